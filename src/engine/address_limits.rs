@@ -1,0 +1,159 @@
+//! Per-address limits that hold across shards, in fixed memory.
+//!
+//! Addresses are hashed with a secret key into a table of atomics. Two addresses rarely share a
+//! slot, and nobody can aim for another's. The tables are touched when a client connects or logs
+//! in, never per packet.
+
+use std::hash::{Hash, Hasher};
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use siphasher::sip::SipHasher13;
+
+const SLOTS: usize = 1 << 16;
+
+/// Decides which slot an address uses, or that it is exempt.
+#[derive(Clone, Debug)]
+pub struct AddressKeys {
+    key: [u8; 16],
+    exempt: Arc<[IpAddr]>,
+}
+
+impl AddressKeys {
+    pub fn new(key: [u8; 16], exempt: &[IpAddr]) -> Self {
+        Self { key, exempt: exempt.iter().map(IpAddr::to_canonical).collect() }
+    }
+
+    fn slot(&self, address: IpAddr) -> Option<usize> {
+        let address = address.to_canonical();
+        let mut hasher = SipHasher13::new_with_key(&self.key);
+        match address {
+            _ if self.exempt.contains(&address) => return None,
+            IpAddr::V4(address) => address.hash(&mut hasher),
+            // One subscriber holds a whole /64.
+            IpAddr::V6(address) => address.segments()[..4].hash(&mut hasher),
+        }
+        Some(hasher.finish() as usize % SLOTS)
+    }
+}
+
+/// Limits how many of something each address holds at once.
+#[derive(Clone, Debug)]
+pub struct AddressCounts {
+    keys: AddressKeys,
+    limit: u32,
+    counts: Arc<[AtomicU32]>,
+}
+
+/// One unit of an address's allowance. Dropping it gives the unit back.
+#[derive(Debug)]
+pub struct Occupancy(Option<(Arc<[AtomicU32]>, usize)>);
+
+impl AddressCounts {
+    pub fn new(keys: AddressKeys, limit: u32) -> Self {
+        Self { keys, limit, counts: (0..SLOTS).map(|_| AtomicU32::new(0)).collect() }
+    }
+
+    pub fn occupy(&self, address: IpAddr) -> Option<Occupancy> {
+        let Some(slot) = self.keys.slot(address) else { return Some(Occupancy(None)) };
+        let below_limit = |count| (count < self.limit).then(|| count + 1);
+        self.counts[slot].fetch_update(Relaxed, Relaxed, below_limit).ok()?;
+        Some(Occupancy(Some((Arc::clone(&self.counts), slot))))
+    }
+}
+
+impl Drop for Occupancy {
+    fn drop(&mut self) {
+        if let Some((counts, slot)) = &self.0 {
+            counts[*slot].fetch_sub(1, Relaxed);
+        }
+    }
+}
+
+/// Limits how often each address does something: a whole period's allowance may go at once, and
+/// it then returns evenly.
+#[derive(Clone, Debug)]
+pub struct AddressRates {
+    keys: AddressKeys,
+    origin: Instant,
+    period_micros: u64,
+    cost_micros: u64,
+    /// When each slot's allowance will be whole again.
+    restored_at: Arc<[AtomicU64]>,
+}
+
+impl AddressRates {
+    pub fn new(keys: AddressKeys, count: u32, period: Duration, now: Instant) -> Self {
+        let period_micros = period.as_micros() as u64;
+        Self {
+            keys,
+            origin: now,
+            period_micros,
+            cost_micros: period_micros / u64::from(count.max(1)),
+            restored_at: (0..SLOTS).map(|_| AtomicU64::new(0)).collect(),
+        }
+    }
+
+    pub fn permits(&self, address: IpAddr, now: Instant) -> bool {
+        self.keys.slot(address).is_none_or(|slot| {
+            let owed = self.restored_at[slot].load(Relaxed).saturating_sub(self.micros(now));
+            owed + self.cost_micros <= self.period_micros
+        })
+    }
+
+    pub fn charge(&self, address: IpAddr, now: Instant) {
+        if let Some(slot) = self.keys.slot(address) {
+            self.restored_at[slot].fetch_max(self.micros(now), Relaxed);
+            self.restored_at[slot].fetch_add(self.cost_micros, Relaxed);
+        }
+    }
+
+    fn micros(&self, now: Instant) -> u64 {
+        (now - self.origin).as_micros() as u64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ip(text: &str) -> IpAddr {
+        text.parse().unwrap()
+    }
+
+    fn keys() -> AddressKeys {
+        AddressKeys::new([3; 16], &[ip("192.0.2.9")])
+    }
+
+    #[test]
+    fn a_count_is_per_subscriber_and_returns_on_drop() {
+        let counts = AddressCounts::new(keys(), 1);
+        let held = ["192.0.2.1", "2001:db8::1", "192.0.2.9"].map(|text| counts.occupy(ip(text)));
+        assert!(held.iter().all(Option::is_some));
+        for (text, free) in [
+            ("::ffff:192.0.2.1", false),
+            ("2001:db8::2", false),
+            ("2001:db8:0:1::1", true),
+            ("::ffff:192.0.2.9", true),
+        ] {
+            assert_eq!(counts.occupy(ip(text)).is_some(), free, "{text}");
+        }
+        drop(held);
+        assert!(counts.occupy(ip("192.0.2.1")).is_some());
+    }
+
+    #[test]
+    fn a_rate_allows_a_burst_and_then_returns_evenly() {
+        let (now, address) = (Instant::now(), ip("192.0.2.1"));
+        let rates = AddressRates::new(keys(), 3, Duration::from_secs(60), now);
+        for _ in 0..3 {
+            assert!(rates.permits(address, now));
+            rates.charge(address, now);
+        }
+        assert!(!rates.permits(address, now + Duration::from_secs(19)));
+        assert!(rates.permits(address, now + Duration::from_secs(20)));
+        assert!(rates.permits(ip("192.0.2.2"), now));
+    }
+}

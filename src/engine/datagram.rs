@@ -1,0 +1,58 @@
+use std::net::{IpAddr, SocketAddr};
+
+/// Datagrams per turn. What does not fit waits for the next turn, so receiving is not starved.
+const OUTBOX_DATAGRAMS_MAX: usize = 2048;
+
+/// Both ends of a datagram.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Path {
+    pub remote: SocketAddr,
+    /// Our address, where the socket is bound to all of them. Replies must leave from it.
+    pub local: Option<IpAddr>,
+}
+
+/// One turn's outgoing datagrams, back to back in one buffer.
+#[derive(Debug, Default)]
+pub struct Outbox {
+    bytes: Vec<u8>,
+    ends: Vec<(Path, usize)>,
+}
+
+impl Outbox {
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.ends.len() >= OUTBOX_DATAGRAMS_MAX
+    }
+
+    /// Lets `write` append a datagram in place, unless the outbox is full. True if it did.
+    pub fn push_with(&mut self, path: Path, write: impl FnOnce(&mut Vec<u8>)) -> bool {
+        if self.is_full() {
+            return false;
+        }
+        let start = self.bytes.len();
+        write(&mut self.bytes);
+        let written = self.bytes.len() > start;
+        if written {
+            self.ends.push((path, self.bytes.len()));
+        }
+        written
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Path, &[u8])> {
+        self.ends.iter().scan(0, |start, &(path, end)| {
+            Some((path, &self.bytes[std::mem::replace(start, end)..end]))
+        })
+    }
+
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.ends.clear();
+    }
+}

@@ -1,0 +1,133 @@
+//! What the io_uring and epoll drivers share: the loop around a shard, and stream set-up.
+
+use std::io;
+use std::net::{Shutdown, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use socket2::SockRef;
+
+use super::shard::{Event, Io, Shard, earliest};
+use super::streams::CloseCause;
+use super::waker::Waker;
+
+/// After a failed accept (no descriptors, no memory), connections wait this long in the backlog.
+pub const ACCEPT_RETRY: Duration = Duration::from_millis(50);
+const STOP_GRACE: Duration = Duration::from_secs(1);
+
+pub trait Driver {
+    /// Starts what the shard asked for. Returns when the driver itself needs another turn.
+    fn flush(&mut self, io: &mut Io) -> Option<Instant>;
+
+    /// Returns false if the timeout passed with nothing to deliver.
+    fn wait(&mut self, timeout: Option<Duration>) -> io::Result<bool>;
+
+    fn deliver(&mut self, io: &mut Io, shard: &mut impl Shard);
+}
+
+/// One shard's loop, in two halves, so that the caller decides how to wait between them.
+pub struct ShardLoop<S> {
+    shard: S,
+    pub io: Io,
+    waker: Waker,
+    stop_requested: Arc<AtomicBool>,
+    stop_by: Option<Instant>,
+}
+
+pub enum Next {
+    /// Wait until then at most; `None` is for ever.
+    Wait(Option<Instant>),
+    Exit,
+}
+
+impl<S: Shard> ShardLoop<S> {
+    pub fn new(shard: S, io: Io, waker: Waker, stop_requested: Arc<AtomicBool>) -> Self {
+        Self { shard, io, waker, stop_requested, stop_by: None }
+    }
+
+    pub fn before_wait(&mut self, driver: &mut impl Driver) -> Next {
+        let io = &mut self.io;
+        if self.stop_by.is_none() && self.stop_requested.load(Ordering::Acquire) {
+            self.stop_by = Some(io.now + STOP_GRACE);
+            self.shard.stop(io);
+        }
+        let turn_at = self.shard.turn(io);
+        let has_output = !io.outbox.is_empty();
+        let linger_at = io.streams.expire(io.now);
+        let deadline = earliest([turn_at, linger_at, driver.flush(io), self.stop_by]);
+        if let Some(stop_by) = self.stop_by {
+            let is_done = !has_output && io.streams.is_flushed();
+            return if is_done || stop_by <= io.now {
+                Next::Exit
+            } else {
+                Next::Wait(Some(io.now))
+            };
+        }
+        let is_due = deadline.is_some_and(|deadline| deadline <= io.now);
+        if is_due || io.streams.has_closed() || !self.waker.try_sleep() {
+            return Next::Wait(Some(io.now));
+        }
+        Next::Wait(deadline)
+    }
+
+    pub fn after_wait(&mut self, driver: &mut impl Driver) {
+        self.waker.resume();
+        self.io.read_clocks();
+        // First, since a new stream may reuse the index of a closed one.
+        self.io.deliver_closes(&mut self.shard);
+        driver.deliver(&mut self.io, &mut self.shard);
+        self.io.deliver_closes(&mut self.shard);
+    }
+}
+
+/// Registers an accepted socket, lets the driver `keep` it, and tells the shard.
+pub fn admit(
+    io: &mut Io,
+    shard: &mut impl Shard,
+    listener: usize,
+    socket: TcpStream,
+    keep: impl FnOnce(usize, TcpStream) -> io::Result<()>,
+) {
+    // A peer that has already reset the connection has no address.
+    let (Ok(peer), Ok(local)) = (socket.peer_addr(), socket.local_addr()) else { return };
+    let stream = io.streams.open();
+    if keep(stream.index(), socket).is_ok() {
+        shard.handle(io, Event::Accepted { stream, listener, peer, local });
+    } else {
+        io.counters.count("accept_failed");
+        io.streams.release(stream.index());
+    }
+}
+
+/// Stores `value` at a stream's index.
+pub fn put_at<T>(table: &mut Vec<Option<T>>, index: usize, value: T) {
+    if index >= table.len() {
+        table.resize_with(index + 1, || None);
+    }
+    table[index] = Some(value);
+}
+
+/// Shuts our end if the stream is closing and everything has been sent.
+pub fn shut_down_if_due(io: &mut Io, index: usize, socket: &TcpStream) {
+    if io.streams.take_shutdown(index) && socket.shutdown(Shutdown::Write).is_err() {
+        io.streams.kill(index, CloseCause::Broken);
+    }
+}
+
+pub fn dispose(io: &mut Io, index: usize, socket: TcpStream) {
+    if io.streams.death(index) == Some(CloseCause::Backlog) {
+        io.counters.count("slow_readers_cut_off");
+        // A reset frees the kernel's copy of the backlog too. Failing that, a plain close will do.
+        let _ = SockRef::from(&socket).set_linger(Some(Duration::ZERO));
+    }
+    io.streams.release(index);
+}
+
+pub fn note_accept_failure(io: &mut Io, error: &io::Error) {
+    io.counters.count("accept_failed");
+    // Ever more rarely, so that a lasting shortage cannot flood the log.
+    if io.counters.get("accept_failed").is_power_of_two() {
+        tracing::warn!("cannot accept a connection: {error}; clients wait in the listen backlog");
+    }
+}

@@ -1,0 +1,125 @@
+//! Converts a [`Path`] to and from the kernel's socket address and `PKTINFO` control message.
+
+use std::mem::offset_of;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6};
+
+use libc::{cmsghdr, in_pktinfo, in6_pktinfo, sockaddr_in, sockaddr_in6};
+
+use super::datagram::Path;
+
+pub const NAME_BYTES: usize = 32;
+pub const CONTROL_BYTES: usize = 40;
+const CONTROL_DATA: usize = size_of::<cmsghdr>();
+const _: () = assert!(size_of::<sockaddr_in6>() <= NAME_BYTES);
+const _: () = assert!(CONTROL_DATA + size_of::<in6_pktinfo>() <= CONTROL_BYTES);
+
+const LOCAL_V4: usize = CONTROL_DATA + offset_of!(in_pktinfo, ipi_spec_dst);
+const LOCAL_V6: usize = CONTROL_DATA + offset_of!(in6_pktinfo, ipi6_addr);
+
+/// The memory that one `msghdr` points to, apart from the payload.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, align(8))]
+pub struct Envelope {
+    pub name: [u8; NAME_BYTES],
+    pub control: [u8; CONTROL_BYTES],
+    pub payload: libc::iovec,
+}
+
+impl Envelope {
+    pub fn new(payload: *mut u8, length: usize) -> Self {
+        let payload = libc::iovec { iov_base: payload.cast(), iov_len: length };
+        Self { name: [0; NAME_BYTES], control: [0; CONTROL_BYTES], payload }
+    }
+
+    /// A header that points into `self`, which must then stay in place while the kernel has it.
+    pub fn header(&mut self, name_bytes: usize, control_bytes: usize) -> libc::msghdr {
+        let mut header = empty_header();
+        header.msg_name = self.name.as_mut_ptr().cast();
+        header.msg_namelen = name_bytes as _;
+        header.msg_control = self.control.as_mut_ptr().cast();
+        header.msg_controllen = control_bytes as _;
+        header.msg_iov = &raw mut self.payload;
+        header.msg_iovlen = 1;
+        header
+    }
+
+    /// Writes `path` and returns the header for sending along it.
+    pub fn address(&mut self, path: Path) -> libc::msghdr {
+        let name_bytes = self.write_name(path.remote);
+        let control_bytes = match path.local {
+            None => 0,
+            Some(IpAddr::V4(local)) => {
+                put(&mut self.control, LOCAL_V4, &local.octets());
+                self.write_control(libc::IPPROTO_IP, libc::IP_PKTINFO, size_of::<in_pktinfo>())
+            }
+            Some(IpAddr::V6(local)) => {
+                put(&mut self.control, LOCAL_V6, &local.octets());
+                self.write_control(libc::IPPROTO_IPV6, libc::IPV6_PKTINFO, size_of::<in6_pktinfo>())
+            }
+        };
+        self.header(name_bytes, control_bytes)
+    }
+
+    fn write_name(&mut self, remote: SocketAddr) -> usize {
+        let name = &mut self.name;
+        put(name, offset_of!(sockaddr_in, sin_port), &remote.port().to_be_bytes());
+        match remote {
+            SocketAddr::V4(remote) => {
+                put(name, 0, &(libc::AF_INET as u16).to_ne_bytes());
+                put(name, offset_of!(sockaddr_in, sin_addr), &remote.ip().octets());
+                size_of::<sockaddr_in>()
+            }
+            SocketAddr::V6(remote) => {
+                put(name, 0, &(libc::AF_INET6 as u16).to_ne_bytes());
+                put(name, offset_of!(sockaddr_in6, sin6_addr), &remote.ip().octets());
+                put(
+                    name,
+                    offset_of!(sockaddr_in6, sin6_scope_id),
+                    &remote.scope_id().to_ne_bytes(),
+                );
+                size_of::<sockaddr_in6>()
+            }
+        }
+    }
+
+    fn write_control(&mut self, level: i32, kind: i32, data_bytes: usize) -> usize {
+        let length = CONTROL_DATA + data_bytes;
+        put(&mut self.control, 0, &length.to_ne_bytes());
+        put(&mut self.control, offset_of!(cmsghdr, cmsg_level), &level.to_ne_bytes());
+        put(&mut self.control, offset_of!(cmsghdr, cmsg_type), &kind.to_ne_bytes());
+        length
+    }
+}
+
+pub fn empty_header() -> libc::msghdr {
+    // SAFETY: `msghdr` holds only integers and raw pointers, for which zero is valid.
+    unsafe { std::mem::zeroed() }
+}
+
+/// Reads what the kernel wrote on receipt. Our sockets ask for one kind of control message only.
+pub fn parse_path(name: &[u8], control: &[u8]) -> Option<Path> {
+    let port = u16::from_be_bytes(get(name, offset_of!(sockaddr_in, sin_port))?);
+    let remote = match i32::from(u16::from_ne_bytes(get(name, 0)?)) {
+        libc::AF_INET => (get::<4>(name, offset_of!(sockaddr_in, sin_addr))?, port).into(),
+        libc::AF_INET6 => {
+            let ip = get::<16>(name, offset_of!(sockaddr_in6, sin6_addr))?;
+            let scope = u32::from_ne_bytes(get(name, offset_of!(sockaddr_in6, sin6_scope_id))?);
+            SocketAddrV6::new(ip.into(), port, 0, scope).into()
+        }
+        _ => return None,
+    };
+    let local = match get(control, offset_of!(cmsghdr, cmsg_level)).map(i32::from_ne_bytes) {
+        Some(libc::IPPROTO_IP) => Some(Ipv4Addr::from(get::<4>(control, LOCAL_V4)?).into()),
+        Some(libc::IPPROTO_IPV6) => Some(Ipv6Addr::from(get::<16>(control, LOCAL_V6)?).into()),
+        _ => None,
+    };
+    Some(Path { remote, local })
+}
+
+fn put(buffer: &mut [u8], offset: usize, bytes: &[u8]) {
+    buffer[offset..][..bytes.len()].copy_from_slice(bytes);
+}
+
+fn get<const N: usize>(buffer: &[u8], offset: usize) -> Option<[u8; N]> {
+    buffer.get(offset..)?.first_chunk().copied()
+}

@@ -1,0 +1,240 @@
+//! The driver for hosts without io_uring: epoll, `recvmmsg` and `sendmmsg`.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::TcpStream;
+use std::os::fd::{AsFd, AsRawFd};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use mio::unix::SourceFd;
+use mio::{Events, Interest, Poll, Token};
+
+use super::driver::{self, ACCEPT_RETRY, Driver, Next, ShardLoop};
+use super::mmsg::{ReceiveBatch, SendBatch};
+use super::shard::{Event, Io, Shard};
+use super::sockets::ShardSockets;
+use super::streams::{CloseCause, Output};
+use super::waker::Waker;
+
+/// Streams use their index as token; these count down from the top.
+const WAKER: usize = usize::MAX - 1;
+const UDP: usize = WAKER - 1;
+const FIRST_LISTENER: usize = usize::MAX / 2;
+
+/// Each source gets this much per turn, so that none starves the others.
+const UDP_BATCHES_PER_TURN: usize = 8;
+const ACCEPTS_PER_TURN: usize = 128;
+const READ_BYTES_PER_TURN: usize = 32 * 1024;
+
+struct Stream {
+    socket: TcpStream,
+    output: Output,
+    /// Events are edge-triggered, so readiness is remembered until a call would block.
+    readable: bool,
+    writable: bool,
+    /// The end of the peer's data is queued, so a short read does not mean "drained".
+    hung_up: bool,
+    is_queued: bool,
+}
+
+pub struct Epoll {
+    poll: Poll,
+    events: Events,
+    sockets: Arc<ShardSockets>,
+    udp_readable: bool,
+    received: ReceiveBatch,
+    to_send: SendBatch,
+    /// For each listener, when to try it next.
+    accept_at: Vec<Option<Instant>>,
+    streams: Vec<Option<Stream>>,
+    to_read: Vec<usize>,
+    read_buffer: Vec<u8>,
+}
+
+impl Epoll {
+    pub fn new(sockets: Arc<ShardSockets>, waker: &Waker) -> io::Result<Self> {
+        let poll = Poll::new()?;
+        watch(&poll, waker, WAKER, Interest::READABLE)?;
+        if let Some(udp) = &sockets.udp {
+            watch(&poll, udp, UDP, Interest::READABLE)?;
+        }
+        for (index, listener) in sockets.listeners.iter().enumerate() {
+            watch(&poll, listener, FIRST_LISTENER + index, Interest::READABLE)?;
+        }
+        Ok(Self {
+            poll,
+            events: Events::with_capacity(1024),
+            udp_readable: false,
+            received: ReceiveBatch::default(),
+            to_send: SendBatch::default(),
+            accept_at: vec![None; sockets.listeners.len()],
+            sockets,
+            streams: Vec::new(),
+            to_read: Vec::new(),
+            read_buffer: vec![0; READ_BYTES_PER_TURN],
+        })
+    }
+
+    pub fn run(mut self, shard: &mut ShardLoop<impl Shard>) -> io::Result<()> {
+        while let Next::Wait(deadline) = shard.before_wait(&mut self) {
+            self.wait(deadline.map(|deadline| deadline - Instant::now()))?;
+            shard.after_wait(&mut self);
+        }
+        Ok(())
+    }
+
+    fn sync_stream(&mut self, io: &mut Io, index: usize) {
+        let dead = io.streams.death(index).is_some();
+        if let Some(stream) = self.streams[index].take_if(|_| dead) {
+            return driver::dispose(io, index, stream.socket);
+        }
+        let Some(stream) = &mut self.streams[index] else { return };
+        stream.queue_read(io, index, &mut self.to_read);
+        while io.streams.refill(index, &mut stream.output) {
+            if !stream.writable {
+                return;
+            }
+            match stream.socket.write(stream.output.unsent()) {
+                Ok(count) => io.streams.note_sent(index, &mut stream.output, count),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => stream.writable = false,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(_) => return io.streams.kill(index, CloseCause::Broken),
+            }
+        }
+        driver::shut_down_if_due(io, index, &stream.socket);
+    }
+
+    fn note_readiness(&mut self, io: &mut Io) {
+        for event in &self.events {
+            match event.token().0 {
+                WAKER => {}
+                UDP => self.udp_readable = true,
+                token @ FIRST_LISTENER.. => {
+                    self.accept_at[token - FIRST_LISTENER].get_or_insert(io.now);
+                }
+                index => {
+                    let Some(stream) = &mut self.streams[index] else { continue };
+                    stream.hung_up |= event.is_read_closed() || event.is_error();
+                    stream.readable |= event.is_readable() || stream.hung_up;
+                    stream.queue_read(io, index, &mut self.to_read);
+                    if !stream.writable && (event.is_writable() || event.is_write_closed()) {
+                        stream.writable = true;
+                        io.streams.revisit(index);
+                    }
+                }
+            }
+        }
+    }
+
+    fn receive_datagrams(&mut self, io: &mut Io, shard: &mut impl Shard) {
+        let Some(udp) = &self.sockets.udp else { return };
+        for _ in 0..UDP_BATCHES_PER_TURN {
+            if !self.udp_readable {
+                break;
+            }
+            self.udp_readable = self.received.receive(udp).unwrap_or_else(|_| {
+                io.counters.count("udp_receive_failed");
+                true
+            });
+            for datagram in self.received.datagrams() {
+                match datagram {
+                    Some((path, bytes)) => shard.handle(io, Event::Datagram { path, bytes }),
+                    None => io.counters.count("udp_oversized"),
+                }
+            }
+        }
+    }
+
+    fn accept(&mut self, io: &mut Io, shard: &mut impl Shard, listener: usize) {
+        for _ in 0..ACCEPTS_PER_TURN {
+            match self.sockets.listeners[listener].accept() {
+                Ok((socket, _)) => driver::admit(io, shard, listener, socket, |index, socket| {
+                    socket.set_nonblocking(true)?;
+                    watch(&self.poll, &socket, index, Interest::READABLE | Interest::WRITABLE)?;
+                    driver::put_at(&mut self.streams, index, Stream::new(socket));
+                    Ok(())
+                }),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    return self.accept_at[listener] = None;
+                }
+                Err(error) => {
+                    driver::note_accept_failure(io, &error);
+                    return self.accept_at[listener] = Some(io.now + ACCEPT_RETRY);
+                }
+            }
+        }
+    }
+
+    /// Reads once. Returns whether the stream should be read again in the next turn.
+    fn read(&mut self, io: &mut Io, shard: &mut impl Shard, index: usize) -> bool {
+        let Some(stream) = self.streams[index].as_mut().filter(|stream| stream.is_queued) else {
+            return false;
+        };
+        if io.streams.wants_input(index) {
+            match stream.socket.read(&mut self.read_buffer) {
+                Ok(count) => {
+                    stream.readable = count == self.read_buffer.len() || stream.hung_up;
+                    io.deliver_read(shard, index, &self.read_buffer[..count]);
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => stream.readable = false,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(_) => io.streams.kill(index, CloseCause::Broken),
+            }
+        }
+        stream.is_queued = stream.readable && io.streams.wants_input(index);
+        stream.is_queued
+    }
+}
+
+impl Stream {
+    fn new(socket: TcpStream) -> Self {
+        let output = Output::default();
+        Self { socket, output, readable: false, writable: true, hung_up: false, is_queued: false }
+    }
+
+    fn queue_read(&mut self, io: &Io, index: usize, to_read: &mut Vec<usize>) {
+        if self.readable && !self.is_queued && io.streams.wants_input(index) {
+            self.is_queued = true;
+            to_read.push(index);
+        }
+    }
+}
+
+impl Driver for Epoll {
+    fn flush(&mut self, io: &mut Io) -> Option<Instant> {
+        if let Some(udp) = self.sockets.udp.as_ref().filter(|_| !io.outbox.is_empty()) {
+            io.counters.add("udp_send_failed", self.to_send.send(udp, &mut io.outbox));
+        }
+        while let Some(index) = io.streams.next_changed() {
+            self.sync_stream(io, index);
+        }
+        if self.udp_readable || !self.to_read.is_empty() {
+            return Some(io.now);
+        }
+        self.accept_at.iter().flatten().min().copied()
+    }
+
+    fn wait(&mut self, timeout: Option<Duration>) -> io::Result<bool> {
+        match self.poll.poll(&mut self.events, timeout) {
+            Err(error) if error.kind() != ErrorKind::Interrupted => Err(error),
+            _ => Ok(!self.events.is_empty()),
+        }
+    }
+
+    fn deliver(&mut self, io: &mut Io, shard: &mut impl Shard) {
+        self.note_readiness(io);
+        self.receive_datagrams(io, shard);
+        let mut to_read = std::mem::take(&mut self.to_read);
+        to_read.retain(|&index| self.read(io, shard, index));
+        self.to_read = to_read;
+        for listener in 0..self.accept_at.len() {
+            if self.accept_at[listener].is_some_and(|time| time <= io.now) {
+                self.accept(io, shard, listener);
+            }
+        }
+    }
+}
+
+fn watch(poll: &Poll, source: impl AsFd, token: usize, interest: Interest) -> io::Result<()> {
+    poll.registry().register(&mut SourceFd(&source.as_fd().as_raw_fd()), Token(token), interest)
+}

@@ -1,0 +1,42 @@
+//! Shards, I/O drivers, timers and mailboxes. It knows no game.
+//!
+//! A shard is a synchronous state machine. A driver (io_uring, epoll or the simulation) feeds it
+//! [`Event`]s and carries out what it leaves in [`Io`].
+
+// The kernel interfaces used here have no safe form. Each block states why it is sound.
+#![allow(unsafe_code)]
+
+mod address_limits;
+mod cores;
+mod datagram;
+mod driver;
+mod envelope;
+mod epoll;
+mod mailbox;
+mod mmsg;
+mod runtime;
+mod shard;
+mod simulation;
+mod sockets;
+mod steering;
+mod streams;
+mod timers;
+mod uring;
+mod waker;
+mod workers;
+
+pub use address_limits::{AddressCounts, AddressKeys, AddressRates, Occupancy};
+pub use cores::Cores;
+pub use datagram::{Outbox, Path};
+pub use mailbox::Mailbox;
+pub use mmsg::{ReceiveBatch, SendBatch};
+pub use runtime::{IoMode, Options, Running, StartError, start};
+pub use shard::{Counters, Event, Io, Shard, earliest};
+pub use simulation::Simulation;
+pub use sockets::{ShardSockets, bind_tcp, bind_udp, raise_descriptor_limit};
+pub use steering::Steering;
+pub use streams::{CloseCause, StreamId, Streams};
+pub use timers::Timers;
+pub use uring::RingSizes;
+pub use waker::Waker;
+pub use workers::Workers;

@@ -1,0 +1,225 @@
+//! Starts one pinned thread per shard, all on the same driver, and stops them.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+use std::time::{Instant, SystemTime};
+use std::{fmt, io};
+
+use super::cores::{Cores, pin_this_thread};
+use super::driver::ShardLoop;
+use super::epoll::Epoll;
+use super::shard::{Counters, Io, Shard};
+use super::sockets::ShardSockets;
+use super::uring::{Host, RingSizes};
+use super::waker::Waker;
+
+/// `EX_SOFTWARE` of sysexits.h.
+const PANIC_EXIT_CODE: i32 = 70;
+
+/// How sockets are read and written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IoMode {
+    /// io_uring where the host allows it, and otherwise epoll with a warning.
+    #[default]
+    Auto,
+    /// io_uring, or fail to start. It needs Linux 6.0.
+    Uring,
+    /// epoll.
+    Epoll,
+}
+
+impl fmt::Display for IoMode {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Auto => "auto",
+            Self::Uring => "uring",
+            Self::Epoll => "epoll",
+        })
+    }
+}
+
+impl std::str::FromStr for IoMode {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut modes = [Self::Auto, Self::Uring, Self::Epoll].into_iter();
+        modes.find(|mode| mode.to_string() == text).ok_or("expected auto, uring or epoll")
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub io: IoMode,
+    pub ring_sizes: RingSizes,
+    /// A stream whose unsent output would pass this is cut off.
+    pub stream_backlog_bytes: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { io: IoMode::Auto, ring_sizes: RingSizes::default(), stream_backlog_bytes: 4 << 20 }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("io_uring is not available: {0}. To get it, {remedy}", remedy = uring_remedy(.0))]
+    Uring(io::Error),
+    #[error("cannot start a shard: {0}")]
+    Shard(io::Error),
+}
+
+fn uring_remedy(error: &io::Error) -> &'static str {
+    match error.raw_os_error() {
+        Some(libc::EPERM | libc::EACCES) => {
+            "set the sysctl kernel.io_uring_disabled to 0 and, in a container, allow io_uring_setup, \
+             io_uring_enter and io_uring_register in the seccomp profile"
+        }
+        Some(libc::ENOSYS | libc::EINVAL | libc::EOPNOTSUPP) => {
+            "use Linux 6.0 or later, with no seccomp filter that hides io_uring"
+        }
+        Some(libc::EMFILE | libc::ENFILE) => "raise the limit on open files (ulimit -n)",
+        _ => "raise the limit on locked memory (ulimit -l) to 512 KiB per core or more",
+    }
+}
+
+/// The shards' threads. Dropping this stops them.
+#[derive(Debug)]
+pub struct Running {
+    io: IoMode,
+    stop_requested: Arc<AtomicBool>,
+    wakers: Vec<Waker>,
+    threads: Vec<JoinHandle<Counters>>,
+}
+
+impl Running {
+    /// The driver in use: never `Auto`.
+    pub fn io(&self) -> IoMode {
+        self.io
+    }
+
+    /// Stops the shards and returns the sum of their counters.
+    pub fn stop(&mut self) -> Counters {
+        self.stop_requested.store(true, Ordering::Release);
+        self.wakers.iter().for_each(Waker::wake);
+        let mut total = Counters::default();
+        for counters in self.threads.drain(..).filter_map(|thread| thread.join().ok()) {
+            total.merge(&counters);
+        }
+        total
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+enum Order {
+    Prepare(IoMode),
+    Run,
+}
+
+enum Prepared {
+    Uring(Box<Host>),
+    Epoll(Box<Epoll>),
+}
+
+/// Runs each shard on its core. A shard is built on its own thread, and so need not be `Send`.
+pub fn start<S: Shard>(
+    cores: &Cores,
+    options: Options,
+    shards: impl IntoIterator<Item = (ShardSockets, impl FnOnce(Instant) -> S + Send + 'static)>,
+) -> Result<Running, StartError> {
+    let mut running = Running {
+        io: options.io,
+        stop_requested: Arc::default(),
+        wakers: cores.wakers().to_vec(),
+        threads: Vec::new(),
+    };
+    // Declared after `running`, so that on an error the threads see it close before they are joined.
+    let mut orders = Vec::new();
+    let (report, reports) = mpsc::channel();
+    for (index, (sockets, build)) in shards.into_iter().enumerate() {
+        let (order, received) = mpsc::channel();
+        orders.push(order);
+        let (cpu, waker) = (cores.cpus[index], cores.wakers()[index].clone());
+        let (report, stop_requested) = (report.clone(), Arc::clone(&running.stop_requested));
+        let thread = spawn_essential(format!("shard-{index}"), move || {
+            if let Err(error) = pin_this_thread(cpu) {
+                tracing::warn!("shard {index} runs unpinned: CPU {cpu} was refused: {error}");
+            }
+            let Some(driver) = prepare(sockets, &waker, options, &received, &report) else {
+                return Counters::default();
+            };
+            let io = Io::new(Instant::now(), SystemTime::now(), options.stream_backlog_bytes);
+            let mut shard = ShardLoop::new(build(io.now), io, waker, stop_requested);
+            let outcome = match driver {
+                Prepared::Uring(host) => host.run(&mut shard),
+                Prepared::Epoll(epoll) => epoll.run(&mut shard),
+            };
+            outcome.expect("the driver can wait for events");
+            shard.io.counters
+        });
+        running.threads.push(thread.map_err(StartError::Shard)?);
+    }
+
+    let prepare_all = |mode| {
+        let told = orders.iter().filter(|order| order.send(Order::Prepare(mode)).is_ok()).count();
+        reports.iter().take(told).fold(Ok(mode), |all, one: io::Result<()>| one.and(all))
+    };
+    running.io = match options.io {
+        IoMode::Uring => prepare_all(IoMode::Uring).map_err(StartError::Uring)?,
+        IoMode::Epoll => prepare_all(IoMode::Epoll).map_err(StartError::Shard)?,
+        IoMode::Auto => prepare_all(IoMode::Uring).or_else(|error| {
+            tracing::warn!("using epoll, because {}", StartError::Uring(error));
+            prepare_all(IoMode::Epoll).map_err(StartError::Shard)
+        })?,
+    };
+    // A thread that has died takes the process with it, so these cannot fail.
+    orders.iter().for_each(|order| drop(order.send(Order::Run)));
+    Ok(running)
+}
+
+/// Builds drivers as ordered until told to run. A ring belongs to the thread that made it, and one
+/// shard's failure (locked memory can run out part-way) must move them all to epoll.
+fn prepare(
+    sockets: ShardSockets,
+    waker: &Waker,
+    options: Options,
+    orders: &mpsc::Receiver<Order>,
+    report: &mpsc::Sender<io::Result<()>>,
+) -> Option<Prepared> {
+    let sockets = Arc::new(sockets);
+    let mut prepared = None;
+    while let Order::Prepare(mode) = orders.recv().ok()? {
+        prepared = None;
+        let sockets = Arc::clone(&sockets);
+        let driver = if mode == IoMode::Uring {
+            Host::new(sockets, waker, options.ring_sizes).map(Box::new).map(Prepared::Uring)
+        } else {
+            Epoll::new(sockets, waker).map(Box::new).map(Prepared::Epoll)
+        };
+        report.send(driver.map(|driver| prepared = Some(driver))).ok()?;
+    }
+    prepared
+}
+
+/// Spawns a thread whose panic ends the process: a server with one deaf core strands its players.
+pub(super) fn spawn_essential<T: Send + 'static>(
+    name: String,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<JoinHandle<T>> {
+    std::thread::Builder::new().name(name.clone()).spawn(move || {
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+            // Not `eprintln!`, which would panic in turn if standard error were closed.
+            let message = format!("muster: thread {name} panicked, so the server is stopping\n");
+            let _ = io::Write::write_all(&mut io::stderr(), message.as_bytes());
+            std::process::exit(PANIC_EXIT_CODE)
+        })
+    })
+}

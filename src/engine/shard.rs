@@ -1,0 +1,135 @@
+use std::net::SocketAddr;
+use std::time::{Instant, SystemTime};
+
+use super::datagram::{Outbox, Path};
+use super::streams::{CloseCause, StreamId, Streams};
+
+/// Everything that runs on one core. It never blocks and makes no system call of its own.
+pub trait Shard {
+    fn handle(&mut self, io: &mut Io, event: Event);
+
+    /// Runs after each batch of events: reads mail, fires timers, writes output. Returns when it
+    /// must run again if no event or mail comes first.
+    fn turn(&mut self, io: &mut Io) -> Option<Instant>;
+
+    /// The server is stopping. Turns go on briefly, so that last words reach the network.
+    fn stop(&mut self, _io: &mut Io) {}
+}
+
+/// Borrowed bytes lie in the driver's receive buffer, which is reused after the call.
+#[derive(Debug)]
+pub enum Event<'a> {
+    Datagram {
+        path: Path,
+        bytes: &'a [u8],
+    },
+    /// `listener` indexes the shard's listeners.
+    Accepted {
+        stream: StreamId,
+        listener: usize,
+        peer: SocketAddr,
+        local: SocketAddr,
+    },
+    Received {
+        stream: StreamId,
+        bytes: &'a [u8],
+    },
+    /// The peer has sent its last byte. The stream can still be written.
+    Finished {
+        stream: StreamId,
+    },
+    /// The stream is gone. This comes exactly once for each `Accepted`, whoever closed it.
+    Closed {
+        stream: StreamId,
+        cause: CloseCause,
+    },
+}
+
+/// A shard's view of the world: the time, and what it wants sent.
+#[derive(Debug)]
+pub struct Io {
+    pub now: Instant,
+    pub wall_clock: SystemTime,
+    pub outbox: Outbox,
+    pub streams: Streams,
+    pub counters: Counters,
+}
+
+impl Io {
+    pub fn new(now: Instant, wall_clock: SystemTime, stream_backlog_bytes: usize) -> Self {
+        Self {
+            now,
+            wall_clock,
+            outbox: Outbox::default(),
+            streams: Streams::new(stream_backlog_bytes),
+            counters: Counters::default(),
+        }
+    }
+
+    pub fn unix_micros(&self) -> u64 {
+        self.wall_clock
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .map_or(0, |age| age.as_micros() as u64)
+    }
+
+    pub(super) fn read_clocks(&mut self) {
+        self.now = Instant::now();
+        self.wall_clock = SystemTime::now();
+    }
+
+    /// Hands over the result of a read. No bytes mean the end of the peer's data.
+    pub(super) fn deliver_read(&mut self, shard: &mut impl Shard, index: usize, bytes: &[u8]) {
+        if bytes.is_empty() {
+            self.streams.note_peer_finished(index);
+        }
+        match self.streams.open_id(index) {
+            Some(stream) if bytes.is_empty() => shard.handle(self, Event::Finished { stream }),
+            Some(stream) => shard.handle(self, Event::Received { stream, bytes }),
+            None => {}
+        }
+    }
+
+    pub(super) fn deliver_closes(&mut self, shard: &mut impl Shard) {
+        while let Some((stream, cause)) = self.streams.next_closed() {
+            shard.handle(self, Event::Closed { stream, cause });
+        }
+    }
+}
+
+/// Named event counts. Each shard has its own, so the packet path shares nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Counters(Vec<(&'static str, u64)>);
+
+impl Counters {
+    /// For rare events such as drops: it searches a short list.
+    pub fn count(&mut self, name: &'static str) {
+        self.add(name, 1);
+    }
+
+    pub fn get(&self, name: &str) -> u64 {
+        self.0.iter().find(|(known, _)| *known == name).map_or(0, |&(_, count)| count)
+    }
+
+    pub(super) fn add(&mut self, name: &'static str, amount: u64) {
+        match self.0.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, count)) => *count += amount,
+            None if amount > 0 => self.0.push((name, amount)),
+            None => {}
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: &Self) {
+        other.0.iter().for_each(|&(name, count)| self.add(name, count));
+    }
+}
+
+impl std::fmt::Display for Counters {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.0.iter().try_for_each(|(name, count)| write!(formatter, " {name}={count}"))
+    }
+}
+
+/// The first of several optional deadlines.
+pub fn earliest<const N: usize>(deadlines: [Option<Instant>; N]) -> Option<Instant> {
+    deadlines.into_iter().flatten().min()
+}

@@ -1,0 +1,187 @@
+//! The driver for tests: several shards on one thread, with virtual time and no sockets.
+
+use std::net::SocketAddr;
+use std::time::{Duration, Instant, SystemTime};
+
+use rustc_hash::FxHashMap;
+
+use super::datagram::Path;
+use super::shard::{Counters, Event, Io, Shard, earliest};
+use super::streams::{CloseCause, Output, StreamId};
+use super::waker::Waker;
+
+struct Core<S> {
+    shard: S,
+    io: Io,
+    waker: Waker,
+    deadline: Option<Instant>,
+    is_stalled: bool,
+    /// The streams that the shard still holds, by index.
+    streams: FxHashMap<usize, StreamId>,
+}
+
+#[derive(Default)]
+struct Remote {
+    received: Vec<u8>,
+    is_closed: bool,
+}
+
+/// Every call runs the shards until they have nothing left to do at the current time.
+pub struct Simulation<S> {
+    cores: Vec<Core<S>>,
+    now: Instant,
+    datagrams: Vec<(Path, Vec<u8>)>,
+    remotes: FxHashMap<(usize, StreamId), Remote>,
+}
+
+impl<S: Shard> Simulation<S> {
+    pub fn new(now: Instant, shards: impl IntoIterator<Item = (S, Waker)>) -> Self {
+        let backlog_bytes = super::Options::default().stream_backlog_bytes;
+        let core = |(shard, waker)| Core {
+            shard,
+            io: Io::new(now, SystemTime::UNIX_EPOCH, backlog_bytes),
+            waker,
+            deadline: Some(now),
+            is_stalled: false,
+            streams: FxHashMap::default(),
+        };
+        let cores = shards.into_iter().map(core).collect();
+        Self { cores, now, datagrams: Vec::new(), remotes: FxHashMap::default() }
+    }
+
+    pub fn now(&self) -> Instant {
+        self.now
+    }
+
+    pub fn shard_count(&self) -> usize {
+        self.cores.len()
+    }
+
+    pub fn set_wall_clock(&mut self, time: SystemTime) {
+        self.cores.iter_mut().for_each(|core| core.io.wall_clock = time);
+    }
+
+    /// A stalled shard takes no turns, so its mail piles up.
+    pub fn set_stalled(&mut self, shard: usize, is_stalled: bool) {
+        self.cores[shard].is_stalled = is_stalled;
+        self.settle();
+    }
+
+    pub fn counters(&self) -> Counters {
+        let mut total = Counters::default();
+        self.cores.iter().for_each(|core| total.merge(&core.io.counters));
+        total
+    }
+
+    pub fn send_datagram(&mut self, shard: usize, path: Path, bytes: &[u8]) {
+        self.inject(shard, |io, shard| shard.handle(io, Event::Datagram { path, bytes }));
+    }
+
+    /// The datagrams that the shards have sent since the last call.
+    pub fn take_datagrams(&mut self) -> Vec<(Path, Vec<u8>)> {
+        std::mem::take(&mut self.datagrams)
+    }
+
+    pub fn connect(
+        &mut self,
+        shard: usize,
+        listener: usize,
+        peer: SocketAddr,
+        local: SocketAddr,
+    ) -> (usize, StreamId) {
+        let core = &mut self.cores[shard];
+        let stream = core.io.streams.open();
+        core.streams.insert(stream.index(), stream);
+        self.remotes.insert((shard, stream), Remote::default());
+        let accepted = Event::Accepted { stream, listener, peer, local };
+        self.inject(shard, |io, shard| shard.handle(io, accepted));
+        (shard, stream)
+    }
+
+    /// Sends bytes to the server. No bytes mean the end of the client's data.
+    pub fn write(&mut self, (shard, stream): (usize, StreamId), bytes: &[u8]) {
+        if !self.is_closed((shard, stream)) {
+            self.inject(shard, |io, shard| io.deliver_read(shard, stream.index(), bytes));
+        }
+    }
+
+    pub fn reset(&mut self, (shard, stream): (usize, StreamId)) {
+        if !self.is_closed((shard, stream)) {
+            self.inject(shard, |io, _| io.streams.kill(stream.index(), CloseCause::Broken));
+        }
+    }
+
+    /// What the server has written since the last call.
+    pub fn read(&mut self, connection: (usize, StreamId)) -> Vec<u8> {
+        let remote = self.remotes.get_mut(&connection);
+        remote.map(|remote| std::mem::take(&mut remote.received)).unwrap_or_default()
+    }
+
+    pub fn is_closed(&self, connection: (usize, StreamId)) -> bool {
+        self.remotes[&connection].is_closed
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.cores.iter().filter(|core| !core.is_stalled).filter_map(|core| core.deadline).min()
+    }
+
+    /// Jumps from deadline to deadline until `duration` has passed.
+    pub fn advance(&mut self, duration: Duration) {
+        let end = self.now + duration;
+        while self.now < end {
+            self.settle();
+            let next = self.deadline().map_or(end, |deadline| deadline.min(end));
+            for core in &mut self.cores {
+                core.io.wall_clock += next - self.now;
+                core.io.now = next;
+            }
+            self.now = next;
+        }
+        self.settle();
+    }
+
+    fn inject(&mut self, shard: usize, deliver: impl FnOnce(&mut Io, &mut S)) {
+        let core = &mut self.cores[shard];
+        deliver(&mut core.io, &mut core.shard);
+        core.deadline = Some(self.now);
+        self.settle();
+    }
+
+    fn settle(&mut self) {
+        while (0..self.cores.len()).filter(|&shard| self.turn_if_due(shard)).count() > 0 {}
+    }
+
+    fn turn_if_due(&mut self, shard: usize) -> bool {
+        let core = &mut self.cores[shard];
+        let is_due = core.deadline.is_some_and(|deadline| deadline <= self.now);
+        if core.is_stalled || !(core.waker.resume() || is_due) {
+            return false;
+        }
+        let io = &mut core.io;
+        io.deliver_closes(&mut core.shard);
+        let turn_at = core.shard.turn(io);
+        let linger_at = io.streams.expire(self.now);
+        self.datagrams.extend(io.outbox.iter().map(|(path, bytes)| (path, bytes.to_vec())));
+        io.outbox.clear();
+
+        while let Some(index) = io.streams.next_changed() {
+            let remote = self.remotes.entry((shard, core.streams[&index])).or_default();
+            if io.streams.death(index).is_some() {
+                remote.is_closed = true;
+                io.streams.release(index);
+                continue;
+            }
+            let mut output = Output::default();
+            io.streams.refill(index, &mut output);
+            let count = output.unsent().len();
+            remote.received.extend_from_slice(output.unsent());
+            io.streams.note_sent(index, &mut output, count);
+            if io.streams.take_shutdown(index) {
+                io.streams.note_peer_finished(index);
+            }
+        }
+        let closed_at = io.streams.has_closed().then_some(self.now);
+        core.deadline = earliest([turn_at, linger_at, closed_at]);
+        true
+    }
+}

@@ -1,0 +1,94 @@
+//! Binds one socket per shard to each port.
+
+use std::io;
+use std::net::{SocketAddr, TcpListener, UdpSocket};
+use std::os::fd::AsRawFd;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use socket2::{Domain, Socket, Type};
+
+use super::steering::Steering;
+
+/// Asked for in each direction. The kernel caps it at `net.core.rmem_max` and `wmem_max`.
+const UDP_BUFFER_BYTES: usize = 4 * 1024 * 1024;
+/// The kernel caps it at `net.core.somaxconn`.
+const LISTEN_BACKLOG: i32 = 65_535;
+
+#[derive(Debug, Default)]
+pub struct ShardSockets {
+    pub udp: Option<UdpSocket>,
+    pub listeners: Vec<TcpListener>,
+}
+
+/// `count` non-blocking sockets on one port, in shard order.
+pub fn bind_udp(
+    address: SocketAddr,
+    count: usize,
+    steering: Option<Steering>,
+) -> io::Result<Vec<UdpSocket>> {
+    let sockets = bind_group(address, count, Type::DGRAM, |socket| {
+        socket.set_recv_buffer_size(UDP_BUFFER_BYTES)?;
+        socket.set_send_buffer_size(UDP_BUFFER_BYTES)?;
+        if address.ip().is_unspecified() { report_local_address(socket, address) } else { Ok(()) }
+    })?;
+    if let Some(steering) = steering.filter(|_| count > 1)
+        && let Err(error) = steering.attach(&sockets[0], count)
+    {
+        tracing::warn!("the kernel refused to steer UDP ({error}); cores will forward datagrams");
+    }
+    Ok(sockets.into_iter().map(UdpSocket::from).collect())
+}
+
+/// `count` non-blocking listeners on one port. The kernel spreads connections over them.
+pub fn bind_tcp(address: SocketAddr, count: usize) -> io::Result<Vec<TcpListener>> {
+    let sockets = bind_group(address, count, Type::STREAM, |socket| {
+        socket.set_reuse_address(true)?;
+        // Accepted sockets inherit it. A turn's output is already one write.
+        socket.set_tcp_nodelay(true)
+    })?;
+    sockets.iter().try_for_each(|socket| socket.listen(LISTEN_BACKLOG))?;
+    Ok(sockets.into_iter().map(TcpListener::from).collect())
+}
+
+fn bind_group(
+    mut address: SocketAddr,
+    count: usize,
+    kind: Type,
+    configure: impl Fn(&Socket) -> io::Result<()>,
+) -> io::Result<Vec<Socket>> {
+    let mut bind = |index| {
+        let socket = Socket::new(Domain::for_address(address), kind.nonblocking(), None)?;
+        if address.is_ipv6() {
+            socket.set_only_v6(false)?;
+        }
+        configure(&socket)?;
+        // The first bind is exclusive, so that a port in use is an error and is not shared.
+        socket.set_reuse_port(index > 0)?;
+        socket.bind(&address.into())?;
+        socket.set_reuse_port(count > 1)?;
+        address = socket.local_addr()?.as_socket().unwrap_or(address);
+        Ok(socket)
+    };
+    (0..count).map(&mut bind).collect()
+}
+
+fn report_local_address(socket: &Socket, address: SocketAddr) -> io::Result<()> {
+    let (level, name) = match address {
+        SocketAddr::V4(_) => (libc::IPPROTO_IP, libc::IP_PKTINFO),
+        SocketAddr::V6(_) => (libc::IPPROTO_IPV6, libc::IPV6_RECVPKTINFO),
+    };
+    set_option(socket, level, name, &1i32)
+}
+
+pub(super) fn set_option<T>(socket: &Socket, level: i32, name: i32, value: &T) -> io::Result<()> {
+    let (value, size) = (std::ptr::from_ref(value).cast(), size_of::<T>() as _);
+    // SAFETY: the pointer and size describe one live value, which the kernel only reads.
+    let result = unsafe { libc::setsockopt(socket.as_raw_fd(), level, name, value, size) };
+    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// Lifts the soft limit on descriptors, often 1,024, to the hard one. Returns the limit in force.
+pub fn raise_descriptor_limit() -> Option<u64> {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).map_or(current, |()| maximum)
+}

@@ -1,0 +1,273 @@
+//! The state of a shard's TCP streams, shared by all drivers. The sockets stay in the driver.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use slab::Slab;
+
+/// How long a closed stream may take to deliver its last bytes and see the peer's end.
+const LINGER: Duration = Duration::from_secs(5);
+/// An output buffer larger than this is freed once it is empty.
+const KEPT_BUFFER_BYTES: usize = 8 * 1024;
+
+/// Names a stream on its shard. An ID that outlives its stream is ignored everywhere.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StreamId {
+    index: u32,
+    generation: u32,
+}
+
+impl StreamId {
+    /// Small, and unique among the streams that have had `Accepted` but not yet `Closed`.
+    pub fn index(self) -> usize {
+        self.index as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CloseCause {
+    /// The shard closed it.
+    Requested,
+    /// The peer read too slowly, and the backlog passed its limit.
+    Backlog,
+    /// The connection was reset or failed.
+    Broken,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Phase {
+    Open,
+    Flushing,
+    /// Our end is shut. Closing before the peer's would send a reset, which can destroy our
+    /// last bytes before it reads them.
+    Lingering,
+    Dead(CloseCause),
+}
+
+#[derive(Debug)]
+struct Stream {
+    generation: u32,
+    phase: Phase,
+    paused: bool,
+    peer_finished: bool,
+    is_listed: bool,
+    pending: Vec<u8>,
+    /// Bytes that the driver has taken and the kernel has not.
+    unsent: usize,
+}
+
+/// Bytes on their way from a stream's backlog to the kernel.
+#[derive(Debug, Default)]
+pub(super) struct Output {
+    bytes: Vec<u8>,
+    sent: usize,
+}
+
+impl Output {
+    pub fn unsent(&self) -> &[u8] {
+        &self.bytes[self.sent..]
+    }
+}
+
+#[derive(Debug)]
+pub struct Streams {
+    slots: Slab<Stream>,
+    generation: u32,
+    backlog_bytes_max: usize,
+    changed: VecDeque<usize>,
+    closed: VecDeque<(StreamId, CloseCause)>,
+    lingering: VecDeque<(Instant, StreamId)>,
+}
+
+/// What a shard calls.
+impl Streams {
+    /// Queues the parts as one piece. All of a turn's output for a stream leaves in one write.
+    pub fn write(&mut self, id: StreamId, parts: &[&[u8]]) {
+        let limit = self.backlog_bytes_max;
+        let Some(stream) = self.open_mut(id) else { return };
+        let length: usize = parts.iter().map(|part| part.len()).sum();
+        if stream.unsent + stream.pending.len() + length > limit {
+            return self.kill(id.index(), CloseCause::Backlog);
+        }
+        parts.iter().for_each(|part| stream.pending.extend_from_slice(part));
+    }
+
+    /// Sends what is queued, then closes. Nothing more is received.
+    pub fn close(&mut self, id: StreamId, now: Instant) {
+        if let Some(stream) = self.open_mut(id) {
+            stream.phase = Phase::Flushing;
+            stream.paused = false;
+            self.lingering.push_back((now + LINGER, id));
+        }
+    }
+
+    /// Stops or resumes receiving. Bytes already in the driver's buffers still arrive.
+    pub fn set_paused(&mut self, id: StreamId, paused: bool) {
+        if self.get(id).is_some_and(|stream| stream.paused != paused)
+            && let Some(stream) = self.open_mut(id)
+        {
+            stream.paused = paused;
+        }
+    }
+
+    fn get(&self, id: StreamId) -> Option<&Stream> {
+        self.slots.get(id.index()).filter(|stream| stream.generation == id.generation)
+    }
+
+    fn open_mut(&mut self, id: StreamId) -> Option<&mut Stream> {
+        self.get(id).filter(|stream| stream.phase == Phase::Open)?;
+        Some(self.touch(id.index()))
+    }
+}
+
+/// What a driver calls.
+impl Streams {
+    pub(super) fn new(backlog_bytes_max: usize) -> Self {
+        Self {
+            slots: Slab::new(),
+            generation: 0,
+            backlog_bytes_max,
+            changed: VecDeque::new(),
+            closed: VecDeque::new(),
+            lingering: VecDeque::new(),
+        }
+    }
+
+    pub(super) fn open(&mut self) -> StreamId {
+        self.generation = self.generation.wrapping_add(1);
+        let index = self.slots.insert(Stream {
+            generation: self.generation,
+            phase: Phase::Open,
+            paused: false,
+            peer_finished: false,
+            is_listed: false,
+            pending: Vec::new(),
+            unsent: 0,
+        });
+        self.touch(index);
+        self.id(index)
+    }
+
+    /// Asks the driver to look at the stream in its next flush.
+    pub(super) fn revisit(&mut self, index: usize) {
+        self.touch(index);
+    }
+
+    pub(super) fn next_changed(&mut self) -> Option<usize> {
+        // A stream may have been released since it was listed.
+        std::iter::from_fn(|| self.changed.pop_front()).find(|&index| {
+            self.slots.get_mut(index).is_some_and(|stream| std::mem::take(&mut stream.is_listed))
+        })
+    }
+
+    pub(super) fn open_id(&self, index: usize) -> Option<StreamId> {
+        (self.slots[index].phase == Phase::Open).then(|| self.id(index))
+    }
+
+    pub(super) fn death(&self, index: usize) -> Option<CloseCause> {
+        match self.slots[index].phase {
+            Phase::Dead(cause) => Some(cause),
+            _ => None,
+        }
+    }
+
+    pub(super) fn wants_input(&self, index: usize) -> bool {
+        let stream = &self.slots[index];
+        !stream.paused && !stream.peer_finished && self.death(index).is_none()
+    }
+
+    /// Refills `output` if it is spent. Returns whether it holds anything to send.
+    pub(super) fn refill(&mut self, index: usize, output: &mut Output) -> bool {
+        let stream = &mut self.slots[index];
+        if output.unsent().is_empty() {
+            if output.bytes.capacity() > KEPT_BUFFER_BYTES {
+                output.bytes = Vec::new();
+            }
+            output.bytes.clear();
+            output.sent = 0;
+            std::mem::swap(&mut output.bytes, &mut stream.pending);
+            stream.unsent = output.bytes.len();
+        }
+        stream.unsent > 0
+    }
+
+    pub(super) fn note_sent(&mut self, index: usize, output: &mut Output, count: usize) {
+        output.sent += count;
+        self.slots[index].unsent -= count;
+    }
+
+    /// Call when there is nothing to send. True, once, if the driver must now shut its end.
+    pub(super) fn take_shutdown(&mut self, index: usize) -> bool {
+        let stream = &mut self.slots[index];
+        let is_due = stream.phase == Phase::Flushing;
+        if is_due {
+            stream.phase = Phase::Lingering;
+            self.finish_if_both_ended(index);
+        }
+        is_due
+    }
+
+    pub(super) fn note_peer_finished(&mut self, index: usize) {
+        self.slots[index].peer_finished = true;
+        self.finish_if_both_ended(index);
+    }
+
+    pub(super) fn kill(&mut self, index: usize, cause: CloseCause) {
+        if self.death(index).is_none() {
+            let stream = self.touch(index);
+            stream.phase = Phase::Dead(cause);
+            stream.pending = Vec::new();
+            self.closed.push_back((self.id(index), cause));
+        }
+    }
+
+    /// Frees a dead stream's index, once the kernel has nothing in flight for it.
+    pub(super) fn release(&mut self, index: usize) {
+        self.slots.remove(index);
+    }
+
+    pub(super) fn has_closed(&self) -> bool {
+        !self.closed.is_empty()
+    }
+
+    pub(super) fn next_closed(&mut self) -> Option<(StreamId, CloseCause)> {
+        self.closed.pop_front()
+    }
+
+    pub(super) fn is_flushed(&self) -> bool {
+        self.slots.iter().all(|(_, stream)| stream.phase != Phase::Flushing)
+    }
+
+    /// Ends the closes that took too long, and returns when the next would.
+    pub(super) fn expire(&mut self, now: Instant) -> Option<Instant> {
+        while let Some(&(deadline, id)) = self.lingering.front() {
+            match self.get(id).map(|stream| stream.phase) {
+                Some(Phase::Dead(_)) | None => {}
+                Some(_) if deadline > now => return Some(deadline),
+                Some(Phase::Flushing) => self.kill(id.index(), CloseCause::Backlog),
+                Some(_) => self.kill(id.index(), CloseCause::Requested),
+            }
+            self.lingering.pop_front();
+        }
+        None
+    }
+
+    fn finish_if_both_ended(&mut self, index: usize) {
+        let stream = &self.slots[index];
+        if stream.phase == Phase::Lingering && stream.peer_finished {
+            self.kill(index, CloseCause::Requested);
+        }
+    }
+
+    fn touch(&mut self, index: usize) -> &mut Stream {
+        let stream = &mut self.slots[index];
+        if !std::mem::replace(&mut stream.is_listed, true) {
+            self.changed.push_back(index);
+        }
+        stream
+    }
+
+    fn id(&self, index: usize) -> StreamId {
+        StreamId { index: index as u32, generation: self.slots[index].generation }
+    }
+}

@@ -1,0 +1,62 @@
+use std::io;
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_lite::FutureExt;
+use glommio::io::PollableFd;
+use glommio::timer::Timer;
+use glommio::{LocalExecutor, LocalExecutorBuilder};
+
+use super::{RingSizes, Uring};
+use crate::engine::driver::{Driver, Next, ShardLoop};
+use crate::engine::shard::Shard;
+use crate::engine::sockets::ShardSockets;
+use crate::engine::waker::Waker;
+
+/// Parking in glommio costs about three times a wait in our own ring, so the shard parks only
+/// after this long without an event.
+const PARK_AFTER: Duration = Duration::from_millis(100);
+/// glommio 0.12 can park while a task is runnable. A timer bounds the harm.
+const PARK_MAX: Duration = Duration::from_secs(1);
+/// glommio's minimum. Its default of 10 MiB is more than an ordinary user may lock.
+const FILE_BUFFER_BYTES: usize = 64 * 1024;
+const GLOMMIO_RING_DEPTH: usize = 16;
+
+/// A glommio executor with the ring that it will drive. Both belong to the creating thread.
+pub struct Host {
+    driver: Uring,
+    executor: LocalExecutor,
+}
+
+impl Host {
+    pub fn new(sockets: Arc<ShardSockets>, waker: &Waker, sizes: RingSizes) -> io::Result<Self> {
+        // Our ring goes first, because its errors name the cause.
+        let driver = Uring::new(sockets, waker, sizes)?;
+        let executor = LocalExecutorBuilder::default()
+            .io_memory(FILE_BUFFER_BYTES)
+            .ring_depth(GLOMMIO_RING_DEPTH)
+            .make()?;
+        Ok(Self { driver, executor })
+    }
+
+    pub fn run(self, shard: &mut ShardLoop<impl Shard>) -> io::Result<()> {
+        let Self { mut driver, executor } = self;
+        executor.run(async {
+            let ring = PollableFd::new(driver.ring.as_raw_fd())?;
+            while let Next::Wait(deadline) = shard.before_wait(&mut driver) {
+                let timeout = deadline.map_or(Duration::MAX, |deadline| deadline - Instant::now());
+                if !driver.wait(Some(timeout.min(PARK_AFTER)))? && timeout > PARK_AFTER {
+                    let timer = async {
+                        Timer::new((timeout - PARK_AFTER).min(PARK_MAX)).await;
+                        Ok(())
+                    };
+                    ring.readable().or(timer).await?;
+                }
+                shard.after_wait(&mut driver);
+                glommio::yield_if_needed().await;
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,125 @@
+//! The io_uring driver: a ring of the shard's own for socket data, hosted by a glommio executor.
+
+mod buffers;
+mod host;
+mod ring;
+mod tcp;
+mod udp;
+
+use std::io;
+use std::mem::ManuallyDrop;
+use std::os::fd::{AsFd, AsRawFd};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use io_uring::opcode;
+use io_uring::types::Fd;
+
+pub(super) use self::host::Host;
+use self::ring::{Completion, Operation, Ring};
+use self::tcp::Tcp;
+use self::udp::Udp;
+use super::driver::Driver;
+use super::shard::{Io, Shard};
+use super::sockets::ShardSockets;
+use super::waker::Waker;
+
+/// Queue and pool sizes, each a power of two. Running out of any is survived; it only costs time.
+#[derive(Clone, Copy, Debug)]
+pub struct RingSizes {
+    pub submissions: u32,
+    pub completions: u32,
+    pub udp_buffers: u16,
+    pub tcp_buffers: u16,
+}
+
+impl Default for RingSizes {
+    /// The queues count as locked memory, of which an ordinary user has 8 MiB for all shards.
+    fn default() -> Self {
+        Self { submissions: 512, completions: 4096, udp_buffers: 512, tcp_buffers: 256 }
+    }
+}
+
+/// Everything that operations in flight may point into.
+struct Sources {
+    udp: Option<Udp>,
+    tcp: Tcp,
+    waker: Waker,
+    _sockets: Arc<ShardSockets>,
+}
+
+struct Uring {
+    ring: Ring,
+    sources: ManuallyDrop<Sources>,
+    is_watching_waker: bool,
+    completions: Vec<Completion>,
+}
+
+impl Uring {
+    fn new(sockets: Arc<ShardSockets>, waker: &Waker, sizes: RingSizes) -> io::Result<Self> {
+        let ring = Ring::new(sizes)?;
+        let udp = sockets.udp.as_ref().map(|socket| Udp::new(&ring, socket, sizes.udp_buffers));
+        let sources = Sources {
+            udp: udp.transpose()?,
+            tcp: Tcp::new(&ring, &sockets.listeners, sizes.tcp_buffers)?,
+            waker: waker.clone(),
+            _sockets: sockets,
+        };
+        let sources = ManuallyDrop::new(sources);
+        Ok(Self { ring, sources, is_watching_waker: false, completions: Vec::new() })
+    }
+}
+
+impl Driver for Uring {
+    fn flush(&mut self, io: &mut Io) -> Option<Instant> {
+        let Sources { udp, tcp, waker, .. } = &mut *self.sources;
+        if !std::mem::replace(&mut self.is_watching_waker, true) {
+            let event = Fd(waker.as_fd().as_raw_fd());
+            let watch = opcode::PollAdd::new(event, libc::POLLIN as u32).multi(true).build();
+            // SAFETY: it names no memory, and `sources` keeps the descriptor open.
+            unsafe { self.ring.push(watch, Operation::Wake, 0) };
+        }
+        if let Some(udp) = udp {
+            udp.flush(&mut self.ring, io);
+        }
+        let retry_at = tcp.flush(&mut self.ring, io);
+        // The last batch of sends has not completed yet, so this one had to stay.
+        if udp.is_some() && !io.outbox.is_empty() { Some(io.now) } else { retry_at }
+    }
+
+    fn wait(&mut self, timeout: Option<Duration>) -> io::Result<bool> {
+        self.ring.submit_and_wait(timeout)
+    }
+
+    fn deliver(&mut self, io: &mut Io, shard: &mut impl Shard) {
+        self.ring.reap(&mut self.completions);
+        let Sources { udp, tcp, .. } = &mut *self.sources;
+        for completion in self.completions.drain(..) {
+            match (completion.operation, udp.as_mut()) {
+                (Operation::Wake, _) => self.is_watching_waker = !completion.is_last,
+                (Operation::UdpReceive, Some(udp)) => udp.complete_receive(io, shard, completion),
+                (Operation::UdpSend, Some(udp)) => udp.complete_send(io, completion),
+                (Operation::Accept, _) => tcp.complete_accept(io, shard, completion),
+                (Operation::StreamReceive | Operation::StreamSend | Operation::StreamCancel, _) => {
+                    tcp.complete_stream(io, shard, completion);
+                }
+                (operation, _) => unreachable!("{operation:?} was never submitted"),
+            }
+        }
+    }
+}
+
+impl Drop for Uring {
+    fn drop(&mut self) {
+        let is_quiet = self.ring.quiesce(|completion| {
+            if completion.operation == Operation::Accept {
+                drop(tcp::accepted_socket(completion));
+            }
+        });
+        // Otherwise the kernel may still write to the buffers, and leaking them is the safe way.
+        if is_quiet {
+            // SAFETY: this is the only drop, and nothing is in flight.
+            unsafe { ManuallyDrop::drop(&mut self.sources) };
+        }
+    }
+}

@@ -1,0 +1,213 @@
+use std::time::{Duration, Instant};
+
+use super::connection::{Connection, Departure, Limits, SendError, TimeSignal};
+use super::handshake::{Handshake, SocketId};
+use super::login::{Build, Login};
+use super::packet::{Channel, Datagram, Malformed};
+use super::receiver::Inbox;
+
+/// The client presents itself as build 1869.
+const BUILD_NUMBER: u32 = 1869;
+const POKE_VERSION: [u8; 4] = [0x00, 0x04, 0x5B, 0xA3];
+const STREAMING_VERSION: u16 = 17122;
+
+const POKE_TIMEOUT: Duration = Duration::from_millis(400);
+const KISS_TIMEOUT: Duration = Duration::from_millis(800);
+const TIME_REQUEST_TIMEOUT: Duration = Duration::from_millis(400);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(2500);
+/// More than the real client's 8, so that heavy simulated loss still lets everyone in.
+const POKES_MAX: u32 = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ClientState {
+    Connecting,
+    Welcomed {
+        player_id: u64,
+    },
+    /// The handshake got no answer, or an ABRT.
+    Unreachable,
+    Ended(Departure),
+}
+
+#[derive(Debug)]
+enum Phase {
+    Poking,
+    Kissing(SocketId),
+    Established(Box<Connection>),
+    Unreachable,
+}
+
+/// The client's side: handshake, clock samples, Login and heartbeats around a `Connection`.
+#[derive(Debug)]
+pub struct Client {
+    phase: Phase,
+    /// The encoded Login, until the clock is synchronised and it can go.
+    login: Option<Vec<u8>>,
+    player_id: Option<u64>,
+    game_port: Option<u16>,
+    started_at: Instant,
+    /// When the next handshake message or time request goes.
+    request_at: Instant,
+    pokes: u32,
+    kiss_sent: bool,
+}
+
+impl Client {
+    /// An empty ticket makes this a connection test.
+    pub fn new(ticket: &[u8], now: Instant) -> Self {
+        let mut login = Vec::new();
+        Login { build_number: BUILD_NUMBER, character_id: 0, ticket }.write(&mut login);
+        Self {
+            phase: Phase::Poking,
+            login: Some(login),
+            player_id: None,
+            game_port: None,
+            started_at: now,
+            request_at: now,
+            pokes: 0,
+            kiss_sent: false,
+        }
+    }
+
+    pub fn state(&self) -> ClientState {
+        let departure = self.connection().and_then(Connection::departure);
+        match (&self.phase, departure, self.player_id) {
+            (Phase::Unreachable, ..) => ClientState::Unreachable,
+            (_, Some(departure), _) => ClientState::Ended(departure),
+            (_, _, Some(player_id)) => ClientState::Welcomed { player_id },
+            _ => ClientState::Connecting,
+        }
+    }
+
+    /// The port that HUGG named. Datagrams go there from then on.
+    pub fn game_port(&self) -> Option<u16> {
+        self.game_port
+    }
+
+    pub fn connection(&self) -> Option<&Connection> {
+        match &self.phase {
+            Phase::Established(connection) => Some(connection),
+            _ => None,
+        }
+    }
+
+    pub fn send(&mut self, channel: Channel, message: &[u8]) -> Result<(), SendError> {
+        match &mut self.phase {
+            Phase::Established(connection) => connection.send(channel, message),
+            _ => Err(SendError::Closed),
+        }
+    }
+
+    pub fn close(&mut self, now: Instant) {
+        match &mut self.phase {
+            Phase::Established(connection) => connection.close(now),
+            phase => *phase = Phase::Unreachable,
+        }
+    }
+
+    /// Takes one datagram. Returns the round trip of a heartbeat that it answered.
+    pub fn receive(
+        &mut self,
+        now: Instant,
+        datagram: &[u8],
+        inbox: &mut Inbox,
+    ) -> Result<Option<Duration>, Malformed> {
+        let (connection, packets) = match (Datagram::parse(datagram)?, &mut self.phase) {
+            (Datagram::Game { id, packets }, Phase::Established(connection))
+                if id == connection.id() =>
+            {
+                (connection, packets)
+            }
+            (Datagram::Game { .. }, _) => return Ok(None),
+            (Datagram::Handshake(message), _) => {
+                self.receive_handshake(now, message);
+                return Ok(None);
+            }
+        };
+        let mut round_trip = None;
+        for packet in packets {
+            let accepting = connection.is_synchronised();
+            let signal = connection.receive(now, packet?, accepting, inbox);
+            if let Some(TimeSignal::Reply { client_time }) = signal {
+                round_trip =
+                    (now - self.started_at).checked_sub(Duration::from_micros(client_time));
+                connection.count_time_reply();
+                if !connection.is_synchronised() {
+                    self.request_at = now;
+                } else if let Some(login) = self.login.take() {
+                    connection.note_login();
+                    // It fails only if the connection is closing, which `state` reports.
+                    let _ = connection.send(Channel::Matrix, &login);
+                    self.request_at = now + HEARTBEAT_INTERVAL;
+                }
+            }
+        }
+        if self.player_id.is_none() {
+            let build = Build::from_number(BUILD_NUMBER);
+            let mut session = inbox.messages().filter(|(channel, _)| *channel == Channel::Matrix);
+            self.player_id = session.find_map(|(_, message)| build.parse_welcome(message));
+        }
+        Ok(round_trip)
+    }
+
+    fn receive_handshake(&mut self, now: Instant, message: Handshake) {
+        self.phase = match (&self.phase, message) {
+            (Phase::Poking, Handshake::Hehe { id }) => Phase::Kissing(id),
+            (&Phase::Kissing(id), Handshake::Hugg { start, game_port }) if game_port != 0 => {
+                self.game_port = Some(game_port);
+                Phase::Established(Box::new(Connection::new(id, start, Limits::default(), now)))
+            }
+            (Phase::Poking | Phase::Kissing(_), Handshake::Abort { .. }) => Phase::Unreachable,
+            _ => return,
+        };
+        self.request_at = now;
+        self.kiss_sent = false;
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        match self.state() {
+            ClientState::Unreachable | ClientState::Ended(_) => None,
+            _ => {
+                Some(self.connection().map_or(self.request_at, |connection| {
+                    connection.deadline().min(self.request_at)
+                }))
+            }
+        }
+    }
+
+    /// Runs the timers, then appends one datagram and returns true if one is due.
+    pub fn write_datagram(&mut self, now: Instant, out: &mut Vec<u8>) -> bool {
+        let request_due = self.request_at <= now;
+        match &mut self.phase {
+            Phase::Established(connection) => {
+                if request_due {
+                    connection.request_time((now - self.started_at).as_micros() as u64);
+                    let synchronised = connection.is_synchronised();
+                    self.request_at =
+                        now + if synchronised { HEARTBEAT_INTERVAL } else { TIME_REQUEST_TIMEOUT };
+                }
+                connection.expire(now);
+                return connection.write_datagram(now, out);
+            }
+            Phase::Unreachable => return false,
+            _ if !request_due => return false,
+            &mut Phase::Kissing(id) if !self.kiss_sent => {
+                Handshake::Kiss { id, streaming_version: STREAMING_VERSION }.write(out);
+                self.kiss_sent = true;
+                self.request_at = now + KISS_TIMEOUT;
+            }
+            phase if self.pokes == POKES_MAX => {
+                *phase = Phase::Unreachable;
+                return false;
+            }
+            // Like the real client, answer a lost HUGG by starting over.
+            phase => {
+                *phase = Phase::Poking;
+                self.pokes += 1;
+                Handshake::Poke { version: POKE_VERSION }.write(out);
+                self.request_at = now + POKE_TIMEOUT;
+            }
+        }
+        true
+    }
+}

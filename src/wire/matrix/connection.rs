@@ -1,0 +1,382 @@
+use std::time::{Duration, Instant};
+
+use super::control::{self, ACK_BYTES_MAX, Control, TIME_REPLY_BYTES};
+use super::handshake::SocketId;
+use super::pacing::Pacer;
+use super::packet::{Channel, DATAGRAM_BYTES_MAX, Data, ID_BYTES, PAYLOAD_BYTES_MAX, Packet};
+use super::receiver::{Inbox, MessageTooLarge, Receiver};
+use super::send_queue::{Piece, SendQueue};
+use super::sender::{Feedback, Sender};
+use super::sequence::Sequence;
+
+const SILENCE_BEFORE_LOGIN: Duration = Duration::from_secs(10);
+const SILENCE_AFTER_LOGIN: Duration = Duration::from_secs(30);
+/// How long a close waits for the reliable messages before it to be acked.
+const CLOSE_LINGER: Duration = Duration::from_secs(5);
+/// The client discards channels 1 to 3 until it holds this many time replies.
+const TIME_REPLIES_NEEDED: u8 = 2;
+/// Unreliable messages that wait longer than this much traffic are stale anyway.
+const UNRELIABLE_BACKLOG_BYTES: usize = 64 * 1024;
+const TIME_MESSAGE_BYTES_MAX: usize = 40 * TIME_REPLY_BYTES;
+const _: () = assert!(ID_BYTES + 2 * ACK_BYTES_MAX + TIME_MESSAGE_BYTES_MAX <= DATAGRAM_BYTES_MAX);
+
+/// What one connection may hold.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// One message from the peer. A larger one closes the connection.
+    pub message_bytes: usize,
+    /// Packets beyond a gap, per channel. Further ones are left unacked.
+    pub held_bytes: usize,
+    /// Reliable messages that the peer has not acked. More closes the connection.
+    pub backlog_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { message_bytes: 64 * 1024, held_bytes: 128 * 1024, backlog_bytes: 1024 * 1024 }
+    }
+}
+
+/// Why a connection ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Departure {
+    /// The other side sent a close.
+    ClosedByPeer,
+    /// This side asked for the close.
+    ClosedHere,
+    /// Nothing arrived for 30 s, or for 10 s before Login.
+    Silent,
+    /// A packet was sent 16 times and never acked.
+    Unacknowledged,
+    /// The other side fell too far behind on reliable messages.
+    TooSlow,
+    /// The other side sent a message over the size limit.
+    MessageTooLarge,
+}
+
+/// Why a message was not queued.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SendError {
+    /// Matrix has no way to carry an empty message.
+    #[error("the message is empty")]
+    Empty,
+    /// The backlog is full. On a reliable channel this also ends the connection.
+    #[error("the peer is too far behind")]
+    Backlog,
+    /// The connection has ended or is closing.
+    #[error("the connection is closed")]
+    Closed,
+}
+
+/// A clock message, which only the owner of the connection can act on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeSignal {
+    Request { client_time: u64 },
+    Reply { client_time: u64 },
+}
+
+#[derive(Clone, Copy, Debug)]
+enum State {
+    Open,
+    Draining { until: Instant },
+    CloseDue(Departure),
+    Ended(Departure),
+}
+
+/// One side of an established connection. Clients and servers use the same.
+#[derive(Debug)]
+pub struct Connection {
+    id: SocketId,
+    limits: Limits,
+    state: State,
+    senders: [Sender; 2],
+    receivers: [Receiver; 2],
+    unreliable: SendQueue,
+    next_unreliable_in: Sequence,
+    pacer: Pacer,
+    /// Encoded time requests and replies that wait for the next datagram.
+    time_messages: Vec<u8>,
+    time_replies: u8,
+    messages_queued: u32,
+    heard_at: Instant,
+    logged_in: bool,
+    busy_since_heartbeat: bool,
+}
+
+impl Connection {
+    pub fn new(id: SocketId, start: Sequence, limits: Limits, now: Instant) -> Self {
+        let reliable = [Channel::Matrix, Channel::Reliable];
+        Self {
+            id,
+            limits,
+            state: State::Open,
+            senders: reliable.map(|channel| Sender::new(channel, start)),
+            receivers: reliable.map(|channel| Receiver::new(channel, start)),
+            unreliable: SendQueue::new(Channel::Unreliable, start),
+            next_unreliable_in: start,
+            pacer: Pacer::new(now),
+            time_messages: Vec::new(),
+            time_replies: 0,
+            messages_queued: 0,
+            heard_at: now,
+            logged_in: false,
+            busy_since_heartbeat: false,
+        }
+    }
+
+    pub fn id(&self) -> SocketId {
+        self.id
+    }
+
+    /// The smoothed round trip, once a reliable packet has been acked.
+    pub fn round_trip(&self) -> Option<Duration> {
+        self.pacer.round_trip()
+    }
+
+    pub fn is_synchronised(&self) -> bool {
+        self.time_replies >= TIME_REPLIES_NEEDED
+    }
+
+    pub fn is_open(&self) -> bool {
+        matches!(self.state, State::Open)
+    }
+
+    /// Whether every reliable message so far has been acked.
+    pub fn is_drained(&self) -> bool {
+        self.senders.iter().all(|sender| sender.queue.pieces.is_empty())
+    }
+
+    /// Set once the last datagram has been taken. The connection can then be dropped.
+    pub fn departure(&self) -> Option<Departure> {
+        match self.state {
+            State::Ended(departure) => Some(departure),
+            _ => None,
+        }
+    }
+
+    /// Lengthens the permitted silence.
+    pub fn note_login(&mut self) {
+        self.logged_in = true;
+    }
+
+    /// Takes one packet, adding the messages that it completes to `inbox`. With `accepting` false,
+    /// new data is neither delivered nor acked: nothing is acked that the caller cannot keep.
+    pub fn receive(
+        &mut self,
+        now: Instant,
+        packet: Packet,
+        accepting: bool,
+        inbox: &mut Inbox,
+    ) -> Option<TimeSignal> {
+        if !self.is_live() {
+            return None;
+        }
+        self.heard_at = now;
+        match packet {
+            Packet::Data(data) => self.receive_data(&data, accepting, inbox),
+            Packet::Control(Control::Ack(ack)) => {
+                let feedback = self.senders[ack.channel.index()].acknowledge(&ack, now);
+                self.learn(&feedback);
+            }
+            Packet::Control(Control::Close) => self.abort(Departure::ClosedByPeer),
+            Packet::Control(Control::TimeRequest { client_time }) => {
+                self.release_memory_if_idle();
+                return Some(TimeSignal::Request { client_time });
+            }
+            Packet::Control(Control::TimeReply { client_time, .. }) => {
+                return Some(TimeSignal::Reply { client_time });
+            }
+            Packet::Control(Control::Other { .. }) => {}
+        }
+        None
+    }
+
+    fn receive_data(&mut self, data: &Data, accepting: bool, inbox: &mut Inbox) {
+        self.busy_since_heartbeat = true;
+        if let Some(receiver) = self.receivers.get_mut(data.channel.index()) {
+            if let Err(MessageTooLarge) = receiver.receive(data, accepting, &self.limits, inbox) {
+                self.abort(Departure::MessageTooLarge);
+            }
+        } else if data.sequence.past(self.next_unreliable_in).is_some() {
+            self.next_unreliable_in = data.sequence.plus(1);
+            if accepting {
+                inbox.push(Channel::Unreliable, &[], data.mark, data.payload);
+            }
+        }
+    }
+
+    pub fn request_time(&mut self, client_time: u64) {
+        if self.has_room_for_time_message() {
+            control::write_time_request(client_time, &mut self.time_messages);
+        }
+    }
+
+    pub fn reply_time(&mut self, client_time: u64, unix_micros: u64) {
+        if self.has_room_for_time_message() {
+            control::write_time_reply(client_time, unix_micros, &mut self.time_messages);
+            self.count_time_reply();
+        }
+    }
+
+    pub(super) fn count_time_reply(&mut self) {
+        self.time_replies = self.time_replies.saturating_add(1);
+    }
+
+    /// Queues a message. One too long for a channel 3 packet goes on channel 2 instead.
+    pub fn send(&mut self, channel: Channel, message: &[u8]) -> Result<(), SendError> {
+        if !self.is_open() {
+            return Err(SendError::Closed);
+        }
+        if message.is_empty() {
+            return Err(SendError::Empty);
+        }
+        let queue = if channel == Channel::Unreliable && message.len() <= PAYLOAD_BYTES_MAX {
+            if self.unreliable.backlog_bytes() + message.len() > UNRELIABLE_BACKLOG_BYTES {
+                return Err(SendError::Backlog);
+            }
+            &mut self.unreliable
+        } else {
+            let backlog: usize =
+                self.senders.iter().map(|sender| sender.queue.backlog_bytes()).sum();
+            if backlog + message.len() > self.limits.backlog_bytes {
+                self.abort(Departure::TooSlow);
+                return Err(SendError::Backlog);
+            }
+            &mut self.senders[channel.index().min(Channel::Reliable.index())].queue
+        };
+        queue.push(message, self.messages_queued);
+        self.messages_queued = self.messages_queued.wrapping_add(1);
+        self.busy_since_heartbeat = true;
+        Ok(())
+    }
+
+    /// Closes once the reliable messages queued so far are acked, or after a short wait.
+    pub fn close(&mut self, now: Instant) {
+        if self.is_open() {
+            self.state = State::Draining { until: now + CLOSE_LINGER };
+        }
+    }
+
+    /// Closes with the next datagram, whatever is still queued.
+    pub fn abort(&mut self, departure: Departure) {
+        if self.is_live() {
+            self.state = State::CloseDue(departure);
+        }
+    }
+
+    /// When `expire` and `write_datagram` must next be called if nothing arrives before.
+    pub fn deadline(&self) -> Instant {
+        let paced = self.next_piece().map(|_| self.pacer.ready_at());
+        let linger = match self.state {
+            State::Draining { until } => Some(until),
+            _ => None,
+        };
+        [self.senders[0].deadline(), self.senders[1].deadline(), paced, linger]
+            .into_iter()
+            .flatten()
+            .fold(self.silence_deadline(), Instant::min)
+    }
+
+    pub fn expire(&mut self, now: Instant) {
+        match self.state {
+            State::CloseDue(_) | State::Ended(_) => {}
+            State::Draining { until } if until <= now => self.abort(Departure::ClosedHere),
+            _ if self.silence_deadline() > now => {
+                for index in 0..self.senders.len() {
+                    let feedback = self.senders[index].expire(now);
+                    self.learn(&feedback);
+                }
+            }
+            _ if self.logged_in => self.abort(Departure::Silent),
+            _ => self.state = State::Ended(Departure::Silent),
+        }
+    }
+
+    /// Appends one datagram to `out` and returns true, or leaves it alone if nothing may go now.
+    pub fn write_datagram(&mut self, now: Instant, out: &mut Vec<u8>) -> bool {
+        let has_data = self.next_piece().is_some();
+        if matches!(self.state, State::Draining { .. }) && self.is_drained() && !has_data {
+            self.abort(Departure::ClosedHere);
+        }
+        let data_may_go = has_data && self.pacer.permits(now);
+        let has_control =
+            self.receivers.iter().any(Receiver::is_ack_due) || !self.time_messages.is_empty();
+        match self.state {
+            State::Ended(_) => return false,
+            State::Open | State::Draining { .. } if !has_control && !data_may_go => return false,
+            _ => {}
+        }
+
+        let start = out.len();
+        out.extend_from_slice(&self.id.0.to_be_bytes());
+        for receiver in &mut self.receivers {
+            receiver.write_due_ack(out);
+        }
+        if let State::CloseDue(departure) = self.state {
+            control::write_close(out);
+            self.state = State::Ended(departure);
+            return true;
+        }
+        out.append(&mut self.time_messages);
+        if data_may_go {
+            self.write_data(now, start + DATAGRAM_BYTES_MAX, out);
+            self.pacer.spend(out.len() - start, now);
+        }
+        true
+    }
+
+    fn write_data(&mut self, now: Instant, end: usize, out: &mut Vec<u8>) {
+        while let Some((channel, index, piece)) = self.next_piece()
+            && out.len() + piece.packet_bytes() <= end
+        {
+            if let Some(sender) = self.senders.get_mut(channel.index()) {
+                sender.write(index, now, out);
+            } else {
+                self.unreliable.write(index, now, out);
+                self.unreliable.pop();
+            }
+        }
+    }
+
+    /// Of the packets that may go, the one queued first: games rely on order across channels.
+    fn next_piece(&self) -> Option<(Channel, usize, &Piece)> {
+        if !self.is_synchronised() {
+            return None;
+        }
+        let unreliable = self.unreliable.pieces.front().map(|piece| (0, piece));
+        Channel::ALL
+            .into_iter()
+            .zip([self.senders[0].ready(), self.senders[1].ready(), unreliable])
+            .filter_map(|(channel, ready)| ready.map(|(index, piece)| (channel, index, piece)))
+            .max_by_key(|(_, _, piece)| self.messages_queued.wrapping_sub(piece.order))
+    }
+
+    fn learn(&mut self, feedback: &Feedback) {
+        self.pacer.learn(feedback);
+        if feedback.exhausted {
+            self.abort(Departure::Unacknowledged);
+        }
+    }
+
+    fn release_memory_if_idle(&mut self) {
+        if !std::mem::take(&mut self.busy_since_heartbeat) {
+            self.senders.iter_mut().for_each(|sender| sender.queue.release_memory());
+            self.receivers.iter_mut().for_each(Receiver::release_memory);
+            self.unreliable.release_memory();
+        }
+    }
+
+    fn has_room_for_time_message(&self) -> bool {
+        self.time_messages.len() + TIME_REPLY_BYTES <= TIME_MESSAGE_BYTES_MAX
+    }
+
+    fn is_live(&self) -> bool {
+        matches!(self.state, State::Open | State::Draining { .. })
+    }
+
+    fn silence_deadline(&self) -> Instant {
+        self.heard_at + if self.logged_in { SILENCE_AFTER_LOGIN } else { SILENCE_BEFORE_LOGIN }
+    }
+}

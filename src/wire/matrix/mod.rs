@@ -1,0 +1,29 @@
+//! Matrix, Firefall's reliable UDP. `docs/matrix.md` describes the wire format.
+
+mod client;
+mod connection;
+mod control;
+mod handshake;
+mod login;
+mod observer;
+mod pacing;
+mod packet;
+mod receiver;
+mod send_queue;
+mod sender;
+mod sequence;
+mod socket_ids;
+
+pub use client::{Client, ClientState};
+pub use connection::{Connection, Departure, Limits, SendError, TimeSignal};
+pub use control::{Ack, Control};
+pub use handshake::{Handshake, KISS_ID_OFFSET, KISS_LETTERS, SocketId};
+pub use login::{Build, Login, MessageKind};
+pub use observer::{Direction, Observer, Summary};
+pub use packet::{
+    Channel, DATAGRAM_BYTES_MAX, Data, Datagram, Malformed, Mark, PAYLOAD_BYTES_MAX, Packet,
+    Packets,
+};
+pub use receiver::Inbox;
+pub use sequence::Sequence;
+pub use socket_ids::{Grant, SocketIds};

@@ -1,0 +1,169 @@
+use super::control::Control;
+use super::handshake::{Handshake, SocketId};
+use super::sequence::Sequence;
+
+pub const DATAGRAM_BYTES_MAX: usize = 1400;
+pub const PAYLOAD_BYTES_MAX: usize = 1388;
+pub(super) const ID_BYTES: usize = 4;
+pub(super) const HEADER_BYTES: usize = 2;
+pub(super) const DATA_HEADER_BYTES: usize = HEADER_BYTES + 2;
+const PACKET_BYTES_MAX: usize = DATA_HEADER_BYTES + PAYLOAD_BYTES_MAX;
+const _: () = assert!(ID_BYTES + PACKET_BYTES_MAX <= DATAGRAM_BYTES_MAX);
+
+const CHANNEL_SHIFT: u16 = 14;
+const MARK_SHIFT: u16 = 12;
+const SPLIT_BIT: u16 = 0x0800;
+const LENGTH_BITS: u16 = 0x07FF;
+
+/// A channel that carries messages. There is no order between channels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Channel {
+    /// Channel 1: session messages such as Login. Each arrives once, in order.
+    Matrix = 1,
+    /// Channel 2: game messages. Each arrives once, in order.
+    Reliable = 2,
+    /// Channel 3: game messages that may be lost. One older than the newest is dropped.
+    Unreliable = 3,
+}
+
+impl Channel {
+    pub(super) const ALL: [Self; 3] = [Self::Matrix, Self::Reliable, Self::Unreliable];
+
+    pub(super) fn index(self) -> usize {
+        self as usize - 1
+    }
+}
+
+/// Why bytes were dropped unread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Malformed {
+    #[error("the datagram is under 5 or over 1400 bytes")]
+    DatagramSize,
+    #[error("the handshake message is unknown or too short")]
+    Handshake,
+    #[error("a packet's length does not fit its channel or its datagram")]
+    PacketLength,
+    #[error("a packet has a flag that its channel does not allow")]
+    Flags,
+    #[error("a control message has the wrong size")]
+    Control,
+}
+
+/// Selects the mask of a resent packet. It is not a count: resends run 3, 1, 2, 3, ...
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mark(u8);
+
+impl Mark {
+    pub const ORIGINAL: Self = Self(0);
+
+    /// The mark of a packet that has been sent `sendings` times already.
+    pub fn after(sendings: u8) -> Self {
+        match sendings {
+            0 => Self::ORIGINAL,
+            resend => Self((resend % 3 + 1) % 3 + 1),
+        }
+    }
+
+    pub(super) fn index(self) -> usize {
+        usize::from(self.0)
+    }
+
+    /// Appends a masked copy of `bytes`. Masking twice gives the original back.
+    pub(super) fn append_masked(self, bytes: &[u8], out: &mut Vec<u8>) {
+        match [0x00, 0xFF, 0xAA, 0xCC][self.index()] {
+            0 => out.extend_from_slice(bytes),
+            mask => out.extend(bytes.iter().map(|byte| byte ^ mask)),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Datagram<'a> {
+    Handshake(Handshake),
+    Game { id: SocketId, packets: Packets<'a> },
+}
+
+impl<'a> Datagram<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
+        let (id, rest) = bytes
+            .split_first_chunk()
+            .filter(|(_, rest)| !rest.is_empty() && bytes.len() <= DATAGRAM_BYTES_MAX)
+            .ok_or(Malformed::DatagramSize)?;
+        match u32::from_be_bytes(*id) {
+            0 => Handshake::parse(rest).map(Self::Handshake),
+            id => Ok(Self::Game { id: SocketId(id), packets: Packets(rest) }),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Packet<'a> {
+    Control(Control<'a>),
+    Data(Data<'a>),
+}
+
+/// A packet on channel 1, 2 or 3.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Data<'a> {
+    pub channel: Channel,
+    pub sequence: Sequence,
+    pub mark: Mark,
+    /// More pieces of the same message follow.
+    pub split: bool,
+    /// Still masked when parsed; not yet masked when given to `write`.
+    pub payload: &'a [u8],
+}
+
+impl Data<'_> {
+    pub fn write(&self, out: &mut Vec<u8>) {
+        let header = (self.channel as u16) << CHANNEL_SHIFT
+            | u16::from(self.mark.0) << MARK_SHIFT
+            | if self.split { SPLIT_BIT } else { 0 }
+            | (DATA_HEADER_BYTES + self.payload.len()) as u16;
+        out.extend_from_slice(&header.to_be_bytes());
+        out.extend_from_slice(&self.sequence.0.to_be_bytes());
+        self.mark.append_masked(self.payload, out);
+    }
+}
+
+/// The packets of one datagram. A malformed packet is the last item.
+#[derive(Clone, Debug)]
+pub struct Packets<'a>(&'a [u8]);
+
+impl<'a> Iterator for Packets<'a> {
+    type Item = Result<Packet<'a>, Malformed>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let bytes = std::mem::take(&mut self.0);
+        // One stray final byte is not an error.
+        let header = u16::from_be_bytes(*bytes.first_chunk()?);
+        let length = usize::from(header & LENGTH_BITS);
+        if length <= HEADER_BYTES || length > bytes.len().min(PACKET_BYTES_MAX) {
+            return Some(Err(Malformed::PacketLength));
+        }
+        let packet = parse_packet(header, &bytes[HEADER_BYTES..length]);
+        if packet.is_ok() {
+            self.0 = &bytes[length..];
+        }
+        Some(packet)
+    }
+}
+
+fn parse_packet(header: u16, body: &[u8]) -> Result<Packet<'_>, Malformed> {
+    let mark = Mark((header >> MARK_SHIFT & 3) as u8);
+    let split = header & SPLIT_BIT != 0;
+    let channel = match header >> CHANNEL_SHIFT {
+        0 if split || mark != Mark::ORIGINAL => return Err(Malformed::Flags),
+        0 => return Control::parse(body).map(Packet::Control),
+        1 => Channel::Matrix,
+        2 => Channel::Reliable,
+        _ if split => return Err(Malformed::Flags),
+        _ => Channel::Unreliable,
+    };
+    let (sequence, payload) = body
+        .split_first_chunk()
+        .filter(|(_, payload)| !payload.is_empty())
+        .ok_or(Malformed::PacketLength)?;
+    let sequence = Sequence(u16::from_be_bytes(*sequence));
+    Ok(Packet::Data(Data { channel, sequence, mark, split, payload }))
+}

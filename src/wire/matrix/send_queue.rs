@@ -1,0 +1,116 @@
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use super::packet::{Channel, DATA_HEADER_BYTES, Data, Mark, PAYLOAD_BYTES_MAX};
+use super::sequence::Sequence;
+
+/// What an idle queue keeps, so that a small message now and then allocates nothing.
+const IDLE_BYTES: usize = 128;
+const IDLE_PIECES: usize = 4;
+
+/// One packet's worth of a message.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Piece {
+    /// Where the payload starts among all the bytes ever queued, wrapping.
+    position: u32,
+    /// When the message was queued, relative to the connection's other channels. It wraps.
+    pub order: u32,
+    length: u16,
+    split: bool,
+    pub sendings: u8,
+    pub acked: bool,
+    pub resend_due: bool,
+    pub sent_at: Option<Instant>,
+}
+
+impl Piece {
+    pub fn packet_bytes(&self) -> usize {
+        DATA_HEADER_BYTES + usize::from(self.length)
+    }
+}
+
+/// A channel's outgoing packets, numbered from `first`, with their payloads in one buffer.
+#[derive(Debug)]
+pub(super) struct SendQueue {
+    channel: Channel,
+    pub first: Sequence,
+    pub pieces: VecDeque<Piece>,
+    bytes: Vec<u8>,
+    /// The position of `bytes[0]`.
+    base: u32,
+    /// Bytes at the front that belong to pieces already removed.
+    spent: usize,
+}
+
+impl SendQueue {
+    pub fn new(channel: Channel, start: Sequence) -> Self {
+        Self {
+            channel,
+            first: start,
+            pieces: VecDeque::new(),
+            bytes: Vec::new(),
+            base: 0,
+            spent: 0,
+        }
+    }
+
+    /// Memory in use, bookkeeping included, so that tiny messages cannot slip under a limit.
+    pub fn backlog_bytes(&self) -> usize {
+        self.bytes.len() - self.spent + self.pieces.len() * size_of::<Piece>()
+    }
+
+    pub fn push(&mut self, message: &[u8], order: u32) {
+        if self.spent >= self.bytes.len() - self.spent {
+            self.discard_spent();
+        }
+        let mut chunks = message.chunks(PAYLOAD_BYTES_MAX);
+        while let Some(chunk) = chunks.next() {
+            self.pieces.push_back(Piece {
+                position: self.base.wrapping_add(self.bytes.len() as u32),
+                order,
+                length: chunk.len() as u16,
+                split: chunks.len() > 0,
+                sendings: 0,
+                acked: false,
+                resend_due: false,
+                sent_at: None,
+            });
+            self.bytes.extend_from_slice(chunk);
+        }
+    }
+
+    /// Appends the packet at `index`, masked for its number of sendings. The stored copy stays plain.
+    pub fn write(&mut self, index: usize, now: Instant, out: &mut Vec<u8>) {
+        let piece = &mut self.pieces[index];
+        let offset = piece.position.wrapping_sub(self.base) as usize;
+        Data {
+            channel: self.channel,
+            sequence: self.first.plus(index as u16),
+            mark: Mark::after(piece.sendings),
+            split: piece.split,
+            payload: &self.bytes[offset..][..usize::from(piece.length)],
+        }
+        .write(out);
+        piece.sendings += 1;
+        piece.sent_at = Some(now);
+    }
+
+    pub fn pop(&mut self) {
+        if let Some(piece) = self.pieces.pop_front() {
+            self.spent += usize::from(piece.length);
+            self.first = self.first.plus(1);
+        }
+    }
+
+    pub fn release_memory(&mut self) {
+        self.discard_spent();
+        self.bytes.shrink_to(IDLE_BYTES);
+        self.pieces.shrink_to(IDLE_PIECES);
+    }
+
+    fn discard_spent(&mut self) {
+        self.bytes.drain(..self.spent);
+        self.base = self.base.wrapping_add(self.spent as u32);
+        self.spent = 0;
+    }
+}

@@ -1,0 +1,152 @@
+use std::time::{Duration, Instant};
+
+use super::control::Ack;
+use super::packet::Channel;
+use super::send_queue::{Piece, SendQueue};
+use super::sequence::{Sequence, WINDOW};
+
+const RESEND_INTERVAL_START: Duration = Duration::from_millis(1000);
+const RESEND_INTERVAL_MIN: Duration = Duration::from_millis(250);
+const RESEND_INTERVAL_MAX: Duration = Duration::from_millis(2500);
+const SENDINGS_MAX: u8 = 16;
+
+/// What an ack or the resend timer revealed about the path.
+#[derive(Debug, Default)]
+pub(super) struct Feedback {
+    pub acked_bytes: usize,
+    pub round_trip: Option<Duration>,
+    pub lost: bool,
+    /// A packet fell due after its last permitted sending.
+    pub exhausted: bool,
+}
+
+/// The sending half of a reliable channel: the window, acks and resends.
+#[derive(Debug)]
+pub(super) struct Sender {
+    pub queue: SendQueue,
+    /// How many pieces at the front of the queue have been sent at least once.
+    in_flight: usize,
+    resends_due: usize,
+    peer_next: Sequence,
+    interval: Duration,
+    /// The earliest last sending among packets that still wait for their ack.
+    waiting_since: Option<Instant>,
+}
+
+impl Sender {
+    pub fn new(channel: Channel, start: Sequence) -> Self {
+        Self {
+            queue: SendQueue::new(channel, start),
+            in_flight: 0,
+            resends_due: 0,
+            peer_next: start,
+            interval: RESEND_INTERVAL_START,
+            waiting_since: None,
+        }
+    }
+
+    /// The packet to send next, if any may go: resends first, then what the window admits.
+    pub fn ready(&self) -> Option<(usize, &Piece)> {
+        if self.resends_due > 0 {
+            return self.queue.pieces.iter().enumerate().find(|(_, piece)| piece.resend_due);
+        }
+        let piece = self.queue.pieces.get(self.in_flight)?;
+        let within_window =
+            self.next_unsent().past(self.peer_next).is_some_and(|past| past < WINDOW);
+        // The second test bounds the work per ack if a peer moves `next` but retires nothing.
+        (within_window && self.in_flight < usize::from(WINDOW)).then_some((self.in_flight, piece))
+    }
+
+    /// Appends the packet that `ready` named.
+    pub fn write(&mut self, index: usize, now: Instant, out: &mut Vec<u8>) {
+        if std::mem::take(&mut self.queue.pieces[index].resend_due) {
+            self.resends_due -= 1;
+        } else {
+            self.in_flight += 1;
+        }
+        self.queue.write(index, now, out);
+        self.waiting_since.get_or_insert(now);
+    }
+
+    pub fn acknowledge(&mut self, ack: &Ack, now: Instant) -> Feedback {
+        let mut feedback = Feedback::default();
+        let unsent = self.next_unsent();
+        if ack.through.past(unsent).is_some() || ack.next.past(unsent.plus(1)).is_some() {
+            return feedback;
+        }
+        if ack.next.past(self.peer_next).is_some_and(|past| past <= WINDOW) {
+            self.peer_next = ack.next;
+        }
+        let first = self.queue.first;
+        let cumulative = 0..ack.through.past(first).map_or(0, |past| past + 1);
+        let selective = ack.selective().filter_map(|sequence| sequence.past(first));
+        for index in cumulative.chain(selective).map(usize::from) {
+            if index < self.in_flight {
+                self.retire(index, now, &mut feedback);
+            }
+        }
+        while self.queue.pieces.front().is_some_and(|piece| piece.acked) {
+            self.queue.pop();
+            self.in_flight -= 1;
+        }
+        if let Some(sample) = feedback.round_trip {
+            self.set_interval((self.interval + sample * 5 / 2) / 2);
+        }
+        // Only a gap shows loss. On a long path, packets behind a plain ack are merely under way.
+        let gap_end = self.queue.pieces.range(..self.in_flight).rposition(|piece| piece.acked);
+        self.schedule_resends(gap_end.unwrap_or(0), RESEND_INTERVAL_MIN, now, &mut feedback);
+        feedback
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        Some(self.waiting_since? + self.interval)
+    }
+
+    pub fn expire(&mut self, now: Instant) -> Feedback {
+        let mut feedback = Feedback::default();
+        if self.deadline().is_some_and(|deadline| deadline <= now) {
+            self.schedule_resends(self.in_flight, self.interval, now, &mut feedback);
+            self.set_interval(self.interval * 3 / 2);
+        }
+        feedback
+    }
+
+    fn retire(&mut self, index: usize, now: Instant, feedback: &mut Feedback) {
+        let piece = &mut self.queue.pieces[index];
+        if std::mem::replace(&mut piece.acked, true) {
+            return;
+        }
+        self.resends_due -= usize::from(std::mem::take(&mut piece.resend_due));
+        feedback.acked_bytes += piece.packet_bytes();
+        // The ack of a resent packet may answer either copy, so it measures nothing.
+        if piece.sendings == 1 {
+            feedback.round_trip = piece.sent_at.map(|sent_at| now - sent_at);
+        }
+    }
+
+    /// Marks those of the first `count` packets that have waited `age`, and resets the timer.
+    fn schedule_resends(&mut self, count: usize, age: Duration, now: Instant, out: &mut Feedback) {
+        self.waiting_since = None;
+        for (index, piece) in self.queue.pieces.range_mut(..self.in_flight).enumerate() {
+            let Some(sent_at) = piece.sent_at.filter(|_| !piece.acked && !piece.resend_due) else {
+                continue;
+            };
+            if index < count && sent_at + age <= now {
+                piece.resend_due = true;
+                self.resends_due += 1;
+                out.lost = true;
+                out.exhausted |= piece.sendings >= SENDINGS_MAX;
+            } else if self.waiting_since.is_none_or(|since| sent_at < since) {
+                self.waiting_since = Some(sent_at);
+            }
+        }
+    }
+
+    fn set_interval(&mut self, interval: Duration) {
+        self.interval = interval.clamp(RESEND_INTERVAL_MIN, RESEND_INTERVAL_MAX);
+    }
+
+    fn next_unsent(&self) -> Sequence {
+        self.queue.first.plus(self.in_flight as u16)
+    }
+}

@@ -1,0 +1,6 @@
+//! Wire formats and their state machines: bytes and time in, events and bytes out. No I/O.
+
+pub mod impairment;
+pub mod lines;
+pub mod matrix;
+pub mod room;
