@@ -93,11 +93,11 @@ impl<M> Mailbox<M> {
         self.congested_count > 0
     }
 
-    /// Hands over what is staged. Returns when to try again, if a receiver's queue was full.
-    #[must_use]
+    /// Hands over what is staged. Returns when the shard needs another turn for that: a receiver's
+    /// queue was full, or the shard has written to itself.
     pub fn flush(&mut self, now: Instant) -> Option<Instant> {
-        let mut retry_at = None;
-        for (staged, inbox) in self.staged.iter_mut().zip(&*self.inboxes) {
+        let mut turn_at = None;
+        for (to, (staged, inbox)) in self.staged.iter_mut().zip(&*self.inboxes).enumerate() {
             if staged.messages.is_empty() {
                 continue;
             }
@@ -105,16 +105,21 @@ impl<M> Mailbox<M> {
             *staged = match inbox.batches.push(std::mem::take(staged)) {
                 Ok(()) => {
                     self.congested_count -= usize::from(was_congested);
-                    inbox.waker.wake();
+                    // A shard often reads its own mail later in the same turn.
+                    if to == self.shard {
+                        turn_at = Some(now);
+                    } else {
+                        inbox.waker.wake();
+                    }
                     inbox.spares.pop().unwrap_or_default()
                 }
                 Err(refused) => {
-                    retry_at = Some(now + RETRY_INTERVAL);
+                    turn_at.get_or_insert(now + RETRY_INTERVAL);
                     refused
                 }
             };
         }
-        retry_at
+        turn_at
     }
 
     /// The mail that has arrived so far. What it leaves unread stays queued.

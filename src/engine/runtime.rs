@@ -170,7 +170,9 @@ pub fn start<S: Shard>(
 
     let prepare_all = |mode| {
         let told = orders.iter().filter(|order| order.send(Order::Prepare(mode)).is_ok()).count();
-        reports.iter().take(told).fold(Ok(mode), |all, one: io::Result<()>| one.and(all))
+        // Every report is read, so that none is left over for the next round.
+        let reports = Vec::from_iter(reports.iter().take(told));
+        reports.into_iter().collect::<io::Result<()>>().map(|()| mode)
     };
     running.io = match options.io {
         IoMode::Uring => prepare_all(IoMode::Uring).map_err(StartError::Uring)?,

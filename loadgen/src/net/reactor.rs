@@ -1,0 +1,69 @@
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::time::{Duration, Instant};
+
+use mio::unix::SourceFd;
+use mio::{Events, Interest, Poll, Token};
+use rustix::time::{
+    Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create,
+    timerfd_settime,
+};
+
+const TIMER: Token = Token(usize::MAX - 1);
+
+#[derive(Clone, Copy, Debug)]
+pub enum Source {
+    Matrix { socket: usize },
+    Lobby { player: usize },
+}
+
+/// epoll with a precise timeout. Its own rounds up to a millisecond, which would count as latency.
+pub struct Reactor {
+    poll: Poll,
+    events: Events,
+    timer: OwnedFd,
+    timer_at: Option<Instant>,
+}
+
+impl Reactor {
+    pub fn new() -> io::Result<Self> {
+        let poll = Poll::new()?;
+        let timer = timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
+        poll.registry().register(&mut SourceFd(&timer.as_raw_fd()), TIMER, Interest::READABLE)?;
+        Ok(Self { poll, events: Events::with_capacity(256), timer, timer_at: None })
+    }
+
+    /// Readiness is edge-triggered.
+    pub fn watch(&self, socket: impl AsFd, source: Source) -> io::Result<()> {
+        let (token, interest) = match source {
+            Source::Matrix { socket } => (2 * socket, Interest::READABLE),
+            Source::Lobby { player } => (2 * player + 1, Interest::READABLE | Interest::WRITABLE),
+        };
+        self.poll.registry().register(
+            &mut SourceFd(&socket.as_fd().as_raw_fd()),
+            Token(token),
+            interest,
+        )
+    }
+
+    /// Each source that is ready, and whether its peer has hung up.
+    pub fn wait(&mut self, deadline: Instant) -> io::Result<impl Iterator<Item = (Source, bool)>> {
+        let remaining = deadline - Instant::now();
+        if !remaining.is_zero() && self.timer_at.replace(deadline) != Some(deadline) {
+            let it_value = Timespec::try_from(remaining).map_err(io::Error::other)?;
+            let setting = Itimerspec { it_interval: Timespec::default(), it_value };
+            timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &setting)?;
+        }
+        match self.poll.poll(&mut self.events, remaining.is_zero().then_some(Duration::ZERO)) {
+            Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
+            _ => {}
+        }
+        Ok(self.events.iter().filter(|event| event.token() != TIMER).map(|event| {
+            let source = match event.token().0 {
+                token if token % 2 == 0 => Source::Matrix { socket: token / 2 },
+                token => Source::Lobby { player: token / 2 },
+            };
+            (source, event.is_read_closed() || event.is_error())
+        }))
+    }
+}

@@ -1,0 +1,248 @@
+//! One simulated player, from arrival to exit.
+
+use std::time::{Duration, Instant};
+
+use muster::unstable::engine::earliest;
+use muster::unstable::wire::matrix::{ClientState, Connection, Departure};
+
+use crate::net::{Identity, Lobbies, MatrixClients, MatrixEvent, Notice, Reactor, Request};
+use crate::play::{Play, Traffic};
+use crate::tally::{Tally, Violation};
+
+const PING_INTERVAL: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Absent,
+    Arriving,
+    /// Logged in, or connected, and waiting for the others.
+    Present,
+    /// Will join the queue at this time.
+    Starting(Instant),
+    Queued,
+    Playing,
+    LeavingRoom,
+    Exiting,
+    Gone,
+}
+
+/// What all the players share.
+pub struct Commons {
+    pub reactor: Reactor,
+    pub lobbies: Lobbies,
+    pub matrix: MatrixClients,
+    pub traffic: Traffic,
+    pub queue: u32,
+    pub patience: Duration,
+}
+
+pub struct Player {
+    pub stage: Stage,
+    index: usize,
+    /// Without one, the player only holds a Matrix connection.
+    identity: Option<Identity>,
+    /// Lobby notices that `advance` has yet to act on.
+    pub notices: Vec<Notice>,
+    play: Option<Play>,
+    room_ending: Option<ClientState>,
+    stage_since: Instant,
+    progressed_at: Instant,
+    pinged_at: Instant,
+}
+
+impl Player {
+    pub fn new(index: usize, identity: Option<Identity>, now: Instant) -> Self {
+        Self {
+            stage: Stage::Absent,
+            index,
+            identity,
+            notices: Vec::new(),
+            play: None,
+            room_ending: None,
+            stage_since: now,
+            progressed_at: now,
+            pinged_at: now,
+        }
+    }
+
+    pub fn is_idler(&self) -> bool {
+        self.identity.is_none()
+    }
+
+    pub fn enter(&mut self, stage: Stage, now: Instant) {
+        (self.stage, self.stage_since, self.progressed_at) = (stage, now, now);
+    }
+
+    pub fn arrive(&mut self, now: Instant, commons: &mut Commons, tally: &mut Tally) {
+        self.enter(Stage::Arriving, now);
+        let Some(identity) = &self.identity else {
+            return commons.matrix.connect(self.index, &[], now);
+        };
+        match commons.lobbies.connect(&commons.reactor, self.index) {
+            Ok(()) => commons.lobbies.send(self.index, Request::Register(identity)),
+            Err(error) => self.fail(&format!("cannot connect: {error}"), now, commons, tally),
+        }
+    }
+
+    pub fn leave_room(&mut self, now: Instant, commons: &mut Commons) {
+        self.enter(Stage::LeavingRoom, now);
+        if let Some(client) = commons.matrix.client(self.index) {
+            client.close(now);
+        }
+    }
+
+    pub fn observe(
+        &mut self,
+        now: Instant,
+        event: MatrixEvent,
+        traffic: &Traffic,
+        tally: &mut Tally,
+    ) {
+        match (event, self.stage) {
+            (_, Stage::Gone) => {}
+            (MatrixEvent::Welcomed { player_id: 0 }, Stage::Arriving) => {
+                self.enter(Stage::Present, now)
+            }
+            (MatrixEvent::Welcomed { player_id: 1.. }, Stage::Queued) => {
+                tally.matchmaking.record(now - self.stage_since);
+                self.enter(Stage::Playing, now);
+            }
+            (MatrixEvent::Message(channel, message), _) if let Some(play) = &mut self.play => {
+                self.progressed_at = now;
+                play.receive(now, (channel, message), traffic, tally);
+            }
+            (MatrixEvent::Heartbeat(round_trip), _) => tally.heartbeats.record(round_trip),
+            (MatrixEvent::Ended(state), _) => self.room_ending = Some(state),
+            _ => tally.violation(Violation::Corrupt, 1),
+        }
+    }
+
+    /// Acts on what has been observed. Returns when it must run again.
+    pub fn advance(
+        &mut self,
+        now: Instant,
+        commons: &mut Commons,
+        tally: &mut Tally,
+    ) -> Option<Instant> {
+        for notice in std::mem::take(&mut self.notices) {
+            self.react(now, notice, commons, tally);
+        }
+        if let Some(ending) = self.room_ending.take() {
+            self.after_room(now, ending, commons, tally);
+        }
+        let due_at = match self.stage {
+            Stage::Absent | Stage::Gone => return None,
+            Stage::Starting(time) if time <= now => {
+                commons.lobbies.send(self.index, Request::JoinQueue(commons.queue));
+                self.enter(Stage::Queued, time);
+                None
+            }
+            Stage::Starting(time) => Some(time),
+            Stage::Playing => self.keep_playing(now, commons, tally),
+            _ => None,
+        };
+        if self.pinged_at + PING_INTERVAL <= now {
+            self.pinged_at = now;
+            commons.lobbies.send(self.index, Request::Ping);
+        }
+        let is_waiting_on_server = self.stage != Stage::Present && due_at.is_none();
+        let stuck_at = is_waiting_on_server.then_some(self.progressed_at + commons.patience);
+        if stuck_at.is_some_and(|time| time <= now) {
+            tally.violation(Violation::Stuck, 1);
+            self.give_up(now, commons);
+        }
+        earliest([due_at, stuck_at, Some(self.pinged_at + PING_INTERVAL)])
+    }
+
+    fn react(&mut self, now: Instant, notice: Notice, commons: &mut Commons, tally: &mut Tally) {
+        self.progressed_at = now;
+        match (notice, self.stage) {
+            (_, Stage::Gone) => {}
+            (Notice::Registered, Stage::Arriving) if let Some(identity) = &self.identity => {
+                commons.lobbies.send(self.index, Request::LogIn(identity));
+            }
+            (Notice::LoggedIn, Stage::Arriving) => {
+                tally.sign_ins.record(now - self.stage_since);
+                self.enter(Stage::Present, now);
+            }
+            (Notice::Room(ticket), _) if let Some(play) = &self.play => {
+                // A ticket to the same match follows a lost close, which looks like a drop.
+                tally.violation(
+                    Violation::TwoMatches,
+                    (ticket.match_id != play.ticket.match_id).into(),
+                );
+            }
+            (Notice::ReadyCheck, _) if self.play.is_some() => {
+                tally.violation(Violation::TwoMatches, 1)
+            }
+            (Notice::ReadyCheck, Stage::Queued) => commons.lobbies.send(self.index, Request::Ready),
+            (Notice::Room(ticket), Stage::Queued) => {
+                commons.matrix.connect(self.index, ticket.key.as_bytes(), now);
+                self.play = Some(Play::new(ticket));
+            }
+            (Notice::Closed(_), Stage::Exiting) => self.finish(now, tally),
+            (Notice::Refused(why) | Notice::Closed(why), _) => self.fail(&why, now, commons, tally),
+            (notice, stage) => {
+                self.fail(&format!("{notice:?} came while {stage:?}"), now, commons, tally)
+            }
+        }
+    }
+
+    fn keep_playing(
+        &mut self,
+        now: Instant,
+        commons: &mut Commons,
+        tally: &mut Tally,
+    ) -> Option<Instant> {
+        let (play, client) = (self.play.as_mut()?, commons.matrix.client(self.index)?);
+        // A send that fails ends the connection, which is reported then.
+        play.send_due(now, &commons.traffic, tally, |channel, message| {
+            self.progressed_at = now;
+            _ = client.send(channel, message);
+        });
+        if !play.is_over(&commons.traffic) {
+            return play.next_send(&commons.traffic);
+        }
+        if !client.connection().is_some_and(Connection::is_drained) {
+            return Some(now + commons.traffic.interval.min(Duration::from_millis(50)));
+        }
+        self.leave_room(now, commons);
+        None
+    }
+
+    fn after_room(
+        &mut self,
+        now: Instant,
+        ending: ClientState,
+        commons: &mut Commons,
+        tally: &mut Tally,
+    ) {
+        match (ending, self.stage) {
+            (ClientState::Ended(Departure::ClosedHere), Stage::LeavingRoom) if self.is_idler() => {
+                self.finish(now, tally);
+            }
+            (ClientState::Ended(Departure::ClosedHere), Stage::LeavingRoom) => {
+                commons.lobbies.send(self.index, Request::Exit);
+                self.enter(Stage::Exiting, now);
+            }
+            (_, Stage::Gone) => {}
+            _ => self.fail(&format!("Matrix connection: {ending:?}"), now, commons, tally),
+        }
+    }
+
+    fn finish(&mut self, now: Instant, tally: &mut Tally) {
+        tally.completed += 1;
+        self.enter(Stage::Gone, now);
+    }
+
+    fn fail(&mut self, why: &str, now: Instant, commons: &mut Commons, tally: &mut Tally) {
+        tally.error(why);
+        self.give_up(now, commons);
+    }
+
+    fn give_up(&mut self, now: Instant, commons: &mut Commons) {
+        self.leave_room(now, commons);
+        commons.lobbies.cut(self.index);
+        self.enter(Stage::Gone, now);
+    }
+}

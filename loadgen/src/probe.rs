@@ -1,0 +1,30 @@
+//! A process's CPU time and memory, from `/proc`.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    pub at: Instant,
+    pub cpu: Duration,
+    pub resident_bytes: u64,
+}
+
+impl Usage {
+    /// `None` if the process is not on this host.
+    pub fn of(pid: u32) -> Option<Self> {
+        let field = |path: &std::path::Path, index| {
+            fs::read_to_string(path).ok()?.split(' ').nth(index)?.parse::<u64>().ok()
+        };
+        let threads = fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
+        let nanos = threads.filter_map(|thread| field(&thread.path().join("schedstat"), 0)).sum();
+        let pages = field(format!("/proc/{pid}/statm").as_ref(), 1)?;
+        let resident_bytes = pages * rustix::param::page_size() as u64;
+        Some(Self { at: Instant::now(), cpu: Duration::from_nanos(nanos), resident_bytes })
+    }
+
+    /// The share of one core used since `earlier`.
+    pub fn load_since(self, earlier: Self) -> f64 {
+        self.cpu.saturating_sub(earlier.cpu).div_duration_f64(self.at - earlier.at)
+    }
+}

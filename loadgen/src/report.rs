@@ -1,0 +1,186 @@
+//! The outcome of a run, as a table or as JSON.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::io::Write;
+
+use serde::Serialize;
+
+use crate::arguments::Scenario;
+use crate::probe::Usage;
+use crate::tally::{Percentiles, Tally, Violation};
+use crate::target::Target;
+
+const GENERATOR_LOAD_MAX: f64 = 0.9;
+const GENERATOR_LATENESS_MICROS_MAX: u64 = 5000;
+
+/// Both processes at one moment.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample {
+    pub server: Option<Usage>,
+    generator: Option<Usage>,
+}
+
+impl Sample {
+    pub fn take(target: &Target) -> Self {
+        Self { server: Usage::of(target.ready.pid), generator: Usage::of(std::process::id()) }
+    }
+}
+
+/// The samples before the first player, and around the measured part of a run.
+#[derive(Clone, Copy, Debug)]
+pub struct Window {
+    pub empty: Sample,
+    pub start: Sample,
+    pub end: Sample,
+    /// How many the clients received between `start` and `end`.
+    pub messages: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    scenario: Scenario,
+    io: String,
+    cores: usize,
+    players: u32,
+    completed: u32,
+    errors: u64,
+    violations: u64,
+    errors_by_kind: BTreeMap<String, u64>,
+    violations_by_kind: BTreeMap<Violation, u64>,
+    /// The first of `latencies_us` that has samples.
+    latency_us: Percentiles,
+    #[serde(serialize_with = "as_map")]
+    latencies_us: Vec<(&'static str, Percentiles)>,
+    messages: u64,
+    server: Option<ServerCost>,
+    generator: Generator,
+}
+
+#[derive(Debug, Serialize)]
+struct ServerCost {
+    cpu_us_per_message: Option<f64>,
+    load_cores: f64,
+    resident_bytes: u64,
+    /// The growth since before the first player.
+    bytes_per_player: u64,
+}
+
+#[derive(Debug, Serialize)]
+struct Generator {
+    load_cores: Option<f64>,
+    lateness_p99_us: u64,
+    was_bottleneck: bool,
+}
+
+impl Report {
+    pub fn new(
+        scenario: Scenario,
+        target: &Target,
+        players: u32,
+        tally: Tally,
+        window: Window,
+    ) -> Self {
+        let Window { empty, start, end, messages } = window;
+        let server = || {
+            let (empty, start, end) = (empty.server?, start.server?, end.server?);
+            let micros = end.cpu.saturating_sub(start.cpu).as_secs_f64() * 1e6;
+            Some(ServerCost {
+                cpu_us_per_message: (messages > 0).then(|| micros / messages as f64),
+                load_cores: end.load_since(start),
+                resident_bytes: end.resident_bytes,
+                bytes_per_player: end.resident_bytes.saturating_sub(empty.resident_bytes)
+                    / u64::from(players),
+            })
+        };
+        let load_cores =
+            end.generator.zip(start.generator).map(|(end, start)| end.load_since(start));
+        let lateness_p99_us = tally.lateness.percentiles().p99;
+        let was_bottleneck = lateness_p99_us > GENERATOR_LATENESS_MICROS_MAX
+            || load_cores.is_some_and(|load| load > GENERATOR_LOAD_MAX);
+        let kinds = [
+            ("relay", &tally.relayed),
+            ("heartbeat", &tally.heartbeats),
+            ("sign_in", &tally.sign_ins),
+            ("queue_to_room", &tally.matchmaking),
+        ];
+        let measured = kinds.into_iter().filter(|(_, latencies)| latencies.count() > 0);
+        let latencies_us = Vec::from_iter(measured.map(|(name, all)| (name, all.percentiles())));
+        Self {
+            scenario,
+            io: target.ready.io.clone(),
+            cores: target.ready.cores,
+            players,
+            completed: tally.completed,
+            errors: tally.errors.values().sum(),
+            violations: tally.violations.values().sum(),
+            latency_us: latencies_us.first().map_or(tally.relayed.percentiles(), |first| first.1),
+            errors_by_kind: tally.errors,
+            violations_by_kind: tally.violations,
+            latencies_us,
+            messages,
+            server: server(),
+            generator: Generator { load_cores, lateness_p99_us, was_bottleneck },
+        }
+    }
+
+    pub fn is_clean(&self) -> bool {
+        self.errors == 0 && self.violations == 0 && self.completed == self.players
+    }
+
+    pub fn print(&self, as_json: bool) -> anyhow::Result<()> {
+        let text = if as_json { serde_json::to_string(self)? + "\n" } else { self.to_string() };
+        Ok(std::io::stdout().write_all(text.as_bytes())?)
+    }
+}
+
+fn as_map<S: serde::Serializer>(
+    pairs: &[(&str, Percentiles)],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(pairs.iter().copied())
+}
+
+impl Display for Report {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { players, completed, errors, violations, io, cores, messages, .. } = self;
+        writeln!(
+            out,
+            "{completed} of {players} players completed: {errors} errors, {violations} violations"
+        )?;
+        for (kind, count) in &self.errors_by_kind {
+            writeln!(out, "  error, {count} times: {}", kind.escape_debug())?;
+        }
+        for (kind, count) in &self.violations_by_kind {
+            writeln!(out, "  violation, {count} times: {kind:?}")?;
+        }
+        writeln!(out, "\nlatency (us)       count       p50       p99     p99.9       max")?;
+        for (name, Percentiles { count, p50, p99, p999, max }) in &self.latencies_us {
+            writeln!(out, "{name:14}{count:10}{p50:10}{p99:10}{p999:10}{max:10}")?;
+        }
+        write!(out, "\nserver: {io}, {cores} shard(s)")?;
+        if let Some(server) = &self.server {
+            write!(
+                out,
+                ", {:.2} cores busy, {} MiB",
+                server.load_cores,
+                server.resident_bytes >> 20
+            )?;
+            write!(out, " ({} bytes more per player)", server.bytes_per_player)?;
+            if let Some(micros) = server.cpu_us_per_message {
+                write!(out, "\nserver CPU per message: {micros:.1} us, over {messages} messages")?;
+            }
+        }
+        writeln!(out)?;
+        if self.generator.was_bottleneck {
+            let Generator { load_cores, lateness_p99_us, .. } = self.generator;
+            writeln!(
+                out,
+                "The generator was the bottleneck, so the latencies overstate the server's: it used \
+                 {:.2} of its one core and sent up to {lateness_p99_us} us late (p99).",
+                load_cores.unwrap_or(f64::NAN)
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,64 @@
+//! The `muster` command.
+
+mod capture;
+mod decode;
+mod serve;
+
+use std::ffi::OsString;
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::server::Config;
+
+/// A server for the online side of games: accounts, queues, matches and their relay.
+#[derive(Debug, Parser)]
+#[command(name = "muster", version)]
+enum Command {
+    /// Run the server
+    Serve(serve::Arguments),
+    /// Check a configuration file, and print it with every default filled in
+    CheckConfig { file: PathBuf },
+    /// Tools for the Matrix protocol
+    #[command(subcommand)]
+    Matrix(MatrixCommand),
+}
+
+#[derive(Debug, Subcommand)]
+enum MatrixCommand {
+    /// Summarise a captured connection as JSON
+    Decode {
+        /// JSON lines, pcap or pcapng, optionally gzipped
+        file: PathBuf,
+    },
+}
+
+/// `arguments` starts with the program's name.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let outcome = match Command::parse_from(arguments) {
+        Command::Serve(arguments) => serve::run(&arguments),
+        Command::CheckConfig { file } => check_config(&file),
+        Command::Matrix(MatrixCommand::Decode { file }) => decode::run(&file),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("muster: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn check_config(file: &std::path::Path) -> anyhow::Result<()> {
+    print(&toml::to_string(&Config::load(file)?)?)
+}
+
+/// A reader that stops early, as `head` does, is no error.
+fn print(text: &str) -> anyhow::Result<()> {
+    match writeln!(std::io::stdout(), "{}", text.trim_end()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,75 @@
+use std::io::IsTerminal;
+use std::net::IpAddr;
+use std::num::NonZeroUsize;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::engine::{IoMode, RingSizes};
+use crate::server::{Config, Launch, Server};
+
+#[derive(Debug, clap::Args)]
+pub struct Arguments {
+    /// A TOML file; every key is optional
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where the server keeps its files; created if missing
+    #[arg(long, value_name = "DIR", default_value = "muster-data")]
+    data_dir: PathBuf,
+    /// The address to listen on; 0.0.0.0 or :: for all
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1")]
+    bind: IpAddr,
+    /// How many shards to run [default: one for each CPU that the process may use]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    cores: Option<u16>,
+    /// The I/O driver: auto, uring or epoll
+    #[arg(long, value_name = "DRIVER", default_value_t)]
+    io: IoMode,
+    /// Let the kernel choose every port
+    #[arg(long)]
+    ephemeral_ports: bool,
+    /// Write the process id and the listeners here, as JSON, once all accept traffic
+    #[arg(long, value_name = "FILE")]
+    ready_file: Option<PathBuf>,
+}
+
+pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
+    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
+    log.with_ansi(std::io::stderr().is_terminal()).log_internal_errors(false).init();
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+
+    let config = arguments.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+    let data_dir = &arguments.data_dir;
+    (std::fs::DirBuilder::new().recursive(true).mode(0o700).create(data_dir))
+        .with_context(|| format!("cannot create the data directory {}", data_dir.display()))?;
+    let launch = Launch {
+        bind: arguments.bind,
+        cores: arguments.cores.and_then(|count| NonZeroUsize::new(count.into())),
+        io: arguments.io,
+        ephemeral_ports: arguments.ephemeral_ports,
+        ring_sizes: RingSizes::default(),
+    };
+    let server = Server::start(&config, &launch)?;
+    let ready = &server.ready;
+    let listeners = ready.listeners.iter().map(|(name, address)| format!(" {name}={address}"));
+    tracing::info!(
+        "serving: io={} cores={}{}",
+        ready.io,
+        ready.cores,
+        String::from_iter(listeners)
+    );
+    if let Some(path) = &arguments.ready_file {
+        ready.write(path).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+
+    signals.forever().next();
+    if let Some(path) = &arguments.ready_file {
+        // Whoever started the server may have removed it already.
+        let _ = std::fs::remove_file(path);
+    }
+    tracing::info!("stopped{}", server.stop());
+    Ok(())
+}

@@ -1,0 +1,85 @@
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+macro_rules! number_id {
+    ($(#[$doc:meta])* $name:ident($number:ty)) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub $number);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                self.0.fmt(formatter)
+            }
+        }
+    };
+}
+
+number_id!(UserId(u32));
+number_id!(QueueId(u32));
+number_id! {
+    /// One stay in one pool. A search that returns to its pool gets a new one.
+    TicketId(u64)
+}
+number_id! {
+    /// Pairs a worker's answer with its question.
+    JobId(u64)
+}
+
+impl UserId {
+    /// Some clients hold ids in 32-bit floats.
+    pub const MAX: Self = Self((1 << 24) - 1);
+}
+
+/// A random UUID whose last four bytes are its integer form. It shows as the integer.
+macro_rules! dual_id {
+    ($name:ident, $max:expr) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        pub struct $name(pub Uuid);
+
+        impl $name {
+            pub const NUMBER_MAX: u32 = $max;
+
+            pub fn new(number: u32, mut random: [u8; 16]) -> Self {
+                random[12..].copy_from_slice(&number.to_be_bytes());
+                Self(uuid::Builder::from_random_bytes(random).into_uuid())
+            }
+
+            pub fn number(self) -> u32 {
+                self.0.as_u128() as u32
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                self.number().fmt(formatter)
+            }
+        }
+    };
+}
+
+dual_id!(MatchId, i32::MAX as u32);
+
+/// A client's connection. Only its shard reads more than `shard`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ConnectionId {
+    pub shard: u16,
+    /// Which of the shard's protocols holds it.
+    pub front: u8,
+    pub index: u32,
+    /// Tells it from other connections that have had the same index.
+    pub serial: u32,
+}
+
+/// All the ways to name a user, so that no protocol has to look one up.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    pub id: UserId,
+    pub uuid: Uuid,
+    pub name: String,
+}
+
+pub type Person = Arc<Identity>;

@@ -1,0 +1,80 @@
+//! Paces password hashing. Addresses take turns, so a crowd at one cannot keep the others out.
+
+use std::collections::{HashMap, VecDeque};
+use std::net::IpAddr;
+
+use rustc_hash::FxHashMap;
+
+use super::credentials::{HashJob, Hashed};
+use super::ids::JobId;
+use super::input::Caller;
+use super::output::Output;
+use super::refusal::Refusal;
+use super::world::{Outcome, Step, World};
+
+type Continuation = Box<dyn FnOnce(&mut World, Option<String>) -> Outcome>;
+
+#[derive(Default)]
+pub(super) struct LoginQueue {
+    turns: VecDeque<IpAddr>,
+    waiting: HashMap<IpAddr, VecDeque<(Caller, HashJob, Continuation)>>,
+    waiting_count: usize,
+    running: FxHashMap<JobId, (Caller, Continuation)>,
+}
+
+impl LoginQueue {
+    fn pop(&mut self) -> Option<(Caller, HashJob, Continuation)> {
+        let address = self.turns.pop_front()?;
+        let jobs = self.waiting.get_mut(&address)?;
+        let first = jobs.pop_front();
+        if jobs.is_empty() {
+            self.waiting.remove(&address);
+        } else {
+            self.turns.push_back(address);
+        }
+        self.waiting_count -= 1;
+        first
+    }
+}
+
+impl World {
+    /// Goes on with `then` once the work is done. It is dropped if the caller leaves first.
+    pub(super) fn hash(
+        &mut self,
+        from: Caller,
+        work: HashJob,
+        then: impl FnOnce(&mut World, Option<String>) -> Outcome + 'static,
+    ) -> Outcome {
+        let queue = &mut self.login_queue;
+        if queue.waiting_count >= self.rules.login_queue {
+            return Err(Refusal::Busy);
+        }
+        let jobs = queue.waiting.entry(from.address).or_default();
+        if jobs.is_empty() {
+            queue.turns.push_back(from.address);
+        }
+        jobs.push_back((from, work, Box::new(then)));
+        queue.waiting_count += 1;
+        self.start_hashes();
+        Ok(Step::Waiting)
+    }
+
+    pub fn hashed(&mut self, job: JobId, Hashed(hash): Hashed) {
+        if let Some((from, then)) = self.login_queue.running.remove(&job) {
+            self.answer(from, |world| then(world, hash));
+        }
+        self.start_hashes();
+    }
+
+    fn start_hashes(&mut self) {
+        while self.login_queue.running.len() < self.rules.hashes_at_once
+            && let Some((from, work, then)) = self.login_queue.pop()
+        {
+            if self.presence.is_connected(from.connection) {
+                let job = JobId(self.next_serial());
+                self.login_queue.running.insert(job, (from, then));
+                self.outputs.push(Output::Hash { job, work });
+            }
+        }
+    }
+}

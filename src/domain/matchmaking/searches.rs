@@ -1,0 +1,157 @@
+//! A player or a party waiting in one or more queues.
+
+use std::time::Instant;
+
+use super::Matchmaking;
+use super::pool::PoolOrder;
+use super::ready_checks::CheckId;
+use crate::domain::ids::{TicketId, UserId};
+use crate::domain::input::QueueKey;
+use crate::domain::output::{Output, Push, QueueExit, Reply};
+use crate::domain::refusal::Refusal;
+use crate::domain::world::{DONE, Outcome, World};
+
+#[derive(Debug)]
+pub(super) struct Search {
+    pub members: Vec<UserId>,
+    entries: Vec<Entry>,
+    /// While this is set the search is frozen: it has no ticket in any pool.
+    pub check: Option<CheckId>,
+}
+
+#[derive(Debug)]
+pub(super) struct Entry {
+    queue: usize,
+    /// Orders the pool. It survives a cancelled match, as `since` does.
+    position: u64,
+    pub since: Instant,
+    ticket: Option<TicketId>,
+}
+
+impl Search {
+    pub fn entry(&self, queue: usize) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.queue == queue)
+    }
+}
+
+impl Matchmaking {
+    pub(super) fn search_of(&self, user: UserId) -> Option<&Search> {
+        self.searches.get(self.leaders.get(&user)?)
+    }
+
+    pub(super) fn search_mut(&mut self, leader: UserId) -> &mut Search {
+        self.searches.get_mut(&leader).expect("tickets and checks end with their search")
+    }
+}
+
+impl World {
+    pub(in crate::domain) fn join_queue(&mut self, leader: UserId, key: &QueueKey) -> Outcome {
+        let queue = self.matchmaking.find_queue(key)?;
+        let members = vec![leader];
+        if members.len() > usize::from(self.matchmaking.queues[queue].rules.team_size) {
+            return Err(Refusal::PartyTooLarge);
+        }
+        for member in &members {
+            if let Some(&(until, _)) = self.matchmaking.penalties.get(member) {
+                let person = self.presence.user(*member).person.clone();
+                return Err(Refusal::Penalised { person, until });
+            }
+        }
+
+        let position = self.next_serial();
+        let matchmaking = &mut self.matchmaking;
+        matchmaking.leaders.extend(members.iter().map(|&member| (member, leader)));
+        let new_search = || Search { members, entries: Vec::new(), check: None };
+        let search = matchmaking.searches.entry(leader).or_insert_with(new_search);
+        if search.entry(queue).is_none() {
+            search.entries.push(Entry { queue, position, since: self.now, ticket: None });
+            matchmaking.queues[queue].players += search.members.len() as u32;
+            self.issue_tickets(leader);
+        }
+        Ok(Reply::Queue(self.matchmaking.view(queue, leader)).into())
+    }
+
+    /// Any member takes the whole search out. Leaving the queue of a ready check declines it.
+    pub(in crate::domain) fn leave_queue(
+        &mut self,
+        user: UserId,
+        key: Option<&QueueKey>,
+    ) -> Outcome {
+        let queue = key.map(|key| self.matchmaking.find_queue(key)).transpose()?;
+        let is_left = |other| queue.is_none_or(|queue| queue == other);
+        let Some(&leader) = self.matchmaking.leaders.get(&user) else { return DONE };
+        match self.matchmaking.searches[&leader].check {
+            Some(check) if is_left(self.matchmaking.checks[&check].queue) => {
+                self.fail_ready_check(check, &[user], QueueExit::PartyChanged);
+            }
+            _ => self.leave_entries(leader, is_left, Some(QueueExit::PartyChanged)),
+        }
+        DONE
+    }
+
+    /// For a player who can no longer take part, by their own doing.
+    pub(in crate::domain) fn abandon_search(&mut self, user: UserId) {
+        // With no key, it cannot be refused.
+        let _ = self.leave_queue(user, None);
+    }
+
+    /// Takes a search out of some queues, and ends it if none remains. With a `reason`, its members
+    /// are told, except the connection that asked.
+    pub(super) fn leave_entries(
+        &mut self,
+        leader: UserId,
+        is_left: impl Fn(usize) -> bool,
+        reason: Option<QueueExit>,
+    ) {
+        self.withdraw_tickets(leader, &is_left);
+        let Matchmaking { searches, queues, leaders, .. } = &mut self.matchmaking;
+        let Some(search) = searches.get_mut(&leader) else { return };
+        let mut left = Vec::new();
+        for entry in search.entries.extract_if(.., |entry| is_left(entry.queue)) {
+            queues[entry.queue].players -= search.members.len() as u32;
+            left.push(queues[entry.queue].reference());
+        }
+        let remaining = Vec::from_iter(search.entries.iter().map(|e| queues[e.queue].reference()));
+        let members = search.members.clone();
+        if remaining.is_empty() {
+            searches.remove(&leader);
+            members.iter().for_each(|member| _ = leaders.remove(member));
+        }
+        if let Some(reason) = reason.filter(|_| !left.is_empty()) {
+            let to = members.into_iter().flat_map(|member| self.presence.connections_of(member));
+            let to = to.filter(|&connection| Some(connection) != self.caller).collect();
+            self.push_to_connections(to, Push::QueuesLeft { left, remaining, reason });
+        }
+    }
+
+    /// Puts the search into each of its pools that lacks it, unless it is frozen.
+    pub(super) fn issue_tickets(&mut self, leader: UserId) {
+        for index in 0..self.matchmaking.search_mut(leader).entries.len() {
+            let ticket = TicketId(self.next_serial());
+            let search = self.matchmaking.search_mut(leader);
+            let (size, entry) = (search.members.len() as u8, &mut search.entries[index]);
+            if search.check.is_some() || entry.ticket.is_some() {
+                continue;
+            }
+            entry.ticket = Some(ticket);
+            let (queue, position) = (entry.queue, entry.position);
+            self.matchmaking.tickets.insert(ticket, leader);
+            let queue = &self.matchmaking.queues[queue];
+            let order = PoolOrder::Add { queue: queue.rules.id, position, ticket, size };
+            self.outputs.push(Output::Pool { shard: queue.pool_shard, order });
+        }
+    }
+
+    pub(super) fn withdraw_tickets(&mut self, leader: UserId, is_chosen: impl Fn(usize) -> bool) {
+        let Matchmaking { searches, queues, tickets, .. } = &mut self.matchmaking;
+        let entries = searches.get_mut(&leader).into_iter().flat_map(|search| &mut search.entries);
+        for entry in entries.filter(|entry| is_chosen(entry.queue)) {
+            if let Some(ticket) = entry.ticket.take() {
+                tickets.remove(&ticket);
+                let queue = &queues[entry.queue];
+                let order = PoolOrder::Withdraw { queue: queue.rules.id, position: entry.position };
+                self.outputs.push(Output::Pool { shard: queue.pool_shard, order });
+            }
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! Matches played in a room on this server: who holds each seat, and the tickets to them.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use rustc_hash::FxHashMap;
+
+use super::alarms::{Alarm, AlarmKey};
+use super::credentials::RoomKey;
+use super::ids::{ConnectionId, MatchId, UserId};
+use super::output::{Output, Push, QueueRef, RoomOrder, RoomSeat, RoomTicket};
+use super::refusal::Refusal;
+use super::world::{DONE, Outcome, World};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Occupancy {
+    Awaited,
+    Held(ConnectionId),
+    /// The player closed their connection. They get a new ticket only by asking.
+    Left,
+    /// The player has gone on to another match.
+    Forfeited,
+}
+
+#[derive(Debug)]
+struct Seat {
+    user: UserId,
+    team: u8,
+    occupancy: Occupancy,
+    key: Option<RoomKey>,
+}
+
+#[derive(Debug)]
+struct RelayMatch {
+    queue: QueueRef,
+    map: Arc<str>,
+    shard: usize,
+    seats: Vec<Seat>,
+    /// Set while nobody is in the room.
+    abandonment: Option<AlarmKey>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct RelayMatches {
+    matches: FxHashMap<MatchId, RelayMatch>,
+    seats: FxHashMap<UserId, (MatchId, u8)>,
+    /// At most one for each seat, with its expiry.
+    keys: FxHashMap<RoomKey, (UserId, Instant)>,
+    last_number: u32,
+}
+
+impl RelayMatches {
+    fn get(&mut self, id: MatchId) -> &mut RelayMatch {
+        self.matches.get_mut(&id).expect("seats end with their match")
+    }
+
+    fn seat(&mut self, (id, seat): (MatchId, u8)) -> &mut Seat {
+        &mut self.get(id).seats[usize::from(seat)]
+    }
+
+    fn replace_key(&mut self, place: (MatchId, u8), key: Option<RoomKey>) {
+        if let Some(old) = std::mem::replace(&mut self.seat(place).key, key) {
+            self.keys.remove(&old);
+        }
+    }
+}
+
+impl World {
+    pub(super) fn open_room(&mut self, queue: QueueRef, map: Arc<str>, seats: Vec<RoomSeat>) {
+        let number = self.relay_matches.last_number % MatchId::NUMBER_MAX + 1;
+        self.relay_matches.last_number = number;
+        let match_id = MatchId::new(number, self.random_bytes());
+        let users = Vec::from_iter(seats.iter().map(|seat| seat.person.id));
+        let new_seat = |seat: &RoomSeat| Seat {
+            user: seat.person.id,
+            team: seat.team,
+            occupancy: Occupancy::Awaited,
+            key: None,
+        };
+        let shard = number as usize % self.rules.shard_count;
+        let own_seats = seats.iter().map(new_seat).collect();
+        let room = RelayMatch { queue, map, shard, seats: own_seats, abandonment: None };
+        self.relay_matches.matches.insert(match_id, room);
+        self.order_room(match_id, RoomOrder::Open { match_id, seats });
+        for (seat, user) in (0..).zip(users) {
+            self.forfeit_seat(user);
+            self.relay_matches.seats.insert(user, (match_id, seat));
+            self.issue_room_ticket(user, (match_id, seat));
+        }
+    }
+
+    pub(super) fn rejoin_match(&mut self, user: UserId) -> Outcome {
+        let place = *self.relay_matches.seats.get(&user).ok_or(Refusal::NoMatch)?;
+        self.issue_room_ticket(user, place);
+        DONE
+    }
+
+    /// After a login. A seat that seems held gets a ticket too: a crash shows only after a timeout.
+    pub(super) fn offer_seat_again(&mut self, user: UserId) {
+        if let Some(&place) = self.relay_matches.seats.get(&user)
+            && self.relay_matches.seat(place).occupancy != Occupancy::Left
+        {
+            self.issue_room_ticket(user, place);
+        }
+    }
+
+    pub(super) fn redeem(&mut self, peer: ConnectionId, key: RoomKey) {
+        let valid = self.relay_matches.keys.remove(&key).filter(|&(_, expiry)| self.now < expiry);
+        let Some((user, _)) = valid else {
+            let order = RoomOrder::Refuse { peer };
+            return self.outputs.push(Output::Room { shard: peer.shard.into(), order });
+        };
+        let place @ (match_id, seat) = self.relay_matches.seats[&user];
+        self.relay_matches.seat(place).occupancy = Occupancy::Held(peer);
+        self.order_room(match_id, RoomOrder::Seat { match_id, seat, peer: Some(peer) });
+        self.review_room(match_id);
+    }
+
+    pub(super) fn note_vacated(
+        &mut self,
+        id: MatchId,
+        seat: u8,
+        peer: ConnectionId,
+        dropped: bool,
+    ) {
+        let Some(room) = self.relay_matches.matches.get_mut(&id) else { return };
+        let vacated = &mut room.seats[usize::from(seat)];
+        // Otherwise the seat has been given to a newer connection already.
+        if vacated.occupancy != Occupancy::Held(peer) {
+            return;
+        }
+        vacated.occupancy = if dropped { Occupancy::Awaited } else { Occupancy::Left };
+        let user = vacated.user;
+        let own_key = vacated.key.and_then(|key| self.relay_matches.keys.get(&key));
+        // A player who has just asked for a ticket is on the way back with it.
+        if own_key.is_some_and(|&(_, expiry)| self.now < expiry) {
+            vacated.occupancy = Occupancy::Awaited;
+        } else if dropped {
+            self.issue_room_ticket(user, (id, seat));
+        }
+        self.review_room(id);
+    }
+
+    pub(super) fn close_room(&mut self, match_id: MatchId) {
+        self.order_room(match_id, RoomOrder::Close { match_id });
+        let Some(room) = self.relay_matches.matches.remove(&match_id) else { return };
+        self.alarms.cancel(room.abandonment);
+        for seat in room.seats.iter().filter(|seat| seat.occupancy != Occupancy::Forfeited) {
+            self.relay_matches.seats.remove(&seat.user);
+            seat.key.and_then(|key| self.relay_matches.keys.remove(&key));
+        }
+    }
+
+    fn forfeit_seat(&mut self, user: UserId) {
+        let Some(place @ (match_id, seat)) = self.relay_matches.seats.remove(&user) else { return };
+        self.relay_matches.replace_key(place, None);
+        self.relay_matches.seat(place).occupancy = Occupancy::Forfeited;
+        self.order_room(match_id, RoomOrder::Seat { match_id, seat, peer: None });
+        self.review_room(match_id);
+    }
+
+    /// The seat's older ticket, if unused, stops working.
+    fn issue_room_ticket(&mut self, user: UserId, place @ (match_id, seat): (MatchId, u8)) {
+        let (key, life) = (RoomKey(self.random_bytes()), self.rules.room_ticket_life);
+        self.relay_matches.replace_key(place, Some(key));
+        self.relay_matches.keys.insert(key, (user, self.now + life));
+        let room = self.relay_matches.get(match_id);
+        let own = &mut room.seats[usize::from(seat)];
+        if own.occupancy == Occupancy::Left {
+            own.occupancy = Occupancy::Awaited;
+        }
+        let (queue, map, expires_at) = (room.queue.clone(), room.map.clone(), self.clock + life);
+        let (team, seat_count) = (own.team, room.seats.len() as u8);
+        let ticket = RoomTicket { queue, match_id, key, seat, seat_count, team, map, expires_at };
+        self.push([user], Push::RoomTicket(ticket));
+        self.review_room(match_id);
+    }
+
+    /// Closes a room that everyone has left. One that only waits for players gets a deadline.
+    fn review_room(&mut self, match_id: MatchId) {
+        let room = self.relay_matches.get(match_id);
+        self.alarms.cancel(room.abandonment.take());
+        if room.seats.iter().any(|seat| matches!(seat.occupancy, Occupancy::Held(_))) {
+            return;
+        }
+        if !room.seats.iter().any(|seat| seat.occupancy == Occupancy::Awaited) {
+            return self.close_room(match_id);
+        }
+        let life = self.rules.empty_room_life.max(self.rules.room_ticket_life);
+        room.abandonment = Some(self.alarms.set(self.now + life, Alarm::RoomAbandoned(match_id)));
+    }
+
+    fn order_room(&mut self, match_id: MatchId, order: RoomOrder) {
+        let shard = self.relay_matches.get(match_id).shard;
+        self.outputs.push(Output::Room { shard, order });
+    }
+}

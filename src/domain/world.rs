@@ -1,0 +1,183 @@
+use std::sync::Arc;
+use std::time::Instant;
+
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+
+use super::accounts::Failures;
+use super::alarms::{Alarm, Alarms};
+use super::ids::{ConnectionId, UserId};
+use super::input::{Caller, Command, Input};
+use super::jobs::StoreJobs;
+use super::login_queue::LoginQueue;
+use super::matchmaking::Matchmaking;
+use super::output::{Announcement, Output, Push, Reply};
+use super::presence::Presence;
+use super::refusal::Refusal;
+use super::relay_matches::RelayMatches;
+use super::rules::Rules;
+use super::timestamp::Timestamp;
+
+pub(super) enum Step {
+    Done(Reply),
+    /// A worker has been asked, and its answer will continue the command.
+    Waiting,
+}
+
+impl From<Reply> for Step {
+    fn from(reply: Reply) -> Self {
+        Self::Done(reply)
+    }
+}
+
+pub(super) type Outcome = Result<Step, Refusal>;
+pub(super) const DONE: Outcome = Ok(Step::Done(Reply::Done));
+
+/// Everything whose rules span users. Each area keeps its state and its commands in its own file.
+pub struct World {
+    pub(super) rules: Rules,
+    pub(super) now: Instant,
+    pub(super) clock: Timestamp,
+    pub(super) random: StdRng,
+    pub(super) alarms: Alarms,
+    pub(super) outputs: Vec<Output>,
+    pub(super) store_jobs: StoreJobs,
+    pub(super) login_queue: LoginQueue,
+    pub(super) failures: Failures,
+    pub(super) presence: Presence,
+    pub(super) matchmaking: Matchmaking,
+    pub(super) relay_matches: RelayMatches,
+    /// The connection whose command is running.
+    pub(super) caller: Option<ConnectionId>,
+    /// Where in `outputs` its reply will go.
+    reply_position: usize,
+    serial: u64,
+}
+
+impl World {
+    /// `seed` must be secret: tickets and salts are drawn from it.
+    pub fn new(rules: Rules, seed: [u8; 32], now: Instant) -> Self {
+        Self {
+            now,
+            clock: Timestamp::default(),
+            random: StdRng::from_seed(seed),
+            alarms: Alarms::default(),
+            outputs: Vec::new(),
+            store_jobs: StoreJobs::default(),
+            login_queue: LoginQueue::default(),
+            failures: Failures::default(),
+            presence: Presence::default(),
+            matchmaking: Matchmaking::new(&rules),
+            relay_matches: RelayMatches::default(),
+            caller: None,
+            reply_position: 0,
+            serial: 0,
+            rules,
+        }
+    }
+
+    /// Sets the time for the calls that follow, and runs what has fallen due.
+    pub fn advance(&mut self, now: Instant, clock: Timestamp) {
+        (self.now, self.clock) = (now, clock);
+        while let Some(alarm) = self.alarms.pop_due(now) {
+            match alarm {
+                Alarm::GraceEnded(user) => self.remove_user(user),
+                Alarm::FailuresForgotten(user, address) => self.failures.forget(user, address),
+                Alarm::ReadyCheckExpired(check) => self.expire_ready_check(check),
+                Alarm::PenaltyEnded(user) => self.matchmaking.end_penalty(user),
+                Alarm::RoomAbandoned(match_id) => self.close_room(match_id),
+            }
+        }
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.alarms.deadline()
+    }
+
+    pub fn take_outputs(&mut self) -> impl Iterator<Item = Output> {
+        self.outputs.drain(..)
+    }
+
+    pub fn handle(&mut self, input: Input) {
+        match input {
+            Input::Command { from, command } => self.answer(from, |world| world.run(from, command)),
+            Input::Disconnected { connection, deliberate } => {
+                self.disconnect(connection, deliberate)
+            }
+            Input::Proposal(proposal) => self.consider(&proposal),
+            Input::RoomKeyShown { peer, key } => self.redeem(peer, key),
+            Input::SeatVacated { match_id, seat, peer, dropped } => {
+                self.note_vacated(match_id, seat, peer, dropped);
+            }
+        }
+    }
+
+    fn run(&mut self, from: Caller, command: Command) -> Outcome {
+        let user = self.presence.note_connection(from.connection).ok_or(Refusal::NotLoggedIn);
+        match command {
+            Command::Register { name, email, password } => {
+                self.register(from, name, email, password)
+            }
+            Command::LogIn { .. } if user.is_ok() => Err(Refusal::AlreadyLoggedIn),
+            Command::LogIn { user, password, client } => {
+                self.authenticate(from, user, password, move |world, account| {
+                    world.enter(from, account, client)
+                })
+            }
+            Command::ListQueues => Ok(Reply::Queues(self.matchmaking.list_queues(user?)).into()),
+            Command::DescribeQueue(key) => self.describe_queue(user?, &key),
+            Command::JoinQueue(key) => self.join_queue(user?, &key),
+            Command::LeaveQueue(key) => self.leave_queue(user?, key.as_ref()),
+            Command::AcceptMatch => self.accept_match(user?),
+            Command::DeclineMatch => self.decline_match(user?),
+            Command::RejoinMatch => self.rejoin_match(user?),
+        }
+    }
+
+    /// Runs one step of a command. Its reply goes before the pushes that the step causes.
+    pub(super) fn answer(&mut self, from: Caller, step: impl FnOnce(&mut Self) -> Outcome) {
+        self.caller = Some(from.connection);
+        self.place_reply_here();
+        let outcome = step(self);
+        self.caller = None;
+        let result = match outcome {
+            Ok(Step::Waiting) => return,
+            Ok(Step::Done(reply)) => Ok(reply),
+            Err(refusal) => Err(refusal),
+        };
+        self.outputs.insert(self.reply_position, Output::Reply { to: from.connection, result });
+    }
+
+    /// Lets the outputs so far go before the reply.
+    pub(super) fn place_reply_here(&mut self) {
+        self.reply_position = self.outputs.len();
+    }
+
+    /// Tells every connection of each user. Those who are offline are skipped.
+    pub(super) fn push(&mut self, users: impl IntoIterator<Item = UserId>, push: Push) {
+        let to = users.into_iter().flat_map(|user| self.presence.connections_of(user)).collect();
+        self.push_to_connections(to, push);
+    }
+
+    pub(super) fn push_to_connections(&mut self, to: Vec<ConnectionId>, push: Push) {
+        if !to.is_empty() {
+            self.outputs.push(Output::Push { to, push: Arc::new(push) });
+        }
+    }
+
+    pub(super) fn announce(&mut self, announcement: Announcement) {
+        self.outputs.push(Output::Announce(Arc::new(announcement)));
+    }
+
+    /// A number larger than any before it.
+    pub(super) fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    pub(super) fn random_bytes<const N: usize>(&mut self) -> [u8; N] {
+        let mut bytes = [0; N];
+        self.random.fill_bytes(&mut bytes);
+        bytes
+    }
+}

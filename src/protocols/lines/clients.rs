@@ -1,0 +1,81 @@
+use std::net::IpAddr;
+use std::time::Instant;
+
+use crate::domain::{Command, ConnectionId, Input, Person};
+use crate::engine::{Occupancy, StreamId};
+use crate::protocols::front::Context;
+use crate::wire::lines::LineBuffer;
+
+#[derive(Debug)]
+pub struct Client<S> {
+    pub link: Link,
+    pub session: S,
+}
+
+/// A connection, whatever its protocol.
+#[derive(Debug)]
+pub struct Link {
+    pub id: ConnectionId,
+    pub stream: StreamId,
+    pub address: IpAddr,
+    pub local_address: IpAddr,
+    pub user: Option<Person>,
+    pub(super) submitted: Option<Command>,
+    pub(super) is_known_at_home: bool,
+    pub(super) is_open: bool,
+}
+
+impl Link {
+    /// Sends a command home. No further line is read until the dialect has had the reply.
+    pub fn submit(&mut self, command: Command) {
+        self.submitted = Some(command);
+    }
+
+    /// Sends what is queued, then closes. A `deliberate` exit forgoes the period of grace.
+    pub fn close(&mut self, context: &mut Context, deliberate: bool) {
+        if std::mem::take(&mut self.is_open) {
+            context.io.streams.close(self.stream, context.io.now);
+            if self.is_known_at_home {
+                context.to_home.push(Input::Disconnected { connection: self.id, deliberate });
+            }
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Slot<S> {
+    pub client: Client<S>,
+    pub lines: LineBuffer,
+    pub is_waiting: bool,
+    pub peer_has_finished: bool,
+    pub login_by: Instant,
+    pub heard_at: Instant,
+    /// When the lines so far are paid for.
+    pub paid_until: Instant,
+    pub stranger: Option<Occupancy>,
+    pub _connection: Option<Occupancy>,
+}
+
+/// One protocol's connections on one shard, by the index of their stream.
+#[derive(Debug)]
+pub struct Clients<S>(pub(super) Vec<Option<Box<Slot<S>>>>);
+
+impl<S> Clients<S> {
+    /// `None` if it has closed since the home heard of it.
+    pub fn get(&mut self, id: ConnectionId) -> Option<&mut Client<S>> {
+        self.at(id.index as usize).filter(|client| client.link.id == id)
+    }
+
+    /// The open connection at an index below `index_end`, if there is one.
+    pub fn at(&mut self, index: usize) -> Option<&mut Client<S>> {
+        self.open_slot(index).map(|slot| &mut slot.client)
+    }
+
+    pub fn index_end(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(super) fn open_slot(&mut self, index: usize) -> Option<&mut Slot<S>> {
+        self.0.get_mut(index)?.as_deref_mut().filter(|slot| slot.client.link.is_open)
+    }
+}

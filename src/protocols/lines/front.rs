@@ -1,0 +1,238 @@
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use super::clients::{Client, Clients, Link, Slot};
+use super::{Dialect, Farewell, Gate, LineLimits};
+use crate::domain::{
+    Announcement, Caller, Command, ConnectionId, Dismissal, Input, Push, Refusal, Reply,
+};
+use crate::engine::{Event, StreamId, Timers, earliest};
+use crate::protocols::front::{Context, Front};
+use crate::wire::lines::{LineBuffer, LineTooLong};
+
+const MINUTE: Duration = Duration::from_secs(60);
+/// The time left to log in after a reply, however long that reply took.
+const LOGIN_TIME_AFTER_REPLY: Duration = Duration::from_secs(10);
+
+pub struct LineFront<D: Dialect> {
+    dialect: D,
+    clients: Clients<D::Session>,
+    gate: Gate,
+    limits: LineLimits,
+    timers: Timers,
+    /// Connections that have had their reply. They go on once its pushes have been written too.
+    resumed: Vec<usize>,
+    /// The id that the last connection was given.
+    last_id: ConnectionId,
+}
+
+impl<D: Dialect> LineFront<D> {
+    pub fn new(
+        dialect: D,
+        gate: Gate,
+        limits: LineLimits,
+        (shard, front): (u16, u8),
+        now: Instant,
+    ) -> Self {
+        let last_id = ConnectionId { shard, front, index: 0, serial: 0 };
+        let (clients, timers) = (Clients(Vec::new()), Timers::new(now));
+        Self { dialect, clients, gate, limits, timers, resumed: Vec::new(), last_id }
+    }
+
+    fn accept(
+        &mut self,
+        context: &mut Context,
+        stream: StreamId,
+        peer: SocketAddr,
+        local: SocketAddr,
+    ) {
+        let (index, now, address) = (stream.index(), context.io.now, peer.ip().to_canonical());
+        self.last_id.index = index as u32;
+        self.last_id.serial = self.last_id.serial.wrapping_add(1);
+        let link = Link {
+            id: self.last_id,
+            stream,
+            address,
+            local_address: local.ip(),
+            user: None,
+            submitted: None,
+            is_known_at_home: false,
+            is_open: true,
+        };
+        let connection = self.gate.connections.occupy(address);
+        let stranger = self.gate.strangers.occupy(address);
+        let is_admitted = connection.is_some() && stranger.is_some();
+        if index >= self.clients.0.len() {
+            self.clients.0.resize_with(index + 1, || None);
+        }
+        let slot = self.clients.0[index].insert(Box::new(Slot {
+            client: Client { link, session: D::Session::default() },
+            lines: LineBuffer::default(),
+            is_waiting: false,
+            peer_has_finished: false,
+            login_by: now + self.limits.login_time,
+            heard_at: now,
+            paid_until: now,
+            stranger,
+            _connection: connection,
+        }));
+        if is_admitted {
+            self.dialect.greet(context, &mut slot.client);
+            self.serve(context, index);
+        } else {
+            context.io.counters.count("connections_refused");
+            self.dismiss(context, index, Farewell::Crowded);
+        }
+    }
+
+    /// Handles lines until one needs the home, or none is left.
+    fn serve(&mut self, context: &mut Context, index: usize) {
+        let now = context.io.now;
+        let Some(slot) = self.clients.open_slot(index) else { return };
+        while slot.client.link.is_open && !slot.is_waiting {
+            if let Some(command) = slot.client.link.submitted.take() {
+                let link = &mut slot.client.link;
+                let is_registration = matches!(command, Command::Register { .. });
+                if is_registration && !self.gate.registrations.permits(link.address, now) {
+                    self.dialect.reply(context, &mut slot.client, Err(Refusal::TooManyAttempts));
+                    continue;
+                }
+                (slot.is_waiting, link.is_known_at_home) = (true, true);
+                let from = Caller { connection: link.id, address: link.address };
+                context.to_home.push(Input::Command { from, command });
+                break;
+            }
+            let line = match slot.lines.next_line(self.limits.line_bytes) {
+                Ok(Some(line)) if line.trim_ascii().is_empty() => continue,
+                Ok(Some(line)) => line,
+                Ok(None) if slot.peer_has_finished => {
+                    return slot.client.link.close(context, false);
+                }
+                Ok(None) => break,
+                Err(LineTooLong) => return self.dismiss(context, index, Farewell::LineTooLong),
+            };
+            slot.heard_at = now;
+            let paid_until = slot.paid_until.max(now) + MINUTE / self.limits.lines_per_minute;
+            if paid_until <= now + MINUTE {
+                slot.paid_until = paid_until;
+                self.dialect.line(context, &mut slot.client, line);
+            } else {
+                context.io.counters.count("lines_over_rate");
+                self.dialect.flood(context, &mut slot.client, line);
+            }
+        }
+        let is_backed_up = slot.lines.unread_bytes() > self.limits.line_bytes;
+        context.io.streams.set_paused(slot.client.link.stream, is_backed_up);
+        if let Some((deadline, _)) = timeout(slot, &self.limits) {
+            self.timers.wake_by(index, deadline);
+        }
+    }
+
+    fn dismiss(&mut self, context: &mut Context, index: usize, why: Farewell) {
+        if let Some(client) = self.clients.at(index) {
+            self.dialect.part(context, client, why);
+            client.link.close(context, false);
+        }
+    }
+}
+
+/// When and why the connection ends if nothing more comes from it.
+fn timeout<S>(slot: &Slot<S>, limits: &LineLimits) -> Option<(Instant, Farewell)> {
+    match slot.client.link.user {
+        _ if slot.is_waiting => None,
+        None => Some((slot.login_by, Farewell::LoginTimeout)),
+        Some(_) => Some((slot.heard_at + limits.silence?, Farewell::Silent)),
+    }
+}
+
+impl<D: Dialect> Front for LineFront<D> {
+    fn handle(&mut self, context: &mut Context, event: Event) {
+        match event {
+            Event::Accepted { stream, peer, local, .. } => {
+                self.accept(context, stream, peer, local)
+            }
+            Event::Received { stream, bytes } => {
+                if let Some(slot) = self.clients.open_slot(stream.index()) {
+                    slot.lines.extend(bytes);
+                    self.serve(context, stream.index());
+                }
+            }
+            Event::Finished { stream } => {
+                if let Some(slot) = self.clients.open_slot(stream.index()) {
+                    slot.peer_has_finished = true;
+                    self.serve(context, stream.index());
+                }
+            }
+            Event::Closed { stream, .. } => {
+                self.timers.cancel(stream.index());
+                if let Some(mut slot) = self.clients.0[stream.index()].take() {
+                    slot.client.link.close(context, false);
+                }
+            }
+            Event::Datagram { .. } => {}
+        }
+    }
+
+    fn turn(&mut self, context: &mut Context) -> Option<Instant> {
+        while let Some(index) = self.resumed.pop() {
+            self.serve(context, index);
+        }
+        while let Some(index) = self.timers.pop_due(context.io.now) {
+            match self.clients.open_slot(index).and_then(|slot| timeout(slot, &self.limits)) {
+                Some((deadline, _)) if deadline > context.io.now => {
+                    self.timers.wake_by(index, deadline)
+                }
+                Some((_, why)) => self.dismiss(context, index, why),
+                None => {}
+            }
+        }
+        earliest([self.dialect.turn(context, &mut self.clients), self.timers.deadline()])
+    }
+
+    fn stop(&mut self, context: &mut Context) {
+        (0..self.clients.index_end())
+            .for_each(|index| self.dismiss(context, index, Farewell::Stopping));
+    }
+
+    fn reply(&mut self, context: &mut Context, to: ConnectionId, result: Result<Reply, Refusal>) {
+        let (index, now) = (to.index as usize, context.io.now);
+        let slot = self.clients.open_slot(index).filter(|slot| slot.client.link.id == to);
+        let Some(slot) = slot else { return };
+        slot.is_waiting = false;
+        // A slow answer extends the time to log in. Quick ones cannot keep a stranger here for ever.
+        if now > slot.heard_at + Duration::from_secs(1) {
+            slot.login_by = slot.login_by.max(now + LOGIN_TIME_AFTER_REPLY);
+        }
+        slot.heard_at = now;
+        match &result {
+            Ok(Reply::Registered(_)) => {
+                self.gate.registrations.charge(slot.client.link.address, now)
+            }
+            Ok(Reply::LoggedIn(person)) => {
+                slot.client.link.user = Some(person.clone());
+                slot.stranger = None;
+            }
+            _ => {}
+        }
+        self.dialect.reply(context, &mut slot.client, result);
+        self.resumed.push(index);
+    }
+
+    fn push(&mut self, context: &mut Context, to: &[ConnectionId], push: &Push) {
+        let Push::Dismissed(dismissal) = push else {
+            return self.dialect.push(context, &mut self.clients, to, push);
+        };
+        let why = match dismissal {
+            Dismissal::Replaced => Farewell::Replaced,
+        };
+        for &id in to {
+            if self.clients.get(id).is_some() {
+                self.dismiss(context, id.index as usize, why);
+            }
+        }
+    }
+
+    fn announce(&mut self, context: &mut Context, announcement: &Announcement) {
+        self.dialect.announce(context, &mut self.clients, announcement);
+    }
+}

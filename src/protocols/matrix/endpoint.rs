@@ -1,0 +1,238 @@
+use std::time::Instant;
+
+use super::game::Game;
+use super::peers::{Peer, PeerId, Peers, Stage};
+use crate::engine::{AddressCounts, Event, Io, Mailbox, Path, Shard, Steering, Timers, earliest};
+use crate::wire::matrix::{
+    Channel, Connection, Datagram, Departure, Grant, Handshake, Inbox, KISS_ID_OFFSET,
+    KISS_LETTERS, Limits, Login, Packets, SocketId, SocketIds, TimeSignal,
+};
+
+/// Tells the kernel where a Matrix datagram names its shard.
+pub const STEERING: Steering = Steering { tag: KISS_LETTERS, tagged_offset: KISS_ID_OFFSET };
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Secret, and the same on all shards. Socket IDs are derived from it.
+    pub key: [u8; 16],
+    /// The port that HUGG names.
+    pub game_port: u16,
+    /// For all shards together.
+    pub connections_max: usize,
+    pub per_address: AddressCounts,
+    /// Replaces the unpredictable socket ID and sequence start, to reproduce a recording.
+    pub injected: Option<Grant>,
+}
+
+impl Settings {
+    pub const DEFAULT_CONNECTIONS: u32 = 100_000;
+    pub const DEFAULT_CONNECTIONS_PER_ADDRESS: u32 = 1024;
+}
+
+/// Handshakes, connections and timers on one shard.
+#[derive(Debug)]
+pub struct Endpoint<G> {
+    pub game: G,
+    pub peers: Peers,
+    settings: Settings,
+    ids: SocketIds,
+    timers: Timers,
+    inbox: Inbox,
+    /// Carries the datagrams that the kernel gave to the wrong shard.
+    forwarding: Mailbox<Path>,
+}
+
+impl<G: Game> Endpoint<G> {
+    pub fn new(game: G, settings: Settings, forwarding: Mailbox<Path>, now: Instant) -> Self {
+        let mut ids =
+            SocketIds::new(settings.key, forwarding.shard(), forwarding.shard_count(), now);
+        if let Some(grant) = settings.injected {
+            ids.inject(grant);
+        }
+        let (peers, timers, inbox) = (Peers::new(now), Timers::new(now), Inbox::default());
+        Self { game, peers, settings, ids, timers, inbox, forwarding }
+    }
+
+    fn receive(&mut self, io: &mut Io, path: Path, bytes: &[u8]) {
+        self.peers.now = io.now;
+        match Datagram::parse(bytes) {
+            Ok(Datagram::Game { id, .. } | Datagram::Handshake(Handshake::Kiss { id, .. }))
+                if id.shard(self.forwarding.shard_count()) != self.forwarding.shard() =>
+            {
+                self.forward(io, id, path, bytes);
+            }
+            Ok(Datagram::Game { id, packets }) => match self.find(id, path) {
+                Some(peer) => self.receive_packets(io, peer, packets),
+                None => io.counters.count("matrix_unknown_connection"),
+            },
+            Ok(Datagram::Handshake(Handshake::Poke { .. })) => self.answer_poke(io, path),
+            Ok(Datagram::Handshake(Handshake::Kiss { id, .. })) => self.answer_kiss(io, path, id),
+            Ok(Datagram::Handshake(_)) | Err(_) => io.counters.count("matrix_malformed"),
+        }
+    }
+
+    fn forward(&mut self, io: &mut Io, id: SocketId, path: Path, bytes: &[u8]) {
+        if self.forwarding.is_congested() {
+            return io.counters.count("matrix_forwarding_dropped");
+        }
+        io.counters.count("matrix_forwarded");
+        self.forwarding.send_with(id.shard(self.forwarding.shard_count()), path, &[bytes]);
+    }
+
+    /// A live ID from another address finds nothing, and so changes nothing.
+    fn find(&self, id: SocketId, path: Path) -> Option<PeerId> {
+        let peer = self.peers.find(id)?;
+        (self.peers.slots[peer.index as usize].path.remote == path.remote).then_some(peer)
+    }
+
+    fn answer_poke(&mut self, io: &mut Io, path: Path) {
+        match self.ids.offer(path.remote, io.now, |id| self.peers.find(id).is_some()) {
+            Some(id) => send_handshake(io, path, Handshake::Hehe { id }),
+            None => io.counters.count("matrix_handshakes_refused"),
+        }
+    }
+
+    fn answer_kiss(&mut self, io: &mut Io, path: Path, id: SocketId) {
+        let known = self.find(id, path).map(|peer| self.peers.slots[peer.index as usize].start);
+        match known.or_else(|| self.open(io.now, path, id).map(|grant| grant.start)) {
+            Some(start) => {
+                send_handshake(
+                    io,
+                    path,
+                    Handshake::Hugg { start, game_port: self.settings.game_port },
+                );
+            }
+            None => io.counters.count("matrix_handshakes_refused"),
+        }
+    }
+
+    fn open(&mut self, now: Instant, path: Path, id: SocketId) -> Option<Grant> {
+        let grant = self.ids.verify(id, path.remote, now)?;
+        let limit = self.settings.connections_max.div_ceil(self.forwarding.shard_count());
+        // Used IDs are remembered for two epochs, so they need a bound of their own.
+        let is_full = self.peers.slots.len() >= limit || self.ids.used_count() >= 16 * limit;
+        if is_full || self.peers.find(id).is_some() {
+            return None;
+        }
+        self.peers.insert(Peer {
+            _occupancy: self.settings.per_address.occupy(path.remote.ip())?,
+            connection: Connection::new(id, grant.start, Limits::default(), now),
+            path,
+            start: grant.start,
+            stage: Stage::Anonymous,
+            is_listed: false,
+        });
+        self.ids.consume(id);
+        Some(grant)
+    }
+
+    fn receive_packets(&mut self, io: &mut Io, id: PeerId, packets: Packets) {
+        for packet in packets {
+            let Ok(packet) = packet else { return io.counters.count("matrix_malformed") };
+            let accepting = match self.peers.slots[id.index as usize].stage {
+                Stage::Testing => true,
+                Stage::Deciding(_) => false,
+                Stage::Anonymous | Stage::Playing => self.game.accepts(&self.peers, id),
+            };
+            let connection = &mut self.peers.touch(id.index).connection;
+            self.inbox.clear();
+            let signal = connection.receive(io.now, packet, accepting, &mut self.inbox);
+            if let Some(TimeSignal::Request { client_time }) = signal {
+                connection.reply_time(client_time, io.unix_micros());
+            }
+            for (channel, message) in self.inbox.messages() {
+                deliver(&mut self.game, &mut self.peers, io, id, channel, message);
+            }
+        }
+    }
+
+    /// Stops when the outbox is full. The peer being served then goes to the back of the list.
+    fn write_datagrams(&mut self, io: &mut Io) {
+        while let Some(index) = self.peers.listed.pop_front() {
+            let peer = &mut self.peers.slots[index as usize];
+            let (path, connection) = (peer.path, &mut peer.connection);
+            while io.outbox.push_with(path, |out| _ = connection.write_datagram(io.now, out)) {}
+            if io.outbox.is_full() {
+                return self.peers.listed.push_back(index);
+            }
+            peer.is_listed = false;
+            let Some(departure) = connection.departure() else {
+                self.timers.wake_by(index as usize, connection.deadline());
+                continue;
+            };
+            self.timers.cancel(index as usize);
+            if let (id, Stage::Deciding(_) | Stage::Playing) = self.peers.remove(index) {
+                self.game.left(&mut self.peers, id, departure);
+            }
+        }
+    }
+}
+
+impl<G: Game> Shard for Endpoint<G> {
+    fn handle(&mut self, io: &mut Io, event: Event) {
+        if let Event::Datagram { path, bytes } = event {
+            self.receive(io, path, bytes);
+        }
+    }
+
+    fn turn(&mut self, io: &mut Io) -> Option<Instant> {
+        self.peers.now = io.now;
+        self.forwarding.incoming().read_all(|path, bytes| self.receive(io, path, bytes));
+        while let Some(index) = self.timers.pop_due(io.now) {
+            self.peers.touch(index as u32).connection.expire(io.now);
+        }
+        let tick_at = self.game.tick(&mut self.peers);
+        let peer_count = self.peers.slots.len();
+        self.write_datagrams(io);
+        // A departure may have given the game work for its next tick.
+        let is_unfinished = !self.peers.listed.is_empty() || self.peers.slots.len() < peer_count;
+        let retry_at = self.forwarding.flush(io.now);
+        earliest([tick_at, is_unfinished.then_some(io.now), self.timers.deadline(), retry_at])
+    }
+
+    fn stop(&mut self, _io: &mut Io) {
+        self.settings.connections_max = 0;
+        for index in Vec::from_iter(self.peers.slots.iter().map(|(index, _)| index as u32)) {
+            self.peers.touch(index).connection.abort(Departure::ClosedHere);
+        }
+    }
+}
+
+fn send_handshake(io: &mut Io, path: Path, message: Handshake) {
+    if !io.outbox.push_with(path, |out| message.write(out)) {
+        io.counters.count("matrix_handshakes_refused");
+    }
+}
+
+fn deliver(
+    game: &mut impl Game,
+    peers: &mut Peers,
+    io: &mut Io,
+    id: PeerId,
+    channel: Channel,
+    message: &[u8],
+) {
+    let peer = &mut peers.slots[id.index as usize];
+    match peer.stage {
+        Stage::Playing => game.message(peers, id, channel, message),
+        Stage::Testing => {}
+        Stage::Anonymous if channel == Channel::Matrix && Login::is_login(message) => {
+            let Some(login) = Login::parse(message) else {
+                io.counters.count("matrix_malformed");
+                return peer.connection.close(io.now);
+            };
+            peer.connection.note_login();
+            if login.ticket.is_empty() && login.character_id == 0 {
+                peer.stage = Stage::Testing;
+                // It fails only if the connection is closing anyway.
+                let _ = peer.send_welcome(login.build(), 0);
+            } else {
+                peer.stage = Stage::Deciding(login.build());
+                game.login(peers, id, &login);
+            }
+        }
+        Stage::Anonymous | Stage::Deciding(_) => {
+            io.counters.count("matrix_messages_before_welcome")
+        }
+    }
+}

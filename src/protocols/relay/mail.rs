@@ -1,0 +1,70 @@
+//! What passes between a member's shard and its room's.
+
+use crate::domain::{ConnectionId, MatchId, UserId};
+use crate::protocols::matrix::PeerId;
+use crate::wire::matrix::{Channel, SocketId};
+
+const PEER_BYTES: usize = 8;
+
+/// A seat and the connection that claims it.
+#[derive(Clone, Copy, Debug)]
+pub struct Claim {
+    pub match_id: MatchId,
+    pub seat: u8,
+    pub peer: ConnectionId,
+}
+
+/// To a room.
+#[derive(Clone, Copy, Debug)]
+pub enum Up {
+    /// The message is attached.
+    Message {
+        from: Claim,
+        channel: Channel,
+    },
+    Left {
+        from: Claim,
+        dropped: bool,
+    },
+}
+
+/// To a shard that holds members.
+#[derive(Clone, Copy, Debug)]
+pub enum Down {
+    Welcome {
+        claim: Claim,
+        player: UserId,
+        room_shard: usize,
+    },
+    Close {
+        peer: ConnectionId,
+    },
+    /// Attached are this many receivers, then the message.
+    Deliver {
+        receivers: usize,
+        channel: Channel,
+    },
+}
+
+pub fn connection_id(shard: usize, peer: PeerId) -> ConnectionId {
+    ConnectionId { shard: shard as u16, front: u8::MAX, index: peer.index, serial: peer.socket.0 }
+}
+
+pub fn peer_id(connection: ConnectionId) -> PeerId {
+    PeerId { index: connection.index, socket: SocketId(connection.serial) }
+}
+
+pub fn write_receiver(peer: ConnectionId, out: &mut Vec<u8>) {
+    out.extend_from_slice(&peer.index.to_ne_bytes());
+    out.extend_from_slice(&peer.serial.to_ne_bytes());
+}
+
+/// Splits the attachment of a `Deliver`.
+pub fn read_delivery(receivers: usize, bytes: &[u8]) -> (impl Iterator<Item = PeerId>, &[u8]) {
+    let (list, message) = bytes.split_at(receivers * PEER_BYTES);
+    let peers = list.as_chunks::<PEER_BYTES>().0.iter().map(|&[a, b, c, d, e, f, g, h]| PeerId {
+        index: u32::from_ne_bytes([a, b, c, d]),
+        socket: SocketId(u32::from_ne_bytes([e, f, g, h])),
+    });
+    (peers, message)
+}

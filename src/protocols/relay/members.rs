@@ -1,0 +1,130 @@
+//! The connections that one shard holds for rooms anywhere.
+
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+
+use super::mail::{self, Claim, Down, Up};
+use super::rooms::Rooms;
+use crate::domain::{Input, RoomKey, RoomOrder};
+use crate::engine::{Mailbox, earliest};
+use crate::protocols::matrix::{Game, PeerId, Peers};
+use crate::wire::matrix::{Channel, Departure, Login};
+
+/// A member may run this far ahead of its rate.
+const BURST: Duration = Duration::from_secs(1);
+/// Added to each message's length, so that tiny ones count for the work that they cause.
+const MESSAGE_OVERHEAD_BYTES: u64 = 64;
+
+#[derive(Debug)]
+struct Member {
+    claim: Claim,
+    room_shard: usize,
+    /// When the member's messages so far are paid for.
+    paid_until: Instant,
+}
+
+/// The game behind the server's Matrix port.
+#[derive(Debug)]
+pub struct Relay {
+    members: FxHashMap<PeerId, Member>,
+    rooms: Rooms,
+    up: Mailbox<Up>,
+    /// Keeps one member from filling the others' backlogs, which would cut them off.
+    member_bytes_per_second: u64,
+    /// The shard forwards these.
+    pub to_home: Vec<Input>,
+    /// While set, logins wait.
+    pub home_is_congested: bool,
+}
+
+impl Relay {
+    pub fn new(up: Mailbox<Up>, down: Mailbox<Down>, member_bytes_per_second: u64) -> Self {
+        Self {
+            members: FxHashMap::default(),
+            rooms: Rooms::new(down),
+            up,
+            member_bytes_per_second,
+            to_home: Vec::new(),
+            home_is_congested: false,
+        }
+    }
+
+    pub fn obey(&mut self, order: RoomOrder) {
+        self.rooms.obey(order);
+    }
+
+    fn receive(&mut self, peers: &mut Peers, mail: Down, bytes: &[u8]) {
+        match mail {
+            Down::Deliver { receivers, channel } => {
+                let (receivers, message) = mail::read_delivery(receivers, bytes);
+                // A receiver that is too slow is closed, and `left` tells its room.
+                receivers.for_each(|peer| _ = peers.send(peer, channel, message));
+            }
+            Down::Welcome { claim, player, room_shard } => {
+                let peer = mail::peer_id(claim.peer);
+                if peers.welcome(peer, player.0.into()) {
+                    self.members
+                        .insert(peer, Member { claim, room_shard, paid_until: peers.now() });
+                } else {
+                    self.up.send(room_shard, Up::Left { from: claim, dropped: true });
+                }
+            }
+            Down::Close { peer } => peers.close(mail::peer_id(peer)),
+        }
+    }
+}
+
+impl Game for Relay {
+    fn login(&mut self, peers: &mut Peers, peer: PeerId, login: &Login) {
+        // Some clients end the ticket like a C string.
+        let Some(key) = RoomKey::parse(login.ticket.strip_suffix(&[0]).unwrap_or(login.ticket))
+        else {
+            return peers.close(peer);
+        };
+        let peer = mail::connection_id(self.up.shard(), peer);
+        self.to_home.push(Input::RoomKeyShown { peer, key });
+    }
+
+    fn message(&mut self, peers: &mut Peers, peer: PeerId, channel: Channel, message: &[u8]) {
+        let Some(member) = self.members.get_mut(&peer) else { return };
+        let bytes = message.len() as u64 + MESSAGE_OVERHEAD_BYTES;
+        let cost = Duration::from_nanos(bytes * 1_000_000_000 / self.member_bytes_per_second);
+        member.paid_until = member.paid_until.max(peers.now()) + cost;
+        if channel != Channel::Matrix {
+            let mail = Up::Message { from: member.claim, channel };
+            self.up.send_with(member.room_shard, mail, &[message]);
+        }
+    }
+
+    fn left(&mut self, _peers: &mut Peers, peer: PeerId, departure: Departure) {
+        if let Some(member) = self.members.remove(&peer) {
+            let dropped = departure != Departure::ClosedByPeer;
+            self.up.send(member.room_shard, Up::Left { from: member.claim, dropped });
+        }
+    }
+
+    /// With members and room on one shard, a message goes up and comes down within this call.
+    fn tick(&mut self, peers: &mut Peers) -> Option<Instant> {
+        let now = peers.now();
+        self.up.flush(now);
+        let mut incoming = self.up.incoming();
+        while !self.rooms.sender.lane.is_congested()
+            && incoming.read_batch(|mail, bytes| self.rooms.receive(mail, bytes, &mut self.to_home))
+        {
+        }
+        self.rooms.sender.lane.flush(now);
+        self.rooms.sender.lane.incoming().read_all(|mail, bytes| self.receive(peers, mail, bytes));
+
+        let down = &mut self.rooms.sender.lane;
+        let retry_at = earliest([self.up.flush(now), down.flush(now)]);
+        if self.up.has_mail() && !down.is_congested() { Some(now) } else { retry_at }
+    }
+
+    fn accepts(&self, peers: &Peers, peer: PeerId) -> bool {
+        match self.members.get(&peer) {
+            Some(member) => !self.up.is_congested() && member.paid_until <= peers.now() + BURST,
+            None => !self.home_is_congested,
+        }
+    }
+}

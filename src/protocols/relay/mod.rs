@@ -1,0 +1,11 @@
+//! Match rooms over Matrix. `docs/rooms.md` describes their messages.
+//!
+//! A room lives on one shard and its members' connections on any. Messages go up to the room,
+//! which gives them one order, and come down once for each shard that has a receiver.
+
+mod mail;
+mod members;
+mod rooms;
+
+pub use mail::{Down, Up};
+pub use members::Relay;

@@ -1,0 +1,145 @@
+//! The rooms that one shard owns.
+
+use rustc_hash::FxHashMap;
+
+use super::mail::{self, Claim, Down, Up};
+use crate::domain::{ConnectionId, Input, MatchId, RoomOrder, RoomSeat};
+use crate::engine::Mailbox;
+use crate::wire::matrix::Channel;
+use crate::wire::room::{self, Audience};
+
+#[derive(Debug)]
+struct Seat {
+    player: RoomSeat,
+    peer: Option<ConnectionId>,
+}
+
+#[derive(Debug)]
+pub struct Rooms {
+    rooms: FxHashMap<MatchId, Vec<Seat>>,
+    pub sender: Sender,
+}
+
+#[derive(Debug)]
+pub struct Sender {
+    pub lane: Mailbox<Down>,
+    peers: Vec<ConnectionId>,
+    encoded_peers: Vec<u8>,
+}
+
+impl Rooms {
+    pub fn new(lane: Mailbox<Down>) -> Self {
+        let sender = Sender { lane, peers: Vec::new(), encoded_peers: Vec::new() };
+        Self { rooms: FxHashMap::default(), sender }
+    }
+
+    pub fn obey(&mut self, order: RoomOrder) {
+        match order {
+            RoomOrder::Open { match_id, seats } => {
+                let seats = seats.into_iter().map(|player| Seat { player, peer: None });
+                self.rooms.insert(match_id, seats.collect());
+            }
+            RoomOrder::Seat { match_id, seat, peer } => {
+                let Some(seats) = self.rooms.get_mut(&match_id) else { return };
+                if let Some(old) = self.sender.vacate(seats, seat, peer.is_some()) {
+                    self.sender.close(old);
+                }
+                if let Some(peer) = peer {
+                    self.sender.admit(seats, Claim { match_id, seat, peer });
+                }
+            }
+            RoomOrder::Close { match_id } => {
+                let seats = self.rooms.remove(&match_id).into_iter().flatten();
+                seats.filter_map(|seat| seat.peer).for_each(|peer| self.sender.close(peer));
+            }
+            RoomOrder::Refuse { peer } => self.sender.close(peer),
+        }
+    }
+
+    pub fn receive(&mut self, mail: Up, message: &[u8], to_home: &mut Vec<Input>) {
+        let (Up::Message { from, .. } | Up::Left { from, .. }) = mail;
+        let Claim { match_id, seat, peer } = from;
+        // Mail can outlive the room, or the connection's hold on its seat.
+        let Some(seats) = self.rooms.get_mut(&match_id) else { return };
+        if seats[usize::from(seat)].peer != Some(peer) {
+            return;
+        }
+        match mail {
+            Up::Message { channel, .. } => self.sender.relay(seats, from, channel, message),
+            Up::Left { dropped, .. } => {
+                self.sender.vacate(seats, seat, dropped);
+                to_home.push(Input::SeatVacated { match_id, seat, peer, dropped });
+            }
+        }
+    }
+}
+
+impl Sender {
+    fn relay(&mut self, seats: &[Seat], from: Claim, channel: Channel, message: &[u8]) {
+        let exists = |&(audience, _): &(Audience, _)| match audience {
+            Audience::Everyone => true,
+            Audience::Team(team) => seats.iter().any(|seat| seat.player.team == team),
+            Audience::Member(seat) => usize::from(seat) < seats.len(),
+        };
+        let Some((audience, body)) = Audience::parse(message).filter(exists) else {
+            return self.send([from.peer], channel, room::undeliverable(message));
+        };
+        let receivers = (0..).zip(seats).filter(|&(number, seat)| match audience {
+            Audience::Everyone => number != from.seat,
+            Audience::Team(team) => number != from.seat && seat.player.team == team,
+            Audience::Member(member) => number == member,
+        });
+        let header = audience.relayed_header(from.seat);
+        self.send(receivers.filter_map(|(_, seat)| seat.peer), channel, [&header, body]);
+    }
+
+    /// The newcomer hears of those present and then, like them, of itself.
+    fn admit(&mut self, seats: &mut [Seat], claim: Claim) {
+        let joined = |number: u8, Seat { player, .. }: &Seat| {
+            room::joined(number, player.team, player.person.id.0, &player.person.name)
+        };
+        let own = usize::from(claim.seat);
+        let (player, room_shard) = (seats[own].player.person.id, self.lane.shard());
+        self.lane.send(claim.peer.shard.into(), Down::Welcome { claim, player, room_shard });
+        for (number, seat) in (0..).zip(&*seats).filter(|(_, seat)| seat.peer.is_some()) {
+            self.send([claim.peer], Channel::Reliable, [&joined(number, seat), &[]]);
+        }
+        seats[own].peer = Some(claim.peer);
+        self.announce(seats, &joined(claim.seat, &seats[own]));
+    }
+
+    fn vacate(&mut self, seats: &mut [Seat], seat: u8, dropped: bool) -> Option<ConnectionId> {
+        let peer = seats[usize::from(seat)].peer.take()?;
+        self.announce(seats, &room::left(seat, dropped));
+        Some(peer)
+    }
+
+    fn close(&mut self, peer: ConnectionId) {
+        self.lane.send(peer.shard.into(), Down::Close { peer });
+    }
+
+    fn announce(&mut self, seats: &[Seat], notice: &[u8]) {
+        self.send(seats.iter().filter_map(|seat| seat.peer), Channel::Reliable, [notice, &[]]);
+    }
+
+    fn send(
+        &mut self,
+        receivers: impl IntoIterator<Item = ConnectionId>,
+        channel: Channel,
+        [head, tail]: [&[u8]; 2],
+    ) {
+        self.peers.clear();
+        self.peers.extend(receivers);
+        self.peers.sort_unstable_by_key(|peer| peer.shard);
+        for group in self.peers.chunk_by(|a, b| a.shard == b.shard) {
+            self.encoded_peers.clear();
+            group.iter().for_each(|&peer| mail::write_receiver(peer, &mut self.encoded_peers));
+            let delivery = Down::Deliver { receivers: group.len(), channel };
+            self.lane.send_with(
+                group[0].shard.into(),
+                delivery,
+                &[&self.encoded_peers, head, tail],
+            );
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! `c.matchmaking.*` and `s.matchmaking.*`, in both spellings of a queue.
+
+use super::line::{Line, parse_number};
+use super::session::{Handled, Malformed, Talk};
+use super::text::{Handle, Sentence, Word};
+use crate::domain::{
+    Command, Push, QueueId, QueueKey, QueueRef, QueueView, Refusal, Reply, RoomTicket,
+};
+
+const QUEUE_BYTES_MAX: usize = 128;
+
+/// How a connection has named each queue. Only queues that exist are remembered.
+#[derive(Debug, Default)]
+pub struct Spellings(Vec<(QueueId, String)>);
+
+impl Spellings {
+    fn note(&mut self, queue: QueueId, spelling: &str) {
+        self.0.retain(|(known, _)| *known != queue);
+        self.0.push((queue, spelling.to_owned()));
+    }
+
+    fn of(&self, queue: &QueueRef) -> String {
+        let known = self.0.iter().find(|(known, _)| *known == queue.id);
+        known.map_or_else(|| queue.id.to_string(), |(_, spelling)| spelling.clone())
+    }
+}
+
+pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
+    let (name, queue) = (line.command.strip_prefix("c.matchmaking.")?, line.arguments);
+    let has_queue = !queue.is_empty() && queue.len() <= QUEUE_BYTES_MAX;
+    match name {
+        "get_queue_info" | "join_queue" | "leave_queue" if !has_queue => {
+            return Some(Err(Malformed));
+        }
+        "list_all_queues" => list(talk, "full_queue_list", |_| true),
+        "list_my_queues" => list(talk, "your_queue_list", |view| view.is_joined),
+        "get_queue_info" => {
+            ask_about(
+                talk,
+                "get_queue_info",
+                queue,
+                Command::DescribeQueue,
+                |talk, spelling, view| {
+                    let QueueView { queue: QueueRef { name, .. }, mean_wait, players, .. } = view;
+                    let wait = mean_wait.as_secs();
+                    talk.say(format_args!(
+                        "s.matchmaking.queue_info {spelling}\t{name}\t{wait}\t{players}"
+                    ));
+                },
+            );
+        }
+        "join_queue" => {
+            ask_about(talk, "join_queue", queue, Command::JoinQueue, |talk, spelling, _| {
+                talk.say(format_args!("OK cmd=c.matchmaking.join_queue{}", separated(spelling)));
+            })
+        }
+        "leave_queue" => talk.order(Command::LeaveQueue(Some(parse_queue(queue)))),
+        "leave_all_queues" => talk.order(Command::LeaveQueue(None)),
+        "ready" => talk.order(Command::AcceptMatch),
+        "decline" => talk.order(Command::DeclineMatch),
+        "rejoin" => talk.ask(Command::RejoinMatch, |talk, result| match result {
+            Ok(_) => talk.say(format_args!("OK cmd=c.matchmaking.rejoin")),
+            Err(refusal) => talk.say(format_args!("NO cmd=c.matchmaking.rejoin\t{refusal}")),
+        }),
+        _ => return None,
+    }
+    Some(Ok(()))
+}
+
+pub fn push(talk: &mut Talk, push: &Push) {
+    let spellings = &talk.client.session.spellings;
+    let line = match push {
+        Push::MatchFound { queue, .. } => format!("ready_check {}", spellings.of(queue)),
+        Push::MatchCancelled { queue } => format!("match_cancelled {}", spellings.of(queue)),
+        Push::QueuesLeft { remaining, .. } => {
+            format!("your_queue_list {}", entries(talk, remaining))
+        }
+        Push::RoomTicket(ticket) => {
+            let RoomTicket { queue, match_id, key, seat, seat_count, team, map, expires_at } =
+                ticket;
+            let address =
+                talk.spring.settings.room_address.seen_from(talk.client.link.local_address);
+            let (queue, key, map, expiry) =
+                (spellings.of(queue), key.text(), Sentence(map), expires_at.0);
+            let place = format!("{match_id}\t{seat}\t{seat_count}\t{team}");
+            format!("match_room {queue}\t{address}\t{key}\t{place}\t{map}\t{expiry}")
+        }
+        _ => return,
+    };
+    talk.tell(format_args!("s.matchmaking.{line}"));
+}
+
+fn list(talk: &mut Talk, reply: &'static str, is_listed: fn(&QueueView) -> bool) {
+    talk.ask(Command::ListQueues, move |talk, result| {
+        let Ok(Reply::Queues(views)) = result else { return };
+        let queues = Vec::from_iter(views.into_iter().filter(is_listed).map(|view| view.queue));
+        let entries = entries(talk, &queues);
+        talk.say(format_args!("s.matchmaking.{reply} {entries}"));
+    });
+}
+
+fn entries(talk: &Talk, queues: &[QueueRef]) -> String {
+    if talk.spring.settings.bare_queue_names {
+        Vec::from_iter(queues.iter().map(|queue| &*queue.name)).join(" ")
+    } else {
+        Vec::from_iter(queues.iter().map(|queue| format!("{}:{}", queue.id, queue.name))).join("\t")
+    }
+}
+
+fn ask_about(
+    talk: &mut Talk,
+    name: &'static str,
+    spelling: &str,
+    command: fn(QueueKey) -> Command,
+    on_success: fn(&mut Talk, &str, QueueView),
+) {
+    let (key, spelling) = (parse_queue(spelling), Word(spelling).to_string());
+    talk.ask(command(key), move |talk, result| {
+        let reason = match result {
+            Ok(Reply::Queue(view)) => {
+                talk.client.session.spellings.note(view.queue.id, &spelling);
+                return on_success(talk, &spelling, view);
+            }
+            Ok(_) | Err(Refusal::NoQueue) => String::new(),
+            Err(Refusal::Penalised { person, until }) => {
+                format!("\t{} cannot queue until {until}", Handle(&person))
+            }
+            Err(other) => format!("\t{other}"),
+        };
+        talk.say(format_args!("NO cmd=c.matchmaking.{name}{}{reason}", separated(&spelling)));
+    });
+}
+
+/// Teiserver puts a tab before an id. The proposal that it followed puts a space before a name.
+fn separated(spelling: &str) -> String {
+    let separator = if spelling.bytes().all(|byte| byte.is_ascii_digit()) { '\t' } else { ' ' };
+    format!("{separator}{spelling}")
+}
+
+/// `1`, `duel` or `1:duel`
+fn parse_queue(text: &str) -> QueueKey {
+    let (id, name) = text.split_once(':').map_or((text, None), |(id, name)| (id, Some(name)));
+    match (parse_number(id).map(QueueId), name) {
+        (Some(id), None) => QueueKey::Id(id),
+        (Some(id), Some(name)) => QueueKey::Both(id, name.to_owned()),
+        (None, _) => QueueKey::Name(text.to_owned()),
+    }
+}

@@ -1,0 +1,148 @@
+//! Builds the shards from the configuration. The real drivers and the simulation share it.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use super::config::{Config, Limits};
+use super::home::{Hashers, Home};
+use super::lanes::{HOME_SHARD, Lanes};
+use super::shard::ServerShard;
+use crate::domain::{Pool, Rules, World};
+use crate::engine::{AddressCounts, AddressKeys, AddressRates, Mailbox, Waker};
+use crate::protocols::matrix::{self, Endpoint};
+use crate::protocols::relay::Relay;
+use crate::protocols::spring::{self, Spring};
+use crate::protocols::{Front, Gate, LineFront, LineLimits, RoomAddress};
+use crate::store::Store;
+use crate::wire::matrix::Grant;
+
+const SPRING_FRONT: u8 = 0;
+
+/// A TCP listener.
+#[derive(Clone, Copy, Debug)]
+pub struct Listener {
+    pub name: &'static str,
+    pub port: u16,
+    front: u8,
+}
+
+/// In the order in which the shards number them.
+pub fn tcp_listeners(config: &Config) -> Vec<Listener> {
+    vec![Listener { name: "spring", port: config.ports.spring, front: SPRING_FRONT }]
+}
+
+/// What differs between a real run and a simulated one.
+#[derive(Debug)]
+pub struct Surroundings {
+    /// Every key and ticket is drawn from it.
+    pub seed: [u8; 32],
+    pub matrix_port: u16,
+    /// With none, passwords are hashed on the home shard.
+    pub hash_threads: usize,
+    pub injected_grant: Option<Grant>,
+    pub now: Instant,
+}
+
+/// One builder for each waker. Each runs on the thread of its shard.
+pub fn assemble(
+    config: &Config,
+    wakers: &[Waker],
+    surroundings: Surroundings,
+) -> io::Result<Vec<impl FnOnce(Instant) -> ServerShard + Send + use<>>> {
+    let mut random = StdRng::from_seed(surroundings.seed);
+    let limits = &config.limits;
+    let keys = AddressKeys::new(random.random(), &limits.exempt_addresses);
+    let gate = gate(limits, &keys, surroundings.now);
+    let public = config.public_address.as_ref();
+    let room_address = RoomAddress {
+        host: public.map(|address| address.host.clone()),
+        port: public.and_then(|address| address.port).unwrap_or(surroundings.matrix_port),
+    };
+    let matrix_settings = matrix::Settings {
+        key: random.random(),
+        game_port: room_address.port,
+        connections_max: limits.matrix_connections.get() as usize,
+        per_address: AddressCounts::new(keys, limits.connections_per_address.get()),
+        injected: surroundings.injected_grant,
+    };
+    let rules = Rules {
+        queues: config.queues.iter().map(|queue| Arc::new(queue.rules())).collect(),
+        shard_count: wakers.len(),
+        // Two for each thread, so that none idles while an answer travels.
+        hashes_at_once: (2 * surroundings.hash_threads).max(1),
+        login_queue: limits.login_queue.get() as usize,
+        room_ticket_life: config.rooms.ticket_seconds.duration(),
+        empty_room_life: config.rooms.empty_seconds.duration(),
+    };
+    let hashers = Hashers::start(
+        "hasher",
+        surroundings.hash_threads,
+        rules.hashes_at_once,
+        &wakers[HOME_SHARD],
+        |(job, work)| (job, work.run()),
+    )?;
+    let mut home_parts = Some((random.random(), hashers, Store::default()));
+
+    let relay_lanes = Mailbox::lane(wakers).into_iter().zip(Mailbox::lane(wakers));
+    let all_lanes = Lanes::for_shards(wakers).zip(relay_lanes).zip(Mailbox::lane(wakers));
+    let builders = all_lanes.enumerate().map(|(shard, ((lanes, (up, down)), forwarding))| {
+        let home_parts = home_parts.take_if(|_| shard == HOME_SHARD);
+        let (config, rules, gate) = (config.clone(), rules.clone(), gate.clone());
+        let (matrix_settings, room_address) = (matrix_settings.clone(), room_address.clone());
+        move |now| {
+            let relay = Relay::new(up, down, config.rooms.member_bytes_per_second.get().into());
+            ServerShard {
+                matrix: Endpoint::new(relay, matrix_settings, forwarding, now),
+                fronts: fronts(&config, &gate, &room_address, shard as u16, now),
+                listeners: tcp_listeners(&config).iter().map(|listener| listener.front).collect(),
+                streams: Default::default(),
+                streams_max: (config.limits.tcp_connections.get() as usize)
+                    .div_ceil(rules.shard_count),
+                pools: rules.queues.iter().map(|queue| (queue.id, Pool::new(queue))).collect(),
+                home: home_parts.map(|(seed, hashers, store)| Home {
+                    world: World::new(rules, seed, now),
+                    hashers,
+                    store,
+                }),
+                lanes,
+                to_home: Vec::new(),
+            }
+        }
+    });
+    Ok(builders.collect())
+}
+
+fn gate(limits: &Limits, keys: &AddressKeys, now: Instant) -> Gate {
+    let registrations = limits.registrations_per_address_per_hour.get();
+    Gate {
+        connections: AddressCounts::new(keys.clone(), limits.connections_per_address.get()),
+        strangers: AddressCounts::new(keys.clone(), limits.unauthenticated_per_address.get()),
+        registrations: AddressRates::new(keys.clone(), registrations, Duration::from_hours(1), now),
+    }
+}
+
+fn fronts(
+    config: &Config,
+    gate: &Gate,
+    room_address: &RoomAddress,
+    shard: u16,
+    now: Instant,
+) -> Vec<Box<dyn Front>> {
+    let settings = spring::Settings {
+        motd: config.spring.motd.clone(),
+        bare_queue_names: config.spring.bare_queue_names,
+        room_address: room_address.clone(),
+    };
+    let limits = LineLimits {
+        line_bytes: config.limits.line_bytes.get() as usize,
+        login_time: config.limits.login_seconds.duration(),
+        silence: Some(config.spring.silence_seconds.duration()),
+        lines_per_minute: config.spring.commands_per_minute.get(),
+    };
+    let spring = Spring::new(settings, now);
+    vec![Box::new(LineFront::new(spring, gate.clone(), limits, (shard, SPRING_FRONT), now))]
+}

@@ -1,0 +1,181 @@
+//! The configuration file. `docs/configuration.md` explains each key.
+
+use std::net::{IpAddr, Ipv6Addr};
+use std::num::{NonZeroU16, NonZeroU32};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::queue_config::{self, QueueConfig};
+use crate::protocols::matrix;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub public_address: Option<PublicAddress>,
+    pub ports: Ports,
+    pub limits: Limits,
+    pub rooms: Rooms,
+    pub spring: Spring,
+    pub queues: Vec<QueueConfig>,
+}
+
+/// Declares a table whose keys are all optional, each with its default beside it.
+macro_rules! table {
+    ($name:ident { $($key:ident: $type:ty = $default:expr),* $(,)? }) => {
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name {
+            $(pub $key: $type,)*
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($key: $default,)* }
+            }
+        }
+    };
+}
+
+table!(Ports { matrix: u16 = 25000, spring: u16 = 8200 });
+
+table!(Limits {
+    exempt_addresses: Vec<IpAddr> = Vec::new(),
+    matrix_connections: NonZeroU32 = positive(matrix::Settings::DEFAULT_CONNECTIONS),
+    tcp_connections: NonZeroU32 = positive(100_000),
+    connections_per_address: NonZeroU32 = positive(matrix::Settings::DEFAULT_CONNECTIONS_PER_ADDRESS),
+    unauthenticated_per_address: NonZeroU32 = positive(512),
+    registrations_per_address_per_hour: NonZeroU32 = positive(1000),
+    login_queue: NonZeroU32 = positive(4096),
+    login_seconds: Seconds = Seconds(positive(60)),
+    line_bytes: NonZeroU32 = positive(64 << 10),
+    tcp_backlog_bytes: NonZeroU32 = positive(4 << 20),
+});
+
+table!(Rooms {
+    ticket_seconds: Seconds = Seconds(positive(60)),
+    empty_seconds: Seconds = Seconds(positive(120)),
+    member_bytes_per_second: NonZeroU32 = positive(256 << 10),
+});
+
+table!(Spring {
+    motd: String = "Welcome to Muster".to_owned(),
+    bare_queue_names: bool = false,
+    silence_seconds: Seconds = Seconds(positive(120)),
+    commands_per_minute: NonZeroU32 = positive(200),
+});
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            public_address: None,
+            ports: Ports::default(),
+            limits: Limits::default(),
+            rooms: Rooms::default(),
+            spring: Spring::default(),
+            queues: queue_config::defaults(),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {problem}", path.display())]
+pub struct ConfigError {
+    path: PathBuf,
+    problem: String,
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        let text = std::fs::read_to_string(path).map_err(|error| match error.kind() {
+            std::io::ErrorKind::InvalidData => "the file is not UTF-8; save it as UTF-8".to_owned(),
+            _ => error.to_string(),
+        });
+        let config = text.and_then(|text| Self::parse(&text));
+        config.map_err(|problem| ConfigError { path: path.to_owned(), problem })
+    }
+
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let config: Self = toml::from_str(text).map_err(|error| error.to_string())?;
+        queue_config::check(&config.queues)?;
+        if config.spring.motd.trim().is_empty() {
+            return Err("spring.motd must not be blank: clients wait for one line".to_owned());
+        }
+        Ok(config)
+    }
+}
+
+const fn positive(number: u32) -> NonZeroU32 {
+    NonZeroU32::new(number).expect("no default is zero")
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Seconds(NonZeroU32);
+
+impl Seconds {
+    pub fn duration(self) -> Duration {
+        Duration::from_secs(self.0.get().into())
+    }
+}
+
+/// `host` or `host:port`. The port is that of Matrix as players see it, behind a port forward.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct PublicAddress {
+    pub host: String,
+    pub port: Option<u16>,
+}
+
+impl TryFrom<String> for PublicAddress {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        const EXPECTED: &str = "expected a host name or IP address that players can reach, \
+                                optionally with :port";
+        let is_bare = text.ends_with(']') || text.parse::<Ipv6Addr>().is_ok();
+        let (host, port) = match text.rsplit_once(':').filter(|_| !is_bare) {
+            Some((host, port)) => (host, Some(port.parse::<NonZeroU16>().or(Err(EXPECTED))?.get())),
+            None => (&*text, None),
+        };
+        let host = host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host);
+        let is_name_byte = |byte: u8| byte.is_ascii_alphanumeric() || b".-_".contains(&byte);
+        let is_usable = match host.parse::<IpAddr>() {
+            Ok(address) => !address.is_unspecified(),
+            Err(_) => !host.is_empty() && host.bytes().all(is_name_byte),
+        };
+        is_usable.then(|| Self { host: host.to_owned(), port }).ok_or(EXPECTED)
+    }
+}
+
+impl From<PublicAddress> for String {
+    fn from(PublicAddress { host, port }: PublicAddress) -> Self {
+        match port {
+            Some(port) => crate::protocols::RoomAddress::join(&host, port),
+            None => host,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_public_address_is_a_host_with_an_optional_port() {
+        for (text, host, port) in [
+            ("play.example.org", "play.example.org", None),
+            ("192.0.2.1:26000", "192.0.2.1", Some(26000)),
+            ("2001:db8::1", "2001:db8::1", None),
+            ("[2001:db8::1]:9", "2001:db8::1", Some(9)),
+        ] {
+            let address = PublicAddress::try_from(text.to_owned()).unwrap();
+            assert_eq!((&*address.host, address.port), (host, port));
+            assert_eq!(String::from(address), text);
+        }
+        for text in ["", "0.0.0.0", "a b", "a\tb", "host:0", "host:x", "udp://host:1"] {
+            assert!(PublicAddress::try_from(text.to_owned()).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Binds the listeners and starts the shards on a real driver.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, SocketAddr};
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+
+use super::assembly::{Surroundings, assemble, tcp_listeners};
+use super::config::Config;
+use crate::engine::{self, Cores, Counters, IoMode, Options, RingSizes, Running, ShardSockets};
+use crate::protocols::matrix::STEERING;
+
+/// Each hash in progress holds 19 MiB.
+const HASH_THREADS_MAX: usize = 8;
+
+/// What the command line decides.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub bind: IpAddr,
+    pub cores: Option<NonZeroUsize>,
+    pub io: IoMode,
+    pub ephemeral_ports: bool,
+    pub ring_sizes: RingSizes,
+}
+
+/// The contents of the ready file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ready {
+    pub pid: u32,
+    pub io: String,
+    pub cores: usize,
+    pub listeners: BTreeMap<String, SocketAddr>,
+}
+
+impl Ready {
+    /// A reader sees the whole file or none.
+    pub fn write(&self, path: &Path) -> std::io::Result<()> {
+        let mut draft = path.as_os_str().to_owned();
+        draft.push(format!(".{}.tmp", self.pid));
+        std::fs::write(&draft, serde_json::to_string(self)? + "\n")?;
+        std::fs::rename(&draft, path).inspect_err(|_| _ = std::fs::remove_file(&draft))
+    }
+}
+
+#[derive(Debug)]
+pub struct Server {
+    pub ready: Ready,
+    running: Running,
+}
+
+impl Server {
+    pub fn start(config: &Config, launch: &Launch) -> anyhow::Result<Self> {
+        engine::raise_descriptor_limit();
+        let cores = Cores::claim(launch.cores).context("cannot read this process's CPU set")?;
+        let address =
+            |port| SocketAddr::new(launch.bind, if launch.ephemeral_ports { 0 } else { port });
+        let refused = |name: &str, port| {
+            format!("cannot listen for {name} on {} (see --bind and ports.{name})", address(port))
+        };
+
+        let udp = engine::bind_udp(address(config.ports.matrix), cores.count(), Some(STEERING))
+            .with_context(|| refused("matrix", config.ports.matrix))?;
+        let matrix = udp[0].local_addr()?;
+        let mut listeners = BTreeMap::from([("matrix".to_owned(), matrix)]);
+        let shard_sockets = |udp| ShardSockets { udp: Some(udp), listeners: Vec::new() };
+        let mut sockets = Vec::from_iter(udp.into_iter().map(shard_sockets));
+        for listener in tcp_listeners(config) {
+            let group = engine::bind_tcp(address(listener.port), cores.count())
+                .with_context(|| refused(listener.name, listener.port))?;
+            listeners.insert(listener.name.to_owned(), group[0].local_addr()?);
+            sockets.iter_mut().zip(group).for_each(|(shard, socket)| shard.listeners.push(socket));
+        }
+
+        let surroundings = Surroundings {
+            seed: engine::random_bytes()?,
+            matrix_port: matrix.port(),
+            hash_threads: std::thread::available_parallelism()?.get().min(HASH_THREADS_MAX),
+            injected_grant: None,
+            now: Instant::now(),
+        };
+        let shards = assemble(config, cores.wakers(), surroundings)?;
+        let options = Options {
+            io: launch.io,
+            ring_sizes: launch.ring_sizes,
+            stream_backlog_bytes: config.limits.tcp_backlog_bytes.get() as usize,
+        };
+        let running = engine::start(&cores, options, sockets.into_iter().zip(shards))?;
+        let io = running.io().to_string();
+        let ready = Ready { pid: std::process::id(), io, cores: cores.count(), listeners };
+        Ok(Self { ready, running })
+    }
+
+    /// Tells every client, stops the shards, and returns what they counted.
+    pub fn stop(mut self) -> Counters {
+        self.running.stop()
+    }
+}

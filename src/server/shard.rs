@@ -1,0 +1,114 @@
+//! Everything that runs on one core, and the order in which it runs.
+
+use std::time::Instant;
+
+use rustc_hash::FxHashMap;
+
+use super::home::Home;
+use super::lanes::{Delivery, HOME_SHARD, Lanes};
+use crate::domain::{Input, Pool, QueueId};
+use crate::engine::{Event, Io, Shard, earliest};
+use crate::protocols::matrix::Endpoint;
+use crate::protocols::relay::Relay;
+use crate::protocols::{Context, Front};
+
+pub struct ServerShard {
+    pub(super) matrix: Endpoint<Relay>,
+    pub(super) fronts: Vec<Box<dyn Front>>,
+    /// The front of each listener.
+    pub(super) listeners: Vec<u8>,
+    /// The front of each stream that was admitted, by the stream's index.
+    pub(super) streams: FxHashMap<usize, u8>,
+    pub(super) streams_max: usize,
+    /// Every queue has a pool here, but only one shard's is sent tickets.
+    pub(super) pools: FxHashMap<QueueId, Pool>,
+    pub(super) home: Option<Home>,
+    pub(super) lanes: Lanes,
+    pub(super) to_home: Vec<Input>,
+}
+
+impl ServerShard {
+    fn send_home(&mut self, now: Instant) -> Option<Instant> {
+        for input in self.to_home.drain(..).chain(self.matrix.game.to_home.drain(..)) {
+            self.lanes.inputs.send(HOME_SHARD, input);
+        }
+        let retry_at = self.lanes.inputs.flush(now);
+        self.matrix.game.home_is_congested = self.lanes.inputs.is_congested();
+        retry_at
+    }
+
+    fn run_home(&mut self, io: &mut Io) -> Option<Instant> {
+        let deadline = self.home.as_mut()?.turn(io, &mut self.lanes);
+        let retries = [self.lanes.deliveries.flush(io.now), self.lanes.pairing.flush(io.now)];
+        let has_inputs = self.lanes.inputs.has_mail() && !self.lanes.is_home_held_back();
+        earliest([deadline, retries[0], retries[1], has_inputs.then_some(io.now)])
+    }
+
+    fn pair(&mut self) {
+        self.lanes.pairing.incoming().read_all(|order, _| {
+            if let Some(pool) = self.pools.get_mut(&order.queue()) {
+                pool.apply(order);
+                self.to_home.extend(std::iter::from_fn(|| pool.propose()).map(Input::Proposal));
+            }
+        });
+    }
+
+    /// Returns when a front must run again.
+    fn run_fronts(&mut self, io: &mut Io) -> Option<Instant> {
+        let context = &mut Context { io, to_home: &mut self.to_home };
+        let fronts = &mut self.fronts;
+        self.lanes.deliveries.incoming().read_all(|delivery, _| match delivery {
+            Delivery::Reply { to, result } => {
+                fronts[usize::from(to.front)].reply(context, to, result)
+            }
+            Delivery::Push { to, push } => {
+                fronts[usize::from(to[0].front)].push(context, &to, &push)
+            }
+            Delivery::Announce(announcement) => {
+                fronts.iter_mut().for_each(|front| front.announce(context, &announcement));
+            }
+            Delivery::Room(order) => self.matrix.game.obey(order),
+        });
+        fronts.iter_mut().filter_map(|front| front.turn(context)).min()
+    }
+}
+
+impl Shard for ServerShard {
+    fn handle(&mut self, io: &mut Io, event: Event) {
+        let front = match event {
+            Event::Datagram { .. } => return self.matrix.handle(io, event),
+            Event::Accepted { stream, listener, .. } => {
+                if self.streams.len() >= self.streams_max || self.lanes.inputs.is_congested() {
+                    io.counters.count("connections_refused");
+                    return io.streams.close(stream, io.now);
+                }
+                self.streams.insert(stream.index(), self.listeners[listener]);
+                Some(self.listeners[listener])
+            }
+            Event::Received { stream, .. } | Event::Finished { stream } => {
+                self.streams.get(&stream.index()).copied()
+            }
+            Event::Closed { stream, .. } => self.streams.remove(&stream.index()),
+        };
+        if let Some(front) = front {
+            let context = &mut Context { io, to_home: &mut self.to_home };
+            self.fronts[usize::from(front)].handle(context, event);
+        }
+    }
+
+    fn turn(&mut self, io: &mut Io) -> Option<Instant> {
+        self.send_home(io.now);
+        let home_at = self.run_home(io);
+        self.pair();
+        let fronts_at = self.run_fronts(io);
+        let matrix_at = self.matrix.turn(io);
+        earliest([home_at, fronts_at, matrix_at, self.send_home(io.now)])
+    }
+
+    fn stop(&mut self, io: &mut Io) {
+        self.streams_max = 0;
+        self.matrix.stop(io);
+        let context = &mut Context { io, to_home: &mut self.to_home };
+        self.fronts.iter_mut().for_each(|front| front.stop(context));
+    }
+}
