@@ -44,13 +44,19 @@ impl ServerShard {
         earliest([deadline, retries[0], retries[1], has_inputs.then_some(io.now)])
     }
 
+    /// All orders are applied first, or a player returning to an old place could be passed over.
     fn pair(&mut self) {
+        if !self.lanes.pairing.has_mail() {
+            return;
+        }
         self.lanes.pairing.incoming().read_all(|order, _| {
             if let Some(pool) = self.pools.get_mut(&order.queue()) {
                 pool.apply(order);
-                self.to_home.extend(std::iter::from_fn(|| pool.propose()).map(Input::Proposal));
             }
         });
+        for pool in self.pools.values_mut() {
+            self.to_home.extend(std::iter::from_fn(|| pool.propose()).map(Input::Proposal));
+        }
     }
 
     /// Returns when a front must run again.

@@ -53,8 +53,8 @@ impl Host {
                     };
                     ring.readable().or(timer).await?;
                 }
+                // The shard is the executor's only task, so it never needs to yield.
                 shard.after_wait(&mut driver);
-                glommio::yield_if_needed().await;
             }
             Ok(())
         })

@@ -1,0 +1,45 @@
+//! The load generator against its own throwaway server.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+fn run(arguments: &str) -> (bool, Value) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_muster-loadgen"));
+    let output = command.args(arguments.split(' ')).arg("--json").output().unwrap();
+    let log = String::from_utf8_lossy(&output.stderr);
+    (output.status.success(), serde_json::from_slice(&output.stdout).expect(&log))
+}
+
+fn assert_clean(arguments: &str, players: u32) -> Value {
+    let (success, report) = run(arguments);
+    let counts = ["players", "completed", "errors", "violations"].map(|key| report[key].clone());
+    assert!(success && counts == [players, players, 0, 0], "{report}");
+    report
+}
+
+#[test]
+fn a_journey_over_a_bad_network_delivers_every_reliable_message() {
+    let faults = "--loss 0.1 --reordering 0.1 --duplication 0.1";
+    let report = assert_clean(
+        &format!("journey --players 7 --queue 2 --match-size 4 --seconds 1 {faults}"),
+        8,
+    );
+    // Each of 8 players hears 10 reliable messages from each of 3 others.
+    assert!(report["latency_us"]["count"].as_u64().unwrap() >= 240, "{report}");
+}
+
+#[test]
+fn the_matrix_scenario_holds_connections_beside_rooms() {
+    let report =
+        assert_clean("matrix --players 300 --in-rooms 2 --seconds 1 --io epoll --cores 2", 300);
+    assert!(report["io"] == "epoll" && report["cores"] == 2, "{report}");
+}
+
+#[test]
+fn a_refusal_and_a_stuck_player_fail_the_run() {
+    let (success, report) = run("journey --players 2 --queue 99");
+    assert!(!success && report["errors"] == 2 && report["completed"] == 0, "{report}");
+    let (success, report) = run("journey --players 1 --match-size 1 --patience 2");
+    assert!(!success && report["violations_by_kind"]["stuck"] == 1, "{report}");
+}

@@ -1,0 +1,8 @@
+//! The integration tests. They share one binary, which links once.
+
+mod command_line;
+mod engine;
+mod matrix;
+mod rooms;
+mod spring;
+mod support;

@@ -1,0 +1,37 @@
+use muster::matrix::Channel;
+use muster::unstable::wire::impairment::Faults;
+
+use super::raw::{Raw, Seen};
+use crate::support::millis;
+use crate::support::network::Network;
+
+/// The messages start 100 numbers before the wrap, and one in ten is split.
+#[test]
+fn every_reliable_message_arrives_once_and_in_order_on_a_bad_network() {
+    for seed in 0..25 {
+        let (mut raw, mut random) = (Raw::new(Some(65436)), fastrand::Rng::with_seed(seed));
+        // The injected ID allows no second handshake, so the faults start after it.
+        let mut network = Network::new(Faults::default(), seed);
+        let gamer = network.connect(&mut raw.server, b"ticket");
+        let faults = Faults { loss: 0.2, reordering: 0.2, duplication: 0.2 };
+        let mut network = network.with_faults(faults, seed);
+        let mut sent = Vec::new();
+        for number in 0..600u32 {
+            let length =
+                if number % 10 == 0 { random.usize(1300..6000) } else { random.usize(0..100) };
+            let filler = std::iter::repeat_with(|| random.u8(..)).take(length);
+            sent.push(Vec::from_iter([b'E'].into_iter().chain(number.to_le_bytes()).chain(filler)));
+            network.gamers[gamer].client.send(Channel::Reliable, &sent[sent.len() - 1]).unwrap();
+            network.run(&mut raw.server, millis(random.u64(0..40)));
+        }
+        network.run(&mut raw.server, millis(30_000));
+
+        let delivered = raw.seen().into_iter().filter_map(|seen| match seen {
+            Seen::Message(Channel::Reliable, message) => Some(message),
+            _ => None,
+        });
+        assert!(delivered.eq(sent.iter().cloned()), "to the server, seed {seed}");
+        let echoes = network.gamers[gamer].received.iter().map(|(_, message)| message);
+        assert!(echoes.eq(&sent), "to the client, seed {seed}");
+    }
+}

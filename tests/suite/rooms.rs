@@ -1,0 +1,240 @@
+//! Relay rooms. The bytes are written out here as `docs/rooms.md` gives them.
+
+use muster::matrix::Channel::{self, Reliable, Unreliable};
+use muster::matrix::Departure;
+use muster::unstable::engine::RingSizes;
+use muster::unstable::wire::impairment::Faults;
+use muster::unstable::wire::matrix::ClientState;
+
+use crate::support::live::{Launcher, LiveLobby, LiveMatrix};
+use crate::support::network::Network;
+use crate::support::simulated::{Line, Simulated};
+use crate::support::{millis, seconds, skips};
+
+const TURNED_AWAY: ClientState = ClientState::Ended(Departure::ClosedByPeer);
+
+impl Simulated {
+    fn make_match<const N: usize>(&mut self, lines: [Line; N]) -> [String; N] {
+        lines
+            .iter()
+            .for_each(|&line| self.send(line, &format!("c.matchmaking.join_queue {}", N / 2)));
+        lines.iter().for_each(|&line| self.send(line, "c.matchmaking.ready"));
+        lines.map(|line| self.new_ticket(line).unwrap())
+    }
+
+    fn new_ticket(&mut self, line: Line) -> Option<String> {
+        let room = self
+            .read(line)
+            .into_iter()
+            .rfind(|line| line.starts_with("s.matchmaking.match_room"))?;
+        room.split('\t').nth(2).map(str::to_owned)
+    }
+
+    fn enter(&mut self, ticket: &str) -> usize {
+        self.network.connect(&mut self.server, ticket.as_bytes())
+    }
+
+    fn state_after_entering(&mut self, ticket: &str) -> ClientState {
+        let gamer = self.enter(ticket);
+        self.state(gamer)
+    }
+
+    fn state(&self, gamer: usize) -> ClientState {
+        self.network.gamers[gamer].client.state()
+    }
+
+    fn say(&mut self, gamer: usize, channel: Channel, message: &[u8]) {
+        self.network.gamers[gamer].client.send(channel, message).unwrap();
+    }
+
+    fn heard(&mut self, gamer: usize) -> Vec<Vec<u8>> {
+        self.wait(millis(50));
+        self.network.gamers[gamer].received.drain(..).map(|(_, message)| message).collect()
+    }
+}
+
+fn duel() -> (Simulated, [Line; 2], [String; 2]) {
+    let mut simulated = Simulated::new("[spring]\nsilence_seconds = 1000");
+    let lines = simulated.sign_in(["ada", "bob"]);
+    let tickets = simulated.make_match(lines);
+    (simulated, lines, tickets)
+}
+
+#[test]
+fn messages_reach_everyone_a_team_or_one_member_marked_with_the_sender() {
+    let mut simulated = Simulated::new("");
+    let lines = simulated.sign_in(["a", "b", "c", "d"]);
+    let gamers = simulated.make_match(lines).map(|ticket| simulated.enter(&ticket));
+    let outsider = simulated.enter("");
+    let roster: [&[u8]; 4] = [
+        b"\x80\0\0\x01\0\0\0a",
+        b"\x80\x01\0\x02\0\0\0b",
+        b"\x80\x02\x01\x03\0\0\0c",
+        b"\x80\x03\x01\x04\0\0\0d",
+    ];
+    for gamer in gamers {
+        assert_eq!(simulated.state(gamer), ClientState::Welcomed { player_id: gamer as u64 + 1 });
+        assert_eq!(simulated.heard(gamer), roster);
+    }
+
+    simulated.say(outsider, Reliable, b"\0\0intruder");
+    for message in [
+        &b"\0\0all"[..],
+        b"\x01\0mine",
+        b"\x01\x01theirs",
+        b"\x02\x03one",
+        b"\x02\x04nobody",
+        b"\x07",
+    ] {
+        simulated.say(1, Reliable, message);
+    }
+    assert_eq!(simulated.heard(0), [&b"\0\x01all"[..], b"\x01\x01mine"]);
+    assert_eq!(simulated.heard(1), [&b"\x82\x02\x04"[..], b"\x82\x07"]);
+    assert_eq!(simulated.heard(2), [&b"\0\x01all"[..], b"\x01\x01theirs"]);
+    assert_eq!(simulated.heard(3), [&b"\0\x01all"[..], b"\x01\x01theirs", b"\x02\x01one"]);
+    assert!(simulated.heard(outsider).is_empty());
+
+    simulated.say(2, Unreliable, b"\0\0quick");
+    simulated.wait(millis(50));
+    assert_eq!(simulated.network.gamers[0].received, [(Unreliable, b"\0\x02quick".to_vec())]);
+}
+
+#[test]
+fn a_wrong_used_or_expired_ticket_gets_a_close() {
+    let (mut simulated, [_, bob], [first, second]) = duel();
+    let ada = simulated.enter(&first);
+    for ticket in ["nonsense", &"0".repeat(32), &first] {
+        assert_eq!(simulated.state_after_entering(ticket), TURNED_AWAY);
+    }
+    simulated.wait(seconds(60));
+    assert_eq!(simulated.state_after_entering(&second), TURNED_AWAY);
+    assert_eq!(simulated.heard(ada).len(), 1);
+
+    simulated.send(bob, "c.matchmaking.rejoin");
+    let fresh = simulated.new_ticket(bob).unwrap();
+    assert_eq!(simulated.state_after_entering(&fresh), ClientState::Welcomed { player_id: 2 });
+}
+
+#[test]
+fn a_dropped_player_is_sent_a_new_ticket_and_comes_back() {
+    let (mut simulated, [_, lobby], tickets) = duel();
+    let [ada, bob] = tickets.map(|ticket| simulated.enter(&ticket));
+    simulated.heard(ada);
+    simulated.network.gamers[bob].is_cut_off = true;
+    simulated.wait(seconds(31));
+    assert_eq!(simulated.heard(ada), [b"\x81\x01\x01"]);
+    let ticket = simulated.new_ticket(lobby).unwrap();
+    let bob = simulated.enter(&ticket);
+    simulated.say(bob, Reliable, b"\0\0back");
+    assert_eq!(simulated.heard(ada), [&b"\x80\x01\x01\x02\0\0\0bob"[..], b"\0\x01back"]);
+}
+
+#[test]
+fn after_a_crash_a_new_login_takes_the_seat_from_the_old_connection() {
+    let (mut simulated, [_, lobby], tickets) = duel();
+    let [ada, old] = tickets.map(|ticket| simulated.enter(&ticket));
+    simulated.heard(ada);
+    simulated.server.reset(lobby);
+    let lobby = simulated.log_in("bob");
+    let ticket = simulated.new_ticket(lobby).unwrap();
+    let new = simulated.enter(&ticket);
+    assert_eq!(simulated.heard(ada), [&b"\x81\x01\x01"[..], b"\x80\x01\x01\x02\0\0\0bob"]);
+    simulated.wait(seconds(1));
+    assert_eq!(
+        [old, new].map(|gamer| simulated.state(gamer)),
+        [TURNED_AWAY, ClientState::Welcomed { player_id: 2 }]
+    );
+    assert_eq!(simulated.new_ticket(lobby), None);
+}
+
+#[test]
+fn a_room_closes_when_all_have_left_or_nobody_comes() {
+    let (mut simulated, lines, tickets) = duel();
+    let gamers = tickets.map(|ticket| simulated.enter(&ticket));
+    simulated.heard(gamers[1]);
+    let leave = |simulated: &mut Simulated, gamer: usize| {
+        simulated.network.gamers[gamer].client.close(simulated.server.now())
+    };
+    leave(&mut simulated, gamers[0]);
+    assert_eq!(simulated.heard(gamers[1]), [b"\x81\0\0"]);
+    leave(&mut simulated, gamers[1]);
+    simulated.wait(millis(50));
+    let no_match = ["NO cmd=c.matchmaking.rejoin\tNot in a match"];
+    assert_eq!(simulated.ask(lines[0], "c.matchmaking.rejoin"), no_match);
+
+    simulated.make_match(lines);
+    simulated.wait(seconds(120));
+    assert_eq!(simulated.ask(lines[0], "c.matchmaking.rejoin"), no_match);
+}
+
+#[test]
+fn a_new_match_takes_a_player_out_of_the_old_one() {
+    let (mut simulated, [ada_lobby, _], tickets) = duel();
+    let [ada, bob] = tickets.map(|ticket| simulated.enter(&ticket));
+    simulated.heard(bob);
+    let [cat_lobby] = simulated.sign_in(["cat"]);
+    simulated.make_match([ada_lobby, cat_lobby]);
+    assert_eq!(simulated.heard(bob), [b"\x81\0\0"]);
+    assert_eq!(simulated.state(ada), TURNED_AWAY);
+}
+
+/// Each sends as fast as it may: more than the relay's rate, and through a stall of each shard.
+#[test]
+fn nothing_reliable_is_lost_to_a_bad_network_a_stalled_shard_or_the_rate_limit() {
+    for seed in 0..4 {
+        let (mut simulated, _, tickets) = duel();
+        simulated.network =
+            Network::new(Faults { loss: 0.2, reordering: 0.2, duplication: 0.2 }, seed);
+        let gamers = tickets.map(|ticket| simulated.enter(&ticket));
+        simulated.wait(seconds(5));
+        let message = |seat: usize, number: u32| {
+            [&[0, seat as u8][..], &number.to_le_bytes(), &[7; 900]].concat()
+        };
+        for gamer in gamers {
+            simulated.heard(gamer);
+        }
+        for number in 0..800 {
+            gamers.iter().for_each(|&gamer| simulated.say(gamer, Reliable, &message(0, number)));
+        }
+        for shard in [0, 1] {
+            simulated.wait(millis(300));
+            simulated.server.set_stalled(shard, true);
+            simulated.wait(seconds(2));
+            simulated.server.set_stalled(shard, false);
+        }
+        simulated.wait(seconds(60));
+        for gamer in gamers {
+            let expected = (0..800).map(|number| message(1 - gamer, number));
+            assert!(simulated.heard(gamer).into_iter().eq(expected), "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn a_member_that_floods_is_slowed_to_its_rate() {
+    let mut simulated = Simulated::new("[rooms]\nmember_bytes_per_second = 10000");
+    let lines = simulated.sign_in(["ada", "bob"]);
+    let [ada, bob] = simulated.make_match(lines).map(|ticket| simulated.enter(&ticket));
+    simulated.heard(bob);
+    (0..60).for_each(|_| simulated.say(ada, Reliable, &[0; 936]));
+    simulated.wait(seconds(2));
+    let early = simulated.heard(bob).len();
+    assert!((10..=32).contains(&early), "{early}");
+    simulated.wait(seconds(20));
+    assert_eq!(early + simulated.heard(bob).len(), 60);
+}
+
+#[test]
+fn the_whole_journey_works_on_each_driver_even_with_tiny_rings() {
+    for io in skips::drivers() {
+        let ring_sizes =
+            RingSizes { submissions: 2, completions: 4, udp_buffers: 2, tcp_buffers: 2 };
+        let server = Launcher { io, ring_sizes, ..Launcher::default() }.start();
+        let mut lobbies = ["ada", "bob"].map(|name| LiveLobby::sign_in(&server, name));
+        let [mut ada, mut bob] =
+            LiveLobby::play(&mut lobbies).map(|key| LiveMatrix::join(&server, &key));
+        ada.wait_for(|message| message.ends_with(b"bob"));
+        ada.send(Reliable, &[0; 20_000]);
+        bob.wait_for(|message| message.len() == 20_000);
+    }
+}

@@ -1,0 +1,124 @@
+use crate::support::seconds;
+use crate::support::simulated::Simulated;
+
+#[test]
+fn registration_gives_the_first_reason_that_applies() {
+    let mut simulated = Simulated::new("");
+    let line = simulated.connect();
+    assert_eq!(
+        simulated.ask(line, "REGISTER [X]ada_1 secret Ada@example")[1],
+        "REGISTRATIONACCEPTED"
+    );
+    for (arguments, reason) in [
+        ("this_name_is_too_long! secret", "Max length 20 characters"),
+        ("[x]ADA_1 secret no-at-sign", "Username already taken"),
+        ("bob secret no-at-sign", "invalid email"),
+        ("bob secret ada@EXAMPLE", "Email already attached to a user"),
+    ] {
+        assert_eq!(
+            simulated.ask(line, &format!("REGISTER {arguments}")),
+            [format!("REGISTRATIONDENIED {reason}")]
+        );
+    }
+}
+
+#[test]
+fn of_two_who_register_one_name_at_once_one_succeeds() {
+    let mut simulated = Simulated::new("");
+    let lines = [(); 2].map(|()| simulated.connect());
+    simulated.server.set_stalled(0, true);
+    lines.iter().for_each(|&line| simulated.send(line, "REGISTER ada secret"));
+    simulated.server.set_stalled(0, false);
+    let answers = lines.map(|line| simulated.read(line).remove(1));
+    assert_eq!(answers, ["REGISTRATIONACCEPTED", "REGISTRATIONDENIED Username already taken"]);
+}
+
+#[test]
+fn the_burst_lists_everyone_and_the_others_hear_of_arrival_and_exit() {
+    let mut simulated = Simulated::new("");
+    let [ada] = simulated.sign_in(["ada"]);
+    let bob = simulated.connect();
+    let burst = simulated.ask(
+        bob,
+        "REGISTER bob pw\n#3 LOGIN bob pw 0 * LuaLobby\rChobby\t1993717506 0d04\tb sp\nPING",
+    );
+    let arrival = ["ADDUSER bob ?? 2 LuaLobby Chobby", "CLIENTSTATUS bob 0"];
+    let head = ["ACCEPTED bob", "MOTD Welcome to Muster", "ADDUSER ada ?? 1 test", arrival[0]];
+    assert_eq!(
+        burst[2..],
+        [&head[..], &["CLIENTSTATUS ada 0", arrival[1], "LOGININFOEND", "PONG"]].concat()
+    );
+    simulated.server.reset(bob);
+    assert_eq!(simulated.read(ada), [arrival[0], arrival[1], "REMOVEUSER bob"]);
+}
+
+#[test]
+fn a_second_login_evicts_the_first_and_everyone_sees_one_roster() {
+    let mut simulated = Simulated::new("");
+    let [ada, old] = simulated.sign_in(["ada", "bob"]);
+    let new = simulated.log_in("bob");
+    assert_eq!(simulated.read(old), ["s.system.disconnect Logged in elsewhere"]);
+    assert!(simulated.server.is_closed(old));
+    assert_eq!(simulated.read(new).iter().filter(|line| line.contains("USER bob")).count(), 1);
+    assert_eq!(
+        simulated.read(ada),
+        ["REMOVEUSER bob", "ADDUSER bob ?? 2 test", "CLIENTSTATUS bob 0"]
+    );
+}
+
+#[test]
+fn a_refused_login_leaves_the_connection_open() {
+    let mut simulated = Simulated::new("");
+    let [ada] = simulated.sign_in(["Ada"]);
+    assert_eq!(simulated.ask(ada, "LOGIN Ada secret 0 * test"), ["DENIED Already logged in"]);
+    let line = simulated.connect();
+    simulated.read(line);
+    for (arguments, reason) in [
+        ("bob secret 0 * test", "No user found for 'bob'"),
+        ("ada secret 0 * test", "Username is case sensitive, try 'Ada'"),
+        ("Ada wrong 0 * test", "Invalid password"),
+        ("Ada secret", "Invalid details format"),
+    ] {
+        assert_eq!(
+            simulated.ask(line, &format!("LOGIN {arguments}")),
+            [format!("DENIED {reason}")]
+        );
+    }
+    assert_eq!(simulated.ask(line, "LOGIN Ada secret 0 * test")[0], "ACCEPTED Ada");
+}
+
+#[test]
+fn wrong_passwords_hold_up_only_that_account_at_that_address() {
+    let mut simulated = Simulated::new("");
+    simulated.sign_in(["ada", "bob"]);
+    let guesser = simulated.connect();
+    simulated.send(guesser, &"LOGIN ada wrong 0 * test\n".repeat(5));
+    let attempt = |simulated: &mut Simulated, name| {
+        let line = simulated.log_in(name);
+        simulated.read(line).remove(1)
+    };
+    assert_eq!(
+        attempt(&mut simulated, "ada"),
+        "DENIED Flood protection - Please wait 20 seconds and try again"
+    );
+    assert_eq!(attempt(&mut simulated, "bob"), "ACCEPTED bob");
+    simulated.host = 2;
+    assert_eq!(attempt(&mut simulated, "ada"), "ACCEPTED ada");
+    simulated.host = 1;
+    simulated.wait(seconds(20));
+    assert_eq!(attempt(&mut simulated, "ada"), "ACCEPTED ada");
+}
+
+#[test]
+fn a_full_login_queue_refuses_at_once() {
+    let mut simulated = Simulated::new("[limits]\nlogin_queue = 2");
+    let lines = [(); 5].map(|()| simulated.connect());
+    simulated.server.set_stalled(0, true);
+    (0..)
+        .zip(lines)
+        .for_each(|(number, line)| simulated.send(line, &format!("REGISTER p{number} secret")));
+    simulated.server.set_stalled(0, false);
+    let answers = lines.map(|line| simulated.read(line).remove(1));
+    assert_eq!(answers.iter().filter(|answer| *answer == "REGISTRATIONACCEPTED").count(), 3);
+    assert_eq!(answers.iter().filter(|answer| answer.contains("The server is busy")).count(), 2);
+}

@@ -1,0 +1,20 @@
+pub mod live;
+pub mod network;
+pub mod process;
+pub mod simulated;
+pub mod skips;
+
+use std::time::Duration;
+
+pub const fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count)
+}
+
+pub const fn millis(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+/// Spaces are ignored.
+pub fn bytes(text: &str) -> Vec<u8> {
+    hex::decode(text.replace(' ', "")).unwrap()
+}

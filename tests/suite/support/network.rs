@@ -1,0 +1,94 @@
+//! Matrix clients joined to simulated shards by a seeded network.
+
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use muster::unstable::engine::{Path, Shard, Simulation, earliest};
+use muster::unstable::wire::impairment::{Faults, LossyLink};
+use muster::unstable::wire::matrix::{Channel, Client, ClientState, Inbox};
+
+const LATENCY: Duration = Duration::from_millis(10);
+
+pub struct Gamer {
+    pub client: Client,
+    /// What came on channels 2 and 3.
+    pub received: Vec<(Channel, Vec<u8>)>,
+    /// While this is set, nothing leaves or arrives.
+    pub is_cut_off: bool,
+}
+
+pub struct Network {
+    pub gamers: Vec<Gamer>,
+    outward: LossyLink<(usize, Vec<u8>)>,
+    inward: LossyLink<(usize, Vec<u8>)>,
+}
+
+impl Network {
+    pub fn new(faults: Faults, seed: u64) -> Self {
+        let [outward, inward] = [seed, !seed].map(|seed| LossyLink::new(faults, LATENCY, seed));
+        Self { gamers: Vec::new(), outward, inward }
+    }
+
+    /// What is under way is lost.
+    pub fn with_faults(self, faults: Faults, seed: u64) -> Self {
+        Self { gamers: self.gamers, ..Self::new(faults, seed) }
+    }
+
+    /// Returns the new gamer's index, once it is welcomed or turned away.
+    pub fn connect(&mut self, server: &mut Simulation<impl Shard>, ticket: &[u8]) -> usize {
+        let (index, client) = (self.gamers.len(), Client::new(ticket, server.now()));
+        self.gamers.push(Gamer { client, received: Vec::new(), is_cut_off: false });
+        while self.gamers[index].client.state() == ClientState::Connecting {
+            self.run(server, LATENCY);
+        }
+        index
+    }
+
+    /// Each gamer's datagrams land on one shard, whichever owns its connection later.
+    pub fn run(&mut self, server: &mut Simulation<impl Shard>, duration: Duration) {
+        let end = server.now() + duration;
+        loop {
+            let now = server.now();
+            while let Some((index, bytes)) = self.outward.receive(now) {
+                let remote = SocketAddr::from(([192, 0, 2, 1], index as u16));
+                server.send_datagram(
+                    index % server.shard_count(),
+                    Path { remote, local: None },
+                    &bytes,
+                );
+            }
+            for (path, bytes) in server.take_datagrams() {
+                self.inward.send(now, (path.remote.port().into(), bytes));
+            }
+            let clients_at = self.run_clients(now);
+            if now == end {
+                return;
+            }
+            let links_at = earliest([self.outward.deadline(), self.inward.deadline()]);
+            let next = earliest([clients_at, links_at, server.deadline()])
+                .map_or(end, |next| next.min(end));
+            server.advance((next - now).max(Duration::from_micros(1)).min(end - now));
+        }
+    }
+
+    fn run_clients(&mut self, now: Instant) -> Option<Instant> {
+        while let Some((index, bytes)) = self.inward.receive(now) {
+            let (gamer, mut inbox) = (&mut self.gamers[index], Inbox::default());
+            if !gamer.is_cut_off {
+                gamer.client.receive(now, &bytes, &mut inbox).unwrap();
+            }
+            let messages = inbox.messages().filter(|(channel, _)| *channel != Channel::Matrix);
+            gamer.received.extend(messages.map(|(channel, message)| (channel, message.to_vec())));
+        }
+        for (index, gamer) in self.gamers.iter_mut().enumerate() {
+            let mut datagram = Vec::new();
+            while gamer.client.write_datagram(now, &mut datagram) {
+                let datagram = std::mem::take(&mut datagram);
+                if !gamer.is_cut_off {
+                    self.outward.send(now, (index, datagram));
+                }
+            }
+        }
+        self.gamers.iter().filter_map(|gamer| gamer.client.deadline()).min()
+    }
+}

@@ -1,0 +1,67 @@
+//! The `muster` binary as a child process.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus};
+use std::time::Instant;
+
+use muster::unstable::server::Ready;
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::live::PATIENCE;
+
+pub const MUSTER: &str = env!("CARGO_BIN_EXE_muster");
+
+pub struct Process {
+    child: Child,
+    pub ready: Ready,
+    log: std::path::PathBuf,
+}
+
+impl Process {
+    /// `command` runs the binary. `Err` holds the log of a server that refused to start.
+    pub fn start(mut command: Command, directory: &Path, options: &[&str]) -> Result<Self, String> {
+        let run = fastrand::u64(..);
+        let [ready, log] = ["json", "log"].map(|kind| directory.join(format!("{run}.{kind}")));
+        command.args(["serve", "--ephemeral-ports", "--data-dir=data", "--ready-file"]).arg(&ready);
+        command.args(options).current_dir(directory).stderr(std::fs::File::create(&log).unwrap());
+        let (mut child, deadline) = (command.spawn().unwrap(), Instant::now() + PATIENCE);
+        while !ready.exists() && Instant::now() < deadline {
+            if let Some(status) = child.try_wait().unwrap() {
+                assert_eq!(status.code(), Some(1));
+                return Err(std::fs::read_to_string(log).unwrap());
+            }
+            std::thread::park_timeout(super::millis(2));
+        }
+        let ready = serde_json::from_slice(&std::fs::read(ready).unwrap()).unwrap();
+        Ok(Self { child, ready, log })
+    }
+
+    /// Runs the binary after a line of shell, such as a `ulimit`.
+    pub fn after_shell(line: &str, binary: impl AsRef<Path>) -> Command {
+        let mut command = Command::new("sh");
+        command.arg("-c").arg(format!("{line} && exec \"$0\" \"$@\"")).arg(binary.as_ref());
+        command
+    }
+
+    pub fn listener(&self, name: &str) -> SocketAddr {
+        self.ready.listeners[name]
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(&self.log).unwrap()
+    }
+
+    pub fn terminate(&mut self) -> ExitStatus {
+        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+        self.child.wait().unwrap()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // It may have ended already.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

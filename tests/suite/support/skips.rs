@@ -1,0 +1,49 @@
+//! What some tests need and a fresh machine may lack. CI sets `MUSTER_NO_SKIPS`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use muster::matrix::IoMode;
+use muster::unstable::engine::{self, Cores, Event, Io, Options, Shard, ShardSockets};
+
+pub fn skip(need: &str) {
+    assert!(std::env::var_os("MUSTER_NO_SKIPS").is_none(), "this test needs {need}");
+    let thread = std::thread::current();
+    let notice = format!("SKIPPED for lack of {need}: {}\n", thread.name().unwrap_or("a test"));
+    // Not `eprintln!`, which the harness would hide.
+    std::io::stderr().write_all(notice.as_bytes()).unwrap();
+}
+
+/// A path in the outside test data, which lies beside the project.
+pub fn vectors(path: &str) -> Option<PathBuf> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/vectors").join(path);
+    if !path.exists() {
+        skip("../shared");
+    }
+    path.exists().then_some(path)
+}
+
+/// Both drivers, or epoll alone where the host refuses io_uring.
+pub fn drivers() -> Vec<IoMode> {
+    struct Idle;
+
+    impl Shard for Idle {
+        fn handle(&mut self, _: &mut Io, _: Event) {}
+
+        fn turn(&mut self, _: &mut Io) -> Option<std::time::Instant> {
+            None
+        }
+    }
+
+    static HAS_URING: LazyLock<bool> = LazyLock::new(|| {
+        let cores = Cores::claim(Some(std::num::NonZeroUsize::MIN)).unwrap();
+        let options = Options { io: IoMode::Uring, ..Options::default() };
+        engine::start(&cores, options, [(ShardSockets::default(), |_| Idle)]).is_ok()
+    });
+    if *HAS_URING {
+        return vec![IoMode::Uring, IoMode::Epoll];
+    }
+    skip("io_uring");
+    vec![IoMode::Epoll]
+}
