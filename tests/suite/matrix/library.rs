@@ -82,3 +82,9 @@ fn a_panic_in_a_shard_ends_the_process_with_a_message() {
         );
     }
 }
+
+#[test]
+fn the_manual_shows_the_example_that_is_compiled() {
+    let example = include_str!("../../../docs/matrix_chat.rs");
+    assert!(include_str!("../../../docs/matrix.md").contains(example));
+}
