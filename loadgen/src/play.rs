@@ -138,7 +138,7 @@ impl Play {
                 || other.has_left
                 || other.next == traffic.count && other.skipped.is_empty()
         };
-        self.sent == traffic.count && (0..).zip(&self.seats).all(is_heard)
+        self.sent == traffic.count && (0..=u8::MAX).zip(&self.seats).all(is_heard)
     }
 }
 

@@ -11,6 +11,7 @@ pub(super) enum Alarm {
     FailuresForgotten(UserId, IpAddr),
     ReadyCheckExpired(CheckId),
     PenaltyEnded(UserId),
+    ArrivalsDue(MatchId),
     RoomAbandoned(MatchId),
 }
 

@@ -18,7 +18,7 @@ pub enum Input {
     },
     /// Comes once for each connection that has sent a command.
     Disconnected {
-        connection: ConnectionId,
+        from: Caller,
         deliberate: bool,
     },
     Proposal(Proposal),

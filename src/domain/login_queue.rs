@@ -23,6 +23,17 @@ pub(super) struct LoginQueue {
 }
 
 impl LoginQueue {
+    /// Drops the waiting job of a connection that has closed.
+    pub fn forget(&mut self, caller: Caller) {
+        let Some(jobs) = self.waiting.get_mut(&caller.address) else { return };
+        let before = jobs.len();
+        jobs.retain(|(from, ..)| from.connection != caller.connection);
+        self.waiting_count -= before - jobs.len();
+        if jobs.is_empty() {
+            self.waiting.remove(&caller.address);
+            self.turns.retain(|&address| address != caller.address);
+        }
+    }
     fn pop(&mut self) -> Option<(Caller, HashJob, Continuation)> {
         let address = self.turns.pop_front()?;
         let jobs = self.waiting.get_mut(&address)?;
@@ -46,7 +57,9 @@ impl World {
         then: impl FnOnce(&mut World, Option<String>) -> Outcome + 'static,
     ) -> Outcome {
         let queue = &mut self.login_queue;
-        if queue.waiting_count >= self.rules.login_queue {
+        if queue.waiting_count >= self.rules.login_queue
+            || !self.presence.is_connected(from.connection)
+        {
             return Err(Refusal::Busy);
         }
         let jobs = queue.waiting.entry(from.address).or_default();
@@ -70,11 +83,9 @@ impl World {
         while self.login_queue.running.len() < self.rules.hashes_at_once
             && let Some((from, work, then)) = self.login_queue.pop()
         {
-            if self.presence.is_connected(from.connection) {
-                let job = JobId(self.next_serial());
-                self.login_queue.running.insert(job, (from, then));
-                self.outputs.push(Output::Hash { job, work });
-            }
+            let job = JobId(self.next_serial());
+            self.login_queue.running.insert(job, (from, then));
+            self.outputs.push(Output::Hash { job, work });
         }
     }
 }

@@ -125,11 +125,17 @@ pub enum RoomOrder {
         match_id: MatchId,
         seats: Vec<RoomSeat>,
     },
-    /// Gives a seat to `peer`, and closes whoever had it. With no peer, only the latter.
+    /// Gives a seat to `peer`, and closes whoever had it.
     Seat {
         match_id: MatchId,
         seat: u8,
-        peer: Option<ConnectionId>,
+        peer: ConnectionId,
+    },
+    /// Closes whoever has the seat, and tells the others not to wait for it.
+    Vacate {
+        match_id: MatchId,
+        seat: u8,
+        dropped: bool,
     },
     Close {
         match_id: MatchId,

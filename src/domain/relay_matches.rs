@@ -28,6 +28,8 @@ struct Seat {
     team: u8,
     occupancy: Occupancy,
     key: Option<RoomKey>,
+    /// The player asked for the key, and so means to use it.
+    is_key_wanted: bool,
 }
 
 #[derive(Debug)]
@@ -76,13 +78,15 @@ impl World {
             team: seat.team,
             occupancy: Occupancy::Awaited,
             key: None,
+            is_key_wanted: false,
         };
         let shard = number as usize % self.rules.shard_count;
         let own_seats = seats.iter().map(new_seat).collect();
         let room = RelayMatch { queue, map, shard, seats: own_seats, abandonment: None };
         self.relay_matches.matches.insert(match_id, room);
         self.order_room(match_id, RoomOrder::Open { match_id, seats });
-        for (seat, user) in (0..).zip(users) {
+        self.alarms.set(self.now + self.rules.room_ticket_life, Alarm::ArrivalsDue(match_id));
+        for (seat, user) in (0..=u8::MAX).zip(users) {
             self.forfeit_seat(user);
             self.relay_matches.seats.insert(user, (match_id, seat));
             self.issue_room_ticket(user, (match_id, seat));
@@ -92,6 +96,7 @@ impl World {
     pub(super) fn rejoin_match(&mut self, user: UserId) -> Outcome {
         let place = *self.relay_matches.seats.get(&user).ok_or(Refusal::NoMatch)?;
         self.issue_room_ticket(user, place);
+        self.relay_matches.seat(place).is_key_wanted = true;
         DONE
     }
 
@@ -112,7 +117,7 @@ impl World {
         };
         let place @ (match_id, seat) = self.relay_matches.seats[&user];
         self.relay_matches.seat(place).occupancy = Occupancy::Held(peer);
-        self.order_room(match_id, RoomOrder::Seat { match_id, seat, peer: Some(peer) });
+        self.order_room(match_id, RoomOrder::Seat { match_id, seat, peer });
         self.review_room(match_id);
     }
 
@@ -129,16 +134,29 @@ impl World {
         if vacated.occupancy != Occupancy::Held(peer) {
             return;
         }
-        vacated.occupancy = if dropped { Occupancy::Awaited } else { Occupancy::Left };
-        let user = vacated.user;
-        let own_key = vacated.key.and_then(|key| self.relay_matches.keys.get(&key));
-        // A player who has just asked for a ticket is on the way back with it.
-        if own_key.is_some_and(|&(_, expiry)| self.now < expiry) {
+        let (user, key) =
+            (vacated.user, vacated.key.and_then(|key| self.relay_matches.keys.get(&key)));
+        let has_key = key.is_some_and(|&(_, expiry)| self.now < expiry);
+        if dropped || has_key && vacated.is_key_wanted {
             vacated.occupancy = Occupancy::Awaited;
-        } else if dropped {
-            self.issue_room_ticket(user, (id, seat));
+            if !has_key {
+                self.issue_room_ticket(user, (id, seat));
+            }
+        } else {
+            vacated.occupancy = Occupancy::Left;
+            self.relay_matches.replace_key((id, seat), None);
         }
         self.review_room(id);
+    }
+
+    pub(super) fn report_missing_players(&mut self, match_id: MatchId) {
+        let seats =
+            self.relay_matches.matches.get(&match_id).into_iter().flat_map(|room| &room.seats);
+        let missing =
+            (0..=u8::MAX).zip(seats).filter(|(_, seat)| seat.occupancy == Occupancy::Awaited);
+        for seat in Vec::from_iter(missing.map(|(number, _)| number)) {
+            self.order_room(match_id, RoomOrder::Vacate { match_id, seat, dropped: true });
+        }
     }
 
     pub(super) fn close_room(&mut self, match_id: MatchId) {
@@ -155,7 +173,7 @@ impl World {
         let Some(place @ (match_id, seat)) = self.relay_matches.seats.remove(&user) else { return };
         self.relay_matches.replace_key(place, None);
         self.relay_matches.seat(place).occupancy = Occupancy::Forfeited;
-        self.order_room(match_id, RoomOrder::Seat { match_id, seat, peer: None });
+        self.order_room(match_id, RoomOrder::Vacate { match_id, seat, dropped: false });
         self.review_room(match_id);
     }
 
@@ -166,6 +184,7 @@ impl World {
         self.relay_matches.keys.insert(key, (user, self.now + life));
         let room = self.relay_matches.get(match_id);
         let own = &mut room.seats[usize::from(seat)];
+        own.is_key_wanted = false;
         if own.occupancy == Occupancy::Left {
             own.occupancy = Occupancy::Awaited;
         }

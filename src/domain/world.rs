@@ -85,6 +85,7 @@ impl World {
                 Alarm::FailuresForgotten(user, address) => self.failures.forget(user, address),
                 Alarm::ReadyCheckExpired(check) => self.expire_ready_check(check),
                 Alarm::PenaltyEnded(user) => self.matchmaking.end_penalty(user),
+                Alarm::ArrivalsDue(match_id) => self.report_missing_players(match_id),
                 Alarm::RoomAbandoned(match_id) => self.close_room(match_id),
             }
         }
@@ -101,8 +102,9 @@ impl World {
     pub fn handle(&mut self, input: Input) {
         match input {
             Input::Command { from, command } => self.answer(from, |world| world.run(from, command)),
-            Input::Disconnected { connection, deliberate } => {
-                self.disconnect(connection, deliberate)
+            Input::Disconnected { from, deliberate } => {
+                self.login_queue.forget(from);
+                self.disconnect(from.connection, deliberate);
             }
             Input::Proposal(proposal) => self.consider(&proposal),
             Input::RoomKeyShown { peer, key } => self.redeem(peer, key),

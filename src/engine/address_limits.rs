@@ -110,6 +110,13 @@ impl AddressRates {
         }
     }
 
+    /// Undoes a `charge`.
+    pub fn refund(&self, address: IpAddr) {
+        if let Some(slot) = self.keys.slot(address) {
+            self.restored_at[slot].fetch_sub(self.cost_micros, Relaxed);
+        }
+    }
+
     fn micros(&self, now: Instant) -> u64 {
         (now - self.origin).as_micros() as u64
     }

@@ -54,6 +54,8 @@ struct Stream {
     pending: Vec<u8>,
     /// Bytes that the driver has taken and the kernel has not.
     unsent: usize,
+    /// Added to the limit on the backlog until that has drained.
+    allowance: usize,
 }
 
 /// Bytes on their way from a stream's backlog to the kernel.
@@ -86,10 +88,18 @@ impl Streams {
         let limit = self.backlog_bytes_max;
         let Some(stream) = self.open_mut(id) else { return };
         let length: usize = parts.iter().map(|part| part.len()).sum();
-        if stream.unsent + stream.pending.len() + length > limit {
+        if stream.unsent + stream.pending.len() + length > limit + stream.allowance {
             return self.kill(id.index(), CloseCause::Backlog);
         }
         parts.iter().for_each(|part| stream.pending.extend_from_slice(part));
+    }
+
+    /// Raises the limit on the backlog for one large piece, such as a snapshot, whose size is no
+    /// fault of the reader's. Allowances do not add up.
+    pub fn allow(&mut self, id: StreamId, bytes: usize) {
+        if let Some(stream) = self.open_mut(id) {
+            stream.allowance = stream.allowance.max(bytes);
+        }
     }
 
     /// Sends what is queued, then closes. Nothing more is received.
@@ -143,6 +153,7 @@ impl Streams {
             is_listed: false,
             pending: Vec::new(),
             unsent: 0,
+            allowance: 0,
         });
         self.touch(index);
         self.id(index)
@@ -187,6 +198,7 @@ impl Streams {
             output.sent = 0;
             std::mem::swap(&mut output.bytes, &mut stream.pending);
             stream.unsent = output.bytes.len();
+            stream.allowance = stream.allowance.min(stream.unsent);
         }
         stream.unsent > 0
     }

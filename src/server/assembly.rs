@@ -94,7 +94,7 @@ pub fn assemble(
         let (config, rules, gate) = (config.clone(), rules.clone(), gate.clone());
         let (matrix_settings, room_address) = (matrix_settings.clone(), room_address.clone());
         move |now| {
-            let relay = Relay::new(up, down, config.rooms.member_bytes_per_second.get().into());
+            let relay = Relay::new(up, down, config.rooms.bytes_per_second.get().into());
             ServerShard {
                 matrix: Endpoint::new(relay, matrix_settings, forwarding, now),
                 fronts: fronts(&config, &gate, &room_address, shard as u16, now),

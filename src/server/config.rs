@@ -56,7 +56,7 @@ table!(Limits {
 table!(Rooms {
     ticket_seconds: Seconds = Seconds(positive(60)),
     empty_seconds: Seconds = Seconds(positive(120)),
-    member_bytes_per_second: NonZeroU32 = positive(256 << 10),
+    bytes_per_second: NonZeroU32 = positive(128 << 10),
 });
 
 table!(Spring {

@@ -106,9 +106,10 @@ fn a_wrong_used_or_expired_ticket_gets_a_close() {
     for ticket in ["nonsense", &"0".repeat(32), &first] {
         assert_eq!(simulated.state_after_entering(ticket), TURNED_AWAY);
     }
+    assert_eq!(simulated.heard(ada).len(), 1);
     simulated.wait(seconds(60));
     assert_eq!(simulated.state_after_entering(&second), TURNED_AWAY);
-    assert_eq!(simulated.heard(ada).len(), 1);
+    assert_eq!(simulated.heard(ada), [b"\x81\x01\x01"]);
 
     simulated.send(bob, "c.matchmaking.rejoin");
     let fresh = simulated.new_ticket(bob).unwrap();
@@ -152,6 +153,9 @@ fn a_room_closes_when_all_have_left_or_nobody_comes() {
     let (mut simulated, lines, tickets) = duel();
     let gamers = tickets.map(|ticket| simulated.enter(&ticket));
     simulated.heard(gamers[1]);
+    // The ticket that this login brings must not keep the room open.
+    let lines = [lines[0], simulated.log_in("bob")];
+    simulated.read(lines[0]);
     let leave = |simulated: &mut Simulated, gamer: usize| {
         simulated.network.gamers[gamer].client.close(simulated.server.now())
     };
@@ -212,16 +216,16 @@ fn nothing_reliable_is_lost_to_a_bad_network_a_stalled_shard_or_the_rate_limit()
 
 #[test]
 fn a_member_that_floods_is_slowed_to_its_rate() {
-    let mut simulated = Simulated::new("[rooms]\nmember_bytes_per_second = 10000");
+    let mut simulated = Simulated::new("[rooms]\nbytes_per_second = 10000");
     let lines = simulated.sign_in(["ada", "bob"]);
     let [ada, bob] = simulated.make_match(lines).map(|ticket| simulated.enter(&ticket));
     simulated.heard(bob);
-    (0..60).for_each(|_| simulated.say(ada, Reliable, &[0; 936]));
+    (0..90).for_each(|_| simulated.say(ada, Reliable, &[0; 1000]));
     simulated.wait(seconds(2));
     let early = simulated.heard(bob).len();
-    assert!((10..=32).contains(&early), "{early}");
+    assert!((40..=62).contains(&early), "{early}");
     simulated.wait(seconds(20));
-    assert_eq!(early + simulated.heard(bob).len(), 60);
+    assert_eq!(early + simulated.heard(bob).len(), 90);
 }
 
 #[test]
@@ -237,4 +241,13 @@ fn the_whole_journey_works_on_each_driver_even_with_tiny_rings() {
         ada.send(Reliable, &[0; 20_000]);
         bob.wait_for(|message| message.len() == 20_000);
     }
+}
+
+#[test]
+fn a_late_arrival_hears_of_a_player_who_has_gone_to_another_match() {
+    let (mut simulated, [_, bob_lobby], [ticket, _]) = duel();
+    let [cat_lobby] = simulated.sign_in(["cat"]);
+    simulated.make_match([bob_lobby, cat_lobby]);
+    let ada = simulated.enter(&ticket);
+    assert_eq!(simulated.heard(ada), [&b"\x81\x01\0"[..], b"\x80\0\0\x01\0\0\0ada"]);
 }

@@ -121,7 +121,7 @@ impl World {
 
     fn start_match(&mut self, check: &ReadyCheck) {
         let mut seats = Vec::new();
-        for (team, leaders) in (0..).zip(&check.teams) {
+        for (team, leaders) in (0..=u8::MAX).zip(&check.teams) {
             for &leader in leaders {
                 let search = self.matchmaking.search_mut(leader);
                 let wait = search.entry(check.queue).map(|entry| self.now - entry.since);

@@ -100,7 +100,7 @@ impl Tcp {
             stream.cancel(ring, Operation::StreamSend, index);
         } else if stream.send == Flight::Idle {
             if io.streams.refill(index, &mut stream.output) {
-                stream.start_send(ring, index);
+                stream.start_send(ring, index, io.streams.open_id(index).is_none());
             } else {
                 driver::shut_down_if_due(io, index, &stream.socket);
             }
@@ -180,7 +180,7 @@ impl Stream {
         self.receive == Flight::Idle && self.send == Flight::Idle && self.cancels_in_flight == 0
     }
 
-    fn start_send(&mut self, ring: &mut Ring, index: usize) {
+    fn start_send(&mut self, ring: &mut Ring, index: usize, is_closing: bool) {
         self.send = Flight::Active;
         let bytes = self.output.unsent();
         let length = u32::try_from(bytes.len()).unwrap_or(u32::MAX);
@@ -189,7 +189,8 @@ impl Stream {
             .flags(libc::MSG_NOSIGNAL | wait);
         // SAFETY: the output's heap memory is not touched again until this send completes.
         unsafe { ring.push(send.build(), Operation::StreamSend, index) };
-        if !self.is_congested {
+        // The loop need not wake for this completion, unless a shutdown or the rest may follow it.
+        if !self.is_congested && !is_closing && bytes.len() <= BUFFER_BYTES {
             ring.expect_immediate_completion();
         }
     }

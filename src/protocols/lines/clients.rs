@@ -1,7 +1,7 @@
 use std::net::IpAddr;
 use std::time::Instant;
 
-use crate::domain::{Command, ConnectionId, Input, Person};
+use crate::domain::{Caller, Command, ConnectionId, Input, Person};
 use crate::engine::{Occupancy, StreamId};
 use crate::protocols::front::Context;
 use crate::wire::lines::LineBuffer;
@@ -31,12 +31,16 @@ impl Link {
         self.submitted = Some(command);
     }
 
+    pub(super) fn caller(&self) -> Caller {
+        Caller { connection: self.id, address: self.address }
+    }
+
     /// Sends what is queued, then closes. A `deliberate` exit forgoes the period of grace.
     pub fn close(&mut self, context: &mut Context, deliberate: bool) {
         if std::mem::take(&mut self.is_open) {
             context.io.streams.close(self.stream, context.io.now);
             if self.is_known_at_home {
-                context.to_home.push(Input::Disconnected { connection: self.id, deliberate });
+                context.to_home.push(Input::Disconnected { from: self.caller(), deliberate });
             }
         }
     }
@@ -47,6 +51,7 @@ pub(super) struct Slot<S> {
     pub client: Client<S>,
     pub lines: LineBuffer,
     pub is_waiting: bool,
+    pub is_registering: bool,
     pub peer_has_finished: bool,
     pub login_by: Instant,
     pub heard_at: Instant,

@@ -3,14 +3,13 @@ use std::time::{Duration, Instant};
 
 use super::clients::{Client, Clients, Link, Slot};
 use super::{Dialect, Farewell, Gate, LineLimits};
-use crate::domain::{
-    Announcement, Caller, Command, ConnectionId, Dismissal, Input, Push, Refusal, Reply,
-};
+use crate::domain::{Announcement, Command, ConnectionId, Dismissal, Input, Push, Refusal, Reply};
 use crate::engine::{Event, StreamId, Timers, earliest};
 use crate::protocols::front::{Context, Front};
 use crate::wire::lines::{LineBuffer, LineTooLong};
 
 const MINUTE: Duration = Duration::from_secs(60);
+const BYTES_PER_LINE_CHARGED: usize = 8192;
 /// The time left to log in after a reply, however long that reply took.
 const LOGIN_TIME_AFTER_REPLY: Duration = Duration::from_secs(10);
 
@@ -69,6 +68,7 @@ impl<D: Dialect> LineFront<D> {
             client: Client { link, session: D::Session::default() },
             lines: LineBuffer::default(),
             is_waiting: false,
+            is_registering: false,
             peer_has_finished: false,
             login_by: now + self.limits.login_time,
             heard_at: now,
@@ -97,13 +97,15 @@ impl<D: Dialect> LineFront<D> {
                     self.dialect.reply(context, &mut slot.client, Err(Refusal::TooManyAttempts));
                     continue;
                 }
-                (slot.is_waiting, link.is_known_at_home) = (true, true);
-                let from = Caller { connection: link.id, address: link.address };
-                context.to_home.push(Input::Command { from, command });
+                if is_registration {
+                    self.gate.registrations.charge(link.address, now);
+                }
+                (slot.is_waiting, slot.is_registering) = (true, is_registration);
+                link.is_known_at_home = true;
+                context.to_home.push(Input::Command { from: link.caller(), command });
                 break;
             }
             let line = match slot.lines.next_line(self.limits.line_bytes) {
-                Ok(Some(line)) if line.trim_ascii().is_empty() => continue,
                 Ok(Some(line)) => line,
                 Ok(None) if slot.peer_has_finished => {
                     return slot.client.link.close(context, false);
@@ -112,9 +114,14 @@ impl<D: Dialect> LineFront<D> {
                 Err(LineTooLong) => return self.dismiss(context, index, Farewell::LineTooLong),
             };
             slot.heard_at = now;
-            let paid_until = slot.paid_until.max(now) + MINUTE / self.limits.lines_per_minute;
-            if paid_until <= now + MINUTE {
-                slot.paid_until = paid_until;
+            let weight = 1 + (line.len() / BYTES_PER_LINE_CHARGED) as u32;
+            slot.paid_until =
+                slot.paid_until.max(now) + MINUTE * weight / self.limits.lines_per_minute;
+            if slot.paid_until > now + 2 * MINUTE {
+                return self.dismiss(context, index, Farewell::Flood);
+            } else if line.trim_ascii().is_empty() {
+                continue;
+            } else if slot.paid_until <= now + MINUTE {
                 self.dialect.line(context, &mut slot.client, line);
             } else {
                 context.io.counters.count("lines_over_rate");
@@ -205,8 +212,8 @@ impl<D: Dialect> Front for LineFront<D> {
         }
         slot.heard_at = now;
         match &result {
-            Ok(Reply::Registered(_)) => {
-                self.gate.registrations.charge(slot.client.link.address, now)
+            Err(_) if slot.is_registering => {
+                self.gate.registrations.refund(slot.client.link.address)
             }
             Ok(Reply::LoggedIn(person)) => {
                 slot.client.link.user = Some(person.clone());

@@ -27,7 +27,7 @@ pub struct LineLimits {
     /// Time spent waiting for the server does not end a connection.
     pub login_time: Duration,
     pub silence: Option<Duration>,
-    /// A whole minute's allowance may be used at once.
+    /// A whole minute's allowance may be used at once. Twice that ends the connection.
     pub lines_per_minute: u32,
 }
 
@@ -40,6 +40,8 @@ pub enum Farewell {
     LoginTimeout,
     #[error("Heartbeat")]
     Silent,
+    #[error("Flood protection")]
+    Flood,
     #[error("Line too long")]
     LineTooLong,
     #[error("Logged in elsewhere")]

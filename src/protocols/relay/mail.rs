@@ -35,6 +35,7 @@ pub enum Down {
         claim: Claim,
         player: UserId,
         room_shard: usize,
+        seat_count: usize,
     },
     Close {
         peer: ConnectionId,

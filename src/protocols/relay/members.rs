@@ -12,14 +12,18 @@ use crate::protocols::matrix::{Game, PeerId, Peers};
 use crate::wire::matrix::{Channel, Departure, Login};
 
 /// A member may run this far ahead of its rate.
-const BURST: Duration = Duration::from_secs(1);
-/// Added to each message's length, so that tiny ones count for the work that they cause.
-const MESSAGE_OVERHEAD_BYTES: u64 = 64;
+const BURST: Duration = Duration::from_secs(4);
+/// The least that a message counts for. A receiver takes 256 reliable packets per round trip
+/// however small they are, so at the default rate one 250 ms away still keeps up.
+const RELIABLE_BYTES_MIN: usize = 128;
+const UNRELIABLE_BYTES_MIN: usize = 32;
 
 #[derive(Debug)]
 struct Member {
     claim: Claim,
     room_shard: usize,
+    /// How many share each receiver's rate with this member, itself included.
+    senders: u64,
     /// When the member's messages so far are paid for.
     paid_until: Instant,
 }
@@ -30,8 +34,9 @@ pub struct Relay {
     members: FxHashMap<PeerId, Member>,
     rooms: Rooms,
     up: Mailbox<Up>,
-    /// Keeps one member from filling the others' backlogs, which would cut them off.
-    member_bytes_per_second: u64,
+    /// The most that a member is sent by all others together. More could fill its backlog, and
+    /// so cut it off for another's fault.
+    bytes_per_second: u64,
     /// The shard forwards these.
     pub to_home: Vec<Input>,
     /// While set, logins wait.
@@ -39,12 +44,12 @@ pub struct Relay {
 }
 
 impl Relay {
-    pub fn new(up: Mailbox<Up>, down: Mailbox<Down>, member_bytes_per_second: u64) -> Self {
+    pub fn new(up: Mailbox<Up>, down: Mailbox<Down>, bytes_per_second: u64) -> Self {
         Self {
             members: FxHashMap::default(),
             rooms: Rooms::new(down),
             up,
-            member_bytes_per_second,
+            bytes_per_second,
             to_home: Vec::new(),
             home_is_congested: false,
         }
@@ -61,11 +66,11 @@ impl Relay {
                 // A receiver that is too slow is closed, and `left` tells its room.
                 receivers.for_each(|peer| _ = peers.send(peer, channel, message));
             }
-            Down::Welcome { claim, player, room_shard } => {
+            Down::Welcome { claim, player, room_shard, seat_count } => {
                 let peer = mail::peer_id(claim.peer);
                 if peers.welcome(peer, player.0.into()) {
-                    self.members
-                        .insert(peer, Member { claim, room_shard, paid_until: peers.now() });
+                    let (senders, paid_until) = ((seat_count as u64 - 1).max(1), peers.now());
+                    self.members.insert(peer, Member { claim, room_shard, senders, paid_until });
                 } else {
                     self.up.send(room_shard, Up::Left { from: claim, dropped: true });
                 }
@@ -88,8 +93,10 @@ impl Game for Relay {
 
     fn message(&mut self, peers: &mut Peers, peer: PeerId, channel: Channel, message: &[u8]) {
         let Some(member) = self.members.get_mut(&peer) else { return };
-        let bytes = message.len() as u64 + MESSAGE_OVERHEAD_BYTES;
-        let cost = Duration::from_nanos(bytes * 1_000_000_000 / self.member_bytes_per_second);
+        let least =
+            if channel == Channel::Unreliable { UNRELIABLE_BYTES_MIN } else { RELIABLE_BYTES_MIN };
+        let bytes = message.len().max(least) as u64 * member.senders;
+        let cost = Duration::from_nanos(bytes * 1_000_000_000 / self.bytes_per_second);
         member.paid_until = member.paid_until.max(peers.now()) + cost;
         if channel != Channel::Matrix {
             let mail = Up::Message { from: member.claim, channel };

@@ -12,6 +12,8 @@ use crate::wire::room::{self, Audience};
 struct Seat {
     player: RoomSeat,
     peer: Option<ConnectionId>,
+    /// What the room last said of an empty seat: whether its player was dropped.
+    absence: Option<bool>,
 }
 
 #[derive(Debug)]
@@ -36,16 +38,20 @@ impl Rooms {
     pub fn obey(&mut self, order: RoomOrder) {
         match order {
             RoomOrder::Open { match_id, seats } => {
-                let seats = seats.into_iter().map(|player| Seat { player, peer: None });
+                let seats =
+                    seats.into_iter().map(|player| Seat { player, peer: None, absence: None });
                 self.rooms.insert(match_id, seats.collect());
             }
             RoomOrder::Seat { match_id, seat, peer } => {
                 let Some(seats) = self.rooms.get_mut(&match_id) else { return };
-                if let Some(old) = self.sender.vacate(seats, seat, peer.is_some()) {
-                    self.sender.close(old);
+                if seats[usize::from(seat)].peer.is_some() {
+                    self.sender.evict(seats, seat, true);
                 }
-                if let Some(peer) = peer {
-                    self.sender.admit(seats, Claim { match_id, seat, peer });
+                self.sender.admit(seats, Claim { match_id, seat, peer });
+            }
+            RoomOrder::Vacate { match_id, seat, dropped } => {
+                if let Some(seats) = self.rooms.get_mut(&match_id) {
+                    self.sender.evict(seats, seat, dropped);
                 }
             }
             RoomOrder::Close { match_id } => {
@@ -84,7 +90,7 @@ impl Sender {
         let Some((audience, body)) = Audience::parse(message).filter(exists) else {
             return self.send([from.peer], channel, room::undeliverable(message));
         };
-        let receivers = (0..).zip(seats).filter(|&(number, seat)| match audience {
+        let receivers = (0..=u8::MAX).zip(seats).filter(|&(number, seat)| match audience {
             Audience::Everyone => number != from.seat,
             Audience::Team(team) => number != from.seat && seat.player.team == team,
             Audience::Member(member) => number == member,
@@ -93,25 +99,41 @@ impl Sender {
         self.send(receivers.filter_map(|(_, seat)| seat.peer), channel, [&header, body]);
     }
 
-    /// The newcomer hears of those present and then, like them, of itself.
+    /// The newcomer hears of those present or gone and then, like the others, of itself.
     fn admit(&mut self, seats: &mut [Seat], claim: Claim) {
         let joined = |number: u8, Seat { player, .. }: &Seat| {
             room::joined(number, player.team, player.person.id.0, &player.person.name)
         };
-        let own = usize::from(claim.seat);
+        let (own, seat_count) = (usize::from(claim.seat), seats.len());
         let (player, room_shard) = (seats[own].player.person.id, self.lane.shard());
-        self.lane.send(claim.peer.shard.into(), Down::Welcome { claim, player, room_shard });
-        for (number, seat) in (0..).zip(&*seats).filter(|(_, seat)| seat.peer.is_some()) {
-            self.send([claim.peer], Channel::Reliable, [&joined(number, seat), &[]]);
+        let welcome = Down::Welcome { claim, player, room_shard, seat_count };
+        self.lane.send(claim.peer.shard.into(), welcome);
+        seats[own].absence = None;
+        for (number, seat) in (0..=u8::MAX).zip(&*seats) {
+            let notice = match (seat.peer, seat.absence) {
+                (Some(_), _) => joined(number, seat),
+                (None, Some(dropped)) => room::left(number, dropped).to_vec(),
+                (None, None) => continue,
+            };
+            self.send([claim.peer], Channel::Reliable, [&notice, &[]]);
         }
         seats[own].peer = Some(claim.peer);
         self.announce(seats, &joined(claim.seat, &seats[own]));
     }
 
     fn vacate(&mut self, seats: &mut [Seat], seat: u8, dropped: bool) -> Option<ConnectionId> {
-        let peer = seats[usize::from(seat)].peer.take()?;
-        self.announce(seats, &room::left(seat, dropped));
-        Some(peer)
+        let own = &mut seats[usize::from(seat)];
+        let peer = own.peer.take();
+        if own.absence.replace(dropped) != Some(dropped) {
+            self.announce(seats, &room::left(seat, dropped));
+        }
+        peer
+    }
+
+    fn evict(&mut self, seats: &mut [Seat], seat: u8, dropped: bool) {
+        if let Some(peer) = self.vacate(seats, seat, dropped) {
+            self.close(peer);
+        }
     }
 
     fn close(&mut self, peer: ConnectionId) {

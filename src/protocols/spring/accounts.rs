@@ -9,7 +9,7 @@ use crate::domain::{
     ClientInfo, Command, Field, Identity, Password, Problem, Refusal, Reply, UserKey,
 };
 
-const CLIENT_NAME_CHARACTERS_MAX: usize = 64;
+const CLIENT_NAME_BYTES_MAX: usize = 64;
 /// A digest has 24. The bound keeps the login queue small.
 const PASSWORD_BYTES_MAX: usize = 256;
 
@@ -72,7 +72,7 @@ pub fn log_in(talk: &mut Talk, arguments: &str) {
 }
 
 fn client_info(name: &str) -> ClientInfo {
-    let name = String::from_iter(name.trim().chars().take(CLIENT_NAME_CHARACTERS_MAX));
+    let name = name[..name.floor_char_boundary(CLIENT_NAME_BYTES_MAX)].trim().to_owned();
     ClientInfo { name, is_exclusive: true, grace: Duration::ZERO }
 }
 
@@ -84,6 +84,7 @@ fn write_burst(talk: &mut Talk, user: &Identity) {
     }
     talk.spring.roster.write_burst(&mut lines);
     lines.push_str("LOGININFOEND\n");
+    talk.context.io.streams.allow(talk.client.link.stream, lines.len());
     talk.write(&lines);
     talk.client.session.bulletin_position = Some(talk.spring.bulletin.end());
 }

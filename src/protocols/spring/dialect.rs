@@ -57,7 +57,7 @@ impl Dialect for Spring {
     }
 
     fn flood(&mut self, context: &mut Context, client: &mut Client<Session>, _line: &[u8]) {
-        Talk { spring: self, context, client }.write("s.system.disconnect Flood protection\n");
+        self.part(context, client, Farewell::Flood);
         client.link.close(context, true);
     }
 

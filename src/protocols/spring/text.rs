@@ -25,7 +25,11 @@ pub fn is_name_character(character: char) -> bool {
 
 impl Display for Sentence<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let text = self.0.trim_end_matches(|last| last == ' ' || is_separator(last));
+        // Some clients count arguments, and would not see an empty last one.
+        let text = match self.0.trim_end_matches(|last| last == ' ' || is_separator(last)) {
+            "" => "-",
+            text => text,
+        };
         text.chars()
             .try_for_each(|next| formatter.write_char(if is_separator(next) { ' ' } else { next }))
     }

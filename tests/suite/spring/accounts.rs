@@ -122,3 +122,20 @@ fn a_full_login_queue_refuses_at_once() {
     assert_eq!(answers.iter().filter(|answer| *answer == "REGISTRATIONACCEPTED").count(), 3);
     assert_eq!(answers.iter().filter(|answer| answer.contains("The server is busy")).count(), 2);
 }
+
+#[test]
+fn those_who_hang_up_leave_the_login_queue_but_still_count_as_registrations() {
+    let limits = "[limits]\nlogin_queue = 2\nregistrations_per_address_per_hour = 6";
+    let mut simulated = Simulated::new(limits);
+    let lines = [(); 14].map(|()| simulated.connect());
+    let [quitters @ .., stayer, late] = [0, 2, 4, 6, 8, 10, 12].map(|index| lines[index]);
+    simulated.server.set_stalled(0, true);
+    for (number, line) in (0..).zip(quitters) {
+        simulated.send(line, &format!("REGISTER p{number} secret"));
+        simulated.server.reset(line);
+    }
+    simulated.send(stayer, "REGISTER ada secret");
+    simulated.server.set_stalled(0, false);
+    assert_eq!(simulated.read(stayer)[1], "REGISTRATIONACCEPTED");
+    assert!(simulated.ask(late, "REGISTER bob secret")[1].contains("Too many attempts"));
+}

@@ -92,3 +92,10 @@ fn limits_per_address_spare_other_and_exempt_addresses() {
     assert!(!lines.iter().any(|&line| simulated.server.is_closed(line)));
     simulated.sign_in(["bob", "cat"]);
 }
+
+#[test]
+fn blank_lines_count_towards_a_flood() {
+    let mut simulated = Simulated::new("");
+    let line = simulated.connect();
+    assert_eq!(simulated.ask(line, &"\n".repeat(1000))[1], "s.system.disconnect Flood protection");
+}
