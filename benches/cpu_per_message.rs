@@ -62,13 +62,16 @@ fn main() {
     let allowed = sched_getaffinity(None).unwrap();
     let cpus = Vec::from_iter((0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)));
     let mut generator = Generator::new();
-    let mut contenders = Vec::new();
+    let (mut contenders, directory) = (Vec::new(), tempfile::tempdir().unwrap());
     for io in [IoMode::Uring, IoMode::Epoll] {
         let Some(echo) = Contender::start(format!("bare echo, {io}"), || start_echo(io)) else {
             println!("skipping {io}, which this host refuses");
             continue;
         };
-        let mut muster = Contender::start(format!("Muster, {io}"), || start_muster(io)).unwrap();
+        let mut muster = Contender::start(format!("Muster, {io}"), || {
+            start_muster(io, &directory.path().join(io.to_string()))
+        })
+        .unwrap();
         muster.connections =
             (0..CONNECTIONS).map(|index| generator.log_in(muster.address, index)).collect();
         contenders.extend([echo, muster]);
@@ -121,8 +124,9 @@ fn start_echo(io: IoMode) -> Option<SocketAddr> {
     Some(address)
 }
 
-fn start_muster(io: IoMode) -> Option<SocketAddr> {
+fn start_muster(io: IoMode, data_dir: &std::path::Path) -> Option<SocketAddr> {
     let launch = Launch {
+        data_dir: data_dir.to_owned(),
         bind: LOOPBACK.ip(),
         cores: Some(NonZeroUsize::MIN),
         io,

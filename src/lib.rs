@@ -29,6 +29,9 @@ pub mod unstable {
     pub mod server {
         pub use crate::server::*;
     }
+    pub mod store {
+        pub use crate::store::*;
+    }
     pub mod wire {
         pub use crate::wire::*;
     }

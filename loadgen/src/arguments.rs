@@ -4,6 +4,7 @@ use clap::value_parser;
 use muster::matrix::IoMode;
 use muster::unstable::wire::impairment::Faults;
 
+use crate::net::Protocol;
 use crate::payload;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
@@ -13,6 +14,17 @@ pub enum Scenario {
     Matrix,
     /// Every player registers, logs in, queues, readies, plays one match and leaves
     Journey,
+    /// Everyone logs in, then only pings
+    Presence,
+    /// The players drop and return at once, while others stay and ping
+    Reconnect,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Protocols {
+    Spring,
+    Angen,
+    Mixed,
 }
 
 /// Plays many clients against a Muster server. Exits non-zero on any error or violation.
@@ -21,13 +33,19 @@ pub enum Scenario {
 pub struct Arguments {
     pub scenario: Scenario,
     /// The ready file of a running server [default: start a throwaway server]
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["cores", "io"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["cores", "io", "accounts"])]
     pub ready_file: Option<PathBuf>,
     #[arg(long, value_name = "N", default_value_t = 200, value_parser = value_parser!(u32).range(1..=1_000_000))]
     pub players: u32,
     /// How long play lasts, once everyone has arrived
     #[arg(long, value_name = "S", default_value_t = 5, value_parser = value_parser!(u32).range(1..=604_800))]
     pub seconds: u32,
+    /// What the players speak [default: angen in `presence` and `reconnect`, else spring]
+    #[arg(long)]
+    protocol: Option<Protocols>,
+    /// In `reconnect`, how many more players stay [default: a fifth of --players]
+    #[arg(long, value_name = "N")]
+    stayers: Option<u32>,
     /// Print one JSON object in place of the table
     #[arg(long)]
     pub json: bool,
@@ -35,12 +53,15 @@ pub struct Arguments {
     /// In `matrix`, how many of the players relay traffic
     #[arg(long, value_name = "N", default_value_t = 200, help_heading = "Play")]
     pub in_rooms: u32,
-    /// The id of the queue to join
-    #[arg(long, value_name = "ID", default_value_t = 1, help_heading = "Play")]
-    pub queue: u32,
-    /// Players in one match of that queue
-    #[arg(long, value_name = "N", default_value_t = 2, value_parser = value_parser!(u32).range(1..=255), help_heading = "Play")]
-    pub match_size: u32,
+    /// Players queue in parties of this many
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=64), help_heading = "Play")]
+    pub party_size: u32,
+    /// The id of the queue to join [default: the smallest default queue that fits a party]
+    #[arg(long, value_name = "ID", help_heading = "Play")]
+    queue: Option<u32>,
+    /// Players in one match of that queue [default: two parties]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=255), help_heading = "Play")]
+    match_size: Option<u32>,
     /// Reliable messages per player per second. Each fourth also goes unreliably
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u32).range(1..=1000), help_heading = "Play")]
     pub rate: u32,
@@ -70,9 +91,47 @@ pub struct Arguments {
     /// Its I/O driver: auto, uring or epoll
     #[arg(long, value_name = "DRIVER", help_heading = "The throwaway server")]
     pub io: Option<IoMode>,
+    /// In `presence` and `reconnect`, how many accounts it holds at least
+    #[arg(long, value_name = "N", default_value_t, help_heading = "The throwaway server")]
+    accounts: u32,
 }
 
 impl Arguments {
+    pub fn queue(&self) -> u32 {
+        self.queue.unwrap_or(self.party_size.min(3))
+    }
+
+    pub fn match_size(&self) -> u32 {
+        self.match_size.unwrap_or(2 * self.party_size)
+    }
+
+    pub fn protocol_of(&self, player: usize) -> Protocol {
+        match (self.protocol, self.scenario) {
+            (Some(Protocols::Spring), _) | (None, Scenario::Matrix | Scenario::Journey) => {
+                Protocol::Spring
+            }
+            // In threes, so that parties are led from each protocol and hold both.
+            (Some(Protocols::Mixed), _) if player.is_multiple_of(3) => Protocol::Spring,
+            _ => Protocol::Angen,
+        }
+    }
+
+    /// The players, and those who stay.
+    pub fn account_count(&self) -> usize {
+        let stayers = self.stayers.unwrap_or(self.players.div_ceil(5));
+        self.players as usize
+            + if self.scenario == Scenario::Reconnect { stayers as usize } else { 0 }
+    }
+
+    /// How many accounts a throwaway server starts with.
+    pub fn seeded_count(&self) -> usize {
+        match self.scenario {
+            Scenario::Matrix | Scenario::Journey => 0,
+            Scenario::Presence | Scenario::Reconnect => {
+                self.account_count().max(self.accounts as usize)
+            }
+        }
+    }
     pub fn faults(&self) -> Faults {
         Faults { loss: self.loss, reordering: self.reordering, duplication: self.duplication }
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use muster::unstable::engine::{Timers, earliest};
 
 use crate::arguments::{Arguments, Scenario};
-use crate::net::{Identity, Lobbies, MatrixClients, MatrixEvent, Reactor, Source};
+use crate::net::{Lobbies, MatrixClients, MatrixEvent, Reactor, Source};
 use crate::play::Traffic;
 use crate::player::{Commons, Player, Stage};
 use crate::progress::Progress;
@@ -50,7 +50,8 @@ pub fn run(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
         .filter(|&index| swarm.players[index].stage == Stage::Present)
         .collect::<Vec<_>>()
     {
-        swarm.players[index].enter(Stage::Starting(began + QUEUE_SPACING * index as u32), began);
+        let leader = index as u32 / arguments.party_size * arguments.party_size;
+        swarm.players[index].enter(Stage::Starting(began + QUEUE_SPACING * leader), began);
         swarm.woken.push(index);
     }
     let mut duration = Duration::from_secs(arguments.seconds.into());
@@ -82,10 +83,10 @@ pub fn run(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
 
 /// Those who play in rooms, which they must fill, and all players.
 fn headcount(arguments: &Arguments) -> (usize, usize) {
-    let (players, size) = (arguments.players, arguments.match_size);
+    let (players, size) = (arguments.players, arguments.match_size());
     let in_rooms = match arguments.scenario {
         Scenario::Matrix => arguments.in_rooms.min(players) / size * size,
-        Scenario::Journey => players.next_multiple_of(size),
+        _ => players.next_multiple_of(size),
     };
     if in_rooms > players {
         eprintln!("muster-loadgen: using {in_rooms} players, to fill matches of {size}");
@@ -104,7 +105,7 @@ impl Swarm {
         let (server, faults) = (target.listener("matrix")?, arguments.faults());
         let commons = Commons {
             matrix: MatrixClients::new(&reactor, server, total, faults, arguments.seed, now)?,
-            lobbies: Lobbies::new(target.listener("spring")?, total),
+            lobbies: Lobbies::new(target.lobby_listeners()?, total, 0),
             reactor,
             traffic: Traffic {
                 origin: now,
@@ -112,14 +113,15 @@ impl Swarm {
                 count: arguments.rate * arguments.seconds,
                 bytes: arguments.bytes as usize,
             },
-            queue: arguments.queue,
+            queue: arguments.queue(),
+            party_size: arguments.party_size as usize,
+            party_places: Default::default(),
+            accounts: target.accounts.clone(),
             patience: Duration::from_secs(arguments.patience.into()),
         };
-        // Not from the seed: a second run against one server needs new names.
-        let (run, password) = (fastrand::u32(..), format!("{:x}", fastrand::u128(..)));
-        let identity =
-            |index| Identity { name: format!("lg{run:08x}_{index}"), password: password.clone() };
-        let player = |index| Player::new(index, (index < in_rooms).then(|| identity(index)), now);
+        let player = |index| {
+            Player::new(index, (index < in_rooms).then(|| arguments.protocol_of(index)), now)
+        };
         Ok(Self {
             commons,
             players: (0..total).map(player).collect(),

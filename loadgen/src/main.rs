@@ -1,14 +1,17 @@
 //! Plays many clients against a Muster server, checks what they receive, and measures it.
 
 mod arguments;
+mod crowd;
 mod journey;
 mod net;
 mod payload;
 mod play;
 mod player;
+mod presence;
 mod probe;
 mod progress;
 mod report;
+mod seeding;
 mod tally;
 mod target;
 
@@ -42,6 +45,8 @@ fn run(arguments: &Arguments) -> anyhow::Result<bool> {
     let target = Target::open(arguments)?;
     let report = match arguments.scenario {
         Scenario::Matrix | Scenario::Journey => journey::run(arguments, &target)?,
+        Scenario::Presence => presence::hold(arguments, &target)?,
+        Scenario::Reconnect => presence::reconnect(arguments, &target)?,
     };
     drop(target);
     report.print(arguments.json)?;

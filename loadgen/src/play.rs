@@ -172,7 +172,7 @@ mod tests {
         let origin = Instant::now();
         let traffic = Traffic { origin, interval: Duration::from_secs(1), count: 3, bytes: 32 };
         let ticket =
-            RoomTicket { key: String::new(), match_id: String::new(), seat: 0, seat_count: 2 };
+            RoomTicket { key: String::new(), match_id: 1, team: 0, seat: 0, seat_count: 2 };
         let (mut play, mut tally) = (Play::new(ticket), Tally::default());
         let mut messages = vec![room::joined(1, 1, 7, "other")];
         for &number in numbers {

@@ -1,12 +1,14 @@
 //! One simulated player, from arrival to exit.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use muster::unstable::engine::earliest;
 use muster::unstable::wire::matrix::{ClientState, Connection, Departure};
 
-use crate::net::{Identity, Lobbies, MatrixClients, MatrixEvent, Notice, Reactor, Request};
+use crate::net::{Lobbies, MatrixClients, MatrixEvent, Notice, Protocol, Reactor, Request};
 use crate::play::{Play, Traffic};
+use crate::seeding::Accounts;
 use crate::tally::{Tally, Violation};
 
 const PING_INTERVAL: Duration = Duration::from_secs(30);
@@ -32,7 +34,11 @@ pub struct Commons {
     pub lobbies: Lobbies,
     pub matrix: MatrixClients,
     pub traffic: Traffic,
+    pub accounts: Accounts,
     pub queue: u32,
+    pub party_size: usize,
+    /// The match and team in which each party was first seen.
+    pub party_places: HashMap<usize, (u32, u8)>,
     pub patience: Duration,
 }
 
@@ -40,7 +46,7 @@ pub struct Player {
     pub stage: Stage,
     index: usize,
     /// Without one, the player only holds a Matrix connection.
-    identity: Option<Identity>,
+    protocol: Option<Protocol>,
     /// Lobby notices that `advance` has yet to act on.
     pub notices: Vec<Notice>,
     play: Option<Play>,
@@ -51,11 +57,11 @@ pub struct Player {
 }
 
 impl Player {
-    pub fn new(index: usize, identity: Option<Identity>, now: Instant) -> Self {
+    pub fn new(index: usize, protocol: Option<Protocol>, now: Instant) -> Self {
         Self {
             stage: Stage::Absent,
             index,
-            identity,
+            protocol,
             notices: Vec::new(),
             play: None,
             room_ending: None,
@@ -66,7 +72,7 @@ impl Player {
     }
 
     pub fn is_idler(&self) -> bool {
-        self.identity.is_none()
+        self.protocol.is_none()
     }
 
     pub fn enter(&mut self, stage: Stage, now: Instant) {
@@ -75,11 +81,13 @@ impl Player {
 
     pub fn arrive(&mut self, now: Instant, commons: &mut Commons, tally: &mut Tally) {
         self.enter(Stage::Arriving, now);
-        let Some(identity) = &self.identity else {
+        let Some(protocol) = self.protocol else {
             return commons.matrix.connect(self.index, &[], now);
         };
-        match commons.lobbies.connect(&commons.reactor, self.index) {
-            Ok(()) => commons.lobbies.send(self.index, Request::Register(identity)),
+        match commons.lobbies.connect(&commons.reactor, self.index, protocol) {
+            Ok(()) => commons
+                .lobbies
+                .send(self.index, Request::Register(&commons.accounts.identity(self.index))),
             Err(error) => self.fail(&format!("cannot connect: {error}"), now, commons, tally),
         }
     }
@@ -133,7 +141,7 @@ impl Player {
         let due_at = match self.stage {
             Stage::Absent | Stage::Gone => return None,
             Stage::Starting(time) if time <= now => {
-                commons.lobbies.send(self.index, Request::JoinQueue(commons.queue));
+                self.gather_party(commons);
                 self.enter(Stage::Queued, time);
                 None
             }
@@ -154,14 +162,38 @@ impl Player {
         earliest([due_at, stuck_at, Some(self.pinged_at + PING_INTERVAL)])
     }
 
+    /// A leader queues once the party is whole.
+    fn gather_party(&self, commons: &mut Commons) {
+        if commons.party_size == 1 {
+            commons.lobbies.send(self.index, Request::JoinQueue(commons.queue));
+        } else if self.index.is_multiple_of(commons.party_size) {
+            commons.lobbies.send(self.index, Request::CreateParty);
+            for member in self.index + 1..self.index + commons.party_size {
+                commons
+                    .lobbies
+                    .send(self.index, Request::Invite(&commons.accounts.identity(member).name));
+            }
+        }
+    }
+
     fn react(&mut self, now: Instant, notice: Notice, commons: &mut Commons, tally: &mut Tally) {
-        self.progressed_at = now;
+        if !matches!(notice, Notice::Pong) {
+            self.progressed_at = now;
+        }
         match (notice, self.stage) {
             (_, Stage::Gone) => {}
-            (Notice::Registered, Stage::Arriving) if let Some(identity) = &self.identity => {
-                commons.lobbies.send(self.index, Request::LogIn(identity));
+            (Notice::Registered, Stage::Arriving) => {
+                commons
+                    .lobbies
+                    .send(self.index, Request::LogIn(&commons.accounts.identity(self.index)));
             }
-            (Notice::LoggedIn, Stage::Arriving) => {
+            (Notice::PartySize(size), Stage::Queued)
+                if size == commons.party_size && self.index.is_multiple_of(size) =>
+            {
+                commons.lobbies.send(self.index, Request::JoinQueue(commons.queue));
+            }
+            (Notice::PartySize(_) | Notice::Pong, _) => {}
+            (Notice::LoggedIn(_), Stage::Arriving) => {
                 tally.sign_ins.record(now - self.stage_since);
                 self.enter(Stage::Present, now);
             }
@@ -177,6 +209,10 @@ impl Player {
             }
             (Notice::ReadyCheck, Stage::Queued) => commons.lobbies.send(self.index, Request::Ready),
             (Notice::Room(ticket), Stage::Queued) => {
+                let place = (ticket.match_id, ticket.team);
+                let first =
+                    commons.party_places.entry(self.index / commons.party_size).or_insert(place);
+                tally.violation(Violation::PartySplit, (*first != place).into());
                 commons.matrix.connect(self.index, ticket.key.as_bytes(), now);
                 self.play = Some(Play::new(ticket));
             }

@@ -53,12 +53,17 @@ pub struct Report {
     #[serde(serialize_with = "as_map")]
     latencies_us: Vec<(&'static str, Percentiles)>,
     messages: u64,
+    /// From the drop until the last player is back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recovery_seconds: Option<f64>,
     server: Option<ServerCost>,
     generator: Generator,
 }
 
 #[derive(Debug, Serialize)]
 struct ServerCost {
+    start_up_seconds: Option<f64>,
+    empty_resident_bytes: u64,
     cpu_us_per_message: Option<f64>,
     load_cores: f64,
     resident_bytes: u64,
@@ -86,6 +91,8 @@ impl Report {
             let (empty, start, end) = (empty.server?, start.server?, end.server?);
             let micros = end.cpu.saturating_sub(start.cpu).as_secs_f64() * 1e6;
             Some(ServerCost {
+                start_up_seconds: target.start_up.map(|time| time.as_secs_f64()),
+                empty_resident_bytes: empty.resident_bytes,
                 cpu_us_per_message: (messages > 0).then(|| micros / messages as f64),
                 load_cores: end.load_since(start),
                 resident_bytes: end.resident_bytes,
@@ -101,6 +108,7 @@ impl Report {
         let kinds = [
             ("relay", &tally.relayed),
             ("heartbeat", &tally.heartbeats),
+            ("ping", &tally.pings),
             ("sign_in", &tally.sign_ins),
             ("queue_to_room", &tally.matchmaking),
         ];
@@ -119,6 +127,7 @@ impl Report {
             violations_by_kind: tally.violations,
             latencies_us,
             messages,
+            recovery_seconds: None,
             server: server(),
             generator: Generator { load_cores, lateness_p99_us, was_bottleneck },
         }
@@ -153,6 +162,9 @@ impl Display for Report {
         }
         for (kind, count) in &self.violations_by_kind {
             writeln!(out, "  violation, {count} times: {kind:?}")?;
+        }
+        if let Some(seconds) = self.recovery_seconds {
+            writeln!(out, "the last was back after {seconds:.1} s")?;
         }
         writeln!(out, "\nlatency (us)       count       p50       p99     p99.9       max")?;
         for (name, Percentiles { count, p50, p99, p999, max }) in &self.latencies_us {

@@ -18,6 +18,7 @@ pub enum Violation {
     OutOfOrder,
     Corrupt,
     TwoMatches,
+    PartySplit,
     Stuck,
 }
 
@@ -61,6 +62,7 @@ pub struct Tally {
     pub violations: BTreeMap<Violation, u64>,
     pub relayed: Latencies,
     pub heartbeats: Latencies,
+    pub pings: Latencies,
     pub sign_ins: Latencies,
     /// From joining the queue to the room's Welcome.
     pub matchmaking: Latencies,
@@ -72,6 +74,11 @@ impl Tally {
     pub fn error(&mut self, what: &str) {
         let has_room = self.errors.len() < ERROR_KINDS_MAX || self.errors.contains_key(what);
         *self.errors.entry(if has_room { what } else { "others" }.to_owned()).or_default() += 1;
+    }
+
+    pub fn add_failures(&mut self, other: &Self) {
+        other.errors.iter().for_each(|(what, count)| (0..*count).for_each(|_| self.error(what)));
+        other.violations.iter().for_each(|(&violation, &count)| self.violation(violation, count));
     }
 
     pub fn violation(&mut self, violation: Violation, count: u64) {

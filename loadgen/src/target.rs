@@ -4,29 +4,44 @@ use std::ffi::OsString;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::process::{Child, Command, ExitCode, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use muster::unstable::server::Ready;
 use rustix::process::{Signal, getpid, kill_process};
 
 use crate::arguments::Arguments;
+use crate::seeding::Accounts;
 
 /// As the first argument, it turns this program into the throwaway server.
 const SERVE: &str = "--be-the-throwaway-server";
+const DATA_DIR: &str = "data";
 const READY_FILE: &str = "ready.json";
 
 pub struct Target {
     pub ready: Ready,
+    pub accounts: Accounts,
+    /// How long a throwaway server took to be ready.
+    pub start_up: Option<Duration>,
     child: Option<Child>,
 }
 
 impl Target {
     pub fn open(arguments: &Arguments) -> anyhow::Result<Self> {
+        let accounts = Accounts::new();
         if let Some(path) = &arguments.ready_file {
-            return Ok(Self { ready: read_ready_file(path)?, child: None });
+            return Ok(Self {
+                ready: read_ready_file(path)?,
+                accounts,
+                start_up: None,
+                child: None,
+            });
         }
         let directory = tempfile::Builder::new().prefix("muster-loadgen-").tempdir()?;
+        if arguments.seeded_count() > 0 {
+            accounts.seed(&directory.path().join(DATA_DIR), arguments.seeded_count())?;
+        }
+        let began = Instant::now();
         let mut command = Command::new(std::env::current_exe()?);
         command.arg(SERVE).arg(directory.path()).stdin(Stdio::piped());
         command.args(arguments.cores.map(|cores| format!("--cores={cores}")));
@@ -39,7 +54,20 @@ impl Target {
             }
             std::thread::sleep(Duration::from_millis(5));
         }
-        Ok(Self { ready: read_ready_file(&path)?, child: Some(child) })
+        Ok(Self {
+            ready: read_ready_file(&path)?,
+            accounts,
+            start_up: Some(began.elapsed()),
+            child: Some(child),
+        })
+    }
+
+    pub fn is_seeded(&self) -> bool {
+        self.child.is_some()
+    }
+
+    pub fn lobby_listeners(&self) -> anyhow::Result<[SocketAddr; 2]> {
+        Ok([self.listener("spring")?, self.listener("angen")?])
     }
 
     pub fn listener(&self, name: &str) -> anyhow::Result<SocketAddr> {
@@ -76,7 +104,7 @@ pub fn serve_if_asked() -> Option<ExitCode> {
         let _ = kill_process(getpid(), Signal::TERM);
     });
     let mut serve = Vec::from(["muster", "serve", "--ephemeral-ports"].map(OsString::from));
-    serve.extend(["--data-dir".into(), directory.join("data").into()]);
+    serve.extend(["--data-dir".into(), directory.join(DATA_DIR).into()]);
     serve.extend(["--ready-file".into(), directory.join(READY_FILE).into()]);
     let code = muster::unstable::run(serve.into_iter().chain(arguments));
     let _ = std::fs::remove_dir_all(directory);

@@ -43,3 +43,18 @@ fn a_refusal_and_a_stuck_player_fail_the_run() {
     let (success, report) = run("journey --players 1 --match-size 1 --patience 2");
     assert!(!success && report["violations_by_kind"]["stuck"] == 1, "{report}");
 }
+
+#[test]
+fn parties_that_mix_the_protocols_play_on_one_team() {
+    assert_clean("journey --players 12 --protocol mixed --party-size 2 --seconds 1", 12);
+}
+
+#[test]
+fn a_crowd_drops_and_returns_while_others_stay() {
+    let report = assert_clean("reconnect --players 30 --protocol mixed", 30);
+    assert!(
+        report["recovery_seconds"].is_number() && report["latencies_us"]["sign_in"]["count"] == 30,
+        "{report}"
+    );
+    assert_clean("presence --players 200 --protocol mixed --seconds 1", 200);
+}

@@ -1,5 +1,6 @@
 //! The `muster` command.
 
+mod admin;
 mod capture;
 mod decode;
 mod serve;
@@ -11,7 +12,10 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::protocols::angen;
 use crate::server::Config;
+
+const DATA_DIR: &str = "muster-data";
 
 /// A server for the online side of games: accounts, queues, matches and their relay.
 #[derive(Debug, Parser)]
@@ -21,9 +25,20 @@ enum Command {
     Serve(serve::Arguments),
     /// Check a configuration file, and print it with every default filled in
     CheckConfig { file: PathBuf },
+    /// Change an account on a running server
+    Admin(admin::Arguments),
+    /// Tools for the Angen protocol
+    #[command(subcommand)]
+    Angen(AngenCommand),
     /// Tools for the Matrix protocol
     #[command(subcommand)]
     Matrix(MatrixCommand),
+}
+
+#[derive(Debug, Subcommand)]
+enum AngenCommand {
+    /// Print a JSON Schema for every command and message
+    Schema,
 }
 
 #[derive(Debug, Subcommand)]
@@ -39,6 +54,8 @@ enum MatrixCommand {
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let outcome = match Command::parse_from(arguments) {
         Command::Serve(arguments) => serve::run(&arguments),
+        Command::Admin(arguments) => admin::run(arguments),
+        Command::Angen(AngenCommand::Schema) => print(&format!("{:#}", angen::schema())),
         Command::CheckConfig { file } => check_config(&file),
         Command::Matrix(MatrixCommand::Decode { file }) => decode::run(&file),
     };

@@ -1,11 +1,11 @@
 use std::io::IsTerminal;
 use std::net::IpAddr;
 use std::num::NonZeroUsize;
-use std::os::unix::fs::DirBuilderExt;
+
 use std::path::PathBuf;
 
 use anyhow::Context;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 use crate::engine::{IoMode, RingSizes};
@@ -17,7 +17,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Where the server keeps its files; created if missing
-    #[arg(long, value_name = "DIR", default_value = "muster-data")]
+    #[arg(long, value_name = "DIR", default_value = super::DATA_DIR)]
     data_dir: PathBuf,
     /// The address to listen on; 0.0.0.0 or :: for all
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1")]
@@ -39,13 +39,11 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
     log.with_ansi(std::io::stderr().is_terminal()).log_internal_errors(false).init();
-    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGXFSZ])?;
 
     let config = arguments.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
-    let data_dir = &arguments.data_dir;
-    (std::fs::DirBuilder::new().recursive(true).mode(0o700).create(data_dir))
-        .with_context(|| format!("cannot create the data directory {}", data_dir.display()))?;
     let launch = Launch {
+        data_dir: arguments.data_dir.clone(),
         bind: arguments.bind,
         cores: arguments.cores.and_then(|count| NonZeroUsize::new(count.into())),
         io: arguments.io,
@@ -65,7 +63,8 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         ready.write(path).with_context(|| format!("cannot write {}", path.display()))?;
     }
 
-    signals.forever().next();
+    // A limit on file size must fail the write, as a full disk does, and not end the process.
+    signals.forever().find(|&signal| signal != SIGXFSZ);
     if let Some(path) = &arguments.ready_file {
         // Whoever started the server may have removed it already.
         let _ = std::fs::remove_file(path);

@@ -10,7 +10,9 @@ pub(super) enum Alarm {
     GraceEnded(UserId),
     FailuresForgotten(UserId, IpAddr),
     ReadyCheckExpired(CheckId),
+    AutohostDue(CheckId),
     PenaltyEnded(UserId),
+    ApplicationExpired(UserId),
     ArrivalsDue(MatchId),
     RoomAbandoned(MatchId),
 }

@@ -30,7 +30,7 @@ number_id! {
 }
 
 impl UserId {
-    /// Some clients hold ids in 32-bit floats.
+    /// Some clients hold ids in 32-bit floats. This last one belongs to no account.
     pub const MAX: Self = Self((1 << 24) - 1);
 }
 
@@ -62,6 +62,8 @@ macro_rules! dual_id {
 }
 
 dual_id!(MatchId, i32::MAX as u32);
+dual_id!(LobbyId, UserId::MAX.0);
+dual_id!(PartyId, UserId::MAX.0);
 
 /// A client's connection. Only its shard reads more than `shard`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

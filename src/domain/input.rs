@@ -4,10 +4,19 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
-use super::credentials::{Password, RoomKey};
-use super::ids::{ConnectionId, MatchId, QueueId};
+use super::accounts::{AccountCommand, Moderation};
+use super::chat::ChatCommand;
+use super::credentials::{Password, RoomKey, Secret};
+use super::ids::{ConnectionId, MatchId, QueueId, UserId};
+use super::lobbies::LobbyCommand;
 use super::matchmaking::Proposal;
+use super::parties::PartyCommand;
+use super::rules::Game;
+use super::social::Gesture;
+use super::telemetry::TelemetryEvent;
+use super::user_view::StatusEdit;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Input {
@@ -20,6 +29,12 @@ pub enum Input {
     Disconnected {
         from: Caller,
         deliberate: bool,
+    },
+    /// From the operator. It gets one reply.
+    Moderate {
+        from: Caller,
+        name: String,
+        action: Moderation,
     },
     Proposal(Proposal),
     RoomKeyShown {
@@ -47,11 +62,29 @@ pub enum Command {
         email: Option<String>,
         password: Password,
     },
-    LogIn {
+    IssueToken {
         user: UserKey,
         password: Password,
+        agent: String,
+    },
+    RenewToken {
+        code: Secret,
+        renewal: Secret,
+    },
+    LogIn {
+        credential: Credential,
         client: ClientInfo,
     },
+    Record(TelemetryEvent),
+    // The rest need a login.
+    WhoAmI,
+    SetStatus(StatusEdit),
+    Account(AccountCommand),
+    Relate(UserKey, Gesture),
+    ListRelationships,
+    Chat(ChatCommand),
+    Party(PartyCommand),
+    Lobby(LobbyCommand),
     ListQueues,
     DescribeQueue(QueueKey),
     JoinQueue(QueueKey),
@@ -63,11 +96,20 @@ pub enum Command {
     RejoinMatch,
 }
 
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Credential {
+    Password(UserKey, Password),
+    Token(Secret),
+    /// Opens an account that has no password, creating it if need be. The protocol vouches for it.
+    NameOnly(String),
+}
+
 /// How a connection takes part in its user's presence.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ClientInfo {
     /// The program's name, shown to other users.
     pub name: String,
+    pub game: Game,
     /// It replaces the user's other exclusive connection, if there is one.
     pub is_exclusive: bool,
     /// How long the user stays present if this is their last connection and it drops.
@@ -76,8 +118,11 @@ pub struct ClientInfo {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum UserKey {
-    /// Matches whatever the case.
+    Id(UserId),
+    Uuid(Uuid),
+    /// This and the next match whatever the case.
     Name(String),
+    Email(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

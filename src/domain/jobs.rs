@@ -1,4 +1,4 @@
-//! Commands that wait for the store. The world serves others meanwhile.
+//! Work that waits for the store. The world serves others meanwhile.
 
 use rustc_hash::FxHashMap;
 
@@ -8,6 +8,9 @@ use super::output::Output;
 use super::records::{Request, Response, StoreError};
 use super::refusal::Refusal;
 use super::world::{Outcome, Step, World};
+
+/// Commands are refused while this many requests wait.
+const WAITING_MAX: usize = 32_768;
 
 type Continuation = Box<dyn FnOnce(&mut World, Result<Response, StoreError>)>;
 
@@ -22,13 +25,30 @@ impl World {
         request: Request,
         then: impl FnOnce(&mut World, T) -> Outcome + 'static,
     ) -> Outcome {
-        let job = JobId(self.next_serial());
-        let resume = move |world: &mut World, result: Result<Response, StoreError>| {
+        Refusal::Busy.unless(self.store_jobs.0.len() < WAITING_MAX)?;
+        self.submit(request, move |world, result| {
             world.answer(from, |world| then(world, result.map_err(|_| Refusal::Storage)?.into()));
-        };
-        self.store_jobs.0.insert(job, Box::new(resume));
-        self.outputs.push(Output::Store { job, request });
+        });
         Ok(Step::Waiting)
+    }
+
+    /// For a change that follows from an event, and that nobody could be refused.
+    pub(super) fn save(&mut self, request: Request) {
+        self.submit(request, |_, _| {});
+    }
+
+    pub(super) fn submit(
+        &mut self,
+        request: Request,
+        then: impl FnOnce(&mut World, Result<Response, StoreError>) + 'static,
+    ) {
+        // Twice the bound on commands, so that these are not what a slow disk loses first.
+        if self.store_jobs.0.len() >= 2 * WAITING_MAX {
+            return then(self, Err(StoreError));
+        }
+        let job = JobId(self.next_serial());
+        self.store_jobs.0.insert(job, Box::new(then));
+        self.outputs.push(Output::Store { job, request });
     }
 
     pub fn stored(&mut self, job: JobId, result: Result<Response, StoreError>) {

@@ -1,36 +1,61 @@
-//! The rules: accounts, presence, matchmaking and matches. It does no I/O and knows no protocol.
+//! The rules: accounts, presence, chat, parties, lobbies, matchmaking and matches. It does no I/O
+//! and knows no protocol.
 //!
 //! The [`World`] lives on one shard, the home. It takes [`Input`]s and time, and leaves
 //! [`Output`]s. Both are plain data, so they can cross a mailbox or a network.
 
 mod accounts;
 mod alarms;
+mod chat;
 mod credentials;
 mod ids;
 mod input;
 mod jobs;
-mod login_queue;
+mod lobbies;
 mod matchmaking;
 mod output;
+mod parties;
 mod presence;
 mod records;
 mod refusal;
 mod relay_matches;
 mod rules;
+mod social;
+mod telemetry;
 mod timestamp;
+mod user_view;
 mod world;
 
-pub use accounts::fold_case;
-pub use credentials::{HashJob, Hashed, Password, RoomKey};
-pub use ids::{ConnectionId, Identity, JobId, MatchId, Person, QueueId, TicketId, UserId};
-pub use input::{Caller, ClientInfo, Command, Input, QueueKey, UserKey};
+pub use accounts::{AccountCommand, Moderation, Role, Roles, Token, fold_case, merge_settings};
+pub use chat::{Channel, ChatCommand, Message, RoomView};
+pub use credentials::{CodeHash, HashJob, Hashed, Password, RoomKey, Secret};
+pub use ids::{
+    ConnectionId, Identity, JobId, LobbyId, MatchId, PartyId, Person, QueueId, TicketId, UserId,
+};
+pub use input::{Caller, ClientInfo, Command, Credential, Input, QueueKey, UserKey};
+pub use lobbies::{
+    Ai, EngineSetup, LobbyCommand, LobbyEdit, LobbyEntry, LobbyFilter, LobbySettings, LobbyView,
+    MatchEnd, MatchRecord, MatchResult, Setup, SetupEdit,
+};
 pub use matchmaking::{Pool, PoolOrder, Proposal};
 pub use output::{
     Announcement, Dismissal, Output, Push, QueueExit, QueueRef, QueueView, Reply, RoomOrder,
     RoomSeat, RoomTicket,
 };
-pub use records::{Account, Request, Response, StoreError};
+pub use parties::{PartyCommand, PartyEvent, PartyView};
+pub use records::{Account, Mail, Request, Response, StoreError, StoredToken};
 pub use refusal::{Field, Problem, Refusal};
-pub use rules::{MatchHost, QueueRules, Rules};
+pub use rules::{Game, MatchHost, QueueRules, Rules};
+pub use social::{Bond, Friendship, Gesture, Related, Relationships};
+pub use telemetry::{EventSource, StoredEvent, TelemetryEvent};
 pub use timestamp::Timestamp;
+pub use user_view::{Cause, Slot, SlotEdit, Status, StatusEdit, UserView};
 pub use world::World;
+
+/// Data that clients define and the server only keeps.
+pub type Json = serde_json::Map<String, serde_json::Value>;
+
+/// The measure for limits on what clients may have the server keep.
+fn json_bytes(value: &impl serde::Serialize) -> usize {
+    serde_json::to_vec(value).map_or(usize::MAX, |bytes| bytes.len())
+}

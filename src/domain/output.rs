@@ -1,16 +1,24 @@
 //! What the world asks for and tells.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::credentials::{HashJob, RoomKey};
-use super::ids::{ConnectionId, JobId, MatchId, Person, QueueId, UserId};
+use super::Json;
+use super::accounts::Token;
+use super::chat::{Channel, Message, RoomView};
+use super::credentials::{HashJob, RoomKey, Secret};
+use super::ids::{ConnectionId, JobId, LobbyId, MatchId, Person, QueueId, UserId};
+use super::lobbies::{LobbyEntry, LobbyView, SetupEdit};
 use super::matchmaking::PoolOrder;
+use super::parties::{PartyEvent, PartyView};
 use super::records::Request;
 use super::refusal::Refusal;
+use super::social::{Gesture, Relationships};
 use super::timestamp::Timestamp;
+use super::user_view::{Cause, Status, UserView};
 
 /// Outputs for one shard must reach it in order.
 #[derive(Debug, Serialize, Deserialize)]
@@ -47,7 +55,26 @@ pub enum Output {
 pub enum Reply {
     Done,
     Registered(Person),
-    LoggedIn(Person),
+    LoggedIn(Arc<UserView>),
+    Token {
+        owner: Person,
+        token: Token,
+    },
+    User(Arc<UserView>),
+    Details {
+        email: Option<String>,
+        created_at: Timestamp,
+        played: Duration,
+    },
+    People(Vec<Person>),
+    Settings(Json),
+    Relationships(Relationships),
+    /// Each with its number of members.
+    Rooms(Vec<(Arc<str>, usize)>),
+    Room(RoomView),
+    Party(PartyView),
+    Lobbies(Vec<Arc<LobbyView>>),
+    Lobby(Arc<LobbyEntry>),
     Queues(Vec<QueueView>),
     Queue(QueueView),
 }
@@ -56,6 +83,81 @@ pub enum Reply {
 pub enum Push {
     /// The connection no longer speaks for its user, and must close.
     Dismissed(Dismissal),
+    /// For the user and their lobby.
+    UserChanged {
+        before: Arc<UserView>,
+        after: Arc<UserView>,
+        cause: Cause,
+    },
+    /// `lists` are the receiver's own.
+    Related {
+        gesture: Gesture,
+        actor: Person,
+        target: Person,
+        lists: Arc<Relationships>,
+    },
+    Said {
+        channel: Channel,
+        message: Message,
+    },
+    Rung(UserId),
+    /// The receiver's user is in this room, by another connection's doing.
+    RoomEntered(RoomView),
+    RoomJoined {
+        room: Arc<str>,
+        user: UserId,
+    },
+    RoomLeft {
+        room: Arc<str>,
+        user: UserId,
+    },
+    PartyChanged {
+        party: PartyView,
+        event: PartyEvent,
+        user: UserId,
+    },
+    /// The receiver has opened or joined a lobby, or been put in one.
+    LobbyEntered {
+        entry: Arc<LobbyEntry>,
+        was_asked: bool,
+    },
+    LobbyChanged {
+        before: Arc<LobbyView>,
+        after: Arc<LobbyView>,
+    },
+    LobbyClosed(LobbyId),
+    /// Only the host is told the secret.
+    MemberJoined {
+        lobby: LobbyId,
+        user: Arc<UserView>,
+        secret: Option<Secret>,
+    },
+    MemberLeft {
+        lobby: LobbyId,
+        user: Person,
+    },
+    Kicked(LobbyId),
+    JoinRequested {
+        user: UserId,
+        address: Option<IpAddr>,
+    },
+    JoinRefused(Refusal),
+    SetupEdited {
+        lobby: LobbyId,
+        edit: SetupEdit,
+    },
+    MatchStarted {
+        lobby: LobbyId,
+        match_id: MatchId,
+    },
+    MatchEnded {
+        lobby: LobbyId,
+        match_id: MatchId,
+    },
+    /// For an autohost: its players are in place, and it is to start them on this map.
+    HostInstructed {
+        map: Arc<str>,
+    },
     MatchFound {
         queue: QueueRef,
         timeout: Duration,
@@ -75,19 +177,41 @@ pub enum Push {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Dismissal {
     Replaced,
+    Revoked,
+    Banned,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum QueueExit {
     TimedOut,
-    /// Someone in the search left, declined or dropped, or the party's members changed.
+    /// Someone in the search left, declined or dropped. The connection that asked is not told.
+    Withdrawn,
     PartyChanged,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Announcement {
-    UserArrived { person: Person, client: String },
+    UserArrived {
+        person: Person,
+        client: String,
+        status: Status,
+    },
+    StatusChanged(UserId, Status),
     UserLeft(UserId),
+    LobbyOpened(Arc<LobbyView>),
+    /// Its settings have changed.
+    LobbyChanged(Arc<LobbyView>),
+    /// The secret is for the member and the host alone.
+    LobbyJoined {
+        lobby: LobbyId,
+        user: UserId,
+        secret: Secret,
+    },
+    LobbyLeft {
+        lobby: LobbyId,
+        user: UserId,
+    },
+    LobbyClosed(LobbyId),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,6 +234,7 @@ pub struct QueueView {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RoomTicket {
     pub queue: QueueRef,
+    pub lobby: Arc<LobbyView>,
     pub match_id: MatchId,
     pub key: RoomKey,
     pub seat: u8,

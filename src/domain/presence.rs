@@ -1,37 +1,69 @@
 //! Who is online, and through which connections.
 
-use rustc_hash::FxHashMap;
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use uuid::Uuid;
 
 use super::alarms::{Alarm, AlarmKey};
 use super::ids::{ConnectionId, Person, UserId};
-use super::input::{Caller, ClientInfo};
+use super::input::{Caller, ClientInfo, UserKey};
 use super::output::{Announcement, Dismissal, Push, Reply};
-use super::records::Account;
+use super::records::{Account, Request};
 use super::refusal::Refusal;
-use super::world::{Outcome, World};
+use super::rules::Game;
+use super::timestamp::Timestamp;
+use super::user_view::{Cause, Slot, StatusEdit, UserView};
+use super::world::{DONE, Outcome, World};
+
+/// One more replaces the oldest.
+const CONNECTIONS_PER_USER_MAX: usize = 16;
+const CLIENT_NAME_BYTES_MAX: usize = 64;
 
 #[derive(Debug)]
 pub(super) struct User {
-    pub person: Person,
-    connections: Vec<(ConnectionId, ClientInfo)>,
+    pub view: Arc<UserView>,
+    pub ignored: FxHashSet<UserId>,
+    pub muted_until: Timestamp,
+    /// The last kept message that has been delivered.
+    pub mail_seen: i64,
+    connections: Vec<(Caller, ClientInfo)>,
     /// Set while the user has no connection.
     grace: Option<AlarmKey>,
+}
+
+impl User {
+    pub fn can_play(&self, game: Game) -> bool {
+        self.connections.iter().any(|(_, client)| client.game.can_play(game))
+    }
+
+    pub fn address(&self) -> Option<IpAddr> {
+        self.connections.last().map(|(caller, _)| caller.address)
+    }
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Presence {
     /// Every connection that has sent a command, with its user once it has logged in.
-    connections: FxHashMap<ConnectionId, Option<UserId>>,
+    connections: FxHashMap<ConnectionId, Option<(UserId, Game)>>,
     users: FxHashMap<UserId, User>,
+    by_uuid: HashMap<Uuid, UserId>,
 }
 
 impl Presence {
-    pub fn note_connection(&mut self, connection: ConnectionId) -> Option<UserId> {
-        *self.connections.entry(connection).or_default()
+    pub fn note_connection(&mut self, connection: ConnectionId) {
+        self.connections.entry(connection).or_default();
     }
 
     pub fn is_connected(&self, connection: ConnectionId) -> bool {
         self.connections.contains_key(&connection)
+    }
+
+    /// The caller's user, and the game that their connection plays.
+    pub fn login_of(&self, from: Caller) -> Result<(UserId, Game), Refusal> {
+        self.connections.get(&from.connection).copied().flatten().ok_or(Refusal::NotLoggedIn)
     }
 
     /// For a user who is known to be present.
@@ -39,66 +71,205 @@ impl Presence {
         &self.users[&id]
     }
 
+    pub fn person(&self, id: UserId) -> Person {
+        self.user(id).view.person.clone()
+    }
+
+    pub fn get(&self, id: UserId) -> Option<&User> {
+        self.users.get(&id)
+    }
+
+    pub fn get_mut(&mut self, id: UserId) -> Option<&mut User> {
+        self.users.get_mut(&id)
+    }
+
+    pub fn is_reachable(&self, id: UserId) -> bool {
+        self.get(id).is_some_and(|user| user.view.is_connected)
+    }
+
+    pub fn ignores(&self, id: UserId, other: UserId) -> bool {
+        self.get(id).is_some_and(|user| user.ignored.contains(&other))
+    }
+
     pub fn connections_of(&self, id: UserId) -> impl Iterator<Item = ConnectionId> {
-        let connections = self.users.get(&id).into_iter().flat_map(|user| &user.connections);
-        connections.map(|(connection, _)| *connection)
+        self.get(id).into_iter().flat_map(|user| &user.connections).map(|(from, _)| from.connection)
     }
 }
 
 impl World {
     /// The last step of every kind of login.
-    pub(super) fn enter(&mut self, from: Caller, account: Account, client: ClientInfo) -> Outcome {
-        if !self.presence.is_connected(from.connection) {
-            return Err(Refusal::NotLoggedIn);
+    pub(super) fn enter(
+        &mut self,
+        from: Caller,
+        account: Account,
+        mut client: ClientInfo,
+    ) -> Outcome {
+        Refusal::NotLoggedIn.unless(self.presence.is_connected(from.connection))?;
+        account.check_ban(self.clock)?;
+        let id = account.person.id;
+        client.name.truncate(client.name.floor_char_boundary(CLIENT_NAME_BYTES_MAX));
+        let is_full = self.presence.connections_of(id).count() >= CONNECTIONS_PER_USER_MAX;
+        self.dismiss(id, Dismissal::Replaced, |index, other| {
+            client.is_exclusive && other.is_exclusive || is_full && index == 0
+        });
+        if self.presence.get(id).is_none() {
+            self.add_user(&account, &client);
         }
-        let (person, id) = (account.person.clone(), account.person.id);
-        if client.is_exclusive {
-            self.dismiss(id, Dismissal::Replaced, |other| other.is_exclusive);
-        }
-        if !self.presence.users.contains_key(&id) {
-            let (person, client) = (person.clone(), client.name.clone());
-            self.announce(Announcement::UserArrived { person, client });
-        }
-        let new_user = || User { person: person.clone(), connections: Vec::new(), grace: None };
-        let user = self.presence.users.entry(id).or_insert_with(new_user);
+        self.presence.connections.insert(from.connection, Some((id, client.game)));
+        // Before the connection is listed, since it must hear nothing before its reply.
+        self.update_user(id, Cause::Connection, |view| view.is_connected = true);
+        let user = self.presence.get_mut(id).expect("it has just been added");
         self.alarms.cancel(user.grace.take());
-        user.connections.push((from.connection, client));
-        self.presence.connections.insert(from.connection, Some(id));
+        user.connections.push((from, client));
+        let view = user.view.clone();
 
         self.place_reply_here();
+        self.repeat_rooms(id, from.connection);
+        self.repeat_parties(id, from.connection);
         self.repeat_ready_check(id, from.connection);
         self.offer_seat_again(id);
-        Ok(Reply::LoggedIn(person).into())
+        if account.has_mail {
+            self.deliver_mail(id);
+        }
+        Ok(Reply::LoggedIn(view).into())
+    }
+
+    fn add_user(&mut self, account: &Account, client: &ClientInfo) {
+        let (person, status) = (account.person.clone(), account.roles.show_in(Default::default()));
+        let view = UserView {
+            person: person.clone(),
+            status,
+            is_connected: true,
+            last_disconnected: None,
+            party: None,
+            lobby: None,
+            is_host: false,
+            slot: Slot::default(),
+            revision: 0,
+        };
+        let user = User {
+            view: Arc::new(view),
+            ignored: account.ignored.iter().copied().collect(),
+            muted_until: account.muted_until,
+            mail_seen: 0,
+            connections: Vec::with_capacity(1),
+            grace: None,
+        };
+        self.presence.users.insert(person.id, user);
+        self.presence.by_uuid.insert(person.uuid, person.id);
+        self.hold_penalty(person.id, account.penalty_until);
+        self.announce(Announcement::UserArrived { person, client: client.name.clone(), status });
     }
 
     pub(super) fn disconnect(&mut self, connection: ConnectionId, deliberate: bool) {
-        let Some(Some(id)) = self.presence.connections.remove(&connection) else { return };
-        let Some(user) = self.presence.users.get_mut(&id) else { return };
-        let removed = user.connections.extract_if(.., |(known, _)| *known == connection).last();
-        let Some((_, client)) = removed.filter(|_| user.connections.is_empty()) else { return };
-        if deliberate || client.grace.is_zero() {
-            return self.remove_user(id);
+        let Some(Some((id, game))) = self.presence.connections.remove(&connection) else { return };
+        let Some(user) = self.presence.get_mut(id) else { return };
+        let removed = user.connections.extract_if(.., |(from, _)| from.connection == connection);
+        let Some((_, client)) = removed.last() else { return };
+        let (is_final, is_last) =
+            (deliberate || client.grace.is_zero(), user.connections.is_empty());
+        if is_last && is_final {
+            self.remove_user(id);
+        } else if is_last {
+            user.grace = Some(self.alarms.set(self.now + client.grace, Alarm::GraceEnded(id)));
+            self.abandon_search(id);
+            let since = Some(self.clock);
+            self.update_user(id, Cause::Connection, |view| {
+                (view.is_connected, view.last_disconnected) = (false, since);
+            });
+        } else if !user.can_play(game) {
+            // The user stays for another game, but has no way left to take part in this one.
+            self.leave_queues_of(id, game);
+            if is_final {
+                self.leave_lobby_of(id, game);
+            }
         }
-        user.grace = Some(self.alarms.set(self.now + client.grace, Alarm::GraceEnded(id)));
-        self.abandon_search(id);
     }
 
-    /// Closes those of a user's connections that `is_chosen` picks.
-    fn dismiss(&mut self, id: UserId, reason: Dismissal, is_chosen: impl Fn(&ClientInfo) -> bool) {
-        let connections =
-            self.presence.users.get(&id).into_iter().flat_map(|user| &user.connections);
-        let chosen = connections.filter(|(_, client)| is_chosen(client));
-        let chosen = Vec::from_iter(chosen.map(|(connection, _)| *connection));
+    /// Closes those of a user's connections that `is_chosen` picks. The oldest has index 0.
+    pub(super) fn dismiss(
+        &mut self,
+        id: UserId,
+        reason: Dismissal,
+        is_chosen: impl Fn(usize, &ClientInfo) -> bool,
+    ) {
+        let connections = self.presence.get(id).into_iter().flat_map(|user| &user.connections);
+        let chosen =
+            connections.enumerate().filter(|(index, (_, client))| is_chosen(*index, client));
+        let chosen = Vec::from_iter(chosen.map(|(_, (from, _))| from.connection));
         self.push_to_connections(chosen.clone(), Push::Dismissed(reason));
         chosen.into_iter().for_each(|connection| self.disconnect(connection, true));
     }
 
-    /// Ends a user's presence. A seat in a running match outlives it.
+    /// Ends a user's presence. A seat in a relay room outlives it.
     pub(super) fn remove_user(&mut self, id: UserId) {
-        self.abandon_search(id);
-        if let Some(user) = self.presence.users.remove(&id) {
-            self.alarms.cancel(user.grace);
-            self.announce(Announcement::UserLeft(id));
+        if self.presence.get(id).is_none() {
+            return;
         }
+        self.abandon_search(id);
+        self.leave_parties(id);
+        self.leave_lobby(id);
+        self.leave_rooms(id);
+        if let Some(user) = self.presence.users.remove(&id) {
+            self.presence.by_uuid.remove(&user.view.person.uuid);
+            self.alarms.cancel(user.grace);
+        }
+        self.announce(Announcement::UserLeft(id));
+    }
+
+    /// Tells the user and their lobby if `change` changes anything, and returns whether it did.
+    pub(super) fn update_user(
+        &mut self,
+        id: UserId,
+        cause: Cause,
+        change: impl FnOnce(&mut UserView),
+    ) -> bool {
+        let Some(user) = self.presence.get_mut(id) else { return false };
+        let mut after = UserView::clone(&user.view);
+        change(&mut after);
+        if after == *user.view {
+            return false;
+        }
+        after.revision += 1;
+        let after = Arc::new(after);
+        let before = std::mem::replace(&mut user.view, after.clone());
+        if before.status != after.status {
+            self.announce(Announcement::StatusChanged(id, after.status));
+        }
+        let mut audience = self.lobbies.audience(after.lobby.or(before.lobby));
+        if !audience.contains(&id) {
+            audience.push(id);
+        }
+        self.push(audience, Push::UserChanged { before, after, cause });
+        true
+    }
+
+    pub(super) fn set_status(&mut self, id: UserId, edit: StatusEdit) -> Outcome {
+        edit.check()?;
+        self.update_user(id, Cause::Own, |view| edit.apply(view));
+        self.follow_host_status(id);
+        DONE
+    }
+
+    /// Goes on with the caller and the user that `key` names, who may be offline.
+    pub(super) fn find_user(
+        &mut self,
+        from: Caller,
+        key: UserKey,
+        then: impl FnOnce(&mut World, UserId, Person) -> Outcome + 'static,
+    ) -> Outcome {
+        let present = match &key {
+            UserKey::Id(id) => self.presence.get(*id),
+            UserKey::Uuid(uuid) => {
+                self.presence.by_uuid.get(uuid).map(|&id| self.presence.user(id))
+            }
+            UserKey::Name(_) | UserKey::Email(_) => None,
+        };
+        if let Some(other) = present.map(|user| user.view.person.clone()) {
+            return then(self, self.presence.login_of(from)?.0, other);
+        }
+        self.ask(from, Request::FindPeople(vec![key]), move |world, mut people: Vec<Person>| {
+            then(world, world.presence.login_of(from)?.0, people.pop().ok_or(Refusal::NoUser)?)
+        })
     }
 }

@@ -1,26 +1,125 @@
-//! What the world asks of its store. Requests are answered in order.
+//! What the world asks of its store. Requests are answered in order, each as one atomic step, and
+//! a change only once it is durable.
+
+use std::net::IpAddr;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::ids::Person;
+use super::Json;
+use super::accounts::{Moderation, Roles};
+use super::chat::Message;
+use super::credentials::{CodeHash, Secret};
+use super::ids::{Person, UserId};
 use super::input::UserKey;
-use super::refusal::Field;
+use super::lobbies::MatchRecord;
+use super::refusal::{Field, Refusal};
+use super::social::{Gesture, Related, Relationships};
+use super::telemetry::StoredEvent;
+use super::timestamp::Timestamp;
 
+/// Each is followed by the kind of its `Response`.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
-    /// Answers `Conflicts`: which of the two another account has.
+    /// `Conflicts`: which of the two an account has.
     FindConflicts { name: String, email: Option<String> },
-    /// Answers `Created`.
-    CreateAccount { uuid: Uuid, name: String, email: Option<String>, password_hash: String },
-    /// Answers `Account`.
+    /// `Named`
+    CreateAccount {
+        uuid: Uuid,
+        name: String,
+        email: Option<String>,
+        password_hash: Option<Secret>,
+        at: Timestamp,
+    },
+    /// `Named`
+    SetDetails { user: UserId, name: String, email: Option<String> },
+    /// `Account`
     FindAccount(UserKey),
+    /// `People`: those that exist.
+    FindPeople(Vec<UserKey>),
+    /// `Account`, as it is afterwards.
+    Moderate { name: String, action: Moderation },
+    /// `Done`
+    SetPenalty { user: UserId, until: Timestamp },
+    /// `Done`. Deletes the user's tokens, and sets a new password if one is given.
+    Revoke { user: UserId, password_hash: Option<Secret> },
+    /// `Flag`: false if the password has changed meanwhile.
+    CreateToken { user: UserId, password_hash: Option<Secret>, token: StoredToken, agent: String },
+    /// `Account`: the owner, if the token is good at this time and, if one is given, address.
+    FindToken { code: CodeHash, now: Timestamp, address: Option<IpAddr> },
+    /// `Account`: the owner, if the old token was good and has been replaced.
+    RenewToken {
+        code: CodeHash,
+        renewal: CodeHash,
+        now: Timestamp,
+        address: Option<IpAddr>,
+        token: StoredToken,
+    },
+    /// `Settings`: all of the user's, after merging the patch if there is one.
+    Settings { user: UserId, patch: Option<Json> },
+    /// `Played`
+    PlayTime(UserId),
+    /// `Related`
+    Relate { user: UserId, other: UserId, gesture: Gesture },
+    /// `Relationships`
+    Relationships(UserId),
+    /// `Flag`: false if the mailbox is full. Mail from someone who is ignored is discarded.
+    KeepMail { to: UserId, message: Message },
+    /// `Mail`, oldest first.
+    ReadMail(UserId),
+    /// `Done`
+    DeleteMail { user: UserId, through: i64 },
+    /// `Done`. A match that has ended is never changed.
+    SaveMatch(MatchRecord),
+    /// `Done`
+    SaveEvent(StoredEvent),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Account {
     pub person: Person,
-    pub password_hash: Option<String>,
+    pub email: Option<String>,
+    pub password_hash: Option<Secret>,
+    pub roles: Roles,
+    pub created_at: Timestamp,
+    pub banned_until: Timestamp,
+    pub muted_until: Timestamp,
+    pub penalty_until: Timestamp,
+    pub ignored: Vec<UserId>,
+    pub has_mail: bool,
+}
+
+impl Account {
+    pub(super) fn check_ban(&self, now: Timestamp) -> Result<(), Refusal> {
+        Refusal::Banned.unless(self.banned_until <= now)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StoredToken {
+    pub code: CodeHash,
+    pub renewal: CodeHash,
+    pub address: IpAddr,
+    pub expires_at: Timestamp,
+}
+
+impl StoredToken {
+    /// One more deletes the oldest.
+    pub const PER_USER_MAX: u32 = 100;
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Mail {
+    /// Rises with each message kept.
+    pub id: i64,
+    pub message: Message,
+}
+
+impl Mail {
+    pub const PER_RECIPIENT_MAX: u32 = 500;
+    /// So that one sender cannot fill a mailbox.
+    pub const PER_PAIR_MAX: u32 = 100;
 }
 
 /// The request changed nothing. The store has logged why.
@@ -46,7 +145,15 @@ macro_rules! responses {
 }
 
 responses! {
+    Done(()),
+    Flag(bool),
     Conflicts(Vec<Field>),
-    Created(Result<Person, Vec<Field>>),
+    Named(Result<Person, Vec<Field>>),
     Account(Option<Account>),
+    People(Vec<Person>),
+    Settings(Result<Json, Refusal>),
+    Played(Duration),
+    Related(Result<Box<Related>, Refusal>),
+    Relationships(Relationships),
+    Mail(Vec<Mail>),
 }

@@ -24,6 +24,66 @@ pub enum Refusal {
     NameCase(Person),
     #[error("Invalid password")]
     WrongPassword,
+    #[error("Bad token")]
+    BadToken,
+    #[error("Banned account")]
+    Banned,
+    #[error("You are muted until {until}")]
+    Muted { until: Timestamp },
+    #[error("No changes")]
+    NoChanges,
+    #[error("Too large")]
+    TooLarge,
+    #[error("Too many")]
+    TooMany,
+    #[error("Settings too large")]
+    SettingsTooLarge,
+    #[error("That is you")]
+    Oneself,
+    #[error("No request")]
+    NoRequest,
+    #[error("That user is not connected")]
+    Offline,
+    #[error("That user's mailbox is full")]
+    MailboxFull,
+    #[error("Not in that room")]
+    NotInRoom,
+    #[error("Already in a party")]
+    AlreadyInParty,
+    #[error("Not in a party")]
+    NotInParty,
+    #[error("Not invited")]
+    NotInvited,
+    #[error("Already a member")]
+    AlreadyAMember,
+    #[error("Not the party leader")]
+    NotLeader,
+    #[error("No lobby")]
+    NoLobby,
+    #[error("No name supplied")]
+    NoName,
+    #[error("Already in a lobby")]
+    AlreadyInLobby,
+    #[error("Must be in a lobby")]
+    NotInLobby,
+    #[error("Must be a lobby host")]
+    NotHost,
+    #[error("Lobby is locked")]
+    LobbyLocked,
+    #[error("Lobby is full")]
+    LobbyFull,
+    #[error("The host did not answer")]
+    HostSilent,
+    #[error("{0}")]
+    TurnedAway(String),
+    #[error("Match has already started")]
+    MatchOngoing,
+    #[error("Match is not currently ongoing")]
+    NoOngoingMatch,
+    #[error("No players")]
+    NoPlayers,
+    #[error("{} has no connection that can play this queue", .0.name)]
+    CannotPlay(Person),
     #[error("No queue")]
     NoQueue,
     #[error("Party is too large")]
@@ -44,6 +104,10 @@ pub enum Field {
     Email,
     #[error("password")]
     Password,
+    #[error("content")]
+    Content,
+    #[error("room")]
+    Room,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -52,10 +116,33 @@ pub enum Problem {
     Blank,
     #[error("should be at most {0} characters")]
     TooLong(usize),
+    #[error("Passwords must be at least 6 characters long")]
+    ShortPassword,
     #[error("has invalid format")]
     Malformed,
     #[error("has already been taken")]
     Taken,
+}
+
+impl Refusal {
+    pub fn unless(self, is_fine: bool) -> Result<(), Self> {
+        if is_fine { Ok(()) } else { Err(self) }
+    }
+}
+
+impl Field {
+    pub(super) fn refuse(self, problem: Option<Problem>) -> Result<(), Refusal> {
+        problem.map_or(Ok(()), |problem| Err(Refusal::Invalid(vec![(self, problem)])))
+    }
+}
+
+impl Problem {
+    pub(super) fn of_text(text: &str, characters_max: usize) -> Option<Self> {
+        if text.trim().is_empty() {
+            return Some(Self::Blank);
+        }
+        (text.chars().count() > characters_max).then_some(Self::TooLong(characters_max))
+    }
 }
 
 fn list_problems(problems: &[(Field, Problem)]) -> String {

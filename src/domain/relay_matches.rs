@@ -7,9 +7,10 @@ use rustc_hash::FxHashMap;
 
 use super::alarms::{Alarm, AlarmKey};
 use super::credentials::RoomKey;
-use super::ids::{ConnectionId, MatchId, UserId};
+use super::ids::{ConnectionId, LobbyId, MatchId, UserId};
 use super::output::{Output, Push, QueueRef, RoomOrder, RoomSeat, RoomTicket};
 use super::refusal::Refusal;
+use super::rules::Game;
 use super::world::{DONE, Outcome, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +35,8 @@ struct Seat {
 
 #[derive(Debug)]
 struct RelayMatch {
+    /// It holds the players who are online, for their chat and the match's record.
+    lobby: LobbyId,
     queue: QueueRef,
     map: Arc<str>,
     shard: usize,
@@ -48,7 +51,6 @@ pub(super) struct RelayMatches {
     seats: FxHashMap<UserId, (MatchId, u8)>,
     /// At most one for each seat, with its expiry.
     keys: FxHashMap<RoomKey, (UserId, Instant)>,
-    last_number: u32,
 }
 
 impl RelayMatches {
@@ -69,9 +71,8 @@ impl RelayMatches {
 
 impl World {
     pub(super) fn open_room(&mut self, queue: QueueRef, map: Arc<str>, seats: Vec<RoomSeat>) {
-        let number = self.relay_matches.last_number % MatchId::NUMBER_MAX + 1;
-        self.relay_matches.last_number = number;
-        let match_id = MatchId::new(number, self.random_bytes());
+        let lobby = self.open_lobby_for_queue(Game::Relay, None, &queue, &map);
+        let match_id = self.lobbies.view(lobby).match_id;
         let users = Vec::from_iter(seats.iter().map(|seat| seat.person.id));
         let new_seat = |seat: &RoomSeat| Seat {
             user: seat.person.id,
@@ -80,17 +81,31 @@ impl World {
             key: None,
             is_key_wanted: false,
         };
-        let shard = number as usize % self.rules.shard_count;
+        let shard = match_id.number() as usize % self.rules.shard_count;
         let own_seats = seats.iter().map(new_seat).collect();
-        let room = RelayMatch { queue, map, shard, seats: own_seats, abandonment: None };
+        let room = RelayMatch { lobby, queue, map, shard, seats: own_seats, abandonment: None };
         self.relay_matches.matches.insert(match_id, room);
         self.order_room(match_id, RoomOrder::Open { match_id, seats });
         self.alarms.set(self.now + self.rules.room_ticket_life, Alarm::ArrivalsDue(match_id));
-        for (seat, user) in (0..=u8::MAX).zip(users) {
-            self.forfeit_seat(user);
-            self.relay_matches.seats.insert(user, (match_id, seat));
-            self.issue_room_ticket(user, (match_id, seat));
+        let places = (0..=u8::MAX).map(|seat| (match_id, seat)).zip(users);
+        places.clone().for_each(|(_, user)| self.leave_lobby(user));
+        let position = self.outputs.len();
+        for (place, user) in places.clone() {
+            self.relay_matches.seats.insert(user, place);
+            self.join_room_lobby(user, place);
         }
+        // The tickets show the whole lobby, so only the users' own changes follow them.
+        let mut changes = self.outputs.split_off(position);
+        changes.retain(|output| !matches!(output, Output::Push { push, .. } if !matches!(**push, Push::UserChanged { .. })));
+        places.for_each(|(place, user)| self.issue_room_ticket(user, place));
+        self.outputs.extend(changes);
+        self.start_match_now(lobby);
+    }
+
+    fn join_room_lobby(&mut self, user: UserId, place @ (match_id, seat): (MatchId, u8)) {
+        let (lobby, team) =
+            (self.relay_matches.get(match_id).lobby, self.relay_matches.seat(place).team);
+        self.assign_place(lobby, user, seat.into(), team);
     }
 
     pub(super) fn rejoin_match(&mut self, user: UserId) -> Outcome {
@@ -105,7 +120,13 @@ impl World {
         if let Some(&place) = self.relay_matches.seats.get(&user)
             && self.relay_matches.seat(place).occupancy != Occupancy::Left
         {
+            let position = self.outputs.len();
+            if self.lobby_of(user).is_err() {
+                self.join_room_lobby(user, place);
+            }
+            let changes = self.outputs.split_off(position);
             self.issue_room_ticket(user, place);
+            self.outputs.extend(changes);
         }
     }
 
@@ -163,13 +184,14 @@ impl World {
         self.order_room(match_id, RoomOrder::Close { match_id });
         let Some(room) = self.relay_matches.matches.remove(&match_id) else { return };
         self.alarms.cancel(room.abandonment);
+        self.close_lobby(room.lobby);
         for seat in room.seats.iter().filter(|seat| seat.occupancy != Occupancy::Forfeited) {
             self.relay_matches.seats.remove(&seat.user);
             seat.key.and_then(|key| self.relay_matches.keys.remove(&key));
         }
     }
 
-    fn forfeit_seat(&mut self, user: UserId) {
+    pub(super) fn forfeit_seat(&mut self, user: UserId) {
         let Some(place @ (match_id, seat)) = self.relay_matches.seats.remove(&user) else { return };
         self.relay_matches.replace_key(place, None);
         self.relay_matches.seat(place).occupancy = Occupancy::Forfeited;
@@ -190,7 +212,9 @@ impl World {
         }
         let (queue, map, expires_at) = (room.queue.clone(), room.map.clone(), self.clock + life);
         let (team, seat_count) = (own.team, room.seats.len() as u8);
-        let ticket = RoomTicket { queue, match_id, key, seat, seat_count, team, map, expires_at };
+        let lobby = self.lobbies.view(room.lobby);
+        let ticket =
+            RoomTicket { queue, lobby, match_id, key, seat, seat_count, team, map, expires_at };
         self.push([user], Push::RoomTicket(ticket));
         self.review_room(match_id);
     }

@@ -19,6 +19,8 @@ pub struct Rules {
     pub room_ticket_life: Duration,
     /// How long a room with nobody in it waits for its players.
     pub empty_room_life: Duration,
+    /// A token works only from the address that it was issued to.
+    pub tokens_keep_address: bool,
 }
 
 #[derive(Debug)]
@@ -42,4 +44,34 @@ pub enum MatchHost {
     /// A Matrix room on this server.
     #[default]
     Relay,
+    /// The idle lobby of a bot.
+    Autohost,
+    /// The player who has waited longest, in a new lobby.
+    Player,
+}
+
+/// Every lobby and queue belongs to one game, and takes only connections that can play it.
+/// The values are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Game {
+    /// Whatever is played in relay rooms. Any connection can.
+    Relay = 0,
+    Spring = 1,
+    Angen = 2,
+}
+
+impl MatchHost {
+    pub fn game(self) -> Game {
+        match self {
+            Self::Relay => Game::Relay,
+            Self::Autohost => Game::Spring,
+            Self::Player => Game::Angen,
+        }
+    }
+}
+
+impl Game {
+    pub(super) fn can_play(self, game: Self) -> bool {
+        game == Self::Relay || game == self
+    }
 }

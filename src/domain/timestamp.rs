@@ -8,6 +8,10 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Timestamp(pub i64);
 
+impl Timestamp {
+    pub const NEVER: Self = Self(i64::MAX);
+}
+
 impl Add<Duration> for Timestamp {
     type Output = Self;
 
@@ -18,6 +22,7 @@ impl Add<Duration> for Timestamp {
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        jiff::Timestamp::from_second(self.0).unwrap_or(jiff::Timestamp::MAX).fmt(formatter)
+        let seconds = self.0.clamp(0, jiff::Timestamp::MAX.as_second());
+        jiff::Timestamp::from_second(seconds).map_err(|_| fmt::Error)?.fmt(formatter)
     }
 }

@@ -1,18 +1,23 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use rand::distr::{Alphanumeric, SampleString};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
-use super::accounts::Failures;
+use super::accounts::{Failures, LoginQueue};
 use super::alarms::{Alarm, Alarms};
+use super::chat::Rooms;
+use super::credentials::Secret;
 use super::ids::{ConnectionId, UserId};
 use super::input::{Caller, Command, Input};
 use super::jobs::StoreJobs;
-use super::login_queue::LoginQueue;
+use super::lobbies::Lobbies;
 use super::matchmaking::Matchmaking;
 use super::output::{Announcement, Output, Push, Reply};
+use super::parties::Parties;
 use super::presence::Presence;
+use super::records::Request;
 use super::refusal::Refusal;
 use super::relay_matches::RelayMatches;
 use super::rules::Rules;
@@ -45,6 +50,10 @@ pub struct World {
     pub(super) login_queue: LoginQueue,
     pub(super) failures: Failures,
     pub(super) presence: Presence,
+    pub(super) rooms: Rooms,
+    pub(super) parties: Parties,
+    pub(super) lobbies: Lobbies,
+    pub(super) last_match_number: u32,
     pub(super) matchmaking: Matchmaking,
     pub(super) relay_matches: RelayMatches,
     /// The connection whose command is running.
@@ -56,7 +65,7 @@ pub struct World {
 
 impl World {
     /// `seed` must be secret: tickets and salts are drawn from it.
-    pub fn new(rules: Rules, seed: [u8; 32], now: Instant) -> Self {
+    pub fn new(rules: Rules, seed: [u8; 32], last_match_number: u32, now: Instant) -> Self {
         Self {
             now,
             clock: Timestamp::default(),
@@ -67,6 +76,10 @@ impl World {
             login_queue: LoginQueue::default(),
             failures: Failures::default(),
             presence: Presence::default(),
+            rooms: Rooms::default(),
+            parties: Parties::default(),
+            lobbies: Lobbies::default(),
+            last_match_number,
             matchmaking: Matchmaking::new(&rules),
             relay_matches: RelayMatches::default(),
             caller: None,
@@ -84,6 +97,10 @@ impl World {
                 Alarm::GraceEnded(user) => self.remove_user(user),
                 Alarm::FailuresForgotten(user, address) => self.failures.forget(user, address),
                 Alarm::ReadyCheckExpired(check) => self.expire_ready_check(check),
+                Alarm::AutohostDue(check) => self.seek_host(check),
+                Alarm::ApplicationExpired(user) => {
+                    self.refuse_application(user, Refusal::HostSilent)
+                }
                 Alarm::PenaltyEnded(user) => self.matchmaking.end_penalty(user),
                 Alarm::ArrivalsDue(match_id) => self.report_missing_players(match_id),
                 Alarm::RoomAbandoned(match_id) => self.close_room(match_id),
@@ -106,6 +123,9 @@ impl World {
                 self.login_queue.forget(from);
                 self.disconnect(from.connection, deliberate);
             }
+            Input::Moderate { from, name, action } => {
+                self.answer(from, |world| world.moderate(from, name, action))
+            }
             Input::Proposal(proposal) => self.consider(&proposal),
             Input::RoomKeyShown { peer, key } => self.redeem(peer, key),
             Input::SeatVacated { match_id, seat, peer, dropped } => {
@@ -115,20 +135,36 @@ impl World {
     }
 
     fn run(&mut self, from: Caller, command: Command) -> Outcome {
-        let user = self.presence.note_connection(from.connection).ok_or(Refusal::NotLoggedIn);
+        self.presence.note_connection(from.connection);
+        let login = self.presence.login_of(from);
+        let (user, game) = (login.clone().map(|(user, _)| user), login.map(|(_, game)| game));
         match command {
             Command::Register { name, email, password } => {
                 self.register(from, name, email, password)
             }
-            Command::LogIn { .. } if user.is_ok() => Err(Refusal::AlreadyLoggedIn),
-            Command::LogIn { user, password, client } => {
-                self.authenticate(from, user, password, move |world, account| {
-                    world.enter(from, account, client)
+            Command::IssueToken { user, password, agent } => {
+                self.issue_token(from, user, password, agent)
+            }
+            Command::RenewToken { code, renewal } => self.renew_token(from, &code, &renewal),
+            Command::LogIn { credential, client } => self.log_in(from, credential, client),
+            Command::Record(event) => self.record(from, event),
+            Command::WhoAmI => Ok(Reply::User(self.presence.user(user?).view.clone()).into()),
+            Command::SetStatus(edit) => self.set_status(user?, edit),
+            Command::Account(command) => self.run_account(from, user?, command),
+            Command::Relate(other, gesture) => user.and_then(|_| self.relate(from, other, gesture)),
+            Command::ListRelationships => {
+                self.ask(from, Request::Relationships(user?), |_, lists| {
+                    Ok(Reply::Relationships(lists).into())
                 })
             }
-            Command::ListQueues => Ok(Reply::Queues(self.matchmaking.list_queues(user?)).into()),
-            Command::DescribeQueue(key) => self.describe_queue(user?, &key),
-            Command::JoinQueue(key) => self.join_queue(user?, &key),
+            Command::Chat(command) => self.run_chat(from, user?, command),
+            Command::Party(command) => self.run_party(from, user?, command),
+            Command::Lobby(command) => self.run_lobby(from, command),
+            Command::ListQueues => {
+                Ok(Reply::Queues(self.matchmaking.list_queues(user?, game?)).into())
+            }
+            Command::DescribeQueue(key) => self.describe_queue(user?, game?, &key),
+            Command::JoinQueue(key) => self.join_queue(user?, game?, &key),
             Command::LeaveQueue(key) => self.leave_queue(user?, key.as_ref()),
             Command::AcceptMatch => self.accept_match(user?),
             Command::DeclineMatch => self.decline_match(user?),
@@ -175,6 +211,10 @@ impl World {
     pub(super) fn next_serial(&mut self) -> u64 {
         self.serial += 1;
         self.serial
+    }
+
+    pub(super) fn random_secret(&mut self, characters: usize) -> Secret {
+        Secret::new(Alphanumeric.sample_string(&mut self.random, characters))
     }
 
     pub(super) fn random_bytes<const N: usize>(&mut self) -> [u8; N] {

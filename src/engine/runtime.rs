@@ -212,7 +212,7 @@ fn prepare(
 }
 
 /// Spawns a thread whose panic ends the process: a server with one deaf core strands its players.
-pub(super) fn spawn_essential<T: Send + 'static>(
+pub fn spawn_essential<T: Send + 'static>(
     name: String,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {

@@ -3,6 +3,7 @@ use std::time::{Instant, SystemTime};
 
 use super::datagram::{Outbox, Path};
 use super::streams::{CloseCause, StreamId, Streams};
+use super::tls::Decryption;
 
 /// Everything that runs on one core. It never blocks and makes no system call of its own.
 pub trait Shard {
@@ -53,6 +54,7 @@ pub struct Io {
     pub outbox: Outbox,
     pub streams: Streams,
     pub counters: Counters,
+    pub(super) decryption: Decryption,
 }
 
 impl Io {
@@ -63,6 +65,7 @@ impl Io {
             outbox: Outbox::default(),
             streams: Streams::new(stream_backlog_bytes),
             counters: Counters::default(),
+            decryption: Decryption::default(),
         }
     }
 
@@ -79,6 +82,13 @@ impl Io {
 
     /// Hands over the result of a read. No bytes mean the end of the peer's data.
     pub(super) fn deliver_read(&mut self, shard: &mut impl Shard, index: usize, bytes: &[u8]) {
+        match self.streams.open_id(index).filter(|&stream| self.streams.is_encrypted(stream)) {
+            Some(stream) => self.deliver_encrypted(shard, stream, bytes),
+            None => self.deliver_plain(shard, index, bytes),
+        }
+    }
+
+    pub(super) fn deliver_plain(&mut self, shard: &mut impl Shard, index: usize, bytes: &[u8]) {
         if bytes.is_empty() {
             self.streams.note_peer_finished(index);
         }

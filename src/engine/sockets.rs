@@ -3,9 +3,10 @@
 use std::io;
 use std::net::{SocketAddr, TcpListener, UdpSocket};
 use std::os::fd::AsRawFd;
+use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use socket2::{Domain, Socket, Type};
+use socket2::{Domain, Socket, TcpKeepalive, Type};
 
 use super::steering::Steering;
 
@@ -13,6 +14,12 @@ use super::steering::Steering;
 const UDP_BUFFER_BYTES: usize = 4 * 1024 * 1024;
 /// The kernel caps it at `net.core.somaxconn`.
 const LISTEN_BACKLOG: i32 = 65_535;
+
+/// Finds a peer that has vanished within about three minutes, on protocols with no heartbeat.
+const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
+    .with_time(Duration::from_secs(120))
+    .with_interval(Duration::from_secs(10))
+    .with_retries(6);
 
 #[derive(Debug, Default)]
 pub struct ShardSockets {
@@ -43,7 +50,8 @@ pub fn bind_udp(
 pub fn bind_tcp(address: SocketAddr, count: usize) -> io::Result<Vec<TcpListener>> {
     let sockets = bind_group(address, count, Type::STREAM, |socket| {
         socket.set_reuse_address(true)?;
-        // Accepted sockets inherit it. A turn's output is already one write.
+        // Accepted sockets inherit these two. A turn's output is already one write.
+        socket.set_tcp_keepalive(&KEEPALIVE)?;
         socket.set_tcp_nodelay(true)
     })?;
     sockets.iter().try_for_each(|socket| socket.listen(LISTEN_BACKLOG))?;

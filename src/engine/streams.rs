@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use slab::Slab;
 
+use super::tls::{Tls, TlsIdentity};
+
 /// How long a closed stream may take to deliver its last bytes and see the peer's end.
 const LINGER: Duration = Duration::from_secs(5);
 /// An output buffer larger than this is freed once it is empty.
@@ -51,7 +53,9 @@ struct Stream {
     paused: bool,
     peer_finished: bool,
     is_listed: bool,
+    /// As it goes on the wire.
     pending: Vec<u8>,
+    tls: Option<Box<Tls>>,
     /// Bytes that the driver has taken and the kernel has not.
     unsent: usize,
     /// Added to the limit on the backlog until that has drained.
@@ -88,10 +92,25 @@ impl Streams {
         let limit = self.backlog_bytes_max;
         let Some(stream) = self.open_mut(id) else { return };
         let length: usize = parts.iter().map(|part| part.len()).sum();
-        if stream.unsent + stream.pending.len() + length > limit + stream.allowance {
+        let sealing = stream.tls.as_ref().map_or(0, |tls| tls.outgoing.len());
+        if stream.unsent + stream.pending.len() + sealing + length > limit + stream.allowance {
             return self.kill(id.index(), CloseCause::Backlog);
         }
-        parts.iter().for_each(|part| stream.pending.extend_from_slice(part));
+        let buffer = stream.tls.as_mut().map_or(&mut stream.pending, |tls| &mut tls.outgoing);
+        parts.iter().for_each(|part| buffer.extend_from_slice(part));
+    }
+
+    /// What is queued still goes in clear. Everything later, in both directions, is encrypted.
+    pub fn start_tls(&mut self, id: StreamId, identity: &TlsIdentity) {
+        let Some(stream) = self.open_mut(id) else { return };
+        stream.tls = Tls::accept(identity).map(Box::new);
+        if stream.tls.is_none() {
+            self.kill(id.index(), CloseCause::Broken);
+        }
+    }
+
+    pub fn is_encrypted(&self, id: StreamId) -> bool {
+        self.get(id).is_some_and(|stream| stream.tls.is_some())
     }
 
     /// Raises the limit on the backlog for one large piece, such as a snapshot, whose size is no
@@ -152,6 +171,7 @@ impl Streams {
             peer_finished: false,
             is_listed: false,
             pending: Vec::new(),
+            tls: None,
             unsent: 0,
             allowance: 0,
         });
@@ -175,6 +195,12 @@ impl Streams {
         (self.slots[index].phase == Phase::Open).then(|| self.id(index))
     }
 
+    /// The TLS state of an open stream. It may have something to send afterwards.
+    pub(super) fn tls(&mut self, id: StreamId) -> Option<&mut Tls> {
+        self.get(id)?.tls.as_ref()?;
+        self.open_mut(id)?.tls.as_deref_mut()
+    }
+
     pub(super) fn death(&self, index: usize) -> Option<CloseCause> {
         match self.slots[index].phase {
             Phase::Dead(cause) => Some(cause),
@@ -196,6 +222,9 @@ impl Streams {
             }
             output.bytes.clear();
             output.sent = 0;
+            if let Some(tls) = &mut stream.tls {
+                tls.seal(stream.phase == Phase::Flushing, &mut stream.pending);
+            }
             std::mem::swap(&mut output.bytes, &mut stream.pending);
             stream.unsent = output.bytes.len();
             stream.allowance = stream.allowance.min(stream.unsent);
@@ -228,7 +257,7 @@ impl Streams {
         if self.death(index).is_none() {
             let stream = self.touch(index);
             stream.phase = Phase::Dead(cause);
-            stream.pending = Vec::new();
+            (stream.pending, stream.tls) = (Vec::new(), None);
             self.closed.push_back((self.id(index), cause));
         }
     }

@@ -1,5 +1,6 @@
 //! Each protocol translates its wire to and from the domain. None imports another.
 
+pub mod angen;
 mod front;
 mod lines;
 pub mod matrix;

@@ -1,6 +1,5 @@
 //! Builds the shards from the configuration. The real drivers and the simulation share it.
 
-use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,32 +7,18 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::config::{Config, Limits};
+use super::fronts;
 use super::home::{Hashers, Home};
 use super::lanes::{HOME_SHARD, Lanes};
+use super::operator::Desk;
 use super::shard::ServerShard;
 use crate::domain::{Pool, Rules, World};
-use crate::engine::{AddressCounts, AddressKeys, AddressRates, Mailbox, Waker};
+use crate::engine::{AddressCounts, AddressKeys, AddressRates, Mailbox, TlsIdentity, Waker};
 use crate::protocols::matrix::{self, Endpoint};
 use crate::protocols::relay::Relay;
-use crate::protocols::spring::{self, Spring};
-use crate::protocols::{Front, Gate, LineFront, LineLimits, RoomAddress};
-use crate::store::Store;
+use crate::protocols::{Gate, RoomAddress};
+use crate::store::{Store, StoreWorker};
 use crate::wire::matrix::Grant;
-
-const SPRING_FRONT: u8 = 0;
-
-/// A TCP listener.
-#[derive(Clone, Copy, Debug)]
-pub struct Listener {
-    pub name: &'static str,
-    pub port: u16,
-    front: u8,
-}
-
-/// In the order in which the shards number them.
-pub fn tcp_listeners(config: &Config) -> Vec<Listener> {
-    vec![Listener { name: "spring", port: config.ports.spring, front: SPRING_FRONT }]
-}
 
 /// What differs between a real run and a simulated one.
 #[derive(Debug)]
@@ -41,7 +26,10 @@ pub struct Surroundings {
     /// Every key and ticket is drawn from it.
     pub seed: [u8; 32],
     pub matrix_port: u16,
-    /// With none, passwords are hashed on the home shard.
+    pub store: Store,
+    pub desk: Desk,
+    pub tls: TlsIdentity,
+    /// With none, the hashing and the store run on the home shard.
     pub hash_threads: usize,
     pub injected_grant: Option<Grant>,
     pub now: Instant,
@@ -52,7 +40,7 @@ pub fn assemble(
     config: &Config,
     wakers: &[Waker],
     surroundings: Surroundings,
-) -> io::Result<Vec<impl FnOnce(Instant) -> ServerShard + Send + use<>>> {
+) -> anyhow::Result<Vec<impl FnOnce(Instant) -> ServerShard + Send + use<>>> {
     let mut random = StdRng::from_seed(surroundings.seed);
     let limits = &config.limits;
     let keys = AddressKeys::new(random.random(), &limits.exempt_addresses);
@@ -77,6 +65,7 @@ pub fn assemble(
         login_queue: limits.login_queue.get() as usize,
         room_ticket_life: config.rooms.ticket_seconds.duration(),
         empty_room_life: config.rooms.empty_seconds.duration(),
+        tokens_keep_address: limits.tokens_keep_address,
     };
     let hashers = Hashers::start(
         "hasher",
@@ -85,28 +74,37 @@ pub fn assemble(
         &wakers[HOME_SHARD],
         |(job, work)| (job, work.run()),
     )?;
-    let mut home_parts = Some((random.random(), hashers, Store::default()));
+    let (last_match_number, home_waker) =
+        (surroundings.store.last_match_number()?, wakers[HOME_SHARD].clone());
+    let store = match surroundings.hash_threads {
+        0 => StoreWorker::inline(surroundings.store, home_waker),
+        _ => StoreWorker::start(surroundings.store, home_waker)?,
+    };
+    let mut home_parts = Some((random.random(), hashers, store, surroundings.desk));
+    let shared = fronts::Shared { gate, room_address, tls: surroundings.tls };
 
     let relay_lanes = Mailbox::lane(wakers).into_iter().zip(Mailbox::lane(wakers));
     let all_lanes = Lanes::for_shards(wakers).zip(relay_lanes).zip(Mailbox::lane(wakers));
     let builders = all_lanes.enumerate().map(|(shard, ((lanes, (up, down)), forwarding))| {
         let home_parts = home_parts.take_if(|_| shard == HOME_SHARD);
-        let (config, rules, gate) = (config.clone(), rules.clone(), gate.clone());
-        let (matrix_settings, room_address) = (matrix_settings.clone(), room_address.clone());
+        let (config, rules) = (config.clone(), rules.clone());
+        let (matrix_settings, shared) = (matrix_settings.clone(), shared.clone());
         move |now| {
             let relay = Relay::new(up, down, config.rooms.bytes_per_second.get().into());
             ServerShard {
                 matrix: Endpoint::new(relay, matrix_settings, forwarding, now),
-                fronts: fronts(&config, &gate, &room_address, shard as u16, now),
-                listeners: tcp_listeners(&config).iter().map(|listener| listener.front).collect(),
+                fronts: fronts::build(&config, &shared, shard as u16, now),
+                listeners: fronts::listeners(&config),
+                tls: shared.tls,
                 streams: Default::default(),
                 streams_max: (config.limits.tcp_connections.get() as usize)
                     .div_ceil(rules.shard_count),
                 pools: rules.queues.iter().map(|queue| (queue.id, Pool::new(queue))).collect(),
-                home: home_parts.map(|(seed, hashers, store)| Home {
-                    world: World::new(rules, seed, now),
+                home: home_parts.map(|(seed, hashers, store, desk)| Home {
+                    world: World::new(rules, seed, last_match_number, now),
                     hashers,
                     store,
+                    desk,
                 }),
                 lanes,
                 to_home: Vec::new(),
@@ -123,26 +121,4 @@ fn gate(limits: &Limits, keys: &AddressKeys, now: Instant) -> Gate {
         strangers: AddressCounts::new(keys.clone(), limits.unauthenticated_per_address.get()),
         registrations: AddressRates::new(keys.clone(), registrations, Duration::from_hours(1), now),
     }
-}
-
-fn fronts(
-    config: &Config,
-    gate: &Gate,
-    room_address: &RoomAddress,
-    shard: u16,
-    now: Instant,
-) -> Vec<Box<dyn Front>> {
-    let settings = spring::Settings {
-        motd: config.spring.motd.clone(),
-        bare_queue_names: config.spring.bare_queue_names,
-        room_address: room_address.clone(),
-    };
-    let limits = LineLimits {
-        line_bytes: config.limits.line_bytes.get() as usize,
-        login_time: config.limits.login_seconds.duration(),
-        silence: Some(config.spring.silence_seconds.duration()),
-        lines_per_minute: config.spring.commands_per_minute.get(),
-    };
-    let spring = Spring::new(settings, now);
-    vec![Box::new(LineFront::new(spring, gate.clone(), limits, (shard, SPRING_FRONT), now))]
 }

@@ -14,10 +14,13 @@ use crate::protocols::matrix;
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub public_address: Option<PublicAddress>,
+    pub node_name: String,
     pub ports: Ports,
+    pub tls: Tls,
     pub limits: Limits,
     pub rooms: Rooms,
     pub spring: Spring,
+    pub angen: Angen,
     pub queues: Vec<QueueConfig>,
 }
 
@@ -38,7 +41,13 @@ macro_rules! table {
     };
 }
 
-table!(Ports { matrix: u16 = 25000, spring: u16 = 8200 });
+table!(Ports { matrix: u16 = 25000, spring: u16 = 8200,
+spring_tls: u16 = 8201,
+angen: u16 = 8202,
+angen_plain: Option<u16> = None,
+});
+
+table!(Tls { certificate: Option<PathBuf> = None, key: Option<PathBuf> = None });
 
 table!(Limits {
     exempt_addresses: Vec<IpAddr> = Vec::new(),
@@ -51,6 +60,7 @@ table!(Limits {
     login_seconds: Seconds = Seconds(positive(60)),
     line_bytes: NonZeroU32 = positive(64 << 10),
     tcp_backlog_bytes: NonZeroU32 = positive(4 << 20),
+    tokens_keep_address: bool = false,
 });
 
 table!(Rooms {
@@ -64,13 +74,24 @@ table!(Spring {
     bare_queue_names: bool = false,
     silence_seconds: Seconds = Seconds(positive(120)),
     commands_per_minute: NonZeroU32 = positive(200),
+    chat_characters: NonZeroU32 = positive(257),
+    only_bots_host: bool = false,
+});
+
+table!(Angen {
+    grace_seconds: Seconds = Seconds(positive(300)),
+    commands_per_minute: NonZeroU32 = positive(6000),
+    load_test_logins: bool = false,
 });
 
 impl Default for Config {
     fn default() -> Self {
         Self {
             public_address: None,
+            node_name: "muster".to_owned(),
             ports: Ports::default(),
+            tls: Tls::default(),
+            angen: Angen::default(),
             limits: Limits::default(),
             rooms: Rooms::default(),
             spring: Spring::default(),
@@ -99,6 +120,9 @@ impl Config {
     pub fn parse(text: &str) -> Result<Self, String> {
         let config: Self = toml::from_str(text).map_err(|error| error.to_string())?;
         queue_config::check(&config.queues)?;
+        if config.tls.certificate.is_some() != config.tls.key.is_some() {
+            return Err("tls.certificate and tls.key must be given together".to_owned());
+        }
         if config.spring.motd.trim().is_empty() {
             return Err("spring.motd must not be blank: clients wait for one line".to_owned());
         }

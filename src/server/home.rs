@@ -1,18 +1,31 @@
 //! Runs the world on its shard, and carries out what it asks.
 
+use std::net::{IpAddr, Ipv4Addr};
 use std::time::Instant;
 
 use super::lanes::{Delivery, Lanes};
-use crate::domain::{HashJob, Hashed, JobId, Output, Timestamp, World};
+use super::operator::{Desk, Order};
+use crate::domain::{
+    Caller, ConnectionId, HashJob, Hashed, Input, JobId, Output, Timestamp, World,
+};
 use crate::engine::{Io, Workers};
-use crate::store::Store;
+use crate::store::StoreWorker;
+
+/// Stands for `muster admin`. No front has its number.
+const OPERATOR: Caller = Caller {
+    connection: ConnectionId { shard: 0, front: u8::MAX, index: 0, serial: 0 },
+    address: IpAddr::V4(Ipv4Addr::LOCALHOST),
+};
+/// Some answers, such as a login's, cost a burst each.
+const STORE_ANSWERS_PER_TURN: usize = 32;
 
 pub type Hashers = Workers<(JobId, HashJob), (JobId, Hashed)>;
 
 pub struct Home {
     pub world: World,
     pub hashers: Hashers,
-    pub store: Store,
+    pub store: StoreWorker,
+    pub desk: Desk,
 }
 
 impl Home {
@@ -21,22 +34,37 @@ impl Home {
         while let Some((job, hashed)) = self.hashers.next_outcome() {
             self.world.hashed(job, hashed);
         }
+        let mut answer_count = 0;
+        for (job, answer) in
+            std::iter::from_fn(|| self.store.next_answer()).take(STORE_ANSWERS_PER_TURN)
+        {
+            self.world.stored(job, answer);
+            answer_count += 1;
+        }
+        if let Ok(Order { name, action }) = self.desk.orders.try_recv() {
+            self.world.handle(Input::Moderate { from: OPERATOR, name, action });
+        }
         let mut incoming = lanes.inputs.incoming();
         loop {
             self.carry_out(lanes);
             if lanes.is_home_held_back()
                 || !incoming.read_batch(|input, _| self.world.handle(input))
             {
-                return self.world.deadline();
+                return (answer_count == STORE_ANSWERS_PER_TURN)
+                    .then_some(io.now)
+                    .or(self.world.deadline());
             }
         }
     }
 
     fn carry_out(&mut self, lanes: &mut Lanes) {
-        let mut answers = Vec::new();
         for output in self.world.take_outputs() {
             let deliveries = &mut lanes.deliveries;
             match output {
+                Output::Reply { to, result } if to == OPERATOR.connection => {
+                    // The operator waits for each verdict, so there is room for it.
+                    let _ = self.desk.verdicts.try_send(result.map(drop));
+                }
                 Output::Reply { to, result } => {
                     deliveries.send(to.shard.into(), Delivery::Reply { to, result });
                 }
@@ -54,17 +82,13 @@ impl Home {
                 }
                 Output::Room { shard, order } => deliveries.send(shard, Delivery::Room(order)),
                 Output::Pool { shard, order } => lanes.pairing.send(shard, order),
-                Output::Store { job, request } => answers.push((job, self.store.answer(request))),
+                Output::Store { job, request } => self.store.submit(job, request),
                 Output::Hash { job, work } => {
                     self.hashers
                         .submit((job, work))
                         .expect("the world keeps within their capacity");
                 }
             }
-        }
-        if !answers.is_empty() {
-            answers.into_iter().for_each(|(job, answer)| self.world.stored(job, answer));
-            self.carry_out(lanes);
         }
     }
 }

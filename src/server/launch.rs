@@ -3,16 +3,21 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
-use super::assembly::{Surroundings, assemble, tcp_listeners};
+use super::assembly::{Surroundings, assemble};
 use super::config::Config;
+use super::lanes::HOME_SHARD;
+use super::operator::{Operator, OperatorSocket};
+use super::{certificate, fronts};
 use crate::engine::{self, Cores, Counters, IoMode, Options, RingSizes, Running, ShardSockets};
 use crate::protocols::matrix::STEERING;
+use crate::store::Store;
 
 /// Each hash in progress holds 19 MiB.
 const HASH_THREADS_MAX: usize = 8;
@@ -20,6 +25,7 @@ const HASH_THREADS_MAX: usize = 8;
 /// What the command line decides.
 #[derive(Clone, Debug)]
 pub struct Launch {
+    pub data_dir: PathBuf,
     pub bind: IpAddr,
     pub cores: Option<NonZeroUsize>,
     pub io: IoMode,
@@ -49,12 +55,19 @@ impl Ready {
 #[derive(Debug)]
 pub struct Server {
     pub ready: Ready,
+    /// Declared first, so that it goes while the database is still locked.
+    _operator: OperatorSocket,
     running: Running,
 }
 
 impl Server {
     pub fn start(config: &Config, launch: &Launch) -> anyhow::Result<Self> {
         engine::raise_descriptor_limit();
+        let data_dir = &launch.data_dir;
+        (std::fs::DirBuilder::new().recursive(true).mode(0o700).create(data_dir))
+            .with_context(|| format!("cannot create the data directory {}", data_dir.display()))?;
+        let store = Store::open(data_dir)?;
+        let tls = certificate::load(config, data_dir)?;
         let cores = Cores::claim(launch.cores).context("cannot read this process's CPU set")?;
         let address =
             |port| SocketAddr::new(launch.bind, if launch.ephemeral_ports { 0 } else { port });
@@ -68,14 +81,20 @@ impl Server {
         let mut listeners = BTreeMap::from([("matrix".to_owned(), matrix)]);
         let shard_sockets = |udp| ShardSockets { udp: Some(udp), listeners: Vec::new() };
         let mut sockets = Vec::from_iter(udp.into_iter().map(shard_sockets));
-        for listener in tcp_listeners(config) {
+        for listener in fronts::listeners(config) {
             let group = engine::bind_tcp(address(listener.port), cores.count())
                 .with_context(|| refused(listener.name, listener.port))?;
             listeners.insert(listener.name.to_owned(), group[0].local_addr()?);
             sockets.iter_mut().zip(group).for_each(|(shard, socket)| shard.listeners.push(socket));
         }
 
+        let (operator, desk) = Operator::new(cores.wakers()[HOME_SHARD].clone());
+        let operator =
+            operator.listen(data_dir).context("cannot open the socket for `muster admin`")?;
         let surroundings = Surroundings {
+            store,
+            desk,
+            tls,
             seed: engine::random_bytes()?,
             matrix_port: matrix.port(),
             hash_threads: std::thread::available_parallelism()?.get().min(HASH_THREADS_MAX),
@@ -91,11 +110,13 @@ impl Server {
         let running = engine::start(&cores, options, sockets.into_iter().zip(shards))?;
         let io = running.io().to_string();
         let ready = Ready { pid: std::process::id(), io, cores: cores.count(), listeners };
-        Ok(Self { ready, running })
+        Ok(Self { ready, _operator: operator, running })
     }
 
     /// Tells every client, stops the shards, and returns what they counted.
-    pub fn stop(mut self) -> Counters {
-        self.running.stop()
+    pub fn stop(self) -> Counters {
+        let Self { _operator: operator, mut running, .. } = self;
+        drop(operator);
+        running.stop()
     }
 }

@@ -1,14 +1,19 @@
 //! The configuration, and the one place that puts the parts together.
 
 mod assembly;
+mod certificate;
 mod config;
+mod fronts;
 mod home;
 mod lanes;
 mod launch;
+mod operator;
 mod queue_config;
 mod shard;
 
 pub use assembly::{Surroundings, assemble};
+pub use certificate::self_signed;
 pub use config::{Config, ConfigError};
 pub use launch::{Launch, Ready, Server};
+pub use operator::{Operator, Order};
 pub use shard::ServerShard;

@@ -4,10 +4,11 @@ use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
+use super::fronts::Listener;
 use super::home::Home;
 use super::lanes::{Delivery, HOME_SHARD, Lanes};
 use crate::domain::{Input, Pool, QueueId};
-use crate::engine::{Event, Io, Shard, earliest};
+use crate::engine::{Event, Io, Shard, TlsIdentity, earliest};
 use crate::protocols::matrix::Endpoint;
 use crate::protocols::relay::Relay;
 use crate::protocols::{Context, Front};
@@ -15,8 +16,8 @@ use crate::protocols::{Context, Front};
 pub struct ServerShard {
     pub(super) matrix: Endpoint<Relay>,
     pub(super) fronts: Vec<Box<dyn Front>>,
-    /// The front of each listener.
-    pub(super) listeners: Vec<u8>,
+    pub(super) listeners: Vec<Listener>,
+    pub(super) tls: TlsIdentity,
     /// The front of each stream that was admitted, by the stream's index.
     pub(super) streams: FxHashMap<usize, u8>,
     pub(super) streams_max: usize,
@@ -88,8 +89,12 @@ impl Shard for ServerShard {
                     io.counters.count("connections_refused");
                     return io.streams.close(stream, io.now);
                 }
-                self.streams.insert(stream.index(), self.listeners[listener]);
-                Some(self.listeners[listener])
+                let Listener { front, has_tls, .. } = self.listeners[listener];
+                if has_tls {
+                    io.streams.start_tls(stream, &self.tls);
+                }
+                self.streams.insert(stream.index(), front);
+                Some(front)
             }
             Event::Received { stream, .. } | Event::Finished { stream } => {
                 self.streams.get(&stream.index()).copied()

@@ -1,48 +1,142 @@
-//! Where accounts are kept: in memory, for the life of the process.
+//! The durable state, in SQLite. `docs/storage.md` describes it.
 
-use std::collections::{HashMap, HashSet};
+mod accounts;
+mod history;
+mod opening;
+mod social;
+mod tokens;
+mod worker;
 
-use crate::domain::{
-    Account, Field, Identity, Request, Response, StoreError, UserId, UserKey, fold_case,
-};
+use rusqlite::{Connection, OptionalExtension, Params, Result, Row};
 
-#[derive(Debug, Default)]
+pub use self::worker::StoreWorker;
+use crate::domain::{Request, Response, StoreError};
+
+#[derive(Debug)]
 pub struct Store {
-    by_name: HashMap<String, Account>,
-    emails: HashSet<String>,
+    database: Connection,
+    failure_count: u64,
+    /// Held for as long as the database is open, and so declared after it.
+    _lock: Option<std::fs::File>,
 }
 
 impl Store {
-    pub fn answer(&mut self, request: Request) -> Result<Response, StoreError> {
+    /// Commits the requests as one group. If that fails each is tried alone, so that reads still
+    /// succeed and one bad write does not take the others with it.
+    pub fn answer_all(&mut self, requests: &[Request]) -> Vec<Result<Response, StoreError>> {
+        match self.commit(requests) {
+            Ok(responses) => responses.into_iter().map(Ok).collect(),
+            Err(_) if requests.len() > 1 => {
+                requests.chunks(1).flat_map(|one| self.answer_all(one)).collect()
+            }
+            Err(error) => {
+                self.failure_count += 1;
+                // Ever more rarely, so that a full disk cannot flood the log.
+                if self.failure_count.is_power_of_two() {
+                    tracing::error!(
+                        "the database refused a request ({} so far): {error}",
+                        self.failure_count
+                    );
+                }
+                requests.iter().map(|_| Err(StoreError)).collect()
+            }
+        }
+    }
+
+    pub fn last_match_number(&self) -> Result<u32> {
+        self.database.query_row("SELECT coalesce(max(id), 0) FROM matches", [], |row| row.get(0))
+    }
+
+    fn commit(&mut self, requests: &[Request]) -> Result<Vec<Response>> {
+        let transaction = self.database.transaction()?;
+        let responses = requests
+            .iter()
+            .map(|request| Sql(&transaction).answer(request))
+            .collect::<Result<_>>()?;
+        transaction.commit().map(|()| responses)
+    }
+}
+
+/// Runs cached statements. Each table's file adds its own queries.
+#[derive(Clone, Copy)]
+struct Sql<'a>(&'a Connection);
+
+impl Sql<'_> {
+    fn answer(self, request: &Request) -> Result<Response> {
         Ok(match request {
             Request::FindConflicts { name, email } => {
-                Response::Conflicts(self.conflicts(&name, email.as_deref()))
+                Response::Conflicts(self.conflicts(name, email.as_deref(), None)?)
             }
-            Request::FindAccount(UserKey::Name(name)) => {
-                Response::Account(self.by_name.get(&fold_case(&name)).cloned())
+            Request::CreateAccount { uuid, name, email, password_hash, at } => Response::Named(
+                self.create_account(*uuid, name, email.as_deref(), password_hash.as_ref(), *at)?,
+            ),
+            Request::SetDetails { user, name, email } => {
+                Response::Named(self.set_details(*user, name, email.as_deref())?)
             }
-            Request::CreateAccount { uuid, name, email, password_hash } => {
-                let conflicts = self.conflicts(&name, email.as_deref());
-                if !conflicts.is_empty() {
-                    return Ok(Response::Created(Err(conflicts)));
-                }
-                let id = UserId(self.by_name.len() as u32 + 1);
-                if id > UserId::MAX {
-                    return Err(StoreError);
-                }
-                let person = std::sync::Arc::new(Identity { id, uuid, name });
-                let account =
-                    Account { person: person.clone(), password_hash: Some(password_hash) };
-                self.emails.extend(email.as_deref().map(fold_case));
-                self.by_name.insert(fold_case(&person.name), account);
-                Response::Created(Ok(person))
+            Request::FindAccount(key) => Response::Account(self.account(key)?),
+            Request::FindPeople(keys) => Response::People(self.people(keys)?),
+            Request::Moderate { name, action } => Response::Account(self.moderate(name, *action)?),
+            Request::SetPenalty { user, until } => Response::Done(self.set_penalty(*user, *until)?),
+            Request::Revoke { user, password_hash } => {
+                Response::Done(self.revoke(*user, password_hash.as_ref())?)
             }
+            Request::CreateToken { user, password_hash, token, agent } => {
+                Response::Flag(self.create_token(*user, password_hash.as_ref(), token, agent)?)
+            }
+            Request::FindToken { code, now, address } => {
+                Response::Account(self.token_owner(code, None, *now, *address)?)
+            }
+            Request::RenewToken { code, renewal, now, address, token } => {
+                let owner = self.token_owner(code, Some(renewal), *now, *address)?;
+                owner.as_ref().map(|_| self.replace_token(code, token)).transpose()?;
+                Response::Account(owner)
+            }
+            Request::Settings { user, patch } => {
+                Response::Settings(self.settings(*user, patch.as_ref())?)
+            }
+            Request::PlayTime(user) => Response::Played(self.play_time(*user)?),
+            Request::Relate { user, other, gesture } => {
+                Response::Related(self.relate(*user, *other, *gesture)?)
+            }
+            Request::Relationships(user) => Response::Relationships(self.relationships(*user)?),
+            Request::KeepMail { to, message } => Response::Flag(self.keep_mail(*to, message)?),
+            Request::ReadMail(user) => Response::Mail(self.mail(*user)?),
+            Request::DeleteMail { user, through } => {
+                Response::Done(self.delete_mail(*user, *through)?)
+            }
+            Request::SaveMatch(record) => Response::Done(self.save_match(record)?),
+            Request::SaveEvent(event) => Response::Done(self.save_event(event)?),
         })
     }
 
-    fn conflicts(&self, name: &str, email: Option<&str>) -> Vec<Field> {
-        let name = self.by_name.contains_key(&fold_case(name)).then_some(Field::Name);
-        let email = email.filter(|email| self.emails.contains(&fold_case(email)));
-        name.into_iter().chain(email.map(|_| Field::Email)).collect()
+    /// Returns how many rows it changed.
+    fn change(self, sql: &str, parameters: impl Params) -> Result<usize> {
+        self.0.prepare_cached(sql)?.execute(parameters)
+    }
+
+    fn run(self, sql: &str, parameters: impl Params) -> Result<()> {
+        self.change(sql, parameters).map(drop)
+    }
+
+    fn first<T>(
+        self,
+        sql: &str,
+        parameters: impl Params,
+        read: impl FnOnce(&Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.0.prepare_cached(sql)?.query_row(parameters, read).optional()
+    }
+
+    fn all<T>(
+        self,
+        sql: &str,
+        parameters: impl Params,
+        read: impl FnMut(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.0.prepare_cached(sql)?.query_map(parameters, read)?.collect()
+    }
+
+    fn number(self, sql: &str, parameters: impl Params) -> Result<i64> {
+        self.0.prepare_cached(sql)?.query_row(parameters, |row| row.get(0))
     }
 }

@@ -2,16 +2,26 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::sync::Arc;
 
 use muster::unstable::wire::lines::LineBuffer;
+use rustix::io::Errno;
+use rustls::{ClientConfig, ClientConnection};
 use socket2::{Domain, Socket, Type};
 
 use super::reactor::{Reactor, Source};
-use super::{source_address, spring};
+use super::{angen, source_address, spring, tls};
 
 const LINE_BYTES_MAX: usize = 1 << 20;
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    Spring,
+    /// Over TLS.
+    Angen,
+}
+
+#[derive(Clone, Debug)]
 pub struct Identity {
     pub name: String,
     pub password: String,
@@ -21,6 +31,10 @@ pub struct Identity {
 pub enum Request<'a> {
     Register(&'a Identity),
     LogIn(&'a Identity),
+    LogInByToken(&'a str),
+    CreateParty,
+    /// The invitee's connection accepts by itself.
+    Invite(&'a str),
     JoinQueue(u32),
     Ready,
     Ping,
@@ -30,9 +44,12 @@ pub enum Request<'a> {
 #[derive(Debug)]
 pub enum Notice {
     Registered,
-    LoggedIn,
+    /// With the token, if the login fetched one.
+    LoggedIn(Option<String>),
+    PartySize(usize),
     ReadyCheck,
     Room(RoomTicket),
+    Pong,
     Refused(String),
     /// The last notice of a connection.
     Closed(String),
@@ -41,55 +58,85 @@ pub enum Notice {
 #[derive(Debug)]
 pub struct RoomTicket {
     pub key: String,
-    pub match_id: String,
+    pub match_id: u32,
     pub seat: u8,
     pub seat_count: u8,
+    pub team: u8,
+}
+
+/// What a protocol's decoder remembers, and what it sends of its own accord.
+#[derive(Debug, Default)]
+pub struct Memory {
+    /// The player's name or id, as the protocol spells it.
+    pub own: String,
+    pub token: Option<String>,
+    pub party_size: usize,
+    pub unsent: Vec<u8>,
 }
 
 struct Connection {
+    protocol: Protocol,
     socket: TcpStream,
+    tls: Option<ClientConnection>,
     lines: LineBuffer,
-    unsent: Vec<u8>,
+    memory: Memory,
 }
 
 pub struct Lobbies {
-    server: SocketAddr,
-    connections: Vec<Option<Connection>>,
+    /// Spring's and Angen's.
+    servers: [SocketAddr; 2],
+    /// Added to a player's index, to give their address.
+    first_source: usize,
+    tls: Arc<ClientConfig>,
+    connections: Vec<Option<Box<Connection>>>,
     buffer: Vec<u8>,
 }
 
 impl Lobbies {
-    pub fn new(server: SocketAddr, players: usize) -> Self {
+    pub fn new(servers: [SocketAddr; 2], players: usize, first_source: usize) -> Self {
+        let connections = (0..players).map(|_| None).collect();
         Self {
-            server,
-            connections: (0..players).map(|_| None).collect(),
+            servers,
+            first_source,
+            tls: tls::trusting_config(),
+            connections,
             buffer: vec![0; 256 << 10],
         }
     }
 
-    pub fn connect(&mut self, reactor: &Reactor, player: usize) -> io::Result<()> {
-        let socket =
-            Socket::new(Domain::for_address(self.server), Type::STREAM.nonblocking(), None)?;
+    pub fn connect(
+        &mut self,
+        reactor: &Reactor,
+        player: usize,
+        protocol: Protocol,
+    ) -> io::Result<()> {
+        let server = self.servers[protocol as usize];
+        let socket = Socket::new(Domain::for_address(server), Type::STREAM.nonblocking(), None)?;
         socket.set_tcp_nodelay(true)?;
-        if let Some(source) = source_address(self.server, player) {
+        if let Some(source) = source_address(server, self.first_source + player) {
             socket.bind(&SocketAddr::new(source, 0).into())?;
         }
-        match socket.connect(&self.server.into()) {
-            Err(error)
-                if error.raw_os_error() != Some(rustix::io::Errno::INPROGRESS.raw_os_error()) =>
-            {
+        match socket.connect(&server.into()) {
+            Err(error) if Errno::from_io_error(&error) != Some(Errno::INPROGRESS) => {
                 return Err(error);
             }
             _ => reactor.watch(&socket, Source::Lobby { player })?,
         }
-        let (socket, lines) = (socket.into(), LineBuffer::default());
-        self.connections[player] = Some(Connection { socket, lines, unsent: Vec::new() });
+        let tls = (protocol == Protocol::Angen)
+            .then(|| ClientConnection::new(self.tls.clone(), server.ip().into()));
+        let (tls, (lines, memory)) =
+            (tls.transpose().map_err(io::Error::other)?, Default::default());
+        self.connections[player] =
+            Some(Box::new(Connection { protocol, socket: socket.into(), tls, lines, memory }));
         Ok(())
     }
 
     pub fn send(&mut self, player: usize, request: Request) {
         if let Some(connection) = &mut self.connections[player] {
-            connection.unsent.extend_from_slice(spring::encode(request).as_bytes());
+            match connection.protocol {
+                Protocol::Spring => spring::encode(request, &mut connection.memory),
+                Protocol::Angen => angen::encode(request, &mut connection.memory),
+            }
             // An error here shows again as a hang-up, in `serve`.
             let _ = connection.flush();
         }
@@ -123,10 +170,17 @@ impl Connection {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
                 other => other?,
             };
-            self.lines.extend(&buffer[..count]);
+            match &mut self.tls {
+                Some(tls) => self.lines.extend(&tls::decrypt(tls, &buffer[..count])?),
+                None => self.lines.extend(&buffer[..count]),
+            }
             let too_long = |_| io::Error::other("a line is too long");
             while let Some(line) = self.lines.next_line(LINE_BYTES_MAX).map_err(too_long)? {
-                spring::decode(line).map(&mut *on_notice);
+                let notice = match self.protocol {
+                    Protocol::Spring => spring::decode(line, &mut self.memory),
+                    Protocol::Angen => angen::decode(line, &mut self.memory),
+                };
+                notice.map(&mut *on_notice);
             }
             if count < buffer.len() && !has_hung_up {
                 return Ok(());
@@ -135,12 +189,22 @@ impl Connection {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        while !self.unsent.is_empty() {
-            match self.socket.write(&self.unsent) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
-                written => _ = self.unsent.drain(..written?),
+        let unsent = &mut self.memory.unsent;
+        let mut write = || -> io::Result<()> {
+            let Some(tls) = &mut self.tls else {
+                while !unsent.is_empty() {
+                    unsent.drain(..self.socket.write(unsent)?);
+                }
+                return Ok(());
+            };
+            tls.writer().write_all(&std::mem::take(unsent))?;
+            while tls.wants_write() {
+                tls.write_tls(&mut self.socket)?;
             }
-        }
-        Ok(())
+            Ok(())
+        };
+        write().or_else(
+            |error| if error.kind() == ErrorKind::WouldBlock { Ok(()) } else { Err(error) },
+        )
     }
 }

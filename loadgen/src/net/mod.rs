@@ -1,13 +1,15 @@
 //! The clients' sockets, all on one thread.
 
+mod angen;
 mod lobby;
 mod matrix;
 mod reactor;
 mod spring;
+mod tls;
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-pub use self::lobby::{Identity, Lobbies, Notice, Request, RoomTicket};
+pub use self::lobby::{Identity, Lobbies, Notice, Protocol, Request, RoomTicket};
 pub use self::matrix::{MatrixClients, MatrixEvent};
 pub use self::reactor::{Reactor, Source};
 

@@ -6,7 +6,7 @@ use crate::domain::ids::UserId;
 use crate::domain::input::QueueKey;
 use crate::domain::output::{QueueRef, QueueView, Reply};
 use crate::domain::refusal::Refusal;
-use crate::domain::rules::QueueRules;
+use crate::domain::rules::{Game, QueueRules};
 use crate::domain::world::{Outcome, World};
 
 /// Each wait moves the mean by one part in this many.
@@ -25,6 +25,10 @@ impl Queue {
         Self { rules, pool_shard, players: 0, mean_wait: None }
     }
 
+    pub fn game(&self) -> Game {
+        self.rules.host.game()
+    }
+
     pub fn reference(&self) -> QueueRef {
         QueueRef { id: self.rules.id, name: self.rules.name.clone() }
     }
@@ -36,8 +40,15 @@ impl Queue {
 }
 
 impl Matchmaking {
-    pub fn list_queues(&self, user: UserId) -> Vec<QueueView> {
-        (0..self.queues.len()).map(|queue| self.view(queue, user)).collect()
+    pub fn list_queues(&self, user: UserId, game: Game) -> Vec<QueueView> {
+        let playable =
+            (0..self.queues.len()).filter(|&queue| game.can_play(self.queues[queue].game()));
+        playable.map(|queue| self.view(queue, user)).collect()
+    }
+
+    pub(super) fn find_playable_queue(&self, game: Game, key: &QueueKey) -> Result<usize, Refusal> {
+        let queue = self.find_queue(key)?;
+        Refusal::NoQueue.unless(game.can_play(self.queues[queue].game())).map(|()| queue)
     }
 
     /// Inside matchmaking a queue is named by its index.
@@ -64,8 +75,13 @@ impl Matchmaking {
 }
 
 impl World {
-    pub(in crate::domain) fn describe_queue(&self, user: UserId, key: &QueueKey) -> Outcome {
-        let queue = self.matchmaking.find_queue(key)?;
+    pub(in crate::domain) fn describe_queue(
+        &self,
+        user: UserId,
+        game: Game,
+        key: &QueueKey,
+    ) -> Outcome {
+        let queue = self.matchmaking.find_playable_queue(game, key)?;
         Ok(Reply::Queue(self.matchmaking.view(queue, user)).into())
     }
 }

@@ -8,7 +8,9 @@ use super::ready_checks::CheckId;
 use crate::domain::ids::{TicketId, UserId};
 use crate::domain::input::QueueKey;
 use crate::domain::output::{Output, Push, QueueExit, Reply};
+use crate::domain::parties::PartyView;
 use crate::domain::refusal::Refusal;
+use crate::domain::rules::Game;
 use crate::domain::world::{DONE, Outcome, World};
 
 #[derive(Debug)]
@@ -45,17 +47,25 @@ impl Matchmaking {
 }
 
 impl World {
-    pub(in crate::domain) fn join_queue(&mut self, leader: UserId, key: &QueueKey) -> Outcome {
-        let queue = self.matchmaking.find_queue(key)?;
-        let members = vec![leader];
-        if members.len() > usize::from(self.matchmaking.queues[queue].rules.team_size) {
-            return Err(Refusal::PartyTooLarge);
-        }
-        for member in &members {
-            if let Some(&(until, _)) = self.matchmaking.penalties.get(member) {
-                let person = self.presence.user(*member).person.clone();
+    /// A leader queues the whole party, or nobody.
+    pub(in crate::domain) fn join_queue(
+        &mut self,
+        leader: UserId,
+        game: Game,
+        key: &QueueKey,
+    ) -> Outcome {
+        let queue = self.matchmaking.find_playable_queue(game, key)?;
+        let members = self.party_of(leader).map_or_else(|_| vec![leader], PartyView::member_ids);
+        let rules = &self.matchmaking.queues[queue].rules;
+        Refusal::NotLeader.unless(members[0] == leader)?;
+        Refusal::PartyTooLarge.unless(members.len() <= usize::from(rules.team_size))?;
+        for &member in &members {
+            let person = self.presence.person(member);
+            if let Some(&(until, _)) = self.matchmaking.penalties.get(&member) {
                 return Err(Refusal::Penalised { person, until });
             }
+            Refusal::CannotPlay(person)
+                .unless(self.presence.user(member).can_play(rules.host.game()))?;
         }
 
         let position = self.next_serial();
@@ -78,25 +88,55 @@ impl World {
         key: Option<&QueueKey>,
     ) -> Outcome {
         let queue = key.map(|key| self.matchmaking.find_queue(key)).transpose()?;
-        let is_left = |other| queue.is_none_or(|queue| queue == other);
-        let Some(&leader) = self.matchmaking.leaders.get(&user) else { return DONE };
-        match self.matchmaking.searches[&leader].check {
-            Some(check) if is_left(self.matchmaking.checks[&check].queue) => {
-                self.fail_ready_check(check, &[user], QueueExit::PartyChanged);
-            }
-            _ => self.leave_entries(leader, is_left, Some(QueueExit::PartyChanged)),
-        }
+        self.withdraw(
+            user,
+            user,
+            |other| queue.is_none_or(|queue| queue == other),
+            QueueExit::Withdrawn,
+        );
         DONE
     }
 
     /// For a player who can no longer take part, by their own doing.
     pub(in crate::domain) fn abandon_search(&mut self, user: UserId) {
-        // With no key, it cannot be refused.
-        let _ = self.leave_queue(user, None);
+        self.withdraw(user, user, |_| true, QueueExit::Withdrawn);
+    }
+
+    pub(in crate::domain) fn leave_queues_of(&mut self, user: UserId, game: Game) {
+        let is_left =
+            Vec::from_iter(self.matchmaking.queues.iter().map(|queue| queue.game() == game));
+        self.withdraw(user, user, |queue| is_left[queue], QueueExit::Withdrawn);
+    }
+
+    pub(in crate::domain) fn end_search_for_party_change(&mut self, member: UserId, actor: UserId) {
+        self.withdraw(member, actor, |_| true, QueueExit::PartyChanged);
+    }
+
+    /// If this ends a ready check that `actor` is in, they have dodged it.
+    fn withdraw(
+        &mut self,
+        member: UserId,
+        actor: UserId,
+        is_left: impl Fn(usize) -> bool,
+        reason: QueueExit,
+    ) {
+        let Some(&leader) = self.matchmaking.leaders.get(&member) else { return };
+        match self.matchmaking.searches[&leader].check {
+            Some(check) if is_left(self.matchmaking.checks[&check].queue) => {
+                let has_dodged = self.check_of(actor) == Ok(check);
+                self.fail_ready_check(
+                    check,
+                    &[member],
+                    has_dodged.then_some(actor).as_slice(),
+                    reason,
+                );
+            }
+            _ => self.leave_entries(leader, is_left, Some(reason)),
+        }
     }
 
     /// Takes a search out of some queues, and ends it if none remains. With a `reason`, its members
-    /// are told, except the connection that asked.
+    /// are told.
     pub(super) fn leave_entries(
         &mut self,
         leader: UserId,
@@ -119,7 +159,8 @@ impl World {
         }
         if let Some(reason) = reason.filter(|_| !left.is_empty()) {
             let to = members.into_iter().flat_map(|member| self.presence.connections_of(member));
-            let to = to.filter(|&connection| Some(connection) != self.caller).collect();
+            let asker = self.caller.filter(|_| reason == QueueExit::Withdrawn);
+            let to = to.filter(|&connection| Some(connection) != asker).collect();
             self.push_to_connections(to, Push::QueuesLeft { left, remaining, reason });
         }
     }

@@ -1,8 +1,9 @@
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Instant;
 
-use crate::domain::{Caller, Command, ConnectionId, Input, Person};
-use crate::engine::{Occupancy, StreamId};
+use crate::domain::{Caller, Command, ConnectionId, Input, UserId, UserView};
+use crate::engine::{Occupancy, StreamId, TlsIdentity};
 use crate::protocols::front::Context;
 use crate::wire::lines::LineBuffer;
 
@@ -19,13 +20,28 @@ pub struct Link {
     pub stream: StreamId,
     pub address: IpAddr,
     pub local_address: IpAddr,
-    pub user: Option<Person>,
+    pub(super) user: Option<Arc<UserView>>,
+    /// Set when the bytes that were received in clear must be thrown away.
+    pub(super) has_started_tls: bool,
     pub(super) submitted: Option<Command>,
     pub(super) is_known_at_home: bool,
     pub(super) is_open: bool,
 }
 
 impl Link {
+    pub fn user_id(&self) -> Option<UserId> {
+        self.user.as_ref().map(|user| user.person.id)
+    }
+
+    pub fn is_bot(&self) -> bool {
+        self.user.as_ref().is_some_and(|user| user.status.is_bot)
+    }
+
+    /// Anything that followed the request for it is discarded: it could have been injected.
+    pub fn start_tls(&mut self, context: &mut Context, identity: &TlsIdentity) {
+        context.io.streams.start_tls(self.stream, identity);
+        self.has_started_tls = true;
+    }
     /// Sends a command home. No further line is read until the dialect has had the reply.
     pub fn submit(&mut self, command: Command) {
         self.submitted = Some(command);

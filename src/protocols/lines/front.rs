@@ -54,6 +54,7 @@ impl<D: Dialect> LineFront<D> {
             address,
             local_address: local.ip(),
             user: None,
+            has_started_tls: false,
             submitted: None,
             is_known_at_home: false,
             is_open: true,
@@ -105,6 +106,9 @@ impl<D: Dialect> LineFront<D> {
                 context.to_home.push(Input::Command { from: link.caller(), command });
                 break;
             }
+            if std::mem::take(&mut slot.client.link.has_started_tls) {
+                slot.lines = LineBuffer::default();
+            }
             let line = match slot.lines.next_line(self.limits.line_bytes) {
                 Ok(Some(line)) => line,
                 Ok(None) if slot.peer_has_finished => {
@@ -114,7 +118,11 @@ impl<D: Dialect> LineFront<D> {
                 Err(LineTooLong) => return self.dismiss(context, index, Farewell::LineTooLong),
             };
             slot.heard_at = now;
-            let weight = 1 + (line.len() / BYTES_PER_LINE_CHARGED) as u32;
+            let weight = if slot.client.link.is_bot() {
+                0
+            } else {
+                1 + (line.len() / BYTES_PER_LINE_CHARGED) as u32
+            };
             slot.paid_until =
                 slot.paid_until.max(now) + MINUTE * weight / self.limits.lines_per_minute;
             if slot.paid_until > now + 2 * MINUTE {
@@ -215,8 +223,8 @@ impl<D: Dialect> Front for LineFront<D> {
             Err(_) if slot.is_registering => {
                 self.gate.registrations.refund(slot.client.link.address)
             }
-            Ok(Reply::LoggedIn(person)) => {
-                slot.client.link.user = Some(person.clone());
+            Ok(Reply::LoggedIn(user)) => {
+                slot.client.link.user = Some(user.clone());
                 slot.stranger = None;
             }
             _ => {}
@@ -226,11 +234,24 @@ impl<D: Dialect> Front for LineFront<D> {
     }
 
     fn push(&mut self, context: &mut Context, to: &[ConnectionId], push: &Push) {
+        if let Push::UserChanged { after, .. } = push {
+            for &id in to {
+                if let Some(client) = self
+                    .clients
+                    .get(id)
+                    .filter(|client| client.link.user_id() == Some(after.person.id))
+                {
+                    client.link.user = Some(after.clone());
+                }
+            }
+        }
         let Push::Dismissed(dismissal) = push else {
             return self.dialect.push(context, &mut self.clients, to, push);
         };
         let why = match dismissal {
             Dismissal::Replaced => Farewell::Replaced,
+            Dismissal::Revoked => Farewell::Revoked,
+            Dismissal::Banned => Farewell::Banned,
         };
         for &id in to {
             if self.clients.get(id).is_some() {

@@ -28,6 +28,7 @@ pub struct LineLimits {
     pub login_time: Duration,
     pub silence: Option<Duration>,
     /// A whole minute's allowance may be used at once. Twice that ends the connection.
+    /// Bots are exempt.
     pub lines_per_minute: u32,
 }
 
@@ -46,6 +47,10 @@ pub enum Farewell {
     LineTooLong,
     #[error("Logged in elsewhere")]
     Replaced,
+    #[error("Credentials changed")]
+    Revoked,
+    #[error("Banned account")]
+    Banned,
     #[error("Server stopping")]
     Stopping,
 }

@@ -1,19 +1,35 @@
-//! `REGISTER`, `LOGIN` and the login burst.
+//! Registration, the logins and their burst, and tokens.
 
 use std::fmt::Write;
 use std::time::Duration;
 
+use super::line::Line;
 use super::session::{Handled, Malformed, Talk};
-use super::text::{Handle, NAME_BYTES_MAX, Sentence, Word, is_name_character};
+use super::text::{self, NAME_BYTES_MAX, Sentence, Word, is_name_character};
 use crate::domain::{
-    ClientInfo, Command, Field, Identity, Password, Problem, Refusal, Reply, UserKey,
+    AccountCommand, ClientInfo, Command, Credential, Field, Game, Password, Problem, Refusal,
+    Reply, Secret, UserId, UserKey,
 };
 
-const CLIENT_NAME_BYTES_MAX: usize = 64;
 /// A digest has 24. The bound keeps the login queue small.
 const PASSWORD_BYTES_MAX: usize = 256;
 
-pub fn register(talk: &mut Talk, arguments: &str) -> Handled {
+/// These work before login.
+pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
+    match line.command {
+        "REGISTER" => return Some(register(talk, line.arguments)),
+        "LOGIN" => log_in(talk, line.arguments),
+        "c.user.login" => log_in_by_token(talk, line.arguments),
+        "c.user.get_token_by_email" => {
+            issue_token(talk, line, |email| UserKey::Email(email.to_owned()))
+        }
+        "c.user.get_token_by_name" => issue_token(talk, line, text::key),
+        _ => return None,
+    }
+    Some(Ok(()))
+}
+
+fn register(talk: &mut Talk, arguments: &str) -> Handled {
     let (name, password, email) = match Vec::from_iter(arguments.split_ascii_whitespace())[..] {
         [_, password, ..] if password.len() > PASSWORD_BYTES_MAX => return Err(Malformed),
         [name, password] => (name, password, None),
@@ -26,6 +42,8 @@ pub fn register(talk: &mut Talk, arguments: &str) -> Handled {
         deny(talk, "Max length 20 characters");
     } else if !name.chars().all(is_name_character) {
         deny(talk, "Invalid characters in name (only a-z, A-Z, 0-9, [, ] and _ allowed)");
+    } else if text::is_reserved(name) {
+        deny(talk, "Username already taken");
     } else {
         let (name, password) = (name.to_owned(), Password::from_digest(password));
         talk.ask(Command::Register { name, email, password }, move |talk, result| match result {
@@ -42,49 +60,122 @@ pub fn register(talk: &mut Talk, arguments: &str) -> Handled {
 }
 
 /// `name password cpu localIP {client name}[\t{machine id}[\t{flags}]]`
-pub fn log_in(talk: &mut Talk, arguments: &str) {
-    let head = arguments.split('\t').next().unwrap_or_default();
-    let (name, password, client) = match Vec::from_iter(head.splitn(5, ' '))[..] {
-        [name, password, _, _, client] if password.len() <= PASSWORD_BYTES_MAX => {
-            (String::from_iter(name.chars().take(2 * NAME_BYTES_MAX)), password, client)
-        }
-        _ => return talk.say(format_args!("DENIED Invalid details format")),
-    };
-    let (user, password) = (UserKey::Name(name.clone()), Password::from_digest(password));
-    talk.ask(
-        Command::LogIn { user, password, client: client_info(client) },
-        move |talk, result| {
-            let reason = match result {
-                Ok(Reply::LoggedIn(person)) => return write_burst(talk, &person),
-                Ok(_) => return,
-                Err(Refusal::NoUser) => format!("No user found for '{}'", Word(&name)),
-                Err(Refusal::NameCase(person)) => {
-                    format!("Username is case sensitive, try '{}'", Handle(&person))
-                }
-                Err(Refusal::TooManyAttempts) => {
-                    "Flood protection - Please wait 20 seconds and try again".to_owned()
-                }
-                Err(other) => other.to_string(),
-            };
-            talk.say(format_args!("DENIED {reason}"));
+fn log_in(talk: &mut Talk, arguments: &str) {
+    let mut fields = arguments.split('\t');
+    let (name, password, client) =
+        match Vec::from_iter(fields.next().unwrap_or_default().splitn(5, ' '))[..] {
+            [name, password, _, _, client] if password.len() <= PASSWORD_BYTES_MAX => {
+                (name, password, client)
+            }
+            _ => return talk.say(format_args!("DENIED Invalid details format")),
+        };
+    let name = Word(&name[..name.floor_char_boundary(4 * NAME_BYTES_MAX)]).to_string();
+    let credential = Credential::Password(text::key(&name), Password::from_digest(password));
+    enter(
+        talk,
+        credential,
+        client,
+        fields.nth(1).unwrap_or_default(),
+        move |refusal| match refusal {
+            Refusal::NoUser => format!("No user found for '{name}'"),
+            Refusal::NameCase(person) => {
+                format!("Username is case sensitive, try '{}'", text::handle(&person))
+            }
+            Refusal::TooManyAttempts => {
+                "Flood protection - Please wait 20 seconds and try again".to_owned()
+            }
+            other => other.to_string(),
         },
     );
 }
 
-fn client_info(name: &str) -> ClientInfo {
-    let name = name[..name.floor_char_boundary(CLIENT_NAME_BYTES_MAX)].trim().to_owned();
-    ClientInfo { name, is_exclusive: true, grace: Duration::ZERO }
+/// `token\t{client name}[\t...]`
+fn log_in_by_token(talk: &mut Talk, arguments: &str) {
+    let mut fields = arguments.split('\t');
+    let credential = Credential::Token(Secret::new(fields.next().unwrap_or_default()));
+    enter(talk, credential, fields.next().unwrap_or_default(), "", |refusal| match refusal {
+        Refusal::BadToken => "token_login_failed".to_owned(),
+        other => other.to_string(),
+    });
+}
+
+fn enter(
+    talk: &mut Talk,
+    credential: Credential,
+    client: &str,
+    flags: &str,
+    explain: impl FnOnce(Refusal) -> String + 'static,
+) {
+    let [has_channels, vets_joins] =
+        ["u", "b"].map(|flag| flags.split(' ').any(|given| given == flag));
+    let client = ClientInfo {
+        name: client.to_owned(),
+        game: Game::Spring,
+        is_exclusive: true,
+        grace: Duration::ZERO,
+    };
+    talk.ask(Command::LogIn { credential, client }, move |talk, result| match result {
+        Ok(Reply::LoggedIn(user)) => {
+            (talk.client.session.has_channels, talk.client.session.vets_joins) =
+                (has_channels, vets_joins);
+            write_burst(talk, user.person.id);
+        }
+        Ok(_) => {}
+        Err(refusal) => talk.say(format_args!("DENIED {}", explain(refusal))),
+    });
 }
 
 /// The roster is as the home had it at this reply, so live events follow on without a gap.
-fn write_burst(talk: &mut Talk, user: &Identity) {
-    let mut lines = format!("ACCEPTED {}\n", Handle(user));
+fn write_burst(talk: &mut Talk, user: UserId) {
+    let has_channels = talk.client.session.has_channels;
+    let mut lines = format!("ACCEPTED {}\n", talk.spring.roster.name(user));
     for line in talk.spring.settings.motd.lines().filter(|line| !line.trim().is_empty()) {
         _ = writeln!(lines, "MOTD {}", Sentence(line));
     }
-    talk.spring.roster.write_burst(&mut lines);
+    talk.spring.roster.write_burst(has_channels, &mut lines);
     lines.push_str("LOGININFOEND\n");
     talk.context.io.streams.allow(talk.client.link.stream, lines.len());
     talk.write(&lines);
-    talk.client.session.bulletin_position = Some(talk.spring.bulletin.end());
+    talk.skip_bulletin();
+    talk.spring.local.insert(user, talk.client.link.id);
+}
+
+fn issue_token(talk: &mut Talk, line: &Line, key: fn(&str) -> UserKey) {
+    let command = line.command.to_owned();
+    let refuse =
+        move |talk: &mut Talk, reason: &str| talk.say(format_args!("NO cmd={command}\t{reason}"));
+    if !talk.context.io.streams.is_encrypted(talk.client.link.stream) {
+        return refuse(talk, "cannot get token over insecure connection");
+    }
+    let Some((user, password)) = line.arguments.split_once('\t') else {
+        return refuse(talk, "bad format");
+    };
+    let (password, agent, echo) =
+        (Password::from_plain(password), "Spring".to_owned(), Word(user).to_string());
+    talk.ask(Command::IssueToken { user: key(user), password, agent }, move |talk, result| {
+        match result {
+            Ok(Reply::Token { token, .. }) => {
+                talk.say(format_args!("s.user.user_token {echo}\t{}", token.code.text()))
+            }
+            Ok(_) | Err(Refusal::NoUser | Refusal::NameCase(_) | Refusal::WrongPassword) => {
+                refuse(talk, "invalid credentials")
+            }
+            Err(other) => refuse(talk, &other.to_string()),
+        }
+    });
+}
+
+pub fn describe(talk: &mut Talk) {
+    talk.ask(Command::Account(AccountCommand::Describe), |talk, result| match result {
+        Ok(Reply::Details { email, created_at, played }) => {
+            talk.say(format_args!("SERVERMSG Registration date: {created_at}"));
+            talk.say(format_args!(
+                "SERVERMSG Email address: {}",
+                Sentence(email.as_deref().unwrap_or("none"))
+            ));
+            talk.say(format_args!("SERVERMSG Ingame time: {} minutes", played.as_secs() / 60));
+        }
+        Ok(_) => {}
+        Err(refusal) => talk.complain(&refusal),
+    });
 }

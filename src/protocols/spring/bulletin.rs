@@ -16,6 +16,8 @@ const WRITES_AT_ONCE: u32 = 64;
 
 #[derive(Debug)]
 pub struct Bulletin {
+    /// Which clients it is for.
+    has_channels: bool,
     bytes: Vec<u8>,
     /// The position of `bytes[0]`.
     start: u64,
@@ -26,8 +28,8 @@ pub struct Bulletin {
 }
 
 impl Bulletin {
-    pub fn new(now: Instant) -> Self {
-        Self { bytes: Vec::new(), start: 0, sweep: None, paid_until: now }
+    pub fn new(has_channels: bool, now: Instant) -> Self {
+        Self { has_channels, bytes: Vec::new(), start: 0, sweep: None, paid_until: now }
     }
 
     pub fn end(&self) -> u64 {
@@ -58,7 +60,10 @@ impl Bulletin {
                     self.sweep = Some((index, target));
                     return Some(self.paid_until - WRITE_INTERVAL * WRITES_AT_ONCE / 2);
                 }
-                if clients.at(index).is_some_and(|client| self.catch_up(io, client)) {
+                let client = clients
+                    .at(index)
+                    .filter(|client| client.session.has_channels == self.has_channels);
+                if client.is_some_and(|client| self.catch_up(io, client)) {
                     self.paid_until += WRITE_INTERVAL;
                 }
             }

@@ -1,16 +1,22 @@
 use std::time::Instant;
 
+use rustc_hash::FxHashMap;
+
 use super::bulletin::Bulletin;
 use super::line::Line;
 use super::roster::Roster;
-use super::session::{Handled, Session, Talk};
+use super::session::{Handled, Session, Talk, Viewer};
 use super::text::Word;
-use super::{accounts, matchmaking};
-use crate::domain::{Announcement, ConnectionId, Push, Refusal, Reply};
+use super::{accounts, battle_commands, battle_lines, chat, matchmaking, parties, social};
+use crate::domain::{
+    Announcement, ConnectionId, LobbyId, PartyEvent, Push, Refusal, Reply, Secret, UserId,
+};
+use crate::engine::{TlsIdentity, earliest};
 use crate::protocols::front::Context;
 use crate::protocols::lines::{Client, Clients, Dialect, Farewell};
 use crate::protocols::room_address::RoomAddress;
 
+const GREETING: &str = "TASSERVER 0.38 * 8201 0\n";
 /// How much of an unknown command is quoted back.
 const QUOTED_CHARACTERS_MAX: usize = 64;
 
@@ -19,20 +25,69 @@ pub struct Settings {
     pub motd: String,
     /// Lists queues as `duel teams` and not as `1:duel\t2:teams`.
     pub bare_queue_names: bool,
+    pub only_bots_host: bool,
+    /// Players' messages are cut to this.
+    pub chat_characters: usize,
+    /// The user in whose name the server instructs autohosts.
+    pub has_coordinator: bool,
     pub room_address: RoomAddress,
+    pub tls: TlsIdentity,
 }
 
 pub struct Spring {
     pub(super) settings: Settings,
     pub(super) roster: Roster,
-    pub(super) bulletin: Bulletin,
+    /// For clients without and with battle channels.
+    pub(super) bulletins: [Bulletin; 2],
+    /// The last connection that each user has had on this shard.
+    pub(super) local: FxHashMap<UserId, ConnectionId>,
     pub(super) scratch: String,
 }
 
 impl Spring {
     pub fn new(settings: Settings, now: Instant) -> Self {
-        let (roster, bulletin) = (Roster::default(), Bulletin::new(now));
-        Self { settings, roster, bulletin, scratch: String::new() }
+        Self {
+            roster: Roster::new(settings.has_coordinator),
+            bulletins: [false, true].map(|has_channels| Bulletin::new(has_channels, now)),
+            local: FxHashMap::default(),
+            scratch: String::new(),
+            settings,
+        }
+    }
+
+    /// The user who is told of a push in other words than the rest.
+    fn subject(&self, push: &Push) -> Option<UserId> {
+        match push {
+            Push::Related { target, .. } => Some(target.id),
+            Push::PartyChanged { user, .. } => Some(*user),
+            Push::SetupEdited { lobby, .. } => self.roster.battle(*lobby)?.host_id(),
+            _ => None,
+        }
+    }
+
+    /// The joiner and the founder get their own form of `JOINEDBATTLE`, with the script password.
+    /// Returns their connections.
+    fn reveal_secret(
+        &mut self,
+        context: &mut Context,
+        clients: &mut Clients<Session>,
+        (lobby, joiner, secret): (LobbyId, UserId, &Secret),
+    ) -> Vec<ConnectionId> {
+        let Some(battle) = self.roster.battle(lobby).cloned() else { return Vec::new() };
+        let line =
+            format!("JOINEDBATTLE {lobby} {} {}\n", self.roster.name(joiner), Word(secret.text()));
+        let insiders = battle.host_id().into_iter().chain([joiner]);
+        let insiders = Vec::from_iter(insiders.filter_map(|user| self.local.get(&user).copied()));
+        for &id in &insiders {
+            if let Some(client) = clients.get(id) {
+                let talk = &mut Talk { spring: self, context, client };
+                if talk.user() == Some(joiner) {
+                    battle_lines::say_joined(talk, &battle);
+                }
+                talk.write(&line);
+            }
+        }
+        insiders
     }
 }
 
@@ -40,7 +95,7 @@ impl Dialect for Spring {
     type Session = Session;
 
     fn greet(&mut self, context: &mut Context, client: &mut Client<Session>) {
-        Talk { spring: self, context, client }.write("TASSERVER 0.38 * 8201 0\n");
+        Talk { spring: self, context, client }.write(GREETING);
     }
 
     fn line(&mut self, context: &mut Context, client: &mut Client<Session>, line: &[u8]) {
@@ -50,6 +105,8 @@ impl Dialect for Spring {
         let problem = match dispatch(talk, &line) {
             Some(Ok(())) => return,
             Some(Err(_)) => "Bad arguments for",
+            // Clients show SERVERMSG to the player, so extensions that we lack pass in silence.
+            None if line.command.starts_with("c.") => return,
             None => "Unknown command",
         };
         let quoted = String::from_iter(line.command.chars().take(QUOTED_CHARACTERS_MAX));
@@ -83,47 +140,124 @@ impl Dialect for Spring {
         to: &[ConnectionId],
         push: &Push,
     ) {
+        let subject = self.subject(push);
+        // Each form of the push is encoded once.
+        let mut forms: [[Option<Option<String>>; 2]; 2] = Default::default();
         for &id in to {
-            if let Some(client) = clients.get(id) {
-                matchmaking::push(&mut Talk { spring: self, context, client }, push);
+            let Some(client) = clients.get(id) else { continue };
+            let talk = &mut Talk { spring: self, context, client };
+            if push_personally(talk, push) {
+                continue;
+            }
+            let viewer = Viewer {
+                has_channels: talk.client.session.has_channels,
+                is_subject: talk.user() == subject,
+            };
+            let form = &mut forms[usize::from(viewer.has_channels)][usize::from(viewer.is_subject)];
+            if let Some(lines) =
+                form.get_or_insert_with(|| render(&talk.spring.roster, push, viewer))
+            {
+                talk.write(lines);
             }
         }
     }
 
-    fn announce(&mut self, _: &mut Context, _: &mut Clients<Session>, announcement: &Announcement) {
-        self.scratch.clear();
-        self.roster.apply(announcement, &mut self.scratch);
-        self.bulletin.post(&self.scratch);
+    fn announce(
+        &mut self,
+        context: &mut Context,
+        clients: &mut Clients<Session>,
+        announcement: &Announcement,
+    ) {
+        let mut already_told = Vec::new();
+        match announcement {
+            Announcement::UserLeft(user) => _ = self.local.remove(user),
+            Announcement::LobbyJoined { lobby, user, secret } => {
+                already_told = self.reveal_secret(context, clients, (*lobby, *user, secret));
+            }
+            _ => {}
+        }
+        for (bulletin, lines) in
+            self.bulletins.iter_mut().zip(self.roster.apply(announcement).into_iter().flatten())
+        {
+            bulletin.post(&lines);
+        }
+        for id in already_told {
+            if let Some(client) = clients.get(id) {
+                Talk { spring: self, context, client }.skip_bulletin();
+            }
+        }
     }
 
     fn turn(&mut self, context: &mut Context, clients: &mut Clients<Session>) -> Option<Instant> {
-        self.bulletin.sweep(context.io, clients)
+        earliest(self.bulletins.each_mut().map(|bulletin| bulletin.sweep(context.io, clients)))
     }
 }
 
 /// `None` for an unknown command.
 fn dispatch(talk: &mut Talk, line: &Line) -> Option<Handled> {
+    if let Some(handled) = accounts::command(talk, line) {
+        return Some(handled);
+    }
     match line.command {
         "PING" => talk.say(format_args!("PONG")),
         "EXIT" => talk.client.link.close(talk.context, true),
         "LISTCOMPFLAGS" => {
             talk.say(format_args!("COMPFLAGS sp teiserver matchmaking token-auth b u"))
         }
-        "STLS" | "STARTTLS" => talk.say(format_args!("NO cmd=STLS\tTLS is not available")),
-        "REGISTER" => return Some(accounts::register(talk, line.arguments)),
-        "LOGIN" => accounts::log_in(talk, line.arguments),
-        "c.user.get_token_by_email" | "c.user.get_token_by_name" => {
-            let reason = "cannot get token over insecure connection";
-            talk.say(format_args!("NO cmd={}\t{reason}", line.command));
-        }
-        "c.user.login" => talk.say(format_args!("DENIED token_login_failed")),
+        "STLS" | "STARTTLS" => start_tls(talk),
         telemetry if telemetry.starts_with("c.telemetry.") => {}
-        _ if talk.client.link.user.is_none() => talk.say(format_args!("DENIED Unauthenticated")),
-        // Clients show SERVERMSG to the player, so extensions that we lack pass in silence.
-        extension if extension.starts_with("c.") => {
-            return matchmaking::command(talk, line).or(Some(Ok(())));
+        _ if talk.user().is_none() => talk.say(format_args!("DENIED Unauthenticated")),
+        "GETUSERINFO" => accounts::describe(talk),
+        _ => {
+            let areas = [
+                chat::command,
+                battle_commands::command,
+                matchmaking::command,
+                parties::command,
+                social::command,
+            ];
+            return areas.into_iter().find_map(|area| area(talk, line));
         }
-        _ => return None,
     }
     Some(Ok(()))
+}
+
+fn start_tls(talk: &mut Talk) {
+    if talk.context.io.streams.is_encrypted(talk.client.link.stream) || talk.user().is_some() {
+        return talk.say(format_args!("NO cmd=STLS\tonly once, and before logging in"));
+    }
+    talk.say(format_args!("OK cmd=STLS"));
+    talk.client.link.start_tls(talk.context, &talk.spring.settings.tls);
+    talk.write(GREETING);
+}
+
+/// Handles the pushes whose lines differ for each receiver, and returns whether this is one.
+fn push_personally(talk: &mut Talk, push: &Push) -> bool {
+    let (Some(user), roster) = (talk.user(), &talk.spring.roster) else { return true };
+    match push {
+        Push::RoomEntered(room) => {
+            talk.write(&chat::entry_lines(roster, &room.name, user, room.members.iter().copied()))
+        }
+        Push::LobbyEntered { entry, .. } => battle_lines::enter(talk, entry),
+        Push::JoinRefused(refusal) => battle_lines::say_join_failed(talk, refusal),
+        Push::LobbyClosed(lobby)
+            if talk.client.session.has_channels && roster.battle(*lobby).is_some() =>
+        {
+            talk.write(&format!("LEFT {} {}\n", battle_lines::channel(*lobby), roster.name(user)));
+        }
+        // The `OK` has told the leaver.
+        Push::PartyChanged { event: PartyEvent::Left { asked_by }, .. } => {
+            return *asked_by == Some(talk.client.link.id);
+        }
+        _ => return matchmaking::push(talk, push),
+    }
+    true
+}
+
+fn render(roster: &Roster, push: &Push, viewer: Viewer) -> Option<String> {
+    let areas = [chat::render, battle_lines::render, parties::render];
+    areas
+        .into_iter()
+        .find_map(|area| area(roster, push, viewer))
+        .or_else(|| social::render(push, viewer))
 }

@@ -1,3 +1,6 @@
+use super::session::Malformed;
+use super::text::Word;
+
 /// `[#id ]COMMAND arguments`
 #[derive(Debug, PartialEq, Eq)]
 pub struct Line<'a> {
@@ -23,6 +26,37 @@ impl<'a> Line<'a> {
         }
         let (command, arguments) = text.split_once([' ', '\t']).unwrap_or((text, ""));
         Some(Self { tag, command, arguments: arguments.trim_ascii_start() })
+    }
+}
+
+/// Takes arguments from the left.
+pub struct Words<'a>(pub &'a str);
+
+impl<'a> Words<'a> {
+    pub fn word(&mut self) -> Result<&'a str, Malformed> {
+        let text = self.rest()?;
+        let (word, rest) = text.split_once([' ', '\t']).unwrap_or((text, ""));
+        self.0 = rest;
+        Ok(word)
+    }
+
+    /// A word in the form in which it will be sent on, so that two that differ stay different.
+    pub fn name(&mut self) -> Result<String, Malformed> {
+        Ok(Word(self.word()?).to_string())
+    }
+
+    pub fn number<T: std::str::FromStr>(&mut self) -> Result<T, Malformed> {
+        self.word()?.parse().or(Err(Malformed))
+    }
+
+    /// 32 bits, written signed or unsigned.
+    pub fn bits(&mut self) -> Result<u32, Malformed> {
+        let number: i64 = self.number()?;
+        u32::try_from(number).or(i32::try_from(number).map(i32::cast_unsigned)).or(Err(Malformed))
+    }
+
+    pub fn rest(&self) -> Result<&'a str, Malformed> {
+        Some(self.0.trim_ascii_start()).filter(|rest| !rest.is_empty()).ok_or(Malformed)
     }
 }
 

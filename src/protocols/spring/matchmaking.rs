@@ -2,7 +2,7 @@
 
 use super::line::{Line, parse_number};
 use super::session::{Handled, Malformed, Talk};
-use super::text::{Handle, Sentence, Word};
+use super::text::{Sentence, Word};
 use crate::domain::{
     Command, Push, QueueId, QueueKey, QueueRef, QueueView, Refusal, Reply, RoomTicket,
 };
@@ -67,7 +67,8 @@ pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
     Some(Ok(()))
 }
 
-pub fn push(talk: &mut Talk, push: &Push) {
+/// Returns whether the push is about matchmaking.
+pub fn push(talk: &mut Talk, push: &Push) -> bool {
     let spellings = &talk.client.session.spellings;
     let line = match push {
         Push::MatchFound { queue, .. } => format!("ready_check {}", spellings.of(queue)),
@@ -76,8 +77,9 @@ pub fn push(talk: &mut Talk, push: &Push) {
             format!("your_queue_list {}", entries(talk, remaining))
         }
         Push::RoomTicket(ticket) => {
-            let RoomTicket { queue, match_id, key, seat, seat_count, team, map, expires_at } =
-                ticket;
+            let RoomTicket {
+                queue, match_id, key, seat, seat_count, team, map, expires_at, ..
+            } = ticket;
             let address =
                 talk.spring.settings.room_address.seen_from(talk.client.link.local_address);
             let (queue, key, map, expiry) =
@@ -85,9 +87,10 @@ pub fn push(talk: &mut Talk, push: &Push) {
             let place = format!("{match_id}\t{seat}\t{seat_count}\t{team}");
             format!("match_room {queue}\t{address}\t{key}\t{place}\t{map}\t{expiry}")
         }
-        _ => return,
+        _ => return false,
     };
     talk.tell(format_args!("s.matchmaking.{line}"));
+    true
 }
 
 fn list(talk: &mut Talk, reply: &'static str, is_listed: fn(&QueueView) -> bool) {
@@ -122,10 +125,7 @@ fn ask_about(
                 return on_success(talk, &spelling, view);
             }
             Ok(_) | Err(Refusal::NoQueue) => String::new(),
-            Err(Refusal::Penalised { person, until }) => {
-                format!("\t{} cannot queue until {until}", Handle(&person))
-            }
-            Err(other) => format!("\t{other}"),
+            Err(other) => format!("\t{}", Sentence(&other.to_string())),
         };
         talk.say(format_args!("NO cmd=c.matchmaking.{name}{}{reason}", separated(&spelling)));
     });

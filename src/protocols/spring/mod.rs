@@ -1,12 +1,18 @@
 //! The Spring lobby protocol, with Teiserver's extensions. See `docs/spring.md`.
 
 mod accounts;
+mod battle_commands;
+mod battle_lines;
+mod battle_status;
 mod bulletin;
+mod chat;
 mod dialect;
 mod line;
 mod matchmaking;
+mod parties;
 mod roster;
 mod session;
+mod social;
 mod text;
 
 pub use dialect::{Settings, Spring};

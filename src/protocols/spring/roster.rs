@@ -1,47 +1,174 @@
-//! This shard's copy of who is online, so that a login burst never crosses between cores.
+//! This shard's copy of who is online and which battles are open, so that a login burst never
+//! crosses between cores.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
+use std::sync::Arc;
 
-use super::text::{Handle, Sentence};
-use crate::domain::{Announcement, Person, UserId};
+use super::battle_lines;
+use super::text::{self, COORDINATOR, Sentence};
+use crate::domain::{Announcement, Game, Identity, LobbyId, LobbyView, Status, UserId, UserKey};
 
 #[derive(Debug)]
 struct User {
-    person: Person,
-    add_line: String,
-    status_line: String,
+    /// Fixed while the user is online: clients know of no way to rename one.
+    name: Box<str>,
+    add_line: Box<str>,
+    status_line: Box<str>,
+    battle: Option<LobbyId>,
+}
+
+#[derive(Debug)]
+struct Battle {
+    view: Arc<LobbyView>,
+    members: Vec<UserId>,
 }
 
 #[derive(Debug, Default)]
 pub struct Roster {
     users: BTreeMap<UserId, User>,
+    /// In lower case.
+    by_name: HashMap<Box<str>, UserId>,
+    battles: BTreeMap<u32, Battle>,
 }
 
 impl Roster {
-    /// Applies a change, and appends the lines that tell of it.
-    pub fn apply(&mut self, announcement: &Announcement, lines: &mut String) {
-        match announcement {
-            Announcement::UserArrived { person, client } => {
-                let name = Handle(person);
-                let user = User {
-                    person: person.clone(),
-                    add_line: format!("ADDUSER {name} ?? {} {}\n", person.id, Sentence(client)),
-                    status_line: format!("CLIENTSTATUS {name} 0\n"),
-                };
-                lines.extend([&*user.add_line, &user.status_line]);
-                self.users.insert(person.id, user);
-            }
-            Announcement::UserLeft(id) => {
-                if let Some(user) = self.users.remove(id) {
-                    _ = writeln!(lines, "REMOVEUSER {}", Handle(&user.person));
-                }
-            }
+    pub fn new(has_coordinator: bool) -> Self {
+        let mut roster = Self::default();
+        if has_coordinator {
+            roster.add_user(
+                UserId::MAX,
+                COORDINATOR.to_owned(),
+                "Muster",
+                Status { is_bot: true, ..Status::default() },
+            );
         }
+        roster
     }
 
-    pub fn write_burst(&self, lines: &mut String) {
+    /// For a user who is online. The home's order of events guarantees that of all whom it names.
+    pub fn name(&self, id: UserId) -> &str {
+        self.users.get(&id).map_or("?", |user| &user.name)
+    }
+
+    pub fn is_online(&self, id: UserId) -> bool {
+        self.users.contains_key(&id)
+    }
+
+    pub fn name_of(&self, person: &Identity) -> String {
+        self.users
+            .get(&person.id)
+            .map_or_else(|| text::handle(person), |user| user.name.to_string())
+    }
+
+    pub fn find(&self, name: &str) -> Option<UserId> {
+        self.by_name.get(&*name.to_ascii_lowercase()).copied()
+    }
+
+    pub fn key(&self, name: &str) -> UserKey {
+        self.find(name).map_or_else(|| text::key(name), UserKey::Id)
+    }
+
+    pub fn battle(&self, id: LobbyId) -> Option<&LobbyView> {
+        self.battles.get(&id.number()).map(|battle| &*battle.view).filter(|view| view.id == id)
+    }
+
+    pub fn battle_of(&self, user: UserId) -> Option<&LobbyView> {
+        self.battle(self.users.get(&user)?.battle?)
+    }
+
+    /// Applies a change, and returns the lines that tell of it: without and with battle channels.
+    pub fn apply(&mut self, announcement: &Announcement) -> Option<[String; 2]> {
+        let lines = match announcement {
+            Announcement::UserArrived { person, client, status } => {
+                // The name's last owner may have been renamed, and still be online under it.
+                let name = Some(text::handle(person)).filter(|name| self.find(name).is_none());
+                let user = self.add_user(
+                    person.id,
+                    name.unwrap_or_else(|| text::alias(person)),
+                    client,
+                    *status,
+                );
+                [&*user.add_line, &user.status_line].concat()
+            }
+            Announcement::StatusChanged(id, status) => {
+                let user = self.users.get_mut(id)?;
+                user.status_line = status_line(&user.name, *status);
+                user.status_line.to_string()
+            }
+            Announcement::UserLeft(id) => {
+                let user = self.users.remove(id)?;
+                self.by_name.remove(&*user.name.to_ascii_lowercase());
+                format!("REMOVEUSER {}\n", user.name)
+            }
+            Announcement::LobbyOpened(view) if view.game == Game::Spring => {
+                self.battles
+                    .insert(view.id.number(), Battle { view: view.clone(), members: Vec::new() });
+                self.place(view.host_id()?, Some(view.id));
+                return Some(
+                    [false, true]
+                        .map(|has_channels| battle_lines::opened(self, view, has_channels)),
+                );
+            }
+            Announcement::LobbyOpened(_) => return None,
+            Announcement::LobbyChanged(view) => {
+                self.battles.get_mut(&view.id.number())?.view = view.clone();
+                battle_lines::info(view)
+            }
+            Announcement::LobbyJoined { lobby, user, .. } => {
+                self.battles.get_mut(&lobby.number())?.members.push(*user);
+                self.place(*user, Some(*lobby));
+                format!("JOINEDBATTLE {lobby} {}\n", self.name(*user))
+            }
+            Announcement::LobbyLeft { lobby, user } => {
+                self.battles.get_mut(&lobby.number())?.members.retain(|member| member != user);
+                self.place(*user, None);
+                format!("LEFTBATTLE {lobby} {}\n", self.name(*user))
+            }
+            Announcement::LobbyClosed(lobby) => {
+                let Battle { view, members } = self.battles.remove(&lobby.number())?;
+                members.into_iter().chain(view.host_id()).for_each(|user| self.place(user, None));
+                format!("BATTLECLOSED {lobby}\n")
+            }
+        };
+        Some([lines.clone(), lines])
+    }
+
+    pub fn write_burst(&self, has_channels: bool, lines: &mut String) {
         lines.extend(self.users.values().map(|user| &*user.add_line));
+        for Battle { view, members } in self.battles.values() {
+            lines
+                .extend([battle_lines::opened(self, view, has_channels), battle_lines::info(view)]);
+            for &member in members {
+                _ = writeln!(lines, "JOINEDBATTLE {} {}", view.id, self.name(member));
+            }
+        }
         lines.extend(self.users.values().map(|user| &*user.status_line));
     }
+
+    fn add_user(&mut self, id: UserId, name: String, client: &str, status: Status) -> &User {
+        self.by_name.insert(name.to_ascii_lowercase().into(), id);
+        let add_line = format!("ADDUSER {name} ?? {id} {}\n", Sentence(client.trim_start())).into();
+        let user = User {
+            status_line: status_line(&name, status),
+            add_line,
+            name: name.into(),
+            battle: None,
+        };
+        self.users.entry(id).insert_entry(user).into_mut()
+    }
+
+    fn place(&mut self, user: UserId, battle: Option<LobbyId>) {
+        self.users.entry(user).and_modify(|user| user.battle = battle);
+    }
+}
+
+fn status_line(name: &str, status: Status) -> Box<str> {
+    let bits =
+        [(status.is_in_game, 0), (status.is_away, 1), (status.is_moderator, 5), (status.is_bot, 6)];
+    format!(
+        "CLIENTSTATUS {name} {}\n",
+        bits.map(|(is_set, bit)| u8::from(is_set) << bit).iter().sum::<u8>()
+    )
+    .into()
 }

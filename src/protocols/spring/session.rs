@@ -2,7 +2,8 @@ use std::fmt::{Arguments, Write};
 
 use super::dialect::Spring;
 use super::matchmaking::Spellings;
-use crate::domain::{Command, Refusal, Reply};
+use super::text::Sentence;
+use crate::domain::{Command, LobbyView, Refusal, Reply, UserId};
 use crate::protocols::front::Context;
 use crate::protocols::lines::Client;
 
@@ -12,6 +13,12 @@ type Continuation = Box<dyn FnOnce(&mut Talk, Result<Reply, Refusal>)>;
 pub struct Session {
     /// The `#id` of the command being answered.
     pub tag: Option<u32>,
+    /// That of a request to open or join a battle, which pushes answer.
+    pub join_tag: Option<u32>,
+    /// Flag `u`: battle chat goes through a channel.
+    pub has_channels: bool,
+    /// Flag `b`: as a founder, it is asked before each join.
+    pub vets_joins: bool,
     pub on_reply: Option<Continuation>,
     /// Set from the login burst on.
     pub bulletin_position: Option<u64>,
@@ -19,9 +26,18 @@ pub struct Session {
 }
 
 /// The command's arguments do not fit it.
+#[derive(Clone, Copy, Debug)]
 pub struct Malformed;
 
 pub type Handled = Result<(), Malformed>;
+
+/// What the form of a push may depend on.
+#[derive(Clone, Copy, Debug)]
+pub struct Viewer {
+    pub has_channels: bool,
+    /// The receiver is the user whom the push singles out.
+    pub is_subject: bool,
+}
 
 /// Everything needed to speak with one client.
 pub struct Talk<'a, 'b> {
@@ -31,6 +47,25 @@ pub struct Talk<'a, 'b> {
 }
 
 impl Talk<'_, '_> {
+    pub fn user(&self) -> Option<UserId> {
+        self.client.link.user_id()
+    }
+
+    pub fn battle(&self) -> Option<&LobbyView> {
+        self.spring.roster.battle_of(self.user()?)
+    }
+
+    /// For a refusal that has no line of its own.
+    pub fn complain(&mut self, refusal: &Refusal) {
+        self.say(format_args!("SERVERMSG {}", Sentence(&refusal.to_string())));
+    }
+
+    /// Marks the broadcasts so far as seen.
+    pub fn skip_bulletin(&mut self) {
+        let bulletin = &self.spring.bulletins[usize::from(self.client.session.has_channels)];
+        self.client.session.bulletin_position = Some(bulletin.end());
+    }
+
     /// One line of the direct reply.
     pub fn say(&mut self, line: Arguments) {
         match self.client.session.tag {
@@ -50,7 +85,8 @@ impl Talk<'_, '_> {
 
     /// Whole lines, after any broadcast that the client has yet to see.
     pub fn write(&mut self, lines: &str) {
-        self.spring.bulletin.catch_up(self.context.io, self.client);
+        self.spring.bulletins[usize::from(self.client.session.has_channels)]
+            .catch_up(self.context.io, self.client);
         self.context.io.streams.write(self.client.link.stream, &[lines.as_bytes()]);
     }
 

@@ -2,9 +2,11 @@
 
 use std::fmt::{self, Display, Write};
 
-use crate::domain::Identity;
+use super::line::parse_number;
+use crate::domain::{Identity, UserId, UserKey};
 
 pub const NAME_BYTES_MAX: usize = 20;
+pub const COORDINATOR: &str = "Coordinator";
 
 /// An argument that may hold spaces.
 pub struct Sentence<'a>(pub &'a str);
@@ -12,8 +14,30 @@ pub struct Sentence<'a>(pub &'a str);
 /// An argument that may not.
 pub struct Word<'a>(pub &'a str);
 
-/// A user's name in this protocol.
-pub struct Handle<'a>(pub &'a Identity);
+/// A user's name in this protocol: their own if it can carry that.
+pub fn handle(person: &Identity) -> String {
+    let name = &person.name;
+    let fits = name.len() <= NAME_BYTES_MAX && name.chars().all(is_name_character);
+    if fits && !is_reserved(name) { name.clone() } else { alias(person) }
+}
+
+/// Such as `_12_Zo_Smith`. The id makes it unique, and nobody can register a name of this form.
+pub fn alias(person: &Identity) -> String {
+    let safe = person.name.chars().map(|next| if is_name_character(next) { next } else { '_' });
+    format!("_{}_", person.id).chars().chain(safe).take(NAME_BYTES_MAX).collect()
+}
+
+pub fn is_reserved(name: &str) -> bool {
+    aliased_id(name).is_some() || name.eq_ignore_ascii_case(COORDINATOR)
+}
+
+pub fn key(name: &str) -> UserKey {
+    aliased_id(name).map_or_else(|| UserKey::Name(name.to_owned()), UserKey::Id)
+}
+
+fn aliased_id(name: &str) -> Option<UserId> {
+    parse_number(name.strip_prefix('_')?.split_once('_')?.0).map(UserId)
+}
 
 fn is_separator(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}' | '\u{2029}')
@@ -39,11 +63,5 @@ impl Display for Word<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let safe = |next: char| if is_separator(next) || next.is_whitespace() { '_' } else { next };
         self.0.chars().try_for_each(|next| formatter.write_char(safe(next)))
-    }
-}
-
-impl Display for Handle<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.0.name)
     }
 }

@@ -39,6 +39,7 @@ fn where_io_uring_is_refused_auto_warns_once_and_uses_epoll() {
             "{log}"
         );
 
+        drop(server);
         let log =
             Process::start(Command::new(MUSTER), directory.path(), &["--io=uring"]).err().unwrap();
         assert!(log.contains("io_uring is not available: Operation not permitted"), "{log}");

@@ -15,7 +15,7 @@ const SERVER_TIMES: [u64; 2] = [1_451_669_049_768_683, 1_451_669_049_802_722];
 /// Plays the client's datagrams with the recorded ID, start, port and clock.
 fn answers(requests: impl Iterator<Item = Vec<u8>>) -> Vec<Vec<u8>> {
     let grant = Grant { id: SocketId(0xAE75_EA41), start: Sequence(39694) };
-    let mut server = Simulated::with("", 55166, Some(grant)).server;
+    let mut server = Simulated::with("", &[], 55166, Some(grant)).server;
     let path = Path { remote: ([192, 0, 2, 1], 5000).into(), local: None };
     for (index, request) in requests.enumerate() {
         let micros = SERVER_TIMES[usize::from(index > 2)];
@@ -74,6 +74,6 @@ fn it_passes_on_each_driver_and_the_kernel_steers_every_datagram() {
         );
         let shards = clients.map(|client| client.connection().unwrap().id().shard(2));
         assert!(shards.contains(&0) && shards.contains(&1));
-        assert_eq!(server.stop().get("matrix_forwarded"), 0, "{io}");
+        assert_eq!(server.server.stop().get("matrix_forwarded"), 0, "{io}");
     }
 }

@@ -1,3 +1,8 @@
 mod accounts;
+mod battles;
+mod chat;
+mod crowd;
 mod lines;
 mod matchmaking;
+mod mirror;
+mod parties;

@@ -28,16 +28,24 @@ impl Default for Launcher {
     }
 }
 
+pub struct LiveServer {
+    pub server: Server,
+    _data_dir: tempfile::TempDir,
+}
+
 impl Launcher {
-    pub fn start(self) -> Server {
-        let Self { io, bind, ring_sizes } = self;
-        let launch =
-            Launch { bind, cores: NonZeroUsize::new(2), io, ephemeral_ports: true, ring_sizes };
-        Server::start(&Config::default(), &launch).unwrap()
+    pub fn start(self) -> LiveServer {
+        let (Self { io, bind, ring_sizes }, directory) = (self, tempfile::tempdir().unwrap());
+        let (data_dir, cores) = (directory.path().to_owned(), NonZeroUsize::new(2));
+        let launch = Launch { data_dir, bind, cores, io, ephemeral_ports: true, ring_sizes };
+        LiveServer {
+            server: Server::start(&Config::default(), &launch).unwrap(),
+            _data_dir: directory,
+        }
     }
 }
 
-/// A Spring connection.
+/// A TCP connection in clear.
 pub struct LiveLobby(pub BufReader<TcpStream>);
 
 impl LiveLobby {
@@ -47,7 +55,7 @@ impl LiveLobby {
         Self(BufReader::new(socket))
     }
 
-    pub fn sign_in(server: &Server, name: &str) -> Self {
+    pub fn sign_in(LiveServer { server, .. }: &LiveServer, name: &str) -> Self {
         let mut lobby = Self::connect(server.ready.listeners["spring"]);
         lobby.send(&format!("REGISTER {name} secret\nLOGIN {name} secret 0 * test"));
         lobby.wait_for("LOGININFOEND");
@@ -86,7 +94,7 @@ pub struct LiveMatrix {
 }
 
 impl LiveMatrix {
-    pub fn join(server: &Server, ticket: &str) -> Self {
+    pub fn join(LiveServer { server, .. }: &LiveServer, ticket: &str) -> Self {
         Self::connect(server.ready.listeners["matrix"], ticket)
     }
 

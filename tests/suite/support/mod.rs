@@ -1,6 +1,8 @@
+pub mod angen;
 pub mod live;
 pub mod network;
 pub mod process;
+pub mod schemas;
 pub mod simulated;
 pub mod skips;
 

@@ -1,10 +1,18 @@
 //! The whole server on two simulated shards, with virtual time.
 
+use std::collections::{HashMap, VecDeque};
 use std::net::SocketAddr;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use muster::unstable::engine::{Simulation, StreamId, Waker};
-use muster::unstable::server::{Config, ServerShard, Surroundings, assemble};
+use muster::unstable::domain::{
+    HashJob, Moderation, Password, Request, Secret, StoredToken, Timestamp, UserId,
+};
+use muster::unstable::engine::{Simulation, StreamId, TlsIdentity, Waker};
+use muster::unstable::server::{
+    Config, Operator, Order, ServerShard, Surroundings, assemble, self_signed,
+};
+use muster::unstable::store::Store;
 use muster::unstable::wire::impairment::Faults;
 use muster::unstable::wire::matrix::Grant;
 
@@ -12,38 +20,89 @@ use super::network::Network;
 
 pub type Line = (usize, StreamId);
 
+/// Of the Spring password `secret`.
+static HASH: LazyLock<Option<Secret>> = LazyLock::new(|| {
+    HashJob::Hash { password: Password::from_digest("secret"), salt: [1; 16] }.run().0
+});
+
 pub struct Simulated {
     pub server: Simulation<ServerShard>,
     pub network: Network,
     /// The last byte of the address from which clients connect.
     pub host: u8,
+    operator: Operator,
     connection_count: usize,
+    unread: HashMap<Line, VecDeque<String>>,
 }
 
 impl Simulated {
     pub fn new(config: &str) -> Self {
-        Self::with(config, 25000, None)
+        Self::with(config, &[], 25000, None)
     }
 
-    pub fn with(config: &str, matrix_port: u16, injected_grant: Option<Grant>) -> Self {
+    /// The accounts get ids from 1, the password `secret`, and their name as a token.
+    pub fn seeded(config: &str, names: &[&str]) -> Self {
+        Self::with(config, names, 25000, None)
+    }
+
+    pub fn with(
+        config: &str,
+        names: &[&str],
+        matrix_port: u16,
+        injected_grant: Option<Grant>,
+    ) -> Self {
         let (now, wakers) = (Instant::now(), [Waker::new().unwrap(), Waker::new().unwrap()]);
-        let surroundings =
-            Surroundings { seed: [1; 32], matrix_port, hash_threads: 0, injected_grant, now };
-        let shards = assemble(&Config::parse(config).unwrap(), &wakers, surroundings).unwrap();
+        let mut config = Config::parse(config).unwrap();
+        config.ports.angen_plain = Some(0);
+        let ((chain, key), (operator, desk)) =
+            (self_signed(&config).unwrap(), Operator::new(wakers[0].clone()));
+        let tls = TlsIdentity::from_pem(chain.as_bytes(), key.as_bytes()).unwrap();
+        let store = seeded_store(names);
+        let surroundings = Surroundings {
+            seed: [1; 32],
+            matrix_port,
+            store,
+            desk,
+            tls,
+            hash_threads: 0,
+            injected_grant,
+            now,
+        };
+        let shards = assemble(&config, &wakers, surroundings).unwrap();
         let server = Simulation::new(now, shards.into_iter().map(|build| build(now)).zip(wakers));
-        Self { server, network: Network::new(Faults::default(), 0), host: 1, connection_count: 0 }
+        let network = Network::new(Faults::default(), 0);
+        Self { server, network, host: 1, operator, connection_count: 0, unread: HashMap::new() }
+    }
+
+    pub fn connect(&mut self) -> Line {
+        self.connect_to(0)
     }
 
     /// Connections land on the two shards in turn.
-    pub fn connect(&mut self) -> Line {
+    pub fn connect_to(&mut self, listener: usize) -> Line {
         self.connection_count += 1;
         let peer = SocketAddr::from(([192, 0, 2, self.host], self.connection_count as u16));
-        self.server.connect(self.connection_count % 2, 0, peer, ([198, 51, 100, 7], 8200).into())
+        self.server.connect(
+            self.connection_count % 2,
+            listener,
+            peer,
+            ([198, 51, 100, 7], 8200).into(),
+        )
     }
 
     pub fn log_in(&mut self, name: &str) -> Line {
+        self.log_in_with(name, "")
+    }
+
+    pub fn log_in_with(&mut self, name: &str, flags: &str) -> Line {
         let line = self.connect();
-        self.send(line, &format!("LOGIN {name} secret 0 * test"));
+        self.send(line, &format!("LOGIN {name} secret 0 * test\t0\t{flags}"));
+        line
+    }
+
+    pub fn log_in_by_token(&mut self, name: &str) -> Line {
+        let line = self.connect();
+        self.send(line, &format!("c.user.login {name}\ttest"));
         line
     }
 
@@ -54,10 +113,22 @@ impl Simulated {
             self.send(line, &format!("REGISTER {name} secret\nLOGIN {name} secret 0 * test"));
             line
         });
+        self.settle_in(lines)
+    }
+
+    /// Discards all that they have been told, which must include a login burst.
+    pub fn settle_in<const N: usize>(&mut self, lines: [Line; N]) -> [Line; N] {
         for line in lines {
             assert!(self.read(line).contains(&"LOGININFOEND".to_owned()));
         }
         lines
+    }
+
+    pub fn moderate(&mut self, name: &str, action: Moderation) {
+        self.operator.orders.send(Order { name: name.to_owned(), action }).unwrap();
+        self.operator.home.wake();
+        self.server.advance(Duration::ZERO);
+        assert_eq!(self.operator.verdicts.try_recv(), Ok(Ok(())));
     }
 
     pub fn send(&mut self, line: Line, text: &str) {
@@ -65,8 +136,11 @@ impl Simulated {
     }
 
     pub fn read(&mut self, line: Line) -> Vec<String> {
-        let text = String::from_utf8(self.server.read(line)).unwrap();
-        text.split_terminator('\n').map(str::to_owned).collect()
+        self.unread(line).drain(..).collect()
+    }
+
+    pub fn read_one(&mut self, line: Line) -> String {
+        self.unread(line).pop_front().expect("no line came")
     }
 
     pub fn ask(&mut self, line: Line, text: &str) -> Vec<String> {
@@ -77,4 +151,43 @@ impl Simulated {
     pub fn wait(&mut self, duration: Duration) {
         self.network.run(&mut self.server, duration);
     }
+
+    fn unread(&mut self, line: Line) -> &mut VecDeque<String> {
+        let (text, unread) = (
+            String::from_utf8(self.server.read(line)).unwrap(),
+            self.unread.entry(line).or_default(),
+        );
+        unread.extend(text.split_terminator('\n').map(str::to_owned));
+        unread
+    }
+}
+
+fn seeded_store(names: &[&str]) -> Store {
+    let mut store = Store::in_memory().unwrap();
+    for (id, &name) in (1..).zip(names) {
+        let (code, uuid) = (Secret::new(name).hash(), uuid::Uuid::from_u128(u128::from(id) << 64));
+        let token = StoredToken {
+            code,
+            renewal: code,
+            address: [192, 0, 2, 1].into(),
+            expires_at: Timestamp::NEVER,
+        };
+        let answers = store.answer_all(&[
+            Request::CreateAccount {
+                uuid,
+                name: name.to_owned(),
+                email: None,
+                password_hash: HASH.clone(),
+                at: Timestamp(0),
+            },
+            Request::CreateToken {
+                user: UserId(id),
+                password_hash: HASH.clone(),
+                token,
+                agent: String::new(),
+            },
+        ]);
+        assert!(answers.iter().all(Result::is_ok));
+    }
+    store
 }

@@ -5,17 +5,17 @@ use std::net::IpAddr;
 
 use rustc_hash::FxHashMap;
 
-use super::credentials::{HashJob, Hashed};
-use super::ids::JobId;
-use super::input::Caller;
-use super::output::Output;
-use super::refusal::Refusal;
-use super::world::{Outcome, Step, World};
+use crate::domain::credentials::{HashJob, Hashed, Secret};
+use crate::domain::ids::JobId;
+use crate::domain::input::Caller;
+use crate::domain::output::Output;
+use crate::domain::refusal::Refusal;
+use crate::domain::world::{Outcome, Step, World};
 
-type Continuation = Box<dyn FnOnce(&mut World, Option<String>) -> Outcome>;
+type Continuation = Box<dyn FnOnce(&mut World, Option<Secret>) -> Outcome>;
 
 #[derive(Default)]
-pub(super) struct LoginQueue {
+pub(in crate::domain) struct LoginQueue {
     turns: VecDeque<IpAddr>,
     waiting: HashMap<IpAddr, VecDeque<(Caller, HashJob, Continuation)>>,
     waiting_count: usize,
@@ -50,11 +50,11 @@ impl LoginQueue {
 
 impl World {
     /// Goes on with `then` once the work is done. It is dropped if the caller leaves first.
-    pub(super) fn hash(
+    pub(in crate::domain) fn hash(
         &mut self,
         from: Caller,
         work: HashJob,
-        then: impl FnOnce(&mut World, Option<String>) -> Outcome + 'static,
+        then: impl FnOnce(&mut World, Option<Secret>) -> Outcome + 'static,
     ) -> Outcome {
         let queue = &mut self.login_queue;
         if queue.waiting_count >= self.rules.login_queue

@@ -1,0 +1,225 @@
+//! Players who only log in and ping.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use crate::arguments::Arguments;
+use crate::net::{Lobbies, Notice, Protocol, Reactor, Request, Source};
+use crate::progress::Progress;
+use crate::tally::{Tally, Violation};
+use crate::target::Target;
+
+/// Between two looks at the sockets, so that the first are served while the last still connect.
+const CONNECTS_PER_STEP: usize = 32;
+const STEP: Duration = Duration::from_millis(1);
+const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Way {
+    /// Registers over Angen and fetches a token, on a server that was not seeded.
+    Enrolment,
+    Token,
+    /// Spring clients return by password, and Angen clients by token.
+    Usual,
+}
+
+#[derive(Debug)]
+struct Member {
+    token: String,
+    protocol: Protocol,
+    state: State,
+    /// When each unanswered ping was due.
+    pings: VecDeque<Instant>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    Out,
+    Entering,
+    In,
+    Failed,
+}
+
+pub struct Crowd<'a> {
+    pub tally: Tally,
+    target: &'a Target,
+    patience: Duration,
+    first: usize,
+    members: Vec<Member>,
+    reactor: Reactor,
+    lobbies: Lobbies,
+    entering_count: usize,
+    /// When the latest wave began. Its logins count from then, whenever each was sent.
+    wave_began: Instant,
+    heard_at: Instant,
+}
+
+impl<'a> Crowd<'a> {
+    /// `indices` say which of the run's accounts are this crowd's.
+    pub fn new(
+        arguments: &Arguments,
+        target: &'a Target,
+        indices: Range<usize>,
+    ) -> anyhow::Result<Self> {
+        let member = |index| Member {
+            token: target.accounts.token(index),
+            protocol: arguments.protocol_of(index),
+            state: State::Out,
+            pings: VecDeque::new(),
+        };
+        let mut crowd = Self {
+            tally: Tally::default(),
+            target,
+            patience: Duration::from_secs(arguments.patience.into()),
+            first: indices.start,
+            lobbies: Lobbies::new(target.lobby_listeners()?, indices.len(), indices.start),
+            members: indices.map(member).collect(),
+            reactor: Reactor::new()?,
+            entering_count: 0,
+            wave_began: Instant::now(),
+            heard_at: Instant::now(),
+        };
+        if !target.is_seeded() {
+            crowd.enter(Way::Enrolment, CONNECTS_PER_STEP)?;
+            crowd.drop_all();
+        }
+        Ok(crowd)
+    }
+
+    pub fn drop_all(&mut self) {
+        for (index, member) in
+            self.members.iter_mut().enumerate().filter(|(_, member)| member.state == State::In)
+        {
+            self.lobbies.cut(index);
+            member.state = State::Out;
+            member.pings.clear();
+        }
+    }
+
+    /// Returns when all are in, or have failed.
+    pub fn enter(&mut self, way: Way, at_once: usize) -> anyhow::Result<()> {
+        let (total, now) = (self.members.len(), Instant::now());
+        (self.wave_began, self.heard_at, self.tally.sign_ins) = (now, now, Default::default());
+        let (mut waiting, mut progress, mut pinged_at) = (0..total, Progress::new(now), now);
+        while !waiting.is_empty() || self.entering_count > 0 {
+            for index in waiting.by_ref().take(CONNECTS_PER_STEP.min(at_once - self.entering_count))
+            {
+                self.knock(index, way);
+            }
+            let now = Instant::now();
+            self.listen(now + STEP)?;
+            progress.show(
+                now,
+                "logging in",
+                (total - waiting.len() - self.entering_count) as u64,
+                total as u64,
+            );
+            if now > pinged_at + KEEP_ALIVE_INTERVAL {
+                pinged_at = now;
+                (0..total).for_each(|index| self.ping(index, now));
+            }
+            if now > self.heard_at + self.patience {
+                self.give_up(|member| member.state == State::Entering);
+            }
+        }
+        Ok(())
+    }
+
+    /// Each pings once per `interval`, on schedule, until `is_over`. Counts those who lasted.
+    pub fn ping_until(
+        &mut self,
+        interval: Duration,
+        is_over: impl Fn() -> bool,
+    ) -> anyhow::Result<()> {
+        let (began, count) = (Instant::now(), self.members.len());
+        self.tally.pings = Default::default();
+        let due = |number: usize| began + interval.mul_f64(number as f64 / count as f64);
+        let mut number = 0;
+        while count > 0 && !is_over() {
+            while let Some(lateness) = Instant::now().checked_duration_since(due(number)) {
+                self.tally.lateness.record(lateness);
+                self.ping(number % count, due(number));
+                number += 1;
+            }
+            self.listen(due(number).min(Instant::now() + 100 * STEP))?;
+        }
+        let deadline = Instant::now() + self.patience;
+        let is_unanswered = |member: &Member| member.state == State::In && !member.pings.is_empty();
+        while self.members.iter().any(is_unanswered) && Instant::now() < deadline {
+            self.listen(Instant::now() + STEP)?;
+        }
+        self.give_up(is_unanswered);
+        Ok(())
+    }
+
+    pub fn into_tally(mut self) -> Tally {
+        self.tally.completed =
+            self.members.iter().filter(|member| member.state == State::In).count() as u32;
+        self.tally
+    }
+
+    fn knock(&mut self, index: usize, way: Way) {
+        let member = &mut self.members[index];
+        if member.state != State::Out {
+            return;
+        }
+        let identity = self.target.accounts.identity(self.first + index);
+        let protocol = if way == Way::Enrolment { Protocol::Angen } else { member.protocol };
+        if let Err(error) = self.lobbies.connect(&self.reactor, index, protocol) {
+            member.state = State::Failed;
+            return self.tally.error(&format!("cannot connect: {error}"));
+        }
+        member.state = State::Entering;
+        self.entering_count += 1;
+        let requests = match (way, protocol) {
+            (Way::Enrolment, _) => vec![Request::Register(&identity), Request::LogIn(&identity)],
+            (Way::Usual, Protocol::Spring) => vec![Request::LogIn(&identity)],
+            _ => vec![Request::LogInByToken(&member.token)],
+        };
+        requests.into_iter().for_each(|request| self.lobbies.send(index, request));
+    }
+
+    fn ping(&mut self, index: usize, due: Instant) {
+        if self.members[index].state == State::In {
+            self.members[index].pings.push_back(due);
+            self.lobbies.send(index, Request::Ping);
+        }
+    }
+
+    fn listen(&mut self, deadline: Instant) -> anyhow::Result<()> {
+        for (source, has_hung_up) in self.reactor.wait(deadline)? {
+            let Source::Lobby { player } = source else { continue };
+            let member = &mut self.members[player];
+            let was_entering = member.state == State::Entering;
+            self.lobbies.serve(player, has_hung_up, |notice| match notice {
+                _ if member.state == State::Failed => {}
+                Notice::LoggedIn(token) => {
+                    self.heard_at = Instant::now();
+                    self.tally.sign_ins.record(self.heard_at - self.wave_began);
+                    member.state = State::In;
+                    member.token = token.unwrap_or(std::mem::take(&mut member.token));
+                }
+                Notice::Pong => match member.pings.pop_front() {
+                    Some(due) => self.tally.pings.record(due.elapsed()),
+                    None => self.tally.violation(Violation::Repeated, 1),
+                },
+                Notice::Refused(why) | Notice::Closed(why) => {
+                    self.tally.error(&why);
+                    member.state = State::Failed;
+                }
+                _ => {}
+            });
+            self.entering_count -= usize::from(was_entering && member.state != State::Entering);
+        }
+        Ok(())
+    }
+
+    fn give_up(&mut self, is_stuck: impl Fn(&Member) -> bool) {
+        for member in self.members.iter_mut().filter(|member| is_stuck(member)) {
+            self.entering_count -= usize::from(member.state == State::Entering);
+            member.state = State::Failed;
+            self.tally.violation(Violation::Stuck, 1);
+        }
+    }
+}

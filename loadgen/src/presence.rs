@@ -1,0 +1,56 @@
+//! The `presence` and `reconnect` scenarios.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use crate::arguments::Arguments;
+use crate::crowd::{Crowd, Way};
+use crate::report::{Report, Sample, Window};
+use crate::target::Target;
+
+const CALM_LOGINS_AT_ONCE: usize = 16;
+const IDLE_PING_INTERVAL: Duration = Duration::from_secs(10);
+const STAYER_PING_INTERVAL: Duration = Duration::from_secs(1);
+
+pub fn hold(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
+    let mut crowd = Crowd::new(arguments, target, 0..arguments.players as usize)?;
+    let empty = Sample::take(target);
+    crowd.enter(Way::Token, CALM_LOGINS_AT_ONCE)?;
+    let (start, end) =
+        (Sample::take(target), Instant::now() + Duration::from_secs(arguments.seconds.into()));
+    crowd.ping_until(IDLE_PING_INTERVAL, || end <= Instant::now())?;
+    let window =
+        Window { empty, start, end: Sample::take(target), messages: crowd.tally.pings.count() };
+    Ok(Report::new(arguments.scenario, target, arguments.players, crowd.into_tally(), window))
+}
+
+/// Those who stay have a thread of their own, so that the others' handshakes do not delay them here.
+pub fn reconnect(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
+    let (players, total) = (arguments.players as usize, arguments.account_count());
+    let mut stayers = Crowd::new(arguments, target, players..total)?;
+    let mut droppers = Crowd::new(arguments, target, 0..players)?;
+    let empty = Sample::take(target);
+    droppers.enter(Way::Token, CALM_LOGINS_AT_ONCE)?;
+    stayers.enter(Way::Token, CALM_LOGINS_AT_ONCE)?;
+
+    let (start, is_over) = (Sample::take(target), AtomicBool::new(false));
+    let (recovery, end, stayed) = std::thread::scope(|scope| {
+        let pinging =
+            scope.spawn(|| stayers.ping_until(STAYER_PING_INTERVAL, || is_over.load(Relaxed)));
+        let began = Instant::now();
+        droppers.drop_all();
+        let recovery = droppers.enter(Way::Usual, usize::MAX).map(|()| began.elapsed());
+        let end = Sample::take(target);
+        is_over.store(true, Relaxed);
+        (recovery, end, pinging.join().expect("a panic has been reported"))
+    });
+    let (recovery, ()) = (recovery?, stayed?);
+    let (mut tally, stayed) = (droppers.into_tally(), stayers.into_tally());
+    tally.add_failures(&stayed);
+    (tally.pings, tally.lateness) = (stayed.pings, stayed.lateness);
+    let window =
+        Window { empty, start, end, messages: tally.pings.count() + tally.sign_ins.count() };
+    let mut report = Report::new(arguments.scenario, target, arguments.players, tally, window);
+    report.recovery_seconds = Some(recovery.as_secs_f64());
+    Ok(report)
+}

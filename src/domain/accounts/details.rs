@@ -1,0 +1,202 @@
+//! Making an account, and what its owner may read and change.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::domain::credentials::{Password, Secret};
+use crate::domain::ids::{Person, UserId};
+use crate::domain::input::{Caller, UserKey};
+use crate::domain::output::{Dismissal, Reply};
+use crate::domain::records::{Account, Request};
+use crate::domain::refusal::{Field, Problem, Refusal};
+use crate::domain::world::{DONE, Outcome, World};
+use crate::domain::{Json, json_bytes};
+
+const NAME_CHARACTERS_MAX: usize = 64;
+const EMAIL_CHARACTERS_MAX: usize = 254;
+const SETTINGS_BYTES_MAX: usize = 16 * 1024;
+const PEOPLE_PER_QUERY_MAX: usize = 1000;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum AccountCommand {
+    Describe,
+    Update {
+        password: Password,
+        name: Option<String>,
+        email: Option<String>,
+    },
+    /// This and the next delete the user's tokens and close all their connections.
+    ChangePassword {
+        current: Password,
+        new: Password,
+    },
+    RevokeTokens,
+    FindPeople(Vec<UserKey>),
+    GetSettings,
+    /// A null deletes its key.
+    MergeSettings(Json),
+}
+
+/// The form in which names and emails are compared.
+pub fn fold_case(text: &str) -> String {
+    text.to_lowercase()
+}
+
+pub fn merge_settings(mut settings: Json, patch: &Json) -> Result<Json, Refusal> {
+    settings.extend(patch.clone());
+    settings.retain(|_, value| !value.is_null());
+    Refusal::SettingsTooLarge.unless(json_bytes(&settings) <= SETTINGS_BYTES_MAX)?;
+    Ok(settings)
+}
+
+impl World {
+    pub(in crate::domain) fn register(
+        &mut self,
+        from: Caller,
+        name: String,
+        email: Option<String>,
+        password: Password,
+    ) -> Outcome {
+        // Asked first, so that a taken name costs no hash.
+        let request = Request::FindConflicts { name: name.clone(), email: email.clone() };
+        self.ask(from, request, move |world, taken: Vec<Field>| {
+            check_details(&name, email.as_deref(), password.problem(), &taken)?;
+            world.hash_password(from, password, move |world, hash| {
+                let request = world.new_account(name, email, Some(hash));
+                world.ask(from, request, |_, named| Ok(Reply::Registered(accepted(named)?).into()))
+            })
+        })
+    }
+
+    pub(super) fn open_passwordless(
+        &mut self,
+        from: Caller,
+        name: String,
+        then: impl FnOnce(&mut World, Account) -> Outcome + 'static,
+    ) -> Outcome {
+        check_details(&name, None, None, &[])?;
+        let request = self.new_account(name.clone(), None, None);
+        self.ask(from, request, move |world, _: Result<Person, Vec<Field>>| {
+            world.with_account(from, UserKey::Name(name), |world, account| {
+                Refusal::WrongPassword.unless(account.password_hash.is_none())?;
+                then(world, account)
+            })
+        })
+    }
+
+    fn new_account(
+        &mut self,
+        name: String,
+        email: Option<String>,
+        password_hash: Option<Secret>,
+    ) -> Request {
+        let uuid: Uuid = uuid::Builder::from_random_bytes(self.random_bytes()).into_uuid();
+        Request::CreateAccount { uuid, name, email, password_hash, at: self.clock }
+    }
+
+    pub(in crate::domain) fn run_account(
+        &mut self,
+        from: Caller,
+        user: UserId,
+        command: AccountCommand,
+    ) -> Outcome {
+        let own = UserKey::Id(user);
+        let settings =
+            |_: &mut World, settings: Result<Json, Refusal>| Ok(Reply::Settings(settings?).into());
+        match command {
+            AccountCommand::Describe => self.with_account(from, own, move |world, account| {
+                world.ask(from, Request::PlayTime(user), move |_, played| {
+                    Ok(Reply::Details {
+                        email: account.email,
+                        created_at: account.created_at,
+                        played,
+                    }
+                    .into())
+                })
+            }),
+            AccountCommand::Update { password, name, email } => {
+                self.authenticate(from, own, password, move |world, account| {
+                    let name = name.unwrap_or_else(|| account.person.name.clone());
+                    world.set_details(from, user, name, email.or(account.email))
+                })
+            }
+            AccountCommand::ChangePassword { current, new } => {
+                self.authenticate(from, own, current, move |world, _| {
+                    Field::Password.refuse(new.problem())?;
+                    world.hash_password(from, new, move |world, hash| {
+                        world.revoke(from, user, Some(hash))
+                    })
+                })
+            }
+            AccountCommand::RevokeTokens => self.revoke(from, user, None),
+            AccountCommand::FindPeople(keys) => {
+                Refusal::TooLarge.unless(keys.len() <= PEOPLE_PER_QUERY_MAX)?;
+                self.ask(from, Request::FindPeople(keys), |_, people| {
+                    Ok(Reply::People(people).into())
+                })
+            }
+            AccountCommand::GetSettings => {
+                self.ask(from, Request::Settings { user, patch: None }, settings)
+            }
+            AccountCommand::MergeSettings(patch) => {
+                self.ask(from, Request::Settings { user, patch: Some(patch) }, settings)
+            }
+        }
+    }
+
+    fn set_details(
+        &mut self,
+        from: Caller,
+        user: UserId,
+        name: String,
+        email: Option<String>,
+    ) -> Outcome {
+        check_details(&name, email.as_deref(), None, &[])?;
+        self.ask(from, Request::SetDetails { user, name, email }, move |world, named| {
+            let person = accepted(named)?;
+            if let Some(user) = world.presence.get_mut(user) {
+                std::sync::Arc::make_mut(&mut user.view).person = person;
+            }
+            DONE
+        })
+    }
+
+    fn revoke(&mut self, from: Caller, user: UserId, password_hash: Option<Secret>) -> Outcome {
+        self.ask(from, Request::Revoke { user, password_hash }, move |world, ()| {
+            world.dismiss(user, Dismissal::Revoked, |_, _| true);
+            DONE
+        })
+    }
+}
+
+fn accepted(named: Result<Person, Vec<Field>>) -> Result<Person, Refusal> {
+    named.map_err(|taken| {
+        Refusal::Invalid(taken.into_iter().map(|field| (field, Problem::Taken)).collect())
+    })
+}
+
+fn check_details(
+    name: &str,
+    email: Option<&str>,
+    password: Option<Problem>,
+    taken: &[Field],
+) -> Result<(), Refusal> {
+    let is_address = |email: &str| {
+        let sides = email.split_once('@');
+        sides.is_some_and(|(user, host)| !user.is_empty() && !host.is_empty())
+            && !email.contains(char::is_whitespace)
+    };
+    let check = |field, text: &str, length_max, is_well_formed: bool| {
+        let problem = Problem::of_text(text, length_max)
+            .or((!is_well_formed).then_some(Problem::Malformed))
+            .or(taken.contains(&field).then_some(Problem::Taken));
+        problem.map(|problem| (field, problem))
+    };
+    let problems = [
+        check(Field::Name, name, NAME_CHARACTERS_MAX, true),
+        email.and_then(|email| check(Field::Email, email, EMAIL_CHARACTERS_MAX, is_address(email))),
+        password.map(|problem| (Field::Password, problem)),
+    ];
+    let problems = Vec::from_iter(problems.into_iter().flatten());
+    if problems.is_empty() { Ok(()) } else { Err(Refusal::Invalid(problems)) }
+}

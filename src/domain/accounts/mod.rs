@@ -1,0 +1,34 @@
+//! Accounts, and the ways to prove one.
+
+mod details;
+mod login_queue;
+mod moderation;
+mod passwords;
+mod tokens;
+
+pub use self::details::{AccountCommand, fold_case, merge_settings};
+pub(super) use self::login_queue::LoginQueue;
+pub use self::moderation::{Moderation, Role, Roles};
+pub(super) use self::passwords::Failures;
+pub use self::tokens::Token;
+use super::input::{Caller, ClientInfo, Credential};
+use super::records::Account;
+use super::refusal::Refusal;
+use super::world::{Outcome, World};
+
+impl World {
+    pub(super) fn log_in(
+        &mut self,
+        from: Caller,
+        credential: Credential,
+        client: ClientInfo,
+    ) -> Outcome {
+        Refusal::AlreadyLoggedIn.unless(self.presence.login_of(from).is_err())?;
+        let enter = move |world: &mut World, account: Account| world.enter(from, account, client);
+        match credential {
+            Credential::Password(user, password) => self.authenticate(from, user, password, enter),
+            Credential::Token(code) => self.check_token(from, &code, enter),
+            Credential::NameOnly(name) => self.open_passwordless(from, name, enter),
+        }
+    }
+}

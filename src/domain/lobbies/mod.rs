@@ -1,0 +1,215 @@
+//! Lobbies: where a host and its members prepare a match. A user is in one at most.
+
+mod matches;
+mod membership;
+mod setup;
+mod view;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+pub use self::matches::{MatchEnd, MatchRecord, MatchResult};
+use self::membership::Application;
+pub use self::setup::{Ai, Setup, SetupEdit};
+pub use self::view::{EngineSetup, LobbyEdit, LobbyEntry, LobbyFilter, LobbySettings, LobbyView};
+use super::credentials::Secret;
+use super::ids::{LobbyId, MatchId, UserId};
+use super::input::Caller;
+use super::output::{Announcement, Push, Reply};
+use super::refusal::Refusal;
+use super::user_view::{Cause, SlotEdit};
+use super::world::{DONE, Outcome, World};
+
+const LISTED_MAX: usize = 1000;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum LobbyCommand {
+    Query {
+        filter: Box<LobbyFilter>,
+        limit: usize,
+    },
+    Open(Box<LobbySettings>),
+    /// With no `secret`, the server makes one. The member shows it to the host's game.
+    Join {
+        number: u32,
+        id: Option<LobbyId>,
+        password: Option<Secret>,
+        secret: Option<Secret>,
+    },
+    /// A host's leaving closes the lobby.
+    Leave,
+    SetOwnSlot(SlotEdit),
+    EditSetup(SetupEdit),
+    // The rest are the host's.
+    Edit(Box<LobbyEdit>),
+    Close,
+    AnswerApplication {
+        user: UserId,
+        refusal: Option<String>,
+    },
+    SetSlot(UserId, SlotEdit),
+    Kick(UserId),
+    StartMatch,
+    EndMatch(MatchResult),
+}
+
+#[derive(Debug)]
+struct Lobby {
+    view: Arc<LobbyView>,
+    setup: Arc<Setup>,
+    ongoing: Option<MatchRecord>,
+    /// Those whose place matchmaking chose. They cannot move until the match is over.
+    assigned: Vec<UserId>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Lobbies {
+    by_number: BTreeMap<u32, Lobby>,
+    applications: FxHashMap<UserId, Application>,
+    last_number: u32,
+}
+
+impl Lobbies {
+    pub fn audience(&self, id: Option<LobbyId>) -> Vec<UserId> {
+        id.and_then(|id| self.find(id))
+            .map_or_else(Vec::new, |lobby| lobby.view.audience().collect())
+    }
+
+    pub fn ongoing_match(&self, id: Option<LobbyId>) -> Option<MatchId> {
+        Some(self.find(id?)?.ongoing.as_ref()?.id)
+    }
+
+    pub fn view(&self, id: LobbyId) -> Arc<LobbyView> {
+        self.by_number[&id.number()].view.clone()
+    }
+
+    fn find(&self, id: LobbyId) -> Option<&Lobby> {
+        self.by_number.get(&id.number()).filter(|lobby| lobby.view.id == id)
+    }
+
+    fn get(&mut self, id: LobbyId) -> &mut Lobby {
+        self.by_number.get_mut(&id.number()).expect("memberships end with their lobby")
+    }
+}
+
+impl World {
+    pub(super) fn lobby_of(&self, user: UserId) -> Result<Arc<LobbyView>, Refusal> {
+        Ok(self.lobbies.view(self.presence.user(user).view.lobby.ok_or(Refusal::NotInLobby)?))
+    }
+
+    fn hosted_lobby(&self, user: UserId) -> Result<LobbyId, Refusal> {
+        let lobby = self.lobby_of(user)?;
+        Refusal::NotHost.unless(lobby.host_id() == Some(user)).map(|()| lobby.id)
+    }
+
+    pub(super) fn run_lobby(&mut self, from: Caller, command: LobbyCommand) -> Outcome {
+        let (user, game) = self.presence.login_of(from)?;
+        match command {
+            LobbyCommand::Query { filter, limit } => {
+                filter.check()?;
+                let views = self.lobbies.by_number.values().map(|lobby| &lobby.view);
+                let fitting = views.filter(|view| view.game == game && filter.admits(view));
+                return Ok(
+                    Reply::Lobbies(fitting.take(limit.min(LISTED_MAX)).cloned().collect()).into()
+                );
+            }
+            LobbyCommand::Open(settings) => return self.open_own_lobby(user, game, *settings),
+            LobbyCommand::Join { number, id, password, secret } => {
+                let view = self.lobbies.by_number.get(&number).map(|lobby| lobby.view.clone());
+                let view =
+                    view.filter(|view| view.game == game && id.is_none_or(|id| id == view.id));
+                let view = view.ok_or(Refusal::NoLobby)?;
+                return self.ask_to_join(user, &view, password, secret);
+            }
+            LobbyCommand::Leave => {
+                let lobby = self.lobby_of(user)?;
+                self.leave_lobby(user);
+                if lobby.host.is_none() {
+                    self.forfeit_seat(user);
+                }
+            }
+            LobbyCommand::SetOwnSlot(edit) => return self.set_own_slot(user, edit),
+            LobbyCommand::EditSetup(edit) => self.edit_setup(user, edit)?,
+            LobbyCommand::Edit(edit) => {
+                let id = self.hosted_lobby(user)?;
+                let settings = edit.apply(&self.lobbies.view(id).settings)?;
+                self.update_lobby(id, |view| view.settings = Arc::new(settings));
+            }
+            LobbyCommand::Close => self.close_lobby(self.hosted_lobby(user)?),
+            LobbyCommand::AnswerApplication { user: applicant, refusal } => {
+                self.answer_application(self.hosted_lobby(user)?, applicant, refusal);
+            }
+            LobbyCommand::SetSlot(member, edit) => {
+                let id = self.lobby_shared_with(user, member)?;
+                edit.check()?;
+                self.set_slot(id, member, Cause::Host, edit);
+            }
+            LobbyCommand::Kick(member) => {
+                let id = self.lobby_shared_with(user, member)?;
+                Refusal::Oneself.unless(member != user)?;
+                self.push([member], Push::Kicked(id));
+                self.leave_lobby(member);
+            }
+            LobbyCommand::StartMatch => {
+                return self.start_hosted_match(from, self.hosted_lobby(user)?);
+            }
+            LobbyCommand::EndMatch(result) => {
+                return self.end_hosted_match(from, self.hosted_lobby(user)?, &result);
+            }
+        }
+        DONE
+    }
+
+    fn lobby_shared_with(&self, host: UserId, member: UserId) -> Result<LobbyId, Refusal> {
+        let id = self.hosted_lobby(host)?;
+        let is_here = self.presence.get(member).is_some_and(|member| member.view.lobby == Some(id));
+        Refusal::NotInLobby.unless(is_here).map(|()| id)
+    }
+
+    /// The reply shows the slot if nothing changed, since no push will.
+    fn set_own_slot(&mut self, user: UserId, mut edit: SlotEdit) -> Outcome {
+        let id = self.lobby_of(user)?.id;
+        edit.check()?;
+        edit.handicap = None;
+        if self.lobbies.get(id).assigned.contains(&user) {
+            edit = SlotEdit { is_ready: None, is_player: None, number: None, team: None, ..edit };
+        }
+        if self.set_slot(id, user, Cause::Own, edit) {
+            return DONE;
+        }
+        Ok(Reply::User(self.presence.user(user).view.clone()).into())
+    }
+
+    fn set_slot(&mut self, id: LobbyId, user: UserId, cause: Cause, edit: SlotEdit) -> bool {
+        let has_changed = self.update_user(user, cause, |view| edit.apply(&mut view.slot));
+        let is_player = self.presence.user(user).view.slot.is_player;
+        self.update_lobby(id, |view| {
+            if !is_player {
+                view.players.retain(|&player| player != user);
+            } else if view.host_id() != Some(user) && !view.players.contains(&user) {
+                view.players.push(user);
+            }
+        });
+        has_changed
+    }
+
+    /// Tells the lobby, and everyone, if `change` changes anything.
+    fn update_lobby(&mut self, id: LobbyId, change: impl FnOnce(&mut LobbyView)) {
+        let lobby = self.lobbies.get(id);
+        let mut after = LobbyView::clone(&lobby.view);
+        change(&mut after);
+        if after == *lobby.view {
+            return;
+        }
+        after.revision += 1;
+        let after = Arc::new(after);
+        let before = std::mem::replace(&mut lobby.view, after.clone());
+        if before.settings != after.settings {
+            self.announce(Announcement::LobbyChanged(after.clone()));
+        }
+        self.push(Vec::from_iter(after.audience()), Push::LobbyChanged { before, after });
+    }
+}

@@ -1,0 +1,156 @@
+//! From the domain's reply to the command's direct one.
+
+use super::frame::encode;
+use super::messages::{self, Failure, Success};
+use super::orders::Sieve;
+use super::types::{Room, Token};
+use crate::domain::{LobbyEntry, Refusal, Reply};
+
+/// The command that is being answered.
+#[derive(Debug)]
+pub struct Pending {
+    pub command: &'static str,
+    pub message_id: Option<String>,
+    pub sieve: Option<Sieve>,
+}
+
+pub fn joined(entry: &LobbyEntry) -> messages::Joined {
+    messages::Joined {
+        lobby: (&*entry.lobby).into(),
+        shared_secret: entry.secret.text().to_owned(),
+    }
+}
+
+impl Pending {
+    pub fn fail(&self, reason: String) -> Vec<u8> {
+        encode(&Failure { command: self.command, reason }, self.message_id.as_deref())
+    }
+
+    pub fn answer(&self, result: Result<Reply, Refusal>) -> Vec<u8> {
+        let id = self.message_id.as_deref();
+        let reply = match result {
+            Ok(reply) => self.sift(reply),
+            Err(refusal) => return self.fail(reason(self.command, &refusal)),
+        };
+        match (self.command, reply) {
+            (_, Reply::Registered(person)) => {
+                encode(&messages::Registered { user: (&*person).into() }, id)
+            }
+            (_, Reply::LoggedIn(user)) => {
+                encode(&messages::LoggedIn { user: (&*user.person).into() }, id)
+            }
+            (_, Reply::Token { owner, token }) => {
+                let token = Token {
+                    user_id: owner.uuid,
+                    identifier_code: token.code.text().to_owned(),
+                    renewal_code: token.renewal.text().to_owned(),
+                    expires_at: token.expires_at.to_string(),
+                };
+                encode(&messages::Issued { token }, id)
+            }
+            ("connections/whoami", Reply::User(user)) => encode(
+                &messages::YouAre { user: (&*user.person).into(), client: (&*user).into() },
+                id,
+            ),
+            // No match is rated, so nobody has a rating.
+            ("matchmaking/get_ratings", Reply::People(people)) => match people.first() {
+                Some(person) => {
+                    encode(&messages::Ratings { user_id: person.uuid, ratings: Vec::new() }, id)
+                }
+                None => self.answer(Err(Refusal::NoUser)),
+            },
+            (_, Reply::People(people)) => encode(
+                &messages::UserList {
+                    users: people.iter().map(|person| (&**person).into()).collect(),
+                },
+                id,
+            ),
+            ("account/get_settings", Reply::Settings(settings)) => {
+                encode(&messages::Settings { settings }, id)
+            }
+            (_, Reply::Relationships(lists)) => encode(&messages::Relationships::from(&lists), id),
+            (_, Reply::Rooms(rooms)) => {
+                let rooms = rooms
+                    .into_iter()
+                    .map(|(name, member_count)| Room { name: name.to_string(), member_count });
+                encode(&messages::RoomList { rooms: rooms.collect() }, id)
+            }
+            (_, Reply::Party(party)) => {
+                encode(&messages::PartyCreated { party: (&party).into() }, id)
+            }
+            (_, Reply::Lobbies(lobbies)) => encode(
+                &messages::LobbyList {
+                    lobbies: lobbies.iter().map(|lobby| (&**lobby).into()).collect(),
+                },
+                id,
+            ),
+            ("lobby/open", Reply::Lobby(entry)) => {
+                encode(&messages::Opened { lobby_id: entry.lobby.id.0 }, id)
+            }
+            (_, Reply::Lobby(entry)) => encode(&joined(&entry), id),
+            (_, Reply::Queues(queues)) => {
+                encode(&messages::QueueList { queues: queues.iter().map(Into::into).collect() }, id)
+            }
+            ("matchmaking/get_queue", Reply::Queue(queue)) => {
+                encode(&messages::QueueInfo { queue: (&queue).into() }, id)
+            }
+            (command, _) => encode(&Success { command }, id),
+        }
+    }
+
+    fn sift(&self, mut reply: Reply) -> Reply {
+        match (&self.sieve, &mut reply) {
+            (Some(Sieve::Users { name, limit }), Reply::People(people)) => {
+                people.retain(|person| name.as_ref().is_none_or(|name| *name == person.name));
+                people.truncate(*limit);
+            }
+            (Some(Sieve::SettingKeys(keys)), Reply::Settings(settings)) => {
+                *settings = keys.iter().filter_map(|key| settings.remove_entry(key)).collect();
+            }
+            _ => {}
+        }
+        reply
+    }
+}
+
+/// Clients match on these words, which differ from command to command.
+fn reason(command: &str, refusal: &Refusal) -> String {
+    const DETAILS: &str = "There was an error changing your details";
+    const PASSWORD: &str = "There was an error changing your password";
+    let words = match (command, refusal) {
+        ("account/register", Refusal::Invalid(_)) => {
+            return format!("There was an error registering: {refusal}");
+        }
+        ("account/update", Refusal::WrongPassword) => {
+            return format!("{DETAILS}: password_confirmation: Incorrect password");
+        }
+        ("account/update" | "lobby/send_message", Refusal::Invalid(_)) => {
+            return format!("{DETAILS}: {refusal}");
+        }
+        ("account/change_password", Refusal::WrongPassword) => {
+            return format!("{PASSWORD}: existing: Incorrect password");
+        }
+        ("account/change_password", Refusal::Invalid(_)) => {
+            return format!("{PASSWORD}: {refusal}");
+        }
+        (
+            "auth/get_token" | "enfys/login",
+            Refusal::NoUser | Refusal::NameCase(_) | Refusal::WrongPassword,
+        ) => "Bad authentication",
+        ("auth/renew", Refusal::BadToken) => "No token",
+        ("connections/whoami", Refusal::NotLoggedIn) => "You are not logged in",
+        ("lobby/join", Refusal::AlreadyAMember) => "Already an existing member",
+        ("lobby/join", Refusal::WrongPassword) => "Incorrect password",
+        ("lobby/leave" | "lobby/send_message", Refusal::NotInLobby) => "Not in a lobby",
+        ("events/match" | "events/host_match", Refusal::NoOngoingMatch) => {
+            "Must be in an ongoing match"
+        }
+        ("events/host_match", Refusal::NotHost) => "Must be the host of the lobby",
+        (_, Refusal::Storage | Refusal::TooLarge) if command.starts_with("events/") => {
+            "Error storing event"
+        }
+        (_, Refusal::NoUser) => "No user by that ID",
+        _ => return refusal.to_string(),
+    };
+    words.to_owned()
+}

@@ -1,0 +1,118 @@
+use std::time::Duration;
+
+use super::answers::Pending;
+use super::frame::{Parsed, Parser, encode};
+use super::orders::{self, Order};
+use super::{messages, pushes};
+use crate::domain::{ConnectionId, Push, Refusal, Reply};
+use crate::protocols::front::Context;
+use crate::protocols::lines::{self, Clients, Dialect, Farewell};
+use crate::protocols::room_address::RoomAddress;
+
+type Session = Option<Box<Pending>>;
+type Client = lines::Client<Session>;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub node_name: String,
+    pub grace: Duration,
+    pub allows_load_test_logins: bool,
+    pub room_address: RoomAddress,
+}
+
+pub struct Angen {
+    settings: Settings,
+    parser: Parser,
+}
+
+impl Angen {
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, parser: Parser::default() }
+    }
+}
+
+fn write(context: &mut Context, client: &Client, frame: &[u8]) {
+    context.io.streams.write(client.link.stream, &[frame]);
+}
+
+fn write_error(context: &mut Context, client: &Client, reason: String, message_id: Option<&str>) {
+    write(context, client, &encode(&messages::Error { reason }, message_id));
+}
+
+impl Dialect for Angen {
+    type Session = Session;
+
+    fn greet(&mut self, _: &mut Context, _: &mut Client) {}
+
+    fn line(&mut self, context: &mut Context, client: &mut Client, line: &[u8]) {
+        let Parsed { message_id, request } = self.parser.parse(line);
+        let (command, request) = match request {
+            Ok(request) => request,
+            Err(reason) => return write_error(context, client, reason, message_id.as_deref()),
+        };
+        let pending = Pending { command, message_id, sieve: None };
+        let id = pending.message_id.as_deref();
+        let (command, sieve) =
+            match orders::translate(request, client.link.user_id(), &self.settings) {
+                Order::Ask(command) => (command, None),
+                Order::AskAndSift(command, sieve) => (command, Some(sieve)),
+                Order::Fail(reason) => return write(context, client, &pending.fail(reason)),
+                Order::Pong => return write(context, client, &encode(&messages::Pong {}, id)),
+                Order::ListNodes => {
+                    let nodes = vec![self.settings.node_name.clone()];
+                    return write(context, client, &encode(&messages::Nodes { nodes }, id));
+                }
+                Order::Disconnect => {
+                    write(context, client, &pending.answer(Ok(Reply::Done)));
+                    return client.link.close(context, true);
+                }
+            };
+        client.session = Some(Box::new(Pending { sieve, ..pending }));
+        client.link.submit(command);
+    }
+
+    fn flood(&mut self, context: &mut Context, client: &mut Client, line: &[u8]) {
+        let message_id = self.parser.parse(line).message_id;
+        write_error(context, client, "Rate limit exceeded".to_owned(), message_id.as_deref());
+    }
+
+    fn part(&mut self, context: &mut Context, client: &mut Client, why: Farewell) {
+        // A client that revokes its tokens has had its success, and expects the close.
+        if why != Farewell::Revoked {
+            write_error(context, client, why.to_string(), None);
+        }
+    }
+
+    fn reply(
+        &mut self,
+        context: &mut Context,
+        client: &mut Client,
+        result: Result<Reply, Refusal>,
+    ) {
+        if let Some(pending) = client.session.take() {
+            write(context, client, &pending.answer(result));
+        }
+    }
+
+    fn push(
+        &mut self,
+        context: &mut Context,
+        clients: &mut Clients<Session>,
+        to: &[ConnectionId],
+        push: &Push,
+    ) {
+        let frame = pushes::render(push);
+        for &id in to {
+            let Some(client) = clients.get(id) else { continue };
+            match (push, &frame) {
+                (Push::MemberLeft { user, .. }, _) if client.link.user_id() == Some(user.id) => {}
+                (Push::RoomTicket(ticket), _) => {
+                    let address = self.settings.room_address.seen_from(client.link.local_address);
+                    write(context, client, &pushes::room_ticket(ticket, &address));
+                }
+                (_, Some(frame)) => write(context, client, frame),
+                (_, None) => {}
+            }
+        }
+    }
+}

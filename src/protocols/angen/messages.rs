@@ -1,0 +1,105 @@
+//! Every message, by its name on the wire. Encoding and the schema both come from this list.
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Serialize;
+use uuid::Uuid;
+
+use super::types::{
+    ChatMessage, Client, DirectMessage, Lobby, LobbySummary, MatchMessage, Party, Queue, Room,
+    Token, User, uuids,
+};
+use crate::domain::{self, Json};
+
+macro_rules! messages {
+    ($($name:literal => $kind:ident { $($(#[$meta:meta])* $field:ident: $type:ty),* $(,)? })*) => {
+        $(
+            #[derive(Serialize, JsonSchema)]
+            pub struct $kind { $($(#[$meta])* pub $field: $type),* }
+
+            impl Body for $kind {
+                const NAME: &str = $name;
+            }
+        )*
+
+        pub fn schemas(generator: &mut SchemaGenerator) -> Vec<(&'static str, Schema)> {
+            vec![$(($name, $kind::json_schema(generator))),*]
+        }
+    };
+}
+
+pub trait Body: Serialize {
+    const NAME: &str;
+}
+
+messages! {
+    "system/success" => Success { command: &'static str }
+    "system/failure" => Failure { command: &'static str, reason: String }
+    "system/error" => Error { reason: String }
+    "system/pong" => Pong {}
+    "system/nodes" => Nodes { nodes: Vec<String> }
+
+    "account/registered" => Registered { user: User }
+    "account/user_list" => UserList { users: Vec<User> }
+    "account/settings" => Settings { settings: Json }
+    "auth/token" => Issued { token: Token }
+    "auth/logged_in" => LoggedIn { user: User }
+    "connections/youare" => YouAre { user: User, client: Client }
+    "connections/client_updated" => ClientUpdated {
+        user_id: Uuid,
+        /// The keys of the Client that changed.
+        changes: Json,
+        reason: &'static str,
+    }
+
+    "lobby/opened" => Opened { lobby_id: Uuid }
+    "lobby/list" => LobbyList { lobbies: Vec<LobbySummary> }
+    "lobby/joined" => Joined { lobby: Lobby, shared_secret: String }
+    "lobby/updated" => LobbyUpdated {
+        /// The keys of the Lobby that changed.
+        changes: Json,
+    }
+    "lobby/user_joined" => UserJoined {
+        lobby_id: Uuid,
+        client: Client,
+        /// In the host's copy only.
+        #[serde(skip_serializing_if = "Option::is_none")] shared_secret: Option<String>,
+    }
+    "lobby/user_left" => UserLeft { lobby_id: Uuid, user_id: Uuid }
+    "lobby/closed" => Closed { lobby_id: Uuid }
+    "lobby/match_start" => MatchStart { lobby_id: Uuid, match_id: Uuid }
+    "lobby/match_end" => MatchEnd { lobby_id: Uuid, match_id: Uuid }
+    "lobby/message_received" => SaidInLobby { lobby_id: Uuid, message: MatchMessage }
+
+    "communication/received_direct_message" => SaidDirectly { message: DirectMessage }
+    "communication/room_list" => RoomList { rooms: Vec<Room> }
+    "communication/received_room_message" => SaidInRoom { room: String, message: ChatMessage }
+
+    "matchmaking/queue_list" => QueueList { queues: Vec<Queue> }
+    "matchmaking/queue_info" => QueueInfo { queue: Queue }
+    "matchmaking/match_found" => MatchFound { queue_id: Uuid, timeout_seconds: u64 }
+    "matchmaking/match_cancelled" => MatchCancelled { queue_id: Uuid }
+    "matchmaking/removed" => Removed { queue_ids: Vec<Uuid>, reason: &'static str }
+    "matchmaking/ratings" => Ratings { user_id: Uuid, ratings: Vec<Json> }
+
+    "party/created" => PartyCreated { party: Party }
+    "party/updated" => PartyUpdated { party: Party }
+    "party/message_received" => SaidInParty { party_id: Uuid, message: ChatMessage }
+
+    "social/relationships" => Relationships {
+        friends: Vec<Uuid>,
+        incoming: Vec<Uuid>,
+        outgoing: Vec<Uuid>,
+        ignored: Vec<Uuid>,
+    }
+}
+
+impl From<&domain::Relationships> for Relationships {
+    fn from(lists: &domain::Relationships) -> Self {
+        Self {
+            friends: uuids(&lists.friends),
+            incoming: uuids(&lists.incoming),
+            outgoing: uuids(&lists.outgoing),
+            ignored: uuids(&lists.ignored),
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! The Angen JSON protocol. See `docs/angen.md`.
+
+mod answers;
+mod commands;
+mod dialect;
+mod frame;
+mod messages;
+mod orders;
+mod pushes;
+mod schema;
+mod types;
+
+pub use dialect::{Angen, Settings};
+pub use schema::schema;

@@ -1,0 +1,295 @@
+//! From a command on the wire to one for the domain.
+
+use uuid::Uuid;
+
+use super::commands::{self, QueueName, Request};
+use super::dialect::Settings;
+use super::types::queue_id;
+use crate::domain::{
+    AccountCommand, ChatCommand, ClientInfo, Command, Credential, EventSource, Game, Gesture,
+    LobbyCommand, LobbyEdit, LobbyFilter, LobbyId, LobbySettings, MatchResult, PartyCommand,
+    PartyId, Password, QueueId, QueueKey, Refusal, Secret, SlotEdit, StatusEdit, TelemetryEvent,
+    UserId, UserKey,
+};
+
+const LIMIT_DEFAULT: i64 = 50;
+
+pub enum Order {
+    Ask(Command),
+    /// The reply is to be narrowed before it is sent.
+    AskAndSift(Command, Sieve),
+    Fail(String),
+    Pong,
+    ListNodes,
+    Disconnect,
+}
+
+#[derive(Debug)]
+pub enum Sieve {
+    Users { name: Option<String>, limit: usize },
+    SettingKeys(Vec<String>),
+}
+
+/// Text that is no id names nothing, as the nil UUID does.
+fn uuid(text: &str) -> Uuid {
+    text.parse().unwrap_or_default()
+}
+
+fn user(text: &str) -> UserKey {
+    UserKey::Uuid(uuid(text))
+}
+
+fn queue(name: QueueName) -> QueueKey {
+    match name {
+        QueueName::Number(number) => QueueKey::Id(QueueId(number)),
+        QueueName::Text(text) => {
+            let id = queue_id(uuid(&text)).or(text.parse().ok().map(QueueId));
+            id.map_or(QueueKey::Name(text), QueueKey::Id)
+        }
+    }
+}
+
+fn limit(given: Option<i64>) -> usize {
+    given.unwrap_or(LIMIT_DEFAULT).try_into().unwrap_or(0)
+}
+
+pub fn translate(request: Request, caller: Option<UserId>, settings: &Settings) -> Order {
+    let plain = |text: String| Password::from_plain(&text);
+    let log_in = |credential, name| {
+        let client =
+            ClientInfo { name, game: Game::Angen, is_exclusive: false, grace: settings.grace };
+        Command::LogIn { credential, client }
+    };
+    let event = |name, details, source| Command::Record(TelemetryEvent { name, details, source });
+    Order::Ask(match request {
+        Request::Ping(_) => return Order::Pong,
+        Request::Nodes(_) => return Order::ListNodes,
+        Request::IntegrationData(_) => return Order::Fail("Integration not active".to_owned()),
+        Request::Disconnect(_) => return Order::Disconnect,
+
+        Request::Register(body) => Command::Register {
+            name: body.name,
+            email: Some(body.email),
+            password: plain(body.password),
+        },
+        Request::GetToken(body) => {
+            let key = body
+                .email
+                .map(UserKey::Email)
+                .or(body.id.as_deref().map(user))
+                .or(body.name.map(UserKey::Name));
+            Command::IssueToken {
+                user: key.unwrap_or(user("")),
+                password: plain(body.password),
+                agent: body.user_agent,
+            }
+        }
+        Request::LogIn(body) => log_in(Credential::Token(Secret::new(body.token)), body.user_agent),
+        Request::Renew(body) => Command::RenewToken {
+            code: Secret::new(body.identifier_code),
+            renewal: Secret::new(body.renewal_code),
+        },
+        Request::LoadTestLogIn(_) if !settings.allows_load_test_logins => {
+            return Order::Fail("Not enabled".to_owned());
+        }
+        Request::LoadTestLogIn(body) => log_in(Credential::NameOnly(body.name), "enfys".to_owned()),
+        Request::UpdateAccount(commands::UpdateAccount { password, name, email }) => {
+            Command::Account(AccountCommand::Update { password: plain(password), name, email })
+        }
+        Request::ChangePassword(body) => Command::Account(AccountCommand::ChangePassword {
+            current: plain(body.current_password),
+            new: plain(body.new_password),
+        }),
+        Request::RevokeTokens(_) => Command::Account(AccountCommand::RevokeTokens),
+        Request::UserQuery(_) if caller.is_none() => {
+            return Order::Fail(Refusal::NotLoggedIn.to_string());
+        }
+        Request::UserQuery(body) => return query_users(body),
+        Request::GetSettings(commands::GetSettings { keys: None }) => {
+            Command::Account(AccountCommand::GetSettings)
+        }
+        Request::GetSettings(commands::GetSettings { keys: Some(keys) }) => {
+            return Order::AskAndSift(
+                Command::Account(AccountCommand::GetSettings),
+                Sieve::SettingKeys(keys),
+            );
+        }
+        Request::PutSettings(body) => {
+            Command::Account(AccountCommand::MergeSettings(body.settings))
+        }
+
+        Request::WhoAmI(_) => Command::WhoAmI,
+        Request::UpdateClient(commands::UpdateClient { afk, in_game, ready, sync }) => {
+            Command::SetStatus(StatusEdit {
+                is_away: afk,
+                is_in_game: in_game,
+                is_ready: ready,
+                downloads: sync,
+            })
+        }
+
+        Request::OpenLobby(commands::OpenLobby { name }) => {
+            let settings =
+                LobbySettings { name, is_public: true, is_rated: true, ..LobbySettings::default() };
+            Command::Lobby(LobbyCommand::Open(Box::new(settings)))
+        }
+        Request::ChangeLobby(body) => {
+            Command::Lobby(LobbyCommand::Edit(Box::new(lobby_edit(body))))
+        }
+        Request::CloseLobby(_) => Command::Lobby(LobbyCommand::Close),
+        Request::StartMatch(_) => Command::Lobby(LobbyCommand::StartMatch),
+        Request::EndMatch(commands::EndMatch { winning_team, ended_normally, players }) => {
+            let leavers = players.iter().filter_map(|(id, about)| {
+                Some((id.parse().ok()?, about["left_after_seconds"].as_i64()?))
+            });
+            Command::Lobby(LobbyCommand::EndMatch(MatchResult {
+                winning_team,
+                ended_normally,
+                leavers: leavers.collect(),
+            }))
+        }
+        Request::QueryLobbies(body) => Command::Lobby(LobbyCommand::Query {
+            filter: Box::new(lobby_filter(body.filters)),
+            limit: limit(body.limit),
+        }),
+        Request::JoinLobby(body) => {
+            let (id, password) = (LobbyId(uuid(&body.id)), body.password.map(Secret::new));
+            Command::Lobby(LobbyCommand::Join {
+                number: id.number(),
+                id: Some(id),
+                password,
+                secret: None,
+            })
+        }
+        Request::LeaveLobby(_) => Command::Lobby(LobbyCommand::Leave),
+        Request::UpdateSlot(body) => Command::Lobby(LobbyCommand::SetOwnSlot(SlotEdit {
+            is_player: body.player,
+            number: body.player_number,
+            team: body.team_number,
+            colour: body.player_colour,
+            ..SlotEdit::default()
+        })),
+
+        Request::SayInLobby(body) => Command::Chat(ChatCommand::SayInLobby {
+            text: body.content,
+            is_action: false,
+            only_to: None,
+        }),
+        Request::SayTo(body) => Command::Chat(ChatCommand::SayTo {
+            user: user(&body.to_id),
+            text: body.content,
+            is_action: false,
+        }),
+        Request::SayInRoom(body) => Command::Chat(ChatCommand::SayInRoom {
+            room: body.room,
+            text: body.content,
+            is_action: false,
+        }),
+        Request::SayInParty(body) => Command::Chat(ChatCommand::SayInParty { text: body.content }),
+        Request::ListRooms(_) => Command::Chat(ChatCommand::ListRooms),
+        Request::JoinRoom(body) => Command::Chat(ChatCommand::JoinRoom(body.room)),
+        Request::LeaveRoom(body) => Command::Chat(ChatCommand::LeaveRoom(body.room)),
+
+        Request::AnonymousEvent(body) => {
+            event(body.event, body.details, EventSource::Anonymous(body.hash_id))
+        }
+        Request::ClientEvent(body) => event(body.event, body.details, EventSource::Client),
+        Request::MatchEvent(body) => event(
+            body.event,
+            body.details,
+            EventSource::Match { seconds: body.game_seconds, about: None },
+        ),
+        Request::HostMatchEvent(body) => event(
+            body.event,
+            body.details,
+            EventSource::Match { seconds: body.game_seconds, about: Some(user(&body.user_id)) },
+        ),
+
+        Request::ListQueues(_) => Command::ListQueues,
+        Request::GetQueue(body) => Command::DescribeQueue(queue(body.queue_id)),
+        Request::JoinQueue(body) => Command::JoinQueue(queue(body.queue_id)),
+        Request::LeaveQueue(body) => Command::LeaveQueue(body.queue_id.map(queue)),
+        Request::AcceptMatch(_) => Command::AcceptMatch,
+        Request::DeclineMatch(_) => Command::DeclineMatch,
+        Request::RejoinMatch(_) => Command::RejoinMatch,
+        Request::GetRatings(body) => {
+            let key = body.user_id.as_deref().map(user).or(caller.map(UserKey::Id));
+            Command::Account(AccountCommand::FindPeople(key.into_iter().collect()))
+        }
+
+        Request::CreateParty(_) => Command::Party(PartyCommand::Create),
+        Request::Invite(body) => Command::Party(PartyCommand::Invite(user(&body.user_id))),
+        Request::CancelInvite(body) => {
+            Command::Party(PartyCommand::CancelInvitation(user(&body.user_id)))
+        }
+        Request::Kick(body) => Command::Party(PartyCommand::Kick(user(&body.user_id))),
+        Request::AcceptInvite(body) => {
+            Command::Party(PartyCommand::Accept(PartyId(uuid(&body.party_id))))
+        }
+        Request::DeclineInvite(body) => {
+            Command::Party(PartyCommand::Decline(PartyId(uuid(&body.party_id))))
+        }
+        Request::LeaveParty(_) => Command::Party(PartyCommand::Leave),
+
+        Request::RequestFriend(body) => Command::Relate(user(&body.user_id), Gesture::Request),
+        Request::AcceptFriend(body) => Command::Relate(user(&body.user_id), Gesture::Accept),
+        Request::RejectFriend(body) => Command::Relate(user(&body.user_id), Gesture::Decline),
+        Request::RemoveFriend(body) => Command::Relate(user(&body.user_id), Gesture::Unfriend),
+        Request::Ignore(body) => Command::Relate(user(&body.user_id), Gesture::Ignore),
+        Request::Unignore(body) => Command::Relate(user(&body.user_id), Gesture::Unignore),
+        Request::ListRelationships(_) => Command::ListRelationships,
+    })
+}
+
+fn query_users(query: commands::UserQuery) -> Order {
+    let commands::UserFilters { id, name } = query.filters;
+    let keys = match (id, &name) {
+        (Some(ids), _) => {
+            let mut seen = std::collections::HashSet::new();
+            ids.iter().map(|id| uuid(id)).filter(|&id| seen.insert(id)).map(UserKey::Uuid).collect()
+        }
+        (None, Some(name)) => vec![UserKey::Name(name.clone())],
+        (None, None) => return Order::Fail("Must provide at least 1 filter".to_owned()),
+    };
+    Order::AskAndSift(
+        Command::Account(AccountCommand::FindPeople(keys)),
+        Sieve::Users { name, limit: limit(query.limit) },
+    )
+}
+
+fn lobby_edit(body: commands::ChangeLobby) -> LobbyEdit {
+    LobbyEdit {
+        name: body.name,
+        tags: body.tags,
+        host_data: body.host_data,
+        options: body.settings,
+        password: body
+            .password
+            .map(|password| password.filter(|text| !text.is_empty()).map(Secret::new)),
+        is_locked: body.locked,
+        is_public: body.public,
+        is_rated: body.rated,
+        match_type: body.match_type,
+        game_name: body.game_name,
+        game_version: body.game_version,
+        ..LobbyEdit::default()
+    }
+}
+
+fn lobby_filter(filters: commands::LobbyFilters) -> LobbyFilter {
+    LobbyFilter {
+        is_playing: filters.match_ongoing,
+        has_password: filters.passworded,
+        is_locked: filters.locked,
+        is_public: filters.public,
+        is_rated: filters.rated,
+        game_name: filters.game_name,
+        game_version: filters.game_version,
+        match_types: filters.match_type,
+        all_tags: filters.require_all_tags,
+        any_tags: filters.require_any_tags,
+        no_tags: filters.exclude_tags,
+        players_min: filters.min_player_count,
+        players_max: filters.max_player_count,
+    }
+}

@@ -1,0 +1,106 @@
+//! From the domain's pushes to frames.
+
+use serde_json::json;
+
+use super::answers;
+use super::frame::encode;
+use super::messages::{self, Body};
+use super::types::{Client, DirectMessage, Lobby, MatchMessage, changes, queue_uuid};
+use crate::domain::{Cause, Channel, Game, Message, Push, QueueExit, RoomTicket, UserView};
+
+fn frame(message: impl Body) -> Vec<u8> {
+    encode(&message, None)
+}
+
+/// The same for every receiver. `None` for what this protocol does not show.
+pub fn render(push: &Push) -> Option<Vec<u8>> {
+    Some(match push {
+        Push::UserChanged { before, after, cause } => frame(messages::ClientUpdated {
+            user_id: after.person.uuid,
+            changes: changes(Client::from(&**before), Client::from(&**after)),
+            reason: reason(*cause, before),
+        }),
+        Push::Related { lists, .. } => frame(messages::Relationships::from(&**lists)),
+        Push::Said { channel, message } => said(channel, message),
+        Push::PartyChanged { party, .. } => frame(messages::PartyUpdated { party: party.into() }),
+        // A relay match's lobby comes with its ticket.
+        Push::LobbyEntered { entry, was_asked: false } if entry.lobby.game == Game::Angen => {
+            frame(answers::joined(entry))
+        }
+        Push::LobbyChanged { before, after } => frame(messages::LobbyUpdated {
+            changes: changes(Lobby::from(&**before), Lobby::from(&**after)),
+        }),
+        Push::LobbyClosed(lobby) => frame(messages::Closed { lobby_id: lobby.0 }),
+        Push::MemberJoined { lobby, user, secret } => frame(messages::UserJoined {
+            lobby_id: lobby.0,
+            client: (&**user).into(),
+            shared_secret: secret.as_ref().map(|secret| secret.text().to_owned()),
+        }),
+        Push::MemberLeft { lobby, user } => {
+            frame(messages::UserLeft { lobby_id: lobby.0, user_id: user.uuid })
+        }
+        Push::MatchStarted { lobby, match_id } => {
+            frame(messages::MatchStart { lobby_id: lobby.0, match_id: match_id.0 })
+        }
+        Push::MatchEnded { lobby, match_id } => {
+            frame(messages::MatchEnd { lobby_id: lobby.0, match_id: match_id.0 })
+        }
+        Push::MatchFound { queue, timeout } => frame(messages::MatchFound {
+            queue_id: queue_uuid(queue.id),
+            timeout_seconds: timeout.as_secs(),
+        }),
+        Push::MatchCancelled { queue } => {
+            frame(messages::MatchCancelled { queue_id: queue_uuid(queue.id) })
+        }
+        Push::QueuesLeft { left, reason, .. } => frame(messages::Removed {
+            queue_ids: left.iter().map(|queue| queue_uuid(queue.id)).collect(),
+            reason: if *reason == QueueExit::TimedOut { "timeout" } else { "party_changed" },
+        }),
+        _ => return None,
+    })
+}
+
+/// The server is this lobby's host, so the room goes where a host says how to connect.
+pub fn room_ticket(ticket: &RoomTicket, address: &str) -> Vec<u8> {
+    let mut lobby = Lobby::from(&*ticket.lobby);
+    let room = json!({
+        "address": address,
+        "ticket": ticket.key.text(),
+        "seat": ticket.seat,
+        "seats": ticket.seat_count,
+        "team": ticket.team,
+        "expires_at": ticket.expires_at.to_string(),
+    });
+    lobby.host_data.insert("room".to_owned(), room);
+    frame(messages::Joined { lobby, shared_secret: ticket.key.text() })
+}
+
+fn said(channel: &Channel, message: &Message) -> Vec<u8> {
+    let message = message.into();
+    match channel {
+        Channel::Room(room) => frame(messages::SaidInRoom { room: room.to_string(), message }),
+        Channel::Party(party) => frame(messages::SaidInParty { party_id: party.0, message }),
+        Channel::Lobby(lobby, match_id) => frame(messages::SaidInLobby {
+            lobby_id: lobby.0,
+            message: MatchMessage { message, match_id: match_id.0 },
+        }),
+        Channel::Direct(to) => frame(messages::SaidDirectly {
+            message: DirectMessage { message, to_id: to.uuid, delivered: false, read: false },
+        }),
+    }
+}
+
+fn reason(cause: Cause, before: &UserView) -> &'static str {
+    match cause {
+        Cause::Own => "self_update",
+        Cause::Host => "host_update",
+        Cause::Server => "server_update",
+        Cause::Connection => "connection_changed",
+        Cause::Party => "party_changed",
+        Cause::OpenedLobby => "opened lobby",
+        Cause::JoinedLobby => "joined_lobby",
+        Cause::LeftLobby => "left_lobby",
+        Cause::LobbyClosed if before.is_host => "closed lobby",
+        Cause::LobbyClosed => "lobby closed",
+    }
+}

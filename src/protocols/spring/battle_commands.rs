@@ -1,0 +1,189 @@
+//! What clients say about battles. Outside a battle, or from a member, most of it is ignored.
+
+use super::line::{Line, Words};
+use super::session::{Handled, Malformed, Talk};
+use super::text::Sentence;
+use super::{battle_lines, battle_status};
+use crate::domain::{
+    Ai, Command, EngineSetup, LobbyCommand, LobbyEdit, LobbySettings, Refusal, Reply, Secret,
+    SetupEdit, SlotEdit, UserId,
+};
+
+const HANDICAP_MAX: u8 = 100;
+
+pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
+    let words = &mut Words(line.arguments);
+    let order = match line.command {
+        "OPENBATTLE" => return Some(open(talk, words)),
+        "JOINBATTLE" => return Some(join(talk, line.arguments)),
+        "MYBATTLESTATUS" => return Some(set_own_status(talk, words)),
+        "LEAVEBATTLE" => Ok(Some(LobbyCommand::Leave)),
+        "UPDATEBATTLEINFO" => update_info(words).map(Some),
+        "JOINBATTLEACCEPT" | "JOINBATTLEDENY" | "KICKFROMBATTLE" | "FORCETEAMNO"
+        | "FORCEALLYNO" | "FORCETEAMCOLOR" | "HANDICAP" | "FORCESPECTATORMODE" => {
+            words.word().and_then(|name| {
+                let member = talk.spring.roster.find(name);
+                let order = about_member(line.command, member.unwrap_or(UserId::MAX), words)?;
+                Ok(member.map(|_| order))
+            })
+        }
+        other => {
+            setup_edit(other, words).transpose()?.map(|edit| Some(LobbyCommand::EditSetup(edit)))
+        }
+    };
+    Some(order.map(|order| {
+        // The lobby of a relay match is no battle, and these commands must not reach it.
+        if let Some(order) = order.filter(|_| talk.battle().is_some()) {
+            talk.order(Command::Lobby(order));
+        }
+    }))
+}
+
+/// Clients write "no password" in several ways.
+fn password(word: &str) -> Option<Secret> {
+    (!["", "*", "empty"].contains(&word)).then(|| Secret::new(word))
+}
+
+fn open(talk: &mut Talk, words: &mut Words) -> Handled {
+    let (kind, _nat, password) = (words.number::<u8>()?, words.word()?, password(words.word()?));
+    let (port, players_max, game_hash) = (words.number()?, words.number()?, words.number()?);
+    let (rank_min, map_hash) = (words.number()?, words.number()?);
+    let [name, version, map, title, game, ..] = Vec::from_iter(words.rest()?.split('\t'))[..]
+    else {
+        return Err(Malformed);
+    };
+    let engine = EngineSetup {
+        name: name.to_owned(),
+        version: version.to_owned(),
+        address: talk.client.link.address,
+        port,
+        is_replay: kind == 1,
+        players_max,
+        rank_min,
+        spectator_count: 0,
+        game_hash,
+        map_hash,
+    };
+    let settings = LobbySettings {
+        name: title.to_owned(),
+        password,
+        is_public: true,
+        vets_joins: talk.client.session.vets_joins,
+        game_name: Some(game.to_owned()),
+        map: Some(map.to_owned()),
+        engine: Some(engine),
+        ..LobbySettings::default()
+    };
+    if talk.spring.settings.only_bots_host && !talk.client.link.is_bot() {
+        talk.say(format_args!("OPENBATTLEFAILED Not a bot"));
+        return Ok(());
+    }
+    talk.client.session.join_tag = talk.client.session.tag;
+    talk.ask(Command::Lobby(LobbyCommand::Open(Box::new(settings))), |talk, result| {
+        if let Err(refusal) = result {
+            talk.client.session.join_tag = None;
+            talk.say(format_args!(
+                "OPENBATTLEFAILED {}",
+                Sentence(&battle_lines::reason(&refusal))
+            ));
+        }
+    });
+    Ok(())
+}
+
+/// `id [password] [scriptPassword]`, where the password may be nothing between two spaces.
+fn join(talk: &mut Talk, arguments: &str) -> Handled {
+    let mut parts = arguments.split(' ');
+    let number = Words(parts.next().unwrap_or_default()).number()?;
+    let password = parts.next().and_then(password);
+    let secret = parts.find(|part| !part.is_empty()).map(Secret::new);
+    talk.client.session.join_tag = talk.client.session.tag;
+    talk.ask(
+        Command::Lobby(LobbyCommand::Join { number, id: None, password, secret }),
+        |talk, result| {
+            if let Err(refusal) = result {
+                battle_lines::say_join_failed(talk, &refusal);
+            }
+        },
+    );
+    Ok(())
+}
+
+fn set_own_status(talk: &mut Talk, words: &mut Words) -> Handled {
+    let edit = battle_status::decode(words.bits()?, words.number()?);
+    if talk.battle().is_some() {
+        talk.ask(
+            Command::Lobby(LobbyCommand::SetOwnSlot(edit)),
+            |talk, result: Result<Reply, Refusal>| {
+                if let (Ok(Reply::User(user)), Some(_)) = (result, talk.battle()) {
+                    talk.write(&battle_lines::status(&talk.spring.roster, &user));
+                }
+            },
+        );
+    }
+    Ok(())
+}
+
+fn update_info(words: &mut Words) -> Result<LobbyCommand, Malformed> {
+    Ok(LobbyCommand::Edit(Box::new(LobbyEdit {
+        spectator_count: Some(words.number()?),
+        is_locked: Some(words.number::<u8>()? != 0),
+        map_hash: Some(words.number()?),
+        map: Some(words.rest()?.to_owned()),
+        ..LobbyEdit::default()
+    })))
+}
+
+fn about_member(command: &str, user: UserId, words: &mut Words) -> Result<LobbyCommand, Malformed> {
+    let mut edit = SlotEdit::default();
+    match command {
+        "JOINBATTLEACCEPT" => return Ok(LobbyCommand::AnswerApplication { user, refusal: None }),
+        "JOINBATTLEDENY" => {
+            let refusal = Some(words.rest().unwrap_or("Denied by the host").to_owned());
+            return Ok(LobbyCommand::AnswerApplication { user, refusal });
+        }
+        "KICKFROMBATTLE" => return Ok(LobbyCommand::Kick(user)),
+        "FORCETEAMNO" => edit.number = Some(words.number::<u8>()?.into()),
+        "FORCEALLYNO" => edit.team = Some(words.number::<u8>()?.into()),
+        "FORCETEAMCOLOR" => edit.colour = Some(words.number::<i64>()?.to_string()),
+        "HANDICAP" => edit.handicap = Some(words.number::<u8>()?.min(HANDICAP_MAX)),
+        _ => edit.is_player = Some(false),
+    }
+    Ok(LobbyCommand::SetSlot(user, edit))
+}
+
+fn setup_edit(command: &str, words: &mut Words) -> Result<Option<SetupEdit>, Malformed> {
+    let list = |text: &str| Vec::from_iter(text.split_ascii_whitespace().map(str::to_owned));
+    Ok(Some(match command {
+        "SETSCRIPTTAGS" => {
+            let tags = words.rest()?.split('\t').filter_map(|tag| tag.split_once('='));
+            SetupEdit::SetTags(
+                tags.map(|(key, value)| (key.trim().to_lowercase(), value.to_owned())).collect(),
+            )
+        }
+        "REMOVESCRIPTTAGS" => SetupEdit::RemoveTags(list(&words.rest()?.to_lowercase())),
+        "ADDBOT" => SetupEdit::AddAi(Ai {
+            name: words.name()?,
+            // The home puts the sender here.
+            owner: UserId::MAX,
+            status: words.bits()? as i32,
+            colour: words.number()?,
+            library: words.rest()?.to_owned(),
+        }),
+        "UPDATEBOT" => SetupEdit::UpdateAi {
+            name: words.name()?,
+            status: words.bits()? as i32,
+            colour: words.number()?,
+        },
+        "REMOVEBOT" => SetupEdit::RemoveAi(words.name()?),
+        "ADDSTARTRECT" => SetupEdit::SetStartArea(
+            words.number()?,
+            [words.number()?, words.number()?, words.number()?, words.number()?],
+        ),
+        "REMOVESTARTRECT" => SetupEdit::RemoveStartArea(words.number()?),
+        "DISABLEUNITS" => SetupEdit::DisableUnits(list(words.rest()?)),
+        "ENABLEUNITS" => SetupEdit::EnableUnits(list(words.rest()?)),
+        "ENABLEALLUNITS" => SetupEdit::EnableAllUnits,
+        _ => return Ok(None),
+    }))
+}

@@ -1,0 +1,54 @@
+//! The server's TLS certificate: the operator's, or one made on first start.
+
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use anyhow::{Context, anyhow};
+
+use super::config::Config;
+use crate::engine::TlsIdentity;
+
+pub fn load(config: &Config, data_dir: &Path) -> anyhow::Result<TlsIdentity> {
+    let (chain, key) = match (&config.tls.certificate, &config.tls.key) {
+        (Some(chain), Some(key)) => (chain.clone(), key.clone()),
+        _ => (data_dir.join("certificate.pem"), data_dir.join("key.pem")),
+    };
+    if config.tls.certificate.is_none() && !chain.exists() {
+        let (chain_text, key_text) = self_signed(config)?;
+        // The certificate goes last: it is the sign that both are whole.
+        write_private(&key, &key_text)?;
+        write_private(&chain, &chain_text)?;
+        tracing::info!("made a self-signed certificate: {}", chain.display());
+    }
+    let read = |path: &Path| {
+        std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+    };
+    TlsIdentity::from_pem(&read(&chain)?, &read(&key)?).map_err(|problem| {
+        anyhow!("cannot use {} with {}: {problem}", chain.display(), key.display())
+    })
+}
+
+/// The certificate and its key, in PEM.
+pub fn self_signed(config: &Config) -> anyhow::Result<(String, String)> {
+    let mut names = Vec::from(["localhost", "127.0.0.1", "::1"].map(str::to_owned));
+    names.extend(config.public_address.as_ref().map(|address| address.host.clone()));
+    let made = rcgen::generate_simple_self_signed(names)?;
+    Ok((made.cert.pem(), made.signing_key.serialize_pem()))
+}
+
+fn write_private(path: &Path, text: &str) -> anyhow::Result<()> {
+    let write = || {
+        let draft = path.with_extension("tmp");
+        let mut file = std::fs::OpenOptions::new()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(&draft)?;
+        file.write_all(text.as_bytes())?;
+        file.sync_all()?;
+        std::fs::rename(draft, path)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,91 @@
+//! The TCP protocols, and the listeners that lead to each. A new protocol is registered here.
+
+use std::time::Instant;
+
+use super::config::Config;
+use crate::domain::MatchHost;
+use crate::engine::TlsIdentity;
+use crate::protocols::angen::{self, Angen};
+use crate::protocols::spring::{self, Spring};
+use crate::protocols::{Front, Gate, LineFront, LineLimits, RoomAddress};
+
+const SPRING: u8 = 0;
+const ANGEN: u8 = 1;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Listener {
+    pub name: &'static str,
+    pub port: u16,
+    pub front: u8,
+    /// From the first byte.
+    pub has_tls: bool,
+}
+
+/// In the order in which the shards number them.
+pub fn listeners(Config { ports, .. }: &Config) -> Vec<Listener> {
+    let all = [
+        ("spring", Some(ports.spring), SPRING, false),
+        ("spring_tls", Some(ports.spring_tls), SPRING, true),
+        ("angen", Some(ports.angen), ANGEN, true),
+        ("angen_plain", ports.angen_plain, ANGEN, false),
+    ];
+    let open = |(name, port, front, has_tls): (_, Option<u16>, _, _)| {
+        Some(Listener { name, port: port?, front, has_tls })
+    };
+    all.into_iter().filter_map(open).collect()
+}
+
+/// What the fronts of all shards share.
+#[derive(Clone, Debug)]
+pub struct Shared {
+    pub gate: Gate,
+    pub room_address: RoomAddress,
+    pub tls: TlsIdentity,
+}
+
+/// In the order of their numbers.
+pub fn build(config: &Config, shared: &Shared, shard: u16, now: Instant) -> Vec<Box<dyn Front>> {
+    let limits = |silence, lines_per_minute: std::num::NonZeroU32| LineLimits {
+        line_bytes: config.limits.line_bytes.get() as usize,
+        login_time: config.limits.login_seconds.duration(),
+        silence,
+        lines_per_minute: lines_per_minute.get(),
+    };
+    let spring = spring::Settings {
+        motd: config.spring.motd.clone(),
+        bare_queue_names: config.spring.bare_queue_names,
+        only_bots_host: config.spring.only_bots_host,
+        chat_characters: config.spring.chat_characters.get() as usize,
+        has_coordinator: config
+            .queues
+            .iter()
+            .any(|queue| queue.rules().host == MatchHost::Autohost),
+        room_address: shared.room_address.clone(),
+        tls: shared.tls.clone(),
+    };
+    let spring_limits =
+        limits(Some(config.spring.silence_seconds.duration()), config.spring.commands_per_minute);
+    let angen = angen::Settings {
+        node_name: config.node_name.clone(),
+        grace: config.angen.grace_seconds.duration(),
+        allows_load_test_logins: config.angen.load_test_logins,
+        room_address: shared.room_address.clone(),
+    };
+    let angen_limits = limits(None, config.angen.commands_per_minute);
+    vec![
+        Box::new(LineFront::new(
+            Spring::new(spring, now),
+            shared.gate.clone(),
+            spring_limits,
+            (shard, SPRING),
+            now,
+        )),
+        Box::new(LineFront::new(
+            Angen::new(angen),
+            shared.gate.clone(),
+            angen_limits,
+            (shard, ANGEN),
+            now,
+        )),
+    ]
+}

@@ -1,0 +1,75 @@
+//! Matches and telemetry.
+
+use std::time::Duration;
+
+use rusqlite::{Result, params};
+
+use super::Sql;
+use crate::domain::{MatchRecord, StoredEvent, UserId};
+
+impl Sql<'_> {
+    pub fn save_match(self, record: &MatchRecord) -> Result<()> {
+        let (number, result) =
+            (record.id.number(), record.end.as_ref().and_then(|end| end.result.as_ref()));
+        let saved = self.change(
+            "INSERT INTO matches (id, uuid, game, queue_id, host_id, name, map, match_type, is_rated,
+                 started_at, ended_at, winning_team, ended_normally)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+             ON CONFLICT (id) DO UPDATE SET ended_at = ?11, winning_team = ?12, ended_normally = ?13
+             WHERE ended_at IS NULL AND ?11 IS NOT NULL",
+            params![
+                number,
+                record.id.0,
+                record.game as u8,
+                record.queue.map(|queue| queue.0),
+                record.host.map(|host| host.0),
+                record.name,
+                record.map,
+                record.match_type,
+                record.is_rated,
+                record.started_at.0,
+                record.end.as_ref().map(|end| end.at.0),
+                result.map(|result| result.winning_team),
+                result.map(|result| result.ended_normally),
+            ],
+        )?;
+        for (user, uuid, team) in record.players.iter().filter(|_| saved > 0) {
+            let leaver =
+                result.and_then(|result| result.leavers.iter().find(|(leaver, _)| leaver == uuid));
+            self.run(
+                "INSERT OR REPLACE INTO match_players (match_id, user_id, team, left_after_seconds) VALUES (?, ?, ?, ?)",
+                (number, user.0, team, leaver.map(|(_, seconds)| seconds)),
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn play_time(self, user: UserId) -> Result<Duration> {
+        let sql = "SELECT coalesce(sum(ended_at - started_at), 0)
+                   FROM match_players JOIN matches ON id = match_id WHERE user_id = ?";
+        Ok(Duration::from_secs(self.number(sql, [user.0])?.max(0) as u64))
+    }
+
+    pub fn save_event(self, event: &StoredEvent) -> Result<()> {
+        let (match_id, seconds) = event.moment.map(|(id, seconds)| (id.number(), seconds)).unzip();
+        let details =
+            event.details.clone().map(|details| serde_json::Value::from(details).to_string());
+        self.run(
+            "INSERT INTO events (name, details, at, anonymous_id, user_id, match_id, match_seconds)
+             VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (
+                &event.name,
+                details,
+                event.at.0,
+                event.anonymous_id,
+                event.user.map(|user| user.0),
+                match_id,
+                seconds,
+            ),
+        )?;
+        self.run(
+            "DELETE FROM events WHERE id <= ?",
+            [self.0.last_insert_rowid() - StoredEvent::KEPT_MAX],
+        )
+    }
+}

@@ -1,0 +1,127 @@
+//! Opens the database, or refuses it without changing it.
+
+use std::fs::{File, OpenOptions, TryLockError};
+use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
+use rusqlite::{Connection, ErrorCode};
+
+use super::Store;
+
+/// The format's version is the number of these that have run. A released one never changes.
+const MIGRATIONS: &[&str] = &[include_str!("migrations/001.sql")];
+const APPLICATION_ID: i32 = i32::from_be_bytes(*b"MUST");
+const STATEMENTS_CACHED: usize = 64;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot use the database {}: {problem}", path.display())]
+pub struct OpenError {
+    path: PathBuf,
+    problem: Problem,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    #[error("another server holds it")]
+    Held,
+    #[error("it has format {0}, from a newer version; this one reads up to {known}", known = MIGRATIONS.len())]
+    Newer(i32),
+    #[error("it is corrupt ({0}); restore it from a backup")]
+    Corrupt(String),
+    #[error("it belongs to another program")]
+    Foreign,
+    #[error(transparent)]
+    File(#[from] std::io::Error),
+    #[error(transparent)]
+    Sql(rusqlite::Error),
+}
+
+impl From<rusqlite::Error> for Problem {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                Self::Corrupt(error.to_string())
+            }
+            _ => Self::Sql(error),
+        }
+    }
+}
+
+impl Store {
+    pub fn open(directory: &Path) -> Result<Self, OpenError> {
+        let path = directory.join("muster.db");
+        Self::open_file(&path).map_err(|problem| OpenError { path, problem })
+    }
+
+    /// For the simulation.
+    pub fn in_memory() -> rusqlite::Result<Self> {
+        Self::migrate(Connection::open_in_memory()?, 0, None)
+    }
+
+    fn open_file(path: &Path) -> Result<Self, Problem> {
+        // SQLite gives its other files the mode of this one.
+        let private = |path: &Path| {
+            OpenOptions::new()
+                .read(true)
+                .write(true)
+                .create(true)
+                .truncate(false)
+                .mode(0o600)
+                .open(path)
+        };
+        let lock = private(&path.with_extension("lock"))?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => Problem::Held,
+            TryLockError::Error(error) => error.into(),
+        })?;
+        check_header(private(path)?)?;
+
+        let database = Connection::open(path)?;
+        database.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        let number = |name| database.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
+        let version = number("user_version")?;
+        if number("schema_version")? > 0 && number("application_id")? != APPLICATION_ID {
+            return Err(Problem::Foreign);
+        }
+        let done = usize::try_from(version).ok().filter(|&done| done <= MIGRATIONS.len());
+        let done = done.ok_or(Problem::Newer(version))?;
+        let verdict: String = database.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        if verdict != "ok" {
+            return Err(Problem::Corrupt(verdict.replace('\n', " ")));
+        }
+        database.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+        Ok(Self::migrate(database, done, Some(lock))?)
+    }
+
+    fn migrate(
+        mut database: Connection,
+        done: usize,
+        lock: Option<File>,
+    ) -> rusqlite::Result<Self> {
+        // `FULL` syncs the log at each commit, so what is acknowledged survives a power cut too.
+        database.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
+             PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16384;",
+        )?;
+        for (version, migration) in (1..).zip(MIGRATIONS).skip(done) {
+            let transaction = database.transaction()?;
+            transaction.execute_batch(migration)?;
+            transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+            transaction.pragma_update(None, "user_version", version)?;
+            transaction.commit()?;
+        }
+        database.set_prepared_statement_cache_capacity(STATEMENTS_CACHED);
+        Ok(Self { database, failure_count: 0, _lock: lock })
+    }
+}
+
+/// SQLite takes some short files for empty databases, and would overwrite them.
+fn check_header(file: File) -> Result<(), Problem> {
+    let mut header = Vec::new();
+    file.take(100).read_to_end(&mut header)?;
+    let is_sound =
+        header.is_empty() || header.len() == 100 && header.starts_with(b"SQLite format 3\0");
+    if is_sound { Ok(()) } else { Err(Problem::Corrupt("it has no SQLite header".to_owned())) }
+}

@@ -1,0 +1,135 @@
+//! Friends, ignores and kept messages.
+
+use rusqlite::{Result, Row};
+
+use super::Sql;
+use super::accounts::read_person;
+use crate::domain::{
+    Bond, Friendship, Gesture, Mail, Message, Refusal, Related, Relationships, Timestamp, UserId,
+};
+
+fn read_bond(row: &Row, first_column: usize) -> Result<Bond> {
+    let stored: u8 = row.get(first_column)?;
+    let known =
+        [Friendship::Requested, Friendship::Friends].into_iter().find(|&kind| kind as u8 == stored);
+    Ok(Bond { friendship: known.unwrap_or_default(), is_ignoring: row.get(first_column + 1)? })
+}
+
+impl Sql<'_> {
+    pub fn ignored(self, user: UserId) -> Result<Vec<UserId>> {
+        self.all("SELECT other_id FROM bonds WHERE user_id = ? AND is_ignoring", [user.0], |row| {
+            row.get(0).map(UserId)
+        })
+    }
+
+    pub fn relationships(self, user: UserId) -> Result<Relationships> {
+        let incoming = self.all(
+            "SELECT id, uuid, name FROM bonds JOIN accounts ON id = user_id WHERE other_id = ? AND friendship = ?",
+            (user.0, Friendship::Requested as u8),
+            read_person,
+        )?;
+        let bonds = self.all(
+            "SELECT id, uuid, name, friendship, is_ignoring FROM bonds JOIN accounts ON id = other_id WHERE user_id = ?",
+            [user.0],
+            |row| Ok((read_person(row)?, read_bond(row, 3)?)),
+        )?;
+        let those = |is_chosen: fn(&Bond) -> bool| {
+            bonds
+                .iter()
+                .filter(|(_, bond)| is_chosen(bond))
+                .map(|(person, _)| person.clone())
+                .collect()
+        };
+        Ok(Relationships {
+            friends: those(|bond| bond.friendship == Friendship::Friends),
+            outgoing: those(|bond| bond.friendship == Friendship::Requested),
+            ignored: those(|bond| bond.is_ignoring),
+            incoming,
+        })
+    }
+
+    pub fn relate(
+        self,
+        user: UserId,
+        other: UserId,
+        gesture: Gesture,
+    ) -> Result<std::result::Result<Box<Related>, Refusal>> {
+        let before = [self.bond(user, other)?, self.bond(other, user)?];
+        let [mut own, mut others] = before;
+        let gesture = match gesture.apply(&mut own, &mut others) {
+            Ok(gesture) => gesture,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let limit = i64::from(Bond::PER_USER_MAX);
+        let is_new = before[0] == Bond::default() && own != before[0];
+        let is_new_request =
+            own.friendship == Friendship::Requested && before[0].friendship != own.friendship;
+        let requests = "SELECT count(*) FROM bonds WHERE other_id = ? AND friendship = ?";
+        if is_new && self.number("SELECT count(*) FROM bonds WHERE user_id = ?", [user.0])? >= limit
+            || is_new_request
+                && self.number(requests, (other.0, Friendship::Requested as u8))? >= limit
+        {
+            return Ok(Err(Refusal::TooMany));
+        }
+        let has_changed = [own, others] != before;
+        let concerns_both =
+            [own, others].map(|bond| bond.friendship) != before.map(|bond| bond.friendship);
+        if has_changed {
+            self.set_bond(user, other, own)?;
+            self.set_bond(other, user, others)?;
+        }
+        Ok(Ok(Box::new(Related {
+            gesture,
+            own: has_changed.then(|| self.relationships(user)).transpose()?,
+            other: concerns_both.then(|| self.relationships(other)).transpose()?,
+        })))
+    }
+
+    fn bond(self, user: UserId, other: UserId) -> Result<Bond> {
+        let sql = "SELECT friendship, is_ignoring FROM bonds WHERE user_id = ? AND other_id = ?";
+        Ok(self.first(sql, [user.0, other.0], |row| read_bond(row, 0))?.unwrap_or_default())
+    }
+
+    fn set_bond(self, user: UserId, other: UserId, bond: Bond) -> Result<()> {
+        if bond == Bond::default() {
+            return self
+                .run("DELETE FROM bonds WHERE user_id = ? AND other_id = ?", [user.0, other.0]);
+        }
+        self.run(
+            "INSERT OR REPLACE INTO bonds (user_id, other_id, friendship, is_ignoring) VALUES (?, ?, ?, ?)",
+            (user.0, other.0, bond.friendship as u8, bond.is_ignoring),
+        )
+    }
+
+    pub fn keep_mail(
+        self,
+        to: UserId,
+        Message { sender, text, is_action, sent_at }: &Message,
+    ) -> Result<bool> {
+        if self.bond(to, sender.id)?.is_ignoring {
+            return Ok(true);
+        }
+        let kept = self.change(
+            "INSERT INTO mail (recipient_id, sender_id, text, is_action, sent_at) SELECT ?1, ?2, ?3, ?4, ?5
+             WHERE (SELECT count(*) < ?6 AND total(sender_id = ?2) < ?7 FROM mail WHERE recipient_id = ?1)",
+            (to.0, sender.id.0, text, is_action, sent_at.0, Mail::PER_RECIPIENT_MAX, Mail::PER_PAIR_MAX),
+        )?;
+        Ok(kept > 0)
+    }
+
+    pub fn mail(self, user: UserId) -> Result<Vec<Mail>> {
+        let sql = "SELECT accounts.id, uuid, name, mail.id, text, is_action, sent_at
+                   FROM mail JOIN accounts ON accounts.id = sender_id WHERE recipient_id = ? ORDER BY mail.id";
+        self.all(sql, [user.0], |row| {
+            let (sender, sent_at) = (read_person(row)?, Timestamp(row.get(6)?));
+            Ok(Mail {
+                id: row.get(3)?,
+                message: Message { sender, text: row.get(4)?, is_action: row.get(5)?, sent_at },
+            })
+        })
+    }
+
+    pub fn delete_mail(self, user: UserId, through: i64) -> Result<()> {
+        self.run("DELETE FROM mail WHERE recipient_id = ? AND id <= ?", (user.0, through))
+    }
+}

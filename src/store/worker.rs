@@ -1,0 +1,76 @@
+//! Runs the store off the shards. Whatever waits when a commit ends forms the next group.
+
+use std::collections::VecDeque;
+use std::thread::JoinHandle;
+
+use crossbeam_channel::{Receiver, Sender, unbounded};
+
+use super::Store;
+use crate::domain::{JobId, Request, Response, StoreError};
+use crate::engine::{Waker, spawn_essential};
+
+const GROUP_MAX: usize = 256;
+
+type Answer = (JobId, Result<Response, StoreError>);
+
+/// The world bounds how many requests are under way. Dropping this finishes them first.
+pub enum StoreWorker {
+    Thread {
+        requests: Option<Sender<(JobId, Request)>>,
+        answers: Receiver<Answer>,
+        thread: Option<JoinHandle<()>>,
+    },
+    /// For the simulation, where a request is answered at once.
+    Inline { store: Store, answers: VecDeque<Answer>, waker: Waker },
+}
+
+impl StoreWorker {
+    pub fn start(mut store: Store, waker: Waker) -> std::io::Result<Self> {
+        let ((requests, waiting), (finished, answers)) = (unbounded(), unbounded());
+        let thread = spawn_essential("store".to_owned(), move || {
+            while let Ok(first) = waiting.recv() {
+                let (jobs, group): (Vec<_>, Vec<_>) =
+                    std::iter::once(first).chain(waiting.try_iter()).take(GROUP_MAX).unzip();
+                // The receiver outlives this thread.
+                jobs.into_iter()
+                    .zip(store.answer_all(&group))
+                    .for_each(|answer| _ = finished.send(answer));
+                waker.wake();
+            }
+        })?;
+        Ok(Self::Thread { requests: Some(requests), answers, thread: Some(thread) })
+    }
+
+    pub fn inline(store: Store, waker: Waker) -> Self {
+        Self::Inline { store, answers: VecDeque::new(), waker }
+    }
+
+    pub fn submit(&mut self, job: JobId, request: Request) {
+        match self {
+            // The thread ends only when this is dropped, or with the process.
+            Self::Thread { requests, .. } => {
+                _ = requests.as_ref().and_then(|requests| requests.send((job, request)).ok())
+            }
+            Self::Inline { store, answers, waker } => {
+                answers.extend(store.answer_all(&[request]).pop().map(|answer| (job, answer)));
+                waker.wake();
+            }
+        }
+    }
+
+    pub fn next_answer(&mut self) -> Option<Answer> {
+        match self {
+            Self::Thread { answers, .. } => answers.try_recv().ok(),
+            Self::Inline { answers, .. } => answers.pop_front(),
+        }
+    }
+}
+
+impl Drop for StoreWorker {
+    fn drop(&mut self) {
+        if let Self::Thread { requests, thread, .. } = self {
+            *requests = None;
+            let _ = thread.take().map(JoinHandle::join);
+        }
+    }
+}

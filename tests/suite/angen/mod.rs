@@ -1,0 +1,5 @@
+mod accounts;
+mod frames;
+mod lobbies;
+mod matchmaking;
+mod social;

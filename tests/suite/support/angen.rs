@@ -1,0 +1,87 @@
+//! Angen clients of the simulated server. Every frame in either direction is checked.
+
+use serde_json::{Value, json};
+
+use super::schemas;
+use super::simulated::{Line, Simulated};
+
+const PLAIN_LISTENER: usize = 3;
+
+/// A logged-in connection.
+#[derive(Clone, Debug)]
+pub struct Gamer {
+    pub line: Line,
+    pub id: Value,
+}
+
+impl Simulated {
+    pub fn connect_angen(&mut self) -> Line {
+        self.connect_to(PLAIN_LISTENER)
+    }
+
+    /// Logs in by a seeded account's token.
+    pub fn gamer(&mut self, name: &str) -> Gamer {
+        let line = self.connect_angen();
+        self.send(
+            line,
+            &json!({ "name": "auth/login", "command": { "token": name, "user_agent": "test" } })
+                .to_string(),
+        );
+        // Only the first frame is taken, so that what follows the login stays to be read.
+        let frame: Value = serde_json::from_str(&self.read_one(line)).unwrap();
+        schemas::check(&frame, "message");
+        assert_eq!(frame["name"], "auth/logged_in", "{frame}");
+        Gamer { line, id: frame["message"]["user"]["id"].clone() }
+    }
+
+    pub fn frames(&mut self, line: Line) -> Vec<Value> {
+        let frames = self.read(line).into_iter().map(|line| serde_json::from_str(&line).unwrap());
+        frames.inspect(|frame| schemas::check(frame, "message")).collect()
+    }
+
+    pub fn names(&mut self, line: Line) -> Vec<String> {
+        self.frames(line).iter().map(|frame| frame["name"].as_str().unwrap().to_owned()).collect()
+    }
+
+    /// The bodies of the unread pushes of one kind. All others are discarded.
+    pub fn pushes(&mut self, line: Line, name: &str) -> Vec<Value> {
+        let frames = self.frames(line).into_iter().filter(|frame| frame["name"] == name);
+        frames.map(|mut frame| frame["message"].take()).collect()
+    }
+
+    /// Discards what is unread, and returns the direct reply. It must come before any push.
+    pub fn request(&mut self, line: Line, name: &str, command: Value) -> Value {
+        self.frames(line);
+        let frame = json!({ "name": name, "command": command, "message_id": "7" });
+        schemas::check(&frame, "command");
+        self.send(line, &frame.to_string());
+        let reply: Value = serde_json::from_str(&self.read_one(line)).unwrap();
+        schemas::check(&reply, "message");
+        assert_eq!(reply["message_id"], "7", "{reply}");
+        reply
+    }
+
+    #[track_caller]
+    pub fn get(&mut self, line: Line, name: &str, command: Value, reply_name: &str) -> Value {
+        let mut reply = self.request(line, name, command);
+        assert_eq!(reply["name"], reply_name, "{reply}");
+        reply["message"].take()
+    }
+
+    #[track_caller]
+    pub fn ok(&mut self, line: Line, name: &str, command: Value) {
+        assert_eq!(self.get(line, name, command, "system/success"), json!({ "command": name }));
+    }
+
+    #[track_caller]
+    pub fn fails(&mut self, line: Line, name: &str, command: Value, reason: &str) {
+        assert_eq!(
+            self.get(line, name, command, "system/failure"),
+            json!({ "command": name, "reason": reason })
+        );
+    }
+
+    pub fn client(&mut self, gamer: &Gamer) -> Value {
+        self.get(gamer.line, "connections/whoami", json!({}), "connections/youare")["client"].take()
+    }
+}

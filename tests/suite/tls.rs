@@ -1,0 +1,127 @@
+//! TLS on both drivers, against a client that checks the certificate.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+
+use muster::unstable::engine::crypto_provider;
+use muster::unstable::server::{Config, self_signed};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::version::{TLS12, TLS13};
+use rustls::{
+    ClientConfig, ClientConnection, RootCertStore, StreamOwned, SupportedProtocolVersion,
+};
+
+use crate::support::live::LiveLobby;
+use crate::support::process::{MUSTER, Process};
+use crate::support::skips;
+
+struct Secure(BufReader<StreamOwned<ClientConnection, TcpStream>>);
+
+impl Secure {
+    fn over(
+        plain: LiveLobby,
+        certificate: &Path,
+        version: &'static SupportedProtocolVersion,
+    ) -> Self {
+        let mut roots = RootCertStore::empty();
+        roots.add(CertificateDer::from_pem_file(certificate).unwrap()).unwrap();
+        let builder = ClientConfig::builder_with_provider(crypto_provider())
+            .with_protocol_versions(&[version]);
+        let config = builder.unwrap().with_root_certificates(roots).with_no_client_auth();
+        let connection = ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap());
+        Self(BufReader::new(StreamOwned::new(connection.unwrap(), plain.0.into_inner())))
+    }
+
+    fn send(&mut self, line: &str) {
+        self.0.get_mut().write_all(format!("{line}\n").as_bytes()).unwrap();
+    }
+
+    fn line(&mut self) -> String {
+        (&mut self.0).lines().next().unwrap().unwrap()
+    }
+}
+
+#[test]
+fn stls_upgrades_discards_injected_text_and_allows_tokens() {
+    for io in skips::drivers() {
+        let directory = tempfile::tempdir().unwrap();
+        let server =
+            Process::start(Command::new(MUSTER), directory.path(), &[&format!("--io={io}")])
+                .unwrap();
+        let certificate = directory.path().join("data/certificate.pem");
+        let mut plain = LiveLobby::connect(server.listener("spring"));
+        plain.send("REGISTER ada X03MO1qnZdYdgyfeuILPmQ== ada@example\nc.user.get_token_by_name ada\tpassword\nSTLS\n#1 PING");
+        assert!(plain.wait_for("NO").ends_with("\tcannot get token over insecure connection"));
+        assert_eq!(plain.wait_for("OK"), "OK cmd=STLS");
+
+        let mut secure = Secure::over(plain, &certificate, &TLS13);
+        secure.send("c.user.get_token_by_name ada\nc.user.get_token_by_name ada\twrong\nc.user.get_token_by_email ada@example\tpassword");
+        assert!(secure.line().starts_with("TASSERVER"));
+        assert!(
+            secure.line().ends_with("\tbad format")
+                && secure.line().ends_with("\tinvalid credentials")
+        );
+        let token =
+            secure.line().strip_prefix("s.user.user_token ada@example\t").unwrap().to_owned();
+
+        let mut direct =
+            Secure::over(LiveLobby::connect(server.listener("spring_tls")), &certificate, &TLS12);
+        direct.send(&format!("c.user.login wrong\ttest\nc.user.login {token}\ttest\nEXIT"));
+        // This fails unless the server ends with a close_notify.
+        let mut rest = String::new();
+        direct.0.read_to_string(&mut rest).unwrap();
+        assert!(
+            rest.contains("\nDENIED token_login_failed\nACCEPTED ada\n")
+                && rest.ends_with("LOGININFOEND\n"),
+            "{rest}"
+        );
+    }
+}
+
+#[test]
+fn an_operators_certificate_is_served_and_large_frames_pass() {
+    for io in skips::drivers() {
+        let directory = tempfile::tempdir().unwrap();
+        let (chain, key) = self_signed(&Config::default()).unwrap();
+        for (name, text) in [
+            ("own.pem", &*chain),
+            ("own.key", &key),
+            ("muster.toml", "[tls]\ncertificate = 'own.pem'\nkey = 'own.key'"),
+        ] {
+            std::fs::write(directory.path().join(name), text).unwrap();
+        }
+        let options = [&format!("--io={io}"), "--config=muster.toml"];
+        let server = Process::start(Command::new(MUSTER), directory.path(), &options).unwrap();
+
+        let mut clear = LiveLobby::connect(server.listener("angen"));
+        clear.send(r#"{"name":"system/ping","command":{}}"#);
+        let mut answer = Vec::new();
+        clear.0.read_to_end(&mut answer).unwrap();
+        assert_eq!(answer[0], 21, "an alert record");
+
+        let mut secure = Secure::over(
+            LiveLobby::connect(server.listener("angen")),
+            &directory.path().join("own.pem"),
+            &TLS13,
+        );
+        let id = "x".repeat(60_000);
+        (0..20).for_each(|_| {
+            secure.send(&format!(r#"{{"name":"system/ping","command":{{}},"message_id":"{id}"}}"#))
+        });
+        assert!((0..20).all(|_| secure.line()
+            == format!(r#"{{"name":"system/pong","message":{{}},"message_id":"{id}"}}"#)));
+
+        drop(server);
+        std::fs::write(
+            directory.path().join("own.key"),
+            self_signed(&Config::default()).unwrap().1,
+        )
+        .unwrap();
+        let log = Process::start(Command::new(MUSTER), directory.path(), &options).err().unwrap();
+        assert!(log.contains("cannot use own.pem with own.key"), "{log}");
+    }
+}
