@@ -33,8 +33,10 @@ pub fn load(config: &Config, data_dir: &Path) -> anyhow::Result<TlsIdentity> {
 pub fn self_signed(config: &Config) -> anyhow::Result<(String, String)> {
     let mut names = Vec::from(["localhost", "127.0.0.1", "::1"].map(str::to_owned));
     names.extend(config.public_address.as_ref().map(|address| address.host.clone()));
-    let made = rcgen::generate_simple_self_signed(names)?;
-    Ok((made.cert.pem(), made.signing_key.serialize_pem()))
+    // The library's default, P-384, makes a handshake cost about ten times as much.
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+    let certificate = rcgen::CertificateParams::new(names)?.self_signed(&key)?;
+    Ok((certificate.pem(), key.serialize_pem()))
 }
 
 fn write_private(path: &Path, text: &str) -> anyhow::Result<()> {
