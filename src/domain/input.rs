@@ -1,6 +1,6 @@
 //! What the world is told.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -53,6 +53,16 @@ pub enum Input {
 pub struct Caller {
     pub connection: ConnectionId,
     pub address: IpAddr,
+}
+
+impl Caller {
+    /// The address for limits: one subscriber holds a whole IPv6 /64.
+    pub(super) fn network(self) -> IpAddr {
+        match self.address {
+            IpAddr::V4(_) => self.address,
+            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+        }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

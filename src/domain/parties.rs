@@ -110,10 +110,10 @@ impl World {
             PartyCommand::Accept(id) => {
                 Refusal::AlreadyAMember.unless(self.presence.user(user).view.party != Some(id))?;
                 self.parties.take_invitation(id, user)?;
-                self.end_search_for_party_change(user, user);
+                self.end_search(user, user);
                 self.leave_party(user, user, None);
                 let leader = self.parties.get(id).members[0].id;
-                self.end_search_for_party_change(leader, user);
+                self.end_search(leader, user);
                 self.add_to_party(id, user);
                 DONE
             }
@@ -165,7 +165,7 @@ impl World {
     fn leave_party(&mut self, user: UserId, actor: UserId, asked_by: Option<ConnectionId>) {
         let Some(id) = self.presence.user(user).view.party else { return };
         if self.parties.get(id).members.len() > 1 {
-            self.end_search_for_party_change(user, actor);
+            self.end_search(user, actor);
         }
         let party = self.parties.get(id);
         party.members.retain(|member| member.id != user);

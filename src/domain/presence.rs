@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use uuid::Uuid;
@@ -20,6 +21,8 @@ use super::world::{DONE, Outcome, World};
 
 /// One more replaces the oldest.
 const CONNECTIONS_PER_USER_MAX: usize = 16;
+/// Everyone hears of a change of status, so each costs this much of a minute's allowance.
+const STATUS_COST: Duration = Duration::from_millis(300);
 const CLIENT_NAME_BYTES_MAX: usize = 64;
 
 #[derive(Debug)]
@@ -30,7 +33,9 @@ pub(super) struct User {
     /// The last kept message that has been delivered.
     pub mail_seen: i64,
     connections: Vec<(Caller, ClientInfo)>,
-    /// Set while the user has no connection.
+    /// When the changes of status so far are paid for.
+    status_paid_until: Instant,
+    /// Set while the user has no connection, or none for their lobby's game.
     grace: Option<AlarmKey>,
 }
 
@@ -118,8 +123,9 @@ impl World {
         self.presence.connections.insert(from.connection, Some((id, client.game)));
         // Before the connection is listed, since it must hear nothing before its reply.
         self.update_user(id, Cause::Connection, |view| view.is_connected = true);
+        let resumes_all = self.lobby_of(id).map_or(true, |lobby| client.game.can_play(lobby.game));
         let user = self.presence.get_mut(id).expect("it has just been added");
-        self.alarms.cancel(user.grace.take());
+        self.alarms.cancel(user.grace.take_if(|_| resumes_all));
         user.connections.push((from, client));
         let view = user.view.clone();
 
@@ -152,6 +158,7 @@ impl World {
             ignored: account.ignored.iter().copied().collect(),
             muted_until: account.muted_until,
             mail_seen: 0,
+            status_paid_until: self.now,
             connections: Vec::with_capacity(1),
             grace: None,
         };
@@ -168,10 +175,13 @@ impl World {
         let Some((_, client)) = removed.last() else { return };
         let (is_final, is_last) =
             (deliberate || client.grace.is_zero(), user.connections.is_empty());
+        if !is_final && !user.can_play(game) {
+            let alarm = self.alarms.set(self.now + client.grace, Alarm::GraceEnded(id));
+            self.alarms.cancel(user.grace.replace(alarm));
+        }
         if is_last && is_final {
             self.remove_user(id);
         } else if is_last {
-            user.grace = Some(self.alarms.set(self.now + client.grace, Alarm::GraceEnded(id)));
             self.abandon_search(id);
             let since = Some(self.clock);
             self.update_user(id, Cause::Connection, |view| {
@@ -199,6 +209,15 @@ impl World {
         let chosen = Vec::from_iter(chosen.map(|(_, (from, _))| from.connection));
         self.push_to_connections(chosen.clone(), Push::Dismissed(reason));
         chosen.into_iter().for_each(|connection| self.disconnect(connection, true));
+    }
+
+    pub(super) fn end_grace(&mut self, id: UserId) {
+        if !self.presence.is_reachable(id) {
+            self.remove_user(id);
+        } else if self.lobby_of(id).is_ok_and(|lobby| !self.presence.user(id).can_play(lobby.game))
+        {
+            self.leave_lobby(id);
+        }
     }
 
     /// Ends a user's presence. A seat in a relay room outlives it.
@@ -246,6 +265,12 @@ impl World {
 
     pub(super) fn set_status(&mut self, id: UserId, edit: StatusEdit) -> Outcome {
         edit.check()?;
+        let user = self.presence.get_mut(id).ok_or(Refusal::NotLoggedIn)?;
+        if edit.changes(user.view.status) && !user.view.status.is_bot {
+            let paid_until = user.status_paid_until.max(self.now) + STATUS_COST;
+            Refusal::TooManyAttempts.unless(paid_until <= self.now + Duration::from_mins(1))?;
+            user.status_paid_until = paid_until;
+        }
         self.update_user(id, Cause::Own, |view| edit.apply(view));
         self.follow_host_status(id);
         DONE

@@ -118,7 +118,10 @@ pub struct Mail {
 
 impl Mail {
     pub const PER_RECIPIENT_MAX: u32 = 500;
-    /// So that one sender cannot fill a mailbox.
+    /// Even with each byte escaped as six, a mailbox must fit in a connection's backlog.
+    pub const BYTES_PER_RECIPIENT_MAX: u32 = 256 * 1024;
+    /// These two keep one sender from filling a mailbox.
+    pub const BYTES_PER_PAIR_MAX: u32 = 64 * 1024;
     pub const PER_PAIR_MAX: u32 = 100;
 }
 

@@ -84,6 +84,8 @@ pub enum Refusal {
     NoPlayers,
     #[error("{} has no connection that can play this queue", .0.name)]
     CannotPlay(Person),
+    #[error("{} is hosting a match", .0.name)]
+    Hosting(Person),
     #[error("No queue")]
     NoQueue,
     #[error("Party is too large")]

@@ -47,6 +47,7 @@ pub struct StoredEvent {
 impl StoredEvent {
     /// Older ones are deleted.
     pub const KEPT_MAX: i64 = 250_000;
+    pub const ANONYMOUS_KEPT_MAX: i64 = 25_000;
 }
 
 impl World {

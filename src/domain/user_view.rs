@@ -99,6 +99,10 @@ impl StatusEdit {
         Refusal::TooLarge.unless(json_bytes(&self.downloads) <= DOWNLOADS_BYTES_MAX)
     }
 
+    pub(super) fn changes(&self, status: Status) -> bool {
+        self.is_away == Some(!status.is_away) || self.is_in_game == Some(!status.is_in_game)
+    }
+
     pub(super) fn apply(self, view: &mut UserView) {
         replace(&mut view.status.is_away, self.is_away);
         replace(&mut view.status.is_in_game, self.is_in_game);

@@ -94,7 +94,7 @@ impl World {
         (self.now, self.clock) = (now, clock);
         while let Some(alarm) = self.alarms.pop_due(now) {
             match alarm {
-                Alarm::GraceEnded(user) => self.remove_user(user),
+                Alarm::GraceEnded(user) => self.end_grace(user),
                 Alarm::FailuresForgotten(user, address) => self.failures.forget(user, address),
                 Alarm::ReadyCheckExpired(check) => self.expire_ready_check(check),
                 Alarm::AutohostDue(check) => self.seek_host(check),

@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Read, Write};
 use std::sync::Arc;
 use std::time::Instant;
 
-use rustls::crypto::CryptoProvider;
+use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::NoServerSessionStorage;
@@ -21,7 +21,9 @@ const HELD_BYTES_MAX: usize = 16 * 1024;
 
 #[allow(deprecated, reason = "it lacks post-quantum key exchange, but is small and quick to build")]
 pub fn crypto_provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    // By default P-384 comes first, and takes milliseconds of a shard for each handshake.
+    let kx_groups = vec![ring::kx_group::X25519, ring::kx_group::SECP256R1];
+    Arc::new(CryptoProvider { kx_groups, ..ring::default_provider() })
 }
 
 /// A certificate chain with its key.

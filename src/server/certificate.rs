@@ -33,7 +33,7 @@ pub fn load(config: &Config, data_dir: &Path) -> anyhow::Result<TlsIdentity> {
 pub fn self_signed(config: &Config) -> anyhow::Result<(String, String)> {
     let mut names = Vec::from(["localhost", "127.0.0.1", "::1"].map(str::to_owned));
     names.extend(config.public_address.as_ref().map(|address| address.host.clone()));
-    // The library's default, P-384, makes a handshake cost about ten times as much.
+    // The library's default, P-384, takes over a millisecond for each handshake.
     let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
     let certificate = rcgen::CertificateParams::new(names)?.self_signed(&key)?;
     Ok((certificate.pem(), key.serialize_pem()))

@@ -54,22 +54,20 @@ impl Sql<'_> {
         let (match_id, seconds) = event.moment.map(|(id, seconds)| (id.number(), seconds)).unzip();
         let details =
             event.details.clone().map(|details| serde_json::Value::from(details).to_string());
+        let Some(user) = event.user else {
+            self.run(
+                "INSERT INTO anonymous_events (name, details, at, anonymous_id) VALUES (?, ?, ?, ?)",
+                (&event.name, details, event.at.0, event.anonymous_id),
+            )?;
+            let oldest = self.0.last_insert_rowid() - StoredEvent::ANONYMOUS_KEPT_MAX;
+            return self.run("DELETE FROM anonymous_events WHERE id <= ?", [oldest]);
+        };
         self.run(
-            "INSERT INTO events (name, details, at, anonymous_id, user_id, match_id, match_seconds)
-             VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (
-                &event.name,
-                details,
-                event.at.0,
-                event.anonymous_id,
-                event.user.map(|user| user.0),
-                match_id,
-                seconds,
-            ),
+            "INSERT INTO events (name, details, at, user_id, match_id, match_seconds)
+             VALUES (?, ?, ?, ?, ?, ?)",
+            (&event.name, details, event.at.0, user.0, match_id, seconds),
         )?;
-        self.run(
-            "DELETE FROM events WHERE id <= ?",
-            [self.0.last_insert_rowid() - StoredEvent::KEPT_MAX],
-        )
+        let oldest = self.0.last_insert_rowid() - StoredEvent::KEPT_MAX;
+        self.run("DELETE FROM events WHERE id <= ?", [oldest])
     }
 }

@@ -111,8 +111,10 @@ impl Sql<'_> {
         }
         let kept = self.change(
             "INSERT INTO mail (recipient_id, sender_id, text, is_action, sent_at) SELECT ?1, ?2, ?3, ?4, ?5
-             WHERE (SELECT count(*) < ?6 AND total(sender_id = ?2) < ?7 FROM mail WHERE recipient_id = ?1)",
-            (to.0, sender.id.0, text, is_action, sent_at.0, Mail::PER_RECIPIENT_MAX, Mail::PER_PAIR_MAX),
+             WHERE (SELECT count(*) < ?6 AND total(sender_id = ?2) < ?7 AND total(octet_length(text)) < ?8
+                        AND total(octet_length(text) * (sender_id = ?2)) < ?9
+                    FROM mail WHERE recipient_id = ?1)",
+            (to.0, sender.id.0, text, is_action, sent_at.0, Mail::PER_RECIPIENT_MAX, Mail::PER_PAIR_MAX, Mail::BYTES_PER_RECIPIENT_MAX, Mail::BYTES_PER_PAIR_MAX),
         )?;
         Ok(kept > 0)
     }

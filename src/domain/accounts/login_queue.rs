@@ -25,13 +25,13 @@ pub(in crate::domain) struct LoginQueue {
 impl LoginQueue {
     /// Drops the waiting job of a connection that has closed.
     pub fn forget(&mut self, caller: Caller) {
-        let Some(jobs) = self.waiting.get_mut(&caller.address) else { return };
+        let Some(jobs) = self.waiting.get_mut(&caller.network()) else { return };
         let before = jobs.len();
         jobs.retain(|(from, ..)| from.connection != caller.connection);
         self.waiting_count -= before - jobs.len();
         if jobs.is_empty() {
-            self.waiting.remove(&caller.address);
-            self.turns.retain(|&address| address != caller.address);
+            self.waiting.remove(&caller.network());
+            self.turns.retain(|&address| address != caller.network());
         }
     }
     fn pop(&mut self) -> Option<(Caller, HashJob, Continuation)> {
@@ -62,9 +62,9 @@ impl World {
         {
             return Err(Refusal::Busy);
         }
-        let jobs = queue.waiting.entry(from.address).or_default();
+        let jobs = queue.waiting.entry(from.network()).or_default();
         if jobs.is_empty() {
-            queue.turns.push_back(from.address);
+            queue.turns.push_back(from.network());
         }
         jobs.push_back((from, work, Box::new(then)));
         queue.waiting_count += 1;

@@ -51,7 +51,7 @@ impl World {
             if matches!(user, UserKey::Name(name) if name != account.person.name) {
                 return Err(Refusal::NameCase(account.person));
             }
-            let key = (account.person.id, from.address);
+            let key = (account.person.id, from.network());
             world.failures.check(key)?;
             let hash = account.password_hash.ok_or(Refusal::WrongPassword)?;
             world.hash(from, HashJob::Verify { password, hash }, move |world, fitting| {

@@ -138,6 +138,9 @@ impl World {
 
     fn begin_match(&mut self, id: LobbyId, record: MatchRecord) {
         let match_id = record.id;
+        if let Some(host) = record.host {
+            self.end_search(host, host);
+        }
         self.lobbies.get(id).ongoing = Some(record);
         self.update_lobby(id, |view| view.is_playing = true);
         self.push(self.lobbies.audience(Some(id)), Push::MatchStarted { lobby: id, match_id });

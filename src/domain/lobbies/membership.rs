@@ -70,6 +70,7 @@ impl World {
         let lobby = Lobby {
             view: view.clone(),
             setup: Arc::default(),
+            secrets: Default::default(),
             ongoing: None,
             assigned: Vec::new(),
         };
@@ -121,9 +122,13 @@ impl World {
         Refusal::LobbyFull.unless(lobby.members.len() < MEMBERS_MAX)
     }
 
-    /// Spring clients are not shown the lobby of a relay match, so it cannot stand in their way.
+    /// A lobby that the user's clients do not show cannot stand in their way. Spring's do not show
+    /// that of a relay match.
     fn check_free(&self, user: UserId, game: Game) -> Result<(), Refusal> {
-        let is_hidden = |lobby: Arc<LobbyView>| lobby.game == Game::Relay && game == Game::Spring;
+        let is_hidden = |lobby: Arc<LobbyView>| {
+            lobby.game == Game::Relay && game == Game::Spring
+                || !self.presence.user(user).can_play(lobby.game)
+        };
         Refusal::AlreadyInLobby.unless(self.lobby_of(user).map_or(true, is_hidden))
     }
 
@@ -191,11 +196,21 @@ impl World {
         was_asked: bool,
     ) -> Arc<LobbyEntry> {
         let secret = secret.unwrap_or_else(|| self.random_secret(SECRET_CHARACTERS));
-        let (lobby, setup) = (self.lobbies.view(id), self.lobbies.get(id).setup.clone());
-        let users = lobby.audience().map(|id| self.presence.user(id).view.clone()).collect();
-        let entry = Arc::new(LobbyEntry { lobby, users, setup, secret });
+        self.lobbies.get(id).secrets.insert(user, secret);
+        let entry = self.entry(id, user);
         self.push([user], Push::LobbyEntered { entry: entry.clone(), was_asked });
         entry
+    }
+
+    pub(super) fn entry(&mut self, id: LobbyId, user: UserId) -> Arc<LobbyEntry> {
+        let Lobby { view, setup, secrets, .. } = self.lobbies.get(id);
+        let users = view.audience().map(|id| self.presence.user(id).view.clone()).collect();
+        Arc::new(LobbyEntry {
+            lobby: view.clone(),
+            users,
+            setup: setup.clone(),
+            secret: secrets[&user].clone(),
+        })
     }
 
     pub(in crate::domain) fn leave_lobby_of(&mut self, user: UserId, game: Game) {
@@ -209,15 +224,16 @@ impl World {
         }
     }
 
-    /// Also withdraws a request to join one.
+    /// Also ends a request to join one.
     pub(in crate::domain) fn leave_lobby(&mut self, user: UserId) {
-        self.withdraw_application(user);
+        self.refuse_application(user, Refusal::AlreadyInLobby);
         let Ok(lobby) = self.lobby_of(user) else { return };
         let id = lobby.id;
         if lobby.host_id() == Some(user) {
             return self.close_lobby(id);
         }
         self.remove_ais_of(id, user);
+        self.lobbies.get(id).secrets.remove(&user);
         self.lobbies.get(id).assigned.retain(|&other| other != user);
         self.push(
             lobby.audience(),

@@ -39,6 +39,8 @@ pub enum LobbyCommand {
         password: Option<Secret>,
         secret: Option<Secret>,
     },
+    /// Repeats what the caller was told on entering, as it is now.
+    Describe,
     /// A host's leaving closes the lobby.
     Leave,
     SetOwnSlot(SlotEdit),
@@ -60,6 +62,8 @@ pub enum LobbyCommand {
 struct Lobby {
     view: Arc<LobbyView>,
     setup: Arc<Setup>,
+    /// Of the host and each member.
+    secrets: FxHashMap<UserId, Secret>,
     ongoing: Option<MatchRecord>,
     /// Those whose place matchmaking chose. They cannot move until the match is over.
     assigned: Vec<UserId>,
@@ -100,6 +104,11 @@ impl World {
         Ok(self.lobbies.view(self.presence.user(user).view.lobby.ok_or(Refusal::NotInLobby)?))
     }
 
+    /// Being put in another lobby would close this user's, and lose its result.
+    pub(super) fn is_hosting_match(&self, user: UserId) -> bool {
+        self.hosted_lobby(user).is_ok_and(|id| self.lobbies.view(id).is_playing)
+    }
+
     fn hosted_lobby(&self, user: UserId) -> Result<LobbyId, Refusal> {
         let lobby = self.lobby_of(user)?;
         Refusal::NotHost.unless(lobby.host_id() == Some(user)).map(|()| lobby.id)
@@ -107,6 +116,12 @@ impl World {
 
     pub(super) fn run_lobby(&mut self, from: Caller, command: LobbyCommand) -> Outcome {
         let (user, game) = self.presence.login_of(from)?;
+        if !matches!(
+            command,
+            LobbyCommand::Query { .. } | LobbyCommand::Open(_) | LobbyCommand::Join { .. }
+        ) {
+            Refusal::NotInLobby.unless(game.can_play(self.lobby_of(user)?.game))?;
+        }
         match command {
             LobbyCommand::Query { filter, limit } => {
                 filter.check()?;
@@ -123,6 +138,9 @@ impl World {
                     view.filter(|view| view.game == game && id.is_none_or(|id| id == view.id));
                 let view = view.ok_or(Refusal::NoLobby)?;
                 return self.ask_to_join(user, &view, password, secret);
+            }
+            LobbyCommand::Describe => {
+                return Ok(Reply::Lobby(self.entry(self.lobby_of(user)?.id, user)).into());
             }
             LobbyCommand::Leave => {
                 let lobby = self.lobby_of(user)?;

@@ -64,6 +64,7 @@ impl World {
             if let Some(&(until, _)) = self.matchmaking.penalties.get(&member) {
                 return Err(Refusal::Penalised { person, until });
             }
+            Refusal::Hosting(person.clone()).unless(!self.is_hosting_match(member))?;
             Refusal::CannotPlay(person)
                 .unless(self.presence.user(member).can_play(rules.host.game()))?;
         }
@@ -108,7 +109,8 @@ impl World {
         self.withdraw(user, user, |queue| is_left[queue], QueueExit::Withdrawn);
     }
 
-    pub(in crate::domain) fn end_search_for_party_change(&mut self, member: UserId, actor: UserId) {
+    /// For a search that a change of circumstances has overtaken. Everyone in it is told.
+    pub(in crate::domain) fn end_search(&mut self, member: UserId, actor: UserId) {
         self.withdraw(member, actor, |_| true, QueueExit::PartyChanged);
     }
 

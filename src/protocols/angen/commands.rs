@@ -97,6 +97,7 @@ commands! {
     }
     "lobby/query" => QueryLobbies { filters: LobbyFilters, limit: Option<i64> }
     "lobby/join" => JoinLobby { id: String, password: Option<String> }
+    "lobby/get" => GetLobby {}
     "lobby/leave" => LeaveLobby {}
     "lobby/update_client" => UpdateSlot {
         #[serde(rename = "player?")] player: Option<bool>,

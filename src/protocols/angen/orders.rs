@@ -161,6 +161,7 @@ pub fn translate(request: Request, caller: Option<UserId>, settings: &Settings) 
                 secret: None,
             })
         }
+        Request::GetLobby(_) => Command::Lobby(LobbyCommand::Describe),
         Request::LeaveLobby(_) => Command::Lobby(LobbyCommand::Leave),
         Request::UpdateSlot(body) => Command::Lobby(LobbyCommand::SetOwnSlot(SlotEdit {
             is_player: body.player,

@@ -79,8 +79,16 @@ CREATE TABLE events (
     name TEXT NOT NULL,
     details TEXT, -- JSON
     at INTEGER NOT NULL,
-    anonymous_id BLOB,
-    user_id INTEGER,
+    user_id INTEGER NOT NULL,
     match_id INTEGER,
     match_seconds INTEGER
+) STRICT;
+
+-- Apart from the others, so that strangers cannot push those out.
+CREATE TABLE anonymous_events (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL,
+    details TEXT,
+    at INTEGER NOT NULL,
+    anonymous_id BLOB NOT NULL
 ) STRICT;

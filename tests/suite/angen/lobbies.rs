@@ -223,3 +223,57 @@ fn a_hosts_close_resets_its_client() {
     let update = json!({ "user_id": ada.id, "changes": changes, "reason": "closed lobby" });
     assert_eq!(simulated.pushes(ada.line, "connections/client_updated"), [update]);
 }
+
+#[test]
+fn a_returning_member_can_fetch_the_lobby_and_their_secret() {
+    let (mut simulated, [ada, _, cat], id) = lobby();
+    let joined = simulated.get(cat.line, "lobby/join", json!({ "id": id }), "lobby/joined");
+    simulated.server.reset(cat.line);
+    simulated.ok(ada.line, "lobby/change", json!({ "host_data": { "port": 1 } }));
+    let cat = simulated.gamer("cat");
+    let now = simulated.get(cat.line, "lobby/get", json!({}), "lobby/joined");
+    assert!(
+        now["shared_secret"] == joined["shared_secret"] && now["lobby"]["host_data"]["port"] == 1
+    );
+}
+
+#[test]
+fn a_lobby_is_commanded_and_kept_open_only_by_connections_of_its_game() {
+    let (mut simulated, [ada, bob, cat], _) = lobby();
+    simulated.server.reset(ada.line);
+    let host = simulated.log_in_by_token("ada");
+    simulated.wait(seconds(100));
+    let spring = simulated.log_in_by_token("cat");
+    simulated.send(spring, "OPENBATTLE 0 0 * 1 16 1 0 1 e\tv\tm\tt\tg");
+    simulated.fails(cat.line, "lobby/change", json!({ "locked?": true }), "Must be in a lobby");
+    for _ in 0..2 {
+        simulated.send(host, "PING");
+        simulated.wait(seconds(100));
+    }
+    assert_eq!(simulated.pushes(bob.line, "lobby/closed").len(), 1);
+    assert!(!simulated.server.is_closed(host));
+}
+
+#[test]
+fn the_host_of_a_running_match_is_in_no_queue() {
+    let (mut simulated, [ada, bob, _], _) = lobby();
+    simulated.ok(bob.line, "lobby/update_client", json!({ "player?": true }));
+    simulated.ok(ada.line, "matchmaking/join_queue", json!({ "queue_id": 1 }));
+    simulated.ok(ada.line, "lobby/match_start", json!({}));
+    assert_eq!(simulated.pushes(ada.line, "matchmaking/removed").len(), 1);
+    simulated.fails(
+        ada.line,
+        "matchmaking/join_queue",
+        json!({ "queue_id": 1 }),
+        "ada is hosting a match",
+    );
+}
+
+#[test]
+fn changes_of_status_are_limited_because_everyone_hears_them() {
+    let (mut simulated, [.., cat], _) = lobby();
+    let mut toggle = |count: u32| {
+        simulated.request(cat.line, "connections/update_client", json!({ "afk?": count % 2 == 1 }))
+    };
+    assert_eq!((1..1000).find(|&count| toggle(count)["name"] == "system/failure"), Some(201));
+}

@@ -163,3 +163,15 @@ fn a_muted_user_is_told_so() {
     );
     assert_eq!(simulated.ask(bob, "SAYPRIVATE ada x"), [format!("SERVERMSG {reason}")]);
 }
+
+#[test]
+fn a_mailbox_is_limited_in_bytes_too() {
+    let (mut simulated, ada, bob, bob_id) = pair();
+    simulated.send(bob, "EXIT");
+    let message = json!({ "to_id": bob_id, "content": "\u{1}".repeat(4096) });
+    let mut send =
+        || simulated.request(ada.line, "communication/send_direct_message", message.clone());
+    assert_eq!((0..100).position(|_| send()["name"] == "system/failure"), Some(16));
+    let bob = simulated.gamer("bob");
+    assert_eq!(simulated.frames(bob.line).len(), 16);
+}

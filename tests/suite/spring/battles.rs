@@ -102,6 +102,14 @@ fn a_founder_vets_joins_and_commands_its_members() {
     simulated.send(bob, "JOINBATTLE 1 pw");
     simulated.wait(seconds(30));
     assert_eq!(simulated.read(bob), ["JOINBATTLEFAILED The host did not answer"]);
+
+    simulated.send(bob, "JOINBATTLE 1 pw");
+    for command in ["join_queue 1", "ready"] {
+        [bob, cat]
+            .iter()
+            .for_each(|&line| simulated.send(line, &format!("c.matchmaking.{command}")));
+    }
+    assert!(simulated.read(bob).iter().any(|line| line.starts_with("JOINBATTLEFAILED")));
 }
 
 #[test]
