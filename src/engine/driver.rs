@@ -52,8 +52,8 @@ impl<S: Shard> ShardLoop<S> {
             self.stop_by = Some(io.now + STOP_GRACE);
             self.shard.stop(io);
         }
-        let handshakes_at = io.advance_handshakes(&mut self.shard);
-        let turn_at = earliest([handshakes_at, self.shard.turn(io)]);
+        let paced_at = io.deliver_paced(&mut self.shard);
+        let turn_at = earliest([paced_at, self.shard.turn(io)]);
         let has_output = !io.outbox.is_empty();
         let linger_at = io.streams.expire(io.now);
         let deadline = earliest([turn_at, linger_at, driver.flush(io), self.stop_by]);

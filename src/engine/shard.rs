@@ -1,9 +1,13 @@
+use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::time::{Instant, SystemTime};
 
 use super::datagram::{Outbox, Path};
 use super::streams::{CloseCause, StreamId, Streams};
 use super::tls::Decryption;
+
+/// Closing a socket takes tens of microseconds, and thousands of clients can drop at once.
+const FINISHES_PER_TURN: usize = 16;
 
 /// Everything that runs on one core. It never blocks and makes no system call of its own.
 pub trait Shard {
@@ -55,6 +59,8 @@ pub struct Io {
     pub streams: Streams,
     pub counters: Counters,
     pub(super) decryption: Decryption,
+    /// Streams whose `Finished` has yet to be delivered.
+    finished: VecDeque<StreamId>,
 }
 
 impl Io {
@@ -66,6 +72,7 @@ impl Io {
             streams: Streams::new(stream_backlog_bytes),
             counters: Counters::default(),
             decryption: Decryption::default(),
+            finished: VecDeque::new(),
         }
     }
 
@@ -93,10 +100,22 @@ impl Io {
             self.streams.note_peer_finished(index);
         }
         match self.streams.open_id(index) {
-            Some(stream) if bytes.is_empty() => shard.handle(self, Event::Finished { stream }),
+            Some(stream) if bytes.is_empty() => self.finished.push_back(stream),
             Some(stream) => shard.handle(self, Event::Received { stream, bytes }),
             None => {}
         }
+    }
+
+    /// Does a turn's share of the work that crowds cause. Returns when more waits.
+    pub(super) fn deliver_paced(&mut self, shard: &mut impl Shard) -> Option<Instant> {
+        let handshakes_at = self.advance_handshakes(shard);
+        for _ in 0..FINISHES_PER_TURN {
+            let Some(stream) = self.finished.pop_front() else { return handshakes_at };
+            if self.streams.is_open(stream) {
+                shard.handle(self, Event::Finished { stream });
+            }
+        }
+        Some(self.now)
     }
 
     pub(super) fn deliver_closes(&mut self, shard: &mut impl Shard) {

@@ -159,8 +159,8 @@ impl<S: Shard> Simulation<S> {
         }
         let io = &mut core.io;
         io.deliver_closes(&mut core.shard);
-        let handshakes_at = io.advance_handshakes(&mut core.shard);
-        let turn_at = earliest([handshakes_at, core.shard.turn(io)]);
+        let paced_at = io.deliver_paced(&mut core.shard);
+        let turn_at = earliest([paced_at, core.shard.turn(io)]);
         let linger_at = io.streams.expire(self.now);
         self.datagrams.extend(io.outbox.iter().map(|(path, bytes)| (path, bytes.to_vec())));
         io.outbox.clear();

@@ -144,8 +144,11 @@ impl Streams {
     }
 
     fn open_mut(&mut self, id: StreamId) -> Option<&mut Stream> {
-        self.get(id).filter(|stream| stream.phase == Phase::Open)?;
-        Some(self.touch(id.index()))
+        self.is_open(id).then(|| self.touch(id.index()))
+    }
+
+    pub(super) fn is_open(&self, id: StreamId) -> bool {
+        self.get(id).is_some_and(|stream| stream.phase == Phase::Open)
     }
 }
 
@@ -245,7 +248,8 @@ impl Streams {
             stream.phase = Phase::Lingering;
             self.finish_if_both_ended(index);
         }
-        is_due
+        // If that has ended the stream, closing its socket does the rest.
+        is_due && self.death(index).is_none()
     }
 
     pub(super) fn note_peer_finished(&mut self, index: usize) {
