@@ -1,0 +1,27 @@
+//! Decides who plays whom. `docs/simulator.md` gives the rules and measures them.
+
+mod balance;
+mod lane;
+mod lineup;
+mod outlook;
+mod packing;
+mod pool;
+mod search;
+mod ticket;
+mod traffic;
+mod tuning;
+mod waiter;
+mod window;
+
+pub use pool::Pool;
+pub use ticket::*;
+pub use tuning::{Policy, Tuning};
+
+/// Microseconds. As a time, they count from when the pool was made.
+type Micros = i64;
+
+const SECOND: Micros = 1_000_000;
+
+fn seconds(micros: Micros) -> f64 {
+    micros as f64 / SECOND as f64
+}

@@ -1,0 +1,144 @@
+//! Finds the match on offer to one ticket, and when it may be made.
+
+use super::lane::Lane;
+use super::lineup::{Candidate, Chooser, Lineup, Tolerance};
+use super::packing::{Stock, pack};
+use super::waiter::{Breach, Waiter};
+use super::{Micros, Obstacle, SECOND, Shape, Teams, Tuning};
+
+/// How many tickets of one size may be passed over for breaking a rule.
+const SKIPPED_MAX: usize = 40;
+/// What a visit to the index costs, in steps of the other loops.
+const SHELF_STEPS: usize = 20;
+const NEIGHBOUR_STEPS: usize = 4;
+
+#[derive(Debug)]
+pub struct Offer<'a> {
+    pub lineup: Lineup<'a>,
+    pub ready_at: Micros,
+    /// The rule that holds it back longest.
+    pub obstacle: Obstacle,
+}
+
+impl Offer<'_> {
+    /// The longest-waiting ticket comes first, in each team and overall.
+    pub fn teams(mut self, team_count: usize) -> Teams {
+        self.lineup.seats.sort_unstable_by_key(|seat| seat.waiter.place());
+        let mut teams = vec![Vec::new(); team_count];
+        self.lineup.seats.iter().for_each(|seat| teams[seat.team].push(seat.waiter.ticket.id));
+        teams.swap(0, self.lineup.seats[0].team);
+        teams
+    }
+}
+
+pub struct Search<'a> {
+    pub shape: Shape,
+    pub tuning: &'a Tuning,
+    pub lane: &'a Lane,
+    pub anchor: &'a Waiter,
+    /// Whether the lane holds the anchor, as it does not hold a probe.
+    pub is_listed: bool,
+    pub now: Micros,
+    pub steps: usize,
+}
+
+impl<'a> Search<'a> {
+    /// Of the offers that are ready, the one that breaks least. Otherwise the one ready soonest.
+    pub fn offer(&mut self) -> Option<Offer<'a>> {
+        let mut soonest: Option<Offer> = None;
+        let mut wait = 0;
+        while wait != Breach::NEVER {
+            let mut tolerance = Tolerance { wait, next: Breach::NEVER };
+            if let Some(offer) = self.largest_offer(&mut tolerance) {
+                if offer.ready_at <= self.now {
+                    return Some(offer);
+                }
+                soonest =
+                    soonest.filter(|soonest| soonest.ready_at <= offer.ready_at).or(Some(offer));
+            }
+            wait = tolerance.next;
+        }
+        soonest
+    }
+
+    fn largest_offer(&mut self, tolerance: &mut Tolerance) -> Option<Offer<'a>> {
+        let team_count = usize::from(self.shape.team_count);
+        let players = self.lane.players + if self.is_listed { 0 } else { self.anchor.size };
+        let largest = players.checked_div(team_count)?.min(self.shape.team_size.into());
+        let smallest =
+            self.anchor.size.max(self.shape.team_size_min.min(self.shape.team_size).into());
+        (smallest..=largest).rev().find_map(|team_size| {
+            if !self.sizes_add_up(team_size) {
+                return None;
+            }
+            let candidates = &self.candidates(team_size, tolerance);
+            let (tuning, steps) = (self.tuning, &mut self.steps);
+            let lineup =
+                Chooser { candidates, tuning, team_count, team_size, tolerance, steps }.choose()?;
+            Some(self.schedule(lineup, team_size))
+        })
+    }
+
+    /// Spares the search in a pool of parties that cannot be combined.
+    fn sizes_add_up(&mut self, team_size: usize) -> bool {
+        if team_size == 1 || !self.is_listed {
+            return true;
+        }
+        let stocks = Vec::from_iter(self.lane.shelves.iter().map(|shelf| Stock {
+            size: shelf.size,
+            available: shelf.count(),
+            required: usize::from(shelf.size == self.anchor.size),
+        }));
+        pack(&stocks, self.shape.team_count.into(), team_size, &mut self.steps).is_some()
+    }
+
+    /// The anchor, the overdue, and then the nearest: of each size, more than could fill the match.
+    fn candidates(&mut self, team_size: usize, tolerance: &mut Tolerance) -> Vec<Candidate<'a>> {
+        let Self { anchor, tuning, now, .. } = *self;
+        let players = usize::from(self.shape.team_count) * team_size;
+        let mut candidates = Vec::with_capacity(4 * players);
+        candidates.push(Candidate::new(anchor, now, tuning));
+        for shelf in self.lane.shelves.iter().take_while(|shelf| shelf.size <= team_size) {
+            let fit = (players - anchor.size) / shelf.size;
+            let wanted = fit + fit.min(4) + 1;
+            let overdue = shelf.oldest().filter(|oldest| oldest.is_overdue(now, tuning));
+            let is_new =
+                |waiter: &&Waiter| !overdue.is_some_and(|first| std::ptr::eq(first, *waiter));
+            let seen = overdue.into_iter().chain(shelf.nearest(anchor.mean).filter(is_new));
+            self.steps += SHELF_STEPS;
+            let suitable = seen.take(wanted + SKIPPED_MAX).filter(|&waiter| {
+                self.steps += NEIGHBOUR_STEPS;
+                let regions =
+                    Breach::of_regions(anchor.ticket.regions & waiter.ticket.regions, tuning);
+                !std::ptr::eq(anchor, waiter)
+                    && tolerance.admits(anchor.breach_with(waiter, tuning).worse(regions))
+            });
+            candidates
+                .extend(suitable.take(wanted).map(|waiter| Candidate::new(waiter, now, tuning)));
+        }
+        let order = |Candidate { waiter, .. }: &Candidate| {
+            let distance = (waiter.high - anchor.mean).max(anchor.mean - waiter.low);
+            (!waiter.is_overdue(now, tuning), distance.to_bits(), waiter.place())
+        };
+        candidates[1..].sort_unstable_by_key(order);
+        candidates
+    }
+
+    fn schedule(&self, lineup: Lineup<'a>, team_size: usize) -> Offer<'a> {
+        let Self { tuning, now, .. } = *self;
+        let since = lineup.seats.iter().map(|seat| seat.waiter.since).fold(now, Micros::min);
+        let missing = self.shape.players() - usize::from(self.shape.team_count) * team_size;
+        let too_few = Obstacle::TooFewPlayers { missing: missing as u32 };
+        let breach = Breach::when(missing > 0, tuning.capped(tuning.full_teams_seconds), too_few);
+        let breach = lineup.breach.worse(breach);
+
+        let window = lineup.window(now);
+        let widening = (window.seconds_until(lineup.unevenness) * SECOND as f64).ceil() as Micros;
+        let even_at = now.saturating_add(widening).min(since + tuning.longest_wait());
+        let skill = Obstacle::Skill { gap: lineup.unevenness, window: window.points };
+        let allowed_at = since + breach.wait;
+        let (ready_at, obstacle) =
+            if even_at > allowed_at { (even_at, skill) } else { (allowed_at, breach.obstacle) };
+        Offer { lineup, ready_at, obstacle }
+    }
+}

@@ -1,0 +1,76 @@
+//! How uneven a match a ticket accepts: as much as waiting on would be expected to cost it.
+
+use std::ops::{Add, Mul};
+
+use super::traffic::Traffic;
+use super::{Micros, Policy, Shape, Tuning};
+
+const SCALE: f64 = 1.0;
+const REACH: f64 = 1.0;
+const SLOPE: f64 = 0.2;
+const CURVE: f64 = 0.02;
+const LATE: f64 = 100.0;
+
+/// `t` seconds from now it is `points + slope * t + curve * t * t` wide.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Window {
+    pub points: f64,
+    slope: f64,
+    curve: f64,
+}
+
+impl Window {
+    /// The window of a ticket that arrives now.
+    pub fn new(shape: Shape, tuning: &Tuning, traffic: &Traffic, now: Micros, points: f64) -> Self {
+        if tuning.policy == Policy::FirstCome {
+            return Self { points: 0.0, slope: 1.0, curve: 0.0 };
+        }
+        let price = tuning.points_per_second;
+        let others = shape.players().saturating_sub(1).max(1) as f64;
+        let target = SCALE * price * others / traffic.players_per_second(now);
+        // Halving the window doubles the wait to fill it. Find where the two cost the same.
+        let (mut width, mut factor) = (64.0, 8.0f64);
+        for _ in 0..8 {
+            let too_wide = width * traffic.share_near(points, width * REACH) / REACH > target;
+            width *= if too_wide { factor.recip() } else { factor };
+            factor = factor.sqrt();
+        }
+        let longest = f64::from(tuning.longest_wait_seconds.max(1));
+        Self {
+            points: tuning.good_enough_points.max(width),
+            slope: SLOPE * price,
+            curve: CURVE * price * price / width + LATE / (longest * longest),
+        }
+    }
+
+    pub fn after(self, seconds: f64) -> Self {
+        let Self { points, slope, curve } = self;
+        let points = points + (slope + curve * seconds) * seconds;
+        Self { points, slope: slope + 2.0 * curve * seconds, curve }
+    }
+
+    pub fn seconds_until(self, points: f64) -> f64 {
+        let short = points - self.points;
+        if short <= 0.0 {
+            return 0.0;
+        }
+        2.0 * short / (self.slope + (self.slope * self.slope + 4.0 * self.curve * short).sqrt())
+    }
+}
+
+impl Add for Window {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let Self { points, slope, curve } = other;
+        Self { points: self.points + points, slope: self.slope + slope, curve: self.curve + curve }
+    }
+}
+
+impl Mul<f64> for Window {
+    type Output = Self;
+
+    fn mul(self, by: f64) -> Self {
+        Self { points: self.points * by, slope: self.slope * by, curve: self.curve * by }
+    }
+}
