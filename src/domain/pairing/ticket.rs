@@ -40,6 +40,14 @@ pub struct Ticket {
     pub last_opponents: Vec<UserId>,
 }
 
+impl Ticket {
+    /// A new arrival that may meet anyone.
+    pub fn new(id: TicketId, players: Vec<Entrant>) -> Self {
+        let (blocked, last_opponents) = Default::default();
+        Self { id, players, waited: None, version: 0, regions: u32::MAX, blocked, last_opponents }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Entrant {
     pub user: UserId,

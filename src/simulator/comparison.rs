@@ -1,0 +1,127 @@
+//! Muster against each skill-based baseline, at three rates of arrival, in 1v1 and 4v4.
+
+use std::ops::Range;
+
+use serde::Serialize;
+
+use super::arrivals::{Arrivals, Synthetic};
+use super::baselines::Baseline;
+use super::replay::Contender;
+use super::study::shape_name;
+use super::summary::{Players, Summary};
+use crate::domain::pairing::{Shape, Tuning};
+
+const RATES: [f64; 3] = [0.05, 1.0, 20.0];
+const TEAM_SIZES: [u8; 2] = [1, 4];
+/// The pool's constants were tuned on these too. The published seeds start at 1.
+const TUNING_SEEDS: Range<u64> = 1001..1005;
+/// Our gap and spread must be at most this share of the baseline's.
+const TARGET_SHARE: f64 = 0.8;
+/// Calibration stays this far below the baseline's waits, since other seeds give other figures.
+const WAIT_MARGIN: f64 = 0.98;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Comparison {
+    /// With the setting that waits as long as the baseline does, found on the tuning seeds.
+    pub calibrated: Vec<Cell>,
+    pub default: Vec<Cell>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Cell {
+    pub shape: String,
+    pub has_teams: bool,
+    pub per_second: f64,
+    pub baseline: &'static str,
+    pub tuning: Tuning,
+    pub ours: Summary,
+    pub theirs: Summary,
+    /// The targets that we miss.
+    pub lost_on: Vec<&'static str>,
+}
+
+impl Comparison {
+    /// Each seed measures about this many `tickets`.
+    pub fn run(seeds: Range<u64>, tickets: u32) -> Self {
+        let mut comparison = Self::default();
+        for team_size in TEAM_SIZES {
+            for per_second in RATES {
+                let shape = Shape { team_count: 2, team_size, team_size_min: team_size };
+                comparison.add(
+                    shape,
+                    &Synthetic::of(tickets, per_second, 1..=team_size),
+                    seeds.clone(),
+                );
+            }
+        }
+        comparison
+    }
+
+    fn add(&mut self, shape: Shape, traffic: &Synthetic, seeds: Range<u64>) {
+        let [trial, practice] = [seeds, TUNING_SEEDS]
+            .map(|seeds| Bench { shape, runs: seeds.map(|seed| traffic.draw(seed)).collect() });
+        let default = trial.measure(Contender::Muster(&Tuning::default()));
+        for baseline in Baseline::all_for(shape).filter(|&baseline| baseline != Baseline::FirstCome)
+        {
+            let theirs = trial.measure(Contender::Baseline(baseline));
+            let has_teams = shape.team_size > 1;
+            let cell = |tuning, ours| Cell {
+                shape: shape_name(shape),
+                has_teams,
+                per_second: traffic.per_second,
+                baseline: baseline.name(),
+                tuning,
+                lost_on: lost_on(&ours, &theirs, has_teams),
+                ours,
+                theirs,
+            };
+            let tuning = practice.calibrate(baseline);
+            let ours = trial.measure(Contender::Muster(&tuning));
+            self.calibrated.push(cell(tuning, ours));
+            self.default.push(cell(Tuning::default(), default));
+        }
+    }
+}
+
+fn lost_on(ours: &Summary, theirs: &Summary, has_teams: bool) -> Vec<&'static str> {
+    let targets = [
+        ("wait", ours.wait_mean <= theirs.wait_mean),
+        ("p99", ours.wait_p99 <= theirs.wait_p99),
+        ("unmatched", ours.unmatched_share <= theirs.unmatched_share),
+        ("gap", ours.gap_mean <= TARGET_SHARE * theirs.gap_mean),
+        ("spread", !has_teams || ours.spread_mean <= TARGET_SHARE * theirs.spread_mean),
+    ];
+    targets.into_iter().filter(|&(_, is_met)| !is_met).map(|(target, _)| target).collect()
+}
+
+struct Bench {
+    shape: Shape,
+    runs: Vec<Arrivals>,
+}
+
+impl Bench {
+    fn measure(&self, contender: Contender) -> Summary {
+        Players::of(contender, self.shape, &self.runs).summary()
+    }
+
+    /// The lowest `points_per_second` that waits no longer than the baseline.
+    fn calibrate(&self, baseline: Baseline) -> Tuning {
+        let theirs = self.measure(Contender::Baseline(baseline));
+        let tuning = |points_per_second| Tuning { points_per_second, ..Tuning::default() };
+        let (mut low, mut high) = (0.1f64, 10_000.0);
+        for _ in 0..10 {
+            let middle = three_digits((low * high).sqrt());
+            let ours = self.measure(Contender::Muster(&tuning(middle)));
+            let is_quick = ours.wait_mean <= WAIT_MARGIN * theirs.wait_mean
+                && ours.wait_p99 <= WAIT_MARGIN * theirs.wait_p99
+                && ours.unmatched_share <= theirs.unmatched_share;
+            (low, high) = if is_quick { (low, middle) } else { (middle, high) };
+        }
+        tuning(high)
+    }
+}
+
+/// So that the printed setting is the one measured.
+fn three_digits(value: f64) -> f64 {
+    format!("{value:.2e}").parse().unwrap_or(value)
+}

@@ -1,0 +1,20 @@
+//! Runs the real pool, and other servers' policies, on the same arrivals in virtual time.
+
+mod arrivals;
+mod baselines;
+mod chart;
+mod comparison;
+mod recording;
+mod replay;
+mod study;
+mod summary;
+mod tables;
+
+pub use arrivals::{Arrival, Arrivals, Synthetic};
+pub use baselines::Baseline;
+pub use chart::chart;
+pub use comparison::{Cell, Comparison};
+pub use recording::Recording;
+pub use replay::{Contender, Fate, replay};
+pub use study::Study;
+pub use summary::Summary;

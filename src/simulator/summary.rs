@@ -1,0 +1,92 @@
+//! The figures of one policy, over players rather than tickets.
+
+use serde::Serialize;
+
+use super::arrivals::Arrivals;
+use super::replay::{Contender, Fate, replay};
+use crate::domain::pairing::Shape;
+
+/// Each player's points and fate, over every run, by rising wait.
+pub struct Players(Vec<(f64, Fate)>);
+
+/// Waits are in seconds, and count those who gave up with the time that they spent.
+/// A mean over nobody is not a number, and null in JSON.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Summary {
+    pub players: usize,
+    pub wait_mean: f64,
+    pub wait_p50: f64,
+    pub wait_p90: f64,
+    pub wait_p99: f64,
+    pub gap_mean: f64,
+    pub gap_p99: f64,
+    pub spread_mean: f64,
+    pub unmatched_share: f64,
+}
+
+/// How the waits foretold on joining compare with those that followed.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Estimates {
+    pub foretold_mean: f64,
+    pub actual_mean: f64,
+    pub share_within_factor_2: f64,
+}
+
+impl Players {
+    pub fn of(contender: Contender, shape: Shape, runs: &[Arrivals]) -> Self {
+        let mut players = Vec::new();
+        for run in runs {
+            let fates = replay(contender, shape, run);
+            for (arrival, fate) in run.all[run.measured.clone()].iter().zip(fates) {
+                players.extend(arrival.points.iter().map(|&points| (points, fate)));
+            }
+        }
+        players.sort_by(|a, b| a.1.wait_seconds.total_cmp(&b.1.wait_seconds));
+        Self(players)
+    }
+
+    pub fn summary(&self) -> Summary {
+        self.summary_where(|_| true)
+    }
+
+    pub fn summary_where(&self, has_points: impl Fn(f64) -> bool) -> Summary {
+        let fates = || self.0.iter().filter(|player| has_points(player.0)).map(|player| player.1);
+        let waits = Vec::from_iter(fates().map(|fate| fate.wait_seconds));
+        let mut gaps = Vec::from_iter(fates().filter_map(|fate| Some(fate.game?.gap)));
+        gaps.sort_by(f64::total_cmp);
+        Summary {
+            players: waits.len(),
+            wait_mean: mean(waits.iter().copied()),
+            wait_p50: percentile(&waits, 50),
+            wait_p90: percentile(&waits, 90),
+            wait_p99: percentile(&waits, 99),
+            gap_mean: mean(gaps.iter().copied()),
+            gap_p99: percentile(&gaps, 99),
+            spread_mean: mean(fates().filter_map(|fate| Some(fate.game?.spread))),
+            unmatched_share: (waits.len() - gaps.len()) as f64 / waits.len() as f64,
+        }
+    }
+
+    /// None if nobody was given one.
+    pub fn estimates(&self) -> Option<Estimates> {
+        let pairs = || {
+            self.0.iter().filter_map(|(_, fate)| Some((fate.estimate_seconds?, fate.wait_seconds)))
+        };
+        let is_close = |(foretold, actual): (f64, f64)| (0.5..=2.0).contains(&(actual / foretold));
+        pairs().next().map(|_| Estimates {
+            foretold_mean: mean(pairs().map(|pair| pair.0)),
+            actual_mean: mean(pairs().map(|pair| pair.1)),
+            share_within_factor_2: mean(pairs().map(|pair| f64::from(is_close(pair)))),
+        })
+    }
+}
+
+fn mean(values: impl Iterator<Item = f64>) -> f64 {
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    sum / count
+}
+
+fn percentile(sorted: &[f64], percent: usize) -> f64 {
+    let rank = (sorted.len() * percent).div_ceil(100);
+    sorted.get(rank.saturating_sub(1)).copied().unwrap_or(f64::NAN)
+}
