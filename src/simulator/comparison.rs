@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::arrivals::{Arrivals, Synthetic};
+use super::arrivals::{Arrivals, PATIENCE_SECONDS, Synthetic};
 use super::baselines::Baseline;
 use super::replay::Contender;
 use super::study::shape_name;
@@ -18,7 +18,9 @@ const TUNING_SEEDS: Range<u64> = 1001..1005;
 /// Our gap and spread must be at most this share of the baseline's.
 const TARGET_SHARE: f64 = 0.8;
 /// Calibration stays this far below the baseline's waits, since other seeds give other figures.
-const WAIT_MARGIN: f64 = 0.98;
+const WAIT_MARGIN: f64 = 0.985;
+const ROUNDS_MIN: u32 = 7;
+const ROUNDS_MAX: u32 = 14;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Comparison {
@@ -104,20 +106,35 @@ impl Bench {
         Players::of(contender, self.shape, &self.runs).summary()
     }
 
-    /// The lowest `points_per_second` that waits no longer than the baseline.
+    /// Sets `points_per_second` to wait no longer than the baseline does, and `team_gap_weight` to
+    /// gain as much on its gap as on its spread.
     fn calibrate(&self, baseline: Baseline) -> Tuning {
         let theirs = self.measure(Contender::Baseline(baseline));
-        let tuning = |points_per_second| Tuning { points_per_second, ..Tuning::default() };
-        let (mut low, mut high) = (0.1f64, 10_000.0);
-        for _ in 0..10 {
-            let middle = three_digits((low * high).sqrt());
-            let ours = self.measure(Contender::Muster(&tuning(middle)));
-            let is_quick = ours.wait_mean <= WAIT_MARGIN * theirs.wait_mean
-                && ours.wait_p99 <= WAIT_MARGIN * theirs.wait_p99
-                && ours.unmatched_share <= theirs.unmatched_share;
-            (low, high) = if is_quick { (low, middle) } else { (middle, high) };
+        // No baseline forces a match on anyone.
+        let longest_wait_seconds = PATIENCE_SECONDS.end as u32;
+        let mut tuning = Tuning { longest_wait_seconds, ..Tuning::default() };
+        for round in 0..ROUNDS_MAX {
+            let ours = self.measure(Contender::Muster(&tuning));
+            // One match's worth of players keeps the ratio of two tiny shares meaningful.
+            let few = self.shape.players() as f64 / ours.players as f64;
+            let unmatched = ((ours.unmatched_share + few) / (theirs.unmatched_share + few)).sqrt();
+            let slowness = (ours.wait_mean / theirs.wait_mean).max(ours.wait_p99 / theirs.wait_p99);
+            let excess =
+                (slowness / WAIT_MARGIN).max(if unmatched > 1.0 { unmatched } else { 0.0 });
+            if round >= ROUNDS_MIN && (WAIT_MARGIN..=1.0).contains(&excess) {
+                break;
+            }
+            // Waits fall with about the square root of the price, and gaps with that of the weight.
+            tuning.points_per_second =
+                three_digits(tuning.points_per_second * excess.powi(2) * 1.01);
+            if self.shape.team_size > 1 && round < ROUNDS_MIN {
+                let lag =
+                    (ours.gap_mean / theirs.gap_mean) / (ours.spread_mean / theirs.spread_mean);
+                tuning.team_gap_weight =
+                    three_digits((tuning.team_gap_weight * lag.powf(1.5)).clamp(0.1, 10.0));
+            }
         }
-        tuning(high)
+        tuning
     }
 }
 

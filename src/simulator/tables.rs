@@ -101,7 +101,11 @@ impl Display for Cell {
         };
         let columns = [
             format!("{shape} | {per_second} | {baseline}"),
-            format!("{}, {} s", tuning.points_per_second, tuning.longest_wait_seconds),
+            if self.has_teams {
+                format!("{}, {}", tuning.points_per_second, tuning.team_gap_weight)
+            } else {
+                tuning.points_per_second.to_string()
+            },
             both(|summary| summary.wait_mean),
             both(|summary| summary.wait_p99),
             format!("{} / {}", percent(ours.unmatched_share), percent(theirs.unmatched_share)),

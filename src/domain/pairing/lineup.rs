@@ -1,17 +1,12 @@
-//! Chooses, from a short list of candidates, who plays with the first of them.
+//! What a group of tickets is worth as a match, and which rules it breaks.
 
-use super::balance::{Divider, Seat, even_out};
-use super::packing::{Stock, pack};
+use super::balance::Seat;
 use super::waiter::{Breach, POINTS_MAX, Waiter};
 use super::window::Window;
 use super::{Micros, Tuning};
 
-/// A point between the teams' means counts as this many between the best and the worst player.
-const GAP_WEIGHT: f64 = 1.5;
-const PARTY: f64 = 1.0;
-/// Larger matches take the nearest candidates that fit, without comparing line-ups.
-const COMPARED_PLAYERS_MAX: usize = 16;
-const COMPARE_STEPS_PER_PLAYER: usize = 250;
+/// How much of the range of ratings inside a party is not held against a match.
+const PARTY_RANGE_EXCUSED: f64 = 0.9;
 /// Outweighs any unevenness, even when shared among the players of the largest match.
 const OVERDUE_WORTH: f64 = POINTS_MAX * 1e4;
 
@@ -19,7 +14,7 @@ const OVERDUE_WORTH: f64 = POINTS_MAX * 1e4;
 pub struct Candidate<'a> {
     pub waiter: &'a Waiter,
     /// What each of its players would pay, in points, to stop waiting.
-    worth: f64,
+    pub worth: f64,
 }
 
 impl<'a> Candidate<'a> {
@@ -36,7 +31,7 @@ pub struct Lineup<'a> {
     pub unevenness: f64,
     pub breach: Breach,
     /// By how much it beats waiting on.
-    surplus: f64,
+    pub surplus: f64,
 }
 
 impl Lineup<'_> {
@@ -51,9 +46,9 @@ impl Lineup<'_> {
 
 /// Sums over the candidates chosen so far.
 #[derive(Clone, Copy)]
-struct Tally {
-    players: usize,
-    worth: f64,
+pub struct Tally {
+    pub players: usize,
+    pub worth: f64,
     low: f64,
     high: f64,
     /// The widest range of ratings inside one party, which no choice of others can narrow.
@@ -65,7 +60,7 @@ struct Tally {
 }
 
 impl Tally {
-    const EMPTY: Self = Self {
+    pub const EMPTY: Self = Self {
         players: 0,
         worth: 0.0,
         low: f64::MAX,
@@ -77,8 +72,17 @@ impl Tally {
         breach: Breach::NONE,
     };
 
+    /// Once `room` more players have joined, given the highest worth and widest party among them.
+    pub fn surplus_at_most(mut self, room: usize, worth: f64, party_range: f64) -> f64 {
+        if room > 0 {
+            self.party_range = self.party_range.max(party_range);
+        }
+        let worth = self.worth + worth * room as f64;
+        worth / (self.players + room) as f64 - self.spread().max(0.0)
+    }
+
     fn spread(&self) -> f64 {
-        self.high - self.low - self.party_range * PARTY
+        self.high - self.low - self.party_range * PARTY_RANGE_EXCUSED
     }
 }
 
@@ -99,6 +103,7 @@ impl Tolerance {
     }
 }
 
+/// Chooses, from a short list of candidates, who plays with the first of them.
 pub struct Chooser<'a, 's> {
     pub candidates: &'s [Candidate<'a>],
     pub tuning: &'s Tuning,
@@ -108,151 +113,12 @@ pub struct Chooser<'a, 's> {
     pub steps: &'s mut usize,
 }
 
-/// The state of a branch-and-bound search.
-#[derive(Default)]
-struct Comparison<'a> {
-    /// From each candidate on: the highest worth, the widest party, and the number of players.
-    ahead: Vec<(f64, f64, usize)>,
-    chosen: Vec<Seat<'a>>,
-    divided: Vec<Seat<'a>>,
-    divider: Divider,
-    best: Option<Lineup<'a>>,
-    steps_max: usize,
-}
-
 impl<'a> Chooser<'a, '_> {
-    pub fn choose(&mut self) -> Option<Lineup<'a>> {
-        if self.players() > COMPARED_PLAYERS_MAX {
-            return self.first_that_fit();
-        }
-        let steps_max = *self.steps + COMPARE_STEPS_PER_PLAYER * self.players();
-        let mut comparison = Comparison { ahead: self.ahead(), steps_max, ..Default::default() };
-        self.branch(&mut comparison, Tally::EMPTY, 0);
-        let mut best = comparison.best;
-        if *self.steps >= steps_max {
-            let rivals = best.into_iter().chain(self.first_that_fit());
-            best = rivals.max_by(|a, b| a.surplus.total_cmp(&b.surplus));
-        }
-        best
-    }
-
-    fn players(&self) -> usize {
+    pub fn players(&self) -> usize {
         self.team_count * self.team_size
     }
 
-    fn ahead(&self) -> Vec<(f64, f64, usize)> {
-        let mut ahead = vec![(0.0f64, 0.0f64, 0); self.candidates.len() + 1];
-        for (index, &Candidate { waiter, worth }) in self.candidates.iter().enumerate().rev() {
-            let (most, widest, players) = ahead[index + 1];
-            ahead[index] =
-                (most.max(worth), widest.max(waiter.high - waiter.low), players + waiter.size);
-        }
-        ahead
-    }
-
-    /// Tries the candidate at `index` in the line-up, and then every way to complete it.
-    fn branch(&mut self, comparison: &mut Comparison<'a>, tally: Tally, index: usize) {
-        let candidate = self.candidates[index];
-        let Some(tally) = self.admit(tally, &comparison.chosen, candidate) else { return };
-        let room = self.players() - tally.players;
-        comparison.chosen.push(Seat { waiter: candidate.waiter, team: 0 });
-        for next in index + 1..=self.candidates.len() {
-            let (worth, widest, players) = comparison.ahead[next];
-            let hoped = if room == 0 {
-                tally
-            } else {
-                let worth = tally.worth + worth * room as f64;
-                Tally { worth, party_range: tally.party_range.max(widest), ..tally }
-            };
-            let bound = hoped.worth / self.players() as f64 - hoped.spread().max(0.0);
-            let beaten = comparison.best.as_ref().is_some_and(|best| best.surplus >= bound);
-            if beaten || players < room || *self.steps >= comparison.steps_max {
-                break;
-            }
-            if room == 0 {
-                self.weigh(comparison, tally);
-                break;
-            }
-            self.branch(comparison, tally, next);
-        }
-        comparison.chosen.pop();
-    }
-
-    fn weigh(&mut self, comparison: &mut Comparison<'a>, tally: Tally) {
-        let Comparison { chosen, divided, divider, best, .. } = comparison;
-        divided.clone_from(chosen);
-        let gap = if self.team_size == 1 {
-            divided.iter_mut().enumerate().for_each(|(team, seat)| seat.team = team);
-            Some(0.0)
-        } else {
-            divider.divide(divided, self.team_count, self.team_size, self.steps)
-        };
-        let Some(mut lineup) = gap.map(|gap| self.lineup(Vec::new(), tally, gap)) else { return };
-        if best.as_ref().is_none_or(|best| lineup.surplus > best.surplus) {
-            lineup.seats = std::mem::take(divided);
-            *divided = best.replace(lineup).map(|beaten| beaten.seats).unwrap_or_default();
-        }
-    }
-
-    /// Takes each candidate in turn, unless the teams could not then be completed.
-    fn first_that_fit(&mut self) -> Option<Lineup<'a>> {
-        let (team_count, team_size) = (self.team_count, self.team_size);
-        let mut stocks = self.stocks();
-        let mut slots = pack(&stocks, team_count, team_size, self.steps)?;
-        stocks.iter_mut().for_each(|stock| stock.required = 0);
-        let steps_max = *self.steps + COMPARE_STEPS_PER_PLAYER * self.players();
-        let (mut tally, mut seats) = (Tally::EMPTY, Vec::new());
-        for &candidate in self.candidates {
-            let size = candidate.waiter.size;
-            let kind = stocks.partition_point(|stock| stock.size < size);
-            if tally.players == self.players() || stocks[kind].available == stocks[kind].required {
-                continue;
-            }
-            let planned = slots.iter().filter(|slot| slot.size == size).count();
-            *self.steps += 1 + slots.len() / 8;
-            let Some(larger) = self.admit(tally, &seats, candidate) else {
-                stocks[kind].available -= 1;
-                if stocks[kind].available < planned {
-                    slots = pack(&stocks, team_count, team_size, self.steps)?;
-                }
-                continue;
-            };
-            stocks[kind].required += 1;
-            if stocks[kind].required > planned {
-                let affordable = *self.steps < steps_max;
-                match affordable.then(|| pack(&stocks, team_count, team_size, self.steps)).flatten()
-                {
-                    Some(replanned) => slots = replanned,
-                    None => {
-                        (stocks[kind].required, stocks[kind].available) = (planned, planned);
-                        continue;
-                    }
-                }
-            }
-            tally = larger;
-            seats.push(Seat { waiter: candidate.waiter, team: 0 });
-        }
-        seats.sort_by_key(|seat| seat.waiter.size);
-        slots.sort_by_key(|slot| slot.size);
-        seats.iter_mut().zip(slots).for_each(|(seat, slot)| seat.team = slot.team);
-        let gap = even_out(&mut seats, team_count, team_size, self.steps);
-        (tally.players == self.players()).then(|| self.lineup(seats, tally, gap))
-    }
-
-    /// The candidates by size, with the first one required.
-    fn stocks(&self) -> Vec<Stock> {
-        let mut stocks = Vec::from_iter((0..=self.team_size).map(|size| Stock {
-            size,
-            available: 0,
-            required: 0,
-        }));
-        self.candidates.iter().for_each(|candidate| stocks[candidate.waiter.size].available += 1);
-        stocks[self.candidates[0].waiter.size].required = 1;
-        stocks.retain(|stock| stock.available > 0);
-        stocks
-    }
-
-    fn admit(&mut self, tally: Tally, chosen: &[Seat], candidate: Candidate) -> Option<Tally> {
+    pub fn admit(&mut self, tally: Tally, chosen: &[Seat], candidate: Candidate) -> Option<Tally> {
         let Candidate { waiter, worth } = candidate;
         *self.steps += 1;
         if tally.players + waiter.size > self.players() {
@@ -261,8 +127,8 @@ impl<'a> Chooser<'a, '_> {
         let regions = tally.regions & waiter.ticket.regions;
         let mut breach = tally.breach.worse(Breach::of_regions(regions, self.tuning));
         if tally.users & waiter.avoids != 0 || tally.avoids & waiter.users != 0 {
-            *self.steps += tally.players;
-            let with_each = chosen.iter().map(|seat| seat.waiter.breach_with(waiter, self.tuning));
+            let with_each =
+                chosen.iter().map(|seat| seat.waiter.breach_with(waiter, self.tuning, self.steps));
             breach = with_each.fold(breach, Breach::worse);
         }
         self.tolerance.admits(breach).then(|| Tally {
@@ -278,9 +144,10 @@ impl<'a> Chooser<'a, '_> {
         })
     }
 
-    fn lineup(&self, seats: Vec<Seat<'a>>, tally: Tally, gap: f64) -> Lineup<'a> {
+    pub fn lineup(&self, seats: Vec<Seat<'a>>, tally: Tally, gap: f64) -> Lineup<'a> {
         // Between teams of one, the gap is the spread over again.
-        let unevenness = tally.spread() + if self.team_size == 1 { 0.0 } else { GAP_WEIGHT * gap };
+        let unevenness = tally.spread()
+            + if self.team_size == 1 { 0.0 } else { self.tuning.team_gap_weight * gap };
         let surplus = tally.worth / self.players() as f64 - unevenness;
         Lineup { seats, unevenness, breach: tally.breach, surplus }
     }

@@ -1,6 +1,8 @@
 //! Decides who plays whom. `docs/simulator.md` gives the rules and measures them.
 
 mod balance;
+mod best_fit;
+mod first_fit;
 mod lane;
 mod lineup;
 mod outlook;

@@ -19,7 +19,7 @@ pub struct Slot {
     pub team: usize,
 }
 
-/// `stocks` rise in size.
+/// Both the stocks and the slots rise in size.
 pub fn pack(
     stocks: &[Stock],
     team_count: usize,
@@ -32,6 +32,7 @@ pub fn pack(
         Packer { stocks: stocks.to_vec(), team_count, team_size, slots: Vec::new(), steps: 0 };
     let packed = packer.fill(0, team_size, stocks.len(), stocks.len(), spare);
     *steps += packer.steps + stocks.len();
+    packer.slots.sort_by_key(|slot| slot.size);
     packed.then_some(packer.slots)
 }
 

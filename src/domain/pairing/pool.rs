@@ -14,7 +14,7 @@ use super::{Micros, Outlook, SECOND, Shape, Teams, Ticket, Tuning, outlook};
 use crate::domain::ids::TicketId;
 
 /// A step takes about 10 ns. A slice ends with the search that passes this many.
-const SLICE_STEPS: usize = 30_000;
+const SLICE_STEPS: usize = 25_000;
 /// What it costs to take a ticket off the agenda or out of the pool.
 const TICKET_STEPS: usize = 40;
 const SECOND_LOOK: Micros = SECOND / 2;

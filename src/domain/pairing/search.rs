@@ -1,13 +1,13 @@
 //! Finds the match on offer to one ticket, and when it may be made.
 
-use super::lane::Lane;
+use super::lane::{Lane, Shelf};
 use super::lineup::{Candidate, Chooser, Lineup, Tolerance};
 use super::packing::{Stock, pack};
 use super::waiter::{Breach, Waiter};
 use super::{Micros, Obstacle, SECOND, Shape, Teams, Tuning};
 
 /// How many tickets of one size may be passed over for breaking a rule.
-const SKIPPED_MAX: usize = 40;
+const SKIPPED_MAX: usize = 128;
 /// What a visit to the index costs, in steps of the other loops.
 const SHELF_STEPS: usize = 20;
 const NEIGHBOUR_STEPS: usize = 4;
@@ -47,7 +47,9 @@ impl<'a> Search<'a> {
     pub fn offer(&mut self) -> Option<Offer<'a>> {
         let mut soonest: Option<Offer> = None;
         let mut wait = 0;
-        while wait != Breach::NEVER {
+        while wait != Breach::NEVER
+            && soonest.as_ref().is_none_or(|offer| offer.ready_at - self.first_arrival() > wait)
+        {
             let mut tolerance = Tolerance { wait, next: Breach::NEVER };
             if let Some(offer) = self.largest_offer(&mut tolerance) {
                 if offer.ready_at <= self.now {
@@ -59,6 +61,12 @@ impl<'a> Search<'a> {
             wait = tolerance.next;
         }
         soonest
+    }
+
+    /// No rule is relaxed sooner than its wait after this.
+    fn first_arrival(&self) -> Micros {
+        let oldest = self.lane.shelves.iter().filter_map(Shelf::oldest);
+        oldest.map(|waiter| waiter.since).fold(self.anchor.since, Micros::min)
     }
 
     fn largest_offer(&mut self, tolerance: &mut Tolerance) -> Option<Offer<'a>> {
@@ -73,8 +81,8 @@ impl<'a> Search<'a> {
             }
             let candidates = &self.candidates(team_size, tolerance);
             let (tuning, steps) = (self.tuning, &mut self.steps);
-            let lineup =
-                Chooser { candidates, tuning, team_count, team_size, tolerance, steps }.choose()?;
+            let lineup = Chooser { candidates, tuning, team_count, team_size, tolerance, steps }
+                .best_fit()?;
             Some(self.schedule(lineup, team_size))
         })
     }
@@ -111,7 +119,8 @@ impl<'a> Search<'a> {
                 let regions =
                     Breach::of_regions(anchor.ticket.regions & waiter.ticket.regions, tuning);
                 !std::ptr::eq(anchor, waiter)
-                    && tolerance.admits(anchor.breach_with(waiter, tuning).worse(regions))
+                    && tolerance
+                        .admits(anchor.breach_with(waiter, tuning, &mut self.steps).worse(regions))
             });
             candidates
                 .extend(suitable.take(wanted).map(|waiter| Candidate::new(waiter, now, tuning)));
@@ -133,9 +142,11 @@ impl<'a> Search<'a> {
         let breach = lineup.breach.worse(breach);
 
         let window = lineup.window(now);
-        let widening = (window.seconds_until(lineup.unevenness) * SECOND as f64).ceil() as Micros;
+        // A party that is a whole match has nobody better to wait for.
+        let gap = if lineup.seats.len() == 1 { 0.0 } else { lineup.unevenness };
+        let widening = (window.seconds_until(gap) * SECOND as f64).ceil() as Micros;
         let even_at = now.saturating_add(widening).min(since + tuning.longest_wait());
-        let skill = Obstacle::Skill { gap: lineup.unevenness, window: window.points };
+        let skill = Obstacle::Skill { gap, window: window.points };
         let allowed_at = since + breach.wait;
         let (ready_at, obstacle) =
             if even_at > allowed_at { (even_at, skill) } else { (allowed_at, breach.obstacle) };

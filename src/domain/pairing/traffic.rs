@@ -9,6 +9,8 @@ const EDGES: usize = 128;
 /// How many arrivals each estimate remembers. The rate changes by the hour, the ratings slowly.
 const RATE_MEMORY: f64 = 64.0;
 const RATINGS_MEMORY: f32 = 2000.0;
+/// A longer silence counts as this, or those who end a quiet night would accept anyone.
+const SILENCE_SECONDS_MAX: f64 = 100.0;
 /// How many arrivals the first guess at the ratings is worth.
 const GUESS_WEIGHT: f32 = 30.0;
 
@@ -68,7 +70,7 @@ impl Traffic {
     }
 
     fn seconds_watched(&self, now: Micros) -> f64 {
-        self.recent_seconds + seconds(now - self.last_arrival).max(0.0)
+        self.recent_seconds + seconds(now - self.last_arrival).clamp(0.0, SILENCE_SECONDS_MAX)
     }
 }
 

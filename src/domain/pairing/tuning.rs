@@ -21,6 +21,8 @@ pub struct Tuning {
     pub points_per_second: f64,
     /// A match this even is never put off for a better one.
     pub good_enough_points: f64,
+    /// A point between the teams' means counts as this many between the best and the worst player.
+    pub team_gap_weight: f64,
     /// After this, any possible match is taken. It also caps the waits below.
     pub longest_wait_seconds: u32,
     pub avoid_rematch_seconds: u32,
@@ -35,6 +37,7 @@ impl Default for Tuning {
             policy: Policy::Skill,
             points_per_second: 2.0,
             good_enough_points: 10.0,
+            team_gap_weight: 2.0,
             longest_wait_seconds: 300,
             avoid_rematch_seconds: 30,
             same_region_seconds: 60,
@@ -50,6 +53,8 @@ impl Tuning {
             Some("pairing.points_per_second must be from 0.001 to 1000000")
         } else if !(0.0..=10_000.0).contains(&self.good_enough_points) {
             Some("pairing.good_enough_points must be from 0 to 10000")
+        } else if !(0.0..=100.0).contains(&self.team_gap_weight) {
+            Some("pairing.team_gap_weight must be from 0 to 100")
         } else if !(1..=86_400).contains(&self.longest_wait_seconds) {
             Some("pairing.longest_wait_seconds must be from 1 to 86400")
         } else {

@@ -95,34 +95,33 @@ impl Waiter {
     }
 
     /// What stands between their players. Regions are a matter of the whole match.
-    pub fn breach_with(&self, other: &Self, tuning: &Tuning) -> Breach {
-        if self.users & other.avoids == 0 && other.users & self.avoids == 0 {
-            return Breach::NONE;
-        }
-        let (ours, theirs) = (&self.ticket, &other.ticket);
-        let either = |list: fn(&Ticket) -> &[UserId]| {
-            names(list(ours), &theirs.players) || names(list(theirs), &ours.players)
-        };
-        let is_theirs = |one: &Entrant| theirs.players.iter().any(|other| other.user == one.user);
-        let twice = ours.players.iter().any(is_theirs);
-        let blocked = either(|ticket| &ticket.blocked);
-        let rematch = either(|ticket| &ticket.last_opponents);
-        Breach::when(twice, Breach::NEVER, Obstacle::None)
-            .worse(Breach::when(
-                blocked,
-                tuning.capped(tuning.avoid_blocked_seconds),
-                Obstacle::Block,
-            ))
-            .worse(Breach::when(
-                rematch,
-                tuning.capped(tuning.avoid_rematch_seconds),
-                Obstacle::Rematch,
-            ))
+    pub fn breach_with(&self, other: &Self, tuning: &Tuning, steps: &mut usize) -> Breach {
+        *steps += 1;
+        self.objection_to(other, tuning, steps).worse(other.objection_to(self, tuning, steps))
     }
-}
 
-fn names(sorted: &[UserId], players: &[Entrant]) -> bool {
-    !sorted.is_empty() && players.iter().any(|player| sorted.binary_search(&player.user).is_ok())
+    fn objection_to(&self, other: &Self, tuning: &Tuning, steps: &mut usize) -> Breach {
+        let Ticket { players, blocked, last_opponents, .. } = &self.ticket;
+        let mut breach = Breach::NONE;
+        if self.avoids & other.users == 0 {
+            return breach;
+        }
+        let search_steps = (1 + blocked.len() + last_opponents.len()).ilog2() as usize;
+        *steps += other.size * (1 + search_steps + self.size / 8);
+        for Entrant { user, .. } in &other.ticket.players {
+            if players.iter().any(|player| player.user == *user) {
+                return Breach { wait: Breach::NEVER, obstacle: Obstacle::None };
+            }
+            for (list, seconds, obstacle) in [
+                (blocked, tuning.avoid_blocked_seconds, Obstacle::Block),
+                (last_opponents, tuning.avoid_rematch_seconds, Obstacle::Rematch),
+            ] {
+                let is_listed = list.binary_search(user).is_ok();
+                breach = breach.worse(Breach::when(is_listed, tuning.capped(seconds), obstacle));
+            }
+        }
+        breach
+    }
 }
 
 fn bloom<'a>(users: impl Iterator<Item = &'a UserId>) -> u64 {

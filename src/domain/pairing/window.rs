@@ -5,11 +5,17 @@ use std::ops::{Add, Mul};
 use super::traffic::Traffic;
 use super::{Micros, Policy, Shape, Tuning};
 
-const SCALE: f64 = 1.0;
-const REACH: f64 = 1.0;
-const SLOPE: f64 = 0.2;
-const CURVE: f64 = 0.02;
-const LATE: f64 = 100.0;
+// The constants come from simulation, on the tuning seeds.
+
+/// The part of a window over which the density of ratings is averaged.
+const REACH: f64 = 0.35;
+/// The points over which a typical rating's density would add up to all players.
+const TYPICAL_POINTS: f64 = 500.0;
+/// Widening as a share of the price, and how that speeds up. Both cut the longest waits.
+const SLOPE: f64 = 0.4;
+const CURVE: f64 = 0.045;
+/// What it gains besides as the longest wait nears, when it would have to take anything.
+const LATE_POINTS: f64 = 100.0;
 
 /// `t` seconds from now it is `points + slope * t + curve * t * t` wide.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,19 +33,22 @@ impl Window {
         }
         let price = tuning.points_per_second;
         let others = shape.players().saturating_sub(1).max(1) as f64;
-        let target = SCALE * price * others / traffic.players_per_second(now);
-        // Halving the window doubles the wait to fill it. Find where the two cost the same.
+        let target = price * others * TYPICAL_POINTS / traffic.players_per_second(now);
+        // Halving the window doubles the wait to fill it. Bisect for where the two cost the same.
         let (mut width, mut factor) = (64.0, 8.0f64);
         for _ in 0..8 {
-            let too_wide = width * traffic.share_near(points, width * REACH) / REACH > target;
-            width *= if too_wide { factor.recip() } else { factor };
+            let reach = width * REACH;
+            let density = traffic.share_near(points, reach) / reach * TYPICAL_POINTS;
+            // Leaning further towards rare ratings shortens their waits at little cost to the rest.
+            let lean = if shape.team_size == 1 { density.sqrt().sqrt() } else { density.sqrt() };
+            width *= if width * width * density * lean > target { factor.recip() } else { factor };
             factor = factor.sqrt();
         }
         let longest = f64::from(tuning.longest_wait_seconds.max(1));
         Self {
             points: tuning.good_enough_points.max(width),
             slope: SLOPE * price,
-            curve: CURVE * price * price / width + LATE / (longest * longest),
+            curve: CURVE * price * price / width + LATE_POINTS / (longest * longest),
         }
     }
 
