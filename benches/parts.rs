@@ -4,7 +4,6 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use muster::unstable::domain::{MatchHost, Pool, PoolOrder, QueueId, QueueRules, TicketId};
 use muster::unstable::engine::{Mailbox, Timers, Waker};
 use muster::unstable::wire::matrix::{
     Channel, Connection, Data, Datagram, Inbox, Limits, Mark, Sequence, SocketId,
@@ -61,29 +60,5 @@ fn mailbox(criterion: &mut Criterion) {
     });
 }
 
-fn pool(criterion: &mut Criterion) {
-    let queue = QueueId(1);
-    let mut pool = Pool::new(&QueueRules {
-        id: queue,
-        name: "squads".into(),
-        team_size: 4,
-        team_count: 2,
-        maps: vec!["default".into()],
-        ready_check: None,
-        dodge_penalty: Duration::ZERO,
-        host: MatchHost::Relay,
-    });
-    let mut position = 0;
-    criterion.bench_function("pool: eight arrivals make a 4v4", |bencher| {
-        bencher.iter(|| {
-            for _ in 0..8 {
-                position += 1;
-                pool.apply(PoolOrder::Add { queue, position, ticket: TicketId(position), size: 1 });
-                black_box(pool.propose());
-            }
-        });
-    });
-}
-
-criterion_group!(benches, matrix, timers, mailbox, pool);
+criterion_group!(benches, matrix, timers, mailbox);
 criterion_main!(benches);

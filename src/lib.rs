@@ -9,6 +9,7 @@ mod domain;
 mod engine;
 mod protocols;
 mod server;
+mod simulator;
 mod store;
 mod wire;
 
@@ -28,6 +29,9 @@ pub mod unstable {
     }
     pub mod server {
         pub use crate::server::*;
+    }
+    pub mod simulator {
+        pub use crate::simulator::*;
     }
     pub mod store {
         pub use crate::store::*;

@@ -1,10 +1,10 @@
-//! One player's part in a room: sending on schedule, and checking what the others sent.
+//! One player's part in a room: sending on schedule, checking what the others sent, and reporting.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use muster::matrix::Channel;
-use muster::unstable::wire::room::{Audience, Notice};
+use muster::unstable::wire::room::{Audience, Notice, Receipt, Report};
 
 use crate::net::RoomTicket;
 use crate::payload::Payload;
@@ -12,6 +12,7 @@ use crate::tally::{Tally, Violation};
 
 /// One message in this many also goes on the unreliable channel.
 const UNRELIABLE_EVERY: u32 = 4;
+const WINNER: u8 = 0;
 
 /// What every player sends.
 #[derive(Clone, Copy, Debug)]
@@ -39,12 +40,14 @@ pub struct Play {
     /// Set once every seat is taken, so that nobody can miss a message.
     first_send: Option<Instant>,
     sent: u32,
+    reported_at: Option<Instant>,
+    has_receipt: bool,
 }
 
 impl Play {
     pub fn new(ticket: RoomTicket) -> Self {
         let seats = vec![Other::default(); usize::from(ticket.seat_count.max(ticket.seat + 1))];
-        Self { ticket, seats, first_send: None, sent: 0 }
+        Self { ticket, seats, first_send: None, sent: 0, reported_at: None, has_receipt: false }
     }
 
     pub fn receive(
@@ -95,6 +98,15 @@ impl Play {
                     .relayed
                     .record(now - (traffic.origin + Duration::from_micros(payload.scheduled)));
             }
+            Notice::Receipt(receipt) => {
+                self.has_receipt = true;
+                tally.result.record(now - self.reported_at?);
+                // Everyone names the same winner, so a loser's report decides the match.
+                let may_wait = self.ticket.team == WINNER || self.ticket.seat_count > 2;
+                let is_right =
+                    receipt == Receipt::Decided || receipt == Receipt::Claimed && may_wait;
+                tally.violation(Violation::WrongResult, (!is_right).into());
+            }
             Notice::Undeliverable { .. } => return None,
         }
         Some(())
@@ -124,6 +136,10 @@ impl Play {
             tally.lateness.record(now - due);
             self.sent += 1;
         }
+        if self.has_heard_all(traffic) && self.reported_at.is_none() {
+            self.reported_at = Some(now);
+            send(Channel::Reliable, &Report::Ranking(&[WINNER]).encode());
+        }
     }
 
     pub fn next_send(&self, traffic: &Traffic) -> Option<Instant> {
@@ -132,7 +148,11 @@ impl Play {
             .map(|first| first + traffic.interval * self.sent)
     }
 
-    pub fn is_over(&self, traffic: &Traffic) -> bool {
+    pub fn is_over(&self) -> bool {
+        self.has_receipt
+    }
+
+    fn has_heard_all(&self, traffic: &Traffic) -> bool {
         let is_heard = |(seat, other): (u8, &Other)| {
             seat == self.ticket.seat
                 || other.has_left

@@ -236,7 +236,7 @@ impl Player {
             self.progressed_at = now;
             _ = client.send(channel, message);
         });
-        if !play.is_over(&commons.traffic) {
+        if !play.is_over() {
             return play.next_send(&commons.traffic);
         }
         if !client.connection().is_some_and(Connection::is_drained) {

@@ -111,6 +111,7 @@ impl Report {
             ("ping", &tally.pings),
             ("sign_in", &tally.sign_ins),
             ("queue_to_room", &tally.matchmaking),
+            ("report", &tally.result),
         ];
         let measured = kinds.into_iter().filter(|(_, latencies)| latencies.count() > 0);
         let latencies_us = Vec::from_iter(measured.map(|(name, all)| (name, all.percentiles())));

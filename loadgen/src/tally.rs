@@ -19,6 +19,7 @@ pub enum Violation {
     Corrupt,
     TwoMatches,
     PartySplit,
+    WrongResult,
     Stuck,
 }
 
@@ -66,6 +67,8 @@ pub struct Tally {
     pub sign_ins: Latencies,
     /// From joining the queue to the room's Welcome.
     pub matchmaking: Latencies,
+    /// From a report to its receipt, which waits for the disk.
+    pub result: Latencies,
     /// How far behind its schedule the generator sent.
     pub lateness: Latencies,
 }

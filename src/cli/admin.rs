@@ -5,8 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 
-use crate::domain::{Moderation, Refusal, Role, Timestamp};
-use crate::server::Order;
+use super::admin_output::{arrivals_csv, describe};
+use crate::domain::{
+    JudgeCommand, MatchKey, MatchOutcome, Moderation, OperatorCommand, QueueId, QueueKey,
+    RatingCommand, Refusal, Reply, Role, Timestamp, UserKey,
+};
+use crate::server::send_order;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -39,6 +43,46 @@ enum Action {
     Mute(Sentence),
     /// Lift a mute
     Unmute { name: String },
+    /// Set an account's clan tag, or with no tag clear it
+    Clan { name: String, tag: Option<String> },
+    /// Show what keeps a player waiting in each of their queues
+    Why { name: String },
+    /// Print a queue's recorded arrivals as CSV, for `muster simulate --arrivals`
+    Arrivals { queue: String },
+    /// List the ladders
+    Ladders,
+    /// Print a page of a ladder
+    Ladder {
+        ladder: String,
+        /// The first rank to show
+        #[arg(long, value_name = "RANK", default_value_t = 1)]
+        start: usize,
+        /// How many rows, up to 200
+        #[arg(long, value_name = "N", default_value_t = 50)]
+        count: usize,
+        /// [default: the current one]
+        #[arg(long, value_name = "N")]
+        season: Option<u32>,
+    },
+    /// Print a player's ratings
+    Ratings { name: String },
+    /// End a ladder's season and begin the next
+    NewSeason { ladder: String },
+    /// List the oldest 50 matches whose reports conflict
+    Disputes {
+        /// Only those with a higher number
+        #[arg(long, value_name = "MATCH", default_value_t)]
+        after: u32,
+    },
+    /// Decide a match for good, and re-rate its ladder
+    Rule {
+        #[arg(value_name = "MATCH")]
+        number: u32,
+        /// The winning team, teams from best to worst (2,0,1), draw, or none to void the match
+        outcome: MatchOutcome,
+    },
+    /// Void every match that an account has played, and re-rate the ladders
+    VoidPlayer { name: String },
 }
 
 #[derive(Debug, clap::Args)]
@@ -61,23 +105,58 @@ fn role(text: &str) -> Result<Role, &'static str> {
 }
 
 pub fn run(Arguments { data_dir, action }: Arguments) -> anyhow::Result<()> {
-    let (action, name) = match action {
-        Action::Grant { name, role } => (Moderation::Grant(role), name),
-        Action::Revoke { name, role } => (Moderation::Revoke(role), name),
-        Action::Ban(sentence) => (Moderation::BanUntil(sentence.end()), sentence.name),
-        Action::Unban { name } => (Moderation::BanUntil(Timestamp::default()), name),
-        Action::Mute(sentence) => (Moderation::MuteUntil(sentence.end()), sentence.name),
-        Action::Unmute { name } => (Moderation::MuteUntil(Timestamp::default()), name),
+    let moderate = |name, action| OperatorCommand::Moderate { name, action };
+    let order = match action {
+        Action::Grant { name, role } => moderate(name, Moderation::Grant(role)),
+        Action::Revoke { name, role } => moderate(name, Moderation::Revoke(role)),
+        Action::Ban(ban) => moderate(ban.name.clone(), Moderation::BanUntil(ban.end())),
+        Action::Unban { name } => moderate(name, Moderation::BanUntil(Timestamp::default())),
+        Action::Mute(mute) => moderate(mute.name.clone(), Moderation::MuteUntil(mute.end())),
+        Action::Unmute { name } => moderate(name, Moderation::MuteUntil(Timestamp::default())),
+        Action::Clan { name, tag } => moderate(name, Moderation::SetClan(tag)),
+        Action::Why { name } => OperatorCommand::ExplainWait(UserKey::Name(name)),
+        Action::Arrivals { queue } => return export_arrivals(&data_dir, queue),
+        Action::Ladders => OperatorCommand::Rating(RatingCommand::ListLadders),
+        Action::Ladder { ladder, start, count, season } => {
+            let skipped = start.saturating_sub(1);
+            OperatorCommand::Rating(RatingCommand::Page { ladder, season, skipped, count })
+        }
+        Action::Ratings { name } => {
+            OperatorCommand::Rating(RatingCommand::Ratings(UserKey::Name(name)))
+        }
+        Action::NewSeason { ladder } => OperatorCommand::BeginSeason { ladder },
+        Action::Disputes { after } => OperatorCommand::Judge(JudgeCommand::ListDisputes { after }),
+        Action::Rule { number, outcome } => {
+            OperatorCommand::Judge(JudgeCommand::Rule(MatchKey::Number(number), outcome))
+        }
+        Action::VoidPlayer { name } => {
+            OperatorCommand::Judge(JudgeCommand::VoidMatchesOf(UserKey::Name(name)))
+        }
     };
-    send(&Order { name, action }, &data_dir)
+    let text = describe(&send(&data_dir, &order)?);
+    if text.is_empty() { Ok(()) } else { super::print(&text) }
 }
 
-fn send(order: &Order, data_dir: &Path) -> anyhow::Result<()> {
+fn export_arrivals(data_dir: &Path, queue: String) -> anyhow::Result<()> {
+    let queue = queue.parse().map_or(QueueKey::Name(queue), |id| QueueKey::Id(QueueId(id)));
+    let (mut arrivals, mut after) = (Vec::new(), None);
+    while let Reply::Arrivals(page) =
+        send(data_dir, &OperatorCommand::ListArrivals { queue: queue.clone(), after })?
+        && let Some((number, last)) = page.last()
+    {
+        after = Some((last.unix_millis, *number));
+        arrivals.extend(page.into_iter().map(|(_, arrival)| arrival));
+    }
+    super::print(&arrivals_csv(&arrivals))
+}
+
+fn send(data_dir: &Path, order: &OperatorCommand) -> anyhow::Result<Reply> {
     let unreachable =
         || format!("no running server answers in {} (see --data-dir)", data_dir.display());
-    match order.send_to(data_dir).with_context(unreachable)? {
-        Ok(()) => Ok(()),
-        Err(Refusal::NoUser) => bail!("no account is named {:?}", order.name),
-        Err(other) => Err(other.into()),
+    match (send_order(data_dir, order).with_context(unreachable)?, order) {
+        (Err(Refusal::NoUser), OperatorCommand::Moderate { name, .. }) => {
+            bail!("no account is named {name:?}")
+        }
+        (result, _) => Ok(result?),
     }
 }

@@ -1,9 +1,11 @@
 //! The `muster` command.
 
 mod admin;
+mod admin_output;
 mod capture;
 mod decode;
 mod serve;
+mod simulate;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -25,8 +27,10 @@ enum Command {
     Serve(serve::Arguments),
     /// Check a configuration file, and print it with every default filled in
     CheckConfig { file: PathBuf },
-    /// Change an account on a running server
+    /// Manage the accounts, results and ladders of a running server
     Admin(admin::Arguments),
+    /// Run the matchmaker in virtual time, beside other policies
+    Simulate(simulate::Arguments),
     /// Tools for the Angen protocol
     #[command(subcommand)]
     Angen(AngenCommand),
@@ -54,6 +58,7 @@ enum MatrixCommand {
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let outcome = match Command::parse_from(arguments) {
         Command::Serve(arguments) => serve::run(&arguments),
+        Command::Simulate(arguments) => simulate::run(&arguments),
         Command::Admin(arguments) => admin::run(arguments),
         Command::Angen(AngenCommand::Schema) => print(&format!("{:#}", angen::schema())),
         Command::CheckConfig { file } => check_config(&file),

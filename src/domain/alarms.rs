@@ -3,6 +3,7 @@ use std::net::IpAddr;
 use std::time::Instant;
 
 use super::ids::{MatchId, UserId};
+use super::input::Caller;
 use super::matchmaking::CheckId;
 
 #[derive(Clone, Copy, Debug)]
@@ -11,7 +12,11 @@ pub(super) enum Alarm {
     FailuresForgotten(UserId, IpAddr),
     ReadyCheckExpired(CheckId),
     AutohostDue(CheckId),
-    PenaltyEnded(UserId),
+    DodgesForgotten(UserId),
+    HintsDue(Caller),
+    LineMoved(usize),
+    TableExpired(MatchId),
+    UpkeepDue,
     ApplicationExpired(UserId),
     ArrivalsDue(MatchId),
     RoomAbandoned(MatchId),

@@ -6,13 +6,16 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::accounts::{AccountCommand, Moderation};
+use super::accounts::AccountCommand;
 use super::chat::ChatCommand;
 use super::credentials::{Password, RoomKey, Secret};
-use super::ids::{ConnectionId, MatchId, QueueId, UserId};
+use super::ids::{ConnectionId, JobId, MatchId, QueueId, UserId};
 use super::lobbies::LobbyCommand;
-use super::matchmaking::Proposal;
+use super::matchmaking::{PoolAnswer, Proposal, QueueCommand};
+use super::operator::OperatorCommand;
 use super::parties::PartyCommand;
+use super::ratings::RatingCommand;
+use super::results::{JudgeCommand, MatchKey, MatchOutcome};
 use super::rules::Game;
 use super::social::Gesture;
 use super::telemetry::TelemetryEvent;
@@ -30,13 +33,23 @@ pub enum Input {
         from: Caller,
         deliberate: bool,
     },
-    /// From the operator. It gets one reply.
-    Moderate {
+    /// It gets one reply.
+    Operator {
         from: Caller,
-        name: String,
-        action: Moderation,
+        command: OperatorCommand,
     },
     Proposal(Proposal),
+    PoolAnswered {
+        job: JobId,
+        answer: PoolAnswer,
+    },
+    /// It gets one `RoomOrder::Receipt` if the room is still open. A seat waits for that before it sends another.
+    RoomReport {
+        match_id: MatchId,
+        seat: u8,
+        user: UserId,
+        outcome: MatchOutcome,
+    },
     RoomKeyShown {
         peer: ConnectionId,
         key: RoomKey,
@@ -67,24 +80,10 @@ impl Caller {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Command {
-    Register {
-        name: String,
-        email: Option<String>,
-        password: Password,
-    },
-    IssueToken {
-        user: UserKey,
-        password: Password,
-        agent: String,
-    },
-    RenewToken {
-        code: Secret,
-        renewal: Secret,
-    },
-    LogIn {
-        credential: Credential,
-        client: ClientInfo,
-    },
+    Register { name: String, email: Option<String>, password: Password },
+    IssueToken { user: UserKey, password: Password, agent: String },
+    RenewToken { code: Secret, renewal: Secret },
+    LogIn { credential: Credential, client: ClientInfo },
     Record(TelemetryEvent),
     // The rest need a login.
     WhoAmI,
@@ -95,15 +94,10 @@ pub enum Command {
     Chat(ChatCommand),
     Party(PartyCommand),
     Lobby(LobbyCommand),
-    ListQueues,
-    DescribeQueue(QueueKey),
-    JoinQueue(QueueKey),
-    /// With no key, all of them.
-    LeaveQueue(Option<QueueKey>),
-    AcceptMatch,
-    DeclineMatch,
-    /// Asks for a new ticket to the caller's room.
-    RejoinMatch,
+    Queue(QueueCommand),
+    Rating(RatingCommand),
+    Report(MatchKey, MatchOutcome),
+    Judge(JudgeCommand),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

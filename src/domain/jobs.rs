@@ -17,6 +17,13 @@ type Continuation = Box<dyn FnOnce(&mut World, Result<Response, StoreError>)>;
 #[derive(Default)]
 pub(super) struct StoreJobs(FxHashMap<JobId, Continuation>);
 
+impl StoreJobs {
+    /// While this holds, what is merely nice to keep is not kept.
+    pub fn is_busy(&self) -> bool {
+        self.0.len() >= WAITING_MAX / 4
+    }
+}
+
 impl World {
     /// Goes on with `then` once the store has answered, even if the caller has left by then.
     pub(super) fn ask<T: From<Response>>(

@@ -1,4 +1,4 @@
-//! The rules: accounts, presence, chat, parties, lobbies, matchmaking and matches. It does no I/O
+//! The rules: accounts, presence, chat, parties, lobbies, matchmaking, results and ratings. It does no I/O
 //! and knows no protocol.
 //!
 //! The [`World`] lives on one shard, the home. It takes [`Input`]s and time, and leaves
@@ -8,17 +8,21 @@ mod accounts;
 mod alarms;
 mod chat;
 mod credentials;
-mod ids;
+pub(crate) mod ids;
 mod input;
 mod jobs;
 mod lobbies;
 mod matchmaking;
+mod operator;
 mod output;
+pub mod pairing;
 mod parties;
 mod presence;
+mod ratings;
 mod records;
 mod refusal;
 mod relay_matches;
+mod results;
 mod rules;
 mod social;
 mod telemetry;
@@ -37,20 +41,31 @@ pub use lobbies::{
     Ai, EngineSetup, LobbyCommand, LobbyEdit, LobbyEntry, LobbyFilter, LobbySettings, LobbyView,
     MatchEnd, MatchRecord, MatchResult, Setup, SetupEdit,
 };
-pub use matchmaking::{Pool, PoolOrder, Proposal};
+pub use matchmaking::{
+    Arrival, ChallengeView, Conditions, Dodges, PoolOrder, Pools, PreferenceEdit, QueueCommand,
+    QueueRef, QueueView, Wait,
+};
+pub use operator::OperatorCommand;
 pub use output::{
-    Announcement, Dismissal, Output, Push, QueueExit, QueueRef, QueueView, Reply, RoomOrder,
-    RoomSeat, RoomTicket,
+    Announcement, Dismissal, Output, Push, QueueExit, Reply, RoomOrder, RoomSeat, RoomTicket,
 };
 pub use parties::{PartyCommand, PartyEvent, PartyView};
+pub use ratings::{
+    Formula, Ladder, LadderPage, LadderRules, LadderView, Ranked, RatingCommand, Side, Standing,
+    System, elo_expectation,
+};
 pub use records::{Account, Mail, Request, Response, StoreError, StoredToken};
 pub use refusal::{Field, Problem, Refusal};
+pub use results::{
+    Case, Docket, Hearing, JudgeCommand, MatchKey, MatchOutcome, Participant, Report, ResultRules,
+    ResultState, Testimony,
+};
 pub use rules::{Game, MatchHost, QueueRules, Rules};
 pub use social::{Bond, Friendship, Gesture, Related, Relationships};
 pub use telemetry::{EventSource, StoredEvent, TelemetryEvent};
 pub use timestamp::Timestamp;
 pub use user_view::{Cause, Slot, SlotEdit, Status, StatusEdit, UserView};
-pub use world::World;
+pub use world::{Past, World};
 
 /// Data that clients define and the server only keeps.
 pub type Json = serde_json::Map<String, serde_json::Value>;

@@ -1,5 +1,6 @@
 //! What the world asks for and tells.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,12 +11,14 @@ use super::Json;
 use super::accounts::Token;
 use super::chat::{Channel, Message, RoomView};
 use super::credentials::{HashJob, RoomKey, Secret};
-use super::ids::{ConnectionId, JobId, LobbyId, MatchId, Person, QueueId, UserId};
+use super::ids::{ConnectionId, JobId, LobbyId, MatchId, Person, UserId};
 use super::lobbies::{LobbyEntry, LobbyView, SetupEdit};
-use super::matchmaking::PoolOrder;
+use super::matchmaking::{Arrival, ChallengeView, PoolOrder, QueueRef, QueueView, Wait};
 use super::parties::{PartyEvent, PartyView};
+use super::ratings::{LadderPage, LadderView, Ranked};
 use super::records::Request;
 use super::refusal::Refusal;
+use super::results::{Case, ResultState};
 use super::social::{Gesture, Relationships};
 use super::timestamp::Timestamp;
 use super::user_view::{Cause, Status, UserView};
@@ -77,6 +80,20 @@ pub enum Reply {
     Lobby(Arc<LobbyEntry>),
     Queues(Vec<QueueView>),
     Queue(QueueView),
+    Challenge(ChallengeView),
+    Hints(Vec<QueueRef>),
+    Waits(Vec<Wait>),
+    /// Each with a number that tells it from others of the same time.
+    Arrivals(Vec<(i64, Arrival)>),
+    Ladders(Vec<LadderView>),
+    LadderPage(LadderPage),
+    Ratings {
+        person: Person,
+        ratings: Vec<(LadderView, Ranked)>,
+    },
+    Case(Arc<Case>),
+    Cases(Vec<Case>),
+    Count(u32),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -157,6 +174,7 @@ pub enum Push {
     /// For an autohost: its players are in place, and it is to start them on this map.
     HostInstructed {
         map: Arc<str>,
+        settings: Arc<BTreeMap<String, String>>,
     },
     MatchFound {
         queue: QueueRef,
@@ -171,7 +189,12 @@ pub enum Push {
         remaining: Vec<QueueRef>,
         reason: QueueExit,
     },
+    /// After a match, the receiver is back in a winner-stays line.
+    Requeued(QueueRef),
+    /// The queues that would now match the receiver at once.
+    Hints(Vec<QueueRef>),
     RoomTicket(RoomTicket),
+    ResultChanged(Arc<Case>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -214,23 +237,6 @@ pub enum Announcement {
     LobbyClosed(LobbyId),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct QueueRef {
-    pub id: QueueId,
-    pub name: Arc<str>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct QueueView {
-    pub queue: QueueRef,
-    pub team_size: u8,
-    pub team_count: u8,
-    pub players: u32,
-    /// Weighted towards recent matches.
-    pub mean_wait: Duration,
-    pub is_joined: bool,
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RoomTicket {
     pub queue: QueueRef,
@@ -241,6 +247,7 @@ pub struct RoomTicket {
     pub seat_count: u8,
     pub team: u8,
     pub map: Arc<str>,
+    pub region: Option<Arc<str>>,
     pub expires_at: Timestamp,
 }
 
@@ -264,6 +271,12 @@ pub enum RoomOrder {
     },
     Close {
         match_id: MatchId,
+    },
+    /// Answers a report.
+    Receipt {
+        match_id: MatchId,
+        seat: u8,
+        result: Result<ResultState, Refusal>,
     },
     /// For the peer's own shard: its key opens nothing.
     Refuse {

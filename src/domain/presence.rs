@@ -8,9 +8,11 @@ use std::time::{Duration, Instant};
 use rustc_hash::{FxHashMap, FxHashSet};
 use uuid::Uuid;
 
+use super::accounts::Roles;
 use super::alarms::{Alarm, AlarmKey};
 use super::ids::{ConnectionId, Person, UserId};
 use super::input::{Caller, ClientInfo, UserKey};
+use super::matchmaking::Preferences;
 use super::output::{Announcement, Dismissal, Push, Reply};
 use super::records::{Account, Request};
 use super::refusal::Refusal;
@@ -30,6 +32,11 @@ pub(super) struct User {
     pub view: Arc<UserView>,
     pub ignored: FxHashSet<UserId>,
     pub muted_until: Timestamp,
+    pub roles: Roles,
+    pub clan: Option<String>,
+    pub preferences: Preferences,
+    /// In their last match from a queue.
+    pub last_opponents: Vec<UserId>,
     /// The last kept message that has been delivered.
     pub mail_seen: i64,
     connections: Vec<(Caller, ClientInfo)>,
@@ -157,6 +164,10 @@ impl World {
             view: Arc::new(view),
             ignored: account.ignored.iter().copied().collect(),
             muted_until: account.muted_until,
+            roles: account.roles,
+            clan: account.clan.clone(),
+            preferences: Preferences::default(),
+            last_opponents: Vec::new(),
             mail_seen: 0,
             status_paid_until: self.now,
             connections: Vec::with_capacity(1),
@@ -164,7 +175,7 @@ impl World {
         };
         self.presence.users.insert(person.id, user);
         self.presence.by_uuid.insert(person.uuid, person.id);
-        self.hold_penalty(person.id, account.penalty_until);
+        self.recall_dodges(person.id, account.dodges);
         self.announce(Announcement::UserArrived { person, client: client.name.clone(), status });
     }
 
@@ -283,6 +294,17 @@ impl World {
         key: UserKey,
         then: impl FnOnce(&mut World, UserId, Person) -> Outcome + 'static,
     ) -> Outcome {
+        self.find_person(from, key, move |world, other| {
+            then(world, world.presence.login_of(from)?.0, other)
+        })
+    }
+
+    pub(super) fn find_person(
+        &mut self,
+        from: Caller,
+        key: UserKey,
+        then: impl FnOnce(&mut World, Person) -> Outcome + 'static,
+    ) -> Outcome {
         let present = match &key {
             UserKey::Id(id) => self.presence.get(*id),
             UserKey::Uuid(uuid) => {
@@ -291,10 +313,10 @@ impl World {
             UserKey::Name(_) | UserKey::Email(_) => None,
         };
         if let Some(other) = present.map(|user| user.view.person.clone()) {
-            return then(self, self.presence.login_of(from)?.0, other);
+            return then(self, other);
         }
         self.ask(from, Request::FindPeople(vec![key]), move |world, mut people: Vec<Person>| {
-            then(world, world.presence.login_of(from)?.0, people.pop().ok_or(Refusal::NoUser)?)
+            then(world, people.pop().ok_or(Refusal::NoUser)?)
         })
     }
 }

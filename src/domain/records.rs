@@ -2,6 +2,7 @@
 //! a change only once it is durable.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -11,10 +12,13 @@ use super::Json;
 use super::accounts::{Moderation, Roles};
 use super::chat::Message;
 use super::credentials::{CodeHash, Secret};
-use super::ids::{Person, UserId};
+use super::ids::{Person, QueueId, UserId};
 use super::input::UserKey;
 use super::lobbies::MatchRecord;
+use super::matchmaking::{Arrival, Dodges};
+use super::ratings::Ranked;
 use super::refusal::{Field, Refusal};
+use super::results::{Case, Docket, Hearing, MatchKey, MatchOutcome, Testimony};
 use super::social::{Gesture, Related, Relationships};
 use super::telemetry::StoredEvent;
 use super::timestamp::Timestamp;
@@ -41,7 +45,7 @@ pub enum Request {
     /// `Account`, as it is afterwards.
     Moderate { name: String, action: Moderation },
     /// `Done`
-    SetPenalty { user: UserId, until: Timestamp },
+    SetDodges { user: UserId, dodges: Dodges },
     /// `Done`. Deletes the user's tokens, and sets a new password if one is given.
     Revoke { user: UserId, password_hash: Option<Secret> },
     /// `Flag`: false if the password has changed meanwhile.
@@ -72,6 +76,26 @@ pub enum Request {
     DeleteMail { user: UserId, through: i64 },
     /// `Done`. A match that has ended is never changed.
     SaveMatch(MatchRecord),
+    /// `Hearing`
+    Report(Box<Testimony>),
+    /// `Hearing`
+    Rule { key: MatchKey, moderator: Option<UserId>, outcome: MatchOutcome, now: Timestamp },
+    /// `Voided`: how many. The moderator's own are left alone.
+    VoidMatchesOf { user: UserId, moderator: Option<UserId>, now: Timestamp },
+    /// `Docket`. Settles some claims that are due, and re-rates some matches.
+    Upkeep(Timestamp),
+    /// `Cases`
+    Disputes { after: u32 },
+    /// `Season`: the new one's number.
+    BeginSeason(Arc<str>),
+    /// `Rows`
+    NameRows(Vec<Ranked>),
+    /// `Rows`
+    PastPage { ladder: Arc<str>, season: u32, skipped: usize, count: usize },
+    /// `Done`
+    SaveArrival(Arrival),
+    /// `Arrivals`: one page, in order of time and number, from after the given ones.
+    Arrivals { queue: QueueId, after: (i64, i64) },
     /// `Done`
     SaveEvent(StoredEvent),
 }
@@ -85,7 +109,8 @@ pub struct Account {
     pub created_at: Timestamp,
     pub banned_until: Timestamp,
     pub muted_until: Timestamp,
-    pub penalty_until: Timestamp,
+    pub dodges: Dodges,
+    pub clan: Option<String>,
     pub ignored: Vec<UserId>,
     pub has_mail: bool,
 }
@@ -159,4 +184,11 @@ responses! {
     Related(Result<Box<Related>, Refusal>),
     Relationships(Relationships),
     Mail(Vec<Mail>),
+    Hearing(Hearing),
+    Voided((u32, Docket)),
+    Docket(Docket),
+    Cases(Vec<Case>),
+    Season(u32),
+    Rows(Vec<(Person, Ranked)>),
+    Arrivals(Vec<(i64, Arrival)>),
 }

@@ -90,12 +90,46 @@ pub enum Refusal {
     NoQueue,
     #[error("Party is too large")]
     PartyTooLarge,
+    #[error("This queue needs a party of at least {0}")]
+    PartyTooSmall(u8),
+    #[error("{} has another game version than the party leader", .0.name)]
+    OtherVersion(Person),
+    #[error("{}'s rating is outside this queue's range", .0.name)]
+    RatingOutOfRange(Person),
+    #[error("This queue is for members of one clan, and {} is not one", .0.name)]
+    NotInClan(Person),
+    #[error("{} lacks the role that this queue needs", .0.name)]
+    LacksRole(Person),
+    #[error("Leave the queues before changing your game version")]
+    VersionInUse,
+    #[error("Not in a queue")]
+    NotQueued,
+    #[error("Not a winner-stays queue")]
+    NoChallenge,
     #[error("{} cannot queue until {until}", person.name)]
     Penalised { person: Person, until: Timestamp },
     #[error("No pending match")]
     NoReadyCheck,
     #[error("Not in a match")]
     NoMatch,
+    #[error("No such match")]
+    UnknownMatch,
+    #[error("Only a match's players, its host or a service may report it")]
+    NotYourMatch,
+    #[error("An outcome is `draw`, `none`, or teams of the match from best to worst")]
+    BadOutcome,
+    #[error("You have already reported another outcome")]
+    AlreadyReported,
+    #[error("The result is final")]
+    ResultFinal,
+    #[error("Must be a moderator")]
+    NotModerator,
+    #[error("Moderators cannot judge their own matches")]
+    OwnMatch,
+    #[error("No ladder")]
+    NoLadder,
+    #[error("No such season")]
+    NoSeason,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -110,6 +144,8 @@ pub enum Field {
     Content,
     #[error("room")]
     Room,
+    #[error("clan")]
+    Clan,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]

@@ -8,9 +8,11 @@ use rustc_hash::FxHashMap;
 use super::alarms::{Alarm, AlarmKey};
 use super::credentials::RoomKey;
 use super::ids::{ConnectionId, LobbyId, MatchId, UserId};
-use super::output::{Output, Push, QueueRef, RoomOrder, RoomSeat, RoomTicket};
+use super::matchmaking::{Fixture, QueueRef};
+use super::output::{Output, Push, RoomOrder, RoomSeat, RoomTicket};
 use super::refusal::Refusal;
-use super::rules::Game;
+use super::results::{Hearing, MatchKey, MatchOutcome};
+
 use super::world::{DONE, Outcome, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +41,7 @@ struct RelayMatch {
     lobby: LobbyId,
     queue: QueueRef,
     map: Arc<str>,
+    region: Option<Arc<str>>,
     shard: usize,
     seats: Vec<Seat>,
     /// Set while nobody is in the room.
@@ -70,8 +73,8 @@ impl RelayMatches {
 }
 
 impl World {
-    pub(super) fn open_room(&mut self, queue: QueueRef, map: Arc<str>, seats: Vec<RoomSeat>) {
-        let lobby = self.open_lobby_for_queue(Game::Relay, None, &queue, &map);
+    pub(super) fn open_room(&mut self, fixture: &Fixture) -> LobbyId {
+        let (lobby, seats) = (self.open_lobby_for_queue(None, fixture), fixture.seats.clone());
         let match_id = self.lobbies.view(lobby).match_id;
         let users = Vec::from_iter(seats.iter().map(|seat| seat.person.id));
         let new_seat = |seat: &RoomSeat| Seat {
@@ -83,7 +86,15 @@ impl World {
         };
         let shard = match_id.number() as usize % self.rules.shard_count;
         let own_seats = seats.iter().map(new_seat).collect();
-        let room = RelayMatch { lobby, queue, map, shard, seats: own_seats, abandonment: None };
+        let room = RelayMatch {
+            lobby,
+            queue: fixture.queue(),
+            map: fixture.map.clone(),
+            region: fixture.region.clone(),
+            shard,
+            seats: own_seats,
+            abandonment: None,
+        };
         self.relay_matches.matches.insert(match_id, room);
         self.order_room(match_id, RoomOrder::Open { match_id, seats });
         self.alarms.set(self.now + self.rules.room_ticket_life, Alarm::ArrivalsDue(match_id));
@@ -100,6 +111,7 @@ impl World {
         places.for_each(|(place, user)| self.issue_room_ticket(user, place));
         self.outputs.extend(changes);
         self.start_match_now(lobby);
+        lobby
     }
 
     fn join_room_lobby(&mut self, user: UserId, place @ (match_id, seat): (MatchId, u8)) {
@@ -170,6 +182,29 @@ impl World {
         self.review_room(id);
     }
 
+    pub(super) fn report_from_room(
+        &mut self,
+        match_id: MatchId,
+        seat: u8,
+        user: UserId,
+        outcome: MatchOutcome,
+    ) {
+        let room = self.relay_matches.matches.get(&match_id);
+        let record = room.and_then(|room| self.lobbies.ongoing_record(room.lobby));
+        self.submit(
+            self.testify(user, MatchKey::Id(match_id), record, outcome),
+            move |world, answer| {
+                let hearing: Option<Hearing> = answer.ok().map(Into::into);
+                let (case, docket) = hearing.unzip();
+                if world.relay_matches.matches.contains_key(&match_id) {
+                    let result = case.unwrap_or(Err(Refusal::Storage)).map(|case| case.state);
+                    world.order_room(match_id, RoomOrder::Receipt { match_id, seat, result });
+                }
+                docket.into_iter().for_each(|docket| world.follow(docket));
+            },
+        );
+    }
+
     pub(super) fn report_missing_players(&mut self, match_id: MatchId) {
         let seats =
             self.relay_matches.matches.get(&match_id).into_iter().flat_map(|room| &room.seats);
@@ -212,9 +247,19 @@ impl World {
         }
         let (queue, map, expires_at) = (room.queue.clone(), room.map.clone(), self.clock + life);
         let (team, seat_count) = (own.team, room.seats.len() as u8);
-        let lobby = self.lobbies.view(room.lobby);
-        let ticket =
-            RoomTicket { queue, lobby, match_id, key, seat, seat_count, team, map, expires_at };
+        let (lobby, region) = (self.lobbies.view(room.lobby), room.region.clone());
+        let ticket = RoomTicket {
+            queue,
+            lobby,
+            match_id,
+            key,
+            seat,
+            seat_count,
+            team,
+            map,
+            region,
+            expires_at,
+        };
         self.push([user], Push::RoomTicket(ticket));
         self.review_room(match_id);
     }

@@ -1,11 +1,16 @@
 //! What the operator decides.
 
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::ids::QueueId;
+use super::matchmaking::Conditions;
+use super::pairing::{Shape, Tuning};
+use super::results::ResultRules;
 
 #[derive(Clone, Debug)]
 pub struct Rules {
@@ -21,20 +26,40 @@ pub struct Rules {
     pub empty_room_life: Duration,
     /// A token works only from the address that it was issued to.
     pub tokens_keep_address: bool,
+    pub results: ResultRules,
+    /// For rated matches that no queue has made.
+    pub custom_ladder: Option<Arc<str>>,
+    /// How long after its penalty a dodge still makes the next one dearer.
+    pub dodge_memory: Duration,
+    pub records_arrivals: bool,
 }
 
 #[derive(Debug)]
 pub struct QueueRules {
     pub id: QueueId,
     pub name: Arc<str>,
-    pub team_size: u8,
-    pub team_count: u8,
+    pub game: Game,
+    pub host: MatchHost,
+    pub shape: Shape,
+    pub tuning: Tuning,
+    /// For a winner-stays queue, how many of its matches run at once.
+    pub challenge: Option<u8>,
+    /// With none, its matches are not rated.
+    pub ladder: Option<Arc<str>>,
+    pub conditions: Conditions,
+    /// What the conditions and the size of a team leave.
+    pub party_sizes: RangeInclusive<u8>,
     /// Never empty.
     pub maps: Vec<Arc<str>>,
+    pub settings: Arc<BTreeMap<String, String>>,
+    /// Of its relays. At most 32.
+    pub regions: Vec<Arc<str>>,
+    /// A region suits a player whose ping to it is no more than this.
+    pub ping_max: u16,
     /// With none, a match starts as soon as it is found.
     pub ready_check: Option<Duration>,
-    pub dodge_penalty: Duration,
-    pub host: MatchHost,
+    /// For the first dodge, the second and so on.
+    pub dodge_penalties: Vec<Duration>,
 }
 
 /// Who runs a queue's matches.

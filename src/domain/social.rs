@@ -97,6 +97,9 @@ impl World {
                         continue;
                     };
                     present.ignored = lists.ignored.iter().map(|person| person.id).collect();
+                    if matches!(gesture, Gesture::Ignore | Gesture::Unignore) {
+                        world.renew_tickets(id);
+                    }
                     let (actor, target, lists) = (actor.clone(), other.clone(), Arc::new(lists));
                     world.push([id], Push::Related { gesture, actor, target, lists });
                 }

@@ -10,6 +10,11 @@ pub struct Timestamp(pub i64);
 
 impl Timestamp {
     pub const NEVER: Self = Self(i64::MAX);
+
+    /// Zero if it is not later, and never so long that adding it to an `Instant` could overflow.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_secs(self.0.saturating_sub(earlier.0).clamp(0, u32::MAX.into()) as u64)
+    }
 }
 
 impl Add<Duration> for Timestamp {

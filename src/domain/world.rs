@@ -1,5 +1,5 @@
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rand::distr::{Alphanumeric, SampleString};
 use rand::rngs::StdRng;
@@ -17,9 +17,11 @@ use super::matchmaking::Matchmaking;
 use super::output::{Announcement, Output, Push, Reply};
 use super::parties::Parties;
 use super::presence::Presence;
+use super::ratings::{Ladder, Ladders};
 use super::records::Request;
 use super::refusal::Refusal;
 use super::relay_matches::RelayMatches;
+use super::results::Upkeep;
 use super::rules::Rules;
 use super::timestamp::Timestamp;
 
@@ -38,11 +40,20 @@ impl From<Reply> for Step {
 pub(super) type Outcome = Result<Step, Refusal>;
 pub(super) const DONE: Outcome = Ok(Step::Done(Reply::Done));
 
+/// What the world is given from the store at its start.
+#[derive(Debug)]
+pub struct Past {
+    pub last_match_number: u32,
+    pub ladders: Vec<Ladder>,
+}
+
 /// Everything whose rules span users. Each area keeps its state and its commands in its own file.
 pub struct World {
     pub(super) rules: Rules,
     pub(super) now: Instant,
     pub(super) clock: Timestamp,
+    /// The same as `clock`, to a fraction of a second.
+    pub(super) unix_time: Duration,
     pub(super) random: StdRng,
     pub(super) alarms: Alarms,
     pub(super) outputs: Vec<Output>,
@@ -56,6 +67,8 @@ pub struct World {
     pub(super) last_match_number: u32,
     pub(super) matchmaking: Matchmaking,
     pub(super) relay_matches: RelayMatches,
+    pub(super) ladders: Ladders,
+    pub(super) upkeep: Upkeep,
     /// The connection whose command is running.
     pub(super) caller: Option<ConnectionId>,
     /// Where in `outputs` its reply will go.
@@ -65,10 +78,11 @@ pub struct World {
 
 impl World {
     /// `seed` must be secret: tickets and salts are drawn from it.
-    pub fn new(rules: Rules, seed: [u8; 32], last_match_number: u32, now: Instant) -> Self {
-        Self {
+    pub fn new(rules: Rules, seed: [u8; 32], past: Past, now: Instant) -> Self {
+        let mut world = Self {
             now,
             clock: Timestamp::default(),
+            unix_time: Duration::ZERO,
             random: StdRng::from_seed(seed),
             alarms: Alarms::default(),
             outputs: Vec::new(),
@@ -79,19 +93,25 @@ impl World {
             rooms: Rooms::default(),
             parties: Parties::default(),
             lobbies: Lobbies::default(),
-            last_match_number,
+            last_match_number: past.last_match_number,
+            ladders: Ladders(past.ladders),
+            upkeep: Upkeep::default(),
             matchmaking: Matchmaking::new(&rules),
             relay_matches: RelayMatches::default(),
             caller: None,
             reply_position: 0,
             serial: 0,
             rules,
-        }
+        };
+        // Claims and re-rating may be left from before a restart.
+        world.plan_upkeep(Some(Duration::ZERO));
+        world
     }
 
     /// Sets the time for the calls that follow, and runs what has fallen due.
-    pub fn advance(&mut self, now: Instant, clock: Timestamp) {
-        (self.now, self.clock) = (now, clock);
+    pub fn advance(&mut self, now: Instant, unix_time: Duration) {
+        (self.now, self.unix_time) = (now, unix_time);
+        self.clock = Timestamp(unix_time.as_secs() as i64);
         while let Some(alarm) = self.alarms.pop_due(now) {
             match alarm {
                 Alarm::GraceEnded(user) => self.end_grace(user),
@@ -101,7 +121,11 @@ impl World {
                 Alarm::ApplicationExpired(user) => {
                     self.refuse_application(user, Refusal::HostSilent)
                 }
-                Alarm::PenaltyEnded(user) => self.matchmaking.end_penalty(user),
+                Alarm::DodgesForgotten(user) => self.forget_dodges(user),
+                Alarm::HintsDue(from) => self.refresh_hints(from),
+                Alarm::LineMoved(queue) => self.advance_line(queue),
+                Alarm::TableExpired(match_id) => self.clear_table(match_id),
+                Alarm::UpkeepDue => self.run_upkeep(),
                 Alarm::ArrivalsDue(match_id) => self.report_missing_players(match_id),
                 Alarm::RoomAbandoned(match_id) => self.close_room(match_id),
             }
@@ -121,12 +145,17 @@ impl World {
             Input::Command { from, command } => self.answer(from, |world| world.run(from, command)),
             Input::Disconnected { from, deliberate } => {
                 self.login_queue.forget(from);
+                self.stop_watching(from);
                 self.disconnect(from.connection, deliberate);
             }
-            Input::Moderate { from, name, action } => {
-                self.answer(from, |world| world.moderate(from, name, action))
+            Input::Operator { from, command } => {
+                self.answer(from, |world| world.operate(from, command))
             }
             Input::Proposal(proposal) => self.consider(&proposal),
+            Input::PoolAnswered { job, answer } => self.hear_pool(job, answer),
+            Input::RoomReport { match_id, seat, user, outcome } => {
+                self.report_from_room(match_id, seat, user, outcome)
+            }
             Input::RoomKeyShown { peer, key } => self.redeem(peer, key),
             Input::SeatVacated { match_id, seat, peer, dropped } => {
                 self.note_vacated(match_id, seat, peer, dropped);
@@ -136,8 +165,7 @@ impl World {
 
     fn run(&mut self, from: Caller, command: Command) -> Outcome {
         self.presence.note_connection(from.connection);
-        let login = self.presence.login_of(from);
-        let (user, game) = (login.clone().map(|(user, _)| user), login.map(|(_, game)| game));
+        let user = self.presence.login_of(from).map(|(user, _)| user);
         match command {
             Command::Register { name, email, password } => {
                 self.register(from, name, email, password)
@@ -160,15 +188,10 @@ impl World {
             Command::Chat(command) => self.run_chat(from, user?, command),
             Command::Party(command) => self.run_party(from, user?, command),
             Command::Lobby(command) => self.run_lobby(from, command),
-            Command::ListQueues => {
-                Ok(Reply::Queues(self.matchmaking.list_queues(user?, game?)).into())
-            }
-            Command::DescribeQueue(key) => self.describe_queue(user?, game?, &key),
-            Command::JoinQueue(key) => self.join_queue(user?, game?, &key),
-            Command::LeaveQueue(key) => self.leave_queue(user?, key.as_ref()),
-            Command::AcceptMatch => self.accept_match(user?),
-            Command::DeclineMatch => self.decline_match(user?),
-            Command::RejoinMatch => self.rejoin_match(user?),
+            Command::Queue(command) => self.run_queue(from, command),
+            Command::Rating(command) => user.and_then(|_| self.run_rating(from, command)),
+            Command::Report(key, outcome) => self.report(from, key, outcome),
+            Command::Judge(command) => self.judge(from, Some(user?), command),
         }
     }
 

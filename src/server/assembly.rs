@@ -1,18 +1,17 @@
 //! Builds the shards from the configuration. The real drivers and the simulation share it.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::config::{Config, Limits};
+use super::config::{Config, Limits, RelayConfig};
 use super::fronts;
 use super::home::{Hashers, Home};
 use super::lanes::{HOME_SHARD, Lanes};
 use super::operator::Desk;
 use super::shard::ServerShard;
-use crate::domain::{Pool, Rules, World};
+use crate::domain::{Pools, ResultRules, Rules, World};
 use crate::engine::{AddressCounts, AddressKeys, AddressRates, Mailbox, TlsIdentity, Waker};
 use crate::protocols::matrix::{self, Endpoint};
 use crate::protocols::relay::Relay;
@@ -39,7 +38,7 @@ pub struct Surroundings {
 pub fn assemble(
     config: &Config,
     wakers: &[Waker],
-    surroundings: Surroundings,
+    mut surroundings: Surroundings,
 ) -> anyhow::Result<Vec<impl FnOnce(Instant) -> ServerShard + Send + use<>>> {
     let mut random = StdRng::from_seed(surroundings.seed);
     let limits = &config.limits;
@@ -49,6 +48,12 @@ pub fn assemble(
     let room_address = RoomAddress {
         host: public.map(|address| address.host.clone()),
         port: public.and_then(|address| address.port).unwrap_or(surroundings.matrix_port),
+        relays: Vec::from_iter(config.relays.iter().map(|RelayConfig { region, address }| {
+            (
+                region.clone(),
+                RoomAddress::join(&address.host, address.port.unwrap_or(surroundings.matrix_port)),
+            )
+        })),
     };
     let matrix_settings = matrix::Settings {
         key: random.random(),
@@ -58,7 +63,7 @@ pub fn assemble(
         injected: surroundings.injected_grant,
     };
     let rules = Rules {
-        queues: config.queues.iter().map(|queue| Arc::new(queue.rules())).collect(),
+        queues: config.queue_rules(),
         shard_count: wakers.len(),
         // Two for each thread, so that none idles while an answer travels.
         hashes_at_once: (2 * surroundings.hash_threads).max(1),
@@ -66,6 +71,13 @@ pub fn assemble(
         room_ticket_life: config.rooms.ticket_seconds.duration(),
         empty_room_life: config.rooms.empty_seconds.duration(),
         tokens_keep_address: limits.tokens_keep_address,
+        results: ResultRules {
+            claim_wait: config.results.claim_seconds.duration(),
+            dispute_time: config.results.dispute_seconds.duration(),
+        },
+        custom_ladder: config.custom_ladder().map(Into::into),
+        dodge_memory: config.matchmaking.dodge_memory_seconds.duration(),
+        records_arrivals: config.matchmaking.record_arrivals,
     };
     let hashers = Hashers::start(
         "hasher",
@@ -74,13 +86,13 @@ pub fn assemble(
         &wakers[HOME_SHARD],
         |(job, work)| (job, work.run()),
     )?;
-    let (last_match_number, home_waker) =
-        (surroundings.store.last_match_number()?, wakers[HOME_SHARD].clone());
+    let (past, home_waker) =
+        (surroundings.store.recall(&config.ladder_rules())?, wakers[HOME_SHARD].clone());
     let store = match surroundings.hash_threads {
         0 => StoreWorker::inline(surroundings.store, home_waker),
         _ => StoreWorker::start(surroundings.store, home_waker)?,
     };
-    let mut home_parts = Some((random.random(), hashers, store, surroundings.desk));
+    let mut home_parts = Some((random.random(), past, hashers, store, surroundings.desk));
     let shared = fronts::Shared { gate, room_address, tls: surroundings.tls };
 
     let relay_lanes = Mailbox::lane(wakers).into_iter().zip(Mailbox::lane(wakers));
@@ -99,9 +111,9 @@ pub fn assemble(
                 streams: Default::default(),
                 streams_max: (config.limits.tcp_connections.get() as usize)
                     .div_ceil(rules.shard_count),
-                pools: rules.queues.iter().map(|queue| (queue.id, Pool::new(queue))).collect(),
-                home: home_parts.map(|(seed, hashers, store, desk)| Home {
-                    world: World::new(rules, seed, last_match_number, now),
+                pools: Pools::new(&rules.queues, now),
+                home: home_parts.map(|(seed, past, hashers, store, desk)| Home {
+                    world: World::new(rules, seed, past, now),
                     hashers,
                     store,
                     desk,

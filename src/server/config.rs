@@ -3,12 +3,18 @@
 use std::net::{IpAddr, Ipv6Addr};
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::queue_config::{self, QueueConfig};
+use super::ladder_config::{self, LadderConfig};
+use super::queue_config::{self, QueueConfig, name_problem};
+use crate::domain::{LadderRules, QueueRules};
 use crate::protocols::matrix;
+
+/// A ticket holds one bit for each.
+const RELAYS_MAX: usize = 32;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -21,7 +27,21 @@ pub struct Config {
     pub rooms: Rooms,
     pub spring: Spring,
     pub angen: Angen,
+    pub matchmaking: Matchmaking,
+    pub results: Results,
     pub queues: Vec<QueueConfig>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ladders: Vec<LadderConfig>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub relays: Vec<RelayConfig>,
+}
+
+/// A way to this server's Matrix port that is good for one region.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RelayConfig {
+    pub region: Arc<str>,
+    pub address: PublicAddress,
 }
 
 /// Declares a table whose keys are all optional, each with its default beside it.
@@ -84,6 +104,17 @@ table!(Angen {
     load_test_logins: bool = false,
 });
 
+table!(Matchmaking {
+    dodge_memory_seconds: Seconds = Seconds(positive(86_400)),
+    record_arrivals: bool = true,
+});
+
+table!(Results {
+    claim_seconds: Seconds = Seconds(positive(60)),
+    dispute_seconds: Seconds = Seconds(positive(86_400)),
+    custom_ladder: String = "custom".to_owned(),
+});
+
 impl Default for Config {
     fn default() -> Self {
         Self {
@@ -95,7 +126,11 @@ impl Default for Config {
             limits: Limits::default(),
             rooms: Rooms::default(),
             spring: Spring::default(),
+            matchmaking: Matchmaking::default(),
+            results: Results::default(),
             queues: queue_config::defaults(),
+            ladders: Vec::new(),
+            relays: Vec::new(),
         }
     }
 }
@@ -119,7 +154,12 @@ impl Config {
 
     pub fn parse(text: &str) -> Result<Self, String> {
         let config: Self = toml::from_str(text).map_err(|error| error.to_string())?;
-        queue_config::check(&config.queues)?;
+        ladder_config::check(&config.ladders)?;
+        queue_config::check(&config.queues, &config.ladders)?;
+        config.check_relays()?;
+        if let Some(problem) = config.custom_ladder().and_then(name_problem) {
+            return Err(format!("results.custom_ladder: {problem}"));
+        }
         if config.tls.certificate.is_some() != config.tls.key.is_some() {
             return Err("tls.certificate and tls.key must be given together".to_owned());
         }
@@ -127,6 +167,39 @@ impl Config {
             return Err("spring.motd must not be blank: clients wait for one line".to_owned());
         }
         Ok(config)
+    }
+
+    pub fn queue_rules(&self) -> Vec<Arc<QueueRules>> {
+        let regions = Vec::from_iter(self.relays.iter().map(|relay| relay.region.clone()));
+        self.queues.iter().map(|queue| Arc::new(queue.rules(&regions))).collect()
+    }
+
+    /// Those that are listed, and one with the defaults for each other name in use.
+    pub fn ladder_rules(&self) -> Vec<LadderRules> {
+        let mut ladders = self.ladders.clone();
+        for name in self.queues.iter().filter_map(QueueConfig::ladder).chain(self.custom_ladder()) {
+            if ladders.iter().all(|ladder| ladder.name != name) {
+                ladders.push(LadderConfig::named(name));
+            }
+        }
+        ladders.iter().map(LadderConfig::rules).collect()
+    }
+
+    pub fn custom_ladder(&self) -> Option<&str> {
+        Some(&*self.results.custom_ladder).filter(|name| !name.is_empty())
+    }
+
+    fn check_relays(&self) -> Result<(), String> {
+        for (index, RelayConfig { region, .. }) in self.relays.iter().enumerate() {
+            let is_taken = self.relays[..index].iter().any(|other| other.region == *region);
+            let problem = name_problem(region)
+                .or(is_taken.then_some("another relay has this region"))
+                .or((index >= RELAYS_MAX).then_some("there can be at most 32 relays"));
+            if let Some(problem) = problem {
+                return Err(format!("relay {region:?}: {problem}"));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -56,10 +56,7 @@ pub fn build(config: &Config, shared: &Shared, shard: u16, now: Instant) -> Vec<
         bare_queue_names: config.spring.bare_queue_names,
         only_bots_host: config.spring.only_bots_host,
         chat_characters: config.spring.chat_characters.get() as usize,
-        has_coordinator: config
-            .queues
-            .iter()
-            .any(|queue| queue.rules().host == MatchHost::Autohost),
+        has_coordinator: config.queues.iter().any(|queue| queue.host == MatchHost::Autohost),
         room_address: shared.room_address.clone(),
         tls: shared.tls.clone(),
     };

@@ -1,13 +1,11 @@
 //! Runs the world on its shard, and carries out what it asks.
 
 use std::net::{IpAddr, Ipv4Addr};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::lanes::{Delivery, Lanes};
-use super::operator::{Desk, Order};
-use crate::domain::{
-    Caller, ConnectionId, HashJob, Hashed, Input, JobId, Output, Timestamp, World,
-};
+use super::operator::Desk;
+use crate::domain::{Caller, ConnectionId, HashJob, Hashed, Input, JobId, Output, World};
 use crate::engine::{Io, Workers};
 use crate::store::StoreWorker;
 
@@ -30,7 +28,7 @@ pub struct Home {
 
 impl Home {
     pub fn turn(&mut self, io: &Io, lanes: &mut Lanes) -> Option<Instant> {
-        self.world.advance(io.now, Timestamp((io.unix_micros() / 1_000_000) as i64));
+        self.world.advance(io.now, Duration::from_micros(io.unix_micros()));
         while let Some((job, hashed)) = self.hashers.next_outcome() {
             self.world.hashed(job, hashed);
         }
@@ -41,8 +39,8 @@ impl Home {
             self.world.stored(job, answer);
             answer_count += 1;
         }
-        if let Ok(Order { name, action }) = self.desk.orders.try_recv() {
-            self.world.handle(Input::Moderate { from: OPERATOR, name, action });
+        if let Ok(command) = self.desk.orders.try_recv() {
+            self.world.handle(Input::Operator { from: OPERATOR, command });
         }
         let mut incoming = lanes.inputs.incoming();
         loop {
@@ -63,7 +61,7 @@ impl Home {
             match output {
                 Output::Reply { to, result } if to == OPERATOR.connection => {
                     // The operator waits for each verdict, so there is room for it.
-                    let _ = self.desk.verdicts.try_send(result.map(drop));
+                    let _ = self.desk.verdicts.try_send(result);
                 }
                 Output::Reply { to, result } => {
                     deliveries.send(to.shard.into(), Delivery::Reply { to, result });

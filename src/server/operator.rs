@@ -10,33 +10,27 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::domain::{Moderation, Refusal};
+use crate::domain::{OperatorCommand, Refusal, Reply};
 use crate::engine::{Waker, spawn_essential};
 
 const FILE_NAME: &str = "admin.sock";
-const LINE_BYTES_MAX: u64 = 4096;
+const LINE_BYTES_MAX: u64 = 64 << 20;
 const PATIENCE: Duration = Duration::from_secs(30);
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Order {
-    pub name: String,
-    pub action: Moderation,
-}
 
 /// The home's end. One order is under way at a time.
 #[derive(Debug)]
 pub struct Desk {
-    pub orders: Receiver<Order>,
-    pub verdicts: Sender<Result<(), Refusal>>,
+    pub orders: Receiver<OperatorCommand>,
+    pub verdicts: Sender<Result<Reply, Refusal>>,
 }
 
 /// The operator's end.
 #[derive(Debug)]
 pub struct Operator {
-    pub orders: Sender<Order>,
-    pub verdicts: Receiver<Result<(), Refusal>>,
+    pub orders: Sender<OperatorCommand>,
+    pub verdicts: Receiver<Result<Reply, Refusal>>,
     pub home: Waker,
 }
 
@@ -87,12 +81,10 @@ impl Drop for OperatorSocket {
     }
 }
 
-impl Order {
-    pub fn send_to(&self, data_dir: &Path) -> io::Result<Result<(), Refusal>> {
-        let stream = at_socket(data_dir, UnixStream::connect)?;
-        send(&stream, self)?;
-        receive(&stream)
-    }
+pub fn send_order(data_dir: &Path, order: &OperatorCommand) -> io::Result<Result<Reply, Refusal>> {
+    let stream = at_socket(data_dir, UnixStream::connect)?;
+    send(&stream, order)?;
+    receive(&stream)
 }
 
 /// A socket's path may have only 107 bytes, so it is reached through a descriptor of its directory.

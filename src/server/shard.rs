@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::fronts::Listener;
 use super::home::Home;
 use super::lanes::{Delivery, HOME_SHARD, Lanes};
-use crate::domain::{Input, Pool, QueueId};
+use crate::domain::{Input, Pools};
 use crate::engine::{Event, Io, Shard, TlsIdentity, earliest};
 use crate::protocols::matrix::Endpoint;
 use crate::protocols::relay::Relay;
@@ -21,8 +21,7 @@ pub struct ServerShard {
     /// The front of each stream that was admitted, by the stream's index.
     pub(super) streams: FxHashMap<usize, u8>,
     pub(super) streams_max: usize,
-    /// Every queue has a pool here, but only one shard's is sent tickets.
-    pub(super) pools: FxHashMap<QueueId, Pool>,
+    pub(super) pools: Pools,
     pub(super) home: Option<Home>,
     pub(super) lanes: Lanes,
     pub(super) to_home: Vec<Input>,
@@ -45,19 +44,14 @@ impl ServerShard {
         earliest([deadline, retries[0], retries[1], has_inputs.then_some(io.now)])
     }
 
-    /// All orders are applied first, or a player returning to an old place could be passed over.
-    fn pair(&mut self) {
-        if !self.lanes.pairing.has_mail() {
-            return;
+    /// Orders that the pools cannot keep up with stay in the mailbox, and so hold the home back.
+    fn pair(&mut self, now: Instant) -> Option<Instant> {
+        let mut incoming = self.lanes.pairing.incoming();
+        while self.pools.wants_orders() && incoming.read_batch(|order, _| self.pools.receive(order))
+        {
         }
-        self.lanes.pairing.incoming().read_all(|order, _| {
-            if let Some(pool) = self.pools.get_mut(&order.queue()) {
-                pool.apply(order);
-            }
-        });
-        for pool in self.pools.values_mut() {
-            self.to_home.extend(std::iter::from_fn(|| pool.propose()).map(Input::Proposal));
-        }
+        let deadline = self.pools.turn(now, &mut self.to_home);
+        self.lanes.pairing.has_mail().then_some(now).or(deadline)
     }
 
     /// Returns when a front must run again.
@@ -110,10 +104,10 @@ impl Shard for ServerShard {
     fn turn(&mut self, io: &mut Io) -> Option<Instant> {
         self.send_home(io.now);
         let home_at = self.run_home(io);
-        self.pair();
+        let pools_at = self.pair(io.now);
         let fronts_at = self.run_fronts(io);
         let matrix_at = self.matrix.turn(io);
-        earliest([home_at, fronts_at, matrix_at, self.send_home(io.now)])
+        earliest([home_at, pools_at, fronts_at, matrix_at, self.send_home(io.now)])
     }
 
     fn stop(&mut self, io: &mut Io) {

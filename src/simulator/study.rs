@@ -12,7 +12,7 @@ use crate::domain::pairing::{Policy, Shape, Tuning};
 
 const BAND_EDGES: [f64; 4] = [1000.0, 1300.0, 1600.0, 2000.0];
 /// The curve multiplies `points_per_second` by each of these powers of four.
-const CURVE_POWERS: RangeInclusive<i32> = -2..=5;
+const CURVE_POWERS: RangeInclusive<i32> = -1..=4;
 
 #[derive(Debug, Serialize)]
 pub struct Study {

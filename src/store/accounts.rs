@@ -1,13 +1,13 @@
 use std::sync::Arc;
 
-use rusqlite::types::{Type, Value};
+use rusqlite::types::Value;
 use rusqlite::{Error, Result, Row};
 use uuid::Uuid;
 
-use super::Sql;
+use super::{Sql, parse_column};
 use crate::domain::{
-    Account, Field, Identity, Json, Moderation, Person, Refusal, Roles, Secret, Timestamp, UserId,
-    UserKey, fold_case, merge_settings,
+    Account, Dodges, Field, Identity, Json, Moderation, Person, Refusal, Roles, Secret, Timestamp,
+    UserId, UserKey, fold_case, merge_settings,
 };
 
 type Named = std::result::Result<Person, Vec<Field>>;
@@ -31,7 +31,8 @@ impl Sql<'_> {
         let (column, value) = column_and_value(key);
         let sql = format!(
             "SELECT id, uuid, name, email, password_hash, roles, created_at, banned_until, muted_until,
-                 penalty_until, EXISTS (SELECT 1 FROM mail WHERE recipient_id = accounts.id)
+                 penalty_until, EXISTS (SELECT 1 FROM mail WHERE recipient_id = accounts.id),
+                 dodge_count, clan
              FROM accounts WHERE {column} = ?"
         );
         self.first(&sql, [value], |row| {
@@ -43,7 +44,8 @@ impl Sql<'_> {
                 created_at: Timestamp(row.get(6)?),
                 banned_until: Timestamp(row.get(7)?),
                 muted_until: Timestamp(row.get(8)?),
-                penalty_until: Timestamp(row.get(9)?),
+                dodges: Dodges { until: Timestamp(row.get(9)?), count: row.get(11)? },
+                clan: row.get(12)?,
                 has_mail: row.get(10)?,
                 ignored: self.ignored(person.id)?,
                 person,
@@ -55,7 +57,7 @@ impl Sql<'_> {
         keys.iter().filter_map(|key| self.person(key).transpose()).collect()
     }
 
-    fn person(self, key: &UserKey) -> Result<Option<Person>> {
+    pub fn person(self, key: &UserKey) -> Result<Option<Person>> {
         let (column, value) = column_and_value(key);
         self.first(
             &format!("SELECT id, uuid, name FROM accounts WHERE {column} = ?"),
@@ -117,20 +119,21 @@ impl Sql<'_> {
         self.person(&UserKey::Id(user))?.map(Ok).ok_or(Error::QueryReturnedNoRows)
     }
 
-    pub fn moderate(self, name: &str, action: Moderation) -> Result<Option<Account>> {
+    pub fn moderate(self, name: &str, action: &Moderation) -> Result<Option<Account>> {
         let Some(mut account) = self.account(&UserKey::Name(name.to_owned()))? else {
             return Ok(None);
         };
         action.apply(&mut account);
         self.run(
-            "UPDATE accounts SET roles = ?, banned_until = ?, muted_until = ? WHERE id = ?",
-            (account.roles.0, account.banned_until.0, account.muted_until.0, account.person.id.0),
+            "UPDATE accounts SET roles = ?, banned_until = ?, muted_until = ?, clan = ? WHERE id = ?",
+            (account.roles.0, account.banned_until.0, account.muted_until.0, &account.clan, account.person.id.0),
         )?;
         Ok(Some(account))
     }
 
-    pub fn set_penalty(self, user: UserId, until: Timestamp) -> Result<()> {
-        self.run("UPDATE accounts SET penalty_until = ? WHERE id = ?", (until.0, user.0))
+    pub fn set_dodges(self, user: UserId, Dodges { count, until }: Dodges) -> Result<()> {
+        let sql = "UPDATE accounts SET dodge_count = ?, penalty_until = ? WHERE id = ?";
+        self.run(sql, (count, until.0, user.0))
     }
 
     pub fn settings(
@@ -138,10 +141,7 @@ impl Sql<'_> {
         user: UserId,
         patch: Option<&Json>,
     ) -> Result<std::result::Result<Json, Refusal>> {
-        let parse = |row: &Row| {
-            let parsed = serde_json::from_str::<Json>(&row.get::<_, String>(0)?);
-            parsed.map_err(|error| Error::FromSqlConversionFailure(0, Type::Text, error.into()))
-        };
+        let parse = |row: &Row| parse_column(row, 0, |text| serde_json::from_str::<Json>(text));
         let stored = self
             .first("SELECT json FROM settings WHERE user_id = ?", [user.0], parse)?
             .unwrap_or_default();

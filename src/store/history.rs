@@ -1,20 +1,21 @@
-//! Matches and telemetry.
+//! What has happened: matches, arrivals and telemetry.
 
 use std::time::Duration;
 
 use rusqlite::{Result, params};
 
 use super::Sql;
-use crate::domain::{MatchRecord, StoredEvent, UserId};
+use crate::domain::{Arrival, MatchRecord, QueueId, StoredEvent, UserId};
 
 impl Sql<'_> {
     pub fn save_match(self, record: &MatchRecord) -> Result<()> {
         let (number, result) =
             (record.id.number(), record.end.as_ref().and_then(|end| end.result.as_ref()));
         let saved = self.change(
-            "INSERT INTO matches (id, uuid, game, queue_id, host_id, name, map, match_type, is_rated,
+            "INSERT INTO matches (id, uuid, game, queue_id, host_id, name, map, match_type, ladder_id,
                  started_at, ended_at, winning_team, ended_normally)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, (SELECT id FROM ladders WHERE name = ?9),
+                 ?10, ?11, ?12, ?13)
              ON CONFLICT (id) DO UPDATE SET ended_at = ?11, winning_team = ?12, ended_normally = ?13
              WHERE ended_at IS NULL AND ?11 IS NOT NULL",
             params![
@@ -26,7 +27,7 @@ impl Sql<'_> {
                 record.name,
                 record.map,
                 record.match_type,
-                record.is_rated,
+                record.ladder.as_deref(),
                 record.started_at.0,
                 record.end.as_ref().map(|end| end.at.0),
                 result.map(|result| result.winning_team),
@@ -48,6 +49,33 @@ impl Sql<'_> {
         let sql = "SELECT coalesce(sum(ended_at - started_at), 0)
                    FROM match_players JOIN matches ON id = match_id WHERE user_id = ?";
         Ok(Duration::from_secs(self.number(sql, [user.0])?.max(0) as u64))
+    }
+
+    pub fn save_arrival(self, arrival: &Arrival) -> Result<()> {
+        let points = Vec::from_iter(arrival.points.iter().map(i32::to_string)).join(" ");
+        let gave_up_after = arrival.gave_up_after.map(|time| time.as_millis() as i64);
+        self.run(
+            "INSERT INTO arrivals (queue_id, unix_millis, points, gave_up_after_millis)
+             VALUES (?, ?, ?, ?)",
+            (arrival.queue.0, arrival.unix_millis, points, gave_up_after),
+        )?;
+        let oldest = self.0.last_insert_rowid() - Arrival::KEPT_MAX;
+        self.run("DELETE FROM arrivals WHERE id <= ?", [oldest])
+    }
+
+    pub fn arrivals(self, queue: QueueId, (time, id): (i64, i64)) -> Result<Vec<(i64, Arrival)>> {
+        let sql = "SELECT id, unix_millis, points, gave_up_after_millis FROM arrivals
+                   WHERE queue_id = ? AND (unix_millis, id) > (?, ?) ORDER BY unix_millis, id LIMIT ?";
+        self.all(sql, (queue.0, time, id, Arrival::PER_PAGE), |row| {
+            let (points, gave_up_after): (String, Option<i64>) = (row.get(2)?, row.get(3)?);
+            let arrival = Arrival {
+                queue,
+                unix_millis: row.get(1)?,
+                points: points.split(' ').filter_map(|points| points.parse().ok()).collect(),
+                gave_up_after: gave_up_after.map(|millis| Duration::from_millis(millis as u64)),
+            };
+            Ok((row.get(0)?, arrival))
+        })
     }
 
     pub fn save_event(self, event: &StoredEvent) -> Result<()> {

@@ -2,15 +2,19 @@
 
 mod accounts;
 mod history;
+mod ladders;
 mod opening;
+mod rating;
+mod results;
 mod social;
 mod tokens;
 mod worker;
 
-use rusqlite::{Connection, OptionalExtension, Params, Result, Row};
+use rusqlite::types::Type;
+use rusqlite::{Connection, Error, OptionalExtension, Params, Result, Row};
 
 pub use self::worker::StoreWorker;
-use crate::domain::{Request, Response, StoreError};
+use crate::domain::{LadderRules, Past, Request, Response, StoreError};
 
 #[derive(Debug)]
 pub struct Store {
@@ -43,8 +47,13 @@ impl Store {
         }
     }
 
-    pub fn last_match_number(&self) -> Result<u32> {
-        self.database.query_row("SELECT coalesce(max(id), 0) FROM matches", [], |row| row.get(0))
+    /// A ladder that is new is created, and one whose formula has changed is set to be re-rated.
+    pub fn recall(&mut self, ladders: &[LadderRules]) -> Result<Past> {
+        let sql = Sql(&self.database);
+        Ok(Past {
+            last_match_number: sql.number("SELECT coalesce(max(id), 0) FROM matches", [])? as u32,
+            ladders: ladders.iter().map(|rules| sql.open_ladder(rules)).collect::<Result<_>>()?,
+        })
     }
 
     fn commit(&mut self, requests: &[Request]) -> Result<Vec<Response>> {
@@ -75,8 +84,8 @@ impl Sql<'_> {
             }
             Request::FindAccount(key) => Response::Account(self.account(key)?),
             Request::FindPeople(keys) => Response::People(self.people(keys)?),
-            Request::Moderate { name, action } => Response::Account(self.moderate(name, *action)?),
-            Request::SetPenalty { user, until } => Response::Done(self.set_penalty(*user, *until)?),
+            Request::Moderate { name, action } => Response::Account(self.moderate(name, action)?),
+            Request::SetDodges { user, dodges } => Response::Done(self.set_dodges(*user, *dodges)?),
             Request::Revoke { user, password_hash } => {
                 Response::Done(self.revoke(*user, password_hash.as_ref())?)
             }
@@ -105,6 +114,24 @@ impl Sql<'_> {
                 Response::Done(self.delete_mail(*user, *through)?)
             }
             Request::SaveMatch(record) => Response::Done(self.save_match(record)?),
+            Request::Report(testimony) => Response::Hearing(self.report(testimony)?),
+            Request::Rule { key, moderator, outcome, now } => {
+                Response::Hearing(self.amend(*key, |case| case.rule(*moderator, outcome, *now))?)
+            }
+            Request::VoidMatchesOf { user, moderator, now } => {
+                Response::Voided(self.void_matches_of(*user, *moderator, *now)?)
+            }
+            Request::Upkeep(now) => Response::Docket(self.upkeep(*now)?),
+            Request::Disputes { after } => Response::Cases(self.disputes(*after)?),
+            Request::BeginSeason(ladder) => Response::Season(self.begin_season(ladder)?),
+            Request::NameRows(rows) => Response::Rows(self.name_rows(rows)?),
+            Request::PastPage { ladder, season, skipped, count } => {
+                Response::Rows(self.name_rows(&self.past_page(ladder, *season, *skipped, *count)?)?)
+            }
+            Request::SaveArrival(arrival) => Response::Done(self.save_arrival(arrival)?),
+            Request::Arrivals { queue, after } => {
+                Response::Arrivals(self.arrivals(*queue, *after)?)
+            }
             Request::SaveEvent(event) => Response::Done(self.save_event(event)?),
         })
     }
@@ -139,4 +166,14 @@ impl Sql<'_> {
     fn number(self, sql: &str, parameters: impl Params) -> Result<i64> {
         self.0.prepare_cached(sql)?.query_row(parameters, |row| row.get(0))
     }
+}
+
+/// For a text column that holds a value of its own syntax.
+fn parse_column<T, E: std::error::Error + Send + Sync + 'static>(
+    row: &Row,
+    column: usize,
+    parse: impl FnOnce(&str) -> std::result::Result<T, E>,
+) -> Result<T> {
+    parse(row.get_ref(column)?.as_str()?)
+        .map_err(|error| Error::FromSqlConversionFailure(column, Type::Text, error.into()))
 }

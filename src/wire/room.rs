@@ -3,9 +3,11 @@
 const EVERYONE: u8 = 0x00;
 const TEAM: u8 = 0x01;
 const MEMBER: u8 = 0x02;
+const REPORT: u8 = 0x03;
 const JOINED: u8 = 0x80;
 const LEFT: u8 = 0x81;
 const UNDELIVERABLE: u8 = 0x82;
+const RECEIPT: u8 = 0x83;
 
 /// Whom a member addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +47,55 @@ impl Audience {
     }
 }
 
+/// How a member says that the match ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Report<'a> {
+    /// Teams, with the winner first.
+    Ranking(&'a [u8]),
+    Draw,
+    NoContest,
+}
+
+impl<'a> Report<'a> {
+    pub fn parse(message: &'a [u8]) -> Option<Self> {
+        match *message {
+            [REPORT, 0, ref teams @ ..] if teams.len() <= u8::MAX.into() => {
+                Some(Self::Ranking(teams))
+            }
+            [REPORT, 1] => Some(Self::Draw),
+            [REPORT, 2] => Some(Self::NoContest),
+            _ => None,
+        }
+    }
+
+    pub fn encode(self) -> Vec<u8> {
+        match self {
+            Self::Ranking(teams) => [&[REPORT, 0], teams].concat(),
+            Self::Draw => vec![REPORT, 1],
+            Self::NoContest => vec![REPORT, 2],
+        }
+    }
+}
+
+/// What came of a report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Receipt {
+    Refused = 0,
+    Claimed = 1,
+    Decided = 2,
+    Disputed = 3,
+    TryAgain = 4,
+}
+
+impl Receipt {
+    const ALL: [Self; 5] =
+        [Self::Refused, Self::Claimed, Self::Decided, Self::Disputed, Self::TryAgain];
+
+    pub fn encode(self) -> [u8; 2] {
+        [RECEIPT, self as u8]
+    }
+}
+
 /// What a room sends to a member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Notice<'a> {
@@ -67,6 +118,7 @@ pub enum Notice<'a> {
     Undeliverable {
         header: &'a [u8],
     },
+    Receipt(Receipt),
 }
 
 impl<'a> Notice<'a> {
@@ -81,6 +133,7 @@ impl<'a> Notice<'a> {
             },
             [LEFT, seat, dropped] => Self::Left { seat, dropped: dropped != 0 },
             [UNDELIVERABLE, ref header @ ..] => Self::Undeliverable { header },
+            [RECEIPT, code] => Self::Receipt(*Receipt::ALL.get(usize::from(code))?),
             _ => return None,
         })
     }

@@ -3,8 +3,12 @@
 mod angen;
 mod command_line;
 mod engine;
+mod matchmaking;
 mod matrix;
+mod pairing;
+mod ratings;
 mod rooms;
+mod simulate;
 mod spring;
 mod store;
 mod support;

@@ -61,10 +61,31 @@ fn duel() -> (Simulated, [Line; 2], [String; 2]) {
 }
 
 #[test]
+fn members_report_the_result_in_the_room() {
+    let (mut simulated, [ada, _], tickets) = duel();
+    let [first, second] = tickets.map(|ticket| simulated.enter(&ticket));
+    let mut report = |gamer, messages: &[&[u8]]| {
+        simulated.heard(gamer);
+        messages.iter().for_each(|message| simulated.say(gamer, Reliable, message));
+        simulated.heard(gamer)
+    };
+    assert_eq!(report(first, &[b"\x03\x00\x07"]), [b"\x83\x00"], "there is no such team");
+    assert_eq!(report(first, &[b"\x03\x09"]), [b"\x82\x03\x09"]);
+    let claim = b"\x03\x00\x00";
+    assert_eq!(report(first, &[claim, claim]), [b"\x83\x04", b"\x83\x01"]);
+    assert_eq!(report(second, &[b"\x03\x00\x00\x01"]), [b"\x83\x02"]);
+    assert_eq!(report(first, &[claim]), [b"\x83\x02"]);
+    let settled = "s.rating.result 1\tsettled\t0\tduel\tada 0 25.00 27.64\tbob 1 25.00 22.36";
+    assert_eq!(simulated.read(ada).last().unwrap(), settled);
+}
+
+#[test]
 fn messages_reach_everyone_a_team_or_one_member_marked_with_the_sender() {
     let mut simulated = Simulated::new("");
-    let lines = simulated.sign_in(["a", "b", "c", "d"]);
-    let gamers = simulated.make_match(lines).map(|ticket| simulated.enter(&ticket));
+    let [a, b, c, d] = simulated.sign_in(["a", "b", "c", "d"]);
+    // Equal players are dealt to the teams in turn.
+    let [a, c, b, d] = simulated.make_match([a, c, b, d]);
+    let gamers = [a, b, c, d].map(|ticket| simulated.enter(&ticket));
     let outsider = simulated.enter("");
     let roster: [&[u8]; 4] = [
         b"\x80\0\0\x01\0\0\0a",
@@ -166,7 +187,8 @@ fn a_room_closes_when_all_have_left_or_nobody_comes() {
     let no_match = ["NO cmd=c.matchmaking.rejoin\tNot in a match"];
     assert_eq!(simulated.ask(lines[0], "c.matchmaking.rejoin"), no_match);
 
-    simulated.make_match(lines);
+    let stranger = simulated.sign_in(["cat"])[0];
+    simulated.make_match([lines[0], stranger]);
     simulated.wait(seconds(120));
     assert_eq!(simulated.ask(lines[0], "c.matchmaking.rejoin"), no_match);
 }

@@ -1,13 +1,12 @@
 //! Durability, with the real binary and a real database.
 
-use std::io::{BufRead, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rusqlite::Connection;
-use serde_json::{Value, json};
+use serde_json::json;
 use tempfile::TempDir;
 
 use crate::support::live::LiveLobby;
@@ -28,30 +27,6 @@ fn start(directory: &TempDir) -> Result<Process, String> {
 
 fn database(directory: &TempDir) -> Connection {
     Connection::open(directory.path().join("data/muster.db")).unwrap()
-}
-
-impl LiveLobby {
-    fn angen(server: &Process, name: &str) -> Self {
-        let mut client = Self::connect(server.listener("angen_plain"));
-        client.call("enfys/login", json!({ "name": name }));
-        client
-    }
-
-    /// `None` once the server is gone.
-    fn try_call(&mut self, name: &str, command: Value) -> Option<Value> {
-        let frame = json!({ "name": name, "command": command, "message_id": "1" });
-        self.0.get_mut().write_all(format!("{frame}\n").as_bytes()).ok()?;
-        let frames =
-            (&mut self.0).lines().map_while(|line| serde_json::from_str::<Value>(&line.ok()?).ok());
-        frames.into_iter().find(|frame| frame["message_id"] == "1")
-    }
-
-    #[track_caller]
-    fn call(&mut self, name: &str, command: Value) -> Value {
-        let mut reply = self.try_call(name, command).unwrap();
-        assert!(reply["name"] != "system/failure" && reply["name"] != "system/error", "{reply}");
-        reply["message"].take()
-    }
 }
 
 /// Hosts matches and counts them in its settings, until the server is killed. Returns the last

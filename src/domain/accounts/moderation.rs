@@ -1,14 +1,16 @@
-//! Roles, bans and mutes. Each takes effect at once, on every protocol.
+//! Roles, bans, mutes and clan tags. Each takes effect at once, on every protocol.
 
 use serde::{Deserialize, Serialize};
 
 use crate::domain::input::Caller;
 use crate::domain::output::Dismissal;
 use crate::domain::records::{Account, Request};
-use crate::domain::refusal::Refusal;
+use crate::domain::refusal::{Field, Problem, Refusal};
 use crate::domain::timestamp::Timestamp;
 use crate::domain::user_view::{Cause, Status};
 use crate::domain::world::{DONE, Outcome, World};
+
+const CLAN_CHARACTERS_MAX: usize = 32;
 
 /// The values are stored, as bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,17 +37,19 @@ impl Roles {
 }
 
 /// A time in the past lifts a ban or a mute.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Moderation {
     Grant(Role),
     Revoke(Role),
     BanUntil(Timestamp),
     MuteUntil(Timestamp),
+    SetClan(Option<String>),
 }
 
 impl Moderation {
-    pub fn apply(self, account: &mut Account) {
-        match self {
+    pub fn apply(&self, account: &mut Account) {
+        match *self {
+            Self::SetClan(ref tag) => account.clan = tag.clone(),
             Self::Grant(role) => account.roles.0 |= role as u8,
             Self::Revoke(role) => account.roles.0 &= !(role as u8),
             Self::BanUntil(time) => account.banned_until = time,
@@ -61,11 +65,15 @@ impl World {
         name: String,
         action: Moderation,
     ) -> Outcome {
+        if let Moderation::SetClan(Some(tag)) = &action {
+            Field::Clan.refuse(Problem::of_text(tag, CLAN_CHARACTERS_MAX))?;
+        }
         self.ask(from, Request::Moderate { name, action }, |world, account: Option<Account>| {
             let account = account.ok_or(Refusal::NoUser)?;
             let id = account.person.id;
             if let Some(user) = world.presence.get_mut(id) {
-                user.muted_until = account.muted_until;
+                (user.muted_until, user.roles, user.clan) =
+                    (account.muted_until, account.roles, account.clan.clone());
             }
             world.update_user(id, Cause::Server, |view| {
                 view.status = account.roles.show_in(view.status)

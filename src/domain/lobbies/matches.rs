@@ -5,15 +5,15 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::view::LobbySettings;
 use crate::domain::ids::{LobbyId, MatchId, QueueId, UserId};
 use crate::domain::input::Caller;
-use crate::domain::output::{Push, QueueRef, RoomSeat};
+use crate::domain::output::Push;
 use crate::domain::records::Request;
 use crate::domain::refusal::Refusal;
+use crate::domain::results::{Hearing, MatchKey, MatchOutcome};
 use crate::domain::rules::Game;
 use crate::domain::timestamp::Timestamp;
-use crate::domain::user_view::{Cause, SlotEdit};
+
 use crate::domain::world::{DONE, Outcome, World};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,7 +25,8 @@ pub struct MatchRecord {
     pub name: String,
     pub map: Option<String>,
     pub match_type: Option<String>,
-    pub is_rated: bool,
+    /// With none, it is not rated.
+    pub ladder: Option<Arc<str>>,
     pub started_at: Timestamp,
     /// Each player with their UUID and team.
     pub players: Vec<(UserId, Uuid, Option<i32>)>,
@@ -44,6 +45,19 @@ pub struct MatchResult {
     pub ended_normally: bool,
     /// Those who left early, and after how many seconds.
     pub leavers: Vec<(Uuid, i64)>,
+}
+
+impl MatchResult {
+    /// A host must name a winner, and so names no team of the match to mean a draw.
+    fn outcome(&self, record: &MatchRecord) -> MatchOutcome {
+        if !self.ended_normally {
+            MatchOutcome::NoContest
+        } else if record.players.iter().any(|&(_, _, team)| team == Some(self.winning_team)) {
+            MatchOutcome::Ranking(vec![self.winning_team])
+        } else {
+            MatchOutcome::Draw
+        }
+    }
 }
 
 impl World {
@@ -74,13 +88,23 @@ impl World {
         result: &MatchResult,
     ) -> Outcome {
         let record = self.lobbies.get(id).ongoing.clone().ok_or(Refusal::NoOngoingMatch)?;
-        let (match_id, end) =
-            (record.id, Some(MatchEnd { at: self.clock, result: Some(result.clone()) }));
-        self.ask(from, Request::SaveMatch(MatchRecord { end, ..record }), move |world, ()| {
-            match world.lobbies.ongoing_match(Some(id)) {
-                Some(ongoing) if ongoing == match_id => world.finish_match(id),
-                _ => Refusal::NoOngoingMatch.unless(world.lobbies.find(id).is_none())?,
+        let (match_id, outcome) = (record.id, result.outcome(&record));
+        let end = Some(MatchEnd { at: self.clock, result: Some(result.clone()) });
+        let (host, _) = self.presence.login_of(from)?;
+        let request = self.testify(
+            host,
+            MatchKey::Id(match_id),
+            Some(MatchRecord { end, ..record }),
+            outcome,
+        );
+        // The match ends even if the host's word on it comes too late to count.
+        self.ask(from, request, move |world, (_, docket): Hearing| {
+            let is_ongoing = world.lobbies.ongoing_match(Some(id)) == Some(match_id);
+            if is_ongoing {
+                world.finish_match(id);
             }
+            world.follow(docket);
+            Refusal::NoOngoingMatch.unless(is_ongoing || world.lobbies.find(id).is_none())?;
             DONE
         })
     }
@@ -119,6 +143,11 @@ impl World {
             .audience()
             .map(|id| &self.presence.user(id).view)
             .filter(|user| user.slot.is_player);
+        let queue = self.rules.queues.iter().find(|queue| Some(queue.id) == lobby.queue);
+        let ladder = match queue {
+            Some(queue) => queue.ladder.clone(),
+            None => self.rules.custom_ladder.clone().filter(|_| lobby.settings.is_rated),
+        };
         MatchRecord {
             id: lobby.match_id,
             game: lobby.game,
@@ -127,7 +156,7 @@ impl World {
             name: lobby.settings.name.clone(),
             map: lobby.settings.map.clone(),
             match_type: lobby.settings.match_type.clone(),
-            is_rated: lobby.settings.is_rated,
+            ladder,
             started_at: self.clock,
             players: players
                 .map(|user| (user.person.id, user.person.uuid, user.slot.team))
@@ -150,97 +179,10 @@ impl World {
         let (match_id, next) = (self.lobbies.view(id).match_id, self.new_match_id());
         let lobby = self.lobbies.get(id);
         (lobby.ongoing, lobby.assigned) = (None, Vec::new());
+        self.note_match_over(match_id);
         self.push(self.lobbies.audience(Some(id)), Push::MatchEnded { lobby: id, match_id });
         self.update_lobby(id, |view| {
             (view.is_playing, view.match_id, view.queue) = (false, next, None)
         });
-    }
-
-    pub(in crate::domain) fn open_lobby_for_queue(
-        &mut self,
-        game: Game,
-        host: Option<UserId>,
-        queue: &QueueRef,
-        map: &str,
-    ) -> LobbyId {
-        let settings = LobbySettings {
-            name: queue.name.to_string(),
-            is_locked: true,
-            is_rated: true,
-            match_type: Some(queue.name.to_string()),
-            map: Some(map.to_owned()),
-            ..LobbySettings::default()
-        };
-        self.open_lobby(game, host, settings, Some(queue.id))
-    }
-
-    /// The first seat's player hosts.
-    pub(in crate::domain) fn start_player_hosted_match(
-        &mut self,
-        queue: &QueueRef,
-        map: &str,
-        seats: &[RoomSeat],
-    ) {
-        let host = seats[0].person.id;
-        let id = self.open_lobby_for_queue(Game::Angen, Some(host), queue, map);
-        self.welcome(id, host, None, false);
-        (0..)
-            .zip(seats)
-            .for_each(|(number, seat)| self.assign_place(id, seat.person.id, number, seat.team));
-        self.start_match_now(id);
-    }
-
-    /// An idle lobby of a bot's, with no players and room for `players`.
-    pub(in crate::domain) fn find_autohost(&self, players: &[UserId]) -> Option<LobbyId> {
-        let is_free = |lobby: &&super::Lobby| {
-            let view = &lobby.view;
-            let host = view
-                .host_id()
-                .filter(|host| !players.contains(host))
-                .map(|host| self.presence.user(host));
-            host.is_some_and(|host| host.view.status.is_bot && !host.view.status.is_in_game)
-                && view.settings.engine.as_ref().is_some_and(|engine| {
-                    !engine.is_replay && engine.players_max as usize >= players.len()
-                })
-                && view.players.is_empty()
-                && lobby.assigned.is_empty()
-        };
-        self.lobbies.by_number.values().find(is_free).map(|lobby| lobby.view.id)
-    }
-
-    pub(in crate::domain) fn send_to_autohost(
-        &mut self,
-        id: LobbyId,
-        queue: QueueId,
-        map: Arc<str>,
-        seats: &[RoomSeat],
-    ) {
-        self.update_lobby(id, |view| view.queue = Some(queue));
-        (0..)
-            .zip(seats)
-            .for_each(|(number, seat)| self.assign_place(id, seat.person.id, number, seat.team));
-        self.push(self.lobbies.view(id).host_id(), Push::HostInstructed { map });
-    }
-
-    pub(in crate::domain) fn assign_place(
-        &mut self,
-        id: LobbyId,
-        user: UserId,
-        number: i32,
-        team: u8,
-    ) {
-        if self.presence.user(user).view.lobby != Some(id) {
-            self.admit(id, user, None, false);
-        }
-        self.lobbies.get(id).assigned.push(user);
-        let (is_ready, is_player) = (Some(true), Some(true));
-        let edit = SlotEdit {
-            is_ready,
-            is_player,
-            number: Some(number),
-            team: Some(team.into()),
-            ..SlotEdit::default()
-        };
-        self.set_slot(id, user, Cause::Server, edit);
     }
 }

@@ -255,6 +255,7 @@ impl World {
             self.refuse_application(user, Refusal::NoLobby);
         }
         let Some(Lobby { view, .. }) = self.lobbies.by_number.remove(&id.number()) else { return };
+        self.note_match_over(view.match_id);
         self.push(view.audience(), Push::LobbyClosed(id));
         self.announce(Announcement::LobbyClosed(id));
         for user in view.audience() {

@@ -1,5 +1,6 @@
 //! Lobbies: where a host and its members prepare a match. A user is in one at most.
 
+mod fixtures;
 mod matches;
 mod membership;
 mod setup;
@@ -84,6 +85,10 @@ impl Lobbies {
 
     pub fn ongoing_match(&self, id: Option<LobbyId>) -> Option<MatchId> {
         Some(self.find(id?)?.ongoing.as_ref()?.id)
+    }
+
+    pub fn ongoing_record(&self, id: LobbyId) -> Option<MatchRecord> {
+        self.find(id)?.ongoing.clone()
     }
 
     pub fn view(&self, id: LobbyId) -> Arc<LobbyView> {

@@ -3,24 +3,68 @@
 //! Pools live on other shards and only propose. The world confirms a proposal if all its tickets
 //! are still current, so nobody is ever in two matches.
 
-mod pool;
+mod arrivals;
+mod challenge;
+mod conditions;
+mod hints;
+mod penalties;
+mod pools;
+mod preferences;
 mod queues;
 mod ready_checks;
 mod searches;
+mod starts;
+mod tickets;
+mod waits;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-pub use self::pool::{Pool, PoolOrder, Proposal};
+pub use self::arrivals::Arrival;
+pub use self::challenge::ChallengeView;
+use self::challenge::Table;
+pub use self::conditions::Conditions;
+use self::hints::Watch;
+pub use self::penalties::Dodges;
+use self::pools::Questions;
+pub use self::pools::{PoolAnswer, PoolOrder, Pools, Proposal};
+pub use self::preferences::PreferenceEdit;
+pub(super) use self::preferences::Preferences;
 use self::queues::Queue;
+pub use self::queues::{QueueRef, QueueView};
 pub(super) use self::ready_checks::CheckId;
 use self::ready_checks::ReadyCheck;
 use self::searches::Search;
+pub(super) use self::starts::Fixture;
+pub use self::waits::Wait;
 use super::alarms::AlarmKey;
-use super::ids::{TicketId, UserId};
+use super::ids::{ConnectionId, MatchId, TicketId, UserId};
+use super::input::{Caller, QueueKey};
+use super::output::Reply;
 use super::rules::Rules;
-use super::timestamp::Timestamp;
+use super::world::{Outcome, World};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Serialize, Deserialize)]
+pub enum QueueCommand {
+    List,
+    Describe(QueueKey),
+    DescribeChallenge(QueueKey),
+    SetPreferences(PreferenceEdit),
+    Join(QueueKey),
+    /// With no key, all of them.
+    Leave(Option<QueueKey>),
+    ExplainWait,
+    /// Which queues would match the caller at once. With `Some`, it also starts or stops pushes.
+    Hints {
+        watch: Option<bool>,
+    },
+    Accept,
+    Decline,
+    /// Asks for a new ticket to the caller's room.
+    Rejoin,
+}
+
+#[derive(Default)]
 pub(super) struct Matchmaking {
     queues: Vec<Queue>,
     /// By leader. A solo player leads their own search.
@@ -30,7 +74,11 @@ pub(super) struct Matchmaking {
     /// The leader of each ticket that is current.
     tickets: FxHashMap<TicketId, UserId>,
     checks: FxHashMap<CheckId, ReadyCheck>,
-    penalties: FxHashMap<UserId, (Timestamp, AlarmKey)>,
+    /// Until they are forgotten. It outlives a logout, since the store may lag behind it.
+    dodges: FxHashMap<UserId, (Dodges, AlarmKey)>,
+    questions: Questions,
+    watches: FxHashMap<ConnectionId, Watch>,
+    tables: FxHashMap<MatchId, Table>,
 }
 
 impl Matchmaking {
@@ -41,8 +89,32 @@ impl Matchmaking {
         });
         Self { queues: queues.collect(), ..Self::default() }
     }
+}
 
-    pub fn end_penalty(&mut self, user: UserId) {
-        self.penalties.remove(&user);
+impl World {
+    pub(super) fn run_queue(&mut self, from: Caller, command: QueueCommand) -> Outcome {
+        let (user, game) = self.presence.login_of(from)?;
+        let find = |key| self.matchmaking.find_playable_queue(game, &key);
+        match command {
+            QueueCommand::List => {
+                Ok(Reply::Queues(self.matchmaking.list_queues(user, game)).into())
+            }
+            QueueCommand::Describe(key) => {
+                Ok(Reply::Queue(self.matchmaking.view(find(key)?, user)).into())
+            }
+            QueueCommand::DescribeChallenge(key) => self.describe_challenge(find(key)?),
+            QueueCommand::SetPreferences(edit) => self.set_preferences(user, edit),
+            QueueCommand::Join(key) => {
+                let queue = find(key)?;
+                self.join_queue(user, queue, false)?;
+                Ok(Reply::Queue(self.matchmaking.view(queue, user)).into())
+            }
+            QueueCommand::Leave(key) => self.leave_queue(user, key.as_ref()),
+            QueueCommand::ExplainWait => self.explain_wait(from, user),
+            QueueCommand::Hints { watch } => self.give_hints(from, watch),
+            QueueCommand::Accept => self.accept_match(user),
+            QueueCommand::Decline => self.decline_match(user),
+            QueueCommand::Rejoin => self.rejoin_match(user),
+        }
     }
 }

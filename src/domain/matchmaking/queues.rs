@@ -1,54 +1,95 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::Matchmaking;
-use crate::domain::ids::UserId;
+use super::challenge::Line;
+use super::conditions::Conditions;
+use crate::domain::ids::{QueueId, UserId};
 use crate::domain::input::QueueKey;
-use crate::domain::output::{QueueRef, QueueView, Reply};
+use crate::domain::ratings::Ladder;
 use crate::domain::refusal::Refusal;
 use crate::domain::rules::{Game, QueueRules};
-use crate::domain::world::{Outcome, World};
+use crate::domain::world::World;
 
-/// Each wait moves the mean by one part in this many.
-const WAIT_SMOOTHING: u32 = 16;
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct QueueRef {
+    pub id: QueueId,
+    pub name: Arc<str>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct QueueView {
+    pub queue: QueueRef,
+    pub team_size: u8,
+    pub team_count: u8,
+    pub players: u32,
+    pub mean_wait: Duration,
+    pub is_joined: bool,
+    pub winner_stays: bool,
+    pub ladder: Option<Arc<str>>,
+    pub maps: Vec<Arc<str>>,
+    pub regions: Vec<Arc<str>>,
+    pub settings: Arc<BTreeMap<String, String>>,
+    pub conditions: Conditions,
+}
+
+/// Weighted towards recent times.
+#[derive(Debug, Default)]
+pub(super) struct MeanTime(Option<Duration>);
 
 #[derive(Debug)]
 pub(super) struct Queue {
     pub rules: Arc<QueueRules>,
     pub pool_shard: usize,
+    /// A winner-stays queue has this in place of a pool.
+    pub line: Option<Line>,
     pub players: u32,
-    mean_wait: Option<Duration>,
+    pub mean_wait: MeanTime,
+}
+
+impl From<&QueueRules> for QueueRef {
+    fn from(rules: &QueueRules) -> Self {
+        Self { id: rules.id, name: rules.name.clone() }
+    }
+}
+
+impl MeanTime {
+    /// Each time moves the mean by one part in this many.
+    const SMOOTHING: u32 = 16;
+
+    pub fn note(&mut self, time: Duration) {
+        self.0 = Some((self.0.unwrap_or(time) * (Self::SMOOTHING - 1) + time) / Self::SMOOTHING);
+    }
+
+    pub fn get(&self) -> Option<Duration> {
+        self.0
+    }
 }
 
 impl Queue {
     pub fn new(rules: Arc<QueueRules>, pool_shard: usize) -> Self {
-        Self { rules, pool_shard, players: 0, mean_wait: None }
-    }
-
-    pub fn game(&self) -> Game {
-        self.rules.host.game()
+        let line = rules.challenge.map(Line::new);
+        Self { rules, pool_shard, line, players: 0, mean_wait: MeanTime::default() }
     }
 
     pub fn reference(&self) -> QueueRef {
-        QueueRef { id: self.rules.id, name: self.rules.name.clone() }
-    }
-
-    pub fn note_wait(&mut self, wait: Duration) {
-        let mean = self.mean_wait.unwrap_or(wait);
-        self.mean_wait = Some((mean * (WAIT_SMOOTHING - 1) + wait) / WAIT_SMOOTHING);
+        (&*self.rules).into()
     }
 }
 
 impl Matchmaking {
     pub fn list_queues(&self, user: UserId, game: Game) -> Vec<QueueView> {
         let playable =
-            (0..self.queues.len()).filter(|&queue| game.can_play(self.queues[queue].game()));
+            (0..self.queues.len()).filter(|&queue| game.can_play(self.queues[queue].rules.game));
         playable.map(|queue| self.view(queue, user)).collect()
     }
 
     pub(super) fn find_playable_queue(&self, game: Game, key: &QueueKey) -> Result<usize, Refusal> {
         let queue = self.find_queue(key)?;
-        Refusal::NoQueue.unless(game.can_play(self.queues[queue].game())).map(|()| queue)
+        Refusal::NoQueue.unless(game.can_play(self.queues[queue].rules.game)).map(|()| queue)
     }
 
     /// Inside matchmaking a queue is named by its index.
@@ -62,26 +103,26 @@ impl Matchmaking {
     }
 
     pub(super) fn view(&self, index: usize, user: UserId) -> QueueView {
-        let queue = &self.queues[index];
+        let queue @ Queue { rules, .. } = &self.queues[index];
         QueueView {
             queue: queue.reference(),
-            team_size: queue.rules.team_size,
-            team_count: queue.rules.team_count,
+            team_size: rules.shape.team_size,
+            team_count: rules.shape.team_count,
             players: queue.players,
-            mean_wait: queue.mean_wait.unwrap_or_default(),
+            mean_wait: queue.mean_wait.get().unwrap_or_default(),
             is_joined: self.search_of(user).is_some_and(|search| search.entry(index).is_some()),
+            winner_stays: rules.challenge.is_some(),
+            ladder: rules.ladder.clone(),
+            maps: rules.maps.clone(),
+            regions: rules.regions.clone(),
+            settings: rules.settings.clone(),
+            conditions: rules.conditions.clone(),
         }
     }
 }
 
 impl World {
-    pub(in crate::domain) fn describe_queue(
-        &self,
-        user: UserId,
-        game: Game,
-        key: &QueueKey,
-    ) -> Outcome {
-        let queue = self.matchmaking.find_playable_queue(game, key)?;
-        Ok(Reply::Queue(self.matchmaking.view(queue, user)).into())
+    pub(super) fn ladder_of(&self, queue: usize) -> Option<&Ladder> {
+        self.ladders.get(self.matchmaking.queues[queue].rules.ladder.as_ref()?).ok()
     }
 }

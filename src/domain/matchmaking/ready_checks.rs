@@ -1,22 +1,16 @@
 //! From a pool's proposal to a match that everyone has accepted.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rand::seq::IndexedRandom;
-
-use super::pool::Proposal;
+use super::pools::Proposal;
+use super::searches::Leaving;
 use crate::domain::alarms::{Alarm, AlarmKey};
 use crate::domain::ids::{ConnectionId, UserId};
 use crate::domain::input::QueueKey;
-use crate::domain::output::{Push, QueueExit, RoomSeat};
-use crate::domain::records::Request;
+use crate::domain::output::{Push, QueueExit};
 use crate::domain::refusal::Refusal;
-use crate::domain::rules::MatchHost;
-use crate::domain::timestamp::Timestamp;
 use crate::domain::world::{DONE, Outcome, World};
 
-const AUTOHOST_RETRY: Duration = Duration::from_secs(1);
 const AUTOHOST_PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,10 +20,16 @@ pub struct CheckId(u64);
 pub(super) struct ReadyCheck {
     pub queue: usize,
     /// The leaders of the searches on each team.
-    teams: Vec<Vec<UserId>>,
+    pub teams: Vec<Vec<UserId>>,
     undecided: Vec<UserId>,
-    deadline: Instant,
-    alarm: Option<AlarmKey>,
+    pub deadline: Instant,
+    pub alarm: Option<AlarmKey>,
+}
+
+impl ReadyCheck {
+    pub fn is_accepted(&self) -> bool {
+        self.undecided.is_empty()
+    }
 }
 
 impl World {
@@ -49,7 +49,7 @@ impl World {
         }
     }
 
-    fn open_ready_check(&mut self, queue: usize, teams: Vec<Vec<UserId>>) {
+    pub(super) fn open_ready_check(&mut self, queue: usize, teams: Vec<Vec<UserId>>) {
         let id = CheckId(self.next_serial());
         let mut undecided = Vec::new();
         for &leader in teams.iter().flatten() {
@@ -112,93 +112,31 @@ impl World {
     ) {
         let check = self.take_check(id);
         let queue = &self.matchmaking.queues[check.queue];
-        let (reference, until) = (queue.reference(), self.clock + queue.rules.dodge_penalty);
+        let (reference, rules) = (queue.reference(), queue.rules.clone());
+        self.free_table(check.queue);
         let mut others = Vec::new();
         for leader in check.teams.concat() {
             let search = self.matchmaking.search_mut(leader);
             search.check = None;
             if search.members.iter().any(|member| leavers.contains(member)) {
-                self.leave_entries(leader, |_| true, Some(reason));
+                self.leave_entries(leader, |_| true, Leaving::Early(reason));
             } else {
                 others.extend(&search.members);
                 self.issue_tickets(leader);
             }
         }
         self.push(others, Push::MatchCancelled { queue: reference });
-        for &user in dodgers {
-            if self.hold_penalty(user, until) {
-                self.save(Request::SetPenalty { user, until });
-            }
-        }
-    }
-
-    /// Returns false if that time has passed.
-    pub(in crate::domain) fn hold_penalty(&mut self, user: UserId, until: Timestamp) -> bool {
-        let Ok(seconds @ 1..) = u32::try_from(until.0.saturating_sub(self.clock.0)) else {
-            return false;
-        };
-        let alarm = self
-            .alarms
-            .set(self.now + Duration::from_secs(seconds.into()), Alarm::PenaltyEnded(user));
-        let old = self.matchmaking.penalties.insert(user, (until, alarm));
-        self.alarms.cancel(old.map(|(_, alarm)| alarm));
-        true
+        dodgers.iter().for_each(|&user| self.penalise(user, &rules.dodge_penalties));
     }
 
     fn start_if_all_ready(&mut self, id: CheckId) {
         if let Some(check) =
-            self.matchmaking.checks.get_mut(&id).filter(|check| check.undecided.is_empty())
+            self.matchmaking.checks.get_mut(&id).filter(|check| check.is_accepted())
         {
             self.alarms.cancel(check.alarm.take());
             check.deadline = self.now + AUTOHOST_PATIENCE;
             self.seek_host(id);
         }
-    }
-
-    /// Starts the match, unless it needs an autohost and none is free.
-    pub(in crate::domain) fn seek_host(&mut self, id: CheckId) {
-        let check = &self.matchmaking.checks[&id];
-        let queue = &self.matchmaking.queues[check.queue];
-        let (seats, rules, reference) =
-            (self.seats_of(check), queue.rules.clone(), queue.reference());
-        let mut autohost = None;
-        if rules.host == MatchHost::Autohost {
-            autohost = self.find_autohost(&Vec::from_iter(seats.iter().map(|seat| seat.person.id)));
-            if autohost.is_none() && check.deadline <= self.now {
-                return self.fail_ready_check(id, &[], &[], QueueExit::TimedOut);
-            } else if autohost.is_none() {
-                let alarm = self.alarms.set(self.now + AUTOHOST_RETRY, Alarm::AutohostDue(id));
-                self.matchmaking.checks.entry(id).and_modify(|check| check.alarm = Some(alarm));
-                return;
-            }
-        }
-        let check = self.take_check(id);
-        for leader in check.teams.concat() {
-            let since = self
-                .matchmaking
-                .search_mut(leader)
-                .entry(check.queue)
-                .map_or(self.now, |entry| entry.since);
-            self.matchmaking.queues[check.queue].note_wait(self.now - since);
-            self.leave_entries(leader, |_| true, None);
-        }
-        seats.iter().for_each(|seat| self.forfeit_seat(seat.person.id));
-        let map = rules.maps.choose(&mut self.random).map_or_else(Arc::default, Arc::clone);
-        match (autohost, rules.host) {
-            (Some(lobby), _) => self.send_to_autohost(lobby, rules.id, map, &seats),
-            (None, MatchHost::Player) => self.start_player_hosted_match(&reference, &map, &seats),
-            (None, _) => self.open_room(reference, map, seats),
-        }
-    }
-
-    fn seats_of(&self, check: &ReadyCheck) -> Vec<RoomSeat> {
-        let mut seats = Vec::new();
-        for (team, leaders) in (0..=u8::MAX).zip(&check.teams) {
-            let members =
-                leaders.iter().flat_map(|leader| &self.matchmaking.searches[leader].members);
-            seats.extend(members.map(|&id| RoomSeat { person: self.presence.person(id), team }));
-        }
-        seats
     }
 
     pub(super) fn check_of(&self, user: UserId) -> Result<CheckId, Refusal> {
@@ -208,7 +146,7 @@ impl World {
             .ok_or(Refusal::NoReadyCheck)
     }
 
-    fn take_check(&mut self, id: CheckId) -> ReadyCheck {
+    pub(super) fn take_check(&mut self, id: CheckId) -> ReadyCheck {
         let check = self.matchmaking.checks.remove(&id).expect("a search's check exists");
         self.alarms.cancel(check.alarm);
         check

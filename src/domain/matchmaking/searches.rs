@@ -3,12 +3,10 @@
 use std::time::Instant;
 
 use super::Matchmaking;
-use super::pool::PoolOrder;
 use super::ready_checks::CheckId;
 use crate::domain::ids::{TicketId, UserId};
 use crate::domain::input::QueueKey;
-use crate::domain::output::{Output, Push, QueueExit, Reply};
-use crate::domain::parties::PartyView;
+use crate::domain::output::{Push, QueueExit};
 use crate::domain::refusal::Refusal;
 use crate::domain::rules::Game;
 use crate::domain::world::{DONE, Outcome, World};
@@ -16,18 +14,33 @@ use crate::domain::world::{DONE, Outcome, World};
 #[derive(Debug)]
 pub(super) struct Search {
     pub members: Vec<UserId>,
-    entries: Vec<Entry>,
+    pub entries: Vec<Entry>,
     /// While this is set the search is frozen: it has no ticket in any pool.
     pub check: Option<CheckId>,
 }
 
 #[derive(Debug)]
 pub(super) struct Entry {
-    queue: usize,
-    /// Orders the pool. It survives a cancelled match, as `since` does.
-    position: u64,
+    pub queue: usize,
+    /// It survives a cancelled match, as `since` does.
+    pub position: Position,
     pub since: Instant,
-    ticket: Option<TicketId>,
+    pub ticket: Option<TicketId>,
+    pub was_issued: bool,
+}
+
+/// Orders a winner-stays line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Position {
+    Winner(u64),
+    Challenger(u64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Leaving {
+    /// The members are told why.
+    Early(QueueExit),
+    MatchedIn(usize),
 }
 
 impl Search {
@@ -47,39 +60,33 @@ impl Matchmaking {
 }
 
 impl World {
-    /// A leader queues the whole party, or nobody.
-    pub(in crate::domain) fn join_queue(
+    /// Returns the members of the search.
+    pub(super) fn join_queue(
         &mut self,
         leader: UserId,
-        game: Game,
-        key: &QueueKey,
-    ) -> Outcome {
-        let queue = self.matchmaking.find_playable_queue(game, key)?;
-        let members = self.party_of(leader).map_or_else(|_| vec![leader], PartyView::member_ids);
-        let rules = &self.matchmaking.queues[queue].rules;
-        Refusal::NotLeader.unless(members[0] == leader)?;
-        Refusal::PartyTooLarge.unless(members.len() <= usize::from(rules.team_size))?;
-        for &member in &members {
-            let person = self.presence.person(member);
-            if let Some(&(until, _)) = self.matchmaking.penalties.get(&member) {
-                return Err(Refusal::Penalised { person, until });
-            }
-            Refusal::Hosting(person.clone()).unless(!self.is_hosting_match(member))?;
-            Refusal::CannotPlay(person)
-                .unless(self.presence.user(member).can_play(rules.host.game()))?;
-        }
+        queue: usize,
+        has_won: bool,
+    ) -> Result<Vec<UserId>, Refusal> {
+        let members = self.admit_party(leader, queue)?;
+        let position =
+            if has_won { Position::Winner } else { Position::Challenger }(self.next_serial());
 
-        let position = self.next_serial();
         let matchmaking = &mut self.matchmaking;
         matchmaking.leaders.extend(members.iter().map(|&member| (member, leader)));
-        let new_search = || Search { members, entries: Vec::new(), check: None };
+        let new_search = || Search { members: members.clone(), entries: Vec::new(), check: None };
         let search = matchmaking.searches.entry(leader).or_insert_with(new_search);
         if search.entry(queue).is_none() {
-            search.entries.push(Entry { queue, position, since: self.now, ticket: None });
+            search.entries.push(Entry {
+                queue,
+                position,
+                since: self.now,
+                ticket: None,
+                was_issued: false,
+            });
             matchmaking.queues[queue].players += search.members.len() as u32;
             self.issue_tickets(leader);
         }
-        Ok(Reply::Queue(self.matchmaking.view(queue, leader)).into())
+        Ok(members)
     }
 
     /// Any member takes the whole search out. Leaving the queue of a ready check declines it.
@@ -89,12 +96,9 @@ impl World {
         key: Option<&QueueKey>,
     ) -> Outcome {
         let queue = key.map(|key| self.matchmaking.find_queue(key)).transpose()?;
-        self.withdraw(
-            user,
-            user,
-            |other| queue.is_none_or(|queue| queue == other),
-            QueueExit::Withdrawn,
-        );
+        let is_left = |other| queue.is_none_or(|queue| queue == other);
+        self.leave_tables(user, is_left);
+        self.withdraw(user, user, is_left, QueueExit::Withdrawn);
         DONE
     }
 
@@ -105,7 +109,7 @@ impl World {
 
     pub(in crate::domain) fn leave_queues_of(&mut self, user: UserId, game: Game) {
         let is_left =
-            Vec::from_iter(self.matchmaking.queues.iter().map(|queue| queue.game() == game));
+            Vec::from_iter(self.matchmaking.queues.iter().map(|queue| queue.rules.game == game));
         self.withdraw(user, user, |queue| is_left[queue], QueueExit::Withdrawn);
     }
 
@@ -133,68 +137,41 @@ impl World {
                     reason,
                 );
             }
-            _ => self.leave_entries(leader, is_left, Some(reason)),
+            _ => self.leave_entries(leader, is_left, Leaving::Early(reason)),
         }
     }
 
-    /// Takes a search out of some queues, and ends it if none remains. With a `reason`, its members
-    /// are told.
+    /// Takes a search out of some queues, and ends it if none remains.
     pub(super) fn leave_entries(
         &mut self,
         leader: UserId,
         is_left: impl Fn(usize) -> bool,
-        reason: Option<QueueExit>,
+        leaving: Leaving,
     ) {
         self.withdraw_tickets(leader, &is_left);
         let Matchmaking { searches, queues, leaders, .. } = &mut self.matchmaking;
         let Some(search) = searches.get_mut(&leader) else { return };
-        let mut left = Vec::new();
-        for entry in search.entries.extract_if(.., |entry| is_left(entry.queue)) {
-            queues[entry.queue].players -= search.members.len() as u32;
-            left.push(queues[entry.queue].reference());
-        }
-        let remaining = Vec::from_iter(search.entries.iter().map(|e| queues[e.queue].reference()));
+        let ended = Vec::from_iter(search.entries.extract_if(.., |entry| is_left(entry.queue)));
+        let references = |entries: &[Entry]| {
+            Vec::from_iter(entries.iter().map(|entry| queues[entry.queue].reference()))
+        };
+        let (left, remaining) = (references(&ended), references(&search.entries));
         let members = search.members.clone();
         if remaining.is_empty() {
             searches.remove(&leader);
             members.iter().for_each(|member| _ = leaders.remove(member));
         }
-        if let Some(reason) = reason.filter(|_| !left.is_empty()) {
+        for entry in ended {
+            self.matchmaking.queues[entry.queue].players -= members.len() as u32;
+            self.record_arrival(&entry, &members, leaving == Leaving::MatchedIn(entry.queue));
+        }
+        if let Leaving::Early(reason) = leaving
+            && !left.is_empty()
+        {
             let to = members.into_iter().flat_map(|member| self.presence.connections_of(member));
             let asker = self.caller.filter(|_| reason == QueueExit::Withdrawn);
             let to = to.filter(|&connection| Some(connection) != asker).collect();
             self.push_to_connections(to, Push::QueuesLeft { left, remaining, reason });
-        }
-    }
-
-    /// Puts the search into each of its pools that lacks it, unless it is frozen.
-    pub(super) fn issue_tickets(&mut self, leader: UserId) {
-        for index in 0..self.matchmaking.search_mut(leader).entries.len() {
-            let ticket = TicketId(self.next_serial());
-            let search = self.matchmaking.search_mut(leader);
-            let (size, entry) = (search.members.len() as u8, &mut search.entries[index]);
-            if search.check.is_some() || entry.ticket.is_some() {
-                continue;
-            }
-            entry.ticket = Some(ticket);
-            let (queue, position) = (entry.queue, entry.position);
-            self.matchmaking.tickets.insert(ticket, leader);
-            let queue = &self.matchmaking.queues[queue];
-            let order = PoolOrder::Add { queue: queue.rules.id, position, ticket, size };
-            self.outputs.push(Output::Pool { shard: queue.pool_shard, order });
-        }
-    }
-
-    pub(super) fn withdraw_tickets(&mut self, leader: UserId, is_chosen: impl Fn(usize) -> bool) {
-        let Matchmaking { searches, queues, tickets, .. } = &mut self.matchmaking;
-        let entries = searches.get_mut(&leader).into_iter().flat_map(|search| &mut search.entries);
-        for entry in entries.filter(|entry| is_chosen(entry.queue)) {
-            if let Some(ticket) = entry.ticket.take() {
-                tickets.remove(&ticket);
-                let queue = &queues[entry.queue];
-                let order = PoolOrder::Withdraw { queue: queue.rules.id, position: entry.position };
-                self.outputs.push(Output::Pool { shard: queue.pool_shard, order });
-            }
         }
     }
 }

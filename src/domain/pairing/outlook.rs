@@ -33,19 +33,17 @@ pub fn explain(mut search: Search, traffic: &Traffic, pool_players: usize) -> Ou
     Outlook { obstacle, estimate: estimate.and_then(|mean| Duration::try_from_secs_f64(mean).ok()) }
 }
 
-const EST_NEED: f64 = 0.5;
-const EST_REACH: f64 = 1.0;
-
 /// How long until enough have arrived inside its window, which widens meanwhile.
 fn seconds_until_arrivals(search: &Search, traffic: &Traffic, missing: usize) -> f64 {
     let Search { anchor, now, tuning, .. } = *search;
     let rate = traffic.players_per_second(now);
-    // About half of the others that it needs are waiting nearby already.
-    let needed = (search.shape.players() as f64 * EST_NEED).max(1.0);
+    // Fitted in simulation: some are waiting nearby already, and teams need a few to choose from.
+    let to_balance = if search.shape.team_size > 1 { 2.0 } else { 0.0 };
+    let needed = 0.65 * search.shape.players() as f64 + to_balance;
     let (mut short, mut long) = (0.001, f64::from(tuning.longest_wait_seconds));
     for _ in 0..12 {
         let wait = (short * long).sqrt();
-        let reach = anchor.window(now).after(wait).points * EST_REACH;
+        let reach = anchor.window(now).after(wait).points;
         let enough = wait * rate * traffic.share_near(anchor.mean, reach) >= needed;
         (short, long) = if enough { (short, wait) } else { (wait, long) };
     }

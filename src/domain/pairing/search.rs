@@ -108,7 +108,7 @@ impl<'a> Search<'a> {
         candidates.push(Candidate::new(anchor, now, tuning));
         for shelf in self.lane.shelves.iter().take_while(|shelf| shelf.size <= team_size) {
             let fit = (players - anchor.size) / shelf.size;
-            let wanted = fit + fit.min(4) + 1;
+            let wanted = fit + fit.div_ceil(2).min(4);
             let overdue = shelf.oldest().filter(|oldest| oldest.is_overdue(now, tuning));
             let is_new =
                 |waiter: &&Waiter| !overdue.is_some_and(|first| std::ptr::eq(first, *waiter));

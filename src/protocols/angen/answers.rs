@@ -3,8 +3,8 @@
 use super::frame::encode;
 use super::messages::{self, Failure, Success};
 use super::orders::Sieve;
-use super::types::{Room, Token};
-use crate::domain::{LobbyEntry, Refusal, Reply};
+use super::types::{Room, Token, queue_uuid};
+use crate::domain::{LobbyEntry, QueueRef, Refusal, Reply};
 
 /// The command that is being answered.
 #[derive(Debug)]
@@ -19,6 +19,14 @@ pub fn joined(entry: &LobbyEntry) -> messages::Joined {
         lobby: (&*entry.lobby).into(),
         shared_secret: entry.secret.text().to_owned(),
     }
+}
+
+pub fn hints(queues: &[QueueRef]) -> messages::Hints {
+    messages::Hints { queue_ids: queues.iter().map(|queue| queue_uuid(queue.id)).collect() }
+}
+
+fn each<'a, T, Object: From<&'a T>>(items: &'a [T]) -> Vec<Object> {
+    items.iter().map(Into::into).collect()
 }
 
 impl Pending {
@@ -52,13 +60,6 @@ impl Pending {
                 &messages::YouAre { user: (&*user.person).into(), client: (&*user).into() },
                 id,
             ),
-            // No match is rated, so nobody has a rating.
-            ("matchmaking/get_ratings", Reply::People(people)) => match people.first() {
-                Some(person) => {
-                    encode(&messages::Ratings { user_id: person.uuid, ratings: Vec::new() }, id)
-                }
-                None => self.answer(Err(Refusal::NoUser)),
-            },
             (_, Reply::People(people)) => encode(
                 &messages::UserList {
                     users: people.iter().map(|person| (&**person).into()).collect(),
@@ -89,11 +90,35 @@ impl Pending {
             }
             (_, Reply::Lobby(entry)) => encode(&joined(&entry), id),
             (_, Reply::Queues(queues)) => {
-                encode(&messages::QueueList { queues: queues.iter().map(Into::into).collect() }, id)
+                encode(&messages::QueueList { queues: each(&queues) }, id)
             }
             ("matchmaking/get_queue", Reply::Queue(queue)) => {
                 encode(&messages::QueueInfo { queue: (&queue).into() }, id)
             }
+            (_, Reply::Waits(waits)) => encode(&messages::Waits { waits: each(&waits) }, id),
+            (_, Reply::Hints(queues)) => encode(&hints(&queues), id),
+            (_, Reply::Challenge(view)) => {
+                let (playing, line) = (each(&view.playing), each(&view.line));
+                encode(
+                    &messages::Challenge { queue_id: queue_uuid(view.queue.id), playing, line },
+                    id,
+                )
+            }
+            (_, Reply::Ratings { person, ratings }) => {
+                encode(&messages::Ratings { user_id: person.uuid, ratings: each(&ratings) }, id)
+            }
+            (_, Reply::Ladders(ladders)) => {
+                encode(&messages::LadderList { ladders: each(&ladders) }, id)
+            }
+            (_, Reply::LadderPage(page)) => {
+                let (ladder, rows) = (page.ladder.to_string(), each(&page.rows));
+                encode(&messages::LadderPage { ladder, season: page.season, rows }, id)
+            }
+            (_, Reply::Case(case)) => {
+                encode(&messages::ResultChanged { result: (&*case).into() }, id)
+            }
+            (_, Reply::Cases(cases)) => encode(&messages::Disputes { results: each(&cases) }, id),
+            (_, Reply::Count(match_count)) => encode(&messages::Voided { match_count }, id),
             (command, _) => encode(&Success { command }, id),
         }
     }

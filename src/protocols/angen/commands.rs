@@ -1,5 +1,7 @@
 //! Every command, by its name on the wire. Parsing and the schema both come from this list.
 
+use std::collections::BTreeMap;
+
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -126,6 +128,34 @@ commands! {
     "matchmaking/decline" => DeclineMatch {}
     "matchmaking/rejoin" => RejoinMatch {}
     "matchmaking/get_ratings" => GetRatings { user_id: Option<String> }
+    "matchmaking/set_preferences" => SetPreferences {
+        game_version: Option<String>,
+        vetoes: Option<Vec<String>>,
+        /// In milliseconds, by region.
+        pings: Option<BTreeMap<String, u16>>,
+    }
+    "matchmaking/why" => ExplainWait {}
+    "matchmaking/get_hints" => GetHints {
+        /// Starts or stops pushes of each change.
+        #[serde(rename = "watch?")] watch: Option<bool>,
+    }
+    "matchmaking/get_challenge" => GetChallenge { queue_id: QueueName }
+
+    "rating/list_ladders" => ListLadders {}
+    "rating/get_ladder" => GetLadder {
+        ladder: String,
+        /// The first rank, from 1.
+        start: Option<u32>,
+        limit: Option<i64>,
+        season: Option<u32>,
+    }
+    "rating/report" => Report { match_id: Uuid, outcome: Outcome }
+    "rating/list_disputes" => ListDisputes {
+        /// The last match of the page before.
+        after: Option<Uuid>,
+    }
+    "rating/rule" => Rule { match_id: Uuid, outcome: Outcome }
+    "rating/void_player" => VoidPlayer { user_id: String }
 
     "party/create" => CreateParty {}
     "party/invite" => Invite { user_id: String }
@@ -183,6 +213,14 @@ pub struct LobbyFilters {
 pub enum QueueName {
     Text(String),
     Number(u32),
+}
+
+/// The winning team; or as text `draw`, `none`, or teams from best to worst, such as `2,0,1`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "it is wrong, expected a team's number or text")]
+pub enum Outcome {
+    Winner(i32),
+    Text(String),
 }
 
 fn even_if_null<'de, D: Deserializer<'de>>(

@@ -107,7 +107,10 @@ impl Dialect for Angen {
             match (push, &frame) {
                 (Push::MemberLeft { user, .. }, _) if client.link.user_id() == Some(user.id) => {}
                 (Push::RoomTicket(ticket), _) => {
-                    let address = self.settings.room_address.seen_from(client.link.local_address);
+                    let address = self
+                        .settings
+                        .room_address
+                        .seen_from(client.link.local_address, ticket.region.as_deref());
                     write(context, client, &pushes::room_ticket(ticket, &address));
                 }
                 (_, Some(frame)) => write(context, client, frame),

@@ -4,9 +4,10 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use uuid::Uuid;
 
+use super::ranked::{Challenger, Ladder, LadderRow, MatchResult, Queue, Rating, Wait};
 use super::types::{
-    ChatMessage, Client, DirectMessage, Lobby, LobbySummary, MatchMessage, Party, Queue, Room,
-    Token, User, uuids,
+    ChatMessage, Client, DirectMessage, Lobby, LobbySummary, MatchMessage, Party, Room, Token,
+    User, uuids,
 };
 use crate::domain::{self, Json};
 
@@ -79,7 +80,17 @@ messages! {
     "matchmaking/match_found" => MatchFound { queue_id: Uuid, timeout_seconds: u64 }
     "matchmaking/match_cancelled" => MatchCancelled { queue_id: Uuid }
     "matchmaking/removed" => Removed { queue_ids: Vec<Uuid>, reason: &'static str }
-    "matchmaking/ratings" => Ratings { user_id: Uuid, ratings: Vec<Json> }
+    "matchmaking/ratings" => Ratings { user_id: Uuid, ratings: Vec<Rating> }
+    "matchmaking/waits" => Waits { waits: Vec<Wait> }
+    "matchmaking/hints" => Hints { queue_ids: Vec<Uuid> }
+    "matchmaking/challenge" => Challenge { queue_id: Uuid, playing: Vec<Challenger>, line: Vec<Challenger> }
+    "matchmaking/requeued" => Requeued { queue_id: Uuid }
+
+    "rating/ladder_list" => LadderList { ladders: Vec<Ladder> }
+    "rating/ladder" => LadderPage { ladder: String, season: u32, rows: Vec<LadderRow> }
+    "rating/result" => ResultChanged { result: MatchResult }
+    "rating/disputes" => Disputes { results: Vec<MatchResult> }
+    "rating/voided" => Voided { match_count: u32 }
 
     "party/created" => PartyCreated { party: Party }
     "party/updated" => PartyUpdated { party: Party }

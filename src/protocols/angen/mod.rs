@@ -7,6 +7,7 @@ mod frame;
 mod messages;
 mod orders;
 mod pushes;
+mod ranked;
 mod schema;
 mod types;
 

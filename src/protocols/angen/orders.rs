@@ -2,13 +2,14 @@
 
 use uuid::Uuid;
 
-use super::commands::{self, QueueName, Request};
+use super::commands::{self, Outcome, QueueName, Request};
 use super::dialect::Settings;
 use super::types::queue_id;
 use crate::domain::{
     AccountCommand, ChatCommand, ClientInfo, Command, Credential, EventSource, Game, Gesture,
-    LobbyCommand, LobbyEdit, LobbyFilter, LobbyId, LobbySettings, MatchResult, PartyCommand,
-    PartyId, Password, QueueId, QueueKey, Refusal, Secret, SlotEdit, StatusEdit, TelemetryEvent,
+    JudgeCommand, LobbyCommand, LobbyEdit, LobbyFilter, LobbyId, LobbySettings, MatchId, MatchKey,
+    MatchOutcome, MatchResult, PartyCommand, PartyId, Password, PreferenceEdit, QueueCommand,
+    QueueId, QueueKey, RatingCommand, Refusal, Secret, SlotEdit, StatusEdit, TelemetryEvent,
     UserId, UserKey,
 };
 
@@ -46,6 +47,14 @@ fn queue(name: QueueName) -> QueueKey {
             let id = queue_id(uuid(&text)).or(text.parse().ok().map(QueueId));
             id.map_or(QueueKey::Name(text), QueueKey::Id)
         }
+    }
+}
+
+/// Text that is no outcome ranks no team, which the domain refuses.
+fn outcome(given: Outcome) -> MatchOutcome {
+    match given {
+        Outcome::Winner(team) => MatchOutcome::Ranking(vec![team]),
+        Outcome::Text(text) => text.parse().unwrap_or(MatchOutcome::Ranking(Vec::new())),
     }
 }
 
@@ -206,16 +215,48 @@ pub fn translate(request: Request, caller: Option<UserId>, settings: &Settings) 
             EventSource::Match { seconds: body.game_seconds, about: Some(user(&body.user_id)) },
         ),
 
-        Request::ListQueues(_) => Command::ListQueues,
-        Request::GetQueue(body) => Command::DescribeQueue(queue(body.queue_id)),
-        Request::JoinQueue(body) => Command::JoinQueue(queue(body.queue_id)),
-        Request::LeaveQueue(body) => Command::LeaveQueue(body.queue_id.map(queue)),
-        Request::AcceptMatch(_) => Command::AcceptMatch,
-        Request::DeclineMatch(_) => Command::DeclineMatch,
-        Request::RejoinMatch(_) => Command::RejoinMatch,
+        Request::ListQueues(_) => Command::Queue(QueueCommand::List),
+        Request::GetQueue(body) => Command::Queue(QueueCommand::Describe(queue(body.queue_id))),
+        Request::JoinQueue(body) => Command::Queue(QueueCommand::Join(queue(body.queue_id))),
+        Request::LeaveQueue(body) => Command::Queue(QueueCommand::Leave(body.queue_id.map(queue))),
+        Request::AcceptMatch(_) => Command::Queue(QueueCommand::Accept),
+        Request::DeclineMatch(_) => Command::Queue(QueueCommand::Decline),
+        Request::RejoinMatch(_) => Command::Queue(QueueCommand::Rejoin),
+        Request::SetPreferences(commands::SetPreferences { game_version, vetoes, pings }) => {
+            let edit =
+                PreferenceEdit { version: game_version, vetoes, pings: pings.map(Vec::from_iter) };
+            Command::Queue(QueueCommand::SetPreferences(edit))
+        }
+        Request::ExplainWait(_) => Command::Queue(QueueCommand::ExplainWait),
+        Request::GetHints(body) => Command::Queue(QueueCommand::Hints { watch: body.watch }),
+        Request::GetChallenge(body) => {
+            Command::Queue(QueueCommand::DescribeChallenge(queue(body.queue_id)))
+        }
+
         Request::GetRatings(body) => {
             let key = body.user_id.as_deref().map(user).or(caller.map(UserKey::Id));
-            Command::Account(AccountCommand::FindPeople(key.into_iter().collect()))
+            Command::Rating(RatingCommand::Ratings(key.unwrap_or(user(""))))
+        }
+        Request::ListLadders(_) => Command::Rating(RatingCommand::ListLadders),
+        Request::GetLadder(body) => Command::Rating(RatingCommand::Page {
+            ladder: body.ladder,
+            season: body.season,
+            skipped: body.start.unwrap_or(1).saturating_sub(1) as usize,
+            count: limit(body.limit),
+        }),
+        Request::Report(body) => {
+            Command::Report(MatchKey::Id(MatchId(body.match_id)), outcome(body.outcome))
+        }
+        Request::ListDisputes(body) => {
+            let after = MatchId(body.after.unwrap_or_default()).number();
+            Command::Judge(JudgeCommand::ListDisputes { after })
+        }
+        Request::Rule(body) => Command::Judge(JudgeCommand::Rule(
+            MatchKey::Id(MatchId(body.match_id)),
+            outcome(body.outcome),
+        )),
+        Request::VoidPlayer(body) => {
+            Command::Judge(JudgeCommand::VoidMatchesOf(user(&body.user_id)))
         }
 
         Request::CreateParty(_) => Command::Party(PartyCommand::Create),

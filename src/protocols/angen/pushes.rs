@@ -56,6 +56,9 @@ pub fn render(push: &Push) -> Option<Vec<u8>> {
             queue_ids: left.iter().map(|queue| queue_uuid(queue.id)).collect(),
             reason: if *reason == QueueExit::TimedOut { "timeout" } else { "party_changed" },
         }),
+        Push::Requeued(queue) => frame(messages::Requeued { queue_id: queue_uuid(queue.id) }),
+        Push::Hints(queues) => frame(answers::hints(queues)),
+        Push::ResultChanged(case) => frame(messages::ResultChanged { result: (&**case).into() }),
         _ => return None,
     })
 }
@@ -65,6 +68,7 @@ pub fn room_ticket(ticket: &RoomTicket, address: &str) -> Vec<u8> {
     let mut lobby = Lobby::from(&*ticket.lobby);
     let room = json!({
         "address": address,
+        "region": ticket.region,
         "ticket": ticket.key.text(),
         "seat": ticket.seat,
         "seats": ticket.seat_count,

@@ -5,9 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 use uuid::Uuid;
 
-use crate::domain::{
-    Identity, Json, LobbyView, Message, PartyView, Person, QueueId, QueueView, UserView,
-};
+use crate::domain::{Identity, Json, LobbyView, Message, PartyView, Person, QueueId, UserView};
 
 /// A queue has only a number. Its UUID is this, with the number in the last four bytes.
 const QUEUE_UUID: u128 = 0x0000_0000_0000_4000_8000_0000_0000_0000;
@@ -145,18 +143,6 @@ pub struct DirectMessage {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Queue {
-    id: Uuid,
-    name: String,
-    team_size: u8,
-    team_count: u8,
-    player_count: u32,
-    mean_wait_seconds: u64,
-    #[serde(rename = "joined?")]
-    joined: bool,
-}
-
-#[derive(Serialize, JsonSchema)]
 pub struct Party {
     id: Uuid,
     /// Null once the last member has left.
@@ -259,20 +245,6 @@ impl From<&Message> for ChatMessage {
             sender_id: message.sender.uuid,
             content: message.text.clone(),
             inserted_at: message.sent_at.to_string(),
-        }
-    }
-}
-
-impl From<&QueueView> for Queue {
-    fn from(view: &QueueView) -> Self {
-        Self {
-            id: queue_uuid(view.queue.id),
-            name: view.queue.name.to_string(),
-            team_size: view.team_size,
-            team_count: view.team_count,
-            player_count: view.players,
-            mean_wait_seconds: view.mean_wait.as_secs(),
-            joined: view.is_joined,
         }
     }
 }

@@ -3,10 +3,12 @@
 use rustc_hash::FxHashMap;
 
 use super::mail::{self, Claim, Down, Up};
-use crate::domain::{ConnectionId, Input, MatchId, RoomOrder, RoomSeat};
+use crate::domain::{
+    ConnectionId, Input, MatchId, MatchOutcome, Refusal, ResultState, RoomOrder, RoomSeat,
+};
 use crate::engine::Mailbox;
 use crate::wire::matrix::Channel;
-use crate::wire::room::{self, Audience};
+use crate::wire::room::{self, Audience, Receipt, Report};
 
 #[derive(Debug)]
 struct Seat {
@@ -14,6 +16,8 @@ struct Seat {
     peer: Option<ConnectionId>,
     /// What the room last said of an empty seat: whether its player was dropped.
     absence: Option<bool>,
+    /// The home has yet to answer its last report.
+    is_reporting: bool,
 }
 
 #[derive(Debug)]
@@ -38,8 +42,12 @@ impl Rooms {
     pub fn obey(&mut self, order: RoomOrder) {
         match order {
             RoomOrder::Open { match_id, seats } => {
-                let seats =
-                    seats.into_iter().map(|player| Seat { player, peer: None, absence: None });
+                let seats = seats.into_iter().map(|player| Seat {
+                    player,
+                    peer: None,
+                    absence: None,
+                    is_reporting: false,
+                });
                 self.rooms.insert(match_id, seats.collect());
             }
             RoomOrder::Seat { match_id, seat, peer } => {
@@ -58,6 +66,13 @@ impl Rooms {
                 let seats = self.rooms.remove(&match_id).into_iter().flatten();
                 seats.filter_map(|seat| seat.peer).for_each(|peer| self.sender.close(peer));
             }
+            RoomOrder::Receipt { match_id, seat, result } => {
+                if let Some(seats) = self.rooms.get_mut(&match_id) {
+                    let seat = &mut seats[usize::from(seat)];
+                    seat.is_reporting = false;
+                    self.sender.answer_report(seat, receipt(result));
+                }
+            }
             RoomOrder::Refuse { peer } => self.sender.close(peer),
         }
     }
@@ -71,7 +86,17 @@ impl Rooms {
             return;
         }
         match mail {
-            Up::Message { channel, .. } => self.sender.relay(seats, from, channel, message),
+            Up::Message { channel, .. } => {
+                let Some(report) = Report::parse(message) else {
+                    return self.sender.relay(seats, from, channel, message);
+                };
+                let own = &mut seats[usize::from(seat)];
+                if std::mem::replace(&mut own.is_reporting, true) {
+                    return self.sender.answer_report(own, Receipt::TryAgain);
+                }
+                let (user, outcome) = (own.player.person.id, outcome(report));
+                to_home.push(Input::RoomReport { match_id, seat, user, outcome });
+            }
             Up::Left { dropped, .. } => {
                 self.sender.vacate(seats, seat, dropped);
                 to_home.push(Input::SeatVacated { match_id, seat, peer, dropped });
@@ -80,7 +105,31 @@ impl Rooms {
     }
 }
 
+fn outcome(report: Report) -> MatchOutcome {
+    match report {
+        Report::Ranking(teams) => {
+            MatchOutcome::Ranking(teams.iter().map(|&team| team.into()).collect())
+        }
+        Report::Draw => MatchOutcome::Draw,
+        Report::NoContest => MatchOutcome::NoContest,
+    }
+}
+
+fn receipt(result: Result<ResultState, Refusal>) -> Receipt {
+    match result {
+        Ok(ResultState::Unreported | ResultState::Claimed) => Receipt::Claimed,
+        Ok(ResultState::Settled | ResultState::Ruled) => Receipt::Decided,
+        Ok(ResultState::Disputed) => Receipt::Disputed,
+        Err(Refusal::Storage) => Receipt::TryAgain,
+        Err(_) => Receipt::Refused,
+    }
+}
+
 impl Sender {
+    fn answer_report(&mut self, seat: &Seat, receipt: Receipt) {
+        self.send(seat.peer, Channel::Reliable, [&receipt.encode(), &[]]);
+    }
+
     fn relay(&mut self, seats: &[Seat], from: Claim, channel: Channel, message: &[u8]) {
         let exists = |&(audience, _): &(Audience, _)| match audience {
             Audience::Everyone => true,

@@ -131,13 +131,11 @@ pub fn render(roster: &Roster, push: &Push, viewer: Viewer) -> Option<String> {
         Push::SetupEdited { lobby, edit } => {
             roster.battle(*lobby).and_then(|_| setup_edit(roster, *lobby, edit, viewer))?
         }
-        Push::HostInstructed { map } => {
-            let orders = [
-                "!autobalance off".to_owned(),
-                format!("!map {}", Sentence(map)),
-                "!forcestart".to_owned(),
-            ];
-            orders.map(|order| format!("SAIDPRIVATE {COORDINATOR} {order}\n")).concat()
+        Push::HostInstructed { map, settings } => {
+            let settings = settings.iter().map(|(key, value)| format!("!bset {key} {value}"));
+            let orders = ["!autobalance off".to_owned(), format!("!map {}", Sentence(map))];
+            let orders = orders.into_iter().chain(settings).chain(["!forcestart".to_owned()]);
+            orders.map(|order| format!("SAIDPRIVATE {COORDINATOR} {order}\n")).collect()
         }
         _ => return None,
     })

@@ -7,7 +7,10 @@ use super::line::Line;
 use super::roster::Roster;
 use super::session::{Handled, Session, Talk, Viewer};
 use super::text::Word;
-use super::{accounts, battle_commands, battle_lines, chat, matchmaking, parties, social};
+use super::{
+    accounts, battle_commands, battle_lines, chat, matchmaking, parties, queue_extensions, ratings,
+    social,
+};
 use crate::domain::{
     Announcement, ConnectionId, LobbyId, PartyEvent, Push, Refusal, Reply, Secret, UserId,
 };
@@ -213,7 +216,9 @@ fn dispatch(talk: &mut Talk, line: &Line) -> Option<Handled> {
                 chat::command,
                 battle_commands::command,
                 matchmaking::command,
+                queue_extensions::command,
                 parties::command,
+                ratings::command,
                 social::command,
             ];
             return areas.into_iter().find_map(|area| area(talk, line));
@@ -260,4 +265,5 @@ fn render(roster: &Roster, push: &Push, viewer: Viewer) -> Option<String> {
         .into_iter()
         .find_map(|area| area(roster, push, viewer))
         .or_else(|| social::render(push, viewer))
+        .or_else(|| ratings::render(push))
 }

@@ -1,10 +1,11 @@
 //! `c.matchmaking.*` and `s.matchmaking.*`, in both spellings of a queue.
 
 use super::line::{Line, parse_number};
+use super::queue_extensions::pairs;
 use super::session::{Handled, Malformed, Talk};
 use super::text::{Sentence, Word};
 use crate::domain::{
-    Command, Push, QueueId, QueueKey, QueueRef, QueueView, Refusal, Reply, RoomTicket,
+    Command, Push, QueueCommand, QueueId, QueueKey, QueueRef, QueueView, Refusal, Reply, RoomTicket,
 };
 
 const QUEUE_BYTES_MAX: usize = 128;
@@ -19,7 +20,7 @@ impl Spellings {
         self.0.push((queue, spelling.to_owned()));
     }
 
-    fn of(&self, queue: &QueueRef) -> String {
+    pub fn of(&self, queue: &QueueRef) -> String {
         let known = self.0.iter().find(|(known, _)| *known == queue.id);
         known.map_or_else(|| queue.id.to_string(), |(_, spelling)| spelling.clone())
     }
@@ -39,7 +40,7 @@ pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
                 talk,
                 "get_queue_info",
                 queue,
-                Command::DescribeQueue,
+                QueueCommand::Describe,
                 |talk, spelling, view| {
                     let QueueView { queue: QueueRef { name, .. }, mean_wait, players, .. } = view;
                     let wait = mean_wait.as_secs();
@@ -50,18 +51,14 @@ pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
             );
         }
         "join_queue" => {
-            ask_about(talk, "join_queue", queue, Command::JoinQueue, |talk, spelling, _| {
+            ask_about(talk, "join_queue", queue, QueueCommand::Join, |talk, spelling, _| {
                 talk.say(format_args!("OK cmd=c.matchmaking.join_queue{}", separated(spelling)));
             })
         }
-        "leave_queue" => talk.order(Command::LeaveQueue(Some(parse_queue(queue)))),
-        "leave_all_queues" => talk.order(Command::LeaveQueue(None)),
-        "ready" => talk.order(Command::AcceptMatch),
-        "decline" => talk.order(Command::DeclineMatch),
-        "rejoin" => talk.ask(Command::RejoinMatch, |talk, result| match result {
-            Ok(_) => talk.say(format_args!("OK cmd=c.matchmaking.rejoin")),
-            Err(refusal) => talk.say(format_args!("NO cmd=c.matchmaking.rejoin\t{refusal}")),
-        }),
+        "leave_queue" => talk.order(Command::Queue(QueueCommand::Leave(Some(parse_queue(queue))))),
+        "leave_all_queues" => talk.order(Command::Queue(QueueCommand::Leave(None))),
+        "ready" => talk.order(Command::Queue(QueueCommand::Accept)),
+        "decline" => talk.order(Command::Queue(QueueCommand::Decline)),
         _ => return None,
     }
     Some(Ok(()))
@@ -76,16 +73,26 @@ pub fn push(talk: &mut Talk, push: &Push) -> bool {
         Push::QueuesLeft { remaining, .. } => {
             format!("your_queue_list {}", entries(talk, remaining))
         }
+        Push::Requeued(queue) => format!("requeued {}", spellings.of(queue)),
+        Push::Hints(queues) => format!("hints {}", entries(talk, queues)),
         Push::RoomTicket(ticket) => {
             let RoomTicket {
                 queue, match_id, key, seat, seat_count, team, map, expires_at, ..
             } = ticket;
-            let address =
-                talk.spring.settings.room_address.seen_from(talk.client.link.local_address);
+            let address = talk
+                .spring
+                .settings
+                .room_address
+                .seen_from(talk.client.link.local_address, ticket.region.as_deref());
             let (queue, key, map, expiry) =
                 (spellings.of(queue), key.text(), Sentence(map), expires_at.0);
             let place = format!("{match_id}\t{seat}\t{seat_count}\t{team}");
-            format!("match_room {queue}\t{address}\t{key}\t{place}\t{map}\t{expiry}")
+            let settings = ticket.lobby.settings.options.iter();
+            let settings = pairs(settings.filter_map(|(key, value)| Some((key, value.as_str()?))));
+            let region = ticket.region.as_deref().unwrap_or("-");
+            format!(
+                "match_room {queue}\t{address}\t{key}\t{place}\t{map}\t{expiry}\t{region}{settings}"
+            )
         }
         _ => return false,
     };
@@ -94,7 +101,7 @@ pub fn push(talk: &mut Talk, push: &Push) -> bool {
 }
 
 fn list(talk: &mut Talk, reply: &'static str, is_listed: fn(&QueueView) -> bool) {
-    talk.ask(Command::ListQueues, move |talk, result| {
+    talk.ask(Command::Queue(QueueCommand::List), move |talk, result| {
         let Ok(Reply::Queues(views)) = result else { return };
         let queues = Vec::from_iter(views.into_iter().filter(is_listed).map(|view| view.queue));
         let entries = entries(talk, &queues);
@@ -102,7 +109,7 @@ fn list(talk: &mut Talk, reply: &'static str, is_listed: fn(&QueueView) -> bool)
     });
 }
 
-fn entries(talk: &Talk, queues: &[QueueRef]) -> String {
+pub fn entries(talk: &Talk, queues: &[QueueRef]) -> String {
     if talk.spring.settings.bare_queue_names {
         Vec::from_iter(queues.iter().map(|queue| &*queue.name)).join(" ")
     } else {
@@ -114,11 +121,11 @@ fn ask_about(
     talk: &mut Talk,
     name: &'static str,
     spelling: &str,
-    command: fn(QueueKey) -> Command,
+    command: fn(QueueKey) -> QueueCommand,
     on_success: fn(&mut Talk, &str, QueueView),
 ) {
     let (key, spelling) = (parse_queue(spelling), Word(spelling).to_string());
-    talk.ask(command(key), move |talk, result| {
+    talk.ask(Command::Queue(command(key)), move |talk, result| {
         let reason = match result {
             Ok(Reply::Queue(view)) => {
                 talk.client.session.spellings.note(view.queue.id, &spelling);
@@ -138,7 +145,7 @@ fn separated(spelling: &str) -> String {
 }
 
 /// `1`, `duel` or `1:duel`
-fn parse_queue(text: &str) -> QueueKey {
+pub fn parse_queue(text: &str) -> QueueKey {
     let (id, name) = text.split_once(':').map_or((text, None), |(id, name)| (id, Some(name)));
     match (parse_number(id).map(QueueId), name) {
         (Some(id), None) => QueueKey::Id(id),

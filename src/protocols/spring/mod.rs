@@ -10,6 +10,8 @@ mod dialect;
 mod line;
 mod matchmaking;
 mod parties;
+mod queue_extensions;
+mod ratings;
 mod roster;
 mod session;
 mod social;

@@ -11,7 +11,9 @@ CREATE TABLE accounts (
     created_at INTEGER NOT NULL,
     banned_until INTEGER NOT NULL DEFAULT 0,
     muted_until INTEGER NOT NULL DEFAULT 0,
-    penalty_until INTEGER NOT NULL DEFAULT 0
+    penalty_until INTEGER NOT NULL DEFAULT 0,
+    dodge_count INTEGER NOT NULL DEFAULT 0,
+    clan TEXT
 ) STRICT;
 
 CREATE TABLE tokens (
@@ -49,6 +51,14 @@ CREATE TABLE mail (
 ) STRICT;
 CREATE INDEX mail_by_recipient ON mail (recipient_id, sender_id);
 
+CREATE TABLE ladders (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    formula TEXT NOT NULL, -- JSON
+    season INTEGER NOT NULL DEFAULT 1,
+    rerate_from INTEGER -- the position from which its matches have yet to be rated again
+) STRICT;
+
 CREATE TABLE matches (
     id INTEGER PRIMARY KEY,
     uuid BLOB NOT NULL,
@@ -58,12 +68,21 @@ CREATE TABLE matches (
     name TEXT NOT NULL,
     map TEXT,
     match_type TEXT,
-    is_rated INTEGER NOT NULL,
     started_at INTEGER NOT NULL,
     ended_at INTEGER,
-    winning_team INTEGER, -- this and the next are null if no result was reported
-    ended_normally INTEGER
+    winning_team INTEGER, -- this and the next are what the host said on ending it, if anything
+    ended_normally INTEGER,
+    state INTEGER NOT NULL DEFAULT 0, -- 0 unreported, 1 claimed, 2 settled, 3 disputed, 4 ruled
+    outcome TEXT, -- 'draw', 'none', or teams from best to worst, such as '2,0'
+    decided_at INTEGER NOT NULL DEFAULT 0, -- for a claim, when it will be
+    ladder_id INTEGER REFERENCES ladders,
+    position INTEGER, -- in the order in which its ladder rates; this and the next are set once
+    season INTEGER
 ) STRICT;
+CREATE INDEX matches_by_host ON matches (host_id) WHERE host_id IS NOT NULL;
+CREATE INDEX matches_by_position ON matches (ladder_id, position) WHERE position IS NOT NULL;
+CREATE INDEX claims ON matches (decided_at) WHERE state = 1;
+CREATE INDEX disputes ON matches (id) WHERE state = 3;
 
 CREATE TABLE match_players (
     match_id INTEGER NOT NULL REFERENCES matches,
@@ -73,6 +92,60 @@ CREATE TABLE match_players (
     PRIMARY KEY (match_id, user_id)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX match_players_by_user ON match_players (user_id);
+
+CREATE TABLE reports (
+    match_id INTEGER NOT NULL REFERENCES matches,
+    user_id INTEGER NOT NULL REFERENCES accounts,
+    is_trusted INTEGER NOT NULL,
+    outcome TEXT NOT NULL,
+    PRIMARY KEY (match_id, user_id)
+) STRICT, WITHOUT ROWID;
+
+-- Each player's standing after each rated match.
+CREATE TABLE rating_history (
+    ladder_id INTEGER NOT NULL REFERENCES ladders,
+    user_id INTEGER NOT NULL REFERENCES accounts,
+    position INTEGER NOT NULL,
+    rating_before REAL NOT NULL,
+    season INTEGER NOT NULL,
+    rating REAL NOT NULL,
+    uncertainty REAL NOT NULL,
+    peak REAL NOT NULL,
+    wins INTEGER NOT NULL,
+    losses INTEGER NOT NULL,
+    draws INTEGER NOT NULL,
+    streak INTEGER NOT NULL,
+    best_streak INTEGER NOT NULL,
+    played_at INTEGER NOT NULL,
+    PRIMARY KEY (ladder_id, user_id, position)
+) STRICT, WITHOUT ROWID;
+
+-- A copy of each player's last row of rating_history in each season.
+CREATE TABLE standings (
+    ladder_id INTEGER NOT NULL REFERENCES ladders,
+    user_id INTEGER NOT NULL REFERENCES accounts,
+    season INTEGER NOT NULL,
+    rating REAL NOT NULL,
+    uncertainty REAL NOT NULL,
+    peak REAL NOT NULL,
+    wins INTEGER NOT NULL,
+    losses INTEGER NOT NULL,
+    draws INTEGER NOT NULL,
+    streak INTEGER NOT NULL,
+    best_streak INTEGER NOT NULL,
+    played_at INTEGER NOT NULL,
+    PRIMARY KEY (ladder_id, user_id, season)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX standings_by_rating ON standings (ladder_id, season, rating DESC, user_id, wins, losses, draws);
+
+CREATE TABLE arrivals (
+    id INTEGER PRIMARY KEY,
+    queue_id INTEGER NOT NULL,
+    unix_millis INTEGER NOT NULL,
+    points TEXT NOT NULL, -- of each player, with spaces between
+    gave_up_after_millis INTEGER
+) STRICT;
+CREATE INDEX arrivals_by_time ON arrivals (queue_id, unix_millis);
 
 CREATE TABLE events (
     id INTEGER PRIMARY KEY,

@@ -1,7 +1,7 @@
 //! Parties and queues.
 
 use muster::unstable::wire::matrix::ClientState;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::angen::Gamer;
 use crate::support::seconds;
@@ -19,30 +19,6 @@ fn world() -> (Simulated, [Gamer; 4]) {
     let mut simulated = Simulated::seeded(QUEUES, &names);
     let gamers = names.map(|name| simulated.gamer(name));
     (simulated, gamers)
-}
-
-impl Simulated {
-    fn form_party(&mut self, leader: &Gamer, member: &Gamer) -> Value {
-        let id =
-            self.get(leader.line, "party/create", json!({}), "party/created")["party"]["id"].take();
-        self.bring_in(leader, member, &id);
-        id
-    }
-
-    fn bring_in(&mut self, leader: &Gamer, member: &Gamer, party: &Value) {
-        self.ok(leader.line, "party/invite", json!({ "user_id": member.id }));
-        self.ok(member.line, "party/accept", json!({ "party_id": party }));
-    }
-
-    fn queue(&mut self, gamer: &Gamer, name: &str) {
-        self.ok(gamer.line, "matchmaking/join_queue", json!({ "queue_id": name }));
-    }
-
-    fn is_queued(&mut self, gamer: &Gamer) -> bool {
-        let list =
-            self.get(gamer.line, "matchmaking/list_queues", json!({}), "matchmaking/queue_list");
-        list["queues"].as_array().unwrap().iter().any(|queue| queue["joined?"] == true)
-    }
 }
 
 #[test]

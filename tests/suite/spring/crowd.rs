@@ -167,6 +167,5 @@ fn run(seed: u64, steps: usize) {
 /// `MUSTER_SEEDS=100` makes a longer search.
 #[test]
 fn every_mirror_stays_consistent_and_ends_equal_to_a_fresh_login() {
-    let seeds = std::env::var("MUSTER_SEEDS").map_or(2, |count| count.parse().unwrap());
-    (0..seeds).for_each(|seed| run(seed, 4000));
+    (0..crate::support::seed_count(2)).for_each(|seed| run(seed, 4000));
 }

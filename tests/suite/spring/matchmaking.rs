@@ -7,6 +7,7 @@ const QUEUES: &str = r#"
     name = "duel"
     maps = ["Black Forest"]
     dodge_penalty_seconds = 30
+    pairing.avoid_rematch_seconds = 0
     [[queues]]
     id = 2
     name = "blitz"
@@ -74,11 +75,11 @@ fn players_on_different_shards_meet_and_each_gets_a_ticket() {
         let keys = [0, 1].map(|index| rooms[index].split('\t').nth(2).unwrap());
         assert_eq!(
             rooms[0],
-            format!("match_room 1\t{address}\t{}\t1\t1\t2\t1\tBlack Forest\t68", keys[0])
+            format!("match_room 1\t{address}\t{}\t1\t1\t2\t1\tBlack Forest\t68\t-", keys[0])
         );
         assert_eq!(
             rooms[1],
-            format!("match_room duel\t{address}\t{}\t1\t0\t2\t0\tBlack Forest\t68", keys[1])
+            format!("match_room duel\t{address}\t{}\t1\t0\t2\t0\tBlack Forest\t68\t-", keys[1])
         );
         assert!(keys[0] != keys[1] && keys[0].len() == 32);
         assert_eq!(

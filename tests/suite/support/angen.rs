@@ -1,7 +1,11 @@
-//! Angen clients of the simulated server. Every frame in either direction is checked.
+//! Angen clients. With the simulated server, every frame in either direction is checked.
+
+use std::io::{BufRead, Write};
 
 use serde_json::{Value, json};
 
+use super::live::LiveLobby;
+use super::process::Process;
 use super::schemas;
 use super::simulated::{Line, Simulated};
 
@@ -83,5 +87,69 @@ impl Simulated {
 
     pub fn client(&mut self, gamer: &Gamer) -> Value {
         self.get(gamer.line, "connections/whoami", json!({}), "connections/youare")["client"].take()
+    }
+
+    pub fn form_party(&mut self, leader: &Gamer, member: &Gamer) -> Value {
+        let id =
+            self.get(leader.line, "party/create", json!({}), "party/created")["party"]["id"].take();
+        self.bring_in(leader, member, &id);
+        id
+    }
+
+    pub fn bring_in(&mut self, leader: &Gamer, member: &Gamer, party: &Value) {
+        self.ok(leader.line, "party/invite", json!({ "user_id": member.id }));
+        self.ok(member.line, "party/accept", json!({ "party_id": party }));
+    }
+
+    pub fn queue(&mut self, gamer: &Gamer, name: &str) {
+        self.ok(gamer.line, "matchmaking/join_queue", json!({ "queue_id": name }));
+    }
+
+    /// In a queue with no ready check. Returns the match's id.
+    pub fn start(&mut self, queue: &str, gamers: &[&Gamer]) -> Value {
+        gamers.iter().for_each(|gamer| self.queue(gamer, queue));
+        self.pushes(gamers[0].line, "lobby/match_start").remove(0)["match_id"].take()
+    }
+
+    /// Returns the state of the result.
+    pub fn report(&mut self, gamer: &Gamer, id: &Value, outcome: &str) -> Value {
+        let report = json!({ "match_id": id, "outcome": outcome });
+        self.get(gamer.line, "rating/report", report, "rating/result")["result"]["state"].take()
+    }
+
+    pub fn is_queued(&mut self, gamer: &Gamer) -> bool {
+        let list =
+            self.get(gamer.line, "matchmaking/list_queues", json!({}), "matchmaking/queue_list");
+        list["queues"].as_array().unwrap().iter().any(|queue| queue["joined?"] == true)
+    }
+}
+
+impl LiveLobby {
+    pub fn angen(server: &Process, name: &str) -> Self {
+        let mut client = Self::connect(server.listener("angen_plain"));
+        client.call("enfys/login", json!({ "name": name }));
+        client
+    }
+
+    /// `None` once the server is gone.
+    pub fn try_call(&mut self, name: &str, command: Value) -> Option<Value> {
+        let frame = json!({ "name": name, "command": command, "message_id": "1" });
+        self.0.get_mut().write_all(format!("{frame}\n").as_bytes()).ok()?;
+        self.frames().find(|frame| frame["message_id"] == "1")
+    }
+
+    pub fn next_push(&mut self, name: &str) -> Option<Value> {
+        Some(self.frames().find(|frame| frame["name"] == name)?["message"].take())
+    }
+
+    fn frames(&mut self) -> impl Iterator<Item = Value> {
+        (&mut self.0).lines().map_while(|line| serde_json::from_str(&line.ok()?).ok())
+    }
+
+    #[track_caller]
+    pub fn call(&mut self, name: &str, command: Value) -> Value {
+        let mut reply = self.try_call(name, command).unwrap();
+        assert!(reply["name"] != "system/failure" && reply["name"] != "system/error", "{reply}");
+        reply["message"].take()
     }
 }

@@ -20,3 +20,7 @@ pub const fn millis(count: u64) -> Duration {
 pub fn bytes(text: &str) -> Vec<u8> {
     hex::decode(text.replace(' ', "")).unwrap()
 }
+
+pub fn seed_count(default: u64) -> u64 {
+    std::env::var("MUSTER_SEEDS").map_or(default, |count| count.parse().unwrap())
+}

@@ -6,11 +6,12 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use muster::unstable::domain::{
-    HashJob, Moderation, Password, Request, Secret, StoredToken, Timestamp, UserId,
+    HashJob, Moderation, OperatorCommand, Password, Refusal, Reply, Request, Secret, StoredToken,
+    Timestamp, UserId,
 };
 use muster::unstable::engine::{Simulation, StreamId, TlsIdentity, Waker};
 use muster::unstable::server::{
-    Config, Operator, Order, ServerShard, Surroundings, assemble, self_signed,
+    Config, Operator, ServerShard, Surroundings, assemble, self_signed,
 };
 use muster::unstable::store::Store;
 use muster::unstable::wire::impairment::Faults;
@@ -125,10 +126,14 @@ impl Simulated {
     }
 
     pub fn moderate(&mut self, name: &str, action: Moderation) {
-        self.operator.orders.send(Order { name: name.to_owned(), action }).unwrap();
+        self.operate(OperatorCommand::Moderate { name: name.to_owned(), action }).unwrap();
+    }
+
+    pub fn operate(&mut self, command: OperatorCommand) -> Result<Reply, Refusal> {
+        self.operator.orders.send(command).unwrap();
         self.operator.home.wake();
         self.server.advance(Duration::ZERO);
-        assert_eq!(self.operator.verdicts.try_recv(), Ok(Ok(())));
+        self.operator.verdicts.try_recv().unwrap()
     }
 
     pub fn send(&mut self, line: Line, text: &str) {
@@ -162,7 +167,7 @@ impl Simulated {
     }
 }
 
-fn seeded_store(names: &[&str]) -> Store {
+pub fn seeded_store(names: &[&str]) -> Store {
     let mut store = Store::in_memory().unwrap();
     for (id, &name) in (1..).zip(names) {
         let (code, uuid) = (Secret::new(name).hash(), uuid::Uuid::from_u128(u128::from(id) << 64));

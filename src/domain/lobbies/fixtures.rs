@@ -1,0 +1,97 @@
+//! Puts the players that a queue has matched into a lobby.
+
+use super::view::LobbySettings;
+use crate::domain::ids::{LobbyId, UserId};
+use crate::domain::matchmaking::Fixture;
+use crate::domain::output::Push;
+use crate::domain::user_view::{Cause, SlotEdit};
+use crate::domain::world::World;
+
+impl World {
+    pub(in crate::domain) fn open_lobby_for_queue(
+        &mut self,
+        host: Option<UserId>,
+        fixture: &Fixture,
+    ) -> LobbyId {
+        let rules = &fixture.rules;
+        let options = rules.settings.iter().map(|(key, value)| (key.clone(), value.clone().into()));
+        let settings = LobbySettings {
+            name: rules.name.to_string(),
+            options: options.collect(),
+            is_locked: true,
+            is_rated: rules.ladder.is_some(),
+            match_type: Some(rules.name.to_string()),
+            map: Some(fixture.map.to_string()),
+            ..LobbySettings::default()
+        };
+        self.open_lobby(rules.game, host, settings, Some(rules.id))
+    }
+
+    /// The first seat's player hosts.
+    pub(in crate::domain) fn start_player_hosted_match(&mut self, fixture: &Fixture) -> LobbyId {
+        let host = fixture.seats[0].person.id;
+        let id = self.open_lobby_for_queue(Some(host), fixture);
+        self.welcome(id, host, None, false);
+        self.assign_places(id, fixture);
+        self.start_match_now(id);
+        id
+    }
+
+    /// An idle lobby of a bot's, with no players and room for `players`.
+    pub(in crate::domain) fn find_autohost(&self, players: &[UserId]) -> Option<LobbyId> {
+        let is_free = |lobby: &&super::Lobby| {
+            let view = &lobby.view;
+            let host = view
+                .host_id()
+                .filter(|host| !players.contains(host))
+                .map(|host| self.presence.user(host));
+            host.is_some_and(|host| host.view.status.is_bot && !host.view.status.is_in_game)
+                && view.settings.engine.as_ref().is_some_and(|engine| {
+                    !engine.is_replay && engine.players_max as usize >= players.len()
+                })
+                && view.players.is_empty()
+                && lobby.assigned.is_empty()
+        };
+        self.lobbies.by_number.values().find(is_free).map(|lobby| lobby.view.id)
+    }
+
+    pub(in crate::domain) fn send_to_autohost(
+        &mut self,
+        id: LobbyId,
+        fixture: &Fixture,
+    ) -> LobbyId {
+        self.update_lobby(id, |view| view.queue = Some(fixture.rules.id));
+        self.assign_places(id, fixture);
+        let (map, settings) = (fixture.map.clone(), fixture.rules.settings.clone());
+        self.push(self.lobbies.view(id).host_id(), Push::HostInstructed { map, settings });
+        id
+    }
+
+    fn assign_places(&mut self, id: LobbyId, fixture: &Fixture) {
+        for (number, seat) in (0..).zip(&fixture.seats) {
+            self.assign_place(id, seat.person.id, number, seat.team);
+        }
+    }
+
+    pub(in crate::domain) fn assign_place(
+        &mut self,
+        id: LobbyId,
+        user: UserId,
+        number: i32,
+        team: u8,
+    ) {
+        if self.presence.user(user).view.lobby != Some(id) {
+            self.admit(id, user, None, false);
+        }
+        self.lobbies.get(id).assigned.push(user);
+        let (is_ready, is_player) = (Some(true), Some(true));
+        let edit = SlotEdit {
+            is_ready,
+            is_player,
+            number: Some(number),
+            team: Some(team.into()),
+            ..SlotEdit::default()
+        };
+        self.set_slot(id, user, Cause::Server, edit);
+    }
+}

@@ -1,0 +1,123 @@
+//! Ladders, and what players may read of them. Only a stored result changes one.
+
+mod formula;
+mod ladder;
+mod plackett_luce;
+mod standing;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::formula::{Formula, Side, System, elo_expectation};
+pub use self::ladder::{Ladder, LadderRules, Ranked};
+pub use self::standing::Standing;
+use super::ids::Person;
+use super::input::{Caller, UserKey};
+use super::output::Reply;
+use super::records::Request;
+use super::refusal::Refusal;
+use super::world::{Outcome, World};
+
+const PAGE_ROWS_MAX: usize = 200;
+/// An ended season is read from the store, where a page costs as much as all those before it.
+const PAST_RANKS_MAX: usize = 10_000;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum RatingCommand {
+    ListLadders,
+    /// On each ladder that the user has played on.
+    Ratings(UserKey),
+    /// With no season, the current one.
+    Page {
+        ladder: String,
+        season: Option<u32>,
+        skipped: usize,
+        count: usize,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LadderView {
+    pub name: Arc<str>,
+    pub formula: Formula,
+    pub season: u32,
+    pub ranked_count: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LadderPage {
+    pub ladder: Arc<str>,
+    pub season: u32,
+    pub rows: Vec<(Person, Ranked)>,
+}
+
+#[derive(Debug)]
+pub(super) struct Ladders(pub Vec<Ladder>);
+
+impl Ladders {
+    pub fn get(&self, name: &str) -> Result<&Ladder, Refusal> {
+        self.0.iter().find(|ladder| *ladder.rules.name == *name).ok_or(Refusal::NoLadder)
+    }
+
+    pub fn get_mut(&mut self, name: &str) -> Option<&mut Ladder> {
+        self.0.iter_mut().find(|ladder| *ladder.rules.name == *name)
+    }
+}
+
+impl From<&Ladder> for LadderView {
+    fn from(ladder: &Ladder) -> Self {
+        let LadderRules { name, formula } = ladder.rules.clone();
+        Self { name, formula, season: ladder.season(), ranked_count: ladder.ranked_count() }
+    }
+}
+
+impl World {
+    pub(super) fn run_rating(&mut self, from: Caller, command: RatingCommand) -> Outcome {
+        match command {
+            RatingCommand::ListLadders => {
+                Ok(Reply::Ladders(self.ladders.0.iter().map(Into::into).collect()).into())
+            }
+            RatingCommand::Ratings(key) => self.find_person(from, key, |world, person| {
+                let played = world.ladders.0.iter().filter(|ladder| ladder.has_played(person.id));
+                let ratings = played.map(|ladder| (ladder.into(), ladder.look_up(person.id)));
+                Ok(Reply::Ratings { ratings: ratings.collect(), person }.into())
+            }),
+            RatingCommand::Page { ladder, season, skipped, count } => {
+                self.read_page(from, &ladder, season, skipped, count.min(PAGE_ROWS_MAX))
+            }
+        }
+    }
+
+    fn read_page(
+        &mut self,
+        from: Caller,
+        name: &str,
+        season: Option<u32>,
+        skipped: usize,
+        count: usize,
+    ) -> Outcome {
+        let current = self.ladders.get(name)?;
+        let (ladder, season) = (current.rules.name.clone(), season.unwrap_or(current.season()));
+        Refusal::NoSeason.unless((1..=current.season()).contains(&season))?;
+        let request = if season == current.season() {
+            Request::NameRows(current.page(skipped, count))
+        } else {
+            let count = count.min(PAST_RANKS_MAX.saturating_sub(skipped));
+            let skipped = skipped.min(PAST_RANKS_MAX);
+            Request::PastPage { ladder: ladder.clone(), season, skipped, count }
+        };
+        self.ask(from, request, move |_, rows| {
+            Ok(Reply::LadderPage(LadderPage { ladder, season, rows }).into())
+        })
+    }
+
+    pub(super) fn begin_season(&mut self, from: Caller, name: &str) -> Outcome {
+        let name = self.ladders.get(name)?.rules.name.clone();
+        self.ask(from, Request::BeginSeason(name.clone()), move |world, season: u32| {
+            let ladder = world.ladders.get_mut(&name).ok_or(Refusal::NoLadder)?;
+            ladder.begin_season(season);
+            Ok(Reply::Ladders(vec![(&*ladder).into()]).into())
+        })
+    }
+}

@@ -1,0 +1,170 @@
+//! From reports to results. The store decides and rates each in one transaction, so that a result
+//! applies once whatever is repeated or interrupted. The world then follows what was committed.
+
+mod case;
+mod outcome;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::case::{Case, Participant, Report, ResultRules, ResultState};
+pub use self::outcome::MatchOutcome;
+use super::alarms::{Alarm, AlarmKey};
+use super::ids::{MatchId, UserId};
+use super::input::{Caller, UserKey};
+use super::lobbies::MatchRecord;
+use super::output::{Push, Reply};
+use super::ratings::Standing;
+use super::records::Request;
+use super::refusal::Refusal;
+use super::timestamp::Timestamp;
+use super::world::{Outcome, World};
+
+const UPKEEP_RETRY: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum MatchKey {
+    Id(MatchId),
+    Number(u32),
+    /// The last one that this user played in or hosted.
+    LatestOf(UserId),
+}
+
+/// For moderators and the operator.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum JudgeCommand {
+    /// The oldest whose match number is above this.
+    ListDisputes {
+        after: u32,
+    },
+    /// Also overrules or voids a result that nobody disputes.
+    Rule(MatchKey, MatchOutcome),
+    VoidMatchesOf(UserKey),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Testimony {
+    pub key: MatchKey,
+    /// Saved first, for a match that the store may not have.
+    pub record: Option<MatchRecord>,
+    pub by: UserId,
+    pub outcome: MatchOutcome,
+    pub rules: ResultRules,
+    pub now: Timestamp,
+}
+
+/// What a request has changed.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Docket {
+    /// Those whose state or outcome is new.
+    pub cases: Vec<Arc<Case>>,
+    /// By ladder and user, the latest standing, if any is left.
+    pub standings: Vec<(Arc<str>, UserId, Option<Standing>)>,
+    /// When the store next has a claim to settle or a ladder to re-rate.
+    pub upkeep_at: Option<Timestamp>,
+}
+
+/// A request's answer, and its effects.
+pub type Hearing = (Result<Arc<Case>, Refusal>, Docket);
+
+#[derive(Debug, Default)]
+pub(super) struct Upkeep {
+    alarm: Option<AlarmKey>,
+    is_running: bool,
+}
+
+impl World {
+    pub(super) fn report(&mut self, from: Caller, key: MatchKey, outcome: MatchOutcome) -> Outcome {
+        let (user, _) = self.presence.login_of(from)?;
+        let lobby = self.presence.user(user).view.lobby;
+        let record = lobby.and_then(|lobby| self.lobbies.ongoing_record(lobby));
+        let request = self.testify(user, key, record, outcome);
+        self.ask(from, request, Self::conclude)
+    }
+
+    pub(super) fn testify(
+        &self,
+        by: UserId,
+        key: MatchKey,
+        record: Option<MatchRecord>,
+        outcome: MatchOutcome,
+    ) -> Request {
+        let (rules, now) = (self.rules.results, self.clock);
+        Request::Report(Box::new(Testimony { key, record, by, outcome, rules, now }))
+    }
+
+    fn conclude(&mut self, (case, docket): Hearing) -> Outcome {
+        self.follow(docket);
+        Ok(Reply::Case(case?).into())
+    }
+
+    /// With no `moderator`, it is the operator who asks.
+    pub(super) fn judge(
+        &mut self,
+        from: Caller,
+        moderator: Option<UserId>,
+        command: JudgeCommand,
+    ) -> Outcome {
+        let may_judge = moderator.is_none_or(|id| self.presence.user(id).view.status.is_moderator);
+        Refusal::NotModerator.unless(may_judge)?;
+        let now = self.clock;
+        match command {
+            JudgeCommand::ListDisputes { after } => {
+                self.ask(from, Request::Disputes { after }, |_, cases| {
+                    Ok(Reply::Cases(cases).into())
+                })
+            }
+            JudgeCommand::Rule(key, outcome) => {
+                self.ask(from, Request::Rule { key, moderator, outcome, now }, Self::conclude)
+            }
+            JudgeCommand::VoidMatchesOf(key) => {
+                self.find_person(from, key, move |world, person| {
+                    Refusal::OwnMatch.unless(moderator != Some(person.id))?;
+                    let request = Request::VoidMatchesOf { user: person.id, moderator, now };
+                    world.ask(from, request, |world, (count, docket): (u32, Docket)| {
+                        world.follow(docket);
+                        Ok(Reply::Count(count).into())
+                    })
+                })
+            }
+        }
+    }
+
+    pub(super) fn follow(&mut self, Docket { cases, standings, upkeep_at }: Docket) {
+        for (ladder, user, latest) in standings {
+            if let Some(ladder) = self.ladders.get_mut(&ladder) {
+                ladder.set(user, latest);
+            }
+        }
+        for case in cases {
+            let players = Vec::from_iter(case.players.iter().map(|player| player.person.id));
+            self.push(players, Push::ResultChanged(case.clone()));
+            if case.state != ResultState::Claimed {
+                self.note_result(case.match_id, case.decision().and_then(MatchOutcome::winner));
+            }
+        }
+        let wait = upkeep_at.map(|time| time.since(self.clock));
+        self.plan_upkeep(wait);
+    }
+
+    pub(super) fn plan_upkeep(&mut self, wait: Option<Duration>) {
+        let alarm = wait.map(|wait| self.alarms.set(self.now + wait, Alarm::UpkeepDue));
+        self.alarms.cancel(std::mem::replace(&mut self.upkeep.alarm, alarm));
+    }
+
+    /// One small step at a time, so that other requests get their turn at the store.
+    pub(super) fn run_upkeep(&mut self) {
+        if std::mem::replace(&mut self.upkeep.is_running, true) {
+            return;
+        }
+        self.submit(Request::Upkeep(self.clock), |world, result| {
+            world.upkeep.is_running = false;
+            match result {
+                Ok(response) => world.follow(response.into()),
+                Err(_) => world.plan_upkeep(Some(UPKEEP_RETRY)),
+            }
+        });
+    }
+}

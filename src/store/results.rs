@@ -1,0 +1,192 @@
+//! Loads a match's case, lets the domain's rule change it, and saves it with its ratings.
+
+use std::sync::Arc;
+
+use rusqlite::types::ValueRef;
+use rusqlite::{Error, Result};
+
+use super::accounts::read_person;
+use super::{Sql, parse_column};
+use crate::domain::{
+    Case, Docket, Hearing, MatchId, MatchKey, MatchOutcome, Participant, Refusal, Report,
+    ResultState, Testimony, Timestamp, UserId, UserKey,
+};
+
+const CLAIMS_PER_STEP: u32 = 32;
+const DISPUTES_PER_PAGE: u32 = 50;
+
+impl Sql<'_> {
+    pub fn report(self, testimony: &Testimony) -> Result<Hearing> {
+        let Testimony { key, record, by, outcome, rules, now } = testimony;
+        record.iter().try_for_each(|record| self.save_match(record))?;
+        let reporter = self.account(&UserKey::Id(*by))?.ok_or(Error::QueryReturnedNoRows)?;
+        self.amend(*key, |case| case.hear((reporter.person, reporter.roles), outcome, *rules, *now))
+    }
+
+    pub fn amend(
+        self,
+        key: MatchKey,
+        rule: impl FnOnce(&mut Case) -> std::result::Result<(), Refusal>,
+    ) -> Result<Hearing> {
+        let mut docket = Docket::default();
+        let answer = match self.find_match(key)? {
+            Some(number) => self.change_case(number, rule, &mut docket)?,
+            None => Err(Refusal::UnknownMatch),
+        };
+        Ok((answer, self.close_docket(docket)?))
+    }
+
+    pub fn upkeep(self, now: Timestamp) -> Result<Docket> {
+        let mut docket = Docket::default();
+        let sql = "SELECT id FROM matches WHERE state = 1 AND decided_at <= ? ORDER BY decided_at LIMIT ?";
+        for number in self.all(sql, (now.0, CLAIMS_PER_STEP), |row| row.get(0))? {
+            let uphold = |case: &mut Case| {
+                case.uphold_claim(now);
+                Ok(())
+            };
+            // That rule refuses nothing.
+            let _ = self.change_case(number, uphold, &mut docket)?;
+        }
+        self.rerate_some(&mut docket)?;
+        self.close_docket(docket)
+    }
+
+    pub fn void_matches_of(
+        self,
+        user: UserId,
+        moderator: Option<UserId>,
+        now: Timestamp,
+    ) -> Result<(u32, Docket)> {
+        let voided: Vec<(Option<i64>, Option<i64>)> = self.all(
+            "UPDATE matches SET state = ?4, outcome = ?5, decided_at = ?3
+             WHERE id IN (SELECT match_id FROM match_players WHERE user_id = ?1)
+                 AND NOT EXISTS (SELECT 1 FROM match_players WHERE match_id = id AND user_id = ?2)
+                 AND NOT (state = ?4 AND outcome = ?5)
+             RETURNING ladder_id, position",
+            (
+                user.0,
+                moderator.map(|id| id.0),
+                now.0,
+                ResultState::Ruled as u8,
+                MatchOutcome::NoContest.to_string(),
+            ),
+            |row| row.try_into(),
+        )?;
+        for (ladder, position) in
+            voided.iter().filter_map(|&(ladder, position)| ladder.zip(position))
+        {
+            self.rerate_from(ladder, position)?;
+        }
+        Ok((voided.len() as u32, self.close_docket(Docket::default())?))
+    }
+
+    pub fn disputes(self, after: u32) -> Result<Vec<Case>> {
+        let sql = "SELECT id FROM matches WHERE state = 3 AND id > ? ORDER BY id LIMIT ?";
+        self.all(sql, (after, DISPUTES_PER_PAGE), |row| self.case(row.get(0)?))
+    }
+
+    fn find_match(self, key: MatchKey) -> Result<Option<u32>> {
+        let read = |row: &rusqlite::Row| row.get::<_, Option<u32>>(0);
+        let found = match key {
+            MatchKey::Number(number) => self.first("SELECT id FROM matches WHERE id = ?", [number], read),
+            MatchKey::Id(id) => {
+                self.first("SELECT id FROM matches WHERE id = ? AND uuid = ?", (id.number(), id.0), read)
+            }
+            // A lobby takes its next match's number ahead of time, so numbers are not in order.
+            MatchKey::LatestOf(user) => self.first(
+                "SELECT id FROM matches WHERE id IN (
+                     SELECT * FROM (SELECT match_id FROM match_players WHERE user_id = ?1 ORDER BY 1 DESC LIMIT 100)
+                     UNION SELECT * FROM (SELECT id FROM matches WHERE host_id = ?1 ORDER BY 1 DESC LIMIT 100))
+                 ORDER BY started_at DESC, id DESC LIMIT 1",
+                [user.0],
+                read,
+            ),
+        };
+        found.map(Option::flatten)
+    }
+
+    fn change_case(
+        self,
+        number: u32,
+        rule: impl FnOnce(&mut Case) -> std::result::Result<(), Refusal>,
+        docket: &mut Docket,
+    ) -> Result<std::result::Result<Arc<Case>, Refusal>> {
+        let old = self.case(number)?;
+        let mut case = old.clone();
+        if let Err(refusal) = rule(&mut case) {
+            return Ok(Err(refusal));
+        }
+        for Report { by, is_trusted, outcome } in &case.reports[old.reports.len()..] {
+            self.run(
+                "INSERT INTO reports (match_id, user_id, is_trusted, outcome) VALUES (?, ?, ?, ?)",
+                (number, by.id.0, is_trusted, outcome.to_string()),
+            )?;
+        }
+        if (case.state, &case.outcome) == (old.state, &old.outcome) {
+            return Ok(Ok(Arc::new(case)));
+        }
+        let outcome = case.outcome.as_ref().map(MatchOutcome::to_string);
+        self.run(
+            "UPDATE matches SET state = ?, outcome = ?, decided_at = ? WHERE id = ?",
+            (case.state as u8, outcome, case.decided_at.0, number),
+        )?;
+        if case.decision() != old.decision() {
+            self.apply_decision(&mut case, docket)?;
+        }
+        let case = Arc::new(case);
+        docket.cases.push(case.clone());
+        Ok(Ok(case))
+    }
+
+    fn close_docket(self, mut docket: Docket) -> Result<Docket> {
+        let sql = "SELECT coalesce((SELECT 0 FROM ladders WHERE rerate_from IS NOT NULL),
+                       (SELECT min(decided_at) FROM matches WHERE state = 1))";
+        let time = self.first(sql, [], |row| row.get::<_, Option<i64>>(0))?;
+        docket.upkeep_at = time.flatten().map(Timestamp);
+        Ok(docket)
+    }
+
+    pub fn case(self, number: u32) -> Result<Case> {
+        let players = self.all(
+            "SELECT accounts.id, accounts.uuid, accounts.name, team, rating_before, rating
+             FROM matches JOIN match_players ON match_id = matches.id
+                 JOIN accounts ON accounts.id = match_players.user_id
+                 LEFT JOIN rating_history AS history ON history.ladder_id = matches.ladder_id
+                     AND history.user_id = accounts.id AND history.position = matches.position
+             WHERE matches.id = ? ORDER BY team, accounts.id",
+            [number],
+            |row| {
+                let ratings = Option::zip(row.get(4)?, row.get(5)?);
+                Ok(Participant { person: read_person(row)?, team: row.get(3)?, ratings })
+            },
+        )?;
+        let reports = self.all(
+            "SELECT id, uuid, name, is_trusted, outcome FROM reports JOIN accounts ON id = user_id
+             WHERE match_id = ?",
+            [number],
+            |row| {
+                let outcome = parse_column(row, 4, str::parse)?;
+                Ok(Report { by: read_person(row)?, is_trusted: row.get(3)?, outcome })
+            },
+        )?;
+        let sql =
+            "SELECT uuid, (SELECT name FROM ladders WHERE id = ladder_id), host_id, state, outcome,
+                       decided_at
+                   FROM matches WHERE id = ?";
+        let case = self.first(sql, [number], |row| {
+            let (state, has_outcome): (u8, _) = (row.get(3)?, row.get_ref(4)? != ValueRef::Null);
+            let unknown = Error::IntegralValueOutOfRange(3, state.into());
+            Ok(Case {
+                match_id: MatchId(row.get(0)?),
+                ladder: row.get(1)?,
+                host: row.get::<_, Option<u32>>(2)?.map(UserId),
+                players,
+                reports,
+                state: *ResultState::ALL.get(usize::from(state)).ok_or(unknown)?,
+                outcome: has_outcome.then(|| parse_column(row, 4, str::parse)).transpose()?,
+                decided_at: Timestamp(row.get(5)?),
+            })
+        })?;
+        case.ok_or(Error::QueryReturnedNoRows)
+    }
+}

@@ -1,0 +1,4 @@
+mod durability;
+mod formulas;
+mod ladders;
+mod results;
