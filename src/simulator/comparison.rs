@@ -17,10 +17,7 @@ const TEAM_SIZES: [u8; 2] = [1, 4];
 const TUNING_SEEDS: Range<u64> = 1001..1005;
 /// Our gap and spread must be at most this share of the baseline's.
 const TARGET_SHARE: f64 = 0.8;
-/// Calibration stays this far below the baseline's waits, since other seeds give other figures.
-const WAIT_MARGIN: f64 = 0.985;
-const ROUNDS_MIN: u32 = 7;
-const ROUNDS_MAX: u32 = 14;
+const ROUNDS: u32 = 12;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Comparison {
@@ -107,31 +104,30 @@ impl Bench {
     }
 
     /// Sets `points_per_second` to wait no longer than the baseline does, and `team_gap_weight` to
-    /// gain as much on its gap as on its spread.
+    /// gain enough on its gap and then as much as possible on its spread.
     fn calibrate(&self, baseline: Baseline) -> Tuning {
         let theirs = self.measure(Contender::Baseline(baseline));
         // No baseline forces a match on anyone.
         let longest_wait_seconds = PATIENCE_SECONDS.end as u32;
         let mut tuning = Tuning { longest_wait_seconds, ..Tuning::default() };
-        for round in 0..ROUNDS_MAX {
+        for round in 0..ROUNDS {
             let ours = self.measure(Contender::Muster(&tuning));
-            // One match's worth of players keeps the ratio of two tiny shares meaningful.
-            let few = self.shape.players() as f64 / ours.players as f64;
-            let unmatched = ((ours.unmatched_share + few) / (theirs.unmatched_share + few)).sqrt();
-            let slowness = (ours.wait_mean / theirs.wait_mean).max(ours.wait_p99 / theirs.wait_p99);
-            let excess =
-                (slowness / WAIT_MARGIN).max(if unmatched > 1.0 { unmatched } else { 0.0 });
-            if round >= ROUNDS_MIN && (WAIT_MARGIN..=1.0).contains(&excess) {
-                break;
-            }
+            let share = |of: fn(&Summary) -> f64| of(&ours) / of(&theirs);
+            let (gap, spread) = (share(|of| of.gap_mean), share(|of| of.spread_mean));
+            // The sum keeps the ratio of two tiny shares meaningful.
+            let unmatched = share(|of| of.unmatched_share + 0.001).sqrt();
+            let slowness = share(|of| of.wait_mean).max(share(|of| of.wait_p99));
+            let slowness = if unmatched > 1.0 { slowness.max(unmatched) } else { slowness };
+            // Other seeds give other figures, so any room to spare is shared with the waits.
+            let aim = (gap.max(spread) / TARGET_SHARE).clamp(0.9, 0.99);
             // Waits fall with about the square root of the price, and gaps with that of the weight.
-            tuning.points_per_second =
-                three_digits(tuning.points_per_second * excess.powi(2) * 1.01);
-            if self.shape.team_size > 1 && round < ROUNDS_MIN {
-                let lag =
-                    (ours.gap_mean / theirs.gap_mean) / (ours.spread_mean / theirs.spread_mean);
-                tuning.team_gap_weight =
-                    three_digits((tuning.team_gap_weight * lag.powf(1.5)).clamp(0.1, 10.0));
+            let stride = if round < ROUNDS / 2 { 2.0 } else { 1.0 };
+            let price = tuning.points_per_second * (slowness / aim).powf(stride);
+            tuning.points_per_second = three_digits(price);
+            if self.shape.team_size > 1 {
+                let lag = gap / spread.min(0.99 * TARGET_SHARE);
+                let weight = tuning.team_gap_weight * lag.powf(0.75 * stride);
+                tuning.team_gap_weight = three_digits(weight.clamp(0.1, 10.0));
             }
         }
         tuning

@@ -12,6 +12,8 @@ use crate::domain::pairing::{Entrant, Pool, Shape, Teams, Ticket, Tuning};
 #[derive(Clone, Copy, Debug)]
 pub enum Contender<'a> {
     Muster(&'a Tuning),
+    /// Also asks for each ticket's estimate, which takes as long again.
+    MusterForetelling(&'a Tuning),
     Baseline(Baseline),
 }
 
@@ -47,7 +49,9 @@ pub trait Matchmaker {
 /// The fates of the measured arrivals.
 pub fn replay(contender: Contender, shape: Shape, arrivals: &Arrivals) -> Vec<Fate> {
     let mut matchmaker: Box<dyn Matchmaker> = match contender {
-        Contender::Muster(tuning) => Box::new(Muster::new(shape, tuning)),
+        Contender::Muster(tuning) | Contender::MusterForetelling(tuning) => {
+            Box::new(Muster::new(shape, tuning))
+        }
         Contender::Baseline(baseline) => baseline.start(shape),
     };
     let Arrivals { all, measured } = arrivals;
@@ -68,7 +72,9 @@ pub fn replay(contender: Contender, shape: Shape, arrivals: &Arrivals) -> Vec<Fa
             if matchmaker.deadline().is_some_and(|deadline| deadline <= now) {
                 matchmaker.pair(now, &mut matches);
             }
-            estimates[joined] = matchmaker.estimate(now, id(joined));
+            if let Contender::MusterForetelling(_) = contender {
+                estimates[joined] = matchmaker.estimate(now, id(joined));
+            }
             departures.push(Reverse((now + all[joined].patience, joined)));
             joined += 1;
         } else if let Some(Reverse((_, index))) = departures.pop()

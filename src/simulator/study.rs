@@ -57,7 +57,7 @@ impl Study {
         arrivals: String,
         runs: &[Arrivals],
     ) -> Self {
-        let ours = Players::of(Contender::Muster(tuning), shape, runs);
+        let ours = Players::of(Contender::MusterForetelling(tuning), shape, runs);
         let mut policies = vec![Outcome::new("Muster", &ours)];
         policies.extend(Baseline::all_for(shape).map(|baseline| {
             Outcome::new(baseline.name(), &Players::of(Contender::Baseline(baseline), shape, runs))
