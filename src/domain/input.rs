@@ -80,10 +80,24 @@ impl Caller {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Command {
-    Register { name: String, email: Option<String>, password: Password },
-    IssueToken { user: UserKey, password: Password, agent: String },
-    RenewToken { code: Secret, renewal: Secret },
-    LogIn { credential: Credential, client: ClientInfo },
+    Register {
+        name: String,
+        email: Option<String>,
+        password: Password,
+    },
+    IssueToken {
+        user: UserKey,
+        password: Password,
+        agent: String,
+    },
+    RenewToken {
+        code: Secret,
+        renewal: Secret,
+    },
+    LogIn {
+        credential: Credential,
+        client: ClientInfo,
+    },
     Record(TelemetryEvent),
     // The rest need a login.
     WhoAmI,
@@ -97,6 +111,8 @@ pub enum Command {
     Queue(QueueCommand),
     Rating(RatingCommand),
     Report(MatchKey, MatchOutcome),
+    /// Of the caller's latest matches.
+    ListResults,
     Judge(JudgeCommand),
 }
 

@@ -6,6 +6,7 @@
 
 mod accounts;
 mod alarms;
+mod allowance;
 mod chat;
 mod credentials;
 pub(crate) mod ids;
@@ -57,8 +58,8 @@ pub use ratings::{
 pub use records::{Account, Mail, Request, Response, StoreError, StoredToken};
 pub use refusal::{Field, Problem, Refusal};
 pub use results::{
-    Case, Docket, Hearing, JudgeCommand, MatchKey, MatchOutcome, Participant, Report, ResultRules,
-    ResultState, Testimony,
+    Case, Docket, Hearing, JudgeCommand, MatchKey, MatchOutcome, Participant, Report, ResultState,
+    Testimony,
 };
 pub use rules::{Game, MatchHost, QueueRules, Rules};
 pub use social::{Bond, Friendship, Gesture, Related, Relationships};

@@ -166,6 +166,7 @@ pub enum Push {
     MatchStarted {
         lobby: LobbyId,
         match_id: MatchId,
+        is_rated: bool,
     },
     MatchEnded {
         lobby: LobbyId,

@@ -109,6 +109,10 @@ impl World {
             }
             PartyCommand::Accept(id) => {
                 Refusal::AlreadyAMember.unless(self.presence.user(user).view.party != Some(id))?;
+                // Or a friend could call a match off, and neither would have dodged it.
+                let leader = self.parties.parties.get(&id).map(|party| party.members[0].id);
+                Refusal::InReadyCheck
+                    .unless(leader.is_none_or(|leader| self.check_of(leader).is_err()))?;
                 self.parties.take_invitation(id, user)?;
                 self.end_search(user, user);
                 self.leave_party(user, user, None);

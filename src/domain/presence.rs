@@ -10,6 +10,7 @@ use uuid::Uuid;
 
 use super::accounts::Roles;
 use super::alarms::{Alarm, AlarmKey};
+use super::allowance::Allowance;
 use super::ids::{ConnectionId, Person, UserId};
 use super::input::{Caller, ClientInfo, UserKey};
 use super::matchmaking::Preferences;
@@ -23,8 +24,8 @@ use super::world::{DONE, Outcome, World};
 
 /// One more replaces the oldest.
 const CONNECTIONS_PER_USER_MAX: usize = 16;
-/// Everyone hears of a change of status, so each costs this much of a minute's allowance.
-const STATUS_COST: Duration = Duration::from_millis(300);
+/// Everyone hears of a change of status.
+const STATUS_CHANGES: Allowance = Allowance(200, Duration::from_mins(1));
 const CLIENT_NAME_BYTES_MAX: usize = 64;
 
 #[derive(Debug)]
@@ -278,9 +279,7 @@ impl World {
         edit.check()?;
         let user = self.presence.get_mut(id).ok_or(Refusal::NotLoggedIn)?;
         if edit.changes(user.view.status) && !user.view.status.is_bot {
-            let paid_until = user.status_paid_until.max(self.now) + STATUS_COST;
-            Refusal::TooManyAttempts.unless(paid_until <= self.now + Duration::from_mins(1))?;
-            user.status_paid_until = paid_until;
+            STATUS_CHANGES.spend(&mut user.status_paid_until, self.now)?;
         }
         self.update_user(id, Cause::Own, |view| edit.apply(view));
         self.follow_host_status(id);

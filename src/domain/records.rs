@@ -84,6 +84,8 @@ pub enum Request {
     VoidMatchesOf { user: UserId, moderator: Option<UserId>, now: Timestamp },
     /// `Docket`. Settles some claims that are due, and re-rates some matches.
     Upkeep(Timestamp),
+    /// `Cases`, newest first.
+    RecentMatches(UserId),
     /// `Cases`
     Disputes { after: u32 },
     /// `Season`: the new one's number.

@@ -102,6 +102,8 @@ pub enum Refusal {
     LacksRole(Person),
     #[error("Leave the queues before changing your game version")]
     VersionInUse,
+    #[error("That party is in a ready check")]
+    InReadyCheck,
     #[error("Not in a queue")]
     NotQueued,
     #[error("Not a winner-stays queue")]

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use super::ids::QueueId;
 use super::matchmaking::Conditions;
 use super::pairing::{Shape, Tuning};
-use super::results::ResultRules;
 
 #[derive(Clone, Debug)]
 pub struct Rules {
@@ -26,7 +25,8 @@ pub struct Rules {
     pub empty_room_life: Duration,
     /// A token works only from the address that it was issued to.
     pub tokens_keep_address: bool,
-    pub results: ResultRules,
+    /// How long a result that the losers have not confirmed waits.
+    pub claim_wait: Duration,
     /// For rated matches that no queue has made.
     pub custom_ladder: Option<Arc<str>>,
     /// How long after its penalty a dodge still makes the next one dearer.

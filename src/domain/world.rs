@@ -191,6 +191,9 @@ impl World {
             Command::Queue(command) => self.run_queue(from, command),
             Command::Rating(command) => user.and_then(|_| self.run_rating(from, command)),
             Command::Report(key, outcome) => self.report(from, key, outcome),
+            Command::ListResults => self.ask(from, Request::RecentMatches(user?), |_, cases| {
+                Ok(Reply::Cases(cases).into())
+            }),
             Command::Judge(command) => self.judge(from, Some(user?), command),
         }
     }

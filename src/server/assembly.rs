@@ -11,7 +11,7 @@ use super::home::{Hashers, Home};
 use super::lanes::{HOME_SHARD, Lanes};
 use super::operator::Desk;
 use super::shard::ServerShard;
-use crate::domain::{Pools, ResultRules, Rules, World};
+use crate::domain::{Pools, Rules, World};
 use crate::engine::{AddressCounts, AddressKeys, AddressRates, Mailbox, TlsIdentity, Waker};
 use crate::protocols::matrix::{self, Endpoint};
 use crate::protocols::relay::Relay;
@@ -71,10 +71,7 @@ pub fn assemble(
         room_ticket_life: config.rooms.ticket_seconds.duration(),
         empty_room_life: config.rooms.empty_seconds.duration(),
         tokens_keep_address: limits.tokens_keep_address,
-        results: ResultRules {
-            claim_wait: config.results.claim_seconds.duration(),
-            dispute_time: config.results.dispute_seconds.duration(),
-        },
+        claim_wait: config.results.claim_seconds.duration(),
         custom_ladder: config.custom_ladder().map(Into::into),
         dodge_memory: config.matchmaking.dodge_memory_seconds.duration(),
         records_arrivals: config.matchmaking.record_arrivals,

@@ -111,7 +111,7 @@ table!(Matchmaking {
 
 table!(Results {
     claim_seconds: Seconds = Seconds(positive(60)),
-    dispute_seconds: Seconds = Seconds(positive(86_400)),
+
     custom_ladder: String = "custom".to_owned(),
 });
 
@@ -157,7 +157,11 @@ impl Config {
         ladder_config::check(&config.ladders)?;
         queue_config::check(&config.queues, &config.ladders)?;
         config.check_relays()?;
-        if let Some(problem) = config.custom_ladder().and_then(name_problem) {
+        let is_shared = |name| config.queues.iter().any(|queue| queue.ladder() == Some(name));
+        let problem = |name| {
+            name_problem(name).or(is_shared(name).then_some("a queue is rated on this ladder"))
+        };
+        if let Some(problem) = config.custom_ladder().and_then(problem) {
             return Err(format!("results.custom_ladder: {problem}"));
         }
         if config.tls.certificate.is_some() != config.tls.key.is_some() {

@@ -122,6 +122,7 @@ impl Sql<'_> {
                 Response::Voided(self.void_matches_of(*user, *moderator, *now)?)
             }
             Request::Upkeep(now) => Response::Docket(self.upkeep(*now)?),
+            Request::RecentMatches(user) => Response::Cases(self.recent_matches(*user)?),
             Request::Disputes { after } => Response::Cases(self.disputes(*after)?),
             Request::BeginSeason(ladder) => Response::Season(self.begin_season(ladder)?),
             Request::NameRows(rows) => Response::Rows(self.name_rows(rows)?),

@@ -14,13 +14,16 @@ use crate::domain::{
 
 const CLAIMS_PER_STEP: u32 = 32;
 const DISPUTES_PER_PAGE: u32 = 50;
+const RECENT_MATCHES: u32 = 10;
 
 impl Sql<'_> {
     pub fn report(self, testimony: &Testimony) -> Result<Hearing> {
-        let Testimony { key, record, by, outcome, rules, now } = testimony;
+        let Testimony { key, record, by, outcome, claim_wait, now } = testimony;
         record.iter().try_for_each(|record| self.save_match(record))?;
         let reporter = self.account(&UserKey::Id(*by))?.ok_or(Error::QueryReturnedNoRows)?;
-        self.amend(*key, |case| case.hear((reporter.person, reporter.roles), outcome, *rules, *now))
+        self.amend(*key, |case| {
+            case.hear((reporter.person, reporter.roles), outcome, *claim_wait, *now)
+        })
     }
 
     pub fn amend(
@@ -61,7 +64,7 @@ impl Sql<'_> {
             "UPDATE matches SET state = ?4, outcome = ?5, decided_at = ?3
              WHERE id IN (SELECT match_id FROM match_players WHERE user_id = ?1)
                  AND NOT EXISTS (SELECT 1 FROM match_players WHERE match_id = id AND user_id = ?2)
-                 AND NOT (state = ?4 AND outcome = ?5)
+                 AND (?2 IS NULL OR host_id IS NOT ?2) AND NOT (state = ?4 AND outcome = ?5)
              RETURNING ladder_id, position",
             (
                 user.0,
@@ -85,24 +88,19 @@ impl Sql<'_> {
         self.all(sql, (after, DISPUTES_PER_PAGE), |row| self.case(row.get(0)?))
     }
 
+    pub fn recent_matches(self, user: UserId) -> Result<Vec<Case>> {
+        let sql =
+            "SELECT match_id FROM match_players WHERE user_id = ? ORDER BY match_id DESC LIMIT ?";
+        self.all(sql, (user.0, RECENT_MATCHES), |row| self.case(row.get(0)?))
+    }
+
     fn find_match(self, key: MatchKey) -> Result<Option<u32>> {
-        let read = |row: &rusqlite::Row| row.get::<_, Option<u32>>(0);
-        let found = match key {
-            MatchKey::Number(number) => self.first("SELECT id FROM matches WHERE id = ?", [number], read),
-            MatchKey::Id(id) => {
-                self.first("SELECT id FROM matches WHERE id = ? AND uuid = ?", (id.number(), id.0), read)
-            }
-            // A lobby takes its next match's number ahead of time, so numbers are not in order.
-            MatchKey::LatestOf(user) => self.first(
-                "SELECT id FROM matches WHERE id IN (
-                     SELECT * FROM (SELECT match_id FROM match_players WHERE user_id = ?1 ORDER BY 1 DESC LIMIT 100)
-                     UNION SELECT * FROM (SELECT id FROM matches WHERE host_id = ?1 ORDER BY 1 DESC LIMIT 100))
-                 ORDER BY started_at DESC, id DESC LIMIT 1",
-                [user.0],
-                read,
-            ),
+        let (number, id) = match key {
+            MatchKey::Number(number) => (number, None),
+            MatchKey::Id(id) => (id.number(), Some(id.0)),
         };
-        found.map(Option::flatten)
+        let sql = "SELECT id FROM matches WHERE id = ?1 AND (?2 IS NULL OR uuid = ?2)";
+        self.first(sql, (number, id), |row| row.get(0))
     }
 
     fn change_case(

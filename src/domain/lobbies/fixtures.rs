@@ -1,9 +1,12 @@
 //! Puts the players that a queue has matched into a lobby.
 
-use super::view::LobbySettings;
+use std::sync::Arc;
+
+use super::view::{LobbySettings, LobbyView};
 use crate::domain::ids::{LobbyId, UserId};
 use crate::domain::matchmaking::Fixture;
 use crate::domain::output::Push;
+use crate::domain::rules::QueueRules;
 use crate::domain::user_view::{Cause, SlotEdit};
 use crate::domain::world::World;
 
@@ -67,6 +70,23 @@ impl World {
         id
     }
 
+    /// Leaving before an autohost has started the match calls it off, and is a dodge.
+    pub(super) fn give_up_place(&mut self, id: LobbyId, user: UserId) {
+        let lobby = self.lobbies.get(id);
+        let had_place = lobby.assigned.extract_if(.., |(other, _)| *other == user).count() > 0;
+        let view = lobby.view.clone();
+        if let Some(rules) = self.queue_of(&view).filter(|_| had_place && !view.is_playing) {
+            self.penalise(user, &rules.dodge_penalties);
+            self.clear_table(view.match_id);
+            self.lobbies.get(id).assigned.clear();
+            self.update_lobby(id, |view| view.queue = None);
+        }
+    }
+
+    pub(super) fn queue_of(&self, lobby: &LobbyView) -> Option<Arc<QueueRules>> {
+        self.rules.queues.iter().find(|queue| Some(queue.id) == lobby.queue).cloned()
+    }
+
     fn assign_places(&mut self, id: LobbyId, fixture: &Fixture) {
         for (number, seat) in (0..).zip(&fixture.seats) {
             self.assign_place(id, seat.person.id, number, seat.team);
@@ -83,7 +103,7 @@ impl World {
         if self.presence.user(user).view.lobby != Some(id) {
             self.admit(id, user, None, false);
         }
-        self.lobbies.get(id).assigned.push(user);
+        self.lobbies.get(id).assigned.push((user, team.into()));
         let (is_ready, is_player) = (Some(true), Some(true));
         let edit = SlotEdit {
             is_ready,

@@ -1,10 +1,12 @@
 //! The matches that are played from a lobby, and their records.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use crate::domain::allowance::Allowance;
 use crate::domain::ids::{LobbyId, MatchId, QueueId, UserId};
 use crate::domain::input::Caller;
 use crate::domain::output::Push;
@@ -15,6 +17,8 @@ use crate::domain::rules::Game;
 use crate::domain::timestamp::Timestamp;
 
 use crate::domain::world::{DONE, Outcome, World};
+
+const STARTS: Allowance = Allowance(1000, Duration::from_hours(24));
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MatchRecord {
@@ -66,10 +70,20 @@ impl World {
         MatchId::new(self.last_match_number, self.random_bytes())
     }
 
+    /// Every match is kept for good, so a host may start only so many.
+    pub(in crate::domain) fn spend_start(&mut self, host: UserId) -> Result<(), Refusal> {
+        let starts = &mut self.lobbies.starts;
+        if starts.len() == starts.capacity() {
+            starts.retain(|_, paid_until| self.now < *paid_until);
+        }
+        STARTS.spend(starts.entry(host).or_insert(self.now), self.now)
+    }
+
     pub(super) fn start_hosted_match(&mut self, from: Caller, id: LobbyId) -> Outcome {
         Refusal::MatchOngoing.unless(self.lobbies.get(id).ongoing.is_none())?;
         let record = self.draft_record(id);
         Refusal::NoPlayers.unless(!record.players.is_empty())?;
+        self.spend_start(self.presence.login_of(from)?.0)?;
         self.ask(from, Request::SaveMatch(record.clone()), move |world, ()| {
             // Another of the host's connections may have been quicker.
             let lobby = world.lobbies.find(id).ok_or(Refusal::NotInLobby)?;
@@ -115,7 +129,7 @@ impl World {
         let (lobby, is_in_game) =
             (self.lobbies.view(id), self.presence.user(user).view.status.is_in_game);
         match (lobby.settings.engine.is_some(), is_in_game, lobby.is_playing) {
-            (true, true, false) => self.start_match_now(id),
+            (true, true, false) if self.spend_start(user).is_ok() => self.start_match_now(id),
             (true, false, true) => self.end_match_without_result(id),
             _ => {}
         }
@@ -143,9 +157,15 @@ impl World {
             .audience()
             .map(|id| &self.presence.user(id).view)
             .filter(|user| user.slot.is_player);
-        let queue = self.rules.queues.iter().find(|queue| Some(queue.id) == lobby.queue);
-        let ladder = match queue {
-            Some(queue) => queue.ladder.clone(),
+        let players =
+            Vec::from_iter(players.map(|user| (user.person.id, user.person.uuid, user.slot.team)));
+        let assigned = &self.lobbies.by_number[&id.number()].assigned;
+        let is_as_matched = players.len() == assigned.len()
+            && players
+                .iter()
+                .all(|&(user, _, team)| team.is_some_and(|team| assigned.contains(&(user, team))));
+        let ladder = match self.queue_of(&lobby) {
+            Some(queue) => queue.ladder.clone().filter(|_| is_as_matched),
             None => self.rules.custom_ladder.clone().filter(|_| lobby.settings.is_rated),
         };
         MatchRecord {
@@ -158,21 +178,22 @@ impl World {
             match_type: lobby.settings.match_type.clone(),
             ladder,
             started_at: self.clock,
-            players: players
-                .map(|user| (user.person.id, user.person.uuid, user.slot.team))
-                .collect(),
+            players,
             end: None,
         }
     }
 
     fn begin_match(&mut self, id: LobbyId, record: MatchRecord) {
-        let match_id = record.id;
+        let (match_id, is_rated) = (record.id, record.ladder.is_some());
         if let Some(host) = record.host {
             self.end_search(host, host);
         }
         self.lobbies.get(id).ongoing = Some(record);
         self.update_lobby(id, |view| view.is_playing = true);
-        self.push(self.lobbies.audience(Some(id)), Push::MatchStarted { lobby: id, match_id });
+        self.push(
+            self.lobbies.audience(Some(id)),
+            Push::MatchStarted { lobby: id, match_id, is_rated },
+        );
     }
 
     fn finish_match(&mut self, id: LobbyId) {

@@ -234,7 +234,7 @@ impl World {
         }
         self.remove_ais_of(id, user);
         self.lobbies.get(id).secrets.remove(&user);
-        self.lobbies.get(id).assigned.retain(|&other| other != user);
+        self.give_up_place(id, user);
         self.push(
             lobby.audience(),
             Push::MemberLeft { lobby: id, user: self.presence.person(user) },

@@ -8,6 +8,7 @@ mod view;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -66,8 +67,8 @@ struct Lobby {
     /// Of the host and each member.
     secrets: FxHashMap<UserId, Secret>,
     ongoing: Option<MatchRecord>,
-    /// Those whose place matchmaking chose. They cannot move until the match is over.
-    assigned: Vec<UserId>,
+    /// Those whose team matchmaking chose. They cannot move until the match is over.
+    assigned: Vec<(UserId, i32)>,
 }
 
 #[derive(Debug, Default)]
@@ -75,6 +76,8 @@ pub(super) struct Lobbies {
     by_number: BTreeMap<u32, Lobby>,
     applications: FxHashMap<UserId, Application>,
     last_number: u32,
+    /// By host, for as long as they have not been paid for.
+    starts: FxHashMap<UserId, Instant>,
 }
 
 impl Lobbies {
@@ -197,7 +200,7 @@ impl World {
         let id = self.lobby_of(user)?.id;
         edit.check()?;
         edit.handicap = None;
-        if self.lobbies.get(id).assigned.contains(&user) {
+        if self.lobbies.get(id).assigned.iter().any(|&(other, _)| other == user) {
             edit = SlotEdit { is_ready: None, is_player: None, number: None, team: None, ..edit };
         }
         if self.set_slot(id, user, Cause::Own, edit) {

@@ -4,15 +4,17 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::queues::{MeanTime, QueueRef};
 use super::searches::Position;
+use super::waits::WaitReason;
 use crate::domain::alarms::{Alarm, AlarmKey};
 use crate::domain::ids::{MatchId, Person, UserId};
 use crate::domain::output::{Push, Reply};
+use crate::domain::pairing::Obstacle;
 use crate::domain::refusal::Refusal;
+use crate::domain::results::{Case, MatchOutcome, ResultState};
 use crate::domain::world::{Outcome, World};
 
 /// How much of a line is shown, and searched for two of one version.
@@ -41,6 +43,7 @@ pub(super) struct Table {
     alarm: AlarmKey,
     /// Set once there is a result, which may name no winner.
     winner: Option<Option<i32>>,
+    is_over: bool,
 }
 
 /// Each player comes with their wins in a row. The line shows only the leaders of parties.
@@ -62,21 +65,30 @@ impl Line {
         }
     }
 
-    /// How many are ahead, and how long that takes. Each match takes one from the line.
-    pub fn prospect(&self, position: Position) -> (usize, Option<Duration>) {
-        let ahead = self.waiting.range(..position).count();
-        let matches = (ahead / self.table_count + 1) as u32;
-        (ahead, self.match_time.get().filter(|_| self.tables_taken > 0).map(|time| time * matches))
+    /// Each match takes one from the line.
+    pub fn prospect(&self, position: Position) -> (WaitReason, Option<Duration>) {
+        if !self.has_free_table() {
+            let ahead = self.waiting.range(..position).count();
+            let matches = (ahead / self.table_count + 1) as u32;
+            (WaitReason::InLine { ahead }, self.match_time.get().map(|time| time * matches))
+        } else if self.waiting.len() > 1 {
+            (WaitReason::Pool(Obstacle::Version), None)
+        } else {
+            (WaitReason::Pool(Obstacle::TooFewPlayers { missing: 1 }), None)
+        }
     }
 
     fn has_free_table(&self) -> bool {
         self.tables_taken < self.table_count
     }
 
-    fn next_pair(&self) -> Option<[UserId; 2]> {
-        let mut firsts = FxHashMap::default();
-        let mut head = self.waiting.values().take(HEAD_LENGTH).filter(|_| self.has_free_table());
-        head.find_map(|&(leader, version)| Some([firsts.insert(version, leader)?, leader]))
+    /// The first who has an opponent, and the first of those with whom they are on good terms.
+    fn next_pair(&self, are_estranged: impl Fn(UserId, UserId) -> bool) -> Option<[UserId; 2]> {
+        let head = self.waiting.values().take(if self.has_free_table() { HEAD_LENGTH } else { 0 });
+        head.clone().enumerate().find_map(|(index, &(first, version))| {
+            let opponents = head.clone().skip(index + 1).filter(|other| other.1 == version);
+            Some([first, opponents.min_by_key(|other| are_estranged(first, other.0))?.0])
+        })
     }
 }
 
@@ -93,7 +105,8 @@ impl World {
     pub(in crate::domain) fn advance_line(&mut self, queue: usize) {
         while let Some(line) = &mut self.matchmaking.queues[queue].line {
             line.is_review_due = false;
-            let Some(pair) = line.next_pair() else { return };
+            let ignores = |one, other| self.presence.ignores(one, other);
+            let Some(pair) = line.next_pair(|a, b| ignores(a, b) || ignores(b, a)) else { return };
             line.tables_taken += 1;
             self.open_ready_check(queue, pair.map(|leader| vec![leader]).into());
         }
@@ -124,7 +137,7 @@ impl World {
         let stayers = leaders.into_iter().map(Some).collect();
         self.matchmaking.tables.insert(
             match_id,
-            Table { queue, stayers, players, since: self.now, alarm, winner: None },
+            Table { queue, stayers, players, since: self.now, alarm, winner: None, is_over: false },
         );
     }
 
@@ -140,20 +153,26 @@ impl World {
     /// The line waits for a result only as long as a claim made now would take.
     pub(in crate::domain) fn note_match_over(&mut self, match_id: MatchId) {
         if let Some(table) = self.matchmaking.tables.get_mut(&match_id) {
-            let claim_time = self.rules.results.claim_wait + Duration::from_secs(5);
+            table.is_over = true;
+            let claim_time = self.rules.claim_wait + Duration::from_secs(5);
             let wait = if table.winner.is_some() { Duration::ZERO } else { claim_time };
             let alarm = self.alarms.set(self.now + wait, Alarm::TableExpired(match_id));
             self.alarms.cancel(Some(std::mem::replace(&mut table.alarm, alarm)));
         }
     }
 
-    /// A player who hosts the match cannot queue before they have ended it.
-    pub(in crate::domain) fn note_result(&mut self, match_id: MatchId, winner: Option<i32>) {
-        let Some(table) = self.matchmaking.tables.get_mut(&match_id) else { return };
-        table.winner = Some(winner);
-        let host = table.players[0].0.id;
-        if self.presence.get(host).is_none() || !self.is_hosting_match(host) {
-            self.clear_table(match_id);
+    /// The line waits for the match's end if the losers have not spoken, since they may still be
+    /// playing, or if a player hosts it, since a host cannot queue.
+    pub(in crate::domain) fn note_result(&mut self, case: &Case) {
+        let table = self.matchmaking.tables.get_mut(&case.match_id);
+        let Some(table) = table.filter(|_| case.state != ResultState::Claimed) else { return };
+        table.winner = Some(case.decision().and_then(MatchOutcome::winner));
+        let (host, is_over) = (table.players[0].0.id, table.is_over);
+        let is_hosting = self.presence.get(host).is_some() && self.is_hosting_match(host);
+        let is_bare_claim = case.state == ResultState::Settled
+            && case.decision().is_some_and(|outcome| !case.is_confirmed(outcome));
+        if is_over || !is_hosting && !is_bare_claim {
+            self.clear_table(case.match_id);
         }
     }
 

@@ -24,7 +24,7 @@ impl World {
     }
 
     /// The last of the `penalties` holds for every further dodge.
-    pub(super) fn penalise(&mut self, user: UserId, penalties: &[Duration]) {
+    pub(in crate::domain) fn penalise(&mut self, user: UserId, penalties: &[Duration]) {
         let earlier = self.matchmaking.dodges.get(&user).map_or(0, |(dodges, _)| dodges.count);
         if penalties.iter().all(Duration::is_zero) {
             return;

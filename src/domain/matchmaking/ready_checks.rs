@@ -139,7 +139,7 @@ impl World {
         }
     }
 
-    pub(super) fn check_of(&self, user: UserId) -> Result<CheckId, Refusal> {
+    pub(in crate::domain) fn check_of(&self, user: UserId) -> Result<CheckId, Refusal> {
         self.matchmaking
             .search_of(user)
             .and_then(|search| search.check)

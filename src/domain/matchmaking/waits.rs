@@ -107,8 +107,8 @@ impl World {
                     if check.is_accepted() { WaitReason::NoHost } else { WaitReason::ReadyCheck };
                 waits.push(wait(reason, Some(check.deadline - self.now)));
             } else if let Some(line) = &queue.line {
-                let (ahead, estimate) = line.prospect(entry.position);
-                waits.push(wait(WaitReason::InLine { ahead }, estimate));
+                let (reason, estimate) = line.prospect(entry.position);
+                waits.push(wait(reason, estimate));
             } else if let Some(ticket) = entry.ticket {
                 self.ask_pool(
                     index,

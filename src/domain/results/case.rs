@@ -33,14 +33,6 @@ impl ResultState {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct ResultRules {
-    /// How long a claim that the losers have not confirmed waits.
-    pub claim_wait: Duration,
-    /// How long a settled result can be contradicted.
-    pub dispute_time: Duration,
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Case {
     pub match_id: MatchId,
@@ -51,7 +43,7 @@ pub struct Case {
     pub state: ResultState,
     /// Set unless it is unreported or disputed.
     pub outcome: Option<MatchOutcome>,
-    /// When a claim will be settled, or when the result was.
+    /// When a claim will be settled, or else when the state was reached.
     pub decided_at: Timestamp,
 }
 
@@ -98,7 +90,7 @@ impl Case {
         &mut self,
         (by, roles): (Person, Roles),
         outcome: &MatchOutcome,
-        rules: ResultRules,
+        claim_wait: Duration,
         now: Timestamp,
     ) -> Result<(), Refusal> {
         let (is_player, is_host) = (self.player(by.id).is_some(), self.host == Some(by.id));
@@ -109,41 +101,71 @@ impl Case {
         if let Some(earlier) = self.reports.iter().find(|report| report.by.id == by.id) {
             return Refusal::AlreadyReported.unless(earlier.outcome == outcome);
         }
-        let is_closed = match self.state {
-            ResultState::Ruled => true,
-            ResultState::Settled => !is_trusted && self.decided_at + rules.dispute_time < now,
-            _ => false,
-        };
-        if is_closed {
+        if self.state == ResultState::Ruled {
             return Refusal::ResultFinal.unless(self.outcome == Some(outcome));
         }
         self.reports.push(Report { by, is_trusted, outcome });
-        self.weigh_reports(now + rules.claim_wait, now);
+        let outcome = self.consensus();
+        let was_decided = outcome.is_some() && self.decision().is_some();
+        (self.state, self.decided_at) = match &outcome {
+            None => (ResultState::Disputed, now),
+            Some(_) if was_decided => (self.state, self.decided_at),
+            Some(outcome) if self.is_confirmed(outcome) => (ResultState::Settled, now),
+            Some(_) if self.state == ResultState::Claimed => (self.state, self.decided_at),
+            Some(_) => (ResultState::Claimed, now + claim_wait),
+        };
+        self.outcome = outcome;
         Ok(())
     }
 
-    fn weigh_reports(&mut self, claim_due: Timestamp, now: Timestamp) {
+    /// The reports that count, each with its reporter's team if they played.
+    fn testimony(&self) -> Vec<(Option<i32>, &MatchOutcome)> {
         let has_trusted = self.reports.iter().any(|report| report.is_trusted);
-        let heard = Vec::from_iter(self.reports.iter().filter(|one| one.is_trusted == has_trusted));
-        let outcome = heard[0].outcome.clone();
-        if heard.iter().any(|report| report.outcome != outcome) {
-            (self.state, self.outcome) = (ResultState::Disputed, None);
-            return;
+        let heard = self.reports.iter().filter(|report| report.is_trusted == has_trusted);
+        heard
+            .map(|report| (self.player(report.by.id).and_then(|one| one.team), &report.outcome))
+            .collect()
+    }
+
+    /// What the reports agree on. Some may name fewer places than others.
+    fn consensus(&self) -> Option<MatchOutcome> {
+        let mut heard = self.testimony();
+        heard.sort_by_key(|(_, outcome)| std::cmp::Reverse(outcome.named_places()));
+        let (team, fullest) = *heard.first()?;
+        if !heard.iter().all(|(_, outcome)| fullest.extends(outcome)) {
+            return heard
+                .iter()
+                .find(|(_, outcome)| self.has_every_majority(outcome, &heard))
+                .map(|one| one.1.clone());
         }
-        let reporters = Vec::from_iter(heard.iter().map(|report| self.player(report.by.id)));
-        let has_conceded = |team| reporters.iter().flatten().any(|one| one.team == Some(team));
-        let is_certain = reporters.iter().any(Option::is_none)
+        // One team alone cannot award itself a place that the others are silent on.
+        let second = heard.iter().find(|other| team.is_some() && other.0 != team);
+        Some(second.map_or(fullest, |other| other.1).clone())
+    }
+
+    /// Then a sore loser cannot hold up everyone's rating.
+    fn has_every_majority(
+        &self,
+        outcome: &MatchOutcome,
+        heard: &[(Option<i32>, &MatchOutcome)],
+    ) -> bool {
+        let has_majority = |&team: &i32| {
+            let votes = heard.iter().filter(|vote| vote.0 == Some(team) && vote.1.extends(outcome));
+            2 * votes.count() > self.players.iter().filter(|one| one.team == Some(team)).count()
+        };
+        let teams = self.teams();
+        teams.len() > 1 && teams.iter().all(has_majority)
+    }
+
+    /// By someone who did not play, or by every team that did not win.
+    pub fn is_confirmed(&self, outcome: &MatchOutcome) -> bool {
+        let heard = self.testimony();
+        let has_conceded = |team| heard.iter().any(|report| report.0 == Some(team));
+        heard.iter().any(|report| report.0.is_none())
             || self
                 .teams()
                 .into_iter()
-                .all(|team| outcome.winner() == Some(team) || has_conceded(team));
-        let was_settled_so = self.decision() == Some(&outcome);
-        if is_certain && !was_settled_so {
-            (self.state, self.decided_at) = (ResultState::Settled, now);
-        } else if self.state == ResultState::Unreported {
-            (self.state, self.decided_at) = (ResultState::Claimed, claim_due);
-        }
-        self.outcome = Some(outcome);
+                .all(|team| outcome.winner() == Some(team) || has_conceded(team))
     }
 
     /// For a claim whose wait is over.
@@ -158,7 +180,9 @@ impl Case {
         outcome: &MatchOutcome,
         now: Timestamp,
     ) -> Result<(), Refusal> {
-        Refusal::OwnMatch.unless(moderator.and_then(|id| self.player(id)).is_none())?;
+        Refusal::OwnMatch.unless(
+            moderator.is_none_or(|id| self.player(id).is_none() && self.host != Some(id)),
+        )?;
         self.outcome = Some(outcome.among(&self.teams())?);
         (self.state, self.decided_at) = (ResultState::Ruled, now);
         Ok(())

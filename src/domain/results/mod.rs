@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::case::{Case, Participant, Report, ResultRules, ResultState};
+pub use self::case::{Case, Participant, Report, ResultState};
 pub use self::outcome::MatchOutcome;
 use super::alarms::{Alarm, AlarmKey};
 use super::ids::{MatchId, UserId};
@@ -28,8 +28,6 @@ const UPKEEP_RETRY: Duration = Duration::from_secs(5);
 pub enum MatchKey {
     Id(MatchId),
     Number(u32),
-    /// The last one that this user played in or hosted.
-    LatestOf(UserId),
 }
 
 /// For moderators and the operator.
@@ -51,7 +49,7 @@ pub struct Testimony {
     pub record: Option<MatchRecord>,
     pub by: UserId,
     pub outcome: MatchOutcome,
-    pub rules: ResultRules,
+    pub claim_wait: Duration,
     pub now: Timestamp,
 }
 
@@ -91,8 +89,8 @@ impl World {
         record: Option<MatchRecord>,
         outcome: MatchOutcome,
     ) -> Request {
-        let (rules, now) = (self.rules.results, self.clock);
-        Request::Report(Box::new(Testimony { key, record, by, outcome, rules, now }))
+        let (claim_wait, now) = (self.rules.claim_wait, self.clock);
+        Request::Report(Box::new(Testimony { key, record, by, outcome, claim_wait, now }))
     }
 
     fn conclude(&mut self, (case, docket): Hearing) -> Outcome {
@@ -141,9 +139,7 @@ impl World {
         for case in cases {
             let players = Vec::from_iter(case.players.iter().map(|player| player.person.id));
             self.push(players, Push::ResultChanged(case.clone()));
-            if case.state != ResultState::Claimed {
-                self.note_result(case.match_id, case.decision().and_then(MatchOutcome::winner));
-            }
+            self.note_result(&case);
         }
         let wait = upkeep_at.map(|time| time.since(self.clock));
         self.plan_upkeep(wait);

@@ -22,6 +22,18 @@ impl MatchOutcome {
         if let Self::Ranking(teams) = self { teams.first().copied() } else { None }
     }
 
+    pub(super) fn named_places(&self) -> usize {
+        if let Self::Ranking(teams) = self { teams.len() } else { 0 }
+    }
+
+    /// It says all that `other` does.
+    pub(super) fn extends(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Ranking(teams), Self::Ranking(first)) => teams.starts_with(first),
+            _ => self == other,
+        }
+    }
+
     /// From 0, for the best. `None` if the match does not count.
     pub fn place_of(&self, team: i32) -> Option<usize> {
         match self {

@@ -117,7 +117,7 @@ impl Pending {
             (_, Reply::Case(case)) => {
                 encode(&messages::ResultChanged { result: (&*case).into() }, id)
             }
-            (_, Reply::Cases(cases)) => encode(&messages::Disputes { results: each(&cases) }, id),
+            (_, Reply::Cases(cases)) => encode(&messages::ResultList { results: each(&cases) }, id),
             (_, Reply::Count(match_count)) => encode(&messages::Voided { match_count }, id),
             (command, _) => encode(&Success { command }, id),
         }

@@ -150,6 +150,7 @@ commands! {
         season: Option<u32>,
     }
     "rating/report" => Report { match_id: Uuid, outcome: Outcome }
+    "rating/list_results" => ListResults {}
     "rating/list_disputes" => ListDisputes {
         /// The last match of the page before.
         after: Option<Uuid>,

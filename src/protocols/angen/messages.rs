@@ -89,7 +89,7 @@ messages! {
     "rating/ladder_list" => LadderList { ladders: Vec<Ladder> }
     "rating/ladder" => LadderPage { ladder: String, season: u32, rows: Vec<LadderRow> }
     "rating/result" => ResultChanged { result: MatchResult }
-    "rating/disputes" => Disputes { results: Vec<MatchResult> }
+    "rating/result_list" => ResultList { results: Vec<MatchResult> }
     "rating/voided" => Voided { match_count: u32 }
 
     "party/created" => PartyCreated { party: Party }

@@ -247,6 +247,7 @@ pub fn translate(request: Request, caller: Option<UserId>, settings: &Settings) 
         Request::Report(body) => {
             Command::Report(MatchKey::Id(MatchId(body.match_id)), outcome(body.outcome))
         }
+        Request::ListResults(_) => Command::ListResults,
         Request::ListDisputes(body) => {
             let after = MatchId(body.after.unwrap_or_default()).number();
             Command::Judge(JudgeCommand::ListDisputes { after })

@@ -39,7 +39,7 @@ pub fn render(push: &Push) -> Option<Vec<u8>> {
         Push::MemberLeft { lobby, user } => {
             frame(messages::UserLeft { lobby_id: lobby.0, user_id: user.uuid })
         }
-        Push::MatchStarted { lobby, match_id } => {
+        Push::MatchStarted { lobby, match_id, .. } => {
             frame(messages::MatchStart { lobby_id: lobby.0, match_id: match_id.0 })
         }
         Push::MatchEnded { lobby, match_id } => {

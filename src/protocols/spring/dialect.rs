@@ -260,10 +260,9 @@ fn push_personally(talk: &mut Talk, push: &Push) -> bool {
 }
 
 fn render(roster: &Roster, push: &Push, viewer: Viewer) -> Option<String> {
-    let areas = [chat::render, battle_lines::render, parties::render];
+    let areas = [chat::render, battle_lines::render, parties::render, ratings::render];
     areas
         .into_iter()
         .find_map(|area| area(roster, push, viewer))
         .or_else(|| social::render(push, viewer))
-        .or_else(|| ratings::render(push))
 }

@@ -2,7 +2,7 @@
 
 use super::line::{Line, Words, parse_number};
 use super::roster::Roster;
-use super::session::{Handled, Malformed, Talk};
+use super::session::{Handled, Malformed, Talk, Viewer};
 use super::text::{self, Sentence};
 use crate::domain::{
     Case, Command, JudgeCommand, LadderPage, MatchKey, MatchOutcome, Push, Ranked, RatingCommand,
@@ -36,10 +36,7 @@ fn parse(
 ) -> Option<Result<Command, Malformed>> {
     let first = words.word();
     let user = first.map(|name| roster.key(name));
-    let key = first.and_then(|word| match word {
-        "last" => Ok(MatchKey::LatestOf(own)),
-        _ => parse_number(word).map(MatchKey::Number).ok_or(Malformed),
-    });
+    let key = first.and_then(|word| parse_number(word).map(MatchKey::Number).ok_or(Malformed));
     let outcome = words.rest().and_then(|text| text.parse::<MatchOutcome>().or(Err(Malformed)));
     Some(match name {
         "list_ladders" => Ok(Command::Rating(RatingCommand::ListLadders)),
@@ -48,6 +45,7 @@ fn parse(
         }
         "get_ladder" => first.and_then(|ladder| page(ladder, words)),
         "report" => key.and_then(|key| Ok(Command::Report(key, outcome?))),
+        "list_results" => Ok(Command::ListResults),
         "list_disputes" => optional(first)
             .map(|after| Command::Judge(JudgeCommand::ListDisputes { after: after.unwrap_or(0) })),
         "rule" => key.and_then(|key| Ok(Command::Judge(JudgeCommand::Rule(key, outcome?)))),
@@ -68,9 +66,14 @@ fn page(ladder: &str, mut words: Words) -> Result<Command, Malformed> {
     Ok(Command::Rating(RatingCommand::Page { ladder, season, skipped, count }))
 }
 
-pub fn render(push: &Push) -> Option<String> {
-    let Push::ResultChanged(case) = push else { return None };
-    Some(format!("s.rating.{}\n", result(case)))
+pub fn render(roster: &Roster, push: &Push, _: Viewer) -> Option<String> {
+    match push {
+        Push::ResultChanged(case) => Some(format!("s.rating.{}\n", result(case))),
+        Push::MatchStarted { lobby, match_id, is_rated: true } => {
+            roster.battle(*lobby).map(|_| format!("s.rating.match_started {match_id}\n"))
+        }
+        _ => None,
+    }
 }
 
 fn lines(reply: &Reply) -> Vec<String> {
@@ -87,7 +90,7 @@ fn lines(reply: &Reply) -> Vec<String> {
             rows.iter().map(|(person, row)| standing(ladder, &text::handle(person), row)).collect()
         }
         Reply::Case(case) => vec![result(case)],
-        Reply::Cases(cases) => cases.iter().flat_map(dispute).collect(),
+        Reply::Cases(cases) => cases.iter().flat_map(with_reports).collect(),
         Reply::Count(count) => vec![format!("voided {count}")],
         _ => Vec::new(),
     }
@@ -118,7 +121,7 @@ fn result(case: &Case) -> String {
     )
 }
 
-fn dispute(case: &Case) -> impl Iterator<Item = String> {
+fn with_reports(case: &Case) -> impl Iterator<Item = String> {
     let reports = case.reports.iter().map(|report| {
         format!("report {}\t{}\t{}", case.match_id, text::handle(&report.by), report.outcome)
     });

@@ -79,7 +79,6 @@ CREATE TABLE matches (
     position INTEGER, -- in the order in which its ladder rates; this and the next are set once
     season INTEGER
 ) STRICT;
-CREATE INDEX matches_by_host ON matches (host_id) WHERE host_id IS NOT NULL;
 CREATE INDEX matches_by_position ON matches (ladder_id, position) WHERE position IS NOT NULL;
 CREATE INDEX claims ON matches (decided_at) WHERE state = 1;
 CREATE INDEX disputes ON matches (id) WHERE state = 3;

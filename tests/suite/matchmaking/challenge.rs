@@ -89,3 +89,27 @@ fn a_winner_who_hosts_stays_even_if_the_loser_reports_first() {
     );
     assert_eq!(simulated.board(&ada), "ada1 cat0 | bob0");
 }
+
+#[test]
+fn a_bare_claim_takes_no_table_while_the_match_goes_on() {
+    let (mut simulated, [ada, bob, cat, _]) = world(QUEUE);
+    let id = simulated.start("q", &[&ada, &bob]);
+    simulated.queue(&cat, "q");
+    simulated.report(&ada, &id, "0");
+    simulated.wait(seconds(100));
+    assert_eq!(simulated.board(&ada), "ada1 bob0 | cat0");
+    simulated.wait(seconds(30));
+    assert_eq!(simulated.board(&ada), "ada1 cat0 | bob0");
+}
+
+#[test]
+fn the_line_keeps_versions_and_blocks_apart() {
+    let (mut simulated, [ada, bob, cat, dan]) = world(QUEUE);
+    simulated.prefer(&dan, json!({ "game_version": "2" }));
+    simulated.ok(cat.line, "social/ignore", json!({ "user_id": ada.id }));
+    [&dan, &ada].into_iter().for_each(|gamer| simulated.queue(gamer, "q"));
+    assert_eq!(simulated.why(&ada)["reason"], "version");
+    [&bob, &cat].into_iter().for_each(|gamer| simulated.queue(gamer, "q"));
+    simulated.concede(&bob);
+    assert_eq!(simulated.board(&ada), "ada1 bob0 | dan0 cat0");
+}

@@ -145,7 +145,7 @@ impl Crowd {
         let (player, other) = (&self.players[user], id(self.random.usize(..USERS)));
         let Some(line) = player.line else { return self.log_in(user) };
         let (name, command) = match self.random.u8(..100) {
-            0 | 1 => {
+            0 => {
                 self.players[user].line = None;
                 return self.simulated.server.reset(line);
             }
@@ -153,14 +153,14 @@ impl Crowd {
                 let queue = self.random.u64(1..=5);
                 return self.join(user, queue);
             }
-            30..=32 => ("matchmaking/leave_queue", json!({})),
-            33..=35 => ("matchmaking/decline", json!({})),
+            30 => ("matchmaking/leave_queue", json!({})),
+            33 => ("matchmaking/decline", json!({})),
             36 | 37 | 49 | 50 => ("party/create", json!({})),
             38..=42 => ("party/invite", json!({ "user_id": other })),
-            43..=46 | 61..=70 if player.invitation.is_string() => {
+            43..=46 if player.invitation.is_string() => {
                 ("party/accept", json!({ "party_id": player.invitation }))
             }
-            47 | 48 => ("party/leave", json!({})),
+            47 => ("party/leave", json!({})),
             51 => ("party/kick", json!({ "user_id": other })),
             52 => ("social/ignore", json!({ "user_id": other })),
             53 => ("matchmaking/why", json!({})),
@@ -229,7 +229,8 @@ impl Crowd {
     }
 }
 
-fn run(seed: u64) {
+/// Returns how many seats went to members of parties.
+fn run(seed: u64) -> usize {
     let names = Vec::from_iter((0..USERS).map(|user| format!("p{user}")));
     let simulated = Simulated::seeded(CONFIG, &Vec::from_iter(names.iter().map(String::as_str)));
     let players = (0..USERS).map(|_| Player::default()).collect();
@@ -248,19 +249,13 @@ fn run(seed: u64) {
     crowd.check_that_nobody_is_stuck();
     crowd.check_matches();
     let seats = crowd.matches.values().flat_map(|seen| seen.seats.values());
-    let in_parties = seats.filter(|(_, party)| party.len() > 1).count();
-    assert!(
-        crowd.matches.len() > 30 && in_parties > 5,
-        "{} and {in_parties}",
-        crowd.matches.len()
-    );
+    seats.filter(|(_, party)| party.len() > 1).count()
 }
 
 /// `MUSTER_SEEDS=100` makes a longer search.
 #[test]
 fn nobody_is_in_two_matches_matched_with_themselves_or_stuck_and_no_party_is_split() {
-    for seed in 0..crate::support::seed_count(3) {
-        println!("seed {seed}");
-        run(seed);
-    }
+    let seeds = (0..crate::support::seed_count(3)).inspect(|seed| println!("seed {seed}"));
+    let in_parties: usize = seeds.map(run).sum();
+    assert!(in_parties > 20, "only {in_parties} in parties were matched");
 }

@@ -145,3 +145,18 @@ fn the_relay_is_the_best_one_for_the_worst_placed_player() {
     ];
     assert_eq!(simulated.ask(eve, "c.matchmaking.get_queue_details q"), details);
 }
+
+#[test]
+fn a_friend_cannot_call_a_match_off_by_joining_the_party() {
+    let (mut simulated, [ada, bob, cat, _]) = world("");
+    let party =
+        simulated.get(ada.line, "party/create", json!({}), "party/created")["party"]["id"].take();
+    simulated.ok(ada.line, "party/invite", json!({ "user_id": cat.id }));
+    [&ada, &bob].into_iter().for_each(|gamer| simulated.queue(gamer, "q"));
+    simulated.fails(
+        cat.line,
+        "party/accept",
+        json!({ "party_id": party }),
+        "That party is in a ready check",
+    );
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use muster::unstable::domain::{
     Docket, Game, Hearing, Ladder, LadderRules, MatchId, MatchKey, MatchOutcome, MatchRecord,
-    Request, Response, ResultRules, Side, Standing, Testimony, Timestamp, UserId,
+    Request, Response, Side, Standing, Testimony, Timestamp, UserId,
 };
 use muster::unstable::store::Store;
 
@@ -97,7 +97,7 @@ impl Ledger {
             record: Some(record),
             by: users[3],
             outcome: MatchOutcome::Ranking(vec![0]),
-            rules: ResultRules { claim_wait: Duration::ZERO, dispute_time: Duration::ZERO },
+            claim_wait: Duration::ZERO,
             now: Timestamp(0),
         })));
         self.follow(docket);

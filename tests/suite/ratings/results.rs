@@ -102,7 +102,7 @@ fn a_loser_cannot_win_by_reporting_first() {
             "Moderators cannot judge their own matches",
         );
         let disputes = |simulated: &mut Simulated| {
-            simulated.get(cat.line, "rating/list_disputes", json!({}), "rating/disputes")["results"]
+            simulated.get(cat.line, "rating/list_disputes", json!({}), "rating/result_list")["results"]
                 .take()
         };
         assert_eq!(
@@ -119,16 +119,55 @@ fn a_loser_cannot_win_by_reporting_first() {
 }
 
 #[test]
-fn after_a_day_only_a_service_can_contradict_a_result() {
+fn a_player_who_was_away_finds_the_claim_and_a_service_has_the_last_word() {
     let (mut simulated, [ada, bob, cat]) = world();
     let id = simulated.start("duel", &[&ada, &bob]);
     simulated.report(&ada, &id, "0");
-    simulated.wait(seconds(87_000));
-    simulated.refuse_report(&bob, &id, "1", "The result is final");
+    simulated.wait(seconds(900_000));
+    let list = simulated.get(bob.line, "rating/list_results", json!({}), "rating/result_list");
+    assert_eq!(list["results"][0]["outcome"], "0");
+    assert_eq!(simulated.report(&bob, &id, "1"), "disputed");
     simulated.moderate("cat", Moderation::Grant(Role::Service));
     assert_eq!(simulated.report(&cat, &id, "draw"), "settled");
-    assert_eq!(simulated.report(&bob, &id, "1"), "settled");
     assert_eq!(simulated.rating(&ada), Some((1500, 1)));
+}
+
+#[test]
+fn a_majority_of_every_team_outweighs_a_sore_loser() {
+    let names = ["a", "b", "c", "d", "e", "f"];
+    let config = "queues = [{ id = 1, name = \"q\", team_size = 3, ready_seconds = 0 }]";
+    let mut simulated = Simulated::seeded(config, &names);
+    let mut gamers = names.map(|name| simulated.gamer(name));
+    let id = simulated.start("q", &gamers.each_ref());
+    gamers.sort_by_key(|gamer| simulated.client(gamer)["team_number"] == 0);
+    let states = [(0, "none"), (1, "0"), (2, "0"), (3, "0"), (4, "0")]
+        .map(|(index, outcome)| simulated.report(&gamers[index], &id, outcome));
+    assert_eq!(states, ["claimed", "disputed", "disputed", "disputed", "settled"]);
+}
+
+#[test]
+fn an_autohost_match_is_rated_only_if_those_who_were_matched_play_it() {
+    for intruder in ["", "replaces", "joins"] {
+        let config = "queues = [{ id = 1, name = \"q\", host = \"autohost\", ready_seconds = 0, dodge_penalty_seconds = 9 }]";
+        let names = ["bot", "ada", "bob", "cat"];
+        let mut simulated = Simulated::seeded(config, &names);
+        simulated.moderate("bot", Moderation::Grant(Role::Bot));
+        let [bot, ada, bob, cat] = names.map(|name| simulated.log_in_by_token(name));
+        simulated.send(bot, "OPENBATTLE 0 0 * 1 16 1 0 1 e\tv\tm\tt\tg");
+        [ada, bob].into_iter().for_each(|line| simulated.send(line, "c.matchmaking.join_queue q"));
+        if intruder == "replaces" {
+            let lines = simulated.ask(bob, "LEAVEBATTLE\nc.matchmaking.join_queue q");
+            assert!(lines.last().unwrap().contains("bob cannot queue"));
+        }
+        if !intruder.is_empty() {
+            simulated.send(cat, "JOINBATTLE 1\nMYBATTLESTATUS 1089 0");
+        }
+        let is_rated =
+            simulated.ask(bot, "MYSTATUS 1").contains(&"s.rating.match_started 1".to_owned());
+        let result = simulated.ask(bot, "c.rating.report 1 0").remove(0);
+        assert!(result.contains("settled"), "{result}");
+        assert_eq!([is_rated, result.contains("27.64")], [intruder.is_empty(); 2]);
+    }
 }
 
 #[test]
@@ -197,7 +236,9 @@ fn a_free_for_all_waits_for_every_loser() {
     let id = simulated.start("ffa", &[&ada, &bob, &cat]);
     let teams = [&cat, &ada, &bob].map(|gamer| simulated.client(gamer)["team_number"].to_string());
     assert_eq!(simulated.report(&bob, &id, &teams.join(",")), "claimed");
-    assert_eq!(simulated.report(&ada, &id, &teams[..2].join(",")), "settled");
+    assert_eq!(simulated.report(&ada, &id, &teams[0]), "settled");
+    assert_eq!(simulated.rating(&ada), simulated.rating(&bob), "only one has named second place");
+    assert_eq!(simulated.report(&cat, &id, &teams[..2].join(",")), "settled");
     assert_eq!([&cat, &ada, &bob].map(|one| simulated.rating(one).unwrap().0), [1516, 1500, 1484]);
 }
 
@@ -218,7 +259,8 @@ fn spring_players_report_and_read_ladders_through_seasons_and_voiding() {
         [winner, loser]
             .into_iter()
             .for_each(|line| simulated.send(line, "c.matchmaking.join_queue duel"));
-        simulated.send(loser, "c.rating.report last\t0");
+        let room = simulated.read(loser).pop().unwrap();
+        simulated.send(loser, &format!("c.rating.report {}\t0", room.split('\t').nth(3).unwrap()));
     }
     let rows = ["1 ada 1 1514.56 0.00 1514.56 2 1 0 1", "1 bob 2 1468.70 0.00 1468.70 0 2 0 -2"];
     assert_eq!(page(&mut simulated, ""), rows, "cat has yet to be placed");
