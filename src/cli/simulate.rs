@@ -38,7 +38,7 @@ pub struct Arguments {
     /// Also try other values of points_per_second, and draw wait against fairness
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
-    /// Print the table of Muster against each baseline, in 1v1 and 4v4 at three rates
+    /// Compare Muster with each baseline, in 1v1 and 4v4 at three rates. Takes minutes
     #[arg(long, conflicts_with_all = ["config", "queue", "rate", "seconds", "arrivals", "svg"])]
     compare: bool,
     /// Print JSON

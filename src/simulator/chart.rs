@@ -4,10 +4,9 @@ use super::study::Study;
 use super::summary::Summary;
 use super::tables::percent;
 
-const PANEL_WIDTH: f64 = 480.0;
+const WIDTH: f64 = 860.0;
 const HEIGHT: f64 = 440.0;
 const PLOT_LEFT: f64 = 56.0;
-const PLOT_RIGHT: f64 = PANEL_WIDTH - 24.0;
 const PLOT_TOP: f64 = 96.0;
 const PLOT_BOTTOM: f64 = HEIGHT - 100.0;
 /// Told apart with any colour vision. Ours is the first.
@@ -21,24 +20,22 @@ pub fn chart(study: &Study) -> String {
     if study.has_teams {
         panels.push(("Mean spread, best to worst player", |of| of.spread_mean));
     }
-    let width = (PANEL_WIDTH * panels.len() as f64).max(640.0);
     let title = escape(&format!("Wait against fairness: {}", study.queue));
     let mut parts = vec![
         format!(
-            r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {HEIGHT}" width="{width}" font-family="system-ui, sans-serif" font-size="12" fill="#222">"##
+            r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" width="{WIDTH}" font-family="system-ui, sans-serif" font-size="12" fill="#222">"##
         ),
         format!(r#"<title>{title}</title><rect width="100%" height="100%" fill="white"/>"#),
         format!(r#"<text x="20" y="30" font-size="17" font-weight="600">{title}</text>"#),
-        text(20.0, 50.0, "start", &format!("{}. Lower left is better.", study.arrivals)),
+        text(20.0, 50.0, "start", &format!("On {}. Lower left is better.", study.arrivals)),
     ];
-    let margin = (width - PANEL_WIDTH * panels.len() as f64) / 2.0;
+    let panel_width = WIDTH / panels.len() as f64;
     for (index, (name, measure)) in panels.into_iter().enumerate() {
-        parts
-            .push(format!(r#"<g transform="translate({})">"#, margin + PANEL_WIDTH * index as f64));
-        parts.extend(panel(study, name, measure));
+        parts.push(format!(r#"<g transform="translate({})">"#, panel_width * index as f64));
+        parts.extend(panel(study, name, measure, panel_width - 28.0));
         parts.push("</g>".into());
     }
-    let step = (width - 40.0) / study.policies.len() as f64;
+    let step = (WIDTH - 40.0) / study.policies.len() as f64;
     for (index, (outcome, colour)) in study.policies.iter().zip(COLOURS).enumerate() {
         let (x, y) = (30.0 + step * index as f64, HEIGHT - 34.0);
         let unmatched = format!("{} unmatched", percent(outcome.overall.unmatched_share));
@@ -49,16 +46,16 @@ pub fn chart(study: &Study) -> String {
     parts.join("\n") + "\n</svg>\n"
 }
 
-fn panel(study: &Study, name: &str, measure: Measure) -> Vec<String> {
+fn panel(study: &Study, name: &str, measure: Measure, right: f64) -> Vec<String> {
     let curve = || study.curve.iter().map(|point| &point.summary);
     let all = || curve().chain(study.policies.iter().map(|outcome| &outcome.overall));
-    let across = Axis::new(all().map(|of| of.wait_mean), PLOT_LEFT, PLOT_RIGHT);
+    let across = Axis::new(all().map(|of| of.wait_mean), PLOT_LEFT, right);
     let up = Axis::new(all().map(measure), PLOT_BOTTOM, PLOT_TOP);
     let place = |of: &Summary| across.place(of.wait_mean).zip(up.place(measure(of)));
 
     let mut parts = vec![
         text(PLOT_LEFT, PLOT_TOP - 12.0, "start", &format!("{name}, points")),
-        text((PLOT_LEFT + PLOT_RIGHT) / 2.0, PLOT_BOTTOM + 36.0, "middle", "Mean wait, seconds"),
+        text((PLOT_LEFT + right) / 2.0, PLOT_BOTTOM + 36.0, "middle", "Mean wait, seconds"),
     ];
     let rule = |path: String| format!(r##"<path d="{path}" stroke="#e2e2e2"/>"##);
     for (label, x) in across.ticks() {
@@ -66,7 +63,7 @@ fn panel(study: &Study, name: &str, measure: Measure) -> Vec<String> {
         parts.push(text(x, PLOT_BOTTOM + 17.0, "middle", &label));
     }
     for (label, y) in up.ticks() {
-        parts.push(rule(format!("M{PLOT_LEFT} {y:.1}H{PLOT_RIGHT}")));
+        parts.push(rule(format!("M{PLOT_LEFT} {y:.1}H{right}")));
         parts.push(text(PLOT_LEFT - 8.0, y + 4.0, "end", &label));
     }
     let line = Vec::from_iter(curve().filter_map(place).map(|(x, y)| format!("{x:.1},{y:.1}")));
@@ -78,7 +75,6 @@ fn panel(study: &Study, name: &str, measure: Measure) -> Vec<String> {
     for (outcome, colour) in study.policies.iter().zip(COLOURS) {
         if let Some((x, y)) = place(&outcome.overall) {
             parts.push(dot(x, y, 6.5, colour));
-            parts.push(text(x + 9.0, y - 7.0, "start", outcome.policy));
         }
     }
     parts

@@ -138,3 +138,19 @@ impl Bench {
 fn three_digits(value: f64) -> f64 {
     format!("{value:.2e}").parse().unwrap_or(value)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_calibrated_wait_holds_on_another_seed_and_a_tie_is_a_loss() {
+        let shape = Shape { team_count: 2, team_size: 1, team_size_min: 1 };
+        let bench = |seed| Bench { shape, runs: vec![Synthetic::of(1500, 0.5, 1..=1).draw(seed)] };
+        let tuning = bench(2001).calibrate(Baseline::Lichess);
+        let contenders = [Contender::Muster(&tuning), Contender::Baseline(Baseline::Lichess)];
+        let [ours, theirs] = contenders.map(|contender| bench(2002).measure(contender));
+        assert!(!lost_on(&ours, &theirs, false).contains(&"wait"), "{ours:?} {theirs:?}");
+        assert_eq!(lost_on(&theirs, &theirs, true), ["gap", "spread"]);
+    }
+}

@@ -136,6 +136,7 @@ fn a_recording_is_replayed_as_a_spreadsheet_saves_it() {
 #[test]
 fn bad_input_is_refused_with_its_reason() {
     let rows = |rows: &str| format!("seconds,points,gave_up_after\n0,1500,\n{rows}");
+    let queue = |rest: &str| format!("[[queues]]\nid = 1\nname = \"a\"\n{rest}\n");
     for (file, arguments, reason) in [
         (rows("1,NaN,"), "--arrivals in", "row 3: points must be a number"),
         (rows("-1,1500,"), "--arrivals in", "row 3: seconds must be"),
@@ -145,11 +146,12 @@ fn bad_input_is_refused_with_its_reason() {
         ("time;rating\n".into(), "--arrivals in", "row 1 must be"),
         (String::new(), "--arrivals missing", "cannot read missing"),
         (String::new(), "--queue chess", "duel, doubles, squads"),
+        (queue("winner_stays = true"), "--config in", "challenge queue"),
         (String::new(), "--rate 0", "--rate must be"),
         (String::new(), "--seconds NaN", "--seconds must be"),
         (String::new(), "--seconds 1e12", "tickets"),
         (
-            "[[queues]]\nid = 1\nname = \"a\"\n[queues.pairing]\npoints_per_second = 0.0\n".into(),
+            queue("[queues.pairing]\npoints_per_second = 0.0"),
             "--config in",
             "points_per_second must be",
         ),

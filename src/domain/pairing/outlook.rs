@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::search::{Offer, Search};
 use super::traffic::Traffic;
-use super::{Obstacle, Outlook, seconds};
+use super::{Obstacle, Outlook, Policy, seconds};
 
 /// `pool_players` counts every version.
 pub fn explain(mut search: Search, traffic: &Traffic, pool_players: usize) -> Outlook {
@@ -37,6 +37,10 @@ pub fn explain(mut search: Search, traffic: &Traffic, pool_players: usize) -> Ou
 fn seconds_until_arrivals(search: &Search, traffic: &Traffic, missing: usize) -> f64 {
     let Search { anchor, now, tuning, .. } = *search;
     let rate = traffic.players_per_second(now);
+    let until_enough = missing.max(1) as f64 / rate;
+    if tuning.policy == Policy::FirstCome {
+        return until_enough;
+    }
     // Fitted in simulation: some are waiting nearby already, and teams need a few to choose from.
     let to_balance = if search.shape.team_size > 1 { 2.0 } else { 0.0 };
     let needed = 0.65 * search.shape.players() as f64 + to_balance;
@@ -48,5 +52,5 @@ fn seconds_until_arrivals(search: &Search, traffic: &Traffic, missing: usize) ->
         (short, long) = if enough { (short, wait) } else { (wait, long) };
     }
     let until_overdue = seconds(anchor.since + tuning.longest_wait() - now);
-    long.min(until_overdue).max(missing.max(1) as f64 / rate)
+    long.min(until_overdue).max(until_enough)
 }
