@@ -9,7 +9,7 @@ mod alarms;
 mod allowance;
 mod chat;
 mod credentials;
-pub(crate) mod ids;
+mod ids;
 mod input;
 mod jobs;
 mod lobbies;

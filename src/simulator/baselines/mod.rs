@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use super::arrivals::Arrival;
 use super::replay::Matchmaker;
-use crate::domain::ids::TicketId;
+use crate::domain::TicketId;
 use crate::domain::pairing::{Shape, Teams};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

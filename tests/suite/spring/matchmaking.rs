@@ -141,6 +141,7 @@ fn after_a_cancellation_a_player_is_ahead_of_those_who_came_later() {
     let lines = simulated.sign_in(["a", "b", "c", "d", "e", "f", "g"]);
     for line in lines {
         ask(simulated, line, &["join_queue doubles"]);
+        simulated.wait(seconds(1));
     }
     simulated.send(lines[0], "c.matchmaking.decline");
     let is_checked =
