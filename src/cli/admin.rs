@@ -45,6 +45,10 @@ enum Action {
     Unmute { name: String },
     /// Set an account's clan tag, or with no tag clear it
     Clan { name: String, tag: Option<String> },
+    /// Let an RLink account, such as /steam/7656..., bind to the next device that uses it
+    ResetDevice { name: String },
+    /// List the newest 100 reports that players have made about each other
+    Reports,
     /// Show what keeps a player waiting in each of their queues
     Why { name: String },
     /// Print a queue's recorded arrivals as CSV, for `muster simulate --arrivals`
@@ -114,6 +118,8 @@ pub fn run(Arguments { data_dir, action }: Arguments) -> anyhow::Result<()> {
         Action::Mute(mute) => moderate(mute.name.clone(), Moderation::MuteUntil(mute.end())),
         Action::Unmute { name } => moderate(name, Moderation::MuteUntil(Timestamp::default())),
         Action::Clan { name, tag } => moderate(name, Moderation::SetClan(tag)),
+        Action::ResetDevice { name } => OperatorCommand::ResetDevice { name },
+        Action::Reports => OperatorCommand::ListComplaints,
         Action::Why { name } => OperatorCommand::ExplainWait(UserKey::Name(name)),
         Action::Arrivals { queue } => return export_arrivals(&data_dir, queue),
         Action::Ladders => OperatorCommand::Rating(RatingCommand::ListLadders),

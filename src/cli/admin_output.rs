@@ -21,6 +21,14 @@ pub fn describe(reply: &Reply) -> String {
         Reply::Case(case) => vec![describe_case(case)],
         Reply::Cases(cases) if cases.is_empty() => vec!["no disputes".to_owned()],
         Reply::Cases(cases) => cases.iter().map(describe_case).collect(),
+        Reply::Complaints(all) => Vec::from_iter(all.iter().map(|(complaint, profiles)| {
+            let [by, about] =
+                profiles.each_ref().map(|own| format!("{} {:?}", own.name, own.alias));
+            format!(
+                "{} {by} about {about}, reason {}: {:?}",
+                complaint.at, complaint.reason, complaint.comment
+            )
+        })),
         Reply::Count(count) => vec![format!("matches voided: {count}")],
         Reply::Waits(waits) => Vec::from_iter(waits.iter().map(|wait| {
             let estimate =
@@ -68,7 +76,7 @@ fn describe_case(case: &Case) -> String {
         _ = write!(text, "\n  {}", name(&player.person));
         player.team.iter().for_each(|team| _ = write!(text, ", team {team}"));
         player
-            .ratings
+            .ratings()
             .iter()
             .for_each(|(before, after)| _ = write!(text, ", {before:.2} to {after:.2}"));
     }

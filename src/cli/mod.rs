@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::protocols::angen;
-use crate::server::Config;
+use crate::server::{Config, export_relay_certificate};
 
 const DATA_DIR: &str = "muster-data";
 
@@ -34,6 +34,9 @@ enum Command {
     /// Tools for the Angen protocol
     #[command(subcommand)]
     Angen(AngenCommand),
+    /// Tools for Age of Empires II
+    #[command(subcommand)]
+    Rlink(RlinkCommand),
     /// Tools for the Matrix protocol
     #[command(subcommand)]
     Matrix(MatrixCommand),
@@ -43,6 +46,19 @@ enum Command {
 enum AngenCommand {
     /// Print a JSON Schema for every command and message
     Schema,
+}
+
+#[derive(Debug, Subcommand)]
+enum RlinkCommand {
+    /// Write a certificate and key for BattleServer.exe, good for a year
+    ExportCertificate {
+        directory: PathBuf,
+        #[arg(long, value_name = "DIR", default_value = DATA_DIR)]
+        data_dir: PathBuf,
+        /// The server has rlink.single_certificate set
+        #[arg(long)]
+        single: bool,
+    },
 }
 
 #[derive(Debug, Subcommand)]
@@ -61,6 +77,13 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Simulate(arguments) => simulate::run(&arguments),
         Command::Admin(arguments) => admin::run(arguments),
         Command::Angen(AngenCommand::Schema) => print(&format!("{:#}", angen::schema())),
+        Command::Rlink(RlinkCommand::ExportCertificate { directory, data_dir, single }) => {
+            export_relay_certificate(&data_dir, single, &directory).and_then(
+                |[certificate, key]| {
+                    print(&format!("-sslCert {} -sslKey {}", certificate.display(), key.display()))
+                },
+            )
+        }
         Command::CheckConfig { file } => check_config(&file),
         Command::Matrix(MatrixCommand::Decode { file }) => decode::run(&file),
     };

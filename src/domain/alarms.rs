@@ -17,6 +17,7 @@ pub(super) enum Alarm {
     LineMoved(usize),
     TableExpired(MatchId),
     UpkeepDue,
+    PollMissed(UserId),
     ApplicationExpired(UserId),
     ArrivalsDue(MatchId),
     RoomAbandoned(MatchId),

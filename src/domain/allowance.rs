@@ -4,7 +4,7 @@ use super::refusal::Refusal;
 
 /// So many of something in a period. All may go at once, and they then return evenly.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Allowance(pub u32, pub Duration);
+pub struct Allowance(pub u32, pub Duration);
 
 impl Allowance {
     /// `paid_until` is when those so far will have returned.

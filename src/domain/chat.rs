@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::ids::{ConnectionId, LobbyId, MatchId, PartyId, Person, UserId};
 use super::input::{Caller, UserKey};
 use super::output::{Push, Reply};
+use super::profiles::Platform;
 use super::records::{Mail, Request};
 use super::refusal::{Field, Problem, Refusal};
 use super::timestamp::Timestamp;
@@ -200,9 +201,18 @@ impl World {
         Refusal::Muted { until }.unless(until <= self.clock)
     }
 
+    pub(super) fn check_speech(&self, user: UserId, text: &str) -> Result<(), Refusal> {
+        Field::Content.refuse(Problem::of_text(text, TEXT_CHARACTERS_MAX))?;
+        self.check_mute(user)
+    }
+
+    /// The user is connected, with a client that has messages and invitations from anyone.
+    pub(super) fn can_converse(&self, user: UserId) -> bool {
+        self.presence.is_reachable(user) && !self.adverts.visitors.contains_key(&user)
+    }
+
     fn compose(&self, user: UserId, text: String, is_action: bool) -> Result<Message, Refusal> {
-        Field::Content.refuse(Problem::of_text(&text, TEXT_CHARACTERS_MAX))?;
-        self.check_mute(user)?;
+        self.check_speech(user, &text)?;
         Ok(Message { sender: self.presence.person(user), text, is_action, sent_at: self.clock })
     }
 
@@ -213,6 +223,7 @@ impl World {
     }
 
     fn say_to(&mut self, from: Caller, to: Person, message: Message) -> Outcome {
+        Refusal::Offline.unless(!to.name.starts_with(Platform::NAME_PREFIX))?;
         if self.presence.is_reachable(to.id) {
             return self.say(vec![to.id], Channel::Direct(to), message);
         }

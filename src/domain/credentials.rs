@@ -45,7 +45,7 @@ impl Password {
 }
 
 /// Text that must stay out of logs: a token, a password's hash, a lobby's password.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Secret(String);
 
 /// SHA-256, the stored form of a token.

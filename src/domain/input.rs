@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::accounts::AccountCommand;
+use super::adverts::AdvertCommand;
 use super::chat::ChatCommand;
 use super::credentials::{Password, RoomKey, Secret};
 use super::ids::{ConnectionId, JobId, MatchId, QueueId, UserId};
@@ -14,11 +15,13 @@ use super::lobbies::LobbyCommand;
 use super::matchmaking::{PoolAnswer, Proposal, QueueCommand};
 use super::operator::OperatorCommand;
 use super::parties::PartyCommand;
+use super::profiles::{PlatformLogin, ProfileCommand};
 use super::ratings::RatingCommand;
-use super::results::{JudgeCommand, MatchKey, MatchOutcome};
+use super::results::{Claim, JudgeCommand, MatchKey, MatchOutcome};
 use super::rules::Game;
+use super::services::ServiceCommand;
 use super::social::Gesture;
-use super::telemetry::TelemetryEvent;
+use super::telemetry::{EventBatch, TelemetryEvent};
 use super::user_view::StatusEdit;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -99,6 +102,12 @@ pub enum Command {
         client: ClientInfo,
     },
     Record(TelemetryEvent),
+    RecordAnonymously(EventBatch),
+    /// With a token.
+    Service(Secret, ServiceCommand),
+    /// Some of these two need a login.
+    Advert(AdvertCommand),
+    Profile(ProfileCommand),
     // The rest need a login.
     WhoAmI,
     SetStatus(StatusEdit),
@@ -110,10 +119,22 @@ pub enum Command {
     Lobby(LobbyCommand),
     Queue(QueueCommand),
     Rating(RatingCommand),
-    Report(MatchKey, MatchOutcome),
+    Report(MatchKey, Claim),
     /// Of the caller's latest matches.
     ListResults,
     Judge(JudgeCommand),
+}
+
+impl From<AdvertCommand> for Command {
+    fn from(command: AdvertCommand) -> Self {
+        Self::Advert(command)
+    }
+}
+
+impl From<ProfileCommand> for Command {
+    fn from(command: ProfileCommand) -> Self {
+        Self::Profile(command)
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -122,6 +143,7 @@ pub enum Credential {
     Token(Secret),
     /// Opens an account that has no password, creating it if need be. The protocol vouches for it.
     NameOnly(String),
+    Platform(Box<PlatformLogin>),
 }
 
 /// How a connection takes part in its user's presence.

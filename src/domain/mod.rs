@@ -5,6 +5,7 @@
 //! [`Output`]s. Both are plain data, so they can cross a mailbox or a network.
 
 mod accounts;
+mod adverts;
 mod alarms;
 mod allowance;
 mod chat;
@@ -19,12 +20,14 @@ mod output;
 pub mod pairing;
 mod parties;
 mod presence;
+mod profiles;
 mod ratings;
 mod records;
 mod refusal;
 mod relay_matches;
 mod results;
 mod rules;
+mod services;
 mod social;
 mod telemetry;
 mod timestamp;
@@ -32,6 +35,11 @@ mod user_view;
 mod world;
 
 pub use accounts::{AccountCommand, Moderation, Role, Roles, Token, fold_case, merge_settings};
+pub use adverts::{
+    AdvertChat, AdvertCommand, AdvertDetails, AdvertEvent, AdvertFilter, AdvertSettings,
+    AdvertView, Automatch, Peer, PeerRole, Poll, Presence, RelaySite, Tags,
+};
+pub use allowance::Allowance;
 pub use chat::{Channel, ChatCommand, Message, RoomView};
 pub use credentials::{CodeHash, HashJob, Hashed, Password, RoomKey, Secret};
 pub use ids::{
@@ -51,6 +59,10 @@ pub use output::{
     Announcement, Dismissal, Output, Push, QueueExit, Reply, RoomOrder, RoomSeat, RoomTicket,
 };
 pub use parties::{PartyCommand, PartyEvent, PartyView};
+pub use profiles::{
+    AvatarStat, Complaint, OpenedProfile, Platform, PlatformLogin, PlatformRules, Profile,
+    ProfileCommand, ProfileQuery, ProfileRow,
+};
 pub use ratings::{
     Formula, Ladder, LadderPage, LadderRules, LadderView, Ranked, RatingCommand, Side, Standing,
     System, elo_expectation,
@@ -58,12 +70,13 @@ pub use ratings::{
 pub use records::{Account, Mail, Request, Response, StoreError, StoredToken};
 pub use refusal::{Field, Problem, Refusal};
 pub use results::{
-    Case, Docket, Hearing, JudgeCommand, MatchKey, MatchOutcome, Participant, Report, ResultState,
-    Testimony,
+    Case, Claim, Docket, Hearing, JudgeCommand, MatchKey, MatchOutcome, Participant, Report,
+    ResultState, Testimony,
 };
 pub use rules::{Game, MatchHost, QueueRules, Rules};
+pub use services::{Agent, ServiceCommand, merge_details};
 pub use social::{Bond, Friendship, Gesture, Related, Relationships};
-pub use telemetry::{EventSource, StoredEvent, TelemetryEvent};
+pub use telemetry::{BatchedEvent, EventBatch, EventSource, StoredEvent, TelemetryEvent};
 pub use timestamp::Timestamp;
 pub use user_view::{Cause, Slot, SlotEdit, Status, StatusEdit, UserView};
 pub use world::{Past, World};

@@ -4,9 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::accounts::Moderation;
 use super::input::{Caller, QueueKey, UserKey};
+use super::output::Reply;
 use super::ratings::RatingCommand;
+use super::records::Request;
+use super::refusal::Refusal;
 use super::results::JudgeCommand;
-use super::world::{Outcome, World};
+use super::world::{DONE, Outcome, World};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum OperatorCommand {
@@ -20,6 +23,10 @@ pub enum OperatorCommand {
         ladder: String,
     },
     ExplainWait(UserKey),
+    ResetDevice {
+        name: String,
+    },
+    ListComplaints,
     /// One page of those that came after the given one.
     ListArrivals {
         queue: QueueKey,
@@ -38,6 +45,14 @@ impl World {
                 self.find_person(from, key, move |world, person| {
                     world.explain_wait(from, person.id)
                 })
+            }
+            OperatorCommand::ResetDevice { name } => {
+                self.ask(from, Request::ResetDevice(name), |_, is_found| {
+                    Refusal::NoUser.unless(is_found).and(DONE)
+                })
+            }
+            OperatorCommand::ListComplaints => {
+                self.ask(from, Request::Complaints, |_, all| Ok(Reply::Complaints(all).into()))
             }
             OperatorCommand::ListArrivals { queue, after } => {
                 self.list_arrivals(from, &queue, after)

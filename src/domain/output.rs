@@ -9,12 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use super::Json;
 use super::accounts::Token;
+use super::adverts::{AdvertEvent, AdvertView, Automatch, Presence};
 use super::chat::{Channel, Message, RoomView};
 use super::credentials::{HashJob, RoomKey, Secret};
 use super::ids::{ConnectionId, JobId, LobbyId, MatchId, Person, UserId};
 use super::lobbies::{LobbyEntry, LobbyView, SetupEdit};
 use super::matchmaking::{Arrival, ChallengeView, PoolOrder, QueueRef, QueueView, Wait};
 use super::parties::{PartyEvent, PartyView};
+use super::profiles::{AvatarStat, Complaint, OpenedProfile, Profile, ProfileRow};
 use super::ratings::{LadderPage, LadderView, Ranked};
 use super::records::Request;
 use super::refusal::Refusal;
@@ -94,6 +96,19 @@ pub enum Reply {
     Case(Arc<Case>),
     Cases(Vec<Case>),
     Count(u32),
+    MatchCreated(MatchId),
+    ProfileOpened(OpenedProfile),
+    Profiles(Vec<Arc<Profile>>),
+    ProfileRows(Vec<ProfileRow>),
+    /// With the profiles of their players.
+    History(Vec<Case>, Vec<Arc<Profile>>),
+    AvatarStats(Vec<AvatarStat>),
+    /// Each with the profiles of who made it and whom it is about.
+    Complaints(Vec<(Complaint, [Arc<Profile>; 2])>),
+    Presences(Vec<Presence>),
+    Advert(Arc<AdvertView>),
+    Adverts(Vec<Arc<AdvertView>>),
+    Automatch(Option<Arc<Automatch>>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -196,6 +211,7 @@ pub enum Push {
     Hints(Vec<QueueRef>),
     RoomTicket(RoomTicket),
     ResultChanged(Arc<Case>),
+    Advert(AdvertEvent),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

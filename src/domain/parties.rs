@@ -91,11 +91,7 @@ impl World {
         match command {
             PartyCommand::Create => {
                 Refusal::AlreadyInParty.unless(self.party_of(user).is_err())?;
-                self.parties.last_number = self.parties.last_number % PartyId::NUMBER_MAX + 1;
-                let id = PartyId::new(self.parties.last_number, self.random_bytes());
-                self.parties
-                    .parties
-                    .insert(id, PartyView { id, members: Vec::new(), invited: Vec::new() });
+                let id = self.open_party();
                 self.add_to_party(id, user);
                 Ok(Reply::Party(self.parties.get(id).clone()).into())
             }
@@ -109,16 +105,9 @@ impl World {
             }
             PartyCommand::Accept(id) => {
                 Refusal::AlreadyAMember.unless(self.presence.user(user).view.party != Some(id))?;
-                // Or a friend could call a match off, and neither would have dodged it.
-                let leader = self.parties.parties.get(&id).map(|party| party.members[0].id);
-                Refusal::InReadyCheck
-                    .unless(leader.is_none_or(|leader| self.check_of(leader).is_err()))?;
+                self.check_party_is_open(id)?;
                 self.parties.take_invitation(id, user)?;
-                self.end_search(user, user);
-                self.leave_party(user, user, None);
-                let leader = self.parties.get(id).members[0].id;
-                self.end_search(leader, user);
-                self.add_to_party(id, user);
+                self.enter_party(id, user);
                 DONE
             }
             PartyCommand::Decline(id) => self.cancel_invitation(id, user),
@@ -137,10 +126,33 @@ impl World {
         }
     }
 
+    pub(super) fn open_party(&mut self) -> PartyId {
+        self.parties.last_number = self.parties.last_number % PartyId::NUMBER_MAX + 1;
+        let id = PartyId::new(self.parties.last_number, self.random_bytes());
+        self.parties.parties.insert(id, PartyView { id, members: Vec::new(), invited: Vec::new() });
+        id
+    }
+
+    /// Or a friend could call a match off by joining, and neither would have dodged it.
+    pub(super) fn check_party_is_open(&self, id: PartyId) -> Result<(), Refusal> {
+        let leader = self.parties.parties.get(&id).and_then(|party| party.members.first());
+        Refusal::InReadyCheck.unless(leader.is_none_or(|leader| self.check_of(leader.id).is_err()))
+    }
+
+    /// Leaves any other first, and ends the searches of both.
+    pub(super) fn enter_party(&mut self, id: PartyId, user: UserId) {
+        self.end_search(user, user);
+        self.leave_party(user, user, None);
+        if let Some(leader) = self.parties.get(id).members.first().map(|leader| leader.id) {
+            self.end_search(leader, user);
+        }
+        self.add_to_party(id, user);
+    }
+
     fn invite(&mut self, user: UserId, other: Person) -> Outcome {
         let party = self.party_of(user)?;
         let (id, invitations) = (party.id, self.parties.invitations(other.id));
-        Refusal::Offline.unless(self.presence.is_reachable(other.id))?;
+        Refusal::Offline.unless(self.can_converse(other.id))?;
         Refusal::AlreadyAMember.unless(!party.member_ids().contains(&other.id))?;
         if invitations.contains(&id) || self.presence.ignores(other.id, user) {
             return DONE;
@@ -166,7 +178,12 @@ impl World {
         self.update_user(user, Cause::Party, |view| view.party = Some(id));
     }
 
-    fn leave_party(&mut self, user: UserId, actor: UserId, asked_by: Option<ConnectionId>) {
+    pub(super) fn leave_party(
+        &mut self,
+        user: UserId,
+        actor: UserId,
+        asked_by: Option<ConnectionId>,
+    ) {
         let Some(id) = self.presence.user(user).view.party else { return };
         if self.parties.get(id).members.len() > 1 {
             self.end_search(user, actor);

@@ -177,7 +177,14 @@ impl World {
         self.presence.users.insert(person.id, user);
         self.presence.by_uuid.insert(person.uuid, person.id);
         self.recall_dodges(person.id, account.dodges);
-        self.announce(Announcement::UserArrived { person, client: client.name.clone(), status });
+        // Such a player can neither see nor talk to those of other games.
+        if client.game != Game::Rlink {
+            self.announce(Announcement::UserArrived {
+                person,
+                client: client.name.clone(),
+                status,
+            });
+        }
     }
 
     pub(super) fn disconnect(&mut self, connection: ConnectionId, deliberate: bool) {
@@ -237,7 +244,9 @@ impl World {
         if self.presence.get(id).is_none() {
             return;
         }
+        let is_listed = !self.adverts.visitors.contains_key(&id);
         self.abandon_search(id);
+        self.remove_visitor(id);
         self.leave_parties(id);
         self.leave_lobby(id);
         self.leave_rooms(id);
@@ -245,7 +254,9 @@ impl World {
             self.presence.by_uuid.remove(&user.view.person.uuid);
             self.alarms.cancel(user.grace);
         }
-        self.announce(Announcement::UserLeft(id));
+        if is_listed {
+            self.announce(Announcement::UserLeft(id));
+        }
     }
 
     /// Tells the user and their lobby if `change` changes anything, and returns whether it did.

@@ -12,13 +12,15 @@ use super::Json;
 use super::accounts::{Moderation, Roles};
 use super::chat::Message;
 use super::credentials::{CodeHash, Secret};
-use super::ids::{Person, QueueId, UserId};
+use super::ids::{MatchId, Person, QueueId, UserId};
 use super::input::UserKey;
 use super::lobbies::MatchRecord;
 use super::matchmaking::{Arrival, Dodges};
+use super::profiles::{AvatarStat, Complaint, OpenedProfile, PlatformLogin, Profile, ProfileQuery};
 use super::ratings::Ranked;
 use super::refusal::{Field, Refusal};
 use super::results::{Case, Docket, Hearing, MatchKey, MatchOutcome, Testimony};
+use super::services::Agent;
 use super::social::{Gesture, Related, Relationships};
 use super::telemetry::StoredEvent;
 use super::timestamp::Timestamp;
@@ -100,6 +102,28 @@ pub enum Request {
     Arrivals { queue: QueueId, after: (i64, i64) },
     /// `Done`
     SaveEvent(StoredEvent),
+    /// `Verdict`. With no agent they are anonymous. Each may be about another user.
+    SaveEvents(Option<Agent>, Vec<(StoredEvent, Option<UserKey>)>),
+    /// `Amended`: whether the match has players, and so was left as it is.
+    AmendMatch { id: MatchId, agent: Agent, details: Json },
+    /// `Opened`
+    OpenProfile { login: PlatformLogin, uuid: Uuid, binds_devices: bool, at: Timestamp },
+    /// `Profiles`
+    FindProfiles(ProfileQuery),
+    /// `Profiles`: the one that it has changed.
+    SetMetadata(UserId, String),
+    /// `Flag`: whether an account of this name has a profile.
+    ResetDevice(String),
+    /// `AvatarStats`
+    AvatarStats(Vec<UserId>),
+    /// `Flag`: false if the user would have too many.
+    SetAvatarStats(UserId, Vec<AvatarStat>),
+    /// `Numbered`
+    Complain(Complaint),
+    /// `Complaints`
+    Complaints,
+    /// `Cases`
+    AdvertHistory { users: Vec<UserId>, numbers: Vec<u32> },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -191,6 +215,13 @@ responses! {
     Docket(Docket),
     Cases(Vec<Case>),
     Season(u32),
+    Verdict(Result<(), Refusal>),
+    Amended(Result<bool, Refusal>),
+    Numbered(Result<u32, Refusal>),
+    Opened(Result<Box<(Account, OpenedProfile)>, Refusal>),
+    Profiles(Vec<Arc<Profile>>),
+    AvatarStats(Vec<AvatarStat>),
+    Complaints(Vec<(Complaint, [Arc<Profile>; 2])>),
     Rows(Vec<(Person, Ranked)>),
     Arrivals(Vec<(i64, Arrival)>),
 }

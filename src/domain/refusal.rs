@@ -26,6 +26,12 @@ pub enum Refusal {
     WrongPassword,
     #[error("Bad token")]
     BadToken,
+    #[error("This id is not allowed here")]
+    NotAllowed,
+    #[error("This id is bound to another device")]
+    OtherDevice,
+    #[error("Anyone could claim this account, so it cannot have a role")]
+    Unverifiable,
     #[error("Banned account")]
     Banned,
     #[error("You are muted until {until}")]
@@ -148,6 +154,8 @@ pub enum Field {
     Room,
     #[error("clan")]
     Clan,
+    #[error("id")]
+    Id,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::ids::QueueId;
 use super::matchmaking::Conditions;
 use super::pairing::{Shape, Tuning};
+use super::profiles::PlatformRules;
 
 #[derive(Clone, Debug)]
 pub struct Rules {
@@ -32,6 +33,7 @@ pub struct Rules {
     /// How long after its penalty a dodge still makes the next one dearer.
     pub dodge_memory: Duration,
     pub records_arrivals: bool,
+    pub platforms: PlatformRules,
 }
 
 #[derive(Debug)]
@@ -79,10 +81,11 @@ pub enum MatchHost {
 /// The values are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Game {
-    /// Whatever is played in relay rooms. Any connection can.
+    /// Whatever is played in relay rooms. Any connection can but RLink's.
     Relay = 0,
     Spring = 1,
     Angen = 2,
+    Rlink = 3,
 }
 
 impl MatchHost {
@@ -97,6 +100,6 @@ impl MatchHost {
 
 impl Game {
     pub(super) fn can_play(self, game: Self) -> bool {
-        game == Self::Relay || game == self
+        game == self || game == Self::Relay && self != Self::Rlink
     }
 }

@@ -5,14 +5,17 @@ use uuid::Uuid;
 
 use super::ids::{MatchId, UserId};
 use super::input::{Caller, UserKey};
+use super::output::Reply;
 use super::records::Request;
 use super::refusal::Refusal;
+use super::services::Agent;
 use super::timestamp::Timestamp;
 use super::world::{DONE, Outcome, World};
 use super::{Json, json_bytes};
 
 const NAME_BYTES_MAX: usize = 256;
 const DETAILS_BYTES_MAX: usize = 8192;
+const BATCH_EVENTS_MAX: usize = 100;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct TelemetryEvent {
@@ -33,7 +36,20 @@ pub enum EventSource {
     },
 }
 
+pub type EventBatch = Vec<BatchedEvent>;
+
 #[derive(Debug, Serialize, Deserialize)]
+pub struct BatchedEvent {
+    pub name: String,
+    pub details: Option<Json>,
+    /// Kept only if the batch is anonymous.
+    pub anonymous_id: Uuid,
+    /// Only a service, or the match's host, may name another user.
+    pub about: Option<UserKey>,
+    pub moment: Option<(MatchId, i64)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StoredEvent {
     pub name: String,
     pub details: Option<Json>,
@@ -48,6 +64,12 @@ impl StoredEvent {
     /// Older ones are deleted.
     pub const KEPT_MAX: i64 = 250_000;
     pub const ANONYMOUS_KEPT_MAX: i64 = 25_000;
+
+    fn check(&self) -> Result<(), Refusal> {
+        Refusal::TooLarge.unless(
+            self.name.len() <= NAME_BYTES_MAX && json_bytes(&self.details) <= DETAILS_BYTES_MAX,
+        )
+    }
 }
 
 impl World {
@@ -84,10 +106,35 @@ impl World {
         self.save_event(from, event)
     }
 
+    pub(super) fn record_batch(
+        &mut self,
+        from: Caller,
+        agent: Option<Agent>,
+        batch: EventBatch,
+    ) -> Outcome {
+        Refusal::TooMany.unless(batch.len() <= BATCH_EVENTS_MAX)?;
+        let events = Vec::from_iter(batch.into_iter().map(
+            |BatchedEvent { name, details, anonymous_id, about, moment }| {
+                let event = StoredEvent {
+                    name,
+                    details,
+                    at: self.clock,
+                    anonymous_id: Some(anonymous_id),
+                    user: None,
+                    moment,
+                };
+                (event, about.filter(|_| agent.is_some()))
+            },
+        ));
+        events.iter().try_for_each(|(event, _)| event.check())?;
+        let count = events.len() as u32;
+        self.ask(from, Request::SaveEvents(agent, events), move |_, saved: Result<(), Refusal>| {
+            saved.map(|()| Reply::Count(count).into())
+        })
+    }
+
     fn save_event(&mut self, from: Caller, event: StoredEvent) -> Outcome {
-        let fits =
-            event.name.len() <= NAME_BYTES_MAX && json_bytes(&event.details) <= DETAILS_BYTES_MAX;
-        Refusal::TooLarge.unless(fits)?;
+        event.check()?;
         self.ask(from, Request::SaveEvent(event), |_, ()| DONE)
     }
 }

@@ -6,6 +6,7 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use super::accounts::{Failures, LoginQueue};
+use super::adverts::Adverts;
 use super::alarms::{Alarm, Alarms};
 use super::chat::Rooms;
 use super::credentials::Secret;
@@ -17,6 +18,7 @@ use super::matchmaking::Matchmaking;
 use super::output::{Announcement, Output, Push, Reply};
 use super::parties::Parties;
 use super::presence::Presence;
+use super::profiles::ProfileCache;
 use super::ratings::{Ladder, Ladders};
 use super::records::Request;
 use super::refusal::Refusal;
@@ -69,6 +71,8 @@ pub struct World {
     pub(super) relay_matches: RelayMatches,
     pub(super) ladders: Ladders,
     pub(super) upkeep: Upkeep,
+    pub(super) adverts: Adverts,
+    pub(super) profiles: ProfileCache,
     /// The connection whose command is running.
     pub(super) caller: Option<ConnectionId>,
     /// Where in `outputs` its reply will go.
@@ -96,6 +100,8 @@ impl World {
             last_match_number: past.last_match_number,
             ladders: Ladders(past.ladders),
             upkeep: Upkeep::default(),
+            adverts: Adverts::default(),
+            profiles: ProfileCache::default(),
             matchmaking: Matchmaking::new(&rules),
             relay_matches: RelayMatches::default(),
             caller: None,
@@ -126,6 +132,7 @@ impl World {
                 Alarm::LineMoved(queue) => self.advance_line(queue),
                 Alarm::TableExpired(match_id) => self.clear_table(match_id),
                 Alarm::UpkeepDue => self.run_upkeep(),
+                Alarm::PollMissed(user) => self.note_missed_poll(user),
                 Alarm::ArrivalsDue(match_id) => self.report_missing_players(match_id),
                 Alarm::RoomAbandoned(match_id) => self.close_room(match_id),
             }
@@ -190,7 +197,11 @@ impl World {
             Command::Lobby(command) => self.run_lobby(from, command),
             Command::Queue(command) => self.run_queue(from, command),
             Command::Rating(command) => user.and_then(|_| self.run_rating(from, command)),
-            Command::Report(key, outcome) => self.report(from, key, outcome),
+            Command::Report(key, claim) => self.report(from, user?, key, claim),
+            Command::Advert(command) => self.run_advert(from, command),
+            Command::Profile(command) => self.run_profile(from, command),
+            Command::Service(token, command) => self.run_service(from, &token, command),
+            Command::RecordAnonymously(batch) => self.record_batch(from, None, batch),
             Command::ListResults => self.ask(from, Request::RecentMatches(user?), |_, cases| {
                 Ok(Reply::Cases(cases).into())
             }),
@@ -241,6 +252,10 @@ impl World {
 
     pub(super) fn random_secret(&mut self, characters: usize) -> Secret {
         Secret::new(Alphanumeric.sample_string(&mut self.random, characters))
+    }
+
+    pub(super) fn random_uuid(&mut self) -> uuid::Uuid {
+        uuid::Builder::from_random_bytes(self.random_bytes()).into_uuid()
     }
 
     pub(super) fn random_bytes<const N: usize>(&mut self) -> [u8; N] {

@@ -96,6 +96,19 @@ impl AddressRates {
         }
     }
 
+    pub fn is_exempt(&self, address: IpAddr) -> bool {
+        self.keys.slot(address).is_none()
+    }
+
+    /// Charges the address if it may, and returns whether it may.
+    pub fn admit(&self, address: IpAddr, now: Instant) -> bool {
+        let is_permitted = self.permits(address, now);
+        if is_permitted {
+            self.charge(address, now);
+        }
+        is_permitted
+    }
+
     pub fn permits(&self, address: IpAddr, now: Instant) -> bool {
         self.keys.slot(address).is_none_or(|slot| {
             let owed = self.restored_at[slot].load(Relaxed).saturating_sub(self.micros(now));

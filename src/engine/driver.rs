@@ -66,7 +66,7 @@ impl<S: Shard> ShardLoop<S> {
             };
         }
         let is_due = deadline.is_some_and(|deadline| deadline <= io.now);
-        if is_due || io.streams.has_closed() || !self.waker.try_sleep() {
+        if is_due || io.streams.has_notices() || !self.waker.try_sleep() {
             return Next::Wait(Some(io.now));
         }
         Next::Wait(deadline)
@@ -76,9 +76,9 @@ impl<S: Shard> ShardLoop<S> {
         self.waker.resume();
         self.io.read_clocks();
         // First, since a new stream may reuse the index of a closed one.
-        self.io.deliver_closes(&mut self.shard);
+        self.io.deliver_notices(&mut self.shard);
         driver.deliver(&mut self.io, &mut self.shard);
-        self.io.deliver_closes(&mut self.shard);
+        self.io.deliver_notices(&mut self.shard);
     }
 }
 

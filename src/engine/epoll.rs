@@ -174,7 +174,7 @@ impl Epoll {
             match stream.socket.read(&mut self.read_buffer) {
                 Ok(count) => {
                     stream.readable = count == self.read_buffer.len() || stream.hung_up;
-                    io.deliver_read(shard, index, &self.read_buffer[..count]);
+                    io.deliver_read(shard, index, &mut self.read_buffer[..count]);
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => stream.readable = false,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}

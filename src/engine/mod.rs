@@ -43,4 +43,4 @@ pub use timers::Timers;
 pub use tls::{TlsIdentity, crypto_provider};
 pub use uring::RingSizes;
 pub use waker::Waker;
-pub use workers::Workers;
+pub use workers::{Workers, give_way_to_shards};

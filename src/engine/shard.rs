@@ -35,9 +35,14 @@ pub enum Event<'a> {
         peer: SocketAddr,
         local: SocketAddr,
     },
+    /// The shard may change the bytes, to decode them in place.
     Received {
         stream: StreamId,
-        bytes: &'a [u8],
+        bytes: &'a mut [u8],
+    },
+    /// After `watch_drain`, the kernel has taken all of the stream's output.
+    Drained {
+        stream: StreamId,
     },
     /// The peer has sent its last byte. The stream can still be written.
     Finished {
@@ -88,14 +93,14 @@ impl Io {
     }
 
     /// Hands over the result of a read. No bytes mean the end of the peer's data.
-    pub(super) fn deliver_read(&mut self, shard: &mut impl Shard, index: usize, bytes: &[u8]) {
+    pub(super) fn deliver_read(&mut self, shard: &mut impl Shard, index: usize, bytes: &mut [u8]) {
         match self.streams.open_id(index).filter(|&stream| self.streams.is_encrypted(stream)) {
             Some(stream) => self.deliver_encrypted(shard, stream, bytes),
             None => self.deliver_plain(shard, index, bytes),
         }
     }
 
-    pub(super) fn deliver_plain(&mut self, shard: &mut impl Shard, index: usize, bytes: &[u8]) {
+    pub(super) fn deliver_plain(&mut self, shard: &mut impl Shard, index: usize, bytes: &mut [u8]) {
         if bytes.is_empty() {
             self.streams.note_peer_finished(index);
         }
@@ -118,7 +123,11 @@ impl Io {
         Some(self.now)
     }
 
-    pub(super) fn deliver_closes(&mut self, shard: &mut impl Shard) {
+    /// Tells of the streams that have drained or closed.
+    pub(super) fn deliver_notices(&mut self, shard: &mut impl Shard) {
+        while let Some(stream) = self.streams.next_drained() {
+            shard.handle(self, Event::Drained { stream });
+        }
         while let Some((stream, cause)) = self.streams.next_closed() {
             shard.handle(self, Event::Closed { stream, cause });
         }

@@ -101,7 +101,9 @@ impl<S: Shard> Simulation<S> {
     /// Sends bytes to the server. No bytes mean the end of the client's data.
     pub fn write(&mut self, (shard, stream): (usize, StreamId), bytes: &[u8]) {
         if !self.is_closed((shard, stream)) {
-            self.inject(shard, |io, shard| io.deliver_read(shard, stream.index(), bytes));
+            self.inject(shard, |io, shard| {
+                io.deliver_read(shard, stream.index(), &mut bytes.to_vec())
+            });
         }
     }
 
@@ -158,7 +160,7 @@ impl<S: Shard> Simulation<S> {
             return false;
         }
         let io = &mut core.io;
-        io.deliver_closes(&mut core.shard);
+        io.deliver_notices(&mut core.shard);
         let paced_at = io.deliver_paced(&mut core.shard);
         let turn_at = earliest([paced_at, core.shard.turn(io)]);
         let linger_at = io.streams.expire(self.now);
@@ -181,7 +183,7 @@ impl<S: Shard> Simulation<S> {
                 io.streams.note_peer_finished(index);
             }
         }
-        let closed_at = io.streams.has_closed().then_some(self.now);
+        let closed_at = io.streams.has_notices().then_some(self.now);
         core.deadline = earliest([turn_at, linger_at, closed_at]);
         true
     }

@@ -53,6 +53,7 @@ struct Stream {
     paused: bool,
     peer_finished: bool,
     is_listed: bool,
+    is_drain_watched: bool,
     /// As it goes on the wire.
     pending: Vec<u8>,
     tls: Option<Box<Tls>>,
@@ -60,6 +61,12 @@ struct Stream {
     unsent: usize,
     /// Added to the limit on the backlog until that has drained.
     allowance: usize,
+}
+
+impl Stream {
+    fn backlog(&self) -> usize {
+        self.unsent + self.pending.len() + self.tls.as_ref().map_or(0, |tls| tls.outgoing.len())
+    }
 }
 
 /// Bytes on their way from a stream's backlog to the kernel.
@@ -81,6 +88,7 @@ pub struct Streams {
     generation: u32,
     backlog_bytes_max: usize,
     changed: VecDeque<usize>,
+    drained: VecDeque<StreamId>,
     closed: VecDeque<(StreamId, CloseCause)>,
     lingering: VecDeque<(Instant, StreamId)>,
 }
@@ -92,12 +100,23 @@ impl Streams {
         let limit = self.backlog_bytes_max;
         let Some(stream) = self.open_mut(id) else { return };
         let length: usize = parts.iter().map(|part| part.len()).sum();
-        let sealing = stream.tls.as_ref().map_or(0, |tls| tls.outgoing.len());
-        if stream.unsent + stream.pending.len() + sealing + length > limit + stream.allowance {
+        if stream.backlog() + length > limit + stream.allowance {
             return self.kill(id.index(), CloseCause::Backlog);
         }
         let buffer = stream.tls.as_mut().map_or(&mut stream.pending, |tls| &mut tls.outgoing);
         parts.iter().for_each(|part| buffer.extend_from_slice(part));
+    }
+
+    /// How much has been written that the kernel has not taken.
+    pub fn backlog(&self, id: StreamId) -> usize {
+        self.get(id).map_or(0, Stream::backlog)
+    }
+
+    /// Asks for one `Event::Drained`.
+    pub fn watch_drain(&mut self, id: StreamId) {
+        if let Some(stream) = self.open_mut(id) {
+            stream.is_drain_watched = true;
+        }
     }
 
     /// What is queued still goes in clear. Everything later, in both directions, is encrypted.
@@ -160,6 +179,7 @@ impl Streams {
             generation: 0,
             backlog_bytes_max,
             changed: VecDeque::new(),
+            drained: VecDeque::new(),
             closed: VecDeque::new(),
             lingering: VecDeque::new(),
         }
@@ -173,6 +193,7 @@ impl Streams {
             paused: false,
             peer_finished: false,
             is_listed: false,
+            is_drain_watched: false,
             pending: Vec::new(),
             tls: None,
             unsent: 0,
@@ -232,12 +253,31 @@ impl Streams {
             stream.unsent = output.bytes.len();
             stream.allowance = stream.allowance.min(stream.unsent);
         }
-        stream.unsent > 0
+        self.note_if_drained(index);
+        self.slots[index].unsent > 0
+    }
+
+    fn note_if_drained(&mut self, index: usize) {
+        let stream = &mut self.slots[index];
+        if stream.is_drain_watched && stream.backlog() == 0 {
+            stream.is_drain_watched = false;
+            self.drained.push_back(self.id(index));
+        }
+    }
+
+    pub(super) fn next_drained(&mut self) -> Option<StreamId> {
+        while let Some(id) = self.drained.pop_front() {
+            if self.is_open(id) {
+                return Some(id);
+            }
+        }
+        None
     }
 
     pub(super) fn note_sent(&mut self, index: usize, output: &mut Output, count: usize) {
         output.sent += count;
         self.slots[index].unsent -= count;
+        self.note_if_drained(index);
     }
 
     /// Call when there is nothing to send. True, once, if the driver must now shut its end.
@@ -271,8 +311,8 @@ impl Streams {
         self.slots.remove(index);
     }
 
-    pub(super) fn has_closed(&self) -> bool {
-        !self.closed.is_empty()
+    pub(super) fn has_notices(&self) -> bool {
+        !self.closed.is_empty() || !self.drained.is_empty()
     }
 
     pub(super) fn next_closed(&mut self) -> Option<(StreamId, CloseCause)> {

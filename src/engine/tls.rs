@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 use std::io::{ErrorKind, Read, Write};
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Instant;
 
-use rustls::crypto::{CryptoProvider, ring};
+use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::NoServerSessionStorage;
@@ -19,16 +19,15 @@ const HANDSHAKE_STEPS_PER_TURN: usize = 6;
 /// A stream that has this much waiting for its step is served at once.
 const HELD_BYTES_MAX: usize = 16 * 1024;
 
-#[allow(deprecated, reason = "it lacks post-quantum key exchange, but is small and quick to build")]
 pub fn crypto_provider() -> Arc<CryptoProvider> {
-    // By default P-384 comes first, and takes milliseconds of a shard for each handshake.
-    let kx_groups = vec![ring::kx_group::X25519, ring::kx_group::SECP256R1];
-    Arc::new(CryptoProvider { kx_groups, ..ring::default_provider() })
+    // The others cost a shard far more for each handshake.
+    let kx_groups = vec![aws_lc_rs::kx_group::X25519, aws_lc_rs::kx_group::SECP256R1];
+    Arc::new(CryptoProvider { kx_groups, ..aws_lc_rs::default_provider() })
 }
 
-/// A certificate chain with its key.
+/// A certificate chain with its key. Clones share it, and only new connections take the lock.
 #[derive(Clone, Debug)]
-pub struct TlsIdentity(Arc<ServerConfig>);
+pub struct TlsIdentity(Arc<RwLock<Arc<ServerConfig>>>);
 
 impl TlsIdentity {
     pub fn from_pem(chain: &[u8], key: &[u8]) -> Result<Self, String> {
@@ -44,7 +43,17 @@ impl TlsIdentity {
         // Resumption would need a cache that all shards lock.
         config.session_storage = Arc::new(NoServerSessionStorage {});
         config.send_tls13_tickets = 0;
-        Ok(Self(Arc::new(config)))
+        Ok(Self(Arc::new(RwLock::new(Arc::new(config)))))
+    }
+
+    /// Connections that are open keep the old one.
+    pub fn replace(&self, new: &Self) {
+        let config = new.config();
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = config;
+    }
+
+    fn config(&self) -> Arc<ServerConfig> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }
 
@@ -65,7 +74,7 @@ pub(super) struct Decryption {
 
 impl Tls {
     pub fn accept(identity: &TlsIdentity) -> Option<Self> {
-        let mut connection = ServerConnection::new(identity.0.clone()).ok()?;
+        let mut connection = ServerConnection::new(identity.config()).ok()?;
         // The stream's own limit on its backlog applies.
         connection.set_buffer_limit(None);
         Some(Self { connection, outgoing: Vec::new(), held: Vec::new() })
@@ -109,7 +118,7 @@ impl Io {
         let Some(tls) = self.streams.tls(stream) else { return };
         if bytes.is_empty() {
             if !self.release_held(shard, stream) {
-                self.deliver_plain(shard, stream.index(), &[]);
+                self.deliver_plain(shard, stream.index(), &mut []);
             }
         } else if !tls.connection.is_handshaking() {
             self.decrypt(shard, stream, bytes);
@@ -147,11 +156,11 @@ impl Io {
         clear_text.clear();
         let outcome = self.streams.tls(stream).and_then(|tls| tls.open(bytes, &mut clear_text));
         if !clear_text.is_empty() {
-            self.deliver_plain(shard, stream.index(), &clear_text);
+            self.deliver_plain(shard, stream.index(), &mut clear_text);
         }
         self.decryption.clear_text = clear_text;
         match outcome {
-            Some(true) => self.deliver_plain(shard, stream.index(), &[]),
+            Some(true) => self.deliver_plain(shard, stream.index(), &mut []),
             Some(false) => {}
             None => {
                 self.counters.count("tls_failed");

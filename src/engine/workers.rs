@@ -10,6 +10,12 @@ use super::waker::Waker;
 /// Workers share the shards' CPUs, and packets must come first.
 const NICENESS: i32 = 10;
 
+/// Lowers the calling thread's priority.
+pub fn give_way_to_shards() {
+    // A refusal costs only latency.
+    let _ = rustix::process::nice(NICENESS);
+}
+
 /// A bounded queue of jobs whose results return to one shard. Dropping it ends the threads.
 #[derive(Debug)]
 pub struct Workers<Job, Outcome> {
@@ -35,8 +41,7 @@ impl<Job: Send + 'static, Outcome: Send + 'static> Workers<Job, Outcome> {
         for index in 0..threads {
             let (waiting, finished, waker) = (waiting.clone(), finished.clone(), waker.clone());
             spawn_essential(format!("{name}-{index}"), move || {
-                // On Linux this affects the calling thread only. A refusal costs only latency.
-                let _ = rustix::process::nice(NICENESS);
+                give_way_to_shards();
                 while waiting.recv().is_ok_and(|job| finished.send(work(job)).is_ok()) {
                     waker.wake();
                 }

@@ -2,12 +2,16 @@
 
 pub mod angen;
 mod front;
+mod gate;
 mod lines;
 pub mod matrix;
 pub mod relay;
+pub mod rlink;
 mod room_address;
 pub mod spring;
+pub mod web;
 
 pub use front::{Context, Front};
-pub use lines::{Gate, LineFront, LineLimits};
+pub use gate::Gate;
+pub use lines::{LineFront, LineLimits};
 pub use room_address::RoomAddress;

@@ -1,5 +1,6 @@
 //! Builds the shards from the configuration. The real drivers and the simulation share it.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rand::rngs::StdRng;
@@ -7,6 +8,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::config::{Config, Limits, RelayConfig};
 use super::fronts;
+use super::game_certificate::GameCertificates;
 use super::home::{Hashers, Home};
 use super::lanes::{HOME_SHARD, Lanes};
 use super::operator::Desk;
@@ -15,7 +17,7 @@ use crate::domain::{Pools, Rules, World};
 use crate::engine::{AddressCounts, AddressKeys, AddressRates, Mailbox, TlsIdentity, Waker};
 use crate::protocols::matrix::{self, Endpoint};
 use crate::protocols::relay::Relay;
-use crate::protocols::{Gate, RoomAddress};
+use crate::protocols::{Gate, RoomAddress, rlink};
 use crate::store::{Store, StoreWorker};
 use crate::wire::matrix::Grant;
 
@@ -28,6 +30,8 @@ pub struct Surroundings {
     pub store: Store,
     pub desk: Desk,
     pub tls: TlsIdentity,
+    pub game_certificates: GameCertificates,
+    pub server_id: uuid::Uuid,
     /// With none, the hashing and the store run on the home shard.
     pub hash_threads: usize,
     pub injected_grant: Option<Grant>,
@@ -75,6 +79,7 @@ pub fn assemble(
         custom_ladder: config.custom_ladder().map(Into::into),
         dodge_memory: config.matchmaking.dodge_memory_seconds.duration(),
         records_arrivals: config.matchmaking.record_arrivals,
+        platforms: config.rlink.platform_rules(),
     };
     let hashers = Hashers::start(
         "hasher",
@@ -90,36 +95,57 @@ pub fn assemble(
         _ => StoreWorker::start(surroundings.store, home_waker)?,
     };
     let mut home_parts = Some((random.random(), past, hashers, store, surroundings.desk));
-    let shared = fronts::Shared { gate, room_address, tls: surroundings.tls };
+    let GameCertificates { identity: game_tls, root } = surroundings.game_certificates;
+    let rlink = Arc::new(rlink::Settings {
+        server_id: surroundings.server_id,
+        root_certificate: root,
+        cloud_key: random.random(),
+        relays: config.rlink.relays(),
+        public_host: room_address.host.clone(),
+        queues: config.rlink.queues(),
+        aliases: config.rlink.aliases(),
+        ladders: config.rlink.ladders(),
+        requests_per_minute: config.rlink.requests_per_minute.get(),
+        game_message_as_array: config.rlink.game_message_as_array,
+        gate: gate.clone(),
+    });
+    let shared = fronts::Shared { gate, room_address, tls: surroundings.tls, game_tls, rlink };
 
     let relay_lanes = Mailbox::lane(wakers).into_iter().zip(Mailbox::lane(wakers));
-    let all_lanes = Lanes::for_shards(wakers).zip(relay_lanes).zip(Mailbox::lane(wakers));
-    let builders = all_lanes.enumerate().map(|(shard, ((lanes, (up, down)), forwarding))| {
-        let home_parts = home_parts.take_if(|_| shard == HOME_SHARD);
-        let (config, rules) = (config.clone(), rules.clone());
-        let (matrix_settings, shared) = (matrix_settings.clone(), shared.clone());
-        move |now| {
-            let relay = Relay::new(up, down, config.rooms.bytes_per_second.get().into());
-            ServerShard {
-                matrix: Endpoint::new(relay, matrix_settings, forwarding, now),
-                fronts: fronts::build(&config, &shared, shard as u16, now),
-                listeners: fronts::listeners(&config),
-                tls: shared.tls,
-                streams: Default::default(),
-                streams_max: (config.limits.tcp_connections.get() as usize)
-                    .div_ceil(rules.shard_count),
-                pools: Pools::new(&rules.queues, now),
-                home: home_parts.map(|(seed, past, hashers, store, desk)| Home {
-                    world: World::new(rules, seed, past, now),
-                    hashers,
-                    store,
-                    desk,
-                }),
-                lanes,
-                to_home: Vec::new(),
+    let all_lanes = Lanes::for_shards(wakers)
+        .zip(relay_lanes)
+        .zip(Mailbox::lane(wakers))
+        .zip(Mailbox::lane(wakers));
+    let builders =
+        all_lanes.enumerate().map(|(shard, (((lanes, (up, down)), forwarding), rlink_lane))| {
+            let own = fronts::Own { shard: shard as u16, seed: random.random(), rlink_lane };
+            let home_parts = home_parts.take_if(|_| shard == HOME_SHARD);
+            let (config, rules) = (config.clone(), rules.clone());
+            let (matrix_settings, shared) = (matrix_settings.clone(), shared.clone());
+            move |now| {
+                let relay = Relay::new(up, down, config.rooms.bytes_per_second.get().into());
+                ServerShard {
+                    matrix: Endpoint::new(relay, matrix_settings, forwarding, now),
+                    fronts: fronts::build(&config, &shared, own, now),
+                    listeners: fronts::listeners(&config)
+                        .into_iter()
+                        .map(|listener| (listener.front, shared.identity_of(listener)))
+                        .collect(),
+                    streams: Default::default(),
+                    streams_max: (config.limits.tcp_connections.get() as usize)
+                        .div_ceil(rules.shard_count),
+                    pools: Pools::new(&rules.queues, now),
+                    home: home_parts.map(|(seed, past, hashers, store, desk)| Home {
+                        world: World::new(rules, seed, past, now),
+                        hashers,
+                        store,
+                        desk,
+                    }),
+                    lanes,
+                    to_home: Vec::new(),
+                }
             }
-        }
-    });
+        });
     Ok(builders.collect())
 }
 
@@ -129,5 +155,11 @@ fn gate(limits: &Limits, keys: &AddressKeys, now: Instant) -> Gate {
         connections: AddressCounts::new(keys.clone(), limits.connections_per_address.get()),
         strangers: AddressCounts::new(keys.clone(), limits.unauthenticated_per_address.get()),
         registrations: AddressRates::new(keys.clone(), registrations, Duration::from_hours(1), now),
+        requests: AddressRates::new(
+            keys.clone(),
+            limits.http_requests_per_address_per_minute.get(),
+            Duration::from_mins(1),
+            now,
+        ),
     }
 }

@@ -39,7 +39,7 @@ pub fn self_signed(config: &Config) -> anyhow::Result<(String, String)> {
     Ok((certificate.pem(), key.serialize_pem()))
 }
 
-fn write_private(path: &Path, text: &str) -> anyhow::Result<()> {
+pub fn write_private(path: &Path, text: &str) -> anyhow::Result<()> {
     let write = || {
         let draft = path.with_extension("tmp");
         let mut file = std::fs::OpenOptions::new()

@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use super::ladder_config::{self, LadderConfig};
 use super::queue_config::{self, QueueConfig, name_problem};
+use super::rlink_config::RlinkConfig;
 use crate::domain::{LadderRules, QueueRules};
 use crate::protocols::matrix;
 
 /// A ticket holds one bit for each.
-const RELAYS_MAX: usize = 32;
+pub const RELAYS_MAX: usize = 32;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -27,6 +28,7 @@ pub struct Config {
     pub rooms: Rooms,
     pub spring: Spring,
     pub angen: Angen,
+    pub rlink: RlinkConfig,
     pub matchmaking: Matchmaking,
     pub results: Results,
     pub queues: Vec<QueueConfig>,
@@ -61,10 +63,16 @@ macro_rules! table {
     };
 }
 
-table!(Ports { matrix: u16 = 25000, spring: u16 = 8200,
-spring_tls: u16 = 8201,
-angen: u16 = 8202,
-angen_plain: Option<u16> = None,
+table!(Ports {
+    matrix: u16 = 25000,
+    spring: u16 = 8200,
+    spring_tls: u16 = 8201,
+    angen: u16 = 8202,
+    angen_plain: Option<u16> = None,
+    angen_http: u16 = 4000,
+    rlink: u16 = 443,
+    rlink_plain: Option<u16> = None,
+    rlink_discovery: u16 = 31978,
 });
 
 table!(Tls { certificate: Option<PathBuf> = None, key: Option<PathBuf> = None });
@@ -81,6 +89,12 @@ table!(Limits {
     line_bytes: NonZeroU32 = positive(64 << 10),
     tcp_backlog_bytes: NonZeroU32 = positive(4 << 20),
     tokens_keep_address: bool = false,
+    http_head_bytes: NonZeroU32 = positive(16 << 10),
+    http_body_bytes: NonZeroU32 = positive(256 << 10),
+    http_request_seconds: Seconds = Seconds(positive(10)),
+    http_idle_seconds: Seconds = Seconds(positive(60)),
+    http_requests_per_address_per_minute: NonZeroU32 = positive(3000),
+    websocket_message_bytes: NonZeroU32 = positive(64 << 10),
 });
 
 table!(Rooms {
@@ -102,6 +116,7 @@ table!(Angen {
     grace_seconds: Seconds = Seconds(positive(300)),
     commands_per_minute: NonZeroU32 = positive(6000),
     load_test_logins: bool = false,
+    http_tls: bool = false,
 });
 
 table!(Matchmaking {
@@ -110,7 +125,7 @@ table!(Matchmaking {
 });
 
 table!(Results {
-    claim_seconds: Seconds = Seconds(positive(60)),
+    claim_seconds: Seconds = Seconds(positive(30)),
 
     custom_ladder: String = "custom".to_owned(),
 });
@@ -126,6 +141,7 @@ impl Default for Config {
             limits: Limits::default(),
             rooms: Rooms::default(),
             spring: Spring::default(),
+            rlink: RlinkConfig::default(),
             matchmaking: Matchmaking::default(),
             results: Results::default(),
             queues: queue_config::defaults(),
@@ -157,7 +173,15 @@ impl Config {
         ladder_config::check(&config.ladders)?;
         queue_config::check(&config.queues, &config.ladders)?;
         config.check_relays()?;
-        let is_shared = |name| config.queues.iter().any(|queue| queue.ladder() == Some(name));
+        config.rlink.check().map_err(|problem| format!("rlink: {problem}"))?;
+        let queues = config.queue_rules();
+        if let Some(twin) = queues
+            .iter()
+            .find(|one| queues.iter().any(|other| other.name == one.name && other.id != one.id))
+        {
+            return Err(format!("two queues are named {:?}; one of them is RLink's", twin.name));
+        }
+        let is_shared = |name| queues.iter().any(|queue| queue.ladder.as_deref() == Some(name));
         let problem = |name| {
             name_problem(name).or(is_shared(name).then_some("a queue is rated on this ladder"))
         };
@@ -175,15 +199,17 @@ impl Config {
 
     pub fn queue_rules(&self) -> Vec<Arc<QueueRules>> {
         let regions = Vec::from_iter(self.relays.iter().map(|relay| relay.region.clone()));
-        self.queues.iter().map(|queue| Arc::new(queue.rules(&regions))).collect()
+        let own = self.queues.iter().map(|queue| Arc::new(queue.rules(&regions)));
+        own.chain(self.rlink.queues().into_iter().map(|queue| queue.rules)).collect()
     }
 
     /// Those that are listed, and one with the defaults for each other name in use.
     pub fn ladder_rules(&self) -> Vec<LadderRules> {
         let mut ladders = self.ladders.clone();
-        for name in self.queues.iter().filter_map(QueueConfig::ladder).chain(self.custom_ladder()) {
-            if ladders.iter().all(|ladder| ladder.name != name) {
-                ladders.push(LadderConfig::named(name));
+        let names = self.queues.iter().filter_map(QueueConfig::ladder).chain(self.custom_ladder());
+        for implied in names.map(LadderConfig::named).chain(self.rlink.ladder_configs()) {
+            if ladders.iter().all(|ladder| ladder.name != implied.name) {
+                ladders.push(implied);
             }
         }
         ladders.iter().map(LadderConfig::rules).collect()
@@ -207,7 +233,7 @@ impl Config {
     }
 }
 
-const fn positive(number: u32) -> NonZeroU32 {
+pub const fn positive(number: u32) -> NonZeroU32 {
     NonZeroU32::new(number).expect("no default is zero")
 }
 

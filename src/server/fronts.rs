@@ -1,16 +1,22 @@
 //! The TCP protocols, and the listeners that lead to each. A new protocol is registered here.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::config::Config;
 use crate::domain::MatchHost;
-use crate::engine::TlsIdentity;
-use crate::protocols::angen::{self, Angen};
+use crate::engine::{Mailbox, TlsIdentity};
+use crate::protocols::angen::{self, Angen, AngenApi};
+use crate::protocols::rlink::{self, Rlink};
 use crate::protocols::spring::{self, Spring};
+use crate::protocols::web::{WebFront, WebLimits};
 use crate::protocols::{Front, Gate, LineFront, LineLimits, RoomAddress};
+use crate::wire::http;
 
 const SPRING: u8 = 0;
 const ANGEN: u8 = 1;
+const ANGEN_API: u8 = 2;
+const RLINK: u8 = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Listener {
@@ -18,16 +24,19 @@ pub struct Listener {
     pub port: u16,
     pub front: u8,
     /// From the first byte.
-    pub has_tls: bool,
+    has_tls: bool,
 }
 
 /// In the order in which the shards number them.
-pub fn listeners(Config { ports, .. }: &Config) -> Vec<Listener> {
+pub fn listeners(Config { ports, angen, .. }: &Config) -> Vec<Listener> {
     let all = [
         ("spring", Some(ports.spring), SPRING, false),
         ("spring_tls", Some(ports.spring_tls), SPRING, true),
         ("angen", Some(ports.angen), ANGEN, true),
         ("angen_plain", ports.angen_plain, ANGEN, false),
+        ("angen_http", Some(ports.angen_http), ANGEN_API, angen.http_tls),
+        ("rlink", Some(ports.rlink), RLINK, true),
+        ("rlink_plain", ports.rlink_plain, RLINK, false),
     ];
     let open = |(name, port, front, has_tls): (_, Option<u16>, _, _)| {
         Some(Listener { name, port: port?, front, has_tls })
@@ -41,10 +50,28 @@ pub struct Shared {
     pub gate: Gate,
     pub room_address: RoomAddress,
     pub tls: TlsIdentity,
+    pub game_tls: TlsIdentity,
+    pub rlink: Arc<rlink::Settings>,
+}
+
+impl Shared {
+    pub fn identity_of(&self, listener: Listener) -> Option<TlsIdentity> {
+        listener
+            .has_tls
+            .then(|| if listener.front == RLINK { &self.game_tls } else { &self.tls }.clone())
+    }
+}
+
+/// What the fronts of one shard have to themselves.
+pub struct Own {
+    pub shard: u16,
+    pub seed: [u8; 32],
+    pub rlink_lane: Mailbox<rlink::Mail>,
 }
 
 /// In the order of their numbers.
-pub fn build(config: &Config, shared: &Shared, shard: u16, now: Instant) -> Vec<Box<dyn Front>> {
+pub fn build(config: &Config, shared: &Shared, own: Own, now: Instant) -> Vec<Box<dyn Front>> {
+    let shard = own.shard;
     let limits = |silence, lines_per_minute: std::num::NonZeroU32| LineLimits {
         line_bytes: config.limits.line_bytes.get() as usize,
         login_time: config.limits.login_seconds.duration(),
@@ -69,6 +96,17 @@ pub fn build(config: &Config, shared: &Shared, shard: u16, now: Instant) -> Vec<
         room_address: shared.room_address.clone(),
     };
     let angen_limits = limits(None, config.angen.commands_per_minute);
+    let web_limits = WebLimits {
+        http: http::Limits {
+            head_bytes: config.limits.http_head_bytes.get() as usize,
+            body_bytes: config.limits.http_body_bytes.get() as usize,
+        },
+        message_bytes: config.limits.websocket_message_bytes.get() as usize,
+        request_time: config.limits.http_request_seconds.duration(),
+        idle_time: config.limits.http_idle_seconds.duration(),
+    };
+    let per_address = || shared.gate.connections.clone();
+    let rlink = Rlink::new(shared.rlink.clone(), own.rlink_lane, own.seed, RLINK, now);
     vec![
         Box::new(LineFront::new(
             Spring::new(spring, now),
@@ -84,5 +122,13 @@ pub fn build(config: &Config, shared: &Shared, shard: u16, now: Instant) -> Vec<
             (shard, ANGEN),
             now,
         )),
+        Box::new(WebFront::new(
+            AngenApi::new(shared.gate.clone()),
+            per_address(),
+            web_limits,
+            (shard, ANGEN_API),
+            now,
+        )),
+        Box::new(WebFront::new(rlink, per_address(), web_limits, (shard, RLINK), now)),
     ]
 }

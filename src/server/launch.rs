@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::assembly::{Surroundings, assemble};
 use super::config::Config;
+use super::discovery::Discovery;
+use super::game_certificate::{GameCertificates, Renewal};
 use super::lanes::HOME_SHARD;
 use super::operator::{Operator, OperatorSocket};
 use super::{certificate, fronts};
@@ -21,6 +23,8 @@ use crate::store::Store;
 
 /// Each hash in progress holds 19 MiB.
 const HASH_THREADS_MAX: usize = 8;
+const HTTPS_PORT: u16 = 443;
+const UNPRIVILEGED_HTTPS_PORT: u16 = 8443;
 
 /// What the command line decides.
 #[derive(Clone, Debug)]
@@ -58,6 +62,8 @@ pub struct Server {
     /// Declared first, so that it goes while the database is still locked.
     _operator: OperatorSocket,
     running: Running,
+    _renewal: Option<Renewal>,
+    _discovery: Option<Discovery>,
 }
 
 impl Server {
@@ -68,6 +74,11 @@ impl Server {
             .with_context(|| format!("cannot create the data directory {}", data_dir.display()))?;
         let store = Store::open(data_dir)?;
         let tls = certificate::load(config, data_dir)?;
+        let is_single = config.rlink.single_certificate;
+        let game_certificates =
+            GameCertificates::load(data_dir, is_single, time::OffsetDateTime::now_utc())?;
+        let renewal =
+            (!is_single).then(|| game_certificates.keep_renewing(data_dir)).transpose()?;
         let cores = Cores::claim(launch.cores).context("cannot read this process's CPU set")?;
         let address =
             |port| SocketAddr::new(launch.bind, if launch.ephemeral_ports { 0 } else { port });
@@ -82,10 +93,21 @@ impl Server {
         let shard_sockets = |udp| ShardSockets { udp: Some(udp), listeners: Vec::new() };
         let mut sockets = Vec::from_iter(udp.into_iter().map(shard_sockets));
         for listener in fronts::listeners(config) {
-            let group = engine::bind_tcp(address(listener.port), cores.count())
+            let group = bind_tcp(address(listener.port), cores.count())
                 .with_context(|| refused(listener.name, listener.port))?;
             listeners.insert(listener.name.to_owned(), group[0].local_addr()?);
             sockets.iter_mut().zip(group).for_each(|(shard, socket)| shard.listeners.push(socket));
+        }
+
+        let server_id = uuid::Builder::from_random_bytes(engine::random_bytes()?).into_uuid();
+        let discovery = start_discovery(address(config.ports.rlink_discovery), server_id);
+        if let Some(discovery) = &discovery {
+            listeners.insert("rlink_discovery".to_owned(), discovery.address()?);
+        }
+        if config.rlink.relays().is_empty() {
+            tracing::warn!(
+                "no [[rlink.relays]] is configured, so Age of Empires II players are sent to ports 27012, 27112 and 27212 of the address that they connected to"
+            );
         }
 
         let (operator, desk) = Operator::new(cores.wakers()[HOME_SHARD].clone());
@@ -95,6 +117,8 @@ impl Server {
             store,
             desk,
             tls,
+            game_certificates,
+            server_id,
             seed: engine::random_bytes()?,
             matrix_port: matrix.port(),
             hash_threads: std::thread::available_parallelism()?.get().min(HASH_THREADS_MAX),
@@ -110,7 +134,7 @@ impl Server {
         let running = engine::start(&cores, options, sockets.into_iter().zip(shards))?;
         let io = running.io().to_string();
         let ready = Ready { pid: std::process::id(), io, cores: cores.count(), listeners };
-        Ok(Self { ready, _operator: operator, running })
+        Ok(Self { ready, _operator: operator, running, _renewal: renewal, _discovery: discovery })
     }
 
     /// Tells every client, stops the shards, and returns what they counted.
@@ -119,4 +143,31 @@ impl Server {
         drop(operator);
         running.stop()
     }
+}
+
+/// A user without privileges must still get a server.
+fn bind_tcp(address: SocketAddr, count: usize) -> std::io::Result<Vec<std::net::TcpListener>> {
+    engine::bind_tcp(address, count).or_else(|error| {
+        if error.kind() != std::io::ErrorKind::PermissionDenied || address.port() != HTTPS_PORT {
+            return Err(error);
+        }
+        tracing::warn!(
+            "port {HTTPS_PORT} is not permitted, so {UNPRIVILEGED_HTTPS_PORT} is used, where Age of Empires II will not \
+             look; to permit it, run `setcap cap_net_bind_service=+ep` on the muster binary"
+        );
+        engine::bind_tcp(SocketAddr::new(address.ip(), UNPRIVILEGED_HTTPS_PORT), count)
+    })
+}
+
+/// Players can name the server instead, so failing is no reason to stop.
+fn start_discovery(address: SocketAddr, server_id: uuid::Uuid) -> Option<Discovery> {
+    let started = (!address.ip().is_loopback())
+        .then(|| Discovery::start(address.ip(), address.port(), server_id))?;
+    started
+        .inspect_err(|error| {
+            tracing::warn!(
+                "launchers cannot discover this server (see ports.rlink_discovery): {error}"
+            )
+        })
+        .ok()
 }

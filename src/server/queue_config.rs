@@ -11,6 +11,8 @@ use super::ladder_config::LadderConfig;
 use crate::domain::pairing::{Shape, Tuning};
 use crate::domain::{Conditions, MatchHost, QueueId, QueueRules};
 
+/// The ids above it are those of RLink's queues.
+pub const ID_MAX: u32 = i32::MAX as u32;
 const NAME_BYTES_MAX: usize = 64;
 const TEAM_SIZE_MAX: u8 = 64;
 
@@ -157,6 +159,8 @@ impl QueueConfig {
     fn identity_problem(&self, earlier: &[Self]) -> Option<&'static str> {
         if earlier.iter().any(|other| other.id == self.id) {
             Some("another queue has this id")
+        } else if self.id > ID_MAX {
+            Some("id must be below 2^31")
         } else if earlier.iter().any(|other| other.name == self.name) {
             Some("another queue has this name")
         } else if self.name.bytes().all(|byte| byte.is_ascii_digit()) {

@@ -4,7 +4,6 @@ use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
-use super::fronts::Listener;
 use super::home::Home;
 use super::lanes::{Delivery, HOME_SHARD, Lanes};
 use crate::domain::{Input, Pools};
@@ -16,8 +15,8 @@ use crate::protocols::{Context, Front};
 pub struct ServerShard {
     pub(super) matrix: Endpoint<Relay>,
     pub(super) fronts: Vec<Box<dyn Front>>,
-    pub(super) listeners: Vec<Listener>,
-    pub(super) tls: TlsIdentity,
+    /// The front of each, and its certificate if it has TLS from the first byte.
+    pub(super) listeners: Vec<(u8, Option<TlsIdentity>)>,
     /// The front of each stream that was admitted, by the stream's index.
     pub(super) streams: FxHashMap<usize, u8>,
     pub(super) streams_max: usize,
@@ -83,16 +82,14 @@ impl Shard for ServerShard {
                     io.counters.count("connections_refused");
                     return io.streams.close(stream, io.now);
                 }
-                let Listener { front, has_tls, .. } = self.listeners[listener];
-                if has_tls {
-                    io.streams.start_tls(stream, &self.tls);
-                }
+                let &(front, ref tls) = &self.listeners[listener];
+                tls.iter().for_each(|identity| io.streams.start_tls(stream, identity));
                 self.streams.insert(stream.index(), front);
                 Some(front)
             }
-            Event::Received { stream, .. } | Event::Finished { stream } => {
-                self.streams.get(&stream.index()).copied()
-            }
+            Event::Received { stream, .. }
+            | Event::Finished { stream }
+            | Event::Drained { stream } => self.streams.get(&stream.index()).copied(),
             Event::Closed { stream, .. } => self.streams.remove(&stream.index()),
         };
         if let Some(front) = front {

@@ -91,7 +91,8 @@ impl Sql<'_> {
         hash: Option<&Secret>,
         at: Timestamp,
     ) -> Result<Named> {
-        let taken = self.conflicts(name, email, None)?;
+        let mut taken = self.conflicts(name, email, None)?;
+        taken.extend(self.person(&UserKey::Uuid(uuid))?.map(|_| Field::Id));
         if !taken.is_empty() {
             return Ok(Err(taken));
         }

@@ -13,11 +13,12 @@ impl Sql<'_> {
             (record.id.number(), record.end.as_ref().and_then(|end| end.result.as_ref()));
         let saved = self.change(
             "INSERT INTO matches (id, uuid, game, queue_id, host_id, name, map, match_type, ladder_id,
-                 started_at, ended_at, winning_team, ended_normally)
+                 started_at, ended_at, winning_team, ended_normally, details)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, (SELECT id FROM ladders WHERE name = ?9),
-                 ?10, ?11, ?12, ?13)
-             ON CONFLICT (id) DO UPDATE SET ended_at = ?11, winning_team = ?12, ended_normally = ?13
-             WHERE ended_at IS NULL AND ?11 IS NOT NULL",
+                 ?10, ?11, ?12, ?13, ?14)
+             ON CONFLICT (id) DO UPDATE SET ended_at = ?11, winning_team = ?12, ended_normally = ?13,
+                 details = ?14
+             WHERE ended_at IS NULL AND (?11 IS NOT NULL OR details IS NOT ?14)",
             params![
                 number,
                 record.id.0,
@@ -32,6 +33,7 @@ impl Sql<'_> {
                 record.end.as_ref().map(|end| end.at.0),
                 result.map(|result| result.winning_team),
                 result.map(|result| result.ended_normally),
+record.details,
             ],
         )?;
         for (user, uuid, team) in record.players.iter().filter(|_| saved > 0) {

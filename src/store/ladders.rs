@@ -23,17 +23,21 @@ pub(super) struct StoredLadder {
 
 /// From a row that starts with `STANDING`.
 pub(super) fn read_standing(row: &Row) -> Result<Standing> {
+    read_standing_at(row, 0)
+}
+
+pub(super) fn read_standing_at(row: &Row, first: usize) -> Result<Standing> {
     Ok(Standing {
-        season: row.get(0)?,
-        rating: row.get(1)?,
-        uncertainty: row.get(2)?,
-        peak: row.get(3)?,
-        wins: row.get(4)?,
-        losses: row.get(5)?,
-        draws: row.get(6)?,
-        streak: row.get(7)?,
-        best_streak: row.get(8)?,
-        played_at: Timestamp(row.get(9)?),
+        season: row.get(first)?,
+        rating: row.get(first + 1)?,
+        uncertainty: row.get(first + 2)?,
+        peak: row.get(first + 3)?,
+        wins: row.get(first + 4)?,
+        losses: row.get(first + 5)?,
+        draws: row.get(first + 6)?,
+        streak: row.get(first + 7)?,
+        best_streak: row.get(first + 8)?,
+        played_at: Timestamp(row.get(first + 9)?),
     })
 }
 

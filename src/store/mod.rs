@@ -4,8 +4,10 @@ mod accounts;
 mod history;
 mod ladders;
 mod opening;
+mod profiles;
 mod rating;
 mod results;
+mod services;
 mod social;
 mod tokens;
 mod worker;
@@ -132,6 +134,29 @@ impl Sql<'_> {
             Request::SaveArrival(arrival) => Response::Done(self.save_arrival(arrival)?),
             Request::Arrivals { queue, after } => {
                 Response::Arrivals(self.arrivals(*queue, *after)?)
+            }
+            Request::SaveEvents(agent, events) => {
+                Response::Verdict(self.save_events(*agent, events)?)
+            }
+            Request::AmendMatch { id, agent, details } => {
+                Response::Amended(self.amend_match(*id, *agent, details)?)
+            }
+            Request::OpenProfile { login, uuid, binds_devices, at } => {
+                Response::Opened(self.open_profile(login, *uuid, *binds_devices, *at)?)
+            }
+            Request::FindProfiles(query) => Response::Profiles(self.find_profiles(query)?),
+            Request::SetMetadata(user, metadata) => {
+                Response::Profiles(self.set_metadata(*user, metadata)?)
+            }
+            Request::ResetDevice(name) => Response::Flag(self.reset_device(name)?),
+            Request::AvatarStats(users) => Response::AvatarStats(self.avatar_stats(users)?),
+            Request::SetAvatarStats(user, stats) => {
+                Response::Flag(self.set_avatar_stats(*user, stats)?)
+            }
+            Request::Complain(complaint) => Response::Numbered(self.complain(complaint)?),
+            Request::Complaints => Response::Complaints(self.complaints()?),
+            Request::AdvertHistory { users, numbers } => {
+                Response::Cases(self.advert_history(users, numbers)?)
             }
             Request::SaveEvent(event) => Response::Done(self.save_event(event)?),
         })

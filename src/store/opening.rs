@@ -13,7 +13,7 @@ use super::Store;
 /// The format's version is the number of these that have run. A released one never changes.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/001.sql")];
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"MUST");
-const STATEMENTS_CACHED: usize = 128;
+const STATEMENTS_CACHED: usize = 192;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot use the database {}: {problem}", path.display())]

@@ -98,7 +98,7 @@ impl Sql<'_> {
             let user = player.person.id;
             let index = befores.iter().position(|&(other, _)| other == user);
             let change = index.map(|index| (befores[index].1, afters[index]));
-            player.ratings = change.map(|(before, after)| (before, after.rating));
+            player.change = change;
             if self.write_history(ladder, user, slot.position, change)? {
                 self.copy_last_standing(ladder, user, slot.season)?;
                 let latest = self.standing_before(ladder, user, i64::MAX)?;

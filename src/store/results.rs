@@ -6,6 +6,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Error, Result};
 
 use super::accounts::read_person;
+use super::ladders::read_standing_at;
 use super::{Sql, parse_column};
 use crate::domain::{
     Case, Docket, Hearing, MatchId, MatchKey, MatchOutcome, Participant, Refusal, Report,
@@ -18,11 +19,11 @@ const RECENT_MATCHES: u32 = 10;
 
 impl Sql<'_> {
     pub fn report(self, testimony: &Testimony) -> Result<Hearing> {
-        let Testimony { key, record, by, outcome, claim_wait, now } = testimony;
+        let Testimony { key, record, by, claim, claim_wait, now } = testimony;
         record.iter().try_for_each(|record| self.save_match(record))?;
         let reporter = self.account(&UserKey::Id(*by))?.ok_or(Error::QueryReturnedNoRows)?;
         self.amend(*key, |case| {
-            case.hear((reporter.person, reporter.roles), outcome, *claim_wait, *now)
+            case.hear((reporter.person, reporter.roles), claim, *claim_wait, *now)
         })
     }
 
@@ -146,7 +147,8 @@ impl Sql<'_> {
 
     pub fn case(self, number: u32) -> Result<Case> {
         let players = self.all(
-            "SELECT accounts.id, accounts.uuid, accounts.name, team, rating_before, rating
+            "SELECT accounts.id, accounts.uuid, accounts.name, team, rating_before, history.season, rating,
+                 uncertainty, peak, wins, losses, draws, streak, best_streak, played_at
              FROM matches JOIN match_players ON match_id = matches.id
                  JOIN accounts ON accounts.id = match_players.user_id
                  LEFT JOIN rating_history AS history ON history.ladder_id = matches.ladder_id
@@ -154,8 +156,9 @@ impl Sql<'_> {
              WHERE matches.id = ? ORDER BY team, accounts.id",
             [number],
             |row| {
-                let ratings = Option::zip(row.get(4)?, row.get(5)?);
-                Ok(Participant { person: read_person(row)?, team: row.get(3)?, ratings })
+                let before: Option<f64> = row.get(4)?;
+let change = before.zip(before.map(|_| read_standing_at(row, 5)).transpose()?);
+                Ok(Participant { person: read_person(row)?, team: row.get(3)?, change })
             },
         )?;
         let reports = self.all(
@@ -169,7 +172,7 @@ impl Sql<'_> {
         )?;
         let sql =
             "SELECT uuid, (SELECT name FROM ladders WHERE id = ladder_id), host_id, state, outcome,
-                       decided_at
+                       decided_at, started_at, map, details
                    FROM matches WHERE id = ?";
         let case = self.first(sql, [number], |row| {
             let (state, has_outcome): (u8, _) = (row.get(3)?, row.get_ref(4)? != ValueRef::Null);
@@ -183,6 +186,11 @@ impl Sql<'_> {
                 state: *ResultState::ALL.get(usize::from(state)).ok_or(unknown)?,
                 outcome: has_outcome.then(|| parse_column(row, 4, str::parse)).transpose()?,
                 decided_at: Timestamp(row.get(5)?),
+                started_at: Timestamp(row.get(6)?),
+                map: row.get(7)?,
+                details: row.get(8)?,
+                ranks: Vec::new(),
+                ranked_count: 0,
             })
         })?;
         case.ok_or(Error::QueryReturnedNoRows)

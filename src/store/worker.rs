@@ -7,7 +7,7 @@ use crossbeam_channel::{Receiver, Sender, unbounded};
 
 use super::Store;
 use crate::domain::{JobId, Request, Response, StoreError};
-use crate::engine::{Waker, spawn_essential};
+use crate::engine::{Waker, give_way_to_shards, spawn_essential};
 
 const GROUP_MAX: usize = 256;
 
@@ -28,6 +28,7 @@ impl StoreWorker {
     pub fn start(mut store: Store, waker: Waker) -> std::io::Result<Self> {
         let ((requests, waiting), (finished, answers)) = (unbounded(), unbounded());
         let thread = spawn_essential("store".to_owned(), move || {
+            give_way_to_shards();
             while let Ok(first) = waiting.recv() {
                 let (jobs, group): (Vec<_>, Vec<_>) =
                     std::iter::once(first).chain(waiting.try_iter()).take(GROUP_MAX).unzip();

@@ -3,10 +3,13 @@
 mod angen;
 mod command_line;
 mod engine;
+mod http;
+mod http_clients;
 mod matchmaking;
 mod matrix;
 mod pairing;
 mod ratings;
+mod rlink;
 mod rooms;
 mod simulate;
 mod spring;

@@ -7,6 +7,7 @@ use crate::domain::credentials::{Password, Secret};
 use crate::domain::ids::{Person, UserId};
 use crate::domain::input::{Caller, UserKey};
 use crate::domain::output::{Dismissal, Reply};
+use crate::domain::profiles::Platform;
 use crate::domain::records::{Account, Request};
 use crate::domain::refusal::{Field, Problem, Refusal};
 use crate::domain::world::{DONE, Outcome, World};
@@ -84,14 +85,35 @@ impl World {
         })
     }
 
+    pub(in crate::domain) fn create_placeholder(
+        &mut self,
+        from: Caller,
+        name: String,
+        uuid: Option<Uuid>,
+    ) -> Outcome {
+        check_details(&name, None, None, &[])?;
+        // No password has this for its hash.
+        let (uuid, password_hash) =
+            (uuid.unwrap_or_else(|| self.random_uuid()), Some(Secret::default()));
+        Refusal::NoUser.unless(!uuid.is_nil())?;
+        let request =
+            Request::CreateAccount { uuid, name, email: None, password_hash, at: self.clock };
+        self.ask(from, request, |_, named| Ok(Reply::Registered(accepted(named)?).into()))
+    }
+
     fn new_account(
         &mut self,
         name: String,
         email: Option<String>,
         password_hash: Option<Secret>,
     ) -> Request {
-        let uuid: Uuid = uuid::Builder::from_random_bytes(self.random_bytes()).into_uuid();
-        Request::CreateAccount { uuid, name, email, password_hash, at: self.clock }
+        Request::CreateAccount {
+            uuid: self.random_uuid(),
+            name,
+            email,
+            password_hash,
+            at: self.clock,
+        }
     }
 
     pub(in crate::domain) fn run_account(
@@ -193,7 +215,7 @@ fn check_details(
         problem.map(|problem| (field, problem))
     };
     let problems = [
-        check(Field::Name, name, NAME_CHARACTERS_MAX, true),
+        check(Field::Name, name, NAME_CHARACTERS_MAX, !name.starts_with(Platform::NAME_PREFIX)),
         email.and_then(|email| check(Field::Email, email, EMAIL_CHARACTERS_MAX, is_address(email))),
         password.map(|problem| (Field::Password, problem)),
     ];

@@ -24,11 +24,15 @@ impl World {
         client: ClientInfo,
     ) -> Outcome {
         Refusal::AlreadyLoggedIn.unless(self.presence.login_of(from).is_err())?;
-        let enter = move |world: &mut World, account: Account| world.enter(from, account, client);
+        let enter =
+            |client| move |world: &mut World, account: Account| world.enter(from, account, client);
         match credential {
-            Credential::Password(user, password) => self.authenticate(from, user, password, enter),
-            Credential::Token(code) => self.check_token(from, &code, enter),
-            Credential::NameOnly(name) => self.open_passwordless(from, name, enter),
+            Credential::Password(user, password) => {
+                self.authenticate(from, user, password, enter(client))
+            }
+            Credential::Token(code) => self.check_token(from, &code, enter(client)),
+            Credential::NameOnly(name) => self.open_passwordless(from, name, enter(client)),
+            Credential::Platform(login) => self.log_in_by_platform(from, *login, client),
         }
     }
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::domain::input::Caller;
 use crate::domain::output::Dismissal;
+use crate::domain::profiles::Platform;
 use crate::domain::records::{Account, Request};
 use crate::domain::refusal::{Field, Problem, Refusal};
 use crate::domain::timestamp::Timestamp;
@@ -68,9 +69,12 @@ impl World {
         if let Moderation::SetClan(Some(tag)) = &action {
             Field::Clan.refuse(Problem::of_text(tag, CLAN_CHARACTERS_MAX))?;
         }
+        let is_role = matches!(action, Moderation::Grant(_));
+        Refusal::Unverifiable.unless(!(is_role && name.starts_with(Platform::NAME_PREFIX)))?;
         self.ask(from, Request::Moderate { name, action }, |world, account: Option<Account>| {
             let account = account.ok_or(Refusal::NoUser)?;
             let id = account.person.id;
+            world.forget_profile(id);
             if let Some(user) = world.presence.get_mut(id) {
                 (user.muted_until, user.roles, user.clan) =
                     (account.muted_until, account.roles, account.clan.clone());

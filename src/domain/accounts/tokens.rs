@@ -60,7 +60,7 @@ impl World {
         })
     }
 
-    pub(super) fn check_token(
+    pub(in crate::domain) fn check_token(
         &mut self,
         from: Caller,
         code: &Secret,

@@ -34,6 +34,8 @@ pub struct MatchRecord {
     pub started_at: Timestamp,
     /// Each player with their UUID and team.
     pub players: Vec<(UserId, Uuid, Option<i32>)>,
+    /// JSON that the match's game wants kept. Saving the match again may replace it.
+    pub details: Option<String>,
     pub end: Option<MatchEnd>,
 }
 
@@ -65,7 +67,7 @@ impl MatchResult {
 }
 
 impl World {
-    pub(super) fn new_match_id(&mut self) -> MatchId {
+    pub(in crate::domain) fn new_match_id(&mut self) -> MatchId {
         self.last_match_number = self.last_match_number % MatchId::NUMBER_MAX + 1;
         MatchId::new(self.last_match_number, self.random_bytes())
     }
@@ -145,10 +147,14 @@ impl World {
 
     pub(super) fn end_match_without_result(&mut self, id: LobbyId) {
         if let Some(record) = self.lobbies.get(id).ongoing.clone() {
-            let end = Some(MatchEnd { at: self.clock, result: None });
-            self.save(Request::SaveMatch(MatchRecord { end, ..record }));
+            self.save_end(record);
             self.finish_match(id);
         }
+    }
+
+    pub(in crate::domain) fn save_end(&mut self, record: MatchRecord) {
+        let end = Some(MatchEnd { at: self.clock, result: None });
+        self.save(Request::SaveMatch(MatchRecord { end, ..record }));
     }
 
     fn draft_record(&self, id: LobbyId) -> MatchRecord {
@@ -179,6 +185,7 @@ impl World {
             ladder,
             started_at: self.clock,
             players,
+            details: None,
             end: None,
         }
     }

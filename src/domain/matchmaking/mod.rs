@@ -8,6 +8,7 @@ mod challenge;
 mod conditions;
 mod hints;
 mod penalties;
+mod polled;
 mod pools;
 mod preferences;
 mod queues;

@@ -1,14 +1,17 @@
 //! From a pool's proposal to a match that everyone has accepted.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::pools::Proposal;
 use super::searches::Leaving;
+use crate::domain::adverts::Automatch;
 use crate::domain::alarms::{Alarm, AlarmKey};
 use crate::domain::ids::{ConnectionId, UserId};
 use crate::domain::input::QueueKey;
 use crate::domain::output::{Push, QueueExit};
 use crate::domain::refusal::Refusal;
+use crate::domain::rules::Game;
 use crate::domain::world::{DONE, Outcome, World};
 
 const AUTOHOST_PATIENCE: Duration = Duration::from_secs(30);
@@ -24,6 +27,8 @@ pub(super) struct ReadyCheck {
     undecided: Vec<UserId>,
     pub deadline: Instant,
     pub alarm: Option<AlarmKey>,
+    /// Set if the match has been decided already, so that its host can prepare it.
+    pub reservation: Option<Arc<Automatch>>,
 }
 
 impl ReadyCheck {
@@ -62,8 +67,21 @@ impl World {
             self.matchmaking.queues[queue].reference(),
             self.matchmaking.queues[queue].rules.ready_check,
         );
-        let mut check =
-            ReadyCheck { queue, teams, undecided: Vec::new(), deadline: self.now, alarm: None };
+        let mut check = ReadyCheck {
+            queue,
+            teams,
+            undecided: Vec::new(),
+            deadline: self.now,
+            alarm: None,
+            reservation: None,
+        };
+        if self.matchmaking.queues[queue].rules.game == Game::Rlink {
+            let mut seats = self.seats_of(&check);
+            self.seat_a_poller_first(&mut seats);
+            let fixture = self.draw_fixture(queue, seats);
+            undecided = vec![fixture.seats[0].person.id];
+            check.reservation = Some(self.reserve_automatch(&fixture));
+        }
         if let Some(timeout) = timeout {
             self.push(undecided.iter().copied(), Push::MatchFound { queue: reference, timeout });
             (check.undecided, check.deadline) = (undecided, self.now + timeout);

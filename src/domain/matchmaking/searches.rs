@@ -98,44 +98,44 @@ impl World {
         let queue = key.map(|key| self.matchmaking.find_queue(key)).transpose()?;
         let is_left = |other| queue.is_none_or(|queue| queue == other);
         self.leave_tables(user, is_left);
-        self.withdraw(user, user, is_left, QueueExit::Withdrawn);
+        self.withdraw(user, Some(user), is_left, QueueExit::Withdrawn);
         DONE
     }
 
     /// For a player who can no longer take part, by their own doing.
     pub(in crate::domain) fn abandon_search(&mut self, user: UserId) {
-        self.withdraw(user, user, |_| true, QueueExit::Withdrawn);
+        self.withdraw(user, Some(user), |_| true, QueueExit::Withdrawn);
     }
 
     pub(in crate::domain) fn leave_queues_of(&mut self, user: UserId, game: Game) {
         let is_left =
             Vec::from_iter(self.matchmaking.queues.iter().map(|queue| queue.rules.game == game));
-        self.withdraw(user, user, |queue| is_left[queue], QueueExit::Withdrawn);
+        self.withdraw(user, Some(user), |queue| is_left[queue], QueueExit::Withdrawn);
     }
 
     /// For a search that a change of circumstances has overtaken. Everyone in it is told.
     pub(in crate::domain) fn end_search(&mut self, member: UserId, actor: UserId) {
-        self.withdraw(member, actor, |_| true, QueueExit::PartyChanged);
+        self.withdraw(member, Some(actor), |_| true, QueueExit::PartyChanged);
+    }
+
+    /// For a search that ends through nobody's fault.
+    pub(in crate::domain) fn drop_search(&mut self, member: UserId) {
+        self.withdraw(member, None, |_| true, QueueExit::Withdrawn);
     }
 
     /// If this ends a ready check that `actor` is in, they have dodged it.
     fn withdraw(
         &mut self,
         member: UserId,
-        actor: UserId,
+        actor: Option<UserId>,
         is_left: impl Fn(usize) -> bool,
         reason: QueueExit,
     ) {
         let Some(&leader) = self.matchmaking.leaders.get(&member) else { return };
         match self.matchmaking.searches[&leader].check {
             Some(check) if is_left(self.matchmaking.checks[&check].queue) => {
-                let has_dodged = self.check_of(actor) == Ok(check);
-                self.fail_ready_check(
-                    check,
-                    &[member],
-                    has_dodged.then_some(actor).as_slice(),
-                    reason,
-                );
+                let dodger = actor.filter(|&actor| self.check_of(actor) == Ok(check));
+                self.fail_ready_check(check, &[member], dodger.as_slice(), reason);
             }
             _ => self.leave_entries(leader, is_left, Leaving::Early(reason)),
         }

@@ -52,7 +52,7 @@ impl World {
     }
 
     fn start_match(&mut self, id: CheckId, seats: Vec<RoomSeat>, autohost: Option<LobbyId>) {
-        let ReadyCheck { queue, teams, .. } = self.take_check(id);
+        let ReadyCheck { queue, teams, reservation, .. } = self.take_check(id);
         for &leader in teams.iter().flatten() {
             let entry = self.matchmaking.search_mut(leader).entry(queue);
             let since = entry.map_or(self.now, |entry| entry.since);
@@ -67,12 +67,10 @@ impl World {
                 user.last_opponents = opponents.map(|other| other.person.id).collect();
             }
         }
-        let rules = self.matchmaking.queues[queue].rules.clone();
-        let players = seats.iter().map(|seat| &self.presence.user(seat.person.id).preferences);
-        let players = Vec::from_iter(players);
-        let (map, region) =
-            (choose_map(&rules, &players, &mut self.random), best_region(&rules, &players));
-        let fixture = Fixture { rules, map, region, seats };
+        if let Some(automatch) = reservation {
+            return self.open_automatch(automatch);
+        }
+        let fixture = self.draw_fixture(queue, seats);
         let lobby = match (autohost, fixture.rules.host) {
             (Some(lobby), _) => self.send_to_autohost(lobby, &fixture),
             (None, MatchHost::Player) => self.start_player_hosted_match(&fixture),
@@ -84,7 +82,17 @@ impl World {
         }
     }
 
-    fn seats_of(&self, check: &ReadyCheck) -> Vec<RoomSeat> {
+    pub(super) fn draw_fixture(&mut self, queue: usize, seats: Vec<RoomSeat>) -> Fixture {
+        let rules = self.matchmaking.queues[queue].rules.clone();
+        let players = Vec::from_iter(
+            seats.iter().map(|seat| &self.presence.user(seat.person.id).preferences),
+        );
+        let (map, region) =
+            (choose_map(&rules, &players, &mut self.random), best_region(&rules, &players));
+        Fixture { rules, map, region, seats }
+    }
+
+    pub(super) fn seats_of(&self, check: &ReadyCheck) -> Vec<RoomSeat> {
         let mut seats = Vec::new();
         for (team, leaders) in (0..=u8::MAX).zip(&check.teams) {
             let members =

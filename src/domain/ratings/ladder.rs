@@ -36,16 +36,24 @@ pub struct Ladder {
     /// Each player's after their last match, which may have been in an earlier season.
     latest: FxHashMap<UserId, Standing>,
     ranking: BTreeSet<Key>,
+    /// The same players.
+    by_wins: BTreeSet<(Reverse<u32>, UserId)>,
 }
 
 impl Ladder {
     pub fn new(rules: LadderRules, season: u32, latest: FxHashMap<UserId, Standing>) -> Self {
-        let mut ladder = Self { rules, season, latest, ranking: BTreeSet::new() };
+        let mut ladder =
+            Self { rules, season, latest, ranking: BTreeSet::new(), by_wins: BTreeSet::new() };
         let keys = ladder.latest.iter().filter_map(|(&user, standing)| ladder.key(user, standing));
         let mut keys = Vec::from_iter(keys);
         // In order, each is only appended.
         keys.sort_unstable();
+        let mut by_wins = Vec::from_iter(
+            keys.iter().map(|&(_, user)| (Reverse(ladder.latest[&user].wins), user)),
+        );
+        by_wins.sort_unstable();
         keys.into_iter().for_each(|key| _ = ladder.ranking.insert(key));
+        by_wins.into_iter().for_each(|key| _ = ladder.by_wins.insert(key));
         ladder
     }
 
@@ -83,21 +91,32 @@ impl Ladder {
         keys.zip(start as u32 + 1..).map(row).collect()
     }
 
+    pub fn page_by_wins(&self, skipped: usize, count: usize) -> Vec<Ranked> {
+        let keys = self.by_wins.range_idx(skipped.min(self.by_wins.len())..self.by_wins.len());
+        keys.take(count).map(|&(_, user)| self.look_up(user)).collect()
+    }
+
     pub fn set(&mut self, user: UserId, latest: Option<Standing>) {
         let old = match latest {
             Some(standing) => self.latest.insert(user, standing),
             None => self.latest.remove(&user),
         };
-        if let Some(key) = old.and_then(|old| self.key(user, &old)) {
+        if let Some(old) = old
+            && let Some(key) = self.key(user, &old)
+        {
             self.ranking.remove(&key);
+            self.by_wins.remove(&(Reverse(old.wins), user));
         }
-        if let Some(key) = latest.and_then(|new| self.key(user, &new)) {
+        if let Some(new) = latest
+            && let Some(key) = self.key(user, &new)
+        {
             self.ranking.insert(key);
+            self.by_wins.insert((Reverse(new.wins), user));
         }
     }
 
     pub fn begin_season(&mut self, season: u32) {
-        (self.season, self.ranking) = (season, BTreeSet::new());
+        (self.season, self.ranking, self.by_wins) = (season, BTreeSet::new(), BTreeSet::new());
     }
 
     fn key(&self, user: UserId, standing: &Standing) -> Option<Key> {

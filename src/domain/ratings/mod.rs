@@ -19,7 +19,7 @@ use super::records::Request;
 use super::refusal::Refusal;
 use super::world::{Outcome, World};
 
-const PAGE_ROWS_MAX: usize = 200;
+pub(super) const PAGE_ROWS_MAX: usize = 200;
 /// An ended season is read from the store, where a page costs as much as all those before it.
 const PAST_RANKS_MAX: usize = 10_000;
 

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::outcome::MatchOutcome;
+use super::outcome::{Claim, MatchOutcome};
 use crate::domain::accounts::{Role, Roles};
 use crate::domain::ids::{MatchId, Person, UserId};
+use crate::domain::ratings::{Ranked, Standing};
 use crate::domain::refusal::Refusal;
 use crate::domain::timestamp::Timestamp;
 
@@ -45,14 +46,28 @@ pub struct Case {
     pub outcome: Option<MatchOutcome>,
     /// When a claim will be settled, or else when the state was reached.
     pub decided_at: Timestamp,
+    pub started_at: Timestamp,
+    pub map: Option<String>,
+    /// JSON that the match's game has stored.
+    pub details: Option<String>,
+    /// Where its players now stand on its ladder, and among how many. The world adds these.
+    pub ranks: Vec<Ranked>,
+    pub ranked_count: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Participant {
     pub person: Person,
     pub team: Option<i32>,
-    /// Before and after the match, if it is rated.
-    pub ratings: Option<(f64, f64)>,
+    /// The rating before the match and the standing after it, if it is rated.
+    pub change: Option<(f64, Standing)>,
+}
+
+impl Participant {
+    /// Before and after.
+    pub fn ratings(&self) -> Option<(f64, f64)> {
+        self.change.map(|(before, after)| (before, after.rating))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -89,7 +104,7 @@ impl Case {
     pub fn hear(
         &mut self,
         (by, roles): (Person, Roles),
-        outcome: &MatchOutcome,
+        claim: &Claim,
         claim_wait: Duration,
         now: Timestamp,
     ) -> Result<(), Refusal> {
@@ -97,6 +112,7 @@ impl Case {
         let is_trusted =
             !is_player && (roles.has(Role::Service) || is_host && roles.has(Role::Bot));
         Refusal::NotYourMatch.unless(is_player || is_host || is_trusted)?;
+        let Some(outcome) = self.interpret(claim) else { return Ok(()) };
         let outcome = outcome.among(&self.teams())?;
         if let Some(earlier) = self.reports.iter().find(|report| report.by.id == by.id) {
             return Refusal::AlreadyReported.unless(earlier.outcome == outcome);
@@ -116,6 +132,24 @@ impl Case {
         };
         self.outcome = outcome;
         Ok(())
+    }
+
+    fn interpret(&self, claim: &Claim) -> Option<MatchOutcome> {
+        let winners = match claim {
+            Claim::Outcome(outcome) => return Some(outcome.clone()),
+            Claim::Winners(winners) => winners,
+        };
+        let (all, mut teams) = (self.teams(), self.teams());
+        teams.retain(|&team| {
+            self.players
+                .iter()
+                .any(|one| one.team == Some(team) && winners.contains(&one.person.id))
+        });
+        match teams.len() {
+            0 => None,
+            2.. if teams == all => Some(MatchOutcome::Draw),
+            _ => Some(MatchOutcome::Ranking(teams)),
+        }
     }
 
     /// The reports that count, each with its reporter's team if they played.

@@ -10,7 +10,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use self::case::{Case, Participant, Report, ResultState};
-pub use self::outcome::MatchOutcome;
+pub use self::outcome::{Claim, MatchOutcome};
 use super::alarms::{Alarm, AlarmKey};
 use super::ids::{MatchId, UserId};
 use super::input::{Caller, UserKey};
@@ -48,7 +48,7 @@ pub struct Testimony {
     /// Saved first, for a match that the store may not have.
     pub record: Option<MatchRecord>,
     pub by: UserId,
-    pub outcome: MatchOutcome,
+    pub claim: Claim,
     pub claim_wait: Duration,
     pub now: Timestamp,
 }
@@ -74,12 +74,18 @@ pub(super) struct Upkeep {
 }
 
 impl World {
-    pub(super) fn report(&mut self, from: Caller, key: MatchKey, outcome: MatchOutcome) -> Outcome {
-        let (user, _) = self.presence.login_of(from)?;
-        let lobby = self.presence.user(user).view.lobby;
-        let record = lobby.and_then(|lobby| self.lobbies.ongoing_record(lobby));
-        let request = self.testify(user, key, record, outcome);
-        self.ask(from, request, Self::conclude)
+    pub(super) fn report(
+        &mut self,
+        from: Caller,
+        user: UserId,
+        key: MatchKey,
+        claim: Claim,
+    ) -> Outcome {
+        let lobby = self.presence.get(user).and_then(|user| user.view.lobby);
+        let record = lobby
+            .and_then(|lobby| self.lobbies.ongoing_record(lobby))
+            .or_else(|| self.advert_record(user));
+        self.ask(from, self.testify(user, key, record, claim), Self::conclude)
     }
 
     pub(super) fn testify(
@@ -87,15 +93,32 @@ impl World {
         by: UserId,
         key: MatchKey,
         record: Option<MatchRecord>,
-        outcome: MatchOutcome,
+        claim: impl Into<Claim>,
     ) -> Request {
         let (claim_wait, now) = (self.rules.claim_wait, self.clock);
-        Request::Report(Box::new(Testimony { key, record, by, outcome, claim_wait, now }))
+        Request::Report(Box::new(Testimony {
+            key,
+            record,
+            by,
+            claim: claim.into(),
+            claim_wait,
+            now,
+        }))
     }
 
     fn conclude(&mut self, (case, docket): Hearing) -> Outcome {
         self.follow(docket);
-        Ok(Reply::Case(case?).into())
+        Ok(Reply::Case(self.add_ranks(case?)).into())
+    }
+
+    fn add_ranks(&self, mut case: Arc<Case>) -> Arc<Case> {
+        if let Some(ladder) = case.ladder.as_ref().and_then(|name| self.ladders.get(name).ok()) {
+            let case = Arc::make_mut(&mut case);
+            case.ranks =
+                case.players.iter().map(|player| ladder.look_up(player.person.id)).collect();
+            case.ranked_count = ladder.ranked_count();
+        }
+        case
     }
 
     /// With no `moderator`, it is the operator who asks.
@@ -137,6 +160,7 @@ impl World {
             }
         }
         for case in cases {
+            let case = self.add_ranks(case);
             let players = Vec::from_iter(case.players.iter().map(|player| player.person.id));
             self.push(players, Push::ResultChanged(case.clone()));
             self.note_result(&case);

@@ -3,6 +3,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::domain::ids::UserId;
 use crate::domain::refusal::Refusal;
 
 const TEAMS_MAX: usize = 256;
@@ -15,6 +16,20 @@ pub enum MatchOutcome {
     Draw,
     /// It counts for nothing.
     NoContest,
+}
+
+/// What a reporter says.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Claim {
+    Outcome(MatchOutcome),
+    /// Whoever is not a player is ignored. Naming none says nothing, as one who left early must.
+    Winners(Vec<UserId>),
+}
+
+impl From<MatchOutcome> for Claim {
+    fn from(outcome: MatchOutcome) -> Self {
+        Self::Outcome(outcome)
+    }
 }
 
 impl MatchOutcome {

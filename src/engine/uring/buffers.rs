@@ -52,10 +52,10 @@ impl BufferRing {
     /// # Safety
     ///
     /// `id` and `length` must come from a completion in this group that has not been consumed yet.
-    pub unsafe fn consume(&mut self, id: u16, length: usize, read: impl FnOnce(&[u8])) {
+    pub unsafe fn consume(&mut self, id: u16, length: usize, read: impl FnOnce(&mut [u8])) {
         assert!(id < self.count && length <= self.buffer_bytes);
         // SAFETY: it is in bounds, and the kernel leaves the buffer alone until it is given back.
-        read(unsafe { std::slice::from_raw_parts(self.buffer(id), length) });
+        read(unsafe { std::slice::from_raw_parts_mut(self.buffer(id), length) });
         self.give_back(id);
     }
 

@@ -134,7 +134,7 @@ impl Tcp {
             }
         }
         if let Some(id) = buffer {
-            let deliver = |bytes: &[u8]| {
+            let deliver = |bytes: &mut [u8]| {
                 if !bytes.is_empty() {
                     io.deliver_read(shard, index, bytes);
                 }
@@ -148,7 +148,7 @@ impl Tcp {
                 stream.is_congested = !stream.output.unsent().is_empty();
             }
             (Operation::StreamSend, Err(libc::EAGAIN)) => stream.is_congested = true,
-            (_, Ok(0)) => io.deliver_read(shard, index, &[]),
+            (_, Ok(0)) => io.deliver_read(shard, index, &mut []),
             (_, Ok(_) | Err(libc::ECANCELED | libc::EINTR | libc::EAGAIN)) => {}
             (_, Err(libc::ENOBUFS)) => io.counters.count("receive_buffers_exhausted"),
             (_, Err(_)) => io.streams.kill(index, CloseCause::Broken),

@@ -86,7 +86,7 @@ impl Udp {
             Err(_) => io.counters.count("udp_receive_failed"),
         }
         let Some(id) = completion.buffer else { return };
-        let deliver = |buffer: &[u8]| {
+        let deliver = |buffer: &mut [u8]| {
             let message = RecvMsgOut::parse(buffer, &self.layout).ok();
             if let Some(message) = message.filter(|message| !message.is_payload_truncated())
                 && let Some(path) =

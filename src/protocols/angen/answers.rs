@@ -48,13 +48,7 @@ impl Pending {
                 encode(&messages::LoggedIn { user: (&*user.person).into() }, id)
             }
             (_, Reply::Token { owner, token }) => {
-                let token = Token {
-                    user_id: owner.uuid,
-                    identifier_code: token.code.text().to_owned(),
-                    renewal_code: token.renewal.text().to_owned(),
-                    expires_at: token.expires_at.to_string(),
-                };
-                encode(&messages::Issued { token }, id)
+                encode(&messages::Issued { token: Token::new(&owner, &token) }, id)
             }
             ("connections/whoami", Reply::User(user)) => encode(
                 &messages::YouAre { user: (&*user.person).into(), client: (&*user).into() },

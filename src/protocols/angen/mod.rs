@@ -1,6 +1,8 @@
 //! The Angen JSON protocol. See `docs/angen.md`.
 
 mod answers;
+mod api;
+mod api_orders;
 mod commands;
 mod dialect;
 mod frame;
@@ -11,5 +13,6 @@ mod ranked;
 mod schema;
 mod types;
 
+pub use api::AngenApi;
 pub use dialect::{Angen, Settings};
 pub use schema::schema;

@@ -245,7 +245,7 @@ pub fn translate(request: Request, caller: Option<UserId>, settings: &Settings) 
             count: limit(body.limit),
         }),
         Request::Report(body) => {
-            Command::Report(MatchKey::Id(MatchId(body.match_id)), outcome(body.outcome))
+            Command::Report(MatchKey::Id(MatchId(body.match_id)), outcome(body.outcome).into())
         }
         Request::ListResults(_) => Command::ListResults,
         Request::ListDisputes(body) => {

@@ -211,7 +211,7 @@ impl From<&(Person, Ranked)> for LadderRow {
 impl From<&Case> for MatchResult {
     fn from(case: &Case) -> Self {
         let players = case.players.iter().map(|player| {
-            let (rating_before, rating_after) = player.ratings.unzip();
+            let (rating_before, rating_after) = player.ratings().unzip();
             Participant {
                 user: (&*player.person).into(),
                 team: player.team,

@@ -157,6 +157,17 @@ pub struct Room {
     pub member_count: usize,
 }
 
+impl Token {
+    pub fn new(owner: &Identity, token: &crate::domain::Token) -> Self {
+        Self {
+            user_id: owner.uuid,
+            identifier_code: token.code.text().to_owned(),
+            renewal_code: token.renewal.text().to_owned(),
+            expires_at: token.expires_at.to_string(),
+        }
+    }
+}
+
 impl From<&Identity> for User {
     fn from(person: &Identity) -> Self {
         Self { id: person.uuid, name: person.name.clone() }

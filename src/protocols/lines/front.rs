@@ -2,10 +2,11 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use super::clients::{Client, Clients, Link, Slot};
-use super::{Dialect, Farewell, Gate, LineLimits};
+use super::{Dialect, Farewell, LineLimits};
 use crate::domain::{Announcement, Command, ConnectionId, Dismissal, Input, Push, Refusal, Reply};
 use crate::engine::{Event, StreamId, Timers, earliest};
 use crate::protocols::front::{Context, Front};
+use crate::protocols::gate::Gate;
 use crate::wire::lines::{LineBuffer, LineTooLong};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -94,13 +95,11 @@ impl<D: Dialect> LineFront<D> {
             if let Some(command) = slot.client.link.submitted.take() {
                 let link = &mut slot.client.link;
                 let is_registration = matches!(command, Command::Register { .. });
-                if is_registration && !self.gate.registrations.permits(link.address, now) {
+                if is_registration && !self.gate.registrations.admit(link.address, now) {
                     self.dialect.reply(context, &mut slot.client, Err(Refusal::TooManyAttempts));
                     continue;
                 }
-                if is_registration {
-                    self.gate.registrations.charge(link.address, now);
-                }
+
                 (slot.is_waiting, slot.is_registering) = (true, is_registration);
                 link.is_known_at_home = true;
                 context.to_home.push(Input::Command { from: link.caller(), command });
@@ -184,7 +183,7 @@ impl<D: Dialect> Front for LineFront<D> {
                     slot.client.link.close(context, false);
                 }
             }
-            Event::Datagram { .. } => {}
+            Event::Datagram { .. } | Event::Drained { .. } => {}
         }
     }
 

@@ -9,16 +9,6 @@ pub use self::clients::{Client, Clients};
 pub use self::front::LineFront;
 use super::front::Context;
 use crate::domain::{Announcement, ConnectionId, Push, Refusal, Reply};
-use crate::engine::{AddressCounts, AddressRates};
-
-/// The limits per address. All shards and protocols share them.
-#[derive(Clone, Debug)]
-pub struct Gate {
-    pub connections: AddressCounts,
-    /// Connections that have not logged in.
-    pub strangers: AddressCounts,
-    pub registrations: AddressRates,
-}
 
 /// The limits per connection.
 #[derive(Clone, Copy, Debug)]

@@ -44,7 +44,7 @@ fn parse(
             Ok(Command::Rating(RatingCommand::Ratings(user.unwrap_or(UserKey::Id(own)))))
         }
         "get_ladder" => first.and_then(|ladder| page(ladder, words)),
-        "report" => key.and_then(|key| Ok(Command::Report(key, outcome?))),
+        "report" => key.and_then(|key| Ok(Command::Report(key, outcome?.into()))),
         "list_results" => Ok(Command::ListResults),
         "list_disputes" => optional(first)
             .map(|after| Command::Judge(JudgeCommand::ListDisputes { after: after.unwrap_or(0) })),
@@ -110,7 +110,7 @@ fn result(case: &Case) -> String {
     let ladder = case.ladder.as_deref().unwrap_or("-");
     let players = case.players.iter().map(|player| {
         let team = player.team.map_or("-".to_owned(), |team| team.to_string());
-        let ratings = player.ratings.map(|(before, after)| format!(" {before:.2} {after:.2}"));
+        let ratings = player.ratings().map(|(before, after)| format!(" {before:.2} {after:.2}"));
         format!("\t{} {team}{}", text::handle(&player.person), ratings.unwrap_or_default())
     });
     format!(

@@ -62,12 +62,13 @@ CREATE TABLE ladders (
 CREATE TABLE matches (
     id INTEGER PRIMARY KEY,
     uuid BLOB NOT NULL,
-    game INTEGER NOT NULL, -- 0 relay, 1 Spring, 2 Angen
+    game INTEGER NOT NULL, -- 0 relay, 1 Spring, 2 Angen, 3 RLink
     queue_id INTEGER,
     host_id INTEGER REFERENCES accounts,
     name TEXT NOT NULL,
     map TEXT,
     match_type TEXT,
+    details TEXT, -- JSON, in the form of its game
     started_at INTEGER NOT NULL,
     ended_at INTEGER,
     winning_team INTEGER, -- this and the next are what the host said on ending it, if anything
@@ -164,3 +165,40 @@ CREATE TABLE anonymous_events (
     at INTEGER NOT NULL,
     anonymous_id BLOB NOT NULL
 ) STRICT;
+
+-- Accounts that log in by a platform's id.
+CREATE TABLE profiles (
+    user_id INTEGER PRIMARY KEY REFERENCES accounts,
+    platform INTEGER NOT NULL, -- 3 Steam, 9 Xbox
+    platform_id TEXT NOT NULL,
+    alias TEXT NOT NULL,
+    country TEXT NOT NULL,
+    metadata TEXT NOT NULL DEFAULT '',
+    device_hash BLOB
+) STRICT;
+
+-- Every suffix of each alias, in the form that is compared. It lets any part be found by an index.
+CREATE TABLE alias_suffixes (
+    suffix TEXT NOT NULL,
+    is_part INTEGER NOT NULL, -- 0 for the whole alias
+    user_id INTEGER NOT NULL,
+    PRIMARY KEY (suffix, is_part, user_id)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE avatar_stats (
+    user_id INTEGER NOT NULL REFERENCES accounts,
+    id INTEGER NOT NULL,
+    value INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    PRIMARY KEY (user_id, id)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE complaints (
+    id INTEGER PRIMARY KEY,
+    by_id INTEGER NOT NULL REFERENCES accounts,
+    about_id INTEGER NOT NULL REFERENCES accounts,
+    reason INTEGER NOT NULL,
+    comment TEXT NOT NULL,
+    at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX complaints_by_user ON complaints (by_id, at);

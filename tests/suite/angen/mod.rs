@@ -1,4 +1,5 @@
 mod accounts;
+mod api;
 mod frames;
 mod lobbies;
 mod matchmaking;

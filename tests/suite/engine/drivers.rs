@@ -38,7 +38,7 @@ impl Shard for Echo {
             Event::Received { stream, bytes } => io.streams.write(stream, &[bytes]),
             Event::Finished { stream } => io.streams.close(stream, io.now),
             Event::Closed { cause, .. } => _ = self.closes.send(cause),
-            Event::Accepted { .. } => {}
+            Event::Accepted { .. } | Event::Drained { .. } => {}
         }
     }
 

@@ -90,13 +90,14 @@ impl Ledger {
             ladder: Some("x".into()),
             started_at: Timestamp(0),
             players: players.map(|(&user, team)| (user, Default::default(), Some(team))).collect(),
+            details: None,
             end: None,
         };
         let (_, docket): Hearing = self.ask(Request::Report(Box::new(Testimony {
             key: MatchKey::Id(id),
             record: Some(record),
             by: users[3],
-            outcome: MatchOutcome::Ranking(vec![0]),
+            claim: MatchOutcome::Ranking(vec![0]).into(),
             claim_wait: Duration::ZERO,
             now: Timestamp(0),
         })));

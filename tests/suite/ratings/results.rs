@@ -82,7 +82,7 @@ fn a_loser_cannot_win_by_reporting_first() {
         let (mut simulated, [ada, bob, cat]) = world();
         let id = simulated.start("duel", &[&ada, &bob]);
         assert_eq!(simulated.report(&bob, &id, "1"), "claimed");
-        simulated.wait(seconds(59));
+        simulated.wait(seconds(29));
         assert_eq!(simulated.rating(&bob), None);
         simulated.wait(seconds(delay));
         assert_eq!(simulated.rating(&bob).is_some(), delay > 0);

@@ -11,7 +11,7 @@ use muster::unstable::domain::{
 };
 use muster::unstable::engine::{Simulation, StreamId, TlsIdentity, Waker};
 use muster::unstable::server::{
-    Config, Operator, ServerShard, Surroundings, assemble, self_signed,
+    Config, GameCertificates, Operator, ServerShard, Surroundings, assemble, self_signed,
 };
 use muster::unstable::store::Store;
 use muster::unstable::wire::impairment::Faults;
@@ -54,7 +54,7 @@ impl Simulated {
     ) -> Self {
         let (now, wakers) = (Instant::now(), [Waker::new().unwrap(), Waker::new().unwrap()]);
         let mut config = Config::parse(config).unwrap();
-        config.ports.angen_plain = Some(0);
+        (config.ports.angen_plain, config.ports.rlink_plain) = (Some(0), Some(0));
         let ((chain, key), (operator, desk)) =
             (self_signed(&config).unwrap(), Operator::new(wakers[0].clone()));
         let tls = TlsIdentity::from_pem(chain.as_bytes(), key.as_bytes()).unwrap();
@@ -64,6 +64,8 @@ impl Simulated {
             matrix_port,
             store,
             desk,
+            game_certificates: GameCertificates { identity: tls.clone(), root: chain },
+            server_id: uuid::Uuid::nil(),
             tls,
             hash_threads: 0,
             injected_grant,

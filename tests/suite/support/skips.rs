@@ -47,3 +47,13 @@ pub fn drivers() -> Vec<IoMode> {
     skip("io_uring");
     vec![IoMode::Epoll]
 }
+
+/// What curl prints, or its error. `None` if it is not installed.
+pub fn curl(arguments: &[&str]) -> Option<Result<String, String>> {
+    let mut command = std::process::Command::new("curl");
+    let output =
+        command.args(["--silent", "--show-error", "--noproxy", "*"]).args(arguments).output();
+    let output = output.inspect_err(|_| skip("curl")).ok()?;
+    let [out, error] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+    Some(if output.status.success() { Ok(out) } else { Err(error) })
+}

@@ -1,0 +1,209 @@
+//! Queueing by polls. A match is first only reserved: that is a ready check which its host alone
+//! must answer, by creating the advert. So if the host fails, the others keep their places.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::AdvertEvent;
+use super::view::{AdvertSettings, Peer, PeerRole, RelaySite};
+use crate::domain::alarms::{Alarm, AlarmKey};
+use crate::domain::ids::{MatchId, QueueId, UserId};
+use crate::domain::matchmaking::{Fixture, PreferenceEdit, QueueRef};
+use crate::domain::output::RoomSeat;
+use crate::domain::records::Request;
+use crate::domain::refusal::Refusal;
+use crate::domain::world::World;
+
+/// A search ends when none of its players has polled for this long.
+const SILENCE_MAX: Duration = Duration::from_secs(30);
+
+const RACES_MAX: usize = 256;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Poll {
+    pub queues: Vec<QueueId>,
+    pub preferences: PreferenceEdit,
+    /// What each member of the party wants to play in each queue.
+    pub races: Vec<(QueueId, UserId, i32)>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Automatch {
+    pub id: MatchId,
+    pub queue: QueueRef,
+    pub ladder: Option<Arc<str>>,
+    pub team_count: u8,
+    pub map: Arc<str>,
+    pub region: Arc<str>,
+    /// The first hosts.
+    pub peers: Vec<Peer>,
+}
+
+#[derive(Debug, Default)]
+pub struct Polling {
+    /// Set while the player's last poll is recent.
+    pub(super) alarm: Option<AlarmKey>,
+    races: Vec<(QueueId, i32)>,
+    /// The advert that the player's polls are answered with.
+    pub(super) matched: Option<u32>,
+    /// Sent before the advert exists.
+    pub(super) platform_session: u64,
+}
+
+impl Automatch {
+    /// That of its advert, whichever queue it came from.
+    pub const MATCH_TYPE: i32 = 19;
+
+    pub fn site(&self) -> RelaySite {
+        RelaySite { region: self.region.clone(), is_lan: false }
+    }
+
+    pub fn team_size(&self) -> usize {
+        self.peers.len() / usize::from(self.team_count)
+    }
+
+    pub fn role_of(&self, user: UserId) -> Option<PeerRole> {
+        self.peers.iter().find(|peer| peer.profile.user == user).map(|peer| peer.role)
+    }
+
+    pub fn host(&self) -> UserId {
+        self.peers[0].profile.user
+    }
+
+    pub(super) fn impose_on(&self, settings: &mut AdvertSettings) {
+        (settings.match_type, settings.players_max) = (Self::MATCH_TYPE, self.peers.len());
+        (settings.map, settings.is_joinable) = (self.map.to_string(), true);
+    }
+}
+
+impl World {
+    /// Returns the caller's match, once it is their turn to know of it.
+    pub(super) fn poll(
+        &mut self,
+        user: UserId,
+        poll: Poll,
+    ) -> Result<Option<Arc<Automatch>>, Refusal> {
+        self.answer_poll(user, poll).inspect(|_| self.expect_next_poll(user))
+    }
+
+    fn answer_poll(
+        &mut self,
+        user: UserId,
+        mut poll: Poll,
+    ) -> Result<Option<Arc<Automatch>>, Refusal> {
+        let matched = self.adverts.visitor(user)?.polling.matched;
+        let advert = matched.and_then(|number| self.adverts.by_number.get(&number));
+        if let Some(advert) = advert.filter(|advert| advert.view.started_at.is_none()) {
+            return Ok(advert.automatch.clone());
+        } else if let Some(automatch) = self.reservation_of(user) {
+            return Ok(Some(automatch.clone()).filter(|automatch| automatch.host() == user));
+        }
+        let members = self.party_of(user).map_or_else(|_| vec![user], |party| party.member_ids());
+        poll.races.truncate(RACES_MAX);
+        for &member in &members {
+            let own = Vec::from_iter(
+                poll.races.iter().filter(|race| race.1 == member).map(|race| (race.0, race.2)),
+            );
+            let polling = &mut self.adverts.visitor(member)?.polling;
+            polling.matched = None;
+            if !own.is_empty() {
+                polling.races = own;
+            }
+        }
+        self.keep_searching(user, &members, &poll.queues, poll.preferences).map(|()| None)
+    }
+
+    /// Clients also send this once they have their match, and then it must not call that off.
+    pub(super) fn stop_polling(&mut self, user: UserId, is_final: bool) -> Result<(), Refusal> {
+        self.adverts.visitor(user)?.polling.matched = None;
+        if !self.reservation_of(user).is_some_and(|automatch| is_final || automatch.host() == user)
+        {
+            self.drop_search(user);
+        }
+        Ok(())
+    }
+
+    fn expect_next_poll(&mut self, user: UserId) {
+        if let Ok(visitor) = self.adverts.visitor(user) {
+            let alarm = self.alarms.set(self.now + SILENCE_MAX, Alarm::PollMissed(user));
+            self.alarms.cancel(visitor.polling.alarm.replace(alarm));
+        }
+    }
+
+    pub(in crate::domain) fn note_missed_poll(&mut self, user: UserId) {
+        if self.reservation_of(user).is_some() {
+            return self.expect_next_poll(user);
+        }
+        if let Ok(Polling { alarm, matched, .. }) =
+            self.adverts.visitor(user).map(|visitor| &mut visitor.polling)
+        {
+            (*alarm, *matched) = (None, None);
+        }
+        let members = self.party_of(user).map_or_else(|_| vec![user], |party| party.member_ids());
+        if !members.into_iter().any(|member| self.is_polling(member)) {
+            self.drop_search(user);
+        }
+    }
+
+    fn is_polling(&self, user: UserId) -> bool {
+        self.adverts.visitors.get(&user).is_some_and(|visitor| visitor.polling.alarm.is_some())
+    }
+
+    /// Only a poll can tell a player that they host, so the first seat goes to one who polls.
+    pub(in crate::domain) fn seat_a_poller_first(&self, seats: &mut [RoomSeat]) {
+        seats.swap(0, seats.iter().position(|seat| self.is_polling(seat.person.id)).unwrap_or(0));
+    }
+
+    pub(in crate::domain) fn reserve_automatch(&mut self, fixture: &Fixture) -> Arc<Automatch> {
+        let (id, rules) = (self.new_match_id(), &fixture.rules);
+        let peer = |seat: &RoomSeat| {
+            let visitor = self.adverts.visitors.get_mut(&seat.person.id)?;
+            visitor.polling.platform_session = 0;
+            let race = visitor
+                .polling
+                .races
+                .iter()
+                .find(|race| race.0 == rules.id)
+                .map_or(0, |race| race.1);
+            let role = PeerRole { race, team: seat.team.into(), is_playing: true };
+            Some(Peer { profile: visitor.presence.profile.clone(), role })
+        };
+        Arc::new(Automatch {
+            id,
+            queue: fixture.queue(),
+            ladder: rules.ladder.clone(),
+            team_count: rules.shape.team_count,
+            map: fixture.map.clone(),
+            region: fixture.region.clone().unwrap_or_default(),
+            peers: fixture.seats.iter().filter_map(peer).collect(),
+        })
+    }
+
+    pub(super) fn reserved_by(&self, user: UserId, number: u32) -> bool {
+        self.reservation_of(user).is_some_and(|own| own.host() == user && own.id.number() == number)
+    }
+
+    /// The host's settings follow at once.
+    pub(in crate::domain) fn open_automatch(&mut self, automatch: Arc<Automatch>) {
+        let (id, host, mut settings) = (automatch.id, automatch.host(), AdvertSettings::default());
+        automatch.impose_on(&mut settings);
+        self.open_advert(id, host, settings, automatch.site(), automatch.peers[0].role, false);
+        let users = Vec::from_iter(automatch.peers.iter().map(|peer| peer.profile.user));
+        for &user in &users {
+            self.expect_next_poll(user);
+            self.adverts
+                .visitors
+                .entry(user)
+                .and_modify(|visitor| visitor.polling.matched = Some(id.number()));
+        }
+        let platform_session = self.adverts.visitors[&host].polling.platform_session;
+        let Ok(advert) = self.adverts.get(id.number()) else { return };
+        (advert.automatch, advert.edit().platform_session) =
+            (Some(automatch.clone()), platform_session);
+        let record = advert.record.insert(advert.draft_record(self.clock)).clone();
+        self.save(Request::SaveMatch(record));
+        self.tell(users.into_iter().skip(1), AdvertEvent::Matched(automatch));
+    }
+}

@@ -1,0 +1,121 @@
+//! The match that is played from an advert, and its record.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::view::AdvertSettings;
+use super::{Advert, AdvertEvent};
+use crate::domain::ids::{QueueId, UserId};
+use crate::domain::input::Caller;
+use crate::domain::lobbies::MatchRecord;
+use crate::domain::records::Request;
+use crate::domain::refusal::Refusal;
+use crate::domain::results::Case;
+use crate::domain::rules::Game;
+use crate::domain::timestamp::Timestamp;
+use crate::domain::world::{DONE, Outcome, World};
+
+const STARTED: i32 = 1;
+
+/// What is stored with the match besides what every match has, as JSON.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AdvertDetails {
+    pub match_type: i32,
+    pub players_max: usize,
+    pub options: String,
+    pub slots: String,
+    pub races: Vec<(UserId, i32)>,
+    pub queue: Option<QueueId>,
+}
+
+impl AdvertDetails {
+    pub fn of(case: &Case) -> Self {
+        case.details.as_deref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    }
+
+    pub fn race_of(&self, user: UserId) -> i32 {
+        self.races.iter().find(|own| own.0 == user).map_or(-1, |own| own.1)
+    }
+}
+
+impl AdvertSettings {
+    pub(super) fn close(&mut self) {
+        (self.state, self.is_visible, self.is_joinable) = (STARTED, false, false);
+    }
+}
+
+impl Advert {
+    /// A match that a queue has made keeps its players, whoever has joined.
+    pub(super) fn draft_record(&self, at: Timestamp) -> MatchRecord {
+        let (view, automatch) = (&self.view, self.automatch.as_deref());
+        let roster = automatch.map_or(&view.peers, |automatch| &automatch.peers);
+        let players = roster.iter().map(|peer| view.peer(peer.profile.user).unwrap_or(peer));
+        let players = players.filter(|peer| peer.role.is_playing);
+        let details = AdvertDetails {
+            match_type: view.settings.match_type,
+            players_max: view.settings.players_max,
+            options: view.settings.options.clone(),
+            slots: view.settings.slots.clone(),
+            races: players.clone().map(|peer| (peer.profile.user, peer.role.race)).collect(),
+            queue: automatch.map(|automatch| automatch.queue.id),
+        };
+        // Each player who is on no team gets one of their own.
+        let teams = players.zip(1..).map(|(peer, own)| {
+            (
+                peer.profile.user,
+                Default::default(),
+                Some(if peer.role.team < 0 { -own } else { peer.role.team }),
+            )
+        });
+        MatchRecord {
+            id: self.id,
+            game: Game::Rlink,
+            queue: details.queue,
+            host: Some(view.host()),
+            name: view.settings.description.clone(),
+            map: Some(view.settings.map.clone()),
+            match_type: None,
+            ladder: automatch.and_then(|automatch| automatch.ladder.clone()),
+            started_at: at,
+            players: teams.collect(),
+            details: serde_json::to_string(&details).ok(),
+            end: None,
+        }
+    }
+}
+
+impl World {
+    pub(super) fn set_advert_state(
+        &mut self,
+        from: Caller,
+        user: UserId,
+        number: u32,
+        state: i32,
+    ) -> Outcome {
+        let advert = self.adverts.hosted_by(user, number)?;
+        if advert.view.started_at.is_some() {
+            return DONE;
+        } else if state != STARTED || advert.party.is_some() {
+            Arc::make_mut(&mut advert.edit().settings).state = state;
+            return DONE;
+        }
+        let record = advert.draft_record(self.clock);
+        Refusal::NoPlayers.unless(!record.players.is_empty())?;
+        self.ask(from, Request::SaveMatch(record.clone()), move |world, ()| {
+            let advert = world.adverts.get(number)?;
+            let view = advert.edit();
+            view.started_at = Some(record.started_at);
+            Arc::make_mut(&mut view.settings).close();
+            advert.record = Some(record);
+            let view = advert.view.clone();
+            world.tell(view.users(), AdvertEvent::Started(view.clone()));
+            DONE
+        })
+    }
+
+    pub(in crate::domain) fn advert_record(&self, user: UserId) -> Option<MatchRecord> {
+        self.adverts.by_number.get(&self.adverts.visitors.get(&user)?.lobby?)?.record.clone()
+    }
+}

@@ -1,0 +1,159 @@
+//! Angen's HTTP API. As upstream's does, it refuses with status 500.
+
+use rustc_hash::FxHashMap;
+use serde_json::{Value, json};
+
+use super::api_orders::Endpoint;
+use super::types::Token;
+use crate::domain::{Command, ConnectionId, Input, Json, Refusal, Reply, Secret, ServiceCommand};
+use crate::protocols::gate::Gate;
+use crate::protocols::web::{Peer, Site, Web};
+use crate::wire::http::{Form, Request, Response, Status};
+
+pub struct AngenApi {
+    gate: Gate,
+    /// Every connection that the home knows of, with the request that it is answering.
+    callers: FxHashMap<ConnectionId, Option<Pending>>,
+}
+
+struct Pending {
+    peer: Peer,
+    endpoint: Endpoint,
+    /// Set while only the token is being checked. With no command, the request was unusable.
+    held: Option<Option<Command>>,
+}
+
+impl AngenApi {
+    pub fn new(gate: Gate) -> Self {
+        Self { gate, callers: FxHashMap::default() }
+    }
+
+    fn take(&mut self, web: &mut Web, peer: Peer, request: Request) -> Result<(), Status> {
+        let (head, now) = (request.head, web.io.now);
+        let endpoint = Endpoint::find(head.path).ok_or(Status::NOT_FOUND)?;
+        if !matches!((endpoint, head.method), (Endpoint::Ping, "GET" | "HEAD") | (_, "POST")) {
+            return Err(Status::METHOD_NOT_ALLOWED);
+        } else if !self.gate.requests.admit(peer.address, now) {
+            return Err(Status::TOO_MANY_REQUESTS);
+        }
+        let credentials = head.header("authorization").and_then(|value| value.split_once(' '));
+        let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let token = Secret::new(bearer.map_or("", |(_, token)| token.trim()));
+        let (pairs, json) = read_input(request)?;
+        let command = endpoint.translate(token.clone(), pairs, json);
+        let command = command.filter(|_| {
+            endpoint != Endpoint::CreateUser || self.gate.registrations.permits(peer.address, now)
+        });
+        match command {
+            _ if endpoint == Endpoint::Start => {
+                respond(web, peer, Status::CREATED, json!({ "result": { "up": true } }))
+            }
+            None if endpoint.is_open() => refuse(web, peer, endpoint, None),
+            Some(command) if endpoint != Endpoint::RenewToken => {
+                self.ask(web, Pending { peer, endpoint, held: None }, command)
+            }
+            // A bad token outranks any other fault.
+            held => self.ask(
+                web,
+                Pending { peer, endpoint, held: Some(held) },
+                Command::Service(token, ServiceCommand::CheckToken),
+            ),
+        }
+        Ok(())
+    }
+
+    fn ask(&mut self, web: &mut Web, pending: Pending, command: Command) {
+        web.to_home.push(Input::Command { from: pending.peer.caller(), command });
+        self.callers.insert(pending.peer.id, Some(pending));
+    }
+}
+
+/// The query and any form, and the JSON body.
+fn read_input(Request { query, body, .. }: Request) -> Result<(Json, Value), Status> {
+    let (mut form, mut json) = (Form::default(), json!({}));
+    form.add(query)?;
+    if body.trim_ascii_start().first().is_some_and(|first| b"{[".contains(first)) {
+        json = serde_json::from_slice(body).or(Err(Status::BAD_REQUEST))?;
+    } else {
+        form.add(body)?;
+    }
+    Ok((form.iter().map(|&(name, value)| (name.to_owned(), value.into())).collect(), json))
+}
+
+fn respond(web: &mut Web, peer: Peer, status: Status, body: Value) {
+    web.respond(peer.id, &Response::json(status, body.to_string().as_bytes()));
+}
+
+fn refuse(web: &mut Web, peer: Peer, endpoint: Endpoint, refusal: Option<Refusal>) {
+    let body = match endpoint {
+        Endpoint::RequestToken | Endpoint::RenewToken => {
+            let reason = match refusal {
+                None => "Bad parameters",
+                Some(Refusal::BadToken) => "No token",
+                Some(Refusal::Busy | Refusal::Storage) => "Unable to generate token",
+                Some(_) => "Bad authentication",
+            };
+            json!({ "result": "Error", "reason": reason })
+        }
+        Endpoint::UpdateMatch => json!({ "result": "Update failed" }),
+        _ => json!({ "result": "Creation failure" }),
+    };
+    respond(web, peer, Status::INTERNAL_SERVER_ERROR, body);
+}
+
+fn describe(endpoint: Endpoint, reply: Reply) -> Value {
+    match reply {
+        Reply::Token { owner, token } => {
+            json!({ "result": "Token", "token": Token::new(&owner, &token) })
+        }
+        Reply::Registered(user) => {
+            json!({ "result": "User created", "id": user.uuid, "name": user.name })
+        }
+        Reply::MatchCreated(id) => json!({ "result": "Match created", "id": id.0 }),
+        Reply::Count(0) => json!({ "result": "No events created" }),
+        Reply::Count(count) => json!({ "result": "Event(s) created", "count": count }),
+        _ if endpoint == Endpoint::Ping => json!({ "result": "Pong" }),
+        _ => json!({ "result": "Match updated" }),
+    }
+}
+
+impl Site for AngenApi {
+    fn request(&mut self, web: &mut Web, peer: Peer, request: Request) {
+        if let Err(status) = self.take(web, peer, request) {
+            web.respond(peer.id, &Response::plain(status));
+        }
+    }
+
+    fn closed(&mut self, web: &mut Web, peer: Peer) {
+        if self.callers.remove(&peer.id).is_some() {
+            web.to_home.push(Input::Disconnected { from: peer.caller(), deliberate: true });
+        }
+    }
+
+    fn reply(&mut self, web: &mut Web, to: ConnectionId, result: Result<Reply, Refusal>) {
+        let Some(Pending { peer, endpoint, held }) =
+            self.callers.get_mut(&to).and_then(Option::take)
+        else {
+            return;
+        };
+        match (result, held) {
+            (Err(Refusal::BadToken), held)
+                if held.is_some() || endpoint != Endpoint::RenewToken =>
+            {
+                web.respond(peer.id, &Response::text(Status::UNAUTHORIZED, "Unauthorised"))
+            }
+            (Err(refusal), _) => refuse(web, peer, endpoint, Some(refusal)),
+            (Ok(_), Some(None)) => refuse(web, peer, endpoint, None),
+            (Ok(_), Some(Some(command))) => {
+                self.ask(web, Pending { peer, endpoint, held: None }, command)
+            }
+            (Ok(reply), None) => {
+                if let Reply::Registered(_) = reply {
+                    self.gate.registrations.charge(peer.address, web.io.now);
+                }
+                let status = if endpoint == Endpoint::Ping { Status::OK } else { Status::CREATED };
+                respond(web, peer, status, describe(endpoint, reply));
+            }
+        }
+    }
+}

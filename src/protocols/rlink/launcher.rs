@@ -1,0 +1,48 @@
+//! What the ageLANServer launcher asks, and the one route of the game's other hosts.
+
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::settings::Settings;
+use crate::wire::http::{Response, Status};
+
+const DISCOVERY_GREETING: &[u8] = b"ageLANServer";
+
+/// The reply to a datagram, if it asks for one.
+pub fn answer_discovery(datagram: &[u8], server_id: Uuid) -> Option<Vec<u8>> {
+    (datagram == DISCOVERY_GREETING).then(|| [DISCOVERY_GREETING, server_id.as_bytes()].concat())
+}
+
+pub fn serve(
+    settings: &Settings,
+    path: &str,
+    body: &[u8],
+    respond: impl FnOnce(&Response),
+) -> Result<(), Status> {
+    match &*path.to_ascii_lowercase() {
+        "/test" => {
+            let about = json!({ "GameTitle": "age2", "Version": concat!("Muster ", env!("CARGO_PKG_VERSION")) });
+            let headers = &[("X-Id", &*settings.server_id.to_string()), ("X-Version", "2")];
+            respond(&Response {
+                headers,
+                ..Response::json(Status::OK, about.to_string().as_bytes())
+            });
+        }
+        "/cacert.pem" => respond(&Response {
+            content_type: "application/x-pem-file",
+            ..Response::text(Status::OK, &settings.root_certificate)
+        }),
+        "/textmoderation" => respond(&Response::json(Status::OK, moderate(body).as_bytes())),
+        _ => return Err(Status::NOT_FOUND),
+    }
+    Ok(())
+}
+
+/// Every text is allowed.
+fn moderate(body: &[u8]) -> &'static str {
+    let request: Value = serde_json::from_slice(body).unwrap_or_default();
+    if request["textType"] != "SanitisationUsername" {
+        return "";
+    }
+    r#"{"filterResult":"Allow","familyFriendlyResult":"Allow","mediumResult":"Allow","matureResult":"Allow","maturePlusResult":"Allow","translationAvailable":false}"#
+}

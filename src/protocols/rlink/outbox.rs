@@ -1,0 +1,87 @@
+//! A session's pushes, numbered from 0 and kept until they are known to have arrived.
+
+use std::collections::VecDeque;
+
+use serde::Serialize;
+
+use super::row::encode;
+use crate::domain::{MatchId, MatchOutcome, UserId};
+
+/// Beyond this, the oldest are dropped.
+const BYTES_MAX: usize = 256 * 1024;
+
+#[derive(Debug, Default)]
+pub struct Outbox {
+    kept: VecDeque<Vec<u8>>,
+    bytes: usize,
+    /// The number of the first that is kept.
+    first: u64,
+    /// The number of the first that the present socket has not been sent.
+    next: u64,
+    /// Set once the client has shown that it acknowledges pushes.
+    acknowledged: Option<u64>,
+    /// So that it is not told of one result twice.
+    pub last_result: Option<(MatchId, Option<MatchOutcome>)>,
+}
+
+impl Outbox {
+    pub fn add(&mut self, to: UserId, name: &str, payload: impl Serialize) {
+        let push = encode((0, name, to, payload));
+        self.bytes += push.len();
+        self.kept.push_back(push);
+        while self.bytes > BYTES_MAX {
+            self.forget_before(self.first + 1);
+        }
+    }
+
+    pub fn end(&self) -> u64 {
+        self.first + self.kept.len() as u64
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.kept.is_empty()
+    }
+
+    pub fn forget_before(&mut self, number: u64) {
+        while self.first < number
+            && let Some(push) = self.kept.pop_front()
+        {
+            (self.first, self.bytes) = (self.first + 1, self.bytes - push.len());
+        }
+        self.next = self.next.max(self.first);
+    }
+
+    /// Each with its number.
+    pub fn take_unsent(&mut self) -> impl Iterator<Item = (u64, &[u8])> {
+        let (end, skipped) = (self.end(), (self.next - self.first) as usize);
+        let numbers = std::mem::replace(&mut self.next, end)..;
+        numbers.zip(self.kept.range(skipped..).map(Vec::as_slice))
+    }
+
+    /// For a client that never acknowledges, a push has arrived once it has been written.
+    pub fn note_progress(&mut self, written: u64, acknowledgements: u64) {
+        if acknowledgements > 0 {
+            let count = self.acknowledged.unwrap_or(self.first).saturating_add(acknowledgements);
+            self.acknowledged = Some(count.min(self.next));
+        }
+        self.forget_before(self.acknowledged.unwrap_or(written));
+    }
+
+    /// What the last socket may have lost is sent again.
+    pub fn rewind(&mut self, was_socket_open: bool) {
+        if was_socket_open {
+            self.note_progress(self.next, 0);
+        }
+        self.next = self.first;
+        self.acknowledged = self.acknowledged.map(|_| self.first);
+    }
+
+    /// The body of an answer to `readSession`. It is not JSON.
+    pub fn as_poll_answer(&self) -> Vec<u8> {
+        if self.is_empty() {
+            return format!("{},[null]", self.end()).into();
+        }
+        let pushes = Vec::from_iter(self.kept.iter().map(Vec::as_slice)).join(&b',');
+        [format!("{},[[", self.end()).as_bytes(), &pushes, b"]]"].concat()
+    }
+}

@@ -1,0 +1,92 @@
+//! A request's parameters. Names match whatever their case, and the last of a name wins.
+
+use std::str::FromStr;
+
+use serde_json::Value;
+
+use crate::domain::{Secret, UserId};
+
+#[derive(Debug)]
+pub struct Params(Vec<(String, String)>);
+
+pub fn find<'a>(pairs: &'a [(impl AsRef<str>, impl AsRef<str>)], name: &str) -> Option<&'a str> {
+    pairs
+        .iter()
+        .rfind(|pair| pair.0.as_ref().eq_ignore_ascii_case(name))
+        .map(|pair| pair.1.as_ref())
+}
+
+impl Params {
+    pub fn new(pairs: &[(&str, &str)]) -> Self {
+        Self(pairs.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        find(&self.0, name)
+    }
+
+    /// Empty if it is missing.
+    pub fn text(&self, name: &str) -> String {
+        self.get(name).unwrap_or_default().to_owned()
+    }
+
+    pub fn secret(&self, name: &str) -> Secret {
+        Secret::new(self.text(name))
+    }
+
+    pub fn number<T: FromStr>(&self, name: &str) -> Option<T> {
+        self.get(name)?.parse().ok()
+    }
+
+    pub fn flag(&self, name: &str) -> bool {
+        self.get(name) == Some("1")
+    }
+
+    pub fn user(&self, name: &str) -> Option<UserId> {
+        self.number(name).map(UserId)
+    }
+
+    /// A JSON array. Some clients leave its strings unquoted.
+    pub fn list(&self, name: &str) -> Vec<String> {
+        let text = self.get(name).unwrap_or_default();
+        let Ok(values) = serde_json::from_str::<Vec<Value>>(text) else {
+            let entries = text
+                .trim_matches(['[', ']'])
+                .split(',')
+                .map(|entry| entry.trim_matches([' ', '"']));
+            return entries.filter(|entry| !entry.is_empty()).map(str::to_owned).collect();
+        };
+        let plain = |value| if let Value::String(text) = value { text } else { value.to_string() };
+        values.into_iter().map(plain).collect()
+    }
+
+    /// `None` if any is not one.
+    pub fn numbers<T: FromStr>(&self, name: &str) -> Option<Vec<T>> {
+        self.list(name).iter().map(|entry| entry.parse().ok()).collect()
+    }
+
+    /// What is no id, such as the -1 that clients send, becomes 0, which nothing has.
+    pub fn ids(&self, name: &str) -> Vec<u32> {
+        self.list(name).iter().map(|entry| entry.parse().unwrap_or(0)).collect()
+    }
+
+    pub fn users(&self, name: &str) -> Vec<UserId> {
+        self.ids(name).into_iter().map(UserId).collect()
+    }
+
+    /// Of the game and its mods. Polls spell three of the names differently.
+    pub fn version(&self) -> String {
+        let parts = [
+            ["appBinaryChecksum", "appBinCRC"],
+            ["dataChecksum", "dataCRC"],
+            ["modDllChecksum", "modDllCRC"],
+            ["modDllFile"; 2],
+            ["modName"; 2],
+            ["modVersion"; 2],
+            ["versionFlags"; 2],
+        ];
+        parts
+            .map(|names| names.iter().find_map(|name| self.get(name)).unwrap_or_default())
+            .join("\n")
+    }
+}

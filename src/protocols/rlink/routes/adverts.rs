@@ -1,0 +1,219 @@
+//! `/game/advertisement/`
+
+use super::{FAILED, NO_LIST, NO_LISTS, Route, handled};
+use crate::domain::{
+    AdvertCommand, AdvertFilter, AdvertSettings, AdvertView, PeerRole, RelaySite, Reply, Tags,
+};
+use crate::protocols::rlink::params::Params;
+use crate::protocols::rlink::records::{
+    AUTH_TOKEN, Advertisement, Peer, PeerLists, Peers, ProfileInfo, UNKNOWN, peer_url, xbox_session,
+};
+use crate::protocols::rlink::row::{Each, NULL, row};
+use crate::protocols::rlink::visit::{Step, Viewer, Visit, answer, ask, order};
+
+const PARTY_MATCH_TYPE: i32 = 1;
+const REGION_BYTES_MAX: usize = 64;
+
+pub const ROUTES: &[Route] = &[
+    handled(
+        "/game/advertisement/host",
+        host,
+        r#"[2,0,"authtoken","",0,0,0,"",[],0,0,null,null,"0",""]"#,
+    ),
+    handled("/game/advertisement/update", update, NO_LIST),
+    handled("/game/advertisement/join", join, r#"[2,"","",0,0,0,[[]]]"#),
+    handled(
+        "/game/advertisement/leave",
+        |_, params| order(AdvertCommand::Leave(number(params)?)),
+        FAILED,
+    ),
+    handled(
+        "/game/advertisement/updateState",
+        |_, params| order(AdvertCommand::SetState(number(params)?, params.number("state")?)),
+        FAILED,
+    ),
+    handled(
+        "/game/advertisement/updateTags",
+        |_, params| order(AdvertCommand::SetTags(number(params)?, tags(params)?)),
+        FAILED,
+    ),
+    handled("/game/advertisement/updatePlatformSessionID", set_platform_session, FAILED),
+    handled("/game/advertisement/updatePlatformLobbyID", set_platform_session, FAILED),
+    handled("/game/advertisement/getAdvertisements", get, NO_LIST),
+    handled("/game/advertisement/findAdvertisements", |_, params| find(filter(params)?), NO_LISTS),
+    handled("/game/advertisement/getLanAdvertisements", find_on_lan, NO_LISTS),
+    handled(
+        "/game/advertisement/findObservableAdvertisements",
+        |_, params| find(AdvertFilter { is_running: true, ..filter(params)? }),
+        NO_LISTS,
+    ),
+    handled("/game/advertisement/startObserving", observe, r#"[2,"",0,0,0,[],0,[]]"#),
+    handled(
+        "/game/advertisement/stopObserving",
+        |_, params| order(AdvertCommand::StopObserving(number(params).unwrap_or(0))),
+        FAILED,
+    ),
+];
+
+fn number(params: &Params) -> Option<u32> {
+    params.number("advertisementid")
+}
+
+fn role(params: &Params) -> PeerRole {
+    let [race, team] = ["race", "team"].map(|name| params.number(name).unwrap_or(UNKNOWN));
+    PeerRole { race, team, is_playing: true }
+}
+
+fn settings(params: &Params) -> Option<Box<AdvertSettings>> {
+    Some(Box::new(AdvertSettings {
+        version: params.version(),
+        description: params.text("description"),
+        map: params.text("mapname"),
+        match_type: params.number("matchtype").unwrap_or(0),
+        players_max: params.number("maxplayers")?,
+        options: params.text("options"),
+        slots: params.text("slotinfo"),
+        state: params.number("state").unwrap_or(0).max(0),
+        password: params.secret("password"),
+        is_passworded: params.flag("passworded"),
+        is_visible: params.flag("visible"),
+        is_joinable: params.get("joinable") != Some("0"),
+        is_observable: params.flag("isObservable"),
+        observer_delay: params.number("observerDelay").unwrap_or(0),
+        observer_password: params.secret("observerPassword"),
+    }))
+}
+
+fn tags(params: &Params) -> Option<Tags> {
+    let mut tags = Tags::new();
+    for [names, values] in
+        [["numericTagNames", "numericTagValues"], ["stringTagNames", "stringTagValues"]]
+    {
+        let [names, values] = [names, values].map(|list| params.list(list));
+        (names.len() == values.len()).then(|| tags.extend(names.into_iter().zip(values)))?;
+    }
+    Some(tags)
+}
+
+fn show(command: AdvertCommand, lay_out: fn(&AdvertView, &Viewer) -> Option<Step>) -> Option<Step> {
+    ask(command, move |visit, reply| {
+        let Reply::Advert(advert) = reply else { return None };
+        lay_out(&advert, &visit.viewer)
+    })
+}
+
+fn host(visit: &mut Visit, params: &Params) -> Option<Step> {
+    let region = params.get("relayRegion").unwrap_or_default();
+    let is_lan = uuid::Uuid::try_parse(region).is_ok_and(|id| id.get_version_num() == 4);
+    let (site, settings) = (RelaySite { region: region.into(), is_lan }, settings(params)?);
+    let is_known =
+        is_lan || visit.viewer.settings.relay(&site.region, visit.viewer.local_address).is_some();
+    if !is_known
+        || region.len() > REGION_BYTES_MAX
+        || params.get("advertisementid").is_some_and(|id| id != "-1")
+    {
+        return None;
+    }
+    let (is_party, party) = (settings.match_type == PARTY_MATCH_TYPE, params.number("party"));
+    show(
+        AdvertCommand::Host { settings, site, role: role(params), is_party, party },
+        |advert, viewer| {
+            let relay = viewer.relay_at(&advert.site);
+            let (url, [raw, web_sockets, out_of_band]) = (peer_url(advert, &relay), relay.ports);
+            let (peers, description) =
+                (Peers(&advert.peers, advert.number, &url), &advert.settings.description);
+            answer(row![
+                0,
+                advert.number,
+                AUTH_TOKEN,
+                &relay.host,
+                raw,
+                web_sockets,
+                out_of_band,
+                &relay.region,
+                peers,
+                0,
+                0,
+                NULL,
+                NULL,
+                xbox_session(advert),
+                description
+            ])
+        },
+    )
+}
+
+fn update(_: &mut Visit, params: &Params) -> Option<Step> {
+    show(AdvertCommand::Update(number(params)?, settings(params)?), |advert, viewer| {
+        answer(row![0, Advertisement(advert, viewer)])
+    })
+}
+
+fn join(_: &mut Visit, params: &Params) -> Option<Step> {
+    let (number, version, password) =
+        (number(params)?, params.version(), params.secret("password"));
+    show(AdvertCommand::Join { number, version, password, role: role(params) }, |advert, viewer| {
+        let relay = viewer.relay_at(&advert.site);
+        let (url, [raw, web_sockets, out_of_band]) = (peer_url(advert, &relay), relay.ports);
+        let own = Peer(advert.peer(viewer.user)?, advert.number, &url);
+        answer(row![0, &url, &relay.host, raw, web_sockets, out_of_band, [own]])
+    })
+}
+
+fn observe(_: &mut Visit, params: &Params) -> Option<Step> {
+    let (number, version, password) =
+        (number(params)?, params.version(), params.secret("password"));
+    show(AdvertCommand::Observe { number, version, password }, |advert, viewer| {
+        let relay = viewer.relay_at(&advert.site);
+        let [raw, web_sockets, out_of_band] = relay.ports;
+        answer(row![
+            0,
+            &relay.host,
+            raw,
+            web_sockets,
+            out_of_band,
+            PeerLists(advert, false),
+            advert.started_at,
+            PeerLists(advert, true)
+        ])
+    })
+}
+
+fn set_platform_session(_: &mut Visit, params: &Params) -> Option<Step> {
+    let session = params.number("platformSessionID").or(params.number("platformlobbyID"))?;
+    order(AdvertCommand::SetPlatformSession(params.number("matchID")?, session))
+}
+
+fn get(_: &mut Visit, params: &Params) -> Option<Step> {
+    ask(AdvertCommand::Get(params.ids("match_ids")), |visit, reply| {
+        let Reply::Adverts(adverts) = reply else { return None };
+        answer(row![0, Each(adverts.iter().map(|advert| Advertisement(advert, &visit.viewer)))])
+    })
+}
+
+fn filter(params: &Params) -> Option<AdvertFilter> {
+    Some(AdvertFilter {
+        version: Some(params.version()),
+        match_type: params.number("matchType_id"),
+        tags: tags(params)?,
+        newest_first: params.flag("desc"),
+        skipped: params.number("start").unwrap_or(0),
+        count: params.number("count").filter(|&count| count > 0),
+        ..AdvertFilter::default()
+    })
+}
+
+fn find_on_lan(_: &mut Visit, params: &Params) -> Option<Step> {
+    find(AdvertFilter { lan_regions: Some(params.list("lanServerGuids")), ..filter(params)? })
+}
+
+/// Running games come with their players' profiles.
+fn find(filter: AdvertFilter) -> Option<Step> {
+    let is_running = filter.is_running;
+    ask(AdvertCommand::Find(Box::new(filter)), move |visit, reply| {
+        let (Reply::Adverts(adverts), viewer) = (reply, &visit.viewer) else { return None };
+        let peers = adverts.iter().filter(|_| is_running).flat_map(|advert| &advert.peers);
+        let profiles = Each(peers.map(|peer| ProfileInfo(&peer.profile, None, viewer.lib)));
+        answer(row![0, Each(adverts.iter().map(|advert| Advertisement(advert, viewer))), profiles])
+    })
+}

@@ -1,0 +1,88 @@
+//! The lists of ladders, match types and regions.
+
+use super::{Route, handled};
+use crate::protocols::rlink::params::Params;
+use crate::protocols::rlink::row::{EMPTY, Each, NULL, record, row};
+use crate::protocols::rlink::settings::{QueueEntry, Settings};
+use crate::protocols::rlink::visit::{Step, Visit, answer};
+
+pub const REGIONS: [&str; 8] = [
+    "Europe",
+    "Middle East",
+    "Asia",
+    "North America",
+    "South America",
+    "Oceania",
+    "Africa",
+    "Unknown",
+];
+
+pub const ROUTES: &[Route] = &[handled(
+    "/game/Leaderboard/getAvailableLeaderboards",
+    list,
+    "[2,[],[],[],[],[],[],[],[],[]]",
+)];
+
+pub struct MatchType {
+    pub id: i32,
+    pub name: String,
+    shape: [u8; 2],
+    weight: f64,
+    kind: u8,
+    category: &'static str,
+}
+
+pub fn match_types(settings: &Settings) -> Vec<MatchType> {
+    let unqueued = [(0, "CUSTOM", 1), (1, "PARTY", 0)].map(|(id, name, kind)| MatchType {
+        id,
+        name: name.to_owned(),
+        shape: [0, 0],
+        weight: kind.into(),
+        kind,
+        category: "multiplayer_custom",
+    });
+    let queued = settings.queues.iter().map(|QueueEntry { match_type, rules }| MatchType {
+        id: *match_type,
+        name: rules.name.to_string(),
+        shape: [rules.shape.team_size, rules.shape.team_count],
+        weight: 1.0,
+        kind: 2,
+        category: if rules.ladder.is_some() {
+            "multiplayer_ranked"
+        } else {
+            "multiplayer_quickplay"
+        },
+    });
+    unqueued.into_iter().chain(queued).collect()
+}
+
+/// Each rated queue's ladder and match type.
+pub fn ladder_map(settings: &Settings) -> impl Iterator<Item = (i32, i32)> + Clone {
+    let pairs = settings
+        .queues
+        .iter()
+        .map(|queue| (settings.ladder_id(queue.rules.ladder.as_deref()), queue.match_type));
+    pairs.filter(|&(ladder, _)| ladder != 0)
+}
+
+fn list(visit: &mut Visit, _: &Params) -> Option<Step> {
+    answer(Catalogue(visit.viewer.settings))
+}
+
+record! {
+    /// Civilisations and avatar counters are the publisher's data, and are left empty.
+    Catalogue(settings: &'a Settings) => row![
+        0,
+        Each(ladder_map(settings).map(|(ladder, kind)| [ladder, kind, 1, -1, -1])),
+        Each(settings.ladders.iter().map(|ladder| row![ladder.id, &ladder.name, 1])),
+        Each(match_types(settings).iter().map(|one| {
+            row![one.id, &one.name, one.shape[0], one.shape[1], NULL, one.weight, one.kind, "", one.category, 1]
+        })),
+        EMPTY,
+        EMPTY,
+        Each((0..).zip(REGIONS).map(|(id, name)| row![id, name, NULL])),
+        EMPTY,
+        EMPTY,
+        EMPTY,
+    ]
+}

@@ -1,0 +1,101 @@
+//! Standings. The client drops an answer unless its three lists are aligned by index.
+
+use super::{Route, handled};
+use crate::domain::{ProfileCommand, ProfileQuery, ProfileRow, Reply, UserId};
+use crate::protocols::rlink::params::Params;
+use crate::protocols::rlink::records::{
+    LeaderboardStat, Lib, ProfileInfo, StatGroup, stat_group_owner,
+};
+use crate::protocols::rlink::row::{Each, record, row};
+use crate::protocols::rlink::settings::{LadderEntry, Settings};
+use crate::protocols::rlink::visit::{Step, Visit, ask};
+
+const NO_TABLE: &str = "[2,[],[],[]]";
+const ROWS_DEFAULT: usize = 100;
+/// So that a page's buffer seldom has to grow.
+const ROW_BYTES: usize = 256;
+
+pub const ROUTES: &[Route] = &[
+    handled("/game/Leaderboard/getLeaderBoard", page, NO_TABLE),
+    handled("/game/Leaderboard/getStatsForLeaderboardByProfileName", on_one_ladder, NO_TABLE),
+    handled(
+        "/game/Leaderboard/getStatGroupsByProfileIDs",
+        |visit, params| on_all(visit, params.users("profileids")),
+        NO_TABLE,
+    ),
+    handled("/game/Leaderboard/getPartyStat", of_stat_groups, NO_TABLE),
+    handled(
+        "/game/Leaderboard/getPersonalStat",
+        |visit, _| on_all(visit, vec![visit.viewer.user]),
+        NO_TABLE,
+    ),
+];
+
+record! {
+    /// `ladders` are those that were asked for.
+    Stats(rows: &'a [ProfileRow], ladders: &'a [LadderEntry], lib: Lib) => Each(rows.iter().map(|row| {
+        LeaderboardStat(&row.ranked, ladders[row.ladder].id, row.ranked_count, lib)
+    }))
+}
+
+record! {
+    Table(rows: &'a [ProfileRow], ladders: &'a [LadderEntry], lib: Lib) => row![
+        0,
+        Each(rows.iter().map(|row| StatGroup(&row.profile))),
+        Each(rows.iter().map(|row| ProfileInfo(&row.profile, None, lib))),
+        Stats(rows, ladders, lib),
+    ]
+}
+
+pub fn all_standings(settings: &Settings, query: ProfileQuery) -> ProfileCommand {
+    ProfileCommand::Standings(
+        query,
+        settings.ladders.iter().map(|ladder| ladder.name.clone()).collect(),
+    )
+}
+
+/// `start` counts from 1.
+pub fn page_command(ladder: &LadderEntry, params: &Params) -> ProfileCommand {
+    ProfileCommand::Page {
+        ladder: ladder.name.clone(),
+        skipped: params.number("start").unwrap_or(1_usize).saturating_sub(1),
+        count: params.number("count").unwrap_or(ROWS_DEFAULT),
+        by_wins: params.get("sortBy") == Some("0"),
+    }
+}
+
+/// With no `ladder`, the command asks for all.
+fn table(command: ProfileCommand, ladder: Option<i32>) -> Option<Step> {
+    ask(command, move |visit, reply| {
+        let (Reply::ProfileRows(rows), settings) = (reply, visit.viewer.settings) else {
+            return None;
+        };
+        let ladders = ladder
+            .and_then(|id| settings.ladder(id))
+            .map_or(&*settings.ladders, std::slice::from_ref);
+        let mut body = Vec::with_capacity(rows.len() * ROW_BYTES);
+        serde_json::to_writer(&mut body, &Table(&rows, ladders, visit.viewer.lib)).ok()?;
+        Some(Step::Answer(body))
+    })
+}
+
+fn page(visit: &mut Visit, params: &Params) -> Option<Step> {
+    let ladder = visit.viewer.settings.ladder(params.number("leaderboard_id")?)?;
+    table(page_command(ladder, params), Some(ladder.id))
+}
+
+fn on_all(visit: &Visit, users: Vec<UserId>) -> Option<Step> {
+    table(all_standings(visit.viewer.settings, ProfileQuery::Ids(users)), None)
+}
+
+/// The game asks for ladders that a server may not have, and those are simply empty.
+fn on_one_ladder(visit: &mut Visit, params: &Params) -> Option<Step> {
+    let users = params.users("profileids");
+    let Some(id @ 0..) = params.number("leaderboard_id") else { return on_all(visit, users) };
+    let names = visit.viewer.settings.ladder(id).into_iter().map(|ladder| ladder.name.clone());
+    table(ProfileCommand::Standings(ProfileQuery::Ids(users), names.collect()), Some(id))
+}
+
+fn of_stat_groups(visit: &mut Visit, params: &Params) -> Option<Step> {
+    on_all(visit, params.ids("statsids").into_iter().map(stat_group_owner).collect())
+}

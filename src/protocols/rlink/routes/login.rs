@@ -1,0 +1,154 @@
+use std::time::Duration;
+
+use super::ladders::{self, Stats};
+use super::profiles::Relationships;
+use super::{Action, FAILED, Route, handled, open};
+use crate::domain::{
+    ClientInfo, Command, Credential, Game, OpenedProfile, Platform, PlatformLogin, ProfileQuery,
+    ProfileRow, Refusal, Reply, Timestamp,
+};
+use crate::protocols::rlink::params::Params;
+use crate::protocols::rlink::records::{AvatarStat, Lib, ProfileInfo, Relay, account_id};
+use crate::protocols::rlink::row::{EMPTY, Each, NULL, record, row};
+use crate::protocols::rlink::visit::{Member, SUCCESS, Step, Viewer, Visit, answer, ask, fixed};
+
+pub const ROUTES: &[Route] = &[
+    open(handled(
+        "/game/login/platformlogin",
+        log_in,
+        r#"[2,"",0,0,[],[],0,0,null,null,[],[],0,[]]"#,
+    )),
+    handled("/game/login/logout", log_out, FAILED),
+    Route { path: "/game/login/readSession", needs_session: true, action: Action::ReadSession },
+];
+
+/// Which of them the client needs is unknown. The publisher's telemetry hosts are left out.
+const CLIENT_SETTINGS: &[[&str; 2]] = &[
+    ["RL_USE_WEBSOCKET_PERCENT", "100"],
+    ["RL_KEEPALIVE", "20"],
+    ["RL_DISCONNECT", "30"],
+    ["RL_MISSPOLL", "3"],
+    ["RL_USE_AUTOMATCH2", "1"],
+    ["RL_AUTOMATCH2_FAILSAFE_SEC", "180"],
+    ["RL_AUTOMATCH2_TEAM_FACTION_TYPE", "1"],
+    ["RL_NUMBER_OF_GAMES_TO_RANK", "10"],
+    ["RL_NUMBER_OF_EVENT_GAMES_TO_RANK", "5"],
+    ["RL_CLUSTERNAME", "aoelive_"],
+    ["RL_TITLEID", "24"],
+    ["RL_OBSERVERCUSTOMDELAY", "180"],
+    ["RL_OBSERVERMAX", "0"],
+    ["RL_ITEM_LOADOUTS_MAX", "50"],
+    ["RL_CLAN_INVITE_EXPIRE_TIME_SEC", "43200"],
+    ["RL_GLOBAL_REWARD_CURRENCY", ""],
+    ["PHX_LOG_SYNCPLAYER", "1"],
+    ["PHX_LOG_SYNCAI", "1"],
+    ["PHX_LOG_SYNCRANDOM", "1"],
+    ["RL_CLOUD_CREDENTIAL_PROVIDER", "AZURE"],
+    ["RL_CLOUDCACHETIME", "21600"],
+    ["RL_UPLOAD_TIMEOUT", "300000"],
+    ["RL_TELEMSERVICE", "0"],
+    ["RL_TELEMREPORTPCT", "1.0"],
+    ["RL_MATCHTELEMPERIOD", "600"],
+];
+
+fn log_in(visit: &mut Visit, params: &Params) -> Option<Step> {
+    let platform = match params.get("accountType")? {
+        "STEAM" => Platform::Steam,
+        "XBOXLIVE" => Platform::Xbox,
+        _ => return None,
+    };
+    let (platform_id, lib) =
+        (params.number("platformUserID")?, Lib(params.number("clientLibVersion").unwrap_or(0)));
+    let login = PlatformLogin {
+        platform,
+        platform_id,
+        alias: params.text("alias"),
+        country: params.text("country"),
+        device: Some(params.secret("macAddress"))
+            .filter(|mac| !mac.text().is_empty())
+            .map(|mac| mac.hash()),
+        may_create: visit.viewer.settings.gate.registrations.permits(visit.address, visit.now),
+    };
+    let client = ClientInfo {
+        name: "rlink".to_owned(),
+        game: Game::Rlink,
+        is_exclusive: true,
+        grace: Duration::ZERO,
+    };
+    let then = move |visit: &mut Visit, result: Result<Reply, Refusal>| match result {
+        Ok(Reply::ProfileOpened(opened)) => welcome(visit, opened, lib),
+        other => {
+            let (name, address) = (platform.account_name(platform_id), visit.address);
+            *visit.remark =
+                other.err().map(|refusal| format!("refused {name} from {address}: {refusal}"));
+            answer(row![
+                2,
+                "",
+                0,
+                visit.clock,
+                EMPTY,
+                EMPTY,
+                0,
+                0,
+                NULL,
+                NULL,
+                EMPTY,
+                EMPTY,
+                0,
+                EMPTY
+            ])
+        }
+    };
+    Some(Step::Ask(
+        Command::LogIn { credential: Credential::Platform(Box::new(login)), client },
+        Box::new(then),
+    ))
+}
+
+fn welcome(visit: &mut Visit, opened: OpenedProfile, lib: Lib) -> Option<Step> {
+    let (user, settings) = (opened.profile.user, visit.viewer.settings);
+    *visit.member = Some(Member { user, lib });
+    if opened.is_new {
+        settings.gate.registrations.charge(visit.address, visit.now);
+    }
+    ask(ladders::all_standings(settings, ProfileQuery::Ids(vec![user])), move |visit, reply| {
+        let Reply::ProfileRows(rows) = reply else { return None };
+        answer(Welcome(&opened, &rows, visit.session_id, visit.clock, &visit.viewer))
+    })
+}
+
+record! {
+    Welcome(own: &'a OpenedProfile, rows: &'a [ProfileRow], session: &'a str, now: Timestamp, viewer: &'a Viewer<'a>) => row![
+        0,
+        session,
+        549_000_000,
+        now,
+        row![account_id(viewer.user), &own.profile.name, own.profile.platform as u8, -1, 0, "en", "eur", 2, NULL],
+        [ProfileInfo(&own.profile, None, viewer.lib)],
+        0,
+        0,
+        NULL,
+        CLIENT_SETTINGS,
+        row![
+            0,
+            ProfileInfo(&own.profile, None, viewer.lib),
+            Relationships(&[], viewer.lib),
+            Stats(rows, &viewer.settings.ladders, viewer.lib),
+            Each(own.stats.iter().map(AvatarStat)),
+            NULL,
+            EMPTY,
+            NULL,
+            1,
+            EMPTY,
+            when viewer.lib.has_long_login() => -1,
+        ],
+        EMPTY,
+        0,
+        Each(viewer.settings.all_relays(viewer.local_address).iter().map(Relay)),
+    ]
+}
+
+fn log_out(visit: &mut Visit, _: &Params) -> Option<Step> {
+    *visit.member = None;
+    fixed(SUCCESS)
+}

@@ -1,0 +1,158 @@
+//! Reports, and the history of matches.
+
+use super::{NO_LIST, Route, constant, handled};
+use crate::domain::{
+    AdvertDetails, Case, Claim, Command, MatchKey, Participant, ProfileCommand, ProfileQuery,
+    Reply, Standing, UserId,
+};
+use crate::protocols::rlink::params::Params;
+use crate::protocols::rlink::pushes::{add_result, match_type, shown_team, winning_teams};
+use crate::protocols::rlink::records::{stat_group_id, whole};
+use crate::protocols::rlink::row::{EMPTY, Each, record, row};
+use crate::protocols::rlink::visit::{SUCCESS, Step, Viewer, Visit, answer, ask, fixed};
+
+/// What the history calls a ranked 1v1 from a queue, whichever that was.
+const RANKED_DUEL: i32 = 26;
+
+/// No replay is asked for.
+macro_rules! receipt {
+    ($code:literal) => {
+        concat!(
+            "[",
+            $code,
+            r#",[],[-1,"","","",0,""],[-1,"","","",0,""],null,[],[],[],[],[],[],0,null,[],[],[]]"#
+        )
+    };
+}
+
+pub const ROUTES: &[Route] = &[
+    handled("/game/party/reportMatch", report, receipt!(2)),
+    constant("/game/party/finalizeReplayUpload", SUCCESS),
+    handled("/game/Leaderboard/getRecentMatchHistory", history, NO_LIST),
+    constant("/game/Leaderboard/getRecentMatchSinglePlayerHistory", "[0,[]]"),
+];
+
+fn report(_: &mut Visit, params: &Params) -> Option<Step> {
+    let (users, results) = (params.users("profile_ids"), params.list("results"));
+    if users.len() != results.len() {
+        return None;
+    }
+    let winners =
+        users.into_iter().zip(results).filter(|(_, result)| result == "1").map(|(user, _)| user);
+    let key = MatchKey::Number(params.number("match_id")?);
+    ask(Command::Report(key, Claim::Winners(winners.collect())), |visit, reply| {
+        let Reply::Case(case) = reply else { return None };
+        add_result(&visit.viewer, visit.outbox, &case);
+        fixed(receipt!(0))
+    })
+}
+
+fn history(_: &mut Visit, params: &Params) -> Option<Step> {
+    ask(
+        ProfileCommand::RecentMatches(ProfileQuery::Ids(params.users("profile_ids"))),
+        |visit, reply| {
+            let Reply::History(cases, _) = reply else { return None };
+            let matches =
+                Vec::from_iter(cases.iter().map(|case| PastMatch::new(case, &visit.viewer)));
+            answer(row![0, Each(matches.iter().map(Match))])
+        },
+    )
+}
+
+/// A match as both the game's and the community's routes show it.
+pub struct PastMatch<'a> {
+    pub case: &'a Case,
+    pub details: AdvertDetails,
+    pub match_type: i32,
+    pub players: Vec<PastPlayer>,
+}
+
+pub struct PastPlayer {
+    pub user: UserId,
+    pub team: i32,
+    pub race: i32,
+    pub has_won: u8,
+    /// After the match.
+    pub standing: Standing,
+    pub old_rating: i32,
+}
+
+impl<'a> PastMatch<'a> {
+    pub fn new(case: &'a Case, viewer: &Viewer) -> Self {
+        let details = AdvertDetails::of(case);
+        let player = |player: &Participant| {
+            let (before, standing) = player.change.unwrap_or((0.0, Standing::new(0, 0.0, 0.0)));
+            PastPlayer {
+                user: player.person.id,
+                team: shown_team(player.team),
+                race: details.race_of(player.person.id),
+                has_won: player.team.is_some_and(|team| winning_teams(case).contains(&team)).into(),
+                standing,
+                old_rating: whole(before),
+            }
+        };
+        Self {
+            case,
+            players: case.players.iter().map(player).collect(),
+            match_type: match_type(viewer, &details),
+            details,
+        }
+    }
+
+    pub fn description(&self) -> &str {
+        if self.details.queue.is_some() { "AUTOMATCH" } else { self.map() }
+    }
+
+    pub fn map(&self) -> &str {
+        self.case.map.as_deref().unwrap_or_default()
+    }
+
+    pub fn number(&self) -> u32 {
+        self.case.match_id.number()
+    }
+}
+
+record! {
+    Match(past: &'a PastMatch<'a>) => row![
+        past.number(),
+        past.case.host,
+        past.map(),
+        past.details.players_max,
+        if past.case.ladder.is_some() && past.players.len() == 2 { RANKED_DUEL } else { past.match_type },
+        &past.details.options,
+        &past.details.slots,
+        past.description(),
+        past.case.started_at,
+        past.case.decided_at,
+        0,
+        Each(past.players.iter().map(|player| ReportResult(player, past))),
+        EMPTY,
+        EMPTY,
+        row!["INVALID", "INVALID", "INVALID", 0, 0, 0, 0],
+        Each(past.players.iter().map(|player| MemberStats(player, past))),
+    ]
+}
+
+record! {
+    ReportResult(player: &'a PastPlayer, past: &'a PastMatch<'a>) => row![
+        past.number(), player.user, player.has_won, player.team, player.race, 0, "{}", "{}", past.case.started_at,
+    ]
+}
+
+record! {
+    MemberStats(player: &'a PastPlayer, past: &'a PastMatch<'a>) => row![
+        past.number(),
+        player.user,
+        player.race,
+        stat_group_id(player.user),
+        player.team,
+        player.standing.wins,
+        player.standing.losses,
+        player.standing.streak,
+        1,
+        player.has_won,
+        player.old_rating,
+        whole(player.standing.rating),
+        1,
+    ]
+}

@@ -1,0 +1,81 @@
+//! Every route, with the full-length array that it gives on failure.
+
+mod adverts;
+mod automatch;
+mod catalogue;
+mod community;
+mod ladders;
+mod login;
+mod matches;
+mod peers;
+mod profiles;
+mod store;
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
+use super::cloud;
+use super::visit::Handler;
+
+const PATH_BYTES_MAX: usize = 96;
+const FAILED: &str = "[2]";
+const NO_LIST: &str = "[2,[]]";
+const NO_LISTS: &str = "[2,[],[]]";
+
+pub struct Route {
+    path: &'static str,
+    pub needs_session: bool,
+    pub action: Action,
+}
+
+#[derive(Clone, Copy)]
+pub enum Action {
+    Fixed(&'static str),
+    Handled { handler: Handler, failure: &'static str },
+    ReadSession,
+}
+
+const fn handled(path: &'static str, handler: Handler, failure: &'static str) -> Route {
+    Route { path, needs_session: true, action: Action::Handled { handler, failure } }
+}
+
+const fn constant(path: &'static str, body: &'static str) -> Route {
+    Route { path, needs_session: true, action: Action::Fixed(body) }
+}
+
+const fn open(route: Route) -> Route {
+    Route { needs_session: false, ..route }
+}
+
+const CLOUD: &[Route] = &[
+    handled("/game/cloud/getFileURL", cloud::list, NO_LIST),
+    handled("/game/cloud/getTempCredentials", cloud::sign, r#"[2,0,"",""]"#),
+];
+
+/// Whatever its case.
+pub fn find(path: &str) -> Option<&'static Route> {
+    static BY_PATH: LazyLock<FxHashMap<Vec<u8>, &Route>> = LazyLock::new(|| {
+        let areas = [
+            login::ROUTES,
+            profiles::ROUTES,
+            adverts::ROUTES,
+            peers::ROUTES,
+            automatch::ROUTES,
+            catalogue::ROUTES,
+            ladders::ROUTES,
+            matches::ROUTES,
+            store::ROUTES,
+            community::ROUTES,
+            CLOUD,
+        ];
+        areas
+            .into_iter()
+            .flatten()
+            .map(|route| (route.path.to_ascii_lowercase().into(), route))
+            .collect()
+    });
+    let mut key = arrayvec::ArrayVec::<u8, PATH_BYTES_MAX>::try_from(path.as_bytes()).ok()?;
+    key.make_ascii_lowercase();
+    BY_PATH.get(&*key).copied()
+}

@@ -1,0 +1,77 @@
+//! `/game/party/` and `/game/invitation/`. Despite the name, they apply to any advert.
+
+use super::{FAILED, Route, handled};
+use crate::domain::{AdvertChat, AdvertCommand, PeerRole, UserId};
+use crate::protocols::rlink::params::Params;
+use crate::protocols::rlink::visit::{Step, Visit, order};
+
+pub const ROUTES: &[Route] = &[
+    handled(
+        "/game/party/peerAdd",
+        |_, params| order(AdvertCommand::AddPeers(number(params)?, roles(params)?)),
+        FAILED,
+    ),
+    handled(
+        "/game/party/peerUpdate",
+        |_, params| order(AdvertCommand::UpdatePeers(number(params)?, roles(params)?)),
+        FAILED,
+    ),
+    handled(
+        "/game/party/updateHost",
+        |_, params| order(AdvertCommand::ClaimHost(number(params)?)),
+        FAILED,
+    ),
+    handled("/game/party/sendMatchChat", say, FAILED),
+    handled("/game/invitation/extendInvitation", invite, FAILED),
+    handled("/game/invitation/replyToInvitation", answer_invitation, FAILED),
+    handled("/game/invitation/cancelInvitation", cancel_invitation, FAILED),
+];
+
+fn number(params: &Params) -> Option<u32> {
+    params.number("match_id")
+}
+
+fn roles(params: &Params) -> Option<Vec<(UserId, PeerRole)>> {
+    let (users, races, teams) =
+        (params.users("profile_ids"), params.numbers("race_ids")?, params.numbers("teamIDs")?);
+    let bystanders = params.list("isNonParticipants");
+    let role = |index: usize| PeerRole {
+        race: races[index],
+        team: teams[index],
+        is_playing: bystanders.get(index).is_none_or(|flag| flag != "1"),
+    };
+    (races.len() == users.len() && teams.len() == users.len())
+        .then(|| users.iter().enumerate().map(|(index, &user)| (user, role(index))).collect())
+}
+
+fn say(_: &mut Visit, params: &Params) -> Option<Step> {
+    let (text, kind) = (params.text("message"), params.number("messageTypeID").unwrap_or(0));
+    let chat =
+        AdvertChat { number: number(params)?, text, kind, metadata: params.text("metadata") };
+    order(AdvertCommand::Say {
+        chat,
+        to: Some(params.users("to_profile_ids")).filter(|to| !to.is_empty()),
+    })
+}
+
+fn invite(_: &mut Visit, params: &Params) -> Option<Step> {
+    let (number, user) = (params.number("gatheringid")?, params.user("inviteeid")?);
+    order(AdvertCommand::Invite { number, user, password: params.secret("gatheringpassword") })
+}
+
+/// Clients have been seen to send 0 on accepting, so the answer is passed on and never read.
+fn answer_invitation(_: &mut Visit, params: &Params) -> Option<Step> {
+    let (number, inviter) = (params.number("gatheringid")?, params.user("inviterid")?);
+    order(AdvertCommand::AnswerInvitation {
+        number,
+        inviter,
+        answer: params.number("invitationreply")?,
+    })
+}
+
+fn cancel_invitation(_: &mut Visit, params: &Params) -> Option<Step> {
+    order(AdvertCommand::CancelInvitation {
+        number: params.number("gatheringid")?,
+        user: params.user("inviteeid")?,
+    })
+}

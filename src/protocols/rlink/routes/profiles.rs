@@ -1,0 +1,145 @@
+//! Accounts, presence and relationships.
+
+use super::{FAILED, NO_LIST, NO_LISTS, Route, constant, handled};
+use crate::domain::{
+    AdvertCommand, Command, Gesture, Platform, Presence, ProfileCommand, ProfileQuery, Reply,
+    UserKey,
+};
+use crate::protocols::rlink::params::Params;
+use crate::protocols::rlink::records::{AvatarStat, Lib, ProfileInfo};
+use crate::protocols::rlink::row::{EMPTY, Each, record, row};
+use crate::protocols::rlink::visit::{SUCCESS, Step, Visit, answer, ask, order};
+
+pub const ROUTES: &[Route] = &[
+    handled(
+        "/game/account/getProfileName",
+        |_, params| list(ProfileQuery::Ids(params.users("profile_ids"))),
+        NO_LIST,
+    ),
+    handled(
+        "/game/account/FindProfiles",
+        |_, params| list(ProfileQuery::AliasPart(params.text("name"))),
+        NO_LIST,
+    ),
+    handled("/game/account/FindProfilesByPlatformID", find_by_platform, NO_LIST),
+    handled("/game/account/setAvatarMetadata", set_metadata, NO_LIST),
+    constant("/game/account/setLanguage", SUCCESS),
+    constant("/game/account/setCrossplayEnabled", SUCCESS),
+    constant("/game/account/getProfileProperty", "[0,[]]"),
+    handled("/game/leaderboard/setAvatarStatValues", set_avatar_stats, NO_LISTS),
+    handled("/game/relationship/getRelationships", relationships, "[2,[],[],[],[],[],[],[]]"),
+    constant(
+        "/game/relationship/getPresenceData",
+        r#"[0,[[0,"offline",null,"0"],[1,"online",null,"1"],[2,"away",null,"2"]],""]"#,
+    ),
+    handled(
+        "/game/relationship/setPresence",
+        |_, params| order(AdvertCommand::SetPresence(params.number("presence_id")?)),
+        FAILED,
+    ),
+    handled("/game/relationship/setPresenceProperty", set_presence_property, FAILED),
+    handled("/game/relationship/ignore", ignore, NO_LISTS),
+    handled(
+        "/game/relationship/clearRelationship",
+        |_, params| order(relate(params, Gesture::Unignore)?),
+        FAILED,
+    ),
+    handled("/game/playerreport/reportUser", complain, "[2,0]"),
+    constant("/game/chat/getChatChannels", "[0,[],100]"),
+    handled("/game/chat/getOfflineMessages", offline_messages, "[2,[],[],[],[],[]]"),
+    constant("/game/chat/deleteOfflineMessage", SUCCESS),
+];
+
+record! {
+    /// Those who share an advert are shown as recent players.
+    Relationships(mates: &'a [Presence], lib: Lib) => row![
+        0,
+        EMPTY,
+        EMPTY,
+        EMPTY,
+        EMPTY,
+        Each(mates.iter().map(|mate| ProfileInfo(&mate.profile, Some(mate), lib))),
+        EMPTY,
+        EMPTY,
+    ]
+}
+
+fn list(query: ProfileQuery) -> Option<Step> {
+    ask(ProfileCommand::Find(query), |visit, reply| {
+        let Reply::Profiles(profiles) = reply else { return None };
+        answer(row![
+            0,
+            Each(profiles.iter().map(|profile| ProfileInfo(profile, None, visit.viewer.lib)))
+        ])
+    })
+}
+
+fn find_by_platform(_: &mut Visit, params: &Params) -> Option<Step> {
+    let ids = params
+        .list("platformIDs")
+        .into_iter()
+        .filter_map(|id| id.parse().ok())
+        .take(ProfileQuery::NAMES_MAX / 2);
+    let names = ids
+        .flat_map(|id| [Platform::Steam, Platform::Xbox].map(|platform| platform.account_name(id)));
+    list(ProfileQuery::Names(names.collect()))
+}
+
+fn set_metadata(_: &mut Visit, params: &Params) -> Option<Step> {
+    ask(ProfileCommand::SetMetadata(params.text("metaData")), |visit, reply| {
+        let Reply::Profiles(profiles) = reply else { return None };
+        answer(row![0, ProfileInfo(profiles.first()?, None, visit.viewer.lib)])
+    })
+}
+
+fn set_avatar_stats(_: &mut Visit, params: &Params) -> Option<Step> {
+    let values = params.numbers("avatarStat_ids")?.into_iter().zip(params.numbers("values")?);
+    ask(ProfileCommand::SetAvatarStats(values.collect()), |visit, reply| {
+        let Reply::AvatarStats(stats) = reply else { return None };
+        let rows = || Each(stats.iter().map(AvatarStat));
+        visit.outbox.add(visit.viewer.user, "AvatarStatsUpdatedMessage", [rows()]);
+        answer(row![0, vec![0; stats.len()], rows()])
+    })
+}
+
+fn relationships(_: &mut Visit, _: &Params) -> Option<Step> {
+    ask(AdvertCommand::ListMates, |visit, reply| {
+        let Reply::Presences(mates) = reply else { return None };
+        answer(Relationships(&mates, visit.viewer.lib))
+    })
+}
+
+fn set_presence_property(_: &mut Visit, params: &Params) -> Option<Step> {
+    order(AdvertCommand::SetPresenceProperty(
+        params.number("presencePropertyDef_id")?,
+        params.text("value"),
+    ))
+}
+
+fn relate(params: &Params, gesture: Gesture) -> Option<Command> {
+    Some(Command::Relate(UserKey::Id(params.user("targetProfileID")?), gesture))
+}
+
+fn ignore(_: &mut Visit, params: &Params) -> Option<Step> {
+    let (target, command) = (params.user("targetProfileID")?, relate(params, Gesture::Ignore)?);
+    ask(ProfileCommand::Find(ProfileQuery::Ids(vec![target])), |_, reply| {
+        let Reply::Profiles(mut profiles) = reply else { return None };
+        let target = profiles.pop()?;
+        ask(command, move |visit, _| {
+            answer(row![0, ProfileInfo(&target, None, visit.viewer.lib), EMPTY])
+        })
+    })
+}
+
+fn complain(_: &mut Visit, params: &Params) -> Option<Step> {
+    let (about, reason) =
+        (params.user("reportee_profile_id")?, params.number("reportReason").unwrap_or(0));
+    ask(ProfileCommand::Complain { about, reason, comment: params.text("comment") }, |_, reply| {
+        let Reply::Count(number) = reply else { return None };
+        answer([0, number])
+    })
+}
+
+fn offline_messages(visit: &mut Visit, _: &Params) -> Option<Step> {
+    answer(row![0, EMPTY, [(visit.viewer.user.to_string(), EMPTY)], EMPTY, EMPTY, EMPTY])
+}

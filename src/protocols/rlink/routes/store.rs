@@ -1,0 +1,66 @@
+//! Items, achievements, challenges, clans and news: a private server has no data for them.
+
+use super::{FAILED, NO_LIST, NO_LISTS, Route, constant, handled, open};
+use crate::protocols::rlink::params::Params;
+use crate::protocols::rlink::row::{EMPTY, Each, row};
+use crate::protocols::rlink::visit::{SUCCESS, Step, Visit, answer};
+
+const NONE: &str = "[0,[]]";
+const TWICE_NONE: &str = "[0,[],[]]";
+const EMPTY_CATALOGUE: &str = r#"{"result":0,"dataSignature":""}"#;
+const PROFILES_MAX: usize = 100;
+
+pub const ROUTES: &[Route] = &[
+    constant("/game/Achievement/getAvailableAchievements", r#"[0,[],""]"#),
+    handled("/game/Achievement/getAchievements", achievements, NO_LIST),
+    handled("/game/achievement/grantAchievement", |visit, _| answer(row![2, visit.clock]), "[2,0]"),
+    constant("/game/achievement/syncStats", SUCCESS),
+    constant("/game/achievement/applyOfflineUpdates", TWICE_NONE),
+    constant("/game/leaderboard/applyOfflineUpdates", TWICE_NONE),
+    open(constant("/game/Challenge/getChallenges", r#"[0,[],[],""]"#)),
+    constant("/game/Challenge/getChallengeProgress", NONE),
+    constant("/game/Challenge/getChallengeProgressByProfileID", NONE),
+    constant("/game/challenge/updateProgressBatched", SUCCESS),
+    constant("/game/CommunityEvent/getAvailableCommunityEvents", "[0,[],[],[],[],[],[]]"),
+    open(constant("/game/news/getNews", TWICE_NONE)),
+    open(constant("/game/msstore/getStoreTokens", r#"[0,null,""]"#)),
+    constant("/game/item/getItemDefinitionsJson", EMPTY_CATALOGUE),
+    open(constant("/game/item/getItemBundleItemsJson", EMPTY_CATALOGUE)),
+    constant("/game/item/getLevelRewardsTableJson", EMPTY_CATALOGUE),
+    handled("/game/item/getInventoryByProfileIDs", inventories, NO_LISTS),
+    constant("/game/item/getItemLoadouts", NONE),
+    constant("/game/item/getItemPrices", "[0,[],0,[]]"),
+    constant("/game/item/getScheduledSaleAndItems", "[0,[],[],0]"),
+    constant("/game/item/getPersonalizedSaleItems", TWICE_NONE),
+    constant("/game/item/signItems", r#"[2,""]"#),
+    constant("/game/item/moveItem", NO_LISTS),
+    constant("/game/item/detachItems", NO_LISTS),
+    constant("/game/item/updateItemAttributes", NO_LISTS),
+    constant("/game/clan/find", NONE),
+    constant("/game/clan/getClan", NONE),
+    constant("/game/clan/create", "[2,null,null,[]]"),
+    constant("/game/clan/apply", FAILED),
+    constant("/game/clan/disband", FAILED),
+    constant("/game/clan/update", r#"[2,[0,"","","","","",0,0,0,"","",0]]"#),
+    constant("/game/clan/getClanInfoFull", r#"[2,[0,"","","","","",0,0,0,"","",0,[],[]]]"#),
+];
+
+fn profile_ids(params: &Params) -> Vec<u32> {
+    params.ids("profileIDs").into_iter().filter(|&id| id != 0).take(PROFILES_MAX).collect()
+}
+
+/// They must stay empty: an Xbox client really unlocks whatever is listed.
+fn achievements(_: &mut Visit, params: &Params) -> Option<Step> {
+    answer(row![0, Each(profile_ids(params).iter().map(|id| (id, EMPTY)))])
+}
+
+fn inventories(_: &mut Visit, params: &Params) -> Option<Step> {
+    const LOCATIONS: [[i32; 9]; 2] =
+        [[1, 0, 0, 0, 10000, 0, 0, 0, 1], [2, 0, 1, 0, 10000, 0, 1, 1, 0]];
+    let ids = Vec::from_iter(profile_ids(params).iter().map(u32::to_string));
+    answer(row![
+        0,
+        Each(ids.iter().map(|id| (id, EMPTY))),
+        Each(ids.iter().map(|id| (id, LOCATIONS)))
+    ])
+}

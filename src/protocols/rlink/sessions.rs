@@ -1,0 +1,323 @@
+//! The sessions that one shard owns. Each takes its calls one at a time.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use rand::rngs::StdRng;
+use rustc_hash::FxHashMap;
+use slab::Slab;
+
+use super::mail::{Call, Letter, Mail, SessionKey};
+use super::outbox::Outbox;
+use super::pushes;
+use super::routes::Action;
+use super::settings::Settings;
+use super::visit::{Continuation, Member, Step, Viewer, Visit};
+use crate::domain::{
+    Allowance, Caller, ConnectionId, Dismissal, Input, Push, Refusal, Reply, UserId,
+};
+use crate::engine::{Mailbox, Timers};
+use crate::protocols::web::{Peer, Web};
+use crate::wire::http::Status;
+
+const SESSION_LIFE: Duration = Duration::from_mins(5);
+const LONG_POLL_TIME: Duration = Duration::from_secs(19);
+const CALLS_WAITING_MAX: usize = 16;
+const REMARKS: Allowance = Allowance(100, Duration::from_mins(1));
+
+struct Session {
+    caller: Caller,
+    key: SessionKey,
+    member: Option<Member>,
+    /// Where its latest request came in.
+    last_peer: Peer,
+    heard_at: Instant,
+    paid_until: Instant,
+    /// The first is under way if there is a continuation.
+    calls: VecDeque<Call>,
+    continuation: Option<Continuation>,
+    is_known_at_home: bool,
+    outbox: Outbox,
+    socket: Option<ConnectionId>,
+    long_poll: Option<(ConnectionId, Instant)>,
+}
+
+pub struct Sessions {
+    slots: Slab<Session>,
+    by_key: FxHashMap<SessionKey, usize>,
+    timers: Timers,
+    random: StdRng,
+    last_id: ConnectionId,
+    remarks_paid_until: Instant,
+}
+
+/// What sessions act on.
+pub struct Post<'a, 'b> {
+    pub web: &'a mut Web<'b>,
+    pub lane: &'a mut Mailbox<Mail>,
+    pub settings: &'a Settings,
+}
+
+impl Post<'_, '_> {
+    fn answer(&mut self, to: ConnectionId, key: Option<SessionKey>, body: &[u8]) {
+        self.lane.send_with(
+            to.shard.into(),
+            Mail(Letter::Answer { to, status: Status::OK, key }),
+            &[body],
+        );
+    }
+
+    fn refuse(&mut self, to: ConnectionId, status: Status) {
+        self.lane.send(to.shard.into(), Mail(Letter::Answer { to, status, key: None }));
+    }
+
+    fn hang_up(&mut self, socket: Option<ConnectionId>, key: SessionKey) {
+        socket.into_iter().for_each(|socket| {
+            self.lane.send(socket.shard.into(), Mail(Letter::HangUp { socket, key }))
+        });
+    }
+}
+
+impl Session {
+    fn viewer<'a>(&self, settings: &'a Settings) -> Viewer<'a> {
+        let (user, lib) =
+            self.member.map_or((UserId(0), Default::default()), |own| (own.user, own.lib));
+        Viewer { settings, user, lib, local_address: self.last_peer.local_address }
+    }
+
+    fn end_long_poll(&mut self, post: &mut Post) {
+        if let Some((to, _)) = self.long_poll.take() {
+            post.answer(to, None, &self.outbox.as_poll_answer());
+        }
+    }
+
+    fn deliver(&mut self, post: &mut Post) {
+        if let Some(socket) = self.socket {
+            for (number, push) in self.outbox.take_unsent() {
+                post.lane.send_with(
+                    socket.shard.into(),
+                    Mail(Letter::Push { socket, key: self.key, number }),
+                    &[push],
+                );
+            }
+        } else if !self.outbox.is_empty() {
+            self.end_long_poll(post);
+        }
+    }
+
+    fn deadline(&self) -> Instant {
+        self.long_poll.map_or(self.heard_at + SESSION_LIFE, |(_, deadline)| deadline)
+    }
+}
+
+impl Sessions {
+    pub fn new(random: StdRng, (shard, front): (u16, u8), now: Instant) -> Self {
+        Self {
+            slots: Slab::new(),
+            by_key: FxHashMap::default(),
+            timers: Timers::new(now),
+            random,
+            last_id: ConnectionId { shard, front, index: 0, serial: 0 },
+            remarks_paid_until: now,
+        }
+    }
+
+    /// A call with no key gets a session of its own, which lasts only if it logs in.
+    pub fn call(&mut self, post: &mut Post, call: Call) {
+        let (now, to) = (post.web.io.now, call.from.id);
+        let index = match call.key.map(|key| self.by_key.get(&key)) {
+            Some(Some(&index)) => index,
+            Some(None) => return post.refuse(to, Status::UNAUTHORIZED),
+            None => self.open(call.from, now),
+        };
+        let (session, settings) = (&mut self.slots[index], post.settings);
+        (session.heard_at, session.last_peer) = (now, call.from);
+        if let Action::Fixed(body) = call.route.action {
+            return post.answer(to, call.key, body.as_bytes());
+        }
+        let allowance = Allowance(settings.requests_per_minute, Duration::from_mins(1));
+        let is_paid = settings.gate.requests.is_exempt(call.from.address)
+            || allowance.spend(&mut session.paid_until, now).is_ok();
+        if !is_paid || session.calls.len() >= CALLS_WAITING_MAX {
+            post.refuse(to, Status::TOO_MANY_REQUESTS);
+        } else if let Action::ReadSession = call.route.action {
+            let Some(acknowledged) = call.params.number("ack") else {
+                return post.answer(to, None, b"0,[[]]");
+            };
+            session.end_long_poll(post);
+            session.outbox.forget_before(acknowledged);
+            session.long_poll = Some((to, now + LONG_POLL_TIME));
+            session.deliver(post);
+            self.timers.wake_by(index, session.deadline());
+        } else {
+            session.calls.push_back(call);
+            if session.continuation.is_none() {
+                self.serve(post, index, None);
+            }
+        }
+    }
+
+    fn open(&mut self, from: Peer, now: Instant) -> usize {
+        self.last_id.index = self.slots.vacant_key() as u32;
+        self.last_id.serial = self.last_id.serial.wrapping_add(1);
+        self.slots.insert(Session {
+            caller: Caller { connection: self.last_id, address: from.address },
+            key: SessionKey::new(self.last_id.shard.into(), &mut self.random),
+            member: None,
+            last_peer: from,
+            heard_at: now,
+            paid_until: now,
+            calls: VecDeque::with_capacity(1),
+            continuation: None,
+            is_known_at_home: false,
+            outbox: Outbox::default(),
+            socket: None,
+            long_poll: None,
+        })
+    }
+
+    /// Goes on with the first call and then the rest, until one needs the home.
+    fn serve(&mut self, post: &mut Post, index: usize, mut result: Option<Result<Reply, Refusal>>) {
+        let (session, mut remark) = (&mut self.slots[index], None);
+        while let Some(call) = session.calls.front()
+            && let Action::Handled { handler, failure } = call.route.action
+        {
+            let (key, was_member) = (session.key, session.member.is_some());
+            let visit = &mut Visit {
+                viewer: Viewer {
+                    local_address: call.from.local_address,
+                    ..session.viewer(post.settings)
+                },
+                member: &mut session.member,
+                session_id: key.text(),
+                outbox: &mut session.outbox,
+                address: call.from.address,
+                host: &call.host,
+                now: post.web.io.now,
+                clock: post.web.clock(),
+                remark: &mut remark,
+            };
+            let step = match session.continuation.take().zip(result.take()) {
+                Some((resume, result)) => resume(visit, result),
+                None => handler(visit, &call.params),
+            };
+            if !was_member && session.member.is_some() {
+                self.by_key.insert(key, index);
+                self.timers.wake_by(index, session.heard_at + SESSION_LIFE);
+            }
+            match step.unwrap_or_else(|| Step::Answer(failure.into())) {
+                Step::Ask(command, continuation) => {
+                    (session.continuation, session.is_known_at_home) = (Some(continuation), true);
+                    post.web.to_home.push(Input::Command { from: session.caller, command });
+                    break;
+                }
+                Step::Answer(body) => post.answer(call.from.id, session.member.map(|_| key), &body),
+            }
+            session.calls.pop_front();
+            if session.member.is_none() {
+                break;
+            }
+        }
+        session.deliver(post);
+        if session.member.is_none() && session.continuation.is_none() {
+            self.end(post, index);
+        }
+        remark.into_iter().for_each(|remark| self.log(post, &remark));
+    }
+
+    fn end(&mut self, post: &mut Post, index: usize) {
+        let session = self.slots.remove(index);
+        self.timers.cancel(index);
+        if self.by_key.remove(&session.key).is_some() {
+            (0..post.lane.shard_count())
+                .for_each(|shard| post.lane.send(shard, Mail(Letter::Ended(session.key))));
+        }
+        let waiting = session
+            .calls
+            .iter()
+            .map(|call| call.from.id)
+            .chain(session.long_poll.map(|poll| poll.0));
+        waiting.for_each(|to| post.refuse(to, Status::UNAUTHORIZED));
+        post.hang_up(session.socket, session.key);
+        if session.is_known_at_home {
+            post.web.to_home.push(Input::Disconnected { from: session.caller, deliberate: true });
+        }
+    }
+
+    fn log(&mut self, post: &Post, remark: &str) {
+        if REMARKS.spend(&mut self.remarks_paid_until, post.web.io.now).is_ok() {
+            tracing::warn!("rlink: {remark}");
+        }
+    }
+
+    pub fn bind(&mut self, post: &mut Post, key: SessionKey, socket: Peer) {
+        let Some(&index) = self.by_key.get(&key) else { return post.hang_up(Some(socket.id), key) };
+        let session = &mut self.slots[index];
+        let old = session.socket.replace(socket.id);
+        post.hang_up(old, key);
+        session.outbox.rewind(old.is_some());
+        session.deliver(post);
+    }
+
+    /// News of a socket that has been replaced changes nothing.
+    pub fn note_progress(
+        &mut self,
+        key: SessionKey,
+        socket: ConnectionId,
+        now: Instant,
+        progress: (u64, u64),
+        has_closed: bool,
+    ) {
+        let session = self.by_key.get(&key).map(|&index| &mut self.slots[index]);
+        if let Some(session) = session.filter(|session| session.socket == Some(socket)) {
+            session.outbox.note_progress(progress.0, progress.1);
+            if has_closed { session.socket = None } else { session.heard_at = now }
+        }
+    }
+
+    fn index_of(&self, id: ConnectionId) -> Option<usize> {
+        let index = id.index as usize;
+        self.slots.get(index).filter(|session| session.caller.connection == id).map(|_| index)
+    }
+
+    pub fn reply(&mut self, post: &mut Post, to: ConnectionId, result: Result<Reply, Refusal>) {
+        if let Some(index) = self.index_of(to) {
+            self.serve(post, index, Some(result));
+        }
+    }
+
+    pub fn push(&mut self, post: &mut Post, to: ConnectionId, push: &Push) {
+        let Some(index) = self.index_of(to) else { return };
+        let session = &mut self.slots[index];
+        let Push::Dismissed(dismissal) = push else {
+            pushes::add(&session.viewer(post.settings), &mut session.outbox, push);
+            return session.deliver(post);
+        };
+        if *dismissal == Dismissal::Replaced {
+            let (user, address) = (session.viewer(post.settings).user, session.caller.address);
+            self.log(
+                post,
+                &format!(
+                    "profile {user} has logged in again, which ends its session from {address}; \
+                 if this repeats, two players share one platform id"
+                ),
+            );
+        }
+        self.end(post, index);
+    }
+
+    pub fn turn(&mut self, post: &mut Post) -> Option<Instant> {
+        let now = post.web.io.now;
+        while let Some(index) = self.timers.pop_due(now) {
+            let session = &mut self.slots[index];
+            if session.deadline() <= now {
+                session.end_long_poll(post);
+            }
+            match session.deadline() {
+                deadline if deadline > now => self.timers.wake_by(index, deadline),
+                _ => self.end(post, index),
+            }
+        }
+        self.timers.deadline()
+    }
+}

@@ -1,0 +1,109 @@
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use crate::domain::{QueueId, QueueRules};
+use crate::protocols::gate::Gate;
+
+#[derive(Debug)]
+pub struct Settings {
+    /// The launcher wants the same one from every host name.
+    pub server_id: Uuid,
+    pub root_certificate: String,
+    /// Signs the links to cloud files.
+    pub cloud_key: [u8; 16],
+    pub relays: Vec<Relay>,
+    /// For a relay with no address of its own.
+    pub public_host: Option<String>,
+    pub queues: Vec<QueueEntry>,
+    /// Match types that stand for another.
+    pub aliases: Vec<(i32, i32)>,
+    pub ladders: Vec<LadderEntry>,
+    pub requests_per_minute: u32,
+    pub game_message_as_array: bool,
+    pub gate: Gate,
+}
+
+/// A `BattleServer.exe`.
+#[derive(Clone, Debug)]
+pub struct Relay {
+    pub region: Arc<str>,
+    pub name: Option<String>,
+    pub host: Option<String>,
+    pub ports: [u16; 3],
+}
+
+/// A relay as one client can reach it.
+#[derive(Debug, Default)]
+pub struct RelayAddress {
+    pub region: Arc<str>,
+    pub name: Option<String>,
+    pub host: String,
+    pub ports: [u16; 3],
+}
+
+#[derive(Debug)]
+pub struct QueueEntry {
+    pub match_type: i32,
+    pub rules: Arc<QueueRules>,
+}
+
+#[derive(Debug)]
+pub struct LadderEntry {
+    pub id: i32,
+    pub name: Arc<str>,
+}
+
+impl Relay {
+    pub const DEFAULT_PORTS: [u16; 3] = [27012, 27112, 27212];
+}
+
+impl Settings {
+    /// With no relays configured, every region is served from this host.
+    pub(super) fn relay(&self, region: &Arc<str>, local: IpAddr) -> Option<RelayAddress> {
+        let relay = self.relays.iter().find(|relay| relay.region == *region);
+        // Another machine cannot reach a loopback address.
+        let is_reachable = |host: &&String| {
+            local.is_loopback() || host.parse().map_or(true, |ip: IpAddr| !ip.is_loopback())
+        };
+        let hosts =
+            relay.and_then(|relay| relay.host.as_ref()).into_iter().chain(&self.public_host);
+        (relay.is_some() || self.relays.is_empty()).then(|| RelayAddress {
+            region: region.clone(),
+            name: relay.map_or(Some("Muster".to_owned()), |relay| relay.name.clone()),
+            host: hosts
+                .into_iter()
+                .find(is_reachable)
+                .cloned()
+                .unwrap_or_else(|| local.to_string()),
+            ports: relay.map_or(Relay::DEFAULT_PORTS, |relay| relay.ports),
+        })
+    }
+
+    pub(super) fn all_relays(&self, local: IpAddr) -> Vec<RelayAddress> {
+        let regions = self.relays.iter().map(|relay| relay.region.clone());
+        let regions = regions.chain(self.relays.is_empty().then(Arc::default));
+        regions.filter_map(|region| self.relay(&region, local)).collect()
+    }
+
+    pub(super) fn queue(&self, match_type: i32) -> Option<&QueueEntry> {
+        let alias = self.aliases.iter().find(|alias| alias.0 == match_type);
+        self.queues
+            .iter()
+            .find(|queue| queue.match_type == alias.map_or(match_type, |alias| alias.1))
+    }
+
+    pub(super) fn queue_by_id(&self, id: QueueId) -> Option<&QueueEntry> {
+        self.queues.iter().find(|queue| queue.rules.id == id)
+    }
+
+    pub(super) fn ladder(&self, id: i32) -> Option<&LadderEntry> {
+        self.ladders.iter().find(|ladder| ladder.id == id)
+    }
+
+    /// 0 for none.
+    pub(super) fn ladder_id(&self, name: Option<&str>) -> i32 {
+        self.ladders.iter().find(|ladder| Some(&*ladder.name) == name).map_or(0, |ladder| ladder.id)
+    }
+}

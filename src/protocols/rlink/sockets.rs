@@ -1,0 +1,151 @@
+//! The WebSockets on one shard, whichever shards their sessions are on.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+
+use super::mail::{Letter, Mail, SessionKey};
+use crate::domain::ConnectionId;
+use crate::engine::Mailbox;
+use crate::protocols::web::{Peer, Web};
+use crate::wire::websocket::{CloseCode, Message, Opcode};
+
+const BINDING_TIME: Duration = Duration::from_secs(60);
+const BINDINGS_MAX: u32 = 100;
+const BIND: i64 = 0;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Operation {
+    operation: i64,
+    session_token: Option<String>,
+    ack_count: Option<u32>,
+}
+
+#[derive(Default)]
+struct Socket {
+    /// With its shard.
+    session: Option<(SessionKey, usize)>,
+    binding_count: u32,
+    written: u64,
+    /// Those that the session has yet to hear of.
+    acknowledgements: u64,
+    has_news: bool,
+}
+
+#[derive(Default)]
+pub struct Sockets {
+    open: FxHashMap<ConnectionId, Socket>,
+    with_news: Vec<ConnectionId>,
+    /// When each must have a session.
+    newcomers: VecDeque<(Instant, ConnectionId)>,
+}
+
+impl Socket {
+    fn report(&mut self, socket: ConnectionId, has_closed: bool, lane: &mut Mailbox<Mail>) {
+        let (written, acknowledgements) =
+            (self.written, std::mem::take(&mut self.acknowledgements));
+        self.has_news = false;
+        if let Some((key, shard)) = self.session {
+            lane.send(
+                shard,
+                Mail(Letter::Heard { key, socket, written, acknowledgements, has_closed }),
+            );
+        }
+    }
+}
+
+impl Sockets {
+    pub fn add(&mut self, id: ConnectionId, now: Instant) {
+        self.open.insert(id, Socket::default());
+        self.newcomers.push_back((now + BINDING_TIME, id));
+    }
+
+    pub fn remove(&mut self, id: ConnectionId, lane: &mut Mailbox<Mail>) {
+        self.open.remove(&id).into_iter().for_each(|mut socket| socket.report(id, true, lane));
+    }
+
+    pub fn hear(&mut self, web: &mut Web, peer: Peer, message: Message, lane: &mut Mailbox<Mail>) {
+        let Some(socket) = self.open.get_mut(&peer.id) else { return };
+        let operation = match message {
+            Message::Text(text) => serde_json::from_str::<Operation>(text).ok(),
+            _ => None,
+        };
+        match operation {
+            Some(Operation { operation: BIND, session_token, .. }) => {
+                let session =
+                    session_token.and_then(|token| SessionKey::parse(&token, lane.shard_count()));
+                let Some((key, shard)) = session.filter(|_| socket.binding_count < BINDINGS_MAX)
+                else {
+                    return web.close(peer.id, CloseCode::NORMAL);
+                };
+                if socket.session != session {
+                    socket.report(peer.id, true, lane);
+                    *socket = Socket {
+                        session,
+                        binding_count: socket.binding_count + 1,
+                        ..Socket::default()
+                    };
+                    lane.send(shard, Mail(Letter::Bind { key, socket: peer }));
+                }
+            }
+            _ if socket.session.is_none()
+                && matches!(message, Message::Text(_) | Message::Binary(_)) =>
+            {
+                return web.close(peer.id, CloseCode::NORMAL);
+            }
+            other => {
+                socket.acknowledgements +=
+                    u64::from(other.and_then(|one| one.ack_count).unwrap_or(0))
+            }
+        }
+        if !std::mem::replace(&mut socket.has_news, true) {
+            self.with_news.push(peer.id);
+        }
+    }
+
+    /// Unless the socket has gone on to another session.
+    fn of_session(&mut self, id: ConnectionId, key: SessionKey) -> Option<&mut Socket> {
+        self.open.get_mut(&id).filter(|socket| socket.session.is_some_and(|own| own.0 == key))
+    }
+
+    pub fn push(
+        &mut self,
+        web: &mut Web,
+        (id, key): (ConnectionId, SessionKey),
+        number: u64,
+        text: &[u8],
+    ) {
+        if let Some(socket) = self.of_session(id, key)
+            && web.send(id, Opcode::Text, text)
+        {
+            socket.written = number + 1;
+        }
+    }
+
+    pub fn hang_up(&mut self, web: &mut Web, id: ConnectionId, key: SessionKey) {
+        if self.of_session(id, key).is_some() {
+            web.close(id, CloseCode::NORMAL);
+        }
+    }
+
+    pub fn turn(&mut self, web: &mut Web, lane: &mut Mailbox<Mail>) -> Option<Instant> {
+        while !lane.is_congested()
+            && let Some(id) = self.with_news.pop()
+        {
+            self.open.get_mut(&id).into_iter().for_each(|socket| socket.report(id, false, lane));
+        }
+        while let Some(&(deadline, id)) = self.newcomers.front() {
+            if self.open.get(&id).is_some_and(|socket| socket.session.is_none()) {
+                if deadline > web.io.now {
+                    return Some(deadline);
+                }
+                web.close(id, CloseCode::NORMAL);
+            }
+            self.newcomers.pop_front();
+        }
+        None
+    }
+}

@@ -1,0 +1,225 @@
+//! One site's connections on one shard, and what it can send on them.
+
+use std::net::IpAddr;
+use std::time::Instant;
+
+use super::WebLimits;
+use crate::domain::{Caller, ConnectionId, Input, Timestamp};
+use crate::engine::{Io, Occupancy, StreamId};
+use crate::wire::http::{Dates, Framing, Head, Parser, Response, Status, write_chunk};
+use crate::wire::websocket::{self, CloseCode, Opcode, Reader};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Peer {
+    pub id: ConnectionId,
+    pub address: IpAddr,
+    /// The one that it connected to.
+    pub local_address: IpAddr,
+}
+
+#[derive(Debug)]
+pub(super) enum Phase {
+    Reading(Parser),
+    Answering(Framing),
+    Streaming {
+        framing: Framing,
+        is_chunked: bool,
+    },
+    /// The reader is away while it reads.
+    WebSocket(Option<Reader>),
+    Closed,
+}
+
+#[derive(Debug)]
+pub(super) struct Connection {
+    pub peer: Peer,
+    pub stream: StreamId,
+    pub phase: Phase,
+    /// What is left of earlier reads: an incomplete message, or requests behind the current one.
+    pub unread: Vec<u8>,
+    pub peer_has_finished: bool,
+    /// When the present wait for the peer began.
+    pub since: Instant,
+    pub _occupancy: Option<Occupancy>,
+}
+
+#[derive(Debug)]
+pub(super) struct Connections {
+    /// By the index of their stream.
+    pub slots: Vec<Option<Box<Connection>>>,
+    /// Those that may have more to read, now that their response is out.
+    pub resumed: Vec<usize>,
+    pub limits: WebLimits,
+    dates: Dates,
+    head: Vec<u8>,
+}
+
+/// A site's view of the world. Whatever names a connection that has gone does nothing.
+pub struct Web<'a> {
+    pub io: &'a mut Io,
+    pub to_home: &'a mut Vec<Input>,
+    pub(super) connections: &'a mut Connections,
+}
+
+impl Peer {
+    pub fn caller(self) -> Caller {
+        Caller { connection: self.id, address: self.address }
+    }
+}
+
+impl Connections {
+    pub fn new(limits: WebLimits) -> Self {
+        Self {
+            slots: Vec::new(),
+            resumed: Vec::new(),
+            limits,
+            dates: Dates::default(),
+            head: Vec::new(),
+        }
+    }
+
+    pub fn at(&mut self, index: usize) -> Option<&mut Connection> {
+        self.slots.get_mut(index)?.as_deref_mut()
+    }
+
+    fn get(&mut self, id: ConnectionId) -> Option<&mut Connection> {
+        self.at(id.index as usize).filter(|connection| connection.peer.id == id)
+    }
+}
+
+impl Web<'_> {
+    pub fn clock(&self) -> Timestamp {
+        Timestamp((self.io.unix_micros() / 1_000_000) as i64)
+    }
+
+    pub fn respond(&mut self, id: ConnectionId, response: &Response) {
+        if let Some(framing) = self.write_response(id, response, Some(response.body.len() as u64)) {
+            self.end_response(id, framing);
+        }
+    }
+
+    /// Sends the head, and the response's body as a first part. `Site::drained` asks for the next.
+    /// Returns false if no more is wanted.
+    pub fn start_stream(
+        &mut self,
+        id: ConnectionId,
+        response: &Response,
+        length: Option<u64>,
+    ) -> bool {
+        let Some(framing) = self.write_response(id, &Response { body: &[], ..*response }, length)
+        else {
+            return false;
+        };
+        if framing.is_head {
+            self.end_response(id, framing);
+        } else if let Some(connection) = self.connections.get(id) {
+            connection.phase =
+                Phase::Streaming { framing, is_chunked: length.is_none() && !framing.is_old };
+            self.stream(id, response.body);
+        }
+        !framing.is_head
+    }
+
+    pub fn stream(&mut self, id: ConnectionId, part: &[u8]) {
+        let Some(connection) = self.connections.get(id) else { return };
+        let (streams, stream) = (&mut self.io.streams, connection.stream);
+        match connection.phase {
+            Phase::Streaming { is_chunked: true, .. } if !part.is_empty() => {
+                write_chunk(part, |parts| streams.write(stream, parts))
+            }
+            Phase::Streaming { .. } => streams.write(stream, &[part]),
+            _ => return,
+        }
+        streams.watch_drain(stream);
+        connection.since = self.io.now;
+        // For its timer.
+        self.connections.resumed.push(stream.index());
+    }
+
+    pub fn end_stream(&mut self, id: ConnectionId) {
+        let Some(connection) = self.connections.get(id) else { return };
+        let Phase::Streaming { framing, is_chunked } = connection.phase else { return };
+        if is_chunked {
+            write_chunk(&[], |parts| self.io.streams.write(connection.stream, parts));
+        }
+        self.end_response(id, framing);
+    }
+
+    /// Answers the request, and returns whether the connection is now a WebSocket.
+    pub fn upgrade(&mut self, id: ConnectionId, head: &Head) -> bool {
+        let reader = Reader::new(true, self.connections.limits.message_bytes);
+        match (websocket::accept(head), self.connections.get(id)) {
+            (Ok(response), Some(connection)) => {
+                self.io.streams.write(connection.stream, &[response.as_bytes()]);
+                connection.phase = Phase::WebSocket(Some(reader));
+                return true;
+            }
+            (Err(status), _) => {
+                let headers = &[("Upgrade", "websocket"), ("Sec-WebSocket-Version", "13")];
+                self.respond(id, &Response { headers, ..Response::plain(status) });
+            }
+            (_, None) => {}
+        }
+        false
+    }
+
+    /// Returns whether the WebSocket is open.
+    pub fn send(&mut self, id: ConnectionId, opcode: Opcode, payload: &[u8]) -> bool {
+        let connection =
+            self.connections.get(id).filter(|one| matches!(one.phase, Phase::WebSocket(_)));
+        let header = websocket::header(opcode, payload.len());
+        connection
+            .map(|connection| self.io.streams.write(connection.stream, &[&header, payload]))
+            .is_some()
+    }
+
+    /// A WebSocket is told the code.
+    pub fn close(&mut self, id: ConnectionId, code: CloseCode) {
+        self.send(id, Opcode::Close, &code.0.to_be_bytes());
+        if let Some(connection) = self.connections.get(id) {
+            (connection.phase, connection.unread) = (Phase::Closed, Vec::new());
+            self.io.streams.close(connection.stream, self.io.now);
+        }
+    }
+
+    /// For a request that cannot be read. Nothing after it can be trusted either.
+    pub(super) fn refuse(&mut self, id: ConnectionId, status: Status) {
+        self.io.counters.count("http_refused");
+        if let Some(connection) = self.connections.get(id) {
+            connection.phase = Phase::Answering(Framing::default());
+            self.respond(id, &Response::plain(status));
+        }
+    }
+
+    fn write_response(
+        &mut self,
+        id: ConnectionId,
+        response: &Response,
+        length: Option<u64>,
+    ) -> Option<Framing> {
+        let (now, connection) = (self.clock(), self.connections.get(id)?);
+        let (&Phase::Answering(mut framing), stream) = (&connection.phase, connection.stream)
+        else {
+            return None;
+        };
+        framing.keeps_alive &= length.is_some() || !framing.is_old;
+        let Connections { head, dates, .. } = self.connections;
+        head.clear();
+        response.write_head(length, framing, dates.of(now.0), head);
+        let body = if framing.is_head { &[] } else { response.body };
+        self.io.streams.allow(stream, body.len());
+        self.io.streams.write(stream, &[head, body]);
+        Some(framing)
+    }
+
+    fn end_response(&mut self, id: ConnectionId, framing: Framing) {
+        match self.connections.get(id) {
+            Some(connection) if framing.keeps_alive => {
+                (connection.phase, connection.since) =
+                    (Phase::Reading(Parser::default()), self.io.now);
+                self.connections.resumed.push(id.index as usize);
+            }
+            _ => self.close(id, CloseCode::NORMAL),
+        }
+    }
+}

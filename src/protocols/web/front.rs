@@ -1,0 +1,286 @@
+use std::net::SocketAddr;
+use std::time::Instant;
+
+use super::connections::{Connection, Connections, Peer, Phase, Web};
+use super::{Site, WebLimits};
+use crate::domain::{Announcement, ConnectionId, Push, Refusal, Reply};
+use crate::engine::{AddressCounts, Event, StreamId, Timers, earliest};
+use crate::protocols::front::{Context, Front};
+use crate::wire::http::{Parsed, Parser, Response, Status};
+use crate::wire::websocket::{CloseCode, Message, Opcode};
+
+/// While a connection has this much output waiting, its further requests are not read.
+const BACKLOG_BYTES_MAX: usize = 64 * 1024;
+
+pub struct WebFront<S> {
+    site: S,
+    connections: Connections,
+    per_address: AddressCounts,
+    timers: Timers,
+    /// The id that the last connection was given.
+    last_id: ConnectionId,
+}
+
+impl<S: Site> WebFront<S> {
+    pub fn new(
+        site: S,
+        per_address: AddressCounts,
+        limits: WebLimits,
+        (shard, front): (u16, u8),
+        now: Instant,
+    ) -> Self {
+        let last_id = ConnectionId { shard, front, index: 0, serial: 0 };
+        Self {
+            site,
+            connections: Connections::new(limits),
+            per_address,
+            timers: Timers::new(now),
+            last_id,
+        }
+    }
+
+    fn split<'a>(&'a mut self, context: &'a mut Context) -> (&'a mut S, Web<'a>) {
+        let Context { io, to_home } = context;
+        (&mut self.site, Web { io, to_home, connections: &mut self.connections })
+    }
+
+    fn accept(
+        &mut self,
+        context: &mut Context,
+        stream: StreamId,
+        [remote, local]: [SocketAddr; 2],
+    ) {
+        let (index, address) = (stream.index(), remote.ip().to_canonical());
+        self.last_id.index = index as u32;
+        self.last_id.serial = self.last_id.serial.wrapping_add(1);
+        let peer = Peer { id: self.last_id, address, local_address: local.ip().to_canonical() };
+        let occupancy = self.per_address.occupy(address);
+        let (is_admitted, slots) = (occupancy.is_some(), &mut self.connections.slots);
+        if index >= slots.len() {
+            slots.resize_with(index + 1, || None);
+        }
+        slots[index] = Some(Box::new(Connection {
+            peer,
+            stream,
+            phase: Phase::Reading(Parser::default()),
+            unread: Vec::new(),
+            peer_has_finished: false,
+            since: context.io.now,
+            _occupancy: occupancy,
+        }));
+        if is_admitted {
+            self.serve(context, index, &mut []);
+        } else {
+            self.split(context).1.refuse(peer.id, Status::SERVICE_UNAVAILABLE);
+        }
+    }
+
+    /// `fresh` is read where it lies, unless it must queue behind earlier bytes.
+    fn serve(&mut self, context: &mut Context, index: usize, fresh: &mut [u8]) {
+        let Some(connection) = self.connections.at(index) else { return };
+        let mut unread = std::mem::take(&mut connection.unread);
+        if unread.is_empty() {
+            if !fresh.is_empty() && matches!(connection.phase, Phase::Reading(_)) {
+                connection.since = context.io.now;
+            }
+            let used = self.read_all(context, index, fresh);
+            unread.extend_from_slice(&fresh[used..]);
+        } else {
+            unread.extend_from_slice(fresh);
+            let used = self.read_all(context, index, &mut unread);
+            unread.drain(..used);
+        }
+
+        let limits = self.connections.limits;
+        let Some(connection) = self.connections.at(index) else { return };
+        if !unread.is_empty() && !matches!(connection.phase, Phase::Closed) {
+            connection.unread = unread;
+        }
+        let (streams, stream) = (&mut context.io.streams, connection.stream);
+        let is_waiting_for_peer = match connection.phase {
+            Phase::Reading(_) => streams.backlog(stream) < BACKLOG_BYTES_MAX,
+            Phase::WebSocket(_) => true,
+            _ => false,
+        };
+        if !is_waiting_for_peer && matches!(connection.phase, Phase::Reading(_)) {
+            streams.watch_drain(stream);
+        }
+        streams.set_paused(
+            stream,
+            !is_waiting_for_peer && connection.unread.len() > limits.http.head_bytes,
+        );
+        if is_waiting_for_peer && connection.peer_has_finished {
+            let id = connection.peer.id;
+            self.split(context).1.close(id, CloseCode::GOING_AWAY);
+        } else if let Some(deadline) = deadline(connection, &limits, is_waiting_for_peer) {
+            self.timers.wake_by(index, deadline);
+        }
+    }
+
+    /// Returns how many bytes were used.
+    fn read_all(&mut self, context: &mut Context, index: usize, bytes: &mut [u8]) -> usize {
+        let ((site, mut web), mut used) = (self.split(context), 0);
+        while used < bytes.len()
+            && let Some(length) = read_one(site, &mut web, index, &mut bytes[used..])
+        {
+            used += length;
+        }
+        used
+    }
+
+    fn time_out(&mut self, context: &mut Context, index: usize) {
+        let limits = self.connections.limits;
+        let Some(connection) = self.connections.at(index) else { return };
+        let is_clear = context.io.streams.backlog(connection.stream) < BACKLOG_BYTES_MAX;
+        let is_partial =
+            matches!(connection.phase, Phase::Reading(_)) && !connection.unread.is_empty();
+        let id = connection.peer.id;
+        match deadline(connection, &limits, is_clear) {
+            Some(deadline) if deadline > context.io.now => self.timers.wake_by(index, deadline),
+            Some(_) if is_partial && is_clear => {
+                self.split(context).1.refuse(id, Status::REQUEST_TIMEOUT)
+            }
+            Some(_) => self.split(context).1.close(id, CloseCode::NORMAL),
+            None => {}
+        }
+    }
+}
+
+fn deadline(
+    connection: &Connection,
+    limits: &WebLimits,
+    is_waiting_for_peer: bool,
+) -> Option<Instant> {
+    let patience = match connection.phase {
+        Phase::Answering(_) | Phase::Closed => return None,
+        Phase::Reading(_) if is_waiting_for_peer && !connection.unread.is_empty() => {
+            limits.request_time
+        }
+        _ => limits.idle_time,
+    };
+    Some(connection.since + patience)
+}
+
+/// Handles the request or frame that `bytes` start with, if it can yet. Returns its length.
+fn read_one(site: &mut impl Site, web: &mut Web, index: usize, bytes: &mut [u8]) -> Option<usize> {
+    let limits = web.connections.limits.http;
+    let connection = web.connections.at(index)?;
+    let (peer, stream) = (connection.peer, connection.stream);
+    match &mut connection.phase {
+        Phase::Reading(parser) if web.io.streams.backlog(stream) < BACKLOG_BYTES_MAX => {
+            match parser.parse(bytes, limits) {
+                Ok(Parsed::Whole(request, length)) => {
+                    (connection.phase, connection.since) =
+                        (Phase::Answering(request.head.framing), web.io.now);
+                    site.request(web, peer, request);
+                    return Some(length);
+                }
+                Ok(Parsed::Partial { wants_continue: true }) => {
+                    web.io.streams.write(stream, &[Response::CONTINUE])
+                }
+                Ok(Parsed::Partial { .. }) => {}
+                Err(status) => web.refuse(peer.id, status),
+            }
+            None
+        }
+        Phase::WebSocket(reader) => {
+            let mut reader = reader.take()?;
+            let frame = reader.read(bytes).unwrap_or_else(|code| {
+                web.io.counters.count("websocket_refused");
+                web.close(peer.id, code);
+                None
+            });
+            let length = frame.map(|(length, message)| {
+                message.into_iter().for_each(|message| deliver(site, web, peer, message));
+                length
+            });
+            let connection = web.connections.at(index)?;
+            if let Phase::WebSocket(place) = &mut connection.phase {
+                *place = Some(reader);
+                connection.since = length.map_or(connection.since, |_| web.io.now);
+            }
+            length
+        }
+        _ => None,
+    }
+}
+
+fn deliver(site: &mut impl Site, web: &mut Web, peer: Peer, message: Message) {
+    match message {
+        Message::Close(code) => return web.close(peer.id, code.unwrap_or(CloseCode::NORMAL)),
+        Message::Ping(payload) => _ = web.send(peer.id, Opcode::Pong, payload),
+        _ => {}
+    }
+    site.message(web, peer, message);
+}
+
+impl<S: Site> Front for WebFront<S> {
+    fn handle(&mut self, context: &mut Context, event: Event) {
+        match event {
+            Event::Accepted { stream, peer, local, .. } => {
+                self.accept(context, stream, [peer, local])
+            }
+            Event::Received { stream, bytes } => self.serve(context, stream.index(), bytes),
+            Event::Finished { stream } => {
+                self.connections
+                    .at(stream.index())
+                    .into_iter()
+                    .for_each(|one| one.peer_has_finished = true);
+                self.serve(context, stream.index(), &mut []);
+            }
+            Event::Drained { stream } => {
+                let Some(connection) = self.connections.at(stream.index()) else { return };
+                connection.since = context.io.now;
+                if let (Phase::Streaming { .. }, id) = (&connection.phase, connection.peer.id) {
+                    let (site, mut web) = self.split(context);
+                    site.drained(&mut web, id);
+                }
+                self.serve(context, stream.index(), &mut []);
+            }
+            Event::Closed { stream, .. } => {
+                self.timers.cancel(stream.index());
+                if let Some(connection) = self.connections.slots[stream.index()].take() {
+                    let (site, mut web) = self.split(context);
+                    site.closed(&mut web, connection.peer);
+                }
+            }
+            Event::Datagram { .. } => {}
+        }
+    }
+
+    fn turn(&mut self, context: &mut Context) -> Option<Instant> {
+        while let Some(index) = self.timers.pop_due(context.io.now) {
+            self.time_out(context, index);
+        }
+        loop {
+            let (site, mut web) = self.split(context);
+            let site_at = site.turn(&mut web);
+            if self.connections.resumed.is_empty() {
+                return earliest([site_at, self.timers.deadline()]);
+            }
+            while let Some(index) = self.connections.resumed.pop() {
+                self.serve(context, index, &mut []);
+            }
+        }
+    }
+
+    fn stop(&mut self, context: &mut Context) {
+        let ids = Vec::from_iter(self.connections.slots.iter().flatten().map(|one| one.peer.id));
+        ids.into_iter().for_each(|id| self.split(context).1.close(id, CloseCode::GOING_AWAY));
+    }
+
+    fn reply(&mut self, context: &mut Context, to: ConnectionId, result: Result<Reply, Refusal>) {
+        let (site, mut web) = self.split(context);
+        site.reply(&mut web, to, result);
+    }
+
+    fn push(&mut self, context: &mut Context, to: &[ConnectionId], push: &Push) {
+        let (site, mut web) = self.split(context);
+        site.push(&mut web, to, push);
+    }
+
+    fn announce(&mut self, context: &mut Context, announcement: &Announcement) {
+        let (site, mut web) = self.split(context);
+        site.announce(&mut web, announcement);
+    }
+}

@@ -1,0 +1,57 @@
+//! Answers the launcher's search for a server on the local network.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
+use std::sync::Arc;
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use crate::engine::spawn_essential;
+use crate::protocols::rlink::answer_discovery;
+
+const GROUP: Ipv4Addr = Ipv4Addr::new(239, 31, 97, 8);
+/// How often the thread looks whether it is still wanted.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Dropping it ends its thread.
+#[derive(Debug)]
+pub struct Discovery(Arc<UdpSocket>);
+
+impl Discovery {
+    /// Broadcasts reach only a socket that is bound to every address. Replies leave from `bind`,
+    /// since the launcher takes their source for the server's address.
+    pub fn start(bind: IpAddr, port: u16, server_id: Uuid) -> io::Result<Self> {
+        let socket = Arc::new(UdpSocket::bind((Ipv4Addr::UNSPECIFIED, port))?);
+        socket.set_read_timeout(Some(PATIENCE))?;
+        let interface =
+            if let IpAddr::V4(address) = bind { address } else { Ipv4Addr::UNSPECIFIED };
+        // A host with no route for multicast still hears broadcasts.
+        let _ = socket.join_multicast_v4(&GROUP, &interface);
+        let own =
+            (!interface.is_unspecified()).then(|| UdpSocket::bind((interface, 0))).transpose()?;
+        let wanted = Arc::downgrade(&socket);
+        spawn_essential("discovery".to_owned(), move || {
+            let mut datagram = [0; 64];
+            while let Some(socket) = wanted.upgrade() {
+                if let Ok((length, from)) = socket.recv_from(&mut datagram)
+                    && let Some(reply) =
+                        answer_discovery(&datagram[..length], server_id).filter(|_| is_local(from))
+                {
+                    // The launcher asks three times.
+                    let _ = own.as_ref().unwrap_or(&socket).send_to(&reply, from);
+                }
+            }
+        })?;
+        Ok(Self(socket))
+    }
+
+    pub fn address(&self) -> io::Result<SocketAddr> {
+        self.0.local_addr()
+    }
+}
+
+/// The reply is longer than the question, so it must not go to a forged address on the internet.
+fn is_local(from: SocketAddr) -> bool {
+    matches!(from.ip(), IpAddr::V4(ip) if ip.is_private() || ip.is_link_local() || ip.is_loopback())
+}

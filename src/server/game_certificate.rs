@@ -1,0 +1,200 @@
+//! The certificates that stand in for those of Age of Empires II's hosts.
+//!
+//! Players must trust the root, so it is limited to the game's domains: a stolen key could not be
+//! used against any other site.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use crossbeam_channel::{RecvTimeoutError, Sender, bounded};
+use rcgen::{
+    BasicConstraints, CertificateParams, CidrSubnet, DistinguishedName, DnType,
+    ExtendedKeyUsagePurpose, GeneralSubtree, IsCa, Issuer, KeyPair, KeyUsagePurpose,
+    NameConstraints,
+};
+use time::OffsetDateTime;
+
+use super::certificate::write_private;
+use crate::engine::{TlsIdentity, spawn_essential};
+
+const DOMAINS: [&str; 3] = ["reliclink.com", "worldsedgelink.com", "ageofempires.com"];
+const NAMES: [&str; 3] = ["aoe-api.reliclink.com", "*.worldsedgelink.com", "*.ageofempires.com"];
+/// The launcher finds the root by this, to remove it from a player's machine again.
+const ORGANISATION: &str = "github.com/luskaner/ageLANServer";
+const ROOT_DAYS: i64 = 3653;
+const LEAF_DAYS: i64 = 365;
+const RENEWAL_DAYS: i64 = 30;
+const REVIEW_PERIOD: Duration = Duration::from_hours(1);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Root,
+    Leaf,
+    /// Its own root.
+    Single,
+}
+
+/// Both in PEM. On disk they share one file, so that they are replaced together.
+pub struct Pair {
+    pub certificate: String,
+    pub key: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct GameCertificates {
+    pub identity: TlsIdentity,
+    pub root: String,
+}
+
+/// Dropping it ends its thread.
+#[derive(Debug)]
+pub struct Renewal {
+    _stop: Sender<()>,
+}
+
+impl Kind {
+    fn path(self, data_dir: &Path) -> PathBuf {
+        data_dir.join(match self {
+            Self::Root => "rlink-root.pem",
+            Self::Leaf => "rlink-leaf.pem",
+            Self::Single => "rlink-single.pem",
+        })
+    }
+
+    fn parameters(self, now: OffsetDateTime) -> anyhow::Result<CertificateParams> {
+        let names = NAMES.iter().filter(|_| self != Self::Root).map(|&name| name.to_owned());
+        let mut parameters = CertificateParams::new(Vec::from_iter(names))?;
+        parameters.distinguished_name = DistinguishedName::new();
+        parameters.distinguished_name.push(DnType::OrganizationName, ORGANISATION);
+        let role = if self == Self::Leaf { "server" } else { "root" };
+        parameters
+            .distinguished_name
+            .push(DnType::CommonName, format!("ageLANServer Muster {role}"));
+        // A day early, for players whose clocks are behind.
+        parameters.not_before = now - time::Duration::days(1);
+        parameters.not_after =
+            now + time::Duration::days(if self == Self::Root { ROOT_DAYS } else { LEAF_DAYS });
+        parameters.extended_key_usages =
+            vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
+        parameters.key_usages =
+            vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyEncipherment];
+        parameters.use_authority_key_identifier_extension = self == Self::Leaf;
+        parameters.is_ca = IsCa::ExplicitNoCa;
+        if self != Self::Leaf {
+            parameters.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+            parameters.key_usages.push(KeyUsagePurpose::KeyCertSign);
+        }
+        parameters.name_constraints = (self == Self::Root).then(|| NameConstraints {
+            permitted_subtrees: DOMAINS
+                .map(|domain| GeneralSubtree::DnsName(domain.to_owned()))
+                .into(),
+            excluded_subtrees: [CidrSubnet::V4([0; 4], [0; 4]), CidrSubnet::V6([0; 16], [0; 16])]
+                .map(GeneralSubtree::IpAddress)
+                .into(),
+        });
+        Ok(parameters)
+    }
+
+    /// With no `root`, it signs itself.
+    fn issue(self, root: Option<&Pair>, now: OffsetDateTime) -> anyhow::Result<Pair> {
+        let key = KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, rcgen::RsaKeySize::_2048)?;
+        let parameters = self.parameters(now)?;
+        let certificate = match root {
+            Some(root) => parameters.signed_by(
+                &key,
+                &Issuer::from_ca_cert_pem(&root.certificate, KeyPair::from_pem(&root.key)?)?,
+            )?,
+            None => parameters.self_signed(&key)?,
+        };
+        Ok(Pair { certificate: certificate.pem(), key: key.serialize_pem() })
+    }
+
+    /// Makes it anew if it is missing, nearly expired, or not from this root.
+    fn keep(
+        self,
+        data_dir: &Path,
+        root: Option<&Pair>,
+        now: OffsetDateTime,
+    ) -> anyhow::Result<Pair> {
+        let path = self.path(data_dir);
+        if path.exists() {
+            let pair = Pair::read(&path)?;
+            if pair
+                .lasts(root.unwrap_or(&pair), now)
+                .with_context(|| format!("cannot use {}", path.display()))?
+            {
+                return Ok(pair);
+            }
+        }
+        let pair = self.issue(root, now)?;
+        write_private(&path, &format!("{}{}", pair.certificate, pair.key))?;
+        tracing::info!("made a certificate for RLink: {}", path.display());
+        Ok(pair)
+    }
+}
+
+impl Pair {
+    fn read(path: &Path) -> anyhow::Result<Self> {
+        let text = std::fs::read_to_string(path)
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        let start = text
+            .find("-----BEGIN PRIVATE KEY")
+            .with_context(|| format!("{} holds no key", path.display()))?;
+        Ok(Self { certificate: text[..start].to_owned(), key: text[start..].to_owned() })
+    }
+
+    fn lasts(&self, root: &Self, now: OffsetDateTime) -> anyhow::Result<bool> {
+        let [own, root] =
+            [self, root].map(|pair| x509_parser::pem::parse_x509_pem(pair.certificate.as_bytes()));
+        let (own, root) = (own?.1, root?.1);
+        let (own, root) = (own.parse_x509()?, root.parse_x509()?);
+        Ok(own.validity().not_after.to_datetime() > now + time::Duration::days(RENEWAL_DAYS)
+            && own.verify_signature(Some(root.public_key())).is_ok())
+    }
+}
+
+impl GameCertificates {
+    pub fn load(data_dir: &Path, is_single: bool, now: OffsetDateTime) -> anyhow::Result<Self> {
+        let root = if is_single { Kind::Single } else { Kind::Root }.keep(data_dir, None, now)?;
+        let leaf = (!is_single).then(|| Kind::Leaf.keep(data_dir, Some(&root), now)).transpose()?;
+        let Pair { certificate, key } = leaf.as_ref().unwrap_or(&root);
+        let identity = TlsIdentity::from_pem(certificate.as_bytes(), key.as_bytes())
+            .map_err(|problem| anyhow!(problem))?;
+        Ok(Self { identity, root: root.certificate })
+    }
+
+    /// Only the leaf is renewed while the server runs, since players must install a new root.
+    pub fn keep_renewing(&self, data_dir: &Path) -> std::io::Result<Renewal> {
+        let ((stop, stopped), identity, data_dir) =
+            (bounded(0), self.identity.clone(), data_dir.to_owned());
+        let renew = move || {
+            let root = Pair::read(&Kind::Root.path(&data_dir))?;
+            let leaf = Kind::Leaf.keep(&data_dir, Some(&root), OffsetDateTime::now_utc())?;
+            let renewed = TlsIdentity::from_pem(leaf.certificate.as_bytes(), leaf.key.as_bytes());
+            renewed.map(|renewed| identity.replace(&renewed)).map_err(|problem| anyhow!(problem))
+        };
+        spawn_essential("certificates".to_owned(), move || {
+            while stopped.recv_timeout(REVIEW_PERIOD) == Err(RecvTimeoutError::Timeout) {
+                renew().unwrap_or_else(|error| {
+                    tracing::error!("cannot renew RLink's certificate: {error:#}")
+                });
+            }
+        })?;
+        Ok(Renewal { _stop: stop })
+    }
+}
+
+/// Writes a certificate and key that players who trust this server's root will accept from a relay.
+pub fn export(data_dir: &Path, is_single: bool, directory: &Path) -> anyhow::Result<[PathBuf; 2]> {
+    let root = Pair::read(&if is_single { Kind::Single } else { Kind::Root }.path(data_dir))
+        .context("start the server once first, or see --data-dir")?;
+    let pair =
+        if is_single { root } else { Kind::Leaf.issue(Some(&root), OffsetDateTime::now_utc())? };
+    std::fs::create_dir_all(directory)
+        .with_context(|| format!("cannot create {}", directory.display()))?;
+    let paths = ["relay-certificate.pem", "relay-key.pem"].map(|name| directory.join(name));
+    write_private(&paths[0], &pair.certificate)?;
+    write_private(&paths[1], &pair.key)?;
+    Ok(paths)
+}

@@ -1,0 +1,243 @@
+//! The profiles of platform accounts, and what goes with them.
+
+use std::sync::Arc;
+
+use rusqlite::{Error, Result, Row};
+use uuid::Uuid;
+
+use super::Sql;
+use crate::domain::{
+    Account, AvatarStat, Case, CodeHash, Complaint, Game, OpenedProfile, Platform, PlatformLogin,
+    Profile, ProfileQuery, Refusal, Timestamp, UserId, UserKey, fold_case,
+};
+
+const PROFILE: &str =
+    "SELECT id, name, platform, platform_id, alias, metadata, country, coalesce(clan, '')
+                       FROM profiles JOIN accounts ON id = user_id";
+const MATCHES_PER_PLAYER: u32 = 10;
+const COMPLAINTS_PER_PAGE: u32 = 100;
+const DAY_SECONDS: i64 = 86_400;
+
+type Opened = std::result::Result<Box<(Account, OpenedProfile)>, Refusal>;
+
+fn read_profile(row: &Row) -> Result<Arc<Profile>> {
+    Ok(Arc::new(Profile {
+        user: UserId(row.get(0)?),
+        name: row.get(1)?,
+        platform: if row.get::<_, u8>(2)? == Platform::Xbox as u8 {
+            Platform::Xbox
+        } else {
+            Platform::Steam
+        },
+        platform_id: row.get(3)?,
+        alias: row.get(4)?,
+        metadata: row.get(5)?,
+        country: row.get(6)?,
+        clan: row.get(7)?,
+    }))
+}
+
+/// Each with whether it is less than the whole.
+fn suffixes(alias: &str) -> Vec<(String, bool)> {
+    let key = fold_case(alias);
+    key.char_indices().map(|(start, _)| (key[start..].to_owned(), start > 0)).collect()
+}
+
+impl Sql<'_> {
+    /// A login that changes nothing writes nothing.
+    pub fn open_profile(
+        self,
+        login: &PlatformLogin,
+        uuid: Uuid,
+        binds_devices: bool,
+        at: Timestamp,
+    ) -> Result<Opened> {
+        let name = login.platform.account_name(login.platform_id);
+        let sql = "SELECT id, alias, device_hash FROM profiles JOIN accounts ON id = user_id WHERE name_key = ?";
+        let known: Option<(u32, String, Option<CodeHash>)> =
+            self.first(sql, [fold_case(&name)], |row| row.try_into())?;
+        let bound = known.as_ref().and_then(|known| known.2);
+        if let Err(refusal) = login.check_device(bound, binds_devices) {
+            return Ok(Err(refusal));
+        }
+        let (user, old_alias) = match &known {
+            Some((id, alias, _)) => (UserId(*id), &**alias),
+            None if !login.may_create => return Ok(Err(Refusal::TooManyAttempts)),
+            None => match self.create_account(uuid, &name, None, None, at)? {
+                Ok(person) => (person.id, ""),
+                Err(_) => return Ok(Err(Refusal::NotAllowed)),
+            },
+        };
+        self.run(
+            "INSERT INTO profiles (user_id, platform, platform_id, alias, country, device_hash)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+             ON CONFLICT (user_id) DO UPDATE SET alias = ?4, country = ?5, device_hash = ?6
+             WHERE (alias, country, device_hash) IS NOT (?4, ?5, ?6)",
+            (
+                user.0,
+                login.platform as u8,
+                login.platform_id.to_string(),
+                &login.alias,
+                &login.country,
+                bound.or(login.device),
+            ),
+        )?;
+        if old_alias != login.alias {
+            for (suffix, is_part) in suffixes(old_alias) {
+                let sql =
+                    "DELETE FROM alias_suffixes WHERE suffix = ? AND is_part = ? AND user_id = ?";
+                self.run(sql, (suffix, is_part, user.0))?;
+            }
+            for (suffix, is_part) in suffixes(&login.alias) {
+                let sql = "INSERT INTO alias_suffixes (suffix, is_part, user_id) VALUES (?, ?, ?)";
+                self.run(sql, (suffix, is_part, user.0))?;
+            }
+        }
+        let (account, profile) = self
+            .account(&UserKey::Id(user))?
+            .zip(self.profile(user)?)
+            .ok_or(Error::QueryReturnedNoRows)?;
+        let opened =
+            OpenedProfile { profile, stats: self.avatar_stats(&[user])?, is_new: known.is_none() };
+        Ok(Ok(Box::new((account, opened))))
+    }
+
+    fn profile(self, user: UserId) -> Result<Option<Arc<Profile>>> {
+        self.first(&format!("{PROFILE} WHERE user_id = ?"), [user.0], read_profile)
+    }
+
+    pub fn find_profiles(self, query: &ProfileQuery) -> Result<Vec<Arc<Profile>>> {
+        let (read_id, limit) = (|row: &Row| row.get(0).map(UserId), Profile::FOUND_MAX);
+        let mut users = Vec::new();
+        match query {
+            ProfileQuery::Ids(ids) => users.extend(ids),
+            ProfileQuery::Names(names) => {
+                for name in names.iter().take(ProfileQuery::NAMES_MAX) {
+                    users
+                        .extend(self.person(&UserKey::Name(name.clone()))?.map(|person| person.id));
+                }
+            }
+            ProfileQuery::Aliases(aliases) => {
+                for alias in aliases.iter().take(limit) {
+                    let sql = "SELECT user_id FROM alias_suffixes WHERE suffix = ? AND is_part = 0 LIMIT ?";
+                    users.extend(self.all(
+                        sql,
+                        (fold_case(alias), (limit - users.len()) as i64),
+                        read_id,
+                    )?);
+                }
+            }
+            // A part of an alias starts one of its suffixes. Whole aliases sort first.
+            ProfileQuery::AliasPart(part) => {
+                let sql = "SELECT DISTINCT user_id FROM alias_suffixes
+                           WHERE suffix >= ?1 AND suffix < ?1 || char(1114111) LIMIT ?2";
+                users = self.all(sql, (fold_case(part), limit as i64), read_id)?;
+            }
+        }
+        users.into_iter().filter_map(|user| self.profile(user).transpose()).collect()
+    }
+
+    pub fn set_metadata(self, user: UserId, metadata: &str) -> Result<Vec<Arc<Profile>>> {
+        self.run("UPDATE profiles SET metadata = ? WHERE user_id = ?", (metadata, user.0))?;
+        Ok(Vec::from_iter(self.profile(user)?))
+    }
+
+    /// Returns whether there is such a profile.
+    pub fn reset_device(self, name: &str) -> Result<bool> {
+        let sql = "UPDATE profiles SET device_hash = NULL
+                   WHERE user_id = (SELECT id FROM accounts WHERE name_key = ?)";
+        Ok(self.change(sql, [fold_case(name)])? > 0)
+    }
+
+    pub fn avatar_stats(self, users: &[UserId]) -> Result<Vec<AvatarStat>> {
+        let mut stats = Vec::new();
+        for &user in users {
+            let read = |row: &Row| {
+                Ok(AvatarStat {
+                    user,
+                    id: row.get(0)?,
+                    value: row.get(1)?,
+                    at: Timestamp(row.get(2)?),
+                })
+            };
+            stats.extend(self.all(
+                "SELECT id, value, at FROM avatar_stats WHERE user_id = ?",
+                [user.0],
+                read,
+            )?);
+        }
+        Ok(stats)
+    }
+
+    /// Returns false, and stores none, if the user would have too many.
+    pub fn set_avatar_stats(self, user: UserId, stats: &[AvatarStat]) -> Result<bool> {
+        let old = self.avatar_stats(&[user])?;
+        let ids = std::collections::HashSet::<i32>::from_iter(
+            old.iter().chain(stats).map(|stat| stat.id),
+        );
+        let fits = ids.len() <= AvatarStat::PER_USER_MAX;
+        for stat in stats.iter().filter(|_| fits) {
+            let sql =
+                "INSERT OR REPLACE INTO avatar_stats (user_id, id, value, at) VALUES (?, ?, ?, ?)";
+            self.run(sql, (user.0, stat.id, stat.value, stat.at.0))?;
+        }
+        Ok(fits)
+    }
+
+    /// Returns its number.
+    pub fn complain(self, complaint: &Complaint) -> Result<std::result::Result<u32, Refusal>> {
+        let Complaint { by, about, reason, comment, at } = complaint;
+        let sql = "SELECT count(*) FROM complaints WHERE by_id = ? AND at > ?";
+        if self.number(sql, (by.0, at.0 - DAY_SECONDS))? >= Complaint::PER_USER_PER_DAY_MAX.into() {
+            return Ok(Err(Refusal::TooMany));
+        } else if self.profile(*about)?.is_none() {
+            return Ok(Err(Refusal::NoUser));
+        }
+        let sql =
+            "INSERT INTO complaints (by_id, about_id, reason, comment, at) VALUES (?, ?, ?, ?, ?)";
+        self.run(sql, (by.0, about.0, reason, comment, at.0))?;
+        let number = self.0.last_insert_rowid();
+        self.run("DELETE FROM complaints WHERE id <= ?", [number - Complaint::KEPT_MAX])?;
+        Ok(Ok(number as u32))
+    }
+
+    /// The newest, each with the profiles of who made it and whom it is about.
+    pub fn complaints(self) -> Result<Vec<(Complaint, [Arc<Profile>; 2])>> {
+        let sql =
+            "SELECT by_id, about_id, reason, comment, at FROM complaints ORDER BY id DESC LIMIT ?";
+        self.all(sql, [COMPLAINTS_PER_PAGE], |row| {
+            let (by, about) = (UserId(row.get(0)?), UserId(row.get(1)?));
+            let profile = |user| self.profile(user)?.ok_or(Error::QueryReturnedNoRows);
+            let complaint = Complaint {
+                by,
+                about,
+                reason: row.get(2)?,
+                comment: row.get(3)?,
+                at: Timestamp(row.get(4)?),
+            };
+            Ok((complaint, [profile(by)?, profile(about)?]))
+        })
+    }
+
+    /// Newest first.
+    pub fn advert_history(self, users: &[UserId], numbers: &[u32]) -> Result<Vec<Case>> {
+        const DECIDED: &str = "game = ? AND state IN (2, 4) AND outcome != 'none'";
+        let (mut found, game): (Vec<u32>, _) = (Vec::new(), Game::Rlink as u8);
+        for user in users {
+            let sql = format!(
+                "SELECT id FROM match_players JOIN matches ON id = match_id
+                 WHERE {DECIDED} AND user_id = ? ORDER BY match_id DESC LIMIT ?"
+            );
+            found.extend(
+                self.all(&sql, (game, user.0, MATCHES_PER_PLAYER), |row| row.get::<_, u32>(0))?,
+            );
+        }
+        for number in numbers {
+            let sql = format!("SELECT id FROM matches WHERE {DECIDED} AND id = ?");
+            found.extend(self.first(&sql, (game, number), |row| row.get::<_, u32>(0))?);
+        }
+        found.sort_unstable_by(|a, b| b.cmp(a));
+        found.dedup();
+        found.into_iter().map(|number| self.case(number)).collect()
+    }
+}

@@ -1,0 +1,10 @@
+//! HTTP/1.1 for a server (RFC 9112). A request is parsed where it lies, and borrows those bytes.
+
+mod chunks;
+mod form;
+mod request;
+mod response;
+
+pub use form::Form;
+pub use request::{Head, Limits, Parsed, Parser, Request};
+pub use response::{Dates, Framing, Response, Status, write_chunk};

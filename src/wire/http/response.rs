@@ -1,0 +1,112 @@
+use jiff::fmt::rfc2822::DateTimePrinter;
+
+/// The code and its phrase.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Status(pub &'static str);
+
+impl Status {
+    pub const OK: Self = Self("200 OK");
+    pub const CREATED: Self = Self("201 Created");
+    pub const BAD_REQUEST: Self = Self("400 Bad Request");
+    pub const UNAUTHORIZED: Self = Self("401 Unauthorized");
+    pub const NOT_FOUND: Self = Self("404 Not Found");
+    pub const METHOD_NOT_ALLOWED: Self = Self("405 Method Not Allowed");
+    pub const REQUEST_TIMEOUT: Self = Self("408 Request Timeout");
+    pub const CONTENT_TOO_LARGE: Self = Self("413 Content Too Large");
+    pub const EXPECTATION_FAILED: Self = Self("417 Expectation Failed");
+    pub const UPGRADE_REQUIRED: Self = Self("426 Upgrade Required");
+    pub const TOO_MANY_REQUESTS: Self = Self("429 Too Many Requests");
+    pub const HEADERS_TOO_LARGE: Self = Self("431 Request Header Fields Too Large");
+    pub const INTERNAL_SERVER_ERROR: Self = Self("500 Internal Server Error");
+    pub const SERVICE_UNAVAILABLE: Self = Self("503 Service Unavailable");
+}
+
+/// What a request decides about the form of its response.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Framing {
+    pub is_head: bool,
+    /// HTTP/1.0, which has no chunks.
+    pub is_old: bool,
+    pub keeps_alive: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Response<'a> {
+    pub status: Status,
+    pub content_type: &'a str,
+    pub headers: &'a [(&'a str, &'a str)],
+    pub body: &'a [u8],
+}
+
+/// Formats each second's date once.
+#[derive(Debug, Default)]
+pub struct Dates(i64, String);
+
+impl Dates {
+    pub fn of(&mut self, unix_seconds: i64) -> &str {
+        if self.0 != unix_seconds || self.1.is_empty() {
+            let time = jiff::Timestamp::from_second(unix_seconds).unwrap_or_default();
+            let text = DateTimePrinter::new().timestamp_to_rfc9110_string(&time);
+            *self = Self(unix_seconds, text.unwrap_or_default());
+        }
+        &self.1
+    }
+}
+
+impl<'a> Response<'a> {
+    pub const CONTINUE: &'static [u8] = b"HTTP/1.1 100 Continue\r\n\r\n";
+
+    pub fn json(status: Status, body: &'a [u8]) -> Self {
+        Self { status, content_type: "application/json;charset=utf-8", headers: &[], body }
+    }
+
+    pub fn text(status: Status, body: &'a str) -> Self {
+        Self {
+            status,
+            content_type: "text/plain;charset=utf-8",
+            headers: &[],
+            body: body.as_bytes(),
+        }
+    }
+
+    /// With its phrase for a body.
+    pub fn plain(status: Status) -> Self {
+        Self::text(status, &status.0[4..])
+    }
+
+    /// With no `length`, the body comes in chunks, or for an old client ends with the connection.
+    pub fn write_head(&self, length: Option<u64>, framing: Framing, date: &str, out: &mut Vec<u8>) {
+        let mut put =
+            |parts: &[&str]| parts.iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
+        put(&[
+            "HTTP/1.1 ",
+            self.status.0,
+            "\r\nDate: ",
+            date,
+            "\r\nContent-Type: ",
+            self.content_type,
+        ]);
+        match length {
+            Some(length) => put(&["\r\nContent-Length: ", itoa::Buffer::new().format(length)]),
+            None if !framing.is_old => put(&["\r\nTransfer-Encoding: chunked"]),
+            None => {}
+        }
+        if !framing.keeps_alive {
+            put(&["\r\nConnection: close"]);
+        } else if framing.is_old {
+            put(&["\r\nConnection: keep-alive"]);
+        }
+        // A value that could start a header of its own is left out.
+        for (name, value) in
+            self.headers.iter().filter(|(_, value)| !value.contains(char::is_control))
+        {
+            put(&["\r\n", name, ": ", value]);
+        }
+        put(&["\r\n\r\n"]);
+    }
+}
+
+/// An empty one ends the body.
+pub fn write_chunk(data: &[u8], write: impl FnOnce(&[&[u8]])) {
+    write(&[format!("{:x}\r\n", data.len()).as_bytes(), data, b"\r\n"]);
+}

@@ -1,0 +1,127 @@
+//! Reports, ladders and the community's routes.
+
+use serde_json::{Value, json};
+
+use super::client::{Backend, Player, Virtual, post};
+
+const RESULT: &str = "GameResultNotificationMessage";
+
+impl Virtual {
+    /// The winning teams and the first player's rating in each unread result.
+    fn results(&mut self, player: &Player) -> Value {
+        std::iter::from_fn(|| self.push(player, RESULT))
+            .map(|result| json!([result[0][0][4], result[1][0][12]]))
+            .collect()
+    }
+
+    fn community(&mut self, route: &str) -> Value {
+        serde_json::from_str(&self.send(&post(&format!("/community/{route}"), "")).1).unwrap()
+    }
+}
+
+#[test]
+fn a_lone_claim_is_rated_after_its_wait_and_a_later_conflict_reverses_it() {
+    let (mut game, [host, joiner, outsider]) = Virtual::with_players("");
+    let id = game.automatch(&[&host, &joiner], "");
+    assert_eq!(
+        [&outsider, &host].map(|player| game.report_win(player, &id, [&host, &joiner])),
+        [2, 0]
+    );
+    game.wait(29);
+    assert_eq!(game.results(&host), json!([]));
+    game.wait(1);
+    assert_eq!(game.results(&host), json!([[[0], 1016]]));
+    assert_eq!(game.report_win(&joiner, &id, [&joiner, &host]), 0);
+    assert_eq!(game.results(&host), json!([[[], 1000]]));
+    assert_eq!(game.results(&joiner), json!([[[0], 1016], [[], 1000]]));
+}
+
+#[test]
+fn every_reporter_gets_the_result_once_even_in_a_new_session() {
+    let (mut game, [host, joiner]) = Virtual::with_players("");
+    let id = game.automatch(&[&host, &joiner], "");
+    game.succeeds(&host, "login/logout", "");
+    [(); 2].into_iter().for_each(|()| _ = game.report_win(&joiner, &id, [&host, &joiner]));
+    let host = game.log_in(1, "");
+    game.report_win(&host, &id, [&host, &joiner]);
+    assert_eq!(
+        [&host, &joiner].map(|player| game.results(player)),
+        [(); 2].map(|()| json!([[[0], 1016]]))
+    );
+}
+
+#[test]
+fn a_report_that_names_no_winner_contradicts_nobody() {
+    let (mut game, [host, joiner]) = Virtual::with_players("");
+    let id = game.automatch(&[&host, &joiner], "");
+    game.succeeds(
+        &joiner,
+        "party/reportMatch",
+        &format!("match_id={id}&profile_ids=[{},-1]&results=[0,1]", joiner.id),
+    );
+    assert_eq!(game.results(&joiner), json!([[[], 1000]]));
+    game.report_win(&host, &id, [&host, &joiner]);
+    game.wait(30);
+    assert_eq!(game.results(&host), json!([[[0], 1016]]));
+}
+
+#[test]
+fn ladders_are_aligned_count_from_one_and_sort_two_ways() {
+    let (mut game, [a, b, c]) = Virtual::with_players(
+        r#"ladders = [{ name = "SOLO_RM_RANKED", system = "elo", start = 1000, k = 4, placement_games = 1 }]
+        rlink.queues = [{ id = 6, name = "rm", ladder = "SOLO_RM_RANKED", pairing.policy = "first_come", pairing.avoid_rematch_seconds = 0 }]"#,
+    );
+    for [winner, loser] in [[&b, &a], [&a, &b], [&b, &a], [&a, &b], [&c, &b], [&c, &a], [&a, &b]] {
+        let id = game.automatch(&[winner, loser], "");
+        game.report_win(loser, &id, [winner, loser]);
+    }
+    for (more, expected) in [
+        ("", vec![(&c, 1), (&a, 2), (&b, 3)]),
+        ("start=2&count=1", vec![(&a, 2)]),
+        ("sortBy=0&count=1", vec![(&a, 2)]),
+        ("start=9", vec![]),
+    ] {
+        let table =
+            game.succeeds(&a, "Leaderboard/getLeaderBoard", &format!("leaderboard_id=3&{more}"));
+        assert_eq!(
+            [1, 2, 3].map(|list| table[list].as_array().unwrap().len()),
+            [expected.len(); 3]
+        );
+        for (index, (player, rank)) in expected.into_iter().enumerate() {
+            let (group, stat) = (&table[1][index], &table[3][index]);
+            assert_eq!(
+                [&group[4][0], &table[2][index][1], &stat[0], &stat[7], &stat[8]],
+                [&player.id, &player.id, &group[0], &json!(rank), &json!(3)]
+            );
+        }
+    }
+    game.is_refused(&a, "Leaderboard/getLeaderBoard", "leaderboard_id=99");
+
+    assert_eq!(
+        game.community("leaderboard/getLeaderBoard2?leaderboard_id=3&count=1")["statGroups"][0]["members"]
+            [0]["country"],
+        "de"
+    );
+    assert_eq!(
+        game.community("leaderboard/GetPersonalStat?aliases=[player3]")["leaderboardStats"][0]["wins"],
+        2
+    );
+    let history = game
+        .community("leaderboard/getRecentMatchHistory?profile_names=[/steam/76561190000000003]");
+    assert_eq!(
+        (
+            &history["matchHistoryStats"][1]["matchtype_id"],
+            history["profiles"].as_array().unwrap().len()
+        ),
+        (&json!(6), 3)
+    );
+    let id = &history["matchHistoryStats"][1]["id"];
+    assert_eq!(
+        game.community(&format!("leaderboard/getMatchHistory?matchIDs=[{id},99]"))["matchHistory"],
+        json!([history["matchHistoryStats"][1]])
+    );
+    assert_eq!(
+        game.community("leaderboard/getLeaderBoard2?leaderboard_id=99")["statGroups"],
+        json!([])
+    );
+}
