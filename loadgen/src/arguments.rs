@@ -7,6 +7,9 @@ use muster::unstable::wire::impairment::Faults;
 use crate::net::Protocol;
 use crate::payload;
 
+/// The match type of Random Map 1v1. Those of 2v2 to 4v4 follow it.
+const RLINK_DUEL: u32 = 6;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Scenario {
@@ -18,6 +21,8 @@ pub enum Scenario {
     Presence,
     /// The players drop and return at once, while others stay and ping
     Reconnect,
+    /// Every player takes Age of Empires II's way from login through a ranked match to the ladder
+    Rlink,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -56,7 +61,7 @@ pub struct Arguments {
     /// Players queue in parties of this many
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=64), help_heading = "Play")]
     pub party_size: u32,
-    /// The id of the queue to join [default: the smallest default queue that fits a party]
+    /// The id of the queue to join, or in `rlink` its match type [default: the smallest default queue that fits a party]
     #[arg(long, value_name = "ID", help_heading = "Play")]
     queue: Option<u32>,
     /// Players in one match of that queue [default: two parties]
@@ -98,7 +103,10 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn queue(&self) -> u32 {
-        self.queue.unwrap_or(self.party_size.min(3))
+        self.queue.unwrap_or(match self.scenario {
+            Scenario::Rlink => RLINK_DUEL + self.party_size - 1,
+            _ => self.party_size.min(3),
+        })
     }
 
     pub fn match_size(&self) -> u32 {
@@ -126,7 +134,7 @@ impl Arguments {
     /// How many accounts a throwaway server starts with.
     pub fn seeded_count(&self) -> usize {
         match self.scenario {
-            Scenario::Matrix | Scenario::Journey => 0,
+            Scenario::Matrix | Scenario::Journey | Scenario::Rlink => 0,
             Scenario::Presence | Scenario::Reconnect => {
                 self.account_count().max(self.accounts as usize)
             }

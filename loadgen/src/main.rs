@@ -11,6 +11,7 @@ mod presence;
 mod probe;
 mod progress;
 mod report;
+mod rlink;
 mod seeding;
 mod tally;
 mod target;
@@ -47,6 +48,7 @@ fn run(arguments: &Arguments) -> anyhow::Result<bool> {
         Scenario::Matrix | Scenario::Journey => journey::run(arguments, &target)?,
         Scenario::Presence => presence::hold(arguments, &target)?,
         Scenario::Reconnect => presence::reconnect(arguments, &target)?,
+        Scenario::Rlink => rlink::run(arguments, &target)?,
     };
     drop(target);
     report.print(arguments.json)?;

@@ -8,6 +8,7 @@ pub struct Usage {
     pub at: Instant,
     pub cpu: Duration,
     pub resident_bytes: u64,
+    pub peak_resident_bytes: u64,
 }
 
 impl Usage {
@@ -20,7 +21,14 @@ impl Usage {
         let nanos = threads.filter_map(|thread| field(&thread.path().join("schedstat"), 0)).sum();
         let pages = field(format!("/proc/{pid}/statm").as_ref(), 1)?;
         let resident_bytes = pages * rustix::param::page_size() as u64;
-        Some(Self { at: Instant::now(), cpu: Duration::from_nanos(nanos), resident_bytes })
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+        let peak_kib = status.split_once("VmHWM:")?.1.split_whitespace().next()?;
+        Some(Self {
+            at: Instant::now(),
+            cpu: Duration::from_nanos(nanos),
+            resident_bytes,
+            peak_resident_bytes: peak_kib.parse::<u64>().ok()? << 10,
+        })
     }
 
     /// The share of one core used since `earlier`.

@@ -56,8 +56,20 @@ pub struct Report {
     /// From the drop until the last player is back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recovery_seconds: Option<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub login_costs: Vec<LoginCost>,
     server: Option<ServerCost>,
     generator: Generator,
+}
+
+/// Server CPU for an RLink login and its logout, while others are online.
+#[derive(Debug, Serialize)]
+pub struct LoginCost {
+    pub online: usize,
+    /// The two requests alone, on an open connection.
+    pub cpu_us: f64,
+    /// With a new connection and a new WebSocket, and so two TLS handshakes.
+    pub cpu_us_with_handshakes: f64,
 }
 
 #[derive(Debug, Serialize)]
@@ -67,6 +79,7 @@ struct ServerCost {
     cpu_us_per_message: Option<f64>,
     load_cores: f64,
     resident_bytes: u64,
+    peak_resident_bytes: u64,
     /// The growth since before the first player.
     bytes_per_player: u64,
 }
@@ -96,6 +109,7 @@ impl Report {
                 cpu_us_per_message: (messages > 0).then(|| micros / messages as f64),
                 load_cores: end.load_since(start),
                 resident_bytes: end.resident_bytes,
+                peak_resident_bytes: Usage::of(target.ready.pid).unwrap_or(end).peak_resident_bytes,
                 bytes_per_player: end.resident_bytes.saturating_sub(empty.resident_bytes)
                     / u64::from(players),
             })
@@ -109,6 +123,7 @@ impl Report {
             ("relay", &tally.relayed),
             ("heartbeat", &tally.heartbeats),
             ("ping", &tally.pings),
+            ("request", &tally.requests),
             ("sign_in", &tally.sign_ins),
             ("queue_to_room", &tally.matchmaking),
             ("report", &tally.result),
@@ -129,6 +144,7 @@ impl Report {
             latencies_us,
             messages,
             recovery_seconds: None,
+            login_costs: Vec::new(),
             server: server(),
             generator: Generator { load_cores, lateness_p99_us, was_bottleneck },
         }
@@ -180,11 +196,19 @@ impl Display for Report {
                 server.resident_bytes >> 20
             )?;
             write!(out, " ({} bytes more per player)", server.bytes_per_player)?;
+            write!(out, ", {} MiB at its peak", server.peak_resident_bytes >> 20)?;
             if let Some(micros) = server.cpu_us_per_message {
                 write!(out, "\nserver CPU per message: {micros:.1} us, over {messages} messages")?;
             }
         }
         writeln!(out)?;
+        for LoginCost { online, cpu_us, cpu_us_with_handshakes } in &self.login_costs {
+            writeln!(
+                out,
+                "server CPU per login with {online} online: {cpu_us:.0} us, or \
+                 {cpu_us_with_handshakes:.0} us with its TLS handshakes"
+            )?;
+        }
         if self.generator.was_bottleneck {
             let Generator { load_cores, lateness_p99_us, .. } = self.generator;
             writeln!(

@@ -17,9 +17,11 @@ pub enum Violation {
     Repeated,
     OutOfOrder,
     Corrupt,
+    WrongShape,
     TwoMatches,
     PartySplit,
     WrongResult,
+    WrongRating,
     Stuck,
 }
 
@@ -64,8 +66,9 @@ pub struct Tally {
     pub relayed: Latencies,
     pub heartbeats: Latencies,
     pub pings: Latencies,
+    pub requests: Latencies,
     pub sign_ins: Latencies,
-    /// From joining the queue to the room's Welcome.
+    /// From joining the queue to the room's Welcome, or to RLink's start of the match.
     pub matchmaking: Latencies,
     /// From a report to its receipt, which waits for the disk.
     pub result: Latencies,

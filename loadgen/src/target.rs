@@ -10,7 +10,7 @@ use anyhow::{Context, bail};
 use muster::unstable::server::Ready;
 use rustix::process::{Signal, getpid, kill_process};
 
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, Scenario};
 use crate::seeding::Accounts;
 
 /// As the first argument, it turns this program into the throwaway server.
@@ -46,6 +46,11 @@ impl Target {
         command.arg(SERVE).arg(directory.path()).stdin(Stdio::piped());
         command.args(arguments.cores.map(|cores| format!("--cores={cores}")));
         command.args(arguments.io.map(|io| format!("--io={io}")));
+        if arguments.scenario == Scenario::Rlink {
+            let path = directory.path().join("muster.toml");
+            std::fs::write(&path, crate::rlink::SERVER_CONFIG)?;
+            command.arg("--config").arg(path);
+        }
         let mut child = command.spawn().context("cannot start a throwaway server")?;
         let path = directory.keep().join(READY_FILE);
         while !path.exists() {

@@ -58,3 +58,19 @@ fn a_crowd_drops_and_returns_while_others_stay() {
     );
     assert_clean("presence --players 200 --protocol mixed --seconds 1", 200);
 }
+
+#[test]
+fn rlink_players_go_from_login_to_the_ladder_alone_and_in_parties() {
+    let report = assert_clean("rlink --players 13 --seconds 1", 14);
+    let costs = &report["login_costs"];
+    assert!(costs[0]["online"] == 10 && costs[1]["online"] == 14, "{report}");
+    assert_clean("rlink --players 12 --party-size 3 --seconds 1 --cores 2", 12);
+}
+
+#[test]
+fn an_rlink_refusal_and_a_player_with_no_opponent_fail_the_run() {
+    let (success, report) = run("rlink --players 2 --queue 99");
+    assert!(!success && report["errors"] == 2 && report["completed"] == 0, "{report}");
+    let (success, report) = run("rlink --players 1 --match-size 1 --patience 2");
+    assert!(!success && report["violations_by_kind"]["stuck"] == 1, "{report}");
+}

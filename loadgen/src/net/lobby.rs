@@ -5,12 +5,10 @@ use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 
 use muster::unstable::wire::lines::LineBuffer;
-use rustix::io::Errno;
 use rustls::{ClientConfig, ClientConnection};
-use socket2::{Domain, Socket, Type};
 
 use super::reactor::{Reactor, Source};
-use super::{angen, source_address, spring, tls};
+use super::{angen, begin_connecting, spring, tls};
 
 const LINE_BYTES_MAX: usize = 1 << 20;
 
@@ -111,23 +109,14 @@ impl Lobbies {
         protocol: Protocol,
     ) -> io::Result<()> {
         let server = self.servers[protocol as usize];
-        let socket = Socket::new(Domain::for_address(server), Type::STREAM.nonblocking(), None)?;
-        socket.set_tcp_nodelay(true)?;
-        if let Some(source) = source_address(server, self.first_source + player) {
-            socket.bind(&SocketAddr::new(source, 0).into())?;
-        }
-        match socket.connect(&server.into()) {
-            Err(error) if Errno::from_io_error(&error) != Some(Errno::INPROGRESS) => {
-                return Err(error);
-            }
-            _ => reactor.watch(&socket, Source::Lobby { player })?,
-        }
+        let socket = begin_connecting(server, self.first_source + player)?;
+        reactor.watch(&socket, Source::Lobby { player })?;
         let tls = (protocol == Protocol::Angen)
             .then(|| ClientConnection::new(self.tls.clone(), server.ip().into()));
         let (tls, (lines, memory)) =
             (tls.transpose().map_err(io::Error::other)?, Default::default());
         self.connections[player] =
-            Some(Box::new(Connection { protocol, socket: socket.into(), tls, lines, memory }));
+            Some(Box::new(Connection { protocol, socket, tls, lines, memory }));
         Ok(())
     }
 

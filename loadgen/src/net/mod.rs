@@ -4,14 +4,21 @@ mod angen;
 mod lobby;
 mod matrix;
 mod reactor;
+mod secure;
 mod spring;
 mod tls;
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream};
+
+use rustix::io::Errno;
+use socket2::{Domain, Socket, Type};
 
 pub use self::lobby::{Identity, Lobbies, Notice, Protocol, Request, RoomTicket};
 pub use self::matrix::{MatrixClients, MatrixEvent};
 pub use self::reactor::{Reactor, Source};
+pub use self::secure::SecureStream;
+pub use self::tls::trusting_config;
 
 /// 127.1.0.0. Each player has an address of its own above it, as real players do.
 const FIRST_SOURCE: u32 = 0x7F01_0000;
@@ -20,6 +27,18 @@ const FIRST_SOURCE: u32 = 0x7F01_0000;
 fn source_address(server: SocketAddr, player: usize) -> Option<IpAddr> {
     let is_local = server.is_ipv4() && server.ip().is_loopback();
     is_local.then(|| Ipv4Addr::from_bits(FIRST_SOURCE + player as u32).into())
+}
+
+fn begin_connecting(server: SocketAddr, player: usize) -> io::Result<TcpStream> {
+    let socket = Socket::new(Domain::for_address(server), Type::STREAM.nonblocking(), None)?;
+    socket.set_tcp_nodelay(true)?;
+    if let Some(source) = source_address(server, player) {
+        socket.bind(&SocketAddr::new(source, 0).into())?;
+    }
+    match socket.connect(&server.into()) {
+        Err(error) if Errno::from_io_error(&error) != Some(Errno::INPROGRESS) => Err(error),
+        _ => Ok(socket.into()),
+    }
 }
 
 fn player_at(address: IpAddr) -> Option<usize> {

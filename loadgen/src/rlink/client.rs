@@ -1,0 +1,265 @@
+//! One player's keep-alive HTTP connection and WebSocket.
+
+use std::future::poll_fn;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use muster::unstable::wire::websocket::{self, Message, Opcode, Reader};
+use serde_json::{Value, json};
+
+use super::stage::Stage;
+use crate::net::SecureStream;
+use crate::tally::Violation;
+
+const HOST: &str = "Host: aoe-api.worldsedgelink.com";
+const UPGRADE: &str = "Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==";
+const PUSH_BYTES_MAX: usize = 1 << 20;
+/// Half the time after which a server closes an idle connection, by default.
+const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(30);
+
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+/// Either ends the player's run.
+#[derive(Debug)]
+pub enum Failure {
+    Error(String),
+    Violation(Violation),
+}
+
+pub struct Client<'a> {
+    pub stage: &'a Stage,
+    pub index: usize,
+    /// That of the profile.
+    pub id: u64,
+    pub session: String,
+    /// The player's row on the ladder, as the login and then the result's push gave it.
+    pub stat: Value,
+    pub has_failed: bool,
+    /// Names and payloads that no step has asked for yet. Presence is left out.
+    pub pushes: Vec<(String, Value)>,
+    http: Option<SecureStream>,
+    socket: Option<(SecureStream, Reader)>,
+    /// Answers to keep-alive requests, which come before the next call's.
+    unread_answers: usize,
+    keep_alive_at: Instant,
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        Self::Error(error.to_string())
+    }
+}
+
+impl From<Violation> for Failure {
+    fn from(violation: Violation) -> Self {
+        Self::Violation(violation)
+    }
+}
+
+pub fn require(is_kept: bool, violation: Violation) -> Outcome {
+    if is_kept { Ok(()) } else { Err(violation.into()) }
+}
+
+pub fn list(value: &Value) -> Outcome<&[Value]> {
+    Ok(value.as_array().ok_or(Violation::WrongShape)?)
+}
+
+pub fn number(value: &Value) -> Outcome<u64> {
+    Ok(value.as_u64().ok_or(Violation::WrongShape)?)
+}
+
+pub fn expect_fields(record: &Value, count: usize) -> Outcome {
+    require(list(record)?.len() == count, Violation::WrongShape)
+}
+
+impl<'a> Client<'a> {
+    pub fn new(stage: &'a Stage, index: usize) -> Self {
+        Self {
+            stage,
+            index,
+            id: 0,
+            session: String::new(),
+            stat: Value::Null,
+            has_failed: false,
+            pushes: Vec::new(),
+            http: None,
+            socket: None,
+            unread_answers: 0,
+            keep_alive_at: Instant::now(),
+        }
+    }
+
+    pub fn fail(&mut self, failure: Failure) {
+        match failure {
+            Failure::Error(what) => self.stage.tally.borrow_mut().error(&what),
+            Failure::Violation(violation) => self.stage.tally.borrow_mut().violation(violation, 1),
+        }
+        self.has_failed = true;
+        self.hang_up();
+    }
+
+    pub fn hang_up(&mut self) {
+        (self.http, self.socket, self.unread_answers) = (None, None, 0);
+    }
+
+    /// Returns an answer that tells of success in so many fields. It connects if need be.
+    pub async fn call(&mut self, route: &str, form: &str, fields: usize) -> Outcome<Value> {
+        self.keep_alive()?;
+        let (stage, began) = (self.stage, Instant::now());
+        let answer_count = 1 + std::mem::take(&mut self.unread_answers);
+        let (http, mut body) = (self.post(route, form)?, Vec::new());
+        for _ in 0..answer_count {
+            body = read_answer(stage, http, route, "200").await?;
+        }
+        stage.tally.borrow_mut().requests.record(began.elapsed());
+        let answer: Value = serde_json::from_slice(&body).or(Err(Violation::Corrupt))?;
+        expect_fields(&answer, fields).and_then(|()| match answer[0].as_u64() {
+            Some(0) => Ok(answer),
+            _ => Err(Failure::Error(format!("{route} was refused"))),
+        })
+    }
+
+    fn post(&mut self, route: &str, form: &str) -> Outcome<&mut SecureStream> {
+        let body = format!("{form}&sessionID={}", self.session);
+        let head =
+            format!("POST /game/{route} HTTP/1.1\r\n{HOST}\r\nContent-Length: {}", body.len());
+        let http = self.http.take().map_or_else(|| self.stage.connect(self.index), Ok)?;
+        let http = self.http.insert(http);
+        http.send(format!("{head}\r\n\r\n{body}").as_bytes())?;
+        Ok(http)
+    }
+
+    pub async fn open_socket(&mut self) -> Outcome {
+        let mut stream = self.stage.connect(self.index)?;
+        stream.send(format!("GET /wss/ HTTP/1.1\r\n{HOST}\r\n{UPGRADE}\r\n\r\n").as_bytes())?;
+        read_answer(self.stage, &mut stream, "wss", "101").await?;
+        say(&mut stream, &json!({ "operation": 0, "sessionToken": self.session }))?;
+        self.socket = Some((stream, Reader::new(false, PUSH_BYTES_MAX)));
+        // Spread out, so that those who came together do not stay in step.
+        self.keep_alive_at =
+            Instant::now() + KEEP_ALIVE_INTERVAL.mul_f64(0.5 + fastrand::f64() / 2.0);
+        Ok(())
+    }
+
+    pub fn keep_alive(&mut self) -> Outcome {
+        if let Some((stream, _)) = &mut self.socket
+            && self.keep_alive_at <= Instant::now()
+        {
+            self.keep_alive_at += KEEP_ALIVE_INTERVAL;
+            stream.send(&masked(Opcode::Ping, b""))?;
+            self.post("chat/getChatChannels", "")?;
+            self.unread_answers += 1;
+        }
+        Ok(())
+    }
+
+    /// The payload of a push that is owed.
+    pub async fn push(&mut self, name: &str) -> Outcome<Value> {
+        Ok(self.push_within(name, self.stage.patience).await?.ok_or(Violation::Lost)?)
+    }
+
+    pub async fn push_within(&mut self, name: &str, time: Duration) -> Outcome<Option<Value>> {
+        retry(time, || {
+            self.keep_alive()?;
+            let is_open = self.read_pushes()?;
+            let position = self.pushes.iter().position(|push| push.0 == name);
+            if position.is_none() && !is_open {
+                return Err(Failure::Error("the server closed a WebSocket".to_owned()));
+            }
+            Ok(position.map(|position| self.pushes.remove(position).1))
+        })
+        .await
+    }
+
+    pub async fn idle(&mut self, time: Duration) -> Outcome {
+        retry(time, || self.keep_alive().map(|()| None::<()>)).await.map(drop)
+    }
+
+    /// Once the server has closed the socket, no further push can be under way.
+    pub async fn drain_socket(&mut self) -> Outcome {
+        let closing = retry(self.stage.patience, || Ok((!self.read_pushes()?).then_some(())));
+        Ok(closing.await?.ok_or(Violation::Stuck)?)
+    }
+
+    /// Acknowledges them, and returns whether the socket is still open.
+    fn read_pushes(&mut self) -> Outcome<bool> {
+        let Some((stream, reader)) = &mut self.socket else { return Ok(false) };
+        stream.serve(&mut self.stage.buffer.borrow_mut())?;
+        let (mut count, mut is_open) = (0, !stream.has_ended);
+        while let Some((length, message)) =
+            reader.read(&mut stream.received).or(Err(Violation::Corrupt))?
+        {
+            is_open &= !matches!(message, Some(Message::Close(_)));
+            if let Some(Message::Text(text)) = message {
+                let (_, name, to, payload): (u8, String, u64, Value) =
+                    serde_json::from_str(text).or(Err(Violation::WrongShape))?;
+                require(to == self.id, Violation::Corrupt)?;
+                self.pushes.extend((name != "PresenceMessage").then_some((name, payload)));
+                count += 1;
+            }
+            stream.received.drain(..length);
+        }
+        self.stage.messages.update(|messages| messages + count);
+        if !is_open {
+            self.socket = None;
+        } else if count > 0 {
+            say(stream, &json!({ "operation": 1, "ackCount": count }))?;
+        }
+        Ok(is_open)
+    }
+}
+
+fn masked(opcode: Opcode, payload: &[u8]) -> Vec<u8> {
+    websocket::masked(opcode, payload, fastrand::u32(..).to_ne_bytes())
+}
+
+fn say(stream: &mut SecureStream, message: &Value) -> Outcome {
+    Ok(stream.send(&masked(Opcode::Text, message.to_string().as_bytes()))?)
+}
+
+/// Tries whenever the stage visits the client. `None` if the time runs out.
+async fn retry<T>(
+    time: Duration,
+    mut attempt: impl FnMut() -> Outcome<Option<T>>,
+) -> Outcome<Option<T>> {
+    let deadline = Instant::now() + time;
+    poll_fn(|_| match attempt() {
+        Ok(None) if Instant::now() < deadline => Poll::Pending,
+        outcome => Poll::Ready(outcome),
+    })
+    .await
+}
+
+/// Returns the body.
+async fn read_answer(
+    stage: &Stage,
+    stream: &mut SecureStream,
+    route: &str,
+    status: &str,
+) -> Outcome<Vec<u8>> {
+    let answer = retry(stage.patience, || {
+        stream.serve(&mut stage.buffer.borrow_mut())?;
+        match take_answer(&mut stream.received) {
+            None if stream.has_ended => Err(Failure::Error("closed by the server".to_owned())),
+            answer => Ok(answer),
+        }
+    });
+    match answer.await?.ok_or(Violation::Stuck)? {
+        (got, body) if got == status => {
+            stage.messages.update(|messages| messages + 1);
+            Ok(body)
+        }
+        (got, _) => Err(Failure::Error(format!("{route} got status {got}"))),
+    }
+}
+
+/// The status and the body, once both are whole.
+fn take_answer(received: &mut Vec<u8>) -> Option<(String, Vec<u8>)> {
+    let start = memchr::memmem::find(received, b"\r\n\r\n")? + 4;
+    let head = String::from_utf8_lossy(&received[..start]);
+    let length = head.lines().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok());
+    let end = start + length.unwrap_or(0_usize);
+    let answer = (head.split(' ').nth(1)?.to_owned(), received.get(start..end)?.to_vec());
+    received.drain(..end);
+    Some(answer)
+}

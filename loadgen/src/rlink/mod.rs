@@ -1,0 +1,101 @@
+//! The `rlink` scenario. Each step is an async function, and all players end one before the next.
+
+mod client;
+mod login;
+mod matches;
+mod party;
+mod results;
+mod stage;
+
+use std::time::Duration;
+
+use self::client::Client;
+use self::matches::Queue;
+use self::stage::Stage;
+use crate::arguments::Arguments;
+use crate::report::{LoginCost, Report, Sample, Window};
+use crate::target::Target;
+
+/// A throwaway server ranks after one game, or the ladder that players read would be empty.
+pub const SERVER_CONFIG: &str = r#"ladders = [
+    { name = "SOLO_RM_RANKED", system = "elo", start = 1000.0, placement_games = 1 },
+    { name = "TEAM_RM_RANKED", system = "elo", start = 1000.0, placement_games = 1 },
+]"#;
+/// How many are online when a login's cost is first measured.
+const FEW: usize = 10;
+/// That cost is the median of what these further players measure.
+const PROBES: usize = 5;
+const LOGINS_AT_ONCE: usize = 16;
+const READERS_AT_ONCE: usize = 64;
+const ALL: usize = usize::MAX;
+
+pub fn run(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
+    let (party_size, size) = (arguments.party_size as usize, arguments.match_size() as usize);
+    let count = (arguments.players as usize).next_multiple_of(size);
+    if count > arguments.players as usize {
+        eprintln!("muster-loadgen: using {count} players, to fill matches of {size}");
+    }
+    let stage = Stage::new(target.listener("rlink")?, arguments.patience)?;
+    let mut clients = Vec::from_iter((0..count + PROBES).map(|index| Client::new(&stage, index)));
+    let (clients, players, empty) = (&mut clients[..], 0..count, Sample::take(target));
+
+    let (mut login_costs, few) = (Vec::new(), FEW.min(count));
+    for wave in [0..few, few..count].into_iter().filter(|wave| !wave.is_empty()) {
+        stage.run("logging in", clients, wave.clone(), LOGINS_AT_ONCE, login::arrive)?;
+        login_costs.extend(measure_login(&stage, clients, target, wave.end)?);
+    }
+    // The probes' requests would outnumber the players' in a small run.
+    stage.tally.borrow_mut().requests = Default::default();
+
+    let (start, heard) = (Sample::take(target), stage.messages.get());
+    let ids = Vec::from_iter(clients[players.clone()].iter().map(|client| client.id));
+    let party_of = |client: &Client| {
+        ids.chunks(party_size).nth(client.index / party_size).expect("every player is in a party")
+    };
+    stage.run("parties", clients, players.clone(), ALL, async |client| {
+        party::form(client, party_of(client)).await
+    })?;
+    let queue = Queue::new(arguments.queue(), size);
+    stage.run("playing", clients, players.clone(), ALL, async |client| {
+        let game = queue.find_match(client, party_of(client)).await?;
+        client.idle(Duration::from_secs(arguments.seconds.into())).await?;
+        results::report(client, &game).await
+    })?;
+    stage.run("ladders", clients, players.clone(), READERS_AT_ONCE, results::read_ladder)?;
+    let window =
+        Window { empty, start, end: Sample::take(target), messages: stage.messages.get() - heard };
+    stage.run("logging out", clients, players.clone(), READERS_AT_ONCE, login::depart)?;
+
+    let mut tally = stage.tally.take();
+    tally.completed = clients[players].iter().filter(|client| !client.has_failed).count() as u32;
+    let mut report = Report::new(arguments.scenario, target, count as u32, tally, window);
+    report.login_costs = login_costs;
+    Ok(report)
+}
+
+/// `None` unless the server is on this host. The probes are the last of the clients.
+fn measure_login<'a>(
+    stage: &Stage,
+    clients: &mut [Client<'a>],
+    target: &Target,
+    online: usize,
+) -> anyhow::Result<Option<LoginCost>> {
+    let (probes, costs) =
+        (clients.len() - PROBES..clients.len(), std::cell::RefCell::new(Vec::new()));
+    stage.run("timing logins", clients, probes, 1, async |client| {
+        let cost = login::measure(client, target.ready.pid).await?;
+        costs.borrow_mut().extend(cost);
+        Ok(())
+    })?;
+    let median = |kind: usize| {
+        let mut micros = Vec::from_iter(costs.borrow().iter().map(|cost| cost[kind]));
+        micros.sort_by(f64::total_cmp);
+        micros.get(micros.len() / 2).copied()
+    };
+    let medians = median(0).zip(median(1));
+    Ok(medians.map(|(cpu_us, cpu_us_with_handshakes)| LoginCost {
+        online,
+        cpu_us,
+        cpu_us_with_handshakes,
+    }))
+}

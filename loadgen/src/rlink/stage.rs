@@ -1,0 +1,126 @@
+//! What the clients share, and the loop that runs their steps on one thread.
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::net::SocketAddr;
+use std::ops::Range;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use rustls::ClientConfig;
+
+use super::client::{Client, Outcome};
+use crate::net::{Reactor, SecureStream, Source, trusting_config};
+use crate::progress::Progress;
+use crate::tally::Tally;
+
+/// Between two looks at the sockets, so that the first are served while the last still start.
+const STARTS_PER_STEP: usize = 32;
+/// Every client is visited this often, which stands in for timers.
+const TICK: Duration = Duration::from_millis(250);
+
+pub struct Stage {
+    pub patience: Duration,
+    /// Added to a client's index, to give its Steam id. A second run gets new accounts.
+    pub first_platform_id: u64,
+    pub tally: RefCell<Tally>,
+    /// Answers and pushes received.
+    pub messages: Cell<u64>,
+    pub buffer: RefCell<Vec<u8>>,
+    server: SocketAddr,
+    tls: Arc<ClientConfig>,
+    reactor: RefCell<Reactor>,
+}
+
+/// A step borrows its client, and hands it back when it ends.
+enum Slot<'a, 'b> {
+    Idle(&'a mut Client<'b>),
+    Busy(Pin<Box<dyn Future<Output = &'a mut Client<'b>> + 'a>>),
+}
+
+impl Stage {
+    pub fn new(server: SocketAddr, patience_seconds: u32) -> io::Result<Self> {
+        Ok(Self {
+            patience: Duration::from_secs(patience_seconds.into()),
+            first_platform_id: u64::from(fastrand::u32(1..)) << 24,
+            tally: RefCell::default(),
+            messages: Cell::new(0),
+            buffer: RefCell::new(vec![0; 64 << 10]),
+            server,
+            tls: trusting_config(),
+            reactor: RefCell::new(Reactor::new()?),
+        })
+    }
+
+    pub fn connect(&self, client: usize) -> io::Result<SecureStream> {
+        SecureStream::connect(&self.reactor.borrow(), self.tls.clone(), self.server, client)
+    }
+
+    /// Takes those in `range` through the step, and keeps the others' connections alive.
+    pub fn run<'b>(
+        &self,
+        name: &'static str,
+        clients: &mut [Client<'b>],
+        mut range: Range<usize>,
+        at_once: usize,
+        step: impl AsyncFn(&mut Client<'b>) -> Outcome,
+    ) -> io::Result<()> {
+        let step = &step;
+        let mut slots = Vec::from_iter(clients.iter_mut().map(|client| Some(Slot::Idle(client))));
+        let (total, mut busy_count, mut due) = (range.len(), 0, Vec::new());
+        let (mut progress, mut tick_at) = (Progress::new(Instant::now()), Instant::now() + TICK);
+        loop {
+            for index in range.by_ref().take(STARTS_PER_STEP.min(at_once - busy_count)) {
+                let Some(Slot::Idle(client)) = slots[index].take() else {
+                    unreachable!("a client starts a step once")
+                };
+                slots[index] = Some(Slot::Busy(Box::pin(async move {
+                    if !client.has_failed {
+                        step(client).await.unwrap_or_else(|failure| client.fail(failure));
+                    }
+                    client
+                })));
+                busy_count += 1;
+                due.push(index);
+            }
+            for index in due.drain(..) {
+                busy_count -= usize::from(slots[index].as_mut().is_some_and(Slot::advance));
+            }
+            if range.is_empty() && busy_count == 0 {
+                return Ok(());
+            }
+            let (now, done) = (Instant::now(), total - range.len() - busy_count);
+            progress.show(now, name, done as u64, total as u64);
+            let deadline = if !range.is_empty() && busy_count < at_once { now } else { tick_at };
+            for (source, _) in self.reactor.borrow_mut().wait(deadline)? {
+                let Source::Lobby { player } = source else { continue };
+                due.push(player);
+            }
+            if tick_at <= now {
+                tick_at = now + TICK;
+                due.extend(0..slots.len());
+            }
+        }
+    }
+}
+
+impl Slot<'_, '_> {
+    /// Returns whether its step has just ended.
+    fn advance(&mut self) -> bool {
+        match self {
+            Self::Idle(client) => {
+                client.keep_alive().unwrap_or_else(|failure| client.fail(failure))
+            }
+            Self::Busy(step) => {
+                let context = &mut Context::from_waker(Waker::noop());
+                if let Poll::Ready(client) = step.as_mut().poll(context) {
+                    *self = Self::Idle(client);
+                    return true;
+                }
+            }
+        }
+        false
+    }
+}
