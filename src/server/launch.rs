@@ -104,7 +104,15 @@ impl Server {
         if let Some(discovery) = &discovery {
             listeners.insert("rlink_discovery".to_owned(), discovery.address()?);
         }
-        if config.rlink.relays().is_empty() {
+        let relays = config.rlink.relays();
+        let lacks_address = config.public_address.is_none()
+            && (relays.is_empty() || relays.iter().any(|relay| relay.host.is_none()));
+        if config.ports.rlink_plain.is_some() && lacks_address {
+            tracing::warn!(
+                "rlink_plain is open with no public_address, so players behind a proxy are sent to a relay at the address that the proxy connected to; they also share its per-address limits unless it is in limits.exempt_addresses"
+            );
+        }
+        if relays.is_empty() {
             tracing::warn!(
                 "no [[rlink.relays]] is configured, so Age of Empires II players are sent to ports 27012, 27112 and 27212 of the address that they connected to"
             );

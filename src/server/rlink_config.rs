@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::config::{PublicAddress, RELAYS_MAX};
 use super::ladder_config::LadderConfig;
 use super::queue_config::{self, QueueConfig, name_problem};
-use crate::domain::{Game, MatchHost, PlatformRules, QueueId, QueueRules};
+use crate::domain::{Game, MatchHost, Platform, PlatformRules, QueueId, QueueRules};
 use crate::protocols::rlink::{LadderEntry, QueueEntry, Relay};
 
 /// How long the host of a match has to create its lobby.
@@ -51,7 +51,7 @@ const MAPS: [&str; 7] = [
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RlinkConfig {
-    allowed_ids: Option<Vec<u64>>,
+    allowed_ids: Option<Vec<AllowedId>>,
     bind_devices: bool,
     pub requests_per_minute: NonZeroU32,
     pub single_certificate: bool,
@@ -62,6 +62,25 @@ pub struct RlinkConfig {
     queues: Option<Vec<QueueConfig>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     relays: Vec<RelayConfig>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(
+    untagged,
+    expecting = "expected a Steam id, or an account's name such as \"/xboxlive/HASH\""
+)]
+enum AllowedId {
+    Steam(u64),
+    Name(String),
+}
+
+impl AllowedId {
+    fn account_name(&self) -> String {
+        match self {
+            Self::Steam(id) => Platform::Steam.account_name(*id),
+            Self::Name(name) => name.clone(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -173,7 +192,10 @@ impl RlinkConfig {
     }
 
     pub fn platform_rules(&self) -> PlatformRules {
-        let allowed = self.allowed_ids.as_ref().map(|ids| Arc::new(ids.iter().copied().collect()));
+        let allowed = self
+            .allowed_ids
+            .as_ref()
+            .map(|ids| Arc::new(ids.iter().map(AllowedId::account_name).collect()));
         PlatformRules { allowed, binds_devices: self.bind_devices }
     }
 
@@ -190,6 +212,12 @@ impl RlinkConfig {
             return Err("its queues cannot have winner_stays".to_owned());
         } else if self.aliases().len() < self.aliases.len() {
             return Err("each key of aliases must be a match type's number".to_owned());
+        }
+        let mut allowed = self.allowed_ids.iter().flatten().map(AllowedId::account_name);
+        if let Some(name) = allowed.find(|name| !name.starts_with(Platform::NAME_PREFIX)) {
+            return Err(format!(
+                "{name:?} in allowed_ids must be a Steam id with no quotes, /steam/ID or /xboxlive/HASH"
+            ));
         }
         for (index, RelayConfig { region, address, .. }) in self.relays.iter().enumerate() {
             let problem = name_problem(region)

@@ -39,8 +39,11 @@ record.details,
         for (user, uuid, team) in record.players.iter().filter(|_| saved > 0) {
             let leaver =
                 result.and_then(|result| result.leavers.iter().find(|(leaver, _)| leaver == uuid));
+            // A report may have corrected the team, and its outcome depends on that.
             self.run(
-                "INSERT OR REPLACE INTO match_players (match_id, user_id, team, left_after_seconds) VALUES (?, ?, ?, ?)",
+                "INSERT INTO match_players (match_id, user_id, team, left_after_seconds) VALUES (?1, ?2, ?3, ?4)
+                 ON CONFLICT DO UPDATE SET left_after_seconds = ?4,
+                     team = iif(EXISTS (SELECT 1 FROM reports WHERE match_id = ?1), team, ?3)",
                 (number, user.0, team, leaver.map(|(_, seconds)| seconds)),
             )?;
         }

@@ -115,6 +115,14 @@ impl Sql<'_> {
         if let Err(refusal) = rule(&mut case) {
             return Ok(Err(refusal));
         }
+        for (player, _) in
+            case.players.iter().zip(&old.players).filter(|(new, old)| new.team != old.team)
+        {
+            self.run(
+                "UPDATE match_players SET team = ? WHERE match_id = ? AND user_id = ?",
+                (player.team, number, player.person.id.0),
+            )?;
+        }
         for Report { by, is_trusted, outcome } in &case.reports[old.reports.len()..] {
             self.run(
                 "INSERT INTO reports (match_id, user_id, is_trusted, outcome) VALUES (?, ?, ?, ?)",

@@ -258,6 +258,23 @@ fn slow_senders_and_idle_connections_time_out_but_a_long_poll_does_not() {
     );
 }
 
+#[test]
+fn a_line_end_after_a_body_does_not_begin_a_request() {
+    let server = &mut server();
+    let [idle, busy] = [(); 2].map(|()| connect(server));
+    for line in [idle, busy] {
+        server.write(line, b"POST / HTTP/1.1\r\nHost: h\r\nContent-Length: 1\r\n\r\na\r\n");
+        server.read(line);
+    }
+    server.advance(seconds(30));
+    server.write(busy, b"GET / HTTP/1.1\r\n");
+    server.advance(seconds(9));
+    server.write(busy, b"Host: h\r\n\r\n");
+    assert!(server.read(busy).starts_with(b"HTTP/1.1 200") && !server.is_closed(idle));
+    server.advance(seconds(21));
+    assert!(server.is_closed(idle) && server.read(idle).is_empty());
+}
+
 /// The example of RFC 6455, section 1.3.
 const UPGRADE: &str = "GET /socket HTTP/1.1|Host: h|Upgrade: WebSocket|Connection: keep-alive, Upgrade|Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==|Sec-WebSocket-Version: 13||";
 

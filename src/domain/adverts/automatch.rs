@@ -12,7 +12,6 @@ use crate::domain::alarms::{Alarm, AlarmKey};
 use crate::domain::ids::{MatchId, QueueId, UserId};
 use crate::domain::matchmaking::{Fixture, PreferenceEdit, QueueRef};
 use crate::domain::output::RoomSeat;
-use crate::domain::records::Request;
 use crate::domain::refusal::Refusal;
 use crate::domain::world::World;
 
@@ -43,8 +42,12 @@ pub struct Automatch {
 
 #[derive(Debug, Default)]
 pub struct Polling {
-    /// Set while the player's last poll is recent.
+    /// For when the player will have been silent too long.
     pub(super) alarm: Option<AlarmKey>,
+    /// Their last poll is recent, and their party has not stopped since.
+    is_active: bool,
+    /// A poll has told them that they host the match that is reserved.
+    knows_of_hosting: bool,
     races: Vec<(QueueId, i32)>,
     /// The advert that the player's polls are answered with.
     pub(super) matched: Option<u32>,
@@ -85,7 +88,12 @@ impl World {
         user: UserId,
         poll: Poll,
     ) -> Result<Option<Arc<Automatch>>, Refusal> {
-        self.answer_poll(user, poll).inspect(|_| self.expect_next_poll(user))
+        let found = self.answer_poll(user, poll)?;
+        let polling = &mut self.adverts.visitor(user)?.polling;
+        polling.is_active = true;
+        polling.knows_of_hosting |= found.as_ref().is_some_and(|found| found.host() == user);
+        self.expect_next_poll(user);
+        Ok(found)
     }
 
     fn answer_poll(
@@ -100,7 +108,7 @@ impl World {
         } else if let Some(automatch) = self.reservation_of(user) {
             return Ok(Some(automatch.clone()).filter(|automatch| automatch.host() == user));
         }
-        let members = self.party_of(user).map_or_else(|_| vec![user], |party| party.member_ids());
+        let members = self.searchers_with(user);
         poll.races.truncate(RACES_MAX);
         for &member in &members {
             let own = Vec::from_iter(
@@ -117,12 +125,22 @@ impl World {
 
     /// Clients also send this once they have their match, and then it must not call that off.
     pub(super) fn stop_polling(&mut self, user: UserId, is_final: bool) -> Result<(), Refusal> {
-        self.adverts.visitor(user)?.polling.matched = None;
-        if !self.reservation_of(user).is_some_and(|automatch| is_final || automatch.host() == user)
-        {
+        let polling = &mut self.adverts.visitor(user)?.polling;
+        polling.matched = None;
+        let knows_of_hosting = polling.knows_of_hosting;
+        for member in self.searchers_with(user) {
+            self.adverts.visitor(member)?.polling.is_active = false;
+        }
+        let host = self.reservation_of(user).map(|automatch| automatch.host());
+        if !host.is_some_and(|host| if host == user { knows_of_hosting } else { is_final }) {
             self.drop_search(user);
         }
         Ok(())
+    }
+
+    /// The player's party, or else the player alone.
+    fn searchers_with(&self, user: UserId) -> Vec<UserId> {
+        self.party_of(user).map_or_else(|_| vec![user], |party| party.member_ids())
     }
 
     fn expect_next_poll(&mut self, user: UserId) {
@@ -136,19 +154,18 @@ impl World {
         if self.reservation_of(user).is_some() {
             return self.expect_next_poll(user);
         }
-        if let Ok(Polling { alarm, matched, .. }) =
+        if let Ok(Polling { alarm, is_active, matched, .. }) =
             self.adverts.visitor(user).map(|visitor| &mut visitor.polling)
         {
-            (*alarm, *matched) = (None, None);
+            (*alarm, *is_active, *matched) = (None, false, None);
         }
-        let members = self.party_of(user).map_or_else(|_| vec![user], |party| party.member_ids());
-        if !members.into_iter().any(|member| self.is_polling(member)) {
+        if !self.searchers_with(user).into_iter().any(|member| self.is_polling(member)) {
             self.drop_search(user);
         }
     }
 
     fn is_polling(&self, user: UserId) -> bool {
-        self.adverts.visitors.get(&user).is_some_and(|visitor| visitor.polling.alarm.is_some())
+        self.adverts.visitors.get(&user).is_some_and(|visitor| visitor.polling.is_active)
     }
 
     /// Only a poll can tell a player that they host, so the first seat goes to one who polls.
@@ -160,7 +177,7 @@ impl World {
         let (id, rules) = (self.new_match_id(), &fixture.rules);
         let peer = |seat: &RoomSeat| {
             let visitor = self.adverts.visitors.get_mut(&seat.person.id)?;
-            visitor.polling.platform_session = 0;
+            (visitor.polling.platform_session, visitor.polling.knows_of_hosting) = (0, false);
             let race = visitor
                 .polling
                 .races
@@ -202,8 +219,6 @@ impl World {
         let Ok(advert) = self.adverts.get(id.number()) else { return };
         (advert.automatch, advert.edit().platform_session) =
             (Some(automatch.clone()), platform_session);
-        let record = advert.record.insert(advert.draft_record(self.clock)).clone();
-        self.save(Request::SaveMatch(record));
         self.tell(users.into_iter().skip(1), AdvertEvent::Matched(automatch));
     }
 }

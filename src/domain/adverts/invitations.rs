@@ -1,6 +1,9 @@
-//! An invitation only passes on an advert's number and password. Joining does not need one.
+//! An invitation passes on an advert's number and password. Only a party needs one for joining.
 
-use super::AdvertEvent;
+use std::time::Duration;
+
+use super::{Advert, AdvertEvent};
+use crate::domain::allowance::Allowance;
 use crate::domain::credentials::Secret;
 use crate::domain::ids::UserId;
 use crate::domain::refusal::Refusal;
@@ -8,6 +11,38 @@ use crate::domain::world::World;
 
 /// One more pushes out the oldest.
 const INVITATIONS_MAX: usize = 32;
+/// For each inviter, who could otherwise crowd out the invitee's other pushes.
+const INVITATIONS: Allowance = Allowance(15, Duration::from_mins(1));
+
+/// It outlasts its answer, which comes before the join and does not tell yes from no.
+#[derive(Debug, PartialEq)]
+pub(super) struct Invitation {
+    invitee: UserId,
+    inviter: UserId,
+    is_answered: bool,
+}
+
+impl Invitation {
+    fn pending(invitee: UserId, inviter: UserId) -> Self {
+        Self { invitee, inviter, is_answered: false }
+    }
+}
+
+impl Advert {
+    pub(super) fn has_invited(&self, user: UserId) -> bool {
+        self.invitations.iter().any(|one| one.invitee == user)
+    }
+
+    /// Returns whether any was still unanswered.
+    pub(super) fn end_invitations_of(&mut self, invitee: UserId) -> bool {
+        let ended = self.invitations.extract_if(.., |one| one.invitee == invitee);
+        ended.filter(|one| !one.is_answered).count() > 0
+    }
+
+    pub(super) fn end_invitations_by(&mut self, inviter: UserId) {
+        self.invitations.retain(|one| one.inviter != inviter);
+    }
+}
 
 impl World {
     pub(super) fn invite_to_advert(
@@ -21,13 +56,17 @@ impl World {
         self.adverts.visitor(invitee)?;
         let advert = self.adverts.joined_by(user, number)?;
         Refusal::WrongPassword.unless(advert.view.settings.password == password)?;
-        if advert.invitations.contains(&(invitee, user)) || self.presence.ignores(invitee, user) {
+        let invitation = Invitation::pending(invitee, user);
+        if advert.invitations.contains(&invitation) || self.presence.ignores(invitee, user) {
             return Ok(());
         }
-        if advert.invitations.len() == INVITATIONS_MAX {
-            advert.invitations.remove(0);
+        INVITATIONS.spend(&mut self.adverts.visitor(user)?.invitations_paid_until, self.now)?;
+        let invitations = &mut self.adverts.get(number)?.invitations;
+        invitations.retain(|old| (old.invitee, old.inviter) != (invitee, user));
+        if invitations.len() == INVITATIONS_MAX {
+            invitations.remove(0);
         }
-        advert.invitations.push((invitee, user));
+        invitations.push(invitation);
         self.tell([invitee], AdvertEvent::Invited { number, by, password });
         Ok(())
     }
@@ -41,7 +80,9 @@ impl World {
     ) -> Result<(), Refusal> {
         let by = self.adverts.visitor(user)?.presence.profile.clone();
         let invitations = &mut self.adverts.get(number)?.invitations;
-        if invitations.extract_if(.., |pending| *pending == (user, inviter)).count() > 0 {
+        let pending = Invitation::pending(user, inviter);
+        if let Some(invitation) = invitations.iter_mut().find(|one| **one == pending) {
+            invitation.is_answered = true;
             self.tell([inviter], AdvertEvent::InvitationAnswered { number, by, answer });
         }
         Ok(())
@@ -54,8 +95,7 @@ impl World {
         invitee: UserId,
     ) -> Result<(), Refusal> {
         let by = self.adverts.visitor(user)?.presence.profile.clone();
-        let invitations = &mut self.adverts.joined_by(user, number)?.invitations;
-        if invitations.extract_if(.., |pending| pending.0 == invitee).count() > 0 {
+        if self.adverts.joined_by(user, number)?.end_invitations_of(invitee) {
             self.tell([invitee], AdvertEvent::InvitationCancelled { number, by });
         }
         Ok(())

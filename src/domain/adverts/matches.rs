@@ -11,7 +11,7 @@ use crate::domain::input::Caller;
 use crate::domain::lobbies::MatchRecord;
 use crate::domain::records::Request;
 use crate::domain::refusal::Refusal;
-use crate::domain::results::Case;
+use crate::domain::results::{Case, fill_teams};
 use crate::domain::rules::Game;
 use crate::domain::timestamp::Timestamp;
 use crate::domain::world::{DONE, Outcome, World};
@@ -47,11 +47,9 @@ impl AdvertSettings {
 }
 
 impl Advert {
-    /// A match that a queue has made keeps its players, whoever has joined.
-    pub(super) fn draft_record(&self, at: Timestamp) -> MatchRecord {
+    fn draft_record(&self, at: Timestamp) -> MatchRecord {
         let (view, automatch) = (&self.view, self.automatch.as_deref());
-        let roster = automatch.map_or(&view.peers, |automatch| &automatch.peers);
-        let players = roster.iter().map(|peer| view.peer(peer.profile.user).unwrap_or(peer));
+        let players = view.peers.iter().filter(|peer| self.attendance.has(peer.profile.user));
         let players = players.filter(|peer| peer.role.is_playing);
         let details = AdvertDetails {
             match_type: view.settings.match_type,
@@ -61,14 +59,10 @@ impl Advert {
             races: players.clone().map(|peer| (peer.profile.user, peer.role.race)).collect(),
             queue: automatch.map(|automatch| automatch.queue.id),
         };
-        // Each player who is on no team gets one of their own.
-        let teams = players.zip(1..).map(|(peer, own)| {
-            (
-                peer.profile.user,
-                Default::default(),
-                Some(if peer.role.team < 0 { -own } else { peer.role.team }),
-            )
-        });
+        let teams = fill_teams(players.clone().map(|peer| peer.role.team).collect());
+        let teams = players
+            .zip(teams)
+            .map(|(peer, team)| (peer.profile.user, Default::default(), Some(team)));
         MatchRecord {
             id: self.id,
             game: Game::Rlink,
@@ -101,8 +95,10 @@ impl World {
             Arc::make_mut(&mut advert.edit().settings).state = state;
             return DONE;
         }
+        // A peer who was only added may have inherited the advert.
+        advert.attendance.note_join(user);
         let record = advert.draft_record(self.clock);
-        Refusal::NoPlayers.unless(!record.players.is_empty())?;
+        Refusal::NoPlayers.unless(!record.players.is_empty() && !advert.is_short_handed())?;
         self.ask(from, Request::SaveMatch(record.clone()), move |world, ()| {
             let advert = world.adverts.get(number)?;
             let view = advert.edit();

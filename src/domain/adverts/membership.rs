@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::attendance::Attendance;
 use super::view::{AdvertSettings, AdvertView, Peer, PeerRole, RelaySite};
 use super::{Advert, AdvertEvent};
 use crate::domain::credentials::Secret;
@@ -56,6 +57,7 @@ impl World {
             view: Arc::new(view),
             party,
             automatch: None,
+            attendance: Attendance::new(host, self.now),
             record: None,
             invitations: Vec::new(),
         };
@@ -110,8 +112,11 @@ impl World {
         role: PeerRole,
     ) -> Shown {
         self.adverts.visitor(user)?;
-        let Advert { view, automatch, .. } = self.adverts.get(number)?;
+        let advert = self.adverts.get(number)?;
+        let Advert { view, automatch, party, .. } = &*advert;
         if view.peer(user).is_none() {
+            // Any member can take a party into a rated match.
+            Refusal::NotInvited.unless(party.is_none() || advert.has_invited(user))?;
             let role = match automatch {
                 Some(automatch) => automatch.role_of(user).ok_or(Refusal::NotInvited)?,
                 None => Refusal::WrongPassword
@@ -123,7 +128,10 @@ impl World {
             self.check_room(number, 1)?;
             self.seat_peer(user, number, role);
         }
-        Ok(self.adverts.get(number)?.view.clone())
+        let advert = self.adverts.get(number)?;
+        advert.attendance.note_join(user);
+        advert.end_invitations_of(user);
+        Ok(advert.view.clone())
     }
 
     /// All or none. Since a party can be taken into a rated match, it gains only those who join it.
@@ -140,13 +148,12 @@ impl World {
         peers.sort_unstable_by_key(|peer| peer.0);
         peers.dedup_by_key(|peer| peer.0);
         for (user, role) in &mut peers {
-            let is_free =
-                self.adverts.visitor(*user)?.lobby.is_none() && !self.presence.ignores(*user, host);
-            match &automatch {
-                Some(automatch) => *role = automatch.role_of(*user).ok_or(Refusal::NotInvited)?,
-                None => {
-                    Refusal::NotInvited.unless(is_free && !is_party && view.started_at.is_none())?
-                }
+            let visitor = self.adverts.visitor(*user)?;
+            let is_available = visitor.polling.matched == Some(number)
+                || visitor.lobby.is_none() && !self.presence.ignores(*user, host);
+            Refusal::NotInvited.unless(is_available && !is_party && view.started_at.is_none())?;
+            if let Some(automatch) = &automatch {
+                *role = automatch.role_of(*user).ok_or(Refusal::NotInvited)?;
             }
         }
         if !peers.is_empty() {
@@ -204,7 +211,10 @@ impl World {
                 place.take_if(|own| *own == number);
             }
         }
+        self.judge_leaver(user, number);
         let Ok(advert) = self.adverts.get(number) else { return };
+        advert.attendance.note_leave(user);
+        advert.end_invitations_by(user);
         advert.edit().peers.retain(|peer| peer.profile.user != user);
         let (is_party, is_empty) = (advert.party.is_some(), advert.view.peers.is_empty());
         if is_party {

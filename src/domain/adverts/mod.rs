@@ -3,6 +3,7 @@
 //! They are not lobbies, because an advert outlives its host, has no slots or secrets, and may
 //! stand for a party. Parties, queues, matches and results are the same as everyone's.
 
+mod attendance;
 mod automatch;
 mod invitations;
 mod matches;
@@ -16,7 +17,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use self::attendance::Attendance;
 pub use self::automatch::{Automatch, Poll};
+use self::invitations::Invitation;
 pub use self::matches::AdvertDetails;
 pub use self::view::{
     AdvertFilter, AdvertSettings, AdvertView, Peer, PeerRole, Presence, RelaySite, Tags,
@@ -139,10 +142,11 @@ struct Advert {
     view: Arc<AdvertView>,
     party: Option<PartyId>,
     automatch: Option<Arc<Automatch>>,
-    /// Once its match has been stored.
+    attendance: Attendance,
+    /// Once its match has started. Until then the store has nothing that could be reported.
     record: Option<MatchRecord>,
-    /// Each invitee with their inviter, oldest first.
-    invitations: Vec<(UserId, UserId)>,
+    /// Oldest first.
+    invitations: Vec<Invitation>,
 }
 
 #[derive(Debug, Default)]

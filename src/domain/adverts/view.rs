@@ -12,6 +12,8 @@ use crate::domain::refusal::Refusal;
 use crate::domain::timestamp::Timestamp;
 
 const SETTINGS_BYTES_MAX: usize = 8 * 1024;
+/// Each invitation carries it.
+const PASSWORD_BYTES_MAX: usize = 256;
 const TAGS_BYTES_MAX: usize = 2048;
 const PEERS_MAX: usize = 16;
 
@@ -123,6 +125,7 @@ impl AdvertView {
 
 impl AdvertSettings {
     pub(super) fn check(&self) -> Result<(), Refusal> {
+        Refusal::TooLarge.unless(self.password.text().len() <= PASSWORD_BYTES_MAX)?;
         Refusal::TooLarge.unless(json_bytes(self) <= SETTINGS_BYTES_MAX)
     }
 }

@@ -1,6 +1,7 @@
 //! The players who use adverts, while they are online: their presence and their chat.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::automatch::Polling;
 use super::view::Presence;
@@ -22,6 +23,7 @@ pub struct Visitor {
     pub(super) lobby: Option<u32>,
     pub(super) observed: Option<u32>,
     pub(super) polling: Polling,
+    pub(super) invitations_paid_until: Instant,
 }
 
 impl World {
@@ -34,6 +36,7 @@ impl World {
             lobby: None,
             observed: None,
             polling: Polling::default(),
+            invitations_paid_until: self.now,
         };
         self.adverts.visitors.insert(user, visitor);
         self.show_presence(user);

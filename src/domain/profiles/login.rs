@@ -26,8 +26,8 @@ pub enum Platform {
 
 #[derive(Clone, Debug, Default)]
 pub struct PlatformRules {
-    /// With none, every id may log in.
-    pub allowed: Option<Arc<HashSet<u64>>>,
+    /// Account names, since two platforms may use one number. With none, every id may log in.
+    pub allowed: Option<Arc<HashSet<String>>>,
     /// An id works only on the device that first used it.
     pub binds_devices: bool,
 }
@@ -85,7 +85,8 @@ impl World {
         client: ClientInfo,
     ) -> Outcome {
         let PlatformRules { allowed, binds_devices } = self.rules.platforms.clone();
-        Refusal::NotAllowed.unless(allowed.is_none_or(|ids| ids.contains(&login.platform_id)))?;
+        let name = login.platform.account_name(login.platform_id);
+        Refusal::NotAllowed.unless(allowed.is_none_or(|names| names.contains(&name)))?;
         let tidy = |text: &str, length| {
             text.trim().chars().filter(|next| !next.is_control()).take(length).collect()
         };

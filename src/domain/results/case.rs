@@ -112,6 +112,9 @@ impl Case {
         let is_trusted =
             !is_player && (roles.has(Role::Service) || is_host && roles.has(Role::Bot));
         Refusal::NotYourMatch.unless(is_player || is_host || is_trusted)?;
+        if let Claim::Winners { teams, .. } = claim {
+            self.adopt_teams(teams);
+        }
         let Some(outcome) = self.interpret(claim) else { return Ok(()) };
         let outcome = outcome.among(&self.teams())?;
         if let Some(earlier) = self.reports.iter().find(|report| report.by.id == by.id) {
@@ -137,7 +140,7 @@ impl Case {
     fn interpret(&self, claim: &Claim) -> Option<MatchOutcome> {
         let winners = match claim {
             Claim::Outcome(outcome) => return Some(outcome.clone()),
-            Claim::Winners(winners) => winners,
+            Claim::Winners { winners, .. } => winners,
         };
         let (all, mut teams) = (self.teams(), self.teams());
         teams.retain(|&team| {

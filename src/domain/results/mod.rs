@@ -3,6 +3,7 @@
 
 mod case;
 mod outcome;
+mod teams;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::case::{Case, Participant, Report, ResultState};
 pub use self::outcome::{Claim, MatchOutcome};
+pub(super) use self::teams::fill_teams;
 use super::alarms::{Alarm, AlarmKey};
 use super::ids::{MatchId, UserId};
 use super::input::{Caller, UserKey};

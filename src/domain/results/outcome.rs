@@ -23,7 +23,11 @@ pub enum MatchOutcome {
 pub enum Claim {
     Outcome(MatchOutcome),
     /// Whoever is not a player is ignored. Naming none says nothing, as one who left early must.
-    Winners(Vec<UserId>),
+    Winners {
+        winners: Vec<UserId>,
+        /// As the reporter saw them. Negative for a player on none.
+        teams: Vec<(UserId, i32)>,
+    },
 }
 
 impl From<MatchOutcome> for Claim {

@@ -58,7 +58,8 @@ impl Outbox {
         numbers.zip(self.kept.range(skipped..).map(Vec::as_slice))
     }
 
-    /// For a client that never acknowledges, a push has arrived once it has been written.
+    /// For a client that never acknowledges, a push has arrived once its socket is heard from after
+    /// it was written.
     pub fn note_progress(&mut self, written: u64, acknowledgements: u64) {
         if acknowledgements > 0 {
             let count = self.acknowledged.unwrap_or(self.first).saturating_add(acknowledgements);
@@ -67,11 +68,8 @@ impl Outbox {
         self.forget_before(self.acknowledged.unwrap_or(written));
     }
 
-    /// What the last socket may have lost is sent again.
-    pub fn rewind(&mut self, was_socket_open: bool) {
-        if was_socket_open {
-            self.note_progress(self.next, 0);
-        }
+    /// What the last socket may have lost is sent again. That is little, as a silent socket is closed.
+    pub fn rewind(&mut self) {
         self.next = self.first;
         self.acknowledged = self.acknowledged.map(|_| self.first);
     }

@@ -208,18 +208,13 @@ pub fn winning_teams(case: &Case) -> &[i32] {
     if let Some(MatchOutcome::Ranking(teams)) = case.decision() { teams } else { &[] }
 }
 
-/// A player who was on no team has a negative one of their own.
-pub fn shown_team(team: Option<i32>) -> i32 {
-    team.map_or(UNKNOWN, |team| team.max(UNKNOWN))
-}
-
 record! {
     PlayerResult(player: &'a Participant, case: &'a Case, details: &'a AdvertDetails, match_type: i32) => row![
         player.person.id,
         match_type,
         details.race_of(player.person.id),
-        shown_team(player.team),
-        Each(winning_teams(case).iter().map(|&team| shown_team(Some(team)))),
+        player.team.unwrap_or(UNKNOWN),
+        winning_teams(case),
         stat_group_id(player.person.id),
         EMPTY,
         0,

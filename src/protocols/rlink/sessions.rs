@@ -255,7 +255,7 @@ impl Sessions {
         let session = &mut self.slots[index];
         let old = session.socket.replace(socket.id);
         post.hang_up(old, key);
-        session.outbox.rewind(old.is_some());
+        session.outbox.rewind();
         session.deliver(post);
     }
 

@@ -79,10 +79,10 @@ impl<S: Site> WebFront<S> {
     fn serve(&mut self, context: &mut Context, index: usize, fresh: &mut [u8]) {
         let Some(connection) = self.connections.at(index) else { return };
         let mut unread = std::mem::take(&mut connection.unread);
+        if is_blank(&unread) && !is_blank(fresh) && matches!(connection.phase, Phase::Reading(_)) {
+            connection.since = context.io.now;
+        }
         if unread.is_empty() {
-            if !fresh.is_empty() && matches!(connection.phase, Phase::Reading(_)) {
-                connection.since = context.io.now;
-            }
             let used = self.read_all(context, index, fresh);
             unread.extend_from_slice(&fresh[used..]);
         } else {
@@ -133,7 +133,7 @@ impl<S: Site> WebFront<S> {
         let Some(connection) = self.connections.at(index) else { return };
         let is_clear = context.io.streams.backlog(connection.stream) < BACKLOG_BYTES_MAX;
         let is_partial =
-            matches!(connection.phase, Phase::Reading(_)) && !connection.unread.is_empty();
+            matches!(connection.phase, Phase::Reading(_)) && !is_blank(&connection.unread);
         let id = connection.peer.id;
         match deadline(connection, &limits, is_clear) {
             Some(deadline) if deadline > context.io.now => self.timers.wake_by(index, deadline),
@@ -146,6 +146,11 @@ impl<S: Site> WebFront<S> {
     }
 }
 
+/// Some clients send a line end after a body. It does not begin a request.
+fn is_blank(bytes: &[u8]) -> bool {
+    bytes.iter().all(|byte| b"\r\n".contains(byte))
+}
+
 fn deadline(
     connection: &Connection,
     limits: &WebLimits,
@@ -153,7 +158,7 @@ fn deadline(
 ) -> Option<Instant> {
     let patience = match connection.phase {
         Phase::Answering(_) | Phase::Closed => return None,
-        Phase::Reading(_) if is_waiting_for_peer && !connection.unread.is_empty() => {
+        Phase::Reading(_) if is_waiting_for_peer && !is_blank(&connection.unread) => {
             limits.request_time
         }
         _ => limits.idle_time,

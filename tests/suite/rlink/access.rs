@@ -1,6 +1,6 @@
 //! Who gets in, and what an RLink account can never be.
 
-use muster::unstable::domain::{Moderation, OperatorCommand, Reply, Role, Timestamp};
+use muster::unstable::domain::{Moderation, OperatorCommand, Platform, Reply, Role, Timestamp};
 use serde_json::{Value, json};
 
 use super::client::{Backend, Real, Virtual, login_request};
@@ -24,12 +24,28 @@ fn an_allow_list_and_a_bound_device_keep_others_out() {
         (1, "macAddress="),
         (1, "platformUserID=x"),
         (1, "accountType=OTHER"),
+        (1, "accountType=XBOXLIVE"),
     ] {
         assert_eq!(code(game, number, more), 2, "{more}");
     }
     assert!(game.is_alive(&own));
     game.simulated.operate(OperatorCommand::ResetDevice { name: NAME.to_owned() }).unwrap();
     assert_eq!([code(game, 1, "macAddress=02-01"), code(game, 1, "")], [0, 2]);
+}
+
+#[test]
+fn an_allowed_xbox_account_does_not_let_in_the_same_number_from_steam() {
+    let name = Platform::Xbox.account_name(76561190000000001);
+    let game = &mut Virtual::new(&format!("rlink.allowed_ids = [{name:?}]"));
+    assert_eq!([code(game, 1, "accountType=XBOXLIVE"), code(game, 1, "")], [0, 2]);
+}
+
+#[test]
+fn a_plain_listener_with_no_public_address_is_warned_of() {
+    for (config, is_warned) in [("", true), (r#"public_address = "192.0.2.7""#, false)] {
+        let game = Real::start(&format!("{config}\nports.rlink_plain = 0"), &[]);
+        assert_eq!(game.server.log().contains("rlink_plain is open"), is_warned);
+    }
 }
 
 #[test]

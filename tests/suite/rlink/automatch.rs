@@ -1,8 +1,6 @@
 use serde_json::{Value, json};
 
-use super::client::{Backend, Player, Virtual, settings};
-
-const PARTY: &str = "matchtype=1&maxplayers=4&visible=0";
+use super::client::{Backend, PARTY, Player, Virtual, settings};
 
 impl Virtual {
     fn create(&mut self, host: &Player, id: &Value) -> Value {
@@ -74,11 +72,8 @@ fn only_equal_versions_meet_and_only_the_matched_may_join() {
 fn a_party_stays_on_one_team_and_a_member_who_polls_hosts() {
     let (mut game, [leader, member, first, second]) = Virtual::with_players("");
     let party = game.host(&leader, PARTY);
-    game.is_refused(
-        &leader,
-        "party/peerAdd",
-        &format!("match_id={party}&profile_ids=[{}]&race_ids=[0]&teamIDs=[-1]", first.id),
-    );
+    assert_eq!(game.add_peer(&leader, &party, &first), 2);
+    game.invite(&leader, &party, &member);
     game.join(&member, &party, "");
     game.is_refused(&leader, "automatch2/polling", "matchTypes=[6]");
     let races = format!(
@@ -98,6 +93,10 @@ fn a_party_stays_on_one_team_and_a_member_who_polls_hosts() {
     assert_eq!(messages.each_ref().map(|message| &message["teamID"]), [0, 1, 1]);
     assert_eq!(messages[0]["raceID"], 11);
 
+    [&leader, &first, &second]
+        .into_iter()
+        .for_each(|player| _ = game.join(player, &matched[12], ""));
+    game.start_match(&member, &matched[12]);
     let winners =
         format!("match_id={}&profile_ids=[{},{}]&results=[1,1]", matched[12], first.id, second.id);
     game.succeeds(&leader, "party/reportMatch", &winners);
@@ -123,4 +122,82 @@ fn the_relay_suits_the_worst_placed_player_and_the_message_can_be_an_array() {
         (message.as_array().unwrap().len(), &message[4], &message[9]),
         (15, &json!("1"), &json!("192.0.2.9"))
     );
+}
+
+#[test]
+fn a_host_who_cancels_unawares_calls_the_match_off() {
+    let (mut game, [host, joiner, third]) = Virtual::with_players("");
+    [&host, &joiner].into_iter().for_each(|player| _ = game.poll(player, ""));
+    game.succeeds(&host, "automatch2/stoppolling", "commit=0");
+    game.poll(&third, "");
+    assert_eq!(game.poll(&joiner, "")[4], joiner.id);
+}
+
+#[test]
+fn a_member_whose_party_has_stopped_is_not_made_host_until_they_poll_again() {
+    for stopper in 0..2 {
+        let (mut game, [leader, member, first, second]) = Virtual::with_players("");
+        let party = game.host(&leader, PARTY);
+        game.invite(&leader, &party, &member);
+        game.join(&member, &party, "");
+        game.poll(&leader, "matchTypes=[7]");
+        game.succeeds([&leader, &member][stopper], "automatch2/stoppolling", "commit=0");
+        [&member, &first, &second]
+            .into_iter()
+            .for_each(|player| _ = game.poll(player, "matchTypes=[7]"));
+        assert_eq!(game.poll(&member, "matchTypes=[7]")[4], member.id);
+    }
+}
+
+#[test]
+fn a_former_opponent_cannot_pull_a_player_back() {
+    for has_started in [true, false] {
+        let (mut game, [host, player, next]) = Virtual::with_players("");
+        let old = game.open_automatch(&[&host, &player], "");
+        assert_eq!(game.add_peer(&host, &old, &player), 0);
+        game.join(&player, &old, "");
+        if has_started {
+            game.start_match(&host, &old);
+        }
+        game.leave(&player, &old);
+        assert!(!has_started || game.add_peer(&host, &old, &player) == 2);
+        let new = game.open_automatch(&[&player, &next], "");
+        assert_eq!(game.add_peer(&host, &old, &player), 2);
+        assert_eq!(game.join(&next, &new, "")[0], 0);
+    }
+}
+
+#[test]
+fn a_match_can_be_reported_only_once_everyone_has_joined_and_it_has_started() {
+    let (mut game, [host, joiner]) = Virtual::with_players("");
+    let id = game.open_automatch(&[&host, &joiner], "");
+    game.add_peer(&host, &id, &joiner);
+    assert_eq!(game.start_match(&host, &id), 2);
+    game.join(&joiner, &id, "");
+    assert_eq!(game.report_win(&host, &id, [&host, &joiner]), 2);
+    assert_eq!(game.start_match(&host, &id), 0);
+    assert_eq!(game.report_win(&host, &id, [&host, &joiner]), 0);
+}
+
+#[test]
+fn a_host_who_leaves_before_the_start_has_dodged_unless_let_down() {
+    for (joiner_does, seconds, is_dodge) in
+        [("nothing", 44, true), ("nothing", 45, false), ("join", 45, true), ("leave", 0, false)]
+    {
+        let (mut game, [host, joiner, next]) = Virtual::with_players(
+            r#"rlink.queues = [{ id = 6, name = "rm", ladder = "SOLO_RM_RANKED", dodge_penalty_seconds = 60 }]"#,
+        );
+        let id = game.open_automatch(&[&host, &joiner], "");
+        if joiner_does != "nothing" {
+            game.join(&joiner, &id, "");
+        }
+        if joiner_does == "leave" {
+            game.leave(&joiner, &id);
+        }
+        game.wait(seconds);
+        game.leave(&host, &id);
+        assert_eq!(game.report_win(&host, &id, [&host, &joiner]), 2);
+        [&host, &next].into_iter().for_each(|player| _ = game.poll(player, ""));
+        assert_eq!(game.poll(&host, "")[12] == -1, is_dodge, "{joiner_does} for {seconds} s");
+    }
 }

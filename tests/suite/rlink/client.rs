@@ -21,6 +21,7 @@ use crate::support::simulated::{Line, Simulated};
 pub const HOST: &str = "aoe-api.worldsedgelink.com";
 pub const VERSION: &str = "appbinarychecksum=1&datachecksum=-2&moddllfile=INVALID&moddllchecksum=0&modname=INVALID&modversion=INVALID&versionFlags=0";
 const POLL_VERSION: &str = "appBinCRC=1&dataCRC=-2&modDLLFile=INVALID&modDllCRC=0&modName=INVALID&modVersion=INVALID&versionFlags=0";
+pub const PARTY: &str = "matchtype=1&maxplayers=4&visible=0";
 const PLAIN_LISTENER: usize = 6;
 
 #[derive(Clone, Debug)]
@@ -126,6 +127,25 @@ pub trait Backend {
         )
     }
 
+    fn invite(&mut self, inviter: &Player, id: &Value, invitee: &Player) -> Value {
+        let form = format!("gatheringid={id}&inviteeid={}", invitee.id);
+        self.call(inviter, "invitation/extendInvitation", &form)[0].take()
+    }
+
+    fn add_peer(&mut self, host: &Player, id: &Value, peer: &Player) -> Value {
+        let form = format!("match_id={id}&profile_ids=[{}]&race_ids=[0]&teamIDs=[-1]", peer.id);
+        self.call(host, "party/peerAdd", &form)[0].take()
+    }
+
+    fn start_match(&mut self, host: &Player, id: &Value) -> Value {
+        self.call(host, "advertisement/updateState", &format!("advertisementid={id}&state=1"))[0]
+            .take()
+    }
+
+    fn leave(&mut self, player: &Player, id: &Value) {
+        self.succeeds(player, "advertisement/leave", &format!("advertisementid={id}"));
+    }
+
     fn poll(&mut self, player: &Player, more: &str) -> Value {
         self.succeeds(
             player,
@@ -134,8 +154,8 @@ pub trait Backend {
         )
     }
 
-    /// The first hosts. Returns the match's id.
-    fn automatch(&mut self, players: &[&Player], more: &str) -> Value {
+    /// The first hosts, and nobody else has joined yet. Returns the match's id.
+    fn open_automatch(&mut self, players: &[&Player], more: &str) -> Value {
         players.iter().for_each(|player| _ = self.poll(player, more));
         let id = self.poll(players[0], more)[12].take();
         self.succeeds(
@@ -143,12 +163,14 @@ pub trait Backend {
             "advertisement/update",
             &format!("advertisementid={id}&{}", settings("")),
         );
+        id
+    }
+
+    /// As `open_automatch`, and started.
+    fn automatch(&mut self, players: &[&Player], more: &str) -> Value {
+        let id = self.open_automatch(players, more);
         players[1..].iter().for_each(|player| assert_eq!(self.join(player, &id, "")[0], 0));
-        self.succeeds(
-            players[0],
-            "advertisement/updateState",
-            &format!("advertisementid={id}&state=1"),
-        );
+        assert_eq!(self.start_match(players[0], &id), 0);
         id
     }
 

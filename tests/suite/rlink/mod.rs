@@ -2,6 +2,7 @@ mod access;
 mod automatch;
 pub mod client;
 mod flows;
+mod invitations;
 mod launcher;
 mod lobbies;
 mod results;

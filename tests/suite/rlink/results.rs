@@ -14,6 +14,11 @@ impl Virtual {
             .collect()
     }
 
+    fn history(&mut self, player: &Player) -> Value {
+        let form = format!("profile_ids=[{}]", player.id);
+        self.succeeds(player, "Leaderboard/getRecentMatchHistory", &form)[1].take()
+    }
+
     fn community(&mut self, route: &str) -> Value {
         serde_json::from_str(&self.send(&post(&format!("/community/{route}"), "")).1).unwrap()
     }
@@ -124,4 +129,61 @@ fn ladders_are_aligned_count_from_one_and_sort_two_ways() {
         game.community("leaderboard/getLeaderBoard2?leaderboard_id=99")["statGroups"],
         json!([])
     );
+}
+
+#[test]
+fn a_custom_game_has_the_teams_of_its_report_and_the_teamless_have_their_own() {
+    for (lobby_team, reported, [winning, losing]) in
+        [(0, "[0,1]", [0, 1]), (-1, "[2,5]", [2, 5]), (0, "[-1,0]", [1, 0]), (-1, "[]", [0, 1])]
+    {
+        let (mut game, [host, guest]) = Virtual::with_players("");
+        let id = game.host(&host, &format!("team={lobby_team}"));
+        game.join(&guest, &id, &format!("team={lobby_team}"));
+        game.start_match(&host, &id);
+        let form = format!("match_id={id}&profile_ids=[{},{}]&results=[1,0]", host.id, guest.id);
+        game.succeeds(&guest, "party/reportMatch", &format!("{form}&teamIDs={reported}"));
+        game.succeeds(&host, "party/reportMatch", &format!("{form}&teamIDs=[7,7]"));
+        let result = game.push(&guest, RESULT).unwrap();
+        [&host, &guest].into_iter().for_each(|player| game.leave(player, &id));
+        let history = game.history(&guest);
+        for (player, team, has_won) in [(&host, winning, 1), (&guest, losing, 0)] {
+            let own = |rows: &Value, at: usize| {
+                rows.as_array().unwrap().iter().find(|row| row[at] == player.id).unwrap().clone()
+            };
+            let (pushed, past) = (own(&result[0], 0), own(&history[0][11], 1));
+            assert_eq!(
+                json!([pushed[3], pushed[4], past[3], past[2]]),
+                json!([team, [winning], team, has_won]),
+                "{reported}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_report_cannot_change_the_teams_that_a_queue_made() {
+    let (mut game, [host, joiner]) = Virtual::with_players("");
+    let id = game.automatch(&[&host, &joiner], "");
+    let form = format!(
+        "match_id={id}&profile_ids=[{},{}]&results=[1,0]&teamIDs=[3,3]",
+        host.id, joiner.id
+    );
+    game.succeeds(&joiner, "party/reportMatch", &form);
+    assert_eq!(game.results(&host), json!([[[0], 1016]]));
+}
+
+#[test]
+fn a_custom_game_is_recorded_only_for_those_who_joined_it_themselves() {
+    for joins in [true, false] {
+        let (mut game, [host, guest]) = Virtual::with_players("");
+        let id = game.host(&host, "");
+        assert_eq!(game.add_peer(&host, &id, &guest), 0);
+        if joins {
+            game.join(&guest, &id, "");
+        }
+        game.start_match(&host, &id);
+        assert_eq!(game.report_win(&host, &id, [&host, &guest]), 0);
+        game.wait(30);
+        assert_eq!(game.history(&guest) != json!([]), joins);
+    }
 }

@@ -76,11 +76,23 @@ fn pushes_wait_for_the_next_socket_and_come_once_in_order() {
     game.reconnect(&mut own);
     assert_eq!(game.marks(&own), [3, 4]);
 
+    game.wait(1);
     let old = own.socket;
     game.reconnect(&mut own);
     assert!(game.simulated.server.is_closed(game.line(old)));
     game.mark(&own, &[5]);
     assert_eq!(game.marks(&own), [5], "the old socket's close must not unbind the new one");
+}
+
+#[test]
+fn recent_pushes_to_a_socket_that_fell_silent_are_sent_again() {
+    let (mut game, [mut own]) = Virtual::with_players("");
+    game.mark(&own, &[2]);
+    game.wait(1);
+    game.mark(&own, &[3, 4]);
+    game.simulated.wait(seconds(30));
+    game.reconnect(&mut own);
+    assert_eq!(game.marks(&own), [3, 4]);
 }
 
 #[test]

@@ -6,8 +6,8 @@ use crate::domain::{
     Reply, Standing, UserId,
 };
 use crate::protocols::rlink::params::Params;
-use crate::protocols::rlink::pushes::{add_result, match_type, shown_team, winning_teams};
-use crate::protocols::rlink::records::{stat_group_id, whole};
+use crate::protocols::rlink::pushes::{add_result, match_type, winning_teams};
+use crate::protocols::rlink::records::{UNKNOWN, stat_group_id, whole};
 use crate::protocols::rlink::row::{EMPTY, Each, record, row};
 use crate::protocols::rlink::visit::{SUCCESS, Step, Viewer, Visit, answer, ask, fixed};
 
@@ -37,14 +37,18 @@ fn report(_: &mut Visit, params: &Params) -> Option<Step> {
     if users.len() != results.len() {
         return None;
     }
+    let teams = users.iter().copied().zip(params.numbers("teamIDs").unwrap_or_default()).collect();
     let winners =
         users.into_iter().zip(results).filter(|(_, result)| result == "1").map(|(user, _)| user);
     let key = MatchKey::Number(params.number("match_id")?);
-    ask(Command::Report(key, Claim::Winners(winners.collect())), |visit, reply| {
-        let Reply::Case(case) = reply else { return None };
-        add_result(&visit.viewer, visit.outbox, &case);
-        fixed(receipt!(0))
-    })
+    ask(
+        Command::Report(key, Claim::Winners { winners: winners.collect(), teams }),
+        |visit, reply| {
+            let Reply::Case(case) = reply else { return None };
+            add_result(&visit.viewer, visit.outbox, &case);
+            fixed(receipt!(0))
+        },
+    )
 }
 
 fn history(_: &mut Visit, params: &Params) -> Option<Step> {
@@ -84,7 +88,7 @@ impl<'a> PastMatch<'a> {
             let (before, standing) = player.change.unwrap_or((0.0, Standing::new(0, 0.0, 0.0)));
             PastPlayer {
                 user: player.person.id,
-                team: shown_team(player.team),
+                team: player.team.unwrap_or(UNKNOWN),
                 race: details.race_of(player.person.id),
                 has_won: player.team.is_some_and(|team| winning_teams(case).contains(&team)).into(),
                 standing,
