@@ -1,0 +1,191 @@
+//! `muster vtgr pack`.
+
+use std::fs::{File, Permissions};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, ensure};
+use serde_json::{Map, json};
+
+use crate::store::vtgr::write_file;
+use crate::wire::vtgr::{CHUNK_BYTES_MAX, Encoder, Rpc, Value, base_class};
+
+const CHUNK_MILLISECONDS: f64 = 30_000.0;
+/// The most JSON for one chunk, and so for one line. Encoding at worst triples it.
+const CHUNK_INPUT_BYTES_MAX: usize = 16 << 20;
+const _: () = assert!(3 * CHUNK_INPUT_BYTES_MAX <= CHUNK_BYTES_MAX);
+
+/// The header's `info` takes these from the first call that has them, by method and argument.
+const INFO_SOURCES: [(&str, &str, usize); 8] = [
+    ("missionName", "UpdateMissionInfo", 0),
+    ("missionId", "UpdateMissionInfo", 1),
+    ("campaignId", "UpdateMissionInfo", 2),
+    ("workshopId", "UpdateMissionInfo", 3),
+    ("map", "UpdateMissionInfo", 4),
+    ("lobbyName", "UpdateLobbyInfo", 0),
+    ("hostId", "UpdateLobbyInfo", 7),
+    ("hostName", "UpdateLobbyInfo", 8),
+];
+
+#[derive(Debug, clap::Args)]
+pub struct Arguments {
+    /// RPCs with timestamps, or - for standard input
+    input: PathBuf,
+    /// The recording to write
+    output: PathBuf,
+    /// Replace OUTPUT if it exists
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn run(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
+    let Arguments { input, output, force } = arguments;
+    let [input_name, output_name] = [input, output].map(|path| path.display().to_string());
+    ensure!(*force || !output.exists(), "{output_name} exists: add --force to replace it");
+    ensure!(output.is_file() || !output.exists(), "{output_name} is not a regular file");
+    let lines: Box<dyn BufRead> = if input == Path::new("-") {
+        Box::new(io::stdin().lock())
+    } else {
+        Box::new(BufReader::new(File::open(input).context(input_name.clone())?))
+    };
+    // Beside the output, since the system's temporary directory may be held in memory.
+    let directory = output.parent().filter(|parent| *parent != Path::new(""));
+    let directory = directory.unwrap_or(Path::new("."));
+    let mut packer = Packer::new(tempfile::tempfile_in(directory).context(output_name.clone())?);
+    packer.read(lines).context(input_name)?;
+    packer.write(directory, output).context(output_name)?;
+    Ok(writeln!(out, "chunks: {}, RPCs: {}", packer.lengths.len(), packer.rpc_count)?)
+}
+
+struct Packer {
+    encoder: Encoder,
+    /// The header comes first in the file but is known last, so the chunks wait here.
+    spool: File,
+    lengths: Vec<u64>,
+    pending: Vec<Rpc>,
+    pending_input_bytes: usize,
+    chunk_end_time: f64,
+    first_time: f64,
+    last_time: f64,
+    rpc_count: u64,
+    info: Map<String, serde_json::Value>,
+}
+
+impl Packer {
+    fn new(spool: File) -> Self {
+        Self {
+            encoder: Encoder::default(),
+            spool,
+            lengths: Vec::new(),
+            pending: Vec::new(),
+            pending_input_bytes: 0,
+            chunk_end_time: f64::NEG_INFINITY,
+            first_time: f64::INFINITY,
+            last_time: f64::NEG_INFINITY,
+            rpc_count: 0,
+            info: Map::new(),
+        }
+    }
+
+    fn read(&mut self, mut lines: impl BufRead) -> anyhow::Result<()> {
+        let mut line = Vec::new();
+        for number in 1u64.. {
+            line.clear();
+            let mut limited = lines.by_ref().take(CHUNK_INPUT_BYTES_MAX as u64);
+            if limited.read_until(b'\n', &mut line)? == 0 {
+                break;
+            }
+            self.add_line(&line).with_context(|| format!("line {number}"))?;
+        }
+        ensure!(self.rpc_count > 0, "there are no RPCs");
+        self.cut_chunk()
+    }
+
+    fn add_line(&mut self, line: &[u8]) -> anyhow::Result<()> {
+        let Some(rpc) = parse_line(line)? else { return Ok(()) };
+        self.encoder.check(&rpc)?;
+        let time = rpc.timestamp.context("the RPC has no timestamp")?;
+        let is_full = self.pending_input_bytes + line.len() > CHUNK_INPUT_BYTES_MAX;
+        if time >= self.chunk_end_time || is_full {
+            self.cut_chunk()?;
+            self.chunk_end_time = time + CHUNK_MILLISECONDS;
+        }
+        ensure!(
+            time >= self.first_time || self.lengths.is_empty(),
+            "the RPC is earlier than the recording's first: sort the lines by timestamp"
+        );
+        ensure!(
+            self.chunk_end_time - time <= i32::MAX.into(),
+            "the RPC is over 24 days earlier than those before it"
+        );
+        (self.first_time, self.last_time) = (self.first_time.min(time), self.last_time.max(time));
+        self.note_info(&rpc);
+        self.pending.push(rpc);
+        self.pending_input_bytes += line.len();
+        self.rpc_count += 1;
+        Ok(())
+    }
+
+    fn note_info(&mut self, rpc: &Rpc) {
+        if base_class(&rpc.class_name) != "VTOLLobby" {
+            return;
+        }
+        if let Some(id) = &rpc.id {
+            self.info.entry("lobbyId").or_insert_with(|| json!(id));
+        }
+        for (key, method, index) in INFO_SOURCES {
+            if rpc.method == method
+                && let Some(text) = rpc.args.get(index).and_then(Value::as_str)
+            {
+                self.info.entry(key).or_insert_with(|| json!(text));
+            }
+        }
+    }
+
+    fn cut_chunk(&mut self) -> anyhow::Result<()> {
+        if self.pending.is_empty() {
+            return Ok(());
+        }
+        let mut chunk = Vec::new();
+        let left_out = self.encoder.encode(&self.pending, true, &mut chunk);
+        ensure!(left_out == 0, "{left_out} of the RPCs before it do not fit their chunk");
+        self.spool.write_all(&chunk).context("cannot keep a chunk")?;
+        self.lengths.push(chunk.len() as u64);
+        self.pending.clear();
+        self.pending_input_bytes = 0;
+        Ok(())
+    }
+
+    /// `output` appears whole or not at all.
+    fn write(&mut self, directory: &Path, output: &Path) -> anyhow::Result<()> {
+        let id = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid();
+        let (id, mut info) = (json!(id.to_string()), std::mem::take(&mut self.info));
+        info.insert("recordingId".into(), id.clone());
+        info.insert("startTime".into(), Value::Number(self.first_time).to_json());
+        info.insert("duration".into(), Value::Number(self.last_time - self.first_time).to_json());
+        let header = Map::from_iter([("id".into(), id), ("info".into(), info.into())]);
+
+        let as_umask_allows = Permissions::from_mode(0o666);
+        let draft = tempfile::Builder::new().permissions(as_umask_allows).tempfile_in(directory)?;
+        let (file, draft_path) = draft.into_parts();
+        self.spool.rewind()?;
+        write_file(file, &header, &self.lengths, &self.spool)?.sync_all()?;
+        Ok(draft_path.persist(output)?)
+    }
+}
+
+/// `None` for a blank line.
+fn parse_line(line: &[u8]) -> anyhow::Result<Option<Rpc>> {
+    ensure!(line.len() < CHUNK_INPUT_BYTES_MAX, "longer than {} MiB", CHUNK_INPUT_BYTES_MAX >> 20);
+    let is_utf16 = matches!(line, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+    ensure!(!is_utf16, "the text is UTF-16: save it as UTF-8");
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii_end();
+    if line.is_empty() {
+        return Ok(None);
+    }
+    ensure!(line.trim_ascii_start().starts_with(b"{"), "expected one JSON object on each line");
+    serde_json::from_slice(line)
+        .map(Some)
+        .map_err(|error| anyhow!(error.to_string().replace(" at line 1 column ", " at column ")))
+}

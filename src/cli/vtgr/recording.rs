@@ -1,0 +1,80 @@
+//! Reads as much of a recording as can be read, and keeps a list of what cannot.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use anyhow::{Context, bail};
+
+use crate::store::vtgr::{Archive, Chunk};
+use crate::wire::vtgr::{DecodeError, Decoder, Rpc};
+
+const PROBLEMS_SHOWN_MAX: usize = 20;
+
+pub fn open(path: &Path) -> anyhow::Result<(Archive, Problems)> {
+    let (archive, found) = Archive::salvage(path).with_context(|| path.display().to_string())?;
+    let mut problems = Problems::default();
+    found.into_iter().for_each(|problem| problems.add(problem));
+    Ok((archive, problems))
+}
+
+#[derive(Default)]
+pub struct Problems {
+    shown: Vec<String>,
+    count: usize,
+}
+
+impl Problems {
+    pub fn add(&mut self, problem: impl Display) {
+        self.count += 1;
+        if self.count <= PROBLEMS_SHOWN_MAX {
+            self.shown.push(problem.to_string());
+        }
+    }
+
+    pub fn add_at(&mut self, chunk: &Chunk, offset: usize, problem: impl Display) {
+        let (index, offset) = (chunk.index, chunk.start + offset as u64);
+        self.add(format_args!("chunk {index}, offset {offset} of data.bin: {problem}"));
+    }
+
+    /// An error that lists them, if there are any.
+    pub fn into_result(mut self, path: &Path) -> anyhow::Result<()> {
+        if self.count > PROBLEMS_SHOWN_MAX {
+            self.shown.push(format!("and {} more", self.count - PROBLEMS_SHOWN_MAX));
+        }
+        if self.count > 0 {
+            bail!("{} is damaged:\n  {}", path.display(), self.shown.join("\n  "));
+        }
+        Ok(())
+    }
+}
+
+/// Visits the RPCs up to the chunk's end or its first fault. Only `visit` can make this fail.
+pub fn read_chunk(
+    chunk: &Chunk,
+    problems: &mut Problems,
+    visit: impl FnMut(&Rpc) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    match (&chunk.damage, visit_rpcs(chunk.bytes, visit)?) {
+        (Some(damage), _) => problems.add_at(chunk, chunk.bytes.len(), damage),
+        (None, Some(error)) => problems.add_at(chunk, error.offset, error.fault),
+        (None, None) => {}
+    }
+    Ok(())
+}
+
+/// Returns the fault that stopped it, if any.
+pub fn visit_rpcs(
+    bytes: &[u8],
+    mut visit: impl FnMut(&Rpc) -> anyhow::Result<()>,
+) -> anyhow::Result<Option<DecodeError>> {
+    let mut decoder = match Decoder::new(bytes) {
+        Ok(decoder) => decoder,
+        Err(error) => return Ok(Some(error)),
+    };
+    loop {
+        match decoder.next_rpc() {
+            Ok(Some(rpc)) => visit(rpc)?,
+            end => return Ok(end.err()),
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Classes that go by several names.
+
+/// The class that an alias stands for. Any other name is returned as it is.
+pub fn base_class(name: &str) -> &str {
+    match name {
+        "F45A" | "FA26B" | "AV42" | "AH94" | "T55" | "EF24" | "Aircraft" => "PlayerVehicle",
+        "MALD" | "Missile" => "MissileEntity",
+        "NuclearOptionLobby" => "VTOLLobby",
+        _ => name,
+    }
+}

@@ -1,0 +1,22 @@
+//! VTGR chunks: batches of RPCs, as recordings store them and live frames carry them.
+
+mod arguments;
+mod classes;
+mod cursor;
+mod decoder;
+mod encoder;
+mod half;
+mod interner;
+mod json_body;
+mod layout;
+mod rpc;
+mod value;
+mod value_codec;
+
+pub use classes::base_class;
+pub use cursor::{DecodeError, Fault};
+pub use decoder::{Decoder, decode};
+pub use encoder::{Encoder, Unfit};
+pub use layout::CHUNK_BYTES_MAX;
+pub use rpc::Rpc;
+pub use value::Value;
