@@ -6,6 +6,7 @@ mod capture;
 mod decode;
 mod serve;
 mod simulate;
+mod vtgr;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -40,6 +41,9 @@ enum Command {
     /// Tools for the Matrix protocol
     #[command(subcommand)]
     Matrix(MatrixCommand),
+    /// Tools for recordings
+    #[command(subcommand)]
+    Vtgr(vtgr::Command),
 }
 
 #[derive(Debug, Subcommand)]
@@ -84,6 +88,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
                 },
             )
         }
+        Command::Vtgr(command) => vtgr::run(command),
         Command::CheckConfig { file } => check_config(&file),
         Command::Matrix(MatrixCommand::Decode { file }) => decode::run(&file),
     };

@@ -21,6 +21,7 @@ use super::results::{Claim, JudgeCommand, MatchKey, MatchOutcome};
 use super::rules::Game;
 use super::services::ServiceCommand;
 use super::social::Gesture;
+use super::spectators::SpectatorCommand;
 use super::telemetry::{EventBatch, TelemetryEvent};
 use super::user_view::StatusEdit;
 
@@ -105,6 +106,7 @@ pub enum Command {
     RecordAnonymously(EventBatch),
     /// With a token.
     Service(Secret, ServiceCommand),
+    Spectator(SpectatorCommand),
     /// Some of these two need a login.
     Advert(AdvertCommand),
     Profile(ProfileCommand),

@@ -22,6 +22,7 @@ mod parties;
 mod presence;
 mod profiles;
 mod ratings;
+mod recordings;
 mod records;
 mod refusal;
 mod relay_matches;
@@ -29,6 +30,7 @@ mod results;
 mod rules;
 mod services;
 mod social;
+mod spectators;
 mod telemetry;
 mod timestamp;
 mod user_view;
@@ -67,6 +69,10 @@ pub use ratings::{
     Formula, Ladder, LadderPage, LadderRules, LadderView, Ranked, RatingCommand, Side, Standing,
     System, elo_expectation,
 };
+pub use recordings::{
+    Billing, CatalogueChange, Coverage, FoundRecording, Recording, RecordingQuery, RoomEvent,
+    search_key,
+};
 pub use records::{Account, Mail, Request, Response, StoreError, StoredToken};
 pub use refusal::{Field, Problem, Refusal};
 pub use results::{
@@ -76,6 +82,7 @@ pub use results::{
 pub use rules::{Game, MatchHost, QueueRules, Rules};
 pub use services::{Agent, ServiceCommand, merge_details};
 pub use social::{Bond, Friendship, Gesture, Related, Relationships};
+pub use spectators::{Spectator, SpectatorAdminCommand, SpectatorCommand};
 pub use telemetry::{BatchedEvent, EventBatch, EventSource, StoredEvent, TelemetryEvent};
 pub use timestamp::Timestamp;
 pub use user_view::{Cause, Slot, SlotEdit, Status, StatusEdit, UserView};

@@ -18,10 +18,12 @@ use super::matchmaking::{Arrival, ChallengeView, PoolOrder, QueueRef, QueueView,
 use super::parties::{PartyEvent, PartyView};
 use super::profiles::{AvatarStat, Complaint, OpenedProfile, Profile, ProfileRow};
 use super::ratings::{LadderPage, LadderView, Ranked};
+use super::recordings::{Billing, CatalogueChange, FoundRecording};
 use super::records::Request;
 use super::refusal::Refusal;
 use super::results::{Case, ResultState};
 use super::social::{Gesture, Relationships};
+use super::spectators::Spectator;
 use super::timestamp::Timestamp;
 use super::user_view::{Cause, Status, UserView};
 
@@ -54,6 +56,8 @@ pub enum Output {
         job: JobId,
         work: HashJob,
     },
+    /// For the recorder.
+    Catalogued(CatalogueChange),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -109,6 +113,13 @@ pub enum Reply {
     Advert(Arc<AdvertView>),
     Adverts(Vec<Arc<AdvertView>>),
     Automatch(Option<Arc<Automatch>>),
+    Spectator(Spectator),
+    Pass {
+        holder: Spectator,
+        code: Secret,
+        expires_at: Timestamp,
+    },
+    Recordings(Vec<FoundRecording>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -273,6 +284,8 @@ pub enum RoomOrder {
     Open {
         match_id: MatchId,
         seats: Vec<RoomSeat>,
+        /// Set if its traffic is watched or recorded.
+        billing: Option<Billing>,
     },
     /// Gives a seat to `peer`, and closes whoever had it.
     Seat {

@@ -18,6 +18,7 @@ use super::lobbies::MatchRecord;
 use super::matchmaking::{Arrival, Dodges};
 use super::profiles::{AvatarStat, Complaint, OpenedProfile, PlatformLogin, Profile, ProfileQuery};
 use super::ratings::Ranked;
+use super::recordings::{CatalogueChange, FoundRecording, RecordingQuery};
 use super::refusal::{Field, Refusal};
 use super::results::{Case, Docket, Hearing, MatchKey, MatchOutcome, Testimony};
 use super::services::Agent;
@@ -124,6 +125,12 @@ pub enum Request {
     Complaints,
     /// `Cases`
     AdvertHistory { users: Vec<UserId>, numbers: Vec<u32> },
+    /// `Done`
+    DeleteToken(CodeHash),
+    /// `Done`
+    Catalogue(CatalogueChange),
+    /// `Recordings`
+    FindRecordings(RecordingQuery),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -224,4 +231,5 @@ responses! {
     Complaints(Vec<(Complaint, [Arc<Profile>; 2])>),
     Rows(Vec<(Person, Ranked)>),
     Arrivals(Vec<(i64, Arrival)>),
+    Recordings(Vec<FoundRecording>),
 }

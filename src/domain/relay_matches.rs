@@ -10,9 +10,9 @@ use super::credentials::RoomKey;
 use super::ids::{ConnectionId, LobbyId, MatchId, UserId};
 use super::matchmaking::{Fixture, QueueRef};
 use super::output::{Output, Push, RoomOrder, RoomSeat, RoomTicket};
+use super::recordings::Billing;
 use super::refusal::Refusal;
 use super::results::{Hearing, MatchKey, MatchOutcome};
-
 use super::world::{DONE, Outcome, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,7 +96,9 @@ impl World {
             abandonment: None,
         };
         self.relay_matches.matches.insert(match_id, room);
-        self.order_room(match_id, RoomOrder::Open { match_id, seats });
+        let (queue, map) = (fixture.rules.name.clone(), fixture.map.clone());
+        let billing = fixture.rules.coverage.map(|coverage| Billing { coverage, queue, map });
+        self.order_room(match_id, RoomOrder::Open { match_id, seats, billing });
         self.alarms.set(self.now + self.rules.room_ticket_life, Alarm::ArrivalsDue(match_id));
         let places = (0..=u8::MAX).map(|seat| (match_id, seat)).zip(users);
         places.clone().for_each(|(_, user)| self.leave_lobby(user));

@@ -11,6 +11,7 @@ use super::ids::QueueId;
 use super::matchmaking::Conditions;
 use super::pairing::{Shape, Tuning};
 use super::profiles::PlatformRules;
+use super::recordings::Coverage;
 
 #[derive(Clone, Debug)]
 pub struct Rules {
@@ -62,6 +63,8 @@ pub struct QueueRules {
     pub ready_check: Option<Duration>,
     /// For the first dodge, the second and so on.
     pub dodge_penalties: Vec<Duration>,
+    /// Only for rooms on this server.
+    pub coverage: Option<Coverage>,
 }
 
 /// Who runs a queue's matches.

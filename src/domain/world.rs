@@ -201,6 +201,7 @@ impl World {
             Command::Advert(command) => self.run_advert(from, command),
             Command::Profile(command) => self.run_profile(from, command),
             Command::Service(token, command) => self.run_service(from, &token, command),
+            Command::Spectator(command) => self.run_spectator(from, command),
             Command::RecordAnonymously(batch) => self.record_batch(from, None, batch),
             Command::ListResults => self.ask(from, Request::RecentMatches(user?), |_, cases| {
                 Ok(Reply::Cases(cases).into())

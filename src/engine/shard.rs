@@ -148,7 +148,7 @@ impl Counters {
         self.0.iter().find(|(known, _)| *known == name).map_or(0, |&(_, count)| count)
     }
 
-    pub(super) fn add(&mut self, name: &'static str, amount: u64) {
+    pub fn add(&mut self, name: &'static str, amount: u64) {
         match self.0.iter_mut().find(|(known, _)| *known == name) {
             Some((_, count)) => *count += amount,
             None if amount > 0 => self.0.push((name, amount)),

@@ -1,6 +1,6 @@
 use std::time::Instant;
 
-use crate::domain::{Announcement, ConnectionId, Input, Push, Refusal, Reply};
+use crate::domain::{Announcement, ConnectionId, Input, MatchId, Push, Refusal, Reply, RoomEvent};
 use crate::engine::{Event, Io};
 
 pub struct Context<'a> {
@@ -18,6 +18,9 @@ pub trait Front {
     fn turn(&mut self, context: &mut Context) -> Option<Instant>;
 
     fn stop(&mut self, context: &mut Context);
+
+    /// Something has happened in a covered room of this shard.
+    fn witness(&mut self, _context: &mut Context, _room: MatchId, _event: RoomEvent) {}
 
     fn reply(&mut self, context: &mut Context, to: ConnectionId, result: Result<Reply, Refusal>);
 

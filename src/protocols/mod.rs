@@ -4,6 +4,7 @@ pub mod angen;
 mod front;
 mod gate;
 mod lines;
+pub mod liveview;
 pub mod matrix;
 pub mod relay;
 pub mod rlink;

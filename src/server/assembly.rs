@@ -1,8 +1,10 @@
 //! Builds the shards from the configuration. The real drivers and the simulation share it.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -11,13 +13,16 @@ use super::fronts;
 use super::game_certificate::GameCertificates;
 use super::home::{Hashers, Home};
 use super::lanes::{HOME_SHARD, Lanes};
+use super::library::DiskLibrary;
 use super::operator::Desk;
 use super::shard::ServerShard;
 use crate::domain::{Pools, Rules, World};
 use crate::engine::{AddressCounts, AddressKeys, AddressRates, Mailbox, TlsIdentity, Waker};
+use crate::protocols::liveview::{Equipment, Library};
 use crate::protocols::matrix::{self, Endpoint};
 use crate::protocols::relay::Relay;
 use crate::protocols::{Gate, RoomAddress, rlink};
+use crate::store::recorder::Recorder;
 use crate::store::{Store, StoreWorker};
 use crate::wire::matrix::Grant;
 
@@ -28,6 +33,8 @@ pub struct Surroundings {
     pub seed: [u8; 32],
     pub matrix_port: u16,
     pub store: Store,
+    /// With none, nothing is recorded.
+    pub data_dir: Option<PathBuf>,
     pub desk: Desk,
     pub tls: TlsIdentity,
     pub game_certificates: GameCertificates,
@@ -63,7 +70,7 @@ pub fn assemble(
         key: random.random(),
         game_port: room_address.port,
         connections_max: limits.matrix_connections.get() as usize,
-        per_address: AddressCounts::new(keys, limits.connections_per_address.get()),
+        per_address: AddressCounts::new(keys.clone(), limits.connections_per_address.get()),
         injected: surroundings.injected_grant,
     };
     let rules = Rules {
@@ -94,7 +101,14 @@ pub fn assemble(
         0 => StoreWorker::inline(surroundings.store, home_waker),
         _ => StoreWorker::start(surroundings.store, home_waker)?,
     };
-    let mut home_parts = Some((random.random(), past, hashers, store, surroundings.desk));
+    let recording = surroundings
+        .data_dir
+        .map(|data_dir| start_recorder(config, &data_dir, &wakers[HOME_SHARD]));
+    let (recorder, library) = recording.transpose()?.unzip();
+    let liveview =
+        Arc::new(config.liveview.settings(library, gate.clone(), &keys, surroundings.now));
+    let equipment = Equipment::for_shards(wakers, surroundings.hash_threads.min(1))?;
+    let mut home_parts = Some((random.random(), past, hashers, store, recorder, surroundings.desk));
     let GameCertificates { identity: game_tls, root } = surroundings.game_certificates;
     let rlink = Arc::new(rlink::Settings {
         server_id: surroundings.server_id,
@@ -109,16 +123,18 @@ pub fn assemble(
         game_message_as_array: config.rlink.game_message_as_array,
         gate: gate.clone(),
     });
-    let shared = fronts::Shared { gate, room_address, tls: surroundings.tls, game_tls, rlink };
+    let shared =
+        fronts::Shared { gate, room_address, tls: surroundings.tls, game_tls, rlink, liveview };
 
     let relay_lanes = Mailbox::lane(wakers).into_iter().zip(Mailbox::lane(wakers));
     let all_lanes = Lanes::for_shards(wakers)
         .zip(relay_lanes)
         .zip(Mailbox::lane(wakers))
-        .zip(Mailbox::lane(wakers));
-    let builders =
-        all_lanes.enumerate().map(|(shard, (((lanes, (up, down)), forwarding), rlink_lane))| {
-            let own = fronts::Own { shard: shard as u16, seed: random.random(), rlink_lane };
+        .zip(Mailbox::lane(wakers).into_iter().zip(equipment));
+    let builders = all_lanes.enumerate().map(
+        |(shard, (((lanes, (up, down)), forwarding), (rlink_lane, liveview)))| {
+            let own =
+                fronts::Own { shard: shard as u16, seeds: random.random(), rlink_lane, liveview };
             let home_parts = home_parts.take_if(|_| shard == HOME_SHARD);
             let (config, rules) = (config.clone(), rules.clone());
             let (matrix_settings, shared) = (matrix_settings.clone(), shared.clone());
@@ -135,7 +151,8 @@ pub fn assemble(
                     streams_max: (config.limits.tcp_connections.get() as usize)
                         .div_ceil(rules.shard_count),
                     pools: Pools::new(&rules.queues, now),
-                    home: home_parts.map(|(seed, past, hashers, store, desk)| Home {
+                    home: home_parts.map(|(seed, past, hashers, store, recorder, desk)| Home {
+                        recorder,
                         world: World::new(rules, seed, past, now),
                         hashers,
                         store,
@@ -145,8 +162,23 @@ pub fn assemble(
                     to_home: Vec::new(),
                 }
             }
-        });
+        },
+    );
     Ok(builders.collect())
+}
+
+fn start_recorder(
+    config: &Config,
+    data_dir: &Path,
+    home: &Waker,
+) -> anyhow::Result<(Recorder, Arc<dyn Library>)> {
+    let settings = config.recordings.settings(data_dir);
+    let directory = settings.directory.clone();
+    let recorder = Recorder::start(settings, home.clone()).with_context(|| {
+        format!("cannot use {} (see recordings.directory)", directory.display())
+    })?;
+    let library = Arc::new(DiskLibrary { feed: recorder.feed(), directory });
+    Ok((recorder, library))
 }
 
 fn gate(limits: &Limits, keys: &AddressKeys, now: Instant) -> Gate {

@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::ladder_config::{self, LadderConfig};
+use super::liveview_config::{LiveViewConfig, RecordingsConfig};
 use super::queue_config::{self, QueueConfig, name_problem};
 use super::rlink_config::RlinkConfig;
 use crate::domain::{LadderRules, QueueRules};
@@ -29,6 +30,8 @@ pub struct Config {
     pub spring: Spring,
     pub angen: Angen,
     pub rlink: RlinkConfig,
+    pub liveview: LiveViewConfig,
+    pub recordings: RecordingsConfig,
     pub matchmaking: Matchmaking,
     pub results: Results,
     pub queues: Vec<QueueConfig>,
@@ -63,6 +66,8 @@ macro_rules! table {
     };
 }
 
+pub(super) use table;
+
 table!(Ports {
     matrix: u16 = 25000,
     spring: u16 = 8200,
@@ -73,6 +78,7 @@ table!(Ports {
     rlink: u16 = 443,
     rlink_plain: Option<u16> = None,
     rlink_discovery: u16 = 31978,
+    liveview: u16 = 8010,
 });
 
 table!(Tls { certificate: Option<PathBuf> = None, key: Option<PathBuf> = None });
@@ -142,6 +148,8 @@ impl Default for Config {
             rooms: Rooms::default(),
             spring: Spring::default(),
             rlink: RlinkConfig::default(),
+            liveview: LiveViewConfig::default(),
+            recordings: RecordingsConfig::default(),
             matchmaking: Matchmaking::default(),
             results: Results::default(),
             queues: queue_config::defaults(),
@@ -173,6 +181,7 @@ impl Config {
         ladder_config::check(&config.ladders)?;
         queue_config::check(&config.queues, &config.ladders)?;
         config.check_relays()?;
+        config.liveview.check()?;
         config.rlink.check().map_err(|problem| format!("rlink: {problem}"))?;
         let queues = config.queue_rules();
         if let Some(twin) = queues
@@ -239,7 +248,7 @@ pub const fn positive(number: u32) -> NonZeroU32 {
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Seconds(NonZeroU32);
+pub struct Seconds(pub(super) NonZeroU32);
 
 impl Seconds {
     pub fn duration(self) -> Duration {

@@ -7,6 +7,7 @@ use super::config::Config;
 use crate::domain::MatchHost;
 use crate::engine::{Mailbox, TlsIdentity};
 use crate::protocols::angen::{self, Angen, AngenApi};
+use crate::protocols::liveview::{self, LiveView};
 use crate::protocols::rlink::{self, Rlink};
 use crate::protocols::spring::{self, Spring};
 use crate::protocols::web::{WebFront, WebLimits};
@@ -17,6 +18,7 @@ const SPRING: u8 = 0;
 const ANGEN: u8 = 1;
 const ANGEN_API: u8 = 2;
 const RLINK: u8 = 3;
+pub const LIVE_VIEW: u8 = 4;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Listener {
@@ -28,7 +30,7 @@ pub struct Listener {
 }
 
 /// In the order in which the shards number them.
-pub fn listeners(Config { ports, angen, .. }: &Config) -> Vec<Listener> {
+pub fn listeners(Config { ports, angen, liveview, .. }: &Config) -> Vec<Listener> {
     let all = [
         ("spring", Some(ports.spring), SPRING, false),
         ("spring_tls", Some(ports.spring_tls), SPRING, true),
@@ -37,6 +39,7 @@ pub fn listeners(Config { ports, angen, .. }: &Config) -> Vec<Listener> {
         ("angen_http", Some(ports.angen_http), ANGEN_API, angen.http_tls),
         ("rlink", Some(ports.rlink), RLINK, true),
         ("rlink_plain", ports.rlink_plain, RLINK, false),
+        ("liveview", Some(ports.liveview), LIVE_VIEW, liveview.tls),
     ];
     let open = |(name, port, front, has_tls): (_, Option<u16>, _, _)| {
         Some(Listener { name, port: port?, front, has_tls })
@@ -52,6 +55,7 @@ pub struct Shared {
     pub tls: TlsIdentity,
     pub game_tls: TlsIdentity,
     pub rlink: Arc<rlink::Settings>,
+    pub liveview: Arc<liveview::Settings>,
 }
 
 impl Shared {
@@ -65,7 +69,9 @@ impl Shared {
 /// What the fronts of one shard have to themselves.
 pub struct Own {
     pub shard: u16,
-    pub seed: [u8; 32],
+    /// One for each front that needs it.
+    pub seeds: [[u8; 32]; 2],
+    pub liveview: liveview::Equipment,
     pub rlink_lane: Mailbox<rlink::Mail>,
 }
 
@@ -106,7 +112,8 @@ pub fn build(config: &Config, shared: &Shared, own: Own, now: Instant) -> Vec<Bo
         idle_time: config.limits.http_idle_seconds.duration(),
     };
     let per_address = || shared.gate.connections.clone();
-    let rlink = Rlink::new(shared.rlink.clone(), own.rlink_lane, own.seed, RLINK, now);
+    let rlink = Rlink::new(shared.rlink.clone(), own.rlink_lane, own.seeds[0], RLINK, now);
+    let liveview = LiveView::new(shared.liveview.clone(), own.liveview, own.seeds[1], now);
     vec![
         Box::new(LineFront::new(
             Spring::new(spring, now),
@@ -130,5 +137,6 @@ pub fn build(config: &Config, shared: &Shared, own: Own, now: Instant) -> Vec<Bo
             now,
         )),
         Box::new(WebFront::new(rlink, per_address(), web_limits, (shard, RLINK), now)),
+        Box::new(WebFront::new(liveview, per_address(), web_limits, (shard, LIVE_VIEW), now)),
     ]
 }

@@ -8,6 +8,7 @@ use super::operator::Desk;
 use crate::domain::{Caller, ConnectionId, HashJob, Hashed, Input, JobId, Output, World};
 use crate::engine::{Io, Workers};
 use crate::store::StoreWorker;
+use crate::store::recorder::Recorder;
 
 /// Stands for `muster admin`. No front has its number.
 const OPERATOR: Caller = Caller {
@@ -23,6 +24,7 @@ pub struct Home {
     pub world: World,
     pub hashers: Hashers,
     pub store: StoreWorker,
+    pub recorder: Option<Recorder>,
     pub desk: Desk,
 }
 
@@ -38,6 +40,9 @@ impl Home {
         {
             self.world.stored(job, answer);
             answer_count += 1;
+        }
+        while let Some(change) = self.recorder.as_ref().and_then(Recorder::next_change) {
+            self.world.catalogue(change);
         }
         if let Ok(command) = self.desk.orders.try_recv() {
             self.world.handle(Input::Operator { from: OPERATOR, command });
@@ -81,6 +86,11 @@ impl Home {
                 Output::Room { shard, order } => deliveries.send(shard, Delivery::Room(order)),
                 Output::Pool { shard, order } => lanes.pairing.send(shard, order),
                 Output::Store { job, request } => self.store.submit(job, request),
+                Output::Catalogued(change) => {
+                    if let Some(recorder) = &self.recorder {
+                        recorder.confirm(change);
+                    }
+                }
                 Output::Hash { job, work } => {
                     self.hashers
                         .submit((job, work))

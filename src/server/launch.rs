@@ -123,6 +123,7 @@ impl Server {
             operator.listen(data_dir).context("cannot open the socket for `muster admin`")?;
         let surroundings = Surroundings {
             store,
+            data_dir: Some(data_dir.clone()),
             desk,
             tls,
             game_certificates,

@@ -10,6 +10,8 @@ mod home;
 mod ladder_config;
 mod lanes;
 mod launch;
+mod library;
+mod liveview_config;
 mod operator;
 mod queue_config;
 mod rlink_config;

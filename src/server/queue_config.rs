@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ladder_config::LadderConfig;
 use crate::domain::pairing::{Shape, Tuning};
-use crate::domain::{Conditions, MatchHost, QueueId, QueueRules};
+use crate::domain::{Conditions, Coverage, MatchHost, QueueId, QueueRules};
 
 /// The ids above it are those of RLink's queues.
 pub const ID_MAX: u32 = i32::MAX as u32;
@@ -43,6 +43,12 @@ pub struct QueueConfig {
     winner_stays: bool,
     #[serde(default = "number::<1>")]
     tables: u8,
+    #[serde(default)]
+    record: bool,
+    #[serde(default)]
+    spectate: bool,
+    #[serde(default)]
+    spectator_delay_seconds: u16,
     #[serde(default)]
     conditions: Conditions,
     #[serde(default)]
@@ -98,6 +104,7 @@ pub fn check(queues: &[QueueConfig], ladders: &[LadderConfig]) -> Result<(), Str
             .or_else(|| queue.shape_problem())
             .or_else(|| queue.content_problem())
             .or_else(|| queue.rating_problem(ladders))
+            .or_else(|| queue.coverage_problem())
             .or_else(|| queue.pairing.problem());
         if let Some(problem) = problem {
             return Err(format!("queue {} ({:?}): {problem}", queue.id, queue.name));
@@ -141,12 +148,22 @@ impl QueueConfig {
             settings: Arc::new(self.settings.clone()),
             regions: if self.host == MatchHost::Relay { regions.to_vec() } else { Vec::new() },
             ping_max: self.ping_max,
+            coverage: (self.record || self.spectate).then(|| Coverage {
+                is_recorded: self.record,
+                is_shown: self.spectate,
+                delay: seconds(&self.spectator_delay_seconds.into()),
+            }),
             ready_check: (self.ready_seconds > 0).then(|| seconds(&self.ready_seconds)),
             dodge_penalties: match &self.dodge_penalty_seconds {
                 Penalties::Flat(one) => vec![seconds(one)],
                 Penalties::Rising(all) => all.iter().map(seconds).collect(),
             },
         }
+    }
+
+    fn coverage_problem(&self) -> Option<&'static str> {
+        ((self.record || self.spectate) && self.host != MatchHost::Relay)
+            .then_some("record and spectate need host = \"relay\"")
     }
 
     fn party_sizes(&self) -> RangeInclusive<u8> {

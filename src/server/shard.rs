@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
+use super::fronts::LIVE_VIEW;
 use super::home::Home;
 use super::lanes::{Delivery, HOME_SHARD, Lanes};
 use crate::domain::{Input, Pools};
@@ -51,6 +52,16 @@ impl ServerShard {
         }
         let deadline = self.pools.turn(now, &mut self.to_home);
         self.lanes.pairing.has_mail().then_some(now).or(deadline)
+    }
+
+    fn show_footage(&mut self, io: &mut Io) -> Option<Instant> {
+        let context = &mut Context { io, to_home: &mut self.to_home };
+        let (front, mut turn_at) = (&mut self.fronts[usize::from(LIVE_VIEW)], None);
+        for (room, event) in self.matrix.game.take_footage() {
+            front.witness(context, room, event);
+            turn_at = Some(context.io.now);
+        }
+        turn_at
     }
 
     /// Returns when a front must run again.
@@ -104,7 +115,8 @@ impl Shard for ServerShard {
         let pools_at = self.pair(io.now);
         let fronts_at = self.run_fronts(io);
         let matrix_at = self.matrix.turn(io);
-        earliest([home_at, pools_at, fronts_at, matrix_at, self.send_home(io.now)])
+        let footage_at = self.show_footage(io);
+        earliest([home_at, pools_at, fronts_at, matrix_at, footage_at, self.send_home(io.now)])
     }
 
     fn stop(&mut self, io: &mut Io) {

@@ -1,15 +1,18 @@
 //! The durable state, in SQLite. `docs/storage.md` describes it.
 
 mod accounts;
+mod catalogue;
 mod history;
 mod ladders;
 mod opening;
 mod profiles;
 mod rating;
+pub mod recorder;
 mod results;
 mod services;
 mod social;
 mod tokens;
+pub mod vtgr;
 mod worker;
 
 use rusqlite::types::Type;
@@ -158,6 +161,9 @@ impl Sql<'_> {
             Request::AdvertHistory { users, numbers } => {
                 Response::Cases(self.advert_history(users, numbers)?)
             }
+            Request::DeleteToken(code) => Response::Done(self.delete_token(code)?),
+            Request::Catalogue(change) => Response::Done(self.catalogue(change)?),
+            Request::FindRecordings(query) => Response::Recordings(self.find_recordings(query)?),
             Request::SaveEvent(event) => Response::Done(self.save_event(event)?),
         })
     }

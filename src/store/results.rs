@@ -199,6 +199,7 @@ let change = before.zip(before.map(|_| read_standing_at(row, 5)).transpose()?);
                 details: row.get(8)?,
                 ranks: Vec::new(),
                 ranked_count: 0,
+                replays: self.replays_of(number)?,
             })
         })?;
         case.ok_or(Error::QueryReturnedNoRows)

@@ -58,6 +58,10 @@ impl Sql<'_> {
         )
     }
 
+    pub fn delete_token(self, code: &CodeHash) -> Result<()> {
+        self.run("DELETE FROM tokens WHERE code_hash = ?", [code])
+    }
+
     pub fn revoke(self, user: UserId, password_hash: Option<&Secret>) -> Result<()> {
         if let Some(hash) = password_hash {
             self.run("UPDATE accounts SET password_hash = ? WHERE id = ?", (hash.text(), user.0))?;

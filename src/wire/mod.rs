@@ -5,4 +5,5 @@ pub mod impairment;
 pub mod lines;
 pub mod matrix;
 pub mod room;
+pub mod vtgr;
 pub mod websocket;

@@ -31,6 +31,7 @@ impl CloseCode {
     pub const NOT_UTF8: Self = Self(1007);
     pub const POLICY_VIOLATION: Self = Self(1008);
     pub const TOO_BIG: Self = Self(1009);
+    pub const TRY_AGAIN_LATER: Self = Self(1013);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,6 +113,10 @@ fn apply_mask(payload: &mut [u8], mask: [u8; 4]) {
 impl Reader {
     pub fn new(is_server: bool, message_bytes_max: usize) -> Self {
         Self { is_server, message_bytes_max, kind: None, fragments: Vec::new(), checked: 0 }
+    }
+
+    pub fn raise_limit(&mut self, message_bytes_max: usize) {
+        self.message_bytes_max = self.message_bytes_max.max(message_bytes_max);
     }
 
     /// Reads the frame that `bytes` start with, if it is whole. Returns its length, and the message

@@ -40,7 +40,7 @@ impl World {
     }
 
     /// Goes on with `then` if the password is the account's.
-    pub(super) fn authenticate(
+    pub(in crate::domain) fn authenticate(
         &mut self,
         from: Caller,
         user: UserKey,
@@ -70,7 +70,7 @@ impl World {
         })
     }
 
-    pub(super) fn with_account(
+    pub(in crate::domain) fn with_account(
         &mut self,
         from: Caller,
         user: UserKey,

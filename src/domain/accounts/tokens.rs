@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::credentials::{Password, Secret};
+use crate::domain::credentials::{CodeHash, Password, Secret};
 use crate::domain::ids::Person;
 use crate::domain::input::{Caller, UserKey};
 use crate::domain::output::Reply;
@@ -66,14 +66,22 @@ impl World {
         code: &Secret,
         then: impl FnOnce(&mut World, Account) -> Outcome + 'static,
     ) -> Outcome {
-        let request = Request::FindToken {
-            code: code.hash(),
-            now: self.clock,
-            address: self.token_address(from),
-        };
-        self.ask(from, request, |world, owner: Option<Account>| {
+        self.check_code(from, code.hash(), then)
+    }
+
+    pub(in crate::domain) fn check_code(
+        &mut self,
+        from: Caller,
+        code: CodeHash,
+        then: impl FnOnce(&mut World, Account) -> Outcome + 'static,
+    ) -> Outcome {
+        self.ask(from, self.token_search(from, code), |world, owner: Option<Account>| {
             then(world, owner.ok_or(Refusal::BadToken)?)
         })
+    }
+
+    pub(in crate::domain) fn token_search(&self, from: Caller, code: CodeHash) -> Request {
+        Request::FindToken { code, now: self.clock, address: self.token_address(from) }
     }
 
     fn token_address(&self, from: Caller) -> Option<IpAddr> {

@@ -50,6 +50,8 @@ pub struct Case {
     pub map: Option<String>,
     /// JSON that the match's game has stored.
     pub details: Option<String>,
+    /// Its recordings, in order. Only a very long match has more than one.
+    pub replays: Vec<uuid::Uuid>,
     /// Where its players now stand on its ladder, and among how many. The world adds these.
     pub ranks: Vec<Ranked>,
     pub ranked_count: usize,

@@ -98,6 +98,8 @@ pub struct MatchResult {
     ladder: Option<String>,
     players: Vec<Participant>,
     reports: Vec<Report>,
+    /// The ids of its recordings, once they are finished.
+    replays: Vec<Uuid>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -226,6 +228,7 @@ impl From<&Case> for MatchResult {
             outcome: case.outcome.as_ref().map(ToString::to_string),
             ladder: case.ladder.as_deref().map(str::to_owned),
             players: players.collect(),
+            replays: case.replays.clone(),
             reports: reports
                 .map(|one| Report { user_id: one.by.uuid, outcome: one.outcome.to_string() })
                 .collect(),

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::mail::{self, Claim, Down, Up};
 use super::rooms::Rooms;
-use crate::domain::{Input, RoomKey, RoomOrder};
+use crate::domain::{Input, MatchId, RoomEvent, RoomKey, RoomOrder};
 use crate::engine::{Mailbox, earliest};
 use crate::protocols::matrix::{Game, PeerId, Peers};
 use crate::wire::matrix::{Channel, Departure, Login};
@@ -57,6 +57,11 @@ impl Relay {
 
     pub fn obey(&mut self, order: RoomOrder) {
         self.rooms.obey(order);
+    }
+
+    /// What has happened in the rooms that are watched or recorded.
+    pub fn take_footage(&mut self) -> impl Iterator<Item = (MatchId, RoomEvent)> {
+        self.rooms.sender.footage.drain(..)
     }
 
     fn receive(&mut self, peers: &mut Peers, mail: Down, bytes: &[u8]) {

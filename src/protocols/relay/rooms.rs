@@ -1,10 +1,11 @@
 //! The rooms that one shard owns.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::mail::{self, Claim, Down, Up};
 use crate::domain::{
-    ConnectionId, Input, MatchId, MatchOutcome, Refusal, ResultState, RoomOrder, RoomSeat,
+    ConnectionId, Input, MatchId, MatchOutcome, Refusal, ResultState, RoomEvent, RoomOrder,
+    RoomSeat,
 };
 use crate::engine::Mailbox;
 use crate::wire::matrix::Channel;
@@ -31,17 +32,31 @@ pub struct Sender {
     pub lane: Mailbox<Down>,
     peers: Vec<ConnectionId>,
     encoded_peers: Vec<u8>,
+    /// The rooms that are watched or recorded.
+    covered: FxHashSet<MatchId>,
+    /// The shard takes these in the same turn.
+    pub footage: Vec<(MatchId, RoomEvent)>,
 }
 
 impl Rooms {
     pub fn new(lane: Mailbox<Down>) -> Self {
-        let sender = Sender { lane, peers: Vec::new(), encoded_peers: Vec::new() };
+        let sender = Sender {
+            lane,
+            peers: Vec::new(),
+            encoded_peers: Vec::new(),
+            covered: FxHashSet::default(),
+            footage: Vec::new(),
+        };
         Self { rooms: FxHashMap::default(), sender }
     }
 
     pub fn obey(&mut self, order: RoomOrder) {
         match order {
-            RoomOrder::Open { match_id, seats } => {
+            RoomOrder::Open { match_id, seats, billing } => {
+                if let Some(billing) = billing {
+                    self.sender.covered.insert(match_id);
+                    self.sender.film(match_id, || RoomEvent::Opened(billing, seats.clone()));
+                }
                 let seats = seats.into_iter().map(|player| Seat {
                     player,
                     peer: None,
@@ -53,16 +68,18 @@ impl Rooms {
             RoomOrder::Seat { match_id, seat, peer } => {
                 let Some(seats) = self.rooms.get_mut(&match_id) else { return };
                 if seats[usize::from(seat)].peer.is_some() {
-                    self.sender.evict(seats, seat, true);
+                    self.sender.evict(match_id, seats, seat, true);
                 }
                 self.sender.admit(seats, Claim { match_id, seat, peer });
             }
             RoomOrder::Vacate { match_id, seat, dropped } => {
                 if let Some(seats) = self.rooms.get_mut(&match_id) {
-                    self.sender.evict(seats, seat, dropped);
+                    self.sender.evict(match_id, seats, seat, dropped);
                 }
             }
             RoomOrder::Close { match_id } => {
+                self.sender.film(match_id, || RoomEvent::Closed);
+                self.sender.covered.remove(&match_id);
                 let seats = self.rooms.remove(&match_id).into_iter().flatten();
                 seats.filter_map(|seat| seat.peer).for_each(|peer| self.sender.close(peer));
             }
@@ -98,7 +115,7 @@ impl Rooms {
                 to_home.push(Input::RoomReport { match_id, seat, user, outcome });
             }
             Up::Left { dropped, .. } => {
-                self.sender.vacate(seats, seat, dropped);
+                self.sender.vacate(match_id, seats, seat, dropped);
                 to_home.push(Input::SeatVacated { match_id, seat, peer, dropped });
             }
         }
@@ -126,6 +143,12 @@ fn receipt(result: Result<ResultState, Refusal>) -> Receipt {
 }
 
 impl Sender {
+    fn film(&mut self, match_id: MatchId, event: impl FnOnce() -> RoomEvent) {
+        if self.covered.contains(&match_id) {
+            self.footage.push((match_id, event()));
+        }
+    }
+
     fn answer_report(&mut self, seat: &Seat, receipt: Receipt) {
         self.send(seat.peer, Channel::Reliable, [&receipt.encode(), &[]]);
     }
@@ -143,6 +166,12 @@ impl Sender {
             Audience::Everyone => number != from.seat,
             Audience::Team(team) => number != from.seat && seat.player.team == team,
             Audience::Member(member) => number == member,
+        });
+        let (seat, is_reliable) = (from.seat, channel != Channel::Unreliable);
+        self.film(from.match_id, || RoomEvent::Message {
+            seat,
+            is_reliable,
+            bytes: message.to_vec(),
         });
         let header = audience.relayed_header(from.seat);
         self.send(receivers.filter_map(|(_, seat)| seat.peer), channel, [&header, body]);
@@ -167,20 +196,28 @@ impl Sender {
             self.send([claim.peer], Channel::Reliable, [&notice, &[]]);
         }
         seats[own].peer = Some(claim.peer);
+        self.film(claim.match_id, || RoomEvent::Joined { seat: claim.seat });
         self.announce(seats, &joined(claim.seat, &seats[own]));
     }
 
-    fn vacate(&mut self, seats: &mut [Seat], seat: u8, dropped: bool) -> Option<ConnectionId> {
+    fn vacate(
+        &mut self,
+        match_id: MatchId,
+        seats: &mut [Seat],
+        seat: u8,
+        dropped: bool,
+    ) -> Option<ConnectionId> {
         let own = &mut seats[usize::from(seat)];
         let peer = own.peer.take();
         if own.absence.replace(dropped) != Some(dropped) {
+            self.film(match_id, || RoomEvent::Left { seat, dropped });
             self.announce(seats, &room::left(seat, dropped));
         }
         peer
     }
 
-    fn evict(&mut self, seats: &mut [Seat], seat: u8, dropped: bool) {
-        if let Some(peer) = self.vacate(seats, seat, dropped) {
+    fn evict(&mut self, match_id: MatchId, seats: &mut [Seat], seat: u8, dropped: bool) {
+        if let Some(peer) = self.vacate(match_id, seats, seat, dropped) {
             self.close(peer);
         }
     }

@@ -125,5 +125,6 @@ fn with_reports(case: &Case) -> impl Iterator<Item = String> {
     let reports = case.reports.iter().map(|report| {
         format!("report {}\t{}\t{}", case.match_id, text::handle(&report.by), report.outcome)
     });
-    std::iter::once(result(case)).chain(reports)
+    let replays = case.replays.iter().map(|id| format!("replay {}\t{id}", case.match_id));
+    std::iter::once(result(case)).chain(reports).chain(replays)
 }

@@ -38,6 +38,9 @@ pub(super) struct Connection {
     /// What is left of earlier reads: an incomplete message, or requests behind the current one.
     pub unread: Vec<u8>,
     pub peer_has_finished: bool,
+    /// The site wants nothing read for now.
+    pub is_held: bool,
+    pub message_bytes: usize,
     /// When the present wait for the peer began.
     pub since: Instant,
     pub _occupancy: Option<Occupancy>,
@@ -171,6 +174,40 @@ impl Web<'_> {
         connection
             .map(|connection| self.io.streams.write(connection.stream, &[&header, payload]))
             .is_some()
+    }
+
+    /// How much has been sent that the kernel has not taken.
+    pub fn backlog(&mut self, id: ConnectionId) -> usize {
+        self.connections.get(id).map_or(0, |one| self.io.streams.backlog(one.stream))
+    }
+
+    /// Makes room in the backlog for one large piece.
+    pub fn allow(&mut self, id: ConnectionId, bytes: usize) {
+        self.connections
+            .get(id)
+            .into_iter()
+            .for_each(|one| self.io.streams.allow(one.stream, bytes));
+    }
+
+    /// Asks for one `Site::drained` on a WebSocket.
+    pub fn watch_drain(&mut self, id: ConnectionId) {
+        self.connections
+            .get(id)
+            .into_iter()
+            .for_each(|one| self.io.streams.watch_drain(one.stream));
+    }
+
+    /// Stops or resumes receiving. What has been received already is still delivered.
+    pub fn hold(&mut self, id: ConnectionId, is_held: bool) {
+        if let Some(connection) = self.connections.get(id) {
+            connection.is_held = is_held;
+            self.io.streams.set_paused(connection.stream, is_held);
+        }
+    }
+
+    /// For a peer that has earned trust.
+    pub fn raise_message_limit(&mut self, id: ConnectionId, bytes: usize) {
+        self.connections.get(id).into_iter().for_each(|one| one.message_bytes = bytes);
     }
 
     /// A WebSocket is told the code.

@@ -3,7 +3,7 @@ use std::time::Instant;
 
 use super::connections::{Connection, Connections, Peer, Phase, Web};
 use super::{Site, WebLimits};
-use crate::domain::{Announcement, ConnectionId, Push, Refusal, Reply};
+use crate::domain::{Announcement, ConnectionId, MatchId, Push, Refusal, Reply, RoomEvent};
 use crate::engine::{AddressCounts, Event, StreamId, Timers, earliest};
 use crate::protocols::front::{Context, Front};
 use crate::wire::http::{Parsed, Parser, Response, Status};
@@ -65,6 +65,8 @@ impl<S: Site> WebFront<S> {
             phase: Phase::Reading(Parser::default()),
             unread: Vec::new(),
             peer_has_finished: false,
+            is_held: false,
+            message_bytes: self.connections.limits.message_bytes,
             since: context.io.now,
             _occupancy: occupancy,
         }));
@@ -107,7 +109,8 @@ impl<S: Site> WebFront<S> {
         }
         streams.set_paused(
             stream,
-            !is_waiting_for_peer && connection.unread.len() > limits.http.head_bytes,
+            connection.is_held
+                || !is_waiting_for_peer && connection.unread.len() > limits.http.head_bytes,
         );
         if is_waiting_for_peer && connection.peer_has_finished {
             let id = connection.peer.id;
@@ -190,6 +193,7 @@ fn read_one(site: &mut impl Site, web: &mut Web, index: usize, bytes: &mut [u8])
         }
         Phase::WebSocket(reader) => {
             let mut reader = reader.take()?;
+            reader.raise_limit(connection.message_bytes);
             let frame = reader.read(bytes).unwrap_or_else(|code| {
                 web.io.counters.count("websocket_refused");
                 web.close(peer.id, code);
@@ -236,7 +240,9 @@ impl<S: Site> Front for WebFront<S> {
             Event::Drained { stream } => {
                 let Some(connection) = self.connections.at(stream.index()) else { return };
                 connection.since = context.io.now;
-                if let (Phase::Streaming { .. }, id) = (&connection.phase, connection.peer.id) {
+                if let (Phase::Streaming { .. } | Phase::WebSocket(_), id) =
+                    (&connection.phase, connection.peer.id)
+                {
                     let (site, mut web) = self.split(context);
                     site.drained(&mut web, id);
                 }
@@ -270,6 +276,8 @@ impl<S: Site> Front for WebFront<S> {
     }
 
     fn stop(&mut self, context: &mut Context) {
+        let (site, mut web) = self.split(context);
+        site.stop(&mut web);
         let ids = Vec::from_iter(self.connections.slots.iter().flatten().map(|one| one.peer.id));
         ids.into_iter().for_each(|id| self.split(context).1.close(id, CloseCode::GOING_AWAY));
     }
@@ -282,6 +290,11 @@ impl<S: Site> Front for WebFront<S> {
     fn push(&mut self, context: &mut Context, to: &[ConnectionId], push: &Push) {
         let (site, mut web) = self.split(context);
         site.push(&mut web, to, push);
+    }
+
+    fn witness(&mut self, context: &mut Context, room: MatchId, event: RoomEvent) {
+        let (site, mut web) = self.split(context);
+        site.witness(&mut web, room, event);
     }
 
     fn announce(&mut self, context: &mut Context, announcement: &Announcement) {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 pub use self::connections::{Peer, Web};
 pub use self::front::WebFront;
-use crate::domain::{Announcement, ConnectionId, Push, Refusal, Reply};
+use crate::domain::{Announcement, ConnectionId, MatchId, Push, Refusal, Reply, RoomEvent};
 use crate::wire::http::{self, Request};
 use crate::wire::websocket::Message;
 
@@ -39,6 +39,11 @@ pub trait Site {
     fn push(&mut self, _web: &mut Web, _to: &[ConnectionId], _push: &Push) {}
 
     fn announce(&mut self, _web: &mut Web, _announcement: &Announcement) {}
+
+    fn witness(&mut self, _web: &mut Web, _room: MatchId, _event: RoomEvent) {}
+
+    /// Comes before the connections are closed.
+    fn stop(&mut self, _web: &mut Web) {}
 
     fn turn(&mut self, _web: &mut Web) -> Option<Instant> {
         None

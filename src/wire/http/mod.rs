@@ -2,9 +2,11 @@
 
 mod chunks;
 mod form;
+mod range;
 mod request;
 mod response;
 
 pub use form::Form;
+pub use range::ByteRange;
 pub use request::{Head, Limits, Parsed, Parser, Request};
 pub use response::{Dates, Framing, Response, Status, write_chunk};

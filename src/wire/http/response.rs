@@ -7,12 +7,16 @@ pub struct Status(pub &'static str);
 impl Status {
     pub const OK: Self = Self("200 OK");
     pub const CREATED: Self = Self("201 Created");
+    pub const PARTIAL_CONTENT: Self = Self("206 Partial Content");
+    pub const SEE_OTHER: Self = Self("303 See Other");
     pub const BAD_REQUEST: Self = Self("400 Bad Request");
     pub const UNAUTHORIZED: Self = Self("401 Unauthorized");
+    pub const FORBIDDEN: Self = Self("403 Forbidden");
     pub const NOT_FOUND: Self = Self("404 Not Found");
     pub const METHOD_NOT_ALLOWED: Self = Self("405 Method Not Allowed");
     pub const REQUEST_TIMEOUT: Self = Self("408 Request Timeout");
     pub const CONTENT_TOO_LARGE: Self = Self("413 Content Too Large");
+    pub const RANGE_NOT_SATISFIABLE: Self = Self("416 Range Not Satisfiable");
     pub const EXPECTATION_FAILED: Self = Self("417 Expectation Failed");
     pub const UPGRADE_REQUIRED: Self = Self("426 Upgrade Required");
     pub const TOO_MANY_REQUESTS: Self = Self("429 Too Many Requests");

@@ -63,6 +63,7 @@ impl Simulated {
             seed: [1; 32],
             matrix_port,
             store,
+            data_dir: None,
             desk,
             game_certificates: GameCertificates { identity: tls.clone(), root: chain },
             server_id: uuid::Uuid::nil(),

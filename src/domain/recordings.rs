@@ -1,0 +1,118 @@
+//! The catalogue of recordings, and what a watched room shows.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::ids::MatchId;
+use super::output::{Output, RoomSeat};
+use super::records::Request;
+use super::world::World;
+
+/// What becomes of a match's traffic besides its delivery.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Coverage {
+    pub is_recorded: bool,
+    /// Spectators can watch it.
+    pub is_shown: bool,
+    pub delay: Duration,
+}
+
+/// A covered room, as it opens.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Billing {
+    pub coverage: Coverage,
+    pub queue: Arc<str>,
+    pub map: Arc<str>,
+}
+
+/// What happens in a covered room.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum RoomEvent {
+    Opened(Billing, Vec<RoomSeat>),
+    Joined {
+        seat: u8,
+    },
+    Left {
+        seat: u8,
+        dropped: bool,
+    },
+    /// With its two bytes of audience.
+    Message {
+        seat: u8,
+        is_reliable: bool,
+        bytes: Vec<u8>,
+    },
+    Closed,
+}
+
+/// A finished file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recording {
+    pub id: Uuid,
+    pub match_id: Option<MatchId>,
+    pub started_millis: i64,
+    pub is_private: bool,
+    pub lobby_name: String,
+    pub host_name: String,
+    pub player_names: Vec<String>,
+    /// JSON, in the form of its protocol.
+    pub info: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum CatalogueChange {
+    Add(Recording),
+    Remove(Uuid),
+}
+
+/// Finds recordings, newest first. A name matches if its `search_key` contains the one given.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct RecordingQuery {
+    pub id: Option<Uuid>,
+    pub lobby_name: String,
+    pub player_name: String,
+    pub host_name: String,
+    pub from_millis: Option<i64>,
+    /// Only those that sort before this start and id.
+    pub before: Option<(i64, Uuid)>,
+    pub includes_private: bool,
+}
+
+/// An entry of the catalogue.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FoundRecording {
+    pub id: Uuid,
+    pub started_millis: i64,
+    pub info: String,
+}
+
+impl RecordingQuery {
+    pub const RESULTS_MAX: usize = 100;
+    /// One search reads no more entries, so that it cannot hold the store for long.
+    pub const READ_MAX: u32 = 20_000;
+}
+
+/// A name in lower case, without the punctuation that viewers leave out of their queries.
+pub fn search_key(name: &str) -> String {
+    name.to_lowercase().replace(|one: char| !one.is_alphanumeric() && !"-_ ".contains(one), "")
+}
+
+impl CatalogueChange {
+    pub fn id(&self) -> Uuid {
+        match *self {
+            Self::Add(Recording { id, .. }) | Self::Remove(id) => id,
+        }
+    }
+}
+
+impl World {
+    /// The recorder repeats a change until it is confirmed.
+    pub fn catalogue(&mut self, change: CatalogueChange) {
+        self.submit(Request::Catalogue(change.clone()), |world, result| {
+            world.outputs.extend(result.ok().map(|_| Output::Catalogued(change)));
+        });
+    }
+}

@@ -1,0 +1,232 @@
+//! Sends files, each piece only once the last has left.
+
+use std::collections::VecDeque;
+use std::io::{self, ErrorKind};
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+
+use super::files::{Job, Opened, Reading, Source, Yield};
+use super::http::{ANY_ORIGIN, refuse};
+use super::viewers::{client_call, error_call};
+use crate::domain::ConnectionId;
+use crate::engine::{AddressCounts, Occupancy, Waker, Workers};
+use crate::protocols::web::{Peer, Web};
+use crate::wire::http::{ByteRange, Response, Status};
+use crate::wire::websocket::{CloseCode, Opcode};
+
+/// On one shard.
+const TRANSFERS_MAX: usize = 512;
+/// A viewer asks for a replay's header and its body at once, and hangs if the body comes first.
+const BODY_HOLD: Duration = Duration::from_millis(500);
+const FRAME_PREFIX: &[u8] = b"REPLAY";
+
+/// A transfer: its connection, and a number that tells it from that connection's others.
+type Ticket = (ConnectionId, u64);
+pub type Readers = Workers<(Ticket, Job), (Ticket, io::Result<Yield>)>;
+
+#[derive(Clone, Debug)]
+pub enum Delivery {
+    Response {
+        range: Option<ByteRange>,
+        is_held: bool,
+    },
+    /// To the viewer with this id, on its WebSocket.
+    Header(String),
+    Slices(String),
+    Chunks(String),
+}
+
+struct Transfer {
+    number: u64,
+    delivery: Delivery,
+    /// Away while the worker has it.
+    reading: Option<Reading>,
+    has_begun: bool,
+    _occupancy: Occupancy,
+}
+
+pub struct Downloads {
+    readers: Readers,
+    per_address: AddressCounts,
+    transfers: FxHashMap<ConnectionId, Transfer>,
+    holds: VecDeque<(Instant, Ticket)>,
+    last_number: u64,
+}
+
+pub fn start_readers(threads: usize, waker: &Waker) -> io::Result<Readers> {
+    // Twice, for the jobs of transfers that have ended.
+    Workers::start("reader", threads, 2 * TRANSFERS_MAX, waker, |(ticket, job): (_, Job)| {
+        (ticket, job.run())
+    })
+}
+
+impl Downloads {
+    pub fn new(readers: Readers, per_address: AddressCounts) -> Self {
+        Self {
+            readers,
+            per_address,
+            transfers: FxHashMap::default(),
+            holds: VecDeque::new(),
+            last_number: 0,
+        }
+    }
+
+    /// It replaces the connection's last one.
+    pub fn start(&mut self, web: &mut Web, peer: Peer, source: Source, delivery: Delivery) {
+        self.transfers.remove(&peer.id);
+        let occupancy =
+            self.per_address.occupy(peer.address).filter(|_| self.transfers.len() < TRANSFERS_MAX);
+        let Some(occupancy) = occupancy else {
+            return decline(web, peer.id, &delivery, Status::SERVICE_UNAVAILABLE);
+        };
+        let range = if let Delivery::Response { range, .. } = delivery { range } else { None };
+        self.last_number += 1;
+        let number = self.last_number;
+        self.transfers.insert(
+            peer.id,
+            Transfer { number, delivery, reading: None, has_begun: false, _occupancy: occupancy },
+        );
+        self.submit(web, (peer.id, number), Job::Open(source, range));
+    }
+
+    pub fn drained(&mut self, web: &mut Web, id: ConnectionId) {
+        if let Some(Transfer { number, reading, delivery, .. }) = self.transfers.get_mut(&id)
+            && !matches!(delivery, Delivery::Response { is_held: true, .. })
+            && let Some(reading) = reading.take()
+        {
+            let ticket = (id, *number);
+            self.submit(web, ticket, Job::Read(reading));
+        }
+    }
+
+    pub fn closed(&mut self, id: ConnectionId) {
+        self.transfers.remove(&id);
+    }
+
+    pub fn turn(&mut self, web: &mut Web) -> Option<Instant> {
+        while let Some((_, ticket)) = self.holds.pop_front_if(|(time, _)| *time <= web.io.now) {
+            if let Some(Transfer { delivery: Delivery::Response { is_held, .. }, .. }) =
+                self.transfer(ticket)
+            {
+                *is_held = false;
+                self.drained(web, ticket.0);
+            }
+        }
+        while let Some((ticket, outcome)) = self.readers.next_outcome() {
+            match outcome {
+                Ok(Yield::Opened(opened)) => self.begin(web, ticket, *opened),
+                Ok(Yield::Piece(piece, reading)) => self.send(web, ticket, &piece, reading),
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    self.fail(web, ticket, Status::NOT_FOUND)
+                }
+                Err(_) => self.fail(web, ticket, Status::INTERNAL_SERVER_ERROR),
+            }
+        }
+        self.holds.front().map(|&(time, _)| time)
+    }
+
+    fn transfer(&mut self, (id, number): Ticket) -> Option<&mut Transfer> {
+        self.transfers.get_mut(&id).filter(|transfer| transfer.number == number)
+    }
+
+    fn submit(&mut self, web: &mut Web, ticket: Ticket, job: Job) {
+        if self.readers.submit((ticket, job)).is_err() {
+            self.fail(web, ticket, Status::SERVICE_UNAVAILABLE);
+        }
+    }
+
+    fn fail(&mut self, web: &mut Web, ticket @ (id, _): Ticket, status: Status) {
+        let Some(transfer) = self.transfer(ticket) else { return };
+        match &transfer.delivery {
+            // The client sees that the body is short.
+            Delivery::Response { .. } if transfer.has_begun => web.close(id, CloseCode::GOING_AWAY),
+            delivery => decline(web, id, delivery, status),
+        }
+        self.transfers.remove(&id);
+    }
+
+    fn begin(&mut self, web: &mut Web, ticket @ (id, _): Ticket, mut opened: Opened) {
+        let Some(transfer) = self.transfer(ticket) else { return };
+        let (header, mut lengths) = opened.header.take().unwrap_or_default();
+        let mut tell = |viewer, method, argument| {
+            let text = client_call(viewer, method, [argument]);
+            web.allow(id, text.len());
+            web.send(id, Opcode::Text, text.as_bytes())
+        };
+        let has_body = match &transfer.delivery {
+            Delivery::Response { range, .. } => respond(web, id, &opened, range.is_some()),
+            delivery @ (Delivery::Header(viewer) | Delivery::Slices(viewer)) => {
+                tell(viewer, "replayHeader", header.into());
+                tell(viewer, "expectReplaySize", opened.size.into())
+                    && matches!(delivery, Delivery::Slices(_))
+            }
+            Delivery::Chunks(viewer) => {
+                lengths.retain(|&length| length > 0);
+                let is_open = tell(viewer, "expectChunks", lengths.len().into());
+                opened.reading.cuts = lengths.into();
+                is_open
+            }
+        };
+        if !has_body || opened.reading.is_finished() {
+            return self.finish(web, id);
+        }
+        (transfer.reading, transfer.has_begun) = (Some(opened.reading), true);
+        if matches!(transfer.delivery, Delivery::Response { is_held: true, .. }) {
+            self.holds.push_back((web.io.now + BODY_HOLD, ticket));
+        }
+        web.watch_drain(id);
+    }
+
+    fn send(&mut self, web: &mut Web, ticket @ (id, _): Ticket, piece: &[u8], reading: Reading) {
+        let Some(transfer) = self.transfer(ticket) else { return };
+        if matches!(transfer.delivery, Delivery::Response { .. }) {
+            web.stream(id, piece);
+        } else {
+            web.allow(id, piece.len());
+            web.send(id, Opcode::Binary, &[FRAME_PREFIX, piece].concat());
+            web.watch_drain(id);
+        }
+        if reading.is_finished() {
+            self.finish(web, id);
+        } else {
+            transfer.reading = Some(reading);
+        }
+    }
+
+    fn finish(&mut self, web: &mut Web, id: ConnectionId) {
+        self.transfers.remove(&id);
+        web.end_stream(id);
+    }
+}
+
+fn decline(web: &mut Web, id: ConnectionId, delivery: &Delivery, status: Status) {
+    match delivery {
+        Delivery::Response { .. } => refuse(web, id, status),
+        Delivery::Header(viewer) | Delivery::Slices(viewer) | Delivery::Chunks(viewer) => {
+            let message = format!("The replay cannot be sent ({})", status.0);
+            web.send(id, Opcode::Text, error_call(viewer, &message).as_bytes());
+        }
+    }
+}
+
+/// Sends the head, and returns whether a body must follow.
+fn respond(web: &mut Web, id: ConnectionId, opened: &Opened, is_partial: bool) -> bool {
+    let Opened { content_type, size, range, .. } = opened;
+    let (status, span) = match range {
+        None => (Status::RANGE_NOT_SATISFIABLE, format!("bytes */{size}")),
+        Some(range) if is_partial => {
+            (Status::PARTIAL_CONTENT, format!("bytes {}-{}/{size}", range.start, range.end - 1))
+        }
+        Some(_) => (Status::OK, String::new()),
+    };
+    let headers = [
+        ANY_ORIGIN,
+        ("Accept-Ranges", "bytes"),
+        ("Access-Control-Expose-Headers", "Content-Range"),
+        ("Content-Range", &span),
+    ];
+    let headers = &headers[..if is_partial { 4 } else { 2 }];
+    let length = range.as_ref().map_or(0, |range| range.end - range.start);
+    web.start_stream(id, &Response { status, content_type, headers, body: &[] }, Some(length))
+}

@@ -1,0 +1,123 @@
+//! The routes that give a viewer its token.
+
+use serde_json::{Value, json};
+
+use super::refuse;
+use crate::domain::{ConnectionId, Password, Refusal, Reply, Secret, SpectatorCommand, UserKey};
+use crate::protocols::liveview::tokens::{self, Token};
+use crate::protocols::web::Web;
+use crate::wire::http::{Form, Head, Response, Status};
+
+const COOKIE: &str = "user_token";
+const SIGN_IN_PAGE: &str = include_str!("sign_in.html");
+const NO_STORE: (&str, &str) = ("Cache-Control", "no-store");
+
+/// How the home's answer goes to the client.
+#[derive(Clone, Copy, Debug)]
+pub enum Handover {
+    Json,
+    Cookie,
+    /// The cookie is cleared, whatever the answer.
+    SignOut,
+}
+
+fn bearer<'a>(head: &Head<'a>) -> Option<&'a str> {
+    let (scheme, token) = head.header("authorization")?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+/// From the cookie, or else from a bearer's viewer token.
+pub fn pass(head: &Head) -> Option<Secret> {
+    let cookies = head.header("cookie").unwrap_or_default().split(';');
+    let mut values =
+        cookies.filter_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='));
+    values.next().or_else(|| bearer(head)).map(|text| Token::read(text).pass)
+}
+
+/// From a name or email address with a password, as JSON or a form, or from an ordinary token.
+pub fn sign_in(head: &Head, body: &mut [u8]) -> Result<SpectatorCommand, Status> {
+    if let Some(token) = bearer(head) {
+        return Ok(SpectatorCommand::Exchange(Secret::new(token)));
+    }
+    let fields = if body.trim_ascii_start().starts_with(b"{") {
+        serde_json::from_slice(body).or(Err(Status::BAD_REQUEST))?
+    } else {
+        let mut form = Form::default();
+        form.add(body)?;
+        Value::from_iter(form.iter().copied())
+    };
+    let text = |key| fields[key].as_str().filter(|text| !text.is_empty());
+    let user = text("name").map(|name| UserKey::Name(name.to_owned()));
+    let user = user.or(text("email").map(|email| UserKey::Email(email.to_owned())));
+    let (user, password) = user.zip(text("password")).ok_or(Status::BAD_REQUEST)?;
+    Ok(SpectatorCommand::SignIn(user, Password::from_plain(password)))
+}
+
+/// `notice` must be the server's own words, since it is not escaped.
+pub fn show_form(web: &mut Web, id: ConnectionId, status: Status, notice: &'static str) {
+    let policy =
+        "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'";
+    let (headers, page) = (
+        &[NO_STORE, ("Content-Security-Policy", policy)],
+        SIGN_IN_PAGE.replace("{notice}", notice),
+    );
+    web.respond(
+        id,
+        &Response {
+            status,
+            content_type: "text/html;charset=utf-8",
+            headers,
+            body: page.as_bytes(),
+        },
+    );
+}
+
+/// With no token, it clears the cookie.
+pub fn redirect(web: &mut Web, id: ConnectionId, token: &str, seconds: i64) {
+    // Not `HttpOnly`: the viewer's script reads it.
+    let cookie = format!("{COOKIE}={token}; Max-Age={seconds}; Path=/; SameSite=Lax");
+    let headers = &[NO_STORE, ("Location", "/"), ("Set-Cookie", &cookie)];
+    web.respond(id, &Response { headers, ..Response::plain(Status::SEE_OTHER) });
+}
+
+pub fn hand_over(
+    web: &mut Web,
+    id: ConnectionId,
+    handover: Handover,
+    result: Result<Reply, Refusal>,
+) {
+    let now = web.clock();
+    let (status, notice) = match (handover, result) {
+        (Handover::Json, Ok(Reply::Pass { holder, code, expires_at })) => {
+            let body =
+                json!({ "token": tokens::write(&holder, &code, now, expires_at) }).to_string();
+            return web.respond(
+                id,
+                &Response { headers: &[NO_STORE], ..Response::json(Status::OK, body.as_bytes()) },
+            );
+        }
+        (Handover::Cookie, Ok(Reply::Pass { holder, code, expires_at })) => {
+            return redirect(
+                web,
+                id,
+                &tokens::write(&holder, &code, now, expires_at),
+                expires_at.0 - now.0,
+            );
+        }
+        (Handover::SignOut, _) | (Handover::Cookie, Err(Refusal::BadToken)) => {
+            return redirect(web, id, "", 0);
+        }
+        (_, Err(Refusal::Busy | Refusal::Storage)) => {
+            (Status::SERVICE_UNAVAILABLE, "The server is busy. Try again shortly.")
+        }
+        (_, Err(Refusal::TooManyAttempts)) => {
+            (Status::TOO_MANY_REQUESTS, "Too many attempts. Try again later.")
+        }
+        (_, Err(Refusal::Banned)) => (Status::FORBIDDEN, "This account is banned."),
+        _ => (Status::UNAUTHORIZED, "The name or the password is wrong."),
+    };
+    match handover {
+        Handover::Json => refuse(web, id, status),
+        _ => show_form(web, id, status, notice),
+    }
+}

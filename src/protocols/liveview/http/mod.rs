@@ -1,0 +1,220 @@
+//! The viewer's HTTP routes.
+
+mod accounts;
+mod recordings;
+
+use rustc_hash::FxHashMap;
+use serde_json::json;
+
+use self::accounts::Handover;
+use self::recordings::Goal;
+use super::downloads::Delivery;
+use super::files::Source;
+use super::viewers::Services;
+use crate::domain::{ConnectionId, Refusal, Reply, SpectatorCommand};
+use crate::protocols::web::{Peer, Web};
+use crate::wire::http::{ByteRange, Form, Head, Request, Response, Status};
+use crate::wire::websocket::CloseCode;
+
+pub const ANY_ORIGIN: (&str, &str) = ("Access-Control-Allow-Origin", "*");
+
+/// What a request waits for.
+enum Step {
+    Pass(Handover),
+    Identity(Goal),
+    /// This and the next know whether private recordings count.
+    Catalogue(Goal, bool),
+    Drain(Goal, bool),
+}
+
+#[derive(Default)]
+pub struct Routes(FxHashMap<ConnectionId, (Peer, Step)>);
+
+pub fn refuse(web: &mut Web, id: ConnectionId, status: Status) {
+    web.respond(id, &Response { headers: &[ANY_ORIGIN], ..Response::plain(status) });
+}
+
+impl Routes {
+    pub fn serve(
+        &mut self,
+        web: &mut Web,
+        peer: Peer,
+        request: Request,
+        services: &mut Services,
+    ) -> Result<(), Status> {
+        let Request { head, query, body } = request;
+        if let Some(route) = head.path.strip_prefix("/api/auth/") {
+            return self.authorise(web, peer, route, (&head, body), services);
+        }
+        if head.method == "OPTIONS" {
+            let headers = &[ANY_ORIGIN, ("Access-Control-Allow-Headers", "Authorization, Range")];
+            web.respond(peer.id, &Response { headers, ..Response::plain(Status::OK) });
+            return Ok(());
+        } else if !matches!(head.method, "GET" | "HEAD") {
+            return Err(Status::METHOD_NOT_ALLOWED);
+        }
+        let mut form = Form::default();
+        form.add(query)?;
+        let parameter = |name| {
+            let value = form.iter().find(|(key, value)| *key == name && !value.is_empty());
+            value.map(|&(_, value)| value).ok_or(Status::BAD_REQUEST)
+        };
+        let range = head.header("range").and_then(ByteRange::parse);
+        let goal = match Vec::from_iter(head.path.split('/').filter(|part| !part.is_empty()))[..] {
+            ["api", "replay", "recordings"] => Goal::List(None),
+            ["api", "replay", "recordings", id, ..] => {
+                Goal::Download { id: id.parse().or(Err(Status::BAD_REQUEST))?, entry: None, range }
+            }
+            ["api", "storage", "read_unzip"] => {
+                let (key, entry) = (parameter("key")?, Some(parameter("file")?.to_owned()));
+                let id = key
+                    .strip_prefix("recordings/")
+                    .and_then(|name| name.strip_suffix(".vtgr")?.parse().ok());
+                Goal::Download { id: id.ok_or(Status::NOT_FOUND)?, entry, range }
+            }
+            ["api", "workshop", "mission"] => {
+                send_mission(web, peer.id, parameter("workshopId")?, parameter("missionId")?);
+                return Ok(());
+            }
+            ["api", ..] => return Err(Status::NOT_FOUND),
+            ref parts => {
+                let directory = services.settings.viewer_directory.clone();
+                let directory =
+                    directory.filter(|_| parts.iter().all(|part| !part.starts_with('.')));
+                let source = Source::Page(directory.ok_or(Status::NOT_FOUND)?, parts.join("/"));
+                services.downloads.start(
+                    web,
+                    peer,
+                    source,
+                    Delivery::Response { range: None, is_held: false },
+                );
+                return Ok(());
+            }
+        };
+        if matches!(goal, Goal::List(_))
+            && !services.settings.costly_calls.admit(peer.address, web.io.now)
+        {
+            return Err(Status::TOO_MANY_REQUESTS);
+        }
+        match accounts::pass(&head) {
+            Some(pass) => self.ask(
+                web,
+                peer,
+                Step::Identity(goal),
+                SpectatorCommand::Identify(pass),
+                services,
+            ),
+            None => self.search(web, peer, goal, false, services),
+        }
+        Ok(())
+    }
+
+    pub fn answer(
+        &mut self,
+        web: &mut Web,
+        id: ConnectionId,
+        result: Result<Reply, Refusal>,
+        services: &mut Services,
+    ) {
+        let Some((peer, step)) = self.0.remove(&id) else { return };
+        match (step, result) {
+            (Step::Pass(handover), result) => accounts::hand_over(web, id, handover, result),
+            (Step::Identity(goal), result) => {
+                let sees_private =
+                    matches!(result, Ok(Reply::Spectator(one)) if one.sees_private());
+                self.search(web, peer, goal, sees_private, services);
+            }
+            (Step::Catalogue(goal, sees_private), Ok(Reply::Recordings(found))) => {
+                let rest = goal.pursue(web, peer, &found, services);
+                self.0.extend(rest.map(|goal| (id, (peer, Step::Drain(goal, sees_private)))));
+            }
+            // The client sees that the body is short.
+            (Step::Catalogue(Goal::List(Some(_)), _), _) => web.close(id, CloseCode::GOING_AWAY),
+            _ => refuse(web, id, Status::SERVICE_UNAVAILABLE),
+        }
+    }
+
+    pub fn drained(&mut self, web: &mut Web, id: ConnectionId, services: &mut Services) {
+        match self.0.remove(&id) {
+            Some((peer, Step::Drain(goal, sees_private))) => {
+                self.search(web, peer, goal, sees_private, services)
+            }
+            other => self.0.extend(other.map(|waiting| (id, waiting))),
+        }
+    }
+
+    pub fn closed(&mut self, id: ConnectionId) {
+        self.0.remove(&id);
+    }
+
+    fn authorise(
+        &mut self,
+        web: &mut Web,
+        peer: Peer,
+        route: &str,
+        (head, body): (&Head, &mut [u8]),
+        services: &mut Services,
+    ) -> Result<(), Status> {
+        // Another site's page must not sign its visitors in or out.
+        let is_foreign = head.header("sec-fetch-site") == Some("cross-site");
+        let (handover, command) = match (head.method, route, accounts::pass(head)) {
+            ("GET" | "HEAD", "login" | "steam/login", _) => {
+                accounts::show_form(web, peer.id, Status::OK, "Use your account on this server.");
+                return Ok(());
+            }
+            (_, "login" | "logout", _) if is_foreign => return Err(Status::FORBIDDEN),
+            ("POST", "login", _) => (Handover::Cookie, accounts::sign_in(head, body)?),
+            ("POST", "token", _) => (Handover::Json, accounts::sign_in(head, body)?),
+            ("GET", "refresh", Some(pass)) => (Handover::Cookie, SpectatorCommand::Renew(pass)),
+            ("GET", "logout", Some(pass)) => (Handover::SignOut, SpectatorCommand::SignOut(pass)),
+            ("GET", "refresh" | "logout", None) => {
+                accounts::redirect(web, peer.id, "", 0);
+                return Ok(());
+            }
+            (_, "login" | "steam/login" | "token" | "refresh" | "logout", _) => {
+                return Err(Status::METHOD_NOT_ALLOWED);
+            }
+            _ => return Err(Status::NOT_FOUND),
+        };
+        self.ask(web, peer, Step::Pass(handover), command, services);
+        Ok(())
+    }
+
+    fn search(
+        &mut self,
+        web: &mut Web,
+        peer: Peer,
+        goal: Goal,
+        sees_private: bool,
+        services: &mut Services,
+    ) {
+        let command = SpectatorCommand::Search(goal.query(sees_private));
+        self.ask(web, peer, Step::Catalogue(goal, sees_private), command, services);
+    }
+
+    fn ask(
+        &mut self,
+        web: &mut Web,
+        peer: Peer,
+        step: Step,
+        command: SpectatorCommand,
+        services: &mut Services,
+    ) {
+        self.0.insert(peer.id, (peer, step));
+        services.callers.ask(web, peer, command);
+    }
+}
+
+/// The server has none of the game's files, but a viewer draws no ground without an answer.
+fn send_mission(web: &mut Web, id: ConnectionId, workshop: &str, mission: &str) {
+    let body = json!({
+        "name": mission, "id": mission, "campaignId": workshop, "workshopId": workshop, "mapId": "",
+        "isBuiltin": false, "spawns": [], "allUnitSpawns": [], "waypoints": [], "bullseye": {},
+        "alliedUnitGroupIds": {}, "enemyUnitGroupIds": {},
+    });
+    let body = body.to_string();
+    web.respond(
+        id,
+        &Response { headers: &[ANY_ORIGIN], ..Response::json(Status::OK, body.as_bytes()) },
+    );
+}

@@ -1,0 +1,72 @@
+//! The routes that list and send recordings.
+
+use uuid::Uuid;
+
+use super::{ANY_ORIGIN, refuse};
+use crate::domain::{FoundRecording, RecordingQuery};
+use crate::protocols::liveview::downloads::Delivery;
+use crate::protocols::liveview::files::Source;
+use crate::protocols::liveview::viewers::Services;
+use crate::protocols::web::{Peer, Web};
+use crate::wire::http::{ByteRange, Response, Status};
+
+#[derive(Debug)]
+pub enum Goal {
+    /// The whole file, or one entry of it.
+    Download { id: Uuid, entry: Option<String>, range: Option<ByteRange> },
+    /// Page by page. It holds the end of the last one.
+    List(Option<(i64, Uuid)>),
+}
+
+impl Goal {
+    pub fn query(&self, includes_private: bool) -> RecordingQuery {
+        let query = RecordingQuery { includes_private, ..Default::default() };
+        match *self {
+            Self::Download { id, .. } => RecordingQuery { id: Some(id), ..query },
+            Self::List(before) => RecordingQuery { before, ..query },
+        }
+    }
+
+    /// Returns what is left to do once this much has been sent.
+    pub fn pursue(
+        self,
+        web: &mut Web,
+        peer: Peer,
+        found: &[FoundRecording],
+        services: &mut Services,
+    ) -> Option<Self> {
+        let Self::Download { id, entry, range } = self else {
+            return send_page(web, peer, found, matches!(self, Self::List(None)));
+        };
+        match (services.settings.library.clone().filter(|_| !found.is_empty()), entry) {
+            (None, None) => refuse(web, peer.id, Status::BAD_REQUEST),
+            (None, Some(_)) => refuse(web, peer.id, Status::NOT_FOUND),
+            (Some(library), entry) => {
+                let is_held = entry.as_deref() == Some("data.bin") && range.is_none();
+                let source = match entry {
+                    Some(name) => Source::Entry(library, id, name),
+                    None => Source::File(library, id),
+                };
+                services.downloads.start(web, peer, source, Delivery::Response { range, is_held });
+            }
+        }
+        None
+    }
+}
+
+fn send_page(web: &mut Web, peer: Peer, found: &[FoundRecording], is_first: bool) -> Option<Goal> {
+    let head = Response { headers: &[ANY_ORIGIN], ..Response::json(Status::OK, b"[") };
+    if is_first && !web.start_stream(peer.id, &head, None) {
+        return None;
+    }
+    let separator = if is_first || found.is_empty() { "" } else { "," };
+    let page = separator.to_owned() + &Vec::from_iter(found.iter().map(|one| &*one.info)).join(",");
+    web.allow(peer.id, page.len());
+    web.stream(peer.id, page.as_bytes());
+    let last = found.last().filter(|_| found.len() == RecordingQuery::RESULTS_MAX);
+    if last.is_none() {
+        web.stream(peer.id, b"]");
+        web.end_stream(peer.id);
+    }
+    last.map(|last| Goal::List(Some((last.started_millis, last.id))))
+}

@@ -1,0 +1,42 @@
+//! What the live view needs of the recordings on disk.
+
+use std::fs::File;
+use std::io::{self, Read};
+
+use uuid::Uuid;
+
+use crate::domain::{Json, MatchId};
+use crate::wire::vtgr::Rpc;
+
+/// A recording, as it starts.
+#[derive(Debug)]
+pub struct Take {
+    pub id: Uuid,
+    pub match_id: Option<MatchId>,
+    pub started_millis: i64,
+    pub is_private: bool,
+    /// The keys of the header's `info` that the lobby decides.
+    pub info: Json,
+}
+
+/// One entry of a recording's zip.
+pub struct Entry {
+    pub header: Json,
+    pub chunk_lengths: Vec<u64>,
+    pub size: u64,
+    pub reader: Box<dyn Read + Send>,
+}
+
+pub trait Library: Send + Sync + std::fmt::Debug {
+    /// This and the next return false if the disk is too far behind. Neither blocks.
+    fn start(&self, take: Take) -> bool;
+
+    fn append(&self, id: Uuid, rpcs: Vec<Rpc>, bytes: usize) -> bool;
+
+    fn stop(&self, id: Uuid, at_millis: i64, has_gaps: bool);
+
+    /// This and the next block, so they are for workers.
+    fn open_file(&self, id: Uuid) -> io::Result<File>;
+
+    fn open_entry(&self, id: Uuid, name: &str) -> io::Result<Entry>;
+}

@@ -1,0 +1,68 @@
+//! What passes between a connection's shard and a lobby's.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustc_hash::FxBuildHasher;
+
+use crate::domain::{ConnectionId, MatchId, RoomEvent, Secret};
+
+pub type LobbyId = Arc<str>;
+
+/// To a lobby's shard. While this lane is congested producers are not read, viewers' wishes are
+/// refused and rooms' messages are left out.
+#[derive(Debug)]
+pub enum Up {
+    /// The line is attached. One with no lobby is for the list, and goes to every shard.
+    Line {
+        producer: ConnectionId,
+        delay: Duration,
+        lobby: Option<LobbyId>,
+    },
+    ProducerLeft(ConnectionId),
+    /// A message's bytes are attached instead.
+    Room(MatchId, RoomEvent),
+    /// Some of the room's messages were left out.
+    RoomGap(MatchId),
+    Wish(LobbyId, Wish, Applicant),
+    Unsubscribe(LobbyId, ConnectionId),
+    /// With the player's id.
+    Kick(LobbyId, String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wish {
+    Subscribe,
+    Join,
+    /// Join, and stay with nobody watching.
+    Record,
+}
+
+#[derive(Debug)]
+pub struct Applicant {
+    pub viewer: ConnectionId,
+    pub sees_private: bool,
+    pub password: Option<Secret>,
+}
+
+/// To a shard that holds connections. While this lane is congested, the other is not read.
+#[derive(Debug)]
+pub enum Down {
+    /// What a new connection is told of a lobby, beyond its id. With none, it has closed.
+    Listing(LobbyId, Option<Arc<[String]>>),
+    /// This and the next three have their payload attached.
+    ListFrame,
+    ListText,
+    ForProducers,
+    Frame(LobbyId),
+    /// The lobby's later frames are for this viewer too.
+    State(LobbyId, ConnectionId, Arc<[u8]>),
+    /// The lobby is private, and the viewer is not, or no longer, among its spectators.
+    ShutOut(LobbyId, ConnectionId),
+    Refusal(ConnectionId, &'static str),
+}
+
+pub fn shard_of(lobby: &str, shard_count: usize) -> usize {
+    FxBuildHasher.hash_one(lobby) as usize % shard_count
+}

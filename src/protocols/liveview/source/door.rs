@@ -1,0 +1,63 @@
+//! Who gets into a private lobby. Only the game knows its password, so a password is proven when
+//! a producer has got in with it. One is tried at a time, since a result does not say whose it is.
+
+use std::time::{Duration, Instant};
+
+use crate::domain::{CodeHash, Secret};
+use crate::protocols::liveview::mail::Applicant;
+
+const ATTEMPT_TIME: Duration = Duration::from_mins(1);
+
+pub const NEEDS_PASSWORD: &str = "This lobby is private, and needs its password";
+pub const WRONG_PASSWORD: &str = "That password cannot be confirmed for this lobby";
+const OCCUPIED: &str = "Someone else is joining this lobby; try again shortly";
+
+#[derive(Debug, Default)]
+pub struct Door {
+    proven: Option<CodeHash>,
+    /// The password under trial, if it has one, and when it is given up on.
+    attempt: Option<(Option<CodeHash>, Instant)>,
+}
+
+impl Door {
+    pub fn admits(&self, applicant: &Applicant) -> bool {
+        let password = applicant.password.as_ref().map(Secret::hash);
+        applicant.sees_private || password.is_some() && password == self.proven
+    }
+
+    /// Whether producers may be asked to join a private lobby.
+    pub fn knock(
+        &mut self,
+        applicant: &Applicant,
+        is_connected: bool,
+        now: Instant,
+    ) -> Result<(), &'static str> {
+        let password = applicant.password.as_ref().map(Secret::hash);
+        self.attempt.take_if(|&mut (_, deadline)| deadline <= now);
+        match self.attempt {
+            _ if password.is_none() && !applicant.sees_private => Err(NEEDS_PASSWORD),
+            Some((tried, _)) if tried == password => Ok(()),
+            // A producer that is inside already would succeed with any password.
+            None if is_connected => self.admits(applicant).then_some(()).ok_or(WRONG_PASSWORD),
+            None => {
+                self.attempt = Some((password, now + ATTEMPT_TIME));
+                Ok(())
+            }
+            Some(_) => Err(OCCUPIED),
+        }
+    }
+
+    pub fn hear_result(&mut self, is_success: bool, now: Instant) {
+        if let Some((password, deadline)) = self.attempt.take()
+            && is_success
+            && now < deadline
+        {
+            self.proven = password;
+        }
+    }
+
+    /// The password may change while no producer is inside.
+    pub fn forget(&mut self) {
+        self.proven = None;
+    }
+}

@@ -1,0 +1,210 @@
+//! The RPCs that a spectator who joins late must still be told.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use super::rooms;
+use crate::wire::vtgr::{Rpc, Value, base_class};
+
+/// Beyond either, the oldest entries are forgotten.
+const ENTRIES_MAX: usize = 10_000;
+const BYTES_MAX: usize = 4 << 20;
+const ENTRIES_PER_SUBJECT_MAX: usize = 200;
+/// Subjects that were never created, such as an entity that dies after it was destroyed. They have
+/// a bound of their own, so that they cannot push out the others.
+const STRAYS_MAX: usize = 500;
+
+/// What an entry is about.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Subject {
+    Entity(String),
+    Jammer(String),
+    Seat(String),
+    Log,
+}
+
+enum Effect {
+    /// It replaces the subject's entry of the same method and slot, if there is a slot.
+    Keep {
+        subject: Subject,
+        slot: Option<String>,
+        creates: bool,
+    },
+    Destroy(String),
+    Clear,
+    Connect(bool),
+}
+
+#[derive(Debug)]
+struct Entry {
+    rpc: Rpc,
+    bytes: usize,
+    subject: Subject,
+    slot: Option<String>,
+}
+
+#[derive(Debug, Default)]
+struct Dossier {
+    /// Oldest first.
+    numbers: Vec<u64>,
+    is_created: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct LateJoin {
+    entries: BTreeMap<u64, Entry>,
+    subjects: HashMap<Subject, Dossier>,
+    strays: VecDeque<Subject>,
+    bytes: usize,
+    last_number: u64,
+    is_connected: bool,
+}
+
+/// An id as an argument has it, in the form that an RPC's `id` has.
+fn id_text(value: Option<&Value>) -> String {
+    match value {
+        Some(Value::Number(number)) => number.to_string(),
+        other => other.and_then(Value::as_str).unwrap_or_default().to_owned(),
+    }
+}
+
+fn effect(rpc: &Rpc) -> Option<Effect> {
+    let (argument, id) =
+        (|index| id_text(rpc.args.get(index)), || rpc.id.clone().unwrap_or_default());
+    let keep = |subject, slot, creates| Effect::Keep { subject, slot: Some(slot), creates };
+    Some(match (base_class(&rpc.class_name), &*rpc.method) {
+        ("MessageHandler", "NetInstantiate") => {
+            keep(Subject::Entity(argument(0)), String::new(), true)
+        }
+        ("MessageHandler", "SetEntityUnitID") => {
+            keep(Subject::Entity(argument(0)), String::new(), false)
+        }
+        ("MessageHandler", "CreateJammer") => {
+            keep(Subject::Entity(argument(0)), argument(1), false)
+        }
+        ("MessageHandler", "NetDestroy") => Effect::Destroy(argument(0)),
+        ("PlayerVehicle" | "AIAirVehicle" | "AIGroundUnit", method) => match method {
+            "Spawn" | "Die" => keep(Subject::Entity(id()), String::new(), false),
+            "AttachEquip" => keep(Subject::Entity(id()), argument(1), false),
+            _ => return None,
+        },
+        ("RadarJammerSync", "TDecoyModel" | "TMode") => {
+            keep(Subject::Jammer(id()), argument(0), false)
+        }
+        ("VTOLLobby", "LogMessage") => {
+            Effect::Keep { subject: Subject::Log, slot: None, creates: true }
+        }
+        ("VTOLLobby", "SyncLeaveLobby") => Effect::Clear,
+        ("VTOLLobby", "UpdateLobbyInfo") => Effect::Connect(super::listing::is_connected(rpc)),
+        (rooms::CLASS, "Joined" | "Left") => keep(Subject::Seat(argument(0)), String::new(), true),
+        _ => return None,
+    })
+}
+
+impl LateJoin {
+    pub fn is_changed_by(rpc: &Rpc) -> bool {
+        effect(rpc).is_some()
+    }
+
+    /// In order of arrival.
+    pub fn rpcs(&self) -> impl Iterator<Item = &Rpc> {
+        self.entries.values().map(|entry| &entry.rpc)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn apply(&mut self, rpc: &Rpc, bytes: usize) {
+        match effect(rpc) {
+            Some(Effect::Keep { subject, slot, creates }) => {
+                self.keep(Entry { rpc: rpc.clone(), bytes, subject, slot }, creates)
+            }
+            Some(Effect::Destroy(id)) => {
+                let is_jammer = |entry: &Entry| entry.rpc.method == "CreateJammer";
+                let entries = self.forget(&Subject::Entity(id.clone()));
+                for jammer in
+                    entries.into_iter().filter(is_jammer).filter_map(|entry| entry.slot).chain([id])
+                {
+                    self.forget(&Subject::Jammer(jammer));
+                }
+            }
+            Some(Effect::Clear) => {
+                *self = Self { is_connected: self.is_connected, ..Self::default() }
+            }
+            Some(Effect::Connect(false)) if self.is_connected => *self = Self::default(),
+            Some(Effect::Connect(is_connected)) => self.is_connected = is_connected,
+            None => {}
+        }
+    }
+
+    fn keep(&mut self, entry: Entry, creates: bool) {
+        let numbers = self.subjects.get(&entry.subject).map_or(&[][..], |known| &known.numbers);
+        let is_replaced = |number: &&u64| {
+            let old = &self.entries[number];
+            entry.slot.is_some() && (&old.slot, &old.rpc.method) == (&entry.slot, &entry.rpc.method)
+        };
+        let replaced = numbers.iter().find(is_replaced).copied();
+        // A repeated creation must stay before what was said of its subject.
+        let kept_number = replaced.filter(|_| entry.rpc.method == "NetInstantiate");
+        let crowded = numbers.get(usize::from(entry.subject != Subject::Log));
+        let crowded = crowded.copied().filter(|_| numbers.len() >= ENTRIES_PER_SUBJECT_MAX);
+        replaced.or(crowded).into_iter().for_each(|number| self.remove(number));
+        if entry.rpc.method == "CreateJammer" {
+            let jammer = Subject::Jammer(entry.slot.clone().unwrap_or_default());
+            self.strays.retain(|stray| *stray != jammer);
+        }
+
+        self.last_number += 1;
+        let number = kept_number.unwrap_or(self.last_number);
+        let is_new = !self.subjects.contains_key(&entry.subject);
+        if is_new && !creates && !self.is_known_jammer(&entry.subject) {
+            self.strays.push_back(entry.subject.clone());
+        }
+        let dossier = self.subjects.entry(entry.subject.clone()).or_default();
+        dossier.numbers.insert(dossier.numbers.partition_point(|&old| old < number), number);
+        dossier.is_created |= creates;
+        self.bytes += entry.bytes;
+        self.entries.insert(number, entry);
+        self.enforce_bounds();
+    }
+
+    fn is_known_jammer(&self, subject: &Subject) -> bool {
+        let Subject::Jammer(id) = subject else { return false };
+        let creates =
+            |entry: &Entry| entry.rpc.method == "CreateJammer" && entry.slot.as_ref() == Some(id);
+        self.entries.values().rev().any(creates)
+    }
+
+    fn enforce_bounds(&mut self) {
+        if self.strays.len() > STRAYS_MAX
+            && let Some(stray) = self.strays.pop_front()
+            && self.subjects.get(&stray).is_some_and(|dossier| !dossier.is_created)
+        {
+            self.forget(&stray);
+        }
+        while (self.entries.len() > ENTRIES_MAX || self.bytes > BYTES_MAX)
+            && let Some(&oldest) = self.entries.keys().next()
+        {
+            self.remove(oldest);
+        }
+    }
+
+    fn remove(&mut self, number: u64) {
+        let Some(Entry { subject, bytes, .. }) = self.entries.remove(&number) else { return };
+        self.bytes -= bytes;
+        if let Some(dossier) = self.subjects.get_mut(&subject) {
+            dossier.numbers.retain(|&other| other != number);
+            if dossier.numbers.is_empty() {
+                self.subjects.remove(&subject);
+            }
+        }
+    }
+
+    fn forget(&mut self, subject: &Subject) -> Vec<Entry> {
+        let numbers = self.subjects.remove(subject).unwrap_or_default().numbers;
+        let entries =
+            Vec::from_iter(numbers.iter().filter_map(|number| self.entries.remove(number)));
+        self.bytes -= entries.iter().map(|entry| entry.bytes).sum::<usize>();
+        entries
+    }
+}

@@ -1,0 +1,46 @@
+//! A producer's line of JSON.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+/// All of a line but its RPC.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Kind<'a>,
+    #[serde(default)]
+    game_id: Json,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Kind<'a> {
+    Bare(#[serde(borrow)] Cow<'a, str>),
+    Wrapped { value: String },
+}
+
+/// Whom a line is for.
+pub enum Address {
+    List,
+    Lobby(String),
+}
+
+impl Address {
+    /// `None` if the line is to be skipped.
+    pub fn of(line: &[u8]) -> Option<Self> {
+        let Envelope { kind, game_id } = serde_json::from_slice(line).ok()?;
+        let is_rpc = match kind {
+            Kind::Bare(value) => value == "rpcPacket",
+            Kind::Wrapped { value } => value == "rpcPacket",
+        };
+        match game_id {
+            _ if !is_rpc => None,
+            Json::String(id) if !id.is_empty() => Some(Self::Lobby(id)),
+            Json::Number(id) => Some(Self::Lobby(id.to_string())),
+            _ => Some(Self::List),
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Where the lobbies of one shard put what they send.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use rand::RngExt;
+use rand::rngs::StdRng;
+use uuid::Uuid;
+
+use crate::engine::Mailbox;
+use crate::protocols::liveview::library::Library;
+use crate::protocols::liveview::mail::Down;
+use crate::wire::vtgr::{Encoder, Rpc};
+
+pub struct Outlet {
+    pub lane: Mailbox<Down>,
+    pub library: Option<Arc<dyn Library>>,
+    pub now: Instant,
+    pub unix_millis: i64,
+    /// The lobby list's next batch.
+    pub list: Vec<Rpc>,
+    /// RPCs that were left out since this was last taken.
+    pub dropped_count: usize,
+    pub random: StdRng,
+    pub encoder: Encoder,
+}
+
+impl Outlet {
+    pub fn encode<'a>(&mut self, rpcs: impl IntoIterator<Item = &'a Rpc>) -> Vec<u8> {
+        let mut frame = Vec::new();
+        self.dropped_count += self.encoder.encode(rpcs, false, &mut frame);
+        frame
+    }
+
+    pub fn broadcast(&mut self, mail: impl Fn() -> Down, bytes: &[u8]) {
+        (0..self.lane.shard_count()).for_each(|shard| self.lane.send_with(shard, mail(), &[bytes]));
+    }
+
+    pub fn command(&mut self, command: &serde_json::Value) {
+        self.broadcast(|| Down::ForProducers, command.to_string().as_bytes());
+    }
+
+    pub fn flush_list(&mut self) {
+        let rpcs = std::mem::take(&mut self.list);
+        let frame = self.encode(&rpcs);
+        if !frame.is_empty() {
+            self.broadcast(|| Down::ListFrame, &frame);
+        }
+    }
+
+    pub fn new_id(&mut self) -> Uuid {
+        uuid::Builder::from_random_bytes(self.random.random()).into_uuid()
+    }
+}

@@ -1,0 +1,262 @@
+//! What a viewer may call.
+
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use super::viewer::{Question, Viewer};
+use super::{Audiences, Services, Viewers};
+use crate::domain::{
+    Allowance, ConnectionId, RecordingQuery, Refusal, Secret, Spectator, SpectatorAdminCommand,
+    SpectatorCommand,
+};
+use crate::protocols::liveview::mail::{Applicant, LobbyId, Up, Wish};
+use crate::protocols::liveview::settings::ViewerAge;
+use crate::protocols::liveview::tokens::Token;
+use crate::protocols::web::Web;
+use crate::wire::vtgr::{Rpc, Value};
+use crate::wire::websocket::CloseCode;
+
+const CALLS: Allowance = Allowance(120, Duration::from_mins(1));
+const WAITING_CALLS_MAX: usize = 32;
+const CALL_BYTES_MAX: usize = 4096;
+
+const NEEDS_LOGIN: &str = "Sign in to watch live";
+pub const NEEDS_ADMIN: &str = "That needs the admin role";
+
+/// Shown to the viewer as a banner.
+type Verdict = Result<(), String>;
+
+/// One call in progress.
+struct Call<'a, 'w> {
+    web: &'a mut Web<'w>,
+    viewer: &'a mut Viewer,
+    audiences: &'a mut Audiences,
+    services: &'a mut Services,
+    args: &'a [Value],
+}
+
+impl Viewers {
+    pub(super) fn call(
+        &mut self,
+        web: &mut Web,
+        id: ConnectionId,
+        frame: &[u8],
+        services: &mut Services,
+    ) {
+        let Some(viewer) = self.viewers.get_mut(&id) else { return };
+        let call = Some(frame).filter(|frame| frame.len() <= CALL_BYTES_MAX);
+        let Some(call) = call.and_then(|frame| serde_json::from_slice::<Rpc>(frame).ok()) else {
+            return;
+        };
+        match (&*call.class_name, &*call.method) {
+            ("Client", _) if call.id.as_ref() != Some(&viewer.name) => {}
+            ("Client", "pong") => viewer.heard_at = web.io.now,
+            ("Client", "cancelRequestReplayLobbies") => {
+                viewer.calls.retain(|call| call.method != "requestReplayLobbies");
+                if matches!(viewer.question, Some(Question::Search)) {
+                    viewer.question = Some(Question::Other);
+                }
+            }
+            _ if viewer.calls.len() >= WAITING_CALLS_MAX => {
+                web.close(id, CloseCode::POLICY_VIOLATION)
+            }
+            _ => {
+                viewer.calls.push_back(call);
+                self.run_calls(web, id, services);
+            }
+        }
+    }
+
+    /// In order, and so each only once the home has answered those before it.
+    pub(super) fn run_calls(&mut self, web: &mut Web, id: ConnectionId, services: &mut Services) {
+        let Some(viewer) = self.viewers.get_mut(&id) else { return };
+        while viewer.question.is_none()
+            && let Some(Rpc { class_name, method, args, .. }) = viewer.calls.pop_front()
+        {
+            let paid = CALLS
+                .spend(&mut viewer.paid_until, web.io.now)
+                .map_err(|refusal| refusal.to_string());
+            let call = Call { web, viewer, audiences: &mut self.audiences, services, args: &args };
+            if let Err(message) = paid.and_then(|()| call.run(&class_name, &method)) {
+                viewer.refuse(web, &message);
+            }
+        }
+    }
+}
+
+impl<'a> Call<'a, '_> {
+    fn run(mut self, class: &str, method: &str) -> Verdict {
+        match (class, method) {
+            ("Client", "setUser") => {
+                if self.viewer.age == ViewerAge::Chunks {
+                    self.viewer.age = ViewerAge::Current;
+                }
+                self.identify(Question::User)
+            }
+            ("Client", "setAlphaKey") => {
+                self.viewer.age = ViewerAge::Chunks;
+                self.identify(Question::AlphaKey)
+            }
+            ("Client", "unsubscribeFromLiveLobbyList") => {
+                self.viewer.follows_list = false;
+                Ok(())
+            }
+            ("Client", "subscribe") => self.subscribe(),
+            ("Client", "enableRecordLobby") => self.join(Wish::Record),
+            ("Application", "requestJoinLobby" | "requestJoinPrivateLobby") => {
+                self.join(Wish::Join)
+            }
+            ("Client", "requestReplayLobbies") => self.search(),
+            ("Client", "replayGame") => self.text(0).parse().map_or(Ok(()), |id| {
+                self.find(
+                    Question::Replay(id),
+                    RecordingQuery { id: Some(id), ..Default::default() },
+                )
+            }),
+            ("Application", "genNewAlphaKey") => self.invite(),
+            ("Client", "kickUser") => self.kick(),
+            ("Client", "adminSearchUsers") => self.administer(
+                Question::UserSearch,
+                SpectatorAdminCommand::FindUser(self.text(0).to_owned()),
+            ),
+            ("Client", "adminSetUserScopes") => {
+                let user = self.text(0).parse().map_err(|_| Refusal::NoUser.to_string())?;
+                let is_admin = |scope: &Value| scope.as_str() == Some("admin");
+                let is_admin = matches!(self.args.get(1), Some(Value::Array(scopes)) if scopes.iter().any(is_admin));
+                self.administer(Question::Other, SpectatorAdminCommand::SetAdmin(user, is_admin))
+            }
+            ("Client", "requestAutoJoinTokenFor") => {
+                Err("This server issues no auto-join tokens".to_owned())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn text(&self, index: usize) -> &'a str {
+        self.args.get(index).and_then(Value::as_str).unwrap_or_default()
+    }
+
+    fn ask(&mut self, question: Question, command: SpectatorCommand) -> Verdict {
+        self.services.ask(self.web, self.viewer, question, command);
+        Ok(())
+    }
+
+    fn pay_for_address(&self) -> Verdict {
+        let is_admitted =
+            self.services.settings.costly_calls.admit(self.viewer.peer.address, self.web.io.now);
+        is_admitted.then_some(()).ok_or_else(|| Refusal::TooManyAttempts.to_string())
+    }
+
+    fn identify(&mut self, question: fn(Token) -> Question) -> Verdict {
+        let token = Token::read(self.text(0));
+        self.ask(question(token.clone()), SpectatorCommand::Identify(token.pass))
+    }
+
+    fn check_may_watch(&self) -> Verdict {
+        self.viewer.login.as_ref().ok_or(NEEDS_LOGIN)?;
+        if self.services.up.is_congested() { Err(Refusal::Busy.to_string()) } else { Ok(()) }
+    }
+
+    fn wish(&mut self, lobby: &LobbyId, wish: Wish, password: Option<Secret>) {
+        let applicant = Applicant {
+            viewer: self.viewer.peer.id,
+            sees_private: self.viewer.sees_private(),
+            password,
+        };
+        self.services.send_up(lobby, Up::Wish(lobby.clone(), wish, applicant), &[]);
+    }
+
+    fn subscribe(&mut self) -> Verdict {
+        self.check_may_watch()?;
+        let lobby = LobbyId::from(self.text(0));
+        // A repeat keeps its place, so that it misses no batch.
+        if self.viewer.subscription.as_ref().is_none_or(|(old, _)| *old != lobby) {
+            self.audiences.unsubscribe(self.viewer, self.services);
+            self.viewer.subscription = Some((lobby.clone(), false));
+        }
+        self.wish(&lobby, Wish::Subscribe, self.viewer.password_for(&lobby));
+        Ok(())
+    }
+
+    fn join(&mut self, wish: Wish) -> Verdict {
+        self.check_may_watch()?;
+        let lobby = LobbyId::from(self.text(0));
+        let password = Some(self.text(1)).filter(|text| !text.is_empty()).map(Secret::new);
+        if let Some(password) = &password {
+            self.pay_for_address()?;
+            self.viewer.password = Some((lobby.clone(), password.clone()));
+            if self.viewer.subscription == Some((lobby.clone(), false))
+                && !self.viewer.sees_private()
+            {
+                self.wish(&lobby, Wish::Subscribe, Some(password.clone()));
+            }
+        }
+        self.wish(&lobby, wish, password);
+        Ok(())
+    }
+
+    fn search(&mut self) -> Verdict {
+        self.pay_for_address()?;
+        let id = Some(self.text(0))
+            .filter(|id| !id.is_empty())
+            .map(|id| id.parse().unwrap_or(Uuid::nil()));
+        let [lobby_name, player_name, host_name] =
+            [1, 2, 3].map(|index| self.text(index).to_owned());
+        let [from_millis, to_millis] = [4, 5].map(|index| {
+            self.args.get(index)?.as_f64().map(|time| time as i64).filter(|&time| time != 0)
+        });
+        let before = to_millis.map(|time| (time, Uuid::max()));
+        let query = RecordingQuery {
+            id,
+            lobby_name,
+            player_name,
+            host_name,
+            from_millis,
+            before,
+            includes_private: false,
+        };
+        self.find(Question::Search, query)
+    }
+
+    fn find(&mut self, question: Question, query: RecordingQuery) -> Verdict {
+        let query = RecordingQuery { includes_private: self.viewer.sees_private(), ..query };
+        self.ask(question, SpectatorCommand::Search(query))
+    }
+
+    fn invite(&mut self) -> Verdict {
+        let (key, least) = (Token::read(self.text(0)).pass, Spectator::GUEST_KEY_CHARACTERS_MIN);
+        if key.text().chars().count() < least {
+            return Err(format!("A key needs at least {least} characters"));
+        }
+        let (pass, command) =
+            (Token::read(self.text(1)).pass, SpectatorAdminCommand::Invite(key.clone()));
+        self.ask(Question::Invitation(key), SpectatorCommand::Administer(pass, command))
+    }
+
+    fn admin_pass(&self) -> Result<Secret, &'static str> {
+        self.viewer
+            .login
+            .clone()
+            .filter(|(one, _)| one.is_admin())
+            .map(|(_, pass)| pass)
+            .ok_or(NEEDS_ADMIN)
+    }
+
+    fn administer(&mut self, question: Question, command: SpectatorAdminCommand) -> Verdict {
+        self.ask(question, SpectatorCommand::Administer(self.admin_pass()?, command))
+    }
+
+    fn kick(&mut self) -> Verdict {
+        self.admin_pass()?;
+        self.check_may_watch()?;
+        let (lobby, _) =
+            self.viewer.subscription.clone().ok_or("Subscribe to the player's lobby first")?;
+        let player = self.text(0);
+        if player.is_empty() || !player.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+            return Err(Refusal::NoUser.to_string());
+        }
+        self.services.send_up(&lobby, Up::Kick(lobby.clone(), player.to_owned()), &[]);
+        Ok(())
+    }
+}

@@ -1,0 +1,226 @@
+//! The WebSockets that one shard holds, and what lobbies anywhere send them.
+
+mod answers;
+mod calls;
+mod producers;
+mod viewer;
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde_json::json;
+use uuid::Uuid;
+
+use self::viewer::{Question, Viewer};
+pub use self::viewer::{client_call, error_call};
+use super::downloads::Downloads;
+use super::home::Callers;
+use super::mail::{Down, LobbyId, Up, shard_of};
+use super::settings::Settings;
+use super::source::{NEEDS_PASSWORD, WRONG_PASSWORD};
+use super::{json_text, rpc};
+use crate::domain::{ConnectionId, SpectatorCommand};
+use crate::engine::Mailbox;
+use crate::protocols::web::{Peer, Web};
+use crate::wire::websocket::{CloseCode, Opcode};
+
+const PING_INTERVAL: Duration = Duration::from_secs(1);
+/// A ban or a revoked token ends a subscription within this.
+const RECHECK_INTERVAL: Duration = Duration::from_mins(1);
+/// What a frame's header and the rest of a `CreateLobby` may take.
+const LINE_OVERHEAD_BYTES: usize = 160;
+
+/// What viewers share with the rest of the site.
+pub struct Services {
+    pub settings: Arc<Settings>,
+    pub up: Mailbox<Up>,
+    pub callers: Callers,
+    pub downloads: Downloads,
+}
+
+#[derive(Default)]
+pub struct Viewers {
+    viewers: FxHashMap<ConnectionId, Box<Viewer>>,
+    producers: FxHashSet<ConnectionId>,
+    /// Every shard's lobbies.
+    listings: BTreeMap<LobbyId, Arc<[String]>>,
+    audiences: Audiences,
+    pings: VecDeque<(Instant, ConnectionId)>,
+}
+
+/// The viewers here that have each lobby's state.
+#[derive(Default)]
+struct Audiences(HashMap<LobbyId, FxHashSet<ConnectionId>>);
+
+impl Services {
+    pub fn send_up(&mut self, lobby: &str, mail: Up, bytes: &[u8]) {
+        self.up.send_with(shard_of(lobby, self.up.shard_count()), mail, &[bytes]);
+    }
+
+    fn ask(
+        &mut self,
+        web: &mut Web,
+        viewer: &mut Viewer,
+        question: Question,
+        command: SpectatorCommand,
+    ) {
+        viewer.question = Some(question);
+        self.callers.ask(web, viewer.peer, command);
+    }
+}
+
+impl Audiences {
+    fn remove(&mut self, lobby: &str, viewer: ConnectionId) {
+        self.0.get_mut(lobby).map(|audience| audience.remove(&viewer));
+    }
+
+    fn unsubscribe(&mut self, viewer: &mut Viewer, services: &mut Services) {
+        viewer.refuse_at = None;
+        if let Some((lobby, _)) = viewer.subscription.take() {
+            self.remove(&lobby, viewer.peer.id);
+            services.send_up(&lobby, Up::Unsubscribe(lobby.clone(), viewer.peer.id), &[]);
+        }
+    }
+}
+
+impl Viewers {
+    pub fn greet(&mut self, web: &mut Web, peer: Peer, name: Uuid, settings: &Settings) {
+        let now = web.io.now;
+        let mut viewer = Box::new(Viewer {
+            peer,
+            name: name.to_string(),
+            age: settings.viewer_age,
+            login: None,
+            recheck_at: now,
+            producer_delay: None,
+            heard_at: now,
+            follows_list: true,
+            subscription: None,
+            password: None,
+            refuse_at: None,
+            question: None,
+            calls: VecDeque::new(),
+            paid_until: now,
+            backlog_bytes_max: settings.spectator_backlog_bytes,
+            allowance: 0,
+        });
+        let lines = self.listings.values().flat_map(|lines| &**lines);
+        let size = lines.clone().map(|line| line.len() + LINE_OVERHEAD_BYTES).sum::<usize>();
+        viewer.allow(web, size + self.listings.len() * LINE_OVERHEAD_BYTES);
+        let mut say = |text: &str| viewer.send(web, Opcode::Text, text.as_bytes());
+        say(&json!({ "id": name, "type": "assignId" }).to_string());
+        self.listings
+            .keys()
+            .for_each(|id| say(&json_text(&rpc("Application", "CreateLobby", None, [json!(id)]))));
+        lines.for_each(|line| say(line));
+        self.viewers.insert(peer.id, viewer);
+        self.pings.push_back((now + PING_INTERVAL, peer.id));
+    }
+
+    pub fn closed(&mut self, id: ConnectionId, services: &mut Services) {
+        if let Some(mut viewer) = self.viewers.remove(&id) {
+            self.audiences.unsubscribe(&mut viewer, services);
+        }
+        if self.producers.remove(&id) {
+            (0..services.up.shard_count())
+                .for_each(|shard| services.up.send(shard, Up::ProducerLeft(id)));
+        }
+    }
+
+    pub fn receive(&mut self, web: &mut Web, mail: Down, bytes: &[u8]) {
+        let viewers = &mut self.viewers;
+        match mail {
+            Down::Listing(lobby, Some(lines)) => _ = self.listings.insert(lobby, lines),
+            Down::Listing(lobby, None) => {
+                self.listings.remove(&lobby);
+                for id in self.audiences.0.remove(&lobby).into_iter().flatten() {
+                    viewers.entry(id).and_modify(|viewer| viewer.subscription = None);
+                }
+            }
+            Down::ListFrame | Down::ListText => {
+                let opcode =
+                    if matches!(mail, Down::ListText) { Opcode::Text } else { Opcode::Binary };
+                viewers
+                    .values()
+                    .filter(|one| one.follows_list)
+                    .for_each(|one| one.send(web, opcode, bytes));
+            }
+            Down::ForProducers => {
+                self.producers.iter().for_each(|id| viewers[id].send(web, Opcode::Text, bytes))
+            }
+            Down::Frame(lobby) => {
+                let audience = self.audiences.0.get(&lobby).into_iter().flatten();
+                audience.for_each(|id| viewers[id].send(web, Opcode::Binary, bytes));
+            }
+            Down::State(lobby, id, state) => {
+                if let Some(viewer) = subscriber(viewers, id, &lobby) {
+                    (viewer.subscription, viewer.refuse_at) = (Some((lobby.clone(), true)), None);
+                    viewer.allow(web, state.len());
+                    viewer.send(web, Opcode::Binary, &state);
+                    self.audiences.0.entry(lobby).or_default().insert(id);
+                }
+            }
+            Down::ShutOut(lobby, id) => {
+                if let Some(viewer) = subscriber(viewers, id, &lobby) {
+                    self.audiences.remove(&lobby, id);
+                    viewer.subscription = Some((lobby, false));
+                    viewer.refuse_at = Some(web.io.now + PING_INTERVAL);
+                }
+            }
+            Down::Refusal(id, reason) => {
+                if let Some(viewer) = viewers.get_mut(&id) {
+                    viewer.refuse_at = None;
+                    viewer.refuse(web, reason);
+                }
+            }
+        }
+    }
+
+    /// Returns when it must run again.
+    pub fn turn(&mut self, web: &mut Web, services: &mut Services) -> Option<Instant> {
+        let now = web.io.now;
+        while let Some((_, id)) = self.pings.pop_front_if(|(time, _)| *time <= now) {
+            if let Some(viewer) = self.viewers.get_mut(&id) {
+                look_after(web, viewer, services);
+                self.pings.push_back((now + PING_INTERVAL, id));
+            }
+        }
+        self.pings.front().map(|&(time, _)| time)
+    }
+}
+
+fn subscriber<'a>(
+    viewers: &'a mut FxHashMap<ConnectionId, Box<Viewer>>,
+    id: ConnectionId,
+    lobby: &LobbyId,
+) -> Option<&'a mut Viewer> {
+    let viewer = viewers.get_mut(&id)?;
+    viewer.subscription.as_ref().is_some_and(|(wanted, _)| wanted == lobby).then_some(viewer)
+}
+
+fn look_after(web: &mut Web, viewer: &mut Viewer, services: &mut Services) {
+    let now = web.io.now;
+    if now > viewer.heard_at + services.settings.pong_time {
+        return web.close(viewer.peer.id, CloseCode::POLICY_VIOLATION);
+    }
+    viewer.tell(web, "ping", [(web.io.unix_micros() / 1000).into()]);
+    // A producer may ignore that one, but its library answers this.
+    if viewer.producer_delay.is_some() {
+        viewer.send(web, Opcode::Ping, &[]);
+    }
+    if viewer.refuse_at.take_if(|time| *time <= now).is_some() {
+        let password =
+            viewer.subscription.as_ref().and_then(|(lobby, _)| viewer.password_for(lobby));
+        viewer.refuse(web, if password.is_some() { WRONG_PASSWORD } else { NEEDS_PASSWORD });
+    }
+    if let Some((_, pass)) = &viewer.login
+        && viewer.question.is_none()
+        && viewer.recheck_at <= now
+    {
+        let command = SpectatorCommand::Identify(pass.clone());
+        viewer.recheck_at = now + RECHECK_INTERVAL;
+        services.ask(web, viewer, Question::Recheck, command);
+    }
+}

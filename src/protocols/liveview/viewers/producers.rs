@@ -1,0 +1,76 @@
+//! Tells a producer's frames from a viewer's, and routes its lines.
+
+use std::time::Duration;
+
+use super::{Services, Viewers};
+use crate::domain::{ConnectionId, Secret};
+use crate::protocols::liveview::mail::{LobbyId, Up};
+use crate::protocols::liveview::source::Address;
+use crate::protocols::web::Web;
+use crate::wire::websocket::{CloseCode, Message};
+
+impl Viewers {
+    pub fn hear(
+        &mut self,
+        web: &mut Web,
+        id: ConnectionId,
+        message: Message,
+        services: &mut Services,
+    ) {
+        let Some(viewer) = self.viewers.get_mut(&id) else { return };
+        if viewer.producer_delay.is_some() {
+            viewer.heard_at = web.io.now;
+        }
+        let frame = match message {
+            Message::Text(text) => text.as_bytes(),
+            Message::Binary(bytes) => bytes,
+            _ => return,
+        };
+        if let Some(delay) = viewer.producer_delay {
+            return route(web, id, delay, frame, services);
+        }
+        if frame.trim_ascii_start().starts_with(b"{") {
+            return self.call(web, id, frame, services);
+        }
+        let (password, settings) =
+            (Secret::new(String::from_utf8_lossy(frame)).hash(), &services.settings);
+        match settings.producers.iter().find(|producer| producer.password == password) {
+            Some(producer) => {
+                viewer.producer_delay = Some(producer.delay);
+                web.raise_message_limit(id, settings.producer_message_bytes);
+                self.producers.insert(id);
+            }
+            // So each guess costs a connection, and those are rationed.
+            None => {
+                viewer.refuse(web, "That is neither a call nor a producer's password");
+                web.close(id, CloseCode::POLICY_VIOLATION);
+            }
+        }
+    }
+
+    pub fn hold_producers(&self, web: &mut Web, is_held: bool) {
+        self.producers.iter().for_each(|&id| web.hold(id, is_held));
+    }
+}
+
+fn route(
+    web: &mut Web,
+    producer: ConnectionId,
+    delay: Duration,
+    frame: &[u8],
+    services: &mut Services,
+) {
+    for line in frame.split(|&byte| byte == b'\n').filter(|line| line.len() >= 3) {
+        match Address::of(line) {
+            Some(Address::Lobby(id)) => services.send_up(
+                &id,
+                Up::Line { producer, delay, lobby: Some(LobbyId::from(&*id)) },
+                line,
+            ),
+            Some(Address::List) => (0..services.up.shard_count()).for_each(|shard| {
+                services.up.send_with(shard, Up::Line { producer, delay, lobby: None }, &[line])
+            }),
+            None => web.io.counters.count("producer_lines_skipped"),
+        }
+    }
+}
