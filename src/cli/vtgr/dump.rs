@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
 
-use super::recording;
+use super::{DISORDER_MILLISECONDS_MAX, recording};
 use crate::wire::vtgr::{CHUNK_BYTES_MAX, Rpc, Value, base_class};
 
 /// The methods of `MessageHandler` whose first argument is an entity.
@@ -121,7 +121,8 @@ fn dump_recording(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result
                 print_if_selected(arguments, rpc, elapsed, out)
             }
         })?;
-        let is_past_end = earliest.zip(arguments.to).is_some_and(|(earliest, to)| earliest > to);
+        let overshoot = earliest.zip(arguments.to).map(|(earliest, to)| earliest - to);
+        let is_past_end = overshoot.is_some_and(|time| time > DISORDER_MILLISECONDS_MAX);
         if (is_past_end || last == Some(chunk.index)) && chunk.index + 1 < count {
             return problems.into_result(path);
         }

@@ -8,6 +8,9 @@ mod recording;
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 
+/// How far an RPC may lie behind one before it: what `pack` accepts, and `dump --to` allows for.
+const DISORDER_MILLISECONDS_MAX: f64 = 30_000.0;
+
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     /// Print a recording's header and entries as JSON

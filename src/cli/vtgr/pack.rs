@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, ensure};
 use serde_json::{Map, json};
 
+use super::DISORDER_MILLISECONDS_MAX;
 use crate::store::vtgr::write_file;
 use crate::wire::vtgr::{CHUNK_BYTES_MAX, Encoder, Rpc, Value, base_class};
 
@@ -116,10 +117,14 @@ impl Packer {
             "the RPC is earlier than the recording's first: sort the lines by timestamp"
         );
         ensure!(
-            self.chunk_end_time - time <= i32::MAX.into(),
-            "the RPC is over 24 days earlier than those before it"
+            time >= self.last_time - DISORDER_MILLISECONDS_MAX,
+            "the RPC is over {} s earlier than one before it: sort the lines by timestamp",
+            DISORDER_MILLISECONDS_MAX / 1e3
         );
-        (self.first_time, self.last_time) = (self.first_time.min(time), self.last_time.max(time));
+        if time < self.first_time {
+            (self.first_time, self.chunk_end_time) = (time, time + CHUNK_MILLISECONDS);
+        }
+        self.last_time = self.last_time.max(time);
         self.note_info(&rpc);
         self.pending.push(rpc);
         self.pending_input_bytes += line.len();

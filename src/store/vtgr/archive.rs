@@ -22,7 +22,8 @@ impl Archive {
     /// Fails unless the zip's directory and the header are sound.
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = Arc::new(File::open(path)?);
-        let mut archive = Self::new(Entry::list(&file)?, file);
+        let entries = Entry::list(&file).into_iter().collect::<Result<_, _>>()?;
+        let mut archive = Self::new(entries, file);
         archive.read_header()?;
         Ok(archive)
     }
@@ -34,12 +35,17 @@ impl Archive {
         if !metadata.is_file() {
             return Err(invalid("not a regular file"));
         }
+        let (listed, unreadable): (Vec<_>, Vec<_>) =
+            Entry::list(&file).into_iter().partition(Result::is_ok);
+        let mut entries: Vec<_> = listed.into_iter().flatten().collect();
         let mut problems = Vec::new();
-        let entries = Entry::list(&file).unwrap_or_else(|error| {
+        if let Some(Err(error)) = unreadable.first() {
             let length = metadata.len();
-            problems.push(format!("the zip is cut short or damaged, at {length} bytes: {error}"));
-            salvage::entries(&file)
-        });
+            problems.push(format!("the zip of {length} bytes is cut short or damaged: {error}"));
+            let mut found = salvage::entries(&file);
+            found.retain(|found| entries.iter().all(|listed| listed.name != found.name));
+            entries.extend(found);
+        }
         if entries.is_empty() {
             return Err(invalid("not a .vtgr file: it has no zip entries"));
         }

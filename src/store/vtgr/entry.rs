@@ -29,9 +29,12 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// The entries that the zip's directory lists.
-    pub fn list(file: &File) -> io::Result<Vec<Self>> {
-        let mut zip = ZipArchive::new(BufReader::new(file))?;
+    /// The entries that the zip's directory lists, and an error for whatever cannot be read.
+    pub fn list(file: &File) -> Vec<io::Result<Self>> {
+        let mut zip = match ZipArchive::new(BufReader::new(file)) {
+            Ok(zip) => zip,
+            Err(error) => return vec![Err(error.into())],
+        };
         let count = zip.len();
         let entry = |index| {
             let entry = zip.by_index_raw(index)?;

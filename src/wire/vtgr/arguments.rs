@@ -1,36 +1,63 @@
 //! A batch's binary arguments, each encoded once, and the choice of which to share.
 
+use std::hash::BuildHasher;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+
 use super::interner::{Interner, Slices};
 use super::layout::{SHARED_TEXT_BYTES_MAX, SHARED_VALUES_MAX, tag};
 use super::{Value, value_codec};
 
 #[derive(Default)]
 pub struct Arguments {
-    identities: Interner,
-    identity: Vec<u8>,
+    /// Holds only indexes, so that it stays in the processor's cache.
+    indexes: HashTable<u32>,
+    hasher: DefaultHashBuilder,
+    texts: Interner,
     /// This and `usages` have an item for each distinct value.
     encodings: Slices,
     usages: Vec<Usage>,
 }
 
-#[derive(Default)]
+/// A tag for the kind of value, and its content before rounding.
+type Identity = (u8, u64, u64, u64);
+
 struct Usage {
-    count: usize,
+    identity: Identity,
+    count: u32,
     shared_tag: Option<u8>,
 }
 
 impl Arguments {
     /// Counts one use of a value that has a binary form, and returns its index.
     pub fn add(&mut self, value: &Value) -> usize {
-        self.identity.clear();
-        write_identity(value, &mut self.identity);
-        let index = self.identities.intern(&self.identity);
-        if index == self.usages.len() {
-            self.encodings.push(|out| value_codec::write(value, out));
-            self.usages.push(Usage::default());
+        let identity = self.identify(value);
+        let Self { indexes, hasher, encodings, usages, .. } = self;
+        let hash = hasher.hash_one(identity);
+        let identity_at = |index: &u32| usages[*index as usize].identity;
+        if let Some(&index) = indexes.find(hash, |index| identity_at(index) == identity) {
+            usages[index as usize].count += 1;
+            return index as usize;
         }
-        self.usages[index].count += 1;
+        let index = usages.len();
+        indexes.insert_unique(hash, index as u32, |index| hasher.hash_one(identity_at(index)));
+        encodings.push(|out| value_codec::write(value, out));
+        usages.push(Usage { identity, count: 1, shared_tag: None });
         index
+    }
+
+    fn identify(&mut self, value: &Value) -> Identity {
+        // Adding zero makes -0 the same as 0.
+        let bits = |number: f64| (number + 0.0).to_bits();
+        match (value, value.as_vector()) {
+            (_, Some([x, y, z])) => (tag::MIXED_VECTOR, bits(x), bits(y), bits(z)),
+            (Value::Number(number), _) => (tag::F64, bits(*number), 0, 0),
+            (Value::Text(text), _) => {
+                (tag::LONG_TEXT, self.texts.intern(text.as_bytes()) as u64, 0, 0)
+            }
+            (Value::Bool(truth), _) => (if *truth { tag::TRUE } else { tag::FALSE }, 0, 0, 0),
+            _ => (tag::NULL, 0, 0, 0),
+        }
     }
 
     /// Shares the first values that repeat, and appends their count and their list.
@@ -41,7 +68,7 @@ impl Arguments {
         let mut expansion_left = SHARED_TEXT_BYTES_MAX;
         for (index, usage) in self.usages.iter_mut().enumerate() {
             let encoding = self.encodings.get(index);
-            let expansion = usage.count * encoding.len();
+            let expansion = usage.count as usize * encoding.len();
             if usage.count > 1 && encoding.len() > 1 && expansion <= expansion_left {
                 expansion_left -= expansion;
                 usage.shared_tag = Some(tag::FIRST_SHARED + out[count_at]);
@@ -62,21 +89,9 @@ impl Arguments {
     }
 
     pub fn clear(&mut self) {
-        self.identities.clear();
+        self.indexes.clear();
+        self.texts.clear();
         self.encodings.clear();
         self.usages.clear();
-    }
-}
-
-/// Values are compared before rounding. Adding zero makes -0 the same as 0.
-fn write_identity(value: &Value, out: &mut Vec<u8>) {
-    if let Some(vector) = value.as_vector() {
-        out.push(tag::MIXED_VECTOR);
-        out.extend(vector.map(|component| (component + 0.0).to_le_bytes()).as_flattened());
-    } else if let Value::Number(number) = value {
-        out.push(tag::F64);
-        out.extend((number + 0.0).to_le_bytes());
-    } else {
-        value_codec::write(value, out);
     }
 }

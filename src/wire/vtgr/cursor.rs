@@ -37,44 +37,44 @@ pub struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, length: usize) -> Result<&'a [u8], Fault> {
         self.rest.split_off(..length).ok_or(Fault::Truncated)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn array<const N: usize>(&mut self) -> Result<[u8; N], Fault> {
         let (bytes, rest) = self.rest.split_first_chunk().ok_or(Fault::Truncated)?;
         self.rest = rest;
         Ok(*bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn u8(&mut self) -> Result<u8, Fault> {
         self.array().map(u8::from_le_bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn u16(&mut self) -> Result<u16, Fault> {
         self.array().map(u16::from_le_bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn u32(&mut self) -> Result<u32, Fault> {
         self.array().map(u32::from_le_bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn f16(&mut self) -> Result<f64, Fault> {
         self.u16().map(super::half::widen)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn f32(&mut self) -> Result<f64, Fault> {
         self.array().map(f32::from_le_bytes).map(f64::from)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn f64(&mut self) -> Result<f64, Fault> {
         self.array().map(f64::from_le_bytes)
     }
@@ -86,7 +86,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Unsigned LEB128.
-    #[inline]
+    #[inline(always)]
     pub fn varint(&mut self) -> Result<u32, Fault> {
         let mut value = 0;
         for shift in [0, 7, 14, 21, 28] {

@@ -78,7 +78,6 @@ impl<'a> Decoder<'a> {
             return Ok(None);
         }
         self.rpcs_left -= 1;
-        self.rpc.args.clear();
         let outcome =
             if self.version == VERSION { self.read_record() } else { self.read_legacy_record() };
         outcome.map_err(|fault| self.fail(fault))?;
@@ -119,8 +118,9 @@ impl<'a> Decoder<'a> {
         if shared_count > SHARED_VALUES_MAX {
             return Err(Fault::Count);
         }
-        for _ in 0..shared_count {
-            self.shared.push(value_codec::read(self.cursor.u8()?, &mut self.cursor)?);
+        self.shared.resize(shared_count, Value::Null);
+        for slot in &mut self.shared {
+            value_codec::read(self.cursor.u8()?, &mut self.cursor, slot)?;
         }
         self.rpcs_left = self.cursor.u32()?;
         Ok(())
@@ -156,26 +156,32 @@ impl<'a> Decoder<'a> {
             self.rpc.args = json_body::read(self.read_body()?)?;
             return Ok(());
         }
-        let count = self.cursor.u8()?;
-        self.rpc.args.reserve_exact(count.into());
-        for _ in 0..count {
-            let value = match self.cursor.u8()? {
-                tag @ tag::FIRST_SHARED.. => self.shared_value(tag - tag::FIRST_SHARED)?,
-                tag => value_codec::read(tag, &mut self.cursor)?,
-            };
-            self.rpc.args.push(value);
-        }
-        Ok(())
+        self.read_arguments()
     }
 
-    #[inline(always)]
-    fn shared_value(&mut self, index: u8) -> Result<Value, Fault> {
-        let value = self.shared.get(usize::from(index)).ok_or(Fault::SharedIndex)?;
-        self.shared_text_bytes += value.as_str().map_or(0, str::len);
-        if self.shared_text_bytes > SHARED_TEXT_BYTES_MAX {
-            return Err(Fault::Expansion);
+    fn read_arguments(&mut self) -> Result<(), Fault> {
+        let count = self.cursor.u8()?;
+        // Most arguments are vectors, which overwrite a vector fastest.
+        self.rpc.args.resize_with(count.into(), || Value::Vector([0.0; 3]));
+        for slot in &mut self.rpc.args {
+            let tag = self.cursor.u8()?;
+            let Some(index) = tag.checked_sub(tag::FIRST_SHARED) else {
+                value_codec::read(tag, &mut self.cursor, slot)?;
+                continue;
+            };
+            match self.shared.get(usize::from(index)).ok_or(Fault::SharedIndex)? {
+                Value::Number(number) => slot.set_number(*number),
+                Value::Vector(vector) => slot.set_vector(*vector),
+                other => {
+                    self.shared_text_bytes += other.as_str().map_or(0, str::len);
+                    if self.shared_text_bytes > SHARED_TEXT_BYTES_MAX {
+                        return Err(Fault::Expansion);
+                    }
+                    slot.clone_from(other);
+                }
+            }
         }
-        Ok(value.clone())
+        Ok(())
     }
 
     fn read_legacy_record(&mut self) -> Result<(), Fault> {
@@ -202,6 +208,7 @@ impl<'a> Decoder<'a> {
             self.rpc.args = json_body::read(body.rest)?;
             return Ok(());
         }
+        self.rpc.args.clear();
         while !body.rest.is_empty() {
             self.rpc.args.push(value_codec::read_legacy(self.version, &mut body)?);
         }

@@ -21,7 +21,7 @@ pub fn narrow(number: f64) -> u16 {
     sign | (((bits + nudge) >> DROPPED_BITS) - REBIAS).min(INFINITY.into()) as u16
 }
 
-#[inline]
+#[inline(always)]
 pub fn widen(half: u16) -> f64 {
     let magnitude = match half & !SIGN {
         bits @ ..SMALLEST_NORMAL => f64::from(bits) * SUBNORMAL_STEP,

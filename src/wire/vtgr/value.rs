@@ -37,20 +37,33 @@ impl Value {
     }
 
     /// Any object with the numbers `x`, `y` and `z` counts.
+    #[inline]
     pub fn as_vector(&self) -> Option<[f64; 3]> {
         match self {
             Self::Vector(vector) => Some(*vector),
-            Self::Object(fields) => {
-                let [x, y, z] =
-                    AXIS_NAMES.map(|axis| fields.iter().rfind(|(key, _)| key == axis)?.1.as_f64());
-                Some([x?, y?, z?])
-            }
+            Self::Object(fields) => vector_among(fields),
             _ => None,
         }
     }
 
     pub fn to_json(&self) -> serde_json::Value {
         serde_json::to_value(self).expect("every key is a string")
+    }
+
+    #[inline(always)]
+    pub(super) fn set_number(&mut self, number: f64) {
+        match self {
+            Self::Number(old) => *old = number,
+            _ => *self = Self::Number(number),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn set_vector(&mut self, vector: [f64; 3]) {
+        match self {
+            Self::Vector(old) => *old = vector,
+            _ => *self = Self::Vector(vector),
+        }
     }
 
     fn object(fields: Vec<(String, Value)>) -> Self {
@@ -63,6 +76,11 @@ impl Value {
             _ => Self::Object(fields),
         }
     }
+}
+
+fn vector_among(fields: &[(String, Value)]) -> Option<[f64; 3]> {
+    let [x, y, z] = AXIS_NAMES.map(|axis| fields.iter().rfind(|(key, _)| key == axis)?.1.as_f64());
+    Some([x?, y?, z?])
 }
 
 impl From<serde_json::Value> for Value {

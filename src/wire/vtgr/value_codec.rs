@@ -10,35 +10,39 @@ const HALF_ERROR_MAX: f64 = 0.01;
 const SINGLE_ERROR_MAX: f64 = 0.1;
 
 /// Reads what follows a version 5 tag. References to shared values are the caller's business.
+///
+/// It fills `slot` in place, because moving a freshly built `Value` stalls the processor.
 #[inline(always)]
-pub fn read(tag: u8, cursor: &mut Cursor) -> Result<Value, Fault> {
-    Ok(match tag {
-        tag::SHORT_TEXT => seven_bit_text(cursor.short_bytes()?),
+pub fn read(tag: u8, cursor: &mut Cursor, slot: &mut Value) -> Result<(), Fault> {
+    match tag {
+        tag::SHORT_TEXT => *slot = seven_bit_text(cursor.short_bytes()?),
         tag::LONG_TEXT => {
             let length = cursor.varint()?;
-            seven_bit_text(cursor.take(length as usize)?)
+            *slot = seven_bit_text(cursor.take(length as usize)?);
         }
-        tag::PLUS_U8 => Value::Number(cursor.u8()?.into()),
-        tag::MINUS_U8 => Value::Number(-f64::from(cursor.u8()?)),
-        tag::PLUS_U16 => Value::Number(cursor.u16()?.into()),
-        tag::MINUS_U16 => Value::Number(-f64::from(cursor.u16()?)),
-        tag::PLUS_U32 => Value::Number(cursor.u32()?.into()),
-        tag::MINUS_U32 => Value::Number(-f64::from(cursor.u32()?)),
-        tag::F32 => Value::Number(cursor.f32()?),
-        tag::F64 => Value::Number(cursor.f64()?),
-        tag::TRUE => Value::Bool(true),
-        tag::FALSE => Value::Bool(false),
-        tag::NULL => Value::Null,
-        tag::F32_VECTOR => Value::Vector([cursor.f32()?, cursor.f32()?, cursor.f32()?]),
-        tag::ZERO_VECTOR => Value::Vector([0.0; 3]),
-        tag::F16_VECTOR => Value::Vector([cursor.f16()?, cursor.f16()?, cursor.f16()?]),
+        tag::PLUS_U8 => slot.set_number(cursor.u8()?.into()),
+        tag::MINUS_U8 => slot.set_number(-f64::from(cursor.u8()?)),
+        tag::PLUS_U16 => slot.set_number(cursor.u16()?.into()),
+        tag::MINUS_U16 => slot.set_number(-f64::from(cursor.u16()?)),
+        tag::PLUS_U32 => slot.set_number(cursor.u32()?.into()),
+        tag::MINUS_U32 => slot.set_number(-f64::from(cursor.u32()?)),
+        tag::F32 => slot.set_number(cursor.f32()?),
+        tag::F64 => slot.set_number(cursor.f64()?),
+        tag::TRUE => *slot = Value::Bool(true),
+        tag::FALSE => *slot = Value::Bool(false),
+        tag::NULL => *slot = Value::Null,
+        tag::F32_VECTOR => slot.set_vector([cursor.f32()?, cursor.f32()?, cursor.f32()?]),
+        tag::ZERO_VECTOR => slot.set_vector([0.0; 3]),
+        tag::F16_VECTOR => slot.set_vector([cursor.f16()?, cursor.f16()?, cursor.f16()?]),
         tag::MIXED_VECTOR => {
             let mask = cursor.u8()?;
-            let mut component = |axis| read_component(mask, axis, cursor);
-            Value::Vector([component(AXES[0])?, component(AXES[1])?, component(AXES[2])?])
+            let x = read_component(mask, AXES[0], cursor)?;
+            let y = read_component(mask, AXES[1], cursor)?;
+            slot.set_vector([x, y, read_component(mask, AXES[2], cursor)?]);
         }
         tag::FIRST_SHARED.. => return Err(Fault::SharedIndex),
-    })
+    }
+    Ok(())
 }
 
 #[inline(always)]
@@ -74,6 +78,7 @@ fn seven_bit_text(bytes: &[u8]) -> Value {
 }
 
 /// Whether `write` keeps the value, but for rounding.
+#[inline]
 pub fn has_binary_form(value: &Value) -> bool {
     match value {
         Value::Null | Value::Bool(_) | Value::Number(_) => true,

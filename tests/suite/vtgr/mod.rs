@@ -1,0 +1,9 @@
+//! The VTGR format: chunks, files and `muster vtgr`.
+
+mod chunks;
+mod command_line;
+mod damage;
+mod files;
+mod fixtures;
+mod properties;
+mod vectors;
