@@ -123,7 +123,7 @@ fn whole_files_give_their_header_and_rpcs() {
     assert!(cases.len() >= 3);
     for case in cases {
         let file = case.path("file").unwrap();
-        let header = read_json(&case.path("header").unwrap());
+        let header: serde_json::Map<String, Json> = read_json(&case.path("header").unwrap());
         assert_eq!(Archive::open(&file).unwrap().header(), &header);
         assert!(run("dump", &[&file]).succeeded().rpcs() == case.rpcs("decoded"), "{}", case.entry);
         let chunk_count = case.entry["chunkVersions"].as_array().unwrap().len();
