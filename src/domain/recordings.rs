@@ -54,6 +54,8 @@ pub struct Recording {
     pub id: Uuid,
     pub match_id: Option<MatchId>,
     pub started_millis: i64,
+    /// Until then nobody finds it, or it would undo its stream's delay.
+    pub visible_millis: i64,
     pub is_private: bool,
     pub lobby_name: String,
     pub host_name: String,

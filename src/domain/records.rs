@@ -130,7 +130,7 @@ pub enum Request {
     /// `Done`
     Catalogue(CatalogueChange),
     /// `Recordings`
-    FindRecordings(RecordingQuery),
+    FindRecordings { query: RecordingQuery, now_millis: i64 },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

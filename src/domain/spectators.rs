@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
-use super::accounts::{Moderation, Role, Roles};
+use super::accounts::{Role, Roles};
 use super::credentials::{CodeHash, Password, Secret};
 use super::ids::Person;
 use super::input::{Caller, UserKey};
@@ -39,7 +38,6 @@ pub enum SpectatorAdminCommand {
     /// The key then lets a guest watch, for as long as a pass would.
     Invite(Secret),
     FindUser(String),
-    SetAdmin(Uuid, bool),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -99,7 +97,8 @@ impl World {
             }
             SpectatorCommand::Search(query) => {
                 Refusal::Busy.unless(!self.store_jobs.is_busy())?;
-                self.ask(from, Request::FindRecordings(query), |_, found| {
+                let now_millis = self.unix_time.as_millis() as i64;
+                self.ask(from, Request::FindRecordings { query, now_millis }, |_, found| {
                     Ok(Reply::Recordings(found).into())
                 })
             }
@@ -156,12 +155,6 @@ impl World {
             SpectatorAdminCommand::FindUser(name) => {
                 self.with_account(from, UserKey::Name(name), |_, account| {
                     Ok(Reply::Spectator(account.into()).into())
-                })
-            }
-            SpectatorAdminCommand::SetAdmin(user, is_admin) => {
-                self.with_account(from, UserKey::Uuid(user), move |world, account| {
-                    let change = if is_admin { Moderation::Grant } else { Moderation::Revoke };
-                    world.moderate(from, account.person.name.clone(), change(Role::Admin))
                 })
             }
         }

@@ -18,9 +18,20 @@ pub struct DiskLibrary {
 }
 
 impl Library for DiskLibrary {
-    fn start(&self, Take { id, match_id, started_millis, is_private, info }: Take) -> bool {
-        let label = Label { id, match_id, started_millis, is_private, info, ..Label::default() };
-        self.feed.send(Order::Start(Box::new(label)))
+    fn start(&self, take: Take) {
+        let Take { id, match_id, started_millis, delay, is_private, hold, info } = take;
+        let (ended_millis, delay_millis) = (started_millis, delay.as_millis() as i64);
+        let label = Label {
+            id,
+            match_id,
+            started_millis,
+            ended_millis,
+            delay_millis,
+            is_private,
+            info,
+            ..Label::default()
+        };
+        self.feed.send(Order::Start(Box::new(label), hold));
     }
 
     fn append(&self, id: Uuid, rpcs: Vec<Rpc>, bytes: usize) -> bool {

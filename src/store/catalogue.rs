@@ -14,12 +14,14 @@ impl Sql<'_> {
         let players = Vec::from_iter(recording.player_names.iter().map(|name| search_key(name)));
         self.run(
             "INSERT OR REPLACE INTO recordings
-                 (id, match_uuid, started_millis, is_private, lobby_key, host_key, player_keys, info)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                 (id, match_uuid, started_millis, visible_millis, is_private, lobby_key, host_key,
+                  player_keys, info)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 recording.id,
                 recording.match_id.map(|id| id.0),
                 recording.started_millis,
+                recording.visible_millis,
                 recording.is_private,
                 search_key(&recording.lobby_name),
                 search_key(&recording.host_name),
@@ -29,20 +31,25 @@ impl Sql<'_> {
         )
     }
 
-    pub fn find_recordings(self, query: &RecordingQuery) -> Result<Vec<FoundRecording>> {
+    pub fn find_recordings(
+        self,
+        query: &RecordingQuery,
+        now_millis: i64,
+    ) -> Result<Vec<FoundRecording>> {
         let read = |row: &rusqlite::Row| {
             Ok(FoundRecording { id: row.get(0)?, started_millis: row.get(1)?, info: row.get(2)? })
         };
         if let Some(id) = query.id {
-            let sql =
-                "SELECT id, started_millis, info FROM recordings WHERE id = ? AND is_private <= ?";
-            return self.all(sql, (id, query.includes_private), read);
+            let sql = "SELECT id, started_millis, info FROM recordings
+                       WHERE id = ? AND is_private <= ? AND visible_millis <= ?";
+            return self.all(sql, (id, query.includes_private, now_millis), read);
         }
         let (before_millis, before_id) = query.before.unwrap_or((i64::MAX, Uuid::max()));
         self.all(
             "SELECT id, started_millis, (SELECT info FROM recordings WHERE id = near.id)
              FROM (SELECT id, started_millis, lobby_key, host_key, player_keys FROM recordings
                    WHERE started_millis >= ? AND (started_millis, id) < (?, ?) AND is_private <= ?
+                       AND visible_millis <= ?
                    ORDER BY started_millis DESC, id DESC LIMIT ?) AS near
              WHERE instr(lobby_key, ?) AND instr(host_key, ?) AND instr(player_keys, ?)
              ORDER BY started_millis DESC, id DESC LIMIT ?",
@@ -51,6 +58,7 @@ impl Sql<'_> {
                 before_millis,
                 before_id,
                 query.includes_private,
+                now_millis,
                 RecordingQuery::READ_MAX,
                 search_key(&query.lobby_name),
                 search_key(&query.host_name),

@@ -163,7 +163,9 @@ impl Sql<'_> {
             }
             Request::DeleteToken(code) => Response::Done(self.delete_token(code)?),
             Request::Catalogue(change) => Response::Done(self.catalogue(change)?),
-            Request::FindRecordings(query) => Response::Recordings(self.find_recordings(query)?),
+            Request::FindRecordings { query, now_millis } => {
+                Response::Recordings(self.find_recordings(query, *now_millis)?)
+            }
             Request::SaveEvent(event) => Response::Done(self.save_event(event)?),
         })
     }

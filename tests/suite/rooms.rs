@@ -22,7 +22,7 @@ impl Simulated {
         lines.map(|line| self.new_ticket(line).unwrap())
     }
 
-    fn new_ticket(&mut self, line: Line) -> Option<String> {
+    pub fn new_ticket(&mut self, line: Line) -> Option<String> {
         let room = self
             .read(line)
             .into_iter()
@@ -30,7 +30,7 @@ impl Simulated {
         room.split('\t').nth(2).map(str::to_owned)
     }
 
-    fn enter(&mut self, ticket: &str) -> usize {
+    pub fn enter(&mut self, ticket: &str) -> usize {
         self.network.connect(&mut self.server, ticket.as_bytes())
     }
 
@@ -43,7 +43,7 @@ impl Simulated {
         self.network.gamers[gamer].client.state()
     }
 
-    fn say(&mut self, gamer: usize, channel: Channel, message: &[u8]) {
+    pub fn say(&mut self, gamer: usize, channel: Channel, message: &[u8]) {
         self.network.gamers[gamer].client.send(channel, message).unwrap();
     }
 

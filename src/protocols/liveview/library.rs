@@ -2,6 +2,8 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::sync::Arc;
+use std::time::Duration;
 
 use uuid::Uuid;
 
@@ -14,7 +16,10 @@ pub struct Take {
     pub id: Uuid,
     pub match_id: Option<MatchId>,
     pub started_millis: i64,
+    pub delay: Duration,
     pub is_private: bool,
+    /// The library drops it when the recording ends, which a full disk can bring about.
+    pub hold: Arc<()>,
     /// The keys of the header's `info` that the lobby decides.
     pub info: Json,
 }
@@ -28,9 +33,10 @@ pub struct Entry {
 }
 
 pub trait Library: Send + Sync + std::fmt::Debug {
-    /// This and the next return false if the disk is too far behind. Neither blocks.
-    fn start(&self, take: Take) -> bool;
+    /// This and the next two never block.
+    fn start(&self, take: Take);
 
+    /// Returns false if the disk is too far behind.
     fn append(&self, id: Uuid, rpcs: Vec<Rpc>, bytes: usize) -> bool;
 
     fn stop(&self, id: Uuid, at_millis: i64, has_gaps: bool);

@@ -141,7 +141,7 @@ impl Site for LiveView {
         let (lobby, mut message) = (room_lobby_id(room), Vec::new());
         if let RoomEvent::Message { bytes, .. } = &mut event {
             // The game never waits for its spectators.
-            if self.services.up.is_congested() {
+            if self.services.is_congested(web.io.now) {
                 web.io.counters.count("rpcs_dropped");
                 if self.gaps.insert(room) {
                     self.services.send_up(&lobby, Up::RoomGap(room), &[]);

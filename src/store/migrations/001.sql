@@ -208,11 +208,13 @@ CREATE TABLE recordings (
     id BLOB PRIMARY KEY,
     match_uuid BLOB,
     started_millis INTEGER NOT NULL,
+    visible_millis INTEGER NOT NULL, -- when its stream's delay has run out
     is_private INTEGER NOT NULL,
     lobby_key TEXT NOT NULL,
     host_key TEXT NOT NULL,
     player_keys TEXT NOT NULL, -- one a line
     info TEXT NOT NULL -- JSON
 ) STRICT;
-CREATE INDEX recordings_by_time ON recordings (started_millis, id, is_private, lobby_key, host_key, player_keys);
+CREATE INDEX recordings_by_time
+    ON recordings (started_millis, id, visible_millis, is_private, lobby_key, host_key, player_keys);
 CREATE INDEX recordings_by_match ON recordings (match_uuid) WHERE match_uuid IS NOT NULL;

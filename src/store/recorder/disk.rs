@@ -92,9 +92,18 @@ impl Disk {
         if self.journal_bytes() >= self.settings.quota_bytes {
             return Err(io::Error::other("those under way fill recordings.quota_megabytes"));
         }
+        self.check_free(self.settings.reserve_bytes)
+    }
+
+    /// Finishing frees a larger journal, so it may borrow half of the reserve.
+    pub fn check_room_to_finish(&self, bytes: u64) -> io::Result<()> {
+        self.check_free(self.settings.reserve_bytes / 2 + bytes)
+    }
+
+    fn check_free(&self, bytes: u64) -> io::Result<()> {
         let space = rustix::fs::statvfs(&self.settings.directory)?;
-        if space.f_bavail.saturating_mul(space.f_frsize) < self.settings.reserve_bytes {
-            return Err(io::Error::other("less than recordings.reserve_megabytes is free"));
+        if space.f_bavail.saturating_mul(space.f_frsize) < bytes {
+            return Err(io::Error::other("too little is free (see recordings.reserve_megabytes)"));
         }
         Ok(())
     }

@@ -31,9 +31,11 @@ pub struct Label {
     pub match_id: Option<MatchId>,
     pub started_millis: i64,
     pub ended_millis: i64,
+    pub delay_millis: i64,
     pub is_private: bool,
-    /// Some RPCs are missing.
-    pub is_errored: bool,
+    pub has_gaps: bool,
+    /// Neither a crash nor the disk has cut it short.
+    pub is_ended: bool,
     /// The keys of the header's `info` that the lobby decides.
     pub info: Json,
     /// Each id with its first name.

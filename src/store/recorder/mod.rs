@@ -61,7 +61,7 @@ pub fn file_path(directory: &Path, id: Uuid) -> PathBuf {
 
 fn weight(order: &Order) -> usize {
     match order {
-        Order::Start(_) => START_BYTES,
+        Order::Start(..) => START_BYTES,
         Order::Append(_, batch) => batch.bytes,
         Order::Stop { .. } => 0,
     }

@@ -27,13 +27,19 @@ pub struct Batch {
 
 #[derive(Debug)]
 pub enum Order {
-    Start(Box<Label>),
+    /// The scribe holds the second for as long as it records.
+    Start(Box<Label>, Arc<()>),
     Append(Uuid, Batch),
-    Stop { id: Uuid, at_millis: i64, has_gaps: bool },
+    Stop {
+        id: Uuid,
+        at_millis: i64,
+        has_gaps: bool,
+    },
 }
 
 struct Take {
     file: File,
+    _hold: Arc<()>,
     label: Label,
     /// The journal's last label says less than this one.
     is_label_stale: bool,
@@ -57,7 +63,7 @@ impl Scribe {
     /// Returns the recording whose journal this has closed.
     pub fn obey(&mut self, order: Order) -> Option<Uuid> {
         match order {
-            Order::Start(label) => {
+            Order::Start(label, hold) => {
                 let id = label.id;
                 let file =
                     self.disk.check_room().and_then(|()| self.disk.create(id, Extension::Journal));
@@ -65,6 +71,7 @@ impl Scribe {
                 let (batches, label) = (Vec::new(), *label);
                 let take = Take {
                     file,
+                    _hold: hold,
                     label,
                     is_label_stale: true,
                     batches,
@@ -84,7 +91,7 @@ impl Scribe {
             Order::Stop { id, at_millis, has_gaps } => {
                 let label = &mut self.takes.get_mut(&id)?.label;
                 label.ended_millis = label.ended_millis.max(at_millis);
-                label.is_errored |= has_gaps;
+                label.has_gaps |= has_gaps;
                 self.close(id)
             }
         }
@@ -105,8 +112,8 @@ impl Scribe {
 
     fn close(&mut self, id: Uuid) -> Option<Uuid> {
         self.write(id, |take, disk, encoder| {
-            take.cut(disk, encoder)?;
-            take.write_label(disk)
+            take.label.is_ended = true;
+            take.cut(disk, encoder)
         });
         self.takes.remove(&id);
         Some(id)
@@ -161,7 +168,7 @@ impl Take {
     ) -> io::Result<()> {
         let (rpcs, mut chunk) =
             (self.batches[first..].iter().flat_map(|one| &one.rpcs), Vec::new());
-        self.label.is_errored |= encoder.encode(rpcs, true, &mut chunk) > 0;
+        self.label.has_gaps |= encoder.encode(rpcs, true, &mut chunk) > 0;
         if !chunk.is_empty() {
             disk.check_room()?;
             disk.grow(journal::append(&mut self.file, kind, &chunk)?);

@@ -140,6 +140,7 @@ impl Shelf {
         let header =
             Json::from_iter([("id".to_owned(), json!(id)), ("info".to_owned(), info.clone())]);
         let lengths = Vec::from_iter(lengths);
+        self.disk.check_room_to_finish(lengths.iter().sum())?;
         let part = self.disk.create(id, Extension::Part)?;
         write_file(part, &header, &lengths, Parts { file, left: chunks.into() })?.sync_all()?;
         fs::rename(self.disk.path(id, Extension::Part), self.disk.path(id, Extension::Vtgr))?;
@@ -164,13 +165,14 @@ fn entry(label: Label, mut info: Value) -> Recording {
         "netInstantiates": label.spawn_count,
         "totalPackets": label.rpc_count,
         "version": "1",
-        "errored": label.is_errored,
+        "errored": label.has_gaps || !label.is_ended,
     });
     let text = |key| info[key].as_str().unwrap_or_default().to_owned();
     Recording {
         id: label.id,
         match_id: label.match_id,
         started_millis: label.started_millis,
+        visible_millis: label.ended_millis + label.delay_millis,
         is_private: label.is_private,
         lobby_name: text("lobbyName"),
         host_name: text("hostName"),

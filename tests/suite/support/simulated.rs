@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -52,6 +53,21 @@ impl Simulated {
         matrix_port: u16,
         injected_grant: Option<Grant>,
     ) -> Self {
+        Self::build(config, names, matrix_port, injected_grant, None)
+    }
+
+    /// With a directory, the recorder's threads run too.
+    pub fn recording(config: &str, names: &[&str], data_dir: Option<&Path>) -> Self {
+        Self::build(config, names, 25000, None, data_dir)
+    }
+
+    fn build(
+        config: &str,
+        names: &[&str],
+        matrix_port: u16,
+        injected_grant: Option<Grant>,
+        data_dir: Option<&Path>,
+    ) -> Self {
         let (now, wakers) = (Instant::now(), [Waker::new().unwrap(), Waker::new().unwrap()]);
         let mut config = Config::parse(config).unwrap();
         (config.ports.angen_plain, config.ports.rlink_plain) = (Some(0), Some(0));
@@ -63,7 +79,7 @@ impl Simulated {
             seed: [1; 32],
             matrix_port,
             store,
-            data_dir: None,
+            data_dir: data_dir.map(Path::to_owned),
             desk,
             game_certificates: GameCertificates { identity: tls.clone(), root: chain },
             server_id: uuid::Uuid::nil(),

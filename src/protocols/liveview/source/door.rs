@@ -17,6 +17,8 @@ pub struct Door {
     proven: Option<CodeHash>,
     /// The password under trial, if it has one, and when it is given up on.
     attempt: Option<(Option<CodeHash>, Instant)>,
+    /// A success counts as being inside until then, since the lobby's info may say so only later.
+    inside_until: Option<Instant>,
 }
 
 impl Door {
@@ -25,29 +27,31 @@ impl Door {
         applicant.sees_private || password.is_some() && password == self.proven
     }
 
-    /// Whether producers may be asked to join a private lobby.
+    /// For a private lobby. Returns whether producers are to be asked.
     pub fn knock(
         &mut self,
         applicant: &Applicant,
         is_connected: bool,
         now: Instant,
-    ) -> Result<(), &'static str> {
+    ) -> Result<bool, &'static str> {
         let password = applicant.password.as_ref().map(Secret::hash);
         self.attempt.take_if(|&mut (_, deadline)| deadline <= now);
+        let is_inside = is_connected || self.inside_until.is_some_and(|time| now < time);
         match self.attempt {
             _ if password.is_none() && !applicant.sees_private => Err(NEEDS_PASSWORD),
-            Some((tried, _)) if tried == password => Ok(()),
+            Some((tried, _)) if tried == password => Ok(false),
             // A producer that is inside already would succeed with any password.
-            None if is_connected => self.admits(applicant).then_some(()).ok_or(WRONG_PASSWORD),
+            None if is_inside => self.admits(applicant).then_some(true).ok_or(WRONG_PASSWORD),
             None => {
                 self.attempt = Some((password, now + ATTEMPT_TIME));
-                Ok(())
+                Ok(true)
             }
             Some(_) => Err(OCCUPIED),
         }
     }
 
     pub fn hear_result(&mut self, is_success: bool, now: Instant) {
+        self.inside_until = is_success.then_some(now + ATTEMPT_TIME).or(self.inside_until);
         if let Some((password, deadline)) = self.attempt.take()
             && is_success
             && now < deadline
@@ -58,6 +62,6 @@ impl Door {
 
     /// The password may change while no producer is inside.
     pub fn forget(&mut self) {
-        self.proven = None;
+        (self.proven, self.inside_until) = (None, None);
     }
 }

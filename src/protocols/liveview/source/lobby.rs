@@ -43,6 +43,10 @@ pub struct Lobby {
     rpcs: Vec<Rpc>,
     notes: Vec<(usize, bool)>,
     vigil: Option<Vigil>,
+    /// Such an order whose password is still on trial.
+    candidate: Option<Applicant>,
+    /// A delayed stream still holds what happened while the lobby was private.
+    private_until: Instant,
     leave_at: Option<Instant>,
 }
 
@@ -73,6 +77,8 @@ impl Lobby {
             rpcs: Vec::new(),
             notes: Vec::new(),
             vigil: None,
+            candidate: None,
+            private_until: outlet.now,
             leave_at: None,
         }
     }
@@ -104,19 +110,12 @@ impl Lobby {
             }
             match &*call.method {
                 "CloseLobby" => return self.close(outlet),
-                "ConnectionResult" => {
-                    let is_success = call.args.first().and_then(Value::as_bool) == Some(true);
-                    self.door.hear_result(is_success, outlet.now);
-                    // Soon, but not at once, which a wrong password would turn into a flood.
-                    let vigil = self.vigil.iter_mut().filter(|_| !is_success);
-                    vigil.for_each(|vigil| {
-                        vigil.rejoin_at = vigil.rejoin_at.min(outlet.now + IDLE_TIME)
-                    });
-                }
+                "ConnectionResult" => self
+                    .hear_result(call.args.first().and_then(Value::as_bool) == Some(true), outlet),
                 _ => {}
             }
         }
-        let is_open = !self.listing.is_private() && self.coverage.delay.is_zero();
+        let is_open = !self.listing.is_private() && self.stream.delay.is_zero();
         let is_listed =
             is_for_list && self.coverage.is_shown && (is_open || listing::is_public(&call.method));
         outlet.list.extend(is_listed.then(|| call.clone()));
@@ -126,6 +125,8 @@ impl Lobby {
 
         if self.listing.is_private() && !was_private {
             self.stream.shut_out_strangers(&self.id, outlet);
+        } else if was_private {
+            self.private_until = outlet.now + self.stream.delay;
         }
         if self.listing.is_connected() != was_connected {
             self.leave_at = (!was_connected).then_some(outlet.now + IDLE_TIME);
@@ -143,18 +144,34 @@ impl Lobby {
         self.producers.clear();
     }
 
-    pub fn stop_recording(&mut self, outlet: &mut Outlet) {
+    /// For one that is listed again before its delay has run out. Only its spectators stay.
+    pub fn reopen(&mut self, outlet: &mut Outlet) {
+        self.receive(rpc("VTOLLobby", "SyncLeaveLobby", Some(&self.id), []), 0, false, outlet);
+        self.private_until = if self.listing.is_private() {
+            outlet.now + self.stream.delay
+        } else {
+            self.private_until
+        };
+        (self.listing, self.door) = Default::default();
+        (self.is_closing, self.is_listing_stale) = (false, true);
+    }
+
+    /// A lobby that several producers share has the longest of their delays.
+    pub fn raise_delay(&mut self, delay: Duration) {
+        self.stream.delay = self.stream.delay.max(delay);
+    }
+
+    fn stop_recording(&mut self, outlet: &mut Outlet) {
         self.cut_batch(outlet);
         self.tape.stop(self.millis(outlet.now), outlet);
     }
 
     pub fn grant(&mut self, wish: Wish, applicant: Applicant, outlet: &mut Outlet) {
         let (viewer, is_trusted) = (applicant.viewer, self.door.admits(&applicant));
+        let is_open = !self.listing.is_private() && outlet.now >= self.private_until;
         match wish {
             _ if !self.coverage.is_shown => {}
-            Wish::Subscribe if is_trusted || !self.listing.is_private() => {
-                self.stream.subscribe(viewer, is_trusted)
-            }
+            Wish::Subscribe if is_trusted || is_open => self.stream.subscribe(viewer, is_trusted),
             Wish::Subscribe => {
                 self.stream.unsubscribe(viewer);
                 outlet.lane.send(viewer.shard.into(), Down::ShutOut(self.id.clone(), viewer))
@@ -162,13 +179,9 @@ impl Lobby {
             Wish::Join | Wish::Record if self.is_room() => {}
             Wish::Join | Wish::Record => match self.join(&applicant, outlet) {
                 Err(reason) => outlet.lane.send(viewer.shard.into(), Down::Refusal(viewer, reason)),
-                Ok(()) if wish == Wish::Record => {
-                    self.vigil = Some(Vigil { applicant, rejoin_at: outlet.now + REJOIN_INTERVAL });
-                    self.is_listing_stale = true;
-                    let mark = json_text(&listing::recording_mark(&self.id));
-                    outlet.broadcast(|| Down::ListText, mark.as_bytes());
-                }
-                Ok(()) => {}
+                Ok(()) if wish == Wish::Join => {}
+                Ok(()) if is_trusted || is_open => self.keep_vigil(applicant, outlet),
+                Ok(()) => self.candidate = Some(applicant),
             },
         }
     }
@@ -200,7 +213,7 @@ impl Lobby {
     /// Runs about once a second.
     pub fn look_after(&mut self, outlet: &mut Outlet) {
         let now = outlet.now;
-        if self.tape.is_full(self.millis(now)) {
+        if self.tape.is_due_for_change(self.millis(now)) {
             self.stop_recording(outlet);
         }
         self.start_recording(outlet);
@@ -223,9 +236,31 @@ impl Lobby {
         }
     }
 
+    fn hear_result(&mut self, is_success: bool, outlet: &mut Outlet) {
+        self.door.hear_result(is_success, outlet.now);
+        if let Some(applicant) = self.candidate.take().filter(|one| self.door.admits(one)) {
+            self.keep_vigil(applicant, outlet);
+        }
+        // Not at once, which could become a flood. A private lobby takes one attempt at a time.
+        if let Some(vigil) =
+            self.vigil.as_mut().filter(|_| !is_success && !self.listing.is_private())
+        {
+            vigil.rejoin_at = vigil.rejoin_at.min(outlet.now + IDLE_TIME);
+        }
+    }
+
+    fn keep_vigil(&mut self, applicant: Applicant, outlet: &mut Outlet) {
+        self.vigil = Some(Vigil { applicant, rejoin_at: outlet.now + REJOIN_INTERVAL });
+        self.is_listing_stale = true;
+        let mark = json_text(&listing::recording_mark(&self.id));
+        outlet.broadcast(|| Down::ListText, mark.as_bytes());
+    }
+
     fn join(&mut self, applicant: &Applicant, outlet: &mut Outlet) -> Result<(), &'static str> {
-        if self.listing.is_private() {
-            self.door.knock(applicant, self.listing.is_connected(), outlet.now)?;
+        if self.listing.is_private()
+            && !self.door.knock(applicant, self.listing.is_connected(), outlet.now)?
+        {
+            return Ok(());
         }
         outlet.command(&match applicant.password.as_ref().map(Secret::text) {
             Some(password) => {
@@ -245,7 +280,12 @@ impl Lobby {
             return;
         }
         self.cut_batch(outlet);
-        let id = self.tape.start(&self.id, &self.listing, self.millis(outlet.now), outlet);
+        let id = self.tape.start(
+            &self.id,
+            &self.listing,
+            (self.millis(outlet.now), self.stream.delay),
+            outlet,
+        );
         if let Some(id) = id.filter(|_| !self.is_room()) {
             outlet.command(&json!({ "type": "LobbyReplayId", "lobbyId": self.id, "replayId": id }));
         }

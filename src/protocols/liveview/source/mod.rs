@@ -139,13 +139,15 @@ impl Lobbies {
                 self.disown(producer, |id| !ids.contains(id));
                 return ids.into_iter().for_each(|id| self.open(producer, delay, id));
             }
-            (_, "Application", "CreateLobby" | "SyncLobbies", _) => return,
+            // A producer's own `Client` calls, such as `pong`, are for nobody else.
+            (_, "Application", "CreateLobby" | "SyncLobbies", _) | (_, "Client", ..) => return,
             (_, "VTOLLobby", ..) => call.id.as_deref().unwrap_or_default().into(),
             _ => return self.outlet.list.extend(self.owns("").then_some(call)),
         };
         if let Some(lobby) =
             self.lobbies.get_mut(&id).filter(|lobby| !lobby.is_room() && !lobby.is_closing)
         {
+            lobby.raise_delay(delay);
             lobby.receive(call, bytes, is_for_list, &mut self.outlet);
         }
     }
@@ -181,7 +183,11 @@ impl Lobbies {
             .filter(|lobby| !lobby.is_room() && !lobby.producers.contains(&producer))
         {
             lobby.producers.push(producer);
-            lobby.is_closing = false;
+            lobby.raise_delay(delay);
+            if lobby.is_closing {
+                lobby.reopen(&mut self.outlet);
+                self.wanted_at = Some(self.outlet.now);
+            }
         }
     }
 

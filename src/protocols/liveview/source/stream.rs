@@ -13,7 +13,8 @@ use crate::domain::ConnectionId;
 use crate::protocols::liveview::mail::{Down, LobbyId};
 use crate::wire::vtgr::Rpc;
 
-/// What a delay may hold. Batches beyond it are left out, since sending them early could help a player.
+/// What a delay may hold. Sending early could help a player, so beyond this a batch keeps only
+/// what changes the late joiner's state, and beyond twice this nothing.
 const HELD_BYTES_MAX: usize = 64 << 20;
 /// What an entry of a queue costs beyond its contents.
 const OVERHEAD_BYTES: usize = 64;
@@ -99,11 +100,18 @@ impl Stream {
         changes: Vec<(Rpc, usize)>,
         outlet: &mut Outlet,
     ) {
-        if self.held_bytes > HELD_BYTES_MAX {
+        let frame = if self.held_bytes > 2 * HELD_BYTES_MAX {
             return outlet.dropped_count += rpcs.count();
-        }
-        let is_wanted = self.is_watched() || !self.delay.is_zero();
-        let frame = if is_wanted { outlet.encode(rpcs) } else { Vec::new() };
+        } else if self.held_bytes > HELD_BYTES_MAX {
+            let (kept, dropped): (Vec<_>, Vec<_>) =
+                rpcs.partition(|rpc| LateJoin::is_changed_by(rpc));
+            outlet.dropped_count += dropped.len();
+            outlet.encode(kept)
+        } else if self.is_watched() || !self.delay.is_zero() {
+            outlet.encode(rpcs)
+        } else {
+            Vec::new()
+        };
         let bytes =
             OVERHEAD_BYTES + frame.len() + changes.iter().map(|(_, bytes)| bytes).sum::<usize>();
         self.held_bytes += bytes;

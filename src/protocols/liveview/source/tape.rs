@@ -1,5 +1,8 @@
 //! One lobby's recording.
 
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
 use uuid::Uuid;
 
 use super::late_join::LateJoin;
@@ -12,8 +15,12 @@ use crate::wire::vtgr::Rpc;
 /// After this a new file is begun.
 const LENGTH_MILLIS_MAX: i64 = 3 * 60 * 60 * 1000;
 
+/// One that the disk has ended is begun again, but not sooner after its start than this.
+const RETRY_MILLIS: i64 = 60 * 1000;
+
 #[derive(Debug)]
 struct Running {
+    hold: Weak<()>,
     id: Uuid,
     started_millis: i64,
     has_gaps: bool,
@@ -32,8 +39,11 @@ impl Tape {
         self.running.is_some()
     }
 
-    pub fn is_full(&self, millis: i64) -> bool {
-        self.running.as_ref().is_some_and(|one| millis - one.started_millis >= LENGTH_MILLIS_MAX)
+    pub fn is_due_for_change(&self, millis: i64) -> bool {
+        self.running.as_ref().is_some_and(|Running { hold, started_millis, .. }| {
+            millis - started_millis
+                >= if hold.strong_count() > 0 { LENGTH_MILLIS_MAX } else { RETRY_MILLIS }
+        })
     }
 
     /// Returns the recording's id, if it has started.
@@ -41,14 +51,19 @@ impl Tape {
         &mut self,
         lobby: &str,
         listing: &Listing,
-        millis: i64,
+        (millis, delay): (i64, Duration),
         outlet: &mut Outlet,
     ) -> Option<Uuid> {
         let (id, is_private, info) =
             (outlet.new_id(), listing.is_private(), listing.describe(lobby));
-        let take = Take { id, match_id: self.match_id, started_millis: millis, is_private, info };
-        outlet.library.as_ref().filter(|library| library.start(take))?;
-        self.running = Some(Running { id, started_millis: millis, has_gaps: false });
+        let (library, hold, match_id) = (outlet.library.as_ref()?, Arc::new(()), self.match_id);
+        self.running = Some(Running {
+            hold: Arc::downgrade(&hold),
+            id,
+            started_millis: millis,
+            has_gaps: false,
+        });
+        library.start(Take { id, match_id, started_millis: millis, delay, is_private, hold, info });
         let stamped = |rpc: &Rpc| Rpc { timestamp: Some(millis as f64), ..rpc.clone() };
         let opening = listing.opening().chain(self.state.rpcs()).map(stamped).collect();
         self.append(opening, self.state.bytes(), outlet);

@@ -120,11 +120,9 @@ impl<'a> Call<'a, '_> {
                 Question::UserSearch,
                 SpectatorAdminCommand::FindUser(self.text(0).to_owned()),
             ),
+            // A token that a page can read must not change who runs the server.
             ("Client", "adminSetUserScopes") => {
-                let user = self.text(0).parse().map_err(|_| Refusal::NoUser.to_string())?;
-                let is_admin = |scope: &Value| scope.as_str() == Some("admin");
-                let is_admin = matches!(self.args.get(1), Some(Value::Array(scopes)) if scopes.iter().any(is_admin));
-                self.administer(Question::Other, SpectatorAdminCommand::SetAdmin(user, is_admin))
+                Err("Roles are set with `muster admin grant`".to_owned())
             }
             ("Client", "requestAutoJoinTokenFor") => {
                 Err("This server issues no auto-join tokens".to_owned())
@@ -153,9 +151,13 @@ impl<'a> Call<'a, '_> {
         self.ask(question(token.clone()), SpectatorCommand::Identify(token.pass))
     }
 
-    fn check_may_watch(&self) -> Verdict {
+    fn check_may_watch(&mut self) -> Verdict {
         self.viewer.login.as_ref().ok_or(NEEDS_LOGIN)?;
-        if self.services.up.is_congested() { Err(Refusal::Busy.to_string()) } else { Ok(()) }
+        if self.services.is_congested(self.web.io.now) {
+            Err(Refusal::Busy.to_string())
+        } else {
+            Ok(())
+        }
     }
 
     fn wish(&mut self, lobby: &LobbyId, wish: Wish, password: Option<Secret>) {

@@ -59,6 +59,14 @@ impl Services {
         self.up.send_with(shard_of(lobby, self.up.shard_count()), mail, &[bytes]);
     }
 
+    /// One turn's burst does not count if its receiver has room.
+    pub fn is_congested(&mut self, now: Instant) -> bool {
+        if self.up.is_congested() {
+            self.up.flush(now);
+        }
+        self.up.is_congested()
+    }
+
     fn ask(
         &mut self,
         web: &mut Web,
@@ -151,8 +159,12 @@ impl Viewers {
                 self.producers.iter().for_each(|id| viewers[id].send(web, Opcode::Text, bytes))
             }
             Down::Frame(lobby) => {
-                let audience = self.audiences.0.get(&lobby).into_iter().flatten();
-                audience.for_each(|id| viewers[id].send(web, Opcode::Binary, bytes));
+                for id in self.audiences.0.get(&lobby).into_iter().flatten() {
+                    let viewer =
+                        viewers.get_mut(id).expect("a viewer leaves its audience as it closes");
+                    viewer.allow(web, bytes.len());
+                    viewer.send(web, Opcode::Binary, bytes);
+                }
             }
             Down::State(lobby, id, state) => {
                 if let Some(viewer) = subscriber(viewers, id, &lobby) {

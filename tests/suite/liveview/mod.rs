@@ -1,0 +1,8 @@
+//! The live view. Messages are written out here as the protocol gives them.
+
+mod access;
+mod bench;
+mod disk;
+mod replays;
+mod rooms;
+mod streams;

@@ -1,0 +1,90 @@
+use muster::matrix::Channel::{Reliable, Unreliable};
+use muster::unstable::server::Config;
+use serde_json::json;
+
+use super::bench::{Bench, rpcs, summary};
+use super::replays::data_path;
+use crate::support::simulated::Line;
+use crate::support::{millis, seconds};
+
+/// Returns ada's lobby connection, and both players in the room.
+fn play(bench: &mut Bench) -> (Line, [usize; 2]) {
+    let simulated = &mut bench.simulated;
+    let lines = ["ada", "bob"].map(|name| simulated.log_in_by_token(name));
+    lines.iter().for_each(|&line| simulated.send(line, "c.matchmaking.join_queue duel"));
+    let gamers = lines.map(|line| {
+        let ticket = simulated.new_ticket(line).unwrap();
+        simulated.enter(&ticket)
+    });
+    (lines[0], gamers)
+}
+
+fn queue(keys: &str) -> String {
+    format!("[[queues]]\nid = 1\nname = \"duel\"\nready_seconds = 0\n{keys}")
+}
+
+#[test]
+fn a_room_is_watched_with_a_delay_and_its_result_names_its_recording() {
+    let (directory, config) = (
+        tempfile::tempdir().unwrap(),
+        queue("record = true\nspectate = true\nspectator_delay_seconds = 3"),
+    );
+    let mut bench = Bench::in_directory(&config, Some(directory.path()));
+    let viewer = bench.viewer("eve");
+    let (ada, gamers) = play(&mut bench);
+    let listing = bench.calls(viewer);
+    let id = listing[0]["args"][0].as_str().unwrap();
+    assert_eq!(
+        (&listing[2]["args"][0], &listing[2]["args"][6][1]["pilotName"]),
+        (&json!("duel 1"), &json!("bob"))
+    );
+    assert_eq!(bench.ask(viewer, "subscribe", json!([id])).len(), 2);
+
+    bench.simulated.say(gamers[0], Reliable, b"\0\0\xff\xfeall");
+    bench.wait(millis(100));
+    bench.simulated.say(gamers[1], Unreliable, b"\x02\0one");
+    bench.wait(seconds(2));
+    assert!(bench.heard(viewer).iter().all(|call| call.starts_with("Joined")));
+    gamers.into_iter().for_each(|gamer| {
+        bench.simulated.network.gamers[gamer].client.close(bench.simulated.server.now())
+    });
+    bench.wait(seconds(4));
+    let messages = [
+        format!(r#"Message#{id}[0,0,0,true,"//5hbGw="]"#),
+        format!(r#"Message#{id}[1,2,0,false,"b25l"]"#),
+    ];
+    let heard = bench.heard(viewer);
+    assert!(
+        heard.windows(2).any(|pair| pair == messages)
+            && heard.last().unwrap().starts_with("CloseLobby"),
+        "{heard:?}"
+    );
+
+    let info = bench.recordings(1, "").remove(0);
+    let recorded = Vec::from_iter(rpcs(&bench.get(&data_path(&info)).body).iter().map(summary));
+    let methods =
+        Vec::from_iter(recorded.iter().map(|call| call.split('#').next().unwrap())).join(" ");
+    assert_eq!(
+        methods,
+        "UpdateMissionInfo UpdateLobbyInfo UpdateLobbyStatus Joined Joined Message Message Left Left"
+    );
+    assert_eq!(recorded[5..7], messages);
+    let link = format!("s.rating.replay 1\t{}", info["recordingId"].as_str().unwrap());
+    let history = bench.simulated.ask(ada, "c.rating.list_results");
+    assert!(history.contains(&link), "{history:?}");
+}
+
+#[test]
+fn a_room_is_listed_only_if_its_queue_says_so() {
+    for keys in ["", "record = true"] {
+        let mut bench = Bench::new(&queue(keys));
+        let viewer = bench.open();
+        play(&mut bench);
+        assert!(bench.heard(viewer).is_empty());
+    }
+    assert!(
+        Config::parse(&queue("host = \"player\"\nrecord = true"))
+            .unwrap_err()
+            .contains("need host")
+    );
+}

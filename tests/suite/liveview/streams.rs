@@ -1,0 +1,321 @@
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::bench::{Bench, Frame, PASSWORD, info, line, opening};
+use crate::support::{millis, seconds};
+
+const OPENING: [&str; 2] = ["UpdateMissionInfo#7", "UpdateLobbyInfo#7"];
+const NOTHING: [&str; 0] = [];
+
+fn game(name: &str, args: Value) -> String {
+    line(Some("7"), name, args)
+}
+
+fn live_lobby(password: &str) -> (Bench, usize) {
+    let mut bench = Bench::new("");
+    let producer = bench.producer(password);
+    bench.send(producer, &opening("7", false, true));
+    bench.wait(millis(20));
+    (bench, producer)
+}
+
+fn late_state(bench: &mut Bench) -> Vec<String> {
+    bench.wait(millis(20));
+    let late = bench.spectator("bob", "7");
+    let mut state = bench.heard(late);
+    assert_eq!(state.drain(..2).as_slice(), OPENING);
+    state
+}
+
+#[test]
+fn the_list_is_followed_live_and_told_to_newcomers_without_the_join_key() {
+    let mut bench = Bench::new("");
+    let (early, producer) = (bench.open(), bench.producer(PASSWORD));
+    let status = line(None, "VTOLLobby.UpdateLobbyStatus#7", json!([0]));
+    let unknown = line(None, "Application.RawLobbySyncDone", json!([true]));
+    bench.send(producer, &[opening("7", false, false), "\n{broken".to_owned(), status].join("\n"));
+    let expected = [r#"CreateLobby["7"]"#, OPENING[0], OPENING[1], "UpdateLobbyStatus#7[0]"];
+    let live = bench.calls(early);
+    assert_eq!(Vec::from_iter(live.iter().map(super::bench::summary)), expected);
+    assert_eq!(
+        (&live[2]["args"][6][0]["pilotName"], &live[2]["args"][10]),
+        (&json!("Göran's"), &json!(""))
+    );
+    for _ in 0..2 {
+        let late = bench.open();
+        assert_eq!(bench.calls(late), live);
+    }
+    bench.send(producer, &unknown);
+    assert_eq!(bench.heard(early), ["RawLobbySyncDone[true]"]);
+    assert_eq!(bench.heard(producer), NOTHING);
+}
+
+#[test]
+fn a_lobby_closes_with_the_last_producer_that_lists_it() {
+    let mut bench = Bench::new("");
+    let [first, second] = [(); 2].map(|()| bench.producer(PASSWORD));
+    let viewer = bench.open();
+    let mut sync = |producer, ids: Value| {
+        bench.send(producer, &line(None, "Application.SyncLobbies", json!([ids])));
+        let mut heard = bench.heard(viewer);
+        heard.sort();
+        heard
+    };
+    assert_eq!(sync(first, json!(["1", "2", "3"])).len(), 3);
+    assert_eq!(sync(second, json!(["3", "4", "has space"])), [r#"CreateLobby["4"]"#]);
+    assert_eq!(sync(first, json!(["2", "3"])), ["CloseLobby#1[]"]);
+    bench.simulated.server.reset(bench.sockets[first].line);
+    assert_eq!(bench.heard(viewer), ["CloseLobby#2[]"]);
+    bench.send(second, &line(None, "VTOLLobby.CloseLobby#4", json!([])));
+    assert_eq!(bench.heard(viewer), ["CloseLobby#4[]"]);
+    let late = bench.open();
+    assert_eq!(bench.heard(late), [r#"CreateLobby["3"]"#]);
+}
+
+#[test]
+fn producers_are_told_to_join_and_to_leave_an_idle_lobby_unless_it_is_to_be_recorded() {
+    let (mut bench, producer) = live_lobby(PASSWORD);
+    let (join, leave) =
+        (r#"{"lobbyId":"7","type":"JoinLobby"}"#, r#"{"lobbyId":"7","type":"LeaveLobby"}"#);
+    let viewer = bench.spectator("ada", "7");
+    bench.call(viewer, "Application.requestJoinLobby", json!(["7"]));
+    bench.wait(seconds(20));
+    assert_eq!(bench.heard(producer), [join]);
+    bench.call(viewer, "subscribe", json!(["unknown"]));
+    bench.wait(seconds(3));
+    assert_eq!(bench.heard(producer), NOTHING);
+    bench.wait(seconds(20));
+    assert_eq!(bench.heard(producer), [leave]);
+
+    bench.send(producer, &info("7", false, false));
+    let keeper = bench.viewer("bob");
+    assert_eq!(bench.ask(keeper, "enableRecordLobby", json!(["7"])), ["isRecording#7[true]"]);
+    let late = bench.open();
+    assert_eq!(bench.heard(late).last().unwrap(), "isRecording#7[true]");
+    bench.wait(seconds(62));
+    assert_eq!(bench.heard(producer), [join, join]);
+    bench.send(producer, &info("7", false, true));
+    bench.wait(seconds(90));
+    assert_eq!(bench.heard(producer), NOTHING);
+}
+
+#[test]
+fn the_late_state_holds_what_lives_whatever_its_alias() {
+    let (mut bench, producer) = live_lobby(PASSWORD);
+    let lines = [
+        game("MessageHandler.NetInstantiate#7", json!([1])),
+        game("MessageHandler.NetInstantiate#7", json!([2])),
+        game("MessageHandler.SetEntityUnitID#7", json!([1, 11])),
+        game("MessageHandler.CreateJammer#7", json!([1, "j1"])),
+        game("MessageHandler.CreateJammer#7", json!([2, "j2"])),
+        game("RadarJammerSync.TMode#j1", json!([0, 1])),
+        game("RadarJammerSync.TMode#j2", json!([0, 1])),
+        game("RadarJammerSync.TMode#j2", json!([0, 2])),
+        game("AIGroundUnit.Spawn#1", json!([])),
+        game("F45A.Die#2", json!([])),
+        game("F45A.Spawn#2", json!([])),
+        game("F45A.Die#2", json!([])),
+        game("F45A.AttachEquip#2", json!([30, 0])),
+        game("F45A.AttachEquip#2", json!([31, 1])),
+        game("F45A.UpdateData#2", json!([])),
+        game("VTOLLobby.LogMessage#7", json!(["日"])),
+        game("MessageHandler.NetDestroy#7", json!([1])),
+    ];
+    bench.send(producer, &lines.join("\n"));
+    let expected = [
+        "NetInstantiate#7[2]",
+        r#"CreateJammer#7[2,"j2"]"#,
+        "TMode#j2[0,2]",
+        "Spawn#2[]",
+        "Die#2[]",
+        "AttachEquip#2[30,0]",
+        "AttachEquip#2[31,1]",
+        r#"LogMessage#7["日"]"#,
+    ];
+    assert_eq!(late_state(&mut bench), expected);
+    bench.send(producer, &line(None, "VTOLLobby.SyncLeaveLobby#7", json!([])));
+    assert_eq!(late_state(&mut bench), NOTHING);
+    bench.send(producer, &[lines[0].clone(), info("7", false, false)].join("\n"));
+    assert_eq!(late_state(&mut bench), NOTHING);
+}
+
+#[test]
+fn endless_spawns_and_destroys_leave_a_bounded_state_with_the_oldest_survivor() {
+    let (mut bench, producer) = live_lobby(PASSWORD);
+    bench.send(producer, &game("MessageHandler.NetInstantiate#7", json!([0])));
+    for entity in 1..=2000 {
+        let life = [
+            game("MessageHandler.NetInstantiate#7", json!([entity])),
+            game("MessageHandler.CreateJammer#7", json!([entity, format!("j{entity}")])),
+            game(&format!("RadarJammerSync.TMode#j{entity}"), json!([0, 1])),
+            game("MessageHandler.NetDestroy#7", json!([entity])),
+            game(&format!("AIAirVehicle.Die#{entity}"), json!([])),
+            game("VTOLLobby.LogMessage#7", json!([entity])),
+        ];
+        bench.send(producer, &life.join("\n"));
+    }
+    let state = late_state(&mut bench);
+    assert_eq!((&*state[0], state.len()), ("NetInstantiate#7[0]", 1 + 500 + 200));
+
+    let crowd = (1..=11_000).map(|entity| game("MessageHandler.NetInstantiate#7", json!([entity])));
+    bench.send(producer, &Vec::from_iter(crowd).join("\n"));
+    assert_eq!(late_state(&mut bench).len(), 10_000);
+}
+
+#[test]
+fn whenever_a_spectator_joins_it_gets_each_rpc_once_and_in_order() {
+    let (mut bench, producer) = live_lobby(PASSWORD);
+    let spectators = [(); 12].map(|()| bench.viewer("ada"));
+    let mut random = fastrand::Rng::with_seed(6);
+    for number in 0..120 {
+        bench.send(producer, &game("MessageHandler.NetInstantiate#7", json!([number])));
+        if number % 10 == 0 {
+            bench.call(spectators[number / 10], "subscribe", json!(["7"]));
+        }
+        bench.simulated.wait(millis(random.u64(0..12)));
+    }
+    let spawns = (0..120).map(|number| format!("NetInstantiate#7[{number}]"));
+    let expected = Vec::from_iter(OPENING.map(str::to_owned).into_iter().chain(spawns));
+    spectators.into_iter().for_each(|spectator| assert_eq!(bench.heard(spectator), expected));
+}
+
+#[test]
+fn unknown_rpcs_are_relayed_in_one_frame_and_an_odd_one_does_not_lose_its_batch() {
+    let (mut bench, producer) = live_lobby(PASSWORD);
+    let spectator = bench.spectator("ada", "7");
+    bench.heard(spectator);
+    let wrapped =
+        r#"{"className":"New","method":"B","args":[],"gameId":"7","type":{"value":"rpcPacket"}}"#;
+    let lines = [
+        game("New.A#-5", json!(["café", -4294967296_i64, {"k": [null]}])),
+        game("日.Unfit", json!([])),
+        line(Some("8"), "New.Elsewhere", json!([])),
+        wrapped.replace("rpcPacket", "other"),
+        wrapped.to_owned(),
+    ];
+    bench.send(producer, &lines.join("\r\n"));
+    let [Frame::Binary(chunk)] = &bench.frames(spectator)[..] else { panic!("not one frame") };
+    let heard = Vec::from_iter(super::bench::rpcs(chunk).iter().map(super::bench::summary));
+    assert_eq!(heard, [r#"A#-5["café",-4294967296,{"k":[null]}]"#, "B[]"]);
+    assert_eq!(bench.simulated.server.counters().get("rpcs_dropped"), 1);
+}
+
+#[test]
+fn a_delay_holds_back_batches_the_late_state_and_the_close() {
+    let (mut bench, producer) = live_lobby(&format!("{PASSWORD} 10"));
+    let (viewer, onlooker) = (bench.viewer("ada"), bench.viewer("eve"));
+    assert_eq!(bench.ask(viewer, "subscribe", json!(["7"])), OPENING);
+    bench.send(producer, &game("MessageHandler.NetInstantiate#7", json!([1])));
+    bench.send(producer, &line(None, "VTOLLobby.LogMessage#7", json!(["ambush"])));
+    bench.wait(seconds(5));
+    assert_eq!(late_state(&mut bench), NOTHING);
+    bench.send(producer, &game("MessageHandler.NetDestroy#7", json!([1])));
+    bench.send(producer, &line(None, "VTOLLobby.CloseLobby#7", json!([])));
+    bench.wait(seconds(4));
+    assert_eq!(bench.heard(viewer), NOTHING);
+    bench.wait(seconds(1));
+    let first = ["NetInstantiate#7[1]", r#"LogMessage#7["ambush"]"#];
+    assert_eq!(
+        (bench.heard(viewer), late_state(&mut bench)),
+        (first.map(String::from).into(), first.map(String::from).into())
+    );
+    bench.wait(seconds(5));
+    assert_eq!(bench.heard(viewer), ["NetDestroy#7[1]", "CloseLobby#7[]"]);
+    assert_eq!(bench.heard(onlooker), ["CloseLobby#7[]"]);
+}
+
+#[test]
+fn a_viewer_that_answers_no_ping_is_closed() {
+    let mut bench = Bench::new("");
+    let [silent, lively] = [(); 2].map(|()| bench.open());
+    bench.sockets[silent].answers_pings = false;
+    bench.wait(seconds(29));
+    assert_eq!(bench.frames(silent), []);
+    bench.wait(seconds(120));
+    assert_eq!((bench.frames(silent), bench.frames(lively)), (vec![Frame::Close(1008)], vec![]));
+}
+
+#[test]
+fn a_stalled_core_delays_rpcs_but_loses_none() {
+    for stalled in 0..2 {
+        let (mut bench, _) = live_lobby(PASSWORD);
+        let producers = [(); 2].map(|()| bench.producer(PASSWORD));
+        let producer =
+            producers.into_iter().find(|&one| bench.sockets[one].line.0 != stalled).unwrap();
+        let spectators = [(); 2].map(|()| {
+            bench.open();
+            bench.spectator("ada", "7")
+        });
+        assert_ne!(bench.sockets[spectators[0]].line.0, bench.sockets[spectators[1]].line.0);
+        spectators.into_iter().for_each(|spectator| assert_eq!(bench.heard(spectator), OPENING));
+        bench.simulated.server.set_stalled(stalled, true);
+        for number in 0..100 {
+            bench.send(producer, &game("New.Tick", json!([number, "x".repeat(8000)])));
+            bench.simulated.wait(millis(20));
+        }
+        bench.simulated.server.set_stalled(stalled, false);
+        bench.wait(millis(100));
+        for spectator in spectators {
+            let numbers =
+                bench.calls(spectator).into_iter().map(|call| call["args"][0].as_u64().unwrap());
+            assert!(numbers.eq(0..100));
+        }
+    }
+}
+
+fn any_argument() -> impl Strategy<Value = Value> {
+    prop_oneof![
+        Just(json!("7")),
+        Just(json!(["7", 7, null])),
+        Just(json!(null)),
+        any::<bool>().prop_map(Value::from),
+        any::<f64>().prop_map(Value::from),
+        ".{0,12}".prop_map(Value::from),
+    ]
+}
+
+#[test]
+fn no_arguments_break_the_server() {
+    const NAMES: [&str; 21] = [
+        "Application.CreateLobby",
+        "Application.SyncLobbies",
+        "VTOLLobby.UpdateLobbyInfo#7",
+        "VTOLLobby.CloseLobby#7",
+        "VTOLLobby.ConnectionResult#7",
+        "MessageHandler.NetInstantiate#7",
+        "MessageHandler.NetDestroy#7",
+        "MessageHandler.CreateJammer#7",
+        "RadarJammerSync.TMode#7",
+        "F45A.AttachEquip#7",
+        "MatrixRoom.Left",
+        "subscribe",
+        "enableRecordLobby",
+        "requestReplayLobbies",
+        "replayGame",
+        "kickUser",
+        "adminSetUserScopes",
+        "adminSearchUsers",
+        "setAlphaKey",
+        "Application.requestJoinPrivateLobby",
+        "Application.genNewAlphaKey",
+    ];
+    let (mut bench, producer) = live_lobby(PASSWORD);
+    let mut runner = proptest::test_runner::TestRunner::deterministic();
+    let calls = (0..NAMES.len(), prop::collection::vec(any_argument(), 0..8), any::<bool>());
+    for _ in 0..10 {
+        let viewer = bench.viewer("ada");
+        for _ in 0..100 {
+            let (index, args, is_in_game) =
+                proptest::strategy::ValueTree::current(&calls.new_tree(&mut runner).unwrap());
+            match index {
+                ..11 => bench
+                    .send(producer, &line(is_in_game.then_some("7"), NAMES[index], args.into())),
+                _ => bench.call(viewer, NAMES[index], args.into()),
+            }
+            bench.wait(millis(10));
+        }
+    }
+    bench.send(producer, &opening("8", false, true));
+    let spectator = bench.spectator("ada", "8");
+    assert_eq!(bench.heard(spectator), ["UpdateMissionInfo#8", "UpdateLobbyInfo#8"]);
+}
