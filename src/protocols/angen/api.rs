@@ -36,9 +36,7 @@ impl AngenApi {
         } else if !self.gate.requests.admit(peer.address, now) {
             return Err(Status::TOO_MANY_REQUESTS);
         }
-        let credentials = head.header("authorization").and_then(|value| value.split_once(' '));
-        let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let token = Secret::new(bearer.map_or("", |(_, token)| token.trim()));
+        let token = Secret::new(head.bearer_token().unwrap_or_default());
         let (pairs, json) = read_input(request)?;
         let command = endpoint.translate(token.clone(), pairs, json);
         let command = command.filter(|_| {

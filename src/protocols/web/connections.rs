@@ -176,6 +176,10 @@ impl Web<'_> {
             .is_some()
     }
 
+    pub fn is_open(&mut self, id: ConnectionId) -> bool {
+        self.connections.get(id).is_some_and(|one| !matches!(one.phase, Phase::Closed))
+    }
+
     /// How much has been sent that the kernel has not taken.
     pub fn backlog(&mut self, id: ConnectionId) -> usize {
         self.connections.get(id).map_or(0, |one| self.io.streams.backlog(one.stream))

@@ -190,6 +190,11 @@ impl<'a> Head<'a> {
         str::from_utf8(self.values(name).next()?).ok()
     }
 
+    pub fn bearer_token(&self) -> Option<&'a str> {
+        let (scheme, token) = self.header("authorization")?.split_once(' ')?;
+        scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+    }
+
     /// Whether a header that holds a list has this entry, whatever its case.
     pub fn lists(&self, name: &str, token: &str) -> bool {
         self.values(name).any(|value| has_token(value, token))

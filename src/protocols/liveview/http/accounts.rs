@@ -21,22 +21,17 @@ pub enum Handover {
     SignOut,
 }
 
-fn bearer<'a>(head: &Head<'a>) -> Option<&'a str> {
-    let (scheme, token) = head.header("authorization")?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
-}
-
 /// From the cookie, or else from a bearer's viewer token.
 pub fn pass(head: &Head) -> Option<Secret> {
     let cookies = head.header("cookie").unwrap_or_default().split(';');
     let mut values =
         cookies.filter_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='));
-    values.next().or_else(|| bearer(head)).map(|text| Token::read(text).pass)
+    values.next().or_else(|| head.bearer_token()).map(|text| Token::read(text).pass)
 }
 
 /// From a name or email address with a password, as JSON or a form, or from an ordinary token.
 pub fn sign_in(head: &Head, body: &mut [u8]) -> Result<SpectatorCommand, Status> {
-    if let Some(token) = bearer(head) {
+    if let Some(token) = head.bearer_token() {
         return Ok(SpectatorCommand::Exchange(Secret::new(token)));
     }
     let fields = if body.trim_ascii_start().starts_with(b"{") {

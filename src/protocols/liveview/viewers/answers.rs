@@ -11,6 +11,7 @@ use crate::protocols::liveview::files::Source;
 use crate::protocols::liveview::settings::ViewerAge;
 use crate::protocols::liveview::tokens::{self, Token};
 use crate::protocols::web::Web;
+use crate::wire::vtgr::CHUNK_BYTES_MAX;
 
 impl Viewers {
     pub fn has(&self, id: ConnectionId) -> bool {
@@ -74,7 +75,7 @@ impl Viewers {
                     };
                     // A whole chunk may be in its backlog.
                     if viewer.age == ViewerAge::Chunks {
-                        viewer.allowance = crate::wire::vtgr::CHUNK_BYTES_MAX;
+                        viewer.allowance = CHUNK_BYTES_MAX;
                     }
                     let source = Source::Entry(library, recording, "data.bin".to_owned());
                     services.downloads.start(

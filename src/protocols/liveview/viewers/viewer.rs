@@ -69,7 +69,7 @@ impl Viewer {
     pub fn send(&self, web: &mut Web, opcode: Opcode, payload: &[u8]) {
         if web.backlog(self.peer.id) <= self.backlog_bytes_max + self.allowance {
             web.send(self.peer.id, opcode, payload);
-        } else if web.send(self.peer.id, Opcode::Ping, &[]) {
+        } else if web.is_open(self.peer.id) {
             web.io.counters.count("spectators_dropped");
             web.close(self.peer.id, CloseCode::TRY_AGAIN_LATER);
         }
