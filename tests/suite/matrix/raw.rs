@@ -1,4 +1,4 @@
-//! A Matrix endpoint spoken to in hand-written bytes, so that no mistake is shared by both sides.
+//! A Matrix endpoint spoken to in literal bytes, so that no mistake is shared by both sides.
 
 use std::net::SocketAddr;
 use std::sync::mpsc::{Receiver, Sender, channel};
