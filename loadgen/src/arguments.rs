@@ -23,6 +23,8 @@ pub enum Scenario {
     Reconnect,
     /// Every player takes Age of Empires II's way from login through a ranked match to the ladder
     Rlink,
+    /// One producer streams a game to spectators, some of them late and some stalled
+    Spectate,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -51,6 +53,12 @@ pub struct Arguments {
     /// In `reconnect`, how many more players stay [default: a fifth of --players]
     #[arg(long, value_name = "N")]
     stayers: Option<u32>,
+    /// In `spectate`, how many of the players join during the stream [default: a fifth]
+    #[arg(long, value_name = "N")]
+    pub late: Option<u32>,
+    /// In `spectate`, how many of the players stop reading [default: a twentieth]
+    #[arg(long, value_name = "N")]
+    pub stalled: Option<u32>,
     /// Print one JSON object in place of the table
     #[arg(long)]
     pub json: bool,
@@ -134,7 +142,7 @@ impl Arguments {
     /// How many accounts a throwaway server starts with.
     pub fn seeded_count(&self) -> usize {
         match self.scenario {
-            Scenario::Matrix | Scenario::Journey | Scenario::Rlink => 0,
+            Scenario::Matrix | Scenario::Journey | Scenario::Rlink | Scenario::Spectate => 0,
             Scenario::Presence | Scenario::Reconnect => {
                 self.account_count().max(self.accounts as usize)
             }

@@ -13,6 +13,7 @@ mod progress;
 mod report;
 mod rlink;
 mod seeding;
+mod spectate;
 mod tally;
 mod target;
 
@@ -49,6 +50,7 @@ fn run(arguments: &Arguments) -> anyhow::Result<bool> {
         Scenario::Presence => presence::hold(arguments, &target)?,
         Scenario::Reconnect => presence::reconnect(arguments, &target)?,
         Scenario::Rlink => rlink::run(arguments, &target)?,
+        Scenario::Spectate => spectate::run(arguments, &target)?,
     };
     drop(target);
     report.print(arguments.json)?;

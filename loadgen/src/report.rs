@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::arguments::Scenario;
 use crate::probe::Usage;
+use crate::spectate::Stalled;
 use crate::tally::{Percentiles, Tally, Violation};
 use crate::target::Target;
 
@@ -58,6 +59,8 @@ pub struct Report {
     pub recovery_seconds: Option<f64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub login_costs: Vec<LoginCost>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stalled: Option<Stalled>,
     server: Option<ServerCost>,
     generator: Generator,
 }
@@ -145,6 +148,7 @@ impl Report {
             messages,
             recovery_seconds: None,
             login_costs: Vec::new(),
+            stalled: None,
             server: server(),
             generator: Generator { load_cores, lateness_p99_us, was_bottleneck },
         }
@@ -182,6 +186,9 @@ impl Display for Report {
         }
         if let Some(seconds) = self.recovery_seconds {
             writeln!(out, "the last was back after {seconds:.1} s")?;
+        }
+        if let Some(Stalled { count, dropped }) = self.stalled {
+            writeln!(out, "the server dropped {dropped} of {count} stalled spectators")?;
         }
         writeln!(out, "\nlatency (us)       count       p50       p99     p99.9       max")?;
         for (name, Percentiles { count, p50, p99, p999, max }) in &self.latencies_us {

@@ -22,6 +22,7 @@ pub enum Violation {
     PartySplit,
     WrongResult,
     WrongRating,
+    WrongState,
     Stuck,
 }
 

@@ -15,6 +15,7 @@ use crate::seeding::Accounts;
 
 /// As the first argument, it turns this program into the throwaway server.
 const SERVE: &str = "--be-the-throwaway-server";
+const CONFIG_FILE: &str = "muster.toml";
 const DATA_DIR: &str = "data";
 const READY_FILE: &str = "ready.json";
 
@@ -46,9 +47,14 @@ impl Target {
         command.arg(SERVE).arg(directory.path()).stdin(Stdio::piped());
         command.args(arguments.cores.map(|cores| format!("--cores={cores}")));
         command.args(arguments.io.map(|io| format!("--io={io}")));
-        if arguments.scenario == Scenario::Rlink {
-            let path = directory.path().join("muster.toml");
-            std::fs::write(&path, crate::rlink::SERVER_CONFIG)?;
+        let config = match arguments.scenario {
+            Scenario::Rlink => Some(crate::rlink::SERVER_CONFIG.to_owned()),
+            Scenario::Spectate => Some(crate::spectate::server_config(&accounts)),
+            _ => None,
+        };
+        if let Some(config) = config {
+            let path = directory.path().join(CONFIG_FILE);
+            std::fs::write(&path, config)?;
             command.arg("--config").arg(path);
         }
         let mut child = command.spawn().context("cannot start a throwaway server")?;

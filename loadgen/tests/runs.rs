@@ -74,3 +74,12 @@ fn an_rlink_refusal_and_a_player_with_no_opponent_fail_the_run() {
     let (success, report) = run("rlink --players 1 --match-size 1 --patience 2");
     assert!(!success && report["violations_by_kind"]["stuck"] == 1, "{report}");
 }
+
+#[test]
+fn punctual_late_and_stalled_spectators_get_the_whole_stream() {
+    let report = assert_clean("spectate --players 40 --late 10 --stalled 4 --seconds 2", 40);
+    // Each of the 26 punctual ones times all 120 batches, and each late one at least the last.
+    let timed = report["latency_us"]["count"].as_u64().unwrap();
+    assert!((26 * 120 + 10..36 * 120).contains(&timed), "{report}");
+    assert!(report["stalled"]["count"] == 4, "{report}");
+}

@@ -1,0 +1,143 @@
+//! The producer and all spectators on one reactor, and how each spectator's run ends.
+
+use std::net::SocketAddr;
+use std::ops::Range;
+use std::time::Instant;
+
+use anyhow::Context;
+
+use super::frames::Frames;
+use super::producer::Producer;
+use super::script::Script;
+use super::socket::WebSocket;
+use super::spectator::{Commons, Spectator};
+use crate::net::{Reactor, Source};
+use crate::tally::{Tally, Violation};
+
+/// So that a stalled spectator's backlog builds up in the server, and not here.
+const STALLED_RECEIVE_BUFFER_BYTES: usize = 4096;
+
+pub struct Audience {
+    pub commons: Commons,
+    /// Stalled spectators that the server had disconnected when they woke.
+    pub dropped_count: u32,
+    server: SocketAddr,
+    reactor: Reactor,
+    /// The producer's index is the one after these.
+    spectators: Vec<Option<Spectator>>,
+    /// These stop reading once they have their state, until `wake_stalled`.
+    stalled: Range<usize>,
+    is_stalling: bool,
+    buffer: Vec<u8>,
+}
+
+impl Audience {
+    pub fn new(
+        server: SocketAddr,
+        count: usize,
+        stalled: Range<usize>,
+        token: String,
+        password: String,
+    ) -> anyhow::Result<Self> {
+        let reactor = Reactor::new()?;
+        let script = Script { lobby: format!("10977524{:010}", fastrand::u32(..)) };
+        let socket = WebSocket::connect(&reactor, server, count, None)?;
+        let commons = Commons {
+            token,
+            lobby: script.lobby.clone(),
+            frames: Frames::new(script.clone()),
+            producer: Producer::new(socket, script, password),
+            tally: Tally::default(),
+            frame_count: 0,
+        };
+        Ok(Self {
+            commons,
+            dropped_count: 0,
+            server,
+            reactor,
+            spectators: (0..count).map(|_| None).collect(),
+            stalled,
+            is_stalling: true,
+            buffer: vec![0; 256 << 10],
+        })
+    }
+
+    pub fn join(&mut self, index: usize) {
+        let is_stalled = self.stalled.contains(&index);
+        let buffer_bytes = is_stalled.then_some(STALLED_RECEIVE_BUFFER_BYTES);
+        match WebSocket::connect(&self.reactor, self.server, index, buffer_bytes) {
+            Ok(socket) => self.spectators[index] = Some(Spectator::new(socket, !is_stalled)),
+            Err(error) => self.commons.tally.error(&format!("cannot connect: {error}")),
+        }
+    }
+
+    /// Whether this one is connected, but has not had its state.
+    pub fn is_joining(&self, index: usize) -> bool {
+        self.spectators[index].as_ref().is_some_and(|one| !one.viewer.checker.has_state())
+    }
+
+    /// Whether this one is connected, but has not had the latest RPC.
+    pub fn is_behind(&self, index: usize) -> bool {
+        let end = self.commons.producer.rpc_count();
+        self.spectators[index].as_ref().is_some_and(|one| !one.viewer.checker.has_reached(end))
+    }
+
+    pub fn listen(&mut self, deadline: Instant) -> anyhow::Result<()> {
+        let events = Vec::from_iter(self.reactor.wait(deadline)?);
+        for (source, has_hung_up) in events {
+            let Source::Lobby { player: index } = source else { continue };
+            if index == self.spectators.len() {
+                let outcome = self.commons.producer.serve(&mut self.buffer, has_hung_up);
+                let has_begun = self.commons.producer.batch_count() > 0;
+                outcome.context(if has_begun {
+                    "the producer"
+                } else {
+                    "the producer (is its password right?)"
+                })?;
+            } else if !(self.is_stalling && self.stalled.contains(&index)) || self.is_joining(index)
+            {
+                self.serve(index, has_hung_up);
+            }
+        }
+        self.commons.producer.keep_alive(Instant::now()).context("the producer")
+    }
+
+    /// A close waits behind the unread data, so only reading on shows who was dropped.
+    pub fn wake_stalled(&mut self) {
+        self.is_stalling = false;
+        self.stalled.clone().for_each(|index| self.serve(index, true));
+    }
+
+    pub fn give_up(&mut self, index: usize) {
+        if let Some(spectator) = self.spectators[index].take() {
+            let Commons { producer, tally, .. } = &mut self.commons;
+            spectator.viewer.checker.finish(Some(producer.rpc_count()), tally);
+            tally.violation(Violation::Stuck, 1);
+        }
+    }
+
+    /// Those who are still connected must have had the last RPC.
+    pub fn into_tally(self) -> Tally {
+        let mut tally = self.commons.tally;
+        tally.completed = self.dropped_count;
+        for spectator in self.spectators.iter().flatten() {
+            spectator.viewer.checker.finish(None, &mut tally);
+            tally.completed += 1;
+        }
+        tally
+    }
+
+    fn serve(&mut self, index: usize, has_hung_up: bool) {
+        let Some(spectator) = &mut self.spectators[index] else { return };
+        let Err(error) = spectator.serve(&mut self.buffer, has_hung_up, &mut self.commons) else {
+            return;
+        };
+        spectator.viewer.checker.finish(None, &mut self.commons.tally);
+        self.spectators[index] = None;
+        if !self.is_stalling && self.stalled.contains(&index) {
+            self.dropped_count += 1;
+        } else {
+            self.commons.tally.error(&error.to_string());
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! A WebSocket client that never blocks.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+
+use muster::unstable::wire::websocket::{Message, Opcode, Reader, masked};
+use rustix::io::Errno;
+use socket2::{Domain, Socket, Type};
+
+use crate::net::{Reactor, Source, source_address};
+
+const MESSAGE_BYTES_MAX: usize = 16 << 20;
+
+pub struct WebSocket {
+    stream: TcpStream,
+    reader: Reader,
+    is_upgraded: bool,
+    /// The start of a frame that is not yet whole.
+    unread: Vec<u8>,
+    unsent: Vec<u8>,
+}
+
+impl WebSocket {
+    /// `index` picks its address and names it to the reactor.
+    pub fn connect(
+        reactor: &Reactor,
+        server: SocketAddr,
+        index: usize,
+        receive_buffer_bytes: Option<usize>,
+    ) -> io::Result<Self> {
+        let socket = Socket::new(Domain::for_address(server), Type::STREAM.nonblocking(), None)?;
+        socket.set_tcp_nodelay(true)?;
+        if let Some(bytes) = receive_buffer_bytes {
+            socket.set_recv_buffer_size(bytes)?;
+        }
+        if let Some(source) = source_address(server, index) {
+            socket.bind(&SocketAddr::new(source, 0).into())?;
+        }
+        match socket.connect(&server.into()) {
+            Err(error) if Errno::from_io_error(&error) != Some(Errno::INPROGRESS) => {
+                return Err(error);
+            }
+            _ => reactor.watch(&socket, Source::Lobby { player: index })?,
+        }
+        let request = format!(
+            "GET / HTTP/1.1\r\nHost: {server}\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\
+             Sec-WebSocket-Key: bXVzdGVyLWxvYWRnZW4hIQ==\r\nSec-WebSocket-Version: 13\r\n\r\n"
+        );
+        Ok(Self {
+            stream: socket.into(),
+            reader: Reader::new(false, MESSAGE_BYTES_MAX),
+            is_upgraded: false,
+            unread: Vec::new(),
+            unsent: request.into_bytes(),
+        })
+    }
+
+    pub fn is_upgraded(&self) -> bool {
+        self.is_upgraded
+    }
+
+    /// It leaves with the next `flush`.
+    pub fn queue(&mut self, text: &str) {
+        self.unsent.extend(masked(Opcode::Text, text.as_bytes(), fastrand::u32(..).to_ne_bytes()));
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        while !self.unsent.is_empty() {
+            match self.stream.write(&self.unsent) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                count => drop(self.unsent.drain(..count?)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Passes on every message that has arrived. An error ends the connection.
+    pub fn read(
+        &mut self,
+        buffer: &mut [u8],
+        has_hung_up: bool,
+        mut on_message: impl FnMut(Message),
+    ) -> io::Result<()> {
+        loop {
+            let count = match self.stream.read(buffer) {
+                Ok(0) => return Err(io::Error::other("closed by the server")),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
+                other => other?,
+            };
+            self.unread.extend_from_slice(&buffer[..count]);
+            self.read_upgrade()?;
+            if self.is_upgraded {
+                self.read_frames(&mut on_message)?;
+            }
+            if count < buffer.len() && !has_hung_up {
+                return Ok(());
+            }
+        }
+    }
+
+    fn read_upgrade(&mut self) -> io::Result<()> {
+        if !self.is_upgraded
+            && let Some(end) = memchr::memmem::find(&self.unread, b"\r\n\r\n")
+        {
+            if !self.unread.starts_with(b"HTTP/1.1 101 ") {
+                let head = String::from_utf8_lossy(&self.unread[..end]);
+                let status = head.lines().next().unwrap_or_default();
+                return Err(io::Error::other(format!("upgrade refused: {status}")));
+            }
+            self.unread.drain(..end + 4);
+            self.is_upgraded = true;
+        }
+        Ok(())
+    }
+
+    fn read_frames(&mut self, on_message: &mut impl FnMut(Message)) -> io::Result<()> {
+        let malformed = |code| io::Error::other(format!("a malformed frame: {code:?}"));
+        let mut start = 0;
+        while let Some((length, message)) =
+            self.reader.read(&mut self.unread[start..]).map_err(malformed)?
+        {
+            start += length;
+            match message {
+                Some(Message::Close(code)) => {
+                    return Err(io::Error::other(format!("closed by the server: {code:?}")));
+                }
+                Some(Message::Ping(data)) => self.unsent.extend(masked(Opcode::Pong, data, [1; 4])),
+                Some(message) => on_message(message),
+                None => {}
+            }
+        }
+        self.unread.drain(..start);
+        Ok(())
+    }
+}

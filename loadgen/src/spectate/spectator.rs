@@ -1,0 +1,117 @@
+//! One viewer: it signs in, subscribes once the lobby is listed, and answers pings.
+
+use std::io;
+use std::time::Instant;
+
+use muster::unstable::wire::websocket::Message;
+use serde_json::{Value, json};
+
+use super::checker::Checker;
+use super::frames::{Frame, Frames};
+use super::producer::Producer;
+use super::script::{batch_of, rpc};
+use super::socket::WebSocket;
+use crate::tally::{Tally, Violation};
+
+/// What all spectators use.
+pub struct Commons {
+    pub token: String,
+    pub lobby: String,
+    pub frames: Frames,
+    pub producer: Producer,
+    pub tally: Tally,
+    /// Live frames that healthy spectators have read.
+    pub frame_count: u64,
+}
+
+pub struct Spectator {
+    socket: WebSocket,
+    pub viewer: Viewer,
+}
+
+#[derive(Debug, Default)]
+pub struct Viewer {
+    pub checker: Checker,
+    is_timed: bool,
+    id: String,
+    has_subscribed: bool,
+    calls: Vec<Value>,
+    refusal: Option<String>,
+}
+
+impl Spectator {
+    pub fn new(socket: WebSocket, is_timed: bool) -> Self {
+        Self { socket, viewer: Viewer { is_timed, ..Viewer::default() } }
+    }
+
+    pub fn serve(
+        &mut self,
+        buffer: &mut [u8],
+        has_hung_up: bool,
+        commons: &mut Commons,
+    ) -> io::Result<()> {
+        let Self { socket, viewer } = self;
+        socket.read(buffer, has_hung_up, |message| match message {
+            Message::Binary(bytes) => viewer.receive_chunk(bytes, commons),
+            Message::Text(text) => viewer.receive_text(text, commons),
+            _ => {}
+        })?;
+        if let Some(refusal) = viewer.refusal.take() {
+            return Err(io::Error::other(refusal));
+        }
+        viewer.calls.drain(..).for_each(|call| socket.queue(&call.to_string()));
+        socket.flush()
+    }
+}
+
+impl Viewer {
+    fn receive_chunk(&mut self, bytes: &[u8], commons: &mut Commons) {
+        let Commons { frames, producer, tally, frame_count, lobby, .. } = commons;
+        let (now, frame) = (Instant::now(), frames.read(bytes));
+        self.checker.receive(frame, producer.rpc_count(), tally);
+        match frame {
+            Frame::Listing { is_ready: true } => self.subscribe(lobby),
+            Frame::Live(runs) if self.is_timed => {
+                *frame_count += 1;
+                // The server may put several of the producer's batches in one frame.
+                let batches =
+                    runs.iter().flat_map(|run| batch_of(run.start)..=batch_of(run.end - 1));
+                for written_at in batches.map_while(|batch| producer.written_at.get(batch as usize))
+                {
+                    tally.relayed.record(now - *written_at);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn receive_text(&mut self, text: &str, commons: &mut Commons) {
+        let Ok(mut message) = serde_json::from_str::<Value>(text) else {
+            return commons.tally.violation(Violation::Corrupt, 1);
+        };
+        match message["method"].as_str() {
+            Some("ping") => self.call("pong", message["args"].take()),
+            Some("error" | "invalidateToken") => {
+                self.refusal = Some(format!("{} {}", message["method"], message["args"]));
+            }
+            None if message["type"] == "assignId" => {
+                message["id"].as_str().unwrap_or_default().clone_into(&mut self.id);
+                self.call("setUser", json!([commons.token]));
+            }
+            _ if commons.frames.says_ready(&message) => self.subscribe(&commons.lobby),
+            _ => {}
+        }
+    }
+
+    fn subscribe(&mut self, lobby: &str) {
+        if !std::mem::replace(&mut self.has_subscribed, true) {
+            self.call("subscribe", json!([lobby]));
+        }
+    }
+
+    fn call(&mut self, method: &str, args: Value) {
+        let mut call = rpc("Client", method, &self.id, args);
+        call["type"] = "rpcPacket".into();
+        self.calls.push(call);
+    }
+}
