@@ -25,6 +25,8 @@ fn read_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>,
     match Json::deserialize(deserializer)? {
         Json::Null => Ok(None),
         Json::String(id) => Ok(Some(id).filter(|id| !id.is_empty())),
+        // As for the format's own writer, which tests an id for truth.
+        Json::Number(id) if id.as_f64() == Some(0.0) => Ok(None),
         Json::Number(id) if id.is_f64() => Ok(id.as_f64().map(|id| id.to_string())),
         Json::Number(id) => Ok(Some(id.to_string())),
         _ => Err(D::Error::custom("an id must be a string or a number")),

@@ -89,11 +89,7 @@ fn version_5_is_written_byte_for_byte() {
     assert!(cases.len() >= 18);
     let mut encoder = Encoder::default();
     for case in cases {
-        let mut rpcs = case.rpcs("input");
-        if case.entry["name"] == "ids_json_number" {
-            // The reference loses an id that is the number 0, which Muster reads as "0".
-            assert_eq!(rpcs[1].id.take().as_deref(), Some("0"));
-        }
+        let rpcs = case.rpcs("input");
         let expected = std::fs::read(case.path("chunk").unwrap()).unwrap();
         assert!(case.encode(&mut encoder, &rpcs) == (expected, 0), "{}", case.entry);
     }
