@@ -62,6 +62,11 @@ impl Studio {
         self.producer.send(Message::binary(lines)).unwrap();
     }
 
+    fn open_lobby(&mut self) {
+        self.send(opening("7", false, true));
+        assert_eq!(next_batch(&mut self.producer)[0]["method"], "CreateLobby");
+    }
+
     fn url(&self, path: &str) -> String {
         format!("http://{}{path}", self.process.listener("liveview"))
     }
@@ -85,7 +90,8 @@ impl Studio {
                 .send(line(None, &format!("Client.{method}#{id}"), json!([argument])).into())
                 .unwrap();
         }
-        assert_eq!(next_batch(&mut socket).len(), 2);
+        // A batch of the lobby list may still come first.
+        while next_batch(&mut socket)[0]["method"] != "UpdateMissionInfo" {}
         socket
     }
 
@@ -129,7 +135,7 @@ fn the_next_start_finishes_what_a_kill_or_a_stop_has_left() {
     for is_killed in [true, false] {
         let directory = tempfile::tempdir().unwrap();
         let mut studio = Studio::plain(directory.path(), NO_LIMIT);
-        studio.send(opening("7", false, true));
+        studio.open_lobby();
         (0..3).for_each(|number| studio.send(line(Some("7"), "New.Tick", noise(number))));
         let journal = eventually(|| {
             studio.files(".journal").pop().filter(|path| path.metadata().unwrap().len() > 300_000)
@@ -207,7 +213,7 @@ fn a_full_disk_ends_the_recording_and_the_stream_goes_on() {
         NO_LIMIT,
         "auto",
     );
-    studio.send(opening("7", false, true));
+    studio.open_lobby();
     let (mut spectator, mut number) = (studio.spectator(), 0);
     let mut tick = |studio: &mut Studio| {
         studio.send(line(Some("7"), "New.Tick", noise(number)));
@@ -234,7 +240,7 @@ fn nothing_is_recorded_into_the_reserve() {
     let directory = tempfile::tempdir().unwrap();
     let mut studio =
         Studio::plain(directory.path(), "[recordings]\nreserve_megabytes = 4000000000");
-    studio.send(opening("7", false, true));
+    studio.open_lobby();
     eventually(|| studio.process.log().contains("recordings.reserve_megabytes").then_some(()));
     assert!(studio.files("").is_empty());
 }
@@ -246,7 +252,7 @@ fn a_spectator_that_stops_reading_is_dropped_and_the_other_gets_everything() {
         let config = "[liveview]\nrecord = false\npong_seconds = 600";
         let mut studio =
             Studio::start(Command::new(MUSTER), directory.path(), config, &io.to_string());
-        studio.send(opening("7", false, true));
+        studio.open_lobby();
         let (mut healthy, _stalled, payload) =
             (studio.spectator(), studio.spectator(), "x".repeat(300_000));
         for number in 0..60 {
