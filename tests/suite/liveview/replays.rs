@@ -272,3 +272,27 @@ fn a_recording_is_hidden_until_the_delay_of_any_of_its_producers_has_run_out() {
     bench.wait(seconds(1));
     assert_eq!(bench.get("/api/replay/recordings").json()[0]["lobbyId"], "7");
 }
+
+#[test]
+fn a_recording_that_the_disk_refused_is_begun_again() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut bench = Bench::in_directory("", Some(directory.path()));
+    let (producer, recordings) = (bench.producer(PASSWORD), directory.path().join("recordings"));
+    std::fs::remove_dir(&recordings).unwrap();
+    bench.send(producer, &opening("7", false, true));
+    let mut start_count = 0;
+    eventually(|| {
+        bench.wait(seconds(10));
+        start_count +=
+            bench.calls(producer).iter().filter(|one| one["type"] == "LobbyReplayId").count();
+        (start_count >= 2).then_some(())
+    });
+    std::fs::create_dir(&recordings).unwrap();
+    eventually(|| {
+        bench.wait(seconds(10));
+        std::fs::read_dir(&recordings).unwrap().next()
+    })
+    .unwrap();
+    bench.send(producer, &info("7", false, false));
+    assert_eq!(bench.recordings(1, "")[0]["metadata"]["errored"], false);
+}

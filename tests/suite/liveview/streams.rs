@@ -319,3 +319,17 @@ fn no_arguments_break_the_server() {
     let spectator = bench.spectator("ada", "8");
     assert_eq!(bench.heard(spectator), ["UpdateMissionInfo#8", "UpdateLobbyInfo#8"]);
 }
+
+#[test]
+fn a_delay_that_overflows_leaves_out_movement_but_keeps_the_state() {
+    let (mut bench, producer) = live_lobby(&format!("{PASSWORD} 10"));
+    let bulk = game("New.Tick", json!(["x".repeat(3 << 20)]));
+    for _ in 0..23 {
+        bench.send(producer, &bulk);
+        bench.wait(millis(20));
+    }
+    bench.send(producer, &game("MessageHandler.NetInstantiate#7", json!([1])));
+    bench.wait(seconds(11));
+    assert_eq!(bench.simulated.server.counters().get("rpcs_dropped"), 1);
+    assert_eq!(late_state(&mut bench), ["NetInstantiate#7[1]"]);
+}
