@@ -4,6 +4,7 @@
 
 pub mod matrix;
 
+mod admin;
 mod cli;
 mod domain;
 mod engine;
@@ -18,6 +19,9 @@ mod wire;
 pub mod unstable {
     pub use crate::cli::run;
 
+    pub mod admin {
+        pub use crate::admin::*;
+    }
     pub mod domain {
         pub use crate::domain::*;
     }

@@ -98,6 +98,7 @@ impl Play {
                     .relayed
                     .record(now - (traffic.origin + Duration::from_micros(payload.scheduled)));
             }
+            Notice::Deadline { .. } => {}
             Notice::Receipt(receipt) => {
                 self.has_receipt = true;
                 tally.result.record(now - self.reported_at?);

@@ -112,7 +112,11 @@ pub fn serve_if_asked() -> Option<ExitCode> {
     let directory = std::path::PathBuf::from(arguments.next()?);
     std::thread::spawn(|| {
         let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
-        let _ = kill_process(getpid(), Signal::TERM);
+        // The second spares it the wait for rooms whose players have gone with the parent.
+        for signal in [Signal::TERM, Signal::INT] {
+            let _ = kill_process(getpid(), signal);
+            std::thread::sleep(Duration::from_millis(100));
+        }
     });
     let mut serve = Vec::from(["muster", "serve", "--ephemeral-ports"].map(OsString::from));
     serve.extend(["--data-dir".into(), directory.join(DATA_DIR).into()]);

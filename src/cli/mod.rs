@@ -1,7 +1,6 @@
 //! The `muster` command.
 
 mod admin;
-mod admin_output;
 mod capture;
 mod decode;
 mod serve;
@@ -21,14 +20,14 @@ use crate::server::{Config, export_relay_certificate};
 const DATA_DIR: &str = "muster-data";
 
 /// A server for the online side of games: accounts, queues, matches and their relay.
-#[derive(Debug, Parser)]
+#[derive(Parser)]
 #[command(name = "muster", version)]
 enum Command {
     /// Run the server
     Serve(serve::Arguments),
     /// Check a configuration file, and print it with every default filled in
     CheckConfig { file: PathBuf },
-    /// Manage the accounts, results and ladders of a running server
+    /// Look at and manage a running server
     Admin(admin::Arguments),
     /// Run the matchmaker in virtual time, beside other policies
     Simulate(simulate::Arguments),
@@ -102,12 +101,16 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
 }
 
 fn check_config(file: &std::path::Path) -> anyhow::Result<()> {
-    print(&toml::to_string(&Config::load(file)?)?)
+    print(&Config::effective_text(file)?)
+}
+
+fn print(text: &str) -> anyhow::Result<()> {
+    ignore_closed_pipe(writeln!(std::io::stdout(), "{}", text.trim_end()))
 }
 
 /// A reader that stops early, as `head` does, is no error.
-fn print(text: &str) -> anyhow::Result<()> {
-    match writeln!(std::io::stdout(), "{}", text.trim_end()) {
+fn ignore_closed_pipe(written: std::io::Result<()>) -> anyhow::Result<()> {
+    match written {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }

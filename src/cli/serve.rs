@@ -3,9 +3,10 @@ use std::net::IpAddr;
 use std::num::NonZeroUsize;
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 use crate::engine::{IoMode, RingSizes};
@@ -39,10 +40,11 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
     log.with_ansi(std::io::stderr().is_terminal()).log_internal_errors(false).init();
-    let mut signals = Signals::new([SIGINT, SIGTERM, SIGXFSZ])?;
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM, SIGXFSZ])?;
 
-    let config = arguments.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+    let config = Config::load(arguments.config.as_deref())?;
     let launch = Launch {
+        config_file: arguments.config.clone(),
         data_dir: arguments.data_dir.clone(),
         bind: arguments.bind,
         cores: arguments.cores.and_then(|count| NonZeroUsize::new(count.into())),
@@ -59,16 +61,48 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         ready.cores,
         String::from_iter(listeners)
     );
+    if let Some(address) = ready.listeners.get("admin") {
+        let (scheme, data_dir) =
+            (if config.admin.tls { "https" } else { "http" }, arguments.data_dir.display());
+        tracing::info!(
+            "the console is at {scheme}://{address}/ and `muster admin add-account NAME --role admin --data-dir {data_dir}` makes a login for it"
+        );
+    }
     if let Some(path) = &arguments.ready_file {
         ready.write(path).with_context(|| format!("cannot write {}", path.display()))?;
     }
 
-    // A limit on file size must fail the write, as a full disk does, and not end the process.
-    signals.forever().find(|&signal| signal != SIGXFSZ);
+    for signal in signals.forever() {
+        match signal {
+            SIGHUP => server.reload(),
+            // A limit on file size must fail the write, as a full disk does, and not end the process.
+            SIGXFSZ => {}
+            _ => break,
+        }
+    }
+    drain(&server, &mut signals);
     if let Some(path) = &arguments.ready_file {
         // Whoever started the server may have removed it already.
         let _ = std::fs::remove_file(path);
     }
     tracing::info!("stopped{}", server.stop());
     Ok(())
+}
+
+/// Waits for the rooms to empty, for their deadline, or for a second signal.
+fn drain(server: &Server, signals: &mut Signals) {
+    let (control, began) = (server.control(), Instant::now());
+    let time = control.drain();
+    if control.has_rooms() {
+        tracing::info!(
+            "stopping within {} s, once the rooms are empty; signal again to stop now",
+            time.as_secs()
+        );
+    }
+    while began.elapsed() < time
+        && control.has_rooms()
+        && !signals.pending().any(|signal| [SIGINT, SIGTERM].contains(&signal))
+    {
+        std::thread::sleep(Duration::from_millis(50));
+    }
 }

@@ -51,7 +51,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let seeds = 1..arguments.seeds.unwrap_or(10) + 1;
         return arguments.print(&Comparison::run(seeds, TICKETS_PER_SEED));
     }
-    let config = arguments.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+    let config = Config::load(arguments.config.as_deref())?;
     let queues = config.queue_rules();
     let queue = match &arguments.queue {
         None => queues.first().context("the configuration has no queues")?,

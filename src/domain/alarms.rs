@@ -21,6 +21,7 @@ pub(super) enum Alarm {
     ApplicationExpired(UserId),
     ArrivalsDue(MatchId),
     RoomAbandoned(MatchId),
+    ReturnsOver,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::ids::{ConnectionId, LobbyId, MatchId, PartyId, Person, UserId};
 use super::input::{Caller, UserKey};
 use super::output::{Push, Reply};
-use super::profiles::Platform;
+
 use super::records::{Mail, Request};
 use super::refusal::{Field, Problem, Refusal};
 use super::timestamp::Timestamp;
@@ -85,7 +85,12 @@ pub(super) struct Rooms {
 }
 
 impl Rooms {
-    fn joined(&self, user: UserId) -> &[Arc<str>] {
+    pub fn add(&mut self, user: UserId, name: Arc<str>) {
+        self.joined.entry(user).or_default().push(name.clone());
+        self.members.entry(name).or_default().push(user);
+    }
+
+    pub fn joined(&self, user: UserId) -> &[Arc<str>] {
         self.joined.get(&user).map_or(&[], Vec::as_slice)
     }
 
@@ -156,13 +161,10 @@ impl World {
             return DONE;
         }
         Refusal::TooMany.unless(self.rooms.joined(user).len() < ROOMS_PER_USER_MAX)?;
-        let name = Arc::<str>::from(name);
-        self.rooms.joined.entry(user).or_default().push(name.clone());
-        let members = self.rooms.members.entry(name.clone()).or_default();
-        let earlier = members.clone();
-        members.push(user);
-        let view = RoomView { name: name.clone(), members: members.clone() };
-        self.push(earlier, Push::RoomJoined { room: name, user });
+        self.rooms.add(user, name.into());
+        let view = self.rooms.view(user, name)?;
+        let earlier = view.members.iter().copied().filter(|&member| member != user);
+        self.push(earlier, Push::RoomJoined { room: view.name.clone(), user });
         let others = self.presence.connections_of(user).filter(|&other| other != from.connection);
         self.push_to_connections(others.collect(), Push::RoomEntered(view.clone()));
         Ok(Reply::Room(view).into())
@@ -223,7 +225,7 @@ impl World {
     }
 
     fn say_to(&mut self, from: Caller, to: Person, message: Message) -> Outcome {
-        Refusal::Offline.unless(!to.name.starts_with(Platform::NAME_PREFIX))?;
+        Refusal::Offline.unless(!to.is_of_platform())?;
         if self.presence.is_reachable(to.id) {
             return self.say(vec![to.id], Channel::Direct(to), message);
         }

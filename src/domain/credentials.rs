@@ -39,7 +39,7 @@ impl Password {
     }
 
     /// Why it would not do as a new password. A digest shows none.
-    pub(super) fn problem(&self) -> Option<Problem> {
+    pub fn problem(&self) -> Option<Problem> {
         self.problem
     }
 }
@@ -75,6 +75,17 @@ pub enum HashJob {
 /// A job's result: the new hash, or the old one if the password fits it.
 #[derive(Serialize, Deserialize)]
 pub struct Hashed(pub Option<Secret>);
+
+impl Secret {
+    /// Whether it is a password's hash that can be checked without holding up other logins.
+    pub fn is_usable_hash(&self) -> bool {
+        let hash = PasswordHash::new(&self.0)
+            .ok()
+            .filter(|hash| hash.hash.is_some() && hash.algorithm.as_str().starts_with("argon2"));
+        let cost = hash.and_then(|hash| argon2::Params::try_from(&hash).ok());
+        cost.is_some_and(|cost| cost.m_cost() <= 256 << 10 && cost.t_cost() <= 16)
+    }
+}
 
 impl HashJob {
     pub fn run(self) -> Hashed {

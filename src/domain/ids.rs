@@ -84,4 +84,11 @@ pub struct Identity {
     pub name: String,
 }
 
+impl Identity {
+    /// It logs in by a platform's id, or is erased.
+    pub fn is_of_platform(&self) -> bool {
+        self.name.starts_with(super::profiles::Platform::NAME_PREFIX)
+    }
+}
+
 pub type Person = Arc<Identity>;

@@ -13,7 +13,7 @@ use super::credentials::{Password, RoomKey, Secret};
 use super::ids::{ConnectionId, JobId, MatchId, QueueId, UserId};
 use super::lobbies::LobbyCommand;
 use super::matchmaking::{PoolAnswer, Proposal, QueueCommand};
-use super::operator::OperatorCommand;
+use super::operator::{Mandate, OperatorCommand};
 use super::parties::PartyCommand;
 use super::profiles::{PlatformLogin, ProfileCommand};
 use super::ratings::RatingCommand;
@@ -40,7 +40,14 @@ pub enum Input {
     /// It gets one reply.
     Operator {
         from: Caller,
+        by: Mandate,
         command: OperatorCommand,
+    },
+    /// From a session that has outlasted a restart. It gets no reply.
+    Resumed {
+        from: Caller,
+        user: UserId,
+        client: ClientInfo,
     },
     Proposal(Proposal),
     PoolAnswered {

@@ -15,12 +15,19 @@ const WAITING_MAX: usize = 32_768;
 type Continuation = Box<dyn FnOnce(&mut World, Result<Response, StoreError>)>;
 
 #[derive(Default)]
-pub(super) struct StoreJobs(FxHashMap<JobId, Continuation>);
+pub(super) struct StoreJobs {
+    waiting: FxHashMap<JobId, Continuation>,
+    pub failure_count: u64,
+}
 
 impl StoreJobs {
+    pub fn count(&self) -> usize {
+        self.waiting.len()
+    }
+
     /// While this holds, what is merely nice to keep is not kept.
     pub fn is_busy(&self) -> bool {
-        self.0.len() >= WAITING_MAX / 4
+        self.count() >= WAITING_MAX / 4
     }
 }
 
@@ -32,7 +39,7 @@ impl World {
         request: Request,
         then: impl FnOnce(&mut World, T) -> Outcome + 'static,
     ) -> Outcome {
-        Refusal::Busy.unless(self.store_jobs.0.len() < WAITING_MAX)?;
+        Refusal::Busy.unless(self.store_jobs.count() < WAITING_MAX)?;
         self.submit(request, move |world, result| {
             world.answer(from, |world| then(world, result.map_err(|_| Refusal::Storage)?.into()));
         });
@@ -50,16 +57,17 @@ impl World {
         then: impl FnOnce(&mut World, Result<Response, StoreError>) + 'static,
     ) {
         // Twice the bound on commands, so that these are not what a slow disk loses first.
-        if self.store_jobs.0.len() >= 2 * WAITING_MAX {
+        if self.store_jobs.count() >= 2 * WAITING_MAX {
             return then(self, Err(StoreError));
         }
         let job = JobId(self.next_serial());
-        self.store_jobs.0.insert(job, Box::new(then));
+        self.store_jobs.waiting.insert(job, Box::new(then));
         self.outputs.push(Output::Store { job, request });
     }
 
     pub fn stored(&mut self, job: JobId, result: Result<Response, StoreError>) {
-        if let Some(resume) = self.store_jobs.0.remove(&job) {
+        self.store_jobs.failure_count += u64::from(result.is_err());
+        if let Some(resume) = self.store_jobs.waiting.remove(&job) {
             resume(self, result);
         }
     }

@@ -29,8 +29,10 @@ mod relay_matches;
 mod results;
 mod rules;
 mod services;
+mod snapshot;
 mod social;
 mod spectators;
+mod stopping;
 mod telemetry;
 mod timestamp;
 mod user_view;
@@ -56,18 +58,22 @@ pub use matchmaking::{
     Arrival, ChallengeView, Conditions, Dodges, PoolOrder, Pools, PreferenceEdit, QueueCommand,
     QueueRef, QueueView, Wait,
 };
-pub use operator::OperatorCommand;
+pub use operator::{
+    AuditEntry, Band, Census, Deed, Gathering, GatheringMember, Guess, ImportedAccount,
+    ImportedRating, Mandate, MatchQuery, OperatorCommand, PlayerOrder, PlayerSheet, PlayerSummary,
+    QueueCensus, QueueOverview, RowProblem, Rows, Staff,
+};
 pub use output::{
     Announcement, Dismissal, Output, Push, QueueExit, Reply, RoomOrder, RoomSeat, RoomTicket,
 };
 pub use parties::{PartyCommand, PartyEvent, PartyView};
 pub use profiles::{
-    AvatarStat, Complaint, OpenedProfile, Platform, PlatformLogin, PlatformRules, Profile,
-    ProfileCommand, ProfileQuery, ProfileRow,
+    AvatarStat, Complaint, FiledComplaint, OpenedProfile, Platform, PlatformLogin, PlatformRules,
+    Profile, ProfileCommand, ProfileQuery, ProfileRow,
 };
 pub use ratings::{
-    Formula, Ladder, LadderPage, LadderRules, LadderView, Ranked, RatingCommand, Side, Standing,
-    System, elo_expectation,
+    Formula, Ladder, LadderPage, LadderRules, LadderView, OpenedLadder, Ranked, RatingCommand,
+    Side, Standing, System, elo_expectation,
 };
 pub use recordings::{
     Billing, CatalogueChange, Coverage, FoundRecording, Recording, RecordingQuery, RoomEvent,
@@ -81,6 +87,7 @@ pub use results::{
 };
 pub use rules::{Game, MatchHost, QueueRules, Rules};
 pub use services::{Agent, ServiceCommand, merge_details};
+pub use snapshot::Snapshot;
 pub use social::{Bond, Friendship, Gesture, Related, Relationships};
 pub use spectators::{Spectator, SpectatorAdminCommand, SpectatorCommand};
 pub use telemetry::{BatchedEvent, EventBatch, EventSource, StoredEvent, TelemetryEvent};

@@ -15,11 +15,14 @@ use super::credentials::{HashJob, RoomKey, Secret};
 use super::ids::{ConnectionId, JobId, LobbyId, MatchId, Person, UserId};
 use super::lobbies::{LobbyEntry, LobbyView, SetupEdit};
 use super::matchmaking::{Arrival, ChallengeView, PoolOrder, QueueRef, QueueView, Wait};
+use super::operator::{
+    AuditEntry, Census, Gathering, Guess, PlayerSheet, PlayerSummary, QueueOverview, Staff,
+};
 use super::parties::{PartyEvent, PartyView};
-use super::profiles::{AvatarStat, Complaint, OpenedProfile, Profile, ProfileRow};
+use super::profiles::{AvatarStat, FiledComplaint, OpenedProfile, Profile, ProfileRow};
 use super::ratings::{LadderPage, LadderView, Ranked};
 use super::recordings::{Billing, CatalogueChange, FoundRecording};
-use super::records::Request;
+use super::records::{Account, Request};
 use super::refusal::Refusal;
 use super::results::{Case, ResultState};
 use super::social::{Gesture, Relationships};
@@ -107,8 +110,7 @@ pub enum Reply {
     /// With the profiles of their players.
     History(Vec<Case>, Vec<Arc<Profile>>),
     AvatarStats(Vec<AvatarStat>),
-    /// Each with the profiles of who made it and whom it is about.
-    Complaints(Vec<(Complaint, [Arc<Profile>; 2])>),
+    Complaints(Vec<FiledComplaint>),
     Presences(Vec<Presence>),
     Advert(Arc<AdvertView>),
     Adverts(Vec<Arc<AdvertView>>),
@@ -120,6 +122,20 @@ pub enum Reply {
         expires_at: Timestamp,
     },
     Recordings(Vec<FoundRecording>),
+    Staff(Staff),
+    Census(Box<Census>),
+    QueueOverviews(Vec<QueueOverview>),
+    Gatherings {
+        page: Vec<Gathering>,
+        total: usize,
+    },
+    Players(Vec<PlayerSummary>),
+    Player(Box<PlayerSheet>),
+    /// Each with its ratings.
+    Accounts(Vec<(Account, Vec<(LadderView, Ranked)>)>),
+    Guesses(Vec<Guess>),
+    Audit(Vec<AuditEntry>),
+    Document(serde_json::Value),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -216,13 +232,15 @@ pub enum Push {
         remaining: Vec<QueueRef>,
         reason: QueueExit,
     },
-    /// After a match, the receiver is back in a winner-stays line.
+    /// The receiver is back in a queue, after a winner-stays match or a restart.
     Requeued(QueueRef),
     /// The queues that would now match the receiver at once.
     Hints(Vec<QueueRef>),
     RoomTicket(RoomTicket),
     ResultChanged(Arc<Case>),
     Advert(AdvertEvent),
+    /// From the operator.
+    Notice(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -230,6 +248,7 @@ pub enum Dismissal {
     Replaced,
     Revoked,
     Banned,
+    Kicked,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -263,6 +282,11 @@ pub enum Announcement {
         user: UserId,
     },
     LobbyClosed(LobbyId),
+    /// For those who hold a pass, and so are not present.
+    AccessChanged {
+        user: UserId,
+        is_kicked: bool,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -301,6 +325,11 @@ pub enum RoomOrder {
     },
     Close {
         match_id: MatchId,
+    },
+    /// The room will be closed in this many seconds.
+    Deadline {
+        match_id: MatchId,
+        seconds: u16,
     },
     /// Answers a report.
     Receipt {

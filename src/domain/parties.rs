@@ -60,6 +60,14 @@ impl PartyView {
 }
 
 impl Parties {
+    pub fn count(&self) -> usize {
+        self.parties.len()
+    }
+
+    pub fn find(&self, id: PartyId) -> Option<&PartyView> {
+        self.parties.get(&id)
+    }
+
     fn get(&mut self, id: PartyId) -> &mut PartyView {
         self.parties.get_mut(&id).expect("memberships and invitations end with their party")
     }
@@ -131,6 +139,21 @@ impl World {
         let id = PartyId::new(self.parties.last_number, self.random_bytes());
         self.parties.parties.insert(id, PartyView { id, members: Vec::new(), invited: Vec::new() });
         id
+    }
+
+    /// A membership counts if the party's record and the user's agree on it.
+    pub(super) fn unpack_party(&mut self, mut party: PartyView) {
+        let own_party = |person: &Person| self.presence.get(person.id).map(|user| user.view.party);
+        party.members.retain(|member| own_party(member) == Some(Some(party.id)));
+        party.invited.retain(|invitee| own_party(invitee).is_some_and(|own| own != Some(party.id)));
+        self.parties.last_number = self.parties.last_number.max(party.id.number());
+        if !party.members.is_empty() {
+            party
+                .invited
+                .iter()
+                .for_each(|one| self.parties.invitations.entry(one.id).or_default().push(party.id));
+            self.parties.parties.insert(party.id, party);
+        }
     }
 
     /// Or a friend could call a match off by joining, and neither would have dodged it.

@@ -31,6 +31,8 @@ const CLIENT_NAME_BYTES_MAX: usize = 64;
 #[derive(Debug)]
 pub(super) struct User {
     pub view: Arc<UserView>,
+    /// That of the program with which they arrived.
+    pub client_name: Box<str>,
     pub ignored: FxHashSet<UserId>,
     pub muted_until: Timestamp,
     pub roles: Roles,
@@ -44,10 +46,38 @@ pub(super) struct User {
     /// When the changes of status so far are paid for.
     status_paid_until: Instant,
     /// Set while the user has no connection, or none for their lobby's game.
-    grace: Option<AlarmKey>,
+    pub grace: Option<AlarmKey>,
+    /// They were here before a restart, and have not been since.
+    pub is_returning: bool,
 }
 
 impl User {
+    pub fn new(view: UserView, client_name: Box<str>, now: Instant) -> Self {
+        Self {
+            view: Arc::new(view),
+            client_name,
+            ignored: FxHashSet::default(),
+            muted_until: Timestamp::default(),
+            roles: Roles::default(),
+            clan: None,
+            preferences: Preferences::default(),
+            last_opponents: Vec::new(),
+            mail_seen: 0,
+            status_paid_until: now,
+            connections: Vec::with_capacity(1),
+            grace: None,
+            is_returning: false,
+        }
+    }
+
+    pub fn connections(&self) -> &[(Caller, ClientInfo)] {
+        &self.connections
+    }
+
+    pub fn arrival(&self) -> Announcement {
+        let (person, client) = (self.view.person.clone(), self.client_name.to_string());
+        Announcement::UserArrived { person, client, status: self.view.status }
+    }
     pub fn can_play(&self, game: Game) -> bool {
         self.connections.iter().any(|(_, client)| client.game.can_play(game))
     }
@@ -66,6 +96,19 @@ pub(super) struct Presence {
 }
 
 impl Presence {
+    pub fn count(&self) -> usize {
+        self.users.len()
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = UserId> {
+        self.users.keys().copied()
+    }
+
+    pub fn add(&mut self, user: User) {
+        self.by_uuid.insert(user.view.person.uuid, user.view.person.id);
+        self.users.insert(user.view.person.id, user);
+    }
+
     pub fn note_connection(&mut self, connection: ConnectionId) {
         self.connections.entry(connection).or_default();
     }
@@ -128,24 +171,31 @@ impl World {
         if self.presence.get(id).is_none() {
             self.add_user(&account, &client);
         }
-        self.presence.connections.insert(from.connection, Some((id, client.game)));
-        // Before the connection is listed, since it must hear nothing before its reply.
-        self.update_user(id, Cause::Connection, |view| view.is_connected = true);
-        let resumes_all = self.lobby_of(id).map_or(true, |lobby| client.game.can_play(lobby.game));
-        let user = self.presence.get_mut(id).expect("it has just been added");
-        self.alarms.cancel(user.grace.take_if(|_| resumes_all));
-        user.connections.push((from, client));
-        let view = user.view.clone();
+        self.attach(from, id, client);
+        let view = self.presence.user(id).view.clone();
 
         self.place_reply_here();
         self.repeat_rooms(id, from.connection);
         self.repeat_parties(id, from.connection);
         self.repeat_ready_check(id, from.connection);
+        self.welcome_back(id);
         self.offer_seat_again(id);
+        self.tell_of_stop([id]);
         if account.has_mail {
             self.deliver_mail(id);
         }
         Ok(Reply::LoggedIn(view).into())
+    }
+
+    /// For a user who is present.
+    pub(super) fn attach(&mut self, from: Caller, id: UserId, client: ClientInfo) {
+        self.presence.connections.insert(from.connection, Some((id, client.game)));
+        // Before the connection is listed, since it must hear nothing before its reply.
+        self.update_user(id, Cause::Connection, |view| view.is_connected = true);
+        let resumes_all = self.lobby_of(id).map_or(true, |lobby| client.game.can_play(lobby.game));
+        let user = self.presence.get_mut(id).expect("the user is present");
+        self.alarms.cancel(user.grace.take_if(|_| resumes_all));
+        user.connections.push((from, client));
     }
 
     fn add_user(&mut self, account: &Account, client: &ClientInfo) {
@@ -162,29 +212,18 @@ impl World {
             revision: 0,
         };
         let user = User {
-            view: Arc::new(view),
             ignored: account.ignored.iter().copied().collect(),
             muted_until: account.muted_until,
             roles: account.roles,
             clan: account.clan.clone(),
-            preferences: Preferences::default(),
-            last_opponents: Vec::new(),
-            mail_seen: 0,
-            status_paid_until: self.now,
-            connections: Vec::with_capacity(1),
-            grace: None,
+            ..User::new(view, client.name.as_str().into(), self.now)
         };
-        self.presence.users.insert(person.id, user);
-        self.presence.by_uuid.insert(person.uuid, person.id);
-        self.recall_dodges(person.id, account.dodges);
         // Such a player can neither see nor talk to those of other games.
         if client.game != Game::Rlink {
-            self.announce(Announcement::UserArrived {
-                person,
-                client: client.name.clone(),
-                status,
-            });
+            self.announce(user.arrival());
         }
+        self.presence.add(user);
+        self.recall_dodges(person.id, account.dodges);
     }
 
     pub(super) fn disconnect(&mut self, connection: ConnectionId, deliberate: bool) {

@@ -16,8 +16,13 @@ use super::ids::{MatchId, Person, QueueId, UserId};
 use super::input::UserKey;
 use super::lobbies::MatchRecord;
 use super::matchmaking::{Arrival, Dodges};
-use super::profiles::{AvatarStat, Complaint, OpenedProfile, PlatformLogin, Profile, ProfileQuery};
-use super::ratings::Ranked;
+use super::operator::{
+    AuditEntry, Deed, Guess, ImportedAccount, ImportedRating, MatchQuery, PlayerSummary, Rows,
+};
+use super::profiles::{
+    AvatarStat, Complaint, FiledComplaint, OpenedProfile, PlatformLogin, Profile, ProfileQuery,
+};
+use super::ratings::{LadderRules, OpenedLadder, Ranked};
 use super::recordings::{CatalogueChange, FoundRecording, RecordingQuery};
 use super::refusal::{Field, Refusal};
 use super::results::{Case, Docket, Hearing, MatchKey, MatchOutcome, Testimony};
@@ -121,8 +126,10 @@ pub enum Request {
     SetAvatarStats(UserId, Vec<AvatarStat>),
     /// `Numbered`
     Complain(Complaint),
-    /// `Complaints`
-    Complaints,
+    /// `Complaints`, newest first.
+    Complaints { before: Option<u32>, includes_closed: bool },
+    /// `Flag`: whether there is such a one.
+    CloseComplaint(u32),
     /// `Cases`
     AdvertHistory { users: Vec<UserId>, numbers: Vec<u32> },
     /// `Done`
@@ -131,6 +138,32 @@ pub enum Request {
     Catalogue(CatalogueChange),
     /// `Recordings`
     FindRecordings { query: RecordingQuery, now_millis: i64 },
+    /// `Done`. It writes, to show that the store can.
+    Probe,
+    /// `Done`
+    Audit(Deed),
+    /// `Audit`, newest first.
+    ReadAudit { before: Option<i64> },
+    /// `Summaries`: those that exist.
+    Summarise(Vec<UserId>),
+    /// `Summaries`
+    SearchAccounts(String),
+    /// `Cases`
+    ListMatches(MatchQuery),
+    /// `Guesses`
+    Guesses(Arc<str>),
+    /// `Imported`
+    ImportAccounts(Rows<ImportedAccount>, Timestamp),
+    /// `Imported`
+    ImportRatings(Rows<ImportedRating>),
+    /// `Accounts`: one page of those with a higher id.
+    AccountsAfter(u32),
+    /// `Document`
+    ExportAccount(UserId),
+    /// `Done`. The account's matches stay, under a name and a UUID that say nothing.
+    Erase { user: UserId, uuid: Uuid },
+    /// `Ladders`
+    OpenLadders(Vec<LadderRules>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -228,7 +261,14 @@ responses! {
     Opened(Result<Box<(Account, OpenedProfile)>, Refusal>),
     Profiles(Vec<Arc<Profile>>),
     AvatarStats(Vec<AvatarStat>),
-    Complaints(Vec<(Complaint, [Arc<Profile>; 2])>),
+    Complaints(Vec<FiledComplaint>),
+    Audit(Vec<AuditEntry>),
+    Summaries(Vec<PlayerSummary>),
+    Guesses(Vec<Guess>),
+    Imported(Result<Docket, Refusal>),
+    Accounts(Vec<Account>),
+    Document(serde_json::Value),
+    Ladders(Vec<OpenedLadder>),
     Rows(Vec<(Person, Ranked)>),
     Arrivals(Vec<(i64, Arrival)>),
     Recordings(Vec<FoundRecording>),

@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::ids::Person;
+use super::operator::RowProblem;
 use super::timestamp::Timestamp;
 
 /// Why a command changed nothing. A protocol uses this text unless it has its own.
@@ -30,7 +31,7 @@ pub enum Refusal {
     NotAllowed,
     #[error("This id is bound to another device")]
     OtherDevice,
-    #[error("Anyone could claim this account, so it cannot have a role")]
+    #[error("Anyone could claim this account, so it can have no role or password")]
     Unverifiable,
     #[error("Banned account")]
     Banned,
@@ -138,6 +139,14 @@ pub enum Refusal {
     NoLadder,
     #[error("No such season")]
     NoSeason,
+    #[error("Must be an admin")]
+    NotAdmin,
+    #[error("No such report")]
+    NoComplaint,
+    #[error("Nothing was imported")]
+    BadRows(Vec<RowProblem>),
+    #[error("The server is about to stop")]
+    Stopping,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]

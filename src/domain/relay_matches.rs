@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::alarms::{Alarm, AlarmKey};
 use super::credentials::RoomKey;
-use super::ids::{ConnectionId, LobbyId, MatchId, UserId};
+use super::ids::{ConnectionId, LobbyId, MatchId, Person, UserId};
 use super::matchmaking::{Fixture, QueueRef};
+use super::operator::GatheringMember;
 use super::output::{Output, Push, RoomOrder, RoomSeat, RoomTicket};
 use super::recordings::Billing;
 use super::refusal::Refusal;
@@ -27,7 +28,7 @@ enum Occupancy {
 
 #[derive(Debug)]
 struct Seat {
-    user: UserId,
+    person: Person,
     team: u8,
     occupancy: Occupancy,
     key: Option<RoomKey>,
@@ -57,6 +58,14 @@ pub(super) struct RelayMatches {
 }
 
 impl RelayMatches {
+    pub fn count(&self) -> usize {
+        self.matches.len()
+    }
+
+    pub fn ids(&self) -> Vec<MatchId> {
+        self.matches.keys().copied().collect()
+    }
+
     fn get(&mut self, id: MatchId) -> &mut RelayMatch {
         self.matches.get_mut(&id).expect("seats end with their match")
     }
@@ -78,7 +87,7 @@ impl World {
         let match_id = self.lobbies.view(lobby).match_id;
         let users = Vec::from_iter(seats.iter().map(|seat| seat.person.id));
         let new_seat = |seat: &RoomSeat| Seat {
-            user: seat.person.id,
+            person: seat.person.clone(),
             team: seat.team,
             occupancy: Occupancy::Awaited,
             key: None,
@@ -153,6 +162,7 @@ impl World {
         let place @ (match_id, seat) = self.relay_matches.seats[&user];
         self.relay_matches.seat(place).occupancy = Occupancy::Held(peer);
         self.order_room(match_id, RoomOrder::Seat { match_id, seat, peer });
+        self.tell_room_of_stop(match_id);
         self.review_room(match_id);
     }
 
@@ -170,7 +180,7 @@ impl World {
             return;
         }
         let (user, key) =
-            (vacated.user, vacated.key.and_then(|key| self.relay_matches.keys.get(&key)));
+            (vacated.person.id, vacated.key.and_then(|key| self.relay_matches.keys.get(&key)));
         let has_key = key.is_some_and(|&(_, expiry)| self.now < expiry);
         if dropped || has_key && vacated.is_key_wanted {
             vacated.occupancy = Occupancy::Awaited;
@@ -217,13 +227,30 @@ impl World {
         }
     }
 
+    pub(super) fn tell_room_of_stop(&mut self, match_id: MatchId) {
+        if let Some(stop_at) = self.stop_at {
+            let seconds = (stop_at - self.now).as_secs().try_into().unwrap_or(u16::MAX);
+            self.order_room(match_id, RoomOrder::Deadline { match_id, seconds });
+        }
+    }
+
+    pub(super) fn survey_room(&self, match_id: MatchId) -> Option<Vec<GatheringMember>> {
+        let member = |seat: &Seat| GatheringMember {
+            person: seat.person.clone(),
+            team: Some(seat.team.into()),
+            is_player: true,
+            is_connected: matches!(seat.occupancy, Occupancy::Held(_)),
+        };
+        Some(self.relay_matches.matches.get(&match_id)?.seats.iter().map(member).collect())
+    }
+
     pub(super) fn close_room(&mut self, match_id: MatchId) {
         self.order_room(match_id, RoomOrder::Close { match_id });
         let Some(room) = self.relay_matches.matches.remove(&match_id) else { return };
         self.alarms.cancel(room.abandonment);
         self.close_lobby(room.lobby);
         for seat in room.seats.iter().filter(|seat| seat.occupancy != Occupancy::Forfeited) {
-            self.relay_matches.seats.remove(&seat.user);
+            self.relay_matches.seats.remove(&seat.person.id);
             seat.key.and_then(|key| self.relay_matches.keys.remove(&key));
         }
     }

@@ -111,6 +111,24 @@ impl StatusEdit {
     }
 }
 
+impl From<Slot> for SlotEdit {
+    fn from(
+        Slot { is_ready, is_player, number, team, colour, faction, handicap, is_synced, .. }: Slot,
+    ) -> Self {
+        let (is_ready, is_player, is_synced) = (Some(is_ready), Some(is_player), Some(is_synced));
+        Self {
+            is_ready,
+            is_player,
+            number,
+            team,
+            colour,
+            faction: Some(faction),
+            handicap: Some(handicap),
+            is_synced,
+        }
+    }
+}
+
 impl SlotEdit {
     pub(super) fn check(&self) -> Result<(), Refusal> {
         if *self == Self::default() {

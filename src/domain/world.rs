@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 use rand::distr::{Alphanumeric, SampleString};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
+use rustc_hash::FxHashMap;
 
 use super::accounts::{Failures, LoginQueue};
 use super::adverts::Adverts;
@@ -15,6 +16,7 @@ use super::input::{Caller, Command, Input};
 use super::jobs::StoreJobs;
 use super::lobbies::Lobbies;
 use super::matchmaking::Matchmaking;
+use super::operator::Deed;
 use super::output::{Announcement, Output, Push, Reply};
 use super::parties::Parties;
 use super::presence::Presence;
@@ -77,7 +79,12 @@ pub struct World {
     pub(super) caller: Option<ConnectionId>,
     /// Where in `outputs` its reply will go.
     reply_position: usize,
-    serial: u64,
+    pub(super) serial: u64,
+    /// What to log of each command under way, should it succeed.
+    pub(super) deeds: FxHashMap<ConnectionId, Deed>,
+    /// Set once it drains.
+    pub(super) stop_at: Option<Instant>,
+    pub(super) is_handed_on: bool,
 }
 
 impl World {
@@ -102,16 +109,26 @@ impl World {
             upkeep: Upkeep::default(),
             adverts: Adverts::default(),
             profiles: ProfileCache::default(),
-            matchmaking: Matchmaking::new(&rules),
+            matchmaking: Matchmaking::default(),
             relay_matches: RelayMatches::default(),
             caller: None,
             reply_position: 0,
             serial: 0,
-            rules,
+            deeds: FxHashMap::default(),
+            stop_at: None,
+            is_handed_on: false,
+            rules: rules.clone(),
         };
+        world.set_rules(rules);
         // Claims and re-rating may be left from before a restart.
         world.plan_upkeep(Some(Duration::ZERO));
         world
+    }
+
+    /// The ladders that they name must be open.
+    pub fn set_rules(&mut self, rules: Rules) {
+        self.set_queues(&rules.queues);
+        self.rules = rules;
     }
 
     /// Sets the time for the calls that follow, and runs what has fallen due.
@@ -135,8 +152,13 @@ impl World {
                 Alarm::PollMissed(user) => self.note_missed_poll(user),
                 Alarm::ArrivalsDue(match_id) => self.report_missing_players(match_id),
                 Alarm::RoomAbandoned(match_id) => self.close_room(match_id),
+                Alarm::ReturnsOver => self.forget_parked_lobbies(),
             }
         }
+    }
+
+    pub fn clock(&self) -> Timestamp {
+        self.clock
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -149,15 +171,17 @@ impl World {
 
     pub fn handle(&mut self, input: Input) {
         match input {
+            _ if self.is_handed_on => {}
             Input::Command { from, command } => self.answer(from, |world| world.run(from, command)),
             Input::Disconnected { from, deliberate } => {
                 self.login_queue.forget(from);
                 self.stop_watching(from);
                 self.disconnect(from.connection, deliberate);
             }
-            Input::Operator { from, command } => {
-                self.answer(from, |world| world.operate(from, command))
+            Input::Operator { from, by, command } => {
+                self.answer(from, |world| world.operate(from, by, command))
             }
+            Input::Resumed { from, user, client } => self.reattach(from, user, client),
             Input::Proposal(proposal) => self.consider(&proposal),
             Input::PoolAnswered { job, answer } => self.hear_pool(job, answer),
             Input::RoomReport { match_id, seat, user, outcome } => {
@@ -206,7 +230,7 @@ impl World {
             Command::ListResults => self.ask(from, Request::RecentMatches(user?), |_, cases| {
                 Ok(Reply::Cases(cases).into())
             }),
-            Command::Judge(command) => self.judge(from, Some(user?), command),
+            Command::Judge(command) => self.judge(from, &self.mandate_of(user?)?, command),
         }
     }
 
@@ -221,6 +245,7 @@ impl World {
             Ok(Step::Done(reply)) => Ok(reply),
             Err(refusal) => Err(refusal),
         };
+        self.settle_deed(from.connection, result.is_ok());
         self.outputs.insert(self.reply_position, Output::Reply { to: from.connection, result });
     }
 

@@ -56,6 +56,11 @@ impl AddressCounts {
         Self { keys, limit, counts: (0..SLOTS).map(|_| AtomicU32::new(0)).collect() }
     }
 
+    /// With the same counts. `keys` must have the same secret.
+    pub fn with_limit(&self, keys: &AddressKeys, limit: u32) -> Self {
+        Self { keys: keys.clone(), limit, counts: self.counts.clone() }
+    }
+
     pub fn occupy(&self, address: IpAddr) -> Option<Occupancy> {
         let Some(slot) = self.keys.slot(address) else { return Some(Occupancy(None)) };
         let below_limit = |count| (count < self.limit).then(|| count + 1);
@@ -96,6 +101,15 @@ impl AddressRates {
         }
     }
 
+    /// With the same debts and period. `keys` must have the same secret.
+    pub fn with_count(&self, keys: &AddressKeys, count: u32) -> Self {
+        Self {
+            keys: keys.clone(),
+            cost_micros: self.period_micros / u64::from(count.max(1)),
+            ..self.clone()
+        }
+    }
+
     pub fn is_exempt(&self, address: IpAddr) -> bool {
         self.keys.slot(address).is_none()
     }
@@ -126,7 +140,8 @@ impl AddressRates {
     /// Undoes a `charge`.
     pub fn refund(&self, address: IpAddr) {
         if let Some(slot) = self.keys.slot(address) {
-            self.restored_at[slot].fetch_sub(self.cost_micros, Relaxed);
+            self.restored_at[slot]
+                .update(Relaxed, Relaxed, |at| at.saturating_sub(self.cost_micros));
         }
     }
 

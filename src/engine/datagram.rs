@@ -27,6 +27,10 @@ impl Outbox {
         self.ends.is_empty()
     }
 
+    pub(super) fn byte_count(&self) -> usize {
+        self.bytes.len()
+    }
+
     pub fn is_full(&self) -> bool {
         self.ends.len() >= OUTBOX_DATAGRAMS_MAX
     }

@@ -34,7 +34,7 @@ pub use entropy::random_bytes;
 pub use mailbox::Mailbox;
 pub use mmsg::{ReceiveBatch, SendBatch};
 pub use runtime::{IoMode, Options, Running, StartError, spawn_essential, start};
-pub use shard::{Counters, Event, Io, Shard, earliest};
+pub use shard::{Counters, Event, Io, Shard, Traffic, earliest};
 pub use simulation::Simulation;
 pub use sockets::{ShardSockets, bind_tcp, bind_udp, raise_descriptor_limit};
 pub use steering::Steering;

@@ -1,6 +1,6 @@
 use std::collections::VecDeque;
 use std::net::SocketAddr;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::datagram::{Outbox, Path};
 use super::streams::{CloseCause, StreamId, Streams};
@@ -63,6 +63,7 @@ pub struct Io {
     pub outbox: Outbox,
     pub streams: Streams,
     pub counters: Counters,
+    pub traffic: Traffic,
     pub(super) decryption: Decryption,
     /// Streams whose `Finished` has yet to be delivered.
     finished: VecDeque<StreamId>,
@@ -76,6 +77,7 @@ impl Io {
             outbox: Outbox::default(),
             streams: Streams::new(stream_backlog_bytes),
             counters: Counters::default(),
+            traffic: Traffic::default(),
             decryption: Decryption::default(),
             finished: VecDeque::new(),
         }
@@ -87,6 +89,27 @@ impl Io {
             .map_or(0, |age| age.as_micros() as u64)
     }
 
+    /// Lets `write` append a datagram in place, unless the outbox is full. True if it did.
+    pub fn send_datagram(&mut self, path: Path, write: impl FnOnce(&mut Vec<u8>)) -> bool {
+        let before = self.outbox.byte_count();
+        let is_sent = self.outbox.push_with(path, write);
+        self.traffic.datagrams_out += u64::from(is_sent);
+        self.traffic.bytes_out += (self.outbox.byte_count() - before) as u64;
+        is_sent
+    }
+
+    /// Since the start, streams included.
+    pub fn total_traffic(&self) -> Traffic {
+        Traffic { bytes_out: self.traffic.bytes_out + self.streams.sent_bytes, ..self.traffic }
+    }
+
+    /// What the calling thread has used. It is a system call.
+    pub fn cpu_time(&self) -> Duration {
+        rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime)
+            .try_into()
+            .unwrap_or_default()
+    }
+
     pub(super) fn read_clocks(&mut self) {
         self.now = Instant::now();
         self.wall_clock = SystemTime::now();
@@ -94,6 +117,7 @@ impl Io {
 
     /// Hands over the result of a read. No bytes mean the end of the peer's data.
     pub(super) fn deliver_read(&mut self, shard: &mut impl Shard, index: usize, bytes: &mut [u8]) {
+        self.traffic.bytes_in += bytes.len() as u64;
         match self.streams.open_id(index).filter(|&stream| self.streams.is_encrypted(stream)) {
             Some(stream) => self.deliver_encrypted(shard, stream, bytes),
             None => self.deliver_plain(shard, index, bytes),
@@ -134,6 +158,14 @@ impl Io {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traffic {
+    pub datagrams_in: u64,
+    pub datagrams_out: u64,
+    pub bytes_in: u64,
+    pub bytes_out: u64,
+}
+
 /// Named event counts. Each shard has its own, so the packet path shares nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Counters(Vec<(&'static str, u64)>);
@@ -154,6 +186,10 @@ impl Counters {
             None if amount > 0 => self.0.push((name, amount)),
             None => {}
         }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        self.0.iter().copied()
     }
 
     pub(super) fn merge(&mut self, other: &Self) {

@@ -86,7 +86,8 @@ impl Output {
 pub struct Streams {
     slots: Slab<Stream>,
     generation: u32,
-    backlog_bytes_max: usize,
+    pub backlog_bytes_max: usize,
+    pub(super) sent_bytes: u64,
     changed: VecDeque<usize>,
     drained: VecDeque<StreamId>,
     closed: VecDeque<(StreamId, CloseCause)>,
@@ -178,6 +179,7 @@ impl Streams {
             slots: Slab::new(),
             generation: 0,
             backlog_bytes_max,
+            sent_bytes: 0,
             changed: VecDeque::new(),
             drained: VecDeque::new(),
             closed: VecDeque::new(),
@@ -276,6 +278,7 @@ impl Streams {
 
     pub(super) fn note_sent(&mut self, index: usize, output: &mut Output, count: usize) {
         output.sent += count;
+        self.sent_bytes += count as u64;
         self.slots[index].unsent -= count;
         self.note_if_drained(index);
     }

@@ -1,9 +1,11 @@
 //! The TCP protocols, and the listeners that lead to each. A new protocol is registered here.
 
-use std::sync::Arc;
-use std::time::Instant;
+use std::num::NonZeroU32;
+use std::time::{Duration, Instant};
 
 use super::config::Config;
+use super::plan::Plan;
+use crate::admin::Desk;
 use crate::domain::MatchHost;
 use crate::engine::{Mailbox, TlsIdentity};
 use crate::protocols::angen::{self, Angen, AngenApi};
@@ -11,14 +13,14 @@ use crate::protocols::liveview::{self, LiveView};
 use crate::protocols::rlink::{self, Rlink};
 use crate::protocols::spring::{self, Spring};
 use crate::protocols::web::{WebFront, WebLimits};
-use crate::protocols::{Front, Gate, LineFront, LineLimits, RoomAddress};
+use crate::protocols::{Front, LineFront, LineLimits};
 use crate::wire::http;
 
-const SPRING: u8 = 0;
-const ANGEN: u8 = 1;
-const ANGEN_API: u8 = 2;
-const RLINK: u8 = 3;
-pub const LIVE_VIEW: u8 = 4;
+const SPRING: u8 = 1;
+const ANGEN: u8 = 2;
+const ANGEN_API: u8 = 3;
+const RLINK: u8 = 4;
+const LIVE_VIEW: u8 = 5;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Listener {
@@ -47,22 +49,11 @@ pub fn listeners(Config { ports, angen, liveview, .. }: &Config) -> Vec<Listener
     all.into_iter().filter_map(open).collect()
 }
 
-/// What the fronts of all shards share.
-#[derive(Clone, Debug)]
-pub struct Shared {
-    pub gate: Gate,
-    pub room_address: RoomAddress,
-    pub tls: TlsIdentity,
-    pub game_tls: TlsIdentity,
-    pub rlink: Arc<rlink::Settings>,
-    pub liveview: Arc<liveview::Settings>,
-}
-
-impl Shared {
-    pub fn identity_of(&self, listener: Listener) -> Option<TlsIdentity> {
-        listener
-            .has_tls
-            .then(|| if listener.front == RLINK { &self.game_tls } else { &self.tls }.clone())
+impl Listener {
+    pub fn identity(self, Plan { fixtures, .. }: &Plan) -> Option<TlsIdentity> {
+        let identity =
+            if self.front == RLINK { &fixtures.game_certificates.identity } else { &fixtures.tls };
+        self.has_tls.then(|| identity.clone())
     }
 }
 
@@ -73,70 +64,108 @@ pub struct Own {
     pub seeds: [[u8; 32]; 2],
     pub liveview: liveview::Equipment,
     pub rlink_lane: Mailbox<rlink::Mail>,
+    pub desk: Desk,
 }
 
-/// In the order of their numbers.
-pub fn build(config: &Config, shared: &Shared, own: Own, now: Instant) -> Vec<Box<dyn Front>> {
-    let shard = own.shard;
-    let limits = |silence, lines_per_minute: std::num::NonZeroU32| LineLimits {
+pub struct Fronts {
+    desk: Desk,
+    spring: LineFront<Spring>,
+    angen: LineFront<Angen>,
+    angen_api: WebFront<AngenApi>,
+    pub rlink: WebFront<Rlink>,
+    pub liveview: WebFront<LiveView>,
+}
+
+impl Fronts {
+    pub fn new(plan: &Plan, own: Own, now: Instant) -> Self {
+        let (shard, gate, web) = (own.shard, || plan.gate.clone(), web_limits(plan));
+        let ((spring, spring_limits), (angen, angen_limits)) = (spring(plan), angen(plan));
+        let rlink = Rlink::new(plan.rlink.clone(), own.rlink_lane, own.seeds[0], RLINK, now);
+        let liveview = LiveView::new(plan.liveview.clone(), own.liveview, own.seeds[1], now);
+        Self {
+            desk: own.desk,
+            spring: LineFront::new(
+                Spring::new(spring, now),
+                gate(),
+                spring_limits,
+                (shard, SPRING),
+                now,
+            ),
+            angen: LineFront::new(Angen::new(angen), gate(), angen_limits, (shard, ANGEN), now),
+            angen_api: WebFront::new(
+                AngenApi::new(gate()),
+                gate().connections,
+                web,
+                (shard, ANGEN_API),
+                now,
+            ),
+            rlink: WebFront::new(rlink, gate().connections, web, (shard, RLINK), now),
+            liveview: WebFront::new(liveview, gate().connections, web, (shard, LIVE_VIEW), now),
+        }
+    }
+
+    /// In the order of their numbers.
+    pub fn all(&mut self) -> [&mut dyn Front; 6] {
+        let Self { desk, spring, angen, angen_api, rlink, liveview } = self;
+        [desk, spring, angen, angen_api, rlink, liveview]
+    }
+
+    pub fn reconfigure(&mut self, plan: &Plan) {
+        let (gate, web) = (|| plan.gate.clone(), web_limits(plan));
+        let ((spring, spring_limits), (angen, angen_limits)) = (spring(plan), angen(plan));
+        self.spring.reconfigure(gate(), spring_limits).reconfigure(spring);
+        self.angen.reconfigure(gate(), angen_limits).settings = angen;
+        self.angen_api.reconfigure(gate().connections, web).gate = gate();
+        self.rlink.reconfigure(gate().connections, web).settings = plan.rlink.clone();
+        self.liveview.reconfigure(gate().connections, web).reconfigure(plan.liveview.clone());
+    }
+}
+
+fn spring(plan @ Plan { config, .. }: &Plan) -> (spring::Settings, LineLimits) {
+    let own = &config.spring;
+    let settings = spring::Settings {
+        motd: own.motd.clone(),
+        bare_queue_names: own.bare_queue_names,
+        only_bots_host: own.only_bots_host,
+        chat_characters: own.chat_characters.get() as usize,
+        has_coordinator: config.queues.iter().any(|queue| queue.host == MatchHost::Autohost),
+        room_address: plan.room_address.clone(),
+        tls: plan.fixtures.tls.clone(),
+    };
+    (settings, line_limits(config, Some(own.silence_seconds.duration()), own.commands_per_minute))
+}
+
+fn angen(plan @ Plan { config, .. }: &Plan) -> (angen::Settings, LineLimits) {
+    let settings = angen::Settings {
+        node_name: config.node_name.clone(),
+        grace: config.angen.grace_seconds.duration(),
+        allows_load_test_logins: config.angen.load_test_logins,
+        room_address: plan.room_address.clone(),
+    };
+    (settings, line_limits(config, None, config.angen.commands_per_minute))
+}
+
+fn line_limits(
+    config: &Config,
+    silence: Option<Duration>,
+    lines_per_minute: NonZeroU32,
+) -> LineLimits {
+    LineLimits {
         line_bytes: config.limits.line_bytes.get() as usize,
         login_time: config.limits.login_seconds.duration(),
         silence,
         lines_per_minute: lines_per_minute.get(),
-    };
-    let spring = spring::Settings {
-        motd: config.spring.motd.clone(),
-        bare_queue_names: config.spring.bare_queue_names,
-        only_bots_host: config.spring.only_bots_host,
-        chat_characters: config.spring.chat_characters.get() as usize,
-        has_coordinator: config.queues.iter().any(|queue| queue.host == MatchHost::Autohost),
-        room_address: shared.room_address.clone(),
-        tls: shared.tls.clone(),
-    };
-    let spring_limits =
-        limits(Some(config.spring.silence_seconds.duration()), config.spring.commands_per_minute);
-    let angen = angen::Settings {
-        node_name: config.node_name.clone(),
-        grace: config.angen.grace_seconds.duration(),
-        allows_load_test_logins: config.angen.load_test_logins,
-        room_address: shared.room_address.clone(),
-    };
-    let angen_limits = limits(None, config.angen.commands_per_minute);
-    let web_limits = WebLimits {
+    }
+}
+
+fn web_limits(Plan { config: Config { limits, .. }, .. }: &Plan) -> WebLimits {
+    WebLimits {
         http: http::Limits {
-            head_bytes: config.limits.http_head_bytes.get() as usize,
-            body_bytes: config.limits.http_body_bytes.get() as usize,
+            head_bytes: limits.http_head_bytes.get() as usize,
+            body_bytes: limits.http_body_bytes.get() as usize,
         },
-        message_bytes: config.limits.websocket_message_bytes.get() as usize,
-        request_time: config.limits.http_request_seconds.duration(),
-        idle_time: config.limits.http_idle_seconds.duration(),
-    };
-    let per_address = || shared.gate.connections.clone();
-    let rlink = Rlink::new(shared.rlink.clone(), own.rlink_lane, own.seeds[0], RLINK, now);
-    let liveview = LiveView::new(shared.liveview.clone(), own.liveview, own.seeds[1], now);
-    vec![
-        Box::new(LineFront::new(
-            Spring::new(spring, now),
-            shared.gate.clone(),
-            spring_limits,
-            (shard, SPRING),
-            now,
-        )),
-        Box::new(LineFront::new(
-            Angen::new(angen),
-            shared.gate.clone(),
-            angen_limits,
-            (shard, ANGEN),
-            now,
-        )),
-        Box::new(WebFront::new(
-            AngenApi::new(shared.gate.clone()),
-            per_address(),
-            web_limits,
-            (shard, ANGEN_API),
-            now,
-        )),
-        Box::new(WebFront::new(rlink, per_address(), web_limits, (shard, RLINK), now)),
-        Box::new(WebFront::new(liveview, per_address(), web_limits, (shard, LIVE_VIEW), now)),
-    ]
+        message_bytes: limits.websocket_message_bytes.get() as usize,
+        request_time: limits.http_request_seconds.duration(),
+        idle_time: limits.http_idle_seconds.duration(),
+    }
 }

@@ -1,20 +1,14 @@
 //! Runs the world on its shard, and carries out what it asks.
 
-use std::net::{IpAddr, Ipv4Addr};
 use std::time::{Duration, Instant};
 
+use super::handover::Handover;
 use super::lanes::{Delivery, Lanes};
-use super::operator::Desk;
-use crate::domain::{Caller, ConnectionId, HashJob, Hashed, Input, JobId, Output, World};
+use crate::domain::{HashJob, Hashed, JobId, Output, World};
 use crate::engine::{Io, Workers};
 use crate::store::StoreWorker;
 use crate::store::recorder::Recorder;
 
-/// Stands for `muster admin`. No front has its number.
-const OPERATOR: Caller = Caller {
-    connection: ConnectionId { shard: 0, front: u8::MAX, index: 0, serial: 0 },
-    address: IpAddr::V4(Ipv4Addr::LOCALHOST),
-};
 /// Some answers, such as a login's, cost a burst each.
 const STORE_ANSWERS_PER_TURN: usize = 32;
 
@@ -25,12 +19,20 @@ pub struct Home {
     pub hashers: Hashers,
     pub store: StoreWorker,
     pub recorder: Option<Recorder>,
-    pub desk: Desk,
+    /// Until the world knows the time.
+    pub handover: Option<Handover>,
 }
 
 impl Home {
-    pub fn turn(&mut self, io: &Io, lanes: &mut Lanes) -> Option<Instant> {
+    pub fn advance(&mut self, io: &Io) {
         self.world.advance(io.now, Duration::from_micros(io.unix_micros()));
+        if let Some(Handover { world, return_by, .. }) = self.handover.take() {
+            self.world.resume(world, return_by.since(self.world.clock()));
+        }
+    }
+
+    pub fn turn(&mut self, io: &Io, lanes: &mut Lanes) -> Option<Instant> {
+        self.advance(io);
         while let Some((job, hashed)) = self.hashers.next_outcome() {
             self.world.hashed(job, hashed);
         }
@@ -43,9 +45,6 @@ impl Home {
         }
         while let Some(change) = self.recorder.as_ref().and_then(Recorder::next_change) {
             self.world.catalogue(change);
-        }
-        if let Ok(command) = self.desk.orders.try_recv() {
-            self.world.handle(Input::Operator { from: OPERATOR, command });
         }
         let mut incoming = lanes.inputs.incoming();
         loop {
@@ -64,10 +63,6 @@ impl Home {
         for output in self.world.take_outputs() {
             let deliveries = &mut lanes.deliveries;
             match output {
-                Output::Reply { to, result } if to == OPERATOR.connection => {
-                    // The operator waits for each verdict, so there is room for it.
-                    let _ = self.desk.verdicts.try_send(result);
-                }
                 Output::Reply { to, result } => {
                     deliveries.send(to.shard.into(), Delivery::Reply { to, result });
                 }

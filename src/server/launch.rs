@@ -5,18 +5,21 @@ use std::net::{IpAddr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use super::assembly::{Surroundings, assemble};
-use super::config::Config;
+use super::config::{ADMIN_PORT, Config};
 use super::discovery::Discovery;
 use super::game_certificate::{GameCertificates, Renewal};
-use super::lanes::HOME_SHARD;
-use super::operator::{Operator, OperatorSocket};
+use super::handover::Handover;
+use super::plant::Plant;
 use super::{certificate, fronts};
+use crate::admin::{self, Admin, Plant as _};
+use crate::domain::Mandate;
 use crate::engine::{self, Cores, Counters, IoMode, Options, RingSizes, Running, ShardSockets};
 use crate::protocols::matrix::STEERING;
 use crate::store::Store;
@@ -29,6 +32,8 @@ const UNPRIVILEGED_HTTPS_PORT: u16 = 8443;
 /// What the command line decides.
 #[derive(Clone, Debug)]
 pub struct Launch {
+    /// What a reload reads.
+    pub config_file: Option<PathBuf>,
     pub data_dir: PathBuf,
     pub bind: IpAddr,
     pub cores: Option<NonZeroUsize>,
@@ -60,7 +65,8 @@ impl Ready {
 pub struct Server {
     pub ready: Ready,
     /// Declared first, so that it goes while the database is still locked.
-    _operator: OperatorSocket,
+    _admin: Admin,
+    plant: Arc<Plant>,
     running: Running,
     _renewal: Option<Renewal>,
     _discovery: Option<Discovery>,
@@ -118,13 +124,16 @@ impl Server {
             );
         }
 
-        let (operator, desk) = Operator::new(cores.wakers()[HOME_SHARD].clone());
-        let operator =
-            operator.listen(data_dir).context("cannot open the socket for `muster admin`")?;
+        let console =
+            bind_admin(SocketAddr::new(config.admin.bind, address(config.ports.admin).port()))?;
+        if let Some(console) = &console {
+            listeners.insert("admin".to_owned(), console.local_addr()?);
+        }
+        let admin_tls = config.admin.tls.then(|| tls.clone());
         let surroundings = Surroundings {
             store,
             data_dir: Some(data_dir.clone()),
-            desk,
+            handover: Handover::read(data_dir),
             tls,
             game_certificates,
             server_id,
@@ -134,7 +143,7 @@ impl Server {
             injected_grant: None,
             now: Instant::now(),
         };
-        let shards = assemble(config, cores.wakers(), surroundings)?;
+        let (shards, control) = assemble(config, cores.wakers(), surroundings)?;
         let options = Options {
             io: launch.io,
             ring_sizes: launch.ring_sizes,
@@ -142,15 +151,59 @@ impl Server {
         };
         let running = engine::start(&cores, options, sockets.into_iter().zip(shards))?;
         let io = running.io().to_string();
+        Handover::discard(data_dir);
+        let plant = Arc::new(Plant {
+            control,
+            config_file: launch.config_file.clone(),
+            data_dir: data_dir.clone(),
+        });
+        let history = Duration::from_mins(config.admin.history_minutes.into());
+        let settings = admin::Settings {
+            io: io.clone(),
+            data_dir: data_dir.clone(),
+            console,
+            tls: admin_tls,
+            history,
+        };
+        let admin = Admin::start(plant.clone(), settings)
+            .context("cannot open the socket for `muster admin`")?;
         let ready = Ready { pid: std::process::id(), io, cores: cores.count(), listeners };
-        Ok(Self { ready, _operator: operator, running, _renewal: renewal, _discovery: discovery })
+        Ok(Self { ready, _admin: admin, plant, running, _renewal: renewal, _discovery: discovery })
     }
 
-    /// Tells every client, stops the shards, and returns what they counted.
+    pub fn control(&self) -> &super::Control {
+        &self.plant.control
+    }
+
+    /// It logs what came of it.
+    pub fn reload(&self) {
+        let _ = self.plant.reload(Mandate::default());
+    }
+
+    /// Tells every client, leaves what the next start needs, and returns what the shards counted.
     pub fn stop(self) -> Counters {
-        let Self { _operator: operator, mut running, .. } = self;
-        drop(operator);
+        let Self { _admin: admin, plant, mut running, .. } = self;
+        if let Err(error) =
+            plant.control.wind_down().and_then(|handover| handover.write(&plant.data_dir))
+        {
+            tracing::error!("parties, lobbies and queues will not outlast this stop: {error:#}");
+        }
+        drop(admin);
         running.stop()
+    }
+}
+
+/// Many programs use the default port, and players must not be kept waiting for its sake.
+fn bind_admin(address: SocketAddr) -> anyhow::Result<Option<std::net::TcpListener>> {
+    let refused = format!("cannot listen for admin on {address} (see admin.bind and ports.admin)");
+    match std::net::TcpListener::bind(address) {
+        Err(error)
+            if error.kind() == std::io::ErrorKind::AddrInUse && address.port() == ADMIN_PORT =>
+        {
+            tracing::warn!("there is no console or /metrics: {refused}: {error}");
+            Ok(None)
+        }
+        bound => bound.map(Some).context(refused),
     }
 }
 

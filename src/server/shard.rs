@@ -1,35 +1,119 @@
 //! Everything that runs on one core, and the order in which it runs.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use crossbeam_channel::Receiver;
 use rustc_hash::FxHashMap;
 
-use super::fronts::LIVE_VIEW;
+use super::errands::Errand;
+use super::fronts::{self, Fronts};
 use super::home::Home;
 use super::lanes::{Delivery, HOME_SHARD, Lanes};
-use crate::domain::{Input, Pools};
+use super::plan::Plan;
+use crate::admin::{Histogram, Reading};
+use crate::domain::{ConnectionId, Input, Pools};
 use crate::engine::{Event, Io, Shard, TlsIdentity, earliest};
 use crate::protocols::matrix::Endpoint;
 use crate::protocols::relay::Relay;
 use crate::protocols::{Context, Front};
 
+struct Door {
+    name: &'static str,
+    front: u8,
+    /// Set if it has TLS from the first byte.
+    tls: Option<TlsIdentity>,
+    open_count: usize,
+}
+
 pub struct ServerShard {
-    pub(super) matrix: Endpoint<Relay>,
-    pub(super) fronts: Vec<Box<dyn Front>>,
-    /// The front of each, and its certificate if it has TLS from the first byte.
-    pub(super) listeners: Vec<(u8, Option<TlsIdentity>)>,
-    /// The front of each stream that was admitted, by the stream's index.
-    pub(super) streams: FxHashMap<usize, u8>,
-    pub(super) streams_max: usize,
-    pub(super) pools: Pools,
-    pub(super) home: Option<Home>,
-    pub(super) lanes: Lanes,
+    matrix: Endpoint<Relay>,
+    pub(super) fronts: Fronts,
+    /// One for each listener.
+    doors: Vec<Door>,
+    /// The listener of each stream that was admitted, by the stream's index.
+    streams: FxHashMap<usize, u8>,
+    streams_max: usize,
+    pools: Pools,
+    home: Option<Home>,
+    lanes: Lanes,
+    errands: Receiver<Errand>,
     pub(super) to_home: Vec<Input>,
+    /// When each command that has no reply yet was sent.
+    unanswered: FxHashMap<ConnectionId, Instant>,
+    latency: Histogram,
+    is_stopped: bool,
 }
 
 impl ServerShard {
+    pub(super) fn new(
+        plan: &Plan,
+        matrix: Endpoint<Relay>,
+        fronts: Fronts,
+        home: Option<Home>,
+        lanes: Lanes,
+        errands: Receiver<Errand>,
+    ) -> Self {
+        let door = |listener: fronts::Listener| Door {
+            name: listener.name,
+            front: listener.front,
+            tls: listener.identity(plan),
+            open_count: 0,
+        };
+        Self {
+            matrix,
+            fronts,
+            doors: fronts::listeners(&plan.config).into_iter().map(door).collect(),
+            streams: FxHashMap::default(),
+            streams_max: streams_max(plan),
+            pools: Pools::default(),
+            home,
+            lanes,
+            errands,
+            to_home: Vec::new(),
+            unanswered: FxHashMap::default(),
+            latency: Histogram::default(),
+            is_stopped: false,
+        }
+    }
+
+    pub(super) fn reconfigure(&mut self, io: &mut Io, plan: &Plan) {
+        if self.is_stopped {
+            return;
+        }
+        self.streams_max = streams_max(plan);
+        io.streams.backlog_bytes_max = plan.config.limits.tcp_backlog_bytes.get() as usize;
+        self.matrix.settings = plan.matrix.clone();
+        self.matrix.game.bytes_per_second = plan.config.rooms.bytes_per_second.get().into();
+        self.fronts.reconfigure(plan);
+        self.home_at(io).into_iter().for_each(|home| home.world.set_rules(plan.rules.clone()));
+    }
+
+    /// With its time brought up to date.
+    pub(super) fn home_at(&mut self, io: &Io) -> Option<&mut Home> {
+        let home = self.home.as_mut()?;
+        home.advance(io);
+        Some(home)
+    }
+
+    pub(super) fn reading(&self, io: &Io, lag: Duration) -> Reading {
+        let streams = self.doors.iter().map(|door| (door.name, door.open_count));
+        Reading {
+            lag,
+            cpu: io.cpu_time(),
+            traffic: io.total_traffic(),
+            connections: streams.chain([("matrix", self.matrix.connection_count())]).collect(),
+            latency: self.latency,
+            counters: io.counters.clone(),
+        }
+    }
+
     fn send_home(&mut self, now: Instant) -> Option<Instant> {
         for input in self.to_home.drain(..).chain(self.matrix.game.to_home.drain(..)) {
+            match &input {
+                Input::Command { from, .. } => _ = self.unanswered.insert(from.connection, now),
+                Input::Disconnected { from, .. } => _ = self.unanswered.remove(&from.connection),
+                _ => {}
+            }
             self.lanes.inputs.send(HOME_SHARD, input);
         }
         let retry_at = self.lanes.inputs.flush(now);
@@ -55,10 +139,9 @@ impl ServerShard {
     }
 
     fn show_footage(&mut self, io: &mut Io) -> Option<Instant> {
-        let context = &mut Context { io, to_home: &mut self.to_home };
-        let (front, mut turn_at) = (&mut self.fronts[usize::from(LIVE_VIEW)], None);
+        let (context, mut turn_at) = (&mut Context { io, to_home: &mut self.to_home }, None);
         for (room, event) in self.matrix.game.take_footage() {
-            front.witness(context, room, event);
+            self.fronts.liveview.witness(context, room, event);
             turn_at = Some(context.io.now);
         }
         turn_at
@@ -67,9 +150,12 @@ impl ServerShard {
     /// Returns when a front must run again.
     fn run_fronts(&mut self, io: &mut Io) -> Option<Instant> {
         let context = &mut Context { io, to_home: &mut self.to_home };
-        let fronts = &mut self.fronts;
+        let mut fronts = self.fronts.all();
         self.lanes.deliveries.incoming().read_all(|delivery, _| match delivery {
             Delivery::Reply { to, result } => {
+                if let Some(sent_at) = self.unanswered.remove(&to) {
+                    self.latency.record(context.io.now - sent_at);
+                }
                 fronts[usize::from(to.front)].reply(context, to, result)
             }
             Delivery::Push { to, push } => {
@@ -84,32 +170,48 @@ impl ServerShard {
     }
 }
 
+fn streams_max(plan: &Plan) -> usize {
+    (plan.config.limits.tcp_connections.get() as usize).div_ceil(plan.fixtures.shard_count)
+}
+
 impl Shard for ServerShard {
     fn handle(&mut self, io: &mut Io, event: Event) {
-        let front = match event {
+        let listener = match event {
             Event::Datagram { .. } => return self.matrix.handle(io, event),
             Event::Accepted { stream, listener, .. } => {
-                if self.streams.len() >= self.streams_max || self.lanes.inputs.is_congested() {
+                if self.is_stopped
+                    || self.streams.len() >= self.streams_max
+                    || self.lanes.inputs.is_congested()
+                {
                     io.counters.count("connections_refused");
                     return io.streams.close(stream, io.now);
                 }
-                let &(front, ref tls) = &self.listeners[listener];
-                tls.iter().for_each(|identity| io.streams.start_tls(stream, identity));
-                self.streams.insert(stream.index(), front);
-                Some(front)
+                let door = &mut self.doors[listener];
+                door.tls.iter().for_each(|identity| io.streams.start_tls(stream, identity));
+                door.open_count += 1;
+                self.streams.insert(stream.index(), listener as u8);
+                Some(listener as u8)
             }
             Event::Received { stream, .. }
             | Event::Finished { stream }
             | Event::Drained { stream } => self.streams.get(&stream.index()).copied(),
-            Event::Closed { stream, .. } => self.streams.remove(&stream.index()),
+            Event::Closed { stream, .. } => self
+                .streams
+                .remove(&stream.index())
+                .inspect(|&listener| self.doors[usize::from(listener)].open_count -= 1),
         };
-        if let Some(front) = front {
+        if let Some(listener) = listener {
             let context = &mut Context { io, to_home: &mut self.to_home };
-            self.fronts[usize::from(front)].handle(context, event);
+            self.fronts.all()[usize::from(self.doors[usize::from(listener)].front)]
+                .handle(context, event);
         }
     }
 
     fn turn(&mut self, io: &mut Io) -> Option<Instant> {
+        // Counted first, so that what one errand causes has left before the next one's sender goes on.
+        for _ in 0..self.errands.len() {
+            self.errands.try_recv().into_iter().for_each(|errand| errand(self, io));
+        }
         self.send_home(io.now);
         let home_at = self.run_home(io);
         let pools_at = self.pair(io.now);
@@ -120,9 +222,13 @@ impl Shard for ServerShard {
     }
 
     fn stop(&mut self, io: &mut Io) {
-        self.streams_max = 0;
+        if std::mem::replace(&mut self.is_stopped, true) {
+            return;
+        }
+        self.run_fronts(io);
+        self.show_footage(io);
         self.matrix.stop(io);
         let context = &mut Context { io, to_home: &mut self.to_home };
-        self.fronts.iter_mut().for_each(|front| front.stop(context));
+        self.fronts.all().into_iter().for_each(|front| front.stop(context));
     }
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Sql, parse_column};
 use crate::domain::{
-    Formula, Ladder, LadderRules, Person, Ranked, Standing, Timestamp, UserId, UserKey,
+    Formula, LadderRules, OpenedLadder, Person, Ranked, Standing, Timestamp, UserId, UserKey,
 };
 
 /// Both tables that hold standings have these.
@@ -46,7 +46,11 @@ fn read_row(row: &Row) -> Result<(UserId, Standing)> {
 }
 
 impl Sql<'_> {
-    pub fn open_ladder(self, rules: &LadderRules) -> Result<Ladder> {
+    pub fn open_ladders(self, ladders: &[LadderRules]) -> Result<Vec<OpenedLadder>> {
+        ladders.iter().map(|rules| self.open_ladder(rules)).collect()
+    }
+
+    fn open_ladder(self, rules: &LadderRules) -> Result<OpenedLadder> {
         let formula = serde_json::to_string(&rules.formula)
             .map_err(|error| Error::ToSqlConversionFailure(error.into()))?;
         self.run(
@@ -61,7 +65,7 @@ impl Sql<'_> {
         );
         let latest: Result<FxHashMap<_, _>> =
             self.0.prepare(&sql)?.query_map([id], read_row)?.collect();
-        Ok(Ladder::new(rules.clone(), season, latest?))
+        Ok(OpenedLadder { rules: rules.clone(), season, latest: latest? })
     }
 
     pub fn ladder(self, name: &str) -> Result<StoredLadder> {

@@ -1,10 +1,14 @@
 //! The durable state, in SQLite. `docs/storage.md` describes it.
 
 mod accounts;
+mod audit;
+mod browsing;
 mod catalogue;
 mod history;
+mod imports;
 mod ladders;
 mod opening;
+mod personal_data;
 mod profiles;
 mod rating;
 pub mod recorder;
@@ -57,7 +61,7 @@ impl Store {
         let sql = Sql(&self.database);
         Ok(Past {
             last_match_number: sql.number("SELECT coalesce(max(id), 0) FROM matches", [])? as u32,
-            ladders: ladders.iter().map(|rules| sql.open_ladder(rules)).collect::<Result<_>>()?,
+            ladders: sql.open_ladders(ladders)?.into_iter().map(Into::into).collect(),
         })
     }
 
@@ -157,7 +161,10 @@ impl Sql<'_> {
                 Response::Flag(self.set_avatar_stats(*user, stats)?)
             }
             Request::Complain(complaint) => Response::Numbered(self.complain(complaint)?),
-            Request::Complaints => Response::Complaints(self.complaints()?),
+            Request::Complaints { before, includes_closed } => {
+                Response::Complaints(self.complaints(*before, *includes_closed)?)
+            }
+            Request::CloseComplaint(number) => Response::Flag(self.close_complaint(*number)?),
             Request::AdvertHistory { users, numbers } => {
                 Response::Cases(self.advert_history(users, numbers)?)
             }
@@ -167,6 +174,21 @@ impl Sql<'_> {
                 Response::Recordings(self.find_recordings(query, *now_millis)?)
             }
             Request::SaveEvent(event) => Response::Done(self.save_event(event)?),
+            Request::Probe => Response::Done(self.run("UPDATE probes SET count = count + 1", [])?),
+            Request::Audit(deed) => Response::Done(self.audit(deed)?),
+            Request::ReadAudit { before } => Response::Audit(self.read_audit(*before)?),
+            Request::Summarise(users) => Response::Summaries(self.summarise(users)?),
+            Request::SearchAccounts(text) => Response::Summaries(self.search_accounts(text)?),
+            Request::ListMatches(query) => Response::Cases(self.list_matches(query)?),
+            Request::Guesses(ladder) => Response::Guesses(self.guesses(ladder)?),
+            Request::ImportAccounts(rows, at) => {
+                Response::Imported(self.import_accounts(rows, *at)?)
+            }
+            Request::ImportRatings(rows) => Response::Imported(self.import_ratings(rows)?),
+            Request::AccountsAfter(id) => Response::Accounts(self.accounts_after(*id)?),
+            Request::ExportAccount(user) => Response::Document(self.export_account(*user)?),
+            Request::Erase { user, uuid } => Response::Done(self.erase(*user, *uuid)?),
+            Request::OpenLadders(ladders) => Response::Ladders(self.open_ladders(ladders)?),
         })
     }
 

@@ -11,7 +11,8 @@ use rusqlite::{Connection, ErrorCode};
 use super::Store;
 
 /// The format's version is the number of these that have run. A released one never changes.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("migrations/001.sql"), include_str!("migrations/002.sql")];
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"MUST");
 const STATEMENTS_CACHED: usize = 192;
 
@@ -103,7 +104,7 @@ impl Store {
         // `FULL` syncs the log at each commit, so what is acknowledged survives a power cut too.
         database.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
-             PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16384;",
+             PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16384; PRAGMA secure_delete = ON;",
         )?;
         for (version, migration) in (1..).zip(MIGRATIONS).skip(done) {
             let transaction = database.transaction()?;

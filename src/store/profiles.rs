@@ -7,8 +7,8 @@ use uuid::Uuid;
 
 use super::Sql;
 use crate::domain::{
-    Account, AvatarStat, Case, CodeHash, Complaint, Game, OpenedProfile, Platform, PlatformLogin,
-    Profile, ProfileQuery, Refusal, Timestamp, UserId, UserKey, fold_case,
+    Account, AvatarStat, Case, CodeHash, Complaint, FiledComplaint, Game, OpenedProfile, Platform,
+    PlatformLogin, Profile, ProfileQuery, Refusal, Timestamp, UserId, UserKey, fold_case,
 };
 
 const PROFILE: &str =
@@ -62,6 +62,10 @@ impl Sql<'_> {
         }
         let (user, old_alias) = match &known {
             Some((id, alias, _)) => (UserId(*id), &**alias),
+            // An imported account has no profile until its first login.
+            None if let Some(person) = self.person(&UserKey::Name(name.clone()))? => {
+                (person.id, "")
+            }
             None if !login.may_create => return Ok(Err(Refusal::TooManyAttempts)),
             None => match self.create_account(uuid, &name, None, None, at)? {
                 Ok(person) => (person.id, ""),
@@ -201,11 +205,18 @@ impl Sql<'_> {
         Ok(Ok(number as u32))
     }
 
-    /// The newest, each with the profiles of who made it and whom it is about.
-    pub fn complaints(self) -> Result<Vec<(Complaint, [Arc<Profile>; 2])>> {
-        let sql =
-            "SELECT by_id, about_id, reason, comment, at FROM complaints ORDER BY id DESC LIMIT ?";
-        self.all(sql, [COMPLAINTS_PER_PAGE], |row| {
+    pub fn close_complaint(self, number: u32) -> Result<bool> {
+        Ok(self.change("UPDATE complaints SET is_closed = 1 WHERE id = ?", [number])? > 0)
+    }
+
+    pub fn complaints(
+        self,
+        before: Option<u32>,
+        includes_closed: bool,
+    ) -> Result<Vec<FiledComplaint>> {
+        let sql = "SELECT by_id, about_id, reason, comment, at, id, is_closed FROM complaints
+                   WHERE id < ? AND is_closed <= ? ORDER BY id DESC LIMIT ?";
+        self.all(sql, (before.unwrap_or(u32::MAX), includes_closed, COMPLAINTS_PER_PAGE), |row| {
             let (by, about) = (UserId(row.get(0)?), UserId(row.get(1)?));
             let profile = |user| self.profile(user)?.ok_or(Error::QueryReturnedNoRows);
             let complaint = Complaint {
@@ -215,7 +226,8 @@ impl Sql<'_> {
                 comment: row.get(3)?,
                 at: Timestamp(row.get(4)?),
             };
-            Ok((complaint, [profile(by)?, profile(about)?]))
+            let profiles = [profile(by)?, profile(about)?];
+            Ok(FiledComplaint { number: row.get(5)?, complaint, profiles, is_closed: row.get(6)? })
         })
     }
 

@@ -100,10 +100,24 @@ impl Sql<'_> {
             let change = index.map(|index| (befores[index].1, afters[index]));
             player.change = change;
             if self.write_history(ladder, user, slot.position, change)? {
-                self.copy_last_standing(ladder, user, slot.season)?;
-                let latest = self.standing_before(ladder, user, i64::MAX)?;
-                docket.standings.push((ladder.name.clone(), user, latest));
+                self.publish_standing(ladder, user, slot.season, docket)?;
             }
+        }
+        Ok(())
+    }
+
+    /// After a change to the user's history. An erased account is on no ladder.
+    pub fn publish_standing(
+        self,
+        ladder: &StoredLadder,
+        user: UserId,
+        season: u32,
+        docket: &mut Docket,
+    ) -> Result<()> {
+        if self.number("SELECT is_erased FROM accounts WHERE id = ?", [user.0])? == 0 {
+            self.copy_last_standing(ladder, user, season)?;
+            let latest = self.standing_before(ladder, user, i64::MAX)?;
+            docket.standings.push((ladder.name.clone(), user, latest));
         }
         Ok(())
     }
@@ -122,7 +136,7 @@ impl Sql<'_> {
     }
 
     /// Takes the rating before the match and the standing after it. Returns whether they are new.
-    fn write_history(
+    pub fn write_history(
         self,
         ladder: &StoredLadder,
         user: UserId,

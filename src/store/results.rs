@@ -96,10 +96,8 @@ impl Sql<'_> {
     }
 
     fn find_match(self, key: MatchKey) -> Result<Option<u32>> {
-        let (number, id) = match key {
-            MatchKey::Number(number) => (number, None),
-            MatchKey::Id(id) => (id.number(), Some(id.0)),
-        };
+        let (number, id) =
+            (key.number(), if let MatchKey::Id(id) = key { Some(id.0) } else { None });
         let sql = "SELECT id FROM matches WHERE id = ?1 AND (?2 IS NULL OR uuid = ?2)";
         self.first(sql, (number, id), |row| row.get(0))
     }
@@ -145,7 +143,7 @@ impl Sql<'_> {
         Ok(Ok(case))
     }
 
-    fn close_docket(self, mut docket: Docket) -> Result<Docket> {
+    pub fn close_docket(self, mut docket: Docket) -> Result<Docket> {
         let sql = "SELECT coalesce((SELECT 0 FROM ladders WHERE rerate_from IS NOT NULL),
                        (SELECT min(decided_at) FROM matches WHERE state = 1))";
         let time = self.first(sql, [], |row| row.get::<_, Option<i64>>(0))?;

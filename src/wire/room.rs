@@ -8,6 +8,7 @@ const JOINED: u8 = 0x80;
 const LEFT: u8 = 0x81;
 const UNDELIVERABLE: u8 = 0x82;
 const RECEIPT: u8 = 0x83;
+const DEADLINE: u8 = 0x84;
 
 /// Whom a member addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,6 +120,10 @@ pub enum Notice<'a> {
         header: &'a [u8],
     },
     Receipt(Receipt),
+    /// The server is stopping, and will close the room by then.
+    Deadline {
+        seconds: u16,
+    },
 }
 
 impl<'a> Notice<'a> {
@@ -133,6 +138,7 @@ impl<'a> Notice<'a> {
             },
             [LEFT, seat, dropped] => Self::Left { seat, dropped: dropped != 0 },
             [UNDELIVERABLE, ref header @ ..] => Self::Undeliverable { header },
+            [DEADLINE, low, high] => Self::Deadline { seconds: u16::from_le_bytes([low, high]) },
             [RECEIPT, code] => Self::Receipt(*Receipt::ALL.get(usize::from(code))?),
             _ => return None,
         })
@@ -145,6 +151,11 @@ pub fn joined(seat: u8, team: u8, player_id: u32, name: &str) -> Vec<u8> {
 
 pub fn left(seat: u8, dropped: bool) -> [u8; 3] {
     [LEFT, seat, u8::from(dropped)]
+}
+
+pub fn deadline(seconds: u16) -> [u8; 3] {
+    let [low, high] = seconds.to_le_bytes();
+    [DEADLINE, low, high]
 }
 
 /// The parts of the answer to a message that names no audience.

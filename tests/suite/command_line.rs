@@ -47,6 +47,11 @@ fn a_bad_configuration_is_refused_with_its_reason() {
     for (file, reason) in [
         ("\n[limits]\nlogin_secs = 5".to_owned(), "line 3"),
         ("[limits]\nlogin_seconds = 0".to_owned(), "nonzero"),
+        ("[limits]\nlogin_secs = 5".to_owned(), "Did you mean `login_seconds`?"),
+        ("[limts]".to_owned(), "Did you mean `limits`?"),
+        ("motd = \"Hello\"".to_owned(), "belongs under [spring]"),
+        (queue("\n\nteam_size = 65"), "line 6"),
+        ("admin.token = \"short\"".to_owned(), "at least 16"),
         ("public_address = \"0.0.0.0\"".to_owned(), "that players can reach"),
         (queue("team_size = 0"), "team_size"),
         (queue("maps = []"), "maps"),

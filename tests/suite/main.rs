@@ -1,5 +1,6 @@
 //! The integration tests. They share one binary, which links once.
 
+mod admin;
 mod angen;
 mod command_line;
 mod engine;
@@ -10,6 +11,8 @@ mod matchmaking;
 mod matrix;
 mod pairing;
 mod ratings;
+mod reload;
+mod restart;
 mod rlink;
 mod rooms;
 mod simulate;

@@ -6,7 +6,7 @@ use uuid::Uuid;
 use crate::domain::credentials::{Password, Secret};
 use crate::domain::ids::{Person, UserId};
 use crate::domain::input::{Caller, UserKey};
-use crate::domain::output::{Dismissal, Reply};
+use crate::domain::output::{Announcement, Dismissal, Reply};
 use crate::domain::profiles::Platform;
 use crate::domain::records::{Account, Request};
 use crate::domain::refusal::{Field, Problem, Refusal};
@@ -58,13 +58,26 @@ impl World {
         email: Option<String>,
         password: Password,
     ) -> Outcome {
+        self.open_account(from, name, email, password, |_, person| {
+            Ok(Reply::Registered(person).into())
+        })
+    }
+
+    pub(in crate::domain) fn open_account(
+        &mut self,
+        from: Caller,
+        name: String,
+        email: Option<String>,
+        password: Password,
+        then: impl FnOnce(&mut World, Person) -> Outcome + 'static,
+    ) -> Outcome {
         // Asked first, so that a taken name costs no hash.
         let request = Request::FindConflicts { name: name.clone(), email: email.clone() };
         self.ask(from, request, move |world, taken: Vec<Field>| {
             check_details(&name, email.as_deref(), password.problem(), &taken)?;
             world.hash_password(from, password, move |world, hash| {
                 let request = world.new_account(name, email, Some(hash));
-                world.ask(from, request, |_, named| Ok(Reply::Registered(accepted(named)?).into()))
+                world.ask(from, request, |world, named| then(world, accepted(named)?))
             })
         })
     }
@@ -183,9 +196,15 @@ impl World {
         })
     }
 
-    fn revoke(&mut self, from: Caller, user: UserId, password_hash: Option<Secret>) -> Outcome {
+    pub(in crate::domain) fn revoke(
+        &mut self,
+        from: Caller,
+        user: UserId,
+        password_hash: Option<Secret>,
+    ) -> Outcome {
         self.ask(from, Request::Revoke { user, password_hash }, move |world, ()| {
             world.dismiss(user, Dismissal::Revoked, |_, _| true);
+            world.announce(Announcement::AccessChanged { user, is_kicked: false });
             DONE
         })
     }
@@ -197,7 +216,7 @@ fn accepted(named: Result<Person, Vec<Field>>) -> Result<Person, Refusal> {
     })
 }
 
-fn check_details(
+pub fn check_details(
     name: &str,
     email: Option<&str>,
     password: Option<Problem>,

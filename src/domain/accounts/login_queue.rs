@@ -23,6 +23,10 @@ pub(in crate::domain) struct LoginQueue {
 }
 
 impl LoginQueue {
+    pub fn count(&self) -> usize {
+        self.waiting_count
+    }
+
     /// Drops the waiting job of a connection that has closed.
     pub fn forget(&mut self, caller: Caller) {
         let Some(jobs) = self.waiting.get_mut(&caller.network()) else { return };

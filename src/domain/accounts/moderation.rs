@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::domain::ids::UserId;
 use crate::domain::input::Caller;
-use crate::domain::output::Dismissal;
+use crate::domain::output::{Announcement, Dismissal};
 use crate::domain::profiles::Platform;
 use crate::domain::records::{Account, Request};
 use crate::domain::refusal::{Field, Problem, Refusal};
@@ -26,14 +27,45 @@ pub enum Role {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Roles(pub u8);
 
+impl Role {
+    pub const ALL: [Self; 4] = [Self::Bot, Self::Service, Self::Moderator, Self::Admin];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bot => "bot",
+            Self::Service => "service",
+            Self::Moderator => "moderator",
+            Self::Admin => "admin",
+        }
+    }
+}
+
+impl std::str::FromStr for Role {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut roles = Self::ALL.into_iter();
+        roles
+            .find(|role| role.name().eq_ignore_ascii_case(text))
+            .ok_or("expected bot, service, moderator or admin")
+    }
+}
+
 impl Roles {
     pub fn has(self, role: Role) -> bool {
         self.0 & role as u8 != 0
     }
 
+    pub fn names(self) -> Vec<&'static str> {
+        Role::ALL.into_iter().filter(|&role| self.has(role)).map(Role::name).collect()
+    }
+
+    pub fn is_staff(self) -> bool {
+        self.has(Role::Moderator) || self.has(Role::Admin)
+    }
+
     pub(in crate::domain) fn show_in(self, status: Status) -> Status {
-        let is_moderator = self.has(Role::Moderator) || self.has(Role::Admin);
-        Status { is_bot: self.has(Role::Bot), is_moderator, ..status }
+        Status { is_bot: self.has(Role::Bot), is_moderator: self.is_staff(), ..status }
     }
 }
 
@@ -48,6 +80,27 @@ pub enum Moderation {
 }
 
 impl Moderation {
+    pub(in crate::domain) fn check(&self) -> Result<(), Refusal> {
+        let Self::SetClan(Some(tag)) = self else { return Ok(()) };
+        Field::Clan.refuse(Problem::of_text(tag, CLAN_CHARACTERS_MAX))
+    }
+
+    /// For the audit log: the action and its details.
+    pub(in crate::domain) fn deed(&self, now: Timestamp) -> (&'static str, String) {
+        let sentence = |until, [passed, lifted]: [&'static str; 2]| match until {
+            Timestamp::NEVER => (passed, "until lifted".to_owned()),
+            _ if until > now => (passed, format!("until {until}")),
+            _ => (lifted, String::new()),
+        };
+        match self {
+            Self::Grant(role) => ("grant", role.name().to_owned()),
+            Self::Revoke(role) => ("revoke", role.name().to_owned()),
+            Self::BanUntil(until) => sentence(*until, ["ban", "unban"]),
+            Self::MuteUntil(until) => sentence(*until, ["mute", "unmute"]),
+            Self::SetClan(tag) => ("clan", tag.clone().unwrap_or_default()),
+        }
+    }
+
     pub fn apply(&self, account: &mut Account) {
         match *self {
             Self::SetClan(ref tag) => account.clan = tag.clone(),
@@ -66,9 +119,7 @@ impl World {
         name: String,
         action: Moderation,
     ) -> Outcome {
-        if let Moderation::SetClan(Some(tag)) = &action {
-            Field::Clan.refuse(Problem::of_text(tag, CLAN_CHARACTERS_MAX))?;
-        }
+        action.check()?;
         let is_role = matches!(action, Moderation::Grant(_));
         Refusal::Unverifiable.unless(!(is_role && name.starts_with(Platform::NAME_PREFIX)))?;
         self.ask(from, Request::Moderate { name, action }, |world, account: Option<Account>| {
@@ -83,11 +134,19 @@ impl World {
                 view.status = account.roles.show_in(view.status)
             });
             if account.check_ban(world.clock).is_err() {
-                world.dismiss(id, Dismissal::Banned, |_, _| true);
-                world.remove_user(id);
-                world.forfeit_seat(id);
+                world.expel(id, Dismissal::Banned);
+            } else {
+                world.announce(Announcement::AccessChanged { user: id, is_kicked: false });
             }
             DONE
         })
+    }
+
+    /// Closes every connection of the user's, and takes them out of all that they are in.
+    pub(in crate::domain) fn expel(&mut self, user: UserId, reason: Dismissal) {
+        self.dismiss(user, reason, |_, _| true);
+        self.remove_user(user);
+        self.forfeit_seat(user);
+        self.announce(Announcement::AccessChanged { user, is_kicked: reason == Dismissal::Kicked });
     }
 }

@@ -29,7 +29,7 @@ impl Failures {
 }
 
 impl World {
-    pub(super) fn hash_password(
+    pub(in crate::domain) fn hash_password(
         &mut self,
         from: Caller,
         password: Password,

@@ -18,8 +18,8 @@ pub(super) struct Attendance {
 }
 
 impl Attendance {
-    pub fn new(host: UserId, now: Instant) -> Self {
-        Self { opened_at: now, joined: vec![host], has_anyone_left: false }
+    pub fn new(joined: Vec<UserId>, now: Instant) -> Self {
+        Self { opened_at: now, joined, has_anyone_left: false }
     }
 
     pub fn has(&self, user: UserId) -> bool {

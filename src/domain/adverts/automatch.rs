@@ -45,10 +45,10 @@ pub struct Polling {
     /// For when the player will have been silent too long.
     pub(super) alarm: Option<AlarmKey>,
     /// Their last poll is recent, and their party has not stopped since.
-    is_active: bool,
+    pub(super) is_active: bool,
     /// A poll has told them that they host the match that is reserved.
-    knows_of_hosting: bool,
-    races: Vec<(QueueId, i32)>,
+    pub(super) knows_of_hosting: bool,
+    pub(super) races: Vec<(QueueId, i32)>,
     /// The advert that the player's polls are answered with.
     pub(super) matched: Option<u32>,
     /// Sent before the advert exists.
@@ -143,7 +143,7 @@ impl World {
         self.party_of(user).map_or_else(|_| vec![user], |party| party.member_ids())
     }
 
-    fn expect_next_poll(&mut self, user: UserId) {
+    pub(super) fn expect_next_poll(&mut self, user: UserId) {
         if let Ok(visitor) = self.adverts.visitor(user) {
             let alarm = self.alarms.set(self.now + SILENCE_MAX, Alarm::PollMissed(user));
             self.alarms.cancel(visitor.polling.alarm.replace(alarm));

@@ -99,6 +99,7 @@ impl World {
         advert.attendance.note_join(user);
         let record = advert.draft_record(self.clock);
         Refusal::NoPlayers.unless(!record.players.is_empty() && !advert.is_short_handed())?;
+        self.check_not_stopping()?;
         self.ask(from, Request::SaveMatch(record.clone()), move |world, ()| {
             let advert = world.adverts.get(number)?;
             let view = advert.edit();

@@ -57,7 +57,7 @@ impl World {
             view: Arc::new(view),
             party,
             automatch: None,
-            attendance: Attendance::new(host, self.now),
+            attendance: Attendance::new(vec![host], self.now),
             record: None,
             invitations: Vec::new(),
         };

@@ -8,6 +8,7 @@ mod automatch;
 mod invitations;
 mod matches;
 mod membership;
+mod resume;
 mod view;
 mod visitors;
 
@@ -21,6 +22,7 @@ use self::attendance::Attendance;
 pub use self::automatch::{Automatch, Poll};
 use self::invitations::Invitation;
 pub use self::matches::AdvertDetails;
+pub use self::resume::{AdvertRecord, VisitorRecord};
 pub use self::view::{
     AdvertFilter, AdvertSettings, AdvertView, Peer, PeerRole, Presence, RelaySite, Tags,
 };
@@ -29,9 +31,11 @@ use super::credentials::Secret;
 use super::ids::{MatchId, PartyId, UserId};
 use super::input::Caller;
 use super::lobbies::MatchRecord;
+use super::operator::{Gathering, GatheringMember};
 use super::output::{Push, Reply};
 use super::profiles::Profile;
 use super::refusal::Refusal;
+use super::rules::Game;
 use super::world::{DONE, Outcome, World};
 
 const LISTED_MAX: usize = 500;
@@ -162,6 +166,10 @@ impl Advert {
 }
 
 impl Adverts {
+    pub fn count(&self) -> usize {
+        self.by_number.len()
+    }
+
     fn get(&mut self, number: u32) -> Result<&mut Advert, Refusal> {
         self.by_number.get_mut(&number).ok_or(Refusal::NoLobby)
     }
@@ -279,6 +287,25 @@ impl World {
             AdvertCommand::StopPolling { is_final } => self.stop_polling(user?, is_final)?,
         }
         DONE
+    }
+
+    pub(super) fn survey_adverts(&self, skipped: usize) -> impl Iterator<Item = Gathering> {
+        let member = |Peer { profile, role }: &Peer| GatheringMember {
+            person: self.presence.person(profile.user),
+            team: Some(role.team).filter(|&team| team >= 0),
+            is_player: role.is_playing,
+            is_connected: self.presence.is_reachable(profile.user),
+        };
+        self.adverts.by_number.values().skip(skipped).map(move |Advert { view, .. }| Gathering {
+            number: view.number,
+            game: Game::Rlink,
+            name: view.settings.description.clone(),
+            map: Some(view.settings.map.clone()),
+            host: Some(view.host()),
+            match_number: view.number,
+            started_at: view.started_at,
+            members: view.peers.iter().map(member).collect(),
+        })
     }
 
     fn tell(&mut self, users: impl IntoIterator<Item = UserId>, event: AdvertEvent) {

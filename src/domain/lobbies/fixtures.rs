@@ -48,11 +48,11 @@ impl World {
                 .host_id()
                 .filter(|host| !players.contains(host))
                 .map(|host| self.presence.user(host));
-            host.is_some_and(|host| host.view.status.is_bot && !host.view.status.is_in_game)
-                && view.settings.engine.as_ref().is_some_and(|engine| {
-                    !engine.is_replay && engine.players_max as usize >= players.len()
-                })
-                && view.players.is_empty()
+            host.is_some_and(|host| {
+                host.view.is_connected && host.view.status.is_bot && !host.view.status.is_in_game
+            }) && view.settings.engine.as_ref().is_some_and(|engine| {
+                !engine.is_replay && engine.players_max as usize >= players.len()
+            }) && view.players.is_empty()
                 && lobby.assigned.is_empty()
         };
         self.lobbies.by_number.values().find(is_free).map(|lobby| lobby.view.id)

@@ -83,6 +83,7 @@ impl World {
 
     pub(super) fn start_hosted_match(&mut self, from: Caller, id: LobbyId) -> Outcome {
         Refusal::MatchOngoing.unless(self.lobbies.get(id).ongoing.is_none())?;
+        self.check_not_stopping()?;
         let record = self.draft_record(id);
         Refusal::NoPlayers.unless(!record.players.is_empty())?;
         self.spend_start(self.presence.login_of(from)?.0)?;

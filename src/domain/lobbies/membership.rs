@@ -73,6 +73,7 @@ impl World {
             secrets: Default::default(),
             ongoing: None,
             assigned: Vec::new(),
+            is_resumed: false,
         };
         self.lobbies.by_number.insert(id.number(), lobby);
         self.announce(Announcement::LobbyOpened(view));
@@ -123,11 +124,12 @@ impl World {
     }
 
     /// A lobby that the user's clients do not show cannot stand in their way. Spring's do not show
-    /// that of a relay match.
+    /// that of a relay match, and may not show one that they were put back in after a restart.
     fn check_free(&self, user: UserId, game: Game) -> Result<(), Refusal> {
         let is_hidden = |lobby: Arc<LobbyView>| {
             lobby.game == Game::Relay && game == Game::Spring
                 || !self.presence.user(user).can_play(lobby.game)
+                || game == Game::Spring && self.lobbies.by_number[&lobby.id.number()].is_resumed
         };
         Refusal::AlreadyInLobby.unless(self.lobby_of(user).map_or(true, is_hidden))
     }
@@ -264,6 +266,6 @@ impl World {
     }
 }
 
-fn place(view: &mut UserView, lobby: Option<LobbyId>, is_host: bool) {
+pub(super) fn place(view: &mut UserView, lobby: Option<LobbyId>, is_host: bool) {
     (view.lobby, view.is_host, view.slot) = (lobby, is_host, Slot::default());
 }

@@ -3,6 +3,7 @@
 mod fixtures;
 mod matches;
 mod membership;
+mod resume;
 mod setup;
 mod view;
 
@@ -15,11 +16,14 @@ use serde::{Deserialize, Serialize};
 
 pub use self::matches::{MatchEnd, MatchRecord, MatchResult};
 use self::membership::Application;
+pub use self::resume::LobbyRecord;
+use self::resume::Parked;
 pub use self::setup::{Ai, Setup, SetupEdit};
 pub use self::view::{EngineSetup, LobbyEdit, LobbyEntry, LobbyFilter, LobbySettings, LobbyView};
 use super::credentials::Secret;
 use super::ids::{LobbyId, MatchId, UserId};
 use super::input::Caller;
+use super::operator::{Gathering, GatheringMember};
 use super::output::{Announcement, Push, Reply};
 use super::refusal::Refusal;
 use super::user_view::{Cause, SlotEdit};
@@ -69,6 +73,8 @@ struct Lobby {
     ongoing: Option<MatchRecord>,
     /// Those whose team matchmaking chose. They cannot move until the match is over.
     assigned: Vec<(UserId, i32)>,
+    /// It has outlasted a restart, which its members' clients may not expect.
+    is_resumed: bool,
 }
 
 #[derive(Debug, Default)]
@@ -78,9 +84,16 @@ pub(super) struct Lobbies {
     last_number: u32,
     /// By host, for as long as they have not been paid for.
     starts: FxHashMap<UserId, Instant>,
+    parked: FxHashMap<LobbyId, Parked>,
+    /// Those who have yet to return to a parked one.
+    awaited: FxHashMap<UserId, LobbyId>,
 }
 
 impl Lobbies {
+    pub fn count(&self) -> usize {
+        self.by_number.len()
+    }
+
     pub fn audience(&self, id: Option<LobbyId>) -> Vec<UserId> {
         id.and_then(|id| self.find(id))
             .map_or_else(Vec::new, |lobby| lobby.view.audience().collect())
@@ -110,6 +123,29 @@ impl Lobbies {
 impl World {
     pub(super) fn lobby_of(&self, user: UserId) -> Result<Arc<LobbyView>, Refusal> {
         Ok(self.lobbies.view(self.presence.user(user).view.lobby.ok_or(Refusal::NotInLobby)?))
+    }
+
+    pub(super) fn survey_lobbies(&self, skipped: usize) -> impl Iterator<Item = Gathering> {
+        self.lobbies.by_number.values().skip(skipped).map(|Lobby { view, ongoing, .. }| {
+            let member = |id| {
+                let user = &self.presence.user(id).view;
+                let (person, team, is_player) =
+                    (user.person.clone(), user.slot.team, user.slot.is_player);
+                GatheringMember { person, team, is_player, is_connected: user.is_connected }
+            };
+            Gathering {
+                number: view.id.number(),
+                game: view.game,
+                name: view.settings.name.clone(),
+                map: view.settings.map.clone(),
+                host: view.host_id(),
+                match_number: view.match_id.number(),
+                started_at: ongoing.as_ref().map(|record| record.started_at),
+                members: self
+                    .survey_room(view.match_id)
+                    .unwrap_or_else(|| view.audience().map(member).collect()),
+            }
+        })
     }
 
     /// Being put in another lobby would close this user's, and lose its result.

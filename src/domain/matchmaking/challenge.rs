@@ -103,7 +103,9 @@ impl World {
     }
 
     pub(in crate::domain) fn advance_line(&mut self, queue: usize) {
-        while let Some(line) = &mut self.matchmaking.queues[queue].line {
+        while self.stop_at.is_none()
+            && let Some(line) = &mut self.matchmaking.queues[queue].line
+        {
             line.is_review_due = false;
             let ignores = |one, other| self.presence.ignores(one, other);
             let Some(pair) = line.next_pair(|a, b| ignores(a, b) || ignores(b, a)) else { return };

@@ -13,8 +13,11 @@ mod pools;
 mod preferences;
 mod queues;
 mod ready_checks;
+mod reload;
+mod resume;
 mod searches;
 mod starts;
+mod survey;
 mod tickets;
 mod waits;
 
@@ -35,6 +38,7 @@ use self::queues::Queue;
 pub use self::queues::{QueueRef, QueueView};
 pub(super) use self::ready_checks::CheckId;
 use self::ready_checks::ReadyCheck;
+pub use self::resume::SearchRecord;
 use self::searches::Search;
 pub(super) use self::starts::Fixture;
 pub use self::waits::Wait;
@@ -42,7 +46,7 @@ use super::alarms::AlarmKey;
 use super::ids::{ConnectionId, MatchId, TicketId, UserId};
 use super::input::{Caller, QueueKey};
 use super::output::Reply;
-use super::rules::Rules;
+
 use super::world::{Outcome, World};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -68,6 +72,10 @@ pub enum QueueCommand {
 #[derive(Default)]
 pub(super) struct Matchmaking {
     queues: Vec<Queue>,
+    /// The indices of those that the configuration lists now, in its order.
+    listed: Vec<usize>,
+    /// By member, the searches that wait for someone to return after a restart.
+    parked: FxHashMap<UserId, std::rc::Rc<SearchRecord>>,
     /// By leader. A solo player leads their own search.
     searches: FxHashMap<UserId, Search>,
     /// The leader of each searching player.
@@ -80,16 +88,6 @@ pub(super) struct Matchmaking {
     questions: Questions,
     watches: FxHashMap<ConnectionId, Watch>,
     tables: FxHashMap<MatchId, Table>,
-}
-
-impl Matchmaking {
-    pub fn new(rules: &Rules) -> Self {
-        let queues = rules.queues.iter().enumerate().map(|(index, queue)| {
-            // The home is on shard 0, so the first pool goes elsewhere.
-            Queue::new(queue.clone(), (index + 1) % rules.shard_count)
-        });
-        Self { queues: queues.collect(), ..Self::default() }
-    }
 }
 
 impl World {

@@ -18,6 +18,10 @@ pub struct Dodges {
 }
 
 impl World {
+    pub(in crate::domain) fn dodges_of(&self, user: UserId) -> Dodges {
+        self.matchmaking.dodges.get(&user).map(|own| own.0).unwrap_or_default()
+    }
+
     pub(super) fn penalty_of(&self, user: UserId) -> Option<Timestamp> {
         let (Dodges { until, .. }, _) = self.matchmaking.dodges.get(&user)?;
         Some(*until).filter(|&until| self.clock < until)
@@ -25,7 +29,7 @@ impl World {
 
     /// The last of the `penalties` holds for every further dodge.
     pub(in crate::domain) fn penalise(&mut self, user: UserId, penalties: &[Duration]) {
-        let earlier = self.matchmaking.dodges.get(&user).map_or(0, |(dodges, _)| dodges.count);
+        let earlier = self.dodges_of(user).count;
         if penalties.iter().all(Duration::is_zero) {
             return;
         }

@@ -1,7 +1,7 @@
 //! The pools that one shard runs, and what passes between them and the world.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::domain::ids::{JobId, QueueId, TicketId};
 use crate::domain::input::Input;
 use crate::domain::output::Output;
-use crate::domain::pairing::{Outlook, Pool, Teams, Ticket};
-use crate::domain::rules::QueueRules;
+use crate::domain::pairing::{Outlook, Pool, Shape, Teams, Ticket, Tuning};
+
 use crate::domain::world::World;
 
 /// A turn obeys this many orders. A question searches the pool, and counts for several.
@@ -26,6 +26,9 @@ pub struct PoolOrder {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum PoolAction {
+    /// An empty one replaces any that the queue has.
+    Open(Shape, Tuning),
+    Close,
     Add(Ticket),
     Withdraw(TicketId),
     Probe(JobId, Ticket),
@@ -45,7 +48,7 @@ pub struct Proposal {
     pub teams: Teams,
 }
 
-/// Every queue has a pool on every shard, but only one of them is sent tickets.
+#[derive(Default)]
 pub struct Pools {
     /// In the order of their turns.
     pools: VecDeque<(QueueId, Pool)>,
@@ -54,12 +57,6 @@ pub struct Pools {
 }
 
 impl Pools {
-    pub fn new(queues: &[Arc<QueueRules>], now: Instant) -> Self {
-        let pools =
-            queues.iter().map(|queue| (queue.id, Pool::new(queue.shape, &queue.tuning, now)));
-        Self { pools: pools.collect(), orders: VecDeque::new(), deadline: None }
-    }
-
     /// While this is false, further orders should wait in their mailbox.
     pub fn wants_orders(&self) -> bool {
         self.orders.len() < ORDERS_PER_TURN
@@ -95,8 +92,15 @@ impl Pools {
     }
 
     fn obey(&mut self, now: Instant, order: PoolOrder) -> Option<(JobId, PoolAnswer)> {
+        if matches!(order.action, PoolAction::Open(..) | PoolAction::Close) {
+            self.pools.retain(|(queue, _)| *queue != order.queue);
+        }
+        if let PoolAction::Open(shape, tuning) = &order.action {
+            self.pools.push_back((order.queue, Pool::new(*shape, tuning, now)));
+        }
         let (_, pool) = self.pools.iter_mut().find(|(queue, _)| *queue == order.queue)?;
         match order.action {
+            PoolAction::Open(..) | PoolAction::Close => {}
             PoolAction::Add(ticket) => pool.add(now, ticket),
             PoolAction::Withdraw(ticket) => pool.withdraw(ticket),
             PoolAction::Probe(job, ticket) => {

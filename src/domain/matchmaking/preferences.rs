@@ -27,7 +27,7 @@ pub struct PreferenceEdit {
 }
 
 /// They last while the user is online. Each text is kept as its `fingerprint`.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Preferences {
     pub(super) version: u64,
     vetoes: Vec<u64>,

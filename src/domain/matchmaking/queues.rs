@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Matchmaking;
 use super::challenge::Line;
 use super::conditions::Conditions;
+use super::survey::Tally;
 use crate::domain::ids::{QueueId, UserId};
 use crate::domain::input::QueueKey;
 use crate::domain::ratings::Ladder;
@@ -48,6 +49,7 @@ pub(super) struct Queue {
     pub line: Option<Line>,
     pub players: u32,
     pub mean_wait: MeanTime,
+    pub tally: Tally,
 }
 
 impl From<&QueueRules> for QueueRef {
@@ -72,7 +74,14 @@ impl MeanTime {
 impl Queue {
     pub fn new(rules: Arc<QueueRules>, pool_shard: usize) -> Self {
         let line = rules.challenge.map(Line::new);
-        Self { rules, pool_shard, line, players: 0, mean_wait: MeanTime::default() }
+        Self {
+            rules,
+            pool_shard,
+            line,
+            players: 0,
+            mean_wait: MeanTime::default(),
+            tally: Tally::default(),
+        }
     }
 
     pub fn reference(&self) -> QueueRef {
@@ -82,8 +91,11 @@ impl Queue {
 
 impl Matchmaking {
     pub fn list_queues(&self, user: UserId, game: Game) -> Vec<QueueView> {
-        let playable =
-            (0..self.queues.len()).filter(|&queue| game.can_play(self.queues[queue].rules.game));
+        let playable = self
+            .listed
+            .iter()
+            .copied()
+            .filter(|&queue| game.can_play(self.queues[queue].rules.game));
         playable.map(|queue| self.view(queue, user)).collect()
     }
 
@@ -94,12 +106,14 @@ impl Matchmaking {
 
     /// Inside matchmaking a queue is named by its index.
     pub(super) fn find_queue(&self, key: &QueueKey) -> Result<usize, Refusal> {
-        let position = self.queues.iter().position(|Queue { rules, .. }| match key {
-            QueueKey::Id(id) => rules.id == *id,
-            QueueKey::Name(name) => *rules.name == **name,
-            QueueKey::Both(id, name) => rules.id == *id && *rules.name == **name,
-        });
-        position.ok_or(Refusal::NoQueue)
+        let position = self.listed.iter().map(|&index| (index, &self.queues[index].rules)).find(
+            |(_, rules)| match key {
+                QueueKey::Id(id) => rules.id == *id,
+                QueueKey::Name(name) => *rules.name == **name,
+                QueueKey::Both(id, name) => rules.id == *id && *rules.name == **name,
+            },
+        );
+        position.map(|(index, _)| index).ok_or(Refusal::NoQueue)
     }
 
     pub(super) fn view(&self, index: usize, user: UserId) -> QueueView {

@@ -39,7 +39,11 @@ impl ReadyCheck {
 
 impl World {
     pub(in crate::domain) fn consider(&mut self, proposal: &Proposal) {
-        let Ok(queue) = self.matchmaking.find_queue(&QueueKey::Id(proposal.queue)) else { return };
+        // While it drains, searches stay as they are, to be handed on.
+        let queue = self
+            .check_not_stopping()
+            .and(self.matchmaking.find_queue(&QueueKey::Id(proposal.queue)));
+        let Ok(queue) = queue else { return };
         let current = |tickets: &Vec<_>| {
             Vec::from_iter(tickets.iter().filter_map(|t| self.matchmaking.tickets.get(t).copied()))
         };
@@ -118,6 +122,14 @@ impl World {
     pub(in crate::domain) fn expire_ready_check(&mut self, id: CheckId) {
         let late = self.matchmaking.checks[&id].undecided.clone();
         self.fail_ready_check(id, &late, &late, QueueExit::TimedOut);
+    }
+
+    /// Through nobody's fault, so all keep their places.
+    pub(in crate::domain) fn cancel_ready_checks(&mut self, is_meant: impl Fn(usize) -> bool) {
+        let meant = self.matchmaking.checks.iter().filter(|(_, check)| is_meant(check.queue));
+        for id in Vec::from_iter(meant.map(|(&id, _)| id)) {
+            self.fail_ready_check(id, &[], &[], QueueExit::Withdrawn);
+        }
     }
 
     /// The searches of the `leavers` end, and the `dodgers` are penalised. The rest keep their places.

@@ -2,6 +2,8 @@
 
 use std::time::Instant;
 
+use serde::{Deserialize, Serialize};
+
 use super::Matchmaking;
 use super::ready_checks::CheckId;
 use crate::domain::ids::{TicketId, UserId};
@@ -30,7 +32,7 @@ pub(super) struct Entry {
 }
 
 /// Orders a winner-stays line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Position {
     Winner(u64),
     Challenger(u64),
@@ -50,6 +52,10 @@ impl Search {
 }
 
 impl Matchmaking {
+    pub fn leader_of(&self, user: UserId) -> Option<UserId> {
+        self.leaders.get(&user).copied()
+    }
+
     pub(super) fn search_of(&self, user: UserId) -> Option<&Search> {
         self.searches.get(self.leaders.get(&user)?)
     }
@@ -67,22 +73,27 @@ impl World {
         queue: usize,
         has_won: bool,
     ) -> Result<Vec<UserId>, Refusal> {
-        let members = self.admit_party(leader, queue)?;
         let position =
             if has_won { Position::Winner } else { Position::Challenger }(self.next_serial());
+        self.enter_queue(leader, queue, position, self.now, false)
+    }
 
+    pub(super) fn enter_queue(
+        &mut self,
+        leader: UserId,
+        queue: usize,
+        position: Position,
+        since: Instant,
+        was_issued: bool,
+    ) -> Result<Vec<UserId>, Refusal> {
+        Refusal::NoQueue.unless(self.matchmaking.listed.contains(&queue))?;
+        let members = self.admit_party(leader, queue)?;
         let matchmaking = &mut self.matchmaking;
         matchmaking.leaders.extend(members.iter().map(|&member| (member, leader)));
         let new_search = || Search { members: members.clone(), entries: Vec::new(), check: None };
         let search = matchmaking.searches.entry(leader).or_insert_with(new_search);
         if search.entry(queue).is_none() {
-            search.entries.push(Entry {
-                queue,
-                position,
-                since: self.now,
-                ticket: None,
-                was_issued: false,
-            });
+            search.entries.push(Entry { queue, position, since, ticket: None, was_issued });
             matchmaking.queues[queue].players += search.members.len() as u32;
             self.issue_tickets(leader);
         }
@@ -131,6 +142,7 @@ impl World {
         is_left: impl Fn(usize) -> bool,
         reason: QueueExit,
     ) {
+        self.unpark_search(member);
         let Some(&leader) = self.matchmaking.leaders.get(&member) else { return };
         match self.matchmaking.searches[&leader].check {
             Some(check) if is_left(self.matchmaking.checks[&check].queue) => {

@@ -53,10 +53,8 @@ impl World {
 
     fn start_match(&mut self, id: CheckId, seats: Vec<RoomSeat>, autohost: Option<LobbyId>) {
         let ReadyCheck { queue, teams, reservation, .. } = self.take_check(id);
+        self.tally_match(queue, &teams);
         for &leader in teams.iter().flatten() {
-            let entry = self.matchmaking.search_mut(leader).entry(queue);
-            let since = entry.map_or(self.now, |entry| entry.since);
-            self.matchmaking.queues[queue].mean_wait.note(self.now - since);
             self.leave_entries(leader, |_| true, Leaving::MatchedIn(queue));
         }
         for seat in &seats {

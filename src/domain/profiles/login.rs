@@ -54,6 +54,15 @@ impl Platform {
     /// No other account's name may start with it.
     pub const NAME_PREFIX: char = '/';
 
+    /// Whether `account_name` could give it.
+    pub fn owns_name(name: &str) -> bool {
+        let is_number = |id: &str| id.parse::<u64>().is_ok_and(|number| number.to_string() == id);
+        let is_hash =
+            |hash: &str| hash.len() == 40 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
+        name.strip_prefix("/steam/").is_some_and(is_number)
+            || name.strip_prefix("/xboxlive/").is_some_and(is_hash)
+    }
+
     pub fn account_name(self, platform_id: u64) -> String {
         match self {
             Self::Steam => format!("/steam/{platform_id}"),
@@ -100,6 +109,10 @@ impl World {
             move |world, opened: Result<Box<(Account, OpenedProfile)>, Refusal>| {
                 let (account, opened) = *opened?;
                 world.note_profile(&opened.profile);
+                // The game starts afresh with each login.
+                if !world.presence.is_reachable(account.person.id) {
+                    world.remove_user(account.person.id);
+                }
                 world.enter(from, account, client)?;
                 world.add_visitor(opened.profile.clone());
                 Ok(Reply::ProfileOpened(opened).into())

@@ -55,6 +55,15 @@ pub struct Complaint {
     pub at: Timestamp,
 }
 
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FiledComplaint {
+    pub number: u32,
+    pub complaint: Complaint,
+    /// Of who made it, and whom it is about.
+    pub profiles: [Arc<Profile>; 2],
+    pub is_closed: bool,
+}
+
 /// Whoever is not found is left out.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ProfileQuery {

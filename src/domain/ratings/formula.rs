@@ -85,6 +85,24 @@ impl Formula {
         }
     }
 
+    /// How likely the first team is to beat the second.
+    pub fn chance(&self, teams: [&[Standing]; 2]) -> f64 {
+        let totals = teams.map(|team| team.iter().map(|player| player.rating).sum::<f64>());
+        match self.system {
+            System::Elo { .. } => elo_expectation(
+                totals[0] / teams[0].len() as f64,
+                totals[1] / teams[1].len() as f64,
+            ),
+            System::OpenSkill { beta, tau, .. } => {
+                let players = teams.iter().copied().flatten();
+                let variance: f64 =
+                    players.map(|player| player.uncertainty.powi(2) + tau.powi(2)).sum();
+                1.0 / (1.0
+                    + ((totals[1] - totals[0]) / (variance + 2.0 * beta.powi(2)).sqrt()).exp())
+            }
+        }
+    }
+
     /// Takes at least two sides, none of them empty.
     pub fn rate(&self, sides: &mut [Side], at: Timestamp) {
         let skills = match self.system {

@@ -11,7 +11,7 @@ use super::formula::Formula;
 use super::standing::Standing;
 use crate::domain::ids::UserId;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LadderRules {
     pub name: Arc<str>,
     pub formula: Formula,
@@ -23,6 +23,20 @@ pub struct Ranked {
     pub standing: Standing,
     /// From 1. There is none during placement games.
     pub rank: Option<u32>,
+}
+
+/// A ladder as the store has it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct OpenedLadder {
+    pub rules: LadderRules,
+    pub season: u32,
+    pub latest: FxHashMap<UserId, Standing>,
+}
+
+impl From<OpenedLadder> for Ladder {
+    fn from(OpenedLadder { rules, season, latest }: OpenedLadder) -> Self {
+        Self::new(rules, season, latest)
+    }
 }
 
 /// Best first. Of equals, the older account goes first.

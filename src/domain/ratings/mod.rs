@@ -10,14 +10,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::formula::{Formula, Side, System, elo_expectation};
-pub use self::ladder::{Ladder, LadderRules, Ranked};
+pub use self::ladder::{Ladder, LadderRules, OpenedLadder, Ranked};
 pub use self::standing::Standing;
-use super::ids::Person;
+use super::ids::{Person, UserId};
 use super::input::{Caller, UserKey};
 use super::output::Reply;
 use super::records::Request;
 use super::refusal::Refusal;
-use super::world::{Outcome, World};
+use super::world::{DONE, Outcome, World};
 
 pub(super) const PAGE_ROWS_MAX: usize = 200;
 /// An ended season is read from the store, where a page costs as much as all those before it.
@@ -60,6 +60,12 @@ impl Ladders {
         self.0.iter().find(|ladder| *ladder.rules.name == *name).ok_or(Refusal::NoLadder)
     }
 
+    /// On each that the user has played on.
+    pub fn ratings_of(&self, user: UserId) -> Vec<(LadderView, Ranked)> {
+        let played = self.0.iter().filter(|ladder| ladder.has_played(user));
+        played.map(|ladder| (ladder.into(), ladder.look_up(user))).collect()
+    }
+
     pub fn get_mut(&mut self, name: &str) -> Option<&mut Ladder> {
         self.0.iter_mut().find(|ladder| *ladder.rules.name == *name)
     }
@@ -79,9 +85,7 @@ impl World {
                 Ok(Reply::Ladders(self.ladders.0.iter().map(Into::into).collect()).into())
             }
             RatingCommand::Ratings(key) => self.find_person(from, key, |world, person| {
-                let played = world.ladders.0.iter().filter(|ladder| ladder.has_played(person.id));
-                let ratings = played.map(|ladder| (ladder.into(), ladder.look_up(person.id)));
-                Ok(Reply::Ratings { ratings: ratings.collect(), person }.into())
+                Ok(Reply::Ratings { ratings: world.ladders.ratings_of(person.id), person }.into())
             }),
             RatingCommand::Page { ladder, season, skipped, count } => {
                 self.read_page(from, &ladder, season, skipped, count.min(PAGE_ROWS_MAX))
@@ -109,6 +113,16 @@ impl World {
         };
         self.ask(from, request, move |_, rows| {
             Ok(Reply::LadderPage(LadderPage { ladder, season, rows }).into())
+        })
+    }
+
+    pub(super) fn open_ladders(&mut self, from: Caller, mut wanted: Vec<LadderRules>) -> Outcome {
+        wanted.retain(|rules| self.ladders.get(&rules.name).is_err());
+        self.ask(from, Request::OpenLadders(wanted), |world, mut opened: Vec<OpenedLadder>| {
+            opened.retain(|new| world.ladders.get(&new.rules.name).is_err());
+            world.ladders.0.extend(opened.into_iter().map(Ladder::from));
+            world.plan_upkeep(Some(std::time::Duration::ZERO));
+            DONE
         })
     }
 

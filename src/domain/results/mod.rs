@@ -17,6 +17,7 @@ use super::alarms::{Alarm, AlarmKey};
 use super::ids::{MatchId, UserId};
 use super::input::{Caller, UserKey};
 use super::lobbies::MatchRecord;
+use super::operator::Mandate;
 use super::output::{Push, Reply};
 use super::ratings::Standing;
 use super::records::Request;
@@ -30,6 +31,15 @@ const UPKEEP_RETRY: Duration = Duration::from_secs(5);
 pub enum MatchKey {
     Id(MatchId),
     Number(u32),
+}
+
+impl MatchKey {
+    pub fn number(self) -> u32 {
+        match self {
+            Self::Id(id) => id.number(),
+            Self::Number(number) => number,
+        }
+    }
 }
 
 /// For moderators and the operator.
@@ -123,16 +133,8 @@ impl World {
         case
     }
 
-    /// With no `moderator`, it is the operator who asks.
-    pub(super) fn judge(
-        &mut self,
-        from: Caller,
-        moderator: Option<UserId>,
-        command: JudgeCommand,
-    ) -> Outcome {
-        let may_judge = moderator.is_none_or(|id| self.presence.user(id).view.status.is_moderator);
-        Refusal::NotModerator.unless(may_judge)?;
-        let now = self.clock;
+    pub(super) fn judge(&mut self, from: Caller, by: &Mandate, command: JudgeCommand) -> Outcome {
+        let (moderator, now, by) = (by.user(), self.clock, by.clone());
         match command {
             JudgeCommand::ListDisputes { after } => {
                 self.ask(from, Request::Disputes { after }, |_, cases| {
@@ -140,11 +142,13 @@ impl World {
                 })
             }
             JudgeCommand::Rule(key, outcome) => {
+                self.audit(from, &by, "rule", None, format!("match {}: {outcome}", key.number()));
                 self.ask(from, Request::Rule { key, moderator, outcome, now }, Self::conclude)
             }
             JudgeCommand::VoidMatchesOf(key) => {
                 self.find_person(from, key, move |world, person| {
                     Refusal::OwnMatch.unless(moderator != Some(person.id))?;
+                    world.audit(from, &by, "void-player", Some(person.id), String::new());
                     let request = Request::VoidMatchesOf { user: person.id, moderator, now };
                     world.ask(from, request, |world, (count, docket): (u32, Docket)| {
                         world.follow(docket);

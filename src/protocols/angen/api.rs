@@ -11,7 +11,7 @@ use crate::protocols::web::{Peer, Site, Web};
 use crate::wire::http::{Form, Request, Response, Status};
 
 pub struct AngenApi {
-    gate: Gate,
+    pub gate: Gate,
     /// Every connection that the home knows of, with the request that it is answering.
     callers: FxHashMap<ConnectionId, Option<Pending>>,
 }

@@ -21,7 +21,7 @@ pub struct Settings {
 }
 
 pub struct Angen {
-    settings: Settings,
+    pub settings: Settings,
     parser: Parser,
 }
 

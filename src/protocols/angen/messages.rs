@@ -37,6 +37,7 @@ messages! {
     "system/failure" => Failure { command: &'static str, reason: String }
     "system/error" => Error { reason: String }
     "system/pong" => Pong {}
+    "system/notice" => Notice { text: String }
     "system/nodes" => Nodes { nodes: Vec<String> }
 
     "account/registered" => Registered { user: User }

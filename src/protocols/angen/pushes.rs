@@ -57,6 +57,7 @@ pub fn render(push: &Push) -> Option<Vec<u8>> {
             reason: if *reason == QueueExit::TimedOut { "timeout" } else { "party_changed" },
         }),
         Push::Requeued(queue) => frame(messages::Requeued { queue_id: queue_uuid(queue.id) }),
+        Push::Notice(text) => frame(messages::Notice { text: text.clone() }),
         Push::Hints(queues) => frame(answers::hints(queues)),
         Push::ResultChanged(case) => frame(messages::ResultChanged { result: (&**case).into() }),
         _ => return None,

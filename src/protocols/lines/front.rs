@@ -39,6 +39,12 @@ impl<D: Dialect> LineFront<D> {
         Self { dialect, clients, gate, limits, timers, resumed: Vec::new(), last_id }
     }
 
+    /// Connections that are open follow the new limits too. Returns the dialect, for its own settings.
+    pub fn reconfigure(&mut self, gate: Gate, limits: LineLimits) -> &mut D {
+        (self.gate, self.limits) = (gate, limits);
+        &mut self.dialect
+    }
+
     fn accept(
         &mut self,
         context: &mut Context,
@@ -251,6 +257,7 @@ impl<D: Dialect> Front for LineFront<D> {
             Dismissal::Replaced => Farewell::Replaced,
             Dismissal::Revoked => Farewell::Revoked,
             Dismissal::Banned => Farewell::Banned,
+            Dismissal::Kicked => Farewell::Kicked,
         };
         for &id in to {
             if self.clients.get(id).is_some() {

@@ -41,6 +41,8 @@ pub enum Farewell {
     Revoked,
     #[error("Banned account")]
     Banned,
+    #[error("Kicked by a moderator")]
+    Kicked,
     #[error("Server stopping")]
     Stopping,
 }

@@ -48,7 +48,7 @@ struct Transfer {
 
 pub struct Downloads {
     readers: Readers,
-    per_address: AddressCounts,
+    pub per_address: AddressCounts,
     transfers: FxHashMap<ConnectionId, Transfer>,
     holds: VecDeque<(Instant, Ticket)>,
     last_number: u64,

@@ -14,7 +14,7 @@ use super::mail::{Down, Up};
 use super::settings::Settings;
 use super::source::{Lobbies, Outlet, room_lobby_id};
 use super::viewers::{Services, Viewers};
-use crate::domain::{ConnectionId, MatchId, Refusal, Reply, RoomEvent};
+use crate::domain::{Announcement, ConnectionId, MatchId, Refusal, Reply, RoomEvent};
 use crate::engine::{Mailbox, Waker, earliest};
 use crate::protocols::web::{Peer, Site, Web};
 use crate::wire::http::{Request, Status};
@@ -69,6 +69,11 @@ impl LiveView {
             holds_producers: false,
             gaps: FxHashSet::default(),
         }
+    }
+
+    pub fn reconfigure(&mut self, settings: Arc<Settings>) {
+        self.services.downloads.per_address = settings.downloads.clone();
+        self.services.settings = settings;
     }
 
     /// With a lobby and its spectators on one shard, a batch goes up and comes down within this call.
@@ -134,6 +139,12 @@ impl Site for LiveView {
             self.viewers.answer(web, to, result, &mut self.services);
         } else {
             self.routes.answer(web, to, result, &mut self.services);
+        }
+    }
+
+    fn announce(&mut self, web: &mut Web, announcement: &Announcement) {
+        if let Announcement::AccessChanged { user, is_kicked } = *announcement {
+            self.viewers.review_access(web, user, is_kicked, &mut self.services);
         }
     }
 

@@ -34,7 +34,8 @@ impl Settings {
 pub struct Endpoint<G> {
     pub game: G,
     pub peers: Peers,
-    settings: Settings,
+    /// The limits may be changed at any time.
+    pub settings: Settings,
     ids: SocketIds,
     timers: Timers,
     inbox: Inbox,
@@ -51,6 +52,10 @@ impl<G: Game> Endpoint<G> {
         }
         let (peers, timers, inbox) = (Peers::new(now), Timers::new(now), Inbox::default());
         Self { game, peers, settings, ids, timers, inbox, forwarding }
+    }
+
+    pub fn connection_count(&self) -> usize {
+        self.peers.slots.len()
     }
 
     fn receive(&mut self, io: &mut Io, path: Path, bytes: &[u8]) {
@@ -150,8 +155,8 @@ impl<G: Game> Endpoint<G> {
     fn write_datagrams(&mut self, io: &mut Io) {
         while let Some(index) = self.peers.listed.pop_front() {
             let peer = &mut self.peers.slots[index as usize];
-            let (path, connection) = (peer.path, &mut peer.connection);
-            while io.outbox.push_with(path, |out| _ = connection.write_datagram(io.now, out)) {}
+            let (now, path, connection) = (io.now, peer.path, &mut peer.connection);
+            while io.send_datagram(path, |out| _ = connection.write_datagram(now, out)) {}
             if io.outbox.is_full() {
                 return self.peers.listed.push_back(index);
             }
@@ -171,6 +176,8 @@ impl<G: Game> Endpoint<G> {
 impl<G: Game> Shard for Endpoint<G> {
     fn handle(&mut self, io: &mut Io, event: Event) {
         if let Event::Datagram { path, bytes } = event {
+            io.traffic.datagrams_in += 1;
+            io.traffic.bytes_in += bytes.len() as u64;
             self.receive(io, path, bytes);
         }
     }
@@ -199,7 +206,7 @@ impl<G: Game> Shard for Endpoint<G> {
 }
 
 fn send_handshake(io: &mut Io, path: Path, message: Handshake) {
-    if !io.outbox.push_with(path, |out| message.write(out)) {
+    if !io.send_datagram(path, |out| message.write(out)) {
         io.counters.count("matrix_handshakes_refused");
     }
 }

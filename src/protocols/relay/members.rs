@@ -36,7 +36,7 @@ pub struct Relay {
     up: Mailbox<Up>,
     /// The most that a member is sent by all others together. More could fill its backlog, and
     /// so cut it off for another's fault.
-    bytes_per_second: u64,
+    pub bytes_per_second: u64,
     /// The shard forwards these.
     pub to_home: Vec<Input>,
     /// While set, logins wait.

@@ -90,6 +90,11 @@ impl Rooms {
                     self.sender.answer_report(seat, receipt(result));
                 }
             }
+            RoomOrder::Deadline { match_id, seconds } => {
+                if let Some(seats) = self.rooms.get(&match_id) {
+                    self.sender.announce(seats, &room::deadline(seconds));
+                }
+            }
             RoomOrder::Refuse { peer } => self.sender.close(peer),
         }
     }

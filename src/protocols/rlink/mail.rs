@@ -71,8 +71,8 @@ impl SessionKey {
 
     /// Returns it with its shard.
     pub fn parse(text: &str, shard_count: usize) -> Option<(Self, usize)> {
-        let shard =
-            usize::from_str_radix(text.get(..2)?, 36).ok().filter(|&shard| shard < shard_count)?;
+        // There may have been more shards before a restart.
+        let shard = usize::from_str_radix(text.get(..2)?, 36).ok()? % shard_count;
         Some((Self(text.as_bytes().try_into().ok()?), shard))
     }
 

@@ -10,6 +10,7 @@ mod outbox;
 mod params;
 mod pushes;
 mod records;
+mod resume;
 mod routes;
 mod row;
 mod sessions;
@@ -20,5 +21,6 @@ mod visit;
 
 pub use launcher::answer_discovery;
 pub use mail::Mail;
+pub use resume::SessionRecord;
 pub use settings::{LadderEntry, QueueEntry, Relay, Settings};
 pub use site::Rlink;

@@ -34,6 +34,22 @@ impl Outbox {
         }
     }
 
+    /// The number of the first push that is kept, and the pushes.
+    pub fn pack(&self) -> (u64, Vec<String>) {
+        (
+            self.first,
+            self.kept.iter().map(|push| String::from_utf8_lossy(push).into_owned()).collect(),
+        )
+    }
+
+    pub fn unpack(first: u64, pushes: &[String]) -> Self {
+        let (kept, bytes) = (
+            pushes.iter().map(|push| push.clone().into_bytes()).collect(),
+            pushes.iter().map(String::len).sum(),
+        );
+        Self { kept, bytes, first, next: first, ..Self::default() }
+    }
+
     pub fn end(&self) -> u64 {
         self.first + self.kept.len() as u64
     }

@@ -10,9 +10,11 @@ use slab::Slab;
 use super::mail::{Call, Letter, Mail, SessionKey};
 use super::outbox::Outbox;
 use super::pushes;
+use super::records::Lib;
+use super::resume::SessionRecord;
 use super::routes::Action;
 use super::settings::Settings;
-use super::visit::{Continuation, Member, Step, Viewer, Visit};
+use super::visit::{Continuation, Member, Step, Viewer, Visit, client_info};
 use crate::domain::{
     Allowance, Caller, ConnectionId, Dismissal, Input, Push, Refusal, Reply, UserId,
 };
@@ -155,6 +157,37 @@ impl Sessions {
                 self.serve(post, index, None);
             }
         }
+    }
+
+    pub fn pack(&self) -> Vec<SessionRecord> {
+        let record = |(_, session): (_, &Session)| {
+            let (Member { user, lib }, (first_push, pushes)) =
+                (session.member?, session.outbox.pack());
+            let Peer { address, local_address, .. } = session.last_peer;
+            Some(SessionRecord {
+                key: session.key.text().to_owned(),
+                user,
+                lib: lib.0,
+                address,
+                local_address,
+                first_push,
+                pushes,
+            })
+        };
+        self.slots.iter().filter_map(record).collect()
+    }
+
+    /// Returns what the home must be told.
+    pub fn resume(&mut self, key: SessionKey, record: &SessionRecord, now: Instant) -> Input {
+        let SessionRecord { user, address, local_address, .. } = *record;
+        let index = self.open(Peer { id: self.last_id, address, local_address }, now);
+        let session = &mut self.slots[index];
+        (session.key, session.member, session.is_known_at_home) =
+            (key, Some(Member { user, lib: Lib(record.lib) }), true);
+        session.outbox = Outbox::unpack(record.first_push, &record.pushes);
+        self.by_key.insert(key, index);
+        self.timers.wake_by(index, session.deadline());
+        Input::Resumed { from: session.caller, user, client: client_info() }
     }
 
     fn open(&mut self, from: Peer, now: Instant) -> usize {

@@ -9,12 +9,13 @@ use rustc_hash::FxHashMap;
 
 use super::mail::{Call, Letter, Mail, SessionKey};
 use super::params::{self, Params};
+use super::resume::SessionRecord;
 use super::routes::{self, Action, Route};
 use super::sessions::{Post, Sessions};
 use super::settings::Settings;
 use super::sockets::Sockets;
 use super::{cloud, launcher};
-use crate::domain::{ConnectionId, Push, Refusal, Reply};
+use crate::domain::{ConnectionId, Input, Push, Refusal, Reply};
 use crate::engine::{Mailbox, earliest};
 use crate::protocols::web::{Peer, Site, Web};
 use crate::wire::http::{Form, Head, Request, Response, Status};
@@ -25,7 +26,7 @@ const VOUCH_TIME: Duration = Duration::from_secs(10);
 const HOST_BYTES_MAX: usize = 255;
 
 pub struct Rlink {
-    settings: Arc<Settings>,
+    pub settings: Arc<Settings>,
     lane: Mailbox<Mail>,
     sessions: Sessions,
     sockets: Sockets,
@@ -49,6 +50,26 @@ impl Rlink {
             sessions,
             sockets: Sockets::default(),
             vouched: FxHashMap::default(),
+        }
+    }
+
+    pub fn pack_sessions(&self) -> Vec<SessionRecord> {
+        self.sessions.pack()
+    }
+
+    /// Takes those that belong on this shard.
+    pub fn resume_sessions(
+        &mut self,
+        records: &[SessionRecord],
+        now: Instant,
+        to_home: &mut Vec<Input>,
+    ) {
+        for record in records {
+            if let Some((key, shard)) = SessionKey::parse(&record.key, self.lane.shard_count())
+                && shard == self.lane.shard()
+            {
+                to_home.push(self.sessions.resume(key, record, now));
+            }
         }
     }
 

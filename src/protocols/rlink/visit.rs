@@ -1,7 +1,7 @@
 //! What a route sees of a request and its session, and what it may do.
 
 use std::net::IpAddr;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
@@ -10,7 +10,7 @@ use super::params::Params;
 use super::records::Lib;
 use super::row::encode;
 use super::settings::{RelayAddress, Settings};
-use crate::domain::{Command, Refusal, RelaySite, Reply, Timestamp, UserId};
+use crate::domain::{ClientInfo, Command, Game, Refusal, RelaySite, Reply, Timestamp, UserId};
 
 pub const SUCCESS: &str = "[0]";
 
@@ -60,6 +60,15 @@ impl Viewer<'_> {
             region: site.region.clone(),
             ..RelayAddress::default()
         })
+    }
+}
+
+pub fn client_info() -> ClientInfo {
+    ClientInfo {
+        name: "rlink".to_owned(),
+        game: Game::Rlink,
+        is_exclusive: true,
+        grace: Duration::ZERO,
     }
 }
 

@@ -6,7 +6,7 @@ use super::bulletin::Bulletin;
 use super::line::Line;
 use super::roster::Roster;
 use super::session::{Handled, Session, Talk, Viewer};
-use super::text::Word;
+use super::text::{Sentence, Word};
 use super::{
     accounts, battle_commands, battle_lines, chat, matchmaking, parties, queue_extensions, ratings,
     social,
@@ -56,6 +56,14 @@ impl Spring {
             scratch: String::new(),
             settings,
         }
+    }
+
+    pub fn reconfigure(&mut self, settings: Settings) {
+        if settings.has_coordinator && !self.roster.is_online(UserId::MAX) {
+            let lines = self.roster.add_coordinator();
+            self.bulletins.iter_mut().for_each(|bulletin| bulletin.post(&lines));
+        }
+        self.settings = settings;
     }
 
     /// The user who is told of a push in other words than the rest.
@@ -245,6 +253,7 @@ fn push_personally(talk: &mut Talk, push: &Push) -> bool {
         }
         Push::LobbyEntered { entry, .. } => battle_lines::enter(talk, entry),
         Push::JoinRefused(refusal) => battle_lines::say_join_failed(talk, refusal),
+        Push::Notice(text) => talk.tell(format_args!("SERVERMSG {}", Sentence(text))),
         Push::LobbyClosed(lobby)
             if talk.client.session.has_channels && roster.battle(*lobby).is_some() =>
         {

@@ -36,14 +36,16 @@ impl Roster {
     pub fn new(has_coordinator: bool) -> Self {
         let mut roster = Self::default();
         if has_coordinator {
-            roster.add_user(
-                UserId::MAX,
-                COORDINATOR.to_owned(),
-                "Muster",
-                Status { is_bot: true, ..Status::default() },
-            );
+            roster.add_coordinator();
         }
         roster
+    }
+
+    /// Returns the lines that tell of it.
+    pub fn add_coordinator(&mut self) -> String {
+        let status = Status { is_bot: true, ..Status::default() };
+        let user = self.add_user(UserId::MAX, COORDINATOR.to_owned(), "Muster", status);
+        [&*user.add_line, &user.status_line].concat()
     }
 
     /// For a user who is online. The home's order of events guarantees that of all whom it names.
@@ -110,7 +112,7 @@ impl Roster {
                         .map(|has_channels| battle_lines::opened(self, view, has_channels)),
                 );
             }
-            Announcement::LobbyOpened(_) => return None,
+            Announcement::LobbyOpened(_) | Announcement::AccessChanged { .. } => return None,
             Announcement::LobbyChanged(view) => {
                 self.battles.get_mut(&view.id.number())?.view = view.clone();
                 battle_lines::info(view)

@@ -13,7 +13,7 @@ use crate::wire::websocket::{CloseCode, Message, Opcode};
 const BACKLOG_BYTES_MAX: usize = 64 * 1024;
 
 pub struct WebFront<S> {
-    site: S,
+    pub site: S,
     connections: Connections,
     per_address: AddressCounts,
     timers: Timers,
@@ -37,6 +37,12 @@ impl<S: Site> WebFront<S> {
             timers: Timers::new(now),
             last_id,
         }
+    }
+
+    /// Returns the site, for its own settings.
+    pub fn reconfigure(&mut self, per_address: AddressCounts, limits: WebLimits) -> &mut S {
+        (self.per_address, self.connections.limits) = (per_address, limits);
+        &mut self.site
     }
 
     fn split<'a>(&'a mut self, context: &'a mut Context) -> (&'a mut S, Web<'a>) {

@@ -47,8 +47,9 @@ pub struct Feed {
     waiting_bytes: Arc<AtomicUsize>,
 }
 
-/// The home's end. Dropping it finishes every file; the next start catalogues them.
+/// The home's end. Dropping it finishes any file under way, which the next start then catalogues.
 pub struct Recorder {
+    disk: Arc<Disk>,
     feed: Feed,
     chores: Sender<Chore>,
     changes: Receiver<CatalogueChange>,
@@ -83,7 +84,7 @@ impl Recorder {
     pub fn start(settings: Settings, home: Waker) -> io::Result<Self> {
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&settings.directory)?;
         let disk = Arc::new(Disk::new(settings));
-        let (shelf, scribe) = (Shelf::open(disk.clone())?, Scribe::new(disk));
+        let (shelf, scribe) = (Shelf::open(disk.clone())?, Scribe::new(disk.clone()));
         let ((orders, waiting), (chores, due), (changed, changes)) =
             (unbounded(), unbounded(), unbounded());
         let feed = Feed { orders, waiting_bytes: Arc::default() };
@@ -94,7 +95,12 @@ impl Recorder {
             })?,
             spawn_essential("shelf".to_owned(), move || run_shelf(shelf, &due, &changed, &home))?,
         ];
-        Ok(Self { feed, chores, changes, threads })
+        Ok(Self { disk, feed, chores, changes, threads })
+    }
+
+    /// Every recording is finished and catalogued.
+    pub fn is_idle(&self) -> bool {
+        self.feed.orders.is_empty() && self.disk.journal_bytes() == 0
     }
 
     pub fn feed(&self) -> Feed {

@@ -88,6 +88,12 @@ impl Parser {
         Ok(Parsed::Whole(layout.carve(&mut bytes[..length]), length))
     }
 
+    /// That of the request whose body is still coming. `bytes` are those last given to `parse`.
+    pub fn head<'a>(&self, bytes: &'a [u8]) -> Option<Head<'a>> {
+        let layout = self.layout.as_ref()?;
+        Some(layout.head(bytes, &bytes[layout.target_end..layout.head_end]))
+    }
+
     /// Returns its length, with any empty lines before it.
     fn find_head(&mut self, bytes: &[u8], limits: Limits) -> Result<Option<usize>, Status> {
         let allowed = &bytes[..bytes.len().min(limits.head_bytes)];
@@ -164,20 +170,24 @@ impl Layout {
         })
     }
 
+    fn head<'a>(&self, line: &'a [u8], header_lines: &'a [u8]) -> Head<'a> {
+        // The parser has checked both.
+        let [method, path] = [&self.method, &self.path]
+            .map(|part| str::from_utf8(&line[part.clone()]).unwrap_or_default());
+        Head {
+            method,
+            path: if path.is_empty() { "/" } else { path },
+            framing: self.framing,
+            header_lines,
+        }
+    }
+
     fn carve(self, bytes: &mut [u8]) -> Request<'_> {
         let (head, body) = bytes.split_at_mut(self.head_end);
         let (line, header_lines) = head.split_at_mut(self.target_end);
         let (line, query) = line.split_at_mut(self.path.end);
-        // The parser has checked both.
-        let [method, path] =
-            [self.method, self.path].map(|part| str::from_utf8(&line[part]).unwrap_or_default());
         Request {
-            head: Head {
-                method,
-                path: if path.is_empty() { "/" } else { path },
-                framing: self.framing,
-                header_lines,
-            },
+            head: self.head(line, header_lines),
             query: query.get_mut(1..).unwrap_or_default(),
             body: if let Body::Chunked(_) = self.body { chunks::join(body) } else { body },
         }

@@ -15,6 +15,7 @@ impl Status {
     pub const NOT_FOUND: Self = Self("404 Not Found");
     pub const METHOD_NOT_ALLOWED: Self = Self("405 Method Not Allowed");
     pub const REQUEST_TIMEOUT: Self = Self("408 Request Timeout");
+    pub const CONFLICT: Self = Self("409 Conflict");
     pub const CONTENT_TOO_LARGE: Self = Self("413 Content Too Large");
     pub const RANGE_NOT_SATISFIABLE: Self = Self("416 Range Not Satisfiable");
     pub const EXPECTATION_FAILED: Self = Self("417 Expectation Failed");

@@ -1,6 +1,6 @@
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use muster::unstable::domain::{Moderation, Role, Timestamp};
+use muster::unstable::domain::{Moderation, PlayerOrder, Role, Timestamp};
 use muster::unstable::server::Config;
 use serde_json::{Value, json};
 
@@ -141,10 +141,11 @@ fn a_ban_ends_a_subscription_and_a_call_for_another_connection_is_dropped() {
     let foreign = format!("Client.subscribe#{}", bench.sockets[other].id);
     assert_eq!(bench.ask(banned, &foreign, json!(["7"])), OPENING);
     bench.simulated.moderate("eve", Moderation::BanUntil(Timestamp::NEVER));
-    bench.wait(seconds(62));
     bench.send(producer, &line(Some("7"), "New.Tick", json!([])));
     assert_eq!(bench.heard(banned), ["invalidateToken[]"]);
     assert_eq!(bench.heard(other), [OPENING[0], OPENING[1], "Tick[]"]);
+    bench.simulated.order("ada", PlayerOrder::Kick).unwrap();
+    assert_eq!(bench.heard(other), ["1008"]);
 }
 
 #[test]

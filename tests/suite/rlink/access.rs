@@ -1,6 +1,8 @@
 //! Who gets in, and what an RLink account can never be.
 
-use muster::unstable::domain::{Moderation, OperatorCommand, Platform, Reply, Role, Timestamp};
+use muster::unstable::domain::{
+    Moderation, OperatorCommand, Platform, PlayerOrder, Reply, Role, Timestamp,
+};
 use serde_json::{Value, json};
 
 use super::client::{Backend, Real, Virtual, login_request};
@@ -29,7 +31,7 @@ fn an_allow_list_and_a_bound_device_keep_others_out() {
         assert_eq!(code(game, number, more), 2, "{more}");
     }
     assert!(game.is_alive(&own));
-    game.simulated.operate(OperatorCommand::ResetDevice { name: NAME.to_owned() }).unwrap();
+    game.simulated.order(NAME, PlayerOrder::ResetDevice).unwrap();
     assert_eq!([code(game, 1, "macAddress=02-01"), code(game, 1, "")], [0, 2]);
 }
 
@@ -57,9 +59,8 @@ fn one_address_can_make_only_so_many_accounts() {
 #[test]
 fn a_platform_account_has_no_role_and_no_other_way_in() {
     let (mut game, [own]) = Virtual::with_players("angen.load_test_logins = true");
-    let grant =
-        OperatorCommand::Moderate { name: NAME.to_owned(), action: Moderation::Grant(Role::Admin) };
-    assert!(game.simulated.operate(grant).is_err());
+    let grant = PlayerOrder::Moderate(Moderation::Grant(Role::Admin));
+    assert!(game.simulated.order(NAME, grant).is_err());
     let line = game.simulated.connect_angen();
     game.simulated.fails(line, "enfys/login", json!({ "name": NAME }), "name: has invalid format");
     let squatter =
@@ -129,8 +130,11 @@ fn reports_about_players_reach_the_operator_and_are_limited() {
     let form = format!("reportee_profile_id={}&reportReason=7&comment=rude", other.id);
     let codes = Vec::from_iter((0..21).map(|_| game.call(&own, "playerreport/reportUser", &form)));
     assert_eq!([&codes[19], &codes[20]], [&json!([0, 20]), &json!([2, 0])]);
-    let Ok(Reply::Complaints(all)) = game.simulated.operate(OperatorCommand::ListComplaints) else {
+    let Ok(Reply::Complaints(all)) = game
+        .simulated
+        .operate(OperatorCommand::ListComplaints { before: None, includes_closed: false })
+    else {
         panic!()
     };
-    assert_eq!((&*all[0].0.comment, &*all[0].1[1].alias), ("rude", "Player2"));
+    assert_eq!((&*all[0].complaint.comment, &*all[0].profiles[1].alias), ("rude", "Player2"));
 }

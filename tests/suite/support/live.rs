@@ -37,11 +37,18 @@ impl Launcher {
     pub fn start(self) -> LiveServer {
         let (Self { io, bind, ring_sizes }, directory) = (self, tempfile::tempdir().unwrap());
         let (data_dir, cores) = (directory.path().to_owned(), NonZeroUsize::new(2));
-        let launch = Launch { data_dir, bind, cores, io, ephemeral_ports: true, ring_sizes };
-        LiveServer {
-            server: Server::start(&Config::default(), &launch).unwrap(),
-            _data_dir: directory,
-        }
+        let launch = Launch {
+            config_file: None,
+            data_dir,
+            bind,
+            cores,
+            io,
+            ephemeral_ports: true,
+            ring_sizes,
+        };
+        // The charts' sampler would be counted among a test's allocations.
+        let config = Config::parse("admin.history_minutes = 0").unwrap();
+        LiveServer { server: Server::start(&config, &launch).unwrap(), _data_dir: directory }
     }
 }
 

@@ -24,3 +24,13 @@ pub fn bytes(text: &str) -> Vec<u8> {
 pub fn seed_count(default: u64) -> u64 {
     std::env::var("MUSTER_SEEDS").map_or(default, |count| count.parse().unwrap())
 }
+
+/// For what another process or thread brings about.
+#[track_caller]
+pub fn until(mut holds: impl FnMut() -> bool) {
+    let deadline = std::time::Instant::now() + live::PATIENCE;
+    while !holds() {
+        assert!(std::time::Instant::now() < deadline, "it never came about");
+        std::thread::park_timeout(millis(5));
+    }
+}

@@ -7,12 +7,12 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use muster::unstable::domain::{
-    HashJob, Moderation, OperatorCommand, Password, Refusal, Reply, Request, Secret, StoredToken,
-    Timestamp, UserId,
+    HashJob, Mandate, Moderation, OperatorCommand, Password, PlayerOrder, Refusal, Reply, Request,
+    Secret, StoredToken, Timestamp, UserId, UserKey,
 };
 use muster::unstable::engine::{Simulation, StreamId, TlsIdentity, Waker};
 use muster::unstable::server::{
-    Config, GameCertificates, Operator, ServerShard, Surroundings, assemble, self_signed,
+    Config, Control, GameCertificates, Handover, ServerShard, Surroundings, assemble, self_signed,
 };
 use muster::unstable::store::Store;
 use muster::unstable::wire::impairment::Faults;
@@ -32,7 +32,7 @@ pub struct Simulated {
     pub network: Network,
     /// The last byte of the address from which clients connect.
     pub host: u8,
-    operator: Operator,
+    control: Control,
     connection_count: usize,
     unread: HashMap<Line, VecDeque<String>>,
 }
@@ -53,45 +53,77 @@ impl Simulated {
         matrix_port: u16,
         injected_grant: Option<Grant>,
     ) -> Self {
-        Self::build(config, names, matrix_port, injected_grant, None)
+        Self::build(config, |own| Surroundings {
+            store: seeded_store(names),
+            matrix_port,
+            injected_grant,
+            ..own
+        })
     }
 
     /// With a directory, the recorder's threads run too.
     pub fn recording(config: &str, names: &[&str], data_dir: Option<&Path>) -> Self {
-        Self::build(config, names, 25000, None, data_dir)
+        let data_dir = data_dir.map(Path::to_owned);
+        Self::build(config, |own| Surroundings { store: seeded_store(names), data_dir, ..own })
     }
 
-    fn build(
+    /// Its store is in the directory, so that another can go on from it.
+    pub fn lasting(
         config: &str,
         names: &[&str],
-        matrix_port: u16,
-        injected_grant: Option<Grant>,
-        data_dir: Option<&Path>,
+        directory: &Path,
+        handover: Option<Handover>,
     ) -> Self {
-        let (now, wakers) = (Instant::now(), [Waker::new().unwrap(), Waker::new().unwrap()]);
-        let mut config = Config::parse(config).unwrap();
-        (config.ports.angen_plain, config.ports.rlink_plain) = (Some(0), Some(0));
-        let ((chain, key), (operator, desk)) =
-            (self_signed(&config).unwrap(), Operator::new(wakers[0].clone()));
-        let tls = TlsIdentity::from_pem(chain.as_bytes(), key.as_bytes()).unwrap();
-        let store = seeded_store(names);
-        let surroundings = Surroundings {
-            seed: [1; 32],
-            matrix_port,
+        let store = seed(Store::open(directory).unwrap(), names);
+        Self::build(config, |own| Surroundings {
             store,
-            data_dir: data_dir.map(Path::to_owned),
-            desk,
+            handover,
+            seed: [names.len() as u8; 32],
+            ..own
+        })
+    }
+
+    fn build(config: &str, adapt: impl FnOnce(Surroundings) -> Surroundings) -> Self {
+        let (now, wakers) = (Instant::now(), [Waker::new().unwrap(), Waker::new().unwrap()]);
+        let config = parse(config);
+        let (chain, key) = self_signed(&config).unwrap();
+        let tls = TlsIdentity::from_pem(chain.as_bytes(), key.as_bytes()).unwrap();
+        let surroundings = adapt(Surroundings {
+            seed: [1; 32],
+            matrix_port: 25000,
+            store: Store::in_memory().unwrap(),
+            data_dir: None,
             game_certificates: GameCertificates { identity: tls.clone(), root: chain },
             server_id: uuid::Uuid::nil(),
             tls,
             hash_threads: 0,
-            injected_grant,
+            injected_grant: None,
+            handover: None,
             now,
-        };
-        let shards = assemble(&config, &wakers, surroundings).unwrap();
+        });
+        let (shards, control) = assemble(&config, &wakers, surroundings).unwrap();
         let server = Simulation::new(now, shards.into_iter().map(|build| build(now)).zip(wakers));
         let network = Network::new(Faults::default(), 0);
-        Self { server, network, host: 1, operator, connection_count: 0, unread: HashMap::new() }
+        Self { server, network, host: 1, control, connection_count: 0, unread: HashMap::new() }
+    }
+
+    /// Runs the shards, with no time passing, while `work` waits for them.
+    pub fn control<T: Send>(&mut self, work: impl FnOnce(&Control) -> T + Send) -> T {
+        let outcome = std::thread::scope(|scope| {
+            let worker = scope.spawn(|| work(&self.control));
+            while !worker.is_finished() {
+                self.server.advance(Duration::ZERO);
+                std::thread::yield_now();
+            }
+            worker.join().unwrap()
+        });
+        self.server.advance(Duration::ZERO);
+        outcome
+    }
+
+    /// Returns the keys that need a restart.
+    pub fn reload(&mut self, config: &str) -> Vec<String> {
+        self.control(|control| control.reload(Mandate::default(), &parse(config), None)).unwrap()
     }
 
     pub fn connect(&mut self) -> Line {
@@ -145,14 +177,18 @@ impl Simulated {
     }
 
     pub fn moderate(&mut self, name: &str, action: Moderation) {
-        self.operate(OperatorCommand::Moderate { name: name.to_owned(), action }).unwrap();
+        self.order(name, PlayerOrder::Moderate(action)).unwrap();
+    }
+
+    pub fn order(&mut self, name: &str, order: PlayerOrder) -> Result<Reply, Refusal> {
+        self.operate(OperatorCommand::OnPlayer(UserKey::Name(name.to_owned()), order))
     }
 
     pub fn operate(&mut self, command: OperatorCommand) -> Result<Reply, Refusal> {
-        self.operator.orders.send(command).unwrap();
-        self.operator.home.wake();
+        let verdict =
+            self.control.operator.submit([127, 0, 0, 1].into(), Mandate::default(), command);
         self.server.advance(Duration::ZERO);
-        self.operator.verdicts.try_recv().unwrap()
+        verdict.try_recv().unwrap()
     }
 
     pub fn send(&mut self, line: Line, text: &str) {
@@ -186,8 +222,17 @@ impl Simulated {
     }
 }
 
+fn parse(config: &str) -> Config {
+    let mut config = Config::parse(config).unwrap();
+    (config.ports.angen_plain, config.ports.rlink_plain) = (Some(0), Some(0));
+    config
+}
+
 pub fn seeded_store(names: &[&str]) -> Store {
-    let mut store = Store::in_memory().unwrap();
+    seed(Store::in_memory().unwrap(), names)
+}
+
+fn seed(mut store: Store, names: &[&str]) -> Store {
     for (id, &name) in (1..).zip(names) {
         let (code, uuid) = (Secret::new(name).hash(), uuid::Uuid::from_u128(u128::from(id) << 64));
         let token = StoredToken {

@@ -21,13 +21,13 @@ use super::mail::{Down, LobbyId, Up, shard_of};
 use super::settings::Settings;
 use super::source::{NEEDS_PASSWORD, WRONG_PASSWORD};
 use super::{json_text, rpc};
-use crate::domain::{ConnectionId, SpectatorCommand};
+use crate::domain::{ConnectionId, SpectatorCommand, UserId};
 use crate::engine::Mailbox;
 use crate::protocols::web::{Peer, Web};
 use crate::wire::websocket::{CloseCode, Opcode};
 
 const PING_INTERVAL: Duration = Duration::from_secs(1);
-/// A ban or a revoked token ends a subscription within this.
+/// A pass that has expired or been signed out ends a subscription within this.
 const RECHECK_INTERVAL: Duration = Duration::from_mins(1);
 /// What a frame's header and the rest of a `CreateLobby` may take.
 const LINE_OVERHEAD_BYTES: usize = 160;
@@ -190,6 +190,28 @@ impl Viewers {
         }
     }
 
+    /// For the user's own viewers, and those of their guests.
+    pub fn review_access(
+        &mut self,
+        web: &mut Web,
+        user: UserId,
+        is_kicked: bool,
+        services: &mut Services,
+    ) {
+        for viewer in self.viewers.values_mut() {
+            let Some((holder, _)) = viewer.login.as_ref().filter(|login| login.0.person.id == user)
+            else {
+                continue;
+            };
+            if is_kicked && !holder.is_guest {
+                web.close(viewer.peer.id, CloseCode::POLICY_VIOLATION);
+            } else {
+                viewer.recheck_at = web.io.now;
+                recheck_if_due(web, viewer, services);
+            }
+        }
+    }
+
     /// Returns when it must run again.
     pub fn turn(&mut self, web: &mut Web, services: &mut Services) -> Option<Instant> {
         let now = web.io.now;
@@ -227,6 +249,11 @@ fn look_after(web: &mut Web, viewer: &mut Viewer, services: &mut Services) {
             viewer.subscription.as_ref().and_then(|(lobby, _)| viewer.password_for(lobby));
         viewer.refuse(web, if password.is_some() { WRONG_PASSWORD } else { NEEDS_PASSWORD });
     }
+    recheck_if_due(web, viewer, services);
+}
+
+fn recheck_if_due(web: &mut Web, viewer: &mut Viewer, services: &mut Services) {
+    let now = web.io.now;
     if let Some((_, pass)) = &viewer.login
         && viewer.question.is_none()
         && viewer.recheck_at <= now

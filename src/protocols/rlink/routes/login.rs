@@ -1,16 +1,16 @@
-use std::time::Duration;
-
 use super::ladders::{self, Stats};
 use super::profiles::Relationships;
 use super::{Action, FAILED, Route, handled, open};
 use crate::domain::{
-    ClientInfo, Command, Credential, Game, OpenedProfile, Platform, PlatformLogin, ProfileQuery,
-    ProfileRow, Refusal, Reply, Timestamp,
+    Command, Credential, OpenedProfile, Platform, PlatformLogin, ProfileQuery, ProfileRow, Refusal,
+    Reply, Timestamp,
 };
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::{AvatarStat, Lib, ProfileInfo, Relay, account_id};
 use crate::protocols::rlink::row::{EMPTY, Each, NULL, record, row};
-use crate::protocols::rlink::visit::{Member, SUCCESS, Step, Viewer, Visit, answer, ask, fixed};
+use crate::protocols::rlink::visit::{
+    Member, SUCCESS, Step, Viewer, Visit, answer, ask, client_info, fixed,
+};
 
 pub const ROUTES: &[Route] = &[
     open(handled(
@@ -69,12 +69,7 @@ fn log_in(visit: &mut Visit, params: &Params) -> Option<Step> {
             .map(|mac| mac.hash()),
         may_create: visit.viewer.settings.gate.registrations.permits(visit.address, visit.now),
     };
-    let client = ClientInfo {
-        name: "rlink".to_owned(),
-        game: Game::Rlink,
-        is_exclusive: true,
-        grace: Duration::ZERO,
-    };
+    let client = client_info();
     let then = move |visit: &mut Visit, result: Result<Reply, Refusal>| match result {
         Ok(Reply::ProfileOpened(opened)) => welcome(visit, opened, lib),
         other => {

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::config::{PublicAddress, RELAYS_MAX};
-use super::ladder_config::LadderConfig;
-use super::queue_config::{self, QueueConfig, name_problem};
+use super::ladders::LadderConfig;
+use super::queues::{self, QueueConfig, name_problem};
+use super::{Fault, PublicAddress, RELAYS_MAX};
 use crate::domain::{Game, MatchHost, Platform, PlatformRules, QueueId, QueueRules};
 use crate::protocols::rlink::{LadderEntry, QueueEntry, Relay};
 
@@ -97,7 +97,7 @@ impl Default for RlinkConfig {
         Self {
             allowed_ids: None,
             bind_devices: false,
-            requests_per_minute: super::config::positive(1200),
+            requests_per_minute: super::positive(1200),
             single_certificate: false,
             game_message_as_array: false,
             aliases: [("1".to_owned(), 6), ("20".to_owned(), 6)].into(),
@@ -142,7 +142,7 @@ impl RlinkConfig {
         let regions = Vec::from_iter(self.relays.iter().map(|relay| relay.region.clone()));
         let entry = |queue: QueueConfig| {
             let rules = queue.rules(&[]);
-            let (id, regions) = (QueueId(queue_config::ID_MAX + 1 + rules.id.0), regions.clone());
+            let (id, regions) = (QueueId(queues::ID_MAX + 1 + rules.id.0), regions.clone());
             let (game, host, ready_check) = (Game::Rlink, MatchHost::Player, Some(HOST_TIME));
             QueueEntry {
                 match_type: rules.id.0 as i32,
@@ -199,24 +199,30 @@ impl RlinkConfig {
         PlatformRules { allowed, binds_devices: self.bind_devices }
     }
 
-    pub fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<(), Fault> {
         let (ladders, queues) = (self.ladder_configs(), self.queue_configs());
-        super::ladder_config::check(&ladders)?;
-        queue_config::check(&queues, &ladders)?;
+        super::ladders::check(&ladders)?;
+        queues::check(&queues, &ladders)?;
         let has_id = |name: &str| ladders.iter().any(|ladder| ladder.name == name);
         if let Some(ladder) =
             queues.iter().filter_map(QueueConfig::ladder).find(|name| !has_id(name))
         {
-            return Err(format!("the ladder {ladder:?} needs an id in ladder_ids"));
+            return Err(Fault::new(
+                "queues",
+                format!("the ladder {ladder:?} needs an id in ladder_ids"),
+            ));
         } else if queues.iter().any(|queue| queue.rules(&[]).challenge.is_some()) {
-            return Err("its queues cannot have winner_stays".to_owned());
+            return Err(Fault::new("queues", "its queues cannot have winner_stays"));
         } else if self.aliases().len() < self.aliases.len() {
-            return Err("each key of aliases must be a match type's number".to_owned());
+            return Err(Fault::new("aliases", "each key of aliases must be a match type's number"));
         }
         let mut allowed = self.allowed_ids.iter().flatten().map(AllowedId::account_name);
         if let Some(name) = allowed.find(|name| !name.starts_with(Platform::NAME_PREFIX)) {
-            return Err(format!(
-                "{name:?} in allowed_ids must be a Steam id with no quotes, /steam/ID or /xboxlive/HASH"
+            return Err(Fault::new(
+                "allowed_ids",
+                format!(
+                    "{name:?} in allowed_ids must be a Steam id with no quotes, /steam/ID or /xboxlive/HASH"
+                ),
             ));
         }
         for (index, RelayConfig { region, address, .. }) in self.relays.iter().enumerate() {
@@ -233,7 +239,9 @@ impl RlinkConfig {
                     .and_then(|address| address.port)
                     .map(|_| "give its three ports in ports"))
                 .or((index >= RELAYS_MAX).then_some("there can be at most 32 relays"));
-            problem.map_or(Ok(()), |problem| Err(format!("relay {region:?}: {problem}")))?;
+            problem.map_or(Ok(()), |problem| {
+                Err(Fault::new(format!("relays.{index}"), format!("relay {region:?}: {problem}")))
+            })?;
         }
         Ok(())
     }

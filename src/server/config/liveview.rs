@@ -3,24 +3,21 @@
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::config::{Seconds, positive, table};
+use super::{Fault, SECRET_CHARACTERS_MIN, Seconds, positive, table};
 use crate::domain::Secret;
-use crate::engine::{AddressCounts, AddressKeys, AddressRates};
+use crate::engine::{AddressCounts, AddressRates};
 use crate::protocols::Gate;
 use crate::protocols::liveview::{self, Library, Producer, ViewerAge};
 use crate::store::recorder;
 
-const PASSWORD_CHARACTERS_MIN: usize = 16;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct ProducerConfig {
     password: Secret,
-    #[serde(default)]
     delay_seconds: u16,
 }
 
@@ -46,14 +43,23 @@ table!(RecordingsConfig {
 });
 
 impl LiveViewConfig {
-    pub fn check(&self) -> Result<(), String> {
+    /// Adds a producer if there is none.
+    pub fn set_first_password(&mut self, password: Secret) {
+        self.producers.resize_with(self.producers.len().max(1), Default::default);
+        self.producers[0].password = password;
+    }
+
+    pub fn check(&self) -> Result<(), Fault> {
         for (number, ProducerConfig { password, .. }) in (1..).zip(&self.producers) {
             let text = password.text();
-            if text.chars().count() < PASSWORD_CHARACTERS_MIN
+            if text.chars().count() < SECRET_CHARACTERS_MIN
                 || text.trim_ascii_start().starts_with('{')
             {
-                return Err(format!(
-                    "liveview.producers: password {number} needs at least {PASSWORD_CHARACTERS_MIN} characters, and must not start with a brace"
+                return Err(Fault::new(
+                    format!("liveview.producers.{}", number - 1),
+                    format!(
+                        "liveview.producers: password {number} needs at least {SECRET_CHARACTERS_MIN} characters, and must not start with a brace"
+                    ),
                 ));
             }
         }
@@ -64,14 +70,14 @@ impl LiveViewConfig {
         &self,
         library: Option<Arc<dyn Library>>,
         gate: Gate,
-        keys: &AddressKeys,
-        now: Instant,
+        costly_calls: AddressRates,
+        downloads: AddressCounts,
     ) -> liveview::Settings {
         let producer = |config: &ProducerConfig| Producer {
             password: config.password.hash(),
             delay: Duration::from_secs(config.delay_seconds.into()),
         };
-        let searches = self.searches_per_address_per_minute.get();
+
         liveview::Settings {
             producers: self.producers.iter().map(producer).collect(),
             viewer_age: self.viewer,
@@ -83,8 +89,8 @@ impl LiveViewConfig {
             records_lobbies: self.record,
             library,
             gate,
-            costly_calls: AddressRates::new(keys.clone(), searches, Duration::from_mins(1), now),
-            downloads: AddressCounts::new(keys.clone(), self.downloads_per_address.get()),
+            costly_calls,
+            downloads,
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::queue_config::name_problem;
+use super::Fault;
+use super::queues::name_problem;
 use crate::domain::{Formula, LadderRules, System};
 
 /// Keeps every sum and square of ratings finite.
@@ -44,10 +45,13 @@ fn default_season_carry() -> f64 {
     0.5
 }
 
-pub fn check(ladders: &[LadderConfig]) -> Result<(), String> {
+pub fn check(ladders: &[LadderConfig]) -> Result<(), Fault> {
     for (index, ladder) in ladders.iter().enumerate() {
         if let Some(problem) = ladder.problem(&ladders[..index]) {
-            return Err(format!("ladder {:?}: {problem}", ladder.name));
+            return Err(Fault::new(
+                format!("ladders.{index}"),
+                format!("ladder {:?}: {problem}", ladder.name),
+            ));
         }
     }
     Ok(())

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::ladder_config::LadderConfig;
+use super::Fault;
+use super::ladders::LadderConfig;
 use crate::domain::pairing::{Shape, Tuning};
 use crate::domain::{Conditions, Coverage, MatchHost, QueueId, QueueRules};
 
@@ -98,7 +99,7 @@ pub fn defaults() -> Vec<QueueConfig> {
     [(1, "duel", 1), (2, "doubles", 2), (3, "squads", 4)].map(queue).into()
 }
 
-pub fn check(queues: &[QueueConfig], ladders: &[LadderConfig]) -> Result<(), String> {
+pub fn check(queues: &[QueueConfig], ladders: &[LadderConfig]) -> Result<(), Fault> {
     for (index, queue) in queues.iter().enumerate() {
         let problem = (queue.identity_problem(&queues[..index]))
             .or_else(|| queue.shape_problem())
@@ -107,7 +108,10 @@ pub fn check(queues: &[QueueConfig], ladders: &[LadderConfig]) -> Result<(), Str
             .or_else(|| queue.coverage_problem())
             .or_else(|| queue.pairing.problem());
         if let Some(problem) = problem {
-            return Err(format!("queue {} ({:?}): {problem}", queue.id, queue.name));
+            return Err(Fault::new(
+                format!("queues.{index}"),
+                format!("queue {} ({:?}): {problem}", queue.id, queue.name),
+            ));
         }
     }
     Ok(())

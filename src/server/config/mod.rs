@@ -1,22 +1,33 @@
 //! The configuration file. `docs/configuration.md` explains each key.
 
-use std::net::{IpAddr, Ipv6Addr};
+mod file;
+mod ladders;
+mod liveview;
+mod queues;
+mod reload;
+mod rlink;
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::num::{NonZeroU16, NonZeroU32};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::ladder_config::{self, LadderConfig};
-use super::liveview_config::{LiveViewConfig, RecordingsConfig};
-use super::queue_config::{self, QueueConfig, name_problem};
-use super::rlink_config::RlinkConfig;
-use crate::domain::{LadderRules, QueueRules};
+pub use self::file::ConfigError;
+use self::file::Fault;
+use self::ladders::LadderConfig;
+use self::liveview::{LiveViewConfig, RecordingsConfig};
+use self::queues::{QueueConfig, name_problem};
+use self::rlink::RlinkConfig;
+use crate::domain::{LadderRules, QueueRules, Secret};
 use crate::protocols::matrix;
 
 /// A ticket holds one bit for each.
 pub const RELAYS_MAX: usize = 32;
+pub const ADMIN_PORT: u16 = 8080;
+const SECRET_CHARACTERS_MIN: usize = 16;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -25,6 +36,8 @@ pub struct Config {
     pub node_name: String,
     pub ports: Ports,
     pub tls: Tls,
+    pub admin: Admin,
+    pub stop: Stop,
     pub limits: Limits,
     pub rooms: Rooms,
     pub spring: Spring,
@@ -66,7 +79,7 @@ macro_rules! table {
     };
 }
 
-pub(super) use table;
+use table;
 
 table!(Ports {
     matrix: u16 = 25000,
@@ -79,9 +92,19 @@ table!(Ports {
     rlink_plain: Option<u16> = None,
     rlink_discovery: u16 = 31978,
     liveview: u16 = 8010,
+    admin: u16 = ADMIN_PORT,
 });
 
 table!(Tls { certificate: Option<PathBuf> = None, key: Option<PathBuf> = None });
+
+table!(Admin {
+    bind: IpAddr = Ipv4Addr::LOCALHOST.into(),
+    tls: bool = false,
+    token: Option<Secret> = None,
+    history_minutes: u8 = 15,
+});
+
+table!(Stop { drain_seconds: u16 = 60, resume_seconds: u16 = 120 });
 
 table!(Limits {
     exempt_addresses: Vec<IpAddr> = Vec::new(),
@@ -143,6 +166,8 @@ impl Default for Config {
             node_name: "muster".to_owned(),
             ports: Ports::default(),
             tls: Tls::default(),
+            admin: Admin::default(),
+            stop: Stop::default(),
             angen: Angen::default(),
             limits: Limits::default(),
             rooms: Rooms::default(),
@@ -152,58 +177,48 @@ impl Default for Config {
             recordings: RecordingsConfig::default(),
             matchmaking: Matchmaking::default(),
             results: Results::default(),
-            queues: queue_config::defaults(),
+            queues: queues::defaults(),
             ladders: Vec::new(),
             relays: Vec::new(),
         }
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("{}: {problem}", path.display())]
-pub struct ConfigError {
-    path: PathBuf,
-    problem: String,
-}
-
 impl Config {
-    pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        let text = std::fs::read_to_string(path).map_err(|error| match error.kind() {
-            std::io::ErrorKind::InvalidData => "the file is not UTF-8; save it as UTF-8".to_owned(),
-            _ => error.to_string(),
-        });
-        let config = text.and_then(|text| Self::parse(&text));
-        config.map_err(|problem| ConfigError { path: path.to_owned(), problem })
-    }
-
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let config: Self = toml::from_str(text).map_err(|error| error.to_string())?;
-        ladder_config::check(&config.ladders)?;
-        queue_config::check(&config.queues, &config.ladders)?;
-        config.check_relays()?;
-        config.liveview.check()?;
-        config.rlink.check().map_err(|problem| format!("rlink: {problem}"))?;
-        let queues = config.queue_rules();
-        if let Some(twin) = queues
-            .iter()
-            .find(|one| queues.iter().any(|other| other.name == one.name && other.id != one.id))
-        {
-            return Err(format!("two queues are named {:?}; one of them is RLink's", twin.name));
+    fn check(&self) -> Result<(), Fault> {
+        ladders::check(&self.ladders)?;
+        queues::check(&self.queues, &self.ladders)?;
+        self.check_relays()?;
+        self.liveview.check()?;
+        self.rlink.check().map_err(|fault| fault.within("rlink"))?;
+        let queues = self.queue_rules();
+        let has_twin = |one: &Arc<QueueRules>| {
+            queues.iter().any(|other| other.name == one.name && other.id != one.id)
+        };
+        if let Some(index) = queues.iter().position(has_twin) {
+            let text =
+                format!("two queues are named {:?}; one of them is RLink's", queues[index].name);
+            return Err(Fault::new(format!("queues.{index}.name"), text));
         }
         let is_shared = |name| queues.iter().any(|queue| queue.ladder.as_deref() == Some(name));
         let problem = |name| {
             name_problem(name).or(is_shared(name).then_some("a queue is rated on this ladder"))
         };
-        if let Some(problem) = config.custom_ladder().and_then(problem) {
-            return Err(format!("results.custom_ladder: {problem}"));
-        }
-        if config.tls.certificate.is_some() != config.tls.key.is_some() {
-            return Err("tls.certificate and tls.key must be given together".to_owned());
-        }
-        if config.spring.motd.trim().is_empty() {
-            return Err("spring.motd must not be blank: clients wait for one line".to_owned());
-        }
-        Ok(config)
+        let is_short = |token: &Secret| token.text().chars().count() < SECRET_CHARACTERS_MIN;
+        Err(if let Some(problem) = self.custom_ladder().and_then(problem) {
+            Fault::new("results.custom_ladder", format!("results.custom_ladder: {problem}"))
+        } else if self.tls.certificate.is_some() != self.tls.key.is_some() {
+            Fault::new("tls", "tls.certificate and tls.key must be given together")
+        } else if self.spring.motd.trim().is_empty() {
+            Fault::new("spring.motd", "spring.motd must not be blank: clients wait for one line")
+        } else if self.admin.token.as_ref().is_some_and(is_short) {
+            Fault::new(
+                "admin.token",
+                format!("admin.token needs at least {SECRET_CHARACTERS_MIN} characters"),
+            )
+        } else {
+            return Ok(());
+        })
     }
 
     pub fn queue_rules(&self) -> Vec<Arc<QueueRules>> {
@@ -212,8 +227,12 @@ impl Config {
         own.chain(self.rlink.queues().into_iter().map(|queue| queue.rules)).collect()
     }
 
-    /// Those that are listed, and one with the defaults for each other name in use.
     pub fn ladder_rules(&self) -> Vec<LadderRules> {
+        self.ladder_configs().iter().map(LadderConfig::rules).collect()
+    }
+
+    /// Those that are listed, and one with the defaults for each other name in use.
+    fn ladder_configs(&self) -> Vec<LadderConfig> {
         let mut ladders = self.ladders.clone();
         let names = self.queues.iter().filter_map(QueueConfig::ladder).chain(self.custom_ladder());
         for implied in names.map(LadderConfig::named).chain(self.rlink.ladder_configs()) {
@@ -221,21 +240,24 @@ impl Config {
                 ladders.push(implied);
             }
         }
-        ladders.iter().map(LadderConfig::rules).collect()
+        ladders
     }
 
     pub fn custom_ladder(&self) -> Option<&str> {
         Some(&*self.results.custom_ladder).filter(|name| !name.is_empty())
     }
 
-    fn check_relays(&self) -> Result<(), String> {
+    fn check_relays(&self) -> Result<(), Fault> {
         for (index, RelayConfig { region, .. }) in self.relays.iter().enumerate() {
             let is_taken = self.relays[..index].iter().any(|other| other.region == *region);
             let problem = name_problem(region)
                 .or(is_taken.then_some("another relay has this region"))
                 .or((index >= RELAYS_MAX).then_some("there can be at most 32 relays"));
             if let Some(problem) = problem {
-                return Err(format!("relay {region:?}: {problem}"));
+                return Err(Fault::new(
+                    format!("relays.{index}"),
+                    format!("relay {region:?}: {problem}"),
+                ));
             }
         }
         Ok(())

@@ -1,0 +1,273 @@
+//! Each call is both a route, `/api/NAME`, and a subcommand, `muster admin NAME`.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use serde::de::IntoDeserializer;
+use serde::de::value::{Error, MapAccessDeserializer, MapDeserializer};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::domain::{Json, Role};
+
+const LADDER_ROWS: usize = 50;
+
+#[derive(clap::Subcommand, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub enum Call {
+    /// Show the server's health, and how many are playing
+    Status {},
+    /// Show players, traffic, latency and lag for each core, second by second
+    History {
+        /// Only later samples
+        #[arg(long, value_name = "UNIX_MILLIS")]
+        after: Option<i64>,
+    },
+    /// Read the configuration file and the certificates again
+    Reload {},
+    /// Tell everyone who is online
+    Announce { text: String },
+    /// List the newest 100 things that the operator and staff have done
+    Audit {
+        /// Only entries with a lower number
+        #[arg(long, value_name = "N")]
+        before: Option<i64>,
+    },
+
+    /// Find accounts by a part of their name or alias, or by id or email; or list some who are online
+    Players { search: Option<String> },
+    /// Show an account, and what it is doing
+    Player { name: String },
+    /// Create an account; its password is asked for, or read from standard input
+    AddAccount {
+        name: String,
+        /// bot, service, moderator or admin
+        #[arg(long)]
+        role: Option<Role>,
+        #[arg(skip)]
+        password: String,
+    },
+    /// Replace an account's password, likewise, and end its sessions
+    SetPassword {
+        name: String,
+        #[arg(skip)]
+        password: String,
+    },
+    /// Give an account a role: bot, service, moderator or admin
+    Grant { name: String, role: Role },
+    /// Take a role away
+    Revoke { name: String, role: Role },
+    /// Disconnect an account
+    Kick { name: String },
+    /// Disconnect an account and refuse its logins
+    Ban(Sentence),
+    /// Lift a ban
+    Unban { name: String },
+    /// Refuse an account's messages
+    Mute(Sentence),
+    /// Lift a mute
+    Unmute { name: String },
+    /// Set an account's clan tag, or with no tag clear it
+    Clan { name: String, tag: Option<String> },
+    /// Let an RLink account, such as /steam/7656..., bind to the next device that uses it
+    ResetDevice { name: String },
+    /// Print all that is stored about an account, as JSON
+    ExportAccount { name: String },
+    /// Delete all that is personal about an account, for good
+    Erase {
+        name: String,
+        /// Yes, for good
+        #[arg(long)]
+        #[serde(default)]
+        confirm: bool,
+    },
+    /// List the newest 100 open reports that players have made about each other
+    Reports {
+        /// Only those with a lower number
+        #[arg(long, value_name = "REPORT")]
+        before: Option<u32>,
+        /// Closed ones too
+        #[arg(long)]
+        #[serde(default)]
+        all: bool,
+    },
+    /// Mark a report as dealt with
+    CloseReport {
+        #[arg(value_name = "REPORT")]
+        number: u32,
+    },
+
+    /// Show each queue, with wait and fairness by rating band
+    Queues {},
+    /// Show what keeps a player waiting in each of their queues
+    Why { name: String },
+    /// Print a queue's recorded arrivals as CSV, for `muster simulate --arrivals`
+    Arrivals { queue: String },
+    /// List 100 lobbies and rooms
+    Lobbies {
+        /// How many to pass over
+        #[arg(long, value_name = "N")]
+        skip: Option<usize>,
+    },
+
+    /// List the ladders
+    Ladders {},
+    /// Print a page of a ladder
+    Ladder {
+        ladder: String,
+        /// The first rank to show
+        #[arg(long, value_name = "RANK", default_value_t = 1)]
+        #[serde(default)]
+        start: usize,
+        /// How many rows, up to 200
+        #[arg(long, value_name = "N", default_value_t = LADDER_ROWS)]
+        #[serde(default = "ladder_rows")]
+        count: usize,
+        /// [default: the current one]
+        #[arg(long, value_name = "N")]
+        season: Option<u32>,
+    },
+    /// Print a player's ratings
+    Ratings { name: String },
+    /// Compare the wins that a ladder's ratings predicted with those that came
+    Calibration { ladder: String },
+    /// End a ladder's season and begin the next
+    NewSeason { ladder: String },
+    /// List the newest 50 matches
+    Matches {
+        /// Only this account's
+        #[arg(long, value_name = "NAME")]
+        player: Option<String>,
+        #[arg(long)]
+        ladder: Option<String>,
+        /// Only those with a lower number
+        #[arg(long, value_name = "MATCH")]
+        before: Option<u32>,
+    },
+    /// List the oldest 50 matches whose reports conflict
+    Disputes {
+        /// Only those with a higher number
+        #[arg(long, value_name = "MATCH", default_value_t)]
+        #[serde(default)]
+        after: u32,
+    },
+    /// Decide a match for good, and re-rate its ladder
+    Rule {
+        #[arg(value_name = "MATCH")]
+        number: u32,
+        /// The winning team, teams from best to worst (2,0,1), draw, or none to void the match
+        outcome: String,
+    },
+    /// Void every match that an account has played, and re-rate the ladders
+    VoidPlayer { name: String },
+
+    /// List the newest 100 recordings
+    Recordings {
+        /// A part of the lobby's name
+        #[arg(long, value_name = "TEXT")]
+        lobby: Option<String>,
+        /// A part of a player's name
+        #[arg(long, value_name = "TEXT")]
+        player: Option<String>,
+        /// Only those older than this recording
+        #[arg(long, value_name = "ID")]
+        before: Option<Uuid>,
+    },
+
+    /// Create accounts from a CSV file: all of them, or none
+    ImportAccounts(Upload),
+    /// Give accounts their first ratings from a CSV file: all of them, or none
+    ImportRatings(Upload),
+    /// Print every account as CSV
+    ExportAccounts {
+        /// With the passwords' hashes, for an import elsewhere
+        #[arg(long)]
+        #[serde(default)]
+        hashes: bool,
+    },
+    /// Print every rating as CSV
+    ExportRatings {},
+
+    #[command(skip)]
+    SignIn { name: String, password: String },
+    #[command(skip)]
+    SignOut {},
+    #[command(skip)]
+    Whoami {},
+}
+
+#[derive(clap::Args, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sentence {
+    pub name: String,
+    /// For how long [default: until it is lifted]
+    #[arg(long, value_name = "N")]
+    pub minutes: Option<NonZeroU32>,
+}
+
+/// The API takes the file as the request's body.
+#[derive(clap::Args, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Upload {
+    #[serde(skip)]
+    pub file: PathBuf,
+}
+
+fn ladder_rows() -> usize {
+    LADDER_ROWS
+}
+
+/// A query string, which reads each value as the type that is asked of it.
+struct Parameters<'a>(&'a str);
+
+impl<'a> IntoDeserializer<'a, Error> for Parameters<'a> {
+    type Deserializer = serde_urlencoded::Deserializer<'a>;
+
+    fn into_deserializer(self) -> Self::Deserializer {
+        serde_urlencoded::Deserializer::new(form_urlencoded::parse(self.0.as_bytes()))
+    }
+}
+
+impl Call {
+    pub(super) fn from_parts(
+        name: &str,
+        parameters: &[(String, String)],
+    ) -> Result<Self, serde_path_to_error::Error<Error>> {
+        let query =
+            form_urlencoded::Serializer::new(String::new()).extend_pairs(parameters).finish();
+        let call = MapDeserializer::new(std::iter::once((name, Parameters(&query))));
+        serde_path_to_error::deserialize(MapAccessDeserializer::new(call))
+    }
+
+    /// Its name and its parameters.
+    pub fn parts(&self) -> (String, Json) {
+        let call = serde_json::to_value(self)
+            .and_then(serde_json::from_value::<std::collections::BTreeMap<_, _>>);
+        call.ok().and_then(|mut call| call.pop_first()).expect("every variant has named fields")
+    }
+
+    /// Otherwise it changes something or is audited, and needs POST.
+    pub(super) fn only_reads(&self) -> bool {
+        matches!(
+            self,
+            Self::Status {}
+                | Self::History { .. }
+                | Self::Audit { .. }
+                | Self::Players { .. }
+                | Self::Player { .. }
+                | Self::Reports { .. }
+                | Self::Queues {}
+                | Self::Why { .. }
+                | Self::Arrivals { .. }
+                | Self::Lobbies { .. }
+                | Self::Ladders {}
+                | Self::Ladder { .. }
+                | Self::Ratings { .. }
+                | Self::Calibration { .. }
+                | Self::Matches { .. }
+                | Self::Disputes { .. }
+                | Self::Recordings { .. }
+                | Self::Whoami {}
+        )
+    }
+}

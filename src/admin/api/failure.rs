@@ -1,0 +1,58 @@
+use serde_json::json;
+
+use crate::admin::exchange::Answer;
+use crate::domain::{Refusal, RowProblem};
+use crate::wire::http::Status;
+
+const ROWS_SHOWN_MAX: usize = 1000;
+
+/// Why a request changed nothing.
+#[derive(Debug, thiserror::Error)]
+#[error("{text}")]
+pub struct Failure {
+    status: Status,
+    text: String,
+    /// Those of an import that are at fault.
+    rows: Vec<RowProblem>,
+}
+
+impl Failure {
+    pub fn new(status: Status, text: impl ToString) -> Self {
+        Self { status, text: text.to_string(), rows: Vec::new() }
+    }
+
+    pub fn bad_request(text: impl ToString) -> Self {
+        Self::new(Status::BAD_REQUEST, text)
+    }
+
+    pub fn into_answer<'a>(mut self) -> Answer<'a> {
+        let count = self.rows.len();
+        self.rows.sort_by_key(|one| one.row);
+        self.rows.truncate(ROWS_SHOWN_MAX);
+        match count {
+            0 => Answer::error(self.status, &self.text),
+            _ => Answer::json(
+                self.status,
+                &json!({ "error": self.text, "problem_count": count, "problems": self.rows }),
+            ),
+        }
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        use Refusal::*;
+        let status = match refusal {
+            NotAdmin | NotModerator | OwnMatch | Banned => Status::FORBIDDEN,
+            NoUser | NoLadder | NoSeason | NoQueue | NoComplaint | UnknownMatch => {
+                Status::NOT_FOUND
+            }
+            Invalid(_) | BadRows(_) | BadOutcome | TooLarge => Status::BAD_REQUEST,
+            TooManyAttempts => Status::TOO_MANY_REQUESTS,
+            Busy | Storage | Stopping => Status::SERVICE_UNAVAILABLE,
+            _ => Status::CONFLICT,
+        };
+        let failure = Self::new(status, &refusal);
+        if let BadRows(rows) = refusal { Self { rows, ..failure } } else { failure }
+    }
+}

@@ -1,0 +1,228 @@
+//! The JSON that the API gives. Scripts depend on it, so a key is never removed or renamed.
+
+use serde_json::{Value, json};
+
+use crate::admin::Office;
+use crate::domain::{
+    AuditEntry, Case, FiledComplaint, Game, Gathering, Guess, Identity, LadderView, Mandate,
+    PlayerSheet, PlayerSummary, QueueOverview, Ranked, Reply, Standing, Timestamp, Wait,
+};
+
+const CALIBRATION_BINS: usize = 10;
+
+pub fn now() -> Timestamp {
+    Timestamp(jiff::Timestamp::now().as_second())
+}
+
+pub fn of(reply: Reply) -> Value {
+    match reply {
+        Reply::Pass { holder, code, expires_at } => json!({
+            "name": holder.person.name, "roles": holder.roles.names(),
+            "token": code.text(), "expires_at": expires_at.to_string(),
+        }),
+        Reply::Audit(log) => log.iter().map(audit_entry).collect(),
+        Reply::Players(found) => found.iter().map(account).collect(),
+        Reply::Player(sheet) => player(&sheet),
+        Reply::Document(all) => all,
+        Reply::Complaints(all) => all.iter().map(complaint).collect(),
+        Reply::QueueOverviews(all) => all.iter().map(queue).collect(),
+        Reply::Waits(all) => all.iter().map(wait).collect(),
+        Reply::Gatherings { page, total } => {
+            json!({ "total": total, "lobbies": Value::from_iter(page.iter().map(gathering)) })
+        }
+        Reply::Ladders(all) => all.iter().map(ladder).collect(),
+        Reply::LadderPage(page) => json!({
+            "ladder": page.ladder, "season": page.season,
+            "rows": Value::from_iter(page.rows.iter().map(|(one, row)| join(person(one), ranked(row)))),
+        }),
+        Reply::Ratings { ratings: all, .. } => ratings(&all),
+        Reply::Guesses(all) => calibration(&all),
+        Reply::Case(one) => case(&one),
+        Reply::Cases(all) => all.iter().map(case).collect(),
+        Reply::Count(count) => json!({ "count": count }),
+        Reply::Recordings(all) => Value::from_iter(all.iter().map(|one| {
+            json!({
+                "id": one.id, "started_at": Timestamp(one.started_millis / 1000).to_string(),
+                "info": serde_json::from_str::<Value>(&one.info).unwrap_or_default(),
+            })
+        })),
+        _ => json!({}),
+    }
+}
+
+pub(super) fn status(office: &Office) -> Value {
+    let health = office.health.run(&*office.plant);
+    let own = json!({
+        "version": env!("CARGO_PKG_VERSION"), "io": office.io,
+        "uptime_seconds": office.started_at.elapsed().as_secs(), "problems": health.obstacles(),
+    });
+    let Some(census) = health.census else { return own };
+    join(
+        own,
+        json!({
+            "players": census.players, "parties": census.parties, "lobbies": census.lobbies, "rooms": census.rooms,
+            "queued": census.queues.iter().map(|queue| queue.players).sum::<u32>(),
+            "matches_made": census.queues.iter().map(|queue| queue.matches).sum::<u64>(),
+            "logins_waiting": census.logins_waiting, "store_waiting": census.store_waiting,
+        }),
+    )
+}
+
+/// The operator has no name.
+pub fn mandate(by: &Mandate) -> Value {
+    let staff = by.staff.as_ref();
+    json!({ "name": staff.map(|one| &one.person.name), "roles": staff.map_or(vec!["admin"], |one| one.roles.names()) })
+}
+
+fn join(mut first: Value, mut second: Value) -> Value {
+    first
+        .as_object_mut()
+        .zip(second.as_object_mut())
+        .into_iter()
+        .for_each(|(first, second)| first.append(second));
+    first
+}
+
+fn person(one: &Identity) -> Value {
+    json!({ "id": one.id, "name": one.name })
+}
+
+fn game(game: Game) -> String {
+    format!("{game:?}").to_lowercase()
+}
+
+fn audit_entry(AuditEntry { id, deed, by, subject }: &AuditEntry) -> Value {
+    json!({
+        "number": id, "at": deed.at.to_string(), "by": by.as_deref().map(person), "action": deed.action,
+        "subject": subject.as_deref().map(person), "details": deed.details, "reason": deed.reason,
+    })
+}
+
+/// Null if it is over.
+pub fn sentence(until: Timestamp) -> Value {
+    if until == Timestamp::NEVER {
+        "forever".into()
+    } else {
+        (until > now()).then(|| until.to_string()).into()
+    }
+}
+
+fn account(PlayerSummary { account, alias, is_online }: &PlayerSummary) -> Value {
+    join(
+        person(&account.person),
+        json!({
+            "uuid": account.person.uuid, "alias": alias, "email": account.email, "roles": account.roles.names(),
+            "clan": account.clan, "created_at": account.created_at.to_string(), "online": is_online,
+            "banned_until": sentence(account.banned_until), "muted_until": sentence(account.muted_until),
+        }),
+    )
+}
+
+fn player(sheet: &PlayerSheet) -> Value {
+    let connections = sheet.connections.iter().map(|(own, client, address)| json!({ "game": game(*own), "client": client, "address": address }));
+    join(
+        account(&sheet.summary),
+        json!({
+            "played_seconds": sheet.played.as_secs(), "connections": Value::from_iter(connections),
+            "party": Value::from_iter(sheet.party.iter().map(|one| person(one))),
+            "lobby": sheet.lobby.map(|lobby| lobby.number()), "queued": sheet.is_queued, "ratings": ratings(&sheet.ratings),
+        }),
+    )
+}
+
+fn complaint(FiledComplaint { number, complaint, profiles, is_closed }: &FiledComplaint) -> Value {
+    let [by, about] = profiles
+        .each_ref()
+        .map(|one| json!({ "id": one.user, "name": one.name, "alias": one.alias }));
+    json!({
+        "number": number, "at": complaint.at.to_string(), "by": by, "about": about,
+        "reason": complaint.reason, "comment": complaint.comment, "closed": is_closed,
+    })
+}
+
+fn queue(queue: &QueueOverview) -> Value {
+    let bands = queue.bands.iter().map(|band| json!({
+        "from_points": band.points.start, "to_points": band.points.end, "waiting": band.waiting, "matched": band.matched,
+        "mean_wait_seconds": band.mean_wait_seconds, "longest_wait_seconds": band.longest_wait_seconds,
+        "mean_gap_points": band.mean_gap_points,
+    }));
+    let longest = queue.longest.iter().map(|(members, points, seconds)| json!({
+        "members": Value::from_iter(members.iter().map(|one| person(one))), "points": points, "waited_seconds": seconds,
+    }));
+    let census = &queue.census;
+    json!({
+        "id": queue.id, "name": census.name, "game": game(queue.game), "team_size": queue.team_size,
+        "team_count": queue.team_count, "ladder": queue.ladder, "players": census.players, "matches_made": census.matches,
+        "mean_wait_seconds": (census.tickets_matched > 0).then(|| census.seconds_waited / census.tickets_matched as f64),
+        "bands": Value::from_iter(bands), "longest_waiting": Value::from_iter(longest),
+    })
+}
+
+fn wait(wait: &Wait) -> Value {
+    json!({
+        "queue": wait.queue.name, "code": wait.reason.code(), "reason": wait.reason.to_string(),
+        "waited_seconds": wait.waited.as_secs(), "estimate_seconds": wait.estimate_seconds(),
+    })
+}
+
+fn gathering(one: &Gathering) -> Value {
+    let members = one.members.iter().map(|member| join(person(&member.person), json!({
+        "team": member.team, "plays": member.is_player, "connected": member.is_connected, "hosts": one.host == Some(member.person.id),
+    })));
+    json!({
+        "number": one.number, "kind": if one.host.is_some() { "lobby" } else { "room" }, "game": game(one.game),
+        "name": one.name, "map": one.map, "match": one.match_number,
+        "started_at": one.started_at.map(|time| time.to_string()), "members": Value::from_iter(members),
+    })
+}
+
+fn ladder(ladder: &LadderView) -> Value {
+    json!({ "name": ladder.name, "system": ladder.formula.system.name(), "season": ladder.season, "ranked": ladder.ranked_count })
+}
+
+fn ranked(row: &Ranked) -> Value {
+    let Standing { rating, uncertainty, peak, wins, losses, draws, streak, .. } = row.standing;
+    json!({
+        "rank": row.rank, "rating": rating, "uncertainty": uncertainty, "peak": peak,
+        "wins": wins, "losses": losses, "draws": draws, "streak": streak,
+    })
+}
+
+fn ratings(all: &[(LadderView, Ranked)]) -> Value {
+    all.iter().map(|(ladder, row)| join(json!({ "ladder": ladder.name }), ranked(row))).collect()
+}
+
+/// Each match counts once, from the side of its favourite.
+fn calibration(guesses: &[Guess]) -> Value {
+    let mut bins = [(0, 0.0, 0.0); CALIBRATION_BINS];
+    for &Guess { chance, score } in guesses {
+        let (chance, score) =
+            if chance < 0.5 { (1.0 - chance, 1.0 - score) } else { (chance, score) };
+        let bin = &mut bins
+            [(((chance - 0.5) * 2.0 * CALIBRATION_BINS as f64) as usize).min(CALIBRATION_BINS - 1)];
+        *bin = (bin.0 + 1, bin.1 + chance, bin.2 + score);
+    }
+    let bins = bins.into_iter().filter(|bin| bin.0 > 0).map(|(count, chances, scores)| {
+        json!({ "matches": count, "predicted": chances / f64::from(count), "actual": scores / f64::from(count) })
+    });
+    let error: f64 = guesses.iter().map(|one| (one.chance - one.score).powi(2)).sum();
+    let brier_score = (!guesses.is_empty()).then(|| error / guesses.len() as f64);
+    json!({ "matches": guesses.len(), "brier_score": brier_score, "bins": Value::from_iter(bins) })
+}
+
+fn case(case: &Case) -> Value {
+    let players = case.players.iter().map(|one| {
+        let (before, after) = one.ratings().unzip();
+        join(
+            person(&one.person),
+            json!({ "team": one.team, "rating_before": before, "rating_after": after }),
+        )
+    });
+    let reports = case.reports.iter().map(|one| json!({ "by": person(&one.by), "outcome": one.outcome.to_string(), "trusted": one.is_trusted }));
+    json!({
+        "number": case.match_id.number(), "id": case.match_id, "ladder": case.ladder, "map": case.map,
+        "started_at": case.started_at.to_string(), "state": case.state.name(),
+        "outcome": case.outcome.as_ref().map(ToString::to_string), "players": Value::from_iter(players),
+        "reports": Value::from_iter(reports), "recordings": case.replays,
+    })
+}

@@ -1,0 +1,113 @@
+//! How another thread gives the world an order: through a front that has no sockets.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender, bounded};
+use rustc_hash::FxHashMap;
+
+use crate::domain::{
+    Announcement, Caller, ConnectionId, Input, Mandate, OperatorCommand, Push, Refusal, Reply,
+};
+use crate::engine::{Event, Waker};
+use crate::protocols::{Context, Front};
+
+/// Both of those that wait for the desk, and of those that wait for the world.
+const ORDERS_MAX: usize = 256;
+/// The largest import takes some seconds.
+const PATIENCE: Duration = Duration::from_mins(2);
+
+type Verdict = Result<Reply, Refusal>;
+
+#[derive(Debug)]
+struct Order {
+    by: Mandate,
+    address: IpAddr,
+    command: OperatorCommand,
+    verdict: Sender<Verdict>,
+}
+
+#[derive(Debug)]
+pub struct Operator {
+    orders: Sender<Order>,
+    waker: Waker,
+}
+
+/// The default one gets no orders.
+#[derive(Default)]
+pub struct Desk {
+    orders: Option<Receiver<Order>>,
+    open: FxHashMap<ConnectionId, (Caller, Sender<Verdict>)>,
+    shard: u16,
+    serial: u32,
+}
+
+impl Operator {
+    /// The desk must be front 0 of the shard that has this number and this waker.
+    pub fn new(shard: u16, waker: Waker) -> (Self, Desk) {
+        let (orders, waiting) = bounded(ORDERS_MAX);
+        (Self { orders, waker }, Desk { orders: Some(waiting), shard, ..Desk::default() })
+    }
+
+    pub fn ask(&self, by: Mandate, command: OperatorCommand) -> Verdict {
+        self.ask_from(Ipv4Addr::LOCALHOST.into(), by, command)
+    }
+
+    pub fn ask_from(&self, address: IpAddr, by: Mandate, command: OperatorCommand) -> Verdict {
+        self.submit(address, by, command).recv_timeout(PATIENCE).unwrap_or(Err(Refusal::Busy))
+    }
+
+    /// For a question that is only worth a quick answer.
+    pub(super) fn ask_within(&self, patience: Duration, command: OperatorCommand) -> Verdict {
+        let verdict = self.submit(Ipv4Addr::LOCALHOST.into(), Mandate::default(), command);
+        verdict.recv_timeout(patience).unwrap_or(Err(Refusal::Busy))
+    }
+
+    /// The channel closes with no verdict if too many orders wait.
+    pub fn submit(
+        &self,
+        address: IpAddr,
+        by: Mandate,
+        command: OperatorCommand,
+    ) -> Receiver<Verdict> {
+        let (verdict, given) = bounded(1);
+        let _ = self.orders.try_send(Order { by, address, command, verdict });
+        self.waker.wake();
+        given
+    }
+}
+
+impl Front for Desk {
+    fn handle(&mut self, _: &mut Context, _: Event) {}
+
+    fn turn(&mut self, context: &mut Context) -> Option<Instant> {
+        let orders = self.orders.as_ref().filter(|orders| !orders.is_empty())?;
+        for Order { by, address, command, verdict } in
+            orders.try_iter().take(ORDERS_MAX - self.open.len())
+        {
+            self.serial = self.serial.wrapping_add(1);
+            let connection =
+                ConnectionId { shard: self.shard, front: 0, index: 0, serial: self.serial };
+            let from = Caller { connection, address };
+            self.open.insert(connection, (from, verdict));
+            context.to_home.push(Input::Operator { from, by, command });
+        }
+        None
+    }
+
+    fn stop(&mut self, _: &mut Context) {
+        (self.orders, self.open) = Default::default();
+    }
+
+    fn reply(&mut self, context: &mut Context, to: ConnectionId, result: Verdict) {
+        if let Some((from, verdict)) = self.open.remove(&to) {
+            // Whoever asked may have given up.
+            let _ = verdict.try_send(result);
+            context.to_home.push(Input::Disconnected { from, deliberate: true });
+        }
+    }
+
+    fn push(&mut self, _: &mut Context, _: &[ConnectionId], _: &Push) {}
+
+    fn announce(&mut self, _: &mut Context, _: &Announcement) {}
+}

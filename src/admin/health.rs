@@ -1,0 +1,74 @@
+//! Whether every shard answers and the store takes a write.
+
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::Plant;
+use crate::domain::{Census, OperatorCommand, Refusal, Reply};
+
+pub const PATIENCE: Duration = Duration::from_secs(2);
+/// Anyone may ask, and each check writes to the disk.
+const FRESH_FOR: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Debug)]
+pub struct Health {
+    pub stalled_shards: Vec<usize>,
+    pub store: Result<(), Refusal>,
+    pub census: Option<Census>,
+}
+
+#[derive(Default)]
+pub struct HealthCheck(Mutex<Option<(Instant, Health)>>);
+
+pub fn census(plant: &dyn Plant) -> Option<Census> {
+    match plant.operator().ask_within(PATIENCE, OperatorCommand::Census) {
+        Ok(Reply::Census(census)) => Some(*census),
+        _ => None,
+    }
+}
+
+impl HealthCheck {
+    pub fn run(&self, plant: &dyn Plant) -> Health {
+        let mut last = self.0.lock();
+        last.take_if(|(at, _)| at.elapsed() > FRESH_FOR);
+        let check = || {
+            let readings = plant.readings(PATIENCE).into_iter().enumerate();
+            let health = Health {
+                stalled_shards: readings
+                    .filter(|(_, one)| one.is_none())
+                    .map(|(shard, _)| shard)
+                    .collect(),
+                store: plant.operator().ask_within(PATIENCE, OperatorCommand::CheckStore).map(drop),
+                census: census(plant),
+            };
+            (Instant::now(), health)
+        };
+        last.get_or_insert_with(check).1.clone()
+    }
+}
+
+impl Health {
+    /// What only a restart would mend.
+    pub fn stalls(&self) -> Vec<String> {
+        self.stalled_shards.iter().map(|shard| format!("shard {shard} has stalled")).collect()
+    }
+
+    pub fn faults(&self) -> Vec<String> {
+        let store = self.store.as_ref().err().map(|refusal| match refusal {
+            Refusal::Storage => "the store refuses writes".to_owned(),
+            _ => "the store does not answer".to_owned(),
+        });
+        self.stalls().into_iter().chain(store).collect()
+    }
+
+    /// Why new players should go elsewhere.
+    pub fn obstacles(&self) -> Vec<String> {
+        let stop = self
+            .census
+            .as_ref()
+            .filter(|census| census.is_draining)
+            .map(|_| "the server is stopping".to_owned());
+        self.faults().into_iter().chain(stop).collect()
+    }
+}

@@ -1,0 +1,89 @@
+//! The routes, and who may use each. There are no cookies, so no browser sends a pass by itself.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr};
+
+use super::api::{self, Failure, Visit};
+use super::exchange::{Answer, Wire};
+use super::{Office, console, metrics};
+use crate::domain::{Mandate, OperatorCommand, Refusal, Reply, Secret};
+use crate::wire::http::{Head, Request, Status};
+
+const TEXT: &str = "text/plain; charset=utf-8";
+
+/// With no `address`, the client has come through the data directory, and so is the operator.
+pub(super) fn serve(office: &Office, wire: Wire, address: Option<IpAddr>) -> io::Result<()> {
+    wire.serve(
+        |head| identify(office, head, address).is_ok_and(|by| by.is_admin()),
+        |request| route(office, request, address).unwrap_or_else(Failure::into_answer),
+    )
+}
+
+fn route<'a>(
+    office: &'a Office,
+    request: Request,
+    address: Option<IpAddr>,
+) -> Result<Answer<'a>, Failure> {
+    let head = request.head;
+    let is_read = matches!(head.method, "GET" | "HEAD");
+    let verdict = |problems: Vec<String>| match problems.is_empty() {
+        true => Answer::whole(Status::OK, TEXT, "ok\n"),
+        false => Answer::whole(Status::SERVICE_UNAVAILABLE, TEXT, problems.join("\n") + "\n"),
+    };
+    let health = || office.health.run(&*office.plant);
+    if let Some((content_type, text)) = console::file(head.path).filter(|_| is_read) {
+        return Ok(Answer::whole(Status::OK, content_type, text));
+    } else if is_cross_site(&head) {
+        return Err(Failure::new(Status::FORBIDDEN, "Requests from other sites are refused"));
+    }
+    Ok(match head.path {
+        path if let Some(name) = path.strip_prefix("/api/") => {
+            let (by, pass) =
+                (identify(office, &head, address), head.bearer_token().map(Secret::new));
+            let address = address.unwrap_or(Ipv4Addr::LOCALHOST.into());
+            api::serve(Visit { office, address, pass, by: Mandate::default() }, by, name, request)?
+        }
+        _ if !is_read => return Err(Failure::new(Status::METHOD_NOT_ALLOWED, "Use GET")),
+        "/livez" => verdict(health().stalls()),
+        "/healthz" => verdict(health().faults()),
+        "/readyz" => verdict(health().obstacles()),
+        "/metrics" => {
+            identify(office, &head, address.filter(|address| !address.is_loopback()))?;
+            let text = metrics::render(office)
+                .map_err(|error| Failure::new(Status::INTERNAL_SERVER_ERROR, error))?;
+            Answer::whole(Status::OK, prometheus::TEXT_FORMAT, text)
+        }
+        _ => return Err(Failure::new(Status::NOT_FOUND, "No such page")),
+    })
+}
+
+/// Browsers say where a request comes from. Other programs send neither header.
+fn is_cross_site(head: &Head) -> bool {
+    match (head.header("sec-fetch-site"), head.header("origin")) {
+        (Some(site), _) => !matches!(site, "same-origin" | "none"),
+        (None, Some(origin)) => {
+            origin.split_once("://").map(|(_, host)| host) != head.header("host")
+        }
+        (None, None) => false,
+    }
+}
+
+fn identify(office: &Office, head: &Head, address: Option<IpAddr>) -> Result<Mandate, Failure> {
+    let Some(address) = address else { return Ok(Mandate::default()) };
+    let stranger =
+        || Failure::new(Status::UNAUTHORIZED, "Sign in, or send the admin token as a bearer token");
+    let pass = Secret::new(head.bearer_token().ok_or_else(stranger)?);
+    // Comparing hashes tells nothing by its timing.
+    if office.plant.token().is_some_and(|token| token.hash() == pass.hash()) {
+        return Ok(Mandate::default());
+    }
+    match office.plant.operator().ask_from(
+        address,
+        Mandate::default(),
+        OperatorCommand::Identify(pass),
+    ) {
+        Ok(Reply::Staff(staff)) => Ok(Mandate { staff: Some(staff), reason: String::new() }),
+        Err(refusal @ (Refusal::Busy | Refusal::Storage)) => Err(refusal.into()),
+        _ => Err(stranger()),
+    }
+}

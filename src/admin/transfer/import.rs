@@ -1,0 +1,123 @@
+//! The columns of an import.
+
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+
+use super::sheet::{self, Layout, Row};
+use crate::admin::api::{Failure, Visit};
+use crate::domain::{
+    HashJob, ImportedAccount, ImportedRating, OperatorCommand, Password, Refusal, Reply, Role,
+    Roles, RowProblem, Secret, Timestamp,
+};
+use crate::engine::random_bytes;
+use crate::wire::http::Status;
+
+/// Each takes tens of milliseconds to hash.
+const PLAIN_PASSWORDS_MAX: usize = 5000;
+
+/// The last two are ignored. They are there so that an export can be imported.
+const ACCOUNTS: Layout = Layout {
+    required: &["name"],
+    optional: &[
+        "email",
+        "password",
+        "password_hash",
+        "roles",
+        "clan",
+        "banned_until",
+        "id",
+        "created_at",
+    ],
+};
+const RATINGS: Layout = Layout {
+    required: &["name", "ladder", "rating"],
+    optional: &["uncertainty", "wins", "losses", "draws"],
+};
+
+pub fn import_accounts(visit: &Visit, file: &[u8]) -> Result<Reply, Failure> {
+    Refusal::NotAdmin.unless(visit.by.is_admin())?;
+    let (rows, problems) = sheet::read(file, &ACCOUNTS, read_account)?;
+    let (mut rows, passwords): (Vec<_>, Vec<_>) =
+        rows.into_iter().map(|(row, (account, password))| ((row, account), password)).unzip();
+    refuse([problems, ImportedAccount::problems(&rows)].concat())?;
+    if passwords.iter().flatten().count() > PLAIN_PASSWORDS_MAX {
+        return Err(Failure::bad_request(format!(
+            "A file can have at most {PLAIN_PASSWORDS_MAX} plain passwords"
+        )));
+    }
+    let random =
+        || random_bytes().map_err(|error| Failure::new(Status::INTERNAL_SERVER_ERROR, error));
+    for ((_, account), password) in rows.iter_mut().zip(passwords) {
+        account.uuid = uuid::Builder::from_random_bytes(random()?).into_uuid();
+        if let Some(password) = password {
+            account.password_hash = HashJob::Hash { password, salt: random()? }.run().0;
+        }
+    }
+    Ok(visit.ask(OperatorCommand::ImportAccounts(rows))?)
+}
+
+pub fn import_ratings(visit: &Visit, file: &[u8]) -> Result<Reply, Failure> {
+    Refusal::NotAdmin.unless(visit.by.is_admin())?;
+    let (rows, problems) = sheet::read(file, &RATINGS, read_rating)?;
+    refuse([problems, ImportedRating::problems(&rows)].concat())?;
+    Ok(visit.ask(OperatorCommand::ImportRatings(rows))?)
+}
+
+fn refuse(problems: Vec<RowProblem>) -> Result<(), Refusal> {
+    if problems.is_empty() { Ok(()) } else { Err(Refusal::BadRows(problems)) }
+}
+
+/// The account gets its UUID, and the hash of a plain password, once every row is sound.
+fn read_account(row: Row) -> Result<(ImportedAccount, Option<Password>), String> {
+    let password = row.text("password").map(|text| Password::from_plain(&text));
+    let hash = row.text("password_hash").map(Secret::new);
+    if let Some(problem) = password.as_ref().and_then(Password::problem) {
+        return Err(format!("password: {problem}"));
+    } else if password.is_some() && hash.is_some() {
+        return Err("give a password or a password_hash, not both".to_owned());
+    } else if hash.as_ref().is_some_and(|hash| !hash.is_usable_hash()) {
+        return Err("password_hash: expected an Argon2 hash, as an export gives".to_owned());
+    }
+    let mut roles = Roles::default();
+    for name in
+        row.text("roles").unwrap_or_default().split([' ', ',', ';']).filter(|name| !name.is_empty())
+    {
+        roles.0 |= name.parse::<Role>().map_err(|problem| format!("roles: {problem}"))? as u8;
+    }
+    let account = ImportedAccount {
+        uuid: uuid::Uuid::nil(),
+        name: row.required("name")?,
+        email: row.text("email"),
+        password_hash: hash.or(password.as_ref().map(|_| Secret::default())),
+        roles,
+        clan: row.text("clan"),
+        banned_until: row
+            .text("banned_until")
+            .map_or(Ok(Timestamp::default()), |text| read_time(&text))?,
+    };
+    Ok((account, password))
+}
+
+/// Dates in other orders are refused, since 1/2/2030 has two meanings.
+fn read_time(text: &str) -> Result<Timestamp, String> {
+    if text.eq_ignore_ascii_case("forever") {
+        return Ok(Timestamp::NEVER);
+    }
+    let time = text.parse().or_else(|_| TimeZone::UTC.to_timestamp(text.parse::<DateTime>()?));
+    let problem = |_| {
+        format!("banned_until: expected a time such as 2030-01-31 18:00, or forever, not {text:?}")
+    };
+    time.map(|time| Timestamp(time.as_second())).map_err(problem)
+}
+
+fn read_rating(row: Row) -> Result<ImportedRating, String> {
+    Ok(ImportedRating {
+        name: row.required("name")?,
+        ladder: row.required("ladder")?.into(),
+        rating: row.number("rating")?.ok_or("rating is empty")?,
+        uncertainty: row.number("uncertainty")?,
+        wins: row.count("wins")?,
+        losses: row.count("losses")?,
+        draws: row.count("draws")?,
+    })
+}

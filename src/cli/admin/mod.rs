@@ -1,0 +1,74 @@
+//! `muster admin`: each subcommand is one call of the admin API.
+
+mod output;
+
+use std::io::{self, BufRead, IsTerminal};
+use std::path::PathBuf;
+
+use anyhow::{Context, bail, ensure};
+use serde_json::Value;
+
+use crate::admin::{self, Call};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The running server's data directory
+    #[arg(long, value_name = "DIR", default_value = super::DATA_DIR, global = true)]
+    data_dir: PathBuf,
+    /// Print the API's JSON, for an error too
+    #[arg(long, global = true)]
+    json: bool,
+    /// Why, for the audit log
+    #[arg(long, value_name = "TEXT", default_value_t, hide_default_value = true, global = true)]
+    reason: String,
+    #[command(subcommand)]
+    call: Call,
+}
+
+pub fn run(Arguments { data_dir, json, reason, mut call }: Arguments) -> anyhow::Result<()> {
+    let mut upload = None;
+    match &mut call {
+        Call::AddAccount { password, .. } | Call::SetPassword { password, .. } => {
+            *password = read_password()?
+        }
+        Call::ImportAccounts(own) | Call::ImportRatings(own) => {
+            upload = Some(
+                std::fs::read(&own.file)
+                    .with_context(|| format!("cannot read {}", own.file.display()))?,
+            );
+        }
+        _ => {}
+    }
+    let unreachable =
+        || format!("no running server answers in {} (see --data-dir)", data_dir.display());
+    let mut response = admin::send(&data_dir, &call, &reason, upload.as_deref(), json)
+        .with_context(unreachable)?;
+    if response.is_streamed {
+        return super::ignore_closed_pipe(io::copy(&mut response, &mut io::stdout()).map(drop));
+    }
+    let answer: Value = serde_json::from_reader(&mut response).with_context(unreachable)?;
+    let text = match response.is_success {
+        _ if json => answer.to_string(),
+        true => output::describe(&call, &answer),
+        false => String::new(),
+    };
+    if !text.is_empty() {
+        super::print(&text)?;
+    }
+    if !response.is_success {
+        bail!(output::describe_error(&answer));
+    }
+    Ok(())
+}
+
+/// Never from the command line, which other users can see.
+fn read_password() -> anyhow::Result<String> {
+    if !io::stdin().is_terminal() {
+        let line =
+            io::stdin().lock().lines().next().context("standard input holds no password")??;
+        return Ok(line.trim_start_matches('\u{FEFF}').to_owned());
+    }
+    let password = rpassword::prompt_password("Password: ")?;
+    ensure!(password == rpassword::prompt_password("Again: ")?, "the passwords differ");
+    Ok(password)
+}

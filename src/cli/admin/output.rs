@@ -1,0 +1,214 @@
+//! How `muster admin` prints the API's answers for people.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+
+use crate::admin::Call;
+
+pub fn describe(call: &Call, answer: &Value) -> String {
+    let each = |line: fn(&Value) -> String| items(answer).map(line).collect();
+    let lines: Vec<String> = match call {
+        Call::Status {} => fields(answer),
+        Call::History { .. } => table(
+            &core_samples(answer),
+            "unix_millis players core connections cpu lag_ms p50_ms p99_ms bytes_in bytes_out",
+        ),
+        Call::Reload {} => items(&answer["needs_restart"])
+            .map(|key| format!("{} needs a restart", text(key)))
+            .collect(),
+        Call::Audit { .. } => table(answer, "number at by action subject details reason"),
+        Call::Players { .. } => {
+            table(answer, "id name alias online roles banned_until muted_until")
+        }
+        Call::Player { .. } => {
+            [fields(answer), standings("ladder", "ladder", &answer["ratings"])].concat()
+        }
+        Call::ExportAccount { .. } => vec![format!("{answer:#}")],
+        Call::Reports { .. } => each(report),
+        Call::Queues {} => each(queue),
+        Call::Why { .. } => each(wait),
+        Call::Lobbies { .. } => {
+            table(&answer["lobbies"], "number kind game name map started_at members")
+        }
+        Call::Ladders {} | Call::NewSeason { .. } => each(|one| {
+            format!(
+                "{}: {}, season {}, {} ranked",
+                text(&one["name"]),
+                text(&one["system"]),
+                one["season"],
+                one["ranked"]
+            )
+        }),
+        Call::Ladder { .. } => standings("player", "name", &answer["rows"]),
+        Call::Ratings { .. } => standings("ladder", "ladder", answer),
+        Call::Calibration { .. } => table(&answer["bins"], "predicted actual matches"),
+        Call::Disputes { .. } if items(answer).next().is_none() => vec!["no disputes".to_owned()],
+        Call::Disputes { .. } | Call::Matches { .. } => each(case),
+        Call::Rule { .. } => vec![case(answer)],
+        Call::VoidPlayer { .. } => vec![format!("matches voided: {}", answer["count"])],
+        Call::Recordings { .. } => each(|one| {
+            format!(
+                "{} {} {}",
+                text(&one["id"]),
+                text(&one["started_at"]),
+                text(&one["info"]["lobbyName"])
+            )
+        }),
+        Call::ImportAccounts(_) | Call::ImportRatings(_) => {
+            vec![format!("rows imported: {}", answer["count"])]
+        }
+        _ => Vec::new(),
+    };
+    lines.join("\n")
+}
+
+pub fn describe_error(answer: &Value) -> String {
+    let mut lines = answer["error"].as_str().unwrap_or_default().to_owned();
+    for one in items(&answer["problems"]) {
+        _ = write!(
+            lines,
+            "\n  row {}: {}",
+            one["row"],
+            one["problem"].as_str().unwrap_or_default()
+        );
+    }
+    let unshown =
+        answer["problem_count"].as_u64().unwrap_or(0) as usize - items(&answer["problems"]).count();
+    if unshown > 0 { format!("{lines}\n  and {unshown} more") } else { lines }
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn decimal(number: &Value) -> f64 {
+    number.as_f64().unwrap_or_default()
+}
+
+/// Text is escaped, since a player's may hold what a terminal would obey.
+fn text(value: &Value) -> String {
+    match value {
+        Value::Null => "-".to_owned(),
+        Value::String(text) => text.escape_debug().to_string(),
+        Value::Number(number) if number.is_f64() => format!("{:.2}", decimal(value)),
+        Value::Array(all) if all.is_empty() => "-".to_owned(),
+        Value::Array(all) => Vec::from_iter(all.iter().map(text)).join(", "),
+        Value::Object(person) if let Some(name) = person.get("name") => text(name),
+        Value::Object(object) => Vec::from_iter(object.values().map(text)).join(" "),
+        other => other.to_string(),
+    }
+}
+
+fn fields(object: &Value) -> Vec<String> {
+    let fields = object.as_object().into_iter().flatten().filter(|(key, _)| *key != "ratings");
+    fields.map(|(key, value)| format!("{key}: {}", text(value))).collect()
+}
+
+/// `columns` are keys, with spaces between.
+fn table(list: &Value, columns: &str) -> Vec<String> {
+    let header = Vec::from_iter(columns.split(' ').map(str::to_owned));
+    let mut rows = Vec::from_iter(
+        items(list).map(|item| Vec::from_iter(header.iter().map(|key| text(&item[key])))),
+    );
+    rows.insert(0, header);
+    let width = |column: usize| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(80)
+    };
+    let widths = Vec::from_iter((0..rows[0].len()).map(width));
+    let line = |row: &Vec<String>| {
+        String::from_iter(row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")))
+    };
+    rows.iter().map(|row| line(row).trim_end().to_owned()).collect()
+}
+
+fn core_samples(samples: &Value) -> Value {
+    let rows = items(samples).flat_map(|sample| {
+        items(&sample["cores"]).enumerate().map(|(index, core)| {
+            let mut row = core.clone();
+            (row["unix_millis"], row["players"]) =
+                (sample["unix_millis"].clone(), sample["players"].clone());
+            row["core"] = index.into();
+            row
+        })
+    });
+    rows.collect()
+}
+
+fn standings(label: &str, key: &str, rows: &Value) -> Vec<String> {
+    let rows = items(rows).map(|row| {
+        let [rank, wins, losses, draws, streak, label] =
+            ["rank", "wins", "losses", "draws", "streak", key].map(|key| text(&row[key]));
+        let (rating, peak) = (decimal(&row["rating"]), decimal(&row["peak"]));
+        format!(
+            "{rank:>8}{rating:>10.2}{peak:>10.2}{wins:>6}{losses:>6}{draws:>6}{streak:>7}  {label}"
+        )
+    });
+    std::iter::once(format!("    rank    rating      peak   won  lost drawn streak  {label}"))
+        .chain(rows)
+        .collect()
+}
+
+fn report(one: &Value) -> String {
+    let [by, about] = ["by", "about"].map(|key| {
+        format!("{} {:?}", text(&one[key]), one[key]["alias"].as_str().unwrap_or_default())
+    });
+    let (comment, state) = (
+        one["comment"].as_str().unwrap_or_default(),
+        if one["closed"] == true { ", closed" } else { "" },
+    );
+    format!(
+        "{} {by} about {about}, reason {}: {comment:?} (report {}{state})",
+        text(&one["at"]),
+        one["reason"],
+        one["number"]
+    )
+}
+
+fn queue(one: &Value) -> String {
+    let mut lines = format!(
+        "{}: {} waiting, {} matches made",
+        text(&one["name"]),
+        one["players"],
+        one["matches_made"]
+    );
+    let bands = table(
+        &one["bands"],
+        "from_points waiting matched mean_wait_seconds longest_wait_seconds mean_gap_points",
+    );
+    let longest = table(&one["longest_waiting"], "waited_seconds points members");
+    [bands, longest]
+        .iter()
+        .filter(|table| table.len() > 1)
+        .flatten()
+        .for_each(|line| _ = write!(lines, "\n  {line}"));
+    lines
+}
+
+fn wait(one: &Value) -> String {
+    let estimate =
+        one["estimate_seconds"].as_u64().map(|seconds| format!(", about {seconds} s to go"));
+    format!(
+        "{}: {}. Waited {} s{}",
+        text(&one["queue"]),
+        text(&one["reason"]),
+        one["waited_seconds"],
+        estimate.unwrap_or_default()
+    )
+}
+
+fn case(case: &Value) -> String {
+    let mut lines = format!("match {}: {}", case["number"], text(&case["state"]));
+    case["outcome"].as_str().iter().for_each(|outcome| _ = write!(lines, ", outcome {outcome}"));
+    for player in items(&case["players"]) {
+        _ = write!(lines, "\n  {}", text(player));
+        player["team"].as_i64().iter().for_each(|team| _ = write!(lines, ", team {team}"));
+        if let Some(before) = player["rating_before"].as_f64() {
+            _ = write!(lines, ", {before:.2} to {:.2}", decimal(&player["rating_after"]));
+        }
+    }
+    for report in items(&case["reports"]) {
+        _ = write!(lines, "\n  {} reported {}", text(&report["by"]), text(&report["outcome"]));
+    }
+    lines
+}

@@ -1,0 +1,153 @@
+//! Accounts and ratings from elsewhere. An import takes every row or none.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::domain::accounts::{Moderation, Roles, check_details, fold_case};
+use crate::domain::credentials::Secret;
+use crate::domain::input::Caller;
+use crate::domain::output::Reply;
+use crate::domain::profiles::Platform;
+use crate::domain::ratings::{Formula, Standing};
+use crate::domain::records::Request;
+use crate::domain::refusal::Refusal;
+use crate::domain::results::Docket;
+use crate::domain::timestamp::Timestamp;
+use crate::domain::world::{Outcome, World};
+
+const RATING_MAX: f64 = 1e6;
+const GAMES_MAX: u32 = 100_000_000;
+
+/// Each with its number in its file.
+pub type Rows<T> = Vec<(u32, T)>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RowProblem {
+    pub row: u32,
+    pub problem: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ImportedAccount {
+    pub uuid: Uuid,
+    pub name: String,
+    pub email: Option<String>,
+    /// With none, nobody can log in by password until one is set.
+    pub password_hash: Option<Secret>,
+    pub roles: Roles,
+    pub clan: Option<String>,
+    pub banned_until: Timestamp,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ImportedRating {
+    pub name: String,
+    pub ladder: Arc<str>,
+    pub rating: f64,
+    pub uncertainty: Option<f64>,
+    pub wins: u32,
+    pub losses: u32,
+    pub draws: u32,
+}
+
+/// Remembers on which row each key was first seen.
+#[derive(Default)]
+struct Seen(HashMap<String, u32>);
+
+impl Seen {
+    fn repeat(&mut self, what: &str, key: &str, row: u32) -> Option<String> {
+        let first = *self.0.entry(format!("{what} {}", fold_case(key))).or_insert(row);
+        (first != row).then(|| format!("row {first} has the same {what}"))
+    }
+}
+
+impl ImportedAccount {
+    /// All that shows without the store. It is slow for a long file, so it is not for a shard.
+    pub fn problems(rows: &Rows<Self>) -> Vec<RowProblem> {
+        let mut seen = Seen::default();
+        let problem = |(row, account): &(u32, Self)| {
+            let email = account.email.as_ref().and_then(|email| seen.repeat("email", email, *row));
+            let repeat = seen.repeat("name", &account.name, *row).or(email);
+            let problem = account.check().err().map(|refusal| refusal.to_string()).or(repeat)?;
+            Some(RowProblem { row: *row, problem })
+        };
+        rows.iter().filter_map(problem).collect()
+    }
+
+    fn check(&self) -> Result<(), Refusal> {
+        let is_of_platform = Platform::owns_name(&self.name);
+        let is_bare = self.password_hash.is_none() && self.roles == Roles::default();
+        Refusal::Unverifiable.unless(is_bare || !is_of_platform)?;
+        Moderation::SetClan(self.clan.clone()).check()?;
+        check_details(&self.name[usize::from(is_of_platform)..], self.email.as_deref(), None, &[])
+    }
+
+    /// No password has the empty hash, while an account with none at all is open to load tests.
+    pub fn stored_hash(&self) -> Option<Secret> {
+        self.password_hash.clone().or((!Platform::owns_name(&self.name)).then(Secret::default))
+    }
+}
+
+impl ImportedRating {
+    /// As for accounts.
+    pub fn problems(rows: &Rows<Self>) -> Vec<RowProblem> {
+        let mut seen = Seen::default();
+        let problem = |(row, own): &(u32, Self)| {
+            let key = format!("{} {}", own.ladder, own.name);
+            let problem = if !(-RATING_MAX..=RATING_MAX).contains(&own.rating) {
+                "rating must be from -1,000,000 to 1,000,000".to_owned()
+            } else if own.uncertainty.is_some_and(|one| !(0.0..=RATING_MAX).contains(&one)) {
+                "uncertainty must be from 0 to 1,000,000".to_owned()
+            } else if own.wins.max(own.losses).max(own.draws) > GAMES_MAX {
+                "wins, losses and draws must be at most 100,000,000".to_owned()
+            } else {
+                seen.repeat("name and ladder", &key, *row)?
+            };
+            Some(RowProblem { row: *row, problem })
+        };
+        rows.iter().filter_map(problem).collect()
+    }
+
+    pub fn standing(&self, formula: &Formula, season: u32) -> Standing {
+        let (Self { rating, wins, losses, draws, .. }, start) =
+            (self, formula.standing_in(season, None));
+        // Elo has none.
+        let uncertainty =
+            self.uncertainty.filter(|_| start.uncertainty > 0.0).unwrap_or(start.uncertainty);
+        Standing {
+            wins: *wins,
+            losses: *losses,
+            draws: *draws,
+            ..Standing::new(season, *rating, uncertainty)
+        }
+    }
+}
+
+impl World {
+    pub(super) fn import_accounts(&mut self, from: Caller, rows: Rows<ImportedAccount>) -> Outcome {
+        let count = rows.len() as u32;
+        self.import(from, count, Request::ImportAccounts(rows, self.clock))
+    }
+
+    pub(super) fn import_ratings(&mut self, from: Caller, rows: Rows<ImportedRating>) -> Outcome {
+        let unknown = rows.iter().filter(|(_, own)| self.ladders.get(&own.ladder).is_err());
+        let problems = Vec::from_iter(unknown.map(|(row, own)| RowProblem {
+            row: *row,
+            problem: format!("no ladder is named {:?}", own.ladder),
+        }));
+        if !problems.is_empty() {
+            return Err(Refusal::BadRows(problems));
+        }
+        self.import(from, rows.len() as u32, Request::ImportRatings(rows))
+    }
+
+    fn import(&mut self, from: Caller, count: u32, request: Request) -> Outcome {
+        self.ask(from, request, move |world, imported: Result<Docket, Refusal>| {
+            world.follow(imported?);
+            Ok(Reply::Count(count).into())
+        })
+    }
+}

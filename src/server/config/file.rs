@@ -1,0 +1,149 @@
+//! Reads the file and the environment, and says where a mistake is.
+
+use std::path::{Path, PathBuf};
+
+use toml::de::{DeTable, DeValue};
+
+use super::Config;
+use crate::domain::Secret;
+
+/// Of Jaro and Winkler's measure, below which a suggestion would be a guess.
+const LIKENESS_MIN: f64 = 0.8;
+
+type Override = (&'static str, fn(&mut Config, Secret));
+
+/// Each can also be given as a file's path, with `_FILE` after its name.
+const OVERRIDES: &[Override] = &[
+    ("MUSTER_ADMIN_TOKEN", |config, secret| config.admin.token = Some(secret)),
+    ("MUSTER_PRODUCER_PASSWORD", |config, secret| config.liveview.set_first_password(secret)),
+];
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {problem}", path.as_deref().unwrap_or(Path::new("the configuration")).display())]
+pub struct ConfigError {
+    path: Option<PathBuf>,
+    problem: String,
+}
+
+/// A value that is well formed and still will not do.
+#[derive(Debug)]
+pub struct Fault {
+    /// Keys and indices, with dots between.
+    at: String,
+    text: String,
+}
+
+impl Fault {
+    pub fn new(at: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { at: at.into(), text: text.into() }
+    }
+
+    pub fn within(self, table: &str) -> Self {
+        Self { at: format!("{table}.{}", self.at), text: format!("{table}: {}", self.text) }
+    }
+
+    fn describe(self, file: &str) -> String {
+        match self.offset(file) {
+            Some(offset) => {
+                format!("line {}: {}", 1 + file[..offset].matches('\n').count(), self.text)
+            }
+            None => self.text,
+        }
+    }
+
+    /// Within a table, that of the first key that the problem names.
+    fn offset(&self, file: &str) -> Option<usize> {
+        let root = DeTable::parse(file).ok()?;
+        let (mut value, mut offset) = (&DeValue::Table(root.into_inner()), None);
+        let problem = self.text.rsplit(": ").next().unwrap_or_default();
+        let words = problem.split(|one: char| !one.is_alphanumeric() && one != '_');
+        for step in self.at.split('.').chain(words) {
+            if let Some(inner) =
+                step.parse::<usize>().map_or_else(|_| value.get(step), |index| value.get(index))
+            {
+                (value, offset) = (inner.get_ref(), Some(inner.span().start));
+            }
+        }
+        offset
+    }
+}
+
+impl Config {
+    /// With no path, the defaults. The environment's secrets replace the file's.
+    pub fn load(path: Option<&Path>) -> Result<Self, ConfigError> {
+        Self::load_both(path).map(|(config, _)| config)
+    }
+
+    /// What `load` gives, but without the environment's secrets.
+    pub fn effective_text(path: &Path) -> anyhow::Result<String> {
+        let (_, plain) = Self::load_both(Some(path))?;
+        let set = OVERRIDES.iter().filter(|(name, _)| !matches!(read_secret(name), Ok(None)));
+        let notes = set.map(|(name, _)| format!("# {name} is set, and is not shown.\n"));
+        Ok(String::from_iter(notes) + &toml::to_string(&plain)?)
+    }
+
+    /// Ignores the environment.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let config = decode(text)?;
+        config.check().map_err(|fault| fault.describe(text)).map(|()| config)
+    }
+
+    fn load_both(path: Option<&Path>) -> Result<(Self, Self), ConfigError> {
+        let load = || {
+            let text = path.map(read_text).transpose()?.unwrap_or_default();
+            let plain = decode(&text)?;
+            let mut config = plain.clone();
+            for (name, apply) in OVERRIDES {
+                read_secret(name)?.into_iter().for_each(|secret| apply(&mut config, secret));
+            }
+            config.check().map_err(|fault| fault.describe(&text))?;
+            Ok((config, plain))
+        };
+        load().map_err(|problem| ConfigError { path: path.map(Path::to_owned), problem })
+    }
+}
+
+fn read_text(path: &Path) -> Result<String, String> {
+    std::fs::read_to_string(path).map_err(|error| match error.kind() {
+        std::io::ErrorKind::InvalidData => "the file is not UTF-8; save it as UTF-8".to_owned(),
+        _ => error.to_string(),
+    })
+}
+
+fn read_secret(name: &str) -> Result<Option<Secret>, String> {
+    let text = match std::env::var_os(format!("{name}_FILE")) {
+        Some(path) => {
+            read_text(path.as_ref()).map_err(|problem| format!("{name}_FILE: {problem}"))?
+        }
+        None => std::env::var(name).unwrap_or_default(),
+    };
+    let text = text.trim_start_matches('\u{FEFF}').trim();
+    Ok((!text.is_empty()).then(|| Secret::new(text)))
+}
+
+fn decode(text: &str) -> Result<Config, String> {
+    // Or a value of several lines would depend on the editor.
+    toml::from_str(&text.replace("\r\n", "\n")).map_err(|error| {
+        format!("{}{}", error.to_string().trim_end(), suggest(error.message()).unwrap_or_default())
+    })
+}
+
+/// For serde's complaints of an unknown key or value, which quote it and then those that would do.
+fn suggest(message: &str) -> Option<String> {
+    let mut quoted = message.strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
+    let given = quoted.next()?.to_lowercase().replace('-', "_");
+    let defaults = toml::Table::try_from(Config::default()).ok()?;
+    let likeness = |key: &&str| strsim::jaro_winkler(&given, key);
+    let nearest = quoted.max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    match defaults.iter().find(|(_, table)| table.get(&given).is_some()) {
+        Some((table, _)) if nearest != Some(&given) => {
+            Some(format!("\n`{given}` belongs under [{table}]"))
+        }
+        _ if defaults.contains_key(&given) && nearest != Some(&given) => {
+            Some(format!("\n`{given}` belongs before the first table"))
+        }
+        _ => nearest
+            .filter(|key| likeness(key) >= LIKENESS_MIN)
+            .map(|key| format!("\nDid you mean `{key}`?")),
+    }
+}

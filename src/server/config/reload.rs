@@ -1,0 +1,55 @@
+//! Which keys a running server cannot follow.
+
+use toml::{Table, Value};
+
+use super::{Config, ladders::LadderConfig};
+
+/// A table's name stands for all its keys.
+const FIXED_KEYS: &[&str] = &[
+    "ports",
+    "admin.bind",
+    "admin.tls",
+    "admin.history_minutes",
+    "angen.http_tls",
+    "rlink.single_certificate",
+    "liveview.tls",
+    "liveview.lobbies",
+    "liveview.record",
+    "recordings",
+];
+
+impl Config {
+    /// What can run in place of `running`, and the keys whose change must wait for a restart.
+    pub fn in_place_of(&self, running: &Self) -> anyhow::Result<(Self, Vec<String>)> {
+        let (old, mut new, mut held) =
+            (Table::try_from(running)?, Table::try_from(self)?, Vec::new());
+        for path in FIXED_KEYS {
+            let (table, only) =
+                path.split_once('.').map_or((*path, None), |(table, key)| (table, Some(key)));
+            let (Some(Value::Table(old)), Some(Value::Table(new))) =
+                (old.get(table), new.get_mut(table))
+            else {
+                continue;
+            };
+            let keys = std::collections::BTreeSet::from_iter(old.keys().chain(new.keys()).cloned());
+            for key in keys.into_iter().filter(|key| only.is_none_or(|only| only == key)) {
+                if old.get(&key) != new.remove(&key).as_ref() {
+                    held.push(format!("{table}.{key}"));
+                }
+                new.extend(old.get(&key).map(|value| (key, value.clone())));
+            }
+        }
+        let mut config: Self = new.try_into()?;
+        // A new formula re-rates the whole ladder.
+        for old in running.ladder_configs() {
+            let is_changed =
+                |new: &LadderConfig| new.name == old.name && new.rules() != old.rules();
+            if self.ladder_configs().iter().any(is_changed) {
+                held.push(format!("ladders.{}", old.name));
+                config.ladders.retain(|new| new.name != old.name);
+                config.ladders.push(old);
+            }
+        }
+        Ok((config, held))
+    }
+}

@@ -1,0 +1,45 @@
+//! The running server, as its admin API sees it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::certificate;
+use super::config::Config;
+use super::control::Control;
+use crate::admin::{self, Operator, Reading};
+use crate::domain::{Mandate, Secret};
+
+#[derive(Debug)]
+pub struct Plant {
+    pub control: Control,
+    pub config_file: Option<PathBuf>,
+    pub data_dir: PathBuf,
+}
+
+impl admin::Plant for Plant {
+    fn operator(&self) -> &Operator {
+        &self.control.operator
+    }
+
+    fn token(&self) -> Option<Secret> {
+        self.control.plan().config.admin.token.clone()
+    }
+
+    fn readings(&self, patience: Duration) -> Vec<Option<Reading>> {
+        self.control.readings(patience)
+    }
+
+    fn reload(&self, by: Mandate) -> anyhow::Result<Vec<String>> {
+        let reload = || {
+            let config = Config::load(self.config_file.as_deref())?;
+            self.control.reload(by, &config, Some(&certificate::load(&config, &self.data_dir)?))
+        };
+        let outcome = reload();
+        match &outcome {
+            Ok(held) if held.is_empty() => tracing::info!("reloaded"),
+            Ok(held) => tracing::warn!("reloaded, but these need a restart: {}", held.join(", ")),
+            Err(error) => tracing::error!("nothing was reloaded: {error:#}"),
+        }
+        outcome
+    }
+}

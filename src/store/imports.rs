@@ -1,0 +1,76 @@
+//! Accounts and ratings from a file. Every row is checked before any is written.
+
+use rusqlite::{Error, Result};
+
+use super::Sql;
+use crate::domain::{
+    Docket, ImportedAccount, ImportedRating, Problem, Refusal, RowProblem, Rows, Timestamp, UserKey,
+};
+
+/// Before every match, so that re-rating starts from it.
+const IMPORTED_POSITION: i64 = 0;
+
+type Imported = Result<std::result::Result<Docket, Refusal>>;
+
+impl Sql<'_> {
+    pub fn import_accounts(self, rows: &Rows<ImportedAccount>, at: Timestamp) -> Imported {
+        let mut problems = Vec::new();
+        for (row, account) in rows {
+            let taken = self.conflicts(&account.name, account.email.as_deref(), None)?;
+            let problem =
+                |field| RowProblem { row: *row, problem: format!("{field}: {}", Problem::Taken) };
+            problems.extend(taken.into_iter().map(problem));
+        }
+        if !problems.is_empty() {
+            return Ok(Err(Refusal::BadRows(problems)));
+        }
+        for (_, own) in rows {
+            let hash = own.stored_hash();
+            let created =
+                self.create_account(own.uuid, &own.name, own.email.as_deref(), hash.as_ref(), at)?;
+            let person = created.or(Err(Error::QueryReturnedNoRows))?;
+            let sql = "UPDATE accounts SET roles = ?, clan = ?, banned_until = ? WHERE id = ?";
+            self.run(sql, (own.roles.0, &own.clan, own.banned_until.0, person.id.0))?;
+        }
+        self.close_docket(Docket::default()).map(Ok)
+    }
+
+    pub fn import_ratings(self, rows: &Rows<ImportedRating>) -> Imported {
+        let (mut problems, mut accepted) = (Vec::new(), Vec::new());
+        for (row, own) in rows {
+            let (ladder, person) =
+                (self.ladder(&own.ladder)?, self.person(&UserKey::Name(own.name.clone()))?);
+            let sql = "SELECT count(*) FROM rating_history WHERE ladder_id = ? AND user_id = ? AND position > ?";
+            let problem = match person {
+                None => format!("no account is named {:?}", own.name),
+                Some(one) if self.number(sql, (ladder.id, one.id.0, IMPORTED_POSITION))? > 0 => {
+                    format!("{:?} has rated matches on this ladder already", own.name)
+                }
+                Some(one) => {
+                    accepted.push((one.id, own.standing(&ladder.formula, ladder.season), ladder));
+                    continue;
+                }
+            };
+            problems.push(RowProblem { row: *row, problem });
+        }
+        if !problems.is_empty() {
+            return Ok(Err(Refusal::BadRows(problems)));
+        }
+        let mut docket = Docket::default();
+        for (user, standing, ladder) in accepted {
+            // An earlier import may have been for another season.
+            self.run(
+                "DELETE FROM standings WHERE ladder_id = ? AND user_id = ?",
+                (ladder.id, user.0),
+            )?;
+            self.write_history(
+                &ladder,
+                user,
+                IMPORTED_POSITION,
+                Some((standing.rating, standing)),
+            )?;
+            self.publish_standing(&ladder, user, standing.season, &mut docket)?;
+        }
+        self.close_docket(docket).map(Ok)
+    }
+}

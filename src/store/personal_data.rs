@@ -1,0 +1,104 @@
+//! All that is stored about one account: handing it over, and erasing it.
+
+use rusqlite::Result;
+use rusqlite::types::ValueRef;
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::Sql;
+use crate::domain::{Json, Timestamp, UserId};
+
+/// Hashes are left out, and so is who has reported or ignores the user.
+const SECTIONS: &[(&str, &str)] = &[
+    (
+        "account",
+        "SELECT id, uuid, name, email, roles, created_at, banned_until, muted_until, penalty_until, dodge_count, clan FROM accounts WHERE id = ?1",
+    ),
+    (
+        "profile",
+        "SELECT platform, platform_id, alias, country, metadata FROM profiles WHERE user_id = ?1",
+    ),
+    ("tokens", "SELECT agent, address, expires_at FROM tokens WHERE user_id = ?1"),
+    ("settings", "SELECT json FROM settings WHERE user_id = ?1"),
+    (
+        "relationships",
+        "SELECT name, friendship, is_ignoring FROM bonds JOIN accounts ON id = other_id WHERE user_id = ?1",
+    ),
+    (
+        "kept_messages",
+        "SELECT sender_id, recipient_id, text, sent_at FROM mail WHERE recipient_id = ?1 OR sender_id = ?1",
+    ),
+    (
+        "matches",
+        "SELECT id, name, map, started_at, ended_at, outcome, team, left_after_seconds FROM match_players JOIN matches ON id = match_id WHERE user_id = ?1",
+    ),
+    ("results_reported", "SELECT match_id, outcome FROM reports WHERE user_id = ?1"),
+    (
+        "ratings",
+        "SELECT name AS ladder, past.season, rating_before, rating, uncertainty, wins, losses, draws, played_at FROM ladders JOIN rating_history AS past ON ladder_id = id WHERE user_id = ?1",
+    ),
+    ("counters", "SELECT id, value, at FROM avatar_stats WHERE user_id = ?1"),
+    ("events", "SELECT name, details, at, match_id FROM events WHERE user_id = ?1"),
+    ("reports_made", "SELECT about_id, reason, comment, at FROM complaints WHERE by_id = ?1"),
+    ("reports_received", "SELECT reason, at FROM complaints WHERE about_id = ?1"),
+    ("moderation", "SELECT at, action, details, reason FROM audit WHERE subject_id = ?1"),
+    (
+        "recordings",
+        "SELECT recordings.id FROM match_players JOIN matches ON matches.id = match_id JOIN recordings ON match_uuid = uuid WHERE user_id = ?1",
+    ),
+];
+
+/// Its matches and its rating history stay, since others' ratings follow from them.
+const ERASURES: &[&str] = &[
+    "DELETE FROM tokens WHERE user_id = ?1",
+    "DELETE FROM settings WHERE user_id = ?1",
+    "DELETE FROM bonds WHERE user_id = ?1 OR other_id = ?1",
+    "DELETE FROM mail WHERE recipient_id = ?1 OR sender_id = ?1",
+    "DELETE FROM standings WHERE user_id = ?1 AND ladder_id IN (SELECT id FROM ladders)",
+    "DELETE FROM events WHERE user_id = ?1",
+    "DELETE FROM profiles WHERE user_id = ?1",
+    "DELETE FROM alias_suffixes WHERE user_id = ?1",
+    "DELETE FROM avatar_stats WHERE user_id = ?1",
+    "DELETE FROM complaints WHERE by_id = ?1 OR about_id = ?1",
+    "UPDATE matches SET name = '' WHERE host_id = ?1",
+    "UPDATE audit SET details = '', reason = '' WHERE subject_id = ?1",
+];
+
+fn json(value: ValueRef) -> Value {
+    match value {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(number) => number.into(),
+        ValueRef::Real(number) => number.into(),
+        ValueRef::Text(text) => String::from_utf8_lossy(text).into(),
+        ValueRef::Blob(bytes) => {
+            Uuid::from_slice(bytes).map_or(Value::Null, |id| id.to_string().into())
+        }
+    }
+}
+
+impl Sql<'_> {
+    pub fn export_account(self, user: UserId) -> Result<Value> {
+        let section = |&(name, sql): &(&str, &str)| {
+            let rows = self.all(sql, [user.0], |row| {
+                let names = row.as_ref().column_names().into_iter().enumerate();
+                names
+                    .map(|(index, name)| Ok((name.to_owned(), json(row.get_ref(index)?))))
+                    .collect::<Result<Json>>()
+            })?;
+            Ok((name.to_owned(), Value::from(rows)))
+        };
+        SECTIONS.iter().map(section).collect::<Result<Json>>().map(Value::from)
+    }
+
+    pub fn erase(self, user: UserId, uuid: Uuid) -> Result<()> {
+        ERASURES.iter().try_for_each(|sql| self.run(sql, [user.0]))?;
+        // Nobody can register such a name, and no password has the empty hash.
+        self.run(
+            "UPDATE accounts SET uuid = ?1, name = ?2, name_key = ?2, email = NULL, email_key = NULL,
+               password_hash = '', roles = 0, clan = NULL, banned_until = ?3, muted_until = 0,
+               penalty_until = 0, dodge_count = 0, is_erased = 1
+             WHERE id = ?4",
+            (uuid, format!("/erased/{user}"), Timestamp::NEVER.0, user.0),
+        )
+    }
+}
