@@ -1,0 +1,138 @@
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use serde_json::json;
+
+use super::{Operated, TOKEN};
+use crate::support::skips;
+
+#[test]
+fn the_api_needs_staff_even_on_loopback_and_follows_their_roles() {
+    let own = Operated::start("");
+    assert!(own.server.log().contains("muster admin add-account"));
+    assert_eq!(
+        [own.get("/").0, own.get("/api/status").0, own.call("wrong", "status", json!({})).0],
+        [200, 401, 401]
+    );
+    let [admin, moderator] =
+        [("ada", "admin"), ("bob", "moderator")].map(|(name, role)| own.staff(name, role));
+    own.admin_with(&["add-account", "cat"], "long secret").unwrap();
+    let sign_in =
+        |name, password| own.call("", "sign-in", json!({ "name": name, "password": password }));
+    assert_eq!(sign_in("cat", "long secret").0, 403);
+    assert_eq!(sign_in("ada", "wrong"), sign_in("nobody", "wrong"));
+
+    assert_eq!(
+        own.call(&moderator, "mute", json!({ "name": "cat", "minutes": 5, "reason": "spam" })).0,
+        200
+    );
+    for (name, parameters) in [
+        ("grant", json!({ "name": "bob", "role": "admin" })),
+        ("ban", json!({ "name": "ada" })),
+        ("erase", json!({ "name": "cat", "confirm": true })),
+        ("export-accounts", json!({})),
+        ("import-accounts", json!({})),
+        ("reload", json!({})),
+    ] {
+        assert_eq!(own.call(&moderator, name, parameters).0, 403, "{name}");
+    }
+    assert_eq!(own.call(&admin, "revoke", json!({ "name": "bob", "role": "moderator" })).0, 200);
+    assert_eq!(own.call(&moderator, "status", json!({})).0, 401);
+    assert_eq!(own.call(&admin, "sign-out", json!({})).0, 200);
+    assert_eq!(own.call(&admin, "status", json!({})).0, 401);
+
+    let log = own.json("audit");
+    let entry = |index: usize| {
+        ["/by/name", "/action", "/subject/name", "/reason"]
+            .map(|key| log[index].pointer(key).unwrap().clone())
+    };
+    assert_eq!(
+        [entry(0), entry(1)],
+        [["ada", "revoke", "bob", ""], ["bob", "mute", "cat", "spam"]]
+    );
+}
+
+#[test]
+fn a_pass_opens_only_the_console() {
+    let own = Operated::start("");
+    let (pass, mut gamer) = (
+        own.staff("ada", "admin"),
+        crate::support::live::LiveLobby::connect(own.server.listener("angen_plain")),
+    );
+    let reply =
+        gamer.try_call("auth/login", json!({ "token": pass, "user_agent": "test" })).unwrap();
+    assert_eq!(reply["name"], "system/failure");
+}
+
+#[test]
+fn other_sites_are_refused_and_nothing_changes_by_get() {
+    let (own, bearer) = (Operated::start(""), format!("Bearer {TOKEN}"));
+    let origin = format!("http://{}", own.server.listener("admin"));
+    for (header, status) in [
+        (("Origin", "http://example.org"), 403),
+        (("Origin", "null"), 403),
+        (("Sec-Fetch-Site", "same-site"), 403),
+        (("Origin", &*origin), 200),
+    ] {
+        assert_eq!(
+            own.request("POST", "/api/status", &[("Authorization", &bearer), header], b"").0,
+            status,
+            "{header:?}"
+        );
+    }
+    assert_eq!(
+        own.request("GET", "/api/announce?text=hello", &[("Authorization", &bearer)], b"").0,
+        405
+    );
+}
+
+#[test]
+fn a_bad_call_is_told_what_is_wrong() {
+    let own = Operated::start("");
+    for (name, parameters, status, problem) in [
+        ("bann", json!({}), 404, "No call is named"),
+        ("ban", json!({}), 400, "missing field `name`"),
+        ("ban", json!({ "name": "ada", "minute": 5 }), 400, "unknown field `minute`"),
+        ("ban", json!({ "name": "ada", "minutes": "soon" }), 400, "minutes: "),
+        ("ban", json!({ "name": ["ada"] }), 400, "name: "),
+        ("ban", json!({ "name": "ada" }), 404, "no account is named \"ada\""),
+        ("erase", json!({ "name": "ada" }), 400, "confirm"),
+        ("rule", json!({ "number": 1, "outcome": "x" }), 400, "An outcome is"),
+    ] {
+        let answer = own.call(TOKEN, name, parameters);
+        assert!(
+            answer.0 == status && answer.1["error"].as_str().unwrap().contains(problem),
+            "{name}: {answer:?}"
+        );
+    }
+}
+
+#[test]
+fn strangers_can_neither_upload_nor_crowd_out_the_command() {
+    let own = Operated::start("");
+    let connect = || TcpStream::connect(own.server.listener("admin")).unwrap();
+    let (mut stream, mut answer) = (connect(), String::new());
+    let head = "POST /api/import-accounts HTTP/1.1\r\nHost: h\r\nContent-Length: 1000000\r\n\r\n";
+    stream.write_all(&[head.as_bytes(), &[b'x'; 40_000]].concat()).unwrap();
+    stream.read_to_string(&mut answer).unwrap();
+    assert!(
+        answer.starts_with("HTTP/1.1 401") && answer.contains("Content-Security-Policy"),
+        "{answer}"
+    );
+
+    let mut crowd = Vec::from_iter((0..65).map(|_| connect()));
+    assert_eq!(crowd[64].read(&mut [0]).unwrap(), 0);
+    assert_eq!(own.json("status")["problems"], json!([]));
+}
+
+#[test]
+fn the_console_can_have_tls() {
+    let own = Operated::start("admin.tls = true");
+    let (url, root) = (
+        format!("https://{}/readyz", own.server.listener("admin")),
+        own.path("data/certificate.pem"),
+    );
+    if let Some(answer) = skips::curl(&["--cacert", root.to_str().unwrap(), &url]) {
+        assert_eq!(answer.unwrap(), "ok\n");
+    }
+}
