@@ -129,6 +129,8 @@ fn start_muster(io: IoMode, data_dir: &std::path::Path) -> Option<SocketAddr> {
         data_dir: data_dir.to_owned(),
         bind: LOOPBACK.ip(),
         cores: Some(NonZeroUsize::MIN),
+        cpus: None,
+        busy_poll: Duration::ZERO,
         io,
         ephemeral_ports: true,
         ring_sizes: RingSizes::default(),

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use clap::value_parser;
 use muster::matrix::IoMode;
+use muster::unstable::engine::CpuList;
 use muster::unstable::wire::impairment::Faults;
 
 use crate::net::Protocol;
@@ -40,7 +41,7 @@ enum Protocols {
 pub struct Arguments {
     pub scenario: Scenario,
     /// The ready file of a running server [default: start a throwaway server]
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["cores", "io", "accounts"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["cores", "cpus", "busy_poll", "io", "accounts"])]
     pub ready_file: Option<PathBuf>,
     #[arg(long, value_name = "N", default_value_t = 200, value_parser = value_parser!(u32).range(1..=1_000_000))]
     pub players: u32,
@@ -101,6 +102,17 @@ pub struct Arguments {
     /// Its number of shards
     #[arg(long, value_name = "N", help_heading = "The throwaway server")]
     pub cores: Option<u16>,
+    /// Its shards' CPUs, such as 2,4-7
+    #[arg(
+        long,
+        value_name = "LIST",
+        conflicts_with = "cores",
+        help_heading = "The throwaway server"
+    )]
+    pub cpus: Option<CpuList>,
+    /// How long its shards spin after each event
+    #[arg(long, value_name = "MICROS", help_heading = "The throwaway server")]
+    pub busy_poll: Option<u32>,
     /// Its I/O driver: auto, uring or epoll
     #[arg(long, value_name = "DRIVER", help_heading = "The throwaway server")]
     pub io: Option<IoMode>,

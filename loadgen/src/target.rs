@@ -46,6 +46,8 @@ impl Target {
         let mut command = Command::new(std::env::current_exe()?);
         command.arg(SERVE).arg(directory.path()).stdin(Stdio::piped());
         command.args(arguments.cores.map(|cores| format!("--cores={cores}")));
+        command.args(arguments.cpus.as_ref().map(|cpus| format!("--cpus={cpus}")));
+        command.args(arguments.busy_poll.map(|micros| format!("--busy-poll={micros}")));
         command.args(arguments.io.map(|io| format!("--io={io}")));
         let config = match arguments.scenario {
             Scenario::Rlink => Some(crate::rlink::SERVER_CONFIG.to_owned()),

@@ -105,6 +105,10 @@ fn check_config(file: &std::path::Path) -> anyhow::Result<()> {
     print(&toml::to_string(&Config::load(file)?)?)
 }
 
+fn load_config(file: Option<&std::path::Path>) -> anyhow::Result<Config> {
+    Ok(file.map(Config::load).transpose()?.unwrap_or_default())
+}
+
 /// A reader that stops early, as `head` does, is no error.
 fn print(text: &str) -> anyhow::Result<()> {
     match writeln!(std::io::stdout(), "{}", text.trim_end()) {

@@ -3,13 +3,14 @@ use std::net::IpAddr;
 use std::num::NonZeroUsize;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Context;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
-use crate::engine::{IoMode, RingSizes};
-use crate::server::{Config, Launch, Server};
+use crate::engine::{CpuList, IoMode, RingSizes};
+use crate::server::{Launch, Server};
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -25,6 +26,12 @@ pub struct Arguments {
     /// How many shards to run [default: one for each CPU that the process may use]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     cores: Option<u16>,
+    /// Run one shard on each of these CPUs, such as 2,4-7, and other threads on the rest
+    #[arg(long, value_name = "LIST", conflicts_with = "cores")]
+    cpus: Option<CpuList>,
+    /// Spin for this long after each event before sleeping, which trades CPU for latency
+    #[arg(long, value_name = "MICROS", default_value_t, value_parser = clap::value_parser!(u64).range(..=100_000))]
+    busy_poll: u64,
     /// The I/O driver: auto, uring or epoll
     #[arg(long, value_name = "DRIVER", default_value_t)]
     io: IoMode,
@@ -41,11 +48,13 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     log.with_ansi(std::io::stderr().is_terminal()).log_internal_errors(false).init();
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGXFSZ])?;
 
-    let config = arguments.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+    let config = super::load_config(arguments.config.as_deref())?;
     let launch = Launch {
         data_dir: arguments.data_dir.clone(),
         bind: arguments.bind,
         cores: arguments.cores.and_then(|count| NonZeroUsize::new(count.into())),
+        cpus: arguments.cpus.clone(),
+        busy_poll: Duration::from_micros(arguments.busy_poll),
         io: arguments.io,
         ephemeral_ports: arguments.ephemeral_ports,
         ring_sizes: RingSizes::default(),

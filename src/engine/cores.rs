@@ -1,9 +1,14 @@
 use std::io;
 use std::num::NonZeroUsize;
+use std::sync::OnceLock;
 
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use rustix::thread::{CpuSet, Pid, sched_setaffinity};
 
+use super::cpu_list::CpuList;
 use super::waker::Waker;
+
+/// Where every thread but the shards runs, once some CPUs are reserved for those.
+static SPARE_CPUS: OnceLock<CpuSet> = OnceLock::new();
 
 /// The CPU and the waker of each shard.
 #[derive(Debug)]
@@ -15,8 +20,7 @@ pub struct Cores {
 impl Cores {
     /// Takes `count` CPUs from the process's set: by default, all that its quota can keep busy.
     pub fn claim(count: Option<NonZeroUsize>) -> io::Result<Self> {
-        let allowed = sched_getaffinity(None)?;
-        let allowed = Vec::from_iter((0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)));
+        let allowed = CpuList::allowed()?;
         let count = count.map_or_else(std::thread::available_parallelism, Ok)?.get();
         if count > allowed.len() {
             tracing::warn!(
@@ -24,10 +28,26 @@ impl Cores {
                 allowed.len()
             );
         }
-        Ok(Self {
-            cpus: allowed.into_iter().cycle().take(count).collect(),
-            wakers: (0..count).map(|_| Waker::new()).collect::<io::Result<_>>()?,
-        })
+        Self::on(allowed.iter().cycle().take(count).collect())
+    }
+
+    /// One shard for each of `cpus`. The rest of the process moves to its other CPUs, if it has any.
+    pub fn reserve(cpus: &CpuList) -> io::Result<Self> {
+        check_pinning(cpus)?;
+        let spare = CpuList::allowed()?.without(cpus);
+        if !spare.is_empty() {
+            let spare = SPARE_CPUS.get_or_init(|| spare.to_set());
+            for thread in std::fs::read_dir("/proc/self/task")? {
+                let id = thread?.file_name().to_str().and_then(|id| id.parse().ok());
+                // The thread may have ended since it was listed.
+                let _ = sched_setaffinity(id.and_then(Pid::from_raw), spare);
+            }
+        }
+        Self::on(cpus.iter().collect())
+    }
+
+    fn on(cpus: Vec<usize>) -> io::Result<Self> {
+        Ok(Self { wakers: cpus.iter().map(|_| Waker::new()).collect::<io::Result<_>>()?, cpus })
     }
 
     pub fn count(&self) -> usize {
@@ -39,8 +59,24 @@ impl Cores {
     }
 }
 
+/// Asks the kernel, since an isolated CPU is in no process's set and yet takes a pinned thread.
+pub fn check_pinning(cpus: &CpuList) -> io::Result<()> {
+    let refused = || CpuList::from_iter(cpus.iter().filter(|&cpu| pin_this_thread(cpu).is_err()));
+    let refused = std::thread::scope(|scope| scope.spawn(refused).join()).expect("it cannot panic");
+    if refused.is_empty() {
+        return Ok(());
+    }
+    Err(io::Error::other(format!("CPU {refused} is absent, offline or outside this cpuset")))
+}
+
 pub(super) fn pin_this_thread(cpu: usize) -> io::Result<()> {
-    let mut set = CpuSet::new();
-    set.set(cpu);
-    Ok(sched_setaffinity(None, &set)?)
+    Ok(sched_setaffinity(None, &CpuList::from_iter([cpu]).to_set())?)
+}
+
+/// A thread that a shard starts would otherwise inherit the shard's CPU.
+pub(super) fn leave_reserved_cpus() {
+    if let Some(spare) = SPARE_CPUS.get() {
+        // A refusal costs only latency.
+        let _ = sched_setaffinity(None, spare);
+    }
 }

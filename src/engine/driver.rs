@@ -33,6 +33,8 @@ pub struct ShardLoop<S> {
     waker: Waker,
     stop_requested: Arc<AtomicBool>,
     stop_by: Option<Instant>,
+    busy_poll: Duration,
+    spin_until: Instant,
 }
 
 pub enum Next {
@@ -42,8 +44,14 @@ pub enum Next {
 }
 
 impl<S: Shard> ShardLoop<S> {
-    pub fn new(shard: S, io: Io, waker: Waker, stop_requested: Arc<AtomicBool>) -> Self {
-        Self { shard, io, waker, stop_requested, stop_by: None }
+    pub fn new(
+        shard: S,
+        io: Io,
+        waker: Waker,
+        stop_requested: Arc<AtomicBool>,
+        busy_poll: Duration,
+    ) -> Self {
+        Self { shard, spin_until: io.now, io, waker, stop_requested, stop_by: None, busy_poll }
     }
 
     pub fn before_wait(&mut self, driver: &mut impl Driver) -> Next {
@@ -66,15 +74,21 @@ impl<S: Shard> ShardLoop<S> {
             };
         }
         let is_due = deadline.is_some_and(|deadline| deadline <= io.now);
-        if is_due || io.streams.has_notices() || !self.waker.try_sleep() {
+        // A spinning shard is not marked asleep, so waking it costs no system call.
+        let is_spinning = io.now < self.spin_until;
+        if is_due || is_spinning || io.streams.has_notices() || !self.waker.try_sleep() {
             return Next::Wait(Some(io.now));
         }
         Next::Wait(deadline)
     }
 
-    pub fn after_wait(&mut self, driver: &mut impl Driver) {
-        self.waker.resume();
+    pub fn after_wait(&mut self, driver: &mut impl Driver, has_events: bool) {
+        let was_woken = self.waker.resume();
         self.io.read_clocks();
+        // Timers do not count, or an idle shard would spin.
+        if has_events || was_woken {
+            self.spin_until = self.io.now + self.busy_poll;
+        }
         // First, since a new stream may reuse the index of a closed one.
         self.io.deliver_notices(&mut self.shard);
         driver.deliver(&mut self.io, &mut self.shard);
@@ -130,5 +144,51 @@ pub fn note_accept_failure(io: &mut Io, error: &io::Error) {
     // Ever more rarely, so that a lasting shortage cannot flood the log.
     if io.counters.get("accept_failed").is_power_of_two() {
         tracing::warn!("cannot accept a connection: {error}; clients wait in the listen backlog");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::probe::Idle;
+
+    const SPIN: Duration = Duration::from_secs(3600);
+
+    impl Driver for Idle {
+        fn flush(&mut self, _: &mut Io) -> Option<Instant> {
+            None
+        }
+
+        fn wait(&mut self, _: Option<Duration>) -> io::Result<bool> {
+            Ok(false)
+        }
+
+        fn deliver(&mut self, _: &mut Io, _: &mut impl Shard) {}
+    }
+
+    /// Whether a shard would go to sleep, that long after a wait ended.
+    fn sleeps(busy_poll: Duration, has_events: bool, is_woken: bool, after: Duration) -> bool {
+        let io = Io::new(Instant::now(), std::time::SystemTime::now(), 0);
+        let mut shard = ShardLoop::new(Idle, io, Waker::new().unwrap(), Arc::default(), busy_poll);
+        if is_woken {
+            shard.waker.wake();
+        }
+        shard.after_wait(&mut Idle, has_events);
+        shard.io.now += after;
+        matches!(shard.before_wait(&mut Idle), Next::Wait(None))
+    }
+
+    #[test]
+    fn a_packet_or_mail_starts_a_spin_of_the_set_length() {
+        for (has_events, is_woken) in [(true, false), (false, true)] {
+            assert!(!sleeps(SPIN, has_events, is_woken, SPIN / 2));
+            assert!(sleeps(SPIN, has_events, is_woken, SPIN));
+            assert!(sleeps(Duration::ZERO, has_events, is_woken, Duration::ZERO));
+        }
+    }
+
+    #[test]
+    fn a_timer_starts_no_spin() {
+        assert!(sleeps(SPIN, false, false, Duration::ZERO));
     }
 }

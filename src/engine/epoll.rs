@@ -77,8 +77,8 @@ impl Epoll {
 
     pub fn run(mut self, shard: &mut ShardLoop<impl Shard>) -> io::Result<()> {
         while let Next::Wait(deadline) = shard.before_wait(&mut self) {
-            self.wait(deadline.map(|deadline| deadline - Instant::now()))?;
-            shard.after_wait(&mut self);
+            let has_events = self.wait(deadline.map(|deadline| deadline - Instant::now()))?;
+            shard.after_wait(&mut self, has_events);
         }
         Ok(())
     }

@@ -8,6 +8,7 @@
 
 mod address_limits;
 mod cores;
+mod cpu_list;
 mod datagram;
 mod driver;
 mod entropy;
@@ -15,6 +16,7 @@ mod envelope;
 mod epoll;
 mod mailbox;
 mod mmsg;
+mod probe;
 mod runtime;
 mod shard;
 mod simulation;
@@ -28,19 +30,23 @@ mod waker;
 mod workers;
 
 pub use address_limits::{AddressCounts, AddressKeys, AddressRates, Occupancy};
-pub use cores::Cores;
+pub use cores::{Cores, check_pinning};
+pub use cpu_list::CpuList;
 pub use datagram::{Outbox, Path};
 pub use entropy::random_bytes;
 pub use mailbox::Mailbox;
 pub use mmsg::{ReceiveBatch, SendBatch};
-pub use runtime::{IoMode, Options, Running, StartError, spawn_essential, start};
+pub use probe::try_uring;
+pub use runtime::{
+    IoMode, Options, PANIC_EXIT_CODE, Running, StartError, spawn_essential, start, uring_remedy,
+};
 pub use shard::{Counters, Event, Io, Shard, earliest};
 pub use simulation::Simulation;
-pub use sockets::{ShardSockets, bind_tcp, bind_udp, raise_descriptor_limit};
+pub use sockets::{ShardSockets, UDP_BUFFER_BYTES, bind_tcp, bind_udp, raise_descriptor_limit};
 pub use steering::Steering;
 pub use streams::{CloseCause, StreamId, Streams};
 pub use timers::Timers;
 pub use tls::{TlsIdentity, crypto_provider};
-pub use uring::RingSizes;
+pub use uring::{LOCKED_KIB_PER_SHARD, RingSizes};
 pub use waker::Waker;
 pub use workers::{Workers, give_way_to_shards};

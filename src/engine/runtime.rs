@@ -4,19 +4,19 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 use std::{fmt, io};
 
-use super::cores::{Cores, pin_this_thread};
+use super::cores::{Cores, leave_reserved_cpus, pin_this_thread};
 use super::driver::ShardLoop;
 use super::epoll::Epoll;
 use super::shard::{Counters, Io, Shard};
 use super::sockets::ShardSockets;
-use super::uring::{Host, RingSizes};
+use super::uring::{Host, LOCKED_KIB_PER_SHARD, RingSizes};
 use super::waker::Waker;
 
 /// `EX_SOFTWARE` of sysexits.h.
-const PANIC_EXIT_CODE: i32 = 70;
+pub const PANIC_EXIT_CODE: i32 = 70;
 
 /// How sockets are read and written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -56,11 +56,18 @@ pub struct Options {
     pub ring_sizes: RingSizes,
     /// A stream whose unsent output would pass this is cut off.
     pub stream_backlog_bytes: usize,
+    /// How long after its last event a shard keeps looking for the next, before it sleeps.
+    pub busy_poll: Duration,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { io: IoMode::Auto, ring_sizes: RingSizes::default(), stream_backlog_bytes: 4 << 20 }
+        Self {
+            io: IoMode::Auto,
+            ring_sizes: RingSizes::default(),
+            stream_backlog_bytes: 4 << 20,
+            busy_poll: Duration::ZERO,
+        }
     }
 }
 
@@ -72,8 +79,8 @@ pub enum StartError {
     Shard(io::Error),
 }
 
-fn uring_remedy(error: &io::Error) -> &'static str {
-    match error.raw_os_error() {
+pub fn uring_remedy(error: &io::Error) -> String {
+    let remedy = match error.raw_os_error() {
         Some(libc::EPERM | libc::EACCES) => {
             "set the sysctl kernel.io_uring_disabled to 0 and, in a container, allow io_uring_setup, \
              io_uring_enter and io_uring_register in the seccomp profile"
@@ -82,8 +89,11 @@ fn uring_remedy(error: &io::Error) -> &'static str {
             "use Linux 6.0 or later, with no seccomp filter that hides io_uring"
         }
         Some(libc::EMFILE | libc::ENFILE) => "raise the limit on open files (ulimit -n)",
-        _ => "raise the limit on locked memory (ulimit -l) to 512 KiB per core or more",
-    }
+        _ => &format!(
+            "raise the limit on locked memory (ulimit -l) to {LOCKED_KIB_PER_SHARD} KiB per core or more"
+        ),
+    };
+    remedy.to_owned()
 }
 
 /// The shards' threads. Dropping this stops them.
@@ -157,7 +167,8 @@ pub fn start<S: Shard>(
                 return Counters::default();
             };
             let io = Io::new(Instant::now(), SystemTime::now(), options.stream_backlog_bytes);
-            let mut shard = ShardLoop::new(build(io.now), io, waker, stop_requested);
+            let mut shard =
+                ShardLoop::new(build(io.now), io, waker, stop_requested, options.busy_poll);
             let outcome = match driver {
                 Prepared::Uring(host) => host.run(&mut shard),
                 Prepared::Epoll(epoll) => epoll.run(&mut shard),
@@ -217,6 +228,7 @@ pub fn spawn_essential<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
     std::thread::Builder::new().name(name.clone()).spawn(move || {
+        leave_reserved_cpus();
         catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
             // Not `eprintln!`, which would panic in turn if standard error were closed.
             let message = format!("muster: thread {name} panicked, so the server is stopping\n");

@@ -11,7 +11,7 @@ use socket2::{Domain, Socket, TcpKeepalive, Type};
 use super::steering::Steering;
 
 /// Asked for in each direction. The kernel caps it at `net.core.rmem_max` and `wmem_max`.
-const UDP_BUFFER_BYTES: usize = 4 * 1024 * 1024;
+pub const UDP_BUFFER_BYTES: usize = 4 * 1024 * 1024;
 /// The kernel caps it at `net.core.somaxconn`.
 const LISTEN_BACKLOG: i32 = 65_535;
 

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,9 @@ use super::game_certificate::{GameCertificates, Renewal};
 use super::lanes::HOME_SHARD;
 use super::operator::{Operator, OperatorSocket};
 use super::{certificate, fronts};
-use crate::engine::{self, Cores, Counters, IoMode, Options, RingSizes, Running, ShardSockets};
+use crate::engine::{
+    self, Cores, Counters, CpuList, IoMode, Options, RingSizes, Running, ShardSockets,
+};
 use crate::protocols::matrix::STEERING;
 use crate::store::Store;
 
@@ -32,6 +34,9 @@ pub struct Launch {
     pub data_dir: PathBuf,
     pub bind: IpAddr,
     pub cores: Option<NonZeroUsize>,
+    /// In place of `cores`.
+    pub cpus: Option<CpuList>,
+    pub busy_poll: Duration,
     pub io: IoMode,
     pub ephemeral_ports: bool,
     pub ring_sizes: RingSizes,
@@ -79,7 +84,10 @@ impl Server {
             GameCertificates::load(data_dir, is_single, time::OffsetDateTime::now_utc())?;
         let renewal =
             (!is_single).then(|| game_certificates.keep_renewing(data_dir)).transpose()?;
-        let cores = Cores::claim(launch.cores).context("cannot read this process's CPU set")?;
+        let cores = match &launch.cpus {
+            Some(cpus) => Cores::reserve(cpus).context("cannot use --cpus")?,
+            None => Cores::claim(launch.cores).context("cannot read this process's CPU set")?,
+        };
         let address =
             |port| SocketAddr::new(launch.bind, if launch.ephemeral_ports { 0 } else { port });
         let refused = |name: &str, port| {
@@ -138,6 +146,7 @@ impl Server {
         let options = Options {
             io: launch.io,
             ring_sizes: launch.ring_sizes,
+            busy_poll: launch.busy_poll,
             stream_backlog_bytes: config.limits.tcp_backlog_bytes.get() as usize,
         };
         let running = engine::start(&cores, options, sockets.into_iter().zip(shards))?;

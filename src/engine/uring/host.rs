@@ -46,15 +46,16 @@ impl Host {
             let ring = PollableFd::new(driver.ring.as_raw_fd())?;
             while let Next::Wait(deadline) = shard.before_wait(&mut driver) {
                 let timeout = deadline.map_or(Duration::MAX, |deadline| deadline - Instant::now());
-                if !driver.wait(Some(timeout.min(PARK_AFTER)))? && timeout > PARK_AFTER {
+                let mut has_events = driver.wait(Some(timeout.min(PARK_AFTER)))?;
+                if !has_events && timeout > PARK_AFTER {
                     let timer = async {
                         Timer::new((timeout - PARK_AFTER).min(PARK_MAX)).await;
-                        Ok(())
+                        Ok(false)
                     };
-                    ring.readable().or(timer).await?;
+                    has_events = async { ring.readable().await.map(|()| true) }.or(timer).await?;
                 }
                 // The shard is the executor's only task, so it never needs to yield.
-                shard.after_wait(&mut driver);
+                shard.after_wait(&mut driver, has_events);
             }
             Ok(())
         })

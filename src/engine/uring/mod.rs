@@ -24,6 +24,9 @@ use super::shard::{Io, Shard};
 use super::sockets::ShardSockets;
 use super::waker::Waker;
 
+/// The locked memory that one shard's rings cannot do without, at the default sizes.
+pub const LOCKED_KIB_PER_SHARD: u64 = 512;
+
 /// Queue and pool sizes, each a power of two. Running out of any is survived; it only costs time.
 #[derive(Clone, Copy, Debug)]
 pub struct RingSizes {

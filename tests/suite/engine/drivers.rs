@@ -76,7 +76,8 @@ impl Rig {
         let ([own, mail], (sender, closes)) = (lane.try_into().unwrap(), channel());
         let shard =
             (ShardSockets { udp, listeners }, |_| Echo { closes: sender, mail: own, later: None });
-        let options = Options { io, ring_sizes, stream_backlog_bytes: BACKLOG_BYTES };
+        let options =
+            Options { io, ring_sizes, stream_backlog_bytes: BACKLOG_BYTES, ..Options::default() };
         Self {
             running: engine::start(&cores, options, [shard]).unwrap(),
             tcp,

@@ -37,7 +37,16 @@ impl Launcher {
     pub fn start(self) -> LiveServer {
         let (Self { io, bind, ring_sizes }, directory) = (self, tempfile::tempdir().unwrap());
         let (data_dir, cores) = (directory.path().to_owned(), NonZeroUsize::new(2));
-        let launch = Launch { data_dir, bind, cores, io, ephemeral_ports: true, ring_sizes };
+        let launch = Launch {
+            data_dir,
+            bind,
+            cores,
+            cpus: None,
+            busy_poll: Duration::ZERO,
+            io,
+            ephemeral_ports: true,
+            ring_sizes,
+        };
         LiveServer {
             server: Server::start(&Config::default(), &launch).unwrap(),
             _data_dir: directory,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use muster::matrix::IoMode;
-use muster::unstable::engine::{self, Cores, Event, Io, Options, Shard, ShardSockets};
+use muster::unstable::engine;
 
 pub fn skip(need: &str) {
     assert!(std::env::var_os("MUSTER_NO_SKIPS").is_none(), "this test needs {need}");
@@ -26,21 +26,8 @@ pub fn vectors(path: &str) -> Option<PathBuf> {
 
 /// Both drivers, or epoll alone where the host refuses io_uring.
 pub fn drivers() -> Vec<IoMode> {
-    struct Idle;
-
-    impl Shard for Idle {
-        fn handle(&mut self, _: &mut Io, _: Event) {}
-
-        fn turn(&mut self, _: &mut Io) -> Option<std::time::Instant> {
-            None
-        }
-    }
-
-    static HAS_URING: LazyLock<bool> = LazyLock::new(|| {
-        let cores = Cores::claim(Some(std::num::NonZeroUsize::MIN)).unwrap();
-        let options = Options { io: IoMode::Uring, ..Options::default() };
-        engine::start(&cores, options, [(ShardSockets::default(), |_| Idle)]).is_ok()
-    });
+    static HAS_URING: LazyLock<bool> =
+        LazyLock::new(|| engine::try_uring(std::num::NonZeroUsize::MIN).is_ok());
     if *HAS_URING {
         return vec![IoMode::Uring, IoMode::Epoll];
     }
