@@ -4,6 +4,7 @@ mod admin;
 mod admin_output;
 mod capture;
 mod decode;
+mod logging;
 mod serve;
 mod simulate;
 mod vtgr;

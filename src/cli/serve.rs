@@ -1,4 +1,3 @@
-use std::io::IsTerminal;
 use std::net::IpAddr;
 use std::num::NonZeroUsize;
 
@@ -9,6 +8,7 @@ use anyhow::Context;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
+use super::logging::{self, Log};
 use crate::engine::{CpuList, IoMode, RingSizes};
 use crate::server::{Launch, Server};
 
@@ -41,11 +41,12 @@ pub struct Arguments {
     /// Write the process id and the listeners here, as JSON, once all accept traffic
     #[arg(long, value_name = "FILE")]
     ready_file: Option<PathBuf>,
+    #[command(flatten)]
+    log: logging::Arguments,
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
-    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
-    log.with_ansi(std::io::stderr().is_terminal()).log_internal_errors(false).init();
+    let log = Log::start(&arguments.log)?;
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGXFSZ])?;
 
     let config = super::load_config(arguments.config.as_deref())?;
@@ -68,6 +69,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         ready.cores,
         String::from_iter(listeners)
     );
+    log.flush();
     if let Some(path) = &arguments.ready_file {
         ready.write(path).with_context(|| format!("cannot write {}", path.display()))?;
     }

@@ -117,7 +117,7 @@ fn a_full_disk_refuses_changes_and_keeps_serving_reads() {
         "The server could not store the change; try again later"
     );
     assert_eq!(client.call("account/get_settings", json!({}))["settings"]["n"], refused - 1);
-    assert!(server.log().contains("the database refused a request"));
+    server.wait_for_log("the database refused a request");
 
     drop(server);
     let server = start(&directory).unwrap();

@@ -226,7 +226,7 @@ fn a_full_disk_ends_the_recording_and_the_stream_goes_on() {
     });
     (0..12).for_each(|_| tick(&mut studio));
     studio.expect_catalogue(&["7"]);
-    assert!(studio.process.log().contains("cannot write the recording"));
+    studio.process.wait_for_log("cannot write the recording");
     let saved = numbers_in(&studio.files(".vtgr")[0]);
     assert!(
         (1..13).contains(&saved.len()) && saved.iter().copied().eq(0..saved.len() as u64),

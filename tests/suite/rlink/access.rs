@@ -85,11 +85,8 @@ fn a_second_login_with_one_id_ends_the_first_and_is_logged() {
     let second = game.log_in(1, "");
     assert!(second.id == first.id && game.join(&other, &id, "")[0] == 2);
     assert!(game.push(&first, "none").is_none(), "its socket closes");
-    let log = game.server.log();
-    assert!(
-        log.contains("two players share one platform id") && !log.contains(&first.session),
-        "{log}"
-    );
+    let log = game.server.wait_for_log("two players share one platform id");
+    assert!(!log.contains(&first.session), "{log}");
     assert_eq!(log.matches("no [[rlink.relays]]").count(), 1);
 }
 

@@ -52,6 +52,16 @@ impl Process {
         std::fs::read_to_string(&self.log).unwrap()
     }
 
+    /// The log is written by a thread of its own, so a line can trail the reply that it is about.
+    pub fn wait_for_log(&self, text: &str) -> String {
+        let deadline = Instant::now() + PATIENCE;
+        while !self.log().contains(text) {
+            assert!(Instant::now() < deadline, "no {text:?} in {}", self.log());
+            std::thread::park_timeout(super::millis(2));
+        }
+        self.log()
+    }
+
     pub fn terminate(&mut self) -> ExitStatus {
         kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
         self.child.wait().unwrap()
