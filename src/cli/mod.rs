@@ -4,6 +4,7 @@ mod admin;
 mod admin_output;
 mod capture;
 mod decode;
+mod doctor;
 mod logging;
 mod serve;
 mod simulate;
@@ -31,6 +32,8 @@ enum Command {
     CheckConfig { file: PathBuf },
     /// Manage the accounts, results and ladders of a running server
     Admin(admin::Arguments),
+    /// Check this host, and print a remedy for whatever holds a server back
+    Doctor(doctor::Arguments),
     /// Run the matchmaker in virtual time, beside other policies
     Simulate(simulate::Arguments),
     /// Tools for the Angen protocol
@@ -79,6 +82,7 @@ enum MatrixCommand {
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let outcome = match Command::parse_from(arguments) {
         Command::Serve(arguments) => serve::run(&arguments),
+        Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Simulate(arguments) => simulate::run(&arguments),
         Command::Admin(arguments) => admin::run(arguments),
         Command::Angen(AngenCommand::Schema) => print(&format!("{:#}", angen::schema())),

@@ -8,6 +8,7 @@ mod http_clients;
 mod liveview;
 mod matchmaking;
 mod matrix;
+mod operations;
 mod pairing;
 mod ratings;
 mod rlink;

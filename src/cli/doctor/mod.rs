@@ -1,0 +1,90 @@
+//! `muster doctor`: what on this host holds a server back, and the remedy. It changes nothing.
+
+mod cpus;
+mod finding;
+mod host;
+mod interrupts;
+mod limits;
+mod network;
+mod uring;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+
+use self::finding::{Finding, Status};
+use self::host::Host;
+use crate::engine::{self, CpuList, StartError};
+use crate::server::Config;
+
+#[derive(Debug, clap::Args)]
+pub struct Arguments {
+    /// The server's configuration, for its ports and limits
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The list that `serve --cpus` will be given
+    #[arg(long, value_name = "LIST")]
+    cpus: Option<CpuList>,
+    /// Print one JSON object in place of the table
+    #[arg(long)]
+    json: bool,
+}
+
+/// How the server would run.
+struct Plan {
+    config: Config,
+    allowed_cpus: CpuList,
+    shard_cpus: CpuList,
+    /// `--cpus` chose `shard_cpus`.
+    is_reserved: bool,
+}
+
+/// What only the running kernel can tell.
+struct Trials {
+    uring: Result<(), StartError>,
+    pinning: std::io::Result<()>,
+}
+
+pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
+    let allowed_cpus = CpuList::allowed().context("cannot read this process's CPU set")?;
+    let default_cpus = allowed_cpus.iter().take(std::thread::available_parallelism()?.get());
+    let plan = Plan {
+        config: super::load_config(arguments.config.as_deref())?,
+        shard_cpus: arguments.cpus.clone().unwrap_or(default_cpus.collect()),
+        is_reserved: arguments.cpus.is_some(),
+        allowed_cpus,
+    };
+    let shards = NonZeroUsize::new(plan.shard_cpus.len()).unwrap_or(NonZeroUsize::MIN);
+    let trials = Trials {
+        uring: engine::try_uring(shards),
+        pinning: engine::check_pinning(&plan.shard_cpus),
+    };
+    let findings = examine(&Host::at("/"), &plan, &trials);
+    if arguments.json {
+        super::print(&format!("{:#}", serde_json::json!({ "checks": findings })))?;
+    } else {
+        super::print(&String::from_iter(findings.iter().map(Finding::to_string)))?;
+    }
+    let can_start = findings.iter().all(|finding| finding.status != Status::Fail);
+    ensure!(can_start, "a server would not start like this");
+    Ok(())
+}
+
+fn examine(host: &Host, plan: &Plan, trials: &Trials) -> Vec<Finding> {
+    let verdicts = [
+        ("io_uring", uring::check(host, &trials.uring)),
+        ("memlock", limits::locked_memory(host, plan)),
+        ("open_files", limits::open_files(host, plan)),
+        ("socket_buffers", network::socket_buffers(host)),
+        ("listen_backlog", network::listen_backlog(host)),
+        ("rlink_port", network::rlink_port(host, plan)),
+        ("cpu_governor", cpus::governor(host, plan)),
+        ("cpu_affinity", cpus::affinity(host, plan, &trials.pinning)),
+        ("interrupts", interrupts::check(host, plan)),
+    ];
+    verdicts.into_iter().map(|(name, verdict)| Finding::new(name, verdict)).collect()
+}
+
+#[cfg(test)]
+mod tests;
