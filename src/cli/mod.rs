@@ -2,6 +2,7 @@
 
 mod admin;
 mod admin_output;
+mod backup;
 mod capture;
 mod decode;
 mod doctor;
@@ -34,6 +35,10 @@ enum Command {
     Admin(admin::Arguments),
     /// Check this host, and print a remedy for whatever holds a server back
     Doctor(doctor::Arguments),
+    /// Copy the database, keys and recordings, even while a server runs
+    Backup(backup::BackupArguments),
+    /// Check a backup and put it in a data directory
+    Restore(backup::RestoreArguments),
     /// Run the matchmaker in virtual time, beside other policies
     Simulate(simulate::Arguments),
     /// Tools for the Angen protocol
@@ -83,6 +88,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let outcome = match Command::parse_from(arguments) {
         Command::Serve(arguments) => serve::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
+        Command::Backup(arguments) => backup::back_up(&arguments),
+        Command::Restore(arguments) => backup::restore(&arguments),
         Command::Simulate(arguments) => simulate::run(&arguments),
         Command::Admin(arguments) => admin::run(arguments),
         Command::Angen(AngenCommand::Schema) => print(&format!("{:#}", angen::schema())),

@@ -1,6 +1,7 @@
 //! The durable state, in SQLite. `docs/storage.md` describes it.
 
 mod accounts;
+pub mod backup;
 mod catalogue;
 mod history;
 mod ladders;

@@ -14,6 +14,8 @@ use super::Store;
 const MIGRATIONS: &[&str] = &[include_str!("migrations/001.sql")];
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"MUST");
 const STATEMENTS_CACHED: usize = 192;
+pub(super) const DATABASE_FILE: &str = "muster.db";
+pub(super) const LOCK_FILE: &str = "muster.lock";
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot use the database {}: {problem}", path.display())]
@@ -51,8 +53,8 @@ impl From<rusqlite::Error> for Problem {
 
 impl Store {
     pub fn open(directory: &Path) -> Result<Self, OpenError> {
-        let path = directory.join("muster.db");
-        Self::open_file(&path).map_err(|problem| OpenError { path, problem })
+        let path = directory.join(DATABASE_FILE);
+        Self::open_file(directory, &path).map_err(|problem| OpenError { path, problem })
     }
 
     /// For the simulation.
@@ -60,23 +62,12 @@ impl Store {
         Self::migrate(Connection::open_in_memory()?, 0, None)
     }
 
-    fn open_file(path: &Path) -> Result<Self, Problem> {
-        // SQLite gives its other files the mode of this one.
-        let private = |path: &Path| {
-            OpenOptions::new()
-                .read(true)
-                .write(true)
-                .create(true)
-                .truncate(false)
-                .mode(0o600)
-                .open(path)
-        };
-        let lock = private(&path.with_extension("lock"))?;
-        lock.try_lock().map_err(|error| match error {
+    fn open_file(directory: &Path, path: &Path) -> Result<Self, Problem> {
+        let lock = lock(directory).map_err(|error| match error {
             TryLockError::WouldBlock => Problem::Held,
             TryLockError::Error(error) => error.into(),
         })?;
-        check_header(private(path)?)?;
+        check_header(open_private(path)?)?;
 
         let database = Connection::open(path)?;
         database.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
@@ -115,6 +106,17 @@ impl Store {
         database.set_prepared_statement_cache_capacity(STATEMENTS_CACHED);
         Ok(Self { database, failure_count: 0, _lock: lock })
     }
+}
+
+/// Whoever holds it may write the data directory.
+pub(super) fn lock(directory: &Path) -> Result<File, TryLockError> {
+    let lock = open_private(&directory.join(LOCK_FILE)).map_err(TryLockError::Error)?;
+    lock.try_lock().map(|()| lock)
+}
+
+/// SQLite gives its other files the mode of the database.
+fn open_private(path: &Path) -> std::io::Result<File> {
+    OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
 }
 
 /// SQLite takes some short files for empty databases, and would overwrite them.

@@ -18,8 +18,8 @@ use std::time::{Duration, Instant, SystemTime};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, unbounded};
 use uuid::Uuid;
 
-pub use self::disk::Settings;
-use self::disk::{Disk, Extension};
+use self::disk::Disk;
+pub use self::disk::{Extension, Settings};
 pub use self::journal::Label;
 use self::scribe::Scribe;
 pub use self::scribe::{Batch, Order};

@@ -1,3 +1,4 @@
+mod backup;
 mod latency;
 
 use std::path::Path;

@@ -1,0 +1,66 @@
+//! `muster backup` and `muster restore`
+
+use std::path::PathBuf;
+
+use crate::store::backup::{self, Directories};
+
+#[derive(Debug, clap::Args)]
+struct Location {
+    /// The server's data directory
+    #[arg(long, value_name = "DIR", default_value = super::DATA_DIR)]
+    data_dir: PathBuf,
+    /// The server's configuration, if it sets recordings.directory
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct BackupArguments {
+    /// A directory that does not exist yet
+    #[arg(value_name = "DEST")]
+    destination: PathBuf,
+    #[command(flatten)]
+    location: Location,
+    /// Leave the recordings out
+    #[arg(long)]
+    no_recordings: bool,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct RestoreArguments {
+    /// A directory that `muster backup` made
+    #[arg(value_name = "SRC")]
+    source: PathBuf,
+    #[command(flatten)]
+    location: Location,
+    /// Move existing data aside
+    #[arg(long)]
+    replace: bool,
+}
+
+impl Location {
+    fn directories(&self) -> anyhow::Result<Directories> {
+        let config = super::load_config(self.config.as_deref())?;
+        let recordings = config.recordings.settings(&self.data_dir).directory;
+        Ok(Directories { data: self.data_dir.clone(), recordings })
+    }
+}
+
+pub fn back_up(arguments: &BackupArguments) -> anyhow::Result<()> {
+    let BackupArguments { destination, location, no_recordings } = arguments;
+    let saved = backup::save(&location.directories()?, destination, !no_recordings)?;
+    if saved.missing_recordings > 0 {
+        eprintln!("muster: {} listed recordings had no file", saved.missing_recordings);
+    }
+    super::print(&format!("saved {} in {}", saved.manifest, destination.display()))
+}
+
+pub fn restore(arguments: &RestoreArguments) -> anyhow::Result<()> {
+    let RestoreArguments { source, location, replace } = arguments;
+    let restored = backup::restore(source, &location.directories()?, *replace)?;
+    for directory in &restored.set_aside {
+        super::print(&format!("moved what was there to {}", directory.display()))?;
+    }
+    let (manifest, data_dir) = (&restored.manifest, location.data_dir.display());
+    super::print(&format!("restored {manifest} from {} in {data_dir}", manifest.created))
+}
