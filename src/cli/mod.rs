@@ -7,6 +7,7 @@ mod capture;
 mod decode;
 mod doctor;
 mod logging;
+mod notify;
 mod serve;
 mod simulate;
 mod vtgr;
@@ -16,7 +17,7 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::protocols::angen;
 use crate::server::{Config, export_relay_certificate};
@@ -39,6 +40,8 @@ enum Command {
     Backup(backup::BackupArguments),
     /// Check a backup and put it in a data directory
     Restore(backup::RestoreArguments),
+    /// Print a script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
     /// Run the matchmaker in virtual time, beside other policies
     Simulate(simulate::Arguments),
     /// Tools for the Angen protocol
@@ -90,6 +93,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Backup(arguments) => backup::back_up(&arguments),
         Command::Restore(arguments) => backup::restore(&arguments),
+        Command::Completions { shell } => completions(shell),
         Command::Simulate(arguments) => simulate::run(&arguments),
         Command::Admin(arguments) => admin::run(arguments),
         Command::Angen(AngenCommand::Schema) => print(&format!("{:#}", angen::schema())),
@@ -119,6 +123,12 @@ fn check_config(file: &std::path::Path) -> anyhow::Result<()> {
 
 fn load_config(file: Option<&std::path::Path>) -> anyhow::Result<Config> {
     Ok(file.map(Config::load).transpose()?.unwrap_or_default())
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "muster", &mut script);
+    print(&String::from_utf8(script)?)
 }
 
 /// A reader that stops early, as `head` does, is no error.

@@ -9,6 +9,7 @@ use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 use super::logging::{self, Log};
+use super::notify::{State, notify};
 use crate::engine::{CpuList, IoMode, RingSizes};
 use crate::server::{Launch, Server};
 
@@ -73,9 +74,11 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     if let Some(path) = &arguments.ready_file {
         ready.write(path).with_context(|| format!("cannot write {}", path.display()))?;
     }
+    notify(State::Ready);
 
     // A limit on file size must fail the write, as a full disk does, and not end the process.
     signals.forever().find(|&signal| signal != SIGXFSZ);
+    notify(State::Stopping);
     if let Some(path) = &arguments.ready_file {
         // Whoever started the server may have removed it already.
         let _ = std::fs::remove_file(path);

@@ -1,5 +1,8 @@
 mod backup;
 mod latency;
+mod seccomp;
+mod service;
+mod unit;
 
 use std::path::Path;
 use std::process::Command;
