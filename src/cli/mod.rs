@@ -1,8 +1,12 @@
 //! The `muster` command.
 
 mod admin;
+mod backup;
 mod capture;
 mod decode;
+mod doctor;
+mod logging;
+mod notify;
 mod serve;
 mod simulate;
 mod vtgr;
@@ -12,7 +16,7 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::protocols::angen;
 use crate::server::{Config, export_relay_certificate};
@@ -29,6 +33,14 @@ enum Command {
     CheckConfig { file: PathBuf },
     /// Look at and manage a running server
     Admin(admin::Arguments),
+    /// Check this host, and print a remedy for whatever holds a server back
+    Doctor(doctor::Arguments),
+    /// Copy the database, keys and recordings, even while a server runs
+    Backup(backup::BackupArguments),
+    /// Check a backup and put it in a data directory
+    Restore(backup::RestoreArguments),
+    /// Print a script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
     /// Run the matchmaker in virtual time, beside other policies
     Simulate(simulate::Arguments),
     /// Tools for the Angen protocol
@@ -77,6 +89,10 @@ enum MatrixCommand {
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let outcome = match Command::parse_from(arguments) {
         Command::Serve(arguments) => serve::run(&arguments),
+        Command::Doctor(arguments) => doctor::run(&arguments),
+        Command::Backup(arguments) => backup::back_up(&arguments),
+        Command::Restore(arguments) => backup::restore(&arguments),
+        Command::Completions { shell } => completions(shell),
         Command::Simulate(arguments) => simulate::run(&arguments),
         Command::Admin(arguments) => admin::run(arguments),
         Command::Angen(AngenCommand::Schema) => print(&format!("{:#}", angen::schema())),
@@ -106,6 +122,12 @@ fn check_config(file: &std::path::Path) -> anyhow::Result<()> {
 
 fn print(text: &str) -> anyhow::Result<()> {
     ignore_closed_pipe(writeln!(std::io::stdout(), "{}", text.trim_end()))
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "muster", &mut script);
+    print(&String::from_utf8(script)?)
 }
 
 /// A reader that stops early, as `head` does, is no error.

@@ -1,4 +1,3 @@
-use std::io::IsTerminal;
 use std::net::IpAddr;
 use std::num::NonZeroUsize;
 
@@ -9,7 +8,9 @@ use anyhow::Context;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
-use crate::engine::{IoMode, RingSizes};
+use super::logging::{self, Log};
+use super::notify::{State, notify};
+use crate::engine::{CpuList, IoMode, RingSizes};
 use crate::server::{Config, Launch, Server};
 
 #[derive(Debug, clap::Args)]
@@ -26,6 +27,12 @@ pub struct Arguments {
     /// How many shards to run [default: one for each CPU that the process may use]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     cores: Option<u16>,
+    /// Run one shard on each of these CPUs, such as 2,4-7, and other threads on the rest
+    #[arg(long, value_name = "LIST", conflicts_with = "cores")]
+    cpus: Option<CpuList>,
+    /// Spin for this long after each event before sleeping, which trades CPU for latency
+    #[arg(long, value_name = "MICROS", default_value_t, value_parser = clap::value_parser!(u64).range(..=100_000))]
+    busy_poll: u64,
     /// The I/O driver: auto, uring or epoll
     #[arg(long, value_name = "DRIVER", default_value_t)]
     io: IoMode,
@@ -35,11 +42,12 @@ pub struct Arguments {
     /// Write the process id and the listeners here, as JSON, once all accept traffic
     #[arg(long, value_name = "FILE")]
     ready_file: Option<PathBuf>,
+    #[command(flatten)]
+    log: logging::Arguments,
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
-    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
-    log.with_ansi(std::io::stderr().is_terminal()).log_internal_errors(false).init();
+    let log = Log::start(&arguments.log)?;
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM, SIGXFSZ])?;
 
     let config = Config::load(arguments.config.as_deref())?;
@@ -48,6 +56,8 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         data_dir: arguments.data_dir.clone(),
         bind: arguments.bind,
         cores: arguments.cores.and_then(|count| NonZeroUsize::new(count.into())),
+        cpus: arguments.cpus.clone(),
+        busy_poll: Duration::from_micros(arguments.busy_poll),
         io: arguments.io,
         ephemeral_ports: arguments.ephemeral_ports,
         ring_sizes: RingSizes::default(),
@@ -68,9 +78,11 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
             "the console is at {scheme}://{address}/ and `muster admin add-account NAME --role admin --data-dir {data_dir}` makes a login for it"
         );
     }
+    log.flush();
     if let Some(path) = &arguments.ready_file {
         ready.write(path).with_context(|| format!("cannot write {}", path.display()))?;
     }
+    notify(State::Ready);
 
     for signal in signals.forever() {
         match signal {
@@ -80,6 +92,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
             _ => break,
         }
     }
+    notify(State::Stopping);
     drain(&server, &mut signals);
     if let Some(path) = &arguments.ready_file {
         // Whoever started the server may have removed it already.

@@ -3,6 +3,7 @@
 mod accounts;
 mod audit;
 mod browsing;
+pub mod backup;
 mod catalogue;
 mod history;
 mod imports;

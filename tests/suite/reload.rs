@@ -53,7 +53,7 @@ fn sighup_takes_a_new_certificate_and_refuses_a_bad_file_whole() {
 
     own.rewrite_config(&config);
     own.server.signal(Signal::HUP);
-    until(|| own.server.log().contains("nothing was reloaded"));
+    own.server.wait_for_log("nothing was reloaded");
     own.rewrite_config(&format!("{config}team_sise = 2"));
     assert!(own.admin("reload").unwrap_err().contains("Did you mean `team_size`?"));
     assert!(own.json("queues")[0]["name"] == "duel" && is_trusted() != Some(true));
@@ -61,7 +61,7 @@ fn sighup_takes_a_new_certificate_and_refuses_a_bad_file_whole() {
     std::fs::write(own.path("key.pem"), key).unwrap();
     own.rewrite_config(&format!("ports.spring = 1\n{config}"));
     own.server.signal(Signal::HUP);
-    until(|| own.server.log().contains("these need a restart: ports.spring"));
+    own.server.wait_for_log("these need a restart: ports.spring");
     assert_ne!(is_trusted(), Some(false));
     gamer.call("matchmaking/join_queue", json!({ "queue_id": "new" }));
 }

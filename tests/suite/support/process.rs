@@ -56,6 +56,13 @@ impl Process {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    /// The log is written by a thread of its own, so a line can trail the reply that it is about.
+    #[track_caller]
+    pub fn wait_for_log(&self, text: &str) -> String {
+        super::until(|| self.log().contains(text));
+        self.log()
+    }
+
     pub fn terminate(&mut self) -> ExitStatus {
         self.signal(Signal::TERM);
         self.child.wait().unwrap()
