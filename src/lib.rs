@@ -6,6 +6,7 @@ pub mod matrix;
 
 mod admin;
 mod cli;
+mod cluster;
 mod domain;
 mod engine;
 mod protocols;
@@ -21,6 +22,9 @@ pub mod unstable {
 
     pub mod admin {
         pub use crate::admin::*;
+    }
+    pub mod cluster {
+        pub use crate::cluster::*;
     }
     pub mod domain {
         pub use crate::domain::*;

@@ -22,6 +22,8 @@ pub enum Scenario {
     Presence,
     /// The players drop and return at once, while others stay and ping
     Reconnect,
+    /// Everyone logs in over Angen, then changes their status as fast as the server answers
+    Commands,
     /// Every player takes Age of Empires II's way from login through a ranked match to the ladder
     Rlink,
     /// One producer streams a game to spectators, some of them late and some stalled
@@ -40,9 +42,12 @@ enum Protocols {
 #[command(name = "muster-loadgen", version)]
 pub struct Arguments {
     pub scenario: Scenario,
-    /// The ready file of a running server [default: start a throwaway server]
+    /// The ready file of a running server. Repeat it for the nodes of a cluster [default: start a throwaway server]
     #[arg(long, value_name = "FILE", conflicts_with_all = ["cores", "cpus", "busy_poll", "io", "accounts"])]
-    pub ready_file: Option<PathBuf>,
+    pub ready_file: Vec<PathBuf>,
+    /// Send no player to the first node, whose CPU and memory are the ones reported
+    #[arg(long, requires = "ready_file")]
+    pub spare_first: bool,
     #[arg(long, value_name = "N", default_value_t = 200, value_parser = value_parser!(u32).range(1..=1_000_000))]
     pub players: u32,
     /// How long play lasts, once everyone has arrived
@@ -67,6 +72,12 @@ pub struct Arguments {
     /// In `matrix`, how many of the players relay traffic
     #[arg(long, value_name = "N", default_value_t = 200, help_heading = "Play")]
     pub in_rooms: u32,
+    /// Players join the queue evenly over this many seconds [default: 2,000 a second]
+    #[arg(long, value_name = "S", help_heading = "Play")]
+    pub ramp: Option<u32>,
+    /// Write each registration, match, receipt and lost room here, as JSON lines
+    #[arg(long, value_name = "FILE", help_heading = "Play")]
+    pub ledger: Option<PathBuf>,
     /// Players queue in parties of this many
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=64), help_heading = "Play")]
     pub party_size: u32,
@@ -95,6 +106,9 @@ pub struct Arguments {
     /// The chance that one arrives twice
     #[arg(long, value_name = "P", default_value_t, value_parser = chance, help_heading = "Faults")]
     duplication: f64,
+    /// In `journey`, expect nodes to fail: connect to the next and go on, and count no error
+    #[arg(long, conflicts_with = "party_size", help_heading = "Faults")]
+    pub persevere: bool,
     /// Seeds the faults
     #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Faults")]
     pub seed: u64,
@@ -135,6 +149,7 @@ impl Arguments {
 
     pub fn protocol_of(&self, player: usize) -> Protocol {
         match (self.protocol, self.scenario) {
+            (_, Scenario::Commands) => Protocol::Angen,
             (Some(Protocols::Spring), _) | (None, Scenario::Matrix | Scenario::Journey) => {
                 Protocol::Spring
             }
@@ -155,7 +170,7 @@ impl Arguments {
     pub fn seeded_count(&self) -> usize {
         match self.scenario {
             Scenario::Matrix | Scenario::Journey | Scenario::Rlink | Scenario::Spectate => 0,
-            Scenario::Presence | Scenario::Reconnect => {
+            Scenario::Presence | Scenario::Reconnect | Scenario::Commands => {
                 self.account_count().max(self.accounts as usize)
             }
         }

@@ -153,6 +153,26 @@ impl<'a> Crowd<'a> {
         Ok(())
     }
 
+    /// Each sends a command as soon as their last is answered.
+    pub fn command_until(&mut self, end: Instant) -> anyhow::Result<()> {
+        self.tally.pings = Default::default();
+        let mut is_ready = vec![false; self.members.len()];
+        while Instant::now() < end {
+            for (index, member) in self
+                .members
+                .iter_mut()
+                .enumerate()
+                .filter(|(_, one)| one.state == State::In && one.pings.is_empty())
+            {
+                member.pings.push_back(Instant::now());
+                is_ready[index] ^= true;
+                self.lobbies.send(index, Request::SetReady(is_ready[index]));
+            }
+            self.listen(end)?;
+        }
+        Ok(())
+    }
+
     pub fn into_tally(mut self) -> Tally {
         self.tally.completed =
             self.members.iter().filter(|member| member.state == State::In).count() as u32;
@@ -166,7 +186,7 @@ impl<'a> Crowd<'a> {
         }
         let identity = self.target.accounts.identity(self.first + index);
         let protocol = if way == Way::Enrolment { Protocol::Angen } else { member.protocol };
-        if let Err(error) = self.lobbies.connect(&self.reactor, index, protocol) {
+        if let Err(error) = self.lobbies.connect(&self.reactor, index, protocol, 0) {
             member.state = State::Failed;
             return self.tally.error(&format!("cannot connect: {error}"));
         }

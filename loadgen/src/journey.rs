@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use muster::unstable::engine::{Timers, earliest};
 
 use crate::arguments::{Arguments, Scenario};
+use crate::ledger::Ledger;
 use crate::net::{Lobbies, MatrixClients, MatrixEvent, Reactor, Source};
 use crate::play::Traffic;
 use crate::player::{Commons, Player, Stage};
@@ -45,13 +46,16 @@ pub fn run(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
 
     swarm.tally.heartbeats = Default::default();
     let (start, began) = (Sample::take(target), Instant::now());
+    let spacing = arguments.ramp.map_or(QUEUE_SPACING, |seconds| {
+        Duration::from_secs(seconds.into()) / in_rooms.max(1) as u32
+    });
     for index in gamers
         .clone()
         .filter(|&index| swarm.players[index].stage == Stage::Present)
         .collect::<Vec<_>>()
     {
         let leader = index as u32 / arguments.party_size * arguments.party_size;
-        swarm.players[index].enter(Stage::Starting(began + QUEUE_SPACING * leader), began);
+        swarm.players[index].enter(Stage::Starting(began + spacing * leader), began);
         swarm.woken.push(index);
     }
     let mut duration = Duration::from_secs(arguments.seconds.into());
@@ -68,7 +72,7 @@ pub fn run(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
             (Instant::now() + Duration::from_millis(100)).min(began + duration),
         )?;
     }
-    swarm.wait_while("finishing", gamers, |stage| stage != Stage::Gone)?;
+    swarm.finish(gamers, arguments.match_size() as usize)?;
     let messages = swarm.tally.relayed.count() + swarm.tally.heartbeats.count();
     let window = Window { empty, start, end: Sample::take(target), messages };
 
@@ -112,8 +116,11 @@ impl Swarm {
                 interval: Duration::from_secs(1) / arguments.rate,
                 count: arguments.rate * arguments.seconds,
                 bytes: arguments.bytes as usize,
+                expects_faults: arguments.persevere,
             },
             queue: arguments.queue(),
+            ledger: Ledger::create(arguments.ledger.as_deref())?,
+            is_cluster: target.is_cluster(),
             party_size: arguments.party_size as usize,
             party_places: Default::default(),
             accounts: target.accounts.clone(),
@@ -149,6 +156,27 @@ impl Swarm {
             arriving.retain(|&index| self.players[index].stage == Stage::Arriving);
         }
         Ok(())
+    }
+
+    /// After a fault, fewer than a match may be left in the queue. They are not stuck.
+    fn finish(&mut self, gamers: Range<usize>, match_size: usize) -> anyhow::Result<()> {
+        loop {
+            let busy = Vec::from_iter(
+                self.players[gamers.clone()]
+                    .iter_mut()
+                    .filter(|player| player.stage != Stage::Gone),
+            );
+            let are_left_over = self.commons.traffic.expects_faults && busy.len() < match_size;
+            if busy
+                .iter()
+                .all(|player| are_left_over && player.stage == Stage::Queued && !player.has_room())
+            {
+                self.tally.completed += busy.len() as u32;
+                return Ok(());
+            }
+            let progress = ((gamers.len() - busy.len()) as u64, gamers.len() as u64);
+            self.step_until("finishing", progress, Instant::now() + Duration::from_millis(20))?;
+        }
     }
 
     /// Lets a few players act in each tick.

@@ -3,6 +3,7 @@
 mod arguments;
 mod crowd;
 mod journey;
+mod ledger;
 mod net;
 mod payload;
 mod play;
@@ -10,6 +11,7 @@ mod player;
 mod presence;
 mod probe;
 mod progress;
+mod recovery;
 mod report;
 mod rlink;
 mod seeding;
@@ -49,6 +51,7 @@ fn run(arguments: &Arguments) -> anyhow::Result<bool> {
         Scenario::Matrix | Scenario::Journey => journey::run(arguments, &target)?,
         Scenario::Presence => presence::hold(arguments, &target)?,
         Scenario::Reconnect => presence::reconnect(arguments, &target)?,
+        Scenario::Commands => presence::command(arguments, &target)?,
         Scenario::Rlink => rlink::run(arguments, &target)?,
         Scenario::Spectate => spectate::run(arguments, &target)?,
     };

@@ -13,6 +13,7 @@ use crate::tally::{Tally, Violation};
 /// One message in this many also goes on the unreliable channel.
 const UNRELIABLE_EVERY: u32 = 4;
 const WINNER: u8 = 0;
+const REPEAT_INTERVAL: Duration = Duration::from_millis(500);
 
 /// What every player sends.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +22,8 @@ pub struct Traffic {
     pub interval: Duration,
     pub count: u32,
     pub bytes: usize,
+    /// Nodes may fail, and the store be away.
+    pub expects_faults: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -42,12 +45,22 @@ pub struct Play {
     sent: u32,
     reported_at: Option<Instant>,
     has_receipt: bool,
+    /// When to send a report again that could not be stored.
+    repeat_at: Option<Instant>,
 }
 
 impl Play {
     pub fn new(ticket: RoomTicket) -> Self {
         let seats = vec![Other::default(); usize::from(ticket.seat_count.max(ticket.seat + 1))];
-        Self { ticket, seats, first_send: None, sent: 0, reported_at: None, has_receipt: false }
+        Self {
+            ticket,
+            seats,
+            first_send: None,
+            sent: 0,
+            reported_at: None,
+            has_receipt: false,
+            repeat_at: None,
+        }
     }
 
     pub fn receive(
@@ -99,11 +112,16 @@ impl Play {
                     .record(now - (traffic.origin + Duration::from_micros(payload.scheduled)));
             }
             Notice::Deadline { .. } => {}
+            Notice::Receipt(Receipt::TryAgain) if traffic.expects_faults => {
+                self.repeat_at = Some(now + REPEAT_INTERVAL)
+            }
             Notice::Receipt(receipt) => {
                 self.has_receipt = true;
                 tally.result.record(now - self.reported_at?);
                 // Everyone names the same winner, so a loser's report decides the match.
-                let may_wait = self.ticket.team == WINNER || self.ticket.seat_count > 2;
+                let may_wait = self.ticket.team == WINNER
+                    || self.ticket.seat_count > 2
+                    || traffic.expects_faults;
                 let is_right =
                     receipt == Receipt::Decided || receipt == Receipt::Claimed && may_wait;
                 tally.violation(Violation::WrongResult, (!is_right).into());
@@ -122,7 +140,9 @@ impl Play {
         mut send: impl FnMut(Channel, &[u8]),
     ) {
         let mut message = Vec::new();
-        while let Some(due) = self.next_send(traffic).filter(|&due| due <= now) {
+        while let Some(due) =
+            self.next_send(traffic).filter(|&due| due <= now && self.sent < traffic.count)
+        {
             let sender = self.seats[usize::from(self.ticket.seat)].player_id.unwrap_or_default();
             let scheduled = (due - traffic.origin).as_micros() as u64;
             message.clear();
@@ -137,8 +157,10 @@ impl Play {
             tally.lateness.record(now - due);
             self.sent += 1;
         }
-        if self.has_heard_all(traffic) && self.reported_at.is_none() {
-            self.reported_at = Some(now);
+        if self.has_heard_all(traffic)
+            && (self.reported_at.is_none() || self.repeat_at.take_if(|time| *time <= now).is_some())
+        {
+            self.reported_at.get_or_insert(now);
             send(Channel::Reliable, &Report::Ranking(&[WINNER]).encode());
         }
     }
@@ -147,6 +169,7 @@ impl Play {
         self.first_send
             .filter(|_| self.sent < traffic.count)
             .map(|first| first + traffic.interval * self.sent)
+            .or(self.repeat_at)
     }
 
     pub fn is_over(&self) -> bool {
@@ -191,9 +214,21 @@ mod tests {
     /// Seat 1 sends these of its three messages, then leaves.
     fn violations(numbers: &[u32], sender: u32) -> Vec<(Violation, u64)> {
         let origin = Instant::now();
-        let traffic = Traffic { origin, interval: Duration::from_secs(1), count: 3, bytes: 32 };
-        let ticket =
-            RoomTicket { key: String::new(), match_id: 1, team: 0, seat: 0, seat_count: 2 };
+        let traffic = Traffic {
+            origin,
+            interval: Duration::from_secs(1),
+            count: 3,
+            bytes: 32,
+            expects_faults: false,
+        };
+        let ticket = RoomTicket {
+            key: String::new(),
+            address: String::new(),
+            match_id: 1,
+            team: 0,
+            seat: 0,
+            seat_count: 2,
+        };
         let (mut play, mut tally) = (Play::new(ticket), Tally::default());
         let mut messages = vec![room::joined(1, 1, 7, "other")];
         for &number in numbers {

@@ -1,13 +1,16 @@
 //! One simulated player, from arrival to exit.
 
 use std::collections::HashMap;
+use std::net::ToSocketAddrs;
 use std::time::{Duration, Instant};
 
 use muster::unstable::engine::earliest;
 use muster::unstable::wire::matrix::{ClientState, Connection, Departure};
 
+use crate::ledger::Ledger;
 use crate::net::{Lobbies, MatrixClients, MatrixEvent, Notice, Protocol, Reactor, Request};
 use crate::play::{Play, Traffic};
+use crate::recovery::Recovery;
 use crate::seeding::Accounts;
 use crate::tally::{Tally, Violation};
 
@@ -36,6 +39,9 @@ pub struct Commons {
     pub traffic: Traffic,
     pub accounts: Accounts,
     pub queue: u32,
+    pub ledger: Ledger,
+    /// Rooms are where their tickets say.
+    pub is_cluster: bool,
     pub party_size: usize,
     /// The match and team in which each party was first seen.
     pub party_places: HashMap<usize, (u32, u8)>,
@@ -44,7 +50,8 @@ pub struct Commons {
 
 pub struct Player {
     pub stage: Stage,
-    index: usize,
+    pub index: usize,
+    pub recovery: Recovery,
     /// Without one, the player only holds a Matrix connection.
     protocol: Option<Protocol>,
     /// Lobby notices that `advance` has yet to act on.
@@ -61,6 +68,7 @@ impl Player {
         Self {
             stage: Stage::Absent,
             index,
+            recovery: Recovery::default(),
             protocol,
             notices: Vec::new(),
             play: None,
@@ -81,15 +89,26 @@ impl Player {
 
     pub fn arrive(&mut self, now: Instant, commons: &mut Commons, tally: &mut Tally) {
         self.enter(Stage::Arriving, now);
+        self.connect(now, commons, tally);
+    }
+
+    pub fn connect(&mut self, now: Instant, commons: &mut Commons, tally: &mut Tally) {
         let Some(protocol) = self.protocol else {
-            return commons.matrix.connect(self.index, &[], now);
+            return commons.matrix.connect(self.index, &[], None, now);
         };
-        match commons.lobbies.connect(&commons.reactor, self.index, protocol) {
-            Ok(()) => commons
-                .lobbies
-                .send(self.index, Request::Register(&commons.accounts.identity(self.index))),
-            Err(error) => self.fail(&format!("cannot connect: {error}"), now, commons, tally),
+        let identity = commons.accounts.identity(self.index);
+        let request = if self.recovery.is_registered { Request::LogIn } else { Request::Register };
+        match commons.lobbies.connect(&commons.reactor, self.index, protocol, self.recovery.attempt)
+        {
+            Ok(()) => commons.lobbies.send(self.index, request(&identity)),
+            Err(error) => {
+                self.react(now, Notice::Closed(format!("cannot connect: {error}")), commons, tally)
+            }
         }
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.play.is_some()
     }
 
     pub fn leave_room(&mut self, now: Instant, commons: &mut Commons) {
@@ -159,7 +178,12 @@ impl Player {
             tally.violation(Violation::Stuck, 1);
             self.give_up(now, commons);
         }
-        earliest([due_at, stuck_at, Some(self.pinged_at + PING_INTERVAL)])
+        earliest([
+            due_at,
+            stuck_at,
+            self.go_on_recovering(now, commons, tally),
+            Some(self.pinged_at + PING_INTERVAL),
+        ])
     }
 
     /// A leader queues once the party is whole.
@@ -177,12 +201,21 @@ impl Player {
     }
 
     fn react(&mut self, now: Instant, notice: Notice, commons: &mut Commons, tally: &mut Tally) {
+        let Some(notice) = (if commons.traffic.expects_faults {
+            self.recover_from(now, notice, commons, tally)
+        } else {
+            Some(notice)
+        }) else {
+            return;
+        };
         if !matches!(notice, Notice::Pong) {
             self.progressed_at = now;
         }
         match (notice, self.stage) {
             (_, Stage::Gone) => {}
             (Notice::Registered, Stage::Arriving) => {
+                self.recovery.is_registered = true;
+                commons.ledger.registered(&commons.accounts.identity(self.index).name);
                 commons
                     .lobbies
                     .send(self.index, Request::LogIn(&commons.accounts.identity(self.index)));
@@ -213,7 +246,12 @@ impl Player {
                 let first =
                     commons.party_places.entry(self.index / commons.party_size).or_insert(place);
                 tally.violation(Violation::PartySplit, (*first != place).into());
-                commons.matrix.connect(self.index, ticket.key.as_bytes(), now);
+                let node = commons
+                    .is_cluster
+                    .then(|| ticket.address.to_socket_addrs().ok()?.next())
+                    .flatten();
+                commons.matrix.connect(self.index, ticket.key.as_bytes(), node, now);
+                commons.ledger.in_room("matched", &ticket);
                 self.play = Some(Play::new(ticket));
             }
             (Notice::Closed(_), Stage::Exiting) => self.finish(now, tally),
@@ -242,6 +280,7 @@ impl Player {
         if !client.connection().is_some_and(Connection::is_drained) {
             return Some(now + commons.traffic.interval.min(Duration::from_millis(50)));
         }
+        commons.ledger.in_room("receipt", &play.ticket);
         self.leave_room(now, commons);
         None
     }
@@ -254,6 +293,14 @@ impl Player {
         tally: &mut Tally,
     ) {
         match (ending, self.stage) {
+            (_, stage) if commons.traffic.expects_faults && stage != Stage::Gone => {
+                if let Some(play) = self.play.as_ref().filter(|play| !play.is_over()) {
+                    commons.ledger.in_room("room_lost", &play.ticket);
+                    tally.seats_lost += 1;
+                }
+                commons.lobbies.cut(self.index);
+                self.finish(now, tally);
+            }
             (ClientState::Ended(Departure::ClosedHere), Stage::LeavingRoom) if self.is_idler() => {
                 self.finish(now, tally);
             }

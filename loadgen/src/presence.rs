@@ -1,4 +1,4 @@
-//! The `presence` and `reconnect` scenarios.
+//! The `presence`, `commands` and `reconnect` scenarios.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -13,12 +13,25 @@ const IDLE_PING_INTERVAL: Duration = Duration::from_secs(10);
 const STAYER_PING_INTERVAL: Duration = Duration::from_secs(1);
 
 pub fn hold(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
+    stay(arguments, target, |crowd, end| {
+        crowd.ping_until(IDLE_PING_INTERVAL, || end <= Instant::now())
+    })
+}
+
+pub fn command(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
+    stay(arguments, target, |crowd, end| crowd.command_until(end))
+}
+
+fn stay(
+    arguments: &Arguments,
+    target: &Target,
+    act: impl Fn(&mut Crowd, Instant) -> anyhow::Result<()>,
+) -> anyhow::Result<Report> {
     let mut crowd = Crowd::new(arguments, target, 0..arguments.players as usize)?;
     let empty = Sample::take(target);
     crowd.enter(Way::Token, CALM_LOGINS_AT_ONCE)?;
-    let (start, end) =
-        (Sample::take(target), Instant::now() + Duration::from_secs(arguments.seconds.into()));
-    crowd.ping_until(IDLE_PING_INTERVAL, || end <= Instant::now())?;
+    let start = Sample::take(target);
+    act(&mut crowd, Instant::now() + Duration::from_secs(arguments.seconds.into()))?;
     let window =
         Window { empty, start, end: Sample::take(target), messages: crowd.tally.pings.count() };
     Ok(Report::new(arguments.scenario, target, arguments.players, crowd.into_tally(), window))

@@ -47,6 +47,8 @@ pub struct Report {
     completed: u32,
     errors: u64,
     violations: u64,
+    retries: u64,
+    seats_lost: u64,
     errors_by_kind: BTreeMap<String, u64>,
     violations_by_kind: BTreeMap<Violation, u64>,
     /// The first of `latencies_us` that has samples.
@@ -139,6 +141,8 @@ impl Report {
             cores: target.ready.cores,
             players,
             completed: tally.completed,
+            retries: tally.retries,
+            seats_lost: tally.seats_lost,
             errors: tally.errors.values().sum(),
             violations: tally.violations.values().sum(),
             latency_us: latencies_us.first().map_or(tally.relayed.percentiles(), |first| first.1),
@@ -183,6 +187,13 @@ impl Display for Report {
         }
         for (kind, count) in &self.violations_by_kind {
             writeln!(out, "  violation, {count} times: {kind:?}")?;
+        }
+        if self.retries + self.seats_lost > 0 {
+            writeln!(
+                out,
+                "players connected again {} times, and {} lost their room",
+                self.retries, self.seats_lost
+            )?;
         }
         if let Some(seconds) = self.recovery_seconds {
             writeln!(out, "the last was back after {seconds:.1} s")?;

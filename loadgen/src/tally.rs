@@ -62,6 +62,9 @@ impl Latencies {
 #[derive(Debug, Default)]
 pub struct Tally {
     pub completed: u32,
+    /// This and the next are what `--persevere` has put up with.
+    pub retries: u64,
+    pub seats_lost: u64,
     pub errors: BTreeMap<String, u64>,
     pub violations: BTreeMap<Violation, u64>,
     pub relayed: Latencies,

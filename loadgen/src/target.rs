@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use muster::unstable::server::Ready;
 use rustix::process::{Signal, getpid, kill_process};
 
@@ -20,7 +20,10 @@ const DATA_DIR: &str = "data";
 const READY_FILE: &str = "ready.json";
 
 pub struct Target {
+    /// The one that is measured.
     pub ready: Ready,
+    /// Those over which players are spread.
+    nodes: Vec<Ready>,
     pub accounts: Accounts,
     /// How long a throwaway server took to be ready.
     pub start_up: Option<Duration>,
@@ -30,13 +33,13 @@ pub struct Target {
 impl Target {
     pub fn open(arguments: &Arguments) -> anyhow::Result<Self> {
         let accounts = Accounts::new();
-        if let Some(path) = &arguments.ready_file {
-            return Ok(Self {
-                ready: read_ready_file(path)?,
-                accounts,
-                start_up: None,
-                child: None,
-            });
+        let mut nodes = Result::<Vec<_>, _>::from_iter(
+            arguments.ready_file.iter().map(|path| read_ready_file(path)),
+        )?;
+        if let Some(ready) = nodes.first().cloned() {
+            nodes.drain(..usize::from(arguments.spare_first));
+            ensure!(!nodes.is_empty(), "--spare-first needs a second --ready-file");
+            return Ok(Self { ready, nodes, accounts, start_up: None, child: None });
         }
         let directory = tempfile::Builder::new().prefix("muster-loadgen-").tempdir()?;
         if arguments.seeded_count() > 0 {
@@ -52,6 +55,7 @@ impl Target {
         let config = match arguments.scenario {
             Scenario::Rlink => Some(crate::rlink::SERVER_CONFIG.to_owned()),
             Scenario::Spectate => Some(crate::spectate::server_config(&accounts)),
+            Scenario::Commands => Some("angen.commands_per_minute = 100_000_000".to_owned()),
             _ => None,
         };
         if let Some(config) = config {
@@ -67,8 +71,10 @@ impl Target {
             }
             std::thread::sleep(Duration::from_millis(5));
         }
+        let ready = read_ready_file(&path)?;
         Ok(Self {
-            ready: read_ready_file(&path)?,
+            nodes: vec![ready.clone()],
+            ready,
             accounts,
             start_up: Some(began.elapsed()),
             child: Some(child),
@@ -79,18 +85,30 @@ impl Target {
         self.child.is_some()
     }
 
-    pub fn lobby_listeners(&self) -> anyhow::Result<[SocketAddr; 2]> {
-        Ok([self.listener("spring")?, self.listener("angen")?])
+    pub fn is_cluster(&self) -> bool {
+        self.nodes.len() > 1 || self.nodes[0].pid != self.ready.pid
+    }
+
+    /// Spring's and Angen's, for each node.
+    pub fn lobby_listeners(&self) -> anyhow::Result<Vec<[SocketAddr; 2]>> {
+        self.nodes
+            .iter()
+            .map(|node| Ok([listener_of(node, "spring")?, listener_of(node, "angen")?]))
+            .collect()
     }
 
     pub fn listener(&self, name: &str) -> anyhow::Result<SocketAddr> {
-        let address = self.ready.listeners.get(name);
-        let mut address = *address.with_context(|| format!("the server has no {name} listener"))?;
-        if address.ip().is_unspecified() {
-            address.set_ip(Ipv4Addr::LOCALHOST.into());
-        }
-        Ok(address)
+        listener_of(&self.nodes[0], name)
     }
+}
+
+fn listener_of(node: &Ready, name: &str) -> anyhow::Result<SocketAddr> {
+    let mut address =
+        *node.listeners.get(name).with_context(|| format!("the server has no {name} listener"))?;
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    Ok(address)
 }
 
 impl Drop for Target {

@@ -90,6 +90,10 @@ impl Rooms {
         self.members.entry(name).or_default().push(user);
     }
 
+    pub fn members(&self, room: &str) -> &[UserId] {
+        self.members.get(room).map_or(&[], Vec::as_slice)
+    }
+
     pub fn joined(&self, user: UserId) -> &[Arc<str>] {
         self.joined.get(&user).map_or(&[], Vec::as_slice)
     }

@@ -9,6 +9,7 @@ use uuid::Uuid;
 use super::accounts::AccountCommand;
 use super::adverts::AdvertCommand;
 use super::chat::ChatCommand;
+use super::cluster::NodeId;
 use super::credentials::{Password, RoomKey, Secret};
 use super::ids::{ConnectionId, JobId, MatchId, QueueId, UserId};
 use super::lobbies::LobbyCommand;
@@ -17,6 +18,7 @@ use super::operator::{Mandate, OperatorCommand};
 use super::parties::PartyCommand;
 use super::profiles::{PlatformLogin, ProfileCommand};
 use super::ratings::RatingCommand;
+use super::recordings::CatalogueChange;
 use super::results::{Claim, JudgeCommand, MatchKey, MatchOutcome};
 use super::rules::Game;
 use super::services::ServiceCommand;
@@ -49,6 +51,13 @@ pub enum Input {
         user: UserId,
         client: ClientInfo,
     },
+    /// The recorder repeats a change until it is confirmed.
+    Catalogue {
+        shard: usize,
+        change: CatalogueChange,
+    },
+    /// The node will stop within this time.
+    Draining(NodeId, Duration),
     Proposal(Proposal),
     PoolAnswered {
         job: JobId,

@@ -9,6 +9,7 @@ mod adverts;
 mod alarms;
 mod allowance;
 mod chat;
+mod cluster;
 mod credentials;
 mod ids;
 mod input;
@@ -45,6 +46,7 @@ pub use adverts::{
 };
 pub use allowance::Allowance;
 pub use chat::{Channel, ChatCommand, Message, RoomView};
+pub use cluster::{Mirror, Node, NodeId, NodeView, Reflection};
 pub use credentials::{CodeHash, HashJob, Hashed, Password, RoomKey, Secret};
 pub use ids::{
     ConnectionId, Identity, JobId, LobbyId, MatchId, PartyId, Person, QueueId, TicketId, UserId,

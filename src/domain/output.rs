@@ -11,6 +11,7 @@ use super::Json;
 use super::accounts::Token;
 use super::adverts::{AdvertEvent, AdvertView, Automatch, Presence};
 use super::chat::{Channel, Message, RoomView};
+use super::cluster::{NodeView, Reflection};
 use super::credentials::{HashJob, RoomKey, Secret};
 use super::ids::{ConnectionId, JobId, LobbyId, MatchId, Person, UserId};
 use super::lobbies::{LobbyEntry, LobbyView, SetupEdit};
@@ -59,8 +60,15 @@ pub enum Output {
         job: JobId,
         work: HashJob,
     },
-    /// For the recorder.
-    Catalogued(CatalogueChange),
+    /// For the recorder of that shard's node.
+    Catalogued {
+        shard: usize,
+        change: CatalogueChange,
+    },
+    Mirror {
+        shard: usize,
+        reflection: Box<Reflection>,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -124,6 +132,7 @@ pub enum Reply {
     Recordings(Vec<FoundRecording>),
     Staff(Staff),
     Census(Box<Census>),
+    Nodes(Vec<NodeView>),
     QueueOverviews(Vec<QueueOverview>),
     Gatherings {
         page: Vec<Gathering>,
@@ -249,6 +258,8 @@ pub enum Dismissal {
     Revoked,
     Banned,
     Kicked,
+    /// Its node has lost touch with the home.
+    Interrupted,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -259,7 +270,7 @@ pub enum QueueExit {
     PartyChanged,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Announcement {
     UserArrived {
         person: Person,
@@ -282,6 +293,10 @@ pub enum Announcement {
         user: UserId,
     },
     LobbyClosed(LobbyId),
+    /// All who are online and all that is open, in place of whatever was announced before.
+    State(Vec<Announcement>),
+    /// The names of a cluster's nodes.
+    Nodes(Vec<String>),
     /// For those who hold a pass, and so are not present.
     AccessChanged {
         user: UserId,
@@ -300,6 +315,8 @@ pub struct RoomTicket {
     pub team: u8,
     pub map: Arc<str>,
     pub region: Option<Arc<str>>,
+    /// In a cluster, that of the room's node.
+    pub address: Option<Arc<str>>,
     pub expires_at: Timestamp,
 }
 

@@ -54,6 +54,11 @@ pub(super) struct Parties {
 }
 
 impl PartyView {
+    /// The members, then the invitees.
+    pub(super) fn people(&self) -> impl Iterator<Item = UserId> {
+        self.members.iter().chain(&self.invited).map(|person| person.id)
+    }
+
     pub(super) fn member_ids(&self) -> Vec<UserId> {
         self.members.iter().map(|member| member.id).collect()
     }
@@ -72,7 +77,7 @@ impl Parties {
         self.parties.get_mut(&id).expect("memberships and invitations end with their party")
     }
 
-    fn invitations(&self, user: UserId) -> &[PartyId] {
+    pub fn invitations(&self, user: UserId) -> &[PartyId] {
         self.invitations.get(&user).map_or(&[], Vec::as_slice)
     }
 
@@ -252,8 +257,7 @@ impl World {
     /// Tells the members, the invitees, and those who have just ceased to be either.
     fn tell_party(&mut self, id: PartyId, event: PartyEvent, user: UserId, former: &[UserId]) {
         let party = self.parties.get(id).clone();
-        let current = party.members.iter().chain(&party.invited).map(|person| person.id);
-        let audience = Vec::from_iter(current.chain(former.iter().copied()));
+        let audience = Vec::from_iter(party.people().chain(former.iter().copied()));
         self.push(audience, Push::PartyChanged { party, event, user });
     }
 }

@@ -11,6 +11,7 @@ use uuid::Uuid;
 use super::accounts::Roles;
 use super::alarms::{Alarm, AlarmKey};
 use super::allowance::Allowance;
+use super::cluster::NodeId;
 use super::ids::{ConnectionId, Person, UserId};
 use super::input::{Caller, ClientInfo, UserKey};
 use super::matchmaking::Preferences;
@@ -42,7 +43,7 @@ pub(super) struct User {
     pub last_opponents: Vec<UserId>,
     /// The last kept message that has been delivered.
     pub mail_seen: i64,
-    connections: Vec<(Caller, ClientInfo)>,
+    pub connections: Vec<(Caller, ClientInfo)>,
     /// When the changes of status so far are paid for.
     status_paid_until: Instant,
     /// Set while the user has no connection, or none for their lobby's game.
@@ -68,10 +69,6 @@ impl User {
             grace: None,
             is_returning: false,
         }
-    }
-
-    pub fn connections(&self) -> &[(Caller, ClientInfo)] {
-        &self.connections
     }
 
     pub fn arrival(&self) -> Announcement {
@@ -105,6 +102,11 @@ impl Presence {
     }
 
     pub fn add(&mut self, user: User) {
+        let logins = user
+            .connections
+            .iter()
+            .map(|(from, client)| (from.connection, Some((user.view.person.id, client.game))));
+        self.connections.extend(logins);
         self.by_uuid.insert(user.view.person.uuid, user.view.person.id);
         self.users.insert(user.view.person.id, user);
     }
@@ -115,6 +117,21 @@ impl Presence {
 
     pub fn is_connected(&self, connection: ConnectionId) -> bool {
         self.connections.contains_key(&connection)
+    }
+
+    pub fn user_of(&self, connection: ConnectionId) -> Option<UserId> {
+        self.connections.get(&connection)?.map(|(user, _)| user)
+    }
+
+    pub fn connections_on(&self, node: NodeId) -> impl Iterator<Item = ConnectionId> {
+        self.connections
+            .keys()
+            .copied()
+            .filter(move |connection| NodeId::of_shard(connection.shard) == node)
+    }
+
+    pub fn logins_on(&self, node: NodeId) -> impl Iterator<Item = ConnectionId> {
+        self.connections_on(node).filter(|&connection| self.user_of(connection).is_some())
     }
 
     /// The caller's user, and the game that their connection plays.
@@ -180,7 +197,7 @@ impl World {
         self.repeat_ready_check(id, from.connection);
         self.welcome_back(id);
         self.offer_seat_again(id);
-        self.tell_of_stop([id]);
+        self.tell_of_stop(vec![from.connection]);
         if account.has_mail {
             self.deliver_mail(id);
         }
@@ -196,6 +213,7 @@ impl World {
         let user = self.presence.get_mut(id).expect("the user is present");
         self.alarms.cancel(user.grace.take_if(|_| resumes_all));
         user.connections.push((from, client));
+        self.touch_circle(id);
     }
 
     fn add_user(&mut self, account: &Account, client: &ClientInfo) {
@@ -228,6 +246,7 @@ impl World {
 
     pub(super) fn disconnect(&mut self, connection: ConnectionId, deliberate: bool) {
         let Some(Some((id, game))) = self.presence.connections.remove(&connection) else { return };
+        self.touch(id);
         let Some(user) = self.presence.get_mut(id) else { return };
         let removed = user.connections.extract_if(.., |(from, _)| from.connection == connection);
         let Some((_, client)) = removed.last() else { return };
@@ -314,6 +333,7 @@ impl World {
         after.revision += 1;
         let after = Arc::new(after);
         let before = std::mem::replace(&mut user.view, after.clone());
+        self.touch(id);
         if before.status != after.status {
             self.announce(Announcement::StatusChanged(id, after.status));
         }

@@ -111,10 +111,9 @@ impl CatalogueChange {
 }
 
 impl World {
-    /// The recorder repeats a change until it is confirmed.
-    pub fn catalogue(&mut self, change: CatalogueChange) {
-        self.submit(Request::Catalogue(change.clone()), |world, result| {
-            world.outputs.extend(result.ok().map(|_| Output::Catalogued(change)));
+    pub(super) fn catalogue(&mut self, shard: usize, change: CatalogueChange) {
+        self.submit(Request::Catalogue(change.clone()), move |world, result| {
+            world.outputs.extend(result.ok().map(|_| Output::Catalogued { shard, change }));
         });
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::cluster::Node;
 use super::ids::QueueId;
 use super::matchmaking::Conditions;
 use super::pairing::{Shape, Tuning};
@@ -16,8 +17,8 @@ use super::recordings::Coverage;
 #[derive(Clone, Debug)]
 pub struct Rules {
     pub queues: Vec<Arc<QueueRules>>,
-    /// Pools and rooms are spread over this many shards.
-    pub shard_count: usize,
+    /// The home's own. Pools are spread over its shards.
+    pub node: Node,
     /// Passwords that may be with the hashing threads at once.
     pub hashes_at_once: usize,
     /// Passwords that may wait for them.

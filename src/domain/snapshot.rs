@@ -2,20 +2,21 @@
 //!
 //! A planned restart stores it as JSON, so a later release must still read what this one writes.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::accounts::Roles;
 use super::adverts::{AdvertRecord, VisitorRecord};
 use super::alarms::Alarm;
-use super::ids::UserId;
+use super::ids::{LobbyId, PartyId, UserId};
 use super::input::{Caller, ClientInfo};
 use super::lobbies::LobbyRecord;
 use super::matchmaking::{Dodges, Preferences, SearchRecord};
-use super::output::{Announcement, Dismissal, Push};
+use super::output::{Dismissal, Push};
 use super::parties::PartyView;
 use super::presence::User;
 use super::timestamp::Timestamp;
@@ -46,14 +47,30 @@ pub struct UserRecord {
     chat_rooms: Vec<Arc<str>>,
     pub search_leader: Option<UserId>,
     pub visitor: Option<VisitorRecord>,
+    /// A restart ends them, and a change of home does not.
+    #[serde(default)]
+    pub connections: Vec<(Caller, ClientInfo)>,
+    #[serde(default)]
+    invitations: Vec<PartyId>,
+}
+
+impl UserRecord {
+    /// Their own, and those that have invited them.
+    pub fn parties(&self) -> impl Iterator<Item = PartyId> {
+        self.view.party.into_iter().chain(self.invitations.iter().copied())
+    }
 }
 
 impl World {
-    /// The users, with all that they are part of.
-    pub(super) fn pack(&self, users: impl IntoIterator<Item = UserId>) -> Snapshot {
+    /// The users, with all that they are part of but their lobbies.
+    pub(super) fn pack(
+        &self,
+        users: impl IntoIterator<Item = UserId>,
+        lobbies: impl IntoIterator<Item = LobbyId>,
+    ) -> Snapshot {
         let users = Vec::from_iter(users.into_iter().filter_map(|id| self.pack_user(id)));
-        let parties = HashSet::<_>::from_iter(users.iter().filter_map(|user| user.view.party));
-        let lobbies = HashSet::<_>::from_iter(users.iter().filter_map(|user| user.view.lobby));
+        let parties = FxHashSet::from_iter(users.iter().flat_map(UserRecord::parties));
+        let lobbies = FxHashSet::from_iter(lobbies);
         let visitors = users.iter().filter_map(|user| user.visitor.as_ref());
         let adverts = BTreeSet::from_iter(visitors.flat_map(VisitorRecord::adverts));
         let leaders = BTreeSet::from_iter(users.iter().filter_map(|user| user.search_leader));
@@ -81,25 +98,34 @@ impl World {
             chat_rooms: self.rooms.joined(id).to_vec(),
             search_leader: self.any_leader_of(id),
             visitor: self.pack_visitor(id),
+            connections: user.connections.clone(),
+            invitations: self.parties.invitations(id).to_vec(),
         })
     }
 
     /// For a new world whose time is set. Each user has `grace` to return.
-    pub fn resume(&mut self, snapshot: Snapshot, grace: Duration) {
+    pub fn resume(&mut self, mut snapshot: Snapshot, grace: Duration) {
+        snapshot.users.iter_mut().for_each(|user| user.connections.clear());
+        snapshot.lobbies.retain(|lobby| lobby.view.host.is_some());
+        self.unpack(snapshot, grace);
+        self.announce(self.public_state());
+        // With no grace left, everyone leaves before a session can bring them back.
+        self.advance(self.now, self.unix_time);
+    }
+
+    /// Nobody is told. `grace` is for the users who have no connection.
+    pub(super) fn unpack(&mut self, snapshot: Snapshot, grace: Duration) {
         let Snapshot { mut users, parties, lobbies, adverts, searches } = snapshot;
         users.iter().for_each(|record| self.unpack_user(record, grace));
         parties.into_iter().for_each(|party| self.unpack_party(party));
-        lobbies
-            .into_iter()
-            .filter(|lobby| lobby.view.host.is_some())
-            .for_each(|lobby| self.unpack_lobby(lobby));
+        lobbies.into_iter().for_each(|lobby| self.unpack_lobby(lobby));
         users.iter().for_each(|record| self.drop_broken_ties(record.view.person.id));
         self.unpack_adverts(
             users.iter_mut().filter_map(|user| user.visitor.take()).collect(),
             adverts,
         );
 
-        let ties = HashSet::<_>::from_iter(
+        let ties = FxHashSet::from_iter(
             users.iter().map(|user| (user.view.person.id, user.search_leader)),
         );
         for search in searches {
@@ -109,26 +135,23 @@ impl World {
             }
         }
         self.alarms.set(self.now + grace, Alarm::ReturnsOver);
-        self.public_state().into_iter().for_each(|one| self.announce(one));
-        // With no grace left, everyone leaves before a session can bring them back.
-        self.advance(self.now, self.unix_time);
     }
 
     fn unpack_user(&mut self, record: &UserRecord, grace: Duration) {
-        let id = record.view.person.id;
-        let view = UserView {
-            is_connected: false,
-            last_disconnected: Some(self.clock),
-            ..UserView::clone(&record.view)
-        };
+        let (id, mut view) = (record.view.person.id, UserView::clone(&record.view));
+        if record.connections.is_empty() {
+            (view.is_connected, view.last_disconnected) = (false, Some(self.clock));
+        }
         let mut user = User::new(view, record.client_name.clone(), self.now);
         user.ignored = record.ignored.iter().copied().collect();
         (user.muted_until, user.roles, user.clan) =
             (record.muted_until, record.roles, record.clan.clone());
         (user.preferences, user.last_opponents) =
             (record.preferences.clone(), record.last_opponents.clone());
-        user.is_returning = true;
-        user.grace = Some(self.alarms.set(self.now + grace, Alarm::GraceEnded(id)));
+        (user.connections, user.is_returning) =
+            (record.connections.clone(), record.connections.is_empty());
+        user.grace =
+            user.is_returning.then(|| self.alarms.set(self.now + grace, Alarm::GraceEnded(id)));
         self.presence.add(user);
         self.recall_dodges(id, record.dodges);
         record.chat_rooms.iter().for_each(|name| self.rooms.add(id, name.clone()));
@@ -146,15 +169,6 @@ impl World {
         if !has_lobby {
             (view.lobby, view.is_host, view.slot) = (None, false, Slot::default());
         }
-    }
-
-    /// The announcements that would bring a newcomer up to date.
-    fn public_state(&self) -> Vec<Announcement> {
-        let listed = self.presence.ids().filter(|id| !self.adverts.visitors.contains_key(id));
-        listed
-            .map(|id| self.presence.user(id).arrival())
-            .chain(self.lobby_announcements())
-            .collect()
     }
 
     /// For a session that has outlasted the restart by itself, and so needs no login.

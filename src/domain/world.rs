@@ -10,6 +10,7 @@ use super::accounts::{Failures, LoginQueue};
 use super::adverts::Adverts;
 use super::alarms::{Alarm, Alarms};
 use super::chat::Rooms;
+use super::cluster::{Changes, Sites};
 use super::credentials::Secret;
 use super::ids::{ConnectionId, UserId};
 use super::input::{Caller, Command, Input};
@@ -82,8 +83,10 @@ pub struct World {
     pub(super) serial: u64,
     /// What to log of each command under way, should it succeed.
     pub(super) deeds: FxHashMap<ConnectionId, Deed>,
-    /// Set once it drains.
-    pub(super) stop_at: Option<Instant>,
+    pub(super) sites: Sites,
+    pub(super) changes: Option<Changes>,
+    /// Its lease has lapsed, or its nodes are out of reach.
+    pub(super) is_paused: bool,
     pub(super) is_handed_on: bool,
 }
 
@@ -115,10 +118,13 @@ impl World {
             reply_position: 0,
             serial: 0,
             deeds: FxHashMap::default(),
-            stop_at: None,
+            sites: Sites::default(),
+            changes: None,
+            is_paused: false,
             is_handed_on: false,
             rules: rules.clone(),
         };
+        world.sites.add(rules.node.clone());
         world.set_rules(rules);
         // Claims and re-rating may be left from before a restart.
         world.plan_upkeep(Some(Duration::ZERO));
@@ -171,17 +177,19 @@ impl World {
 
     pub fn handle(&mut self, input: Input) {
         match input {
+            Input::Catalogue { shard, change } => self.catalogue(shard, change),
             _ if self.is_handed_on => {}
             Input::Command { from, command } => self.answer(from, |world| world.run(from, command)),
             Input::Disconnected { from, deliberate } => {
                 self.login_queue.forget(from);
-                self.stop_watching(from);
+                self.stop_watching(from.connection);
                 self.disconnect(from.connection, deliberate);
             }
             Input::Operator { from, by, command } => {
                 self.answer(from, |world| world.operate(from, by, command))
             }
             Input::Resumed { from, user, client } => self.reattach(from, user, client),
+            Input::Draining(node, time) => self.drain(node, time),
             Input::Proposal(proposal) => self.consider(&proposal),
             Input::PoolAnswered { job, answer } => self.hear_pool(job, answer),
             Input::RoomReport { match_id, seat, user, outcome } => {
@@ -240,6 +248,11 @@ impl World {
         self.place_reply_here();
         let outcome = step(self);
         self.caller = None;
+        if self.changes.is_some()
+            && let Some(user) = self.presence.user_of(from.connection)
+        {
+            self.touch(user);
+        }
         let result = match outcome {
             Ok(Step::Waiting) => return,
             Ok(Step::Done(reply)) => Ok(reply),
@@ -261,6 +274,14 @@ impl World {
     }
 
     pub(super) fn push_to_connections(&mut self, to: Vec<ConnectionId>, push: Push) {
+        if self.changes.is_some() && push.changes_mirror() {
+            for &connection in &to {
+                self.presence
+                    .user_of(connection)
+                    .into_iter()
+                    .for_each(|user| self.touch_fully(user));
+            }
+        }
         if !to.is_empty() {
             self.outputs.push(Output::Push { to, push: Arc::new(push) });
         }

@@ -3,6 +3,7 @@
 //! A shard collects a turn's messages into one batch per receiver, so a turn costs one atomic push
 //! and at most one wake-up per receiver. Emptied batches are reused, so nothing is allocated.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -43,37 +44,75 @@ struct Inbox<M> {
 /// watching `is_congested`, and dropping or no longer producing.
 #[derive(Debug)]
 pub struct Mailbox<M> {
-    shard: usize,
+    /// The number of the lane's first shard.
+    first: usize,
+    /// Among the lane's shards.
+    index: usize,
+    local: Sender<M>,
+    /// For shards with other numbers.
+    abroad: Option<Sender<(usize, M)>>,
+}
+
+/// Where a lane's mail leaves for shards elsewhere, and theirs comes in.
+#[derive(Debug)]
+pub struct Gateway<M> {
+    outgoing: Arc<[Inbox<(usize, M)>]>,
+    inward: Sender<M>,
+}
+
+#[derive(Debug)]
+struct Sender<M> {
     inboxes: Arc<[Inbox<M>]>,
     staged: Vec<Batch<M>>,
     congested_count: usize,
 }
 
-impl<M> Mailbox<M> {
-    /// A new lane: one mailbox for each shard.
-    pub fn lane(wakers: &[Waker]) -> Vec<Self> {
-        let capacity = BATCHES_PER_SENDER * wakers.len();
-        let inbox = |waker: &Waker| Inbox {
+impl<M> Inbox<M> {
+    fn new(sender_count: usize, waker: &Waker) -> Self {
+        let capacity = BATCHES_PER_SENDER * sender_count;
+        Self {
             batches: ArrayQueue::new(capacity),
             spares: ArrayQueue::new(capacity),
             waker: waker.clone(),
-        };
-        let inboxes: Arc<[_]> = wakers.iter().map(inbox).collect();
-        let mailbox = |shard| Self {
-            shard,
-            inboxes: Arc::clone(&inboxes),
-            staged: wakers.iter().map(|_| Batch::default()).collect(),
-            congested_count: 0,
-        };
-        (0..wakers.len()).map(mailbox).collect()
+        }
+    }
+}
+
+impl<M> Mailbox<M> {
+    /// A new lane: one mailbox for each shard.
+    pub fn lane(wakers: &[Waker]) -> Vec<Self> {
+        Self::lane_from(0, wakers)
+    }
+
+    /// Its shards are numbered from `first`.
+    pub fn lane_from(first: usize, wakers: &[Waker]) -> Vec<Self> {
+        let inboxes = wakers.iter().map(|waker| Inbox::new(wakers.len(), waker)).collect();
+        (0..wakers.len())
+            .map(|index| Self { first, index, local: Sender::new(&inboxes), abroad: None })
+            .collect()
+    }
+
+    /// Without one, mail for a shard that is not in the lane is dropped.
+    pub fn open_gateway(lane: &mut [Self], waker: &Waker) -> Gateway<M> {
+        let outgoing: Arc<[_]> = Arc::new([Inbox::new(lane.len(), waker)]);
+        lane.iter_mut().for_each(|mailbox| mailbox.abroad = Some(Sender::new(&outgoing)));
+        Gateway { outgoing, inward: Sender::new(&lane[0].local.inboxes) }
+    }
+
+    pub fn has_gateway(&self) -> bool {
+        self.abroad.is_some()
     }
 
     pub fn shard(&self) -> usize {
-        self.shard
+        self.first + self.index
     }
 
     pub fn shard_count(&self) -> usize {
-        self.inboxes.len()
+        self.local.inboxes.len()
+    }
+
+    pub fn shards(&self) -> Range<usize> {
+        self.first..self.first + self.shard_count()
     }
 
     pub fn send(&mut self, to: usize, message: M) {
@@ -82,6 +121,70 @@ impl<M> Mailbox<M> {
 
     /// Sends a message with bytes attached, joined from `parts`.
     pub fn send_with(&mut self, to: usize, message: M, parts: &[&[u8]]) {
+        if self.shards().contains(&to) {
+            self.local.stage(to - self.first, message, parts);
+        } else if let Some(abroad) = &mut self.abroad {
+            abroad.stage(0, (to, message), parts);
+        }
+    }
+
+    pub fn is_congested(&self) -> bool {
+        self.local.congested_count > 0
+            || self.abroad.as_ref().is_some_and(|abroad| abroad.congested_count > 0)
+    }
+
+    /// Hands over what is staged. Returns when the shard needs another turn for that: a receiver's
+    /// queue was full, or the shard has written to itself.
+    pub fn flush(&mut self, now: Instant) -> Option<Instant> {
+        let abroad_at = self.abroad.as_mut().and_then(|abroad| abroad.flush(now, None));
+        self.local.flush(now, Some(self.index)).or(abroad_at)
+    }
+
+    /// The mail that has arrived so far. What it leaves unread stays queued.
+    pub fn incoming(&self) -> Incoming<M> {
+        Incoming::new(&self.local.inboxes, self.index)
+    }
+
+    /// Whether mail is waiting. A reader that held back asks this to know if it must come again.
+    pub fn has_mail(&self) -> bool {
+        !self.local.inboxes[self.index].batches.is_empty()
+    }
+}
+
+impl<M> Gateway<M> {
+    pub fn shard_count(&self) -> usize {
+        self.inward.inboxes.len()
+    }
+
+    /// Each message with the shard that it is for.
+    pub fn outgoing(&self) -> Incoming<(usize, M)> {
+        Incoming::new(&self.outgoing, 0)
+    }
+
+    /// `index` counts from the lane's first shard.
+    pub fn deliver(&mut self, index: usize, message: M, attachment: &[u8]) {
+        self.inward.stage(index, message, &[attachment]);
+    }
+
+    pub fn is_congested(&self) -> bool {
+        self.inward.congested_count > 0
+    }
+
+    pub fn flush(&mut self, now: Instant) -> Option<Instant> {
+        self.inward.flush(now, None)
+    }
+}
+
+impl<M> Sender<M> {
+    fn new(inboxes: &Arc<[Inbox<M>]>) -> Self {
+        Self {
+            inboxes: inboxes.clone(),
+            staged: inboxes.iter().map(|_| Batch::default()).collect(),
+            congested_count: 0,
+        }
+    }
+
+    fn stage(&mut self, to: usize, message: M, parts: &[&[u8]]) {
         let batch = &mut self.staged[to];
         let was_congested = batch.is_congested();
         parts.iter().for_each(|part| batch.bytes.extend_from_slice(part));
@@ -89,13 +192,7 @@ impl<M> Mailbox<M> {
         self.congested_count += usize::from(batch.is_congested() && !was_congested);
     }
 
-    pub fn is_congested(&self) -> bool {
-        self.congested_count > 0
-    }
-
-    /// Hands over what is staged. Returns when the shard needs another turn for that: a receiver's
-    /// queue was full, or the shard has written to itself.
-    pub fn flush(&mut self, now: Instant) -> Option<Instant> {
+    fn flush(&mut self, now: Instant, own: Option<usize>) -> Option<Instant> {
         let mut turn_at = None;
         for (to, (staged, inbox)) in self.staged.iter_mut().zip(&*self.inboxes).enumerate() {
             if staged.messages.is_empty() {
@@ -106,7 +203,7 @@ impl<M> Mailbox<M> {
                 Ok(()) => {
                     self.congested_count -= usize::from(was_congested);
                     // A shard often reads its own mail later in the same turn.
-                    if to == self.shard {
+                    if Some(to) == own {
                         turn_at = Some(now);
                     } else {
                         inbox.waker.wake();
@@ -120,21 +217,6 @@ impl<M> Mailbox<M> {
             };
         }
         turn_at
-    }
-
-    /// The mail that has arrived so far. What it leaves unread stays queued.
-    pub fn incoming(&self) -> Incoming<M> {
-        let batches = self.inboxes[self.shard].batches.len();
-        Incoming {
-            inboxes: (batches > 0).then(|| Arc::clone(&self.inboxes)),
-            shard: self.shard,
-            batches,
-        }
-    }
-
-    /// Whether mail is waiting. A reader that held back asks this to know if it must come again.
-    pub fn has_mail(&self) -> bool {
-        !self.inboxes[self.shard].batches.is_empty()
     }
 }
 
@@ -154,6 +236,11 @@ pub struct Incoming<M> {
 }
 
 impl<M> Incoming<M> {
+    fn new(inboxes: &Arc<[Inbox<M>]>, shard: usize) -> Self {
+        let batches = inboxes[shard].batches.len();
+        Self { inboxes: (batches > 0).then(|| Arc::clone(inboxes)), shard, batches }
+    }
+
     /// Handles one sender's batch. Returns false if there was none.
     pub fn read_batch(&mut self, mut handle: impl FnMut(M, &[u8])) -> bool {
         let Some(inboxes) = self.inboxes.as_ref().filter(|_| self.batches > 0) else {

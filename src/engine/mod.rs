@@ -34,7 +34,7 @@ pub use cores::{Cores, check_pinning};
 pub use cpu_list::CpuList;
 pub use datagram::{Outbox, Path};
 pub use entropy::random_bytes;
-pub use mailbox::Mailbox;
+pub use mailbox::{Gateway, Mailbox};
 pub use mmsg::{ReceiveBatch, SendBatch};
 pub use probe::try_uring;
 pub use runtime::{

@@ -192,7 +192,7 @@ impl Counters {
         self.0.iter().copied()
     }
 
-    pub(super) fn merge(&mut self, other: &Self) {
+    pub fn merge(&mut self, other: &Self) {
         other.0.iter().for_each(|&(name, count)| self.add(name, count));
     }
 }

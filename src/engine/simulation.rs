@@ -26,12 +26,17 @@ struct Remote {
     is_closed: bool,
 }
 
+/// Whatever joins the shards of several nodes. It is run with the time, and returns when it must run
+/// again, which is at once if it has done anything.
+pub type Backplane = Box<dyn FnMut(Instant) -> Instant>;
+
 /// Every call runs the shards until they have nothing left to do at the current time.
 pub struct Simulation<S> {
     cores: Vec<Core<S>>,
     now: Instant,
     datagrams: Vec<(Path, Vec<u8>)>,
     remotes: FxHashMap<(usize, StreamId), Remote>,
+    backplane: Option<(Backplane, Instant)>,
 }
 
 impl<S: Shard> Simulation<S> {
@@ -46,7 +51,11 @@ impl<S: Shard> Simulation<S> {
             streams: FxHashMap::default(),
         };
         let cores = shards.into_iter().map(core).collect();
-        Self { cores, now, datagrams: Vec::new(), remotes: FxHashMap::default() }
+        Self { cores, now, datagrams: Vec::new(), remotes: FxHashMap::default(), backplane: None }
+    }
+
+    pub fn set_backplane(&mut self, backplane: Backplane) {
+        self.backplane = Some((backplane, self.now));
     }
 
     pub fn now(&self) -> Instant {
@@ -124,7 +133,9 @@ impl<S: Shard> Simulation<S> {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.cores.iter().filter(|core| !core.is_stalled).filter_map(|core| core.deadline).min()
+        let cores =
+            self.cores.iter().filter(|core| !core.is_stalled).filter_map(|core| core.deadline);
+        cores.chain(self.backplane.as_ref().map(|backplane| backplane.1)).min()
     }
 
     /// Jumps from deadline to deadline until `duration` has passed.
@@ -150,7 +161,15 @@ impl<S: Shard> Simulation<S> {
     }
 
     fn settle(&mut self) {
-        while (0..self.cores.len()).filter(|&shard| self.turn_if_due(shard)).count() > 0 {}
+        while self.run_backplane()
+            | ((0..self.cores.len()).filter(|&shard| self.turn_if_due(shard)).count() > 0)
+        {}
+    }
+
+    fn run_backplane(&mut self) -> bool {
+        let Some((backplane, deadline)) = &mut self.backplane else { return false };
+        *deadline = backplane(self.now);
+        *deadline <= self.now
     }
 
     fn turn_if_due(&mut self, shard: usize) -> bool {

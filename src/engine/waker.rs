@@ -36,13 +36,13 @@ impl Waker {
     }
 
     /// False if a wake came since `resume`, in which case the shard must not wait.
-    pub(super) fn try_sleep(&self) -> bool {
+    pub fn try_sleep(&self) -> bool {
         let state = &self.0.state;
         state.compare_exchange(RUNNING, SLEEPING, Ordering::AcqRel, Ordering::Acquire).is_ok()
     }
 
     /// Call before a turn. Returns whether a wake came.
-    pub(super) fn resume(&self) -> bool {
+    pub fn resume(&self) -> bool {
         self.0.state.swap(RUNNING, Ordering::AcqRel) == NOTIFIED
     }
 }

@@ -1,6 +1,8 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use crate::domain::RoomTicket;
+
 /// Where players are told to find the Matrix port.
 #[derive(Clone, Debug)]
 pub struct RoomAddress {
@@ -8,13 +10,14 @@ pub struct RoomAddress {
     pub host: Option<String>,
     pub port: u16,
     /// By region, what its matches are told instead.
-    pub relays: Vec<(Arc<str>, String)>,
+    pub relays: Vec<(Arc<str>, Arc<str>)>,
 }
 
 impl RoomAddress {
-    pub fn seen_from(&self, local: IpAddr, region: Option<&str>) -> String {
-        if let Some((_, address)) = self.relays.iter().find(|(own, _)| Some(&**own) == region) {
-            return address.clone();
+    pub fn seen_from(&self, local: IpAddr, ticket: &RoomTicket) -> String {
+        let relay = self.relays.iter().find(|(own, _)| Some(own) == ticket.region.as_ref());
+        if let Some(address) = ticket.address.as_ref().or(relay.map(|(_, address)| address)) {
+            return address.to_string();
         }
         let host = self.host.clone().unwrap_or_else(|| local.to_canonical().to_string());
         Self::join(&host, self.port)

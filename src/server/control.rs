@@ -13,9 +13,10 @@ use super::handover::Handover;
 use super::home::Home;
 use super::lanes::HOME_SHARD;
 use super::plan::Plan;
+use super::shard::ServerShard;
 use crate::admin::{Operator, Reading};
 use crate::domain::{Mandate, OperatorCommand};
-use crate::engine::{Shard, TlsIdentity};
+use crate::engine::{Io, Shard, TlsIdentity};
 
 /// A shard that takes longer over an errand is taken to have stalled.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -26,7 +27,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(5);
 #[derive(Debug)]
 pub struct Control {
     pub operator: Operator,
-    errands: Errands,
+    pub(super) errands: Errands,
     plan: Mutex<Arc<Plan>>,
     /// Held for the whole of a reload.
     reloading: Mutex<()>,
@@ -66,21 +67,27 @@ impl Control {
         Ok(held)
     }
 
-    /// No match starts from now on. Returns how long the rooms have.
+    /// No room opens here from now on. Returns how long those that are open have.
     pub fn drain(&self) -> Duration {
         let time = Duration::from_secs(self.plan().config.stop.drain_seconds.into());
-        self.at_home(move |home| home.world.drain(time));
+        self.at_first_shard(move |shard, io| shard.drain(io.now, time));
         time
     }
 
     pub fn has_rooms(&self) -> bool {
-        self.at_home(|home| home.world.census().rooms > 0).unwrap_or(false)
+        self.errands
+            .run_everywhere(PATIENCE, |shard, _| shard.room_count())
+            .into_iter()
+            .flatten()
+            .any(|count| count > 0)
     }
 
-    /// Closes every room, connection and recording. Returns what the next run needs to go on.
-    pub fn wind_down(&self) -> anyhow::Result<Handover> {
-        self.at_home(|home| home.world.close_rooms());
-        let world = self.at_home(|home| home.world.hand_on());
+    /// Closes every room, connection and recording. A server on its own returns what its next run
+    /// needs to go on.
+    pub fn wind_down(&self) -> anyhow::Result<Option<Handover>> {
+        let node = self.plan().rules.node.id;
+        self.at_home(move |home| home.world.close_rooms(node));
+        let world = node.is_alone().then(|| self.at_home(|home| home.world.hand_on()));
         let sessions = self.errands.run_everywhere(PATIENCE, |shard, io| {
             shard.stop(io);
             shard.fronts.rlink.site.pack_sessions()
@@ -88,24 +95,37 @@ impl Control {
         let (deadline, mut idle_count) = (Instant::now() + RECORDER_PATIENCE, 0);
         // Twice running, since a recording that is just being opened shows nowhere.
         while idle_count < 2 && Instant::now() < deadline {
-            let is_idle =
-                self.at_home(|home| home.recorder.as_ref().is_none_or(|one| one.is_idle()));
+            let is_idle = self
+                .at_first_shard(|shard, _| shard.recorder.as_ref().is_none_or(|one| one.is_idle()));
             idle_count = if is_idle == Some(false) { 0 } else { idle_count + 1 };
             std::thread::sleep(POLL_INTERVAL);
         }
+        let Some(world) = world else { return Ok(None) };
         let (world, stopped_at) = world
             .zip(self.at_home(|home| home.world.clock()))
             .context("the home shard has stalled")?;
         let return_by =
             stopped_at + Duration::from_secs(self.plan().config.stop.resume_seconds.into());
-        Ok(Handover::new(return_by, world, sessions.into_iter().flatten().flatten().collect()))
+        Ok(Some(Handover::new(
+            return_by,
+            world,
+            sessions.into_iter().flatten().flatten().collect(),
+        )))
     }
 
-    fn at_home<T: Send + 'static>(
+    /// `None` if this node is not the home.
+    pub(super) fn at_home<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Home) -> T + Send + 'static,
     ) -> Option<T> {
-        let outcome = self.errands.send(HOME_SHARD, |shard, io| shard.home_at(io).map(work));
-        outcome.recv_timeout(PATIENCE).ok().flatten()
+        self.at_first_shard(|shard, io| shard.home_at(io).map(work)).flatten()
+    }
+
+    /// `None` if that has stalled.
+    pub(super) fn at_first_shard<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut ServerShard, &mut Io) -> T + Send + 'static,
+    ) -> Option<T> {
+        self.errands.send(HOME_SHARD, work).recv_timeout(PATIENCE).ok()
     }
 }

@@ -23,6 +23,10 @@ impl Errands {
         (Self(senders), inboxes)
     }
 
+    pub fn waker(&self, shard: usize) -> &Waker {
+        &self.0[shard].1
+    }
+
     /// The outcome never comes from a shard that has stalled or stopped.
     pub fn send<T: Send + 'static>(
         &self,

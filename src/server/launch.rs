@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
-use super::assembly::{Surroundings, assemble};
+use super::assembly::{Assembly, Role, Surroundings, assemble};
 use super::config::{ADMIN_PORT, Config};
 use super::discovery::Discovery;
 use super::game_certificate::{GameCertificates, Renewal};
@@ -20,7 +20,9 @@ use super::plant::Plant;
 use super::{certificate, fronts};
 use crate::admin::{self, Admin, Plant as _};
 use crate::domain::Mandate;
-use crate::engine::{self, Cores, Counters, CpuList, IoMode, Options, RingSizes, Running, ShardSockets};
+use crate::engine::{
+    self, Cores, Counters, CpuList, IoMode, Options, RingSizes, Running, ShardSockets,
+};
 use crate::protocols::matrix::STEERING;
 use crate::store::Store;
 
@@ -137,9 +139,8 @@ impl Server {
         }
         let admin_tls = config.admin.tls.then(|| tls.clone());
         let surroundings = Surroundings {
-            store,
+            role: Role::Alone(Box::new(store), Handover::read(data_dir)),
             data_dir: Some(data_dir.clone()),
-            handover: Handover::read(data_dir),
             tls,
             game_certificates,
             server_id,
@@ -149,7 +150,7 @@ impl Server {
             injected_grant: None,
             now: Instant::now(),
         };
-        let (shards, control) = assemble(config, cores.wakers(), surroundings)?;
+        let Assembly { shards, control, .. } = assemble(config, cores.wakers(), surroundings)?;
         let options = Options {
             io: launch.io,
             ring_sizes: launch.ring_sizes,
@@ -190,8 +191,10 @@ impl Server {
     /// Tells every client, leaves what the next start needs, and returns what the shards counted.
     pub fn stop(self) -> Counters {
         let Self { _admin: admin, plant, mut running, .. } = self;
-        if let Err(error) =
-            plant.control.wind_down().and_then(|handover| handover.write(&plant.data_dir))
+        if let Err(error) = plant
+            .control
+            .wind_down()
+            .and_then(|handover| handover.map_or(Ok(()), |own| own.write(&plant.data_dir)))
         {
             tracing::error!("parties, lobbies and queues will not outlast this stop: {error:#}");
         }

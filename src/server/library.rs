@@ -1,20 +1,68 @@
-//! Gives the live view the store's recordings.
+//! Gives the live view the store's recordings, and in a cluster those of the other nodes.
 
+use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, ErrorKind};
-use std::path::PathBuf;
+use std::io::{self, ErrorKind, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use uuid::Uuid;
 
+use crate::cluster::Files;
 use crate::protocols::liveview::{Entry, Library, Take};
 use crate::store::recorder::{Batch, Feed, Label, Order, file_path};
 use crate::store::vtgr::Archive;
 use crate::wire::vtgr::Rpc;
 
+/// A viewer opens a recording several times running.
+const COPIES_MAX: usize = 8;
+
 #[derive(Debug)]
 pub struct DiskLibrary {
-    pub feed: Feed,
-    pub directory: PathBuf,
+    feed: Feed,
+    directory: PathBuf,
+    pub abroad: OnceLock<Files>,
+    /// Of other nodes' recordings, oldest first. They have no name, and so end with the process.
+    copies: Mutex<VecDeque<(Uuid, Arc<File>)>>,
+}
+
+impl DiskLibrary {
+    pub fn new(feed: Feed, directory: PathBuf) -> Self {
+        Self { feed, directory, abroad: OnceLock::new(), copies: Mutex::default() }
+    }
+
+    /// For another node.
+    pub fn read_own(&self, id: Uuid, offset: u64, count: usize) -> Option<Vec<u8>> {
+        let (file, mut piece) = (File::open(file_path(&self.directory, id)).ok()?, vec![0; count]);
+        let count = file.read_at(&mut piece, offset).ok()?;
+        piece.truncate(count);
+        Some(piece)
+    }
+
+    fn open<T>(&self, id: Uuid, open: fn(&Path) -> io::Result<T>) -> io::Result<T> {
+        let path = file_path(&self.directory, id);
+        let Some(files) = self.abroad.get().filter(|_| !path.exists()) else { return open(&path) };
+        let known = self.copies.lock().iter().find(|copy| copy.0 == id).map(|copy| copy.1.clone());
+        let copy = known.map_or_else(|| self.fetch(files, id), Ok)?;
+        open(Path::new(&format!("/proc/self/fd/{}", copy.as_raw_fd())))
+    }
+
+    fn fetch(&self, files: &Files, id: Uuid) -> io::Result<Arc<File>> {
+        let (mut copy, mut offset) = (Arc::new(tempfile::tempfile_in(&self.directory)?), 0);
+        while let piece @ [_, ..] = &files.read(id, offset)?[..] {
+            copy.write_all(piece)?;
+            offset += piece.len() as u64;
+        }
+        let mut copies = self.copies.lock();
+        if copies.len() == COPIES_MAX {
+            copies.pop_front();
+        }
+        copies.push_back((id, copy.clone()));
+        Ok(copy)
+    }
 }
 
 impl Library for DiskLibrary {
@@ -43,11 +91,11 @@ impl Library for DiskLibrary {
     }
 
     fn open_file(&self, id: Uuid) -> io::Result<File> {
-        File::open(file_path(&self.directory, id))
+        self.open(id, |path| File::open(path))
     }
 
     fn open_entry(&self, id: Uuid, name: &str) -> io::Result<Entry> {
-        let archive = Archive::open(&file_path(&self.directory, id))?;
+        let archive = self.open(id, Archive::open)?;
         let (header, chunk_lengths) = (archive.header().clone(), archive.chunk_lengths());
         let (size, reader) = archive.into_entry(name)?.ok_or(ErrorKind::NotFound)?;
         Ok(Entry { header, chunk_lengths, size, reader })

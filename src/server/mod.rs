@@ -13,11 +13,16 @@ mod home;
 mod lanes;
 mod launch;
 mod library;
+mod members;
 mod plan;
 mod plant;
+mod role;
+mod seat;
 mod shard;
+mod uplink;
+mod wiring;
 
-pub use assembly::{Surroundings, assemble};
+pub use assembly::{Assembly, Membership, Role, Surroundings, assemble};
 pub use certificate::self_signed;
 pub use config::{Config, ConfigError};
 pub use control::Control;

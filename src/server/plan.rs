@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::assembly::Membership;
 use super::config::{Config, RelayConfig};
 use super::game_certificate::GameCertificates;
-use crate::domain::Rules;
+use super::library::DiskLibrary;
+use crate::domain::{Node, Rules};
 use crate::engine::{AddressCounts, AddressKeys, AddressRates, TlsIdentity};
 use crate::protocols::liveview::{self, Library};
 use crate::protocols::{Gate, RoomAddress, matrix, rlink};
@@ -20,12 +22,13 @@ pub struct Fixtures {
     pub tls: TlsIdentity,
     pub game_certificates: GameCertificates,
     pub server_id: uuid::Uuid,
-    pub library: Option<Arc<dyn Library>>,
+    pub library: Option<Arc<DiskLibrary>>,
     pub injected_grant: Option<Grant>,
     pub address_key: [u8; 16],
     pub matrix_key: [u8; 16],
     pub cloud_key: [u8; 16],
     pub tables: AddressTables,
+    pub membership: Option<Membership>,
 }
 
 /// What each address holds and owes. A plan gives them their limits.
@@ -105,13 +108,13 @@ impl Plan {
             gate: gate.clone(),
         });
         let liveview = Arc::new(config.liveview.settings(
-            fixtures.library.clone(),
+            fixtures.library.clone().map(|library| library as Arc<dyn Library>),
             gate.clone(),
             tables.searches.with_count(keys, config.liveview.searches_per_address_per_minute.get()),
             tables.downloads.with_limit(keys, config.liveview.downloads_per_address.get()),
         ));
         Self {
-            rules: rules(&config, &fixtures),
+            rules: rules(&config, &fixtures, &room_address),
             gate,
             room_address,
             matrix,
@@ -126,7 +129,10 @@ impl Plan {
 fn room_address(config: &Config, matrix_port: u16) -> RoomAddress {
     let public = config.public_address.as_ref();
     let relay = |RelayConfig { region, address }: &RelayConfig| {
-        (region.clone(), RoomAddress::join(&address.host, address.port.unwrap_or(matrix_port)))
+        (
+            region.clone(),
+            RoomAddress::join(&address.host, address.port.unwrap_or(matrix_port)).into(),
+        )
     };
     RoomAddress {
         host: public.map(|address| address.host.clone()),
@@ -135,10 +141,27 @@ fn room_address(config: &Config, matrix_port: u16) -> RoomAddress {
     }
 }
 
-fn rules(config: &Config, fixtures: &Fixtures) -> Rules {
+fn node(config: &Config, fixtures: &Fixtures, rooms: &RoomAddress) -> Node {
+    let alone = Node {
+        name: config.node_name.as_str().into(),
+        shard_count: fixtures.shard_count,
+        ..Node::default()
+    };
+    let Some(Membership { id, host, .. }) = &fixtures.membership else { return alone };
+    let address = Some(RoomAddress::join(rooms.host.as_ref().unwrap_or(host), rooms.port).into());
+    Node {
+        id: *id,
+        region: config.cluster.region.clone(),
+        address,
+        relays: rooms.relays.clone(),
+        ..alone
+    }
+}
+
+fn rules(config: &Config, fixtures: &Fixtures, rooms: &RoomAddress) -> Rules {
     Rules {
         queues: config.queue_rules(),
-        shard_count: fixtures.shard_count,
+        node: node(config, fixtures, rooms),
         // Two for each thread, so that none idles while an answer travels.
         hashes_at_once: (2 * fixtures.hash_threads).max(1),
         login_queue: config.limits.login_queue.get() as usize,

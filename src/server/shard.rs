@@ -8,14 +8,17 @@ use rustc_hash::FxHashMap;
 use super::errands::Errand;
 use super::fronts::{self, Fronts};
 use super::home::Home;
-use super::lanes::{Delivery, HOME_SHARD, Lanes};
+use super::lanes::{Delivery, HOME_SHARD, Lanes, Stamp, Upward};
 use super::plan::Plan;
-use crate::admin::{Histogram, Reading};
-use crate::domain::{ConnectionId, Input, Pools};
+use super::seat::Seat;
+use super::uplink::Uplink;
+use crate::admin::Reading;
+use crate::domain::{Input, NodeId, Pools, Refusal, RoomOrder};
 use crate::engine::{Event, Io, Shard, TlsIdentity, earliest};
 use crate::protocols::matrix::Endpoint;
 use crate::protocols::relay::Relay;
 use crate::protocols::{Context, Front};
+use crate::store::recorder::Recorder;
 
 struct Door {
     name: &'static str,
@@ -33,14 +36,17 @@ pub struct ServerShard {
     /// The listener of each stream that was admitted, by the stream's index.
     streams: FxHashMap<usize, u8>,
     streams_max: usize,
-    pools: Pools,
-    home: Option<Home>,
-    lanes: Lanes,
+    /// With the stamp of the home that opened them.
+    pools: (Stamp, Pools),
+    /// This and the next are used on the first shard only.
+    pub(super) seat: Seat,
+    pub(super) recorder: Option<Recorder>,
+    pub(super) lanes: Lanes,
     errands: Receiver<Errand>,
     pub(super) to_home: Vec<Input>,
-    /// When each command that has no reply yet was sent.
-    unanswered: FxHashMap<ConnectionId, Instant>,
-    latency: Histogram,
+    uplink: Uplink,
+    /// Set on the first shard once the node drains.
+    stop_at: Option<Instant>,
     is_stopped: bool,
 }
 
@@ -49,7 +55,6 @@ impl ServerShard {
         plan: &Plan,
         matrix: Endpoint<Relay>,
         fronts: Fronts,
-        home: Option<Home>,
         lanes: Lanes,
         errands: Receiver<Errand>,
     ) -> Self {
@@ -65,13 +70,14 @@ impl ServerShard {
             doors: fronts::listeners(&plan.config).into_iter().map(door).collect(),
             streams: FxHashMap::default(),
             streams_max: streams_max(plan),
-            pools: Pools::default(),
-            home,
+            pools: Default::default(),
+            seat: Seat::default(),
+            recorder: None,
             lanes,
             errands,
             to_home: Vec::new(),
-            unanswered: FxHashMap::default(),
-            latency: Histogram::default(),
+            uplink: Uplink::new(plan.rules.node.id),
+            stop_at: None,
             is_stopped: false,
         }
     }
@@ -90,7 +96,7 @@ impl ServerShard {
 
     /// With its time brought up to date.
     pub(super) fn home_at(&mut self, io: &Io) -> Option<&mut Home> {
-        let home = self.home.as_mut()?;
+        let home = self.seat.home.as_mut()?;
         home.advance(io);
         Some(home)
     }
@@ -102,39 +108,60 @@ impl ServerShard {
             cpu: io.cpu_time(),
             traffic: io.total_traffic(),
             connections: streams.chain([("matrix", self.matrix.connection_count())]).collect(),
-            latency: self.latency,
+            latency: self.uplink.latency,
             counters: io.counters.clone(),
         }
     }
 
+    pub(super) fn room_count(&self) -> usize {
+        self.matrix.game.room_count()
+    }
+
+    pub(super) fn drain(&mut self, now: Instant, time: Duration) {
+        self.stop_at = Some(now + time);
+        self.to_home.push(Input::Draining(self.node(), time));
+    }
+
+    fn node(&self) -> NodeId {
+        NodeId::of_shard(self.lanes.inputs.shard())
+    }
+
     fn send_home(&mut self, now: Instant) -> Option<Instant> {
-        for input in self.to_home.drain(..).chain(self.matrix.game.to_home.drain(..)) {
-            match &input {
-                Input::Command { from, .. } => _ = self.unanswered.insert(from.connection, now),
-                Input::Disconnected { from, .. } => _ = self.unanswered.remove(&from.connection),
-                _ => {}
-            }
-            self.lanes.inputs.send(HOME_SHARD, input);
+        let shard = self.lanes.inputs.shard();
+        let changes = std::iter::from_fn(|| self.recorder.as_ref()?.next_change())
+            .map(|change| Input::Catalogue { shard, change });
+        for input in self.to_home.drain(..).chain(self.matrix.game.to_home.drain(..)).chain(changes)
+        {
+            self.uplink.send(now, input, &mut self.lanes.inputs);
         }
         let retry_at = self.lanes.inputs.flush(now);
         self.matrix.game.home_is_congested = self.lanes.inputs.is_congested();
-        retry_at
-    }
-
-    fn run_home(&mut self, io: &mut Io) -> Option<Instant> {
-        let deadline = self.home.as_mut()?.turn(io, &mut self.lanes);
-        let retries = [self.lanes.deliveries.flush(io.now), self.lanes.pairing.flush(io.now)];
-        let has_inputs = self.lanes.inputs.has_mail() && !self.lanes.is_home_held_back();
-        earliest([deadline, retries[0], retries[1], has_inputs.then_some(io.now)])
+        earliest([retry_at, self.uplink.deadline()])
     }
 
     /// Orders that the pools cannot keep up with stay in the mailbox, and so hold the home back.
     fn pair(&mut self, now: Instant) -> Option<Instant> {
-        let mut incoming = self.lanes.pairing.incoming();
-        while self.pools.wants_orders() && incoming.read_batch(|order, _| self.pools.receive(order))
-        {
-        }
-        let deadline = self.pools.turn(now, &mut self.to_home);
+        let (mut incoming, home) =
+            (self.lanes.pairing.incoming(), self.node().first_shard() + HOME_SHARD);
+        let renew = |pools: &mut (Stamp, Pools), stamp| {
+            if stamp > pools.0 {
+                *pools = (stamp, Pools::default());
+            }
+            stamp == pools.0
+        };
+        renew(&mut self.pools, self.uplink.stamp());
+        while self.pools.1.wants_orders()
+            && incoming.read_batch(|(stamp, order), _| {
+                if renew(&mut self.pools, stamp) {
+                    self.pools.1.receive(order);
+                }
+            })
+        {}
+        let mut answers = Vec::new();
+        let deadline = self.pools.1.turn(now, &mut answers);
+        answers
+            .into_iter()
+            .for_each(|answer| self.lanes.inputs.send(home, (self.pools.0, Upward::Input(answer))));
         self.lanes.pairing.has_mail().then_some(now).or(deadline)
     }
 
@@ -149,24 +176,74 @@ impl ServerShard {
 
     /// Returns when a front must run again.
     fn run_fronts(&mut self, io: &mut Io) -> Option<Instant> {
+        self.lanes
+            .deliveries
+            .incoming()
+            .read_all(|(stamp, delivery), _| self.receive(io, stamp, delivery));
+        self.refuse_orphans(io);
         let context = &mut Context { io, to_home: &mut self.to_home };
-        let mut fronts = self.fronts.all();
-        self.lanes.deliveries.incoming().read_all(|delivery, _| match delivery {
-            Delivery::Reply { to, result } => {
-                if let Some(sent_at) = self.unanswered.remove(&to) {
-                    self.latency.record(context.io.now - sent_at);
+        self.fronts.all().into_iter().filter_map(|front| front.turn(context)).min()
+    }
+
+    fn receive(&mut self, io: &mut Io, stamp: Stamp, delivery: Delivery) {
+        let (now, node) = (io.now, self.node());
+        let context = &mut Context { io, to_home: &mut self.to_home };
+        match delivery {
+            Delivery::Lost(node) => self.uplink.lose(node),
+            Delivery::Hail(home) => {
+                if self.uplink.hear_hail(now, stamp, home, &mut self.lanes.inputs) {
+                    self.matrix.game.repeat_news();
+                    context
+                        .to_home
+                        .extend(self.stop_at.map(|time| Input::Draining(node, time - now)));
                 }
-                fronts[usize::from(to.front)].reply(context, to, result)
+            }
+            _ if !self.uplink.is_current(stamp) => {
+                context.io.counters.count("cluster_stale_dropped")
+            }
+            Delivery::Recess => self.uplink.begin_recess(),
+            Delivery::Mirror(reflection) => {
+                self.uplink.mirror.get_or_insert_default().apply(*reflection)
+            }
+            Delivery::Reply { to, result } => {
+                if self.uplink.note_reply(now, to) {
+                    self.uplink
+                        .mirror
+                        .iter_mut()
+                        .zip(&result)
+                        .for_each(|(mirror, reply)| mirror.hear_reply(reply));
+                    self.fronts.all()[usize::from(to.front)].reply(context, to, result);
+                }
             }
             Delivery::Push { to, push } => {
-                fronts[usize::from(to[0].front)].push(context, &to, &push)
+                self.uplink.mirror.iter_mut().for_each(|mirror| mirror.hear_push(&push));
+                self.fronts.all()[usize::from(to[0].front)].push(context, &to, &push)
             }
-            Delivery::Announce(announcement) => {
-                fronts.iter_mut().for_each(|front| front.announce(context, &announcement));
+            Delivery::Announce(announcement) => self
+                .fronts
+                .all()
+                .into_iter()
+                .for_each(|front| front.announce(context, &announcement)),
+            Delivery::Room(order) => {
+                if let (RoomOrder::Close { match_id }, Some(mirror)) =
+                    (&order, &mut self.uplink.mirror)
+                {
+                    mirror.forget_room(*match_id);
+                }
+                self.matrix.game.obey(order);
             }
-            Delivery::Room(order) => self.matrix.game.obey(order),
-        });
-        fronts.iter_mut().filter_map(|front| front.turn(context)).min()
+            Delivery::Catalogued(change) => {
+                self.recorder.iter().for_each(|recorder| recorder.confirm(change.clone()))
+            }
+        }
+    }
+
+    /// Answers the commands that no home will.
+    fn refuse_orphans(&mut self, io: &mut Io) {
+        while let Some(to) = self.uplink.next_refused(io.now) {
+            let context = &mut Context { io, to_home: &mut self.to_home };
+            self.fronts.all()[usize::from(to.front)].reply(context, to, Err(Refusal::Busy));
+        }
     }
 }
 
@@ -213,7 +290,7 @@ impl Shard for ServerShard {
             self.errands.try_recv().into_iter().for_each(|errand| errand(self, io));
         }
         self.send_home(io.now);
-        let home_at = self.run_home(io);
+        let home_at = self.seat.turn(io, &mut self.lanes);
         let pools_at = self.pair(io.now);
         let fronts_at = self.run_fronts(io);
         let matrix_at = self.matrix.turn(io);

@@ -2,8 +2,8 @@
 
 mod accounts;
 mod audit;
-mod browsing;
 pub mod backup;
+mod browsing;
 mod catalogue;
 mod history;
 mod imports;

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::admin::Operated;
 use crate::support::simulated::Simulated;
-use crate::support::{seconds, skips, until};
+use crate::support::{seconds, skips};
 
 fn queue(id: u32, name: &str, more: &str) -> String {
     format!("[[queues]]\nid = {id}\nname = '{name}'\nready_seconds = 0\n{more}\n")

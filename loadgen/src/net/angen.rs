@@ -28,6 +28,7 @@ pub fn encode(request: Request, memory: &mut Memory) {
         Request::JoinQueue(queue) => ("matchmaking/join_queue", json!({ "queue_id": queue })),
         Request::Ready => ("matchmaking/accept", json!({})),
         Request::Ping => ("system/ping", json!({})),
+        Request::SetReady(is_ready) => ("connections/update_client", json!({ "ready?": is_ready })),
         Request::Exit => ("connections/disconnect", json!({})),
     };
     send(memory, name, &command);
@@ -50,6 +51,9 @@ pub fn decode(line: &[u8], memory: &mut Memory) -> Option<Notice> {
             return Some(Notice::LoggedIn(memory.token.take()));
         }
         "system/pong" => return Some(Notice::Pong),
+        "system/success" if message["command"] == "connections/update_client" => {
+            return Some(Notice::Pong);
+        }
         "account/user_list" => {
             send(memory, "party/invite", &json!({ "user_id": message["users"][0]["id"] }))
         }
@@ -78,6 +82,7 @@ fn decode_room(lobby: &Value) -> Option<RoomTicket> {
     let number = |key| room[key].as_u64()?.try_into().ok();
     Some(RoomTicket {
         key: room["ticket"].as_str()?.to_owned(),
+        address: room["address"].as_str()?.to_owned(),
         // A match's UUID ends in its number.
         match_id: u32::from_str_radix(lobby["match_id"].as_str()?.get(28..)?, 16).ok()?,
         seat: number("seat")?,

@@ -36,6 +36,8 @@ pub enum Request<'a> {
     JoinQueue(u32),
     Ready,
     Ping,
+    /// Answered like a ping, but by the home, and it changes what the mirrors hold.
+    SetReady(bool),
     Exit,
 }
 
@@ -56,6 +58,7 @@ pub enum Notice {
 #[derive(Debug)]
 pub struct RoomTicket {
     pub key: String,
+    pub address: String,
     pub match_id: u32,
     pub seat: u8,
     pub seat_count: u8,
@@ -81,8 +84,8 @@ struct Connection {
 }
 
 pub struct Lobbies {
-    /// Spring's and Angen's.
-    servers: [SocketAddr; 2],
+    /// Spring's and Angen's, for each node.
+    servers: Vec<[SocketAddr; 2]>,
     /// Added to a player's index, to give their address.
     first_source: usize,
     tls: Arc<ClientConfig>,
@@ -91,7 +94,7 @@ pub struct Lobbies {
 }
 
 impl Lobbies {
-    pub fn new(servers: [SocketAddr; 2], players: usize, first_source: usize) -> Self {
+    pub fn new(servers: Vec<[SocketAddr; 2]>, players: usize, first_source: usize) -> Self {
         let connections = (0..players).map(|_| None).collect();
         Self {
             servers,
@@ -102,13 +105,15 @@ impl Lobbies {
         }
     }
 
+    /// Each further `attempt` goes to the next node.
     pub fn connect(
         &mut self,
         reactor: &Reactor,
         player: usize,
         protocol: Protocol,
+        attempt: usize,
     ) -> io::Result<()> {
-        let server = self.servers[protocol as usize];
+        let server = self.servers[(player + attempt) % self.servers.len()][protocol as usize];
         let socket = begin_connecting(server, self.first_source + player)?;
         reactor.watch(&socket, Source::Lobby { player })?;
         let tls = (protocol == Protocol::Angen)

@@ -28,6 +28,7 @@ pub enum MatrixEvent<'a> {
 
 struct Slot {
     client: Client,
+    server: SocketAddr,
     is_welcomed: bool,
     is_listed: bool,
 }
@@ -98,11 +99,22 @@ impl MatrixClients {
         })
     }
 
-    /// An empty ticket makes a connection test. It goes to the listener of the ready file, since
-    /// the address that a room's ticket names may be reachable only from outside.
-    pub fn connect(&mut self, player: usize, ticket: &[u8], now: Instant) {
+    /// An empty ticket makes a connection test. With no `node` it goes to the listener of the ready
+    /// file, since the address that a room's ticket names may be reachable only from outside.
+    pub fn connect(
+        &mut self,
+        player: usize,
+        ticket: &[u8],
+        node: Option<SocketAddr>,
+        now: Instant,
+    ) {
         let client = Client::new(ticket, now);
-        self.clients.slots[player] = Some(Slot { client, is_welcomed: false, is_listed: false });
+        self.clients.slots[player] = Some(Slot {
+            client,
+            server: node.unwrap_or(self.server),
+            is_welcomed: false,
+            is_listed: false,
+        });
         self.clients.touch(player);
     }
 
@@ -174,7 +186,7 @@ impl MatrixClients {
         on_event: &mut impl FnMut(usize, Instant, MatrixEvent),
     ) {
         let Some(mut slot) = self.clients.slots[player].take() else { return };
-        let path = Path { remote: self.server, local: source_address(self.server, player) };
+        let path = Path { remote: slot.server, local: source_address(self.server, player) };
         self.datagram.clear();
         while slot.client.write_datagram(now, &mut self.datagram) {
             match &mut self.impairment {

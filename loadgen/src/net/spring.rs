@@ -16,7 +16,7 @@ pub fn encode(request: Request, memory: &mut Memory) {
         Request::Invite(name) => format!("c.party.invite_to_party {name}"),
         Request::JoinQueue(queue) => format!("c.matchmaking.join_queue {queue}"),
         Request::Ready => "c.matchmaking.ready".to_owned(),
-        Request::Ping => "PING".to_owned(),
+        Request::Ping | Request::SetReady(_) => "PING".to_owned(),
         Request::Exit => "EXIT".to_owned(),
     };
     memory.unsent.extend(line.bytes().chain([b'\n']));
@@ -54,11 +54,12 @@ pub fn decode(line: &[u8], memory: &mut Memory) -> Option<Notice> {
 
 fn decode_room(arguments: &str) -> Option<RoomTicket> {
     let fields = Vec::from_iter(arguments.split('\t'));
-    let [_queue, _address, key, match_id, seat, seat_count, team, ..] = fields[..] else {
+    let [_queue, address, key, match_id, seat, seat_count, team, ..] = fields[..] else {
         return None;
     };
     Some(RoomTicket {
         key: key.to_owned(),
+        address: address.to_owned(),
         match_id: match_id.parse().ok()?,
         seat: seat.parse().ok()?,
         seat_count: seat_count.parse().ok()?,

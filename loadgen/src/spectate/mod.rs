@@ -42,7 +42,7 @@ pub fn run(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
     let stalled_count = arguments.stalled.map_or(count / 20, |stalled| stalled as usize);
     ensure!(late_count + stalled_count <= count, "--late and --stalled exceed --players");
     let (stalled, late) = (0..stalled_count, count - late_count..count);
-    let password = match arguments.ready_file {
+    let password = match arguments.ready_file.first() {
         None => throwaway_password(&target.accounts),
         Some(_) => std::env::var(PASSWORD_VARIABLE)
             .with_context(|| format!("{PASSWORD_VARIABLE} must hold a producer's password"))?,

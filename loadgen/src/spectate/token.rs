@@ -19,7 +19,7 @@ pub fn obtain(target: &Target, patience: Duration) -> anyhow::Result<String> {
 fn register(target: &Target, identity: &Identity, patience: Duration) -> anyhow::Result<()> {
     let (mut reactor, mut lobbies) =
         (Reactor::new()?, Lobbies::new(target.lobby_listeners()?, 1, 0));
-    lobbies.connect(&reactor, 0, Protocol::Spring)?;
+    lobbies.connect(&reactor, 0, Protocol::Spring, 0)?;
     lobbies.send(0, Request::Register(identity));
     let (deadline, mut answer) = (Instant::now() + patience, None);
     while answer.is_none() && Instant::now() < deadline {

@@ -27,6 +27,10 @@ impl LoginQueue {
         self.waiting_count
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.running.is_empty()
+    }
+
     /// Drops the waiting job of a connection that has closed.
     pub fn forget(&mut self, caller: Caller) {
         let Some(jobs) = self.waiting.get_mut(&caller.network()) else { return };

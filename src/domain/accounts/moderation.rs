@@ -126,6 +126,7 @@ impl World {
             let account = account.ok_or(Refusal::NoUser)?;
             let id = account.person.id;
             world.forget_profile(id);
+            world.touch(id);
             if let Some(user) = world.presence.get_mut(id) {
                 (user.muted_until, user.roles, user.clan) =
                     (account.muted_until, account.roles, account.clan.clone());

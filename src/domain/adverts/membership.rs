@@ -201,11 +201,13 @@ impl World {
             .by_number
             .entry(number)
             .and_modify(|advert| advert.edit().peers.push(Peer { profile, role }));
+        self.touch_circle(user);
         party.into_iter().for_each(|party| self.enter_party(party, user));
     }
 
     /// An advert goes with its last peer.
     pub(super) fn leave_advert(&mut self, user: UserId, number: u32) {
+        self.touch_circle(user);
         if let Ok(visitor) = self.adverts.visitor(user) {
             for place in [&mut visitor.party, &mut visitor.lobby, &mut visitor.polling.matched] {
                 place.take_if(|own| *own == number);

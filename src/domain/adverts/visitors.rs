@@ -82,11 +82,13 @@ impl World {
             .collect()
     }
 
-    fn mates_of(&self, user: UserId) -> Vec<UserId> {
+    pub(in crate::domain) fn mates_of(&self, user: UserId) -> Vec<UserId> {
         let numbers =
             self.adverts.visitors.get(&user).into_iter().flat_map(|own| [own.party, own.lobby]);
-        let peers =
-            numbers.flatten().flat_map(|number| self.adverts.by_number[&number].view.users());
+        let peers = numbers
+            .flatten()
+            .filter_map(|number| self.adverts.by_number.get(&number))
+            .flat_map(|advert| advert.view.users());
         let mut mates = Vec::from_iter(peers.filter(|&peer| peer != user));
         mates.sort_unstable();
         mates.dedup();

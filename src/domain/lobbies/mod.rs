@@ -94,6 +94,10 @@ impl Lobbies {
         self.by_number.len()
     }
 
+    pub fn ids(&self) -> impl Iterator<Item = LobbyId> {
+        self.by_number.values().map(|lobby| lobby.view.id)
+    }
+
     pub fn audience(&self, id: Option<LobbyId>) -> Vec<UserId> {
         id.and_then(|id| self.find(id))
             .map_or_else(Vec::new, |lobby| lobby.view.audience().collect())

@@ -70,6 +70,7 @@ impl World {
         self.lobbies.last_number = self.lobbies.last_number.max(id.number());
         self.last_match_number = self.last_match_number.max(record.view.match_id.number());
         match host {
+            _ if self.lobbies.by_number.contains_key(&id.number()) => {}
             Some(host) if view_of(host).is_none() => {}
             Some(host) if record.view.game == Game::Spring && !self.presence.is_reachable(host) => {
                 let slots = record

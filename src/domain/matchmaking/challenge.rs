@@ -103,10 +103,12 @@ impl World {
     }
 
     pub(in crate::domain) fn advance_line(&mut self, queue: usize) {
-        while self.stop_at.is_none()
-            && let Some(line) = &mut self.matchmaking.queues[queue].line
-        {
+        let makes_matches = self.makes_matches();
+        while let Some(line) = &mut self.matchmaking.queues[queue].line {
             line.is_review_due = false;
+            if !makes_matches {
+                return;
+            }
             let ignores = |one, other| self.presence.ignores(one, other);
             let Some(pair) = line.next_pair(|a, b| ignores(a, b) || ignores(b, a)) else { return };
             line.tables_taken += 1;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::pools::{PoolAction, PoolAnswer};
 use super::queues::QueueRef;
 use crate::domain::alarms::{Alarm, AlarmKey};
+use crate::domain::ids::ConnectionId;
 use crate::domain::input::Caller;
 use crate::domain::output::{Push, Reply};
 use crate::domain::world::{Outcome, Step, World};
@@ -25,7 +26,7 @@ impl World {
     pub(super) fn give_hints(&mut self, from: Caller, watch: Option<bool>) -> Outcome {
         let reply = move |world: &mut World, queues: Vec<QueueRef>| {
             if watch.is_some() {
-                world.stop_watching(from);
+                world.stop_watching(from.connection);
             }
             if watch == Some(true) && world.presence.login_of(from).is_ok() {
                 let serial = world.next_serial();
@@ -41,8 +42,8 @@ impl World {
         Ok(Step::Waiting)
     }
 
-    pub(in crate::domain) fn stop_watching(&mut self, from: Caller) {
-        let watch = self.matchmaking.watches.remove(&from.connection);
+    pub(in crate::domain) fn stop_watching(&mut self, connection: ConnectionId) {
+        let watch = self.matchmaking.watches.remove(&connection);
         self.alarms.cancel(watch.and_then(|watch| watch.alarm));
     }
 

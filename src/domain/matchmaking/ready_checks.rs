@@ -39,11 +39,8 @@ impl ReadyCheck {
 
 impl World {
     pub(in crate::domain) fn consider(&mut self, proposal: &Proposal) {
-        // While it drains, searches stay as they are, to be handed on.
-        let queue = self
-            .check_not_stopping()
-            .and(self.matchmaking.find_queue(&QueueKey::Id(proposal.queue)));
-        let Ok(queue) = queue else { return };
+        let queue = self.matchmaking.find_queue(&QueueKey::Id(proposal.queue));
+        let Some(queue) = queue.ok().filter(|_| self.makes_matches()) else { return };
         let current = |tickets: &Vec<_>| {
             Vec::from_iter(tickets.iter().filter_map(|t| self.matchmaking.tickets.get(t).copied()))
         };

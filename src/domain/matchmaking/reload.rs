@@ -37,7 +37,7 @@ impl World {
                 Some(_) => self.change_queue(index, rules),
                 None => {
                     // The home is on the first shard, so the first pool goes elsewhere.
-                    let shard = (index + 1) % self.rules.shard_count;
+                    let shard = (index + 1) % self.rules.node.shard_count;
                     self.matchmaking.queues.push(Queue::new(rules.clone(), shard));
                     self.order_pool(index, PoolAction::Open(rules.shape, rules.tuning.clone()));
                 }

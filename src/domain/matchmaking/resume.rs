@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::queues::QueueRef;
 use super::searches::Position;
 use crate::domain::ids::{QueueId, UserId};
 use crate::domain::input::QueueKey;
-use crate::domain::output::Push;
+use crate::domain::output::{Push, QueueExit};
 use crate::domain::parties::PartyView;
 use crate::domain::world::World;
 
@@ -18,6 +19,9 @@ pub struct SearchRecord {
     pub members: Vec<UserId>,
     /// Each queue with the place in it, and the Unix time of joining.
     entries: Vec<(QueueId, Position, Duration)>,
+    /// That of its ready check.
+    #[serde(default)]
+    checked_in: Option<QueueRef>,
 }
 
 impl World {
@@ -29,7 +33,14 @@ impl World {
             let since = self.unix_time.saturating_sub(self.now - entry.since);
             (self.matchmaking.queues[entry.queue].rules.id, entry.position, since)
         });
-        Some(SearchRecord { members: search.members.clone(), entries: entries.collect() })
+        let checked_in = search
+            .check
+            .map(|id| self.matchmaking.queues[self.matchmaking.checks[&id].queue].reference());
+        Some(SearchRecord {
+            members: search.members.clone(),
+            entries: entries.collect(),
+            checked_in,
+        })
     }
 
     /// The leader of the user's search, even if that waits for a member to return.
@@ -56,24 +67,52 @@ impl World {
 
     /// Once all its members are back, a parked search goes on with the time that it has waited.
     pub(in crate::domain) fn resume_search(&mut self, member: UserId) {
-        let parked = self.matchmaking.parked.get(&member);
-        let is_whole =
-            parked.is_some_and(|one| one.members.iter().all(|&id| self.presence.is_reachable(id)));
-        let Some(record) = is_whole.then(|| self.unpark_search(member)).flatten() else { return };
-        let leader = record.members[0];
-        if self.party_of(leader).map_or_else(|_| vec![leader], PartyView::member_ids)
-            != record.members
-        {
-            return;
-        }
+        let Some((record, kept, _)) = self.reenter(member) else { return };
+        kept.into_iter()
+            .for_each(|queue| self.push(record.members.iter().copied(), Push::Requeued(queue)));
+    }
+
+    /// Likewise for members who never left, and so are told only of what they lose.
+    pub(in crate::domain) fn continue_search(&mut self, member: UserId) {
+        let Some((record, remaining, left)) = self.reenter(member) else { return };
+        let cancellation = record.checked_in.clone().map(|queue| Push::MatchCancelled { queue });
+        let loss = (!left.is_empty()).then_some(Push::QueuesLeft {
+            left,
+            remaining,
+            reason: QueueExit::Withdrawn,
+        });
+        cancellation
+            .into_iter()
+            .chain(loss)
+            .for_each(|push| self.push(record.members.iter().copied(), push));
+    }
+
+    /// Returns the search, the queues that have taken it, and those that have not.
+    fn reenter(
+        &mut self,
+        member: UserId,
+    ) -> Option<(Rc<SearchRecord>, Vec<QueueRef>, Vec<QueueRef>)> {
+        self.matchmaking
+            .parked
+            .get(&member)
+            .filter(|one| one.members.iter().all(|&id| self.presence.is_reachable(id)))?;
+        let record = self.unpark_search(member)?;
+        let (leader, mut kept, mut lost) = (record.members[0], Vec::new(), Vec::new());
+        let is_same_party =
+            self.party_of(leader).map_or_else(|_| vec![leader], PartyView::member_ids)
+                == record.members;
         for &(id, position, since) in &record.entries {
             let since =
                 self.now.checked_sub(self.unix_time.saturating_sub(since)).unwrap_or(self.now);
-            if let Ok(queue) = self.matchmaking.find_queue(&QueueKey::Id(id))
-                && let Ok(members) = self.enter_queue(leader, queue, position, since, true)
-            {
-                self.push(members, Push::Requeued(self.matchmaking.queues[queue].reference()));
-            }
+            let Ok(queue) = self.matchmaking.find_queue(&QueueKey::Id(id)) else {
+                lost.push(QueueRef { id, name: id.to_string().into() });
+                continue;
+            };
+            let is_kept =
+                is_same_party && self.enter_queue(leader, queue, position, since, true).is_ok();
+            if is_kept { &mut kept } else { &mut lost }
+                .push(self.matchmaking.queues[queue].reference());
         }
+        Some((record, kept, lost))
     }
 }

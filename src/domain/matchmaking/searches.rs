@@ -97,6 +97,7 @@ impl World {
             matchmaking.queues[queue].players += search.members.len() as u32;
             self.issue_tickets(leader);
         }
+        members.iter().for_each(|&member| self.touch(member));
         Ok(members)
     }
 
@@ -173,6 +174,7 @@ impl World {
             searches.remove(&leader);
             members.iter().for_each(|member| _ = leaders.remove(member));
         }
+        members.iter().for_each(|&member| self.touch(member));
         for entry in ended {
             self.matchmaking.queues[entry.queue].players -= members.len() as u32;
             self.record_arrival(&entry, &members, leaving == Leaving::MatchedIn(entry.queue));

@@ -90,6 +90,13 @@ impl World {
         }
     }
 
+    /// After a time in which proposals were ignored.
+    pub(in crate::domain) fn refill_pools(&mut self) {
+        Vec::from_iter(self.matchmaking.searches.keys().copied())
+            .into_iter()
+            .for_each(|leader| self.renew_tickets(leader));
+    }
+
     /// For a player of whom the pools must learn something new. Their search keeps its places.
     pub(in crate::domain) fn renew_tickets(&mut self, member: UserId) {
         if let Some(&leader) = self.matchmaking.leaders.get(&member) {

@@ -36,6 +36,7 @@ pub enum OperatorCommand {
     SignOut(Secret),
 
     Census,
+    ListNodes,
     /// Writes to the store, and succeeds if that does.
     CheckStore,
     ListQueues,
@@ -137,7 +138,8 @@ impl World {
             OperatorCommand::SignIn(name, password) => self.sign_in_staff(from, name, password),
             OperatorCommand::Identify(pass) => self.identify_staff(from, &pass),
             OperatorCommand::SignOut(pass) => self.sign_out_staff(from, &pass),
-            OperatorCommand::Census => Ok(Reply::Census(Box::new(self.census())).into()),
+            OperatorCommand::Census => Ok(Reply::Census(Box::new(self.census(from))).into()),
+            OperatorCommand::ListNodes => Ok(Reply::Nodes(self.survey_nodes()).into()),
             OperatorCommand::CheckStore => self.ask(from, Request::Probe, |_, ()| DONE),
             OperatorCommand::ListQueues => Ok(Reply::QueueOverviews(self.survey_queues()).into()),
             OperatorCommand::ListGatherings { skipped } => self.list_gatherings(skipped),

@@ -23,7 +23,10 @@ pub struct Census {
     pub logins_waiting: usize,
     pub store_waiting: usize,
     pub store_failures: u64,
+    /// The node that asks is stopping.
     pub is_draining: bool,
+    /// No match is made for now.
+    pub is_paused: bool,
     pub queues: Vec<QueueCensus>,
 }
 
@@ -115,7 +118,7 @@ impl Guess {
 }
 
 impl World {
-    pub fn census(&self) -> Census {
+    pub(super) fn census(&self, from: Caller) -> Census {
         let rooms = self.relay_matches.count();
         Census {
             players: self.presence.count(),
@@ -125,7 +128,8 @@ impl World {
             logins_waiting: self.login_queue.count(),
             store_waiting: self.store_jobs.count(),
             store_failures: self.store_jobs.failure_count,
-            is_draining: self.stop_at.is_some(),
+            is_draining: self.sites.stop_at(from.connection.shard).is_some(),
+            is_paused: self.is_paused,
             queues: self.matchmaking.census(),
         }
     }

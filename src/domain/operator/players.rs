@@ -157,7 +157,7 @@ impl World {
                 move |world, mut found: Vec<PlayerSummary>| {
                     let summary = found.pop().ok_or(Refusal::NoUser)?;
                     let present = world.presence.get(user);
-                    let connections = present.into_iter().flat_map(|user| user.connections());
+                    let connections = present.into_iter().flat_map(|user| &user.connections);
                     let party = present.and_then(|_| world.party_of(user).ok());
                     let sheet = PlayerSheet {
                         summary: PlayerSummary {

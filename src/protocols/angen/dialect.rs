@@ -4,7 +4,7 @@ use super::answers::Pending;
 use super::frame::{Parsed, Parser, encode};
 use super::orders::{self, Order};
 use super::{messages, pushes};
-use crate::domain::{ConnectionId, Push, Refusal, Reply};
+use crate::domain::{Announcement, ConnectionId, Push, Refusal, Reply};
 use crate::protocols::front::Context;
 use crate::protocols::lines::{self, Clients, Dialect, Farewell};
 use crate::protocols::room_address::RoomAddress;
@@ -23,11 +23,13 @@ pub struct Settings {
 pub struct Angen {
     pub settings: Settings,
     parser: Parser,
+    /// Those of a cluster.
+    nodes: Option<Vec<String>>,
 }
 
 impl Angen {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, parser: Parser::default() }
+        Self { settings, parser: Parser::default(), nodes: None }
     }
 }
 
@@ -59,7 +61,8 @@ impl Dialect for Angen {
                 Order::Fail(reason) => return write(context, client, &pending.fail(reason)),
                 Order::Pong => return write(context, client, &encode(&messages::Pong {}, id)),
                 Order::ListNodes => {
-                    let nodes = vec![self.settings.node_name.clone()];
+                    let nodes =
+                        self.nodes.clone().unwrap_or_else(|| vec![self.settings.node_name.clone()]);
                     return write(context, client, &encode(&messages::Nodes { nodes }, id));
                 }
                 Order::Disconnect => {
@@ -74,6 +77,17 @@ impl Dialect for Angen {
     fn flood(&mut self, context: &mut Context, client: &mut Client, line: &[u8]) {
         let message_id = self.parser.parse(line).message_id;
         write_error(context, client, "Rate limit exceeded".to_owned(), message_id.as_deref());
+    }
+
+    fn announce(
+        &mut self,
+        _: &mut Context,
+        _: &mut Clients<Self::Session>,
+        announcement: &Announcement,
+    ) {
+        if let Announcement::Nodes(names) = announcement {
+            self.nodes = Some(names.clone());
+        }
     }
 
     fn part(&mut self, context: &mut Context, client: &mut Client, why: Farewell) {
@@ -107,10 +121,8 @@ impl Dialect for Angen {
             match (push, &frame) {
                 (Push::MemberLeft { user, .. }, _) if client.link.user_id() == Some(user.id) => {}
                 (Push::RoomTicket(ticket), _) => {
-                    let address = self
-                        .settings
-                        .room_address
-                        .seen_from(client.link.local_address, ticket.region.as_deref());
+                    let address =
+                        self.settings.room_address.seen_from(client.link.local_address, ticket);
                     write(context, client, &pushes::room_ticket(ticket, &address));
                 }
                 (_, Some(frame)) => write(context, client, frame),

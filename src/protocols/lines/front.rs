@@ -258,6 +258,7 @@ impl<D: Dialect> Front for LineFront<D> {
             Dismissal::Revoked => Farewell::Revoked,
             Dismissal::Banned => Farewell::Banned,
             Dismissal::Kicked => Farewell::Kicked,
+            Dismissal::Interrupted => Farewell::Interrupted,
         };
         for &id in to {
             if self.clients.get(id).is_some() {

@@ -43,6 +43,8 @@ pub enum Farewell {
     Banned,
     #[error("Kicked by a moderator")]
     Kicked,
+    #[error("Connection interrupted; log in again")]
+    Interrupted,
     #[error("Server stopping")]
     Stopping,
 }

@@ -1,18 +1,21 @@
 //! What passes between a connection's shard and a lobby's.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rustc_hash::FxBuildHasher;
+use serde::{Deserialize, Serialize};
 
-use crate::domain::{ConnectionId, MatchId, RoomEvent, Secret};
+use crate::domain::{ConnectionId, MatchId, NodeId, RoomEvent, Secret};
+use crate::engine::Mailbox;
 
 pub type LobbyId = Arc<str>;
 
 /// To a lobby's shard. While this lane is congested producers are not read, viewers' wishes are
 /// refused and rooms' messages are left out.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Up {
     /// The line is attached. One with no lobby is for the list, and goes to every shard.
     Line {
@@ -29,9 +32,11 @@ pub enum Up {
     Unsubscribe(LobbyId, ConnectionId),
     /// With the player's id.
     Kick(LobbyId, String),
+    /// Whether that node is in reach.
+    Link(NodeId, bool),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Wish {
     Subscribe,
     Join,
@@ -39,7 +44,7 @@ pub enum Wish {
     Record,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Applicant {
     pub viewer: ConnectionId,
     pub sees_private: bool,
@@ -47,7 +52,7 @@ pub struct Applicant {
 }
 
 /// To a shard that holds connections. While this lane is congested, the other is not read.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Down {
     /// What a new connection is told of a lobby, beyond its id. With none, it has closed.
     Listing(LobbyId, Option<Arc<[String]>>),
@@ -60,9 +65,15 @@ pub enum Down {
     State(LobbyId, ConnectionId, Arc<[u8]>),
     /// The lobby is private, and the viewer is not, or no longer, among its spectators.
     ShutOut(LobbyId, ConnectionId),
-    Refusal(ConnectionId, &'static str),
+    Refusal(ConnectionId, Cow<'static, str>),
+    /// It belongs to this shard of another node. With its listing, if it was open before that node
+    /// came in reach.
+    Abroad(LobbyId, usize, Option<Arc<[String]>>),
+    /// That node's lobbies are out of reach.
+    Lost(NodeId),
 }
 
-pub fn shard_of(lobby: &str, shard_count: usize) -> usize {
-    FxBuildHasher.hash_one(lobby) as usize % shard_count
+/// For a lobby of this node.
+pub fn shard_of<M>(lobby: &str, lane: &Mailbox<M>) -> usize {
+    lane.shards().start + FxBuildHasher.hash_one(lobby) as usize % lane.shard_count()
 }

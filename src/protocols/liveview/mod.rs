@@ -4,6 +4,7 @@
 //! A lobby belongs to one shard, chosen by its id (`source`). That shard encodes each batch once,
 //! and sends it once to each shard that holds spectators (`viewers`).
 
+mod abroad;
 mod downloads;
 mod files;
 mod home;
@@ -17,6 +18,7 @@ mod tokens;
 mod viewers;
 
 pub use library::{Entry, Library, Take};
+pub use mail::{Down, Up};
 pub use settings::{Producer, Settings, ViewerAge};
 pub use site::{Equipment, LiveView};
 

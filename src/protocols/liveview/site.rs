@@ -39,11 +39,12 @@ pub struct LiveView {
 
 impl Equipment {
     /// With no threads, files are read on the shard.
-    pub fn for_shards(wakers: &[Waker], threads: usize) -> io::Result<Vec<Self>> {
-        let lanes = Mailbox::lane(wakers).into_iter().zip(Mailbox::lane(wakers));
-        let equip =
-            |((up, down), waker)| Ok(Self { up, down, readers: start_readers(threads, waker)? });
-        lanes.zip(wakers).map(equip).collect()
+    pub fn new(
+        (up, down): (Mailbox<Up>, Mailbox<Down>),
+        threads: usize,
+        waker: &Waker,
+    ) -> io::Result<Self> {
+        Ok(Self { up, down, readers: start_readers(threads, waker)? })
     }
 }
 
@@ -63,7 +64,13 @@ impl LiveView {
         let downloads = Downloads::new(own.readers, settings.downloads.clone());
         Self {
             lobbies: Lobbies::new(outlet, capacity, settings.records_lobbies),
-            services: Services { settings, up: own.up, callers: Default::default(), downloads },
+            services: Services {
+                settings,
+                up: own.up,
+                abroad: Default::default(),
+                callers: Default::default(),
+                downloads,
+            },
             viewers: Viewers::default(),
             routes: Routes::default(),
             holds_producers: false,
@@ -93,7 +100,11 @@ impl LiveView {
 
         let (up, down) = (&mut self.services.up, &mut lobbies.outlet.lane);
         down.flush(now);
-        down.incoming().read_all(|mail, bytes| self.viewers.receive(web, mail, bytes));
+        down.incoming().read_all(|mail, bytes| {
+            self.services
+                .abroad
+                .translate(mail, bytes, |mail, bytes| self.viewers.receive(web, mail, bytes))
+        });
         let retries = [up.flush(now), down.flush(now)];
         earliest([
             lobbies_at,

@@ -32,6 +32,8 @@ struct Member {
 #[derive(Debug)]
 pub struct Relay {
     members: FxHashMap<PeerId, Member>,
+    /// Those whose key the home has yet to judge.
+    applicants: FxHashMap<PeerId, RoomKey>,
     rooms: Rooms,
     up: Mailbox<Up>,
     /// The most that a member is sent by all others together. More could fill its backlog, and
@@ -47,6 +49,7 @@ impl Relay {
     pub fn new(up: Mailbox<Up>, down: Mailbox<Down>, bytes_per_second: u64) -> Self {
         Self {
             members: FxHashMap::default(),
+            applicants: FxHashMap::default(),
             rooms: Rooms::new(down),
             up,
             bytes_per_second,
@@ -57,6 +60,20 @@ impl Relay {
 
     pub fn obey(&mut self, order: RoomOrder) {
         self.rooms.obey(order);
+    }
+
+    pub fn room_count(&self) -> usize {
+        self.rooms.count()
+    }
+
+    /// For a new home: whatever the last one may not have heard. Hearing it twice does no harm.
+    pub fn repeat_news(&mut self) {
+        self.rooms.repeat_news(&mut self.to_home);
+        let shown = |(&peer, &key)| Input::RoomKeyShown {
+            peer: mail::connection_id(self.up.shard(), peer),
+            key,
+        };
+        self.to_home.extend(self.applicants.iter().map(shown));
     }
 
     /// What has happened in the rooms that are watched or recorded.
@@ -73,6 +90,7 @@ impl Relay {
             }
             Down::Welcome { claim, player, room_shard, seat_count } => {
                 let peer = mail::peer_id(claim.peer);
+                self.applicants.remove(&peer);
                 if peers.welcome(peer, player.0.into()) {
                     let (senders, paid_until) = ((seat_count as u64 - 1).max(1), peers.now());
                     self.members.insert(peer, Member { claim, room_shard, senders, paid_until });
@@ -92,6 +110,7 @@ impl Game for Relay {
         else {
             return peers.close(peer);
         };
+        self.applicants.insert(peer, key);
         let peer = mail::connection_id(self.up.shard(), peer);
         self.to_home.push(Input::RoomKeyShown { peer, key });
     }
@@ -110,6 +129,7 @@ impl Game for Relay {
     }
 
     fn left(&mut self, _peers: &mut Peers, peer: PeerId, departure: Departure) {
+        self.applicants.remove(&peer);
         if let Some(member) = self.members.remove(&peer) {
             let dropped = departure != Departure::ClosedByPeer;
             self.up.send(member.room_shard, Up::Left { from: member.claim, dropped });

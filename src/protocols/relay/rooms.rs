@@ -17,8 +17,10 @@ struct Seat {
     peer: Option<ConnectionId>,
     /// What the room last said of an empty seat: whether its player was dropped.
     absence: Option<bool>,
-    /// The home has yet to answer its last report.
-    is_reporting: bool,
+    /// The home has yet to answer it.
+    report: Option<MatchOutcome>,
+    /// The last connection to leave, and whether it was dropped.
+    departure: Option<(ConnectionId, bool)>,
 }
 
 #[derive(Debug)]
@@ -61,7 +63,8 @@ impl Rooms {
                     player,
                     peer: None,
                     absence: None,
-                    is_reporting: false,
+                    report: None,
+                    departure: None,
                 });
                 self.rooms.insert(match_id, seats.collect());
             }
@@ -86,7 +89,7 @@ impl Rooms {
             RoomOrder::Receipt { match_id, seat, result } => {
                 if let Some(seats) = self.rooms.get_mut(&match_id) {
                     let seat = &mut seats[usize::from(seat)];
-                    seat.is_reporting = false;
+                    seat.report = None;
                     self.sender.answer_report(seat, receipt(result));
                 }
             }
@@ -96,6 +99,29 @@ impl Rooms {
                 }
             }
             RoomOrder::Refuse { peer } => self.sender.close(peer),
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.rooms.len()
+    }
+
+    pub fn repeat_news(&self, to_home: &mut Vec<Input>) {
+        for (&match_id, seats) in &self.rooms {
+            for (seat, Seat { player, report, departure, .. }) in (0..=u8::MAX).zip(seats) {
+                to_home.extend(report.clone().map(|outcome| Input::RoomReport {
+                    match_id,
+                    seat,
+                    user: player.person.id,
+                    outcome,
+                }));
+                to_home.extend(departure.map(|(peer, dropped)| Input::SeatVacated {
+                    match_id,
+                    seat,
+                    peer,
+                    dropped,
+                }));
+            }
         }
     }
 
@@ -113,14 +139,16 @@ impl Rooms {
                     return self.sender.relay(seats, from, channel, message);
                 };
                 let own = &mut seats[usize::from(seat)];
-                if std::mem::replace(&mut own.is_reporting, true) {
+                if own.report.is_some() {
                     return self.sender.answer_report(own, Receipt::TryAgain);
                 }
-                let (user, outcome) = (own.player.person.id, outcome(report));
+                let (user, outcome) =
+                    (own.player.person.id, own.report.insert(outcome(report)).clone());
                 to_home.push(Input::RoomReport { match_id, seat, user, outcome });
             }
             Up::Left { dropped, .. } => {
                 self.sender.vacate(match_id, seats, seat, dropped);
+                seats[usize::from(seat)].departure = Some((peer, dropped));
                 to_home.push(Input::SeatVacated { match_id, seat, peer, dropped });
             }
         }

@@ -9,6 +9,7 @@ mod mail;
 mod outbox;
 mod params;
 mod pushes;
+mod reach;
 mod records;
 mod resume;
 mod routes;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::domain::{Secret, UserId};
 
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub struct Params(Vec<(String, String)>);
 
 pub fn find<'a>(pairs: &'a [(impl AsRef<str>, impl AsRef<str>)], name: &str) -> Option<&'a str> {

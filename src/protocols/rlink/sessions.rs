@@ -16,7 +16,7 @@ use super::routes::Action;
 use super::settings::Settings;
 use super::visit::{Continuation, Member, Step, Viewer, Visit, client_info};
 use crate::domain::{
-    Allowance, Caller, ConnectionId, Dismissal, Input, Push, Refusal, Reply, UserId,
+    Allowance, Caller, ConnectionId, Dismissal, Input, NodeId, Push, Refusal, Reply, UserId,
 };
 use crate::engine::{Mailbox, Timers};
 use crate::protocols::web::{Peer, Web};
@@ -62,15 +62,14 @@ pub struct Post<'a, 'b> {
 
 impl Post<'_, '_> {
     fn answer(&mut self, to: ConnectionId, key: Option<SessionKey>, body: &[u8]) {
-        self.lane.send_with(
-            to.shard.into(),
-            Mail(Letter::Answer { to, status: Status::OK, key }),
-            &[body],
-        );
+        self.lane.send_with(to.shard.into(), Mail(Letter::Answer { to, key }), &[body]);
     }
 
     fn refuse(&mut self, to: ConnectionId, status: Status) {
-        self.lane.send(to.shard.into(), Mail(Letter::Answer { to, status, key: None }));
+        self.lane.send(
+            to.shard.into(),
+            Mail(Letter::Refusal { to, is_too_often: status == Status::TOO_MANY_REQUESTS }),
+        );
     }
 
     fn hang_up(&mut self, socket: Option<ConnectionId>, key: SessionKey) {
@@ -262,7 +261,8 @@ impl Sessions {
         let session = self.slots.remove(index);
         self.timers.cancel(index);
         if self.by_key.remove(&session.key).is_some() {
-            (0..post.lane.shard_count())
+            post.lane
+                .shards()
                 .for_each(|shard| post.lane.send(shard, Mail(Letter::Ended(session.key))));
         }
         let waiting = session
@@ -305,6 +305,13 @@ impl Sessions {
         if let Some(session) = session.filter(|session| session.socket == Some(socket)) {
             session.outbox.note_progress(progress.0, progress.1);
             if has_closed { session.socket = None } else { session.heard_at = now }
+        }
+    }
+
+    /// The sockets on that node are gone.
+    pub fn lose(&mut self, node: NodeId) {
+        for (_, session) in &mut self.slots {
+            session.socket.take_if(|socket| NodeId::of_shard(socket.shard) == node);
         }
     }
 

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::mail::{Call, Letter, Mail, SessionKey};
 use super::params::{self, Params};
+use super::reach::Reach;
 use super::resume::SessionRecord;
 use super::routes::{self, Action, Route};
 use super::sessions::{Post, Sessions};
@@ -30,6 +31,7 @@ pub struct Rlink {
     lane: Mailbox<Mail>,
     sessions: Sessions,
     sockets: Sockets,
+    reach: Reach,
     /// Sessions on any shard, each with the time until which its fixed answers need no hop.
     vouched: FxHashMap<SessionKey, Instant>,
 }
@@ -45,6 +47,7 @@ impl Rlink {
     ) -> Self {
         let sessions = Sessions::new(StdRng::from_seed(seed), (lane.shard() as u16, front), now);
         Self {
+            reach: Reach::new(lane.shard()),
             settings,
             lane,
             sessions,
@@ -65,7 +68,7 @@ impl Rlink {
         to_home: &mut Vec<Input>,
     ) {
         for record in records {
-            if let Some((key, shard)) = SessionKey::parse(&record.key, self.lane.shard_count())
+            if let Some((key, shard)) = SessionKey::parse(&record.key, &self.lane)
                 && shard == self.lane.shard()
             {
                 to_home.push(self.sessions.resume(key, record, now));
@@ -84,8 +87,11 @@ impl Rlink {
         let (now, mut session) = (web.io.now, None);
         if route.needs_session {
             let id = params::find(form, "sessionID").ok_or(Status::UNAUTHORIZED)?;
-            session =
-                Some(SessionKey::parse(id, self.lane.shard_count()).ok_or(Status::UNAUTHORIZED)?);
+            session = Some(
+                SessionKey::parse(id, &self.lane)
+                    .filter(|&(_, shard)| self.reach.has(shard))
+                    .ok_or(Status::UNAUTHORIZED)?,
+            );
         }
         if let Action::Fixed(body) = route.action
             && session
@@ -105,6 +111,7 @@ impl Rlink {
             .unwrap_or_default()
             .to_owned();
         let call = Call { route, from, key, params: Params::new(form), host };
+        shard.into_iter().for_each(|shard| self.reach.note_call(from.id, shard));
         self.lane.send(shard.unwrap_or(self.lane.shard()), Mail(Letter::Call(Box::new(call))));
         Ok(())
     }
@@ -145,11 +152,35 @@ impl Rlink {
             Letter::Heard { key, socket, written, acknowledgements, has_closed } => self
                 .sessions
                 .note_progress(key, socket, now, (written, acknowledgements), has_closed),
-            Letter::Answer { to, status: Status::OK, key } => {
+            Letter::Answer { to, key } => {
+                self.reach.note_end(to);
+                // Only its own node hears of a session's end, and so may keep it.
+                let key = key.filter(|key| {
+                    SessionKey::parse(key.text(), &self.lane)
+                        .is_some_and(|(_, shard)| self.lane.shards().contains(&shard))
+                });
                 self.vouched.extend(key.map(|key| (key, now + VOUCH_TIME)));
                 web.respond(to, &Response::json(Status::OK, bytes));
             }
-            Letter::Answer { to, status, .. } => web.respond(to, &Response::plain(status)),
+            Letter::Refusal { to, is_too_often } => {
+                self.reach.note_end(to);
+                web.respond(
+                    to,
+                    &Response::plain(if is_too_often {
+                        Status::TOO_MANY_REQUESTS
+                    } else {
+                        Status::UNAUTHORIZED
+                    }),
+                );
+            }
+            Letter::Link(node, true) => self.reach.add(node),
+            Letter::Link(node, false) => {
+                self.reach
+                    .remove(node)
+                    .for_each(|to| web.respond(to, &Response::plain(Status::UNAUTHORIZED)));
+                self.sockets.lose(web, node);
+                self.sessions.lose(node);
+            }
             Letter::Push { socket, key, number } => {
                 self.sockets.push(web, (socket, key), number, bytes)
             }
@@ -167,10 +198,11 @@ impl Site for Rlink {
     }
 
     fn message(&mut self, web: &mut Web, peer: Peer, message: Message) {
-        self.sockets.hear(web, peer, message, &mut self.lane);
+        self.sockets.hear(web, peer, message, &mut self.lane, &self.reach);
     }
 
     fn closed(&mut self, _: &mut Web, peer: Peer) {
+        self.reach.note_end(peer.id);
         self.sockets.remove(peer.id, &mut self.lane);
     }
 

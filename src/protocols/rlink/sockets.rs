@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::mail::{Letter, Mail, SessionKey};
-use crate::domain::ConnectionId;
+use super::reach::Reach;
+use crate::domain::{ConnectionId, NodeId};
 use crate::engine::Mailbox;
 use crate::protocols::web::{Peer, Web};
 use crate::wire::websocket::{CloseCode, Message, Opcode};
@@ -67,7 +68,14 @@ impl Sockets {
         self.open.remove(&id).into_iter().for_each(|mut socket| socket.report(id, true, lane));
     }
 
-    pub fn hear(&mut self, web: &mut Web, peer: Peer, message: Message, lane: &mut Mailbox<Mail>) {
+    pub fn hear(
+        &mut self,
+        web: &mut Web,
+        peer: Peer,
+        message: Message,
+        lane: &mut Mailbox<Mail>,
+        reach: &Reach,
+    ) {
         let Some(socket) = self.open.get_mut(&peer.id) else { return };
         let operation = match message {
             Message::Text(text) => serde_json::from_str::<Operation>(text).ok(),
@@ -75,8 +83,9 @@ impl Sockets {
         };
         match operation {
             Some(Operation { operation: BIND, session_token, .. }) => {
-                let session =
-                    session_token.and_then(|token| SessionKey::parse(&token, lane.shard_count()));
+                let session = session_token
+                    .and_then(|token| SessionKey::parse(&token, lane))
+                    .filter(|&(_, shard)| reach.has(shard));
                 let Some((key, shard)) = session.filter(|_| socket.binding_count < BINDINGS_MAX)
                 else {
                     return web.close(peer.id, CloseCode::NORMAL);
@@ -129,6 +138,14 @@ impl Sockets {
         if self.of_session(id, key).is_some() {
             web.close(id, CloseCode::NORMAL);
         }
+    }
+
+    /// The sessions on that node are gone.
+    pub fn lose(&self, web: &mut Web, node: NodeId) {
+        let orphans = self.open.iter().filter(|(_, socket)| {
+            socket.session.is_some_and(|(_, shard)| NodeId::of_shard(shard) == node)
+        });
+        orphans.for_each(|(&id, _)| web.close(id, CloseCode::NORMAL));
     }
 
     pub fn turn(&mut self, web: &mut Web, lane: &mut Mailbox<Mail>) -> Option<Instant> {

@@ -181,6 +181,13 @@ impl Dialect for Spring {
     ) {
         let mut already_told = Vec::new();
         match announcement {
+            Announcement::State(state) => {
+                return self
+                    .roster
+                    .changes_to(state)
+                    .iter()
+                    .for_each(|change| self.announce(context, clients, change));
+            }
             Announcement::UserLeft(user) => _ = self.local.remove(user),
             Announcement::LobbyJoined { lobby, user, secret } => {
                 already_told = self.reveal_secret(context, clients, (*lobby, *user, secret));

@@ -79,11 +79,8 @@ pub fn push(talk: &mut Talk, push: &Push) -> bool {
             let RoomTicket {
                 queue, match_id, key, seat, seat_count, team, map, expires_at, ..
             } = ticket;
-            let address = talk
-                .spring
-                .settings
-                .room_address
-                .seen_from(talk.client.link.local_address, ticket.region.as_deref());
+            let address =
+                talk.spring.settings.room_address.seen_from(talk.client.link.local_address, ticket);
             let (queue, key, map, expiry) =
                 (spellings.of(queue), key.text(), Sentence(map), expires_at.0);
             let place = format!("{match_id}\t{seat}\t{seat_count}\t{team}");

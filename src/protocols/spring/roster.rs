@@ -1,7 +1,7 @@
 //! This shard's copy of who is online and which battles are open, so that a login burst never
 //! crosses between cores.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Write;
 use std::sync::Arc;
 
@@ -112,7 +112,10 @@ impl Roster {
                         .map(|has_channels| battle_lines::opened(self, view, has_channels)),
                 );
             }
-            Announcement::LobbyOpened(_) | Announcement::AccessChanged { .. } => return None,
+            Announcement::LobbyOpened(_)
+            | Announcement::AccessChanged { .. }
+            | Announcement::State(_)
+            | Announcement::Nodes(_) => return None,
             Announcement::LobbyChanged(view) => {
                 self.battles.get_mut(&view.id.number())?.view = view.clone();
                 battle_lines::info(view)
@@ -134,6 +137,55 @@ impl Roster {
             }
         };
         Some([lines.clone(), lines])
+    }
+
+    /// What must be applied to come to `state`: first all that has ended, then all that is new.
+    pub fn changes_to(&self, state: &[Announcement]) -> Vec<Announcement> {
+        let (mut users, mut lobbies, mut members) =
+            (HashSet::from([UserId::MAX]), HashSet::new(), HashSet::new());
+        let mut news = Vec::new();
+        for fact in state {
+            news.extend(match *fact {
+                Announcement::UserArrived { ref person, status, .. } => {
+                    users.insert(person.id);
+                    self.users.get(&person.id).map_or(Some(fact.clone()), |user| {
+                        (user.status_line != status_line(&user.name, status))
+                            .then_some(Announcement::StatusChanged(person.id, status))
+                    })
+                }
+                Announcement::LobbyOpened(ref view) => {
+                    lobbies.insert(view.id);
+                    self.battle(view.id).map_or(Some(fact.clone()), |old| {
+                        (old.settings != view.settings)
+                            .then(|| Announcement::LobbyChanged(view.clone()))
+                    })
+                }
+                Announcement::LobbyJoined { lobby, user, .. } => {
+                    members.insert((lobby, user));
+                    self.battle_of(user)
+                        .is_none_or(|battle| battle.id != lobby)
+                        .then(|| fact.clone())
+                }
+                _ => None,
+            });
+        }
+        let mut ends = Vec::new();
+        for Battle { view, members: old } in self.battles.values() {
+            let leavers = old
+                .iter()
+                .filter(|&&user| lobbies.contains(&view.id) && !members.contains(&(view.id, user)));
+            ends.extend(leavers.map(|&user| Announcement::LobbyLeft { lobby: view.id, user }));
+            ends.extend(
+                (!lobbies.contains(&view.id)).then_some(Announcement::LobbyClosed(view.id)),
+            );
+        }
+        ends.extend(
+            self.users
+                .keys()
+                .filter(|user| !users.contains(user))
+                .map(|&user| Announcement::UserLeft(user)),
+        );
+        [ends, news].concat()
     }
 
     pub fn write_burst(&self, has_channels: bool, lines: &mut String) {

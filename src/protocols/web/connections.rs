@@ -9,7 +9,7 @@ use crate::engine::{Io, Occupancy, StreamId};
 use crate::wire::http::{Dates, Framing, Head, Parser, Response, Status, write_chunk};
 use crate::wire::websocket::{self, CloseCode, Opcode, Reader};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Peer {
     pub id: ConnectionId,
     pub address: IpAddr,

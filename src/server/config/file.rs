@@ -15,6 +15,7 @@ type Override = (&'static str, fn(&mut Config, Secret));
 /// Each can also be given as a file's path, with `_FILE` after its name.
 const OVERRIDES: &[Override] = &[
     ("MUSTER_ADMIN_TOKEN", |config, secret| config.admin.token = Some(secret)),
+    ("MUSTER_NATS_URL", |config, secret| config.cluster.nats_url = Some(secret)),
     ("MUSTER_PRODUCER_PASSWORD", |config, secret| config.liveview.set_first_password(secret)),
 ];
 

@@ -1,5 +1,6 @@
 //! The configuration file. `docs/configuration.md` explains each key.
 
+mod cluster;
 mod file;
 mod ladders;
 mod liveview;
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use self::cluster::ClusterConfig;
 pub use self::file::ConfigError;
 use self::file::Fault;
 use self::ladders::LadderConfig;
@@ -38,6 +40,7 @@ pub struct Config {
     pub tls: Tls,
     pub admin: Admin,
     pub stop: Stop,
+    pub cluster: ClusterConfig,
     pub limits: Limits,
     pub rooms: Rooms,
     pub spring: Spring,
@@ -168,6 +171,7 @@ impl Default for Config {
             tls: Tls::default(),
             admin: Admin::default(),
             stop: Stop::default(),
+            cluster: ClusterConfig::default(),
             angen: Angen::default(),
             limits: Limits::default(),
             rooms: Rooms::default(),
@@ -190,6 +194,7 @@ impl Config {
         queues::check(&self.queues, &self.ladders)?;
         self.check_relays()?;
         self.liveview.check()?;
+        self.cluster.check(true)?;
         self.rlink.check().map_err(|fault| fault.within("rlink"))?;
         let queues = self.queue_rules();
         let has_twin = |one: &Arc<QueueRules>| {
@@ -209,6 +214,11 @@ impl Config {
             Fault::new("results.custom_ladder", format!("results.custom_ladder: {problem}"))
         } else if self.tls.certificate.is_some() != self.tls.key.is_some() {
             Fault::new("tls", "tls.certificate and tls.key must be given together")
+        } else if self.regions().len() > RELAYS_MAX {
+            Fault::new(
+                "cluster.regions",
+                "there can be at most 32 regions, with those of the relays",
+            )
         } else if self.spring.motd.trim().is_empty() {
             Fault::new("spring.motd", "spring.motd must not be blank: clients wait for one line")
         } else if self.admin.token.as_ref().is_some_and(is_short) {
@@ -222,9 +232,20 @@ impl Config {
     }
 
     pub fn queue_rules(&self) -> Vec<Arc<QueueRules>> {
-        let regions = Vec::from_iter(self.relays.iter().map(|relay| relay.region.clone()));
+        let regions = self.regions();
         let own = self.queues.iter().map(|queue| Arc::new(queue.rules(&regions)));
         own.chain(self.rlink.queues().into_iter().map(|queue| queue.rules)).collect()
+    }
+
+    fn regions(&self) -> Vec<Arc<str>> {
+        let mut regions = self.cluster.regions.clone();
+        regions.extend(
+            self.relays
+                .iter()
+                .map(|relay| relay.region.clone())
+                .filter(|region| !self.cluster.regions.contains(region)),
+        );
+        regions
     }
 
     pub fn ladder_rules(&self) -> Vec<LadderRules> {

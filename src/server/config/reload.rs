@@ -16,6 +16,7 @@ const FIXED_KEYS: &[&str] = &[
     "liveview.lobbies",
     "liveview.record",
     "recordings",
+    "cluster",
 ];
 
 impl Config {

@@ -1,7 +1,7 @@
 //! The live view. Messages are written out here as the protocol gives them.
 
 mod access;
-mod bench;
+pub mod bench;
 mod disk;
 mod replays;
 mod rooms;

@@ -30,7 +30,7 @@ fn busy_world() -> (TempDir, String) {
     simulated.send(eve, "JOINBATTLE 2\nMYBATTLESTATUS 4195394 7");
     simulated.wait(seconds(50));
     simulated.control(Control::drain);
-    let handover = simulated.control(Control::wind_down).unwrap();
+    let handover = simulated.control(Control::wind_down).unwrap().unwrap();
     (directory, serde_json::to_string(&handover).unwrap())
 }
 

@@ -201,7 +201,11 @@ pub struct Virtual {
 
 impl Virtual {
     pub fn new(config: &str) -> Self {
-        Self { simulated: Simulated::seeded(config, &["ada"]), sockets: Vec::new() }
+        Self::on(Simulated::seeded(config, &["ada"]))
+    }
+
+    pub fn on(simulated: Simulated) -> Self {
+        Self { simulated, sockets: Vec::new() }
     }
 
     pub fn with_players<const N: usize>(config: &str) -> (Self, [Player; N]) {

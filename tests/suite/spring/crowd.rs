@@ -9,7 +9,7 @@ use crate::support::simulated::{Line, Simulated};
 use crate::support::{millis, seconds};
 
 const USERS: usize = 200;
-const CONFIG: &str = r#"
+pub const CONFIG: &str = r#"
     queues = [
         { id = 1, name = "relay", team_size = 2, ready_seconds = 3, dodge_penalty_seconds = 1 },
         { id = 2, name = "spads", host = "autohost", ready_seconds = 0 },
@@ -126,10 +126,15 @@ impl Crowd {
     }
 }
 
-fn run(seed: u64, steps: usize) {
+/// `disturb` is called now and then, with the step's number, and may stall shards.
+pub fn run(
+    seed: u64,
+    steps: usize,
+    start: impl FnOnce(&[&str]) -> Simulated,
+    mut disturb: impl FnMut(&mut Simulated, &mut Rng, usize),
+) {
     let names = Vec::from_iter((0..USERS).map(|user| format!("p{user}")));
-    let mut simulated =
-        Simulated::seeded(CONFIG, &Vec::from_iter(names.iter().map(String::as_str)));
+    let mut simulated = start(&Vec::from_iter(names.iter().map(String::as_str)));
     names[2..6].iter().for_each(|name| simulated.moderate(name, Moderation::Grant(Role::Bot)));
     let (spring, angen) = ((0..USERS).map(|_| None).collect(), vec![None; USERS]);
     let mut crowd = Crowd { simulated, random: Rng::with_seed(seed), spring, angen, line_count: 0 };
@@ -140,10 +145,8 @@ fn run(seed: u64, steps: usize) {
         } else {
             crowd.act_in_spring(user)
         }
-        // While a shard is stalled, commands and their effects cross each other.
         if step % 10 == 0 {
-            let stalled = crowd.random.usize(..4);
-            (0..2).for_each(|shard| crowd.simulated.server.set_stalled(shard, shard == stalled));
+            disturb(&mut crowd.simulated, &mut crowd.random, step);
             crowd.simulated.wait(millis(50));
         }
     }
@@ -167,5 +170,11 @@ fn run(seed: u64, steps: usize) {
 /// `MUSTER_SEEDS=100` makes a longer search.
 #[test]
 fn every_mirror_stays_consistent_and_ends_equal_to_a_fresh_login() {
-    (0..crate::support::seed_count(2)).for_each(|seed| run(seed, 4000));
+    // While a shard is stalled, commands and their effects cross each other.
+    let stall = |simulated: &mut Simulated, random: &mut Rng, _| {
+        let stalled = random.usize(..4);
+        (0..2).for_each(|shard| simulated.server.set_stalled(shard, shard == stalled));
+    };
+    (0..crate::support::seed_count(2))
+        .for_each(|seed| run(seed, 4000, |names| Simulated::seeded(CONFIG, names), stall));
 }

@@ -1,7 +1,7 @@
 mod accounts;
 mod battles;
 mod chat;
-mod crowd;
+pub mod crowd;
 mod lines;
 mod matchmaking;
 mod mirror;

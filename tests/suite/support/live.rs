@@ -38,7 +38,12 @@ impl Launcher {
         let (Self { io, bind, ring_sizes }, directory) = (self, tempfile::tempdir().unwrap());
         let (data_dir, cores) = (directory.path().to_owned(), NonZeroUsize::new(2));
         let launch = Launch {
-config_file: None, data_dir, bind, cores, cpus: None, busy_poll: Duration::ZERO,
+            config_file: None,
+            data_dir,
+            bind,
+            cores,
+            cpus: None,
+            busy_poll: Duration::ZERO,
             io,
             ephemeral_ports: true,
             ring_sizes,

@@ -1,5 +1,6 @@
 pub mod angen;
 pub mod live;
+pub mod mesh;
 pub mod network;
 pub mod process;
 pub mod schemas;

@@ -15,10 +15,14 @@ pub struct Gamer {
     pub received: Vec<(Channel, Vec<u8>)>,
     /// While this is set, nothing leaves or arrives.
     pub is_cut_off: bool,
+    /// Where its datagrams land.
+    shard: usize,
 }
 
 pub struct Network {
     pub gamers: Vec<Gamer>,
+    /// Those of the node that the next gamer connects to. By default, all.
+    pub shards: Option<std::ops::Range<usize>>,
     outward: LossyLink<(usize, Vec<u8>)>,
     inward: LossyLink<(usize, Vec<u8>)>,
 }
@@ -26,7 +30,7 @@ pub struct Network {
 impl Network {
     pub fn new(faults: Faults, seed: u64) -> Self {
         let [outward, inward] = [seed, !seed].map(|seed| LossyLink::new(faults, LATENCY, seed));
-        Self { gamers: Vec::new(), outward, inward }
+        Self { gamers: Vec::new(), shards: None, outward, inward }
     }
 
     /// What is under way is lost.
@@ -37,7 +41,13 @@ impl Network {
     /// Returns the new gamer's index, once it is welcomed or turned away.
     pub fn connect(&mut self, server: &mut Simulation<impl Shard>, ticket: &[u8]) -> usize {
         let (index, client) = (self.gamers.len(), Client::new(ticket, server.now()));
-        self.gamers.push(Gamer { client, received: Vec::new(), is_cut_off: false });
+        let shards = self.shards.clone().unwrap_or(0..server.shard_count());
+        self.gamers.push(Gamer {
+            client,
+            received: Vec::new(),
+            is_cut_off: false,
+            shard: shards.start + index % shards.len(),
+        });
         while self.gamers[index].client.state() == ClientState::Connecting {
             self.run(server, LATENCY);
         }
@@ -52,7 +62,7 @@ impl Network {
             while let Some((index, bytes)) = self.outward.receive(now) {
                 let remote = SocketAddr::from(([192, 0, 2, 1], index as u16));
                 server.send_datagram(
-                    index % server.shard_count(),
+                    self.gamers[index].shard,
                     Path { remote, local: None },
                     &bytes,
                 );

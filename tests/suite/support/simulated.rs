@@ -3,16 +3,17 @@
 use std::collections::{HashMap, VecDeque};
 use std::net::SocketAddr;
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use muster::unstable::domain::{
-    HashJob, Mandate, Moderation, OperatorCommand, Password, PlayerOrder, Refusal, Reply, Request,
-    Secret, StoredToken, Timestamp, UserId, UserKey,
+    HashJob, Mandate, Moderation, NodeId, OperatorCommand, Password, PlayerOrder, Refusal, Reply,
+    Request, Secret, StoredToken, Timestamp, UserId, UserKey,
 };
 use muster::unstable::engine::{Simulation, StreamId, TlsIdentity, Waker};
 use muster::unstable::server::{
-    Config, Control, GameCertificates, Handover, ServerShard, Surroundings, assemble, self_signed,
+    Assembly, Config, Control, GameCertificates, Handover, Membership, Role, ServerShard,
+    Surroundings, assemble, self_signed,
 };
 use muster::unstable::store::Store;
 use muster::unstable::wire::impairment::Faults;
@@ -32,7 +33,9 @@ pub struct Simulated {
     pub network: Network,
     /// The last byte of the address from which clients connect.
     pub host: u8,
-    control: Control,
+    /// Of the node to which they connect.
+    pub first_shard: usize,
+    pub control: Arc<Control>,
     connection_count: usize,
     unread: HashMap<Line, VecDeque<String>>,
 }
@@ -54,7 +57,7 @@ impl Simulated {
         injected_grant: Option<Grant>,
     ) -> Self {
         Self::build(config, |own| Surroundings {
-            store: seeded_store(names),
+            role: alone(seeded_store(names)),
             matrix_port,
             injected_grant,
             ..own
@@ -64,7 +67,11 @@ impl Simulated {
     /// With a directory, the recorder's threads run too.
     pub fn recording(config: &str, names: &[&str], data_dir: Option<&Path>) -> Self {
         let data_dir = data_dir.map(Path::to_owned);
-        Self::build(config, |own| Surroundings { store: seeded_store(names), data_dir, ..own })
+        Self::build(config, |own| Surroundings {
+            role: alone(seeded_store(names)),
+            data_dir,
+            ..own
+        })
     }
 
     /// Its store is in the directory, so that another can go on from it.
@@ -74,37 +81,30 @@ impl Simulated {
         directory: &Path,
         handover: Option<Handover>,
     ) -> Self {
-        let store = seed(Store::open(directory).unwrap(), names);
-        Self::build(config, |own| Surroundings {
-            store,
-            handover,
-            seed: [names.len() as u8; 32],
-            ..own
-        })
+        let role = Role::Alone(Box::new(seed(Store::open(directory).unwrap(), names)), handover);
+        Self::build(config, |own| Surroundings { role, seed: [names.len() as u8; 32], ..own })
     }
 
     fn build(config: &str, adapt: impl FnOnce(Surroundings) -> Surroundings) -> Self {
-        let (now, wakers) = (Instant::now(), [Waker::new().unwrap(), Waker::new().unwrap()]);
-        let config = parse(config);
-        let (chain, key) = self_signed(&config).unwrap();
-        let tls = TlsIdentity::from_pem(chain.as_bytes(), key.as_bytes()).unwrap();
-        let surroundings = adapt(Surroundings {
-            seed: [1; 32],
-            matrix_port: 25000,
-            store: Store::in_memory().unwrap(),
-            data_dir: None,
-            game_certificates: GameCertificates { identity: tls.clone(), root: chain },
-            server_id: uuid::Uuid::nil(),
-            tls,
-            hash_threads: 0,
-            injected_grant: None,
-            handover: None,
-            now,
-        });
-        let (shards, control) = assemble(&config, &wakers, surroundings).unwrap();
-        let server = Simulation::new(now, shards.into_iter().map(|build| build(now)).zip(wakers));
+        let now = Instant::now();
+        let (Assembly { shards, control, .. }, wakers) = assemble_node(config, now, adapt);
+        Self::on(
+            Simulation::new(now, shards.into_iter().map(|build| build(now)).zip(wakers)),
+            control.into(),
+        )
+    }
+
+    pub fn on(server: Simulation<ServerShard>, control: Arc<Control>) -> Self {
         let network = Network::new(Faults::default(), 0);
-        Self { server, network, host: 1, control, connection_count: 0, unread: HashMap::new() }
+        Self {
+            server,
+            network,
+            host: 1,
+            first_shard: 0,
+            control,
+            connection_count: 0,
+            unread: HashMap::new(),
+        }
     }
 
     /// Runs the shards, with no time passing, while `work` waits for them.
@@ -135,7 +135,7 @@ impl Simulated {
         self.connection_count += 1;
         let peer = SocketAddr::from(([192, 0, 2, self.host], self.connection_count as u16));
         self.server.connect(
-            self.connection_count % 2,
+            self.first_shard + self.connection_count % 2,
             listener,
             peer,
             ([198, 51, 100, 7], 8200).into(),
@@ -222,6 +222,39 @@ impl Simulated {
     }
 }
 
+fn alone(store: Store) -> Role {
+    Role::Alone(Box::new(store), None)
+}
+
+/// Of two shards.
+pub fn assemble_node(
+    config: &str,
+    now: Instant,
+    adapt: impl FnOnce(Surroundings) -> Surroundings,
+) -> (Assembly, [Waker; 2]) {
+    let (config, wakers) = (parse(config), [Waker::new().unwrap(), Waker::new().unwrap()]);
+    let (chain, key) = self_signed(&config).unwrap();
+    let tls = TlsIdentity::from_pem(chain.as_bytes(), key.as_bytes()).unwrap();
+    let surroundings = adapt(Surroundings {
+        seed: [1; 32],
+        matrix_port: 25000,
+        role: Role::Member(Membership {
+            id: NodeId(1),
+            incarnation: 1,
+            secret: [1; 16],
+            host: "198.51.100.1".to_owned(),
+        }),
+        data_dir: None,
+        game_certificates: GameCertificates { identity: tls.clone(), root: chain },
+        server_id: uuid::Uuid::nil(),
+        tls,
+        hash_threads: 0,
+        injected_grant: None,
+        now,
+    });
+    (assemble(&config, &wakers, surroundings).unwrap(), wakers)
+}
+
 fn parse(config: &str) -> Config {
     let mut config = Config::parse(config).unwrap();
     (config.ports.angen_plain, config.ports.rlink_plain) = (Some(0), Some(0));
@@ -232,7 +265,7 @@ pub fn seeded_store(names: &[&str]) -> Store {
     seed(Store::in_memory().unwrap(), names)
 }
 
-fn seed(mut store: Store, names: &[&str]) -> Store {
+pub fn seed(mut store: Store, names: &[&str]) -> Store {
     for (id, &name) in (1..).zip(names) {
         let (code, uuid) = (Secret::new(name).hash(), uuid::Uuid::from_u128(u128::from(id) << 64));
         let token = StoredToken {

@@ -10,7 +10,7 @@ use super::listing::{self, Listing};
 use super::outlet::Outlet;
 use super::stream::Stream;
 use super::tape::Tape;
-use crate::domain::{ConnectionId, Coverage, MatchId, Secret};
+use crate::domain::{ConnectionId, Coverage, MatchId, NodeId, Secret};
 use crate::protocols::liveview::mail::{Applicant, Down, LobbyId, Wish};
 use crate::protocols::liveview::{json_text, rpc};
 use crate::wire::vtgr::{Rpc, Value, base_class};
@@ -60,6 +60,11 @@ impl Lobby {
     ) -> Self {
         if coverage.is_shown {
             outlet.list.push(rpc("Application", "CreateLobby", None, [json!(id)]));
+            if outlet.lane.has_gateway() {
+                outlet
+                    .lane
+                    .send(NodeId::ABROAD, Down::Abroad(id.clone(), outlet.lane.shard(), None));
+            }
         }
         let mut tape = Tape::default();
         tape.match_id = match_id;
@@ -178,7 +183,9 @@ impl Lobby {
             }
             Wish::Join | Wish::Record if self.is_room() => {}
             Wish::Join | Wish::Record => match self.join(&applicant, outlet) {
-                Err(reason) => outlet.lane.send(viewer.shard.into(), Down::Refusal(viewer, reason)),
+                Err(reason) => {
+                    outlet.lane.send(viewer.shard.into(), Down::Refusal(viewer, reason.into()))
+                }
                 Ok(()) if wish == Wish::Join => {}
                 Ok(()) if is_trusted || is_open => self.keep_vigil(applicant, outlet),
                 Ok(()) => self.candidate = Some(applicant),
@@ -188,6 +195,18 @@ impl Lobby {
 
     pub fn unsubscribe(&mut self, viewer: ConnectionId) {
         self.stream.unsubscribe(viewer);
+    }
+
+    pub fn note_link(&mut self, node: NodeId, is_up: bool, outlet: &mut Outlet) {
+        if !is_up {
+            self.stream.unsubscribe_node(node);
+        } else if self.coverage.is_shown {
+            let lines = self.listing.lines(&self.id, self.vigil.is_some());
+            outlet.lane.send(
+                node.every_shard(),
+                Down::Abroad(self.id.clone(), outlet.lane.shard(), Some(lines)),
+            );
+        }
     }
 
     /// Goes with the list's batch, so that a new connection is told each change once.

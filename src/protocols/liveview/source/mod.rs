@@ -18,7 +18,7 @@ pub use self::line::Address;
 use self::lobby::Lobby;
 pub use self::outlet::Outlet;
 pub use self::rooms::lobby_id as room_lobby_id;
-use super::mail::{Down, LobbyId, Up, shard_of};
+use super::mail::{LobbyId, Up, shard_of};
 use crate::domain::{ConnectionId, Coverage, MatchId, RoomEvent};
 use crate::engine::earliest;
 use crate::wire::vtgr::{Rpc, Value, base_class};
@@ -73,10 +73,14 @@ impl Lobbies {
                     lobby.grant(wish, applicant, &mut self.outlet);
                 }
             }
-            Up::Kick(id, player) if self.lobbies.contains_key(&id) => self
-                .outlet
-                .broadcast(|| Down::ForProducers, format!("crash_{id}_{player}").as_bytes()),
+            Up::Kick(id, player) if self.lobbies.contains_key(&id) => {
+                self.outlet.tell_producers(&format!("crash_{id}_{player}"))
+            }
             Up::Kick(..) => {}
+            Up::Link(node, is_up) => self
+                .lobbies
+                .values_mut()
+                .for_each(|lobby| lobby.note_link(node, is_up, &mut self.outlet)),
             Up::Unsubscribe(id, viewer) => {
                 self.lobbies.get_mut(&id).into_iter().for_each(|lobby| lobby.unsubscribe(viewer))
             }
@@ -153,7 +157,7 @@ impl Lobbies {
     }
 
     fn owns(&self, id: &str) -> bool {
-        shard_of(id, self.outlet.lane.shard_count()) == self.outlet.lane.shard()
+        shard_of(id, &self.outlet.lane) == self.outlet.lane.shard()
     }
 
     fn open(&mut self, producer: ConnectionId, delay: Duration, id: &str) {

@@ -7,6 +7,7 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 use uuid::Uuid;
 
+use crate::domain::NodeId;
 use crate::engine::Mailbox;
 use crate::protocols::liveview::library::Library;
 use crate::protocols::liveview::mail::Down;
@@ -32,12 +33,21 @@ impl Outlet {
         frame
     }
 
+    /// To every shard of every node.
     pub fn broadcast(&mut self, mail: impl Fn() -> Down, bytes: &[u8]) {
-        (0..self.lane.shard_count()).for_each(|shard| self.lane.send_with(shard, mail(), &[bytes]));
+        let shards = self.lane.shards().chain(self.lane.has_gateway().then_some(NodeId::ABROAD));
+        shards.for_each(|shard| self.lane.send_with(shard, mail(), &[bytes]));
+    }
+
+    /// Those of this node, since a producer's lobbies are on its own.
+    pub fn tell_producers(&mut self, text: &str) {
+        self.lane
+            .shards()
+            .for_each(|shard| self.lane.send_with(shard, Down::ForProducers, &[text.as_bytes()]));
     }
 
     pub fn command(&mut self, command: &serde_json::Value) {
-        self.broadcast(|| Down::ForProducers, command.to_string().as_bytes());
+        self.tell_producers(&command.to_string());
     }
 
     pub fn flush_list(&mut self) {

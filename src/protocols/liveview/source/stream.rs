@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::late_join::LateJoin;
 use super::listing::Listing;
 use super::outlet::Outlet;
-use crate::domain::ConnectionId;
+use crate::domain::{ConnectionId, NodeId};
 use crate::protocols::liveview::mail::{Down, LobbyId};
 use crate::wire::vtgr::Rpc;
 
@@ -83,6 +83,11 @@ impl Stream {
         if self.subscribers.remove(&viewer).is_some() {
             self.shards.entry(viewer.shard).and_modify(|count| *count -= 1);
         }
+    }
+
+    pub fn unsubscribe_node(&mut self, node: NodeId) {
+        self.subscribers.retain(|viewer, _| NodeId::of_shard(viewer.shard) != node);
+        self.shards.retain(|&shard, _| NodeId::of_shard(shard) != node);
     }
 
     /// For a lobby that has turned private.

@@ -15,6 +15,7 @@ use uuid::Uuid;
 
 use self::viewer::{Question, Viewer};
 pub use self::viewer::{client_call, error_call};
+use super::abroad::Abroad;
 use super::downloads::Downloads;
 use super::home::Callers;
 use super::mail::{Down, LobbyId, Up, shard_of};
@@ -36,6 +37,7 @@ const LINE_OVERHEAD_BYTES: usize = 160;
 pub struct Services {
     pub settings: Arc<Settings>,
     pub up: Mailbox<Up>,
+    pub abroad: Abroad,
     pub callers: Callers,
     pub downloads: Downloads,
 }
@@ -56,7 +58,9 @@ struct Audiences(HashMap<LobbyId, FxHashSet<ConnectionId>>);
 
 impl Services {
     pub fn send_up(&mut self, lobby: &str, mail: Up, bytes: &[u8]) {
-        self.up.send_with(shard_of(lobby, self.up.shard_count()), mail, &[bytes]);
+        let is_from_viewer = matches!(mail, Up::Wish(..) | Up::Unsubscribe(..) | Up::Kick(..));
+        let owner = is_from_viewer.then(|| self.abroad.owner(lobby)).flatten();
+        self.up.send_with(owner.unwrap_or_else(|| shard_of(lobby, &self.up)), mail, &[bytes]);
     }
 
     /// One turn's burst does not count if its receiver has room.
@@ -132,8 +136,7 @@ impl Viewers {
             self.audiences.unsubscribe(&mut viewer, services);
         }
         if self.producers.remove(&id) {
-            (0..services.up.shard_count())
-                .for_each(|shard| services.up.send(shard, Up::ProducerLeft(id)));
+            services.up.shards().for_each(|shard| services.up.send(shard, Up::ProducerLeft(id)));
         }
     }
 
@@ -184,9 +187,10 @@ impl Viewers {
             Down::Refusal(id, reason) => {
                 if let Some(viewer) = viewers.get_mut(&id) {
                     viewer.refuse_at = None;
-                    viewer.refuse(web, reason);
+                    viewer.refuse(web, &reason);
                 }
             }
+            Down::Abroad(..) | Down::Lost(_) => {}
         }
     }
 

@@ -67,7 +67,7 @@ fn route(
                 Up::Line { producer, delay, lobby: Some(LobbyId::from(&*id)) },
                 line,
             ),
-            Some(Address::List) => (0..services.up.shard_count()).for_each(|shard| {
+            Some(Address::List) => services.up.shards().for_each(|shard| {
                 services.up.send_with(shard, Up::Line { producer, delay, lobby: None }, &[line])
             }),
             None => web.io.counters.count("producer_lines_skipped"),

@@ -79,3 +79,17 @@ pub fn find(path: &str) -> Option<&'static Route> {
     key.make_ascii_lowercase();
     BY_PATH.get(&*key).copied()
 }
+
+/// Between nodes, a route is its path.
+impl serde::Serialize for Route {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.path.serialize(serializer)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for &'static Route {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        find(&String::deserialize(deserializer)?)
+            .ok_or_else(|| serde::de::Error::custom("no such route"))
+    }
+}

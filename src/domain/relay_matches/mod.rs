@@ -1,22 +1,27 @@
 //! Matches played in a room on this server: who holds each seat, and the tickets to them.
 
+mod resume;
+
 use std::sync::Arc;
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-use super::alarms::{Alarm, AlarmKey};
-use super::credentials::RoomKey;
-use super::ids::{ConnectionId, LobbyId, MatchId, Person, UserId};
-use super::matchmaking::{Fixture, QueueRef};
-use super::operator::GatheringMember;
-use super::output::{Output, Push, RoomOrder, RoomSeat, RoomTicket};
-use super::recordings::Billing;
-use super::refusal::Refusal;
-use super::results::{Hearing, MatchKey, MatchOutcome};
-use super::world::{DONE, Outcome, World};
+pub use self::resume::RoomRecord;
+use crate::domain::alarms::{Alarm, AlarmKey};
+use crate::domain::cluster::NodeId;
+use crate::domain::credentials::RoomKey;
+use crate::domain::ids::{ConnectionId, LobbyId, MatchId, Person, UserId};
+use crate::domain::matchmaking::{Fixture, QueueRef};
+use crate::domain::operator::GatheringMember;
+use crate::domain::output::{Output, Push, RoomOrder, RoomSeat, RoomTicket};
+use crate::domain::recordings::Billing;
+use crate::domain::refusal::Refusal;
+use crate::domain::results::{Hearing, MatchKey, MatchOutcome};
+use crate::domain::world::{DONE, Outcome, World};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Occupancy {
     Awaited,
     Held(ConnectionId),
@@ -26,7 +31,7 @@ enum Occupancy {
     Forfeited,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Seat {
     person: Person,
     team: u8,
@@ -36,7 +41,7 @@ struct Seat {
     is_key_wanted: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct RelayMatch {
     /// It holds the players who are online, for their chat and the match's record.
     lobby: LobbyId,
@@ -62,8 +67,12 @@ impl RelayMatches {
         self.matches.len()
     }
 
-    pub fn ids(&self) -> Vec<MatchId> {
-        self.matches.keys().copied().collect()
+    pub fn on(&self, node: NodeId) -> Vec<MatchId> {
+        self.matches
+            .iter()
+            .filter(|(_, room)| NodeId::of_shard(room.shard) == node)
+            .map(|(&id, _)| id)
+            .collect()
     }
 
     fn get(&mut self, id: MatchId) -> &mut RelayMatch {
@@ -93,7 +102,7 @@ impl World {
             key: None,
             is_key_wanted: false,
         };
-        let shard = match_id.number() as usize % self.rules.shard_count;
+        let shard = self.sites.place(match_id, fixture.region.as_deref());
         let own_seats = seats.iter().map(new_seat).collect();
         let room = RelayMatch {
             lobby,
@@ -104,7 +113,7 @@ impl World {
             seats: own_seats,
             abandonment: None,
         };
-        self.relay_matches.matches.insert(match_id, room);
+        self.add_room(match_id, room);
         let (queue, map) = (fixture.rules.name.clone(), fixture.map.clone());
         let billing = fixture.rules.coverage.map(|coverage| Billing { coverage, queue, map });
         self.order_room(match_id, RoomOrder::Open { match_id, seats, billing });
@@ -123,6 +132,11 @@ impl World {
         self.outputs.extend(changes);
         self.start_match_now(lobby);
         lobby
+    }
+
+    fn add_room(&mut self, match_id: MatchId, room: RelayMatch) {
+        self.sites.of_shard(room.shard).into_iter().for_each(|site| site.seats += room.seats.len());
+        self.relay_matches.matches.insert(match_id, room);
     }
 
     fn join_room_lobby(&mut self, user: UserId, place @ (match_id, seat): (MatchId, u8)) {
@@ -154,11 +168,20 @@ impl World {
     }
 
     pub(super) fn redeem(&mut self, peer: ConnectionId, key: RoomKey) {
-        let valid = self.relay_matches.keys.remove(&key).filter(|&(_, expiry)| self.now < expiry);
-        let Some((user, _)) = valid else {
+        let is_here = |user| {
+            let shard = self.relay_matches.matches[&self.relay_matches.seats[user].0].shard;
+            NodeId::of_shard(shard) == NodeId::of_shard(peer.shard)
+        };
+        let valid = self
+            .relay_matches
+            .keys
+            .get(&key)
+            .filter(|(user, expiry)| self.now < *expiry && is_here(user));
+        let Some(&(user, _)) = valid else {
             let order = RoomOrder::Refuse { peer };
             return self.outputs.push(Output::Room { shard: peer.shard.into(), order });
         };
+        self.relay_matches.keys.remove(&key);
         let place @ (match_id, seat) = self.relay_matches.seats[&user];
         self.relay_matches.seat(place).occupancy = Occupancy::Held(peer);
         self.order_room(match_id, RoomOrder::Seat { match_id, seat, peer });
@@ -228,7 +251,7 @@ impl World {
     }
 
     pub(super) fn tell_room_of_stop(&mut self, match_id: MatchId) {
-        if let Some(stop_at) = self.stop_at {
+        if let Some(stop_at) = self.sites.stop_at(self.relay_matches.get(match_id).shard) {
             let seconds = (stop_at - self.now).as_secs().try_into().unwrap_or(u16::MAX);
             self.order_room(match_id, RoomOrder::Deadline { match_id, seconds });
         }
@@ -247,6 +270,7 @@ impl World {
     pub(super) fn close_room(&mut self, match_id: MatchId) {
         self.order_room(match_id, RoomOrder::Close { match_id });
         let Some(room) = self.relay_matches.matches.remove(&match_id) else { return };
+        self.sites.of_shard(room.shard).into_iter().for_each(|site| site.seats -= room.seats.len());
         self.alarms.cancel(room.abandonment);
         self.close_lobby(room.lobby);
         for seat in room.seats.iter().filter(|seat| seat.occupancy != Occupancy::Forfeited) {
@@ -277,6 +301,8 @@ impl World {
         let (queue, map, expires_at) = (room.queue.clone(), room.map.clone(), self.clock + life);
         let (team, seat_count) = (own.team, room.seats.len() as u8);
         let (lobby, region) = (self.lobbies.view(room.lobby), room.region.clone());
+        let address =
+            self.sites.of_shard(room.shard).and_then(|site| site.address(region.as_deref()));
         let ticket = RoomTicket {
             queue,
             lobby,
@@ -287,6 +313,7 @@ impl World {
             team,
             map,
             region,
+            address,
             expires_at,
         };
         self.push([user], Push::RoomTicket(ticket));
@@ -295,6 +322,7 @@ impl World {
 
     /// Closes a room that everyone has left. One that only waits for players gets a deadline.
     fn review_room(&mut self, match_id: MatchId) {
+        self.touch_room(match_id);
         let room = self.relay_matches.get(match_id);
         self.alarms.cancel(room.abandonment.take());
         if room.seats.iter().any(|seat| matches!(seat.occupancy, Occupancy::Held(_))) {

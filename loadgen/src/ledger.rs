@@ -1,0 +1,39 @@
+//! What the server has promised, one JSON object a line, for checking against its store afterwards.
+
+use std::fs::File;
+use std::io::{LineWriter, Write};
+use std::path::Path;
+use std::time::SystemTime;
+
+use anyhow::Context;
+use serde_json::{Value, json};
+
+use crate::net::RoomTicket;
+
+pub struct Ledger(Option<LineWriter<File>>);
+
+impl Ledger {
+    pub fn create(path: Option<&Path>) -> anyhow::Result<Self> {
+        let create = |path: &Path| {
+            File::create(path).with_context(|| format!("cannot write {}", path.display()))
+        };
+        Ok(Self(path.map(create).transpose()?.map(LineWriter::new)))
+    }
+
+    pub fn registered(&mut self, name: &str) {
+        self.write(json!({ "event": "registered", "name": name }));
+    }
+
+    /// `event` is `matched`, `receipt` or `room_lost`.
+    pub fn in_room(&mut self, event: &str, ticket: &RoomTicket) {
+        self.write(json!({ "event": event, "match": ticket.match_id, "room": ticket.address }));
+    }
+
+    fn write(&mut self, mut entry: Value) {
+        if let Some(file) = &mut self.0 {
+            entry["unix_millis"] =
+                json!(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis());
+            writeln!(file, "{entry}").expect("the ledger can be written");
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! A node's links to all others. Messages and time go in, and messages come out.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::conduit::Conduit;
+use super::link::{Header, Link};
+use crate::domain::{Node, NodeId};
+use crate::engine::{Counters, Waker};
+
+/// Of the messages and of all mail in them. Nodes of different versions ignore each other.
+const VERSION: u8 = 1;
+const HELLO: u8 = 0;
+const GOODBYE: u8 = 1;
+const DATA: u8 = 2;
+/// The version, the kind, the sender and the link's header.
+const HEADER_BYTES: usize = 3 + size_of::<Header>();
+
+const TICK: Duration = Duration::from_millis(125);
+/// Silence is counted in ticks, so that a node that was paused does not blame its peers.
+const SILENT_TICKS_MAX: u32 = 24;
+/// While NATS is away everyone is silent, and mail waits for this long.
+const OFFLINE_TICKS_MAX: u32 = 240;
+/// For each lane in each turn, so that one cannot starve the rest.
+const BATCHES_MAX: usize = 256;
+
+/// A message for one node, or with none for all.
+pub type Post = (Option<NodeId>, Vec<u8>);
+
+struct Peer {
+    node: Arc<Node>,
+    link: Link,
+    silent_ticks: u32,
+    /// The record being put together.
+    record: Vec<u8>,
+}
+
+pub struct Exchange {
+    own: Node,
+    /// Above that of any earlier run of this node.
+    first_session: u64,
+    /// In the same order on every node.
+    conduits: Vec<Box<dyn Conduit>>,
+    peers: BTreeMap<NodeId, Peer>,
+    tick_at: Instant,
+    tick_count: u64,
+    offline_ticks: u32,
+    /// The shards wake it when they have mail for another node.
+    pub waker: Waker,
+    pub counters: Counters,
+}
+
+impl Exchange {
+    /// `incarnation` rises with each start of the node.
+    pub fn new(
+        own: Node,
+        incarnation: u32,
+        conduits: Vec<Box<dyn Conduit>>,
+        waker: Waker,
+        now: Instant,
+    ) -> Self {
+        let (first_session, peers) = (u64::from(incarnation) << 32 | 1, BTreeMap::new());
+        Self {
+            own,
+            first_session,
+            conduits,
+            peers,
+            tick_at: now,
+            tick_count: 0,
+            offline_ticks: 0,
+            waker,
+            counters: Counters::default(),
+        }
+    }
+
+    pub fn id(&self) -> NodeId {
+        self.own.id
+    }
+
+    pub fn peer_count(&self) -> usize {
+        self.peers.values().filter(|peer| peer.link.is_up()).count()
+    }
+
+    /// All mail so far has arrived.
+    pub fn is_flushed(&self) -> bool {
+        self.peers.values().all(|peer| peer.link.is_flushed())
+    }
+
+    /// Saves the others the wait for this node's silence.
+    pub fn goodbye(&self) -> Post {
+        (None, vec![VERSION, GOODBYE, self.own.id.0])
+    }
+
+    pub fn receive(&mut self, message: &[u8]) {
+        let is_sound = match *message {
+            [VERSION, _, from, ..] if NodeId(from) == self.own.id => Some(()),
+            [VERSION, HELLO, from, ref rest @ ..] => self.meet(NodeId(from), rest),
+            [VERSION, GOODBYE, from, ..] => return self.drop_link(NodeId(from), "it has stopped"),
+            [VERSION, DATA, from, ref rest @ ..] => self.read(NodeId(from), rest),
+            _ => None,
+        };
+        if is_sound.is_none() {
+            self.counters.count("cluster_messages_unreadable");
+            tracing::warn!(
+                "a message from another node cannot be read; does it run another version?"
+            );
+        }
+    }
+
+    /// Leaves messages of at most `message_bytes_max` in `posts`. Returns when it must run again.
+    pub fn turn(
+        &mut self,
+        now: Instant,
+        is_online: bool,
+        message_bytes_max: usize,
+        posts: &mut Vec<Post>,
+    ) -> Instant {
+        let has_more = self.collect_mail();
+        if now >= self.tick_at {
+            self.tick_at = now + TICK;
+            self.tick(is_online, posts);
+        }
+        for (&id, Peer { link, .. }) in self.peers.iter_mut().filter(|_| is_online) {
+            while let Some((header, payload)) = link.next_message(message_bytes_max - HEADER_BYTES)
+            {
+                let mut message =
+                    [&[VERSION, DATA, self.own.id.0], header.map(u64::to_le_bytes).as_flattened()]
+                        .concat();
+                message.extend(payload);
+                self.counters.add("cluster_bytes_sent", message.len() as u64);
+                posts.push((Some(id), message));
+            }
+        }
+        let retries = self.conduits.iter_mut().filter_map(|conduit| conduit.flush(now));
+        retries.chain(has_more.then_some(now)).fold(self.tick_at, Instant::min)
+    }
+
+    fn meet(&mut self, id: NodeId, hello: &[u8]) -> Option<()> {
+        let node: Node = rmp_serde::from_slice(hello).ok()?;
+        let is_sound = node.id == id
+            && (NodeId(1)..=NodeId::MAX).contains(&id)
+            && (1..=NodeId::SHARDS_MAX).contains(&node.shard_count);
+        let (node, link) = (Arc::new(is_sound.then_some(node)?), Link::new(self.first_session));
+        self.peers
+            .entry(id)
+            .and_modify(|peer| peer.node = node.clone())
+            .or_insert(Peer { node, link, silent_ticks: 0, record: Vec::new() })
+            .silent_ticks = 0;
+        Some(())
+    }
+
+    fn read(&mut self, id: NodeId, message: &[u8]) -> Option<()> {
+        let (header, payload) = message.split_first_chunk::<{ size_of::<Header>() }>()?;
+        // Its hello is yet to come.
+        let Some(peer) = self.peers.get_mut(&id) else { return Some(()) };
+        let header = std::array::from_fn(|index| u64::from_le_bytes(header.as_chunks().0[index]));
+        let has_room = !self.conduits.iter().any(|conduit| conduit.is_congested());
+        let effect = peer.link.receive(header, payload, has_room);
+        self.counters.add("cluster_gaps", effect.shows_gap.into());
+        if effect.went_down {
+            tracing::warn!("node {} has started afresh with this one", id.0);
+            self.conduits.iter_mut().for_each(|conduit| conduit.notify(id, None));
+        }
+        if effect.came_up {
+            tracing::info!("in touch with node {} ({})", id.0, peer.node.name);
+            self.conduits.iter_mut().for_each(|conduit| conduit.notify(id, Some(&peer.node)));
+        }
+        let mut import = |record: &[u8]| {
+            let (&lane, items) = record.split_first()?;
+            self.conduits.get_mut(usize::from(lane))?.import(items)
+        };
+        peer.link.take_records(|record| import(record).is_some()).then_some(()).or_else(|| {
+            self.drop_link(id, "its mail cannot be read");
+            None
+        })
+    }
+
+    /// One shard's batch becomes one record for each node, and so arrives whole or not at all.
+    /// Returns whether more may wait.
+    fn collect_mail(&mut self) -> bool {
+        let mut has_more = false;
+        for (lane, conduit) in (0..).zip(&mut self.conduits) {
+            let peers = &mut self.peers;
+            has_more |= (0..BATCHES_MAX).all(|_| {
+                let has_batch = conduit.export(&mut |to, item| {
+                    let nodes = if to == NodeId::ABROAD {
+                        NodeId(1)..=NodeId::MAX
+                    } else {
+                        NodeId::of_shard(to)..=NodeId::of_shard(to)
+                    };
+                    for (_, peer) in peers.range_mut(nodes) {
+                        peer.record.extend(peer.record.is_empty().then_some(lane));
+                        peer.record.extend_from_slice(item);
+                    }
+                });
+                for peer in peers.values_mut().filter(|peer| !peer.record.is_empty()) {
+                    peer.link.send(&peer.record);
+                    peer.record.clear();
+                }
+                has_batch
+            });
+        }
+        has_more
+    }
+
+    fn tick(&mut self, is_online: bool, posts: &mut Vec<Post>) {
+        self.tick_count += 1;
+        self.offline_ticks = if is_online { 0 } else { self.offline_ticks.saturating_add(1) };
+        if is_online {
+            let hello = rmp_serde::to_vec_named(&self.own).expect("a node is plain data");
+            posts.push((None, [&[VERSION, HELLO, self.own.id.0], &hello[..]].concat()));
+        }
+        for id in Vec::from_iter(self.peers.keys().copied()) {
+            let peer = self.peers.get_mut(&id).expect("it was just listed");
+            peer.silent_ticks = if is_online { peer.silent_ticks.saturating_add(1) } else { 0 };
+            if peer.silent_ticks <= SILENT_TICKS_MAX {
+                peer.link.tick(self.tick_count.is_multiple_of(2));
+            }
+            if peer.silent_ticks > SILENT_TICKS_MAX || self.offline_ticks > OFFLINE_TICKS_MAX {
+                self.drop_link(id, "it has been silent");
+            } else if peer.link.is_overrun() {
+                self.drop_link(id, "it has fallen too far behind");
+            }
+        }
+    }
+
+    fn drop_link(&mut self, id: NodeId, why: &str) {
+        if let Some(peer) = self.peers.get_mut(&id).filter(|peer| peer.link.is_up()) {
+            tracing::warn!("out of touch with node {} ({}): {why}", id.0, peer.node.name);
+            peer.link.reset();
+            self.counters.count("cluster_links_lost");
+            self.conduits.iter_mut().for_each(|conduit| conduit.notify(id, None));
+        }
+    }
+}

@@ -1,0 +1,275 @@
+//! The thread that joins an exchange to NATS, and that passes recordings between nodes.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use async_nats::connection::State;
+use async_nats::{Client, ConnectOptions, Event, Request, ServerAddr, Subscriber};
+use futures_lite::{StreamExt, future};
+use parking_lot::Mutex;
+use tokio::net::unix::pipe;
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::oneshot;
+use uuid::Uuid;
+
+use super::Exchange;
+use crate::domain::Secret;
+use crate::engine::{Counters, crypto_provider, spawn_essential};
+
+/// Or less, if the server allows less.
+const MESSAGE_BYTES_MAX: usize = 256 << 10;
+const MESSAGES_PER_TURN: usize = 256;
+/// For each subscription. The client drops more, and the links send them again.
+const MESSAGES_WAITING_MAX: usize = 4096;
+const RECONNECT_INTERVAL: Duration = Duration::from_millis(200);
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Default)]
+pub struct Credentials {
+    /// With a user's JWT and seed.
+    pub file: Option<PathBuf>,
+    pub root_certificate: Option<PathBuf>,
+    /// The certificate, and its key.
+    pub client_certificate: Option<(PathBuf, PathBuf)>,
+}
+
+pub struct Settings {
+    /// With commas between several. The first may hold a user and password, or a token.
+    pub urls: Secret,
+    pub credentials: Credentials,
+    /// Keeps clusters that share a NATS apart.
+    pub cluster: Uuid,
+}
+
+/// Reads so many bytes of a recording, from an offset. `None` if this node does not have it.
+pub type Shelf = Arc<dyn Fn(Uuid, u64, usize) -> Option<Vec<u8>> + Send + Sync>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Status {
+    /// Since when NATS has been connected.
+    pub online_since: Option<Instant>,
+    pub peer_count: usize,
+    pub is_flushed: bool,
+    pub counters: Counters,
+}
+
+/// Dropping it says goodbye to the other nodes.
+#[derive(Debug)]
+pub struct Bridge {
+    pub files: Files,
+    pub status: Arc<Mutex<Status>>,
+    stop: Option<oneshot::Sender<()>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+/// The other nodes' recordings.
+#[derive(Clone, Debug)]
+pub struct Files {
+    client: Client,
+    runtime: Handle,
+    subject: String,
+}
+
+impl Bridge {
+    /// Fails if NATS cannot be reached. Later it reconnects by itself.
+    pub fn start(settings: Settings, exchange: Exchange, shelf: Shelf) -> anyhow::Result<Self> {
+        let runtime = Builder::new_current_thread().enable_all().max_blocking_threads(2).build()?;
+        let prefix = format!("muster.{}", settings.cluster.simple());
+        let (client, mail, requests, bell) = runtime.block_on(async {
+            let client = connect(settings).await?;
+            let mail = client
+                .subscribe(format!("{prefix}.all"))
+                .await?
+                .or(client.subscribe(format!("{prefix}.{}", exchange.id().0)).await?);
+            let requests = client.subscribe(format!("{prefix}.files")).await?;
+            let bell = pipe::Receiver::from_owned_fd_unchecked(
+                exchange.waker.as_fd().try_clone_to_owned()?,
+            )?;
+            anyhow::Ok((client, mail, requests, bell))
+        })?;
+        runtime.spawn(serve_files(client.clone(), requests, shelf));
+        let files = Files {
+            client: client.clone(),
+            runtime: runtime.handle().clone(),
+            subject: format!("{prefix}.files"),
+        };
+        let ((stop, stopped), status) = (oneshot::channel(), Arc::<Mutex<Status>>::default());
+        let carrier = Carrier { client, prefix, exchange, bell, status: status.clone() };
+        let thread = spawn_essential("cluster".to_owned(), move || {
+            runtime.block_on(carrier.run(mail, stopped))
+        })?;
+        Ok(Self { files, status, stop: Some(stop), thread: Some(thread) })
+    }
+
+    pub fn status(&self) -> Status {
+        self.status.lock().clone()
+    }
+}
+
+impl Drop for Bridge {
+    fn drop(&mut self) {
+        self.stop = None;
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+async fn connect(Settings { urls, credentials, .. }: Settings) -> anyhow::Result<Client> {
+    let servers = Result::<Vec<ServerAddr>, _>::from_iter(
+        urls.text().split(',').map(|url| url.trim().parse()),
+    );
+    // The parser's own complaint would show the password.
+    let servers = servers.ok().context("expected nats://HOST:PORT or tls://HOST:PORT")?;
+    // It may have been set already, by a program that embeds this one.
+    let _ =
+        rustls::crypto::CryptoProvider::install_default(Arc::unwrap_or_clone(crypto_provider()));
+    let mut options = ConnectOptions::new()
+        .name("muster")
+        .no_echo()
+        .max_reconnects(None)
+        .reconnect_delay_callback(|attempt| RECONNECT_INTERVAL * u32::from(attempt > 1))
+        .connection_timeout(PATIENCE)
+        .ping_interval(Duration::from_secs(1))
+        .subscription_capacity(MESSAGES_WAITING_MAX)
+        .event_callback(async |event| match event {
+            Event::Connected => tracing::info!("connected to NATS"),
+            Event::Closed => {}
+            other => tracing::warn!("NATS: {other}"),
+        });
+    let decode =
+        |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    options = match (servers[0].username(), servers[0].password()) {
+        (Some(user), Some(password)) => options.user_and_password(decode(user), decode(password)),
+        (Some(token), None) => options.token(decode(token)),
+        (None, _) => options,
+    };
+    if let Some(path) = credentials.file {
+        options = options
+            .credentials_file(&path)
+            .await
+            .with_context(|| format!("cannot use {}", path.display()))?;
+    }
+    if let Some(path) = credentials.root_certificate {
+        options = options.add_root_certificates(path).require_tls(true);
+    }
+    if let Some((certificate, key)) = credentials.client_certificate {
+        options = options.add_client_certificate(certificate, key).require_tls(true);
+    }
+    Ok(options.connect(servers).await?)
+}
+
+struct Carrier {
+    client: Client,
+    prefix: String,
+    exchange: Exchange,
+    /// The waker's descriptor. It is watched, and never read.
+    bell: pipe::Receiver,
+    status: Arc<Mutex<Status>>,
+}
+
+impl Carrier {
+    async fn run(
+        mut self,
+        mut mail: impl futures_lite::Stream<Item = async_nats::Message> + Unpin,
+        mut stopped: oneshot::Receiver<()>,
+    ) {
+        let mut posts = Vec::new();
+        loop {
+            self.exchange.waker.resume();
+            for _ in 0..MESSAGES_PER_TURN {
+                let Some(Some(message)) = future::poll_once(mail.next()).await else { break };
+                self.exchange.receive(&message.payload);
+            }
+            let (now, is_online) =
+                (Instant::now(), self.client.connection_state() == State::Connected);
+            let turn_at =
+                self.exchange.turn(now, is_online, message_bytes_max(&self.client), &mut posts);
+            self.publish(&mut posts).await;
+            self.show_status(is_online.then_some(now));
+            if turn_at <= now || !self.exchange.waker.try_sleep() {
+                tokio::task::yield_now().await;
+                continue;
+            }
+            tokio::select! {
+                Some(message) = mail.next() => self.exchange.receive(&message.payload),
+                _ = self.bell.readable() => {
+                    // Only this error makes tokio wait for the next ring.
+                    let _ = self.bell.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
+                }
+                () = tokio::time::sleep_until(turn_at.into()) => {}
+                _ = &mut stopped => break,
+            }
+        }
+        self.publish(&mut vec![self.exchange.goodbye()]).await;
+        let _ = tokio::time::timeout(PATIENCE, self.client.flush()).await;
+    }
+
+    /// What the client does not take at once counts as lost, so that no outage holds this thread.
+    async fn publish(&self, posts: &mut Vec<super::Post>) {
+        for (node, message) in posts.drain(..) {
+            let subject = node.map_or_else(
+                || format!("{}.all", self.prefix),
+                |node| format!("{}.{}", self.prefix, node.0),
+            );
+            future::poll_once(tokio::task::coop::unconstrained(
+                self.client.publish(subject, message.into()),
+            ))
+            .await;
+        }
+    }
+
+    fn show_status(&self, online_at: Option<Instant>) {
+        let mut status = self.status.lock();
+        status.online_since = online_at.map(|now| status.online_since.unwrap_or(now));
+        (status.peer_count, status.is_flushed) =
+            (self.exchange.peer_count(), self.exchange.is_flushed());
+        status.counters.clone_from(&self.exchange.counters);
+    }
+}
+
+fn message_bytes_max(client: &Client) -> usize {
+    client.max_payload().clamp(1024, MESSAGE_BYTES_MAX)
+}
+
+/// A request is a recording's id and an offset. Only the node that has it answers.
+async fn serve_files(client: Client, mut requests: Subscriber, shelf: Shelf) {
+    while let Some(request) = requests.next().await {
+        let (shelf, count) = (shelf.clone(), message_bytes_max(&client));
+        let read = move || {
+            let (id, offset) = request.payload.split_first_chunk()?;
+            request.reply.zip(shelf(
+                Uuid::from_bytes(*id),
+                u64::from_le_bytes(offset.try_into().ok()?),
+                count,
+            ))
+        };
+        if let Ok(Some((to, piece))) = tokio::task::spawn_blocking(read).await {
+            // The other node asks again.
+            let _ = client.publish(to, piece.into()).await;
+        }
+    }
+}
+
+impl Files {
+    /// The piece that starts at `offset`. It is empty at the end of the file. This blocks.
+    pub fn read(&self, id: Uuid, offset: u64) -> io::Result<Vec<u8>> {
+        let ask = || {
+            let (files, (answer, answered)) = (self.clone(), crossbeam_channel::bounded(1));
+            let request = Request::new()
+                .payload([&id.as_bytes()[..], &offset.to_le_bytes()].concat().into())
+                .timeout(Some(PATIENCE));
+            self.runtime.spawn(async move {
+                answer.send(files.client.send_request(files.subject, request).await)
+            });
+            answered.recv_timeout(PATIENCE).ok()?.ok()
+        };
+        let piece = ask().or_else(ask).map(|message| message.payload.into());
+        piece.ok_or_else(|| {
+            io::Error::new(io::ErrorKind::NotFound, "no node that is in reach has it")
+        })
+    }
+}

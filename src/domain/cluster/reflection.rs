@@ -1,0 +1,132 @@
+//! Tells the mirrors what has changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::domain::adverts::AdvertEvent;
+use crate::domain::ids::{LobbyId, MatchId, UserId};
+use crate::domain::output::{Output, Push};
+use crate::domain::parties::PartyView;
+use crate::domain::relay_matches::RoomRecord;
+use crate::domain::snapshot::Snapshot;
+use crate::domain::world::World;
+
+/// It travels with the replies and pushes of the same changes, so a mirror that has it has clients
+/// that were told.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Reflection {
+    pub(super) version: u64,
+    pub(super) snapshot: Snapshot,
+    pub(super) rooms: Vec<RoomRecord>,
+}
+
+/// What the mirrors lack. A server on its own has none.
+#[derive(Debug, Default)]
+pub struct Changes {
+    /// Rises through all epochs.
+    pub(super) version: u64,
+    /// Each with whether their lobby, which may be large, has changed too.
+    users: BTreeMap<UserId, bool>,
+    rooms: Vec<MatchId>,
+}
+
+impl Push {
+    /// Whether its receiver may be part of something that has changed. Whoever's own view has
+    /// changed is noted where that happens.
+    pub(in crate::domain) fn changes_mirror(&self) -> bool {
+        use Push::*;
+        !matches!(
+            self,
+            Said { .. }
+                | Rung(_)
+                | UserChanged { .. }
+                | RoomJoined { .. }
+                | RoomLeft { .. }
+                | Hints(_)
+                | Notice(_)
+                | ResultChanged(_)
+                | Advert(AdvertEvent::Said(..) | AdvertEvent::Presence(_))
+        )
+    }
+}
+
+impl World {
+    /// For a change to the user, or to their party, search or adverts.
+    pub(in crate::domain) fn touch(&mut self, user: UserId) {
+        self.changes.iter_mut().for_each(|changes| _ = changes.users.entry(user).or_default());
+    }
+
+    /// For a change to their lobby too.
+    pub(in crate::domain) fn touch_fully(&mut self, user: UserId) {
+        self.changes.iter_mut().for_each(|changes| _ = changes.users.insert(user, true));
+    }
+
+    /// For when a shard may have to learn of all with whom the user shares something.
+    pub(in crate::domain) fn touch_circle(&mut self, user: UserId) {
+        if self.changes.is_some() {
+            self.circle_of(user).into_iter().for_each(|mate| self.touch_fully(mate));
+        }
+    }
+
+    pub(in crate::domain) fn touch_room(&mut self, room: MatchId) {
+        if let Some(changes) =
+            self.changes.as_mut().filter(|changes| changes.rooms.last() != Some(&room))
+        {
+            changes.rooms.push(room);
+        }
+    }
+
+    /// Call it before each batch of outputs leaves.
+    pub fn reflect(&mut self) {
+        let Some(changes) =
+            self.changes.as_mut().filter(|own| !own.users.is_empty() || !own.rooms.is_empty())
+        else {
+            return;
+        };
+        changes.version += 1;
+        let (version, users, rooms) = (
+            changes.version,
+            std::mem::take(&mut changes.users),
+            std::mem::take(&mut changes.rooms),
+        );
+        let mut by_shard = BTreeMap::<usize, (Vec<UserId>, Vec<LobbyId>, Vec<RoomRecord>)>::new();
+        for (user, has_lobby_changed) in users {
+            let connections = self
+                .circle_of(user)
+                .into_iter()
+                .flat_map(|mate| self.presence.connections_of(mate));
+            for shard in BTreeSet::from_iter(connections.map(|connection| connection.shard)) {
+                let (users, lobbies, _) = by_shard.entry(shard.into()).or_default();
+                users.push(user);
+                lobbies.extend(self.presence.user(user).view.lobby.filter(|_| has_lobby_changed));
+            }
+        }
+        for room in rooms.into_iter().filter_map(|room| self.pack_room(room)) {
+            let (_, lobbies, rooms) = by_shard.entry(room.shard).or_default();
+            lobbies.push(room.lobby);
+            rooms.push(room);
+        }
+        for (shard, (users, lobbies, rooms)) in by_shard {
+            let reflection =
+                Box::new(Reflection { version, snapshot: self.pack(users, lobbies), rooms });
+            self.outputs.push(Output::Mirror { shard, reflection });
+        }
+    }
+
+    /// The user and their mates. It is empty for one who is not present.
+    fn circle_of(&self, user: UserId) -> Vec<UserId> {
+        let Some(view) = self.presence.get(user).map(|own| &own.view) else { return Vec::new() };
+        let party = view
+            .party
+            .iter()
+            .chain(self.parties.invitations(user))
+            .filter_map(|&id| self.parties.find(id))
+            .flat_map(PartyView::people);
+        party
+            .chain(self.lobbies.audience(view.lobby))
+            .chain(self.mates_of(user))
+            .chain([user])
+            .collect()
+    }
+}

@@ -1,0 +1,52 @@
+//! The lobbies of other nodes, as one shard knows them.
+
+use std::collections::HashMap;
+
+use serde_json::json;
+
+use super::mail::{Down, LobbyId};
+use super::{json_text, rpc};
+use crate::domain::NodeId;
+
+/// The shard that owns each.
+#[derive(Default)]
+pub struct Abroad(HashMap<LobbyId, usize>);
+
+impl Abroad {
+    pub fn owner(&self, lobby: &str) -> Option<usize> {
+        self.0.get(lobby).copied()
+    }
+
+    /// Passes mail on. A node that comes or goes looks like its lobbies opening or closing.
+    pub fn translate(&mut self, mail: Down, bytes: &[u8], mut pass: impl FnMut(Down, &[u8])) {
+        match mail {
+            Down::Abroad(lobby, shard, listing) => {
+                let is_new = self.0.insert(lobby.clone(), shard).is_none();
+                if let Some(lines) = listing {
+                    let opening = is_new.then(|| {
+                        json_text(&rpc("Application", "CreateLobby", None, [json!(lobby)]))
+                    });
+                    opening
+                        .iter()
+                        .chain(&*lines)
+                        .for_each(|line| pass(Down::ListText, line.as_bytes()));
+                    pass(Down::Listing(lobby, Some(lines)), &[]);
+                }
+            }
+            Down::Lost(node) => {
+                for (lobby, _) in self.0.extract_if(|_, shard| NodeId::of_shard(*shard) == node) {
+                    pass(
+                        Down::ListText,
+                        json_text(&rpc("VTOLLobby", "CloseLobby", Some(&lobby), [])).as_bytes(),
+                    );
+                    pass(Down::Listing(lobby, None), &[]);
+                }
+            }
+            Down::Listing(ref lobby, None) => {
+                self.0.remove(lobby);
+                pass(mail, bytes);
+            }
+            _ => pass(mail, bytes),
+        }
+    }
+}

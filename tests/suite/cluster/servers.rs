@@ -1,0 +1,76 @@
+use std::process::Command;
+
+use muster::unstable::server::{Config, self_signed};
+use serde_json::json;
+
+use crate::admin::Operated;
+use crate::support::cluster::{Cluster, Nats};
+use crate::support::postgres::Postgres;
+use crate::support::process::{MUSTER, Process};
+use crate::support::until;
+
+fn home(node: &Operated) -> u64 {
+    node.json("nodes").as_array().unwrap().iter().find(|one| one["home"] == true).unwrap()["id"].as_u64().unwrap()
+}
+
+#[test]
+fn the_home_is_handed_over_on_request_and_on_a_stop_with_no_command_refused() {
+    let Some(mut cluster) = Cluster::start("angen.commands_per_minute = 10_000_000") else { return };
+    let mut gamers = [1, 2].map(|node| cluster.nodes[node].gamer(&format!("player{node}")));
+    let party = gamers[0].call("party/create", json!({}))["party"]["id"].take();
+    assert_eq!(gamers[1].call("system/nodes", json!({}))["nodes"], json!(["muster-1", "muster-2", "muster-3"]));
+    assert!(cluster.nodes[1].admin("hand-over").unwrap_err().contains("not the home"));
+
+    std::thread::scope(|scope| {
+        let operator = scope.spawn(|| {
+            assert!(cluster.nodes[0].server.terminate().success());
+            let heir = home(&cluster.nodes[1]);
+            cluster.nodes[heir as usize - 1].admin("hand-over").unwrap();
+            assert_eq!(home(&cluster.nodes[1]), 5 - heir);
+        });
+        let mut count = 0;
+        while !operator.is_finished() {
+            count += 1;
+            gamers[1].call("account/put_settings", json!({ "settings": { "count": count } }));
+        }
+        assert_eq!(gamers[1].call("account/get_settings", json!({}))["settings"]["count"], count);
+    });
+    assert_eq!(gamers[0].call("connections/whoami", json!({}))["client"]["party_id"], party);
+}
+
+#[test]
+fn a_recording_is_fetched_from_any_node() {
+    let Some(cluster) = Cluster::start("[[queues]]\nid = 1\nname = 'duel'\nready_seconds = 0\nrecord = true") else { return };
+    let mut gamers = [1, 2].map(|node| cluster.nodes[node].gamer(&format!("player{node}")));
+    gamers.iter_mut().for_each(|gamer| _ = gamer.call("matchmaking/join_queue", json!({ "queue_id": "duel" })));
+    gamers.iter_mut().for_each(|gamer| _ = gamer.next_push("lobby/match_start"));
+    gamers.iter_mut().for_each(|gamer| _ = gamer.call("lobby/leave", json!({})));
+    until(|| cluster.nodes[2].json("recordings")[0].is_object());
+    let id = cluster.nodes[2].json("recordings")[0]["id"].take();
+    let file = std::fs::read(cluster.nodes[0].path(&format!("data/recordings/{}.vtgr", id.as_str().unwrap()))).unwrap();
+    for node in &cluster.nodes {
+        let url = format!("http://{}/api/replay/recordings/{}/x", node.server.listener("liveview"), id.as_str().unwrap());
+        let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+        assert_eq!(agent.get(url).call().unwrap().body_mut().read_to_vec().unwrap(), file);
+    }
+}
+
+#[test]
+fn nats_is_reached_over_tls_and_only_with_the_right_certificate_and_token() {
+    let [(chain, key), (other, _)] = [(); 2].map(|()| self_signed(&Config::default()).unwrap());
+    let config = "authorization { token: secret-token }\ntls { cert_file: chain.pem, key_file: key.pem }";
+    let Some(nats) = Nats::start(config, &[("chain.pem", &chain), ("key.pem", &key), ("other.pem", &other)]) else { return };
+    let Some(postgres) = Postgres::start() else { return };
+    let cluster = Cluster { nodes: Vec::new(), nats, postgres };
+    let start = |token: &str, root: &str| {
+        let (directory, root) = (tempfile::tempdir().unwrap(), cluster.nats.directory.path().join(root));
+        let config = cluster.config(&format!("tls://{token}@127.0.0.1:{}", cluster.nats.port), &format!("cluster.nats_root_certificate = {root:?}"));
+        std::fs::write(directory.path().join("muster.toml"), config).unwrap();
+        Process::start(Command::new(MUSTER), directory.path(), &["--config=muster.toml"]).map(|node| node.wait_for_log("this node is the home"))
+    };
+    for (token, root) in [("secret-token", "other.pem"), ("wrong-token", "chain.pem")] {
+        let error = start(token, root).unwrap_err();
+        assert!(error.contains("cluster.nats_url") && !error.contains(token), "{error}");
+    }
+    assert!(!start("secret-token", "chain.pem").unwrap().contains("secret-token"));
+}
