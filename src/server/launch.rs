@@ -20,7 +20,9 @@ use super::plant::Plant;
 use super::{certificate, fronts};
 use crate::admin::{self, Admin, Plant as _};
 use crate::domain::Mandate;
-use crate::engine::{self, Cores, Counters, CpuList, IoMode, Options, RingSizes, Running, ShardSockets};
+use crate::engine::{
+    self, Cores, Counters, CpuList, IoMode, Options, RingSizes, Running, ShardSockets,
+};
 use crate::protocols::matrix::STEERING;
 use crate::store::Store;
 
