@@ -12,6 +12,7 @@ mod history;
 mod listener;
 mod metrics;
 mod readings;
+pub mod scene;
 mod site;
 mod transfer;
 
@@ -30,6 +31,7 @@ use self::listener::Listener;
 pub use self::readings::{Histogram, Reading};
 use crate::domain::{Mandate, Secret};
 use crate::engine::TlsIdentity;
+use crate::protocols::liveview::{Library, Listings, Tap, TapRefusal};
 
 /// The running server.
 pub trait Plant: Send + Sync {
@@ -38,6 +40,12 @@ pub trait Plant: Send + Sync {
     fn token(&self) -> Option<Secret>;
     /// One for each shard, or `None` where it takes longer than `patience`.
     fn readings(&self, patience: Duration) -> Vec<Option<Reading>>;
+    /// The recordings' files.
+    fn library(&self) -> Option<Arc<dyn Library>>;
+    /// The lobbies that can be watched, or `None` if the shard that knows them has stalled.
+    fn streams(&self) -> Option<Listings>;
+    /// With `joins`, producers are asked to enter the lobby.
+    fn tap(&self, lobby: &str, joins: bool) -> Result<Tap, TapRefusal>;
     /// Returns the keys whose change must wait for a restart.
     fn reload(&self, by: Mandate) -> anyhow::Result<Vec<String>>;
 }

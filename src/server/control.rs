@@ -16,6 +16,7 @@ use super::plan::Plan;
 use crate::admin::{Operator, Reading};
 use crate::domain::{Mandate, OperatorCommand};
 use crate::engine::{Shard, TlsIdentity};
+use crate::protocols::liveview::LiveView;
 
 /// A shard that takes longer over an errand is taken to have stalled.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -99,6 +100,15 @@ impl Control {
         let return_by =
             stopped_at + Duration::from_secs(self.plan().config.stop.resume_seconds.into());
         Ok(Handover::new(return_by, world, sessions.into_iter().flatten().flatten().collect()))
+    }
+
+    /// On the first shard. `None` if that has stalled.
+    pub fn at_live_view<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut LiveView) -> T + Send + 'static,
+    ) -> Option<T> {
+        let outcome = self.errands.send(0, |shard, _| work(&mut shard.fronts.liveview.site));
+        outcome.recv_timeout(PATIENCE).ok()
     }
 
     fn at_home<T: Send + 'static>(

@@ -1,6 +1,7 @@
 //! The running server, as its admin API sees it.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::certificate;
@@ -8,6 +9,7 @@ use super::config::Config;
 use super::control::Control;
 use crate::admin::{self, Operator, Reading};
 use crate::domain::{Mandate, Secret};
+use crate::protocols::liveview::{Library, Listings, Tap, TapRefusal};
 
 #[derive(Debug)]
 pub struct Plant {
@@ -27,6 +29,19 @@ impl admin::Plant for Plant {
 
     fn readings(&self, patience: Duration) -> Vec<Option<Reading>> {
         self.control.readings(patience)
+    }
+
+    fn library(&self) -> Option<Arc<dyn Library>> {
+        self.control.plan().fixtures.library.clone()
+    }
+
+    fn streams(&self) -> Option<Listings> {
+        self.control.at_live_view(|view| view.listings())
+    }
+
+    fn tap(&self, lobby: &str, joins: bool) -> Result<Tap, TapRefusal> {
+        let lobby = lobby.to_owned();
+        self.control.at_live_view(move |view| view.tap(&lobby, joins)).ok_or(TapRefusal::Busy)?
     }
 
     fn reload(&self, by: Mandate) -> anyhow::Result<Vec<String>> {

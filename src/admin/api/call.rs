@@ -173,6 +173,22 @@ pub enum Call {
         #[arg(long, value_name = "ID")]
         before: Option<Uuid>,
     },
+    /// Print what a map shows of a recording, as lines of JSON
+    Scene { id: Uuid },
+    /// List 100 live streams
+    Streams {
+        /// How many to pass over
+        #[arg(long, value_name = "N")]
+        skip: Option<usize>,
+    },
+    /// Print what a map shows of a live stream, as lines of JSON, until it closes
+    Watch {
+        id: String,
+        /// Ask the producers to enter the lobby
+        #[arg(long)]
+        #[serde(default)]
+        join: bool,
+    },
 
     /// Create accounts from a CSV file: all of them, or none
     ImportAccounts(Upload),
@@ -267,6 +283,9 @@ impl Call {
                 | Self::Matches { .. }
                 | Self::Disputes { .. }
                 | Self::Recordings { .. }
+                | Self::Scene { .. }
+                | Self::Streams { .. }
+                | Self::Watch { join: false, .. }
                 | Self::Whoami {}
         )
     }

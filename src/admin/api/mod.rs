@@ -3,6 +3,7 @@
 mod call;
 mod failure;
 mod orders;
+mod scenes;
 mod views;
 
 use std::net::IpAddr;

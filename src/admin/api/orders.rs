@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::call::Sentence;
-use super::{Call, Failure, Visit, views};
+use super::{Call, Failure, Visit, scenes, views};
 use crate::admin::exchange::Answer;
 use crate::admin::transfer;
 use crate::domain::{
@@ -109,6 +109,11 @@ pub fn run<'a>(
                 ..Default::default()
             }))?
         }
+        Call::Scene { id } => {
+            return start_of_recording(&visit, id).and_then(|_| scenes::replay(&visit, id));
+        }
+        Call::Streams { skip } => scenes::list(&visit, skip.unwrap_or(0))?,
+        Call::Watch { id, join } => return scenes::follow(visit, id, join),
 
         Call::ImportAccounts(_) => views::of(transfer::import_accounts(&visit, upload)?),
         Call::ImportRatings(_) => views::of(transfer::import_ratings(&visit, upload)?),

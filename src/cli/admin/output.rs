@@ -55,6 +55,9 @@ pub fn describe(call: &Call, answer: &Value) -> String {
                 text(&one["info"]["lobbyName"])
             )
         }),
+        Call::Streams { .. } => {
+            table(&answer["streams"], "id connected private name mission players")
+        }
         Call::ImportAccounts(_) | Call::ImportRatings(_) => {
             vec![format!("rows imported: {}", answer["count"])]
         }

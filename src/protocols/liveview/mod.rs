@@ -13,12 +13,14 @@ mod mail;
 mod settings;
 mod site;
 mod source;
+mod taps;
 mod tokens;
 mod viewers;
 
 pub use library::{Entry, Library, Take};
 pub use settings::{Producer, Settings, ViewerAge};
-pub use site::{Equipment, LiveView};
+pub use site::{Equipment, Listings, LiveView};
+pub use taps::{Piece, Tap, TapRefusal};
 
 use crate::wire::vtgr::{Rpc, Value};
 

@@ -13,12 +13,16 @@ use super::http::{Routes, refuse};
 use super::mail::{Down, Up};
 use super::settings::Settings;
 use super::source::{Lobbies, Outlet, room_lobby_id};
+use super::taps::{Tap, TapRefusal, Taps};
 use super::viewers::{Services, Viewers};
 use crate::domain::{Announcement, ConnectionId, MatchId, Refusal, Reply, RoomEvent};
 use crate::engine::{Mailbox, Waker, earliest};
 use crate::protocols::web::{Peer, Site, Web};
 use crate::wire::http::{Request, Status};
 use crate::wire::websocket::Message;
+
+/// Each lobby's id, and the RPCs that describe it, as JSON.
+pub type Listings = Vec<(Arc<str>, Arc<[String]>)>;
 
 /// What one shard has to itself.
 pub struct Equipment {
@@ -30,6 +34,7 @@ pub struct Equipment {
 pub struct LiveView {
     services: Services,
     viewers: Viewers,
+    taps: Taps,
     routes: Routes,
     lobbies: Lobbies,
     holds_producers: bool,
@@ -65,6 +70,7 @@ impl LiveView {
             lobbies: Lobbies::new(outlet, capacity, settings.records_lobbies),
             services: Services { settings, up: own.up, callers: Default::default(), downloads },
             viewers: Viewers::default(),
+            taps: Taps::default(),
             routes: Routes::default(),
             holds_producers: false,
             gaps: FxHashSet::default(),
@@ -74,6 +80,17 @@ impl LiveView {
     pub fn reconfigure(&mut self, settings: Arc<Settings>) {
         self.services.downloads.per_address = settings.downloads.clone();
         self.services.settings = settings;
+    }
+
+    /// Of every shard's lobbies.
+    pub fn listings(&self) -> Listings {
+        self.viewers.listings.iter().map(|(id, lines)| (id.clone(), lines.clone())).collect()
+    }
+
+    /// Subscribes to a lobby, even a private one, from this shard's next turn.
+    pub fn tap(&mut self, lobby: &str, joins: bool) -> Result<Tap, TapRefusal> {
+        let (lobby, _) = self.viewers.listings.get_key_value(lobby).ok_or(TapRefusal::NoLobby)?;
+        self.taps.open(lobby.clone(), joins, &mut self.services)
     }
 
     /// With a lobby and its spectators on one shard, a batch goes up and comes down within this call.
@@ -91,12 +108,18 @@ impl LiveView {
             .counters
             .add("rpcs_dropped", std::mem::take(&mut lobbies.outlet.dropped_count) as u64);
 
-        let (up, down) = (&mut self.services.up, &mut lobbies.outlet.lane);
+        let down = &mut lobbies.outlet.lane;
         down.flush(now);
-        down.incoming().read_all(|mail, bytes| self.viewers.receive(web, mail, bytes));
+        down.incoming().read_all(|mail, bytes| {
+            self.taps.receive(&mail, bytes);
+            self.viewers.receive(web, mail, bytes)
+        });
+        let taps_at = self.taps.turn(&mut self.services, now);
+        let up = &mut self.services.up;
         let retries = [up.flush(now), down.flush(now)];
         earliest([
             lobbies_at,
+            taps_at,
             retries[0],
             retries[1],
             (up.has_mail() && !down.is_congested()).then_some(now),
@@ -181,5 +204,6 @@ impl Site for LiveView {
     fn stop(&mut self, web: &mut Web) {
         self.exchange_mail(web);
         self.lobbies.stop();
+        self.taps = Taps::default();
     }
 }

@@ -5,4 +5,6 @@ mod bench;
 mod disk;
 mod replays;
 mod rooms;
+mod scenes;
 mod streams;
+mod taps;

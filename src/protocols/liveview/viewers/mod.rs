@@ -45,7 +45,7 @@ pub struct Viewers {
     viewers: FxHashMap<ConnectionId, Box<Viewer>>,
     producers: FxHashSet<ConnectionId>,
     /// Every shard's lobbies.
-    listings: BTreeMap<LobbyId, Arc<[String]>>,
+    pub listings: BTreeMap<LobbyId, Arc<[String]>>,
     audiences: Audiences,
     pings: VecDeque<(Instant, ConnectionId)>,
 }
