@@ -1,0 +1,76 @@
+import { read } from "../api.js";
+import { teamColour } from "../ui/colours.js";
+import { h } from "../ui/dom.js";
+import { feed } from "../ui/feed.js";
+import { count } from "../ui/format.js";
+import {
+  badge,
+  card,
+  empty,
+  href,
+  moment,
+  muted,
+  pager,
+  playerLink,
+  table,
+  theirs,
+} from "../ui/widgets.js";
+
+const PER_PAGE = 100;
+
+/** @param {Visit} visit */
+export function lobbiesPage({ query, signal }) {
+  const skip = Number(query.get("skip")) || 0;
+  const show = (/** @type {Answers["lobbies"]} */ { total, lobbies }) => {
+    const pages = pager({
+      Previous: skip > 0 && href("lobbies", { skip: Math.max(0, skip - PER_PAGE) }),
+      Next: skip + PER_PAGE < total && href("lobbies", { skip: skip + PER_PAGE }),
+    });
+    return card("Lobbies and rooms", [lobbyTable(lobbies), pages], muted(`${count(total)} open`));
+  };
+  return feed(signal, () => read("lobbies", { skip }), show);
+}
+
+/** @param {Lobby[]} lobbies */
+function lobbyTable(lobbies) {
+  return table(
+    lobbies,
+    [
+      ["No.", (one) => muted(one.number), "number"],
+      ["Kind", (one) => badge(one.kind, one.kind === "room" ? "violet" : "info")],
+      ["Game", (one) => one.game],
+      ["Name", (one) => theirs(one.name)],
+      ["Map", (one) => theirs(one.map)],
+      [
+        "Members",
+        (one) =>
+          h(
+            "div.people",
+            one.members.map((each) => member(each, one)),
+          ),
+        "wide",
+      ],
+      ["Playing since", (one) => (one.started_at ? moment(one.started_at) : muted("not started"))],
+    ],
+    empty("No lobbies or rooms", "They appear as players open them, or as queues make matches."),
+  );
+}
+
+/**
+ * @param {Lobby["members"][0]} one
+ * @param {Lobby} lobby
+ */
+function member(one, lobby) {
+  const notes = [
+    one.hosts && "host",
+    !one.plays && "watching",
+    lobby.kind === "room" && !one.connected && "away",
+  ];
+  const team = one.team === null ? "No team" : `Team ${one.team}`;
+  return h(
+    "span.member",
+    h("i.swatch", { title: team, style: { background: teamColour(one.team) } }),
+    playerLink(one),
+    notes.map((note) => note && h("small", note)),
+  );
+}

@@ -1,0 +1,103 @@
+// One account: what it is doing, its ratings and its matches.
+
+import { read } from "../api.js";
+import { h } from "../ui/dom.js";
+import { feed } from "../ui/feed.js";
+import { duration, NONE } from "../ui/format.js";
+import {
+  card,
+  empty,
+  facts,
+  href,
+  moment,
+  muted,
+  playerLink,
+  table,
+  theirs,
+} from "../ui/widgets.js";
+import { caseTable } from "./cases.js";
+import { RANK, STANDING } from "./ladders.js";
+import { orderButtons } from "./player-orders.js";
+import { standingBadges } from "./players.js";
+import { waitsOf } from "./queues.js";
+
+const MATCHES_SHOWN = 10;
+
+/** @param {Visit} visit */
+export function playerPage({ query, signal, isAdmin }) {
+  const name = query.get("name") ?? "";
+  async function load() {
+    const sheet = await read("player", { name });
+    const [waits, matches] = await Promise.all([
+      sheet.queued ? waitsOf(name) : [],
+      read("matches", { player: name }),
+    ]);
+    return { sheet, waits, matches };
+  }
+  return feed(signal, load, ({ sheet, waits, matches }) =>
+    h(
+      "div.stack",
+      h(
+        "section.card.profile",
+        h(
+          "div.row",
+          h("h2", h("bdi", sheet.name)),
+          sheet.alias && muted(theirs(sheet.alias)),
+          standingBadges(sheet),
+        ),
+        orderButtons(sheet, isAdmin),
+      ),
+      h("div.halves", card("Account", account(sheet)), card("Right now", activity(sheet, waits))),
+      card("Ratings", ratingTable(sheet.ratings)),
+      card(
+        "Latest matches",
+        caseTable(matches.slice(0, MATCHES_SHOWN), empty("No matches")),
+        h("a", { href: href("matches", { player: name }) }, "All matches"),
+      ),
+    ),
+  );
+}
+
+/** @param {Sheet} sheet */
+function account(sheet) {
+  return facts([
+    ["Id", [sheet.id, muted(` · ${sheet.uuid}`)]],
+    ["Email", theirs(sheet.email)],
+    ["Clan", theirs(sheet.clan)],
+    ["Created", moment(sheet.created_at)],
+    ["Time played", duration(sheet.played_seconds)],
+  ]);
+}
+
+/**
+ * @param {Sheet} sheet
+ * @param {Wait[]} waits
+ */
+function activity({ online, connections, party, lobby }, waits) {
+  if (!online) return empty("Offline");
+  const links = connections.map(({ game, client, address }) =>
+    h("div", `${game} from ${address} `, muted(theirs(client))),
+  );
+  const queues = waits.map((wait) =>
+    h("div", `${wait.queue}, for ${duration(wait.waited_seconds)}. `, muted(wait.reason)),
+  );
+  return facts([
+    ["Connections", links.length ? links : muted(NONE)],
+    ["Party", party.length ? h("div.people", party.map(playerLink)) : muted(NONE)],
+    ["Lobby", lobby === null ? muted(NONE) : `No. ${lobby}`],
+    ["Queues", queues.length ? queues : muted(NONE)],
+  ]);
+}
+
+/** @param {Sheet["ratings"]} ratings */
+function ratingTable(ratings) {
+  return table(
+    ratings,
+    [
+      ["Ladder", ({ ladder }) => h("a", { href: href("ladders", { ladder }) }, ladder), "wide"],
+      RANK,
+      ...STANDING,
+    ],
+    empty("No ratings"),
+  );
+}
