@@ -126,6 +126,7 @@ fn start_echo(io: IoMode) -> Option<SocketAddr> {
 
 fn start_muster(io: IoMode, data_dir: &std::path::Path) -> Option<SocketAddr> {
     let launch = Launch {
+        config_file: None,
         data_dir: data_dir.to_owned(),
         bind: LOOPBACK.ip(),
         cores: Some(NonZeroUsize::MIN),

@@ -69,6 +69,11 @@ impl Health {
             .as_ref()
             .filter(|census| census.is_draining)
             .map(|_| "the server is stopping".to_owned());
-        self.faults().into_iter().chain(stop).collect()
+        let pause = self
+            .census
+            .as_ref()
+            .filter(|census| census.is_paused)
+            .map(|_| "the home lacks its lease or NATS".to_owned());
+        self.faults().into_iter().chain(stop).chain(pause).collect()
     }
 }

@@ -96,6 +96,11 @@ impl Families {
             ("rooms", "Match rooms.", census.rooms),
             ("logins_waiting", "Passwords that wait to be hashed.", census.logins_waiting),
             ("store_waiting", "Requests that wait for the store.", census.store_waiting),
+            (
+                "matchmaking_paused",
+                "Whether the home lacks its lease or NATS.",
+                census.is_paused.into(),
+            ),
             ("draining", "Whether the server is stopping.", census.is_draining.into()),
         ] {
             self.gauge(name, help, &[], count as f64);

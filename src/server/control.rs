@@ -17,6 +17,7 @@ use super::shard::ServerShard;
 use crate::admin::{Operator, Reading};
 use crate::domain::{Mandate, OperatorCommand};
 use crate::engine::{Io, Shard, TlsIdentity};
+use crate::protocols::liveview::LiveView;
 
 /// A shard that takes longer over an errand is taken to have stalled.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -111,6 +112,13 @@ impl Control {
             world,
             sessions.into_iter().flatten().flatten().collect(),
         )))
+    }
+
+    pub fn at_live_view<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut LiveView) -> T + Send + 'static,
+    ) -> Option<T> {
+        self.at_first_shard(|shard, _| work(&mut shard.fronts.liveview.site))
     }
 
     /// `None` if this node is not the home.

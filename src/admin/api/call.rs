@@ -25,6 +25,10 @@ pub enum Call {
     },
     /// Read the configuration file and the certificates again
     Reload {},
+    /// List the nodes of the cluster
+    Nodes {},
+    /// Let another node of the cluster be the home
+    HandOver {},
     /// Tell everyone who is online
     Announce { text: String },
     /// List the newest 100 things that the operator and staff have done
@@ -173,6 +177,22 @@ pub enum Call {
         #[arg(long, value_name = "ID")]
         before: Option<Uuid>,
     },
+    /// Print what a map shows of a recording, as lines of JSON
+    Scene { id: Uuid },
+    /// List 100 live streams
+    Streams {
+        /// How many to pass over
+        #[arg(long, value_name = "N")]
+        skip: Option<usize>,
+    },
+    /// Print what a map shows of a live stream, as lines of JSON, until it closes
+    Watch {
+        id: String,
+        /// Ask the producers to enter the lobby
+        #[arg(long)]
+        #[serde(default)]
+        join: bool,
+    },
 
     /// Create accounts from a CSV file: all of them, or none
     ImportAccounts(Upload),
@@ -251,6 +271,7 @@ impl Call {
         matches!(
             self,
             Self::Status {}
+                | Self::Nodes {}
                 | Self::History { .. }
                 | Self::Audit { .. }
                 | Self::Players { .. }
@@ -267,6 +288,9 @@ impl Call {
                 | Self::Matches { .. }
                 | Self::Disputes { .. }
                 | Self::Recordings { .. }
+                | Self::Scene { .. }
+                | Self::Streams { .. }
+                | Self::Watch { join: false, .. }
                 | Self::Whoami {}
         )
     }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::call::Sentence;
-use super::{Call, Failure, Visit, views};
+use super::{Call, Failure, Visit, scenes, views};
 use crate::admin::exchange::Answer;
 use crate::admin::transfer;
 use crate::domain::{
@@ -35,6 +35,14 @@ pub fn run<'a>(
             let refused =
                 |error| Failure::new(Status::CONFLICT, format!("Nothing was reloaded: {error:#}"));
             json!({ "needs_restart": visit.office.plant.reload(visit.by.clone()).map_err(refused)? })
+        }
+        Call::Nodes {} => ask(Order::ListNodes)?,
+        Call::HandOver {} => {
+            Refusal::NotAdmin.unless(visit.by.is_admin())?;
+            let refused = || {
+                Failure::new(Status::CONFLICT, "This node is not the home, or there is no other")
+            };
+            visit.office.plant.hand_over().then(|| json!({})).ok_or_else(refused)?
         }
         Call::Announce { text } => ask(Order::Announce(text))?,
         Call::Audit { before } => ask(Order::ListAudit { before })?,
@@ -109,6 +117,11 @@ pub fn run<'a>(
                 ..Default::default()
             }))?
         }
+        Call::Scene { id } => {
+            return start_of_recording(&visit, id).and_then(|_| scenes::replay(&visit, id));
+        }
+        Call::Streams { skip } => scenes::list(&visit, skip.unwrap_or(0))?,
+        Call::Watch { id, join } => return scenes::follow(visit, id, join),
 
         Call::ImportAccounts(_) => views::of(transfer::import_accounts(&visit, upload)?),
         Call::ImportRatings(_) => views::of(transfer::import_ratings(&visit, upload)?),

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::admin::Office;
 use crate::domain::{
     AuditEntry, Case, FiledComplaint, Game, Gathering, Guess, Identity, LadderView, Mandate,
-    PlayerSheet, PlayerSummary, QueueOverview, Ranked, Reply, Standing, Timestamp, Wait,
+    NodeView, PlayerSheet, PlayerSummary, QueueOverview, Ranked, Reply, Standing, Timestamp, Wait,
 };
 
 const CALIBRATION_BINS: usize = 10;
@@ -20,6 +20,7 @@ pub fn of(reply: Reply) -> Value {
             "name": holder.person.name, "roles": holder.roles.names(),
             "token": code.text(), "expires_at": expires_at.to_string(),
         }),
+        Reply::Nodes(all) => all.iter().map(node).collect(),
         Reply::Audit(log) => log.iter().map(audit_entry).collect(),
         Reply::Players(found) => found.iter().map(account).collect(),
         Reply::Player(sheet) => player(&sheet),
@@ -89,6 +90,13 @@ fn person(one: &Identity) -> Value {
 
 fn game(game: Game) -> String {
     format!("{game:?}").to_lowercase()
+}
+
+fn node(NodeView { node, is_home, is_stopping, connections, seats }: &NodeView) -> Value {
+    json!({
+        "id": node.id, "name": node.name, "home": is_home, "stopping": is_stopping, "cores": node.shard_count,
+        "region": node.region, "address": node.address, "logins": connections, "seats": seats,
+    })
 }
 
 fn audit_entry(AuditEntry { id, deed, by, subject }: &AuditEntry) -> Value {

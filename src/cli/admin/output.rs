@@ -17,6 +17,7 @@ pub fn describe(call: &Call, answer: &Value) -> String {
         Call::Reload {} => items(&answer["needs_restart"])
             .map(|key| format!("{} needs a restart", text(key)))
             .collect(),
+        Call::Nodes {} => table(answer, "id name home stopping cores logins seats region address"),
         Call::Audit { .. } => table(answer, "number at by action subject details reason"),
         Call::Players { .. } => {
             table(answer, "id name alias online roles banned_until muted_until")
@@ -55,6 +56,9 @@ pub fn describe(call: &Call, answer: &Value) -> String {
                 text(&one["info"]["lobbyName"])
             )
         }),
+        Call::Streams { .. } => {
+            table(&answer["streams"], "id connected private name mission players")
+        }
         Call::ImportAccounts(_) | Call::ImportRatings(_) => {
             vec![format!("rows imported: {}", answer["count"])]
         }

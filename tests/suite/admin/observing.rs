@@ -6,6 +6,7 @@ use std::time::Duration;
 use muster::unstable::admin::{Admin, Operator, Plant, Reading, Settings};
 use muster::unstable::domain::{Mandate, Secret};
 use muster::unstable::engine::Waker;
+use muster::unstable::protocols::liveview::{Library, Listings, Tap, TapRefusal};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -109,6 +110,18 @@ fn health_notices_a_shard_that_has_stalled() {
         }
         fn readings(&self, _: Duration) -> Vec<Option<Reading>> {
             vec![Some(Reading::default()), None]
+        }
+        fn hand_over(&self) -> bool {
+            false
+        }
+        fn library(&self) -> Option<Arc<dyn Library>> {
+            None
+        }
+        fn streams(&self) -> Option<Listings> {
+            None
+        }
+        fn tap(&self, _: &str, _: bool) -> Result<Tap, TapRefusal> {
+            Err(TapRefusal::Busy)
         }
         fn reload(&self, _: Mandate) -> anyhow::Result<Vec<String>> {
             anyhow::bail!("stalled")

@@ -38,7 +38,7 @@ impl Crowd {
         let Some((line, mirror)) = &mut self.spring[user] else { return };
         for text in self.simulated.read(*line) {
             self.line_count += 1;
-            assert!(mirror.apply(&text).is_some(), "p{user} cannot fit {text:?}");
+            assert!(mirror.apply(&text).is_some(), "p{user} cannot fit {text:?} into {mirror:?}");
         }
     }
 
