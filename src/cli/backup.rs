@@ -41,6 +41,10 @@ pub struct RestoreArguments {
 impl Location {
     fn directories(&self) -> anyhow::Result<Directories> {
         let config = crate::server::Config::load(self.config.as_deref())?;
+        anyhow::ensure!(
+            config.store.url.is_none(),
+            "this server's store is PostgreSQL; use pg_dump and pg_restore, and copy the data directory"
+        );
         let recordings = config.recordings.settings(&self.data_dir).directory;
         Ok(Directories { data: self.data_dir.clone(), recordings })
     }

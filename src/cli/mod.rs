@@ -6,6 +6,7 @@ mod capture;
 mod decode;
 mod doctor;
 mod logging;
+mod migrate;
 mod notify;
 mod serve;
 mod simulate;
@@ -39,6 +40,8 @@ enum Command {
     Backup(backup::BackupArguments),
     /// Check a backup and put it in a data directory
     Restore(backup::RestoreArguments),
+    /// Move the SQLite database of a stopped server into an empty PostgreSQL database
+    Migrate(migrate::Arguments),
     /// Print a script that completes this command in a shell
     Completions { shell: clap_complete::Shell },
     /// Run the matchmaker in virtual time, beside other policies
@@ -92,6 +95,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Backup(arguments) => backup::back_up(&arguments),
         Command::Restore(arguments) => backup::restore(&arguments),
+        Command::Migrate(arguments) => migrate::run(arguments),
         Command::Completions { shell } => completions(shell),
         Command::Simulate(arguments) => simulate::run(&arguments),
         Command::Admin(arguments) => admin::run(arguments),

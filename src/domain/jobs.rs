@@ -39,9 +39,21 @@ impl World {
         request: Request,
         then: impl FnOnce(&mut World, T) -> Outcome + 'static,
     ) -> Outcome {
+        self.try_asking(from, request, |world, result| {
+            then(world, result.map_err(|_| Refusal::Storage)?)
+        })
+    }
+
+    /// As `ask`, for a command that tells one failure from another.
+    pub(super) fn try_asking<T: From<Response>>(
+        &mut self,
+        from: Caller,
+        request: Request,
+        then: impl FnOnce(&mut World, Result<T, StoreError>) -> Outcome + 'static,
+    ) -> Outcome {
         Refusal::Busy.unless(self.store_jobs.count() < WAITING_MAX)?;
         self.submit(request, move |world, result| {
-            world.answer(from, |world| then(world, result.map_err(|_| Refusal::Storage)?.into()));
+            world.answer(from, |world| then(world, result.map(Into::into)));
         });
         Ok(Step::Waiting)
     }
@@ -58,7 +70,7 @@ impl World {
     ) {
         // Twice the bound on commands, so that these are not what a slow disk loses first.
         if self.store_jobs.count() >= 2 * WAITING_MAX {
-            return then(self, Err(StoreError));
+            return then(self, Err(StoreError::Failed));
         }
         let job = JobId(self.next_serial());
         self.store_jobs.waiting.insert(job, Box::new(then));

@@ -82,8 +82,8 @@ pub use recordings::{
 pub use records::{Account, Mail, Request, Response, StoreError, StoredToken};
 pub use refusal::{Field, Problem, Refusal};
 pub use results::{
-    Case, Claim, Docket, Hearing, JudgeCommand, MatchKey, MatchOutcome, Participant, Report,
-    ResultState, Testimony,
+    Case, Claim, Docket, Hearing, JudgeCommand, KeptResult, MatchKey, MatchOutcome, Participant,
+    Report, ResultState, Testimony,
 };
 pub use rules::{Game, MatchHost, QueueRules, Rules};
 pub use services::{Agent, ServiceCommand, merge_details};

@@ -25,7 +25,7 @@ use super::profiles::{
 use super::ratings::{LadderRules, OpenedLadder, Ranked};
 use super::recordings::{CatalogueChange, FoundRecording, RecordingQuery};
 use super::refusal::{Field, Refusal};
-use super::results::{Case, Docket, Hearing, MatchKey, MatchOutcome, Testimony};
+use super::results::{Case, Docket, Hearing, KeptResult, MatchKey, MatchOutcome, Testimony};
 use super::services::Agent;
 use super::social::{Gesture, Related, Relationships};
 use super::telemetry::StoredEvent;
@@ -86,6 +86,8 @@ pub enum Request {
     SaveMatch(MatchRecord),
     /// `Hearing`
     Report(Box<Testimony>),
+    /// `Docket`. Repeating it changes nothing.
+    Redeliver(Vec<KeptResult>),
     /// `Hearing`
     Rule { key: MatchKey, moderator: Option<UserId>, outcome: MatchOutcome, now: Timestamp },
     /// `Voided`: how many. The moderator's own are left alone.
@@ -216,9 +218,16 @@ impl Mail {
     pub const PER_PAIR_MAX: u32 = 100;
 }
 
-/// The request changed nothing. The store has logged why.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct StoreError;
+/// The store has logged why.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum StoreError {
+    /// The request changed nothing, and may succeed later.
+    Failed,
+    /// It changed nothing, and never will.
+    Invalid,
+    /// It is a report, and waits on this machine's disk to be redelivered.
+    Kept,
+}
 
 macro_rules! responses {
     ($($variant:ident($payload:ty)),* $(,)?) => {

@@ -12,8 +12,9 @@ use super::matchmaking::{Fixture, QueueRef};
 use super::operator::GatheringMember;
 use super::output::{Output, Push, RoomOrder, RoomSeat, RoomTicket};
 use super::recordings::Billing;
+use super::records::StoreError;
 use super::refusal::Refusal;
-use super::results::{Hearing, MatchKey, MatchOutcome};
+use super::results::{Hearing, MatchKey, MatchOutcome, ResultState};
 use super::world::{DONE, Outcome, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -206,10 +207,12 @@ impl World {
         self.submit(
             self.testify(user, MatchKey::Id(match_id), record, outcome),
             move |world, answer| {
+                let is_kept = matches!(answer, Err(StoreError::Kept));
                 let hearing: Option<Hearing> = answer.ok().map(Into::into);
                 let (case, docket) = hearing.unzip();
                 if world.relay_matches.matches.contains_key(&match_id) {
                     let result = case.unwrap_or(Err(Refusal::Storage)).map(|case| case.state);
+                    let result = if is_kept { Ok(ResultState::Claimed) } else { result };
                     world.order_room(match_id, RoomOrder::Receipt { match_id, seat, result });
                 }
                 docket.into_iter().for_each(|docket| world.follow(docket));

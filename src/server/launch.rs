@@ -17,12 +17,14 @@ use super::discovery::Discovery;
 use super::game_certificate::{GameCertificates, Renewal};
 use super::handover::Handover;
 use super::plant::Plant;
+use super::storage::Storage;
 use super::{certificate, fronts};
 use crate::admin::{self, Admin, Plant as _};
 use crate::domain::Mandate;
-use crate::engine::{self, Cores, Counters, CpuList, IoMode, Options, RingSizes, Running, ShardSockets};
+use crate::engine::{
+    self, Cores, Counters, CpuList, IoMode, Options, RingSizes, Running, ShardSockets,
+};
 use crate::protocols::matrix::STEERING;
-use crate::store::Store;
 
 /// Each hash in progress holds 19 MiB.
 const HASH_THREADS_MAX: usize = 8;
@@ -73,6 +75,8 @@ pub struct Server {
     running: Running,
     _renewal: Option<Renewal>,
     _discovery: Option<Discovery>,
+    /// Declared last, so that the lease is held until the last commit.
+    _storage: Storage,
 }
 
 impl Server {
@@ -81,7 +85,7 @@ impl Server {
         let data_dir = &launch.data_dir;
         (std::fs::DirBuilder::new().recursive(true).mode(0o700).create(data_dir))
             .with_context(|| format!("cannot create the data directory {}", data_dir.display()))?;
-        let store = Store::open(data_dir)?;
+        let (store, mut storage) = Storage::open(config, data_dir)?;
         let tls = certificate::load(config, data_dir)?;
         let is_single = config.rlink.single_certificate;
         let game_certificates =
@@ -164,6 +168,7 @@ impl Server {
             config_file: launch.config_file.clone(),
             data_dir: data_dir.clone(),
         });
+        storage.start_courier(plant.clone())?;
         let history = Duration::from_mins(config.admin.history_minutes.into());
         let settings = admin::Settings {
             io: io.clone(),
@@ -175,7 +180,15 @@ impl Server {
         let admin = Admin::start(plant.clone(), settings)
             .context("cannot open the socket for `muster admin`")?;
         let ready = Ready { pid: std::process::id(), io, cores: cores.count(), listeners };
-        Ok(Self { ready, _admin: admin, plant, running, _renewal: renewal, _discovery: discovery })
+        Ok(Self {
+            ready,
+            _admin: admin,
+            plant,
+            running,
+            _renewal: renewal,
+            _discovery: discovery,
+            _storage: storage,
+        })
     }
 
     pub fn control(&self) -> &super::Control {

@@ -4,6 +4,7 @@ mod assembly;
 mod certificate;
 mod config;
 mod control;
+mod courier;
 mod discovery;
 mod errands;
 mod fronts;
@@ -16,6 +17,7 @@ mod library;
 mod plan;
 mod plant;
 mod shard;
+mod storage;
 
 pub use assembly::{Surroundings, assemble};
 pub use certificate::self_signed;

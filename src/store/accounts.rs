@@ -1,10 +1,8 @@
 use std::sync::Arc;
 
-use rusqlite::types::Value;
-use rusqlite::{Error, Result, Row};
 use uuid::Uuid;
 
-use super::{Sql, parse_column};
+use super::sql::{Error, Result, Row, Sql, parse_column};
 use crate::domain::{
     Account, Dodges, Field, Identity, Json, Moderation, Person, Refusal, Roles, Secret, Timestamp,
     UserId, UserKey, fold_case, merge_settings,
@@ -17,29 +15,31 @@ pub(super) fn read_person(row: &Row) -> Result<Person> {
     Ok(Arc::new(Identity { id: UserId(row.get(0)?), uuid: row.get(1)?, name: row.get(2)? }))
 }
 
-fn column_and_value(key: &UserKey) -> (&'static str, Value) {
-    match key {
-        UserKey::Id(id) => ("id", id.0.into()),
-        UserKey::Uuid(uuid) => ("uuid", (*uuid).into()),
-        UserKey::Name(name) => ("name_key", fold_case(name).into()),
-        UserKey::Email(email) => ("email_key", fold_case(email).into()),
-    }
-}
-
 impl Sql<'_> {
+    fn by_key<T>(
+        self,
+        columns: &str,
+        key: &UserKey,
+        read: impl FnOnce(&Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let sql = |column| format!("SELECT {columns} FROM accounts WHERE {column} = ?");
+        match key {
+            UserKey::Id(id) => self.first(&sql("id"), [id.0], read),
+            UserKey::Uuid(uuid) => self.first(&sql("uuid"), [uuid], read),
+            UserKey::Name(name) => self.first(&sql("name_key"), [fold_case(name)], read),
+            UserKey::Email(email) => self.first(&sql("email_key"), [fold_case(email)], read),
+        }
+    }
+
     pub fn account(self, key: &UserKey) -> Result<Option<Account>> {
-        let (column, value) = column_and_value(key);
-        let sql = format!(
-            "SELECT id, uuid, name, email, password_hash, roles, created_at, banned_until, muted_until,
-                 penalty_until, EXISTS (SELECT 1 FROM mail WHERE recipient_id = accounts.id),
-                 dodge_count, clan
-             FROM accounts WHERE {column} = ?"
-        );
-        self.first(&sql, [value], |row| {
+        let columns = "id, uuid, name, email, password_hash, roles, created_at, banned_until,
+             muted_until, penalty_until, EXISTS (SELECT 1 FROM mail WHERE recipient_id = accounts.id),
+             dodge_count, clan";
+        self.by_key(columns, key, |row| {
             let person = read_person(row)?;
             Ok(Account {
                 email: row.get(3)?,
-                password_hash: row.get::<_, Option<String>>(4)?.map(Secret::new),
+                password_hash: row.get::<Option<String>>(4)?.map(Secret::new),
                 roles: Roles(row.get(5)?),
                 created_at: Timestamp(row.get(6)?),
                 banned_until: Timestamp(row.get(7)?),
@@ -58,12 +58,7 @@ impl Sql<'_> {
     }
 
     pub fn person(self, key: &UserKey) -> Result<Option<Person>> {
-        let (column, value) = column_and_value(key);
-        self.first(
-            &format!("SELECT id, uuid, name FROM accounts WHERE {column} = ?"),
-            [value],
-            read_person,
-        )
+        self.by_key("id, uuid, name", key, read_person)
     }
 
     pub fn conflicts(
@@ -96,16 +91,12 @@ impl Sql<'_> {
         if !taken.is_empty() {
             return Ok(Err(taken));
         }
-        self.run(
+        let id = self.insert(
             "INSERT INTO accounts (uuid, name, name_key, email, email_key, password_hash, created_at)
              VALUES (?, ?, ?, ?, ?, ?, ?)",
             (uuid, name, fold_case(name), email, email.map(fold_case), hash.map(Secret::text), at.0),
         )?;
-        Ok(Ok(Arc::new(Identity {
-            id: UserId(self.0.last_insert_rowid() as u32),
-            uuid,
-            name: name.to_owned(),
-        })))
+        Ok(Ok(Arc::new(Identity { id: UserId(id as u32), uuid, name: name.to_owned() })))
     }
 
     pub fn set_details(self, user: UserId, name: &str, email: Option<&str>) -> Result<Named> {
@@ -117,7 +108,7 @@ impl Sql<'_> {
             "UPDATE accounts SET name = ?, name_key = ?, email = ?, email_key = ? WHERE id = ?",
             (name, fold_case(name), email, email.map(fold_case), user.0),
         )?;
-        self.person(&UserKey::Id(user))?.map(Ok).ok_or(Error::QueryReturnedNoRows)
+        self.person(&UserKey::Id(user))?.map(Ok).ok_or(Error::NoRow)
     }
 
     pub fn moderate(self, name: &str, action: &Moderation) -> Result<Option<Account>> {
@@ -151,7 +142,8 @@ impl Sql<'_> {
         if let Ok(settings) = &merged {
             let text = serde_json::Value::from(settings.clone()).to_string();
             self.run(
-                "INSERT OR REPLACE INTO settings (user_id, json) VALUES (?, ?)",
+                "INSERT INTO settings (user_id, json) VALUES (?, ?)
+                 ON CONFLICT (user_id) DO UPDATE SET json = excluded.json",
                 (user.0, text),
             )?;
         }

@@ -1,8 +1,6 @@
 //! Who changed what.
 
-use rusqlite::Result;
-
-use super::Sql;
+use super::sql::{Result, Sql};
 use crate::domain::{AuditEntry, Deed, Timestamp, UserId, UserKey};
 
 impl Sql<'_> {
@@ -20,9 +18,9 @@ impl Sql<'_> {
         self.all(sql, (before.unwrap_or(i64::MAX), AuditEntry::PER_PAGE), |row| {
             let deed = Deed {
                 at: Timestamp(row.get(1)?),
-                by: row.get::<_, Option<u32>>(2)?.map(UserId),
+                by: row.get::<Option<u32>>(2)?.map(UserId),
                 action: row.get(3)?,
-                subject: row.get::<_, Option<u32>>(4)?.map(UserId),
+                subject: row.get::<Option<u32>>(4)?.map(UserId),
                 details: row.get(5)?,
                 reason: row.get(6)?,
             };

@@ -1,10 +1,8 @@
 //! What staff look up: players, past matches, and how well ratings foretell.
 
-use rusqlite::{Result, Row};
-
 use super::ladders::STANDING;
 use super::ladders::read_standing;
-use super::{Sql, parse_column};
+use super::sql::{Result, Row, Sql, parse_column};
 use crate::domain::{
     Account, Case, Guess, MatchOutcome, MatchQuery, PlayerSummary, ProfileQuery, UserId, UserKey,
     fold_case,
@@ -56,7 +54,8 @@ impl Sql<'_> {
             self.find_profiles(&ProfileQuery::AliasPart(key.clone()))?.iter().map(|one| one.user),
         );
         if users.len() < limit {
-            let sql = "SELECT id FROM accounts WHERE instr(name_key, ?) > 1 LIMIT ?";
+            let sql =
+                "SELECT id FROM accounts WHERE instr(name_key, ?) > 1 ORDER BY name_key LIMIT ?";
             users.extend(self.all(sql, (&key, limit as i64), read_id)?);
         }
         let mut seen = std::collections::HashSet::new();
@@ -110,14 +109,13 @@ impl Sql<'_> {
             "SELECT {STANDING}, team, position FROM match_players AS own LEFT JOIN rating_history AS past
                ON ladder_id = ?1 AND past.user_id = own.user_id AND position = (
                  SELECT max(position) FROM rating_history WHERE ladder_id = ?1 AND user_id = own.user_id AND position < ?2)
-             WHERE match_id = ?3 AND team IS NOT NULL ORDER BY team"
+             WHERE match_id = ?3 AND team IS NOT NULL ORDER BY team, own.user_id"
         );
         let (mut guesses, mut player_count) = (Vec::new(), 0);
         for (number, position, season, outcome) in matches {
             let players = self.all(&sql, (ladder.id, position, number), |row| {
-                let last =
-                    row.get::<_, Option<i64>>(11)?.map(|_| read_standing(row)).transpose()?;
-                Ok((row.get::<_, i32>(10)?, ladder.formula.standing_in(season, last)))
+                let last = row.get::<Option<i64>>(11)?.map(|_| read_standing(row)).transpose()?;
+                Ok((row.get::<i32>(10)?, ladder.formula.standing_in(season, last)))
             })?;
             if let [first, second] = Vec::from_iter(players.chunk_by(|a, b| a.0 == b.0))[..]
                 && let Some((own, other)) =

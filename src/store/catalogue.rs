@@ -1,9 +1,8 @@
 //! The entries by which recordings are found.
 
-use rusqlite::{Result, params};
 use uuid::Uuid;
 
-use super::Sql;
+use super::sql::{Result, Row, Sql};
 use crate::domain::{CatalogueChange, FoundRecording, RecordingQuery, search_key};
 
 impl Sql<'_> {
@@ -13,11 +12,13 @@ impl Sql<'_> {
         };
         let players = Vec::from_iter(recording.player_names.iter().map(|name| search_key(name)));
         self.run(
-            "INSERT OR REPLACE INTO recordings
+            "INSERT INTO recordings
                  (id, match_uuid, started_millis, visible_millis, is_private, lobby_key, host_key,
                   player_keys, info)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+             ON CONFLICT (id) DO UPDATE SET match_uuid = ?2, started_millis = ?3, visible_millis = ?4,
+                 is_private = ?5, lobby_key = ?6, host_key = ?7, player_keys = ?8, info = ?9",
+            (
                 recording.id,
                 recording.match_id.map(|id| id.0),
                 recording.started_millis,
@@ -26,8 +27,8 @@ impl Sql<'_> {
                 search_key(&recording.lobby_name),
                 search_key(&recording.host_name),
                 players.join("\n"),
-                recording.info,
-            ],
+                &recording.info,
+            ),
         )
     }
 
@@ -36,7 +37,7 @@ impl Sql<'_> {
         query: &RecordingQuery,
         now_millis: i64,
     ) -> Result<Vec<FoundRecording>> {
-        let read = |row: &rusqlite::Row| {
+        let read = |row: &Row| {
             Ok(FoundRecording { id: row.get(0)?, started_millis: row.get(1)?, info: row.get(2)? })
         };
         if let Some(id) = query.id {
@@ -51,9 +52,9 @@ impl Sql<'_> {
                    WHERE started_millis >= ? AND (started_millis, id) < (?, ?) AND is_private <= ?
                        AND visible_millis <= ?
                    ORDER BY started_millis DESC, id DESC LIMIT ?) AS near
-             WHERE instr(lobby_key, ?) AND instr(host_key, ?) AND instr(player_keys, ?)
+             WHERE instr(lobby_key, ?) > 0 AND instr(host_key, ?) > 0 AND instr(player_keys, ?) > 0
              ORDER BY started_millis DESC, id DESC LIMIT ?",
-            params![
+            (
                 query.from_millis.unwrap_or(i64::MIN),
                 before_millis,
                 before_id,
@@ -64,7 +65,7 @@ impl Sql<'_> {
                 search_key(&query.host_name),
                 search_key(&query.player_name),
                 RecordingQuery::RESULTS_MAX as u32,
-            ],
+            ),
             read,
         )
     }
@@ -72,7 +73,7 @@ impl Sql<'_> {
     pub fn replays_of(self, match_number: u32) -> Result<Vec<Uuid>> {
         let sql =
             "SELECT id FROM recordings WHERE match_uuid = (SELECT uuid FROM matches WHERE id = ?)
-                   ORDER BY started_millis";
+                   ORDER BY started_millis, id";
         self.all(sql, [match_number], |row| row.get(0))
     }
 }

@@ -2,39 +2,39 @@
 
 use std::time::Duration;
 
-use rusqlite::{Result, params};
-
-use super::Sql;
+use super::sql::{Result, Sql};
 use crate::domain::{Arrival, MatchRecord, QueueId, StoredEvent, UserId};
 
 impl Sql<'_> {
     pub fn save_match(self, record: &MatchRecord) -> Result<()> {
         let (number, result) =
             (record.id.number(), record.end.as_ref().and_then(|end| end.result.as_ref()));
+        // If another match has this number, the UUID becomes null and so the statement fails.
         let saved = self.change(
             "INSERT INTO matches (id, uuid, game, queue_id, host_id, name, map, match_type, ladder_id,
                  started_at, ended_at, winning_team, ended_normally, details)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, (SELECT id FROM ladders WHERE name = ?9),
                  ?10, ?11, ?12, ?13, ?14)
              ON CONFLICT (id) DO UPDATE SET ended_at = ?11, winning_team = ?12, ended_normally = ?13,
-                 details = ?14
-             WHERE ended_at IS NULL AND (?11 IS NOT NULL OR details IS NOT ?14)",
-            params![
+                 details = ?14, uuid = CASE WHEN matches.uuid = ?2 THEN ?2 END
+             WHERE matches.uuid != ?2 OR matches.ended_at IS NULL
+                 AND (?11 IS NOT NULL OR matches.details IS DISTINCT FROM ?14)",
+            (
                 number,
                 record.id.0,
                 record.game as u8,
                 record.queue.map(|queue| queue.0),
                 record.host.map(|host| host.0),
-                record.name,
-                record.map,
-                record.match_type,
+                &record.name,
+                &record.map,
+                &record.match_type,
                 record.ladder.as_deref(),
                 record.started_at.0,
                 record.end.as_ref().map(|end| end.at.0),
                 result.map(|result| result.winning_team),
                 result.map(|result| result.ended_normally),
-record.details,
-            ],
+                &record.details,
+            ),
         )?;
         for (user, uuid, team) in record.players.iter().filter(|_| saved > 0) {
             let leaver =
@@ -42,8 +42,9 @@ record.details,
             // A report may have corrected the team, and its outcome depends on that.
             self.run(
                 "INSERT INTO match_players (match_id, user_id, team, left_after_seconds) VALUES (?1, ?2, ?3, ?4)
-                 ON CONFLICT DO UPDATE SET left_after_seconds = ?4,
-                     team = iif(EXISTS (SELECT 1 FROM reports WHERE match_id = ?1), team, ?3)",
+                 ON CONFLICT (match_id, user_id) DO UPDATE SET left_after_seconds = ?4,
+                     team = CASE WHEN EXISTS (SELECT 1 FROM reports WHERE match_id = ?1)
+                         THEN match_players.team ELSE ?3 END",
                 (number, user.0, team, leaver.map(|(_, seconds)| seconds)),
             )?;
         }
@@ -51,7 +52,7 @@ record.details,
     }
 
     pub fn play_time(self, user: UserId) -> Result<Duration> {
-        let sql = "SELECT coalesce(sum(ended_at - started_at), 0)
+        let sql = "SELECT CAST(coalesce(sum(ended_at - started_at), 0) AS BIGINT)
                    FROM match_players JOIN matches ON id = match_id WHERE user_id = ?";
         Ok(Duration::from_secs(self.number(sql, [user.0])?.max(0) as u64))
     }
@@ -59,12 +60,12 @@ record.details,
     pub fn save_arrival(self, arrival: &Arrival) -> Result<()> {
         let points = Vec::from_iter(arrival.points.iter().map(i32::to_string)).join(" ");
         let gave_up_after = arrival.gave_up_after.map(|time| time.as_millis() as i64);
-        self.run(
+        let id = self.insert(
             "INSERT INTO arrivals (queue_id, unix_millis, points, gave_up_after_millis)
              VALUES (?, ?, ?, ?)",
             (arrival.queue.0, arrival.unix_millis, points, gave_up_after),
         )?;
-        let oldest = self.0.last_insert_rowid() - Arrival::KEPT_MAX;
+        let oldest = id - Arrival::KEPT_MAX;
         self.run("DELETE FROM arrivals WHERE id <= ?", [oldest])
     }
 
@@ -88,19 +89,19 @@ record.details,
         let details =
             event.details.clone().map(|details| serde_json::Value::from(details).to_string());
         let Some(user) = event.user else {
-            self.run(
+            let id = self.insert(
                 "INSERT INTO anonymous_events (name, details, at, anonymous_id) VALUES (?, ?, ?, ?)",
                 (&event.name, details, event.at.0, event.anonymous_id),
             )?;
-            let oldest = self.0.last_insert_rowid() - StoredEvent::ANONYMOUS_KEPT_MAX;
+            let oldest = id - StoredEvent::ANONYMOUS_KEPT_MAX;
             return self.run("DELETE FROM anonymous_events WHERE id <= ?", [oldest]);
         };
-        self.run(
+        let id = self.insert(
             "INSERT INTO events (name, details, at, user_id, match_id, match_seconds)
              VALUES (?, ?, ?, ?, ?, ?)",
             (&event.name, details, event.at.0, user.0, match_id, seconds),
         )?;
-        let oldest = self.0.last_insert_rowid() - StoredEvent::KEPT_MAX;
+        let oldest = id - StoredEvent::KEPT_MAX;
         self.run("DELETE FROM events WHERE id <= ?", [oldest])
     }
 }

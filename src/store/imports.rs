@@ -1,8 +1,6 @@
 //! Accounts and ratings from a file. Every row is checked before any is written.
 
-use rusqlite::{Error, Result};
-
-use super::Sql;
+use super::sql::{Error, Result, Sql};
 use crate::domain::{
     Docket, ImportedAccount, ImportedRating, Problem, Refusal, RowProblem, Rows, Timestamp, UserKey,
 };
@@ -28,7 +26,7 @@ impl Sql<'_> {
             let hash = own.stored_hash();
             let created =
                 self.create_account(own.uuid, &own.name, own.email.as_deref(), hash.as_ref(), at)?;
-            let person = created.or(Err(Error::QueryReturnedNoRows))?;
+            let person = created.or(Err(Error::NoRow))?;
             let sql = "UPDATE accounts SET roles = ?, clan = ?, banned_until = ? WHERE id = ?";
             self.run(sql, (own.roles.0, &own.clan, own.banned_until.0, person.id.0))?;
         }

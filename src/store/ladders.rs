@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use rusqlite::{Error, Result, Row};
 use rustc_hash::FxHashMap;
 
-use super::{Sql, parse_column};
+use super::sql::{Error, Result, Row, Sql, parse_column};
 use crate::domain::{
     Formula, LadderRules, OpenedLadder, Person, Ranked, Standing, Timestamp, UserId, UserKey,
 };
@@ -13,6 +12,12 @@ use crate::domain::{
 /// Both tables that hold standings have these.
 pub(super) const STANDING: &str =
     "season, rating, uncertainty, peak, wins, losses, draws, streak, best_streak, played_at";
+
+/// For an upsert into either of them.
+pub(super) const SET_STANDING: &str = "season = excluded.season, rating = excluded.rating,
+    uncertainty = excluded.uncertainty, peak = excluded.peak, wins = excluded.wins,
+    losses = excluded.losses, draws = excluded.draws, streak = excluded.streak,
+    best_streak = excluded.best_streak, played_at = excluded.played_at";
 
 pub(super) struct StoredLadder {
     pub id: i64,
@@ -52,10 +57,10 @@ impl Sql<'_> {
 
     fn open_ladder(self, rules: &LadderRules) -> Result<OpenedLadder> {
         let formula = serde_json::to_string(&rules.formula)
-            .map_err(|error| Error::ToSqlConversionFailure(error.into()))?;
+            .map_err(|error| Error::Invalid(error.to_string()))?;
         self.run(
             "INSERT INTO ladders (name, formula) VALUES (?1, ?2)
-             ON CONFLICT (name) DO UPDATE SET formula = ?2, rerate_from = 0 WHERE formula != ?2",
+             ON CONFLICT (name) DO UPDATE SET formula = ?2, rerate_from = 0 WHERE ladders.formula != ?2",
             (&*rules.name, formula),
         )?;
         let StoredLadder { id, season, .. } = self.ladder(&rules.name)?;
@@ -63,9 +68,9 @@ impl Sql<'_> {
         let sql = format!(
             "SELECT {STANDING}, user_id FROM standings WHERE ladder_id = ? ORDER BY user_id, season"
         );
-        let latest: Result<FxHashMap<_, _>> =
-            self.0.prepare(&sql)?.query_map([id], read_row)?.collect();
-        Ok(OpenedLadder { rules: rules.clone(), season, latest: latest? })
+        let mut latest = FxHashMap::default();
+        self.stream(&sql, [id], |row| read_row(row).map(|own| latest.extend([own])))?;
+        Ok(OpenedLadder { rules: rules.clone(), season, latest })
     }
 
     pub fn ladder(self, name: &str) -> Result<StoredLadder> {
@@ -74,7 +79,7 @@ impl Sql<'_> {
             Ok(StoredLadder { id: row.get(0)?, name: name.into(), formula, season: row.get(2)? })
         };
         self.first("SELECT id, formula, season FROM ladders WHERE name = ?", [name], read)?
-            .ok_or(Error::QueryReturnedNoRows)
+            .ok_or(Error::NoRow)
     }
 
     pub fn begin_season(self, name: &str) -> Result<u32> {

@@ -1,14 +1,15 @@
-//! Opens the database, or refuses it without changing it.
+//! Opens the SQLite database, or refuses it without changing it.
 
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::{Connection, ErrorCode};
 
-use super::Store;
+use super::{Database, Store};
 
 /// The format's version is the number of these that have run. A released one never changes.
 const MIGRATIONS: &[&str] =
@@ -55,19 +56,19 @@ impl From<rusqlite::Error> for Problem {
 impl Store {
     pub fn open(directory: &Path) -> Result<Self, OpenError> {
         let path = directory.join(DATABASE_FILE);
-        Self::open_file(directory, &path).map_err(|problem| OpenError { path, problem })
+        let (connection, lock) = hold(directory)
+            .and_then(|lock| Ok((Self::open_file(&path)?, lock)))
+            .map_err(|problem| OpenError { path, problem })?;
+        Ok(Self::new(Database::Sqlite { connection, _lock: Some(lock) }))
     }
 
     /// For the simulation.
     pub fn in_memory() -> rusqlite::Result<Self> {
-        Self::migrate(Connection::open_in_memory()?, 0, None)
+        let connection = Self::migrate(Connection::open_in_memory()?, 0)?;
+        Ok(Self::new(Database::Sqlite { connection, _lock: None }))
     }
 
-    fn open_file(directory: &Path, path: &Path) -> Result<Self, Problem> {
-        let lock = lock(directory).map_err(|error| match error {
-            TryLockError::WouldBlock => Problem::Held,
-            TryLockError::Error(error) => error.into(),
-        })?;
+    fn open_file(path: &Path) -> Result<Connection, Problem> {
         check_header(open_private(path)?)?;
 
         let database = Connection::open(path)?;
@@ -84,14 +85,10 @@ impl Store {
             return Err(Problem::Corrupt(verdict.replace('\n', " ")));
         }
         database.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
-        Ok(Self::migrate(database, done, Some(lock))?)
+        Ok(Self::migrate(database, done)?)
     }
 
-    fn migrate(
-        mut database: Connection,
-        done: usize,
-        lock: Option<File>,
-    ) -> rusqlite::Result<Self> {
+    fn migrate(mut database: Connection, done: usize) -> rusqlite::Result<Connection> {
         // `FULL` syncs the log at each commit, so what is acknowledged survives a power cut too.
         database.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
@@ -105,8 +102,26 @@ impl Store {
             transaction.commit()?;
         }
         database.set_prepared_statement_cache_capacity(STATEMENTS_CACHED);
-        Ok(Self { database, failure_count: 0, _lock: lock })
+        Ok(database)
     }
+}
+
+/// Checks and upgrades a database that is no server's.
+pub(super) fn open_copy(directory: &Path) -> anyhow::Result<Connection> {
+    Ok(Store::open_file(&directory.join(DATABASE_FILE))?)
+}
+
+/// Takes the lock, or says why not.
+pub(super) fn hold_directory(directory: &Path) -> anyhow::Result<File> {
+    hold(directory)
+        .with_context(|| format!("cannot use the data directory {}", directory.display()))
+}
+
+fn hold(directory: &Path) -> Result<File, Problem> {
+    lock(directory).map_err(|error| match error {
+        TryLockError::WouldBlock => Problem::Held,
+        TryLockError::Error(error) => error.into(),
+    })
 }
 
 /// Whoever holds it may write the data directory.

@@ -1,11 +1,10 @@
 //! All that is stored about one account: handing it over, and erasing it.
 
-use rusqlite::Result;
 use rusqlite::types::ValueRef;
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::Sql;
+use super::sql::{Result, Sql};
 use crate::domain::{Json, Timestamp, UserId};
 
 /// Hashes are left out, and so is who has reported or ignores the user.
@@ -18,33 +17,45 @@ const SECTIONS: &[(&str, &str)] = &[
         "profile",
         "SELECT platform, platform_id, alias, country, metadata FROM profiles WHERE user_id = ?1",
     ),
-    ("tokens", "SELECT agent, address, expires_at FROM tokens WHERE user_id = ?1"),
+    (
+        "tokens",
+        "SELECT agent, address, expires_at FROM tokens WHERE user_id = ?1 ORDER BY expires_at, id",
+    ),
     ("settings", "SELECT json FROM settings WHERE user_id = ?1"),
     (
         "relationships",
-        "SELECT name, friendship, is_ignoring FROM bonds JOIN accounts ON id = other_id WHERE user_id = ?1",
+        "SELECT name, friendship, is_ignoring FROM bonds JOIN accounts ON id = other_id WHERE user_id = ?1 ORDER BY id",
     ),
     (
         "kept_messages",
-        "SELECT sender_id, recipient_id, text, sent_at FROM mail WHERE recipient_id = ?1 OR sender_id = ?1",
+        "SELECT sender_id, recipient_id, text, sent_at FROM mail WHERE recipient_id = ?1 OR sender_id = ?1 ORDER BY id",
     ),
     (
         "matches",
-        "SELECT id, name, map, started_at, ended_at, outcome, team, left_after_seconds FROM match_players JOIN matches ON id = match_id WHERE user_id = ?1",
+        "SELECT id, name, map, started_at, ended_at, outcome, team, left_after_seconds FROM match_players JOIN matches ON id = match_id WHERE user_id = ?1 ORDER BY id",
     ),
-    ("results_reported", "SELECT match_id, outcome FROM reports WHERE user_id = ?1"),
+    (
+        "results_reported",
+        "SELECT match_id, outcome FROM reports WHERE user_id = ?1 ORDER BY match_id",
+    ),
     (
         "ratings",
-        "SELECT name AS ladder, past.season, rating_before, rating, uncertainty, wins, losses, draws, played_at FROM ladders JOIN rating_history AS past ON ladder_id = id WHERE user_id = ?1",
+        "SELECT name AS ladder, past.season, rating_before, rating, uncertainty, wins, losses, draws, played_at FROM ladders JOIN rating_history AS past ON ladder_id = id WHERE user_id = ?1 ORDER BY name, position",
     ),
-    ("counters", "SELECT id, value, at FROM avatar_stats WHERE user_id = ?1"),
-    ("events", "SELECT name, details, at, match_id FROM events WHERE user_id = ?1"),
-    ("reports_made", "SELECT about_id, reason, comment, at FROM complaints WHERE by_id = ?1"),
-    ("reports_received", "SELECT reason, at FROM complaints WHERE about_id = ?1"),
-    ("moderation", "SELECT at, action, details, reason FROM audit WHERE subject_id = ?1"),
+    ("counters", "SELECT id, value, at FROM avatar_stats WHERE user_id = ?1 ORDER BY id"),
+    ("events", "SELECT name, details, at, match_id FROM events WHERE user_id = ?1 ORDER BY id"),
+    (
+        "reports_made",
+        "SELECT about_id, reason, comment, at FROM complaints WHERE by_id = ?1 ORDER BY id",
+    ),
+    ("reports_received", "SELECT reason, at FROM complaints WHERE about_id = ?1 ORDER BY id"),
+    (
+        "moderation",
+        "SELECT at, action, details, reason FROM audit WHERE subject_id = ?1 ORDER BY id",
+    ),
     (
         "recordings",
-        "SELECT recordings.id FROM match_players JOIN matches ON matches.id = match_id JOIN recordings ON match_uuid = uuid WHERE user_id = ?1",
+        "SELECT recordings.id FROM match_players JOIN matches ON matches.id = match_id JOIN recordings ON match_uuid = uuid WHERE user_id = ?1 ORDER BY started_millis, recordings.id",
     ),
 ];
 
@@ -80,9 +91,9 @@ impl Sql<'_> {
     pub fn export_account(self, user: UserId) -> Result<Value> {
         let section = |&(name, sql): &(&str, &str)| {
             let rows = self.all(sql, [user.0], |row| {
-                let names = row.as_ref().column_names().into_iter().enumerate();
+                let names = row.column_names().into_iter().enumerate();
                 names
-                    .map(|(index, name)| Ok((name.to_owned(), json(row.get_ref(index)?))))
+                    .map(|(index, name)| Ok((name.to_owned(), row.read(index, json)?)))
                     .collect::<Result<Json>>()
             })?;
             Ok((name.to_owned(), Value::from(rows)))

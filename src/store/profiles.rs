@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use rusqlite::{Error, Result, Row};
 use uuid::Uuid;
 
-use super::Sql;
+use super::sql::{Error, Result, Row, Sql};
 use crate::domain::{
     Account, AvatarStat, Case, CodeHash, Complaint, FiledComplaint, Game, OpenedProfile, Platform,
     PlatformLogin, Profile, ProfileQuery, Refusal, Timestamp, UserId, UserKey, fold_case,
@@ -24,7 +23,7 @@ fn read_profile(row: &Row) -> Result<Arc<Profile>> {
     Ok(Arc::new(Profile {
         user: UserId(row.get(0)?),
         name: row.get(1)?,
-        platform: if row.get::<_, u8>(2)? == Platform::Xbox as u8 {
+        platform: if row.get::<u8>(2)? == Platform::Xbox as u8 {
             Platform::Xbox
         } else {
             Platform::Steam
@@ -55,7 +54,7 @@ impl Sql<'_> {
         let name = login.platform.account_name(login.platform_id);
         let sql = "SELECT id, alias, device_hash FROM profiles JOIN accounts ON id = user_id WHERE name_key = ?";
         let known: Option<(u32, String, Option<CodeHash>)> =
-            self.first(sql, [fold_case(&name)], |row| row.try_into())?;
+            self.first(sql, [fold_case(&name)], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
         let bound = known.as_ref().and_then(|known| known.2);
         if let Err(refusal) = login.check_device(bound, binds_devices) {
             return Ok(Err(refusal));
@@ -76,7 +75,7 @@ impl Sql<'_> {
             "INSERT INTO profiles (user_id, platform, platform_id, alias, country, device_hash)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6)
              ON CONFLICT (user_id) DO UPDATE SET alias = ?4, country = ?5, device_hash = ?6
-             WHERE (alias, country, device_hash) IS NOT (?4, ?5, ?6)",
+             WHERE (profiles.alias, profiles.country, profiles.device_hash) IS DISTINCT FROM (?4, ?5, ?6)",
             (
                 user.0,
                 login.platform as u8,
@@ -97,10 +96,8 @@ impl Sql<'_> {
                 self.run(sql, (suffix, is_part, user.0))?;
             }
         }
-        let (account, profile) = self
-            .account(&UserKey::Id(user))?
-            .zip(self.profile(user)?)
-            .ok_or(Error::QueryReturnedNoRows)?;
+        let (account, profile) =
+            self.account(&UserKey::Id(user))?.zip(self.profile(user)?).ok_or(Error::NoRow)?;
         let opened =
             OpenedProfile { profile, stats: self.avatar_stats(&[user])?, is_new: known.is_none() };
         Ok(Ok(Box::new((account, opened))))
@@ -123,7 +120,8 @@ impl Sql<'_> {
             }
             ProfileQuery::Aliases(aliases) => {
                 for alias in aliases.iter().take(limit) {
-                    let sql = "SELECT user_id FROM alias_suffixes WHERE suffix = ? AND is_part = 0 LIMIT ?";
+                    let sql = "SELECT user_id FROM alias_suffixes WHERE suffix = ? AND is_part = 0
+                               ORDER BY user_id LIMIT ?";
                     users.extend(self.all(
                         sql,
                         (fold_case(alias), (limit - users.len()) as i64),
@@ -131,14 +129,30 @@ impl Sql<'_> {
                     )?);
                 }
             }
-            // A part of an alias starts one of its suffixes. Whole aliases sort first.
-            ProfileQuery::AliasPart(part) => {
-                let sql = "SELECT DISTINCT user_id FROM alias_suffixes
-                           WHERE suffix >= ?1 AND suffix < ?1 || char(1114111) LIMIT ?2";
-                users = self.all(sql, (fold_case(part), limit as i64), read_id)?;
-            }
+            ProfileQuery::AliasPart(part) => users = self.holders_of(&fold_case(part), limit)?,
         }
         users.into_iter().filter_map(|user| self.profile(user).transpose()).collect()
+    }
+
+    /// A part of an alias starts one of its suffixes, or several. Whole aliases sort first.
+    fn holders_of(self, part: &str, limit: usize) -> Result<Vec<UserId>> {
+        let sql = "SELECT suffix, is_part, user_id FROM alias_suffixes
+                   WHERE (suffix, is_part, user_id) > (?, ?, ?) AND suffix < ?
+                   ORDER BY suffix, is_part, user_id LIMIT ?";
+        let (mut users, end) = (Vec::new(), format!("{part}{}", char::MAX));
+        let mut after = Some((part.to_owned(), false, 0));
+        while let Some((suffix, is_part, user)) = after.filter(|_| users.len() < limit) {
+            let mut page = self.all(sql, (suffix, is_part, user, &end, limit as i64), |row| {
+                Ok((row.get(0)?, row.get(1)?, row.get(2)?))
+            })?;
+            for &(_, _, user) in &page {
+                if users.len() < limit && !users.contains(&UserId(user)) {
+                    users.push(UserId(user));
+                }
+            }
+            after = page.pop().filter(|_| page.len() + 1 == limit);
+        }
+        Ok(users)
     }
 
     pub fn set_metadata(self, user: UserId, metadata: &str) -> Result<Vec<Arc<Profile>>> {
@@ -165,7 +179,7 @@ impl Sql<'_> {
                 })
             };
             stats.extend(self.all(
-                "SELECT id, value, at FROM avatar_stats WHERE user_id = ?",
+                "SELECT id, value, at FROM avatar_stats WHERE user_id = ? ORDER BY id",
                 [user.0],
                 read,
             )?);
@@ -181,8 +195,8 @@ impl Sql<'_> {
         );
         let fits = ids.len() <= AvatarStat::PER_USER_MAX;
         for stat in stats.iter().filter(|_| fits) {
-            let sql =
-                "INSERT OR REPLACE INTO avatar_stats (user_id, id, value, at) VALUES (?, ?, ?, ?)";
+            let sql = "INSERT INTO avatar_stats (user_id, id, value, at) VALUES (?1, ?2, ?3, ?4)
+                       ON CONFLICT (user_id, id) DO UPDATE SET value = ?3, at = ?4";
             self.run(sql, (user.0, stat.id, stat.value, stat.at.0))?;
         }
         Ok(fits)
@@ -199,8 +213,7 @@ impl Sql<'_> {
         }
         let sql =
             "INSERT INTO complaints (by_id, about_id, reason, comment, at) VALUES (?, ?, ?, ?, ?)";
-        self.run(sql, (by.0, about.0, reason, comment, at.0))?;
-        let number = self.0.last_insert_rowid();
+        let number = self.insert(sql, (by.0, about.0, reason, comment, at.0))?;
         self.run("DELETE FROM complaints WHERE id <= ?", [number - Complaint::KEPT_MAX])?;
         Ok(Ok(number as u32))
     }
@@ -218,7 +231,7 @@ impl Sql<'_> {
                    WHERE id < ? AND is_closed <= ? ORDER BY id DESC LIMIT ?";
         self.all(sql, (before.unwrap_or(u32::MAX), includes_closed, COMPLAINTS_PER_PAGE), |row| {
             let (by, about) = (UserId(row.get(0)?), UserId(row.get(1)?));
-            let profile = |user| self.profile(user)?.ok_or(Error::QueryReturnedNoRows);
+            let profile = |user| self.profile(user)?.ok_or(Error::NoRow);
             let complaint = Complaint {
                 by,
                 about,
@@ -241,12 +254,12 @@ impl Sql<'_> {
                  WHERE {DECIDED} AND user_id = ? ORDER BY match_id DESC LIMIT ?"
             );
             found.extend(
-                self.all(&sql, (game, user.0, MATCHES_PER_PLAYER), |row| row.get::<_, u32>(0))?,
+                self.all(&sql, (game, user.0, MATCHES_PER_PLAYER), |row| row.get::<u32>(0))?,
             );
         }
         for number in numbers {
             let sql = format!("SELECT id FROM matches WHERE {DECIDED} AND id = ?");
-            found.extend(self.first(&sql, (game, number), |row| row.get::<_, u32>(0))?);
+            found.extend(self.first(&sql, (game, number), |row| row.get::<u32>(0))?);
         }
         found.sort_unstable_by(|a, b| b.cmp(a));
         found.dedup();

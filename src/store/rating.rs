@@ -4,10 +4,8 @@
 //! before. So rating a match again is harmless, and re-rating a ladder is only that, for every
 //! match from some position on. It goes in small steps, and survives a restart.
 
-use rusqlite::{Result, params};
-
-use super::Sql;
-use super::ladders::{STANDING, StoredLadder, read_standing};
+use super::ladders::{SET_STANDING, STANDING, StoredLadder, read_standing};
+use super::sql::{Result, Sql};
 use crate::domain::{Case, Docket, Side, Standing, Timestamp, UserId};
 
 /// One step of re-rating takes matches until they hold this many players.
@@ -41,21 +39,21 @@ impl Sql<'_> {
     }
 
     pub fn rerate_from(self, ladder: i64, position: i64) -> Result<()> {
-        let sql =
-            "UPDATE ladders SET rerate_from = min(coalesce(rerate_from, ?2), ?2) WHERE id = ?1";
+        let sql = "UPDATE ladders SET rerate_from = ?2
+                   WHERE id = ?1 AND (rerate_from IS NULL OR rerate_from > ?2)";
         self.run(sql, (ladder, position))
     }
 
     pub fn rerate_some(self, docket: &mut Docket) -> Result<()> {
-        let sql = "SELECT name, rerate_from FROM ladders WHERE rerate_from IS NOT NULL";
-        let behind = self.first(sql, [], |row| Ok((row.get::<_, String>(0)?, row.get(1)?)))?;
+        let sql = "SELECT name, rerate_from FROM ladders WHERE rerate_from IS NOT NULL ORDER BY id LIMIT 1";
+        let behind = self.first(sql, (), |row| Ok((row.get::<String>(0)?, row.get(1)?)))?;
         let Some((name, mut next)): Option<(_, Option<i64>)> = behind else { return Ok(()) };
         let (ladder, mut players) = (self.ladder(&name)?, 0);
         while let Some(from) = next.filter(|_| players < PLAYERS_PER_STEP) {
             let sql = "SELECT id, position FROM matches WHERE ladder_id = ? AND position >= ?
                        ORDER BY position LIMIT 1";
             let found =
-                self.first(sql, (ladder.id, from), |row| Ok((row.get(0)?, row.get::<_, i64>(1)?)))?;
+                self.first(sql, (ladder.id, from), |row| Ok((row.get(0)?, row.get::<i64>(1)?)))?;
             next = found.map(|(_, position)| position + 1);
             if let Some((number, _)) = found {
                 let mut case = self.case(number)?;
@@ -114,12 +112,25 @@ impl Sql<'_> {
         season: u32,
         docket: &mut Docket,
     ) -> Result<()> {
-        if self.number("SELECT is_erased FROM accounts WHERE id = ?", [user.0])? == 0 {
+        if self.note_standing(ladder, user, docket)? {
             self.copy_last_standing(ladder, user, season)?;
+        }
+        Ok(())
+    }
+
+    /// Returns false, and notes nothing, for an erased account.
+    pub fn note_standing(
+        self,
+        ladder: &StoredLadder,
+        user: UserId,
+        docket: &mut Docket,
+    ) -> Result<bool> {
+        let is_listed = self.number("SELECT is_erased FROM accounts WHERE id = ?", [user.0])? == 0;
+        if is_listed {
             let latest = self.standing_before(ladder, user, i64::MAX)?;
             docket.standings.push((ladder.name.clone(), user, latest));
         }
-        Ok(())
+        Ok(is_listed)
     }
 
     fn standing_before(
@@ -154,8 +165,10 @@ impl Sql<'_> {
             return Ok(false);
         }
         let sql = format!(
-            "INSERT OR REPLACE INTO rating_history (ladder_id, user_id, position, rating_before, {STANDING})
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            "INSERT INTO rating_history (ladder_id, user_id, position, rating_before, {STANDING})
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+             ON CONFLICT (ladder_id, user_id, position)
+             DO UPDATE SET rating_before = excluded.rating_before, {SET_STANDING}"
         );
         let Standing {
             season,
@@ -171,7 +184,7 @@ impl Sql<'_> {
         } = after;
         self.run(
             &sql,
-            params![
+            (
                 ladder.id,
                 user.0,
                 position,
@@ -185,8 +198,8 @@ impl Sql<'_> {
                 draws,
                 streak,
                 best_streak,
-                played_at.0
-            ],
+                played_at.0,
+            ),
         )?;
         Ok(true)
     }
@@ -194,9 +207,10 @@ impl Sql<'_> {
     fn copy_last_standing(self, ladder: &StoredLadder, user: UserId, season: u32) -> Result<()> {
         const OWN: &str = "WHERE ladder_id = ? AND user_id = ? AND season = ?";
         let sql = format!(
-            "INSERT OR REPLACE INTO standings (ladder_id, user_id, {STANDING})
+            "INSERT INTO standings (ladder_id, user_id, {STANDING})
              SELECT ladder_id, user_id, {STANDING} FROM rating_history {OWN}
-             ORDER BY position DESC LIMIT 1"
+             ORDER BY position DESC LIMIT 1
+             ON CONFLICT (ladder_id, user_id, season) DO UPDATE SET {SET_STANDING}"
         );
         if self.change(&sql, (ladder.id, user.0, season))? == 0 {
             self.run(&format!("DELETE FROM standings {OWN}"), (ladder.id, user.0, season))?;

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use rusqlite::types::ValueRef;
-use rusqlite::{Error, Result};
 
 use super::accounts::read_person;
 use super::ladders::read_standing_at;
-use super::{Sql, parse_column};
+use super::sql::{Error, Result, Sql, parse_column};
 use crate::domain::{
-    Case, Docket, Hearing, MatchId, MatchKey, MatchOutcome, Participant, Refusal, Report,
-    ResultState, Testimony, Timestamp, UserId, UserKey,
+    Case, Docket, Hearing, KeptResult, MatchId, MatchKey, MatchOutcome, Participant, Refusal,
+    Report, ResultState, Testimony, Timestamp, UserId, UserKey,
 };
 
 const CLAIMS_PER_STEP: u32 = 32;
@@ -21,10 +20,34 @@ impl Sql<'_> {
     pub fn report(self, testimony: &Testimony) -> Result<Hearing> {
         let Testimony { key, record, by, claim, claim_wait, now } = testimony;
         record.iter().try_for_each(|record| self.save_match(record))?;
-        let reporter = self.account(&UserKey::Id(*by))?.ok_or(Error::QueryReturnedNoRows)?;
+        let reporter = self.account(&UserKey::Id(*by))?.ok_or(Error::NoRow)?;
         self.amend(*key, |case| {
             case.hear((reporter.person, reporter.roles), claim, *claim_wait, *now)
         })
+    }
+
+    /// One of these may have been committed with nobody hearing of it. So the docket tells where
+    /// each match and its players stand, whether or not that is new.
+    pub fn redeliver(self, results: &[KeptResult]) -> Result<Docket> {
+        let mut docket = Docket::default();
+        for result in results {
+            let testimony = match result {
+                KeptResult::Match(record) => {
+                    self.save_match(record)?;
+                    continue;
+                }
+                KeptResult::Report(testimony) => testimony,
+            };
+            let (Ok(case), _) = self.report(testimony)? else { continue };
+            if let Some(name) = &case.ladder {
+                let ladder = self.ladder(name)?;
+                for player in &case.players {
+                    self.note_standing(&ladder, player.person.id, &mut docket)?;
+                }
+            }
+            docket.cases.extend((case.state != ResultState::Unreported).then_some(case));
+        }
+        self.close_docket(docket)
     }
 
     pub fn amend(
@@ -42,7 +65,7 @@ impl Sql<'_> {
 
     pub fn upkeep(self, now: Timestamp) -> Result<Docket> {
         let mut docket = Docket::default();
-        let sql = "SELECT id FROM matches WHERE state = 1 AND decided_at <= ? ORDER BY decided_at LIMIT ?";
+        let sql = "SELECT id FROM matches WHERE state = 1 AND decided_at <= ? ORDER BY decided_at, id LIMIT ?";
         for number in self.all(sql, (now.0, CLAIMS_PER_STEP), |row| row.get(0))? {
             let uphold = |case: &mut Case| {
                 case.uphold_claim(now);
@@ -65,7 +88,7 @@ impl Sql<'_> {
             "UPDATE matches SET state = ?4, outcome = ?5, decided_at = ?3
              WHERE id IN (SELECT match_id FROM match_players WHERE user_id = ?1)
                  AND NOT EXISTS (SELECT 1 FROM match_players WHERE match_id = id AND user_id = ?2)
-                 AND (?2 IS NULL OR host_id IS NOT ?2) AND NOT (state = ?4 AND outcome = ?5)
+                 AND (?2 IS NULL OR host_id IS DISTINCT FROM ?2) AND NOT (state = ?4 AND outcome = ?5)
              RETURNING ladder_id, position",
             (
                 user.0,
@@ -74,7 +97,7 @@ impl Sql<'_> {
                 ResultState::Ruled as u8,
                 MatchOutcome::NoContest.to_string(),
             ),
-            |row| row.try_into(),
+            |row| Ok((row.get(0)?, row.get(1)?)),
         )?;
         for (ladder, position) in
             voided.iter().filter_map(|&(ladder, position)| ladder.zip(position))
@@ -144,9 +167,9 @@ impl Sql<'_> {
     }
 
     pub fn close_docket(self, mut docket: Docket) -> Result<Docket> {
-        let sql = "SELECT coalesce((SELECT 0 FROM ladders WHERE rerate_from IS NOT NULL),
+        let sql = "SELECT coalesce((SELECT 0 FROM ladders WHERE rerate_from IS NOT NULL LIMIT 1),
                        (SELECT min(decided_at) FROM matches WHERE state = 1))";
-        let time = self.first(sql, [], |row| row.get::<_, Option<i64>>(0))?;
+        let time = self.first(sql, (), |row| row.get::<Option<i64>>(0))?;
         docket.upkeep_at = time.flatten().map(Timestamp);
         Ok(docket)
     }
@@ -159,17 +182,17 @@ impl Sql<'_> {
                  JOIN accounts ON accounts.id = match_players.user_id
                  LEFT JOIN rating_history AS history ON history.ladder_id = matches.ladder_id
                      AND history.user_id = accounts.id AND history.position = matches.position
-             WHERE matches.id = ? ORDER BY team, accounts.id",
+             WHERE matches.id = ? ORDER BY team NULLS FIRST, accounts.id",
             [number],
             |row| {
                 let before: Option<f64> = row.get(4)?;
-let change = before.zip(before.map(|_| read_standing_at(row, 5)).transpose()?);
+                let change = before.zip(before.map(|_| read_standing_at(row, 5)).transpose()?);
                 Ok(Participant { person: read_person(row)?, team: row.get(3)?, change })
             },
         )?;
         let reports = self.all(
             "SELECT id, uuid, name, is_trusted, outcome FROM reports JOIN accounts ON id = user_id
-             WHERE match_id = ?",
+             WHERE match_id = ? ORDER BY user_id",
             [number],
             |row| {
                 let outcome = parse_column(row, 4, str::parse)?;
@@ -181,15 +204,16 @@ let change = before.zip(before.map(|_| read_standing_at(row, 5)).transpose()?);
                        decided_at, started_at, map, details
                    FROM matches WHERE id = ?";
         let case = self.first(sql, [number], |row| {
-            let (state, has_outcome): (u8, _) = (row.get(3)?, row.get_ref(4)? != ValueRef::Null);
-            let unknown = Error::IntegralValueOutOfRange(3, state.into());
+            let (state, has_outcome): (u8, _) =
+                (row.get(3)?, row.read(4, |value| value != ValueRef::Null)?);
+            let unknown = || Error::Invalid(format!("no result has the state {state}"));
             Ok(Case {
                 match_id: MatchId(row.get(0)?),
                 ladder: row.get(1)?,
-                host: row.get::<_, Option<u32>>(2)?.map(UserId),
+                host: row.get::<Option<u32>>(2)?.map(UserId),
                 players,
                 reports,
-                state: *ResultState::ALL.get(usize::from(state)).ok_or(unknown)?,
+                state: *ResultState::ALL.get(usize::from(state)).ok_or_else(unknown)?,
                 outcome: has_outcome.then(|| parse_column(row, 4, str::parse)).transpose()?,
                 decided_at: Timestamp(row.get(5)?),
                 started_at: Timestamp(row.get(6)?),
@@ -200,6 +224,6 @@ let change = before.zip(before.map(|_| read_standing_at(row, 5)).transpose()?);
                 replays: self.replays_of(number)?,
             })
         })?;
-        case.ok_or(Error::QueryReturnedNoRows)
+        case.ok_or(Error::NoRow)
     }
 }

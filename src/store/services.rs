@@ -1,8 +1,6 @@
 //! What programs store about matches and events.
 
-use rusqlite::Result;
-
-use super::{Sql, parse_column};
+use super::sql::{Result, Sql, parse_column};
 use crate::domain::{Agent, Json, MatchId, Refusal, StoredEvent, UserId, UserKey, merge_details};
 
 type Verdict<T> = Result<std::result::Result<T, Refusal>>;
@@ -10,13 +8,13 @@ type Verdict<T> = Result<std::result::Result<T, Refusal>>;
 impl Sql<'_> {
     /// Changes only a match that has no players. Returns whether it has any.
     pub fn amend_match(self, id: MatchId, agent: Agent, patch: &Json) -> Verdict<bool> {
-        let sql = "SELECT coalesce(details, '{}'), host_id IS ?3,
+        let sql = "SELECT coalesce(details, '{}'), host_id IS NOT DISTINCT FROM ?3,
                        EXISTS (SELECT 1 FROM match_players WHERE match_id = id)
                    FROM matches WHERE id = ?1 AND uuid = ?2";
         let found = self.first(sql, (id.number(), id.0, agent.user.0), |row| {
             Ok((
                 parse_column(row, 0, |text| serde_json::from_str(text))?,
-                row.get::<_, bool>(1)?,
+                row.get::<bool>(1)?,
                 row.get(2)?,
             ))
         })?;
@@ -46,11 +44,12 @@ impl Sql<'_> {
             let (own, mut may_name_others) =
                 agent.map(|agent| (agent.user, agent.is_service)).unzip();
             if let Some((id, _)) = event.moment {
-                let sql = "SELECT host_id IS ?3,
+                let sql = "SELECT host_id IS NOT DISTINCT FROM ?3,
                                EXISTS (SELECT 1 FROM match_players WHERE match_id = id AND user_id = ?3)
                            FROM matches WHERE id = ?1 AND uuid = ?2";
-                let ties =
-                    self.first(sql, (id.number(), id.0, own.map(|id| id.0)), |row| row.try_into())?;
+                let ties = self.first(sql, (id.number(), id.0, own.map(|id| id.0)), |row| {
+                    Ok((row.get(0)?, row.get(1)?))
+                })?;
                 match (ties, may_name_others) {
                     (Some((true, _)), _) | (Some(_), Some(true)) => may_name_others = Some(true),
                     (Some((false, true)), _) => {}

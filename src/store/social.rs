@@ -1,9 +1,7 @@
 //! Friends, ignores and kept messages.
 
-use rusqlite::{Result, Row};
-
-use super::Sql;
 use super::accounts::read_person;
+use super::sql::{Result, Row, Sql};
 use crate::domain::{
     Bond, Friendship, Gesture, Mail, Message, Refusal, Related, Relationships, Timestamp, UserId,
 };
@@ -17,19 +15,23 @@ fn read_bond(row: &Row, first_column: usize) -> Result<Bond> {
 
 impl Sql<'_> {
     pub fn ignored(self, user: UserId) -> Result<Vec<UserId>> {
-        self.all("SELECT other_id FROM bonds WHERE user_id = ? AND is_ignoring", [user.0], |row| {
-            row.get(0).map(UserId)
-        })
+        self.all(
+            "SELECT other_id FROM bonds WHERE user_id = ? AND is_ignoring = 1 ORDER BY other_id",
+            [user.0],
+            |row| row.get(0).map(UserId),
+        )
     }
 
     pub fn relationships(self, user: UserId) -> Result<Relationships> {
         let incoming = self.all(
-            "SELECT id, uuid, name FROM bonds JOIN accounts ON id = user_id WHERE other_id = ? AND friendship = ?",
+            "SELECT id, uuid, name FROM bonds JOIN accounts ON id = user_id
+             WHERE other_id = ? AND friendship = ? ORDER BY user_id",
             (user.0, Friendship::Requested as u8),
             read_person,
         )?;
         let bonds = self.all(
-            "SELECT id, uuid, name, friendship, is_ignoring FROM bonds JOIN accounts ON id = other_id WHERE user_id = ?",
+            "SELECT id, uuid, name, friendship, is_ignoring FROM bonds JOIN accounts ON id = other_id
+             WHERE user_id = ? ORDER BY other_id",
             [user.0],
             |row| Ok((read_person(row)?, read_bond(row, 3)?)),
         )?;
@@ -96,7 +98,8 @@ impl Sql<'_> {
                 .run("DELETE FROM bonds WHERE user_id = ? AND other_id = ?", [user.0, other.0]);
         }
         self.run(
-            "INSERT OR REPLACE INTO bonds (user_id, other_id, friendship, is_ignoring) VALUES (?, ?, ?, ?)",
+            "INSERT INTO bonds (user_id, other_id, friendship, is_ignoring) VALUES (?1, ?2, ?3, ?4)
+             ON CONFLICT (user_id, other_id) DO UPDATE SET friendship = ?3, is_ignoring = ?4",
             (user.0, other.0, bond.friendship as u8, bond.is_ignoring),
         )
     }
@@ -111,8 +114,9 @@ impl Sql<'_> {
         }
         let kept = self.change(
             "INSERT INTO mail (recipient_id, sender_id, text, is_action, sent_at) SELECT ?1, ?2, ?3, ?4, ?5
-             WHERE (SELECT count(*) < ?6 AND total(sender_id = ?2) < ?7 AND total(octet_length(text)) < ?8
-                        AND total(octet_length(text) * (sender_id = ?2)) < ?9
+             WHERE (SELECT count(*) < ?6 AND count(*) FILTER (WHERE sender_id = ?2) < ?7
+                        AND coalesce(sum(octet_length(text)), 0) < ?8
+                        AND coalesce(sum(octet_length(text)) FILTER (WHERE sender_id = ?2), 0) < ?9
                     FROM mail WHERE recipient_id = ?1)",
             (to.0, sender.id.0, text, is_action, sent_at.0, Mail::PER_RECIPIENT_MAX, Mail::PER_PAIR_MAX, Mail::BYTES_PER_RECIPIENT_MAX, Mail::BYTES_PER_PAIR_MAX),
         )?;

@@ -1,8 +1,6 @@
 use std::net::IpAddr;
 
-use rusqlite::Result;
-
-use super::Sql;
+use super::sql::{Result, Sql};
 use crate::domain::{Account, CodeHash, Secret, StoredToken, Timestamp, UserId, UserKey};
 
 impl Sql<'_> {
@@ -16,7 +14,7 @@ impl Sql<'_> {
         let StoredToken { code, renewal, address, expires_at } = token;
         let created = self.change(
             "INSERT INTO tokens (user_id, code_hash, renewal_hash, agent, address, expires_at)
-             SELECT id, ?, ?, ?, ?, ? FROM accounts WHERE id = ? AND password_hash IS ?",
+             SELECT id, ?, ?, ?, ?, ? FROM accounts WHERE id = ? AND password_hash IS NOT DISTINCT FROM ?",
             (
                 code,
                 renewal,
@@ -29,7 +27,7 @@ impl Sql<'_> {
         )?;
         self.run(
             "DELETE FROM tokens WHERE id IN (
-                 SELECT id FROM tokens WHERE user_id = ? ORDER BY expires_at DESC, id DESC LIMIT -1 OFFSET ?)",
+                 SELECT id FROM tokens WHERE user_id = ?1 ORDER BY expires_at DESC, id DESC LIMIT ?2 OFFSET ?2)",
             (user.0, StoredToken::PER_USER_MAX),
         )?;
         Ok(created > 0)

@@ -2,14 +2,16 @@
 
 use std::collections::VecDeque;
 use std::thread::JoinHandle;
+use std::time::Duration;
 
-use crossbeam_channel::{Receiver, Sender, unbounded};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, unbounded};
 
 use super::Store;
 use crate::domain::{JobId, Request, Response, StoreError};
 use crate::engine::{Waker, give_way_to_shards, spawn_essential};
 
 const GROUP_MAX: usize = 256;
+const SETTLE_INTERVAL: Duration = Duration::from_millis(100);
 
 type Answer = (JobId, Result<Response, StoreError>);
 
@@ -29,13 +31,18 @@ impl StoreWorker {
         let ((requests, waiting), (finished, answers)) = (unbounded(), unbounded());
         let thread = spawn_essential("store".to_owned(), move || {
             give_way_to_shards();
-            while let Ok(first) = waiting.recv() {
+            loop {
+                let first = match store.is_in_doubt() {
+                    true => waiting.recv_timeout(SETTLE_INTERVAL),
+                    false => waiting.recv().map_err(Into::into),
+                };
+                if matches!(first, Err(RecvTimeoutError::Disconnected)) {
+                    return;
+                }
                 let (jobs, group): (Vec<_>, Vec<_>) =
-                    std::iter::once(first).chain(waiting.try_iter()).take(GROUP_MAX).unzip();
+                    first.into_iter().chain(waiting.try_iter()).take(GROUP_MAX).unzip();
                 // The receiver outlives this thread.
-                jobs.into_iter()
-                    .zip(store.answer_all(&group))
-                    .for_each(|answer| _ = finished.send(answer));
+                store.serve(&jobs, &group, |job, answer| _ = finished.send((job, answer)));
                 waker.wake();
             }
         })?;
@@ -53,7 +60,7 @@ impl StoreWorker {
                 _ = requests.as_ref().and_then(|requests| requests.send((job, request)).ok())
             }
             Self::Inline { store, answers, waker } => {
-                answers.extend(store.answer_all(&[request]).pop().map(|answer| (job, answer)));
+                store.serve(&[job], &[request], |job, answer| answers.push_back((job, answer)));
                 waker.wake();
             }
         }

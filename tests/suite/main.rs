@@ -11,6 +11,7 @@ mod matchmaking;
 mod matrix;
 mod operations;
 mod pairing;
+mod postgres;
 mod ratings;
 mod reload;
 mod restart;

@@ -10,6 +10,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::support::live::LiveLobby;
+use crate::support::postgres::Postgres;
 use crate::support::process::{MUSTER, Process};
 
 const CONFIG: &str =
@@ -54,11 +55,31 @@ fn play_until_killed(mut host: LiveLobby, first: i64, progress: &AtomicU64) -> [
 
 #[test]
 fn what_was_acknowledged_survives_being_killed_under_load() {
+    let directory = home();
+    let count = |sql: &str| database(&directory).query_row(sql, [], |row| row.get(0)).unwrap();
+    kill_under_load(|| start(&directory).unwrap(), count);
+}
+
+#[test]
+fn what_postgresql_acknowledged_survives_being_killed_under_load() {
+    let Some(postgres) = Postgres::start() else { return };
+    let directory = home();
+    let config = format!("{CONFIG}\nstore.url = {:?}", postgres.url());
+    std::fs::write(directory.path().join("muster.toml"), config).unwrap();
+    start(&directory).unwrap();
+    let restart = || {
+        // Saves waiting for the lease of the one that was killed.
+        postgres.query("UPDATE lease SET expires_at = NULL");
+        start(&directory).unwrap()
+    };
+    kill_under_load(restart, |sql| postgres.query(sql)[0].parse().unwrap());
+}
+
+fn kill_under_load(start: impl Fn() -> Process, count: impl Fn(&str) -> i64) {
     const HOSTS: i64 = 8;
-    let (directory, mut random) = (home(), fastrand::Rng::with_seed(1));
+    let mut random = fastrand::Rng::with_seed(1);
     for round in 0..6 {
-        let (server, progress, first) =
-            (start(&directory).unwrap(), AtomicU64::new(0), round * 1_000_000 + 1);
+        let (server, progress, first) = (start(), AtomicU64::new(0), round * 1_000_000 + 1);
         let acknowledged = std::thread::scope(|scope| {
             let threads = Vec::from_iter((0..HOSTS).map(|number| {
                 let (mut host, progress) =
@@ -77,7 +98,7 @@ fn what_was_acknowledged_survives_being_killed_under_load() {
             Vec::from_iter(threads.into_iter().map(|thread| thread.join().unwrap()))
         });
 
-        let server = start(&directory).unwrap();
+        let server = start();
         for (number, [result, setting]) in (0..).zip(acknowledged) {
             let settings = LiveLobby::angen(&server, &format!("host{number}"))
                 .call("account/get_settings", json!({}));
@@ -86,10 +107,10 @@ fn what_was_acknowledged_survives_being_killed_under_load() {
                     || (setting..=setting + 1)
                         .contains(&settings["settings"]["count"].as_i64().unwrap())
             );
-            let sql = "SELECT count(*) FROM matches JOIN match_players ON match_id = id WHERE user_id = ? AND winning_team BETWEEN ? AND ?";
-            let stored: i64 = database(&directory)
-                .query_row(sql, (number + 1, first, result), |row| row.get(0))
-                .unwrap();
+            let stored = count(&format!(
+                "SELECT count(*) FROM matches JOIN match_players ON match_id = id
+                 WHERE user_id = {number} + 1 AND winning_team BETWEEN {first} AND {result}"
+            ));
             assert_eq!(stored, result - first + 1, "round {round}, host {number}");
         }
     }

@@ -12,7 +12,7 @@ use crate::domain::input::Caller;
 use crate::domain::output::Push;
 use crate::domain::records::Request;
 use crate::domain::refusal::Refusal;
-use crate::domain::results::{Hearing, MatchKey, MatchOutcome};
+use crate::domain::results::{MatchKey, MatchOutcome};
 use crate::domain::rules::Game;
 use crate::domain::timestamp::Timestamp;
 
@@ -97,7 +97,7 @@ impl World {
         })
     }
 
-    /// If the result cannot be stored the match goes on, and the host can report it again.
+    /// If the result can be neither stored nor kept the match goes on, and the host can report it again.
     pub(super) fn end_hosted_match(
         &mut self,
         from: Caller,
@@ -115,12 +115,12 @@ impl World {
             outcome,
         );
         // The match ends even if the host's word on it comes too late to count.
-        self.ask(from, request, move |world, (_, docket): Hearing| {
+        self.ask_for_hearing(from, request, move |world, hearing| {
             let is_ongoing = world.lobbies.ongoing_match(Some(id)) == Some(match_id);
             if is_ongoing {
                 world.finish_match(id);
             }
-            world.follow(docket);
+            hearing.into_iter().for_each(|(_, docket)| world.follow(docket));
             Refusal::NoOngoingMatch.unless(is_ongoing || world.lobbies.find(id).is_none())?;
             DONE
         })

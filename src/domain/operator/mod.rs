@@ -23,7 +23,7 @@ use super::ratings::{LadderRules, RatingCommand};
 use super::recordings::RecordingQuery;
 use super::records::{Account, Request};
 use super::refusal::{Field, Problem, Refusal};
-use super::results::{JudgeCommand, MatchKey, MatchOutcome};
+use super::results::{JudgeCommand, KeptResult, MatchKey, MatchOutcome};
 use super::world::{DONE, Outcome, World};
 
 const NOTICE_CHARACTERS_MAX: usize = 500;
@@ -90,6 +90,9 @@ pub enum OperatorCommand {
 
     /// The first step of a reload. Ladders that are open already stay as they are.
     OpenLadders(Vec<LadderRules>),
+    /// Results that waited on a node's disk: all or none. `NotAllowed` means that one of them can
+    /// never be stored.
+    Redeliver(Vec<KeptResult>),
 }
 
 impl OperatorCommand {
@@ -101,7 +104,8 @@ impl OperatorCommand {
             | Self::ImportAccounts(_)
             | Self::ImportRatings(_)
             | Self::ExportAccounts { .. }
-            | Self::OpenLadders(_) => true,
+            | Self::OpenLadders(_)
+            | Self::Redeliver(_) => true,
             _ => false,
         }
     }
@@ -192,6 +196,7 @@ impl World {
                 })
             }
             OperatorCommand::OpenLadders(ladders) => self.open_ladders(from, ladders),
+            OperatorCommand::Redeliver(results) => self.redeliver(from, results),
         }
     }
 }

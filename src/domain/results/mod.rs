@@ -20,10 +20,10 @@ use super::lobbies::MatchRecord;
 use super::operator::Mandate;
 use super::output::{Push, Reply};
 use super::ratings::Standing;
-use super::records::Request;
+use super::records::{Request, StoreError};
 use super::refusal::Refusal;
 use super::timestamp::Timestamp;
-use super::world::{Outcome, World};
+use super::world::{DONE, Outcome, World};
 
 const UPKEEP_RETRY: Duration = Duration::from_secs(5);
 
@@ -54,7 +54,7 @@ pub enum JudgeCommand {
     VoidMatchesOf(UserKey),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Testimony {
     pub key: MatchKey,
     /// Saved first, for a match that the store may not have.
@@ -63,6 +63,13 @@ pub struct Testimony {
     pub claim: Claim,
     pub claim_wait: Duration,
     pub now: Timestamp,
+}
+
+/// What waits on disk while the database is away. Its form is stored, and so must stay readable.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum KeptResult {
+    Match(Box<MatchRecord>),
+    Report(Box<Testimony>),
 }
 
 /// What a request has changed.
@@ -97,7 +104,32 @@ impl World {
         let record = lobby
             .and_then(|lobby| self.lobbies.ongoing_record(lobby))
             .or_else(|| self.advert_record(user));
-        self.ask(from, self.testify(user, key, record, claim), Self::conclude)
+        self.ask_for_hearing(from, self.testify(user, key, record, claim), |world, hearing| {
+            hearing.map_or(DONE, |hearing| world.conclude(hearing))
+        })
+    }
+
+    /// There is no hearing yet for a report that is kept on disk.
+    pub(super) fn ask_for_hearing(
+        &mut self,
+        from: Caller,
+        report: Request,
+        then: impl FnOnce(&mut World, Option<Hearing>) -> Outcome + 'static,
+    ) -> Outcome {
+        self.try_asking(from, report, |world, result| match result {
+            Ok(_) | Err(StoreError::Kept) => then(world, result.ok()),
+            Err(_) => Err(Refusal::Storage),
+        })
+    }
+
+    pub(super) fn redeliver(&mut self, from: Caller, results: Vec<KeptResult>) -> Outcome {
+        self.try_asking(from, Request::Redeliver(results), |world, result| {
+            world.follow(result.map_err(|error| match error {
+                StoreError::Invalid => Refusal::NotAllowed,
+                _ => Refusal::Storage,
+            })?);
+            DONE
+        })
     }
 
     pub(super) fn testify(

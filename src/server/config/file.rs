@@ -6,6 +6,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::Config;
 use crate::domain::Secret;
+use crate::store::hide_password;
 
 /// Of Jaro and Winkler's measure, below which a suggestion would be a guess.
 const LIKENESS_MIN: f64 = 0.8;
@@ -16,6 +17,7 @@ type Override = (&'static str, fn(&mut Config, Secret));
 const OVERRIDES: &[Override] = &[
     ("MUSTER_ADMIN_TOKEN", |config, secret| config.admin.token = Some(secret)),
     ("MUSTER_PRODUCER_PASSWORD", |config, secret| config.liveview.set_first_password(secret)),
+    ("MUSTER_STORE_URL", |config, secret| config.store.url = Some(secret)),
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -76,7 +78,8 @@ impl Config {
 
     /// What `load` gives, but without the environment's secrets.
     pub fn effective_text(path: &Path) -> anyhow::Result<String> {
-        let (_, plain) = Self::load_both(Some(path))?;
+        let (_, mut plain) = Self::load_both(Some(path))?;
+        plain.store.url = plain.store.url.map(|url| Secret::new(hide_password(url.text())));
         let set = OVERRIDES.iter().filter(|(name, _)| !matches!(read_secret(name), Ok(None)));
         let notes = set.map(|(name, _)| format!("# {name} is set, and is not shown.\n"));
         Ok(String::from_iter(notes) + &toml::to_string(&plain)?)
@@ -124,7 +127,9 @@ fn read_secret(name: &str) -> Result<Option<Secret>, String> {
 fn decode(text: &str) -> Result<Config, String> {
     // Or a value of several lines would depend on the editor.
     toml::from_str(&text.replace("\r\n", "\n")).map_err(|error| {
-        format!("{}{}", error.to_string().trim_end(), suggest(error.message()).unwrap_or_default())
+        // It quotes the line.
+        let complaint = Vec::from_iter(error.to_string().lines().map(hide_password)).join("\n");
+        format!("{}{}", complaint.trim_end(), suggest(error.message()).unwrap_or_default())
     })
 }
 

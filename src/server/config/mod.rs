@@ -36,6 +36,7 @@ pub struct Config {
     pub node_name: String,
     pub ports: Ports,
     pub tls: Tls,
+    pub store: Store,
     pub admin: Admin,
     pub stop: Stop,
     pub limits: Limits,
@@ -96,6 +97,8 @@ table!(Ports {
 });
 
 table!(Tls { certificate: Option<PathBuf> = None, key: Option<PathBuf> = None });
+
+table!(Store { url: Option<Secret> = None });
 
 table!(Admin {
     bind: IpAddr = Ipv4Addr::LOCALHOST.into(),
@@ -166,6 +169,7 @@ impl Default for Config {
             node_name: "muster".to_owned(),
             ports: Ports::default(),
             tls: Tls::default(),
+            store: Store::default(),
             admin: Admin::default(),
             stop: Stop::default(),
             angen: Angen::default(),
@@ -190,6 +194,8 @@ impl Config {
         queues::check(&self.queues, &self.ladders)?;
         self.check_relays()?;
         self.liveview.check()?;
+        (self.store.url.iter().try_for_each(crate::store::check_url))
+            .map_err(|error| Fault::new("store.url", format!("store.url: {error}")))?;
         self.rlink.check().map_err(|fault| fault.within("rlink"))?;
         let queues = self.queue_rules();
         let has_twin = |one: &Arc<QueueRules>| {

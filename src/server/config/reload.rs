@@ -7,6 +7,7 @@ use super::{Config, ladders::LadderConfig};
 /// A table's name stands for all its keys.
 const FIXED_KEYS: &[&str] = &[
     "ports",
+    "store",
     "admin.bind",
     "admin.tls",
     "admin.history_minutes",

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::live::LiveLobby;
+use crate::support::postgres::Postgres;
 use crate::support::process::{MUSTER, Process};
 
 const CONFIG: &str = r#"
@@ -17,7 +18,11 @@ const CONFIG: &str = r#"
 "#;
 
 fn start(directory: &TempDir) -> Process {
-    std::fs::write(directory.path().join("muster.toml"), CONFIG).unwrap();
+    start_with(directory, "")
+}
+
+fn start_with(directory: &TempDir, config: &str) -> Process {
+    std::fs::write(directory.path().join("muster.toml"), [CONFIG, config].concat()).unwrap();
     Process::start(Command::new(MUSTER), directory.path(), &["--config=muster.toml"]).unwrap()
 }
 
@@ -48,10 +53,20 @@ fn meet(pair: &mut [LiveLobby; 2]) -> Option<Value> {
 
 #[test]
 fn each_result_is_rated_once_however_often_the_server_is_killed() {
+    rate_between_kills("");
+}
+
+#[test]
+fn each_result_is_rated_once_in_postgresql_however_often_the_server_is_killed() {
+    let Some(postgres) = Postgres::start() else { return };
+    rate_between_kills(&format!("store.url = {:?}", postgres.url()));
+}
+
+fn rate_between_kills(config: &str) {
     let (directory, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
     let mut reports: [Vec<Value>; 4] = Default::default();
     for _ in 0..5 {
-        let (server, progress) = (start(&directory), AtomicU64::new(0));
+        let (server, progress) = (start_with(&directory, config), AtomicU64::new(0));
         let mut pairs = [0, 1, 2, 3].map(|number| pair(&server, number));
         for ([winner, loser], reports) in pairs.iter_mut().zip(&mut reports) {
             // The last one may not have been acknowledged. Its match may even be unknown.

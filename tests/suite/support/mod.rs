@@ -1,6 +1,7 @@
 pub mod angen;
 pub mod live;
 pub mod network;
+pub mod postgres;
 pub mod process;
 pub mod schemas;
 pub mod simulated;

@@ -9,6 +9,7 @@ use muster::unstable::server::Ready;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::live::PATIENCE;
+use super::postgres::named_url;
 
 pub const MUSTER: &str = env!("CARGO_BIN_EXE_muster");
 
@@ -21,6 +22,7 @@ pub struct Process {
 impl Process {
     /// `command` runs the binary. `Err` holds the log of a server that refused to start.
     pub fn start(mut command: Command, directory: &Path, options: &[&str]) -> Result<Self, String> {
+        command.envs(named_url(directory).map(|url| ("MUSTER_STORE_URL", url)));
         let run = fastrand::u64(..);
         let [ready, log] = ["json", "log"].map(|kind| directory.join(format!("{run}.{kind}")));
         command.args(["serve", "--ephemeral-ports", "--data-dir=data", "--ready-file"]).arg(&ready);
@@ -65,6 +67,12 @@ impl Process {
 
     pub fn terminate(&mut self) -> ExitStatus {
         self.signal(Signal::TERM);
+        self.child.wait().unwrap()
+    }
+
+    /// For one that ends by itself.
+    pub fn wait(&mut self) -> ExitStatus {
+        super::until(|| self.child.try_wait().unwrap().is_some());
         self.child.wait().unwrap()
     }
 }

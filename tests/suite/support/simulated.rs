@@ -19,6 +19,7 @@ use muster::unstable::wire::impairment::Faults;
 use muster::unstable::wire::matrix::Grant;
 
 use super::network::Network;
+use super::postgres::named_store;
 
 pub type Line = (usize, StreamId);
 
@@ -74,7 +75,8 @@ impl Simulated {
         directory: &Path,
         handover: Option<Handover>,
     ) -> Self {
-        let store = seed(Store::open(directory).unwrap(), names);
+        let store =
+            seed(named_store(directory).unwrap_or_else(|| Store::open(directory).unwrap()), names);
         Self::build(config, |own| Surroundings {
             store,
             handover,
@@ -229,7 +231,9 @@ fn parse(config: &str) -> Config {
 }
 
 pub fn seeded_store(names: &[&str]) -> Store {
-    seed(Store::in_memory().unwrap(), names)
+    // No result is ever spooled here, so the directory can go at once.
+    let directory = tempfile::tempdir().unwrap();
+    seed(named_store(directory.path()).unwrap_or_else(|| Store::in_memory().unwrap()), names)
 }
 
 fn seed(mut store: Store, names: &[&str]) -> Store {

@@ -44,8 +44,10 @@ fn report(_: &mut Visit, params: &Params) -> Option<Step> {
     ask(
         Command::Report(key, Claim::Winners { winners: winners.collect(), teams }),
         |visit, reply| {
-            let Reply::Case(case) = reply else { return None };
-            add_result(&visit.viewer, visit.outbox, &case);
+            // There is none yet for a report that is kept on disk.
+            if let Reply::Case(case) = reply {
+                add_result(&visit.viewer, visit.outbox, &case);
+            }
             fixed(receipt!(0))
         },
     )

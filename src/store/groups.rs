@@ -1,0 +1,123 @@
+//! Commits a group of requests, and decides what each is told when that fails.
+
+use super::sql::{self, Sql};
+use super::{Commit, Database, SCAN_TIME, STATEMENT_TIME, Store};
+use crate::domain::{JobId, KeptResult, Request, Response, StoreError};
+
+type Answer = Result<Response, StoreError>;
+
+enum Fate {
+    Answered(Answer),
+    InDoubt(Response),
+}
+
+impl Store {
+    /// For a caller that cannot wait: a request whose commit is in doubt counts as failed.
+    pub fn answer_all(&mut self, requests: &[Request]) -> Vec<Answer> {
+        let mut answers = Vec::from_iter(requests.iter().map(|_| Err(StoreError::Failed)));
+        let jobs = Vec::from_iter((0..requests.len() as u64).map(JobId));
+        self.doubt.iter_mut().for_each(Vec::clear);
+        self.serve(&jobs, requests, |job, answer| answers[job.0 as usize] = answer);
+        answers
+    }
+
+    /// Answers each request once. One whose commit is in doubt is answered by a later call, before
+    /// any request that succeeds after it.
+    pub fn serve(
+        &mut self,
+        jobs: &[JobId],
+        requests: &[Request],
+        mut answer: impl FnMut(JobId, Answer),
+    ) {
+        if let Database::Postgres { writer, .. } = &mut self.database
+            && let Some(has_happened) = writer.settle()
+        {
+            for (job, response) in self.doubt.take().into_iter().flatten() {
+                answer(job, has_happened.then_some(response).ok_or(StoreError::Failed));
+            }
+        }
+        let outcomes = self.commit(requests);
+        let kept = self.keep(requests, &outcomes);
+        for (index, outcome) in outcomes.into_iter().enumerate() {
+            let job = jobs[index];
+            match (outcome, &requests[index]) {
+                (_, Request::SaveMatch(_)) if kept.contains(&index) => {
+                    answer(job, Ok(Response::Done(())));
+                }
+                _ if kept.contains(&index) => answer(job, Err(StoreError::Kept)),
+                (Fate::Answered(result), _) => answer(job, result),
+                (Fate::InDoubt(response), _) => {
+                    self.doubt.get_or_insert_default().push((job, response));
+                }
+            }
+        }
+    }
+
+    /// While this holds, `serve` has answers to give even with no new request.
+    pub fn is_in_doubt(&self) -> bool {
+        self.doubt.is_some()
+    }
+
+    /// Commits the requests as one group. If that fails each is tried alone, so that reads still
+    /// succeed and one bad write does not take the others with it.
+    fn commit(&mut self, requests: &[Request]) -> Vec<Fate> {
+        if requests.is_empty() {
+            return Vec::new();
+        }
+        let time = if requests.iter().any(scans) { SCAN_TIME } else { STATEMENT_TIME };
+        let answer = |sql: Sql| -> sql::Result<Vec<_>> {
+            requests.iter().map(|request| sql.answer(request)).collect()
+        };
+        match self.database.transact(time, answer) {
+            Commit::Done(all) => all.into_iter().map(|one| Fate::Answered(Ok(one))).collect(),
+            Commit::InDoubt(all) => {
+                tracing::warn!("the database went away during a commit, whose answers must wait");
+                self.doubt = Some(Vec::new());
+                all.into_iter().map(Fate::InDoubt).collect()
+            }
+            Commit::Failed(error) if requests.len() > 1 && !error.is_of_connection() => {
+                requests.chunks(1).flat_map(|one| self.commit(one)).collect()
+            }
+            Commit::Failed(error) => {
+                self.failure_count += 1;
+                // Ever more rarely, so that a full disk cannot flood the log.
+                if self.failure_count.is_power_of_two() {
+                    tracing::error!(
+                        "the database refused a request ({} so far): {error}",
+                        self.failure_count
+                    );
+                }
+                let error =
+                    if error.is_of_request() { StoreError::Invalid } else { StoreError::Failed };
+                requests.iter().map(|_| Fate::Answered(Err(error))).collect()
+            }
+        }
+    }
+
+    /// Spools the results that may not have been committed. Returns the indices of those kept.
+    fn keep(&self, requests: &[Request], fates: &[Fate]) -> Vec<usize> {
+        let Some(spool) = self.spool() else { return Vec::new() };
+        let unsure = |(index, fate): (usize, &Fate)| {
+            let is_unsure =
+                matches!(fate, Fate::InDoubt(_) | Fate::Answered(Err(StoreError::Failed)));
+            match &requests[index] {
+                Request::SaveMatch(record) if is_unsure => {
+                    Some((index, KeptResult::Match(Box::new(record.clone()))))
+                }
+                Request::Report(testimony) if is_unsure => {
+                    Some((index, KeptResult::Report(testimony.clone())))
+                }
+                _ => None,
+            }
+        };
+        spool.keep(fates.iter().enumerate().filter_map(unsure))
+    }
+}
+
+fn scans(request: &Request) -> bool {
+    use Request::{Erase, ExportAccount, OpenLadders, SearchAccounts, VoidMatchesOf};
+    matches!(
+        request,
+        Erase { .. } | ExportAccount(_) | OpenLadders(_) | SearchAccounts(_) | VoidMatchesOf { .. }
+    )
+}

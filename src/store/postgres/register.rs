@@ -1,0 +1,132 @@
+//! Which nodes there are, and which of them holds the lease. All times are by PostgreSQL's clock.
+//!
+//! Each call is one statement, so a caller that is paused holds no lock.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use uuid::Uuid;
+
+use super::address::Address;
+use super::schema;
+use super::session::Session;
+use crate::domain::Secret;
+use crate::store::sql::{self, Error, Parameters, Row, Sql};
+
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// It has a connection of its own, and makes a new one when that fails.
+#[derive(Debug)]
+pub struct Register {
+    address: Address,
+    session: Mutex<Option<Session>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Enrolment {
+    /// From 1 to 63. A node keeps it until all are taken and it is the longest unseen.
+    pub number: u8,
+    /// Rises with each enrolment of this number.
+    pub incarnation: u32,
+    /// This and the next are made once for each database.
+    pub cluster: Uuid,
+    pub secret: [u8; 16],
+}
+
+impl std::fmt::Debug for Enrolment {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Self { number, incarnation, cluster, .. } = self;
+        write!(formatter, "node {number}.{incarnation} of {cluster}")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Roll {
+    /// None if the lease has expired or was released.
+    pub holder: Option<u8>,
+    pub epoch: u32,
+    /// Another node has checked in with a link in the last two seconds.
+    pub others_have_link: bool,
+}
+
+impl Register {
+    /// The number under which a server that is in no cluster holds the lease.
+    pub const LONE_SERVER: u8 = 0;
+
+    /// Creates or upgrades the tables, which may take longer than the other calls.
+    pub fn connect(url: &Secret) -> Result<Self> {
+        let address = Address::new(url)?;
+        schema::prepare(&address)?;
+        Ok(Self { address, session: Mutex::default() })
+    }
+
+    pub fn enrol(&self, node: Uuid) -> Result<Enrolment> {
+        let sql = "SELECT number, incarnation, cluster.id, secret FROM enrol(?), cluster";
+        self.ask(sql, [node], |row| {
+            let (number, incarnation) = (row.get(0)?, row.get(1)?);
+            Ok(Enrolment { number, incarnation, cluster: row.get(2)?, secret: row.get(3)? })
+        })
+    }
+
+    pub fn check_in(&self, number: u8, has_link: bool) -> Result<Roll> {
+        let sql = "
+            WITH own AS (UPDATE nodes SET seen_at = now(), has_link = (?2 = 1) WHERE number = ?1)
+            SELECT CASE WHEN expires_at > clock_timestamp() THEN holder END, epoch,
+                EXISTS (SELECT FROM nodes
+                        WHERE number != ?1 AND has_link AND seen_at > now() - interval '2 seconds')
+            FROM lease";
+        self.ask(sql, (number, has_link), |row| {
+            Ok(Roll { holder: row.get(0)?, epoch: row.get(1)?, others_have_link: row.get(2)? })
+        })
+    }
+
+    /// Takes the lease if it has expired or was released, and fences every earlier epoch. Returns
+    /// the new one. After a restart of PostgreSQL the last holder has one `life` to renew first.
+    pub fn acquire(&self, number: u8, life: Duration) -> Result<Option<u32>> {
+        let sql = "SELECT acquire(?, make_interval(secs => ?))";
+        self.ask(sql, (number, life.as_secs_f64()), |row| row.get(0))
+    }
+
+    /// True while nobody has acquired the lease since, even if it has expired.
+    pub fn renew(&self, epoch: u32, life: Duration) -> Result<bool> {
+        let sql = "SELECT renew(?, make_interval(secs => ?))";
+        self.ask(sql, (epoch, life.as_secs_f64()), |row| row.get(0))
+    }
+
+    pub fn release(&self, epoch: u32) -> Result<()> {
+        let sql = "WITH own AS (UPDATE lease SET expires_at = NULL WHERE epoch = ?) SELECT true";
+        self.ask(sql, [epoch], |_| Ok(()))
+    }
+
+    /// When the lease ends, in Unix microseconds. It moves for as long as its holder lives.
+    pub fn expiry(&self) -> Result<Option<i64>> {
+        let sql = "SELECT (extract(epoch FROM expires_at) * 1e6)::bigint FROM lease";
+        self.ask(sql, (), |row| row.get(0))
+    }
+
+    fn ask<T>(
+        &self,
+        sql: &str,
+        parameters: impl Parameters + Copy,
+        read: impl Fn(&Row) -> sql::Result<T>,
+    ) -> Result<T> {
+        let (mut kept, deadline) = (self.session.lock(), Instant::now() + PATIENCE);
+        let time_left = || deadline.saturating_duration_since(Instant::now());
+        let attempt = |session: Option<Session>| {
+            let open = || Session::open(&self.address, time_left(), PATIENCE);
+            let session = session.map_or_else(open, Ok)?;
+            session.patience.set(time_left());
+            let answer = Sql::Postgres(&session).first(sql, parameters, &read)?;
+            Ok((answer.ok_or(Error::NoRow)?, session))
+        };
+        let outcome = match kept.take().map(|session| attempt(Some(session))) {
+            // It may have broken long ago. Repeating a call does no harm.
+            None | Some(Err(Error::Away(_))) => attempt(None),
+            Some(outcome) => outcome,
+        };
+        let (answer, session) = outcome.with_context(|| self.address.refusal())?;
+        *kept = Some(session);
+        Ok(answer)
+    }
+}

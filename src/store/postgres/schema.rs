@@ -1,0 +1,67 @@
+//! Creates or upgrades the tables, or refuses the database without changing it.
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+
+use super::address::Address;
+use super::session::Session;
+use crate::store::sql::{Result, Sql};
+
+/// The format's version is the number of these that have run. A released one never changes.
+const MIGRATIONS: &[&str] = &[
+    include_str!("../migrations/postgres/001.sql"),
+    include_str!("../migrations/postgres/002.sql"),
+];
+const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
+/// An upgrade may have to build an index.
+const UPGRADE_TIME: Duration = Duration::from_mins(10);
+
+pub fn connect(address: &Address) -> anyhow::Result<Session> {
+    let session = Session::open(address, CONNECT_PATIENCE, CONNECT_PATIENCE)?;
+    let is_utf8 = "SELECT current_setting('server_encoding') = 'UTF8'";
+    ensure!(Sql::Postgres(&session).number(is_utf8, ())? == 1, "its encoding must be UTF8");
+    Ok(session)
+}
+
+/// Any number of servers may do this at once.
+pub fn prepare(address: &Address) -> anyhow::Result<()> {
+    let prepare = || {
+        let session = connect(address)?;
+        if version(&session)? != MIGRATIONS.len() {
+            session.begin(UPGRADE_TIME)?;
+            upgrade(&session, lock(&session)?)?;
+            session.script("COMMIT")?;
+        }
+        anyhow::Ok(())
+    };
+    prepare().with_context(|| address.refusal())
+}
+
+/// Keeps other upgrades out until the transaction ends. Returns the version, which is 0 at first.
+pub fn lock(session: &Session) -> Result<usize> {
+    session.script("SELECT pg_advisory_xact_lock(hashtext('muster'), hashtext(current_schema))")?;
+    version(session)
+}
+
+pub fn upgrade(session: &Session, version: usize) -> anyhow::Result<()> {
+    let known = MIGRATIONS.len();
+    ensure!(
+        version <= known,
+        "it has format {version}, from a newer version; this one reads up to {known}"
+    );
+    for migration in &MIGRATIONS[version..] {
+        session.script(migration).context("cannot create Muster's tables")?;
+    }
+    Ok(session.script(&format!("UPDATE muster_format SET version = {known}"))?)
+}
+
+fn version(session: &Session) -> Result<usize> {
+    let sql = Sql::Postgres(session);
+    let count = "SELECT count(*) FROM pg_tables
+                 WHERE schemaname = current_schema AND tablename = 'muster_format'";
+    match sql.number(count, ())? {
+        0 => Ok(0),
+        _ => Ok(sql.number("SELECT version FROM muster_format", ())? as usize),
+    }
+}

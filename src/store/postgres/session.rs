@@ -1,0 +1,171 @@
+//! One connection, on which every wait is bounded. Statements whose answers nobody needs travel
+//! with the next one whose answer is needed, which saves their round trips.
+
+use std::cell::{Cell, RefCell};
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use futures_lite::future::{Boxed, poll_once};
+use futures_lite::{FutureExt, StreamExt};
+use rustc_hash::FxHashMap;
+use tokio_postgres::{Client, Row, Statement};
+
+use super::address::Address;
+use super::dialect::{Encoded, translate, type_of};
+use crate::store::sql::{Error, Result, Value};
+
+const UNANSWERED_MAX: usize = 256;
+
+/// A client that is paused or cut off must not hold its locks for long, and what is acknowledged
+/// must be on disk. A plan made while a table was small must not scan it once it is large.
+const SETTINGS: &str = "
+    SET idle_in_transaction_session_timeout = '30s';
+    SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
+    SELECT set_config('synchronous_commit', 'on', false)
+        WHERE current_setting('synchronous_commit') = 'off';
+    SET default_transaction_isolation = 'read committed';
+    SET enable_seqscan = off; SET jit = off";
+
+pub struct Session {
+    client: Arc<Client>,
+    /// At most one for each query in the program.
+    statements: RefCell<FxHashMap<String, Statement>>,
+    unanswered: RefCell<Vec<Boxed<Result<()>>>>,
+    /// For each round trip.
+    pub patience: Cell<Duration>,
+    /// Set by every statement that is no `SELECT`.
+    pub has_written: Cell<bool>,
+    runtime: Runtime,
+}
+
+/// It runs only during a call. Dropping it closes the connection.
+struct Runtime(Option<tokio::runtime::Runtime>);
+
+impl Runtime {
+    fn run<T>(&self, patience: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let runtime = self.0.as_ref().expect("it is there until it is dropped");
+        runtime.block_on(async { tokio::time::timeout(patience, work).await.or(Err(Error::Late))? })
+    }
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        // Or it would wait for a name's lookup that has been given up on.
+        self.0.take().into_iter().for_each(tokio::runtime::Runtime::shutdown_background);
+    }
+}
+
+impl Session {
+    /// `patience` bounds this call, and `statement_time` each statement from then on.
+    pub fn open(address: &Address, patience: Duration, statement_time: Duration) -> Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = Runtime(Some(runtime.map_err(|error| Error::Away(error.to_string()))?));
+        let client = runtime.run(patience, async {
+            let (client, connection) = address.config.connect(address.tls.clone()).await?;
+            tokio::spawn(connection);
+            let limit = format!("SET statement_timeout = {}", statement_time.as_millis());
+            client.batch_execute(&format!("{limit}; {SETTINGS}")).await?;
+            Ok(client)
+        })?;
+        Ok(Self {
+            client: Arc::new(client),
+            statements: RefCell::default(),
+            unanswered: RefCell::default(),
+            patience: Cell::new(statement_time),
+            has_written: Cell::new(false),
+            runtime,
+        })
+    }
+
+    /// Starts a transaction, each of whose statements may take this long.
+    pub fn begin(&self, statement_time: Duration) -> Result<()> {
+        self.patience.set(statement_time);
+        self.has_written.set(false);
+        let millis = statement_time.as_millis();
+        self.send_script(format!("BEGIN; SET LOCAL statement_timeout = {millis}"))
+    }
+
+    pub fn roll_back(&self) -> Result<()> {
+        self.unanswered.take();
+        self.script("ROLLBACK")
+    }
+
+    /// Returns how many rows it gave or changed.
+    pub fn query(
+        &self,
+        sql: &str,
+        values: &[Value],
+        take: &mut dyn FnMut(Row) -> Result<()>,
+    ) -> Result<usize> {
+        let statement = self.prepare(sql, values)?;
+        self.wait(async {
+            let values = values.iter().map(Encoded::from);
+            let mut rows = pin!(self.client.query_raw(&statement, values).await?);
+            while let Some(row) = rows.next().await {
+                take(row?)?;
+            }
+            Ok(rows.rows_affected().unwrap_or(0) as usize)
+        })
+    }
+
+    pub fn send(&self, sql: &str, values: &[Value]) -> Result<()> {
+        let (client, statement) = (self.client.clone(), self.prepare(sql, values)?);
+        let values = Vec::from_iter(values.iter().map(Encoded::from));
+        self.queue(async move { Ok(client.execute_raw(&statement, values).await.map(drop)?) })
+    }
+
+    /// Its statements travel as one message, so PostgreSQL never waits between them.
+    pub fn script(&self, sql: &str) -> Result<()> {
+        self.wait(async { Ok(self.client.batch_execute(sql).await?) })
+    }
+
+    pub fn send_script(&self, sql: String) -> Result<()> {
+        let client = self.client.clone();
+        self.queue(async move { Ok(client.batch_execute(&sql).await?) })
+    }
+
+    fn prepare(&self, sql: &str, values: &[Value]) -> Result<Statement> {
+        self.has_written.set(self.has_written.get() || !sql.starts_with("SELECT"));
+        if let Some(statement) = self.statements.borrow().get(sql) {
+            return Ok(statement.clone());
+        }
+        let (text, types) = (translate(sql), Vec::from_iter(values.iter().map(type_of)));
+        let statement = self.wait(async { Ok(self.client.prepare_typed(&text, &types).await?) })?;
+        self.statements.borrow_mut().insert(sql.to_owned(), statement.clone());
+        Ok(statement)
+    }
+
+    fn queue(&self, request: impl Future<Output = Result<()>> + Send + 'static) -> Result<()> {
+        // The driver sends requests in the order in which they are first polled.
+        let mut request = request.boxed();
+        if let Poll::Ready(early) = request.poll(&mut Context::from_waker(Waker::noop())) {
+            return early;
+        }
+        self.unanswered.borrow_mut().push(request);
+        let is_full = self.unanswered.borrow().len() >= UNANSWERED_MAX;
+        if is_full { self.wait(async { Ok(()) }) } else { Ok(()) }
+    }
+
+    fn wait<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
+        let earlier = self.unanswered.take();
+        self.runtime.run(self.patience.get(), async {
+            let mut request = pin!(request);
+            let early = poll_once(&mut request).await;
+            for one in earlier {
+                one.await?;
+            }
+            match early {
+                Some(answer) => answer,
+                None => request.await,
+            }
+        })
+    }
+}
+
+impl std::fmt::Debug for Session {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_struct("Session").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,299 @@
+//! Results that wait in the data directory until PostgreSQL has committed them.
+//!
+//! Each file holds one result a line. It appears whole, and is deleted whole.
+
+use std::collections::VecDeque;
+use std::fs::{DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+
+use anyhow::Context;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::opening::hold_directory;
+use crate::domain::{KeptResult, Refusal, UserId};
+
+const BYTES_MAX: u64 = 1 << 30;
+/// Each file counts as whole blocks, so there are at most 262,144.
+const BLOCK_BYTES: u64 = 4096;
+/// Nothing can check a report yet, so one account must not be able to fill the spool.
+const BYTES_PER_REPORTER_MAX: u64 = BYTES_MAX / 64;
+/// A file, and likewise a delivery, takes no more results once it is this large.
+const BATCH_BYTES: usize = 64 << 10;
+
+const WAITING: &str = "jsonl";
+const REFUSED: &str = "refused";
+const DRAFT: &str = "draft";
+
+/// Those that this process has open.
+static OPEN: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
+
+/// Opening a directory again gives the same spool. It holds the directory's lock.
+#[derive(Clone, Debug)]
+pub struct Spool(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    directory: PathBuf,
+    state: Mutex<State>,
+    /// Held for the whole of a delivery, during which more can be kept.
+    delivering: Mutex<()>,
+    _lock: File,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    /// Oldest first.
+    waiting: VecDeque<Batch>,
+    last_serial: u64,
+    /// Also of the files that are set aside.
+    bytes: u64,
+    /// Since it was last empty.
+    bytes_by_reporter: FxHashMap<UserId, u64>,
+    refusal_count: u64,
+}
+
+/// A file, which is named after the first two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Batch {
+    serial: u64,
+    highest_match_number: u32,
+    bytes: u64,
+}
+
+impl Spool {
+    pub fn open(data_dir: &Path) -> anyhow::Result<Self> {
+        let refusal = || format!("cannot use the spool in {}", data_dir.display());
+        let directory = data_dir.canonicalize().with_context(refusal)?.join("spool");
+        let mut open = OPEN.lock();
+        open.retain(|one| one.strong_count() > 0);
+        let mut all = open.iter().filter_map(Weak::upgrade);
+        if let Some(shared) = all.find(|one| one.directory == directory) {
+            return Ok(Self(shared));
+        }
+        let _lock = hold_directory(data_dir)?;
+        let state = Mutex::new(survey(&directory).with_context(refusal)?);
+        File::open(data_dir).and_then(|parent| parent.sync_all()).with_context(refusal)?;
+        let shared = Arc::new(Shared { directory, state, delivering: Mutex::default(), _lock });
+        open.push(Arc::downgrade(&shared));
+        Ok(Self(shared))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.state.lock().waiting.is_empty()
+    }
+
+    pub(super) fn highest_match_number(&self) -> Option<u32> {
+        self.0.state.lock().waiting.iter().map(|batch| batch.highest_match_number).max()
+    }
+
+    /// Returns the tags of those that are now synced to disk.
+    pub(super) fn keep<T>(&self, results: impl Iterator<Item = (T, KeptResult)>) -> Vec<T> {
+        let (mut results, mut kept) = (results.peekable(), Vec::new());
+        while results.peek().is_some() {
+            let mut state = self.0.state.lock();
+            let (mut text, mut tags, mut highest) = (String::new(), Vec::new(), 0);
+            while let Some((tag, result)) = results.next_if(|_| text.len() < BATCH_BYTES) {
+                let line = serde_json::to_string(&result).expect("it is plain data") + "\n";
+                if state.admit(&result, line.len(), text.len()) {
+                    highest = highest.max(issued_number(&result));
+                    text += &line;
+                    tags.push(tag);
+                }
+            }
+            if !tags.is_empty() {
+                match self.write(&mut state, &text, highest) {
+                    Ok(()) => kept.append(&mut tags),
+                    Err(error) => state.note_refusal(&error),
+                }
+            }
+        }
+        kept
+    }
+
+    /// Hands results to `store`, oldest first, until none is left or it refuses. `NotAllowed` means
+    /// that one of them can never be stored. Its file is then set aside, once the others are stored.
+    pub fn deliver(
+        &self,
+        mut store: impl FnMut(Vec<KeptResult>) -> Result<(), Refusal>,
+    ) -> anyhow::Result<()> {
+        let _only = self.0.delivering.lock();
+        while !self.is_empty() {
+            let files = self.read_oldest()?;
+            let is_sound = |verdict| match verdict {
+                Err(Refusal::NotAllowed) => Ok(false),
+                other => other.map(|()| true),
+            };
+            let all = files.iter().flat_map(|(_, lines)| lines.iter().flatten().cloned());
+            let are_stored = is_sound(store(all.collect()))?;
+            for (batch, lines) in files {
+                let mut is_whole = lines.iter().all(Option::is_some);
+                for result in lines.into_iter().flatten().filter(|_| !are_stored) {
+                    is_whole &= is_sound(store(vec![result]))?;
+                }
+                self.retire(batch, is_whole)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A line that cannot be read is `None`.
+    fn read_oldest(&self) -> io::Result<Vec<(Batch, Vec<Option<KeptResult>>)>> {
+        let (mut files, mut size) = (Vec::new(), 0);
+        let nth = |index| self.0.state.lock().waiting.get(index).copied();
+        while let Some(batch) = nth(files.len()).filter(|_| size < BATCH_BYTES) {
+            let text = unless_gone(std::fs::read(self.path(batch, WAITING)))?;
+            let lines = text.split_inclusive(|&byte| byte == b'\n');
+            files.push((batch, lines.map(|line| serde_json::from_slice(line).ok()).collect()));
+            size += text.len();
+        }
+        Ok(files)
+    }
+
+    /// It is not synced: a file that comes back after a power cut is only delivered again.
+    fn retire(&self, batch: Batch, is_stored: bool) -> io::Result<()> {
+        let (path, aside) = (self.path(batch, WAITING), self.path(batch, REFUSED));
+        if is_stored {
+            unless_gone(std::fs::remove_file(path))?;
+        } else {
+            unless_gone(std::fs::rename(path, &aside))?;
+            tracing::error!("{} holds a result that cannot be stored", aside.display());
+        }
+        let mut state = self.0.state.lock();
+        state.waiting.pop_front();
+        state.bytes -= if is_stored { batch.bytes } else { 0 };
+        if state.waiting.is_empty() {
+            state.bytes_by_reporter = FxHashMap::default();
+        }
+        Ok(())
+    }
+
+    fn write(&self, state: &mut State, text: &str, highest_match_number: u32) -> io::Result<()> {
+        state.last_serial += 1;
+        let bytes = blocks(text.len() as u64);
+        let batch = Batch { serial: state.last_serial, highest_match_number, bytes };
+        let directory = &self.0.directory;
+        let mut draft = tempfile::NamedTempFile::with_suffix_in(format!(".{DRAFT}"), directory)?;
+        draft.write_all(text.as_bytes())?;
+        draft.as_file().sync_all()?;
+        draft.persist(self.path(batch, WAITING))?;
+        if state.waiting.is_empty() {
+            tracing::warn!("results wait in {} until the database takes them", directory.display());
+        }
+        state.waiting.push_back(batch);
+        state.bytes += bytes;
+        File::open(directory)?.sync_all()
+    }
+
+    fn path(&self, batch: Batch, extension: &str) -> PathBuf {
+        let Batch { serial, highest_match_number, .. } = batch;
+        self.0.directory.join(format!("{serial:010}-{highest_match_number}.{extension}"))
+    }
+}
+
+impl State {
+    /// `drafted` is what its file holds before it.
+    fn admit(&mut self, result: &KeptResult, length: usize, drafted: usize) -> bool {
+        if self.bytes + blocks((drafted + length) as u64) > BYTES_MAX {
+            self.note_refusal(&"the spool is full");
+            return false;
+        }
+        let KeptResult::Report(testimony) = result else { return true };
+        let own = self.bytes_by_reporter.entry(testimony.by).or_default();
+        *own += blocks(length as u64);
+        let fits = *own <= BYTES_PER_REPORTER_MAX;
+        if !fits {
+            self.note_refusal(&format_args!("account {} has had its share", testimony.by));
+        }
+        fits
+    }
+
+    fn note_refusal(&mut self, cause: &dyn std::fmt::Display) {
+        self.refusal_count += 1;
+        if self.refusal_count.is_power_of_two() {
+            tracing::error!("a result could not be kept ({} so far): {cause}", self.refusal_count);
+        }
+    }
+}
+
+/// Never from a report's key, which is the reporter's to make up.
+fn issued_number(result: &KeptResult) -> u32 {
+    match result {
+        KeptResult::Match(record) => record.id.number(),
+        KeptResult::Report(testimony) => testimony.record.as_ref().map_or(0, |own| own.id.number()),
+    }
+}
+
+fn blocks(length: u64) -> u64 {
+    length.next_multiple_of(BLOCK_BYTES)
+}
+
+/// The operator may delete a file.
+fn unless_gone<T: Default>(outcome: io::Result<T>) -> io::Result<T> {
+    match outcome {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(T::default()),
+        other => other,
+    }
+}
+
+fn survey(directory: &Path) -> io::Result<State> {
+    DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+    let mut state = State::default();
+    for entry in std::fs::read_dir(directory)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let Some((stem, extension)) = name.rsplit_once('.') else { continue };
+        let numbers = stem.split_once('-').and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
+        if extension == DRAFT {
+            std::fs::remove_file(entry.path())?;
+        } else if let Some((serial, highest_match_number)) = numbers {
+            let bytes = blocks(entry.metadata()?.len());
+            let batch = Batch { serial, highest_match_number, bytes };
+            state.waiting.extend((extension == WAITING).then_some(batch));
+            (state.last_serial, state.bytes) = (state.last_serial.max(serial), state.bytes + bytes);
+        }
+    }
+    state.waiting.make_contiguous().sort_unstable();
+    Ok(state)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::domain::{MatchKey, MatchOutcome, Testimony, Timestamp};
+
+    fn report(by: u32) -> (u32, KeptResult) {
+        let testimony = Testimony {
+            key: MatchKey::Number(7),
+            record: None,
+            by: UserId(by),
+            claim: MatchOutcome::Draw.into(),
+            claim_wait: Duration::ZERO,
+            now: Timestamp(0),
+        };
+        (by, KeptResult::Report(Box::new(testimony)))
+    }
+
+    #[test]
+    fn neither_one_reporter_nor_all_can_pass_the_bounds() {
+        let directory = tempfile::tempdir().unwrap();
+        let spool = Spool::open(directory.path()).unwrap();
+        let share = (BYTES_PER_REPORTER_MAX / BLOCK_BYTES) as usize;
+        assert_eq!(spool.keep(std::iter::repeat_n(report(1), share + 5)).len(), share);
+        assert_eq!(spool.keep([report(1), report(2)].into_iter()), [2]);
+        spool.deliver(|_| Ok(())).unwrap();
+        assert_eq!(spool.keep([report(1)].into_iter()), [1]);
+
+        drop(spool);
+        let filler = File::create(directory.path().join("spool/0000000099-0.refused")).unwrap();
+        filler.set_len(BYTES_MAX - 2 * BLOCK_BYTES).unwrap();
+        let spool = Spool::open(directory.path()).unwrap();
+        assert_eq!(spool.keep([report(3)].into_iter()), [3]);
+        assert!(spool.keep([report(4)].into_iter()).is_empty());
+    }
+}

@@ -1,0 +1,67 @@
+//! Why a query failed, in the terms that decide what is done about it.
+
+use std::error::Error as _;
+
+use tokio_postgres::error::Severity;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("a row that must exist is missing")]
+    NoRow,
+    /// The request is at fault, and would fail again.
+    #[error("{0}")]
+    Invalid(String),
+    /// The database is at fault, as when its disk is full. It may still serve other requests.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    Away(String),
+    #[error("PostgreSQL did not answer in time")]
+    Late,
+    #[error("another server has taken over the database")]
+    Fenced,
+}
+
+impl Error {
+    pub fn is_of_request(&self) -> bool {
+        matches!(self, Self::NoRow | Self::Invalid(_))
+    }
+
+    /// Whether the connection is of no more use.
+    pub fn is_of_connection(&self) -> bool {
+        matches!(self, Self::Away(_) | Self::Late | Self::Fenced)
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            None | Some(rusqlite::ErrorCode::ConstraintViolation) => {
+                Self::Invalid(error.to_string())
+            }
+            Some(_) => Self::Refused(error.to_string()),
+        }
+    }
+}
+
+impl From<tokio_postgres::Error> for Error {
+    fn from(error: tokio_postgres::Error) -> Self {
+        let Some(report) = error.as_db_error() else {
+            let cause = error.source().map(|cause| format!(": {cause}"));
+            return Self::Away(format!("{error}{}", cause.unwrap_or_default()));
+        };
+        // Its details are left out, since they may quote a row.
+        let (code, message) = (report.code().code(), report.message().to_owned());
+        match code {
+            _ if report.parsed_severity() != Some(Severity::Error) => Self::Away(message),
+            "57014" => Self::Late,
+            // The server has become a standby, or `pass_fence` has refused. Connecting tells more.
+            "25006" | "MU001" => Self::Away(message),
+            // Bad data, a broken constraint, and a value that is too large.
+            _ if matches!(code.get(..2), Some("22" | "23" | "54")) => Self::Invalid(message),
+            _ => Self::Refused(message),
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Runs a query on either database. Each is written once, in the SQL that both accept, with
+//! SQLite's `?` and `?1` for parameters and 0 and 1 for truth in columns.
+
+mod error;
+mod parameters;
+mod row;
+
+use rusqlite::{Connection, params_from_iter};
+
+pub use self::error::{Error, Result};
+pub use self::parameters::{Parameters, Value};
+pub use self::row::{Row, parse_column};
+use super::postgres::Session;
+
+/// Statements are cached. Each table's file adds its own queries.
+#[derive(Clone, Copy)]
+pub enum Sql<'a> {
+    Sqlite(&'a Connection),
+    Postgres(&'a Session),
+}
+
+impl Sql<'_> {
+    /// Returns how many rows it changed.
+    pub fn change(self, sql: &str, parameters: impl Parameters) -> Result<usize> {
+        parameters.lend(|values| match self {
+            Self::Sqlite(database) => {
+                Ok(database.prepare_cached(sql)?.execute(params_from_iter(values))?)
+            }
+            Self::Postgres(session) => session.query(sql, values, &mut |_| Ok(())),
+        })
+    }
+
+    /// PostgreSQL is not waited for, so a failure may show only at a later step of the transaction.
+    pub fn run(self, sql: &str, parameters: impl Parameters) -> Result<()> {
+        match self {
+            Self::Sqlite(_) => self.change(sql, parameters).map(drop),
+            Self::Postgres(session) => parameters.lend(|values| session.send(sql, values)),
+        }
+    }
+
+    /// Returns the `id` that the new row was given.
+    pub fn insert(self, sql: &str, parameters: impl Parameters) -> Result<i64> {
+        match self {
+            Self::Sqlite(database) => {
+                self.run(sql, parameters).map(|()| database.last_insert_rowid())
+            }
+            Self::Postgres(_) => self.number(&format!("{sql} RETURNING id"), parameters),
+        }
+    }
+
+    /// For a query that gives at most one row.
+    pub fn first<T>(
+        self,
+        sql: &str,
+        parameters: impl Parameters,
+        read: impl FnOnce(&Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let (mut read, mut first) = (Some(read), None);
+        self.visit(sql, parameters, |row| {
+            first = read.take().map(|read| read(row)).transpose()?;
+            Ok(false)
+        })?;
+        Ok(first)
+    }
+
+    pub fn all<T>(
+        self,
+        sql: &str,
+        parameters: impl Parameters,
+        mut read: impl FnMut(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        self.visit(sql, parameters, |row| {
+            all.push(read(row)?);
+            Ok(true)
+        })?;
+        Ok(all)
+    }
+
+    pub fn number(self, sql: &str, parameters: impl Parameters) -> Result<i64> {
+        self.first(sql, parameters, |row| row.get(0))?.ok_or(Error::NoRow)
+    }
+
+    /// Holds one row at a time, however many there are. `take` must not query this database.
+    pub fn stream(
+        self,
+        sql: &str,
+        parameters: impl Parameters,
+        mut take: impl FnMut(&Row) -> Result<()>,
+    ) -> Result<()> {
+        let Self::Postgres(session) = self else {
+            return self.visit(sql, parameters, |row| take(row).map(|()| true));
+        };
+        let mut take = |row| take(&Row::Postgres(&row));
+        parameters.lend(|values| session.query(sql, values, &mut take)).map(drop)
+    }
+
+    /// Goes on while `take` returns true. It may run queries of its own.
+    fn visit(
+        self,
+        sql: &str,
+        parameters: impl Parameters,
+        mut take: impl FnMut(&Row) -> Result<bool>,
+    ) -> Result<()> {
+        parameters.lend(|values| self.visit_values(sql, values, &mut take))
+    }
+
+    /// Not generic, so that it is compiled once.
+    fn visit_values(
+        self,
+        sql: &str,
+        values: &[Value],
+        take: &mut dyn FnMut(&Row) -> Result<bool>,
+    ) -> Result<()> {
+        match self {
+            Self::Sqlite(database) => {
+                let mut statement = database.prepare_cached(sql)?;
+                let mut rows = statement.query(params_from_iter(values))?;
+                while let Some(row) = rows.next()?
+                    && take(&Row::Sqlite(row))?
+                {}
+            }
+            Self::Postgres(session) => {
+                let mut rows = Vec::new();
+                session.query(sql, values, &mut |row| {
+                    rows.push(row);
+                    Ok(())
+                })?;
+                for row in &rows {
+                    if !take(&Row::Postgres(row))? {
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,76 @@
+//! The URL, its password and TLS.
+
+use std::process::Command;
+
+use muster::unstable::domain::Secret;
+use muster::unstable::store::Register;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+
+use super::{directory, serve};
+use crate::support::postgres::{PASSWORD, Postgres};
+use crate::support::process::MUSTER;
+use crate::support::simulated::Simulated;
+
+fn authority() -> CertifiedIssuer<'static, KeyPair> {
+    let mut parameters = CertificateParams::default();
+    parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    CertifiedIssuer::self_signed(parameters, KeyPair::generate().unwrap()).unwrap()
+}
+
+#[test]
+fn each_sslmode_believes_only_whom_it_should() {
+    let Some(mut postgres) = Postgres::start() else { return };
+    let (url, directory) = (postgres.url(), directory());
+    let connect = |url: &str, query: &str| {
+        let query = query.replace("DIR", directory.path().to_str().unwrap());
+        let register = Register::connect(&Secret::new(format!("{url}?{query}")));
+        register.map(drop).map_err(|error| format!("{error:#}"))
+    };
+    assert_eq!(connect(&url, "sslmode=prefer"), Ok(()));
+    assert!(connect(&url, "sslmode=require").unwrap_err().contains("does not support TLS"));
+
+    let (root, key) = (authority(), KeyPair::generate().unwrap());
+    let own = CertificateParams::new(["localhost".to_owned()]).unwrap().signed_by(&key, &root);
+    std::fs::write(directory.path().join("root.pem"), root.pem()).unwrap();
+    std::fs::write(directory.path().join("other.pem"), authority().pem()).unwrap();
+    postgres.require_tls(&own.unwrap().pem(), &key.serialize_pem());
+    let named = url.replace("127.0.0.1", "localhost");
+    for (url, query, problem) in [
+        (&url, "", None),
+        (&url, "sslmode=require", None),
+        (&url, "sslmode=verify-ca&sslrootcert=DIR/root.pem", None),
+        (&named, "sslmode=verify-full&hostaddr=127.0.0.1&sslrootcert=DIR/root.pem", None),
+        (&url, "sslmode=disable", Some("no encryption")),
+        (&url, "sslmode=verify-full&sslrootcert=DIR/root.pem", Some("not valid for name")),
+        (&url, "sslmode=verify-full&sslrootcert=DIR/other.pem", Some("invalid peer certificate")),
+        (&url, "sslmode=require&sslrootcert=DIR/other.pem", Some("invalid peer certificate")),
+        (&url, "sslmode=verify-full&sslrootcert=DIR/none.pem", Some("cannot use sslrootcert")),
+        (&named, "sslmode=verify-full&hostaddr=127.0.0.1", Some("certificate")),
+    ] {
+        match (connect(url, query), problem) {
+            (Err(error), Some(problem)) => assert!(error.contains(problem), "{query}: {error}"),
+            (outcome, _) => assert_eq!((outcome, problem), (Ok(()), None), "{query}"),
+        }
+    }
+
+    let log = serve(&directory, &url.replace(PASSWORD, "hunter2")).err().unwrap();
+    assert!(log.contains("password authentication failed") && !log.contains("hunter2"), "{log}");
+}
+
+#[test]
+fn the_url_is_never_printed_with_its_password_and_needs_a_restart() {
+    let directory = directory();
+    let file = directory.path().join("muster.toml");
+    for (command, text, expected) in [
+        ("check-config", "url = 'postgres://ada:hunter2@db/x'", "postgres://ada:***@db/x"),
+        ("check-config", "uri = 'postgres://ada:hunter2@db/x'", "Did you mean `url`?"),
+        ("check-config", "url = 'mysql://ada:hunter2@db/x'", "line 2: store.url: expected"),
+        ("backup nowhere --config", "url = 'postgres://ada:hunter2@db/x'", "use pg_dump"),
+    ] {
+        std::fs::write(&file, format!("[store]\n{text}")).unwrap();
+        let output = Command::new(MUSTER).args(command.split(' ')).arg(&file).output().unwrap();
+        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(printed.contains(expected) && !printed.contains("hunter2"), "{printed}");
+    }
+    assert_eq!(Simulated::new("").reload("store.url = 'postgres://db'"), ["store.url"]);
+}

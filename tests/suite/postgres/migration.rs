@@ -1,0 +1,131 @@
+//! `muster migrate`, and that both databases answer alike afterwards.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Command;
+
+use muster::unstable::domain::{ProfileQuery, Request, Timestamp, UserId, UserKey};
+use muster::unstable::store::Store;
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::{directory, meet, pair, serve, wins};
+use crate::support::live::LiveLobby;
+use crate::support::postgres::{PASSWORD, Postgres, take_over};
+use crate::support::process::MUSTER;
+
+fn migrate(directory: &TempDir, url: &str) -> Result<String, String> {
+    let mut command = Command::new(MUSTER);
+    command.args(["migrate", "--data-dir=data"]).env("MUSTER_STORE_URL", url);
+    let output = command.current_dir(directory).output().unwrap();
+    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(!text.contains(PASSWORD));
+    if output.status.success() { Ok(text) } else { Err(text) }
+}
+
+fn files(directory: &TempDir) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
+    let paths = std::fs::read_dir(directory.path().join("data")).unwrap();
+    paths
+        .map(|entry| entry.unwrap().path())
+        .map(|at| (at.clone(), std::fs::read(at).ok()))
+        .collect()
+}
+
+#[test]
+fn a_world_moves_whole_or_not_at_all_and_its_source_stays_as_it_was() {
+    let Some(postgres) = Postgres::start() else { return };
+    let (directory, url) = (directory(), postgres.url());
+    assert!(migrate(&directory, &url).unwrap_err().contains("cannot find"));
+    let server = serve(&directory, "").unwrap();
+    let mut players = pair(&server);
+    let report = meet(&mut players);
+    players[1].call("rating/report", report);
+    assert!(migrate(&directory, &url).unwrap_err().contains("another server holds it"));
+    // The kill leaves the latest commits in SQLite's log.
+    drop(server);
+    let before = files(&directory);
+
+    // It spoils each report as it arrives, which only comparing can show.
+    postgres.query(
+        "CREATE FUNCTION spoil() RETURNS trigger LANGUAGE plpgsql
+             AS $$ BEGIN NEW.outcome := 'draw'; RETURN NEW; END $$;
+         CREATE FUNCTION plant() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+             IF to_regclass('reports') IS NOT NULL THEN
+                 CREATE OR REPLACE TRIGGER spoil BEFORE INSERT ON reports FOR EACH ROW EXECUTE FUNCTION spoil();
+             END IF; END $$;
+         CREATE EVENT TRIGGER plant ON ddl_command_end WHEN TAG IN ('CREATE TABLE') EXECUTE FUNCTION plant()",
+    );
+    let refusal = migrate(&directory, &url).unwrap_err();
+    assert!(refusal.contains("table reports: row 1 of the copy differs"), "{refusal}");
+    assert_eq!(postgres.query("SELECT count(*) FROM pg_tables WHERE schemaname = 'public'"), ["0"]);
+    postgres.query("DROP EVENT TRIGGER plant");
+
+    assert!(migrate(&directory, &url).unwrap().contains(" 2 rating_history\n"));
+    assert!(migrate(&directory, &url).unwrap_err().contains("is not empty"));
+    assert!(files(&directory) == before);
+
+    let server = serve(&directory, &url).unwrap();
+    let mut players = pair(&server);
+    let report = meet(&mut players);
+    players[1].call("rating/report", report);
+    assert_eq!(wins(&mut players[0]), 2);
+    LiveLobby::angen(&server, "new");
+    assert_eq!(postgres.query("SELECT id FROM accounts WHERE name = 'new'"), ["3"]);
+}
+
+/// Beside a database of the first format: odd text, wide numbers and many rows.
+const ODDITIES: &str = "
+    WITH RECURSIVE n(i) AS (SELECT 100 UNION ALL SELECT i + 1 FROM n WHERE i < 399)
+    INSERT INTO accounts (id, uuid, name, name_key, created_at)
+    SELECT i, randomblob(16), 'x' || i, 'x' || char(i % 7 * 40, i % 3) || i, 1 << 62 FROM n;
+    INSERT INTO profiles (user_id, platform, platform_id, alias, country, metadata)
+    SELECT id, 3, id, 'aaa', 'no', 'a' || char(0, 1, 2, 1, 1, 233) FROM accounts WHERE id >= 100;
+    INSERT INTO alias_suffixes SELECT column1, column2, id
+    FROM accounts, (VALUES ('aaa', 0), ('aa', 1), ('a', 1)) WHERE id BETWEEN 100 AND 140;
+    UPDATE sqlite_sequence SET seq = 5000 WHERE name = 'accounts';";
+
+#[test]
+fn an_old_database_with_odd_values_answers_alike_on_both() {
+    let Some(postgres) = Postgres::start() else { return };
+    let [own, other] = [directory(), directory()];
+    let data = own.path().join("data");
+    std::fs::create_dir(&data).unwrap();
+    let first = include_str!("../../../src/store/migrations/001.sql");
+    let script = [first, include_str!("../restart/format_1.sql"), ODDITIES].concat();
+    rusqlite::Connection::open(data.join("muster.db")).unwrap().execute_batch(&script).unwrap();
+    migrate(&own, &postgres.url()).unwrap();
+    let collations = "SELECT DISTINCT collation_name FROM information_schema.columns
+                      WHERE table_schema = 'public' AND data_type = 'text'";
+    assert_eq!(postgres.query(collations), ["C"]);
+
+    let requests = [
+        Request::CreateAccount {
+            uuid: uuid::Uuid::max(),
+            name: "x\0\x01".to_owned(),
+            email: Some("\0@b".to_owned()),
+            password_hash: None,
+            at: Timestamp::NEVER,
+        },
+        Request::FindAccount(UserKey::Email("\0@b".to_owned())),
+        Request::FindAccount(UserKey::Id(UserId(u32::MAX))),
+        Request::SetMetadata(UserId(101), "\x01\0\x02".to_owned()),
+        Request::SearchAccounts("x".to_owned()),
+        Request::SearchAccounts("x\0".to_owned()),
+        Request::SearchAccounts("39".to_owned()),
+        Request::FindProfiles(ProfileQuery::AliasPart("a".to_owned())),
+        Request::AccountsAfter(0),
+        Request::ExportAccount(UserId(1)),
+        Request::ExportAccount(UserId(100)),
+        Request::RecentMatches(UserId(1)),
+        Request::PlayTime(UserId(1)),
+        Request::Guesses("duel".into()),
+        Request::Complaints { before: None, includes_closed: true },
+        Request::Erase { user: UserId(1), uuid: uuid::Uuid::nil() },
+        Request::ExportAccount(UserId(1)),
+    ];
+    let [sqlite, moved] = [Store::open(&data).unwrap(), take_over(&postgres.url(), other.path())]
+        .map(|mut store| store.answer_all(&requests));
+    for ((request, expected), found) in requests.iter().zip(sqlite).zip(moved) {
+        assert_eq!(json!(found.unwrap()), json!(expected.unwrap()), "{request:?}");
+    }
+}
