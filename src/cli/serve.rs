@@ -86,7 +86,11 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
 
     for signal in signals.forever() {
         match signal {
-            SIGHUP => server.reload(),
+            SIGHUP => {
+                notify(State::Reloading);
+                server.reload();
+                notify(State::Ready);
+            }
             // A limit on file size must fail the write, as a full disk does, and not end the process.
             SIGXFSZ => {}
             _ => break,
