@@ -1,41 +1,49 @@
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::sql::{Error, Result, Row, Sql, parse_column};
+use super::sql::{Error, Parameters, Result, Row, Sql, Value, parse_column};
 use crate::domain::{
     Account, Dodges, Field, Identity, Json, Moderation, Person, Refusal, Roles, Secret, Timestamp,
     UserId, UserKey, fold_case, merge_settings,
 };
 
+const PERSON: &str = "id, uuid, name";
+
 type Named = std::result::Result<Person, Vec<Field>>;
 
-/// From a row that starts with `id, uuid, name`.
+/// From a row that starts with `PERSON`.
 pub(super) fn read_person(row: &Row) -> Result<Person> {
     Ok(Arc::new(Identity { id: UserId(row.get(0)?), uuid: row.get(1)?, name: row.get(2)? }))
 }
 
-impl Sql<'_> {
-    fn by_key<T>(
-        self,
-        columns: &str,
-        key: &UserKey,
-        read: impl FnOnce(&Row) -> Result<T>,
-    ) -> Result<Option<T>> {
-        let sql = |column| format!("SELECT {columns} FROM accounts WHERE {column} = ?");
-        match key {
-            UserKey::Id(id) => self.first(&sql("id"), [id.0], read),
-            UserKey::Uuid(uuid) => self.first(&sql("uuid"), [uuid], read),
-            UserKey::Name(name) => self.first(&sql("name_key"), [fold_case(name)], read),
-            UserKey::Email(email) => self.first(&sql("email_key"), [fold_case(email)], read),
+fn select_by(columns: &str, key: &UserKey) -> String {
+    let column = match key {
+        UserKey::Id(_) => "id",
+        UserKey::Uuid(_) => "uuid",
+        UserKey::Name(_) => "name_key",
+        UserKey::Email(_) => "email_key",
+    };
+    format!("SELECT {columns} FROM accounts WHERE {column} = ?")
+}
+
+impl Parameters for &UserKey {
+    fn lend<R>(self, borrower: impl FnOnce(&[Value]) -> R) -> R {
+        match self {
+            UserKey::Id(id) => [id.0].lend(borrower),
+            UserKey::Uuid(uuid) => [uuid].lend(borrower),
+            UserKey::Name(text) | UserKey::Email(text) => [fold_case(text)].lend(borrower),
         }
     }
+}
 
+impl Sql<'_> {
     pub fn account(self, key: &UserKey) -> Result<Option<Account>> {
         let columns = "id, uuid, name, email, password_hash, roles, created_at, banned_until,
              muted_until, penalty_until, EXISTS (SELECT 1 FROM mail WHERE recipient_id = accounts.id),
              dodge_count, clan";
-        self.by_key(columns, key, |row| {
+        self.first(&select_by(columns, key), key, |row| {
             let person = read_person(row)?;
             Ok(Account {
                 email: row.get(3)?,
@@ -54,11 +62,19 @@ impl Sql<'_> {
     }
 
     pub fn people(self, keys: &[UserKey]) -> Result<Vec<Person>> {
-        keys.iter().filter_map(|key| self.person(key).transpose()).collect()
+        Ok(self.each_person(keys)?.into_iter().flatten().collect())
+    }
+
+    pub fn each_person(self, keys: &[UserKey]) -> Result<Vec<Option<Person>>> {
+        let mut found = Vec::new();
+        for alike in keys.chunk_by(|a, b| discriminant(a) == discriminant(b)) {
+            found.extend(self.first_of_each(&select_by(PERSON, &alike[0]), alike, read_person)?);
+        }
+        Ok(found)
     }
 
     pub fn person(self, key: &UserKey) -> Result<Option<Person>> {
-        self.by_key("id, uuid, name", key, read_person)
+        self.first(&select_by(PERSON, key), key, read_person)
     }
 
     pub fn conflicts(

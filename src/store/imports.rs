@@ -1,8 +1,9 @@
 //! Accounts and ratings from a file. Every row is checked before any is written.
 
-use super::sql::{Error, Result, Sql};
+use super::sql::{Result, Sql};
 use crate::domain::{
-    Docket, ImportedAccount, ImportedRating, Problem, Refusal, RowProblem, Rows, Timestamp, UserKey,
+    Docket, Field, ImportedAccount, ImportedRating, Problem, Refusal, RowProblem, Rows, Secret,
+    Timestamp, UserKey, fold_case,
 };
 
 /// Before every match, so that re-rating starts from it.
@@ -12,23 +13,39 @@ type Imported = Result<std::result::Result<Docket, Refusal>>;
 
 impl Sql<'_> {
     pub fn import_accounts(self, rows: &Rows<ImportedAccount>, at: Timestamp) -> Imported {
+        let names = Vec::from_iter(rows.iter().map(|(_, own)| UserKey::Name(own.name.clone())));
+        let emails = rows.iter().filter_map(|(_, own)| own.email.clone().map(UserKey::Email));
+        let mut email_holders = self.each_person(&Vec::from_iter(emails))?.into_iter();
         let mut problems = Vec::new();
-        for (row, account) in rows {
-            let taken = self.conflicts(&account.name, account.email.as_deref(), None)?;
+        for ((row, own), namesake) in rows.iter().zip(self.each_person(&names)?) {
+            let holder = own.email.as_ref().and_then(|_| email_holders.next().flatten());
+            let taken = [namesake.map(|_| Field::Name), holder.map(|_| Field::Email)];
             let problem =
                 |field| RowProblem { row: *row, problem: format!("{field}: {}", Problem::Taken) };
-            problems.extend(taken.into_iter().map(problem));
+            problems.extend(taken.into_iter().flatten().map(problem));
         }
         if !problems.is_empty() {
             return Ok(Err(Refusal::BadRows(problems)));
         }
         for (_, own) in rows {
             let hash = own.stored_hash();
-            let created =
-                self.create_account(own.uuid, &own.name, own.email.as_deref(), hash.as_ref(), at)?;
-            let person = created.or(Err(Error::NoRow))?;
-            let sql = "UPDATE accounts SET roles = ?, clan = ?, banned_until = ? WHERE id = ?";
-            self.run(sql, (own.roles.0, &own.clan, own.banned_until.0, person.id.0))?;
+            self.run(
+                "INSERT INTO accounts (uuid, name, name_key, email, email_key, password_hash,
+                     created_at, roles, clan, banned_until)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (
+                    own.uuid,
+                    &own.name,
+                    fold_case(&own.name),
+                    &own.email,
+                    own.email.as_deref().map(fold_case),
+                    hash.as_ref().map(Secret::text),
+                    at.0,
+                    own.roles.0,
+                    &own.clan,
+                    own.banned_until.0,
+                ),
+            )?;
         }
         self.close_docket(Docket::default()).map(Ok)
     }

@@ -109,8 +109,8 @@ impl Sql<'_> {
     }
 
     pub fn name_rows(self, rows: &[Ranked]) -> Result<Vec<(Person, Ranked)>> {
-        let name =
-            |row: &Ranked| Ok(self.person(&UserKey::Id(row.user))?.map(|person| (person, *row)));
-        rows.iter().filter_map(|row| name(row).transpose()).collect()
+        let keys = Vec::from_iter(rows.iter().map(|row| UserKey::Id(row.user)));
+        let named = self.each_person(&keys)?.into_iter().zip(rows);
+        Ok(named.filter_map(|(person, row)| Some((person?, *row))).collect())
     }
 }

@@ -11,9 +11,9 @@ use crate::store::sql::Value;
 
 type Coded<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// No query has a question mark or `instr(` within quotes.
+/// No query has a question mark or the name of a function within quotes.
 pub fn translate(sql: &str) -> String {
-    let sql = sql.replace("instr(", "strpos(");
+    let sql = sql.replace("instr(", "strpos(").replace("octet_length(", "unescaped_length(");
     let mut parts = sql.split('?');
     let mut translated = parts.next().unwrap_or_default().to_owned();
     for (count, part) in (1..).zip(parts) {

@@ -14,7 +14,7 @@ use tokio_postgres::{Client, Row, Statement};
 
 use super::address::Address;
 use super::dialect::{Encoded, translate, type_of};
-use crate::store::sql::{Error, Result, Value};
+use crate::store::sql::{Error, Parameters, Result, Value};
 
 const UNANSWERED_MAX: usize = 256;
 
@@ -99,9 +99,8 @@ impl Session {
         values: &[Value],
         take: &mut dyn FnMut(Row) -> Result<()>,
     ) -> Result<usize> {
-        let statement = self.prepare(sql, values)?;
+        let (statement, values) = self.bind(sql, values)?;
         self.wait(async {
-            let values = values.iter().map(Encoded::from);
             let mut rows = pin!(self.client.query_raw(&statement, values).await?);
             while let Some(row) = rows.next().await {
                 take(row?)?;
@@ -110,9 +109,29 @@ impl Session {
         })
     }
 
+    pub fn first_of_each(
+        &self,
+        sql: &str,
+        each: impl IntoIterator<Item: Parameters>,
+    ) -> Result<Vec<Option<Row>>> {
+        let (sender, rows) = std::sync::mpsc::channel();
+        for parameters in each {
+            let (statement, values) = parameters.lend(|values| self.bind(sql, values))?;
+            let (client, sender) = (self.client.clone(), sender.clone());
+            self.queue(async move {
+                let found: Vec<_> =
+                    client.query_raw(&statement, values).await?.try_collect().await?;
+                // The receiver is gone only if an earlier one has failed.
+                let _ = sender.send(found.into_iter().next());
+                Ok(())
+            })?;
+        }
+        self.wait(async { Ok(()) })?;
+        Ok(rows.try_iter().collect())
+    }
+
     pub fn send(&self, sql: &str, values: &[Value]) -> Result<()> {
-        let (client, statement) = (self.client.clone(), self.prepare(sql, values)?);
-        let values = Vec::from_iter(values.iter().map(Encoded::from));
+        let (client, (statement, values)) = (self.client.clone(), self.bind(sql, values)?);
         self.queue(async move { Ok(client.execute_raw(&statement, values).await.map(drop)?) })
     }
 
@@ -124,6 +143,10 @@ impl Session {
     pub fn send_script(&self, sql: String) -> Result<()> {
         let client = self.client.clone();
         self.queue(async move { Ok(client.batch_execute(&sql).await?) })
+    }
+
+    fn bind(&self, sql: &str, values: &[Value]) -> Result<(Statement, Vec<Encoded>)> {
+        Ok((self.prepare(sql, values)?, values.iter().map(Encoded::from).collect()))
     }
 
     fn prepare(&self, sql: &str, values: &[Value]) -> Result<Statement> {

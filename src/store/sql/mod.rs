@@ -63,6 +63,20 @@ impl Sql<'_> {
         Ok(first)
     }
 
+    /// As `first` for each, but PostgreSQL gets many in one round trip.
+    pub fn first_of_each<T>(
+        self,
+        sql: &str,
+        each: impl IntoIterator<Item: Parameters>,
+        read: impl Fn(&Row) -> Result<T>,
+    ) -> Result<Vec<Option<T>>> {
+        let Self::Postgres(session) = self else {
+            return each.into_iter().map(|one| self.first(sql, one, &read)).collect();
+        };
+        let read = |row: Option<_>| row.map(|row| read(&Row::Postgres(&row))).transpose();
+        session.first_of_each(sql, each)?.into_iter().map(read).collect()
+    }
+
     pub fn all<T>(
         self,
         sql: &str,

@@ -232,3 +232,7 @@ CREATE TABLE audit (
 
 CREATE TABLE probes (count BIGINT NOT NULL);
 INSERT INTO probes VALUES (0);
+
+CREATE FUNCTION unescaped_length(escaped TEXT) RETURNS INTEGER LANGUAGE sql IMMUTABLE AS $$
+    SELECT octet_length(regexp_replace(escaped, '\x01.', '.', 'g'))
+$$;
