@@ -26,6 +26,7 @@ pub use self::api::Call;
 pub use self::client::{Response, send};
 pub use self::desk::{Desk, Operator};
 use self::health::HealthCheck;
+pub use self::health::census;
 use self::history::{History, Sampler};
 use self::listener::Listener;
 pub use self::readings::{Histogram, Reading};

@@ -1,6 +1,5 @@
 use std::net::IpAddr;
 use std::num::NonZeroUsize;
-
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -109,7 +108,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
 /// Waits for the rooms to empty, for their deadline, or for a second signal.
 fn drain(server: &Server, signals: &mut Signals) {
     let (control, began) = (server.control(), Instant::now());
-    let time = control.drain();
+    let time = server.drain();
     if control.has_rooms() {
         tracing::info!(
             "stopping within {} s, once the rooms are empty; signal again to stop now",

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, unbounded};
+use parking_lot::Mutex;
 
 use super::control::Control;
 use super::plant::Plant;
-use crate::cluster::Bridge;
+use crate::cluster::{Bridge, Status};
 use crate::domain::{NodeId, Secret};
-use crate::engine::{random_bytes, spawn_essential};
+use crate::engine::{Counters, random_bytes, spawn_essential};
 use crate::store::{Register, Store};
 
 const PERIOD: Duration = Duration::from_millis(250);
@@ -27,8 +28,7 @@ const COURTESY: Duration = Duration::from_secs(2);
 /// For each step of a hand-over.
 const STEP_TIME_MAX: Duration = Duration::from_secs(3);
 
-pub enum Order {
-    /// It is answered with whether there was a lease, and another node to take it.
+enum Order {
     Resign { is_leaving: bool, done: Sender<bool> },
     Stop,
 }
@@ -48,6 +48,13 @@ pub struct Keeper {
     thread: Option<JoinHandle<()>>,
 }
 
+/// How other threads reach the keeper.
+#[derive(Debug)]
+pub struct KeeperLine {
+    orders: Sender<Order>,
+    status: Arc<Mutex<Status>>,
+}
+
 #[derive(Clone, Copy)]
 struct Term {
     epoch: u32,
@@ -65,12 +72,38 @@ struct Watch<'a> {
 }
 
 impl Keeper {
-    pub fn start(plant: Arc<Plant>, ties: Ties, (orders, given): (Sender<Order>, Receiver<Order>)) -> std::io::Result<Self> {
+    pub fn start(plant: Arc<Plant>, ties: Ties) -> std::io::Result<Self> {
+        let (orders, given) = unbounded();
+        let _ = plant
+            .keeper
+            .set(KeeperLine { orders: orders.clone(), status: ties.bridge.status.clone() });
         let thread = spawn_essential("keeper".to_owned(), move || {
             let control = &plant.control;
-            Watch { control, ties, term: None, is_leaving: false, is_courteous: false, vacant_since: None, isolated_since: None }.run(&given)
+            Watch {
+                control,
+                ties,
+                term: None,
+                is_leaving: false,
+                is_courteous: false,
+                vacant_since: None,
+                isolated_since: None,
+            }
+            .run(&given)
         })?;
         Ok(Self { orders, thread: Some(thread) })
+    }
+}
+
+impl KeeperLine {
+    /// Returns whether this node was the home, and there is another to take that over.
+    pub fn resign(&self, is_leaving: bool) -> bool {
+        let (done, outcome) = bounded(1);
+        let _ = self.orders.send(Order::Resign { is_leaving, done });
+        outcome.recv().unwrap_or(false)
+    }
+
+    pub fn counters(&self) -> Counters {
+        self.status.lock().counters.clone()
     }
 }
 
@@ -110,14 +143,28 @@ impl Watch<'_> {
         let has_link = online_for >= Some(SETTLING_TIME);
         self.renew();
         let roll = self.ties.register.check_in(self.ties.node.0, has_link).ok();
-        let vacant_for = duration_of(&mut self.vacant_since, roll.as_ref().is_some_and(|roll| roll.holder.is_none()));
-        let isolated_for = duration_of(&mut self.isolated_since, online_for.is_none() && roll.is_some_and(|roll| roll.others_have_link));
+        let vacant_for = duration_of(
+            &mut self.vacant_since,
+            roll.as_ref().is_some_and(|roll| roll.holder.is_none()),
+        );
+        let isolated_for = duration_of(
+            &mut self.isolated_since,
+            online_for.is_none() && roll.is_some_and(|roll| roll.others_have_link),
+        );
         if let Some(Term { safe_until, .. }) = self.term {
-            let can_go_on = self.control.keep_steady(if has_link { safe_until } else { Instant::now() });
+            let can_go_on =
+                self.control.keep_steady(if has_link { safe_until } else { Instant::now() });
             if !can_go_on || isolated_for > Some(ISOLATION_MAX) {
                 self.resign();
             }
-        } else if has_link && vacant_for >= Some(if self.is_leaving || self.is_courteous { COURTESY } else { Duration::ZERO }) {
+        } else if has_link
+            && vacant_for
+                >= Some(if self.is_leaving || self.is_courteous {
+                    COURTESY
+                } else {
+                    Duration::ZERO
+                })
+        {
             self.campaign().unwrap_or_else(|error| {
                 tracing::error!("cannot become the home: {error:#}");
                 self.resign();
@@ -143,14 +190,24 @@ impl Watch<'_> {
 
     fn campaign(&mut self) -> anyhow::Result<()> {
         let safe_until = Instant::now() + LEASE_LIFE - MARGIN;
-        let Some(epoch) = self.ties.register.acquire(self.ties.node.0, LEASE_LIFE)? else { return Ok(()) };
+        let Some(epoch) = self.ties.register.acquire(self.ties.node.0, LEASE_LIFE)? else {
+            return Ok(());
+        };
         self.term = Some(Term { epoch, safe_until });
-        let (control, url, data_dir) = (self.control, self.ties.url.clone(), self.ties.data_dir.clone());
+        let (control, url, data_dir) =
+            (self.control, self.ties.url.clone(), self.ties.data_dir.clone());
         // Reading large ladders can take longer than a lease lasts.
         std::thread::scope(|scope| {
             let (done, outcome) = bounded(1);
             scope.spawn(move || {
-                let take_over = || control.become_home(epoch, Store::connect(&url, epoch, &data_dir)?, random_bytes()?, safe_until);
+                let take_over = || {
+                    control.become_home(
+                        epoch,
+                        Store::connect(&url, epoch, &data_dir)?,
+                        random_bytes()?,
+                        safe_until,
+                    )
+                };
                 done.send(take_over())
             });
             loop {

@@ -14,9 +14,11 @@ use serde::{Deserialize, Serialize};
 use super::assembly::{Assembly, Role, Surroundings, assemble};
 use super::config::{ADMIN_PORT, Config};
 use super::discovery::Discovery;
+use super::enrolment::{Attachment, Enrolment};
 use super::game_certificate::{GameCertificates, Renewal};
 use super::handover::Handover;
 use super::plant::Plant;
+use super::storage::Storage;
 use super::{certificate, fronts};
 use crate::admin::{self, Admin, Plant as _};
 use crate::domain::Mandate;
@@ -24,7 +26,6 @@ use crate::engine::{
     self, Cores, Counters, CpuList, IoMode, Options, RingSizes, Running, ShardSockets,
 };
 use crate::protocols::matrix::STEERING;
-use crate::store::Store;
 
 /// Each hash in progress holds 19 MiB.
 const HASH_THREADS_MAX: usize = 8;
@@ -71,10 +72,13 @@ pub struct Server {
     pub ready: Ready,
     /// Declared first, so that it goes while the database is still locked.
     _admin: Admin,
+    attachment: Option<Attachment>,
     plant: Arc<Plant>,
     running: Running,
     _renewal: Option<Renewal>,
     _discovery: Option<Discovery>,
+    /// Declared last, so that the lease is held until the last commit.
+    _storage: Storage,
 }
 
 impl Server {
@@ -83,17 +87,24 @@ impl Server {
         let data_dir = &launch.data_dir;
         (std::fs::DirBuilder::new().recursive(true).mode(0o700).create(data_dir))
             .with_context(|| format!("cannot create the data directory {}", data_dir.display()))?;
-        let store = Store::open(data_dir)?;
+        let cores = match &launch.cpus {
+            Some(cpus) => Cores::reserve(cpus).context("cannot use --cpus")?,
+            None => Cores::claim(launch.cores).context("cannot read this process's CPU set")?,
+        };
+        let enrolment = Enrolment::obtain(config, data_dir, launch.bind, cores.count())?;
+        let (role, mut storage) = match &enrolment {
+            Some(enrolment) => (Role::Member(enrolment.membership.clone()), Storage::default()),
+            None => {
+                let (store, storage) = Storage::open(config, data_dir)?;
+                (Role::Alone(Box::new(store), Handover::read(data_dir)), storage)
+            }
+        };
         let tls = certificate::load(config, data_dir)?;
         let is_single = config.rlink.single_certificate;
         let game_certificates =
             GameCertificates::load(data_dir, is_single, time::OffsetDateTime::now_utc())?;
         let renewal =
             (!is_single).then(|| game_certificates.keep_renewing(data_dir)).transpose()?;
-        let cores = match &launch.cpus {
-            Some(cpus) => Cores::reserve(cpus).context("cannot use --cpus")?,
-            None => Cores::claim(launch.cores).context("cannot read this process's CPU set")?,
-        };
         let address =
             |port| SocketAddr::new(launch.bind, if launch.ephemeral_ports { 0 } else { port });
         let refused = |name: &str, port| {
@@ -139,7 +150,7 @@ impl Server {
         }
         let admin_tls = config.admin.tls.then(|| tls.clone());
         let surroundings = Surroundings {
-            role: Role::Alone(Box::new(store), Handover::read(data_dir)),
+            role,
             data_dir: Some(data_dir.clone()),
             tls,
             game_certificates,
@@ -150,7 +161,8 @@ impl Server {
             injected_grant: None,
             now: Instant::now(),
         };
-        let Assembly { shards, control, .. } = assemble(config, cores.wakers(), surroundings)?;
+        let Assembly { shards, control, exchange } =
+            assemble(config, cores.wakers(), surroundings)?;
         let options = Options {
             io: launch.io,
             ring_sizes: launch.ring_sizes,
@@ -164,7 +176,11 @@ impl Server {
             control,
             config_file: launch.config_file.clone(),
             data_dir: data_dir.clone(),
+            keeper: Default::default(),
         });
+        storage.start_courier(plant.clone())?;
+        let attach = |(enrolment, exchange)| Enrolment::attach(enrolment, exchange, &plant);
+        let attachment = enrolment.zip(exchange).map(attach).transpose()?;
         let history = Duration::from_mins(config.admin.history_minutes.into());
         let settings = admin::Settings {
             io: io.clone(),
@@ -176,11 +192,28 @@ impl Server {
         let admin = Admin::start(plant.clone(), settings)
             .context("cannot open the socket for `muster admin`")?;
         let ready = Ready { pid: std::process::id(), io, cores: cores.count(), listeners };
-        Ok(Self { ready, _admin: admin, plant, running, _renewal: renewal, _discovery: discovery })
+        Ok(Self {
+            ready,
+            _admin: admin,
+            attachment,
+            plant,
+            running,
+            _renewal: renewal,
+            _discovery: discovery,
+            _storage: storage,
+        })
     }
 
     pub fn control(&self) -> &super::Control {
         &self.plant.control
+    }
+
+    /// No room opens here from now on, and another node becomes the home. Returns how long the
+    /// open rooms have.
+    pub fn drain(&self) -> Duration {
+        let time = self.plant.control.drain();
+        self.plant.keeper.get().map(|keeper| keeper.resign(true));
+        time
     }
 
     /// It logs what came of it.
@@ -190,7 +223,7 @@ impl Server {
 
     /// Tells every client, leaves what the next start needs, and returns what the shards counted.
     pub fn stop(self) -> Counters {
-        let Self { _admin: admin, plant, mut running, .. } = self;
+        let Self { _admin: admin, attachment, plant, mut running, .. } = self;
         if let Err(error) = plant
             .control
             .wind_down()
@@ -198,7 +231,7 @@ impl Server {
         {
             tracing::error!("parties, lobbies and queues will not outlast this stop: {error:#}");
         }
-        drop(admin);
+        drop((admin, attachment));
         running.stop()
     }
 }

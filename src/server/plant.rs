@@ -1,12 +1,13 @@
 //! The running server, as its admin API sees it.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::certificate;
 use super::config::Config;
 use super::control::Control;
+use super::keeper::KeeperLine;
 use crate::admin::{self, Operator, Reading};
 use crate::domain::{Mandate, Secret};
 use crate::protocols::liveview::{Library, Listings, Tap, TapRefusal};
@@ -16,6 +17,8 @@ pub struct Plant {
     pub control: Control,
     pub config_file: Option<PathBuf>,
     pub data_dir: PathBuf,
+    /// In a cluster.
+    pub keeper: OnceLock<KeeperLine>,
 }
 
 impl admin::Plant for Plant {
@@ -28,7 +31,11 @@ impl admin::Plant for Plant {
     }
 
     fn readings(&self, patience: Duration) -> Vec<Option<Reading>> {
-        self.control.readings(patience)
+        let mut readings = self.control.readings(patience);
+        if let (Some(keeper), Some(first)) = (self.keeper.get(), &mut readings[0]) {
+            first.counters.merge(&keeper.counters());
+        }
+        readings
     }
 
     fn library(&self) -> Option<Arc<dyn Library>> {
@@ -45,7 +52,7 @@ impl admin::Plant for Plant {
     }
 
     fn hand_over(&self) -> bool {
-        false
+        self.keeper.get().is_some_and(|keeper| keeper.resign(false))
     }
 
     fn reload(&self, by: Mandate) -> anyhow::Result<Vec<String>> {

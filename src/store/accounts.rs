@@ -1,45 +1,53 @@
+use std::mem::discriminant;
 use std::sync::Arc;
 
-use rusqlite::types::Value;
-use rusqlite::{Error, Result, Row};
 use uuid::Uuid;
 
-use super::{Sql, parse_column};
+use super::sql::{Error, Parameters, Result, Row, Sql, Value, parse_column};
 use crate::domain::{
     Account, Dodges, Field, Identity, Json, Moderation, Person, Refusal, Roles, Secret, Timestamp,
     UserId, UserKey, fold_case, merge_settings,
 };
 
+const PERSON: &str = "id, uuid, name";
+
 type Named = std::result::Result<Person, Vec<Field>>;
 
-/// From a row that starts with `id, uuid, name`.
+/// From a row that starts with `PERSON`.
 pub(super) fn read_person(row: &Row) -> Result<Person> {
     Ok(Arc::new(Identity { id: UserId(row.get(0)?), uuid: row.get(1)?, name: row.get(2)? }))
 }
 
-fn column_and_value(key: &UserKey) -> (&'static str, Value) {
-    match key {
-        UserKey::Id(id) => ("id", id.0.into()),
-        UserKey::Uuid(uuid) => ("uuid", (*uuid).into()),
-        UserKey::Name(name) => ("name_key", fold_case(name).into()),
-        UserKey::Email(email) => ("email_key", fold_case(email).into()),
+fn select_by(columns: &str, key: &UserKey) -> String {
+    let column = match key {
+        UserKey::Id(_) => "id",
+        UserKey::Uuid(_) => "uuid",
+        UserKey::Name(_) => "name_key",
+        UserKey::Email(_) => "email_key",
+    };
+    format!("SELECT {columns} FROM accounts WHERE {column} = ?")
+}
+
+impl Parameters for &UserKey {
+    fn lend<R>(self, borrower: impl FnOnce(&[Value]) -> R) -> R {
+        match self {
+            UserKey::Id(id) => [id.0].lend(borrower),
+            UserKey::Uuid(uuid) => [uuid].lend(borrower),
+            UserKey::Name(text) | UserKey::Email(text) => [fold_case(text)].lend(borrower),
+        }
     }
 }
 
 impl Sql<'_> {
     pub fn account(self, key: &UserKey) -> Result<Option<Account>> {
-        let (column, value) = column_and_value(key);
-        let sql = format!(
-            "SELECT id, uuid, name, email, password_hash, roles, created_at, banned_until, muted_until,
-                 penalty_until, EXISTS (SELECT 1 FROM mail WHERE recipient_id = accounts.id),
-                 dodge_count, clan
-             FROM accounts WHERE {column} = ?"
-        );
-        self.first(&sql, [value], |row| {
+        let columns = "id, uuid, name, email, password_hash, roles, created_at, banned_until,
+             muted_until, penalty_until, EXISTS (SELECT 1 FROM mail WHERE recipient_id = accounts.id),
+             dodge_count, clan";
+        self.first(&select_by(columns, key), key, |row| {
             let person = read_person(row)?;
             Ok(Account {
                 email: row.get(3)?,
-                password_hash: row.get::<_, Option<String>>(4)?.map(Secret::new),
+                password_hash: row.get::<Option<String>>(4)?.map(Secret::new),
                 roles: Roles(row.get(5)?),
                 created_at: Timestamp(row.get(6)?),
                 banned_until: Timestamp(row.get(7)?),
@@ -54,16 +62,19 @@ impl Sql<'_> {
     }
 
     pub fn people(self, keys: &[UserKey]) -> Result<Vec<Person>> {
-        keys.iter().filter_map(|key| self.person(key).transpose()).collect()
+        Ok(self.each_person(keys)?.into_iter().flatten().collect())
+    }
+
+    pub fn each_person(self, keys: &[UserKey]) -> Result<Vec<Option<Person>>> {
+        let mut found = Vec::new();
+        for alike in keys.chunk_by(|a, b| discriminant(a) == discriminant(b)) {
+            found.extend(self.first_of_each(&select_by(PERSON, &alike[0]), alike, read_person)?);
+        }
+        Ok(found)
     }
 
     pub fn person(self, key: &UserKey) -> Result<Option<Person>> {
-        let (column, value) = column_and_value(key);
-        self.first(
-            &format!("SELECT id, uuid, name FROM accounts WHERE {column} = ?"),
-            [value],
-            read_person,
-        )
+        self.first(&select_by(PERSON, key), key, read_person)
     }
 
     pub fn conflicts(
@@ -96,16 +107,12 @@ impl Sql<'_> {
         if !taken.is_empty() {
             return Ok(Err(taken));
         }
-        self.run(
+        let id = self.insert(
             "INSERT INTO accounts (uuid, name, name_key, email, email_key, password_hash, created_at)
              VALUES (?, ?, ?, ?, ?, ?, ?)",
             (uuid, name, fold_case(name), email, email.map(fold_case), hash.map(Secret::text), at.0),
         )?;
-        Ok(Ok(Arc::new(Identity {
-            id: UserId(self.0.last_insert_rowid() as u32),
-            uuid,
-            name: name.to_owned(),
-        })))
+        Ok(Ok(Arc::new(Identity { id: UserId(id as u32), uuid, name: name.to_owned() })))
     }
 
     pub fn set_details(self, user: UserId, name: &str, email: Option<&str>) -> Result<Named> {
@@ -117,7 +124,7 @@ impl Sql<'_> {
             "UPDATE accounts SET name = ?, name_key = ?, email = ?, email_key = ? WHERE id = ?",
             (name, fold_case(name), email, email.map(fold_case), user.0),
         )?;
-        self.person(&UserKey::Id(user))?.map(Ok).ok_or(Error::QueryReturnedNoRows)
+        self.person(&UserKey::Id(user))?.map(Ok).ok_or(Error::NoRow)
     }
 
     pub fn moderate(self, name: &str, action: &Moderation) -> Result<Option<Account>> {
@@ -151,7 +158,8 @@ impl Sql<'_> {
         if let Ok(settings) = &merged {
             let text = serde_json::Value::from(settings.clone()).to_string();
             self.run(
-                "INSERT OR REPLACE INTO settings (user_id, json) VALUES (?, ?)",
+                "INSERT INTO settings (user_id, json) VALUES (?, ?)
+                 ON CONFLICT (user_id) DO UPDATE SET json = excluded.json",
                 (user.0, text),
             )?;
         }

@@ -23,6 +23,7 @@ const FILES: &[(&str, &str)] = embed![
     "pages/ladders.js",
     "pages/lobbies.js",
     "pages/matches.js",
+    "pages/nodes.js",
     "pages/overview.js",
     "pages/player-orders.js",
     "pages/player.js",

@@ -4,6 +4,7 @@ import { auditPage } from "./pages/audit.js";
 import { laddersPage } from "./pages/ladders.js";
 import { lobbiesPage } from "./pages/lobbies.js";
 import { matchesPage } from "./pages/matches.js";
+import { nodesPage } from "./pages/nodes.js";
 import { overviewPage } from "./pages/overview.js";
 import { playerPage } from "./pages/player.js";
 import { playersPage } from "./pages/players.js";
@@ -53,6 +54,11 @@ export const ROUTES = new Map(
     },
     recordings: { title: "Recordings", page: recordingsPage, icon: "M4 2.5v11L13 8z" },
     map: { title: "Map", page: viewerPage, under: "recordings" },
+    nodes: {
+      title: "Nodes",
+      page: nodesPage,
+      icon: "M2 2.5h12v4H2zM2 9.5h12v4H2zM4.5 4.5h1M4.5 11.5h1",
+    },
     audit: {
       title: "Audit log",
       page: auditPage,

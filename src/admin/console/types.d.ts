@@ -37,6 +37,18 @@ interface Status {
   store_waiting?: number;
 }
 
+interface ClusterNode {
+  id: number;
+  name: string;
+  home: boolean;
+  stopping: boolean;
+  cores: number;
+  region: string | null;
+  address: string | null;
+  logins: number;
+  seats: number;
+}
+
 interface CoreSample {
   lag_ms: number;
   cpu: number;
@@ -231,6 +243,7 @@ interface Answers {
   status: Status;
   history: Sample[];
   audit: AuditEntry[];
+  nodes: ClusterNode[];
   players: Account[];
   player: Sheet;
   reports: Complaint[];

@@ -123,7 +123,7 @@ pub fn follow(
                 None
             })?,
             Ok(Piece::Refusal(reason)) => {
-                scene.reducer.say(Event::Log { text: reason.to_owned() });
+                scene.reducer.say(Event::Log { text: reason.into_owned() });
                 None
             }
             Ok(Piece::Closed) => Some(Ending::Finished),

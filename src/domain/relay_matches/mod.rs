@@ -17,8 +17,9 @@ use crate::domain::matchmaking::{Fixture, QueueRef};
 use crate::domain::operator::GatheringMember;
 use crate::domain::output::{Output, Push, RoomOrder, RoomSeat, RoomTicket};
 use crate::domain::recordings::Billing;
+use crate::domain::records::StoreError;
 use crate::domain::refusal::Refusal;
-use crate::domain::results::{Hearing, MatchKey, MatchOutcome};
+use crate::domain::results::{Hearing, MatchKey, MatchOutcome, ResultState};
 use crate::domain::world::{DONE, Outcome, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -229,10 +230,12 @@ impl World {
         self.submit(
             self.testify(user, MatchKey::Id(match_id), record, outcome),
             move |world, answer| {
+                let is_kept = matches!(answer, Err(StoreError::Kept));
                 let hearing: Option<Hearing> = answer.ok().map(Into::into);
                 let (case, docket) = hearing.unzip();
                 if world.relay_matches.matches.contains_key(&match_id) {
                     let result = case.unwrap_or(Err(Refusal::Storage)).map(|case| case.state);
+                    let result = if is_kept { Ok(ResultState::Claimed) } else { result };
                     world.order_room(match_id, RoomOrder::Receipt { match_id, seat, result });
                 }
                 docket.into_iter().for_each(|docket| world.follow(docket));

@@ -19,6 +19,13 @@ export async function look({ step, server, ui, page }) {
     await ui.sees(/\d\d:\d\d:\d\d/, lag);
   });
 
+  await step("a server on its own is the one node, and the home", async () => {
+    await ui.visit("Nodes");
+    await ui.sees("This server is in no cluster");
+    await ui.sees("home", ui.row("muster"));
+    await ui.shoot("nodes");
+  });
+
   await step("a queue shows its bands, and why a ticket waits", async () => {
     await ui.visit("Queues");
     await ui.sees("Too few are waiting: 5 more needed", ui.row("Quill"));

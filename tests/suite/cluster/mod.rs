@@ -1,6 +1,8 @@
 //! Several nodes: simulated in the first two, and with real PostgreSQL and NATS in the rest.
 
 mod failover;
+mod faults;
+mod servers;
 mod sharing;
 
 use crate::support::angen::Gamer;

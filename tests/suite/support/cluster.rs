@@ -30,12 +30,19 @@ impl Nats {
     /// `None`, after saying so, if it is not installed. `files` go beside its configuration.
     pub fn start(config: &str, files: &[(&str, &str)]) -> Option<Self> {
         let path = std::env::var_os("PATH").unwrap_or_default();
-        let mut programs = std::env::split_paths(&path).chain(["/usr/sbin".into()]).map(|directory| directory.join("nats-server"));
+        let mut programs = std::env::split_paths(&path)
+            .chain(["/usr/sbin".into()])
+            .map(|directory| directory.join("nats-server"));
         let Some(program) = programs.find(|program| program.exists()) else {
             skip("nats-server");
             return None;
         };
-        let mut nats = Self { port: free_port(), directory: tempfile::tempdir().unwrap(), program, child: None };
+        let mut nats = Self {
+            port: free_port(),
+            directory: tempfile::tempdir().unwrap(),
+            program,
+            child: None,
+        };
         for (name, text) in files.iter().chain(&[("nats.conf", config)]) {
             std::fs::write(nats.directory.path().join(name), text).unwrap();
         }
@@ -53,8 +60,15 @@ impl Nats {
     pub fn restart(&mut self) {
         self.kill();
         let mut command = Command::new(&self.program);
-        command.args(["--config=nats.conf", "--addr=127.0.0.1", &format!("--port={}", self.port)]).current_dir(&self.directory);
-        self.child = Some(command.stderr(File::create(self.directory.path().join("log")).unwrap()).spawn().unwrap());
+        command
+            .args(["--config=nats.conf", "--addr=127.0.0.1", &format!("--port={}", self.port)])
+            .current_dir(&self.directory);
+        self.child = Some(
+            command
+                .stderr(File::create(self.directory.path().join("log")).unwrap())
+                .spawn()
+                .unwrap(),
+        );
         until(|| TcpStream::connect(("127.0.0.1", self.port)).is_ok());
     }
 }
@@ -68,9 +82,13 @@ impl Drop for Nats {
 impl Cluster {
     /// Node 0 is the home.
     pub fn start(config: &str) -> Option<Self> {
-        let nats = Nats::start("authorization { user: muster, password: \"p@ss\" }\nmax_payload: 4096", &[])?;
+        let nats = Nats::start(
+            "authorization { user: muster, password: \"p@ss\" }\nmax_payload: 4096",
+            &[],
+        )?;
         let mut cluster = Self { nodes: Vec::new(), nats, postgres: Postgres::start()? };
-        let config = cluster.config(&format!("nats://muster:p%40ss@127.0.0.1:{}", cluster.nats.port), config);
+        let config = cluster
+            .config(&format!("nats://muster:p%40ss@127.0.0.1:{}", cluster.nats.port), config);
         cluster.nodes.extend((0..3).map(|_| Operated::start(&config)));
         Some(cluster)
     }

@@ -52,7 +52,9 @@ impl Wire {
                 deadline = now;
                 for (exchange, is_frozen) in self.exchanges.iter_mut().zip(self.is_frozen) {
                     if !is_frozen
-                        && to.is_none_or(|to| to == exchange.id())
+                        && to.map_or(usize::from(exchange.id().0) != from + 1, |to| {
+                            to == exchange.id()
+                        })
                         && self.random.f64() >= self.loss
                     {
                         exchange.receive(&message);

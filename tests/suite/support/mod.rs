@@ -1,7 +1,9 @@
 pub mod angen;
+pub mod cluster;
 pub mod live;
 pub mod mesh;
 pub mod network;
+pub mod postgres;
 pub mod process;
 pub mod schemas;
 pub mod simulated;

@@ -20,6 +20,7 @@ use muster::unstable::wire::impairment::Faults;
 use muster::unstable::wire::matrix::Grant;
 
 use super::network::Network;
+use super::postgres::named_store;
 
 pub type Line = (usize, StreamId);
 
@@ -81,7 +82,8 @@ impl Simulated {
         directory: &Path,
         handover: Option<Handover>,
     ) -> Self {
-        let role = Role::Alone(Box::new(seed(Store::open(directory).unwrap(), names)), handover);
+        let store = named_store(directory).unwrap_or_else(|| Store::open(directory).unwrap());
+        let role = Role::Alone(Box::new(seed(store, names)), handover);
         Self::build(config, |own| Surroundings { role, seed: [names.len() as u8; 32], ..own })
     }
 
@@ -262,7 +264,9 @@ fn parse(config: &str) -> Config {
 }
 
 pub fn seeded_store(names: &[&str]) -> Store {
-    seed(Store::in_memory().unwrap(), names)
+    // No result is ever spooled here, so the directory can go at once.
+    let directory = tempfile::tempdir().unwrap();
+    seed(named_store(directory.path()).unwrap_or_else(|| Store::in_memory().unwrap()), names)
 }
 
 pub fn seed(mut store: Store, names: &[&str]) -> Store {
