@@ -207,6 +207,8 @@ impl Home {
         while self.members.has_arrival() {
             self.carry_out(lanes);
             let Some((node, mirrors, inputs)) = self.members.next_arrival() else { return };
+            self.world.turn_away(&mirrors);
+            self.carry_out(lanes);
             let state = Arc::new(self.world.public_state());
             self.members.stamp_of(node.id).into_iter().for_each(|stamp| {
                 lanes.deliver_to_node(stamp, || Delivery::Announce(state.clone()))

@@ -63,13 +63,17 @@ impl World {
         users.into_iter().for_each(|user| self.touch_fully(user));
     }
 
-    /// For a node that comes while the world runs. Its players must log in again, since the world
-    /// has gone on without them, but its rooms play on.
+    /// The players of a node that comes while the world runs must log in again, since the world
+    /// has gone on without them. They must be told before they hear how it is now.
+    pub fn turn_away(&mut self, mirrors: &[Mirror]) {
+        self.interrupt(mirrors.iter().flat_map(Mirror::logins).map(|login| login.0).collect());
+    }
+
+    /// Its rooms play on.
     pub fn admit_node(&mut self, node: Node, mirrors: Vec<Mirror>) {
         self.sites.add(node);
         self.announce_nodes();
         for mirror in mirrors {
-            self.interrupt(mirror.logins().map(|(connection, _)| connection).collect());
             for room in mirror.rooms.newest_first() {
                 mirror
                     .lobbies

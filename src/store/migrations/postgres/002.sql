@@ -46,13 +46,15 @@ CREATE FUNCTION first_reached() RETURNS TIMESTAMPTZ LANGUAGE sql AS $$
     SELECT reached_at FROM uptime;
 $$;
 
-CREATE FUNCTION enrol(node BYTEA) RETURNS nodes LANGUAGE sql AS $$
+-- In PL/pgSQL, since an SQL function would take the UPDATE's lock first, and two could deadlock.
+CREATE FUNCTION enrol(node BYTEA) RETURNS SETOF nodes LANGUAGE plpgsql AS $$
+BEGIN
     LOCK TABLE nodes IN EXCLUSIVE MODE;
-    UPDATE nodes
+    RETURN QUERY UPDATE nodes
     SET id = node, incarnation = incarnation + 1, seen_at = clock_timestamp(), has_link = false
     WHERE number = (SELECT number FROM nodes ORDER BY id IS DISTINCT FROM node, seen_at, number LIMIT 1)
     RETURNING *;
-$$;
+END $$;
 
 CREATE FUNCTION acquire(node BIGINT, life INTERVAL) RETURNS BIGINT LANGUAGE plpgsql AS $$
 DECLARE
