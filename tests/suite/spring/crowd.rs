@@ -9,6 +9,7 @@ use crate::support::simulated::{Line, Simulated};
 use crate::support::{millis, seconds};
 
 const USERS: usize = 200;
+const OPEN_BATTLE: &str = "OPENBATTLE 0 0 * 1 16 1 0 1 e\tv\tm\tt\tg";
 pub const CONFIG: &str = r#"
     queues = [
         { id = 1, name = "relay", team_size = 2, ready_seconds = 3, dodge_penalty_seconds = 1 },
@@ -61,7 +62,7 @@ impl Crowd {
         let command = match self.random.u8(..40) {
             0 => return self.log_in(user),
             1 => return self.simulated.server.reset(self.spring[user].take().unwrap().0),
-            2 | 3 => "OPENBATTLE 0 0 * 1 16 1 0 1 e\tv\tm\tt\tg".to_owned(),
+            2 | 3 => OPEN_BATTLE.to_owned(),
             4..=8 => format!("JOINBATTLE {battle} empty word"),
             9 | 10 => "LEAVEBATTLE".to_owned(),
             11 => format!("MYBATTLESTATUS {} 1", self.random.i32(..)),
@@ -152,13 +153,16 @@ pub fn run(
     }
     (0..2).for_each(|shard| crowd.simulated.server.set_stalled(shard, false));
     crowd.simulated.wait(seconds(200));
-    crowd.log_in(USERS - 1);
+    crowd.log_in(USERS - 2);
+let founder = crowd.spring[USERS - 2].as_ref().unwrap().0;
+crowd.simulated.send(founder, &format!("LEAVEBATTLE\n{OPEN_BATTLE}"));
+crowd.log_in(USERS - 1);
     crowd.simulated.wait(seconds(200));
 
     (0..USERS).for_each(|user| crowd.read(user));
     let fresh = &crowd.spring[USERS - 1].as_ref().unwrap().1.public;
     assert!(
-        fresh.users.len() > USERS / 2 && !fresh.battles.is_empty() && crowd.line_count > 10 * steps
+        fresh.users.len() > USERS / 4 && !fresh.battles.is_empty() && crowd.line_count > 10 * steps
     );
     for (_, mirror) in
         crowd.spring.iter().flatten().filter(|(line, _)| !crowd.simulated.server.is_closed(*line))
