@@ -9,7 +9,7 @@ use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 
 pub use crate::engine::IoMode;
-use crate::engine::{self, AddressCounts, AddressKeys, Cores, Mailbox, Options, ShardSockets};
+use crate::engine::{self, Cores, Mailbox, Options, ShardSockets};
 use crate::protocols::matrix::{Endpoint, STEERING, Settings};
 pub use crate::protocols::matrix::{Game, PeerId, Peers};
 pub use crate::wire::matrix::{Build, Channel, Departure, Login, MessageKind, SendError};
@@ -74,15 +74,8 @@ impl Builder {
         let cores = Cores::claim(Some(self.cores))?;
         let sockets = engine::bind_udp(self.address, cores.count(), Some(STEERING))?;
         let address = sockets[0].local_addr()?;
-        let keys = AddressKeys::new(engine::random_bytes()?, &[]);
-        let settings = Settings {
-            key: engine::random_bytes()?,
-            game_port: address.port(),
-            connections_max: Settings::DEFAULT_CONNECTIONS as usize,
-            per_address: AddressCounts::new(keys, Settings::DEFAULT_CONNECTIONS_PER_ADDRESS),
-            injected: None,
-        };
-        let shards = sockets.into_iter().zip(Mailbox::lane(cores.wakers())).map(|(udp, lane)| {
+        let settings = Settings::with_default_limits(engine::random_bytes()?, engine::random_bytes()?, address.port());
+let shards = sockets.into_iter().zip(Mailbox::lane(cores.wakers())).map(|(udp, lane)| {
             let (new_game, settings) = (new_game.clone(), settings.clone());
             let sockets = ShardSockets { udp: Some(udp), listeners: Vec::new() };
             (sockets, move |now| Endpoint::new(new_game(lane.shard()), settings, lane, now))

@@ -13,7 +13,7 @@ const FRESH_FOR: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Debug)]
 pub struct Health {
-    pub stalled_shards: Vec<usize>,
+    stalls: Vec<String>,
     pub store: Result<(), Refusal>,
     pub census: Option<Census>,
 }
@@ -28,18 +28,19 @@ pub fn census(plant: &dyn Plant) -> Option<Census> {
     }
 }
 
+/// What only a restart would mend.
+pub fn stalls(plant: &dyn Plant) -> Vec<String> {
+let silent = plant.readings(PATIENCE).into_iter().enumerate().filter(|(_, one)| one.is_none());
+silent.map(|(shard, _)| format!("shard {shard} has stalled")).collect()
+}
+
 impl HealthCheck {
     pub fn run(&self, plant: &dyn Plant) -> Health {
         let mut last = self.0.lock();
         last.take_if(|(at, _)| at.elapsed() > FRESH_FOR);
         let check = || {
-            let readings = plant.readings(PATIENCE).into_iter().enumerate();
-            let health = Health {
-                stalled_shards: readings
-                    .filter(|(_, one)| one.is_none())
-                    .map(|(shard, _)| shard)
-                    .collect(),
-                store: plant.operator().ask_within(PATIENCE, OperatorCommand::CheckStore).map(drop),
+            let health = Health { stalls: stalls(plant),
+store: plant.operator().ask_within(PATIENCE, OperatorCommand::CheckStore).map(drop),
                 census: census(plant),
             };
             (Instant::now(), health)
@@ -49,17 +50,12 @@ impl HealthCheck {
 }
 
 impl Health {
-    /// What only a restart would mend.
-    pub fn stalls(&self) -> Vec<String> {
-        self.stalled_shards.iter().map(|shard| format!("shard {shard} has stalled")).collect()
-    }
-
     pub fn faults(&self) -> Vec<String> {
         let store = self.store.as_ref().err().map(|refusal| match refusal {
             Refusal::Storage => "the store refuses writes".to_owned(),
             _ => "the store does not answer".to_owned(),
         });
-        self.stalls().into_iter().chain(store).collect()
+        self.stalls.iter().cloned().chain(store).collect()
     }
 
     /// Why new players should go elsewhere.

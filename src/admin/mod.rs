@@ -14,7 +14,7 @@ mod metrics;
 mod readings;
 pub mod scene;
 mod site;
-mod transfer;
+pub mod transfer;
 
 use std::io;
 use std::net::TcpListener;

@@ -44,17 +44,24 @@ fn route<'a>(
             api::serve(Visit { office, address, pass, by: Mandate::default() }, by, name, request)?
         }
         _ if !is_read => return Err(Failure::new(Status::METHOD_NOT_ALLOWED, "Use GET")),
-        "/livez" => verdict(health().stalls()),
+        "/livez" => verdict(super::health::stalls(&*office.plant)),
         "/healthz" => verdict(health().faults()),
         "/readyz" => verdict(health().obstacles()),
         "/metrics" => {
-            identify(office, &head, address.filter(|address| !address.is_loopback()))?;
+            identify(office, &head, address.filter(|address| !address.is_loopback() || !names_loopback(&head)))?;
             let text = metrics::render(office)
                 .map_err(|error| Failure::new(Status::INTERNAL_SERVER_ERROR, error))?;
             Answer::whole(Status::OK, prometheus::TEXT_FORMAT, text)
         }
         _ => return Err(Failure::new(Status::NOT_FOUND, "No such page")),
     })
+}
+
+/// Not so through a proxy, or from a page whose name has been pointed at this machine.
+fn names_loopback(head: &Head) -> bool {
+let host = head.header("host").unwrap_or_default();
+let name = host.rsplit_once(':').filter(|_| !host.ends_with(']')).map_or(host, |(name, _)| name);
+name == "localhost" || name.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 /// Browsers say where a request comes from. Other programs send neither header.

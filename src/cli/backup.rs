@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::server::{Config, Layout};
 use crate::store::backup::{self, Directories};
 
 #[derive(Debug, clap::Args)]
@@ -9,7 +10,7 @@ struct Location {
     /// The server's data directory
     #[arg(long, value_name = "DIR", default_value = super::DATA_DIR)]
     data_dir: PathBuf,
-    /// The server's configuration, if it sets recordings.directory
+    /// The server's configuration [default: as the server last started]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 }
@@ -40,13 +41,15 @@ pub struct RestoreArguments {
 
 impl Location {
     fn directories(&self) -> anyhow::Result<Directories> {
-        let config = crate::server::Config::load(self.config.as_deref())?;
-        anyhow::ensure!(
-            config.store.url.is_none(),
-            "this server's store is PostgreSQL; use pg_dump and pg_restore, and copy the data directory"
-        );
-        let recordings = config.recordings.settings(&self.data_dir).directory;
-        Ok(Directories { data: self.data_dir.clone(), recordings })
+        let given = Layout::of(&Config::load(self.config.as_deref())?);
+let is_known = self.config.is_some() || given.is_on_postgres;
+let layout = Layout::read(&self.data_dir).filter(|_| !is_known).unwrap_or(given);
+anyhow::ensure!(
+!layout.is_on_postgres,
+"this server's store is PostgreSQL; use pg_dump and pg_restore, and copy the data directory"
+);
+let recordings = self.data_dir.join(layout.recordings);
+Ok(Directories { data: self.data_dir.clone(), recordings })
     }
 }
 

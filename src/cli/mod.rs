@@ -2,7 +2,7 @@
 
 mod admin;
 mod backup;
-mod capture;
+pub mod capture;
 mod decode;
 mod doctor;
 mod logging;
@@ -17,10 +17,11 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::protocols::angen;
-use crate::server::{Config, export_relay_certificate};
+use crate::server::{Config, export_relay_certificate, rehearse};
 
 const DATA_DIR: &str = "muster-data";
 
@@ -121,7 +122,10 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
 }
 
 fn check_config(file: &std::path::Path) -> anyhow::Result<()> {
-    print(&Config::effective_text(file)?)
+    let text = Config::effective_text(file)?;
+let warning = rehearse(&Config::load(Some(file))?).with_context(|| file.display().to_string())?;
+warning.into_iter().for_each(|warning| eprintln!("muster: warning: {warning:#}"));
+print(&text)
 }
 
 fn print(text: &str) -> anyhow::Result<()> {

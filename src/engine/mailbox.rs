@@ -7,8 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossbeam_queue::ArrayQueue;
-
+use super::sync::ArrayQueue;
 use super::waker::Waker;
 
 /// Batches that can wait for one receiver, per shard that can send to it.
@@ -65,6 +64,7 @@ struct Sender<M> {
     inboxes: Arc<[Inbox<M>]>,
     staged: Vec<Batch<M>>,
     congested_count: usize,
+full_count: u64,
 }
 
 impl<M> Inbox<M> {
@@ -133,7 +133,10 @@ impl<M> Mailbox<M> {
             || self.abroad.as_ref().is_some_and(|abroad| abroad.congested_count > 0)
     }
 
-    /// Hands over what is staged. Returns when the shard needs another turn for that: a receiver's
+    /// How often a receiver's queue has been found full.
+pub fn full_count(&self) -> u64 { self.local.full_count }
+
+/// Hands over what is staged. Returns when the shard needs another turn for that: a receiver's
     /// queue was full, or the shard has written to itself.
     pub fn flush(&mut self, now: Instant) -> Option<Instant> {
         let abroad_at = self.abroad.as_mut().and_then(|abroad| abroad.flush(now, None));
@@ -180,7 +183,7 @@ impl<M> Sender<M> {
         Self {
             inboxes: inboxes.clone(),
             staged: inboxes.iter().map(|_| Batch::default()).collect(),
-            congested_count: 0,
+            congested_count: 0, full_count: 0,
         }
     }
 
@@ -211,7 +214,8 @@ impl<M> Sender<M> {
                     inbox.spares.pop().unwrap_or_default()
                 }
                 Err(refused) => {
-                    turn_at.get_or_insert(now + RETRY_INTERVAL);
+                    self.full_count += 1;
+turn_at.get_or_insert(now + RETRY_INTERVAL);
                     refused
                 }
             };
@@ -262,62 +266,5 @@ impl<M> Incoming<M> {
 
     pub fn read_all(mut self, mut handle: impl FnMut(M, &[u8])) {
         while self.read_batch(&mut handle) {}
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn lane<const N: usize>() -> [Mailbox<u32>; N] {
-        Mailbox::lane(&[(); N].map(|()| Waker::new().unwrap())).try_into().unwrap()
-    }
-
-    #[test]
-    fn a_full_queue_delays_and_congests_but_loses_nothing() {
-        let now = Instant::now();
-        let [mut sender, receiver] = lane();
-        let mut sent = 0;
-        while !sender.is_congested() {
-            sender.send_with(1, sent, &[&sent.to_le_bytes(), &[0; 1000]]);
-            sent += 1;
-            assert_eq!(sender.flush(now).is_some(), sent as usize > 2 * BATCHES_PER_SENDER);
-        }
-        let mut received = Vec::new();
-        for _ in 0..2 {
-            receiver.incoming().read_all(|number, bytes| {
-                assert_eq!((&bytes[..4], bytes.len()), (&number.to_le_bytes()[..], 1004));
-                received.push(number);
-            });
-            assert_eq!(sender.flush(now), None);
-        }
-        assert_eq!(received, Vec::from_iter(0..sent));
-        assert!(!sender.is_congested());
-    }
-
-    #[test]
-    fn each_senders_order_holds_across_threads() {
-        const COUNT: u32 = 20_000;
-        let [receiver, senders @ ..] = lane::<3>();
-        std::thread::scope(|scope| {
-            for mut sender in senders {
-                scope.spawn(move || {
-                    for number in 0..COUNT {
-                        sender.send_with(0, number, &[&[sender.shard() as u8]]);
-                        while sender.flush(Instant::now()).is_some() {
-                            std::thread::yield_now();
-                        }
-                    }
-                });
-            }
-            let mut next = [COUNT, 0, 0];
-            while next != [COUNT; 3] {
-                receiver.incoming().read_all(|number, from| {
-                    assert_eq!(number, next[usize::from(from[0])]);
-                    next[usize::from(from[0])] += 1;
-                });
-                std::thread::yield_now();
-            }
-        });
     }
 }

@@ -7,6 +7,7 @@
 #![allow(unsafe_code)]
 
 mod address_limits;
+mod budget;
 mod cores;
 mod cpu_list;
 mod datagram;
@@ -23,6 +24,7 @@ mod simulation;
 mod sockets;
 mod steering;
 mod streams;
+mod sync;
 mod timers;
 mod tls;
 mod uring;
@@ -30,6 +32,7 @@ mod waker;
 mod workers;
 
 pub use address_limits::{AddressCounts, AddressKeys, AddressRates, Occupancy};
+pub use budget::Budget;
 pub use cores::{Cores, check_pinning};
 pub use cpu_list::CpuList;
 pub use datagram::{Outbox, Path};

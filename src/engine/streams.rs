@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use slab::Slab;
 
+use super::budget::Budget;
 use super::tls::{Tls, TlsIdentity};
 
 /// How long a closed stream may take to deliver its last bytes and see the peer's end.
@@ -30,7 +31,7 @@ impl StreamId {
 pub enum CloseCause {
     /// The shard closed it.
     Requested,
-    /// The peer read too slowly, and the backlog passed its limit.
+    /// The backlog passed its limit, or the shard's budget was overdrawn and this one held most.
     Backlog,
     /// The connection was reset or failed.
     Broken,
@@ -61,6 +62,8 @@ struct Stream {
     unsent: usize,
     /// Added to the limit on the backlog until that has drained.
     allowance: usize,
+/// What the shard keeps of its input.
+unread: usize,
 }
 
 impl Stream {
@@ -87,6 +90,7 @@ pub struct Streams {
     slots: Slab<Stream>,
     generation: u32,
     pub backlog_bytes_max: usize,
+pub budget: Budget,
     pub(super) sent_bytes: u64,
     changed: VecDeque<usize>,
     drained: VecDeque<StreamId>,
@@ -106,6 +110,15 @@ impl Streams {
         }
         let buffer = stream.tls.as_mut().map_or(&mut stream.pending, |tls| &mut tls.outgoing);
         parts.iter().for_each(|part| buffer.extend_from_slice(part));
+self.spend(length);
+}
+
+/// For the memory that the shard holds for input that it cannot use yet.
+pub fn note_unread(&mut self, id: StreamId, bytes: usize) {
+if self.is_open(id) {
+let before = std::mem::replace(&mut self.slots[id.index()].unread, bytes);
+self.spend(bytes.saturating_sub(before));
+}
     }
 
     /// How much has been written that the kernel has not taken.
@@ -159,7 +172,14 @@ impl Streams {
         }
     }
 
-    fn get(&self, id: StreamId) -> Option<&Stream> {
+    fn spend(&mut self, bytes: usize) {
+self.budget.note(bytes);
+let alive = self.slots.iter().filter(|(_, stream)| !matches!(stream.phase, Phase::Dead(_)));
+let holdings = alive.map(|(index, stream)| (index, stream.backlog() + stream.unread));
+self.budget.audit(holdings).into_iter().for_each(|index| self.kill(index, CloseCause::Backlog));
+}
+
+fn get(&self, id: StreamId) -> Option<&Stream> {
         self.slots.get(id.index()).filter(|stream| stream.generation == id.generation)
     }
 
@@ -177,8 +197,7 @@ impl Streams {
     pub(super) fn new(backlog_bytes_max: usize) -> Self {
         Self {
             slots: Slab::new(),
-            generation: 0,
-            backlog_bytes_max,
+            generation: 0, backlog_bytes_max, budget: Budget::default(),
             sent_bytes: 0,
             changed: VecDeque::new(),
             drained: VecDeque::new(),
@@ -199,7 +218,7 @@ impl Streams {
             pending: Vec::new(),
             tls: None,
             unsent: 0,
-            allowance: 0,
+            allowance: 0, unread: 0,
         });
         self.touch(index);
         self.id(index)

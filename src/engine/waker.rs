@@ -1,10 +1,11 @@
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::Ordering;
 
 use crossbeam_utils::CachePadded;
-use rustix::event::{EventfdFlags, eventfd};
+
+use super::sync::{AtomicU8, Bell};
 
 const RUNNING: u8 = 0;
 const NOTIFIED: u8 = 1;
@@ -17,22 +18,20 @@ pub struct Waker(Arc<Shared>);
 #[derive(Debug)]
 struct Shared {
     state: CachePadded<AtomicU8>,
-    event: OwnedFd,
+    bell: Bell,
 }
 
 impl Waker {
     pub fn new() -> io::Result<Self> {
-        let event = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
-        Ok(Self(Arc::new(Shared { state: CachePadded::new(AtomicU8::new(RUNNING)), event })))
+        let bell = Bell::new()?;
+        Ok(Self(Arc::new(Shared { state: CachePadded::new(AtomicU8::new(RUNNING)), bell })))
     }
 
     /// Whatever was published before this call is seen in a turn that starts after it.
     pub fn wake(&self) {
         if self.0.state.swap(NOTIFIED, Ordering::AcqRel) == SLEEPING {
-            // Drivers watch the descriptor edge-triggered and never read it. The write could fail
-            // only after 2^64 wake-ups.
-            let _ = rustix::io::write(&self.0.event, &1u64.to_ne_bytes());
-        }
+            self.0.bell.ring();
+}
     }
 
     /// False if a wake came since `resume`, in which case the shard must not wait.
@@ -49,6 +48,6 @@ impl Waker {
 
 impl AsFd for Waker {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.event.as_fd()
+        self.0.bell.descriptor()
     }
 }

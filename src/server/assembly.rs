@@ -8,6 +8,7 @@ use anyhow::Context;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
+use super::certificate::self_signed;
 use super::config::Config;
 use super::control::Control;
 use super::errands::Errands;
@@ -47,6 +48,17 @@ pub struct Surroundings {
     pub hash_threads: usize,
     pub injected_grant: Option<Grant>,
     pub now: Instant,
+}
+
+impl Surroundings {
+/// With no threads and no files, for a simulation.
+pub fn simulated(config: &Config, role: Role, now: Instant) -> anyhow::Result<Self> {
+let (chain, key) = self_signed(config)?;
+let tls = TlsIdentity::from_pem(chain.as_bytes(), key.as_bytes()).map_err(anyhow::Error::msg)?;
+Ok(Self { seed: [1; 32], matrix_port: config.ports.matrix, role, data_dir: None,
+game_certificates: GameCertificates { identity: tls.clone(), root: chain },
+server_id: uuid::Uuid::nil(), tls, hash_threads: 0, injected_grant: None, now })
+}
 }
 
 pub enum Role {

@@ -17,6 +17,7 @@ use super::discovery::Discovery;
 use super::enrolment::{Attachment, Enrolment};
 use super::game_certificate::{GameCertificates, Renewal};
 use super::handover::Handover;
+use super::layout::Layout;
 use super::plant::Plant;
 use super::storage::Storage;
 use super::{certificate, fronts};
@@ -99,7 +100,10 @@ impl Server {
                 (Role::Alone(Box::new(store), Handover::read(data_dir)), storage)
             }
         };
-        let tls = certificate::load(config, data_dir)?;
+        if let Err(error) = Layout::of(config).write(data_dir) {
+tracing::warn!("`muster backup` will need --config: {error:#}");
+}
+let tls = certificate::load(config, data_dir)?;
         let is_single = config.rlink.single_certificate;
         let game_certificates =
             GameCertificates::load(data_dir, is_single, time::OffsetDateTime::now_utc())?;
@@ -171,8 +175,7 @@ impl Server {
         };
         let running = engine::start(&cores, options, sockets.into_iter().zip(shards))?;
         let io = running.io().to_string();
-        Handover::discard(data_dir);
-        let plant = Arc::new(Plant {
+                let plant = Arc::new(Plant {
             control,
             config_file: launch.config_file.clone(),
             data_dir: data_dir.clone(),
@@ -191,7 +194,8 @@ impl Server {
         };
         let admin = Admin::start(plant.clone(), settings)
             .context("cannot open the socket for `muster admin`")?;
-        let ready = Ready { pid: std::process::id(), io, cores: cores.count(), listeners };
+        Handover::discard(data_dir);
+let ready = Ready { pid: std::process::id(), io, cores: cores.count(), listeners };
         Ok(Self {
             ready,
             _admin: admin,

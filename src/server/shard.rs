@@ -102,14 +102,17 @@ impl ServerShard {
     }
 
     pub(super) fn reading(&self, io: &Io, lag: Duration) -> Reading {
-        let streams = self.doors.iter().map(|door| (door.name, door.open_count));
+        let (mut counters, lanes) = (io.counters.clone(), &self.lanes);
+let full_counts = [lanes.inputs.full_count(), lanes.deliveries.full_count(), self.matrix.game.full_count()];
+counters.add("mailbox_full", full_counts.iter().sum());
+let streams = self.doors.iter().map(|door| (door.name, door.open_count));
         Reading {
             lag,
             cpu: io.cpu_time(),
             traffic: io.total_traffic(),
             connections: streams.chain([("matrix", self.matrix.connection_count())]).collect(),
             latency: self.uplink.latency,
-            counters: io.counters.clone(),
+            counters,
         }
     }
 
@@ -285,7 +288,9 @@ impl Shard for ServerShard {
     }
 
     fn turn(&mut self, io: &mut Io) -> Option<Instant> {
-        // Counted first, so that what one errand causes has left before the next one's sender goes on.
+        // The streams have a budget of the same size.
+io.streams.budget.bytes_max = self.matrix.settings.buffer_bytes_max;
+// Counted first, so that what one errand causes has left before the next one's sender goes on.
         for _ in 0..self.errands.len() {
             self.errands.try_recv().into_iter().for_each(|errand| errand(self, io));
         }

@@ -21,7 +21,9 @@ impl LineBuffer {
         self.bytes.extend_from_slice(bytes);
     }
 
-    pub fn unread_bytes(&self) -> usize {
+    pub fn held_bytes(&self) -> usize { self.bytes.capacity() }
+
+pub fn unread_bytes(&self) -> usize {
         self.bytes.len() - self.start
     }
 

@@ -31,7 +31,8 @@ pub fn export_accounts(
 ) -> Result<Answer, Failure> {
     let mut columns = vec!["id", "name", "email", "roles", "clan", "banned_until", "created_at"];
     columns.extend(has_hashes.then_some("password_hash"));
-    let pages = account_pages(visit, move |account, _| {
+    let contents = if has_hashes { "accounts, with password hashes" } else { "accounts" };
+let pages = account_pages(visit, contents, move |account, _| {
         let Account { person, email, roles, clan, banned_until, created_at, password_hash, .. } =
             account;
         let mut row = vec![
@@ -51,7 +52,7 @@ pub fn export_accounts(
 
 pub fn export_ratings(visit: Visit, wants_json: bool) -> Result<Answer, Failure> {
     let columns = vec!["name", "ladder", "rating", "uncertainty", "wins", "losses", "draws"];
-    let pages = account_pages(visit, |account, ratings| {
+    let pages = account_pages(visit, "ratings", |account, ratings| {
         let row = |(ladder, Ranked { standing: own, .. }): (LadderView, _)| {
             vec![
                 json!(account.person.name),
@@ -89,13 +90,12 @@ pub fn export_arrivals(visit: Visit, queue: String, wants_json: bool) -> Result<
         .send(pages, wants_json)
 }
 
-fn account_pages(
-    visit: Visit,
+fn account_pages(visit: Visit, contents: &'static str,
     rows: impl Fn(Account, Vec<(LadderView, Ranked)>) -> Page,
 ) -> impl FnMut() -> Result<Option<Page>, Refusal> {
     let mut after = 0;
     move || {
-        let Reply::Accounts(page) = visit.ask(OperatorCommand::ExportAccounts { after })? else {
+        let Reply::Accounts(page) = visit.ask(OperatorCommand::ExportAccounts { after, contents: contents.to_owned() })? else {
             return Ok(None);
         };
         let Some((last, _)) = page.last() else { return Ok(None) };

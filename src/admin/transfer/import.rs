@@ -69,11 +69,13 @@ fn refuse(problems: Vec<RowProblem>) -> Result<(), Refusal> {
 
 /// The account gets its UUID, and the hash of a plain password, once every row is sound.
 fn read_account(row: Row) -> Result<(ImportedAccount, Option<Password>), String> {
-    let password = row.text("password").map(|text| Password::from_plain(&text));
+    let password = row.raw("password").map(Password::from_plain);
     let hash = row.text("password_hash").map(Secret::new);
     if let Some(problem) = password.as_ref().and_then(Password::problem) {
         return Err(format!("password: {problem}"));
-    } else if password.is_some() && hash.is_some() {
+    } else if row.raw("password").is_some_and(|text| text != text.trim()) {
+return Err("password: it has a space at one end; remove that, or use set-password".to_owned());
+} else if password.is_some() && hash.is_some() {
         return Err("give a password or a password_hash, not both".to_owned());
     } else if hash.as_ref().is_some_and(|hash| !hash.is_usable_hash()) {
         return Err("password_hash: expected an Argon2 hash, as an export gives".to_owned());
@@ -100,7 +102,7 @@ fn read_account(row: Row) -> Result<(ImportedAccount, Option<Password>), String>
 
 /// Dates in other orders are refused, since 1/2/2030 has two meanings.
 fn read_time(text: &str) -> Result<Timestamp, String> {
-    if text.eq_ignore_ascii_case("forever") {
+    if text.eq_ignore_ascii_case("forever") || text.starts_with("9999-") {
         return Ok(Timestamp::NEVER);
     }
     let time = text.parse().or_else(|_| TimeZone::UTC.to_timestamp(text.parse::<DateTime>()?));

@@ -3,7 +3,8 @@
 mod cells;
 mod export;
 mod import;
-mod sheet;
+mod numbers;
+pub mod sheet;
 
 pub use export::{export_accounts, export_arrivals, export_ratings};
 pub use import::{import_accounts, import_ratings};

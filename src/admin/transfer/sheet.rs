@@ -3,10 +3,11 @@
 
 use std::borrow::Cow;
 
-use csv::{ReaderBuilder, StringRecord, Trim};
+use csv::{ReaderBuilder, StringRecord};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use super::cells::restore;
+use super::numbers::Notation;
 use crate::admin::api::Failure;
 use crate::domain::{RowProblem, Rows};
 
@@ -23,6 +24,7 @@ pub struct Layout {
 pub struct Row<'a> {
     header: &'a [String],
     cells: &'a StringRecord,
+notation: Notation,
 }
 
 /// What `parse` makes of each row that is not blank, and the problems with the others.
@@ -40,11 +42,11 @@ pub fn read<T>(
                     layout.required.iter().all(|required| names.iter().any(|name| name == required))
                 },
             )?;
-        Some((header, rows))
+        Some((header, rows, separator))
     };
     // The first wins a tie, so that a file of one column is read with commas.
     let headers = SEPARATORS.into_iter().rev().filter_map(find_header);
-    let (header, body) = headers.max_by_key(|(header, _)| header.len()).ok_or_else(|| {
+    let (header, body, separator) = headers.max_by_key(|(header, ..)| header.len()).ok_or_else(|| {
         Failure::bad_request(format!(
             "The file needs a header row with these columns: {}",
             layout.required.join(", ")
@@ -52,19 +54,22 @@ pub fn read<T>(
     })?;
     layout.check(&header).map_err(Failure::bad_request)?;
     let (mut parsed, mut problems) = (Vec::new(), Vec::new());
-    for (row, cells) in body.filter(|(_, cells)| cells.iter().any(|cell| !cell.is_empty())) {
-        if parsed.len() + problems.len() == ROWS_MAX {
-            return Err(Failure::bad_request(format!("A file can have at most {ROWS_MAX} rows")));
-        }
-        let is_stray = |(index, cell): (usize, &str)| {
-            !cell.is_empty() && header.get(index).is_none_or(String::is_empty)
+    let body = body.filter(|(_, cells)| cells.iter().any(|cell| !cell.trim().is_empty()));
+let body = Vec::from_iter(body.take(ROWS_MAX + 1));
+if body.len() > ROWS_MAX {
+return Err(Failure::bad_request(format!("A file can have at most {ROWS_MAX} rows")));
+}
+let notation = Notation::of(body.iter().flat_map(|(_, cells)| cells).map(str::trim), separator);
+for (row, cells) in body {
+let is_stray = |(index, cell): (usize, &str)| {
+            !cell.trim().is_empty() && header.get(index).is_none_or(String::is_empty)
         };
         let outcome = match cells.iter().enumerate().position(is_stray) {
             Some(index) => Err(format!("cell {} is in no column", index + 1)),
             None if cells.iter().any(|cell| cell.contains(['\r', '\n'])) => {
                 Err("a cell spans lines; is a quote left open?".to_owned())
             }
-            None => parse(Row { header: &header, cells: &cells }),
+            None => parse(Row { header: &header, cells: &cells, notation }),
         };
         match outcome {
             Ok(value) => parsed.push((row, value)),
@@ -99,7 +104,7 @@ fn decode(file: &[u8]) -> Result<Cow<'_, str>, Failure> {
 /// Each with the number of its line.
 fn rows(text: &str, separator: u8) -> impl Iterator<Item = (u32, StringRecord)> {
     let mut builder = ReaderBuilder::new();
-    let reader = builder.delimiter(separator).has_headers(false).flexible(true).trim(Trim::All);
+    let reader = builder.delimiter(separator).has_headers(false).flexible(true);
     // Text of any shape parses.
     reader.from_reader(text.as_bytes()).into_records().map_while(Result::ok).map(|cells| {
         let (line, offset) = cells.position().map_or((0, 0), |at| (at.line(), at.byte() as usize));
@@ -112,7 +117,7 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = (u32, StringRecord)> 
 
 fn column_names(cells: &StringRecord) -> Vec<String> {
     let plain =
-        |cell: &str| cell.trim_matches(['"', '\u{FEFF}']).to_lowercase().replace([' ', '-'], "_");
+        |cell: &str| cell.trim().trim_matches(['"', '\u{FEFF}']).to_lowercase().replace([' ', '-'], "_");
     cells.iter().map(plain).collect()
 }
 
@@ -135,36 +140,26 @@ impl Layout {
 }
 
 impl Row<'_> {
-    /// `None` if the cell is empty or there is no such column.
-    pub fn text(&self, column: &str) -> Option<String> {
-        let cell = self.cells.get(self.header.iter().position(|name| name == column)?)?;
-        (!cell.is_empty()).then(|| restore(cell).to_owned())
-    }
+    /// `None` if the cell is blank or there is no such column.
+pub fn raw(&self, column: &str) -> Option<&str> {
+let cell = self.cells.get(self.header.iter().position(|name| name == column)?);
+cell.filter(|cell| !cell.trim().is_empty())
+}
 
-    pub fn required(&self, column: &str) -> Result<String, String> {
+pub fn text(&self, column: &str) -> Option<String> {
+self.raw(column).map(|cell| restore(cell.trim()).to_owned())
+}
+
+pub fn required(&self, column: &str) -> Result<String, String> {
         self.text(column).ok_or_else(|| format!("{column} is empty"))
     }
 
-    /// With a decimal point or comma.
     pub fn number(&self, column: &str) -> Result<Option<f64>, String> {
-        let parse = |text: String| {
-            let number = text
-                .replace(',', ".")
-                .replace('−', "-")
-                .parse()
-                .ok()
-                .filter(|number: &f64| number.is_finite());
-            let is_grouped = text
-                .split_once(',')
-                .is_some_and(|(whole, rest)| whole.len() == 1 && whole != "0" && rest.len() == 3);
-            number.filter(|_| !is_grouped).ok_or_else(|| {
-                format!("{column}: expected a number with no thousands separator, not {text:?}")
-            })
-        };
-        self.text(column).map(parse).transpose()
-    }
+let number = self.text(column).map(|text| self.notation.read(&text));
+number.transpose().map_err(|problem| format!("{column}: {problem}"))
+}
 
-    /// Zero if the cell is empty.
+/// Zero if the cell is empty.
     pub fn count(&self, column: &str) -> Result<u32, String> {
         let text = self.text(column).unwrap_or_else(|| "0".to_owned());
         let whole = [".0", ".00", ",0", ",00"]

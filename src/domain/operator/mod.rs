@@ -85,9 +85,9 @@ pub enum OperatorCommand {
     ImportAccounts(Rows<ImportedAccount>),
     ImportRatings(Rows<ImportedRating>),
     /// One page of those with a higher id.
-    ExportAccounts {
-        after: u32,
-    },
+    ExportAccounts { after: u32,
+/// What of them is exported, for the audit log.
+contents: String, },
 
     /// The first step of a reload. Ladders that are open already stay as they are.
     OpenLadders(Vec<LadderRules>),
@@ -117,9 +117,12 @@ impl OperatorCommand {
             Self::Announce(text) => ("announce", text.clone()),
             Self::CloseComplaint(number) => ("close-report", format!("report {number}")),
             Self::BeginSeason { ladder } => ("new-season", ladder.clone()),
-            Self::ImportAccounts(rows) => ("import-accounts", format!("{} rows", rows.len())),
+            Self::ImportAccounts(rows) => {
+let role_count = rows.iter().filter(|(_, account)| account.roles.0 != 0).count();
+("import-accounts", format!("{} rows, {role_count} with roles", rows.len()))
+}
             Self::ImportRatings(rows) => ("import-ratings", format!("{} rows", rows.len())),
-            Self::ExportAccounts { after: 0 } => ("export-accounts", String::new()),
+            Self::ExportAccounts { after: 0, contents } => ("export", contents.clone()),
             Self::OpenLadders(_) => ("reload", String::new()),
             _ => return None,
         })
@@ -188,7 +191,7 @@ impl World {
             }
             OperatorCommand::ImportAccounts(rows) => self.import_accounts(from, rows),
             OperatorCommand::ImportRatings(rows) => self.import_ratings(from, rows),
-            OperatorCommand::ExportAccounts { after } => {
+            OperatorCommand::ExportAccounts { after, .. } => {
                 self.ask(from, Request::AccountsAfter(after), |world, page: Vec<Account>| {
                     let with_ratings = |account: Account| {
                         let user = account.person.id;

@@ -24,6 +24,7 @@ use self::liveview::{LiveViewConfig, RecordingsConfig};
 use self::queues::{QueueConfig, name_problem};
 use self::rlink::RlinkConfig;
 use crate::domain::{LadderRules, QueueRules, Secret};
+use crate::engine::Budget;
 use crate::protocols::matrix;
 
 /// A ticket holds one bit for each.
@@ -123,6 +124,7 @@ table!(Limits {
     login_seconds: Seconds = Seconds(positive(60)),
     line_bytes: NonZeroU32 = positive(64 << 10),
     tcp_backlog_bytes: NonZeroU32 = positive(4 << 20),
+    buffer_megabytes: NonZeroU32 = positive(Budget::DEFAULT_MEGABYTES),
     tokens_keep_address: bool = false,
     http_head_bytes: NonZeroU32 = positive(16 << 10),
     http_body_bytes: NonZeroU32 = positive(256 << 10),
@@ -136,6 +138,7 @@ table!(Rooms {
     ticket_seconds: Seconds = Seconds(positive(60)),
     empty_seconds: Seconds = Seconds(positive(120)),
     bytes_per_second: NonZeroU32 = positive(128 << 10),
+    flush_millis: u8 = 0,
 });
 
 table!(Spring {

@@ -2,7 +2,7 @@
 
 use toml::{Table, Value};
 
-use super::{Config, ladders::LadderConfig};
+use super::Config;
 
 /// A table's name stands for all its keys.
 const FIXED_KEYS: &[&str] = &[
@@ -44,14 +44,14 @@ impl Config {
         let mut config: Self = new.try_into()?;
         // A new formula re-rates the whole ladder.
         for old in running.ladder_configs() {
-            let is_changed =
-                |new: &LadderConfig| new.name == old.name && new.rules() != old.rules();
-            if self.ladder_configs().iter().any(is_changed) {
-                held.push(format!("ladders.{}", old.name));
-                config.ladders.retain(|new| new.name != old.name);
-                config.ladders.push(old);
-            }
-        }
-        Ok((config, held))
+            let new = self.ladder_configs().into_iter().find(|new| new.name == old.name);
+// One that is no longer listed stays open, and may be listed again.
+if new.as_ref().is_none_or(|new| new.rules() != old.rules()) {
+held.extend(new.map(|_| format!("ladders.{}", old.name)));
+config.ladders.retain(|new| new.name != old.name);
+config.ladders.push(old);
+}
+}
+Ok((config, held))
     }
 }

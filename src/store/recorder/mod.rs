@@ -2,7 +2,7 @@
 //! long file delays no journal.
 
 mod disk;
-mod journal;
+pub mod journal;
 mod scribe;
 mod shelf;
 

@@ -148,7 +148,13 @@ impl Connection {
         self.senders.iter().all(|sender| sender.queue.pieces.is_empty())
     }
 
-    /// Set once the last datagram has been taken. The connection can then be dropped.
+    /// What it keeps of messages in both directions.
+pub fn held_bytes(&self) -> usize {
+let queues = self.senders.iter().map(|sender| &sender.queue).chain([&self.unreliable]);
+queues.map(SendQueue::backlog_bytes).chain(self.receivers.iter().map(Receiver::held_bytes)).sum()
+}
+
+/// Set once the last datagram has been taken. The connection can then be dropped.
     pub fn departure(&self) -> Option<Departure> {
         match self.state {
             State::Ended(departure) => Some(departure),

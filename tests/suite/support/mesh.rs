@@ -83,7 +83,7 @@ impl Mesh {
                 secret: [1; 16],
                 host: format!("198.51.100.{}", id - 1),
             });
-            let (node, wakers) = assemble_node(&config(usize::from(id - 1)), now, |own| {
+            let (node, wakers) = assemble_node(&config(usize::from(id - 1)), 2, now, |own| {
                 Surroundings { role, seed: [id; 32], ..own }
             });
             shards.extend(node.shards.into_iter().map(|build| build(now)).zip(wakers));
@@ -108,8 +108,8 @@ impl Mesh {
 
     /// Clients connect to this node from now on, and it is the one that is controlled.
     pub fn go_to(&self, simulated: &mut Simulated, node: usize) {
-        (simulated.first_shard, simulated.network.shards) =
-            (2 * node, Some(2 * node..2 * node + 2));
+        simulated.shards = 2 * node..2 * node + 2;
+simulated.network.shards = Some(simulated.shards.clone());
         simulated.control = self.controls[node].clone();
     }
 

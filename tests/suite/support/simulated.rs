@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::net::SocketAddr;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
@@ -10,10 +11,10 @@ use muster::unstable::domain::{
     HashJob, Mandate, Moderation, NodeId, OperatorCommand, Password, PlayerOrder, Refusal, Reply,
     Request, Secret, StoredToken, Timestamp, UserId, UserKey,
 };
-use muster::unstable::engine::{Simulation, StreamId, TlsIdentity, Waker};
+use muster::unstable::engine::{Simulation, StreamId, Waker};
 use muster::unstable::server::{
-    Assembly, Config, Control, GameCertificates, Handover, Membership, Role, ServerShard,
-    Surroundings, assemble, self_signed,
+    Assembly, Config, Control, Handover, Membership, Role, ServerShard,
+    Surroundings, assemble,
 };
 use muster::unstable::store::Store;
 use muster::unstable::wire::impairment::Faults;
@@ -35,7 +36,7 @@ pub struct Simulated {
     /// The last byte of the address from which clients connect.
     pub host: u8,
     /// Of the node to which they connect.
-    pub first_shard: usize,
+    pub shards: Range<usize>,
     pub control: Arc<Control>,
     connection_count: usize,
     unread: HashMap<Line, VecDeque<String>>,
@@ -88,12 +89,13 @@ impl Simulated {
     }
 
     fn build(config: &str, adapt: impl FnOnce(Surroundings) -> Surroundings) -> Self {
-        let now = Instant::now();
-        let (Assembly { shards, control, .. }, wakers) = assemble_node(config, now, adapt);
-        Self::on(
-            Simulation::new(now, shards.into_iter().map(|build| build(now)).zip(wakers)),
-            control.into(),
-        )
+Self::with_shards(config, 2, adapt)
+}
+
+pub fn with_shards(config: &str, count: usize, adapt: impl FnOnce(Surroundings) -> Surroundings) -> Self { let now = Instant::now();
+        let (Assembly { shards, control, .. }, wakers) = assemble_node(config, count, now, adapt);
+        let server = Simulation::new(now, shards.into_iter().map(|build| build(now)).zip(wakers));
+Self { shards: 0..count, ..Self::on(server, control.into()) }
     }
 
     pub fn on(server: Simulation<ServerShard>, control: Arc<Control>) -> Self {
@@ -102,7 +104,7 @@ impl Simulated {
             server,
             network,
             host: 1,
-            first_shard: 0,
+            shards: 0..2,
             control,
             connection_count: 0,
             unread: HashMap::new(),
@@ -132,12 +134,12 @@ impl Simulated {
         self.connect_to(0)
     }
 
-    /// Connections land on the two shards in turn.
+    /// Connections land on the shards in turn.
     pub fn connect_to(&mut self, listener: usize) -> Line {
         self.connection_count += 1;
         let peer = SocketAddr::from(([192, 0, 2, self.host], self.connection_count as u16));
         self.server.connect(
-            self.first_shard + self.connection_count % 2,
+            self.shards.start + self.connection_count % self.shards.len(),
             listener,
             peer,
             ([198, 51, 100, 7], 8200).into(),
@@ -228,33 +230,11 @@ fn alone(store: Store) -> Role {
     Role::Alone(Box::new(store), None)
 }
 
-/// Of two shards.
-pub fn assemble_node(
-    config: &str,
-    now: Instant,
-    adapt: impl FnOnce(Surroundings) -> Surroundings,
-) -> (Assembly, [Waker; 2]) {
-    let (config, wakers) = (parse(config), [Waker::new().unwrap(), Waker::new().unwrap()]);
-    let (chain, key) = self_signed(&config).unwrap();
-    let tls = TlsIdentity::from_pem(chain.as_bytes(), key.as_bytes()).unwrap();
-    let surroundings = adapt(Surroundings {
-        seed: [1; 32],
-        matrix_port: 25000,
-        role: Role::Member(Membership {
-            id: NodeId(1),
-            incarnation: 1,
-            secret: [1; 16],
-            host: "198.51.100.1".to_owned(),
-        }),
-        data_dir: None,
-        game_certificates: GameCertificates { identity: tls.clone(), root: chain },
-        server_id: uuid::Uuid::nil(),
-        tls,
-        hash_threads: 0,
-        injected_grant: None,
-        now,
-    });
-    (assemble(&config, &wakers, surroundings).unwrap(), wakers)
+pub fn assemble_node(config: &str, shard_count: usize, now: Instant, adapt: impl FnOnce(Surroundings) -> Surroundings) -> (Assembly, Vec<Waker>) {
+let (config, wakers) = (parse(config), Vec::from_iter((0..shard_count).map(|_| Waker::new().unwrap())));
+let member = Membership { id: NodeId(1), incarnation: 1, secret: [1; 16], host: "198.51.100.1".to_owned() };
+let surroundings = Surroundings::simulated(&config, Role::Member(member), now).unwrap();
+(assemble(&config, &wakers, adapt(surroundings)).unwrap(), wakers)
 }
 
 fn parse(config: &str) -> Config {

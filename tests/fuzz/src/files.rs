@@ -1,0 +1,106 @@
+//! The parsers of files.
+
+use std::io::Read;
+
+use muster::unstable::admin::transfer::sheet::{self, Layout};
+use muster::unstable::capture;
+use muster::unstable::engine::CpuList;
+use muster::unstable::server::Config;
+use muster::unstable::store::recorder::journal::{self, Label, Record};
+use muster::unstable::store::vtgr::{Archive, write_file};
+use muster::unstable::store::{check_url, hide_password};
+use muster::unstable::domain::Secret;
+use muster::unstable::wire::vtgr::{Encoder, Rpc, decode};
+use serde_json::json;
+use tempfile::NamedTempFile;
+
+fn file_with(bytes: &[u8]) -> NamedTempFile {
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    file
+}
+
+/// Whatever is decoded, or read as JSON, and then encoded must decode again.
+pub fn chunk(input: &[u8]) {
+    let Some(rpcs) = decode(input).ok().or_else(|| serde_json::from_slice(input).ok()) else { return };
+    let mut again = Vec::new();
+    let unfit_count = Encoder::default().encode(&rpcs, true, &mut again);
+    if unfit_count < rpcs.len() {
+        assert_eq!(decode(&again).unwrap().len(), rpcs.len() - unfit_count);
+    }
+}
+
+pub fn chunk_seeds() -> Vec<Vec<u8>> {
+    let vector = json!({ "x": 1.5, "y": -2, "z": 1e9 });
+    let list = json!([
+        { "className": "A", "method": "m", "id": "5", "timestamp": 9, "args": [1, -300, 2.5, "é", true, null, vector] },
+        { "className": "A", "method": "n", "id": "x", "timestamp": 7, "args": [{ "a": ["日", 1e300] }, 5_000_000_000_u64] },
+        { "className": "B", "method": "m", "args": [1, "é", vector] },
+    ]);
+    let rpcs: Vec<Rpc> = serde_json::from_value(list.clone()).unwrap();
+    let encode = |timestamps| {
+        let mut chunk = Vec::new();
+        Encoder::default().encode(&rpcs, timestamps, &mut chunk);
+        chunk
+    };
+    vec![encode(true), encode(false), list.to_string().into()]
+}
+
+/// The input is read as a whole recording, a damaged one, and a journal.
+pub fn recording(input: &[u8]) {
+    let file = file_with(input);
+    let _ = journal::scan(file.as_file());
+    let salvaged = Archive::salvage(file.path()).map(|(archive, _)| archive);
+    for archive in [Archive::open(file.path()), salvaged].into_iter().flatten() {
+        if let Ok(mut chunks) = archive.chunks() {
+            while let Some(chunk) = chunks.next_from(0) {
+                let _ = decode(chunk.bytes);
+            }
+            let _ = chunks.finish();
+        }
+        if let Ok(Some((_, entry))) = archive.into_entry("data.bin") {
+            let _ = std::io::copy(&mut entry.take(1 << 20), &mut std::io::sink());
+        }
+    }
+}
+
+pub fn recording_seeds() -> Vec<Vec<u8>> {
+    let (chunk, mut files) = (chunk_seeds().remove(0), [file_with(&[]), file_with(&[])]);
+    let (header, lengths) = (json!({ "info": { "lobbyId": "7" } }), [chunk.len() as u64; 2]);
+    write_file(files[0].reopen().unwrap(), header.as_object().unwrap(), &lengths, &chunk.repeat(2)[..]).unwrap();
+    let label = serde_json::to_vec(&Label::default()).unwrap();
+    for (kind, payload) in [(Record::Label, &label), (Record::Draft, &chunk), (Record::Chunk, &chunk)] {
+        journal::append(files[1].as_file_mut(), kind, payload).unwrap();
+    }
+    files.map(|file| std::fs::read(file).unwrap()).into()
+}
+
+/// What an operator hands to a command. The first byte says which.
+pub fn operator(input: &[u8]) {
+    let Some((kind, input)) = input.split_first() else { return };
+    let text = String::from_utf8_lossy(input);
+    match kind % 4 {
+        0 => drop(Config::parse(&text).map(|config| (config.queue_rules(), config.ladder_rules()))),
+        1 => {
+            let layout = Layout { required: &["name"], optional: &["rating", "wins"] };
+            let _ = sheet::read(input, &layout, |row| Ok((row.required("name")?, row.number("rating")?, row.count("wins")?)));
+        }
+        2 => drop(capture::read(file_with(input).path(), |_, _, _| {})),
+        _ => drop((text.parse::<CpuList>(), hide_password(&text), check_url(&Secret::new(&*text)))),
+    }
+}
+
+pub fn operator_seeds() -> Vec<Vec<u8>> {
+    let manual = include_str!("../../../docs/configuration.md").split("```").nth(1).unwrap();
+    let tables = manual.split("\n\n").skip(1).map(|table| format!("0{}", table.replace("\n# ", "\n")));
+    let others = [
+        "0[[queues]]\nid = 1\nname = 'a'\nteam_size = 3\nconditions.party_size_min = 1\npairing.team_gap_weight = 2.0",
+        "1title;;\r\n\"Name\";rating;wins\r\nada;1,5;3\r\n",
+        "2{\"dir\":\"C\",\"hex\":\"00000000504f4b4500000000\"}\n",
+        "30,2-4",
+        "3postgres://a:b@c:5/d?sslmode=require&password=e",
+    ];
+    let udp = b"\x45\0\0\x1D\0\0\0\0\x40\x11\0\0\x7F\0\0\x01\x7F\0\0\x01\0\x01\0\x02\0\x09\0\0x";
+    let pcap = [&b"2\xD4\xC3\xB2\xA1\x02\0\x04\0\0\0\0\0\0\0\0\0\xFF\xFF\0\0\x65\0\0\0"[..], &[0; 8], b"\x1D\0\0\0\x1D\0\0\0", udp];
+    tables.map(Vec::from).chain(others.map(Vec::from)).chain([pcap.concat()]).collect()
+}
