@@ -95,6 +95,11 @@ impl World {
         Ok(&self.parties.parties[&id])
     }
 
+    /// The user's party with its leader first, or else the user alone.
+    pub(super) fn searchers_with(&self, user: UserId) -> Vec<UserId> {
+        self.party_of(user).map_or_else(|_| vec![user], PartyView::member_ids)
+    }
+
     pub(super) fn run_party(
         &mut self,
         from: Caller,

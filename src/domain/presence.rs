@@ -139,6 +139,10 @@ impl Presence {
         self.connections.get(&from.connection).copied().flatten().ok_or(Refusal::NotLoggedIn)
     }
 
+    pub fn user_behind(&self, from: Caller) -> Result<UserId, Refusal> {
+        self.login_of(from).map(|(user, _)| user)
+    }
+
     /// For a user who is known to be present.
     pub fn user(&self, id: UserId) -> &User {
         &self.users[&id]
@@ -364,7 +368,7 @@ impl World {
         then: impl FnOnce(&mut World, UserId, Person) -> Outcome + 'static,
     ) -> Outcome {
         self.find_person(from, key, move |world, other| {
-            then(world, world.presence.login_of(from)?.0, other)
+            then(world, world.presence.user_behind(from)?, other)
         })
     }
 

@@ -86,7 +86,7 @@ impl World {
             user: None,
             moment: None,
         };
-        let user = self.presence.login_of(from).map(|(user, _)| user);
+        let user = self.presence.user_behind(from);
         match source {
             EventSource::Anonymous(id) => event.anonymous_id = Some(id),
             EventSource::Client => event.user = Some(user?),

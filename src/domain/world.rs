@@ -204,7 +204,7 @@ impl World {
 
     fn run(&mut self, from: Caller, command: Command) -> Outcome {
         self.presence.note_connection(from.connection);
-        let user = self.presence.login_of(from).map(|(user, _)| user);
+        let user = self.presence.user_behind(from);
         match command {
             Command::Register { name, email, password } => {
                 self.register(from, name, email, password)

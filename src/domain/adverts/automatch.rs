@@ -138,11 +138,6 @@ impl World {
         Ok(())
     }
 
-    /// The player's party, or else the player alone.
-    fn searchers_with(&self, user: UserId) -> Vec<UserId> {
-        self.party_of(user).map_or_else(|_| vec![user], |party| party.member_ids())
-    }
-
     pub(super) fn expect_next_poll(&mut self, user: UserId) {
         if let Ok(visitor) = self.adverts.visitor(user) {
             let alarm = self.alarms.set(self.now + SILENCE_MAX, Alarm::PollMissed(user));

@@ -10,8 +10,6 @@ use crate::domain::ids::{MatchId, UserId};
 use crate::domain::refusal::Refusal;
 use crate::domain::world::World;
 
-const OBSERVERS_MAX: usize = 512;
-
 type Shown = Result<Arc<AdvertView>, Refusal>;
 
 impl World {
@@ -238,7 +236,7 @@ impl World {
         Refusal::NoOngoingMatch.unless(view.is_watchable() && view.settings.version == version)?;
         Refusal::AlreadyAMember.unless(view.peer(user).is_none())?;
         Refusal::WrongPassword.unless(view.settings.observer_password == *password)?;
-        Refusal::LobbyFull.unless(view.observer_count < OBSERVERS_MAX)?;
+        Refusal::LobbyFull.unless(view.observer_count < AdvertView::OBSERVERS_MAX)?;
         self.stop_observing(user, None);
         self.adverts.visitor(user)?.observed = Some(number);
         let advert = self.adverts.get(number)?;

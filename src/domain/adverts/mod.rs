@@ -217,7 +217,7 @@ impl Adverts {
 
 impl World {
     pub(super) fn run_advert(&mut self, from: Caller, command: AdvertCommand) -> Outcome {
-        let user = self.presence.login_of(from).map(|(user, _)| user);
+        let user = self.presence.user_behind(from);
         let shown = |view| Ok(Reply::Advert(view).into());
         match command {
             AdvertCommand::Find(filter) => {

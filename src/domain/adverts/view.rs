@@ -102,6 +102,8 @@ pub struct AdvertFilter {
 }
 
 impl AdvertView {
+    pub const OBSERVERS_MAX: usize = 512;
+
     pub fn host(&self) -> UserId {
         self.peers[0].profile.user
     }

@@ -86,7 +86,7 @@ impl World {
         self.check_not_stopping()?;
         let record = self.draft_record(id);
         Refusal::NoPlayers.unless(!record.players.is_empty())?;
-        self.spend_start(self.presence.login_of(from)?.0)?;
+        self.spend_start(self.presence.user_behind(from)?)?;
         self.ask(from, Request::SaveMatch(record.clone()), move |world, ()| {
             // Another of the host's connections may have been quicker.
             let lobby = world.lobbies.find(id).ok_or(Refusal::NotInLobby)?;
@@ -107,7 +107,7 @@ impl World {
         let record = self.lobbies.get(id).ongoing.clone().ok_or(Refusal::NoOngoingMatch)?;
         let (match_id, outcome) = (record.id, result.outcome(&record));
         let end = Some(MatchEnd { at: self.clock, result: Some(result.clone()) });
-        let (host, _) = self.presence.login_of(from)?;
+        let host = self.presence.user_behind(from)?;
         let request = self.testify(
             host,
             MatchKey::Id(match_id),

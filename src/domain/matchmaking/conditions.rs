@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::domain::accounts::Role;
 use crate::domain::ids::UserId;
-use crate::domain::parties::PartyView;
 use crate::domain::refusal::Refusal;
 use crate::domain::world::World;
 
@@ -45,7 +44,7 @@ impl Default for Conditions {
 impl World {
     /// Returns those whom `leader` would take into the queue: the whole party, or nobody.
     pub(super) fn admit_party(&self, leader: UserId, queue: usize) -> Result<Vec<UserId>, Refusal> {
-        let members = self.party_of(leader).map_or_else(|_| vec![leader], PartyView::member_ids);
+        let members = self.searchers_with(leader);
         let sizes = &self.matchmaking.queues[queue].rules.party_sizes;
         Refusal::NotLeader.unless(members[0] == leader)?;
         Refusal::PartyTooLarge.unless(members.len() <= usize::from(*sizes.end()))?;

@@ -10,7 +10,6 @@ use super::searches::Position;
 use crate::domain::ids::{QueueId, UserId};
 use crate::domain::input::QueueKey;
 use crate::domain::output::{Push, QueueExit};
-use crate::domain::parties::PartyView;
 use crate::domain::world::World;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -98,9 +97,7 @@ impl World {
             .filter(|one| one.members.iter().all(|&id| self.presence.is_reachable(id)))?;
         let record = self.unpark_search(member)?;
         let (leader, mut kept, mut lost) = (record.members[0], Vec::new(), Vec::new());
-        let is_same_party =
-            self.party_of(leader).map_or_else(|_| vec![leader], PartyView::member_ids)
-                == record.members;
+        let is_same_party = self.searchers_with(leader) == record.members;
         for &(id, position, since) in &record.entries {
             let since =
                 self.now.checked_sub(self.unix_time.saturating_sub(since)).unwrap_or(self.now);

@@ -118,7 +118,7 @@ impl Complaint {
 
 impl World {
     pub(super) fn run_profile(&mut self, from: Caller, command: ProfileCommand) -> Outcome {
-        let (user, at) = (self.presence.login_of(from).map(|(user, _)| user), self.clock);
+        let (user, at) = (self.presence.user_behind(from), self.clock);
         match command {
             ProfileCommand::Find(query) => {
                 self.with_profiles(from, query, |_, profiles| Ok(Reply::Profiles(profiles).into()))

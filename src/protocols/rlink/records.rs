@@ -8,7 +8,6 @@ use crate::domain::{self, AdvertView, Automatch, Profile, Ranked, UserId};
 pub const AUTH_TOKEN: &str = "authtoken";
 pub const UNKNOWN: i32 = -1;
 pub const UNKNOWN_REGION: u8 = 7;
-pub const OBSERVERS_MAX: u32 = 512;
 /// Ids that are a user's id plus a multiple of this cannot be mistaken for each other.
 const ID_RANGE: u32 = UserId::MAX.0 + 1;
 
@@ -177,7 +176,7 @@ record! {
         advert.settings.match_type,
         Peers(&advert.peers, advert.number, &peer_url(advert, &viewer.relay_at(&advert.site))),
         advert.observer_count,
-        OBSERVERS_MAX,
+        AdvertView::OBSERVERS_MAX,
         u8::from(advert.settings.is_observable),
         advert.settings.observer_delay,
         u8::from(!advert.settings.observer_password.text().is_empty()),

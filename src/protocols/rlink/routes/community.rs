@@ -13,7 +13,7 @@ use crate::domain::{
 };
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::{
-    OBSERVERS_MAX, UNKNOWN, UNKNOWN_REGION, rank, rank_level, stat_group_id, whole, xbox_session,
+    UNKNOWN, UNKNOWN_REGION, rank, rank_level, stat_group_id, whole, xbox_session,
 };
 use crate::protocols::rlink::settings::LadderEntry;
 use crate::protocols::rlink::visit::{Handler, Step, Visit, answer, ask};
@@ -198,7 +198,7 @@ fn lobby(advert: &AdvertView) -> Value {
         "visible": u8::from(settings.is_visible), "mapname": settings.map, "options": settings.options,
         "passwordprotected": u8::from(settings.is_passworded), "maxplayers": settings.players_max,
         "slotinfo": settings.slots, "matchtype_id": settings.match_type, "matchmembers": members,
-        "observernum": advert.observer_count, "observermax": OBSERVERS_MAX,
+        "observernum": advert.observer_count, "observermax": AdvertView::OBSERVERS_MAX,
         "isobservable": u8::from(settings.is_observable), "observerdelay": settings.observer_delay,
         "hasobserverpassword": u8::from(!settings.observer_password.text().is_empty()),
         "servicetype": 0, "relayserver_region": advert.site.region,
