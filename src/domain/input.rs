@@ -123,7 +123,7 @@ pub enum Command {
     /// With a token.
     Service(Secret, ServiceCommand),
     Spectator(SpectatorCommand),
-    /// Some of these two need a login.
+    /// Of this and the next, only some commands need a login.
     Advert(AdvertCommand),
     Profile(ProfileCommand),
     // The rest need a login.

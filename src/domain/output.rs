@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Json;
 use super::accounts::Token;
-use super::adverts::{AdvertEvent, AdvertView, Automatch, Presence};
+use super::adverts::{AdvertEvent, AdvertView, Automatch, VisitorPresence};
 use super::chat::{Channel, Message, RoomView};
 use super::cluster::{NodeView, Reflection};
 use super::credentials::{HashJob, RoomKey, Secret};
@@ -119,7 +119,7 @@ pub enum Reply {
     History(Vec<Case>, Vec<Arc<Profile>>),
     AvatarStats(Vec<AvatarStat>),
     Complaints(Vec<FiledComplaint>),
-    Presences(Vec<Presence>),
+    Presences(Vec<VisitorPresence>),
     Advert(Arc<AdvertView>),
     Adverts(Vec<Arc<AdvertView>>),
     Automatch(Option<Arc<Automatch>>),

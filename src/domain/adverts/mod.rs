@@ -24,7 +24,7 @@ use self::invitations::Invitation;
 pub use self::matches::AdvertDetails;
 pub use self::resume::{AdvertRecord, VisitorRecord};
 pub use self::view::{
-    AdvertFilter, AdvertSettings, AdvertView, Peer, PeerRole, Presence, RelaySite, Tags,
+    AdvertFilter, AdvertSettings, AdvertView, Peer, PeerRole, RelaySite, Tags, VisitorPresence,
 };
 use self::visitors::Visitor;
 use super::credentials::Secret;
@@ -118,7 +118,7 @@ pub struct AdvertChat {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum AdvertEvent {
-    Presence(Presence),
+    Presence(VisitorPresence),
     PlatformSessionSet(Arc<AdvertView>),
     Started(Arc<AdvertView>),
     Said(UserId, AdvertChat),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::attendance::Attendance;
 use super::automatch::Polling;
 use super::visitors::Visitor;
-use super::{Advert, AdvertView, Automatch, Presence};
+use super::{Advert, AdvertView, Automatch, VisitorPresence};
 use crate::domain::ids::{MatchId, PartyId, QueueId, UserId};
 use crate::domain::lobbies::MatchRecord;
 use crate::domain::world::World;
@@ -25,7 +25,7 @@ pub struct AdvertRecord {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct VisitorRecord {
-    presence: Presence,
+    presence: VisitorPresence,
     party: Option<u32>,
     lobby: Option<u32>,
     is_polling: bool,

@@ -79,7 +79,7 @@ pub struct PeerRole {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Presence {
+pub struct VisitorPresence {
     pub profile: Arc<Profile>,
     /// 0 is offline and 1 online. The rest are the game's own.
     pub state: i32,

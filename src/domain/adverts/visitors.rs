@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::automatch::Polling;
-use super::view::Presence;
+use super::view::VisitorPresence;
 use super::{AdvertChat, AdvertEvent};
 use crate::domain::ids::UserId;
 use crate::domain::profiles::Profile;
@@ -18,7 +18,7 @@ const CHAT_METADATA_BYTES_MAX: usize = 1024;
 /// Each number is an advert's.
 #[derive(Debug)]
 pub struct Visitor {
-    pub presence: Presence,
+    pub presence: VisitorPresence,
     pub(super) party: Option<u32>,
     pub(super) lobby: Option<u32>,
     pub(super) observed: Option<u32>,
@@ -29,7 +29,7 @@ pub struct Visitor {
 impl World {
     pub(in crate::domain) fn add_visitor(&mut self, profile: Arc<Profile>) {
         let (user, presence) =
-            (profile.user, Presence { profile, state: 1, properties: Vec::new() });
+            (profile.user, VisitorPresence { profile, state: 1, properties: Vec::new() });
         let visitor = Visitor {
             presence,
             party: None,
@@ -75,7 +75,7 @@ impl World {
         Ok(())
     }
 
-    pub(super) fn list_mates(&self, user: UserId) -> Vec<Presence> {
+    pub(super) fn list_mates(&self, user: UserId) -> Vec<VisitorPresence> {
         self.mates_of(user)
             .iter()
             .map(|mate| self.adverts.visitors[mate].presence.clone())

@@ -43,7 +43,7 @@ pub fn account_id(user: UserId) -> u32 {
 
 record! {
     /// With a presence, it is a profileWithPresence.
-    ProfileInfo(profile: &'a Profile, presence: Option<&'a domain::Presence>, lib: Lib) => row![
+    ProfileInfo(profile: &'a Profile, presence: Option<&'a domain::VisitorPresence>, lib: Lib) => row![
         1,
         profile.user,
         &profile.name,

@@ -2,8 +2,8 @@
 
 use super::{FAILED, NO_LIST, NO_LISTS, Route, constant, handled};
 use crate::domain::{
-    AdvertCommand, Command, Gesture, Platform, Presence, ProfileCommand, ProfileQuery, Reply,
-    UserKey,
+    AdvertCommand, Command, Gesture, Platform, ProfileCommand, ProfileQuery, Reply, UserKey,
+    VisitorPresence,
 };
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::{AvatarStat, Lib, ProfileInfo};
@@ -52,7 +52,7 @@ pub const ROUTES: &[Route] = &[
 
 record! {
     /// Those who share an advert are shown as recent players.
-    Relationships(mates: &'a [Presence], lib: Lib) => row![
+    Relationships(mates: &'a [VisitorPresence], lib: Lib) => row![
         0,
         EMPTY,
         EMPTY,
