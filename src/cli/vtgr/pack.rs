@@ -9,25 +9,12 @@ use anyhow::{Context, anyhow, ensure};
 use serde_json::{Map, json};
 
 use super::DISORDER_MILLISECONDS_MAX;
-use crate::store::vtgr::write_file;
-use crate::wire::vtgr::{CHUNK_BYTES_MAX, Encoder, Rpc, Value, base_class};
+use crate::store::vtgr::{CHUNK_MILLIS, write_file};
+use crate::wire::vtgr::{CHUNK_BYTES_MAX, Encoder, INFO_SOURCES, Rpc, Value, base_class};
 
-const CHUNK_MILLISECONDS: f64 = 30_000.0;
 /// The most JSON for one chunk, and so for one line. Encoding at worst triples it.
 const CHUNK_INPUT_BYTES_MAX: usize = 16 << 20;
 const _: () = assert!(3 * CHUNK_INPUT_BYTES_MAX <= CHUNK_BYTES_MAX);
-
-/// The header's `info` takes these from the first call that has them, by method and argument.
-const INFO_SOURCES: [(&str, &str, usize); 8] = [
-    ("missionName", "UpdateMissionInfo", 0),
-    ("missionId", "UpdateMissionInfo", 1),
-    ("campaignId", "UpdateMissionInfo", 2),
-    ("workshopId", "UpdateMissionInfo", 3),
-    ("map", "UpdateMissionInfo", 4),
-    ("lobbyName", "UpdateLobbyInfo", 0),
-    ("hostId", "UpdateLobbyInfo", 7),
-    ("hostName", "UpdateLobbyInfo", 8),
-];
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -110,7 +97,7 @@ impl Packer {
         let is_full = self.pending_input_bytes + line.len() > CHUNK_INPUT_BYTES_MAX;
         if time >= self.chunk_end_time || is_full {
             self.cut_chunk()?;
-            self.chunk_end_time = time + CHUNK_MILLISECONDS;
+            self.chunk_end_time = time + CHUNK_MILLIS;
         }
         ensure!(
             time >= self.first_time || self.lengths.is_empty(),
@@ -122,7 +109,7 @@ impl Packer {
             DISORDER_MILLISECONDS_MAX / 1e3
         );
         if time < self.first_time {
-            (self.first_time, self.chunk_end_time) = (time, time + CHUNK_MILLISECONDS);
+            (self.first_time, self.chunk_end_time) = (time, time + CHUNK_MILLIS);
         }
         self.last_time = self.last_time.max(time);
         self.note_info(&rpc);
@@ -132,6 +119,7 @@ impl Packer {
         Ok(())
     }
 
+    /// Each key is taken from the first call that has it.
     fn note_info(&mut self, rpc: &Rpc) {
         if base_class(&rpc.class_name) != "VTOLLobby" {
             return;

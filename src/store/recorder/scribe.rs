@@ -9,9 +9,9 @@ use uuid::Uuid;
 
 use super::disk::{Disk, Extension};
 use super::journal::{self, Label, Record};
-use crate::wire::vtgr::{Encoder, Rpc, Value, base_class};
+use crate::store::vtgr::CHUNK_MILLIS;
+use crate::wire::vtgr::{Encoder, Rpc, Value, base_class, lobby_info};
 
-const CHUNK_MILLIS: f64 = 30_000.0;
 /// A chunk is cut early once its RPCs took this much to send.
 const CHUNK_SOURCE_BYTES_MAX: usize = 32 << 20;
 const PLAYERS_MAX: usize = 256;
@@ -200,8 +200,8 @@ impl Label {
     }
 
     fn note_lobby(&mut self, args: &[Value]) {
-        self.is_private |= args.get(4).and_then(Value::as_bool) == Some(true);
-        let players = args.get(6).map(Value::to_json).unwrap_or_default();
+        self.is_private |= args.get(lobby_info::IS_PRIVATE).and_then(Value::as_bool) == Some(true);
+        let players = args.get(lobby_info::PLAYERS).map(Value::to_json).unwrap_or_default();
         for player in players.as_array().into_iter().flatten() {
             let [id, name] = ["steamId", "pilotName"].map(|key| {
                 let text = player[key].as_str().unwrap_or_default();

@@ -12,8 +12,11 @@ pub use archive::Archive;
 pub use chunks::{Chunk, Chunks};
 pub use writer::write_file;
 
+use crate::wire::vtgr::DATA_NAME;
+
+/// How much of a recording one chunk holds, unless it is cut early for its size.
+pub const CHUNK_MILLIS: f64 = 30_000.0;
 const HEADER_NAME: &str = "header.json";
-const DATA_NAME: &str = "data.bin";
 /// At 40 bytes for each 30 s chunk, over a month.
 const HEADER_BYTES_MAX: u64 = 4 << 20;
 

@@ -9,6 +9,7 @@ mod half;
 mod interner;
 mod json_body;
 mod layout;
+mod lobby_calls;
 mod rpc;
 mod value;
 mod value_codec;
@@ -18,5 +19,9 @@ pub use cursor::{DecodeError, Fault};
 pub use decoder::{Decoder, decode};
 pub use encoder::{Encoder, Unfit};
 pub use layout::CHUNK_BYTES_MAX;
+pub use lobby_calls::{INFO_SOURCES, lobby_info};
 pub use rpc::Rpc;
 pub use value::Value;
+
+/// The entry of a recording's zip that holds its chunks. Viewers ask for it by name.
+pub const DATA_NAME: &str = "data.bin";

@@ -9,6 +9,7 @@ use crate::protocols::liveview::files::Source;
 use crate::protocols::liveview::viewers::Services;
 use crate::protocols::web::{Peer, Web};
 use crate::wire::http::{ByteRange, Response, Status};
+use crate::wire::vtgr::DATA_NAME;
 
 #[derive(Debug)]
 pub enum Goal {
@@ -42,7 +43,7 @@ impl Goal {
             (None, None) => refuse(web, peer.id, Status::BAD_REQUEST),
             (None, Some(_)) => refuse(web, peer.id, Status::NOT_FOUND),
             (Some(library), entry) => {
-                let is_held = entry.as_deref() == Some("data.bin") && range.is_none();
+                let is_held = entry.as_deref() == Some(DATA_NAME) && range.is_none();
                 let source = match entry {
                     Some(name) => Source::Entry(library, id, name),
                     None => Source::File(library, id),

@@ -4,17 +4,13 @@ use std::sync::Arc;
 
 use crate::domain::Json;
 use crate::protocols::liveview::{json_text, rpc};
-use crate::wire::vtgr::{Rpc, Value};
+use crate::wire::vtgr::lobby_info::{
+    AUTO_JOIN_KEY, IS_CONNECTED, IS_PRIVATE, PLAYER_COUNT, PLAYERS,
+};
+use crate::wire::vtgr::{INFO_SOURCES, Rpc, Value};
 
 /// Every new connection is sent these, so a longer one is relayed but not kept.
 const KEPT_BYTES_MAX: usize = 32 << 10;
-
-/// The places of `UpdateLobbyInfo`'s arguments.
-const PLAYER_COUNT: usize = 2;
-const IS_PRIVATE: usize = 4;
-const IS_CONNECTED: usize = 5;
-const PLAYERS: usize = 6;
-const AUTO_JOIN_KEY: usize = 10;
 
 /// The latest of each.
 #[derive(Debug, Default)]
@@ -90,21 +86,13 @@ impl Listing {
 
     /// For a recording's header.
     pub fn describe(&self, lobby: &str) -> Json {
-        let mission = |index| self.mission.as_ref().and_then(|call| call.args.get(index));
-        let pairs = [
-            ("lobbyName", self.info_argument(0)),
-            ("hostId", self.info_argument(7)),
-            ("hostName", self.info_argument(8)),
-            ("missionName", mission(0)),
-            ("missionId", mission(1)),
-            ("campaignId", mission(2)),
-            ("workshopId", mission(3)),
-            ("type", mission(3)),
-            ("map", mission(4)),
-        ];
-        let texts =
-            pairs.map(|(key, value)| (key, value.and_then(Value::as_str).unwrap_or_default()));
-        let texts = texts.into_iter().chain([("lobbyId", lobby)]);
+        let text = |method: &str, index: usize| {
+            let call = self.opening().find(|call| call.method == method);
+            call.and_then(|call| call.args.get(index)).and_then(Value::as_str).unwrap_or_default()
+        };
+        let texts = INFO_SOURCES.map(|(key, method, index)| (key, text(method, index)));
+        let others = [("type", text("UpdateMissionInfo", 3)), ("lobbyId", lobby)];
+        let texts = texts.into_iter().chain(others);
         texts.map(|(key, text)| (key.to_owned(), text.into())).collect()
     }
 

@@ -11,7 +11,7 @@ use crate::protocols::liveview::files::Source;
 use crate::protocols::liveview::settings::ViewerAge;
 use crate::protocols::liveview::tokens::{self, Token};
 use crate::protocols::web::Web;
-use crate::wire::vtgr::CHUNK_BYTES_MAX;
+use crate::wire::vtgr::{CHUNK_BYTES_MAX, DATA_NAME};
 
 impl Viewers {
     pub fn has(&self, id: ConnectionId) -> bool {
@@ -77,7 +77,7 @@ impl Viewers {
                     if viewer.age == ViewerAge::Chunks {
                         viewer.allowance = CHUNK_BYTES_MAX;
                     }
-                    let source = Source::Entry(library, recording, "data.bin".to_owned());
+                    let source = Source::Entry(library, recording, DATA_NAME.to_owned());
                     services.downloads.start(
                         web,
                         viewer.peer,
