@@ -2,10 +2,8 @@
 
 use std::collections::HashMap;
 
-use serde_json::json;
-
 use super::mail::{Down, LobbyId};
-use super::{json_text, rpc};
+use super::rpcs::{close_lobby, create_lobby, json_text};
 use crate::domain::NodeId;
 
 /// The shard that owns each.
@@ -23,9 +21,7 @@ impl Abroad {
             Down::Abroad(lobby, shard, listing) => {
                 let is_new = self.0.insert(lobby.clone(), shard).is_none();
                 if let Some(lines) = listing {
-                    let opening = is_new.then(|| {
-                        json_text(&rpc("Application", "CreateLobby", None, [json!(lobby)]))
-                    });
+                    let opening = is_new.then(|| json_text(&create_lobby(&lobby)));
                     opening
                         .iter()
                         .chain(&*lines)
@@ -35,10 +31,7 @@ impl Abroad {
             }
             Down::Lost(node) => {
                 for (lobby, _) in self.0.extract_if(|_, shard| NodeId::of_shard(*shard) == node) {
-                    pass(
-                        Down::ListText,
-                        json_text(&rpc("VTOLLobby", "CloseLobby", Some(&lobby), [])).as_bytes(),
-                    );
+                    pass(Down::ListText, json_text(&close_lobby(&lobby)).as_bytes());
                     pass(Down::Listing(lobby, None), &[]);
                 }
             }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::files::{Job, Opened, Reading, Source, Yield};
 use super::http::{ANY_ORIGIN, refuse};
-use super::viewers::{client_call, error_call};
+use super::rpcs::{client_call, error_call};
 use crate::domain::ConnectionId;
 use crate::engine::{AddressCounts, Occupancy, Waker, Workers};
 use crate::protocols::web::{Peer, Web};

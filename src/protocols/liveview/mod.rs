@@ -7,10 +7,11 @@
 mod abroad;
 mod downloads;
 mod files;
-mod home;
 mod http;
 mod library;
 mod mail;
+mod rpcs;
+mod services;
 mod settings;
 mod site;
 mod source;
@@ -23,24 +24,3 @@ pub use mail::{Down, Up};
 pub use settings::{Producer, Settings, ViewerAge};
 pub use site::{Equipment, Listings, LiveView};
 pub use taps::{Piece, Tap, TapRefusal};
-
-use crate::wire::vtgr::{Rpc, Value};
-
-fn rpc(
-    class: &str,
-    method: &str,
-    id: Option<&str>,
-    args: impl IntoIterator<Item = serde_json::Value>,
-) -> Rpc {
-    Rpc {
-        class_name: class.to_owned(),
-        method: method.to_owned(),
-        args: args.into_iter().map(Value::from).collect(),
-        id: id.map(str::to_owned),
-        timestamp: None,
-    }
-}
-
-fn json_text(rpc: &Rpc) -> String {
-    serde_json::to_string(rpc).expect("every key is a string")
-}

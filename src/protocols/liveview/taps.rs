@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
 use super::mail::{Applicant, Down, LobbyId, Up, Wish};
-use super::viewers::Services;
+use super::services::Services;
 use crate::domain::ConnectionId;
 
 const TAPS_MAX: usize = 32;

@@ -10,7 +10,7 @@ use self::accounts::Handover;
 use self::recordings::Goal;
 use super::downloads::Delivery;
 use super::files::Source;
-use super::viewers::Services;
+use super::services::Services;
 use crate::domain::{ConnectionId, Refusal, Reply, SpectatorCommand};
 use crate::protocols::web::{Peer, Web};
 use crate::wire::http::{ByteRange, Form, Head, Request, Response, Status};

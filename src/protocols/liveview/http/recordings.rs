@@ -6,7 +6,7 @@ use super::{ANY_ORIGIN, refuse};
 use crate::domain::{FoundRecording, RecordingQuery};
 use crate::protocols::liveview::downloads::Delivery;
 use crate::protocols::liveview::files::Source;
-use crate::protocols::liveview::viewers::Services;
+use crate::protocols::liveview::services::Services;
 use crate::protocols::web::{Peer, Web};
 use crate::wire::http::{ByteRange, Response, Status};
 use crate::wire::vtgr::DATA_NAME;

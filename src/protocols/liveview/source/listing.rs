@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::domain::Json;
-use crate::protocols::liveview::{json_text, rpc};
+use crate::protocols::liveview::rpcs::{json_text, rpc};
 use crate::wire::vtgr::lobby_info::{
     AUTO_JOIN_KEY, IS_CONNECTED, IS_PRIVATE, PLAYER_COUNT, PLAYERS,
 };

@@ -12,7 +12,7 @@ use super::stream::Stream;
 use super::tape::Tape;
 use crate::domain::{ConnectionId, Coverage, MatchId, NodeId, Secret};
 use crate::protocols::liveview::mail::{Applicant, Down, LobbyId, Wish};
-use crate::protocols::liveview::{json_text, rpc};
+use crate::protocols::liveview::rpcs::{close_lobby, create_lobby, json_text, rpc};
 use crate::wire::vtgr::{Rpc, Value, base_class};
 
 /// A lobby with no spectator for this long is left.
@@ -59,7 +59,7 @@ impl Lobby {
         outlet: &mut Outlet,
     ) -> Self {
         if coverage.is_shown {
-            outlet.list.push(rpc("Application", "CreateLobby", None, [json!(id)]));
+            outlet.list.push(create_lobby(&id));
             if outlet.lane.has_gateway() {
                 outlet
                     .lane
@@ -219,7 +219,7 @@ impl Lobby {
 
     pub fn withdraw_listing(&self, outlet: &mut Outlet) {
         if self.coverage.is_shown {
-            outlet.list.push(rpc("VTOLLobby", "CloseLobby", Some(&self.id), []));
+            outlet.list.push(close_lobby(&self.id));
             outlet.broadcast(|| Down::Listing(self.id.clone(), None), &[]);
         }
     }

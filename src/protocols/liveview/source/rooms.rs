@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
 use crate::domain::{Billing, MatchId, RoomEvent, RoomSeat};
-use crate::protocols::liveview::rpc;
+use crate::protocols::liveview::rpcs::rpc;
 use crate::wire::room::Audience;
 use crate::wire::vtgr::Rpc;
 

@@ -4,10 +4,11 @@ use serde_json::{Value, json};
 
 use super::calls::NEEDS_ADMIN;
 use super::viewer::{Question, Viewer};
-use super::{Audiences, RECHECK_INTERVAL, Services, Viewers};
+use super::{Audiences, RECHECK_INTERVAL, Viewers};
 use crate::domain::{ConnectionId, Refusal, Reply, Secret, Spectator, SpectatorCommand};
 use crate::protocols::liveview::downloads::Delivery;
 use crate::protocols::liveview::files::Source;
+use crate::protocols::liveview::services::Services;
 use crate::protocols::liveview::settings::ViewerAge;
 use crate::protocols::liveview::tokens::{self, Token};
 use crate::protocols::web::Web;
@@ -129,7 +130,7 @@ fn refresh(
         return;
     }
     if token.is_ending(now) {
-        services.ask(web, viewer, Question::Renewal, SpectatorCommand::Renew(token.pass));
+        viewer.ask(web, Question::Renewal, SpectatorCommand::Renew(token.pass), services);
     } else if !token.has_scopes_of(holder) {
         viewer.tell(
             web,

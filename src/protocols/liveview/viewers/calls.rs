@@ -5,12 +5,13 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::viewer::{Question, Viewer};
-use super::{Audiences, Services, Viewers};
+use super::{Audiences, Viewers};
 use crate::domain::{
     Allowance, ConnectionId, RecordingQuery, Refusal, Secret, Spectator, SpectatorAdminCommand,
     SpectatorCommand,
 };
 use crate::protocols::liveview::mail::{Applicant, LobbyId, Up, Wish};
+use crate::protocols::liveview::services::Services;
 use crate::protocols::liveview::settings::ViewerAge;
 use crate::protocols::liveview::tokens::Token;
 use crate::protocols::web::Web;
@@ -136,7 +137,7 @@ impl<'a> Call<'a, '_> {
     }
 
     fn ask(&mut self, question: Question, command: SpectatorCommand) -> Verdict {
-        self.services.ask(self.web, self.viewer, question, command);
+        self.viewer.ask(self.web, question, command, self.services);
         Ok(())
     }
 

@@ -14,16 +14,12 @@ use serde_json::json;
 use uuid::Uuid;
 
 use self::viewer::{Question, Viewer};
-pub use self::viewer::{client_call, error_call};
-use super::abroad::Abroad;
-use super::downloads::Downloads;
-use super::home::Callers;
-use super::mail::{Down, LobbyId, Up, shard_of};
+use super::mail::{Down, LobbyId, Up};
+use super::rpcs::{create_lobby, json_text};
+use super::services::Services;
 use super::settings::Settings;
 use super::source::{NEEDS_PASSWORD, WRONG_PASSWORD};
-use super::{json_text, rpc};
 use crate::domain::{ConnectionId, SpectatorCommand, UserId};
-use crate::engine::Mailbox;
 use crate::protocols::web::{Peer, Web};
 use crate::wire::websocket::{CloseCode, Opcode};
 
@@ -32,15 +28,6 @@ const PING_INTERVAL: Duration = Duration::from_secs(1);
 const RECHECK_INTERVAL: Duration = Duration::from_mins(1);
 /// What a frame's header and the rest of a `CreateLobby` may take.
 const LINE_OVERHEAD_BYTES: usize = 160;
-
-/// What viewers share with the rest of the site.
-pub struct Services {
-    pub settings: Arc<Settings>,
-    pub up: Mailbox<Up>,
-    pub abroad: Abroad,
-    pub callers: Callers,
-    pub downloads: Downloads,
-}
 
 #[derive(Default)]
 pub struct Viewers {
@@ -55,33 +42,6 @@ pub struct Viewers {
 /// The viewers here that have each lobby's state.
 #[derive(Default)]
 struct Audiences(HashMap<LobbyId, FxHashSet<ConnectionId>>);
-
-impl Services {
-    pub fn send_up(&mut self, lobby: &str, mail: Up, bytes: &[u8]) {
-        let is_from_viewer = matches!(mail, Up::Wish(..) | Up::Unsubscribe(..) | Up::Kick(..));
-        let owner = is_from_viewer.then(|| self.abroad.owner(lobby)).flatten();
-        self.up.send_with(owner.unwrap_or_else(|| shard_of(lobby, &self.up)), mail, &[bytes]);
-    }
-
-    /// One turn's burst does not count if its receiver has room.
-    pub fn is_congested(&mut self, now: Instant) -> bool {
-        if self.up.is_congested() {
-            self.up.flush(now);
-        }
-        self.up.is_congested()
-    }
-
-    fn ask(
-        &mut self,
-        web: &mut Web,
-        viewer: &mut Viewer,
-        question: Question,
-        command: SpectatorCommand,
-    ) {
-        viewer.question = Some(question);
-        self.callers.ask(web, viewer.peer, command);
-    }
-}
 
 impl Audiences {
     fn remove(&mut self, lobby: &str, viewer: ConnectionId) {
@@ -123,9 +83,7 @@ impl Viewers {
         viewer.allow(web, size + self.listings.len() * LINE_OVERHEAD_BYTES);
         let mut say = |text: &str| viewer.send(web, Opcode::Text, text.as_bytes());
         say(&json!({ "id": name, "type": "assignId" }).to_string());
-        self.listings
-            .keys()
-            .for_each(|id| say(&json_text(&rpc("Application", "CreateLobby", None, [json!(id)]))));
+        self.listings.keys().for_each(|id| say(&json_text(&create_lobby(id))));
         lines.for_each(|line| say(line));
         self.viewers.insert(peer.id, viewer);
         self.pings.push_back((now + PING_INTERVAL, peer.id));
@@ -264,6 +222,6 @@ fn recheck_if_due(web: &mut Web, viewer: &mut Viewer, services: &mut Services) {
     {
         let command = SpectatorCommand::Identify(pass.clone());
         viewer.recheck_at = now + RECHECK_INTERVAL;
-        services.ask(web, viewer, Question::Recheck, command);
+        viewer.ask(web, Question::Recheck, command, services);
     }
 }

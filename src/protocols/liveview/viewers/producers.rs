@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Services, Viewers};
+use super::Viewers;
 use crate::domain::{ConnectionId, Secret};
 use crate::protocols::liveview::mail::{LobbyId, Up};
+use crate::protocols::liveview::services::Services;
 use crate::protocols::liveview::source::Address;
 use crate::protocols::web::Web;
 use crate::wire::websocket::{CloseCode, Message};

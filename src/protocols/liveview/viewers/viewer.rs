@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use uuid::Uuid;
 
-use crate::domain::{Secret, Spectator};
+use crate::domain::{Secret, Spectator, SpectatorCommand};
 use crate::protocols::liveview::mail::LobbyId;
+use crate::protocols::liveview::rpcs::{client_call, error_call};
+use crate::protocols::liveview::services::Services;
 use crate::protocols::liveview::settings::ViewerAge;
 use crate::protocols::liveview::tokens::Token;
-use crate::protocols::liveview::{json_text, rpc};
 use crate::protocols::web::{Peer, Web};
 use crate::wire::vtgr::Rpc;
 use crate::wire::websocket::{CloseCode, Opcode};
@@ -56,14 +57,6 @@ pub struct Viewer {
     pub allowance: usize,
 }
 
-pub fn client_call(viewer: &str, method: &str, args: impl IntoIterator<Item = Value>) -> String {
-    json_text(&rpc("Client", method, Some(viewer), args))
-}
-
-pub fn error_call(viewer: &str, message: &str) -> String {
-    client_call(viewer, "error", [message.into()])
-}
-
 impl Viewer {
     /// One that has fallen too far behind is dropped instead.
     pub fn send(&self, web: &mut Web, opcode: Opcode, payload: &[u8]) {
@@ -86,6 +79,17 @@ impl Viewer {
 
     pub fn refuse(&self, web: &mut Web, message: &str) {
         self.send(web, Opcode::Text, error_call(&self.name, message).as_bytes());
+    }
+
+    pub fn ask(
+        &mut self,
+        web: &mut Web,
+        question: Question,
+        command: SpectatorCommand,
+        services: &mut Services,
+    ) {
+        self.question = Some(question);
+        services.callers.ask(web, self.peer, command);
     }
 
     pub fn sees_private(&self) -> bool {

@@ -1,0 +1,57 @@
+//! The ways from a connection to lobbies, to files and to the home.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use rustc_hash::FxHashSet;
+
+use super::abroad::Abroad;
+use super::downloads::Downloads;
+use super::mail::{Up, shard_of};
+use super::settings::Settings;
+use crate::domain::{Command, ConnectionId, Input, SpectatorCommand};
+use crate::engine::Mailbox;
+use crate::protocols::web::{Peer, Web};
+
+/// What viewers, taps and HTTP routes share on one shard.
+pub struct Services {
+    pub settings: Arc<Settings>,
+    pub up: Mailbox<Up>,
+    pub abroad: Abroad,
+    pub callers: Callers,
+    pub downloads: Downloads,
+}
+
+impl Services {
+    pub fn send_up(&mut self, lobby: &str, mail: Up, bytes: &[u8]) {
+        let is_from_viewer = matches!(mail, Up::Wish(..) | Up::Unsubscribe(..) | Up::Kick(..));
+        let owner = is_from_viewer.then(|| self.abroad.owner(lobby)).flatten();
+        self.up.send_with(owner.unwrap_or_else(|| shard_of(lobby, &self.up)), mail, &[bytes]);
+    }
+
+    /// One turn's burst does not count if its receiver has room.
+    pub fn is_congested(&mut self, now: Instant) -> bool {
+        if self.up.is_congested() {
+            self.up.flush(now);
+        }
+        self.up.is_congested()
+    }
+}
+
+/// The connections that the home knows of, and so must be told the end of.
+#[derive(Default)]
+pub struct Callers(FxHashSet<ConnectionId>);
+
+impl Callers {
+    pub fn ask(&mut self, web: &mut Web, peer: Peer, command: SpectatorCommand) {
+        self.0.insert(peer.id);
+        web.to_home
+            .push(Input::Command { from: peer.caller(), command: Command::Spectator(command) });
+    }
+
+    pub fn closed(&mut self, web: &mut Web, peer: Peer) {
+        if self.0.remove(&peer.id) {
+            web.to_home.push(Input::Disconnected { from: peer.caller(), deliberate: true });
+        }
+    }
+}
