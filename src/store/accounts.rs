@@ -3,15 +3,20 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
+use super::Verdict;
 use super::sql::{Error, Parameters, Result, Row, Sql, Value, parse_column};
 use crate::domain::{
-    Account, Dodges, Field, Identity, Json, Moderation, Person, Refusal, Roles, Secret, Timestamp,
-    UserId, UserKey, fold_case, merge_settings,
+    Account, Dodges, Field, Identity, Json, Moderation, Person, Roles, Secret, Timestamp, UserId,
+    UserKey, fold_case, merge_settings,
 };
 
 const PERSON: &str = "id, uuid, name";
 
 type Named = std::result::Result<Person, Vec<Field>>;
+
+pub(super) fn read_id(row: &Row) -> Result<UserId> {
+    row.get(0).map(UserId)
+}
 
 /// From a row that starts with `PERSON`.
 pub(super) fn read_person(row: &Row) -> Result<Person> {
@@ -144,11 +149,7 @@ impl Sql<'_> {
         self.run(sql, (count, until.0, user.0))
     }
 
-    pub fn settings(
-        self,
-        user: UserId,
-        patch: Option<&Json>,
-    ) -> Result<std::result::Result<Json, Refusal>> {
+    pub fn settings(self, user: UserId, patch: Option<&Json>) -> Verdict<Json> {
         let parse = |row: &Row| parse_column(row, 0, |text| serde_json::from_str::<Json>(text));
         let stored = self
             .first("SELECT json FROM settings WHERE user_id = ?", [user.0], parse)?

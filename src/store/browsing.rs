@@ -1,7 +1,7 @@
 //! What staff look up: players, past matches, and how well ratings foretell.
 
-use super::ladders::STANDING;
-use super::ladders::read_standing;
+use super::accounts::read_id;
+use super::ladders::{STANDING, read_standing};
 use super::sql::{Result, Row, Sql, parse_column};
 use crate::domain::{
     Account, Case, Guess, MatchOutcome, MatchQuery, PlayerSummary, ProfileQuery, UserId, UserKey,
@@ -11,10 +11,6 @@ use crate::domain::{
 const ACCOUNTS_PER_PAGE: u32 = 500;
 /// Bounds the time for which a chart holds the store.
 const GUESSED_PLAYERS_MAX: usize = 8000;
-
-fn read_id(row: &Row) -> Result<UserId> {
-    row.get(0).map(UserId)
-}
 
 impl Sql<'_> {
     pub fn summarise(self, users: &[UserId]) -> Result<Vec<PlayerSummary>> {

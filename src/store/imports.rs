@@ -1,6 +1,7 @@
 //! Accounts and ratings from a file. Every row is checked before any is written.
 
-use super::sql::{Result, Sql};
+use super::Verdict;
+use super::sql::Sql;
 use crate::domain::{
     Docket, Field, ImportedAccount, ImportedRating, Problem, Refusal, RowProblem, Rows, Secret,
     Timestamp, UserKey, fold_case,
@@ -9,10 +10,8 @@ use crate::domain::{
 /// Before every match, so that re-rating starts from it.
 const IMPORTED_POSITION: i64 = 0;
 
-type Imported = Result<std::result::Result<Docket, Refusal>>;
-
 impl Sql<'_> {
-    pub fn import_accounts(self, rows: &Rows<ImportedAccount>, at: Timestamp) -> Imported {
+    pub fn import_accounts(self, rows: &Rows<ImportedAccount>, at: Timestamp) -> Verdict<Docket> {
         let names = Vec::from_iter(rows.iter().map(|(_, own)| UserKey::Name(own.name.clone())));
         let emails = rows.iter().filter_map(|(_, own)| own.email.clone().map(UserKey::Email));
         let mut email_holders = self.each_person(&Vec::from_iter(emails))?.into_iter();
@@ -50,7 +49,7 @@ impl Sql<'_> {
         self.close_docket(Docket::default()).map(Ok)
     }
 
-    pub fn import_ratings(self, rows: &Rows<ImportedRating>) -> Imported {
+    pub fn import_ratings(self, rows: &Rows<ImportedRating>) -> Verdict<Docket> {
         let (mut problems, mut accepted) = (Vec::new(), Vec::new());
         for (row, own) in rows {
             let (ladder, person) =

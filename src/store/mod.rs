@@ -5,6 +5,7 @@ mod audit;
 pub mod backup;
 mod browsing;
 mod catalogue;
+mod complaints;
 mod groups;
 mod history;
 mod imports;
@@ -35,13 +36,16 @@ pub use self::postgres::{Enrolment, Register, Roll, check_url, hide_password, mi
 pub use self::spool::Spool;
 use self::sql::Sql;
 pub use self::worker::StoreWorker;
-use crate::domain::{JobId, LadderRules, MatchId, Past, Response, Secret};
+use crate::domain::{JobId, LadderRules, MatchId, Past, Refusal, Response, Secret};
 
 /// How long PostgreSQL may take over a statement, and over one that reads a whole table.
 const STATEMENT_TIME: Duration = Duration::from_secs(5);
 const SCAN_TIME: Duration = Duration::from_mins(2);
 /// A former holder of the lease may have given out this many numbers that are not stored yet.
 const MATCH_NUMBER_GAP: u32 = 10_000;
+
+/// For a query that applies a rule, which may refuse.
+type Verdict<T> = sql::Result<Result<T, Refusal>>;
 
 #[derive(Debug)]
 pub struct Store {

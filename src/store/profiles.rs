@@ -1,23 +1,20 @@
-//! The profiles of platform accounts, and what goes with them.
+//! The profiles of platform accounts, with their aliases and counters.
 
 use std::sync::Arc;
 
 use uuid::Uuid;
 
+use super::Verdict;
+use super::accounts::read_id;
 use super::sql::{Error, Result, Row, Sql};
 use crate::domain::{
-    Account, AvatarStat, Case, CodeHash, Complaint, FiledComplaint, Game, OpenedProfile, Platform,
-    PlatformLogin, Profile, ProfileQuery, Refusal, Timestamp, UserId, UserKey, fold_case,
+    Account, AvatarStat, CodeHash, OpenedProfile, Platform, PlatformLogin, Profile, ProfileQuery,
+    Refusal, Timestamp, UserId, UserKey, fold_case,
 };
 
 const PROFILE: &str =
     "SELECT id, name, platform, platform_id, alias, metadata, country, coalesce(clan, '')
                        FROM profiles JOIN accounts ON id = user_id";
-const MATCHES_PER_PLAYER: u32 = 10;
-const COMPLAINTS_PER_PAGE: u32 = 100;
-const DAY_SECONDS: i64 = 86_400;
-
-type Opened = std::result::Result<Box<(Account, OpenedProfile)>, Refusal>;
 
 fn read_profile(row: &Row) -> Result<Arc<Profile>> {
     Ok(Arc::new(Profile {
@@ -50,7 +47,7 @@ impl Sql<'_> {
         uuid: Uuid,
         binds_devices: bool,
         at: Timestamp,
-    ) -> Result<Opened> {
+    ) -> Verdict<Box<(Account, OpenedProfile)>> {
         let name = login.platform.account_name(login.platform_id);
         let sql = "SELECT id, alias, device_hash FROM profiles JOIN accounts ON id = user_id WHERE name_key = ?";
         let known: Option<(u32, String, Option<CodeHash>)> =
@@ -103,12 +100,12 @@ impl Sql<'_> {
         Ok(Ok(Box::new((account, opened))))
     }
 
-    fn profile(self, user: UserId) -> Result<Option<Arc<Profile>>> {
+    pub fn profile(self, user: UserId) -> Result<Option<Arc<Profile>>> {
         self.first(&format!("{PROFILE} WHERE user_id = ?"), [user.0], read_profile)
     }
 
     pub fn find_profiles(self, query: &ProfileQuery) -> Result<Vec<Arc<Profile>>> {
-        let (read_id, limit) = (|row: &Row| row.get(0).map(UserId), Profile::FOUND_MAX);
+        let limit = Profile::FOUND_MAX;
         let mut users = Vec::new();
         match query {
             ProfileQuery::Ids(ids) => users.extend(ids),
@@ -200,69 +197,5 @@ impl Sql<'_> {
             self.run(sql, (user.0, stat.id, stat.value, stat.at.0))?;
         }
         Ok(fits)
-    }
-
-    /// Returns its number.
-    pub fn complain(self, complaint: &Complaint) -> Result<std::result::Result<u32, Refusal>> {
-        let Complaint { by, about, reason, comment, at } = complaint;
-        let sql = "SELECT count(*) FROM complaints WHERE by_id = ? AND at > ?";
-        if self.number(sql, (by.0, at.0 - DAY_SECONDS))? >= Complaint::PER_USER_PER_DAY_MAX.into() {
-            return Ok(Err(Refusal::TooMany));
-        } else if self.profile(*about)?.is_none() {
-            return Ok(Err(Refusal::NoUser));
-        }
-        let sql =
-            "INSERT INTO complaints (by_id, about_id, reason, comment, at) VALUES (?, ?, ?, ?, ?)";
-        let number = self.insert(sql, (by.0, about.0, reason, comment, at.0))?;
-        self.run("DELETE FROM complaints WHERE id <= ?", [number - Complaint::KEPT_MAX])?;
-        Ok(Ok(number as u32))
-    }
-
-    pub fn close_complaint(self, number: u32) -> Result<bool> {
-        Ok(self.change("UPDATE complaints SET is_closed = 1 WHERE id = ?", [number])? > 0)
-    }
-
-    pub fn complaints(
-        self,
-        before: Option<u32>,
-        includes_closed: bool,
-    ) -> Result<Vec<FiledComplaint>> {
-        let sql = "SELECT by_id, about_id, reason, comment, at, id, is_closed FROM complaints
-                   WHERE id < ? AND is_closed <= ? ORDER BY id DESC LIMIT ?";
-        self.all(sql, (before.unwrap_or(u32::MAX), includes_closed, COMPLAINTS_PER_PAGE), |row| {
-            let (by, about) = (UserId(row.get(0)?), UserId(row.get(1)?));
-            let profile = |user| self.profile(user)?.ok_or(Error::NoRow);
-            let complaint = Complaint {
-                by,
-                about,
-                reason: row.get(2)?,
-                comment: row.get(3)?,
-                at: Timestamp(row.get(4)?),
-            };
-            let profiles = [profile(by)?, profile(about)?];
-            Ok(FiledComplaint { number: row.get(5)?, complaint, profiles, is_closed: row.get(6)? })
-        })
-    }
-
-    /// Newest first.
-    pub fn advert_history(self, users: &[UserId], numbers: &[u32]) -> Result<Vec<Case>> {
-        const DECIDED: &str = "game = ? AND state IN (2, 4) AND outcome != 'none'";
-        let (mut found, game): (Vec<u32>, _) = (Vec::new(), Game::Rlink as u8);
-        for user in users {
-            let sql = format!(
-                "SELECT id FROM match_players JOIN matches ON id = match_id
-                 WHERE {DECIDED} AND user_id = ? ORDER BY match_id DESC LIMIT ?"
-            );
-            found.extend(
-                self.all(&sql, (game, user.0, MATCHES_PER_PLAYER), |row| row.get::<u32>(0))?,
-            );
-        }
-        for number in numbers {
-            let sql = format!("SELECT id FROM matches WHERE {DECIDED} AND id = ?");
-            found.extend(self.first(&sql, (game, number), |row| row.get::<u32>(0))?);
-        }
-        found.sort_unstable_by(|a, b| b.cmp(a));
-        found.dedup();
-        found.into_iter().map(|number| self.case(number)).collect()
     }
 }

@@ -4,17 +4,19 @@ use std::sync::Arc;
 
 use rusqlite::types::ValueRef;
 
+use super::Verdict;
 use super::accounts::read_person;
 use super::ladders::read_standing_at;
 use super::sql::{Error, Result, Sql, parse_column};
 use crate::domain::{
-    Case, Docket, Hearing, KeptResult, MatchId, MatchKey, MatchOutcome, Participant, Refusal,
+    Case, Docket, Game, Hearing, KeptResult, MatchId, MatchKey, MatchOutcome, Participant, Refusal,
     Report, ResultState, Testimony, Timestamp, UserId, UserKey,
 };
 
 const CLAIMS_PER_STEP: u32 = 32;
 const DISPUTES_PER_PAGE: u32 = 50;
 const RECENT_MATCHES: u32 = 10;
+const MATCHES_PER_PLAYER: u32 = 10;
 
 impl Sql<'_> {
     pub fn report(self, testimony: &Testimony) -> Result<Hearing> {
@@ -118,6 +120,28 @@ impl Sql<'_> {
         self.all(sql, (user.0, RECENT_MATCHES), |row| self.case(row.get(0)?))
     }
 
+    /// Newest first.
+    pub fn advert_history(self, users: &[UserId], numbers: &[u32]) -> Result<Vec<Case>> {
+        const DECIDED: &str = "game = ? AND state IN (2, 4) AND outcome != 'none'";
+        let (mut found, game): (Vec<u32>, _) = (Vec::new(), Game::Rlink as u8);
+        for user in users {
+            let sql = format!(
+                "SELECT id FROM match_players JOIN matches ON id = match_id
+                 WHERE {DECIDED} AND user_id = ? ORDER BY match_id DESC LIMIT ?"
+            );
+            found.extend(
+                self.all(&sql, (game, user.0, MATCHES_PER_PLAYER), |row| row.get::<u32>(0))?,
+            );
+        }
+        for number in numbers {
+            let sql = format!("SELECT id FROM matches WHERE {DECIDED} AND id = ?");
+            found.extend(self.first(&sql, (game, number), |row| row.get::<u32>(0))?);
+        }
+        found.sort_unstable_by(|a, b| b.cmp(a));
+        found.dedup();
+        found.into_iter().map(|number| self.case(number)).collect()
+    }
+
     fn find_match(self, key: MatchKey) -> Result<Option<u32>> {
         let (number, id) =
             (key.number(), if let MatchKey::Id(id) = key { Some(id.0) } else { None });
@@ -130,7 +154,7 @@ impl Sql<'_> {
         number: u32,
         rule: impl FnOnce(&mut Case) -> std::result::Result<(), Refusal>,
         docket: &mut Docket,
-    ) -> Result<std::result::Result<Arc<Case>, Refusal>> {
+    ) -> Verdict<Arc<Case>> {
         let old = self.case(number)?;
         let mut case = old.clone();
         if let Err(refusal) = rule(&mut case) {

@@ -1,9 +1,8 @@
 //! What programs store about matches and events.
 
-use super::sql::{Result, Sql, parse_column};
+use super::Verdict;
+use super::sql::{Sql, parse_column};
 use crate::domain::{Agent, Json, MatchId, Refusal, StoredEvent, UserId, UserKey, merge_details};
-
-type Verdict<T> = Result<std::result::Result<T, Refusal>>;
 
 impl Sql<'_> {
     /// Changes only a match that has no players. Returns whether it has any.

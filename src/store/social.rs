@@ -1,6 +1,7 @@
 //! Friends, ignores and kept messages.
 
-use super::accounts::read_person;
+use super::Verdict;
+use super::accounts::{read_id, read_person};
 use super::sql::{Result, Row, Sql};
 use crate::domain::{
     Bond, Friendship, Gesture, Mail, Message, Refusal, Related, Relationships, Timestamp, UserId,
@@ -18,7 +19,7 @@ impl Sql<'_> {
         self.all(
             "SELECT other_id FROM bonds WHERE user_id = ? AND is_ignoring = 1 ORDER BY other_id",
             [user.0],
-            |row| row.get(0).map(UserId),
+            read_id,
         )
     }
 
@@ -50,12 +51,7 @@ impl Sql<'_> {
         })
     }
 
-    pub fn relate(
-        self,
-        user: UserId,
-        other: UserId,
-        gesture: Gesture,
-    ) -> Result<std::result::Result<Box<Related>, Refusal>> {
+    pub fn relate(self, user: UserId, other: UserId, gesture: Gesture) -> Verdict<Box<Related>> {
         let before = [self.bond(user, other)?, self.bond(other, user)?];
         let [mut own, mut others] = before;
         let gesture = match gesture.apply(&mut own, &mut others) {
