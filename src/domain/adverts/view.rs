@@ -79,7 +79,7 @@ pub struct PeerRole {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Presence {
+pub struct VisitorPresence {
     pub profile: Arc<Profile>,
     /// 0 is offline and 1 online. The rest are the game's own.
     pub state: i32,
@@ -102,6 +102,8 @@ pub struct AdvertFilter {
 }
 
 impl AdvertView {
+    pub const OBSERVERS_MAX: usize = 512;
+
     pub fn host(&self) -> UserId {
         self.peers[0].profile.user
     }
