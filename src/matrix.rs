@@ -74,8 +74,12 @@ impl Builder {
         let cores = Cores::claim(Some(self.cores))?;
         let sockets = engine::bind_udp(self.address, cores.count(), Some(STEERING))?;
         let address = sockets[0].local_addr()?;
-        let settings = Settings::with_default_limits(engine::random_bytes()?, engine::random_bytes()?, address.port());
-let shards = sockets.into_iter().zip(Mailbox::lane(cores.wakers())).map(|(udp, lane)| {
+        let settings = Settings::with_default_limits(
+            engine::random_bytes()?,
+            engine::random_bytes()?,
+            address.port(),
+        );
+        let shards = sockets.into_iter().zip(Mailbox::lane(cores.wakers())).map(|(udp, lane)| {
             let (new_game, settings) = (new_game.clone(), settings.clone());
             let sockets = ShardSockets { udp: Some(udp), listeners: Vec::new() };
             (sockets, move |now| Endpoint::new(new_game(lane.shard()), settings, lane, now))

@@ -30,8 +30,8 @@ pub fn census(plant: &dyn Plant) -> Option<Census> {
 
 /// What only a restart would mend.
 pub fn stalls(plant: &dyn Plant) -> Vec<String> {
-let silent = plant.readings(PATIENCE).into_iter().enumerate().filter(|(_, one)| one.is_none());
-silent.map(|(shard, _)| format!("shard {shard} has stalled")).collect()
+    let silent = plant.readings(PATIENCE).into_iter().enumerate().filter(|(_, one)| one.is_none());
+    silent.map(|(shard, _)| format!("shard {shard} has stalled")).collect()
 }
 
 impl HealthCheck {
@@ -39,8 +39,9 @@ impl HealthCheck {
         let mut last = self.0.lock();
         last.take_if(|(at, _)| at.elapsed() > FRESH_FOR);
         let check = || {
-            let health = Health { stalls: stalls(plant),
-store: plant.operator().ask_within(PATIENCE, OperatorCommand::CheckStore).map(drop),
+            let health = Health {
+                stalls: stalls(plant),
+                store: plant.operator().ask_within(PATIENCE, OperatorCommand::CheckStore).map(drop),
                 census: census(plant),
             };
             (Instant::now(), health)
@@ -53,6 +54,7 @@ impl Health {
     pub fn faults(&self) -> Vec<String> {
         let store = self.store.as_ref().err().map(|refusal| match refusal {
             Refusal::Storage => "the store refuses writes".to_owned(),
+            _ if self.census.is_none() => "no home answers".to_owned(),
             _ => "the store does not answer".to_owned(),
         });
         self.stalls.iter().cloned().chain(store).collect()

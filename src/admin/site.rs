@@ -48,7 +48,11 @@ fn route<'a>(
         "/healthz" => verdict(health().faults()),
         "/readyz" => verdict(health().obstacles()),
         "/metrics" => {
-            identify(office, &head, address.filter(|address| !address.is_loopback() || !names_loopback(&head)))?;
+            identify(
+                office,
+                &head,
+                address.filter(|address| !address.is_loopback() || !names_loopback(&head)),
+            )?;
             let text = metrics::render(office)
                 .map_err(|error| Failure::new(Status::INTERNAL_SERVER_ERROR, error))?;
             Answer::whole(Status::OK, prometheus::TEXT_FORMAT, text)
@@ -59,9 +63,11 @@ fn route<'a>(
 
 /// Not so through a proxy, or from a page whose name has been pointed at this machine.
 fn names_loopback(head: &Head) -> bool {
-let host = head.header("host").unwrap_or_default();
-let name = host.rsplit_once(':').filter(|_| !host.ends_with(']')).map_or(host, |(name, _)| name);
-name == "localhost" || name.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    let host = head.header("host").unwrap_or_default();
+    let name =
+        host.rsplit_once(':').filter(|_| !host.ends_with(']')).map_or(host, |(name, _)| name);
+    name == "localhost"
+        || name.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 /// Browsers say where a request comes from. Other programs send neither header.

@@ -42,14 +42,14 @@ pub struct RestoreArguments {
 impl Location {
     fn directories(&self) -> anyhow::Result<Directories> {
         let given = Layout::of(&Config::load(self.config.as_deref())?);
-let is_known = self.config.is_some() || given.is_on_postgres;
-let layout = Layout::read(&self.data_dir).filter(|_| !is_known).unwrap_or(given);
-anyhow::ensure!(
-!layout.is_on_postgres,
-"this server's store is PostgreSQL; use pg_dump and pg_restore, and copy the data directory"
-);
-let recordings = self.data_dir.join(layout.recordings);
-Ok(Directories { data: self.data_dir.clone(), recordings })
+        let is_known = self.config.is_some() || given.is_on_postgres;
+        let layout = Layout::read(&self.data_dir).filter(|_| !is_known).unwrap_or(given);
+        anyhow::ensure!(
+            !layout.is_on_postgres,
+            "this server's store is PostgreSQL; use pg_dump and pg_restore, and copy the data directory"
+        );
+        let recordings = self.data_dir.join(layout.recordings);
+        Ok(Directories { data: self.data_dir.clone(), recordings })
     }
 }
 

@@ -123,9 +123,10 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
 
 fn check_config(file: &std::path::Path) -> anyhow::Result<()> {
     let text = Config::effective_text(file)?;
-let warning = rehearse(&Config::load(Some(file))?).with_context(|| file.display().to_string())?;
-warning.into_iter().for_each(|warning| eprintln!("muster: warning: {warning:#}"));
-print(&text)
+    let warning =
+        rehearse(&Config::load(Some(file))?).with_context(|| file.display().to_string())?;
+    warning.into_iter().for_each(|warning| eprintln!("muster: warning: {warning:#}"));
+    print(&text)
 }
 
 fn print(text: &str) -> anyhow::Result<()> {

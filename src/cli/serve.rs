@@ -78,11 +78,13 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         );
     }
     log.flush();
-    if let Some(path) = &arguments.ready_file && let Err(error) = ready.write(path) {
-// So that what it has resumed is handed on.
-server.stop();
-return Err(error).with_context(|| format!("cannot write {}", path.display()));
-}
+    if let Some(path) = &arguments.ready_file
+        && let Err(error) = ready.write(path)
+    {
+        // So that what it has resumed is handed on.
+        server.stop();
+        return Err(error).with_context(|| format!("cannot write {}", path.display()));
+    }
     notify(State::Ready);
 
     for signal in signals.forever() {

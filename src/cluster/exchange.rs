@@ -94,11 +94,7 @@ impl Exchange {
 
     pub fn receive(&mut self, message: &[u8]) {
         let is_sound = match *message {
-            [VERSION, _, from, ..] if NodeId(from) == self.own.id => {
-                return tracing::error!(
-                    "another node has this one's number; if a data directory was copied, delete node-id in the copy and restart that node"
-                );
-            }
+            [VERSION, _, from, ..] if NodeId(from) == self.own.id => Some(()),
             [VERSION, HELLO, from, ref rest @ ..] => self.meet(NodeId(from), rest),
             [VERSION, GOODBYE, from, ..] => return self.drop_link(NodeId(from), "it has stopped"),
             [VERSION, DATA, from, ref rest @ ..] => self.read(NodeId(from), rest),

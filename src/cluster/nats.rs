@@ -27,6 +27,8 @@ const MESSAGES_PER_TURN: usize = 256;
 /// For each subscription. The client drops more, and the links send them again.
 const MESSAGES_WAITING_MAX: usize = 4096;
 const RECONNECT_INTERVAL: Duration = Duration::from_millis(200);
+/// Three go unanswered before a stalled NATS is noticed, which must be before the peers seem silent.
+const PING_INTERVAL: Duration = Duration::from_millis(500);
 const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Default)]
@@ -133,7 +135,7 @@ async fn connect(Settings { urls, credentials, .. }: Settings) -> anyhow::Result
         .max_reconnects(None)
         .reconnect_delay_callback(|attempt| RECONNECT_INTERVAL * u32::from(attempt > 1))
         .connection_timeout(PATIENCE)
-        .ping_interval(Duration::from_secs(1))
+        .ping_interval(PING_INTERVAL)
         .subscription_capacity(MESSAGES_WAITING_MAX)
         .event_callback(async |event| match event {
             Event::Connected => tracing::info!("connected to NATS"),

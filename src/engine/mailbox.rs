@@ -64,7 +64,7 @@ struct Sender<M> {
     inboxes: Arc<[Inbox<M>]>,
     staged: Vec<Batch<M>>,
     congested_count: usize,
-full_count: u64,
+    full_count: u64,
 }
 
 impl<M> Inbox<M> {
@@ -134,9 +134,11 @@ impl<M> Mailbox<M> {
     }
 
     /// How often a receiver's queue has been found full.
-pub fn full_count(&self) -> u64 { self.local.full_count }
+    pub fn full_count(&self) -> u64 {
+        self.local.full_count
+    }
 
-/// Hands over what is staged. Returns when the shard needs another turn for that: a receiver's
+    /// Hands over what is staged. Returns when the shard needs another turn for that: a receiver's
     /// queue was full, or the shard has written to itself.
     pub fn flush(&mut self, now: Instant) -> Option<Instant> {
         let abroad_at = self.abroad.as_mut().and_then(|abroad| abroad.flush(now, None));
@@ -183,7 +185,8 @@ impl<M> Sender<M> {
         Self {
             inboxes: inboxes.clone(),
             staged: inboxes.iter().map(|_| Batch::default()).collect(),
-            congested_count: 0, full_count: 0,
+            congested_count: 0,
+            full_count: 0,
         }
     }
 
@@ -215,7 +218,7 @@ impl<M> Sender<M> {
                 }
                 Err(refused) => {
                     self.full_count += 1;
-turn_at.get_or_insert(now + RETRY_INTERVAL);
+                    turn_at.get_or_insert(now + RETRY_INTERVAL);
                     refused
                 }
             };

@@ -62,8 +62,8 @@ struct Stream {
     unsent: usize,
     /// Added to the limit on the backlog until that has drained.
     allowance: usize,
-/// What the shard keeps of its input.
-unread: usize,
+    /// What the shard keeps of its input.
+    unread: usize,
 }
 
 impl Stream {
@@ -90,7 +90,7 @@ pub struct Streams {
     slots: Slab<Stream>,
     generation: u32,
     pub backlog_bytes_max: usize,
-pub budget: Budget,
+    pub budget: Budget,
     pub(super) sent_bytes: u64,
     changed: VecDeque<usize>,
     drained: VecDeque<StreamId>,
@@ -110,15 +110,15 @@ impl Streams {
         }
         let buffer = stream.tls.as_mut().map_or(&mut stream.pending, |tls| &mut tls.outgoing);
         parts.iter().for_each(|part| buffer.extend_from_slice(part));
-self.spend(length);
-}
+        self.spend(length);
+    }
 
-/// For the memory that the shard holds for input that it cannot use yet.
-pub fn note_unread(&mut self, id: StreamId, bytes: usize) {
-if self.is_open(id) {
-let before = std::mem::replace(&mut self.slots[id.index()].unread, bytes);
-self.spend(bytes.saturating_sub(before));
-}
+    /// For the memory that the shard holds for input that it cannot use yet.
+    pub fn note_unread(&mut self, id: StreamId, bytes: usize) {
+        if self.is_open(id) {
+            let before = std::mem::replace(&mut self.slots[id.index()].unread, bytes);
+            self.spend(bytes.saturating_sub(before));
+        }
     }
 
     /// How much has been written that the kernel has not taken.
@@ -173,13 +173,16 @@ self.spend(bytes.saturating_sub(before));
     }
 
     fn spend(&mut self, bytes: usize) {
-self.budget.note(bytes);
-let alive = self.slots.iter().filter(|(_, stream)| !matches!(stream.phase, Phase::Dead(_)));
-let holdings = alive.map(|(index, stream)| (index, stream.backlog() + stream.unread));
-self.budget.audit(holdings).into_iter().for_each(|index| self.kill(index, CloseCause::Backlog));
-}
+        self.budget.note(bytes);
+        let alive = self.slots.iter().filter(|(_, stream)| !matches!(stream.phase, Phase::Dead(_)));
+        let holdings = alive.map(|(index, stream)| (index, stream.backlog() + stream.unread));
+        self.budget
+            .audit(holdings)
+            .into_iter()
+            .for_each(|index| self.kill(index, CloseCause::Backlog));
+    }
 
-fn get(&self, id: StreamId) -> Option<&Stream> {
+    fn get(&self, id: StreamId) -> Option<&Stream> {
         self.slots.get(id.index()).filter(|stream| stream.generation == id.generation)
     }
 
@@ -197,7 +200,9 @@ impl Streams {
     pub(super) fn new(backlog_bytes_max: usize) -> Self {
         Self {
             slots: Slab::new(),
-            generation: 0, backlog_bytes_max, budget: Budget::default(),
+            generation: 0,
+            backlog_bytes_max,
+            budget: Budget::default(),
             sent_bytes: 0,
             changed: VecDeque::new(),
             drained: VecDeque::new(),
@@ -218,7 +223,8 @@ impl Streams {
             pending: Vec::new(),
             tls: None,
             unsent: 0,
-            allowance: 0, unread: 0,
+            allowance: 0,
+            unread: 0,
         });
         self.touch(index);
         self.id(index)

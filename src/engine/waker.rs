@@ -31,7 +31,7 @@ impl Waker {
     pub fn wake(&self) {
         if self.0.state.swap(NOTIFIED, Ordering::AcqRel) == SLEEPING {
             self.0.bell.ring();
-}
+        }
     }
 
     /// False if a wake came since `resume`, in which case the shard must not wait.

@@ -1,4 +1,5 @@
-//! Each protocol translates its wire to and from the domain. None imports another.
+//! Each protocol translates its wire to and from the domain. None imports another, but for the
+//! transports: `lines`, `matrix` and `web`.
 
 pub mod angen;
 mod front;

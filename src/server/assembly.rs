@@ -51,14 +51,24 @@ pub struct Surroundings {
 }
 
 impl Surroundings {
-/// With no threads and no files, for a simulation.
-pub fn simulated(config: &Config, role: Role, now: Instant) -> anyhow::Result<Self> {
-let (chain, key) = self_signed(config)?;
-let tls = TlsIdentity::from_pem(chain.as_bytes(), key.as_bytes()).map_err(anyhow::Error::msg)?;
-Ok(Self { seed: [1; 32], matrix_port: config.ports.matrix, role, data_dir: None,
-game_certificates: GameCertificates { identity: tls.clone(), root: chain },
-server_id: uuid::Uuid::nil(), tls, hash_threads: 0, injected_grant: None, now })
-}
+    /// With no threads and no files, for a simulation.
+    pub fn simulated(config: &Config, role: Role, now: Instant) -> anyhow::Result<Self> {
+        let (chain, key) = self_signed(config)?;
+        let tls =
+            TlsIdentity::from_pem(chain.as_bytes(), key.as_bytes()).map_err(anyhow::Error::msg)?;
+        Ok(Self {
+            seed: [1; 32],
+            matrix_port: config.ports.matrix,
+            role,
+            data_dir: None,
+            game_certificates: GameCertificates { identity: tls.clone(), root: chain },
+            server_id: uuid::Uuid::nil(),
+            tls,
+            hash_threads: 0,
+            injected_grant: None,
+            now,
+        })
+    }
 }
 
 pub enum Role {

@@ -21,6 +21,8 @@ use crate::engine::random_bytes;
 use crate::store::{Register, Spool};
 
 const ID_FILE: &str = "node-id";
+/// A node that runs checks in several times meanwhile.
+const SIGHTING_PATIENCE: Duration = Duration::from_secs(1);
 /// Long enough for a dead home's lease to end. A node that waits in vain starts all the same.
 const HOME_PATIENCE: Duration = Duration::from_secs(15);
 
@@ -64,6 +66,15 @@ impl Enrolment {
         let (spool, register) = (Spool::open(data_dir)?, Register::connect(store_url)?);
         let path = data_dir.join(ID_FILE);
         let id = own_id(&path).with_context(|| format!("cannot use {}", path.display()))?;
+        if let Some(sighting) = register.recent_sighting(id)? {
+            std::thread::sleep(SIGHTING_PATIENCE);
+            ensure!(
+                register.recent_sighting(id)? <= Some(sighting),
+                "a running node has the id in {}, or there are {} nodes already; if that file is a copy, delete it",
+                path.display(),
+                NodeId::MAX.0
+            );
+        }
         let entry = register.enrol(id)?;
         tracing::info!("this is {entry:?}");
         Ok(Some(Self {
@@ -94,7 +105,14 @@ impl Enrolment {
         let bridge = Bridge::start(settings, exchange, shelf)
             .context("cannot connect to NATS (see cluster.nats_url)")?;
         library.iter().for_each(|library| _ = library.abroad.set(bridge.files.clone()));
-        let ties = Ties { node: membership.id, url: store_url, data_dir, register, bridge };
+        let ties = Ties {
+            node: membership.id,
+            incarnation: membership.incarnation,
+            url: store_url,
+            data_dir,
+            register,
+            bridge,
+        };
         let (keeper, began) = (Keeper::start(plant.clone(), ties)?, Instant::now());
         while census(&**plant).is_none() {
             if began.elapsed() > HOME_PATIENCE {

@@ -10,13 +10,13 @@ use parking_lot::Mutex;
 
 use super::control::Control;
 use super::plant::Plant;
+use super::storage::{LEASE_LIFE, give_way};
 use crate::cluster::{Bridge, Status};
 use crate::domain::{NodeId, Secret};
 use crate::engine::{Counters, random_bytes, spawn_essential};
 use crate::store::{Register, Store};
 
 const PERIOD: Duration = Duration::from_millis(250);
-const LEASE_LIFE: Duration = Duration::from_secs(4);
 /// The home pauses this much before its lease ends, in case clocks run at different rates.
 const MARGIN: Duration = Duration::from_millis(500);
 /// After NATS returns, so that the other nodes are in reach when the mirrors are gathered.
@@ -35,6 +35,7 @@ enum Order {
 
 pub struct Ties {
     pub node: NodeId,
+    pub incarnation: u32,
     pub url: Secret,
     pub data_dir: PathBuf,
     pub register: Register,
@@ -127,7 +128,8 @@ impl Watch<'_> {
             match orders.recv_timeout(PERIOD) {
                 Ok(Order::Resign { is_leaving, done }) => {
                     self.is_leaving |= is_leaving;
-                    let has_heir = self.ties.bridge.status().peer_count > 0;
+                    // Without PostgreSQL, nobody could take the lease.
+                    let has_heir = self.ties.bridge.status().peer_count > 0 && self.renew();
                     let _ = done.send(has_heir && self.resign());
                 }
                 Err(RecvTimeoutError::Timeout) => {}
@@ -143,6 +145,9 @@ impl Watch<'_> {
         let has_link = online_for >= Some(SETTLING_TIME);
         self.renew();
         let roll = self.ties.register.check_in(self.ties.node.0, has_link).ok();
+        if roll.is_some_and(|roll| roll.incarnation > self.ties.incarnation) {
+            give_way("another node has started with this one's node-id");
+        }
         let vacant_for = duration_of(
             &mut self.vacant_since,
             roll.as_ref().is_some_and(|roll| roll.holder.is_none()),
@@ -175,17 +180,20 @@ impl Watch<'_> {
     }
 
     /// While PostgreSQL is away the term goes on, since no other node can get the lease either.
-    fn renew(&mut self) {
-        let (Some(term), asked_at) = (&mut self.term, Instant::now()) else { return };
-        match self.ties.register.renew(term.epoch, LEASE_LIFE) {
-            Ok(true) => term.safe_until = asked_at + LEASE_LIFE - MARGIN,
-            Ok(false) => {
+    /// Returns whether it was renewed.
+    fn renew(&mut self) -> bool {
+        let (Some(term), asked_at) = (&mut self.term, Instant::now()) else { return false };
+        let is_renewed = self.ties.register.renew(term.epoch, LEASE_LIFE).ok();
+        match is_renewed {
+            Some(true) => term.safe_until = asked_at + LEASE_LIFE - MARGIN,
+            Some(false) => {
                 tracing::warn!("no longer the home: another node has taken the lease");
                 self.term = None;
                 self.control.stop_being_home();
             }
-            Err(_) => {}
+            None => {}
         }
+        is_renewed == Some(true)
     }
 
     fn campaign(&mut self) -> anyhow::Result<()> {
@@ -212,7 +220,7 @@ impl Watch<'_> {
             });
             loop {
                 match outcome.recv_timeout(PERIOD) {
-                    Err(RecvTimeoutError::Timeout) => self.renew(),
+                    Err(RecvTimeoutError::Timeout) => _ = self.renew(),
                     outcome => break outcome?,
                 }
             }

@@ -25,6 +25,10 @@ pub struct Stamp {
 
 /// To a node's first shard.
 #[derive(Debug, Serialize, Deserialize)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "nearly all are inputs, and a box would be an allocation for each"
+)]
 pub enum Upward {
     Input(Input),
     /// A shard's answer to a hail. Its inputs follow.

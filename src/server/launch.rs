@@ -101,9 +101,9 @@ impl Server {
             }
         };
         if let Err(error) = Layout::of(config).write(data_dir) {
-tracing::warn!("`muster backup` will need --config: {error:#}");
-}
-let tls = certificate::load(config, data_dir)?;
+            tracing::warn!("`muster backup` will need --config: {error:#}");
+        }
+        let tls = certificate::load(config, data_dir)?;
         let is_single = config.rlink.single_certificate;
         let game_certificates =
             GameCertificates::load(data_dir, is_single, time::OffsetDateTime::now_utc())?;
@@ -175,7 +175,7 @@ let tls = certificate::load(config, data_dir)?;
         };
         let running = engine::start(&cores, options, sockets.into_iter().zip(shards))?;
         let io = running.io().to_string();
-                let plant = Arc::new(Plant {
+        let plant = Arc::new(Plant {
             control,
             config_file: launch.config_file.clone(),
             data_dir: data_dir.clone(),
@@ -195,7 +195,7 @@ let tls = certificate::load(config, data_dir)?;
         let admin = Admin::start(plant.clone(), settings)
             .context("cannot open the socket for `muster admin`")?;
         Handover::discard(data_dir);
-let ready = Ready { pid: std::process::id(), io, cores: cores.count(), listeners };
+        let ready = Ready { pid: std::process::id(), io, cores: cores.count(), listeners };
         Ok(Self {
             ready,
             _admin: admin,

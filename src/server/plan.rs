@@ -87,13 +87,16 @@ impl Plan {
                 .with_count(keys, limits.http_requests_per_address_per_minute.get()),
         };
         let room_address = room_address(&config, fixtures.matrix_port);
-        let buffer_bytes_max = ((limits.buffer_megabytes.get() as usize) << 20) / fixtures.shard_count;
-let matrix = matrix::Settings {
+        let buffer_bytes_max =
+            ((limits.buffer_megabytes.get() as usize) << 20) / fixtures.shard_count;
+        let matrix = matrix::Settings {
             key: fixtures.matrix_key,
             game_port: room_address.port,
             connections_max: limits.matrix_connections.get() as usize,
             per_address: tables.matrix.with_limit(keys, limits.connections_per_address.get()),
-            buffer_bytes_max, flush_interval: Duration::from_millis(config.rooms.flush_millis.into()), injected: fixtures.injected_grant,
+            buffer_bytes_max,
+            flush_interval: Duration::from_millis(config.rooms.flush_millis.into()),
+            injected: fixtures.injected_grant,
         };
         let rlink = Arc::new(rlink::Settings {
             server_id: fixtures.server_id,

@@ -103,9 +103,13 @@ impl ServerShard {
 
     pub(super) fn reading(&self, io: &Io, lag: Duration) -> Reading {
         let (mut counters, lanes) = (io.counters.clone(), &self.lanes);
-let full_counts = [lanes.inputs.full_count(), lanes.deliveries.full_count(), self.matrix.game.full_count()];
-counters.add("mailbox_full", full_counts.iter().sum());
-let streams = self.doors.iter().map(|door| (door.name, door.open_count));
+        let full_counts = [
+            lanes.inputs.full_count(),
+            lanes.deliveries.full_count(),
+            self.matrix.game.full_count(),
+        ];
+        counters.add("mailbox_full", full_counts.iter().sum());
+        let streams = self.doors.iter().map(|door| (door.name, door.open_count));
         Reading {
             lag,
             cpu: io.cpu_time(),
@@ -289,8 +293,8 @@ impl Shard for ServerShard {
 
     fn turn(&mut self, io: &mut Io) -> Option<Instant> {
         // The streams have a budget of the same size.
-io.streams.budget.bytes_max = self.matrix.settings.buffer_bytes_max;
-// Counted first, so that what one errand causes has left before the next one's sender goes on.
+        io.streams.budget.bytes_max = self.matrix.settings.buffer_bytes_max;
+        // Counted first, so that what one errand causes has left before the next one's sender goes on.
         for _ in 0..self.errands.len() {
             self.errands.try_recv().into_iter().for_each(|errand| errand(self, io));
         }

@@ -17,7 +17,7 @@ use crate::engine::spawn_essential;
 use crate::store::{Register, Spool, Store, hide_password};
 
 /// Also how long a start after a crash may have to wait.
-const LEASE_LIFE: Duration = Duration::from_secs(4);
+pub const LEASE_LIFE: Duration = Duration::from_secs(4);
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
 const ACQUIRE_INTERVAL: Duration = Duration::from_millis(100);
 /// Of attempts in a row that do not reach PostgreSQL.
@@ -49,6 +49,13 @@ impl Storage {
         self.courier = self.spool.clone().map(|spool| Courier::start(spool, plant)).transpose()?;
         Ok(())
     }
+}
+
+/// Ends the process, for a server that another has replaced.
+pub fn give_way(reason: &str) -> ! {
+    // Not through the log, whose thread might not get to write it.
+    let _ = writeln!(std::io::stderr(), "muster: {reason}, so this one is stopping");
+    std::process::exit(1)
 }
 
 /// Waits for as long as the lease runs, unless someone renews it.
@@ -91,12 +98,7 @@ impl Lease {
             while stopped.recv_timeout(RENEWAL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 // An error is an outage. Play goes on, since the fence guards every write.
                 if let Ok(false) = register.renew(epoch, LEASE_LIFE) {
-                    // Not through the log, whose thread might not get to write it.
-                    let _ = writeln!(
-                        std::io::stderr(),
-                        "muster: another server has taken over the database {database}, so this one is stopping"
-                    );
-                    std::process::exit(1);
+                    give_way(&format!("another server has taken over the database {database}"));
                 }
             }
             if let Err(error) = register.release(epoch) {

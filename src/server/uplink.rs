@@ -1,6 +1,6 @@
 //! One shard's way to the home, wherever that is.
 
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
@@ -17,7 +17,11 @@ type Lane = Mailbox<(Stamp, Upward)>;
 
 /// Commands that cannot be taken yet. A connection has one at most.
 #[derive(Default)]
-pub struct Held(VecDeque<(Instant, ConnectionId, Input)>);
+pub struct Held {
+    /// In the order of their coming.
+    commands: BTreeMap<u64, (Instant, ConnectionId, Input)>,
+    places: FxHashMap<ConnectionId, u64>,
+}
 
 #[derive(Default)]
 pub struct Uplink {
@@ -44,28 +48,38 @@ pub fn asker(input: &Input) -> Option<ConnectionId> {
 
 impl Held {
     pub fn add(&mut self, now: Instant, asker: ConnectionId, command: Input) {
-        self.0.push_back((now + PATIENCE, asker, command));
+        let place = self.commands.last_key_value().map_or(0, |(last, _)| last + 1);
+        self.commands.insert(place, (now + PATIENCE, asker, command));
+        self.places.insert(asker, place);
     }
 
     /// A command must not come after the end of its connection.
     pub fn forget(&mut self, asker: ConnectionId) {
-        self.0.retain(|held| held.1 != asker);
+        self.places.remove(&asker).map(|place| self.commands.remove(&place));
     }
 
     pub fn forget_node(&mut self, node: NodeId) {
-        self.0.retain(|held| NodeId::of_shard(held.1.shard) != node);
+        self.commands.retain(|_, held| NodeId::of_shard(held.1.shard) != node);
+        self.places.retain(|asker, _| NodeId::of_shard(asker.shard) != node);
     }
 
     pub fn next(&mut self) -> Option<Input> {
-        self.0.pop_front().map(|(.., command)| command)
+        self.pop().map(|(_, command)| command)
     }
 
     pub fn next_expired(&mut self, now: Instant) -> Option<ConnectionId> {
-        self.0.pop_front_if(|held| held.0 <= now).map(|held| held.1)
+        self.deadline().filter(|&time| time <= now)?;
+        self.pop().map(|(asker, _)| asker)
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.0.front().map(|held| held.0)
+        self.commands.first_key_value().map(|(_, held)| held.0)
+    }
+
+    fn pop(&mut self) -> Option<(ConnectionId, Input)> {
+        let (_, (_, asker, command)) = self.commands.pop_first()?;
+        self.places.remove(&asker);
+        Some((asker, command))
     }
 }
 

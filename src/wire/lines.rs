@@ -21,9 +21,11 @@ impl LineBuffer {
         self.bytes.extend_from_slice(bytes);
     }
 
-    pub fn held_bytes(&self) -> usize { self.bytes.capacity() }
+    pub fn held_bytes(&self) -> usize {
+        self.bytes.capacity()
+    }
 
-pub fn unread_bytes(&self) -> usize {
+    pub fn unread_bytes(&self) -> usize {
         self.bytes.len() - self.start
     }
 

@@ -115,9 +115,11 @@ impl Reader {
         Self { is_server, message_bytes_max, kind: None, fragments: Vec::new(), checked: 0 }
     }
 
-    pub fn held_bytes(&self) -> usize { self.fragments.capacity() }
+    pub fn held_bytes(&self) -> usize {
+        self.fragments.capacity()
+    }
 
-pub fn raise_limit(&mut self, message_bytes_max: usize) {
+    pub fn raise_limit(&mut self, message_bytes_max: usize) {
         self.message_bytes_max = self.message_bytes_max.max(message_bytes_max);
     }
 

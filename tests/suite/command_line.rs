@@ -52,8 +52,8 @@ fn a_bad_configuration_is_refused_with_its_reason() {
         ("motd = \"Hello\"".to_owned(), "belongs under [spring]"),
         (queue("\n\nteam_size = 65"), "line 6"),
         ("bind = \"0.0.0.0\"".to_owned(), "muster serve --bind"),
-("ports.spring = 8201".to_owned(), "ports.spring and ports.spring_tls"),
-("admin.token = \"short\"".to_owned(), "at least 16"),
+        ("ports.spring = 8201".to_owned(), "ports.spring and ports.spring_tls"),
+        ("admin.token = \"short\"".to_owned(), "at least 16"),
         ("public_address = \"0.0.0.0\"".to_owned(), "that players can reach"),
         (queue("team_size = 0"), "team_size"),
         (queue("maps = []"), "maps"),
@@ -80,10 +80,10 @@ fn a_bad_configuration_is_refused_with_its_reason() {
 
 #[test]
 fn no_token_or_login_is_shown() {
-let sound = "admin.token = 'hunter2-and-more-of-it'\nstore.url = 'postgres://a:hunter2@db/x'\ncluster.nats_url = 'nats://hunter2@a,nats://b:hunter2@b'";
-for shown in [check(sound).unwrap(), check("[admin]\ntokn = 'hunter2'").unwrap_err()] {
-assert!(shown.contains("***") && !shown.contains("hunter2"), "{shown}");
-}
+    let sound = "admin.token = 'hunter2-and-more-of-it'\nstore.url = 'postgres://a:hunter2@db/x'\ncluster.nats_url = 'nats://hunter2@a,nats://b:hunter2@b'";
+    for shown in [check(sound).unwrap(), check("[admin]\ntokn = 'hunter2'").unwrap_err()] {
+        assert!(shown.contains("***") && !shown.contains("hunter2"), "{shown}");
+    }
 }
 
 #[test]

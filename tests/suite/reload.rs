@@ -85,7 +85,7 @@ fn a_secret_in_a_file_is_read_again() {
 
 #[test]
 fn a_ladder_keeps_its_formula_even_after_a_reload_without_it() {
-let mut simulated = Simulated::new("[[ladders]]\nname = 'solo'");
-assert_eq!(simulated.reload(""), [""; 0]);
-assert_eq!(simulated.reload("[[ladders]]\nname = 'solo'\nsystem = 'elo'"), ["ladders.solo"]);
+    let mut simulated = Simulated::new("[[ladders]]\nname = 'solo'");
+    assert_eq!(simulated.reload(""), [""; 0]);
+    assert_eq!(simulated.reload("[[ladders]]\nname = 'solo'\nsystem = 'elo'"), ["ladders.solo"]);
 }

@@ -40,7 +40,10 @@ pub fn run<'a>(
         Call::HandOver {} => {
             Refusal::NotAdmin.unless(visit.by.is_admin())?;
             let refused = || {
-                Failure::new(Status::CONFLICT, "This node is not the home, or there is no other")
+                Failure::new(
+                    Status::CONFLICT,
+                    "This node is not the home, or no other can take over now",
+                )
             };
             visit.office.plant.hand_over().then(|| json!({})).ok_or_else(refused)?
         }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::event::{TEXT_BYTES_MAX, clip};
-use crate::wire::vtgr::{Rpc, Value};
+use crate::wire::vtgr::{Rpc, Value, lobby_info};
 
 const PLAYERS_MAX: usize = 256;
 const STREAMS_PER_PAGE: usize = 100;
@@ -41,12 +41,16 @@ impl LobbyInfo {
     /// Takes the arguments of `UpdateLobbyInfo`.
     pub fn read(args: &[Value]) -> Self {
         let is_true = |index| args.get(index).and_then(Value::as_bool) == Some(true);
-        let players = if let Some(Value::Array(all)) = args.get(6) { &all[..] } else { &[] };
+        let players = if let Some(Value::Array(all)) = args.get(lobby_info::PLAYERS) {
+            &all[..]
+        } else {
+            &[]
+        };
         Self {
             name: clip(args.first(), TEXT_BYTES_MAX),
             mission: clip(args.get(1), TEXT_BYTES_MAX),
-            private: is_true(4),
-            connected: is_true(5),
+            private: is_true(lobby_info::IS_PRIVATE),
+            connected: is_true(lobby_info::IS_CONNECTED),
             players: players.iter().filter_map(Player::read).take(PLAYERS_MAX).collect(),
         }
     }

@@ -32,7 +32,7 @@ pub fn export_accounts(
     let mut columns = vec!["id", "name", "email", "roles", "clan", "banned_until", "created_at"];
     columns.extend(has_hashes.then_some("password_hash"));
     let contents = if has_hashes { "accounts, with password hashes" } else { "accounts" };
-let pages = account_pages(visit, contents, move |account, _| {
+    let pages = account_pages(visit, contents, move |account, _| {
         let Account { person, email, roles, clan, banned_until, created_at, password_hash, .. } =
             account;
         let mut row = vec![
@@ -90,12 +90,16 @@ pub fn export_arrivals(visit: Visit, queue: String, wants_json: bool) -> Result<
         .send(pages, wants_json)
 }
 
-fn account_pages(visit: Visit, contents: &'static str,
+fn account_pages(
+    visit: Visit,
+    contents: &'static str,
     rows: impl Fn(Account, Vec<(LadderView, Ranked)>) -> Page,
 ) -> impl FnMut() -> Result<Option<Page>, Refusal> {
     let mut after = 0;
     move || {
-        let Reply::Accounts(page) = visit.ask(OperatorCommand::ExportAccounts { after, contents: contents.to_owned() })? else {
+        let Reply::Accounts(page) =
+            visit.ask(OperatorCommand::ExportAccounts { after, contents: contents.to_owned() })?
+        else {
             return Ok(None);
         };
         let Some((last, _)) = page.last() else { return Ok(None) };

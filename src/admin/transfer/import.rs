@@ -74,8 +74,10 @@ fn read_account(row: Row) -> Result<(ImportedAccount, Option<Password>), String>
     if let Some(problem) = password.as_ref().and_then(Password::problem) {
         return Err(format!("password: {problem}"));
     } else if row.raw("password").is_some_and(|text| text != text.trim()) {
-return Err("password: it has a space at one end; remove that, or use set-password".to_owned());
-} else if password.is_some() && hash.is_some() {
+        return Err(
+            "password: it has a space at one end; remove that, or use set-password".to_owned()
+        );
+    } else if password.is_some() && hash.is_some() {
         return Err("give a password or a password_hash, not both".to_owned());
     } else if hash.as_ref().is_some_and(|hash| !hash.is_usable_hash()) {
         return Err("password_hash: expected an Argon2 hash, as an export gives".to_owned());

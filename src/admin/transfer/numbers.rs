@@ -20,8 +20,9 @@ impl Notation {
 
     pub fn read(self, text: &str) -> Result<f64, String> {
         let number = parse(text).ok_or_else(|| format!("expected a number, not {text:?}"))?;
-        let is_clear = grouping_mark(text)
-            .is_none_or(|mark| if mark == '.' { self.point_is_decimal } else { self.comma_is_decimal });
+        let is_clear = grouping_mark(text).is_none_or(|mark| {
+            if mark == '.' { self.point_is_decimal } else { self.comma_is_decimal }
+        });
         is_clear.then_some(number).ok_or_else(|| {
             format!("{text:?} may have a thousands separator; remove that, or add a fourth decimal")
         })

@@ -24,7 +24,7 @@ pub struct Layout {
 pub struct Row<'a> {
     header: &'a [String],
     cells: &'a StringRecord,
-notation: Notation,
+    notation: Notation,
 }
 
 /// What `parse` makes of each row that is not blank, and the problems with the others.
@@ -46,22 +46,23 @@ pub fn read<T>(
     };
     // The first wins a tie, so that a file of one column is read with commas.
     let headers = SEPARATORS.into_iter().rev().filter_map(find_header);
-    let (header, body, separator) = headers.max_by_key(|(header, ..)| header.len()).ok_or_else(|| {
-        Failure::bad_request(format!(
-            "The file needs a header row with these columns: {}",
-            layout.required.join(", ")
-        ))
-    })?;
+    let (header, body, separator) =
+        headers.max_by_key(|(header, ..)| header.len()).ok_or_else(|| {
+            Failure::bad_request(format!(
+                "The file needs a header row with these columns: {}",
+                layout.required.join(", ")
+            ))
+        })?;
     layout.check(&header).map_err(Failure::bad_request)?;
     let (mut parsed, mut problems) = (Vec::new(), Vec::new());
     let body = body.filter(|(_, cells)| cells.iter().any(|cell| !cell.trim().is_empty()));
-let body = Vec::from_iter(body.take(ROWS_MAX + 1));
-if body.len() > ROWS_MAX {
-return Err(Failure::bad_request(format!("A file can have at most {ROWS_MAX} rows")));
-}
-let notation = Notation::of(body.iter().flat_map(|(_, cells)| cells).map(str::trim), separator);
-for (row, cells) in body {
-let is_stray = |(index, cell): (usize, &str)| {
+    let body = Vec::from_iter(body.take(ROWS_MAX + 1));
+    if body.len() > ROWS_MAX {
+        return Err(Failure::bad_request(format!("A file can have at most {ROWS_MAX} rows")));
+    }
+    let notation = Notation::of(body.iter().flat_map(|(_, cells)| cells).map(str::trim), separator);
+    for (row, cells) in body {
+        let is_stray = |(index, cell): (usize, &str)| {
             !cell.trim().is_empty() && header.get(index).is_none_or(String::is_empty)
         };
         let outcome = match cells.iter().enumerate().position(is_stray) {
@@ -116,8 +117,9 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = (u32, StringRecord)> 
 }
 
 fn column_names(cells: &StringRecord) -> Vec<String> {
-    let plain =
-        |cell: &str| cell.trim().trim_matches(['"', '\u{FEFF}']).to_lowercase().replace([' ', '-'], "_");
+    let plain = |cell: &str| {
+        cell.trim().trim_matches(['"', '\u{FEFF}']).to_lowercase().replace([' ', '-'], "_")
+    };
     cells.iter().map(plain).collect()
 }
 
@@ -141,25 +143,25 @@ impl Layout {
 
 impl Row<'_> {
     /// `None` if the cell is blank or there is no such column.
-pub fn raw(&self, column: &str) -> Option<&str> {
-let cell = self.cells.get(self.header.iter().position(|name| name == column)?);
-cell.filter(|cell| !cell.trim().is_empty())
-}
+    pub fn raw(&self, column: &str) -> Option<&str> {
+        let cell = self.cells.get(self.header.iter().position(|name| name == column)?);
+        cell.filter(|cell| !cell.trim().is_empty())
+    }
 
-pub fn text(&self, column: &str) -> Option<String> {
-self.raw(column).map(|cell| restore(cell.trim()).to_owned())
-}
+    pub fn text(&self, column: &str) -> Option<String> {
+        self.raw(column).map(|cell| restore(cell.trim()).to_owned())
+    }
 
-pub fn required(&self, column: &str) -> Result<String, String> {
+    pub fn required(&self, column: &str) -> Result<String, String> {
         self.text(column).ok_or_else(|| format!("{column} is empty"))
     }
 
     pub fn number(&self, column: &str) -> Result<Option<f64>, String> {
-let number = self.text(column).map(|text| self.notation.read(&text));
-number.transpose().map_err(|problem| format!("{column}: {problem}"))
-}
+        let number = self.text(column).map(|text| self.notation.read(&text));
+        number.transpose().map_err(|problem| format!("{column}: {problem}"))
+    }
 
-/// Zero if the cell is empty.
+    /// Zero if the cell is empty.
     pub fn count(&self, column: &str) -> Result<u32, String> {
         let text = self.text(column).unwrap_or_else(|| "0".to_owned());
         let whole = [".0", ".00", ",0", ",00"]

@@ -37,6 +37,7 @@ impl World {
         let (snapshot, rooms) = all.into_snapshot();
         let users = Vec::from_iter(snapshot.users.iter().map(|user| user.view.person.id));
         self.unpack(snapshot, GRACE);
+        self.number_lobbies_in(epoch);
         let mut changes = Changes::default();
         changes.version = u64::from(epoch) << 32;
         self.changes = Some(changes);

@@ -92,17 +92,17 @@ impl World {
         );
         let mut by_shard = BTreeMap::<usize, (Vec<UserId>, Vec<LobbyId>, Vec<RoomRecord>)>::new();
         for (user, has_lobby_changed) in users {
-            let connections = self
-                .circle_of(user)
-                .into_iter()
-                .flat_map(|mate| self.presence.connections_of(mate));
-            for shard in BTreeSet::from_iter(connections.map(|connection| connection.shard)) {
-                let (users, lobbies, _) = by_shard.entry(shard.into()).or_default();
+            for shard in self.shards_of(self.circle_of(user)) {
+                let (users, lobbies, _) = by_shard.entry(shard).or_default();
                 users.push(user);
                 lobbies.extend(self.presence.user(user).view.lobby.filter(|_| has_lobby_changed));
             }
         }
         for room in rooms.into_iter().filter_map(|room| self.pack_room(room)) {
+            // Or its players' shards would seem to have missed a change to the lobby.
+            for shard in self.shards_of(self.lobbies.audience(Some(room.lobby))) {
+                by_shard.entry(shard).or_default().1.push(room.lobby);
+            }
             let (_, lobbies, rooms) = by_shard.entry(room.shard).or_default();
             lobbies.push(room.lobby);
             rooms.push(room);
@@ -112,6 +112,11 @@ impl World {
                 Box::new(Reflection { version, snapshot: self.pack(users, lobbies), rooms });
             self.outputs.push(Output::Mirror { shard, reflection });
         }
+    }
+
+    fn shards_of(&self, users: impl IntoIterator<Item = UserId>) -> BTreeSet<usize> {
+        let connections = users.into_iter().flat_map(|user| self.presence.connections_of(user));
+        connections.map(|connection| connection.shard.into()).collect()
     }
 
     /// The user and their mates. It is empty for one who is not present.

@@ -90,6 +90,13 @@ impl World {
         }
     }
 
+    /// A node that is away may hold rooms whose lobbies no mirror has shown.
+    pub(in crate::domain) fn number_lobbies_in(&mut self, epoch: u32) {
+        const NUMBERS_PER_EPOCH: u64 = 1_000_003;
+        let first = u64::from(epoch.saturating_sub(1)) * NUMBERS_PER_EPOCH;
+        self.lobbies.last_number = (first % u64::from(LobbyId::NUMBER_MAX)) as u32;
+    }
+
     pub(in crate::domain) fn is_in_lobby(&self, user: UserId, id: LobbyId) -> bool {
         self.lobbies.find(id).is_some_and(|lobby| lobby.secrets.contains_key(&user))
     }

@@ -85,9 +85,11 @@ pub enum OperatorCommand {
     ImportAccounts(Rows<ImportedAccount>),
     ImportRatings(Rows<ImportedRating>),
     /// One page of those with a higher id.
-    ExportAccounts { after: u32,
-/// What of them is exported, for the audit log.
-contents: String, },
+    ExportAccounts {
+        after: u32,
+        /// What of them is exported, for the audit log.
+        contents: String,
+    },
 
     /// The first step of a reload. Ladders that are open already stay as they are.
     OpenLadders(Vec<LadderRules>),
@@ -118,9 +120,9 @@ impl OperatorCommand {
             Self::CloseComplaint(number) => ("close-report", format!("report {number}")),
             Self::BeginSeason { ladder } => ("new-season", ladder.clone()),
             Self::ImportAccounts(rows) => {
-let role_count = rows.iter().filter(|(_, account)| account.roles.0 != 0).count();
-("import-accounts", format!("{} rows, {role_count} with roles", rows.len()))
-}
+                let role_count = rows.iter().filter(|(_, account)| account.roles.0 != 0).count();
+                ("import-accounts", format!("{} rows, {role_count} with roles", rows.len()))
+            }
             Self::ImportRatings(rows) => ("import-ratings", format!("{} rows", rows.len())),
             Self::ExportAccounts { after: 0, contents } => ("export", contents.clone()),
             Self::OpenLadders(_) => ("reload", String::new()),

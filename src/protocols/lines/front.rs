@@ -142,7 +142,7 @@ impl<D: Dialect> LineFront<D> {
             }
         }
         context.io.streams.note_unread(slot.client.link.stream, slot.lines.held_bytes());
-let is_backed_up = slot.lines.unread_bytes() > self.limits.line_bytes;
+        let is_backed_up = slot.lines.unread_bytes() > self.limits.line_bytes;
         context.io.streams.set_paused(slot.client.link.stream, is_backed_up);
         if let Some((deadline, _)) = timeout(slot, &self.limits) {
             self.timers.wake_by(index, deadline);

@@ -2,7 +2,9 @@ use std::time::{Duration, Instant};
 
 use super::game::Game;
 use super::peers::{Peer, PeerId, Peers, Stage};
-use crate::engine::{AddressCounts, AddressKeys, Budget, Event, Io, Mailbox, Path, Shard, Steering, Timers, earliest};
+use crate::engine::{
+    AddressCounts, AddressKeys, Budget, Event, Io, Mailbox, Path, Shard, Steering, Timers, earliest,
+};
 use crate::wire::matrix::{
     Channel, Connection, Datagram, Departure, Grant, Handshake, Inbox, KISS_ID_OFFSET,
     KISS_LETTERS, Limits, Login, Packets, SocketId, SocketIds, TimeSignal,
@@ -20,10 +22,10 @@ pub struct Settings {
     /// For all shards together.
     pub connections_max: usize,
     pub per_address: AddressCounts,
-/// What the connections of one shard may hold together.
-pub buffer_bytes_max: usize,
-/// The least time between two sendings. What comes meanwhile shares datagrams.
-pub flush_interval: Duration,
+    /// What the connections of one shard may hold together.
+    pub buffer_bytes_max: usize,
+    /// The least time between two sendings. What comes meanwhile shares datagrams.
+    pub flush_interval: Duration,
     /// Replaces the unpredictable socket ID and sequence start, to reproduce a recording.
     pub injected: Option<Grant>,
 }
@@ -32,12 +34,18 @@ impl Settings {
     pub const DEFAULT_CONNECTIONS: u32 = 100_000;
     pub const DEFAULT_CONNECTIONS_PER_ADDRESS: u32 = 1024;
 
-pub fn with_default_limits(key: [u8; 16], address_key: [u8; 16], game_port: u16) -> Self {
-let keys = AddressKeys::new(address_key, &[]);
-Self { key, game_port, connections_max: Self::DEFAULT_CONNECTIONS as usize,
-per_address: AddressCounts::new(keys, Self::DEFAULT_CONNECTIONS_PER_ADDRESS),
-buffer_bytes_max: Budget::default().bytes_max, flush_interval: Duration::ZERO, injected: None }
-}
+    pub fn with_default_limits(key: [u8; 16], address_key: [u8; 16], game_port: u16) -> Self {
+        let keys = AddressKeys::new(address_key, &[]);
+        Self {
+            key,
+            game_port,
+            connections_max: Self::DEFAULT_CONNECTIONS as usize,
+            per_address: AddressCounts::new(keys, Self::DEFAULT_CONNECTIONS_PER_ADDRESS),
+            buffer_bytes_max: Budget::default().bytes_max,
+            flush_interval: Duration::ZERO,
+            injected: None,
+        }
+    }
 }
 
 /// Handshakes, connections and timers on one shard.
@@ -50,7 +58,7 @@ pub struct Endpoint<G> {
     ids: SocketIds,
     timers: Timers,
     inbox: Inbox,
-flush_at: Instant,
+    flush_at: Instant,
     /// Carries the datagrams that the kernel gave to the wrong shard.
     forwarding: Mailbox<Path>,
 }
@@ -73,7 +81,7 @@ impl<G: Game> Endpoint<G> {
     fn receive(&mut self, io: &mut Io, path: Path, bytes: &[u8]) {
         self.peers.now = io.now;
         self.peers.budget.note(bytes.len());
-match Datagram::parse(bytes) {
+        match Datagram::parse(bytes) {
             Ok(Datagram::Game { id, .. } | Datagram::Handshake(Handshake::Kiss { id, .. }))
                 if id.shard(self.forwarding.shard_count()) != self.forwarding.shard() =>
             {
@@ -165,19 +173,19 @@ match Datagram::parse(bytes) {
     }
 
     /// Returns when those that are still listed may be served.
-fn flush(&mut self, io: &mut Io) -> Option<Instant> {
-if self.flush_at <= io.now && !self.peers.listed.is_empty() {
-self.write_datagrams(io);
-if !io.outbox.is_full() {
-let interval = self.settings.flush_interval;
-let on_schedule = Some(self.flush_at + interval).filter(|&time| time > io.now);
-self.flush_at = on_schedule.unwrap_or(io.now + interval);
-}
-}
-(!self.peers.listed.is_empty()).then(|| self.flush_at.max(io.now))
-}
+    fn flush(&mut self, io: &mut Io) -> Option<Instant> {
+        if self.flush_at <= io.now && !self.peers.listed.is_empty() {
+            self.write_datagrams(io);
+            if !io.outbox.is_full() {
+                let interval = self.settings.flush_interval;
+                let on_schedule = Some(self.flush_at + interval).filter(|&time| time > io.now);
+                self.flush_at = on_schedule.unwrap_or(io.now + interval);
+            }
+        }
+        (!self.peers.listed.is_empty()).then(|| self.flush_at.max(io.now))
+    }
 
-/// Stops when the outbox is full. The peer being served then goes to the back of the list.
+    /// Stops when the outbox is full. The peer being served then goes to the back of the list.
     fn write_datagrams(&mut self, io: &mut Io) {
         while let Some(index) = self.peers.listed.pop_front() {
             let peer = &mut self.peers.slots[index as usize];
@@ -217,15 +225,22 @@ impl<G: Game> Shard for Endpoint<G> {
         let tick_at = self.game.tick(&mut self.peers);
         let peer_count = self.peers.slots.len();
         let closed_count = self.peers.keep_within(self.settings.buffer_bytes_max);
-io.counters.add("matrix_over_budget", closed_count as u64);
-let flush_at = self.flush(io);
-// A departure may have given the game work for its next tick.
-let again_at = (self.peers.slots.len() < peer_count).then_some(io.now);
-earliest([tick_at, flush_at, again_at, self.timers.deadline(), self.forwarding.flush(io.now)])
-}
+        io.counters.add("matrix_over_budget", closed_count as u64);
+        let flush_at = self.flush(io);
+        // A departure may have given the game work for its next tick.
+        let again_at = (self.peers.slots.len() < peer_count).then_some(io.now);
+        earliest([
+            tick_at,
+            flush_at,
+            again_at,
+            self.timers.deadline(),
+            self.forwarding.flush(io.now),
+        ])
+    }
 
-    fn stop(&mut self, io: &mut Io) { self.settings.connections_max = 0;
-(self.settings.flush_interval, self.flush_at) = (Duration::ZERO, io.now);
+    fn stop(&mut self, io: &mut Io) {
+        self.settings.connections_max = 0;
+        (self.settings.flush_interval, self.flush_at) = (Duration::ZERO, io.now);
         for index in Vec::from_iter(self.peers.slots.iter().map(|(index, _)| index as u32)) {
             self.peers.touch(index).connection.abort(Departure::ClosedHere);
         }

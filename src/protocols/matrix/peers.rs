@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use crate::engine::{Budget, Occupancy, Path};
-use crate::wire::matrix::{Departure, Build, Channel, Connection, SendError, Sequence, SocketId};
+use crate::wire::matrix::{Build, Channel, Connection, Departure, SendError, Sequence, SocketId};
 
 /// Names a connection. One that has ended, or belongs to another core, is treated as closed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,7 +44,7 @@ pub struct Peers {
     by_socket: FxHashMap<SocketId, u32>,
     /// Those that may have something to send.
     pub(super) listed: VecDeque<u32>,
-pub(super) budget: Budget,
+    pub(super) budget: Budget,
 }
 
 impl Peers {
@@ -70,7 +70,7 @@ impl Peers {
         message: &[u8],
     ) -> Result<(), SendError> {
         self.budget.note(message.len());
-self.touch_live(peer).ok_or(SendError::Closed)?.connection.send(channel, message)
+        self.touch_live(peer).ok_or(SendError::Closed)?.connection.send(channel, message)
     }
 
     /// Closes the connection once the reliable messages sent so far are acked, or after 5 s.
@@ -92,7 +92,13 @@ self.touch_live(peer).ok_or(SendError::Closed)?.connection.send(channel, message
     }
 
     pub(super) fn new(now: Instant) -> Self {
-        Self { now, slots: Slab::new(), by_socket: FxHashMap::default(), listed: VecDeque::new(), budget: Budget::default() }
+        Self {
+            now,
+            slots: Slab::new(),
+            by_socket: FxHashMap::default(),
+            listed: VecDeque::new(),
+            budget: Budget::default(),
+        }
     }
 
     pub(super) fn find(&self, socket: SocketId) -> Option<PeerId> {
@@ -114,15 +120,16 @@ self.touch_live(peer).ok_or(SendError::Closed)?.connection.send(channel, message
     }
 
     /// Returns how many it has closed.
-pub(super) fn keep_within(&mut self, bytes_max: usize) -> usize {
-self.budget.bytes_max = bytes_max;
-let holdings = self.slots.iter().map(|(index, peer)| (index as u32, peer.connection.held_bytes()));
-let greediest = self.budget.audit(holdings);
-greediest.iter().for_each(|&index| self.touch(index).connection.abort(Departure::TooSlow));
-greediest.len()
-}
+    pub(super) fn keep_within(&mut self, bytes_max: usize) -> usize {
+        self.budget.bytes_max = bytes_max;
+        let holdings =
+            self.slots.iter().map(|(index, peer)| (index as u32, peer.connection.held_bytes()));
+        let greediest = self.budget.audit(holdings);
+        greediest.iter().for_each(|&index| self.touch(index).connection.abort(Departure::TooSlow));
+        greediest.len()
+    }
 
-/// Lists the peer for this turn's sending.
+    /// Lists the peer for this turn's sending.
     pub(super) fn touch(&mut self, index: u32) -> &mut Peer {
         let peer = &mut self.slots[index as usize];
         if !std::mem::replace(&mut peer.is_listed, true) {

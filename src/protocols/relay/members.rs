@@ -62,9 +62,11 @@ impl Relay {
         self.rooms.obey(order);
     }
 
-    pub fn full_count(&self) -> u64 { self.up.full_count() + self.rooms.sender.lane.full_count() }
+    pub fn full_count(&self) -> u64 {
+        self.up.full_count() + self.rooms.sender.lane.full_count()
+    }
 
-pub fn room_count(&self) -> usize {
+    pub fn room_count(&self) -> usize {
         self.rooms.count()
     }
 

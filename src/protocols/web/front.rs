@@ -106,11 +106,11 @@ impl<S: Site> WebFront<S> {
         }
         let (streams, stream) = (&mut context.io.streams, connection.stream);
         let fragment_bytes = match &connection.phase {
-Phase::WebSocket(Some(reader)) => reader.held_bytes(),
-_ => 0,
-};
-streams.note_unread(stream, connection.unread.capacity() + fragment_bytes);
-let is_waiting_for_peer = match connection.phase {
+            Phase::WebSocket(Some(reader)) => reader.held_bytes(),
+            _ => 0,
+        };
+        streams.note_unread(stream, connection.unread.capacity() + fragment_bytes);
+        let is_waiting_for_peer = match connection.phase {
             Phase::Reading(_) => streams.backlog(stream) < BACKLOG_BYTES_MAX,
             Phase::WebSocket(_) => true,
             _ => false,

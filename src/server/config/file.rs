@@ -81,9 +81,10 @@ impl Config {
     pub fn effective_text(path: &Path) -> anyhow::Result<String> {
         let (_, mut plain) = Self::load_both(Some(path))?;
         plain.store.url = plain.store.url.map(|url| Secret::new(hide_password(url.text())));
-        plain.cluster.nats_url = plain.cluster.nats_url.map(|urls| Secret::new(hide_logins(urls.text())));
-plain.admin.token = plain.admin.token.map(|_| Secret::new("***"));
-let set = OVERRIDES.iter().filter(|(name, _)| !matches!(read_secret(name), Ok(None)));
+        plain.cluster.nats_url =
+            plain.cluster.nats_url.map(|urls| Secret::new(hide_logins(urls.text())));
+        plain.admin.token = plain.admin.token.map(|_| Secret::new("***"));
+        let set = OVERRIDES.iter().filter(|(name, _)| !matches!(read_secret(name), Ok(None)));
         let notes = set.map(|(name, _)| format!("# {name} is set, and is not shown.\n"));
         Ok(String::from_iter(notes) + &toml::to_string(&plain)?)
     }
@@ -138,19 +139,21 @@ fn decode(text: &str) -> Result<Config, String> {
 
 /// A login with no colon is a token.
 fn hide_logins(urls: &str) -> String {
-let hide = |url: &str| match url.split_once("://").zip(url.rsplit_once('@')) {
-Some(((scheme, _), (_, host))) => format!("{scheme}://***@{host}"),
-None => url.to_owned(),
-};
-Vec::from_iter(urls.split(',').map(hide)).join(",")
+    let hide = |url: &str| match url.split_once("://").zip(url.rsplit_once('@')) {
+        Some(((scheme, _), (_, host))) => format!("{scheme}://***@{host}"),
+        None => url.to_owned(),
+    };
+    Vec::from_iter(urls.split(',').map(hide)).join(",")
 }
 
 /// The key may be misspelt.
 fn hide_secrets(line: &str) -> String {
-match line.split_once(['"', '\'']) {
-Some((key, _)) if ["tok", "pass", "nats_u"].iter().any(|part| key.contains(part)) => format!("{key}\"***\""),
-_ => hide_password(line),
-}
+    match line.split_once(['"', '\'']) {
+        Some((key, _)) if ["tok", "pass", "nats_u"].iter().any(|part| key.contains(part)) => {
+            format!("{key}\"***\"")
+        }
+        _ => hide_password(line),
+    }
 }
 
 /// For serde's complaints of an unknown key or value, which quote it and then those that would do.
@@ -162,9 +165,9 @@ fn suggest(message: &str) -> Option<String> {
     let nearest = quoted.max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     match defaults.iter().find(|(_, table)| table.get(&given).is_some()) {
         _ if ["bind", "cores", "cpus", "data_dir", "io"].contains(&given.as_str()) => {
-Some(format!("\nIt is an option: `muster serve --{}`", given.replace('_', "-")))
-}
-Some((table, _)) if nearest != Some(&given) => {
+            Some(format!("\nIt is an option: `muster serve --{}`", given.replace('_', "-")))
+        }
+        Some((table, _)) if nearest != Some(&given) => {
             Some(format!("\n`{given}` belongs under [{table}]"))
         }
         _ if defaults.contains_key(&given) && nearest != Some(&given) => {

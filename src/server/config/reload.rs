@@ -45,13 +45,13 @@ impl Config {
         // A new formula re-rates the whole ladder.
         for old in running.ladder_configs() {
             let new = self.ladder_configs().into_iter().find(|new| new.name == old.name);
-// One that is no longer listed stays open, and may be listed again.
-if new.as_ref().is_none_or(|new| new.rules() != old.rules()) {
-held.extend(new.map(|_| format!("ladders.{}", old.name)));
-config.ladders.retain(|new| new.name != old.name);
-config.ladders.push(old);
-}
-}
-Ok((config, held))
+            // One that is no longer listed stays open, and may be listed again.
+            if new.as_ref().is_none_or(|new| new.rules() != old.rules()) {
+                held.extend(new.map(|_| format!("ladders.{}", old.name)));
+                config.ladders.retain(|new| new.name != old.name);
+                config.ladders.push(old);
+            }
+        }
+        Ok((config, held))
     }
 }

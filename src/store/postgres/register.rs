@@ -48,6 +48,8 @@ pub struct Roll {
     pub epoch: u32,
     /// Another node has checked in with a link in the last two seconds.
     pub others_have_link: bool,
+    /// The latest of the number that checked in.
+    pub incarnation: u32,
 }
 
 impl Register {
@@ -69,15 +71,30 @@ impl Register {
         })
     }
 
+    /// When the number that `enrol` would give was last seen, in Unix microseconds, if that was just now.
+    pub fn recent_sighting(&self, node: Uuid) -> Result<Option<i64>> {
+        let sql = "
+            SELECT CASE WHEN seen_at > now() - interval '2 seconds'
+                THEN (extract(epoch FROM seen_at) * 1e6)::bigint END
+            FROM nodes ORDER BY id IS DISTINCT FROM ?, seen_at, number LIMIT 1";
+        self.ask(sql, [node], |row| row.get(0))
+    }
+
     pub fn check_in(&self, number: u8, has_link: bool) -> Result<Roll> {
         let sql = "
             WITH own AS (UPDATE nodes SET seen_at = now(), has_link = (?2 = 1) WHERE number = ?1)
             SELECT CASE WHEN expires_at > clock_timestamp() THEN holder END, epoch,
                 EXISTS (SELECT FROM nodes
-                        WHERE number != ?1 AND has_link AND seen_at > now() - interval '2 seconds')
+                        WHERE number != ?1 AND has_link AND seen_at > now() - interval '2 seconds'),
+                (SELECT incarnation FROM nodes WHERE number = ?1)
             FROM lease";
         self.ask(sql, (number, has_link), |row| {
-            Ok(Roll { holder: row.get(0)?, epoch: row.get(1)?, others_have_link: row.get(2)? })
+            Ok(Roll {
+                holder: row.get(0)?,
+                epoch: row.get(1)?,
+                others_have_link: row.get(2)?,
+                incarnation: row.get(3)?,
+            })
         })
     }
 

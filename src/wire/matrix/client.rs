@@ -44,7 +44,6 @@ pub struct Client {
     /// The encoded Login, until the clock is synchronised and it can go.
     login: Option<Vec<u8>>,
     player_id: Option<u64>,
-    game_port: Option<u16>,
     started_at: Instant,
     /// When the next handshake message or time request goes.
     request_at: Instant,
@@ -61,7 +60,7 @@ impl Client {
             phase: Phase::Poking,
             login: Some(login),
             player_id: None,
-            game_port: None,
+
             started_at: now,
             request_at: now,
             pokes: 0,
@@ -77,11 +76,6 @@ impl Client {
             (_, _, Some(player_id)) => ClientState::Welcomed { player_id },
             _ => ClientState::Connecting,
         }
-    }
-
-    /// The port that HUGG named. Datagrams go there from then on.
-    pub fn game_port(&self) -> Option<u16> {
-        self.game_port
     }
 
     pub fn connection(&self) -> Option<&Connection> {
@@ -154,7 +148,6 @@ impl Client {
         self.phase = match (&self.phase, message) {
             (Phase::Poking, Handshake::Hehe { id }) => Phase::Kissing(id),
             (&Phase::Kissing(id), Handshake::Hugg { start, game_port }) if game_port != 0 => {
-                self.game_port = Some(game_port);
                 Phase::Established(Box::new(Connection::new(id, start, Limits::default(), now)))
             }
             (Phase::Poking | Phase::Kissing(_), Handshake::Abort { .. }) => Phase::Unreachable,

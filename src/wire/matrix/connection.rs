@@ -149,12 +149,15 @@ impl Connection {
     }
 
     /// What it keeps of messages in both directions.
-pub fn held_bytes(&self) -> usize {
-let queues = self.senders.iter().map(|sender| &sender.queue).chain([&self.unreliable]);
-queues.map(SendQueue::backlog_bytes).chain(self.receivers.iter().map(Receiver::held_bytes)).sum()
-}
+    pub fn held_bytes(&self) -> usize {
+        let queues = self.senders.iter().map(|sender| &sender.queue).chain([&self.unreliable]);
+        queues
+            .map(SendQueue::backlog_bytes)
+            .chain(self.receivers.iter().map(Receiver::held_bytes))
+            .sum()
+    }
 
-/// Set once the last datagram has been taken. The connection can then be dropped.
+    /// Set once the last datagram has been taken. The connection can then be dropped.
     pub fn departure(&self) -> Option<Departure> {
         match self.state {
             State::Ended(departure) => Some(departure),

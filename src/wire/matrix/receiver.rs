@@ -168,9 +168,11 @@ impl Receiver {
         }
     }
 
-    pub fn held_bytes(&self) -> usize { self.held_bytes.capacity() + self.partial.capacity() }
+    pub fn held_bytes(&self) -> usize {
+        self.held_bytes.capacity() + self.partial.capacity()
+    }
 
-pub fn release_memory(&mut self) {
+    pub fn release_memory(&mut self) {
         self.held.shrink_to_fit();
         self.held_bytes.shrink_to_fit();
         self.partial.shrink_to_fit();

@@ -4,12 +4,12 @@ use std::io::Read;
 
 use muster::unstable::admin::transfer::sheet::{self, Layout};
 use muster::unstable::capture;
+use muster::unstable::domain::Secret;
 use muster::unstable::engine::CpuList;
 use muster::unstable::server::Config;
 use muster::unstable::store::recorder::journal::{self, Label, Record};
 use muster::unstable::store::vtgr::{Archive, write_file};
 use muster::unstable::store::{check_url, hide_password};
-use muster::unstable::domain::Secret;
 use muster::unstable::wire::vtgr::{Encoder, Rpc, decode};
 use serde_json::json;
 use tempfile::NamedTempFile;
@@ -22,7 +22,9 @@ fn file_with(bytes: &[u8]) -> NamedTempFile {
 
 /// Whatever is decoded, or read as JSON, and then encoded must decode again.
 pub fn chunk(input: &[u8]) {
-    let Some(rpcs) = decode(input).ok().or_else(|| serde_json::from_slice(input).ok()) else { return };
+    let Some(rpcs) = decode(input).ok().or_else(|| serde_json::from_slice(input).ok()) else {
+        return;
+    };
     let mut again = Vec::new();
     let unfit_count = Encoder::default().encode(&rpcs, true, &mut again);
     if unfit_count < rpcs.len() {
@@ -67,9 +69,17 @@ pub fn recording(input: &[u8]) {
 pub fn recording_seeds() -> Vec<Vec<u8>> {
     let (chunk, mut files) = (chunk_seeds().remove(0), [file_with(&[]), file_with(&[])]);
     let (header, lengths) = (json!({ "info": { "lobbyId": "7" } }), [chunk.len() as u64; 2]);
-    write_file(files[0].reopen().unwrap(), header.as_object().unwrap(), &lengths, &chunk.repeat(2)[..]).unwrap();
+    write_file(
+        files[0].reopen().unwrap(),
+        header.as_object().unwrap(),
+        &lengths,
+        &chunk.repeat(2)[..],
+    )
+    .unwrap();
     let label = serde_json::to_vec(&Label::default()).unwrap();
-    for (kind, payload) in [(Record::Label, &label), (Record::Draft, &chunk), (Record::Chunk, &chunk)] {
+    for (kind, payload) in
+        [(Record::Label, &label), (Record::Draft, &chunk), (Record::Chunk, &chunk)]
+    {
         journal::append(files[1].as_file_mut(), kind, payload).unwrap();
     }
     files.map(|file| std::fs::read(file).unwrap()).into()
@@ -83,7 +93,9 @@ pub fn operator(input: &[u8]) {
         0 => drop(Config::parse(&text).map(|config| (config.queue_rules(), config.ladder_rules()))),
         1 => {
             let layout = Layout { required: &["name"], optional: &["rating", "wins"] };
-            let _ = sheet::read(input, &layout, |row| Ok((row.required("name")?, row.number("rating")?, row.count("wins")?)));
+            let _ = sheet::read(input, &layout, |row| {
+                Ok((row.required("name")?, row.number("rating")?, row.count("wins")?))
+            });
         }
         2 => drop(capture::read(file_with(input).path(), |_, _, _| {})),
         _ => drop((text.parse::<CpuList>(), hide_password(&text), check_url(&Secret::new(&*text)))),
@@ -92,7 +104,8 @@ pub fn operator(input: &[u8]) {
 
 pub fn operator_seeds() -> Vec<Vec<u8>> {
     let manual = include_str!("../../../docs/configuration.md").split("```").nth(1).unwrap();
-    let tables = manual.split("\n\n").skip(1).map(|table| format!("0{}", table.replace("\n# ", "\n")));
+    let tables =
+        manual.split("\n\n").skip(1).map(|table| format!("0{}", table.replace("\n# ", "\n")));
     let others = [
         "0[[queues]]\nid = 1\nname = 'a'\nteam_size = 3\nconditions.party_size_min = 1\npairing.team_gap_weight = 2.0",
         "1title;;\r\n\"Name\";rating;wins\r\nada;1,5;3\r\n",
@@ -101,6 +114,11 @@ pub fn operator_seeds() -> Vec<Vec<u8>> {
         "3postgres://a:b@c:5/d?sslmode=require&password=e",
     ];
     let udp = b"\x45\0\0\x1D\0\0\0\0\x40\x11\0\0\x7F\0\0\x01\x7F\0\0\x01\0\x01\0\x02\0\x09\0\0x";
-    let pcap = [&b"2\xD4\xC3\xB2\xA1\x02\0\x04\0\0\0\0\0\0\0\0\0\xFF\xFF\0\0\x65\0\0\0"[..], &[0; 8], b"\x1D\0\0\0\x1D\0\0\0", udp];
+    let pcap = [
+        &b"2\xD4\xC3\xB2\xA1\x02\0\x04\0\0\0\0\0\0\0\0\0\xFF\xFF\0\0\x65\0\0\0"[..],
+        &[0; 8],
+        b"\x1D\0\0\0\x1D\0\0\0",
+        udp,
+    ];
     tables.map(Vec::from).chain(others.map(Vec::from)).chain([pcap.concat()]).collect()
 }

@@ -62,8 +62,11 @@ pub fn spring(input: &[u8]) {
 /// `#` stands for the battle's number.
 pub fn spring_seeds() -> Vec<Vec<u8>> {
     let prelude = "0OPENBATTLE 0 0 * 1 16 1 0 1 e\tv\tm\tt\tg\n1JOINBATTLE # empty x\n0JOINBATTLEACCEPT bob\n0JOIN main";
-    let is_command = |word: &String| word.starts_with("c.") || word.bytes().all(|one| one.is_ascii_uppercase());
-    let seed = |command| format!("{prelude}\n0{command} bob 1 2 3 4\n1{command} 1\n2{command} main a=b\tc").into();
+    let is_command =
+        |word: &String| word.starts_with("c.") || word.bytes().all(|one| one.is_ascii_uppercase());
+    let seed = |command| {
+        format!("{prelude}\n0{command} bob 1 2 3 4\n1{command} 1\n2{command} main a=b\tc").into()
+    };
     literals("protocols/spring").into_iter().filter(is_command).map(seed).collect()
 }
 
@@ -71,14 +74,24 @@ pub fn spring_seeds() -> Vec<Vec<u8>> {
 pub fn angen(input: &[u8]) {
     Server::with(|server| {
         let lines = NAMES.map(|name| {
-            let (line, login) = (server.connect(Listener::Angen), json!({ "token": name, "user_agent": "" }));
-            say_line(server, line, json!({ "name": "auth/login", "command": login }).to_string().as_bytes());
+            let (line, login) =
+                (server.connect(Listener::Angen), json!({ "token": name, "user_agent": "" }));
+            say_line(
+                server,
+                line,
+                json!({ "name": "auth/login", "command": login }).to_string().as_bytes(),
+            );
             line
         });
         script(server, input, |server, who, text| {
             let Some(&line) = lines.get(who) else {
                 let (path, body) = split_at_space(text);
-                return drop(server.request(Listener::AngenHttp, &[b"POST ", path].concat(), "ada", body));
+                return drop(server.request(
+                    Listener::AngenHttp,
+                    &[b"POST ", path].concat(),
+                    "ada",
+                    body,
+                ));
             };
             for frame in say_line(server, line, text).lines() {
                 assert!(frame.starts_with('{') && frame.ends_with('}'), "{frame}");
@@ -94,7 +107,8 @@ pub fn angen_seeds() -> Vec<Vec<u8>> {
             _ if name == "queue_id" => json!("quick"),
             Some("object") => {
                 let fields = shape["properties"].as_object().into_iter().flatten();
-                Map::from_iter(fields.map(|(name, field)| (name.clone(), example(name, field)))).into()
+                Map::from_iter(fields.map(|(name, field)| (name.clone(), example(name, field))))
+                    .into()
             }
             Some("array") => json!([example(name, &shape["items"])]),
             Some("integer" | "number") => json!(1),
@@ -106,11 +120,15 @@ pub fn angen_seeds() -> Vec<Vec<u8>> {
     let (schema, prelude) = (schema(), r#"0{"name":"lobby/open","command":{"name":"x"}}"#);
     let mut seeds = Vec::new();
     for envelope in schema["definitions"]["Request"]["oneOf"].as_array().unwrap() {
-let frame = json!({ "name": envelope["title"], "command": example("", &envelope["properties"]["command"]) });
-seeds.push(format!("{prelude}\n0{frame}\n1{frame}\n2{frame}").into());
+        let frame = json!({ "name": envelope["title"], "command": example("", &envelope["properties"]["command"]) });
+        seeds.push(format!("{prelude}\n0{frame}\n1{frame}\n2{frame}").into());
     }
     let body = json!({ "name": "bob", "id": BOB, "events": [{ "name": "x", "details": {} }] });
-    seeds.extend(literals("protocols/angen/api_orders.rs").iter().map(|route| format!("3/api/enfys/{route} {body}\n3/api/{route} {body}\n3{route}?name=bob ").into()));
+    seeds.extend(
+        literals("protocols/angen/api_orders.rs")
+            .iter()
+            .map(|route| format!("3/api/{route} {body}\n3/api/{route}?name=bob ").into()),
+    );
     seeds
 }
 
@@ -118,18 +136,33 @@ seeds.push(format!("{prelude}\n0{frame}\n1{frame}\n2{frame}").into());
 pub fn rlink(input: &[u8]) {
     Server::with(|server| {
         let sessions = [1, 2, 3].map(|number| {
-            let form = format!("accountType=STEAM&platformUserID={number}&alias=P{number}&clientLibVersion=194");
-            let welcome = server.request(Listener::Rlink, b"POST /game/login/platformlogin", "", form.as_bytes());
+            let form = format!(
+                "accountType=STEAM&platformUserID={number}&alias=P{number}&clientLibVersion=194"
+            );
+            let welcome = server.request(
+                Listener::Rlink,
+                b"POST /game/login/platformlogin",
+                "",
+                form.as_bytes(),
+            );
             welcome.split('"').nth(1).unwrap_or_default().to_owned()
         });
         let socket = server.connect(Listener::Rlink);
         server.say(socket, UPGRADE.as_bytes());
-        say_frame(server, socket, json!({ "operation": 0, "sessionToken": sessions[0] }).to_string().as_bytes());
+        say_frame(
+            server,
+            socket,
+            json!({ "operation": 0, "sessionToken": sessions[0] }).to_string().as_bytes(),
+        );
         let mut advert = "1".to_owned();
         script(server, input, |server, who, text| {
-            let Some(session) = sessions.get(who) else { return drop(say_frame(server, socket, text)) };
+            let Some(session) = sessions.get(who) else {
+                return drop(say_frame(server, socket, text));
+            };
             let (route, form) = split_at_space(text);
-            let own = format!("sessionID={session}&advertisementid={advert}&match_id={advert}&gatheringid={advert}&");
+            let own = format!(
+                "sessionID={session}&advertisementid={advert}&match_id={advert}&gatheringid={advert}&"
+            );
             let form = [PARAMETERS.as_bytes(), own.as_bytes(), form].concat();
             let answer = server.request(Listener::Rlink, &[b"POST ", route].concat(), "", &form);
             if answer.starts_with("[0,") {
@@ -145,7 +178,9 @@ pub fn rlink(input: &[u8]) {
 pub fn rlink_seeds() -> Vec<Vec<u8>> {
     let prelude = "0/game/advertisement/host advertisementid=-1&state=-1\n1/game/advertisement/join \n3{\"ackCount\":1}";
     let routes = literals("protocols/rlink").into_iter().filter(|word| word.starts_with('/'));
-    routes.map(|route| format!("{prelude}\n0{route} count=1\n1{route} ids=[1,\"a\"]").into()).collect()
+    routes
+        .map(|route| format!("{prelude}\n0{route} count=1\n1{route} ids=[1,\"a\"]").into())
+        .collect()
 }
 
 /// The first client is a producer, the next two are viewers, and the fourth makes HTTP requests.
@@ -155,20 +190,29 @@ pub fn liveview(input: &[u8]) {
         let token = serde_json::from_str::<Value>(&answer).unwrap_or_default()["token"].take();
         let sockets = [(); 3].map(|()| {
             let line = server.connect(Listener::LiveView);
-            let greeting = String::from_utf8_lossy(&server.say(line, UPGRADE.as_bytes())).into_owned();
+            let greeting =
+                String::from_utf8_lossy(&server.say(line, UPGRADE.as_bytes())).into_owned();
             (line, greeting.split('"').nth(3).unwrap_or_default().to_owned())
         });
         say_frame(server, sockets[0].0, PRODUCER_PASSWORD.as_bytes());
         let sign_in = format!("1{}\n", call("Client.setUser", "#", json!([token])));
-        script(server, &[sign_in.as_bytes(), input].concat(), |server, who, text| match sockets.get(who) {
-            Some((line, id)) => {
-                let text = text.split(|&byte| byte == b'#').collect::<Vec<_>>().join(id.as_bytes());
-                say_frame(server, *line, &text);
-            }
-            None => {
-                let (path, body) = split_at_space(text);
-                let method: &[u8] = if body.is_empty() { b"GET " } else { b"POST " };
-                server.request(Listener::LiveView, &[method, path].concat(), token.as_str().unwrap_or_default(), body);
+        script(server, &[sign_in.as_bytes(), input].concat(), |server, who, text| {
+            match sockets.get(who) {
+                Some((line, id)) => {
+                    let text =
+                        text.split(|&byte| byte == b'#').collect::<Vec<_>>().join(id.as_bytes());
+                    say_frame(server, *line, &text);
+                }
+                None => {
+                    let (path, body) = split_at_space(text);
+                    let method: &[u8] = if body.is_empty() { b"GET " } else { b"POST " };
+                    server.request(
+                        Listener::LiveView,
+                        &[method, path].concat(),
+                        token.as_str().unwrap_or_default(),
+                        body,
+                    );
+                }
             }
         });
     });
@@ -192,9 +236,17 @@ pub fn liveview_seeds() -> Vec<Vec<u8>> {
     );
     let seed = |word: String| {
         let args = json!(["7", 1, "Units/A", { "x": 1, "y": 2.5, "z": 3 }, true]);
-        let calls = [(0, "MessageHandler", "7"), (0, "VTOLLobby", "7"), (1, "Client", "#"), (1, "Application", "")];
-        let calls = calls.map(|(who, class, id)| format!("{who}{}\n", call(&format!("{class}.{word}"), id, args.clone())));
-        format!("{prelude}{}3/api/auth/{word} a=b\n3/api/replay/{word}?{word}=1", calls.concat()).into()
+        let calls = [
+            (0, "MessageHandler", "7"),
+            (0, "VTOLLobby", "7"),
+            (1, "Client", "#"),
+            (1, "Application", ""),
+        ];
+        let calls = calls.map(|(who, class, id)| {
+            format!("{who}{}\n", call(&format!("{class}.{word}"), id, args.clone()))
+        });
+        format!("{prelude}{}3/api/auth/{word} a=b\n3/api/replay/{word}?{word}=1", calls.concat())
+            .into()
     };
     literals("protocols/liveview").into_iter().map(seed).collect()
 }

@@ -41,7 +41,7 @@ targets! {
 
 impl Target {
     pub fn words(&self) -> BTreeSet<String> {
-        self.sources.iter().flat_map(|source| literals(source)).collect()
+        self.sources.iter().flat_map(literals).collect()
     }
 }
 

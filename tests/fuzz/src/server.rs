@@ -54,19 +54,40 @@ impl Server {
     }
 
     fn start() -> Self {
-        let (config, now, waker) = (Config::parse(CONFIG).unwrap(), Instant::now(), Waker::new().unwrap());
+        let (config, now, waker) =
+            (Config::parse(CONFIG).unwrap(), Instant::now(), Waker::new().unwrap());
         let mut store = Store::in_memory().unwrap();
         for (id, name) in (1..).zip(NAMES) {
-            let (code, uuid) = (Secret::new(name).hash(), uuid::Uuid::from_u128(u128::from(id) << 64));
-            let token = StoredToken { code, renewal: code, address: [192, 0, 2, 1].into(), expires_at: Timestamp::NEVER };
+            let (code, uuid) =
+                (Secret::new(name).hash(), uuid::Uuid::from_u128(u128::from(id) << 64));
+            let token = StoredToken {
+                code,
+                renewal: code,
+                address: [192, 0, 2, 1].into(),
+                expires_at: Timestamp::NEVER,
+            };
             store.answer_all(&[
-                Request::CreateAccount { uuid, name: name.into(), email: None, password_hash: None, at: Timestamp(0) },
-                Request::CreateToken { user: UserId(id), password_hash: None, token, agent: String::new() },
+                Request::CreateAccount {
+                    uuid,
+                    name: name.into(),
+                    email: None,
+                    password_hash: None,
+                    at: Timestamp(0),
+                },
+                Request::CreateToken {
+                    user: UserId(id),
+                    password_hash: None,
+                    token,
+                    agent: String::new(),
+                },
             ]);
         }
-        let surroundings = Surroundings::simulated(&config, Role::Alone(Box::new(store), None), now);
-        let shards = assemble(&config, std::slice::from_ref(&waker), surroundings.unwrap()).unwrap().shards;
-        let simulation = Simulation::new(now, shards.into_iter().map(|build| build(now)).zip([waker]));
+        let surroundings =
+            Surroundings::simulated(&config, Role::Alone(Box::new(store), None), now);
+        let shards =
+            assemble(&config, std::slice::from_ref(&waker), surroundings.unwrap()).unwrap().shards;
+        let simulation =
+            Simulation::new(now, shards.into_iter().map(|build| build(now)).zip([waker]));
         Self { simulation, lines: Vec::new(), input_count: 0 }
     }
 
@@ -82,8 +103,17 @@ impl Server {
     }
 
     /// `start` is the method and the target. Returns the body of the response.
-    pub fn request(&mut self, listener: Listener, start: &[u8], token: &str, body: &[u8]) -> String {
-        let headers = format!(" HTTP/1.0\r\nAuthorization: Bearer {token}\r\nContent-Length: {}\r\n\r\n", body.len());
+    pub fn request(
+        &mut self,
+        listener: Listener,
+        start: &[u8],
+        token: &str,
+        body: &[u8],
+    ) -> String {
+        let headers = format!(
+            " HTTP/1.0\r\nAuthorization: Bearer {token}\r\nContent-Length: {}\r\n\r\n",
+            body.len()
+        );
         let line = self.connect(listener);
         let response = self.say(line, &[start, headers.as_bytes(), body].concat());
         String::from_utf8_lossy(&response).split_once("\r\n\r\n").unwrap_or_default().1.to_owned()

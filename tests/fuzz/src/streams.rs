@@ -9,14 +9,19 @@ use muster::unstable::engine::{Mailbox, Path, Simulation, Waker};
 use muster::unstable::protocols::matrix::{Endpoint, Settings};
 use muster::unstable::wire::http::{ByteRange, Form, Limits, Parsed, Parser};
 use muster::unstable::wire::lines::LineBuffer;
-use muster::unstable::wire::matrix::{Client, DATAGRAM_BYTES_MAX, Direction, Grant, Inbox, Observer, Sequence, SocketId};
+use muster::unstable::wire::matrix::{
+    Client, DATAGRAM_BYTES_MAX, Direction, Grant, Inbox, Observer, Sequence, SocketId,
+};
 use muster::unstable::wire::room;
 use muster::unstable::wire::websocket::{self, Opcode, Reader, masked};
 
 use crate::fronts::UPGRADE;
 use crate::{join, pieces};
 
-const PATH: Path = Path { remote: std::net::SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 1), local: None };
+const PATH: Path = Path {
+    remote: std::net::SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 1),
+    local: None,
+};
 
 struct Echo;
 
@@ -26,14 +31,19 @@ impl Game for Echo {
     }
 
     fn message(&mut self, peers: &mut Peers, peer: PeerId, channel: Channel, message: &[u8]) {
-        std::hint::black_box((room::Audience::parse(message), room::Report::parse(message), room::Notice::parse(message)));
+        std::hint::black_box((
+            room::Audience::parse(message),
+            room::Report::parse(message),
+            room::Notice::parse(message),
+        ));
         let _ = peers.send(peer, channel, message);
     }
 }
 
 /// Its sequence numbers soon wrap.
 fn matrix_server(now: Instant) -> Simulation<Endpoint<Echo>> {
-    let (waker, injected) = (Waker::new().unwrap(), Some(Grant { id: SocketId(8), start: Sequence(65_533) }));
+    let (waker, injected) =
+        (Waker::new().unwrap(), Some(Grant { id: SocketId(8), start: Sequence(65_533) }));
     let settings = Settings { injected, ..Settings::with_default_limits([0; 16], [0; 16], 1) };
     let lane = Mailbox::lane(std::slice::from_ref(&waker)).remove(0);
     Simulation::new(now, [(Endpoint::new(Echo, settings, lane, now), waker)])
@@ -45,7 +55,11 @@ pub fn matrix(input: &[u8]) {
     let (mut client, mut observer) = (Client::new(b"ticket", server.now()), Observer::default());
     for (number, (&way, datagram)) in (0..).zip(pieces(input).filter_map(<[u8]>::split_first)) {
         server.advance(Duration::from_millis(u64::from(way / 2).pow(2)));
-        let _ = observer.observe(number, [Direction::FromClient, Direction::FromServer][usize::from(way % 2)], datagram);
+        let _ = observer.observe(
+            number,
+            [Direction::FromClient, Direction::FromServer][usize::from(way % 2)],
+            datagram,
+        );
         if way % 2 == 0 {
             server.send_datagram(0, PATH, datagram);
         } else {
@@ -78,7 +92,11 @@ pub fn matrix_seeds() -> Vec<Vec<u8>> {
 
 /// `read` takes what it can from the front, and says what that was. It must make the same of the
 /// input whether that comes whole, or in steps of the size that its first byte gives.
-fn read_both_ways<P>(input: &[u8], new: fn() -> P, read: fn(&mut P, &mut [u8]) -> Result<Option<(usize, String)>, ()>) {
+fn read_both_ways<P>(
+    input: &[u8],
+    new: fn() -> P,
+    read: impl Fn(&mut P, &mut [u8]) -> Result<Option<(usize, String)>, ()>,
+) {
     let Some((&step, input)) = input.split_first() else { return };
     let run = |step: usize| {
         let (mut parser, mut unread, mut messages) = (new(), Vec::new(), Vec::new());
@@ -98,12 +116,21 @@ fn read_both_ways<P>(input: &[u8], new: fn() -> P, read: fn(&mut P, &mut [u8]) -
 
 pub fn http(input: &[u8]) {
     read_both_ways(input, Parser::default, |parser, bytes| {
-        let parsed = parser.parse(bytes, Limits { head_bytes: 1024, body_bytes: 1024 }).map_err(drop)?;
+        let parsed =
+            parser.parse(bytes, Limits { head_bytes: 1024, body_bytes: 1024 }).map_err(drop)?;
         let Parsed::Whole(request, length) = parsed else { return Ok(None) };
         let (head, mut form) = (request.head, Form::default());
-        let range = head.header("range").and_then(ByteRange::parse).and_then(|range| range.within(1000));
+        let range =
+            head.header("range").and_then(ByteRange::parse).and_then(|range| range.within(1000));
         assert!(range.iter().all(|range| range.start < range.end && range.end <= 1000));
-        let summary = format!("{} {} {:?} {:?} {:?}", head.method, head.path, head.bearer_token(), websocket::accept(&head), request.body);
+        let summary = format!(
+            "{} {} {:?} {:?} {:?}",
+            head.method,
+            head.path,
+            head.bearer_token(),
+            websocket::accept(&head),
+            request.body
+        );
         let _ = (form.add(request.query), form.add(request.body));
         *parser = Parser::default();
         Ok(Some((length, format!("{summary} {:?}", &form[..]))))
@@ -137,15 +164,22 @@ pub fn websocket(input: &[u8]) {
 pub fn websocket_seeds() -> Vec<Vec<u8>> {
     let mut first = masked(Opcode::Text, &"é".as_bytes()[..1], [0; 4]);
     first[0] &= 0x7F;
-    let rest = [(Opcode::Ping, &b"p"[..]), (Opcode::Continuation, &"é".as_bytes()[1..]), (Opcode::Binary, &[7; 130]), (Opcode::Close, b"\x03\xE8")];
+    let rest = [
+        (Opcode::Ping, &b"p"[..]),
+        (Opcode::Continuation, &"é".as_bytes()[1..]),
+        (Opcode::Binary, &[7; 130]),
+        (Opcode::Close, b"\x03\xE8"),
+    ];
     let rest = rest.map(|(opcode, payload)| masked(opcode, payload, [1, 2, 3, 4])).concat();
     vec![[vec![3], first, rest].concat(), b"\x01\x81\x02hi".into()]
 }
 
 fn cluster_node(id: u8, now: Instant) -> (Exchange, Mailbox<Option<Input>>) {
-    let (node, waker) = (Node { id: NodeId(id), shard_count: 1, ..Node::default() }, Waker::new().unwrap());
+    let (node, waker) =
+        (Node { id: NodeId(id), shard_count: 1, ..Node::default() }, Waker::new().unwrap());
     let mut lane = Mailbox::lane_from(node.id.first_shard(), std::slice::from_ref(&waker));
-    let conduit = conduit(Mailbox::open_gateway(&mut lane, &waker), Audience::EveryShard, |_, _| None);
+    let conduit =
+        conduit(Mailbox::open_gateway(&mut lane, &waker), Audience::EveryShard, |_, _| None);
     (Exchange::new(node, 1, vec![conduit], waker, now), lane.remove(0))
 }
 

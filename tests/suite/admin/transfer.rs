@@ -66,7 +66,7 @@ fn an_import_takes_every_row_or_none_and_names_those_at_fault() {
         ("accounts", "name\nbob\nAda", "row 3: name: has already been taken"),
         ("accounts", "name,emial\nbob,b@example.org", "\"emial\" is unknown"),
         ("accounts", "", "header row"),
-("accounts", "name,password\nbob,long secret ", "a space at one end"),
+        ("accounts", "name,password\nbob,long secret ", "a space at one end"),
         ("accounts", "PK\x03\x04", "save it as CSV"),
         ("ratings", "name,ladder,rating\nada,duel,30\nbob,duel,30", "row 3: no account"),
         ("ratings", "name,ladder,rating\nada,dual,30", "row 2: no ladder"),
@@ -105,7 +105,7 @@ fn an_export_is_safe_in_a_spreadsheet_and_moves_a_world() {
     );
     assert!(!old.admin("export-accounts").unwrap().contains("argon2"));
     assert_eq!(old.json("audit")[1]["details"], "accounts, with password hashes");
-new.import("accounts", accounts).unwrap();
+    new.import("accounts", accounts).unwrap();
     new.import("ratings", old.admin("export-ratings").unwrap()).unwrap();
     assert_eq!(
         (new.json("export-ratings"), &new.json("player ada")["clan"]),

@@ -48,6 +48,33 @@ fn a_hand_over_keeps_every_party_lobby_and_search_and_tells_nobody_anything() {
 }
 
 #[test]
+fn a_hand_over_disconnects_nobody_who_plays_in_a_room_on_another_node() {
+    let (mut mesh, mut simulated) = mesh(INSTANT);
+    let gamers =
+        [(1, "ada"), (2, "bob")].map(|(node, name)| mesh.gamer(&mut simulated, node, name));
+    gamers.iter().for_each(|gamer| simulated.queue(gamer, "duel"));
+    assert_eq!(gamers.each_ref().map(|gamer| mesh.enter_room(&mut simulated, gamer).1), [0, 0]);
+    mesh.hand_over(&mut simulated, 1);
+    assert!(gamers.iter().all(|gamer| !simulated.server.is_closed(gamer.line)));
+}
+
+#[test]
+fn a_paused_homes_room_outlasts_the_lobbies_that_open_meanwhile() {
+    let (mut mesh, mut simulated) = mesh(INSTANT);
+    let gamers = ["ada", "bob"].map(|name| mesh.gamer(&mut simulated, 0, name));
+    gamers.iter().for_each(|gamer| simulated.queue(gamer, "duel"));
+    gamers.iter().for_each(|gamer| assert_eq!(mesh.enter_room(&mut simulated, gamer).1, 0));
+    mesh.kill_home(&mut simulated);
+    simulated.wait(seconds(4));
+    mesh.elect(&mut simulated, 1);
+    let cat = mesh.gamer(&mut simulated, 1, "cat");
+    simulated.get(cat.line, "lobby/open", json!({ "name": "Cat's" }), "lobby/opened");
+    mesh.freeze(&mut simulated, 0, false);
+    simulated.wait(seconds(1));
+    assert!(mesh.control(&mut simulated, 0, |control| control.has_rooms()));
+}
+
+#[test]
 fn a_room_plays_through_the_death_of_the_home_and_its_result_waits_for_the_next() {
     let (mut mesh, mut simulated) = mesh(INSTANT);
     let gamers = [(1, "ada"), (2, "bob"), (1, "cat"), (2, "dan")]

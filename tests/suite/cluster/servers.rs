@@ -1,6 +1,7 @@
 use std::process::Command;
 
 use muster::unstable::server::{Config, self_signed};
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::admin::Operated;
@@ -103,4 +104,27 @@ fn nats_is_reached_over_tls_and_only_with_the_right_certificate_and_token() {
         assert!(error.contains("cluster.nats_url") && !error.contains(token), "{error}");
     }
     assert!(!start("secret-token", "chain.pem").unwrap().contains("secret-token"));
+}
+
+#[test]
+fn a_twin_a_stalled_nats_and_a_hand_over_without_postgres_disconnect_nobody() {
+    let Some(mut cluster) = Cluster::start("") else { return };
+    let mut gamer = cluster.nodes[1].gamer("ada");
+    let twin = tempfile::tempdir().unwrap();
+    std::fs::create_dir(twin.path().join("data")).unwrap();
+    for file in ["muster.toml", "data/node-id"] {
+        std::fs::copy(cluster.nodes[0].path(file), twin.path().join(file)).unwrap();
+    }
+    let refusal =
+        Process::start(Command::new(MUSTER), twin.path(), &["--config=muster.toml"]).err();
+    assert!(refusal.unwrap().contains("a running node has the id"));
+
+    cluster.nats.signal(Signal::STOP);
+    cluster.nodes.iter().for_each(|node| _ = node.server.wait_for_log("NATS: disconnected"));
+    cluster.nats.signal(Signal::CONT);
+    gamer.call("party/create", json!({}));
+
+    cluster.postgres.kill();
+    assert!(cluster.nodes[0].admin("hand-over").unwrap_err().contains("no other can take over"));
+    gamer.call("party/leave", json!({}));
 }

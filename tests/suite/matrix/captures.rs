@@ -8,9 +8,7 @@ use std::time::Instant;
 
 use etherparse::PacketBuilder;
 use muster::matrix::Departure;
-use muster::unstable::engine::{
-    self, Cores, Mailbox, Options, ShardSockets,
-};
+use muster::unstable::engine::{self, Cores, Mailbox, Options, ShardSockets};
 use muster::unstable::protocols::matrix::{Endpoint, Settings};
 use muster::unstable::wire::matrix::{Grant, Sequence, SocketId};
 use serde_json::Value;
@@ -134,7 +132,8 @@ fn a_live_server_delivers_what_the_real_client_sent() {
     let id = bytes(expected["handshake"]["socket_id_hex"].as_str().unwrap());
     let start = Sequence(expected["handshake"]["sequence_start"].as_u64().unwrap() as u16);
     let settings = Settings {
-        injected: Some(Grant { id: SocketId(u32::from_be_bytes(id.try_into().unwrap())), start }), ..Settings::with_default_limits([0; 16], [0; 16], 1)
+        injected: Some(Grant { id: SocketId(u32::from_be_bytes(id.try_into().unwrap())), start }),
+        ..Settings::with_default_limits([0; 16], [0; 16], 1)
     };
     for io in skips::drivers() {
         let udp = engine::bind_udp(([127, 0, 0, 1], 0).into(), 1, None).unwrap().remove(0);

@@ -55,10 +55,10 @@ impl Raw {
     pub fn new(start: Option<u16>) -> Self {
         let (now, wakers) = (Instant::now(), [Waker::new().unwrap(), Waker::new().unwrap()]);
         let settings = Settings {
-            
             connections_max: 100,
             per_address: AddressCounts::new(AddressKeys::new([0; 16], &[]), 20),
-            injected: start.map(|start| Grant { id: SocketId(8), start: Sequence(start) }), ..Settings::with_default_limits([9; 16], [0; 16], 25000)
+            injected: start.map(|start| Grant { id: SocketId(8), start: Sequence(start) }),
+            ..Settings::with_default_limits([9; 16], [0; 16], 25000)
         };
         let (witness, seen) = channel();
         let endpoint = |lane| Endpoint::new(Witness(witness.clone()), settings.clone(), lane, now);

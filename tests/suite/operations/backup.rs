@@ -202,9 +202,9 @@ fn finished_recordings_keep_their_age_and_follow_the_configured_directory() {
     }
     let backup = |name: &str| format!("backup {} --data-dir data", new.join(name).display());
     muster(old, &backup("unaided")).unwrap();
-assert_eq!(contents(&new.join("unaided/recordings")).len(), finished.len());
-fs::remove_file(old.join("data/layout.json")).unwrap();
-assert_refused(old, &backup("all"), "pass the server's --config");
+    assert_eq!(contents(&new.join("unaided/recordings")).len(), finished.len());
+    fs::remove_file(old.join("data/layout.json")).unwrap();
+    assert_refused(old, &backup("all"), "pass the server's --config");
     muster(old, &(backup("all") + " --config muster.toml")).unwrap();
     muster(old, &(backup("lean") + " --no-recordings")).unwrap();
     assert!(!new.join("lean/recordings").exists());

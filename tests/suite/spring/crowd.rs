@@ -154,9 +154,9 @@ pub fn run(
     (0..2).for_each(|shard| crowd.simulated.server.set_stalled(shard, false));
     crowd.simulated.wait(seconds(200));
     crowd.log_in(USERS - 2);
-let founder = crowd.spring[USERS - 2].as_ref().unwrap().0;
-crowd.simulated.send(founder, &format!("LEAVEBATTLE\n{OPEN_BATTLE}"));
-crowd.log_in(USERS - 1);
+    let founder = crowd.spring[USERS - 2].as_ref().unwrap().0;
+    crowd.simulated.send(founder, &format!("LEAVEBATTLE\n{OPEN_BATTLE}"));
+    crowd.log_in(USERS - 1);
     crowd.simulated.wait(seconds(200));
 
     (0..USERS).for_each(|user| crowd.read(user));

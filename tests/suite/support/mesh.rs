@@ -109,7 +109,7 @@ impl Mesh {
     /// Clients connect to this node from now on, and it is the one that is controlled.
     pub fn go_to(&self, simulated: &mut Simulated, node: usize) {
         simulated.shards = 2 * node..2 * node + 2;
-simulated.network.shards = Some(simulated.shards.clone());
+        simulated.network.shards = Some(simulated.shards.clone());
         simulated.control = self.controls[node].clone();
     }
 

@@ -13,8 +13,7 @@ use muster::unstable::domain::{
 };
 use muster::unstable::engine::{Simulation, StreamId, Waker};
 use muster::unstable::server::{
-    Assembly, Config, Control, Handover, Membership, Role, ServerShard,
-    Surroundings, assemble,
+    Assembly, Config, Control, Handover, Membership, Role, ServerShard, Surroundings, assemble,
 };
 use muster::unstable::store::Store;
 use muster::unstable::wire::impairment::Faults;
@@ -89,13 +88,18 @@ impl Simulated {
     }
 
     fn build(config: &str, adapt: impl FnOnce(Surroundings) -> Surroundings) -> Self {
-Self::with_shards(config, 2, adapt)
-}
+        Self::with_shards(config, 2, adapt)
+    }
 
-pub fn with_shards(config: &str, count: usize, adapt: impl FnOnce(Surroundings) -> Surroundings) -> Self { let now = Instant::now();
+    pub fn with_shards(
+        config: &str,
+        count: usize,
+        adapt: impl FnOnce(Surroundings) -> Surroundings,
+    ) -> Self {
+        let now = Instant::now();
         let (Assembly { shards, control, .. }, wakers) = assemble_node(config, count, now, adapt);
         let server = Simulation::new(now, shards.into_iter().map(|build| build(now)).zip(wakers));
-Self { shards: 0..count, ..Self::on(server, control.into()) }
+        Self { shards: 0..count, ..Self::on(server, control.into()) }
     }
 
     pub fn on(server: Simulation<ServerShard>, control: Arc<Control>) -> Self {
@@ -230,11 +234,22 @@ fn alone(store: Store) -> Role {
     Role::Alone(Box::new(store), None)
 }
 
-pub fn assemble_node(config: &str, shard_count: usize, now: Instant, adapt: impl FnOnce(Surroundings) -> Surroundings) -> (Assembly, Vec<Waker>) {
-let (config, wakers) = (parse(config), Vec::from_iter((0..shard_count).map(|_| Waker::new().unwrap())));
-let member = Membership { id: NodeId(1), incarnation: 1, secret: [1; 16], host: "198.51.100.1".to_owned() };
-let surroundings = Surroundings::simulated(&config, Role::Member(member), now).unwrap();
-(assemble(&config, &wakers, adapt(surroundings)).unwrap(), wakers)
+pub fn assemble_node(
+    config: &str,
+    shard_count: usize,
+    now: Instant,
+    adapt: impl FnOnce(Surroundings) -> Surroundings,
+) -> (Assembly, Vec<Waker>) {
+    let (config, wakers) =
+        (parse(config), Vec::from_iter((0..shard_count).map(|_| Waker::new().unwrap())));
+    let member = Membership {
+        id: NodeId(1),
+        incarnation: 1,
+        secret: [1; 16],
+        host: "198.51.100.1".to_owned(),
+    };
+    let surroundings = Surroundings::simulated(&config, Role::Member(member), now).unwrap();
+    (assemble(&config, &wakers, adapt(surroundings)).unwrap(), wakers)
 }
 
 fn parse(config: &str) -> Config {
