@@ -18,6 +18,8 @@ pub enum Scenario {
     Matrix,
     /// Every player registers, logs in, queues, readies, plays one match and leaves
     Journey,
+    /// Journeys that double from --players and then close in, to find how many can play at once
+    Capacity,
     /// Everyone logs in, then only pings
     Presence,
     /// The players drop and return at once, while others stay and ping
@@ -38,7 +40,7 @@ enum Protocols {
 }
 
 /// Plays many clients against a Muster server. Exits non-zero on any error or violation.
-#[derive(Debug, clap::Parser)]
+#[derive(Clone, Debug, clap::Parser)]
 #[command(name = "muster-loadgen", version)]
 pub struct Arguments {
     pub scenario: Scenario,
@@ -53,7 +55,7 @@ pub struct Arguments {
     /// How long play lasts, once everyone has arrived
     #[arg(long, value_name = "S", default_value_t = 5, value_parser = value_parser!(u32).range(1..=604_800))]
     pub seconds: u32,
-    /// What the players speak [default: angen in `presence` and `reconnect`, else spring]
+    /// What the players speak [default: spring in `journey` and `matrix`, else angen]
     #[arg(long)]
     protocol: Option<Protocols>,
     /// In `reconnect`, how many more players stay [default: a fifth of --players]
@@ -65,6 +67,9 @@ pub struct Arguments {
     /// In `spectate`, how many of the players stop reading [default: a twentieth]
     #[arg(long, value_name = "N")]
     pub stalled: Option<u32>,
+    /// In `capacity`, the bound on the 99th percentile of a relayed message's delay
+    #[arg(long, value_name = "MILLIS", default_value_t = 20)]
+    pub p99_millis: u32,
     /// Print one JSON object in place of the table
     #[arg(long)]
     pub json: bool,
@@ -170,11 +175,12 @@ impl Arguments {
     pub fn seeded_count(&self) -> usize {
         match self.scenario {
             Scenario::Matrix | Scenario::Journey | Scenario::Rlink | Scenario::Spectate => 0,
-            Scenario::Presence | Scenario::Reconnect | Scenario::Commands => {
+            Scenario::Capacity | Scenario::Presence | Scenario::Reconnect | Scenario::Commands => {
                 self.account_count().max(self.accounts as usize)
             }
         }
     }
+
     pub fn faults(&self) -> Faults {
         Faults { loss: self.loss, reordering: self.reordering, duplication: self.duplication }
     }

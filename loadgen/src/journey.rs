@@ -1,4 +1,4 @@
-//! The `journey` and `matrix` scenarios. Everyone arrives, then plays or idles, then leaves.
+//! The `journey` and `matrix` scenarios, and a trial of `capacity`. Everyone arrives, then plays or idles, then leaves.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -121,6 +121,7 @@ impl Swarm {
             queue: arguments.queue(),
             ledger: Ledger::create(arguments.ledger.as_deref())?,
             is_cluster: target.is_cluster(),
+            is_seeded: target.is_seeded() && arguments.seeded_count() > 0,
             party_size: arguments.party_size as usize,
             party_places: Default::default(),
             accounts: target.accounts.clone(),

@@ -1,6 +1,7 @@
 //! Plays many clients against a Muster server, checks what they receive, and measures it.
 
 mod arguments;
+mod capacity;
 mod crowd;
 mod journey;
 mod ledger;
@@ -46,16 +47,16 @@ fn main() -> ExitCode {
 /// Returns whether the run was free of errors and violations.
 fn run(arguments: &Arguments) -> anyhow::Result<bool> {
     muster::unstable::engine::raise_descriptor_limit();
-    let target = Target::open(arguments)?;
+    let target = || Target::open(arguments);
     let report = match arguments.scenario {
-        Scenario::Matrix | Scenario::Journey => journey::run(arguments, &target)?,
-        Scenario::Presence => presence::hold(arguments, &target)?,
-        Scenario::Reconnect => presence::reconnect(arguments, &target)?,
-        Scenario::Commands => presence::command(arguments, &target)?,
-        Scenario::Rlink => rlink::run(arguments, &target)?,
-        Scenario::Spectate => spectate::run(arguments, &target)?,
-    };
-    drop(target);
+        Scenario::Matrix | Scenario::Journey => journey::run(arguments, &target()?),
+        Scenario::Capacity => capacity::find(arguments),
+        Scenario::Presence => presence::hold(arguments, &target()?),
+        Scenario::Reconnect => presence::reconnect(arguments, &target()?),
+        Scenario::Commands => presence::command(arguments, &target()?),
+        Scenario::Rlink => rlink::run(arguments, &target()?),
+        Scenario::Spectate => spectate::run(arguments, &target()?),
+    }?;
     report.print(arguments.json)?;
     Ok(report.is_clean())
 }

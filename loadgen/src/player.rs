@@ -42,6 +42,8 @@ pub struct Commons {
     pub ledger: Ledger,
     /// Rooms are where their tickets say.
     pub is_cluster: bool,
+    /// The accounts are there already, with tokens.
+    pub is_seeded: bool,
     pub party_size: usize,
     /// The match and team in which each party was first seen.
     pub party_places: HashMap<usize, (u32, u8)>,
@@ -96,11 +98,16 @@ impl Player {
         let Some(protocol) = self.protocol else {
             return commons.matrix.connect(self.index, &[], None, now);
         };
-        let identity = commons.accounts.identity(self.index);
-        let request = if self.recovery.is_registered { Request::LogIn } else { Request::Register };
+        let (identity, token) =
+            (commons.accounts.identity(self.index), commons.accounts.token(self.index));
+        let request = match (commons.is_seeded, self.recovery.is_registered) {
+            (true, _) => Request::LogInByToken(&token),
+            (false, true) => Request::LogIn(&identity),
+            (false, false) => Request::Register(&identity),
+        };
         match commons.lobbies.connect(&commons.reactor, self.index, protocol, self.recovery.attempt)
         {
-            Ok(()) => commons.lobbies.send(self.index, request(&identity)),
+            Ok(()) => commons.lobbies.send(self.index, request),
             Err(error) => {
                 self.react(now, Notice::Closed(format!("cannot connect: {error}")), commons, tally)
             }

@@ -7,6 +7,7 @@ use std::io::Write;
 use serde::Serialize;
 
 use crate::arguments::Scenario;
+use crate::capacity::{Capacity, Obstacle, Trial};
 use crate::probe::Usage;
 use crate::spectate::Stalled;
 use crate::tally::{Percentiles, Tally, Violation};
@@ -52,7 +53,7 @@ pub struct Report {
     errors_by_kind: BTreeMap<String, u64>,
     violations_by_kind: BTreeMap<Violation, u64>,
     /// The first of `latencies_us` that has samples.
-    latency_us: Percentiles,
+    pub latency_us: Percentiles,
     #[serde(serialize_with = "as_map")]
     latencies_us: Vec<(&'static str, Percentiles)>,
     messages: u64,
@@ -63,8 +64,10 @@ pub struct Report {
     pub login_costs: Vec<LoginCost>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stalled: Option<Stalled>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<Capacity>,
     server: Option<ServerCost>,
-    generator: Generator,
+    pub generator: Generator,
 }
 
 /// Server CPU for an RLink login and its logout, while others are online.
@@ -90,10 +93,10 @@ struct ServerCost {
 }
 
 #[derive(Debug, Serialize)]
-struct Generator {
+pub struct Generator {
     load_cores: Option<f64>,
     lateness_p99_us: u64,
-    was_bottleneck: bool,
+    pub was_bottleneck: bool,
 }
 
 impl Report {
@@ -153,13 +156,15 @@ impl Report {
             recovery_seconds: None,
             login_costs: Vec::new(),
             stalled: None,
+            capacity: None,
             server: server(),
             generator: Generator { load_cores, lateness_p99_us, was_bottleneck },
         }
     }
 
     pub fn is_clean(&self) -> bool {
-        self.errors == 0 && self.violations == 0 && self.completed == self.players
+        let has_capacity = self.capacity.as_ref().is_none_or(|capacity| capacity.players > 0);
+        self.errors == 0 && self.violations == 0 && self.completed == self.players && has_capacity
     }
 
     pub fn print(&self, as_json: bool) -> anyhow::Result<()> {
@@ -178,6 +183,18 @@ fn as_map<S: serde::Serializer>(
 impl Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Self { players, completed, errors, violations, io, cores, messages, .. } = self;
+        if let Some(Capacity { players, bound_us, trials }) = &self.capacity {
+            for Trial { players, p99_us, obstacle } in trials {
+                let verdict = match obstacle {
+                    None => "",
+                    Some(Obstacle::Latency) => ", too slow",
+                    Some(Obstacle::Failures) => ", with errors or violations",
+                    Some(Obstacle::Generator) => ", but the generator could not keep up",
+                };
+                writeln!(out, "{players:8} players: p99 {p99_us} us{verdict}")?;
+            }
+            writeln!(out, "{players} players can play at once within a p99 of {bound_us} us\n")?;
+        }
         writeln!(
             out,
             "{completed} of {players} players completed: {errors} errors, {violations} violations"

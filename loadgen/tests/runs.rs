@@ -83,3 +83,9 @@ fn punctual_late_and_stalled_spectators_get_the_whole_stream() {
     assert!((26 * 120 + 10..36 * 120).contains(&timed), "{report}");
     assert!(report["stalled"]["count"] == 4, "{report}");
 }
+
+#[test]
+fn a_capacity_that_no_crowd_meets_fails_the_run() {
+    let (success, report) = run("capacity --players 4 --seconds 1 --p99-millis 0");
+    assert!(!success && report["completed"] == 4 && report["capacity"]["players"] == 0, "{report}");
+}

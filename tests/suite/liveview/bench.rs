@@ -12,8 +12,8 @@ use crate::support::millis;
 use crate::support::simulated::{Line, Simulated};
 
 pub const PASSWORD: &str = "a producer's password";
-const LISTENER: usize = 7;
-const UPGRADE: &str = "GET / HTTP/1.1\r\nHost: x\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\
+pub const LISTENER: usize = 7;
+pub const UPGRADE: &str = "GET / HTTP/1.1\r\nHost: x\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\
                        Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n";
 
 #[derive(Debug, PartialEq)]
@@ -269,7 +269,7 @@ impl Bench {
     }
 }
 
-fn read_frames(mut bytes: &mut [u8]) -> Vec<Frame> {
+pub fn read_frames(mut bytes: &mut [u8]) -> Vec<Frame> {
     let (mut reader, mut frames) = (Reader::new(false, usize::MAX), Vec::new());
     while let Some((length, message)) = reader.read(bytes).unwrap() {
         frames.extend(match message.unwrap() {

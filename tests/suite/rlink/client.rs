@@ -22,7 +22,7 @@ pub const HOST: &str = "aoe-api.worldsedgelink.com";
 pub const VERSION: &str = "appbinarychecksum=1&datachecksum=-2&moddllfile=INVALID&moddllchecksum=0&modname=INVALID&modversion=INVALID&versionFlags=0";
 const POLL_VERSION: &str = "appBinCRC=1&dataCRC=-2&modDLLFile=INVALID&modDllCRC=0&modName=INVALID&modVersion=INVALID&versionFlags=0";
 pub const PARTY: &str = "matchtype=1&maxplayers=4&visible=0";
-const PLAIN_LISTENER: usize = 6;
+pub const PLAIN_LISTENER: usize = 6;
 
 #[derive(Clone, Debug)]
 pub struct Player {

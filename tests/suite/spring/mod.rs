@@ -4,5 +4,5 @@ mod chat;
 pub mod crowd;
 mod lines;
 mod matchmaking;
-mod mirror;
+pub mod mirror;
 mod parties;

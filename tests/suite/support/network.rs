@@ -40,6 +40,15 @@ impl Network {
 
     /// Returns the new gamer's index, once it is welcomed or turned away.
     pub fn connect(&mut self, server: &mut Simulation<impl Shard>, ticket: &[u8]) -> usize {
+        let index = self.add(server, ticket);
+        while self.gamers[index].client.state() == ClientState::Connecting {
+            self.run(server, LATENCY);
+        }
+        index
+    }
+
+    /// It connects as the network runs.
+    pub fn add(&mut self, server: &Simulation<impl Shard>, ticket: &[u8]) -> usize {
         let (index, client) = (self.gamers.len(), Client::new(ticket, server.now()));
         let shards = self.shards.clone().unwrap_or(0..server.shard_count());
         self.gamers.push(Gamer {
@@ -48,9 +57,6 @@ impl Network {
             is_cut_off: false,
             shard: shards.start + index % shards.len(),
         });
-        while self.gamers[index].client.state() == ClientState::Connecting {
-            self.run(server, LATENCY);
-        }
         index
     }
 

@@ -1,13 +1,13 @@
 //! One round of load from `wrk`.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, ensure};
 
 pub const CONNECTIONS: usize = 32;
-const ROUND_SECONDS: u32 = 2;
+const ROUND_SECONDS: u32 = 1;
 const HEAD_BYTES_MAX: usize = 200;
 
 /// The client offers nothing else, so every server speaks the same version and cipher.
@@ -39,19 +39,20 @@ end
 
 pub struct Wrk {
     program: PathBuf,
-    directory: PathBuf,
+    directory: tempfile::TempDir,
 }
 
 impl Wrk {
-    pub fn new(program: PathBuf, directory: &Path) -> std::io::Result<Self> {
-        fs::write(directory.join("openssl.cnf"), OPENSSL_CONFIG)?;
-        fs::write(directory.join("script.lua"), SCRIPT)?;
-        Ok(Self { program, directory: directory.to_owned() })
+    pub fn new() -> anyhow::Result<Self> {
+        let directory = tempfile::tempdir()?;
+        fs::write(directory.path().join("openssl.cnf"), OPENSSL_CONFIG)?;
+        fs::write(directory.path().join("script.lua"), SCRIPT)?;
+        Ok(Self { program: crate::process::find_program("wrk", "wrk")?, directory })
     }
 
     /// Asks for the paths in turn, and returns how many were answered.
     pub fn run(&self, port: u16, paths: &[String], body_bytes: usize) -> anyhow::Result<usize> {
-        fs::write(self.directory.join("paths"), paths.join("\n"))?;
+        fs::write(self.directory.path().join("paths"), paths.join("\n"))?;
         let output = Command::new(&self.program)
             .current_dir(&self.directory)
             .env("OPENSSL_CONF", "openssl.cnf")

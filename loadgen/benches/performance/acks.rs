@@ -1,0 +1,130 @@
+//! A reliable message received and acked, beside a bare echo on the same driver.
+//!
+//! Every connection has at most one message under way, so each datagram gets an ack of its own.
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use muster::unstable::engine::{self, Cores, Event, Io, IoMode, Options, Shard, ShardSockets};
+use muster::unstable::wire::matrix::{Channel, Data, Mark, Sequence};
+
+use crate::process::{Muster, Process, announce};
+use crate::table::{self, ROUNDS};
+use crate::udp::{Crowd, PATIENCE};
+
+pub const URING_ECHO: &str = "Bare echo, uring";
+pub const EPOLL_ECHO: &str = "Bare echo, epoll";
+const CONNECTIONS: usize = 1000;
+const UNDER_WAY: usize = 128;
+const MESSAGES_PER_ROUND: usize = 100_000;
+
+struct Echo;
+
+impl Shard for Echo {
+    fn handle(&mut self, io: &mut Io, event: Event) {
+        if let Event::Datagram { path, bytes } = event {
+            io.outbox.push_with(path, |out| out.extend_from_slice(bytes));
+        }
+    }
+
+    fn turn(&mut self, _: &mut Io) -> Option<Instant> {
+        None
+    }
+}
+
+pub fn serve_uring_echo() -> Result<()> {
+    serve_echo(IoMode::Uring)
+}
+
+pub fn serve_epoll_echo() -> Result<()> {
+    serve_echo(IoMode::Epoll)
+}
+
+fn serve_echo(io: IoMode) -> Result<()> {
+    let udp = engine::bind_udp(([127, 0, 0, 1], 0).into(), 1, None)?.remove(0);
+    let address = udp.local_addr()?;
+    let shard = (ShardSockets { udp: Some(udp), listeners: Vec::new() }, |_| Echo);
+    let _running =
+        engine::start(&Cores::claim(None)?, Options { io, ..Options::default() }, [shard])?;
+    announce(address)?;
+    loop {
+        std::thread::park();
+    }
+}
+
+struct Contender {
+    server: Process,
+    /// The name of the one that it is held against.
+    reference: String,
+    crowd: Crowd,
+    /// The socket ID and next number of each connection.
+    connections: Vec<(u32, Sequence)>,
+}
+
+pub fn compare() -> Result<()> {
+    let (musters, mut all) = (Muster::all(), Vec::<Contender>::new());
+    let mut add = |server: Process, reference: &str, is_echo| {
+        let mut crowd = Crowd::new(server.listener("matrix")?)?;
+        let mut connections = vec![(1, Sequence(0)); CONNECTIONS];
+        for (own, (client, first)) in
+            connections.iter_mut().zip(crowd.connect(if is_echo { 0 } else { CONNECTIONS })?)
+        {
+            *own = (client.connection().expect("it is welcomed").id().0, first);
+        }
+        all.push(Contender { server, reference: reference.to_owned(), crowd, connections });
+        anyhow::Ok(())
+    };
+    for muster in &musters {
+        let echo = format!("Bare echo, {}", muster.io);
+        if muster.name.starts_with("Muster") {
+            add(Process::peer(&echo)?, &echo, true)?;
+        }
+        add(muster.start("")?, &echo, false)?;
+    }
+    add(musters[0].with("--cores 2").start("")?, &musters[0].name, false)?;
+
+    let costs = table::alternate(2 * ROUNDS + 1, &mut all, |one| Ok([one.run_round()?]))?;
+    let cost_of =
+        |name: &str| &costs[all.iter().position(|one| one.server.name == name).unwrap()][0];
+    table::head("| CPU per message, µs | Ratio | To");
+    for (Contender { server: Process { name, .. }, reference, .. }, [cost]) in
+        all.iter().zip(&costs)
+    {
+        match name == reference {
+            true => println!("| {name} | {cost} | | |"),
+            false => {
+                println!("| {name} | {cost} | {} | {reference} |", cost.over(cost_of(reference)))
+            }
+        }
+    }
+    println!(
+        "\n{} over epoll: {}",
+        musters[0].name,
+        cost_of(&musters[0].name).over(cost_of("Muster, epoll"))
+    );
+    Ok(())
+}
+
+impl Contender {
+    fn run_round(&mut self) -> Result<f64> {
+        let (mut sent, mut answered, began) = (0, 0, Instant::now());
+        self.server.cost(|| {
+            while answered < MESSAGES_PER_ROUND {
+                while sent < MESSAGES_PER_ROUND.min(answered + UNDER_WAY) {
+                    let (id, next) = &mut self.connections[sent % CONNECTIONS];
+                    let sequence = std::mem::replace(next, next.plus(1));
+                    self.crowd.queue(sent % CONNECTIONS, |out| {
+                        out.extend_from_slice(&id.to_be_bytes());
+                        let (channel, mark) = (Channel::Reliable, Mark::ORIGINAL);
+                        Data { channel, sequence, mark, split: false, payload: &[7; 64] }
+                            .write(out);
+                    });
+                    sent += 1;
+                }
+                answered += self.crowd.exchange()?.count();
+                ensure!(began.elapsed() < PATIENCE, "a datagram went unanswered");
+            }
+            Ok(answered)
+        })
+    }
+}

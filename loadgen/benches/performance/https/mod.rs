@@ -1,0 +1,137 @@
+//! An RLink request over TLS, beside nginx returning the same body.
+
+mod client;
+pub mod ladder;
+mod nginx;
+mod wrk;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use self::client::Client;
+use self::wrk::Wrk;
+use crate::process::{Muster, Process};
+use crate::table::{self, ROUNDS, Series};
+
+/// More than `wrk` has connections, because a session takes its calls one at a time.
+const SESSIONS: usize = 2 * wrk::CONNECTIONS;
+const FIXED_ROUTE: &str = "/game/chat/getChatChannels?";
+const FIXED_BODY: &str = "[0,[],100]";
+const LADDER_ID: u32 = 3;
+const LADDER_ROWS: usize = 1_000_000;
+const PAGE_ROWS: usize = 100;
+/// The server caches 100,000 profiles, and those of the sessions are among them.
+const CACHED_ROWS: usize = 99_000;
+
+struct Site {
+    server: Process,
+    port: u16,
+    client: Client,
+    sessions: Vec<String>,
+}
+
+/// One kind of request to one server.
+struct Case<'a> {
+    server: &'a Process,
+    port: u16,
+    paths: Vec<String>,
+    body_bytes: usize,
+}
+
+pub fn compare() -> Result<()> {
+    let sites = Result::<Vec<_>>::from_iter(
+        Muster::all().iter().map(|muster| Site::open(muster.start("")?)),
+    )?;
+    let (nginx, port) = nginx::start(&sites[0].server.path("data"), FIXED_BODY)?;
+    let mut cases =
+        Result::<Vec<_>>::from_iter(sites.iter().map(|site| site.case(&[FIXED_ROUTE.to_owned()])))?;
+    let paths = cases[0].paths.clone();
+    for port in [sites[0].port, port] {
+        ensure!(sites[0].client.get(port, &paths[0])? == FIXED_BODY, "the bodies differ");
+    }
+    cases.insert(0, Case { server: &nginx, port, paths, body_bytes: FIXED_BODY.len() });
+    let routes = Vec::from_iter(
+        (1..=SESSIONS).map(|id| format!("/game/account/getProfileName?profile_ids=%5B{id}%5D&")),
+    );
+    cases.push(sites[0].case(&routes)?);
+    let costs = alternate(2 * ROUNDS + 1, &mut cases)?;
+    table::head("| CPU per request, µs | Times nginx");
+    for (index, (case, [cost])) in cases.iter().zip(&costs).enumerate() {
+        let route = if index + 1 == cases.len() {
+            ": `getProfileName`, which goes to the world"
+        } else {
+            ""
+        };
+        println!("| {}{route} | {cost} | {} |", case.server.name, cost.over(&costs[0][0]));
+    }
+    println!("\n{} over the next: {}", cases[1].server.name, costs[1][0].over(&costs[2][0]));
+    Ok(())
+}
+
+/// Pages from the whole ladder come last, since they push the others' profiles out of the cache.
+pub fn compare_pages() -> Result<()> {
+    let site = Site::open(
+        Muster::all()[0]
+            .start_prepared("", |data| ladder::seed(data, "SOLO_RM_RANKED", LADDER_ROWS))?,
+    )?;
+    table::head("A page of 100, from the top | CPU per request, µs");
+    for rows in [PAGE_ROWS, CACHED_ROWS, LADDER_ROWS] {
+        let route = |start| {
+            format!(
+                "/game/Leaderboard/getLeaderBoard?leaderboard_id={LADDER_ID}&start={start}&count={PAGE_ROWS}&"
+            )
+        };
+        let mut routes = Vec::from_iter((1..=rows).step_by(PAGE_ROWS).map(route));
+        fastrand::Rng::with_seed(1).shuffle(&mut routes);
+        let case = site.case(&routes)?;
+        // This also fills the cache.
+        for body in site
+            .client
+            .get_all(site.port, if rows <= CACHED_ROWS { &case.paths } else { &case.paths[..1] })?
+        {
+            let table: Value = serde_json::from_str(&body)?;
+            ensure!(
+                (1..=3).all(|list| table[list].as_array().map(Vec::len) == Some(PAGE_ROWS)),
+                "a page is not full: {body}"
+            );
+        }
+        println!("| {rows} | {} |", alternate(ROUNDS, &mut [case])?[0][0]);
+    }
+    Ok(())
+}
+
+fn alternate(rounds: usize, cases: &mut [Case]) -> Result<Vec<[Series; 1]>> {
+    let wrk = Wrk::new()?;
+    table::alternate(rounds, cases, |Case { server, port, paths, body_bytes }| {
+        // Each round starts elsewhere, so that none finds the last one's pages still cached.
+        let step = paths.len() / rounds;
+        paths.rotate_left(step);
+        Ok([server.cost(|| wrk.run(*port, paths, *body_bytes))?])
+    })
+}
+
+impl Site {
+    fn open(server: Process) -> Result<Self> {
+        let (client, port) = (Client::new(&server.path("data"))?, server.listener("rlink")?.port());
+        let logins = Vec::from_iter((1..=SESSIONS).map(|id| {
+            format!("/game/login/platformlogin?accountType=STEAM&platformUserID={id}&alias=Bench{id}&clientLibVersion=194")
+        }));
+        let session = |body: String| {
+            let welcome: Value = serde_json::from_str(&body)?;
+            let session = welcome[1].as_str().filter(|_| welcome[0] == 0);
+            session.map(str::to_owned).with_context(|| format!("cannot log in: {body}"))
+        };
+        let sessions = client.get_all(port, &logins)?.into_iter().map(session);
+        Ok(Self { sessions: sessions.collect::<Result<_>>()?, server, port, client })
+    }
+
+    /// The routes and the sessions take turns.
+    fn case(&self, routes: &[String]) -> Result<Case<'_>> {
+        let pairs = routes.iter().cycle().zip(self.sessions.iter().cycle());
+        let paths = pairs.map(|(route, session)| format!("{route}sessionID={session}"));
+        let paths = Vec::from_iter(paths.take(routes.len().max(SESSIONS)));
+        let body = self.client.get(self.port, &paths[0])?;
+        ensure!(body.starts_with("[0,"), "{} was refused: {body}", paths[0]);
+        Ok(Case { server: &self.server, port: self.port, paths, body_bytes: body.len() })
+    }
+}

@@ -1,0 +1,157 @@
+//! The clients of each relay, with no sockets of their own.
+
+use std::convert::Infallible;
+use std::time::Instant;
+
+use anyhow::Result;
+use muster::unstable::wire::matrix::{Channel, Client, ClientState, Inbox};
+use muster::unstable::wire::room::{Audience, Notice};
+use renet::RenetClient;
+use rusty_enet::{Event, Host, HostSettings, Packet, PeerID, ReadWrite};
+
+use super::servers::renet_config;
+
+pub trait Link {
+    fn is_connected(&self) -> bool;
+    /// Reliably, to the rest of the room.
+    fn send(&mut self, message: &[u8]) -> Result<()>;
+    fn receive(
+        &mut self,
+        now: Instant,
+        datagram: &[u8],
+        deliver: &mut dyn FnMut(&[u8]),
+    ) -> Result<()>;
+    fn flush(
+        &mut self,
+        now: Instant,
+        deliver: &mut dyn FnMut(&[u8]),
+        transmit: &mut dyn FnMut(&[u8]),
+    );
+}
+
+pub struct Matrix(pub Client, pub Inbox);
+
+impl Link for Matrix {
+    fn is_connected(&self) -> bool {
+        matches!(self.0.state(), ClientState::Welcomed { .. })
+    }
+
+    fn send(&mut self, message: &[u8]) -> Result<()> {
+        Ok(self.0.send(Channel::Reliable, &[&Audience::Everyone.header(), message].concat())?)
+    }
+
+    fn receive(
+        &mut self,
+        now: Instant,
+        datagram: &[u8],
+        deliver: &mut dyn FnMut(&[u8]),
+    ) -> Result<()> {
+        self.1.clear();
+        self.0.receive(now, datagram, &mut self.1)?;
+        for (channel, message) in self.1.messages() {
+            if let (Channel::Reliable, Some(Notice::Relayed { body, .. })) =
+                (channel, Notice::parse(message))
+            {
+                deliver(body);
+            }
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self, now: Instant, _: &mut dyn FnMut(&[u8]), transmit: &mut dyn FnMut(&[u8])) {
+        let mut datagram = Vec::with_capacity(256);
+        while self.0.write_datagram(now, &mut datagram) {
+            transmit(&datagram);
+            datagram.clear();
+        }
+    }
+}
+
+/// ENet's own code, as translated to Rust, since the C library would need a socket for each.
+pub struct Enet {
+    host: Host<ReadWrite<(), Infallible>>,
+    is_connected: bool,
+}
+
+impl Enet {
+    pub fn new(player: usize) -> Self {
+        let settings = HostSettings { peer_limit: 1, channel_limit: 1, ..HostSettings::default() };
+        let mut host = Host::new(ReadWrite::new(), settings).expect("the settings are sound");
+        host.connect((), 1, player as u32).expect("its one peer is free");
+        Self { host, is_connected: false }
+    }
+}
+
+impl Link for Enet {
+    fn is_connected(&self) -> bool {
+        self.is_connected
+    }
+
+    fn send(&mut self, message: &[u8]) -> Result<()> {
+        Ok(self.host.peer_mut(PeerID(0)).send(0, &Packet::reliable(message))?)
+    }
+
+    /// Reading would also send the acks, so it waits for the flush, as in a game's loop.
+    fn receive(&mut self, _: Instant, datagram: &[u8], _: &mut dyn FnMut(&[u8])) -> Result<()> {
+        self.host.socket_mut().write((), datagram.to_vec());
+        Ok(())
+    }
+
+    fn flush(
+        &mut self,
+        _: Instant,
+        deliver: &mut dyn FnMut(&[u8]),
+        transmit: &mut dyn FnMut(&[u8]),
+    ) {
+        while let Ok(Some(event)) = self.host.service() {
+            self.is_connected = !matches!(event, Event::Disconnect { .. });
+            if let Event::Receive { packet, .. } = event {
+                deliver(packet.data());
+            }
+        }
+        while let Some(((), datagram)) = self.host.socket_mut().read() {
+            transmit(&datagram);
+        }
+    }
+}
+
+/// With the time of its last update.
+pub struct Renet(RenetClient, Instant);
+
+impl Renet {
+    pub fn new() -> Self {
+        let mut client = RenetClient::new(renet_config());
+        client.set_connected();
+        // So that the server learns its address.
+        client.send_message(0, Vec::new());
+        Self(client, Instant::now())
+    }
+}
+
+impl Link for Renet {
+    fn is_connected(&self) -> bool {
+        self.0.is_connected()
+    }
+
+    fn send(&mut self, message: &[u8]) -> Result<()> {
+        self.0.send_message(0, message.to_vec());
+        Ok(())
+    }
+
+    fn receive(
+        &mut self,
+        _: Instant,
+        datagram: &[u8],
+        deliver: &mut dyn FnMut(&[u8]),
+    ) -> Result<()> {
+        self.0.process_packet(datagram);
+        let messages = std::iter::from_fn(|| self.0.receive_message(0));
+        messages.filter(|message| !message.is_empty()).for_each(|message| deliver(&message));
+        Ok(())
+    }
+
+    fn flush(&mut self, now: Instant, _: &mut dyn FnMut(&[u8]), transmit: &mut dyn FnMut(&[u8])) {
+        self.0.update(now - std::mem::replace(&mut self.1, now));
+        self.0.get_packets_to_send().iter().for_each(|packet| transmit(packet));
+    }
+}

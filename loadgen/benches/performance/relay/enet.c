@@ -1,0 +1,66 @@
+// The relay on ENet. A client gives its player number as it connects, and that decides its room.
+
+#include <enet/enet.h>
+#include <stdio.h>
+#include <time.h>
+
+enum { PLAYERS = 1000, ROOM_SIZE = 8, FLUSH_NANOS = 10000000, BUFFER_BYTES = 4 << 20 };
+// The most that one call of enet_host_service reads.
+enum { DATAGRAMS_PER_SERVICE = 256 };
+
+static ENetPeer *players[PLAYERS];
+
+// The receivers share one packet.
+static void relay(const ENetEvent *event) {
+    ENetPeer **room = event->peer->data;
+    for (int seat = 0; seat < ROOM_SIZE; seat++) {
+        if (room[seat] && room[seat] != event->peer) {
+            enet_peer_send(room[seat], 0, event->packet);
+        }
+    }
+    if (event->packet->referenceCount == 0) {
+        enet_packet_destroy(event->packet);
+    }
+}
+
+// It reads all before it relays any, since each service also sends what is queued.
+static void serve(ENetHost *host) {
+    enet_uint32 before;
+    do {
+        before = host->totalReceivedPackets;
+        enet_host_service(host, NULL, 0);
+    } while (host->totalReceivedPackets - before >= DATAGRAMS_PER_SERVICE);
+    ENetEvent event;
+    while (enet_host_check_events(host, &event) > 0) {
+        if (event.type == ENET_EVENT_TYPE_CONNECT && event.data < PLAYERS) {
+            players[event.data] = event.peer;
+            event.peer->data = &players[event.data / ROOM_SIZE * ROOM_SIZE];
+        } else if (event.type == ENET_EVENT_TYPE_RECEIVE && event.peer->data) {
+            relay(&event);
+        }
+    }
+    enet_host_flush(host);
+}
+
+int main(void) {
+    ENetAddress address = {0};
+    if (enet_initialize() != 0 || enet_address_set_host_ip(&address, "127.0.0.1") != 0) {
+        return 1;
+    }
+    ENetHost *host = enet_host_create(&address, PLAYERS, 1, 0, 0);
+    FILE *ready = host ? fopen("ready", "w") : NULL;
+    if (!ready) {
+        return 1;
+    }
+    enet_socket_set_option(host->socket, ENET_SOCKOPT_RCVBUF, BUFFER_BYTES);
+    enet_socket_set_option(host->socket, ENET_SOCKOPT_SNDBUF, BUFFER_BYTES);
+    fprintf(ready, "127.0.0.1:%d", host->address.port);
+    fclose(ready);
+    for (;;) {
+        struct timespec now;
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        const struct timespec rest = {0, FLUSH_NANOS - now.tv_nsec % FLUSH_NANOS};
+        nanosleep(&rest, NULL);
+        serve(host);
+    }
+}

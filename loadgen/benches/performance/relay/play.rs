@@ -1,0 +1,155 @@
+//! The same play against any relay. The clients' flushes are spread evenly over their interval.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use hdrhistogram::Histogram;
+
+use super::clients::Link;
+use super::servers::{Relay, Started};
+use super::{FLUSH_INTERVAL, PLAYERS, ROOM_SIZE};
+use crate::udp::{Crowd, PATIENCE};
+
+const MESSAGE_BYTES: usize = 64;
+/// Longer than any relay takes to begin resending.
+const WARM_UP: Duration = Duration::from_millis(700);
+const MEASURED: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Default)]
+pub struct Load {
+    /// Messages a second from each player.
+    pub rate: u32,
+    /// Of datagrams, in each direction.
+    pub loss: f64,
+}
+
+pub struct Session {
+    started: Started,
+    crowd: Crowd,
+    random: fastrand::Rng,
+    origin: Instant,
+    /// Whose turn it is to flush, counted from the origin.
+    turn: u32,
+    /// For each player: the share of their next message that is due, and their last datagram's arrival.
+    players: Vec<(f64, Duration)>,
+    sent_count: usize,
+    delivered_count: usize,
+    datagram_count: usize,
+    micros: Histogram<u64>,
+}
+
+impl Session {
+    pub fn open(relay: &Relay) -> Result<Self> {
+        let (started, mut random) = (relay.start()?, fastrand::Rng::with_seed(1));
+        let mut own = Self {
+            crowd: Crowd::new(started.server.listener("matrix")?)?,
+            started,
+            players: (0..PLAYERS).map(|_| (random.f64(), Duration::ZERO)).collect(),
+            random,
+            origin: Instant::now(),
+            turn: 0,
+            sent_count: 0,
+            delivered_count: 0,
+            datagram_count: 0,
+            micros: Histogram::new(3)?,
+        };
+        own.idle_until(|own| own.started.links.iter().all(|link| link.is_connected()))?;
+        own.play(Load::default(), 10 * FLUSH_INTERVAL).map(|()| own)
+    }
+
+    /// Thousands of deliveries per CPU second, the p50 and p99 in milliseconds, datagrams per
+    /// delivery, and the server's share of its CPU. It fails unless every message arrives once.
+    pub fn measure(&mut self, load: Load) -> Result<[f64; 5]> {
+        self.play(load, WARM_UP)?;
+        self.micros.reset();
+        let (start, datagrams_before) = (self.started.server.usage()?, self.datagram_count);
+        self.play(load, MEASURED)?;
+        let (end, deliveries) = (self.started.server.usage()?, self.micros.len() as f64);
+        let [p50, p99] = [0.5, 0.99].map(|share| self.micros.value_at_quantile(share) as f64 / 1e3);
+        let datagrams = (self.datagram_count - datagrams_before) as f64;
+        self.idle_until(|own| own.delivered_count == own.sent_count * (ROOM_SIZE - 1))?;
+        let offered =
+            (PLAYERS * (ROOM_SIZE - 1)) as f64 * f64::from(load.rate) * MEASURED.as_secs_f64();
+        ensure!(
+            deliveries > 0.8 * offered,
+            "{}: only {deliveries} of {offered} came in time",
+            self.started.server.name
+        );
+        Ok([
+            deliveries / (end.cpu - start.cpu).as_secs_f64() / 1e3,
+            p50,
+            p99,
+            datagrams / deliveries,
+            end.load_since(start),
+        ])
+    }
+
+    fn idle_until(&mut self, holds: impl Fn(&Self) -> bool) -> Result<()> {
+        let began = Instant::now();
+        while !holds(self) {
+            ensure!(
+                began.elapsed() < PATIENCE,
+                "{} left players waiting",
+                self.started.server.name
+            );
+            self.play(Load::default(), FLUSH_INTERVAL)?;
+        }
+        Ok(())
+    }
+
+    fn play(&mut self, load: Load, duration: Duration) -> Result<()> {
+        let end = Instant::now() + duration;
+        let Self {
+            started,
+            crowd,
+            random,
+            origin,
+            players,
+            micros,
+            delivered_count,
+            datagram_count,
+            ..
+        } = self;
+        let mut deliver = |arrival: Duration, message: &[u8]| {
+            let sent_at = u64::from_le_bytes(*message.first_chunk().expect("it was sent whole"));
+            micros.record((arrival.as_micros() as u64).saturating_sub(sent_at)).expect("it grows");
+            *delivered_count += 1;
+        };
+        while let Some(now) = Some(Instant::now()).filter(|&now| now < end) {
+            let due_turns =
+                ((now - *origin).div_duration_f64(FLUSH_INTERVAL) * PLAYERS as f64) as u32;
+            // A generator that has fallen behind must still read.
+            for turn in self.turn..due_turns.min(self.turn + 16) {
+                let player = turn as usize % PLAYERS;
+                let (link, (owed, arrival)): (&mut dyn Link, _) =
+                    (&mut *started.links[player], &mut players[player]);
+                *owed += f64::from(load.rate) * FLUSH_INTERVAL.as_secs_f64();
+                while *owed >= 1.0 {
+                    let (mut message, due) =
+                        ([7; MESSAGE_BYTES], FLUSH_INTERVAL * turn / PLAYERS as u32);
+                    message[..8].copy_from_slice(&(due.as_micros() as u64).to_le_bytes());
+                    link.send(&message)?;
+                    (*owed, self.sent_count) = (*owed - 1.0, self.sent_count + 1);
+                }
+                link.flush(now, &mut |message| deliver(*arrival, message), &mut |datagram| {
+                    *datagram_count += 1;
+                    if random.f64() >= load.loss {
+                        crowd.queue(player, |out| out.extend_from_slice(datagram));
+                    }
+                });
+                self.turn = turn + 1;
+            }
+            let arrived = crowd.exchange()?;
+            let now = Instant::now();
+            for (player, datagram) in arrived {
+                *datagram_count += 1;
+                if random.f64() >= load.loss {
+                    players[player].1 = now - *origin;
+                    started.links[player]
+                        .receive(now, datagram, &mut |message| deliver(now - *origin, message))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,58 @@
+//! Rounds of measurements, as Markdown.
+
+use anyhow::Result;
+
+pub const ROUNDS: usize = 7;
+
+/// One value for each round.
+#[derive(Clone, Debug, Default)]
+pub struct Series(Vec<f64>);
+
+/// Measures each contender in turn, round after round. Returns each one's columns.
+pub fn alternate<C, const N: usize>(
+    rounds: usize,
+    contenders: &mut [C],
+    mut measure: impl FnMut(&mut C) -> Result<[f64; N]>,
+) -> Result<Vec<[Series; N]>> {
+    let mut all = vec![[(); N].map(|()| Series::default()); contenders.len()];
+    for _ in 0..rounds {
+        for (contender, columns) in contenders.iter_mut().zip(&mut all) {
+            columns
+                .iter_mut()
+                .zip(measure(contender)?)
+                .for_each(|(column, value)| column.0.push(value));
+        }
+    }
+    Ok(all)
+}
+
+impl Series {
+    /// Round by round, so that what slows a whole round cancels out.
+    pub fn over(&self, other: &Self) -> Self {
+        self.with(other, |own, other| own / other)
+    }
+
+    pub fn with(&self, other: &Self, join: fn(f64, f64) -> f64) -> Self {
+        Self(self.0.iter().zip(&other.0).map(|(&own, &other)| join(own, other)).collect())
+    }
+
+    /// The lowest, the median and the highest.
+    pub fn spread(&self) -> [f64; 3] {
+        let mut values = self.0.clone();
+        values.sort_by(f64::total_cmp);
+        [0, values.len() / 2, values.len() - 1].map(|index| values[index])
+    }
+}
+
+impl std::fmt::Display for Series {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let [low, median, high] = self.spread();
+        let places = [100.0, 3.0].into_iter().filter(|&bound| median < bound).count();
+        write!(out, "{median:.places$} ({low:.places$} to {high:.places$})")
+    }
+}
+
+/// The columns have bars between them.
+pub fn head(columns: &str) {
+    println!("\n| {columns} |\n|{}", "---|".repeat(columns.split('|').count()));
+}

@@ -1,0 +1,92 @@
+//! The `capacity` scenario: journeys of ever more players, until the relay is too slow.
+
+use serde::Serialize;
+
+use crate::arguments::Arguments;
+use crate::journey;
+use crate::report::Report;
+use crate::target::Target;
+
+const PLAYERS_MAX: u32 = 1_000_000;
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Obstacle {
+    Latency,
+    Failures,
+    /// So the server may hold more.
+    Generator,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Trial {
+    pub players: u32,
+    pub p99_us: u64,
+    /// Why it did not pass.
+    pub obstacle: Option<Obstacle>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Capacity {
+    /// The most that passed.
+    pub players: u32,
+    pub bound_us: u64,
+    pub trials: Vec<Trial>,
+}
+
+/// Returns the report of the largest journey that passed, or else of the first.
+pub fn find(arguments: &Arguments) -> anyhow::Result<Report> {
+    let (size, bound_us) = (arguments.match_size(), u64::from(arguments.p99_millis) * 1000);
+    let (mut trials, mut best) = (Vec::new(), None);
+    let passes = |matches: u32| {
+        let mut arguments = arguments.clone();
+        arguments.players = matches * size;
+        let report = journey::run(&arguments, &Target::open(&arguments)?)?;
+        let p99_us = report.latency_us.p99;
+        let obstacle = match (report.is_clean(), p99_us <= bound_us) {
+            (true, true) => None,
+            _ if report.generator.was_bottleneck => Some(Obstacle::Generator),
+            (true, false) => Some(Obstacle::Latency),
+            (false, _) => Some(Obstacle::Failures),
+        };
+        trials.push(Trial { players: arguments.players, p99_us, obstacle });
+        if obstacle.is_none() || best.is_none() {
+            best = Some(report);
+        }
+        Ok(obstacle.is_none())
+    };
+    let players = size * search(arguments.players.div_ceil(size), PLAYERS_MAX / size, passes)?;
+    let mut report = best.expect("a search makes one trial at least");
+    report.capacity = Some(Capacity { players, bound_us, trials });
+    Ok(report)
+}
+
+/// Doubles, and then halves the gap until it is a tenth. Returns 0 if `first` fails.
+fn search(
+    first: u32,
+    most: u32,
+    mut passes: impl FnMut(u32) -> anyhow::Result<bool>,
+) -> anyhow::Result<u32> {
+    let (mut good, mut bad, mut next) = (0, most + 1, first.min(most));
+    loop {
+        *(if passes(next)? { &mut good } else { &mut bad }) = next;
+        if good == 0 || bad - good <= (good / 10).max(1) {
+            return Ok(good);
+        }
+        next = (2 * good).min(good.midpoint(bad));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_search_ends_within_a_tenth_below_the_truth() {
+        for truth in [3, 4, 100, 777, 5000] {
+            let found = search(3, 5000, |count| Ok(count <= truth)).unwrap();
+            assert!(found <= truth && found * 11 / 10 + 1 >= truth, "{found} for {truth}");
+        }
+        assert_eq!(search(3, 5000, |_| Ok(false)).unwrap(), 0);
+    }
+}

@@ -1,0 +1,74 @@
+//! Imports run one way, as `docs/architecture.md` lays out.
+
+use std::path::{Path, PathBuf};
+
+/// Each may import only from those after it. Those of one row may not import each other.
+const LAYERS: [&[&str]; 5] = [
+    &["cli", "matrix"],
+    &["server"],
+    &["admin"],
+    &["cluster", "protocols", "simulator", "store"],
+    &["domain", "engine", "wire"],
+];
+/// Any protocol may use these.
+const TRANSPORTS: [&str; 3] = ["lines", "matrix", "web"];
+
+fn sources(path: PathBuf) -> Vec<PathBuf> {
+    match path.read_dir() {
+        Ok(entries) => entries.flat_map(|entry| sources(entry.unwrap().path())).collect(),
+        Err(_) => Vec::from_iter(path.extension().is_some_and(|end| end == "rs").then_some(path)),
+    }
+}
+
+/// `file` starts below `src/`. Returns the paths in it that go the wrong way.
+fn violations(file: &Path, text: &str) -> Vec<String> {
+    let file = file.with_extension("");
+    let module = Vec::from_iter(
+        file.iter().map(|part| part.to_str().unwrap()).filter(|part| *part != "mod"),
+    );
+    let rank = |layer: &str| LAYERS.iter().position(|row| row.contains(&layer));
+    let is_protocol = |name: &str| {
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("src/protocols").join(name).is_dir()
+    };
+    let is_allowed = |path: &&str| {
+        let mut parts = path.split("::").peekable();
+        let mut target =
+            if parts.next_if_eq(&"crate").is_some() { Vec::new() } else { module.clone() };
+        parts.for_each(|part| if part == "super" { _ = target.pop() } else { target.push(part) });
+        match (&module[..], &target[..]) {
+            (["protocols", own, ..], ["protocols", other, ..]) if is_protocol(other) => {
+                own == other || TRANSPORTS.contains(other)
+            }
+            ([own, ..], [other, ..]) => own == other || rank(other) > rank(own),
+            _ => true,
+        }
+    };
+    // What follows is the tests' own module, where `super` is the file itself.
+    let text = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    let paths = text.split(|one: char| !one.is_alphanumeric() && !"_:".contains(one));
+    let paths = paths.filter(|path| path.starts_with("crate::") || path.starts_with("super::"));
+    paths.filter(|path| !is_allowed(path)).map(str::to_owned).collect()
+}
+
+#[test]
+fn imports_run_one_way() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    for path in sources(root.clone()).into_iter().filter(|path| !path.ends_with("src/lib.rs")) {
+        let (file, text) =
+            (path.strip_prefix(&root).unwrap(), std::fs::read_to_string(&path).unwrap());
+        assert_eq!(violations(file, &text), [""; 0], "in {}", file.display());
+    }
+}
+
+#[test]
+fn each_wrong_way_is_caught() {
+    for (file, import) in [
+        ("domain/chat.rs", "crate::engine::Io"),
+        ("engine/mod.rs", "super::server::Config"),
+        ("store/sql/row.rs", "crate::protocols::Gate"),
+        ("protocols/spring/chat.rs", "super::super::angen::Angen"),
+        ("wire/room.rs", "crate::"),
+    ] {
+        assert_eq!(violations(file.as_ref(), &format!("use {import};")), [import]);
+    }
+}

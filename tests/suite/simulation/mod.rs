@@ -1,0 +1,77 @@
+//! The whole server on three shards, with players on every protocol, while links lose packets,
+//! shards stall, the store fails and the server restarts. All of it follows from one seed.
+//!
+//! `MUSTER_SEED=N` replays a failure, and `MUSTER_SEEDS=N` searches longer. `.ci/plant-faults` shows
+//! that it catches what it is meant to.
+
+mod automatch;
+mod gamers;
+mod ledger;
+mod spectating;
+mod stage;
+
+use std::pin::Pin;
+use std::task::{Context, Waker};
+
+use self::stage::{Fault, Stage};
+use crate::support::seed_count;
+
+const GAMERS: usize = 10;
+const TROUBLED_STEPS: usize = 1200;
+/// Five minutes.
+const CALM_STEPS_MAX: usize = 6000;
+
+type Actor = Pin<Box<dyn Future<Output = ()>>>;
+
+#[derive(Debug, PartialEq, Eq)]
+struct Outcome {
+    /// Of all that the clients have read.
+    digest: u64,
+    full_mailbox_count: u64,
+    report_count: usize,
+}
+
+fn run(seed: u64) -> Outcome {
+    println!("MUSTER_SEED={seed}");
+    let stage = Stage::new(seed, GAMERS);
+    let mut actors: Vec<Actor> =
+        vec![Box::pin(automatch::play(stage.clone())), Box::pin(spectating::watch(stage.clone()))];
+    actors.extend((0..GAMERS).map(|index| Box::pin(gamers::play(stage.clone(), index)) as Actor));
+    let mut step = || {
+        for actor in &mut actors {
+            assert!(actor.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        }
+        stage.borrow_mut().step();
+    };
+    for _ in 0..TROUBLED_STEPS {
+        step();
+        let roll = stage.borrow_mut().random.u16(..1200);
+        let fault = match roll {
+            0..20 => Fault::StallShard,
+            20..40 => Fault::ResumeShards,
+            40..48 => Fault::BreakTable,
+            48..64 => Fault::MendStore,
+            64..66 => Fault::Crash,
+            66..68 => Fault::Restart,
+            _ => continue,
+        };
+        stage.borrow_mut().suffer(fault);
+    }
+
+    stage.borrow_mut().calm_down();
+    let is_done = || stage.borrow().ledger.finishers.len() == GAMERS + 2;
+    (0..CALM_STEPS_MAX).take_while(|_| !is_done()).for_each(|_| step());
+    assert!(is_done(), "all but {:?} are stuck", stage.borrow().ledger.finishers);
+    stage.borrow_mut().suffer(Fault::Crash);
+    stage.borrow().outcome()
+}
+
+#[test]
+fn nothing_acknowledged_is_lost_nothing_is_doubled_and_nobody_is_stuck() {
+    if let Ok(seed) = std::env::var("MUSTER_SEED") {
+        return println!("{:?}", run(seed.parse().unwrap()));
+    }
+    let outcomes = Vec::from_iter((0..seed_count(3)).map(run));
+    assert!(outcomes.iter().any(|one| one.full_mailbox_count > 0 && one.report_count > 2 * GAMERS));
+    assert_eq!(run(0), outcomes[0], "a seed must replay its run");
+}
