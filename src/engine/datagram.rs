@@ -1,4 +1,5 @@
 use std::net::{IpAddr, SocketAddr};
+use std::ops::Range;
 
 /// Datagrams per turn. What does not fit waits for the next turn, so receiving is not starved.
 const OUTBOX_DATAGRAMS_MAX: usize = 2048;
@@ -27,8 +28,8 @@ impl Outbox {
         self.ends.is_empty()
     }
 
-    pub(super) fn byte_count(&self) -> usize {
-        self.bytes.len()
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.bytes
     }
 
     pub fn is_full(&self) -> bool {
@@ -50,9 +51,14 @@ impl Outbox {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Path, &[u8])> {
-        self.ends.iter().scan(0, |start, &(path, end)| {
-            Some((path, &self.bytes[std::mem::replace(start, end)..end]))
-        })
+        self.ranges().map(|(path, range)| (path, &self.bytes[range]))
+    }
+
+    /// Where each datagram lies in `bytes`.
+    pub(super) fn ranges(&self) -> impl Iterator<Item = (Path, Range<usize>)> {
+        self.ends
+            .iter()
+            .scan(0, |start, &(path, end)| Some((path, std::mem::replace(start, end)..end)))
     }
 
     pub fn clear(&mut self) {

@@ -8,10 +8,10 @@ use libc::{cmsghdr, in_pktinfo, in6_pktinfo, sockaddr_in, sockaddr_in6};
 use super::datagram::Path;
 
 pub const NAME_BYTES: usize = 32;
-pub const CONTROL_BYTES: usize = 40;
+pub const CONTROL_BYTES: usize = 64;
 const CONTROL_DATA: usize = size_of::<cmsghdr>();
 const _: () = assert!(size_of::<sockaddr_in6>() <= NAME_BYTES);
-const _: () = assert!(CONTROL_DATA + size_of::<in6_pktinfo>() <= CONTROL_BYTES);
+const _: () = assert!(control_space(size_of::<in6_pktinfo>()) + control_space(2) <= CONTROL_BYTES);
 
 const LOCAL_V4: usize = CONTROL_DATA + offset_of!(in_pktinfo, ipi_spec_dst);
 const LOCAL_V6: usize = CONTROL_DATA + offset_of!(in6_pktinfo, ipi6_addr);
@@ -43,20 +43,30 @@ impl Envelope {
         header
     }
 
-    /// Writes `path` and returns the header for sending along it.
-    pub fn address(&mut self, path: Path) -> libc::msghdr {
+    /// Writes `path` and returns the header for sending along it. With `segment_bytes`, the kernel
+    /// cuts the payload into datagrams of that size.
+    pub fn address(&mut self, path: Path, segment_bytes: Option<u16>) -> libc::msghdr {
         let name_bytes = self.write_name(path.remote);
-        let control_bytes = match path.local {
+        let mut control_bytes = match path.local {
             None => 0,
             Some(IpAddr::V4(local)) => {
                 put(&mut self.control, LOCAL_V4, &local.octets());
-                self.write_control(libc::IPPROTO_IP, libc::IP_PKTINFO, size_of::<in_pktinfo>())
+                self.write_control(0, libc::IPPROTO_IP, libc::IP_PKTINFO, size_of::<in_pktinfo>())
             }
             Some(IpAddr::V6(local)) => {
                 put(&mut self.control, LOCAL_V6, &local.octets());
-                self.write_control(libc::IPPROTO_IPV6, libc::IPV6_PKTINFO, size_of::<in6_pktinfo>())
+                self.write_control(
+                    0,
+                    libc::IPPROTO_IPV6,
+                    libc::IPV6_PKTINFO,
+                    size_of::<in6_pktinfo>(),
+                )
             }
         };
+        if let Some(bytes) = segment_bytes {
+            put(&mut self.control, control_bytes + CONTROL_DATA, &bytes.to_ne_bytes());
+            control_bytes += self.write_control(control_bytes, libc::SOL_UDP, libc::UDP_SEGMENT, 2);
+        }
         self.header(name_bytes, control_bytes)
     }
 
@@ -82,13 +92,18 @@ impl Envelope {
         }
     }
 
-    fn write_control(&mut self, level: i32, kind: i32, data_bytes: usize) -> usize {
-        let length = CONTROL_DATA + data_bytes;
-        put(&mut self.control, 0, &length.to_ne_bytes());
-        put(&mut self.control, offset_of!(cmsghdr, cmsg_level), &level.to_ne_bytes());
-        put(&mut self.control, offset_of!(cmsghdr, cmsg_type), &kind.to_ne_bytes());
-        length
+    /// Writes the header of one message, and returns the space that it takes with its data.
+    fn write_control(&mut self, start: usize, level: i32, kind: i32, data_bytes: usize) -> usize {
+        let message = &mut self.control[start..];
+        put(message, 0, &(CONTROL_DATA + data_bytes).to_ne_bytes());
+        put(message, offset_of!(cmsghdr, cmsg_level), &level.to_ne_bytes());
+        put(message, offset_of!(cmsghdr, cmsg_type), &kind.to_ne_bytes());
+        control_space(data_bytes)
     }
+}
+
+const fn control_space(data_bytes: usize) -> usize {
+    (CONTROL_DATA + data_bytes).next_multiple_of(size_of::<usize>())
 }
 
 pub fn empty_header() -> libc::msghdr {

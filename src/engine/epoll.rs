@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
 
+use super::batched_udp::BatchedUdp;
 use super::driver::{self, ACCEPT_RETRY, Driver, Next, ShardLoop};
-use super::mmsg::{ReceiveBatch, SendBatch};
-use super::shard::{Event, Io, Shard};
+use super::shard::{Io, Shard};
 use super::sockets::ShardSockets;
 use super::streams::{CloseCause, Output};
 use super::waker::Waker;
@@ -22,7 +22,6 @@ const UDP: usize = WAKER - 1;
 const FIRST_LISTENER: usize = usize::MAX / 2;
 
 /// Each source gets this much per turn, so that none starves the others.
-const UDP_BATCHES_PER_TURN: usize = 8;
 const ACCEPTS_PER_TURN: usize = 128;
 const READ_BYTES_PER_TURN: usize = 32 * 1024;
 
@@ -41,9 +40,8 @@ pub struct Epoll {
     poll: Poll,
     events: Events,
     sockets: Arc<ShardSockets>,
-    udp_readable: bool,
-    received: ReceiveBatch,
-    to_send: SendBatch,
+    udp: BatchedUdp,
+    is_watching_udp: bool,
     /// For each listener, when to try it next.
     accept_at: Vec<Option<Instant>>,
     streams: Vec<Option<Stream>>,
@@ -64,9 +62,8 @@ impl Epoll {
         Ok(Self {
             poll,
             events: Events::with_capacity(1024),
-            udp_readable: false,
-            received: ReceiveBatch::default(),
-            to_send: SendBatch::default(),
+            udp: BatchedUdp::default(),
+            is_watching_udp: true,
             accept_at: vec![None; sockets.listeners.len()],
             sockets,
             streams: Vec::new(),
@@ -108,7 +105,7 @@ impl Epoll {
         for event in &self.events {
             match event.token().0 {
                 WAKER => {}
-                UDP => self.udp_readable = true,
+                UDP => self.udp.is_readable = true,
                 token @ FIRST_LISTENER.. => {
                     self.accept_at[token - FIRST_LISTENER].get_or_insert(io.now);
                 }
@@ -126,22 +123,20 @@ impl Epoll {
         }
     }
 
-    fn receive_datagrams(&mut self, io: &mut Io, shard: &mut impl Shard) {
-        let Some(udp) = &self.sockets.udp else { return };
-        for _ in 0..UDP_BATCHES_PER_TURN {
-            if !self.udp_readable {
-                break;
-            }
-            self.udp_readable = self.received.receive(udp).unwrap_or_else(|_| {
-                io.counters.count("udp_receive_failed");
-                true
-            });
-            for datagram in self.received.datagrams() {
-                match datagram {
-                    Some((path, bytes)) => shard.handle(io, Event::Datagram { path, bytes }),
-                    None => io.counters.count("udp_oversized"),
-                }
-            }
+    fn flush_datagrams(&mut self, io: &mut Io) {
+        let Some(socket) = &self.sockets.udp else { return };
+        self.udp.send(socket, io);
+        let is_wanted = io.datagrams_due_at.is_none();
+        if self.is_watching_udp != is_wanted {
+            // With no interest in reading, an arrival wakes nobody.
+            let interest = if is_wanted { Interest::READABLE } else { Interest::PRIORITY };
+            let outcome = self.poll.registry().reregister(
+                &mut SourceFd(&socket.as_raw_fd()),
+                Token(UDP),
+                interest,
+            );
+            outcome.expect("changing an interest needs no resources");
+            self.is_watching_udp = is_wanted;
         }
     }
 
@@ -202,13 +197,11 @@ impl Stream {
 
 impl Driver for Epoll {
     fn flush(&mut self, io: &mut Io) -> Option<Instant> {
-        if let Some(udp) = self.sockets.udp.as_ref().filter(|_| !io.outbox.is_empty()) {
-            io.counters.add("udp_send_failed", self.to_send.send(udp, &mut io.outbox));
-        }
+        self.flush_datagrams(io);
         while let Some(index) = io.streams.next_changed() {
             self.sync_stream(io, index);
         }
-        if self.udp_readable || !self.to_read.is_empty() {
+        if self.udp.is_readable || !self.to_read.is_empty() {
             return Some(io.now);
         }
         self.accept_at.iter().flatten().min().copied()
@@ -223,7 +216,7 @@ impl Driver for Epoll {
 
     fn deliver(&mut self, io: &mut Io, shard: &mut impl Shard) {
         self.note_readiness(io);
-        self.receive_datagrams(io, shard);
+        self.sockets.udp.iter().for_each(|socket| self.udp.receive(socket, io, shard));
         let mut to_read = std::mem::take(&mut self.to_read);
         to_read.retain(|&index| self.read(io, shard, index));
         self.to_read = to_read;

@@ -1,14 +1,22 @@
 //! Batches of datagrams for `recvmmsg` and `sendmmsg`.
 
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsFd, AsRawFd};
+
+use socket2::SockRef;
 
 use super::datagram::{Outbox, Path};
 use super::envelope::{self, CONTROL_BYTES, Envelope, NAME_BYTES};
+use super::sockets::set_option;
 
 /// Longer datagrams are dropped. It covers the payload of an Ethernet frame.
 pub(super) const DATAGRAM_BYTES_MAX: usize = 1512;
 const RECEIVE_BATCH: usize = 64;
+/// Only the pieces of a long message come in runs.
+const SEGMENT_BYTES_MIN: usize = 1000;
+/// A run must fit in 64 KiB.
+const SEGMENTS_MAX: usize = 32;
 
 #[derive(Debug)]
 pub struct ReceiveBatch {
@@ -79,45 +87,131 @@ impl ReceiveBatch {
 /// An outbox's datagrams, in the form that the kernel reads.
 #[derive(Debug, Default)]
 pub struct SendBatch {
-    datagrams: Outbox,
+    runs: Vec<Run>,
     envelopes: Vec<Envelope>,
     headers: Vec<libc::mmsghdr>,
+    /// Unknown until the first sending.
+    can_segment: Option<bool>,
+}
+
+/// Datagrams for one peer, all of one size but the last. They cross the kernel's stack as one (GSO).
+#[derive(Debug)]
+struct Run {
+    path: Path,
+    bytes: Range<usize>,
+    segment_bytes: usize,
+}
+
+impl Run {
+    fn count(&self) -> usize {
+        self.bytes.len().div_ceil(self.segment_bytes)
+    }
+
+    fn takes(&self, path: Path, length: usize) -> bool {
+        self.segment_bytes >= SEGMENT_BYTES_MIN
+            && self.path == path
+            && length <= self.segment_bytes
+            && self.bytes.len().is_multiple_of(self.segment_bytes)
+            && self.count() < SEGMENTS_MAX
+    }
 }
 
 impl SendBatch {
-    /// Takes everything out of `outbox`. The headers stay valid until the next call.
-    pub(super) fn load(&mut self, outbox: &mut Outbox) -> &[libc::mmsghdr] {
-        self.datagrams.clear();
-        std::mem::swap(&mut self.datagrams, outbox);
-        self.envelopes.clear();
-        self.envelopes.extend(
-            self.datagrams
-                .iter()
-                .map(|(_, bytes)| Envelope::new(bytes.as_ptr().cast_mut(), bytes.len())),
-        );
-        self.headers.clear();
-        self.headers.extend(self.envelopes.iter_mut().zip(self.datagrams.iter()).map(
-            |(envelope, (path, _))| libc::mmsghdr { msg_hdr: envelope.address(path), msg_len: 0 },
-        ));
-        &self.headers
-    }
-
-    /// Sends and empties `outbox` without blocking. Returns how many datagrams the kernel refused.
+    /// Sends and empties `outbox` without blocking. Returns how many datagrams the kernel refused:
+    /// a full socket buffer drops them, as a full link would.
     pub fn send(&mut self, socket: impl AsFd, outbox: &mut Outbox) -> u64 {
-        let total = self.load(outbox).len();
         let (mut next, mut refused) = (0, 0);
-        while next < total {
+        self.can_segment.get_or_insert_with(|| {
+            set_option(&SockRef::from(&socket), libc::SOL_UDP, libc::UDP_SEGMENT, &0_i32).is_ok()
+        });
+        self.load(outbox, 0);
+        while let Some(run) = self.runs.get(next) {
             let rest = &mut self.headers[next..];
-            // SAFETY: `load` pointed the headers into `envelopes` and `datagrams`, and nothing has
-            // touched those since. The kernel is done with them when the call returns.
+            // SAFETY: `load` pointed the headers into `envelopes` and `outbox`, and nothing has touched
+            // those since. The kernel only reads the payloads, and is done when the call returns.
             let sent = unsafe {
                 let socket = socket.as_fd().as_raw_fd();
                 libc::sendmmsg(socket, rest.as_mut_ptr(), rest.len() as _, libc::MSG_DONTWAIT as _)
             };
-            // An error is about the first datagram only, which may be for an unreachable address.
-            refused += u64::from(sent <= 0);
-            next += sent.max(1) as usize;
+            // An error is about the first run only, which may be for an unreachable address.
+            match (sent <= 0).then(io::Error::last_os_error).and_then(|error| error.raw_os_error())
+            {
+                None => next += sent as usize,
+                // The device cannot do it, or a segment is larger than its path allows.
+                Some(libc::EIO | libc::EINVAL | libc::EMSGSIZE) if run.count() > 1 => {
+                    (self.can_segment, next) = (Some(false), 0);
+                    self.load(outbox, run.bytes.start);
+                }
+                Some(_) => (next, refused) = (next + 1, refused + run.count() as u64),
+            }
         }
+        outbox.clear();
         refused
+    }
+
+    /// Takes the datagrams from that byte on.
+    fn load(&mut self, outbox: &Outbox, first_byte: usize) {
+        self.runs.clear();
+        for (path, bytes) in outbox.ranges().filter(|(_, bytes)| bytes.start >= first_byte) {
+            match self.runs.last_mut() {
+                Some(run) if self.can_segment == Some(true) && run.takes(path, bytes.len()) => {
+                    run.bytes.end = bytes.end
+                }
+                _ => self.runs.push(Run { path, segment_bytes: bytes.len(), bytes }),
+            }
+        }
+        self.envelopes.clear();
+        let payloads = self.runs.iter().map(|run| &outbox.bytes()[run.bytes.clone()]);
+        self.envelopes
+            .extend(payloads.map(|bytes| Envelope::new(bytes.as_ptr().cast_mut(), bytes.len())));
+        self.headers.clear();
+        self.headers.extend(self.envelopes.iter_mut().zip(&self.runs).map(|(envelope, run)| {
+            let segment_bytes =
+                (run.bytes.len() > run.segment_bytes).then_some(run.segment_bytes as u16);
+            libc::mmsghdr { msg_hdr: envelope.address(run.path, segment_bytes), msg_len: 0 }
+        }));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::UdpSocket;
+
+    use super::*;
+
+    #[test]
+    fn runs_arrive_as_their_datagrams_whether_or_not_the_kernel_segments_them() {
+        let lengths = [&[1400, 1400, 900, 1400, 1300, 1300, 20, 20][..], &[1200; 40]].concat();
+        for is_refused in [false, true] {
+            let [sender, receiver] = [(); 2].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
+            // The kernel segments nothing that goes without a checksum.
+            set_option(
+                &SockRef::from(&sender),
+                libc::SOL_SOCKET,
+                libc::SO_NO_CHECK,
+                &i32::from(is_refused),
+            )
+            .unwrap();
+            let path =
+                Path { remote: receiver.local_addr().unwrap(), local: Some([127, 0, 0, 2].into()) };
+            let (mut outbox, mut batch, mut buffer) =
+                (Outbox::default(), SendBatch::default(), [0; 2000]);
+            for (number, &length) in (0..).zip(&lengths) {
+                outbox.push_with(path, |out| out.extend(vec![number; length]));
+            }
+            assert_eq!(batch.send(&sender, &mut outbox), 0);
+            assert_eq!(
+                batch.runs.len(),
+                if batch.can_segment == Some(true) { 6 } else { lengths.len() }
+            );
+            assert!(!is_refused || batch.can_segment == Some(false));
+            for (number, &length) in (0..).zip(&lengths) {
+                let (count, from) = receiver.recv_from(&mut buffer).unwrap();
+                assert_eq!(
+                    (&buffer[..count], Some(from.ip())),
+                    (&vec![number; length][..], path.local)
+                );
+            }
+        }
     }
 }

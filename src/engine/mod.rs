@@ -7,6 +7,7 @@
 #![allow(unsafe_code)]
 
 mod address_limits;
+mod batched_udp;
 mod budget;
 mod cores;
 mod cpu_list;

@@ -61,6 +61,9 @@ pub struct Io {
     pub now: Instant,
     pub wall_clock: SystemTime,
     pub outbox: Outbox,
+    /// While it is set, datagrams wait in the kernel until then, and wake nobody. The shard must ask
+    /// for a turn at that time.
+    pub datagrams_due_at: Option<Instant>,
     pub streams: Streams,
     pub counters: Counters,
     pub traffic: Traffic,
@@ -75,6 +78,7 @@ impl Io {
             now,
             wall_clock,
             outbox: Outbox::default(),
+            datagrams_due_at: None,
             streams: Streams::new(stream_backlog_bytes),
             counters: Counters::default(),
             traffic: Traffic::default(),
@@ -91,10 +95,10 @@ impl Io {
 
     /// Lets `write` append a datagram in place, unless the outbox is full. True if it did.
     pub fn send_datagram(&mut self, path: Path, write: impl FnOnce(&mut Vec<u8>)) -> bool {
-        let before = self.outbox.byte_count();
+        let before = self.outbox.bytes().len();
         let is_sent = self.outbox.push_with(path, write);
         self.traffic.datagrams_out += u64::from(is_sent);
-        self.traffic.bytes_out += (self.outbox.byte_count() - before) as u64;
+        self.traffic.bytes_out += (self.outbox.bytes().len() - before) as u64;
         is_sent
     }
 

@@ -2,6 +2,7 @@
 
 mod admin;
 mod angen;
+mod budgets;
 mod cluster;
 mod command_line;
 mod engine;

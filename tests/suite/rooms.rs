@@ -273,3 +273,24 @@ fn a_late_arrival_hears_of_a_player_who_has_gone_to_another_match() {
     let ada = simulated.enter(&ticket);
     assert_eq!(simulated.heard(ada), [&b"\x81\x01\0"[..], b"\x80\0\0\x01\0\0\0ada"]);
 }
+
+#[test]
+fn with_a_flush_interval_messages_wait_for_it_and_none_is_lost() {
+    let mut simulated = Simulated::new("rooms.flush_millis = 200");
+    let lines = simulated.sign_in(["ada", "bob"]);
+    let [ada, bob] = simulated.make_match(lines).map(|ticket| simulated.enter(&ticket));
+    simulated.wait(seconds(1));
+    simulated.heard(bob);
+    let mut batches = Vec::new();
+    for number in 0..12 {
+        simulated.say(ada, Reliable, &[0, 0, number]);
+        batches.push(simulated.heard(bob));
+    }
+    simulated.wait(millis(200));
+    batches.push(simulated.heard(bob));
+    assert!(batches.iter().filter(|batch| !batch.is_empty()).count() <= 5, "{batches:?}");
+    assert_eq!(
+        Vec::from_iter(batches.concat().iter().map(|message| message[2])),
+        Vec::from_iter(0..12)
+    );
+}

@@ -9,14 +9,16 @@ use muster::unstable::engine::{self, Cores, Event, Io, IoMode, Options, Shard, S
 use muster::unstable::wire::matrix::{Channel, Data, Mark, Sequence};
 
 use crate::process::{Muster, Process, announce};
-use crate::table::{self, ROUNDS};
+use crate::table;
 use crate::udp::{Crowd, PATIENCE};
 
 pub const URING_ECHO: &str = "Bare echo, uring";
 pub const EPOLL_ECHO: &str = "Bare echo, epoll";
 const CONNECTIONS: usize = 1000;
 const UNDER_WAY: usize = 128;
-const MESSAGES_PER_ROUND: usize = 100_000;
+const MESSAGES_PER_ROUND: usize = 10_000;
+/// Short and many, since the machine's speed drifts.
+const ROUNDS: usize = 101;
 
 struct Echo;
 
@@ -83,7 +85,7 @@ pub fn compare() -> Result<()> {
     }
     add(musters[0].with("--cores 2").start("")?, &musters[0].name, false)?;
 
-    let costs = table::alternate(2 * ROUNDS + 1, &mut all, |one| Ok([one.run_round()?]))?;
+    let costs = table::alternate(ROUNDS, &mut all, |one| Ok([one.run_round()?]))?;
     let cost_of =
         |name: &str| &costs[all.iter().position(|one| one.server.name == name).unwrap()][0];
     table::head("| CPU per message, µs | Ratio | To");

@@ -18,12 +18,13 @@ use tokio_tungstenite::tungstenite::{self, Message};
 
 use crate::lobby::Player;
 use crate::process::{Muster, Process, announce};
-use crate::table::{self, ROUNDS};
+use crate::table;
 use crate::udp::PATIENCE;
 
 pub const TUNGSTENITE: &str = "tokio-tungstenite";
 const SPECTATORS: usize = 1000;
-const BATCHES_PER_ROUND: u32 = 60;
+const BATCHES_PER_ROUND: u32 = 30;
+const ROUNDS: usize = 21;
 const INTERVAL: Duration = Duration::from_micros(16_667);
 const PASSWORD: &str = "a producer's password";
 
@@ -97,8 +98,7 @@ pub fn compare() -> Result<()> {
     for muster in Muster::all() {
         all.push(open_lobby(&muster, masked(Opcode::Text, batch.join("\n").as_bytes(), [0; 4]))?);
     }
-    let costs =
-        table::alternate(2 * ROUNDS + 1, &mut all, |one| Ok([one.run_round(encoded.len())?]))?;
+    let costs = table::alternate(ROUNDS, &mut all, |one| Ok([one.run_round(encoded.len())?]))?;
     table::head(&format!(
         "Batches of {} bytes | CPU per batch and spectator, µs | Times as many per CPU second",
         encoded.len()

@@ -36,11 +36,12 @@ impl Series {
         Self(self.0.iter().zip(&other.0).map(|(&own, &other)| join(own, other)).collect())
     }
 
-    /// The lowest, the median and the highest.
+    /// The median, between the lowest and the highest once a tenth at each end is left out.
     pub fn spread(&self) -> [f64; 3] {
         let mut values = self.0.clone();
         values.sort_by(f64::total_cmp);
-        [0, values.len() / 2, values.len() - 1].map(|index| values[index])
+        [values.len() / 10, values.len() / 2, values.len() - 1 - values.len() / 10]
+            .map(|index| values[index])
     }
 }
 

@@ -20,7 +20,7 @@ use self::ring::{Completion, Operation, Ring};
 use self::tcp::Tcp;
 use self::udp::Udp;
 use super::driver::Driver;
-use super::shard::{Io, Shard};
+use super::shard::{Io, Shard, earliest};
 use super::sockets::ShardSockets;
 use super::waker::Waker;
 
@@ -48,7 +48,7 @@ struct Sources {
     udp: Option<Udp>,
     tcp: Tcp,
     waker: Waker,
-    _sockets: Arc<ShardSockets>,
+    sockets: Arc<ShardSockets>,
 }
 
 struct Uring {
@@ -61,12 +61,12 @@ struct Uring {
 impl Uring {
     fn new(sockets: Arc<ShardSockets>, waker: &Waker, sizes: RingSizes) -> io::Result<Self> {
         let ring = Ring::new(sizes)?;
-        let udp = sockets.udp.as_ref().map(|socket| Udp::new(&ring, socket, sizes.udp_buffers));
+        let udp = sockets.udp.as_ref().map(|_| Udp::new(&ring, sizes.udp_buffers));
         let sources = Sources {
             udp: udp.transpose()?,
             tcp: Tcp::new(&ring, &sockets.listeners, sizes.tcp_buffers)?,
             waker: waker.clone(),
-            _sockets: sockets,
+            sockets,
         };
         let sources = ManuallyDrop::new(sources);
         Ok(Self { ring, sources, is_watching_waker: false, completions: Vec::new() })
@@ -75,19 +75,18 @@ impl Uring {
 
 impl Driver for Uring {
     fn flush(&mut self, io: &mut Io) -> Option<Instant> {
-        let Sources { udp, tcp, waker, .. } = &mut *self.sources;
+        let Sources { udp, tcp, waker, sockets } = &mut *self.sources;
         if !std::mem::replace(&mut self.is_watching_waker, true) {
             let event = Fd(waker.as_fd().as_raw_fd());
             let watch = opcode::PollAdd::new(event, libc::POLLIN as u32).multi(true).build();
             // SAFETY: it names no memory, and `sources` keeps the descriptor open.
             unsafe { self.ring.push(watch, Operation::Wake, 0) };
         }
-        if let Some(udp) = udp {
-            udp.flush(&mut self.ring, io);
-        }
-        let retry_at = tcp.flush(&mut self.ring, io);
-        // The last batch of sends has not completed yet, so this one had to stay.
-        if udp.is_some() && !io.outbox.is_empty() { Some(io.now) } else { retry_at }
+        let has_more = udp
+            .as_mut()
+            .zip(sockets.udp.as_ref())
+            .is_some_and(|(udp, socket)| udp.flush(socket, &mut self.ring, io));
+        earliest([tcp.flush(&mut self.ring, io), has_more.then_some(io.now)])
     }
 
     fn wait(&mut self, timeout: Option<Duration>) -> io::Result<bool> {
@@ -96,18 +95,21 @@ impl Driver for Uring {
 
     fn deliver(&mut self, io: &mut Io, shard: &mut impl Shard) {
         self.ring.reap(&mut self.completions);
-        let Sources { udp, tcp, .. } = &mut *self.sources;
+        let Sources { udp, tcp, sockets, .. } = &mut *self.sources;
         for completion in self.completions.drain(..) {
             match (completion.operation, udp.as_mut()) {
                 (Operation::Wake, _) => self.is_watching_waker = !completion.is_last,
                 (Operation::UdpReceive, Some(udp)) => udp.complete_receive(io, shard, completion),
-                (Operation::UdpSend, Some(udp)) => udp.complete_send(io, completion),
+                (Operation::UdpCancel, _) => {}
                 (Operation::Accept, _) => tcp.complete_accept(io, shard, completion),
                 (Operation::StreamReceive | Operation::StreamSend | Operation::StreamCancel, _) => {
                     tcp.complete_stream(io, shard, completion);
                 }
                 (operation, _) => unreachable!("{operation:?} was never submitted"),
             }
+        }
+        if let Some((udp, socket)) = udp.as_mut().zip(sockets.udp.as_ref()) {
+            udp.receive_due(socket, io, shard);
         }
     }
 }

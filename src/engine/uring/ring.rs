@@ -13,7 +13,7 @@ use super::RingSizes;
 pub enum Operation {
     Wake,
     UdpReceive,
-    UdpSend,
+    UdpCancel,
     Accept,
     StreamReceive,
     StreamSend,
@@ -25,7 +25,7 @@ impl Operation {
     const ALL: [Self; 8] = [
         Self::Wake,
         Self::UdpReceive,
-        Self::UdpSend,
+        Self::UdpCancel,
         Self::Accept,
         Self::StreamReceive,
         Self::StreamSend,
@@ -37,6 +37,13 @@ impl Operation {
     pub fn tag(self, index: usize) -> u64 {
         (index as u64) << 8 | self as u64
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Flight {
+    Idle,
+    Active,
+    Cancelling,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -89,6 +96,12 @@ impl Ring {
         if !self.overflow.is_empty() || unsafe { self.uring.submission().push(&entry) }.is_err() {
             self.overflow.push_back(entry);
         }
+    }
+
+    /// The cancellation completes as `own`.
+    pub fn cancel(&mut self, operation: Operation, index: usize, own: Operation) {
+        // SAFETY: a cancellation names no memory.
+        unsafe { self.push(opcode::AsyncCancel::new(operation.tag(index)).build(), own, index) };
     }
 
     /// Notes that the entry just pushed cannot block.

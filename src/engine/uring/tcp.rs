@@ -7,20 +7,13 @@ use io_uring::opcode;
 use io_uring::types::Fd;
 
 use super::buffers::BufferRing;
-use super::ring::{Completion, Operation, Ring};
+use super::ring::{Completion, Flight, Operation, Ring};
 use crate::engine::driver::{self, ACCEPT_RETRY};
 use crate::engine::shard::{Io, Shard};
 use crate::engine::streams::{CloseCause, Output};
 
 const GROUP: u16 = 1;
 const BUFFER_BYTES: usize = 4096;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Flight {
-    Idle,
-    Active,
-    Cancelling,
-}
 
 /// It stays in the table, socket and output with it, until nothing is in flight for it.
 struct Stream {
@@ -201,9 +194,7 @@ impl Stream {
         if *flight == Flight::Active {
             *flight = Flight::Cancelling;
             self.cancels_in_flight += 1;
-            let cancel = opcode::AsyncCancel::new(operation.tag(index)).build();
-            // SAFETY: a cancellation names no memory.
-            unsafe { ring.push(cancel, Operation::StreamCancel, index) };
+            ring.cancel(operation, index, Operation::StreamCancel);
         }
     }
 }

@@ -6,9 +6,10 @@ use io_uring::opcode;
 use io_uring::types::{Fd, RecvMsgOut};
 
 use super::buffers::BufferRing;
-use super::ring::{Completion, Operation, Ring};
+use super::ring::{Completion, Flight, Operation, Ring};
+use crate::engine::batched_udp::BatchedUdp;
 use crate::engine::envelope::{self, CONTROL_BYTES, NAME_BYTES};
-use crate::engine::mmsg::{DATAGRAM_BYTES_MAX, SendBatch};
+use crate::engine::mmsg::DATAGRAM_BYTES_MAX;
 use crate::engine::shard::{Event, Io, Shard};
 
 /// UDP has its own buffers, so that no TCP peer can take them all.
@@ -17,58 +18,55 @@ const GROUP: u16 = 0;
 const PREFIX_BYTES: usize = 16;
 const BUFFER_BYTES: usize = PREFIX_BYTES + NAME_BYTES + CONTROL_BYTES + DATAGRAM_BYTES_MAX;
 
-/// A shard's UDP socket on the ring: one multishot receive, and one batch of sends at a time.
+/// A shard's UDP socket: one multishot receive on the ring, unless datagrams are to wait. Sending
+/// through the ring is no faster than `sendmmsg`.
 pub struct Udp {
-    socket: Fd,
     buffers: BufferRing,
     /// Tells the kernel how much of each buffer the address and the control message take.
     layout: Box<libc::msghdr>,
-    is_receiving: bool,
-    batch: SendBatch,
-    sends_in_flight: usize,
+    receive: Flight,
+    batched: BatchedUdp,
 }
 
 impl Udp {
-    /// The driver keeps `socket` open, and this alive, until the ring is quiet.
-    pub fn new(ring: &Ring, socket: &UdpSocket, buffer_count: u16) -> io::Result<Self> {
+    /// The driver keeps its socket open, and this alive, until the ring is quiet.
+    pub fn new(ring: &Ring, buffer_count: u16) -> io::Result<Self> {
         let mut layout = Box::new(envelope::empty_header());
         layout.msg_namelen = NAME_BYTES as _;
         layout.msg_controllen = CONTROL_BYTES as _;
         Ok(Self {
-            socket: Fd(socket.as_raw_fd()),
             buffers: BufferRing::register(&ring.uring, GROUP, buffer_count, BUFFER_BYTES)?,
             layout,
-            is_receiving: false,
-            batch: SendBatch::default(),
-            sends_in_flight: 0,
+            receive: Flight::Idle,
+            batched: BatchedUdp::default(),
         })
     }
 
-    pub fn flush(&mut self, ring: &mut Ring, io: &mut Io) {
+    /// Returns whether more waits to be read.
+    pub fn flush(&mut self, socket: &UdpSocket, ring: &mut Ring, io: &mut Io) -> bool {
         self.buffers.publish();
-        if self.sends_in_flight == 0 && !io.outbox.is_empty() {
-            for header in self.batch.load(&mut io.outbox) {
-                // A full socket buffer drops the datagram, as a full link would.
-                let send = opcode::SendMsg::new(self.socket, &header.msg_hdr)
-                    .flags(libc::MSG_DONTWAIT as u32)
-                    .build();
-                // SAFETY: the batch is not loaded again until all its sends have completed.
-                unsafe { ring.push(send, Operation::UdpSend, 0) };
-                ring.expect_immediate_completion();
-                self.sends_in_flight += 1;
+        self.batched.send(socket, io);
+        match (self.receive, io.datagrams_due_at) {
+            (Flight::Idle, None) => {
+                (self.receive, self.batched.is_readable) = (Flight::Active, false);
+                let receive =
+                    opcode::RecvMsgMulti::new(Fd(socket.as_raw_fd()), &*self.layout, GROUP).build();
+                // SAFETY: the layout is boxed, and it and the buffers live as long as `self`.
+                unsafe { ring.push(receive, Operation::UdpReceive, 0) };
             }
+            (Flight::Active, Some(_)) => {
+                self.receive = Flight::Cancelling;
+                ring.cancel(Operation::UdpReceive, 0, Operation::UdpCancel);
+            }
+            _ => {}
         }
-        if !std::mem::replace(&mut self.is_receiving, true) {
-            let receive = opcode::RecvMsgMulti::new(self.socket, &*self.layout, GROUP).build();
-            // SAFETY: the layout is boxed, and it and the buffers live as long as `self`.
-            unsafe { ring.push(receive, Operation::UdpReceive, 0) };
-        }
+        self.batched.is_readable
     }
 
-    pub fn complete_send(&mut self, io: &mut Io, completion: Completion) {
-        self.sends_in_flight -= 1;
-        if completion.result.is_err() {
-            io.counters.count("udp_send_failed");
+    /// Only once the ring's receive has ended, so that datagrams keep their order.
+    pub fn receive_due(&mut self, socket: &UdpSocket, io: &mut Io, shard: &mut impl Shard) {
+        if self.receive == Flight::Idle {
+            self.batched.receive(socket, io, shard);
         }
     }
 
@@ -79,9 +77,11 @@ impl Udp {
         completion: Completion,
     ) {
         // Whatever ended it, `flush` starts it again. Datagrams wait in the socket meanwhile.
-        self.is_receiving = !completion.is_last;
+        if completion.is_last {
+            self.receive = Flight::Idle;
+        }
         match completion.result {
-            Ok(_) => {}
+            Ok(_) | Err(libc::ECANCELED) => {}
             Err(libc::ENOBUFS) => io.counters.count("receive_buffers_exhausted"),
             Err(_) => io.counters.count("udp_receive_failed"),
         }

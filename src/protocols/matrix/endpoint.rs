@@ -172,17 +172,19 @@ impl<G: Game> Endpoint<G> {
         }
     }
 
-    /// Returns when those that are still listed may be served.
+    /// Returns when it must run again. Between two flushes with work, nothing is read either.
     fn flush(&mut self, io: &mut Io) -> Option<Instant> {
-        if self.flush_at <= io.now && !self.peers.listed.is_empty() {
+        if self.flush_at <= io.now {
+            let (interval, has_work) =
+                (self.settings.flush_interval, !self.peers.listed.is_empty());
             self.write_datagrams(io);
-            if !io.outbox.is_full() {
-                let interval = self.settings.flush_interval;
+            if has_work && !io.outbox.is_full() {
                 let on_schedule = Some(self.flush_at + interval).filter(|&time| time > io.now);
                 self.flush_at = on_schedule.unwrap_or(io.now + interval);
             }
+            io.datagrams_due_at = Some(self.flush_at).filter(|&time| time > io.now);
         }
-        (!self.peers.listed.is_empty()).then(|| self.flush_at.max(io.now))
+        io.datagrams_due_at.or((!self.peers.listed.is_empty()).then_some(io.now))
     }
 
     /// Stops when the outbox is full. The peer being served then goes to the back of the list.

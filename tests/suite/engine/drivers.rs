@@ -32,6 +32,11 @@ impl Shard for Echo {
             Event::Datagram { path, bytes: b"later" } => {
                 self.later = Some((io.now + millis(250), path))
             }
+            Event::Datagram { path, bytes: b"hold" } => {
+                io.datagrams_due_at = Some(io.now + millis(50));
+                self.later = io.datagrams_due_at.zip(Some(path));
+                io.outbox.push_with(path, |out| out.extend(b"held"));
+            }
             Event::Datagram { path, bytes } => {
                 _ = io.outbox.push_with(path, |out| out.extend(bytes))
             }
@@ -47,6 +52,7 @@ impl Shard for Echo {
             .incoming()
             .read_all(|path, _| _ = io.outbox.push_with(path, |out| out.extend(b"mail")));
         if let Some((_, path)) = self.later.take_if(|(time, _)| *time <= io.now) {
+            io.datagrams_due_at = None;
             io.outbox.push_with(path, |out| out.extend(b"timer"));
         }
         self.later.map(|(time, _)| time)
@@ -214,5 +220,19 @@ fn an_idle_shard_wakes_for_a_timer_a_datagram_a_connection_and_mail() {
         rig.mail.send(0, path);
         rig.mail.flush(Instant::now());
         assert_eq!(rig.receive(), b"mail");
+    }
+}
+
+#[test]
+fn datagrams_that_were_told_to_wait_come_in_order_and_later_ones_wake_the_shard_again() {
+    for io in skips::drivers() {
+        let rig = Rig::start(io, RingSizes::default());
+        for _ in 0..2 {
+            rig.udp.send(b"hold").unwrap();
+            assert_eq!(rig.receive(), b"held");
+            (0..100).for_each(|number| _ = rig.udp.send(&[number]).unwrap());
+            let answers = (0..101).map(|_| rig.receive()).filter(|answer| answer != b"timer");
+            assert_eq!(Vec::from_iter(answers.flatten()), Vec::from_iter(0..100), "{io}");
+        }
     }
 }

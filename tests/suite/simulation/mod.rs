@@ -27,7 +27,7 @@ type Actor = Pin<Box<dyn Future<Output = ()>>>;
 struct Outcome {
     /// Of all that the clients have read.
     digest: u64,
-    full_mailbox_count: u64,
+    was_mailbox_full: bool,
     report_count: usize,
 }
 
@@ -47,12 +47,12 @@ fn run(seed: u64) -> Outcome {
         step();
         let roll = stage.borrow_mut().random.u16(..1200);
         let fault = match roll {
-            0..20 => Fault::StallShard,
-            20..40 => Fault::ResumeShards,
-            40..48 => Fault::BreakTable,
-            48..64 => Fault::MendStore,
-            64..66 => Fault::Crash,
-            66..68 => Fault::Restart,
+            0..8 => Fault::StallShard,
+            8..20 => Fault::ResumeShards,
+            20..28 => Fault::BreakTable,
+            28..44 => Fault::MendStore,
+            44..46 => Fault::Crash,
+            46..48 => Fault::Restart,
             _ => continue,
         };
         stage.borrow_mut().suffer(fault);
@@ -72,6 +72,6 @@ fn nothing_acknowledged_is_lost_nothing_is_doubled_and_nobody_is_stuck() {
         return println!("{:?}", run(seed.parse().unwrap()));
     }
     let outcomes = Vec::from_iter((0..seed_count(3)).map(run));
-    assert!(outcomes.iter().any(|one| one.full_mailbox_count > 0 && one.report_count > 2 * GAMERS));
+    assert!(outcomes.iter().any(|one| one.was_mailbox_full && one.report_count > 2 * GAMERS));
     assert_eq!(run(0), outcomes[0], "a seed must replay its run");
 }

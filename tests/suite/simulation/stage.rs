@@ -59,7 +59,7 @@ pub struct Stage {
     pub digest: DefaultHasher,
     step_count: u32,
     is_calm: bool,
-    full_mailbox_count: u64,
+    was_mailbox_full: bool,
     database: Connection,
     directory: TempDir,
 }
@@ -88,7 +88,7 @@ impl Stage {
             digest: DefaultHasher::new(),
             step_count: 0,
             is_calm: false,
-            full_mailbox_count: 0,
+            was_mailbox_full: false,
             database: Connection::open(directory.path().join("muster.db")).unwrap(),
             directory,
         };
@@ -113,7 +113,10 @@ impl Stage {
         match fault {
             Fault::StallShard => self.simulated().server.set_stalled(shard, true),
             Fault::ResumeShards => {
-                (0..SHARDS).for_each(|shard| self.simulated().server.set_stalled(shard, false))
+                (0..SHARDS).for_each(|shard| self.simulated().server.set_stalled(shard, false));
+                let readings = self.simulated().control(|control| control.readings(seconds(60)));
+                self.was_mailbox_full |=
+                    readings.iter().flatten().any(|one| one.counters.get("mailbox_full") > 0);
             }
             Fault::BreakTable => {
                 let sql = format!(
@@ -128,12 +131,6 @@ impl Stage {
             Fault::Crash => self.start(None),
             Fault::Restart => {
                 self.suffer(Fault::ResumeShards);
-                let readings = self.simulated().control(|control| control.readings(seconds(60)));
-                self.full_mailbox_count += readings
-                    .iter()
-                    .flatten()
-                    .map(|one| one.counters.get("mailbox_full"))
-                    .sum::<u64>();
                 self.simulated().control(Control::drain);
                 self.simulated().wait(millis(500));
                 let handover = self.simulated().control(Control::wind_down).unwrap();
@@ -150,10 +147,10 @@ impl Stage {
     }
 
     pub fn outcome(&self) -> Outcome {
-        let Self { digest, full_mailbox_count, ledger, .. } = self;
+        let Self { digest, was_mailbox_full, ledger, .. } = self;
         Outcome {
             digest: digest.finish(),
-            full_mailbox_count: *full_mailbox_count,
+            was_mailbox_full: *was_mailbox_full,
             report_count: ledger.reports.len(),
         }
     }

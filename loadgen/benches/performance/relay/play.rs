@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use hdrhistogram::Histogram;
 
-use super::clients::Link;
 use super::servers::{Relay, Started};
 use super::{FLUSH_INTERVAL, PLAYERS, ROOM_SIZE};
 use crate::udp::{Crowd, PATIENCE};
@@ -23,6 +22,14 @@ pub struct Load {
     pub loss: f64,
 }
 
+struct Player {
+    /// How many messages are due.
+    owed: f64,
+    last_turn: u32,
+    /// When their last datagram came.
+    arrival: Duration,
+}
+
 pub struct Session {
     started: Started,
     crowd: Crowd,
@@ -30,8 +37,7 @@ pub struct Session {
     origin: Instant,
     /// Whose turn it is to flush, counted from the origin.
     turn: u32,
-    /// For each player: the share of their next message that is due, and their last datagram's arrival.
-    players: Vec<(f64, Duration)>,
+    players: Vec<Player>,
     sent_count: usize,
     delivered_count: usize,
     datagram_count: usize,
@@ -44,7 +50,9 @@ impl Session {
         let mut own = Self {
             crowd: Crowd::new(started.server.listener("matrix")?)?,
             started,
-            players: (0..PLAYERS).map(|_| (random.f64(), Duration::ZERO)).collect(),
+            players: (0..PLAYERS)
+                .map(|_| Player { owed: random.f64(), last_turn: 0, arrival: Duration::ZERO })
+                .collect(),
             random,
             origin: Instant::now(),
             turn: 0,
@@ -118,12 +126,15 @@ impl Session {
         while let Some(now) = Some(Instant::now()).filter(|&now| now < end) {
             let due_turns =
                 ((now - *origin).div_duration_f64(FLUSH_INTERVAL) * PLAYERS as f64) as u32;
-            // A generator that has fallen behind must still read.
+            // A generator that has fallen behind leaves out flushes, but no message, and still reads.
+            self.turn += due_turns.saturating_sub(self.turn) / PLAYERS as u32 * PLAYERS as u32;
             for turn in self.turn..due_turns.min(self.turn + 16) {
                 let player = turn as usize % PLAYERS;
-                let (link, (owed, arrival)): (&mut dyn Link, _) =
-                    (&mut *started.links[player], &mut players[player]);
-                *owed += f64::from(load.rate) * FLUSH_INTERVAL.as_secs_f64();
+                let (link, Player { owed, last_turn, arrival }) =
+                    (&mut started.links[player], &mut players[player]);
+                let intervals =
+                    f64::from(turn - std::mem::replace(last_turn, turn)) / PLAYERS as f64;
+                *owed += f64::from(load.rate) * FLUSH_INTERVAL.as_secs_f64() * intervals;
                 while *owed >= 1.0 {
                     let (mut message, due) =
                         ([7; MESSAGE_BYTES], FLUSH_INTERVAL * turn / PLAYERS as u32);
@@ -144,7 +155,7 @@ impl Session {
             for (player, datagram) in arrived {
                 *datagram_count += 1;
                 if random.f64() >= load.loss {
-                    players[player].1 = now - *origin;
+                    players[player].arrival = now - *origin;
                     started.links[player]
                         .receive(now, datagram, &mut |message| deliver(now - *origin, message))?;
                 }

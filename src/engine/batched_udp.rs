@@ -1,0 +1,50 @@
+//! A shard's UDP socket through `sendmmsg` and `recvmmsg`, for both drivers.
+
+use std::net::UdpSocket;
+
+use super::mmsg::{ReceiveBatch, SendBatch};
+use super::shard::{Event, Io, Shard};
+
+/// So that datagrams do not starve the streams.
+const BATCHES_PER_TURN: usize = 8;
+/// For those that have waited, which should share one flush.
+const BATCHES_WHEN_DUE: usize = 256;
+/// A flood of handshakes must leave room in the outbox for the players.
+const ANSWERS_PER_TURN: usize = 512;
+
+#[derive(Default)]
+pub struct BatchedUdp {
+    /// Until a call has found the socket empty.
+    pub is_readable: bool,
+    received: ReceiveBatch,
+    to_send: SendBatch,
+}
+
+impl BatchedUdp {
+    pub fn send(&mut self, socket: &UdpSocket, io: &mut Io) {
+        if !io.outbox.is_empty() {
+            io.counters.add("udp_send_failed", self.to_send.send(socket, &mut io.outbox));
+        }
+    }
+
+    /// Reads if the socket is readable, or its datagrams are due.
+    pub fn receive(&mut self, socket: &UdpSocket, io: &mut Io, shard: &mut impl Shard) {
+        let is_due = io.datagrams_due_at.is_some_and(|time| time <= io.now);
+        self.is_readable |= is_due;
+        for _ in 0..if is_due { BATCHES_WHEN_DUE } else { BATCHES_PER_TURN } {
+            if !self.is_readable || io.outbox.len() >= ANSWERS_PER_TURN {
+                break;
+            }
+            self.is_readable = self.received.receive(socket).unwrap_or_else(|_| {
+                io.counters.count("udp_receive_failed");
+                true
+            });
+            for datagram in self.received.datagrams() {
+                match datagram {
+                    Some((path, bytes)) => shard.handle(io, Event::Datagram { path, bytes }),
+                    None => io.counters.count("udp_oversized"),
+                }
+            }
+        }
+    }
+}
