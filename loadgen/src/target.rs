@@ -52,6 +52,8 @@ impl Target {
         command.args(arguments.cpus.as_ref().map(|cpus| format!("--cpus={cpus}")));
         command.args(arguments.busy_poll.map(|micros| format!("--busy-poll={micros}")));
         command.args(arguments.io.map(|io| format!("--io={io}")));
+        // Each of its trials would repeat the same lines.
+        command.args((arguments.scenario == Scenario::Capacity).then_some("--log-level=error"));
         let config = match arguments.scenario {
             Scenario::Rlink => Some(crate::rlink::SERVER_CONFIG.to_owned()),
             Scenario::Spectate => Some(crate::spectate::server_config(&accounts)),
