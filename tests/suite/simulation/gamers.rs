@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use super::stage::{STEPS_PER_SECOND, Shared, Socket, Stage, pause};
 use crate::spring::mirror::Mirror;
 
-const MESSAGES: u32 = 40;
+/// Long enough to outlast a stall that fills a mailbox.
+const MESSAGES: u32 = 150;
 /// For a new ticket, after the room's connection has ended.
 const PATIENCE_STEPS: u32 = 5 * STEPS_PER_SECOND;
 

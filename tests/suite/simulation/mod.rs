@@ -47,8 +47,8 @@ fn run(seed: u64) -> Outcome {
         step();
         let roll = stage.borrow_mut().random.u16(..1200);
         let fault = match roll {
-            0..8 => Fault::StallShard,
-            8..20 => Fault::ResumeShards,
+            0..10 => Fault::StallShard,
+            10..20 => Fault::ResumeShards,
             20..28 => Fault::BreakTable,
             28..44 => Fault::MendStore,
             44..46 => Fault::Crash,
