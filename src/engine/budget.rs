@@ -11,7 +11,7 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub const DEFAULT_MEGABYTES: u32 = 1024;
+    pub const DEFAULT_MEGABYTES: u32 = 512;
 
     /// For bytes that may have been added to a holding.
     pub fn note(&mut self, bytes: usize) {

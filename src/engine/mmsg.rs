@@ -124,7 +124,7 @@ impl SendBatch {
         self.can_segment.get_or_insert_with(|| {
             set_option(&SockRef::from(&socket), libc::SOL_UDP, libc::UDP_SEGMENT, &0_i32).is_ok()
         });
-        self.load(outbox, 0);
+        self.load(outbox, 0, self.can_segment == Some(true));
         while let Some(run) = self.runs.get(next) {
             let rest = &mut self.headers[next..];
             // SAFETY: `load` pointed the headers into `envelopes` and `outbox`, and nothing has touched
@@ -137,10 +137,10 @@ impl SendBatch {
             match (sent <= 0).then(io::Error::last_os_error).and_then(|error| error.raw_os_error())
             {
                 None => next += sent as usize,
-                // The device cannot do it, or a segment is larger than its path allows.
-                Some(libc::EIO | libc::EINVAL | libc::EMSGSIZE) if run.count() > 1 => {
-                    (self.can_segment, next) = (Some(false), 0);
-                    self.load(outbox, run.bytes.start);
+                // The device cannot do it, or this one path does not allow so large a segment.
+                Some(code @ (libc::EIO | libc::EINVAL | libc::EMSGSIZE)) if run.count() > 1 => {
+                    (self.can_segment, next) = (Some(code != libc::EIO), 0);
+                    self.load(outbox, run.bytes.start, false);
                 }
                 Some(_) => (next, refused) = (next + 1, refused + run.count() as u64),
             }
@@ -150,13 +150,11 @@ impl SendBatch {
     }
 
     /// Takes the datagrams from that byte on.
-    fn load(&mut self, outbox: &Outbox, first_byte: usize) {
+    fn load(&mut self, outbox: &Outbox, first_byte: usize, joins: bool) {
         self.runs.clear();
         for (path, bytes) in outbox.ranges().filter(|(_, bytes)| bytes.start >= first_byte) {
             match self.runs.last_mut() {
-                Some(run) if self.can_segment == Some(true) && run.takes(path, bytes.len()) => {
-                    run.bytes.end = bytes.end
-                }
+                Some(run) if joins && run.takes(path, bytes.len()) => run.bytes.end = bytes.end,
                 _ => self.runs.push(Run { path, segment_bytes: bytes.len(), bytes }),
             }
         }
@@ -202,9 +200,9 @@ mod tests {
             assert_eq!(batch.send(&sender, &mut outbox), 0);
             assert_eq!(
                 batch.runs.len(),
-                if batch.can_segment == Some(true) { 6 } else { lengths.len() }
+                if batch.can_segment == Some(true) && !is_refused { 6 } else { lengths.len() }
             );
-            assert!(!is_refused || batch.can_segment == Some(false));
+
             for (number, &length) in (0..).zip(&lengths) {
                 let (count, from) = receiver.recv_from(&mut buffer).unwrap();
                 assert_eq!(

@@ -60,6 +60,8 @@ struct Stream {
     tls: Option<Box<Tls>>,
     /// Bytes that the driver has taken and the kernel has not.
     unsent: usize,
+    /// The size of the buffer that those are the end of.
+    taken: usize,
     /// Added to the limit on the backlog until that has drained.
     allowance: usize,
     /// What the shard keeps of its input.
@@ -67,6 +69,10 @@ struct Stream {
 }
 
 impl Stream {
+    fn held_bytes(&self) -> usize {
+        self.backlog() - self.unsent + self.taken + self.unread
+    }
+
     fn backlog(&self) -> usize {
         self.unsent + self.pending.len() + self.tls.as_ref().map_or(0, |tls| tls.outgoing.len())
     }
@@ -175,7 +181,7 @@ impl Streams {
     fn spend(&mut self, bytes: usize) {
         self.budget.note(bytes);
         let alive = self.slots.iter().filter(|(_, stream)| !matches!(stream.phase, Phase::Dead(_)));
-        let holdings = alive.map(|(index, stream)| (index, stream.backlog() + stream.unread));
+        let holdings = alive.map(|(index, stream)| (index, stream.held_bytes()));
         self.budget
             .audit(holdings)
             .into_iter()
@@ -223,6 +229,7 @@ impl Streams {
             pending: Vec::new(),
             tls: None,
             unsent: 0,
+            taken: 0,
             allowance: 0,
             unread: 0,
         });
@@ -277,7 +284,7 @@ impl Streams {
                 tls.seal(stream.phase == Phase::Flushing, &mut stream.pending);
             }
             std::mem::swap(&mut output.bytes, &mut stream.pending);
-            stream.unsent = output.bytes.len();
+            (stream.unsent, stream.taken) = (output.bytes.len(), output.bytes.len());
             stream.allowance = stream.allowance.min(stream.unsent);
         }
         self.note_if_drained(index);

@@ -64,6 +64,8 @@ pub(super) struct Tls {
     pub outgoing: Vec<u8>,
     /// Received, and waiting for its step of the handshake.
     held: Vec<u8>,
+    /// All that the handshake has received, which rustls may still hold.
+    handshake_bytes: usize,
 }
 
 #[derive(Debug, Default)]
@@ -77,7 +79,7 @@ impl Tls {
         let mut connection = ServerConnection::new(identity.config()).ok()?;
         // The stream's own limit on its backlog applies.
         connection.set_buffer_limit(None);
-        Some(Self { connection, outgoing: Vec::new(), held: Vec::new() })
+        Some(Self { connection, outgoing: Vec::new(), held: Vec::new(), handshake_bytes: 0 })
     }
 
     pub fn seal(&mut self, is_closing: bool, wire: &mut Vec<u8>) {
@@ -127,7 +129,10 @@ impl Io {
                 self.decryption.handshakes.push_back(stream);
             }
             tls.held.extend_from_slice(bytes);
-            if tls.held.len() >= HELD_BYTES_MAX {
+            tls.handshake_bytes += bytes.len();
+            let (is_full, unread) = (tls.held.len() >= HELD_BYTES_MAX, tls.handshake_bytes);
+            self.streams.note_unread(stream, unread);
+            if is_full {
                 self.release_held(shard, stream);
             }
         }

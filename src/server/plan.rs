@@ -87,8 +87,7 @@ impl Plan {
                 .with_count(keys, limits.http_requests_per_address_per_minute.get()),
         };
         let room_address = room_address(&config, fixtures.matrix_port);
-        let buffer_bytes_max =
-            ((limits.buffer_megabytes.get() as usize) << 20) / fixtures.shard_count;
+        let buffer_bytes_max = (limits.buffer_megabytes.get() as usize) << 20;
         let matrix = matrix::Settings {
             key: fixtures.matrix_key,
             game_port: room_address.port,

@@ -6,7 +6,6 @@ use muster::unstable::wire::matrix::{Channel, ClientState};
 use crate::support::millis;
 use crate::support::simulated::Simulated;
 
-/// Half a mebibyte for each shard.
 const CONFIG: &str = "limits.buffer_megabytes = 1";
 
 #[test]
@@ -17,12 +16,12 @@ fn the_streams_that_hold_most_are_cut_off_and_the_rest_go_on() {
         let ada = simulated.log_in_by_token("ada");
         simulated.settle_in([ada]);
         simulated.server.write(ada, b"PI");
-        let hoarders = [(); 40].map(|()| simulated.connect_to(listener));
+        let hoarders = [(); 80].map(|()| simulated.connect_to(listener));
         hoarders.iter().for_each(|&line| {
             simulated.server.write(line, &[start.as_bytes(), &[b'a'; 60_000]].concat())
         });
         let open_count = hoarders.iter().filter(|&&line| !simulated.server.is_closed(line)).count();
-        assert!((10..20).contains(&open_count), "{open_count}");
+        assert!((20..40).contains(&open_count), "{open_count}");
         assert_eq!(simulated.ask(ada, "NG"), ["PONG"]);
     }
 }
@@ -30,7 +29,7 @@ fn the_streams_that_hold_most_are_cut_off_and_the_rest_go_on() {
 #[test]
 fn so_are_matrix_connections() {
     let mut simulated = Simulated::new(CONFIG);
-    let gamers = [(); 30].map(|()| simulated.enter(""));
+    let gamers = [(); 60].map(|()| simulated.enter(""));
     for &gamer in &gamers[1..] {
         let client = &mut simulated.network.gamers[gamer].client;
         // The server keeps the room that it needed to join the pieces.
@@ -42,6 +41,6 @@ fn so_are_matrix_connections() {
         .into_iter()
         .filter(|&gamer| state(gamer) == ClientState::Ended(Departure::ClosedByPeer))
         .count();
-    assert!((15..29).contains(&closed_count), "{closed_count}");
+    assert!((25..59).contains(&closed_count), "{closed_count}");
     assert_eq!(state(gamers[0]), ClientState::Welcomed { player_id: 0 });
 }

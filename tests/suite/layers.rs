@@ -39,7 +39,9 @@ fn violations(file: &Path, text: &str) -> Vec<String> {
             (["protocols", own, ..], ["protocols", other, ..]) if is_protocol(other) => {
                 own == other || TRANSPORTS.contains(other)
             }
-            ([own, ..], [other, ..]) => own == other || rank(other) > rank(own),
+            ([own, ..], [other, ..]) => {
+                own == other || rank(own).is_some() && rank(other) > rank(own)
+            }
             _ => true,
         }
     };
@@ -68,6 +70,7 @@ fn each_wrong_way_is_caught() {
         ("store/sql/row.rs", "crate::protocols::Gate"),
         ("protocols/spring/chat.rs", "super::super::angen::Angen"),
         ("wire/room.rs", "crate::"),
+        ("unlisted/mod.rs", "crate::engine::Io"),
     ] {
         assert_eq!(violations(file.as_ref(), &format!("use {import};")), [import]);
     }

@@ -276,7 +276,7 @@ fn a_late_arrival_hears_of_a_player_who_has_gone_to_another_match() {
 
 #[test]
 fn with_a_flush_interval_messages_wait_for_it_and_none_is_lost() {
-    let mut simulated = Simulated::new("rooms.flush_millis = 200");
+    let mut simulated = Simulated::new("rooms.flush_millis = 50");
     let lines = simulated.sign_in(["ada", "bob"]);
     let [ada, bob] = simulated.make_match(lines).map(|ticket| simulated.enter(&ticket));
     simulated.wait(seconds(1));
@@ -284,9 +284,10 @@ fn with_a_flush_interval_messages_wait_for_it_and_none_is_lost() {
     let mut batches = Vec::new();
     for number in 0..12 {
         simulated.say(ada, Reliable, &[0, 0, number]);
-        batches.push(simulated.heard(bob));
+        simulated.wait(millis(12));
+        batches.push(simulated.network.gamers[bob].received.drain(..).map(|one| one.1).collect());
     }
-    simulated.wait(millis(200));
+    simulated.wait(millis(50));
     batches.push(simulated.heard(bob));
     assert!(batches.iter().filter(|batch| !batch.is_empty()).count() <= 5, "{batches:?}");
     assert_eq!(

@@ -59,6 +59,9 @@ pub struct Config {
     pub relays: Vec<RelayConfig>,
 }
 
+/// A flush sends a player 16 datagrams at most, which must keep up with `rooms.bytes_per_second`.
+const FLUSH_MILLIS_MAX: u8 = 50;
+
 /// A way to this server's Matrix port that is good for one region.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -227,6 +230,11 @@ impl Config {
             Fault::new(
                 "cluster.regions",
                 "there can be at most 32 regions, with those of the relays",
+            )
+        } else if self.rooms.flush_millis > FLUSH_MILLIS_MAX {
+            Fault::new(
+                "rooms.flush_millis",
+                format!("rooms.flush_millis can be {FLUSH_MILLIS_MAX} at most"),
             )
         } else if self.spring.motd.trim().is_empty() {
             Fault::new("spring.motd", "spring.motd must not be blank: clients wait for one line")

@@ -152,7 +152,7 @@ impl Connection {
     pub fn held_bytes(&self) -> usize {
         let queues = self.senders.iter().map(|sender| &sender.queue).chain([&self.unreliable]);
         queues
-            .map(SendQueue::backlog_bytes)
+            .map(SendQueue::held_bytes)
             .chain(self.receivers.iter().map(Receiver::held_bytes))
             .sum()
     }

@@ -7,6 +7,8 @@ use super::sequence::Sequence;
 /// What an idle queue keeps, so that a small message now and then allocates nothing.
 const IDLE_BYTES: usize = 128;
 const IDLE_PIECES: usize = 4;
+/// A queue that has grown beyond this is freed as soon as it is empty.
+const KEPT_BYTES_MAX: usize = 128 << 10;
 
 /// One packet's worth of a message.
 #[derive(Clone, Copy, Debug)]
@@ -59,6 +61,10 @@ impl SendQueue {
         self.bytes.len() - self.spent + self.pieces.len() * size_of::<Piece>()
     }
 
+    pub fn held_bytes(&self) -> usize {
+        self.bytes.capacity() + self.pieces.capacity() * size_of::<Piece>()
+    }
+
     pub fn push(&mut self, message: &[u8], order: u32) {
         if self.spent >= self.bytes.len() - self.spent {
             self.discard_spent();
@@ -99,6 +105,9 @@ impl SendQueue {
         if let Some(piece) = self.pieces.pop_front() {
             self.spent += usize::from(piece.length);
             self.first = self.first.plus(1);
+        }
+        if self.pieces.is_empty() && self.held_bytes() > KEPT_BYTES_MAX {
+            self.release_memory();
         }
     }
 

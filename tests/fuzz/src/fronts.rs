@@ -45,7 +45,8 @@ pub fn spring(input: &[u8]) {
     Server::with(|server| {
         let lines = [(); 4].map(|()| server.connect(Listener::Spring));
         for (line, name) in lines.into_iter().zip(NAMES) {
-            say_line(server, line, format!("c.user.login {name}\tfuzz").as_bytes());
+            let burst = say_line(server, line, format!("c.user.login {name}\tfuzz").as_bytes());
+            assert!(burst.contains("LOGININFOEND") || !server.is_fresh(), "{burst}");
         }
         let mut battle = String::new();
         script(server, input, |server, who, text| {
@@ -76,11 +77,12 @@ pub fn angen(input: &[u8]) {
         let lines = NAMES.map(|name| {
             let (line, login) =
                 (server.connect(Listener::Angen), json!({ "token": name, "user_agent": "" }));
-            say_line(
+            let answer = say_line(
                 server,
                 line,
                 json!({ "name": "auth/login", "command": login }).to_string().as_bytes(),
             );
+            assert!(answer.contains("auth/logged_in") || !server.is_fresh(), "{answer}");
             line
         });
         script(server, input, |server, who, text| {
@@ -145,6 +147,7 @@ pub fn rlink(input: &[u8]) {
                 "",
                 form.as_bytes(),
             );
+            assert!(welcome.starts_with("[0,") || !server.is_fresh(), "{welcome}");
             welcome.split('"').nth(1).unwrap_or_default().to_owned()
         });
         let socket = server.connect(Listener::Rlink);
@@ -188,6 +191,7 @@ pub fn liveview(input: &[u8]) {
     Server::with(|server| {
         let answer = server.request(Listener::LiveView, b"POST /api/auth/token", "ada", b"");
         let token = serde_json::from_str::<Value>(&answer).unwrap_or_default()["token"].take();
+        assert!(token.is_string() || !server.is_fresh(), "{answer}");
         let sockets = [(); 3].map(|()| {
             let line = server.connect(Listener::LiveView);
             let greeting =

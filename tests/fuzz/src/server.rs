@@ -91,6 +91,11 @@ impl Server {
         Self { simulation, lines: Vec::new(), input_count: 0 }
     }
 
+    /// No input can have revoked a token yet.
+    pub fn is_fresh(&self) -> bool {
+        self.input_count == 0
+    }
+
     pub fn connect(&mut self, listener: Listener) -> Line {
         let [peer, local] = [1, 2].map(|host| ([192, 0, 2, host], 1).into());
         *self.lines.push_mut(self.simulation.connect(0, listener as usize, peer, local))

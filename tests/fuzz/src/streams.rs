@@ -135,11 +135,15 @@ pub fn http(input: &[u8]) {
         *parser = Parser::default();
         Ok(Some((length, format!("{summary} {:?}", &form[..]))))
     });
-    read_both_ways(input, LineBuffer::default, |lines, bytes| {
-        lines.extend(bytes.get(..1).unwrap_or_default());
-        let line = lines.next_line(64).map_err(drop)?;
-        Ok((!bytes.is_empty()).then(|| (1, format!("{line:?}"))))
-    });
+    let Some((&step, text)) = input.split_first() else { return };
+    let (mut buffer, mut lines) = (LineBuffer::default(), text.split(|&byte| byte == b'\n'));
+    for part in text.chunks(usize::from(step).max(1)) {
+        buffer.extend(part);
+        while let Some(line) = buffer.next_line(text.len()).unwrap() {
+            assert_eq!(Some(line), lines.next());
+        }
+    }
+    assert_eq!(lines.count(), 1, "only the unfinished line is left");
 }
 
 pub fn http_seeds() -> Vec<Vec<u8>> {

@@ -138,6 +138,7 @@ impl Seat {
         }
         for (_, message) in received {
             stage.digest.write(&message);
+            stage.ledger.relayed_count += usize::from(message[0] == 0);
             if let Some(receipt) = self.hear(&message) {
                 stage.ledger.reports.insert((self.number, player as u32 + 1));
                 stage.ledger.decided.extend((receipt == Receipt::Decided).then_some(self.number));

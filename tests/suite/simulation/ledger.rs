@@ -9,6 +9,7 @@ pub struct Ledger {
     /// Each match with its reporter.
     pub reports: BTreeSet<(u32, u32)>,
     pub decided: BTreeSet<u32>,
+    pub relayed_count: usize,
     /// The actors that have done their whole round.
     pub finishers: BTreeSet<String>,
 }

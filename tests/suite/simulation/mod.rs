@@ -62,6 +62,7 @@ fn run(seed: u64) -> Outcome {
     let is_done = || stage.borrow().ledger.finishers.len() == GAMERS + 2;
     (0..CALM_STEPS_MAX).take_while(|_| !is_done()).for_each(|_| step());
     assert!(is_done(), "all but {:?} are stuck", stage.borrow().ledger.finishers);
+    assert!(stage.borrow().ledger.relayed_count > 100, "the rooms relay nothing");
     stage.borrow_mut().suffer(Fault::Crash);
     stage.borrow().outcome()
 }

@@ -143,7 +143,7 @@ impl Stage {
     pub fn calm_down(&mut self) {
         [Fault::MendStore, Fault::ResumeShards].into_iter().for_each(|cure| self.suffer(cure));
         self.is_calm = true;
-        self.ledger.finishers.clear();
+        (self.ledger.finishers, self.ledger.relayed_count) = Default::default();
     }
 
     pub fn outcome(&self) -> Outcome {
