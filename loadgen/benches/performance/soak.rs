@@ -26,7 +26,7 @@ pub fn run() -> Result<()> {
     let (server, began) = (Muster::all()[0].with("--cores 2").start(&config)?, Instant::now());
     let (mut rows, mut player_count, mut message_count) = (Vec::new(), 0, 0);
     table::head(
-        "Minute | Players so far | Messages so far | Median memory, MiB | Descriptors, with nobody on",
+        "Minute | Players so far | Messages so far | Memory, MiB: median (range) | Descriptors, with nobody on",
     );
     for row in 1..=ROWS as u32 {
         let mut sizes = Vec::new();
@@ -49,11 +49,11 @@ pub fn run() -> Result<()> {
             sizes.push(server.usage()?.resident_bytes);
         }
         sizes.sort_unstable();
-        let (size, descriptors) =
-            (sizes[sizes.len() / 2] as f64 / f64::from(1 << 20), settle(&server)?);
+        let [low, size, high] = [0, sizes.len() / 2, sizes.len() - 1]
+            .map(|index| sizes[index] as f64 / f64::from(1 << 20));
+        let (minute, descriptors) = (began.elapsed().as_secs() / 60, settle(&server)?);
         println!(
-            "| {} | {player_count} | {message_count} | {size:.1} | {descriptors} |",
-            began.elapsed().as_secs() / 60
+            "| {minute} | {player_count} | {message_count} | {size:.0} ({low:.0} to {high:.0}) | {descriptors} |"
         );
         rows.push((size, descriptors));
     }
