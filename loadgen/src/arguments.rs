@@ -135,7 +135,7 @@ pub struct Arguments {
     /// Its I/O driver: auto, uring or epoll
     #[arg(long, value_name = "DRIVER", help_heading = "The throwaway server")]
     pub io: Option<IoMode>,
-    /// In `presence` and `reconnect`, how many accounts it holds at least
+    /// In `capacity`, `commands`, `presence` and `reconnect`, how many accounts it holds at least
     #[arg(long, value_name = "N", default_value_t, help_heading = "The throwaway server")]
     accounts: u32,
 }

@@ -34,29 +34,35 @@ pub struct Capacity {
     pub trials: Vec<Trial>,
 }
 
-/// Returns the report of the largest journey that passed, or else of the first.
+/// Returns the report of a journey that showed a fault, or of the largest that passed, or of the first.
 pub fn find(arguments: &Arguments) -> anyhow::Result<Report> {
     let (size, bound_us) = (arguments.match_size(), u64::from(arguments.p99_millis) * 1000);
-    let (mut trials, mut best) = (Vec::new(), None);
+    let (mut trials, mut best, mut faulty) = (Vec::new(), None, None);
     let passes = |matches: u32| {
         let mut arguments = arguments.clone();
         arguments.players = matches * size;
+        // The first must still be playing when the last has joined.
+        let ramp = (journey::QUEUE_SPACING * arguments.players).as_secs() as u32 + 1;
+        arguments.seconds += arguments.ramp.unwrap_or(ramp);
         let report = journey::run(&arguments, &Target::open(&arguments)?)?;
         let p99_us = report.latency_us.p99;
         let obstacle = match (report.is_clean(), p99_us <= bound_us) {
             (true, true) => None,
+            _ if report.shows_a_fault() => Some(Obstacle::Failures),
             _ if report.generator.was_bottleneck => Some(Obstacle::Generator),
             (true, false) => Some(Obstacle::Latency),
             (false, _) => Some(Obstacle::Failures),
         };
         trials.push(Trial { players: arguments.players, p99_us, obstacle });
-        if obstacle.is_none() || best.is_none() {
+        if report.shows_a_fault() {
+            faulty = Some(report);
+        } else if obstacle.is_none() || best.is_none() {
             best = Some(report);
         }
         Ok(obstacle.is_none())
     };
     let players = size * search(arguments.players.div_ceil(size), PLAYERS_MAX / size, passes)?;
-    let mut report = best.expect("a search makes one trial at least");
+    let mut report = faulty.or(best).expect("a search makes one trial at least");
     report.capacity = Some(Capacity { players, bound_us, trials });
     Ok(report)
 }

@@ -1,11 +1,11 @@
-//! Players who only log in and ping.
+//! Players who log in, and then only ping or change their status.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use crate::arguments::Arguments;
-use crate::net::{Lobbies, Notice, Protocol, Reactor, Request, Source};
+use crate::net::{LobbyClients, Notice, Protocol, Reactor, Request, Source};
 use crate::progress::Progress;
 use crate::tally::{Tally, Violation};
 use crate::target::Target;
@@ -16,7 +16,7 @@ const STEP: Duration = Duration::from_millis(1);
 const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Way {
+pub enum LoginMethod {
     /// Registers over Angen and fetches a token, on a server that was not seeded.
     Enrolment,
     Token,
@@ -48,7 +48,7 @@ pub struct Crowd<'a> {
     first: usize,
     members: Vec<Member>,
     reactor: Reactor,
-    lobbies: Lobbies,
+    lobbies: LobbyClients,
     entering_count: usize,
     /// When the latest wave began. Its logins count from then, whenever each was sent.
     wave_began: Instant,
@@ -73,7 +73,7 @@ impl<'a> Crowd<'a> {
             target,
             patience: Duration::from_secs(arguments.patience.into()),
             first: indices.start,
-            lobbies: Lobbies::new(target.lobby_listeners()?, indices.len(), indices.start),
+            lobbies: LobbyClients::new(target.lobby_listeners()?, indices.len(), indices.start),
             members: indices.map(member).collect(),
             reactor: Reactor::new()?,
             entering_count: 0,
@@ -81,7 +81,7 @@ impl<'a> Crowd<'a> {
             heard_at: Instant::now(),
         };
         if !target.is_seeded() {
-            crowd.enter(Way::Enrolment, CONNECTS_PER_STEP)?;
+            crowd.enter(LoginMethod::Enrolment, CONNECTS_PER_STEP)?;
             crowd.drop_all();
         }
         Ok(crowd)
@@ -98,14 +98,14 @@ impl<'a> Crowd<'a> {
     }
 
     /// Returns when all are in, or have failed.
-    pub fn enter(&mut self, way: Way, at_once: usize) -> anyhow::Result<()> {
+    pub fn enter(&mut self, method: LoginMethod, at_once: usize) -> anyhow::Result<()> {
         let (total, now) = (self.members.len(), Instant::now());
         (self.wave_began, self.heard_at, self.tally.sign_ins) = (now, now, Default::default());
         let (mut waiting, mut progress, mut pinged_at) = (0..total, Progress::new(now), now);
         while !waiting.is_empty() || self.entering_count > 0 {
             for index in waiting.by_ref().take(CONNECTS_PER_STEP.min(at_once - self.entering_count))
             {
-                self.knock(index, way);
+                self.knock(index, method);
             }
             let now = Instant::now();
             self.listen(now + STEP)?;
@@ -126,7 +126,7 @@ impl<'a> Crowd<'a> {
         Ok(())
     }
 
-    /// Each pings once per `interval`, on schedule, until `is_over`. Counts those who lasted.
+    /// Each pings once per `interval`, on schedule, until `is_over`.
     pub fn ping_until(
         &mut self,
         interval: Duration,
@@ -144,13 +144,7 @@ impl<'a> Crowd<'a> {
             }
             self.listen(due(number).min(Instant::now() + 100 * STEP))?;
         }
-        let deadline = Instant::now() + self.patience;
-        let is_unanswered = |member: &Member| member.state == State::In && !member.pings.is_empty();
-        while self.members.iter().any(is_unanswered) && Instant::now() < deadline {
-            self.listen(Instant::now() + STEP)?;
-        }
-        self.give_up(is_unanswered);
-        Ok(())
+        self.await_answers()
     }
 
     /// Each sends a command as soon as their last is answered.
@@ -170,6 +164,16 @@ impl<'a> Crowd<'a> {
             }
             self.listen(end)?;
         }
+        self.await_answers()
+    }
+
+    fn await_answers(&mut self) -> anyhow::Result<()> {
+        let deadline = Instant::now() + self.patience;
+        let is_unanswered = |member: &Member| member.state == State::In && !member.pings.is_empty();
+        while self.members.iter().any(is_unanswered) && Instant::now() < deadline {
+            self.listen(Instant::now() + STEP)?;
+        }
+        self.give_up(is_unanswered);
         Ok(())
     }
 
@@ -179,22 +183,25 @@ impl<'a> Crowd<'a> {
         self.tally
     }
 
-    fn knock(&mut self, index: usize, way: Way) {
+    fn knock(&mut self, index: usize, method: LoginMethod) {
         let member = &mut self.members[index];
         if member.state != State::Out {
             return;
         }
         let identity = self.target.accounts.identity(self.first + index);
-        let protocol = if way == Way::Enrolment { Protocol::Angen } else { member.protocol };
+        let protocol =
+            if method == LoginMethod::Enrolment { Protocol::Angen } else { member.protocol };
         if let Err(error) = self.lobbies.connect(&self.reactor, index, protocol, 0) {
             member.state = State::Failed;
             return self.tally.error(&format!("cannot connect: {error}"));
         }
         member.state = State::Entering;
         self.entering_count += 1;
-        let requests = match (way, protocol) {
-            (Way::Enrolment, _) => vec![Request::Register(&identity), Request::LogIn(&identity)],
-            (Way::Usual, Protocol::Spring) => vec![Request::LogIn(&identity)],
+        let requests = match (method, protocol) {
+            (LoginMethod::Enrolment, _) => {
+                vec![Request::Register(&identity), Request::LogIn(&identity)]
+            }
+            (LoginMethod::Usual, Protocol::Spring) => vec![Request::LogIn(&identity)],
             _ => vec![Request::LogInByToken(&member.token)],
         };
         requests.into_iter().for_each(|request| self.lobbies.send(index, request));
@@ -209,7 +216,7 @@ impl<'a> Crowd<'a> {
 
     fn listen(&mut self, deadline: Instant) -> anyhow::Result<()> {
         for (source, has_hung_up) in self.reactor.wait(deadline)? {
-            let Source::Lobby { player } = source else { continue };
+            let Source::Stream(player) = source else { continue };
             let member = &mut self.members[player];
             let was_entering = member.state == State::Entering;
             self.lobbies.serve(player, has_hung_up, |notice| match notice {

@@ -7,7 +7,7 @@ use muster::unstable::engine::{Timers, earliest};
 
 use crate::arguments::{Arguments, Scenario};
 use crate::ledger::Ledger;
-use crate::net::{Lobbies, MatrixClients, MatrixEvent, Reactor, Source};
+use crate::net::{LobbyClients, MatrixClients, MatrixEvent, Reactor, Source};
 use crate::play::Traffic;
 use crate::player::{Commons, Player, Stage};
 use crate::progress::Progress;
@@ -18,7 +18,7 @@ use crate::target::Target;
 const SIGN_INS_AT_ONCE: usize = 32;
 /// Idlers connect and close this far apart, which also spreads their heartbeats.
 const IDLER_SPACING: Duration = Duration::from_micros(50);
-const QUEUE_SPACING: Duration = Duration::from_micros(500);
+pub const QUEUE_SPACING: Duration = Duration::from_micros(500);
 const PACING_TICK: Duration = Duration::from_millis(1);
 /// A run too short for a heartbeat would measure nothing.
 const IDLE_TIME_MIN: Duration = Duration::from_secs(3);
@@ -109,7 +109,7 @@ impl Swarm {
         let (server, faults) = (target.listener("matrix")?, arguments.faults());
         let commons = Commons {
             matrix: MatrixClients::new(&reactor, server, total, faults, arguments.seed, now)?,
-            lobbies: Lobbies::new(target.lobby_listeners()?, total, 0),
+            lobbies: LobbyClients::new(target.lobby_listeners()?, total, 0),
             reactor,
             traffic: Traffic {
                 origin: now,
@@ -257,7 +257,7 @@ impl Swarm {
                         .matrix
                         .receive(socket, &mut observer(players, woken, &commons.traffic, tally))?;
                 }
-                Source::Lobby { player } => commons.lobbies.serve(player, has_hung_up, |notice| {
+                Source::Stream(player) => commons.lobbies.serve(player, has_hung_up, |notice| {
                     players[player].notices.push(notice);
                     woken.push(player);
                 }),

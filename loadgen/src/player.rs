@@ -8,7 +8,7 @@ use muster::unstable::engine::earliest;
 use muster::unstable::wire::matrix::{ClientState, Connection, Departure};
 
 use crate::ledger::Ledger;
-use crate::net::{Lobbies, MatrixClients, MatrixEvent, Notice, Protocol, Reactor, Request};
+use crate::net::{LobbyClients, MatrixClients, MatrixEvent, Notice, Protocol, Reactor, Request};
 use crate::play::{Play, Traffic};
 use crate::recovery::Recovery;
 use crate::seeding::Accounts;
@@ -34,7 +34,7 @@ pub enum Stage {
 /// What all the players share.
 pub struct Commons {
     pub reactor: Reactor,
-    pub lobbies: Lobbies,
+    pub lobbies: LobbyClients,
     pub matrix: MatrixClients,
     pub traffic: Traffic,
     pub accounts: Accounts,

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use crate::arguments::Arguments;
-use crate::crowd::{Crowd, Way};
+use crate::crowd::{Crowd, LoginMethod};
 use crate::report::{Report, Sample, Window};
 use crate::target::Target;
 
@@ -29,7 +29,7 @@ fn stay(
 ) -> anyhow::Result<Report> {
     let mut crowd = Crowd::new(arguments, target, 0..arguments.players as usize)?;
     let empty = Sample::take(target);
-    crowd.enter(Way::Token, CALM_LOGINS_AT_ONCE)?;
+    crowd.enter(LoginMethod::Token, CALM_LOGINS_AT_ONCE)?;
     let start = Sample::take(target);
     act(&mut crowd, Instant::now() + Duration::from_secs(arguments.seconds.into()))?;
     let window =
@@ -43,8 +43,8 @@ pub fn reconnect(arguments: &Arguments, target: &Target) -> anyhow::Result<Repor
     let mut stayers = Crowd::new(arguments, target, players..total)?;
     let mut droppers = Crowd::new(arguments, target, 0..players)?;
     let empty = Sample::take(target);
-    droppers.enter(Way::Token, CALM_LOGINS_AT_ONCE)?;
-    stayers.enter(Way::Token, CALM_LOGINS_AT_ONCE)?;
+    droppers.enter(LoginMethod::Token, CALM_LOGINS_AT_ONCE)?;
+    stayers.enter(LoginMethod::Token, CALM_LOGINS_AT_ONCE)?;
 
     let (start, is_over) = (Sample::take(target), AtomicBool::new(false));
     let (recovery, end, stayed) = std::thread::scope(|scope| {
@@ -52,7 +52,7 @@ pub fn reconnect(arguments: &Arguments, target: &Target) -> anyhow::Result<Repor
             scope.spawn(|| stayers.ping_until(STAYER_PING_INTERVAL, || is_over.load(Relaxed)));
         let began = Instant::now();
         droppers.drop_all();
-        let recovery = droppers.enter(Way::Usual, usize::MAX).map(|()| began.elapsed());
+        let recovery = droppers.enter(LoginMethod::Usual, usize::MAX).map(|()| began.elapsed());
         let end = Sample::take(target);
         is_over.store(true, Relaxed);
         (recovery, end, pinging.join().expect("a panic has been reported"))

@@ -12,7 +12,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// `None` if the process is not on this host.
+    /// `None` if there is no such process.
     pub fn of(pid: u32) -> Option<Self> {
         let field = |path: &std::path::Path, index| {
             fs::read_to_string(path).ok()?.split(' ').nth(index)?.parse::<u64>().ok()

@@ -25,7 +25,10 @@ pub struct Sample {
 
 impl Sample {
     pub fn take(target: &Target) -> Self {
-        Self { server: Usage::of(target.ready.pid), generator: Usage::of(std::process::id()) }
+        Self {
+            server: target.local_pid().and_then(Usage::of),
+            generator: Usage::of(std::process::id()),
+        }
     }
 }
 
@@ -162,6 +165,13 @@ impl Report {
         }
     }
 
+    /// A violation that too much load does not explain.
+    pub fn shows_a_fault(&self) -> bool {
+        self.violations_by_kind
+            .keys()
+            .any(|kind| !matches!(kind, Violation::Lost | Violation::Stuck))
+    }
+
     pub fn is_clean(&self) -> bool {
         let has_capacity = self.capacity.as_ref().is_none_or(|capacity| capacity.players > 0);
         self.errors == 0 && self.violations == 0 && self.completed == self.players && has_capacity
@@ -249,7 +259,7 @@ impl Display for Report {
             writeln!(
                 out,
                 "The generator was the bottleneck, so the latencies overstate the server's: it used \
-                 {:.2} of its one core and sent up to {lateness_p99_us} us late (p99).",
+                 {:.2} cores and sent up to {lateness_p99_us} us late (p99).",
                 load_cores.unwrap_or(f64::NAN)
             )?;
         }

@@ -87,6 +87,14 @@ impl Target {
         self.child.is_some()
     }
 
+    /// `None` if the server is on another host or in a container, where its number means another process.
+    pub fn local_pid(&self) -> Option<u32> {
+        let arguments = std::fs::read(format!("/proc/{}/cmdline", self.ready.pid)).ok()?;
+        let is_server =
+            self.child.is_some() || arguments.split(|&byte| byte == 0).any(|word| word == b"serve");
+        is_server.then_some(self.ready.pid)
+    }
+
     pub fn is_cluster(&self) -> bool {
         self.nodes.len() > 1 || self.nodes[0].pid != self.ready.pid
     }

@@ -60,6 +60,12 @@ fn a_crowd_drops_and_returns_while_others_stay() {
 }
 
 #[test]
+fn every_command_is_answered() {
+    let report = assert_clean("commands --players 4 --seconds 1", 4);
+    assert!(report["latency_us"]["count"].as_u64().unwrap() >= 4, "{report}");
+}
+
+#[test]
 fn rlink_players_go_from_login_to_the_ladder_alone_and_in_parties() {
     let report = assert_clean("rlink --players 13 --seconds 1", 14);
     let costs = &report["login_costs"];

@@ -8,9 +8,9 @@ use anyhow::{Result, ensure};
 use muster::unstable::engine::{self, Cores, Event, Io, IoMode, Options, Shard, ShardSockets};
 use muster::unstable::wire::matrix::{Channel, Data, Mark, Sequence};
 
-use crate::process::{Muster, Process, announce};
+use crate::process::{Muster, PATIENCE, Process, announce};
 use crate::table;
-use crate::udp::{Crowd, PATIENCE};
+use crate::udp::Crowd;
 
 pub const URING_ECHO: &str = "Bare echo, uring";
 pub const EPOLL_ECHO: &str = "Bare echo, epoll";
@@ -99,11 +99,7 @@ pub fn compare() -> Result<()> {
             }
         }
     }
-    println!(
-        "\n{} over epoll: {}",
-        musters[0].name,
-        cost_of(&musters[0].name).over(cost_of("Muster, epoll"))
-    );
+    table::compare_drivers(all.iter().zip(costs).map(|(one, [cost])| (&one.server.name, cost)));
     Ok(())
 }
 

@@ -17,16 +17,15 @@ use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::{self, Message};
 
 use crate::lobby::Player;
-use crate::process::{Muster, Process, announce};
+use crate::process::{Muster, PATIENCE, Process, announce};
+use crate::scenarios::PRODUCER_PASSWORD;
 use crate::table;
-use crate::udp::PATIENCE;
 
 pub const TUNGSTENITE: &str = "tokio-tungstenite";
 const SPECTATORS: usize = 1000;
 const BATCHES_PER_ROUND: u32 = 30;
 const ROUNDS: usize = 21;
 const INTERVAL: Duration = Duration::from_micros(16_667);
-const PASSWORD: &str = "a producer's password";
 
 /// Each binary message that it gets goes to all who have sent none.
 pub fn serve_tungstenite() -> Result<()> {
@@ -106,11 +105,7 @@ pub fn compare() -> Result<()> {
     for (Theatre { server, .. }, [cost]) in all.iter().zip(&costs) {
         println!("| {} | {cost} | {} |", server.name, costs[0][0].over(cost));
     }
-    println!(
-        "\n{} over the next: {}",
-        all[1].server.name,
-        costs[1][0].over(&costs[costs.len().min(3) - 1][0])
-    );
+    table::compare_drivers(all.iter().zip(costs).map(|(one, [cost])| (&one.server.name, cost)));
     Ok(())
 }
 
@@ -137,7 +132,7 @@ fn connect(
 }
 
 fn open_lobby(muster: &Muster, batch: Vec<u8>) -> Result<Theatre> {
-    let server = muster.start(&format!("liveview = {{ record = false, pong_seconds = 3600, producers = [{{ password = {PASSWORD:?} }}] }}"))?;
+    let server = muster.start(&format!("liveview = {{ record = false, pong_seconds = 3600, producers = [{{ password = {PRODUCER_PASSWORD:?} }}] }}"))?;
     let (address, account) = (
         server.listener("liveview")?,
         json!({ "name": "ada", "password": "secret", "email": "a@b.c" }),
@@ -154,7 +149,7 @@ fn open_lobby(muster: &Muster, batch: Vec<u8>) -> Result<Theatre> {
         .take();
     let opening = |_: &str| {
         vec![
-            PASSWORD.to_owned(),
+            PRODUCER_PASSWORD.to_owned(),
             call("Application.CreateLobby", "", json!(["7"]), None),
             call(
                 "VTOLLobby.UpdateMissionInfo",

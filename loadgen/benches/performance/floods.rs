@@ -21,6 +21,7 @@ const MEMORY_BYTES: u64 = 512 << 20;
 const DESCRIPTORS: u64 = 4096;
 const CONFIG: &str =
     "ports.angen_plain = 0\nangen.load_test_logins = true\nlimits.buffer_megabytes = 64";
+const NO_FLOOD: &str = "None";
 const CROWD: usize = 3000;
 const PLAY: &str = "journey --players 20 --seconds 4 --protocol mixed";
 /// For the players to get their connections, before a crowd that takes all the rest.
@@ -32,7 +33,7 @@ const UPGRADE: &[u8] = b"GET / HTTP/1.1\r\nHost: h\r\nUpgrade: websocket\r\nConn
 type Flood = fn(&Process, &dyn Fn() -> bool) -> Result<usize>;
 
 const FLOODS: [(&str, Flood); 11] = [
-    ("None", |_, _| Ok(0)),
+    (NO_FLOOD, |_, _| Ok(0)),
     ("Junk datagrams", |server, is_over| {
         datagrams(server, is_over, |out| {
             out.extend(std::iter::repeat_with(|| fastrand::u8(..)).take(fastrand::usize(1..200)))
@@ -64,9 +65,10 @@ const FLOODS: [(&str, Flood); 11] = [
             [[&[b'['; 30_000][..], b"\n"].concat().repeat(9), vec![b'a'; 1 << 20]].concat()
         })
     }),
-    ("WebSocket messages likewise", |server, is_over| {
-        let frames =
-            [30_000, 1 << 20].map(|size| masked(Opcode::Text, &vec![b'['; size], [0; 4])).concat();
+    ("WebSocket messages of a megabyte, and nested 4,000 deep", |server, is_over| {
+        let frames = [4000, 30_000, 1 << 20]
+            .map(|size| masked(Opcode::Text, &vec![b'['; size], [0; 4]))
+            .concat();
         streams(server, "liveview", 400, is_over, |_| [UPGRADE, &frames].concat())
     }),
     ("Players who ask for 12 MB each and never read", |server, is_over| {
@@ -74,11 +76,11 @@ const FLOODS: [(&str, Flood); 11] = [
             let login = format!(r#"{{"name":"enfys/login","command":{{"name":"deaf{index}"}}}}"#);
             let put = format!(
                 r#"{{"name":"account/put_settings","command":{{"settings":{{"a":"{}"}}}}}}"#,
-                "x".repeat(30_000)
+                "x".repeat(16_000)
             );
             format!(
                 "{login}\n{put}\n{}",
-                "{\"name\":\"account/get_settings\",\"command\":{}}\n".repeat(400)
+                "{\"name\":\"account/get_settings\",\"command\":{}}\n".repeat(750)
             )
             .into()
         })
@@ -111,12 +113,13 @@ pub fn withstand() -> Result<()> {
                 (report, flooding.join().expect("a panic has been reported"))
             });
             let (p99, sent) =
-                (report?["latency_us"]["p99"].as_f64().unwrap_or(f64::NAN) / 1e3, sent? >> 20);
+                (report?["latency_us"]["p99"].as_f64().unwrap_or(f64::NAN) / 1e3, sent?);
+            ensure!((sent > 0) == (name != NO_FLOOD), "{name}: nothing was sent");
             let peak = server.usage()?.peak_resident_bytes;
-            ensure!(peak < MEMORY_BYTES, "{name}: the cap did not hold");
+            ensure!(peak < MEMORY_BYTES * 2 / 3, "{name}: it came close to the cap");
             // Newcomers get in afterwards.
             scenarios::run("presence --players 2 --seconds 1", Some(&server))?;
-            println!("| {name} | {} | {sent} | {} | {p99:.1} |", muster.io, peak >> 20);
+            println!("| {name} | {} | {} | {} | {p99:.1} |", muster.io, sent >> 20, peak >> 20);
         }
     }
     Ok(())

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::lobby::Player;
 use crate::process::{Muster, Process};
+use crate::seeding;
 use crate::table::{self, ROUNDS};
 
 const PLAYERS: usize = 1000;
@@ -69,20 +70,8 @@ impl World {
     fn new(scale: usize) -> Result<Self> {
         let server = Muster::all()[0].start_prepared(CONFIG, |data_dir| {
             let (accounts, matches) = (scale * MATCHES / 10, scale * MATCHES);
-            crate::https::ladder::seed(data_dir, "duel", accounts)?;
-            Ok(rusqlite::Connection::open(data_dir.join("muster.db"))?.execute_batch(&format!(
-                "PRAGMA synchronous = OFF; PRAGMA cache_size = -500000; PRAGMA foreign_keys = OFF;
-                 WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers LIMIT {matches})
-                 INSERT INTO matches (id, uuid, game, name, started_at, state, outcome, ladder_id, position, season)
-                     SELECT n, randomblob(16), 0, 'duel', n, 2, '0', (SELECT id FROM ladders WHERE name = 'duel'), n, 1
-                     FROM numbers;
-                 INSERT INTO match_players (match_id, user_id, team)
-                     SELECT id, (2 * id + team) % {accounts} + 1, team FROM matches, (SELECT 0 AS team UNION SELECT 1);
-                 INSERT INTO rating_history
-                     SELECT ladder_id, user_id, match_id, rating, season, rating, uncertainty, peak, wins, losses,
-                         draws, streak, best_streak, played_at
-                     FROM match_players JOIN standings USING (user_id);"
-            ))?)
+            seeding::ladder(data_dir, "duel", accounts)?;
+            seeding::duels(data_dir, accounts, matches)
         })?;
         let mut others = Vec::new();
         for number in 0..scale * PLAYERS {

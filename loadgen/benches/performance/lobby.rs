@@ -6,8 +6,7 @@ use std::net::TcpStream;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::process::Process;
-use crate::udp::PATIENCE;
+use crate::process::{PATIENCE, Process};
 
 pub struct Player(BufReader<TcpStream>);
 

@@ -10,10 +10,12 @@ mod floods;
 mod growth;
 mod https;
 mod lobby;
+mod memory;
 mod process;
 mod relay;
 mod round_trip;
 mod scenarios;
+mod seeding;
 mod soak;
 mod table;
 mod udp;
@@ -34,7 +36,7 @@ const PARTS: [Part; 9] = [
     ("fan-out", fan_out::compare),
     ("round-trip", round_trip::compare),
     ("load", relay::plot),
-    ("memory", scenarios::weigh_connections),
+    ("memory", memory::weigh_connections),
     ("growth", growth::compare),
     ("floods", floods::withstand),
 ];

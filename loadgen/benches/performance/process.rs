@@ -18,6 +18,8 @@ mod probe;
 
 pub use probe::Usage;
 
+/// For any answer of a server.
+pub const PATIENCE: Duration = Duration::from_secs(10);
 const READY_FILE: &str = "ready";
 const START_UP_MAX: Duration = Duration::from_secs(90);
 /// No limit that is there against abuse may shape a measurement.

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use muster::unstable::wire::matrix::{Channel, Inbox};
 
-use crate::process::{Muster, Process, announce};
+use crate::process::{Muster, PATIENCE, Process, announce};
 use crate::table::{self, ROUNDS};
-use crate::udp::{Crowd, PATIENCE};
+use crate::udp::Crowd;
 
 pub const TOKIO_ECHO: &str = "tokio echo";
 const MESSAGES_PER_ROUND: usize = 1000;

@@ -2,11 +2,10 @@
 
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use crate::process::{Muster, Process, cpus};
-use crate::table;
+use crate::process::{Process, cpus};
 
 pub const PRODUCER_PASSWORD: &str = "a producer's password";
 
@@ -29,21 +28,4 @@ pub fn run(arguments: &str, server: Option<&Process>) -> Result<Value> {
         server.map(Process::log).unwrap_or_default()
     );
     Ok(serde_json::from_str(&report)?)
-}
-
-pub fn weigh_connections() -> Result<()> {
-    table::head("Idle connections | Driver | Bytes for each | Share of one core, %");
-    for Muster { io, .. } in Muster::all().into_iter().take(2) {
-        for (name, count, scenario) in [
-            ("Matrix, with a heartbeat every 2.5 s", 50_000, "matrix --in-rooms 0"),
-            ("Angen over TLS, with a ping every 10 s", 10_000, "presence"),
-            ("Spring, likewise", 3_000, "presence --protocol spring"),
-        ] {
-            let cost = &run(&format!("{scenario} --players {count} --seconds 3 --io {io}"), None)?
-                ["server"];
-            let share = 100.0 * cost["load_cores"].as_f64().context("the report lacks the load")?;
-            println!("| {count} {name} | {io} | {} | {share:.1} |", cost["bytes_per_player"]);
-        }
-    }
-    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Every scenario at once against one server, again and again, each time with new accounts.
+//! Five scenarios at once against one server, again and again, each time with new accounts.
 //! `MUSTER_SOAK_MINUTES` sets for how long.
 
 use std::time::{Duration, Instant};

@@ -32,6 +32,10 @@ impl Series {
         self.with(other, |own, other| own / other)
     }
 
+    pub fn inverse(&self) -> Self {
+        Self(self.0.iter().map(|value| value.recip()).collect())
+    }
+
     pub fn with(&self, other: &Self, join: fn(f64, f64) -> f64) -> Self {
         Self(self.0.iter().zip(&other.0).map(|(&own, &other)| join(own, other)).collect())
     }
@@ -56,4 +60,13 @@ impl std::fmt::Display for Series {
 /// The columns have bars between them.
 pub fn head(columns: &str) {
     println!("\n| {columns} |\n|{}", "---|".repeat(columns.split('|').count()));
+}
+
+/// From each contender's name and CPU time. It prints nothing unless both drivers have run.
+pub fn compare_drivers(costs: impl Iterator<Item = (impl AsRef<str>, Series)>) {
+    let costs = Vec::from_iter(costs);
+    let of = |io| costs.iter().find(|(name, _)| name.as_ref() == format!("Muster, {io}"));
+    if let (Some((_, uring)), Some((_, epoll))) = (of("uring"), of("epoll")) {
+        println!("\nio_uring's CPU over epoll's: {}", uring.over(epoll));
+    }
 }

@@ -1,13 +1,14 @@
 //! One socket for a crowd of clients, each with an address of its own on loopback.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use muster::unstable::engine::{Outbox, Path, ReceiveBatch, SendBatch, bind_udp};
 use muster::unstable::wire::matrix::{Client, ClientState, Datagram, Handshake, Inbox, Sequence};
 
-pub const PATIENCE: Duration = Duration::from_secs(10);
+use crate::process::PATIENCE;
+
 /// Apart from those of the load generator.
 const FIRST_ADDRESS: u32 = 0x7F40_0000;
 

@@ -1,17 +1,19 @@
+//! Requests as Angen frames, and the answers as notices.
+
 use serde_json::{Value, json};
 
-use super::lobby::{Identity, Memory, Notice, Request, RoomTicket};
+use super::lobby::{CodecState, Identity, Notice, Request, RoomTicket};
 
 const AGENT: &str = "muster-loadgen";
 
-fn send(memory: &mut Memory, name: &str, command: &Value) {
+fn send(memory: &mut CodecState, name: &str, command: &Value) {
     memory
         .unsent
         .extend(json!({ "name": name, "command": command }).to_string().bytes().chain([b'\n']));
 }
 
 /// A login by password and an invitation each take a second command, which `decode` sends.
-pub fn encode(request: Request, memory: &mut Memory) {
+pub fn encode(request: Request, memory: &mut CodecState) {
     let (name, command) = match request {
         Request::Register(Identity { name, password }) => (
             "account/register",
@@ -35,7 +37,7 @@ pub fn encode(request: Request, memory: &mut Memory) {
 }
 
 /// `None` for a frame that needs no reaction.
-pub fn decode(line: &[u8], memory: &mut Memory) -> Option<Notice> {
+pub fn decode(line: &[u8], memory: &mut CodecState) -> Option<Notice> {
     let refused = || Notice::Refused(String::from_utf8_lossy(line).into_owned());
     let Ok(frame) = serde_json::from_slice::<Value>(line) else { return Some(refused()) };
     let message = &frame["message"];

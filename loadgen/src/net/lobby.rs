@@ -67,7 +67,7 @@ pub struct RoomTicket {
 
 /// What a protocol's decoder remembers, and what it sends of its own accord.
 #[derive(Debug, Default)]
-pub struct Memory {
+pub struct CodecState {
     /// The player's name or id, as the protocol spells it.
     pub own: String,
     pub token: Option<String>,
@@ -80,10 +80,10 @@ struct Connection {
     socket: TcpStream,
     tls: Option<ClientConnection>,
     lines: LineBuffer,
-    memory: Memory,
+    memory: CodecState,
 }
 
-pub struct Lobbies {
+pub struct LobbyClients {
     /// Spring's and Angen's, for each node.
     servers: Vec<[SocketAddr; 2]>,
     /// Added to a player's index, to give their address.
@@ -93,7 +93,7 @@ pub struct Lobbies {
     buffer: Vec<u8>,
 }
 
-impl Lobbies {
+impl LobbyClients {
     pub fn new(servers: Vec<[SocketAddr; 2]>, players: usize, first_source: usize) -> Self {
         let connections = (0..players).map(|_| None).collect();
         Self {
@@ -114,8 +114,8 @@ impl Lobbies {
         attempt: usize,
     ) -> io::Result<()> {
         let server = self.servers[(player + attempt) % self.servers.len()][protocol as usize];
-        let socket = begin_connecting(server, self.first_source + player)?;
-        reactor.watch(&socket, Source::Lobby { player })?;
+        let socket = begin_connecting(server, self.first_source + player, None)?;
+        reactor.watch(&socket, Source::Stream(player))?;
         let tls = (protocol == Protocol::Angen)
             .then(|| ClientConnection::new(self.tls.clone(), server.ip().into()));
         let (tls, (lines, memory)) =

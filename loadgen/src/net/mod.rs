@@ -1,4 +1,4 @@
-//! The clients' sockets, all on one thread.
+//! The clients' sockets. None blocks, so one thread serves a crowd.
 
 mod angen;
 mod lobby;
@@ -14,7 +14,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream};
 use rustix::io::Errno;
 use socket2::{Domain, Socket, Type};
 
-pub use self::lobby::{Identity, Lobbies, Notice, Protocol, Request, RoomTicket};
+pub use self::lobby::{Identity, LobbyClients, Notice, Protocol, Request, RoomTicket};
 pub use self::matrix::{MatrixClients, MatrixEvent};
 pub use self::reactor::{Reactor, Source};
 pub use self::secure::SecureStream;
@@ -24,14 +24,21 @@ pub use self::tls::trusting_config;
 const FIRST_SOURCE: u32 = 0x7F01_0000;
 
 /// `None` unless the server is on IPv4 loopback, where all of 127.0.0.0/8 is ours.
-pub fn source_address(server: SocketAddr, player: usize) -> Option<IpAddr> {
+fn source_address(server: SocketAddr, player: usize) -> Option<IpAddr> {
     let is_local = server.is_ipv4() && server.ip().is_loopback();
     is_local.then(|| Ipv4Addr::from_bits(FIRST_SOURCE + player as u32).into())
 }
 
-fn begin_connecting(server: SocketAddr, player: usize) -> io::Result<TcpStream> {
+pub fn begin_connecting(
+    server: SocketAddr,
+    player: usize,
+    receive_buffer_bytes: Option<usize>,
+) -> io::Result<TcpStream> {
     let socket = Socket::new(Domain::for_address(server), Type::STREAM.nonblocking(), None)?;
     socket.set_tcp_nodelay(true)?;
+    if let Some(bytes) = receive_buffer_bytes {
+        socket.set_recv_buffer_size(bytes)?;
+    }
     if let Some(source) = source_address(server, player) {
         socket.bind(&SocketAddr::new(source, 0).into())?;
     }

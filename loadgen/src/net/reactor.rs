@@ -13,8 +13,11 @@ const TIMER: Token = Token(usize::MAX - 1);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Source {
-    Matrix { socket: usize },
-    Lobby { player: usize },
+    Matrix {
+        socket: usize,
+    },
+    /// Any TCP connection, by its number.
+    Stream(usize),
 }
 
 /// epoll with a precise timeout. Its own rounds up to a millisecond, which would count as latency.
@@ -37,7 +40,7 @@ impl Reactor {
     pub fn watch(&self, socket: impl AsFd, source: Source) -> io::Result<()> {
         let (token, interest) = match source {
             Source::Matrix { socket } => (2 * socket, Interest::READABLE),
-            Source::Lobby { player } => (2 * player + 1, Interest::READABLE | Interest::WRITABLE),
+            Source::Stream(player) => (2 * player + 1, Interest::READABLE | Interest::WRITABLE),
         };
         self.poll.registry().register(
             &mut SourceFd(&socket.as_fd().as_raw_fd()),
@@ -61,7 +64,7 @@ impl Reactor {
         Ok(self.events.iter().filter(|event| event.token() != TIMER).map(|event| {
             let source = match event.token().0 {
                 token if token % 2 == 0 => Source::Matrix { socket: token / 2 },
-                token => Source::Lobby { player: token / 2 },
+                token => Source::Stream(token / 2),
             };
             (source, event.is_read_closed() || event.is_error())
         }))

@@ -24,8 +24,8 @@ impl SecureStream {
         server: SocketAddr,
         player: usize,
     ) -> io::Result<Self> {
-        let socket = begin_connecting(server, player)?;
-        reactor.watch(&socket, Source::Lobby { player })?;
+        let socket = begin_connecting(server, player, None)?;
+        reactor.watch(&socket, Source::Stream(player))?;
         let tls = ClientConnection::new(config, server.ip().into()).map_err(io::Error::other)?;
         Ok(Self { socket, tls, received: Vec::new(), has_ended: false })
     }

@@ -1,8 +1,10 @@
+//! Requests as Spring lines, and the answers as notices.
+
 use muster::unstable::domain::Password;
 
-use super::lobby::{Identity, Memory, Notice, Request, RoomTicket};
+use super::lobby::{CodecState, Identity, Notice, Request, RoomTicket};
 
-pub fn encode(request: Request, memory: &mut Memory) {
+pub fn encode(request: Request, memory: &mut CodecState) {
     let credentials = |Identity { name, password }: &Identity| {
         format!("{name} {}", Password::from_plain(password).digest())
     };
@@ -23,7 +25,7 @@ pub fn encode(request: Request, memory: &mut Memory) {
 }
 
 /// `None` for a line that needs no reaction.
-pub fn decode(line: &[u8], memory: &mut Memory) -> Option<Notice> {
+pub fn decode(line: &[u8], memory: &mut CodecState) -> Option<Notice> {
     let refused = || Notice::Refused(String::from_utf8_lossy(line).into_owned());
     let (command, arguments) = line.split_at(memchr::memchr(b' ', line).unwrap_or(line.len()));
     let text = || str::from_utf8(arguments).unwrap_or_default().trim_start();

@@ -1,3 +1,5 @@
+//! Client TLS that trusts any certificate.
+
 use std::io::{self, ErrorKind, Read};
 use std::sync::Arc;
 

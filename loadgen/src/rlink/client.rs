@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use muster::unstable::wire::websocket::{self, Message, Opcode, Reader};
 use serde_json::{Value, json};
 
-use super::stage::Stage;
+use super::runner::Runner;
 use crate::net::SecureStream;
 use crate::tally::Violation;
 
@@ -27,7 +27,7 @@ pub enum Failure {
 }
 
 pub struct Client<'a> {
-    pub stage: &'a Stage,
+    pub runner: &'a Runner,
     pub index: usize,
     /// That of the profile.
     pub id: u64,
@@ -73,9 +73,9 @@ pub fn expect_fields(record: &Value, count: usize) -> Outcome {
 }
 
 impl<'a> Client<'a> {
-    pub fn new(stage: &'a Stage, index: usize) -> Self {
+    pub fn new(runner: &'a Runner, index: usize) -> Self {
         Self {
-            stage,
+            runner,
             index,
             id: 0,
             session: String::new(),
@@ -91,8 +91,8 @@ impl<'a> Client<'a> {
 
     pub fn fail(&mut self, failure: Failure) {
         match failure {
-            Failure::Error(what) => self.stage.tally.borrow_mut().error(&what),
-            Failure::Violation(violation) => self.stage.tally.borrow_mut().violation(violation, 1),
+            Failure::Error(what) => self.runner.tally.borrow_mut().error(&what),
+            Failure::Violation(violation) => self.runner.tally.borrow_mut().violation(violation, 1),
         }
         self.has_failed = true;
         self.hang_up();
@@ -105,13 +105,13 @@ impl<'a> Client<'a> {
     /// Returns an answer that tells of success in so many fields. It connects if need be.
     pub async fn call(&mut self, route: &str, form: &str, fields: usize) -> Outcome<Value> {
         self.keep_alive()?;
-        let (stage, began) = (self.stage, Instant::now());
+        let (runner, began) = (self.runner, Instant::now());
         let answer_count = 1 + std::mem::take(&mut self.unread_answers);
         let (http, mut body) = (self.post(route, form)?, Vec::new());
         for _ in 0..answer_count {
-            body = read_answer(stage, http, route, "200").await?;
+            body = read_answer(runner, http, route, "200").await?;
         }
-        stage.tally.borrow_mut().requests.record(began.elapsed());
+        runner.tally.borrow_mut().requests.record(began.elapsed());
         let answer: Value = serde_json::from_slice(&body).or(Err(Violation::Corrupt))?;
         expect_fields(&answer, fields).and_then(|()| match answer[0].as_u64() {
             Some(0) => Ok(answer),
@@ -123,16 +123,16 @@ impl<'a> Client<'a> {
         let body = format!("{form}&sessionID={}", self.session);
         let head =
             format!("POST /game/{route} HTTP/1.1\r\n{HOST}\r\nContent-Length: {}", body.len());
-        let http = self.http.take().map_or_else(|| self.stage.connect(self.index), Ok)?;
+        let http = self.http.take().map_or_else(|| self.runner.connect(self.index), Ok)?;
         let http = self.http.insert(http);
         http.send(format!("{head}\r\n\r\n{body}").as_bytes())?;
         Ok(http)
     }
 
     pub async fn open_socket(&mut self) -> Outcome {
-        let mut stream = self.stage.connect(self.index)?;
+        let mut stream = self.runner.connect(self.index)?;
         stream.send(format!("GET /wss/ HTTP/1.1\r\n{HOST}\r\n{UPGRADE}\r\n\r\n").as_bytes())?;
-        read_answer(self.stage, &mut stream, "wss", "101").await?;
+        read_answer(self.runner, &mut stream, "wss", "101").await?;
         say(&mut stream, &json!({ "operation": 0, "sessionToken": self.session }))?;
         self.socket = Some((stream, Reader::new(false, PUSH_BYTES_MAX)));
         // Spread out, so that those who came together do not stay in step.
@@ -155,7 +155,7 @@ impl<'a> Client<'a> {
 
     /// The payload of a push that is owed.
     pub async fn push(&mut self, name: &str) -> Outcome<Value> {
-        Ok(self.push_within(name, self.stage.patience).await?.ok_or(Violation::Lost)?)
+        Ok(self.push_within(name, self.runner.patience).await?.ok_or(Violation::Lost)?)
     }
 
     pub async fn push_within(&mut self, name: &str, time: Duration) -> Outcome<Option<Value>> {
@@ -177,14 +177,14 @@ impl<'a> Client<'a> {
 
     /// Once the server has closed the socket, no further push can be under way.
     pub async fn drain_socket(&mut self) -> Outcome {
-        let closing = retry(self.stage.patience, || Ok((!self.read_pushes()?).then_some(())));
+        let closing = retry(self.runner.patience, || Ok((!self.read_pushes()?).then_some(())));
         Ok(closing.await?.ok_or(Violation::Stuck)?)
     }
 
     /// Acknowledges them, and returns whether the socket is still open.
     fn read_pushes(&mut self) -> Outcome<bool> {
         let Some((stream, reader)) = &mut self.socket else { return Ok(false) };
-        stream.serve(&mut self.stage.buffer.borrow_mut())?;
+        stream.serve(&mut self.runner.buffer.borrow_mut())?;
         let (mut count, mut is_open) = (0, !stream.has_ended);
         while let Some((length, message)) =
             reader.read(&mut stream.received).or(Err(Violation::Corrupt))?
@@ -199,7 +199,7 @@ impl<'a> Client<'a> {
             }
             stream.received.drain(..length);
         }
-        self.stage.messages.update(|messages| messages + count);
+        self.runner.messages.update(|messages| messages + count);
         if !is_open {
             self.socket = None;
         } else if count > 0 {
@@ -217,7 +217,7 @@ fn say(stream: &mut SecureStream, message: &Value) -> Outcome {
     Ok(stream.send(&masked(Opcode::Text, message.to_string().as_bytes()))?)
 }
 
-/// Tries whenever the stage visits the client. `None` if the time runs out.
+/// Tries whenever the runner visits the client. `None` if the time runs out.
 async fn retry<T>(
     time: Duration,
     mut attempt: impl FnMut() -> Outcome<Option<T>>,
@@ -232,13 +232,13 @@ async fn retry<T>(
 
 /// Returns the body.
 async fn read_answer(
-    stage: &Stage,
+    runner: &Runner,
     stream: &mut SecureStream,
     route: &str,
     status: &str,
 ) -> Outcome<Vec<u8>> {
-    let answer = retry(stage.patience, || {
-        stream.serve(&mut stage.buffer.borrow_mut())?;
+    let answer = retry(runner.patience, || {
+        stream.serve(&mut runner.buffer.borrow_mut())?;
         match take_answer(&mut stream.received) {
             None if stream.has_ended => Err(Failure::Error("closed by the server".to_owned())),
             answer => Ok(answer),
@@ -246,7 +246,7 @@ async fn read_answer(
     });
     match answer.await?.ok_or(Violation::Stuck)? {
         (got, body) if got == status => {
-            stage.messages.update(|messages| messages + 1);
+            runner.messages.update(|messages| messages + 1);
             Ok(body)
         }
         (got, _) => Err(Failure::Error(format!("{route} got status {got}"))),

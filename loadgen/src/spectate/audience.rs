@@ -85,7 +85,7 @@ impl Audience {
     pub fn listen(&mut self, deadline: Instant) -> anyhow::Result<()> {
         let events = Vec::from_iter(self.reactor.wait(deadline)?);
         for (source, has_hung_up) in events {
-            let Source::Lobby { player: index } = source else { continue };
+            let Source::Stream(index) = source else { continue };
             if index == self.spectators.len() {
                 let outcome = self.commons.producer.serve(&mut self.buffer, has_hung_up);
                 let has_begun = self.commons.producer.batch_count() > 0;
@@ -134,7 +134,10 @@ impl Audience {
         };
         spectator.viewer.checker.finish(None, &mut self.commons.tally);
         self.spectators[index] = None;
-        if !self.is_stalling && self.stalled.contains(&index) {
+        if !self.is_stalling
+            && self.stalled.contains(&index)
+            && error.kind() != std::io::ErrorKind::InvalidData
+        {
             self.dropped_count += 1;
         } else {
             self.commons.tally.error(&error.to_string());

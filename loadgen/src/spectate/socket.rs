@@ -4,10 +4,8 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 
 use muster::unstable::wire::websocket::{Message, Opcode, Reader, masked};
-use rustix::io::Errno;
-use socket2::{Domain, Socket, Type};
 
-use crate::net::{Reactor, Source, source_address};
+use crate::net::{Reactor, Source, begin_connecting};
 
 const MESSAGE_BYTES_MAX: usize = 16 << 20;
 
@@ -28,26 +26,14 @@ impl WebSocket {
         index: usize,
         receive_buffer_bytes: Option<usize>,
     ) -> io::Result<Self> {
-        let socket = Socket::new(Domain::for_address(server), Type::STREAM.nonblocking(), None)?;
-        socket.set_tcp_nodelay(true)?;
-        if let Some(bytes) = receive_buffer_bytes {
-            socket.set_recv_buffer_size(bytes)?;
-        }
-        if let Some(source) = source_address(server, index) {
-            socket.bind(&SocketAddr::new(source, 0).into())?;
-        }
-        match socket.connect(&server.into()) {
-            Err(error) if Errno::from_io_error(&error) != Some(Errno::INPROGRESS) => {
-                return Err(error);
-            }
-            _ => reactor.watch(&socket, Source::Lobby { player: index })?,
-        }
+        let stream = begin_connecting(server, index, receive_buffer_bytes)?;
+        reactor.watch(&stream, Source::Stream(index))?;
         let request = format!(
             "GET / HTTP/1.1\r\nHost: {server}\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\
              Sec-WebSocket-Key: bXVzdGVyLWxvYWRnZW4hIQ==\r\nSec-WebSocket-Version: 13\r\n\r\n"
         );
         Ok(Self {
-            stream: socket.into(),
+            stream,
             reader: Reader::new(false, MESSAGE_BYTES_MAX),
             is_upgraded: false,
             unread: Vec::new(),
@@ -114,7 +100,8 @@ impl WebSocket {
     }
 
     fn read_frames(&mut self, on_message: &mut impl FnMut(Message)) -> io::Result<()> {
-        let malformed = |code| io::Error::other(format!("a malformed frame: {code:?}"));
+        let malformed =
+            |code| io::Error::new(ErrorKind::InvalidData, format!("a malformed frame: {code:?}"));
         let mut start = 0;
         while let Some((length, message)) =
             self.reader.read(&mut self.unread[start..]).map_err(malformed)?

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail, ensure};
 use serde_json::Value;
 
-use crate::net::{Identity, Lobbies, Notice, Protocol, Reactor, Request};
+use crate::net::{Identity, LobbyClients, Notice, Protocol, Reactor, Request};
 use crate::target::Target;
 
 pub fn obtain(target: &Target, patience: Duration) -> anyhow::Result<String> {
@@ -18,7 +18,7 @@ pub fn obtain(target: &Target, patience: Duration) -> anyhow::Result<String> {
 
 fn register(target: &Target, identity: &Identity, patience: Duration) -> anyhow::Result<()> {
     let (mut reactor, mut lobbies) =
-        (Reactor::new()?, Lobbies::new(target.lobby_listeners()?, 1, 0));
+        (Reactor::new()?, LobbyClients::new(target.lobby_listeners()?, 1, 0));
     lobbies.connect(&reactor, 0, Protocol::Spring, 0)?;
     lobbies.send(0, Request::Register(identity));
     let (deadline, mut answer) = (Instant::now() + patience, None);

@@ -15,6 +15,11 @@ use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 const HOST: &str = "aoe-api.worldsedgelink.com";
 const PATIENCE: Duration = Duration::from_secs(30);
 
+pub struct Answer {
+    pub head_bytes: usize,
+    pub body: String,
+}
+
 pub struct Client(Arc<ClientConfig>);
 
 impl Client {
@@ -27,12 +32,11 @@ impl Client {
         Ok(Self(Arc::new(builder.with_root_certificates(roots).with_no_client_auth())))
     }
 
-    pub fn get(&self, port: u16, path: &str) -> anyhow::Result<String> {
+    pub fn get(&self, port: u16, path: &str) -> anyhow::Result<Answer> {
         Ok(self.get_all(port, &[path.to_owned()])?.remove(0))
     }
 
-    /// Returns the bodies.
-    pub fn get_all(&self, port: u16, paths: &[String]) -> anyhow::Result<Vec<String>> {
+    pub fn get_all(&self, port: u16, paths: &[String]) -> anyhow::Result<Vec<Answer>> {
         let socket = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(PATIENCE))?;
@@ -47,7 +51,7 @@ impl Client {
             let length = head.lines().find_map(|line| line.strip_prefix("Content-Length: "));
             let mut body = vec![0; length.context("an answer has no length")?.parse()?];
             stream.read_exact(&mut body)?;
-            Ok(String::from_utf8(body)?)
+            Ok(Answer { head_bytes: head.len(), body: String::from_utf8(body)? })
         };
         paths.iter().map(get).collect()
     }

@@ -1,16 +1,17 @@
 //! An RLink request over TLS, beside nginx returning the same body.
 
 mod client;
-pub mod ladder;
+
 mod nginx;
 mod wrk;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use self::client::Client;
+use self::client::{Answer, Client};
 use self::wrk::Wrk;
 use crate::process::{Muster, Process};
+use crate::seeding;
 use crate::table::{self, ROUNDS, Series};
 
 /// More than `wrk` has connections, because a session takes its calls one at a time.
@@ -35,7 +36,8 @@ struct Case<'a> {
     server: &'a Process,
     port: u16,
     paths: Vec<String>,
-    body_bytes: usize,
+    /// To the first path. The others must get one of nearly its size.
+    sample: Answer,
 }
 
 pub fn compare() -> Result<()> {
@@ -46,10 +48,9 @@ pub fn compare() -> Result<()> {
     let mut cases =
         Result::<Vec<_>>::from_iter(sites.iter().map(|site| site.case(&[FIXED_ROUTE.to_owned()])))?;
     let paths = cases[0].paths.clone();
-    for port in [sites[0].port, port] {
-        ensure!(sites[0].client.get(port, &paths[0])? == FIXED_BODY, "the bodies differ");
-    }
-    cases.insert(0, Case { server: &nginx, port, paths, body_bytes: FIXED_BODY.len() });
+    let sample = sites[0].client.get(port, &paths[0])?;
+    ensure!(sample.body == cases[0].sample.body, "the bodies differ");
+    cases.insert(0, Case { server: &nginx, port, paths, sample });
     let routes = Vec::from_iter(
         (1..=SESSIONS).map(|id| format!("/game/account/getProfileName?profile_ids=%5B{id}%5D&")),
     );
@@ -64,7 +65,7 @@ pub fn compare() -> Result<()> {
         };
         println!("| {}{route} | {cost} | {} |", case.server.name, cost.over(&costs[0][0]));
     }
-    println!("\n{} over the next: {}", cases[1].server.name, costs[1][0].over(&costs[2][0]));
+    table::compare_drivers(cases.iter().zip(costs).map(|(one, [cost])| (&one.server.name, cost)));
     Ok(())
 }
 
@@ -72,7 +73,7 @@ pub fn compare() -> Result<()> {
 pub fn compare_pages() -> Result<()> {
     let site = Site::open(
         Muster::all()[0]
-            .start_prepared("", |data| ladder::seed(data, "SOLO_RM_RANKED", LADDER_ROWS))?,
+            .start_prepared("", |data| seeding::ladder(data, "SOLO_RM_RANKED", LADDER_ROWS))?,
     )?;
     table::head("A page of 100, from the top | CPU per request, µs");
     for rows in [PAGE_ROWS, CACHED_ROWS, LADDER_ROWS] {
@@ -85,7 +86,7 @@ pub fn compare_pages() -> Result<()> {
         fastrand::Rng::with_seed(1).shuffle(&mut routes);
         let case = site.case(&routes)?;
         // This also fills the cache.
-        for body in site
+        for Answer { body, .. } in site
             .client
             .get_all(site.port, if rows <= CACHED_ROWS { &case.paths } else { &case.paths[..1] })?
         {
@@ -102,11 +103,11 @@ pub fn compare_pages() -> Result<()> {
 
 fn alternate(rounds: usize, cases: &mut [Case]) -> Result<Vec<[Series; 1]>> {
     let wrk = Wrk::new()?;
-    table::alternate(rounds, cases, |Case { server, port, paths, body_bytes }| {
+    table::alternate(rounds, cases, |Case { server, port, paths, sample }| {
         // Each round starts elsewhere, so that none finds the last one's pages still cached.
         let step = paths.len() / rounds;
         paths.rotate_left(step);
-        Ok([server.cost(|| wrk.run(*port, paths, *body_bytes))?])
+        Ok([server.cost(|| wrk.run(*port, paths, sample))?])
     })
 }
 
@@ -116,7 +117,7 @@ impl Site {
         let logins = Vec::from_iter((1..=SESSIONS).map(|id| {
             format!("/game/login/platformlogin?accountType=STEAM&platformUserID={id}&alias=Bench{id}&clientLibVersion=194")
         }));
-        let session = |body: String| {
+        let session = |Answer { body, .. }| {
             let welcome: Value = serde_json::from_str(&body)?;
             let session = welcome[1].as_str().filter(|_| welcome[0] == 0);
             session.map(str::to_owned).with_context(|| format!("cannot log in: {body}"))
@@ -130,8 +131,8 @@ impl Site {
         let pairs = routes.iter().cycle().zip(self.sessions.iter().cycle());
         let paths = pairs.map(|(route, session)| format!("{route}sessionID={session}"));
         let paths = Vec::from_iter(paths.take(routes.len().max(SESSIONS)));
-        let body = self.client.get(self.port, &paths[0])?;
-        ensure!(body.starts_with("[0,"), "{} was refused: {body}", paths[0]);
-        Ok(Case { server: &self.server, port: self.port, paths, body_bytes: body.len() })
+        let sample = self.client.get(self.port, &paths[0])?;
+        ensure!(sample.body.starts_with("[0,"), "{} was refused: {}", paths[0], sample.body);
+        Ok(Case { server: &self.server, port: self.port, paths, sample })
     }
 }

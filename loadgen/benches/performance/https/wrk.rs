@@ -6,9 +6,10 @@ use std::process::Command;
 
 use anyhow::{Context, ensure};
 
+use super::client::Answer;
+
 pub const CONNECTIONS: usize = 32;
 const ROUND_SECONDS: u32 = 1;
-const HEAD_BYTES_MAX: usize = 200;
 
 /// The client offers nothing else, so every server speaks the same version and cipher.
 const OPENSSL_CONFIG: &str = "openssl_conf = init
@@ -51,7 +52,7 @@ impl Wrk {
     }
 
     /// Asks for the paths in turn, and returns how many were answered.
-    pub fn run(&self, port: u16, paths: &[String], body_bytes: usize) -> anyhow::Result<usize> {
+    pub fn run(&self, port: u16, paths: &[String], sample: &Answer) -> anyhow::Result<usize> {
         fs::write(self.directory.path().join("paths"), paths.join("\n"))?;
         let output = Command::new(&self.program)
             .current_dir(&self.directory)
@@ -66,8 +67,8 @@ impl Wrk {
             summary.with_context(|| format!("wrk failed: {text}"))?;
         ensure!(count > 0 && errors == 0, "wrk met errors: {text}");
         // A refusal has status 200 too, and only its size gives it away.
-        let expected = body_bytes * 9 / 10..body_bytes * 11 / 10 + HEAD_BYTES_MAX;
-        ensure!(expected.contains(&(bytes / count)), "the answers have the wrong size: {text}");
+        let error = (bytes / count).abs_diff(sample.head_bytes + sample.body.len());
+        ensure!(error <= sample.body.len() / 10, "the answers have the wrong size: {text}");
         Ok(count)
     }
 }

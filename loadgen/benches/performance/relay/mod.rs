@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use self::play::{Load, Session};
+use self::play::{FellBehind, Load, Session};
 use self::servers::Relay;
 pub use self::servers::{RENET, serve_renet};
 use crate::process::Muster;
@@ -41,10 +41,11 @@ pub fn compare() -> Result<()> {
                 speed.over(&better)
             );
         }
-        println!(
-            "\n{} over the next, in CPU: {}",
-            all[2].name(),
-            results[results.len().min(4) - 1][0].over(&results[2][0])
+        table::compare_drivers(
+            all.iter()
+                .map(Relay::name)
+                .zip(&results)
+                .map(|(name, [speed, ..])| (name, speed.inverse())),
         );
     }
     Ok(())
@@ -62,8 +63,14 @@ pub fn plot() -> Result<()> {
         let (mut session, mut points) = (Session::open(&relay)?, [Vec::new(), Vec::new()]);
         for rate in RATES {
             let offered = (PLAYERS * (ROOM_SIZE - 1)) as f64 * f64::from(rate) / 1000.0;
-            let Ok([_, p50, p99, _, share]) = session.measure(Load { rate, loss: 0.0 }) else {
-                break;
+            let [_, p50, p99, _, share] = match session.measure(Load { rate, loss: 0.0 }) {
+                Err(error) if error.is::<FellBehind>() => {
+                    {
+                        println!("| {millis} | {offered} | {error} | | |");
+                        break;
+                    };
+                }
+                figures => figures?,
             };
             println!("| {millis} | {offered} | {p50:.2} | {p99:.2} | {:.0} |", 100.0 * share);
             points[0].push([offered, p50]);

@@ -7,7 +7,8 @@ use hdrhistogram::Histogram;
 
 use super::servers::{Relay, Started};
 use super::{FLUSH_INTERVAL, PLAYERS, ROOM_SIZE};
-use crate::udp::{Crowd, PATIENCE};
+use crate::process::PATIENCE;
+use crate::udp::Crowd;
 
 const MESSAGE_BYTES: usize = 64;
 /// Longer than any relay takes to begin resending.
@@ -20,6 +21,16 @@ pub struct Load {
     pub rate: u32,
     /// Of datagrams, in each direction.
     pub loss: f64,
+}
+
+/// With the share of the messages that came in time. The rest came later.
+#[derive(Debug)]
+pub struct FellBehind(f64);
+
+impl std::fmt::Display for FellBehind {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "only {:.0}% came in time", 100.0 * self.0)
+    }
 }
 
 struct Player {
@@ -66,7 +77,7 @@ impl Session {
     }
 
     /// Thousands of deliveries per CPU second, the p50 and p99 in milliseconds, datagrams per
-    /// delivery, and the server's share of its CPU. It fails unless every message arrives once.
+    /// delivery, and the server's share of its CPU. It fails unless as many arrive as were sent.
     pub fn measure(&mut self, load: Load) -> Result<[f64; 5]> {
         self.play(load, WARM_UP)?;
         self.micros.reset();
@@ -78,11 +89,7 @@ impl Session {
         self.idle_until(|own| own.delivered_count == own.sent_count * (ROOM_SIZE - 1))?;
         let offered =
             (PLAYERS * (ROOM_SIZE - 1)) as f64 * f64::from(load.rate) * MEASURED.as_secs_f64();
-        ensure!(
-            deliveries > 0.8 * offered,
-            "{}: only {deliveries} of {offered} came in time",
-            self.started.server.name
-        );
+        ensure!(deliveries > 0.8 * offered, FellBehind(deliveries / offered));
         Ok([
             deliveries / (end.cpu - start.cpu).as_secs_f64() / 1e3,
             p50,

@@ -21,7 +21,7 @@ const STARTS_PER_STEP: usize = 32;
 /// Every client is visited this often, which stands in for timers.
 const TICK: Duration = Duration::from_millis(250);
 
-pub struct Stage {
+pub struct Runner {
     pub patience: Duration,
     /// Added to a client's index, to give its Steam id. A second run gets new accounts.
     pub first_platform_id: u64,
@@ -40,7 +40,7 @@ enum Slot<'a, 'b> {
     Busy(Pin<Box<dyn Future<Output = &'a mut Client<'b>> + 'a>>),
 }
 
-impl Stage {
+impl Runner {
     pub fn new(server: SocketAddr, patience_seconds: u32) -> io::Result<Self> {
         Ok(Self {
             patience: Duration::from_secs(patience_seconds.into()),
@@ -95,7 +95,7 @@ impl Stage {
             progress.show(now, name, done as u64, total as u64);
             let deadline = if !range.is_empty() && busy_count < at_once { now } else { tick_at };
             for (source, _) in self.reactor.borrow_mut().wait(deadline)? {
-                let Source::Lobby { player } = source else { continue };
+                let Source::Stream(player) = source else { continue };
                 due.push(player);
             }
             if tick_at <= now {
