@@ -8,16 +8,19 @@ use rustc_hash::FxHashMap;
 
 use crate::domain::{
     Announcement, Caller, ConnectionId, Input, Mandate, OperatorCommand, Push, Refusal, Reply,
+    Secret,
 };
 use crate::engine::{Event, Waker};
 use crate::protocols::{Context, Front};
 
-/// Both of those that wait for the desk, and of those that wait for the world.
+/// The most that may wait for the desk, and the most that may wait for the world.
 const ORDERS_MAX: usize = 256;
 /// The largest import takes some seconds.
 const PATIENCE: Duration = Duration::from_mins(2);
+/// Less than the console waits, so that its retries do not pile up while the home is stalled.
+const IDENTIFY_PATIENCE: Duration = Duration::from_secs(5);
 
-type Verdict = Result<Reply, Refusal>;
+pub(super) type Verdict = Result<Reply, Refusal>;
 
 #[derive(Debug)]
 struct Order {
@@ -57,10 +60,9 @@ impl Operator {
         self.submit(address, by, command).recv_timeout(PATIENCE).unwrap_or(Err(Refusal::Busy))
     }
 
-    /// For a question that is only worth a quick answer.
-    pub(super) fn ask_within(&self, patience: Duration, command: OperatorCommand) -> Verdict {
-        let verdict = self.submit(Ipv4Addr::LOCALHOST.into(), Mandate::default(), command);
-        verdict.recv_timeout(patience).unwrap_or(Err(Refusal::Busy))
+    pub(super) fn identify(&self, address: IpAddr, pass: Secret) -> Verdict {
+        let verdict = self.submit(address, Mandate::operator(), OperatorCommand::Identify(pass));
+        verdict.recv_timeout(IDENTIFY_PATIENCE).unwrap_or(Err(Refusal::Busy))
     }
 
     /// The channel closes with no verdict if too many orders wait.

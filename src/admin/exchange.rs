@@ -50,14 +50,14 @@ pub struct Answer<'a> {
 /// All its reads share one deadline, so a trickle cannot hold it.
 struct Timed(Socket, Instant);
 
-pub struct Wire(Transport);
+pub struct Connection(Transport);
 
 enum Transport {
     Clear(Timed),
     Tls(Box<StreamOwned<ServerConnection, Timed>>),
 }
 
-struct Chunked<'a>(&'a mut Wire);
+struct Chunked<'a>(&'a mut Connection);
 
 impl Answer<'_> {
     pub const JSON: &'static str = "application/json";
@@ -79,7 +79,7 @@ impl Answer<'_> {
     }
 }
 
-impl Wire {
+impl Connection {
     pub fn new(socket: Socket, tls: Option<&TlsIdentity>) -> io::Result<Self> {
         socket.set_write_timeout(Some(WRITE_TIME))?;
         // A socket in the data directory has no such option.
@@ -96,7 +96,7 @@ impl Wire {
     /// Until the client leaves or breaks a limit.
     pub fn serve<'a>(
         mut self,
-        may_upload: impl Fn(&Head) -> bool,
+        permit_upload: impl Fn(&Head) -> Result<(), Status>,
         answer: impl Fn(Request) -> Answer<'a>,
     ) -> io::Result<()> {
         let (mut bytes, mut parser, mut is_known) = (Vec::new(), Parser::default(), false);
@@ -117,9 +117,12 @@ impl Wire {
                 Err(status) => break status,
             }
             if !is_known && bytes.len() > STRANGER_BYTES_MAX {
-                is_known = parser.head(&bytes).is_some_and(|head| may_upload(&head));
-                if !is_known {
-                    break Status::UNAUTHORIZED;
+                match parser
+                    .head(&bytes)
+                    .map_or(Err(Status::UNAUTHORIZED), |head| permit_upload(&head))
+                {
+                    Ok(()) => is_known = true,
+                    Err(status) => break status,
                 }
                 self.allow(UPLOAD_TIME);
             }
@@ -140,7 +143,7 @@ impl Wire {
         mut framing: Framing,
     ) -> io::Result<bool> {
         let length = if let Body::Whole(bytes) = &body { Some(bytes.len() as u64) } else { None };
-        framing.keeps_alive &= length.is_some() || !framing.is_old;
+        framing.fit_to(length);
         let (mut out, mut dates) = (Vec::new(), Dates::default());
         let head = Response { status, content_type, headers: &HEADERS, body: &[] };
         head.write_head(length, framing, dates.of(jiff::Timestamp::now().as_second()), &mut out);
@@ -148,7 +151,7 @@ impl Wire {
         match body {
             _ if framing.is_head => {}
             Body::Whole(bytes) => self.put(&bytes)?,
-            Body::Streamed(source) if framing.is_old => source(self.stream())?,
+            Body::Streamed(source) if framing.is_http_1_0 => source(self.stream())?,
             Body::Streamed(source) => {
                 let mut chunks = io::BufWriter::with_capacity(32 << 10, Chunked(self));
                 source(&mut chunks)?;

@@ -1,11 +1,14 @@
 //! Whether every shard answers and the store takes a write.
 
+use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
 
+use crossbeam_channel::{Receiver, TryRecvError};
 use parking_lot::Mutex;
 
 use super::Plant;
-use crate::domain::{Census, OperatorCommand, Refusal, Reply};
+use super::desk::Verdict;
+use crate::domain::{Census, Mandate, OperatorCommand, Refusal, Reply};
 
 pub const PATIENCE: Duration = Duration::from_secs(2);
 /// Anyone may ask, and each check writes to the disk.
@@ -19,11 +22,22 @@ pub struct Health {
 }
 
 #[derive(Default)]
-pub struct HealthCheck(Mutex<Option<(Instant, Health)>>);
+pub struct HealthCheck(Mutex<Checks>);
+
+#[derive(Default)]
+struct Checks {
+    last: Option<(Instant, Health)>,
+    /// One that the store has yet to answer. Asking again and again would fill the desk.
+    probe: Option<Receiver<Verdict>>,
+}
+
+fn submit(plant: &dyn Plant, command: OperatorCommand) -> Receiver<Verdict> {
+    plant.operator().submit(Ipv4Addr::LOCALHOST.into(), Mandate::operator(), command)
+}
 
 pub fn census(plant: &dyn Plant) -> Option<Census> {
-    match plant.operator().ask_within(PATIENCE, OperatorCommand::Census) {
-        Ok(Reply::Census(census)) => Some(*census),
+    match submit(plant, OperatorCommand::Census).recv_timeout(PATIENCE) {
+        Ok(Ok(Reply::Census(census))) => Some(*census),
         _ => None,
     }
 }
@@ -36,15 +50,20 @@ pub fn stalls(plant: &dyn Plant) -> Vec<String> {
 
 impl HealthCheck {
     pub fn run(&self, plant: &dyn Plant) -> Health {
-        let mut last = self.0.lock();
+        let Checks { last, probe } = &mut *self.0.lock();
         last.take_if(|(at, _)| at.elapsed() > FRESH_FOR);
         let check = || {
-            let health = Health {
-                stalls: stalls(plant),
-                store: plant.operator().ask_within(PATIENCE, OperatorCommand::CheckStore).map(drop),
-                census: census(plant),
-            };
-            (Instant::now(), health)
+            let stalls = stalls(plant);
+            // An answer that has been waiting says nothing of the present.
+            let verdict = probe
+                .take()
+                .filter(|old| matches!(old.try_recv(), Err(TryRecvError::Empty)))
+                .unwrap_or_else(|| submit(plant, OperatorCommand::CheckStore));
+            let store = verdict.recv_timeout(PATIENCE).unwrap_or_else(|_| {
+                *probe = Some(verdict);
+                Err(Refusal::Busy)
+            });
+            (Instant::now(), Health { stalls, store: store.map(drop), census: census(plant) })
         };
         last.get_or_insert_with(check).1.clone()
     }

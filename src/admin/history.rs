@@ -76,7 +76,7 @@ impl History {
         samples.push_back(Sample {
             unix_millis: jiff::Timestamp::now().as_millisecond(),
             players: census.map(|census| census.players),
-            queued: census.map(|census| census.queues.iter().map(|queue| queue.players).sum()),
+            queued: census.map(crate::domain::Census::queued),
             lobbies: census.map(|census| census.lobbies),
             rooms: census.map(|census| census.rooms),
             cores,

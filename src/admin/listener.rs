@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use socket2::Socket;
 
-use super::exchange::Wire;
+use super::exchange::Connection;
 use super::{Office, site};
 use crate::engine::{
     AddressCounts, AddressKeys, TlsIdentity, give_way_to_shards, random_bytes, spawn_essential,
@@ -92,8 +92,8 @@ impl Listener {
                     // A client that has gone needs no answer, and one with no thread is closed.
                     let _ = std::thread::Builder::new().name("admin-client".to_owned()).spawn(
                         move || {
-                            let _ = Wire::new(stream, tls.as_ref())
-                                .and_then(|wire| site::serve(&office, wire, address));
+                            let _ = Connection::new(stream, tls.as_ref())
+                                .and_then(|connection| site::serve(&office, connection, address));
                             drop(seat);
                         },
                     );

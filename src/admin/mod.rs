@@ -1,6 +1,7 @@
 //! The console, its API, metrics and health. `docs/admin.md` describes the API.
 //!
-//! All of it runs on threads of its own, so that it can tell of a shard that has stalled.
+//! The listeners and the sampler have threads of their own, so that they can tell of a shard that has
+//! stalled. Only the desk and the readings run on shards.
 
 mod api;
 mod client;
@@ -22,7 +23,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use self::api::Call;
+pub use self::api::{Call, read_call};
 pub use self::client::{Response, send};
 pub use self::desk::{Desk, Operator};
 use self::health::HealthCheck;
@@ -48,7 +49,7 @@ pub trait Plant: Send + Sync {
     /// With `joins`, producers are asked to enter the lobby.
     fn tap(&self, lobby: &str, joins: bool) -> Result<Tap, TapRefusal>;
     /// Returns whether this node was the home, and has let another take over.
-    fn hand_over(&self) -> bool;
+    fn hand_over(&self, by: Mandate) -> bool;
     /// Returns the keys whose change must wait for a restart.
     fn reload(&self, by: Mandate) -> anyhow::Result<Vec<String>>;
 }

@@ -4,17 +4,25 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr};
 
 use super::api::{self, Failure, Visit};
-use super::exchange::{Answer, Wire};
+use super::exchange::{Answer, Connection};
 use super::{Office, console, metrics};
-use crate::domain::{Mandate, OperatorCommand, Refusal, Reply, Secret};
+use crate::domain::{Mandate, Refusal, Reply, Secret};
 use crate::wire::http::{Head, Request, Status};
 
 const TEXT: &str = "text/plain; charset=utf-8";
 
 /// With no `address`, the client has come through the data directory, and so is the operator.
-pub(super) fn serve(office: &Office, wire: Wire, address: Option<IpAddr>) -> io::Result<()> {
-    wire.serve(
-        |head| identify(office, head, address).is_ok_and(|by| by.is_admin()),
+pub(super) fn serve(
+    office: &Office,
+    connection: Connection,
+    address: Option<IpAddr>,
+) -> io::Result<()> {
+    connection.serve(
+        |head| {
+            let check =
+                || Ok(Refusal::NotAdmin.unless(identify(office, head, address)?.is_admin())?);
+            check().map_err(|failure: Failure| failure.status)
+        },
         |request| route(office, request, address).unwrap_or_else(Failure::into_answer),
     )
 }
@@ -38,10 +46,17 @@ fn route<'a>(
     }
     Ok(match head.path {
         path if let Some(name) = path.strip_prefix("/api/") => {
-            let (by, pass) =
-                (identify(office, &head, address), head.bearer_token().map(Secret::new));
-            let address = address.unwrap_or(Ipv4Addr::LOCALHOST.into());
-            api::serve(Visit { office, address, pass, by: Mandate::default() }, by, name, request)?
+            // Signing in is all that a stranger may ask, and the world checks that for itself.
+            let by = if name == "sign-in" {
+                Mandate::operator()
+            } else {
+                identify(office, &head, address)?
+            };
+            let (address, pass) = (
+                address.unwrap_or(Ipv4Addr::LOCALHOST.into()),
+                head.bearer_token().map(Secret::new),
+            );
+            api::serve(Visit { office, address, pass, by }, name, request)?
         }
         _ if !is_read => return Err(Failure::new(Status::METHOD_NOT_ALLOWED, "Use GET")),
         "/livez" => verdict(super::health::stalls(&*office.plant)),
@@ -82,19 +97,15 @@ fn is_cross_site(head: &Head) -> bool {
 }
 
 fn identify(office: &Office, head: &Head, address: Option<IpAddr>) -> Result<Mandate, Failure> {
-    let Some(address) = address else { return Ok(Mandate::default()) };
+    let Some(address) = address else { return Ok(Mandate::operator()) };
     let stranger =
         || Failure::new(Status::UNAUTHORIZED, "Sign in, or send the admin token as a bearer token");
     let pass = Secret::new(head.bearer_token().ok_or_else(stranger)?);
     // Comparing hashes tells nothing by its timing.
     if office.plant.token().is_some_and(|token| token.hash() == pass.hash()) {
-        return Ok(Mandate::default());
+        return Ok(Mandate::operator());
     }
-    match office.plant.operator().ask_from(
-        address,
-        Mandate::default(),
-        OperatorCommand::Identify(pass),
-    ) {
+    match office.plant.operator().identify(address, pass) {
         Ok(Reply::Staff(staff)) => Ok(Mandate { staff: Some(staff), reason: String::new() }),
         Err(refusal @ (Refusal::Busy | Refusal::Storage)) => Err(refusal.into()),
         _ => Err(stranger()),

@@ -217,7 +217,9 @@ impl Exchange {
             if peer.silent_ticks <= SILENT_TICKS_MAX {
                 peer.link.tick(self.tick_count.is_multiple_of(2));
             }
-            if peer.silent_ticks > SILENT_TICKS_MAX || self.offline_ticks > OFFLINE_TICKS_MAX {
+            if self.offline_ticks > OFFLINE_TICKS_MAX {
+                self.drop_link(id, "NATS has been away for too long");
+            } else if peer.silent_ticks > SILENT_TICKS_MAX {
                 self.drop_link(id, "it has been silent");
             } else if peer.link.is_overrun() {
                 self.drop_link(id, "it has fallen too far behind");

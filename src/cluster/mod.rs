@@ -9,4 +9,4 @@ mod nats;
 
 pub use conduit::{Audience, Conduit, Notice, conduit};
 pub use exchange::{Exchange, Post};
-pub use nats::{Bridge, Credentials, Files, Settings, Shelf, Status};
+pub use nats::{Bridge, Credentials, Files, ReadRecording, Settings, Status};

@@ -49,7 +49,7 @@ pub struct Settings {
 }
 
 /// Reads so many bytes of a recording, from an offset. `None` if this node does not have it.
-pub type Shelf = Arc<dyn Fn(Uuid, u64, usize) -> Option<Vec<u8>> + Send + Sync>;
+pub type ReadRecording = Arc<dyn Fn(Uuid, u64, usize) -> Option<Vec<u8>> + Send + Sync>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Status {
@@ -79,7 +79,11 @@ pub struct Files {
 
 impl Bridge {
     /// Fails if NATS cannot be reached. Later it reconnects by itself.
-    pub fn start(settings: Settings, exchange: Exchange, shelf: Shelf) -> anyhow::Result<Self> {
+    pub fn start(
+        settings: Settings,
+        exchange: Exchange,
+        read_recording: ReadRecording,
+    ) -> anyhow::Result<Self> {
         let runtime = Builder::new_current_thread().enable_all().max_blocking_threads(2).build()?;
         let prefix = format!("muster.{}", settings.cluster.simple());
         let (client, mail, requests, bell) = runtime.block_on(async {
@@ -94,7 +98,7 @@ impl Bridge {
             )?;
             anyhow::Ok((client, mail, requests, bell))
         })?;
-        runtime.spawn(serve_files(client.clone(), requests, shelf));
+        runtime.spawn(serve_files(client.clone(), requests, read_recording));
         let files = Files {
             client: client.clone(),
             runtime: runtime.handle().clone(),
@@ -193,6 +197,9 @@ impl Carrier {
             self.publish(&mut posts).await;
             self.show_status(is_online.then_some(now));
             if turn_at <= now || !self.exchange.waker.try_sleep() {
+                if stopped.try_recv() != Err(oneshot::error::TryRecvError::Empty) {
+                    break;
+                }
                 tokio::task::yield_now().await;
                 continue;
             }
@@ -238,12 +245,12 @@ fn message_bytes_max(client: &Client) -> usize {
 }
 
 /// A request is a recording's id and an offset. Only the node that has it answers.
-async fn serve_files(client: Client, mut requests: Subscriber, shelf: Shelf) {
+async fn serve_files(client: Client, mut requests: Subscriber, read_recording: ReadRecording) {
     while let Some(request) = requests.next().await {
-        let (shelf, count) = (shelf.clone(), message_bytes_max(&client));
+        let (read_recording, count) = (read_recording.clone(), message_bytes_max(&client));
         let read = move || {
             let (id, offset) = request.payload.split_first_chunk()?;
-            request.reply.zip(shelf(
+            request.reply.zip(read_recording(
                 Uuid::from_bytes(*id),
                 u64::from_le_bytes(offset.try_into().ok()?),
                 count,

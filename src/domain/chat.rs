@@ -109,7 +109,7 @@ impl World {
     pub(super) fn run_chat(&mut self, from: Caller, user: UserId, command: ChatCommand) -> Outcome {
         match command {
             ChatCommand::ListRooms => {
-                let rooms = self.rooms.members.iter().take(ROOMS_LISTED_MAX);
+                let rooms = self.chat_rooms.members.iter().take(ROOMS_LISTED_MAX);
                 Ok(Reply::Rooms(
                     rooms.map(|(name, members)| (name.clone(), members.len())).collect(),
                 )
@@ -118,7 +118,7 @@ impl World {
             ChatCommand::JoinRoom(name) => self.join_room(from, user, &name),
             ChatCommand::LeaveRoom(name) => self.leave_room(user, &name),
             ChatCommand::SayInRoom { room, text, is_action } => {
-                let RoomView { name, members } = self.rooms.view(user, &room)?;
+                let RoomView { name, members } = self.chat_rooms.view(user, &room)?;
                 self.say(members, Channel::Room(name), self.compose(user, text, is_action)?)
             }
             ChatCommand::SayInLobby { text, is_action, only_to } => {
@@ -161,12 +161,12 @@ impl World {
         let problem = Problem::of_text(name, ROOM_NAME_CHARACTERS_MAX)
             .or(is_bad.then_some(Problem::Malformed));
         Field::Room.refuse(problem)?;
-        if self.rooms.view(user, name).is_ok() {
+        if self.chat_rooms.view(user, name).is_ok() {
             return DONE;
         }
-        Refusal::TooMany.unless(self.rooms.joined(user).len() < ROOMS_PER_USER_MAX)?;
-        self.rooms.add(user, name.into());
-        let view = self.rooms.view(user, name)?;
+        Refusal::TooMany.unless(self.chat_rooms.joined(user).len() < ROOMS_PER_USER_MAX)?;
+        self.chat_rooms.add(user, name.into());
+        let view = self.chat_rooms.view(user, name)?;
         let earlier = view.members.iter().copied().filter(|&member| member != user);
         self.push(earlier, Push::RoomJoined { room: view.name.clone(), user });
         let others = self.presence.connections_of(user).filter(|&other| other != from.connection);
@@ -175,28 +175,31 @@ impl World {
     }
 
     fn leave_room(&mut self, user: UserId, name: &str) -> Outcome {
-        let RoomView { name, members } = self.rooms.view(user, name)?;
-        self.rooms.joined.entry(user).or_default().retain(|joined| *joined != name);
-        match self.rooms.members.get_mut(&name) {
+        let RoomView { name, members } = self.chat_rooms.view(user, name)?;
+        self.chat_rooms.joined.entry(user).or_default().retain(|joined| *joined != name);
+        match self.chat_rooms.members.get_mut(&name) {
             Some(remaining) if remaining.len() > 1 => remaining.retain(|&member| member != user),
-            _ => _ = self.rooms.members.remove(&name),
+            _ => _ = self.chat_rooms.members.remove(&name),
         }
         self.push(members, Push::RoomLeft { room: name, user });
         DONE
     }
 
     pub(super) fn leave_rooms(&mut self, user: UserId) {
-        for name in self.rooms.joined(user).to_vec() {
+        for name in self.chat_rooms.joined(user).to_vec() {
             // It is refused only to someone who is not a member.
             let _ = self.leave_room(user, &name);
         }
-        self.rooms.joined.remove(&user);
+        self.chat_rooms.joined.remove(&user);
     }
 
     /// Shows a new connection the rooms that its user is in.
     pub(super) fn repeat_rooms(&mut self, user: UserId, to: ConnectionId) {
-        let views =
-            self.rooms.joined(user).iter().filter_map(|name| self.rooms.view(user, name).ok());
+        let views = self
+            .chat_rooms
+            .joined(user)
+            .iter()
+            .filter_map(|name| self.chat_rooms.view(user, name).ok());
         for view in Vec::from_iter(views) {
             self.push_to_connections(vec![to], Push::RoomEntered(view));
         }

@@ -88,7 +88,7 @@ pub use results::{
     Report, ResultState, Testimony,
 };
 pub use rules::{Game, MatchHost, QueueRules, Rules};
-pub use services::{Agent, ServiceCommand, merge_details};
+pub use services::{Agent, ServiceCommand, Ties};
 pub use snapshot::Snapshot;
 pub use social::{Bond, Friendship, Gesture, Related, Relationships};
 pub use spectators::{Spectator, SpectatorAdminCommand, SpectatorCommand};

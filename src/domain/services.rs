@@ -45,7 +45,36 @@ pub struct Agent {
     pub is_service: bool,
 }
 
-pub fn merge_details(mut details: Json, patch: &Json) -> Result<Json, Refusal> {
+/// What an agent has to do with a match.
+#[derive(Clone, Copy, Debug)]
+pub struct Ties {
+    pub is_host: bool,
+    pub is_player: bool,
+}
+
+impl Agent {
+    /// For a match that is played elsewhere.
+    pub fn amend(self, is_host: bool, details: Json, patch: &Json) -> Result<Json, Refusal> {
+        Refusal::NotYourMatch.unless(is_host || self.is_service)?;
+        merge_details(details, patch)
+    }
+
+    /// Whether an event may be about that user. `ties` are with its match, if it has one. There a
+    /// player may tell only of themself, and a stranger of nothing.
+    pub fn may_tell_of(
+        agent: Option<Self>,
+        user: Option<UserId>,
+        ties: Option<Ties>,
+    ) -> Result<(), Refusal> {
+        let is_in_charge =
+            agent.is_some_and(|agent| agent.is_service) || ties.is_some_and(|ties| ties.is_host);
+        Refusal::NotYourMatch.unless(is_in_charge || ties.is_none_or(|ties| ties.is_player))?;
+        Refusal::NoUser
+            .unless(user == agent.map(|agent| agent.user) || is_in_charge && user.is_some())
+    }
+}
+
+fn merge_details(mut details: Json, patch: &Json) -> Result<Json, Refusal> {
     details.extend(patch.clone());
     Refusal::TooLarge.unless(json_bytes(&details) <= DETAILS_BYTES_MAX).map(|()| details)
 }

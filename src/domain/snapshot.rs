@@ -95,7 +95,7 @@ impl World {
             dodges: self.dodges_of(id),
             preferences: user.preferences.clone(),
             last_opponents: user.last_opponents.clone(),
-            chat_rooms: self.rooms.joined(id).to_vec(),
+            chat_rooms: self.chat_rooms.joined(id).to_vec(),
             search_leader: self.any_leader_of(id),
             visitor: self.pack_visitor(id),
             connections: user.connections.clone(),
@@ -154,7 +154,7 @@ impl World {
             user.is_returning.then(|| self.alarms.set(self.now + grace, Alarm::GraceEnded(id)));
         self.presence.add(user);
         self.recall_dodges(id, record.dodges);
-        record.chat_rooms.iter().for_each(|name| self.rooms.add(id, name.clone()));
+        record.chat_rooms.iter().for_each(|name| self.chat_rooms.add(id, name.clone()));
     }
 
     fn drop_broken_ties(&mut self, id: UserId) {

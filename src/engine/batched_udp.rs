@@ -3,7 +3,7 @@
 use std::net::UdpSocket;
 
 use super::mmsg::{ReceiveBatch, SendBatch};
-use super::shard::{Event, Io, Shard};
+use super::shard::{Io, Shard};
 
 /// So that datagrams do not starve the streams.
 const BATCHES_PER_TURN: usize = 8;
@@ -41,7 +41,7 @@ impl BatchedUdp {
             });
             for datagram in self.received.datagrams() {
                 match datagram {
-                    Some((path, bytes)) => shard.handle(io, Event::Datagram { path, bytes }),
+                    Some((path, bytes)) => io.deliver_datagram(shard, path, bytes),
                     None => io.counters.count("udp_oversized"),
                 }
             }

@@ -60,11 +60,10 @@ impl<S: Shard> ShardLoop<S> {
             self.stop_by = Some(io.now + STOP_GRACE);
             self.shard.stop(io);
         }
-        let paced_at = io.deliver_paced(&mut self.shard);
-        let turn_at = earliest([paced_at, self.shard.turn(io)]);
+        let turn_at = io.run_turn(&mut self.shard);
         let has_output = !io.outbox.is_empty();
-        let linger_at = io.streams.expire(io.now);
-        let deadline = earliest([turn_at, linger_at, driver.flush(io), self.stop_by]);
+
+        let deadline = earliest([turn_at, driver.flush(io), self.stop_by]);
         if let Some(stop_by) = self.stop_by {
             let is_done = !has_output && io.streams.is_flushed();
             return if is_done || stop_by <= io.now {
@@ -113,14 +112,6 @@ pub fn admit(
         io.counters.count("accept_failed");
         io.streams.release(stream.index());
     }
-}
-
-/// Stores `value` at a stream's index.
-pub fn put_at<T>(table: &mut Vec<Option<T>>, index: usize, value: T) {
-    if index >= table.len() {
-        table.resize_with(index + 1, || None);
-    }
-    table[index] = Some(value);
 }
 
 /// Shuts our end if the stream is closing and everything has been sent.

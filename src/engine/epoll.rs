@@ -16,7 +16,7 @@ use super::sockets::ShardSockets;
 use super::streams::{CloseCause, Output};
 use super::waker::Waker;
 
-/// Streams use their index as token; these count down from the top.
+/// Streams use their index as token, and listeners count up from the middle.
 const WAKER: usize = usize::MAX - 1;
 const UDP: usize = WAKER - 1;
 const FIRST_LISTENER: usize = usize::MAX / 2;
@@ -128,16 +128,16 @@ impl Epoll {
         self.udp.send(socket, io);
         let is_wanted = io.datagrams_due_at.is_none();
         if self.is_watching_udp != is_wanted {
-            // With no interest in reading, an arrival wakes nobody.
-            let interest = if is_wanted { Interest::READABLE } else { Interest::PRIORITY };
-            let outcome = self.poll.registry().reregister(
-                &mut SourceFd(&socket.as_raw_fd()),
-                Token(UDP),
-                interest,
-            );
-            outcome.expect("changing an interest needs no resources");
-            self.is_watching_udp = is_wanted;
+            // While it is registered at all, the kernel calls epoll for each datagram.
+            let outcome = if is_wanted {
+                watch(&self.poll, socket, UDP, Interest::READABLE)
+            } else {
+                self.poll.registry().deregister(&mut SourceFd(&socket.as_raw_fd()))
+            };
+            self.is_watching_udp ^= outcome.is_ok();
         }
+        // If the kernel had no memory to register it, it is polled until it has.
+        self.udp.is_readable |= is_wanted && !self.is_watching_udp;
     }
 
     fn accept(&mut self, io: &mut Io, shard: &mut impl Shard, listener: usize) {
@@ -146,7 +146,7 @@ impl Epoll {
                 Ok((socket, _)) => driver::admit(io, shard, listener, socket, |index, socket| {
                     socket.set_nonblocking(true)?;
                     watch(&self.poll, &socket, index, Interest::READABLE | Interest::WRITABLE)?;
-                    driver::put_at(&mut self.streams, index, Stream::new(socket));
+                    super::put_at(&mut self.streams, index, Stream::new(socket));
                     Ok(())
                 }),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {

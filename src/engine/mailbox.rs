@@ -92,7 +92,7 @@ impl<M> Mailbox<M> {
             .collect()
     }
 
-    /// Without one, mail for a shard that is not in the lane is dropped.
+    /// Without a gateway, mail for a shard that is not in the lane is dropped.
     pub fn open_gateway(lane: &mut [Self], waker: &Waker) -> Gateway<M> {
         let outgoing: Arc<[_]> = Arc::new([Inbox::new(lane.len(), waker)]);
         lane.iter_mut().for_each(|mailbox| mailbox.abroad = Some(Sender::new(&outgoing)));
@@ -262,6 +262,8 @@ impl<M> Incoming<M> {
             start = end;
         }
         batch.bytes.clear();
+        // Or one large attachment after another would swell all that go round.
+        batch.bytes.shrink_to(2 * CONGESTION_BYTES);
         // With enough spares already, this one is simply freed.
         let _ = inbox.spares.push(batch);
         true

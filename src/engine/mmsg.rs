@@ -11,7 +11,7 @@ use super::envelope::{self, CONTROL_BYTES, Envelope, NAME_BYTES};
 use super::sockets::set_option;
 
 /// Longer datagrams are dropped. It covers the payload of an Ethernet frame.
-pub(super) const DATAGRAM_BYTES_MAX: usize = 1512;
+pub(super) const RECEIVED_BYTES_MAX: usize = 1512;
 const RECEIVE_BATCH: usize = 64;
 /// Only the pieces of a long message come in runs.
 const SEGMENT_BYTES_MIN: usize = 1000;
@@ -20,7 +20,7 @@ const SEGMENTS_MAX: usize = 32;
 
 #[derive(Debug)]
 pub struct ReceiveBatch {
-    payloads: Vec<[u8; DATAGRAM_BYTES_MAX]>,
+    payloads: Vec<[u8; RECEIVED_BYTES_MAX]>,
     envelopes: Vec<Envelope>,
     headers: Vec<libc::mmsghdr>,
     received: usize,
@@ -28,7 +28,7 @@ pub struct ReceiveBatch {
 
 impl Default for ReceiveBatch {
     fn default() -> Self {
-        let mut payloads = vec![[0; DATAGRAM_BYTES_MAX]; RECEIVE_BATCH];
+        let mut payloads = vec![[0; RECEIVED_BYTES_MAX]; RECEIVE_BATCH];
         let mut envelopes: Vec<_> = payloads
             .iter_mut()
             .map(|bytes| Envelope::new(bytes.as_mut_ptr(), bytes.len()))

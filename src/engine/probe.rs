@@ -1,3 +1,5 @@
+//! Finds out whether this host can run the io_uring driver.
+
 use std::num::NonZeroUsize;
 use std::time::Instant;
 

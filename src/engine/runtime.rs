@@ -1,22 +1,20 @@
 //! Starts one pinned thread per shard, all on the same driver, and stops them.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 use std::{fmt, io};
 
-use super::cores::{Cores, leave_reserved_cpus, pin_this_thread};
+use super::cores::{Cores, pin_this_thread};
+use super::counters::Counters;
 use super::driver::ShardLoop;
 use super::epoll::Epoll;
-use super::shard::{Counters, Io, Shard};
+use super::shard::{Io, Shard};
 use super::sockets::ShardSockets;
+use super::threads::spawn_essential;
 use super::uring::{Host, LOCKED_KIB_PER_SHARD, RingSizes};
 use super::waker::Waker;
-
-/// `EX_SOFTWARE` of sysexits.h.
-pub const PANIC_EXIT_CODE: i32 = 70;
 
 /// How sockets are read and written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -220,20 +218,4 @@ fn prepare(
         report.send(driver.map(|driver| prepared = Some(driver))).ok()?;
     }
     prepared
-}
-
-/// Spawns a thread whose panic ends the process: a server with one deaf core strands its players.
-pub fn spawn_essential<T: Send + 'static>(
-    name: String,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> io::Result<JoinHandle<T>> {
-    std::thread::Builder::new().name(name.clone()).spawn(move || {
-        leave_reserved_cpus();
-        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
-            // Not `eprintln!`, which would panic in turn if standard error were closed.
-            let message = format!("muster: thread {name} panicked, so the server is stopping\n");
-            let _ = io::Write::write_all(&mut io::stderr(), message.as_bytes());
-            std::process::exit(PANIC_EXIT_CODE)
-        })
-    })
 }

@@ -1,7 +1,10 @@
+//! The contract between a shard and its driver.
+
 use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant, SystemTime};
 
+use super::counters::{Counters, Traffic};
 use super::datagram::{Outbox, Path};
 use super::streams::{CloseCause, StreamId, Streams};
 use super::tls::Decryption;
@@ -44,7 +47,7 @@ pub enum Event<'a> {
     Drained {
         stream: StreamId,
     },
-    /// The peer has sent its last byte. The stream can still be written.
+    /// The peer has sent its last byte. The stream can still be written. With TLS it may come twice.
     Finished {
         stream: StreamId,
     },
@@ -119,6 +122,12 @@ impl Io {
         self.wall_clock = SystemTime::now();
     }
 
+    pub(super) fn deliver_datagram(&mut self, shard: &mut impl Shard, path: Path, bytes: &[u8]) {
+        self.traffic.datagrams_in += 1;
+        self.traffic.bytes_in += bytes.len() as u64;
+        shard.handle(self, Event::Datagram { path, bytes });
+    }
+
     /// Hands over the result of a read. No bytes mean the end of the peer's data.
     pub(super) fn deliver_read(&mut self, shard: &mut impl Shard, index: usize, bytes: &mut [u8]) {
         self.traffic.bytes_in += bytes.len() as u64;
@@ -139,8 +148,13 @@ impl Io {
         }
     }
 
+    /// Returns when the next is due.
+    pub(super) fn run_turn(&mut self, shard: &mut impl Shard) -> Option<Instant> {
+        earliest([self.deliver_paced(shard), shard.turn(self), self.streams.expire(self.now)])
+    }
+
     /// Does a turn's share of the work that crowds cause. Returns when more waits.
-    pub(super) fn deliver_paced(&mut self, shard: &mut impl Shard) -> Option<Instant> {
+    fn deliver_paced(&mut self, shard: &mut impl Shard) -> Option<Instant> {
         let handshakes_at = self.advance_handshakes(shard);
         for _ in 0..FINISHES_PER_TURN {
             let Some(stream) = self.finished.pop_front() else { return handshakes_at };
@@ -159,51 +173,6 @@ impl Io {
         while let Some((stream, cause)) = self.streams.next_closed() {
             shard.handle(self, Event::Closed { stream, cause });
         }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Traffic {
-    pub datagrams_in: u64,
-    pub datagrams_out: u64,
-    pub bytes_in: u64,
-    pub bytes_out: u64,
-}
-
-/// Named event counts. Each shard has its own, so the packet path shares nothing.
-#[derive(Clone, Debug, Default)]
-pub struct Counters(Vec<(&'static str, u64)>);
-
-impl Counters {
-    /// For rare events such as drops: it searches a short list.
-    pub fn count(&mut self, name: &'static str) {
-        self.add(name, 1);
-    }
-
-    pub fn get(&self, name: &str) -> u64 {
-        self.0.iter().find(|(known, _)| *known == name).map_or(0, |&(_, count)| count)
-    }
-
-    pub fn add(&mut self, name: &'static str, amount: u64) {
-        match self.0.iter_mut().find(|(known, _)| *known == name) {
-            Some((_, count)) => *count += amount,
-            None if amount > 0 => self.0.push((name, amount)),
-            None => {}
-        }
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (&'static str, u64)> {
-        self.0.iter().copied()
-    }
-
-    pub fn merge(&mut self, other: &Self) {
-        other.0.iter().for_each(|&(name, count)| self.add(name, count));
-    }
-}
-
-impl std::fmt::Display for Counters {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.0.iter().try_for_each(|(name, count)| write!(formatter, " {name}={count}"))
     }
 }
 

@@ -1,12 +1,14 @@
 //! The driver for tests: several shards on one thread, with virtual time and no sockets.
 
+use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant, SystemTime};
 
 use rustc_hash::FxHashMap;
 
+use super::counters::Counters;
 use super::datagram::Path;
-use super::shard::{Counters, Event, Io, Shard, earliest};
+use super::shard::{Event, Io, Shard, earliest};
 use super::streams::{CloseCause, Output, StreamId};
 use super::waker::Waker;
 
@@ -23,6 +25,8 @@ struct Core<S> {
 #[derive(Default)]
 struct Remote {
     received: Vec<u8>,
+    /// What it has written while the shard was not reading.
+    unread: VecDeque<Vec<u8>>,
     is_closed: bool,
 }
 
@@ -83,7 +87,7 @@ impl<S: Shard> Simulation<S> {
     }
 
     pub fn send_datagram(&mut self, shard: usize, path: Path, bytes: &[u8]) {
-        self.inject(shard, |io, shard| shard.handle(io, Event::Datagram { path, bytes }));
+        self.inject(shard, |io, shard| io.deliver_datagram(shard, path, bytes));
     }
 
     /// The datagrams that the shards have sent since the last call.
@@ -109,11 +113,17 @@ impl<S: Shard> Simulation<S> {
 
     /// Sends bytes to the server. No bytes mean the end of the client's data.
     pub fn write(&mut self, (shard, stream): (usize, StreamId), bytes: &[u8]) {
-        if !self.is_closed((shard, stream)) {
-            self.inject(shard, |io, shard| {
+        let remote = self.remotes.get_mut(&(shard, stream)).expect("it has connected");
+        if remote.is_closed {
+            return;
+        } else if remote.unread.is_empty()
+            && !self.cores[shard].io.streams.is_paused(stream.index())
+        {
+            return self.inject(shard, |io, shard| {
                 io.deliver_read(shard, stream.index(), &mut bytes.to_vec())
             });
         }
+        remote.unread.push_back(bytes.to_vec());
     }
 
     pub fn reset(&mut self, (shard, stream): (usize, StreamId)) {
@@ -180,18 +190,20 @@ impl<S: Shard> Simulation<S> {
         }
         let io = &mut core.io;
         io.deliver_notices(&mut core.shard);
-        let paced_at = io.deliver_paced(&mut core.shard);
-        let turn_at = earliest([paced_at, core.shard.turn(io)]);
-        let linger_at = io.streams.expire(self.now);
+        let turn_at = io.run_turn(&mut core.shard);
         self.datagrams.extend(io.outbox.iter().map(|(path, bytes)| (path, bytes.to_vec())));
         io.outbox.clear();
 
+        let mut reads = Vec::new();
         while let Some(index) = io.streams.next_changed() {
             let remote = self.remotes.entry((shard, core.streams[&index])).or_default();
             if io.streams.death(index).is_some() {
                 remote.is_closed = true;
                 io.streams.release(index);
                 continue;
+            }
+            if !io.streams.is_paused(index) {
+                reads.extend(remote.unread.drain(..).map(|bytes| (index, bytes)));
             }
             let mut output = Output::default();
             io.streams.refill(index, &mut output);
@@ -202,8 +214,13 @@ impl<S: Shard> Simulation<S> {
                 io.streams.note_peer_finished(index);
             }
         }
-        let closed_at = io.streams.has_notices().then_some(self.now);
-        core.deadline = earliest([turn_at, linger_at, closed_at]);
+        let has_news = io.streams.has_notices() || !reads.is_empty();
+        for (index, mut bytes) in reads {
+            if core.streams.get(&index).is_some_and(|&stream| io.streams.is_open(stream)) {
+                io.deliver_read(&mut core.shard, index, &mut bytes);
+            }
+        }
+        core.deadline = earliest([turn_at, has_news.then_some(self.now)]);
         true
     }
 }

@@ -9,7 +9,7 @@ use super::sockets::set_option;
 
 /// A datagram's key is its first big-endian word, and its shard is the key modulo the number of
 /// shards. If that word is zero and the second is `tag`, the key is the word at `tagged_offset`.
-/// With no key, the kernel picks a shard by the sender's address.
+/// With no key, the kernel picks a shard by the sender's address. One too short to tell goes to shard 0.
 #[derive(Clone, Copy, Debug)]
 pub struct Steering {
     pub tag: [u8; 4],

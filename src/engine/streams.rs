@@ -31,7 +31,8 @@ impl StreamId {
 pub enum CloseCause {
     /// The shard closed it.
     Requested,
-    /// The backlog passed its limit, or the shard's budget was overdrawn and this one held most.
+    /// The backlog passed its limit or outlasted a close, or the shard's budget was overdrawn and this
+    /// one held most.
     Backlog,
     /// The connection was reset or failed.
     Broken,
@@ -109,7 +110,7 @@ impl Streams {
     /// Queues the parts as one piece. All of a turn's output for a stream leaves in one write.
     pub fn write(&mut self, id: StreamId, parts: &[&[u8]]) {
         let limit = self.backlog_bytes_max;
-        let Some(stream) = self.open_mut(id) else { return };
+        let Some(stream) = self.touch_if_open(id) else { return };
         let length: usize = parts.iter().map(|part| part.len()).sum();
         if stream.backlog() + length > limit + stream.allowance {
             return self.kill(id.index(), CloseCause::Backlog);
@@ -134,14 +135,14 @@ impl Streams {
 
     /// Asks for one `Event::Drained`.
     pub fn watch_drain(&mut self, id: StreamId) {
-        if let Some(stream) = self.open_mut(id) {
+        if let Some(stream) = self.touch_if_open(id) {
             stream.is_drain_watched = true;
         }
     }
 
     /// What is queued still goes in clear. Everything later, in both directions, is encrypted.
     pub fn start_tls(&mut self, id: StreamId, identity: &TlsIdentity) {
-        let Some(stream) = self.open_mut(id) else { return };
+        let Some(stream) = self.touch_if_open(id) else { return };
         stream.tls = Tls::accept(identity).map(Box::new);
         if stream.tls.is_none() {
             self.kill(id.index(), CloseCause::Broken);
@@ -155,14 +156,14 @@ impl Streams {
     /// Raises the limit on the backlog for one large piece, such as a snapshot, whose size is no
     /// fault of the reader's. Allowances do not add up.
     pub fn allow(&mut self, id: StreamId, bytes: usize) {
-        if let Some(stream) = self.open_mut(id) {
+        if let Some(stream) = self.touch_if_open(id) {
             stream.allowance = stream.allowance.max(bytes);
         }
     }
 
     /// Sends what is queued, then closes. Nothing more is received.
     pub fn close(&mut self, id: StreamId, now: Instant) {
-        if let Some(stream) = self.open_mut(id) {
+        if let Some(stream) = self.touch_if_open(id) {
             stream.phase = Phase::Flushing;
             stream.paused = false;
             self.lingering.push_back((now + LINGER, id));
@@ -172,7 +173,7 @@ impl Streams {
     /// Stops or resumes receiving. Bytes already in the driver's buffers still arrive.
     pub fn set_paused(&mut self, id: StreamId, paused: bool) {
         if self.get(id).is_some_and(|stream| stream.paused != paused)
-            && let Some(stream) = self.open_mut(id)
+            && let Some(stream) = self.touch_if_open(id)
         {
             stream.paused = paused;
         }
@@ -192,7 +193,7 @@ impl Streams {
         self.slots.get(id.index()).filter(|stream| stream.generation == id.generation)
     }
 
-    fn open_mut(&mut self, id: StreamId) -> Option<&mut Stream> {
+    fn touch_if_open(&mut self, id: StreamId) -> Option<&mut Stream> {
         self.is_open(id).then(|| self.touch(id.index()))
     }
 
@@ -256,7 +257,7 @@ impl Streams {
     /// The TLS state of an open stream. It may have something to send afterwards.
     pub(super) fn tls(&mut self, id: StreamId) -> Option<&mut Tls> {
         self.get(id)?.tls.as_ref()?;
-        self.open_mut(id)?.tls.as_deref_mut()
+        self.touch_if_open(id)?.tls.as_deref_mut()
     }
 
     pub(super) fn death(&self, index: usize) -> Option<CloseCause> {
@@ -266,9 +267,19 @@ impl Streams {
         }
     }
 
+    pub(super) fn is_paused(&self, index: usize) -> bool {
+        self.slots[index].paused
+    }
+
     pub(super) fn wants_input(&self, index: usize) -> bool {
         let stream = &self.slots[index];
         !stream.paused && !stream.peer_finished && self.death(index).is_none()
+    }
+
+    /// Whether a shutdown or a `Drained` waits for its output to leave.
+    pub(super) fn is_send_awaited(&self, index: usize) -> bool {
+        let stream = &self.slots[index];
+        stream.phase != Phase::Open || stream.is_drain_watched
     }
 
     /// Refills `output` if it is spent. Returns whether it holds anything to send.

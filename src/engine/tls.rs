@@ -66,6 +66,8 @@ pub(super) struct Tls {
     held: Vec<u8>,
     /// All that the handshake has received, which rustls may still hold.
     handshake_bytes: usize,
+    /// The peer has hung up behind what is held.
+    ends_after_held: bool,
 }
 
 #[derive(Debug, Default)]
@@ -79,7 +81,13 @@ impl Tls {
         let mut connection = ServerConnection::new(identity.config()).ok()?;
         // The stream's own limit on its backlog applies.
         connection.set_buffer_limit(None);
-        Some(Self { connection, outgoing: Vec::new(), held: Vec::new(), handshake_bytes: 0 })
+        Some(Self {
+            connection,
+            outgoing: Vec::new(),
+            held: Vec::new(),
+            handshake_bytes: 0,
+            ends_after_held: false,
+        })
     }
 
     pub fn seal(&mut self, is_closing: bool, wire: &mut Vec<u8>) {
@@ -95,7 +103,7 @@ impl Tls {
 
     /// Appends the clear text. Returns whether the peer has ended its side, or `None` if it broke
     /// the protocol.
-    fn open(&mut self, mut bytes: &[u8], clear_text: &mut Vec<u8>) -> Option<bool> {
+    fn unseal(&mut self, mut bytes: &[u8], clear_text: &mut Vec<u8>) -> Option<bool> {
         while !bytes.is_empty() {
             self.connection.read_tls(&mut bytes).ok()?;
             self.connection.process_new_packets().ok()?;
@@ -118,10 +126,12 @@ impl Io {
         bytes: &[u8],
     ) {
         let Some(tls) = self.streams.tls(stream) else { return };
-        if bytes.is_empty() {
-            if !self.release_held(shard, stream) {
-                self.deliver_plain(shard, stream.index(), &mut []);
-            }
+        if bytes.is_empty() && tls.held.is_empty() {
+            self.deliver_plain(shard, stream.index(), &mut []);
+        } else if bytes.is_empty() {
+            // Hanging up must not jump the queue of handshakes.
+            tls.ends_after_held = true;
+            self.streams.note_peer_finished(stream.index());
         } else if !tls.connection.is_handshaking() {
             self.decrypt(shard, stream, bytes);
         } else {
@@ -149,17 +159,20 @@ impl Io {
         Some(self.now)
     }
 
-    /// Returns whether this showed the end of the peer's data.
-    fn release_held(&mut self, shard: &mut impl Shard, stream: StreamId) -> bool {
-        let held = self.streams.tls(stream).map(|tls| std::mem::take(&mut tls.held));
-        held.is_some_and(|held| self.decrypt(shard, stream, &held))
+    fn release_held(&mut self, shard: &mut impl Shard, stream: StreamId) {
+        let Some(tls) = self.streams.tls(stream) else { return };
+        let (held, ends) =
+            (std::mem::take(&mut tls.held), std::mem::take(&mut tls.ends_after_held));
+        if !self.decrypt(shard, stream, &held) && ends {
+            self.deliver_plain(shard, stream.index(), &mut []);
+        }
     }
 
-    /// Likewise.
+    /// Returns whether the peer has ended its data.
     fn decrypt(&mut self, shard: &mut impl Shard, stream: StreamId, bytes: &[u8]) -> bool {
         let mut clear_text = std::mem::take(&mut self.decryption.clear_text);
         clear_text.clear();
-        let outcome = self.streams.tls(stream).and_then(|tls| tls.open(bytes, &mut clear_text));
+        let outcome = self.streams.tls(stream).and_then(|tls| tls.unseal(bytes, &mut clear_text));
         if !clear_text.is_empty() {
             self.deliver_plain(shard, stream.index(), &mut clear_text);
         }

@@ -4,7 +4,7 @@ use std::io;
 
 use crossbeam_channel::{Receiver, Sender, TrySendError, bounded};
 
-use super::runtime::spawn_essential;
+use super::threads::spawn_essential;
 use super::waker::Waker;
 
 /// Workers share the shards' CPUs, and packets must come first.

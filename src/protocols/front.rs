@@ -9,7 +9,7 @@ pub struct Context<'a> {
     pub to_home: &'a mut Vec<Input>,
 }
 
-/// One TCP protocol on one shard. The last three calls come in the order that the home decided.
+/// One TCP protocol, or the admin desk, on one shard. The last three calls come in the order that the home decided.
 pub trait Front {
     /// An event of one of its streams. `listener` counts only its own listeners.
     fn handle(&mut self, context: &mut Context, event: Event);

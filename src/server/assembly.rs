@@ -14,12 +14,12 @@ use super::control::Control;
 use super::errands::Errands;
 use super::fronts::{self, Fronts};
 use super::game_certificate::GameCertificates;
-use super::handover::Handover;
 use super::home::{Home, Household};
 use super::lanes::HOME_SHARD;
 use super::library::DiskLibrary;
 use super::members::Members;
 use super::plan::{AddressTables, Fixtures, Plan};
+use super::resumption::Resumption;
 use super::shard::ServerShard;
 use super::wiring::Wiring;
 use crate::admin::Operator;
@@ -73,7 +73,7 @@ impl Surroundings {
 
 pub enum Role {
     /// It is the home for good, and goes on from what its last run left.
-    Alone(Box<Store>, Option<Handover>),
+    Alone(Box<Store>, Option<Resumption>),
     Member(Membership),
 }
 
@@ -105,8 +105,8 @@ pub fn assemble(
     surroundings: Surroundings,
 ) -> anyhow::Result<Assembly> {
     let (mut random, home_waker) = (StdRng::from_seed(surroundings.seed), &wakers[HOME_SHARD]);
-    let (membership, store, mut handover) = match surroundings.role {
-        Role::Alone(store, handover) => (None, Some(store), handover),
+    let (membership, store, mut resumption) = match surroundings.role {
+        Role::Alone(store, resumption) => (None, Some(store), resumption),
         Role::Member(membership) => (Some(membership), None, None),
     };
     let start_recorder = |data_dir: PathBuf| {
@@ -139,7 +139,7 @@ pub fn assemble(
     let mut household =
         store.map(|store| Household::new(&plan, *store, home_seed, home_waker)).transpose()?;
     let sessions = Arc::new(
-        handover.as_mut().map(|own| std::mem::take(&mut own.sessions)).unwrap_or_default(),
+        resumption.as_mut().map(|own| std::mem::take(&mut own.sessions)).unwrap_or_default(),
     );
     let (operator, desk) =
         Operator::new((node.id.first_shard() + HOME_SHARD) as u16, home_waker.clone());
@@ -157,7 +157,8 @@ pub fn assemble(
             desk: desk.take().unwrap_or_default(),
         };
         let (plan, sessions) = (plan.clone(), sessions.clone());
-        let (household, handover, recorder) = (household.take(), handover.take(), recorder.take());
+        let (household, resumption, recorder) =
+            (household.take(), resumption.take(), recorder.take());
         shards.push(Box::new(move |now| {
             let relay = Relay::new(
                 wiring.relay.0,
@@ -175,8 +176,8 @@ pub fn assemble(
             shard.recorder = recorder;
             if let Some(household) = household {
                 let members = Members::alone(plan.rules.node.clone());
-                shard.seat.home.insert(Home::new(&plan, household, members, now)).handover =
-                    handover;
+                shard.home_slot.home.insert(Home::new(&plan, household, members, now)).resumption =
+                    resumption;
             }
             shard.fronts.rlink.site.resume_sessions(&sessions, now, &mut shard.to_home);
             shard

@@ -1,12 +1,11 @@
 //! The server's TLS certificate: the operator's, or one made on first start.
 
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
 
 use super::config::Config;
+use super::private_file::write_private;
 use crate::engine::TlsIdentity;
 
 pub fn load(config: &Config, data_dir: &Path) -> anyhow::Result<TlsIdentity> {
@@ -37,20 +36,4 @@ pub fn self_signed(config: &Config) -> anyhow::Result<(String, String)> {
     let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
     let certificate = rcgen::CertificateParams::new(names)?.self_signed(&key)?;
     Ok((certificate.pem(), key.serialize_pem()))
-}
-
-pub fn write_private(path: &Path, text: &str) -> anyhow::Result<()> {
-    let write = || {
-        let draft = path.with_extension("tmp");
-        let mut file = std::fs::OpenOptions::new()
-            .write(true)
-            .create(true)
-            .truncate(true)
-            .mode(0o600)
-            .open(&draft)?;
-        file.write_all(text.as_bytes())?;
-        file.sync_all()?;
-        std::fs::rename(draft, path)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -9,10 +9,10 @@ use parking_lot::Mutex;
 
 use super::config::Config;
 use super::errands::Errands;
-use super::handover::Handover;
 use super::home::Home;
 use super::lanes::HOME_SHARD;
 use super::plan::Plan;
+use super::resumption::Resumption;
 use super::shard::ServerShard;
 use crate::admin::{Operator, Reading};
 use crate::domain::{Mandate, OperatorCommand};
@@ -83,9 +83,9 @@ impl Control {
             .any(|count| count > 0)
     }
 
-    /// Closes every room, connection and recording. A server on its own returns what its next run
-    /// needs to go on.
-    pub fn wind_down(&self) -> anyhow::Result<Option<Handover>> {
+    /// Closes every connection and recording, and on the home its rooms; the home closes another
+    /// node's when the link ends. A server on its own returns what its next run needs to go on.
+    pub fn wind_down(&self) -> anyhow::Result<Option<Resumption>> {
         let node = self.plan().rules.node.id;
         self.at_home(move |home| home.world.close_rooms(node));
         let world = node.is_alone().then(|| self.at_home(|home| home.world.hand_on()));
@@ -107,7 +107,7 @@ impl Control {
             .context("the home shard has stalled")?;
         let return_by =
             stopped_at + Duration::from_secs(self.plan().config.stop.resume_seconds.into());
-        Ok(Some(Handover::new(
+        Ok(Some(Resumption::new(
             return_by,
             world,
             sessions.into_iter().flatten().flatten().collect(),
@@ -121,7 +121,7 @@ impl Control {
         self.at_first_shard(|shard, _| work(&mut shard.fronts.liveview.site))
     }
 
-    /// `None` if this node is not the home.
+    /// `None` if this node is not the home, or its first shard has stalled.
     pub(super) fn at_home<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Home) -> T + Send + 'static,

@@ -3,14 +3,14 @@
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
-use std::thread::JoinHandle;
+
 use std::time::Duration;
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, select};
+use crossbeam_channel::{Receiver, RecvTimeoutError, select};
 
 use crate::admin::{Operator, Plant};
 use crate::domain::{KeptResult, Mandate, OperatorCommand, Refusal};
-use crate::engine::spawn_essential;
+use crate::engine::StoppableThread;
 use crate::store::Spool;
 
 const INTERVAL: Duration = Duration::from_millis(250);
@@ -20,18 +20,16 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// Dropping it ends its thread at once. What is left waits for the next start.
 #[derive(Debug)]
 pub struct Courier {
-    stop: Option<Sender<()>>,
-    thread: Option<JoinHandle<()>>,
+    _thread: StoppableThread,
 }
 
 impl Courier {
     pub fn start(spool: Spool, plant: Arc<dyn Plant>) -> std::io::Result<Self> {
-        let (stop, stopped) = bounded(0);
-        let thread = spawn_essential("courier".to_owned(), move || {
+        let thread = StoppableThread::spawn("courier", move |stopped| {
             let mut failure_count = 0_u64;
             loop {
                 let has_work = !spool.is_empty();
-                match spool.deliver(|results| hand_over(plant.operator(), results, &stopped)) {
+                match spool.deliver(|results| redeliver(plant.operator(), results, &stopped)) {
                     Ok(()) if has_work => tracing::info!("the results that waited are stored"),
                     // The store logs its own refusals.
                     Err(error) if !error.is::<Refusal>() => {
@@ -47,27 +45,20 @@ impl Courier {
                 }
             }
         })?;
-        Ok(Self { stop: Some(stop), thread: Some(thread) })
+        Ok(Self { _thread: thread })
     }
 }
 
-fn hand_over(
+fn redeliver(
     operator: &Operator,
     results: Vec<KeptResult>,
     stopped: &Receiver<()>,
 ) -> Result<(), Refusal> {
     let command = OperatorCommand::Redeliver(results);
-    let verdict = operator.submit(Ipv4Addr::LOCALHOST.into(), Mandate::default(), command);
+    let verdict = operator.submit(Ipv4Addr::LOCALHOST.into(), Mandate::operator(), command);
     select! {
         recv(verdict) -> verdict => verdict.unwrap_or(Err(Refusal::Busy)).map(drop),
         recv(stopped) -> _ => Err(Refusal::Stopping),
         default(PATIENCE) => Err(Refusal::Busy),
-    }
-}
-
-impl Drop for Courier {
-    fn drop(&mut self) {
-        self.stop = None;
-        let _ = self.thread.take().map(JoinHandle::join);
     }
 }

@@ -1,6 +1,6 @@
 //! Makes a starting server a node of the cluster that its configuration names.
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -129,10 +129,7 @@ fn own_id(path: &Path) -> anyhow::Result<Uuid> {
     match std::fs::read_to_string(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             let id = uuid::Builder::from_random_bytes(random_bytes()?).into_uuid();
-            let mut draft = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
-            writeln!(draft, "{id}")?;
-            draft.as_file().sync_all()?;
-            draft.persist(path)?;
+            super::private_file::write_private(path, &format!("{id}\n"))?;
             Ok(id)
         }
         text => text?.trim().parse().ok().context("it is damaged; delete it to get a new one"),

@@ -16,6 +16,7 @@ use crate::protocols::web::{WebFront, WebLimits};
 use crate::protocols::{Front, LineFront, LineLimits};
 use crate::wire::http;
 
+/// Indices into `Fronts::all`. The desk is 0.
 const SPRING: u8 = 1;
 const ANGEN: u8 = 2;
 const ANGEN_API: u8 = 3;

@@ -1,7 +1,7 @@
 //! The certificates that stand in for those of Age of Empires II's hosts.
 //!
 //! Players must trust the root, so it is limited to the game's domains: a stolen key could not be
-//! used against any other site.
+//! used against any other site. With `rlink.single_certificate` it has no such limit.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -15,7 +15,7 @@ use rcgen::{
 };
 use time::OffsetDateTime;
 
-use super::certificate::write_private;
+use super::private_file::write_private;
 use crate::engine::{TlsIdentity, spawn_essential};
 
 const DOMAINS: [&str; 3] = ["reliclink.com", "worldsedgelink.com", "ageofempires.com"];

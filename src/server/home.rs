@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::handover::Handover;
+use super::held::{Held, asker};
 use super::lanes::{Delivery, Lanes, Stamp, Upward};
 use super::members::Members;
 use super::plan::Plan;
-use super::uplink::{Held, asker};
+use super::resumption::Resumption;
 use crate::domain::{HashJob, Hashed, Input, JobId, NodeId, Output, Past, Refusal, World};
 use crate::engine::{Io, Waker, Workers, earliest};
 use crate::store::{Store, StoreWorker};
@@ -32,7 +32,7 @@ pub struct Home {
     hashers: Hashers,
     store: StoreWorker,
     /// Until the world knows the time.
-    pub handover: Option<Handover>,
+    pub resumption: Option<Resumption>,
     /// In a cluster, until when no other node can be home and this one is in touch with them.
     pub steady_until: Option<Instant>,
     held: Held,
@@ -74,7 +74,7 @@ impl Home {
             node,
             hashers,
             store,
-            handover: None,
+            resumption: None,
             steady_until: None,
             held: Held::default(),
         }
@@ -88,7 +88,7 @@ impl Home {
     pub fn advance(&mut self, io: &Io) {
         self.world.set_paused(!self.is_steady(io.now));
         self.world.advance(io.now, Duration::from_micros(io.unix_micros()));
-        if let Some(Handover { world, return_by, .. }) = self.handover.take() {
+        if let Some(Resumption { world, return_by, .. }) = self.resumption.take() {
             self.world.resume(world, return_by.since(self.world.clock()));
         }
     }

@@ -13,7 +13,7 @@ use crate::engine::{Io, earliest};
 use crate::store::StoreWorker;
 
 #[derive(Default)]
-pub struct Seat {
+pub struct HomeSlot {
     pub home: Option<Home>,
     /// The other nodes whose links are up.
     peers: BTreeMap<NodeId, Arc<Node>>,
@@ -27,7 +27,7 @@ fn follow(peers: &mut BTreeMap<NodeId, Arc<Node>>, mail: &Upward) {
     }
 }
 
-impl Seat {
+impl HomeSlot {
     pub fn take(
         &mut self,
         plan: &Plan,

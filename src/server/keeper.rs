@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::control::Control;
 use super::plant::Plant;
-use super::storage::{LEASE_LIFE, give_way};
+use super::storage::{LEASE_LIFE, exit_as_replaced};
 use crate::cluster::{Bridge, Status};
 use crate::domain::{NodeId, Secret};
 use crate::engine::{Counters, random_bytes, spawn_essential};
@@ -146,7 +146,7 @@ impl Watch<'_> {
         self.renew();
         let roll = self.ties.register.check_in(self.ties.node.0, has_link).ok();
         if roll.is_some_and(|roll| roll.incarnation > self.ties.incarnation) {
-            give_way("another node has started with this one's node-id");
+            exit_as_replaced("another node has started with this one's node-id");
         }
         let vacant_for = duration_of(
             &mut self.vacant_since,

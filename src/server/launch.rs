@@ -1,4 +1,4 @@
-//! Binds the listeners and starts the shards on a real driver.
+//! Starts and stops a server on a real driver.
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
@@ -12,27 +12,22 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use super::assembly::{Assembly, Role, Surroundings, assemble};
-use super::config::{ADMIN_PORT, Config};
+use super::certificate;
+use super::config::Config;
 use super::discovery::Discovery;
 use super::enrolment::{Attachment, Enrolment};
 use super::game_certificate::{GameCertificates, Renewal};
-use super::handover::Handover;
 use super::layout::Layout;
+use super::listening::Listening;
 use super::plant::Plant;
+use super::resumption::Resumption;
 use super::storage::Storage;
-use super::{certificate, fronts};
 use crate::admin::{self, Admin, Plant as _};
 use crate::domain::Mandate;
-use crate::engine::{
-    self, Cores, Counters, CpuList, IoMode, Options, RingSizes, Running, ShardSockets,
-};
-use crate::protocols::matrix::STEERING;
+use crate::engine::{self, Cores, Counters, CpuList, IoMode, Options, RingSizes, Running};
 
 /// Each hash in progress holds 19 MiB.
 const HASH_THREADS_MAX: usize = 8;
-const HTTPS_PORT: u16 = 443;
-const UNPRIVILEGED_HTTPS_PORT: u16 = 8443;
-
 /// What the command line decides.
 #[derive(Clone, Debug)]
 pub struct Launch {
@@ -97,7 +92,7 @@ impl Server {
             Some(enrolment) => (Role::Member(enrolment.membership.clone()), Storage::default()),
             None => {
                 let (store, storage) = Storage::open(config, data_dir)?;
-                (Role::Alone(Box::new(store), Handover::read(data_dir)), storage)
+                (Role::Alone(Box::new(store), Resumption::read(data_dir)), storage)
             }
         };
         if let Err(error) = Layout::of(config).write(data_dir) {
@@ -109,49 +104,9 @@ impl Server {
             GameCertificates::load(data_dir, is_single, time::OffsetDateTime::now_utc())?;
         let renewal =
             (!is_single).then(|| game_certificates.keep_renewing(data_dir)).transpose()?;
-        let address =
-            |port| SocketAddr::new(launch.bind, if launch.ephemeral_ports { 0 } else { port });
-        let refused = |name: &str, port| {
-            format!("cannot listen for {name} on {} (see --bind and ports.{name})", address(port))
-        };
-
-        let udp = engine::bind_udp(address(config.ports.matrix), cores.count(), Some(STEERING))
-            .with_context(|| refused("matrix", config.ports.matrix))?;
-        let matrix = udp[0].local_addr()?;
-        let mut listeners = BTreeMap::from([("matrix".to_owned(), matrix)]);
-        let shard_sockets = |udp| ShardSockets { udp: Some(udp), listeners: Vec::new() };
-        let mut sockets = Vec::from_iter(udp.into_iter().map(shard_sockets));
-        for listener in fronts::listeners(config) {
-            let group = bind_tcp(address(listener.port), cores.count())
-                .with_context(|| refused(listener.name, listener.port))?;
-            listeners.insert(listener.name.to_owned(), group[0].local_addr()?);
-            sockets.iter_mut().zip(group).for_each(|(shard, socket)| shard.listeners.push(socket));
-        }
-
         let server_id = uuid::Builder::from_random_bytes(engine::random_bytes()?).into_uuid();
-        let discovery = start_discovery(address(config.ports.rlink_discovery), server_id);
-        if let Some(discovery) = &discovery {
-            listeners.insert("rlink_discovery".to_owned(), discovery.address()?);
-        }
-        let relays = config.rlink.relays();
-        let lacks_address = config.public_address.is_none()
-            && (relays.is_empty() || relays.iter().any(|relay| relay.host.is_none()));
-        if config.ports.rlink_plain.is_some() && lacks_address {
-            tracing::warn!(
-                "rlink_plain is open with no public_address, so players behind a proxy are sent to a relay at the address that the proxy connected to; they also share its per-address limits unless it is in limits.exempt_addresses"
-            );
-        }
-        if relays.is_empty() {
-            tracing::warn!(
-                "no [[rlink.relays]] is configured, so Age of Empires II players are sent to ports 27012, 27112 and 27212 of the address that they connected to"
-            );
-        }
-
-        let console =
-            bind_admin(SocketAddr::new(config.admin.bind, address(config.ports.admin).port()))?;
-        if let Some(console) = &console {
-            listeners.insert("admin".to_owned(), console.local_addr()?);
-        }
+        let Listening { sockets, listeners, discovery, console } =
+            Listening::open(config, launch, cores.count(), server_id)?;
         let admin_tls = config.admin.tls.then(|| tls.clone());
         let surroundings = Surroundings {
             role,
@@ -160,7 +115,7 @@ impl Server {
             game_certificates,
             server_id,
             seed: engine::random_bytes()?,
-            matrix_port: matrix.port(),
+            matrix_port: listeners["matrix"].port(),
             hash_threads: std::thread::available_parallelism()?.get().min(HASH_THREADS_MAX),
             injected_grant: None,
             now: Instant::now(),
@@ -194,7 +149,7 @@ impl Server {
         };
         let admin = Admin::start(plant.clone(), settings)
             .context("cannot open the socket for `muster admin`")?;
-        Handover::discard(data_dir);
+        Resumption::discard(data_dir);
         let ready = Ready { pid: std::process::id(), io, cores: cores.count(), listeners };
         Ok(Self {
             ready,
@@ -222,7 +177,7 @@ impl Server {
 
     /// It logs what came of it.
     pub fn reload(&self) {
-        let _ = self.plant.reload(Mandate::default());
+        let _ = self.plant.reload(Mandate::operator());
     }
 
     /// Tells every client, leaves what the next start needs, and returns what the shards counted.
@@ -231,52 +186,11 @@ impl Server {
         if let Err(error) = plant
             .control
             .wind_down()
-            .and_then(|handover| handover.map_or(Ok(()), |own| own.write(&plant.data_dir)))
+            .and_then(|resumption| resumption.map_or(Ok(()), |own| own.write(&plant.data_dir)))
         {
             tracing::error!("parties, lobbies and queues will not outlast this stop: {error:#}");
         }
         drop((admin, attachment));
         running.stop()
     }
-}
-
-/// Many programs use the default port, and players must not be kept waiting for its sake.
-fn bind_admin(address: SocketAddr) -> anyhow::Result<Option<std::net::TcpListener>> {
-    let refused = format!("cannot listen for admin on {address} (see admin.bind and ports.admin)");
-    match std::net::TcpListener::bind(address) {
-        Err(error)
-            if error.kind() == std::io::ErrorKind::AddrInUse && address.port() == ADMIN_PORT =>
-        {
-            tracing::warn!("there is no console or /metrics: {refused}: {error}");
-            Ok(None)
-        }
-        bound => bound.map(Some).context(refused),
-    }
-}
-
-/// A user without privileges must still get a server.
-fn bind_tcp(address: SocketAddr, count: usize) -> std::io::Result<Vec<std::net::TcpListener>> {
-    engine::bind_tcp(address, count).or_else(|error| {
-        if error.kind() != std::io::ErrorKind::PermissionDenied || address.port() != HTTPS_PORT {
-            return Err(error);
-        }
-        tracing::warn!(
-            "port {HTTPS_PORT} is not permitted, so {UNPRIVILEGED_HTTPS_PORT} is used, where Age of Empires II will not \
-             look; to permit it, run `setcap cap_net_bind_service=+ep` on the muster binary"
-        );
-        engine::bind_tcp(SocketAddr::new(address.ip(), UNPRIVILEGED_HTTPS_PORT), count)
-    })
-}
-
-/// Players can name the server instead, so failing is no reason to stop.
-fn start_discovery(address: SocketAddr, server_id: uuid::Uuid) -> Option<Discovery> {
-    let started = (!address.ip().is_loopback())
-        .then(|| Discovery::start(address.ip(), address.port(), server_id))?;
-    started
-        .inspect_err(|error| {
-            tracing::warn!(
-                "launchers cannot discover this server (see ports.rlink_discovery): {error}"
-            )
-        })
-        .ok()
 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::certificate::write_private;
 use super::config::Config;
+use super::private_file::write_private;
 
 const FILE: &str = "layout.json";
 

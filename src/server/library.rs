@@ -7,6 +7,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use uuid::Uuid;
@@ -19,6 +20,8 @@ use crate::wire::vtgr::Rpc;
 
 /// A viewer opens a recording several times running.
 const COPIES_MAX: usize = 8;
+/// Asking for a file whose node is down holds up the shard's one reader for seconds.
+const MISSING_FOR: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
 pub struct DiskLibrary {
@@ -27,11 +30,19 @@ pub struct DiskLibrary {
     pub abroad: OnceLock<Files>,
     /// Of other nodes' recordings, oldest first. They have no name, and so end with the process.
     copies: Mutex<VecDeque<(Uuid, Arc<File>)>>,
+    /// Those that no node had, and when. Each took seconds to learn, so they are few.
+    missing: Mutex<Vec<(Uuid, Instant)>>,
 }
 
 impl DiskLibrary {
     pub fn new(feed: Feed, directory: PathBuf) -> Self {
-        Self { feed, directory, abroad: OnceLock::new(), copies: Mutex::default() }
+        Self {
+            feed,
+            directory,
+            abroad: OnceLock::new(),
+            copies: Mutex::default(),
+            missing: Mutex::default(),
+        }
     }
 
     /// For another node.
@@ -46,8 +57,22 @@ impl DiskLibrary {
         let path = file_path(&self.directory, id);
         let Some(files) = self.abroad.get().filter(|_| !path.exists()) else { return open(&path) };
         let known = self.copies.lock().iter().find(|copy| copy.0 == id).map(|copy| copy.1.clone());
-        let copy = known.map_or_else(|| self.fetch(files, id), Ok)?;
+        let copy = known.map_or_else(|| self.fetch_unless_missing(files, id), Ok)?;
         open(Path::new(&format!("/proc/self/fd/{}", copy.as_raw_fd())))
+    }
+
+    fn fetch_unless_missing(&self, files: &Files, id: Uuid) -> io::Result<Arc<File>> {
+        let mut missing = self.missing.lock();
+        missing.retain(|(_, since)| since.elapsed() < MISSING_FOR);
+        if missing.iter().any(|one| one.0 == id) {
+            return Err(ErrorKind::NotFound.into());
+        }
+        drop(missing);
+        self.fetch(files, id).inspect_err(|error| {
+            if error.kind() == ErrorKind::NotFound {
+                self.missing.lock().push((id, Instant::now()));
+            }
+        })
     }
 
     fn fetch(&self, files: &Files, id: Uuid) -> io::Result<Arc<File>> {

@@ -1,5 +1,6 @@
 //! The running server, as its admin API sees it.
 
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -9,8 +10,10 @@ use super::config::Config;
 use super::control::Control;
 use super::keeper::KeeperLine;
 use crate::admin::{self, Operator, Reading};
-use crate::domain::{Mandate, Secret};
+use crate::domain::{Mandate, OperatorCommand, Secret};
 use crate::protocols::liveview::{Library, Listings, Tap, TapRefusal};
+
+const AUDIT_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub struct Plant {
@@ -51,8 +54,17 @@ impl admin::Plant for Plant {
         self.control.at_live_view(move |view| view.tap(&lobby, joins)).ok_or(TapRefusal::Busy)?
     }
 
-    fn hand_over(&self) -> bool {
-        self.keeper.get().is_some_and(|keeper| keeper.resign(false))
+    fn hand_over(&self, by: Mandate) -> bool {
+        let Some(keeper) = self.keeper.get().filter(|_| self.control.at_home(|_| ()).is_some())
+        else {
+            return false;
+        };
+        // Logged first, since the next home may run a release that does not know this order. A home
+        // that cannot log must still be able to go.
+        let logged =
+            self.operator().submit(Ipv4Addr::LOCALHOST.into(), by, OperatorCommand::NoteHandOver);
+        let _ = logged.recv_timeout(AUDIT_PATIENCE);
+        keeper.resign(false)
     }
 
     fn reload(&self, by: Mandate) -> anyhow::Result<Vec<String>> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::certificate::write_private;
+use super::private_file::write_private;
 use crate::domain::{Snapshot, Timestamp};
 use crate::protocols::rlink::SessionRecord;
 
@@ -12,14 +12,14 @@ const FILE_NAME: &str = "resume.json";
 const FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-pub struct Handover {
+pub struct Resumption {
     format: u32,
     pub return_by: Timestamp,
     pub world: Snapshot,
     pub sessions: Vec<SessionRecord>,
 }
 
-impl Handover {
+impl Resumption {
     pub(super) fn new(return_by: Timestamp, world: Snapshot, sessions: Vec<SessionRecord>) -> Self {
         Self { format: FORMAT, return_by, world, sessions }
     }
@@ -32,9 +32,9 @@ impl Handover {
     pub fn read(data_dir: &Path) -> Option<Self> {
         let path = data_dir.join(FILE_NAME);
         let read = || {
-            let handover: Self = serde_json::from_slice(&std::fs::read(&path)?)?;
-            anyhow::ensure!(handover.format <= FORMAT, "a newer version wrote it");
-            Ok(handover)
+            let resumption: Self = serde_json::from_slice(&std::fs::read(&path)?)?;
+            anyhow::ensure!(resumption.format <= FORMAT, "a newer version wrote it");
+            Ok(resumption)
         };
         let complain = |error: &anyhow::Error| {
             tracing::warn!(

@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 use super::errands::Errand;
 use super::fronts::{self, Fronts};
 use super::home::Home;
+use super::home_slot::HomeSlot;
 use super::lanes::{Delivery, HOME_SHARD, Lanes, Stamp, Upward};
 use super::plan::Plan;
-use super::seat::Seat;
 use super::uplink::Uplink;
 use crate::admin::Reading;
 use crate::domain::{Input, NodeId, Pools, Refusal, RoomOrder};
@@ -39,7 +39,7 @@ pub struct ServerShard {
     /// With the stamp of the home that opened them.
     pools: (Stamp, Pools),
     /// This and the next are used on the first shard only.
-    pub(super) seat: Seat,
+    pub(super) home_slot: HomeSlot,
     pub(super) recorder: Option<Recorder>,
     pub(super) lanes: Lanes,
     errands: Receiver<Errand>,
@@ -71,7 +71,7 @@ impl ServerShard {
             streams: FxHashMap::default(),
             streams_max: streams_max(plan),
             pools: Default::default(),
-            seat: Seat::default(),
+            home_slot: HomeSlot::default(),
             recorder: None,
             lanes,
             errands,
@@ -96,7 +96,7 @@ impl ServerShard {
 
     /// With its time brought up to date.
     pub(super) fn home_at(&mut self, io: &Io) -> Option<&mut Home> {
-        let home = self.seat.home.as_mut()?;
+        let home = self.home_slot.home.as_mut()?;
         home.advance(io);
         Some(home)
     }
@@ -106,6 +106,7 @@ impl ServerShard {
         let full_counts = [
             lanes.inputs.full_count(),
             lanes.deliveries.full_count(),
+            lanes.pairing.full_count(),
             self.matrix.game.full_count(),
         ];
         counters.add("mailbox_full", full_counts.iter().sum());
@@ -299,7 +300,7 @@ impl Shard for ServerShard {
             self.errands.try_recv().into_iter().for_each(|errand| errand(self, io));
         }
         self.send_home(io.now);
-        let home_at = self.seat.turn(io, &mut self.lanes);
+        let home_at = self.home_slot.turn(io, &mut self.lanes);
         let pools_at = self.pair(io.now);
         let fronts_at = self.run_fronts(io);
         let matrix_at = self.matrix.turn(io);

@@ -4,16 +4,16 @@
 use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
-use std::thread::JoinHandle;
+
 use std::time::Duration;
 
 use anyhow::ensure;
-use crossbeam_channel::{RecvTimeoutError, Sender, bounded};
+use crossbeam_channel::RecvTimeoutError;
 
 use super::config::Config;
 use super::courier::Courier;
 use crate::admin::Plant;
-use crate::engine::spawn_essential;
+use crate::engine::StoppableThread;
 use crate::store::{Register, Spool, Store, hide_password};
 
 /// Also how long a start after a crash may have to wait.
@@ -27,7 +27,7 @@ const ACQUIRE_FAILURES_MAX: u32 = 5;
 #[derive(Debug, Default)]
 pub struct Storage {
     courier: Option<Courier>,
-    _lease: Option<Lease>,
+    _lease: Option<StoppableThread>,
     spool: Option<Spool>,
 }
 
@@ -40,7 +40,7 @@ impl Storage {
         let shown = hide_password(url.text());
         let epoch = acquire(&register, &shown)?;
         tracing::info!("the store is {shown}, in epoch {epoch}");
-        let lease = Lease::keep(register, epoch, shown)?;
+        let lease = keep_lease(register, epoch, shown)?;
         let store = Store::connect(url, epoch, data_dir)?;
         Ok((store, Self { courier: None, _lease: Some(lease), spool: Some(spool) }))
     }
@@ -52,7 +52,7 @@ impl Storage {
 }
 
 /// Ends the process, for a server that another has replaced.
-pub fn give_way(reason: &str) -> ! {
+pub fn exit_as_replaced(reason: &str) -> ! {
     // Not through the log, whose thread might not get to write it.
     let _ = writeln!(std::io::stderr(), "muster: {reason}, so this one is stopping");
     std::process::exit(1)
@@ -84,34 +84,21 @@ fn acquire(register: &Register, database: &str) -> anyhow::Result<u32> {
     }
 }
 
-/// Renewed until it is dropped, and then released.
-#[derive(Debug)]
-struct Lease {
-    stop: Option<Sender<()>>,
-    thread: Option<JoinHandle<()>>,
-}
-
-impl Lease {
-    fn keep(register: Register, epoch: u32, database: String) -> std::io::Result<Self> {
-        let (stop, stopped) = bounded(0);
-        let thread = spawn_essential("lease".to_owned(), move || {
-            while stopped.recv_timeout(RENEWAL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                // An error is an outage. Play goes on, since the fence guards every write.
-                if let Ok(false) = register.renew(epoch, LEASE_LIFE) {
-                    give_way(&format!("another server has taken over the database {database}"));
-                }
+/// Renews the lease until the thread is dropped, and then releases it.
+fn keep_lease(
+    register: Register,
+    epoch: u32,
+    database: String,
+) -> std::io::Result<StoppableThread> {
+    StoppableThread::spawn("lease", move |stopped| {
+        while stopped.recv_timeout(RENEWAL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            // An error is an outage. Play goes on, since the fence guards every write.
+            if let Ok(false) = register.renew(epoch, LEASE_LIFE) {
+                exit_as_replaced(&format!("another server has taken over the database {database}"));
             }
-            if let Err(error) = register.release(epoch) {
-                tracing::warn!("the next start must wait for the lease to end: {error:#}");
-            }
-        })?;
-        Ok(Self { stop: Some(stop), thread: Some(thread) })
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        self.stop = None;
-        let _ = self.thread.take().map(JoinHandle::join);
-    }
+        }
+        if let Err(error) = register.release(epoch) {
+            tracing::warn!("the next start must wait for the lease to end: {error:#}");
+        }
+    })
 }

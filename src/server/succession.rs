@@ -22,8 +22,8 @@ impl Control {
         // Read again, since a reload may have come meanwhile.
         let plan = self.plan();
         let outcome = self.at_first_shard(move |shard, io| {
-            shard.seat.take(&plan, household, epoch, io.now, &mut shard.lanes);
-            shard.seat.home.iter_mut().for_each(|home| home.steady_until = Some(steady_until));
+            shard.home_slot.take(&plan, household, epoch, io.now, &mut shard.lanes);
+            shard.home_slot.home.iter_mut().for_each(|home| home.steady_until = Some(steady_until));
         });
         outcome.context("the first shard has stalled")
     }
@@ -40,7 +40,7 @@ impl Control {
     /// The nodes keep their commands for the next home.
     pub fn begin_recess(&self) {
         self.at_first_shard(|shard, _| {
-            shard.seat.home.as_ref().map(|home| home.begin_recess(&mut shard.lanes))
+            shard.home_slot.home.as_ref().map(|home| home.begin_recess(&mut shard.lanes))
         });
     }
 
@@ -51,6 +51,6 @@ impl Control {
 
     pub fn stop_being_home(&self) {
         let node = self.plan().rules.node.id;
-        drop(self.at_first_shard(move |shard, _| shard.seat.leave(node, &mut shard.lanes)));
+        drop(self.at_first_shard(move |shard, _| shard.home_slot.leave(node, &mut shard.lanes)));
     }
 }

@@ -26,7 +26,7 @@ struct Layer<'a> {
     first: usize,
     wakers: &'a [Waker],
     /// That of the exchange, if there is one.
-    gate: Option<Waker>,
+    exchange_waker: Option<Waker>,
     conduits: Vec<Box<dyn Conduit>>,
 }
 
@@ -44,11 +44,9 @@ impl Layer<'_> {
         M: Serialize + DeserializeOwned + Send + 'static,
     {
         let mut lane = Mailbox::lane_from(self.first, self.wakers);
-        self.conduits.extend(
-            self.gate
-                .as_ref()
-                .map(|gate| conduit(Mailbox::open_gateway(&mut lane, gate), audience, notice)),
-        );
+        self.conduits.extend(self.exchange_waker.as_ref().map(|exchange_waker| {
+            conduit(Mailbox::open_gateway(&mut lane, exchange_waker), audience, notice)
+        }));
         lane.into_iter()
     }
 }
@@ -62,9 +60,11 @@ impl Wiring {
     ) -> io::Result<(Vec<Self>, Option<Exchange>)> {
         use Audience::{EveryShard, FirstShard};
         let (node, membership) = (&plan.rules.node, plan.fixtures.membership.as_ref());
-        let gate = membership.map(|_| Waker::new()).transpose()?;
-        let mut layer = Layer { first: node.id.first_shard(), wakers, gate, conduits: Vec::new() };
-        // Their order is part of the protocol between nodes.
+        let exchange_waker = membership.map(|_| Waker::new()).transpose()?;
+        let mut layer =
+            Layer { first: node.id.first_shard(), wakers, exchange_waker, conduits: Vec::new() };
+        // Their order is part of the protocol between nodes. `Lost` is also sent when a link comes up,
+        // ahead of that node's mail, where it does no harm.
         let mut inputs = layer.between_nodes(FirstShard, |id, node| {
             (Stamp::default(), Upward::Link(id, node.cloned()))
         });
@@ -91,8 +91,8 @@ impl Wiring {
                 liveview: (watchers.next()?, streams.next()?),
             })
         };
-        let exchange = membership.zip(layer.gate).map(|(own, gate)| {
-            Exchange::new(node.clone(), own.incarnation, layer.conduits, gate, now)
+        let exchange = membership.zip(layer.exchange_waker).map(|(own, exchange_waker)| {
+            Exchange::new(node.clone(), own.incarnation, layer.conduits, exchange_waker, now)
         });
         Ok((std::iter::from_fn(next).collect(), exchange))
     }

@@ -2,7 +2,7 @@
 
 use super::Verdict;
 use super::sql::{Sql, parse_column};
-use crate::domain::{Agent, Json, MatchId, Refusal, StoredEvent, UserId, UserKey, merge_details};
+use crate::domain::{Agent, Json, MatchId, Refusal, StoredEvent, Ties, UserKey};
 
 impl Sql<'_> {
     /// Changes only a match that has no players. Returns whether it has any.
@@ -20,10 +20,7 @@ impl Sql<'_> {
         let merged = match found {
             None => Err(Refusal::UnknownMatch),
             Some((_, _, true)) => return Ok(Ok(true)),
-            Some((details, is_host, false)) if is_host || agent.is_service => {
-                merge_details(details, patch)
-            }
-            Some(_) => Err(Refusal::NotYourMatch),
+            Some((details, is_host, false)) => agent.amend(is_host, details, patch),
         };
         if let Ok(details) = &merged {
             let text = serde_json::Value::from(details.clone()).to_string();
@@ -40,30 +37,36 @@ impl Sql<'_> {
     ) -> Verdict<()> {
         let mut resolved = Vec::new();
         for (event, about) in events {
-            let (own, mut may_name_others) =
-                agent.map(|agent| (agent.user, agent.is_service)).unzip();
-            if let Some((id, _)) = event.moment {
-                let sql = "SELECT host_id IS NOT DISTINCT FROM ?3,
-                               EXISTS (SELECT 1 FROM match_players WHERE match_id = id AND user_id = ?3)
-                           FROM matches WHERE id = ?1 AND uuid = ?2";
-                let ties = self.first(sql, (id.number(), id.0, own.map(|id| id.0)), |row| {
-                    Ok((row.get(0)?, row.get(1)?))
-                })?;
-                match (ties, may_name_others) {
-                    (Some((true, _)), _) | (Some(_), Some(true)) => may_name_others = Some(true),
-                    (Some((false, true)), _) => {}
-                    _ => return Ok(Err(Refusal::NotYourMatch)),
-                }
+            match self.resolve_event(agent, event, about.as_ref())? {
+                Ok(event) => resolved.push(event),
+                Err(refusal) => return Ok(Err(refusal)),
             }
-            let user: Option<UserId> = match about {
-                Some(key) => self.person(key)?.map(|person| person.id),
-                None => own,
-            };
-            if user != own && (user.is_none() || may_name_others != Some(true)) {
-                return Ok(Err(Refusal::NoUser));
-            }
-            resolved.push(StoredEvent { user, ..event.clone() });
         }
         resolved.iter().try_for_each(|event| self.save_event(event)).map(Ok)
+    }
+
+    fn resolve_event(
+        self,
+        agent: Option<Agent>,
+        event: &StoredEvent,
+        about: Option<&UserKey>,
+    ) -> Verdict<StoredEvent> {
+        let (own, mut ties) = (agent.map(|agent| agent.user), None);
+        if let Some((id, _)) = event.moment {
+            let sql = "SELECT host_id IS NOT DISTINCT FROM ?3,
+                           EXISTS (SELECT 1 FROM match_players WHERE match_id = id AND user_id = ?3)
+                       FROM matches WHERE id = ?1 AND uuid = ?2";
+            ties = self.first(sql, (id.number(), id.0, own.map(|id| id.0)), |row| {
+                Ok(Ties { is_host: row.get(0)?, is_player: row.get(1)? })
+            })?;
+            if ties.is_none() {
+                return Ok(Err(Refusal::NotYourMatch));
+            }
+        }
+        let user = match about {
+            Some(key) => self.person(key)?.map(|person| person.id),
+            None => own,
+        };
+        Ok(Agent::may_tell_of(agent, user, ties).map(|()| StoredEvent { user, ..event.clone() }))
     }
 }

@@ -71,7 +71,7 @@ pub fn accept(head: &Head) -> Result<String, Status> {
     }
     let is_key = |key: &&str| STANDARD.decode(key).is_ok_and(|bytes| bytes.len() == 16);
     let is_upgrade =
-        head.method == "GET" && !head.framing.is_old && head.lists("connection", "upgrade");
+        head.method == "GET" && !head.framing.is_http_1_0 && head.lists("connection", "upgrade");
     let key = head.header("sec-websocket-key").filter(|key| is_upgrade && is_key(key));
     let proof = Sha1::new_with_prefix(key.ok_or(Status::BAD_REQUEST)?)
         .chain_update("258EAFA5-E914-47DA-95CA-C5AB0DC85B11");

@@ -80,7 +80,7 @@ fn a_bad_configuration_is_refused_with_its_reason() {
 
 #[test]
 fn no_token_or_login_is_shown() {
-    let sound = "admin.token = 'hunter2-and-more-of-it'\nstore.url = 'postgres://a:hunter2@db/x'\ncluster.nats_url = 'nats://hunter2@a,nats://b:hunter2@b'";
+    let sound = "admin.token = 'hunter2-and-more-of-it'\nstore.url = 'postgres://a:hunter2@db/x'\ncluster.nats_url = 'nats://hunter2@a,nats://b:hunter2@b,c:hunter2@c'";
     for shown in [check(sound).unwrap(), check("[admin]\ntokn = 'hunter2'").unwrap_err()] {
         assert!(shown.contains("***") && !shown.contains("hunter2"), "{shown}");
     }

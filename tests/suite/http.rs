@@ -6,8 +6,8 @@ use muster::unstable::domain::{ConnectionId, Refusal, Reply};
 use muster::unstable::engine::{AddressCounts, AddressKeys, Event, Io, Shard, Simulation, Waker};
 use muster::unstable::protocols::web::{Peer, Site, Web, WebFront, WebLimits};
 use muster::unstable::protocols::{Context, Front};
-use muster::unstable::wire::http::{Form, Limits, Request, Response, Status};
-use muster::unstable::wire::websocket::{Message, Opcode};
+use muster::unstable::wire::http::{Form, Limits, Parsed, Parser, Request, Response, Status};
+use muster::unstable::wire::websocket::{Message, Opcode, masked};
 
 use crate::support::simulated::Line;
 use crate::support::{bytes, seconds};
@@ -19,6 +19,7 @@ struct Echo {
     /// How many parts each stream has yet to send.
     streams: std::collections::HashMap<ConnectionId, usize>,
     held: Vec<ConnectionId>,
+    paused: Vec<ConnectionId>,
 }
 
 impl Site for Echo {
@@ -33,6 +34,7 @@ impl Site for Echo {
         match head.path {
             "/socket" => _ = web.upgrade(id, &head),
             "/hold" => self.held.push(id),
+            "/resume" => self.paused.drain(..).for_each(|paused| web.hold(paused, false)),
             "/stream" if web.start_stream(id, &Response::text(Status::OK, "<"), None) => {
                 self.streams.insert(id, form[0].1.parse().unwrap());
             }
@@ -55,6 +57,7 @@ impl Site for Echo {
 
     fn message(&mut self, web: &mut Web, peer: Peer, message: Message) {
         match message {
+            Message::Text("pause") => web.hold(*self.paused.push_mut(peer.id), true),
             Message::Text(text) => _ = web.send(peer.id, Opcode::Text, text.as_bytes()),
             Message::Binary(data) => _ = web.send(peer.id, Opcode::Binary, data),
             _ => {}
@@ -256,6 +259,33 @@ fn slow_senders_and_idle_connections_time_out_but_a_long_poll_does_not() {
             && answers.ends_with("/next [] ")
             && server.is_closed(poll)
     );
+}
+
+#[test]
+fn a_socket_that_the_server_holds_is_not_idle_and_loses_nothing() {
+    let (server, frame) =
+        (&mut server(), |text: &str| masked(Opcode::Text, text.as_bytes(), [0; 4]));
+    let socket = connect(server);
+    server.write(socket, UPGRADE.replace('|', "\r\n").as_bytes());
+    server.read(socket);
+    server.write(socket, &frame("pause"));
+    server.write(socket, &frame("hi"));
+    server.advance(seconds(500));
+    assert!(!server.is_closed(socket) && server.read(socket).is_empty());
+
+    let other = connect(server);
+    server.write(other, b"GET /resume HTTP/1.1\r\nHost: h\r\n\r\n");
+    assert_eq!(server.read(socket), b"\x81\x02hi");
+    server.advance(seconds(60));
+    assert!(server.is_closed(socket));
+}
+
+#[test]
+fn a_limit_that_is_lowered_under_an_unfinished_head_refuses_it() {
+    let (mut parser, mut head) = (Parser::default(), [b'G'; 100]);
+    let limits = |head_bytes| Limits { head_bytes, body_bytes: 0 };
+    assert!(matches!(parser.parse(&mut head[..99], limits(200)), Ok(Parsed::Partial { .. })));
+    assert_eq!(parser.parse(&mut head, limits(50)).err(), Some(Status::HEADERS_TOO_LARGE));
 }
 
 #[test]

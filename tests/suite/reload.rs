@@ -89,3 +89,15 @@ fn a_ladder_keeps_its_formula_even_after_a_reload_without_it() {
     assert_eq!(simulated.reload(""), [""; 0]);
     assert_eq!(simulated.reload("[[ladders]]\nname = 'solo'\nsystem = 'elo'"), ["ladders.solo"]);
 }
+
+#[test]
+fn what_a_node_has_told_the_others_waits_for_a_restart() {
+    let cluster = "store.url = 'postgres://db/x'\ncluster.nats_url = 'nats://a'";
+    for (more, expected) in [(cluster, &["node_name", "public_address"][..]), ("", &[])] {
+        let [old, new] = ["", "node_name = 'b'\npublic_address = 'b.example'"]
+            .map(|own| Config::parse(&format!("{own}\n{more}")).unwrap());
+        let (running, held) = new.in_place_of(&old).unwrap();
+        assert_eq!(held, expected);
+        assert_eq!(running.public_address.is_some(), held.is_empty());
+    }
+}

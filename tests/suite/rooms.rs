@@ -207,7 +207,7 @@ fn a_new_match_takes_a_player_out_of_the_old_one() {
 /// Each sends as fast as it may: more than the relay's rate, and through a stall of each shard.
 #[test]
 fn nothing_reliable_is_lost_to_a_bad_network_a_stalled_shard_or_the_rate_limit() {
-    for seed in 0..4 {
+    for seed in 0..crate::support::seed_count(4) {
         let (mut simulated, _, tickets) = duel();
         simulated.network =
             Network::new(Faults { loss: 0.2, reordering: 0.2, duplication: 0.2 }, seed);
@@ -294,4 +294,19 @@ fn with_a_flush_interval_messages_wait_for_it_and_none_is_lost() {
         Vec::from_iter(batches.concat().iter().map(|message| message[2])),
         Vec::from_iter(0..12)
     );
+}
+
+#[test]
+fn with_a_flush_interval_an_ack_waits_one_flush_for_a_message_and_no_longer() {
+    let mut simulated = Simulated::new("rooms.flush_millis = 50");
+    let lines = simulated.sign_in(["ada", "bob"]);
+    let [ada, _] = simulated.make_match(lines).map(|ticket| simulated.enter(&ticket));
+    simulated.wait(seconds(1));
+    simulated.say(ada, Reliable, &[0, 0, 1]);
+    let mut is_acked_after = |wait| {
+        simulated.wait(millis(wait));
+        simulated.network.gamers[ada].client.connection().unwrap().is_drained()
+    };
+    // Each way takes 10 ms.
+    assert_eq!([is_acked_after(65), is_acked_after(10)], [false, true]);
 }

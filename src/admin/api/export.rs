@@ -4,9 +4,10 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use super::cells::defuse;
-use crate::admin::api::{Failure, Visit, sentence};
+use super::views::until;
+use super::{Failure, Visit};
 use crate::admin::exchange::{Answer, Body};
+use crate::admin::transfer::defuse;
 use crate::domain::{
     Account, Arrival, Json, LadderView, OperatorCommand, QueueId, QueueKey, Ranked, Refusal, Reply,
     Secret,
@@ -24,11 +25,7 @@ struct Table {
     is_for_people: bool,
 }
 
-pub fn export_accounts(
-    visit: Visit,
-    has_hashes: bool,
-    wants_json: bool,
-) -> Result<Answer, Failure> {
+pub fn accounts(visit: Visit, has_hashes: bool, wants_json: bool) -> Result<Answer, Failure> {
     let mut columns = vec!["id", "name", "email", "roles", "clan", "banned_until", "created_at"];
     columns.extend(has_hashes.then_some("password_hash"));
     let contents = if has_hashes { "accounts, with password hashes" } else { "accounts" };
@@ -41,7 +38,7 @@ pub fn export_accounts(
             json!(email),
             json!(roles.names().join(" ")),
             json!(clan),
-            sentence(banned_until),
+            until(banned_until),
             json!(created_at.to_string()),
         ];
         row.extend(has_hashes.then(|| json!(password_hash.as_ref().map(Secret::text))));
@@ -50,7 +47,7 @@ pub fn export_accounts(
     Table { columns, is_for_people: true }.send(pages, wants_json)
 }
 
-pub fn export_ratings(visit: Visit, wants_json: bool) -> Result<Answer, Failure> {
+pub fn ratings(visit: Visit, wants_json: bool) -> Result<Answer, Failure> {
     let columns = vec!["name", "ladder", "rating", "uncertainty", "wins", "losses", "draws"];
     let pages = account_pages(visit, "ratings", |account, ratings| {
         let row = |(ladder, Ranked { standing: own, .. }): (LadderView, _)| {
@@ -70,7 +67,7 @@ pub fn export_ratings(visit: Visit, wants_json: bool) -> Result<Answer, Failure>
 }
 
 /// In the form that `muster simulate --arrivals` reads.
-pub fn export_arrivals(visit: Visit, queue: String, wants_json: bool) -> Result<Answer, Failure> {
+pub fn arrivals(visit: Visit, queue: String, wants_json: bool) -> Result<Answer, Failure> {
     let queue = queue.parse().map_or(QueueKey::Name(queue), |id| QueueKey::Id(QueueId(id)));
     let (mut after, mut start) = (None, None);
     let pages = move || {

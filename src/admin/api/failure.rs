@@ -6,11 +6,11 @@ use crate::wire::http::Status;
 
 const ROWS_SHOWN_MAX: usize = 1000;
 
-/// Why a request changed nothing.
+/// Why a request failed. After a 503 it may still have taken effect.
 #[derive(Debug, thiserror::Error)]
 #[error("{text}")]
 pub struct Failure {
-    status: Status,
+    pub status: Status,
     text: String,
     /// Those of an import that are at fault.
     rows: Vec<RowProblem>,

@@ -1,7 +1,9 @@
 //! Turns a request into a call, and a call into orders for the world.
 
 mod call;
+mod export;
 mod failure;
+mod import;
 mod orders;
 mod scenes;
 mod views;
@@ -10,7 +12,7 @@ use std::net::IpAddr;
 
 pub use self::call::Call;
 pub use self::failure::Failure;
-pub use self::views::sentence;
+
 use super::Office;
 use super::exchange::Answer;
 use crate::domain::{Json, Mandate, OperatorCommand, Refusal, Reply, Secret};
@@ -30,22 +32,26 @@ impl Visit<'_> {
     }
 }
 
-/// `by` is an error for a stranger, who may only sign in.
 pub fn serve<'a>(
     mut visit: Visit<'a>,
-    by: Result<Mandate, Failure>,
     name: &str,
     request: Request,
 ) -> Result<Answer<'a>, Failure> {
-    if name != "sign-in" {
-        visit.by = by?;
-    }
-    let Request { head, query, body } = request;
+    let (call, reason) = read_call(name, &request)?;
+    visit.by.reason = reason;
+    orders::run(visit, call, request.body, request.head.header("accept") == Some(Answer::JSON))
+}
+
+/// Returns it with its reason.
+pub fn read_call(
+    name: &str,
+    Request { head, query, body }: &Request,
+) -> Result<(Call, String), Failure> {
     let mut parameters = Vec::from_iter(form_urlencoded::parse(query).into_owned());
     if !name.starts_with("import-") {
         parameters.extend(read_body(body)?);
     }
-    visit.by.reason =
+    let reason =
         parameters.extract_if(.., |(key, _)| key == "reason").map(|(_, text)| text).collect();
     let call = Call::from_parts(name, &parameters).map_err(|error| {
         match error.path().iter().collect::<Vec<_>>()[..] {
@@ -57,11 +63,10 @@ pub fn serve<'a>(
         }
     })?;
     match head.method {
-        "POST" => {}
-        "GET" if call.only_reads() => {}
-        _ => return Err(Failure::new(Status::METHOD_NOT_ALLOWED, "Use POST")),
+        "POST" => Ok((call, reason)),
+        "GET" if call.only_reads() => Ok((call, reason)),
+        _ => Err(Failure::new(Status::METHOD_NOT_ALLOWED, "Use POST")),
     }
-    orders::run(visit, call, body, head.header("accept") == Some(Answer::JSON))
 }
 
 /// A JSON object, or a form.

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::call::Sentence;
-use super::{Call, Failure, Visit, scenes, views};
+use super::{Call, Failure, Visit, export, import, scenes, views};
 use crate::admin::exchange::Answer;
-use crate::admin::transfer;
+
 use crate::domain::{
     MatchQuery, Moderation, OperatorCommand as Order, Password, PlayerOrder, RatingCommand,
     RecordingQuery, Refusal, Reply, Timestamp, UserKey, search_key,
@@ -45,7 +45,7 @@ pub fn run<'a>(
                     "This node is not the home, or no other can take over now",
                 )
             };
-            visit.office.plant.hand_over().then(|| json!({})).ok_or_else(refused)?
+            visit.office.plant.hand_over(visit.by.clone()).then(|| json!({})).ok_or_else(refused)?
         }
         Call::Announce { text } => ask(Order::Announce(text))?,
         Call::Audit { before } => ask(Order::ListAudit { before })?,
@@ -79,7 +79,7 @@ pub fn run<'a>(
 
         Call::Queues {} => ask(Order::ListQueues)?,
         Call::Why { name } => on(name, PlayerOrder::ExplainWait)?,
-        Call::Arrivals { queue } => return transfer::export_arrivals(visit, queue, wants_json),
+        Call::Arrivals { queue } => return export::arrivals(visit, queue, wants_json),
         Call::Lobbies { skip } => ask(Order::ListGatherings { skipped: skip.unwrap_or(0) })?,
 
         Call::Ladders {} => ask(Order::Rating(RatingCommand::ListLadders))?,
@@ -126,12 +126,12 @@ pub fn run<'a>(
         Call::Streams { skip } => scenes::list(&visit, skip.unwrap_or(0))?,
         Call::Watch { id, join } => return scenes::follow(visit, id, join),
 
-        Call::ImportAccounts(_) => views::of(transfer::import_accounts(&visit, upload)?),
-        Call::ImportRatings(_) => views::of(transfer::import_ratings(&visit, upload)?),
+        Call::ImportAccounts(_) => views::of(import::accounts(&visit, upload)?),
+        Call::ImportRatings(_) => views::of(import::ratings(&visit, upload)?),
         Call::ExportAccounts { hashes } => {
-            return transfer::export_accounts(visit, hashes, wants_json);
+            return export::accounts(visit, hashes, wants_json);
         }
-        Call::ExportRatings {} => return transfer::export_ratings(visit, wants_json),
+        Call::ExportRatings {} => return export::ratings(visit, wants_json),
 
         Call::SignIn { name, password } => sign_in(&visit, name, &password)?,
         Call::SignOut {} => ask(Order::SignOut(visit.pass.clone().unwrap_or_default()))?,

@@ -6,7 +6,7 @@ use uuid::Uuid;
 use super::{Failure, Visit};
 use crate::admin::exchange::{Answer, Body, Source};
 use crate::admin::scene;
-use crate::domain::{OperatorCommand, Refusal};
+use crate::domain::Refusal;
 use crate::protocols::liveview::TapRefusal;
 use crate::wire::http::Status;
 
@@ -43,7 +43,7 @@ pub fn follow(visit: Visit, lobby: String, joins: bool) -> Result<Answer, Failur
 fn is_still_staff(visit: &Visit) -> bool {
     let Some(pass) = visit.pass.clone().filter(|_| visit.by.staff.is_some()) else { return true };
     matches!(
-        visit.ask(OperatorCommand::Identify(pass)),
+        visit.office.plant.operator().identify(visit.address, pass),
         Ok(_) | Err(Refusal::Busy | Refusal::Storage)
     )
 }

@@ -62,7 +62,7 @@ pub(super) fn status(office: &Office) -> Value {
         own,
         json!({
             "players": census.players, "parties": census.parties, "lobbies": census.lobbies, "rooms": census.rooms,
-            "queued": census.queues.iter().map(|queue| queue.players).sum::<u32>(),
+            "queued": census.queued(),
             "matches_made": census.queues.iter().map(|queue| queue.matches).sum::<u64>(),
             "logins_waiting": census.logins_waiting, "store_waiting": census.store_waiting,
         }),
@@ -88,8 +88,13 @@ fn person(one: &Identity) -> Value {
     json!({ "id": one.id, "name": one.name })
 }
 
-fn game(game: Game) -> String {
-    format!("{game:?}").to_lowercase()
+fn game(game: Game) -> &'static str {
+    match game {
+        Game::Relay => "relay",
+        Game::Spring => "spring",
+        Game::Angen => "angen",
+        Game::Rlink => "rlink",
+    }
 }
 
 fn node(NodeView { node, is_home, is_stopping, connections, seats }: &NodeView) -> Value {
@@ -107,7 +112,7 @@ fn audit_entry(AuditEntry { id, deed, by, subject }: &AuditEntry) -> Value {
 }
 
 /// Null if it is over.
-pub fn sentence(until: Timestamp) -> Value {
+pub fn until(until: Timestamp) -> Value {
     if until == Timestamp::NEVER {
         "forever".into()
     } else {
@@ -121,7 +126,7 @@ fn account(PlayerSummary { account, alias, is_online }: &PlayerSummary) -> Value
         json!({
             "uuid": account.person.uuid, "alias": alias, "email": account.email, "roles": account.roles.names(),
             "clan": account.clan, "created_at": account.created_at.to_string(), "online": is_online,
-            "banned_until": sentence(account.banned_until), "muted_until": sentence(account.muted_until),
+            "banned_until": until(account.banned_until), "muted_until": until(account.muted_until),
         }),
     )
 }

@@ -47,8 +47,8 @@ impl LobbyInfo {
             &[]
         };
         Self {
-            name: clip(args.first(), TEXT_BYTES_MAX),
-            mission: clip(args.get(1), TEXT_BYTES_MAX),
+            name: clip(args.get(lobby_info::NAME), TEXT_BYTES_MAX),
+            mission: clip(args.get(lobby_info::MISSION), TEXT_BYTES_MAX),
             private: is_true(lobby_info::IS_PRIVATE),
             connected: is_true(lobby_info::IS_CONNECTED),
             players: players.iter().filter_map(Player::read).take(PLAYERS_MAX).collect(),

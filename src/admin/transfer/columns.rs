@@ -4,16 +4,9 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
 use super::sheet::{self, Layout, Row};
-use crate::admin::api::{Failure, Visit};
 use crate::domain::{
-    HashJob, ImportedAccount, ImportedRating, OperatorCommand, Password, Refusal, Reply, Role,
-    Roles, RowProblem, Secret, Timestamp,
+    ImportedAccount, ImportedRating, Password, Role, Roles, RowProblem, Rows, Secret, Timestamp,
 };
-use crate::engine::random_bytes;
-use crate::wire::http::Status;
-
-/// Each takes tens of milliseconds to hash.
-const PLAIN_PASSWORDS_MAX: usize = 5000;
 
 /// The last two are ignored. They are there so that an export can be imported.
 const ACCOUNTS: Layout = Layout {
@@ -34,37 +27,28 @@ const RATINGS: Layout = Layout {
     optional: &["uncertainty", "wins", "losses", "draws"],
 };
 
-pub fn import_accounts(visit: &Visit, file: &[u8]) -> Result<Reply, Failure> {
-    Refusal::NotAdmin.unless(visit.by.is_admin())?;
-    let (rows, problems) = sheet::read(file, &ACCOUNTS, read_account)?;
-    let (mut rows, passwords): (Vec<_>, Vec<_>) =
+#[derive(Debug)]
+pub enum Fault {
+    /// It cannot be read as a table.
+    File(String),
+    Rows(Vec<RowProblem>),
+}
+
+/// With the plain password of each, if it has one.
+pub fn read_accounts(file: &[u8]) -> Result<(Rows<ImportedAccount>, Vec<Option<Password>>), Fault> {
+    let (rows, problems) = sheet::read(file, &ACCOUNTS, read_account).map_err(Fault::File)?;
+    let (rows, passwords): (Vec<_>, Vec<_>) =
         rows.into_iter().map(|(row, (account, password))| ((row, account), password)).unzip();
-    refuse([problems, ImportedAccount::problems(&rows)].concat())?;
-    if passwords.iter().flatten().count() > PLAIN_PASSWORDS_MAX {
-        return Err(Failure::bad_request(format!(
-            "A file can have at most {PLAIN_PASSWORDS_MAX} plain passwords"
-        )));
-    }
-    let random =
-        || random_bytes().map_err(|error| Failure::new(Status::INTERNAL_SERVER_ERROR, error));
-    for ((_, account), password) in rows.iter_mut().zip(passwords) {
-        account.uuid = uuid::Builder::from_random_bytes(random()?).into_uuid();
-        if let Some(password) = password {
-            account.password_hash = HashJob::Hash { password, salt: random()? }.run().0;
-        }
-    }
-    Ok(visit.ask(OperatorCommand::ImportAccounts(rows))?)
+    refuse([problems, ImportedAccount::problems(&rows)].concat()).map(|()| (rows, passwords))
 }
 
-pub fn import_ratings(visit: &Visit, file: &[u8]) -> Result<Reply, Failure> {
-    Refusal::NotAdmin.unless(visit.by.is_admin())?;
-    let (rows, problems) = sheet::read(file, &RATINGS, read_rating)?;
-    refuse([problems, ImportedRating::problems(&rows)].concat())?;
-    Ok(visit.ask(OperatorCommand::ImportRatings(rows))?)
+pub fn read_ratings(file: &[u8]) -> Result<Rows<ImportedRating>, Fault> {
+    let (rows, problems) = sheet::read(file, &RATINGS, read_rating).map_err(Fault::File)?;
+    refuse([problems, ImportedRating::problems(&rows)].concat()).map(|()| rows)
 }
 
-fn refuse(problems: Vec<RowProblem>) -> Result<(), Refusal> {
-    if problems.is_empty() { Ok(()) } else { Err(Refusal::BadRows(problems)) }
+fn refuse(problems: Vec<RowProblem>) -> Result<(), Fault> {
+    if problems.is_empty() { Ok(()) } else { Err(Fault::Rows(problems)) }
 }
 
 /// The account gets its UUID, and the hash of a plain password, once every row is sound.

@@ -1,10 +1,9 @@
-//! Tables in and out, as CSV.
+//! Tables as CSV.
 
 mod cells;
-mod export;
-mod import;
+mod columns;
 mod numbers;
-pub mod sheet;
+mod sheet;
 
-pub use export::{export_accounts, export_arrivals, export_ratings};
-pub use import::{import_accounts, import_ratings};
+pub use cells::defuse;
+pub use columns::{Fault, read_accounts, read_ratings};

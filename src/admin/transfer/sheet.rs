@@ -8,7 +8,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use super::cells::restore;
 use super::numbers::Notation;
-use crate::admin::api::Failure;
+
 use crate::domain::{RowProblem, Rows};
 
 const ROWS_MAX: usize = 100_000;
@@ -32,7 +32,7 @@ pub fn read<T>(
     file: &[u8],
     layout: &Layout,
     parse: impl Fn(Row) -> Result<T, String>,
-) -> Result<(Rows<T>, Vec<RowProblem>), Failure> {
+) -> Result<(Rows<T>, Vec<RowProblem>), String> {
     let text = decode(file)?;
     let find_header = |separator| {
         let mut rows = rows(&text, separator);
@@ -48,17 +48,17 @@ pub fn read<T>(
     let headers = SEPARATORS.into_iter().rev().filter_map(find_header);
     let (header, body, separator) =
         headers.max_by_key(|(header, ..)| header.len()).ok_or_else(|| {
-            Failure::bad_request(format!(
+            format!(
                 "The file needs a header row with these columns: {}",
                 layout.required.join(", ")
-            ))
+            )
         })?;
-    layout.check(&header).map_err(Failure::bad_request)?;
+    layout.check(&header)?;
     let (mut parsed, mut problems) = (Vec::new(), Vec::new());
     let body = body.filter(|(_, cells)| cells.iter().any(|cell| !cell.trim().is_empty()));
     let body = Vec::from_iter(body.take(ROWS_MAX + 1));
     if body.len() > ROWS_MAX {
-        return Err(Failure::bad_request(format!("A file can have at most {ROWS_MAX} rows")));
+        return Err(format!("A file can have at most {ROWS_MAX} rows"));
     }
     let notation = Notation::of(body.iter().flat_map(|(_, cells)| cells).map(str::trim), separator);
     for (row, cells) in body {
@@ -80,9 +80,9 @@ pub fn read<T>(
     Ok((parsed, problems))
 }
 
-fn decode(file: &[u8]) -> Result<Cow<'_, str>, Failure> {
+fn decode(file: &[u8]) -> Result<Cow<'_, str>, String> {
     if file.starts_with(b"PK\x03\x04") || file.starts_with(b"\xD0\xCF\x11\xE0") {
-        return Err(Failure::bad_request("This is a workbook; save it as CSV"));
+        return Err("This is a workbook; save it as CSV".to_owned());
     }
     let (encoding, mark_bytes) = Encoding::for_bom(file).unwrap_or(match file {
         [1..=255, 0, ..] => (UTF_16LE, 0),
@@ -93,10 +93,7 @@ fn decode(file: &[u8]) -> Result<Cow<'_, str>, Failure> {
     });
     let text = encoding.decode_without_bom_handling_and_without_replacement(&file[mark_bytes..]);
     let text = text.ok_or_else(|| {
-        Failure::bad_request(format!(
-            "The file is not valid {}; save it as CSV in UTF-8",
-            encoding.name()
-        ))
+        format!("The file is not valid {}; save it as CSV in UTF-8", encoding.name())
     })?;
     // So that lines can be counted, and DOS's end mark is no row.
     Ok(text.trim_end_matches(['\u{1A}', '\0']).replace("\r\n", "\n").replace('\r', "\n").into())

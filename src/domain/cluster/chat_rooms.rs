@@ -52,7 +52,7 @@ impl World {
         tells_of_leavers: bool,
     ) {
         for (room, seen) in &seen.0 {
-            let members = FxHashSet::from_iter(self.rooms.members(room).iter().copied());
+            let members = FxHashSet::from_iter(self.chat_rooms.members(room).iter().copied());
             let connections = members.iter().flat_map(|&user| self.presence.connections_of(user));
             let to = Vec::from_iter(connections.filter(|connection| connection.shard == shard));
             for &user in

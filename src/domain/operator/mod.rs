@@ -96,6 +96,8 @@ pub enum OperatorCommand {
     /// Results that waited on a node's disk: all or none. `NotAllowed` means that one of them can
     /// never be stored.
     Redeliver(Vec<KeptResult>),
+    /// Only for the audit log.
+    NoteHandOver,
 }
 
 impl OperatorCommand {
@@ -108,7 +110,8 @@ impl OperatorCommand {
             | Self::ImportRatings(_)
             | Self::ExportAccounts { .. }
             | Self::OpenLadders(_)
-            | Self::Redeliver(_) => true,
+            | Self::Redeliver(_)
+            | Self::NoteHandOver => true,
             _ => false,
         }
     }
@@ -126,6 +129,7 @@ impl OperatorCommand {
             Self::ImportRatings(rows) => ("import-ratings", format!("{} rows", rows.len())),
             Self::ExportAccounts { after: 0, contents } => ("export", contents.clone()),
             Self::OpenLadders(_) => ("reload", String::new()),
+            Self::NoteHandOver => ("hand-over", "asked for".to_owned()),
             _ => return None,
         })
     }
@@ -204,6 +208,7 @@ impl World {
             }
             OperatorCommand::OpenLadders(ladders) => self.open_ladders(from, ladders),
             OperatorCommand::Redeliver(results) => self.redeliver(from, results),
+            OperatorCommand::NoteHandOver => DONE,
         }
     }
 }

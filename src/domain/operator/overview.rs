@@ -96,6 +96,12 @@ pub struct MatchQuery {
     pub ladder: Option<String>,
 }
 
+impl Census {
+    pub fn queued(&self) -> u32 {
+        self.queues.iter().map(|queue| queue.players).sum()
+    }
+}
+
 /// One side of a decided match of two.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Guess {

@@ -22,7 +22,7 @@ pub struct Staff {
 }
 
 /// On whose authority something is done, and why.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Mandate {
     /// With none, the operator: whoever holds the data directory or the configured token.
     pub staff: Option<Staff>,
@@ -30,6 +30,10 @@ pub struct Mandate {
 }
 
 impl Mandate {
+    pub fn operator() -> Self {
+        Self { staff: None, reason: String::new() }
+    }
+
     pub fn is_admin(&self) -> bool {
         self.staff.as_ref().is_none_or(|staff| staff.roles.has(Role::Admin))
     }

@@ -84,7 +84,8 @@ impl BufferRing {
 
 impl Drop for BufferRing {
     fn drop(&mut self) {
-        // SAFETY: `register` allocated it with this layout.
+        // SAFETY: `register` allocated it with this layout, and the driver has ended every receive
+        // that names its group.
         unsafe { alloc::dealloc(self.memory.as_ptr(), self.layout) }
     }
 }

@@ -1,3 +1,5 @@
+//! Runs a shard's loop inside glommio, which parks it when it is idle.
+
 use std::io;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;

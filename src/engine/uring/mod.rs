@@ -101,7 +101,8 @@ impl Driver for Uring {
                 (Operation::Wake, _) => self.is_watching_waker = !completion.is_last,
                 (Operation::UdpReceive, Some(udp)) => udp.complete_receive(io, shard, completion),
                 (Operation::UdpCancel, _) => {}
-                (Operation::Accept, _) => tcp.complete_accept(io, shard, completion),
+                // SAFETY: it has just been reaped, and goes nowhere else.
+                (Operation::Accept, _) => unsafe { tcp.complete_accept(io, shard, completion) },
                 (Operation::StreamReceive | Operation::StreamSend | Operation::StreamCancel, _) => {
                     tcp.complete_stream(io, shard, completion);
                 }
@@ -118,7 +119,8 @@ impl Drop for Uring {
     fn drop(&mut self) {
         let is_quiet = self.ring.quiesce(|completion| {
             if completion.operation == Operation::Accept {
-                drop(tcp::accepted_socket(completion));
+                // SAFETY: `quiesce` passes each completion that it reaps once.
+                drop(unsafe { tcp::accepted_socket(completion) });
             }
         });
         // Otherwise the kernel may still write to the buffers, and leaking them is the safe way.

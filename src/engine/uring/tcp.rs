@@ -93,19 +93,28 @@ impl Tcp {
             stream.cancel(ring, Operation::StreamSend, index);
         } else if stream.send == Flight::Idle {
             if io.streams.refill(index, &mut stream.output) {
-                stream.start_send(ring, index, io.streams.open_id(index).is_none());
+                stream.start_send(ring, index, io.streams.is_send_awaited(index));
             } else {
                 driver::shut_down_if_due(io, index, &stream.socket);
             }
         }
     }
 
-    pub fn complete_accept(&mut self, io: &mut Io, shard: &mut impl Shard, completion: Completion) {
+    /// # Safety
+    ///
+    /// As for [`accepted_socket`].
+    pub unsafe fn complete_accept(
+        &mut self,
+        io: &mut Io,
+        shard: &mut impl Shard,
+        completion: Completion,
+    ) {
         let listener = &mut self.listeners[completion.index];
         listener.is_accepting = !completion.is_last;
-        match accepted_socket(completion) {
+        // SAFETY: the caller's promise.
+        match unsafe { accepted_socket(completion) } {
             Ok(socket) => driver::admit(io, shard, completion.index, socket, |index, socket| {
-                driver::put_at(&mut self.streams, index, Stream::new(socket));
+                crate::engine::put_at(&mut self.streams, index, Stream::new(socket));
                 Ok(())
             }),
             Err(error) => {
@@ -149,8 +158,12 @@ impl Tcp {
     }
 }
 
-/// Takes ownership of the descriptor in an accept's completion. Call it once per completion.
-pub fn accepted_socket(completion: Completion) -> io::Result<TcpStream> {
+/// Takes ownership of the descriptor in an accept's completion.
+///
+/// # Safety
+///
+/// The completion must come from the ring, and be passed here only once.
+pub unsafe fn accepted_socket(completion: Completion) -> io::Result<TcpStream> {
     assert_eq!(completion.operation, Operation::Accept);
     let descriptor = completion.result.map_err(io::Error::from_raw_os_error)?;
     // SAFETY: the kernel has just opened it, and nothing else knows of it.
@@ -173,7 +186,7 @@ impl Stream {
         self.receive == Flight::Idle && self.send == Flight::Idle && self.cancels_in_flight == 0
     }
 
-    fn start_send(&mut self, ring: &mut Ring, index: usize, is_closing: bool) {
+    fn start_send(&mut self, ring: &mut Ring, index: usize, is_awaited: bool) {
         self.send = Flight::Active;
         let bytes = self.output.unsent();
         let length = u32::try_from(bytes.len()).unwrap_or(u32::MAX);
@@ -182,8 +195,8 @@ impl Stream {
             .flags(libc::MSG_NOSIGNAL | wait);
         // SAFETY: the output's heap memory is not touched again until this send completes.
         unsafe { ring.push(send.build(), Operation::StreamSend, index) };
-        // The loop need not wake for this completion, unless a shutdown or the rest may follow it.
-        if !self.is_congested && !is_closing && bytes.len() <= BUFFER_BYTES {
+        // The loop need not wake for this completion, unless something waits for it or a rest may follow.
+        if !self.is_congested && !is_awaited && bytes.len() <= BUFFER_BYTES {
             ring.expect_immediate_completion();
         }
     }

@@ -9,14 +9,14 @@ use super::buffers::BufferRing;
 use super::ring::{Completion, Flight, Operation, Ring};
 use crate::engine::batched_udp::BatchedUdp;
 use crate::engine::envelope::{self, CONTROL_BYTES, NAME_BYTES};
-use crate::engine::mmsg::DATAGRAM_BYTES_MAX;
-use crate::engine::shard::{Event, Io, Shard};
+use crate::engine::mmsg::RECEIVED_BYTES_MAX;
+use crate::engine::shard::{Io, Shard};
 
 /// UDP has its own buffers, so that no TCP peer can take them all.
 const GROUP: u16 = 0;
 /// The kernel's `io_uring_recvmsg_out`, which leads each buffer.
 const PREFIX_BYTES: usize = 16;
-const BUFFER_BYTES: usize = PREFIX_BYTES + NAME_BYTES + CONTROL_BYTES + DATAGRAM_BYTES_MAX;
+const BUFFER_BYTES: usize = PREFIX_BYTES + NAME_BYTES + CONTROL_BYTES + RECEIVED_BYTES_MAX;
 
 /// A shard's UDP socket: one multishot receive on the ring, unless datagrams are to wait. Sending
 /// through the ring is no faster than `sendmmsg`.
@@ -79,6 +79,8 @@ impl Udp {
         // Whatever ended it, `flush` starts it again. Datagrams wait in the socket meanwhile.
         if completion.is_last {
             self.receive = Flight::Idle;
+            // An empty datagram ends it too, and a run of those must not take a turn each.
+            self.batched.is_readable |= completion.result.is_ok();
         }
         match completion.result {
             Ok(_) | Err(libc::ECANCELED) => {}
@@ -92,7 +94,7 @@ impl Udp {
                 && let Some(path) =
                     envelope::parse_path(message.name_data(), message.control_data())
             {
-                shard.handle(io, Event::Datagram { path, bytes: message.payload_data() });
+                io.deliver_datagram(shard, path, message.payload_data());
             } else {
                 io.counters.count("udp_oversized");
             }

@@ -1,3 +1,5 @@
+//! Reads lines, charges them to the rate, and keeps one command outstanding.
+
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
@@ -11,7 +13,7 @@ use crate::wire::lines::{LineBuffer, LineTooLong};
 
 const MINUTE: Duration = Duration::from_secs(60);
 const BYTES_PER_LINE_CHARGED: usize = 8192;
-/// The time left to log in after a reply, however long that reply took.
+/// The time left to log in after a slow reply.
 const LOGIN_TIME_AFTER_REPLY: Duration = Duration::from_secs(10);
 
 pub struct LineFront<D: Dialect> {
@@ -69,21 +71,22 @@ impl<D: Dialect> LineFront<D> {
         let connection = self.gate.connections.occupy(address);
         let stranger = self.gate.strangers.occupy(address);
         let is_admitted = connection.is_some() && stranger.is_some();
-        if index >= self.clients.0.len() {
-            self.clients.0.resize_with(index + 1, || None);
-        }
-        let slot = self.clients.0[index].insert(Box::new(Slot {
-            client: Client { link, session: D::Session::default() },
-            lines: LineBuffer::default(),
-            is_waiting: false,
-            is_registering: false,
-            peer_has_finished: false,
-            login_by: now + self.limits.login_time,
-            heard_at: now,
-            paid_until: now,
-            stranger,
-            _connection: connection,
-        }));
+        let slot = crate::engine::put_at(
+            &mut self.clients.0,
+            index,
+            Box::new(Slot {
+                client: Client { link, session: D::Session::default() },
+                lines: LineBuffer::default(),
+                is_waiting: false,
+                is_registering: false,
+                peer_has_finished: false,
+                login_by: now + self.limits.login_time,
+                heard_at: now,
+                paid_until: now,
+                stranger,
+                _connection: connection,
+            }),
+        );
         if is_admitted {
             self.dialect.greet(context, &mut slot.client);
             self.serve(context, index);

@@ -96,7 +96,11 @@ impl Downloads {
             && let Some(reading) = reading.take()
         {
             let ticket = (id, *number);
-            self.submit(web, ticket, Job::Read(reading));
+            if reading.is_finished() {
+                self.finish(web, id);
+            } else {
+                self.submit(web, ticket, Job::Read(reading));
+            }
         }
     }
 
@@ -180,14 +184,16 @@ impl Downloads {
 
     fn send(&mut self, web: &mut Web, ticket @ (id, _): Ticket, piece: &[u8], reading: Reading) {
         let Some(transfer) = self.transfer(ticket) else { return };
-        if matches!(transfer.delivery, Delivery::Response { .. }) {
+        let is_response = matches!(transfer.delivery, Delivery::Response { .. });
+        if is_response {
             web.stream(id, piece);
         } else {
             web.allow(id, piece.len());
             web.send(id, Opcode::Binary, &[FRAME_PREFIX, piece].concat());
             web.watch_drain(id);
         }
-        if reading.is_finished() {
+        // The end of a response may close the connection, which would give its last piece only seconds.
+        if reading.is_finished() && !is_response {
             self.finish(web, id);
         } else {
             transfer.reading = Some(reading);

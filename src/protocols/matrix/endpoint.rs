@@ -1,7 +1,10 @@
+//! Takes datagrams from the handshake to the `Game`, and sends what it has queued.
+
 use std::time::{Duration, Instant};
 
 use super::game::Game;
 use super::peers::{Peer, PeerId, Peers, Stage};
+use super::pokes::PokeAllowance;
 use crate::engine::{
     AddressCounts, AddressKeys, Budget, Event, Io, Mailbox, Path, Shard, Steering, Timers, earliest,
 };
@@ -56,9 +59,12 @@ pub struct Endpoint<G> {
     /// The limits may be changed at any time.
     pub settings: Settings,
     ids: SocketIds,
+    pokes: PokeAllowance,
     timers: Timers,
     inbox: Inbox,
     flush_at: Instant,
+    /// Those who stay listed for the next flush. It is empty between flushes.
+    waiting: Vec<u32>,
     /// Carries the datagrams that the kernel gave to the wrong shard.
     forwarding: Mailbox<Path>,
 }
@@ -71,7 +77,19 @@ impl<G: Game> Endpoint<G> {
             ids.inject(grant);
         }
         let (peers, timers, inbox) = (Peers::new(now), Timers::new(now), Inbox::default());
-        Self { game, peers, settings, ids, timers, inbox, flush_at: now, forwarding }
+        let pokes = PokeAllowance::new(now);
+        Self {
+            game,
+            peers,
+            settings,
+            ids,
+            pokes,
+            timers,
+            inbox,
+            flush_at: now,
+            waiting: Vec::new(),
+            forwarding,
+        }
     }
 
     pub fn connection_count(&self) -> usize {
@@ -112,6 +130,9 @@ impl<G: Game> Endpoint<G> {
     }
 
     fn answer_poke(&mut self, io: &mut Io, path: Path) {
+        if !self.pokes.take(io.now) {
+            return io.counters.count("matrix_pokes_shed");
+        }
         match self.ids.offer(path.remote, io.now, |id| self.peers.find(id).is_some()) {
             Some(id) => send_handshake(io, path, Handshake::Hehe { id }),
             None => io.counters.count("matrix_handshakes_refused"),
@@ -147,6 +168,7 @@ impl<G: Game> Endpoint<G> {
             start: grant.start,
             stage: Stage::Anonymous,
             is_listed: false,
+            has_waited: false,
         });
         self.ids.consume(id);
         Some(grant)
@@ -178,6 +200,7 @@ impl<G: Game> Endpoint<G> {
             let (interval, has_work) =
                 (self.settings.flush_interval, !self.peers.listed.is_empty());
             self.write_datagrams(io);
+            self.peers.listed.extend(self.waiting.drain(..));
             if has_work && !io.outbox.is_full() {
                 let on_schedule = Some(self.flush_at + interval).filter(|&time| time > io.now);
                 self.flush_at = on_schedule.unwrap_or(io.now + interval);
@@ -189,8 +212,15 @@ impl<G: Game> Endpoint<G> {
 
     /// Stops when the outbox is full. The peer being served then goes to the back of the list.
     fn write_datagrams(&mut self, io: &mut Io) {
+        let may_wait = !self.settings.flush_interval.is_zero();
         while let Some(index) = self.peers.listed.pop_front() {
             let peer = &mut self.peers.slots[index as usize];
+            // In a busy room the next flush has a message for the acks to ride with.
+            peer.has_waited = may_wait && !peer.has_waited && peer.connection.has_only_plain_acks();
+            if peer.has_waited {
+                self.waiting.push(index);
+                continue;
+            }
             let (now, path, connection) = (io.now, peer.path, &mut peer.connection);
             while io.send_datagram(path, |out| _ = connection.write_datagram(now, out)) {}
             if io.outbox.is_full() {
@@ -212,8 +242,6 @@ impl<G: Game> Endpoint<G> {
 impl<G: Game> Shard for Endpoint<G> {
     fn handle(&mut self, io: &mut Io, event: Event) {
         if let Event::Datagram { path, bytes } = event {
-            io.traffic.datagrams_in += 1;
-            io.traffic.bytes_in += bytes.len() as u64;
             self.receive(io, path, bytes);
         }
     }

@@ -3,6 +3,7 @@
 mod endpoint;
 mod game;
 mod peers;
+mod pokes;
 
 pub use endpoint::{Endpoint, STEERING, Settings};
 pub use game::Game;

@@ -1,3 +1,5 @@
+//! The connections as a `Game` sees them.
+
 use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
@@ -32,6 +34,8 @@ pub(super) struct Peer {
     pub start: Sequence,
     pub stage: Stage,
     pub is_listed: bool,
+    /// Its acks have already let one flush pass.
+    pub has_waited: bool,
     pub _occupancy: Occupancy,
 }
 

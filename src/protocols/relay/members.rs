@@ -1,4 +1,4 @@
-//! The connections that one shard holds for rooms anywhere.
+//! The relay's `Game`: the connections that one shard holds for rooms anywhere.
 
 use std::time::{Duration, Instant};
 
@@ -70,7 +70,8 @@ impl Relay {
         self.rooms.count()
     }
 
-    /// For a new home: whatever the last one may not have heard. Hearing it twice does no harm.
+    /// For a new home: whatever the last one may not have heard. At worst a key that it had just
+    /// taken is refused, and its player gets another.
     pub fn repeat_news(&mut self) {
         self.rooms.repeat_news(&mut self.to_home);
         let shown = |(&peer, &key)| Input::RoomKeyShown {

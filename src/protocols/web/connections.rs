@@ -117,7 +117,7 @@ impl Web<'_> {
             self.end_response(id, framing);
         } else if let Some(connection) = self.connections.get(id) {
             connection.phase =
-                Phase::Streaming { framing, is_chunked: length.is_none() && !framing.is_old };
+                Phase::Streaming { framing, is_chunked: length.is_none() && !framing.is_http_1_0 };
             self.stream(id, response.body);
         }
         !framing.is_head
@@ -204,8 +204,12 @@ impl Web<'_> {
     /// Stops or resumes receiving. What has been received already is still delivered.
     pub fn hold(&mut self, id: ConnectionId, is_held: bool) {
         if let Some(connection) = self.connections.get(id) {
-            connection.is_held = is_held;
             self.io.streams.set_paused(connection.stream, is_held);
+            if std::mem::replace(&mut connection.is_held, is_held) && !is_held {
+                connection.since = self.io.now;
+                // For its timer.
+                self.connections.resumed.push(id.index as usize);
+            }
         }
     }
 
@@ -243,7 +247,7 @@ impl Web<'_> {
         else {
             return None;
         };
-        framing.keeps_alive &= length.is_some() || !framing.is_old;
+        framing.fit_to(length);
         let Connections { head, dates, .. } = self.connections;
         head.clear();
         response.write_head(length, framing, dates.of(now.0), head);

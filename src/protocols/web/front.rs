@@ -1,10 +1,12 @@
+//! Reads requests and frames for a `Site`, and times connections out.
+
 use std::net::SocketAddr;
 use std::time::Instant;
 
 use super::connections::{Connection, Connections, Peer, Phase, Web};
 use super::{Site, WebLimits};
 use crate::domain::{Announcement, ConnectionId, MatchId, Push, Refusal, Reply, RoomEvent};
-use crate::engine::{AddressCounts, Event, StreamId, Timers, earliest};
+use crate::engine::{AddressCounts, Event, StreamId, Timers, earliest, put_at};
 use crate::protocols::front::{Context, Front};
 use crate::wire::http::{Parsed, Parser, Response, Status};
 use crate::wire::websocket::{CloseCode, Message, Opcode};
@@ -61,24 +63,26 @@ impl<S: Site> WebFront<S> {
         self.last_id.serial = self.last_id.serial.wrapping_add(1);
         let peer = Peer { id: self.last_id, address, local_address: local.ip().to_canonical() };
         let occupancy = self.per_address.occupy(address);
-        let (is_admitted, slots) = (occupancy.is_some(), &mut self.connections.slots);
-        if index >= slots.len() {
-            slots.resize_with(index + 1, || None);
-        }
-        slots[index] = Some(Box::new(Connection {
-            peer,
-            stream,
-            phase: Phase::Reading(Parser::default()),
-            unread: Vec::new(),
-            peer_has_finished: false,
-            is_held: false,
-            message_bytes: self.connections.limits.message_bytes,
-            since: context.io.now,
-            _occupancy: occupancy,
-        }));
+        let is_admitted = occupancy.is_some();
+        put_at(
+            &mut self.connections.slots,
+            index,
+            Box::new(Connection {
+                peer,
+                stream,
+                phase: Phase::Reading(Parser::default()),
+                unread: Vec::new(),
+                peer_has_finished: false,
+                is_held: false,
+                message_bytes: self.connections.limits.message_bytes,
+                since: context.io.now,
+                _occupancy: occupancy,
+            }),
+        );
         if is_admitted {
             self.serve(context, index, &mut []);
         } else {
+            context.io.counters.count("connections_refused");
             self.split(context).1.refuse(peer.id, Status::SERVICE_UNAVAILABLE);
         }
     }
@@ -172,6 +176,8 @@ fn deadline(
 ) -> Option<Instant> {
     let patience = match connection.phase {
         Phase::Answering(_) | Phase::Closed => return None,
+        // It is not being read, so its silence is not its own.
+        Phase::WebSocket(_) if connection.is_held => return None,
         Phase::Reading(_) if is_waiting_for_peer && !is_blank(&connection.unread) => {
             limits.request_time
         }

@@ -139,8 +139,11 @@ fn decode(text: &str) -> Result<Config, String> {
 
 /// A login with no colon is a token.
 fn hide_logins(urls: &str) -> String {
-    let hide = |url: &str| match url.split_once("://").zip(url.rsplit_once('@')) {
-        Some(((scheme, _), (_, host))) => format!("{scheme}://***@{host}"),
+    let hide = |url: &str| match url.rsplit_once('@') {
+        Some((login, host)) => {
+            let scheme = login.find("://").map_or("", |start| &login[..start + 3]);
+            format!("{scheme}***@{host}")
+        }
         None => url.to_owned(),
     };
     Vec::from_iter(urls.split(',').map(hide)).join(",")

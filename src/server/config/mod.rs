@@ -288,18 +288,25 @@ impl Config {
     fn check_relays(&self) -> Result<(), Fault> {
         for (index, RelayConfig { region, .. }) in self.relays.iter().enumerate() {
             let is_taken = self.relays[..index].iter().any(|other| other.region == *region);
-            let problem = name_problem(region)
-                .or(is_taken.then_some("another relay has this region"))
-                .or((index >= RELAYS_MAX).then_some("there can be at most 32 relays"));
-            if let Some(problem) = problem {
-                return Err(Fault::new(
-                    format!("relays.{index}"),
-                    format!("relay {region:?}: {problem}"),
-                ));
-            }
+            check_relay(region, index, is_taken, None)?;
         }
         Ok(())
     }
+}
+
+/// `own_problem` is that of its kind of relay.
+fn check_relay(
+    region: &str,
+    index: usize,
+    is_taken: bool,
+    own_problem: Option<&str>,
+) -> Result<(), Fault> {
+    let problem = name_problem(region)
+        .or(is_taken.then_some("another relay has this region"))
+        .or((index >= RELAYS_MAX).then_some("there can be at most 32 relays"));
+    problem.or(own_problem).map_or(Ok(()), |problem| {
+        Err(Fault::new(format!("relays.{index}"), format!("relay {region:?}: {problem}")))
+    })
 }
 
 pub const fn positive(number: u32) -> NonZeroU32 {

@@ -19,6 +19,8 @@ const FIXED_KEYS: &[&str] = &[
     "recordings",
     "cluster",
 ];
+/// The other nodes have been told these.
+const FIXED_IN_CLUSTER: [&str; 3] = ["node_name", "public_address", "relays"];
 
 impl Config {
     /// What can run in place of `running`, and the keys whose change must wait for a restart.
@@ -40,6 +42,12 @@ impl Config {
                 }
                 new.extend(old.get(&key).map(|value| (key, value.clone())));
             }
+        }
+        for key in FIXED_IN_CLUSTER.into_iter().filter(|_| running.cluster.nats_url.is_some()) {
+            if old.get(key) != new.remove(key).as_ref() {
+                held.push(key.to_owned());
+            }
+            new.extend(old.get(key).map(|value| (key.to_owned(), value.clone())));
         }
         let mut config: Self = new.try_into()?;
         // A new formula re-rates the whole ladder.

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::ladders::LadderConfig;
-use super::queues::{self, QueueConfig, name_problem};
-use super::{Fault, PublicAddress, RELAYS_MAX};
+use super::queues::{self, QueueConfig};
+use super::{Fault, PublicAddress};
 use crate::domain::{Game, MatchHost, Platform, PlatformRules, QueueId, QueueRules};
 use crate::protocols::rlink::{LadderEntry, QueueEntry, Relay};
 
@@ -61,7 +61,7 @@ pub struct RlinkConfig {
     ladder_ids: BTreeMap<String, i32>,
     queues: Option<Vec<QueueConfig>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    relays: Vec<RelayConfig>,
+    relays: Vec<GameRelayConfig>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -85,7 +85,7 @@ impl AllowedId {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct RelayConfig {
+struct GameRelayConfig {
     region: Arc<str>,
     name: Option<String>,
     address: Option<PublicAddress>,
@@ -182,7 +182,7 @@ impl RlinkConfig {
     }
 
     pub fn relays(&self) -> Vec<Relay> {
-        let relay = |RelayConfig { region, name, address, ports }| Relay {
+        let relay = |GameRelayConfig { region, name, address, ports }| Relay {
             region,
             name,
             host: address.map(|address: PublicAddress| address.host),
@@ -225,23 +225,14 @@ impl RlinkConfig {
                 ),
             ));
         }
-        for (index, RelayConfig { region, address, .. }) in self.relays.iter().enumerate() {
-            let problem = name_problem(region)
-                .or(uuid::Uuid::try_parse(region)
-                    .is_ok()
-                    .then_some("the game takes a UUID for a LAN relay"))
-                .or(self.relays[..index]
-                    .iter()
-                    .any(|other| other.region == *region)
-                    .then_some("another relay has this region"))
-                .or(address
-                    .as_ref()
-                    .and_then(|address| address.port)
-                    .map(|_| "give its three ports in ports"))
-                .or((index >= RELAYS_MAX).then_some("there can be at most 32 relays"));
-            problem.map_or(Ok(()), |problem| {
-                Err(Fault::new(format!("relays.{index}"), format!("relay {region:?}: {problem}")))
-            })?;
+        for (index, GameRelayConfig { region, address, .. }) in self.relays.iter().enumerate() {
+            let is_taken = self.relays[..index].iter().any(|other| other.region == *region);
+            let has_port = address.as_ref().is_some_and(|address| address.port.is_some());
+            let problem = uuid::Uuid::try_parse(region)
+                .is_ok()
+                .then_some("the game takes a UUID for a LAN relay")
+                .or(has_port.then_some("give its three ports in ports"));
+            super::check_relay(region, index, is_taken, problem)?;
         }
         Ok(())
     }

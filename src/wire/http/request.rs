@@ -97,6 +97,8 @@ impl Parser {
     /// Returns its length, with any empty lines before it.
     fn find_head(&mut self, bytes: &[u8], limits: Limits) -> Result<Option<usize>, Status> {
         let allowed = &bytes[..bytes.len().min(limits.head_bytes)];
+        // A reload may have lowered the limit.
+        self.searched = self.searched.min(allowed.len());
         for end in memchr::memchr_iter(b'\n', &allowed[self.searched..]) {
             match allowed[..self.searched + end] {
                 [.., last, b'\r', b'\n', b'\r'] if last != b'\n' => {
@@ -124,7 +126,7 @@ impl Layout {
             (Err(httparse::Error::TooManyHeaders), ..) => return Err(Status::HEADERS_TOO_LARGE),
             _ => return Err(Status::BAD_REQUEST),
         };
-        let is_old = request.version == Some(0);
+        let is_http_1_0 = request.version == Some(0);
         let values = |name: &'static str| {
             let named =
                 request.headers.iter().filter(|header| header.name.eq_ignore_ascii_case(name));
@@ -135,13 +137,13 @@ impl Layout {
             let first = values.next();
             values.next().map_or(Ok(first), |_| Err(Status::BAD_REQUEST))
         };
-        if only("host")?.is_none() && !is_old {
+        if only("host")?.is_none() && !is_http_1_0 {
             return Err(Status::BAD_REQUEST);
         }
         let body = match (only("content-length")?, only("transfer-encoding")?) {
             (None, None) => Body::Sized(0),
             (Some(length), None) => Body::Sized(parse_length(length, limits.body_bytes)?),
-            (None, Some(coding)) if !is_old && coding.eq_ignore_ascii_case(b"chunked") => {
+            (None, Some(coding)) if !is_http_1_0 && coding.eq_ignore_ascii_case(b"chunked") => {
                 Body::Chunked(Scanner::default())
             }
             _ => return Err(Status::BAD_REQUEST),
@@ -150,10 +152,10 @@ impl Layout {
             Some(wish) if !wish.eq_ignore_ascii_case(b"100-continue") => {
                 return Err(Status::EXPECTATION_FAILED);
             }
-            wish => wish.is_some() && !is_old,
+            wish => wish.is_some() && !is_http_1_0,
         };
         let says = |token| values("connection").any(|value| has_token(value, token));
-        let keeps_alive = !says("close") && (!is_old || says("keep-alive"));
+        let keeps_alive = !says("close") && (!is_http_1_0 || says("keep-alive"));
 
         let range_of = |part: &str| {
             let start = part.as_ptr().addr() - head.as_ptr().addr();
@@ -164,7 +166,7 @@ impl Layout {
             path: range_of(path_of(target)),
             target_end: range_of(target).end,
             head_end: head.len(),
-            framing: Framing { is_head: method == "HEAD", is_old, keeps_alive },
+            framing: Framing { is_head: method == "HEAD", is_http_1_0, keeps_alive },
             expects_continue,
             body,
         })

@@ -31,8 +31,15 @@ impl Status {
 pub struct Framing {
     pub is_head: bool,
     /// HTTP/1.0, which has no chunks.
-    pub is_old: bool,
+    pub is_http_1_0: bool,
     pub keeps_alive: bool,
+}
+
+impl Framing {
+    /// In HTTP/1.0 only a close can end a body of unknown length.
+    pub fn fit_to(&mut self, length: Option<u64>) {
+        self.keeps_alive &= length.is_some() || !self.is_http_1_0;
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -93,12 +100,12 @@ impl<'a> Response<'a> {
         ]);
         match length {
             Some(length) => put(&["\r\nContent-Length: ", itoa::Buffer::new().format(length)]),
-            None if !framing.is_old => put(&["\r\nTransfer-Encoding: chunked"]),
+            None if !framing.is_http_1_0 => put(&["\r\nTransfer-Encoding: chunked"]),
             None => {}
         }
         if !framing.keeps_alive {
             put(&["\r\nConnection: close"]);
-        } else if framing.is_old {
+        } else if framing.is_http_1_0 {
             put(&["\r\nConnection: keep-alive"]);
         }
         // A value that could start a header of its own is left out.

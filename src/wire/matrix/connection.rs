@@ -1,3 +1,5 @@
+//! An established connection: its channels, clock messages and closing.
+
 use std::time::{Duration, Instant};
 
 use super::control::{self, ACK_BYTES_MAX, Control, TIME_REPLY_BYTES};
@@ -186,7 +188,11 @@ impl Connection {
         match packet {
             Packet::Data(data) => self.receive_data(&data, accepting, inbox),
             Packet::Control(Control::Ack(ack)) => {
-                let feedback = self.senders[ack.channel.index()].acknowledge(&ack, now);
+                let feedback = self.senders[ack.channel.index()].acknowledge(
+                    &ack,
+                    self.pacer.round_trip(),
+                    now,
+                );
                 self.learn(&feedback);
             }
             Packet::Control(Control::Close) => self.abort(Departure::ClosedByPeer),
@@ -301,6 +307,15 @@ impl Connection {
             _ if self.logged_in => self.abort(Departure::Silent),
             _ => self.state = State::Ended(Departure::Silent),
         }
+    }
+
+    /// Whether the next datagram would hold nothing but acks, and none of those shows a gap.
+    pub fn has_only_plain_acks(&self) -> bool {
+        self.is_open()
+            && self.time_messages.is_empty()
+            && self.next_piece().is_none()
+            && self.receivers.iter().any(Receiver::is_ack_due)
+            && !self.receivers.iter().any(Receiver::has_gap)
     }
 
     /// Appends one datagram to `out` and returns true, or leaves it alone if nothing may go now.

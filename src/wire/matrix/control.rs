@@ -1,3 +1,5 @@
+//! Channel 0: acks, clock messages and the close.
+
 use super::packet::{Channel, HEADER_BYTES, Malformed};
 use super::sequence::Sequence;
 

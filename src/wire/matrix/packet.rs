@@ -1,3 +1,5 @@
+//! The framing of datagrams, and of the packets in them.
+
 use super::control::Control;
 use super::handshake::{Handshake, SocketId};
 use super::sequence::Sequence;

@@ -58,7 +58,7 @@ pub(super) struct Receiver {
     ack_due: bool,
     /// Packets beyond a gap, nearest first, and their payloads in the same order.
     held: Vec<Held>,
-    held_bytes: Vec<u8>,
+    held_payloads: Vec<u8>,
     /// The pieces so far of a split message.
     partial: Vec<u8>,
 }
@@ -70,7 +70,7 @@ impl Receiver {
             next: start,
             ack_due: false,
             held: Vec::new(),
-            held_bytes: Vec::new(),
+            held_payloads: Vec::new(),
             partial: Vec::new(),
         }
     }
@@ -124,11 +124,11 @@ impl Receiver {
         let Err(position) = search else {
             return Arrival::Duplicate;
         };
-        if self.held_bytes.len() + packet.payload.len() > limits.held_bytes {
+        if self.held_payloads.len() + packet.payload.len() > limits.held_bytes {
             return Arrival::Refused;
         }
         let offset: usize = self.held[..position].iter().map(|held| usize::from(held.length)).sum();
-        self.held_bytes.splice(offset..offset, packet.payload.iter().copied());
+        self.held_payloads.splice(offset..offset, packet.payload.iter().copied());
         let Data { sequence, mark, split, .. } = *packet;
         let length = packet.payload.len() as u16;
         self.held.insert(position, Held { sequence, length, mark, split });
@@ -139,7 +139,7 @@ impl Receiver {
         if self.held.is_empty() {
             return Ok(());
         }
-        let mut bytes = std::mem::take(&mut self.held_bytes);
+        let mut bytes = std::mem::take(&mut self.held_payloads);
         let (mut count, mut offset, mut outcome) = (0, 0, Ok(()));
         while let Some(&Held { sequence, length, mark, split }) = self.held.get(count)
             && sequence == self.next
@@ -153,12 +153,16 @@ impl Receiver {
         }
         self.held.drain(..count);
         bytes.drain(..offset);
-        self.held_bytes = bytes;
+        self.held_payloads = bytes;
         outcome
     }
 
     pub fn is_ack_due(&self) -> bool {
         self.ack_due
+    }
+
+    pub fn has_gap(&self) -> bool {
+        !self.held.is_empty()
     }
 
     pub fn write_due_ack(&mut self, out: &mut Vec<u8>) {
@@ -169,12 +173,12 @@ impl Receiver {
     }
 
     pub fn held_bytes(&self) -> usize {
-        self.held_bytes.capacity() + self.partial.capacity()
+        self.held_payloads.capacity() + self.partial.capacity()
     }
 
     pub fn release_memory(&mut self) {
         self.held.shrink_to_fit();
-        self.held_bytes.shrink_to_fit();
+        self.held_payloads.shrink_to_fit();
         self.partial.shrink_to_fit();
     }
 }

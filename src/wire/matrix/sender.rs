@@ -9,6 +9,10 @@ const RESEND_INTERVAL_START: Duration = Duration::from_millis(1000);
 const RESEND_INTERVAL_MIN: Duration = Duration::from_millis(250);
 const RESEND_INTERVAL_MAX: Duration = Duration::from_millis(2500);
 const SENDINGS_MAX: u8 = 16;
+/// A gap holds up all that follows it, so it is filled after two round trips, but no sooner than this.
+const EARLY_RESEND_MIN: Duration = Duration::from_millis(10);
+/// They come on top of `SENDINGS_MAX`, so that a peer with no room for a packet has as long to make it.
+const EARLY_RESENDS_MAX: u8 = 2;
 
 /// What an ack or the resend timer revealed about the path.
 #[derive(Debug, Default)]
@@ -68,7 +72,12 @@ impl Sender {
         self.waiting_since.get_or_insert(now);
     }
 
-    pub fn acknowledge(&mut self, ack: &Ack, now: Instant) -> Feedback {
+    pub fn acknowledge(
+        &mut self,
+        ack: &Ack,
+        round_trip: Option<Duration>,
+        now: Instant,
+    ) -> Feedback {
         let mut feedback = Feedback::default();
         let unsent = self.next_unsent();
         if ack.through.past(unsent).is_some() || ack.next.past(unsent.plus(1)).is_some() {
@@ -94,7 +103,8 @@ impl Sender {
         }
         // Only a gap shows loss. On a long path, packets behind a plain ack are merely under way.
         let gap_end = self.queue.pieces.range(..self.in_flight).rposition(|piece| piece.acked);
-        self.schedule_resends(gap_end.unwrap_or(0), RESEND_INTERVAL_MIN, now, &mut feedback);
+        let early = round_trip.map(|round_trip| (2 * round_trip).max(EARLY_RESEND_MIN));
+        self.schedule_resends(gap_end.unwrap_or(0), RESEND_INTERVAL_MIN, early, now, &mut feedback);
         feedback
     }
 
@@ -105,7 +115,7 @@ impl Sender {
     pub fn expire(&mut self, now: Instant) -> Feedback {
         let mut feedback = Feedback::default();
         if self.deadline().is_some_and(|deadline| deadline <= now) {
-            self.schedule_resends(self.in_flight, self.interval, now, &mut feedback);
+            self.schedule_resends(self.in_flight, self.interval, None, now, &mut feedback);
             self.set_interval(self.interval * 3 / 2);
         }
         feedback
@@ -124,18 +134,31 @@ impl Sender {
         }
     }
 
-    /// Marks those of the first `count` packets that have waited `age`, and resets the timer.
-    fn schedule_resends(&mut self, count: usize, age: Duration, now: Instant, out: &mut Feedback) {
+    /// Marks those of the first `count` packets that have waited `age`, or `early` if they may go
+    /// early, and resets the timer.
+    fn schedule_resends(
+        &mut self,
+        count: usize,
+        age: Duration,
+        early: Option<Duration>,
+        now: Instant,
+        out: &mut Feedback,
+    ) {
         self.waiting_since = None;
         for (index, piece) in self.queue.pieces.range_mut(..self.in_flight).enumerate() {
             let Some(sent_at) = piece.sent_at.filter(|_| !piece.acked && !piece.resend_due) else {
                 continue;
             };
-            if index < count && sent_at + age <= now {
+            let is_due = sent_at + age <= now;
+            let is_early = !is_due
+                && piece.early_resends < EARLY_RESENDS_MAX
+                && early.is_some_and(|early| sent_at + early <= now);
+            if index < count && (is_due || is_early) {
+                piece.early_resends += u8::from(is_early);
                 piece.resend_due = true;
                 self.resends_due += 1;
                 out.lost = true;
-                out.exhausted |= piece.sendings >= SENDINGS_MAX;
+                out.exhausted |= piece.sendings >= SENDINGS_MAX + piece.early_resends;
             } else if self.waiting_since.is_none_or(|since| sent_at < since) {
                 self.waiting_since = Some(sent_at);
             }

@@ -33,7 +33,8 @@ fn footprint(value: &Value) -> usize {
             Value::Text(text) => text.len(),
             Value::Array(items) => items.iter().map(footprint).sum(),
             Value::Object(fields) => {
-                let field = |(key, value): &(String, _)| size_of_val(key) + footprint(value);
+                let field =
+                    |(key, value): &(String, _)| size_of_val(key) + key.len() + footprint(value);
                 fields.iter().map(field).sum()
             }
             _ => 0,

@@ -2,6 +2,8 @@
 
 /// The places of `UpdateLobbyInfo`'s arguments.
 pub mod lobby_info {
+    pub const NAME: usize = 0;
+    pub const MISSION: usize = 1;
     pub const PLAYER_COUNT: usize = 2;
     pub const IS_PRIVATE: usize = 4;
     pub const IS_CONNECTED: usize = 5;

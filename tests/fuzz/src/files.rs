@@ -2,10 +2,11 @@
 
 use std::io::Read;
 
-use muster::unstable::admin::transfer::sheet::{self, Layout};
+use muster::unstable::admin::{scene, transfer};
 use muster::unstable::capture;
 use muster::unstable::domain::Secret;
 use muster::unstable::engine::CpuList;
+use muster::unstable::protocols::liveview::Entry;
 use muster::unstable::server::Config;
 use muster::unstable::store::recorder::journal::{self, Label, Record};
 use muster::unstable::store::vtgr::{Archive, write_file};
@@ -46,6 +47,51 @@ pub fn chunk_seeds() -> Vec<Vec<u8>> {
         chunk
     };
     vec![encode(true), encode(false), list.to_string().into()]
+}
+
+/// Any RPCs, as JSON, must become a scene of whole lines for the console's map.
+pub fn scene(input: &[u8]) {
+    let Ok(rpcs) = serde_json::from_slice::<Vec<Rpc>>(input) else { return };
+    let (mut chunk, mut lines) = (Vec::new(), Vec::new());
+    Encoder::default().encode(&rpcs, true, &mut chunk);
+    let (size, header) = (
+        chunk.len() as u64,
+        serde_json::Map::from_iter([("info".to_owned(), json!({ "duration": 9000 }))]),
+    );
+    let entry = Entry {
+        header,
+        chunk_lengths: vec![size],
+        size,
+        reader: Box::new(std::io::Cursor::new(chunk)),
+    };
+    scene::replay(entry, &mut lines).unwrap();
+    for line in String::from_utf8(lines).unwrap().lines() {
+        assert!(serde_json::from_str::<serde_json::Value>(line).unwrap().is_object());
+    }
+}
+
+pub fn scene_seeds() -> Vec<Vec<u8>> {
+    let (vector, words) = (json!({ "x": 1.5, "y": -2, "z": 1e9 }), crate::literals("admin/scene"));
+    let call = |class: &str, method: &str, time: u32, args| json!({ "className": class, "method": method, "id": "5", "timestamp": time, "args": args });
+    let seed = |method: &String| {
+        let birth = call(
+            "MessageHandler",
+            "NetInstantiate",
+            1,
+            json!([5, "9", "Vehicles/A", vector, vector, true]),
+        );
+        let calls = ["MessageHandler", "VTOLLobby", "PlayerVehicle", "MatrixRoom"]
+            .into_iter()
+            .flat_map(|class| {
+                [
+                    json!([vector, vector, vector, vector]),
+                    json!([5, "a", 1, 8, false, true, [{ "pilotName": "p" }]]),
+                ]
+                .map(|args| call(class, method, 2000, args))
+            });
+        serde_json::Value::from_iter([birth].into_iter().chain(calls)).to_string().into()
+    };
+    words.iter().filter(|word| word.starts_with(char::is_uppercase)).map(seed).collect()
 }
 
 /// The input is read as a whole recording, a damaged one, and a journal.
@@ -91,12 +137,7 @@ pub fn operator(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     match kind % 4 {
         0 => drop(Config::parse(&text).map(|config| (config.queue_rules(), config.ladder_rules()))),
-        1 => {
-            let layout = Layout { required: &["name"], optional: &["rating", "wins"] };
-            let _ = sheet::read(input, &layout, |row| {
-                Ok((row.required("name")?, row.number("rating")?, row.count("wins")?))
-            });
-        }
+        1 => drop((transfer::read_accounts(input), transfer::read_ratings(input))),
         2 => drop(capture::read(file_with(input).path(), |_, _, _| {})),
         _ => drop((text.parse::<CpuList>(), hide_password(&text), check_url(&Secret::new(&*text)))),
     }
@@ -108,7 +149,8 @@ pub fn operator_seeds() -> Vec<Vec<u8>> {
         manual.split("\n\n").skip(1).map(|table| format!("0{}", table.replace("\n# ", "\n")));
     let others = [
         "0[[queues]]\nid = 1\nname = 'a'\nteam_size = 3\nconditions.party_size_min = 1\npairing.team_gap_weight = 2.0",
-        "1title;;\r\n\"Name\";rating;wins\r\nada;1,5;3\r\n",
+        "1title;;\r\n\"Name\";ladder;rating;wins\r\nada;duel;1,5;3\r\n",
+        "1name,password,password_hash,roles,banned_until\nada,secret,,bot admin,2030-01-31 18:00\nbob,,$argon2id$v=19$m=8,t=1,p=1$c2FsdHNhbHQ$aGFzaGhhc2hoYXNo,,forever\n",
         "2{\"dir\":\"C\",\"hex\":\"00000000504f4b4500000000\"}\n",
         "30,2-4",
         "3postgres://a:b@c:5/d?sslmode=require&password=e",

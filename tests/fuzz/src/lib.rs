@@ -29,12 +29,14 @@ targets! {
     streams::matrix, matrix_seeds, ["wire/matrix"];
     streams::http, http_seeds, ["wire/http"];
     streams::websocket, websocket_seeds, ["wire/websocket.rs"];
+    streams::admin, admin_seeds, ["admin/api"];
     streams::cluster, cluster_seeds, ["cluster"];
     fronts::spring, spring_seeds, ["protocols/spring"];
     fronts::angen, angen_seeds, ["protocols/angen"];
     fronts::rlink, rlink_seeds, ["protocols/rlink"];
     fronts::liveview, liveview_seeds, ["protocols/liveview"];
     files::chunk, chunk_seeds, ["wire/vtgr"];
+    files::scene, scene_seeds, ["admin/scene"];
     files::recording, recording_seeds, ["store/vtgr"];
     files::operator, operator_seeds, ["server/config", "admin/transfer", "cli/capture.rs"];
 }

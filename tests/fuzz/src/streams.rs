@@ -132,7 +132,7 @@ pub fn http(input: &[u8]) {
             request.body
         );
         let _ = (form.add(request.query), form.add(request.body));
-        *parser = Parser::default();
+
         Ok(Some((length, format!("{summary} {:?}", &form[..]))))
     });
     let Some((&step, text)) = input.split_first() else { return };
@@ -214,4 +214,34 @@ pub fn cluster_seeds() -> Vec<Vec<u8>> {
         heard.extend(posts.into_iter().map(|(_, message)| message).filter(|_| step % 2 == 1));
     }
     vec![join(&heard)]
+}
+
+/// A request to the admin API, as far as its call.
+pub fn admin(input: &[u8]) {
+    let (mut bytes, mut parser) = (input.to_vec(), Parser::default());
+    match parser.parse(&mut bytes, Limits { head_bytes: 1024, body_bytes: 1024 }) {
+        Ok(Parsed::Whole(request, _)) => {
+            drop(muster::unstable::admin::read_call(
+                request.head.path.trim_start_matches("/api/"),
+                &request,
+            ));
+        }
+        Ok(Parsed::Partial { .. }) => {
+            _ = parser.head(&bytes).map(|head| head.bearer_token().is_some())
+        }
+        Err(_) => {}
+    }
+}
+
+pub fn admin_seeds() -> Vec<Vec<u8>> {
+    let manual = include_str!("../../../docs/admin.md").split('`');
+    let names =
+        manual.filter(|word| word.bytes().all(|one| one.is_ascii_lowercase() || one == b'-'));
+    let seed = |name| {
+        let body = r#"{"name":"a","minutes":5,"confirm":true}"#;
+        let head =
+            format!("POST /api/{name}?reason=%41 HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer x");
+        format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).into()
+    };
+    std::collections::BTreeSet::from_iter(names).into_iter().map(seed).collect()
 }

@@ -111,7 +111,7 @@ fn health_notices_a_shard_that_has_stalled() {
         fn readings(&self, _: Duration) -> Vec<Option<Reading>> {
             vec![Some(Reading::default()), None]
         }
-        fn hand_over(&self) -> bool {
+        fn hand_over(&self, _: Mandate) -> bool {
             false
         }
         fn library(&self) -> Option<Arc<dyn Library>> {

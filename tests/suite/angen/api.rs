@@ -4,14 +4,13 @@ use muster::unstable::domain::{Moderation, Role};
 use serde_json::{Value, json};
 
 use crate::rlink::client::read_response;
+use crate::support::listeners::ANGEN_HTTP;
 use crate::support::simulated::Simulated;
-
-const API_LISTENER: usize = 4;
 
 impl Simulated {
     /// A seeded account's token is its name.
     fn api(&mut self, token: &str, route: &str, body: Value) -> (u16, Value) {
-        let (line, body) = (self.connect_to(API_LISTENER), body.to_string());
+        let (line, body) = (self.connect_to(ANGEN_HTTP), body.to_string());
         let method = if route == "ping" { "GET" } else { "POST" };
         let head = format!(
             "{method} /api/{route} HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {token}\r\nContent-Length: {}",

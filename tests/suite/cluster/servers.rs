@@ -35,6 +35,7 @@ fn the_home_is_handed_over_on_request_and_on_a_stop_with_no_command_refused() {
             let heir = home(&cluster.nodes[1]);
             cluster.nodes[heir as usize - 1].admin("hand-over").unwrap();
             assert_eq!(home(&cluster.nodes[1]), 5 - heir);
+            assert!(cluster.nodes[1].admin("audit").unwrap().contains("hand-over"));
         });
         let mut count = 0;
         while !operator.is_finished() {

@@ -7,12 +7,12 @@ use muster::unstable::wire::vtgr::decode;
 use muster::unstable::wire::websocket::{Message, Opcode, Reader, masked};
 use serde_json::{Value, json};
 
+use crate::support::listeners::LIVEVIEW;
 use crate::support::live::PATIENCE;
 use crate::support::millis;
 use crate::support::simulated::{Line, Simulated};
 
 pub const PASSWORD: &str = "a producer's password";
-pub const LISTENER: usize = 7;
 pub const UPGRADE: &str = "GET / HTTP/1.1\r\nHost: x\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\
                        Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n";
 
@@ -135,7 +135,7 @@ impl Bench {
     }
 
     pub fn open(&mut self) -> usize {
-        let line = self.simulated.connect_to(LISTENER);
+        let line = self.simulated.connect_to(LIVEVIEW);
         self.simulated.server.write(line, UPGRADE.as_bytes());
         let mut bytes = self.simulated.server.read(line);
         let start = memchr::memmem::find(&bytes, b"\r\n\r\n").unwrap() + 4;
@@ -229,7 +229,7 @@ impl Bench {
     }
 
     pub fn start_request(&mut self, request: &str, headers: &str, body: &str) -> Line {
-        let line = self.simulated.connect_to(LISTENER);
+        let line = self.simulated.connect_to(LIVEVIEW);
         let request =
             format!("{request} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len());
         self.simulated.server.write(line, request.as_bytes());

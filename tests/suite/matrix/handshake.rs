@@ -16,6 +16,17 @@ fn a_poke_makes_no_state_and_no_answer_is_longer_than_its_request() {
 }
 
 #[test]
+fn a_flood_of_pokes_is_answered_only_in_part_and_holds_up_nothing_else() {
+    let mut raw = Raw::new(None);
+    let answered = |raw: &mut Raw, count| (0..count).filter(|_| !raw.send(POKE).is_empty()).count();
+    let id = raw.send(POKE)[0][16..].to_owned();
+    assert_eq!(answered(&mut raw, 9000), 8191);
+    assert!(raw.kiss(&id).is_some());
+    raw.server.advance(millis(2));
+    assert_eq!(answered(&mut raw, 200), 128);
+}
+
+#[test]
 fn a_repeated_kiss_gets_the_same_hugg_and_resets_nothing() {
     let mut raw = Raw::logged_in(7);
     assert_eq!(raw.kiss(ID).unwrap(), "0000000048554747000761a8");

@@ -106,6 +106,23 @@ fn a_selective_ack_spares_what_it_lists_and_a_false_one_is_ignored() {
 }
 
 #[test]
+fn a_gap_is_filled_after_two_round_trips_twice_and_then_at_the_usual_pace() {
+    let mut raw = Raw::logged_in(1);
+    raw.packets("8005 0001 45");
+    raw.server.advance(millis(40));
+    raw.packets("0007 03 0002 0001");
+    raw.packets("8005 0002 45  8005 0003 45");
+
+    let mut after = |wait| {
+        raw.server.advance(millis(wait));
+        raw.packets("0009 03 0002 0001 0003").concat()
+    };
+    assert_eq!([after(5), after(95)], ["", "b005000289"]);
+    assert_eq!([after(5), after(95)], ["", "90050002ba"]);
+    assert_eq!([after(100), after(100), after(50)], ["", "", "a0050002ef"]);
+}
+
+#[test]
 fn a_turns_messages_share_a_datagram_in_the_order_they_were_made() {
     let mut raw = Raw::logged_in(1);
     let answer = raw.packets("c006 0001 4501  8006 0001 4502  c006 0002 4503");

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use muster::unstable::server::{Control, Handover};
+use muster::unstable::server::{Control, Resumption};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -30,13 +30,13 @@ fn busy_world() -> (TempDir, String) {
     simulated.send(eve, "JOINBATTLE 2\nMYBATTLESTATUS 4195394 7");
     simulated.wait(seconds(50));
     simulated.control(Control::drain);
-    let handover = simulated.control(Control::wind_down).unwrap().unwrap();
-    (directory, serde_json::to_string(&handover).unwrap())
+    let resumption = simulated.control(Control::wind_down).unwrap().unwrap();
+    (directory, serde_json::to_string(&resumption).unwrap())
 }
 
-fn restart(directory: &TempDir, handover: &str, seconds_later: u64) -> Simulated {
-    let handover: Handover = serde_json::from_str(handover).unwrap();
-    let mut simulated = Simulated::lasting("", &[], directory.path(), Some(handover));
+fn restart(directory: &TempDir, resumption: &str, seconds_later: u64) -> Simulated {
+    let resumption: Resumption = serde_json::from_str(resumption).unwrap();
+    let mut simulated = Simulated::lasting("", &[], directory.path(), Some(resumption));
     simulated.server.set_wall_clock(std::time::UNIX_EPOCH + seconds(50 + seconds_later));
     simulated
 }
@@ -44,8 +44,8 @@ fn restart(directory: &TempDir, handover: &str, seconds_later: u64) -> Simulated
 #[test]
 fn players_return_to_their_party_lobby_battle_and_place_in_the_queue() {
     let (directory, written) = busy_world();
-    for handover in [&written, FORMAT_1] {
-        let mut simulated = restart(&directory, handover, 10);
+    for resumption in [&written, FORMAT_1] {
+        let mut simulated = restart(&directory, resumption, 10);
         let ada = simulated.gamer("ada");
         let names = simulated.names(ada.line);
         assert!(
@@ -84,14 +84,14 @@ fn players_return_to_their_party_lobby_battle_and_place_in_the_queue() {
 
 #[test]
 fn whoever_is_late_starts_afresh_and_holds_nobody_up() {
-    let (directory, handover) = busy_world();
-    let mut simulated = restart(&directory, &handover, 100);
+    let (directory, resumption) = busy_world();
+    let mut simulated = restart(&directory, &resumption, 100);
     let bob = simulated.gamer("bob");
     simulated.wait(seconds(21));
     simulated.queue(&bob, "duel");
     drop(simulated);
 
-    let mut simulated = restart(&directory, &handover, 121);
+    let mut simulated = restart(&directory, &resumption, 121);
     let ada = simulated.gamer("ada");
     assert_eq!(simulated.names(ada.line), [""; 0]);
     assert!(simulated.client(&ada)["lobby_id"].is_null());

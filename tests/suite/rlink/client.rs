@@ -14,6 +14,7 @@ use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::support::listeners::RLINK_PLAIN;
 use crate::support::live::PATIENCE;
 use crate::support::process::{MUSTER, Process};
 use crate::support::simulated::{Line, Simulated};
@@ -22,7 +23,6 @@ pub const HOST: &str = "aoe-api.worldsedgelink.com";
 pub const VERSION: &str = "appbinarychecksum=1&datachecksum=-2&moddllfile=INVALID&moddllchecksum=0&modname=INVALID&modversion=INVALID&versionFlags=0";
 const POLL_VERSION: &str = "appBinCRC=1&dataCRC=-2&modDLLFile=INVALID&modDllCRC=0&modName=INVALID&modVersion=INVALID&versionFlags=0";
 pub const PARTY: &str = "matchtype=1&maxplayers=4&visible=0";
-pub const PLAIN_LISTENER: usize = 6;
 
 #[derive(Clone, Debug)]
 pub struct Player {
@@ -215,7 +215,7 @@ impl Virtual {
     }
 
     pub fn begin(&mut self, request: &str) -> Line {
-        let line = self.simulated.connect_to(PLAIN_LISTENER);
+        let line = self.simulated.connect_to(RLINK_PLAIN);
         self.simulated.server.write(line, request.as_bytes());
         line
     }

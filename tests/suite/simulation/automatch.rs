@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::stage::{STEPS_PER_SECOND, Shared, Socket, pause};
-use crate::rlink::client::{PLAIN_LISTENER, login_request, post, settings};
+use crate::rlink::client::{login_request, post, settings};
+use crate::support::listeners::RLINK_PLAIN;
 
 struct Pair<'a> {
     stage: &'a Shared,
@@ -26,7 +27,7 @@ impl Pair<'_> {
     async fn play(mut self) -> Option<()> {
         for number in [2 * self.round, 2 * self.round + 1] {
             let welcome =
-                Socket::request(self.stage, PLAIN_LISTENER, &login_request(number, "")).await?;
+                Socket::request(self.stage, RLINK_PLAIN, &login_request(number, "")).await?;
             self.players.push((welcome[5][0][1].as_u64()? as u32, welcome[1].as_str()?.to_owned()));
         }
         let mut number = None;
@@ -57,6 +58,6 @@ impl Pair<'_> {
         let own =
             format!("appbinarychecksum={}&sessionID={}&{form}", self.round, self.players[player].1);
         let request = post(&format!("/game/{route}"), &settings(&own));
-        Socket::request(self.stage, PLAIN_LISTENER, &request).await.filter(|answer| answer[0] == 0)
+        Socket::request(self.stage, RLINK_PLAIN, &request).await.filter(|answer| answer[0] == 0)
     }
 }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::stage::{STEPS_PER_SECOND, Shared, Socket, Stage, pause};
 use crate::spring::mirror::Mirror;
+use crate::support::listeners::{ANGEN_PLAIN, SPRING};
 
 /// Long enough to outlast a stall that fills a mailbox.
 const MESSAGES: u32 = 150;
@@ -55,7 +56,7 @@ impl Gamer {
     async fn stay_connected(&mut self, stage: &Shared) {
         let (is_spring, name) = (self.index.is_multiple_of(2), format!("p{}", self.index));
         let (socket, mut mirror) =
-            (Socket::open(stage, if is_spring { 0 } else { 3 }), Mirror::default());
+            (Socket::open(stage, if is_spring { SPRING } else { ANGEN_PLAIN }), Mirror::default());
         let say = |spring: String, name: &str, command: Value| {
             let line = if is_spring {
                 spring

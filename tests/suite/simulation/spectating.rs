@@ -4,9 +4,8 @@ use muster::unstable::wire::websocket::{Opcode, masked};
 use serde_json::{Value, json};
 
 use super::stage::{STEPS_PER_SECOND, Shared, Socket, pause};
-use crate::liveview::bench::{
-    Frame, LISTENER, PASSWORD, UPGRADE, line, opening, read_frames, rpcs,
-};
+use crate::liveview::bench::{Frame, PASSWORD, UPGRADE, line, opening, read_frames, rpcs};
+use crate::support::listeners::LIVEVIEW;
 
 /// Of each lobby. It ends before anyone has to answer a ping.
 const STEPS: u32 = 20 * STEPS_PER_SECOND;
@@ -27,7 +26,7 @@ pub async fn watch(stage: Shared) {
 
 async fn stream(stage: &Shared, lobby: &str) -> Option<()> {
     let request = "POST /api/auth/token HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer p0\r\n\r\n";
-    let token = Socket::request(stage, LISTENER, request).await?["token"].take();
+    let token = Socket::request(stage, LIVEVIEW, request).await?["token"].take();
     let (producer, mut spectators) = (Viewer::open(stage).await?, Vec::new());
     producer.send(PASSWORD);
     producer.send(&opening(lobby, false, true));
@@ -47,7 +46,7 @@ async fn stream(stage: &Shared, lobby: &str) -> Option<()> {
 
 impl Viewer {
     async fn open(stage: &Shared) -> Option<Self> {
-        let socket = Socket::open(stage, LISTENER);
+        let socket = Socket::open(stage, LIVEVIEW);
         socket.write(UPGRADE.as_bytes());
         let greeting = String::from_utf8_lossy(&socket.next_bytes().await?).into_owned();
         Some(Self { socket, id: greeting.split('"').nth(3)?.to_owned(), expected: None })

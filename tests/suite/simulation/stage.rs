@@ -7,7 +7,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use fastrand::Rng;
 use futures_lite::future::yield_now;
-use muster::unstable::server::{Control, Handover, Role, Surroundings};
+use muster::unstable::server::{Control, Resumption, Role, Surroundings};
 use muster::unstable::store::Store;
 use muster::unstable::wire::impairment::Faults;
 use rusqlite::Connection;
@@ -133,8 +133,8 @@ impl Stage {
                 self.suffer(Fault::ResumeShards);
                 self.simulated().control(Control::drain);
                 self.simulated().wait(millis(500));
-                let handover = self.simulated().control(Control::wind_down).unwrap();
-                self.start(handover);
+                let resumption = self.simulated().control(Control::wind_down).unwrap();
+                self.start(resumption);
             }
         }
     }
@@ -155,11 +155,11 @@ impl Stage {
         }
     }
 
-    fn start(&mut self, handover: Option<Handover>) {
+    fn start(&mut self, resumption: Option<Resumption>) {
         self.simulated = None;
         self.ledger.check(&self.database);
         self.run += 1;
-        let role = Role::Alone(Box::new(Store::open(self.directory.path()).unwrap()), handover);
+        let role = Role::Alone(Box::new(Store::open(self.directory.path()).unwrap()), resumption);
         let seed = std::array::from_fn(|_| self.random.u8(..));
         let mut simulated = Simulated::with_shards(&bench::config(CONFIG), SHARDS, |own| {
             Surroundings { role, seed, ..own }

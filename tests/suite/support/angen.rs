@@ -8,8 +8,7 @@ use super::live::LiveLobby;
 use super::process::Process;
 use super::schemas;
 use super::simulated::{Line, Simulated};
-
-const PLAIN_LISTENER: usize = 3;
+use crate::support::listeners::ANGEN_PLAIN;
 
 /// A logged-in connection.
 #[derive(Clone, Debug)]
@@ -20,7 +19,7 @@ pub struct Gamer {
 
 impl Simulated {
     pub fn connect_angen(&mut self) -> Line {
-        self.connect_to(PLAIN_LISTENER)
+        self.connect_to(ANGEN_PLAIN)
     }
 
     /// Logs in by a seeded account's token.

@@ -8,7 +8,8 @@ use std::process::{Child, Command};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use super::postgres::{Postgres, free_port};
+use super::free_port;
+use super::postgres::Postgres;
 use super::skips::skip;
 use super::until;
 use crate::admin::Operated;

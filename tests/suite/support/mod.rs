@@ -1,5 +1,6 @@
 pub mod angen;
 pub mod cluster;
+pub mod listeners;
 pub mod live;
 pub mod mesh;
 pub mod network;
@@ -36,4 +37,11 @@ pub fn until(mut holds: impl FnMut() -> bool) {
         assert!(std::time::Instant::now() < deadline, "it never came about");
         std::thread::park_timeout(millis(5));
     }
+}
+
+/// Below those that the kernel gives out, so that it stays free while the server is down.
+pub fn free_port() -> u16 {
+    let is_free =
+        |&port: &u16| std::net::TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, port)).is_ok();
+    std::iter::repeat_with(|| fastrand::u16(10_000..24_000)).find(is_free).unwrap()
 }

@@ -1,7 +1,6 @@
 //! A throwaway PostgreSQL server, and stores in one that `MUSTER_TEST_POSTGRES` names.
 
 use std::fs::File;
-use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -44,7 +43,7 @@ impl Postgres {
         };
         let directory = tempfile::tempdir().unwrap();
         give_away(directory.path());
-        let mut own = Self { programs, port: free_port(), postmaster: None, directory };
+        let mut own = Self { programs, port: super::free_port(), postmaster: None, directory };
         own.write("password", PASSWORD);
         let mut initdb = own.command("initdb");
         initdb.args(["--pgdata=data", "--username=muster", "--pwfile=password", "--auth=password"]);
@@ -156,12 +155,6 @@ fn give_away(path: &Path) {
     if geteuid().is_root() {
         std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
     }
-}
-
-/// Below those that the kernel gives out, so that it stays free while the server is down.
-pub fn free_port() -> u16 {
-    let is_free = |&port: &u16| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok();
-    std::iter::repeat_with(|| fastrand::u16(10_000..24_000)).find(is_free).unwrap()
 }
 
 /// A process's state and parent.

@@ -35,6 +35,10 @@ impl Process {
             }
             std::thread::park_timeout(super::millis(2));
         }
+        if !ready.exists() {
+            let _ = (child.kill(), child.wait());
+            panic!("it never got ready: {}", std::fs::read_to_string(log).unwrap());
+        }
         let ready = serde_json::from_slice(&std::fs::read(ready).unwrap()).unwrap();
         Ok(Self { child, ready, log })
     }

@@ -1,4 +1,4 @@
-//! The whole server on two simulated shards, with virtual time.
+//! The whole server on simulated shards, with virtual time.
 
 use std::collections::{HashMap, VecDeque};
 use std::net::SocketAddr;
@@ -13,7 +13,7 @@ use muster::unstable::domain::{
 };
 use muster::unstable::engine::{Simulation, StreamId, Waker};
 use muster::unstable::server::{
-    Assembly, Config, Control, Handover, Membership, Role, ServerShard, Surroundings, assemble,
+    Assembly, Config, Control, Membership, Resumption, Role, ServerShard, Surroundings, assemble,
 };
 use muster::unstable::store::Store;
 use muster::unstable::wire::impairment::Faults;
@@ -80,10 +80,10 @@ impl Simulated {
         config: &str,
         names: &[&str],
         directory: &Path,
-        handover: Option<Handover>,
+        resumption: Option<Resumption>,
     ) -> Self {
         let store = named_store(directory).unwrap_or_else(|| Store::open(directory).unwrap());
-        let role = Role::Alone(Box::new(seed(store, names)), handover);
+        let role = Role::Alone(Box::new(seed(store, names)), resumption);
         Self::build(config, |own| Surroundings { role, seed: [names.len() as u8; 32], ..own })
     }
 
@@ -131,11 +131,11 @@ impl Simulated {
 
     /// Returns the keys that need a restart.
     pub fn reload(&mut self, config: &str) -> Vec<String> {
-        self.control(|control| control.reload(Mandate::default(), &parse(config), None)).unwrap()
+        self.control(|control| control.reload(Mandate::operator(), &parse(config), None)).unwrap()
     }
 
     pub fn connect(&mut self) -> Line {
-        self.connect_to(0)
+        self.connect_to(super::listeners::SPRING)
     }
 
     /// Connections land on the shards in turn.
@@ -194,7 +194,7 @@ impl Simulated {
 
     pub fn operate(&mut self, command: OperatorCommand) -> Result<Reply, Refusal> {
         let verdict =
-            self.control.operator.submit([127, 0, 0, 1].into(), Mandate::default(), command);
+            self.control.operator.submit([127, 0, 0, 1].into(), Mandate::operator(), command);
         self.server.advance(Duration::ZERO);
         verdict.try_recv().unwrap()
     }

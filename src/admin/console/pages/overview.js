@@ -3,7 +3,7 @@
 import { read } from "../api.js";
 import { TimeChart } from "../charts/time.js";
 import { HUES, seriesColour } from "../ui/colours.js";
-import { h } from "../ui/dom.js";
+import { h, patch } from "../ui/dom.js";
 import { feed } from "../ui/feed.js";
 import { byteRate, count, counted, duration, millis, percent, shape } from "../ui/format.js";
 import {
@@ -57,7 +57,7 @@ export function overviewPage({ query, signal }) {
   };
   const redraw = () =>
     drawCharts(charts, minutes * 60_000, chosenCore ? [Number(chosenCore)] : allCores());
-  const chooser = h("div");
+  const [chooser, coreRows] = [h("div"), h("div")];
   const loading = () => Promise.all([read("status"), loadSamples()]);
   const show = (/** @type {[Status, void]} */ [status]) => {
     if (chooser.querySelectorAll("option").length !== allCores().length + 1) {
@@ -72,6 +72,7 @@ export function overviewPage({ query, signal }) {
       );
     }
     redraw();
+    patch(coreRows, coreTable());
     return tiles(status);
   };
   const spans = tabs(
@@ -87,7 +88,7 @@ export function overviewPage({ query, signal }) {
     ),
     h(
       "div.halves",
-      card("Cores", feed(signal, loadSamples, coreTable, 1000)),
+      card("Cores", coreRows),
       card(
         "Busiest queues",
         feed(signal, () => read("queues"), queueTable),

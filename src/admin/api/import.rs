@@ -1,0 +1,44 @@
+//! Uploaded tables.
+
+use super::{Failure, Visit};
+use crate::admin::transfer::{Fault, read_accounts, read_ratings};
+use crate::domain::{HashJob, OperatorCommand, Refusal, Reply};
+use crate::engine::random_bytes;
+use crate::wire::http::Status;
+
+/// Each takes tens of milliseconds to hash.
+const PLAIN_PASSWORDS_MAX: usize = 5000;
+
+pub fn accounts(visit: &Visit, file: &[u8]) -> Result<Reply, Failure> {
+    Refusal::NotAdmin.unless(visit.by.is_admin())?;
+    let (mut rows, passwords) = read_accounts(file)?;
+    if passwords.iter().flatten().count() > PLAIN_PASSWORDS_MAX {
+        return Err(Failure::bad_request(format!(
+            "A file can have at most {PLAIN_PASSWORDS_MAX} plain passwords"
+        )));
+    }
+    let random =
+        || random_bytes().map_err(|error| Failure::new(Status::INTERNAL_SERVER_ERROR, error));
+    for ((_, account), password) in rows.iter_mut().zip(passwords) {
+        account.uuid = uuid::Builder::from_random_bytes(random()?).into_uuid();
+        if let Some(password) = password {
+            account.password_hash = HashJob::Hash { password, salt: random()? }.run().0;
+        }
+    }
+    Ok(visit.ask(OperatorCommand::ImportAccounts(rows))?)
+}
+
+pub fn ratings(visit: &Visit, file: &[u8]) -> Result<Reply, Failure> {
+    Refusal::NotAdmin.unless(visit.by.is_admin())?;
+    let rows = read_ratings(file)?;
+    Ok(visit.ask(OperatorCommand::ImportRatings(rows))?)
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::File(text) => Self::bad_request(text),
+            Fault::Rows(problems) => Refusal::BadRows(problems).into(),
+        }
+    }
+}
