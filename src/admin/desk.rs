@@ -17,7 +17,7 @@ use crate::protocols::{Context, Front};
 const ORDERS_MAX: usize = 256;
 /// The largest import takes some seconds.
 const PATIENCE: Duration = Duration::from_mins(2);
-/// Less than the console waits, so that its retries do not pile up while the home is stalled.
+/// Less than the console waits, so that its retries do not use up the connections while the home is stalled.
 const IDENTIFY_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) type Verdict = Result<Reply, Refusal>;
@@ -87,6 +87,12 @@ impl Front for Desk {
         for Order { by, address, command, verdict } in
             orders.try_iter().take(ORDERS_MAX - self.open.len())
         {
+            // Anyone can cause these, and while the store is stalled they stay.
+            if matches!(command, OperatorCommand::Identify(_)) && self.open.len() >= ORDERS_MAX / 2
+            {
+                let _ = verdict.try_send(Err(Refusal::Busy));
+                continue;
+            }
             self.serial = self.serial.wrapping_add(1);
             let connection =
                 ConnectionId { shard: self.shard, front: 0, index: 0, serial: self.serial };

@@ -138,6 +138,11 @@ impl<S: Shard> Simulation<S> {
         remote.map(|remote| std::mem::take(&mut remote.received)).unwrap_or_default()
     }
 
+    /// How many of its writes wait because the shard is not reading.
+    pub fn unread_count(&self, connection: (usize, StreamId)) -> usize {
+        self.remotes[&connection].unread.len()
+    }
+
     pub fn is_closed(&self, connection: (usize, StreamId)) -> bool {
         self.remotes[&connection].is_closed
     }

@@ -77,7 +77,13 @@ impl DiskLibrary {
 
     fn fetch(&self, files: &Files, id: Uuid) -> io::Result<Arc<File>> {
         let (mut copy, mut offset) = (Arc::new(tempfile::tempfile_in(&self.directory)?), 0);
-        while let piece @ [_, ..] = &files.read(id, offset)?[..] {
+        // One that has begun to come is not missing.
+        let read = |offset| {
+            files
+                .read(id, offset)
+                .map_err(|error| if offset == 0 { error } else { io::Error::other(error) })
+        };
+        while let piece @ [_, ..] = &read(offset)?[..] {
             copy.write_all(piece)?;
             offset += piece.len() as u64;
         }

@@ -55,12 +55,8 @@ impl admin::Plant for Plant {
     }
 
     fn hand_over(&self, by: Mandate) -> bool {
-        let Some(keeper) = self.keeper.get().filter(|_| self.control.at_home(|_| ()).is_some())
-        else {
-            return false;
-        };
-        // Logged first, since the next home may run a release that does not know this order. A home
-        // that cannot log must still be able to go.
+        let Some(keeper) = self.keeper.get() else { return false };
+        // Only this node's own home takes it, so it goes first. One that cannot log must still be able to go.
         let logged =
             self.operator().submit(Ipv4Addr::LOCALHOST.into(), by, OperatorCommand::NoteHandOver);
         let _ = logged.recv_timeout(AUDIT_PATIENCE);

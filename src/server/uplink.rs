@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::held::{Held, asker};
 use super::lanes::{HOME_SHARD, Stamp, Upward};
 use crate::admin::Histogram;
-use crate::domain::{ConnectionId, Input, Mirror, NodeId};
+use crate::domain::{ConnectionId, Input, Mirror, NodeId, OperatorCommand};
 use crate::engine::Mailbox;
 
 type Lane = Mailbox<(Stamp, Upward)>;
@@ -54,6 +54,15 @@ impl Uplink {
             self.held.forget(from.connection);
         }
         match (asker(&input), self.home) {
+            // It is for this node's own home. The next may run a release that cannot read it.
+            (Some(asker), home)
+                if matches!(
+                    input,
+                    Input::Operator { command: OperatorCommand::NoteHandOver, .. }
+                ) && (self.is_in_recess || home != Some(NodeId::of_shard(asker.shard))) =>
+            {
+                self.refused.push(asker)
+            }
             (Some(asker), home) if home.is_none() || self.is_in_recess => {
                 self.held.add(now, asker, input)
             }

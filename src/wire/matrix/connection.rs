@@ -49,7 +49,7 @@ pub enum Departure {
     ClosedHere,
     /// Nothing arrived for 30 s, or for 10 s before Login.
     Silent,
-    /// A packet was sent 16 times and never acked.
+    /// A packet was sent 16 times, and nothing was acked meanwhile.
     Unacknowledged,
     /// The other side fell too far behind on reliable messages.
     TooSlow,
@@ -300,7 +300,7 @@ impl Connection {
             State::Draining { until } if until <= now => self.abort(Departure::ClosedHere),
             _ if self.silence_deadline() > now => {
                 for index in 0..self.senders.len() {
-                    let feedback = self.senders[index].expire(now);
+                    let feedback = self.senders[index].expire(self.pacer.round_trip(), now);
                     self.learn(&feedback);
                 }
             }

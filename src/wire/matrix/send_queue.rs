@@ -20,6 +20,8 @@ pub(super) struct Piece {
     length: u16,
     split: bool,
     pub sendings: u8,
+    /// Those since the peer last acked anything new, and the one before.
+    pub vain_sendings: u8,
     pub early_resends: u8,
     pub acked: bool,
     pub resend_due: bool,
@@ -78,6 +80,7 @@ impl SendQueue {
                 length: chunk.len() as u16,
                 split: chunks.len() > 0,
                 sendings: 0,
+                vain_sendings: 0,
                 early_resends: 0,
                 acked: false,
                 resend_due: false,
@@ -99,7 +102,9 @@ impl SendQueue {
             payload: &self.bytes[offset..][..usize::from(piece.length)],
         }
         .write(out);
-        piece.sendings += 1;
+        // Marks go round in threes, so they keep their order.
+        piece.sendings = piece.sendings.checked_add(1).unwrap_or(u8::MAX - 2);
+        piece.vain_sendings += 1;
         piece.sent_at = Some(now);
     }
 

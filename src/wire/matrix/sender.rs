@@ -8,10 +8,11 @@ use super::sequence::{Sequence, WINDOW};
 const RESEND_INTERVAL_START: Duration = Duration::from_millis(1000);
 const RESEND_INTERVAL_MIN: Duration = Duration::from_millis(250);
 const RESEND_INTERVAL_MAX: Duration = Duration::from_millis(2500);
+/// Counted since the peer last acked anything new. One that is short of room is slow, not gone.
 const SENDINGS_MAX: u8 = 16;
 /// A gap holds up all that follows it, so it is filled after two round trips, but no sooner than this.
 const EARLY_RESEND_MIN: Duration = Duration::from_millis(10);
-/// They come on top of `SENDINGS_MAX`, so that a peer with no room for a packet has as long to make it.
+
 const EARLY_RESENDS_MAX: u8 = 2;
 
 /// What an ack or the resend timer revealed about the path.
@@ -35,6 +36,8 @@ pub(super) struct Sender {
     interval: Duration,
     /// The earliest last sending among packets that still wait for their ack.
     waiting_since: Option<Instant>,
+    /// When a packet in a gap may next be resent early.
+    early_at: Option<Instant>,
 }
 
 impl Sender {
@@ -46,6 +49,7 @@ impl Sender {
             peer_next: start,
             interval: RESEND_INTERVAL_START,
             waiting_since: None,
+            early_at: None,
         }
     }
 
@@ -101,24 +105,34 @@ impl Sender {
         if let Some(sample) = feedback.round_trip {
             self.set_interval((self.interval + sample * 5 / 2) / 2);
         }
-        // Only a gap shows loss. On a long path, packets behind a plain ack are merely under way.
-        let gap_end = self.queue.pieces.range(..self.in_flight).rposition(|piece| piece.acked);
-        let early = round_trip.map(|round_trip| (2 * round_trip).max(EARLY_RESEND_MIN));
-        self.schedule_resends(gap_end.unwrap_or(0), RESEND_INTERVAL_MIN, early, now, &mut feedback);
+        self.fill_gaps(round_trip, now, &mut feedback);
         feedback
     }
 
     pub fn deadline(&self) -> Option<Instant> {
+        self.timer_at().into_iter().chain(self.early_at).min()
+    }
+
+    pub fn expire(&mut self, round_trip: Option<Duration>, now: Instant) -> Feedback {
+        let mut feedback = Feedback::default();
+        if self.timer_at().is_some_and(|time| time <= now) {
+            self.schedule_resends(self.in_flight, self.interval, None, now, &mut feedback);
+            self.set_interval(self.interval * 3 / 2);
+        } else if self.early_at.is_some_and(|time| time <= now) {
+            self.fill_gaps(round_trip, now, &mut feedback);
+        }
+        feedback
+    }
+
+    fn timer_at(&self) -> Option<Instant> {
         Some(self.waiting_since? + self.interval)
     }
 
-    pub fn expire(&mut self, now: Instant) -> Feedback {
-        let mut feedback = Feedback::default();
-        if self.deadline().is_some_and(|deadline| deadline <= now) {
-            self.schedule_resends(self.in_flight, self.interval, None, now, &mut feedback);
-            self.set_interval(self.interval * 3 / 2);
-        }
-        feedback
+    /// Only a gap shows loss. On a long path, packets behind a plain ack are merely under way.
+    fn fill_gaps(&mut self, round_trip: Option<Duration>, now: Instant, feedback: &mut Feedback) {
+        let gap_end = self.queue.pieces.range(..self.in_flight).rposition(|piece| piece.acked);
+        let early = round_trip.map(|round_trip| (2 * round_trip).max(EARLY_RESEND_MIN));
+        self.schedule_resends(gap_end.unwrap_or(0), RESEND_INTERVAL_MIN, early, now, feedback);
     }
 
     fn retire(&mut self, index: usize, now: Instant, feedback: &mut Feedback) {
@@ -135,7 +149,7 @@ impl Sender {
     }
 
     /// Marks those of the first `count` packets that have waited `age`, or `early` if they may go
-    /// early, and resets the timer.
+    /// early, and resets the timers.
     fn schedule_resends(
         &mut self,
         count: usize,
@@ -144,23 +158,26 @@ impl Sender {
         now: Instant,
         out: &mut Feedback,
     ) {
-        self.waiting_since = None;
+        (self.waiting_since, self.early_at) = (None, None);
         for (index, piece) in self.queue.pieces.range_mut(..self.in_flight).enumerate() {
+            if out.acked_bytes > 0 {
+                piece.vain_sendings = piece.vain_sendings.min(1);
+            }
             let Some(sent_at) = piece.sent_at.filter(|_| !piece.acked && !piece.resend_due) else {
                 continue;
             };
             let is_due = sent_at + age <= now;
-            let is_early = !is_due
-                && piece.early_resends < EARLY_RESENDS_MAX
-                && early.is_some_and(|early| sent_at + early <= now);
-            if index < count && (is_due || is_early) {
-                piece.early_resends += u8::from(is_early);
+            let may_go_early = index < count && piece.early_resends < EARLY_RESENDS_MAX;
+            let early_at = early.filter(|_| may_go_early).map(|early| sent_at + early);
+            if index < count && is_due || early_at.is_some_and(|time| time <= now) {
+                piece.early_resends += u8::from(!is_due);
                 piece.resend_due = true;
                 self.resends_due += 1;
                 out.lost = true;
-                out.exhausted |= piece.sendings >= SENDINGS_MAX + piece.early_resends;
-            } else if self.waiting_since.is_none_or(|since| sent_at < since) {
-                self.waiting_since = Some(sent_at);
+                out.exhausted |= piece.vain_sendings >= SENDINGS_MAX;
+            } else {
+                self.waiting_since = self.waiting_since.into_iter().chain([sent_at]).min();
+                self.early_at = self.early_at.into_iter().chain(early_at).min();
             }
         }
     }

@@ -263,6 +263,27 @@ fn a_stalled_core_delays_rpcs_but_loses_none() {
     }
 }
 
+#[test]
+fn a_producer_that_a_stalled_core_holds_back_is_not_closed_for_its_silence() {
+    let mut held_count = 0;
+    for stalled in 0..2 {
+        let (mut bench, _) = live_lobby(PASSWORD);
+        let producers = [(); 2].map(|()| bench.producer(PASSWORD));
+        let producer =
+            producers.into_iter().find(|&one| bench.sockets[one].line.0 != stalled).unwrap();
+        bench.simulated.server.set_stalled(stalled, true);
+        for number in 0..100 {
+            bench.send(producer, &game("New.Tick", json!([number, "x".repeat(8000)])));
+        }
+        bench.wait(seconds(70));
+        held_count += bench.simulated.server.unread_count(bench.sockets[producer].line);
+        bench.simulated.server.set_stalled(stalled, false);
+        bench.wait(seconds(1));
+        assert!(!bench.simulated.server.is_closed(bench.sockets[producer].line));
+    }
+    assert!(held_count > 0);
+}
+
 fn any_argument() -> impl Strategy<Value = Value> {
     prop_oneof![
         Just(json!("7")),

@@ -112,14 +112,30 @@ fn a_gap_is_filled_after_two_round_trips_twice_and_then_at_the_usual_pace() {
     raw.server.advance(millis(40));
     raw.packets("0007 03 0002 0001");
     raw.packets("8005 0002 45  8005 0003 45");
+    let resends = ["b005000289", "90050002ba", "a0050002ef"];
+    for (waits, resend) in [10..=80, 10..=80, 250..=1000].into_iter().zip(resends) {
+        assert!(raw.packets("0009 03 0002 0001 0003").is_empty());
+        let (wait, sent) = (1..=1000)
+            .find_map(|wait| {
+                raw.server.advance(millis(1));
+                Some(wait).zip(raw.take().pop())
+            })
+            .unwrap();
+        assert!(waits.contains(&wait) && sent.ends_with(resend), "{sent} after {wait} ms");
+    }
+}
 
-    let mut after = |wait| {
-        raw.server.advance(millis(wait));
-        raw.packets("0009 03 0002 0001 0003").concat()
-    };
-    assert_eq!([after(5), after(95)], ["", "b005000289"]);
-    assert_eq!([after(5), after(95)], ["", "90050002ba"]);
-    assert_eq!([after(100), after(100), after(50)], ["", "", "a0050002ef"]);
+#[test]
+fn a_peer_that_goes_on_acking_others_is_not_given_up_over_one_packet() {
+    let mut raw = Raw::logged_in(0);
+    (0..100).for_each(|sequence| drop(raw.packets(&format!("8005{sequence:04x}45"))));
+    for sequence in 1..100 {
+        raw.packets(&format!("0009 03 0000 ffff {sequence:04x}"));
+        raw.server.advance(seconds(2));
+        raw.take();
+    }
+    raw.packets("0007 03 0064 0063");
+    assert!(!raw.seen().contains(&Seen::Left(Departure::Unacknowledged)));
 }
 
 #[test]

@@ -49,8 +49,12 @@ impl Viewers {
         }
     }
 
-    pub fn hold_producers(&self, web: &mut Web, is_held: bool) {
-        self.producers.iter().for_each(|&id| web.hold(id, is_held));
+    pub fn hold_producers(&mut self, web: &mut Web, is_held: bool) {
+        for id in &self.producers {
+            web.hold(*id, is_held);
+            // Its pongs are not being read.
+            self.viewers.get_mut(id).into_iter().for_each(|viewer| viewer.heard_at = web.io.now);
+        }
     }
 }
 
