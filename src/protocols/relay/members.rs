@@ -63,7 +63,7 @@ impl Relay {
     }
 
     pub fn full_count(&self) -> u64 {
-        self.up.full_count() + self.rooms.sender.lane.full_count()
+        self.up.full_count() + self.rooms.usher.fanout.lane.full_count()
     }
 
     pub fn room_count(&self) -> usize {
@@ -83,7 +83,7 @@ impl Relay {
 
     /// What has happened in the rooms that are watched or recorded.
     pub fn take_footage(&mut self) -> impl Iterator<Item = (MatchId, RoomEvent)> {
-        self.rooms.sender.footage.drain(..)
+        self.rooms.usher.footage.drain(..)
     }
 
     fn receive(&mut self, peers: &mut Peers, mail: Down, bytes: &[u8]) {
@@ -146,14 +146,19 @@ impl Game for Relay {
         let now = peers.now();
         self.up.flush(now);
         let mut incoming = self.up.incoming();
-        while !self.rooms.sender.lane.is_congested()
+        while !self.rooms.usher.fanout.lane.is_congested()
             && incoming.read_batch(|mail, bytes| self.rooms.receive(mail, bytes, &mut self.to_home))
         {
         }
-        self.rooms.sender.lane.flush(now);
-        self.rooms.sender.lane.incoming().read_all(|mail, bytes| self.receive(peers, mail, bytes));
+        self.rooms.usher.fanout.lane.flush(now);
+        self.rooms
+            .usher
+            .fanout
+            .lane
+            .incoming()
+            .read_all(|mail, bytes| self.receive(peers, mail, bytes));
 
-        let down = &mut self.rooms.sender.lane;
+        let down = &mut self.rooms.usher.fanout.lane;
         let retry_at = earliest([self.up.flush(now), down.flush(now)]);
         if self.up.has_mail() && !down.is_congested() { Some(now) } else { retry_at }
     }

@@ -3,6 +3,7 @@
 //! A room lives on one shard and its members' connections on any. Messages go up to the room,
 //! which gives them one order, and come down once for each shard that has a receiver.
 
+mod fanout;
 mod mail;
 mod members;
 mod rooms;

@@ -2,7 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::mail::{self, Claim, Down, Up};
+use super::fanout::Fanout;
+use super::mail::{Claim, Down, Up};
 use crate::domain::{
     ConnectionId, Input, MatchId, MatchOutcome, Refusal, ResultState, RoomEvent, RoomOrder,
     RoomSeat,
@@ -26,14 +27,13 @@ struct Seat {
 #[derive(Debug)]
 pub struct Rooms {
     rooms: FxHashMap<MatchId, Vec<Seat>>,
-    pub sender: Sender,
+    pub usher: Usher,
 }
 
+/// Seats members, and tells them and the live view what happens.
 #[derive(Debug)]
-pub struct Sender {
-    pub lane: Mailbox<Down>,
-    peers: Vec<ConnectionId>,
-    encoded_peers: Vec<u8>,
+pub struct Usher {
+    pub fanout: Fanout,
     /// The rooms that are watched or recorded.
     covered: FxHashSet<MatchId>,
     /// The shard takes these in the same turn.
@@ -42,22 +42,17 @@ pub struct Sender {
 
 impl Rooms {
     pub fn new(lane: Mailbox<Down>) -> Self {
-        let sender = Sender {
-            lane,
-            peers: Vec::new(),
-            encoded_peers: Vec::new(),
-            covered: FxHashSet::default(),
-            footage: Vec::new(),
-        };
-        Self { rooms: FxHashMap::default(), sender }
+        let usher =
+            Usher { fanout: Fanout::new(lane), covered: FxHashSet::default(), footage: Vec::new() };
+        Self { rooms: FxHashMap::default(), usher }
     }
 
     pub fn obey(&mut self, order: RoomOrder) {
         match order {
             RoomOrder::Open { match_id, seats, billing } => {
                 if let Some(billing) = billing {
-                    self.sender.covered.insert(match_id);
-                    self.sender.film(match_id, || RoomEvent::Opened(billing, seats.clone()));
+                    self.usher.covered.insert(match_id);
+                    self.usher.film(match_id, || RoomEvent::Opened(billing, seats.clone()));
                 }
                 let seats = seats.into_iter().map(|player| Seat {
                     player,
@@ -71,34 +66,34 @@ impl Rooms {
             RoomOrder::Seat { match_id, seat, peer } => {
                 let Some(seats) = self.rooms.get_mut(&match_id) else { return };
                 if seats[usize::from(seat)].peer.is_some() {
-                    self.sender.evict(match_id, seats, seat, true);
+                    self.usher.evict(match_id, seats, seat, true);
                 }
-                self.sender.admit(seats, Claim { match_id, seat, peer });
+                self.usher.admit(seats, Claim { match_id, seat, peer });
             }
             RoomOrder::Vacate { match_id, seat, dropped } => {
                 if let Some(seats) = self.rooms.get_mut(&match_id) {
-                    self.sender.evict(match_id, seats, seat, dropped);
+                    self.usher.evict(match_id, seats, seat, dropped);
                 }
             }
             RoomOrder::Close { match_id } => {
-                self.sender.film(match_id, || RoomEvent::Closed);
-                self.sender.covered.remove(&match_id);
+                self.usher.film(match_id, || RoomEvent::Closed);
+                self.usher.covered.remove(&match_id);
                 let seats = self.rooms.remove(&match_id).into_iter().flatten();
-                seats.filter_map(|seat| seat.peer).for_each(|peer| self.sender.close(peer));
+                seats.filter_map(|seat| seat.peer).for_each(|peer| self.usher.fanout.close(peer));
             }
             RoomOrder::Receipt { match_id, seat, result } => {
                 if let Some(seats) = self.rooms.get_mut(&match_id) {
                     let seat = &mut seats[usize::from(seat)];
                     seat.report = None;
-                    self.sender.answer_report(seat, receipt(result));
+                    self.usher.answer_report(seat, receipt(result));
                 }
             }
             RoomOrder::Deadline { match_id, seconds } => {
                 if let Some(seats) = self.rooms.get(&match_id) {
-                    self.sender.announce(seats, &room::deadline(seconds));
+                    self.usher.announce(seats, &room::deadline(seconds));
                 }
             }
-            RoomOrder::Refuse { peer } => self.sender.close(peer),
+            RoomOrder::Refuse { peer } => self.usher.fanout.close(peer),
         }
     }
 
@@ -136,18 +131,18 @@ impl Rooms {
         match mail {
             Up::Message { channel, .. } => {
                 let Some(report) = Report::parse(message) else {
-                    return self.sender.relay(seats, from, channel, message);
+                    return self.usher.relay(seats, from, channel, message);
                 };
                 let own = &mut seats[usize::from(seat)];
                 if own.report.is_some() {
-                    return self.sender.answer_report(own, Receipt::TryAgain);
+                    return self.usher.answer_report(own, Receipt::TryAgain);
                 }
                 let (user, outcome) =
                     (own.player.person.id, own.report.insert(outcome(report)).clone());
                 to_home.push(Input::RoomReport { match_id, seat, user, outcome });
             }
             Up::Left { dropped, .. } => {
-                self.sender.vacate(match_id, seats, seat, dropped);
+                self.usher.vacate(match_id, seats, seat, dropped);
                 seats[usize::from(seat)].departure = Some((peer, dropped));
                 to_home.push(Input::SeatVacated { match_id, seat, peer, dropped });
             }
@@ -175,7 +170,7 @@ fn receipt(result: Result<ResultState, Refusal>) -> Receipt {
     }
 }
 
-impl Sender {
+impl Usher {
     fn film(&mut self, match_id: MatchId, event: impl FnOnce() -> RoomEvent) {
         if self.covered.contains(&match_id) {
             self.footage.push((match_id, event()));
@@ -183,7 +178,7 @@ impl Sender {
     }
 
     fn answer_report(&mut self, seat: &Seat, receipt: Receipt) {
-        self.send(seat.peer, Channel::Reliable, [&receipt.encode(), &[]]);
+        self.fanout.send(seat.peer, Channel::Reliable, [&receipt.encode(), &[]]);
     }
 
     fn relay(&mut self, seats: &[Seat], from: Claim, channel: Channel, message: &[u8]) {
@@ -193,7 +188,7 @@ impl Sender {
             Audience::Member(seat) => usize::from(seat) < seats.len(),
         };
         let Some((audience, body)) = Audience::parse(message).filter(exists) else {
-            return self.send([from.peer], channel, room::undeliverable(message));
+            return self.fanout.send([from.peer], channel, room::undeliverable(message));
         };
         let receivers = (0..=u8::MAX).zip(seats).filter(|&(number, seat)| match audience {
             Audience::Everyone => number != from.seat,
@@ -207,7 +202,7 @@ impl Sender {
             bytes: message.to_vec(),
         });
         let header = audience.relayed_header(from.seat);
-        self.send(receivers.filter_map(|(_, seat)| seat.peer), channel, [&header, body]);
+        self.fanout.send(receivers.filter_map(|(_, seat)| seat.peer), channel, [&header, body]);
     }
 
     /// The newcomer hears of those present or gone and then, like the others, of itself.
@@ -216,9 +211,9 @@ impl Sender {
             room::joined(number, player.team, player.person.id.0, &player.person.name)
         };
         let (own, seat_count) = (usize::from(claim.seat), seats.len());
-        let (player, room_shard) = (seats[own].player.person.id, self.lane.shard());
+        let (player, room_shard) = (seats[own].player.person.id, self.fanout.lane.shard());
         let welcome = Down::Welcome { claim, player, room_shard, seat_count };
-        self.lane.send(claim.peer.shard.into(), welcome);
+        self.fanout.lane.send(claim.peer.shard.into(), welcome);
         seats[own].absence = None;
         for (number, seat) in (0..=u8::MAX).zip(&*seats) {
             let notice = match (seat.peer, seat.absence) {
@@ -226,7 +221,7 @@ impl Sender {
                 (None, Some(dropped)) => room::left(number, dropped).to_vec(),
                 (None, None) => continue,
             };
-            self.send([claim.peer], Channel::Reliable, [&notice, &[]]);
+            self.fanout.send([claim.peer], Channel::Reliable, [&notice, &[]]);
         }
         seats[own].peer = Some(claim.peer);
         self.film(claim.match_id, || RoomEvent::Joined { seat: claim.seat });
@@ -251,36 +246,15 @@ impl Sender {
 
     fn evict(&mut self, match_id: MatchId, seats: &mut [Seat], seat: u8, dropped: bool) {
         if let Some(peer) = self.vacate(match_id, seats, seat, dropped) {
-            self.close(peer);
+            self.fanout.close(peer);
         }
-    }
-
-    fn close(&mut self, peer: ConnectionId) {
-        self.lane.send(peer.shard.into(), Down::Close { peer });
     }
 
     fn announce(&mut self, seats: &[Seat], notice: &[u8]) {
-        self.send(seats.iter().filter_map(|seat| seat.peer), Channel::Reliable, [notice, &[]]);
-    }
-
-    fn send(
-        &mut self,
-        receivers: impl IntoIterator<Item = ConnectionId>,
-        channel: Channel,
-        [head, tail]: [&[u8]; 2],
-    ) {
-        self.peers.clear();
-        self.peers.extend(receivers);
-        self.peers.sort_unstable_by_key(|peer| peer.shard);
-        for group in self.peers.chunk_by(|a, b| a.shard == b.shard) {
-            self.encoded_peers.clear();
-            group.iter().for_each(|&peer| mail::write_receiver(peer, &mut self.encoded_peers));
-            let delivery = Down::Deliver { receivers: group.len(), channel };
-            self.lane.send_with(
-                group[0].shard.into(),
-                delivery,
-                &[&self.encoded_peers, head, tail],
-            );
-        }
+        self.fanout.send(
+            seats.iter().filter_map(|seat| seat.peer),
+            Channel::Reliable,
+            [notice, &[]],
+        );
     }
 }

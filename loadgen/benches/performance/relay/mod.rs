@@ -18,7 +18,7 @@ const PLAYERS: usize = 1000;
 const ROOM_SIZE: usize = 8;
 /// Of every client, and in the comparison of every server.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(10);
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 11;
 /// Messages a second from each player.
 const RATES: [u32; 7] = [1, 2, 5, 10, 20, 40, 80];
 

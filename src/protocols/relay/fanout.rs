@@ -1,0 +1,44 @@
+//! Sends a room's message once to each shard that has a receiver.
+
+use super::mail::{self, Down};
+use crate::domain::ConnectionId;
+use crate::engine::Mailbox;
+use crate::wire::matrix::Channel;
+
+#[derive(Debug)]
+pub struct Fanout {
+    pub lane: Mailbox<Down>,
+    peers: Vec<ConnectionId>,
+    encoded_peers: Vec<u8>,
+}
+
+impl Fanout {
+    pub fn new(lane: Mailbox<Down>) -> Self {
+        Self { lane, peers: Vec::new(), encoded_peers: Vec::new() }
+    }
+
+    pub fn close(&mut self, peer: ConnectionId) {
+        self.lane.send(peer.shard.into(), Down::Close { peer });
+    }
+
+    pub fn send(
+        &mut self,
+        receivers: impl IntoIterator<Item = ConnectionId>,
+        channel: Channel,
+        [head, tail]: [&[u8]; 2],
+    ) {
+        self.peers.clear();
+        self.peers.extend(receivers);
+        self.peers.sort_unstable_by_key(|peer| peer.shard);
+        for group in self.peers.chunk_by(|a, b| a.shard == b.shard) {
+            self.encoded_peers.clear();
+            group.iter().for_each(|&peer| mail::write_receiver(peer, &mut self.encoded_peers));
+            let delivery = Down::Deliver { receivers: group.len(), channel };
+            self.lane.send_with(
+                group[0].shard.into(),
+                delivery,
+                &[&self.encoded_peers, head, tail],
+            );
+        }
+    }
+}
