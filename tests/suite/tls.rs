@@ -1,13 +1,14 @@
 //! TLS on both drivers, against a client that checks the certificate.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::net::{Shutdown, TcpStream};
 use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
 use muster::unstable::engine::crypto_provider;
 use muster::unstable::server::{Config, self_signed};
+use rustix::process::Signal;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::version::{TLS12, TLS13};
@@ -79,6 +80,33 @@ fn stls_upgrades_discards_injected_text_and_allows_tokens() {
                 && rest.ends_with("LOGININFOEND\n"),
             "{rest}"
         );
+    }
+}
+
+#[test]
+fn a_line_that_comes_with_the_end_of_the_handshake_and_a_hang_up_is_answered() {
+    for io in skips::drivers() {
+        let directory = tempfile::tempdir().unwrap();
+        let server =
+            Process::start(Command::new(MUSTER), directory.path(), &[&format!("--io={io}")])
+                .unwrap();
+        let plain = LiveLobby::connect(server.listener("spring_tls"));
+        let mut secure =
+            Secure::over(plain, &directory.path().join("data/certificate.pem"), &TLS13);
+        let StreamOwned { conn: connection, sock: socket } = secure.0.get_mut();
+        connection.write_tls(socket).unwrap();
+        while connection.is_handshaking() {
+            assert!(connection.read_tls(socket).unwrap() > 0);
+            connection.process_new_packets().unwrap();
+        }
+
+        server.signal(Signal::STOP);
+        secure.send("PING");
+        secure.0.get_ref().sock.shutdown(Shutdown::Write).unwrap();
+        server.signal(Signal::CONT);
+        let mut rest = String::new();
+        secure.0.read_to_string(&mut rest).unwrap();
+        assert!(rest.ends_with("\nPONG\n"), "{rest}");
     }
 }
 

@@ -39,8 +39,9 @@ impl AngenApi {
         let token = Secret::new(head.bearer_token().unwrap_or_default());
         let (pairs, json) = read_input(request)?;
         let command = endpoint.translate(token.clone(), pairs, json);
+        // Charged beforehand, so that neither asking at once nor hanging up gets round the limit.
         let command = command.filter(|_| {
-            endpoint != Endpoint::CreateUser || self.gate.registrations.permits(peer.address, now)
+            endpoint != Endpoint::CreateUser || self.gate.registrations.admit(peer.address, now)
         });
         match command {
             _ if endpoint == Endpoint::Start => {
@@ -134,6 +135,9 @@ impl Site for AngenApi {
         else {
             return;
         };
+        if endpoint == Endpoint::CreateUser && held.is_none() && result.is_err() {
+            self.gate.registrations.refund(peer.address);
+        }
         match (result, held) {
             (Err(Refusal::BadToken), held)
                 if held.is_some() || endpoint != Endpoint::RenewToken =>
@@ -146,9 +150,6 @@ impl Site for AngenApi {
                 self.ask(web, Pending { peer, endpoint, held: None }, command)
             }
             (Ok(reply), None) => {
-                if let Reply::Registered(_) = reply {
-                    self.gate.registrations.charge(peer.address, web.io.now);
-                }
                 let status = if endpoint == Endpoint::Ping { Status::OK } else { Status::CREATED };
                 respond(web, peer, status, describe(endpoint, reply));
             }

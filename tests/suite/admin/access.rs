@@ -108,18 +108,28 @@ fn a_bad_call_is_told_what_is_wrong() {
 }
 
 #[test]
-fn strangers_can_neither_upload_nor_crowd_out_the_command() {
+fn only_an_admin_may_upload() {
+    let own = Operated::start("");
+    for (pass, status) in [(String::new(), 401), (own.staff("bob", "moderator"), 403)] {
+        let mut stream = TcpStream::connect(own.server.listener("admin")).unwrap();
+        let mut answer = String::new();
+        let head = format!(
+            "POST /api/import-accounts HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {pass}\r\nContent-Length: 1000000\r\n\r\n"
+        );
+        stream.write_all(&[head.as_bytes(), &[b'x'; 40_000]].concat()).unwrap();
+        stream.read_to_string(&mut answer).unwrap();
+        assert!(
+            answer.starts_with(&format!("HTTP/1.1 {status}"))
+                && answer.contains("Content-Security-Policy"),
+            "{answer}"
+        );
+    }
+}
+
+#[test]
+fn strangers_cannot_crowd_out_the_command() {
     let own = Operated::start("");
     let connect = || TcpStream::connect(own.server.listener("admin")).unwrap();
-    let (mut stream, mut answer) = (connect(), String::new());
-    let head = "POST /api/import-accounts HTTP/1.1\r\nHost: h\r\nContent-Length: 1000000\r\n\r\n";
-    stream.write_all(&[head.as_bytes(), &[b'x'; 40_000]].concat()).unwrap();
-    stream.read_to_string(&mut answer).unwrap();
-    assert!(
-        answer.starts_with("HTTP/1.1 401") && answer.contains("Content-Security-Policy"),
-        "{answer}"
-    );
-
     let mut crowd = Vec::from_iter((0..65).map(|_| connect()));
     assert_eq!(crowd[64].read(&mut [0]).unwrap(), 0);
     assert_eq!(own.json("status")["problems"], json!([]));

@@ -5,18 +5,23 @@ use serde_json::{Value, json};
 
 use crate::rlink::client::read_response;
 use crate::support::listeners::ANGEN_HTTP;
-use crate::support::simulated::Simulated;
+use crate::support::simulated::{Line, Simulated};
 
 impl Simulated {
     /// A seeded account's token is its name.
-    fn api(&mut self, token: &str, route: &str, body: Value) -> (u16, Value) {
-        let (line, body) = (self.connect_to(ANGEN_HTTP), body.to_string());
+    fn ask_api(&mut self, line: Line, token: &str, route: &str, body: Value) {
+        let body = body.to_string();
         let method = if route == "ping" { "GET" } else { "POST" };
         let head = format!(
             "{method} /api/{route} HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {token}\r\nContent-Length: {}",
             body.len()
         );
         self.server.write(line, format!("{head}\r\n\r\n{body}").as_bytes());
+    }
+
+    fn api(&mut self, token: &str, route: &str, body: Value) -> (u16, Value) {
+        let line = self.connect_to(ANGEN_HTTP);
+        self.ask_api(line, token, route, body);
         let (status, text) = read_response(&*self.server.read(line)).unwrap();
         self.server.reset(line);
         (status, serde_json::from_str(&text).unwrap_or(text.into()))
@@ -89,6 +94,26 @@ fn a_placeholder_takes_a_name_and_cannot_be_opened() {
         json!({ "name": "ghost", "password": "", "user_agent": "" }),
         "Bad authentication",
     );
+}
+
+#[test]
+fn placeholders_count_as_registrations_from_the_moment_they_are_asked_for() {
+    let mut simulated =
+        Simulated::seeded("limits.registrations_per_address_per_hour = 2", &["ada"]);
+    let (route, named) = ("account/create_user", |name: &str| json!({ "name": name }));
+    assert_eq!(simulated.api("ada", route, named("ada")).0, 500);
+    assert_eq!(simulated.api("nobody", route, named("ghost")).0, 401);
+
+    // These land on the shard that is not the home's.
+    let [one, _, two, _, three] = [(); 5].map(|()| simulated.connect_to(ANGEN_HTTP));
+    simulated.server.set_stalled(0, true);
+    for (line, name) in [(one, "one"), (two, "two"), (three, "three")] {
+        simulated.ask_api(line, "ada", route, named(name));
+    }
+    simulated.server.set_stalled(0, false);
+    let statuses =
+        [one, two, three].map(|line| read_response(&*simulated.server.read(line)).unwrap().0);
+    assert_eq!(statuses, [201, 201, 500]);
 }
 
 #[test]
