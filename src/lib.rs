@@ -18,6 +18,7 @@ mod wire;
 /// The inside, for this workspace's binaries, tests and benchmarks. Any release may change it.
 #[doc(hidden)]
 pub mod unstable {
+    pub use crate::cli::vtgr::Packer;
     pub use crate::cli::{capture, run};
 
     pub mod admin {

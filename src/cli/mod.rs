@@ -10,7 +10,7 @@ mod migrate;
 mod notify;
 mod serve;
 mod simulate;
-mod vtgr;
+pub mod vtgr;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};

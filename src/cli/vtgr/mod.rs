@@ -3,10 +3,13 @@
 mod dump;
 mod inspect;
 mod pack;
+mod packer;
 mod recording;
 
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
+
+pub use self::packer::Packer;
 
 /// How far an RPC may lie behind one before it: what `pack` accepts, and `dump --to` allows for.
 const DISORDER_MILLISECONDS_MAX: f64 = 30_000.0;

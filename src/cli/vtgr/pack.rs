@@ -1,20 +1,12 @@
 //! `muster vtgr pack`.
 
-use std::fs::{File, Permissions};
-use std::io::{self, BufRead, BufReader, Read, Seek, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, ensure};
-use serde_json::{Map, json};
+use anyhow::{Context, ensure};
 
-use super::DISORDER_MILLISECONDS_MAX;
-use crate::store::vtgr::{CHUNK_MILLIS, write_file};
-use crate::wire::vtgr::{CHUNK_BYTES_MAX, Encoder, INFO_SOURCES, Rpc, Value, base_class};
-
-/// The most JSON for one chunk, and so for one line. Encoding at worst triples it.
-const CHUNK_INPUT_BYTES_MAX: usize = 16 << 20;
-const _: () = assert!(3 * CHUNK_INPUT_BYTES_MAX <= CHUNK_BYTES_MAX);
+use super::Packer;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -43,142 +35,5 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
     let mut packer = Packer::new(tempfile::tempfile_in(directory).context(output_name.clone())?);
     packer.read(lines).context(input_name)?;
     packer.write(directory, output).context(output_name)?;
-    Ok(writeln!(out, "chunks: {}, RPCs: {}", packer.lengths.len(), packer.rpc_count)?)
-}
-
-struct Packer {
-    encoder: Encoder,
-    /// The header comes first in the file but is known last, so the chunks wait here.
-    spool: File,
-    lengths: Vec<u64>,
-    pending: Vec<Rpc>,
-    pending_input_bytes: usize,
-    chunk_end_time: f64,
-    first_time: f64,
-    last_time: f64,
-    rpc_count: u64,
-    info: Map<String, serde_json::Value>,
-}
-
-impl Packer {
-    fn new(spool: File) -> Self {
-        Self {
-            encoder: Encoder::default(),
-            spool,
-            lengths: Vec::new(),
-            pending: Vec::new(),
-            pending_input_bytes: 0,
-            chunk_end_time: f64::NEG_INFINITY,
-            first_time: f64::INFINITY,
-            last_time: f64::NEG_INFINITY,
-            rpc_count: 0,
-            info: Map::new(),
-        }
-    }
-
-    fn read(&mut self, mut lines: impl BufRead) -> anyhow::Result<()> {
-        let mut line = Vec::new();
-        for number in 1u64.. {
-            line.clear();
-            let mut limited = lines.by_ref().take(CHUNK_INPUT_BYTES_MAX as u64);
-            if limited.read_until(b'\n', &mut line)? == 0 {
-                break;
-            }
-            self.add_line(&line).with_context(|| format!("line {number}"))?;
-        }
-        ensure!(self.rpc_count > 0, "there are no RPCs");
-        self.cut_chunk()
-    }
-
-    fn add_line(&mut self, line: &[u8]) -> anyhow::Result<()> {
-        let Some(rpc) = parse_line(line)? else { return Ok(()) };
-        self.encoder.check(&rpc)?;
-        let time = rpc.timestamp.context("the RPC has no timestamp")?;
-        let is_full = self.pending_input_bytes + line.len() > CHUNK_INPUT_BYTES_MAX;
-        if time >= self.chunk_end_time || is_full {
-            self.cut_chunk()?;
-            self.chunk_end_time = time + CHUNK_MILLIS;
-        }
-        ensure!(
-            time >= self.first_time || self.lengths.is_empty(),
-            "the RPC is earlier than the recording's first: sort the lines by timestamp"
-        );
-        ensure!(
-            time >= self.last_time - DISORDER_MILLISECONDS_MAX,
-            "the RPC is over {} s earlier than one before it: sort the lines by timestamp",
-            DISORDER_MILLISECONDS_MAX / 1e3
-        );
-        if time < self.first_time {
-            (self.first_time, self.chunk_end_time) = (time, time + CHUNK_MILLIS);
-        }
-        self.last_time = self.last_time.max(time);
-        self.note_info(&rpc);
-        self.pending.push(rpc);
-        self.pending_input_bytes += line.len();
-        self.rpc_count += 1;
-        Ok(())
-    }
-
-    /// Each key is taken from the first call that has it.
-    fn note_info(&mut self, rpc: &Rpc) {
-        if base_class(&rpc.class_name) != "VTOLLobby" {
-            return;
-        }
-        if let Some(id) = &rpc.id {
-            self.info.entry("lobbyId").or_insert_with(|| json!(id));
-        }
-        for (key, method, index) in INFO_SOURCES {
-            if rpc.method == method
-                && let Some(text) = rpc.args.get(index).and_then(Value::as_str)
-            {
-                self.info.entry(key).or_insert_with(|| json!(text));
-            }
-        }
-    }
-
-    fn cut_chunk(&mut self) -> anyhow::Result<()> {
-        if self.pending.is_empty() {
-            return Ok(());
-        }
-        let mut chunk = Vec::new();
-        let left_out = self.encoder.encode(&self.pending, true, &mut chunk);
-        ensure!(left_out == 0, "{left_out} of the RPCs before it do not fit their chunk");
-        self.spool.write_all(&chunk).context("cannot keep a chunk")?;
-        self.lengths.push(chunk.len() as u64);
-        self.pending.clear();
-        self.pending_input_bytes = 0;
-        Ok(())
-    }
-
-    /// `output` appears whole or not at all.
-    fn write(&mut self, directory: &Path, output: &Path) -> anyhow::Result<()> {
-        let id = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid();
-        let (id, mut info) = (json!(id.to_string()), std::mem::take(&mut self.info));
-        info.insert("recordingId".into(), id.clone());
-        info.insert("startTime".into(), Value::Number(self.first_time).to_json());
-        info.insert("duration".into(), Value::Number(self.last_time - self.first_time).to_json());
-        let header = Map::from_iter([("id".into(), id), ("info".into(), info.into())]);
-
-        let as_umask_allows = Permissions::from_mode(0o666);
-        let draft = tempfile::Builder::new().permissions(as_umask_allows).tempfile_in(directory)?;
-        let (file, draft_path) = draft.into_parts();
-        self.spool.rewind()?;
-        write_file(file, &header, &self.lengths, &self.spool)?.sync_all()?;
-        Ok(draft_path.persist(output)?)
-    }
-}
-
-/// `None` for a blank line.
-fn parse_line(line: &[u8]) -> anyhow::Result<Option<Rpc>> {
-    ensure!(line.len() < CHUNK_INPUT_BYTES_MAX, "longer than {} MiB", CHUNK_INPUT_BYTES_MAX >> 20);
-    let is_utf16 = matches!(line, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
-    ensure!(!is_utf16, "the text is UTF-16: save it as UTF-8");
-    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii_end();
-    if line.is_empty() {
-        return Ok(None);
-    }
-    ensure!(line.trim_ascii_start().starts_with(b"{"), "expected one JSON object on each line");
-    serde_json::from_slice(line)
-        .map(Some)
-        .map_err(|error| anyhow!(error.to_string().replace(" at line 1 column ", " at column ")))
+    Ok(writeln!(out, "chunks: {}, RPCs: {}", packer.chunk_count(), packer.rpc_count())?)
 }

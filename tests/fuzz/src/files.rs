@@ -3,15 +3,16 @@
 use std::io::Read;
 
 use muster::unstable::admin::{scene, transfer};
-use muster::unstable::capture;
 use muster::unstable::domain::Secret;
 use muster::unstable::engine::CpuList;
 use muster::unstable::protocols::liveview::Entry;
 use muster::unstable::server::Config;
+use muster::unstable::simulator::Recording;
 use muster::unstable::store::recorder::journal::{self, Label, Record};
 use muster::unstable::store::vtgr::{Archive, write_file};
 use muster::unstable::store::{check_url, hide_password};
 use muster::unstable::wire::vtgr::{Encoder, Rpc, decode};
+use muster::unstable::{Packer, capture};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
@@ -131,15 +132,43 @@ pub fn recording_seeds() -> Vec<Vec<u8>> {
     files.map(|file| std::fs::read(file).unwrap()).into()
 }
 
+/// Lines that are accepted must give a recording that holds every one of them.
+pub fn pack(input: &[u8]) {
+    let (directory, mut packer) =
+        (tempfile::tempdir().unwrap(), Packer::new(tempfile::tempfile().unwrap()));
+    if packer.read(input).is_err() {
+        return;
+    }
+    let path = directory.path().join("packed.vtgr");
+    packer.write(directory.path(), &path).unwrap();
+    let archive = Archive::open(&path).unwrap();
+    let (mut chunks, mut count) = (archive.chunks().unwrap(), 0);
+    while let Some(chunk) = chunks.next_from(0) {
+        count += decode(chunk.bytes).unwrap().len() as u64;
+    }
+    chunks.finish().unwrap();
+    assert_eq!(count, packer.rpc_count());
+}
+
+pub fn pack_seeds() -> Vec<Vec<u8>> {
+    let lines = [
+        json!({ "className": "VTOLLobby", "method": "UpdateLobbyInfo", "id": "7", "timestamp": 5, "args": ["a", "b", 1] }),
+        json!({ "className": "A", "method": "m", "timestamp": 3, "args": [2.5, "é", { "x": 1, "y": 2, "z": 3 }] }),
+        json!({ "className": "A", "method": "n", "id": "x", "timestamp": 90_000, "args": [[true, null], { "a": -1 }] }),
+    ];
+    vec![String::from_iter(lines.map(|line| format!("{line}\r\n"))).into()]
+}
+
 /// What an operator hands to a command. The first byte says which.
 pub fn operator(input: &[u8]) {
     let Some((kind, input)) = input.split_first() else { return };
     let text = String::from_utf8_lossy(input);
-    match kind % 4 {
+    match kind % 6 {
         0 => drop(Config::parse(&text).map(|config| (config.queue_rules(), config.ladder_rules()))),
         1 => drop((transfer::read_accounts(input), transfer::read_ratings(input))),
         2 => drop(capture::read(file_with(input).path(), |_, _, _| {})),
-        _ => drop((text.parse::<CpuList>(), hide_password(&text), check_url(&Secret::new(&*text)))),
+        3 => drop((text.parse::<CpuList>(), hide_password(&text), check_url(&Secret::new(&*text)))),
+        _ => drop(Recording::read(input, &(1..=3)).map(|recording| recording.draw(1))),
     }
 }
 
@@ -154,6 +183,7 @@ pub fn operator_seeds() -> Vec<Vec<u8>> {
         "2{\"dir\":\"C\",\"hex\":\"00000000504f4b4500000000\"}\n",
         "30,2-4",
         "3postgres://a:b@c:5/d?sslmode=require&password=e",
+        "4seconds,points,gave_up_after\n2.5,1500 1.4e3,\n1,-20,30\n,,\n",
     ];
     let udp = b"\x45\0\0\x1D\0\0\0\0\x40\x11\0\0\x7F\0\0\x01\x7F\0\0\x01\0\x01\0\x02\0\x09\0\0x";
     let pcap = [

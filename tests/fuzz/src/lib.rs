@@ -38,6 +38,7 @@ targets! {
     files::chunk, chunk_seeds, ["wire/vtgr"];
     files::scene, scene_seeds, ["admin/scene"];
     files::recording, recording_seeds, ["store/vtgr"];
+    files::pack, pack_seeds, ["wire/vtgr"];
     files::operator, operator_seeds, ["server/config", "admin/transfer", "cli/capture.rs"];
 }
 

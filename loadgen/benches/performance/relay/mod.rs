@@ -65,10 +65,8 @@ pub fn plot() -> Result<()> {
             let offered = (PLAYERS * (ROOM_SIZE - 1)) as f64 * f64::from(rate) / 1000.0;
             let [_, p50, p99, _, share] = match session.measure(Load { rate, loss: 0.0 }) {
                 Err(error) if error.is::<FellBehind>() => {
-                    {
-                        println!("| {millis} | {offered} | {error} | | |");
-                        break;
-                    };
+                    println!("| {millis} | {offered} | {error} | | |");
+                    break;
                 }
                 figures => figures?,
             };
