@@ -10,7 +10,7 @@ use crate::engine::{
 };
 use crate::wire::matrix::{
     Channel, Connection, Datagram, Departure, Grant, Handshake, Inbox, KISS_ID_OFFSET,
-    KISS_LETTERS, Limits, Login, Packets, SocketId, SocketIds, TimeSignal,
+    KISS_LETTERS, Limits, Login, Packet, Packets, SocketId, SocketIds, TimeSignal,
 };
 
 /// Tells the kernel where a Matrix datagram names its shard.
@@ -180,7 +180,10 @@ impl<G: Game> Endpoint<G> {
             let accepting = match self.peers.slots[id.index as usize].stage {
                 Stage::Testing => true,
                 Stage::Deciding(_) => false,
-                Stage::Anonymous | Stage::Playing => self.game.accepts(&self.peers, id),
+                // Most packets are acks, which the game has no say in.
+                Stage::Anonymous | Stage::Playing => {
+                    matches!(packet, Packet::Data(_)) && self.game.accepts(&self.peers, id)
+                }
             };
             let connection = &mut self.peers.touch(id.index).connection;
             self.inbox.clear();
