@@ -228,11 +228,12 @@ fn nothing_reliable_is_lost_to_a_bad_network_a_stalled_shard_or_the_rate_limit()
             simulated.wait(seconds(2));
             simulated.server.set_stalled(shard, false);
         }
+        // Packets that the rate limit leaves unacked are resent ever more slowly.
         simulated.wait(seconds(180));
         for gamer in gamers {
             let expected = (0..800).map(|number| message(1 - gamer, number));
             // The other may have joined late, with a notice.
-            let relayed = simulated.heard(gamer).into_iter().filter(|message| message.len() > 900);
+            let relayed = simulated.heard(gamer).into_iter().filter(|message| message[0] != 0x80);
             assert!(relayed.eq(expected), "seed {seed}");
         }
     }

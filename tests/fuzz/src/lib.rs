@@ -38,8 +38,8 @@ targets! {
     files::chunk, chunk_seeds, ["wire/vtgr"];
     files::scene, scene_seeds, ["admin/scene"];
     files::recording, recording_seeds, ["store/vtgr"];
-    files::pack, pack_seeds, ["wire/vtgr"];
-    files::operator, operator_seeds, ["server/config", "admin/transfer", "cli/capture.rs"];
+    files::pack, pack_seeds, ["wire/vtgr", "cli/vtgr/packer.rs"];
+    files::operator, operator_seeds, ["server/config", "admin/transfer", "cli/capture.rs", "simulator/recording.rs"];
 }
 
 impl Target {

@@ -1,9 +1,12 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::time::Duration;
 
+use muster::unstable::domain::{Mandate, OperatorCommand, Refusal, Reply, Secret};
 use serde_json::json;
 
 use super::{Operated, TOKEN};
+use crate::support::simulated::Simulated;
 use crate::support::skips;
 
 #[test]
@@ -124,6 +127,20 @@ fn only_an_admin_may_upload() {
             "{answer}"
         );
     }
+}
+
+#[test]
+fn checks_of_passes_take_only_half_of_the_desk() {
+    let mut simulated = Simulated::new("");
+    let submit = |command| {
+        simulated.control.operator.submit([10, 0, 0, 1].into(), Mandate::operator(), command)
+    };
+    let checks = [(); 200].map(|()| submit(OperatorCommand::Identify(Secret::new("wrong"))));
+    let census = submit(OperatorCommand::Census);
+    simulated.server.advance(Duration::ZERO);
+    let verdicts = checks.iter().map(|check| check.try_recv().unwrap());
+    assert_eq!(verdicts.filter(|verdict| matches!(verdict, Err(Refusal::Busy))).count(), 200 - 128);
+    assert!(matches!(census.try_recv(), Ok(Ok(Reply::Census(_)))));
 }
 
 #[test]

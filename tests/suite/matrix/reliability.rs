@@ -135,7 +135,7 @@ fn a_peer_that_goes_on_acking_others_is_not_given_up_over_one_packet() {
         raw.take();
     }
     raw.packets("0007 03 0064 0063");
-    assert!(!raw.seen().contains(&Seen::Left(Departure::Unacknowledged)));
+    assert!(!raw.seen().iter().any(|seen| matches!(seen, Seen::Left(_))));
 }
 
 #[test]
