@@ -27,8 +27,23 @@ pub struct HealthCheck(Mutex<Checks>);
 #[derive(Default)]
 struct Checks {
     last: Option<(Instant, Health)>,
-    /// One that the store has yet to answer. Asking again and again would fill the desk.
-    probe: Option<Receiver<Verdict>>,
+    probe: Probe,
+}
+
+/// Holds a question that the store has yet to answer. Asking again and again would fill the desk.
+#[derive(Default)]
+struct Probe(Option<Receiver<Verdict>>);
+
+impl Probe {
+    fn ask(&mut self, patience: Duration, submit: impl FnOnce() -> Receiver<Verdict>) -> Verdict {
+        // An answer that has been waiting says nothing of the present.
+        let open = self.0.take().filter(|old| matches!(old.try_recv(), Err(TryRecvError::Empty)));
+        let verdict = open.unwrap_or_else(submit);
+        verdict.recv_timeout(patience).unwrap_or_else(|_| {
+            self.0 = Some(verdict);
+            Err(Refusal::Busy)
+        })
+    }
 }
 
 fn submit(plant: &dyn Plant, command: OperatorCommand) -> Receiver<Verdict> {
@@ -54,15 +69,7 @@ impl HealthCheck {
         last.take_if(|(at, _)| at.elapsed() > FRESH_FOR);
         let check = || {
             let stalls = stalls(plant);
-            // An answer that has been waiting says nothing of the present.
-            let verdict = probe
-                .take()
-                .filter(|old| matches!(old.try_recv(), Err(TryRecvError::Empty)))
-                .unwrap_or_else(|| submit(plant, OperatorCommand::CheckStore));
-            let store = verdict.recv_timeout(PATIENCE).unwrap_or_else(|_| {
-                *probe = Some(verdict);
-                Err(Refusal::Busy)
-            });
+            let store = probe.ask(PATIENCE, || submit(plant, OperatorCommand::CheckStore));
             (Instant::now(), Health { stalls, store: store.map(drop), census: census(plant) })
         };
         last.get_or_insert_with(check).1.clone()
@@ -92,5 +99,31 @@ impl Health {
             .filter(|census| census.is_paused)
             .map(|_| "the home lacks its lease or NATS".to_owned());
         self.faults().into_iter().chain(stop).chain(pause).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crossbeam_channel::bounded;
+
+    use super::*;
+
+    #[test]
+    fn a_stalled_store_is_asked_once_and_its_late_answer_is_not_believed() {
+        let (mut probe, mut questions) = (Probe::default(), Vec::new());
+        for _ in 0..3 {
+            let verdict = probe.ask(Duration::ZERO, || {
+                let (answer, verdict) = bounded(1);
+                questions.push(answer);
+                verdict
+            });
+            assert_eq!(verdict.err(), Some(Refusal::Busy));
+        }
+        assert_eq!(questions.len(), 1);
+
+        questions[0].send(Ok(Reply::Done)).unwrap();
+        let (answer, fresh) = bounded(1);
+        answer.send(Err(Refusal::Storage)).unwrap();
+        assert_eq!(probe.ask(Duration::ZERO, || fresh).err(), Some(Refusal::Storage));
     }
 }

@@ -4,6 +4,7 @@ mod assembly;
 mod certificate;
 mod config;
 mod control;
+mod copies;
 mod courier;
 mod discovery;
 mod enrolment;
