@@ -131,6 +131,7 @@ pub enum Command {
     SetStatus(StatusEdit),
     Account(AccountCommand),
     Relate(UserKey, Gesture),
+    IgnoreWithReason(UserKey, String),
     ListRelationships,
     Chat(ChatCommand),
     Party(PartyCommand),

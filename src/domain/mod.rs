@@ -90,7 +90,7 @@ pub use results::{
 pub use rules::{Game, MatchHost, QueueRules, Rules};
 pub use services::{Agent, ServiceCommand, Ties};
 pub use snapshot::Snapshot;
-pub use social::{Bond, Friendship, Gesture, Related, Relationships};
+pub use social::{Bond, Friendship, Gesture, Ignore, IgnoreLevel, Related, Relationships};
 pub use spectators::{Spectator, SpectatorAdminCommand, SpectatorCommand};
 pub use telemetry::{BatchedEvent, EventBatch, EventSource, StoredEvent, TelemetryEvent};
 pub use timestamp::Timestamp;

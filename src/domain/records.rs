@@ -70,10 +70,8 @@ pub enum Request {
     },
     /// `Settings`: all of the user's, after merging the patch if there is one.
     Settings { user: UserId, patch: Option<Json> },
-    /// `Played`
-    PlayTime(UserId),
     /// `Related`
-    Relate { user: UserId, other: UserId, gesture: Gesture },
+    Relate { user: UserId, other: UserId, gesture: Gesture, reason: Option<String> },
     /// `Relationships`
     Relationships(UserId),
     /// `Flag`: false if the mailbox is full. Mail from someone who is ignored is discarded.
@@ -179,6 +177,8 @@ pub struct Account {
     pub muted_until: Timestamp,
     pub dodges: Dodges,
     pub clan: Option<String>,
+    /// In matches that have ended.
+    pub played: Duration,
     pub ignored: Vec<UserId>,
     pub has_mail: bool,
 }
@@ -255,7 +255,6 @@ responses! {
     Account(Option<Account>),
     People(Vec<Person>),
     Settings(Result<Json, Refusal>),
-    Played(Duration),
     Related(Result<Box<Related>, Refusal>),
     Relationships(Relationships),
     Mail(Vec<Mail>),

@@ -41,6 +41,8 @@ pub struct UserRecord {
     muted_until: Timestamp,
     roles: Roles,
     clan: Option<String>,
+    #[serde(default)]
+    played: Duration,
     dodges: Dodges,
     preferences: Preferences,
     last_opponents: Vec<UserId>,
@@ -92,6 +94,7 @@ impl World {
             muted_until: user.muted_until,
             roles: user.roles,
             clan: user.clan.clone(),
+            played: user.played,
             dodges: self.dodges_of(id),
             preferences: user.preferences.clone(),
             last_opponents: user.last_opponents.clone(),
@@ -144,6 +147,7 @@ impl World {
         }
         let mut user = User::new(view, record.client_name.clone(), self.now);
         user.ignored = record.ignored.iter().copied().collect();
+        user.played = record.played;
         (user.muted_until, user.roles, user.clan) =
             (record.muted_until, record.roles, record.clan.clone());
         (user.preferences, user.last_opponents) =

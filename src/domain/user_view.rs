@@ -1,6 +1,7 @@
 //! An online user, as others see them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +34,18 @@ pub struct Status {
     pub is_in_game: bool,
     pub is_bot: bool,
     pub is_moderator: bool,
+    /// From 0 to 7, by time played.
+    #[serde(default)]
+    pub rank: u8,
+}
+
+impl Status {
+    /// The hours of play at which each rank from 1 up begins.
+    const RANK_HOURS: [u64; 7] = [5, 15, 30, 100, 300, 1000, 3000];
+
+    pub(super) fn rank_after(played: Duration) -> u8 {
+        Self::RANK_HOURS.partition_point(|&hours| Duration::from_hours(hours) <= played) as u8
+    }
 }
 
 /// A user's part in their lobby's next match. Joining or leaving a lobby resets it.

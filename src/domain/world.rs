@@ -28,6 +28,7 @@ use super::refusal::Refusal;
 use super::relay_matches::RelayMatches;
 use super::results::Upkeep;
 use super::rules::Rules;
+use super::social::Gesture;
 use super::timestamp::Timestamp;
 
 pub(super) enum Step {
@@ -218,7 +219,12 @@ impl World {
             Command::WhoAmI => Ok(Reply::User(self.presence.user(user?).view.clone()).into()),
             Command::SetStatus(edit) => self.set_status(user?, edit),
             Command::Account(command) => self.run_account(from, user?, command),
-            Command::Relate(other, gesture) => user.and_then(|_| self.relate(from, other, gesture)),
+            Command::Relate(other, gesture) => {
+                user.and_then(|_| self.relate(from, other, gesture, None))
+            }
+            Command::IgnoreWithReason(other, reason) => {
+                user.and_then(|_| self.relate(from, other, Gesture::Ignore, Some(reason)))
+            }
             Command::ListRelationships => {
                 self.ask(from, Request::Relationships(user?), |_, lists| {
                     Ok(Reply::Relationships(lists).into())

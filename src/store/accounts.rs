@@ -1,5 +1,6 @@
 use std::mem::discriminant;
 use std::sync::Arc;
+use std::time::Duration;
 
 use uuid::Uuid;
 
@@ -47,7 +48,7 @@ impl Sql<'_> {
     pub fn account(self, key: &UserKey) -> Result<Option<Account>> {
         let columns = "id, uuid, name, email, password_hash, roles, created_at, banned_until,
              muted_until, penalty_until, EXISTS (SELECT 1 FROM mail WHERE recipient_id = accounts.id),
-             dodge_count, clan";
+             dodge_count, clan, seconds_played";
         self.first(&select_by(columns, key), key, |row| {
             let person = read_person(row)?;
             Ok(Account {
@@ -59,6 +60,7 @@ impl Sql<'_> {
                 muted_until: Timestamp(row.get(8)?),
                 dodges: Dodges { until: Timestamp(row.get(9)?), count: row.get(11)? },
                 clan: row.get(12)?,
+                played: Duration::from_secs(row.get::<i64>(13)?.unsigned_abs()),
                 has_mail: row.get(10)?,
                 ignored: self.ignored(person.id)?,
                 person,

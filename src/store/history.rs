@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::sql::{Result, Sql};
-use crate::domain::{Arrival, MatchRecord, QueueId, StoredEvent, UserId};
+use crate::domain::{Arrival, MatchRecord, QueueId, StoredEvent};
 
 impl Sql<'_> {
     pub fn save_match(self, record: &MatchRecord) -> Result<()> {
@@ -47,14 +47,15 @@ impl Sql<'_> {
                          THEN match_players.team ELSE ?3 END",
                 (number, user.0, team, leaver.map(|(_, seconds)| seconds)),
             )?;
+            // The statement above changes an ended match no more, so this counts it once.
+            if let Some(end) = &record.end {
+                self.run(
+                    "UPDATE accounts SET seconds_played = seconds_played + ? WHERE id = ?",
+                    (end.at.since(record.started_at).as_secs() as i64, user.0),
+                )?;
+            }
         }
         Ok(())
-    }
-
-    pub fn play_time(self, user: UserId) -> Result<Duration> {
-        let sql = "SELECT CAST(coalesce(sum(ended_at - started_at), 0) AS BIGINT)
-                   FROM match_players JOIN matches ON id = match_id WHERE user_id = ?";
-        Ok(Duration::from_secs(self.number(sql, [user.0])?.max(0) as u64))
     }
 
     pub fn save_arrival(self, arrival: &Arrival) -> Result<()> {

@@ -12,8 +12,11 @@ use rusqlite::{Connection, ErrorCode};
 use super::{Database, Store};
 
 /// The format's version is the number of these that have run. A released one never changes.
-const MIGRATIONS: &[&str] =
-    &[include_str!("migrations/001.sql"), include_str!("migrations/002.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/001.sql"),
+    include_str!("migrations/002.sql"),
+    include_str!("migrations/003.sql"),
+];
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"MUST");
 const STATEMENTS_CACHED: usize = 192;
 pub(super) const DATABASE_FILE: &str = "muster.db";

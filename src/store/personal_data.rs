@@ -11,7 +11,7 @@ use crate::domain::{Json, Timestamp, UserId};
 const SECTIONS: &[(&str, &str)] = &[
     (
         "account",
-        "SELECT id, uuid, name, email, roles, created_at, banned_until, muted_until, penalty_until, dodge_count, clan FROM accounts WHERE id = ?1",
+        "SELECT id, uuid, name, email, roles, created_at, banned_until, muted_until, penalty_until, dodge_count, clan, seconds_played FROM accounts WHERE id = ?1",
     ),
     (
         "profile",
@@ -24,7 +24,7 @@ const SECTIONS: &[(&str, &str)] = &[
     ("settings", "SELECT json FROM settings WHERE user_id = ?1"),
     (
         "relationships",
-        "SELECT name, friendship, is_ignoring FROM bonds JOIN accounts ON id = other_id WHERE user_id = ?1 ORDER BY id",
+        "SELECT name, friendship, is_ignoring, ignore_level, ignore_reason FROM bonds JOIN accounts ON id = other_id WHERE user_id = ?1 ORDER BY id",
     ),
     (
         "kept_messages",
@@ -107,7 +107,7 @@ impl Sql<'_> {
         self.run(
             "UPDATE accounts SET uuid = ?1, name = ?2, name_key = ?2, email = NULL, email_key = NULL,
                password_hash = '', roles = 0, clan = NULL, banned_until = ?3, muted_until = 0,
-               penalty_until = 0, dodge_count = 0, is_erased = 1
+               penalty_until = 0, dodge_count = 0, seconds_played = 0, is_erased = 1
              WHERE id = ?4",
             (uuid, format!("/erased/{user}"), Timestamp::NEVER.0, user.0),
         )

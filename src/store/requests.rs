@@ -36,9 +36,8 @@ impl Sql<'_> {
             Request::Settings { user, patch } => {
                 Response::Settings(self.settings(*user, patch.as_ref())?)
             }
-            Request::PlayTime(user) => Response::Played(self.play_time(*user)?),
-            Request::Relate { user, other, gesture } => {
-                Response::Related(self.relate(*user, *other, *gesture)?)
+            Request::Relate { user, other, gesture, reason } => {
+                Response::Related(self.relate(*user, *other, *gesture, reason.as_deref())?)
             }
             Request::Relationships(user) => Response::Relationships(self.relationships(*user)?),
             Request::KeepMail { to, message } => Response::Flag(self.keep_mail(*to, message)?),

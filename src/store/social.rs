@@ -4,14 +4,23 @@ use super::Verdict;
 use super::accounts::{read_id, read_person};
 use super::sql::{Result, Row, Sql};
 use crate::domain::{
-    Bond, Friendship, Gesture, Mail, Message, Refusal, Related, Relationships, Timestamp, UserId,
+    Bond, Friendship, Gesture, Ignore, IgnoreLevel, Mail, Message, Refusal, Related, Relationships,
+    Timestamp, UserId,
 };
 
+const BOND: &str = "friendship, is_ignoring, ignore_level, ignore_reason";
+
+/// From a row that has the columns of `BOND`.
 fn read_bond(row: &Row, first_column: usize) -> Result<Bond> {
     let stored: u8 = row.get(first_column)?;
     let known =
         [Friendship::Requested, Friendship::Friends].into_iter().find(|&kind| kind as u8 == stored);
-    Ok(Bond { friendship: known.unwrap_or_default(), is_ignoring: row.get(first_column + 1)? })
+    let (is_ignoring, stored): (bool, u8) =
+        (row.get(first_column + 1)?, row.get(first_column + 2)?);
+    let level =
+        [IgnoreLevel::Avoid, IgnoreLevel::Block].into_iter().find(|&own| own as u8 == stored);
+    let ignore = Ignore { level: level.unwrap_or_default(), reason: row.get(first_column + 3)? };
+    Ok(Bond { friendship: known.unwrap_or_default(), ignore: is_ignoring.then_some(ignore) })
 }
 
 impl Sql<'_> {
@@ -31,8 +40,10 @@ impl Sql<'_> {
             read_person,
         )?;
         let bonds = self.all(
-            "SELECT id, uuid, name, friendship, is_ignoring FROM bonds JOIN accounts ON id = other_id
-             WHERE user_id = ? ORDER BY other_id",
+            &format!(
+                "SELECT id, uuid, name, {BOND} FROM bonds JOIN accounts ON id = other_id
+             WHERE user_id = ? ORDER BY other_id"
+            ),
             [user.0],
             |row| Ok((read_person(row)?, read_bond(row, 3)?)),
         )?;
@@ -46,15 +57,24 @@ impl Sql<'_> {
         Ok(Relationships {
             friends: those(|bond| bond.friendship == Friendship::Friends),
             outgoing: those(|bond| bond.friendship == Friendship::Requested),
-            ignored: those(|bond| bond.is_ignoring),
+            ignored: bonds
+                .into_iter()
+                .filter_map(|(person, bond)| Some((person, bond.ignore?)))
+                .collect(),
             incoming,
         })
     }
 
-    pub fn relate(self, user: UserId, other: UserId, gesture: Gesture) -> Verdict<Box<Related>> {
+    pub fn relate(
+        self,
+        user: UserId,
+        other: UserId,
+        gesture: Gesture,
+        reason: Option<&str>,
+    ) -> Verdict<Box<Related>> {
         let before = [self.bond(user, other)?, self.bond(other, user)?];
-        let [mut own, mut others] = before;
-        let gesture = match gesture.apply(&mut own, &mut others) {
+        let [mut own, mut others] = before.clone();
+        let gesture = match gesture.apply(&mut own, &mut others, reason) {
             Ok(gesture) => gesture,
             Err(refusal) => return Ok(Err(refusal)),
         };
@@ -69,9 +89,9 @@ impl Sql<'_> {
         {
             return Ok(Err(Refusal::TooMany));
         }
-        let has_changed = [own, others] != before;
+        let has_changed = [&own, &others] != before.each_ref();
         let concerns_both =
-            [own, others].map(|bond| bond.friendship) != before.map(|bond| bond.friendship);
+            [own.friendship, others.friendship] != before.map(|bond| bond.friendship);
         if has_changed {
             self.set_bond(user, other, own)?;
             self.set_bond(other, user, others)?;
@@ -84,8 +104,8 @@ impl Sql<'_> {
     }
 
     fn bond(self, user: UserId, other: UserId) -> Result<Bond> {
-        let sql = "SELECT friendship, is_ignoring FROM bonds WHERE user_id = ? AND other_id = ?";
-        Ok(self.first(sql, [user.0, other.0], |row| read_bond(row, 0))?.unwrap_or_default())
+        let sql = format!("SELECT {BOND} FROM bonds WHERE user_id = ? AND other_id = ?");
+        Ok(self.first(&sql, [user.0, other.0], |row| read_bond(row, 0))?.unwrap_or_default())
     }
 
     fn set_bond(self, user: UserId, other: UserId, bond: Bond) -> Result<()> {
@@ -93,10 +113,13 @@ impl Sql<'_> {
             return self
                 .run("DELETE FROM bonds WHERE user_id = ? AND other_id = ?", [user.0, other.0]);
         }
+        let (is_ignoring, Ignore { level, reason }) =
+            (bond.ignore.is_some(), bond.ignore.unwrap_or_default());
         self.run(
-            "INSERT INTO bonds (user_id, other_id, friendship, is_ignoring) VALUES (?1, ?2, ?3, ?4)
-             ON CONFLICT (user_id, other_id) DO UPDATE SET friendship = ?3, is_ignoring = ?4",
-            (user.0, other.0, bond.friendship as u8, bond.is_ignoring),
+            "INSERT INTO bonds (user_id, other_id, friendship, is_ignoring, ignore_level, ignore_reason)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (user_id, other_id)
+             DO UPDATE SET friendship = ?3, is_ignoring = ?4, ignore_level = ?5, ignore_reason = ?6",
+            (user.0, other.0, bond.friendship as u8, is_ignoring, level as u8, reason),
         )
     }
 
@@ -105,7 +128,7 @@ impl Sql<'_> {
         to: UserId,
         Message { sender, text, is_action, sent_at }: &Message,
     ) -> Result<bool> {
-        if self.bond(to, sender.id)?.is_ignoring {
+        if self.bond(to, sender.id)?.ignore.is_some() {
             return Ok(true);
         }
         let kept = self.change(

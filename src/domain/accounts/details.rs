@@ -139,15 +139,9 @@ impl World {
         let settings =
             |_: &mut World, settings: Result<Json, Refusal>| Ok(Reply::Settings(settings?).into());
         match command {
-            AccountCommand::Describe => self.with_account(from, own, move |world, account| {
-                world.ask(from, Request::PlayTime(user), move |_, played| {
-                    Ok(Reply::Details {
-                        email: account.email,
-                        created_at: account.created_at,
-                        played,
-                    }
-                    .into())
-                })
+            AccountCommand::Describe => self.with_account(from, own, |_, account| {
+                let Account { email, created_at, played, .. } = account;
+                Ok(Reply::Details { email, created_at, played }.into())
             }),
             AccountCommand::Update { password, name, email } => {
                 self.authenticate(from, own, password, move |world, account| {

@@ -207,7 +207,13 @@ impl World {
     fn finish_match(&mut self, id: LobbyId) {
         let (match_id, next) = (self.lobbies.view(id).match_id, self.new_match_id());
         let lobby = self.lobbies.get(id);
-        (lobby.ongoing, lobby.assigned) = (None, Vec::new());
+        lobby.assigned.clear();
+        if let Some(MatchRecord { players, started_at, .. }) = lobby.ongoing.take() {
+            let length = self.clock.since(started_at);
+            for (player, ..) in players {
+                self.update_time_played(player, |played| played + length);
+            }
+        }
         self.note_match_over(match_id);
         self.push(self.lobbies.audience(Some(id)), Push::MatchEnded { lobby: id, match_id });
         self.update_lobby(id, |view| {

@@ -59,7 +59,14 @@ pub struct LobbySettings {
 pub struct EngineSetup {
     pub name: String,
     pub version: String,
+    /// That of the host's connection, as the server sees it.
     pub address: IpAddr,
+    /// What the host says that it has on its own network.
+    #[serde(default)]
+    pub lan_address: Option<IpAddr>,
+    /// The public name of the server that the host is connected to.
+    #[serde(default)]
+    pub server_address: Option<String>,
     pub port: u16,
     pub is_replay: bool,
     pub players_max: u32,

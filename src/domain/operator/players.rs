@@ -150,7 +150,7 @@ impl World {
     }
 
     fn describe_player(&mut self, from: Caller, user: UserId) -> Outcome {
-        self.ask(from, Request::PlayTime(user), move |world, played| {
+        self.with_account(from, UserKey::Id(user), move |world, account| {
             world.ask(
                 from,
                 Request::Summarise(vec![user]),
@@ -164,7 +164,7 @@ impl World {
                             is_online: world.presence.is_reachable(user),
                             ..summary
                         },
-                        played,
+                        played: account.played,
                         connections: connections
                             .map(|(from, client)| (client.game, client.name.clone(), from.address))
                             .collect(),

@@ -8,7 +8,7 @@ use crate::domain::output::{Announcement, Dismissal, Push, Reply};
 use crate::domain::records::Account;
 use crate::domain::refusal::Refusal;
 use crate::domain::rules::Game;
-use crate::domain::user_view::{Cause, Slot, UserView};
+use crate::domain::user_view::{Cause, Slot, Status, UserView};
 use crate::domain::world::{Outcome, World};
 
 /// One more replaces the oldest.
@@ -34,6 +34,7 @@ impl World {
         if self.presence.get(id).is_none() {
             self.add_user(&account, &client);
         }
+        self.update_time_played(id, |_| account.played);
         self.attach(from, id, client);
         let view = self.presence.user(id).view.clone();
 
@@ -63,7 +64,8 @@ impl World {
     }
 
     fn add_user(&mut self, account: &Account, client: &ClientInfo) {
-        let (person, status) = (account.person.clone(), account.roles.show_in(Default::default()));
+        let ranked = Status { rank: Status::rank_after(account.played), ..Status::default() };
+        let (person, status) = (account.person.clone(), account.roles.show_in(ranked));
         let view = UserView {
             person: person.clone(),
             status,

@@ -22,7 +22,7 @@ use super::records::Request;
 use super::refusal::Refusal;
 use super::rules::Game;
 use super::timestamp::Timestamp;
-use super::user_view::{Cause, StatusEdit, UserView};
+use super::user_view::{Cause, Status, StatusEdit, UserView};
 use super::world::{DONE, Outcome, World};
 
 /// Everyone hears of a change of status.
@@ -37,6 +37,7 @@ pub(super) struct User {
     pub muted_until: Timestamp,
     pub roles: Roles,
     pub clan: Option<String>,
+    pub played: Duration,
     pub preferences: Preferences,
     /// In their last match from a queue.
     pub last_opponents: Vec<UserId>,
@@ -60,6 +61,7 @@ impl User {
             muted_until: Timestamp::default(),
             roles: Roles::default(),
             clan: None,
+            played: Duration::ZERO,
             preferences: Preferences::default(),
             last_opponents: Vec::new(),
             mail_seen: 0,
@@ -210,6 +212,18 @@ impl World {
         self.update_user(id, Cause::Own, |view| edit.apply(view));
         self.follow_host_status(id);
         DONE
+    }
+
+    /// Keeps the user's rank in step.
+    pub(super) fn update_time_played(
+        &mut self,
+        id: UserId,
+        change: impl FnOnce(Duration) -> Duration,
+    ) {
+        let Some(user) = self.presence.get_mut(id) else { return };
+        user.played = change(user.played);
+        let rank = Status::rank_after(user.played);
+        self.update_user(id, Cause::Server, |view| view.status.rank = rank);
     }
 
     /// Goes on with the caller and the user that `key` names, who may be offline.

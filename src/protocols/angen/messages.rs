@@ -111,7 +111,7 @@ impl From<&domain::Relationships> for Relationships {
             friends: uuids(&lists.friends),
             incoming: uuids(&lists.incoming),
             outgoing: uuids(&lists.outgoing),
-            ignored: uuids(&lists.ignored),
+            ignored: lists.ignored.iter().map(|(person, _)| person.uuid).collect(),
         }
     }
 }

@@ -5,7 +5,7 @@ mod front;
 
 use std::time::{Duration, Instant};
 
-pub use self::clients::{Client, Clients};
+pub use self::clients::{Client, Clients, Link};
 pub use self::front::LineFront;
 use super::front::Context;
 use crate::domain::{Announcement, ConnectionId, Push, Refusal, Reply};

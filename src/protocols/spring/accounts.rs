@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use super::line::Line;
+use super::line::{Line, Words};
 use super::session::{Handled, Malformed, Talk};
 use super::text::{self, NAME_BYTES_MAX, Sentence, Word, is_name_character};
 use crate::domain::{
@@ -13,6 +13,7 @@ use crate::domain::{
 
 /// A digest has 24. The bound keeps the login queue small.
 const PASSWORD_BYTES_MAX: usize = 256;
+const BAD_LOGIN: &str = "DENIED Invalid details format";
 
 /// These work before login.
 pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
@@ -61,14 +62,20 @@ fn register(talk: &mut Talk, arguments: &str) -> Handled {
 
 /// `name password cpu localIP {client name}[\t{machine id}[\t{flags}]]`
 fn log_in(talk: &mut Talk, arguments: &str) {
-    let mut fields = arguments.split('\t');
-    let (name, password, client) =
-        match Vec::from_iter(fields.next().unwrap_or_default().splitn(5, ' '))[..] {
-            [name, password, _, _, client] if password.len() <= PASSWORD_BYTES_MAX => {
-                (name, password, client)
-            }
-            _ => return talk.say(format_args!("DENIED Invalid details format")),
-        };
+    let words = &mut Words(arguments);
+    let (Ok(name), Ok(password), Ok(_cpu), Ok(lan_address), Ok(rest)) =
+        (words.word(), words.word(), words.word(), words.word(), words.rest())
+    else {
+        return talk.say(format_args!("{BAD_LOGIN}"));
+    };
+    if password.len() > PASSWORD_BYTES_MAX {
+        return talk.say(format_args!("{BAD_LOGIN}"));
+    }
+    if talk.user().is_none() {
+        talk.client.session.lan_address = lan_address.parse().ok();
+    }
+    let mut fields = rest.split('\t');
+    let client = fields.next().unwrap_or_default();
     let name = Word(&name[..name.floor_char_boundary(4 * NAME_BYTES_MAX)]).to_string();
     let credential = Credential::Password(text::key(&name), Password::from_digest(password));
     enter(
@@ -132,7 +139,7 @@ fn write_burst(talk: &mut Talk, user: UserId) {
     for line in talk.spring.settings.motd.lines().filter(|line| !line.trim().is_empty()) {
         _ = writeln!(lines, "MOTD {}", Sentence(line));
     }
-    talk.spring.roster.write_burst(has_channels, &mut lines);
+    talk.spring.roster.write_burst(&talk.client.link, has_channels, &mut lines);
     lines.push_str("LOGININFOEND\n");
     talk.context.io.streams.allow(talk.client.link.stream, lines.len());
     talk.write(&lines);

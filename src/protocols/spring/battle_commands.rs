@@ -17,6 +17,7 @@ pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
         "OPENBATTLE" => return Some(open(talk, words)),
         "JOINBATTLE" => return Some(join(talk, line.arguments)),
         "MYBATTLESTATUS" => return Some(set_own_status(talk, words)),
+        "c.battle.queue_status" => return Some(list_waiting(talk)),
         "LEAVEBATTLE" => Ok(Some(LobbyCommand::Leave)),
         "UPDATEBATTLEINFO" => update_info(words).map(Some),
         "JOINBATTLEACCEPT" | "JOINBATTLEDENY" | "KICKFROMBATTLE" | "FORCETEAMNO"
@@ -45,7 +46,7 @@ fn password(word: &str) -> Option<Secret> {
 }
 
 fn open(talk: &mut Talk, words: &mut Words) -> Handled {
-    let (kind, _nat, password) = (words.number::<u8>()?, words.word()?, password(words.word()?));
+    let (kind, nat, password) = (words.number::<u8>()?, words.word()?, password(words.word()?));
     let (port, players_max, game_hash) = (words.number()?, words.number()?, words.number()?);
     let (rank_min, map_hash) = (words.number()?, words.number()?);
     let [name, version, map, title, game, ..] = Vec::from_iter(words.rest()?.split('\t'))[..]
@@ -56,6 +57,8 @@ fn open(talk: &mut Talk, words: &mut Words) -> Handled {
         name: name.to_owned(),
         version: version.to_owned(),
         address: talk.client.link.address,
+        lan_address: talk.client.session.lan_address,
+        server_address: talk.spring.settings.room_address.host.clone(),
         port,
         is_replay: kind == 1,
         players_max,
@@ -79,13 +82,21 @@ fn open(talk: &mut Talk, words: &mut Words) -> Handled {
         return Ok(());
     }
     talk.client.session.join_tag = talk.client.session.tag;
-    talk.ask(Command::Lobby(LobbyCommand::Open(Box::new(settings))), |talk, result| {
-        if let Err(refusal) = result {
-            talk.client.session.join_tag = None;
-            talk.say(format_args!(
-                "OPENBATTLEFAILED {}",
-                Sentence(&battle_lines::reason(&refusal))
-            ));
+    let wants_nat_help = nat != "0";
+    talk.ask(Command::Lobby(LobbyCommand::Open(Box::new(settings))), move |talk, result| {
+        match result {
+            Ok(_) if wants_nat_help => talk.tell(format_args!(
+                "SERVERMSG This server does not help with NAT traversal. Guests can join your \
+             game only if UDP port {port} is open and forwarded to your computer."
+            )),
+            Ok(_) => {}
+            Err(refusal) => {
+                talk.client.session.join_tag = None;
+                talk.say(format_args!(
+                    "OPENBATTLEFAILED {}",
+                    Sentence(&battle_lines::reason(&refusal))
+                ));
+            }
         }
     });
     Ok(())
@@ -106,6 +117,14 @@ fn join(talk: &mut Talk, arguments: &str) -> Handled {
             }
         },
     );
+    Ok(())
+}
+
+/// Teiserver keeps a line of spectators who wait for a player's place. Here it is always empty.
+fn list_waiting(talk: &mut Talk) -> Handled {
+    if let Some(id) = talk.battle().map(|battle| battle.id) {
+        talk.say(format_args!("s.battle.queue_status {id}"));
+    }
     Ok(())
 }
 

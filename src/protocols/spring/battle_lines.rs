@@ -17,18 +17,14 @@ fn text(field: &Option<String>) -> Sentence<'_> {
     Sentence(field.as_deref().unwrap_or_default())
 }
 
-pub fn opened(roster: &Roster, battle: &LobbyView, has_channels: bool) -> String {
+/// `BATTLEOPENED`, in two parts. Between them goes the host's address, which depends on the reader.
+pub fn opened(roster: &Roster, battle: &LobbyView, has_channels: bool) -> Option<[String; 2]> {
     let settings = &battle.settings;
-    let (Some(engine), Some(founder)) = (&settings.engine, battle.host_id()) else {
-        return String::new();
-    };
+    let (engine, founder) = (settings.engine.as_ref()?, roster.name(battle.host_id()?));
     let (kind, has_password) = (u8::from(engine.is_replay), u8::from(settings.password.is_some()));
     let suffix = if has_channels { format!("\t{}", channel(battle.id)) } else { String::new() };
-    format!(
-        "BATTLEOPENED {} {kind} 0 {} {} {} {} {has_password} {} {} {}\t{}\t{}\t{}\t{}{suffix}\n",
-        battle.id,
-        roster.name(founder),
-        engine.address,
+    let after = format!(
+        " {} {} {has_password} {} {} {}\t{}\t{}\t{}\t{}{suffix}\n",
         engine.port,
         engine.players_max,
         engine.rank_min,
@@ -38,7 +34,8 @@ pub fn opened(roster: &Roster, battle: &LobbyView, has_channels: bool) -> String
         text(&settings.map),
         Sentence(&settings.name),
         text(&settings.game_name),
-    )
+    );
+    Some([format!("BATTLEOPENED {} {kind} 0 {founder} ", battle.id), after])
 }
 
 pub fn info(battle: &LobbyView) -> String {

@@ -4,9 +4,13 @@
 //! connection has a position in this log. It catches up before anything else is written to it,
 //! which keeps the order, and otherwise in a sweep that is paced to leave the core responsive.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use super::roster::Roster;
 use super::session::Session;
+use super::{battle_lines, host_address};
+use crate::domain::{EngineSetup, LobbyView};
 use crate::engine::Io;
 use crate::protocols::lines::{Client, Clients};
 
@@ -21,6 +25,8 @@ pub struct Bulletin {
     bytes: Vec<u8>,
     /// The position of `bytes[0]`.
     start: u64,
+    /// The positions at which a host's address goes. It depends on the reader.
+    hosts: VecDeque<(u64, EngineSetup)>,
     /// The next connection of the sweep under way, and the position that it brings everyone to.
     sweep: Option<(usize, u64)>,
     /// When the sweep's writes so far are paid for.
@@ -29,7 +35,14 @@ pub struct Bulletin {
 
 impl Bulletin {
     pub fn new(has_channels: bool, now: Instant) -> Self {
-        Self { has_channels, bytes: Vec::new(), start: 0, sweep: None, paid_until: now }
+        Self {
+            has_channels,
+            bytes: Vec::new(),
+            start: 0,
+            hosts: VecDeque::new(),
+            sweep: None,
+            paid_until: now,
+        }
     }
 
     pub fn end(&self) -> u64 {
@@ -40,14 +53,32 @@ impl Bulletin {
         self.bytes.extend_from_slice(lines.as_bytes());
     }
 
+    pub fn post_opened(&mut self, roster: &Roster, battle: &LobbyView) {
+        let opened = battle_lines::opened(roster, battle, self.has_channels);
+        if let Some(([before, after], engine)) = opened.zip(battle.settings.engine.as_ref()) {
+            self.post(&before);
+            self.hosts.push_back((self.end(), engine.clone()));
+            self.post(&after);
+        }
+    }
+
     /// Returns whether there was anything to write.
     pub fn catch_up(&self, io: &mut Io, client: &mut Client<Session>) -> bool {
-        let Some(position) = &mut client.session.bulletin_position else { return false };
-        let unseen = &self.bytes[(std::mem::replace(position, self.end()) - self.start) as usize..];
-        if !unseen.is_empty() {
-            io.streams.write(client.link.stream, &[unseen]);
+        let position = client.session.bulletin_position.as_mut();
+        let Some(position) = position.filter(|position| **position < self.end()) else {
+            return false;
+        };
+        let mut seen = std::mem::replace(position, self.end());
+        let span = |from, to| &self.bytes[(from - self.start) as usize..(to - self.start) as usize];
+        for (position, engine) in
+            self.hosts.range(self.hosts.partition_point(|host| host.0 <= seen)..)
+        {
+            let address = host_address::seen_by(&client.link, engine);
+            io.streams.write(client.link.stream, &[span(seen, *position), address.as_bytes()]);
+            seen = *position;
         }
-        !unseen.is_empty()
+        io.streams.write(client.link.stream, &[span(seen, self.end())]);
+        true
     }
 
     /// Returns when to go on.
@@ -68,6 +99,7 @@ impl Bulletin {
                 }
             }
             self.bytes.drain(..(target - self.start) as usize);
+            self.hosts.retain(|&(position, _)| position > target);
             self.start = target;
         }
         None

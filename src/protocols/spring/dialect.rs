@@ -9,7 +9,7 @@ use super::session::{Handled, Session, Talk, Viewer};
 use super::text::{Sentence, Word};
 use super::{
     accounts, battle_commands, battle_lines, chat, matchmaking, parties, queue_extensions, ratings,
-    social,
+    social, social_extensions,
 };
 use crate::domain::{
     Announcement, ConnectionId, LobbyId, PartyEvent, Push, Refusal, Reply, Secret, UserId,
@@ -194,10 +194,12 @@ impl Dialect for Spring {
             }
             _ => {}
         }
-        for (bulletin, lines) in
-            self.bulletins.iter_mut().zip(self.roster.apply(announcement).into_iter().flatten())
-        {
-            bulletin.post(&lines);
+        if let Some(lines) = self.roster.apply(announcement) {
+            self.bulletins.iter_mut().for_each(|bulletin| bulletin.post(&lines));
+        } else if let Announcement::LobbyOpened(battle) = announcement {
+            self.bulletins
+                .iter_mut()
+                .for_each(|bulletin| bulletin.post_opened(&self.roster, battle));
         }
         for id in already_told {
             if let Some(client) = clients.get(id) {
@@ -235,6 +237,7 @@ fn dispatch(talk: &mut Talk, line: &Line) -> Option<Handled> {
                 parties::command,
                 ratings::command,
                 social::command,
+                social_extensions::command,
             ];
             return areas.into_iter().find_map(|area| area(talk, line));
         }
@@ -280,5 +283,5 @@ fn render(roster: &Roster, push: &Push, viewer: Viewer) -> Option<String> {
     areas
         .into_iter()
         .find_map(|area| area(roster, push, viewer))
-        .or_else(|| social::render(push, viewer))
+        .or_else(|| social_extensions::render(push, viewer))
 }

@@ -7,6 +7,7 @@ mod battle_status;
 mod bulletin;
 mod chat;
 mod dialect;
+mod host_address;
 mod line;
 mod matchmaking;
 mod parties;
@@ -15,6 +16,7 @@ mod ratings;
 mod roster;
 mod session;
 mod social;
+mod social_extensions;
 mod text;
 
 pub use dialect::{Settings, Spring};

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Write;
 use std::sync::Arc;
 
-use super::battle_lines;
-use super::text::{self, COORDINATOR, Sentence};
+use super::text::{self, COORDINATOR, COUNTRY, Sentence};
+use super::{battle_lines, host_address};
 use crate::domain::{Announcement, Game, Identity, LobbyId, LobbyView, Status, UserId, UserKey};
+use crate::protocols::lines::Link;
 
 #[derive(Debug)]
 struct User {
@@ -79,9 +80,9 @@ impl Roster {
         self.battle(self.users.get(&user)?.battle?)
     }
 
-    /// Applies a change, and returns the lines that tell of it: without and with battle channels.
-    pub fn apply(&mut self, announcement: &Announcement) -> Option<[String; 2]> {
-        let lines = match announcement {
+    /// Applies a change, and returns the lines that tell of it if they are the same for everyone.
+    pub fn apply(&mut self, announcement: &Announcement) -> Option<String> {
+        Some(match announcement {
             Announcement::UserArrived { person, client, status } => {
                 // The name's last owner may have been renamed, and still be online under it.
                 let name = Some(text::handle(person)).filter(|name| self.find(name).is_none());
@@ -107,10 +108,7 @@ impl Roster {
                 self.battles
                     .insert(view.id.number(), Battle { view: view.clone(), members: Vec::new() });
                 self.place(view.host_id()?, Some(view.id));
-                return Some(
-                    [false, true]
-                        .map(|has_channels| battle_lines::opened(self, view, has_channels)),
-                );
+                return None;
             }
             Announcement::LobbyOpened(_)
             | Announcement::AccessChanged { .. }
@@ -135,8 +133,7 @@ impl Roster {
                 members.into_iter().chain(view.host_id()).for_each(|user| self.place(user, None));
                 format!("BATTLECLOSED {lobby}\n")
             }
-        };
-        Some([lines.clone(), lines])
+        })
     }
 
     /// What must be applied to come to `state`: first all that has ended, then all that is new.
@@ -188,11 +185,14 @@ impl Roster {
         [ends, news].concat()
     }
 
-    pub fn write_burst(&self, has_channels: bool, lines: &mut String) {
+    pub fn write_burst(&self, reader: &Link, has_channels: bool, lines: &mut String) {
         lines.extend(self.users.values().map(|user| &*user.add_line));
         for Battle { view, members } in self.battles.values() {
-            lines
-                .extend([battle_lines::opened(self, view, has_channels), battle_lines::info(view)]);
+            let opened = battle_lines::opened(self, view, has_channels);
+            if let Some((parts, engine)) = opened.zip(view.settings.engine.as_ref()) {
+                lines.push_str(&parts.join(&host_address::seen_by(reader, engine)));
+            }
+            lines.push_str(&battle_lines::info(view));
             for &member in members {
                 _ = writeln!(lines, "JOINEDBATTLE {} {}", view.id, self.name(member));
             }
@@ -202,7 +202,8 @@ impl Roster {
 
     fn add_user(&mut self, id: UserId, name: String, client: &str, status: Status) -> &User {
         self.by_name.insert(name.to_ascii_lowercase().into(), id);
-        let add_line = format!("ADDUSER {name} ?? {id} {}\n", Sentence(client.trim_start())).into();
+        let add_line =
+            format!("ADDUSER {name} {COUNTRY} {id} {}\n", Sentence(client.trim_start())).into();
         let user = User {
             status_line: status_line(&name, status),
             add_line,
@@ -220,9 +221,6 @@ impl Roster {
 fn status_line(name: &str, status: Status) -> Box<str> {
     let bits =
         [(status.is_in_game, 0), (status.is_away, 1), (status.is_moderator, 5), (status.is_bot, 6)];
-    format!(
-        "CLIENTSTATUS {name} {}\n",
-        bits.map(|(is_set, bit)| u8::from(is_set) << bit).iter().sum::<u8>()
-    )
-    .into()
+    let flags: u8 = bits.map(|(is_set, bit)| u8::from(is_set) << bit).iter().sum();
+    format!("CLIENTSTATUS {name} {}\n", flags | status.rank << 2).into()
 }

@@ -1,4 +1,5 @@
 use std::fmt::{Arguments, Write};
+use std::net::IpAddr;
 
 use super::dialect::Spring;
 use super::matchmaking::Spellings;
@@ -19,6 +20,8 @@ pub struct Session {
     pub has_channels: bool,
     /// Flag `b`: as a founder, it is asked before each join.
     pub vets_joins: bool,
+    /// What the client said at login of its address on its own network.
+    pub lan_address: Option<IpAddr>,
     pub on_reply: Option<Continuation>,
     /// Set from the login burst on.
     pub bulletin_position: Option<u64>,

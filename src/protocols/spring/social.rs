@@ -1,15 +1,19 @@
-//! Friends and ignores.
+//! Friends and ignores, in the commands of the Spring specification.
 
 use super::line::Line;
-use super::session::{Handled, Malformed, Talk, Viewer};
-use crate::domain::{Command, Gesture, Person, Push, Relationships, Reply};
+use super::session::{Handled, Malformed, Talk};
+use super::text::{Sentence, Word};
+use crate::domain::{Command, Gesture, Person, Relationships, Reply};
+
+/// A user, and the reason that they are on the list.
+type Entry = (Person, Option<String>);
 
 pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
     let gesture = match line.command {
-        "IGNORELIST" => return Some(list(talk, "IGNORELIST", |lists| lists.ignored)),
-        "FRIENDLIST" => return Some(list(talk, "FRIENDLIST", |lists| lists.friends)),
+        "IGNORELIST" => return Some(list(talk, "IGNORELIST", ignored)),
+        "FRIENDLIST" => return Some(list(talk, "FRIENDLIST", |lists| entries(lists.friends))),
         "FRIENDREQUESTLIST" => {
-            return Some(list(talk, "FRIENDREQUESTLIST", |lists| lists.incoming));
+            return Some(list(talk, "FRIENDREQUESTLIST", |lists| entries(lists.incoming)));
         }
         "IGNORE" => Gesture::Ignore,
         "UNIGNORE" => Gesture::Unignore,
@@ -19,23 +23,49 @@ pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
         "UNFRIEND" => Gesture::Unfriend,
         _ => return None,
     };
-    let name = line.arguments.split('\t').find_map(|tag| tag.strip_prefix("userName="));
-    Some(name.ok_or(Malformed).map(|name| {
-        talk.ask(Command::Relate(talk.spring.roster.key(name.trim()), gesture), |talk, result| {
-            if let Err(refusal) = result {
-                talk.complain(&refusal);
-            }
-        });
-    }))
+    Some(relate(talk, line, gesture))
 }
 
-fn list(talk: &mut Talk, name: &'static str, choose: fn(Relationships) -> Vec<Person>) -> Handled {
+fn relate(talk: &mut Talk, line: &Line, gesture: Gesture) -> Handled {
+    let tag = |key| line.arguments.split('\t').find_map(|tag| tag.strip_prefix(key)).map(str::trim);
+    let name = tag("userName=").ok_or(Malformed)?;
+    let reason = tag("reason=").filter(|reason| gesture == Gesture::Ignore && !reason.is_empty());
+    // Clients change their own ignore list only when they hear the echo.
+    let echo = matches!(gesture, Gesture::Ignore | Gesture::Unignore)
+        .then(|| format!("{} {}", line.command, tags(name, reason)));
+    let user = talk.spring.roster.key(name);
+    let command = match reason {
+        Some(reason) => Command::IgnoreWithReason(user, reason.to_owned()),
+        None => Command::Relate(user, gesture),
+    };
+    talk.ask(command, move |talk, result| match (result, echo) {
+        (Ok(_), Some(echo)) => talk.say(format_args!("{echo}")),
+        (Ok(_), None) => {}
+        (Err(refusal), _) => talk.complain(&refusal),
+    });
+    Ok(())
+}
+
+fn tags(name: &str, reason: Option<&str>) -> String {
+    let reason = reason.map(|reason| format!("\treason={}", Sentence(reason)));
+    format!("userName={}{}", Word(name), reason.unwrap_or_default())
+}
+
+fn entries(people: Vec<Person>) -> Vec<Entry> {
+    people.into_iter().map(|person| (person, None)).collect()
+}
+
+fn ignored(lists: Relationships) -> Vec<Entry> {
+    lists.ignored.into_iter().map(|(person, ignore)| (person, ignore.reason)).collect()
+}
+
+fn list(talk: &mut Talk, name: &'static str, choose: fn(Relationships) -> Vec<Entry>) -> Handled {
     talk.ask(Command::ListRelationships, move |talk, result| match result {
         Ok(Reply::Relationships(lists)) => {
             talk.say(format_args!("{name}BEGIN"));
-            for person in choose(lists) {
-                let user = talk.spring.roster.name_of(&person);
-                talk.say(format_args!("{name} userName={user}"));
+            for (person, reason) in choose(lists) {
+                let tags = tags(&talk.spring.roster.name_of(&person), reason.as_deref());
+                talk.say(format_args!("{name} {tags}"));
             }
             talk.say(format_args!("{name}END"));
         }
@@ -43,18 +73,4 @@ fn list(talk: &mut Talk, name: &'static str, choose: fn(Relationships) -> Vec<Pe
         Err(refusal) => talk.complain(&refusal),
     });
     Ok(())
-}
-
-/// The subject is the user at whom the gesture was aimed.
-pub fn render(push: &Push, viewer: Viewer) -> Option<String> {
-    let Push::Related { gesture, actor, target, .. } = push else { return None };
-    let (event, other) = match (gesture, viewer.is_subject) {
-        (Gesture::Request, true) => ("new_incoming_friend_request", actor),
-        (Gesture::Accept, true) => ("friend_request_accepted", actor),
-        (Gesture::Decline, true) => ("friend_request_declined", actor),
-        (Gesture::Unfriend, true) => ("friend_deleted", actor),
-        (Gesture::Unfriend, false) => ("friend_deleted", target),
-        _ => return None,
-    };
-    Some(format!("s.user.{event} {}\n", other.id))
 }

@@ -6,6 +6,8 @@ use super::line::parse_number;
 use crate::domain::{Identity, UserId, UserKey};
 
 pub const NAME_BYTES_MAX: usize = 20;
+/// Every user's: the server does not look up where an address is.
+pub const COUNTRY: &str = "??";
 pub const COORDINATOR: &str = "Coordinator";
 
 /// An argument that may hold spaces.

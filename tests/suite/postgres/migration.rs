@@ -117,7 +117,7 @@ fn an_old_database_with_odd_values_answers_alike_on_both() {
         Request::ExportAccount(UserId(1)),
         Request::ExportAccount(UserId(100)),
         Request::RecentMatches(UserId(1)),
-        Request::PlayTime(UserId(1)),
+        Request::FindAccount(UserKey::Id(UserId(1))),
         Request::Guesses("duel".into()),
         Request::Complaints { before: None, includes_closed: true },
         Request::Erase { user: UserId(1), uuid: uuid::Uuid::nil() },
@@ -128,4 +128,59 @@ fn an_old_database_with_odd_values_answers_alike_on_both() {
     for ((request, expected), found) in requests.iter().zip(sqlite).zip(moved) {
         assert_eq!(json!(found.unwrap()), json!(expected.unwrap()), "{request:?}");
     }
+}
+
+/// Ada has played for 100 s and 50 s and is in a third match, and ignores Bob.
+const FORMAT_2_ROWS: &str = "
+    INSERT INTO accounts (id, uuid, name, name_key, created_at)
+    VALUES (1, UUID_1, 'ada', 'ada', 0), (2, UUID_2, 'bob', 'bob', 0);
+    INSERT INTO bonds VALUES (1, 2, 0, 1);
+    INSERT INTO matches (id, uuid, game, name, started_at, ended_at)
+    VALUES (1, UUID_1, 1, '', 0, 100), (2, UUID_1, 1, '', 200, 250), (3, UUID_1, 1, '', 300, NULL);
+    INSERT INTO match_players (match_id, user_id) VALUES (1, 1), (2, 1), (3, 1), (3, 2);";
+
+fn format_2_rows(literal: impl Fn(String) -> String) -> String {
+    let uuid = |number: u128| literal(format!("{number:032x}"));
+    FORMAT_2_ROWS.replace("UUID_1", &uuid(1)).replace("UUID_2", &uuid(2))
+}
+
+fn assert_format_2_rows_are_whole(mut store: Store) {
+    let requests = [1, 2].map(|id| Request::ExportAccount(UserId(id)));
+    let found = json!(store.answer_all(&requests));
+    let [ada, bob] = [0, 1].map(|index| &found[index]["Ok"]["Document"]);
+    assert_eq!([ada, bob].map(|own| &own["account"][0]["seconds_played"]), [150, 0]);
+    assert_eq!(
+        ada["relationships"],
+        json!([{
+            "name": "bob", "friendship": 0, "is_ignoring": 1, "ignore_level": 0, "ignore_reason": null,
+        }])
+    );
+}
+
+#[test]
+fn sqlite_of_format_2_is_upgraded_whole() {
+    let data = tempfile::tempdir().unwrap();
+    let script = [
+        include_str!("../../../src/store/migrations/001.sql"),
+        include_str!("../../../src/store/migrations/002.sql"),
+        "PRAGMA application_id = 1297437524; PRAGMA user_version = 2;",
+        &format_2_rows(|digits| format!("X'{digits}'")),
+    ];
+    let database = rusqlite::Connection::open(data.path().join("muster.db"));
+    database.unwrap().execute_batch(&script.concat()).unwrap();
+    assert_format_2_rows_are_whole(Store::open(data.path()).unwrap());
+}
+
+#[test]
+fn postgres_of_format_2_is_upgraded_whole() {
+    let Some(postgres) = Postgres::start() else { return };
+    let script = [
+        include_str!("../../../src/store/migrations/postgres/001.sql"),
+        include_str!("../../../src/store/migrations/postgres/002.sql"),
+        "UPDATE muster_format SET version = 2;",
+        &format_2_rows(|digits| format!("'\\x{digits}'")),
+    ];
+    postgres.query(&script.concat());
+    let data = tempfile::tempdir().unwrap();
+    assert_format_2_rows_are_whole(take_over(&postgres.url(), data.path()));
 }

@@ -139,3 +139,35 @@ fn those_who_hang_up_leave_the_login_queue_but_still_count_as_registrations() {
     assert_eq!(simulated.read(stayer)[1], "REGISTRATIONACCEPTED");
     assert!(simulated.ask(late, "REGISTER bob secret")[1].contains("Too many attempts"));
 }
+
+#[test]
+fn a_tab_may_come_before_the_name_of_the_client() {
+    let mut simulated = Simulated::seeded("", &["ada"]);
+    let line = simulated.connect();
+    let burst = simulated.ask(line, "LOGIN ada secret 0 *\tstresstester client\t0\tsp cl p");
+    assert_eq!(burst[1], "ACCEPTED ada");
+    assert!(burst.contains(&"ADDUSER ada ?? 1 stresstester client".to_owned()));
+}
+
+#[test]
+fn rank_follows_hours_played_at_once_and_at_the_next_login() {
+    let mut simulated = Simulated::seeded("spring.silence_seconds = 100000", &["ada", "bob"]);
+    let [ada, bob] = ["ada", "bob"].map(|name| simulated.log_in_by_token(name));
+    simulated.send(ada, "OPENBATTLE 0 0 * 1 16 1 0 1 e\tv\tm\tt\tg");
+    simulated.send(bob, "JOINBATTLE 1\nMYBATTLESTATUS 1024 0");
+    for (played, rank) in [(5 * 3600 - 1, None), (1, Some(1)), (10 * 3600, Some(2))] {
+        simulated.send(ada, "MYSTATUS 1");
+        simulated.wait(seconds(played));
+        simulated.send(ada, "MYSTATUS 0");
+        simulated.read(ada);
+        let heard = simulated.ask(bob, "PING");
+        let own = heard.iter().rev().find_map(|line| line.strip_prefix("CLIENTSTATUS bob "));
+        assert_eq!(
+            own.filter(|&bits| bits != "0"),
+            rank.map(|rank| (rank << 2).to_string()).as_deref()
+        );
+    }
+    let again = simulated.log_in_by_token("bob");
+    assert!(simulated.read(again).contains(&"CLIENTSTATUS bob 8".to_owned()));
+    assert_eq!(simulated.ask(again, "GETUSERINFO")[2], "SERVERMSG Ingame time: 900 minutes");
+}

@@ -52,11 +52,17 @@ fn private_messages_ignores_and_user_info() {
         simulated.ask(ada, "SAYPRIVATEEX bob a  b\nSAYPRIVATE nobody x"),
         ["SAYPRIVATEEX bob a  b", "SERVERMSG No such user"]
     );
-    let ignoring =
-        ["SAIDPRIVATEEX ada a  b", "IGNORELISTBEGIN", "IGNORELIST userName=ada", "IGNORELISTEND"];
+    let ignoring = [
+        "SAIDPRIVATEEX ada a  b",
+        "IGNORE userName=ada",
+        "IGNORELISTBEGIN",
+        "IGNORELIST userName=ada",
+        "IGNORELISTEND",
+    ];
     assert_eq!(simulated.ask(bob, "IGNORE userName=ada\nIGNORELIST"), ignoring);
     simulated.send(ada, "SAYPRIVATE bob unheard\nRING bob");
     let info = [
+        "UNIGNORE userName=ada",
         "SERVERMSG Registration date: 1970-01-01T00:00:00Z",
         "SERVERMSG Email address: none",
         "SERVERMSG Ingame time: 0 minutes",

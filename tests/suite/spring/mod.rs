@@ -1,4 +1,5 @@
 mod accounts;
+mod addresses;
 mod battles;
 mod chat;
 pub mod crowd;
@@ -6,3 +7,4 @@ mod lines;
 mod matchmaking;
 pub mod mirror;
 mod parties;
+mod social;

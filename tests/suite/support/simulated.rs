@@ -1,7 +1,7 @@
 //! The whole server on simulated shards, with virtual time.
 
 use std::collections::{HashMap, VecDeque};
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -140,8 +140,12 @@ impl Simulated {
 
     /// Connections land on the shards in turn.
     pub fn connect_to(&mut self, listener: usize) -> Line {
+        self.connect_from([192, 0, 2, self.host].into(), listener)
+    }
+
+    pub fn connect_from(&mut self, address: IpAddr, listener: usize) -> Line {
         self.connection_count += 1;
-        let peer = SocketAddr::from(([192, 0, 2, self.host], self.connection_count as u16));
+        let peer = SocketAddr::from((address, self.connection_count as u16));
         self.server.connect(
             self.shards.start + self.connection_count % self.shards.len(),
             listener,

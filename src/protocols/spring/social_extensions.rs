@@ -1,0 +1,149 @@
+//! Friends, ignores and look-ups in Teiserver's form, `c.user.*`, which Beyond All Reason uses.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use serde_json::{Value, json};
+
+use super::line::{Line, Words, parse_number};
+use super::session::{Handled, Malformed, Talk, Viewer};
+use super::text::{COUNTRY, Sentence, Word};
+use crate::domain::{
+    AccountCommand, Command, Gesture, IgnoreLevel, Person, Push, Refusal, Relationships, Reply,
+    UserId, UserKey,
+};
+
+/// Each id of a line is a write to the store.
+const IDS_PER_LINE_MAX: usize = 16;
+
+pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
+    let (name, word) = (line.command.strip_prefix("c.user.")?, Words(line.arguments).word());
+    Some(match name {
+        "add_friend" => befriend(talk, line, Gesture::Request),
+        "accept_friend_request" => befriend(talk, line, Gesture::Accept),
+        "decline_friend_request" => befriend(talk, line, Gesture::Decline),
+        "rescind_friend_request" => befriend(talk, line, Gesture::Rescind),
+        "remove_friend" => befriend(talk, line, Gesture::Unfriend),
+        "ignore" => word.map(|user| ignore(talk, name, user, Gesture::Ignore)),
+        "avoid" => word.map(|user| ignore(talk, name, user, Gesture::Avoid)),
+        "block" => word.map(|user| ignore(talk, name, user, Gesture::Block)),
+        "reset_relationship" => word.map(|user| ignore(talk, name, user, Gesture::Unignore)),
+        "whois" => word.and_then(parse_id).map(|id| describe(talk, name, id, UserKey::Id(id))),
+        "whoisName" => word.map(|user| {
+            let key = talk.spring.roster.key(user);
+            describe(talk, name, Word(user), key)
+        }),
+        "list_relationships" => list(talk),
+        _ => return None,
+    })
+}
+
+/// The subject is the user at whom the gesture was aimed.
+pub fn render(push: &Push, viewer: Viewer) -> Option<String> {
+    let Push::Related { gesture, actor, target, .. } = push else { return None };
+    let (event, other) = match (gesture, viewer.is_subject) {
+        (Gesture::Request, true) => ("new_incoming_friend_request", actor),
+        (Gesture::Accept, true) => ("friend_request_accepted", actor),
+        (Gesture::Decline, true) => ("friend_request_declined", actor),
+        (Gesture::Rescind, true) => ("friend_request_rescinded", actor),
+        (Gesture::Unfriend, true) => ("friend_deleted", actor),
+        (Gesture::Unfriend, false) => ("friend_deleted", target),
+        _ => return None,
+    };
+    Some(format!("s.user.{event} {}\n", other.id))
+}
+
+fn parse_id(text: &str) -> Result<UserId, Malformed> {
+    parse_number(text).map(UserId).ok_or(Malformed)
+}
+
+fn befriend(talk: &mut Talk, line: &Line, gesture: Gesture) -> Handled {
+    let ids = line.arguments.split('\t').map(parse_id).collect::<Result<Vec<_>, _>>()?;
+    if ids.len() > IDS_PER_LINE_MAX {
+        return Err(Malformed);
+    }
+    befriend_each(talk, line.command.replacen('c', "s", 1), ids.into_iter(), gesture);
+    Ok(())
+}
+
+fn befriend_each(
+    talk: &mut Talk,
+    reply: String,
+    mut ids: std::vec::IntoIter<UserId>,
+    gesture: Gesture,
+) {
+    let Some(id) = ids.next() else { return };
+    talk.ask(Command::Relate(UserKey::Id(id), gesture), move |talk, result| {
+        let verdict = match result {
+            Ok(_) => "success".to_owned(),
+            Err(Refusal::NoUser) => "failure\tno user of that id".to_owned(),
+            Err(Refusal::NoRequest) => "failure\tno request".to_owned(),
+            Err(other) => format!("failure\t{}", Sentence(&other.to_string())),
+        };
+        talk.say(format_args!("{reply} {id}\t{verdict}"));
+        befriend_each(talk, reply, ids, gesture);
+    });
+}
+
+fn ignore(talk: &mut Talk, name: &str, user: &str, gesture: Gesture) {
+    let tags = format!("cmd=c.user.{name}\tuserName={}", Word(user));
+    let command = Command::Relate(talk.spring.roster.key(user), gesture);
+    talk.ask(command, move |talk, result| match result {
+        Ok(_) => talk.say(format_args!("OK {tags}")),
+        Err(Refusal::NoUser | Refusal::Oneself) => talk.say(format_args!("NO {tags}")),
+        Err(other) => talk.say(format_args!("NO {tags} {}", Sentence(&other.to_string()))),
+    });
+}
+
+fn describe(talk: &mut Talk, name: &str, asked: impl std::fmt::Display, key: UserKey) {
+    let reply = format!("s.user.{name} {asked}");
+    talk.ask(Command::Account(AccountCommand::FindPeople(vec![key])), move |talk, result| {
+        let found = match result {
+            Ok(Reply::People(mut people)) => people.pop().ok_or("user not found".to_owned()),
+            Ok(_) => return,
+            Err(refusal) => Err(refusal.to_string()),
+        };
+        let details = match found {
+            Ok(person) => json!({
+                "id": person.id.0,
+                "name": talk.spring.roster.name_of(&person),
+                "country": COUNTRY,
+                "icon": null,
+                "colour": null,
+            }),
+            Err(error) => json!({ "error": error }),
+        };
+        talk.say(format_args!("{reply} {}", encode(&details)));
+    });
+}
+
+fn list(talk: &mut Talk) -> Handled {
+    talk.ask(Command::ListRelationships, |talk, result| match result {
+        Ok(Reply::Relationships(lists)) => {
+            talk.say(format_args!("s.user.list_relationships {}", encode(&by_id(&lists))))
+        }
+        Ok(_) => {}
+        Err(refusal) => talk.complain(&refusal),
+    });
+    Ok(())
+}
+
+fn by_id(lists: &Relationships) -> Value {
+    let ids = |people: &[Person]| Vec::from_iter(people.iter().map(|person| person.id.0));
+    let at_least = |level| {
+        let chosen = lists.ignored.iter().filter(|(_, ignore)| ignore.level >= level);
+        Vec::from_iter(chosen.map(|(person, _)| person.id.0))
+    };
+    json!({
+        "friends": ids(&lists.friends),
+        "follows": [],
+        "incoming_friend_requests": ids(&lists.incoming),
+        "outgoing_friend_requests": ids(&lists.outgoing),
+        "ignores": at_least(IgnoreLevel::Ignore),
+        "avoids": at_least(IgnoreLevel::Avoid),
+        "blocks": at_least(IgnoreLevel::Block),
+    })
+}
+
+fn encode(value: &Value) -> String {
+    STANDARD_NO_PAD.encode(value.to_string())
+}
