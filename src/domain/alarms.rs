@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::Instant;
 
-use super::ids::{MatchId, UserId};
+use super::ids::{LobbyId, MatchId, UserId};
 use super::input::Caller;
 use super::matchmaking::CheckId;
 
@@ -12,6 +12,7 @@ pub(super) enum Alarm {
     FailuresForgotten(UserId, IpAddr),
     ReadyCheckExpired(CheckId),
     AutohostDue(CheckId),
+    LaunchDue(LobbyId),
     DodgesForgotten(UserId),
     HintsDue(Caller),
     LineMoved(usize),

@@ -66,7 +66,8 @@ pub use operator::{
     QueueCensus, QueueOverview, RowProblem, Rows, Staff,
 };
 pub use output::{
-    Announcement, Dismissal, Output, Push, QueueExit, Reply, RoomOrder, RoomSeat, RoomTicket,
+    Announcement, Cancellation, Dismissal, Output, Push, QueueExit, Reply, RoomOrder, RoomSeat,
+    RoomTicket,
 };
 pub use parties::{PartyCommand, PartyEvent, PartyView};
 pub use profiles::{
@@ -75,7 +76,7 @@ pub use profiles::{
 };
 pub use ratings::{
     Formula, Ladder, LadderPage, LadderRules, LadderView, OpenedLadder, Ranked, RatingCommand,
-    Side, Standing, System, elo_expectation,
+    Side, Skill, Skills, Standing, System, elo_expectation,
 };
 pub use recordings::{
     Billing, CatalogueChange, Coverage, FoundRecording, Recording, RecordingQuery, RoomEvent,
@@ -87,7 +88,7 @@ pub use results::{
     Case, Claim, Docket, Hearing, JudgeCommand, KeptResult, MatchKey, MatchOutcome, Participant,
     Report, ResultState, Testimony,
 };
-pub use rules::{Game, MatchHost, QueueRules, Rules};
+pub use rules::{AutohostRules, Game, MatchHost, QueueRules, Rules};
 pub use services::{Agent, ServiceCommand, Ties};
 pub use snapshot::Snapshot;
 pub use social::{Bond, Friendship, Gesture, Ignore, IgnoreLevel, Related, Relationships};

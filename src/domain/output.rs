@@ -21,7 +21,7 @@ use super::operator::{
 };
 use super::parties::{PartyEvent, PartyView};
 use super::profiles::{AvatarStat, FiledComplaint, OpenedProfile, Profile, ProfileRow};
-use super::ratings::{LadderPage, LadderView, Ranked};
+use super::ratings::{LadderPage, LadderView, Ranked, Skills};
 use super::recordings::{Billing, CatalogueChange, FoundRecording};
 use super::records::{Account, Request};
 use super::refusal::Refusal;
@@ -108,6 +108,7 @@ pub enum Reply {
         person: Person,
         ratings: Vec<(LadderView, Ranked)>,
     },
+    Skills(Vec<(UserId, Skills)>),
     Case(Arc<Case>),
     Cases(Vec<Case>),
     Count(u32),
@@ -223,11 +224,13 @@ pub enum Push {
         lobby: LobbyId,
         match_id: MatchId,
     },
-    /// For an autohost: its players are in place, and it is to start them on this map.
-    HostInstructed {
+    /// For an autohost: it is to set its battle up for a queue's match.
+    HostReserved {
         map: Arc<str>,
         settings: Arc<BTreeMap<String, String>>,
     },
+    /// For that autohost: the players can start. It is repeated until the game does.
+    StartOrdered,
     MatchFound {
         queue: QueueRef,
         timeout: Duration,
@@ -235,7 +238,10 @@ pub enum Push {
     /// The receiver keeps their place in every queue.
     MatchCancelled {
         queue: QueueRef,
+        reason: Cancellation,
     },
+    /// The receiver has dodged a match, and cannot queue for this long.
+    Penalised(Duration),
     QueuesLeft {
         left: Vec<QueueRef>,
         remaining: Vec<QueueRef>,
@@ -268,6 +274,20 @@ pub enum QueueExit {
     /// Someone in the search left, declined or dropped. The connection that asked is not told.
     Withdrawn,
     PartyChanged,
+    /// Someone in the search lacked the match's content for too long, or stayed in another game.
+    NotSynced,
+    /// Someone in the search was turned away by a host, and no other host came free.
+    TurnedAway,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cancellation {
+    /// Another player did not take part.
+    Player,
+    NoHost,
+    HostFailed,
+    /// The server is stopping or changing its home, or the queue has closed.
+    Server,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

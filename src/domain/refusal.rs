@@ -125,7 +125,9 @@ pub enum Refusal {
     UnknownMatch,
     #[error("Only a match's players, its host or a service may report it")]
     NotYourMatch,
-    #[error("An outcome is `draw`, `none`, or teams of the match from best to worst")]
+    #[error(
+        "An outcome is `draw`, `none`, teams of the match from best to worst such as `1,0`, or joint winners such as `0+2`"
+    )]
     BadOutcome,
     #[error("You have already reported another outcome")]
     AlreadyReported,

@@ -32,6 +32,10 @@ pub struct Rules {
     pub claim_wait: Duration,
     /// For rated matches that no queue has made.
     pub custom_ladder: Option<Arc<str>>,
+    /// The bots whose own battles are rated on it.
+    pub rated_hosts: Vec<String>,
+    /// How long an autohost that has failed is given no match.
+    pub host_rest: Duration,
     /// How long after its penalty a dodge still makes the next one dearer.
     pub dodge_memory: Duration,
     pub records_arrivals: bool,
@@ -44,6 +48,7 @@ pub struct QueueRules {
     pub name: Arc<str>,
     pub game: Game,
     pub host: MatchHost,
+    pub autohosts: AutohostRules,
     pub shape: Shape,
     pub tuning: Tuning,
     /// For a winner-stays queue, how many of its matches run at once.
@@ -66,6 +71,17 @@ pub struct QueueRules {
     pub dodge_penalties: Vec<Duration>,
     /// Only for rooms on this server.
     pub coverage: Option<Coverage>,
+}
+
+/// For a queue whose matches autohosts run.
+#[derive(Debug)]
+pub struct AutohostRules {
+    /// With none, any bot will do.
+    pub names: Vec<String>,
+    /// The game's name, with or without its version.
+    pub game_name: Option<String>,
+    /// How long players have to get the match's content.
+    pub sync_time: Duration,
 }
 
 /// Who runs a queue's matches.

@@ -151,6 +151,11 @@ impl SlotEdit {
             .unless(self.colour.as_ref().is_none_or(|text| text.len() <= COLOUR_BYTES_MAX))
     }
 
+    /// Without what matchmaking has decided.
+    pub(super) fn keeping_place(self) -> Self {
+        Self { is_ready: None, is_player: None, number: None, team: None, handicap: None, ..self }
+    }
+
     pub(super) fn apply(self, slot: &mut Slot) {
         replace(&mut slot.is_ready, self.is_ready);
         replace(&mut slot.is_player, self.is_player);

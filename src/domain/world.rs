@@ -148,6 +148,7 @@ impl World {
                 Alarm::FailuresForgotten(user, address) => self.failures.forget(user, address),
                 Alarm::ReadyCheckExpired(check) => self.expire_ready_check(check),
                 Alarm::AutohostDue(check) => self.seek_host(check),
+                Alarm::LaunchDue(battle) => self.review_launch(battle),
                 Alarm::ApplicationExpired(user) => {
                     self.refuse_application(user, Refusal::HostSilent)
                 }

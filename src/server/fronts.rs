@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use super::config::Config;
 use super::plan::Plan;
 use crate::admin::Desk;
-use crate::domain::MatchHost;
 use crate::engine::{Mailbox, TlsIdentity};
 use crate::protocols::angen::{self, Angen, AngenApi};
 use crate::protocols::liveview::{self, LiveView};
@@ -129,7 +128,6 @@ fn spring(plan @ Plan { config, .. }: &Plan) -> (spring::Settings, LineLimits) {
         bare_queue_names: own.bare_queue_names,
         only_bots_host: own.only_bots_host,
         chat_characters: own.chat_characters.get() as usize,
-        has_coordinator: config.queues.iter().any(|queue| queue.host == MatchHost::Autohost),
         room_address: plan.room_address.clone(),
         tls: plan.fixtures.tls.clone(),
     };

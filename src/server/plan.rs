@@ -173,6 +173,8 @@ fn rules(config: &Config, fixtures: &Fixtures, rooms: &RoomAddress) -> Rules {
         tokens_keep_address: config.limits.tokens_keep_address,
         claim_wait: config.results.claim_seconds.duration(),
         custom_ladder: config.custom_ladder().map(Into::into),
+        rated_hosts: config.results.rated_hosts.clone(),
+        host_rest: config.matchmaking.host_rest_seconds.duration(),
         dodge_memory: config.matchmaking.dodge_memory_seconds.duration(),
         records_arrivals: config.matchmaking.record_arrivals,
         platforms: config.rlink.platform_rules(),

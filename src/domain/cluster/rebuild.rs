@@ -58,6 +58,7 @@ impl World {
         self.announce_nodes();
         rooms.into_iter().for_each(|room| self.adopt_room(room));
         self.close_lobbies_without_room();
+        self.release_reserved_battles();
         users.iter().for_each(|&user| self.continue_search(user));
         let connections = users.iter().flat_map(|&user| self.presence.connections_of(user));
         self.cut(connections.filter(|connection| !kept.contains(connection)).collect());

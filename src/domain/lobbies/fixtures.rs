@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::view::{LobbySettings, LobbyView};
 use crate::domain::ids::{LobbyId, UserId};
 use crate::domain::matchmaking::Fixture;
-use crate::domain::output::Push;
 use crate::domain::rules::QueueRules;
 use crate::domain::user_view::{Cause, SlotEdit};
 use crate::domain::world::World;
@@ -38,49 +37,6 @@ impl World {
         self.assign_places(id, fixture);
         self.start_match_now(id);
         id
-    }
-
-    /// An idle lobby of a bot's, with no players and room for `players`.
-    pub(in crate::domain) fn find_autohost(&self, players: &[UserId]) -> Option<LobbyId> {
-        let is_free = |lobby: &&super::Lobby| {
-            let view = &lobby.view;
-            let host = view
-                .host_id()
-                .filter(|host| !players.contains(host))
-                .map(|host| self.presence.user(host));
-            host.is_some_and(|host| {
-                host.view.is_connected && host.view.status.is_bot && !host.view.status.is_in_game
-            }) && view.settings.engine.as_ref().is_some_and(|engine| {
-                !engine.is_replay && engine.players_max as usize >= players.len()
-            }) && view.players.is_empty()
-                && lobby.assigned.is_empty()
-        };
-        self.lobbies.by_number.values().find(is_free).map(|lobby| lobby.view.id)
-    }
-
-    pub(in crate::domain) fn send_to_autohost(
-        &mut self,
-        id: LobbyId,
-        fixture: &Fixture,
-    ) -> LobbyId {
-        self.update_lobby(id, |view| view.queue = Some(fixture.rules.id));
-        self.assign_places(id, fixture);
-        let (map, settings) = (fixture.map.clone(), fixture.rules.settings.clone());
-        self.push(self.lobbies.view(id).host_id(), Push::HostInstructed { map, settings });
-        id
-    }
-
-    /// Leaving before an autohost has started the match calls it off, and is a dodge.
-    pub(super) fn give_up_place(&mut self, id: LobbyId, user: UserId) {
-        let lobby = self.lobbies.get(id);
-        let had_place = lobby.assigned.extract_if(.., |(other, _)| *other == user).count() > 0;
-        let view = lobby.view.clone();
-        if let Some(rules) = self.queue_of(&view).filter(|_| had_place && !view.is_playing) {
-            self.penalise(user, &rules.dodge_penalties);
-            self.clear_table(view.match_id);
-            self.lobbies.get(id).assigned.clear();
-            self.update_lobby(id, |view| view.queue = None);
-        }
     }
 
     pub(super) fn queue_of(&self, lobby: &LobbyView) -> Option<Arc<QueueRules>> {

@@ -132,6 +132,7 @@ impl World {
         let (lobby, is_in_game) =
             (self.lobbies.view(id), self.presence.user(user).view.status.is_in_game);
         match (lobby.settings.engine.is_some(), is_in_game, lobby.is_playing) {
+            (true, true, false) if lobby.is_reserved() => self.complete_launch(id),
             (true, true, false) if self.spend_start(user).is_ok() => self.start_match_now(id),
             (true, false, true) => self.end_match_without_result(id),
             _ => {}
@@ -171,10 +172,17 @@ impl World {
             && players
                 .iter()
                 .all(|&(user, _, team)| team.is_some_and(|team| assigned.contains(&(user, team))));
+        let is_rated_battle = lobby.host.as_ref().is_some_and(|host| self.is_rated_host(host))
+            && has_equal_teams(players.iter().map(|player| player.2));
         let ladder = match self.queue_of(&lobby) {
             Some(queue) => queue.ladder.clone().filter(|_| is_as_matched),
-            None => self.rules.custom_ladder.clone().filter(|_| lobby.settings.is_rated),
+            None => self
+                .rules
+                .custom_ladder
+                .clone()
+                .filter(|_| lobby.settings.is_rated || is_rated_battle),
         };
+        let ladder = ladder.filter(|_| self.is_unaided(id, players.iter().map(|player| player.0)));
         MatchRecord {
             id: lobby.match_id,
             game: lobby.game,
@@ -205,7 +213,8 @@ impl World {
     }
 
     fn finish_match(&mut self, id: LobbyId) {
-        let (match_id, next) = (self.lobbies.view(id).match_id, self.new_match_id());
+        let (view, next) = (self.lobbies.view(id), self.new_match_id());
+        let match_id = view.match_id;
         let lobby = self.lobbies.get(id);
         lobby.assigned.clear();
         if let Some(MatchRecord { players, started_at, .. }) = lobby.ongoing.take() {
@@ -219,5 +228,16 @@ impl World {
         self.update_lobby(id, |view| {
             (view.is_playing, view.match_id, view.queue) = (false, next, None)
         });
+        if view.is_borrowed() {
+            self.release_battle(id);
+        }
     }
+}
+
+/// There are at least two, and every player is on one.
+fn has_equal_teams(teams: impl Iterator<Item = Option<i32>>) -> bool {
+    let mut teams = Vec::from_iter(teams);
+    teams.sort_unstable();
+    let sizes = Vec::from_iter(teams.chunk_by(PartialEq::eq).map(<[_]>::len));
+    !teams.contains(&None) && sizes.len() > 1 && sizes.iter().all(|&size| size == sizes[0])
 }

@@ -100,11 +100,13 @@ impl World {
         let secret = secret.unwrap_or_else(|| self.random_secret(SECRET_CHARACTERS));
         let alarm = self.alarms.set(self.now + APPLICATION_LIFE, Alarm::ApplicationExpired(user));
         self.lobbies.applications.insert(user, Application { lobby: lobby.id, secret, alarm });
-        self.push(
-            [host],
-            Push::JoinRequested { user, address: self.presence.user(user).address() },
-        );
+        self.ask_host_about(host, user);
         DONE
+    }
+
+    pub(in crate::domain) fn ask_host_about(&mut self, host: UserId, user: UserId) {
+        let address = self.presence.user(user).address();
+        self.push([host], Push::JoinRequested { user, address });
     }
 
     /// With no `password` at all, it has been checked before.
@@ -119,7 +121,7 @@ impl World {
         let needed = &lobby.settings.password;
         Refusal::WrongPassword
             .unless(needed.is_none() || password.is_none_or(|given| given == *needed))?;
-        Refusal::LobbyLocked.unless(!lobby.settings.is_locked)?;
+        Refusal::LobbyLocked.unless(!lobby.settings.is_locked && !lobby.is_reserved())?;
         Refusal::LobbyFull.unless(lobby.members.len() < MEMBERS_MAX)
     }
 
@@ -234,9 +236,14 @@ impl World {
         if lobby.host_id() == Some(user) {
             return self.close_lobby(id);
         }
+        if lobby.is_reserved() {
+            // The match cannot start without them, so they have dodged it and everyone leaves.
+            self.abandon_search(user);
+            return self.release_battle(id);
+        }
         self.remove_ais_of(id, user);
         self.lobbies.get(id).secrets.remove(&user);
-        self.give_up_place(id, user);
+        self.lobbies.get(id).assigned.retain(|&(other, _)| other != user);
         self.push(
             lobby.audience(),
             Push::MemberLeft { lobby: id, user: self.presence.person(user) },
@@ -250,6 +257,7 @@ impl World {
     }
 
     pub(in crate::domain) fn close_lobby(&mut self, id: LobbyId) {
+        self.note_battle_closing(id);
         self.end_match_without_result(id);
         let applicants =
             self.lobbies.applications.iter().filter(|(_, application)| application.lobby == id);

@@ -1,5 +1,6 @@
 //! Lobbies: where a host and its members prepare a match. A user is in one at most.
 
+mod autohosts;
 mod fixtures;
 mod matches;
 mod membership;
@@ -154,10 +155,13 @@ impl World {
 
     /// Being put in another lobby would close this user's, and lose its result.
     pub(super) fn is_hosting_match(&self, user: UserId) -> bool {
-        self.hosted_lobby(user).is_ok_and(|id| self.lobbies.view(id).is_playing)
+        self.hosted_lobby(user).is_ok_and(|id| {
+            let view = self.lobbies.view(id);
+            view.is_playing || view.is_reserved()
+        })
     }
 
-    fn hosted_lobby(&self, user: UserId) -> Result<LobbyId, Refusal> {
+    pub(super) fn hosted_lobby(&self, user: UserId) -> Result<LobbyId, Refusal> {
         let lobby = self.lobby_of(user)?;
         Refusal::NotHost.unless(lobby.host_id() == Some(user)).map(|()| lobby.id)
     }
@@ -206,17 +210,24 @@ impl World {
             }
             LobbyCommand::Close => self.close_lobby(self.hosted_lobby(user)?),
             LobbyCommand::AnswerApplication { user: applicant, refusal } => {
-                self.answer_application(self.hosted_lobby(user)?, applicant, refusal);
+                let id = self.hosted_lobby(user)?;
+                if !self.hear_admission(id, applicant, refusal.as_deref()) {
+                    self.answer_application(id, applicant, refusal);
+                }
             }
-            LobbyCommand::SetSlot(member, edit) => {
+            LobbyCommand::SetSlot(member, mut edit) => {
                 let id = self.lobby_shared_with(user, member)?;
                 edit.check()?;
+                if self.lobbies.view(id).is_reserved() {
+                    edit = edit.keeping_place();
+                }
                 self.set_slot(id, member, Cause::Host, edit);
             }
             LobbyCommand::Kick(member) => {
                 let id = self.lobby_shared_with(user, member)?;
                 Refusal::Oneself.unless(member != user)?;
                 self.push([member], Push::Kicked(id));
+                self.note_kick(id, member);
                 self.leave_lobby(member);
             }
             LobbyCommand::StartMatch => {
@@ -241,9 +252,10 @@ impl World {
         edit.check()?;
         edit.handicap = None;
         if self.lobbies.get(id).assigned.iter().any(|&(other, _)| other == user) {
-            edit = SlotEdit { is_ready: None, is_player: None, number: None, team: None, ..edit };
+            edit = edit.keeping_place();
         }
         if self.set_slot(id, user, Cause::Own, edit) {
+            self.review_launch(id);
             return DONE;
         }
         Ok(Reply::User(self.presence.user(user).view.clone()).into())

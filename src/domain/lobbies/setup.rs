@@ -101,6 +101,8 @@ impl Setup {
 impl World {
     pub(super) fn edit_setup(&mut self, user: UserId, mut edit: SetupEdit) -> Result<(), Refusal> {
         let view = self.lobby_of(user)?;
+        Refusal::LobbyLocked
+            .unless(!(view.is_reserved() && matches!(edit, SetupEdit::AddAi(_))))?;
         let lobby = self.lobbies.get(view.id);
         let mut setup = Setup::clone(&lobby.setup);
         setup.apply(&mut edit, user, view.host_id() == Some(user))?;

@@ -7,6 +7,8 @@ mod arrivals;
 mod challenge;
 mod conditions;
 mod hints;
+mod host_choice;
+mod launches;
 mod penalties;
 mod polled;
 mod pools;
@@ -29,6 +31,8 @@ pub use self::challenge::ChallengeView;
 use self::challenge::Table;
 pub use self::conditions::Conditions;
 use self::hints::Watch;
+use self::host_choice::Rests;
+use self::launches::Launch;
 pub use self::penalties::Dodges;
 use self::pools::Questions;
 pub use self::pools::{PoolAnswer, PoolOrder, Pools, Proposal};
@@ -43,7 +47,7 @@ use self::searches::Search;
 pub(super) use self::starts::Fixture;
 pub use self::waits::Wait;
 use super::alarms::AlarmKey;
-use super::ids::{ConnectionId, MatchId, TicketId, UserId};
+use super::ids::{ConnectionId, LobbyId, MatchId, TicketId, UserId};
 use super::input::{Caller, QueueKey};
 use super::output::Reply;
 
@@ -67,6 +71,12 @@ pub enum QueueCommand {
     Decline,
     /// Asks for a new ticket to the caller's room.
     Rejoin,
+    /// What an autohost says to the orders that it was given.
+    AnswerOrders {
+        text: String,
+        /// It will not run the match as ordered, however often it is asked.
+        is_refusal: bool,
+    },
 }
 
 #[derive(Default)]
@@ -83,6 +93,8 @@ pub(super) struct Matchmaking {
     /// The leader of each ticket that is current.
     tickets: FxHashMap<TicketId, UserId>,
     checks: FxHashMap<CheckId, ReadyCheck>,
+    launches: FxHashMap<LobbyId, Launch>,
+    rests: Rests,
     /// Until they are forgotten. It outlives a logout, since the store may lag behind it.
     dodges: FxHashMap<UserId, (Dodges, AlarmKey)>,
     questions: Questions,
@@ -114,6 +126,9 @@ impl World {
             QueueCommand::Accept => self.accept_match(user),
             QueueCommand::Decline => self.decline_match(user),
             QueueCommand::Rejoin => self.rejoin_match(user),
+            QueueCommand::AnswerOrders { text, is_refusal } => {
+                self.hear_autohost(user, text, is_refusal)
+            }
         }
     }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::domain::alarms::Alarm;
 use crate::domain::ids::UserId;
+use crate::domain::output::Push;
 use crate::domain::records::Request;
 use crate::domain::timestamp::Timestamp;
 use crate::domain::world::World;
@@ -37,6 +38,9 @@ impl World {
         let dodges = Dodges { count: earlier.saturating_add(1), until: self.clock + penalty };
         self.hold_dodges(user, dodges);
         self.save(Request::SetDodges { user, dodges });
+        if !penalty.is_zero() {
+            self.push([user], Push::Penalised(penalty));
+        }
     }
 
     pub(in crate::domain) fn recall_dodges(&mut self, user: UserId, stored: Dodges) {

@@ -7,9 +7,9 @@ use super::pools::Proposal;
 use super::searches::Leaving;
 use crate::domain::adverts::Automatch;
 use crate::domain::alarms::{Alarm, AlarmKey};
-use crate::domain::ids::{ConnectionId, UserId};
+use crate::domain::ids::{ConnectionId, LobbyId, UserId};
 use crate::domain::input::QueueKey;
-use crate::domain::output::{Push, QueueExit};
+use crate::domain::output::{Cancellation, Push, QueueExit};
 use crate::domain::refusal::Refusal;
 use crate::domain::rules::Game;
 use crate::domain::world::{DONE, Outcome, World};
@@ -29,6 +29,8 @@ pub(super) struct ReadyCheck {
     pub alarm: Option<AlarmKey>,
     /// Set if the match has been decided already, so that its host can prepare it.
     pub reservation: Option<Arc<Automatch>>,
+    /// Set while an autohost starts the match. The searches keep their places until it has.
+    pub battle: Option<LobbyId>,
 }
 
 impl ReadyCheck {
@@ -75,6 +77,7 @@ impl World {
             deadline: self.now,
             alarm: None,
             reservation: None,
+            battle: None,
         };
         if self.matchmaking.queues[queue].rules.game == Game::Rlink {
             let mut seats = self.seats_of(&check);
@@ -125,8 +128,12 @@ impl World {
     pub(in crate::domain) fn cancel_ready_checks(&mut self, is_meant: impl Fn(usize) -> bool) {
         let meant = self.matchmaking.checks.iter().filter(|(_, check)| is_meant(check.queue));
         for id in Vec::from_iter(meant.map(|(&id, _)| id)) {
-            self.fail_ready_check(id, &[], &[], QueueExit::Withdrawn);
+            self.cancel_ready_check(id, Cancellation::Server);
         }
+    }
+
+    pub(super) fn cancel_ready_check(&mut self, id: CheckId, reason: Cancellation) {
+        self.call_off(id, reason, &[], QueueExit::Withdrawn);
     }
 
     /// The searches of the `leavers` end, and the `dodgers` are penalised. The rest keep their places.
@@ -137,14 +144,34 @@ impl World {
         dodgers: &[UserId],
         reason: QueueExit,
     ) {
+        let check = &self.matchmaking.checks[&id];
+        let rules = self.matchmaking.queues[check.queue].rules.clone();
+        let is_kept_waiting = check.is_accepted() && check.battle.is_none();
+        let is_excused = |user| self.matchmaking.search_of(user).is_some_and(|own| own.is_excused);
+        let dodgers =
+            Vec::from_iter(dodgers.iter().filter(|&&user| !is_kept_waiting && !is_excused(user)));
+        self.call_off(id, Cancellation::Player, leavers, reason);
+        dodgers.into_iter().for_each(|&user| self.penalise(user, &rules.dodge_penalties));
+    }
+
+    fn call_off(
+        &mut self,
+        id: CheckId,
+        cause: Cancellation,
+        leavers: &[UserId],
+        reason: QueueExit,
+    ) {
         let check = self.take_check(id);
-        let queue = &self.matchmaking.queues[check.queue];
-        let (reference, rules) = (queue.reference(), queue.rules.clone());
+        let queue = self.matchmaking.queues[check.queue].reference();
+        if let Some(battle) = check.battle {
+            self.release_battle(battle);
+        }
         self.free_table(check.queue);
         let mut others = Vec::new();
         for leader in check.teams.concat() {
             let search = self.matchmaking.search_mut(leader);
             search.check = None;
+            search.is_excused |= cause == Cancellation::HostFailed;
             if search.members.iter().any(|member| leavers.contains(member)) {
                 self.leave_entries(leader, |_| true, Leaving::Early(reason));
             } else {
@@ -152,8 +179,7 @@ impl World {
                 self.issue_tickets(leader);
             }
         }
-        self.push(others, Push::MatchCancelled { queue: reference });
-        dodgers.iter().for_each(|&user| self.penalise(user, &rules.dodge_penalties));
+        self.push(others, Push::MatchCancelled { queue, reason: cause });
     }
 
     fn start_if_all_ready(&mut self, id: CheckId) {
@@ -173,9 +199,16 @@ impl World {
             .ok_or(Refusal::NoReadyCheck)
     }
 
+    pub(super) fn check_mut(&mut self, id: CheckId) -> &mut ReadyCheck {
+        self.matchmaking.checks.get_mut(&id).expect("a search's check exists")
+    }
+
     pub(super) fn take_check(&mut self, id: CheckId) -> ReadyCheck {
         let check = self.matchmaking.checks.remove(&id).expect("a search's check exists");
         self.alarms.cancel(check.alarm);
+        if let Some(battle) = check.battle {
+            self.matchmaking.launches.remove(&battle);
+        }
         check
     }
 }

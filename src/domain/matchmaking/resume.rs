@@ -9,7 +9,7 @@ use super::queues::QueueRef;
 use super::searches::Position;
 use crate::domain::ids::{QueueId, UserId};
 use crate::domain::input::QueueKey;
-use crate::domain::output::{Push, QueueExit};
+use crate::domain::output::{Cancellation, Push, QueueExit};
 use crate::domain::world::World;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -74,7 +74,10 @@ impl World {
     /// Likewise for members who never left, and so are told only of what they lose.
     pub(in crate::domain) fn continue_search(&mut self, member: UserId) {
         let Some((record, remaining, left)) = self.reenter(member) else { return };
-        let cancellation = record.checked_in.clone().map(|queue| Push::MatchCancelled { queue });
+        let cancellation = record
+            .checked_in
+            .clone()
+            .map(|queue| Push::MatchCancelled { queue, reason: Cancellation::Server });
         let loss = (!left.is_empty()).then_some(Push::QueuesLeft {
             left,
             remaining,

@@ -19,6 +19,8 @@ pub(super) struct Search {
     pub entries: Vec<Entry>,
     /// While this is set the search is frozen: it has no ticket in any pool.
     pub check: Option<CheckId>,
+    /// A host has failed it. Until it is sent to another, its members may give up at no cost.
+    pub is_excused: bool,
 }
 
 #[derive(Debug)]
@@ -90,7 +92,12 @@ impl World {
         let members = self.admit_party(leader, queue)?;
         let matchmaking = &mut self.matchmaking;
         matchmaking.leaders.extend(members.iter().map(|&member| (member, leader)));
-        let new_search = || Search { members: members.clone(), entries: Vec::new(), check: None };
+        let new_search = || Search {
+            members: members.clone(),
+            entries: Vec::new(),
+            check: None,
+            is_excused: false,
+        };
         let search = matchmaking.searches.entry(leader).or_insert_with(new_search);
         if search.entry(queue).is_none() {
             search.entries.push(Entry { queue, position, since, ticket: None, was_issued });

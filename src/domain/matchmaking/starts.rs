@@ -9,7 +9,7 @@ use super::ready_checks::{CheckId, ReadyCheck};
 use super::searches::Leaving;
 use crate::domain::alarms::Alarm;
 use crate::domain::ids::LobbyId;
-use crate::domain::output::{QueueExit, RoomSeat};
+use crate::domain::output::{Cancellation, QueueExit, RoomSeat};
 use crate::domain::rules::{MatchHost, QueueRules};
 use crate::domain::world::World;
 
@@ -32,32 +32,57 @@ impl Fixture {
 }
 
 impl World {
-    /// Starts the match, unless it needs an autohost and none is free.
+    /// Starts the match, or hands it to an autohost, or waits for one.
     pub(in crate::domain) fn seek_host(&mut self, id: CheckId) {
         let check = &self.matchmaking.checks[&id];
-        let seats = self.seats_of(check);
-        if self.matchmaking.queues[check.queue].rules.host != MatchHost::Autohost {
-            return self.start_match(id, seats, None);
+        let (queue, seats) = (check.queue, self.seats_of(check));
+        let rules = self.matchmaking.queues[queue].rules.clone();
+        if rules.host != MatchHost::Autohost {
+            return self.start_match(id, seats);
         }
-        match self.find_autohost(&Vec::from_iter(seats.iter().map(|seat| seat.person.id))) {
-            Some(lobby) => self.start_match(id, seats, Some(lobby)),
-            None if check.deadline <= self.now => {
-                self.fail_ready_check(id, &[], &[], QueueExit::TimedOut)
+        let players = Vec::from_iter(seats.iter().map(|seat| seat.person.id));
+        match self.choose_autohost(&rules, &players) {
+            Ok(battle) => {
+                let fixture = self.draw_fixture(queue, seats);
+                self.begin_launch(id, battle, fixture);
             }
-            None => {
+            Err(lack) if check.deadline <= self.now => {
+                tracing::warn!(queue = &*rules.name, "a match was called off: {lack}");
+                // Or such a player would keep one opponent after another from playing.
+                match self.turned_away(&players)[..] {
+                    [] => self.cancel_ready_check(id, Cancellation::NoHost),
+                    ref unwanted => self.fail_ready_check(id, unwanted, &[], QueueExit::TurnedAway),
+                }
+            }
+            Err(_) => {
                 let alarm = self.alarms.set(self.now + AUTOHOST_RETRY, Alarm::AutohostDue(id));
-                self.matchmaking.checks.entry(id).and_modify(|check| check.alarm = Some(alarm));
+                self.check_mut(id).alarm = Some(alarm);
             }
         }
     }
 
-    fn start_match(&mut self, id: CheckId, seats: Vec<RoomSeat>, autohost: Option<LobbyId>) {
-        let ReadyCheck { queue, teams, reservation, .. } = self.take_check(id);
-        self.tally_match(queue, &teams);
+    fn start_match(&mut self, id: CheckId, seats: Vec<RoomSeat>) {
+        let check = self.end_searches(id, &seats);
+        if let Some(automatch) = check.reservation {
+            return self.open_automatch(automatch);
+        }
+        let fixture = self.draw_fixture(check.queue, seats);
+        let lobby = match fixture.rules.host {
+            MatchHost::Player => self.start_player_hosted_match(&fixture),
+            _ => self.open_room(&fixture),
+        };
+        self.note_start(&check, lobby, fixture);
+    }
+
+    /// For a match that is now certain to be played.
+    pub(super) fn end_searches(&mut self, id: CheckId, seats: &[RoomSeat]) -> ReadyCheck {
+        let check = self.take_check(id);
+        let (queue, teams) = (check.queue, &check.teams);
+        self.tally_match(queue, teams);
         for &leader in teams.iter().flatten() {
             self.leave_entries(leader, |_| true, Leaving::MatchedIn(queue));
         }
-        for seat in &seats {
+        for seat in seats {
             self.forfeit_seat(seat.person.id);
             self.leave_tables(seat.person.id, |_| true);
             let opponents = seats.iter().filter(|other| other.team != seat.team);
@@ -65,18 +90,15 @@ impl World {
                 user.last_opponents = opponents.map(|other| other.person.id).collect();
             }
         }
-        if let Some(automatch) = reservation {
-            return self.open_automatch(automatch);
-        }
-        let fixture = self.draw_fixture(queue, seats);
-        let lobby = match (autohost, fixture.rules.host) {
-            (Some(lobby), _) => self.send_to_autohost(lobby, &fixture),
-            (None, MatchHost::Player) => self.start_player_hosted_match(&fixture),
-            (None, _) => self.open_room(&fixture),
-        };
+        check
+    }
+
+    /// A winner-stays queue takes the players back afterwards.
+    pub(super) fn note_start(&mut self, check: &ReadyCheck, lobby: LobbyId, fixture: Fixture) {
         if fixture.rules.challenge.is_some() {
             let players = fixture.seats.into_iter().map(|seat| (seat.person, seat.team)).collect();
-            self.seat_at_table(queue, self.lobbies.view(lobby).match_id, teams.concat(), players);
+            let match_id = self.lobbies.view(lobby).match_id;
+            self.seat_at_table(check.queue, match_id, check.teams.concat(), players);
         }
     }
 

@@ -28,6 +28,7 @@ pub enum WaitReason {
     Pool(Obstacle),
     ReadyCheck,
     NoHost,
+    Starting,
     InLine { ahead: usize },
 }
 
@@ -53,6 +54,7 @@ impl WaitReason {
             Self::Pool(Obstacle::Rematch) => "rematch",
             Self::ReadyCheck => "ready_check",
             Self::NoHost => "no_host",
+            Self::Starting => "starting",
             Self::InLine { .. } => "in_line",
         }
     }
@@ -79,6 +81,7 @@ impl fmt::Display for WaitReason {
             Self::Pool(Obstacle::Rematch) => "The only match would be an instant rematch",
             Self::ReadyCheck => "A match is found, and not everyone is ready yet",
             Self::NoHost => "Everyone is ready, and no host is free yet",
+            Self::Starting => "The game starts when everyone has its map and content",
         })
     }
 }
@@ -103,9 +106,12 @@ impl World {
             let (reference, waited) = (queue.reference(), self.now - entry.since);
             let wait = move |reason, estimate| Wait { queue: reference, waited, reason, estimate };
             if let Some(check) = search.check.map(|id| &self.matchmaking.checks[&id]) {
-                let reason =
-                    if check.is_accepted() { WaitReason::NoHost } else { WaitReason::ReadyCheck };
-                waits.push(wait(reason, Some(check.deadline - self.now)));
+                let reason = match check.battle {
+                    Some(_) => WaitReason::Starting,
+                    None if check.is_accepted() => WaitReason::NoHost,
+                    None => WaitReason::ReadyCheck,
+                };
+                waits.push(wait(reason, Some(check.deadline.saturating_duration_since(self.now))));
             } else if let Some(line) = &queue.line {
                 let (reason, estimate) = line.prospect(entry.position);
                 waits.push(wait(reason, estimate));

@@ -7,9 +7,6 @@ use super::plackett_luce::{self, Skill};
 use super::standing::Standing;
 use crate::domain::timestamp::Timestamp;
 
-/// Elo's scale makes one game's luck this many points, as OpenSkill's makes it `beta`.
-const LUCK_POINTS: f64 = 200.0;
-
 /// It is stored with its ladder, as JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Formula {
@@ -52,6 +49,8 @@ pub fn elo_expectation(rating: f64, opponent: f64) -> f64 {
 impl Formula {
     /// On the scale of points, a newcomer has this many.
     pub const START_POINTS: f64 = 1500.0;
+    /// Elo's scale makes one game's luck this many points, as OpenSkill's makes it `beta`.
+    pub const LUCK_POINTS: f64 = 200.0;
 
     /// Where a player stands in `season`, given their standing after their last match.
     pub fn standing_in(&self, season: u32, last: Option<Standing>) -> Standing {
@@ -80,7 +79,7 @@ impl Formula {
         match self.system {
             System::Elo { .. } => rating - self.start + Self::START_POINTS,
             System::OpenSkill { beta, .. } => {
-                (rating - self.start) * LUCK_POINTS / beta + Self::START_POINTS
+                (rating - self.start) * Self::LUCK_POINTS / beta + Self::START_POINTS
             }
         }
     }

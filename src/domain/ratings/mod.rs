@@ -3,6 +3,7 @@
 mod formula;
 mod ladder;
 mod plackett_luce;
+mod skills;
 mod standing;
 
 use std::sync::Arc;
@@ -11,6 +12,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::formula::{Formula, Side, System, elo_expectation};
 pub use self::ladder::{Ladder, LadderRules, OpenedLadder, Ranked};
+pub use self::plackett_luce::Skill;
+pub use self::skills::Skills;
 pub use self::standing::Standing;
 use super::ids::{Person, UserId};
 use super::input::{Caller, UserKey};
@@ -28,6 +31,8 @@ pub enum RatingCommand {
     ListLadders,
     /// On each ladder that the user has played on.
     Ratings(UserKey),
+    /// For a host that balances teams.
+    Skills(Vec<UserId>),
     /// With no season, the current one.
     Page {
         ladder: String,
@@ -87,6 +92,7 @@ impl World {
             RatingCommand::Ratings(key) => self.find_person(from, key, |world, person| {
                 Ok(Reply::Ratings { ratings: world.ladders.ratings_of(person.id), person }.into())
             }),
+            RatingCommand::Skills(users) => self.estimate_skills(from, &users),
             RatingCommand::Page { ladder, season, skipped, count } => {
                 self.read_page(from, &ladder, season, skipped, count.min(PAGE_ROWS_MAX))
             }

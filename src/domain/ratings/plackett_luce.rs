@@ -1,11 +1,14 @@
 //! OpenSkill's default model: Algorithm 4 of Weng and Lin, "A Bayesian Approximation Method for
 //! Online Ranking" (2011). The maintained rating crates have only their Bradley-Terry model.
 
+use serde::{Deserialize, Serialize};
+
 use super::formula::Side;
 
 /// The least share of its variance that a rating keeps.
 const KAPPA: f64 = 0.0001;
 
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Skill {
     pub rating: f64,
     pub uncertainty: f64,

@@ -144,17 +144,13 @@ impl Case {
             Claim::Outcome(outcome) => return Some(outcome.clone()),
             Claim::Winners { winners, .. } => winners,
         };
-        let (all, mut teams) = (self.teams(), self.teams());
+        let mut teams = self.teams();
         teams.retain(|&team| {
             self.players
                 .iter()
                 .any(|one| one.team == Some(team) && winners.contains(&one.person.id))
         });
-        match teams.len() {
-            0 => None,
-            2.. if teams == all => Some(MatchOutcome::Draw),
-            _ => Some(MatchOutcome::Ranking(teams)),
-        }
+        (!teams.is_empty()).then_some(MatchOutcome::JointWin(teams))
     }
 
     /// The reports that count, each with its reporter's team if they played.

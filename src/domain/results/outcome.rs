@@ -8,11 +8,14 @@ use crate::domain::refusal::Refusal;
 
 const TEAMS_MAX: usize = 256;
 
-/// How a match ended. As text it is `draw`, `none`, or teams such as `1` or `2,0,1`.
+/// How a match ended. As text it is `draw`, `none`, teams in order such as `1` or `2,0,1`, or
+/// joint winners such as `0+2`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum MatchOutcome {
     /// The winner first. Teams that are left out tie for last place.
     Ranking(Vec<i32>),
+    /// These teams share first place, and the rest tie for last.
+    JointWin(Vec<i32>),
     Draw,
     /// It counts for nothing.
     NoContest,
@@ -59,6 +62,7 @@ impl MatchOutcome {
             Self::Ranking(teams) => {
                 Some(teams.iter().position(|&other| other == team).unwrap_or(teams.len()))
             }
+            Self::JointWin(teams) => Some(if teams.contains(&team) { 0 } else { teams.len() }),
             Self::Draw => Some(0),
             Self::NoContest => None,
         }
@@ -66,19 +70,29 @@ impl MatchOutcome {
 
     /// The one spelling of this outcome for a match between `teams`, so that reports can be compared.
     pub(super) fn among(&self, teams: &[i32]) -> Result<Self, Refusal> {
-        let Self::Ranking(ranking) = self else { return Ok(self.clone()) };
+        let (Self::Ranking(ranking) | Self::JointWin(ranking)) = self else {
+            return Ok(self.clone());
+        };
         let fits = |(index, team)| teams.contains(team) && !ranking[..index].contains(team);
         Refusal::BadOutcome.unless(!ranking.is_empty() && ranking.iter().enumerate().all(fits))?;
-        Ok(Self::Ranking(ranking.iter().copied().take((teams.len() - 1).max(1)).collect()))
+        Ok(match self {
+            Self::JointWin(winners) if winners.len() > 1 && winners.len() == teams.len() => {
+                Self::Draw
+            }
+            Self::JointWin(winners) if winners.len() > 1 => Self::JointWin(
+                teams.iter().copied().filter(|team| winners.contains(team)).collect(),
+            ),
+            _ => Self::Ranking(ranking.iter().copied().take((teams.len() - 1).max(1)).collect()),
+        })
     }
 }
 
 impl fmt::Display for MatchOutcome {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let numbers = |teams: &[i32]| Vec::from_iter(teams.iter().map(i32::to_string));
         match self {
-            Self::Ranking(teams) => {
-                formatter.write_str(&Vec::from_iter(teams.iter().map(i32::to_string)).join(","))
-            }
+            Self::Ranking(teams) => formatter.write_str(&numbers(teams).join(",")),
+            Self::JointWin(teams) => formatter.write_str(&numbers(teams).join("+")),
             Self::Draw => formatter.write_str("draw"),
             Self::NoContest => formatter.write_str("none"),
         }
@@ -89,14 +103,16 @@ impl FromStr for MatchOutcome {
     type Err = Refusal;
 
     fn from_str(text: &str) -> Result<Self, Refusal> {
+        let teams = |separator| {
+            Refusal::BadOutcome.unless(text.split(separator).count() <= TEAMS_MAX)?;
+            let numbers = text.split(separator).map(|team| team.trim().parse());
+            numbers.collect::<Result<_, _>>().or(Err(Refusal::BadOutcome))
+        };
         match text {
             "draw" => Ok(Self::Draw),
             "none" => Ok(Self::NoContest),
-            _ if text.split(',').count() > TEAMS_MAX => Err(Refusal::BadOutcome),
-            _ => {
-                let teams: Result<_, _> = text.split(',').map(|team| team.trim().parse()).collect();
-                teams.map(Self::Ranking).or(Err(Refusal::BadOutcome))
-            }
+            _ if text.contains('+') => teams('+').map(Self::JointWin),
+            _ => teams(',').map(Self::Ranking),
         }
     }
 }

@@ -49,7 +49,7 @@ pub fn render(push: &Push) -> Option<Vec<u8>> {
             queue_id: queue_uuid(queue.id),
             timeout_seconds: timeout.as_secs(),
         }),
-        Push::MatchCancelled { queue } => {
+        Push::MatchCancelled { queue, .. } => {
             frame(messages::MatchCancelled { queue_id: queue_uuid(queue.id) })
         }
         Push::QueuesLeft { left, reason, .. } => frame(messages::Removed {

@@ -6,7 +6,7 @@ use super::battle_status;
 use super::chat;
 use super::roster::Roster;
 use super::session::{Talk, Viewer};
-use super::text::{COORDINATOR, Sentence, Word};
+use super::text::{Sentence, Word};
 use crate::domain::{Ai, LobbyEntry, LobbyId, LobbyView, Push, Refusal, SetupEdit, UserView};
 
 pub fn channel(battle: LobbyId) -> String {
@@ -127,12 +127,6 @@ pub fn render(roster: &Roster, push: &Push, viewer: Viewer) -> Option<String> {
         }
         Push::SetupEdited { lobby, edit } => {
             roster.battle(*lobby).and_then(|_| setup_edit(roster, *lobby, edit, viewer))?
-        }
-        Push::HostInstructed { map, settings } => {
-            let settings = settings.iter().map(|(key, value)| format!("!bset {key} {value}"));
-            let orders = ["!autobalance off".to_owned(), format!("!map {}", Sentence(map))];
-            let orders = orders.into_iter().chain(settings).chain(["!forcestart".to_owned()]);
-            orders.map(|order| format!("SAIDPRIVATE {COORDINATOR} {order}\n")).collect()
         }
         _ => return None,
     })

@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-use super::battle_lines;
 use super::line::{Line, Words};
 use super::roster::Roster;
 use super::session::{Handled, Malformed, Talk, Viewer};
 use super::text::{Sentence, Word};
+use super::{autohost, battle_lines, coordinator, skill_service};
 use crate::domain::{
     Channel, ChatCommand, Command, Message, Push, Refusal, Reply, StatusEdit, UserId,
 };
@@ -131,9 +131,14 @@ fn say_in_battle(
 fn say_private(talk: &mut Talk, words: &mut Words, command: &str, is_action: bool) -> Handled {
     let (name, text) = (words.word()?, text(talk, words)?);
     let echo = format!("{command} {} {}", Word(name), Sentence(&text));
-    if talk.spring.roster.find(name) == Some(UserId::MAX) {
-        // Autohosts answer the Coordinator, who does not listen.
+    if let Some(own @ (Roster::COORDINATOR | Roster::SKILL_SERVICE)) = talk.spring.roster.find(name)
+    {
         talk.say(format_args!("{echo}"));
+        match own {
+            Roster::SKILL_SERVICE => skill_service::hear(talk, &text),
+            _ if talk.client.link.is_bot() => autohost::hear(talk, text),
+            _ => coordinator::hear(talk, &text),
+        }
         return Ok(());
     }
     let command = ChatCommand::SayTo { user: talk.spring.roster.key(name), text, is_action };

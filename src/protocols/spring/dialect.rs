@@ -5,11 +5,11 @@ use rustc_hash::FxHashMap;
 use super::bulletin::Bulletin;
 use super::line::Line;
 use super::roster::Roster;
-use super::session::{Handled, Session, Talk, Viewer};
+use super::session::{Handled, QueueStyle, Session, Talk, Viewer};
 use super::text::{Sentence, Word};
 use super::{
-    accounts, battle_commands, battle_lines, chat, matchmaking, parties, queue_extensions, ratings,
-    social, social_extensions,
+    accounts, autohost, battle_commands, battle_lines, chat, coordinator, coordinator_notices,
+    matchmaking, parties, queue_extensions, ratings, social, social_extensions,
 };
 use crate::domain::{
     Announcement, ConnectionId, LobbyId, PartyEvent, Push, Refusal, Reply, Secret, UserId,
@@ -31,8 +31,6 @@ pub struct Settings {
     pub only_bots_host: bool,
     /// Players' messages are cut to this.
     pub chat_characters: usize,
-    /// The user in whose name the server instructs autohosts.
-    pub has_coordinator: bool,
     pub room_address: RoomAddress,
     pub tls: TlsIdentity,
 }
@@ -50,7 +48,7 @@ pub struct Spring {
 impl Spring {
     pub fn new(settings: Settings, now: Instant) -> Self {
         Self {
-            roster: Roster::new(settings.has_coordinator),
+            roster: Roster::new(),
             bulletins: [false, true].map(|has_channels| Bulletin::new(has_channels, now)),
             local: FxHashMap::default(),
             scratch: String::new(),
@@ -59,10 +57,6 @@ impl Spring {
     }
 
     pub fn reconfigure(&mut self, settings: Settings) {
-        if settings.has_coordinator && !self.roster.is_online(UserId::MAX) {
-            let lines = self.roster.add_coordinator();
-            self.bulletins.iter_mut().for_each(|bulletin| bulletin.post(&lines));
-        }
         self.settings = settings;
     }
 
@@ -157,7 +151,7 @@ impl Dialect for Spring {
         for &id in to {
             let Some(client) = clients.get(id) else { continue };
             let talk = &mut Talk { spring: self, context, client };
-            if push_personally(talk, push) {
+            if push_by_chat(talk, push) || push_personally(talk, push) {
                 continue;
             }
             let viewer = Viewer {
@@ -229,6 +223,9 @@ fn dispatch(talk: &mut Talk, line: &Line) -> Option<Handled> {
         _ if talk.user().is_none() => talk.say(format_args!("DENIED Unauthenticated")),
         "GETUSERINFO" => accounts::describe(talk),
         _ => {
+            if line.command.starts_with("c.matchmaking.") {
+                talk.client.session.queue_style = QueueStyle::Commands;
+            }
             let areas = [
                 chat::command,
                 battle_commands::command,
@@ -252,6 +249,19 @@ fn start_tls(talk: &mut Talk) {
     talk.say(format_args!("OK cmd=STLS"));
     talk.client.link.start_tls(talk.context, &talk.spring.settings.tls);
     talk.write(GREETING);
+}
+
+/// Has Coordinator tell the player of a push. Returns whether the client needs nothing more.
+fn push_by_chat(talk: &mut Talk, push: &Push) -> bool {
+    let style = talk.client.session.queue_style;
+    // A bot would take Coordinator's words for orders.
+    let reader =
+        talk.user().filter(|_| style != QueueStyle::Commands && !talk.client.link.is_bot());
+    let Some(notice) = reader.and_then(|user| coordinator_notices::word(push, user)) else {
+        return false;
+    };
+    coordinator::say(talk, notice);
+    style == QueueStyle::Chat && !matches!(push, Push::LobbyEntered { .. } | Push::RoomTicket(_))
 }
 
 /// Handles the pushes whose lines differ for each receiver, and returns whether this is one.
@@ -279,7 +289,8 @@ fn push_personally(talk: &mut Talk, push: &Push) -> bool {
 }
 
 fn render(roster: &Roster, push: &Push, viewer: Viewer) -> Option<String> {
-    let areas = [chat::render, battle_lines::render, parties::render, ratings::render];
+    let areas =
+        [chat::render, autohost::render, battle_lines::render, parties::render, ratings::render];
     areas
         .into_iter()
         .find_map(|area| area(roster, push, viewer))

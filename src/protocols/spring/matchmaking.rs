@@ -69,7 +69,7 @@ pub fn push(talk: &mut Talk, push: &Push) -> bool {
     let spellings = &talk.client.session.spellings;
     let line = match push {
         Push::MatchFound { queue, .. } => format!("ready_check {}", spellings.of(queue)),
-        Push::MatchCancelled { queue } => format!("match_cancelled {}", spellings.of(queue)),
+        Push::MatchCancelled { queue, .. } => format!("match_cancelled {}", spellings.of(queue)),
         Push::QueuesLeft { remaining, .. } => {
             format!("your_queue_list {}", entries(talk, remaining))
         }

@@ -1,11 +1,14 @@
 //! The Spring lobby protocol, with Teiserver's extensions. See `docs/spring.md`.
 
 mod accounts;
+mod autohost;
 mod battle_commands;
 mod battle_lines;
 mod battle_status;
 mod bulletin;
 mod chat;
+mod coordinator;
+mod coordinator_notices;
 mod dialect;
 mod host_address;
 mod line;
@@ -15,6 +18,7 @@ mod queue_extensions;
 mod ratings;
 mod roster;
 mod session;
+mod skill_service;
 mod social;
 mod social_extensions;
 mod text;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Write;
 use std::sync::Arc;
 
-use super::text::{self, COORDINATOR, COUNTRY, Sentence};
+use super::text::{self, COORDINATOR, COUNTRY, SKILL_SERVICE, Sentence};
 use super::{battle_lines, host_address};
 use crate::domain::{Announcement, Game, Identity, LobbyId, LobbyView, Status, UserId, UserKey};
 use crate::protocols::lines::Link;
@@ -34,19 +34,15 @@ pub struct Roster {
 }
 
 impl Roster {
-    pub fn new(has_coordinator: bool) -> Self {
-        let mut roster = Self::default();
-        if has_coordinator {
-            roster.add_coordinator();
-        }
-        roster
-    }
+    /// No account has such an id.
+    pub const COORDINATOR: UserId = UserId::MAX;
+    pub const SKILL_SERVICE: UserId = UserId(UserId::MAX.0 + 1);
 
-    /// Returns the lines that tell of it.
-    pub fn add_coordinator(&mut self) -> String {
-        let status = Status { is_bot: true, ..Status::default() };
-        let user = self.add_user(UserId::MAX, COORDINATOR.to_owned(), "Muster", status);
-        [&*user.add_line, &user.status_line].concat()
+    pub fn new() -> Self {
+        let (mut roster, status) = (Self::default(), Status { is_bot: true, ..Status::default() });
+        roster.add_user(Self::COORDINATOR, COORDINATOR.to_owned(), "Muster", status);
+        roster.add_user(Self::SKILL_SERVICE, SKILL_SERVICE.to_owned(), "Muster", status);
+        roster
     }
 
     /// For a user who is online. The home's order of events guarantees that of all whom it names.
@@ -138,8 +134,11 @@ impl Roster {
 
     /// What must be applied to come to `state`: first all that has ended, then all that is new.
     pub fn changes_to(&self, state: &[Announcement]) -> Vec<Announcement> {
-        let (mut users, mut lobbies, mut members) =
-            (HashSet::from([UserId::MAX]), HashSet::new(), HashSet::new());
+        let (mut users, mut lobbies, mut members) = (
+            HashSet::from([Self::COORDINATOR, Self::SKILL_SERVICE]),
+            HashSet::new(),
+            HashSet::new(),
+        );
         let mut news = Vec::new();
         for fact in state {
             news.extend(match *fact {

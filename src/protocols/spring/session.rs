@@ -26,6 +26,17 @@ pub struct Session {
     /// Set from the login burst on.
     pub bulletin_position: Option<u64>,
     pub spellings: Spellings,
+    pub queue_style: QueueStyle,
+}
+
+/// How a client last dealt with the queues, and so how it is told of them and of results.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum QueueStyle {
+    /// Its party's leader may have queued it, so it is told both ways.
+    #[default]
+    Unknown,
+    Commands,
+    Chat,
 }
 
 /// The command's arguments do not fit it.

@@ -9,6 +9,9 @@ pub const NAME_BYTES_MAX: usize = 20;
 /// Every user's: the server does not look up where an address is.
 pub const COUNTRY: &str = "??";
 pub const COORDINATOR: &str = "Coordinator";
+pub const SKILL_SERVICE: &str = "SLDB";
+/// SPADS sends whoever has this name a report of each game, with the players' addresses.
+const REPORT_SERVICE: &str = "SpringLobbyMonitor";
 
 /// An argument that may hold spaces.
 pub struct Sentence<'a>(pub &'a str);
@@ -30,7 +33,10 @@ pub fn alias(person: &Identity) -> String {
 }
 
 pub fn is_reserved(name: &str) -> bool {
-    aliased_id(name).is_some() || name.eq_ignore_ascii_case(COORDINATOR)
+    aliased_id(name).is_some()
+        || [COORDINATOR, SKILL_SERVICE, REPORT_SERVICE]
+            .iter()
+            .any(|own| own.eq_ignore_ascii_case(name))
 }
 
 pub fn key(name: &str) -> UserKey {

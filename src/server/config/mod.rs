@@ -162,13 +162,14 @@ table!(Angen {
 
 table!(Matchmaking {
     dodge_memory_seconds: Seconds = Seconds(positive(86_400)),
+    host_rest_seconds: Seconds = Seconds(positive(60)),
     record_arrivals: bool = true,
 });
 
 table!(Results {
     claim_seconds: Seconds = Seconds(positive(30)),
-
     custom_ladder: String = "custom".to_owned(),
+    rated_hosts: Vec<String> = Vec::new(),
 });
 
 impl Default for Config {
@@ -224,6 +225,8 @@ impl Config {
         let is_short = |token: &Secret| token.text().chars().count() < SECRET_CHARACTERS_MIN;
         Err(if let Some(problem) = self.custom_ladder().and_then(problem) {
             Fault::new("results.custom_ladder", format!("results.custom_ladder: {problem}"))
+        } else if self.custom_ladder().is_none() && !self.results.rated_hosts.is_empty() {
+            Fault::new("results.rated_hosts", "results.rated_hosts needs a results.custom_ladder")
         } else if self.tls.certificate.is_some() != self.tls.key.is_some() {
             Fault::new("tls", "tls.certificate and tls.key must be given together")
         } else if self.regions().len() > RELAYS_MAX {

@@ -1,6 +1,7 @@
 //! The `[[queues]]` of the configuration file.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU16;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Fault;
 use super::ladders::LadderConfig;
 use crate::domain::pairing::{Shape, Tuning};
-use crate::domain::{Conditions, Coverage, MatchHost, QueueId, QueueRules};
+use crate::domain::{AutohostRules, Conditions, Coverage, MatchHost, QueueId, QueueRules};
 
 /// The ids above it are those of RLink's queues.
 pub const ID_MAX: u32 = i32::MAX as u32;
@@ -34,7 +35,12 @@ pub struct QueueConfig {
     #[serde(default)]
     dodge_penalty_seconds: Penalties,
     #[serde(default)]
-    pub host: MatchHost,
+    host: MatchHost,
+    #[serde(default)]
+    hosts: Vec<String>,
+    game: Option<String>,
+    #[serde(default = "default_sync_seconds")]
+    sync_seconds: NonZeroU16,
     #[serde(default = "yes")]
     rated: bool,
     ladder: Option<String>,
@@ -87,6 +93,10 @@ fn default_ready_seconds() -> u32 {
     15
 }
 
+fn default_sync_seconds() -> NonZeroU16 {
+    NonZeroU16::new(45).expect("it is positive")
+}
+
 fn default_ping_max() -> u16 {
     120
 }
@@ -106,6 +116,7 @@ pub fn check(queues: &[QueueConfig], ladders: &[LadderConfig]) -> Result<(), Fau
             .or_else(|| queue.content_problem())
             .or_else(|| queue.rating_problem(ladders))
             .or_else(|| queue.coverage_problem())
+            .or_else(|| queue.autohost_problem())
             .or_else(|| queue.pairing.problem());
         if let Some(problem) = problem {
             return Err(Fault::new(
@@ -138,6 +149,11 @@ impl QueueConfig {
             name: self.name.as_str().into(),
             game: self.host.game(),
             host: self.host,
+            autohosts: AutohostRules {
+                names: self.hosts.clone(),
+                game_name: self.game.clone(),
+                sync_time: seconds(&self.sync_seconds.get().into()),
+            },
             shape: Shape {
                 team_count,
                 team_size,
@@ -168,6 +184,17 @@ impl QueueConfig {
     fn coverage_problem(&self) -> Option<&'static str> {
         ((self.record || self.spectate) && self.host != MatchHost::Relay)
             .then_some("record and spectate need host = \"relay\"")
+    }
+
+    fn autohost_problem(&self) -> Option<&'static str> {
+        let mut names = self.hosts.iter().chain(&self.game).peekable();
+        if names.peek().is_some() && self.host != MatchHost::Autohost {
+            Some("hosts and game need host = \"autohost\"")
+        } else if names.any(|name| name.is_empty() || name.trim() != name) {
+            Some("a name in hosts or game cannot be blank, or begin or end with a space")
+        } else {
+            None
+        }
     }
 
     fn party_sizes(&self) -> RangeInclusive<u8> {

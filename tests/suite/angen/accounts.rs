@@ -167,7 +167,7 @@ fn a_rename_keeps_springs_roster_consistent() {
     let roster =
         Vec::from_iter(simulated.read(watcher).into_iter().filter(|line| line.contains("USER ")));
     assert_eq!(
-        roster[1..],
+        roster[3..],
         [
             "ADDUSER ada ?? 2 test",
             "ADDUSER _3_ada ?? 3 test",

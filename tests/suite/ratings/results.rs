@@ -60,7 +60,7 @@ fn a_concession_rates_at_once_and_repeats_change_nothing() {
             &ada,
             &id,
             bad,
-            "An outcome is `draw`, `none`, or teams of the match from best to worst",
+            "An outcome is `draw`, `none`, teams of the match from best to worst such as `1,0`, or joint winners such as `0+2`",
         );
     }
     assert_eq!(simulated.report(&bob, &id, "0"), "settled");
@@ -143,31 +143,6 @@ fn a_majority_of_every_team_outweighs_a_sore_loser() {
     let states = [(0, "none"), (1, "0"), (2, "0"), (3, "0"), (4, "0")]
         .map(|(index, outcome)| simulated.report(&gamers[index], &id, outcome));
     assert_eq!(states, ["claimed", "disputed", "disputed", "disputed", "settled"]);
-}
-
-#[test]
-fn an_autohost_match_is_rated_only_if_those_who_were_matched_play_it() {
-    for intruder in ["", "replaces", "joins"] {
-        let config = "queues = [{ id = 1, name = \"q\", host = \"autohost\", ready_seconds = 0, dodge_penalty_seconds = 9 }]";
-        let names = ["bot", "ada", "bob", "cat"];
-        let mut simulated = Simulated::seeded(config, &names);
-        simulated.moderate("bot", Moderation::Grant(Role::Bot));
-        let [bot, ada, bob, cat] = names.map(|name| simulated.log_in_by_token(name));
-        simulated.send(bot, "OPENBATTLE 0 0 * 1 16 1 0 1 e\tv\tm\tt\tg");
-        [ada, bob].into_iter().for_each(|line| simulated.send(line, "c.matchmaking.join_queue q"));
-        if intruder == "replaces" {
-            let lines = simulated.ask(bob, "LEAVEBATTLE\nc.matchmaking.join_queue q");
-            assert!(lines.last().unwrap().contains("bob cannot queue"));
-        }
-        if !intruder.is_empty() {
-            simulated.send(cat, "JOINBATTLE 1\nMYBATTLESTATUS 1089 0");
-        }
-        let is_rated =
-            simulated.ask(bot, "MYSTATUS 1").contains(&"s.rating.match_started 1".to_owned());
-        let result = simulated.ask(bot, "c.rating.report 1 0").remove(0);
-        assert!(result.contains("settled"), "{result}");
-        assert_eq!([is_rated, result.contains("27.64")], [intruder.is_empty(); 2]);
-    }
 }
 
 #[test]

@@ -68,7 +68,11 @@ fn a_platform_account_has_no_role_and_no_other_way_in() {
     game.simulated.get(line, "account/register", squatter, "system/failure");
     let spring = game.simulated.log_in_by_token("ada");
     assert_eq!(
-        game.simulated.read(spring).iter().filter(|line| line.starts_with("ADDUSER")).count(),
+        game.simulated
+            .read(spring)
+            .iter()
+            .filter(|line| line.starts_with("ADDUSER") && !line.ends_with(" Muster"))
+            .count(),
         1
     );
     assert_ne!(game.log_in(2, "alias=ada").id, 1);

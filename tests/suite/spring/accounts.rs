@@ -44,10 +44,10 @@ fn the_burst_lists_everyone_and_the_others_hear_of_arrival_and_exit() {
     );
     let arrival = ["ADDUSER bob ?? 2 LuaLobby Chobby", "CLIENTSTATUS bob 0"];
     let head = ["ACCEPTED bob", "MOTD Welcome to Muster", "ADDUSER ada ?? 1 test", arrival[0]];
-    assert_eq!(
-        burst[2..],
-        [&head[..], &["CLIENTSTATUS ada 0", arrival[1], "LOGININFOEND", "PONG"]].concat()
-    );
+    let own_users = ["ADDUSER Coordinator ?? 16777215 Muster", "ADDUSER SLDB ?? 16777216 Muster"];
+    let statuses =
+        ["CLIENTSTATUS ada 0", arrival[1], "CLIENTSTATUS Coordinator 64", "CLIENTSTATUS SLDB 64"];
+    assert_eq!(burst[2..], [&head[..], &own_users, &statuses, &["LOGININFOEND", "PONG"]].concat());
     simulated.server.reset(bob);
     assert_eq!(simulated.read(ada), [arrival[0], arrival[1], "REMOVEUSER bob"]);
 }

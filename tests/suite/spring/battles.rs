@@ -1,5 +1,3 @@
-use muster::unstable::domain::{Moderation, Role};
-
 use crate::support::seconds;
 use crate::support::simulated::{Line, Simulated};
 
@@ -134,54 +132,4 @@ fn with_flag_u_battle_chat_goes_through_a_channel() {
             "BATTLECLOSED 1"
         ]
     );
-}
-
-#[test]
-fn a_ready_match_waits_for_an_autohost_and_is_sent_into_its_battle() {
-    let queue = "[[queues]]\nid = 1\nname = \"duel\"\nhost = \"autohost\"\nmaps = [\"Comet\"]";
-    let (mut simulated, [ada, bob, cat]) = players(queue, ["b sp", "sp", "sp"]);
-    let tell_both = |simulated: &mut Simulated, command| {
-        [bob, cat].map(|line| simulated.send(line, &format!("c.matchmaking.{command}")))
-    };
-    simulated.send(ada, OPEN);
-    simulated.send(cat, OPEN);
-    tell_both(&mut simulated, "join_queue 1");
-    tell_both(&mut simulated, "ready");
-    simulated.read(bob);
-    simulated.wait(seconds(30));
-    assert_eq!(
-        simulated.read(bob),
-        ["s.matchmaking.match_cancelled 1", "s.matchmaking.ready_check 1"]
-    );
-
-    tell_both(&mut simulated, "ready");
-    simulated.moderate("ada", Moderation::Grant(Role::Bot));
-    simulated.read(ada);
-    simulated.wait(seconds(1));
-    let told = simulated.read(ada);
-    let secret = told[0].strip_prefix("JOINEDBATTLE 1 bob ").unwrap();
-    assert_eq!(
-        [&told[1], &told[2], &told[4]],
-        ["CLIENTBATTLESTATUS bob 1026 0", "BATTLECLOSED 2", "CLIENTBATTLESTATUS cat 1094 0"]
-    );
-    assert_eq!(
-        told[5..],
-        ["!autobalance off", "!map Comet", "!forcestart"]
-            .map(|order| format!("SAIDPRIVATE Coordinator {order}"))
-    );
-    assert!(simulated.read(bob).contains(&format!("JOINEDBATTLE 1 bob {secret}")));
-    assert_eq!(
-        simulated.ask(cat, "MYBATTLESTATUS 4194304 5").pop().unwrap(),
-        "CLIENTBATTLESTATUS cat 4195398 5"
-    );
-
-    simulated.send(ada, "MYSTATUS 1");
-    simulated.wait(seconds(60));
-    simulated.send(ada, "MYSTATUS 0");
-    assert_eq!(
-        simulated.ask(bob, "GETUSERINFO").pop().unwrap(),
-        "SERVERMSG Ingame time: 1 minutes"
-    );
-    let again = simulated.log_in_by_token("bob");
-    assert!(simulated.read(again).contains(&"ADDUSER Coordinator ?? 16777215 Muster".to_owned()));
 }

@@ -83,6 +83,10 @@ impl Crowd {
             30 => format!("c.party.decline_invite_to_party {party}"),
             31 => "c.party.leave_current_party".to_owned(),
             32..=34 => format!("c.matchmaking.join_queue {number}"),
+            36 => format!(
+                "SAYPRIVATE Coordinator join spads\nMYBATTLESTATUS 4194304 0\nMYSTATUS {}",
+                number & 1
+            ),
             35 => "c.matchmaking.decline".to_owned(),
             _ => "c.matchmaking.ready".to_owned(),
         };

@@ -1,10 +1,13 @@
 mod accounts;
 mod addresses;
+mod autohosts;
 mod battles;
 mod chat;
+mod coordinator;
 pub mod crowd;
 mod lines;
 mod matchmaking;
 pub mod mirror;
 mod parties;
 mod social;
+pub mod stand_ins;

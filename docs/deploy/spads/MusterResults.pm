@@ -1,0 +1,134 @@
+package MusterResults;
+
+# A SPADS plugin that reports the result of each rated game to Muster. See docs/spads.md.
+
+use strict;
+use warnings;
+
+use List::Util qw(any max uniq);
+use SpadsPluginApi;
+
+our $VERSION = '1.0';
+
+my $RETRY_SECONDS = 30;
+my ( $LOG_WARNING, $LOG_NOTICE ) = ( 2, 3 );
+
+sub getVersion              { return $VERSION }
+sub getRequiredSpadsVersion { return '0.13.35' }
+
+sub new {
+    my ($class) = @_;
+    my $self = bless {
+        match         => undef,    # The number of the rated match that is being played.
+        unconfirmed   => [],       # Reports, oldest first. They outlast a lost connection.
+        is_online     => 0,
+        awaits_answer => 0,
+    }, $class;
+    addTimer( 'retry', $RETRY_SECONDS, $RETRY_SECONDS, sub { $self->send_next } );
+    $self->onLobbySynchronized if exists getLobbyInterface()->{users}{ getSpadsConf()->{lobbyLogin} };
+    return $self;
+}
+
+sub onUnload {
+    my ($self) = @_;
+    removeTimer('retry');
+    removeLobbyCommandHandler( [qw(s.rating.match_started OK NO)] );
+    slog( "Muster has not confirmed: $_", $LOG_WARNING ) for @{ $self->{unconfirmed} };
+    return;
+}
+
+sub onLobbySynchronized {
+    my ($self) = @_;
+    addLobbyCommandHandler(
+        {
+            # A host that logs in again in mid-game is still playing the first match.
+            's.rating.match_started' => sub { $self->{match} //= $_[1]; return 1 },
+            OK                       => sub { return $self->hear_answer(@_) },
+            NO                       => sub { return $self->hear_answer(@_) },
+        }
+    );
+    @{$self}{qw(is_online awaits_answer)} = ( 1, 0 );
+    $self->send_next;
+    return;
+}
+
+sub onLobbyDisconnected {
+    my ($self) = @_;
+    $self->{is_online} = 0;
+    return;
+}
+
+sub onGameEnd {
+    my ( $self, $game ) = @_;
+    $self->report( outcome($game) );
+    return;
+}
+
+# After a crash of the engine, SPADS calls this without onGameEnd.
+sub onSpringStop {
+    my ($self) = @_;
+    $self->report('none');
+    return;
+}
+
+sub report {
+    my ( $self, $outcome ) = @_;
+    my $match = delete $self->{match} // return;
+    slog( "Match $match ended: $outcome", $LOG_NOTICE );
+    push @{ $self->{unconfirmed} }, "$match $outcome";
+    $self->send_next;
+    return;
+}
+
+# One at a time, because an answer does not name its match.
+sub send_next {
+    my ($self) = @_;
+    return if !$self->{is_online} || $self->{awaits_answer} || !@{ $self->{unconfirmed} };
+    $self->{awaits_answer} = 1;
+    queueLobbyCommand( [ 'c.rating.report', $self->{unconfirmed}[0] ] );
+    return;
+}
+
+sub hear_answer {
+    my ( $self, $verdict, @words ) = @_;
+    my ( $command, $reason ) = split /\t/xms, "@words";
+    return 1 if ( $command // q{} ) ne 'cmd=c.rating.report' || !$self->{awaits_answer};
+    $self->{awaits_answer} = 0;
+    if ( $verdict eq 'NO' ) {
+        slog( "Muster refused \"$self->{unconfirmed}[0]\": $reason", $LOG_WARNING );
+        return 1 if $reason =~ /try[ ]again/xms;
+    }
+    shift @{ $self->{unconfirmed} };
+    $self->send_next;
+    return 1;
+}
+
+# In Muster's words: "none", "draw", joint winners such as "0+2", or teams from best to worst.
+sub outcome {
+    my ($game) = @_;
+    return 'none' if $game->{result} ne 'gameOver' || $game->{cheating};
+    my @players = grep { $_->{allyTeam} ne q{} } @{ $game->{players} };
+    my @winners = sort { $a <=> $b } uniq map { $_->{allyTeam} } grep { $_->{win} == 1 } @players;
+    return 'draw' if !@winners;
+    return join q{+}, @winners if @winners > 1;
+    return join q{,}, @winners, ranked_losers( grep { $_->{win} != 1 } @players );
+}
+
+# Those who lasted longest come first. The list ends where their order is not known.
+sub ranked_losers {
+    my (@players) = @_;
+    return if any { $_->{loseTime} eq q{} } @players;
+    my %lasted;
+    for my $player (@players) {
+        my $team = $player->{allyTeam};
+        $lasted{$team} = max( $lasted{$team} // 0, $player->{loseTime} );
+    }
+    my @teams = reverse sort { $lasted{$a} <=> $lasted{$b} } keys %lasted;
+    my @ranked;
+    while ( @teams > 1 && $lasted{ $teams[0] } > $lasted{ $teams[1] } ) {
+        push @ranked, shift @teams;
+    }
+    return @ranked;
+}
+
+1;

@@ -1,0 +1,201 @@
+//! Queues and ladders for any client, as private messages to the user `Coordinator`.
+
+use std::fmt::Display;
+
+use super::matchmaking::parse_queue;
+use super::session::{QueueStyle, Talk};
+use super::text::{self, COORDINATOR, Sentence};
+use crate::domain::{
+    Command, LadderPage, LadderView, QueueCommand, QueueKey, QueueView, Ranked, RatingCommand,
+    Refusal, Reply, UserKey, Wait, fold_case,
+};
+
+const LADDER_ROWS: usize = 10;
+const HELP: &[&str] = &[
+    "I find you matches. Send me one of these words:",
+    "queues: list the queues",
+    "join QUEUE: wait for a match",
+    "leave [QUEUE]: stop waiting",
+    "ready, decline: answer when a match is found",
+    "why: explain your wait",
+    "rating [PLAYER]: show ratings",
+    "ladder [LADDER]: show the best players",
+];
+
+pub fn hear(talk: &mut Talk, message: &str) {
+    let mut words = message.trim_start().trim_start_matches(['!', '$']).split_whitespace();
+    let (verb, argument) =
+        (fold_case(words.next().unwrap_or_default()), words.next().map(str::to_owned));
+    if matches!(&*verb, "join" | "leave" | "ready" | "decline") {
+        talk.client.session.queue_style = QueueStyle::Chat;
+    }
+    match (&*verb, argument) {
+        ("help", _) => HELP.iter().for_each(|line| say(talk, line)),
+        ("queues", _) | ("join", None) => list_queues(talk),
+        ("join", Some(name)) => with_queue(talk, name, join),
+        ("leave", Some(name)) => with_queue(talk, name, |talk, key| {
+            confirm(talk, QueueCommand::Leave(Some(key)), "You are out of that queue.")
+        }),
+        ("leave", None) => confirm(talk, QueueCommand::Leave(None), "You are in no queue now."),
+        ("ready", _) => confirm(talk, QueueCommand::Accept, "You are ready."),
+        ("decline", _) => {
+            confirm(talk, QueueCommand::Decline, "You declined, and are in no queue now.")
+        }
+        ("why", _) => explain_wait(talk),
+        ("rating", name) => show_ratings(talk, name),
+        ("ladder", name) => choose_ladder(talk, name),
+        _ => say(talk, "I do not know that command. Say \"help\" for the list."),
+    }
+}
+
+pub fn say(talk: &mut Talk, message: impl Display) {
+    talk.tell(format_args!("SAIDPRIVATE {COORDINATOR} {}", Sentence(&message.to_string())));
+}
+
+/// A refusal is put into words for the player.
+fn ask(talk: &mut Talk, command: Command, on_success: impl FnOnce(&mut Talk, Reply) + 'static) {
+    talk.ask(command, |talk, result| match result {
+        Ok(reply) => on_success(talk, reply),
+        Err(Refusal::NoQueue) => say(talk, "There is no such queue. Say \"queues\" for the list."),
+        Err(Refusal::NoReadyCheck) => say(talk, "No match is waiting for your answer."),
+        Err(Refusal::NotQueued) => say(talk, "You are in no queue. Say \"queues\" for the list."),
+        Err(other) => say(talk, format_args!("{other}.")),
+    });
+}
+
+fn confirm(talk: &mut Talk, command: QueueCommand, confirmation: &'static str) {
+    ask(talk, Command::Queue(command), move |talk, _| say(talk, confirmation));
+}
+
+/// The name as it was typed, or else in another case.
+fn pick<T>(items: Vec<T>, typed: &str, name: fn(&T) -> &str) -> Option<T> {
+    let alike = items.into_iter().filter(|item| fold_case(name(item)) == fold_case(typed));
+    alike.min_by_key(|item| name(item) != typed)
+}
+
+fn with_queue(talk: &mut Talk, name: String, then: fn(&mut Talk, QueueKey)) {
+    ask(talk, Command::Queue(QueueCommand::List), move |talk, reply| {
+        let Reply::Queues(views) = reply else { return };
+        let view = pick(views, &name, |view| &view.queue.name);
+        then(talk, view.map_or_else(|| parse_queue(&name), |view| QueueKey::Id(view.queue.id)));
+    });
+}
+
+fn list_queues(talk: &mut Talk) {
+    ask(talk, Command::Queue(QueueCommand::List), |talk, reply| {
+        let Reply::Queues(views) = reply else { return };
+        views.iter().for_each(|view| say(talk, describe_queue(view)));
+        say(
+            talk,
+            if views.is_empty() {
+                "There are no queues."
+            } else {
+                "Say \"join\" and a queue's name."
+            },
+        );
+    });
+}
+
+fn describe_queue(view: &QueueView) -> String {
+    let shape = match view.team_count {
+        2 => format!("{0}v{0}", view.team_size),
+        count => format!("{count} teams of {}", view.team_size),
+    };
+    let rated = if view.ladder.is_some() { "rated" } else { "not rated" };
+    let own = if view.is_joined { ", you among them" } else { "" };
+    format!("{}: {shape}, {rated}, {} waiting{own}", view.queue.name, view.players)
+}
+
+fn join(talk: &mut Talk, key: QueueKey) {
+    ask(talk, Command::Queue(QueueCommand::Join(key)), |talk, reply| {
+        let Reply::Queue(QueueView { queue, .. }) = reply else { return };
+        say(
+            talk,
+            format_args!(
+                "You are in the queue {}. I will tell you when a match is found.",
+                queue.name
+            ),
+        );
+    });
+}
+
+fn explain_wait(talk: &mut Talk) {
+    ask(talk, Command::Queue(QueueCommand::ExplainWait), |talk, reply| {
+        let Reply::Waits(waits) = reply else { return };
+        for wait @ Wait { queue, waited, reason, .. } in &waits {
+            let left = wait.estimate_seconds().map(|seconds| format!(" About {seconds} s to go."));
+            let (waited, left) = (waited.as_secs(), left.unwrap_or_default());
+            say(talk, format_args!("{}: you have waited {waited} s. {reason}.{left}", queue.name));
+        }
+    });
+}
+
+fn show_ratings(talk: &mut Talk, name: Option<String>) {
+    let key = name.map(|name| talk.spring.roster.key(&name));
+    let Some(key) = key.or(talk.user().map(UserKey::Id)) else { return };
+    ask(talk, Command::Rating(RatingCommand::Ratings(key)), |talk, reply| {
+        let Reply::Ratings { person, ratings } = reply else { return };
+        let name = text::handle(&person);
+        if ratings.is_empty() {
+            say(talk, format_args!("{name} has played no rated match yet."));
+        }
+        for (ladder, row) in ratings {
+            let rank = match row.rank {
+                Some(rank) => format!("rank {rank} of {}", ladder.ranked_count),
+                None => format!("no rank before {} games", ladder.formula.placement_games.max(1)),
+            };
+            say(
+                talk,
+                format_args!("{name} on {}: {}, {rank}", ladder.name, describe_standing(&row)),
+            );
+        }
+    });
+}
+
+fn describe_standing(Ranked { standing, .. }: &Ranked) -> String {
+    let (wins, losses, draws) = (standing.wins, standing.losses, standing.draws);
+    format!("{:.2} ({wins} won, {losses} lost, {draws} drawn)", standing.rating)
+}
+
+/// With no name, the one that the player has played most on, or else the first.
+fn choose_ladder(talk: &mut Talk, name: Option<String>) {
+    let Some(own) = talk.user().map(UserKey::Id) else { return };
+    ask(talk, Command::Rating(RatingCommand::Ratings(own)), |talk, reply| {
+        let Reply::Ratings { ratings, .. } = reply else { return };
+        let usual = ratings.into_iter().max_by_key(|(_, row)| row.standing.games());
+        ask(talk, Command::Rating(RatingCommand::ListLadders), |talk, reply| {
+            let Reply::Ladders(ladders) = reply else { return };
+            let names = Vec::from_iter(ladders.iter().map(|ladder| &*ladder.name)).join(", ");
+            let chosen = match name {
+                Some(name) => pick(ladders, &name, |ladder| &ladder.name),
+                None => usual.map(|(ladder, _)| ladder).or(ladders.into_iter().next()),
+            };
+            match chosen {
+                Some(ladder) => show_ladder(talk, ladder),
+                None if names.is_empty() => say(talk, "There are no ladders."),
+                None => say(talk, format_args!("There is no such ladder. These exist: {names}")),
+            }
+        });
+    });
+}
+
+fn show_ladder(talk: &mut Talk, LadderView { name, formula, .. }: LadderView) {
+    let page = RatingCommand::Page {
+        ladder: name.to_string(),
+        season: None,
+        skipped: 0,
+        count: LADDER_ROWS,
+    };
+    ask(talk, Command::Rating(page), move |talk, reply| {
+        let Reply::LadderPage(LadderPage { ladder, season, rows }) = reply else { return };
+        say(talk, format_args!("The ladder {ladder}, season {season}:"));
+        if rows.is_empty() {
+            let games = formula.placement_games.max(1);
+            say(talk, format_args!("Nobody has a rank yet. That takes {games} games."));
+        }
+        for (person, row) in rows {
+            let (rank, name) = (row.rank.unwrap_or(0), text::handle(&person));
+            say(talk, format_args!("{rank}. {name} {}", describe_standing(&row)));
+        }
+    });
+}
