@@ -212,10 +212,10 @@ impl World {
         let player =
             if let HostFailure::RefusedPlayer(player) = failure { Some(player) } else { None };
         tracing::warn!(
-            host = ?host.name,
+            host = host.name,
             queue = &*fixture.rules.name,
             player = player.map(|player| player.0),
-            ?answers,
+            answers = Vec::from(answers).join(" | "),
             "an autohost failed to start a match, and rests for {} s: {failure}",
             self.rules.host_rest.as_secs(),
         );

@@ -254,6 +254,9 @@ fn start_tls(talk: &mut Talk) {
 /// Has Coordinator tell the player of a push. Returns whether the client needs nothing more.
 fn push_by_chat(talk: &mut Talk, push: &Push) -> bool {
     let style = talk.client.session.queue_style;
+    if style == QueueStyle::Chat && matches!(push, Push::MatchStarted { .. }) {
+        return true;
+    }
     // A bot would take Coordinator's words for orders.
     let reader =
         talk.user().filter(|_| style != QueueStyle::Commands && !talk.client.link.is_bot());

@@ -5,6 +5,7 @@ use super::mesh;
 use super::sharing::INSTANT;
 use crate::rlink::client::{Backend, PARTY, Virtual};
 use crate::spring::crowd;
+use crate::spring::stand_ins::{Community, Conduct};
 use crate::support::mesh::Mesh;
 use crate::support::simulated::Simulated;
 use crate::support::{millis, seconds, seed_count};
@@ -245,4 +246,26 @@ fn a_random_crowd_sees_one_consistent_world_through_hand_overs_and_deaths() {
             mesh.go_to(simulated, random.usize(..3));
         });
     }
+}
+
+#[test]
+fn a_new_home_frees_an_autohost_that_was_starting_a_match_and_keeps_one_that_is_playing() {
+    let queue =
+        "queues = [{ id = 1, name = \"q\", host = \"autohost\", dodge_penalty_seconds = 99 }]";
+    let (mut mesh, simulated) =
+        Mesh::start(|_| queue.to_owned(), &[&Community::PLAYERS[..], &Community::HOSTS].concat());
+    let community = &mut Community::on(simulated);
+    community.add_host(Conduct::MissesStarts(1));
+    community.queue("q", 2);
+    assert_eq!(community.hosts[0].members.len(), 2);
+    mesh.hand_over(&mut community.simulated, 1);
+    community.run(seconds(1));
+    assert!(community.hosts[0].members.is_empty());
+    assert!(community.messages(0).iter().any(|message| message.ends_with("You keep your place.")));
+    community.ready(2);
+    mesh.hand_over(&mut community.simulated, 2);
+    community.finish(0, "0");
+    let result = community.messages(0).pop().unwrap();
+    assert!(result.contains("Your rating on q goes from 25.00"), "{result}");
+    assert!(community.hosts[0].members.is_empty());
 }

@@ -58,6 +58,7 @@ fn one_host_runs_match_after_match_and_each_is_rated() {
         assert_eq!(Vec::from_iter(host.members.values().copied()), [4195330, 4195398]);
         assert!(community.ask(0, "why")[0].starts_with("You are in no queue"));
         community.finish(0, outcome);
+        assert!(community.players[0].heard.iter().all(|line| !line.starts_with("s.")));
         assert_told(community, 0, result);
         assert!(community.hosts[0].members.is_empty());
     }
@@ -141,6 +142,19 @@ fn a_host_that_fails_in_any_way_rests_and_the_next_takes_the_match() {
         community.queue("q", 2);
         community.finish(0, "0");
     }
+}
+
+#[test]
+fn the_log_names_a_host_that_refuses_and_quotes_it() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let logger = tracing_subscriber::fmt().with_ansi(false).with_writer(file.reopen().unwrap());
+    tracing::subscriber::with_default(logger.finish(), || {
+        community("", &[Conduct::RefusesOrders]).queue("q", 2);
+    });
+    let log = std::fs::read_to_string(file.path()).unwrap();
+    let expected = "rests for 60 s: it refused its orders host=\"host1\" queue=\"q\" \
+                    answers=\"Coordinator, you are not allowed to call command";
+    assert!(log.contains(expected), "{log}");
 }
 
 #[test]
