@@ -42,7 +42,7 @@ mod world;
 pub use accounts::{AccountCommand, Moderation, Role, Roles, Token, fold_case, merge_settings};
 pub use adverts::{
     AdvertChat, AdvertCommand, AdvertDetails, AdvertEvent, AdvertFilter, AdvertSettings,
-    AdvertView, Automatch, Peer, PeerRole, Poll, RelaySite, Tags, VisitorPresence,
+    AdvertView, Automatch, Peer, PeerRole, Poll, PollAnswer, RelaySite, Tags, VisitorPresence,
 };
 pub use allowance::Allowance;
 pub use chat::{Channel, ChatCommand, Message, RoomView};

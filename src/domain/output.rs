@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Json;
 use super::accounts::Token;
-use super::adverts::{AdvertEvent, AdvertView, Automatch, VisitorPresence};
+use super::adverts::{AdvertEvent, AdvertView, PollAnswer, VisitorPresence};
 use super::chat::{Channel, Message, RoomView};
 use super::cluster::{NodeView, Reflection};
 use super::credentials::{HashJob, RoomKey, Secret};
@@ -122,7 +122,7 @@ pub enum Reply {
     Presences(Vec<VisitorPresence>),
     Advert(Arc<AdvertView>),
     Adverts(Vec<Arc<AdvertView>>),
-    Automatch(Option<Arc<Automatch>>),
+    Automatch(PollAnswer),
     Spectator(Spectator),
     Pass {
         holder: Spectator,

@@ -7,6 +7,7 @@ use std::time::Instant;
 use anyhow::Context;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
+use sha2::{Digest, Sha256};
 
 use super::certificate::self_signed;
 use super::config::Config;
@@ -43,7 +44,6 @@ pub struct Surroundings {
     pub data_dir: Option<PathBuf>,
     pub tls: TlsIdentity,
     pub game_certificates: GameCertificates,
-    pub server_id: uuid::Uuid,
     /// With none, the hashing and the store run on the home shard.
     pub hash_threads: usize,
     pub injected_grant: Option<Grant>,
@@ -62,7 +62,6 @@ impl Surroundings {
             role,
             data_dir: None,
             game_certificates: GameCertificates { identity: tls.clone(), root: chain },
-            server_id: uuid::Uuid::nil(),
             tls,
             hash_threads: 0,
             injected_grant: None,
@@ -75,6 +74,18 @@ pub enum Role {
     /// It is the home for good, and goes on from what its last run left.
     Alone(Box<Store>, Option<Resumption>),
     Member(Membership),
+}
+
+impl Role {
+    /// What Age of Empires II's launcher knows the server by. All nodes of a cluster give the same.
+    pub fn server_id(&self, seed: &[u8; 32]) -> uuid::Uuid {
+        let secret = match self {
+            Self::Alone(..) => &seed[..],
+            Self::Member(membership) => &membership.secret,
+        };
+        let hash = Sha256::new().chain_update("server id").chain_update(secret).finalize();
+        uuid::Builder::from_random_bytes(std::array::from_fn(|index| hash[index])).into_uuid()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -105,6 +116,7 @@ pub fn assemble(
     surroundings: Surroundings,
 ) -> anyhow::Result<Assembly> {
     let (mut random, home_waker) = (StdRng::from_seed(surroundings.seed), &wakers[HOME_SHARD]);
+    let server_id = surroundings.role.server_id(&surroundings.seed);
     let (membership, store, mut resumption) = match surroundings.role {
         Role::Alone(store, resumption) => (None, Some(store), resumption),
         Role::Member(membership) => (Some(membership), None, None),
@@ -125,7 +137,7 @@ pub fn assemble(
         matrix_port: surroundings.matrix_port,
         tls: surroundings.tls,
         game_certificates: surroundings.game_certificates,
-        server_id: surroundings.server_id,
+        server_id,
         library,
         injected_grant: surroundings.injected_grant,
         address_key: random.random(),
@@ -133,6 +145,7 @@ pub fn assemble(
         cloud_key: membership.as_ref().map_or(random.random(), |own| own.secret),
         tables: AddressTables::new(surroundings.now),
         membership,
+        silent_relays: Default::default(),
     };
     let plan = Arc::new(Plan::new(config.clone(), Arc::new(fixtures)));
     let (node, home_seed) = (plan.rules.node.clone(), random.random());

@@ -1,6 +1,7 @@
 //! Reads, reloads and winds down a running server. Each call waits for the shards, and so is for
 //! another thread.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -61,11 +62,23 @@ impl Control {
         ensure!(self.readings(PATIENCE).iter().all(Option::is_some), "a shard has stalled");
         self.operator.ask(by, OperatorCommand::OpenLadders(config.ladder_rules()))?;
 
-        let plan = Arc::new(Plan::new(config, old.fixtures.clone()));
+        let plan = Plan::new(config, old.fixtures.clone());
         tls.into_iter().for_each(|tls| plan.fixtures.tls.replace(tls));
+        self.apply(plan);
+        Ok(held)
+    }
+
+    /// Takes the regions of the game relays that do not answer, for new lobbies and matches to avoid.
+    pub fn avoid_relays(&self, silent: BTreeSet<Arc<str>>) {
+        let (_only, old) = (self.reloading.lock(), self.plan());
+        *old.fixtures.silent_relays.lock() = silent;
+        self.apply(Plan::new(old.config.clone(), old.fixtures.clone()));
+    }
+
+    fn apply(&self, plan: Plan) {
+        let plan = Arc::new(plan);
         *self.plan.lock() = plan.clone();
         self.errands.run_everywhere(PATIENCE, move |shard, io| shard.reconfigure(io, &plan));
-        Ok(held)
     }
 
     /// No room opens here from now on. Returns how long those that are open have.

@@ -53,5 +53,24 @@ impl Discovery {
 
 /// The reply is longer than the question, so it must not go to a forged address on the internet.
 fn is_local(from: SocketAddr) -> bool {
-    matches!(from.ip(), IpAddr::V4(ip) if ip.is_private() || ip.is_link_local() || ip.is_loopback())
+    let IpAddr::V4(ip) = from.ip() else { return false };
+    // RFC 6598's 100.64.0.0/10, which Tailscale uses.
+    let is_shared = matches!(ip.octets(), [100, 64..128, ..]);
+    is_shared || ip.is_private() || ip.is_link_local() || ip.is_loopback()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_addresses_that_the_internet_does_not_route_are_answered() {
+        let is_local = |ip: &str| super::is_local(format!("{ip}:1").parse().unwrap());
+        assert_eq!(
+            ["100.64.0.0", "100.127.255.255", "10.0.0.1", "169.254.0.1"].map(is_local),
+            [true; 4]
+        );
+        assert_eq!(
+            ["100.63.255.255", "100.128.0.0", "192.0.2.1", "[2001:db8::1]"].map(is_local),
+            [false; 4]
+        );
+    }
 }

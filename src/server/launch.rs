@@ -20,6 +20,7 @@ use super::game_certificate::{GameCertificates, Renewal};
 use super::layout::Layout;
 use super::listening::Listening;
 use super::plant::Plant;
+use super::relay_probes::RelayProbes;
 use super::resumption::Resumption;
 use super::storage::Storage;
 use crate::admin::{self, Admin, Plant as _};
@@ -73,6 +74,7 @@ pub struct Server {
     running: Running,
     _renewal: Option<Renewal>,
     _discovery: Option<Discovery>,
+    _relay_probes: RelayProbes,
     /// Declared last, so that the lease is held until the last commit.
     _storage: Storage,
 }
@@ -104,17 +106,16 @@ impl Server {
             GameCertificates::load(data_dir, is_single, time::OffsetDateTime::now_utc())?;
         let renewal =
             (!is_single).then(|| game_certificates.keep_renewing(data_dir)).transpose()?;
-        let server_id = uuid::Builder::from_random_bytes(engine::random_bytes()?).into_uuid();
+        let seed = engine::random_bytes()?;
         let Listening { sockets, listeners, discovery, console } =
-            Listening::open(config, launch, cores.count(), server_id)?;
+            Listening::open(config, launch, cores.count(), role.server_id(&seed))?;
         let admin_tls = config.admin.tls.then(|| tls.clone());
         let surroundings = Surroundings {
             role,
             data_dir: Some(data_dir.clone()),
             tls,
             game_certificates,
-            server_id,
-            seed: engine::random_bytes()?,
+            seed,
             matrix_port: listeners["matrix"].port(),
             hash_threads: std::thread::available_parallelism()?.get().min(HASH_THREADS_MAX),
             injected_grant: None,
@@ -149,6 +150,7 @@ impl Server {
         };
         let admin = Admin::start(plant.clone(), settings)
             .context("cannot open the socket for `muster admin`")?;
+        let relay_probes = RelayProbes::start(&plant, launch.bind)?;
         Resumption::discard(data_dir);
         let ready = Ready { pid: std::process::id(), io, cores: cores.count(), listeners };
         Ok(Self {
@@ -159,6 +161,7 @@ impl Server {
             running,
             _renewal: renewal,
             _discovery: discovery,
+            _relay_probes: relay_probes,
             _storage: storage,
         })
     }

@@ -66,7 +66,7 @@ impl Listening {
 }
 
 fn warn_of_rlink_addresses(config: &Config) {
-    let relays = config.rlink.relays();
+    let relays = config.rlink.relays(&Default::default());
     let lacks_address = config.public_address.is_none()
         && (relays.is_empty() || relays.iter().any(|relay| relay.host.is_none()));
     if config.ports.rlink_plain.is_some() && lacks_address {

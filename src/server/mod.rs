@@ -25,6 +25,7 @@ mod plan;
 mod plant;
 mod private_file;
 mod rehearsal;
+mod relay_probes;
 mod resumption;
 mod succession;
 

@@ -1,7 +1,10 @@
 //! What the configuration comes to. A reload makes a new plan, and every shard takes it up.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use super::assembly::Membership;
 use super::config::{Config, RelayConfig};
@@ -29,6 +32,8 @@ pub struct Fixtures {
     pub cloud_key: [u8; 16],
     pub tables: AddressTables,
     pub membership: Option<Membership>,
+    /// The regions of the game relays that did not answer their last probe.
+    pub silent_relays: Mutex<BTreeSet<Arc<str>>>,
 }
 
 /// What each address holds and owes. A plan gives them their limits.
@@ -97,13 +102,17 @@ impl Plan {
             flush_interval: Duration::from_millis(config.rooms.flush_millis.into()),
             injected: fixtures.injected_grant,
         };
+        let game_relays = config.rlink.relays(&fixtures.silent_relays.lock());
         let rlink = Arc::new(rlink::Settings {
             server_id: fixtures.server_id,
             root_certificate: fixtures.game_certificates.root.clone(),
             cloud_key: fixtures.cloud_key,
-            relays: config.rlink.relays(),
             public_host: room_address.host.clone(),
-            queues: config.rlink.queues(),
+            queues: config.rlink.queues(&game_relays),
+            relays: game_relays,
+            has_own_queues: config.rlink.has_own_queues(),
+            catalogues: config.rlink.catalogues(),
+            translate_invitation_reply: config.rlink.translate_invitation_reply,
             aliases: config.rlink.aliases(),
             ladders: config.rlink.ladders(),
             requests_per_minute: config.rlink.requests_per_minute.get(),
@@ -117,7 +126,7 @@ impl Plan {
             tables.downloads.with_limit(keys, config.liveview.downloads_per_address.get()),
         ));
         Self {
-            rules: rules(&config, &fixtures, &room_address),
+            rules: rules(&config, &fixtures, &room_address, &rlink.relays),
             gate,
             room_address,
             matrix,
@@ -161,9 +170,14 @@ fn node(config: &Config, fixtures: &Fixtures, rooms: &RoomAddress) -> Node {
     }
 }
 
-fn rules(config: &Config, fixtures: &Fixtures, rooms: &RoomAddress) -> Rules {
+fn rules(
+    config: &Config,
+    fixtures: &Fixtures,
+    rooms: &RoomAddress,
+    game_relays: &[rlink::Relay],
+) -> Rules {
     Rules {
-        queues: config.queue_rules(),
+        queues: config.queue_rules_on(game_relays),
         node: node(config, fixtures, rooms),
         // Two for each thread, so that none idles while an answer travels.
         hashes_at_once: (2 * fixtures.hash_threads).max(1),

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::Advert;
+use super::{Advert, Adverts};
 use crate::domain::ids::UserId;
 use crate::domain::world::World;
 
@@ -26,6 +26,10 @@ impl Attendance {
         self.joined.contains(&user)
     }
 
+    pub fn is_join_time_over(&self, now: Instant) -> bool {
+        self.opened_at + JOIN_TIME <= now
+    }
+
     pub fn note_join(&mut self, user: UserId) {
         if !self.has(user) {
             self.joined.push(user);
@@ -39,10 +43,23 @@ impl Attendance {
 }
 
 impl Advert {
-    /// Someone whom a queue has put in its match is not there.
-    pub(super) fn is_short_handed(&self) -> bool {
+    /// Someone whom a queue has put in its match has not joined.
+    fn is_short_handed(&self) -> bool {
         let mut roster = self.automatch.iter().flat_map(|automatch| &automatch.peers);
         roster.any(|peer| !self.attendance.has(peer.profile.user))
+    }
+}
+
+impl Adverts {
+    /// Whether every player of a queue's match is a peer or is still expected. Clients may go
+    /// straight to the relay, and never join the advert.
+    pub(super) fn has_whole_roster(&self, advert: &Advert) -> bool {
+        let is_expected = |user| {
+            let visitor = self.visitors.get(&user);
+            visitor.is_some_and(|own| own.polling.expected_in == Some(advert.view.number))
+        };
+        let mut roster = advert.automatch.iter().flat_map(|automatch| automatch.users());
+        roster.all(|user| advert.view.peer(user).is_some() || is_expected(user))
     }
 }
 
@@ -50,9 +67,10 @@ impl World {
     /// A host who leaves a queue's match before its start has dodged, unless let down by another.
     pub(super) fn judge_leaver(&mut self, user: UserId, number: u32) {
         let Some(advert) = self.adverts.by_number.get(&number) else { return };
-        let Attendance { opened_at, has_anyone_left, .. } = advert.attendance;
-        let is_let_down =
-            advert.is_short_handed() && (has_anyone_left || opened_at + JOIN_TIME <= self.now);
+        let Attendance { has_anyone_left, .. } = advert.attendance;
+        let is_let_down = !self.adverts.has_whole_roster(advert)
+            || advert.is_short_handed()
+                && (has_anyone_left || advert.attendance.is_join_time_over(self.now));
         if let Some(automatch) = &advert.automatch
             && automatch.host() == user
             && advert.view.started_at.is_none()

@@ -2,12 +2,13 @@
 //! must answer, by creating the advert. So if the host fails, the others keep their places.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::AdvertEvent;
 use super::view::{AdvertSettings, Peer, PeerRole, RelaySite};
+use super::visitors::Visitor;
+use super::{Advert, AdvertEvent};
 use crate::domain::alarms::{Alarm, AlarmKey};
 use crate::domain::ids::{MatchId, QueueId, UserId};
 use crate::domain::matchmaking::{Fixture, PreferenceEdit, QueueRef};
@@ -18,14 +19,22 @@ use crate::domain::world::World;
 /// A search ends when none of its players has polled for this long.
 const SILENCE_MAX: Duration = Duration::from_secs(30);
 
-const RACES_MAX: usize = 256;
-
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Poll {
     pub queues: Vec<QueueId>,
     pub preferences: PreferenceEdit,
+    /// The advert of the caller's party. A player who is alone may name one that does not exist.
+    pub party: Option<u32>,
     /// What each member of the party wants to play in each queue.
     pub races: Vec<(QueueId, UserId, i32)>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PollAnswer {
+    /// The caller's match, once it is their turn to know of it.
+    pub found: Option<Arc<Automatch>>,
+    /// Since the first poll of this search.
+    pub waited: Duration,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -51,8 +60,24 @@ pub struct Polling {
     pub(super) races: Vec<(QueueId, i32)>,
     /// The advert that the player's polls are answered with.
     pub(super) matched: Option<u32>,
+    /// The first poll since the player last stopped, fell silent or went on from a match.
+    pub(super) began_at: Option<Instant>,
+    /// The advert that they were matched to, until they leave it or go on to something else.
+    pub(super) expected_in: Option<u32>,
+    /// Their latest match, if its host has not said that it started.
+    pub(super) unstarted: Option<Arc<Automatch>>,
     /// Sent before the advert exists.
     pub(super) platform_session: u64,
+}
+
+impl Polling {
+    /// The player is done with that advert, and their next poll starts a search.
+    pub(super) fn forget(&mut self, number: u32) {
+        self.expected_in.take_if(|own| *own == number);
+        if self.matched.take_if(|own| *own == number).is_some() {
+            self.began_at = None;
+        }
+    }
 }
 
 impl Automatch {
@@ -71,6 +96,10 @@ impl Automatch {
         self.peers.iter().find(|peer| peer.profile.user == user).map(|peer| peer.role)
     }
 
+    pub(super) fn users(&self) -> impl Iterator<Item = UserId> {
+        self.peers.iter().map(|peer| peer.profile.user)
+    }
+
     pub fn host(&self) -> UserId {
         self.peers[0].profile.user
     }
@@ -82,40 +111,43 @@ impl Automatch {
 }
 
 impl World {
-    /// Returns the caller's match, once it is their turn to know of it.
-    pub(super) fn poll(
-        &mut self,
-        user: UserId,
-        poll: Poll,
-    ) -> Result<Option<Arc<Automatch>>, Refusal> {
+    pub(super) fn poll(&mut self, user: UserId, poll: Poll) -> Result<PollAnswer, Refusal> {
+        let party = poll.party.and_then(|number| self.adverts.by_number.get(&number));
+        let is_foreign =
+            |advert: &Advert| advert.party.is_some() && advert.view.peer(user).is_none();
+        Refusal::NotInParty.unless(!party.is_some_and(is_foreign))?;
         let found = self.answer_poll(user, poll)?;
         let polling = &mut self.adverts.visitor(user)?.polling;
         polling.is_active = true;
         polling.knows_of_hosting |= found.as_ref().is_some_and(|found| found.host() == user);
+        let waited = self.now - *polling.began_at.get_or_insert(self.now);
         self.expect_next_poll(user);
-        Ok(found)
+        Ok(PollAnswer { found, waited })
     }
 
-    fn answer_poll(
-        &mut self,
-        user: UserId,
-        mut poll: Poll,
-    ) -> Result<Option<Arc<Automatch>>, Refusal> {
+    fn answer_poll(&mut self, user: UserId, poll: Poll) -> Result<Option<Arc<Automatch>>, Refusal> {
         let matched = self.adverts.visitor(user)?.polling.matched;
         let advert = matched.and_then(|number| self.adverts.by_number.get(&number));
-        if let Some(advert) = advert.filter(|advert| advert.view.started_at.is_none()) {
+        // The host may start before the next poll of a player who does not join.
+        let is_awaiting = |Advert { view, attendance, .. }: &&Advert| {
+            view.started_at.is_none()
+                || !attendance.has(user) && !attendance.is_join_time_over(self.now)
+        };
+        if let Some(advert) = advert.filter(is_awaiting) {
             return Ok(advert.automatch.clone());
         } else if let Some(automatch) = self.reservation_of(user) {
             return Ok(Some(automatch.clone()).filter(|automatch| automatch.host() == user));
         }
         let members = self.searchers_with(user);
-        poll.races.truncate(RACES_MAX);
         for &member in &members {
             let own = Vec::from_iter(
                 poll.races.iter().filter(|race| race.1 == member).map(|race| (race.0, race.2)),
             );
             let polling = &mut self.adverts.visitor(member)?.polling;
-            polling.matched = None;
+            polling.expected_in = None;
+            if polling.matched.take().is_some() {
+                polling.began_at = None;
+            }
             if !own.is_empty() {
                 polling.races = own;
             }
@@ -129,7 +161,8 @@ impl World {
         polling.matched = None;
         let knows_of_hosting = polling.knows_of_hosting;
         for member in self.searchers_with(user) {
-            self.adverts.visitor(member)?.polling.is_active = false;
+            let polling = &mut self.adverts.visitor(member)?.polling;
+            (polling.is_active, polling.began_at) = (false, None);
         }
         let host = self.reservation_of(user).map(|automatch| automatch.host());
         if !host.is_some_and(|host| if host == user { knows_of_hosting } else { is_final }) {
@@ -149,10 +182,10 @@ impl World {
         if self.reservation_of(user).is_some() {
             return self.expect_next_poll(user);
         }
-        if let Ok(Polling { alarm, is_active, matched, .. }) =
+        if let Ok(Polling { alarm, is_active, matched, began_at, .. }) =
             self.adverts.visitor(user).map(|visitor| &mut visitor.polling)
         {
-            (*alarm, *is_active, *matched) = (None, false, None);
+            (*alarm, *is_active, *matched, *began_at) = (None, false, None, None);
         }
         if !self.searchers_with(user).into_iter().any(|member| self.is_polling(member)) {
             self.drop_search(user);
@@ -193,8 +226,9 @@ impl World {
         })
     }
 
-    pub(super) fn reserved_by(&self, user: UserId, number: u32) -> bool {
-        self.reservation_of(user).is_some_and(|own| own.host() == user && own.id.number() == number)
+    /// The number of the match whose advert the user is to create.
+    pub(super) fn reserved_for(&self, user: UserId) -> Option<u32> {
+        self.reservation_of(user).filter(|own| own.host() == user).map(|own| own.id.number())
     }
 
     /// The host's settings follow at once.
@@ -202,13 +236,13 @@ impl World {
         let (id, host, mut settings) = (automatch.id, automatch.host(), AdvertSettings::default());
         automatch.impose_on(&mut settings);
         self.open_advert(id, host, settings, automatch.site(), automatch.peers[0].role, false);
-        let users = Vec::from_iter(automatch.peers.iter().map(|peer| peer.profile.user));
+        let users = Vec::from_iter(automatch.users());
         for &user in &users {
             self.expect_next_poll(user);
-            self.adverts
-                .visitors
-                .entry(user)
-                .and_modify(|visitor| visitor.polling.matched = Some(id.number()));
+            if let Ok(Visitor { polling, .. }) = self.adverts.visitor(user) {
+                (polling.matched, polling.expected_in) = (Some(id.number()), Some(id.number()));
+                polling.unstarted = Some(automatch.clone());
+            }
         }
         let platform_session = self.adverts.visitors[&host].polling.platform_session;
         let Ok(advert) = self.adverts.get(id.number()) else { return };

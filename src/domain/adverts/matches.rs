@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::view::AdvertSettings;
-use super::{Advert, AdvertEvent};
-use crate::domain::ids::{QueueId, UserId};
+use super::view::{AdvertSettings, Peer};
+use super::{Advert, AdvertEvent, Automatch};
+use crate::domain::ids::{MatchId, QueueId, UserId};
 use crate::domain::input::Caller;
 use crate::domain::lobbies::MatchRecord;
 use crate::domain::records::Request;
 use crate::domain::refusal::Refusal;
-use crate::domain::results::{Case, fill_teams};
+use crate::domain::results::{Case, Claim, MatchKey, fill_teams};
 use crate::domain::rules::Game;
 use crate::domain::timestamp::Timestamp;
 use crate::domain::world::{DONE, Outcome, World};
@@ -46,37 +46,57 @@ impl AdvertSettings {
     }
 }
 
+/// The first of the `peers` hosts.
+fn draft_record(
+    id: MatchId,
+    settings: &AdvertSettings,
+    peers: &[Peer],
+    automatch: Option<&Automatch>,
+    at: Timestamp,
+) -> MatchRecord {
+    let players = peers.iter().filter(|peer| peer.role.is_playing);
+    let details = AdvertDetails {
+        match_type: settings.match_type,
+        players_max: settings.players_max,
+        options: settings.options.clone(),
+        slots: settings.slots.clone(),
+        races: players.clone().map(|peer| (peer.profile.user, peer.role.race)).collect(),
+        queue: automatch.map(|automatch| automatch.queue.id),
+    };
+    let teams = fill_teams(players.clone().map(|peer| peer.role.team).collect());
+    let teams =
+        players.zip(teams).map(|(peer, team)| (peer.profile.user, Default::default(), Some(team)));
+    MatchRecord {
+        id,
+        game: Game::Rlink,
+        queue: details.queue,
+        host: peers.first().map(|peer| peer.profile.user),
+        name: settings.description.clone(),
+        map: Some(settings.map.clone()),
+        match_type: None,
+        ladder: automatch.and_then(|automatch| automatch.ladder.clone()),
+        started_at: at,
+        players: teams.collect(),
+        details: serde_json::to_string(&details).ok(),
+        end: None,
+    }
+}
+
 impl Advert {
+    /// A custom game is recorded only for those who joined it themselves.
     fn draft_record(&self, at: Timestamp) -> MatchRecord {
-        let (view, automatch) = (&self.view, self.automatch.as_deref());
-        let players = view.peers.iter().filter(|peer| self.attendance.has(peer.profile.user));
-        let players = players.filter(|peer| peer.role.is_playing);
-        let details = AdvertDetails {
-            match_type: view.settings.match_type,
-            players_max: view.settings.players_max,
-            options: view.settings.options.clone(),
-            slots: view.settings.slots.clone(),
-            races: players.clone().map(|peer| (peer.profile.user, peer.role.race)).collect(),
-            queue: automatch.map(|automatch| automatch.queue.id),
-        };
-        let teams = fill_teams(players.clone().map(|peer| peer.role.team).collect());
-        let teams = players
-            .zip(teams)
-            .map(|(peer, team)| (peer.profile.user, Default::default(), Some(team)));
-        MatchRecord {
-            id: self.id,
-            game: Game::Rlink,
-            queue: details.queue,
-            host: Some(view.host()),
-            name: view.settings.description.clone(),
-            map: Some(view.settings.map.clone()),
-            match_type: None,
-            ladder: automatch.and_then(|automatch| automatch.ladder.clone()),
-            started_at: at,
-            players: teams.collect(),
-            details: serde_json::to_string(&details).ok(),
-            end: None,
-        }
+        let mut peers = self.view.peers.clone();
+        peers.retain(|peer| self.automatch.is_some() || self.attendance.has(peer.profile.user));
+        draft_record(self.id, &self.view.settings, &peers, self.automatch.as_deref(), at)
+    }
+}
+
+impl Automatch {
+    fn is_conceded_by(&self, user: UserId, claim: &Claim) -> bool {
+        let Claim::Winners { winners, .. } = claim else { return false };
+        let team_of = |user| self.role_of(user).map(|role| role.team);
+        let teams = Vec::from_iter(winners.iter().filter_map(|&winner| team_of(winner)));
+        !teams.is_empty() && team_of(user).is_some_and(|own| !teams.contains(&own))
     }
 }
 
@@ -97,18 +117,72 @@ impl World {
         }
         // A peer who was only added may have inherited the advert.
         advert.attendance.note_join(user);
-        let record = advert.draft_record(self.clock);
-        Refusal::NoPlayers.unless(!record.players.is_empty() && !advert.is_short_handed())?;
+        let automatch = advert.automatch.clone();
+        Refusal::NoPlayers
+            .unless(self.adverts.has_whole_roster(&self.adverts.by_number[&number]))?;
         self.check_not_stopping()?;
+        for peer in automatch.iter().flat_map(|automatch| &automatch.peers) {
+            if self.adverts.get(number)?.view.peer(peer.profile.user).is_none() {
+                self.seat_peer(peer.profile.user, number, peer.role);
+            }
+        }
+        let record = self.adverts.get(number)?.draft_record(self.clock);
+        Refusal::NoPlayers.unless(!record.players.is_empty())?;
         self.ask(from, Request::SaveMatch(record.clone()), move |world, ()| {
-            let advert = world.adverts.get(number)?;
-            let view = advert.edit();
-            view.started_at = Some(record.started_at);
-            Arc::make_mut(&mut view.settings).close();
-            advert.record = Some(record);
-            let view = advert.view.clone();
+            world.note_start(record);
+            let view = world.adverts.get(number)?.view.clone();
             world.tell(view.users(), AdvertEvent::Started(view.clone()));
             DONE
+        })
+    }
+
+    /// For a match that the store now has.
+    fn note_start(&mut self, record: MatchRecord) {
+        for (user, ..) in &record.players {
+            if let Ok(visitor) = self.adverts.visitor(*user) {
+                visitor.polling.unstarted.take_if(|own| own.id == record.id);
+            }
+        }
+        let Ok(advert) = self.adverts.get(record.id.number()) else { return self.save_end(record) };
+        let view = advert.edit();
+        view.started_at = Some(record.started_at);
+        Arc::make_mut(&mut view.settings).close();
+        advert.record = Some(record);
+    }
+
+    /// A host may never say that a queue's match has started. It is then taken as played once a
+    /// player concedes it, or if everyone has stayed past the time for joining. An earlier claim
+    /// of victory counts for nothing, or it would win a match that fell through.
+    pub(super) fn report_advert(
+        &mut self,
+        from: Caller,
+        user: UserId,
+        number: u32,
+        claim: Claim,
+    ) -> Outcome {
+        let (key, polling) = (MatchKey::Number(number), &mut self.adverts.visitor(user)?.polling);
+        let Some(automatch) = polling.unstarted.clone().filter(|own| own.id.number() == number)
+        else {
+            polling.forget(number);
+            return self.report(from, user, key, claim);
+        };
+        let advert = self.adverts.by_number.get(&number);
+        let has_lasted = advert.is_some_and(|advert| {
+            advert.attendance.is_join_time_over(self.now) && self.adverts.has_whole_roster(advert)
+        });
+        if !has_lasted && !automatch.is_conceded_by(user, &claim) {
+            return DONE;
+        }
+        let mut settings = advert.map(|own| (*own.view.settings).clone()).unwrap_or_default();
+        automatch.impose_on(&mut settings);
+        let record =
+            draft_record(automatch.id, &settings, &automatch.peers, Some(&automatch), self.clock);
+        self.ask(from, Request::SaveMatch(record.clone()), move |world, ()| {
+            world.note_start(record);
+            for player in automatch.users() {
+                world.adverts.visitors.entry(player).and_modify(|own| own.polling.forget(number));
+            }
+            world.report(from, user, key, claim)
         })
     }
 

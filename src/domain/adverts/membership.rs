@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::attendance::Attendance;
 use super::view::{AdvertSettings, AdvertView, Peer, PeerRole, RelaySite};
-use super::{Advert, AdvertEvent};
+use super::{Advert, AdvertEvent, Automatch};
 use crate::domain::credentials::Secret;
 use crate::domain::ids::{MatchId, UserId};
 use crate::domain::refusal::Refusal;
@@ -22,6 +22,11 @@ impl World {
         is_party: bool,
     ) -> Shown {
         settings.check()?;
+        if let Some(number) = self.reserved_for(user)
+            && settings.match_type == Automatch::MATCH_TYPE
+        {
+            return self.update_advert(user, number, settings);
+        }
         self.adverts.visitor(user)?;
         self.spend_start(user)?;
         let id = self.new_match_id();
@@ -70,12 +75,15 @@ impl World {
         mut settings: AdvertSettings,
     ) -> Shown {
         settings.check()?;
-        if self.reserved_by(user, number) {
+        if self.reserved_for(user) == Some(number) {
             self.accept_match(user)?;
         }
         let advert = self.adverts.hosted_by(user, number)?;
         if let Some(automatch) = &advert.automatch {
             automatch.impose_on(&mut settings);
+        }
+        if settings.players_max == 0 {
+            settings.players_max = advert.view.settings.players_max;
         }
         if advert.view.started_at.is_some() {
             settings.close();
@@ -90,7 +98,7 @@ impl World {
         number: u32,
         session: u64,
     ) -> Result<(), Refusal> {
-        if self.reserved_by(user, number) {
+        if self.reserved_for(user) == Some(number) || self.is_only_expected(user, number) {
             self.adverts.visitor(user)?.polling.platform_session = session;
             return Ok(());
         }
@@ -121,7 +129,8 @@ impl World {
                     .unless(view.settings.password == *password)
                     .map(|()| role)?,
             };
-            Refusal::NoLobby.unless(view.settings.version == version)?;
+            // A queue has compared its players' versions already.
+            Refusal::NoLobby.unless(automatch.is_some() || view.settings.version == version)?;
             Refusal::LobbyLocked.unless(view.settings.is_joinable)?;
             self.check_room(number, 1)?;
             self.seat_peer(user, number, role);
@@ -147,7 +156,7 @@ impl World {
         peers.dedup_by_key(|peer| peer.0);
         for (user, role) in &mut peers {
             let visitor = self.adverts.visitor(*user)?;
-            let is_available = visitor.polling.matched == Some(number)
+            let is_available = visitor.polling.expected_in == Some(number)
                 || visitor.lobby.is_none() && !self.presence.ignores(*user, host);
             Refusal::NotInvited.unless(is_available && !is_party && view.started_at.is_none())?;
             if let Some(automatch) = &automatch {
@@ -172,7 +181,11 @@ impl World {
         let is_fixed = advert.automatch.is_some();
         for peer in &mut advert.edit().peers {
             if let Some(&(_, role)) = roles.iter().find(|(user, _)| *user == peer.profile.user) {
-                peer.role = if is_fixed { PeerRole { race: role.race, ..peer.role } } else { role };
+                if !is_fixed {
+                    peer.role = role;
+                } else if role.race >= 0 {
+                    peer.role.race = role.race;
+                }
             }
         }
         Ok(())
@@ -185,7 +198,7 @@ impl World {
     }
 
     /// Takes the player out of any other advert of the same kind.
-    fn seat_peer(&mut self, user: UserId, number: u32, role: PeerRole) {
+    pub(super) fn seat_peer(&mut self, user: UserId, number: u32, role: PeerRole) {
         let party = self.adverts.by_number[&number].party;
         let Ok(visitor) = self.adverts.visitor(user) else { return };
         let profile = visitor.presence.profile.clone();
@@ -194,6 +207,7 @@ impl World {
         }
         if let Ok(visitor) = self.adverts.visitor(user) {
             *(if party.is_some() { &mut visitor.party } else { &mut visitor.lobby }) = Some(number);
+            visitor.polling.expected_in.take_if(|own| party.is_none() && *own != number);
         }
         self.adverts
             .by_number
@@ -203,15 +217,33 @@ impl World {
         party.into_iter().for_each(|party| self.enter_party(party, user));
     }
 
+    /// A queue has matched the user to this advert, which they have not joined.
+    fn is_only_expected(&self, user: UserId, number: u32) -> bool {
+        let visitor = self.adverts.visitors.get(&user);
+        visitor
+            .is_some_and(|own| own.polling.expected_in == Some(number) && own.lobby != Some(number))
+    }
+
+    pub(super) fn ask_to_leave(&mut self, user: UserId, number: u32) -> Result<(), Refusal> {
+        if self.is_only_expected(user, number) {
+            self.adverts.visitor(user)?.polling.forget(number);
+        } else {
+            self.adverts.joined_by(user, number)?;
+            self.leave_advert(user, number);
+        }
+        Ok(())
+    }
+
     /// An advert goes with its last peer.
     pub(super) fn leave_advert(&mut self, user: UserId, number: u32) {
         self.touch_circle(user);
+        self.judge_leaver(user, number);
         if let Ok(visitor) = self.adverts.visitor(user) {
-            for place in [&mut visitor.party, &mut visitor.lobby, &mut visitor.polling.matched] {
+            for place in [&mut visitor.party, &mut visitor.lobby] {
                 place.take_if(|own| *own == number);
             }
+            visitor.polling.forget(number);
         }
-        self.judge_leaver(user, number);
         let Ok(advert) = self.adverts.get(number) else { return };
         advert.attendance.note_leave(user);
         advert.end_invitations_by(user);

@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use self::attendance::Attendance;
-pub use self::automatch::{Automatch, Poll};
+pub use self::automatch::{Automatch, Poll, PollAnswer};
 use self::invitations::Invitation;
 pub use self::matches::AdvertDetails;
 pub use self::resume::{AdvertRecord, VisitorRecord};
@@ -35,6 +35,7 @@ use super::operator::{Gathering, GatheringMember};
 use super::output::{Push, Reply};
 use super::profiles::Profile;
 use super::refusal::Refusal;
+use super::results::Claim;
 use super::rules::Game;
 use super::world::{DONE, Outcome, World};
 
@@ -57,6 +58,8 @@ pub enum AdvertCommand {
     /// For the host of a match that a queue has made, this also creates its advert.
     Update(u32, Box<AdvertSettings>),
     SetState(u32, i32),
+    /// Its match's result, also after the advert has gone.
+    Report(u32, Claim),
     SetTags(u32, Tags),
     SetPlatformSession(u32, u64),
     Join {
@@ -242,6 +245,9 @@ impl World {
             AdvertCommand::SetState(number, state) => {
                 return self.set_advert_state(from, user?, number, state);
             }
+            AdvertCommand::Report(number, claim) => {
+                return self.report_advert(from, user?, number, claim);
+            }
             AdvertCommand::SetTags(number, tags) => {
                 view::check_tags(&tags)?;
                 self.adverts.hosted_by(user?, number)?.edit().tags = Arc::new(tags);
@@ -252,10 +258,7 @@ impl World {
             AdvertCommand::Join { number, version, password, role } => {
                 return shown(self.join_advert(user?, number, &version, &password, role)?);
             }
-            AdvertCommand::Leave(number) => {
-                self.adverts.joined_by(user.clone()?, number)?;
-                self.leave_advert(user?, number);
-            }
+            AdvertCommand::Leave(number) => self.ask_to_leave(user?, number)?,
             AdvertCommand::AddPeers(number, peers) => self.add_peers(user?, number, peers)?,
             AdvertCommand::UpdatePeers(number, peers) => {
                 self.update_peers(user?, number, &peers)?

@@ -31,6 +31,8 @@ pub struct VisitorRecord {
     is_polling: bool,
     races: Vec<(QueueId, i32)>,
     matched: Option<u32>,
+    #[serde(default)]
+    expected_in: Option<u32>,
 }
 
 impl VisitorRecord {
@@ -49,6 +51,7 @@ impl World {
             is_polling: polling.is_active,
             races: polling.races.clone(),
             matched: polling.matched,
+            expected_in: polling.expected_in,
         })
     }
 
@@ -70,10 +73,18 @@ impl World {
         visitors: Vec<VisitorRecord>,
         adverts: Vec<AdvertRecord>,
     ) {
-        for VisitorRecord { presence, party, lobby, is_polling, races, matched } in visitors {
+        for record in visitors {
+            let VisitorRecord { presence, party, lobby, is_polling, races, matched, expected_in } =
+                record;
             let (user, polling) = (
                 presence.profile.user,
-                Polling { is_active: is_polling, races, matched, ..Polling::default() },
+                Polling {
+                    is_active: is_polling,
+                    races,
+                    matched,
+                    expected_in,
+                    ..Polling::default()
+                },
             );
             let visitor = Visitor {
                 presence,
@@ -116,6 +127,11 @@ impl World {
                 None => visitor.lobby == Some(number),
             })
         });
+        for user in automatch.iter().filter(|_| record.is_none()).flat_map(|own| own.users()) {
+            if let Ok(visitor) = self.adverts.visitor(user) {
+                visitor.polling.unstarted = automatch.clone();
+            }
+        }
         if !view.peers.is_empty() {
             let attendance = Attendance::new(joined, self.now);
             let advert =

@@ -3,6 +3,7 @@
 //! A session belongs to the shard that took its login, and stands for a connection towards the
 //! world. Its requests and its socket may land on any shard, which passes them on.
 
+mod catalogues;
 mod cloud;
 mod launcher;
 mod mail;
@@ -20,6 +21,7 @@ mod site;
 mod sockets;
 mod visit;
 
+pub use catalogues::Catalogues;
 pub use launcher::answer_discovery;
 pub use mail::Mail;
 pub use resume::SessionRecord;

@@ -133,7 +133,8 @@ impl Sessions {
         };
         let (session, settings) = (&mut self.slots[index], post.settings);
         (session.heard_at, session.last_peer) = (now, call.from);
-        if let Action::Fixed(body) = call.route.action {
+        if let Some(body) = call.route.action.common_answer(settings, call.params.get("signature"))
+        {
             return post.answer(to, call.key, body.as_bytes());
         }
         let allowance = Allowance(settings.requests_per_minute, Duration::from_mins(1));

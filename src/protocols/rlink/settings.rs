@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
+use super::catalogues::Catalogues;
 use crate::domain::{QueueId, QueueRules};
 use crate::protocols::gate::Gate;
 
@@ -17,11 +18,15 @@ pub struct Settings {
     /// For a relay with no address of its own.
     pub public_host: Option<String>,
     pub queues: Vec<QueueEntry>,
+    /// The operator has listed them, so the catalogue's map pools do not apply.
+    pub has_own_queues: bool,
+    pub catalogues: Arc<Catalogues>,
     /// Match types that stand for another.
     pub aliases: Vec<(i32, i32)>,
     pub ladders: Vec<LadderEntry>,
     pub requests_per_minute: u32,
     pub game_message_as_array: bool,
+    pub translate_invitation_reply: bool,
     pub gate: Gate,
 }
 
@@ -32,6 +37,8 @@ pub struct Relay {
     pub name: Option<String>,
     pub host: Option<String>,
     pub ports: [u16; 3],
+    /// It is not handed out, though the lobbies that are on it stay there.
+    pub is_down: bool,
 }
 
 /// A relay as one client can reach it.
@@ -82,16 +89,36 @@ impl Settings {
     }
 
     pub(super) fn all_relays(&self, local: IpAddr) -> Vec<RelayAddress> {
-        let regions = self.relays.iter().map(|relay| relay.region.clone());
+        let regions =
+            self.relays.iter().filter(|relay| !relay.is_down).map(|relay| relay.region.clone());
         let regions = regions.chain(self.relays.is_empty().then(Arc::default));
         regions.filter_map(|region| self.relay(&region, local)).collect()
     }
 
-    pub(super) fn queue(&self, match_type: i32) -> Option<&QueueEntry> {
-        let alias = self.aliases.iter().find(|alias| alias.0 == match_type);
-        self.queues
-            .iter()
-            .find(|queue| queue.match_type == alias.map_or(match_type, |alias| alias.1))
+    /// Where a new lobby goes: to the region that was asked for, or to the first that works if that
+    /// one is down or none was named. `None` for an unknown region.
+    pub(super) fn working_region(&self, wanted: &str) -> Option<Arc<str>> {
+        if self.relays.is_empty() {
+            return Some(wanted.into());
+        }
+        let own = self.relays.iter().find(|relay| *relay.region == *wanted);
+        if own.is_none() && !wanted.is_empty() {
+            return None;
+        }
+        let working = own.into_iter().chain(&self.relays).find(|relay| !relay.is_down);
+        working.map(|relay| relay.region.clone())
+    }
+
+    /// A match type can be both an alias of a 1v1 and a team queue of its own, as 20 is. It then
+    /// stands for both, and a party fits only the second.
+    pub(super) fn queues_of(&self, match_type: i32) -> Vec<&QueueEntry> {
+        let find = |kind| self.queues.iter().find(|queue| queue.match_type == kind);
+        let Some(&(_, target)) = self.aliases.iter().find(|alias| alias.0 == match_type) else {
+            return Vec::from_iter(find(match_type));
+        };
+        let is_solo = |queue: &QueueEntry| queue.rules.shape.team_size == 1;
+        let own = find(match_type).filter(|own| !is_solo(own) && find(target).is_some_and(is_solo));
+        find(target).into_iter().chain(own).collect()
     }
 
     pub(super) fn queue_by_id(&self, id: QueueId) -> Option<&QueueEntry> {

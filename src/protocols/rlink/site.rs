@@ -11,7 +11,7 @@ use super::mail::{Call, Letter, Mail, SessionKey};
 use super::params::{self, Params};
 use super::reach::Reach;
 use super::resume::SessionRecord;
-use super::routes::{self, Action, Route};
+use super::routes::{self, Route};
 use super::sessions::{Post, Sessions};
 use super::settings::Settings;
 use super::sockets::Sockets;
@@ -25,6 +25,8 @@ use crate::wire::websocket::Message;
 /// How long a shard takes a session's word for it. Asking again also keeps the session alive.
 const VOUCH_TIME: Duration = Duration::from_secs(10);
 const HOST_BYTES_MAX: usize = 255;
+/// A longer fixed answer, such as a whole catalogue, counts against its address's requests.
+const FREE_ANSWER_BYTES_MAX: usize = 1024;
 
 pub struct Rlink {
     pub settings: Arc<Settings>,
@@ -93,7 +95,13 @@ impl Rlink {
                     .ok_or(Status::UNAUTHORIZED)?,
             );
         }
-        if let Action::Fixed(body) = route.action
+        let common = route.action.common_answer(&self.settings, params::find(form, "signature"));
+        if common.is_some_and(|body| body.len() > FREE_ANSWER_BYTES_MAX)
+            && !self.settings.gate.requests.admit(from.address, now)
+        {
+            return Err(Status::TOO_MANY_REQUESTS);
+        }
+        if let Some(body) = common
             && session
                 .is_none_or(|(key, _)| self.vouched.get(&key).is_some_and(|&until| now < until))
         {

@@ -1,5 +1,6 @@
 //! The configuration file. `docs/configuration.md` explains each key.
 
+mod catalogues;
 mod cluster;
 mod file;
 mod ladders;
@@ -7,6 +8,7 @@ mod liveview;
 mod queues;
 mod reload;
 mod rlink;
+mod rlink_queues;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::num::{NonZeroU16, NonZeroU32};
@@ -26,6 +28,7 @@ use self::rlink::RlinkConfig;
 use crate::domain::{LadderRules, QueueRules, Secret};
 use crate::engine::Budget;
 use crate::protocols::matrix;
+use crate::protocols::rlink::Relay;
 
 /// A ticket holds one bit for each.
 pub const RELAYS_MAX: usize = 32;
@@ -249,9 +252,14 @@ impl Config {
     }
 
     pub fn queue_rules(&self) -> Vec<Arc<QueueRules>> {
+        self.queue_rules_on(&self.rlink.relays(&Default::default()))
+    }
+
+    /// RLink's queues use those of the `game_relays` that are up.
+    pub fn queue_rules_on(&self, game_relays: &[Relay]) -> Vec<Arc<QueueRules>> {
         let regions = self.regions();
         let own = self.queues.iter().map(|queue| Arc::new(queue.rules(&regions)));
-        own.chain(self.rlink.queues().into_iter().map(|queue| queue.rules)).collect()
+        own.chain(self.rlink.queues(game_relays).into_iter().map(|queue| queue.rules)).collect()
     }
 
     fn regions(&self) -> Vec<Arc<str>> {

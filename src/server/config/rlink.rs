@@ -1,52 +1,21 @@
-//! The `[rlink]` table of the configuration file, and the queues and ladders that are built in.
+//! The `[rlink]` table of the configuration file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::catalogues::CatalogueDirectory;
 use super::ladders::LadderConfig;
 use super::queues::{self, QueueConfig};
+use super::rlink_queues::{LADDERS, built_in_queues, catalogue_queues};
 use super::{Fault, PublicAddress};
 use crate::domain::{Game, MatchHost, Platform, PlatformRules, QueueId, QueueRules};
-use crate::protocols::rlink::{LadderEntry, QueueEntry, Relay};
+use crate::protocols::rlink::{Catalogues, LadderEntry, QueueEntry, Relay};
 
 /// How long the host of a match has to create its lobby.
 const HOST_TIME: std::time::Duration = std::time::Duration::from_secs(45);
-/// The first is the one on which a newcomer is shown.
-const LADDERS: [(i32, &str); 11] = [
-    (3, "SOLO_RM_RANKED"),
-    (4, "TEAM_RM_RANKED"),
-    (1, "SOLO_DM_RANKED"),
-    (2, "TEAM_DM_RANKED"),
-    (5, "SOLO_BR_RANKED"),
-    (13, "SOLO_EW_RANKED"),
-    (14, "TEAM_EW_RANKED"),
-    (15, "SOLO_RM_CONTROLLER_RANKED"),
-    (16, "TEAM_RM_CONTROLLER_RANKED"),
-    (25, "SOLO_POM_CUSTOM_RANKED"),
-    (26, "TEAM_POM_CUSTOM_RANKED"),
-];
-/// Each has queues for 1v1 to 4v4, from this match type on, and these solo and team ladders.
-const MODES: [(&str, u32, Option<[i32; 2]>); 6] = [
-    ("RM", 6, Some([3, 4])),
-    ("EW", 26, Some([13, 14])),
-    ("DM", 2, Some([1, 2])),
-    ("RM_CONTROLLER", 66, Some([15, 16])),
-    ("QUICK_A", 11, None),
-    ("QUICK_B", 18, None),
-];
-const FREE_FOR_ALL: (u32, i32) = (10, 5);
-const MAPS: [&str; 7] = [
-    "Arabia.rms",
-    "Arena.rms",
-    "Black_Forest.rms",
-    "nomad.rms",
-    "megarandom.rms2",
-    "Yucatan.rms",
-    "Gold_Rush.rms",
-];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -56,6 +25,8 @@ pub struct RlinkConfig {
     pub requests_per_minute: NonZeroU32,
     pub single_certificate: bool,
     pub game_message_as_array: bool,
+    pub translate_invitation_reply: bool,
+    catalogues: Option<CatalogueDirectory>,
     aliases: BTreeMap<String, i32>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     ladder_ids: BTreeMap<String, i32>,
@@ -90,6 +61,8 @@ struct GameRelayConfig {
     name: Option<String>,
     address: Option<PublicAddress>,
     ports: Option<[u16; 3]>,
+    /// On unless it is false.
+    check: Option<bool>,
 }
 
 impl Default for RlinkConfig {
@@ -100,6 +73,8 @@ impl Default for RlinkConfig {
             requests_per_minute: super::positive(1200),
             single_certificate: false,
             game_message_as_array: false,
+            translate_invitation_reply: false,
+            catalogues: None,
             aliases: [("1".to_owned(), 6), ("20".to_owned(), 6)].into(),
             ladder_ids: BTreeMap::new(),
             queues: None,
@@ -108,38 +83,32 @@ impl Default for RlinkConfig {
     }
 }
 
-fn built_in_queue(
-    id: u32,
-    name: String,
-    [team_size, team_count]: [u32; 2],
-    ladder: Option<i32>,
-) -> QueueConfig {
-    let (ladder, maps) = (LADDERS.iter().find(|one| Some(one.0) == ladder), MAPS.to_vec());
-    let mut table = toml::toml! { id = id name = name team_size = team_size team_count = team_count maps = maps };
-    table.extend([ladder
-        .map_or(("rated".to_owned(), false.into()), |one| ("ladder".to_owned(), one.1.into()))]);
-    table.try_into().expect("these keys make a queue")
-}
-
 impl RlinkConfig {
+    pub fn catalogues(&self) -> Arc<Catalogues> {
+        self.catalogues.as_ref().map(|own| own.contents.clone()).unwrap_or_default()
+    }
+
+    pub fn has_own_queues(&self) -> bool {
+        self.queues.is_some()
+    }
+
     pub fn queue_configs(&self) -> Vec<QueueConfig> {
         self.queues.clone().unwrap_or_else(|| {
-            let sizes = MODES.iter().flat_map(|mode| (1..=4).map(move |size| (mode, size)));
-            let queues = sizes.map(|(&(mode, first, ladders), size)| {
-                let ladder = ladders.map(|ladders| ladders[usize::from(size > 1)]);
-                (first + size - 1, format!("{mode}_{size}V{size}"), [size, 2], ladder)
+            let listed = self.catalogues.as_ref().map(|own| catalogue_queues(&own.contents));
+            let mut queues = listed.filter(|all| !all.is_empty()).unwrap_or_else(built_in_queues);
+            // A team queue stays beside an alias, for the parties that the alias may not fit.
+            queues.retain(|queue| {
+                queue.shape[0] > 1 || !self.aliases.contains_key(&queue.match_type.to_string())
             });
-            let queues =
-                queues.chain([(FREE_FOR_ALL.0, "BR_FFA".to_owned(), [1, 8], Some(FREE_FOR_ALL.1))]);
-            let queues = queues.filter(|queue| !self.aliases.contains_key(&queue.0.to_string()));
-            queues
-                .map(|(id, name, shape, ladder)| built_in_queue(id, name, shape, ladder))
-                .collect()
+            let ladders = self.ladders();
+            queues.into_iter().map(|queue| queue.config(&ladders)).collect()
         })
     }
 
-    pub fn queues(&self) -> Vec<QueueEntry> {
-        let regions = Vec::from_iter(self.relays.iter().map(|relay| relay.region.clone()));
+    /// They use those of the `relays` that are up.
+    pub fn queues(&self, relays: &[Relay]) -> Vec<QueueEntry> {
+        let working = relays.iter().filter(|relay| !relay.is_down);
+        let regions = Vec::from_iter(working.map(|relay| relay.region.clone()));
         let entry = |queue: QueueConfig| {
             let rules = queue.rules(&[]);
             let (id, regions) = (QueueId(queues::ID_MAX + 1 + rules.id.0), regions.clone());
@@ -160,7 +129,14 @@ impl RlinkConfig {
             .into_iter()
             .filter(is_free)
             .chain(self.ladder_ids.iter().map(|(name, &id)| (id, &**name)));
-        all.map(|(id, name)| LadderEntry { id, name: name.into() }).collect()
+        let mut all = Vec::from_iter(all.map(|(id, name)| LadderEntry { id, name: name.into() }));
+        // Named by number, since the catalogue's names repeat, and change with the game's versions.
+        for &(id, _) in self.catalogues.iter().flat_map(|own| &own.contents.ladder_map) {
+            if all.iter().all(|ladder| ladder.id != id) {
+                all.push(LadderEntry { id, name: format!("LADDER_{id}").into() });
+            }
+        }
+        all
     }
 
     /// What each ladder is unless `[[ladders]]` lists it.
@@ -181,8 +157,18 @@ impl RlinkConfig {
             .collect()
     }
 
-    pub fn relays(&self) -> Vec<Relay> {
-        let relay = |GameRelayConfig { region, name, address, ports }| Relay {
+    /// Those that the server is to probe.
+    pub fn checked_relays(&self) -> Vec<Relay> {
+        let relays = self.relays(&BTreeSet::new()).into_iter().zip(&self.relays);
+        relays.filter(|(_, own)| own.check != Some(false)).map(|(relay, _)| relay).collect()
+    }
+
+    /// `silent` are the regions whose probe failed. If all did, the fault may be in the server's
+    /// own way to them, and players are sent there all the same.
+    pub fn relays(&self, silent: &BTreeSet<Arc<str>>) -> Vec<Relay> {
+        let has_answer = self.relays.iter().any(|relay| !silent.contains(&relay.region));
+        let relay = |GameRelayConfig { region, name, address, ports, .. }| Relay {
+            is_down: has_answer && silent.contains(&region),
             region,
             name,
             host: address.map(|address: PublicAddress| address.host),

@@ -2,7 +2,8 @@
 
 use super::{FAILED, NO_LIST, NO_LISTS, Route, handled};
 use crate::domain::{
-    AdvertCommand, AdvertFilter, AdvertSettings, AdvertView, PeerRole, RelaySite, Reply, Tags,
+    AdvertCommand, AdvertFilter, AdvertSettings, AdvertView, Automatch, PeerRole, RelaySite, Reply,
+    Tags,
 };
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::{
@@ -59,18 +60,18 @@ fn number(params: &Params) -> Option<u32> {
     params.number("advertisementid")
 }
 
-fn role(params: &Params) -> PeerRole {
-    let [race, team] = ["race", "team"].map(|name| params.number(name).unwrap_or(UNKNOWN));
-    PeerRole { race, team, is_playing: true }
+fn role(visit: &Visit, params: &Params) -> PeerRole {
+    let race = visit.viewer.settings.catalogues.race_or_unknown(params.number("race"));
+    PeerRole { race, team: params.number("team").unwrap_or(UNKNOWN), is_playing: true }
 }
 
-fn settings(params: &Params) -> Option<Box<AdvertSettings>> {
-    Some(Box::new(AdvertSettings {
+fn settings(params: &Params) -> Box<AdvertSettings> {
+    Box::new(AdvertSettings {
         version: params.version(),
         description: params.text("description"),
         map: params.text("mapname"),
         match_type: params.number("matchtype").unwrap_or(0),
-        players_max: params.number("maxplayers")?,
+        players_max: params.number("maxplayers").unwrap_or(0),
         options: params.text("options"),
         slots: params.text("slotinfo"),
         state: params.number("state").unwrap_or(0).max(0),
@@ -81,7 +82,7 @@ fn settings(params: &Params) -> Option<Box<AdvertSettings>> {
         is_observable: params.flag("isObservable"),
         observer_delay: params.number("observerDelay").unwrap_or(0),
         observer_password: params.secret("observerPassword"),
-    }))
+    })
 }
 
 fn tags(params: &Params) -> Option<Tags> {
@@ -105,18 +106,22 @@ fn show(command: AdvertCommand, lay_out: fn(&AdvertView, &Viewer) -> Option<Step
 fn host(visit: &mut Visit, params: &Params) -> Option<Step> {
     let region = params.get("relayRegion").unwrap_or_default();
     let is_lan = uuid::Uuid::try_parse(region).is_ok_and(|id| id.get_version_num() == 4);
-    let (site, settings) = (RelaySite { region: region.into(), is_lan }, settings(params)?);
-    let is_known =
-        is_lan || visit.viewer.settings.relay(&site.region, visit.viewer.local_address).is_some();
-    if !is_known
-        || region.len() > REGION_BYTES_MAX
+    let mut settings = settings(params);
+    if region.len() > REGION_BYTES_MAX
+        || settings.players_max == 0
         || params.get("advertisementid").is_some_and(|id| id != "-1")
     {
         return None;
     }
+    let region =
+        if is_lan { region.into() } else { visit.viewer.settings.working_region(region)? };
+    let site = RelaySite { region, is_lan };
+    if params.number::<i64>("automatchPoll_id").is_some_and(|id| id > 0) {
+        settings.match_type = Automatch::MATCH_TYPE;
+    }
     let (is_party, party) = (settings.match_type == PARTY_MATCH_TYPE, params.number("party"));
     show(
-        AdvertCommand::Host { settings, site, role: role(params), is_party, party },
+        AdvertCommand::Host { settings, site, role: role(visit, params), is_party, party },
         |advert, viewer| {
             let relay = viewer.relay_at(&advert.site);
             let (url, [raw, web_sockets, out_of_band]) = (peer_url(advert, &relay), relay.ports);
@@ -144,20 +149,23 @@ fn host(visit: &mut Visit, params: &Params) -> Option<Step> {
 }
 
 fn update(_: &mut Visit, params: &Params) -> Option<Step> {
-    show(AdvertCommand::Update(number(params)?, settings(params)?), |advert, viewer| {
+    show(AdvertCommand::Update(number(params)?, settings(params)), |advert, viewer| {
         answer(row![0, Advertisement(advert, viewer)])
     })
 }
 
-fn join(_: &mut Visit, params: &Params) -> Option<Step> {
+fn join(visit: &mut Visit, params: &Params) -> Option<Step> {
     let (number, version, password) =
         (number(params)?, params.version(), params.secret("password"));
-    show(AdvertCommand::Join { number, version, password, role: role(params) }, |advert, viewer| {
-        let relay = viewer.relay_at(&advert.site);
-        let (url, [raw, web_sockets, out_of_band]) = (peer_url(advert, &relay), relay.ports);
-        let own = Peer(advert.peer(viewer.user)?, advert.number, &url);
-        answer(row![0, &url, &relay.host, raw, web_sockets, out_of_band, [own]])
-    })
+    show(
+        AdvertCommand::Join { number, version, password, role: role(visit, params) },
+        |advert, viewer| {
+            let relay = viewer.relay_at(&advert.site);
+            let (url, [raw, web_sockets, out_of_band]) = (peer_url(advert, &relay), relay.ports);
+            let own = Peer(advert.peer(viewer.user)?, advert.number, &url);
+            answer(row![0, &url, &relay.host, raw, web_sockets, out_of_band, [own]])
+        },
+    )
 }
 
 fn observe(_: &mut Visit, params: &Params) -> Option<Step> {

@@ -2,17 +2,20 @@
 
 use super::{FAILED, NO_LIST, Route, constant, handled};
 use crate::domain::{
-    AdvertCommand, Automatch, Command, PeerRole, Poll, PreferenceEdit, QueueCommand, Reply, Wait,
+    AdvertCommand, Automatch, Command, PeerRole, Poll, PollAnswer, PreferenceEdit, QueueCommand,
+    QueueId, Reply, UserId, Wait,
 };
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::{AUTH_TOKEN, Peers, UNKNOWN};
 use crate::protocols::rlink::row::{EMPTY, Each, NULL, record, row};
-use crate::protocols::rlink::settings::RelayAddress;
-use crate::protocols::rlink::visit::{Step, Viewer, Visit, answer, ask, order};
+use crate::protocols::rlink::settings::{QueueEntry, RelayAddress, Settings};
+use crate::protocols::rlink::visit::{Step, Viewer, Visit, answer, ask, fixed, order};
 
 const REFUSED: &str =
     r#"[2,[],0,null,-1,"",-1,-1,-1,"0","0","-1",-1,"authtoken","0.0.0.0",0,0,0,"",[],null,0]"#;
 const LISTS_MAX: usize = 64;
+/// A party of four in each of the match types.
+const RACE_ROWS_MAX: usize = 4 * LISTS_MAX;
 
 pub const ROUTES: &[Route] = &[
     handled("/game/automatch/getAutomatchMap", list_maps, NO_LIST),
@@ -27,8 +30,11 @@ pub const ROUTES: &[Route] = &[
 ];
 
 fn list_maps(visit: &mut Visit, _: &Params) -> Option<Step> {
-    let queues = visit.viewer.settings.queues.iter();
-    let maps = queues.flat_map(|queue| queue.rules.maps.iter().map(move |map| (queue, map)));
+    let Settings { queues, catalogues, has_own_queues, .. } = visit.viewer.settings;
+    if let Some(listed) = catalogues.map_list.as_deref().filter(|_| !has_own_queues) {
+        return fixed(listed);
+    }
+    let maps = queues.iter().flat_map(|queue| queue.rules.maps.iter().map(move |map| (queue, map)));
     let rows = maps.zip(1..).map(|((queue, map), id)| {
         let shape = queue.rules.shape;
         row![
@@ -45,54 +51,104 @@ fn list_maps(visit: &mut Visit, _: &Params) -> Option<Step> {
     answer(row![0, Each(rows)])
 }
 
+/// For each entry of `matchTypes`, the queues that it stands for.
+type Searches<'a> = Vec<(i32, Vec<&'a QueueEntry>)>;
+
 fn poll(visit: &mut Visit, params: &Params) -> Option<Step> {
-    let match_types = params.numbers("matchTypes")?.into_iter().take(LISTS_MAX);
-    let queues =
-        Vec::from_iter(match_types.map(|kind| Some(visit.viewer.settings.queue(kind)?.rules.id)));
-    let choices = params.ids("raceInfoKey").into_iter().zip(params.users("raceInfoProfileID"));
-    let races = choices.zip(params.numbers("raceInfoRaceID").unwrap_or_default());
-    let races =
-        races.filter_map(|((key, user), race)| Some(((*queues.get(key as usize)?)?, user, race)));
+    let (settings, match_types) = (visit.viewer.settings, params.numbers("matchTypes")?);
+    let searches: Searches = match_types
+        .into_iter()
+        .take(LISTS_MAX)
+        .map(|kind| (kind, settings.queues_of(kind)))
+        .collect();
+    let queues = searches.iter().flat_map(|search| &search.1);
     // The ping to a region that does not answer may be anything.
     let pings =
         params.list("relayPingTimes").into_iter().map(|ping| ping.parse().unwrap_or(u16::MAX));
     let preferences = PreferenceEdit {
         version: Some(params.version()),
-        vetoes: Some(params.list("vetoMaps").into_iter().take(LISTS_MAX).collect()),
+        vetoes: Some(vetoes(params, queues.clone().next()?)),
         pings: Some(params.list("relayRegions").into_iter().zip(pings).take(LISTS_MAX).collect()),
     };
-    let poll = Poll {
-        races: races.collect(),
-        queues: queues.into_iter().flatten().collect(),
-        preferences,
+    let checked = party(params).and_then(|party| Ok((party, races(settings, params, &searches)?)));
+    let complain = |problem: &&str| {
+        *visit.remark = Some(format!("refused a poll of profile {}: {problem}", visit.viewer.user))
     };
+    let (party, races) = checked.inspect_err(complain).ok()?;
+    let poll =
+        Poll { queues: queues.map(|queue| queue.rules.id).collect(), preferences, party, races };
     ask(AdvertCommand::Poll(Box::new(poll)), |_, reply| {
-        let Reply::Automatch(found) = reply else { return None };
+        let Reply::Automatch(polled) = reply else { return None };
         // Someone who has a match or a penalty is in no queue, and still gets an answer.
         let then = move |visit: &mut Visit, result| {
             let waits = if let Ok(Reply::Waits(waits)) = result { waits } else { Vec::new() };
-            answer_poll(&visit.viewer, found.as_deref(), &waits)
+            answer_poll(&visit.viewer, &polled, &waits)
         };
         Some(Step::Ask(Command::Queue(QueueCommand::ExplainWait), Box::new(then)))
     })
 }
 
-fn answer_poll(viewer: &Viewer, found: Option<&Automatch>, waits: &[Wait]) -> Option<Step> {
+fn party(params: &Params) -> Result<Option<u32>, &'static str> {
+    match params.get("partySessionID") {
+        None | Some("" | "-1") => Ok(None),
+        Some(id) => id.parse().map(Some).or(Err("partySessionID is neither -1 nor an id")),
+    }
+}
+
+/// The three lists are rows. A key is an index into `matchTypes`, or else one of its values.
+fn races(
+    settings: &Settings,
+    params: &Params,
+    searches: &Searches,
+) -> Result<Vec<(QueueId, UserId, i32)>, &'static str> {
+    let is_known = |&race: &i32| race == UNKNOWN || settings.catalogues.has_race(race);
+    let races = params.numbers("raceInfoRaceID").filter(|races| races.iter().all(is_known));
+    let races = races.ok_or("raceInfoRaceID has an unknown civilisation")?;
+    let choices = params.ids("raceInfoKey").into_iter().zip(params.users("raceInfoProfileID"));
+    let rows = choices.zip(races).take(RACE_ROWS_MAX).filter_map(|((key, user), race)| {
+        let by_value = || searches.iter().find(|search| search.0 as u32 == key);
+        let queues = &searches.get(key as usize).or_else(by_value)?.1;
+        Some(queues.iter().map(move |queue| (queue.rules.id, user, race)))
+    });
+    Ok(rows.flatten().collect())
+}
+
+/// Names where there are any, since keys may also be indices into `matchTypes`.
+fn vetoes(params: &Params, queue: &QueueEntry) -> Vec<String> {
+    let mut names = params.list("vetoMaps");
+    if names.is_empty() {
+        let keys =
+            params.list("vetoMapKey").into_iter().filter_map(|key| key.parse::<usize>().ok());
+        names.extend(
+            keys.take(LISTS_MAX).filter_map(|key| Some(queue.rules.maps.get(key)?.to_string())),
+        );
+    }
+    names.truncate(LISTS_MAX);
+    names
+}
+
+fn answer_poll(viewer: &Viewer, polled: &PollAnswer, waits: &[Wait]) -> Option<Step> {
     let match_type = |id| viewer.settings.queue_by_id(id).map_or(UNKNOWN, |queue| queue.match_type);
     let mut waited =
         Vec::from_iter(waits.iter().map(|wait| (match_type(wait.queue.id), wait.waited.as_secs())));
+    // A match type that is searched under both its meanings is shown as its alias alone.
+    for &(alias, target) in &viewer.settings.aliases {
+        if waited.iter().any(|row| row.0 == target) {
+            waited.retain(|row| row.0 == target || row.0 != alias);
+        }
+    }
     let estimate = waits
         .iter()
         .filter_map(|wait| Some(wait.waited + wait.estimate?))
         .min()
         .unwrap_or_default();
-    let Some(found) = found else {
+    let Some(found) = polled.found.as_deref() else {
         let nowhere = RelayAddress { host: "0.0.0.0".to_owned(), ..RelayAddress::default() };
         return answer(Polling(&waited, estimate.as_millis(), None, &nowhere));
     };
     let kind = match_type(found.queue.id);
     if waited.is_empty() {
-        waited.push((kind, 0));
+        waited.push((kind, polled.waited.as_secs()));
     }
     answer(Polling(
         &waited,

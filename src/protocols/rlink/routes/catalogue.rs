@@ -1,5 +1,7 @@
 //! The lists of ladders, match types and regions.
 
+use serde_json::Value;
+
 use super::{Route, handled};
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::row::{EMPTY, Each, NULL, record, row};
@@ -16,6 +18,10 @@ pub const REGIONS: [&str; 8] = [
     "Africa",
     "Unknown",
 ];
+
+/// The server's own queues and ladders are added to the first three lists of the operator's
+/// catalogue. This is the field that identifies a row in each.
+const OWN_ROW_KEYS: [usize; 3] = [1, 0, 0];
 
 pub const ROUTES: &[Route] = &[handled(
     "/game/Leaderboard/getAvailableLeaderboards",
@@ -66,11 +72,25 @@ pub fn ladder_map(settings: &Settings) -> impl Iterator<Item = (i32, i32)> + Clo
 }
 
 fn list(visit: &mut Visit, _: &Params) -> Option<Step> {
-    answer(Catalogue(visit.viewer.settings))
+    let settings = visit.viewer.settings;
+    let Some(listed) = &settings.catalogues.leaderboard_lists else {
+        return answer(Catalogue(settings));
+    };
+    let own = serde_json::to_value(Catalogue(settings)).ok()?;
+    let lists = listed.iter().enumerate().map(|(index, rows)| {
+        let key = OWN_ROW_KEYS.get(index).copied();
+        let is_missing =
+            move |own: &&Value| key.is_some_and(|key| rows.iter().all(|row| row[key] != own[key]));
+        rows.iter()
+            .chain(own[index + 1].as_array().into_iter().flatten().filter(is_missing))
+            .cloned()
+            .collect()
+    });
+    answer(Value::from_iter(std::iter::once(Value::from(0)).chain(lists)))
 }
 
 record! {
-    /// Civilisations and avatar counters are the publisher's data, and are left empty.
+    /// Civilisations and avatar counters are the publisher's data, which only the operator can supply.
     Catalogue(settings: &'a Settings) => row![
         0,
         Each(ladder_map(settings).map(|(ladder, kind)| [ladder, kind, 1, -1, -1])),

@@ -75,11 +75,12 @@ fn catalogue(visit: &mut Visit, _: &Params) -> Option<Step> {
         );
         json!({ "id": id, "name": name, "isranked": 1, "leaderboardmap": kinds })
     };
+    let race = |(id, name): &(i32, String)| json!({ "id": id, "name": name, "faction_id": 0, "locstringid": UNKNOWN });
     success(json!({
         "leaderboards": each(&settings.ladders, ladder),
         "matchTypes": each(match_types(settings), |kind| named(kind.id, &kind.name)),
         "leaderboardRegions": each((0..).zip(REGIONS), |(id, name)| named(id, name)),
-        "races": [], "factions": [],
+        "races": each(&settings.catalogues.races, race), "factions": [],
     }))
 }
 

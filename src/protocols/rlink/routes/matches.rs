@@ -2,8 +2,8 @@
 
 use super::{NO_LIST, Route, constant, handled};
 use crate::domain::{
-    AdvertDetails, Case, Claim, Command, MatchKey, Participant, ProfileCommand, ProfileQuery,
-    Reply, Standing, UserId,
+    AdvertCommand, AdvertDetails, Case, Claim, Participant, ProfileCommand, ProfileQuery, Reply,
+    Standing, UserId,
 };
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::pushes::{add_result, match_type, winning_teams};
@@ -40,17 +40,14 @@ fn report(_: &mut Visit, params: &Params) -> Option<Step> {
     let teams = users.iter().copied().zip(params.numbers("teamIDs").unwrap_or_default()).collect();
     let winners =
         users.into_iter().zip(results).filter(|(_, result)| result == "1").map(|(user, _)| user);
-    let key = MatchKey::Number(params.number("match_id")?);
-    ask(
-        Command::Report(key, Claim::Winners { winners: winners.collect(), teams }),
-        |visit, reply| {
-            // There is none yet for a report that is kept on disk.
-            if let Reply::Case(case) = reply {
-                add_result(&visit.viewer, visit.outbox, &case);
-            }
-            fixed(receipt!(0))
-        },
-    )
+    let claim = Claim::Winners { winners: winners.collect(), teams };
+    ask(AdvertCommand::Report(params.number("match_id")?, claim), |visit, reply| {
+        // There is none for a report that is kept on disk, or that came too early to count.
+        if let Reply::Case(case) = reply {
+            add_result(&visit.viewer, visit.outbox, &case);
+        }
+        fixed(receipt!(0))
+    })
 }
 
 fn history(_: &mut Visit, params: &Params) -> Option<Step> {

@@ -5,6 +5,7 @@ mod automatch;
 mod catalogue;
 mod community;
 mod ladders;
+mod loadouts;
 mod login;
 mod matches;
 mod peers;
@@ -15,7 +16,9 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
+use super::catalogues::Signed;
 use super::cloud;
+use super::settings::Settings;
 use super::visit::Handler;
 
 const PATH_BYTES_MAX: usize = 96;
@@ -32,8 +35,28 @@ pub struct Route {
 #[derive(Clone, Copy)]
 pub enum Action {
     Fixed(&'static str),
+    Catalogue(Signed),
     Handled { handler: Handler, failure: &'static str },
     ReadSession,
+}
+
+impl Action {
+    /// The answer, if it is the same for every session. `signature` is the request's.
+    pub fn common_answer<'a>(
+        self,
+        settings: &'a Settings,
+        signature: Option<&str>,
+    ) -> Option<&'a str> {
+        match self {
+            Self::Fixed(body) => Some(body),
+            Self::Catalogue(kind) => Some(settings.catalogues.answer(kind, signature)),
+            Self::Handled { .. } | Self::ReadSession => None,
+        }
+    }
+}
+
+const fn signed(path: &'static str, kind: Signed) -> Route {
+    Route { path, needs_session: true, action: Action::Catalogue(kind) }
 }
 
 const fn handled(path: &'static str, handler: Handler, failure: &'static str) -> Route {
@@ -66,6 +89,7 @@ pub fn find(path: &str) -> Option<&'static Route> {
             ladders::ROUTES,
             matches::ROUTES,
             store::ROUTES,
+            loadouts::ROUTES,
             community::ROUTES,
             CLOUD,
         ];

@@ -3,17 +3,18 @@
 use super::{FAILED, Route, handled};
 use crate::domain::{AdvertChat, AdvertCommand, PeerRole, UserId};
 use crate::protocols::rlink::params::Params;
+use crate::protocols::rlink::records::UNKNOWN;
 use crate::protocols::rlink::visit::{Step, Visit, order};
 
 pub const ROUTES: &[Route] = &[
     handled(
         "/game/party/peerAdd",
-        |_, params| order(AdvertCommand::AddPeers(number(params)?, roles(params)?)),
+        |visit, params| order(AdvertCommand::AddPeers(number(params)?, roles(visit, params)?)),
         FAILED,
     ),
     handled(
         "/game/party/peerUpdate",
-        |_, params| order(AdvertCommand::UpdatePeers(number(params)?, roles(params)?)),
+        |visit, params| order(AdvertCommand::UpdatePeers(number(params)?, roles(visit, params)?)),
         FAILED,
     ),
     handled(
@@ -31,17 +32,17 @@ fn number(params: &Params) -> Option<u32> {
     params.number("match_id")
 }
 
-fn roles(params: &Params) -> Option<Vec<(UserId, PeerRole)>> {
+/// Clients leave out whole lists, and what is missing is unknown.
+fn roles(visit: &Visit, params: &Params) -> Option<Vec<(UserId, PeerRole)>> {
     let (users, races, teams) =
         (params.users("profile_ids"), params.numbers("race_ids")?, params.numbers("teamIDs")?);
     let bystanders = params.list("isNonParticipants");
     let role = |index: usize| PeerRole {
-        race: races[index],
-        team: teams[index],
+        race: visit.viewer.settings.catalogues.race_or_unknown(races.get(index).copied()),
+        team: teams.get(index).copied().unwrap_or(UNKNOWN),
         is_playing: bystanders.get(index).is_none_or(|flag| flag != "1"),
     };
-    (races.len() == users.len() && teams.len() == users.len())
-        .then(|| users.iter().enumerate().map(|(index, &user)| (user, role(index))).collect())
+    Some(users.iter().enumerate().map(|(index, &user)| (user, role(index))).collect())
 }
 
 fn say(_: &mut Visit, params: &Params) -> Option<Step> {
@@ -59,14 +60,14 @@ fn invite(_: &mut Visit, params: &Params) -> Option<Step> {
     order(AdvertCommand::Invite { number, user, password: params.secret("gatheringpassword") })
 }
 
-/// Clients have been seen to send 0 on accepting, so the answer is passed on and never read.
-fn answer_invitation(_: &mut Visit, params: &Params) -> Option<Step> {
+/// Clients have been seen to send 0 on accepting, so no answer ends the invitation.
+fn answer_invitation(visit: &mut Visit, params: &Params) -> Option<Step> {
     let (number, inviter) = (params.number("gatheringid")?, params.user("inviterid")?);
-    order(AdvertCommand::AnswerInvitation {
-        number,
-        inviter,
-        answer: params.number("invitationreply")?,
-    })
+    let mut answer = params.number("invitationreply")?;
+    if visit.viewer.settings.translate_invitation_reply {
+        answer = i32::from(answer == 0);
+    }
+    order(AdvertCommand::AnswerInvitation { number, inviter, answer })
 }
 
 fn cancel_invitation(_: &mut Visit, params: &Params) -> Option<Step> {

@@ -1,10 +1,11 @@
 //! Accounts, presence and relationships.
 
-use super::{FAILED, NO_LIST, NO_LISTS, Route, constant, handled};
+use super::{FAILED, NO_LIST, NO_LISTS, Route, constant, handled, signed};
 use crate::domain::{
     AdvertCommand, Command, Gesture, Platform, ProfileCommand, ProfileQuery, Reply, UserKey,
     VisitorPresence,
 };
+use crate::protocols::rlink::catalogues::Signed;
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::{AvatarStat, Lib, ProfileInfo};
 use crate::protocols::rlink::row::{EMPTY, Each, record, row};
@@ -28,10 +29,7 @@ pub const ROUTES: &[Route] = &[
     constant("/game/account/getProfileProperty", "[0,[]]"),
     handled("/game/leaderboard/setAvatarStatValues", set_avatar_stats, NO_LISTS),
     handled("/game/relationship/getRelationships", relationships, "[2,[],[],[],[],[],[],[]]"),
-    constant(
-        "/game/relationship/getPresenceData",
-        r#"[0,[[0,"offline",null,"0"],[1,"online",null,"1"],[2,"away",null,"2"]],""]"#,
-    ),
+    signed("/game/relationship/getPresenceData", Signed::Presence),
     handled(
         "/game/relationship/setPresence",
         |_, params| order(AdvertCommand::SetPresence(params.number("presence_id")?)),

@@ -1,34 +1,33 @@
-//! Items, achievements, challenges, clans and news: a private server has no data for them.
+//! Items, achievements, challenges, clans and news: at most the operator's catalogues of them.
 
-use super::{FAILED, NO_LIST, NO_LISTS, Route, constant, handled, open};
+use super::{FAILED, NO_LIST, NO_LISTS, Route, constant, handled, open, signed};
+use crate::protocols::rlink::catalogues::Signed;
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::row::{EMPTY, Each, row};
 use crate::protocols::rlink::visit::{SUCCESS, Step, Visit, answer};
 
 const NONE: &str = "[0,[]]";
 const TWICE_NONE: &str = "[0,[],[]]";
-const EMPTY_CATALOGUE: &str = r#"{"result":0,"dataSignature":""}"#;
 const PROFILES_MAX: usize = 100;
 
 pub const ROUTES: &[Route] = &[
-    constant("/game/Achievement/getAvailableAchievements", r#"[0,[],""]"#),
+    signed("/game/Achievement/getAvailableAchievements", Signed::Achievements),
     handled("/game/Achievement/getAchievements", achievements, NO_LIST),
     handled("/game/achievement/grantAchievement", |visit, _| answer(row![2, visit.clock]), "[2,0]"),
     constant("/game/achievement/syncStats", SUCCESS),
     constant("/game/achievement/applyOfflineUpdates", TWICE_NONE),
     constant("/game/leaderboard/applyOfflineUpdates", TWICE_NONE),
-    open(constant("/game/Challenge/getChallenges", r#"[0,[],[],""]"#)),
+    open(signed("/game/Challenge/getChallenges", Signed::Challenges)),
     constant("/game/Challenge/getChallengeProgress", NONE),
     constant("/game/Challenge/getChallengeProgressByProfileID", NONE),
     constant("/game/challenge/updateProgressBatched", SUCCESS),
     constant("/game/CommunityEvent/getAvailableCommunityEvents", "[0,[],[],[],[],[],[]]"),
     open(constant("/game/news/getNews", TWICE_NONE)),
     open(constant("/game/msstore/getStoreTokens", r#"[0,null,""]"#)),
-    constant("/game/item/getItemDefinitionsJson", EMPTY_CATALOGUE),
-    open(constant("/game/item/getItemBundleItemsJson", EMPTY_CATALOGUE)),
-    constant("/game/item/getLevelRewardsTableJson", EMPTY_CATALOGUE),
+    signed("/game/item/getItemDefinitionsJson", Signed::ItemDefinitions),
+    open(signed("/game/item/getItemBundleItemsJson", Signed::ItemBundles)),
+    signed("/game/item/getLevelRewardsTableJson", Signed::LevelRewards),
     handled("/game/item/getInventoryByProfileIDs", inventories, NO_LISTS),
-    constant("/game/item/getItemLoadouts", NONE),
     constant("/game/item/getItemPrices", "[0,[],0,[]]"),
     constant("/game/item/getScheduledSaleAndItems", "[0,[],[],0]"),
     constant("/game/item/getPersonalizedSaleItems", TWICE_NONE),
@@ -54,13 +53,12 @@ fn achievements(_: &mut Visit, params: &Params) -> Option<Step> {
     answer(row![0, Each(profile_ids(params).iter().map(|id| (id, EMPTY)))])
 }
 
-fn inventories(_: &mut Visit, params: &Params) -> Option<Step> {
-    const LOCATIONS: [[i32; 9]; 2] =
-        [[1, 0, 0, 0, 10000, 0, 0, 0, 1], [2, 0, 1, 0, 10000, 0, 1, 1, 0]];
+fn inventories(visit: &mut Visit, params: &Params) -> Option<Step> {
+    let locations = &visit.viewer.settings.catalogues.item_locations;
     let ids = Vec::from_iter(profile_ids(params).iter().map(u32::to_string));
     answer(row![
         0,
         Each(ids.iter().map(|id| (id, EMPTY))),
-        Each(ids.iter().map(|id| (id, LOCATIONS)))
+        Each(ids.iter().map(|id| (id, locations)))
     ])
 }
