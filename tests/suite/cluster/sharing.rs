@@ -113,6 +113,20 @@ fn an_rlink_session_works_through_any_node_and_ends_with_its_own() {
 }
 
 #[test]
+fn every_node_gives_the_launcher_the_same_id() {
+    let (mesh, simulated) = mesh("");
+    let mut game = Virtual::on(simulated);
+    let ids = [0, 1, 2].map(|node| {
+        mesh.go_to(&mut game.simulated, node);
+        let line = game.begin(&post("/test", ""));
+        let answer = String::from_utf8(game.simulated.server.read(line)).unwrap();
+        let id = answer.lines().find_map(|line| line.strip_prefix("X-Id: "));
+        id.unwrap().parse::<uuid::Uuid>().unwrap()
+    });
+    assert_eq!((ids[0].get_version_num(), ids), (4, [ids[0]; 3]));
+}
+
+#[test]
 fn a_stream_is_watched_from_any_node_and_closes_while_its_own_is_away() {
     let (mesh, simulated) = mesh(&bench::config(""));
     let mut bench = Bench { simulated, sockets: Vec::new() };

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::client::{Backend, PARTY, Player, Virtual, settings};
 
 impl Virtual {
-    fn create(&mut self, host: &Player, id: &Value) -> Value {
+    pub fn create(&mut self, host: &Player, id: &Value) -> Value {
         self.call(host, "advertisement/update", &format!("advertisementid={id}&{}", settings("")))
             [0]
         .take()
@@ -168,18 +168,6 @@ fn a_former_opponent_cannot_pull_a_player_back() {
 }
 
 #[test]
-fn a_match_can_be_reported_only_once_everyone_has_joined_and_it_has_started() {
-    let (mut game, [host, joiner]) = Virtual::with_players("");
-    let id = game.open_automatch(&[&host, &joiner], "");
-    game.add_peer(&host, &id, &joiner);
-    assert_eq!(game.start_match(&host, &id), 2);
-    game.join(&joiner, &id, "");
-    assert_eq!(game.report_win(&host, &id, [&host, &joiner]), 2);
-    assert_eq!(game.start_match(&host, &id), 0);
-    assert_eq!(game.report_win(&host, &id, [&host, &joiner]), 0);
-}
-
-#[test]
 fn a_host_who_leaves_before_the_start_has_dodged_unless_let_down() {
     for (joiner_does, seconds, is_dodge) in
         [("nothing", 44, true), ("nothing", 45, false), ("join", 45, true), ("leave", 0, false)]
@@ -196,7 +184,8 @@ fn a_host_who_leaves_before_the_start_has_dodged_unless_let_down() {
         }
         game.wait(seconds);
         game.leave(&host, &id);
-        assert_eq!(game.report_win(&host, &id, [&host, &joiner]), 2);
+        game.report_win(&host, &id, [&host, &joiner]);
+        assert_eq!(game.push(&host, "GameResultNotificationMessage"), None);
         [&host, &next].into_iter().for_each(|player| _ = game.poll(player, ""));
         assert_eq!(game.poll(&host, "")[12] == -1, is_dodge, "{joiner_does} for {seconds} s");
     }

@@ -58,14 +58,10 @@ fn the_fourteen_steps_of_a_party_invitation() {
         const PARTY: &str =
             "description=SESSION_MATCH_KEY&matchtype=1&maxplayers=4&mapname=&visible=0&joinable=1";
         let id = game.host(leader, PARTY);
-        let add = |player: &Player| {
-            format!(
-                "match_id={id}&profile_ids=[{}]&race_ids=[0]&statGroup_ids=[1]&teamIDs=[-1]",
-                player.id
-            )
-        };
+        let add_self =
+            format!("match_id={id}&profile_ids=[{}]&race_ids=[0]&teamIDs=[-1]", leader.id);
         let update = format!("advertisementid={id}&{}", settings(PARTY));
-        game.succeeds(leader, "party/peerAdd", &add(leader));
+        game.succeeds(leader, "party/peerAdd", &add_self);
         game.succeeds(
             leader,
             "advertisement/updatePlatformSessionID",
@@ -103,7 +99,8 @@ fn the_fourteen_steps_of_a_party_invitation() {
             Some(json!([friend.welcome[5][0], id, "0"]))
         );
         assert_eq!(game.join(friend, &id, "password=")[0], 0);
-        game.succeeds(leader, "party/peerAdd", &add(friend));
+        let form = format!("match_id={id}&profile_ids=[{}]&teamIDs=[-1]", friend.id);
+        game.succeeds(leader, "party/peerAdd", &form);
         assert_eq!(length(&game.succeeds(leader, "advertisement/update", &update)[1][17]), 2);
     });
 }

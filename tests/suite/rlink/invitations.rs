@@ -41,3 +41,22 @@ fn invitations_are_small_and_few() {
     game.wait(4);
     assert_eq!(game.invite(&host, &id, &guest), 0);
 }
+
+#[test]
+fn an_invitation_needs_the_gathering_its_password_a_peer_and_a_profile_id() {
+    let (mut game, [leader, friend, stranger]) = Virtual::with_players("");
+    let id = game.host(&leader, &format!("{PARTY}&password=open"));
+    let form = format!("gatheringid={id}&gatheringpassword=open&inviteeid={}", friend.id);
+    for (caller, more) in [
+        (&leader, "gatheringid=999"),
+        (&leader, "gatheringpassword="),
+        (&stranger, ""),
+        (&leader, &format!("inviteeid={}", friend.welcome[5][0][7])),
+        (&leader, "inviteeid=76561190000000002"),
+    ] {
+        game.is_refused(caller, "invitation/extendInvitation", &format!("{form}&{more}"));
+    }
+    game.succeeds(&leader, "invitation/extendInvitation", &form);
+    assert_eq!(game.push(&friend, "ExtendInvitationMessage").unwrap()[2], "open");
+    assert_eq!(game.push(&friend, "ExtendInvitationMessage"), None);
+}

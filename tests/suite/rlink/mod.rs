@@ -1,10 +1,16 @@
 mod access;
 mod automatch;
+mod catalogues;
 pub mod client;
 mod flows;
 mod invitations;
 mod launcher;
+mod layouts;
+mod loadouts;
 mod lobbies;
+mod polls;
+mod readings;
+mod relays;
 mod results;
 mod sessions;
 mod vectors;

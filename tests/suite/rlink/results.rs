@@ -14,12 +14,12 @@ impl Virtual {
             .collect()
     }
 
-    fn history(&mut self, player: &Player) -> Value {
+    pub fn history(&mut self, player: &Player) -> Value {
         let form = format!("profile_ids=[{}]", player.id);
         self.succeeds(player, "Leaderboard/getRecentMatchHistory", &form)[1].take()
     }
 
-    fn community(&mut self, route: &str) -> Value {
+    pub fn community(&mut self, route: &str) -> Value {
         serde_json::from_str(&self.send(&post(&format!("/community/{route}"), "")).1).unwrap()
     }
 }
