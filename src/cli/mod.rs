@@ -86,6 +86,9 @@ enum MatrixCommand {
     Decode {
         /// JSON lines, pcap or pcapng, optionally gzipped
         file: PathBuf,
+        /// Which of several connections, counted from 1 in the order of their handshakes
+        #[arg(long, value_name = "N")]
+        connection: Option<std::num::NonZeroUsize>,
     },
 }
 
@@ -110,7 +113,9 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         }
         Command::Vtgr(command) => vtgr::run(command),
         Command::CheckConfig { file } => check_config(&file),
-        Command::Matrix(MatrixCommand::Decode { file }) => decode::run(&file),
+        Command::Matrix(MatrixCommand::Decode { file, connection }) => {
+            decode::run(&file, connection)
+        }
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

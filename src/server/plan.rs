@@ -98,6 +98,7 @@ impl Plan {
             game_port: room_address.port,
             connections_max: limits.matrix_connections.get() as usize,
             per_address: tables.matrix.with_limit(keys, limits.connections_per_address.get()),
+            per_connection: Default::default(),
             buffer_bytes_max,
             flush_interval: Duration::from_millis(config.rooms.flush_millis.into()),
             injected: fixtures.injected_grant,

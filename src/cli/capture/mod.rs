@@ -1,43 +1,63 @@
 //! Reads the datagrams of a capture file, whatever its format.
 
+mod fragments;
+mod frames;
+mod pcap;
+
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader};
 use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 
-use anyhow::{Context, anyhow, bail};
-use etherparse::{EtherType, NetSlice, SlicedPacket, TransportSlice};
-use pcap_parser::data::{PacketData, get_packetdata};
-use pcap_parser::{Block, Linktype, PcapBlockOwned, PcapError};
+use anyhow::Context;
 
 use crate::wire::matrix::Direction;
 
-/// Holds the largest block that capture tools write.
-const PCAP_BUFFER_BYTES: usize = 1 << 20;
-
-pub enum Origin {
-    Labelled(Direction),
-    Addressed { from: SocketAddr, to: SocketAddr },
+pub enum Item<'a> {
+    Labelled(Direction, &'a [u8]),
+    Udp(Udp<'a>),
+    /// A frame that may hold UDP and cannot be read, with its two hosts if it names them.
+    Unreadable(Option<[IpAddr; 2]>, Loss),
 }
 
-/// Calls `visit` with each datagram and its line or frame number, counted from 1.
-pub fn read(path: &Path, mut visit: impl FnMut(u64, Origin, &[u8])) -> anyhow::Result<()> {
+pub struct Udp<'a> {
+    pub from: SocketAddr,
+    pub to: SocketAddr,
+    pub interface: Interface,
+    pub payload: &'a [u8],
+    /// The payload is only the start of what was sent.
+    pub is_cut: bool,
+}
+
+/// Where a frame was seen, as far as the file says. `tcpdump -i any` sees a packet on each
+/// interface that it crosses.
+pub type Interface = (u32, u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum Loss {
+    #[error("cut short by the snap length; capture with -s 0")]
+    Cut,
+    #[error("missing IP fragments; filter by host, since a port filter drops all but the first")]
+    Fragments,
+    #[error("of link type {0}, which cannot be read")]
+    LinkType(i32),
+}
+
+/// Calls `visit` with each item and its line or frame number, counted from 1.
+pub fn read(path: &Path, mut visit: impl FnMut(u64, Item)) -> anyhow::Result<()> {
     let mut input: Box<dyn BufRead + Send> = Box::new(BufReader::new(File::open(path)?));
     if input.fill_buf()?.starts_with(&[0x1F, 0x8B]) {
         input = Box::new(BufReader::new(flate2::bufread::MultiGzDecoder::new(input)));
     }
     match input.fill_buf()? {
         [0x0A, 0x0D, 0x0D, 0x0A, ..] | [0xA1, 0xB2, ..] | [_, _, 0xB2, 0xA1, ..] => {
-            read_pcap(input, &mut visit)
+            pcap::read(input, &mut visit)
         }
         _ => read_json_lines(input, &mut visit),
     }
 }
 
-fn read_json_lines(
-    input: impl BufRead,
-    visit: &mut impl FnMut(u64, Origin, &[u8]),
-) -> anyhow::Result<()> {
+fn read_json_lines(input: impl BufRead, visit: &mut impl FnMut(u64, Item)) -> anyhow::Result<()> {
     #[derive(serde::Deserialize)]
     struct Record {
         dir: Direction,
@@ -55,76 +75,8 @@ fn read_json_lines(
         if !line.is_empty() {
             let expected = || format!(r#"line {number} is not like {{"dir":"C","hex":"00..."}}"#);
             let (direction, bytes) = parse(line).with_context(expected)?;
-            visit(number, Origin::Labelled(direction), &bytes);
+            visit(number, Item::Labelled(direction, &bytes));
         }
     }
     Ok(())
-}
-
-fn read_pcap(
-    input: impl Read + Send,
-    visit: &mut impl FnMut(u64, Origin, &[u8]),
-) -> anyhow::Result<()> {
-    let mut reader = pcap_parser::create_reader(PCAP_BUFFER_BYTES, input)
-        .map_err(|error| anyhow!("the capture's header is unreadable: {error}"))?;
-    let (mut link_types, mut number) = (Vec::new(), 0);
-    loop {
-        let (length, block) = match reader.next() {
-            Ok(next) => next,
-            Err(PcapError::Eof) => return Ok(()),
-            Err(PcapError::Incomplete(_)) => match reader.refill() {
-                Ok(()) => continue,
-                Err(error) => bail!("the capture is unreadable after frame {number}: {error}"),
-            },
-            Err(error) => {
-                bail!("the capture is cut short or corrupt after frame {number}: {error}")
-            }
-        };
-        let mut frame = None;
-        match block {
-            PcapBlockOwned::LegacyHeader(header) => link_types = vec![header.network],
-            PcapBlockOwned::NG(Block::SectionHeader(_)) => link_types.clear(),
-            PcapBlockOwned::NG(Block::InterfaceDescription(about)) => {
-                link_types.push(about.linktype)
-            }
-            PcapBlockOwned::Legacy(packet) => frame = Some((0, packet.data)),
-            PcapBlockOwned::NG(Block::EnhancedPacket(packet)) => {
-                frame = Some((packet.if_id, packet.data))
-            }
-            PcapBlockOwned::NG(Block::SimplePacket(packet)) => frame = Some((0, packet.data)),
-            PcapBlockOwned::NG(_) => {}
-        }
-        if let Some((interface, bytes)) = frame {
-            number += 1;
-            let link_type = link_types.get(interface as usize);
-            if let Some((origin, payload)) = link_type.and_then(|&link| udp_datagram(link, bytes)) {
-                visit(number, origin, payload);
-            }
-        }
-        reader.consume(length);
-    }
-}
-
-fn udp_datagram(link_type: Linktype, frame: &[u8]) -> Option<(Origin, &[u8])> {
-    let packet = match get_packetdata(frame, link_type, frame.len())? {
-        PacketData::L2(bytes) => SlicedPacket::from_ethernet(bytes),
-        PacketData::L3(ether_type, bytes) => {
-            SlicedPacket::from_ether_type(EtherType(ether_type), bytes)
-        }
-        PacketData::L4(..) | PacketData::Unsupported(_) => return None,
-    };
-    let SlicedPacket { net, transport: Some(TransportSlice::Udp(udp)), .. } = packet.ok()? else {
-        return None;
-    };
-    let (from, to): (IpAddr, IpAddr) = match net? {
-        NetSlice::Ipv4(ip) => {
-            (ip.header().source_addr().into(), ip.header().destination_addr().into())
-        }
-        NetSlice::Ipv6(ip) => {
-            (ip.header().source_addr().into(), ip.header().destination_addr().into())
-        }
-        NetSlice::Arp(_) => return None,
-    };
-    let (from, to) = ((from, udp.source_port()).into(), (to, udp.destination_port()).into());
-    Some((Origin::Addressed { from, to }, udp.payload()))
 }

@@ -1,71 +1,134 @@
 //! `muster matrix decode`
 
-use std::net::SocketAddr;
+mod connections;
+mod copies;
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::num::NonZeroUsize;
 use std::path::Path;
 
-use anyhow::{Context, bail};
+use anyhow::ensure;
 
-use super::capture::{self, Origin};
-use crate::wire::matrix::{Datagram, Direction, Handshake, Observer};
+use self::connections::{Captured, Connections};
+use self::copies::Copies;
+use super::capture::{self, Item, Loss};
+use crate::wire::matrix::{Direction, Gap, Observer, split_segments};
 
-/// Picks one client's traffic out of everything that a network capture holds.
 #[derive(Default)]
-struct Conversation {
-    /// The client and the server of the first POKE.
-    ends: Option<(SocketAddr, SocketAddr)>,
+struct Decoder {
+    observer: Observer,
+    connections: Connections,
+    copies: Copies,
+    copy_count: u64,
+    unrelated_count: u64,
+    /// Whether these matter is known only once the connection is.
+    unreadable: Vec<(u64, Option<[IpAddr; 2]>, Loss)>,
+    /// For each reason, the number of the first datagram that it cost, and how many.
+    losses: BTreeMap<String, (u64, u64)>,
 }
 
-impl Conversation {
-    fn direction(&mut self, origin: Origin, bytes: &[u8]) -> Option<Direction> {
-        let (from, to) = match origin {
-            Origin::Labelled(direction) => return Some(direction),
-            Origin::Addressed { from, to } => (from, to),
-        };
-        if let Ok(Datagram::Handshake(Handshake::Poke { .. })) = Datagram::parse(bytes) {
-            self.ends.get_or_insert((from, to));
-        }
-        // The server's port changes after the handshake.
-        match self.ends? {
-            (client, server) if from == client && to.ip() == server.ip() => {
-                Some(Direction::FromClient)
+impl Decoder {
+    fn take(&mut self, number: u64, item: Item) {
+        match item {
+            Item::Labelled(direction, payload) => {
+                split_segments(payload).for_each(|bytes| self.observe(number, direction, bytes))
             }
-            (client, server) if to == client && from.ip() == server.ip() => {
-                Some(Direction::FromServer)
+            Item::Udp(udp) => {
+                let own = self.connections.select(number, &udp);
+                // So little is left that it may have been a handshake.
+                if own.is_empty() && udp.is_cut && udp.payload.iter().take(4).all(|&byte| byte == 0)
+                {
+                    self.unreadable.push((number, Some([udp.from.ip(), udp.to.ip()]), Loss::Cut));
+                }
+                own.iter().for_each(|captured| self.take_captured(captured));
             }
-            _ => None,
+            Item::Unreadable(hosts, loss) => self.unreadable.push((number, hosts, loss)),
         }
+    }
+
+    fn take_captured(&mut self, captured: &Captured) {
+        let &Captured { frame, direction, interface, ref payload, is_cut } = captured;
+        if is_cut {
+            return self.note_loss(frame, Loss::Cut.to_string());
+        }
+        for bytes in split_segments(payload) {
+            if self.copies.is_copy(direction, interface, bytes) {
+                self.copy_count += 1;
+            } else {
+                self.observe(frame, direction, bytes);
+            }
+        }
+    }
+
+    fn observe(&mut self, number: u64, direction: Direction, bytes: &[u8]) {
+        match self.observer.observe(number, direction, bytes) {
+            Ok(belongs) => self.unrelated_count += u64::from(!belongs),
+            Err(problem) => self.note_loss(number, format!("malformed: {problem}")),
+        }
+    }
+
+    fn note_loss(&mut self, number: u64, reason: String) {
+        let (first, count) = self.losses.entry(reason).or_insert((number, 0));
+        (*first, *count) = (number.min(*first), *count + 1);
+    }
+
+    /// All that was sent on the connection and is not in the summary.
+    fn problems(&mut self) -> Vec<String> {
+        for (number, hosts, loss) in std::mem::take(&mut self.unreadable) {
+            if hosts.is_none_or(|hosts| self.connections.may_concern(hosts)) {
+                self.note_loss(number, loss.to_string());
+            }
+        }
+        let losses = self.losses.iter().map(|(reason, (first, count))| {
+            format!("{count} datagrams, from number {first} on, are {reason}")
+        });
+        let gaps = self.observer.gaps().into_iter().map(|Gap { dir, channel, sequence }| {
+            let sender = if dir == Direction::FromClient { "client" } else { "server" };
+            format!("the {sender}'s packet {sequence} on channel {channel} is missing, so that channel is decoded only up to there")
+        });
+        losses.chain(gaps).collect()
     }
 }
 
-/// What was read before an error in the file is still printed.
-pub fn run(path: &Path) -> anyhow::Result<()> {
-    let (mut observer, mut conversation) = (Observer::default(), Conversation::default());
-    let (mut unrelated, mut malformed, mut first_malformed) = (0, 0, None);
-    let outcome = capture::read(path, |number, origin, bytes| {
-        let direction = conversation.direction(origin, bytes);
-        match direction.map_or(Ok(false), |direction| observer.observe(number, direction, bytes)) {
-            Ok(belongs) => unrelated += u64::from(!belongs),
-            Err(problem) => {
-                malformed += 1;
-                first_malformed.get_or_insert((number, problem));
-            }
-        }
+/// What could be read is printed, whatever is missing. With no `connection`, there must be only one.
+pub fn run(path: &Path, connection: Option<NonZeroUsize>) -> anyhow::Result<()> {
+    let wanted = connection.map_or(1, NonZeroUsize::get);
+    let mut decoder = Decoder { connections: Connections::new(wanted), ..Decoder::default() };
+    let outcome = capture::read(path, |number, item| match item {
+        // Lines have no addresses, and so hold one connection.
+        Item::Labelled(..) if wanted > 1 => {}
+        item => decoder.take(number, item),
     });
-    if unrelated > 0 {
-        eprintln!("muster: skipped {unrelated} datagrams that are not of the first connection");
-    }
-    if let Some((number, problem)) = first_malformed {
+    let mut problems = Vec::from_iter(outcome.err().map(|error| format!("{error:#}")));
+    problems.extend(decoder.problems());
+    let Decoder { observer, connections, copy_count, unrelated_count, .. } = decoder;
+    if copy_count > 0 {
         eprintln!(
-            "muster: {malformed} datagrams are malformed; the first is number {number}: {problem}"
+            "muster: skipped {copy_count} copies of datagrams that were captured more than once"
         );
     }
-    let summary = observer.finish();
-    if let Some(summary) = &summary {
-        super::print(&serde_json::to_string_pretty(summary)?)?;
+    if unrelated_count > 0 {
+        eprintln!("muster: skipped {unrelated_count} datagrams that are not of this connection");
     }
-    outcome.with_context(|| path.display().to_string())?;
-    if summary.is_none() {
-        bail!("{}: no complete Matrix handshake, which decoding starts from", path.display());
+    let (count, headless_count) = (connections.count(), connections.headless_count());
+    match observer.finish() {
+        Some(summary) => super::print(&serde_json::to_string_pretty(&summary)?)?,
+        None if count > 0 => {
+            problems.push(format!("there is no connection {wanted}, only {count}"))
+        }
+        None => {
+            problems.push("no complete Matrix handshake, which decoding starts from".to_owned())
+        }
     }
+    if connection.is_none() && connections.has_others() {
+        problems.push(format!(
+            "only the first of {count} connections is decoded; choose one with --connection"
+        ));
+    }
+    if connection.is_none() && headless_count > 0 {
+        problems.push(format!("{headless_count} connections began before the capture, and cannot be decoded; --connection 1 leaves them out"));
+    }
+    ensure!(problems.is_empty(), "{}: {}", path.display(), problems.join("\n  and "));
     Ok(())
 }

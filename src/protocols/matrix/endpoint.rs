@@ -25,6 +25,7 @@ pub struct Settings {
     /// For all shards together.
     pub connections_max: usize,
     pub per_address: AddressCounts,
+    pub per_connection: Limits,
     /// What the connections of one shard may hold together.
     pub buffer_bytes_max: usize,
     /// The least time between two sendings. What comes meanwhile shares datagrams.
@@ -36,6 +37,8 @@ pub struct Settings {
 impl Settings {
     pub const DEFAULT_CONNECTIONS: u32 = 100_000;
     pub const DEFAULT_CONNECTIONS_PER_ADDRESS: u32 = 1024;
+    /// A flush sends a peer 16 datagrams at most, so a longer interval would throttle it.
+    pub const FLUSH_MILLIS_MAX: u8 = 50;
 
     pub fn with_default_limits(key: [u8; 16], address_key: [u8; 16], game_port: u16) -> Self {
         let keys = AddressKeys::new(address_key, &[]);
@@ -44,6 +47,7 @@ impl Settings {
             game_port,
             connections_max: Self::DEFAULT_CONNECTIONS as usize,
             per_address: AddressCounts::new(keys, Self::DEFAULT_CONNECTIONS_PER_ADDRESS),
+            per_connection: Limits::default(),
             buffer_bytes_max: Budget::default().bytes_max,
             flush_interval: Duration::ZERO,
             injected: None,
@@ -97,7 +101,7 @@ impl<G: Game> Endpoint<G> {
     }
 
     fn receive(&mut self, io: &mut Io, path: Path, bytes: &[u8]) {
-        self.peers.now = io.now;
+        self.peers.set_time(io);
         self.peers.budget.note(bytes.len());
         match Datagram::parse(bytes) {
             Ok(Datagram::Game { id, .. } | Datagram::Handshake(Handshake::Kiss { id, .. }))
@@ -110,7 +114,9 @@ impl<G: Game> Endpoint<G> {
                 None => io.counters.count("matrix_unknown_connection"),
             },
             Ok(Datagram::Handshake(Handshake::Poke { .. })) => self.answer_poke(io, path),
-            Ok(Datagram::Handshake(Handshake::Kiss { id, .. })) => self.answer_kiss(io, path, id),
+            Ok(Datagram::Handshake(Handshake::Kiss { id, streaming_version })) => {
+                self.answer_kiss(io, path, id, streaming_version)
+            }
             Ok(Datagram::Handshake(_)) | Err(_) => io.counters.count("matrix_malformed"),
         }
     }
@@ -139,9 +145,11 @@ impl<G: Game> Endpoint<G> {
         }
     }
 
-    fn answer_kiss(&mut self, io: &mut Io, path: Path, id: SocketId) {
+    fn answer_kiss(&mut self, io: &mut Io, path: Path, id: SocketId, streaming_version: u16) {
         let known = self.find(id, path).map(|peer| self.peers.slots[peer.index as usize].start);
-        match known.or_else(|| self.open(io.now, path, id).map(|grant| grant.start)) {
+        match known
+            .or_else(|| self.open(io.now, path, id, streaming_version).map(|grant| grant.start))
+        {
             Some(start) => {
                 send_handshake(
                     io,
@@ -153,20 +161,29 @@ impl<G: Game> Endpoint<G> {
         }
     }
 
-    fn open(&mut self, now: Instant, path: Path, id: SocketId) -> Option<Grant> {
+    fn open(
+        &mut self,
+        now: Instant,
+        path: Path,
+        id: SocketId,
+        streaming_version: u16,
+    ) -> Option<Grant> {
         let grant = self.ids.verify(id, path.remote, now)?;
         let limit = self.settings.connections_max.div_ceil(self.forwarding.shard_count());
         // Used IDs are remembered for two epochs, so they need a bound of their own.
-        let is_full = self.peers.slots.len() >= limit || self.ids.used_count() >= 16 * limit;
+        let is_full =
+            self.peers.slots.len() >= limit || self.ids.used_count() >= limit.saturating_mul(16);
         if is_full || self.peers.find(id).is_some() {
             return None;
         }
         self.peers.insert(Peer {
             _occupancy: self.settings.per_address.occupy(path.remote.ip())?,
-            connection: Connection::new(id, grant.start, Limits::default(), now),
+            connection: Connection::new(id, grant.start, self.settings.per_connection, now),
             path,
             start: grant.start,
             stage: Stage::Anonymous,
+            streaming_version,
+            build: None,
             is_listed: false,
             has_waited: false,
         });
@@ -179,7 +196,7 @@ impl<G: Game> Endpoint<G> {
             let Ok(packet) = packet else { return io.counters.count("matrix_malformed") };
             let accepting = match self.peers.slots[id.index as usize].stage {
                 Stage::Testing => true,
-                Stage::Deciding(_) => false,
+                Stage::Deciding => false,
                 // Most packets are acks, which the game has no say in.
                 Stage::Anonymous | Stage::Playing => {
                     matches!(packet, Packet::Data(_)) && self.game.accepts(&self.peers, id)
@@ -235,7 +252,7 @@ impl<G: Game> Endpoint<G> {
                 continue;
             };
             self.timers.cancel(index as usize);
-            if let (id, Stage::Deciding(_) | Stage::Playing) = self.peers.remove(index) {
+            if let (id, Stage::Deciding | Stage::Playing) = self.peers.remove(index) {
                 self.game.left(&mut self.peers, id, departure);
             }
         }
@@ -250,7 +267,7 @@ impl<G: Game> Shard for Endpoint<G> {
     }
 
     fn turn(&mut self, io: &mut Io) -> Option<Instant> {
-        self.peers.now = io.now;
+        self.peers.set_time(io);
         self.forwarding.incoming().read_all(|path, bytes| self.receive(io, path, bytes));
         while let Some(index) = self.timers.pop_due(io.now) {
             self.peers.touch(index as u32).connection.expire(io.now);
@@ -309,12 +326,10 @@ fn deliver(
                 // It fails only if the connection is closing anyway.
                 let _ = peer.send_welcome(login.build(), 0);
             } else {
-                peer.stage = Stage::Deciding(login.build());
+                (peer.stage, peer.build) = (Stage::Deciding, Some(login.build()));
                 game.login(peers, id, &login);
             }
         }
-        Stage::Anonymous | Stage::Deciding(_) => {
-            io.counters.count("matrix_messages_before_welcome")
-        }
+        Stage::Anonymous | Stage::Deciding => io.counters.count("matrix_messages_before_welcome"),
     }
 }

@@ -7,8 +7,10 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
-use crate::engine::{Budget, Occupancy, Path};
-use crate::wire::matrix::{Build, Channel, Connection, Departure, SendError, Sequence, SocketId};
+use crate::engine::{Budget, Io, Occupancy, Path};
+use crate::wire::matrix::{
+    Build, Channel, Connection, Departure, SendError, Sequence, SocketId, Zone,
+};
 
 /// Names a connection. One that has ended, or belongs to another core, is treated as closed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,7 +24,7 @@ pub(super) enum Stage {
     Anonymous,
     /// A connection test: welcomed, but unknown to the game.
     Testing,
-    Deciding(Build),
+    Deciding,
     Playing,
 }
 
@@ -33,6 +35,9 @@ pub(super) struct Peer {
     /// Kept to repeat the HUGG.
     pub start: Sequence,
     pub stage: Stage,
+    pub streaming_version: u16,
+    /// Known from the Login on.
+    pub build: Option<Build>,
     pub is_listed: bool,
     /// Its acks have already let one flush pass.
     pub has_waited: bool,
@@ -42,7 +47,8 @@ pub(super) struct Peer {
 /// One core's connections.
 #[derive(Debug)]
 pub struct Peers {
-    pub(super) now: Instant,
+    now: Instant,
+    unix_time: Duration,
     /// Boxed, so that the table can grow without copying or doubling the connections.
     pub(super) slots: Slab<Box<Peer>>,
     by_socket: FxHashMap<SocketId, u32>,
@@ -57,13 +63,26 @@ impl Peers {
         self.now
     }
 
+    /// The same moment on the clock that clients are synchronised to, since the Unix epoch.
+    pub fn unix_time(&self) -> Duration {
+        self.unix_time
+    }
+
     /// Accepts a Login by sending the Welcome of the client's build. Returns false if the peer is
     /// gone, or was not waiting for one.
     pub fn welcome(&mut self, peer: PeerId, player_id: u64) -> bool {
         let Some(peer) = self.touch_live(peer) else { return false };
-        let Stage::Deciding(build) = peer.stage else { return false };
+        let (Stage::Deciding, Some(build)) = (peer.stage, peer.build) else { return false };
         peer.stage = Stage::Playing;
         peer.send_welcome(build, player_id).is_ok()
+    }
+
+    /// Sends EnterZone as the peer's build reads it, with the streaming version of its handshake.
+    /// The client answers with EnterZoneAck once it has loaded the zone.
+    pub fn enter_zone(&mut self, peer: PeerId, zone: &Zone) -> Result<(), SendError> {
+        let (build, version) =
+            self.build(peer).zip(self.streaming_version(peer)).ok_or(SendError::Closed)?;
+        self.send(peer, Channel::Matrix, &zone.encode(build, version, self.unix_time))
     }
 
     /// Queues a message. A turn's messages to one peer share datagrams, and long ones are split.
@@ -85,6 +104,16 @@ impl Peers {
         }
     }
 
+    /// The family of the client's build, which decides the ids of its messages.
+    pub fn build(&self, peer: PeerId) -> Option<Build> {
+        self.get(peer)?.build
+    }
+
+    /// The version of the game messages that the client speaks, from its KISS.
+    pub fn streaming_version(&self, peer: PeerId) -> Option<u16> {
+        self.get(peer).map(|peer| peer.streaming_version)
+    }
+
     /// The address from which the peer completed its handshake.
     pub fn address(&self, peer: PeerId) -> Option<SocketAddr> {
         self.get(peer).map(|peer| peer.path.remote)
@@ -98,11 +127,16 @@ impl Peers {
     pub(super) fn new(now: Instant) -> Self {
         Self {
             now,
+            unix_time: Duration::ZERO,
             slots: Slab::new(),
             by_socket: FxHashMap::default(),
             listed: VecDeque::new(),
             budget: Budget::default(),
         }
+    }
+
+    pub(super) fn set_time(&mut self, io: &Io) {
+        (self.now, self.unix_time) = (io.now, Duration::from_micros(io.unix_micros()));
     }
 
     pub(super) fn find(&self, socket: SocketId) -> Option<PeerId> {

@@ -62,8 +62,7 @@ pub struct Config {
     pub relays: Vec<RelayConfig>,
 }
 
-/// A flush sends a player 16 datagrams at most, which must keep up with `rooms.bytes_per_second`.
-const FLUSH_MILLIS_MAX: u8 = 50;
+const FLUSH_MILLIS_MAX: u8 = matrix::Settings::FLUSH_MILLIS_MAX;
 
 /// A way to this server's Matrix port that is good for one region.
 #[derive(Clone, Debug, Serialize, Deserialize)]

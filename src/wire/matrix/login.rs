@@ -60,6 +60,21 @@ impl Build {
         by_build[self as usize]
     }
 
+    /// The kind of a message on channel 1, if it is one of those that [`MessageKind`] has.
+    pub fn kind_of(self, message: &[u8]) -> Option<MessageKind> {
+        use MessageKind::*;
+        [Login, EnterZoneAck, KeyframeRequest, ClientStatus, Welcome, EnterZone, MatrixStatus]
+            .into_iter()
+            .find(|&kind| message.first() == Some(&self.message_id(kind)))
+    }
+
+    /// An answer to ClientStatus that reports no loss and no traffic shaping.
+    pub fn matrix_status(self) -> Vec<u8> {
+        let mut message = vec![0; 1 + [9, 11, 16][self as usize]];
+        message[0] = self.message_id(MessageKind::MatrixStatus);
+        message
+    }
+
     pub(crate) fn write_welcome(self, player_id: u64, out: &mut Vec<u8>) {
         out.push(self.message_id(MessageKind::Welcome));
         out.extend_from_slice(&player_id.to_le_bytes());

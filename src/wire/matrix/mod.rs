@@ -9,21 +9,25 @@ mod observer;
 mod pacing;
 mod packet;
 mod receiver;
+mod segments;
 mod send_queue;
 mod sender;
 mod sequence;
 mod socket_ids;
+mod zone;
 
 pub use client::{Client, ClientState};
 pub use connection::{Connection, Departure, Limits, SendError, TimeSignal};
 pub use control::{Ack, Control};
 pub use handshake::{Handshake, KISS_ID_OFFSET, KISS_LETTERS, SocketId};
 pub use login::{Build, Login, MessageKind};
-pub use observer::{Direction, Observer, Summary};
+pub use observer::{Direction, Gap, Observer, Summary};
 pub use packet::{
     Channel, DATAGRAM_BYTES_MAX, Data, Datagram, Malformed, Mark, PAYLOAD_BYTES_MAX, Packet,
     Packets,
 };
 pub use receiver::Inbox;
+pub use segments::split_segments;
 pub use sequence::Sequence;
 pub use socket_ids::{Grant, SocketIds};
+pub use zone::Zone;

@@ -19,7 +19,9 @@ const UNLIMITED: Limits =
 const BUNDLE_HEADER: [u8; 9] = [0, 0, 0, 0, 0, 0, 0, 0, 8];
 
 /// Who sent a datagram.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, serde::Deserialize,
+)]
 pub enum Direction {
     #[serde(rename = "C")]
     FromClient,
@@ -90,6 +92,14 @@ fn serialize_digest<S: serde::Serializer>(hash: &Sha256, serializer: S) -> Resul
     serializer.serialize_str(&hex::encode(hash.clone().finalize()))
 }
 
+/// A reliable packet that was sent and is not in the recording. Nothing after it can be decoded.
+#[derive(Debug)]
+pub struct Gap {
+    pub dir: Direction,
+    pub channel: u8,
+    pub sequence: u16,
+}
+
 /// One reliable channel in one direction.
 #[derive(Debug)]
 struct Stream {
@@ -98,9 +108,17 @@ struct Stream {
     message_start: Sequence,
     /// The numbers of stored pieces that have the split flag.
     flagged: HashSet<u16>,
+    /// The furthest number that is known to have been sent, while the receiver has yet to reach it.
+    awaited: Option<Sequence>,
 }
 
 impl Stream {
+    fn note_sent(&mut self, sequence: Sequence) {
+        let distance = |sequence: &Sequence| sequence.past(self.receiver.next());
+        let known = self.awaited.into_iter().chain([sequence]);
+        self.awaited = known.filter(|sequence| distance(sequence).is_some()).max_by_key(distance);
+    }
+
     /// Steps past the next complete message. Returns its first number and its count of pieces.
     fn pass_message(&mut self) -> (Sequence, u64) {
         let (first, mut pieces) = (self.message_start, 1);
@@ -153,6 +171,25 @@ impl Observer {
         Ok(true)
     }
 
+    /// Later packets, acks and unfinished split messages all show that a packet is missing.
+    pub fn gaps(&self) -> Vec<Gap> {
+        let mut gaps = Vec::new();
+        for (dir, streams) in [Direction::FromClient, Direction::FromServer]
+            .into_iter()
+            .zip(self.streams.iter().flatten())
+        {
+            let open = (1..)
+                .zip(streams)
+                .filter(|(_, own)| own.awaited.is_some() || !own.flagged.is_empty());
+            gaps.extend(open.map(|(channel, own)| Gap {
+                dir,
+                channel,
+                sequence: own.receiver.next().0,
+            }));
+        }
+        gaps
+    }
+
     /// `None` if the recording holds no complete handshake.
     pub fn finish(self) -> Option<Summary> {
         self.streams.map(|_| self.summary)
@@ -174,6 +211,7 @@ impl Observer {
                     receiver: Receiver::new(channel, start),
                     message_start: start,
                     flagged: HashSet::new(),
+                    awaited: None,
                 };
                 self.streams =
                     Some([(); 2].map(|()| [Channel::Matrix, Channel::Reliable].map(stream)));
@@ -184,9 +222,9 @@ impl Observer {
 
     fn observe_control(&mut self, line: u64, dir: Direction, control: Control) {
         *self.summary.direction(dir).control.entry(control.id()).or_default() += 1;
-        if let Control::Ack(ack) = control
-            && ack.selective().next().is_some()
-        {
+        let (Control::Ack(ack), Some(streams)) = (control, &mut self.streams) else { return };
+        streams[1 - dir as usize][ack.channel.index()].note_sent(ack.through);
+        if ack.selective().next().is_some() {
             self.summary.selective_acks.push(SelectiveAck {
                 line,
                 dir,
@@ -210,6 +248,7 @@ impl Observer {
         self.inbox.clear();
         if let Some(stream) = &mut stream {
             let arrival = stream.receiver.receive(data, true, &UNLIMITED, &mut self.inbox).ok();
+            stream.note_sent(data.sequence);
             channel.duplicates += u64::from(arrival == Some(Arrival::Duplicate));
             channel.arrived_early += u64::from(arrival == Some(Arrival::Early));
             if data.split && matches!(arrival, Some(Arrival::InOrder | Arrival::Early)) {

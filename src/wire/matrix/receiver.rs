@@ -165,6 +165,10 @@ impl Receiver {
         !self.held.is_empty()
     }
 
+    pub fn next(&self) -> Sequence {
+        self.next
+    }
+
     pub fn write_due_ack(&mut self, out: &mut Vec<u8>) {
         if std::mem::take(&mut self.ack_due) {
             let held = self.held.iter().map(|held| held.sequence);

@@ -166,7 +166,7 @@ pub fn operator(input: &[u8]) {
     match kind % 6 {
         0 => drop(Config::parse(&text).map(|config| (config.queue_rules(), config.ladder_rules()))),
         1 => drop((transfer::read_accounts(input), transfer::read_ratings(input))),
-        2 => drop(capture::read(file_with(input).path(), |_, _, _| {})),
+        2 => drop(capture::read(file_with(input).path(), |_, _| {})),
         3 => drop((text.parse::<CpuList>(), hide_password(&text), check_url(&Secret::new(&*text)))),
         _ => drop(Recording::read(input, &(1..=3)).map(|recording| recording.draw(1))),
     }

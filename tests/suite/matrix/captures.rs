@@ -32,14 +32,14 @@ fn read_records(path: &Path) -> Vec<Record> {
     rows.map(|row| (row["dir"] == "C", bytes(row["hex"].as_str().unwrap()))).collect()
 }
 
-fn decode(contents: &[u8]) -> Output {
+pub fn decode(contents: &[u8], options: &[&str]) -> Output {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, contents).unwrap();
-    Command::new(MUSTER).args(["matrix", "decode"]).arg(file.path()).output().unwrap()
+    Command::new(MUSTER).args(["matrix", "decode"]).arg(file.path()).args(options).output().unwrap()
 }
 
-fn summary(contents: &[u8]) -> Value {
-    let output = decode(contents);
+pub fn summary(contents: &[u8]) -> Value {
+    let output = decode(contents, &[]);
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     serde_json::from_slice(&output.stdout).unwrap()
 }
@@ -57,7 +57,7 @@ fn frames(records: &[Record]) -> impl Iterator<Item = Vec<u8>> {
     })
 }
 
-fn words(values: &[u32]) -> Vec<u8> {
+pub fn words(values: &[u32]) -> Vec<u8> {
     values.iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
@@ -111,13 +111,13 @@ fn a_damaged_capture_gives_what_was_read_and_an_error() {
     let whole = pcapng(&records);
     assert_eq!(summary(&whole)["directions"]["C"]["channels"]["2"]["messages"], 2);
 
-    let cut = decode(&whole[..whole.len() - 9]);
+    let cut = decode(&whole[..whole.len() - 9], &[]);
     let partial: Value = serde_json::from_slice(&cut.stdout).unwrap();
     assert_eq!(partial["directions"]["C"]["channels"]["2"]["messages"], 1);
     for (output, message) in [
         (cut, "after frame 5"),
-        (decode(b""), "no complete Matrix handshake"),
-        (decode(b"\n{\"dir\":\"C\",\"hex\":\"0\"}"), "line 2 is not like"),
+        (decode(b"", &[]), "no complete Matrix handshake"),
+        (decode(b"\n{\"dir\":\"C\",\"hex\":\"0\"}", &[]), "line 2 is not like"),
     ] {
         let log = String::from_utf8(output.stderr).unwrap();
         assert!(output.status.code() == Some(1) && log.contains(message), "{log}");

@@ -6,3 +6,4 @@ mod lossy;
 mod raw;
 mod reliability;
 mod robustness;
+mod tcpdump;
