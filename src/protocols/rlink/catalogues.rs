@@ -183,6 +183,11 @@ fn map_pools(text: &str) -> Result<Vec<MapPool>, String> {
     }
     let mut pools = Vec::<MapPool>::new();
     for (id, map, team_count, players, match_type, ..) in rows {
+        // The game looks for a file of exactly this name.
+        let is_stray = |one: char| one.is_control() || one.is_whitespace() && one != ' ';
+        if map.is_empty() || map.trim() != map || map.contains(is_stray) {
+            return Err(format!("map {id}: the name {map:?} is empty or has stray spacing"));
+        }
         let team_size = players.checked_div(team_count).filter(|size| size * team_count == players);
         let team_size = team_size
             .ok_or(format!("map {id}: {players} players cannot form {team_count} teams"))?;

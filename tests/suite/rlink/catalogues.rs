@@ -135,6 +135,7 @@ fn a_bad_catalogue_is_refused_with_its_file_and_the_reason() {
             MAPS.replace("Heath.rms\",2,2", "x\",2,4").as_bytes(),
             "map 8: match type 86",
         ),
+        ("automatchMaps.json", MAPS.replace("Moor", " Moor").as_bytes(), "map 7: the name"),
         ("README.md", b"", "has no catalogue"),
     ] {
         let problem = Config::parse(&directory(&[(name, bytes)]).1).unwrap_err();
