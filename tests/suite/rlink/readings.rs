@@ -1,8 +1,10 @@
 //! Where no capture says what the game sends, a match is rated whichever it is.
 
+use muster::unstable::server::Control;
 use serde_json::{Value, json};
 
 use super::client::{Backend, PARTY, Player, Virtual, settings};
+use crate::support::simulated::Simulated;
 
 impl Virtual {
     fn ratings<const N: usize>(&mut self, players: [&Player; N]) -> [Value; N] {
@@ -61,6 +63,23 @@ fn a_joiner_whose_poll_comes_after_the_start_is_still_told_of_the_match() {
     game.wait(10);
     assert_eq!(game.poll(&joiner, "")[12], id);
     assert_eq!(game.join(&joiner, &id, "")[0], 0);
+}
+
+#[test]
+fn a_match_that_nobody_has_joined_is_rated_after_a_restart() {
+    for starts in [true, false] {
+        let directory = tempfile::tempdir().unwrap();
+        let mut game = Virtual::on(Simulated::lasting("", &["ada"], directory.path(), None));
+        let [host, joiner] = [1, 2].map(|number| game.log_in(number, ""));
+        let id = game.open_automatch(&[&host, &joiner], "");
+        let written = serde_json::to_string(&game.simulated.control(Control::wind_down).unwrap());
+        drop(game);
+        let resumption = serde_json::from_str(&written.unwrap()).unwrap();
+        let mut game = Virtual::on(Simulated::lasting("", &[], directory.path(), resumption));
+        assert!(!starts || game.start_match(&host, &id) == 0);
+        assert_eq!(game.report_win(&joiner, &id, [&host, &joiner]), 0);
+        assert_eq!(game.ratings([&host, &joiner]), [1016, 984]);
+    }
 }
 
 #[test]
