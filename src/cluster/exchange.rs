@@ -10,7 +10,7 @@ use crate::domain::{Node, NodeId};
 use crate::engine::{Counters, Waker};
 
 /// Of the messages and of all mail in them. Nodes of different versions ignore each other.
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 const HELLO: u8 = 0;
 const GOODBYE: u8 = 1;
 const DATA: u8 = 2;

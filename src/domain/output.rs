@@ -276,7 +276,7 @@ pub enum QueueExit {
     PartyChanged,
     /// Someone in the search lacked the match's content for too long, or stayed in another game.
     NotSynced,
-    /// Someone in the search was turned away by a host, and no other host came free.
+    /// Every host has lately failed to start a match with someone in the search.
     TurnedAway,
 }
 

@@ -10,28 +10,30 @@ use Exporter qw(import);
 our $VERSION = '1.0';
 
 ## no critic (ProhibitAutomaticExportation) SPADS exports them so.
-our @EXPORT = qw(addLobbyCommandHandler addTimer getLobbyInterface getSpadsConf queueLobbyCommand
-  removeLobbyCommandHandler removeTimer slog);
+our @EXPORT = qw(addLobbyCommandHandler addSpringCommandHandler addTimer answer getLobbyInterface
+  getSpadsConf getSpringPid getUserAccessLevel queueLobbyCommand slog);
 ## use critic
 
-my ( %handlers, $timer, @sent );
+my ( %handlers, $timer, $engine_pid, @sent );
 
-sub addLobbyCommandHandler    { my ($new) = @_;     %handlers = %{$new};         return }
-sub addTimer                  { my (@given) = @_;   $timer    = $given[-1];      return }
-sub queueLobbyCommand         { my ($command) = @_; push @sent, "@{$command}";   return }
-sub removeLobbyCommandHandler { %handlers = (); return }
-sub removeTimer               { undef $timer;   return }
-sub getLobbyInterface         { return { users      => {} } }
-sub getSpadsConf              { return { lobbyLogin => 'host' } }
-sub slog                      { return }
+sub addLobbyCommandHandler  { my ($new) = @_; %handlers = ( %handlers, %{$new} ); return }
+sub addSpringCommandHandler { my ($new) = @_; return addLobbyCommandHandler($new) }
+sub addTimer                { my (@given) = @_; $timer = $given[-1]; return }
+sub queueLobbyCommand       { my ($command) = @_; push @sent, "@{$command}"; return }
+sub getLobbyInterface       { return { users => {}, battle => { users => { host => {} } } } }
+sub getSpadsConf            { return { lobbyLogin => 'host' } }
+sub getSpringPid            { return $engine_pid }
+sub getUserAccessLevel      { my ($user) = @_; return $user eq 'owner' ? '140' : '10' }
+sub answer                  { return }
+sub slog                    { return }
 
 sub receive {
-    my ($line) = @_;
-    my @parts  = split /[ ]/xms, $line, 2;
-    return $handlers{ $parts[0] }->(@parts);
+    my (@words) = @_;
+    return $handlers{ $words[0] }->(@words);
 }
 
-sub ring_timer { return $timer->() }
-sub take_sent  { return [ splice @sent ] }
+sub set_engine_pid { ($engine_pid) = @_; return }
+sub ring_timer     { return $timer->() }
+sub take_sent      { return [ splice @sent ] }
 
 1;

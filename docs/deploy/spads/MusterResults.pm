@@ -1,6 +1,7 @@
 package MusterResults;
 
-# A SPADS plugin that reports the result of each rated game to Muster. See docs/spads.md.
+# A SPADS plugin that reports the result of each rated game to Muster, and keeps the players of a
+# queue's match from changing or stopping it. See docs/spads.md.
 
 use strict;
 use warnings;
@@ -13,18 +14,36 @@ our $VERSION = '1.0';
 my $RETRY_SECONDS = 30;
 my ( $LOG_WARNING, $LOG_NOTICE ) = ( 2, 3 );
 
+# Longer than Muster takes over a start, in case it gives one up before anyone has joined.
+my $RESERVATION_SECONDS = 120;
+my $TRUSTED_LEVEL       = 100;
+my %IS_HARMLESS = map { $_ => 1 } '#skill', qw(callvote forcestart help list maplink notify pset resign ring
+  stats status version vote whois);
+
 sub getVersion              { return $VERSION }
 sub getRequiredSpadsVersion { return '0.13.35' }
 
 sub new {
     my ($class) = @_;
     my $self = bless {
-        match         => undef,    # The number of the rated match that is being played.
-        unconfirmed   => [],       # Reports, oldest first. They outlast a lost connection.
-        is_online     => 0,
-        awaits_answer => 0,
+        match            => undef,    # The number of the rated match that is being played.
+        has_named_winner => 0,        # Some player's engine has.
+        reserved_until   => 0,
+        is_queue_game    => 0,
+        unconfirmed      => [],       # Reports, oldest first. They outlast a lost connection.
+        is_online        => 0,
+        awaits_answer    => 0,
     }, $class;
     addTimer( 'retry', $RETRY_SECONDS, $RETRY_SECONDS, sub { $self->send_next } );
+    addSpringCommandHandler(
+        {
+            SERVER_GAMEOVER => sub {
+                my ( undef, undef, undef, @winners ) = @_;
+                $self->{has_named_winner} ||= @winners;
+                return 1;
+            }
+        }
+    );
     $self->onLobbySynchronized if exists getLobbyInterface()->{users}{ getSpadsConf()->{lobbyLogin} };
     return $self;
 }
@@ -32,6 +51,7 @@ sub new {
 sub onUnload {
     my ($self) = @_;
     removeTimer('retry');
+    removeSpringCommandHandler( ['SERVER_GAMEOVER'] );
     removeLobbyCommandHandler( [qw(s.rating.match_started OK NO)] );
     slog( "Muster has not confirmed: $_", $LOG_WARNING ) for @{ $self->{unconfirmed} };
     return;
@@ -41,8 +61,7 @@ sub onLobbySynchronized {
     my ($self) = @_;
     addLobbyCommandHandler(
         {
-            # A host that logs in again in mid-game is still playing the first match.
-            's.rating.match_started' => sub { $self->{match} //= $_[1]; return 1 },
+            's.rating.match_started' => sub { return $self->hear_start(@_) },
             OK                       => sub { return $self->hear_answer(@_) },
             NO                       => sub { return $self->hear_answer(@_) },
         }
@@ -58,15 +77,55 @@ sub onLobbyDisconnected {
     return;
 }
 
+sub preSpadsCommand {
+    my ( $self, $command, undef, $user ) = @_;
+    $self->{reserved_until} = time + $RESERVATION_SECONDS if $user eq 'Coordinator';
+    my $is_reserved = time < $self->{reserved_until} || $self->{is_queue_game};
+    return 1 if !$is_reserved || $IS_HARMLESS{$command} || $user eq 'Coordinator';
+    return 1 if getUserAccessLevel($user) >= $TRUSTED_LEVEL;
+    answer("The queue has set this match up, so !$command is not allowed.");
+    return 0;
+}
+
+sub onLeftBattle {
+    my ($self) = @_;
+    $self->{reserved_until} = 0 if keys %{ getLobbyInterface()->{battle}{users} } <= 1;
+    return;
+}
+
+sub onSpringStart {
+    my ($self) = @_;
+    $self->{is_queue_game}    = time < $self->{reserved_until};
+    $self->{has_named_winner} = 0;
+    return;
+}
+
+sub hear_start {
+    my ( $self, undef, $match ) = @_;
+
+    # A host that logs in again in mid-game is still playing the first match.
+    $self->{match} //= $match;
+    $self->report('none') if !getSpringPid();
+    return 1;
+}
+
 sub onGameEnd {
     my ( $self, $game ) = @_;
-    $self->report( outcome($game) );
+    my $outcome = outcome($game);
+
+    # SPADS also names no winner when the players' engines disagree.
+    if ( $outcome eq 'draw' && $self->{has_named_winner} ) {
+        my $match = delete $self->{match} // return;
+        return slog( "Match $match is left to its players to report: they name different winners", $LOG_WARNING );
+    }
+    $self->report($outcome);
     return;
 }
 
 # After a crash of the engine, SPADS calls this without onGameEnd.
 sub onSpringStop {
     my ($self) = @_;
+    $self->{is_queue_game} = 0;
     $self->report('none');
     return;
 }

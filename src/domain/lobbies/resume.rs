@@ -146,7 +146,12 @@ impl World {
     }
 
     fn reopen_battle(&mut self, record: &LobbyRecord, host: UserId) {
-        let (id, lobby) = (record.view.id, record.revive(|user| user == host));
+        let (id, mut lobby) = (record.view.id, record.revive(|user| user == host));
+        // No launch outlasts a restart.
+        if lobby.view.is_reserved() {
+            Arc::make_mut(&mut lobby.view).queue = None;
+            lobby.assigned.clear();
+        }
         let secret = lobby.secrets.get(&host).cloned();
         self.announce(Announcement::LobbyOpened(lobby.view.clone()));
         self.announce(Announcement::LobbyChanged(lobby.view.clone()));

@@ -20,6 +20,8 @@ pub(super) enum NoHost {
     NoneSuits,
     #[error("every autohost that suits the queue is busy or resting")]
     NoneFree,
+    #[error("every autohost that suits the queue has lately failed with one of the players")]
+    NoneFor(Vec<UserId>),
     #[error("the bots host several games, so the queue must name its `game` or its `hosts`")]
     SeveralGames,
 }
@@ -59,6 +61,14 @@ impl World {
         if has_several_games && own.names.is_empty() && own.game_name.is_none() {
             return Err(NoHost::SeveralGames);
         }
+        let is_unwanted = |&player: &UserId| {
+            let mut hosts = battles.iter().filter_map(|battle| battle.host_id());
+            hosts.all(|host| self.is_resting(host, Some(player)))
+        };
+        let unwanted = Vec::from_iter(players.iter().copied().filter(is_unwanted));
+        if !unwanted.is_empty() {
+            return Err(NoHost::NoneFor(unwanted));
+        }
         let is_available = |host| {
             let mut subjects = players.iter().copied().map(Some).chain([None]);
             self.matchmaking.search_of(host).is_none()
@@ -75,12 +85,6 @@ impl World {
         let Rests(rests) = &mut self.matchmaking.rests;
         rests.retain(|_, until| self.now < *until);
         rests.insert((host, player), self.now + self.rules.host_rest);
-    }
-
-    /// Those of the `players` whom some host has lately refused.
-    pub(super) fn turned_away(&self, players: &[UserId]) -> Vec<UserId> {
-        let rests = self.matchmaking.rests.0.iter().filter(|(_, until)| self.now < **until);
-        rests.filter_map(|(&(_, player), _)| player).filter(|one| players.contains(one)).collect()
     }
 
     fn is_resting(&self, host: UserId, player: Option<UserId>) -> bool {

@@ -17,6 +17,7 @@ use crate::domain::world::{DONE, Outcome, World};
 const HOST_PATIENCE: Duration = Duration::from_secs(15);
 const ORDER_INTERVAL: Duration = Duration::from_secs(3);
 const REVIEW_INTERVAL: Duration = Duration::from_secs(1);
+const KICK_MEMORY: Duration = Duration::from_hours(1);
 const ANSWERS_KEPT: usize = 4;
 const ANSWER_BYTES_MAX: usize = 256;
 
@@ -67,7 +68,7 @@ impl Launch {
 
 impl World {
     pub(super) fn begin_launch(&mut self, id: CheckId, battle: LobbyId, fixture: Fixture) {
-        let deadline = self.now + fixture.rules.autohosts.sync_time;
+        let deadline = self.now + HOST_PATIENCE;
         let check = self.check_mut(id);
         (check.battle, check.deadline) = (Some(battle), deadline);
         for leader in check.teams.concat() {
@@ -85,7 +86,7 @@ impl World {
             host: host.clone(),
             fixture,
             awaited: players.clone(),
-            host_deadline: Some(self.now + HOST_PATIENCE),
+            host_deadline: Some(deadline),
             next_order: self.now,
             answers: VecDeque::new(),
         };
@@ -126,6 +127,8 @@ impl World {
         launch.awaited.retain(|&other| other != user);
         if launch.awaited.is_empty() {
             launch.host_deadline = None;
+            let deadline = self.now + launch.fixture.rules.autohosts.sync_time;
+            self.matchmaking.checks.entry(launch.check).and_modify(|own| own.deadline = deadline);
         }
         let seat = (0..).zip(&launch.fixture.seats).find(|(_, seat)| seat.person.id == user);
         if let Some((number, team)) = seat.map(|(number, seat)| (number, seat.team)) {
@@ -153,11 +156,9 @@ impl World {
     pub(in crate::domain) fn review_launch(&mut self, battle: LobbyId) {
         let Some(launch) = self.matchmaking.launches.get_mut(&battle) else { return };
         let (id, now, is_seated) = (launch.check, self.now, launch.awaited.is_empty());
-        let unsynced = Vec::from_iter(launch.players().filter(|&player| {
-            let view = &self.presence.user(player).view;
-            view.slot.is_synced != Some(true) || view.status.is_in_game
-        }));
-        let can_start = is_seated && unsynced.is_empty();
+        let is_synced = |player| self.presence.user(player).view.slot.is_synced == Some(true);
+        let is_in_game = |player| self.presence.user(player).view.status.is_in_game;
+        let can_start = is_seated && launch.players().all(|one| is_synced(one) && !is_in_game(one));
         if is_seated {
             launch.host_deadline =
                 can_start.then(|| launch.host_deadline.unwrap_or(now + HOST_PATIENCE));
@@ -169,9 +170,13 @@ impl World {
                 return self.fail_launch(battle, failure);
             }
             None if self.matchmaking.checks[&id].deadline <= now => {
-                return match unsynced.len() == launch.fixture.seats.len() {
-                    true => self.fail_launch(battle, HostFailure::NobodySynced),
-                    false => self.fail_ready_check(id, &unsynced, &unsynced, QueueExit::NotSynced),
+                // If nobody has synced, the host's content may be to blame.
+                let can_sync = launch.players().any(is_synced);
+                let is_late =
+                    |&player: &UserId| is_in_game(player) || can_sync && !is_synced(player);
+                return match Vec::from_iter(launch.players().filter(is_late))[..] {
+                    [] => self.fail_launch(battle, HostFailure::NobodySynced),
+                    ref late => self.fail_ready_check(id, late, late, QueueExit::NotSynced),
                 };
             }
             _ if can_start && launch.next_order <= now => {
@@ -193,7 +198,7 @@ impl World {
         }
         if let Some(Launch { check, fixture, .. }) = self.matchmaking.launches.remove(&battle) {
             let check = self.end_searches(check, &fixture.seats);
-            self.note_start(&check, battle, fixture);
+            self.take_table(&check, battle, fixture);
         }
         self.start_match_now(battle);
     }
@@ -202,8 +207,14 @@ impl World {
         self.fail_launch(battle, HostFailure::Closed);
     }
 
+    /// A player can provoke a kick by flooding the battle, so only the first is the host's doing.
     pub(in crate::domain) fn note_kick(&mut self, battle: LobbyId, player: UserId) {
-        self.fail_launch(battle, HostFailure::RefusedPlayer(player));
+        if self.matchmaking.launches.contains_key(&battle) {
+            self.matchmaking.kicks.retain(|_, until| self.now < *until);
+            if self.matchmaking.kicks.insert(player, self.now + KICK_MEMORY).is_none() {
+                self.fail_launch(battle, HostFailure::RefusedPlayer(player));
+            }
+        }
     }
 
     fn fail_launch(&mut self, battle: LobbyId, failure: HostFailure) {
@@ -219,7 +230,12 @@ impl World {
             "an autohost failed to start a match, and rests for {} s: {failure}",
             self.rules.host_rest.as_secs(),
         );
-        self.rest_host(host.id, player);
+        if let HostFailure::NobodySynced = failure {
+            // Or two players who never sync could keep every host from everyone.
+            fixture.seats.iter().for_each(|seat| self.rest_host(host.id, Some(seat.person.id)));
+        } else {
+            self.rest_host(host.id, player);
+        }
         self.cancel_ready_check(check, Cancellation::HostFailed);
     }
 }

@@ -95,6 +95,8 @@ pub(super) struct Matchmaking {
     checks: FxHashMap<CheckId, ReadyCheck>,
     launches: FxHashMap<LobbyId, Launch>,
     rests: Rests,
+    /// Until when it is remembered that a host kicked the player out of a launch.
+    kicks: FxHashMap<UserId, std::time::Instant>,
     /// Until they are forgotten. It outlives a logout, since the store may lag behind it.
     dodges: FxHashMap<UserId, (Dodges, AlarmKey)>,
     questions: Questions,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::host_choice::NoHost;
 use super::preferences::{best_region, choose_map};
 use super::queues::QueueRef;
 use super::ready_checks::{CheckId, ReadyCheck};
@@ -49,9 +50,11 @@ impl World {
             Err(lack) if check.deadline <= self.now => {
                 tracing::warn!(queue = &*rules.name, "a match was called off: {lack}");
                 // Or such a player would keep one opponent after another from playing.
-                match self.turned_away(&players)[..] {
-                    [] => self.cancel_ready_check(id, Cancellation::NoHost),
-                    ref unwanted => self.fail_ready_check(id, unwanted, &[], QueueExit::TurnedAway),
+                match lack {
+                    NoHost::NoneFor(unwanted) => {
+                        self.fail_ready_check(id, &unwanted, &[], QueueExit::TurnedAway)
+                    }
+                    _ => self.cancel_ready_check(id, Cancellation::NoHost),
                 }
             }
             Err(_) => {
@@ -71,7 +74,7 @@ impl World {
             MatchHost::Player => self.start_player_hosted_match(&fixture),
             _ => self.open_room(&fixture),
         };
-        self.note_start(&check, lobby, fixture);
+        self.take_table(&check, lobby, fixture);
     }
 
     /// For a match that is now certain to be played.
@@ -94,7 +97,7 @@ impl World {
     }
 
     /// A winner-stays queue takes the players back afterwards.
-    pub(super) fn note_start(&mut self, check: &ReadyCheck, lobby: LobbyId, fixture: Fixture) {
+    pub(super) fn take_table(&mut self, check: &ReadyCheck, lobby: LobbyId, fixture: Fixture) {
         if fixture.rules.challenge.is_some() {
             let players = fixture.seats.into_iter().map(|seat| (seat.person, seat.team)).collect();
             let match_id = self.lobbies.view(lobby).match_id;

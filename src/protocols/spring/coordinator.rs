@@ -6,8 +6,8 @@ use super::matchmaking::parse_queue;
 use super::session::{QueueStyle, Talk};
 use super::text::{self, COORDINATOR, Sentence};
 use crate::domain::{
-    Command, LadderPage, LadderView, QueueCommand, QueueKey, QueueView, Ranked, RatingCommand,
-    Refusal, Reply, UserKey, Wait, fold_case,
+    Case, Command, LadderPage, LadderView, MatchKey, MatchOutcome, QueueCommand, QueueKey,
+    QueueView, Ranked, RatingCommand, Refusal, Reply, UserId, UserKey, Wait, fold_case,
 };
 
 const LADDER_ROWS: usize = 10;
@@ -20,6 +20,7 @@ const HELP: &[&str] = &[
     "why: explain your wait",
     "rating [PLAYER]: show ratings",
     "ladder [LADDER]: show the best players",
+    "report won|lost|draw: give the result of your last match, if its host has not",
 ];
 
 pub fn hear(talk: &mut Talk, message: &str) {
@@ -44,6 +45,7 @@ pub fn hear(talk: &mut Talk, message: &str) {
         ("why", _) => explain_wait(talk),
         ("rating", name) => show_ratings(talk, name),
         ("ladder", name) => choose_ladder(talk, name),
+        ("report", word) => report(talk, fold_case(&word.unwrap_or_default())),
         _ => say(talk, "I do not know that command. Say \"help\" for the list."),
     }
 }
@@ -128,6 +130,34 @@ fn explain_wait(talk: &mut Talk) {
             say(talk, format_args!("{}: you have waited {waited} s. {reason}.{left}", queue.name));
         }
     });
+}
+
+fn report(talk: &mut Talk, word: String) {
+    ask(talk, Command::ListResults, move |talk, reply| {
+        let (Reply::Cases(cases), Some(user)) = (reply, talk.user()) else { return };
+        let Some(case) = cases.first() else { return say(talk, "You have played no match yet.") };
+        let (id, Some(outcome)) = (case.match_id, outcome_for(user, case, &word)) else {
+            return say(
+                talk,
+                "Say \"report won\", \"report draw\", or with two teams \"report lost\".",
+            );
+        };
+        ask(talk, Command::Report(MatchKey::Id(id), outcome.into()), move |talk, _| {
+            say(talk, format_args!("Your report of match {id} is noted."))
+        });
+    });
+}
+
+fn outcome_for(user: UserId, case: &Case, word: &str) -> Option<MatchOutcome> {
+    let own = case.player(user)?.team?;
+    match (word, &case.teams()[..]) {
+        ("won", _) => Some(MatchOutcome::Ranking(vec![own])),
+        ("lost", &[one, other]) => {
+            Some(MatchOutcome::Ranking(vec![if own == one { other } else { one }]))
+        }
+        ("draw", _) => Some(MatchOutcome::Draw),
+        _ => None,
+    }
 }
 
 fn show_ratings(talk: &mut Talk, name: Option<String>) {

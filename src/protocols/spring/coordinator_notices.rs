@@ -27,7 +27,9 @@ pub fn word(push: &Push, reader: UserId) -> Option<String> {
                 QueueExit::NotSynced => {
                     ": you or your party lacked the map or the game, or were still in another game"
                 }
-                QueueExit::TurnedAway => ": the hosts refuse you or one of your party",
+                QueueExit::TurnedAway => {
+                    ": no host can start a match with you or one of your party"
+                }
                 QueueExit::Withdrawn => "",
             };
             format!("You are no longer in {}{cause}.", names(left))
@@ -63,7 +65,9 @@ fn result(case: &Case, reader: UserId) -> Option<String> {
     });
     let summary = match (case.state, verdict) {
         (ResultState::Claimed, Some(verdict)) => {
-            format!("Match {number}: a player reports that {verdict}.")
+            format!(
+                "Match {number}: a player reports that {verdict}. If not, say \"report\" and won, lost or draw."
+            )
         }
         (ResultState::Ruled, Some(verdict)) => {
             format!("Match {number}: a moderator rules that {verdict}.")

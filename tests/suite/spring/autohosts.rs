@@ -164,6 +164,56 @@ fn a_host_with_content_that_nobody_has_is_at_fault() {
     community.queue("q", 2);
     community.run(seconds(5));
     (0..2).for_each(|player| assert_told(community, player, HOST_FAILED));
+    for player in 0..4 {
+        community.players[player].has_content = true;
+        community.say(player, if player < 2 { "leave" } else { "join q" });
+    }
+    [2, 3].into_iter().for_each(|player| community.say(player, "ready"));
+    community.run(seconds(1));
+    community.finish(0, "0");
+}
+
+#[test]
+fn players_who_stay_in_another_game_have_dodged_even_if_all_do() {
+    let community = &mut community("sync_seconds = 5", &[Conduct::Obeys]);
+    (0..2)
+        .for_each(|player| community.simulated.send(community.players[player].line, "MYSTATUS 1"));
+    community.queue("q", 2);
+    community.run(seconds(5));
+    (0..2).for_each(|player| assert_told(community, player, "cannot queue for 300 s"));
+}
+
+#[test]
+fn the_time_to_sync_begins_when_the_host_has_let_everyone_in() {
+    let community = &mut community("sync_seconds = 5", &[Conduct::Hangs]);
+    community.queue("q", 2);
+    community.run(seconds(10));
+    community.hosts[0].conduct = Conduct::Obeys;
+    community.simulated.send(community.hosts[0].line, "JOINBATTLEACCEPT ada\nJOINBATTLEACCEPT bob");
+    community.run(seconds(1));
+    community.finish(0, "0");
+}
+
+#[test]
+fn being_kicked_out_of_a_second_start_is_a_dodge() {
+    let community = &mut community("", &[Conduct::Kicks("bob"); 2]);
+    community.queue("q", 2);
+    assert_told(community, 1, HOST_FAILED);
+    community.ready(2);
+    assert_told(community, 1, "cannot queue for 300 s");
+    assert_unpenalised(community, 0);
+}
+
+#[test]
+fn a_player_can_answer_a_false_claim_by_chat() {
+    for (answer, result) in [("won", "the result is disputed"), ("lost", "you lost. Your rating")] {
+        let community = &mut community("", &[Conduct::Obeys]);
+        community.queue("q", 2);
+        community.say(1, "report won");
+        assert_told(community, 0, "a player reports that you lost. If not, say \"report\"");
+        community.say(0, &format!("report {answer}"));
+        assert_told(community, 0, result);
+    }
 }
 
 #[test]
@@ -203,7 +253,7 @@ fn a_player_whom_the_only_host_bans_holds_nobody_up_for_long() {
     community.queue("q", 2);
     community.ready(2);
     community.run(seconds(30));
-    assert_told(community, 1, "the hosts refuse you");
+    assert_told(community, 1, "no host can start a match with you");
     community.say(2, "join q");
     [0, 2].into_iter().for_each(|player| community.say(player, "ready"));
     community.run(seconds(1));

@@ -10,4 +10,4 @@ FROM (
     FROM match_players JOIN matches ON id = match_id
     WHERE ended_at > started_at GROUP BY user_id
 ) AS played
-WHERE id = played.user_id;
+WHERE id = played.user_id AND is_erased = 0;
