@@ -30,6 +30,8 @@ pub struct Reducer {
     millis_per_entry: f64,
     report_at: u64,
     lobby: LobbyInfo,
+    /// A room's log only repeats its joins and leaves, which are events of their own.
+    is_room: bool,
     entities: BTreeMap<i64, Entity>,
     moved: BTreeSet<i64>,
     /// By seat, since the last report.
@@ -51,6 +53,7 @@ impl Reducer {
             millis_per_entry: 1000.0 / entries_per_second,
             report_at: 0,
             lobby: LobbyInfo::default(),
+            is_room: false,
             entities: BTreeMap::new(),
             moved: BTreeSet::new(),
             messages: BTreeMap::new(),
@@ -92,6 +95,7 @@ impl Reducer {
     pub fn apply(&mut self, rpc: &Rpc) -> Option<()> {
         let args = &rpc.args[..];
         let number = || args.first()?.as_f64();
+        self.is_room |= rpc.class_name == "MatrixRoom";
         match (base_class(&rpc.class_name), &*rpc.method) {
             ("MessageHandler", "NetInstantiate") => self.create(number()? as i64, args)?,
             ("MessageHandler", "NetDestroy") => self.remove(number()? as i64),
@@ -101,7 +105,7 @@ impl Reducer {
             ("MissileEntity", _) => self.update(Kind::Missile, rpc)?,
             ("VTOLLobby", "UpdateLobbyInfo") => self.describe(LobbyInfo::read(args)),
             ("VTOLLobby", "SyncLeaveLobby") => self.remove_all(|_| true),
-            ("VTOLLobby", "LogMessage") => {
+            ("VTOLLobby", "LogMessage") if !self.is_room => {
                 self.say(Event::Log { text: clip(args.first(), 4 * TEXT_BYTES_MAX) })
             }
             ("MatrixRoom", "Joined") => self.say(Event::Join { seat: number()? as u8 }),

@@ -44,7 +44,7 @@ fn a_room_is_watched_with_a_delay_and_its_result_names_its_recording() {
     bench.wait(millis(100));
     bench.simulated.say(gamers[1], Unreliable, b"\x02\0one");
     bench.wait(seconds(2));
-    assert!(bench.heard(viewer).iter().all(|call| call.starts_with("Joined")));
+    assert!(bench.heard(viewer).iter().all(|call| !call.starts_with("Message")));
     gamers.into_iter().for_each(|gamer| {
         bench.simulated.network.gamers[gamer].client.close(bench.simulated.server.now())
     });
@@ -66,12 +66,40 @@ fn a_room_is_watched_with_a_delay_and_its_result_names_its_recording() {
         Vec::from_iter(recorded.iter().map(|call| call.split('#').next().unwrap())).join(" ");
     assert_eq!(
         methods,
-        "UpdateMissionInfo UpdateLobbyInfo UpdateLobbyStatus Joined Joined Message Message Left Left"
+        "UpdateMissionInfo UpdateLobbyInfo UpdateLobbyStatus NetInstantiate NetInstantiate \
+         Joined LogMessage Joined LogMessage Message Message Left LogMessage Left LogMessage"
     );
-    assert_eq!(recorded[5..7], messages);
+    assert_eq!(recorded[9..11], messages);
     let link = format!("s.rating.replay 1\t{}", info["recordingId"].as_str().unwrap());
     let history = bench.simulated.ask(ada, "c.rating.list_results");
     assert!(history.contains(&link), "{history:?}");
+}
+
+#[test]
+fn a_late_spectator_of_a_room_gets_an_aircraft_for_each_player_and_the_log() {
+    let mut bench = Bench::new(&queue("spectate = true"));
+    let viewer = bench.viewer("eve");
+    let (_, gamers) = play(&mut bench);
+    let id = bench.calls(viewer)[0]["args"][0].clone();
+    bench.simulated.network.gamers[gamers[1]].client.close(bench.simulated.server.now());
+    bench.wait(seconds(1));
+    bench.call(viewer, "subscribe", json!([id]));
+    let state = bench.calls(viewer);
+    let arguments_of = |method: &str| {
+        Vec::from_iter(
+            state.iter().filter(|call| call["method"] == method).map(|call| &call["args"]),
+        )
+    };
+    let (info, aircraft) = (arguments_of("UpdateLobbyInfo")[0], arguments_of("NetInstantiate"));
+    assert!(info[2].as_u64() < info[3].as_u64(), "the viewer greys out a full lobby");
+    let players = info[6].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(aircraft.iter().map(|args| (&args[0], &args[1]))),
+        Vec::from_iter(players.iter().map(|player| (&player["entityId"], &player["steamId"])))
+    );
+    assert_ne!(aircraft[0][3], aircraft[1][3]);
+    let log = Vec::from_iter(arguments_of("LogMessage").into_iter().map(|args| &args[0]));
+    assert_eq!(log, ["ada joined", "bob joined", "bob left"]);
 }
 
 #[test]

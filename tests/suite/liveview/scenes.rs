@@ -110,7 +110,9 @@ fn a_room_gives_its_players_joins_leaves_and_counts_but_no_message() {
     let lines = events(&[
         call(0, "VTOLLobby.UpdateLobbyInfo", info.clone()),
         call(1, "VTOLLobby.UpdateLobbyInfo", info),
+        create(1, 1),
         call(2, "MatrixRoom.Joined", json!([0])),
+        call(2, "VTOLLobby.LogMessage", json!(["ada joined"])),
         message(5),
         message(6),
         message(7),

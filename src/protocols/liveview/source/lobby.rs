@@ -29,6 +29,8 @@ pub struct Lobby {
     id: LobbyId,
     /// Those that have listed it. It closes with the last.
     pub producers: Vec<ConnectionId>,
+    /// A room's players, by seat.
+    pub seat_names: Vec<String>,
     /// It is removed once its delay has run out.
     pub is_closing: bool,
     coverage: Coverage,
@@ -71,6 +73,7 @@ impl Lobby {
         Self {
             id,
             producers: Vec::new(),
+            seat_names: Vec::new(),
             is_closing: false,
             coverage,
             origin: (outlet.now, outlet.unix_millis),

@@ -217,11 +217,17 @@ impl Lobbies {
             for call in rooms::opening(room, billing, seats) {
                 lobby.receive(call, RPC_BYTES, true, &mut self.outlet);
             }
+            for call in rooms::aircraft(&id, seats) {
+                lobby.receive(call, 2 * RPC_BYTES, false, &mut self.outlet);
+            }
+            lobby.seat_names = rooms::names(seats);
             self.lobbies.insert(id, lobby);
         } else if let Some((lobby, outlet)) = self.room(room) {
-            match rooms::call(&rooms::lobby_id(room), &event, message) {
-                Some(call) => lobby.receive(call, 2 * message.len() + 2 * RPC_BYTES, false, outlet),
-                None => lobby.close(outlet),
+            let id = rooms::lobby_id(room);
+            let Some(call) = rooms::call(&id, &event, message) else { return lobby.close(outlet) };
+            lobby.receive(call, 2 * message.len() + 2 * RPC_BYTES, false, outlet);
+            if let Some(call) = rooms::log_message(&id, &event, &lobby.seat_names) {
+                lobby.receive(call, 2 * RPC_BYTES, false, outlet);
             }
         }
     }

@@ -10,9 +10,21 @@ use crate::wire::room::Audience;
 use crate::wire::vtgr::Rpc;
 
 pub const CLASS: &str = "MatrixRoom";
+const AIRCRAFT: &str = "Vehicles/FA-26B";
+/// In metres. The viewer's camera starts above this point when there is no terrain.
+const MAP_CENTRE: f64 = 98_000.0;
+/// In metres, and wide enough to keep labels apart from where the camera starts.
+const SPACING: f64 = 15_000.0;
+/// In metres.
+const ALTITUDE: f64 = 3_000.0;
 
 pub fn lobby_id(room: MatchId) -> String {
     room.0.to_string()
+}
+
+/// The players' names, by seat.
+pub fn names(seats: &[RoomSeat]) -> Vec<String> {
+    seats.iter().map(|seat| seat.person.name.to_string()).collect()
 }
 
 /// What lists the room as a lobby that is connected.
@@ -24,19 +36,54 @@ pub fn opening(
     let player = |(slot, RoomSeat { person, team }): (usize, &RoomSeat)| {
         json!({
             "steamId": person.id.to_string(), "pilotName": person.name,
-            "slot": slot, "team": team, "entityId": -1, "unitId": -1,
+            "slot": slot, "team": team, "entityId": entity_id(slot), "unitId": -1,
         })
     };
     let (id, players) = (lobby_id(room), Vec::from_iter(seats.iter().enumerate().map(player)));
-    let (name, count) = (format!("{queue} {room}"), seats.len());
+    // The viewer greys out a lobby that has no free place.
+    let (name, count, capacity) = (format!("{queue} {room}"), seats.len(), seats.len() + 1);
     let call = |method, args: serde_json::Value| {
         rpc("VTOLLobby", method, Some(&id), args.as_array().cloned().unwrap_or_default())
     };
     [
         call("UpdateMissionInfo", json!([map, map, queue, "built-in", map, true])),
-        call("UpdateLobbyInfo", json!([name, map, count, count, false, true, players, "", ""])),
+        call("UpdateLobbyInfo", json!([name, map, count, capacity, false, true, players, "", ""])),
         call("UpdateLobbyStatus", json!([0])),
     ]
+}
+
+/// The viewer lists only players who own an aircraft. Each gets one that stands still, in a row
+/// with their team.
+pub fn aircraft(lobby: &str, seats: &[RoomSeat]) -> impl Iterator<Item = Rpc> {
+    seats.iter().enumerate().map(move |(slot, RoomSeat { person, team })| {
+        let place = seats[..slot].iter().filter(|other| other.team == *team).count();
+        let [x, z] = [place as f64, f64::from(*team)].map(|step| MAP_CENTRE + step * SPACING);
+        let args = [
+            json!(entity_id(slot)),
+            json!(person.id.to_string()),
+            json!(AIRCRAFT),
+            json!({ "x": x, "y": ALTITUDE, "z": z }),
+            json!({ "x": 0, "y": 0, "z": 0 }),
+            json!(true),
+        ];
+        rpc("MessageHandler", "NetInstantiate", Some(lobby), args)
+    })
+}
+
+fn entity_id(slot: usize) -> usize {
+    slot + 1
+}
+
+/// The line for the viewer's log, if the event has one.
+pub fn log_message(lobby: &str, event: &RoomEvent, names: &[String]) -> Option<Rpc> {
+    let (seat, action) = match *event {
+        RoomEvent::Joined { seat } => (seat, "joined"),
+        RoomEvent::Left { seat, dropped: false } => (seat, "left"),
+        RoomEvent::Left { seat, dropped: true } => (seat, "was dropped"),
+        _ => return None,
+    };
+    let text = format!("{} {action}", names.get(usize::from(seat))?);
+    Some(rpc("VTOLLobby", "LogMessage", Some(lobby), [text.into()]))
 }
 
 /// `message` holds the bytes of a `RoomEvent::Message`.
