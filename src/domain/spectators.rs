@@ -10,7 +10,7 @@ use super::ids::Person;
 use super::input::{Caller, UserKey};
 use super::output::Reply;
 use super::recordings::RecordingQuery;
-use super::records::{Account, Request};
+use super::records::{Account, Request, StoredToken};
 use super::refusal::Refusal;
 
 use super::world::{DONE, Outcome, World};
@@ -19,14 +19,15 @@ const PASS_LIFE: Duration = Duration::from_hours(14 * 24);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum SpectatorCommand {
-    /// This and the next two give a pass.
+    /// Gives a pass.
     SignIn(UserKey, Password),
-    /// For an ordinary token.
+    /// Gives a pass for an ordinary token.
     Exchange(Secret),
+    /// Extends the pass itself, so that one sign-out ends every token made from a sign-in.
     Renew(Secret),
     /// Whose pass or guest key this is.
     Identify(Secret),
-    SignOut(Secret),
+    SignOut(Vec<Secret>),
     Search(RecordingQuery),
     /// With an admin's pass.
     Administer(Secret, SpectatorAdminCommand),
@@ -76,13 +77,9 @@ impl World {
                 self.authenticate(from, user, password, issue)
             }
             SpectatorCommand::Exchange(token) => self.check_token(from, &token, issue),
-            SpectatorCommand::Renew(pass) => {
-                self.check_code(from, PassKind::Spectator.hash(&pass), issue)
-            }
+            SpectatorCommand::Renew(pass) => self.extend_pass(from, pass),
             SpectatorCommand::Identify(code) => self.identify(from, code, PassKind::Spectator),
-            SpectatorCommand::SignOut(pass) => {
-                self.ask(from, Request::DeleteToken(PassKind::Spectator.hash(&pass)), |_, ()| DONE)
-            }
+            SpectatorCommand::SignOut(passes) => self.revoke_passes(from, passes),
             SpectatorCommand::Search(query) => self.find_recordings(from, query),
             SpectatorCommand::Administer(pass, command) => {
                 self.check_code(from, PassKind::Spectator.hash(&pass), move |world, account| {
@@ -92,6 +89,26 @@ impl World {
                 })
             }
         }
+    }
+
+    fn extend_pass(&mut self, from: Caller, pass: Secret) -> Outcome {
+        let code = PassKind::Spectator.hash(&pass);
+        self.check_code(from, code, move |world, account| {
+            account.check_ban(world.clock)?;
+            let (now, expires_at) = (world.clock, world.clock + PASS_LIFE);
+            let token = StoredToken { code, renewal: code, address: from.address, expires_at };
+            let request = Request::RenewToken { code, renewal: code, now, address: None, token };
+            world.ask(from, request, move |_, owner: Option<Account>| {
+                let holder = owner.ok_or(Refusal::BadToken)?.into();
+                Ok(Reply::Pass { holder, code: pass, expires_at }.into())
+            })
+        })
+    }
+
+    fn revoke_passes(&mut self, from: Caller, mut passes: Vec<Secret>) -> Outcome {
+        let Some(pass) = passes.pop() else { return DONE };
+        let request = Request::DeleteToken(PassKind::Spectator.hash(&pass));
+        self.ask(from, request, move |world, ()| world.revoke_passes(from, passes))
     }
 
     fn identify(&mut self, from: Caller, code: Secret, kind: PassKind) -> Outcome {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use super::files::{Job, Opened, Reading, Source, Yield};
+use super::files::{AssetForm, Job, Opened, Reading, Source, Yield};
 use super::http::{ANY_ORIGIN, refuse};
 use super::rpcs::{client_call, error_call};
 use crate::domain::ConnectionId;
@@ -17,6 +17,8 @@ use crate::wire::websocket::{CloseCode, Opcode};
 
 /// On one shard.
 const TRANSFERS_MAX: usize = 512;
+/// A compressor holds about 300 KiB, so with this many transfers further ones go uncompressed.
+const COMPRESSING_TRANSFERS_MAX: usize = 64;
 /// A viewer asks for a replay's header and its body at once, and hangs if the body comes first.
 const BODY_HOLD: Duration = Duration::from_millis(500);
 const FRAME_PREFIX: &[u8] = b"REPLAY";
@@ -73,13 +75,16 @@ impl Downloads {
     }
 
     /// It replaces the connection's last one.
-    pub fn start(&mut self, web: &mut Web, peer: Peer, source: Source, delivery: Delivery) {
+    pub fn start(&mut self, web: &mut Web, peer: Peer, mut source: Source, delivery: Delivery) {
         self.transfers.remove(&peer.id);
         let occupancy =
             self.per_address.occupy(peer.address).filter(|_| self.transfers.len() < TRANSFERS_MAX);
         let Some(occupancy) = occupancy else {
             return decline(web, peer.id, &delivery, Status::SERVICE_UNAVAILABLE);
         };
+        if let Source::Asset(_, negotiation) = &mut source {
+            negotiation.accepts_gzip &= self.transfers.len() < COMPRESSING_TRANSFERS_MAX;
+        }
         let range = if let Delivery::Response { range, .. } = delivery { range } else { None };
         self.last_number += 1;
         let number = self.last_number;
@@ -159,6 +164,9 @@ impl Downloads {
             web.send(id, Opcode::Text, text.as_bytes())
         };
         let has_body = match &transfer.delivery {
+            Delivery::Response { .. } if let Some(form) = &opened.asset => {
+                respond_with_asset(web, id, &opened, form)
+            }
             Delivery::Response { range, .. } => respond(web, id, &opened, range.is_some()),
             delivery @ (Delivery::Header(viewer) | Delivery::Slices(viewer)) => {
                 tell(viewer, "replayHeader", header.into());
@@ -235,4 +243,20 @@ fn respond(web: &mut Web, id: ConnectionId, opened: &Opened, is_partial: bool) -
     let headers = &headers[..if is_partial { 4 } else { 2 }];
     let length = range.as_ref().map_or(0, |range| range.end - range.start);
     web.start_stream(id, &Response { status, content_type, headers, body: &[] }, Some(length))
+}
+
+/// Sends the head, and returns whether a body must follow.
+fn respond_with_asset(web: &mut Web, id: ConnectionId, opened: &Opened, form: &AssetForm) -> bool {
+    let mut headers = vec![
+        ANY_ORIGIN,
+        // The viewer's files keep their names from build to build, so a cache must always ask.
+        ("Cache-Control", "no-cache"),
+        ("Vary", "Accept-Encoding"),
+        ("X-Content-Type-Options", "nosniff"),
+    ];
+    headers.extend(form.etag.as_deref().map(|etag| ("ETag", etag)));
+    headers.extend(form.is_gzipped.then_some(("Content-Encoding", "gzip")));
+    let status = if form.is_cached { Status::NOT_MODIFIED } else { Status::OK };
+    let head = Response { status, content_type: opened.content_type, headers: &headers, body: &[] };
+    web.start_stream(id, &head, Some(opened.size).filter(|_| !form.is_gzipped))
 }

@@ -1,34 +1,37 @@
 //! The reading of files, which runs on a worker.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use flate2::Compression;
+use flate2::read::GzEncoder;
 use uuid::Uuid;
 
-use super::library::Library;
+use super::assets::{Asset, Content, content_type};
+use super::library::{Entry, Library};
 use crate::domain::Json;
-use crate::wire::http::ByteRange;
+use crate::wire::http::{ByteRange, Negotiation};
 use crate::wire::vtgr::CHUNK_BYTES_MAX;
 
 const PIECE_BYTES: u64 = 128 << 10;
+/// Smaller, since making one reads several times as much.
+const GZIP_PIECE_BYTES: u64 = 32 << 10;
 /// Inflated data cannot be sought in. This much is passed over before others get a turn.
 const SKIP_BYTES: u64 = 2 << 20;
 
 pub enum Source {
     File(Arc<dyn Library>, Uuid),
     Entry(Arc<dyn Library>, Uuid, String),
-    /// A directory, and a path below it that has been checked.
-    Page(PathBuf, String),
+    Asset(Asset, Negotiation),
 }
 
 pub struct Reading {
     reader: Box<dyn Read + Send>,
     skip: u64,
-    left: u64,
+    /// Unknown until a compressed body ends.
+    left: Option<u64>,
     /// While it has any, each is the length of a piece.
     pub cuts: VecDeque<u64>,
 }
@@ -40,7 +43,16 @@ pub struct Opened {
     pub range: Option<Range<u64>>,
     /// A recording's, with the lengths of its chunks.
     pub header: Option<(Json, Vec<u64>)>,
+    pub asset: Option<AssetForm>,
     pub reading: Reading,
+}
+
+/// How an asset is sent.
+pub struct AssetForm {
+    pub etag: Option<String>,
+    /// The client has it already, so there is no body.
+    pub is_cached: bool,
+    pub is_gzipped: bool,
 }
 
 pub enum Job {
@@ -69,65 +81,79 @@ impl Job {
 
 impl Reading {
     pub fn is_finished(&self) -> bool {
-        self.left == 0
+        self.left == Some(0)
     }
 
     fn next_piece(&mut self) -> io::Result<Vec<u8>> {
         let mut piece = Vec::new();
-        let (wanted, count) = if self.skip > 0 {
-            let wanted = self.skip.min(SKIP_BYTES);
-            self.skip -= wanted;
-            (wanted, io::copy(&mut (&mut self.reader).take(wanted), &mut io::sink())?)
-        } else {
-            let wanted = self.cuts.pop_front().unwrap_or(PIECE_BYTES).min(self.left);
-            self.left -= wanted;
-            let mut reader = (&mut self.reader).take(wanted.min(CHUNK_BYTES_MAX as u64));
-            (wanted, reader.read_to_end(&mut piece)? as u64)
+        let (wanted, count) = match &mut self.left {
+            None => {
+                let count = (&mut self.reader).take(GZIP_PIECE_BYTES).read_to_end(&mut piece)?;
+                self.left = ((count as u64) < GZIP_PIECE_BYTES).then_some(0);
+                return Ok(piece);
+            }
+            Some(_) if self.skip > 0 => {
+                let wanted = self.skip.min(SKIP_BYTES);
+                self.skip -= wanted;
+                (wanted, io::copy(&mut (&mut self.reader).take(wanted), &mut io::sink())?)
+            }
+            Some(left) => {
+                let wanted = self.cuts.pop_front().unwrap_or(PIECE_BYTES).min(*left);
+                *left -= wanted;
+                let mut reader = (&mut self.reader).take(wanted.min(CHUNK_BYTES_MAX as u64));
+                (wanted, reader.read_to_end(&mut piece)? as u64)
+            }
         };
         if count == wanted { Ok(piece) } else { Err(ErrorKind::UnexpectedEof.into()) }
     }
 }
 
-fn open(source: Source, range: Option<ByteRange>) -> io::Result<Opened> {
-    let opened = |content_type, size, header, reader| {
+impl Opened {
+    fn new(
+        content_type: &'static str,
+        size: u64,
+        range: Option<ByteRange>,
+        reader: Box<dyn Read + Send>,
+    ) -> Self {
         let range = range.map_or(Some(0..size), |range| range.within(size));
         let Range { start, end } = range.clone().unwrap_or_default();
-        let reading = Reading { reader, skip: start, left: end - start, cuts: VecDeque::new() };
-        Opened { content_type, size, range, header, reading }
-    };
-    let (mut file, content_type) = match source {
-        Source::Entry(library, id, name) => {
-            let entry = library.open_entry(id, &name)?;
-            let header = Some((entry.header, entry.chunk_lengths));
-            return Ok(opened(content_type(&name), entry.size, header, entry.reader));
-        }
-        Source::File(library, id) => (library.open_file(id)?, content_type("")),
-        Source::Page(directory, path) => open_page(&directory, &path)?,
-    };
-    let size = file.metadata()?.len();
-    let start = range.and_then(|range| range.within(size)).unwrap_or_default().start;
-    file.seek(SeekFrom::Start(start))?;
-    let mut opened = opened(content_type, size, None, Box::new(file));
-    opened.reading.skip = 0;
-    Ok(opened)
-}
-
-/// The viewer has one page for all of its routes.
-fn open_page(directory: &Path, path: &str) -> io::Result<(File, &'static str)> {
-    let path = if directory.join(path).is_file() { path } else { "index.html" };
-    Ok((File::open(directory.join(path))?, content_type(path)))
-}
-
-fn content_type(name: &str) -> &'static str {
-    match name.rsplit_once('.').unwrap_or_default().1 {
-        "html" => "text/html;charset=utf-8",
-        "css" => "text/css;charset=utf-8",
-        "js" | "mjs" => "text/javascript;charset=utf-8",
-        "json" | "map" => "application/json",
-        "png" => "image/png",
-        "jpg" | "jpeg" => "image/jpeg",
-        "svg" => "image/svg+xml",
-        "wasm" => "application/wasm",
-        _ => "application/octet-stream",
+        let reading =
+            Reading { reader, skip: start, left: Some(end - start), cuts: VecDeque::new() };
+        Self { content_type, size, range, header: None, asset: None, reading }
     }
+}
+
+fn open(source: Source, range: Option<ByteRange>) -> io::Result<Opened> {
+    match source {
+        Source::Entry(library, id, name) => {
+            let Entry { header, chunk_lengths, size, reader } = library.open_entry(id, &name)?;
+            let opened = Opened::new(content_type(&name), size, range, reader);
+            Ok(Opened { header: Some((header, chunk_lengths)), ..opened })
+        }
+        Source::File(library, id) => {
+            let mut file = library.open_file(id)?;
+            let size = file.metadata()?.len();
+            let start = range.and_then(|range| range.within(size)).unwrap_or_default().start;
+            file.seek(SeekFrom::Start(start))?;
+            let mut opened = Opened::new(content_type(""), size, range, Box::new(file));
+            opened.reading.skip = 0;
+            Ok(opened)
+        }
+        Source::Asset(asset, negotiation) => Ok(negotiate(asset.open()?, &negotiation)),
+    }
+}
+
+fn negotiate(content: Content, negotiation: &Negotiation) -> Opened {
+    let is_cached = content.etag.as_ref().is_some_and(|etag| negotiation.has_cached(etag));
+    let is_gzipped = negotiation.accepts_gzip && !is_cached && content.is_worth_compressing();
+    let Content { content_type, etag, size, reader } = content;
+    let mut opened = Opened::new(content_type, size, None, reader);
+    if is_cached {
+        opened.reading.left = Some(0);
+    } else if is_gzipped {
+        let reader =
+            Box::new(GzEncoder::new(opened.reading.reader.take(size), Compression::fast()));
+        opened.reading = Reading { reader, left: None, ..opened.reading };
+    }
+    Opened { asset: Some(AssetForm { etag, is_cached, is_gzipped }), ..opened }
 }

@@ -5,6 +5,7 @@
 //! and sends it once to each shard that holds spectators (`viewers`).
 
 mod abroad;
+mod assets;
 mod downloads;
 mod files;
 mod http;

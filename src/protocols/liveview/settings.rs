@@ -16,6 +16,7 @@ pub struct Settings {
     /// For a viewer that does not show its age.
     pub viewer_age: ViewerAge,
     pub viewer_directory: Option<PathBuf>,
+    pub workshop_directory: Option<PathBuf>,
     pub pong_time: Duration,
     pub spectator_backlog_bytes: usize,
     pub producer_message_bytes: usize,

@@ -1,11 +1,13 @@
 //! HTTP/1.1 for a server (RFC 9112). A request is parsed where it lies, and borrows those bytes.
 
+mod caching;
 mod chunks;
 mod form;
 mod range;
 mod request;
 mod response;
 
+pub use caching::Negotiation;
 pub use form::Form;
 pub use range::ByteRange;
 pub use request::{Head, Limits, Parsed, Parser, Request};

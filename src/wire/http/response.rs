@@ -9,6 +9,7 @@ impl Status {
     pub const CREATED: Self = Self("201 Created");
     pub const PARTIAL_CONTENT: Self = Self("206 Partial Content");
     pub const SEE_OTHER: Self = Self("303 See Other");
+    pub const NOT_MODIFIED: Self = Self("304 Not Modified");
     pub const BAD_REQUEST: Self = Self("400 Bad Request");
     pub const UNAUTHORIZED: Self = Self("401 Unauthorized");
     pub const FORBIDDEN: Self = Self("403 Forbidden");
@@ -16,6 +17,7 @@ impl Status {
     pub const METHOD_NOT_ALLOWED: Self = Self("405 Method Not Allowed");
     pub const REQUEST_TIMEOUT: Self = Self("408 Request Timeout");
     pub const CONFLICT: Self = Self("409 Conflict");
+    pub const LENGTH_REQUIRED: Self = Self("411 Length Required");
     pub const CONTENT_TOO_LARGE: Self = Self("413 Content Too Large");
     pub const RANGE_NOT_SATISFIABLE: Self = Self("416 Range Not Satisfiable");
     pub const EXPECTATION_FAILED: Self = Self("417 Expectation Failed");
@@ -99,6 +101,8 @@ impl<'a> Response<'a> {
             self.content_type,
         ]);
         match length {
+            // It has no body, and a length would be taken for that of the cached one.
+            _ if self.status == Status::NOT_MODIFIED => {}
             Some(length) => put(&["\r\nContent-Length: ", itoa::Buffer::new().format(length)]),
             None if !framing.is_http_1_0 => put(&["\r\nTransfer-Encoding: chunked"]),
             None => {}

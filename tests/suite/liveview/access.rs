@@ -12,12 +12,12 @@ const NOTHING: [&str; 0] = [];
 const SIGN_IN: &str = r#"error["Sign in to watch live"]"#;
 const NEEDS_ADMIN: &str = r#"error["That needs the admin role"]"#;
 
-fn claims(token: &str) -> Value {
+pub fn claims(token: &str) -> Value {
     serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1).unwrap()).unwrap())
         .unwrap()
 }
 
-fn with_claim(token: &str, key: &str, value: Value) -> String {
+pub fn with_claim(token: &str, key: &str, value: Value) -> String {
     let mut changed = claims(token);
     changed[key] = value;
     token.replace(token.split('.').nth(1).unwrap(), &URL_SAFE_NO_PAD.encode(changed.to_string()))
@@ -131,7 +131,24 @@ fn claims_are_corrected_and_never_trusted() {
     );
     let ending =
         with_claim(&token, "exp", (claims(&token)["iat"].as_i64().unwrap() + 86_400).into());
-    assert_ne!(renew(ending).rsplit('.').next(), token.rsplit('.').next());
+    assert!(claims(&renew(ending))["exp"].as_i64() >= claims(&token)["exp"].as_i64());
+}
+
+#[test]
+fn only_a_renewed_token_outlasts_its_fourteen_days() {
+    let mut bench = Bench::new("");
+    let [renewed, idle] = ["ada", "bob"].map(|name| bench.token(name));
+    let mut answer_after = |days: u64, token: &str| {
+        bench.simulated.wait(seconds(days * 86_400));
+        let viewer = bench.open();
+        bench.call(viewer, "setUser", json!([token]));
+        let call = bench.calls(viewer).pop().unwrap_or_default();
+        (call["method"].clone(), call["args"][0].as_str().unwrap_or_default().to_owned())
+    };
+    let (method, renewed) = answer_after(11, &renewed);
+    assert_eq!(method, "newToken");
+    assert_eq!(answer_after(4, &renewed).0, Value::Null);
+    assert_eq!(answer_after(0, &idle).0, "invalidateToken");
 }
 
 #[test]
@@ -225,13 +242,42 @@ fn a_private_lobby_opens_to_the_password_with_which_the_producer_got_in() {
 
     let (onlooker, stranger) = (bench.viewer("eve"), bench.spectator("eve", "7"));
     bench.send(producer, &line(None, "VTOLLobby.LogMessage#7", json!(["psst"])));
-    bench.wait(seconds(3));
+    (0..3).for_each(|_| bench.wait(seconds(1)));
     let [ada, bob, eve, onlooker, stranger] =
         [ada, bob, eve, onlooker, stranger].map(|one| bench.heard(one));
     assert!(
         ada == [r#"LogMessage#7["psst"]"#] && bob == ada && eve.is_empty() && onlooker.is_empty()
     );
     assert!(is_refused(stranger));
+}
+
+#[test]
+fn a_second_viewer_may_leave_the_password_prompt_open_for_minutes() {
+    let (mut bench, producer) = lobby(true, false);
+    let (first, join) = (bench.viewer("ada"), "Application.requestJoinPrivateLobby");
+    bench.call(first, join, json!(["7", "right"]));
+    bench.send(producer, &line(None, "VTOLLobby.ConnectionResult#7", json!([true])));
+    bench.send(producer, &info("7", true, true));
+    bench.call(first, "subscribe", json!(["7"]));
+    bench.heard(first);
+
+    // The viewer subscribes, and then its prompt stops its script.
+    let [typist, canceller] = ["bob", "eve"].map(|name| bench.spectator(name, "7"));
+    [typist, canceller].into_iter().for_each(|one| bench.sockets[one].runs_script = false);
+    bench.wait(seconds(150));
+    assert_eq!([bench.heard(typist), bench.heard(canceller)], [NOTHING; 2]);
+
+    bench.call(typist, join, json!(["7", "right"]));
+    for one in [typist, canceller] {
+        bench.sockets[one].runs_script = true;
+        (0..150).for_each(|_| bench.call(one, "pong", json!([0])));
+    }
+    (0..3).for_each(|_| bench.wait(seconds(1)));
+    assert_eq!(bench.heard(typist), OPENING);
+    assert_eq!(
+        bench.heard(canceller),
+        [r#"error["This lobby is private, and needs its password"]"#]
+    );
 }
 
 #[test]

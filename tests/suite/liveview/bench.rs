@@ -20,13 +20,17 @@ pub const UPGRADE: &str = "GET / HTTP/1.1\r\nHost: x\r\nUpgrade: websocket\r\nCo
 pub enum Frame {
     Text(String),
     Binary(Vec<u8>),
+    Ping,
     Close(u16),
 }
 
 pub struct Socket {
     pub line: Line,
     pub id: String,
-    pub answers_pings: bool,
+    /// It answers WebSocket pings.
+    pub is_reachable: bool,
+    /// It answers the `ping` RPC, which a browser cannot while a prompt is open.
+    pub runs_script: bool,
     frames: Vec<Frame>,
 }
 
@@ -117,7 +121,11 @@ impl Answer {
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+        self.headers(name).first().copied()
+    }
+
+    pub fn headers(&self, name: &str) -> Vec<&str> {
+        self.head.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).collect()
     }
 }
 
@@ -146,7 +154,8 @@ impl Bench {
         self.sockets.push(Socket {
             line,
             id: first["id"].as_str().unwrap().to_owned(),
-            answers_pings: true,
+            is_reachable: true,
+            runs_script: true,
             frames,
         });
         self.sockets.len() - 1
@@ -215,6 +224,7 @@ impl Bench {
             Frame::Text(text) => vec![serde_json::from_str(&text).unwrap_or(text.into())],
             Frame::Binary(chunk) => rpcs(&chunk),
             Frame::Close(code) => vec![code.into()],
+            Frame::Ping => vec![],
         });
         calls.collect()
     }
@@ -262,8 +272,15 @@ impl Bench {
     fn collect(&mut self, socket: usize) {
         let mut frames = read_frames(&mut self.simulated.server.read(self.sockets[socket].line));
         let is_ping = |frame: &mut Frame| matches!(frame, Frame::Text(text) if text.contains(r#""method":"ping""#));
-        if frames.extract_if(.., is_ping).count() > 0 && self.sockets[socket].answers_pings {
+        if frames.extract_if(.., is_ping).count() > 0 && self.sockets[socket].runs_script {
             self.call(socket, "pong", json!([0]));
+        }
+        if frames.extract_if(.., |frame| *frame == Frame::Ping).count() > 0
+            && self.sockets[socket].is_reachable
+        {
+            self.simulated
+                .server
+                .write(self.sockets[socket].line, &masked(Opcode::Pong, &[], [1, 2, 3, 4]));
         }
         self.sockets[socket].frames.extend(frames);
     }
@@ -276,7 +293,8 @@ pub fn read_frames(mut bytes: &mut [u8]) -> Vec<Frame> {
             Message::Text(text) => Some(Frame::Text(text.to_owned())),
             Message::Binary(chunk) => Some(Frame::Binary(chunk.to_vec())),
             Message::Close(code) => Some(Frame::Close(code.unwrap().0)),
-            Message::Ping(_) | Message::Pong => None,
+            Message::Ping(_) => Some(Frame::Ping),
+            Message::Pong => None,
         });
         bytes = &mut bytes[length..];
     }

@@ -1,7 +1,9 @@
 //! The live view. Messages are written out here as the protocol gives them.
 
 mod access;
+mod assets;
 pub mod bench;
+mod cookies;
 mod disk;
 mod replays;
 mod rooms;

@@ -40,7 +40,7 @@ fn replay_frames(bench: &mut Bench, viewer: usize, info: &Value) -> (Vec<Value>,
         match frame {
             Frame::Text(text) => calls.push(serde_json::from_str(&text).unwrap()),
             Frame::Binary(bytes) => bodies.push(bytes.strip_prefix(b"REPLAY").unwrap().to_vec()),
-            Frame::Close(code) => panic!("closed with {code}"),
+            other => panic!("{other:?} came"),
         }
     }
     (calls, bodies)
@@ -224,31 +224,6 @@ fn a_recording_that_was_ever_private_is_for_moderators_and_a_long_one_is_split()
         [eve, ada].map(|one| bench.ask(one, "replayGame", json!([private["recordingId"]])).len()),
         [0, 2]
     );
-}
-
-#[test]
-fn the_viewers_files_are_served_with_its_page_for_any_other_path() {
-    let directory = tempfile::tempdir().unwrap();
-    let (pages, script) = (directory.path().join("viewer"), "x".repeat(300_000));
-    std::fs::create_dir(&pages).unwrap();
-    for (name, text) in
-        [("index.html", "page"), ("app.js", &script), ("../secret", "secret"), (".env", "secret")]
-    {
-        std::fs::write(pages.join(name), text).unwrap();
-    }
-    let mut bench = Bench::new(&format!("[liveview]\nviewer_directory = {pages:?}"));
-    let answer = bench.get("/app.js");
-    assert!(
-        answer.header("Content-Type").unwrap().starts_with("text/javascript")
-            && answer.body == script.as_bytes()
-    );
-    let outside = format!("/{}", directory.path().join("secret").display());
-    for path in ["/", "/replay?replay=1", "/%2e%2e/secret"] {
-        assert_eq!(bench.get(path).body, b"page", "{path}");
-    }
-    for path in ["/../secret", "/.env", &outside] {
-        assert_ne!(bench.get(path).body, b"secret", "{path}");
-    }
 }
 
 #[test]

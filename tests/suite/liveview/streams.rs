@@ -225,14 +225,17 @@ fn a_delay_holds_back_batches_the_late_state_and_the_close() {
 }
 
 #[test]
-fn a_viewer_that_answers_no_ping_is_closed() {
+fn a_viewer_is_closed_only_if_it_answers_neither_kind_of_ping() {
     let mut bench = Bench::new("");
-    let [silent, lively] = [(); 2].map(|()| bench.open());
-    bench.sockets[silent].answers_pings = false;
+    let [silent, lively, scripted] = [(); 3].map(|()| bench.open());
+    (bench.sockets[silent].is_reachable, bench.sockets[silent].runs_script) = (false, false);
+    bench.sockets[lively].runs_script = false;
+    bench.sockets[scripted].is_reachable = false;
     bench.wait(seconds(29));
     assert_eq!(bench.frames(silent), []);
     bench.wait(seconds(120));
     assert_eq!((bench.frames(silent), bench.frames(lively)), (vec![Frame::Close(1008)], vec![]));
+    assert_eq!(bench.frames(scripted), []);
 }
 
 #[test]

@@ -2,31 +2,22 @@
 
 use serde_json::{Value, json};
 
+use super::cookies::CookieDomain;
 use super::refuse;
 use crate::domain::{ConnectionId, Password, Refusal, Reply, Secret, SpectatorCommand, UserKey};
-use crate::protocols::liveview::tokens::{self, Token};
+use crate::protocols::liveview::tokens;
 use crate::protocols::web::Web;
 use crate::wire::http::{Form, Head, Response, Status};
 
-const COOKIE: &str = "user_token";
 const SIGN_IN_PAGE: &str = include_str!("sign_in.html");
 const NO_STORE: (&str, &str) = ("Cache-Control", "no-store");
 
 /// How the home's answer goes to the client.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub enum Handover {
     Json,
-    Cookie,
-    /// The cookie is cleared, whatever the answer.
-    SignOut,
-}
-
-/// From the cookie, or else from a bearer's viewer token.
-pub fn pass(head: &Head) -> Option<Secret> {
-    let cookies = head.header("cookie").unwrap_or_default().split(';');
-    let mut values =
-        cookies.filter_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='));
-    values.next().or_else(|| head.bearer_token()).map(|text| Token::read(text).pass)
+    Cookie(CookieDomain),
+    SignOut(CookieDomain),
 }
 
 /// From a name or email address with a password, as JSON or a form, or from an ordinary token.
@@ -67,12 +58,10 @@ pub fn show_form(web: &mut Web, id: ConnectionId, status: Status, notice: &'stat
     );
 }
 
-/// With no token, it clears the cookie.
-pub fn redirect(web: &mut Web, id: ConnectionId, token: &str, seconds: i64) {
-    // Not `HttpOnly`: the viewer's script reads it.
-    let cookie = format!("{COOKIE}={token}; Max-Age={seconds}; Path=/; SameSite=Lax");
-    let headers = &[NO_STORE, ("Location", "/"), ("Set-Cookie", &cookie)];
-    web.respond(id, &Response { headers, ..Response::plain(Status::SEE_OTHER) });
+pub fn redirect(web: &mut Web, id: ConnectionId, cookies: &[String]) {
+    let mut headers = vec![NO_STORE, ("Location", "/")];
+    headers.extend(cookies.iter().map(|cookie| ("Set-Cookie", &**cookie)));
+    web.respond(id, &Response { headers: &headers, ..Response::plain(Status::SEE_OTHER) });
 }
 
 pub fn hand_over(
@@ -82,7 +71,7 @@ pub fn hand_over(
     result: Result<Reply, Refusal>,
 ) {
     let now = web.clock();
-    let (status, notice) = match (handover, result) {
+    let (status, notice) = match (&handover, result) {
         (Handover::Json, Ok(Reply::Pass { holder, code, expires_at })) => {
             let body =
                 json!({ "token": tokens::write(&holder, &code, now, expires_at) }).to_string();
@@ -91,16 +80,15 @@ pub fn hand_over(
                 &Response { headers: &[NO_STORE], ..Response::json(Status::OK, body.as_bytes()) },
             );
         }
-        (Handover::Cookie, Ok(Reply::Pass { holder, code, expires_at })) => {
-            return redirect(
-                web,
-                id,
-                &tokens::write(&holder, &code, now, expires_at),
-                expires_at.0 - now.0,
-            );
+        (Handover::Cookie(domain), Ok(Reply::Pass { holder, code, expires_at })) => {
+            let token = tokens::write(&holder, &code, now, expires_at);
+            return redirect(web, id, &domain.sign_in(&token, expires_at.0 - now.0, &code));
         }
-        (Handover::SignOut, _) | (Handover::Cookie, Err(Refusal::BadToken)) => {
-            return redirect(web, id, "", 0);
+        (Handover::SignOut(domain), Ok(_)) | (Handover::Cookie(domain), Err(Refusal::BadToken)) => {
+            return redirect(web, id, &domain.sign_out());
+        }
+        (Handover::SignOut(_), Err(_)) => {
+            (Status::SERVICE_UNAVAILABLE, "You are not signed out yet. Reload this page shortly.")
         }
         (_, Err(Refusal::Busy | Refusal::Storage)) => {
             (Status::SERVICE_UNAVAILABLE, "The server is busy. Try again shortly.")

@@ -1,15 +1,15 @@
 //! The viewer's HTTP routes.
 
 mod accounts;
+mod assets;
+mod cookies;
 mod recordings;
 
 use rustc_hash::FxHashMap;
-use serde_json::json;
 
 use self::accounts::Handover;
+use self::cookies::CookieDomain;
 use self::recordings::Goal;
-use super::downloads::Delivery;
-use super::files::Source;
 use super::services::Services;
 use crate::domain::{ConnectionId, Refusal, Reply, SpectatorCommand};
 use crate::protocols::web::{Peer, Web};
@@ -73,30 +73,22 @@ impl Routes {
                 Goal::Download { id: id.ok_or(Status::NOT_FOUND)?, entry, range }
             }
             ["api", "workshop", "mission"] => {
-                send_mission(web, peer.id, parameter("workshopId")?, parameter("missionId")?);
+                let (pack, mission) = (parameter("workshopId")?, parameter("missionId")?);
+                assets::send_mission(web, peer, &head, (pack, mission), services);
                 return Ok(());
+            }
+            ["api", "workshop", ref rest @ ..] => {
+                return assets::send_image(web, peer, &head, rest, services);
             }
             ["api", ..] => return Err(Status::NOT_FOUND),
-            ref parts => {
-                let directory = services.settings.viewer_directory.clone();
-                let directory =
-                    directory.filter(|_| parts.iter().all(|part| !part.starts_with('.')));
-                let source = Source::Page(directory.ok_or(Status::NOT_FOUND)?, parts.join("/"));
-                services.downloads.start(
-                    web,
-                    peer,
-                    source,
-                    Delivery::Response { range: None, is_held: false },
-                );
-                return Ok(());
-            }
+            ref path => return assets::send_page(web, peer, &head, path, services),
         };
         if matches!(goal, Goal::List(_))
             && !services.settings.costly_calls.admit(peer.address, web.io.now)
         {
             return Err(Status::TOO_MANY_REQUESTS);
         }
-        match accounts::pass(&head) {
+        match cookies::pass(&head) {
             Some(pass) => self.ask(
                 web,
                 peer,
@@ -157,18 +149,24 @@ impl Routes {
     ) -> Result<(), Status> {
         // Another site's page must not sign its visitors in or out.
         let is_foreign = head.header("sec-fetch-site") == Some("cross-site");
-        let (handover, command) = match (head.method, route, accounts::pass(head)) {
+        let domain = CookieDomain::of(head);
+        let (handover, command) = match (head.method, route, cookies::pass(head)) {
             ("GET" | "HEAD", "login" | "steam/login", _) => {
                 accounts::show_form(web, peer.id, Status::OK, "Use your account on this server.");
                 return Ok(());
             }
             (_, "login" | "logout", _) if is_foreign => return Err(Status::FORBIDDEN),
-            ("POST", "login", _) => (Handover::Cookie, accounts::sign_in(head, body)?),
+            ("POST", "login", _) => (Handover::Cookie(domain), accounts::sign_in(head, body)?),
             ("POST", "token", _) => (Handover::Json, accounts::sign_in(head, body)?),
-            ("GET", "refresh", Some(pass)) => (Handover::Cookie, SpectatorCommand::Renew(pass)),
-            ("GET", "logout", Some(pass)) => (Handover::SignOut, SpectatorCommand::SignOut(pass)),
-            ("GET", "refresh" | "logout", None) => {
-                accounts::redirect(web, peer.id, "", 0);
+            ("GET", "refresh", Some(pass)) => {
+                (Handover::Cookie(domain), SpectatorCommand::Renew(pass))
+            }
+            ("GET", "logout", _) => (
+                Handover::SignOut(domain),
+                SpectatorCommand::SignOut(cookies::passes_to_revoke(head)),
+            ),
+            ("GET", "refresh", None) => {
+                accounts::redirect(web, peer.id, &[]);
                 return Ok(());
             }
             (_, "login" | "steam/login" | "token" | "refresh" | "logout", _) => {
@@ -203,18 +201,4 @@ impl Routes {
         self.0.insert(peer.id, (peer, step));
         services.callers.ask(web, peer, command);
     }
-}
-
-/// The server has none of the game's files, but a viewer draws no ground without an answer.
-fn send_mission(web: &mut Web, id: ConnectionId, workshop: &str, mission: &str) {
-    let body = json!({
-        "name": mission, "id": mission, "campaignId": workshop, "workshopId": workshop, "mapId": "",
-        "isBuiltin": false, "spawns": [], "allUnitSpawns": [], "waypoints": [], "bullseye": {},
-        "alliedUnitGroupIds": {}, "enemyUnitGroupIds": {},
-    });
-    let body = body.to_string();
-    web.respond(
-        id,
-        &Response { headers: &[ANY_ORIGIN], ..Response::json(Status::OK, body.as_bytes()) },
-    );
 }

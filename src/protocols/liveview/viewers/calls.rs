@@ -52,7 +52,9 @@ impl Viewers {
         };
         match (&*call.class_name, &*call.method) {
             ("Client", _) if call.id.as_ref() != Some(&viewer.name) => {}
-            ("Client", "pong") => viewer.heard_at = web.io.now,
+            ("Client", "pong") => {
+                (viewer.heard_at, viewer.script_ran_at) = (web.io.now, web.io.now)
+            }
             ("Client", "cancelRequestReplayLobbies") => {
                 viewer.calls.retain(|call| call.method != "requestReplayLobbies");
                 if matches!(viewer.question, Some(Question::Search)) {
@@ -192,6 +194,7 @@ impl<'a> Call<'a, '_> {
             if self.viewer.subscription == Some((lobby.clone(), false))
                 && !self.viewer.sees_private()
             {
+                self.viewer.refuse_at = None;
                 self.wish(&lobby, Wish::Subscribe, Some(password.clone()));
             }
         }

@@ -68,6 +68,7 @@ impl Viewers {
             recheck_at: now,
             producer_delay: None,
             heard_at: now,
+            script_ran_at: now,
             follows_list: true,
             subscription: None,
             password: None,
@@ -202,11 +203,12 @@ fn look_after(web: &mut Web, viewer: &mut Viewer, services: &mut Services) {
         return web.close(viewer.peer.id, CloseCode::POLICY_VIOLATION);
     }
     viewer.tell(web, "ping", [(web.io.unix_micros() / 1000).into()]);
-    // A producer may ignore that one, but its library answers this.
-    if viewer.producer_delay.is_some() {
-        viewer.send(web, Opcode::Ping, &[]);
-    }
-    if viewer.refuse_at.take_if(|time| *time <= now).is_some() {
+    // A browser or a WebSocket library answers this one even while no script runs.
+    viewer.send(web, Opcode::Ping, &[]);
+    // A waiting call may be the one that gives the password.
+    if viewer.calls.is_empty()
+        && viewer.refuse_at.take_if(|time| *time <= viewer.script_ran_at).is_some()
+    {
         let password =
             viewer.subscription.as_ref().and_then(|(lobby, _)| viewer.password_for(lobby));
         viewer.refuse(web, if password.is_some() { WRONG_PASSWORD } else { NEEDS_PASSWORD });

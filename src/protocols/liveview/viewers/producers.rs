@@ -19,7 +19,7 @@ impl Viewers {
         services: &mut Services,
     ) {
         let Some(viewer) = self.viewers.get_mut(&id) else { return };
-        if viewer.producer_delay.is_some() {
+        if viewer.producer_delay.is_some() || matches!(message, Message::Pong) {
             viewer.heard_at = web.io.now;
         }
         let frame = match message {

@@ -41,12 +41,15 @@ pub struct Viewer {
     /// Set for a producer: the delay of the lobbies that it opens.
     pub producer_delay: Option<Duration>,
     pub heard_at: Instant,
+    /// When its script last answered the `ping` RPC. An open prompt stops the script.
+    pub script_ran_at: Instant,
     pub follows_list: bool,
     /// The lobby that it has asked for, and whether its state has come.
     pub subscription: Option<(LobbyId, bool)>,
     /// The last one that it gave.
     pub password: Option<(LobbyId, Secret)>,
-    /// Viewers give a password only after they subscribe, so the refusal waits for that.
+    /// Viewers subscribe and then prompt for the password, so the refusal waits until the script
+    /// has run at this time or later.
     pub refuse_at: Option<Instant>,
     pub question: Option<Question>,
     /// Calls that came behind the question.
