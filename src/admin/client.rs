@@ -1,6 +1,7 @@
 //! How `muster admin` reaches the API: through the socket in the data directory.
 
-use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
@@ -19,30 +20,35 @@ pub struct Response {
     has_more_chunks: bool,
 }
 
-/// `upload` is the file of an import.
+/// `upload` is the file of an import, with its length.
 pub fn send(
     data_dir: &Path,
     call: &Call,
     reason: &str,
-    upload: Option<&[u8]>,
+    upload: Option<(u64, &mut dyn Read)>,
     wants_json: bool,
 ) -> io::Result<Response> {
     let (name, mut parameters) = call.parts();
     parameters.insert("reason".to_owned(), reason.into());
-    let (query, body) = match upload {
-        Some(file) => {
-            (serde_urlencoded::to_string([("reason", reason)]).map_err(io::Error::other)?, file)
+    let json = serde_json::to_vec(&parameters)?;
+    let (query, length, body): (_, _, &mut dyn Read) = match upload {
+        Some((length, file)) => {
+            let query = serde_urlencoded::to_string([("reason", reason)]);
+            (query.map_err(io::Error::other)?, length, file)
         }
-        None => (String::new(), &serde_json::to_vec(&parameters)?[..]),
+        None => (String::new(), json.len() as u64, &mut &json[..]),
     };
     let accepted = if wants_json { Answer::JSON } else { "*/*" };
     let mut stream = at_socket(data_dir, UnixStream::connect)?;
-    let length = body.len();
     let head = format!(
         "POST /api/{name}?{query} HTTP/1.1\r\nHost: muster\r\nAccept: {accepted}\r\nContent-Length: {length}\r\n\r\n"
     );
     // The server may have refused it before its end, and then its answer says why.
-    let _ = stream.write_all(&[head.as_bytes(), body].concat());
+    let sent = io::copy(&mut head.as_bytes().chain(body.take(length)), &mut stream);
+    if sent.ok() != Some(head.len() as u64 + length) {
+        // Or the server would wait for the rest of a file that cannot be read.
+        let _ = stream.shutdown(Shutdown::Write);
+    }
     Response::read_head(BufReader::new(stream))
 }
 

@@ -13,6 +13,9 @@ use crate::wire::http::{
 };
 
 const LIMITS: Limits = Limits { head_bytes: 16 << 10, body_bytes: 32 << 20 };
+/// The one request whose body is read as a stream, and never held in memory.
+const STREAMED_REQUEST: &[u8] = b"POST /api/import-recordings";
+const STREAMED_LIMITS: Limits = Limits { body_bytes: 1 << 30, ..LIMITS };
 /// A request may be longer only if its sender is known.
 const STRANGER_BYTES_MAX: usize = 32 << 10;
 /// For a whole request, with the silence before it.
@@ -57,6 +60,9 @@ enum Transport {
     Tls(Box<StreamOwned<ServerConnection, Timed>>),
 }
 
+/// What is still to come of a request's body. Reading it fails if the client leaves early.
+struct BodyTail<'a>(io::Take<&'a mut dyn Duplex>);
+
 struct Chunked<'a>(&'a mut Connection);
 
 impl Answer<'_> {
@@ -93,19 +99,21 @@ impl Connection {
         }))
     }
 
-    /// Until the client leaves or breaks a limit.
+    /// Until the client leaves or breaks a limit. `answer` also gets a reader of whatever part of
+    /// the body is not in the request.
     pub fn serve<'a>(
         mut self,
         permit_upload: impl Fn(&Head) -> Result<(), Status>,
-        answer: impl Fn(Request) -> Answer<'a>,
+        answer: impl Fn(Request, &mut dyn Read) -> Answer<'a>,
     ) -> io::Result<()> {
         let (mut bytes, mut parser, mut is_known) = (Vec::new(), Parser::default(), false);
         self.allow(REQUEST_TIME);
         let status = loop {
-            match parser.parse(&mut bytes, LIMITS) {
+            let is_streamed = bytes.starts_with(STREAMED_REQUEST);
+            match parser.parse(&mut bytes, if is_streamed { STREAMED_LIMITS } else { LIMITS }) {
                 Ok(Parsed::Whole(request, length)) => {
                     let framing = request.head.framing;
-                    if !self.send(answer(request), framing)? {
+                    if !self.send(answer(request, &mut io::empty()), framing)? {
                         return self.close();
                     }
                     (bytes, is_known) = (bytes.split_off(length), false);
@@ -115,6 +123,18 @@ impl Connection {
                 Ok(Parsed::Partial { wants_continue: true }) => self.put(Response::CONTINUE)?,
                 Ok(Parsed::Partial { .. }) => {}
                 Err(status) => break status,
+            }
+            if is_streamed && let Some(unfinished) = parser.take_unfinished(&mut bytes) {
+                let (request, missing) = match unfinished {
+                    Ok(unfinished) => unfinished,
+                    Err(status) => break status,
+                };
+                // A refusal leaves the body unread, so the connection cannot be used again.
+                let framing = Framing { keeps_alive: false, ..request.head.framing };
+                self.allow(UPLOAD_TIME);
+                let answer = answer(request, &mut BodyTail(self.stream().take(missing as u64)));
+                self.send(answer, framing)?;
+                return self.close();
             }
             if !is_known && bytes.len() > STRANGER_BYTES_MAX {
                 match parser
@@ -207,6 +227,15 @@ impl Read for Timed {
             self.1.checked_duration_since(Instant::now()).filter(|left| left.as_millis() > 0);
         self.0.set_read_timeout(Some(left.ok_or(ErrorKind::TimedOut)?))?;
         self.0.read(buffer)
+    }
+}
+
+impl Read for BodyTail<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.0.read(buffer)? {
+            0 if self.0.limit() > 0 && !buffer.is_empty() => Err(ErrorKind::UnexpectedEof.into()),
+            count => Ok(count),
+        }
     }
 }
 

@@ -34,6 +34,7 @@ pub use self::readings::{Histogram, Reading};
 use crate::domain::{Mandate, Secret};
 use crate::engine::TlsIdentity;
 use crate::protocols::liveview::{Library, Listings, Tap, TapRefusal};
+use crate::store::recorder::Importer;
 
 /// The running server.
 pub trait Plant: Send + Sync {
@@ -44,6 +45,7 @@ pub trait Plant: Send + Sync {
     fn readings(&self, patience: Duration) -> Vec<Option<Reading>>;
     /// The recordings' files.
     fn library(&self) -> Option<Arc<dyn Library>>;
+    fn importer(&self) -> Option<Importer>;
     /// The lobbies that can be watched, or `None` if the shard that knows them has stalled.
     fn streams(&self) -> Option<Listings>;
     /// With `joins`, producers are asked to enter the lobby.

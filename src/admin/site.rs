@@ -1,6 +1,6 @@
 //! The routes, and who may use each. There are no cookies, so no browser sends a pass by itself.
 
-use std::io;
+use std::io::{self, Read};
 use std::net::{IpAddr, Ipv4Addr};
 
 use super::api::{self, Failure, Visit};
@@ -23,13 +23,16 @@ pub(super) fn serve(
                 || Ok(Refusal::NotAdmin.unless(identify(office, head, address)?.is_admin())?);
             check().map_err(|failure: Failure| failure.status)
         },
-        |request| route(office, request, address).unwrap_or_else(Failure::into_answer),
+        |request, body_tail| {
+            route(office, request, body_tail, address).unwrap_or_else(Failure::into_answer)
+        },
     )
 }
 
 fn route<'a>(
     office: &'a Office,
     request: Request,
+    body_tail: &mut dyn Read,
     address: Option<IpAddr>,
 ) -> Result<Answer<'a>, Failure> {
     let head = request.head;
@@ -56,7 +59,7 @@ fn route<'a>(
                 address.unwrap_or(Ipv4Addr::LOCALHOST.into()),
                 head.bearer_token().map(Secret::new),
             );
-            api::serve(Visit { office, address, pass, by }, name, request)?
+            api::serve(Visit { office, address, pass, by }, name, request, body_tail)?
         }
         _ if !is_read => return Err(Failure::new(Status::METHOD_NOT_ALLOWED, "Use GET")),
         "/livez" => verdict(super::health::stalls(&*office.plant)),

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::ids::MatchId;
-use super::output::{Output, RoomSeat};
+use super::input::Caller;
+use super::output::{Output, Reply, RoomSeat};
 use super::records::Request;
-use super::world::World;
+use super::world::{Outcome, World};
 
 /// What becomes of a match's traffic besides its delivery.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -111,6 +112,20 @@ impl CatalogueChange {
 }
 
 impl World {
+    /// An entry with the same id stays as it is, and so keeps its match and its delay.
+    pub(super) fn import_recording(&mut self, from: Caller, recording: Recording) -> Outcome {
+        let id = Some(recording.id);
+        let query = RecordingQuery { id, includes_private: true, ..Default::default() };
+        let search = Request::FindRecordings { query, now_millis: i64::MAX };
+        self.ask(from, search, move |world, found: Vec<FoundRecording>| {
+            if !found.is_empty() {
+                return Ok(Reply::Count(0).into());
+            }
+            let addition = Request::Catalogue(CatalogueChange::Add(recording));
+            world.ask(from, addition, |_, ()| Ok(Reply::Count(1).into()))
+        })
+    }
+
     pub(super) fn catalogue(&mut self, shard: usize, change: CatalogueChange) {
         self.submit(Request::Catalogue(change.clone()), move |world, result| {
             world.outputs.extend(result.ok().map(|_| Output::Catalogued { shard, change }));

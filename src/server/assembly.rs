@@ -116,7 +116,7 @@ pub fn assemble(
         let recorder = recorder.with_context(|| {
             format!("cannot use {} (see recordings.directory)", directory.display())
         })?;
-        anyhow::Ok((Arc::new(DiskLibrary::new(recorder.feed(), directory)), recorder))
+        anyhow::Ok((Arc::new(DiskLibrary::new(&recorder, directory)), recorder))
     };
     let (library, mut recorder) = surroundings.data_dir.map(start_recorder).transpose()?.unzip();
     let fixtures = Fixtures {

@@ -13,21 +13,23 @@ use uuid::Uuid;
 use super::copies::Copies;
 use crate::cluster::Files;
 use crate::protocols::liveview::{Entry, Library, Take};
-use crate::store::recorder::{Batch, Feed, Label, Order, file_path};
+use crate::store::recorder::{Batch, Feed, Importer, Label, Order, Recorder, file_path};
 use crate::store::vtgr::Archive;
 use crate::wire::vtgr::Rpc;
 
 #[derive(Debug)]
 pub struct DiskLibrary {
     feed: Feed,
+    pub importer: Importer,
     directory: PathBuf,
     pub abroad: OnceLock<Files>,
     copies: Copies,
 }
 
 impl DiskLibrary {
-    pub fn new(feed: Feed, directory: PathBuf) -> Self {
-        Self { feed, directory, abroad: OnceLock::new(), copies: Copies::default() }
+    pub fn new(recorder: &Recorder, directory: PathBuf) -> Self {
+        let (feed, importer) = (recorder.feed(), recorder.importer());
+        Self { feed, importer, directory, abroad: OnceLock::new(), copies: Copies::default() }
     }
 
     /// For another node.

@@ -12,6 +12,7 @@ use super::keeper::KeeperLine;
 use crate::admin::{self, Operator, Reading};
 use crate::domain::{Mandate, OperatorCommand, Secret};
 use crate::protocols::liveview::{Library, Listings, Tap, TapRefusal};
+use crate::store::recorder::Importer;
 
 const AUDIT_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -43,6 +44,10 @@ impl admin::Plant for Plant {
 
     fn library(&self) -> Option<Arc<dyn Library>> {
         self.control.plan().fixtures.library.clone().map(|library| library as Arc<dyn Library>)
+    }
+
+    fn importer(&self) -> Option<Importer> {
+        Some(self.control.plan().fixtures.library.as_ref()?.importer.clone())
     }
 
     fn streams(&self) -> Option<Listings> {

@@ -198,6 +198,8 @@ pub enum Call {
     ImportAccounts(Upload),
     /// Give accounts their first ratings from a CSV file: all of them, or none
     ImportRatings(Upload),
+    /// Add .vtgr files to the catalogue of recordings; one that is there already is skipped
+    ImportRecordings(Uploads),
     /// Print every account as CSV
     ExportAccounts {
         /// With the passwords' hashes, for an import elsewhere
@@ -231,6 +233,15 @@ pub struct Sentence {
 pub struct Upload {
     #[serde(skip)]
     pub file: PathBuf,
+}
+
+/// The API takes one file as the body of each request.
+#[derive(clap::Args, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Uploads {
+    #[arg(required = true, value_name = "FILE")]
+    #[serde(skip)]
+    pub files: Vec<PathBuf>,
 }
 
 fn ladder_rows() -> usize {

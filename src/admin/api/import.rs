@@ -1,9 +1,14 @@
-//! Uploaded tables.
+//! Uploaded tables and recordings.
+
+use std::io::Read;
+
+use serde_json::{Value, json};
 
 use super::{Failure, Visit};
 use crate::admin::transfer::{Fault, read_accounts, read_ratings};
 use crate::domain::{HashJob, OperatorCommand, Refusal, Reply};
 use crate::engine::random_bytes;
+use crate::store::recorder::ImportError;
 use crate::wire::http::Status;
 
 /// Each takes tens of milliseconds to hash.
@@ -32,6 +37,25 @@ pub fn ratings(visit: &Visit, file: &[u8]) -> Result<Reply, Failure> {
     Refusal::NotAdmin.unless(visit.by.is_admin())?;
     let rows = read_ratings(file)?;
     Ok(visit.ask(OperatorCommand::ImportRatings(rows))?)
+}
+
+pub fn recording(visit: &Visit, file: impl Read) -> Result<Value, Failure> {
+    Refusal::NotAdmin.unless(visit.by.is_admin())?;
+    let recording = visit.office.plant.importer().ok_or(Refusal::Storage)?.import(file)?;
+    let id = recording.id;
+    let reply = visit.ask(OperatorCommand::ImportRecording(Box::new(recording)))?;
+    Ok(json!({ "id": id, "added": matches!(reply, Reply::Count(1)) }))
+}
+
+impl From<ImportError> for Failure {
+    fn from(error: ImportError) -> Self {
+        let status = match error {
+            ImportError::BadFile(_) | ImportError::Upload(_) => Status::BAD_REQUEST,
+            ImportError::OverQuota | ImportError::InUse(_) => Status::CONFLICT,
+            ImportError::Disk(_) => Status::INTERNAL_SERVER_ERROR,
+        };
+        Self::new(status, error)
+    }
 }
 
 impl From<Fault> for Failure {

@@ -8,6 +8,7 @@ mod orders;
 mod scenes;
 mod views;
 
+use std::io::Read;
 use std::net::IpAddr;
 
 pub use self::call::Call;
@@ -36,10 +37,12 @@ pub fn serve<'a>(
     mut visit: Visit<'a>,
     name: &str,
     request: Request,
+    body_tail: &mut dyn Read,
 ) -> Result<Answer<'a>, Failure> {
     let (call, reason) = read_call(name, &request)?;
     visit.by.reason = reason;
-    orders::run(visit, call, request.body, request.head.header("accept") == Some(Answer::JSON))
+    let wants_json = request.head.header("accept") == Some(Answer::JSON);
+    orders::run(visit, call, (request.body, body_tail), wants_json)
 }
 
 /// Returns it with its reason.

@@ -1,5 +1,6 @@
 //! What each call asks of the server.
 
+use std::io::Read;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -18,7 +19,7 @@ use crate::wire::http::Status;
 pub fn run<'a>(
     visit: Visit<'a>,
     call: Call,
-    upload: &[u8],
+    (upload, upload_tail): (&[u8], &mut dyn Read),
     wants_json: bool,
 ) -> Result<Answer<'a>, Failure> {
     let ask = |order| Ok::<_, Failure>(views::of(visit.ask(order)?));
@@ -128,6 +129,7 @@ pub fn run<'a>(
 
         Call::ImportAccounts(_) => views::of(import::accounts(&visit, upload)?),
         Call::ImportRatings(_) => views::of(import::ratings(&visit, upload)?),
+        Call::ImportRecordings(_) => import::recording(&visit, upload.chain(upload_tail))?,
         Call::ExportAccounts { hashes } => {
             return export::accounts(visit, hashes, wants_json);
         }

@@ -2,7 +2,8 @@
 
 mod output;
 
-use std::io::{self, BufRead, IsTerminal};
+use std::fs::File;
+use std::io::{self, BufRead, IsTerminal, Read};
 use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
@@ -25,31 +26,52 @@ pub struct Arguments {
     call: Call,
 }
 
-pub fn run(Arguments { data_dir, json, reason, mut call }: Arguments) -> anyhow::Result<()> {
-    let mut upload = None;
-    match &mut call {
-        Call::AddAccount { password, .. } | Call::SetPassword { password, .. } => {
-            *password = read_password()?
-        }
-        Call::ImportAccounts(own) | Call::ImportRatings(own) => {
-            upload = Some(
-                std::fs::read(&own.file)
-                    .with_context(|| format!("cannot read {}", own.file.display()))?,
-            );
-        }
-        _ => {}
+pub fn run(mut arguments: Arguments) -> anyhow::Result<()> {
+    if let Call::AddAccount { password, .. } | Call::SetPassword { password, .. } =
+        &mut arguments.call
+    {
+        *password = read_password()?;
     }
+    match &arguments.call {
+        Call::ImportAccounts(own) | Call::ImportRatings(own) => {
+            let table = std::fs::read(&own.file)
+                .with_context(|| format!("cannot read {}", own.file.display()))?;
+            call(&arguments, Some((table.len() as u64, &mut &table[..])))
+        }
+        Call::ImportRecordings(own) => import_recordings(&arguments, &own.files),
+        _ => call(&arguments, None),
+    }
+}
+
+/// A file that fails does not stop the others.
+fn import_recordings(arguments: &Arguments, paths: &[PathBuf]) -> anyhow::Result<()> {
+    let import = |path: &PathBuf| {
+        let metadata = path.metadata()?;
+        ensure!(metadata.is_file(), "not a regular file");
+        call(arguments, Some((metadata.len(), &mut File::open(path)?)))
+    };
+    let failures = Vec::from_iter(paths.iter().filter_map(|path| {
+        import(path).err().map(|error| format!("{}: {error:#}", path.display()))
+    }));
+    let (count, total) = (failures.len(), paths.len());
+    ensure!(count == 0, "{count} of {total} files were not imported:\n{}", failures.join("\n"));
+    Ok(())
+}
+
+/// Makes the call, and prints its answer.
+fn call(arguments: &Arguments, upload: Option<(u64, &mut dyn Read)>) -> anyhow::Result<()> {
+    let Arguments { data_dir, json, reason, call } = arguments;
     let unreachable =
         || format!("no running server answers in {} (see --data-dir)", data_dir.display());
-    let mut response = admin::send(&data_dir, &call, &reason, upload.as_deref(), json)
-        .with_context(unreachable)?;
+    let mut response =
+        admin::send(data_dir, call, reason, upload, *json).with_context(unreachable)?;
     if response.is_streamed {
         return super::ignore_closed_pipe(io::copy(&mut response, &mut io::stdout()).map(drop));
     }
     let answer: Value = serde_json::from_reader(&mut response).with_context(unreachable)?;
     let text = match response.is_success {
-        _ if json => answer.to_string(),
-        true => output::describe(&call, &answer),
+        _ if *json => answer.to_string(),
+        true => output::describe(call, &answer),
         false => String::new(),
     };
     if !text.is_empty() {

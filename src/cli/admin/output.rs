@@ -62,6 +62,10 @@ pub fn describe(call: &Call, answer: &Value) -> String {
         Call::ImportAccounts(_) | Call::ImportRatings(_) => {
             vec![format!("rows imported: {}", answer["count"])]
         }
+        Call::ImportRecordings(_) => {
+            let outcome = if answer["added"] == true { "added" } else { "was there already" };
+            vec![format!("{} {outcome}", text(&answer["id"]))]
+        }
         _ => Vec::new(),
     };
     lines.join("\n")

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
 
-use super::{DISORDER_MILLISECONDS_MAX, recording};
+use super::DISORDER_MILLISECONDS_MAX;
+use crate::store::vtgr;
 use crate::wire::vtgr::{CHUNK_BYTES_MAX, Rpc, Value, base_class};
 
 /// The methods of `MessageHandler` whose first argument is an entity.
@@ -90,7 +91,7 @@ fn dump_bare_chunk(arguments: &Arguments, out: &mut impl Write) -> anyhow::Resul
     ensure!(bytes.len() <= CHUNK_BYTES_MAX, "{name} exceeds the limit of {CHUNK_BYTES_MAX} bytes");
     let mut playback = Playback::default();
     let visit = |rpc: &Rpc| print_if_selected(arguments, rpc, playback.elapsed(rpc), out);
-    match recording::visit_rpcs(&bytes, visit)? {
+    match vtgr::visit_rpcs(&bytes, visit)? {
         Some(error) => bail!("{name}: chunk 0, offset {}: {}", error.offset, error.fault),
         None => Ok(()),
     }
@@ -98,7 +99,7 @@ fn dump_bare_chunk(arguments: &Arguments, out: &mut impl Write) -> anyhow::Resul
 
 fn dump_recording(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
     let path = &arguments.file;
-    let (archive, mut problems) = recording::open(path)?;
+    let (archive, mut problems) = vtgr::open_leniently(path)?;
     let (first, last) = (arguments.first_chunk.unwrap_or(0), arguments.last_chunk);
     let count = archive.chunk_lengths().len();
     ensure!(last.is_none_or(|last| first <= last), "--first-chunk is after --last-chunk");
@@ -112,7 +113,7 @@ fn dump_recording(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result
         let needs_start = has_time_filter && playback.start.is_none();
         let Some(chunk) = chunks.next_from(if needs_start { 0 } else { first }) else { break };
         let mut earliest = None::<f64>;
-        recording::read_chunk(&chunk, &mut problems, |rpc| {
+        vtgr::read_chunk(&chunk, &mut problems, |rpc| {
             let elapsed = playback.elapsed(rpc);
             earliest = earliest.into_iter().chain(elapsed).reduce(f64::min);
             if chunk.index < first {
@@ -124,13 +125,13 @@ fn dump_recording(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result
         let overshoot = earliest.zip(arguments.to).map(|(earliest, to)| earliest - to);
         let is_past_end = overshoot.is_some_and(|time| time > DISORDER_MILLISECONDS_MAX);
         if (is_past_end || last == Some(chunk.index)) && chunk.index + 1 < count {
-            return problems.into_result(path);
+            return problems.into_result(path.display());
         }
     }
     if let Err(error) = chunks.finish() {
         problems.add(error);
     }
-    problems.into_result(path)
+    problems.into_result(path.display())
 }
 
 fn print_if_selected(

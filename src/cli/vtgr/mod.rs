@@ -4,7 +4,6 @@ mod dump;
 mod inspect;
 mod pack;
 mod packer;
-mod recording;
 
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::PathBuf;

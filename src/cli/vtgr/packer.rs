@@ -10,7 +10,7 @@ use serde_json::{Map, json};
 
 use super::DISORDER_MILLISECONDS_MAX;
 use crate::store::vtgr::{CHUNK_MILLIS, write_file};
-use crate::wire::vtgr::{CHUNK_BYTES_MAX, Encoder, INFO_SOURCES, Rpc, Value, base_class};
+use crate::wire::vtgr::{CHUNK_BYTES_MAX, Encoder, Rpc, Value, info_in};
 
 /// The most JSON for one chunk, and so for one line. Encoding at worst triples it.
 const CHUNK_INPUT_BYTES_MAX: usize = 16 << 20;
@@ -99,18 +99,8 @@ impl Packer {
 
     /// Each key is taken from the first call that has it.
     fn note_info(&mut self, rpc: &Rpc) {
-        if base_class(&rpc.class_name) != "VTOLLobby" {
-            return;
-        }
-        if let Some(id) = &rpc.id {
-            self.info.entry("lobbyId").or_insert_with(|| json!(id));
-        }
-        for (key, method, index) in INFO_SOURCES {
-            if rpc.method == method
-                && let Some(text) = rpc.args.get(index).and_then(Value::as_str)
-            {
-                self.info.entry(key).or_insert_with(|| json!(text));
-            }
+        for (key, text) in info_in(rpc) {
+            self.info.entry(key).or_insert_with(|| json!(text));
         }
     }
 

@@ -20,7 +20,7 @@ use super::credentials::{Password, Secret};
 use super::input::{Caller, QueueKey, UserKey};
 use super::output::{Push, Reply};
 use super::ratings::{LadderRules, RatingCommand};
-use super::recordings::RecordingQuery;
+use super::recordings::{Recording, RecordingQuery};
 use super::records::{Account, Request};
 use super::refusal::{Field, Problem, Refusal};
 use super::results::{JudgeCommand, KeptResult, MatchKey, MatchOutcome};
@@ -78,6 +78,8 @@ pub enum OperatorCommand {
         after: Option<(i64, i64)>,
     },
     FindRecordings(RecordingQuery),
+    /// Its file is in place already. The count is 0 if the catalogue has that id.
+    ImportRecording(Box<Recording>),
     ListAudit {
         before: Option<i64>,
     },
@@ -108,6 +110,7 @@ impl OperatorCommand {
             | Self::BeginSeason { .. }
             | Self::ImportAccounts(_)
             | Self::ImportRatings(_)
+            | Self::ImportRecording(_)
             | Self::ExportAccounts { .. }
             | Self::OpenLadders(_)
             | Self::Redeliver(_)
@@ -127,6 +130,7 @@ impl OperatorCommand {
                 ("import-accounts", format!("{} rows, {role_count} with roles", rows.len()))
             }
             Self::ImportRatings(rows) => ("import-ratings", format!("{} rows", rows.len())),
+            Self::ImportRecording(recording) => ("import-recordings", recording.id.to_string()),
             Self::ExportAccounts { after: 0, contents } => ("export", contents.clone()),
             Self::OpenLadders(_) => ("reload", String::new()),
             Self::NoteHandOver => ("hand-over", "asked for".to_owned()),
@@ -192,6 +196,7 @@ impl World {
                 self.list_arrivals(from, &queue, after)
             }
             OperatorCommand::FindRecordings(query) => self.find_recordings(from, query),
+            OperatorCommand::ImportRecording(recording) => self.import_recording(from, *recording),
             OperatorCommand::ListAudit { before } => {
                 self.ask(from, Request::ReadAudit { before }, |_, log| Ok(Reply::Audit(log).into()))
             }

@@ -100,6 +100,10 @@ impl Disk {
         self.check_free(self.settings.reserve_bytes / 2 + bytes)
     }
 
+    pub fn check_room_to_import(&self, bytes: u64) -> io::Result<()> {
+        self.check_free(self.settings.reserve_bytes + bytes)
+    }
+
     fn check_free(&self, bytes: u64) -> io::Result<()> {
         let space = rustix::fs::statvfs(&self.settings.directory)?;
         if space.f_bavail.saturating_mul(space.f_frsize) < bytes {

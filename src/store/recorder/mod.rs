@@ -1,7 +1,9 @@
 //! Recordings on disk. One thread writes journals and another makes files of them, so that a
 //! long file delays no journal.
 
+mod conversion;
 mod disk;
+mod importer;
 pub mod journal;
 mod scribe;
 mod shelf;
@@ -16,10 +18,12 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, unbounded};
+use tempfile::TempPath;
 use uuid::Uuid;
 
 use self::disk::Disk;
 pub use self::disk::{Extension, Settings};
+pub use self::importer::{ImportError, Importer};
 pub use self::journal::Label;
 use self::scribe::Scribe;
 pub use self::scribe::{Batch, Order};
@@ -36,6 +40,8 @@ const START_BYTES: usize = 16 << 10;
 enum Chore {
     Finish(Uuid),
     Confirm(CatalogueChange),
+    /// With the imported file, and where the outcome goes.
+    Adopt(Uuid, TempPath, Sender<Result<(), ImportError>>),
     End,
 }
 
@@ -107,6 +113,10 @@ impl Recorder {
         self.feed.clone()
     }
 
+    pub fn importer(&self) -> Importer {
+        Importer::new(self.disk.clone(), self.chores.clone())
+    }
+
     pub fn next_change(&self) -> Option<CatalogueChange> {
         self.changes.try_recv().ok()
     }
@@ -174,6 +184,7 @@ fn run_shelf(
         match chores.recv_timeout(FLUSH_INTERVAL) {
             Ok(Chore::Finish(id)) => shelf.finish(id),
             Ok(Chore::Confirm(change)) => shelf.confirm(&change),
+            Ok(Chore::Adopt(id, file, outcome)) => _ = outcome.send(shelf.adopt(id, file)),
             Err(RecvTimeoutError::Timeout) => {}
             Ok(Chore::End) | Err(RecvTimeoutError::Disconnected) => return,
         }

@@ -8,9 +8,11 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde_json::{Value, json};
+use tempfile::TempPath;
 use uuid::Uuid;
 
 use super::disk::{Disk, Extension};
+use super::importer::ImportError;
 use super::journal::{self, Contents, Label, Parts};
 use crate::domain::{CatalogueChange, Json, Recording};
 use crate::store::vtgr::write_file;
@@ -95,6 +97,23 @@ impl Shelf {
         tidied.unwrap_or_else(|error| self.disk.complain(id, &error));
     }
 
+    /// Keeps an imported file, unless there is one with that id. No other is deleted to make room.
+    pub fn adopt(&mut self, id: Uuid, file: TempPath) -> Result<(), ImportError> {
+        let path = self.disk.path(id, Extension::Vtgr);
+        if self.unconfirmed.contains_key(&id) || self.disk.path(id, Extension::Journal).exists() {
+            return Err(ImportError::InUse(id));
+        } else if path.exists() {
+            return Ok(());
+        }
+        let bytes = self.file_bytes + self.disk.journal_bytes() + file.metadata()?.len();
+        if bytes > self.disk.settings.quota_bytes {
+            return Err(ImportError::OverQuota);
+        }
+        file.persist(path).map_err(io::Error::from)?;
+        self.shelve(id)?;
+        Ok(File::open(&self.disk.settings.directory)?.sync_all()?)
+    }
+
     /// Deletes the oldest files until the rest fit the quota and the retention.
     pub fn prune(&mut self, now: SystemTime) {
         while let Some(oldest) = self.files.first_entry() {
@@ -149,7 +168,7 @@ impl Shelf {
     }
 }
 
-fn info(label: &Label) -> Value {
+pub(super) fn info(label: &Label) -> Value {
     let mut info = Value::from(label.info.clone());
     info["recordingId"] = json!(label.id);
     info["startTime"] = label.started_millis.into();
@@ -157,7 +176,7 @@ fn info(label: &Label) -> Value {
     info
 }
 
-fn entry(label: Label, mut info: Value) -> Recording {
+pub(super) fn entry(label: Label, mut info: Value) -> Recording {
     let players = label.players.iter().map(|(id, name)| json!({ "name": name, "id": id }));
     info["metadata"] = json!({
         "id": label.id,

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::entry::{Entry, EntryReader};
-use super::{Chunks, DATA_NAME, HEADER_BYTES_MAX, HEADER_NAME, invalid, salvage};
+use super::{Chunks, DATA_NAME, HEADER_BYTES_MAX, HEADER_NAME, Problems, invalid, salvage};
+
+const MAP_LAYERS_MAX: usize = 16;
 
 pub struct Archive {
     file: Arc<File>,
@@ -29,8 +31,8 @@ impl Archive {
     }
 
     /// Does without the directory or the header if it must, and says what was wrong with them.
-    pub fn salvage(path: &Path) -> io::Result<(Self, Vec<String>)> {
-        let file = Arc::new(File::open(path)?);
+    pub fn salvage(file: File) -> io::Result<(Self, Problems)> {
+        let file = Arc::new(file);
         let metadata = file.metadata()?;
         if !metadata.is_file() {
             return Err(invalid("not a regular file"));
@@ -38,10 +40,11 @@ impl Archive {
         let (listed, unreadable): (Vec<_>, Vec<_>) =
             Entry::list(&file).into_iter().partition(Result::is_ok);
         let mut entries: Vec<_> = listed.into_iter().flatten().collect();
-        let mut problems = Vec::new();
+        let mut problems = Problems::default();
         if let Some(Err(error)) = unreadable.first() {
             let length = metadata.len();
-            problems.push(format!("the zip of {length} bytes is cut short or damaged: {error}"));
+            problems
+                .add(format_args!("the zip of {length} bytes is cut short or damaged: {error}"));
             let mut found = salvage::entries(&file);
             found.retain(|found| entries.iter().all(|listed| listed.name != found.name));
             entries.extend(found);
@@ -52,7 +55,7 @@ impl Archive {
         let mut archive = Self::new(entries, file);
         if let Err(error) = archive.read_header() {
             let Ok(data) = archive.read(DATA_NAME) else { return Err(error) };
-            problems.push(error.to_string());
+            problems.add(error);
             archive.chunk_lengths = salvage::chunk_lengths(data);
         }
         Ok((archive, problems))
@@ -124,6 +127,12 @@ impl Archive {
         io::copy(&mut self.read(name)?, &mut io::sink()).map(drop)
     }
 
+    /// The names of the height map's layers, in order. Viewers stop at the first gap.
+    pub fn map_names(&self) -> impl Iterator<Item = String> {
+        let names = (0..MAP_LAYERS_MAX).map(|layer| format!("map_{layer}.png"));
+        names.take_while(|name| self.find(name).is_some())
+    }
+
     pub fn chunks(&self) -> io::Result<Chunks<'_>> {
         Ok(Chunks::new(self.read(DATA_NAME)?, &self.chunk_lengths))
     }
@@ -132,7 +141,7 @@ impl Archive {
         self.entries.iter().find(|entry| entry.name == name)
     }
 
-    fn read(&self, name: &str) -> io::Result<EntryReader> {
+    pub(super) fn read(&self, name: &str) -> io::Result<EntryReader> {
         self.find(name).ok_or_else(|| invalid(format!("the zip has no {name}")))?.open(&self.file)
     }
 }

@@ -3,14 +3,18 @@
 mod archive;
 mod chunks;
 mod entry;
+mod problems;
 mod salvage;
+mod verify;
 mod writer;
 
 use std::io;
 
 pub use archive::Archive;
 pub use chunks::{Chunk, Chunks};
-pub use writer::write_file;
+pub use problems::{Problems, open_leniently, read_chunk, visit_rpcs};
+pub use verify::{Summary, verify};
+pub use writer::{write_file, write_file_with_maps};
 
 use crate::wire::vtgr::DATA_NAME;
 

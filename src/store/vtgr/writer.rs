@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use super::{DATA_NAME, HEADER_BYTES_MAX, HEADER_NAME, invalid};
+use super::{Archive, DATA_NAME, HEADER_BYTES_MAX, HEADER_NAME, invalid};
 
 /// Short of 4 GiB, since deflating can add a little.
 const ZIP64_FROM_BYTES: u64 = 4_000_000_000;
@@ -17,6 +17,17 @@ const ZIP64_FROM_BYTES: u64 = 4_000_000_000;
 pub fn write_file(
     out: File,
     header: &Map<String, Value>,
+    lengths: &[u64],
+    data: impl Read,
+) -> io::Result<File> {
+    write_file_with_maps(out, header, None, lengths, data)
+}
+
+/// Like `write_file`, and copies the map images of `maps`.
+pub fn write_file_with_maps(
+    out: File,
+    header: &Map<String, Value>,
+    maps: Option<&Archive>,
     lengths: &[u64],
     data: impl Read,
 ) -> io::Result<File> {
@@ -37,6 +48,12 @@ pub fn write_file(
     let mut zip = ZipWriter::new_stream(BufWriter::new(out));
     zip.start_file(HEADER_NAME, options)?;
     zip.write_all(&header)?;
+    if let Some(archive) = maps {
+        for name in archive.map_names() {
+            zip.start_file(&name, options)?;
+            io::copy(&mut archive.read(&name)?, &mut zip)?;
+        }
+    }
     zip.start_file(DATA_NAME, options.large_file(total >= ZIP64_FROM_BYTES))?;
     let copied = io::copy(&mut data.take(total), &mut zip)?;
     if copied < total {

@@ -1,5 +1,7 @@
 //! Where the calls of `VTOLLobby` hold what the server reads.
 
+use super::{Rpc, Value, base_class};
+
 /// The places of `UpdateLobbyInfo`'s arguments.
 pub mod lobby_info {
     pub const NAME: usize = 0;
@@ -22,3 +24,22 @@ pub const INFO_SOURCES: [(&str, &str, usize); 8] = [
     ("hostId", "UpdateLobbyInfo", 7),
     ("hostName", "UpdateLobbyInfo", 8),
 ];
+
+/// The keys of a recording's `info` that this call gives, each with its text.
+pub fn info_in(rpc: &Rpc) -> impl Iterator<Item = (&'static str, &str)> {
+    let is_about_lobby = base_class(&rpc.class_name) == "VTOLLobby";
+    let texts = INFO_SOURCES.iter().filter(|source| source.1 == rpc.method);
+    let texts = texts.filter_map(|&(key, _, index)| Some((key, rpc.args.get(index)?.as_str()?)));
+    let id = rpc.id.as_deref().map(|id| ("lobbyId", id));
+    is_about_lobby.then(|| id.into_iter().chain(texts)).into_iter().flatten()
+}
+
+/// Blanks the key that would let anyone into the game.
+pub fn remove_secrets(rpc: &mut Rpc) {
+    if base_class(&rpc.class_name) == "VTOLLobby"
+        && rpc.method == "UpdateLobbyInfo"
+        && let Some(key) = rpc.args.get_mut(lobby_info::AUTO_JOIN_KEY)
+    {
+        *key = Value::Text(String::new());
+    }
+}

@@ -99,7 +99,7 @@ pub fn scene_seeds() -> Vec<Vec<u8>> {
 pub fn recording(input: &[u8]) {
     let file = file_with(input);
     let _ = journal::scan(file.as_file());
-    let salvaged = Archive::salvage(file.path()).map(|(archive, _)| archive);
+    let salvaged = file.reopen().and_then(Archive::salvage).map(|(archive, _)| archive);
     for archive in [Archive::open(file.path()), salvaged].into_iter().flatten() {
         if let Ok(mut chunks) = archive.chunks() {
             while let Some(chunk) = chunks.next_from(0) {

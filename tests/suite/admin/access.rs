@@ -35,6 +35,7 @@ fn the_api_needs_staff_even_on_loopback_and_follows_their_roles() {
         ("erase", json!({ "name": "cat", "confirm": true })),
         ("export-accounts", json!({})),
         ("import-accounts", json!({})),
+        ("import-recordings", json!({})),
         ("reload", json!({})),
     ] {
         assert_eq!(own.call(&moderator, name, parameters).0, 403, "{name}");

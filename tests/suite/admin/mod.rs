@@ -3,6 +3,7 @@
 mod access;
 mod observing;
 mod players;
+mod recordings;
 mod transfer;
 
 use std::io::Write;

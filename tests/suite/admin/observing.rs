@@ -117,6 +117,9 @@ fn health_notices_a_shard_that_has_stalled() {
         fn library(&self) -> Option<Arc<dyn Library>> {
             None
         }
+        fn importer(&self) -> Option<muster::unstable::store::recorder::Importer> {
+            None
+        }
         fn streams(&self) -> Option<Listings> {
             None
         }

@@ -1,6 +1,6 @@
 //! Truncated and corrupt files.
 
-use muster::unstable::store::vtgr::Archive;
+use muster::unstable::store::vtgr::{Archive, open_leniently};
 use muster::unstable::wire::vtgr::{CHUNK_BYTES_MAX, Encoder, Rpc};
 use serde_json::json;
 
@@ -155,9 +155,9 @@ fn what_is_no_recording_is_refused() {
 
 /// The bytes of every chunk, and whether anything was found wrong.
 fn salvage(file: &[u8]) -> (Vec<u8>, bool) {
-    let Ok((archive, problems)) = Archive::salvage(&saved(file)) else { return (vec![], true) };
+    let Ok((archive, problems)) = open_leniently(&saved(file)) else { return (vec![], true) };
     let Ok(mut chunks) = archive.chunks() else { return (vec![], true) };
-    let (mut data, mut is_damaged) = (Vec::new(), !problems.is_empty());
+    let (mut data, mut is_damaged) = (Vec::new(), problems.into_result("").is_err());
     while let Some(chunk) = chunks.next_from(0) {
         data.extend(chunk.bytes);
         is_damaged |= chunk.damage.is_some();

@@ -4,6 +4,6 @@ mod chunks;
 mod command_line;
 mod damage;
 mod files;
-mod fixtures;
+pub mod fixtures;
 mod properties;
 mod vectors;

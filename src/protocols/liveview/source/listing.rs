@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use crate::domain::Json;
 use crate::protocols::liveview::rpcs::{json_text, rpc};
-use crate::wire::vtgr::lobby_info::{
-    AUTO_JOIN_KEY, IS_CONNECTED, IS_PRIVATE, PLAYER_COUNT, PLAYERS,
-};
+use crate::wire::vtgr::lobby_info::{IS_CONNECTED, IS_PRIVATE, PLAYER_COUNT, PLAYERS};
 use crate::wire::vtgr::{INFO_SOURCES, Rpc, Value};
 
 /// Every new connection is sent these, so a longer one is relayed but not kept.
@@ -29,14 +27,6 @@ pub fn is_public(method: &str) -> bool {
     let others = ["ConnectionResult", "isRecording", "LobbyHealthCheck"];
     ["UpdateMissionInfo", "UpdateLobbyInfo", "UpdateLobbyStatus"].contains(&method)
         || others.contains(&method)
-}
-
-/// Takes a call of `VTOLLobby`.
-pub fn remove_secrets(call: &mut Rpc) {
-    if let Some(key) = call.args.get_mut(AUTO_JOIN_KEY).filter(|_| call.method == "UpdateLobbyInfo")
-    {
-        *key = Value::Text(String::new());
-    }
 }
 
 impl Listing {

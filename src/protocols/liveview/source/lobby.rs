@@ -13,7 +13,7 @@ use super::tape::Tape;
 use crate::domain::{ConnectionId, Coverage, MatchId, NodeId, Secret};
 use crate::protocols::liveview::mail::{Applicant, Down, LobbyId, Wish};
 use crate::protocols::liveview::rpcs::{close_lobby, create_lobby, json_text, rpc};
-use crate::wire::vtgr::{Rpc, Value, base_class};
+use crate::wire::vtgr::{Rpc, Value, base_class, remove_secrets};
 
 /// A lobby with no spectator for this long is left.
 const IDLE_TIME: Duration = Duration::from_secs(5);
@@ -111,7 +111,7 @@ impl Lobby {
         let (was_connected, was_private) = (self.listing.is_connected(), self.listing.is_private());
         let is_about_lobby = base_class(&call.class_name) == "VTOLLobby";
         if is_about_lobby {
-            listing::remove_secrets(&mut call);
+            remove_secrets(&mut call);
             if self.listing.note(&call, bytes) {
                 self.is_listing_stale = true;
                 self.stream.note_listing_changed();

@@ -1,20 +1,18 @@
 //! Reads as much of a recording as can be read, and keeps a list of what cannot.
 
 use std::fmt::Display;
+use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, bail};
 
-use crate::store::vtgr::{Archive, Chunk};
+use super::{Archive, Chunk};
 use crate::wire::vtgr::{DecodeError, Decoder, Rpc};
 
 const PROBLEMS_SHOWN_MAX: usize = 20;
 
-pub fn open(path: &Path) -> anyhow::Result<(Archive, Problems)> {
-    let (archive, found) = Archive::salvage(path).with_context(|| path.display().to_string())?;
-    let mut problems = Problems::default();
-    found.into_iter().for_each(|problem| problems.add(problem));
-    Ok((archive, problems))
+pub fn open_leniently(path: &Path) -> anyhow::Result<(Archive, Problems)> {
+    File::open(path).and_then(Archive::salvage).with_context(|| path.display().to_string())
 }
 
 #[derive(Default)]
@@ -37,12 +35,12 @@ impl Problems {
     }
 
     /// An error that lists them, if there are any.
-    pub fn into_result(mut self, path: &Path) -> anyhow::Result<()> {
+    pub fn into_result(mut self, name: impl Display) -> anyhow::Result<()> {
         if self.count > PROBLEMS_SHOWN_MAX {
             self.shown.push(format!("and {} more", self.count - PROBLEMS_SHOWN_MAX));
         }
         if self.count > 0 {
-            bail!("{} is damaged:\n  {}", path.display(), self.shown.join("\n  "));
+            bail!("{name} is damaged:\n  {}", self.shown.join("\n  "));
         }
         Ok(())
     }

@@ -1,0 +1,132 @@
+//! Writes a recording from elsewhere anew, as this server would have: with chunks of version 5, no
+//! secrets, and no entries but those that a viewer reads.
+
+use std::fs::File;
+use std::io::{self, Seek, Write};
+
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::disk::Disk;
+use super::importer::ImportError;
+use super::journal::Label;
+use super::shelf;
+use crate::domain::{Json, Recording};
+use crate::store::vtgr::{Archive, Summary, verify, write_file_with_maps};
+use crate::wire::vtgr::{CHUNK_BYTES_MAX, Encoder, INFO_SOURCES, Rpc, info_in, remove_secrets};
+
+const INFLATED_BYTES_MAX: u64 = 4 << 30;
+/// A chunk with more is split, so that its decoded RPCs need not all be in memory.
+const CHUNK_RPCS_MAX: usize = 50_000;
+/// Of each name in the catalogue's entry.
+const TEXT_BYTES_MAX: usize = 256;
+/// Some 250 years. A viewer fails on a date that is out of its range.
+const MILLIS_MAX: f64 = 8e12;
+
+struct Converter<'a> {
+    disk: &'a Disk,
+    encoder: Encoder,
+    /// The header comes first in the file but is known last, so the chunks wait here.
+    spool: File,
+    lengths: Vec<u64>,
+    /// They are all from the original's chunk of this index.
+    pending: (usize, Vec<Rpc>),
+    label: Label,
+}
+
+/// The recording keeps the id in its header. If that is no UUID, it gets `fallback_id`.
+pub fn convert(
+    original: File,
+    fallback_id: Uuid,
+    out: File,
+    disk: &Disk,
+) -> Result<Recording, ImportError> {
+    let (archive, mut problems) = Archive::salvage(original).map_err(bad_file)?;
+    if archive.entries().map(|(_, size)| size).fold(0, u64::saturating_add) > INFLATED_BYTES_MAX {
+        return Err(bad_file(format!("it inflates to over {} GiB", INFLATED_BYTES_MAX >> 30)));
+    }
+    let mut header = archive.header().clone();
+    let id = header.get("id").and_then(|id| id.as_str()?.parse().ok()).unwrap_or(fallback_id);
+    let mut info = header.get("info").and_then(Value::as_object).cloned().unwrap_or_default();
+    let mut converter = Converter {
+        disk,
+        encoder: Encoder::default(),
+        spool: tempfile::tempfile_in(&disk.settings.directory)?,
+        lengths: Vec::new(),
+        pending: (0, Vec::new()),
+        label: Label { id, is_ended: true, info: names_in(&info), ..Label::default() },
+    };
+    let summary = verify(&archive, &mut problems, |chunk, rpc| Ok(converter.add(chunk, rpc)?));
+    let Summary { rpc_count, start_millis, duration_millis, .. } =
+        summary.map_err(|error| error.downcast().unwrap_or_else(bad_file))?;
+    problems.into_result("the file").map_err(bad_file)?;
+    if rpc_count == 0 {
+        return Err(bad_file("it holds no RPCs"));
+    }
+    converter.cut_chunk()?;
+
+    let Converter { mut label, mut spool, lengths, .. } = converter;
+    let millis = |key, measured: f64| {
+        info.get(key).and_then(Value::as_f64).unwrap_or(measured).clamp(0.0, MILLIS_MAX) as i64
+    };
+    label.started_millis = millis("startTime", start_millis);
+    label.ended_millis = label.started_millis + millis("duration", duration_millis);
+    let listed_info = shelf::info(&label);
+    info.extend(listed_info.as_object().cloned().unwrap_or_default());
+    header.extend([("id".to_owned(), json!(id)), ("info".to_owned(), info.into())]);
+    let maps = Vec::from_iter(archive.map_names());
+    let map_sizes = archive.entries().filter(|entry| maps.iter().any(|name| name == entry.0));
+    disk.check_room_to_import(map_sizes.map(|entry| entry.1).chain(lengths.clone()).sum())?;
+    spool.rewind()?;
+    write_file_with_maps(out, &header, Some(&archive), &lengths, spool)?.sync_all()?;
+    Ok(Recording { visible_millis: 0, ..shelf::entry(label, listed_info) })
+}
+
+fn bad_file(problem: impl ToString) -> ImportError {
+    ImportError::BadFile(problem.to_string())
+}
+
+fn clip(text: &str) -> Value {
+    text[..text.floor_char_boundary(TEXT_BYTES_MAX)].into()
+}
+
+/// Only what a list of recordings shows, since every search sends it.
+fn names_in(info: &Json) -> Json {
+    let keys = INFO_SOURCES.iter().map(|source| source.0).chain(["lobbyId", "type"]);
+    keys.filter_map(|key| Some((key.to_owned(), clip(info.get(key)?.as_str()?)))).collect()
+}
+
+impl Converter<'_> {
+    fn add(&mut self, chunk: usize, rpc: &Rpc) -> Result<(), ImportError> {
+        // `verify` reports it.
+        if !rpc.timestamp.is_some_and(f64::is_finite) {
+            return Ok(());
+        }
+        if chunk != self.pending.0 || self.pending.1.len() == CHUNK_RPCS_MAX {
+            self.cut_chunk()?;
+            self.pending.0 = chunk;
+        }
+        for (key, text) in info_in(rpc) {
+            self.label.info.entry(key).or_insert_with(|| clip(text));
+        }
+        remove_secrets(self.pending.1.push_mut(rpc.clone()));
+        Ok(())
+    }
+
+    fn cut_chunk(&mut self) -> Result<(), ImportError> {
+        let (index, rpcs, mut chunk) =
+            (self.pending.0, std::mem::take(&mut self.pending.1), Vec::new());
+        if self.encoder.encode(&rpcs, true, &mut chunk) > 0 || chunk.len() > CHUNK_BYTES_MAX {
+            return Err(bad_file(format!("chunk {index} does not fit the limits of version 5")));
+        }
+        self.label.catch_up(&rpcs);
+        self.write(&chunk)?;
+        Ok(())
+    }
+
+    fn write(&mut self, chunk: &[u8]) -> io::Result<()> {
+        self.disk.check_room_to_import(chunk.len() as u64)?;
+        self.lengths.push(chunk.len() as u64);
+        self.spool.write_all(chunk)
+    }
+}

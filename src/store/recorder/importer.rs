@@ -1,0 +1,77 @@
+//! Takes recordings that were made elsewhere into the directory.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+
+use crossbeam_channel::{Sender, bounded};
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
+use tempfile::TempPath;
+use uuid::Uuid;
+
+use super::Chore;
+use super::conversion::convert;
+use super::disk::{Disk, Extension};
+use crate::domain::Recording;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ImportError {
+    #[error("{0}")]
+    BadFile(String),
+    #[error("the upload was cut short: {0}")]
+    Upload(io::Error),
+    #[error("the recording does not fit in recordings.quota_megabytes beside the others")]
+    OverQuota,
+    #[error("the recording {0} is being written or deleted; try again later")]
+    InUse(Uuid),
+    #[error("cannot write the recording: {0}")]
+    Disk(#[from] io::Error),
+}
+
+#[derive(Clone, Debug)]
+pub struct Importer {
+    disk: Arc<Disk>,
+    chores: Sender<Chore>,
+    /// Files are converted one at a time, which bounds the memory and the disk space in use.
+    conversion: Arc<Mutex<()>>,
+}
+
+impl Importer {
+    pub(super) fn new(disk: Arc<Disk>, chores: Sender<Chore>) -> Self {
+        Self { disk, chores, conversion: Arc::default() }
+    }
+
+    /// Blocks until the file is in place, and returns its entry for the caller to catalogue.
+    pub fn import(&self, upload: impl Read) -> Result<Recording, ImportError> {
+        let (original, content_id) = self.receive(upload)?;
+        let _one_at_a_time = self.conversion.lock();
+        // The next start deletes a file of this name, should the server crash.
+        let draft_id = Uuid::from_u128(fastrand::u128(..));
+        let out = self.disk.create(draft_id, Extension::Part)?;
+        let draft = TempPath::try_from_path(self.disk.path(draft_id, Extension::Part))?;
+        let recording = convert(original, content_id, out, &self.disk)?;
+        let (outcome, adopted) = bounded(1);
+        // If the recorder has stopped, the next line says so.
+        let _ = self.chores.send(Chore::Adopt(recording.id, draft, outcome));
+        adopted.recv().map_err(|_| io::Error::other("the server is stopping"))??;
+        Ok(recording)
+    }
+
+    /// Returns a nameless copy, and an id that follows from its bytes.
+    fn receive(&self, mut upload: impl Read) -> Result<(File, Uuid), ImportError> {
+        let mut file = tempfile::tempfile_in(&self.disk.settings.directory)?;
+        let (mut hash, mut buffer) = (Sha256::new(), vec![0; 64 << 10]);
+        loop {
+            let count = upload.read(&mut buffer).map_err(ImportError::Upload)?;
+            if count == 0 {
+                let digest = hash.finalize();
+                let bytes = std::array::from_fn(|index| digest[index]);
+                return Ok((file, uuid::Builder::from_custom_bytes(bytes).into_uuid()));
+            }
+            self.disk.check_room_to_import(count as u64)?;
+            hash.update(&buffer[..count]);
+            file.write_all(&buffer[..count])?;
+        }
+    }
+}
