@@ -11,10 +11,10 @@ use crate::wire::vtgr::Rpc;
 
 pub const CLASS: &str = "MatrixRoom";
 const AIRCRAFT: &str = "Vehicles/FA-26B";
-/// In metres. The viewer's camera starts above this point when there is no terrain.
+/// In metres. The viewer's camera starts out looking here when there is no terrain.
 const MAP_CENTRE: f64 = 98_000.0;
-/// In metres, and wide enough to keep labels apart from where the camera starts.
-const SPACING: f64 = 15_000.0;
+/// In metres, and wide enough to keep a few players' labels apart.
+const RING_RADIUS: f64 = 80_000.0;
 /// In metres.
 const ALTITUDE: f64 = 3_000.0;
 
@@ -52,12 +52,12 @@ pub fn opening(
     ]
 }
 
-/// The viewer lists only players who own an aircraft. Each gets one that stands still, in a row
-/// with their team.
+/// The viewer lists only players who own an aircraft. Each gets one that stands still, on a ring.
 pub fn aircraft(lobby: &str, seats: &[RoomSeat]) -> impl Iterator<Item = Rpc> {
-    seats.iter().enumerate().map(move |(slot, RoomSeat { person, team })| {
-        let place = seats[..slot].iter().filter(|other| other.team == *team).count();
-        let [x, z] = [place as f64, f64::from(*team)].map(|step| MAP_CENTRE + step * SPACING);
+    seats.iter().enumerate().map(move |(slot, RoomSeat { person, .. })| {
+        let angle = std::f64::consts::TAU * slot as f64 / seats.len() as f64;
+        let [x, z] =
+            [angle.cos(), angle.sin()].map(|part| (MAP_CENTRE + part * RING_RADIUS).round());
         let args = [
             json!(entity_id(slot)),
             json!(person.id.to_string()),
