@@ -61,7 +61,7 @@ impl Entry {
             Packing::Deflated => Box::new(DeflateDecoder::new(packed)),
             Packing::Unsupported => {
                 let problem = "is encrypted, or compressed with something other than deflate";
-                return Err(invalid(format!("{} {problem}", self.name)));
+                return Err(invalid(format!("{} {problem}", self.name.escape_debug())));
             }
         };
         Ok(EntryReader { source: source.take(self.size), crc: Crc::new(), expected_crc: self.crc })

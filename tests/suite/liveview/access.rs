@@ -238,7 +238,7 @@ fn a_private_lobby_opens_to_the_password_with_which_the_producer_got_in() {
     assert!(is_refused(bench.ask(eve, join, json!(["7", "guess"]))));
     let tried =
         Vec::from_iter(bench.calls(producer).iter().map(|command| command["password"].clone()));
-    assert_eq!(tried, ["guess", "right", "right"]);
+    assert_eq!(tried, ["guess", "right"]);
 
     let (onlooker, stranger) = (bench.viewer("eve"), bench.spectator("eve", "7"));
     bench.send(producer, &line(None, "VTOLLobby.LogMessage#7", json!(["psst"])));
@@ -278,6 +278,26 @@ fn a_second_viewer_may_leave_the_password_prompt_open_for_minutes() {
         bench.heard(canceller),
         [r#"error["This lobby is private, and needs its password"]"#]
     );
+}
+
+#[test]
+fn a_producer_that_is_inside_is_asked_to_join_only_if_a_viewer_needs_its_answer() {
+    let (mut bench, producer) = lobby(false, true);
+    let (join, asked) = ("Application.requestJoinLobby", r#"{"lobbyId":"7","type":"JoinLobby"}"#);
+    let waiting = bench.viewer("bob");
+    bench.call(waiting, join, json!(["7"]));
+    assert_eq!(bench.heard(producer), [asked]);
+
+    bench.wait(seconds(7));
+    assert!(bench.heard(producer)[0].contains("LeaveLobby"));
+    let subscriber = bench.spectator("ada", "7");
+    bench.call(subscriber, join, json!(["7"]));
+    assert_eq!(bench.heard(producer), [asked], "it has been told to leave");
+
+    bench.wait(seconds(2));
+    bench.call(subscriber, join, json!(["7"]));
+    assert_eq!(bench.ask(waiting, "enableRecordLobby", json!(["7"])), ["isRecording#7[true]"]);
+    assert_eq!(bench.heard(producer), NOTHING);
 }
 
 #[test]

@@ -77,8 +77,10 @@ fn producers_are_told_to_join_and_to_leave_an_idle_lobby_unless_it_is_to_be_reco
     let (mut bench, producer) = live_lobby(PASSWORD);
     let (join, leave) =
         (r#"{"lobbyId":"7","type":"JoinLobby"}"#, r#"{"lobbyId":"7","type":"LeaveLobby"}"#);
+    bench.send(producer, &info("7", false, false));
     let viewer = bench.spectator("ada", "7");
     bench.call(viewer, "Application.requestJoinLobby", json!(["7"]));
+    bench.send(producer, &info("7", false, true));
     bench.wait(seconds(20));
     assert_eq!(bench.heard(producer), [join]);
     bench.call(viewer, "subscribe", json!(["unknown"]));

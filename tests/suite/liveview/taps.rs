@@ -7,7 +7,7 @@ use muster::unstable::admin::scene;
 use muster::unstable::protocols::liveview::{Piece, Tap, TapRefusal};
 use serde_json::{Value, json};
 
-use super::bench::{Bench, PASSWORD, line, opening, rpcs, summary};
+use super::bench::{Bench, PASSWORD, info, line, opening, rpcs, summary};
 use crate::support::{millis, seconds};
 
 fn lobby(id: &str, password: &str, is_private: bool) -> (Bench, usize) {
@@ -69,7 +69,10 @@ fn a_tap_waits_out_the_delay() {
 #[test]
 fn a_tap_brings_a_producer_in_and_keeps_it_there_until_it_is_let_go_of() {
     let (mut bench, producer) = lobby("7", PASSWORD, false);
+    bench.send(producer, &info("7", false, false));
     let tap = open(&mut bench, "7", true).unwrap();
+    bench.wait(seconds(1));
+    bench.send(producer, &info("7", false, true));
     bench.wait(seconds(20));
     assert_eq!(bench.calls(producer), [json!({"type": "JoinLobby", "lobbyId": "7"})]);
     drop(tap);

@@ -177,6 +177,9 @@ impl Lobby {
     pub fn grant(&mut self, wish: Wish, applicant: Applicant, outlet: &mut Outlet) {
         let (viewer, is_trusted) = (applicant.viewer, self.door.admits(&applicant));
         let is_open = !self.listing.is_private() && outlet.now >= self.private_until;
+        // Asked to join again, a producer repeats `ConnectionResult`. Viewers then subscribe a
+        // second time, and lose every entity that they already have.
+        let is_producer_staying = self.listing.is_connected() && self.leave_at.is_some();
         match wish {
             _ if !self.coverage.is_shown => {}
             Wish::Subscribe if is_trusted || is_open => self.stream.subscribe(viewer, is_trusted),
@@ -185,6 +188,10 @@ impl Lobby {
                 outlet.lane.send(viewer.shard.into(), Down::ShutOut(self.id.clone(), viewer))
             }
             Wish::Join | Wish::Record if self.is_room() => {}
+            Wish::Join if is_producer_staying && self.stream.has_subscriber(viewer) => {}
+            Wish::Record if is_producer_staying && (is_trusted || is_open) => {
+                self.keep_vigil(applicant, outlet)
+            }
             Wish::Join | Wish::Record => match self.join(&applicant, outlet) {
                 Err(reason) => {
                     outlet.lane.send(viewer.shard.into(), Down::Refusal(viewer, reason.into()))

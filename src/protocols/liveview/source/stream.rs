@@ -58,6 +58,10 @@ impl Stream {
         !self.subscribers.is_empty()
     }
 
+    pub fn has_subscriber(&self, viewer: ConnectionId) -> bool {
+        self.subscribers.contains_key(&viewer)
+    }
+
     pub fn is_drained(&self) -> bool {
         self.held.is_empty()
     }
