@@ -241,6 +241,27 @@ fn a_viewer_is_closed_only_if_it_answers_neither_kind_of_ping() {
 }
 
 #[test]
+fn frames_wait_in_order_while_a_viewers_script_is_stopped_but_only_up_to_its_backlog() {
+    let (mut bench, producer) = live_lobby(PASSWORD);
+    let viewer = bench.spectator("ada", "7");
+    let mut ticks_heard_after = |runs_script, numbers: std::ops::Range<u64>| {
+        bench.sockets[viewer].runs_script = runs_script;
+        bench.wait(seconds(4));
+        for number in numbers {
+            bench.send(producer, &game("New.Tick", json!([number, "x".repeat(10_000)])));
+            bench.wait(seconds(1));
+        }
+        Vec::from_iter(bench.calls(viewer).iter().filter_map(|call| call["args"][0].as_u64()))
+    };
+    assert_eq!(ticks_heard_after(true, 0..1), [0]);
+    // A browser would stop answering pings if it were sent this much.
+    assert!(ticks_heard_after(false, 1..70).is_empty());
+    assert_eq!(ticks_heard_after(true, 70..71), Vec::from_iter(1..71));
+    let overflow = ticks_heard_after(false, 0..120);
+    assert!(overflow.len() >= 100 && overflow.iter().copied().eq(0..overflow.len() as u64));
+}
+
+#[test]
 fn a_stalled_core_delays_rpcs_but_loses_none() {
     for stalled in 0..2 {
         let (mut bench, _) = live_lobby(PASSWORD);

@@ -52,9 +52,7 @@ impl Viewers {
         };
         match (&*call.class_name, &*call.method) {
             ("Client", _) if call.id.as_ref() != Some(&viewer.name) => {}
-            ("Client", "pong") => {
-                (viewer.heard_at, viewer.script_ran_at) = (web.io.now, web.io.now)
-            }
+            ("Client", "pong") => viewer.note_script_ran(web),
             ("Client", "cancelRequestReplayLobbies") => {
                 viewer.calls.retain(|call| call.method != "requestReplayLobbies");
                 if matches!(viewer.question, Some(Question::Search)) {

@@ -68,7 +68,8 @@ impl Viewers {
             recheck_at: now,
             producer_delay: None,
             heard_at: now,
-            script_ran_at: now,
+            script_ran_at: None,
+            held: Default::default(),
             follows_list: true,
             subscription: None,
             password: None,
@@ -113,12 +114,14 @@ impl Viewers {
                 let opcode =
                     if matches!(mail, Down::ListText) { Opcode::Text } else { Opcode::Binary };
                 viewers
-                    .values()
+                    .values_mut()
                     .filter(|one| one.follows_list)
                     .for_each(|one| one.send(web, opcode, bytes));
             }
             Down::ForProducers => {
-                self.producers.iter().for_each(|id| viewers[id].send(web, Opcode::Text, bytes))
+                for &id in &self.producers {
+                    viewers.entry(id).and_modify(|one| one.send(web, Opcode::Text, bytes));
+                }
             }
             Down::Frame(lobby) => {
                 for id in self.audiences.0.get(&lobby).into_iter().flatten() {
@@ -202,12 +205,10 @@ fn look_after(web: &mut Web, viewer: &mut Viewer, services: &mut Services) {
     if now > viewer.heard_at + services.settings.pong_time {
         return web.close(viewer.peer.id, CloseCode::POLICY_VIOLATION);
     }
-    viewer.tell(web, "ping", [(web.io.unix_micros() / 1000).into()]);
-    // A browser or a WebSocket library answers this one even while no script runs.
-    viewer.send(web, Opcode::Ping, &[]);
+    viewer.ping(web);
     // A waiting call may be the one that gives the password.
     if viewer.calls.is_empty()
-        && viewer.refuse_at.take_if(|time| *time <= viewer.script_ran_at).is_some()
+        && viewer.refuse_at.take_if(|time| Some(*time) <= viewer.script_ran_at).is_some()
     {
         let password =
             viewer.subscription.as_ref().and_then(|(lobby, _)| viewer.password_for(lobby));

@@ -16,6 +16,19 @@ use crate::protocols::web::{Peer, Web};
 use crate::wire::vtgr::Rpc;
 use crate::wire::websocket::{CloseCode, Opcode};
 
+/// A script counts as stopped once its browser has answered a ping this much later than it has.
+const SCRIPT_LAG_MAX: Duration = Duration::from_secs(2);
+/// What a held frame takes in memory beyond its payload.
+const HELD_FRAME_BYTES: usize = 64;
+
+/// Frames for a viewer whose script has stopped. A browser buffers only about 128 KiB for it, and
+/// then reads nothing more, not even pings.
+#[derive(Default)]
+pub struct HeldFrames {
+    frames: Vec<(Opcode, Vec<u8>)>,
+    bytes: usize,
+}
+
 /// What the home has been asked.
 pub enum Question {
     User(Token),
@@ -42,7 +55,8 @@ pub struct Viewer {
     pub producer_delay: Option<Duration>,
     pub heard_at: Instant,
     /// When its script last answered the `ping` RPC. An open prompt stops the script.
-    pub script_ran_at: Instant,
+    pub script_ran_at: Option<Instant>,
+    pub held: HeldFrames,
     pub follows_list: bool,
     /// The lobby that it has asked for, and whether its state has come.
     pub subscription: Option<(LobbyId, bool)>,
@@ -61,8 +75,44 @@ pub struct Viewer {
 }
 
 impl Viewer {
+    pub fn send(&mut self, web: &mut Web, opcode: Opcode, payload: &[u8]) {
+        let bytes = self.held.bytes + payload.len() + HELD_FRAME_BYTES;
+        if self.has_script_stopped() && web.backlog(self.peer.id) + bytes <= self.backlog_bytes_max
+        {
+            self.held.frames.push((opcode, payload.to_vec()));
+            self.held.bytes = bytes;
+        } else {
+            self.release_held(web);
+            self.send_now(web, opcode, payload);
+        }
+    }
+
+    /// A browser or a WebSocket library answers the second kind even while no script runs.
+    pub fn ping(&self, web: &mut Web) {
+        let call = client_call(&self.name, "ping", [(web.io.unix_micros() / 1000).into()]);
+        self.send_now(web, Opcode::Text, call.as_bytes());
+        self.send_now(web, Opcode::Ping, &[]);
+    }
+
+    /// For an answer to the `ping` RPC.
+    pub fn note_script_ran(&mut self, web: &mut Web) {
+        (self.heard_at, self.script_ran_at) = (web.io.now, Some(web.io.now));
+        self.release_held(web);
+    }
+
+    fn has_script_stopped(&self) -> bool {
+        self.producer_delay.is_none()
+            && self.script_ran_at.is_some_and(|time| self.heard_at > time + SCRIPT_LAG_MAX)
+    }
+
+    fn release_held(&mut self, web: &mut Web) {
+        for (opcode, payload) in std::mem::take(&mut self.held).frames {
+            self.send_now(web, opcode, &payload);
+        }
+    }
+
     /// One that has fallen too far behind is dropped instead.
-    pub fn send(&self, web: &mut Web, opcode: Opcode, payload: &[u8]) {
+    fn send_now(&self, web: &mut Web, opcode: Opcode, payload: &[u8]) {
         if web.backlog(self.peer.id) <= self.backlog_bytes_max + self.allowance {
             web.send(self.peer.id, opcode, payload);
         } else if web.is_open(self.peer.id) {
@@ -76,11 +126,11 @@ impl Viewer {
         web.allow(self.peer.id, bytes);
     }
 
-    pub fn tell(&self, web: &mut Web, method: &str, args: impl IntoIterator<Item = Value>) {
+    pub fn tell(&mut self, web: &mut Web, method: &str, args: impl IntoIterator<Item = Value>) {
         self.send(web, Opcode::Text, client_call(&self.name, method, args).as_bytes());
     }
 
-    pub fn refuse(&self, web: &mut Web, message: &str) {
+    pub fn refuse(&mut self, web: &mut Web, message: &str) {
         self.send(web, Opcode::Text, error_call(&self.name, message).as_bytes());
     }
 
