@@ -23,7 +23,7 @@ pub fn verify(
     let (mut chunk_count, mut rpc_count) = (0, 0u64);
     let (mut first_time, mut last_time) = (None, f64::MIN);
     while let Some(chunk) = chunks.next_from(0) {
-        check_listing(&archive, &chunk, problems);
+        check_listing(archive, &chunk, problems);
         let mut untimely = None;
         read_chunk(&chunk, problems, |rpc| {
             rpc_count += 1;

@@ -7,39 +7,25 @@ use crate::protocols::liveview::assets::{Asset, MissionInfo, WorkshopItem};
 use crate::protocols::liveview::downloads::Delivery;
 use crate::protocols::liveview::files::Source;
 use crate::protocols::liveview::services::Services;
+use crate::protocols::liveview::settings::Settings;
 use crate::protocols::web::{Peer, Web};
 use crate::wire::http::{Head, Negotiation, Response, Status};
 
-pub fn send_page(
-    web: &mut Web,
-    peer: Peer,
-    head: &Head,
-    path: &[&str],
-    services: &mut Services,
-) -> Result<(), Status> {
-    let root = services.settings.viewer_directory.clone().ok_or(Status::NOT_FOUND)?;
-    send(web, peer, head, Asset::Page(root, path.iter().copied().map(decode).collect()), services);
-    Ok(())
+pub fn page(path: &[&str], settings: &Settings) -> Option<Asset> {
+    let root = settings.viewer_directory.clone()?;
+    Some(Asset::Page(root, path.iter().copied().map(decode).collect()))
 }
 
 /// `path` is what follows `/api/workshop/`.
-pub fn send_image(
-    web: &mut Web,
-    peer: Peer,
-    head: &Head,
-    path: &[&str],
-    services: &mut Services,
-) -> Result<(), Status> {
-    let root = services.settings.workshop_directory.clone().ok_or(Status::NOT_FOUND)?;
+pub fn image(path: &[&str], settings: &Settings) -> Option<Asset> {
     let item = match *path {
-        ["map" | "mapBuiltin", pack, map, layer] if let Ok(layer) = layer.parse() => {
-            WorkshopItem::map_layer(&decode(pack), &decode(map), layer)
+        ["map" | "mapBuiltin", pack, map, layer] => {
+            WorkshopItem::map_layer(&decode(pack), &decode(map), layer.parse().ok()?)
         }
         ["preview", pack, mission] => WorkshopItem::preview(&decode(pack), &decode(mission)),
-        _ => return Err(Status::NOT_FOUND),
+        _ => return None,
     };
-    send(web, peer, head, Asset::Workshop(root, item), services);
-    Ok(())
+    Some(Asset::Workshop(settings.workshop_directory.clone()?, item))
 }
 
 /// Without a directory it is an empty one, since a viewer that gets no answer draws no ground.
@@ -58,7 +44,7 @@ pub fn send_mission(
     web.respond(peer.id, &Response { headers: &[ANY_ORIGIN], ..Response::json(Status::OK, &body) });
 }
 
-fn send(web: &mut Web, peer: Peer, head: &Head, asset: Asset, services: &mut Services) {
+pub fn send(web: &mut Web, peer: Peer, head: &Head, asset: Asset, services: &mut Services) {
     let source = Source::Asset(asset, Negotiation::of(head));
     services.downloads.start(web, peer, source, Delivery::Response { range: None, is_held: false });
 }

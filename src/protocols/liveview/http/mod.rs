@@ -77,11 +77,15 @@ impl Routes {
                 assets::send_mission(web, peer, &head, (pack, mission), services);
                 return Ok(());
             }
-            ["api", "workshop", ref rest @ ..] => {
-                return assets::send_image(web, peer, &head, rest, services);
+            ref path => {
+                let asset = match path {
+                    ["api", "workshop", rest @ ..] => assets::image(rest, &services.settings),
+                    ["api", ..] => None,
+                    _ => assets::page(path, &services.settings),
+                };
+                assets::send(web, peer, &head, asset.ok_or(Status::NOT_FOUND)?, services);
+                return Ok(());
             }
-            ["api", ..] => return Err(Status::NOT_FOUND),
-            ref path => return assets::send_page(web, peer, &head, path, services),
         };
         if matches!(goal, Goal::List(_))
             && !services.settings.costly_calls.admit(peer.address, web.io.now)
