@@ -77,8 +77,10 @@ fn producers_are_told_to_join_and_to_leave_an_idle_lobby_unless_it_is_to_be_reco
     let (mut bench, producer) = live_lobby(PASSWORD);
     let (join, leave) =
         (r#"{"lobbyId":"7","type":"JoinLobby"}"#, r#"{"lobbyId":"7","type":"LeaveLobby"}"#);
+    bench.send(producer, &info("7", false, false));
     let viewer = bench.spectator("ada", "7");
     bench.call(viewer, "Application.requestJoinLobby", json!(["7"]));
+    bench.send(producer, &info("7", false, true));
     bench.wait(seconds(20));
     assert_eq!(bench.heard(producer), [join]);
     bench.call(viewer, "subscribe", json!(["unknown"]));
@@ -225,14 +227,38 @@ fn a_delay_holds_back_batches_the_late_state_and_the_close() {
 }
 
 #[test]
-fn a_viewer_that_answers_no_ping_is_closed() {
+fn a_viewer_is_closed_only_if_it_answers_neither_kind_of_ping() {
     let mut bench = Bench::new("");
-    let [silent, lively] = [(); 2].map(|()| bench.open());
-    bench.sockets[silent].answers_pings = false;
+    let [silent, lively, scripted] = [(); 3].map(|()| bench.open());
+    (bench.sockets[silent].is_reachable, bench.sockets[silent].runs_script) = (false, false);
+    bench.sockets[lively].runs_script = false;
+    bench.sockets[scripted].is_reachable = false;
     bench.wait(seconds(29));
     assert_eq!(bench.frames(silent), []);
     bench.wait(seconds(120));
     assert_eq!((bench.frames(silent), bench.frames(lively)), (vec![Frame::Close(1008)], vec![]));
+    assert_eq!(bench.frames(scripted), []);
+}
+
+#[test]
+fn frames_wait_in_order_while_a_viewers_script_is_stopped_but_only_up_to_its_backlog() {
+    let (mut bench, producer) = live_lobby(PASSWORD);
+    let viewer = bench.spectator("ada", "7");
+    let mut ticks_heard_after = |runs_script, numbers: std::ops::Range<u64>| {
+        bench.sockets[viewer].runs_script = runs_script;
+        bench.wait(seconds(4));
+        for number in numbers {
+            bench.send(producer, &game("New.Tick", json!([number, "x".repeat(10_000)])));
+            bench.wait(seconds(1));
+        }
+        Vec::from_iter(bench.calls(viewer).iter().filter_map(|call| call["args"][0].as_u64()))
+    };
+    assert_eq!(ticks_heard_after(true, 0..1), [0]);
+    // A browser would stop answering pings if it were sent this much.
+    assert!(ticks_heard_after(false, 1..70).is_empty());
+    assert_eq!(ticks_heard_after(true, 70..71), Vec::from_iter(1..71));
+    let overflow = ticks_heard_after(false, 0..120);
+    assert!(overflow.len() >= 100 && overflow.iter().copied().eq(0..overflow.len() as u64));
 }
 
 #[test]

@@ -13,7 +13,7 @@ use super::tape::Tape;
 use crate::domain::{ConnectionId, Coverage, MatchId, NodeId, Secret};
 use crate::protocols::liveview::mail::{Applicant, Down, LobbyId, Wish};
 use crate::protocols::liveview::rpcs::{close_lobby, create_lobby, json_text, rpc};
-use crate::wire::vtgr::{Rpc, Value, base_class};
+use crate::wire::vtgr::{Rpc, Value, base_class, remove_secrets};
 
 /// A lobby with no spectator for this long is left.
 const IDLE_TIME: Duration = Duration::from_secs(5);
@@ -29,6 +29,8 @@ pub struct Lobby {
     id: LobbyId,
     /// Those that have listed it. It closes with the last.
     pub producers: Vec<ConnectionId>,
+    /// A room's players, by seat.
+    pub seat_names: Vec<String>,
     /// It is removed once its delay has run out.
     pub is_closing: bool,
     coverage: Coverage,
@@ -71,6 +73,7 @@ impl Lobby {
         Self {
             id,
             producers: Vec::new(),
+            seat_names: Vec::new(),
             is_closing: false,
             coverage,
             origin: (outlet.now, outlet.unix_millis),
@@ -108,7 +111,7 @@ impl Lobby {
         let (was_connected, was_private) = (self.listing.is_connected(), self.listing.is_private());
         let is_about_lobby = base_class(&call.class_name) == "VTOLLobby";
         if is_about_lobby {
-            listing::remove_secrets(&mut call);
+            remove_secrets(&mut call);
             if self.listing.note(&call, bytes) {
                 self.is_listing_stale = true;
                 self.stream.note_listing_changed();
@@ -174,6 +177,9 @@ impl Lobby {
     pub fn grant(&mut self, wish: Wish, applicant: Applicant, outlet: &mut Outlet) {
         let (viewer, is_trusted) = (applicant.viewer, self.door.admits(&applicant));
         let is_open = !self.listing.is_private() && outlet.now >= self.private_until;
+        // Asked to join again, a producer repeats `ConnectionResult`. Viewers then subscribe a
+        // second time, and lose every entity that they already have.
+        let is_producer_staying = self.listing.is_connected() && self.leave_at.is_some();
         match wish {
             _ if !self.coverage.is_shown => {}
             Wish::Subscribe if is_trusted || is_open => self.stream.subscribe(viewer, is_trusted),
@@ -182,6 +188,10 @@ impl Lobby {
                 outlet.lane.send(viewer.shard.into(), Down::ShutOut(self.id.clone(), viewer))
             }
             Wish::Join | Wish::Record if self.is_room() => {}
+            Wish::Join if is_producer_staying && self.stream.has_subscriber(viewer) => {}
+            Wish::Record if is_producer_staying && (is_trusted || is_open) => {
+                self.keep_vigil(applicant, outlet)
+            }
             Wish::Join | Wish::Record => match self.join(&applicant, outlet) {
                 Err(reason) => {
                     outlet.lane.send(viewer.shard.into(), Down::Refusal(viewer, reason.into()))

@@ -52,7 +52,7 @@ impl Viewers {
         };
         match (&*call.class_name, &*call.method) {
             ("Client", _) if call.id.as_ref() != Some(&viewer.name) => {}
-            ("Client", "pong") => viewer.heard_at = web.io.now,
+            ("Client", "pong") => viewer.note_script_ran(web),
             ("Client", "cancelRequestReplayLobbies") => {
                 viewer.calls.retain(|call| call.method != "requestReplayLobbies");
                 if matches!(viewer.question, Some(Question::Search)) {
@@ -192,6 +192,7 @@ impl<'a> Call<'a, '_> {
             if self.viewer.subscription == Some((lobby.clone(), false))
                 && !self.viewer.sees_private()
             {
+                self.viewer.refuse_at = None;
                 self.wish(&lobby, Wish::Subscribe, Some(password.clone()));
             }
         }
