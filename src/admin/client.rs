@@ -33,7 +33,8 @@ pub fn send(
     let json = serde_json::to_vec(&parameters)?;
     let (query, length, body): (_, _, &mut dyn Read) = match upload {
         Some((length, file)) => {
-            let query = serde_urlencoded::to_string([("reason", reason)]);
+            parameters.retain(|_, value| !value.is_null());
+            let query = serde_urlencoded::to_string(&parameters);
             (query.map_err(io::Error::other)?, length, file)
         }
         None => (String::new(), json.len() as u64, &mut &json[..]),

@@ -4,6 +4,7 @@ mod admin;
 mod backup;
 pub mod capture;
 mod decode;
+mod decoded;
 mod doctor;
 mod logging;
 mod migrate;

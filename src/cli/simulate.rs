@@ -1,7 +1,6 @@
 //! `muster simulate`
 
 use std::fmt::Display;
-use std::fs::File;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
@@ -10,6 +9,7 @@ use serde::Serialize;
 
 use crate::server::Config;
 use crate::simulator::{Arrivals, Comparison, Recording, Study, Synthetic, chart};
+use crate::wire::text::Encoding;
 
 const TICKETS_PER_SEED: u32 = 10_000;
 /// Over all seeds. Every one is held in memory.
@@ -32,6 +32,9 @@ pub struct Arguments {
     /// Replay the CSV that `muster admin arrivals` prints
     #[arg(long, value_name = "FILE", conflicts_with_all = ["rate", "seconds"])]
     arrivals: Option<PathBuf>,
+    /// The encoding of --arrivals, such as windows-1252 [default: UTF-8, or what a byte-order mark says]
+    #[arg(long, value_name = "LABEL", requires = "arrivals")]
+    encoding: Option<Encoding>,
     /// How many runs to pool [default: 3, or 10 with --compare]
     #[arg(long, value_parser = clap::value_parser!(u64).range(1..=100))]
     seeds: Option<u64>,
@@ -91,8 +94,12 @@ impl Arguments {
             Ok(())
         };
         if let Some(path) = &self.arrivals {
-            let read = || Recording::read(File::open(path)?, party_sizes);
+            let encoding = self.encoding.unwrap_or(Encoding::UTF_8);
+            let read = || Recording::read(&std::fs::read(path)?, encoding, party_sizes);
             let recording = read().with_context(|| format!("cannot read {}", path.display()))?;
+            for title in &recording.unused_columns {
+                eprintln!("column not used: {}", title.escape_debug());
+            }
             check_size(recording.tickets() as f64)?;
             let source = format!("{} recorded arrivals", recording.tickets());
             return Ok((source, (1..=seeds).map(|seed| recording.draw(seed)).collect()));

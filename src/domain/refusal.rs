@@ -179,6 +179,8 @@ pub enum Problem {
     ShortPassword,
     #[error("has invalid format")]
     Malformed,
+    #[error("can't have invisible characters, or a space at either end")]
+    Invisible,
     #[error("has already been taken")]
     Taken,
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, anyhow};
 use super::config::Config;
 use super::private_file::write_private;
 use crate::engine::TlsIdentity;
+use crate::wire::text::decode_pem;
 
 pub fn load(config: &Config, data_dir: &Path) -> anyhow::Result<TlsIdentity> {
     let (chain, key) = match (&config.tls.certificate, &config.tls.key) {
@@ -21,7 +22,9 @@ pub fn load(config: &Config, data_dir: &Path) -> anyhow::Result<TlsIdentity> {
         tracing::info!("made a self-signed certificate: {}", chain.display());
     }
     let read = |path: &Path| {
-        std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+        std::fs::read(path)
+            .map(|bytes| decode_pem(&bytes))
+            .with_context(|| format!("cannot read {}", path.display()))
     };
     TlsIdentity::from_pem(&read(&chain)?, &read(&key)?).map_err(|problem| {
         anyhow!("cannot use {} with {}: {problem}", chain.display(), key.display())

@@ -1,21 +1,25 @@
 //! Arrivals that a server recorded, as CSV.
 
-use std::io::Read;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use fastrand::Rng;
 
 use super::arrivals::{Arrival, Arrivals, patience};
+use crate::wire::table::{self, Layout, Table};
+use crate::wire::text::Encoding;
 
-const HEADER: [&str; 3] = ["seconds", "points", "gave_up_after"];
+const COLUMNS: &[&str] = &["seconds", "points", "gave_up_after"];
+const LAYOUT: Layout =
+    Layout { required: COLUMNS, optional: &[], numbers: COLUMNS, times: &[], rows_max: 5_000_000 };
 const SECONDS_MAX: f64 = 1e9;
 const POINTS_MAX: f64 = 1e6;
 
 #[derive(Debug)]
 pub struct Recording {
     rows: Vec<Row>,
+    pub unused_columns: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -26,19 +30,17 @@ struct Row {
 }
 
 impl Recording {
-    pub fn read(csv: impl Read, party_sizes: &RangeInclusive<u8>) -> Result<Self> {
-        let mut reader =
-            csv::ReaderBuilder::new().flexible(true).trim(csv::Trim::All).from_reader(csv);
-        let header = reader.headers().context("row 1")?;
-        ensure!(header == HEADER[..], "row 1 must be `{}`", HEADER.join(","));
-        let mut rows = Vec::new();
-        for (number, record) in (2..).zip(reader.records()) {
-            let row = record.map_err(Into::into).and_then(|record| parse(&record, party_sizes));
-            rows.extend(row.with_context(|| format!("row {number}"))?);
+    pub fn read(csv: &[u8], encoding: Encoding, party_sizes: &RangeInclusive<u8>) -> Result<Self> {
+        let Table { rows, problems, unused_columns } =
+            table::read(csv, encoding, &LAYOUT, |row| parse(row, party_sizes))
+                .map_err(|problem| anyhow!(problem))?;
+        if let Some((line, problem)) = problems.first() {
+            bail!("row {line}: {problem}");
         }
         ensure!(!rows.is_empty(), "it holds no arrivals");
+        let mut rows = Vec::from_iter(rows.into_iter().map(|(_, row)| row));
         rows.sort_by_key(|row| row.at);
-        Ok(Self { rows })
+        Ok(Self { rows, unused_columns })
     }
 
     pub fn tickets(&self) -> usize {
@@ -57,31 +59,42 @@ impl Recording {
     }
 }
 
-/// None for the empty rows that spreadsheets leave.
-fn parse(record: &csv::StringRecord, party_sizes: &RangeInclusive<u8>) -> Result<Option<Row>> {
-    let (at, points, gave_up_after) = match Vec::from_iter(record)[..] {
-        ref cells if cells.iter().all(|cell| cell.is_empty()) => return Ok(None),
-        [at, points] => (at, points, ""),
-        [at, points, gave_up_after] => (at, points, gave_up_after),
-        _ => bail!("expected 3 columns, found {}", record.len()),
+fn parse(row: table::Row, party_sizes: &RangeInclusive<u8>) -> Result<Row, String> {
+    let points = read_points(&row, *party_sizes.end() == 1)?;
+    if !u8::try_from(points.len()).is_ok_and(|size| party_sizes.contains(&size)) {
+        return Err(format!(
+            "it has {} players, and the queue takes parties of {} to {}",
+            points.len(),
+            party_sizes.start(),
+            party_sizes.end()
+        ));
+    }
+    points.iter().try_for_each(|&own| check(own, "points", -POINTS_MAX..=POINTS_MAX))?;
+    let time = |column| {
+        let Some(seconds) = row.number(column)? else { return Ok(None) };
+        check(seconds, column, 0.0..=SECONDS_MAX).map(|()| Some(Duration::from_secs_f64(seconds)))
     };
-    let points =
-        points.split_whitespace().map(|text| number(text, "points", -POINTS_MAX..=POINTS_MAX));
-    let points = points.collect::<Result<Vec<_>>>()?;
-    ensure!(
-        u8::try_from(points.len()).is_ok_and(|size| party_sizes.contains(&size)),
-        "it has {} players, and the queue takes parties of {} to {}",
-        points.len(),
-        party_sizes.start(),
-        party_sizes.end()
-    );
-    let time = |text, column| number(text, column, 0.0..=SECONDS_MAX).map(Duration::from_secs_f64);
-    let gave_up_after = (!gave_up_after.is_empty()).then(|| time(gave_up_after, "gave_up_after"));
-    Ok(Some(Row { at: time(at, "seconds")?, points, gave_up_after: gave_up_after.transpose()? }))
+    let at = time("seconds")?.ok_or("seconds is empty")?;
+    Ok(Row { at, points, gave_up_after: time("gave_up_after")? })
 }
 
-fn number(text: &str, column: &str, range: RangeInclusive<f64>) -> Result<f64> {
-    text.parse().ok().filter(|number| range.contains(number)).with_context(|| {
-        format!("{column} must be a number from {} to {}, not {text:?}", range.start(), range.end())
+/// A space stands between players, but some people put one after the thousands, as in `1 500`.
+fn read_points(row: &table::Row, is_solo_queue: bool) -> Result<Vec<f64>, String> {
+    let text = row.required("points")?;
+    let is_thousands = |pair: &[&str]| {
+        pair[0].len() == 1 && pair[1].bytes().take_while(u8::is_ascii_digit).count() == 3
+    };
+    match Vec::from_iter(text.split(' ')).windows(2).any(is_thousands) {
+        false => row.numbers("points"),
+        true if is_solo_queue => row.number("points").map(Vec::from_iter),
+        true => Err(format!(
+            "points: {text:?} may have a space after the thousands; remove that, or write the first number with a decimal"
+        )),
+    }
+}
+
+fn check(number: f64, column: &str, range: RangeInclusive<f64>) -> Result<(), String> {
+    range.contains(&number).then_some(()).ok_or_else(|| {
+        format!("{column} must be from {} to {}, not {number}", range.start(), range.end())
     })
 }

@@ -90,13 +90,17 @@ impl Sql<'_> {
         email: Option<&str>,
         owner: Option<UserId>,
     ) -> Result<Vec<Field>> {
-        let email = email.map(|email| (Field::Email, UserKey::Email(email.to_owned())));
-        let mut taken = Vec::new();
-        for (field, key) in [(Field::Name, UserKey::Name(name.to_owned()))].into_iter().chain(email)
-        {
-            taken.extend(
-                self.person(&key)?.filter(|holder| Some(holder.id) != owner).map(|_| field),
-            );
+        let is_other = |holder: &Person| Some(holder.id) != owner;
+        let is_name_taken = match self.person(&UserKey::Name(name.to_owned()))? {
+            Some(holder) if is_other(&holder) => true,
+            // Its owner keeps it, even beside one that looks the same.
+            Some(holder) if holder.name == name => false,
+            _ => self.lookalikes(&[name], owner)?[0].is_some(),
+        };
+        let mut taken = Vec::from_iter(is_name_taken.then_some(Field::Name));
+        if let Some(email) = email {
+            let holder = self.person(&UserKey::Email(email.to_owned()))?;
+            taken.extend(holder.filter(is_other).map(|_| Field::Email));
         }
         Ok(taken)
     }
@@ -119,6 +123,7 @@ impl Sql<'_> {
              VALUES (?, ?, ?, ?, ?, ?, ?)",
             (uuid, name, fold_case(name), email, email.map(fold_case), hash.map(Secret::text), at.0),
         )?;
+        self.add_skeletons(uuid, name)?;
         Ok(Ok(Arc::new(Identity { id: UserId(id as u32), uuid, name: name.to_owned() })))
     }
 
@@ -131,7 +136,10 @@ impl Sql<'_> {
             "UPDATE accounts SET name = ?, name_key = ?, email = ?, email_key = ? WHERE id = ?",
             (name, fold_case(name), email, email.map(fold_case), user.0),
         )?;
-        self.person(&UserKey::Id(user))?.map(Ok).ok_or(Error::NoRow)
+        let person = self.person(&UserKey::Id(user))?.ok_or(Error::NoRow)?;
+        self.delete_skeletons(user)?;
+        self.add_skeletons(person.uuid, name)?;
+        Ok(Ok(person))
     }
 
     pub fn moderate(self, name: &str, action: &Moderation) -> Result<Option<Account>> {

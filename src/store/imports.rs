@@ -15,8 +15,14 @@ impl Sql<'_> {
         let names = Vec::from_iter(rows.iter().map(|(_, own)| UserKey::Name(own.name.clone())));
         let emails = rows.iter().filter_map(|(_, own)| own.email.clone().map(UserKey::Email));
         let mut email_holders = self.each_person(&Vec::from_iter(emails))?.into_iter();
+        let texts = Vec::from_iter(rows.iter().map(|(_, own)| own.name.as_str()));
+        let rivals = self.each_person(&names)?.into_iter().zip(self.lookalikes(&texts, None)?);
         let mut problems = Vec::new();
-        for ((row, own), namesake) in rows.iter().zip(self.each_person(&names)?) {
+        for ((row, own), (namesake, lookalike)) in rows.iter().zip(rivals) {
+            if let Some(other) = lookalike.filter(|_| namesake.is_none() && !own.may_look_alike) {
+                let problem = ImportedAccount::lookalike_problem(&format!("the account {other:?}"));
+                problems.push(RowProblem { row: *row, problem });
+            }
             let holder = own.email.as_ref().and_then(|_| email_holders.next().flatten());
             let taken = [namesake.map(|_| Field::Name), holder.map(|_| Field::Email)];
             let problem =
@@ -45,6 +51,7 @@ impl Sql<'_> {
                     own.banned_until.0,
                 ),
             )?;
+            self.add_skeletons(own.uuid, &own.name)?;
         }
         self.close_docket(Docket::default()).map(Ok)
     }

@@ -10,6 +10,7 @@ mod groups;
 mod history;
 mod imports;
 mod ladders;
+mod names;
 mod opening;
 mod personal_data;
 mod postgres;
@@ -90,6 +91,7 @@ impl Store {
 
     /// A ladder that is new is created, and one whose formula has changed is set to be re-rated.
     pub fn recall(&mut self, ladders: &[LadderRules]) -> anyhow::Result<Past> {
+        while self.scan(|sql| sql.fill_skeletons())? {}
         let spooled = self.spool().and_then(Spool::highest_match_number);
         let recall = |sql: Sql| {
             let last = match sql {
@@ -104,8 +106,12 @@ impl Store {
             let ladders = sql.open_ladders(ladders)?.into_iter().map(Into::into).collect();
             Ok(Past { last_match_number: last.min(MatchId::NUMBER_MAX.into()) as u32, ladders })
         };
-        match self.database.transact(SCAN_TIME, recall) {
-            Commit::Done(past) => Ok(past),
+        self.scan(recall)
+    }
+
+    fn scan<T>(&mut self, work: impl Fn(Sql) -> sql::Result<T>) -> anyhow::Result<T> {
+        match self.database.transact(SCAN_TIME, work) {
+            Commit::Done(value) => Ok(value),
             Commit::Failed(error) => Err(error).context("cannot read the database"),
             Commit::InDoubt(_) => bail!("the database went away while it was being read"),
         }

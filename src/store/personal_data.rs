@@ -102,6 +102,7 @@ impl Sql<'_> {
     }
 
     pub fn erase(self, user: UserId, uuid: Uuid) -> Result<()> {
+        self.delete_skeletons(user)?;
         ERASURES.iter().try_for_each(|sql| self.run(sql, [user.0]))?;
         // Nobody can register such a name, and no password has the empty hash.
         self.run(

@@ -5,5 +5,7 @@ pub mod impairment;
 pub mod lines;
 pub mod matrix;
 pub mod room;
+pub mod table;
+pub mod text;
 pub mod vtgr;
 pub mod websocket;

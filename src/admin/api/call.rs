@@ -195,9 +195,25 @@ pub enum Call {
     },
 
     /// Create accounts from a CSV file: all of them, or none
-    ImportAccounts(Upload),
+    ImportAccounts {
+        #[serde(skip)]
+        file: PathBuf,
+        /// The file's encoding, such as windows-1251 [default: UTF-8, or what a byte-order mark says]
+        #[arg(long, value_name = "LABEL")]
+        encoding: Option<String>,
+        /// Take names that look like others, for a community that has them already
+        #[arg(long)]
+        #[serde(default)]
+        keep_lookalikes: bool,
+    },
     /// Give accounts their first ratings from a CSV file: all of them, or none
-    ImportRatings(Upload),
+    ImportRatings {
+        #[serde(skip)]
+        file: PathBuf,
+        /// The file's encoding, as for import-accounts
+        #[arg(long, value_name = "LABEL")]
+        encoding: Option<String>,
+    },
     /// Add .vtgr files to the catalogue of recordings; one that is there already is skipped
     ImportRecordings(Uploads),
     /// Print every account as CSV
@@ -225,14 +241,6 @@ pub struct Sentence {
     /// For how long [default: until it is lifted]
     #[arg(long, value_name = "N")]
     pub minutes: Option<NonZeroU32>,
-}
-
-/// The API takes the file as the request's body.
-#[derive(clap::Args, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Upload {
-    #[serde(skip)]
-    pub file: PathBuf,
 }
 
 /// The API takes one file as the body of each request.

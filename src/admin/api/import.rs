@@ -4,22 +4,29 @@ use std::io::Read;
 
 use serde_json::{Value, json};
 
-use super::{Failure, Visit};
-use crate::admin::transfer::{Fault, read_accounts, read_ratings};
+use super::{Failure, Visit, views};
+use crate::admin::transfer::{Fault, Import, read_accounts, read_ratings};
 use crate::domain::{HashJob, OperatorCommand, Refusal, Reply};
 use crate::engine::random_bytes;
 use crate::store::recorder::ImportError;
 use crate::wire::http::Status;
+use crate::wire::text::Encoding;
 
 /// Each takes tens of milliseconds to hash.
 const PLAIN_PASSWORDS_MAX: usize = 5000;
 
-pub fn accounts(visit: &Visit, file: &[u8]) -> Result<Reply, Failure> {
+pub fn accounts(
+    visit: &Visit,
+    file: &[u8],
+    encoding: Option<String>,
+    keeps_lookalikes: bool,
+) -> Result<Value, Failure> {
     Refusal::NotAdmin.unless(visit.by.is_admin())?;
-    let (mut rows, passwords) = read_accounts(file)?;
+    let (Import { mut rows, unused_columns }, passwords) =
+        read_accounts(file, read_label(encoding)?, keeps_lookalikes)?;
     if passwords.iter().flatten().count() > PLAIN_PASSWORDS_MAX {
         return Err(Failure::bad_request(format!(
-            "A file can have at most {PLAIN_PASSWORDS_MAX} plain passwords"
+            "A file can have at most {PLAIN_PASSWORDS_MAX} passwords that need hashing"
         )));
     }
     let random =
@@ -30,13 +37,25 @@ pub fn accounts(visit: &Visit, file: &[u8]) -> Result<Reply, Failure> {
             account.password_hash = HashJob::Hash { password, salt: random()? }.run().0;
         }
     }
-    Ok(visit.ask(OperatorCommand::ImportAccounts(rows))?)
+    Ok(describe(visit.ask(OperatorCommand::ImportAccounts(rows))?, unused_columns))
 }
 
-pub fn ratings(visit: &Visit, file: &[u8]) -> Result<Reply, Failure> {
+pub fn ratings(visit: &Visit, file: &[u8], encoding: Option<String>) -> Result<Value, Failure> {
     Refusal::NotAdmin.unless(visit.by.is_admin())?;
-    let rows = read_ratings(file)?;
-    Ok(visit.ask(OperatorCommand::ImportRatings(rows))?)
+    let Import { rows, unused_columns } = read_ratings(file, read_label(encoding)?)?;
+    Ok(describe(visit.ask(OperatorCommand::ImportRatings(rows))?, unused_columns))
+}
+
+fn read_label(label: Option<String>) -> Result<Encoding, Failure> {
+    label.map_or(Ok(Encoding::UTF_8), |label| label.parse().map_err(Failure::bad_request))
+}
+
+fn describe(reply: Reply, unused_columns: Vec<String>) -> Value {
+    let mut answer = views::of(reply);
+    if !unused_columns.is_empty() {
+        answer["unused_columns"] = unused_columns.into();
+    }
+    answer
 }
 
 pub fn recording(visit: &Visit, file: impl Read) -> Result<Value, Failure> {

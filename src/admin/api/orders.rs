@@ -127,8 +127,10 @@ pub fn run<'a>(
         Call::Streams { skip } => scenes::list(&visit, skip.unwrap_or(0))?,
         Call::Watch { id, join } => return scenes::follow(visit, id, join),
 
-        Call::ImportAccounts(_) => views::of(import::accounts(&visit, upload)?),
-        Call::ImportRatings(_) => views::of(import::ratings(&visit, upload)?),
+        Call::ImportAccounts { encoding, keep_lookalikes, .. } => {
+            import::accounts(&visit, upload, encoding, keep_lookalikes)?
+        }
+        Call::ImportRatings { encoding, .. } => import::ratings(&visit, upload, encoding)?,
         Call::ImportRecordings(_) => import::recording(&visit, upload.chain(upload_tail))?,
         Call::ExportAccounts { hashes } => {
             return export::accounts(visit, hashes, wants_json);

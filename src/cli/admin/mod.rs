@@ -33,9 +33,9 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<()> {
         *password = read_password()?;
     }
     match &arguments.call {
-        Call::ImportAccounts(own) | Call::ImportRatings(own) => {
-            let table = std::fs::read(&own.file)
-                .with_context(|| format!("cannot read {}", own.file.display()))?;
+        Call::ImportAccounts { file, .. } | Call::ImportRatings { file, .. } => {
+            let table =
+                std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
             call(&arguments, Some((table.len() as u64, &mut &table[..])))
         }
         Call::ImportRecordings(own) => import_recordings(&arguments, &own.files),

@@ -59,8 +59,10 @@ pub fn describe(call: &Call, answer: &Value) -> String {
         Call::Streams { .. } => {
             table(&answer["streams"], "id connected private name mission players")
         }
-        Call::ImportAccounts(_) | Call::ImportRatings(_) => {
-            vec![format!("rows imported: {}", answer["count"])]
+        Call::ImportAccounts { .. } | Call::ImportRatings { .. } => {
+            let unused = items(&answer["unused_columns"]);
+            let unused = unused.map(|title| format!("column not used: {}", text(title)));
+            unused.chain([format!("rows imported: {}", answer["count"])]).collect()
         }
         Call::ImportRecordings(_) => {
             let outcome = if answer["added"] == true { "added" } else { "was there already" };

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 
 use super::Packer;
+use crate::cli::decoded::decoded;
+use crate::wire::text::Encoding;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -14,13 +16,16 @@ pub struct Arguments {
     input: PathBuf,
     /// The recording to write
     output: PathBuf,
+    /// The encoding of INPUT if it has no byte-order mark, such as windows-1252
+    #[arg(long, value_name = "LABEL", default_value = "utf-8")]
+    encoding: Encoding,
     /// Replace OUTPUT if it exists
     #[arg(long)]
     force: bool,
 }
 
 pub fn run(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
-    let Arguments { input, output, force } = arguments;
+    let Arguments { input, output, encoding, force } = arguments;
     let [input_name, output_name] = [input, output].map(|path| path.display().to_string());
     ensure!(*force || !output.exists(), "{output_name} exists: add --force to replace it");
     ensure!(output.is_file() || !output.exists(), "{output_name} is not a regular file");
@@ -33,7 +38,7 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
     let directory = output.parent().filter(|parent| *parent != Path::new(""));
     let directory = directory.unwrap_or(Path::new("."));
     let mut packer = Packer::new(tempfile::tempfile_in(directory).context(output_name.clone())?);
-    packer.read(lines).context(input_name)?;
+    packer.read(decoded(lines, *encoding)).context(input_name)?;
     packer.write(directory, output).context(output_name)?;
     Ok(writeln!(out, "chunks: {}, RPCs: {}", packer.chunk_count(), packer.rpc_count())?)
 }

@@ -51,10 +51,11 @@ impl Packer {
         for number in 1u64.. {
             line.clear();
             let mut limited = lines.by_ref().take(CHUNK_INPUT_BYTES_MAX as u64);
-            if limited.read_until(b'\n', &mut line)? == 0 {
+            let place = || format!("line {number}");
+            if limited.read_until(b'\n', &mut line).with_context(place)? == 0 {
                 break;
             }
-            self.add_line(&line).with_context(|| format!("line {number}"))?;
+            self.add_line(&line).with_context(place)?;
         }
         ensure!(self.rpc_count > 0, "there are no RPCs");
         self.cut_chunk()
@@ -72,6 +73,7 @@ impl Packer {
         let Some(rpc) = parse_line(line)? else { return Ok(()) };
         self.encoder.check(&rpc)?;
         let time = rpc.timestamp.context("the RPC has no timestamp")?;
+        check_unit(time)?;
         let is_full = self.pending_input_bytes + line.len() > CHUNK_INPUT_BYTES_MAX;
         if time >= self.chunk_end_time || is_full {
             self.cut_chunk()?;
@@ -136,11 +138,22 @@ impl Packer {
     }
 }
 
+/// In milliseconds, today's Unix time in seconds falls before 1973, and in microseconds after 5000.
+/// A small number counts from the game's start, and is in seconds if it has a fraction.
+fn check_unit(time: f64) -> anyhow::Result<()> {
+    let is_seconds = (1e9..1e11).contains(&time) || time < 1e9 && time.fract() != 0.0;
+    ensure!(!is_seconds, "the timestamp {time} looks like seconds: give Unix milliseconds");
+    ensure!(
+        time < 1e14,
+        "the timestamp {time} looks like microseconds or less: give Unix milliseconds"
+    );
+    Ok(())
+}
+
 /// `None` for a blank line.
 fn parse_line(line: &[u8]) -> anyhow::Result<Option<Rpc>> {
     ensure!(line.len() < CHUNK_INPUT_BYTES_MAX, "longer than {} MiB", CHUNK_INPUT_BYTES_MAX >> 20);
-    let is_utf16 = matches!(line, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
-    ensure!(!is_utf16, "the text is UTF-16: save it as UTF-8");
+    // Files that were joined end to end have a byte-order mark in the middle.
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii_end();
     if line.is_empty() {
         return Ok(None);

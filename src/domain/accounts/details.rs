@@ -3,17 +3,16 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::names::name_problem;
 use crate::domain::credentials::{Password, Secret};
 use crate::domain::ids::{Person, UserId};
 use crate::domain::input::{Caller, UserKey};
 use crate::domain::output::{Announcement, Dismissal, Reply};
-use crate::domain::profiles::Platform;
 use crate::domain::records::{Account, Request};
 use crate::domain::refusal::{Field, Problem, Refusal};
 use crate::domain::world::{DONE, Outcome, World};
 use crate::domain::{Json, json_bytes};
 
-const NAME_CHARACTERS_MAX: usize = 64;
 const EMAIL_CHARACTERS_MAX: usize = 254;
 const SETTINGS_BYTES_MAX: usize = 16 * 1024;
 const PEOPLE_PER_QUERY_MAX: usize = 1000;
@@ -36,11 +35,6 @@ pub enum AccountCommand {
     GetSettings,
     /// A null deletes its key.
     MergeSettings(Json),
-}
-
-/// The form in which names and emails are compared.
-pub fn fold_case(text: &str) -> String {
-    text.to_lowercase()
 }
 
 pub fn merge_settings(mut settings: Json, patch: &Json) -> Result<Json, Refusal> {
@@ -145,8 +139,11 @@ impl World {
             }),
             AccountCommand::Update { password, name, email } => {
                 self.authenticate(from, own, password, move |world, account| {
-                    let name = name.unwrap_or_else(|| account.person.name.clone());
-                    world.set_details(from, user, name, email.or(account.email))
+                    let (own_name, email) = (&account.person.name, email.or(account.email));
+                    // A name from before today's rules stays good for as long as it is kept.
+                    let name = name.filter(|name| name != own_name);
+                    check_fields(name.as_deref(), email.as_deref(), None, &[])?;
+                    world.set_details(from, user, name.unwrap_or_else(|| own_name.clone()), email)
                 })
             }
             AccountCommand::ChangePassword { current, new } => {
@@ -180,7 +177,6 @@ impl World {
         name: String,
         email: Option<String>,
     ) -> Outcome {
-        check_details(&name, email.as_deref(), None, &[])?;
         self.ask(from, Request::SetDetails { user, name, email }, move |world, named| {
             let person = accepted(named)?;
             if let Some(user) = world.presence.get_mut(user) {
@@ -216,20 +212,31 @@ pub fn check_details(
     password: Option<Problem>,
     taken: &[Field],
 ) -> Result<(), Refusal> {
+    check_fields(Some(name), email, password, taken)
+}
+
+fn check_fields(
+    name: Option<&str>,
+    email: Option<&str>,
+    password: Option<Problem>,
+    taken: &[Field],
+) -> Result<(), Refusal> {
     let is_address = |email: &str| {
         let sides = email.split_once('@');
         sides.is_some_and(|(user, host)| !user.is_empty() && !host.is_empty())
             && !email.contains(char::is_whitespace)
     };
-    let check = |field, text: &str, length_max, is_well_formed: bool| {
-        let problem = Problem::of_text(text, length_max)
-            .or((!is_well_formed).then_some(Problem::Malformed))
-            .or(taken.contains(&field).then_some(Problem::Taken));
+    let email_problem = |email| {
+        Problem::of_text(email, EMAIL_CHARACTERS_MAX)
+            .or((!is_address(email)).then_some(Problem::Malformed))
+    };
+    let check = |field, problem: Option<Problem>| {
+        let problem = problem.or(taken.contains(&field).then_some(Problem::Taken));
         problem.map(|problem| (field, problem))
     };
     let problems = [
-        check(Field::Name, name, NAME_CHARACTERS_MAX, !name.starts_with(Platform::NAME_PREFIX)),
-        email.and_then(|email| check(Field::Email, email, EMAIL_CHARACTERS_MAX, is_address(email))),
+        name.and_then(|name| check(Field::Name, name_problem(name))),
+        email.and_then(|email| check(Field::Email, email_problem(email))),
         password.map(|problem| (Field::Password, problem)),
     ];
     let problems = Vec::from_iter(problems.into_iter().flatten());

@@ -3,14 +3,17 @@
 mod details;
 mod login_queue;
 mod moderation;
+mod names;
 mod passes;
 mod passwords;
 mod tokens;
 
 pub(super) use self::details::check_details;
-pub use self::details::{AccountCommand, fold_case, merge_settings};
+pub use self::details::{AccountCommand, merge_settings};
 pub(super) use self::login_queue::LoginQueue;
 pub use self::moderation::{Moderation, Role, Roles};
+pub(super) use self::names::shown_part;
+pub use self::names::{fold_case, look_alike, name_skeletons};
 pub(super) use self::passes::PassKind;
 pub(super) use self::passwords::Failures;
 pub use self::tokens::Token;

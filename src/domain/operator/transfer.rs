@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::domain::accounts::{Moderation, Roles, check_details, fold_case};
+use crate::domain::accounts::{Moderation, Roles, check_details, fold_case, name_skeletons};
 use crate::domain::credentials::Secret;
 use crate::domain::input::Caller;
 use crate::domain::output::Reply;
@@ -34,6 +34,8 @@ pub struct RowProblem {
 pub struct ImportedAccount {
     pub uuid: Uuid,
     pub name: String,
+    /// A community that moves here may have such names already, and their owners keep them.
+    pub may_look_alike: bool,
     pub email: Option<String>,
     /// With none, nobody can log in by password until one is set.
     pub password_hash: Option<Secret>,
@@ -59,8 +61,12 @@ struct Seen(HashMap<String, u32>);
 
 impl Seen {
     fn repeat(&mut self, what: &str, key: &str, row: u32) -> Option<String> {
+        self.earlier_row(what, key, row).map(|first| format!("row {first} has the same {what}"))
+    }
+
+    fn earlier_row(&mut self, what: &str, key: &str, row: u32) -> Option<u32> {
         let first = *self.0.entry(format!("{what} {}", fold_case(key))).or_insert(row);
-        (first != row).then(|| format!("row {first} has the same {what}"))
+        (first != row).then_some(first)
     }
 }
 
@@ -70,11 +76,20 @@ impl ImportedAccount {
         let mut seen = Seen::default();
         let problem = |(row, account): &(u32, Self)| {
             let email = account.email.as_ref().and_then(|email| seen.repeat("email", email, *row));
-            let repeat = seen.repeat("name", &account.name, *row).or(email);
+            let skeletons = name_skeletons(&account.name).into_iter();
+            let lookalike =
+                skeletons.filter_map(|one| seen.earlier_row("skeleton", &one, *row)).min();
+            let lookalike = (lookalike.filter(|_| !account.may_look_alike))
+                .map(|first| Self::lookalike_problem(&format!("that of row {first}")));
+            let repeat = seen.repeat("name", &account.name, *row).or(lookalike).or(email);
             let problem = account.check().err().map(|refusal| refusal.to_string()).or(repeat)?;
             Some(RowProblem { row: *row, problem })
         };
         rows.iter().filter_map(problem).collect()
+    }
+
+    pub fn lookalike_problem(other: &str) -> String {
+        format!("name: it looks like {other}; change it, or add --keep-lookalikes")
     }
 
     fn check(&self) -> Result<(), Refusal> {
@@ -132,12 +147,21 @@ impl World {
         self.import(from, count, Request::ImportAccounts(rows, self.clock))
     }
 
-    pub(super) fn import_ratings(&mut self, from: Caller, rows: Rows<ImportedRating>) -> Outcome {
-        let unknown = rows.iter().filter(|(_, own)| self.ladders.get(&own.ladder).is_err());
-        let problems = Vec::from_iter(unknown.map(|(row, own)| RowProblem {
-            row: *row,
-            problem: format!("no ladder is named {:?}", own.ladder),
-        }));
+    pub(super) fn import_ratings(
+        &mut self,
+        from: Caller,
+        mut rows: Rows<ImportedRating>,
+    ) -> Outcome {
+        let mut problems = Vec::new();
+        for (row, own) in &mut rows {
+            match self.ladders.name_like(&own.ladder) {
+                Some(name) => own.ladder = name,
+                None => {
+                    let problem = format!("no ladder is named {:?}", own.ladder);
+                    problems.push(RowProblem { row: *row, problem });
+                }
+            }
+        }
         if !problems.is_empty() {
             return Err(Refusal::BadRows(problems));
         }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{AvatarStat, Profile};
+use crate::domain::accounts::shown_part;
 use crate::domain::credentials::{CodeHash, Secret};
 use crate::domain::input::{Caller, ClientInfo};
 use crate::domain::output::Reply;
@@ -96,11 +97,8 @@ impl World {
         let PlatformRules { allowed, binds_devices } = self.rules.platforms.clone();
         let name = login.platform.account_name(login.platform_id);
         Refusal::NotAllowed.unless(allowed.is_none_or(|names| names.contains(&name)))?;
-        let tidy = |text: &str, length| {
-            text.trim().chars().filter(|next| !next.is_control()).take(length).collect()
-        };
-        login.alias = tidy(&login.alias, ALIAS_CHARACTERS_MAX);
-        login.country = tidy(&login.country.to_lowercase(), COUNTRY_CHARACTERS_MAX);
+        login.alias = shown_part(&login.alias, ALIAS_CHARACTERS_MAX);
+        login.country = shown_part(&login.country.to_lowercase(), COUNTRY_CHARACTERS_MAX);
         let request =
             Request::OpenProfile { login, uuid: self.random_uuid(), binds_devices, at: self.clock };
         self.ask(

@@ -65,6 +65,14 @@ impl Ladders {
         self.0.iter().find(|ladder| *ladder.rules.name == *name).ok_or(Refusal::NoLadder)
     }
 
+    /// The name as it is configured. Its case may differ, unless that leaves two ladders.
+    pub fn name_like(&self, typed: &str) -> Option<Arc<str>> {
+        let names = || self.0.iter().map(|ladder| &ladder.rules.name);
+        let mut alike = names().filter(|name| name.eq_ignore_ascii_case(typed));
+        let only = alike.next().filter(|_| alike.next().is_none());
+        only.or_else(|| names().find(|name| ***name == *typed)).cloned()
+    }
+
     /// On each that the user has played on.
     pub fn ratings_of(&self, user: UserId) -> Vec<(LadderView, Ranked)> {
         let played = self.0.iter().filter(|ladder| ladder.has_played(user));

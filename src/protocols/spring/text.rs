@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Write};
 
 use super::line::parse_number;
-use crate::domain::{Identity, UserId, UserKey};
+use crate::domain::{Identity, UserId, UserKey, look_alike};
 
 pub const NAME_BYTES_MAX: usize = 20;
 /// Every user's: the server does not look up where an address is.
@@ -36,7 +36,8 @@ pub fn is_reserved(name: &str) -> bool {
     aliased_id(name).is_some()
         || [COORDINATOR, SKILL_SERVICE, REPORT_SERVICE]
             .iter()
-            .any(|own| own.eq_ignore_ascii_case(name))
+            // Comparing lengths first spares most names the skeletons.
+            .any(|own| own.len() == name.len() && look_alike(own, name))
 }
 
 pub fn key(name: &str) -> UserKey {

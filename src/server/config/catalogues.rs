@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::protocols::rlink::Catalogues;
+use crate::wire::text::decode_unicode;
 
 /// Each file goes whole into an answer. The game's largest has 100 KB.
 const FILE_BYTES_MAX: u64 = 1 << 20;
@@ -49,7 +50,6 @@ impl From<CatalogueDirectory> for PathBuf {
     }
 }
 
-/// UTF-8, or what a byte-order mark says.
 fn read_text(path: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)
@@ -58,8 +58,5 @@ fn read_text(path: &Path) -> Result<String, String> {
     if bytes.len() as u64 > FILE_BYTES_MAX {
         return Err("the file is over 1 MiB".to_owned());
     }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        (_, _, true) => Err("the file is not UTF-8; save it as UTF-8".to_owned()),
-    }
+    decode_unicode(&bytes)
 }

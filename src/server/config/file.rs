@@ -7,6 +7,7 @@ use toml::de::{DeTable, DeValue};
 use super::Config;
 use crate::domain::Secret;
 use crate::store::hide_password;
+use crate::wire::text::decode_unicode;
 
 /// Of Jaro and Winkler's measure, below which a suggestion would be a guess.
 const LIKENESS_MIN: f64 = 0.8;
@@ -111,10 +112,7 @@ impl Config {
 }
 
 fn read_text(path: &Path) -> Result<String, String> {
-    std::fs::read_to_string(path).map_err(|error| match error.kind() {
-        std::io::ErrorKind::InvalidData => "the file is not UTF-8; save it as UTF-8".to_owned(),
-        _ => error.to_string(),
-    })
+    decode_unicode(&std::fs::read(path).map_err(|error| error.to_string())?)
 }
 
 fn read_secret(name: &str) -> Result<Option<Secret>, String> {

@@ -32,8 +32,7 @@ impl Trust {
         let roots = match self {
             Self::Anyone => None,
             Self::Signed(file) | Self::Named(Some(file)) => {
-                let found = CertificateDer::pem_file_iter(file).and_then(Iterator::collect);
-                let roots = found.map_err(Into::into).and_then(root_store);
+                let roots = read_certificates(file).and_then(root_store);
                 Some(roots.with_context(|| format!("cannot use sslrootcert {file}"))?)
             }
             Self::Named(None) => Some(
@@ -55,6 +54,11 @@ impl Trust {
         config.alpn_protocols = vec![b"postgresql".to_vec()];
         Ok(MakeRustlsConnect::new(config))
     }
+}
+
+fn read_certificates(file: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let pem = crate::wire::text::decode_pem(&std::fs::read(file)?);
+    Ok(CertificateDer::pem_slice_iter(&pem).collect::<Result<_, _>>()?)
 }
 
 fn root_store(certificates: Vec<CertificateDer>) -> anyhow::Result<RootCertStore> {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::control::{self, ACK_BYTES_MAX, Control, TIME_REPLY_BYTES};
 use super::handshake::SocketId;
 use super::pacing::Pacer;
-use super::packet::{Channel, DATAGRAM_BYTES_MAX, Data, ID_BYTES, PAYLOAD_BYTES_MAX, Packet};
+use super::packet::{Channel, Data, ID_BYTES, PAYLOAD_BYTES_MAX, Packet, SENT_DATAGRAM_BYTES_MAX};
 use super::receiver::{Inbox, MessageTooLarge, Receiver};
 use super::send_queue::{Piece, SendQueue};
 use super::sender::{Feedback, Sender};
@@ -19,8 +19,9 @@ const CLOSE_LINGER: Duration = Duration::from_secs(5);
 const TIME_REPLIES_NEEDED: u8 = 2;
 /// Unreliable messages that wait longer than this much traffic are stale anyway.
 const UNRELIABLE_BACKLOG_BYTES: usize = 64 * 1024;
-const TIME_MESSAGE_BYTES_MAX: usize = 40 * TIME_REPLY_BYTES;
-const _: () = assert!(ID_BYTES + 2 * ACK_BYTES_MAX + TIME_MESSAGE_BYTES_MAX <= DATAGRAM_BYTES_MAX);
+const TIME_MESSAGE_BYTES_MAX: usize = 36 * TIME_REPLY_BYTES;
+const _: () =
+    assert!(ID_BYTES + 2 * ACK_BYTES_MAX + TIME_MESSAGE_BYTES_MAX <= SENT_DATAGRAM_BYTES_MAX);
 
 /// What one connection may hold.
 #[derive(Clone, Copy, Debug)]
@@ -345,7 +346,7 @@ impl Connection {
         }
         out.append(&mut self.time_messages);
         if data_may_go {
-            self.write_data(now, start + DATAGRAM_BYTES_MAX, out);
+            self.write_data(now, start + SENT_DATAGRAM_BYTES_MAX, out);
             self.pacer.spend(out.len() - start, now);
         }
         true

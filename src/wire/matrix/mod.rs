@@ -24,7 +24,7 @@ pub use login::{Build, Login, MessageKind};
 pub use observer::{Direction, Gap, Observer, Summary};
 pub use packet::{
     Channel, DATAGRAM_BYTES_MAX, Data, Datagram, Malformed, Mark, PAYLOAD_BYTES_MAX, Packet,
-    Packets,
+    Packets, SENT_DATAGRAM_BYTES_MAX,
 };
 pub use receiver::Inbox;
 pub use segments::split_segments;

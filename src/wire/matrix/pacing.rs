@@ -1,12 +1,12 @@
 use std::time::{Duration, Instant};
 
-use super::packet::DATAGRAM_BYTES_MAX;
+use super::packet::SENT_DATAGRAM_BYTES_MAX;
 use super::sender::Feedback;
 use super::sequence::WINDOW;
 
-const BURST_BYTES: i64 = 16 * DATAGRAM_BYTES_MAX as i64;
+const BURST_BYTES: i64 = 16 * SENT_DATAGRAM_BYTES_MAX as i64;
 const WINDOW_BYTES_MIN: u64 = BURST_BYTES as u64;
-const WINDOW_BYTES_MAX: u64 = WINDOW as u64 * DATAGRAM_BYTES_MAX as u64;
+const WINDOW_BYTES_MAX: u64 = WINDOW as u64 * SENT_DATAGRAM_BYTES_MAX as u64;
 /// Random loss and slow acks must not starve a game, whose traffic is well under this.
 const BYTES_PER_SECOND_MIN: u64 = 128 * 1024;
 const ROUND_TRIP_ASSUMED: Duration = Duration::from_millis(100);

@@ -4,12 +4,18 @@ use super::control::Control;
 use super::handshake::{Handshake, SocketId};
 use super::sequence::Sequence;
 
+/// The longest that is accepted, which is what the game's own client sends.
 pub const DATAGRAM_BYTES_MAX: usize = 1400;
-pub const PAYLOAD_BYTES_MAX: usize = 1388;
+/// IPv6's least MTU, less its header and UDP's. A packet cannot be split again once it has a number,
+/// so a path that drops longer datagrams in silence would end the connection.
+pub const SENT_DATAGRAM_BYTES_MAX: usize = 1280 - 40 - 8;
+/// Of a packet that is sent.
+pub const PAYLOAD_BYTES_MAX: usize = SENT_DATAGRAM_BYTES_MAX - ID_BYTES - DATA_HEADER_BYTES;
 pub(super) const ID_BYTES: usize = 4;
 pub(super) const HEADER_BYTES: usize = 2;
 pub(super) const DATA_HEADER_BYTES: usize = HEADER_BYTES + 2;
-const PACKET_BYTES_MAX: usize = DATA_HEADER_BYTES + PAYLOAD_BYTES_MAX;
+/// Of a packet that is received.
+const PACKET_BYTES_MAX: usize = 1392;
 const _: () = assert!(ID_BYTES + PACKET_BYTES_MAX <= DATAGRAM_BYTES_MAX);
 
 const CHANNEL_SHIFT: u16 = 14;

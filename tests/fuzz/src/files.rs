@@ -11,6 +11,7 @@ use muster::unstable::simulator::Recording;
 use muster::unstable::store::recorder::journal::{self, Label, Record};
 use muster::unstable::store::vtgr::{Archive, write_file};
 use muster::unstable::store::{check_url, hide_password};
+use muster::unstable::wire::text::Encoding;
 use muster::unstable::wire::vtgr::{Encoder, Rpc, decode};
 use muster::unstable::{Packer, capture};
 use serde_json::json;
@@ -165,10 +166,15 @@ pub fn operator(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     match kind % 6 {
         0 => drop(Config::parse(&text).map(|config| (config.queue_rules(), config.ladder_rules()))),
-        1 => drop((transfer::read_accounts(input), transfer::read_ratings(input))),
+        1 => drop((
+            transfer::read_accounts(input, Encoding::UTF_8, false),
+            transfer::read_ratings(input, Encoding::UTF_8),
+        )),
         2 => drop(capture::read(file_with(input).path(), |_, _| {})),
         3 => drop((text.parse::<CpuList>(), hide_password(&text), check_url(&Secret::new(&*text)))),
-        _ => drop(Recording::read(input, &(1..=3)).map(|recording| recording.draw(1))),
+        _ => drop(
+            Recording::read(input, Encoding::UTF_8, &(1..=3)).map(|recording| recording.draw(1)),
+        ),
     }
 }
 

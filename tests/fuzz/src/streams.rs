@@ -10,7 +10,7 @@ use muster::unstable::protocols::matrix::{Endpoint, Settings};
 use muster::unstable::wire::http::{ByteRange, Form, Limits, Parsed, Parser};
 use muster::unstable::wire::lines::LineBuffer;
 use muster::unstable::wire::matrix::{
-    Client, DATAGRAM_BYTES_MAX, Direction, Grant, Inbox, Observer, Sequence, SocketId,
+    Client, Direction, Grant, Inbox, Observer, SENT_DATAGRAM_BYTES_MAX, Sequence, SocketId,
 };
 use muster::unstable::wire::room;
 use muster::unstable::wire::websocket::{self, Opcode, Reader, masked};
@@ -66,7 +66,9 @@ pub fn matrix(input: &[u8]) {
             let _ = client.receive(server.now(), datagram, &mut Inbox::default());
         }
         while client.write_datagram(server.now(), &mut Vec::new()) {}
-        assert!(server.take_datagrams().iter().all(|(_, bytes)| bytes.len() <= DATAGRAM_BYTES_MAX));
+        assert!(
+            server.take_datagrams().iter().all(|(_, bytes)| bytes.len() <= SENT_DATAGRAM_BYTES_MAX)
+        );
     }
     observer.finish();
 }

@@ -1,0 +1,150 @@
+//! The columns of an import.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use crate::domain::{
+    ImportedAccount, ImportedRating, Password, Role, Roles, RowProblem, Rows, Secret, Timestamp,
+};
+use crate::wire::table::{self, Layout, Row, Table};
+use crate::wire::text::Encoding;
+
+const ROWS_MAX: usize = 100_000;
+const ACCOUNTS: Layout = Layout {
+    required: &["name"],
+    optional: &["email", "password", "password_hash", "roles", "clan", "banned_until"],
+    numbers: &[],
+    times: &["banned_until"],
+    rows_max: ROWS_MAX,
+};
+const RATINGS: Layout = Layout {
+    required: &["name", "ladder", "rating"],
+    optional: &["uncertainty", "wins", "losses", "draws"],
+    numbers: &["rating", "uncertainty", "wins", "losses", "draws"],
+    times: &[],
+    rows_max: ROWS_MAX,
+};
+
+#[derive(Debug)]
+pub enum Fault {
+    /// It cannot be read as a table.
+    File(String),
+    Rows(Vec<RowProblem>),
+}
+
+/// A file in which every row is sound.
+pub struct Import<T> {
+    pub rows: Rows<T>,
+    pub unused_columns: Vec<String>,
+}
+
+/// With each row's password, if it has one that is still to be hashed.
+pub fn read_accounts(
+    file: &[u8],
+    encoding: Encoding,
+    may_look_alike: bool,
+) -> Result<(Import<ImportedAccount>, Vec<Option<Password>>), Fault> {
+    let Table { rows, problems, unused_columns } =
+        table::read(file, encoding, &ACCOUNTS, |row| read_account(row, may_look_alike))
+            .map_err(Fault::File)?;
+    let (rows, passwords): (Vec<_>, Vec<_>) =
+        rows.into_iter().map(|(row, (account, password))| ((row, account), password)).unzip();
+    refuse(problems, ImportedAccount::problems(&rows))?;
+    Ok((Import { rows, unused_columns }, passwords))
+}
+
+pub fn read_ratings(file: &[u8], encoding: Encoding) -> Result<Import<ImportedRating>, Fault> {
+    let Table { rows, problems, unused_columns } =
+        table::read(file, encoding, &RATINGS, read_rating).map_err(Fault::File)?;
+    refuse(problems, ImportedRating::problems(&rows))?;
+    Ok(Import { rows, unused_columns })
+}
+
+fn refuse(unread: Rows<String>, mut problems: Vec<RowProblem>) -> Result<(), Fault> {
+    problems.extend(unread.into_iter().map(|(row, problem)| RowProblem { row, problem }));
+    if problems.is_empty() { Ok(()) } else { Err(Fault::Rows(problems)) }
+}
+
+/// The account gets its UUID, and the hash of its password, once every row is sound.
+fn read_account(
+    row: Row,
+    may_look_alike: bool,
+) -> Result<(ImportedAccount, Option<Password>), String> {
+    let (password, password_hash) = read_password(&row)?;
+    let mut roles = Roles::default();
+    let names = row.value("roles").unwrap_or_default().to_lowercase();
+    for name in names.split([' ', ',', ';']).filter(|name| !name.is_empty()) {
+        roles.0 |= name.parse::<Role>().map_err(|problem| format!("roles: {problem}"))? as u8;
+    }
+    let is_forever =
+        |text: String| text.eq_ignore_ascii_case("forever") || text.starts_with("9999-");
+    let banned_until = if row.text("banned_until").is_some_and(is_forever) {
+        Timestamp::NEVER
+    } else {
+        Timestamp(row.time("banned_until")?.map_or(0, |time| time.as_second()))
+    };
+    let account = ImportedAccount {
+        uuid: uuid::Uuid::nil(),
+        name: row.required("name")?,
+        may_look_alike,
+        email: row.value("email"),
+        password_hash,
+        roles,
+        clan: row.text("clan"),
+        banned_until,
+    };
+    Ok((account, password))
+}
+
+/// A password that is still to be hashed comes with the empty hash.
+fn read_password(row: &Row) -> Result<(Option<Password>, Option<Secret>), String> {
+    let password = match (
+        row.value("password").and(row.raw("password")),
+        row.value("password_hash"),
+    ) {
+        (None, None) => return Ok((None, None)),
+        (Some(_), Some(_)) => Err("give a password or a password_hash, not both"),
+        (None, Some(hash)) if is_lobby_digest(&hash) => Ok(Password::from_digest(&hash)),
+        (None, Some(hash)) if Secret::new(&*hash).is_usable_hash() => {
+            return Ok((None, Some(Secret::new(hash))));
+        }
+        (None, Some(_)) => Err(
+            "password_hash: expected an Argon2 hash, as an export gives, or uberserver's MD5 in base64",
+        ),
+        (Some(text), None) if text != text.trim() => {
+            Err("password: it has a space at one end; remove that, or use set-password")
+        }
+        (Some(text), None) if looks_hashed(text) => Err(
+            "password: it looks like a hash; put it under password_hash, or use set-password if it is none",
+        ),
+        (Some(text), None) => Ok(Password::from_plain(text)),
+    }?;
+    match password.problem() {
+        Some(problem) => Err(format!("password: {problem}")),
+        None => Ok((Some(password), Some(Secret::default()))),
+    }
+}
+
+/// What a Spring client sends for a password, and uberserver stores.
+fn is_lobby_digest(text: &str) -> bool {
+    STANDARD.decode(text).is_ok_and(|digest| digest.len() == 16)
+}
+
+/// Also MD5, SHA-1 and SHA-2 in hexadecimal, and the `$scheme$salt$hash` of crypt and its heirs.
+fn looks_hashed(text: &str) -> bool {
+    is_lobby_digest(text)
+        || hex::decode(text).is_ok_and(|digest| [16, 20, 32, 64].contains(&digest.len()))
+        || text.len() >= 32 && text.starts_with('$') && text.matches('$').count() >= 3
+}
+
+fn read_rating(row: Row) -> Result<ImportedRating, String> {
+    Ok(ImportedRating {
+        name: row.required("name")?,
+        ladder: row.required("ladder")?.into(),
+        rating: row.number("rating")?.ok_or("rating is empty")?,
+        uncertainty: row.number("uncertainty")?,
+        wins: row.count("wins")?,
+        losses: row.count("losses")?,
+        draws: row.count("draws")?,
+    })
+}

@@ -1,0 +1,51 @@
+//! Tells the lines that people and programs put under a table from its rows.
+
+use super::numbers::is_number;
+
+const LABELS: [&str; 16] = [
+    "total",
+    "totals",
+    "subtotal",
+    "grand",
+    "sum",
+    "count",
+    "average",
+    "end",
+    "page",
+    "source",
+    "note",
+    "notes",
+    "generated",
+    "exported",
+    "printed",
+    "created",
+];
+/// One of these, a number or a colon after a label shows that it does not start a name.
+const LINKS: [&str; 10] =
+    ["total", "rows", "records", "players", "accounts", "of", "by", "on", "at", "from"];
+const COUNTED: [&str; 6] = ["row", "rows", "record", "records", "players", "accounts"];
+
+/// A code fence, a ruled line or a comment, which is no row wherever it stands.
+pub fn is_markup(cells: &[&str]) -> bool {
+    let starts = ["```", "~~~", "---", "===", "# ", "// "];
+    matches!(cells, [only] if starts.iter().any(|start| only.starts_with(start)))
+}
+
+/// Such as `Total`, `Total: 3`, `(3 rows)` or `Exported on Monday`, with only numbers beside it.
+/// `cells` are those that are not blank.
+pub fn is_summary(cells: &[&str]) -> bool {
+    let [label, others @ ..] = cells else { return false };
+    let label = label.trim_matches(['(', ')', '*', '.']).to_lowercase();
+    let starts_with_digit = |word: &str| word.starts_with(|one: char| one.is_ascii_digit());
+    let is_label = match Vec::from_iter(label.split_whitespace().take(2))[..] {
+        [first, ..] if first.ends_with(':') => true,
+        [first] => LABELS.contains(&first),
+        [first, second] if starts_with_digit(first) => COUNTED.contains(&second),
+        [first, second] => {
+            let is_link = LINKS.contains(&second.trim_end_matches(':'));
+            LABELS.contains(&first) && (is_link || starts_with_digit(second))
+        }
+        _ => false,
+    };
+    is_label && others.iter().all(|cell| is_number(cell))
+}
