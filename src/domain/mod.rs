@@ -14,6 +14,7 @@ mod credentials;
 mod ids;
 mod input;
 mod jobs;
+mod json_object;
 mod lobbies;
 mod matchmaking;
 mod operator;
@@ -52,6 +53,7 @@ pub use ids::{
     ConnectionId, Identity, JobId, LobbyId, MatchId, PartyId, Person, QueueId, TicketId, UserId,
 };
 pub use input::{Caller, ClientInfo, Command, Credential, Input, QueueKey, UserKey};
+pub use json_object::JsonObject;
 pub use lobbies::{
     Ai, EngineSetup, LobbyCommand, LobbyEdit, LobbyEntry, LobbyFilter, LobbySettings, LobbyView,
     MatchEnd, MatchRecord, MatchResult, Setup, SetupEdit,
@@ -98,7 +100,7 @@ pub use timestamp::Timestamp;
 pub use user_view::{Cause, Slot, SlotEdit, Status, StatusEdit, UserView};
 pub use world::{Past, World};
 
-/// Data that clients define and the server only keeps.
+/// For JSON that the server or its operator makes. A client's is a [`JsonObject`].
 pub type Json = serde_json::Map<String, serde_json::Value>;
 
 /// The measure for limits on what clients may have the server keep.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Json;
+use super::JsonObject;
 use super::accounts::Token;
 use super::adverts::{AdvertEvent, AdvertView, PollAnswer, VisitorPresence};
 use super::chat::{Channel, Message, RoomView};
@@ -87,7 +87,7 @@ pub enum Reply {
         played: Duration,
     },
     People(Vec<Person>),
-    Settings(Json),
+    Settings(JsonObject),
     Relationships(Relationships),
     /// Each with its number of members.
     Rooms(Vec<(Arc<str>, usize)>),

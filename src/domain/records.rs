@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::Json;
+use super::JsonObject;
 use super::accounts::{Moderation, Roles};
 use super::chat::Message;
 use super::credentials::{CodeHash, Secret};
@@ -69,7 +69,7 @@ pub enum Request {
         token: StoredToken,
     },
     /// `Settings`: all of the user's, after merging the patch if there is one.
-    Settings { user: UserId, patch: Option<Json> },
+    Settings { user: UserId, patch: Option<JsonObject> },
     /// `Related`
     Relate { user: UserId, other: UserId, gesture: Gesture, reason: Option<String> },
     /// `Relationships`
@@ -111,7 +111,7 @@ pub enum Request {
     /// `Verdict`. With no agent they are anonymous. Each may be about another user.
     SaveEvents(Option<Agent>, Vec<(StoredEvent, Option<UserKey>)>),
     /// `Amended`: whether the match has players, and so was left as it is.
-    AmendMatch { id: MatchId, agent: Agent, details: Json },
+    AmendMatch { id: MatchId, agent: Agent, details: JsonObject },
     /// `Opened`
     OpenProfile { login: PlatformLogin, uuid: Uuid, binds_devices: bool, at: Timestamp },
     /// `Profiles`
@@ -254,7 +254,7 @@ responses! {
     Named(Result<Person, Vec<Field>>),
     Account(Option<Account>),
     People(Vec<Person>),
-    Settings(Result<Json, Refusal>),
+    Settings(Result<JsonObject, Refusal>),
     Related(Result<Box<Related>, Refusal>),
     Relationships(Relationships),
     Mail(Vec<Mail>),

@@ -15,7 +15,7 @@ use super::results::{MatchKey, MatchOutcome};
 use super::rules::Game;
 use super::telemetry::EventBatch;
 use super::world::{DONE, Outcome, World};
-use super::{Json, json_bytes};
+use super::{JsonObject, json_bytes};
 
 const DETAILS_BYTES_MAX: usize = 8192;
 
@@ -28,11 +28,11 @@ pub enum ServiceCommand {
         uuid: Option<Uuid>,
     },
     /// The record of a match that is played elsewhere. It has no players, and so rates nobody.
-    CreateMatch(Json),
+    CreateMatch(JsonObject),
     /// For a match that was played here, only the outcome is taken, as a report.
     UpdateMatch {
         id: MatchId,
-        details: Json,
+        details: JsonObject,
         outcome: Option<MatchOutcome>,
     },
     Record(EventBatch),
@@ -54,7 +54,7 @@ pub struct Ties {
 
 impl Agent {
     /// For a match that is played elsewhere.
-    pub fn amend(self, is_host: bool, details: Json, patch: &Json) -> Result<Json, Refusal> {
+    pub fn amend(self, is_host: bool, details: &JsonObject, patch: &JsonObject) -> Result<JsonObject, Refusal> {
         Refusal::NotYourMatch.unless(is_host || self.is_service)?;
         merge_details(details, patch)
     }
@@ -74,8 +74,8 @@ impl Agent {
     }
 }
 
-fn merge_details(mut details: Json, patch: &Json) -> Result<Json, Refusal> {
-    details.extend(patch.clone());
+fn merge_details(details: &JsonObject, patch: &JsonObject) -> Result<JsonObject, Refusal> {
+    let details = details.merged(patch);
     Refusal::TooLarge.unless(json_bytes(&details) <= DETAILS_BYTES_MAX).map(|()| details)
 }
 
@@ -118,12 +118,12 @@ impl World {
         })
     }
 
-    fn create_outside_match(&mut self, from: Caller, agent: Agent, details: &Json) -> Outcome {
-        let details = merge_details(Json::new(), details)?;
+    fn create_outside_match(&mut self, from: Caller, agent: Agent, details: &JsonObject) -> Outcome {
+        let details = merge_details(&JsonObject::default(), details)?;
         if !agent.is_service {
             self.spend_start(agent.user)?;
         }
-        let text = |key| Some(details.get(key)?.as_str()?.to_owned());
+        let text = |key| details.get::<String>(key);
         let record = MatchRecord {
             id: self.new_match_id(),
             game: Game::Angen,
@@ -135,7 +135,7 @@ impl World {
             ladder: None,
             started_at: self.clock,
             players: Vec::new(),
-            details: Some(serde_json::Value::from(details).to_string()),
+            details: Some(details.text().to_owned()),
             end: None,
         };
         let id = record.id;

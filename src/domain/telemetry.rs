@@ -11,16 +11,15 @@ use super::refusal::Refusal;
 use super::services::Agent;
 use super::timestamp::Timestamp;
 use super::world::{DONE, Outcome, World};
-use super::{Json, json_bytes};
+use super::{JsonObject, json_bytes};
 
 const NAME_BYTES_MAX: usize = 256;
 const DETAILS_BYTES_MAX: usize = 8192;
-const BATCH_EVENTS_MAX: usize = 100;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct TelemetryEvent {
     pub name: String,
-    pub details: Option<Json>,
+    pub details: Option<JsonObject>,
     pub source: EventSource,
 }
 
@@ -41,7 +40,7 @@ pub type EventBatch = Vec<BatchedEvent>;
 #[derive(Debug, Serialize, Deserialize)]
 pub struct BatchedEvent {
     pub name: String,
-    pub details: Option<Json>,
+    pub details: Option<JsonObject>,
     /// Kept only if the batch is anonymous.
     pub anonymous_id: Uuid,
     /// Only a service, or the match's host, may name another user.
@@ -52,12 +51,16 @@ pub struct BatchedEvent {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StoredEvent {
     pub name: String,
-    pub details: Option<Json>,
+    pub details: Option<JsonObject>,
     pub at: Timestamp,
     pub anonymous_id: Option<Uuid>,
     pub user: Option<UserId>,
     /// The match, and the seconds since its start.
     pub moment: Option<(MatchId, i64)>,
+}
+
+impl BatchedEvent {
+    pub const PER_BATCH_MAX: usize = 100;
 }
 
 impl StoredEvent {
@@ -112,7 +115,7 @@ impl World {
         agent: Option<Agent>,
         batch: EventBatch,
     ) -> Outcome {
-        Refusal::TooMany.unless(batch.len() <= BATCH_EVENTS_MAX)?;
+        Refusal::TooMany.unless(batch.len() <= BatchedEvent::PER_BATCH_MAX)?;
         let events = Vec::from_iter(batch.into_iter().map(
             |BatchedEvent { name, details, anonymous_id, about, moment }| {
                 let event = StoredEvent {

@@ -1,6 +1,5 @@
 //! An online user, as others see them.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::ids::{LobbyId, PartyId, Person};
 use super::refusal::Refusal;
 use super::timestamp::Timestamp;
-use super::{Json, json_bytes};
+use super::{JsonObject, json_bytes};
 
 const DOWNLOADS_BYTES_MAX: usize = 4096;
 const COLOUR_BYTES_MAX: usize = 64;
@@ -60,7 +59,7 @@ pub struct Slot {
     pub handicap: u8,
     /// Whether the user has the match's content, if they have said.
     pub is_synced: Option<bool>,
-    pub downloads: Option<Arc<Json>>,
+    pub downloads: Option<JsonObject>,
 }
 
 /// Why a user's view changed.
@@ -83,7 +82,7 @@ pub struct StatusEdit {
     pub is_away: Option<bool>,
     pub is_in_game: Option<bool>,
     pub is_ready: Option<bool>,
-    pub downloads: Option<Json>,
+    pub downloads: Option<JsonObject>,
 }
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -120,7 +119,7 @@ impl StatusEdit {
         replace(&mut view.status.is_away, self.is_away);
         replace(&mut view.status.is_in_game, self.is_in_game);
         replace(&mut view.slot.is_ready, self.is_ready);
-        replace(&mut view.slot.downloads, self.downloads.map(|json| Some(Arc::new(json))));
+        replace(&mut view.slot.downloads, self.downloads.map(Some));
     }
 }
 

@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::Verdict;
 use super::sql::{Error, Parameters, Result, Row, Sql, Value, parse_column};
 use crate::domain::{
-    Account, Dodges, Field, Identity, Json, Moderation, Person, Roles, Secret, Timestamp, UserId,
+    Account, Dodges, Field, Identity, JsonObject, Moderation, Person, Roles, Secret, Timestamp, UserId,
     UserKey, fold_case, merge_settings,
 };
 
@@ -151,19 +151,18 @@ impl Sql<'_> {
         self.run(sql, (count, until.0, user.0))
     }
 
-    pub fn settings(self, user: UserId, patch: Option<&Json>) -> Verdict<Json> {
-        let parse = |row: &Row| parse_column(row, 0, |text| serde_json::from_str::<Json>(text));
+    pub fn settings(self, user: UserId, patch: Option<&JsonObject>) -> Verdict<JsonObject> {
+        let parse = |row: &Row| parse_column(row, 0, |text| serde_json::from_str::<JsonObject>(text));
         let stored = self
             .first("SELECT json FROM settings WHERE user_id = ?", [user.0], parse)?
             .unwrap_or_default();
         let Some(patch) = patch else { return Ok(Ok(stored)) };
-        let merged = merge_settings(stored, patch);
+        let merged = merge_settings(&stored, patch);
         if let Ok(settings) = &merged {
-            let text = serde_json::Value::from(settings.clone()).to_string();
             self.run(
                 "INSERT INTO settings (user_id, json) VALUES (?, ?)
                  ON CONFLICT (user_id) DO UPDATE SET json = excluded.json",
-                (user.0, text),
+                (user.0, settings.text()),
             )?;
         }
         Ok(merged)

@@ -87,8 +87,7 @@ impl Sql<'_> {
 
     pub fn save_event(self, event: &StoredEvent) -> Result<()> {
         let (match_id, seconds) = event.moment.map(|(id, seconds)| (id.number(), seconds)).unzip();
-        let details =
-            event.details.clone().map(|details| serde_json::Value::from(details).to_string());
+        let details = event.details.as_ref().map(|details| details.text());
         let Some(user) = event.user else {
             let id = self.insert(
                 "INSERT INTO anonymous_events (name, details, at, anonymous_id) VALUES (?, ?, ?, ?)",

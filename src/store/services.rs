@@ -2,11 +2,11 @@
 
 use super::Verdict;
 use super::sql::{Sql, parse_column};
-use crate::domain::{Agent, Json, MatchId, Refusal, StoredEvent, Ties, UserKey};
+use crate::domain::{Agent, JsonObject, MatchId, Refusal, StoredEvent, Ties, UserKey};
 
 impl Sql<'_> {
     /// Changes only a match that has no players. Returns whether it has any.
-    pub fn amend_match(self, id: MatchId, agent: Agent, patch: &Json) -> Verdict<bool> {
+    pub fn amend_match(self, id: MatchId, agent: Agent, patch: &JsonObject) -> Verdict<bool> {
         let sql = "SELECT coalesce(details, '{}'), host_id IS NOT DISTINCT FROM ?3,
                        EXISTS (SELECT 1 FROM match_players WHERE match_id = id)
                    FROM matches WHERE id = ?1 AND uuid = ?2";
@@ -20,11 +20,10 @@ impl Sql<'_> {
         let merged = match found {
             None => Err(Refusal::UnknownMatch),
             Some((_, _, true)) => return Ok(Ok(true)),
-            Some((details, is_host, false)) => agent.amend(is_host, details, patch),
+            Some((details, is_host, false)) => agent.amend(is_host, &details, patch),
         };
         if let Ok(details) = &merged {
-            let text = serde_json::Value::from(details.clone()).to_string();
-            self.run("UPDATE matches SET details = ? WHERE id = ?", (text, id.number()))?;
+            self.run("UPDATE matches SET details = ? WHERE id = ?", (details.text(), id.number()))?;
         }
         Ok(merged.map(|_| false))
     }

@@ -16,7 +16,9 @@ pub use self::failure::Failure;
 
 use super::Office;
 use super::exchange::Answer;
-use crate::domain::{Json, Mandate, OperatorCommand, Refusal, Reply, Secret};
+use serde_json::value::RawValue;
+
+use crate::domain::{JsonObject, Mandate, OperatorCommand, Refusal, Reply, Secret};
 use crate::wire::http::{Request, Status};
 
 /// One request's sender.
@@ -77,13 +79,12 @@ fn read_body(body: &[u8]) -> Result<Vec<(String, String)>, Failure> {
     if !body.trim_ascii_start().starts_with(b"{") {
         return Ok(form_urlencoded::parse(body).into_owned().collect());
     }
-    let object: Json = serde_json::from_slice(body).map_err(Failure::bad_request)?;
-    let pair = |(key, value)| match value {
-        serde_json::Value::String(text) => Ok((key, text)),
-        serde_json::Value::Array(_) | serde_json::Value::Object(_) => {
+    let object: JsonObject = serde_json::from_slice(body).map_err(Failure::bad_request)?;
+    let pair = |(key, value): (String, &RawValue)| match value.get() {
+        text if text.starts_with(['[', '{']) => {
             Err(Failure::bad_request(format!("{key}: expected text, a number or a boolean")))
         }
-        other => Ok((key, other.to_string())),
+        text => Ok((key, serde_json::from_str(text).unwrap_or_else(|_| text.to_owned()))),
     };
-    object.into_iter().filter(|(_, value)| !value.is_null()).map(pair).collect()
+    object.entries().into_iter().filter(|(_, value)| value.get() != "null").map(pair).collect()
 }

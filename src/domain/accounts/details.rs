@@ -11,7 +11,7 @@ use crate::domain::profiles::Platform;
 use crate::domain::records::{Account, Request};
 use crate::domain::refusal::{Field, Problem, Refusal};
 use crate::domain::world::{DONE, Outcome, World};
-use crate::domain::{Json, json_bytes};
+use crate::domain::{JsonObject, json_bytes};
 
 const NAME_CHARACTERS_MAX: usize = 64;
 const EMAIL_CHARACTERS_MAX: usize = 254;
@@ -35,7 +35,7 @@ pub enum AccountCommand {
     FindPeople(Vec<UserKey>),
     GetSettings,
     /// A null deletes its key.
-    MergeSettings(Json),
+    MergeSettings(JsonObject),
 }
 
 /// The form in which names and emails are compared.
@@ -43,9 +43,8 @@ pub fn fold_case(text: &str) -> String {
     text.to_lowercase()
 }
 
-pub fn merge_settings(mut settings: Json, patch: &Json) -> Result<Json, Refusal> {
-    settings.extend(patch.clone());
-    settings.retain(|_, value| !value.is_null());
+pub fn merge_settings(settings: &JsonObject, patch: &JsonObject) -> Result<JsonObject, Refusal> {
+    let settings = settings.merged(patch).filtered(|_, value| value != "null");
     Refusal::SettingsTooLarge.unless(json_bytes(&settings) <= SETTINGS_BYTES_MAX)?;
     Ok(settings)
 }
@@ -137,7 +136,7 @@ impl World {
     ) -> Outcome {
         let own = UserKey::Id(user);
         let settings =
-            |_: &mut World, settings: Result<Json, Refusal>| Ok(Reply::Settings(settings?).into());
+            |_: &mut World, settings: Result<JsonObject, Refusal>| Ok(Reply::Settings(settings?).into());
         match command {
             AccountCommand::Describe => self.with_account(from, own, |_, account| {
                 let Account { email, created_at, played, .. } = account;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::view::{LobbySettings, LobbyView};
+use crate::domain::JsonObject;
 use crate::domain::ids::{LobbyId, UserId};
 use crate::domain::matchmaking::Fixture;
 use crate::domain::rules::QueueRules;
@@ -16,10 +17,9 @@ impl World {
         fixture: &Fixture,
     ) -> LobbyId {
         let rules = &fixture.rules;
-        let options = rules.settings.iter().map(|(key, value)| (key.clone(), value.clone().into()));
         let settings = LobbySettings {
             name: rules.name.to_string(),
-            options: options.collect(),
+            options: JsonObject::new(&rules.settings),
             is_locked: true,
             is_rated: rules.ladder.is_some(),
             match_type: Some(rules.name.to_string()),

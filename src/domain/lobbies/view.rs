@@ -11,7 +11,7 @@ use crate::domain::ids::{LobbyId, MatchId, Person, QueueId, UserId};
 use crate::domain::refusal::Refusal;
 use crate::domain::rules::Game;
 use crate::domain::user_view::{UserView, replace};
-use crate::domain::{Json, json_bytes};
+use crate::domain::{JsonObject, json_bytes};
 
 const SETTINGS_BYTES_MAX: usize = 32 * 1024;
 /// For the part that people outside the lobby are sent.
@@ -39,8 +39,8 @@ pub struct LobbyView {
 pub struct LobbySettings {
     pub name: String,
     pub tags: Vec<String>,
-    pub host_data: Json,
-    pub options: Json,
+    pub host_data: JsonObject,
+    pub options: JsonObject,
     pub password: Option<Secret>,
     pub is_locked: bool,
     pub is_public: bool,
@@ -80,8 +80,8 @@ pub struct EngineSetup {
 pub struct LobbyEdit {
     pub name: Option<String>,
     pub tags: Option<Vec<String>>,
-    pub host_data: Option<Json>,
-    pub options: Option<Json>,
+    pub host_data: Option<JsonObject>,
+    pub options: Option<JsonObject>,
     pub password: Option<Option<Secret>>,
     pub is_locked: Option<bool>,
     pub is_public: Option<bool>,

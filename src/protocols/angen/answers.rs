@@ -124,7 +124,7 @@ impl Pending {
                 people.truncate(*limit);
             }
             (Some(Sieve::SettingKeys(keys)), Reply::Settings(settings)) => {
-                *settings = keys.iter().filter_map(|key| settings.remove_entry(key)).collect();
+                *settings = settings.filtered(|key, _| keys.contains(key));
             }
             _ => {}
         }

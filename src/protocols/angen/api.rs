@@ -1,11 +1,13 @@
 //! Angen's HTTP API. As upstream's does, it refuses with status 500.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
-use super::api_orders::Endpoint;
+use super::api_orders::{Body, Endpoint};
 use super::types::Token;
-use crate::domain::{Command, ConnectionId, Input, Json, Refusal, Reply, Secret, ServiceCommand};
+use crate::domain::{Command, ConnectionId, Input, JsonObject, Refusal, Reply, Secret, ServiceCommand};
 use crate::protocols::gate::Gate;
 use crate::protocols::web::{Peer, Site, Web};
 use crate::wire::http::{Form, Request, Response, Status};
@@ -68,15 +70,16 @@ impl AngenApi {
 }
 
 /// The query and any form, and the JSON body.
-fn read_input(Request { query, body, .. }: Request) -> Result<(Json, Value), Status> {
-    let (mut form, mut json) = (Form::default(), json!({}));
+fn read_input(Request { query, body, .. }: Request) -> Result<(JsonObject, Body), Status> {
+    let mut form = Form::default();
     form.add(query)?;
-    if body.trim_ascii_start().first().is_some_and(|first| b"{[".contains(first)) {
-        json = serde_json::from_slice(body).or(Err(Status::BAD_REQUEST))?;
-    } else {
-        form.add(body)?;
-    }
-    Ok((form.iter().map(|&(name, value)| (name.to_owned(), value.into())).collect(), json))
+    let json = match body.trim_ascii_start().first() {
+        Some(b'{') => serde_json::from_slice(body).map(Body::Object),
+        Some(b'[') => serde_json::from_slice(body).map(Body::List),
+        _ => form.add(body).map(|()| Ok(Body::Object(JsonObject::default())))?,
+    };
+    let pairs = JsonObject::new(&BTreeMap::from_iter(form.iter().copied()));
+    Ok((pairs, json.or(Err(Status::BAD_REQUEST))?))
 }
 
 fn respond(web: &mut Web, peer: Peer, status: Status, body: Value) {

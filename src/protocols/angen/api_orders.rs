@@ -1,10 +1,11 @@
 //! From a request of the HTTP API to a command for the domain.
 
-use serde_json::Value;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use uuid::Uuid;
 
 use crate::domain::{
-    BatchedEvent, Command, EventBatch, Json, MatchId, MatchOutcome, Password, Secret,
+    BatchedEvent, Command, EventBatch, JsonObject, MatchId, MatchOutcome, Password, Secret,
     ServiceCommand, UserKey,
 };
 
@@ -20,6 +21,20 @@ pub enum Endpoint {
     ClientEvents,
     MatchEvents,
     Start,
+}
+
+pub enum Body {
+    Object(JsonObject),
+    List(Vec<Box<RawValue>>),
+}
+
+/// An object's entries, looked up without reading it again.
+struct Fields<'a>(std::collections::BTreeMap<String, &'a RawValue>);
+
+impl Fields<'_> {
+    fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        serde_json::from_str(self.0.get(key)?.get()).ok()
+    }
 }
 
 impl Endpoint {
@@ -44,15 +59,13 @@ impl Endpoint {
     }
 
     /// `None` if something that it needs is missing or wrong.
-    pub fn translate(self, token: Secret, mut fields: Json, body: Value) -> Option<Command> {
-        let events = match body {
-            Value::Array(events) => events,
-            object => {
-                fields.extend(object.as_object()?.clone());
-                vec![object]
-            }
+    pub fn translate(self, token: Secret, pairs: JsonObject, body: Body) -> Option<Command> {
+        let (all, events) = match &body {
+            Body::List(events) => (pairs, Vec::from_iter(events.iter().map(|event| event.get()))),
+            Body::Object(object) => (pairs.merged(object), vec![object.text()]),
         };
-        let text = |key| Some(fields.get(key)?.as_str()?.to_owned());
+        let fields = Fields(all.entries());
+        let text = |key| fields.get::<String>(key);
         let id = |key| text(key)?.parse::<Uuid>().ok();
         let service = match self {
             Self::RequestToken => {
@@ -78,13 +91,13 @@ impl Endpoint {
                 ServiceCommand::CreatePlaceholder { name: text("name")?, uuid }
             }
             Self::CreateMatch => {
-                let has_flags = ["public?", "rated?"].iter().all(|&key| fields.contains_key(key));
-                has_flags.then_some(ServiceCommand::CreateMatch(fields))?
+                let has_flags = ["public?", "rated?"].iter().all(|&key| fields.0.contains_key(key));
+                has_flags.then_some(ServiceCommand::CreateMatch(all.clone()))?
             }
             Self::UpdateMatch => ServiceCommand::UpdateMatch {
                 id: MatchId(id("id")?),
                 outcome: outcome(&fields),
-                details: fields,
+                details: all.clone(),
             },
             Self::ClientEvents => ServiceCommand::Record(batch(&events, None)?),
             Self::MatchEvents => {
@@ -95,31 +108,27 @@ impl Endpoint {
     }
 }
 
-fn outcome(fields: &Json) -> Option<MatchOutcome> {
-    if fields.get("ended_normally?") == Some(&Value::Bool(false)) {
+fn outcome(fields: &Fields) -> Option<MatchOutcome> {
+    if fields.get("ended_normally?") == Some(false) {
         return Some(MatchOutcome::NoContest);
     }
-    Some(MatchOutcome::Ranking(vec![fields.get("winning_team")?.as_i64()?.try_into().ok()?]))
+    Some(MatchOutcome::Ranking(vec![fields.get("winning_team")?]))
 }
 
-fn batch(events: &[Value], match_id: Option<MatchId>) -> Option<EventBatch> {
-    let id = |value: &Value| value.as_str().map(|text| text.parse::<Uuid>().unwrap_or_default());
-    let event = |event: &Value| {
+fn batch(events: &[&str], match_id: Option<MatchId>) -> Option<EventBatch> {
+    let objects = events.iter().map(|text| serde_json::from_str(text).ok().map(Fields));
+    let event = |event: Option<Fields>| {
+        let event = event?;
+        let id = |key| event.get::<String>(key).map(|text| text.parse().unwrap_or_default());
         Some(BatchedEvent {
-            name: event["name"].as_str()?.to_owned(),
-            details: event["details"].as_object().cloned(),
-            anonymous_id: id(&event["hash"]).unwrap_or_default(),
-            about: id(&event["user_id"]).map(UserKey::Uuid),
-            moment: if let Some(id) = match_id {
-                Some((id, event["seconds"].as_i64()?))
-            } else {
-                None
-            },
+            name: event.get("name")?,
+            details: event.get("details"),
+            anonymous_id: id("hash").unwrap_or_default(),
+            about: id("user_id").map(UserKey::Uuid),
+            moment: if let Some(id) = match_id { Some((id, event.get("seconds")?)) } else { None },
         })
     };
-    events
-        .iter()
-        .filter(|event| event.as_object().is_none_or(|fields| !fields.is_empty()))
-        .map(event)
-        .collect()
+    // One too many is enough for the batch to be refused.
+    let given = objects.filter(|event| event.as_ref().is_none_or(|fields| !fields.0.is_empty()));
+    given.take(BatchedEvent::PER_BATCH_MAX + 1).map(event).collect()
 }

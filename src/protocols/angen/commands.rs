@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 use uuid::Uuid;
 
-use crate::domain::Json;
+use crate::domain::JsonObject;
 
 pub type ShapeError = serde_path_to_error::Error<serde_json::Error>;
 
@@ -22,7 +21,8 @@ macro_rules! commands {
 
         impl Request {
             /// `None` for an unknown name.
-            pub fn parse(name: &str, body: Value) -> Option<(&'static str, Result<Self, ShapeError>)> {
+            pub fn parse(name: &str, body: &str) -> Option<(&'static str, Result<Self, ShapeError>)> {
+                let body = &mut serde_json::Deserializer::from_str(body);
                 match name {
                     $($name => Some(($name, serde_path_to_error::deserialize(body).map(Self::$kind))),)*
                     _ => None,
@@ -47,7 +47,7 @@ commands! {
     "account/revoke_tokens" => RevokeTokens {}
     "account/user_query" => UserQuery { filters: UserFilters, limit: Option<i64> }
     "account/get_settings" => GetSettings { keys: Option<Vec<String>> }
-    "account/put_settings" => PutSettings { settings: Json }
+    "account/put_settings" => PutSettings { settings: JsonObject }
 
     "auth/get_token" => GetToken {
         password: String,
@@ -70,7 +70,7 @@ commands! {
         #[serde(rename = "afk?")] afk: Option<bool>,
         #[serde(rename = "in_game?")] in_game: Option<bool>,
         #[serde(rename = "ready?")] ready: Option<bool>,
-        sync: Option<Json>,
+        sync: Option<JsonObject>,
     }
     "connections/disconnect" => Disconnect {}
 
@@ -78,8 +78,8 @@ commands! {
     "lobby/change" => ChangeLobby {
         name: Option<String>,
         tags: Option<Vec<String>>,
-        host_data: Option<Json>,
-        settings: Option<Json>,
+        host_data: Option<JsonObject>,
+        settings: Option<JsonObject>,
         /// Null or empty clears it.
         #[serde(default, deserialize_with = "even_if_null")] password: Option<Option<String>>,
         #[serde(rename = "locked?")] locked: Option<bool>,
@@ -95,7 +95,7 @@ commands! {
         winning_team: i32,
         #[serde(rename = "ended_normally?")] ended_normally: bool,
         /// By user id. Each may hold `left_after_seconds`.
-        players: Json,
+        players: JsonObject,
     }
     "lobby/query" => QueryLobbies { filters: LobbyFilters, limit: Option<i64> }
     "lobby/join" => JoinLobby { id: String, password: Option<String> }
@@ -115,10 +115,10 @@ commands! {
     "communication/leave_room" => LeaveRoom { room: String }
     "communication/send_room_message" => SayInRoom { room: String, content: String }
 
-    "events/anonymous" => AnonymousEvent { event: String, hash_id: Uuid, details: Option<Json> }
-    "events/client" => ClientEvent { event: String, details: Option<Json> }
-    "events/match" => MatchEvent { event: String, game_seconds: i64, details: Option<Json> }
-    "events/host_match" => HostMatchEvent { event: String, user_id: String, game_seconds: i64, details: Option<Json> }
+    "events/anonymous" => AnonymousEvent { event: String, hash_id: Uuid, details: Option<JsonObject> }
+    "events/client" => ClientEvent { event: String, details: Option<JsonObject> }
+    "events/match" => MatchEvent { event: String, game_seconds: i64, details: Option<JsonObject> }
+    "events/host_match" => HostMatchEvent { event: String, user_id: String, game_seconds: i64, details: Option<JsonObject> }
 
     "matchmaking/list_queues" => ListQueues {}
     "matchmaking/get_queue" => GetQueue { queue_id: QueueName }

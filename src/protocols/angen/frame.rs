@@ -1,7 +1,7 @@
 //! The envelopes around commands and messages.
 
 use serde::Serialize;
-use serde_json::Value;
+use simd_json::prelude::*;
 use simd_json::{Buffers, ErrorType};
 
 use super::commands::{Request, ShapeError};
@@ -34,40 +34,35 @@ impl Parser {
         self.text.clear();
         self.text.extend_from_slice(line.trim_ascii());
         let refuse = |reason: String| Parsed { message_id: None, request: Err(reason) };
-        let mut frame =
-            match simd_json::serde::from_slice_with_buffers(&mut self.text, &mut self.buffers) {
-                Ok(Value::Object(frame)) => frame,
-                Ok(_) => return refuse("Invalid request schema: expected an object".to_owned()),
-                Err(error) if matches!(error.error(), ErrorType::DepthLimitExceeded) => {
-                    return refuse(format!("Invalid JSON: nested more than {NESTING_MAX} deep"));
-                }
-                Err(error) if matches!(error.error(), ErrorType::InvalidUtf8) => {
-                    return refuse("Invalid JSON: not UTF-8".to_owned());
-                }
-                Err(_) => return refuse("Invalid JSON".to_owned()),
-            };
-        let message_id = match frame.remove("message_id") {
-            Some(Value::String(id)) => Some(id),
-            None => None,
-            Some(_) => {
-                return refuse("Invalid request schema: message_id must be a string".to_owned());
+        let tape = match simd_json::to_tape_with_buffers(&mut self.text, &mut self.buffers) {
+            Ok(tape) => tape,
+            Err(error) if matches!(error.error(), ErrorType::DepthLimitExceeded) => {
+                return refuse(format!("Invalid JSON: nested more than {NESTING_MAX} deep"));
             }
+            Err(error) if matches!(error.error(), ErrorType::InvalidUtf8) => {
+                return refuse("Invalid JSON: not UTF-8".to_owned());
+            }
+            Err(_) => return refuse("Invalid JSON".to_owned()),
         };
-        let request = match (frame.remove("name"), frame.remove("command")) {
-            (Some(Value::String(name)), Some(body @ Value::Object(_))) => {
-                match Request::parse(&name, body) {
-                    Some((name, Ok(request))) => Ok((name, request)),
-                    Some((_, Err(error))) => Err(explain(&error)),
-                    None => Err(format!(
-                        "No command of name '{}'",
-                        &name[..name.floor_char_boundary(QUOTED_BYTES_MAX)]
-                    )),
-                }
-            }
-            (Some(Value::String(_)), _) => {
-                Err("Invalid request schema: command must be an object".to_owned())
-            }
-            _ => Err("Invalid request schema: name must be a string".to_owned()),
+        let Some(frame) = tape.as_value().as_object() else {
+            return refuse("Invalid request schema: expected an object".to_owned());
+        };
+        let message_id = match frame.get("message_id").map(|id| id.into_string()) {
+            Some(None) => return refuse("Invalid request schema: message_id must be a string".to_owned()),
+            id => id.flatten().map(str::to_owned),
+        };
+        let name = frame.get("name").and_then(|name| name.into_string());
+        let request = match (name, frame.get("command").filter(|body| body.is_object())) {
+            (Some(name), Some(body)) => match Request::parse(name, &body.encode()) {
+                Some((name, Ok(request))) => Ok((name, request)),
+                Some((_, Err(error))) => Err(explain(&error)),
+                None => Err(format!(
+                    "No command of name '{}'",
+                    &name[..name.floor_char_boundary(QUOTED_BYTES_MAX)]
+                )),
+            },
+            (Some(_), None) => Err("Invalid request schema: command must be an object".to_owned()),
+            (None, _) => Err("Invalid request schema: name must be a string".to_owned()),
         };
         Parsed { message_id, request }
     }
@@ -75,6 +70,8 @@ impl Parser {
 
 fn explain(error: &ShapeError) -> String {
     let text = error.inner().to_string();
+    // The position is in our own copy of the command, and so would mislead.
+    let text = text.rsplit_once(" at line ").map_or(&*text, |(message, _)| message);
     match text.rsplit_once(", expected ") {
         Some((_, expected)) => {
             format!("Invalid command schema: {} must be {expected}", error.path())

@@ -9,7 +9,7 @@ use super::types::{
     ChatMessage, Client, DirectMessage, Lobby, LobbySummary, MatchMessage, Party, Room, Token,
     User, uuids,
 };
-use crate::domain::{self, Json};
+use crate::domain::{self, JsonObject};
 
 macro_rules! messages {
     ($($name:literal => $kind:ident { $($(#[$meta:meta])* $field:ident: $type:ty),* $(,)? })*) => {
@@ -42,14 +42,14 @@ messages! {
 
     "account/registered" => Registered { user: User }
     "account/user_list" => UserList { users: Vec<User> }
-    "account/settings" => Settings { settings: Json }
+    "account/settings" => Settings { settings: JsonObject }
     "auth/token" => Issued { token: Token }
     "auth/logged_in" => LoggedIn { user: User }
     "connections/youare" => YouAre { user: User, client: Client }
     "connections/client_updated" => ClientUpdated {
         user_id: Uuid,
         /// The keys of the Client that changed.
-        changes: Json,
+        changes: JsonObject,
         reason: &'static str,
     }
 
@@ -58,7 +58,7 @@ messages! {
     "lobby/joined" => Joined { lobby: Lobby, shared_secret: String }
     "lobby/updated" => LobbyUpdated {
         /// The keys of the Lobby that changed.
-        changes: Json,
+        changes: JsonObject,
     }
     "lobby/user_joined" => UserJoined {
         lobby_id: Uuid,

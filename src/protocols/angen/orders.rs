@@ -1,5 +1,7 @@
 //! From a command on the wire to one for the domain.
 
+use std::collections::BTreeSet;
+
 use uuid::Uuid;
 
 use super::commands::{self, Outcome, QueueName, Request};
@@ -7,7 +9,7 @@ use super::dialect::Settings;
 use super::types::queue_id;
 use crate::domain::{
     AccountCommand, ChatCommand, ClientInfo, Command, Credential, EventSource, Game, Gesture,
-    JudgeCommand, LobbyCommand, LobbyEdit, LobbyFilter, LobbyId, LobbySettings, MatchId, MatchKey,
+    JsonObject, JudgeCommand, LobbyCommand, LobbyEdit, LobbyFilter, LobbyId, LobbySettings, MatchId, MatchKey,
     MatchOutcome, MatchResult, PartyCommand, PartyId, Password, PreferenceEdit, QueueCommand,
     QueueId, QueueKey, RatingCommand, Refusal, Secret, SlotEdit, StatusEdit, TelemetryEvent,
     UserId, UserKey,
@@ -28,7 +30,7 @@ pub enum Order {
 #[derive(Debug)]
 pub enum Sieve {
     Users { name: Option<String>, limit: usize },
-    SettingKeys(Vec<String>),
+    SettingKeys(BTreeSet<String>),
 }
 
 /// Text that is no id names nothing, as the nil UUID does.
@@ -120,7 +122,7 @@ pub fn translate(request: Request, caller: Option<UserId>, settings: &Settings) 
         Request::GetSettings(commands::GetSettings { keys: Some(keys) }) => {
             return Order::AskAndSift(
                 Command::Account(AccountCommand::GetSettings),
-                Sieve::SettingKeys(keys),
+                Sieve::SettingKeys(keys.into_iter().collect()),
             );
         }
         Request::PutSettings(body) => {
@@ -148,8 +150,9 @@ pub fn translate(request: Request, caller: Option<UserId>, settings: &Settings) 
         Request::CloseLobby(_) => Command::Lobby(LobbyCommand::Close),
         Request::StartMatch(_) => Command::Lobby(LobbyCommand::StartMatch),
         Request::EndMatch(commands::EndMatch { winning_team, ended_normally, players }) => {
-            let leavers = players.iter().filter_map(|(id, about)| {
-                Some((id.parse().ok()?, about["left_after_seconds"].as_i64()?))
+            let leavers = players.entries().into_iter().filter_map(|(id, about)| {
+                let about: JsonObject = serde_json::from_str(about.get()).ok()?;
+                Some((id.parse().ok()?, about.get("left_after_seconds")?))
             });
             Command::Lobby(LobbyCommand::EndMatch(MatchResult {
                 winning_team,

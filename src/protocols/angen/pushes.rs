@@ -5,8 +5,8 @@ use serde_json::json;
 use super::answers;
 use super::frame::encode;
 use super::messages::{self, Body};
-use super::types::{Client, DirectMessage, Lobby, MatchMessage, changes, queue_uuid};
-use crate::domain::{Cause, Channel, Game, Message, Push, QueueExit, RoomTicket, UserView};
+use super::types::{DirectMessage, Lobby, MatchMessage, client_changes, lobby_changes, queue_uuid};
+use crate::domain::{Cause, Channel, Game, JsonObject, Message, Push, QueueExit, RoomTicket, UserView};
 
 fn frame(message: impl Body) -> Vec<u8> {
     encode(&message, None)
@@ -17,7 +17,7 @@ pub fn render(push: &Push) -> Option<Vec<u8>> {
     Some(match push {
         Push::UserChanged { before, after, cause } => frame(messages::ClientUpdated {
             user_id: after.person.uuid,
-            changes: changes(Client::from(&**before), Client::from(&**after)),
+            changes: client_changes(before, after),
             reason: reason(*cause, before),
         }),
         Push::Related { lists, .. } => frame(messages::Relationships::from(&**lists)),
@@ -28,7 +28,7 @@ pub fn render(push: &Push) -> Option<Vec<u8>> {
             frame(answers::joined(entry))
         }
         Push::LobbyChanged { before, after } => frame(messages::LobbyUpdated {
-            changes: changes(Lobby::from(&**before), Lobby::from(&**after)),
+            changes: lobby_changes(before, after),
         }),
         Push::LobbyClosed(lobby) => frame(messages::Closed { lobby_id: lobby.0 }),
         Push::MemberJoined { lobby, user, secret } => frame(messages::UserJoined {
@@ -76,7 +76,7 @@ pub fn room_ticket(ticket: &RoomTicket, address: &str) -> Vec<u8> {
         "team": ticket.team,
         "expires_at": ticket.expires_at.to_string(),
     });
-    lobby.host_data.insert("room".to_owned(), room);
+    lobby.host_data = JsonObject::new(&json!({ "room": room }));
     frame(messages::Joined { lobby, shared_secret: ticket.key.text() })
 }
 

@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use crate::domain::{Identity, Json, LobbyView, Message, PartyView, Person, QueueId, UserView};
+use crate::domain::{Identity, JsonObject, LobbyView, Message, PartyView, Person, QueueId, UserView};
 
 /// A queue has only a number. Its UUID is this, with the number in the last four bytes.
 const QUEUE_UUID: u128 = 0x0000_0000_0000_4000_8000_0000_0000_0000;
@@ -56,7 +56,7 @@ pub struct Client {
     player_number: Option<i32>,
     team_number: Option<i32>,
     player_colour: Option<String>,
-    sync: Option<Json>,
+    sync: Option<JsonObject>,
     #[serde(rename = "lobby_host?")]
     lobby_host: bool,
     #[serde(rename = "bot?")]
@@ -92,10 +92,10 @@ struct LobbyBasics {
 pub struct Lobby {
     #[serde(flatten)]
     basics: LobbyBasics,
-    pub host_data: Json,
-    settings: Json,
+    pub host_data: JsonObject,
+    settings: JsonObject,
     /// The same as `settings`.
-    game_settings: Json,
+    game_settings: JsonObject,
     match_type: Option<String>,
     match_id: Uuid,
     queue_id: Option<Uuid>,
@@ -189,7 +189,7 @@ impl From<&UserView> for Client {
             player_number: user.slot.number,
             team_number: user.slot.team,
             player_colour: user.slot.colour.clone(),
-            sync: user.slot.downloads.as_deref().cloned(),
+            sync: user.slot.downloads.clone(),
             lobby_host: user.is_host,
             bot: user.status.is_bot,
             update_id: user.revision,
@@ -272,17 +272,36 @@ impl From<&PartyView> for Party {
     }
 }
 
-/// The keys whose values differ. The protocol's schema forbids null for a few of them.
-pub fn changes<T: Serialize>(before: T, after: T) -> Json {
-    let [Ok(before), Ok(Value::Object(mut after))] = [before, after].map(serde_json::to_value)
-    else {
-        unreachable!("these types are objects with text keys");
-    };
-    after.retain(|key, value| {
-        before[key] != *value && !(value.is_null() && key.ends_with("_number"))
-    });
-    if let Some(sync) = after.get_mut("sync").filter(|sync| sync.is_null()) {
-        *sync = Json::new().into();
+/// The keys whose values differ. Clients' own JSON is looked at only if it has changed.
+pub fn client_changes(before: &UserView, after: &UserView) -> JsonObject {
+    let [mut old, mut new] = [before, after].map(Client::from);
+    if old.sync == new.sync {
+        (old.sync, new.sync) = (None, None);
+    } else {
+        // The protocol's schema forbids null here.
+        old.sync = None;
+        new.sync.get_or_insert_default();
     }
-    after
+    changes(old, new).filtered(|key, value| value != "null" || !key.ends_with("_number"))
+}
+
+/// Likewise.
+pub fn lobby_changes(before: &LobbyView, after: &LobbyView) -> JsonObject {
+    let [mut old, mut new] = [before, after].map(Lobby::from);
+    for (old, new) in [
+        (&mut old.host_data, &mut new.host_data),
+        (&mut old.settings, &mut new.settings),
+        (&mut old.game_settings, &mut new.game_settings),
+    ] {
+        if old == new {
+            (*old, *new) = Default::default();
+        }
+    }
+    changes(old, new)
+}
+
+fn changes<T: Serialize>(before: T, after: T) -> JsonObject {
+    let before = JsonObject::new(&before);
+    let before = before.entries();
+    JsonObject::new(&after).filtered(|key, value| before.get(key).map(|old| RawValue::get(old)) != Some(value))
 }

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 
-use crate::domain::{Secret, Spectator, Timestamp};
+use crate::domain::{JsonObject, Secret, Spectator, Timestamp};
 
 const RENEWAL_WINDOW: Duration = Duration::from_hours(4 * 24);
 const TOKEN_BYTES_MAX: usize = 2048;
@@ -46,13 +46,13 @@ impl Token {
         let parts = text.split_once('.').and_then(|(_, rest)| rest.split_once('.'));
         let jwt = parts.and_then(|(claims, pass)| {
             Some((
-                serde_json::from_slice::<Value>(&URL_SAFE_NO_PAD.decode(claims).ok()?).ok()?,
+                serde_json::from_slice::<JsonObject>(&URL_SAFE_NO_PAD.decode(claims).ok()?).ok()?,
                 pass,
             ))
         });
-        let (claims, pass) = jwt.unwrap_or((Value::Null, text));
-        let expires_at = claims["exp"].as_i64().map_or(Timestamp::NEVER, Timestamp);
-        Self { pass: Secret::new(pass), expires_at, scopes: claims["scopes"].clone() }
+        let (claims, pass) = jwt.unwrap_or((JsonObject::default(), text));
+        let expires_at = claims.get("exp").map_or(Timestamp::NEVER, Timestamp);
+        Self { pass: Secret::new(pass), expires_at, scopes: json!(claims.get::<Vec<String>>("scopes")) }
     }
 
     pub fn is_ending(&self, now: Timestamp) -> bool {

@@ -1,9 +1,10 @@
 //! What the ageLANServer launcher asks, and the one route of the game's other hosts.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use uuid::Uuid;
 
 use super::settings::Settings;
+use crate::domain::JsonObject;
 use crate::wire::http::{Response, Status};
 
 const DISCOVERY_GREETING: &[u8] = b"ageLANServer";
@@ -40,8 +41,8 @@ pub fn serve(
 
 /// Every text is allowed.
 fn moderate(body: &[u8]) -> &'static str {
-    let request: Value = serde_json::from_slice(body).unwrap_or_default();
-    if request["textType"] != "SanitisationUsername" {
+    let request: JsonObject = serde_json::from_slice(body).unwrap_or_default();
+    if request.get::<String>("textType").as_deref() != Some("SanitisationUsername") {
         return "";
     }
     r#"{"filterResult":"Allow","familyFriendlyResult":"Allow","mediumResult":"Allow","matureResult":"Allow","maturePlusResult":"Allow","translationAvailable":false}"#

@@ -2,9 +2,12 @@
 
 use std::str::FromStr;
 
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::domain::{Secret, UserId};
+
+/// Above every bound on a list that a route applies.
+const ENTRIES_MAX: usize = 2048;
 
 #[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub struct Params(Vec<(String, String)>);
@@ -49,15 +52,15 @@ impl Params {
     /// A JSON array. Some clients leave its strings unquoted.
     pub fn list(&self, name: &str) -> Vec<String> {
         let text = self.get(name).unwrap_or_default();
-        let Ok(values) = serde_json::from_str::<Vec<Value>>(text) else {
+        let Ok(values) = serde_json::from_str::<Vec<&RawValue>>(text) else {
             let entries = text
                 .trim_matches(['[', ']'])
                 .split(',')
                 .map(|entry| entry.trim_matches([' ', '"']));
-            return entries.filter(|entry| !entry.is_empty()).map(str::to_owned).collect();
+            return entries.filter(|entry| !entry.is_empty()).take(ENTRIES_MAX).map(str::to_owned).collect();
         };
-        let plain = |value| if let Value::String(text) = value { text } else { value.to_string() };
-        values.into_iter().map(plain).collect()
+        let plain = |value: &RawValue| serde_json::from_str(value.get()).unwrap_or(value.to_string());
+        values.into_iter().take(ENTRIES_MAX).map(plain).collect()
     }
 
     /// `None` if any is not one.

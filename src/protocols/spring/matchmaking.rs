@@ -1,5 +1,7 @@
 //! `c.matchmaking.*` and `s.matchmaking.*`, in both spellings of a queue.
 
+use std::collections::BTreeMap;
+
 use super::line::{Line, parse_number};
 use super::queue_extensions::pairs;
 use super::session::{Handled, Malformed, Talk};
@@ -84,8 +86,8 @@ pub fn push(talk: &mut Talk, push: &Push) -> bool {
             let (queue, key, map, expiry) =
                 (spellings.of(queue), key.text(), Sentence(map), expires_at.0);
             let place = format!("{match_id}\t{seat}\t{seat_count}\t{team}");
-            let settings = ticket.lobby.settings.options.iter();
-            let settings = pairs(settings.filter_map(|(key, value)| Some((key, value.as_str()?))));
+            let settings = serde_json::from_str::<BTreeMap<String, String>>(ticket.lobby.settings.options.text());
+            let settings = pairs(settings.unwrap_or_default());
             let region = ticket.region.as_deref().unwrap_or("-");
             format!(
                 "match_room {queue}\t{address}\t{key}\t{place}\t{map}\t{expiry}\t{region}{settings}"

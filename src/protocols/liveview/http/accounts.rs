@@ -1,10 +1,10 @@
 //! The routes that give a viewer its token.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::cookies::CookieDomain;
 use super::refuse;
-use crate::domain::{ConnectionId, Password, Refusal, Reply, Secret, SpectatorCommand, UserKey};
+use crate::domain::{JsonObject, ConnectionId, Password, Refusal, Reply, Secret, SpectatorCommand, UserKey};
 use crate::protocols::liveview::tokens;
 use crate::protocols::web::Web;
 use crate::wire::http::{Form, Head, Response, Status};
@@ -25,18 +25,18 @@ pub fn sign_in(head: &Head, body: &mut [u8]) -> Result<SpectatorCommand, Status>
     if let Some(token) = head.bearer_token() {
         return Ok(SpectatorCommand::Exchange(Secret::new(token)));
     }
-    let fields = if body.trim_ascii_start().starts_with(b"{") {
+    let fields: JsonObject = if body.trim_ascii_start().starts_with(b"{") {
         serde_json::from_slice(body).or(Err(Status::BAD_REQUEST))?
     } else {
         let mut form = Form::default();
         form.add(body)?;
-        Value::from_iter(form.iter().copied())
+        JsonObject::new(&std::collections::BTreeMap::from_iter(form.iter().copied()))
     };
-    let text = |key| fields[key].as_str().filter(|text| !text.is_empty());
-    let user = text("name").map(|name| UserKey::Name(name.to_owned()));
-    let user = user.or(text("email").map(|email| UserKey::Email(email.to_owned())));
+    let text = |key| fields.get::<String>(key).filter(|text| !text.is_empty());
+    let user = text("name").map(UserKey::Name);
+    let user = user.or(text("email").map(UserKey::Email));
     let (user, password) = user.zip(text("password")).ok_or(Status::BAD_REQUEST)?;
-    Ok(SpectatorCommand::SignIn(user, Password::from_plain(password)))
+    Ok(SpectatorCommand::SignIn(user, Password::from_plain(&password)))
 }
 
 /// `notice` must be the server's own words, since it is not escaped.

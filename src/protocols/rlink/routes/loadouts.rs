@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{NO_LIST, NO_LISTS, Route, handled};
-use crate::domain::{AccountCommand, Command, Json, Reply, UserId};
+use crate::domain::{AccountCommand, Command, JsonObject, Reply, UserId};
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::row::{EMPTY, Each, record, row};
 use crate::protocols::rlink::visit::{Step, Visit, answer, ask};
@@ -45,8 +45,8 @@ fn with_loadouts(
     then: impl FnOnce(UserId, Vec<Loadout>) -> Option<Step> + 'static,
 ) -> Option<Step> {
     ask(Command::Account(AccountCommand::GetSettings), |visit, reply| {
-        let Reply::Settings(mut settings) = reply else { return None };
-        let stored = settings.remove(SETTINGS_KEY).map(serde_json::from_value);
+        let Reply::Settings(settings) = reply else { return None };
+        let stored = settings.entries().get(SETTINGS_KEY).map(|own| serde_json::from_str(own.get()));
         then(visit.viewer.user, stored.transpose().ok()?.unwrap_or_default())
     })
 }
@@ -82,7 +82,7 @@ fn save(visit: &mut Visit, params: &Params, index: Option<usize>) -> Option<Step
             None => return None,
         }
         let index = index.unwrap_or(all.len() - 1);
-        let patch = Json::from_iter([(SETTINGS_KEY.to_owned(), serde_json::to_value(&all).ok()?)]);
+        let patch = JsonObject::new(&serde_json::json!({ SETTINGS_KEY: all }));
         ask(Command::Account(AccountCommand::MergeSettings(patch)), move |_, _| {
             answer(row![0, LoadoutRow(index, user, &all[index])])
         })
