@@ -30,6 +30,8 @@ pub enum Scenario {
     Rlink,
     /// One producer streams a game to spectators, some of them late and some stalled
     Spectate,
+    /// Attackers send the costliest input for every command, while the players make the journey
+    Hostile,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -55,7 +57,7 @@ pub struct Arguments {
     /// How long play lasts, once everyone has arrived
     #[arg(long, value_name = "S", default_value_t = 5, value_parser = value_parser!(u32).range(1..=604_800))]
     pub seconds: u32,
-    /// What the players speak [default: spring in `journey` and `matrix`, else angen]
+    /// What the players speak [default: spring in `journey`, `matrix` and `hostile`, else angen]
     #[arg(long)]
     protocol: Option<Protocols>,
     /// In `reconnect`, how many more players stay [default: a fifth of --players]
@@ -70,6 +72,15 @@ pub struct Arguments {
     /// In `capacity`, the bound on the 99th percentile of a relayed message's delay
     #[arg(long, value_name = "MILLIS", default_value_t = 20)]
     pub p99_millis: u32,
+    /// In `hostile`, how many attackers there are
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u32).range(1..=500))]
+    pub attackers: u32,
+    /// In `hostile`, how many addresses they share
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = value_parser!(u32).range(1..=500))]
+    pub attacker_addresses: u32,
+    /// In `hostile`, they never log in
+    #[arg(long)]
+    pub no_accounts: bool,
     /// Print one JSON object in place of the table
     #[arg(long)]
     pub json: bool,
@@ -155,9 +166,8 @@ impl Arguments {
     pub fn protocol_of(&self, player: usize) -> Protocol {
         match (self.protocol, self.scenario) {
             (_, Scenario::Commands) => Protocol::Angen,
-            (Some(Protocols::Spring), _) | (None, Scenario::Matrix | Scenario::Journey) => {
-                Protocol::Spring
-            }
+            (Some(Protocols::Spring), _)
+            | (None, Scenario::Matrix | Scenario::Journey | Scenario::Hostile) => Protocol::Spring,
             // In threes, so that parties are led from each protocol and hold both.
             (Some(Protocols::Mixed), _) if player.is_multiple_of(3) => Protocol::Spring,
             _ => Protocol::Angen,
@@ -174,7 +184,11 @@ impl Arguments {
     /// How many accounts a throwaway server starts with.
     pub fn seeded_count(&self) -> usize {
         match self.scenario {
-            Scenario::Matrix | Scenario::Journey | Scenario::Rlink | Scenario::Spectate => 0,
+            Scenario::Matrix
+            | Scenario::Journey
+            | Scenario::Rlink
+            | Scenario::Spectate
+            | Scenario::Hostile => 0,
             Scenario::Capacity | Scenario::Presence | Scenario::Reconnect | Scenario::Commands => {
                 self.account_count().max(self.accounts as usize)
             }

@@ -3,6 +3,7 @@
 mod arguments;
 mod capacity;
 mod crowd;
+mod hostile;
 mod journey;
 mod ledger;
 mod net;
@@ -50,6 +51,7 @@ fn run(arguments: &Arguments) -> anyhow::Result<bool> {
     let target = || Target::open(arguments);
     let report = match arguments.scenario {
         Scenario::Matrix | Scenario::Journey => journey::run(arguments, &target()?),
+        Scenario::Hostile => hostile::run(arguments),
         Scenario::Capacity => capacity::find(arguments),
         Scenario::Presence => presence::hold(arguments, &target()?),
         Scenario::Reconnect => presence::reconnect(arguments, &target()?),

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::arguments::Scenario;
 use crate::capacity::{Capacity, Obstacle, Trial};
+use crate::hostile::Attack;
 use crate::probe::Usage;
 use crate::spectate::Stalled;
 use crate::tally::{Percentiles, Tally, Violation};
@@ -69,6 +70,8 @@ pub struct Report {
     pub stalled: Option<Stalled>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub capacity: Option<Capacity>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    attack: Option<Attack>,
     server: Option<ServerCost>,
     pub generator: Generator,
 }
@@ -160,9 +163,25 @@ impl Report {
             login_costs: Vec::new(),
             stalled: None,
             capacity: None,
+            attack: None,
             server: server(),
             generator: Generator { load_cores, lateness_p99_us, was_bottleneck },
         }
+    }
+
+    /// `bystanders` has timed their commands as requests.
+    pub fn add_attack(&mut self, bystanders: &Tally, attack: Attack) {
+        self.latencies_us.push(("command", bystanders.requests.percentiles()));
+        self.errors_by_kind.extend(bystanders.errors.clone());
+        if self
+            .server
+            .as_ref()
+            .is_none_or(|own| own.peak_resident_bytes > attack.memory_cap_bytes * 2 / 3)
+        {
+            self.errors_by_kind
+                .insert("the server came close to its cap on memory, or died".to_owned(), 1);
+        }
+        (self.errors, self.attack) = (self.errors_by_kind.values().sum(), Some(attack));
     }
 
     /// A violation that too much load does not explain.
@@ -224,6 +243,13 @@ impl Display for Report {
         }
         if let Some(seconds) = self.recovery_seconds {
             writeln!(out, "the last was back after {seconds:.1} s")?;
+        }
+        if let Some(Attack { commands_answered, sent_bytes, rounds, .. }) = self.attack {
+            writeln!(
+                out,
+                "the attackers sent {} MiB, had {commands_answered} commands answered, and ran every attack {rounds} times",
+                sent_bytes >> 20
+            )?;
         }
         if let Some(Stalled { count, dropped }) = self.stalled {
             writeln!(out, "the server dropped {dropped} of {count} stalled spectators")?;

@@ -25,6 +25,8 @@ pub struct Target {
     /// Those over which players are spread.
     nodes: Vec<Ready>,
     pub accounts: Accounts,
+    /// Those of the attackers and bystanders of `hostile`.
+    pub extras: Accounts,
     /// How long a throwaway server took to be ready.
     pub start_up: Option<Duration>,
     child: Option<Child>,
@@ -32,14 +34,14 @@ pub struct Target {
 
 impl Target {
     pub fn open(arguments: &Arguments) -> anyhow::Result<Self> {
-        let accounts = Accounts::new();
+        let (accounts, extras) = (Accounts::new(), Accounts::new());
         let mut nodes = Result::<Vec<_>, _>::from_iter(
             arguments.ready_file.iter().map(|path| read_ready_file(path)),
         )?;
         if let Some(ready) = nodes.first().cloned() {
             nodes.drain(..usize::from(arguments.spare_first));
             ensure!(!nodes.is_empty(), "--spare-first needs a second --ready-file");
-            return Ok(Self { ready, nodes, accounts, start_up: None, child: None });
+            return Ok(Self { ready, nodes, accounts, extras, start_up: None, child: None });
         }
         let directory = tempfile::Builder::new().prefix("muster-loadgen-").tempdir()?;
         if arguments.seeded_count() > 0 {
@@ -47,6 +49,12 @@ impl Target {
         }
         let began = Instant::now();
         let mut command = Command::new(std::env::current_exe()?);
+        if arguments.scenario == Scenario::Hostile {
+            let count = crate::hostile::account_count(arguments);
+            extras.seed(&directory.path().join(DATA_DIR), count)?;
+            // By default it would reserve a gibibyte, which a cap on memory counts as used.
+            command.env("MIMALLOC_ARENA_RESERVE", "32MiB");
+        }
         command.arg(SERVE).arg(directory.path()).stdin(Stdio::piped());
         command.args(arguments.cores.map(|cores| format!("--cores={cores}")));
         command.args(arguments.cpus.as_ref().map(|cpus| format!("--cpus={cpus}")));
@@ -57,7 +65,11 @@ impl Target {
         let config = match arguments.scenario {
             Scenario::Rlink => Some(crate::rlink::SERVER_CONFIG.to_owned()),
             Scenario::Spectate => Some(crate::spectate::server_config(&accounts)),
-            Scenario::Commands => Some("angen.commands_per_minute = 100_000_000".to_owned()),
+            Scenario::Commands => Some(
+                "angen.commands_per_minute = 100_000_000\nlimits.allowance_percent = 10_000_000"
+                    .to_owned(),
+            ),
+            Scenario::Hostile => Some(crate::hostile::SERVER_CONFIG.to_owned()),
             _ => None,
         };
         if let Some(config) = config {
@@ -78,6 +90,7 @@ impl Target {
             nodes: vec![ready.clone()],
             ready,
             accounts,
+            extras,
             start_up: Some(began.elapsed()),
             child: Some(child),
         })

@@ -95,3 +95,16 @@ fn a_capacity_that_no_crowd_meets_fails_the_run() {
     let (success, report) = run("capacity --players 4 --seconds 1 --p99-millis 0");
     assert!(!success && report["completed"] == 4 && report["capacity"]["players"] == 0, "{report}");
 }
+
+#[test]
+fn attackers_harm_nobody_and_are_let_loose_only_on_a_throwaway_server() {
+    for more in ["", " --no-accounts"] {
+        let arguments =
+            format!("hostile --players 4 --seconds 1 --attackers 2 --attacker-addresses 1{more}");
+        let report = assert_clean(&arguments, 4);
+        assert!(report["attack"]["commands_answered"].as_u64().unwrap() > 10, "{report}");
+    }
+    let mut command = Command::new(env!("CARGO_BIN_EXE_muster-loadgen"));
+    let output = command.args(["hostile", "--ready-file=ready.json"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("only against its own throwaway"));
+}

@@ -111,6 +111,11 @@ impl Families {
             &[],
             census.store_failures as f64,
         );
+        for (fate, count) in [("held", census.commands_held), ("refused", census.commands_refused)]
+        {
+            let help = "Commands whose account or address was over its allowance.";
+            self.counter("commands_throttled_total", help, &[("fate", fate)], count as f64);
+        }
         for queue in &census.queues {
             let labels = [("queue", &*queue.name)];
             self.gauge("queue_players", "Players who wait.", &labels, queue.players.into());

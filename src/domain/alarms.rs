@@ -9,6 +9,9 @@ use super::matchmaking::CheckId;
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Alarm {
     GraceEnded(UserId),
+    CommandDue(Caller),
+    LoginDisplaced(Caller),
+    DeparturesDue,
     FailuresForgotten(UserId, IpAddr),
     ReadyCheckExpired(CheckId),
     AutohostDue(CheckId),

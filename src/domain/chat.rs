@@ -12,6 +12,7 @@ use super::output::{Push, Reply};
 
 use super::records::{Mail, Request};
 use super::refusal::{Field, Problem, Refusal};
+use super::throttle::costs;
 use super::timestamp::Timestamp;
 use super::world::{DONE, Outcome, World};
 
@@ -98,6 +99,32 @@ impl Rooms {
         self.joined.get(&user).map_or(&[], Vec::as_slice)
     }
 
+    pub fn take_joined(&mut self, user: UserId) -> Vec<Arc<str>> {
+        self.joined.remove(&user).unwrap_or_default()
+    }
+
+    pub fn remove_members(&mut self, room: &str, is_leaving: impl Fn(UserId) -> bool) {
+        let Some(members) = self.members.get_mut(room) else { return };
+        members.retain(|&member| !is_leaving(member));
+        if members.is_empty() {
+            self.members.remove(room);
+        }
+    }
+
+    /// If there are too many the smallest are left out, since anyone can open those by the hundred.
+    fn list(&self) -> Vec<(Arc<str>, usize)> {
+        let mut rooms =
+            Vec::from_iter(self.members.iter().map(|(name, members)| (name, members.len())));
+        if rooms.len() > ROOMS_LISTED_MAX {
+            rooms.select_nth_unstable_by_key(ROOMS_LISTED_MAX, |&(name, count)| {
+                (std::cmp::Reverse(count), name)
+            });
+            rooms.truncate(ROOMS_LISTED_MAX);
+            rooms.sort_unstable();
+        }
+        rooms.into_iter().map(|(name, count)| (name.clone(), count)).collect()
+    }
+
     fn view(&self, user: UserId, name: &str) -> Result<RoomView, Refusal> {
         let name =
             self.joined(user).iter().find(|joined| ***joined == *name).ok_or(Refusal::NotInRoom)?;
@@ -109,11 +136,8 @@ impl World {
     pub(super) fn run_chat(&mut self, from: Caller, user: UserId, command: ChatCommand) -> Outcome {
         match command {
             ChatCommand::ListRooms => {
-                let rooms = self.chat_rooms.members.iter().take(ROOMS_LISTED_MAX);
-                Ok(Reply::Rooms(
-                    rooms.map(|(name, members)| (name.clone(), members.len())).collect(),
-                )
-                .into())
+                self.add_cost(costs::SCANNED_ITEM * self.chat_rooms.members.len() as u32);
+                Ok(Reply::Rooms(self.chat_rooms.list()).into())
             }
             ChatCommand::JoinRoom(name) => self.join_room(from, user, &name),
             ChatCommand::LeaveRoom(name) => self.leave_room(user, &name),
@@ -177,20 +201,9 @@ impl World {
     fn leave_room(&mut self, user: UserId, name: &str) -> Outcome {
         let RoomView { name, members } = self.chat_rooms.view(user, name)?;
         self.chat_rooms.joined.entry(user).or_default().retain(|joined| *joined != name);
-        match self.chat_rooms.members.get_mut(&name) {
-            Some(remaining) if remaining.len() > 1 => remaining.retain(|&member| member != user),
-            _ => _ = self.chat_rooms.members.remove(&name),
-        }
-        self.push(members, Push::RoomLeft { room: name, user });
+        self.chat_rooms.remove_members(&name, |member| member == user);
+        self.push(members, Push::RoomLeft { room: name, users: vec![user] });
         DONE
-    }
-
-    pub(super) fn leave_rooms(&mut self, user: UserId) {
-        for name in self.chat_rooms.joined(user).to_vec() {
-            // It is refused only to someone who is not a member.
-            let _ = self.leave_room(user, &name);
-        }
-        self.chat_rooms.joined.remove(&user);
     }
 
     /// Shows a new connection the rooms that its user is in.

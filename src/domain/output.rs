@@ -178,7 +178,7 @@ pub enum Push {
     },
     RoomLeft {
         room: Arc<str>,
-        user: UserId,
+        users: Vec<UserId>,
     },
     PartyChanged {
         party: PartyView,

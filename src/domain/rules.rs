@@ -13,6 +13,7 @@ use super::matchmaking::Conditions;
 use super::pairing::{Shape, Tuning};
 use super::profiles::PlatformRules;
 use super::recordings::Coverage;
+use super::throttle::ThrottleRules;
 
 #[derive(Clone, Debug)]
 pub struct Rules {
@@ -40,6 +41,7 @@ pub struct Rules {
     pub dodge_memory: Duration,
     pub records_arrivals: bool,
     pub platforms: PlatformRules,
+    pub throttle: ThrottleRules,
 }
 
 #[derive(Debug)]

@@ -54,7 +54,12 @@ pub struct Ties {
 
 impl Agent {
     /// For a match that is played elsewhere.
-    pub fn amend(self, is_host: bool, details: &JsonObject, patch: &JsonObject) -> Result<JsonObject, Refusal> {
+    pub fn amend(
+        self,
+        is_host: bool,
+        details: &JsonObject,
+        patch: &JsonObject,
+    ) -> Result<JsonObject, Refusal> {
         Refusal::NotYourMatch.unless(is_host || self.is_service)?;
         merge_details(details, patch)
     }
@@ -88,6 +93,7 @@ impl World {
     ) -> Outcome {
         self.check_token(from, token, move |world, account: Account| {
             account.check_ban(world.clock).or(Err(Refusal::BadToken))?;
+            world.bill_account(from, account.person.id, account.roles)?;
             let agent =
                 Agent { user: account.person.id, is_service: account.roles.has(Role::Service) };
             match command {
@@ -118,7 +124,12 @@ impl World {
         })
     }
 
-    fn create_outside_match(&mut self, from: Caller, agent: Agent, details: &JsonObject) -> Outcome {
+    fn create_outside_match(
+        &mut self,
+        from: Caller,
+        agent: Agent,
+        details: &JsonObject,
+    ) -> Outcome {
         let details = merge_details(&JsonObject::default(), details)?;
         if !agent.is_service {
             self.spend_start(agent.user)?;

@@ -1,8 +1,11 @@
 //! Events that clients report, for the operator to study.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::allowance::Allowance;
 use super::ids::{MatchId, UserId};
 use super::input::{Caller, UserKey};
 use super::output::Reply;
@@ -13,6 +16,8 @@ use super::timestamp::Timestamp;
 use super::world::{DONE, Outcome, World};
 use super::{JsonObject, json_bytes};
 
+/// For all accounts together, and again for all anonymous senders.
+const KIBIBYTES: Allowance = Allowance(10_000, Duration::from_secs(10));
 const NAME_BYTES_MAX: usize = 256;
 const DETAILS_BYTES_MAX: usize = 8192;
 
@@ -130,6 +135,7 @@ impl World {
             },
         ));
         events.iter().try_for_each(|(event, _)| event.check())?;
+        events.iter().try_for_each(|(event, _)| self.spend_on_event(event, agent.is_none()))?;
         let count = events.len() as u32;
         self.ask(from, Request::SaveEvents(agent, events), move |_, saved: Result<(), Refusal>| {
             saved.map(|()| Reply::Count(count).into())
@@ -138,6 +144,16 @@ impl World {
 
     fn save_event(&mut self, from: Caller, event: StoredEvent) -> Outcome {
         event.check()?;
+        self.spend_on_event(&event, event.user.is_none())?;
         self.ask(from, Request::SaveEvent(event), |_, ()| DONE)
+    }
+
+    /// Many addresses together could otherwise keep the disk from the results.
+    fn spend_on_event(&mut self, event: &StoredEvent, is_anonymous: bool) -> Result<(), Refusal> {
+        let paid_until = &mut self.events_paid_until[usize::from(is_anonymous)];
+        let kibibytes = 1 + event.details.as_ref().map_or(0, |own| own.text().len() / 1024);
+        (0..kibibytes)
+            .try_for_each(|_| KIBIBYTES.spend(paid_until, self.now))
+            .or(Err(Refusal::Busy))
     }
 }

@@ -12,6 +12,7 @@ use super::alarms::{Alarm, Alarms};
 use super::chat::Rooms;
 use super::cluster::{Changes, Sites};
 use super::credentials::Secret;
+use super::departures::Departures;
 use super::ids::{ConnectionId, UserId};
 use super::input::{Caller, Command, Input};
 use super::jobs::StoreJobs;
@@ -29,6 +30,7 @@ use super::relay_matches::RelayMatches;
 use super::results::Upkeep;
 use super::rules::Rules;
 use super::social::Gesture;
+use super::throttle::Throttle;
 use super::timestamp::Timestamp;
 
 pub(super) enum Step {
@@ -66,6 +68,10 @@ pub struct World {
     pub(super) store_jobs: StoreJobs,
     pub(super) login_queue: LoginQueue,
     pub(super) failures: Failures,
+    pub(super) throttle: Throttle,
+    pub(super) departures: Departures,
+    /// When the events so far are paid for: those of accounts, and anonymous ones.
+    pub(super) events_paid_until: [Instant; 2],
     pub(super) presence: Presence,
     pub(super) chat_rooms: Rooms,
     pub(super) parties: Parties,
@@ -104,6 +110,9 @@ impl World {
             store_jobs: StoreJobs::default(),
             login_queue: LoginQueue::default(),
             failures: Failures::default(),
+            throttle: Throttle::default(),
+            departures: Departures::default(),
+            events_paid_until: [now; 2],
             presence: Presence::default(),
             chat_rooms: Rooms::default(),
             parties: Parties::default(),
@@ -145,6 +154,10 @@ impl World {
         while let Some(alarm) = self.alarms.pop_due(now) {
             match alarm {
                 Alarm::GraceEnded(user) => self.end_grace(user),
+                Alarm::CommandDue(from) if !self.is_handed_on => self.retry_held_command(from),
+                Alarm::CommandDue(_) => {}
+                Alarm::LoginDisplaced(from) => self.answer(from, |_| Err(Refusal::Busy)),
+                Alarm::DeparturesDue => self.tell_of_some_departures(),
                 Alarm::FailuresForgotten(user, address) => self.failures.forget(user, address),
                 Alarm::ReadyCheckExpired(check) => self.expire_ready_check(check),
                 Alarm::AutohostDue(check) => self.seek_host(check),
@@ -181,11 +194,13 @@ impl World {
         match input {
             Input::Catalogue { shard, change } => self.catalogue(shard, change),
             _ if self.is_handed_on => {}
-            Input::Command { from, command } => self.answer(from, |world| world.run(from, command)),
+            Input::Command { from, command } => self.admit_command(from, command),
             Input::Disconnected { from, deliberate } => {
-                self.login_queue.forget(from);
+                if self.login_queue.forget(from) {
+                    self.charge_step(from, self.outputs.len(), Some(&Err(Refusal::Offline)));
+                }
                 self.stop_watching(from.connection);
-                self.disconnect(from.connection, deliberate);
+                self.charge_departure(from, |world| world.disconnect(from.connection, deliberate));
             }
             Input::Operator { from, by, command } => {
                 self.answer(from, |world| world.operate(from, by, command))
@@ -204,8 +219,7 @@ impl World {
         }
     }
 
-    fn run(&mut self, from: Caller, command: Command) -> Outcome {
-        self.presence.note_connection(from.connection);
+    pub(super) fn run(&mut self, from: Caller, command: Command) -> Outcome {
         let user = self.presence.user_behind(from);
         match command {
             Command::Register { name, email, password } => {
@@ -253,6 +267,7 @@ impl World {
     pub(super) fn answer(&mut self, from: Caller, step: impl FnOnce(&mut Self) -> Outcome) {
         self.caller = Some(from.connection);
         self.place_reply_here();
+        let first_output = self.outputs.len();
         let outcome = step(self);
         self.caller = None;
         if self.changes.is_some()
@@ -261,10 +276,11 @@ impl World {
             self.touch(user);
         }
         let result = match outcome {
-            Ok(Step::Waiting) => return,
+            Ok(Step::Waiting) => return self.charge_step(from, first_output, None),
             Ok(Step::Done(reply)) => Ok(reply),
             Err(refusal) => Err(refusal),
         };
+        self.charge_step(from, first_output, Some(&result));
         self.settle_deed(from.connection, result.is_ok());
         self.outputs.insert(self.reply_position, Output::Reply { to: from.connection, result });
     }

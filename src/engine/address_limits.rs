@@ -1,8 +1,8 @@
 //! Per-address limits that hold across shards, in fixed memory.
 //!
 //! Addresses are hashed with a secret key into a table of atomics. Two addresses rarely share a
-//! slot, and nobody can aim for another's. The tables are touched when a client connects or logs
-//! in, never per packet.
+//! slot, and nobody can aim for another's. The tables are touched for a connection or a message on
+//! one, never for a datagram.
 
 use std::hash::{Hash, Hasher};
 use std::net::IpAddr;
@@ -135,6 +135,17 @@ impl AddressRates {
             self.restored_at[slot].fetch_max(self.micros(now), Relaxed);
             self.restored_at[slot].fetch_add(self.cost_micros, Relaxed);
         }
+    }
+
+    /// Charges the address whatever it owes. Returns when its debt will be back within the
+    /// allowance, if it is not now.
+    pub fn overdraw(&self, address: IpAddr, count: u64, now: Instant) -> Option<Instant> {
+        let (restored_at, cost) =
+            (&self.restored_at[self.keys.slot(address)?], count * self.cost_micros);
+        restored_at.fetch_max(self.micros(now), Relaxed);
+        let owed = (restored_at.fetch_add(cost, Relaxed) + cost).saturating_sub(self.micros(now));
+        let excess = owed.checked_sub(self.period_micros).filter(|&excess| excess > 0)?;
+        Some(now + Duration::from_micros(excess))
     }
 
     /// Undoes a `charge`.

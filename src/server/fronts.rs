@@ -92,15 +92,9 @@ impl Fronts {
                 now,
             ),
             angen: LineFront::new(Angen::new(angen), gate(), angen_limits, (shard, ANGEN), now),
-            angen_api: WebFront::new(
-                AngenApi::new(gate()),
-                gate().connections,
-                web,
-                (shard, ANGEN_API),
-                now,
-            ),
-            rlink: WebFront::new(rlink, gate().connections, web, (shard, RLINK), now),
-            liveview: WebFront::new(liveview, gate().connections, web, (shard, LIVE_VIEW), now),
+            angen_api: WebFront::new(AngenApi::new(gate()), gate(), web, (shard, ANGEN_API), now),
+            rlink: WebFront::new(rlink, gate(), web, (shard, RLINK), now),
+            liveview: WebFront::new(liveview, gate(), web, (shard, LIVE_VIEW), now),
         }
     }
 
@@ -115,9 +109,9 @@ impl Fronts {
         let ((spring, spring_limits), (angen, angen_limits)) = (spring(plan), angen(plan));
         self.spring.reconfigure(gate(), spring_limits).reconfigure(spring);
         self.angen.reconfigure(gate(), angen_limits).settings = angen;
-        self.angen_api.reconfigure(gate().connections, web).gate = gate();
-        self.rlink.reconfigure(gate().connections, web).settings = plan.rlink.clone();
-        self.liveview.reconfigure(gate().connections, web).reconfigure(plan.liveview.clone());
+        self.angen_api.reconfigure(gate(), web).gate = gate();
+        self.rlink.reconfigure(gate(), web).settings = plan.rlink.clone();
+        self.liveview.reconfigure(gate(), web).reconfigure(plan.liveview.clone());
     }
 }
 

@@ -45,6 +45,7 @@ pub struct AddressTables {
     downloads: AddressCounts,
     registrations: AddressRates,
     requests: AddressRates,
+    messages: AddressRates,
     searches: AddressRates,
 }
 
@@ -72,6 +73,7 @@ impl AddressTables {
             downloads: counts(),
             registrations: rates(60),
             requests: rates(1),
+            messages: rates(1),
             searches: rates(1),
         }
     }
@@ -90,6 +92,7 @@ impl Plan {
             requests: tables
                 .requests
                 .with_count(keys, limits.http_requests_per_address_per_minute.get()),
+            messages: tables.messages.with_count(keys, limits.messages_per_address_per_minute()),
         };
         let room_address = room_address(&config, fixtures.matrix_port);
         let buffer_bytes_max = (limits.buffer_megabytes.get() as usize) << 20;
@@ -192,6 +195,7 @@ fn rules(
         host_rest: config.matchmaking.host_rest_seconds.duration(),
         dodge_memory: config.matchmaking.dodge_memory_seconds.duration(),
         records_arrivals: config.matchmaking.record_arrivals,
+        throttle: config.limits.throttle_rules(),
         platforms: config.rlink.platform_rules(),
     }
 }

@@ -7,8 +7,8 @@ use uuid::Uuid;
 use super::Verdict;
 use super::sql::{Error, Parameters, Result, Row, Sql, Value, parse_column};
 use crate::domain::{
-    Account, Dodges, Field, Identity, JsonObject, Moderation, Person, Roles, Secret, Timestamp, UserId,
-    UserKey, fold_case, merge_settings,
+    Account, Dodges, Field, Identity, JsonObject, Moderation, Person, Roles, Secret, Timestamp,
+    UserId, UserKey, fold_case, merge_settings,
 };
 
 const PERSON: &str = "id, uuid, name";
@@ -152,7 +152,8 @@ impl Sql<'_> {
     }
 
     pub fn settings(self, user: UserId, patch: Option<&JsonObject>) -> Verdict<JsonObject> {
-        let parse = |row: &Row| parse_column(row, 0, |text| serde_json::from_str::<JsonObject>(text));
+        let parse =
+            |row: &Row| parse_column(row, 0, |text| serde_json::from_str::<JsonObject>(text));
         let stored = self
             .first("SELECT json FROM settings WHERE user_id = ?", [user.0], parse)?
             .unwrap_or_default();

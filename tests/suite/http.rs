@@ -1,11 +1,13 @@
 //! HTTP/1.1 and WebSocket on the simulation, with a site that echoes what it was given.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use muster::unstable::domain::{ConnectionId, Refusal, Reply};
-use muster::unstable::engine::{AddressCounts, AddressKeys, Event, Io, Shard, Simulation, Waker};
+use muster::unstable::engine::{
+    AddressCounts, AddressKeys, AddressRates, Event, Io, Shard, Simulation, Waker,
+};
 use muster::unstable::protocols::web::{Peer, Site, Web, WebFront, WebLimits};
-use muster::unstable::protocols::{Context, Front};
+use muster::unstable::protocols::{Context, Front, Gate};
 use muster::unstable::wire::http::{Form, Limits, Parsed, Parser, Request, Response, Status};
 use muster::unstable::wire::websocket::{Message, Opcode, masked};
 
@@ -90,8 +92,17 @@ impl EchoShard {
             request_time: seconds(10),
             idle_time: seconds(60),
         };
-        let per_address = AddressCounts::new(AddressKeys::new([0; 16], &[]), 100_000);
-        Self(WebFront::new(Echo::default(), per_address, limits, (0, 0), now))
+        let keys = AddressKeys::new([0; 16], &[]);
+        let counts = || AddressCounts::new(keys.clone(), 100_000);
+        let rates = || AddressRates::new(keys.clone(), 1_000_000, Duration::from_secs(1), now);
+        let gate = Gate {
+            connections: counts(),
+            strangers: counts(),
+            registrations: rates(),
+            requests: rates(),
+            messages: rates(),
+        };
+        Self(WebFront::new(Echo::default(), gate, limits, (0, 0), now))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The integration tests. They share one binary, which links once.
 
 mod admin;
+mod allowances;
 mod angen;
 mod budgets;
 mod cluster;

@@ -24,6 +24,7 @@ const READY_FILE: &str = "ready";
 const START_UP_MAX: Duration = Duration::from_secs(90);
 /// No limit that is there against abuse may shape a measurement.
 const CONFIG: &str = "ports.angen_plain = 0\nlimits.exempt_addresses = ['127.0.0.1']\n\
+                      limits.allowance_percent = 10_000_000\n\
                       angen = { load_test_logins = true, commands_per_minute = 1_000_000_000 }\n";
 
 pub struct Cpus {

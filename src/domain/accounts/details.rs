@@ -135,8 +135,9 @@ impl World {
         command: AccountCommand,
     ) -> Outcome {
         let own = UserKey::Id(user);
-        let settings =
-            |_: &mut World, settings: Result<JsonObject, Refusal>| Ok(Reply::Settings(settings?).into());
+        let settings = |_: &mut World, settings: Result<JsonObject, Refusal>| {
+            Ok(Reply::Settings(settings?).into())
+        };
         match command {
             AccountCommand::Describe => self.with_account(from, own, |_, account| {
                 let Account { email, created_at, played, .. } = account;

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use rustc_hash::FxHashMap;
 
+use crate::domain::alarms::Alarm;
 use crate::domain::credentials::{HashJob, Hashed, Secret};
 use crate::domain::ids::JobId;
 use crate::domain::input::Caller;
@@ -31,17 +32,30 @@ impl LoginQueue {
         self.running.is_empty()
     }
 
-    /// Drops the waiting job of a connection that has closed.
-    pub fn forget(&mut self, caller: Caller) {
-        let Some(jobs) = self.waiting.get_mut(&caller.network()) else { return };
+    /// Drops the waiting job of a connection that has closed, and returns whether it had one.
+    pub fn forget(&mut self, caller: Caller) -> bool {
+        let Some(jobs) = self.waiting.get_mut(&caller.network()) else { return false };
         let before = jobs.len();
         jobs.retain(|(from, ..)| from.connection != caller.connection);
-        self.waiting_count -= before - jobs.len();
+        let dropped = before - jobs.len();
+        self.waiting_count -= dropped;
         if jobs.is_empty() {
             self.waiting.remove(&caller.network());
             self.turns.retain(|&address| address != caller.network());
         }
+        dropped > 0
     }
+
+    /// Drops the newest job of the address that has most, if that has more than the caller's would.
+    fn make_room_for(&mut self, caller: Caller) -> Option<Caller> {
+        let own = self.waiting.get(&caller.network()).map_or(0, VecDeque::len);
+        let heaviest =
+            self.waiting.iter_mut().max_by_key(|(address, jobs)| (jobs.len(), **address));
+        let (from, ..) = heaviest.filter(|(_, jobs)| jobs.len() > own + 1)?.1.pop_back()?;
+        self.waiting_count -= 1;
+        Some(from)
+    }
+
     fn pop(&mut self) -> Option<(Caller, HashJob, Continuation)> {
         let address = self.turns.pop_front()?;
         let jobs = self.waiting.get_mut(&address)?;
@@ -64,12 +78,12 @@ impl World {
         work: HashJob,
         then: impl FnOnce(&mut World, Option<Secret>) -> Outcome + 'static,
     ) -> Outcome {
-        let queue = &mut self.login_queue;
-        if queue.waiting_count >= self.rules.login_queue
-            || !self.presence.is_connected(from.connection)
-        {
-            return Err(Refusal::Busy);
+        Refusal::Busy.unless(self.presence.is_connected(from.connection))?;
+        if self.login_queue.waiting_count >= self.rules.login_queue {
+            let displaced = self.login_queue.make_room_for(from).ok_or(Refusal::Busy)?;
+            self.alarms.set(self.now, Alarm::LoginDisplaced(displaced));
         }
+        let queue = &mut self.login_queue;
         let jobs = queue.waiting.entry(from.network()).or_default();
         if jobs.is_empty() {
             queue.turns.push_back(from.network());

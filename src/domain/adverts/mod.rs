@@ -37,6 +37,7 @@ use super::profiles::Profile;
 use super::refusal::Refusal;
 use super::results::Claim;
 use super::rules::Game;
+use super::throttle::costs;
 use super::world::{DONE, Outcome, World};
 
 const LISTED_MAX: usize = 500;
@@ -163,6 +164,18 @@ pub(super) struct Adverts {
 }
 
 impl Advert {
+    /// Numbers are easy to guess. Whoever has one can join a hidden advert that has no password, and
+    /// so may see it.
+    fn is_shown_to(&self, user: UserId) -> bool {
+        let settings = &self.view.settings;
+        settings.is_visible
+            || self.view.is_watchable()
+            || settings.password.text().is_empty() && !settings.is_passworded
+            || self.view.peer(user).is_some()
+            || self.has_invited(user)
+            || self.automatch.as_ref().is_some_and(|own| own.role_of(user).is_some())
+    }
+
     fn edit(&mut self) -> &mut AdvertView {
         Arc::make_mut(&mut self.view)
     }
@@ -190,18 +203,21 @@ impl Adverts {
     fn visitor(&mut self, user: UserId) -> Result<&mut Visitor, Refusal> {
         self.visitors.get_mut(&user).ok_or(Refusal::Offline)
     }
+}
 
-    fn find(
-        &self,
+impl World {
+    fn find_adverts(
+        &mut self,
         filter: &AdvertFilter,
         seeker: Option<UserId>,
     ) -> Result<Vec<Arc<AdvertView>>, Refusal> {
         view::check_tags(&filter.tags)?;
         Refusal::TooMany
             .unless(filter.lan_regions.as_ref().is_none_or(|all| all.len() <= LAN_REGIONS_MAX))?;
-        let mut fitting = self
-            .by_number
-            .values()
+        self.add_cost(
+            costs::SCANNED_ITEM * (self.adverts.count() * (1 + filter.tags.len())) as u32,
+        );
+        let mut fitting = (self.adverts.by_number.values())
             .filter(|advert| advert.party.is_none())
             .map(|advert| &advert.view)
             .filter(|view| {
@@ -210,30 +226,30 @@ impl Adverts {
         let ordered = std::iter::from_fn(|| {
             if filter.newest_first { fitting.next_back() } else { fitting.next() }
         });
-        Ok(ordered
+        Ok((self.order_fairly(ordered, |view| Some(view.host())).into_iter())
             .skip(filter.skipped)
             .take(filter.count.unwrap_or(LISTED_MAX).min(LISTED_MAX))
             .cloned()
             .collect())
     }
-}
 
-impl World {
     pub(super) fn run_advert(&mut self, from: Caller, command: AdvertCommand) -> Outcome {
         let user = self.presence.user_behind(from);
         let shown = |view| Ok(Reply::Advert(view).into());
         match command {
             AdvertCommand::Find(filter) => {
-                return Ok(Reply::Adverts(self.adverts.find(&filter, user.ok())?).into());
+                return Ok(Reply::Adverts(self.find_adverts(&filter, user.ok())?).into());
             }
             AdvertCommand::Get(numbers) => {
+                let user = user?;
                 let adverts = numbers
                     .iter()
                     .take(Profile::FOUND_MAX)
-                    .filter_map(|number| self.adverts.by_number.get(number));
-                return user.map(|_| {
+                    .filter_map(|number| self.adverts.by_number.get(number))
+                    .filter(|advert| advert.is_shown_to(user));
+                return Ok(
                     Reply::Adverts(adverts.map(|advert| advert.view.clone()).collect()).into()
-                });
+                );
             }
             AdvertCommand::Host { settings, site, role, is_party, party } => {
                 party.map(|number| self.adverts.get(number)).transpose()?;

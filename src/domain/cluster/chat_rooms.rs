@@ -30,8 +30,10 @@ impl ChatRooms {
             Push::RoomJoined { room, user } => {
                 _ = self.0.get_mut(room).map(|members| members.insert(*user))
             }
-            Push::RoomLeft { room, user } => {
-                _ = self.0.get_mut(room).map(|members| members.remove(user))
+            Push::RoomLeft { room, users } => {
+                if let Some(members) = self.0.get_mut(room) {
+                    users.iter().for_each(|user| _ = members.remove(user));
+                }
             }
             _ => {}
         }
@@ -60,7 +62,7 @@ impl World {
             {
                 let room = room.clone();
                 let push = if tells_of_leavers {
-                    Push::RoomLeft { room, user }
+                    Push::RoomLeft { room, users: vec![user] }
                 } else {
                     Push::RoomJoined { room, user }
                 };

@@ -68,6 +68,8 @@ impl World {
     /// The players of a node that comes while the world runs must log in again, since the world
     /// has gone on without them. They must be told before they hear how it is now.
     pub fn turn_away(&mut self, mirrors: &[Mirror]) {
+        // The state that the node is given must name all who are in a room.
+        self.complete_departures();
         self.interrupt(mirrors.iter().flat_map(Mirror::logins).map(|login| login.0).collect());
     }
 

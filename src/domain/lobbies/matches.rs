@@ -72,13 +72,9 @@ impl World {
         MatchId::new(self.last_match_number, self.random_bytes())
     }
 
-    /// Every match is kept for good, so a host may start only so many.
+    /// Every match is kept for good, so a host, and all hosts at an address, may start only so many.
     pub(in crate::domain) fn spend_start(&mut self, host: UserId) -> Result<(), Refusal> {
-        let starts = &mut self.lobbies.starts;
-        if starts.len() == starts.capacity() {
-            starts.retain(|_, paid_until| self.now < *paid_until);
-        }
-        STARTS.spend(starts.entry(host).or_insert(self.now), self.now)
+        self.ration(host, STARTS, |world| &mut world.lobbies.starts)
     }
 
     pub(super) fn start_hosted_match(&mut self, from: Caller, id: LobbyId) -> Outcome {

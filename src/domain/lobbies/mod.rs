@@ -10,7 +10,6 @@ mod view;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -21,12 +20,16 @@ pub use self::resume::LobbyRecord;
 use self::resume::Parked;
 pub use self::setup::{Ai, Setup, SetupEdit};
 pub use self::view::{EngineSetup, LobbyEdit, LobbyEntry, LobbyFilter, LobbySettings, LobbyView};
+use super::allowance::Debts;
 use super::credentials::Secret;
 use super::ids::{LobbyId, MatchId, UserId};
 use super::input::Caller;
 use super::operator::{Gathering, GatheringMember};
 use super::output::{Announcement, Push, Reply};
+use super::records::Request;
 use super::refusal::Refusal;
+use super::social::Relationships;
+use super::throttle::{Payer, costs};
 use super::user_view::{Cause, SlotEdit};
 use super::world::{DONE, Outcome, World};
 
@@ -83,8 +86,7 @@ pub(super) struct Lobbies {
     by_number: BTreeMap<u32, Lobby>,
     applications: FxHashMap<UserId, Application>,
     last_number: u32,
-    /// By host, for as long as they have not been paid for.
-    starts: FxHashMap<UserId, Instant>,
+    starts: Debts<Payer>,
     parked: FxHashMap<LobbyId, Parked>,
     /// Those who have yet to return to a parked one.
     awaited: FxHashMap<UserId, LobbyId>,
@@ -177,10 +179,16 @@ impl World {
         match command {
             LobbyCommand::Query { filter, limit } => {
                 filter.check()?;
+                self.add_cost(
+                    costs::SCANNED_ITEM * (self.lobbies.count() * (1 + filter.term_count())) as u32,
+                );
                 let views = self.lobbies.by_number.values().map(|lobby| &lobby.view);
-                let fitting = views.filter(|view| view.game == game && filter.admits(view));
+                let fitting = views.filter(|view| {
+                    view.game == game && self.is_shown_to(view, user) && filter.admits(view)
+                });
+                let listed = self.order_fairly(fitting, |view| view.host_id()).into_iter();
                 return Ok(
-                    Reply::Lobbies(fitting.take(limit.min(LISTED_MAX)).cloned().collect()).into()
+                    Reply::Lobbies(listed.take(limit.min(LISTED_MAX)).cloned().collect()).into()
                 );
             }
             LobbyCommand::Open(settings) => return self.open_own_lobby(user, game, *settings),
@@ -189,7 +197,11 @@ impl World {
                 let view =
                     view.filter(|view| view.game == game && id.is_none_or(|id| id == view.id));
                 let view = view.ok_or(Refusal::NoLobby)?;
-                return self.ask_to_join(user, &view, password, secret);
+                // A lobby is public until its host says otherwise, so its id is no secret.
+                if self.is_shown_to(&view, user) || view.settings.password.is_some() {
+                    return self.ask_to_join(user, &view, password, secret);
+                }
+                return self.join_as_friend(from, view.id, secret);
             }
             LobbyCommand::Describe => {
                 return Ok(Reply::Lobby(self.entry(self.lobby_of(user)?.id, user)).into());
@@ -238,6 +250,22 @@ impl World {
             }
         }
         DONE
+    }
+
+    /// One that is not public is shown only to those who are in it, and to their parties.
+    fn is_shown_to(&self, lobby: &LobbyView, user: UserId) -> bool {
+        let is_inside = |mate: &UserId| self.presence.user(*mate).view.lobby == Some(lobby.id);
+        lobby.settings.is_public || self.searchers_with(user).iter().any(is_inside)
+    }
+
+    fn join_as_friend(&mut self, from: Caller, id: LobbyId, secret: Option<Secret>) -> Outcome {
+        let user = self.presence.user_behind(from)?;
+        self.ask(from, Request::Relationships(user), move |world, lists: Relationships| {
+            let view = world.lobbies.find(id).ok_or(Refusal::NoLobby)?.view.clone();
+            Refusal::NoLobby
+                .unless(lists.friends.iter().any(|one| Some(one.id) == view.host_id()))?;
+            world.ask_to_join(world.presence.user_behind(from)?, &view, None, secret)
+        })
     }
 
     fn lobby_shared_with(&self, host: UserId, member: UserId) -> Result<LobbyId, Refusal> {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::domain::ids::{LobbyId, UserId};
 use crate::domain::output::Push;
 use crate::domain::refusal::Refusal;
+use crate::domain::throttle::costs;
 use crate::domain::world::World;
 
 /// Each entry counts its text and `ENTRY_BYTES`.
@@ -103,6 +104,8 @@ impl World {
         let view = self.lobby_of(user)?;
         Refusal::LobbyLocked
             .unless(!(view.is_reserved() && matches!(edit, SetupEdit::AddAi(_))))?;
+        let size = self.lobbies.get(view.id).setup.bytes();
+        self.add_cost(costs::BYTE * size as u32);
         let lobby = self.lobbies.get(view.id);
         let mut setup = Setup::clone(&lobby.setup);
         setup.apply(&mut edit, user, view.host_id() == Some(user))?;

@@ -136,11 +136,14 @@ impl LobbyView {
 impl LobbySettings {
     pub(super) fn check(&self) -> Result<(), Refusal> {
         Refusal::NoName.unless(!self.name.trim().is_empty())?;
-        let names = [&self.match_type, &self.game_name, &self.game_version, &self.map];
-        let summary = (&self.name, &self.tags, names, &self.engine);
         Refusal::TooLarge.unless(
-            json_bytes(&summary) <= SUMMARY_BYTES_MAX && json_bytes(self) <= SETTINGS_BYTES_MAX,
+            self.summary_bytes() <= SUMMARY_BYTES_MAX && json_bytes(self) <= SETTINGS_BYTES_MAX,
         )
+    }
+
+    pub(in crate::domain) fn summary_bytes(&self) -> usize {
+        let names = [&self.match_type, &self.game_name, &self.game_version, &self.map];
+        json_bytes(&(&self.name, &self.tags, names, &self.engine))
     }
 }
 
@@ -172,8 +175,14 @@ impl LobbyFilter {
     const TERMS_MAX: usize = 64;
 
     pub(super) fn check(&self) -> Result<(), Refusal> {
-        let lists = [&self.match_types, &self.all_tags, &self.any_tags, &self.no_tags];
-        Refusal::TooMany.unless(lists.map(Vec::len).iter().sum::<usize>() <= Self::TERMS_MAX)
+        Refusal::TooMany.unless(self.term_count() <= Self::TERMS_MAX)
+    }
+
+    pub(super) fn term_count(&self) -> usize {
+        [&self.match_types, &self.all_tags, &self.any_tags, &self.no_tags]
+            .map(Vec::len)
+            .iter()
+            .sum()
     }
 
     pub(super) fn admits(&self, lobby: &LobbyView) -> bool {

@@ -23,6 +23,9 @@ pub struct Census {
     pub logins_waiting: usize,
     pub store_waiting: usize,
     pub store_failures: u64,
+    /// This and the next are for being over an allowance.
+    pub commands_held: u64,
+    pub commands_refused: u64,
     /// The node that asks is stopping.
     pub is_draining: bool,
     /// No match is made for now.
@@ -134,6 +137,8 @@ impl World {
             logins_waiting: self.login_queue.count(),
             store_waiting: self.store_jobs.count(),
             store_failures: self.store_jobs.failure_count,
+            commands_held: self.throttle.held_count,
+            commands_refused: self.throttle.refused_count,
             is_draining: self.sites.stop_at(from.connection.shard).is_some(),
             is_paused: self.is_paused,
             queues: self.matchmaking.census(),

@@ -4,7 +4,7 @@ use super::User;
 use crate::domain::alarms::Alarm;
 use crate::domain::ids::{ConnectionId, UserId};
 use crate::domain::input::{Caller, ClientInfo};
-use crate::domain::output::{Announcement, Dismissal, Push, Reply};
+use crate::domain::output::{Dismissal, Push, Reply};
 use crate::domain::records::Account;
 use crate::domain::refusal::Refusal;
 use crate::domain::rules::Game;
@@ -32,6 +32,7 @@ impl World {
             client.is_exclusive && other.is_exclusive || is_full && index == 0
         });
         if self.presence.get(id).is_none() {
+            self.complete_departure(id);
             self.add_user(&account, &client);
         }
         self.update_time_played(id, |_| account.played);
@@ -155,13 +156,12 @@ impl World {
         self.remove_visitor(id);
         self.leave_parties(id);
         self.leave_lobby(id);
-        self.leave_rooms(id);
         if let Some(user) = self.presence.users.remove(&id) {
             self.presence.by_uuid.remove(&user.view.person.uuid);
             self.alarms.cancel(user.grace);
         }
         if is_listed {
-            self.announce(Announcement::UserLeft(id));
+            self.note_departure(id);
         }
     }
 }

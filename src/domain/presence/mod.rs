@@ -80,8 +80,13 @@ impl User {
         self.connections.iter().any(|(_, client)| client.game.can_play(game))
     }
 
+    /// Their newest connection.
+    pub fn caller(&self) -> Option<Caller> {
+        self.connections.last().map(|&(caller, _)| caller)
+    }
+
     pub fn address(&self) -> Option<IpAddr> {
-        self.connections.last().map(|(caller, _)| caller.address)
+        self.caller().map(|caller| caller.address)
     }
 }
 

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use super::api_orders::{Body, Endpoint};
 use super::types::Token;
-use crate::domain::{Command, ConnectionId, Input, JsonObject, Refusal, Reply, Secret, ServiceCommand};
+use crate::domain::{
+    Command, ConnectionId, Input, JsonObject, Refusal, Reply, Secret, ServiceCommand,
+};
 use crate::protocols::gate::Gate;
 use crate::protocols::web::{Peer, Site, Web};
 use crate::wire::http::{Form, Request, Response, Status};

@@ -48,7 +48,9 @@ impl Parser {
             return refuse("Invalid request schema: expected an object".to_owned());
         };
         let message_id = match frame.get("message_id").map(|id| id.into_string()) {
-            Some(None) => return refuse("Invalid request schema: message_id must be a string".to_owned()),
+            Some(None) => {
+                return refuse("Invalid request schema: message_id must be a string".to_owned());
+            }
             id => id.flatten().map(str::to_owned),
         };
         let name = frame.get("name").and_then(|name| name.into_string());

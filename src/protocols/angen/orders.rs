@@ -9,10 +9,10 @@ use super::dialect::Settings;
 use super::types::queue_id;
 use crate::domain::{
     AccountCommand, ChatCommand, ClientInfo, Command, Credential, EventSource, Game, Gesture,
-    JsonObject, JudgeCommand, LobbyCommand, LobbyEdit, LobbyFilter, LobbyId, LobbySettings, MatchId, MatchKey,
-    MatchOutcome, MatchResult, PartyCommand, PartyId, Password, PreferenceEdit, QueueCommand,
-    QueueId, QueueKey, RatingCommand, Refusal, Secret, SlotEdit, StatusEdit, TelemetryEvent,
-    UserId, UserKey,
+    JsonObject, JudgeCommand, LobbyCommand, LobbyEdit, LobbyFilter, LobbyId, LobbySettings,
+    MatchId, MatchKey, MatchOutcome, MatchResult, PartyCommand, PartyId, Password, PreferenceEdit,
+    QueueCommand, QueueId, QueueKey, RatingCommand, Refusal, Secret, SlotEdit, StatusEdit,
+    TelemetryEvent, UserId, UserKey,
 };
 
 const LIMIT_DEFAULT: i64 = 50;

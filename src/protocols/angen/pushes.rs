@@ -6,7 +6,9 @@ use super::answers;
 use super::frame::encode;
 use super::messages::{self, Body};
 use super::types::{DirectMessage, Lobby, MatchMessage, client_changes, lobby_changes, queue_uuid};
-use crate::domain::{Cause, Channel, Game, JsonObject, Message, Push, QueueExit, RoomTicket, UserView};
+use crate::domain::{
+    Cause, Channel, Game, JsonObject, Message, Push, QueueExit, RoomTicket, UserView,
+};
 
 fn frame(message: impl Body) -> Vec<u8> {
     encode(&message, None)
@@ -27,9 +29,9 @@ pub fn render(push: &Push) -> Option<Vec<u8>> {
         Push::LobbyEntered { entry, was_asked: false } if entry.lobby.game == Game::Angen => {
             frame(answers::joined(entry))
         }
-        Push::LobbyChanged { before, after } => frame(messages::LobbyUpdated {
-            changes: lobby_changes(before, after),
-        }),
+        Push::LobbyChanged { before, after } => {
+            frame(messages::LobbyUpdated { changes: lobby_changes(before, after) })
+        }
         Push::LobbyClosed(lobby) => frame(messages::Closed { lobby_id: lobby.0 }),
         Push::MemberJoined { lobby, user, secret } => frame(messages::UserJoined {
             lobby_id: lobby.0,

@@ -5,7 +5,9 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use crate::domain::{Identity, JsonObject, LobbyView, Message, PartyView, Person, QueueId, UserView};
+use crate::domain::{
+    Identity, JsonObject, LobbyView, Message, PartyView, Person, QueueId, UserView,
+};
 
 /// A queue has only a number. Its UUID is this, with the number in the last four bytes.
 const QUEUE_UUID: u128 = 0x0000_0000_0000_4000_8000_0000_0000_0000;
@@ -303,5 +305,6 @@ pub fn lobby_changes(before: &LobbyView, after: &LobbyView) -> JsonObject {
 fn changes<T: Serialize>(before: T, after: T) -> JsonObject {
     let before = JsonObject::new(&before);
     let before = before.entries();
-    JsonObject::new(&after).filtered(|key, value| before.get(key).map(|old| RawValue::get(old)) != Some(value))
+    JsonObject::new(&after)
+        .filtered(|key, value| before.get(key).map(|old| RawValue::get(old)) != Some(value))
 }

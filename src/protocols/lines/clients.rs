@@ -73,6 +73,8 @@ pub(super) struct Slot<S> {
     pub heard_at: Instant,
     /// When the lines so far are paid for.
     pub paid_until: Instant,
+    /// Set while its address has sent too much, and no line is read.
+    pub resume_at: Option<Instant>,
     pub stranger: Option<Occupancy>,
     pub _connection: Option<Occupancy>,
 }

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use super::clients::{Client, Clients, Link, Slot};
 use super::{Dialect, Farewell, LineLimits};
-use crate::domain::{Announcement, Command, ConnectionId, Dismissal, Input, Push, Refusal, Reply};
+use crate::domain::{
+    Announcement, Channel, Command, ConnectionId, Dismissal, Input, Push, Refusal, Reply,
+};
 use crate::engine::{Event, StreamId, Timers, earliest};
 use crate::protocols::front::{Context, Front};
 use crate::protocols::gate::Gate;
@@ -83,6 +85,7 @@ impl<D: Dialect> LineFront<D> {
                 login_by: now + self.limits.login_time,
                 heard_at: now,
                 paid_until: now,
+                resume_at: None,
                 stranger,
                 _connection: connection,
             }),
@@ -117,6 +120,11 @@ impl<D: Dialect> LineFront<D> {
             if std::mem::take(&mut slot.client.link.has_started_tls) {
                 slot.lines = LineBuffer::default();
             }
+            slot.resume_at.take_if(|time| *time <= now);
+            if let Some(time) = slot.resume_at {
+                self.timers.wake_by(index, time);
+                break;
+            }
             let line = match slot.lines.next_line(self.limits.line_bytes) {
                 Ok(Some(line)) => line,
                 Ok(None) if slot.peer_has_finished => {
@@ -129,6 +137,8 @@ impl<D: Dialect> LineFront<D> {
             let weight = if slot.client.link.is_bot() {
                 0
             } else {
+                slot.resume_at =
+                    self.gate.charge_message(slot.client.link.address, line.len(), now);
                 1 + (line.len() / BYTES_PER_LINE_CHARGED) as u32
             };
             slot.paid_until =
@@ -152,6 +162,19 @@ impl<D: Dialect> LineFront<D> {
         }
     }
 
+    /// A listener who is far behind misses the crowd's chat, and is not cut off for it.
+    fn push_chat(&mut self, context: &mut Context, to: &[ConnectionId], push: &Push) {
+        let streams = &context.io.streams;
+        let keeps_up = |id: &ConnectionId| {
+            let client = self.clients.get(*id);
+            client.is_some_and(|client| {
+                streams.backlog(client.link.stream) < streams.backlog_bytes_max / 4
+            })
+        };
+        let listeners = Vec::from_iter(to.iter().copied().filter(keeps_up));
+        self.dialect.push(context, &mut self.clients, &listeners, push);
+    }
+
     fn dismiss(&mut self, context: &mut Context, index: usize, why: Farewell) {
         if let Some(client) = self.clients.at(index) {
             self.dialect.part(context, client, why);
@@ -163,7 +186,7 @@ impl<D: Dialect> LineFront<D> {
 /// When and why the connection ends if nothing more comes from it.
 fn timeout<S>(slot: &Slot<S>, limits: &LineLimits) -> Option<(Instant, Farewell)> {
     match slot.client.link.user {
-        _ if slot.is_waiting => None,
+        _ if slot.is_waiting || slot.resume_at.is_some() => None,
         None => Some((slot.login_by, Farewell::LoginTimeout)),
         Some(_) => Some((slot.heard_at + limits.silence?, Farewell::Silent)),
     }
@@ -202,6 +225,10 @@ impl<D: Dialect> Front for LineFront<D> {
             self.serve(context, index);
         }
         while let Some(index) = self.timers.pop_due(context.io.now) {
+            if self.clients.open_slot(index).is_some_and(|slot| slot.resume_at.is_some()) {
+                self.serve(context, index);
+                continue;
+            }
             match self.clients.open_slot(index).and_then(|slot| timeout(slot, &self.limits)) {
                 Some((deadline, _)) if deadline > context.io.now => {
                     self.timers.wake_by(index, deadline)
@@ -253,6 +280,9 @@ impl<D: Dialect> Front for LineFront<D> {
                     client.link.user = Some(after.clone());
                 }
             }
+        }
+        if let Push::Said { channel: Channel::Room(_) | Channel::Lobby(..), .. } = push {
+            return self.push_chat(context, to, push);
         }
         let Push::Dismissed(dismissal) = push else {
             return self.dialect.push(context, &mut self.clients, to, push);

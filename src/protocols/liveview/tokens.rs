@@ -52,7 +52,11 @@ impl Token {
         });
         let (claims, pass) = jwt.unwrap_or((JsonObject::default(), text));
         let expires_at = claims.get("exp").map_or(Timestamp::NEVER, Timestamp);
-        Self { pass: Secret::new(pass), expires_at, scopes: json!(claims.get::<Vec<String>>("scopes")) }
+        Self {
+            pass: Secret::new(pass),
+            expires_at,
+            scopes: json!(claims.get::<Vec<String>>("scopes")),
+        }
     }
 
     pub fn is_ending(&self, now: Timestamp) -> bool {

@@ -57,9 +57,14 @@ impl Params {
                 .trim_matches(['[', ']'])
                 .split(',')
                 .map(|entry| entry.trim_matches([' ', '"']));
-            return entries.filter(|entry| !entry.is_empty()).take(ENTRIES_MAX).map(str::to_owned).collect();
+            return entries
+                .filter(|entry| !entry.is_empty())
+                .take(ENTRIES_MAX)
+                .map(str::to_owned)
+                .collect();
         };
-        let plain = |value: &RawValue| serde_json::from_str(value.get()).unwrap_or(value.to_string());
+        let plain =
+            |value: &RawValue| serde_json::from_str(value.get()).unwrap_or(value.to_string());
         values.into_iter().take(ENTRIES_MAX).map(plain).collect()
     }
 

@@ -154,7 +154,9 @@ pub fn render(roster: &Roster, push: &Push, viewer: Viewer) -> Option<String> {
         Push::Said { channel, message } => said(roster, channel, message, viewer)?,
         Push::Rung(user) => format!("RING {}\n", roster.name(*user)),
         Push::RoomJoined { room, user } => format!("JOINED {room} {}\n", roster.name(*user)),
-        Push::RoomLeft { room, user } => format!("LEFT {room} {}\n", roster.name(*user)),
+        Push::RoomLeft { room, users } => {
+            users.iter().map(|&user| format!("LEFT {room} {}\n", roster.name(user))).collect()
+        }
         _ => return None,
     })
 }

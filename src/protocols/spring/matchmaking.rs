@@ -86,7 +86,9 @@ pub fn push(talk: &mut Talk, push: &Push) -> bool {
             let (queue, key, map, expiry) =
                 (spellings.of(queue), key.text(), Sentence(map), expires_at.0);
             let place = format!("{match_id}\t{seat}\t{seat_count}\t{team}");
-            let settings = serde_json::from_str::<BTreeMap<String, String>>(ticket.lobby.settings.options.text());
+            let settings = serde_json::from_str::<BTreeMap<String, String>>(
+                ticket.lobby.settings.options.text(),
+            );
             let settings = pairs(settings.unwrap_or_default());
             let region = ticket.region.as_deref().unwrap_or("-");
             format!(

@@ -40,6 +40,10 @@ pub(super) struct Connection {
     pub peer_has_finished: bool,
     /// The site wants nothing read for now.
     pub is_held: bool,
+    /// Set while its address has sent too much, and nothing is read.
+    pub resume_at: Option<Instant>,
+    /// What it sends does not count against its address.
+    pub is_trusted: bool,
     pub message_bytes: usize,
     /// When the present wait for the peer began.
     pub since: Instant,
@@ -213,9 +217,11 @@ impl Web<'_> {
         }
     }
 
-    /// For a peer that has earned trust.
-    pub fn raise_message_limit(&mut self, id: ConnectionId, bytes: usize) {
-        self.connections.get(id).into_iter().for_each(|one| one.message_bytes = bytes);
+    /// Lets the peer send longer messages, and at any rate.
+    pub fn trust(&mut self, id: ConnectionId, message_bytes: usize) {
+        if let Some(connection) = self.connections.get(id) {
+            (connection.is_trusted, connection.message_bytes) = (true, message_bytes);
+        }
     }
 
     /// A WebSocket is told the code.

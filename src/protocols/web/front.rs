@@ -6,8 +6,9 @@ use std::time::Instant;
 use super::connections::{Connection, Connections, Peer, Phase, Web};
 use super::{Site, WebLimits};
 use crate::domain::{Announcement, ConnectionId, MatchId, Push, Refusal, Reply, RoomEvent};
-use crate::engine::{AddressCounts, Event, StreamId, Timers, earliest, put_at};
+use crate::engine::{Event, StreamId, Timers, earliest, put_at};
 use crate::protocols::front::{Context, Front};
+use crate::protocols::gate::Gate;
 use crate::wire::http::{Parsed, Parser, Response, Status};
 use crate::wire::websocket::{CloseCode, Message, Opcode};
 
@@ -17,7 +18,7 @@ const BACKLOG_BYTES_MAX: usize = 64 * 1024;
 pub struct WebFront<S> {
     pub site: S,
     connections: Connections,
-    per_address: AddressCounts,
+    gate: Gate,
     timers: Timers,
     /// The id that the last connection was given.
     last_id: ConnectionId,
@@ -26,7 +27,7 @@ pub struct WebFront<S> {
 impl<S: Site> WebFront<S> {
     pub fn new(
         site: S,
-        per_address: AddressCounts,
+        gate: Gate,
         limits: WebLimits,
         (shard, front): (u16, u8),
         now: Instant,
@@ -35,15 +36,15 @@ impl<S: Site> WebFront<S> {
         Self {
             site,
             connections: Connections::new(limits),
-            per_address,
+            gate,
             timers: Timers::new(now),
             last_id,
         }
     }
 
     /// Returns the site, for its own settings.
-    pub fn reconfigure(&mut self, per_address: AddressCounts, limits: WebLimits) -> &mut S {
-        (self.per_address, self.connections.limits) = (per_address, limits);
+    pub fn reconfigure(&mut self, gate: Gate, limits: WebLimits) -> &mut S {
+        (self.gate, self.connections.limits) = (gate, limits);
         &mut self.site
     }
 
@@ -62,7 +63,7 @@ impl<S: Site> WebFront<S> {
         self.last_id.index = index as u32;
         self.last_id.serial = self.last_id.serial.wrapping_add(1);
         let peer = Peer { id: self.last_id, address, local_address: local.ip().to_canonical() };
-        let occupancy = self.per_address.occupy(address);
+        let occupancy = self.gate.connections.occupy(address);
         let is_admitted = occupancy.is_some();
         put_at(
             &mut self.connections.slots,
@@ -74,6 +75,8 @@ impl<S: Site> WebFront<S> {
                 unread: Vec::new(),
                 peer_has_finished: false,
                 is_held: false,
+                resume_at: None,
+                is_trusted: false,
                 message_bytes: self.connections.limits.message_bytes,
                 since: context.io.now,
                 _occupancy: occupancy,
@@ -125,9 +128,10 @@ impl<S: Site> WebFront<S> {
         streams.set_paused(
             stream,
             connection.is_held
+                || connection.resume_at.is_some()
                 || !is_waiting_for_peer && connection.unread.len() > limits.http.head_bytes,
         );
-        if is_waiting_for_peer && connection.peer_has_finished {
+        if is_waiting_for_peer && connection.peer_has_finished && connection.resume_at.is_none() {
             let id = connection.peer.id;
             self.split(context).1.close(id, CloseCode::GOING_AWAY);
         } else if let Some(deadline) = deadline(connection, &limits, is_waiting_for_peer) {
@@ -137,11 +141,16 @@ impl<S: Site> WebFront<S> {
 
     /// Returns how many bytes were used.
     fn read_all(&mut self, context: &mut Context, index: usize, bytes: &mut [u8]) -> usize {
-        let ((site, mut web), mut used) = (self.split(context), 0);
+        let (Context { io, to_home }, mut used) = (context, 0);
+        let web = &mut Web { io, to_home, connections: &mut self.connections };
         while used < bytes.len()
-            && let Some(length) = read_one(site, &mut web, index, &mut bytes[used..])
+            && let Some(length) = read_one(&mut self.site, web, index, &mut bytes[used..])
         {
             used += length;
+            if let Some(connection) = web.connections.at(index).filter(|one| !one.is_trusted) {
+                connection.resume_at =
+                    self.gate.charge_message(connection.peer.address, length, web.io.now);
+            }
         }
         used
     }
@@ -149,6 +158,10 @@ impl<S: Site> WebFront<S> {
     fn time_out(&mut self, context: &mut Context, index: usize) {
         let limits = self.connections.limits;
         let Some(connection) = self.connections.at(index) else { return };
+        if connection.resume_at.take_if(|time| *time <= context.io.now).is_some() {
+            connection.since = context.io.now;
+            return self.serve(context, index, &mut []);
+        }
         let is_clear = context.io.streams.backlog(connection.stream) < BACKLOG_BYTES_MAX;
         let is_partial =
             matches!(connection.phase, Phase::Reading(_)) && !is_blank(&connection.unread);
@@ -175,6 +188,7 @@ fn deadline(
     is_waiting_for_peer: bool,
 ) -> Option<Instant> {
     let patience = match connection.phase {
+        _ if connection.resume_at.is_some() => return connection.resume_at,
         Phase::Answering(_) | Phase::Closed => return None,
         // It is not being read, so its silence is not its own.
         Phase::WebSocket(_) if connection.is_held => return None,
@@ -189,7 +203,7 @@ fn deadline(
 /// Handles the request or frame that `bytes` start with, if it can yet. Returns its length.
 fn read_one(site: &mut impl Site, web: &mut Web, index: usize, bytes: &mut [u8]) -> Option<usize> {
     let limits = web.connections.limits.http;
-    let connection = web.connections.at(index)?;
+    let connection = web.connections.at(index).filter(|one| one.resume_at.is_none())?;
     let (peer, stream) = (connection.peer, connection.stream);
     match &mut connection.phase {
         Phase::Reading(parser) if web.io.streams.backlog(stream) < BACKLOG_BYTES_MAX => {

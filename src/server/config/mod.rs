@@ -120,6 +120,8 @@ table!(Stop { drain_seconds: u16 = 60, resume_seconds: u16 = 120 });
 
 table!(Limits {
     exempt_addresses: Vec<IpAddr> = Vec::new(),
+    allowance_percent: NonZeroU32 = positive(100),
+    address_allowance_accounts: NonZeroU32 = positive(16),
     matrix_connections: NonZeroU32 = positive(matrix::Settings::DEFAULT_CONNECTIONS),
     tcp_connections: NonZeroU32 = positive(100_000),
     connections_per_address: NonZeroU32 = positive(matrix::Settings::DEFAULT_CONNECTIONS_PER_ADDRESS),
@@ -138,6 +140,23 @@ table!(Limits {
     http_requests_per_address_per_minute: NonZeroU32 = positive(3000),
     websocket_message_bytes: NonZeroU32 = positive(64 << 10),
 });
+
+impl Limits {
+    pub fn throttle_rules(&self) -> crate::domain::ThrottleRules {
+        crate::domain::ThrottleRules {
+            percent: self.allowance_percent.get(),
+            address_shares: self.address_allowance_accounts.get(),
+            exempt: self.exempt_addresses.iter().map(IpAddr::to_canonical).collect(),
+        }
+    }
+
+    /// 125 a second for each account's allowance that an address has.
+    pub fn messages_per_address_per_minute(&self) -> u32 {
+        (self.address_allowance_accounts.get())
+            .saturating_mul(self.allowance_percent.get())
+            .saturating_mul(75)
+    }
+}
 
 table!(Rooms {
     ticket_seconds: Seconds = Seconds(positive(60)),

@@ -182,7 +182,7 @@ fn a_query_applies_every_filter() {
         (json!({ "min_player_count": 1, "max_player_count": 1 }), &["Ada's"]),
     ] {
         let list =
-            simulated.get(cat.line, "lobby/query", json!({ "filters": filters }), "lobby/list");
+            simulated.get(bob.line, "lobby/query", json!({ "filters": filters }), "lobby/list");
         assert_eq!(
             Vec::from_iter(list["lobbies"].as_array().unwrap().iter().map(|lobby| &lobby["name"])),
             names,

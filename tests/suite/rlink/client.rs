@@ -111,12 +111,14 @@ pub trait Backend {
 
     /// Returns the advert's id.
     fn host(&mut self, player: &Player, more: &str) -> Value {
-        self.succeeds(
-            player,
-            "advertisement/host",
-            &format!("advertisementid=-1&relayRegion=eu&party=-1&{}", settings(more)),
-        )[1]
-        .take()
+        let mut answer = self.try_to_host(player, more);
+        assert_eq!(answer[0], 0, "{answer}");
+        answer[1].take()
+    }
+
+    fn try_to_host(&mut self, player: &Player, more: &str) -> Value {
+        let form = format!("advertisementid=-1&relayRegion=eu&party=-1&{}", settings(more));
+        self.call(player, "advertisement/host", &form)
     }
 
     fn join(&mut self, player: &Player, id: &Value, more: &str) -> Value {

@@ -4,7 +4,9 @@ use serde_json::json;
 
 use super::cookies::CookieDomain;
 use super::refuse;
-use crate::domain::{JsonObject, ConnectionId, Password, Refusal, Reply, Secret, SpectatorCommand, UserKey};
+use crate::domain::{
+    ConnectionId, JsonObject, Password, Refusal, Reply, Secret, SpectatorCommand, UserKey,
+};
 use crate::protocols::liveview::tokens;
 use crate::protocols::web::Web;
 use crate::wire::http::{Form, Head, Response, Status};

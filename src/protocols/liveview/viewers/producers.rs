@@ -38,7 +38,7 @@ impl Viewers {
         match settings.producers.iter().find(|producer| producer.password == password) {
             Some(producer) => {
                 viewer.producer_delay = Some(producer.delay);
-                web.raise_message_limit(id, settings.producer_message_bytes);
+                web.trust(id, settings.producer_message_bytes);
                 self.producers.insert(id);
             }
             // So each guess costs a connection, and those are rationed.

@@ -46,7 +46,8 @@ fn with_loadouts(
 ) -> Option<Step> {
     ask(Command::Account(AccountCommand::GetSettings), |visit, reply| {
         let Reply::Settings(settings) = reply else { return None };
-        let stored = settings.entries().get(SETTINGS_KEY).map(|own| serde_json::from_str(own.get()));
+        let stored =
+            settings.entries().get(SETTINGS_KEY).map(|own| serde_json::from_str(own.get()));
         then(visit.viewer.user, stored.transpose().ok()?.unwrap_or_default())
     })
 }

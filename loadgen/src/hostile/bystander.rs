@@ -1,0 +1,63 @@
+//! An ordinary player who sits in the attacked chat room, is the target of the attackers' messages,
+//! and times their own commands.
+
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use super::Siege;
+use super::attacker::Front;
+use super::connection::Connection;
+
+const INTERVAL: Duration = Duration::from_millis(100);
+/// They are answered by the home, by the home with a push, and by the store.
+const COMMANDS: [(&str, &str); 4] = [
+    ("connections/whoami", "{}"),
+    ("connections/update_client", r#"{"ready?":true}"#),
+    ("account/get_settings", "{}"),
+    ("connections/update_client", r#"{"ready?":false}"#),
+];
+
+pub struct Bystander<'a> {
+    siege: &'a Siege,
+    connection: Connection<'a>,
+    pub id: String,
+}
+
+impl<'a> Bystander<'a> {
+    pub fn arrive(siege: &'a Siege, source: usize, token: &str) -> anyhow::Result<Self> {
+        let mut connection =
+            Connection::open(siege.listeners[Front::Angen as usize], source, &siege.is_over)?;
+        let id = connection.log_in(token)?;
+        connection.call("communication/join_room", r#"{"room":"hub"}"#)?;
+        Ok(Self { siege, connection, id })
+    }
+
+    /// Returns the latencies, each from when its command was due, and any refusals and disconnection.
+    pub fn run(mut self) -> (Vec<Duration>, Vec<String>) {
+        let (mut latencies, mut errors, mut due) = (Vec::new(), Vec::new(), Instant::now());
+        for (name, command) in COMMANDS.iter().cycle() {
+            due += INTERVAL;
+            std::thread::sleep(due.saturating_duration_since(Instant::now()));
+            match self.connection.call(name, command) {
+                Ok(answer)
+                    if answer.contains("system/failure") || answer.contains("system/error") =>
+                {
+                    errors.push(format!("a bystander was refused: {answer}"))
+                }
+                Ok(_) => latencies.push(due.elapsed()),
+                Err(error)
+                    if error.kind() == io::ErrorKind::TimedOut
+                        && self.siege.is_over.load(Relaxed) =>
+                {
+                    break;
+                }
+                Err(error) => {
+                    errors.push(format!("a bystander was cut off: {error}"));
+                    break;
+                }
+            }
+        }
+        (latencies, errors)
+    }
+}

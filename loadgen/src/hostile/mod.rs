@@ -1,0 +1,160 @@
+//! The `hostile` scenario: the costliest input for every command, beside ordinary players.
+
+mod attacker;
+mod bystander;
+mod connection;
+mod room_attacker;
+mod script;
+
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use anyhow::ensure;
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
+use serde::Serialize;
+
+use self::attacker::{Attacker, Front};
+use self::bystander::Bystander;
+use self::connection::Connection;
+use self::script::{Facts, Script};
+use crate::arguments::Arguments;
+use crate::journey;
+use crate::report::Report;
+use crate::tally::Tally;
+use crate::target::Target;
+
+/// Only listeners are added, and buffers fitted to the cap on memory. Every other limit is the default.
+pub const SERVER_CONFIG: &str =
+    "ports = { angen_plain = 0, rlink_plain = 0 }\nlimits.buffer_megabytes = 64";
+pub const MEMORY_BYTES: u64 = 512 << 20;
+const BYSTANDERS: usize = 8;
+/// Each attacker has these connections.
+const FRONTS: [Front; 8] = [
+    Front::Spring,
+    Front::Angen,
+    Front::Angen,
+    Front::AngenHttp,
+    Front::AngenHttp,
+    Front::Rlink,
+    Front::LiveView,
+    Front::LiveViewHttp,
+];
+/// Above the addresses of the journey's players.
+const FIRST_SOURCE: usize = 1 << 21;
+
+/// What the threads of a run share.
+pub struct Siege {
+    /// This and the next are in the order of [`Front::ALL`].
+    listeners: Vec<SocketAddr>,
+    scripts: [Script; Front::ALL.len()],
+    room_script: Script,
+    is_over: AtomicBool,
+    answered: AtomicUsize,
+    sent_bytes: AtomicUsize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Attack {
+    pub commands_answered: usize,
+    pub sent_bytes: usize,
+    /// How often the least-used script was run through.
+    pub rounds: usize,
+    pub memory_cap_bytes: u64,
+}
+
+/// The bystanders', the attackers', and as many again for the attackers' rooms, where the others'
+/// commands would cost them their seats.
+pub fn account_count(arguments: &Arguments) -> usize {
+    BYSTANDERS + 2 * arguments.attackers as usize
+}
+
+pub fn run(arguments: &Arguments) -> anyhow::Result<Report> {
+    ensure!(
+        arguments.ready_file.is_empty(),
+        "`hostile` runs only against its own throwaway server"
+    );
+    let target = Target::open(arguments)?;
+    let cap = Rlimit { current: Some(MEMORY_BYTES), maximum: Some(MEMORY_BYTES) };
+    prlimit(Pid::from_raw(target.ready.pid.try_into()?), Resource::Data, cap)?;
+    let siege = &Siege {
+        listeners: Front::ALL
+            .iter()
+            .map(|front| target.listener(front.listener()))
+            .collect::<Result<_, _>>()?,
+        scripts: Front::ALL.map(Front::script),
+        room_script: room_attacker::script(),
+        is_over: AtomicBool::new(false),
+        answered: AtomicUsize::new(0),
+        sent_bytes: AtomicUsize::new(0),
+    };
+    let accounts = &target.extras;
+    let bystanders = (0..BYSTANDERS)
+        .map(|index| Bystander::arrive(siege, FIRST_SOURCE + index, &accounts.token(index)));
+    let bystanders = bystanders.collect::<anyhow::Result<Vec<_>>>()?;
+    let count = arguments.attackers as usize;
+    let source = |index| FIRST_SOURCE + BYSTANDERS + index % arguments.attacker_addresses as usize;
+    let mut seated = Vec::new();
+    for index in 0..if arguments.no_accounts { 0 } else { count / 2 * 2 } {
+        let listener = siege.listeners[Front::Angen as usize];
+        seated.push(Connection::open(listener, source(index), &siege.is_over)?);
+        seated[index].log_in(&accounts.token(BYSTANDERS + count + index))?;
+    }
+    let mut tickets = room_attacker::take_seats(&mut seated)?;
+    tickets.resize(count, String::new());
+    let matrix = target.listener("matrix")?;
+    let attackers = Vec::from_iter((0..count).flat_map(|index| {
+        let (own, victim) = (accounts.identity(BYSTANDERS + index), index % BYSTANDERS);
+        let facts = Facts::from([
+            ("name", own.name),
+            ("password", if arguments.no_accounts { "wrong".to_owned() } else { own.password }),
+            ("mate", accounts.identity(BYSTANDERS + (index + 1) % count).name),
+            ("victim", accounts.identity(victim).name),
+            ("victim_id", bystanders[victim].id.clone()),
+        ]);
+        let source = source(index);
+        let account = (!arguments.no_accounts).then_some(index);
+        FRONTS.map(|front| Attacker { siege, front, source, account, facts: facts.clone() })
+    }));
+
+    let mut tally = Tally::default();
+    let mut report = std::thread::scope(|scope| {
+        let bystanders =
+            Vec::from_iter(bystanders.into_iter().map(|one| scope.spawn(|| one.run())));
+        attackers.into_iter().for_each(|one| _ = scope.spawn(|| give_way_and(|| one.run())));
+        for (index, ticket) in tickets.into_iter().enumerate() {
+            let attack = move || room_attacker::run(siege, matrix, source(index), ticket);
+            scope.spawn(move || give_way_and(attack).expect("UDP works on loopback"));
+        }
+        let report = journey::run(arguments, &target);
+        siege.is_over.store(true, Relaxed);
+        for (latencies, errors) in
+            bystanders.into_iter().map(|one| one.join().expect("it does not panic"))
+        {
+            latencies.into_iter().for_each(|latency| tally.requests.record(latency));
+            errors.iter().for_each(|error| tally.error(error));
+        }
+        report
+    })?;
+    report.add_attack(
+        &tally,
+        Attack {
+            commands_answered: siege.answered.load(Relaxed),
+            sent_bytes: siege.sent_bytes.load(Relaxed),
+            rounds: siege
+                .scripts
+                .iter()
+                .chain([&siege.room_script])
+                .map(Script::rounds)
+                .min()
+                .unwrap_or(0),
+            memory_cap_bytes: MEMORY_BYTES,
+        },
+    );
+    Ok(report)
+}
+
+/// Real attackers have machines of their own, so these must not take the server's CPU from it.
+fn give_way_and<T>(attack: impl FnOnce() -> T) -> T {
+    let _ = rustix::process::nice(19);
+    attack()
+}

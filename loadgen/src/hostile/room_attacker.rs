@@ -1,0 +1,76 @@
+//! One hostile Matrix client. It keeps its window full, in a room if it has a ticket.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use muster::unstable::wire::matrix::{Channel, Client, ClientState, Inbox};
+
+use super::Siege;
+use super::connection::Connection;
+use super::script::{Facts, Script, expand};
+use crate::net::source_address;
+
+const WINDOW_BYTES: usize = 256 << 10;
+const POLL_TIME: Duration = Duration::from_millis(10);
+
+pub fn script() -> Script {
+    Script::new(include_str!("scripts/matrix.txt"))
+}
+
+/// Has the players matched in duels, where one member may send most. Returns their tickets.
+pub fn take_seats(players: &mut [Connection]) -> io::Result<Vec<String>> {
+    for player in players.iter_mut() {
+        player.call("matchmaking/join_queue", r#"{"queue_id":1}"#)?;
+    }
+    for player in players.iter_mut() {
+        player.read_after("matchmaking/match_found")?;
+        player.send(b"{\"name\":\"matchmaking/accept\",\"command\":{}}\n")?;
+    }
+    players.iter_mut().map(|player| player.read_after("\"ticket\":\"")).collect()
+}
+
+/// Once its ticket is used, it comes back as a connection test.
+pub fn run(siege: &Siege, server: SocketAddr, source: usize, mut ticket: String) -> io::Result<()> {
+    let own = source_address(server, source).unwrap_or(Ipv4Addr::LOCALHOST.into());
+    let socket = UdpSocket::bind((own, 0))?;
+    socket.connect(server)?;
+    socket.set_read_timeout(Some(POLL_TIME))?;
+    let (mut inbox, mut datagram, mut received) = (Inbox::default(), Vec::new(), [0; 2048]);
+    while !siege.is_over.load(Relaxed) {
+        let mut client = Client::new(std::mem::take(&mut ticket).as_bytes(), Instant::now());
+        while client.deadline().is_some() && !siege.is_over.load(Relaxed) {
+            if matches!(client.state(), ClientState::Welcomed { .. })
+                && client.connection().is_some_and(|own| own.held_bytes() < WINDOW_BYTES)
+            {
+                send_attack(siege, &mut client);
+            }
+            while client.write_datagram(Instant::now(), &mut datagram) {
+                socket.send(&datagram)?;
+                datagram.clear();
+            }
+            if let Ok(length) = socket.recv(&mut received) {
+                inbox.clear();
+                let _ = client.receive(Instant::now(), &received[..length], &mut inbox);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn send_attack(siege: &Siege, client: &mut Client) {
+    let (commands, number) = siege.room_script.take();
+    for template in commands {
+        let command = expand(template, number, &Facts::new());
+        let words = Vec::from_iter(command.split(' '));
+        let channel = if words[0] == "reliable" { Channel::Reliable } else { Channel::Unreliable };
+        let byte = |word: &&str| u8::from_str_radix(word, 16).expect("the script has bytes here");
+        let message = Vec::from_iter(words[2..4].iter().map(byte).chain(words[4].bytes()));
+        for _ in 0..words[1].parse().expect("the script has a count here") {
+            if client.send(channel, &message).is_ok() {
+                siege.sent_bytes.fetch_add(message.len(), Relaxed);
+            }
+        }
+    }
+}
