@@ -157,7 +157,9 @@ impl World {
         for (user, role) in &mut peers {
             let visitor = self.adverts.visitor(*user)?;
             let is_available = visitor.polling.expected_in == Some(number)
-                || visitor.lobby.is_none() && !self.presence.ignores(*user, host);
+                || automatch.is_none()
+                    && visitor.lobby.is_none()
+                    && !self.presence.ignores(*user, host);
             Refusal::NotInvited.unless(is_available && !is_party && view.started_at.is_none())?;
             if let Some(automatch) = &automatch {
                 *role = automatch.role_of(*user).ok_or(Refusal::NotInvited)?;

@@ -94,6 +94,7 @@ fn a_player_who_has_gone_cannot_be_made_to_lose() {
             "queues again" => _ = game.poll(&joiner, ""),
             _ => _ = game.host(&joiner, ""),
         }
+        assert_eq!(game.add_peer(&host, &id, &joiner), 2, "{way}");
         assert_eq!(game.start_match(&host, &id), 2, "{way}");
         game.wait(45);
         game.report_win(&host, &id, [&host, &joiner]);
