@@ -19,6 +19,7 @@ pub(super) enum Alarm {
     TableExpired(MatchId),
     UpkeepDue,
     PollMissed(UserId),
+    JoinTimeOver(MatchId),
     ApplicationExpired(UserId),
     ArrivalsDue(MatchId),
     RoomAbandoned(MatchId),

@@ -158,6 +158,7 @@ impl World {
                 Alarm::TableExpired(match_id) => self.clear_table(match_id),
                 Alarm::UpkeepDue => self.run_upkeep(),
                 Alarm::PollMissed(user) => self.note_missed_poll(user),
+                Alarm::JoinTimeOver(match_id) => self.end_join_time(match_id),
                 Alarm::ArrivalsDue(match_id) => self.report_missing_players(match_id),
                 Alarm::RoomAbandoned(match_id) => self.close_room(match_id),
                 Alarm::ReturnsOver => self.forget_parked_lobbies(),

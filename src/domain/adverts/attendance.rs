@@ -7,7 +7,7 @@ use crate::domain::ids::UserId;
 use crate::domain::world::World;
 
 /// How long the host of a queue's match must wait for the others.
-const JOIN_TIME: Duration = Duration::from_secs(45);
+pub(super) const JOIN_TIME: Duration = Duration::from_secs(45);
 
 #[derive(Debug)]
 pub(super) struct Attendance {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::attendance::JOIN_TIME;
 use super::view::{AdvertSettings, Peer, PeerRole, RelaySite};
 use super::visitors::Visitor;
 use super::{Advert, AdvertEvent};
@@ -64,7 +65,7 @@ pub struct Polling {
     pub(super) began_at: Option<Instant>,
     /// The advert that they were matched to, until they leave it or go on to something else.
     pub(super) expected_in: Option<u32>,
-    /// Their latest match, if its host has not said that it started.
+    /// Their latest match, while the store does not have it.
     pub(super) unstarted: Option<Arc<Automatch>>,
     /// Sent before the advert exists.
     pub(super) platform_session: u64,
@@ -236,6 +237,7 @@ impl World {
         let (id, host, mut settings) = (automatch.id, automatch.host(), AdvertSettings::default());
         automatch.impose_on(&mut settings);
         self.open_advert(id, host, settings, automatch.site(), automatch.peers[0].role, false);
+        self.alarms.set(self.now + JOIN_TIME, Alarm::JoinTimeOver(id));
         let users = Vec::from_iter(automatch.users());
         for &user in &users {
             self.expect_next_poll(user);

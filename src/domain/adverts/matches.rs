@@ -150,6 +150,40 @@ impl World {
         advert.record = Some(record);
     }
 
+    /// Stores a queue's match that nobody has gone from, so that it can be reported whoever goes
+    /// later. The advert stays open, since its host may still start it.
+    pub(in crate::domain) fn end_join_time(&mut self, id: MatchId) {
+        let number = id.number();
+        let Some(advert) = self.adverts.by_number.get(&number) else { return };
+        let is_due = advert.record.is_none() && self.adverts.has_whole_roster(advert);
+        let Some(automatch) = advert.automatch.clone().filter(|_| is_due) else { return };
+        let record =
+            draft_record(id, &advert.view.settings, &automatch.peers, Some(&automatch), self.clock);
+        for user in automatch.users() {
+            self.touch_fully(user);
+            if let Ok(visitor) = self.adverts.visitor(user) {
+                visitor.polling.unstarted.take_if(|own| own.id == id);
+            }
+        }
+        self.save(Request::SaveMatch(record.clone()));
+        self.adverts.by_number.entry(number).and_modify(|advert| advert.record = Some(record));
+    }
+
+    /// A player's report shows that a match which is only taken as played did start.
+    fn start_if_reported(&mut self, user: UserId, number: u32) {
+        if let Some(Advert { view, automatch: Some(automatch), record: Some(record), .. }) =
+            self.adverts.by_number.get(&number)
+            && view.started_at.is_none()
+            && automatch.role_of(user).is_some()
+        {
+            let (automatch, record) = (automatch.clone(), record.clone());
+            self.note_start(record);
+            for player in automatch.users() {
+                self.adverts.visitors.entry(player).and_modify(|own| own.polling.forget(number));
+            }
+        }
+    }
+
     /// A host may never say that a queue's match has started. It is then taken as played once a
     /// player concedes it, or if everyone has stayed past the time for joining. An earlier claim
     /// of victory counts for nothing, or it would win a match that fell through.
@@ -164,6 +198,7 @@ impl World {
         let Some(automatch) = polling.unstarted.clone().filter(|own| own.id.number() == number)
         else {
             polling.forget(number);
+            self.start_if_reported(user, number);
             return self.report(from, user, key, claim);
         };
         let advert = self.adverts.by_number.get(&number);

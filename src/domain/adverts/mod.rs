@@ -150,7 +150,7 @@ struct Advert {
     party: Option<PartyId>,
     automatch: Option<Arc<Automatch>>,
     attendance: Attendance,
-    /// Once its match has started. Until then the store has nothing that could be reported.
+    /// Once its match has started or is taken as played. Until then there is nothing to report.
     record: Option<MatchRecord>,
     /// Oldest first.
     invitations: Vec<Invitation>,

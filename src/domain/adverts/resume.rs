@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::attendance::Attendance;
+use super::attendance::{Attendance, JOIN_TIME};
 use super::automatch::Polling;
 use super::visitors::Visitor;
 use super::{Advert, AdvertView, Automatch, VisitorPresence};
+use crate::domain::alarms::Alarm;
 use crate::domain::ids::{MatchId, PartyId, QueueId, UserId};
 use crate::domain::lobbies::MatchRecord;
 use crate::domain::world::World;
@@ -131,6 +132,9 @@ impl World {
             if let Ok(visitor) = self.adverts.visitor(user) {
                 visitor.polling.unstarted = automatch.clone();
             }
+        }
+        if automatch.is_some() && record.is_none() {
+            self.alarms.set(self.now + JOIN_TIME, Alarm::JoinTimeOver(id));
         }
         if !view.peers.is_empty() {
             let attendance = Attendance::new(joined, self.now);

@@ -116,6 +116,58 @@ fn a_lone_claim_wins_an_unstarted_match_only_after_the_time_for_joining() {
 }
 
 #[test]
+fn a_long_game_with_no_start_is_rated_whoever_goes_before_the_report() {
+    for way in ["loser leaves", "loser logs out", "winner leaves", "winner logs in again"] {
+        let (mut game, [mut host, joiner]) = Virtual::with_players("");
+        let id = game.open_automatch(&[&host, &joiner], "");
+        game.wait(1800);
+        match way {
+            "loser leaves" => game.leave(&joiner, &id),
+            "loser logs out" => _ = game.succeeds(&joiner, "login/logout", ""),
+            "winner leaves" => game.leave(&host, &id),
+            _ => host = game.log_in(1, ""),
+        }
+        assert_eq!(game.report_win(&host, &id, [&host, &joiner]), 0, "{way}");
+        game.wait(30);
+        assert_eq!(game.ratings([&host]), [1016], "{way}");
+    }
+}
+
+#[test]
+fn a_restart_on_either_side_of_the_time_for_joining_loses_no_lone_claim() {
+    for (before, after) in [(0, 45), (45, 0)] {
+        let directory = tempfile::tempdir().unwrap();
+        let mut game = Virtual::on(Simulated::lasting("", &["ada"], directory.path(), None));
+        let [host, joiner] = [1, 2].map(|number| game.log_in(number, ""));
+        let id = game.open_automatch(&[&host, &joiner], "");
+        game.wait(before);
+        let resumption = game.simulated.control(Control::wind_down).unwrap();
+        let written = serde_json::to_string(&resumption).unwrap();
+        drop(game);
+        let resumption = serde_json::from_str(&written).unwrap();
+        let mut game = Virtual::on(Simulated::lasting("", &[], directory.path(), resumption));
+        game.wait(after);
+        game.leave(&joiner, &id);
+        assert_eq!(game.report_win(&host, &id, [&host, &joiner]), 0);
+        game.wait(30);
+        assert_eq!(game.ratings([&host, &joiner]), [1016, 984], "{before} s before");
+    }
+}
+
+#[test]
+fn a_match_can_be_joined_and_started_after_the_time_for_joining() {
+    let (mut game, [host, joiner]) = Virtual::with_players("");
+    let id = game.open_automatch(&[&host, &joiner], "");
+    game.wait(60);
+    assert_eq!(game.join(&joiner, &id, "")[0], 0);
+    assert_eq!(game.push(&joiner, "MatchStartMessage"), None);
+    assert_eq!(game.start_match(&host, &id), 0);
+    assert!(game.push(&joiner, "MatchStartMessage").is_some());
+    assert_eq!(game.report_win(&joiner, &id, [&host, &joiner]), 0);
+    assert_eq!(game.ratings([&host, &joiner]), [1016, 984]);
+}
+
+#[test]
 fn the_reserved_lobby_is_created_by_update_or_by_host_and_keeps_what_the_queue_chose() {
     for (route, more) in [
         ("update", None),
