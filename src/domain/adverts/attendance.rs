@@ -8,6 +8,9 @@ use crate::domain::world::World;
 
 /// How long the host of a queue's match must wait for the others.
 pub(super) const JOIN_TIME: Duration = Duration::from_secs(45);
+/// A host may linger in the lobby and then dodge. After a match has been taken as played for this
+/// long, it is a game that they leave.
+const LINGER_TIME: Duration = Duration::from_mins(2);
 
 #[derive(Debug)]
 pub(super) struct Attendance {
@@ -74,6 +77,10 @@ impl World {
         if let Some(automatch) = &advert.automatch
             && automatch.host() == user
             && advert.view.started_at.is_none()
+            && advert
+                .record
+                .as_ref()
+                .is_none_or(|own| self.clock.since(own.started_at) < LINGER_TIME)
             && !is_let_down
         {
             self.penalise_in(automatch.queue.id, user);

@@ -169,9 +169,15 @@ fn a_former_opponent_cannot_pull_a_player_back() {
 
 #[test]
 fn a_host_who_leaves_before_the_start_has_dodged_unless_let_down() {
-    for (joiner_does, seconds, is_dodge) in
-        [("nothing", 44, true), ("nothing", 45, false), ("join", 45, true), ("leave", 0, false)]
-    {
+    for (joiner_does, seconds, is_dodge) in [
+        ("nothing", 44, true),
+        ("nothing", 45, false),
+        ("join", 45, true),
+        ("join", 164, true),
+        ("join", 165, false),
+        ("join", 1800, false),
+        ("leave", 0, false),
+    ] {
         let (mut game, [host, joiner, next]) = Virtual::with_players(
             r#"rlink.queues = [{ id = 6, name = "rm", ladder = "SOLO_RM_RANKED", dodge_penalty_seconds = 60 }]"#,
         );
