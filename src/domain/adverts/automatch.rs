@@ -145,7 +145,7 @@ impl World {
                 poll.races.iter().filter(|race| race.1 == member).map(|race| (race.0, race.2)),
             );
             let polling = &mut self.adverts.visitor(member)?.polling;
-            polling.expected_in = None;
+            (polling.expected_in, polling.unstarted) = (None, None);
             if polling.matched.take().is_some() {
                 polling.began_at = None;
             }

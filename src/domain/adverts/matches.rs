@@ -92,11 +92,14 @@ impl Advert {
 }
 
 impl Automatch {
+    /// Only a duel can be, since any other concession would rate players who have had no say.
     fn is_conceded_by(&self, user: UserId, claim: &Claim) -> bool {
         let Claim::Winners { winners, .. } = claim else { return false };
         let team_of = |user| self.role_of(user).map(|role| role.team);
         let teams = Vec::from_iter(winners.iter().filter_map(|&winner| team_of(winner)));
-        !teams.is_empty() && team_of(user).is_some_and(|own| !teams.contains(&own))
+        self.peers.len() == 2
+            && !teams.is_empty()
+            && team_of(user).is_some_and(|own| !teams.contains(&own))
     }
 }
 

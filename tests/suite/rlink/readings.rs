@@ -168,6 +168,40 @@ fn a_match_can_be_joined_and_started_after_the_time_for_joining() {
 }
 
 #[test]
+fn a_concession_rates_a_team_game_with_no_start_only_if_it_has_lasted() {
+    for (seconds, rated_count) in [(5, 0), (45, 8)] {
+        let (mut game, players) = Virtual::with_players::<8>("");
+        let id = game.open_automatch(&players.each_ref(), "matchTypes=[9]");
+        let teams = players[1..].iter().map(|player| {
+            (player, game.push(player, "Automatch2GameMessage").unwrap()["teamID"].take())
+        });
+        let teams = Vec::from_iter(teams);
+        let loser = teams[0].0;
+        let winners = teams.iter().filter(|other| other.1 != teams[0].1);
+        let winner = winners.map(|other| other.0).next().unwrap();
+        game.wait(seconds);
+        players.iter().for_each(|player| game.leave(player, &id));
+        game.wait(60);
+        assert_eq!(game.report_win(loser, &id, [winner, loser]), 0);
+        game.wait(30);
+        let results =
+            players.iter().filter_map(|player| game.push(player, "GameResultNotificationMessage"));
+        assert_eq!(results.count(), rated_count, "after {seconds} s");
+    }
+}
+
+#[test]
+fn a_duel_that_fell_through_cannot_be_conceded_after_queueing_again() {
+    let (mut game, [host, joiner]) = Virtual::with_players("");
+    let id = game.open_automatch(&[&host, &joiner], "");
+    game.leave(&joiner, &id);
+    game.poll(&joiner, "");
+    game.report_win(&joiner, &id, [&host, &joiner]);
+    game.wait(30);
+    assert_eq!(game.ratings([&host, &joiner]), [1000, 1000]);
+}
+
+#[test]
 fn the_reserved_lobby_is_created_by_update_or_by_host_and_keeps_what_the_queue_chose() {
     for (route, more) in [
         ("update", None),
