@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use crate::domain::{Json, MatchId};
-use crate::wire::vtgr::Rpc;
+use crate::domain::{FoundRecording, Json, MatchId};
+use crate::wire::vtgr::{Rpc, defuse_ids_in_info};
 
 /// A recording, as it starts.
 #[derive(Debug)]
@@ -45,4 +45,11 @@ pub trait Library: Send + Sync + std::fmt::Debug {
     fn open_file(&self, id: Uuid) -> io::Result<File>;
 
     fn open_entry(&self, id: Uuid, name: &str) -> io::Result<Entry>;
+}
+
+/// A catalogue entry's `info`, fit for a viewer. An entry may be older than the rule for ids.
+pub fn shown_info(recording: &FoundRecording) -> Option<serde_json::Value> {
+    let mut info: Json = serde_json::from_str(&recording.info).ok()?;
+    defuse_ids_in_info(&mut info);
+    Some(info.into())
 }

@@ -13,7 +13,10 @@ use super::journal::Label;
 use super::shelf;
 use crate::domain::{Json, Recording};
 use crate::store::vtgr::{Archive, Summary, verify, write_file_with_maps};
-use crate::wire::vtgr::{CHUNK_BYTES_MAX, Encoder, INFO_SOURCES, Rpc, info_in, remove_secrets};
+use crate::wire::vtgr::{
+    CHUNK_BYTES_MAX, Encoder, INFO_SOURCES, Rpc, defuse_ids, defuse_ids_in_info, info_in,
+    remove_secrets,
+};
 
 const INFLATED_BYTES_MAX: u64 = 4 << 30;
 /// A chunk with more is split, so that its decoded RPCs need not all be in memory.
@@ -48,6 +51,7 @@ pub fn convert(
     let mut header = archive.header().clone();
     let id = header.get("id").and_then(|id| id.as_str()?.parse().ok()).unwrap_or(fallback_id);
     let mut info = header.get("info").and_then(Value::as_object).cloned().unwrap_or_default();
+    defuse_ids_in_info(&mut info);
     let mut converter = Converter {
         disk,
         encoder: Encoder::default(),
@@ -106,10 +110,12 @@ impl Converter<'_> {
             self.cut_chunk()?;
             self.pending.0 = chunk;
         }
+        let rpc = self.pending.1.push_mut(rpc.clone());
+        remove_secrets(rpc);
+        defuse_ids(rpc);
         for (key, text) in info_in(rpc) {
             self.label.info.entry(key).or_insert_with(|| clip(text));
         }
-        remove_secrets(self.pending.1.push_mut(rpc.clone()));
         Ok(())
     }
 

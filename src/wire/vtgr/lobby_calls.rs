@@ -25,6 +25,9 @@ pub const INFO_SOURCES: [(&str, &str, usize); 8] = [
     ("hostName", "UpdateLobbyInfo", 8),
 ];
 
+/// The keys of a recording's `info` from which the viewer makes the URL of its preview.
+const PREVIEW_KEYS: [&str; 4] = ["missionId", "campaignId", "workshopId", "type"];
+
 /// The keys of a recording's `info` that this call gives, each with its text.
 pub fn info_in(rpc: &Rpc) -> impl Iterator<Item = (&'static str, &str)> {
     let is_about_lobby = base_class(&rpc.class_name) == "VTOLLobby";
@@ -42,4 +45,34 @@ pub fn remove_secrets(rpc: &mut Rpc) {
     {
         *key = Value::Text(String::new());
     }
+}
+
+/// Makes the ids in a call of `UpdateMissionInfo` safe for the viewer's page.
+pub fn defuse_ids(rpc: &mut Rpc) {
+    if base_class(&rpc.class_name) == "VTOLLobby" && rpc.method == "UpdateMissionInfo" {
+        for source in INFO_SOURCES.iter().filter(|source| PREVIEW_KEYS.contains(&source.0)) {
+            match rpc.args.get_mut(source.2) {
+                Some(Value::Text(id)) => *id = defused(id),
+                Some(id @ (Value::Array(_) | Value::Object(_))) => *id = Value::Null,
+                _ => {}
+            }
+        }
+    }
+}
+
+/// As `defuse_ids`, for a recording's `info`.
+pub fn defuse_ids_in_info(info: &mut serde_json::Map<String, serde_json::Value>) {
+    for key in PREVIEW_KEYS {
+        match info.get_mut(key) {
+            Some(serde_json::Value::String(id)) => *id = defused(id),
+            Some(id) if id.is_array() || id.is_object() => *id = serde_json::Value::Null,
+            _ => {}
+        }
+    }
+}
+
+/// The viewer pastes an id into `<img src="...">` with `replaceAll`. There `$` and `%` could pull in
+/// other text, and a slash could aim the image at another route, such as the one that signs out.
+fn defused(id: &str) -> String {
+    id.replace(['"', '<', '>', '$', '%', '/', '\\'], "_")
 }

@@ -102,6 +102,23 @@ fn an_imported_file_is_found_and_served_without_its_secrets_and_only_once() {
 }
 
 #[test]
+fn an_imported_files_ids_are_made_harmless_in_its_header_and_its_rpcs() {
+    let own = Operated::start("");
+    let lines = opening("7", false, true).replace("m1", "m 1<b>");
+    let header = json!({ "id": ID, "info": { "type": "\"t", "campaignId": "$`" } });
+    own.import_files(&[&recording(&lines, header, &[])]).unwrap();
+    let kept = Archive::open(&own.path(&format!("data/recordings/{ID}.vtgr"))).unwrap();
+    for info in [&kept.header()["info"], &own.public_recordings()[0]] {
+        assert_eq!(
+            [&info["missionId"], &info["type"], &info["campaignId"]],
+            ["m 1_b_", "_t", "_`"]
+        );
+    }
+    let rpcs = decode(&own.entry(ID, "data.bin").unwrap()).unwrap();
+    assert_eq!(rpcs[1].args[1].as_str(), Some("m 1_b_"));
+}
+
+#[test]
 fn a_private_lobby_stays_private_and_a_file_with_no_id_gets_the_same_one_each_time() {
     let own = Operated::start("");
     let lines = [opening("7", false, true), info("7", true, true)].join("\n");

@@ -1,9 +1,12 @@
 use std::time::Duration;
 
-use muster::unstable::domain::{Moderation, Role};
+use muster::unstable::domain::{CatalogueChange, Moderation, Recording, Request, Role};
+use muster::unstable::server::{Role as Start, Surroundings};
+use muster::unstable::store::Store;
 use serde_json::{Value, json};
 
 use super::bench::{Bench, Frame, PASSWORD, eventually, info, line, opening, rpcs, summary};
+use crate::support::simulated::{Simulated, seed};
 use crate::support::{millis, seconds};
 
 /// One of 70 s, with a tick every 10 s.
@@ -91,6 +94,32 @@ fn todays_viewer_gets_the_header_and_then_thirty_second_chunks_over_http() {
         bench.simulated.server.read(early).ends_with(b"\r\n\r\n"),
         "the body waits for the header"
     );
+}
+
+#[test]
+fn ids_that_are_in_the_catalogue_already_are_listed_harmless() {
+    let directory = tempfile::tempdir().unwrap();
+    let info = |id| json!({"missionId": id, "campaignId": id, "workshopId": id, "type": id});
+    let recording = Recording {
+        id: uuid::Uuid::from_u128(1),
+        match_id: None,
+        started_millis: 0,
+        visible_millis: 0,
+        is_private: false,
+        lobby_name: String::new(),
+        host_name: String::new(),
+        player_names: Vec::new(),
+        info: info("a b\"><").to_string(),
+    };
+    let mut store = Store::open(directory.path()).unwrap();
+    assert!(store.answer_all(&[Request::Catalogue(CatalogueChange::Add(recording))])[0].is_ok());
+    let role = Start::Alone(Box::new(seed(store, &["ada"])), None);
+    let simulated = Simulated::with_shards("", 2, |own| Surroundings { role, ..own });
+    let mut bench = Bench { simulated, sockets: Vec::new() };
+    assert_eq!(bench.recordings(1, ""), [info("a b___")]);
+    let viewer = bench.viewer("ada");
+    bench.call(viewer, "requestReplayLobbies", json!([]));
+    assert_eq!(bench.calls(viewer)[0]["args"][0], info("a b___"));
 }
 
 #[test]

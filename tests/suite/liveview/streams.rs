@@ -262,6 +262,26 @@ fn frames_wait_in_order_while_a_viewers_script_is_stopped_but_only_up_to_its_bac
 }
 
 #[test]
+fn a_missions_ids_cannot_break_out_of_the_viewers_image_tag() {
+    let (mut bench, producer) = live_lobby(PASSWORD);
+    let early = bench.viewer("ada");
+    for (sent, shown) in [
+        (json!("Pilot's Day 1.6 (Île)"), json!("Pilot's Day 1.6 (Île)")),
+        (json!("\"><b>$`%Id%../\\"), json!("___b__`_Id_..__")),
+        (json!(["\"><b>"]), Value::Null),
+    ] {
+        let args = |id: &Value| json!(["<Name>", id, id, id, "akutan", true]);
+        bench.send(producer, &line(None, "VTOLLobby.UpdateMissionInfo#7", args(&sent)));
+        bench.wait(millis(20));
+        for socket in [early, bench.open(), bench.spectator("bob", "7")] {
+            let calls = bench.calls(socket);
+            let mission = calls.iter().find(|call| call["method"] == "UpdateMissionInfo");
+            assert_eq!(mission.unwrap()["args"], args(&shown));
+        }
+    }
+}
+
+#[test]
 fn a_stalled_core_delays_rpcs_but_loses_none() {
     for stalled in 0..2 {
         let (mut bench, _) = live_lobby(PASSWORD);

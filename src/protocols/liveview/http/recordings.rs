@@ -6,6 +6,7 @@ use super::{ANY_ORIGIN, refuse};
 use crate::domain::{FoundRecording, RecordingQuery};
 use crate::protocols::liveview::downloads::Delivery;
 use crate::protocols::liveview::files::Source;
+use crate::protocols::liveview::library::shown_info;
 use crate::protocols::liveview::services::Services;
 use crate::protocols::web::{Peer, Web};
 use crate::wire::http::{ByteRange, Response, Status};
@@ -61,7 +62,8 @@ fn send_page(web: &mut Web, peer: Peer, found: &[FoundRecording], is_first: bool
         return None;
     }
     let separator = if is_first || found.is_empty() { "" } else { "," };
-    let page = separator.to_owned() + &Vec::from_iter(found.iter().map(|one| &*one.info)).join(",");
+    let infos = found.iter().map(|one| shown_info(one).unwrap_or_default().to_string());
+    let page = separator.to_owned() + &Vec::from_iter(infos).join(",");
     web.allow(peer.id, page.len());
     web.stream(peer.id, page.as_bytes());
     let last = found.last().filter(|_| found.len() == RecordingQuery::RESULTS_MAX);

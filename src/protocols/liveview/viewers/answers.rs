@@ -1,6 +1,6 @@
 //! What a viewer is told once the home has answered.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::calls::NEEDS_ADMIN;
 use super::viewer::{Question, Viewer};
@@ -8,6 +8,7 @@ use super::{Audiences, RECHECK_INTERVAL, Viewers};
 use crate::domain::{ConnectionId, Refusal, Reply, Secret, Spectator, SpectatorCommand};
 use crate::protocols::liveview::downloads::Delivery;
 use crate::protocols::liveview::files::Source;
+use crate::protocols::liveview::library::shown_info;
 use crate::protocols::liveview::services::Services;
 use crate::protocols::liveview::settings::ViewerAge;
 use crate::protocols::liveview::tokens::{self, Token};
@@ -61,8 +62,7 @@ impl Viewers {
             (Question::Recheck | Question::Renewal, _) => {}
             (Question::Search, Ok(Reply::Recordings(found))) => {
                 viewer.allow(web, found.iter().map(|one| one.info.len()).sum());
-                let infos =
-                    found.iter().filter_map(|one| serde_json::from_str::<Value>(&one.info).ok());
+                let infos = found.iter().filter_map(shown_info);
                 infos.for_each(|info| viewer.tell(web, "replayLobbyInfo", [info]));
             }
             (Question::Replay(recording), Ok(Reply::Recordings(found))) => {
