@@ -67,11 +67,13 @@ struct Stream {
     allowance: usize,
     /// What the shard keeps of its input.
     unread: usize,
+    /// What the shard keeps back of its output.
+    withheld: usize,
 }
 
 impl Stream {
     fn held_bytes(&self) -> usize {
-        self.backlog() - self.unsent + self.taken + self.unread
+        self.backlog() - self.unsent + self.taken + self.unread + self.withheld
     }
 
     fn backlog(&self) -> usize {
@@ -124,6 +126,14 @@ impl Streams {
     pub fn note_unread(&mut self, id: StreamId, bytes: usize) {
         if self.is_open(id) {
             let before = std::mem::replace(&mut self.slots[id.index()].unread, bytes);
+            self.spend(bytes.saturating_sub(before));
+        }
+    }
+
+    /// For the memory that the shard holds for output that it has not written yet.
+    pub fn note_withheld(&mut self, id: StreamId, bytes: usize) {
+        if self.is_open(id) {
+            let before = std::mem::replace(&mut self.slots[id.index()].withheld, bytes);
             self.spend(bytes.saturating_sub(before));
         }
     }
@@ -233,6 +243,7 @@ impl Streams {
             taken: 0,
             allowance: 0,
             unread: 0,
+            withheld: 0,
         });
         self.touch(index);
         self.id(index)

@@ -185,6 +185,13 @@ impl Web<'_> {
         self.connections.get(id).map_or(0, |one| self.io.streams.backlog(one.stream))
     }
 
+    /// Charges the shard's budget for all that the site is keeping to send later.
+    pub fn note_withheld(&mut self, id: ConnectionId, bytes: usize) {
+        if let Some(connection) = self.connections.get(id) {
+            self.io.streams.note_withheld(connection.stream, bytes);
+        }
+    }
+
     /// Makes room in the backlog for one large piece.
     pub fn allow(&mut self, id: ConnectionId, bytes: usize) {
         self.connections

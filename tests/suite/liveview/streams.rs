@@ -1,7 +1,8 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::bench::{Bench, Frame, PASSWORD, info, line, opening};
+use super::bench::{Bench, Frame, PASSWORD, config, info, line, opening};
+use crate::support::simulated::Simulated;
 use crate::support::{millis, seconds};
 
 const OPENING: [&str; 2] = ["UpdateMissionInfo#7", "UpdateLobbyInfo#7"];
@@ -279,6 +280,26 @@ fn a_missions_ids_cannot_break_out_of_the_viewers_image_tag() {
             assert_eq!(mission.unwrap()["args"], args(&shown));
         }
     }
+}
+
+#[test]
+fn frames_that_wait_for_stopped_scripts_count_towards_the_cores_budget() {
+    let config = config("[limits]\nbuffer_megabytes = 1\nexempt_addresses = [\"192.0.2.1\"]");
+    let mut bench = Bench { simulated: Simulated::new(&config), sockets: Vec::new() };
+    let (producer, lively) = (bench.producer(PASSWORD), bench.open());
+    let stopped = [(); 12].map(|()| bench.open());
+    bench.wait(seconds(2));
+    stopped.iter().for_each(|&one| bench.sockets[one].runs_script = false);
+    bench.wait(seconds(4));
+    for number in 0..40 {
+        bench.send(producer, &line(None, "New.Tick", json!([number, "x".repeat(10_000)])));
+        bench.wait(millis(100));
+    }
+    let is_open = |one: &&usize| !bench.simulated.server.is_closed(bench.sockets[**one].line);
+    // Each of the two cores has room for two of them.
+    let open_count = stopped.iter().filter(is_open).count();
+    assert!((2..=4).contains(&open_count), "{open_count}");
+    assert_eq!(bench.calls(lively).len(), 40);
 }
 
 #[test]

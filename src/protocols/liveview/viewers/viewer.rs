@@ -81,6 +81,7 @@ impl Viewer {
         {
             self.held.frames.push((opcode, payload.to_vec()));
             self.held.bytes = bytes;
+            web.note_withheld(self.peer.id, bytes);
         } else {
             self.release_held(web);
             self.send_now(web, opcode, payload);
@@ -106,6 +107,9 @@ impl Viewer {
     }
 
     fn release_held(&mut self, web: &mut Web) {
+        if self.held.bytes > 0 {
+            web.note_withheld(self.peer.id, 0);
+        }
         for (opcode, payload) in std::mem::take(&mut self.held).frames {
             self.send_now(web, opcode, &payload);
         }
