@@ -175,6 +175,20 @@ fn a_mission_gives_its_units_and_waypoints_and_a_bad_one_is_empty() {
 }
 
 #[test]
+fn an_address_pays_for_each_mission_even_if_it_hangs_up() {
+    let (mut bench, _directory) = serving(&[("27/m/m.vts", MISSION.as_bytes())]);
+    let path = "/api/workshop/mission?workshopId=27&missionId=m";
+    bench.simulated.host = 2;
+    for _ in 0..60 {
+        let line = bench.start_request(&format!("GET {path}"), "", "");
+        bench.simulated.server.reset(line);
+    }
+    assert_eq!(bench.get(path).status, 429);
+    bench.simulated.host = 3;
+    assert_eq!(bench.get(path).json()["mapId"], "Bay");
+}
+
+#[test]
 fn a_map_is_not_read_before_its_body_is_sent() {
     let (mut bench, directory) = serving(&[("27/Bay/height0.png", b"")]);
     let file = std::fs::File::create(directory.path().join("served/27/Bay/height0.png")).unwrap();

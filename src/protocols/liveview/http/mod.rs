@@ -74,6 +74,12 @@ impl Routes {
             }
             ["api", "workshop", "mission"] => {
                 let (pack, mission) = (parameter("workshopId")?, parameter("missionId")?);
+                // Each answer may take the parsing of a large file.
+                if services.settings.workshop_directory.is_some()
+                    && !services.settings.costly_calls.admit(peer.address, web.io.now)
+                {
+                    return Err(Status::TOO_MANY_REQUESTS);
+                }
                 assets::send_mission(web, peer, &head, (pack, mission), services);
                 return Ok(());
             }
