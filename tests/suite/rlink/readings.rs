@@ -94,6 +94,7 @@ fn a_player_who_has_gone_cannot_be_made_to_lose() {
             "queues again" => _ = game.poll(&joiner, ""),
             _ => _ = game.host(&joiner, ""),
         }
+        assert_eq!(game.add_peer(&host, &id, &joiner), 2, "{way}");
         assert_eq!(game.start_match(&host, &id), 2, "{way}");
         game.wait(45);
         game.report_win(&host, &id, [&host, &joiner]);
@@ -112,6 +113,92 @@ fn a_lone_claim_wins_an_unstarted_match_only_after_the_time_for_joining() {
         game.wait(30);
         assert_eq!(game.ratings([&host, &joiner]), ratings);
     }
+}
+
+#[test]
+fn a_long_game_with_no_start_is_rated_whoever_goes_before_the_report() {
+    for way in ["loser leaves", "loser logs out", "winner leaves", "winner logs in again"] {
+        let (mut game, [mut host, joiner]) = Virtual::with_players("");
+        let id = game.open_automatch(&[&host, &joiner], "");
+        game.wait(1800);
+        match way {
+            "loser leaves" => game.leave(&joiner, &id),
+            "loser logs out" => _ = game.succeeds(&joiner, "login/logout", ""),
+            "winner leaves" => game.leave(&host, &id),
+            _ => host = game.log_in(1, ""),
+        }
+        assert_eq!(game.report_win(&host, &id, [&host, &joiner]), 0, "{way}");
+        game.wait(30);
+        assert_eq!(game.ratings([&host]), [1016], "{way}");
+    }
+}
+
+#[test]
+fn a_restart_on_either_side_of_the_time_for_joining_loses_no_lone_claim() {
+    for (before, after) in [(0, 45), (45, 0)] {
+        let directory = tempfile::tempdir().unwrap();
+        let mut game = Virtual::on(Simulated::lasting("", &["ada"], directory.path(), None));
+        let [host, joiner] = [1, 2].map(|number| game.log_in(number, ""));
+        let id = game.open_automatch(&[&host, &joiner], "");
+        game.wait(before);
+        let resumption = game.simulated.control(Control::wind_down).unwrap();
+        let written = serde_json::to_string(&resumption).unwrap();
+        drop(game);
+        let resumption = serde_json::from_str(&written).unwrap();
+        let mut game = Virtual::on(Simulated::lasting("", &[], directory.path(), resumption));
+        game.wait(after);
+        game.leave(&joiner, &id);
+        assert_eq!(game.report_win(&host, &id, [&host, &joiner]), 0);
+        game.wait(30);
+        assert_eq!(game.ratings([&host, &joiner]), [1016, 984], "{before} s before");
+    }
+}
+
+#[test]
+fn a_match_can_be_joined_and_started_after_the_time_for_joining() {
+    let (mut game, [host, joiner]) = Virtual::with_players("");
+    let id = game.open_automatch(&[&host, &joiner], "");
+    game.wait(60);
+    assert_eq!(game.join(&joiner, &id, "")[0], 0);
+    assert_eq!(game.push(&joiner, "MatchStartMessage"), None);
+    assert_eq!(game.start_match(&host, &id), 0);
+    assert!(game.push(&joiner, "MatchStartMessage").is_some());
+    assert_eq!(game.report_win(&joiner, &id, [&host, &joiner]), 0);
+    assert_eq!(game.ratings([&host, &joiner]), [1016, 984]);
+}
+
+#[test]
+fn a_concession_rates_a_team_game_with_no_start_only_if_it_has_lasted() {
+    for (seconds, rated_count) in [(5, 0), (45, 8)] {
+        let (mut game, players) = Virtual::with_players::<8>("");
+        let id = game.open_automatch(&players.each_ref(), "matchTypes=[9]");
+        let teams = players[1..].iter().map(|player| {
+            (player, game.push(player, "Automatch2GameMessage").unwrap()["teamID"].take())
+        });
+        let teams = Vec::from_iter(teams);
+        let loser = teams[0].0;
+        let winners = teams.iter().filter(|other| other.1 != teams[0].1);
+        let winner = winners.map(|other| other.0).next().unwrap();
+        game.wait(seconds);
+        players.iter().for_each(|player| game.leave(player, &id));
+        game.wait(60);
+        assert_eq!(game.report_win(loser, &id, [winner, loser]), 0);
+        game.wait(30);
+        let results =
+            players.iter().filter_map(|player| game.push(player, "GameResultNotificationMessage"));
+        assert_eq!(results.count(), rated_count, "after {seconds} s");
+    }
+}
+
+#[test]
+fn a_duel_that_fell_through_cannot_be_conceded_after_queueing_again() {
+    let (mut game, [host, joiner]) = Virtual::with_players("");
+    let id = game.open_automatch(&[&host, &joiner], "");
+    game.leave(&joiner, &id);
+    game.poll(&joiner, "");
+    game.report_win(&joiner, &id, [&host, &joiner]);
+    game.wait(30);
+    assert_eq!(game.ratings([&host, &joiner]), [1000, 1000]);
 }
 
 #[test]
