@@ -9,6 +9,9 @@ use super::matchmaking::CheckId;
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Alarm {
     GraceEnded(UserId),
+    CommandDue(Caller),
+    LoginDisplaced(Caller),
+    DeparturesDue,
     FailuresForgotten(UserId, IpAddr),
     ReadyCheckExpired(CheckId),
     AutohostDue(CheckId),
@@ -19,6 +22,7 @@ pub(super) enum Alarm {
     TableExpired(MatchId),
     UpkeepDue,
     PollMissed(UserId),
+    JoinTimeOver(MatchId),
     ApplicationExpired(UserId),
     ArrivalsDue(MatchId),
     RoomAbandoned(MatchId),

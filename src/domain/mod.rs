@@ -11,9 +11,12 @@ mod allowance;
 mod chat;
 mod cluster;
 mod credentials;
+mod departures;
+mod fairness;
 mod ids;
 mod input;
 mod jobs;
+mod json_object;
 mod lobbies;
 mod matchmaking;
 mod operator;
@@ -35,6 +38,7 @@ mod social;
 mod spectators;
 mod stopping;
 mod telemetry;
+mod throttle;
 mod timestamp;
 mod user_view;
 mod world;
@@ -53,6 +57,7 @@ pub use ids::{
     ConnectionId, Identity, JobId, LobbyId, MatchId, PartyId, Person, QueueId, TicketId, UserId,
 };
 pub use input::{Caller, ClientInfo, Command, Credential, Input, QueueKey, UserKey};
+pub use json_object::JsonObject;
 pub use lobbies::{
     Ai, EngineSetup, LobbyCommand, LobbyEdit, LobbyEntry, LobbyFilter, LobbySettings, LobbyView,
     MatchEnd, MatchRecord, MatchResult, Setup, SetupEdit,
@@ -95,11 +100,12 @@ pub use snapshot::Snapshot;
 pub use social::{Bond, Friendship, Gesture, Ignore, IgnoreLevel, Related, Relationships};
 pub use spectators::{Spectator, SpectatorAdminCommand, SpectatorCommand};
 pub use telemetry::{BatchedEvent, EventBatch, EventSource, StoredEvent, TelemetryEvent};
+pub use throttle::ThrottleRules;
 pub use timestamp::Timestamp;
 pub use user_view::{Cause, Slot, SlotEdit, Status, StatusEdit, UserView};
 pub use world::{Past, World};
 
-/// Data that clients define and the server only keeps.
+/// For JSON that the server or its operator makes. A client's is a [`JsonObject`].
 pub type Json = serde_json::Map<String, serde_json::Value>;
 
 /// The measure for limits on what clients may have the server keep.

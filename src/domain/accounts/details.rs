@@ -11,7 +11,7 @@ use crate::domain::output::{Announcement, Dismissal, Reply};
 use crate::domain::records::{Account, Request};
 use crate::domain::refusal::{Field, Problem, Refusal};
 use crate::domain::world::{DONE, Outcome, World};
-use crate::domain::{Json, json_bytes};
+use crate::domain::{JsonObject, json_bytes};
 
 const EMAIL_CHARACTERS_MAX: usize = 254;
 const SETTINGS_BYTES_MAX: usize = 16 * 1024;
@@ -34,12 +34,11 @@ pub enum AccountCommand {
     FindPeople(Vec<UserKey>),
     GetSettings,
     /// A null deletes its key.
-    MergeSettings(Json),
+    MergeSettings(JsonObject),
 }
 
-pub fn merge_settings(mut settings: Json, patch: &Json) -> Result<Json, Refusal> {
-    settings.extend(patch.clone());
-    settings.retain(|_, value| !value.is_null());
+pub fn merge_settings(settings: &JsonObject, patch: &JsonObject) -> Result<JsonObject, Refusal> {
+    let settings = settings.merged(patch).filtered(|_, value| value != "null");
     Refusal::SettingsTooLarge.unless(json_bytes(&settings) <= SETTINGS_BYTES_MAX)?;
     Ok(settings)
 }
@@ -130,8 +129,9 @@ impl World {
         command: AccountCommand,
     ) -> Outcome {
         let own = UserKey::Id(user);
-        let settings =
-            |_: &mut World, settings: Result<Json, Refusal>| Ok(Reply::Settings(settings?).into());
+        let settings = |_: &mut World, settings: Result<JsonObject, Refusal>| {
+            Ok(Reply::Settings(settings?).into())
+        };
         match command {
             AccountCommand::Describe => self.with_account(from, own, |_, account| {
                 let Account { email, created_at, played, .. } = account;

@@ -11,7 +11,7 @@ use crate::domain::ids::{LobbyId, MatchId, Person, QueueId, UserId};
 use crate::domain::refusal::Refusal;
 use crate::domain::rules::Game;
 use crate::domain::user_view::{UserView, replace};
-use crate::domain::{Json, json_bytes};
+use crate::domain::{JsonObject, json_bytes};
 
 const SETTINGS_BYTES_MAX: usize = 32 * 1024;
 /// For the part that people outside the lobby are sent.
@@ -39,8 +39,8 @@ pub struct LobbyView {
 pub struct LobbySettings {
     pub name: String,
     pub tags: Vec<String>,
-    pub host_data: Json,
-    pub options: Json,
+    pub host_data: JsonObject,
+    pub options: JsonObject,
     pub password: Option<Secret>,
     pub is_locked: bool,
     pub is_public: bool,
@@ -80,8 +80,8 @@ pub struct EngineSetup {
 pub struct LobbyEdit {
     pub name: Option<String>,
     pub tags: Option<Vec<String>>,
-    pub host_data: Option<Json>,
-    pub options: Option<Json>,
+    pub host_data: Option<JsonObject>,
+    pub options: Option<JsonObject>,
     pub password: Option<Option<Secret>>,
     pub is_locked: Option<bool>,
     pub is_public: Option<bool>,
@@ -136,11 +136,14 @@ impl LobbyView {
 impl LobbySettings {
     pub(super) fn check(&self) -> Result<(), Refusal> {
         Refusal::NoName.unless(!self.name.trim().is_empty())?;
-        let names = [&self.match_type, &self.game_name, &self.game_version, &self.map];
-        let summary = (&self.name, &self.tags, names, &self.engine);
         Refusal::TooLarge.unless(
-            json_bytes(&summary) <= SUMMARY_BYTES_MAX && json_bytes(self) <= SETTINGS_BYTES_MAX,
+            self.summary_bytes() <= SUMMARY_BYTES_MAX && json_bytes(self) <= SETTINGS_BYTES_MAX,
         )
+    }
+
+    pub(in crate::domain) fn summary_bytes(&self) -> usize {
+        let names = [&self.match_type, &self.game_name, &self.game_version, &self.map];
+        json_bytes(&(&self.name, &self.tags, names, &self.engine))
     }
 }
 
@@ -172,8 +175,14 @@ impl LobbyFilter {
     const TERMS_MAX: usize = 64;
 
     pub(super) fn check(&self) -> Result<(), Refusal> {
-        let lists = [&self.match_types, &self.all_tags, &self.any_tags, &self.no_tags];
-        Refusal::TooMany.unless(lists.map(Vec::len).iter().sum::<usize>() <= Self::TERMS_MAX)
+        Refusal::TooMany.unless(self.term_count() <= Self::TERMS_MAX)
+    }
+
+    pub(super) fn term_count(&self) -> usize {
+        [&self.match_types, &self.all_tags, &self.any_tags, &self.no_tags]
+            .map(Vec::len)
+            .iter()
+            .sum()
     }
 
     pub(super) fn admits(&self, lobby: &LobbyView) -> bool {

@@ -1,7 +1,8 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::bench::{Bench, Frame, PASSWORD, info, line, opening};
+use super::bench::{Bench, Frame, PASSWORD, config, info, line, opening};
+use crate::support::simulated::Simulated;
 use crate::support::{millis, seconds};
 
 const OPENING: [&str; 2] = ["UpdateMissionInfo#7", "UpdateLobbyInfo#7"];
@@ -259,6 +260,46 @@ fn frames_wait_in_order_while_a_viewers_script_is_stopped_but_only_up_to_its_bac
     assert_eq!(ticks_heard_after(true, 70..71), Vec::from_iter(1..71));
     let overflow = ticks_heard_after(false, 0..120);
     assert!(overflow.len() >= 100 && overflow.iter().copied().eq(0..overflow.len() as u64));
+}
+
+#[test]
+fn a_missions_ids_cannot_break_out_of_the_viewers_image_tag() {
+    let (mut bench, producer) = live_lobby(PASSWORD);
+    let early = bench.viewer("ada");
+    for (sent, shown) in [
+        (json!("Pilot's Day 1.6 (Île)"), json!("Pilot's Day 1.6 (Île)")),
+        (json!("\"><b>$`%Id%../\\"), json!("___b__`_Id_..__")),
+        (json!(["\"><b>"]), Value::Null),
+    ] {
+        let args = |id: &Value| json!(["<Name>", id, id, id, "akutan", true]);
+        bench.send(producer, &line(None, "VTOLLobby.UpdateMissionInfo#7", args(&sent)));
+        bench.wait(millis(20));
+        for socket in [early, bench.open(), bench.spectator("bob", "7")] {
+            let calls = bench.calls(socket);
+            let mission = calls.iter().find(|call| call["method"] == "UpdateMissionInfo");
+            assert_eq!(mission.unwrap()["args"], args(&shown));
+        }
+    }
+}
+
+#[test]
+fn frames_that_wait_for_stopped_scripts_count_towards_the_cores_budget() {
+    let config = config("[limits]\nbuffer_megabytes = 1\nexempt_addresses = [\"192.0.2.1\"]");
+    let mut bench = Bench { simulated: Simulated::new(&config), sockets: Vec::new() };
+    let (producer, lively) = (bench.producer(PASSWORD), bench.open());
+    let stopped = [(); 12].map(|()| bench.open());
+    bench.wait(seconds(2));
+    stopped.iter().for_each(|&one| bench.sockets[one].runs_script = false);
+    bench.wait(seconds(4));
+    for number in 0..40 {
+        bench.send(producer, &line(None, "New.Tick", json!([number, "x".repeat(10_000)])));
+        bench.wait(millis(100));
+    }
+    let is_open = |one: &&usize| !bench.simulated.server.is_closed(bench.sockets[**one].line);
+    // Each of the two cores has room for two of them.
+    let open_count = stopped.iter().filter(is_open).count();
+    assert!((2..=4).contains(&open_count), "{open_count}");
+    assert_eq!(bench.calls(lively).len(), 40);
 }
 
 #[test]
