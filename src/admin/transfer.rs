@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use crate::domain::{
     ImportedAccount, ImportedRating, Password, Role, Roles, RowProblem, Rows, Secret, Timestamp,
+    typed_form,
 };
 use crate::wire::table::{self, Layout, Row, Table};
 use crate::wire::text::Encoding;
@@ -83,14 +84,16 @@ fn read_account(
     } else {
         Timestamp(row.time("banned_until")?.map_or(0, |time| time.as_second()))
     };
+    let name = row.required("name")?;
     let account = ImportedAccount {
         uuid: uuid::Uuid::nil(),
-        name: row.required("name")?,
+        // Two names that a community has may differ only in how they are encoded.
+        name: if may_look_alike { name } else { typed_form(&name) },
         may_look_alike,
         email: row.value("email"),
         password_hash,
         roles,
-        clan: row.text("clan"),
+        clan: row.value("clan"),
         banned_until,
     };
     Ok((account, password))

@@ -35,8 +35,8 @@ impl<R: BufRead> Read for Decoded<R> {
             }
         }
         if self.is_faulty {
-            let advice = WrongEncoding(self.decoder.encoding().name()).with_advice();
-            return Err(io::Error::new(ErrorKind::InvalidData, advice));
+            let error = WrongEncoding(self.decoder.encoding().name());
+            return Err(io::Error::new(ErrorKind::InvalidData, error));
         }
         Ok(0)
     }

@@ -44,7 +44,7 @@ mod user_view;
 mod world;
 
 pub use accounts::{AccountCommand, Moderation, Role, Roles, Token, fold_case, merge_settings};
-pub use accounts::{look_alike, name_skeletons};
+pub use accounts::{look_alike, name_skeletons, typed_form};
 pub use adverts::{
     AdvertChat, AdvertCommand, AdvertDetails, AdvertEvent, AdvertFilter, AdvertSettings,
     AdvertView, Automatch, Peer, PeerRole, Poll, PollAnswer, RelaySite, Tags, VisitorPresence,

@@ -4,7 +4,7 @@ use super::Verdict;
 use super::sql::Sql;
 use crate::domain::{
     Docket, Field, ImportedAccount, ImportedRating, Problem, Refusal, RowProblem, Rows, Secret,
-    Timestamp, UserKey, fold_case,
+    Timestamp, UserKey, fold_case, typed_form,
 };
 
 /// Before every match, so that re-rating starts from it.
@@ -59,8 +59,11 @@ impl Sql<'_> {
     pub fn import_ratings(self, rows: &Rows<ImportedRating>) -> Verdict<Docket> {
         let (mut problems, mut accepted) = (Vec::new(), Vec::new());
         for (row, own) in rows {
-            let (ladder, person) =
-                (self.ladder(&own.ladder)?, self.person(&UserKey::Name(own.name.clone()))?);
+            let ladder = self.ladder(&own.ladder)?;
+            let person = match self.person(&UserKey::Name(own.name.clone()))? {
+                None => self.person(&UserKey::Name(typed_form(&own.name)))?,
+                found => found,
+            };
             let sql = "SELECT count(*) FROM rating_history WHERE ladder_id = ? AND user_id = ? AND position > ?";
             let problem = match person {
                 None => format!("no account is named {:?}", own.name),

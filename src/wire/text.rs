@@ -3,6 +3,9 @@
 use std::borrow::Cow;
 use std::str::FromStr;
 
+/// What a command that has the option says after a `WrongEncoding`.
+pub const ENCODING_ADVICE: &str = "name its encoding, such as --encoding windows-1252, windows-1251 or utf-16le, or save it as UTF-8";
+
 /// That of a file with no byte-order mark.
 #[derive(Clone, Copy, Debug)]
 pub struct Encoding(pub &'static encoding_rs::Encoding);
@@ -32,15 +35,6 @@ impl FromStr for Encoding {
                     "no encoding is named {label:?}; use a label such as windows-1252 or utf-16le"
                 )
             },
-        )
-    }
-}
-
-impl WrongEncoding {
-    /// For a command that has the option.
-    pub fn with_advice(&self) -> String {
-        format!(
-            "{self}; name its encoding, such as --encoding windows-1252, windows-1251 or utf-16le, or save it as UTF-8"
         )
     }
 }

@@ -13,6 +13,7 @@ mod layers;
 mod liveview;
 mod matchmaking;
 mod matrix;
+mod names;
 mod operations;
 mod pairing;
 mod postgres;

@@ -78,7 +78,10 @@ fn a_secret_in_a_file_is_read_again() {
             .map(|which| own.call(&format!("the {which} of two secrets"), "whoami", json!({})).0)
     };
     assert_eq!(statuses(), [200, 401]);
-    std::fs::write(&secret, "the second of two secrets").unwrap();
+    std::fs::write(&secret, "\n").unwrap();
+    assert!(own.admin("reload").unwrap_err().contains("the file is empty"));
+    let second = "\u{FEFF}the second of two secrets".encode_utf16().flat_map(u16::to_le_bytes);
+    std::fs::write(&secret, Vec::from_iter(second)).unwrap();
     own.admin("reload").unwrap();
     assert_eq!(statuses(), [401, 200]);
 }

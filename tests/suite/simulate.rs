@@ -128,6 +128,10 @@ fn a_recording_is_replayed_as_a_spreadsheet_saves_it() {
     let ours = &serde_json::from_str::<Value>(&json).unwrap()["policies"][0]["overall"];
     assert_eq!([&ours["wait_mean"], &ours["gap_mean"], &ours["unmatched_share"]], [4.4, 0.0, 0.2]);
 
+    let other =
+        "Points;Region;Gave up after;SECONDS\n1500,0 1.500;eu;;0\n1500 1500;eu;;8,0\n900;us;6;20\n";
+    assert_eq!(simulate(other, "--queue doubles --arrivals in --seeds 1 --json").unwrap().0, json);
+
     let (text, chart) =
         simulate("seconds,points,gave_up_after\n0,1500,\n", "--arrivals in --svg out.svg").unwrap();
     assert!(text.contains("100.00%") && !(text + &chart).contains("NaN"));
@@ -138,12 +142,15 @@ fn bad_input_is_refused_with_its_reason() {
     let rows = |rows: &str| format!("seconds,points,gave_up_after\n0,1500,\n{rows}");
     let queue = |rest: &str| format!("[[queues]]\nid = 1\nname = \"a\"\n{rest}\n");
     for (file, arguments, reason) in [
-        (rows("1,NaN,"), "--arrivals in", "row 3: points must be a number"),
+        (rows("1,NaN,"), "--arrivals in", "row 3: points: expected a number"),
         (rows("-1,1500,"), "--arrivals in", "row 3: seconds must be"),
-        (rows("1,1500,soon"), "--arrivals in", "row 3: gave_up_after must be"),
+        (rows("1,1500,soon"), "--arrivals in", "row 3: gave_up_after: expected"),
         (rows("1,1500 1500,"), "--arrivals in", "row 3: it has 2 players"),
-        (rows("1,2,3,4"), "--arrivals in", "row 3: expected 3 columns"),
-        ("time;rating\n".into(), "--arrivals in", "row 1 must be"),
+        (rows("1,2,3,4"), "--arrivals in", "row 3: cell 4 is in no column"),
+        ("time;rating\n".into(), "--arrivals in", "needs a header row"),
+        (rows("Total,3,"), "--arrivals in", "row 3: it looks like a footer"),
+        (rows("1,1 500,"), "--arrivals in --queue doubles", "a space after the thousands"),
+        (rows("1\0,1500,"), "--arrivals in", "--encoding"),
         (String::new(), "--arrivals missing", "cannot read missing"),
         (String::new(), "--queue chess", "duel, doubles, squads"),
         (queue("winner_stays = true"), "--config in", "challenge queue"),

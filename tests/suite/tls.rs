@@ -117,7 +117,7 @@ fn an_operators_certificate_is_served_and_large_frames_pass() {
         let (chain, key) = self_signed(&Config::default()).unwrap();
         for (name, text) in [
             ("own.pem", &*chain),
-            ("own.key", &key),
+            ("own.key", &format!("\u{FEFF}{key}")),
             ("muster.toml", "[tls]\ncertificate = 'own.pem'\nkey = 'own.key'"),
         ] {
             std::fs::write(directory.path().join(name), text).unwrap();

@@ -11,7 +11,9 @@ use std::path::Path;
 
 use anyhow::Context;
 
+use super::decoded::decoded;
 use crate::wire::matrix::Direction;
+use crate::wire::text::Encoding;
 
 pub enum Item<'a> {
     Labelled(Direction, &'a [u8]),
@@ -53,7 +55,7 @@ pub fn read(path: &Path, mut visit: impl FnMut(u64, Item)) -> anyhow::Result<()>
         [0x0A, 0x0D, 0x0D, 0x0A, ..] | [0xA1, 0xB2, ..] | [_, _, 0xB2, 0xA1, ..] => {
             pcap::read(input, &mut visit)
         }
-        _ => read_json_lines(input, &mut visit),
+        _ => read_json_lines(decoded(input, Encoding::UTF_8), &mut visit),
     }
 }
 

@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 
 use super::Packer;
 use crate::cli::decoded::decoded;
-use crate::wire::text::Encoding;
+use crate::wire::text::{ENCODING_ADVICE, Encoding};
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -38,7 +38,14 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
     let directory = output.parent().filter(|parent| *parent != Path::new(""));
     let directory = directory.unwrap_or(Path::new("."));
     let mut packer = Packer::new(tempfile::tempfile_in(directory).context(output_name.clone())?);
-    packer.read(decoded(lines, *encoding)).context(input_name)?;
+    packer.read(decoded(lines, *encoding)).map_err(add_advice).context(input_name)?;
     packer.write(directory, output).context(output_name)?;
     Ok(writeln!(out, "chunks: {}, RPCs: {}", packer.chunk_count(), packer.rpc_count())?)
+}
+
+fn add_advice(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref().map(io::Error::kind) {
+        Some(io::ErrorKind::InvalidData) => anyhow!("{error:#}; {ENCODING_ADVICE}"),
+        _ => error,
+    }
 }

@@ -13,7 +13,7 @@ pub use self::details::{AccountCommand, merge_settings};
 pub(super) use self::login_queue::LoginQueue;
 pub use self::moderation::{Moderation, Role, Roles};
 pub(super) use self::names::shown_part;
-pub use self::names::{fold_case, look_alike, name_skeletons};
+pub use self::names::{fold_case, look_alike, name_skeletons, typed_form};
 pub(super) use self::passes::PassKind;
 pub(super) use self::passwords::Failures;
 pub use self::tokens::Token;

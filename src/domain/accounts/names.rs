@@ -8,6 +8,8 @@ use crate::domain::profiles::Platform;
 use crate::domain::refusal::Problem;
 
 const CHARACTERS_MAX: usize = 64;
+/// One ligature can become 18 letters, and PostgreSQL cannot index over 2,704 bytes.
+const SKELETON_CHARACTERS_MAX: usize = 256;
 /// Separators of lines, and symbols that fonts draw as nothing.
 const BLANKS: [char; 5] = ['\u{2028}', '\u{2029}', '\u{2800}', '\u{FFFC}', '\u{1D159}'];
 
@@ -16,15 +18,20 @@ pub fn fold_case(text: &str) -> String {
     text.to_lowercase()
 }
 
+/// As a keyboard gives it. macOS saves accents apart from their letters, and web pages have no-break spaces.
+pub fn typed_form(name: &str) -> String {
+    name.replace('\u{A0}', " ").nfc().collect()
+}
+
 /// The UTS 39 skeletons of a name as written and in lower case. Names that share one look alike.
 ///
 /// One skeleton would not do: `I` looks like `l` and is the capital of `i`, yet `Kai` is not `Kal`.
 pub fn name_skeletons(name: &str) -> Vec<String> {
     // A longer name is refused, so its tail need cost nothing.
-    let written = String::from_iter(name.chars().filter(|&one| is_shown(one)).take(CHARACTERS_MAX));
+    let written = String::from_iter(name.chars().take(CHARACTERS_MAX).filter(|&one| is_shown(one)));
     let lowered = fold_case(&String::from_iter(written.nfkc()));
     let mut skeletons = Vec::from([written, lowered].map(|form| {
-        let shapes = fold_case(&String::from_iter(skeleton(&form)));
+        let shapes = fold_case(&String::from_iter(skeleton(&form).take(SKELETON_CHARACTERS_MAX)));
         // A web page shows a run of spaces as one.
         Vec::from_iter(shapes.split_whitespace()).join(" ")
     }));
@@ -53,8 +60,8 @@ pub(in crate::domain) fn name_problem(name: &str) -> Option<Problem> {
 
 /// For a name that a platform gives, which cannot be refused.
 pub(in crate::domain) fn shown_part(name: &str, characters_max: usize) -> String {
-    let shown = name.chars().filter(|&one| is_shown(one)).skip_while(|one| one.is_whitespace());
-    String::from_iter(shown.take(characters_max)).trim_end().to_owned()
+    let shown = name.trim().chars().take(characters_max).filter(|&one| is_shown(one));
+    String::from_iter(shown).trim().to_owned()
 }
 
 /// False for controls, private or unassigned code points, and those that a skeleton ignores.
@@ -115,6 +122,6 @@ mod tests {
         for name in ["/steam/1", "\u{2215}steam/1", "\u{301}a"] {
             assert_eq!(name_problem(name), Some(Problem::Malformed), "{name:?}");
         }
-        assert_eq!(shown_part("\u{200B} an\u{202E}na\n b", 5), "anna");
+        assert_eq!(shown_part("\u{200B} an\u{202E}na\n b", 9), "anna");
     }
 }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::domain::accounts::{Moderation, Roles, check_details, fold_case, name_skeletons};
+use crate::domain::accounts::{
+    Moderation, Roles, check_details, fold_case, name_skeletons, typed_form,
+};
 use crate::domain::credentials::Secret;
 use crate::domain::input::Caller;
 use crate::domain::output::Reply;
@@ -111,7 +113,7 @@ impl ImportedRating {
     pub fn problems(rows: &Rows<Self>) -> Vec<RowProblem> {
         let mut seen = Seen::default();
         let problem = |(row, own): &(u32, Self)| {
-            let key = format!("{} {}", own.ladder, own.name);
+            let key = format!("{} {}", own.ladder, typed_form(&own.name));
             let problem = if !(-RATING_MAX..=RATING_MAX).contains(&own.rating) {
                 "rating must be from -1,000,000 to 1,000,000".to_owned()
             } else if own.uncertainty.is_some_and(|one| !(0.0..=RATING_MAX).contains(&one)) {

@@ -118,7 +118,12 @@ fn read_text(path: &Path) -> Result<String, String> {
 fn read_secret(name: &str) -> Result<Option<Secret>, String> {
     let text = match std::env::var_os(format!("{name}_FILE")) {
         Some(path) => {
-            read_text(path.as_ref()).map_err(|problem| format!("{name}_FILE: {problem}"))?
+            // An empty file would leave the server on another store, or with another token.
+            let text = read_text(path.as_ref()).and_then(|text| match text.trim() {
+                "" => Err("the file is empty".to_owned()),
+                _ => Ok(text),
+            });
+            text.map_err(|problem| format!("{name}_FILE: {problem}"))?
         }
         None => std::env::var(name).unwrap_or_default(),
     };

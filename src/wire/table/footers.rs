@@ -2,9 +2,18 @@
 
 use super::numbers::is_number;
 
-const LABELS: [&str; 16] = [
+const LABELS: &[&str] = &[
     "total",
     "totals",
+    "totale",
+    "totaal",
+    "summe",
+    "gesamt",
+    "suma",
+    "итого",
+    "всего",
+    "合计",
+    "合計",
     "subtotal",
     "grand",
     "sum",

@@ -14,7 +14,7 @@ use self::header::Header;
 use self::numbers::Notation;
 pub use self::row::Row;
 use self::times::DateOrder;
-use super::text::Encoding;
+use super::text::{ENCODING_ADVICE, Encoding};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// Above the header.
@@ -64,7 +64,7 @@ pub fn read<T>(
     if file.starts_with(b"PK\x03\x04") || file.starts_with(b"\xD0\xCF\x11\xE0") {
         return Err("This is a workbook; save it as CSV".to_owned());
     }
-    let text = encoding.decode(file).map_err(|error| error.with_advice())?;
+    let text = encoding.decode(file).map_err(|error| format!("{error}; {ENCODING_ADVICE}"))?;
     // So that lines can be counted, and DOS's end mark is no row.
     let text = text.trim_end_matches(['\u{1A}', '\0']).replace("\r\n", "\n").replace('\r', "\n");
     let (header_line, header, separator) = find_header(&text, layout)?;

@@ -33,9 +33,9 @@ impl<'a> Row<'a> {
         self.text(column).ok_or_else(|| format!("{column} is empty"))
     }
 
-    /// For a column in which a word such as `NULL` can only mean that there is no value.
+    /// As `text`, but a word such as `NULL` means that there is none.
     pub fn value(&self, column: &str) -> Option<String> {
-        self.text(column).filter(|text| !NULLS.contains(&text.as_str()))
+        self.raw(column).filter(|cell| !NULLS.contains(&cell.trim())).and(self.text(column))
     }
 
     pub fn number(&self, column: &str) -> Result<Option<f64>, String> {

@@ -24,9 +24,9 @@ fn a_table_means_the_same_however_it_was_saved() {
         Box::new(|text| {
             format!("Season 3,,,\n\n{}", text.replace("name,ladder", "\"Name\", LADDER")).into()
         }),
-        Box::new(|text| text.chars().map(|one| one as u8).collect()),
+        Box::new(|text| text.replace("ë", "e\u{308}").replace("duel", "DUEL").into()),
         Box::new(move |text| utf16(&format!("\u{FEFF}{}", text.replace(',', "\t")))),
-        Box::new(move |text| utf16(text)),
+        Box::new(|text| text.replace(',', "|").replacen('\n', "\n--|--|--|--\n", 1).into()),
     ];
     for (index, save) in saves.iter().enumerate() {
         assert_eq!(
@@ -65,6 +65,14 @@ fn an_import_takes_every_row_or_none_and_names_those_at_fault() {
     for (kind, file, problem) in [
         ("accounts", "name\nbob\nAda", "row 3: name: has already been taken"),
         ("accounts", "name,emial\nbob,b@example.org", "\"emial\" is unknown"),
+        ("accounts", "name\nbob\nTotal", "row 3: it looks like a footer"),
+        ("accounts", "name,clan\nbob,\nTotal: 1,\n(1 row)", "row 3: it looks like a footer"),
+        ("accounts", "```csv\nname\nbob\n```\n", "row 4: it is a code fence"),
+        ("accounts", "name\nbob\nname\ncat", "row 3: it repeats the header"),
+        ("accounts", "name,password\nbob,X03MO1qnZdYdgyfeuILPmQ==", "row 2: password: it looks"),
+        ("accounts", "name\nb\u{200B}ob", "row 2: name: can't have invisible"),
+        ("accounts", "name\n\u{430}da", "row 2: name: it looks like the account \"ada\""),
+        ("accounts", "name\nplayer1\nplayerl", "row 3: name: it looks like that of row 2"),
         ("accounts", "", "header row"),
         ("accounts", "name,password\nbob,long secret ", "a space at one end"),
         ("accounts", "PK\x03\x04", "save it as CSV"),
@@ -113,4 +121,44 @@ fn an_export_is_safe_in_a_spreadsheet_and_moves_a_world() {
     );
     assert_eq!(new.call("", "sign-in", json!({ "name": "ada", "password": "long secret" })).0, 200);
     assert_eq!(new.json("player player2999")["id"], 3002);
+}
+
+#[test]
+fn a_file_in_another_encoding_is_refused_until_that_is_named() {
+    let own = Operated::start("");
+    for file in [&b"n\0a\0m\0e\0\n\0a\0"[..], b"name\n\xC8\xE2\xE0\xED\n"] {
+        assert!(own.import("accounts", file).unwrap_err().contains("--encoding"));
+    }
+    let import = |label| own.admin(&format!("import-accounts import.csv --encoding {label}"));
+    assert!(import("klingon").unwrap_err().contains("no encoding is named"));
+    import("windows-1251").unwrap();
+    assert_eq!(own.json("export-accounts")[0]["name"], "Иван");
+}
+
+#[test]
+fn a_community_moves_in_with_its_own_columns_dates_hashes_and_names() {
+    let own = Operated::start("");
+    let file = ",Name,Country,Password hash,Banned until,E-mail\n0,Total,no,,2030/06/05,NULL\n\
+                1,player1,no,X03MO1qnZdYdgyfeuILPmQ==,,\n2,playerl,se,,5 Jun 2030,\n";
+    assert!(own.import("accounts", file).unwrap_err().contains("--keep-lookalikes"));
+    assert_eq!(
+        own.admin("import-accounts import.csv --keep-lookalikes").unwrap(),
+        "column not used: column 1\ncolumn not used: Country\nrows imported: 3\n"
+    );
+    let accounts = own.json("export-accounts");
+    assert_eq!([0, 2].map(|row| &accounts[row]["banned_until"]), ["2030-06-05T00:00:00Z"; 2]);
+    own.admin("grant player1 admin").unwrap();
+    assert_eq!(
+        own.call("", "sign-in", json!({ "name": "player1", "password": "password" })).0,
+        200
+    );
+    let refusal = own.admin_with(&["add-account", "playerI"], "long secret\n").unwrap_err();
+    assert!(refusal.contains("has already been taken"), "{refusal}");
+
+    own.import("ratings", "name,ladder,rating\nplayerl,DUEL,\"1,375.25\"").unwrap();
+    let row = &own.json("export-ratings")[0];
+    assert_eq!(
+        json!([row["name"], row["ladder"], row["rating"]]),
+        json!(["playerl", "duel", 1375.25])
+    );
 }

@@ -151,11 +151,11 @@ fn a_rename_keeps_springs_roster_consistent() {
     simulated.ok(
         line,
         "account/update",
-        json!({ "password": "password", "name": "Zoë\nSmith", "email": "zoe@example" }),
+        json!({ "password": "password", "name": "Zoë Smith", "email": "zoe@example" }),
     );
     assert_eq!(
         simulated.get(line, "connections/whoami", json!({}), "connections/youare")["user"]["name"],
-        "Zoë\nSmith"
+        "Zoë Smith"
     );
 
     register(simulated, other, "ada");

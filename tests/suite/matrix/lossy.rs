@@ -35,3 +35,23 @@ fn every_reliable_message_arrives_once_and_in_order_on_a_bad_network() {
         assert!(echoes.eq(&sent), "to the client, seed {seed}");
     }
 }
+
+/// The ticket needs two datagrams, and the lengths cross every size at which a message is split.
+#[test]
+fn every_reliable_message_arrives_over_the_smallest_path_that_ipv6_allows() {
+    for loss in [0.0, 0.2] {
+        let (mut raw, mut network) = (Raw::new(Some(0)), Network::new(Faults::default(), 1));
+        network.datagram_bytes_max = 1280 - 40 - 8;
+        let gamer = network.connect(&mut raw.server, &[7; 1300]);
+        let mut network = network.with_faults(Faults { loss, ..Faults::default() }, 1);
+        let lengths = (1200..=1400).chain([2000, 2448, 2449, 60_000]);
+        let sent = Vec::from_iter(lengths.map(|length| vec![b'E'; length]));
+        for message in &sent {
+            network.gamers[gamer].client.send(Channel::Reliable, message).unwrap();
+            network.run(&mut raw.server, millis(5));
+        }
+        network.run(&mut raw.server, millis(60_000));
+        let echoes = network.gamers[gamer].received.iter().map(|(_, message)| message);
+        assert!(echoes.eq(&sent), "with loss {loss}");
+    }
+}

@@ -158,14 +158,22 @@ fn the_sender_keeps_within_the_peers_window() {
 }
 
 #[test]
+fn a_datagram_of_1400_bytes_is_taken_and_its_message_goes_back_in_smaller_ones() {
+    let mut raw = Raw::logged_in(0);
+    let answers = raw.packets(&format!("8570 0000 {} 0004 0101", "45".repeat(1388)));
+    assert_eq!(raw.seen(), [reliable(&[0x45; 1388])]);
+    assert_eq!(Vec::from_iter(answers.iter().map(|hex| 4 + hex.len() / 2)), [11, 1232, 172]);
+}
+
+#[test]
 fn a_long_message_is_split_into_full_pieces_and_paced() {
     let mut raw = Raw::logged_in(0);
     raw.server.advance(seconds(1));
     let piece = |sequence| {
         format!(
             "{}{sequence:04x}{}",
-            if sequence < 39 { "8d70" } else { "8570" },
-            "45".repeat(1388)
+            if sequence < 39 { "8ccc" } else { "84cc" },
+            "45".repeat(1224)
         )
     };
     let burst = (0..40).map(|sequence| raw.packets(&piece(sequence))).last().unwrap();

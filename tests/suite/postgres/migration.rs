@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Command;
 
-use muster::unstable::domain::{ProfileQuery, Request, Timestamp, UserId, UserKey};
+use muster::unstable::domain::{Field, ProfileQuery, Request, Timestamp, UserId, UserKey};
 use muster::unstable::store::Store;
 use serde_json::json;
 use tempfile::TempDir;
@@ -145,6 +145,9 @@ fn format_2_rows(literal: impl Fn(String) -> String) -> String {
 }
 
 fn assert_format_2_rows_are_whole(mut store: Store) {
+    store.recall(&[]).unwrap();
+    let lookalike = Request::FindConflicts { name: "B0B".to_owned(), email: None };
+    assert_eq!(json!(store.answer_all(&[lookalike]))[0]["Ok"]["Conflicts"], json!([Field::Name]));
     let requests = [1, 2].map(|id| Request::ExportAccount(UserId(id)));
     let found = json!(store.answer_all(&requests));
     let [ada, bob] = [0, 1].map(|index| &found[index]["Ok"]["Document"]);

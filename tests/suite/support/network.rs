@@ -23,6 +23,8 @@ pub struct Network {
     pub gamers: Vec<Gamer>,
     /// Those of the node that the next gamer connects to. By default, all.
     pub shards: Option<std::ops::Range<usize>>,
+    /// Longer datagrams vanish, in both directions.
+    pub datagram_bytes_max: usize,
     outward: LossyLink<(usize, Vec<u8>)>,
     inward: LossyLink<(usize, Vec<u8>)>,
 }
@@ -30,12 +32,16 @@ pub struct Network {
 impl Network {
     pub fn new(faults: Faults, seed: u64) -> Self {
         let [outward, inward] = [seed, !seed].map(|seed| LossyLink::new(faults, LATENCY, seed));
-        Self { gamers: Vec::new(), shards: None, outward, inward }
+        Self { gamers: Vec::new(), shards: None, datagram_bytes_max: usize::MAX, outward, inward }
     }
 
     /// What is under way is lost.
     pub fn with_faults(self, faults: Faults, seed: u64) -> Self {
-        Self { gamers: self.gamers, ..Self::new(faults, seed) }
+        Self {
+            gamers: self.gamers,
+            datagram_bytes_max: self.datagram_bytes_max,
+            ..Self::new(faults, seed)
+        }
     }
 
     /// Returns the new gamer's index, once it is welcomed or turned away.
@@ -74,7 +80,9 @@ impl Network {
                 );
             }
             for (path, bytes) in server.take_datagrams() {
-                self.inward.send(now, (path.remote.port().into(), bytes));
+                if bytes.len() <= self.datagram_bytes_max {
+                    self.inward.send(now, (path.remote.port().into(), bytes));
+                }
             }
             let clients_at = self.run_clients(now);
             if now == end {
@@ -100,7 +108,7 @@ impl Network {
             let mut datagram = Vec::new();
             while gamer.client.write_datagram(now, &mut datagram) {
                 let datagram = std::mem::take(&mut datagram);
-                if !gamer.is_cut_off {
+                if !gamer.is_cut_off && datagram.len() <= self.datagram_bytes_max {
                     self.outward.send(now, (index, datagram));
                 }
             }

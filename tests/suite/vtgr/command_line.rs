@@ -67,7 +67,29 @@ fn pack_names_a_bad_line_and_leaves_nothing() {
         assert!(files.is_empty());
     }
     pack("\n").0.failed_with("no RPCs");
-    pack(b"\xff\xfe{\0").0.failed_with("line 1: the text is UTF-16");
+    for time in [1_750_011_029.0, 1_750_011_029.923, 12.5] {
+        pack(at(time)).0.failed_with(&format!("line 1: the timestamp {time} looks like seconds"));
+    }
+    pack(at(1_750_011_029_923_000.0)).0.failed_with("looks like microseconds");
+}
+
+#[test]
+fn pack_reads_the_encoding_that_a_mark_or_the_option_names_and_guesses_none() {
+    let rpcs = [rpc("1", json!([]), 0.0), rpc("1", json!(["Иван".repeat(3000)]), 1.0)];
+    let text = String::from_iter(rpcs.iter().map(line));
+    let utf16 = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    let legacy = encoding_rs::WINDOWS_1251.encode(&text).0;
+    for (options, file) in [
+        ("", &[b"\xFF\xFE", &utf16[..]].concat()[..]),
+        (" --encoding utf-16le", &utf16),
+        (" --encoding windows-1251", &legacy),
+    ] {
+        let output = saved(b"");
+        run(&format!("pack --force{options}"), &[&saved(file), &output]).succeeded();
+        assert_eq!(run("dump", &[&output]).succeeded().rpcs(), rpcs, "{options}");
+    }
+    pack(&utf16).0.failed_with("--encoding");
+    pack(&legacy).0.failed_with("line 2: the text is not UTF-8; name its encoding");
 }
 
 #[test]
