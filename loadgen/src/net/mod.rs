@@ -24,7 +24,7 @@ pub use self::tls::trusting_config;
 const FIRST_SOURCE: u32 = 0x7F01_0000;
 
 /// `None` unless the server is on IPv4 loopback, where all of 127.0.0.0/8 is ours.
-fn source_address(server: SocketAddr, player: usize) -> Option<IpAddr> {
+pub fn source_address(server: SocketAddr, player: usize) -> Option<IpAddr> {
     let is_local = server.is_ipv4() && server.ip().is_loopback();
     is_local.then(|| Ipv4Addr::from_bits(FIRST_SOURCE + player as u32).into())
 }

@@ -14,7 +14,7 @@ use super::shelf;
 use crate::domain::{Json, Recording};
 use crate::store::vtgr::{Archive, Summary, verify, write_file_with_maps};
 use crate::wire::vtgr::{
-    CHUNK_BYTES_MAX, Encoder, INFO_SOURCES, Rpc, defuse_ids, defuse_ids_in_info, info_in,
+    CHUNK_BYTES_MAX, Encoder, INFO_SOURCES, Rpc, defuse_ids_in_info, defuse_markup, info_in,
     remove_secrets,
 };
 
@@ -112,7 +112,7 @@ impl Converter<'_> {
         }
         let rpc = self.pending.1.push_mut(rpc.clone());
         remove_secrets(rpc);
-        defuse_ids(rpc);
+        defuse_markup(rpc);
         for (key, text) in info_in(rpc) {
             self.label.info.entry(key).or_insert_with(|| clip(text));
         }

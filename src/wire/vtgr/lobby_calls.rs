@@ -7,6 +7,7 @@ pub mod lobby_info {
     pub const NAME: usize = 0;
     pub const MISSION: usize = 1;
     pub const PLAYER_COUNT: usize = 2;
+    pub const CAPACITY: usize = 3;
     pub const IS_PRIVATE: usize = 4;
     pub const IS_CONNECTED: usize = 5;
     pub const PLAYERS: usize = 6;
@@ -47,20 +48,29 @@ pub fn remove_secrets(rpc: &mut Rpc) {
     }
 }
 
-/// Makes the ids in a call of `UpdateMissionInfo` safe for the viewer's page.
-pub fn defuse_ids(rpc: &mut Rpc) {
-    if base_class(&rpc.class_name) == "VTOLLobby" && rpc.method == "UpdateMissionInfo" {
+/// Makes the arguments that the viewer pastes into its page safe for that.
+pub fn defuse_markup(rpc: &mut Rpc) {
+    let is_about_lobby = base_class(&rpc.class_name) == "VTOLLobby";
+    if is_about_lobby && rpc.method == "UpdateLobbyInfo" {
+        for place in [lobby_info::PLAYER_COUNT, lobby_info::CAPACITY] {
+            rpc.args.get_mut(place).into_iter().for_each(defuse_value);
+        }
+    } else if is_about_lobby && rpc.method == "UpdateMissionInfo" {
         for source in INFO_SOURCES.iter().filter(|source| PREVIEW_KEYS.contains(&source.0)) {
-            match rpc.args.get_mut(source.2) {
-                Some(Value::Text(id)) => *id = defused(id),
-                Some(id @ (Value::Array(_) | Value::Object(_))) => *id = Value::Null,
-                _ => {}
-            }
+            rpc.args.get_mut(source.2).into_iter().for_each(defuse_value);
         }
     }
 }
 
-/// As `defuse_ids`, for a recording's `info`.
+fn defuse_value(value: &mut Value) {
+    match value {
+        Value::Text(text) => *text = defused(text),
+        Value::Array(_) | Value::Object(_) => *value = Value::Null,
+        _ => {}
+    }
+}
+
+/// As `defuse_markup`, for a recording's `info`.
 pub fn defuse_ids_in_info(info: &mut serde_json::Map<String, serde_json::Value>) {
     for key in PREVIEW_KEYS {
         match info.get_mut(key) {

@@ -20,7 +20,7 @@ pub use decoder::{Decoder, decode};
 pub use encoder::{Encoder, Unfit};
 pub use layout::CHUNK_BYTES_MAX;
 pub use lobby_calls::{
-    INFO_SOURCES, defuse_ids, defuse_ids_in_info, info_in, lobby_info, remove_secrets,
+    INFO_SOURCES, defuse_ids_in_info, defuse_markup, info_in, lobby_info, remove_secrets,
 };
 pub use rpc::Rpc;
 pub use value::Value;

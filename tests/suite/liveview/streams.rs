@@ -303,6 +303,18 @@ fn frames_that_wait_for_stopped_scripts_count_towards_the_cores_budget() {
 }
 
 #[test]
+fn a_lobbys_counts_cannot_carry_markup() {
+    let (mut bench, producer) = live_lobby(PASSWORD);
+    let viewer = bench.viewer("ada");
+    let args = json!(["a", "b", "<b>", ["<b>"], false, true, [], "", ""]);
+    bench.send(producer, &line(None, "VTOLLobby.UpdateLobbyInfo#7", args));
+    bench.wait(millis(20));
+    let calls = bench.calls(viewer);
+    let info = calls.iter().rfind(|call| call["method"] == "UpdateLobbyInfo").unwrap();
+    assert_eq!([&info["args"][2], &info["args"][3]], [&json!("_b_"), &Value::Null]);
+}
+
+#[test]
 fn a_stalled_core_delays_rpcs_but_loses_none() {
     for stalled in 0..2 {
         let (mut bench, _) = live_lobby(PASSWORD);

@@ -13,7 +13,7 @@ use super::tape::Tape;
 use crate::domain::{ConnectionId, Coverage, MatchId, NodeId, Secret};
 use crate::protocols::liveview::mail::{Applicant, Down, LobbyId, Wish};
 use crate::protocols::liveview::rpcs::{close_lobby, create_lobby, json_text, rpc};
-use crate::wire::vtgr::{Rpc, Value, base_class, defuse_ids, remove_secrets};
+use crate::wire::vtgr::{Rpc, Value, base_class, defuse_markup, remove_secrets};
 
 /// A lobby with no spectator for this long is left.
 const IDLE_TIME: Duration = Duration::from_secs(5);
@@ -112,7 +112,7 @@ impl Lobby {
         let is_about_lobby = base_class(&call.class_name) == "VTOLLobby";
         if is_about_lobby {
             remove_secrets(&mut call);
-            defuse_ids(&mut call);
+            defuse_markup(&mut call);
             if self.listing.note(&call, bytes) {
                 self.is_listing_stale = true;
                 self.stream.note_listing_changed();
