@@ -74,7 +74,7 @@ fn a_bad_configuration_is_refused_with_its_reason() {
         assert!(error.contains("muster.toml") && error.contains(reason), "{error}");
     }
     assert!(
-        run_with(b"\xFF\xFEa\0", &["check-config", "muster.toml"]).unwrap_err().contains("UTF-8")
+        run_with(b"# caf\xE9\n", &["check-config", "muster.toml"]).unwrap_err().contains("UTF-8")
     );
 }
 
