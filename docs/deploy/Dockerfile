@@ -6,7 +6,7 @@ RUN cargo install --locked --path . --root /installed
 
 FROM debian:bookworm-slim
 COPY --from=build /installed/bin/muster /usr/local/bin/muster
-# The capability permits port 443 on the host's network.
+# The capability permits RLink's port 443 on the host's network.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libcap2-bin \
     && rm -r /var/lib/apt/lists/* \
@@ -15,6 +15,7 @@ RUN apt-get update \
     && install --directory --owner muster --group muster --mode 700 /var/lib/muster
 USER 10001:10001
 VOLUME /var/lib/muster
-EXPOSE 25000/udp 443 4000 8010 8200 8201 8202
+# RLink is off unless it is listed or configured. Publish 443 for it.
+EXPOSE 25000/udp 4000 8010 8200 8201 8202
 ENTRYPOINT ["muster"]
 CMD ["serve", "--data-dir", "/var/lib/muster", "--bind", "0.0.0.0"]

@@ -10,7 +10,7 @@ use signal_hook::iterator::Signals;
 use super::logging::{self, Log};
 use super::notify::{State, notify};
 use crate::engine::{CpuList, IoMode, RingSizes};
-use crate::server::{Config, Launch, Server};
+use crate::server::{Config, Exposure, Launch, Protocol, Server};
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -23,6 +23,9 @@ pub struct Arguments {
     /// The address to listen on; 0.0.0.0 or :: for all
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1")]
     bind: IpAddr,
+    /// The protocols to serve, with commas between [default: all, but rlink only on loopback or if configured]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', ignore_case = true)]
+    protocols: Option<Vec<Protocol>>,
     /// How many shards to run [default: one for each CPU that the process may use]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     cores: Option<u16>,
@@ -53,7 +56,10 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let launch = Launch {
         config_file: arguments.config.clone(),
         data_dir: arguments.data_dir.clone(),
-        bind: arguments.bind,
+        exposure: Exposure {
+            bind: arguments.bind,
+            protocols: arguments.protocols.clone().map(FromIterator::from_iter),
+        },
         cores: arguments.cores.and_then(|count| NonZeroUsize::new(count.into())),
         cpus: arguments.cpus.clone(),
         busy_poll: Duration::from_micros(arguments.busy_poll),
@@ -72,7 +78,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     );
     if let Some(address) = ready.listeners.get("admin") {
         let (scheme, data_dir) =
-            (if config.admin.tls { "https" } else { "http" }, arguments.data_dir.display());
+            (if config.admin_has_tls() { "https" } else { "http" }, arguments.data_dir.display());
         tracing::info!(
             "the console is at {scheme}://{address}/ and `muster admin add-account NAME --role admin --data-dir {data_dir}` makes a login for it"
         );

@@ -38,6 +38,8 @@ pub struct Credentials {
     pub root_certificate: Option<PathBuf>,
     /// The certificate, and its key.
     pub client_certificate: Option<(PathBuf, PathBuf)>,
+    /// By default it does unless every server is on loopback, since the mail holds passwords.
+    pub requires_tls: Option<bool>,
 }
 
 pub struct Settings {
@@ -165,7 +167,16 @@ async fn connect(Settings { urls, credentials, .. }: Settings) -> anyhow::Result
     if let Some((certificate, key)) = credentials.client_certificate {
         options = options.add_client_certificate(certificate, key).require_tls(true);
     }
-    Ok(options.connect(servers).await?)
+    if !credentials.requires_tls.unwrap_or_else(|| !servers.iter().all(is_on_loopback)) {
+        return Ok(options.connect(servers).await?);
+    }
+    let client = options.require_tls(true).connect(servers).await;
+    client.context("TLS is required; cluster.nats_tls = false allows a NATS without it")
+}
+
+fn is_on_loopback(server: &ServerAddr) -> bool {
+    let host = server.host().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
 }
 
 struct Carrier {

@@ -52,6 +52,7 @@ impl World {
         then: impl FnOnce(&mut World, Result<T, StoreError>) -> Outcome + 'static,
     ) -> Outcome {
         Refusal::Busy.unless(self.store_jobs.count() < WAITING_MAX)?;
+        let request = self.attach_deed(from.connection, request);
         self.submit(request, move |world, result| {
             world.answer(from, |world| then(world, result.map(Into::into)));
         });

@@ -79,8 +79,8 @@ pub use ratings::{
     Side, Skill, Skills, Standing, System, elo_expectation,
 };
 pub use recordings::{
-    Billing, CatalogueChange, Coverage, FoundRecording, Recording, RecordingQuery, RoomEvent,
-    search_key,
+    Billing, CatalogueChange, Coverage, FoundRecording, Reader, Recording, RecordingQuery,
+    RoomEvent, search_key,
 };
 pub use records::{Account, Mail, Request, Response, StoreError, StoredToken};
 pub use refusal::{Field, Problem, Refusal};

@@ -322,6 +322,8 @@ pub enum Announcement {
         user: UserId,
         is_kicked: bool,
     },
+    /// With the name that the account now has.
+    Erased(Person),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

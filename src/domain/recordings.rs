@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::ids::MatchId;
+use super::ids::{MatchId, UserId};
 use super::input::Caller;
 use super::output::{Output, Reply, RoomSeat};
 use super::records::Request;
@@ -19,6 +19,9 @@ pub struct Coverage {
     /// Spectators can watch it.
     pub is_shown: bool,
     pub delay: Duration,
+    /// Anyone may fetch its recording, and a delayed stream carries its team and direct messages.
+    #[serde(default)]
+    pub is_public: bool,
 }
 
 /// A covered room, as it opens.
@@ -57,6 +60,7 @@ pub struct Recording {
     pub started_millis: i64,
     /// Until then nobody finds it, or it would undo its stream's delay.
     pub visible_millis: i64,
+    /// It is for staff, and for the players of its match.
     pub is_private: bool,
     pub lobby_name: String,
     pub host_name: String,
@@ -81,7 +85,18 @@ pub struct RecordingQuery {
     pub from_millis: Option<i64>,
     /// Only those that sort before this start and id.
     pub before: Option<(i64, Uuid)>,
-    pub includes_private: bool,
+    pub reader: Reader,
+}
+
+/// Who asks for recordings. Everyone finds the public ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reader {
+    #[default]
+    Anyone,
+    /// Also finds those of their own matches.
+    Player(UserId),
+    /// Finds all.
+    Staff,
 }
 
 /// An entry of the catalogue.
@@ -115,7 +130,7 @@ impl World {
     /// An entry with the same id stays as it is, and so keeps its match and its delay.
     pub(super) fn import_recording(&mut self, from: Caller, recording: Recording) -> Outcome {
         let id = Some(recording.id);
-        let query = RecordingQuery { id, includes_private: true, ..Default::default() };
+        let query = RecordingQuery { id, reader: Reader::Staff, ..Default::default() };
         let search = Request::FindRecordings { query, now_millis: i64::MAX };
         self.ask(from, search, move |world, found: Vec<FoundRecording>| {
             if !found.is_empty() {

@@ -142,6 +142,8 @@ pub enum Request {
     Probe,
     /// `Done`
     Audit(Deed),
+    /// As the inner request. The entry is stored with it, unless it is refused.
+    Audited(Deed, Box<Request>),
     /// `Audit`, newest first.
     ReadAudit { before: Option<i64> },
     /// `Summaries`: those that exist.
@@ -160,8 +162,8 @@ pub enum Request {
     AccountsAfter(u32),
     /// `Document`
     ExportAccount(UserId),
-    /// `Done`. The account's matches stay, under a name and a UUID that say nothing.
-    Erase { user: UserId, uuid: Uuid },
+    /// `Person`. The account's matches stay, under this name and UUID, which say nothing.
+    Erase { user: UserId, uuid: Uuid, now: Timestamp },
     /// `Ladders`
     OpenLadders(Vec<LadderRules>),
 }
@@ -253,6 +255,7 @@ responses! {
     Conflicts(Vec<Field>),
     Named(Result<Person, Vec<Field>>),
     Account(Option<Account>),
+    Person(Person),
     People(Vec<Person>),
     Settings(Result<Json, Refusal>),
     Related(Result<Box<Related>, Refusal>),

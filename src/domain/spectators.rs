@@ -9,7 +9,7 @@ use super::credentials::{Password, Secret};
 use super::ids::Person;
 use super::input::{Caller, UserKey};
 use super::output::Reply;
-use super::recordings::RecordingQuery;
+use super::recordings::{Reader, RecordingQuery};
 use super::records::{Account, Request, StoredToken};
 use super::refusal::Refusal;
 
@@ -58,6 +58,16 @@ impl Spectator {
     /// Private lobbies and their recordings.
     pub fn sees_private(&self) -> bool {
         self.roles.is_staff()
+    }
+
+    pub fn reader(&self) -> Reader {
+        if self.sees_private() {
+            Reader::Staff
+        } else if self.is_guest {
+            Reader::Anyone
+        } else {
+            Reader::Player(self.person.id)
+        }
     }
 }
 

@@ -43,7 +43,7 @@ pub struct Surroundings {
     /// With none, nothing is recorded.
     pub data_dir: Option<PathBuf>,
     pub tls: TlsIdentity,
-    pub game_certificates: GameCertificates,
+    pub game_certificates: Option<GameCertificates>,
     /// With none, the hashing and the store run on the home shard.
     pub hash_threads: usize,
     pub injected_grant: Option<Grant>,
@@ -61,7 +61,7 @@ impl Surroundings {
             matrix_port: config.ports.matrix,
             role,
             data_dir: None,
-            game_certificates: GameCertificates { identity: tls.clone(), root: chain },
+            game_certificates: Some(GameCertificates { identity: tls.clone(), root: chain }),
             tls,
             hash_threads: 0,
             injected_grant: None,

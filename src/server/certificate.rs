@@ -28,6 +28,12 @@ pub fn load(config: &Config, data_dir: &Path) -> anyhow::Result<TlsIdentity> {
     })
 }
 
+/// For a server none of whose listeners shows one. It is never written.
+pub fn unused(config: &Config) -> anyhow::Result<TlsIdentity> {
+    let (chain, key) = self_signed(config)?;
+    TlsIdentity::from_pem(chain.as_bytes(), key.as_bytes()).map_err(anyhow::Error::msg)
+}
+
 /// The certificate and its key, in PEM.
 pub fn self_signed(config: &Config) -> anyhow::Result<(String, String)> {
     let mut names = Vec::from(["localhost", "127.0.0.1", "::1"].map(str::to_owned));

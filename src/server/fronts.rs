@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::time::{Duration, Instant};
 
-use super::config::Config;
+use super::config::{Config, Protocol};
 use super::plan::Plan;
 use crate::admin::Desk;
 use crate::engine::{Mailbox, TlsIdentity};
@@ -32,27 +32,30 @@ pub struct Listener {
 }
 
 /// In the order in which the shards number them.
-pub fn listeners(Config { ports, angen, liveview, .. }: &Config) -> Vec<Listener> {
+pub fn listeners(config @ Config { ports, angen, liveview, .. }: &Config) -> Vec<Listener> {
+    use Protocol::{Angen, Liveview, Rlink, Spring};
     let all = [
-        ("spring", Some(ports.spring), SPRING, false),
-        ("spring_tls", Some(ports.spring_tls), SPRING, true),
-        ("angen", Some(ports.angen), ANGEN, true),
-        ("angen_plain", ports.angen_plain, ANGEN, false),
-        ("angen_http", Some(ports.angen_http), ANGEN_API, angen.http_tls),
-        ("rlink", Some(ports.rlink), RLINK, true),
-        ("rlink_plain", ports.rlink_plain, RLINK, false),
-        ("liveview", Some(ports.liveview), LIVE_VIEW, liveview.tls),
+        (Spring, "spring", Some(ports.spring), SPRING, false),
+        (Spring, "spring_tls", Some(ports.spring_tls), SPRING, true),
+        (Angen, "angen", Some(ports.angen), ANGEN, true),
+        (Angen, "angen_plain", ports.angen_plain, ANGEN, false),
+        (Angen, "angen_http", Some(ports.angen_http), ANGEN_API, angen.http_tls == Some(true)),
+        (Rlink, "rlink", Some(ports.rlink), RLINK, true),
+        (Rlink, "rlink_plain", ports.rlink_plain, RLINK, false),
+        (Liveview, "liveview", Some(ports.liveview), LIVE_VIEW, liveview.tls == Some(true)),
     ];
-    let open = |(name, port, front, has_tls): (_, Option<u16>, _, _)| {
-        Some(Listener { name, port: port?, front, has_tls })
+    let open = |(protocol, name, port, front, has_tls): (_, _, Option<u16>, _, _)| {
+        Some(Listener { name, port: config.port_of(protocol, port?)?, front, has_tls })
     };
     all.into_iter().filter_map(open).collect()
 }
 
 impl Listener {
     pub fn identity(self, Plan { fixtures, .. }: &Plan) -> Option<TlsIdentity> {
-        let identity =
-            if self.front == RLINK { &fixtures.game_certificates.identity } else { &fixtures.tls };
+        let identity = match &fixtures.game_certificates {
+            Some(certificates) if self.front == RLINK => &certificates.identity,
+            _ => &fixtures.tls,
+        };
         self.has_tls.then(|| identity.clone())
     }
 }

@@ -1,7 +1,7 @@
 //! Starts and stops a server on a real driver.
 
 use std::collections::BTreeMap;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::assembly::{Assembly, Role, Surroundings, assemble};
 use super::certificate;
-use super::config::Config;
+use super::config::{Config, Exposure, Protocol};
 use super::discovery::Discovery;
 use super::enrolment::{Attachment, Enrolment};
 use super::game_certificate::{GameCertificates, Renewal};
@@ -35,7 +35,7 @@ pub struct Launch {
     /// What a reload reads.
     pub config_file: Option<PathBuf>,
     pub data_dir: PathBuf,
-    pub bind: IpAddr,
+    pub exposure: Exposure,
     pub cores: Option<NonZeroUsize>,
     /// In place of `cores`.
     pub cpus: Option<CpuList>,
@@ -82,6 +82,8 @@ pub struct Server {
 impl Server {
     pub fn start(config: &Config, launch: &Launch) -> anyhow::Result<Self> {
         engine::raise_descriptor_limit();
+        config.log_omissions(&launch.exposure);
+        let (config, bind) = (&config.exposed(&launch.exposure), launch.exposure.bind);
         let data_dir = &launch.data_dir;
         (std::fs::DirBuilder::new().recursive(true).mode(0o700).create(data_dir))
             .with_context(|| format!("cannot create the data directory {}", data_dir.display()))?;
@@ -89,7 +91,7 @@ impl Server {
             Some(cpus) => Cores::reserve(cpus).context("cannot use --cpus")?,
             None => Cores::claim(launch.cores).context("cannot read this process's CPU set")?,
         };
-        let enrolment = Enrolment::obtain(config, data_dir, launch.bind, cores.count())?;
+        let enrolment = Enrolment::obtain(config, data_dir, bind, cores.count())?;
         let (role, mut storage) = match &enrolment {
             Some(enrolment) => (Role::Member(enrolment.membership.clone()), Storage::default()),
             None => {
@@ -100,23 +102,26 @@ impl Server {
         if let Err(error) = Layout::of(config).write(data_dir) {
             tracing::warn!("`muster backup` will need --config: {error:#}");
         }
-        let tls = certificate::load(config, data_dir)?;
+        let tls = match config.needs_certificate() {
+            true => certificate::load(config, data_dir)?,
+            false => certificate::unused(config)?,
+        };
         let is_single = config.rlink.single_certificate;
-        let game_certificates =
-            GameCertificates::load(data_dir, is_single, time::OffsetDateTime::now_utc())?;
-        let renewal =
-            (!is_single).then(|| game_certificates.keep_renewing(data_dir)).transpose()?;
+        let load = || GameCertificates::load(data_dir, is_single, time::OffsetDateTime::now_utc());
+        let game_certificates = config.is_on(Protocol::Rlink).then(load).transpose()?;
+        let renewed = game_certificates.as_ref().filter(|_| !is_single);
+        let renewal = renewed.map(|own| own.keep_renewing(data_dir)).transpose()?;
         let seed = engine::random_bytes()?;
         let Listening { sockets, listeners, discovery, console } =
             Listening::open(config, launch, cores.count(), role.server_id(&seed))?;
-        let admin_tls = config.admin.tls.then(|| tls.clone());
+        let admin_tls = config.admin_has_tls().then(|| tls.clone());
         let surroundings = Surroundings {
             role,
             data_dir: Some(data_dir.clone()),
             tls,
             game_certificates,
             seed,
-            matrix_port: listeners["matrix"].port(),
+            matrix_port: listeners.get("matrix").map_or(0, SocketAddr::port),
             hash_threads: std::thread::available_parallelism()?.get().min(HASH_THREADS_MAX),
             injected_grant: None,
             now: Instant::now(),
@@ -134,6 +139,7 @@ impl Server {
         let plant = Arc::new(Plant {
             control,
             config_file: launch.config_file.clone(),
+            exposure: launch.exposure.clone(),
             data_dir: data_dir.clone(),
             keeper: Default::default(),
         });
@@ -150,7 +156,7 @@ impl Server {
         };
         let admin = Admin::start(plant.clone(), settings)
             .context("cannot open the socket for `muster admin`")?;
-        let relay_probes = RelayProbes::start(&plant, launch.bind)?;
+        let relay_probes = RelayProbes::start(&plant, bind)?;
         Resumption::discard(data_dir);
         let ready = Ready { pid: std::process::id(), io, cores: cores.count(), listeners };
         Ok(Self {

@@ -51,7 +51,8 @@ impl DiskLibrary {
 
 impl Library for DiskLibrary {
     fn start(&self, take: Take) {
-        let Take { id, match_id, started_millis, delay, is_private, hold, info } = take;
+        let Take { id, match_id, started_millis, delay, is_private, is_match_public, hold, info } =
+            take;
         let (ended_millis, delay_millis) = (started_millis, delay.as_millis() as i64);
         let label = Label {
             id,
@@ -60,6 +61,7 @@ impl Library for DiskLibrary {
             ended_millis,
             delay_millis,
             is_private,
+            is_match_public,
             info,
             ..Label::default()
         };

@@ -6,7 +6,7 @@ use std::net::{SocketAddr, TcpListener};
 use anyhow::Context;
 use uuid::Uuid;
 
-use super::config::{ADMIN_PORT, Config};
+use super::config::{ADMIN_PORT, Config, Protocol, is_public};
 use super::discovery::Discovery;
 use super::fronts;
 use super::launch::Launch;
@@ -31,18 +31,22 @@ impl Listening {
         shard_count: usize,
         server_id: Uuid,
     ) -> anyhow::Result<Self> {
-        let address =
-            |port| SocketAddr::new(launch.bind, if launch.ephemeral_ports { 0 } else { port });
+        let address = |port| {
+            SocketAddr::new(launch.exposure.bind, if launch.ephemeral_ports { 0 } else { port })
+        };
         let refused = |name: &str, port| {
             format!("cannot listen for {name} on {} (see --bind and ports.{name})", address(port))
         };
 
-        let udp = engine::bind_udp(address(config.ports.matrix), shard_count, Some(STEERING))
-            .with_context(|| refused("matrix", config.ports.matrix))?;
-        let matrix = udp[0].local_addr()?;
-        let mut listeners = BTreeMap::from([("matrix".to_owned(), matrix)]);
-        let shard_sockets = |udp| ShardSockets { udp: Some(udp), listeners: Vec::new() };
-        let mut sockets = Vec::from_iter(udp.into_iter().map(shard_sockets));
+        let mut listeners = BTreeMap::new();
+        let no_sockets = |_| ShardSockets { udp: None, listeners: Vec::new() };
+        let mut sockets = Vec::from_iter((0..shard_count).map(no_sockets));
+        if let Some(port) = config.port_of(Protocol::Matrix, config.ports.matrix) {
+            let group = engine::bind_udp(address(port), shard_count, Some(STEERING))
+                .with_context(|| refused("matrix", port))?;
+            listeners.insert("matrix".to_owned(), group[0].local_addr()?);
+            sockets.iter_mut().zip(group).for_each(|(shard, socket)| shard.udp = Some(socket));
+        }
         for listener in fronts::listeners(config) {
             let group = bind_tcp(address(listener.port), shard_count)
                 .with_context(|| refused(listener.name, listener.port))?;
@@ -50,14 +54,19 @@ impl Listening {
             sockets.iter_mut().zip(group).for_each(|(shard, socket)| shard.listeners.push(socket));
         }
 
-        let discovery = start_discovery(address(config.ports.rlink_discovery), server_id);
+        let discovery = (config.port_of(Protocol::Rlink, config.ports.rlink_discovery))
+            .and_then(|port| start_discovery(address(port), server_id));
         if let Some(discovery) = &discovery {
             listeners.insert("rlink_discovery".to_owned(), discovery.address()?);
         }
-        warn_of_rlink_addresses(config);
+        if config.is_on(Protocol::Rlink) {
+            warn_of_rlink_addresses(config);
+        }
 
-        let console =
-            bind_admin(SocketAddr::new(config.admin.bind, address(config.ports.admin).port()))?;
+        let console = match config.ports.admin {
+            0 if is_public(config.admin.bind) => None,
+            port => bind_admin(SocketAddr::new(config.admin.bind, address(port).port()))?,
+        };
         if let Some(console) = &console {
             listeners.insert("admin".to_owned(), console.local_addr()?);
         }
@@ -111,7 +120,7 @@ fn bind_tcp(address: SocketAddr, count: usize) -> std::io::Result<Vec<TcpListene
 
 /// Players can name the server instead, so failing is no reason to stop.
 fn start_discovery(address: SocketAddr, server_id: Uuid) -> Option<Discovery> {
-    let started = (!address.ip().is_loopback())
+    let started = is_public(address.ip())
         .then(|| Discovery::start(address.ip(), address.port(), server_id))?;
     started
         .inspect_err(|error| {

@@ -36,7 +36,7 @@ mod wiring;
 
 pub use assembly::{Assembly, Membership, Role, Surroundings, assemble};
 pub use certificate::self_signed;
-pub use config::{Config, ConfigError};
+pub use config::{Config, ConfigError, Exposure, Protocol};
 pub use control::Control;
 pub use game_certificate::{GameCertificates, export as export_relay_certificate};
 pub use launch::{Launch, Ready, Server};

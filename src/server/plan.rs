@@ -23,7 +23,8 @@ pub struct Fixtures {
     pub hash_threads: usize,
     pub matrix_port: u16,
     pub tls: TlsIdentity,
-    pub game_certificates: GameCertificates,
+    /// `None` if RLink is off.
+    pub game_certificates: Option<GameCertificates>,
     pub server_id: uuid::Uuid,
     pub library: Option<Arc<DiskLibrary>>,
     pub injected_grant: Option<Grant>,
@@ -106,7 +107,11 @@ impl Plan {
         let game_relays = config.rlink.relays(&fixtures.silent_relays.lock());
         let rlink = Arc::new(rlink::Settings {
             server_id: fixtures.server_id,
-            root_certificate: fixtures.game_certificates.root.clone(),
+            root_certificate: fixtures
+                .game_certificates
+                .as_ref()
+                .map(|own| own.root.clone())
+                .unwrap_or_default(),
             cloud_key: fixtures.cloud_key,
             public_host: room_address.host.clone(),
             queues: config.rlink.queues(&game_relays),

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::certificate;
-use super::config::Config;
+use super::config::{Config, Exposure};
 use super::control::Control;
 use super::keeper::KeeperLine;
 use crate::admin::{self, Operator, Reading};
@@ -20,6 +20,7 @@ const AUDIT_PATIENCE: Duration = Duration::from_secs(2);
 pub struct Plant {
     pub control: Control,
     pub config_file: Option<PathBuf>,
+    pub exposure: Exposure,
     pub data_dir: PathBuf,
     /// In a cluster.
     pub keeper: OnceLock<KeeperLine>,
@@ -70,8 +71,10 @@ impl admin::Plant for Plant {
 
     fn reload(&self, by: Mandate) -> anyhow::Result<Vec<String>> {
         let reload = || {
-            let config = Config::load(self.config_file.as_deref())?;
-            self.control.reload(by, &config, Some(&certificate::load(&config, &self.data_dir)?))
+            let config = Config::load(self.config_file.as_deref())?.exposed(&self.exposure);
+            let load = || certificate::load(&config, &self.data_dir);
+            let tls = self.control.plan().config.needs_certificate().then(load).transpose()?;
+            self.control.reload(by, &config, tls.as_ref())
         };
         let outcome = reload();
         match &outcome {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crossbeam_channel::{RecvTimeoutError, Sender, bounded};
 
-use super::config::Config;
+use super::config::{Config, Protocol};
 use super::plant::Plant;
 use crate::engine::spawn_essential;
 use crate::protocols::rlink::Relay;
@@ -63,8 +63,8 @@ fn silent_regions(config: &Config, own_address: IpAddr) -> BTreeSet<Arc<str>> {
         let hosts = relay.host.clone().map_or_else(implied, |host| vec![host]);
         !hosts.iter().any(|host| answers(host, relay.ports[0]))
     };
-    let relays = config.rlink.checked_relays();
-    relays.into_iter().filter(is_silent).map(|relay| relay.region).collect()
+    let relays = config.is_on(Protocol::Rlink).then(|| config.rlink.checked_relays());
+    relays.into_iter().flatten().filter(is_silent).map(|relay| relay.region).collect()
 }
 
 fn answers(host: &str, port: u16) -> bool {

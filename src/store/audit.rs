@@ -1,14 +1,46 @@
 //! Who changed what.
 
+use super::personal_data::replace_word;
 use super::sql::{Result, Sql};
-use crate::domain::{AuditEntry, Deed, Timestamp, UserId, UserKey};
+use crate::domain::{AuditEntry, Deed, Request, Response, Timestamp, UserId, UserKey};
 
 impl Sql<'_> {
-    pub fn audit(self, Deed { at, by, action, subject, details, reason }: &Deed) -> Result<()> {
-        self.run(
+    /// Returns the entry's id.
+    pub fn audit(self, Deed { at, by, action, subject, details, reason }: &Deed) -> Result<i64> {
+        self.insert(
             "INSERT INTO audit (at, by_id, action, subject_id, details, reason) VALUES (?, ?, ?, ?, ?, ?)",
             (at.0, by.map(|id| id.0), action, subject.map(|id| id.0), details, reason),
         )
+    }
+
+    /// The entry is written first, so that an erasure also takes the name out of its own.
+    pub fn answer_audited(self, deed: &Deed, request: &Request) -> Result<Response> {
+        let (id, response) = (self.audit(deed)?, self.answer(request)?);
+        if response.is_refusal() {
+            self.run("DELETE FROM audit WHERE id = ?", [id])?;
+        }
+        Ok(response)
+    }
+
+    /// Replaces the words in what staff have typed: reasons and announcements.
+    pub fn erase_from_audit(self, words: &[&str], replacement: &str) -> Result<()> {
+        let erase = |text: &String| {
+            words.iter().fold(text.clone(), |text, word| replace_word(&text, word, replacement))
+        };
+        let mut changes = Vec::new();
+        let sql = "SELECT id, action, details, reason FROM audit WHERE reason <> '' OR action = 'announce'";
+        self.stream(sql, (), |row| {
+            let (action, details, reason): (String, String, String) =
+                (row.get(1)?, row.get(2)?, row.get(3)?);
+            let new_details = if action == "announce" { erase(&details) } else { details.clone() };
+            let new_reason = erase(&reason);
+            if new_details != details || new_reason != reason {
+                changes.push((new_details, new_reason, row.get::<i64>(0)?));
+            }
+            Ok(())
+        })?;
+        let sql = "UPDATE audit SET details = ?, reason = ? WHERE id = ?";
+        changes.into_iter().try_for_each(|change| self.run(sql, change))
     }
 
     pub fn read_audit(self, before: Option<i64>) -> Result<Vec<AuditEntry>> {

@@ -1,16 +1,37 @@
 //! The entries by which recordings are found.
 
+use std::cmp::Reverse;
+
+use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::accounts::read_id;
+use super::personal_data::{erased_name, replace_word};
 use super::sql::{Result, Row, Sql};
-use crate::domain::{CatalogueChange, FoundRecording, RecordingQuery, search_key};
+use crate::domain::{
+    CatalogueChange, FoundRecording, MatchId, Reader, RecordingQuery, UserId, search_key,
+};
+
+// What a search reads. Each has an index, so that entries which are not for the reader cost nothing.
+const ALL: &str = "recordings WHERE 1 = 1";
+const PUBLIC: &str = "recordings WHERE is_private = 0";
+const PRIVATE_OF_PLAYER: &str = "(SELECT uuid FROM match_players JOIN matches ON id = match_id
+      WHERE user_id = ?4 ORDER BY match_id DESC LIMIT ?6) AS own
+     CROSS JOIN recordings WHERE match_uuid = own.uuid AND is_private = 1";
+
+fn read_found(row: &Row) -> Result<FoundRecording> {
+    Ok(FoundRecording { id: row.get(0)?, started_millis: row.get(1)?, info: row.get(2)? })
+}
+
+fn keys_of<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    Vec::from_iter(names.map(search_key)).join("\n")
+}
 
 impl Sql<'_> {
     pub fn catalogue(self, change: &CatalogueChange) -> Result<()> {
         let CatalogueChange::Add(recording) = change else {
             return self.run("DELETE FROM recordings WHERE id = ?", [change.id()]);
         };
-        let players = Vec::from_iter(recording.player_names.iter().map(|name| search_key(name)));
         self.run(
             "INSERT INTO recordings
                  (id, match_uuid, started_millis, visible_millis, is_private, lobby_key, host_key,
@@ -26,10 +47,11 @@ impl Sql<'_> {
                 recording.is_private,
                 search_key(&recording.lobby_name),
                 search_key(&recording.host_name),
-                players.join("\n"),
+                keys_of(recording.player_names.iter().map(String::as_str)),
                 &recording.info,
             ),
-        )
+        )?;
+        recording.match_id.map_or(Ok(()), |id| self.anonymise_erased_players(recording.id, id))
     }
 
     pub fn find_recordings(
@@ -37,36 +59,150 @@ impl Sql<'_> {
         query: &RecordingQuery,
         now_millis: i64,
     ) -> Result<Vec<FoundRecording>> {
-        let read = |row: &Row| {
-            Ok(FoundRecording { id: row.get(0)?, started_millis: row.get(1)?, info: row.get(2)? })
-        };
         if let Some(id) = query.id {
-            let sql = "SELECT id, started_millis, info FROM recordings
-                       WHERE id = ? AND is_private <= ? AND visible_millis <= ?";
-            return self.all(sql, (id, query.includes_private, now_millis), read);
+            return self.find_recording(id, query.reader, now_millis).map(Vec::from_iter);
         }
+        let search = |source| self.search_recordings(source, query, now_millis);
+        match query.reader {
+            Reader::Anyone => search(PUBLIC),
+            Reader::Staff => search(ALL),
+            Reader::Player(_) => {
+                let mut found = search(PUBLIC)?;
+                found.extend(search(PRIVATE_OF_PLAYER)?);
+                found.sort_by_key(|one| Reverse((one.started_millis, one.id)));
+                found.truncate(RecordingQuery::RESULTS_MAX);
+                Ok(found)
+            }
+        }
+    }
+
+    fn find_recording(
+        self,
+        id: Uuid,
+        reader: Reader,
+        now_millis: i64,
+    ) -> Result<Option<FoundRecording>> {
+        let sql = "SELECT id, started_millis, info, is_private, match_uuid FROM recordings
+                   WHERE id = ? AND visible_millis <= ?";
+        let read =
+            |row: &Row| Ok((read_found(row)?, row.get::<bool>(3)?, row.get::<Option<Uuid>>(4)?));
+        let Some((found, is_private, match_uuid)) = self.first(sql, (id, now_millis), read)? else {
+            return Ok(None);
+        };
+        let is_allowed = match (reader, match_uuid.map(MatchId)) {
+            (Reader::Player(user), Some(id)) if is_private => {
+                let sql = "SELECT count(*) FROM match_players JOIN matches ON id = match_id
+                           WHERE match_id = ? AND uuid = ? AND user_id = ?";
+                self.number(sql, (id.number(), id.0, user.0))? > 0
+            }
+            _ => !is_private || reader == Reader::Staff,
+        };
+        Ok(is_allowed.then_some(found))
+    }
+
+    fn search_recordings(
+        self,
+        source: &str,
+        query: &RecordingQuery,
+        now_millis: i64,
+    ) -> Result<Vec<FoundRecording>> {
         let (before_millis, before_id) = query.before.unwrap_or((i64::MAX, Uuid::max()));
-        self.all(
+        let player = if let Reader::Player(user) = query.reader { user.0 } else { 0 };
+        let sql = format!(
             "SELECT id, started_millis, (SELECT info FROM recordings WHERE id = near.id)
-             FROM (SELECT id, started_millis, lobby_key, host_key, player_keys FROM recordings
-                   WHERE started_millis >= ? AND (started_millis, id) < (?, ?) AND is_private <= ?
-                       AND visible_millis <= ?
-                   ORDER BY started_millis DESC, id DESC LIMIT ?) AS near
-             WHERE instr(lobby_key, ?) > 0 AND instr(host_key, ?) > 0 AND instr(player_keys, ?) > 0
-             ORDER BY started_millis DESC, id DESC LIMIT ?",
-            (
-                query.from_millis.unwrap_or(i64::MIN),
-                before_millis,
-                before_id,
-                query.includes_private,
-                now_millis,
-                RecordingQuery::READ_MAX,
-                search_key(&query.lobby_name),
-                search_key(&query.host_name),
-                search_key(&query.player_name),
-                RecordingQuery::RESULTS_MAX as u32,
-            ),
-            read,
+             FROM (SELECT id, started_millis, lobby_key, host_key, player_keys FROM {source}
+                       AND started_millis >= ?1 AND (started_millis, id) < (?2, ?3)
+                       AND visible_millis <= ?5
+                   ORDER BY started_millis DESC, id DESC LIMIT ?6) AS near
+             WHERE instr(lobby_key, ?7) > 0 AND instr(host_key, ?8) > 0 AND instr(player_keys, ?9) > 0
+             ORDER BY started_millis DESC, id DESC LIMIT ?10"
+        );
+        let parameters = (
+            query.from_millis.unwrap_or(i64::MIN),
+            before_millis,
+            before_id,
+            player,
+            now_millis,
+            RecordingQuery::READ_MAX,
+            search_key(&query.lobby_name),
+            search_key(&query.host_name),
+            search_key(&query.player_name),
+            RecordingQuery::RESULTS_MAX as u32,
+        );
+        self.all(&sql, parameters, read_found)
+    }
+
+    /// Renames the account in the entries of its rooms, and in those of producers' lobbies that list
+    /// its Steam id. `old_name` finds it in a room's file that was imported.
+    pub fn erase_from_catalogue(
+        self,
+        user: UserId,
+        old_name: &str,
+        steam_id: Option<&str>,
+    ) -> Result<()> {
+        let (own_id, sql) = (
+            user.to_string(),
+            "SELECT id, match_uuid, info FROM recordings WHERE instr(info, ?) > 0",
+        );
+        for listed_id in steam_id.into_iter().chain([&*own_id]) {
+            let read =
+                |row: &Row| Ok((row.get(0)?, row.get::<Option<Uuid>>(1)?, row.get::<String>(2)?));
+            for (id, match_uuid, info) in self.all(sql, [format!(r#""id":"{listed_id}""#)], read)? {
+                let is_certain = match_uuid.is_some() || listed_id != own_id;
+                self.anonymise(id, &info, user, |player| {
+                    player["id"] == listed_id && (is_certain || player["name"] == old_name)
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// For a match that was under way when one of its players was erased.
+    fn anonymise_erased_players(self, id: Uuid, match_id: MatchId) -> Result<()> {
+        let sql = "SELECT id FROM match_players JOIN accounts ON id = user_id
+                   WHERE match_id = ? AND is_erased = 1";
+        for user in self.all(sql, [match_id.number()], read_id)? {
+            let info = self.first("SELECT info FROM recordings WHERE id = ?", [id], |row| {
+                row.get::<String>(0)
+            })?;
+            self.anonymise(id, &info.unwrap_or_default(), user, |player| {
+                player["id"] == user.to_string()
+            })?;
+        }
+        Ok(())
+    }
+
+    fn anonymise(
+        self,
+        id: Uuid,
+        info: &str,
+        user: UserId,
+        is_meant: impl Fn(&Value) -> bool,
+    ) -> Result<()> {
+        let mut info: Value = serde_json::from_str(info).unwrap_or_default();
+        let Some(players) = info.pointer_mut("/metadata/players").and_then(Value::as_array_mut)
+        else {
+            return Ok(());
+        };
+        let Some(player) = players.iter_mut().find(|player| is_meant(player)) else {
+            return Ok(());
+        };
+        let new_name = erased_name(user);
+        let old = std::mem::replace(player, json!({ "name": new_name, "id": user.to_string() }));
+        let player_keys = keys_of(players.iter().filter_map(|player| player["name"].as_str()));
+        let old_words = [&old["name"], &old["id"]].map(Value::as_str);
+        let [old_name, old_id] = old_words.map(Option::unwrap_or_default);
+        if info["hostId"] == old_id {
+            info["hostId"] = json!(user.to_string());
+        }
+        let [lobby_key, host_key] = ["lobbyName", "hostName"].map(|key| {
+            let Some(Value::String(text)) = info.get_mut(key) else { return String::new() };
+            *text = replace_word(text, old_name, &new_name);
+            search_key(text)
+        });
+        self.run(
+            "UPDATE recordings SET lobby_key = ?, host_key = ?, player_keys = ?, info = ? WHERE id = ?",
+            (lobby_key, host_key, player_keys, info.to_string(), id),
         )
     }
 

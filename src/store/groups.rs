@@ -1,5 +1,6 @@
 //! Commits a group of requests, and decides what each is told when that fails.
 
+use super::opening::truncate_log;
 use super::sql::{self, Sql};
 use super::{Commit, Database, SCAN_TIME, STATEMENT_TIME, Store};
 use crate::domain::{JobId, KeptResult, Request, Response, StoreError};
@@ -37,6 +38,9 @@ impl Store {
             }
         }
         let outcomes = self.commit(requests);
+        let is_erasure =
+            |request: &Request| matches!(request.without_audit(), Request::Erase { .. });
+        self.empty_log(requests.iter().any(is_erasure));
         let kept = self.keep(requests, &outcomes);
         for (index, outcome) in outcomes.into_iter().enumerate() {
             let job = jobs[index];
@@ -50,6 +54,21 @@ impl Store {
                     self.doubt.get_or_insert_default().push((job, response));
                 }
             }
+        }
+    }
+
+    /// While this holds, `serve` has work to do even with no new request.
+    pub fn has_unfinished_work(&self) -> bool {
+        self.is_in_doubt() || self.has_erased_data_in_log
+    }
+
+    /// SQLite's log keeps old versions of pages, and so what has been erased. A reader such as a
+    /// backup can keep it from being emptied; the next call then tries again.
+    fn empty_log(&mut self, has_erased: bool) {
+        if let Database::Sqlite { connection, .. } = &self.database
+            && (has_erased || self.has_erased_data_in_log)
+        {
+            self.has_erased_data_in_log = !matches!(truncate_log(connection), Ok(true));
         }
     }
 
@@ -117,7 +136,7 @@ impl Store {
 fn scans(request: &Request) -> bool {
     use Request::{Erase, ExportAccount, OpenLadders, SearchAccounts, VoidMatchesOf};
     matches!(
-        request,
+        request.without_audit(),
         Erase { .. } | ExportAccount(_) | OpenLadders(_) | SearchAccounts(_) | VoidMatchesOf { .. }
     )
 }

@@ -53,6 +53,7 @@ pub struct Store {
     failure_count: u64,
     /// Set while it is unknown whether a commit happened: the answers that hold if it did.
     doubt: Option<Vec<(JobId, Response)>>,
+    has_erased_data_in_log: bool,
 }
 
 #[derive(Debug)]
@@ -85,7 +86,7 @@ impl Store {
     }
 
     fn new(database: Database) -> Self {
-        Self { database, failure_count: 0, doubt: None }
+        Self { database, failure_count: 0, doubt: None, has_erased_data_in_log: false }
     }
 
     /// A ladder that is new is created, and one whose formula has changed is set to be re-rated.

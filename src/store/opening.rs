@@ -16,6 +16,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001.sql"),
     include_str!("migrations/002.sql"),
     include_str!("migrations/003.sql"),
+    include_str!("migrations/005.sql"),
 ];
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"MUST");
 const STATEMENTS_CACHED: usize = 192;
@@ -62,7 +63,10 @@ impl Store {
         let (connection, lock) = hold(directory)
             .and_then(|lock| Ok((Self::open_file(&path)?, lock)))
             .map_err(|problem| OpenError { path, problem })?;
-        Ok(Self::new(Database::Sqlite { connection, _lock: Some(lock) }))
+        // The last run may have crashed just after an erasure.
+        let has_erased_data_in_log = !matches!(truncate_log(&connection), Ok(true));
+        let store = Self::new(Database::Sqlite { connection, _lock: Some(lock) });
+        Ok(Self { has_erased_data_in_log, ..store })
     }
 
     /// For the simulation.
@@ -107,6 +111,16 @@ impl Store {
         database.set_prepared_statement_cache_capacity(STATEMENTS_CACHED);
         Ok(database)
     }
+}
+
+/// Moves the write-ahead log into the database and empties it. It waits for no reader, and returns
+/// false if one is in the way.
+pub(super) fn truncate_log(database: &Connection) -> rusqlite::Result<bool> {
+    let patience: u32 = database.pragma_query_value(None, "busy_timeout", |row| row.get(0))?;
+    database.pragma_update(None, "busy_timeout", 0)?;
+    let is_busy = database.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0));
+    database.pragma_update(None, "busy_timeout", patience)?;
+    is_busy.map(|is_busy: bool| !is_busy)
 }
 
 /// Checks and upgrades a database that is no server's.

@@ -4,8 +4,8 @@ use rusqlite::types::ValueRef;
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::sql::{Result, Sql};
-use crate::domain::{Json, Timestamp, UserId};
+use super::sql::{Error, Result, Sql};
+use crate::domain::{CodeHash, Json, Person, Platform, Secret, Timestamp, UserId, UserKey};
 
 /// Hashes are left out, and so is who has reported or ignores the user.
 const SECTIONS: &[(&str, &str)] = &[
@@ -72,8 +72,34 @@ const ERASURES: &[&str] = &[
     "DELETE FROM avatar_stats WHERE user_id = ?1",
     "DELETE FROM complaints WHERE by_id = ?1 OR about_id = ?1",
     "UPDATE matches SET name = '' WHERE host_id = ?1",
-    "UPDATE audit SET details = '', reason = '' WHERE subject_id = ?1",
+    "UPDATE audit SET details = '', reason = '' WHERE subject_id = ?1 AND action <> 'erase'",
 ];
+
+/// Nobody can register such a name.
+pub fn erased_name(user: UserId) -> String {
+    format!("/erased/{user}")
+}
+
+/// Replaces `word` wherever it stands, in any case, with no letter or digit next to it.
+pub fn replace_word(text: &str, word: &str, replacement: &str) -> String {
+    let (length, folded) = (word.chars().count(), word.to_lowercase());
+    let (mut result, mut rest) = (String::new(), text);
+    while let Some(next) = rest.chars().next() {
+        let end = rest.char_indices().nth(length).map_or(rest.len(), |(end, _)| end);
+        let is_word = length > 0
+            && !text[..text.len() - rest.len()].ends_with(char::is_alphanumeric)
+            && !rest[end..].starts_with(char::is_alphanumeric)
+            && rest[..end].to_lowercase() == folded;
+        let (taken, left) = rest.split_at(if is_word { end } else { next.len_utf8() });
+        result.push_str(if is_word { replacement } else { taken });
+        rest = left;
+    }
+    result
+}
+
+fn name_hash(name: &str) -> CodeHash {
+    Secret::new(name.to_ascii_lowercase()).hash()
+}
 
 fn json(value: ValueRef) -> Value {
     match value {
@@ -101,15 +127,61 @@ impl Sql<'_> {
         SECTIONS.iter().map(section).collect::<Result<Json>>().map(Value::from)
     }
 
-    pub fn erase(self, user: UserId, uuid: Uuid) -> Result<()> {
+    /// Returns the account as it is afterwards.
+    pub fn erase(self, user: UserId, uuid: Uuid, now: Timestamp) -> Result<Person> {
+        let account = self.account(&UserKey::Id(user))?.ok_or(Error::NoRow)?;
+        let (name, new_name, profile) =
+            (&*account.person.name, erased_name(user), self.profile(user)?);
+        if name == new_name {
+            return Ok(account.person);
+        }
+        let steam_id = name.strip_prefix("/steam/");
+        let alias = profile.as_ref().map(|profile| &*profile.alias);
         ERASURES.iter().try_for_each(|sql| self.run(sql, [user.0]))?;
-        // Nobody can register such a name, and no password has the empty hash.
+        // The longer first, since an email address may hold the name, and the name the id.
+        let words = [account.email.as_deref(), Some(name), steam_id, alias];
+        self.erase_from_audit(&Vec::from_iter(words.into_iter().flatten()), &new_name)?;
+        self.erase_from_catalogue(user, name, steam_id)?;
+
+        // A platform's id would otherwise get a new account at its next login.
+        let keeps_ban = Platform::owns_name(name) && account.banned_until > now;
+        let banned_until = if keeps_ban { account.banned_until } else { Timestamp::NEVER };
+        // No password has the empty hash.
         self.run(
             "UPDATE accounts SET uuid = ?1, name = ?2, name_key = ?2, email = NULL, email_key = NULL,
                password_hash = '', roles = 0, clan = NULL, banned_until = ?3, muted_until = 0,
-               penalty_until = 0, dodge_count = 0, seconds_played = 0, is_erased = 1
+               penalty_until = 0, dodge_count = 0, seconds_played = 0, is_erased = 1,
+               banned_name_hash = ?5
              WHERE id = ?4",
-            (uuid, format!("/erased/{user}"), Timestamp::NEVER.0, user.0),
-        )
+            (uuid, new_name, banned_until.0, user.0, keeps_ban.then(|| name_hash(name))),
+        )?;
+        self.person(&UserKey::Id(user))?.ok_or(Error::NoRow)
+    }
+
+    /// Whether an account of this name was erased under a ban that still lasts. The hashes of bans
+    /// that have ended are deleted.
+    pub fn is_erased_and_banned(self, name: &str, now: Timestamp) -> Result<bool> {
+        self.run(
+            "UPDATE accounts SET banned_name_hash = NULL
+             WHERE banned_name_hash IS NOT NULL AND banned_until <= ?",
+            [now.0],
+        )?;
+        let sql = "SELECT count(*) FROM accounts WHERE banned_name_hash = ?";
+        Ok(self.number(sql, [name_hash(name)])? > 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_words_are_replaced_in_any_case() {
+        assert_eq!(
+            replace_word("Ada's, ADA canada adam (ada)", "ada", "X"),
+            "X's, X canada adam (X)"
+        );
+        assert_eq!(replace_word("ЖУК и жуки", "жук", "X"), "X и жуки");
+        assert_eq!(replace_word("a b", "", "X"), "a b");
     }
 }

@@ -56,6 +56,9 @@ impl Sql<'_> {
         if let Err(refusal) = login.check_device(bound, binds_devices) {
             return Ok(Err(refusal));
         }
+        if known.is_none() && self.is_erased_and_banned(&name, at)? {
+            return Ok(Err(Refusal::Banned));
+        }
         let (user, old_alias) = match &known {
             Some((id, alias, _)) => (UserId(*id), &**alias),
             // An imported account has no profile until its first login.

@@ -99,7 +99,8 @@ impl Sql<'_> {
             }
             Request::SaveEvent(event) => Response::Done(self.save_event(event)?),
             Request::Probe => Response::Done(self.run("UPDATE probes SET count = count + 1", ())?),
-            Request::Audit(deed) => Response::Done(self.audit(deed)?),
+            Request::Audit(deed) => Response::Done(self.audit(deed).map(drop)?),
+            Request::Audited(deed, request) => self.answer_audited(deed, request)?,
             Request::ReadAudit { before } => Response::Audit(self.read_audit(*before)?),
             Request::Summarise(users) => Response::Summaries(self.summarise(users)?),
             Request::SearchAccounts(text) => Response::Summaries(self.search_accounts(text)?),
@@ -111,7 +112,7 @@ impl Sql<'_> {
             Request::ImportRatings(rows) => Response::Imported(self.import_ratings(rows)?),
             Request::AccountsAfter(id) => Response::Accounts(self.accounts_after(*id)?),
             Request::ExportAccount(user) => Response::Document(self.export_account(*user)?),
-            Request::Erase { user, uuid } => Response::Done(self.erase(*user, *uuid)?),
+            Request::Erase { user, uuid, now } => Response::Person(self.erase(*user, *uuid, *now)?),
             Request::OpenLadders(ladders) => Response::Ladders(self.open_ladders(ladders)?),
         })
     }

@@ -32,7 +32,7 @@ impl StoreWorker {
         let thread = spawn_essential("store".to_owned(), move || {
             give_way_to_shards();
             loop {
-                let first = match store.is_in_doubt() {
+                let first = match store.has_unfinished_work() {
                     true => waiting.recv_timeout(SETTLE_INTERVAL),
                     false => waiting.recv().map_err(Into::into),
                 };

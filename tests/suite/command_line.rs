@@ -53,6 +53,8 @@ fn a_bad_configuration_is_refused_with_its_reason() {
         (queue("\n\nteam_size = 65"), "line 6"),
         ("bind = \"0.0.0.0\"".to_owned(), "muster serve --bind"),
         ("ports.spring = 8201".to_owned(), "ports.spring and ports.spring_tls"),
+        ("protocols = []".to_owned(), "at least one"),
+        ("protocols = [\"sprng\"]".to_owned(), "Did you mean `spring`?"),
         ("admin.token = \"short\"".to_owned(), "at least 16"),
         ("public_address = \"0.0.0.0\"".to_owned(), "that players can reach"),
         (queue("team_size = 0"), "team_size"),
@@ -79,10 +81,29 @@ fn a_bad_configuration_is_refused_with_its_reason() {
 }
 
 #[test]
-fn no_token_or_login_is_shown() {
-    let sound = "admin.token = 'hunter2-and-more-of-it'\nstore.url = 'postgres://a:hunter2@db/x'\ncluster.nats_url = 'nats://hunter2@a,nats://b:hunter2@b,c:hunter2@c'";
-    for shown in [check(sound).unwrap(), check("[admin]\ntokn = 'hunter2'").unwrap_err()] {
-        assert!(shown.contains("***") && !shown.contains("hunter2"), "{shown}");
+fn no_secret_is_shown_in_a_sound_file_or_in_a_mistake() {
+    let sound = "admin.token = 'hunter2-and-more-of-it'
+        store.url = 'postgres://a:hunter2@db/x'
+        cluster.nats_url = 'nats://hunter2@a,nats://b:hunter2,x@b,c:hunter2@c'
+        liveview.producers = [{ password = 'hunter2-and-more-of-it' }, { password = 'hunter2-of-the-second' }]";
+    let shown = check(sound).unwrap();
+    assert!(
+        shown.matches("password = \"***\"").count() == 2 && !shown.contains("hunter2"),
+        "{shown}"
+    );
+    for mistake in [
+        "[admin]\ntokn = 'hunter2'",
+        "[admin]\ntoken = hunter2",
+        "[admin]\ntoken = 2222222222",
+        "[liveview]\nproducers = ['hunter2']",
+        "[liveview]\nproducers = [{ delay_seconds = 'x', password = 'hunter2' }]",
+        "[store]\nurl = \"postgres://a:hunter2",
+    ] {
+        let error = check(mistake).unwrap_err();
+        assert!(
+            error.contains("line 2") && !error.contains("hunter2") && !error.contains("22222"),
+            "{error}"
+        );
     }
 }
 

@@ -6,6 +6,7 @@ mod budgets;
 mod cluster;
 mod command_line;
 mod engine;
+mod exposure;
 mod http;
 mod http_clients;
 mod layers;

@@ -11,6 +11,11 @@ use uuid::Uuid;
 use crate::domain::{Json, Role};
 
 const LADDER_ROWS: usize = 50;
+/// The console's dialog says the same.
+pub const KEPT_BY_ERASURE: &str = "Kept: its matches, under a number; its name and messages inside \
+    the files of recordings, and in what a delayed stream has yet to send; its name where players \
+    have typed it, and in the server's log, backups and PostgreSQL's unused space; and a hash of a \
+    Steam or Xbox id, for its ban.";
 
 #[derive(clap::Subcommand, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
@@ -77,7 +82,8 @@ pub enum Call {
     ResetDevice { name: String },
     /// Print all that is stored about an account, as JSON
     ExportAccount { name: String },
-    /// Delete all that is personal about an account, for good
+    /// Delete an account's personal data, for good
+    #[command(after_help = KEPT_BY_ERASURE)]
     Erase {
         name: String,
         /// Yes, for good

@@ -6,12 +6,12 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::call::Sentence;
+use super::call::{KEPT_BY_ERASURE, Sentence};
 use super::{Call, Failure, Visit, export, import, scenes, views};
 use crate::admin::exchange::Answer;
 
 use crate::domain::{
-    MatchQuery, Moderation, OperatorCommand as Order, Password, PlayerOrder, RatingCommand,
+    MatchQuery, Moderation, OperatorCommand as Order, Password, PlayerOrder, RatingCommand, Reader,
     RecordingQuery, Refusal, Reply, Timestamp, UserKey, search_key,
 };
 use crate::wire::http::Status;
@@ -71,7 +71,9 @@ pub fn run<'a>(
         Call::ExportAccount { name } => on(name, PlayerOrder::Export)?,
         Call::Erase { name, confirm: true } => on(name, PlayerOrder::Erase)?,
         Call::Erase { .. } => {
-            return Err(Failure::bad_request("Erasing cannot be undone, so it needs `confirm`"));
+            return Err(Failure::bad_request(format!(
+                "Erasing cannot be undone, so it needs `confirm`. {KEPT_BY_ERASURE}"
+            )));
         }
         Call::Reports { before, all } => {
             ask(Order::ListComplaints { before, includes_closed: all })?
@@ -117,7 +119,7 @@ pub fn run<'a>(
                 lobby_name,
                 player_name,
                 before,
-                includes_private: true,
+                reader: Reader::Staff,
                 ..Default::default()
             }))?
         }
@@ -159,7 +161,7 @@ fn end_of(sentence: &Sentence) -> Timestamp {
 }
 
 fn start_of_recording(visit: &Visit, id: Uuid) -> Result<i64, Failure> {
-    let query = RecordingQuery { id: Some(id), includes_private: true, ..Default::default() };
+    let query = RecordingQuery { id: Some(id), reader: Reader::Staff, ..Default::default() };
     match visit.ask(Order::FindRecordings(query))? {
         Reply::Recordings(found) if !found.is_empty() => Ok(found[0].started_millis),
         _ => Err(Failure::new(Status::NOT_FOUND, "No such recording")),

@@ -38,6 +38,9 @@ fn at_least(host: &Host, sysctls: &[&str], wanted: usize) -> Verdict {
 
 /// It binds nothing, so it cannot get in the way of a server that is starting.
 pub fn rlink_port(host: &Host, plan: &Plan) -> Verdict {
+    if !plan.config.is_on(crate::server::Protocol::Rlink) {
+        return Ok(Advice::Fine("rlink is not among the protocols".to_owned()));
+    }
     let port = plan.config.ports.rlink;
     let first_free =
         host.sysctl("net.ipv4.ip_unprivileged_port_start").unwrap_or(FIRST_UNPRIVILEGED_PORT);

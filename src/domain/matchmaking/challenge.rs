@@ -199,6 +199,12 @@ impl World {
         }
     }
 
+    /// A table keeps its players' names after they have left.
+    pub(in crate::domain) fn rename_at_tables(&mut self, person: &Person) {
+        let players = self.matchmaking.tables.values_mut().flat_map(|table| &mut table.players);
+        players.filter(|(old, _)| old.id == person.id).for_each(|(old, _)| *old = person.clone());
+    }
+
     pub(super) fn describe_challenge(&self, index: usize) -> Outcome {
         let (queue, ladder) = (&self.matchmaking.queues[index], self.ladder_of(index));
         let line = queue.line.as_ref().ok_or(Refusal::NoChallenge)?;

@@ -10,7 +10,7 @@ use crate::domain::accounts::{Moderation, Role};
 use crate::domain::credentials::Password;
 use crate::domain::ids::{LobbyId, Person, UserId};
 use crate::domain::input::{Caller, UserKey};
-use crate::domain::output::{Dismissal, Reply};
+use crate::domain::output::{Announcement, Dismissal, Reply};
 use crate::domain::ratings::{LadderView, Ranked};
 use crate::domain::records::{Account, Request};
 use crate::domain::refusal::{Field, Refusal};
@@ -93,16 +93,17 @@ impl World {
         self.with_account(from, key, move |world, account| {
             let deed = match &order {
                 PlayerOrder::Describe | PlayerOrder::ExplainWait => None,
+                // `judge` checks and logs it, since game clients can order it too.
+                PlayerOrder::VoidMatches => None,
                 PlayerOrder::Moderate(action) => Some(action.deed(world.clock)),
                 PlayerOrder::Kick => Some(("kick", String::new())),
                 PlayerOrder::ResetDevice => Some(("reset-device", String::new())),
-                PlayerOrder::VoidMatches => Some(("void-player", String::new())),
                 PlayerOrder::SetPassword(_) => Some(("set-password", String::new())),
                 PlayerOrder::Export => Some(("export-account", String::new())),
                 PlayerOrder::Erase => Some(("erase", String::new())),
             };
             if let Some((action, details)) = deed {
-                Refusal::NotAdmin.unless(by.is_admin() || !account.roles.is_staff())?;
+                by.check_may_act_on(&account)?;
                 world.audit(from, &by, action, Some(account.person.id), details);
             }
             world.carry_out(from, &by, account.person, order)
@@ -121,10 +122,10 @@ impl World {
             PlayerOrder::Describe => self.describe_player(from, user),
             PlayerOrder::ExplainWait => self.explain_wait(from, user),
             PlayerOrder::Moderate(action) => self.moderate(from, name, action),
-            PlayerOrder::Kick => {
-                self.expel(user, Dismissal::Kicked);
+            PlayerOrder::Kick => self.once_audited(from, move |world| {
+                world.expel(user, Dismissal::Kicked);
                 DONE
-            }
+            }),
             PlayerOrder::ResetDevice => {
                 self.ask(from, Request::ResetDevice(name), |_, is_found| {
                     Refusal::NoUser.unless(is_found).and(DONE)
@@ -183,9 +184,12 @@ impl World {
     /// were just logging in.
     fn erase(&mut self, from: Caller, user: UserId) -> Outcome {
         self.expel(user, Dismissal::Banned);
-        let request = Request::Erase { user, uuid: self.random_uuid() };
-        self.ask(from, request, move |world, ()| {
+        let request = Request::Erase { user, uuid: self.random_uuid(), now: self.clock };
+        self.ask(from, request, move |world, erased: Person| {
             world.expel(user, Dismissal::Banned);
+            world.relay_matches.rename(&erased);
+            world.rename_at_tables(&erased);
+            world.announce(Announcement::Erased(erased));
             world.forget_profile(user);
             world.ladders.0.iter_mut().for_each(|ladder| ladder.set(user, None));
             DONE

@@ -38,6 +38,11 @@ impl Mandate {
         self.staff.as_ref().is_none_or(|staff| staff.roles.has(Role::Admin))
     }
 
+    /// Only an admin or the operator acts on staff, whichever way the order comes.
+    pub fn check_may_act_on(&self, subject: &Account) -> Result<(), Refusal> {
+        Refusal::NotAdmin.unless(self.is_admin() || !subject.roles.is_staff())
+    }
+
     pub fn user(&self) -> Option<UserId> {
         self.staff.as_ref().map(|staff| staff.person.id)
     }

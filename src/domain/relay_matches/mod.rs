@@ -76,6 +76,14 @@ impl RelayMatches {
             .collect()
     }
 
+    /// A seat keeps its player's name after they have left.
+    pub fn rename(&mut self, person: &Person) {
+        let seats = self.matches.values_mut().flat_map(|room| &mut room.seats);
+        seats
+            .filter(|seat| seat.person.id == person.id)
+            .for_each(|seat| seat.person = person.clone());
+    }
+
     fn get(&mut self, id: MatchId) -> &mut RelayMatch {
         self.matches.get_mut(&id).expect("seats end with their match")
     }

@@ -178,8 +178,10 @@ impl World {
                 self.ask(from, Request::Rule { key, moderator, outcome, now }, Self::conclude)
             }
             JudgeCommand::VoidMatchesOf(key) => {
-                self.find_person(from, key, move |world, person| {
+                self.with_account(from, key, move |world, account| {
+                    let person = &account.person;
                     Refusal::OwnMatch.unless(moderator != Some(person.id))?;
+                    by.check_may_act_on(&account)?;
                     world.audit(from, &by, "void-player", Some(person.id), String::new());
                     let request = Request::VoidMatchesOf { user: person.id, moderator, now };
                     world.ask(from, request, |world, (count, docket): (u32, Docket)| {

@@ -18,6 +18,8 @@ pub struct Take {
     pub started_millis: i64,
     pub delay: Duration,
     pub is_private: bool,
+    /// Its match's queue opens it to anyone.
+    pub is_match_public: bool,
     /// The library drops it when the recording ends, which a full disk can bring about.
     pub hold: Arc<()>,
     /// The keys of the header's `info` that the lobby decides.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{ConnectionId, MatchId, NodeId, RoomEvent, Secret};
+use crate::domain::{ConnectionId, MatchId, NodeId, Person, RoomEvent, Secret};
 use crate::engine::Mailbox;
 
 pub type LobbyId = Arc<str>;
@@ -32,6 +32,8 @@ pub enum Up {
     Unsubscribe(LobbyId, ConnectionId),
     /// With the player's id.
     Kick(LobbyId, String),
+    /// With the name that the account now has.
+    Erased(Person),
     /// Whether that node is in reach.
     Link(NodeId, bool),
 }

@@ -14,6 +14,7 @@ use crate::protocols::Gate;
 pub struct Settings {
     pub producers: Vec<Producer>,
     /// For a viewer that does not show its age.
+    pub has_tls: bool,
     pub viewer_age: ViewerAge,
     pub viewer_directory: Option<PathBuf>,
     pub workshop_directory: Option<PathBuf>,

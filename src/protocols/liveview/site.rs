@@ -176,8 +176,16 @@ impl Site for LiveView {
     }
 
     fn announce(&mut self, web: &mut Web, announcement: &Announcement) {
-        if let Announcement::AccessChanged { user, is_kicked } = *announcement {
-            self.viewers.review_access(web, user, is_kicked, &mut self.services);
+        match *announcement {
+            Announcement::AccessChanged { user, is_kicked } => {
+                self.viewers.review_access(web, user, is_kicked, &mut self.services)
+            }
+            // By the lane, since the lobbies learn the time only as they read it.
+            Announcement::Erased(ref person) => {
+                let shard = self.services.up.shard();
+                self.services.up.send(shard, Up::Erased(person.clone()));
+            }
+            _ => {}
         }
     }
 

@@ -107,6 +107,7 @@ impl Roster {
                 return None;
             }
             Announcement::LobbyOpened(_)
+            | Announcement::Erased(_)
             | Announcement::AccessChanged { .. }
             | Announcement::State(_)
             | Announcement::Nodes(_) => return None,

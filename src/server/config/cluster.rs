@@ -12,6 +12,7 @@ use crate::domain::Secret;
 
 table!(ClusterConfig {
     nats_url: Option<Secret> = None,
+    nats_tls: Option<bool> = None,
     nats_credentials: Option<PathBuf> = None,
     nats_root_certificate: Option<PathBuf> = None,
     nats_certificate: Option<PathBuf> = None,
@@ -38,6 +39,7 @@ impl ClusterConfig {
 
     pub fn credentials(&self) -> Credentials {
         Credentials {
+            requires_tls: self.nats_tls,
             file: self.nats_credentials.clone(),
             root_certificate: self.nats_root_certificate.clone(),
             client_certificate: self.nats_certificate.clone().zip(self.nats_key.clone()),

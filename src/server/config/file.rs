@@ -83,7 +83,9 @@ impl Config {
         plain.store.url = plain.store.url.map(|url| Secret::new(hide_password(url.text())));
         plain.cluster.nats_url =
             plain.cluster.nats_url.map(|urls| Secret::new(hide_logins(urls.text())));
-        plain.admin.token = plain.admin.token.map(|_| Secret::new("***"));
+        for secret in plain.admin.token.iter_mut().chain(plain.liveview.passwords_mut()) {
+            *secret = Secret::new("***");
+        }
         let set = OVERRIDES.iter().filter(|(name, _)| !matches!(read_secret(name), Ok(None)));
         let notes = set.map(|(name, _)| format!("# {name} is set, and is not shown.\n"));
         Ok(String::from_iter(notes) + &toml::to_string(&plain)?)
@@ -130,33 +132,42 @@ fn read_secret(name: &str) -> Result<Option<Secret>, String> {
 
 fn decode(text: &str) -> Result<Config, String> {
     // Or a value of several lines would depend on the editor.
-    toml::from_str(&text.replace("\r\n", "\n")).map_err(|error| {
-        // It quotes the line.
-        let complaint = Vec::from_iter(error.to_string().lines().map(hide_secrets)).join("\n");
-        format!("{}{}", complaint.trim_end(), suggest(error.message()).unwrap_or_default())
+    let text = text.replace("\r\n", "\n");
+    // The library's own report quotes the line, and any line may hold a secret.
+    toml::from_str(&text).map_err(|error| {
+        let place = error.span().map(|span| describe_place(&text, span.start));
+        let (problem, hint) = (hide_value(error.message()), suggest(error.message()));
+        format!("{}{}{}", place.unwrap_or_default(), problem.trim_end(), hint.unwrap_or_default())
     })
 }
 
-/// A login with no colon is a token.
-fn hide_logins(urls: &str) -> String {
-    let hide = |url: &str| match url.rsplit_once('@') {
-        Some((login, host)) => {
-            let scheme = login.find("://").map_or("", |start| &login[..start + 3]);
-            format!("{scheme}***@{host}")
-        }
-        None => url.to_owned(),
-    };
-    Vec::from_iter(urls.split(',').map(hide)).join(",")
+/// The line and column, and the key with which that line starts.
+fn describe_place(text: &str, offset: usize) -> String {
+    let before = &text[..text.floor_char_boundary(offset)];
+    let start = before.rfind('\n').map_or(0, |end| end + 1);
+    let (line, column) = (1 + before.matches('\n').count(), 1 + before[start..].chars().count());
+    let is_key = |key: &&str| key.chars().all(|one| one.is_ascii_lowercase() || "._".contains(one));
+    let key = text[start..].split_once('=').map(|(key, _)| key.trim()).filter(is_key);
+    let key = key.map(|key| format!(" ({key} = ***)")).unwrap_or_default();
+    format!("line {line}, column {column}{key}: ")
 }
 
-/// The key may be misspelt.
-fn hide_secrets(line: &str) -> String {
-    match line.split_once(['"', '\'']) {
-        Some((key, _)) if ["tok", "pass", "nats_u"].iter().any(|part| key.contains(part)) => {
-            format!("{key}\"***\"")
-        }
-        _ => hide_password(line),
+/// Serde quotes a value of the wrong type, as in `invalid type: string "x", expected a table`.
+fn hide_value(message: &str) -> String {
+    let parts = message.split_once(['"', '`']).zip(message.rsplit_once(", expected "));
+    match parts.filter(|_| message.starts_with("invalid type")) {
+        Some(((kind, _), (_, expected))) => format!("{}, expected {expected}", kind.trim_end()),
+        None => message.to_owned(),
     }
+}
+
+/// A login may be a token with no colon, and may hold a comma or an `@` that should be escaped.
+fn hide_logins(urls: &str) -> String {
+    let hide = |part: &str| match part.ends_with('@') {
+        true => format!("{}***@", part.find("://").map_or("", |start| &part[..start + 3])),
+        false => part.to_owned(),
+    };
+    urls.split_inclusive('@').map(hide).collect()
 }
 
 /// For serde's complaints of an unknown key or value, which quote it and then those that would do.

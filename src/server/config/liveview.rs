@@ -22,7 +22,7 @@ pub struct ProducerConfig {
 }
 
 table!(LiveViewConfig {
-    tls: bool = false,
+    tls: Option<bool> = None,
     viewer: ViewerAge = ViewerAge::Current,
     viewer_directory: Option<PathBuf> = None,
     workshop_directory: Option<PathBuf> = None,
@@ -48,6 +48,10 @@ impl LiveViewConfig {
     pub fn set_first_password(&mut self, password: Secret) {
         self.producers.resize_with(self.producers.len().max(1), Default::default);
         self.producers[0].password = password;
+    }
+
+    pub fn passwords_mut(&mut self) -> impl Iterator<Item = &mut Secret> {
+        self.producers.iter_mut().map(|producer| &mut producer.password)
     }
 
     pub fn check(&self) -> Result<(), Fault> {
@@ -81,6 +85,7 @@ impl LiveViewConfig {
 
         liveview::Settings {
             producers: self.producers.iter().map(producer).collect(),
+            has_tls: self.tls == Some(true),
             viewer_age: self.viewer,
             viewer_directory: self.viewer_directory.clone(),
             workshop_directory: self.workshop_directory.clone(),

@@ -2,6 +2,7 @@
 
 mod catalogues;
 mod cluster;
+mod exposure;
 mod file;
 mod ladders;
 mod liveview;
@@ -10,6 +11,7 @@ mod reload;
 mod rlink;
 mod rlink_queues;
 
+use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
@@ -19,6 +21,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use self::cluster::ClusterConfig;
+pub use self::exposure::{Exposure, Protocol, is_public};
 pub use self::file::ConfigError;
 use self::file::Fault;
 use self::ladders::LadderConfig;
@@ -38,6 +41,10 @@ const SECRET_CHARACTERS_MIN: usize = 16;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    /// Other hosts can reach the address that the server binds. `exposed` sets it.
+    #[serde(skip)]
+    is_public: bool,
+    pub protocols: Option<BTreeSet<Protocol>>,
     pub public_address: Option<PublicAddress>,
     pub node_name: String,
     pub ports: Ports,
@@ -111,7 +118,7 @@ table!(Store { url: Option<Secret> = None });
 
 table!(Admin {
     bind: IpAddr = Ipv4Addr::LOCALHOST.into(),
-    tls: bool = false,
+    tls: Option<bool> = None,
     token: Option<Secret> = None,
     history_minutes: u8 = 15,
 });
@@ -159,7 +166,7 @@ table!(Angen {
     grace_seconds: Seconds = Seconds(positive(300)),
     commands_per_minute: NonZeroU32 = positive(6000),
     load_test_logins: bool = false,
-    http_tls: bool = false,
+    http_tls: Option<bool> = None,
 });
 
 table!(Matchmaking {
@@ -177,6 +184,8 @@ table!(Results {
 impl Default for Config {
     fn default() -> Self {
         Self {
+            is_public: false,
+            protocols: None,
             public_address: None,
             node_name: "muster".to_owned(),
             ports: Ports::default(),
@@ -203,6 +212,14 @@ impl Default for Config {
 
 impl Config {
     fn check(&self) -> Result<(), Fault> {
+        match &self.protocols {
+            Some(listed) if listed.is_empty() => {
+                return Err(Fault::new("protocols", "protocols must list at least one"));
+            }
+            // The command line may turn on one that is off here.
+            Some(_) => return Self { protocols: None, ..self.clone() }.check(),
+            None => {}
+        }
         ladders::check(&self.ladders)?;
         queues::check(&self.queues, &self.ladders)?;
         self.check_relays()?;
@@ -261,7 +278,8 @@ impl Config {
     pub fn queue_rules_on(&self, game_relays: &[Relay]) -> Vec<Arc<QueueRules>> {
         let regions = self.regions();
         let own = self.queues.iter().map(|queue| Arc::new(queue.rules(&regions)));
-        own.chain(self.rlink.queues(game_relays).into_iter().map(|queue| queue.rules)).collect()
+        let all = own.chain(self.rlink.queues(game_relays).into_iter().map(|queue| queue.rules));
+        all.filter(|queue| self.can_play(queue.game)).collect()
     }
 
     fn regions(&self) -> Vec<Arc<str>> {
@@ -282,8 +300,10 @@ impl Config {
     /// Those that are listed, and one with the defaults for each other name in use.
     fn ladder_configs(&self) -> Vec<LadderConfig> {
         let mut ladders = self.ladders.clone();
-        let names = self.queues.iter().filter_map(QueueConfig::ladder).chain(self.custom_ladder());
-        for implied in names.map(LadderConfig::named).chain(self.rlink.ladder_configs()) {
+        let queues = self.queues.iter().filter(|queue| self.can_play(queue.rules(&[]).game));
+        let names = queues.filter_map(QueueConfig::ladder).chain(self.custom_ladder());
+        let of_rlink = self.is_on(Protocol::Rlink).then(|| self.rlink.ladder_configs());
+        for implied in names.map(LadderConfig::named).chain(of_rlink.unwrap_or_default()) {
             if ladders.iter().all(|ladder| ladder.name != implied.name) {
                 ladders.push(implied);
             }
@@ -292,7 +312,8 @@ impl Config {
     }
 
     pub fn custom_ladder(&self) -> Option<&str> {
-        Some(&*self.results.custom_ladder).filter(|name| !name.is_empty())
+        Some(&*self.results.custom_ladder)
+            .filter(|name| !name.is_empty() && self.has_lobby_protocol())
     }
 
     fn check_relays(&self) -> Result<(), Fault> {

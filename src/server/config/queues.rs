@@ -57,6 +57,8 @@ pub struct QueueConfig {
     #[serde(default)]
     spectator_delay_seconds: u16,
     #[serde(default)]
+    public_messages: bool,
+    #[serde(default)]
     conditions: Conditions,
     #[serde(default)]
     pairing: Tuning,
@@ -171,6 +173,7 @@ impl QueueConfig {
             coverage: (self.record || self.spectate).then(|| Coverage {
                 is_recorded: self.record,
                 is_shown: self.spectate,
+                is_public: self.public_messages,
                 delay: seconds(&self.spectator_delay_seconds.into()),
             }),
             ready_check: (self.ready_seconds > 0).then(|| seconds(&self.ready_seconds)),

@@ -43,13 +43,15 @@ impl Config {
                 new.extend(old.get(&key).map(|value| (key, value.clone())));
             }
         }
-        for key in FIXED_IN_CLUSTER.into_iter().filter(|_| running.cluster.nats_url.is_some()) {
+        let in_cluster =
+            FIXED_IN_CLUSTER.into_iter().filter(|_| running.cluster.nats_url.is_some());
+        for key in in_cluster.chain(["protocols"]) {
             if old.get(key) != new.remove(key).as_ref() {
                 held.push(key.to_owned());
             }
             new.extend(old.get(key).map(|value| (key.to_owned(), value.clone())));
         }
-        let mut config: Self = new.try_into()?;
+        let mut config = Self { is_public: running.is_public, ..new.try_into()? };
         // A new formula re-rates the whole ladder.
         for old in running.ladder_configs() {
             let new = self.ladder_configs().into_iter().find(|new| new.name == old.name);

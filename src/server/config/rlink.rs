@@ -21,7 +21,8 @@ const HOST_TIME: std::time::Duration = std::time::Duration::from_secs(45);
 #[serde(default, deny_unknown_fields)]
 pub struct RlinkConfig {
     allowed_ids: Option<Vec<AllowedId>>,
-    bind_devices: bool,
+    /// On unless it is false.
+    bind_devices: Option<bool>,
     pub requests_per_minute: NonZeroU32,
     pub single_certificate: bool,
     pub game_message_as_array: bool,
@@ -69,7 +70,7 @@ impl Default for RlinkConfig {
     fn default() -> Self {
         Self {
             allowed_ids: None,
-            bind_devices: false,
+            bind_devices: None,
             requests_per_minute: super::positive(1200),
             single_certificate: false,
             game_message_as_array: false,
@@ -84,6 +85,13 @@ impl Default for RlinkConfig {
 }
 
 impl RlinkConfig {
+    /// Whether any key differs from its default. `bind_devices = false` does not count, since a
+    /// file that only turns a check off must not open the protocol.
+    pub fn is_configured(&self) -> bool {
+        let own = Self { bind_devices: self.bind_devices.filter(|&is_on| is_on), ..self.clone() };
+        toml::Table::try_from(own).ok() != toml::Table::try_from(Self::default()).ok()
+    }
+
     pub fn catalogues(&self) -> Arc<Catalogues> {
         self.catalogues.as_ref().map(|own| own.contents.clone()).unwrap_or_default()
     }
@@ -182,7 +190,7 @@ impl RlinkConfig {
             .allowed_ids
             .as_ref()
             .map(|ids| Arc::new(ids.iter().map(AllowedId::account_name).collect()));
-        PlatformRules { allowed, binds_devices: self.bind_devices }
+        PlatformRules { allowed, binds_devices: self.bind_devices != Some(false) }
     }
 
     pub fn check(&self) -> Result<(), Fault> {

@@ -60,10 +60,10 @@ fn parse(url: &str) -> anyhow::Result<(Config, Trust)> {
     let (base, query) = url.split_at(url[host..].find('?').map_or(url.len(), |at| host + at));
 
     // The driver knows neither the root certificate nor the modes that verify.
-    let (mut mode, mut roots, mut others) = ("prefer", None, Vec::new());
+    let (mut mode, mut roots, mut others): (_, Option<String>, _) = (None, None, Vec::new());
     for pair in query.trim_start_matches('?').split('&').filter(|pair| !pair.is_empty()) {
         match pair.split_once('=') {
-            Some(("sslmode", value)) => mode = value,
+            Some(("sslmode", value)) => mode = Some(value),
             Some(("sslrootcert", _)) => {
                 let literal = pair.replace('+', "%2B");
                 roots = form_urlencoded::parse(literal.as_bytes()).next().map(|one| one.1.into());
@@ -75,17 +75,25 @@ fn parse(url: &str) -> anyhow::Result<(Config, Trust)> {
         anyhow!("{}", std::error::Error::source(&error).unwrap_or(&error as &tokio_postgres::Error))
     })?;
     ensure!(config.get_hosts().len() + config.get_hostaddrs().len() > 0, "it names no host");
+    let has_system_roots = roots.as_deref() == Some("system");
+    let mode = mode.unwrap_or(match roots {
+        Some(_) if has_system_roots => "verify-full",
+        Some(_) => "verify-ca",
+        None => "prefer",
+    });
     let (ssl_mode, trust) = match (mode, roots) {
-        ("disable", _) => (SslMode::Disable, Trust::Anyone),
-        ("prefer", _) => (SslMode::Prefer, Trust::Anyone),
-        ("require", None) => (SslMode::Require, Trust::Anyone),
-        ("require" | "verify-ca", Some(file)) if file != "system" => {
-            (SslMode::Require, Trust::Signed(file))
-        }
-        ("require" | "verify-ca", _) => bail!("sslmode={mode} needs a file as sslrootcert"),
         ("verify-full", file) => {
-            (SslMode::Require, Trust::Named(file.filter(|file: &String| file != "system")))
+            (SslMode::Require, Trust::Named(file.filter(|_| !has_system_roots)))
         }
+        // Anyone can get a certificate that a public root has signed, so only its name proves anything.
+        _ if has_system_roots => {
+            bail!("sslrootcert=system needs sslmode=verify-full, or no sslmode")
+        }
+        ("disable", _) => (SslMode::Disable, Trust::Anyone),
+        ("prefer", file) => (SslMode::Prefer, file.map_or(Trust::Anyone, Trust::Signed)),
+        ("require", None) => (SslMode::Require, Trust::Anyone),
+        ("require" | "verify-ca", Some(file)) => (SslMode::Require, Trust::Signed(file)),
+        ("verify-ca", None) => bail!("sslmode={mode} needs a file as sslrootcert"),
         _ => bail!("sslmode must be disable, prefer, require, verify-ca or verify-full"),
     };
     config.ssl_mode(ssl_mode);
@@ -95,7 +103,8 @@ fn parse(url: &str) -> anyhow::Result<(Config, Trust)> {
 /// For one line that may hold a URL, also a malformed one.
 pub fn hide_password(line: &str) -> String {
     let mut line = line.to_owned();
-    if let Some(start) = line.find("password=").map(|at| at + "password=".len()) {
+    let starts = line.rmatch_indices("password=").map(|(at, key)| at + key.len());
+    for start in Vec::from_iter(starts) {
         let end = line[start..].find('&').map_or(line.len(), |length| start + length);
         line.replace_range(start..end, "***");
     }
@@ -112,12 +121,41 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_file_of_roots_is_never_ignored_while_tls_is_used() {
+        for (more, mode) in [("", SslMode::Require), ("&sslmode=prefer", SslMode::Prefer)] {
+            let (config, trust) =
+                parse(&format!("postgres://db/x?sslrootcert=a.pem{more}")).unwrap();
+            assert!(config.get_ssl_mode() == mode && matches!(trust, Trust::Signed(_)));
+        }
+    }
+
+    #[test]
+    fn the_roots_of_the_system_mean_verify_full_and_allow_nothing_weaker() {
+        let url = "postgres://db/x?sslrootcert=system";
+        for more in ["", "&sslmode=verify-full"] {
+            let (config, trust) = parse(&format!("{url}{more}")).unwrap();
+            assert!(
+                config.get_ssl_mode() == SslMode::Require && matches!(trust, Trust::Named(None))
+            );
+        }
+        for mode in ["disable", "prefer", "require", "verify-ca"] {
+            let refusal = check_url(&Secret::new(format!("{url}&sslmode={mode}"))).unwrap_err();
+            assert!(refusal.to_string().contains("needs sslmode=verify-full"), "{refusal}");
+        }
+    }
+
+    #[test]
     fn no_password_shows_in_a_url_or_in_what_is_wrong_with_it() {
         for (url, shown, is_sound) in [
             ("postgres://ada:hunter2@db/x", "postgres://ada:***@db/x", true),
             ("postgres://ada:hu?nt/er:2@db:5/x", "postgres://ada:***@db:5/x", true),
             ("postgres://ada@db:5/x", "postgres://ada@db:5/x", true),
             ("postgres://db?password=hunter2&user=a", "postgres://db?password=***&user=a", true),
+            (
+                "postgres://db?password=a&password=hunter2",
+                "postgres://db?password=***&password=***",
+                true,
+            ),
             ("postgres://ada:a@hunter2@db", "postgres://ada:***@db", false),
             ("postgres://a:hunter2@db?sslmode=on", "postgres://a:***@db?sslmode=on", false),
             ("postgres://a:hunter2@db?colour=red", "postgres://a:***@db?colour=red", false),

@@ -13,7 +13,9 @@ use super::journal::Label;
 use super::shelf;
 use crate::domain::{Json, Recording};
 use crate::store::vtgr::{Archive, Summary, verify, write_file_with_maps};
-use crate::wire::vtgr::{CHUNK_BYTES_MAX, Encoder, INFO_SOURCES, Rpc, info_in, remove_secrets};
+use crate::wire::vtgr::{
+    CHUNK_BYTES_MAX, Encoder, INFO_SOURCES, ROOM_CLASS, Rpc, info_in, remove_secrets,
+};
 
 const INFLATED_BYTES_MAX: u64 = 4 << 30;
 /// A chunk with more is split, so that its decoded RPCs need not all be in memory.
@@ -109,6 +111,8 @@ impl Converter<'_> {
         for (key, text) in info_in(rpc) {
             self.label.info.entry(key).or_insert_with(|| clip(text));
         }
+        // A room's file does not say whether its queue had opened it.
+        self.label.is_private |= rpc.class_name == ROOM_CLASS;
         remove_secrets(self.pending.1.push_mut(rpc.clone()));
         Ok(())
     }

@@ -33,6 +33,8 @@ pub struct Label {
     pub ended_millis: i64,
     pub delay_millis: i64,
     pub is_private: bool,
+    /// Its match's queue opens it to anyone.
+    pub is_match_public: bool,
     pub has_gaps: bool,
     /// Neither a crash nor the disk has cut it short.
     pub is_ended: bool,

@@ -192,7 +192,7 @@ pub(super) fn entry(label: Label, mut info: Value) -> Recording {
         match_id: label.match_id,
         started_millis: label.started_millis,
         visible_millis: label.ended_millis + label.delay_millis,
-        is_private: label.is_private,
+        is_private: label.is_private || label.match_id.is_some() && !label.is_match_public,
         lobby_name: text("lobbyName"),
         host_name: text("hostName"),
         player_names: label.players.into_iter().map(|(_, name)| name).collect(),

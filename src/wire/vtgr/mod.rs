@@ -23,5 +23,7 @@ pub use lobby_calls::{INFO_SOURCES, info_in, lobby_info, remove_secrets};
 pub use rpc::Rpc;
 pub use value::Value;
 
+/// The class of the RPCs that hold a relay room's traffic.
+pub const ROOM_CLASS: &str = "MatrixRoom";
 /// The entry of a recording's zip that holds its chunks. Viewers ask for it by name.
 pub const DATA_NAME: &str = "data.bin";

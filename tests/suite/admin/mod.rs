@@ -1,9 +1,11 @@
 //! The admin API and `muster admin`, on the real binary.
 
 mod access;
+mod erasure;
 mod observing;
 mod players;
 mod recordings;
+mod staff;
 mod transfer;
 
 use std::io::Write;

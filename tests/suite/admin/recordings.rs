@@ -8,7 +8,7 @@ use muster::unstable::wire::vtgr::{Rpc, decode};
 use serde_json::{Value, json};
 
 use super::{Operated, TOKEN};
-use crate::liveview::bench::{info, opening};
+use crate::liveview::bench::{info, line, opening};
 use crate::support::skips;
 use crate::vtgr::fixtures::{Sample, deflated, encode, header, run, stored, zip};
 
@@ -192,4 +192,14 @@ fn files_of_the_reference_recorder_keep_every_rpc() {
         assert!(before == after && !before.is_empty(), "{name}");
         assert_eq!(own.entry(id, "data.bin").unwrap()[0], 5);
     }
+}
+
+#[test]
+fn the_imported_file_of_a_room_is_not_public() {
+    let own = Operated::start("");
+    let message = line(Some("7"), "MatrixRoom.Message#7", json!([0, 1, 0, true, "b25l"]));
+    let lines = [opening("7", false, true), message].join("\n");
+    own.import_files(&[&recording(&lines, json!({ "id": ID }), &[])]).unwrap();
+    assert!(own.public_recordings().is_empty() && own.entry(ID, "data.bin").is_none());
+    assert!(own.admin("recordings --json").unwrap().contains(ID));
 }

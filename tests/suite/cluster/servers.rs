@@ -108,6 +108,21 @@ fn nats_is_reached_over_tls_and_only_with_the_right_certificate_and_token() {
 }
 
 #[test]
+fn a_nats_that_is_not_on_loopback_needs_tls_unless_the_operator_says_otherwise() {
+    let Some((nats, postgres)) = Nats::start("", &[]).zip(Postgres::start()) else { return };
+    let cluster = Cluster { nodes: Vec::new(), nats, postgres };
+    let start = |more| {
+        // It is no loopback address, and still leads only to this machine.
+        let url = format!("nats://0.0.0.0:{}", cluster.nats.port);
+        let directory = tempfile::tempdir().unwrap();
+        std::fs::write(directory.path().join("muster.toml"), cluster.config(&url, more)).unwrap();
+        Process::start(Command::new(MUSTER), directory.path(), &["--config=muster.toml"]).map(drop)
+    };
+    assert!(start("").unwrap_err().contains("TLS is required"));
+    assert_eq!(start("cluster.nats_tls = false"), Ok(()));
+}
+
+#[test]
 fn a_twin_a_stalled_nats_and_a_hand_over_without_postgres_disconnect_nobody() {
     let Some(mut cluster) = Cluster::start("") else { return };
     let mut gamer = cluster.nodes[1].gamer("ada");

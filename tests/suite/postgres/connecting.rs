@@ -40,6 +40,8 @@ fn each_sslmode_believes_only_whom_it_should() {
         (&url, "sslmode=require", None),
         (&url, "sslmode=verify-ca&sslrootcert=DIR/root.pem", None),
         (&named, "sslmode=verify-full&hostaddr=127.0.0.1&sslrootcert=DIR/root.pem", None),
+        (&url, "sslrootcert=DIR/other.pem", Some("invalid peer certificate")),
+        (&named, "sslrootcert=system&hostaddr=127.0.0.1", Some("certificate")),
         (&url, "sslmode=disable", Some("no encryption")),
         (&url, "sslmode=verify-full&sslrootcert=DIR/root.pem", Some("not valid for name")),
         (&url, "sslmode=verify-full&sslrootcert=DIR/other.pem", Some("invalid peer certificate")),

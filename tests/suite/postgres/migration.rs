@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Command;
 
-use muster::unstable::domain::{ProfileQuery, Request, Timestamp, UserId, UserKey};
+use muster::unstable::domain::{
+    ProfileQuery, Reader, RecordingQuery, Request, Timestamp, UserId, UserKey,
+};
 use muster::unstable::store::Store;
 use serde_json::json;
 use tempfile::TempDir;
@@ -120,7 +122,7 @@ fn an_old_database_with_odd_values_answers_alike_on_both() {
         Request::FindAccount(UserKey::Id(UserId(1))),
         Request::Guesses("duel".into()),
         Request::Complaints { before: None, includes_closed: true },
-        Request::Erase { user: UserId(1), uuid: uuid::Uuid::nil() },
+        Request::Erase { user: UserId(1), uuid: uuid::Uuid::nil(), now: Timestamp(0) },
         Request::ExportAccount(UserId(1)),
     ];
     let [sqlite, moved] = [Store::open(&data).unwrap(), take_over(&postgres.url(), other.path())]
@@ -136,8 +138,11 @@ const FORMAT_2_ROWS: &str = "
     VALUES (1, UUID_1, 'ada', 'ada', 0), (2, UUID_2, 'bob', 'bob', 0);
     INSERT INTO bonds VALUES (1, 2, 0, 1);
     INSERT INTO matches (id, uuid, game, name, started_at, ended_at)
-    VALUES (1, UUID_1, 1, '', 0, 100), (2, UUID_1, 1, '', 200, 250), (3, UUID_1, 1, '', 300, NULL);
-    INSERT INTO match_players (match_id, user_id) VALUES (1, 1), (2, 1), (3, 1), (3, 2);";
+    VALUES (1, UUID_1, 1, '', 0, 100), (2, UUID_2, 1, '', 200, 250), (3, UUID_2, 1, '', 300, NULL);
+    INSERT INTO match_players (match_id, user_id) VALUES (1, 1), (2, 1), (3, 1), (3, 2);
+    INSERT INTO recordings VALUES
+        (UUID_1, UUID_1, 1, 0, 0, '', '', 'ada', '{\"metadata\":{\"players\":[{\"id\":\"1\",\"name\":\"ada\"}]}}'),
+        (UUID_2, NULL, 2, 0, 0, '', '', '', '{}');";
 
 fn format_2_rows(literal: impl Fn(String) -> String) -> String {
     let uuid = |number: u128| literal(format!("{number:032x}"));
@@ -155,6 +160,22 @@ fn assert_format_2_rows_are_whole(mut store: Store) {
             "name": "bob", "friendship": 0, "is_ignoring": 1, "ignore_level": 0, "ignore_reason": null,
         }])
     );
+
+    // The first recording is of a room of Ada's, and the second of a producer's lobby.
+    let search = |reader, id| Request::FindRecordings {
+        query: RecordingQuery { reader, id, ..Default::default() },
+        now_millis: 9,
+    };
+    let readers =
+        [Reader::Anyone, Reader::Player(UserId(9)), Reader::Player(UserId(1)), Reader::Staff];
+    for (id, counts) in [(None, [1, 1, 2, 2]), (Some(uuid::Uuid::from_u128(1)), [0, 0, 1, 1])] {
+        let found = json!(store.answer_all(&readers.map(|reader| search(reader, id))));
+        let count = |index: usize| found[index]["Ok"]["Recordings"].as_array().unwrap().len();
+        assert_eq!([0, 1, 2, 3].map(count), counts);
+    }
+    let erase = Request::Erase { user: UserId(1), uuid: uuid::Uuid::nil(), now: Timestamp(0) };
+    let found = json!(store.answer_all(&[erase, search(Reader::Staff, None)]))[1].to_string();
+    assert!(found.contains("/erased/1") && !found.contains("ada"), "{found}");
 }
 
 #[test]

@@ -17,8 +17,7 @@ fn code(game: &mut Virtual, number: u32, more: &str) -> Value {
 
 #[test]
 fn an_allow_list_and_a_bound_device_keep_others_out() {
-    let game =
-        &mut Virtual::new("rlink = { allowed_ids = [76561190000000001], bind_devices = true }");
+    let game = &mut Virtual::new("rlink = { allowed_ids = [76561190000000001] }");
     let own = game.log_in(1, "");
     for (number, more) in [
         (2, ""),

@@ -54,7 +54,7 @@ fn curl_trusts_every_host_of_the_game_by_the_root_that_the_server_hands_out() {
 #[test]
 fn a_public_server_answers_discovery_with_the_id_that_it_serves() {
     assert!(!Real::start("", &[]).server.ready.listeners.contains_key("rlink_discovery"));
-    let game = Real::start("", &["--bind=0.0.0.0"]);
+    let game = Real::start("", &["--bind=0.0.0.0", "--protocols=rlink"]);
     let (socket, mut reply) = (UdpSocket::bind("127.0.0.1:0").unwrap(), [0; 64]);
     socket.set_read_timeout(Some(PATIENCE)).unwrap();
     for datagram in ["other", "ageLANServer"] {

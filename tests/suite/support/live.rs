@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
 use muster::unstable::engine::{IoMode, RingSizes};
-use muster::unstable::server::{Config, Launch, Server};
+use muster::unstable::server::{Config, Exposure, Launch, Server};
 use muster::unstable::wire::matrix::{Channel, Client, ClientState, Inbox};
 
 /// Only a failing test waits this long.
@@ -40,7 +40,7 @@ impl Launcher {
         let launch = Launch {
             config_file: None,
             data_dir,
-            bind,
+            exposure: Exposure { bind, protocols: None },
             cores,
             cpus: None,
             busy_poll: Duration::ZERO,

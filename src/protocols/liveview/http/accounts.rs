@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::cookies::CookieDomain;
+use super::cookies::CookieScope;
 use super::refuse;
 use crate::domain::{ConnectionId, Password, Refusal, Reply, Secret, SpectatorCommand, UserKey};
 use crate::protocols::liveview::tokens;
@@ -16,8 +16,8 @@ const NO_STORE: (&str, &str) = ("Cache-Control", "no-store");
 #[derive(Debug)]
 pub enum Handover {
     Json,
-    Cookie(CookieDomain),
-    SignOut(CookieDomain),
+    Cookie(CookieScope),
+    SignOut(CookieScope),
 }
 
 /// From a name or email address with a password, as JSON or a form, or from an ordinary token.
@@ -80,12 +80,12 @@ pub fn hand_over(
                 &Response { headers: &[NO_STORE], ..Response::json(Status::OK, body.as_bytes()) },
             );
         }
-        (Handover::Cookie(domain), Ok(Reply::Pass { holder, code, expires_at })) => {
+        (Handover::Cookie(scope), Ok(Reply::Pass { holder, code, expires_at })) => {
             let token = tokens::write(&holder, &code, now, expires_at);
-            return redirect(web, id, &domain.sign_in(&token, expires_at.0 - now.0, &code));
+            return redirect(web, id, &scope.sign_in(&token, expires_at.0 - now.0, &code));
         }
-        (Handover::SignOut(domain), Ok(_)) | (Handover::Cookie(domain), Err(Refusal::BadToken)) => {
-            return redirect(web, id, &domain.sign_out());
+        (Handover::SignOut(scope), Ok(_)) | (Handover::Cookie(scope), Err(Refusal::BadToken)) => {
+            return redirect(web, id, &scope.sign_out());
         }
         (Handover::SignOut(_), Err(_)) => {
             (Status::SERVICE_UNAVAILABLE, "You are not signed out yet. Reload this page shortly.")

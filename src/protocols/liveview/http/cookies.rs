@@ -14,10 +14,15 @@ const LOGOUT: &str = "muster_logout";
 /// The most that browsers allow. A token renewed over the WebSocket cannot renew this cookie.
 const LOGOUT_SECONDS: i64 = 400 * 86_400;
 
-/// The `Domain` with which the viewer's script writes `user_token`. A browser keeps a cookie with
-/// one apart from a cookie without, and the script would read the older of the two.
+/// Where a browser sends the cookies.
 #[derive(Clone, Debug)]
-pub struct CookieDomain(Option<String>);
+pub struct CookieScope {
+    /// That with which the viewer's script writes `user_token`. A browser keeps a cookie with a
+    /// domain apart from one without, and the script would read the older of the two.
+    domain: Option<String>,
+    /// Otherwise they would also go, in clear, to every plain port of the same host.
+    needs_tls: bool,
+}
 
 fn values<'a>(head: &Head<'a>, name: &'static str) -> impl Iterator<Item = &'a str> {
     let cookies = head.header("cookie").unwrap_or_default().split(';');
@@ -35,10 +40,10 @@ pub fn passes_to_revoke(head: &Head) -> Vec<Secret> {
     texts.chain(head.bearer_token()).map(|text| Token::read(text).pass).collect()
 }
 
-impl CookieDomain {
+impl CookieScope {
     /// `Origin` comes first, since a proxy may have replaced `Host`. Browsers give an address or a
     /// name without a dot no domain.
-    pub fn of(head: &Head) -> Self {
+    pub fn of(head: &Head, has_tls: bool) -> Self {
         let origin = head.header("origin").and_then(|origin| Some(origin.split_once("://")?.1));
         let name = origin.or(head.header("host")).and_then(|host| host.split(':').next());
         let is_domain = |name: &&str| {
@@ -46,7 +51,10 @@ impl CookieDomain {
                 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte))
                 && name.parse::<Ipv4Addr>().is_err()
         };
-        Self(name.filter(is_domain).map(str::to_owned))
+        // Behind a proxy only the browser knows that it uses TLS.
+        let needs_tls =
+            has_tls || head.header("origin").is_some_and(|one| one.starts_with("https:"));
+        Self { domain: name.filter(is_domain).map(str::to_owned), needs_tls }
     }
 
     /// The values of `Set-Cookie`, in order.
@@ -59,10 +67,11 @@ impl CookieDomain {
     }
 
     fn write(&self, token: (&str, i64), logout: (&str, i64)) -> Vec<String> {
+        let secure = if self.needs_tls { "; Secure" } else { "" };
         let cookie = |name, (value, seconds): (&str, i64), scope: &str| {
-            format!("{name}={value}; Max-Age={seconds}; {scope}; SameSite=Lax")
+            format!("{name}={value}; Max-Age={seconds}; {scope}; SameSite=Lax{secure}")
         };
-        let mut cookies = match &self.0 {
+        let mut cookies = match &self.domain {
             None => vec![cookie(TOKEN, token, "Path=/")],
             Some(domain) => vec![
                 cookie(TOKEN, ("", 0), "Path=/"),

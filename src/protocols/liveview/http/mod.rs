@@ -8,10 +8,10 @@ mod recordings;
 use rustc_hash::FxHashMap;
 
 use self::accounts::Handover;
-use self::cookies::CookieDomain;
+use self::cookies::CookieScope;
 use self::recordings::Goal;
 use super::services::Services;
-use crate::domain::{ConnectionId, Refusal, Reply, SpectatorCommand};
+use crate::domain::{ConnectionId, Reader, Refusal, Reply, SpectatorCommand};
 use crate::protocols::web::{Peer, Web};
 use crate::wire::http::{ByteRange, Form, Head, Request, Response, Status};
 use crate::wire::websocket::CloseCode;
@@ -22,9 +22,8 @@ pub const ANY_ORIGIN: (&str, &str) = ("Access-Control-Allow-Origin", "*");
 enum Step {
     Pass(Handover),
     Identity(Goal),
-    /// This and the next know whether private recordings count.
-    Catalogue(Goal, bool),
-    Drain(Goal, bool),
+    Catalogue(Goal, Reader),
+    Drain(Goal, Reader),
 }
 
 #[derive(Default)]
@@ -100,7 +99,7 @@ impl Routes {
                 SpectatorCommand::Identify(pass),
                 services,
             ),
-            None => self.search(web, peer, goal, false, services),
+            None => self.search(web, peer, goal, Reader::Anyone, services),
         }
         Ok(())
     }
@@ -116,13 +115,15 @@ impl Routes {
         match (step, result) {
             (Step::Pass(handover), result) => accounts::hand_over(web, id, handover, result),
             (Step::Identity(goal), result) => {
-                let sees_private =
-                    matches!(result, Ok(Reply::Spectator(one)) if one.sees_private());
-                self.search(web, peer, goal, sees_private, services);
+                let reader = match result {
+                    Ok(Reply::Spectator(one)) => one.reader(),
+                    _ => Reader::Anyone,
+                };
+                self.search(web, peer, goal, reader, services);
             }
-            (Step::Catalogue(goal, sees_private), Ok(Reply::Recordings(found))) => {
+            (Step::Catalogue(goal, reader), Ok(Reply::Recordings(found))) => {
                 let rest = goal.pursue(web, peer, &found, services);
-                self.0.extend(rest.map(|goal| (id, (peer, Step::Drain(goal, sees_private)))));
+                self.0.extend(rest.map(|goal| (id, (peer, Step::Drain(goal, reader)))));
             }
             // The client sees that the body is short.
             (Step::Catalogue(Goal::List(Some(_)), _), _) => web.close(id, CloseCode::GOING_AWAY),
@@ -132,8 +133,8 @@ impl Routes {
 
     pub fn drained(&mut self, web: &mut Web, id: ConnectionId, services: &mut Services) {
         match self.0.remove(&id) {
-            Some((peer, Step::Drain(goal, sees_private))) => {
-                self.search(web, peer, goal, sees_private, services)
+            Some((peer, Step::Drain(goal, reader))) => {
+                self.search(web, peer, goal, reader, services)
             }
             other => self.0.extend(other.map(|waiting| (id, waiting))),
         }
@@ -153,20 +154,20 @@ impl Routes {
     ) -> Result<(), Status> {
         // Another site's page must not sign its visitors in or out.
         let is_foreign = head.header("sec-fetch-site") == Some("cross-site");
-        let domain = CookieDomain::of(head);
+        let scope = CookieScope::of(head, services.settings.has_tls);
         let (handover, command) = match (head.method, route, cookies::pass(head)) {
             ("GET" | "HEAD", "login" | "steam/login", _) => {
                 accounts::show_form(web, peer.id, Status::OK, "Use your account on this server.");
                 return Ok(());
             }
             (_, "login" | "logout", _) if is_foreign => return Err(Status::FORBIDDEN),
-            ("POST", "login", _) => (Handover::Cookie(domain), accounts::sign_in(head, body)?),
+            ("POST", "login", _) => (Handover::Cookie(scope), accounts::sign_in(head, body)?),
             ("POST", "token", _) => (Handover::Json, accounts::sign_in(head, body)?),
             ("GET", "refresh", Some(pass)) => {
-                (Handover::Cookie(domain), SpectatorCommand::Renew(pass))
+                (Handover::Cookie(scope), SpectatorCommand::Renew(pass))
             }
             ("GET", "logout", _) => (
-                Handover::SignOut(domain),
+                Handover::SignOut(scope),
                 SpectatorCommand::SignOut(cookies::passes_to_revoke(head)),
             ),
             ("GET", "refresh", None) => {
@@ -187,11 +188,11 @@ impl Routes {
         web: &mut Web,
         peer: Peer,
         goal: Goal,
-        sees_private: bool,
+        reader: Reader,
         services: &mut Services,
     ) {
-        let command = SpectatorCommand::Search(goal.query(sees_private));
-        self.ask(web, peer, Step::Catalogue(goal, sees_private), command, services);
+        let command = SpectatorCommand::Search(goal.query(reader));
+        self.ask(web, peer, Step::Catalogue(goal, reader), command, services);
     }
 
     fn ask(

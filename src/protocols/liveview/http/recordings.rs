@@ -3,7 +3,7 @@
 use uuid::Uuid;
 
 use super::{ANY_ORIGIN, refuse};
-use crate::domain::{FoundRecording, RecordingQuery};
+use crate::domain::{FoundRecording, Reader, RecordingQuery};
 use crate::protocols::liveview::downloads::Delivery;
 use crate::protocols::liveview::files::Source;
 use crate::protocols::liveview::services::Services;
@@ -20,8 +20,8 @@ pub enum Goal {
 }
 
 impl Goal {
-    pub fn query(&self, includes_private: bool) -> RecordingQuery {
-        let query = RecordingQuery { includes_private, ..Default::default() };
+    pub fn query(&self, reader: Reader) -> RecordingQuery {
+        let query = RecordingQuery { reader, ..Default::default() };
         match *self {
             Self::Download { id, .. } => RecordingQuery { id: Some(id), ..query },
             Self::List(before) => RecordingQuery { before, ..query },

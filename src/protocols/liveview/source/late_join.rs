@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use super::rooms;
-use crate::wire::vtgr::{Rpc, Value, base_class};
+use crate::wire::vtgr::{ROOM_CLASS, Rpc, Value, base_class};
 
 /// Beyond either, the oldest entries are forgotten.
 const ENTRIES_MAX: usize = 10_000;
@@ -95,7 +94,7 @@ fn effect(rpc: &Rpc) -> Option<Effect> {
         }
         ("VTOLLobby", "SyncLeaveLobby") => Effect::Clear,
         ("VTOLLobby", "UpdateLobbyInfo") => Effect::Connect(super::listing::is_connected(rpc)),
-        (rooms::CLASS, "Joined" | "Left") => keep(Subject::Seat(argument(0)), String::new(), true),
+        (ROOM_CLASS, "Joined" | "Left") => keep(Subject::Seat(argument(0)), String::new(), true),
         _ => return None,
     })
 }
@@ -108,6 +107,10 @@ impl LateJoin {
     /// In order of arrival.
     pub fn rpcs(&self) -> impl Iterator<Item = &Rpc> {
         self.entries.values().map(|entry| &entry.rpc)
+    }
+
+    pub fn rpcs_mut(&mut self) -> impl Iterator<Item = &mut Rpc> {
+        self.entries.values_mut().map(|entry| &mut entry.rpc)
     }
 
     pub fn bytes(&self) -> usize {

@@ -52,6 +52,10 @@ impl Listing {
         true
     }
 
+    pub fn info(&self) -> Option<&Rpc> {
+        self.info.as_ref()
+    }
+
     pub fn is_connected(&self) -> bool {
         self.info.as_ref().is_some_and(is_connected)
     }

@@ -8,9 +8,10 @@ use super::door::Door;
 use super::late_join::LateJoin;
 use super::listing::{self, Listing};
 use super::outlet::Outlet;
+use super::rooms;
 use super::stream::Stream;
 use super::tape::Tape;
-use crate::domain::{ConnectionId, Coverage, MatchId, NodeId, Secret};
+use crate::domain::{ConnectionId, Coverage, MatchId, NodeId, Person, RoomSeat, Secret};
 use crate::protocols::liveview::mail::{Applicant, Down, LobbyId, Wish};
 use crate::protocols::liveview::rpcs::{close_lobby, create_lobby, json_text, rpc};
 use crate::wire::vtgr::{Rpc, Value, base_class, remove_secrets};
@@ -30,7 +31,7 @@ pub struct Lobby {
     /// Those that have listed it. It closes with the last.
     pub producers: Vec<ConnectionId>,
     /// A room's players, by seat.
-    pub seat_names: Vec<String>,
+    pub seats: Vec<RoomSeat>,
     /// It is removed once its delay has run out.
     pub is_closing: bool,
     coverage: Coverage,
@@ -69,11 +70,11 @@ impl Lobby {
             }
         }
         let mut tape = Tape::default();
-        tape.match_id = match_id;
+        (tape.match_id, tape.is_match_public) = (match_id, coverage.is_public);
         Self {
             id,
             producers: Vec::new(),
-            seat_names: Vec::new(),
+            seats: Vec::new(),
             is_closing: false,
             coverage,
             origin: (outlet.now, outlet.unix_millis),
@@ -162,6 +163,21 @@ impl Lobby {
         };
         (self.listing, self.door) = Default::default();
         (self.is_closing, self.is_listing_stale) = (false, true);
+    }
+
+    /// For a player of a room, whose account has been erased.
+    pub fn rename(&mut self, new: &Person, outlet: &mut Outlet) {
+        let Some(seat) = self.seats.iter_mut().find(|seat| seat.person.id == new.id) else {
+            return;
+        };
+        let old = std::mem::replace(&mut seat.person, new.clone());
+        let rename = |call: &mut Rpc| rooms::rename(call, &old, new);
+        self.rpcs.iter_mut().chain(self.tape.state.rpcs_mut()).for_each(rename);
+        self.stream.edit_state(rename);
+        if let Some(mut info) = self.listing.info().cloned() {
+            rename(&mut info);
+            self.receive(info, super::RPC_BYTES, true, outlet);
+        }
     }
 
     /// A lobby that several producers share has the longest of their delays.
@@ -332,7 +348,11 @@ impl Lobby {
         }
         if self.coverage.is_shown {
             let unsent = noted.filter(|(_, (_, is_listed))| !is_listed).map(|(call, _)| call);
-            self.stream.add(unsent, changes, outlet);
+            // With no delay, an opponent could read them while they still matter.
+            let shows_all =
+                !self.is_room() || self.coverage.is_public && !self.stream.delay.is_zero();
+            let shown = unsent.filter(|call| shows_all || !rooms::is_confidential(call));
+            self.stream.add(shown, changes, outlet);
         }
         let bytes = self.notes.drain(..).map(|(bytes, _)| bytes).sum();
         self.tape.append(std::mem::take(&mut self.rpcs), bytes, outlet);

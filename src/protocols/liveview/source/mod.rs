@@ -77,6 +77,9 @@ impl Lobbies {
                 self.outlet.tell_producers(&format!("crash_{id}_{player}"))
             }
             Up::Kick(..) => {}
+            Up::Erased(person) => {
+                self.lobbies.values_mut().for_each(|lobby| lobby.rename(&person, &mut self.outlet))
+            }
             Up::Link(node, is_up) => self
                 .lobbies
                 .values_mut()
@@ -176,7 +179,8 @@ impl Lobbies {
             {
                 return self.outlet.dropped_count += 1;
             }
-            let coverage = Coverage { is_recorded: self.records, is_shown: true, delay };
+            let coverage =
+                Coverage { is_recorded: self.records, is_shown: true, delay, is_public: true };
             self.lobbies
                 .insert(id.into(), Lobby::open(id.into(), coverage, None, &mut self.outlet));
             self.wanted_at = Some(self.outlet.now);
@@ -220,13 +224,13 @@ impl Lobbies {
             for call in rooms::aircraft(&id, seats) {
                 lobby.receive(call, 2 * RPC_BYTES, false, &mut self.outlet);
             }
-            lobby.seat_names = rooms::names(seats);
+            lobby.seats = seats.clone();
             self.lobbies.insert(id, lobby);
         } else if let Some((lobby, outlet)) = self.room(room) {
             let id = rooms::lobby_id(room);
             let Some(call) = rooms::call(&id, &event, message) else { return lobby.close(outlet) };
             lobby.receive(call, 2 * message.len() + 2 * RPC_BYTES, false, outlet);
-            if let Some(call) = rooms::log_message(&id, &event, &lobby.seat_names) {
+            if let Some(call) = rooms::log_message(&id, &event, &lobby.seats) {
                 lobby.receive(call, 2 * RPC_BYTES, false, outlet);
             }
         }

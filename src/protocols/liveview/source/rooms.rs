@@ -4,12 +4,12 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
-use crate::domain::{Billing, MatchId, RoomEvent, RoomSeat};
+use crate::domain::{Billing, MatchId, Person, RoomEvent, RoomSeat};
 use crate::protocols::liveview::rpcs::rpc;
 use crate::wire::room::Audience;
-use crate::wire::vtgr::Rpc;
+use crate::wire::vtgr::lobby_info::PLAYERS;
+use crate::wire::vtgr::{ROOM_CLASS, Rpc, Value};
 
-pub const CLASS: &str = "MatrixRoom";
 const AIRCRAFT: &str = "Vehicles/FA-26B";
 /// In metres. The viewer's camera starts out looking here when there is no terrain.
 const MAP_CENTRE: f64 = 98_000.0;
@@ -20,11 +20,6 @@ const ALTITUDE: f64 = 3_000.0;
 
 pub fn lobby_id(room: MatchId) -> String {
     room.0.to_string()
-}
-
-/// The players' names, by seat.
-pub fn names(seats: &[RoomSeat]) -> Vec<String> {
-    seats.iter().map(|seat| seat.person.name.to_string()).collect()
 }
 
 /// What lists the room as a lobby that is connected.
@@ -75,15 +70,44 @@ fn entity_id(slot: usize) -> usize {
 }
 
 /// The line for the viewer's log, if the event has one.
-pub fn log_message(lobby: &str, event: &RoomEvent, names: &[String]) -> Option<Rpc> {
+pub fn log_message(lobby: &str, event: &RoomEvent, seats: &[RoomSeat]) -> Option<Rpc> {
     let (seat, action) = match *event {
         RoomEvent::Joined { seat } => (seat, "joined"),
         RoomEvent::Left { seat, dropped: false } => (seat, "left"),
         RoomEvent::Left { seat, dropped: true } => (seat, "was dropped"),
         _ => return None,
     };
-    let text = format!("{} {action}", names.get(usize::from(seat))?);
+    let text = format!("{} {action}", seats.get(usize::from(seat))?.person.name);
     Some(rpc("VTOLLobby", "LogMessage", Some(lobby), [text.into()]))
+}
+
+/// Whether it is a message for one team or one seat.
+pub fn is_confidential(call: &Rpc) -> bool {
+    let everyone = f64::from(Audience::Everyone.header()[0]);
+    call.class_name == ROOM_CLASS
+        && call.method == "Message"
+        && call.args.get(1).and_then(Value::as_f64) != Some(everyone)
+}
+
+/// Replaces a player's name in a call that `opening` or `log_message` has made.
+pub fn rename(call: &mut Rpc, old: &Person, new: &Person) {
+    match (&*call.method, &mut call.args[..]) {
+        ("LogMessage", [line]) => {
+            let rest = line.as_str().and_then(|line| line.strip_prefix(&old.name));
+            if let Some(action) = rest.filter(|rest| rest.starts_with(' ')) {
+                *line = json!(format!("{}{action}", new.name)).into();
+            }
+        }
+        ("UpdateLobbyInfo", args) if args.len() > PLAYERS => {
+            let mut players = args[PLAYERS].to_json();
+            let all = players.as_array_mut().into_iter().flatten();
+            for player in all.filter(|player| player["pilotName"] == old.name) {
+                player["pilotName"] = json!(new.name);
+            }
+            args[PLAYERS] = players.into();
+        }
+        _ => {}
+    }
 }
 
 /// `message` holds the bytes of a `RoomEvent::Message`.
@@ -101,5 +125,5 @@ pub fn call(lobby: &str, event: &RoomEvent, message: &[u8]) -> Option<Rpc> {
         }
         RoomEvent::Opened(..) | RoomEvent::Closed => return None,
     };
-    Some(rpc(CLASS, method, Some(lobby), args))
+    Some(rpc(ROOM_CLASS, method, Some(lobby), args))
 }

@@ -74,6 +74,13 @@ impl Stream {
         self.encoded_state = None;
     }
 
+    /// Edits what late joiners are told, now and once the batches that wait have gone.
+    pub fn edit_state(&mut self, edit: impl Fn(&mut Rpc)) {
+        let held = self.held.iter_mut().flat_map(|batch| &mut batch.changes).map(|(rpc, _)| rpc);
+        self.state.rpcs_mut().chain(held).for_each(edit);
+        self.encoded_state = None;
+    }
+
     /// The state follows in the next `release`, and so lies exactly between two batches.
     pub fn subscribe(&mut self, viewer: ConnectionId, is_trusted: bool) {
         let old = self.subscribers.insert(viewer, Subscription { is_trusted, has_state: false });

@@ -29,6 +29,8 @@ struct Running {
 #[derive(Debug, Default)]
 pub struct Tape {
     pub match_id: Option<MatchId>,
+    /// Its match's queue opens it to anyone.
+    pub is_match_public: bool,
     /// Unlike the spectators', it is never delayed.
     pub state: LateJoin,
     running: Option<Running>,
@@ -63,7 +65,17 @@ impl Tape {
             started_millis: millis,
             has_gaps: false,
         });
-        library.start(Take { id, match_id, started_millis: millis, delay, is_private, hold, info });
+        let (started_millis, is_match_public) = (millis, self.is_match_public);
+        library.start(Take {
+            id,
+            match_id,
+            started_millis,
+            delay,
+            is_private,
+            is_match_public,
+            hold,
+            info,
+        });
         let stamped = |rpc: &Rpc| Rpc { timestamp: Some(millis as f64), ..rpc.clone() };
         let opening = listing.opening().chain(self.state.rpcs()).map(stamped).collect();
         self.append(opening, self.state.bytes(), outlet);

@@ -218,13 +218,14 @@ impl<'a> Call<'a, '_> {
             host_name,
             from_millis,
             before,
-            includes_private: false,
+            ..Default::default()
         };
         self.find(Question::Search, query)
     }
 
     fn find(&mut self, question: Question, query: RecordingQuery) -> Verdict {
-        let query = RecordingQuery { includes_private: self.viewer.sees_private(), ..query };
+        let reader = self.viewer.login.as_ref().map(|(one, _)| one.reader()).unwrap_or_default();
+        let query = RecordingQuery { reader, ..query };
         self.ask(question, SpectatorCommand::Search(query))
     }
 
