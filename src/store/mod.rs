@@ -5,6 +5,7 @@ mod audit;
 pub mod backup;
 mod browsing;
 mod catalogue;
+mod catalogue_erasure;
 mod complaints;
 mod groups;
 mod history;

@@ -187,7 +187,7 @@ impl World {
         let request = Request::Erase { user, uuid: self.random_uuid(), now: self.clock };
         self.ask(from, request, move |world, erased: Person| {
             world.expel(user, Dismissal::Banned);
-            world.relay_matches.rename(&erased);
+            world.rename_in_rooms(&erased);
             world.rename_at_tables(&erased);
             world.announce(Announcement::Erased(erased));
             world.forget_profile(user);

@@ -76,14 +76,6 @@ impl RelayMatches {
             .collect()
     }
 
-    /// A seat keeps its player's name after they have left.
-    pub fn rename(&mut self, person: &Person) {
-        let seats = self.matches.values_mut().flat_map(|room| &mut room.seats);
-        seats
-            .filter(|seat| seat.person.id == person.id)
-            .for_each(|seat| seat.person = person.clone());
-    }
-
     fn get(&mut self, id: MatchId) -> &mut RelayMatch {
         self.matches.get_mut(&id).expect("seats end with their match")
     }
@@ -296,6 +288,18 @@ impl World {
         self.relay_matches.seat(place).occupancy = Occupancy::Forfeited;
         self.order_room(match_id, RoomOrder::Vacate { match_id, seat, dropped: false });
         self.review_room(match_id);
+    }
+
+    /// A seat keeps its player's name after they have left.
+    pub(super) fn rename_in_rooms(&mut self, person: &Person) {
+        let mut changed = Vec::new();
+        for (&match_id, room) in &mut self.relay_matches.matches {
+            if let Some(seat) = room.seats.iter_mut().find(|seat| seat.person.id == person.id) {
+                seat.person = person.clone();
+                changed.push(match_id);
+            }
+        }
+        changed.into_iter().for_each(|match_id| self.touch_room(match_id));
     }
 
     /// The seat's older ticket, if unused, stops working.

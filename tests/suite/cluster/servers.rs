@@ -49,9 +49,9 @@ fn the_home_is_handed_over_on_request_and_on_a_stop_with_no_command_refused() {
 
 #[test]
 fn a_recording_is_fetched_from_any_node() {
-    let Some(cluster) =
-        Cluster::start("[[queues]]\nid = 1\nname = 'duel'\nready_seconds = 0\nrecord = true")
-    else {
+    let Some(cluster) = Cluster::start(
+        "[[queues]]\nid = 1\nname = 'duel'\nready_seconds = 0\nrecord = true\npublic_messages = true",
+    ) else {
         return;
     };
     let mut gamers = [1, 2].map(|node| cluster.nodes[node].gamer(&format!("player{node}")));

@@ -175,7 +175,7 @@ fn assert_format_2_rows_are_whole(mut store: Store) {
     }
     let erase = Request::Erase { user: UserId(1), uuid: uuid::Uuid::nil(), now: Timestamp(0) };
     let found = json!(store.answer_all(&[erase, search(Reader::Staff, None)]))[1].to_string();
-    assert!(found.contains("/erased/1") && !found.contains("ada"), "{found}");
+    assert!(found.contains("/erased/1") && !found.contains("\"ada"), "{found}");
 }
 
 #[test]

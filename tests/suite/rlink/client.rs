@@ -40,7 +40,10 @@ pub fn login_request(number: u32, more: &str) -> String {
     let form = format!(
         "accountType=STEAM&platformUserID=7656119000000{number:04}&alias=Player{number}&clientLibVersion=194"
     );
-    post("/game/login/platformlogin", &format!("{form}&macAddress=02-00&country=DE&{more}"))
+    post(
+        "/game/login/platformlogin",
+        &format!("{form}&macAddress=02-00-00-00-00-01&country=DE&{more}"),
+    )
 }
 
 /// Returns the status and the body.
