@@ -6,6 +6,9 @@ import fs from "node:fs";
 import { HOSTILE, PASSWORD } from "../support/seed.js";
 import { until } from "../support/server.js";
 
+// Not `HOSTILE`: that is the alias of an account, and erasing it takes it out of every reason.
+const KICK_REASON = "Said <img src=y onerror=alert(2)>";
+
 export async function moderate({ step, server, ui, page, players, troll, dispute }) {
   const sheet = (name) => server.admin("player", name);
   async function open(name) {
@@ -21,7 +24,7 @@ export async function moderate({ step, server, ui, page, players, troll, dispute
     await ui.sees(HOSTILE, ui.row(troll.name));
     await ui.shoot("players");
     await open("Onyx");
-    await ui.order("Kick", { Reason: `Said ${HOSTILE}` });
+    await ui.order("Kick", { Reason: KICK_REASON });
     await until("Onyx is disconnected", () => players.Onyx.isClosed);
     await ui.sees("Offline");
   });
@@ -123,7 +126,7 @@ export async function moderate({ step, server, ui, page, players, troll, dispute
 
   await step("the audit log has all of it", async () => {
     await ui.visit("Audit log");
-    assert.match(await ui.row(`Said ${HOSTILE}`).innerText(), /warden\s+kick\s+Onyx/);
+    assert.match(await ui.row(KICK_REASON).innerText(), /warden\s+kick\s+Onyx/);
     const actions = await page.locator("tbody .badge").allInnerTexts();
     for (const action of ["ban", "grant", "rule", "reset-device", "erase", "announce", "reload"]) {
       assert.ok(actions.includes(action), `${action} is not among ${actions}`);
