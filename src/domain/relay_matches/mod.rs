@@ -290,6 +290,18 @@ impl World {
         self.review_room(match_id);
     }
 
+    /// A seat keeps its player's name after they have left.
+    pub(super) fn rename_in_rooms(&mut self, person: &Person) {
+        let mut changed = Vec::new();
+        for (&match_id, room) in &mut self.relay_matches.matches {
+            if let Some(seat) = room.seats.iter_mut().find(|seat| seat.person.id == person.id) {
+                seat.person = person.clone();
+                changed.push(match_id);
+            }
+        }
+        changed.into_iter().for_each(|match_id| self.touch_room(match_id));
+    }
+
     /// The seat's older ticket, if unused, stops working.
     fn issue_room_ticket(&mut self, user: UserId, place @ (match_id, seat): (MatchId, u8)) {
         let (key, life) = (RoomKey(self.random_bytes()), self.rules.room_ticket_life);

@@ -14,8 +14,8 @@ use super::shelf;
 use crate::domain::{Json, Recording};
 use crate::store::vtgr::{Archive, Summary, verify, write_file_with_maps};
 use crate::wire::vtgr::{
-    CHUNK_BYTES_MAX, Encoder, INFO_SOURCES, Rpc, defuse_ids_in_info, defuse_markup, info_in,
-    remove_secrets,
+    CHUNK_BYTES_MAX, Encoder, INFO_SOURCES, ROOM_CLASS, Rpc, defuse_ids_in_info, defuse_markup,
+    info_in, remove_secrets,
 };
 
 const INFLATED_BYTES_MAX: u64 = 4 << 30;
@@ -116,6 +116,8 @@ impl Converter<'_> {
         for (key, text) in info_in(rpc) {
             self.label.info.entry(key).or_insert_with(|| clip(text));
         }
+        // A room's file does not say whether its queue had opened it.
+        self.label.is_private |= rpc.class_name == ROOM_CLASS;
         Ok(())
     }
 

@@ -25,5 +25,7 @@ pub use lobby_calls::{
 pub use rpc::Rpc;
 pub use value::Value;
 
+/// The class of the RPCs that hold a relay room's traffic.
+pub const ROOM_CLASS: &str = "MatrixRoom";
 /// The entry of a recording's zip that holds its chunks. Viewers ask for it by name.
 pub const DATA_NAME: &str = "data.bin";

@@ -49,9 +49,9 @@ fn the_home_is_handed_over_on_request_and_on_a_stop_with_no_command_refused() {
 
 #[test]
 fn a_recording_is_fetched_from_any_node() {
-    let Some(cluster) =
-        Cluster::start("[[queues]]\nid = 1\nname = 'duel'\nready_seconds = 0\nrecord = true")
-    else {
+    let Some(cluster) = Cluster::start(
+        "[[queues]]\nid = 1\nname = 'duel'\nready_seconds = 0\nrecord = true\npublic_messages = true",
+    ) else {
         return;
     };
     let mut gamers = [1, 2].map(|node| cluster.nodes[node].gamer(&format!("player{node}")));
@@ -105,6 +105,21 @@ fn nats_is_reached_over_tls_and_only_with_the_right_certificate_and_token() {
         assert!(error.contains("cluster.nats_url") && !error.contains(token), "{error}");
     }
     assert!(!start("secret-token", "chain.pem").unwrap().contains("secret-token"));
+}
+
+#[test]
+fn a_nats_that_is_not_on_loopback_needs_tls_unless_the_operator_says_otherwise() {
+    let Some((nats, postgres)) = Nats::start("", &[]).zip(Postgres::start()) else { return };
+    let cluster = Cluster { nodes: Vec::new(), nats, postgres };
+    let start = |more| {
+        // It is no loopback address, and still leads only to this machine.
+        let url = format!("nats://0.0.0.0:{}", cluster.nats.port);
+        let directory = tempfile::tempdir().unwrap();
+        std::fs::write(directory.path().join("muster.toml"), cluster.config(&url, more)).unwrap();
+        Process::start(Command::new(MUSTER), directory.path(), &["--config=muster.toml"]).map(drop)
+    };
+    assert!(start("").unwrap_err().contains("TLS is required"));
+    assert_eq!(start("cluster.nats_tls = false"), Ok(()));
 }
 
 #[test]
