@@ -21,6 +21,7 @@ pub(super) enum Alarm {
     PollMissed(UserId),
     ApplicationExpired(UserId),
     ArrivalsDue(MatchId),
+    ReturnDue(MatchId, u8),
     RoomAbandoned(MatchId),
     ReturnsOver,
 }

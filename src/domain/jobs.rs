@@ -70,6 +70,7 @@ impl World {
     ) {
         // Twice the bound on commands, so that these are not what a slow disk loses first.
         if self.store_jobs.count() >= 2 * WAITING_MAX {
+            self.note_outage();
             return then(self, Err(StoreError::Failed));
         }
         let job = JobId(self.next_serial());
@@ -79,6 +80,9 @@ impl World {
 
     pub fn stored(&mut self, job: JobId, result: Result<Response, StoreError>) {
         self.store_jobs.failure_count += u64::from(result.is_err());
+        if matches!(result, Err(StoreError::Failed | StoreError::Kept)) {
+            self.note_outage();
+        }
         if let Some(resume) = self.store_jobs.waiting.remove(&job) {
             resume(self, result);
         }

@@ -75,7 +75,7 @@ pub use profiles::{
     Profile, ProfileCommand, ProfileQuery, ProfileRow,
 };
 pub use ratings::{
-    Formula, Ladder, LadderPage, LadderRules, LadderView, OpenedLadder, Ranked, RatingCommand,
+    Formula, Ladder, LadderPage, LadderRules, LadderView, OpenedLadder, PAST_RANKS_MAX, Ranked, RatingCommand,
     Side, Skill, Skills, Standing, System, elo_expectation,
 };
 pub use recordings::{
@@ -85,8 +85,8 @@ pub use recordings::{
 pub use records::{Account, Mail, Request, Response, StoreError, StoredToken};
 pub use refusal::{Field, Problem, Refusal};
 pub use results::{
-    Case, Claim, Docket, Hearing, JudgeCommand, KeptResult, MatchKey, MatchOutcome, Participant,
-    Report, ResultState, Testimony,
+    Attendance, AttendanceChange, Case, Claim, Conduct, Docket, Hearing, Incident, Interruption, JudgeCommand, KeptResult, MatchKey, MatchOutcome, Participant,
+    RecentConduct, Report, ResultState, Testimony, UpkeepStep,
 };
 pub use rules::{AutohostRules, Game, MatchHost, QueueRules, Rules};
 pub use services::{Agent, ServiceCommand, Ties};

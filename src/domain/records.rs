@@ -25,7 +25,7 @@ use super::profiles::{
 use super::ratings::{LadderRules, OpenedLadder, Ranked};
 use super::recordings::{CatalogueChange, FoundRecording, RecordingQuery};
 use super::refusal::{Field, Refusal};
-use super::results::{Case, Docket, Hearing, KeptResult, MatchKey, MatchOutcome, Testimony};
+use super::results::{AttendanceChange, Case, Conduct, Docket, Hearing, KeptResult, MatchKey, MatchOutcome, Testimony, UpkeepStep};
 use super::services::Agent;
 use super::social::{Gesture, Related, Relationships};
 use super::telemetry::StoredEvent;
@@ -82,6 +82,10 @@ pub enum Request {
     DeleteMail { user: UserId, through: i64 },
     /// `Done`. A match that has ended is never changed.
     SaveMatch(MatchRecord),
+    /// `Flag`: whether it counts as a leave.
+    SetAttendance(AttendanceChange),
+    /// `Conduct`
+    Conduct(UserId),
     /// `Hearing`
     Report(Box<Testimony>),
     /// `Docket`. Repeating it changes nothing.
@@ -91,7 +95,7 @@ pub enum Request {
     /// `Voided`: how many. The moderator's own are left alone.
     VoidMatchesOf { user: UserId, moderator: Option<UserId>, now: Timestamp },
     /// `Docket`. Settles some claims that are due, and re-rates some matches.
-    Upkeep(Timestamp),
+    Upkeep(UpkeepStep),
     /// `Cases`, newest first.
     RecentMatches(UserId),
     /// `Cases`
@@ -262,6 +266,7 @@ responses! {
     Voided((u32, Docket)),
     Docket(Docket),
     Cases(Vec<Case>),
+    Conduct(Conduct),
     Season(u32),
     Verdict(Result<(), Refusal>),
     Amended(Result<bool, Refusal>),

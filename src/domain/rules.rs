@@ -69,6 +69,8 @@ pub struct QueueRules {
     pub ready_check: Option<Duration>,
     /// For the first dodge, the second and so on.
     pub dodge_penalties: Vec<Duration>,
+    /// Abandoning one of its matches costs as much.
+    pub leaving_is_dodge: bool,
     /// Only for rooms on this server.
     pub coverage: Option<Coverage>,
 }

@@ -26,7 +26,7 @@ use super::ratings::{Ladder, Ladders};
 use super::records::Request;
 use super::refusal::Refusal;
 use super::relay_matches::RelayMatches;
-use super::results::Upkeep;
+use super::results::{Unsaved, Upkeep};
 use super::rules::Rules;
 use super::social::Gesture;
 use super::timestamp::Timestamp;
@@ -75,6 +75,7 @@ pub struct World {
     pub(super) relay_matches: RelayMatches,
     pub(super) ladders: Ladders,
     pub(super) upkeep: Upkeep,
+    pub(super) unsaved: Unsaved,
     pub(super) adverts: Adverts,
     pub(super) profiles: ProfileCache,
     /// The connection whose command is running.
@@ -110,7 +111,8 @@ impl World {
             lobbies: Lobbies::default(),
             last_match_number: past.last_match_number,
             ladders: Ladders(past.ladders),
-            upkeep: Upkeep::default(),
+            upkeep: Upkeep::new(now),
+            unsaved: Unsaved::default(),
             adverts: Adverts::default(),
             profiles: ProfileCache::default(),
             matchmaking: Matchmaking::default(),
@@ -128,7 +130,7 @@ impl World {
         world.sites.add(rules.node.clone());
         world.set_rules(rules);
         // Claims and re-rating may be left from before a restart.
-        world.plan_upkeep(Some(Duration::ZERO));
+        world.plan_upkeep(Duration::ZERO);
         world
     }
 
@@ -159,6 +161,7 @@ impl World {
                 Alarm::UpkeepDue => self.run_upkeep(),
                 Alarm::PollMissed(user) => self.note_missed_poll(user),
                 Alarm::ArrivalsDue(match_id) => self.report_missing_players(match_id),
+                Alarm::ReturnDue(match_id, seat) => self.give_up_on_return(match_id, seat),
                 Alarm::RoomAbandoned(match_id) => self.close_room(match_id),
                 Alarm::ReturnsOver => self.forget_parked_lobbies(),
             }

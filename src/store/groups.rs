@@ -1,5 +1,7 @@
 //! Commits a group of requests, and decides what each is told when that fails.
 
+use std::cell::Cell;
+
 use super::sql::{self, Sql};
 use super::{Commit, Database, SCAN_TIME, STATEMENT_TIME, Store};
 use crate::domain::{JobId, KeptResult, Request, Response, StoreError};
@@ -65,10 +67,20 @@ impl Store {
             return Vec::new();
         }
         let time = if requests.iter().any(scans) { SCAN_TIME } else { STATEMENT_TIME };
+        let has_upkeep = requests.iter().any(|request| matches!(request, Request::Upkeep(_)));
+        let is_retry = Cell::new(false);
         let answer = |sql: Sql| -> sql::Result<Vec<_>> {
-            requests.iter().map(|request| sql.answer(request)).collect()
+            // PostgreSQL's writer tries again after a lost connection.
+            if has_upkeep && is_retry.replace(true) {
+                self.rerating.abandon_round();
+            }
+            requests.iter().map(|request| sql.answer(request, &self.rerating)).collect()
         };
-        match self.database.transact(time, answer) {
+        let commit = self.database.transact(time, answer);
+        if has_upkeep && !matches!(commit, Commit::Done(_)) {
+            self.rerating.abandon_round();
+        }
+        match commit {
             Commit::Done(all) => all.into_iter().map(|one| Fate::Answered(Ok(one))).collect(),
             Commit::InDoubt(all) => {
                 tracing::warn!("the database went away during a commit, whose answers must wait");
@@ -119,5 +131,5 @@ fn scans(request: &Request) -> bool {
     matches!(
         request,
         Erase { .. } | ExportAccount(_) | OpenLadders(_) | SearchAccounts(_) | VoidMatchesOf { .. }
-    )
+    ) || matches!(request, Request::PastPage { .. })
 }

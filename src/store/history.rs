@@ -16,7 +16,9 @@ impl Sql<'_> {
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, (SELECT id FROM ladders WHERE name = ?9),
                  ?10, ?11, ?12, ?13, ?14)
              ON CONFLICT (id) DO UPDATE SET ended_at = ?11, winning_team = ?12, ended_normally = ?13,
-                 details = ?14, uuid = CASE WHEN matches.uuid = ?2 THEN ?2 END
+                 details = ?14, started_at = ?10,
+                 ladder_id = CASE WHEN ?9 IS NOT NULL OR matches.position IS NOT NULL THEN matches.ladder_id END,
+                 uuid = CASE WHEN matches.uuid = ?2 THEN ?2 END
              WHERE matches.uuid != ?2 OR matches.ended_at IS NULL
                  AND (?11 IS NOT NULL OR matches.details IS DISTINCT FROM ?14)",
             (
@@ -54,6 +56,9 @@ impl Sql<'_> {
                     (end.at.since(record.started_at).as_secs() as i64, user.0),
                 )?;
             }
+        }
+        if record.end.is_some() {
+            self.start_windows_of(number)?;
         }
         Ok(())
     }

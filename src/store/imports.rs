@@ -77,6 +77,7 @@ impl Sql<'_> {
                 "DELETE FROM standings WHERE ladder_id = ? AND user_id = ?",
                 (ladder.id, user.0),
             )?;
+            self.forget_season_ranks(ladder.id, 0)?;
             self.write_history(
                 &ladder,
                 user,

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::sql::{Error, Result, Row, Sql, parse_column};
+use super::sql::{Error, Result, Row, Sql, Value, parse_column};
 use crate::domain::{
-    Formula, LadderRules, OpenedLadder, Person, Ranked, Standing, Timestamp, UserId, UserKey,
+    Formula, LadderRules, OpenedLadder, PAST_RANKS_MAX, Person, Ranked, Standing, Timestamp, UserId, UserKey,
 };
 
 /// Both tables that hold standings have these.
@@ -44,6 +44,23 @@ pub(super) fn read_standing_at(row: &Row, first: usize) -> Result<Standing> {
         best_streak: row.get(first + 8)?,
         played_at: Timestamp(row.get(first + 9)?),
     })
+}
+
+/// In the order of `STANDING`.
+pub(super) fn standing_values(own: Standing) -> [Value<'static>; 10] {
+    let (whole, real) = (|number: i64| Value::Integer(Some(number)), |number| Value::Real(Some(number)));
+    [
+        whole(own.season.into()),
+        real(own.rating),
+        real(own.uncertainty),
+        real(own.peak),
+        whole(own.wins.into()),
+        whole(own.losses.into()),
+        whole(own.draws.into()),
+        whole(own.streak.into()),
+        whole(own.best_streak.into()),
+        whole(own.played_at.0),
+    ]
 }
 
 fn read_row(row: &Row) -> Result<(UserId, Standing)> {
@@ -95,17 +112,37 @@ impl Sql<'_> {
         count: usize,
     ) -> Result<Vec<Ranked>> {
         let ladder = self.ladder(name)?;
+        self.rank_season(&ladder, season)?;
         let sql = format!(
-            "SELECT {STANDING}, user_id FROM standings
-             WHERE ladder_id = ? AND season = ? AND wins + losses + draws >= ?
-             ORDER BY rating DESC, user_id LIMIT ? OFFSET ?"
+            "SELECT {STANDING}, user_id, rank FROM season_ranks JOIN standings USING (ladder_id, season, user_id)
+             WHERE ladder_id = ? AND season = ? AND rank > ? ORDER BY rank LIMIT ?"
         );
-        let parameters =
-            (ladder.id, season, ladder.formula.placement_games, count as i64, skipped as i64);
-        let rows = self.all(&sql, parameters, read_row)?.into_iter().zip(skipped as u32 + 1..);
-        Ok(rows
-            .map(|((user, standing), rank)| Ranked { user, standing, rank: Some(rank) })
-            .collect())
+        self.all(&sql, (ladder.id, season, skipped as i64, count as i64), |row| {
+            let (user, standing) = read_row(row)?;
+            Ok(Ranked { user, standing, rank: Some(row.get(11)?) })
+        })
+    }
+
+    /// Unless that has been done since the season's ratings last changed.
+    fn rank_season(self, ladder: &StoredLadder, season: u32) -> Result<()> {
+        let sql = "SELECT count(*) FROM season_ranks WHERE ladder_id = ? AND season = ? AND rank = 0";
+        if self.number(sql, (ladder.id, season))? > 0 {
+            return Ok(());
+        }
+        self.run(
+            "INSERT INTO season_ranks (ladder_id, season, rank, user_id)
+             SELECT ?1, ?2, row_number() OVER (ORDER BY rating DESC, user_id), user_id FROM (
+                 SELECT rating, user_id FROM standings
+                 WHERE ladder_id = ?1 AND season = ?2 AND wins + losses + draws >= ?3
+                 ORDER BY rating DESC, user_id LIMIT ?4) AS top
+             UNION ALL SELECT ?1, ?2, 0, NULL",
+            (ladder.id, season, ladder.formula.placement_games, PAST_RANKS_MAX as i64),
+        )
+    }
+
+    /// For the seasons from this one on.
+    pub fn forget_season_ranks(self, ladder: i64, season: u32) -> Result<()> {
+        self.run("DELETE FROM season_ranks WHERE ladder_id = ? AND season >= ?", (ladder, season))
     }
 
     pub fn name_rows(self, rows: &[Ranked]) -> Result<Vec<(Person, Ranked)>> {

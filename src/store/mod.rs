@@ -6,6 +6,7 @@ pub mod backup;
 mod browsing;
 mod catalogue;
 mod complaints;
+mod conduct;
 mod groups;
 mod history;
 mod imports;
@@ -17,6 +18,7 @@ mod profiles;
 mod rating;
 pub mod recorder;
 mod requests;
+mod rerating;
 mod results;
 mod services;
 mod social;
@@ -24,6 +26,7 @@ mod spool;
 mod sql;
 mod tokens;
 pub mod vtgr;
+mod windows;
 mod worker;
 
 use std::path::Path;
@@ -33,6 +36,7 @@ use anyhow::{Context, bail};
 
 use self::postgres::Writer;
 pub use self::postgres::{Enrolment, Register, Roll, check_url, hide_password, migrate};
+use self::rerating::Rerating;
 pub use self::spool::Spool;
 use self::sql::Sql;
 pub use self::worker::StoreWorker;
@@ -53,6 +57,7 @@ pub struct Store {
     failure_count: u64,
     /// Set while it is unknown whether a commit happened: the answers that hold if it did.
     doubt: Option<Vec<(JobId, Response)>>,
+    rerating: Rerating,
 }
 
 #[derive(Debug)]
@@ -85,11 +90,12 @@ impl Store {
     }
 
     fn new(database: Database) -> Self {
-        Self { database, failure_count: 0, doubt: None }
+        Self { database, failure_count: 0, doubt: None, rerating: Rerating::default() }
     }
 
     /// A ladder that is new is created, and one whose formula has changed is set to be re-rated.
     pub fn recall(&mut self, ladders: &[LadderRules]) -> anyhow::Result<Past> {
+        self.rerating.abandon_round();
         let spooled = self.spool().and_then(Spool::highest_match_number);
         let recall = |sql: Sql| {
             let last = match sql {

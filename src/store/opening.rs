@@ -16,6 +16,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001.sql"),
     include_str!("migrations/002.sql"),
     include_str!("migrations/003.sql"),
+    include_str!("migrations/004.sql"),
 ];
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"MUST");
 const STATEMENTS_CACHED: usize = 192;

@@ -36,7 +36,12 @@ const SECTIONS: &[(&str, &str)] = &[
     ),
     (
         "results_reported",
-        "SELECT match_id, outcome FROM reports WHERE user_id = ?1 ORDER BY match_id",
+        "SELECT match_id, outcome, is_late FROM reports WHERE user_id = ?1 ORDER BY match_id",
+    ),
+    ("conduct", "SELECT is_distrusted FROM accounts WHERE id = ?1"),
+    (
+        "incidents",
+        "SELECT match_id, kind, at FROM incidents WHERE user_id = ?1 ORDER BY match_id, kind",
     ),
     (
         "ratings",
@@ -66,6 +71,9 @@ const ERASURES: &[&str] = &[
     "DELETE FROM bonds WHERE user_id = ?1 OR other_id = ?1",
     "DELETE FROM mail WHERE recipient_id = ?1 OR sender_id = ?1",
     "DELETE FROM standings WHERE user_id = ?1 AND ladder_id IN (SELECT id FROM ladders)",
+    "DELETE FROM season_ranks WHERE ladder_id IN (SELECT ladder_id FROM season_ranks WHERE user_id = ?1)",
+    "DELETE FROM incidents WHERE user_id = ?1",
+    "UPDATE accounts SET is_distrusted = 0 WHERE id = ?1",
     "DELETE FROM events WHERE user_id = ?1",
     "DELETE FROM profiles WHERE user_id = ?1",
     "DELETE FROM alias_suffixes WHERE user_id = ?1",

@@ -1,22 +1,54 @@
 //! Writes the ratings that follow from results.
 //!
 //! A ladder rates its matches in one fixed order, each from its players' standings after the ones
-//! before. So rating a match again is harmless, and re-rating a ladder is only that, for every
-//! match from some position on. It goes in small steps, and survives a restart.
+//! before. So rating a match again is harmless.
 
-use super::ladders::{SET_STANDING, STANDING, StoredLadder, read_standing};
-use super::sql::{Result, Sql};
-use crate::domain::{Case, Docket, Side, Standing, Timestamp, UserId};
-
-/// One step of re-rating takes matches until they hold this many players.
-const PLAYERS_PER_STEP: usize = 400;
+use super::ladders::{SET_STANDING, STANDING, StoredLadder, read_standing, standing_values};
+use super::sql::{Result, Sql, Value};
+use crate::domain::{Case, Docket, Formula, ResultState, Side, Standing, Timestamp, UserId};
 
 /// Where a match stands on its ladder.
 #[derive(Clone, Copy)]
-struct Slot {
+pub(super) struct Slot {
+    pub position: i64,
+    pub season: u32,
+    pub started_at: Timestamp,
+}
+
+/// Takes each player with their team and their last standing. Gives each one's rating before the
+/// match and standing after it.
+pub(super) fn rate_match(
+    formula: &Formula,
+    slot: Slot,
+    places: &[(i32, usize)],
+    players: &[(UserId, Option<i32>, Option<Standing>)],
+) -> Vec<(UserId, (f64, Standing))> {
+    let (mut sides, mut befores) = (Vec::new(), Vec::new());
+    for &(team, place) in places {
+        let mut side = Side { place, players: Vec::new() };
+        for &(user, _, last) in players.iter().filter(|player| player.1 == Some(team)) {
+            let standing = formula.standing_in(slot.season, last);
+            befores.push((user, standing.rating));
+            side.players.push(standing);
+        }
+        sides.push(side);
+    }
+    if !sides.is_empty() {
+        formula.rate(&mut sides, slot.started_at);
+    }
+    let afters = sides.into_iter().flat_map(|side| side.players);
+    befores.into_iter().zip(afters).map(|((user, before), after)| (user, (before, after))).collect()
+}
+
+/// The key of a row of `rating_history`, its `rating_before`, and then `STANDING`.
+pub(super) fn history_values(
+    ladder: &StoredLadder,
+    user: UserId,
     position: i64,
-    season: u32,
-    started_at: Timestamp,
+    (before, after): (f64, Standing),
+) -> Vec<Value<'static>> {
+    let key = [ladder.id, user.0.into(), position].map(|number| Value::Integer(Some(number)));
+    key.into_iter().chain([Value::Real(Some(before))]).chain(standing_values(after)).collect()
 }
 
 impl Sql<'_> {
@@ -25,7 +57,8 @@ impl Sql<'_> {
         let Some(name) = &case.ladder else { return Ok(()) };
         let (ladder, number) = (self.ladder(name)?, case.match_id.number());
         if let Some(slot) = self.slot(number)? {
-            self.rerate_from(ladder.id, slot.position + 1)?;
+            self.rerate_from(ladder.id, slot.position)?;
+            self.forget_season_ranks(ladder.id, slot.season)?;
         } else if case.places().is_some() {
             self.run(
                 "UPDATE matches SET season = ?2, position = (
@@ -35,33 +68,18 @@ impl Sql<'_> {
                 (ladder.id, ladder.season, number),
             )?;
         }
-        self.rate(&ladder, case, docket)
+        self.rate(&ladder, case, docket)?;
+        // Settling the dispute, however much later, then re-rates nothing.
+        if case.state == ResultState::Disputed {
+            self.run("UPDATE matches SET position = NULL, season = NULL WHERE id = ?", [number])?;
+        }
+        Ok(())
     }
 
     pub fn rerate_from(self, ladder: i64, position: i64) -> Result<()> {
         let sql = "UPDATE ladders SET rerate_from = ?2
                    WHERE id = ?1 AND (rerate_from IS NULL OR rerate_from > ?2)";
         self.run(sql, (ladder, position))
-    }
-
-    pub fn rerate_some(self, docket: &mut Docket) -> Result<()> {
-        let sql = "SELECT name, rerate_from FROM ladders WHERE rerate_from IS NOT NULL ORDER BY id LIMIT 1";
-        let behind = self.first(sql, (), |row| Ok((row.get::<String>(0)?, row.get(1)?)))?;
-        let Some((name, mut next)): Option<(_, Option<i64>)> = behind else { return Ok(()) };
-        let (ladder, mut players) = (self.ladder(&name)?, 0);
-        while let Some(from) = next.filter(|_| players < PLAYERS_PER_STEP) {
-            let sql = "SELECT id, position FROM matches WHERE ladder_id = ? AND position >= ?
-                       ORDER BY position LIMIT 1";
-            let found =
-                self.first(sql, (ladder.id, from), |row| Ok((row.get(0)?, row.get::<i64>(1)?)))?;
-            next = found.map(|(_, position)| position + 1);
-            if let Some((number, _)) = found {
-                let mut case = self.case(number)?;
-                self.rate(&ladder, &mut case, docket)?;
-                players += case.players.len();
-            }
-        }
-        self.run("UPDATE ladders SET rerate_from = ? WHERE id = ?", (next, ladder.id))
     }
 
     fn slot(self, number: u32) -> Result<Option<Slot>> {
@@ -77,25 +95,14 @@ impl Sql<'_> {
 
     fn rate(self, ladder: &StoredLadder, case: &mut Case, docket: &mut Docket) -> Result<()> {
         let Some(slot) = self.slot(case.match_id.number())? else { return Ok(()) };
-        let (mut sides, mut befores) = (Vec::new(), Vec::new());
-        for (team, place) in case.places().unwrap_or_default() {
-            let mut players = Vec::new();
-            for player in case.players.iter().filter(|player| player.team == Some(team)) {
-                let last = self.standing_before(ladder, player.person.id, slot.position)?;
-                let standing = ladder.formula.standing_in(slot.season, last);
-                befores.push((player.person.id, standing.rating));
-                players.push(standing);
-            }
-            sides.push(Side { place, players });
-        }
-        if !sides.is_empty() {
-            ladder.formula.rate(&mut sides, slot.started_at);
-        }
-        let afters = Vec::from_iter(sides.into_iter().flat_map(|side| side.players));
+        let users = Vec::from_iter(case.players.iter().map(|player| player.person.id));
+        let lasts = self.standings_before(ladder, &users, slot.position)?.into_iter();
+        let players = case.players.iter().zip(lasts).map(|(one, last)| (one.person.id, one.team, last));
+        let places = case.places().unwrap_or_default();
+        let changes = rate_match(&ladder.formula, slot, &places, &Vec::from_iter(players));
         for player in &mut case.players {
             let user = player.person.id;
-            let index = befores.iter().position(|&(other, _)| other == user);
-            let change = index.map(|index| (befores[index].1, afters[index]));
+            let change = changes.iter().find(|own| own.0 == user).map(|own| own.1);
             player.change = change;
             if self.write_history(ladder, user, slot.position, change)? {
                 self.publish_standing(ladder, user, slot.season, docket)?;
@@ -127,23 +134,23 @@ impl Sql<'_> {
     ) -> Result<bool> {
         let is_listed = self.number("SELECT is_erased FROM accounts WHERE id = ?", [user.0])? == 0;
         if is_listed {
-            let latest = self.standing_before(ladder, user, i64::MAX)?;
+            let latest = self.standings_before(ladder, &[user], i64::MAX)?.pop().flatten();
             docket.standings.push((ladder.name.clone(), user, latest));
         }
         Ok(is_listed)
     }
 
-    fn standing_before(
+    pub fn standings_before(
         self,
         ladder: &StoredLadder,
-        user: UserId,
+        users: &[UserId],
         position: i64,
-    ) -> Result<Option<Standing>> {
+    ) -> Result<Vec<Option<Standing>>> {
         let sql = format!(
             "SELECT {STANDING} FROM rating_history WHERE ladder_id = ? AND user_id = ? AND position < ?
              ORDER BY position DESC LIMIT 1"
         );
-        self.first(&sql, (ladder.id, user.0, position), read_standing)
+        self.first_of_each(&sql, users.iter().map(|user| (ladder.id, user.0, position)), read_standing)
     }
 
     /// Takes the rating before the match and the standing after it. Returns whether they are new.
@@ -170,37 +177,7 @@ impl Sql<'_> {
              ON CONFLICT (ladder_id, user_id, position)
              DO UPDATE SET rating_before = excluded.rating_before, {SET_STANDING}"
         );
-        let Standing {
-            season,
-            rating,
-            uncertainty,
-            peak,
-            wins,
-            losses,
-            draws,
-            streak,
-            best_streak,
-            played_at,
-        } = after;
-        self.run(
-            &sql,
-            (
-                ladder.id,
-                user.0,
-                position,
-                before,
-                season,
-                rating,
-                uncertainty,
-                peak,
-                wins,
-                losses,
-                draws,
-                streak,
-                best_streak,
-                played_at.0,
-            ),
-        )?;
+        self.run(&sql, &history_values(ladder, user, position, (before, after))[..])?;
         Ok(true)
     }
 

@@ -1,10 +1,11 @@
 //! Which queries answer each request.
 
+use super::rerating::Rerating;
 use super::sql::{Result, Sql};
 use crate::domain::{Request, Response};
 
 impl Sql<'_> {
-    pub fn answer(self, request: &Request) -> Result<Response> {
+    pub fn answer(self, request: &Request, rerating: &Rerating) -> Result<Response> {
         Ok(match request {
             Request::FindConflicts { name, email } => {
                 Response::Conflicts(self.conflicts(name, email.as_deref(), None)?)
@@ -49,12 +50,14 @@ impl Sql<'_> {
             Request::Report(testimony) => Response::Hearing(self.report(testimony)?),
             Request::Redeliver(results) => Response::Docket(self.redeliver(results)?),
             Request::Rule { key, moderator, outcome, now } => {
-                Response::Hearing(self.amend(*key, |case| case.rule(*moderator, outcome, *now))?)
+                Response::Hearing(self.rule(*key, *moderator, outcome, *now)?)
             }
             Request::VoidMatchesOf { user, moderator, now } => {
                 Response::Voided(self.void_matches_of(*user, *moderator, *now)?)
             }
-            Request::Upkeep(now) => Response::Docket(self.upkeep(*now)?),
+            Request::Upkeep(step) => Response::Docket(self.upkeep(step, rerating)?),
+            Request::SetAttendance(change) => Response::Flag(self.set_attendance(change)?),
+            Request::Conduct(user) => Response::Conduct(self.conduct(*user)?),
             Request::RecentMatches(user) => Response::Cases(self.recent_matches(*user)?),
             Request::Disputes { after } => Response::Cases(self.disputes(*after)?),
             Request::BeginSeason(ladder) => Response::Season(self.begin_season(ladder)?),

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use rusqlite::types::ValueRef;
 
-use super::Verdict;
 use super::accounts::read_person;
 use super::ladders::read_standing_at;
+use super::rerating::Rerating;
 use super::sql::{Error, Result, Sql, parse_column};
+use super::windows::millis;
 use crate::domain::{
-    Case, Docket, Game, Hearing, KeptResult, MatchId, MatchKey, MatchOutcome, Participant, Refusal,
-    Report, ResultState, Testimony, Timestamp, UserId, UserKey,
+    Case, Docket, Game, Hearing, Incident, KeptResult, MatchId, MatchKey, MatchOutcome, Participant, Refusal,
+    Report, ResultState, Testimony, Timestamp, UpkeepStep, UserId, UserKey,
 };
 
 const CLAIMS_PER_STEP: u32 = 32;
@@ -20,12 +21,29 @@ const MATCHES_PER_PLAYER: u32 = 10;
 
 impl Sql<'_> {
     pub fn report(self, testimony: &Testimony) -> Result<Hearing> {
-        let Testimony { key, record, by, claim, claim_wait, now } = testimony;
+        self.hear(testimony, false)
+    }
+
+    /// A report that has waited in a spool may have been made in a window that has closed since.
+    fn hear(self, testimony: &Testimony, has_waited: bool) -> Result<Hearing> {
+        let Testimony { key, record, by, claim, has_room, now } = testimony;
         record.iter().try_for_each(|record| self.save_match(record))?;
         let reporter = self.account(&UserKey::Id(*by))?.ok_or(Error::NoRow)?;
-        self.amend(*key, |case| {
-            case.hear((reporter.person, reporter.roles), claim, *claim_wait, *now)
+        let is_open = self.is_window_open(key.number(), *by)?
+            || has_waited && self.precedes_decision(key.number(), *now)?;
+        self.amend(*key, *now, *has_room, |case| {
+            case.hear((reporter.person, reporter.roles), claim, is_open, *now)
         })
+    }
+
+    pub fn rule(
+        self,
+        key: MatchKey,
+        moderator: Option<UserId>,
+        outcome: &MatchOutcome,
+        now: Timestamp,
+    ) -> Result<Hearing> {
+        self.amend(key, now, false, |case| case.rule(moderator, outcome, now))
     }
 
     /// One of these may have been committed with nobody hearing of it. So the docket tells where
@@ -40,7 +58,7 @@ impl Sql<'_> {
                 }
                 KeptResult::Report(testimony) => testimony,
             };
-            let (Ok(case), _) = self.report(testimony)? else { continue };
+            let (Ok(case), _) = self.hear(testimony, true)? else { continue };
             if let Some(name) = &case.ladder {
                 let ladder = self.ladder(name)?;
                 for player in &case.players {
@@ -52,31 +70,70 @@ impl Sql<'_> {
         self.close_docket(docket)
     }
 
-    pub fn amend(
+    fn amend(
         self,
         key: MatchKey,
+        now: Timestamp,
+        has_room: bool,
         rule: impl FnOnce(&mut Case) -> std::result::Result<(), Refusal>,
     ) -> Result<Hearing> {
         let mut docket = Docket::default();
-        let answer = match self.find_match(key)? {
-            Some(number) => self.change_case(number, rule, &mut docket)?,
-            None => Err(Refusal::UnknownMatch),
+        let Some(number) = self.find_match(key)? else {
+            return Ok((Err(Refusal::UnknownMatch), self.close_docket(docket)?));
         };
-        Ok((answer, self.close_docket(docket)?))
+        let old = self.case(number)?;
+        let mut case = old.clone();
+        if let Err(refusal) = rule(&mut case) {
+            return Ok((Err(refusal), self.close_docket(docket)?));
+        }
+        if old.state == ResultState::Unreported && case.state != old.state {
+            self.open_windows(&case, has_room)?;
+        }
+        let mut case = self.save_case(&old, case, now, &mut docket)?;
+        self.review_reporters(&old, &case, now, &mut docket)?;
+        if let Some(latest) = docket.cases.iter().rfind(|one| one.match_id == case.match_id) {
+            case = latest.clone();
+        }
+        Ok((Ok(case), self.close_docket(docket)?))
     }
 
-    pub fn upkeep(self, now: Timestamp) -> Result<Docket> {
-        let mut docket = Docket::default();
-        let sql = "SELECT id FROM matches WHERE state = 1 AND decided_at <= ? ORDER BY decided_at, id LIMIT ?";
-        for number in self.all(sql, (now.0, CLAIMS_PER_STEP), |row| row.get(0))? {
-            let uphold = |case: &mut Case| {
-                case.uphold_claim(now);
-                Ok(())
-            };
-            // That rule refuses nothing.
-            let _ = self.change_case(number, uphold, &mut docket)?;
+    /// Decides again the open disputes of any reporter who now loses or regains their say.
+    fn review_reporters(self, old: &Case, new: &Case, now: Timestamp, docket: &mut Docket) -> Result<()> {
+        let (before, after) = (old.incidents(), new.incidents());
+        let mut changed = Vec::new();
+        for (index, report) in new.reports.iter().enumerate() {
+            let user = report.by.id;
+            let is_doubted = new.player(user).is_some_and(|player| !player.is_believed);
+            let own = |all: &[(UserId, Incident, _)]| all.iter().find(|one| one.0 == user).copied();
+            let has_news = own(&before) != own(&after) || is_doubted && index >= old.reports.len();
+            if has_news && self.review_trust(user)? {
+                changed.push(user);
+            }
         }
-        self.rerate_some(&mut docket)?;
+        for user in changed {
+            for number in self.open_disputes_of(user)? {
+                let old = self.case(number)?;
+                if old.state == ResultState::Disputed {
+                    let mut case = old.clone();
+                    case.decide(now);
+                    self.save_case(&old, case, now, docket)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn upkeep(self, step: &UpkeepStep, rerating: &Rerating) -> Result<Docket> {
+        let mut docket = Docket::default();
+        self.advance_deadlines(step)?;
+        let sql = "SELECT id FROM matches WHERE state = 1 AND settles_at <= ? ORDER BY settles_at, id LIMIT ?";
+        for number in self.all(sql, (millis(step.uptime), CLAIMS_PER_STEP), |row| row.get(0))? {
+            let old = self.case(number)?;
+            let mut case = old.clone();
+            case.uphold_claim(step.now);
+            self.save_case(&old, case, step.now, &mut docket)?;
+        }
+        rerating.step(self, &mut docket)?;
         self.close_docket(docket)
     }
 
@@ -106,11 +163,15 @@ impl Sql<'_> {
         {
             self.rerate_from(ladder, position)?;
         }
+        self.drop_disputes_in_voided_matches(user)?;
         Ok((voided.len() as u32, self.close_docket(Docket::default())?))
     }
 
+    /// With the matches that have an appeal.
     pub fn disputes(self, after: u32) -> Result<Vec<Case>> {
-        let sql = "SELECT id FROM matches WHERE state = 3 AND id > ? ORDER BY id LIMIT ?";
+        let sql = "SELECT id FROM matches WHERE state = 3 AND id > ?1
+                   UNION SELECT match_id FROM incidents WHERE kind = 5 AND match_id > ?1
+                   ORDER BY 1 LIMIT ?2";
         self.all(sql, (after, DISPUTES_PER_PAGE), |row| self.case(row.get(0)?))
     }
 
@@ -149,17 +210,8 @@ impl Sql<'_> {
         self.first(sql, (number, id), |row| row.get(0))
     }
 
-    fn change_case(
-        self,
-        number: u32,
-        rule: impl FnOnce(&mut Case) -> std::result::Result<(), Refusal>,
-        docket: &mut Docket,
-    ) -> Verdict<Arc<Case>> {
-        let old = self.case(number)?;
-        let mut case = old.clone();
-        if let Err(refusal) = rule(&mut case) {
-            return Ok(Err(refusal));
-        }
+    fn save_case(self, old: &Case, mut case: Case, now: Timestamp, docket: &mut Docket) -> Result<Arc<Case>> {
+        let number = case.match_id.number();
         for (player, _) in
             case.players.iter().zip(&old.players).filter(|(new, old)| new.team != old.team)
         {
@@ -168,18 +220,22 @@ impl Sql<'_> {
                 (player.team, number, player.person.id.0),
             )?;
         }
-        for Report { by, is_trusted, outcome } in &case.reports[old.reports.len()..] {
+        for Report { by, is_trusted, is_late, outcome } in &case.reports[old.reports.len()..] {
             self.run(
-                "INSERT INTO reports (match_id, user_id, is_trusted, outcome) VALUES (?, ?, ?, ?)",
-                (number, by.id.0, is_trusted, outcome.to_string()),
+                "INSERT INTO reports (match_id, user_id, is_trusted, is_late, outcome) VALUES (?, ?, ?, ?, ?)",
+                (number, by.id.0, is_trusted, is_late, outcome.to_string()),
             )?;
+            self.close_window(number, by.id)?;
         }
+        self.revise_incidents(old, &case, now)?;
         if (case.state, &case.outcome) == (old.state, &old.outcome) {
-            return Ok(Ok(Arc::new(case)));
+            return Ok(Arc::new(case));
         }
         let outcome = case.outcome.as_ref().map(MatchOutcome::to_string);
         self.run(
-            "UPDATE matches SET state = ?, outcome = ?, decided_at = ? WHERE id = ?",
+            "UPDATE matches SET state = ?1, outcome = ?2, decided_at = ?3,
+                 settles_at = CASE WHEN state = ?1 THEN settles_at END
+             WHERE id = ?4",
             (case.state as u8, outcome, case.decided_at.0, number),
         )?;
         if case.decision() != old.decision() {
@@ -187,40 +243,38 @@ impl Sql<'_> {
         }
         let case = Arc::new(case);
         docket.cases.push(case.clone());
-        Ok(Ok(case))
+        Ok(case)
     }
 
-    pub fn close_docket(self, mut docket: Docket) -> Result<Docket> {
-        let sql = "SELECT coalesce((SELECT 0 FROM ladders WHERE rerate_from IS NOT NULL LIMIT 1),
-                       (SELECT min(decided_at) FROM matches WHERE state = 1))";
-        let time = self.first(sql, (), |row| row.get::<Option<i64>>(0))?;
-        docket.upkeep_at = time.flatten().map(Timestamp);
-        Ok(docket)
+    pub fn close_docket(self, docket: Docket) -> Result<Docket> {
+        Ok(Docket { upkeep_at: self.next_upkeep()?, ..docket })
     }
 
     pub fn case(self, number: u32) -> Result<Case> {
         let players = self.all(
             "SELECT accounts.id, accounts.uuid, accounts.name, team, rating_before, history.season, rating,
-                 uncertainty, peak, wins, losses, draws, streak, best_streak, played_at
+                 uncertainty, peak, wins, losses, draws, streak, best_streak, played_at,
+                 is_distrusted = 0 AND NOT EXISTS (SELECT 1 FROM incidents
+                     WHERE incidents.user_id = accounts.id AND incidents.match_id = matches.id AND kind = ?2)
              FROM matches JOIN match_players ON match_id = matches.id
                  JOIN accounts ON accounts.id = match_players.user_id
                  LEFT JOIN rating_history AS history ON history.ladder_id = matches.ladder_id
                      AND history.user_id = accounts.id AND history.position = matches.position
-             WHERE matches.id = ? ORDER BY team NULLS FIRST, accounts.id",
-            [number],
+             WHERE matches.id = ?1 ORDER BY team NULLS FIRST, accounts.id",
+            (number, Incident::NoShow as u8),
             |row| {
                 let before: Option<f64> = row.get(4)?;
                 let change = before.zip(before.map(|_| read_standing_at(row, 5)).transpose()?);
-                Ok(Participant { person: read_person(row)?, team: row.get(3)?, change })
+                Ok(Participant { person: read_person(row)?, team: row.get(3)?, is_believed: row.get(15)?, change })
             },
         )?;
         let reports = self.all(
-            "SELECT id, uuid, name, is_trusted, outcome FROM reports JOIN accounts ON id = user_id
+            "SELECT id, uuid, name, is_trusted, outcome, is_late FROM reports JOIN accounts ON id = user_id
              WHERE match_id = ? ORDER BY user_id",
             [number],
             |row| {
                 let outcome = parse_column(row, 4, str::parse)?;
-                Ok(Report { by: read_person(row)?, is_trusted: row.get(3)?, outcome })
+                Ok(Report { by: read_person(row)?, is_trusted: row.get(3)?, is_late: row.get(5)?, outcome })
             },
         )?;
         let sql =

@@ -262,8 +262,6 @@ fn survey(directory: &Path) -> io::Result<State> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
     use crate::domain::{MatchKey, MatchOutcome, Testimony, Timestamp};
 
@@ -273,7 +271,7 @@ mod tests {
             record: None,
             by: UserId(by),
             claim: MatchOutcome::Draw.into(),
-            claim_wait: Duration::ZERO,
+            has_room: false,
             now: Timestamp(0),
         };
         (by, KeptResult::Report(Box::new(testimony)))

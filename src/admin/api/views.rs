@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::admin::Office;
 use crate::domain::{
-    AuditEntry, Case, FiledComplaint, Game, Gathering, Guess, Identity, LadderView, Mandate,
+    AuditEntry, Case, Conduct, FiledComplaint, Game, Gathering, Guess, Identity, LadderView, Mandate,
     NodeView, PlayerSheet, PlayerSummary, QueueOverview, Ranked, Reply, Standing, Timestamp, Wait,
 };
 
@@ -139,8 +139,17 @@ fn player(sheet: &PlayerSheet) -> Value {
             "played_seconds": sheet.played.as_secs(), "connections": Value::from_iter(connections),
             "party": Value::from_iter(sheet.party.iter().map(|one| person(one))),
             "lobby": sheet.lobby.map(|lobby| lobby.number()), "queued": sheet.is_queued, "ratings": ratings(&sheet.ratings),
+            "conduct": conduct(&sheet.conduct),
         }),
     )
+}
+
+fn conduct(own: &Conduct) -> Value {
+    json!({
+        "distrusted": own.is_distrusted, "open_disputes": own.open_disputes, "disputes_won": own.disputes_won,
+        "disputes_lost": own.disputes_lost, "appeals": own.appeals, "false_reports": own.false_reports,
+        "leaves": own.leaves, "no_shows": own.no_shows,
+    })
 }
 
 fn complaint(FiledComplaint { number, complaint, profiles, is_closed }: &FiledComplaint) -> Value {
@@ -228,10 +237,10 @@ fn case(case: &Case) -> Value {
         let (before, after) = one.ratings().unzip();
         join(
             person(&one.person),
-            json!({ "team": one.team, "rating_before": before, "rating_after": after }),
+            json!({ "team": one.team, "rating_before": before, "rating_after": after, "believed": one.is_believed }),
         )
     });
-    let reports = case.reports.iter().map(|one| json!({ "by": person(&one.by), "outcome": one.outcome.to_string(), "trusted": one.is_trusted }));
+    let reports = case.reports.iter().map(|one| json!({ "by": person(&one.by), "outcome": one.outcome.to_string(), "trusted": one.is_trusted, "late": one.is_late, "appeal": case.is_appeal(one) }));
     json!({
         "number": case.match_id.number(), "id": case.match_id, "ladder": case.ladder, "map": case.map,
         "started_at": case.started_at.to_string(), "state": case.state.name(),

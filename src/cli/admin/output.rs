@@ -23,7 +23,8 @@ pub fn describe(call: &Call, answer: &Value) -> String {
             table(answer, "id name alias online roles banned_until muted_until")
         }
         Call::Player { .. } => {
-            [fields(answer), standings("ladder", "ladder", &answer["ratings"])].concat()
+            let ratings = standings("ladder", "ladder", &answer["ratings"]);
+            [fields(answer), fields(&answer["conduct"]), ratings].concat()
         }
         Call::ExportAccount { .. } => vec![format!("{answer:#}")],
         Call::Reports { .. } => each(report),
@@ -109,7 +110,8 @@ fn text(value: &Value) -> String {
 }
 
 fn fields(object: &Value) -> Vec<String> {
-    let fields = object.as_object().into_iter().flatten().filter(|(key, _)| *key != "ratings");
+    let fields = object.as_object().into_iter().flatten();
+    let fields = fields.filter(|(key, _)| !["ratings", "conduct"].contains(&key.as_str()));
     fields.map(|(key, value)| format!("{key}: {}", text(value))).collect()
 }
 
@@ -211,12 +213,16 @@ fn case(case: &Value) -> String {
     for player in items(&case["players"]) {
         _ = write!(lines, "\n  {}", text(player));
         player["team"].as_i64().iter().for_each(|team| _ = write!(lines, ", team {team}"));
+        if player["believed"] == false {
+            lines += ", not believed";
+        }
         if let Some(before) = player["rating_before"].as_f64() {
             _ = write!(lines, ", {before:.2} to {:.2}", decimal(&player["rating_after"]));
         }
     }
     for report in items(&case["reports"]) {
-        _ = write!(lines, "\n  {} reported {}", text(&report["by"]), text(&report["outcome"]));
+        let verb = if report["appeal"] == true { "appeals for" } else { "reported" };
+        _ = write!(lines, "\n  {} {verb} {}", text(&report["by"]), text(&report["outcome"]));
     }
     lines
 }

@@ -64,19 +64,20 @@ impl Adverts {
 }
 
 impl World {
-    /// A host who leaves a queue's match before its start has dodged, unless let down by another.
+    /// Whoever leaves a queue's match before its start is a no-show, unless let down by another.
     pub(super) fn judge_leaver(&mut self, user: UserId, number: u32) {
         let Some(advert) = self.adverts.by_number.get(&number) else { return };
-        let Attendance { has_anyone_left, .. } = advert.attendance;
+        if let Some(record) = advert.record.clone() {
+            let view = advert.view.clone();
+            return self.record_lobby_departure(&record, user, |other| view.peer(other).is_some());
+        }
+        let Some(automatch) = advert.automatch.clone() else { return };
+        let is_join_time_over = advert.attendance.is_join_time_over(self.now);
         let is_let_down = !self.adverts.has_whole_roster(advert)
-            || advert.is_short_handed()
-                && (has_anyone_left || advert.attendance.is_join_time_over(self.now));
-        if let Some(automatch) = &advert.automatch
-            && automatch.host() == user
-            && advert.view.started_at.is_none()
-            && !is_let_down
-        {
-            self.penalise_in(automatch.queue.id, user);
+            || advert.is_short_handed() && (advert.attendance.has_anyone_left || is_join_time_over);
+        // Only the host can start it, so the others need wait no longer than the time for joining.
+        if !is_let_down && (automatch.host() == user || !is_join_time_over) {
+            self.record_no_show(automatch.id, automatch.queue.id, user);
         }
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::view::{AdvertSettings, Peer, PeerRole, RelaySite};
 use super::visitors::Visitor;
-use super::{Advert, AdvertEvent};
+use super::Advert;
 use crate::domain::alarms::{Alarm, AlarmKey};
 use crate::domain::ids::{MatchId, QueueId, UserId};
 use crate::domain::matchmaking::{Fixture, PreferenceEdit, QueueRef};
@@ -248,6 +248,6 @@ impl World {
         let Ok(advert) = self.adverts.get(id.number()) else { return };
         (advert.automatch, advert.edit().platform_session) =
             (Some(automatch.clone()), platform_session);
-        self.tell(users.into_iter().skip(1), AdvertEvent::Matched(automatch));
+        self.announce_automatch(automatch);
     }
 }

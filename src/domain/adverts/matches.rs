@@ -28,6 +28,8 @@ pub struct AdvertDetails {
     pub slots: String,
     pub races: Vec<(UserId, i32)>,
     pub queue: Option<QueueId>,
+    /// A queue has made it, and nothing shows yet that it was played.
+    pub is_tentative: bool,
 }
 
 impl AdvertDetails {
@@ -53,6 +55,7 @@ fn draft_record(
     peers: &[Peer],
     automatch: Option<&Automatch>,
     at: Timestamp,
+    is_tentative: bool,
 ) -> MatchRecord {
     let players = peers.iter().filter(|peer| peer.role.is_playing);
     let details = AdvertDetails {
@@ -62,6 +65,7 @@ fn draft_record(
         slots: settings.slots.clone(),
         races: players.clone().map(|peer| (peer.profile.user, peer.role.race)).collect(),
         queue: automatch.map(|automatch| automatch.queue.id),
+        is_tentative,
     };
     let teams = fill_teams(players.clone().map(|peer| peer.role.team).collect());
     let teams =
@@ -87,11 +91,17 @@ impl Advert {
     fn draft_record(&self, at: Timestamp) -> MatchRecord {
         let mut peers = self.view.peers.clone();
         peers.retain(|peer| self.automatch.is_some() || self.attendance.has(peer.profile.user));
-        draft_record(self.id, &self.view.settings, &peers, self.automatch.as_deref(), at)
+        draft_record(self.id, &self.view.settings, &peers, self.automatch.as_deref(), at, false)
     }
 }
 
 impl Automatch {
+    fn draft_record(&self, advert: Option<&Advert>, at: Timestamp, is_tentative: bool) -> MatchRecord {
+        let mut settings = advert.map(|own| (*own.view.settings).clone()).unwrap_or_default();
+        self.impose_on(&mut settings);
+        draft_record(self.id, &settings, &self.peers, Some(self), at, is_tentative)
+    }
+
     fn is_conceded_by(&self, user: UserId, claim: &Claim) -> bool {
         let Claim::Winners { winners, .. } = claim else { return false };
         let team_of = |user| self.role_of(user).map(|role| role.team);
@@ -136,8 +146,17 @@ impl World {
         })
     }
 
+    /// The host may never say that it has started, and a crash must not lose it.
+    pub(super) fn announce_automatch(&mut self, automatch: Arc<Automatch>) {
+        self.save_record(automatch.draft_record(None, self.clock, true), move |world| {
+            let guests = Vec::from_iter(automatch.users().skip(1));
+            world.tell(guests, AdvertEvent::Matched(automatch));
+        });
+    }
+
     /// For a match that the store now has.
     fn note_start(&mut self, record: MatchRecord) {
+        self.unsaved.forget_record(record.id.number());
         for (user, ..) in &record.players {
             if let Ok(visitor) = self.adverts.visitor(*user) {
                 visitor.polling.unstarted.take_if(|own| own.id == record.id);
@@ -173,10 +192,7 @@ impl World {
         if !has_lasted && !automatch.is_conceded_by(user, &claim) {
             return DONE;
         }
-        let mut settings = advert.map(|own| (*own.view.settings).clone()).unwrap_or_default();
-        automatch.impose_on(&mut settings);
-        let record =
-            draft_record(automatch.id, &settings, &automatch.peers, Some(&automatch), self.clock);
+        let record = automatch.draft_record(advert, self.clock, false);
         self.ask(from, Request::SaveMatch(record.clone()), move |world, ()| {
             world.note_start(record);
             for player in automatch.users() {

@@ -226,6 +226,7 @@ impl World {
 
     pub(super) fn ask_to_leave(&mut self, user: UserId, number: u32) -> Result<(), Refusal> {
         if self.is_only_expected(user, number) {
+            self.judge_leaver(user, number);
             self.adverts.visitor(user)?.polling.forget(number);
         } else {
             self.adverts.joined_by(user, number)?;

@@ -101,7 +101,10 @@ impl World {
     pub fn set_paused(&mut self, is_paused: bool) {
         match (std::mem::replace(&mut self.is_paused, is_paused), is_paused) {
             (false, true) => self.cancel_ready_checks(|_| true),
-            (true, false) => self.refill_pools(),
+            (true, false) => {
+                self.note_outage();
+                self.refill_pools();
+            }
             _ => {}
         }
     }

@@ -2,18 +2,40 @@
 
 use std::sync::Arc;
 
+use super::matches::MatchRecord;
 use super::view::{LobbySettings, LobbyView};
-use crate::domain::ids::{LobbyId, UserId};
+use crate::domain::ids::{LobbyId, MatchId, UserId};
 use crate::domain::matchmaking::Fixture;
-use crate::domain::rules::QueueRules;
+use crate::domain::rules::{MatchHost, QueueRules};
 use crate::domain::user_view::{Cause, SlotEdit};
 use crate::domain::world::World;
 
 impl World {
+    /// For a room, or for a lobby that the first seat's player hosts.
+    pub(in crate::domain) fn draft_fixture_record(&mut self, fixture: &Fixture) -> MatchRecord {
+        let Fixture { rules, map, seats, .. } = fixture;
+        let players = seats.iter().map(|one| (one.person.id, one.person.uuid, Some(one.team.into())));
+        MatchRecord {
+            id: self.new_match_id(),
+            game: rules.game,
+            queue: Some(rules.id),
+            host: (rules.host == MatchHost::Player).then(|| seats[0].person.id),
+            name: rules.name.to_string(),
+            map: Some(map.to_string()),
+            match_type: Some(rules.name.to_string()),
+            ladder: rules.ladder.clone(),
+            started_at: self.clock,
+            players: players.collect(),
+            details: None,
+            end: None,
+        }
+    }
+
     pub(in crate::domain) fn open_lobby_for_queue(
         &mut self,
         host: Option<UserId>,
         fixture: &Fixture,
+        match_id: MatchId,
     ) -> LobbyId {
         let rules = &fixture.rules;
         let options = rules.settings.iter().map(|(key, value)| (key.clone(), value.clone().into()));
@@ -26,16 +48,16 @@ impl World {
             map: Some(fixture.map.to_string()),
             ..LobbySettings::default()
         };
-        self.open_lobby(rules.game, host, settings, Some(rules.id))
+        self.open_lobby(rules.game, host, settings, Some((rules.id, match_id)))
     }
 
     /// The first seat's player hosts.
-    pub(in crate::domain) fn start_player_hosted_match(&mut self, fixture: &Fixture) -> LobbyId {
+    pub(in crate::domain) fn start_player_hosted_match(&mut self, fixture: &Fixture, record: MatchRecord) -> LobbyId {
         let host = fixture.seats[0].person.id;
-        let id = self.open_lobby_for_queue(Some(host), fixture);
+        let id = self.open_lobby_for_queue(Some(host), fixture, record.id);
         self.welcome(id, host, None, false);
         self.assign_places(id, fixture);
-        self.start_match_now(id);
+        self.begin_match(id, record);
         id
     }
 

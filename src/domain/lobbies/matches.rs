@@ -142,8 +142,29 @@ impl World {
     pub(in crate::domain) fn start_match_now(&mut self, id: LobbyId) {
         let record = self.draft_record(id);
         if !record.players.is_empty() {
-            self.save(Request::SaveMatch(record.clone()));
-            self.begin_match(id, record);
+            // The host's game runs already, but nobody hears the match's number before it is stored.
+            let match_id = record.id;
+            self.set_ongoing(id, record.clone());
+            self.save_record(record, move |world| {
+                if world.lobbies.ongoing_match(Some(id)) == Some(match_id) {
+                    world.announce_start(id);
+                }
+            });
+        }
+    }
+
+    /// A room tracks its own players, and a player who is in an engine's game plays on.
+    pub(super) fn note_player_leaving(&mut self, id: LobbyId, user: UserId) {
+        let (view, is_resumed) = (self.lobbies.view(id), self.lobbies.get(id).is_resumed);
+        let plays_on =
+            view.settings.engine.is_some() && self.presence.user(user).view.status.is_in_game;
+        if view.host.is_some()
+            && !plays_on
+            && let Some(record) = self.lobbies.ongoing_record(id)
+        {
+            // After a restart, it may be the server that has lost them.
+            let stays = |other| !is_resumed && view.audience().any(|one| one == other);
+            self.record_lobby_departure(&record, user, stays);
         }
     }
 
@@ -156,7 +177,7 @@ impl World {
 
     pub(in crate::domain) fn save_end(&mut self, record: MatchRecord) {
         let end = Some(MatchEnd { at: self.clock, result: None });
-        self.save(Request::SaveMatch(MatchRecord { end, ..record }));
+        self.save_record(MatchRecord { end, ..record }, |_| {});
     }
 
     fn draft_record(&self, id: LobbyId) -> MatchRecord {
@@ -172,15 +193,12 @@ impl World {
             && players
                 .iter()
                 .all(|&(user, _, team)| team.is_some_and(|team| assigned.contains(&(user, team))));
-        let is_rated_battle = lobby.host.as_ref().is_some_and(|host| self.is_rated_host(host))
-            && has_equal_teams(players.iter().map(|player| player.2));
+        let is_rated =
+            lobby.settings.is_rated || lobby.host.as_ref().is_some_and(|own| self.is_rated_host(own));
+        let is_fair = has_equal_teams(players.iter().map(|player| player.2));
         let ladder = match self.queue_of(&lobby) {
             Some(queue) => queue.ladder.clone().filter(|_| is_as_matched),
-            None => self
-                .rules
-                .custom_ladder
-                .clone()
-                .filter(|_| lobby.settings.is_rated || is_rated_battle),
+            None => self.rules.custom_ladder.clone().filter(|_| is_rated && is_fair),
         };
         let ladder = ladder.filter(|_| self.is_unaided(id, players.iter().map(|player| player.0)));
         MatchRecord {
@@ -199,13 +217,23 @@ impl World {
         }
     }
 
-    fn begin_match(&mut self, id: LobbyId, record: MatchRecord) {
-        let (match_id, is_rated) = (record.id, record.ladder.is_some());
+    /// For a match whose record has been saved.
+    pub(in crate::domain) fn begin_match(&mut self, id: LobbyId, record: MatchRecord) {
+        self.set_ongoing(id, record);
+        self.announce_start(id);
+    }
+
+    fn set_ongoing(&mut self, id: LobbyId, record: MatchRecord) {
         if let Some(host) = record.host {
             self.end_search(host, host);
         }
         self.lobbies.get(id).ongoing = Some(record);
         self.update_lobby(id, |view| view.is_playing = true);
+    }
+
+    fn announce_start(&mut self, id: LobbyId) {
+        let Some(record) = &self.lobbies.get(id).ongoing else { return };
+        let (match_id, is_rated) = (record.id, record.ladder.is_some());
         self.push(
             self.lobbies.audience(Some(id)),
             Push::MatchStarted { lobby: id, match_id, is_rated },

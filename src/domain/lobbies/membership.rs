@@ -7,7 +7,7 @@ use super::Lobby;
 use super::view::{LobbyEntry, LobbySettings, LobbyView};
 use crate::domain::alarms::{Alarm, AlarmKey};
 use crate::domain::credentials::Secret;
-use crate::domain::ids::{LobbyId, QueueId, UserId};
+use crate::domain::ids::{LobbyId, MatchId, QueueId, UserId};
 use crate::domain::output::{Announcement, Push, Reply};
 use crate::domain::refusal::Refusal;
 use crate::domain::rules::Game;
@@ -46,7 +46,7 @@ impl World {
         game: Game,
         host: Option<UserId>,
         settings: LobbySettings,
-        queue: Option<QueueId>,
+        fixture: Option<(QueueId, MatchId)>,
     ) -> LobbyId {
         host.into_iter().for_each(|host| self.leave_lobby(host));
         let lobbies = &mut self.lobbies;
@@ -61,9 +61,9 @@ impl World {
             host: host.map(|host| self.presence.person(host)),
             members: Vec::new(),
             players: Vec::new(),
-            match_id: self.new_match_id(),
+            match_id: fixture.map_or_else(|| self.new_match_id(), |(_, id)| id),
             is_playing: false,
-            queue,
+            queue: fixture.map(|(queue, _)| queue),
             settings: Arc::new(settings),
             revision: 1,
         });
@@ -241,6 +241,7 @@ impl World {
             self.abandon_search(user);
             return self.release_battle(id);
         }
+        self.note_player_leaving(id, user);
         self.remove_ais_of(id, user);
         self.lobbies.get(id).secrets.remove(&user);
         self.lobbies.get(id).assigned.retain(|&(other, _)| other != user);
@@ -258,6 +259,9 @@ impl World {
 
     pub(in crate::domain) fn close_lobby(&mut self, id: LobbyId) {
         self.note_battle_closing(id);
+        if let Some(host) = self.lobbies.view(id).host_id() {
+            self.note_player_leaving(id, host);
+        }
         self.end_match_without_result(id);
         let applicants =
             self.lobbies.applications.iter().filter(|(_, application)| application.lobby == id);

@@ -46,7 +46,6 @@ pub use self::resume::SearchRecord;
 use self::searches::Search;
 pub(super) use self::starts::Fixture;
 pub use self::waits::Wait;
-use super::alarms::AlarmKey;
 use super::ids::{ConnectionId, LobbyId, MatchId, TicketId, UserId};
 use super::input::{Caller, QueueKey};
 use super::output::Reply;
@@ -98,7 +97,7 @@ pub(super) struct Matchmaking {
     /// Until when it is remembered that a host kicked the player out of a launch.
     kicks: FxHashMap<UserId, std::time::Instant>,
     /// Until they are forgotten. It outlives a logout, since the store may lag behind it.
-    dodges: FxHashMap<UserId, (Dodges, AlarmKey)>,
+    dodges: FxHashMap<UserId, penalties::HeldDodges>,
     questions: Questions,
     watches: FxHashMap<ConnectionId, Watch>,
     tables: FxHashMap<MatchId, Table>,

@@ -1,13 +1,16 @@
 //! Each dodge that follows soon on another costs more.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::alarms::Alarm;
-use crate::domain::ids::UserId;
+use crate::domain::alarms::{Alarm, AlarmKey};
+use crate::domain::ids::{QueueId, UserId};
+use crate::domain::input::QueueKey;
 use crate::domain::output::Push;
 use crate::domain::records::Request;
+use crate::domain::rules::QueueRules;
 use crate::domain::timestamp::Timestamp;
 use crate::domain::world::World;
 
@@ -18,14 +21,44 @@ pub struct Dodges {
     pub until: Timestamp,
 }
 
+#[derive(Debug)]
+pub(super) struct HeldDodges {
+    dodges: Dodges,
+    /// A step of the wall clock does not move it.
+    ends_at: Instant,
+    alarm: AlarmKey,
+}
+
 impl World {
     pub(in crate::domain) fn dodges_of(&self, user: UserId) -> Dodges {
-        self.matchmaking.dodges.get(&user).map(|own| own.0).unwrap_or_default()
+        let held = self.matchmaking.dodges.get(&user).map(|own| own.dodges).unwrap_or_default();
+        Dodges { until: self.penalty_of(user).unwrap_or(held.until.min(self.clock)), ..held }
     }
 
     pub(super) fn penalty_of(&self, user: UserId) -> Option<Timestamp> {
-        let (Dodges { until, .. }, _) = self.matchmaking.dodges.get(&user)?;
-        Some(*until).filter(|&until| self.clock < until)
+        let left = self.matchmaking.dodges.get(&user)?.ends_at.saturating_duration_since(self.now);
+        let whole_seconds = Duration::from_secs(left.as_nanos().div_ceil(1_000_000_000) as u64);
+        (!left.is_zero()).then(|| self.clock + whole_seconds)
+    }
+
+    /// For a dodge after the ready check is over. The player may be waiting in a queue again.
+    pub(in crate::domain) fn penalise_in(&mut self, queue: QueueId, user: UserId) {
+        let Some(rules) = self.rules_of(queue) else { return };
+        self.penalise(user, &rules.dodge_penalties);
+        if self.penalty_of(user).is_some() && self.check_of(user).is_err() {
+            self.drop_search(user);
+        }
+    }
+
+    pub(in crate::domain) fn penalise_leave(&mut self, queue: QueueId, user: UserId) {
+        if self.rules_of(queue).is_some_and(|rules| rules.leaving_is_dodge) {
+            self.penalise_in(queue, user);
+        }
+    }
+
+    fn rules_of(&self, queue: QueueId) -> Option<Arc<QueueRules>> {
+        let index = self.matchmaking.find_queue(&QueueKey::Id(queue)).ok()?;
+        Some(self.matchmaking.queues[index].rules.clone())
     }
 
     /// The last of the `penalties` holds for every further dodge.
@@ -45,15 +78,19 @@ impl World {
 
     pub(in crate::domain) fn recall_dodges(&mut self, user: UserId, stored: Dodges) {
         if !self.matchmaking.dodges.contains_key(&user) && stored.count > 0 {
-            self.hold_dodges(user, stored);
+            // The wall clock may have gone back since it was stored.
+            let penalties = self.rules.queues.iter().flat_map(|queue| &queue.dodge_penalties);
+            let latest = self.clock + penalties.max().copied().unwrap_or_default();
+            self.hold_dodges(user, Dodges { until: stored.until.min(latest), ..stored });
         }
     }
 
     fn hold_dodges(&mut self, user: UserId, dodges: Dodges) {
         let life = (dodges.until + self.rules.dodge_memory).since(self.clock);
         let alarm = self.alarms.set(self.now + life, Alarm::DodgesForgotten(user));
-        let old = self.matchmaking.dodges.insert(user, (dodges, alarm));
-        self.alarms.cancel(old.map(|(_, alarm)| alarm));
+        let ends_at = self.now + dodges.until.since(self.clock);
+        let old = self.matchmaking.dodges.insert(user, HeldDodges { dodges, ends_at, alarm });
+        self.alarms.cancel(old.map(|held| held.alarm));
     }
 
     pub(in crate::domain) fn forget_dodges(&mut self, user: UserId) {

@@ -16,14 +16,6 @@ impl World {
         self.matchmaking.checks[&self.check_of(user).ok()?].reservation.as_ref()
     }
 
-    /// For a dodge after the ready check is over.
-    pub(in crate::domain) fn penalise_in(&mut self, queue: QueueId, user: UserId) {
-        if let Ok(queue) = self.matchmaking.find_queue(&QueueKey::Id(queue)) {
-            let rules = self.matchmaking.queues[queue].rules.clone();
-            self.penalise(user, &rules.dodge_penalties);
-        }
-    }
-
     /// Any member speaks for the party. It is refused only if no queue could take it, now or once a
     /// penalty is over.
     pub(in crate::domain) fn keep_searching(

@@ -10,6 +10,7 @@ use super::ready_checks::{CheckId, ReadyCheck};
 use super::searches::Leaving;
 use crate::domain::alarms::Alarm;
 use crate::domain::ids::LobbyId;
+use crate::domain::lobbies::MatchRecord;
 use crate::domain::output::{Cancellation, QueueExit, RoomSeat};
 use crate::domain::rules::{MatchHost, QueueRules};
 use crate::domain::world::World;
@@ -64,17 +65,27 @@ impl World {
         }
     }
 
+    /// The roster is stored before anyone is told, so that a crash cannot lose a match that is
+    /// being played. The ready check lasts until then.
     fn start_match(&mut self, id: CheckId, seats: Vec<RoomSeat>) {
-        let check = self.end_searches(id, &seats);
-        if let Some(automatch) = check.reservation {
+        let check = &self.matchmaking.checks[&id];
+        if let Some(automatch) = check.reservation.clone() {
+            self.end_searches(id, &seats);
             return self.open_automatch(automatch);
         }
         let fixture = self.draw_fixture(check.queue, seats);
-        let lobby = match fixture.rules.host {
-            MatchHost::Player => self.start_player_hosted_match(&fixture),
-            _ => self.open_room(&fixture),
-        };
-        self.take_table(&check, lobby, fixture);
+        let record = self.draft_fixture_record(&fixture);
+        self.save_record(record.clone(), move |world| {
+            if world.is_handed_on || !world.matchmaking.checks.contains_key(&id) {
+                return world.save_end(MatchRecord { ladder: None, ..record });
+            }
+            let check = world.end_searches(id, &fixture.seats);
+            let lobby = match fixture.rules.host {
+                MatchHost::Player => world.start_player_hosted_match(&fixture, record),
+                _ => world.open_room(&fixture, record),
+            };
+            world.take_table(&check, lobby, fixture);
+        });
     }
 
     /// For a match that is now certain to be played.

@@ -14,7 +14,7 @@ use crate::domain::output::{Dismissal, Reply};
 use crate::domain::ratings::{LadderView, Ranked};
 use crate::domain::records::{Account, Request};
 use crate::domain::refusal::{Field, Refusal};
-use crate::domain::results::JudgeCommand;
+use crate::domain::results::{Conduct, JudgeCommand};
 use crate::domain::rules::Game;
 use crate::domain::world::{DONE, Outcome, World};
 
@@ -51,6 +51,7 @@ pub struct PlayerSheet {
     pub lobby: Option<LobbyId>,
     pub is_queued: bool,
     pub ratings: Vec<(LadderView, Ranked)>,
+    pub conduct: Conduct,
 }
 
 impl PlayerSummary {
@@ -118,7 +119,9 @@ impl World {
     ) -> Outcome {
         let (user, name) = (person.id, person.name.clone());
         match order {
-            PlayerOrder::Describe => self.describe_player(from, user),
+            PlayerOrder::Describe => self.ask(from, Request::Conduct(user), move |world, conduct| {
+                world.describe_player(from, user, conduct)
+            }),
             PlayerOrder::ExplainWait => self.explain_wait(from, user),
             PlayerOrder::Moderate(action) => self.moderate(from, name, action),
             PlayerOrder::Kick => {
@@ -149,7 +152,7 @@ impl World {
         }
     }
 
-    fn describe_player(&mut self, from: Caller, user: UserId) -> Outcome {
+    fn describe_player(&mut self, from: Caller, user: UserId, conduct: Conduct) -> Outcome {
         self.with_account(from, UserKey::Id(user), move |world, account| {
             world.ask(
                 from,
@@ -172,6 +175,7 @@ impl World {
                         lobby: present.and_then(|user| user.view.lobby),
                         is_queued: world.matchmaking.leader_of(user).is_some(),
                         ratings: world.ladders.ratings_of(user),
+                        conduct,
                     };
                     Ok(Reply::Player(Box::new(sheet)).into())
                 },

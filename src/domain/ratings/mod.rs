@@ -23,8 +23,8 @@ use super::refusal::Refusal;
 use super::world::{DONE, Outcome, World};
 
 pub(super) const PAGE_ROWS_MAX: usize = 200;
-/// An ended season is read from the store, where a page costs as much as all those before it.
-const PAST_RANKS_MAX: usize = 10_000;
+/// The store keeps the order of this many players of an ended season.
+pub const PAST_RANKS_MAX: usize = 10_000;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum RatingCommand {
@@ -127,7 +127,7 @@ impl World {
         self.ask(from, Request::OpenLadders(wanted), |world, mut opened: Vec<OpenedLadder>| {
             opened.retain(|new| world.ladders.get(&new.rules.name).is_err());
             world.ladders.0.extend(opened.into_iter().map(Ladder::from));
-            world.plan_upkeep(Some(std::time::Duration::ZERO));
+            world.plan_upkeep(std::time::Duration::ZERO);
             DONE
         })
     }

@@ -1,18 +1,21 @@
 //! Matches played in a room on this server: who holds each seat, and the tickets to them.
 
+mod attendance;
 mod resume;
 
 use std::sync::Arc;
 use std::time::Instant;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use self::attendance::Visit;
 pub use self::resume::RoomRecord;
 use crate::domain::alarms::{Alarm, AlarmKey};
 use crate::domain::cluster::NodeId;
 use crate::domain::credentials::RoomKey;
 use crate::domain::ids::{ConnectionId, LobbyId, MatchId, Person, UserId};
+use crate::domain::lobbies::MatchRecord;
 use crate::domain::matchmaking::{Fixture, QueueRef};
 use crate::domain::operator::GatheringMember;
 use crate::domain::output::{Output, Push, RoomOrder, RoomSeat, RoomTicket};
@@ -40,6 +43,8 @@ struct Seat {
     key: Option<RoomKey>,
     /// The player asked for the key, and so means to use it.
     is_key_wanted: bool,
+    #[serde(default)]
+    visit: Visit,
 }
 
 #[derive(Clone, Debug)]
@@ -53,11 +58,16 @@ struct RelayMatch {
     seats: Vec<Seat>,
     /// Set while nobody is in the room.
     abandonment: Option<AlarmKey>,
+    /// Its losers have confirmed a result, so nobody is kept waiting in it.
+    is_decided: bool,
+    /// By seat, for those who have dropped out before there was a result.
+    return_alarms: FxHashMap<u8, AlarmKey>,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct RelayMatches {
     matches: FxHashMap<MatchId, RelayMatch>,
+    numbers: FxHashSet<u32>,
     seats: FxHashMap<UserId, (MatchId, u8)>,
     /// At most one for each seat, with its expiry.
     keys: FxHashMap<RoomKey, (UserId, Instant)>,
@@ -66,6 +76,10 @@ pub(super) struct RelayMatches {
 impl RelayMatches {
     pub fn count(&self) -> usize {
         self.matches.len()
+    }
+
+    pub fn has_number(&self, number: u32) -> bool {
+        self.numbers.contains(&number)
     }
 
     pub fn on(&self, node: NodeId) -> Vec<MatchId> {
@@ -92,9 +106,9 @@ impl RelayMatches {
 }
 
 impl World {
-    pub(super) fn open_room(&mut self, fixture: &Fixture) -> LobbyId {
-        let (lobby, seats) = (self.open_lobby_for_queue(None, fixture), fixture.seats.clone());
-        let match_id = self.lobbies.view(lobby).match_id;
+    pub(super) fn open_room(&mut self, fixture: &Fixture, record: MatchRecord) -> LobbyId {
+        let (match_id, seats) = (record.id, fixture.seats.clone());
+        let lobby = self.open_lobby_for_queue(None, fixture, match_id);
         let users = Vec::from_iter(seats.iter().map(|seat| seat.person.id));
         let new_seat = |seat: &RoomSeat| Seat {
             person: seat.person.clone(),
@@ -102,6 +116,7 @@ impl World {
             occupancy: Occupancy::Awaited,
             key: None,
             is_key_wanted: false,
+            visit: Visit::Expected,
         };
         let shard = self.sites.place(match_id, fixture.region.as_deref());
         let own_seats = seats.iter().map(new_seat).collect();
@@ -113,6 +128,8 @@ impl World {
             shard,
             seats: own_seats,
             abandonment: None,
+            is_decided: false,
+            return_alarms: FxHashMap::default(),
         };
         self.add_room(match_id, room);
         let (queue, map) = (fixture.rules.name.clone(), fixture.map.clone());
@@ -131,12 +148,13 @@ impl World {
         changes.retain(|output| !matches!(output, Output::Push { push, .. } if !matches!(**push, Push::UserChanged { .. })));
         places.for_each(|(place, user)| self.issue_room_ticket(user, place));
         self.outputs.extend(changes);
-        self.start_match_now(lobby);
+        self.begin_match(lobby, record);
         lobby
     }
 
     fn add_room(&mut self, match_id: MatchId, room: RelayMatch) {
         self.sites.of_shard(room.shard).into_iter().for_each(|site| site.seats += room.seats.len());
+        self.relay_matches.numbers.insert(match_id.number());
         self.relay_matches.matches.insert(match_id, room);
     }
 
@@ -186,6 +204,7 @@ impl World {
         let place @ (match_id, seat) = self.relay_matches.seats[&user];
         self.relay_matches.seat(place).occupancy = Occupancy::Held(peer);
         self.order_room(match_id, RoomOrder::Seat { match_id, seat, peer });
+        self.note_arrival(place);
         self.tell_room_of_stop(match_id);
         self.review_room(match_id);
     }
@@ -215,6 +234,7 @@ impl World {
             vacated.occupancy = Occupancy::Left;
             self.relay_matches.replace_key((id, seat), None);
         }
+        self.note_departure((id, seat));
         self.review_room(id);
     }
 
@@ -251,6 +271,7 @@ impl World {
         for seat in Vec::from_iter(missing.map(|(number, _)| number)) {
             self.order_room(match_id, RoomOrder::Vacate { match_id, seat, dropped: true });
         }
+        self.judge_absentees(match_id, |_| true);
     }
 
     pub(super) fn tell_room_of_stop(&mut self, match_id: MatchId) {
@@ -273,6 +294,7 @@ impl World {
     pub(super) fn close_room(&mut self, match_id: MatchId) {
         self.order_room(match_id, RoomOrder::Close { match_id });
         let Some(room) = self.relay_matches.matches.remove(&match_id) else { return };
+        self.relay_matches.numbers.remove(&match_id.number());
         self.sites.of_shard(room.shard).into_iter().for_each(|site| site.seats -= room.seats.len());
         self.alarms.cancel(room.abandonment);
         self.close_lobby(room.lobby);
@@ -287,6 +309,7 @@ impl World {
         self.relay_matches.replace_key(place, None);
         self.relay_matches.seat(place).occupancy = Occupancy::Forfeited;
         self.order_room(match_id, RoomOrder::Vacate { match_id, seat, dropped: false });
+        self.note_departure(place);
         self.review_room(match_id);
     }
 
@@ -332,6 +355,7 @@ impl World {
             return;
         }
         if !room.seats.iter().any(|seat| seat.occupancy == Occupancy::Awaited) {
+            self.judge_absentees(match_id, |_| true);
             return self.close_room(match_id);
         }
         let life = self.rules.empty_room_life.max(self.rules.room_ticket_life);

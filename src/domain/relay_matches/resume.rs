@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Occupancy, RelayMatch, Seat};
+use super::{Occupancy, RelayMatch, Seat, Visit};
 use crate::domain::alarms::Alarm;
 use crate::domain::ids::{LobbyId, MatchId};
 use crate::domain::matchmaking::QueueRef;
@@ -66,13 +66,18 @@ impl World {
                     expiry.map(|time| (user, self.now + time.saturating_sub(self.unix_time)));
                 self.relay_matches.keys.extend(seat.key.zip(expiry));
             }
+            // Whoever has not come may have been kept out by the change of home.
+            if seat.visit == Visit::Expected {
+                seat.visit = Visit::Excused;
+            }
             own_seats.push(seat);
         }
         self.add_room(
             match_id,
-            RelayMatch { lobby, queue, map, region, shard, seats: own_seats, abandonment: None },
+            RelayMatch { lobby, queue, map, region, shard, seats: own_seats, abandonment: None, is_decided: false, return_alarms: Default::default() },
         );
         self.alarms.set(self.now + self.rules.room_ticket_life, Alarm::ArrivalsDue(match_id));
+        self.record_seated_players_of(match_id);
         self.review_room(match_id);
     }
 

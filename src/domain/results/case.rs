@@ -2,12 +2,12 @@
 //! applies one of these rules and saves it, all in the transaction that rates the match.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::outcome::{Claim, MatchOutcome};
 use crate::domain::accounts::{Role, Roles};
+use crate::domain::adverts::AdvertDetails;
 use crate::domain::ids::{MatchId, Person, UserId};
 use crate::domain::ratings::{Ranked, Standing};
 use crate::domain::refusal::Refusal;
@@ -44,7 +44,7 @@ pub struct Case {
     pub state: ResultState,
     /// Set unless it is unreported or disputed.
     pub outcome: Option<MatchOutcome>,
-    /// When a claim will be settled, or else when the state was reached.
+    /// When the state was reached.
     pub decided_at: Timestamp,
     pub started_at: Timestamp,
     pub map: Option<String>,
@@ -61,6 +61,8 @@ pub struct Case {
 pub struct Participant {
     pub person: Person,
     pub team: Option<i32>,
+    /// False for one who is distrusted, or who never came to this match.
+    pub is_believed: bool,
     /// The rating before the match and the standing after it, if it is rated.
     pub change: Option<(f64, Standing)>,
 }
@@ -77,7 +79,15 @@ pub struct Report {
     pub by: Person,
     /// The operator vouches for the reporter, whose word outweighs all who lack that.
     pub is_trusted: bool,
+    /// It came after its reporter's window had closed, and so decides nothing.
+    pub is_late: bool,
     pub outcome: MatchOutcome,
+}
+
+impl Report {
+    pub(super) fn contradicts(&self, outcome: &MatchOutcome) -> bool {
+        !self.outcome.extends(outcome) && !outcome.extends(&self.outcome)
+    }
 }
 
 impl Case {
@@ -96,10 +106,14 @@ impl Case {
 
     /// Each team and its place, if the match is to be rated.
     pub fn places(&self) -> Option<Vec<(i32, usize)>> {
-        let (outcome, teams) = (self.decision()?, self.teams());
-        let is_contest = teams.len() > 1 && self.players.iter().all(|one| one.team.is_some());
-        let places = teams.into_iter().map(|team| Some((team, outcome.place_of(team)?)));
-        is_contest.then(|| places.collect())?
+        self.decision()?.places(self.players.iter().map(|player| player.team))
+    }
+
+    /// A late report that contradicts the result, and that no moderator has answered.
+    pub fn is_appeal(&self, report: &Report) -> bool {
+        report.is_late
+            && self.state != ResultState::Ruled
+            && self.outcome.as_ref().is_some_and(|outcome| report.contradicts(outcome))
     }
 
     /// Repeating a report changes nothing.
@@ -107,7 +121,7 @@ impl Case {
         &mut self,
         (by, roles): (Person, Roles),
         claim: &Claim,
-        claim_wait: Duration,
+        is_window_open: bool,
         now: Timestamp,
     ) -> Result<(), Refusal> {
         let (is_player, is_host) = (self.player(by.id).is_some(), self.host == Some(by.id));
@@ -120,23 +134,49 @@ impl Case {
         let Some(outcome) = self.interpret(claim) else { return Ok(()) };
         let outcome = outcome.among(&self.teams())?;
         if let Some(earlier) = self.reports.iter().find(|report| report.by.id == by.id) {
-            return Refusal::AlreadyReported.unless(earlier.outcome == outcome);
+            Refusal::AlreadyReported.unless(earlier.outcome == outcome)?;
+            // Its reporter may be believed by now.
+            if self.state == ResultState::Unreported {
+                self.decide(now);
+            }
+            return Ok(());
         }
         if self.state == ResultState::Ruled {
             return Refusal::ResultFinal.unless(self.outcome == Some(outcome));
         }
-        self.reports.push(Report { by, is_trusted, outcome });
-        let outcome = self.consensus();
-        let was_decided = outcome.is_some() && self.decision().is_some();
-        (self.state, self.decided_at) = match &outcome {
-            None => (ResultState::Disputed, now),
-            Some(_) if was_decided => (self.state, self.decided_at),
-            Some(outcome) if self.is_confirmed(outcome) => (ResultState::Settled, now),
-            Some(_) if self.state == ResultState::Claimed => (self.state, self.decided_at),
-            Some(_) => (ResultState::Claimed, now + claim_wait),
-        };
-        self.outcome = outcome;
+        let is_late = !is_trusted && !is_window_open && self.state != ResultState::Unreported;
+        self.reports.push(Report { by, is_trusted, is_late, outcome });
+        if !is_late {
+            self.decide(now);
+        }
         Ok(())
+    }
+
+    /// Sets the state from the reports, for a match that has some and no ruling.
+    pub fn decide(&mut self, now: Timestamp) {
+        let outcome = self.consensus();
+        let state = match &outcome {
+            None => ResultState::Disputed,
+            Some(_) if self.decision().is_some() => self.state,
+            Some(outcome) if self.is_confirmed(outcome) => ResultState::Settled,
+            Some(_) if !self.believed_reports().is_empty() => ResultState::Claimed,
+            Some(_) => return,
+        };
+        if state != self.state {
+            (self.state, self.decided_at) = (state, now);
+        }
+        self.outcome = outcome;
+    }
+
+    /// Anyone is believed who admits a loss. In a match that may never have started, nobody else is.
+    fn believed_reports(&self) -> Vec<&Report> {
+        let has_started = !AdvertDetails::of(self).is_tentative;
+        let is_believed = |report: &&Report| {
+            self.player(report.by.id).is_none_or(|player| {
+                player.is_believed && has_started || report.outcome.is_lost_by(player.team)
+            })
+        };
+        self.admitted_reports().filter(is_believed).collect()
     }
 
     fn interpret(&self, claim: &Claim) -> Option<MatchOutcome> {
@@ -153,13 +193,26 @@ impl Case {
         (!teams.is_empty()).then_some(MatchOutcome::JointWin(teams))
     }
 
-    /// The reports that count, each with its reporter's team if they played.
-    fn testimony(&self) -> Vec<(Option<i32>, &MatchOutcome)> {
+    /// Those that came in time. If any is trusted, only such.
+    fn admitted_reports(&self) -> impl Iterator<Item = &Report> + Clone {
         let has_trusted = self.reports.iter().any(|report| report.is_trusted);
-        let heard = self.reports.iter().filter(|report| report.is_trusted == has_trusted);
-        heard
-            .map(|report| (self.player(report.by.id).and_then(|one| one.team), &report.outcome))
-            .collect()
+        self.reports.iter().filter(move |one| !one.is_late && one.is_trusted == has_trusted)
+    }
+
+    pub(super) fn team_of(&self, report: &Report) -> Option<i32> {
+        self.player(report.by.id)?.team
+    }
+
+    /// The reports that count, each with its reporter's team if they played. One that is not
+    /// believed counts unless it contradicts one that is.
+    fn testimony(&self) -> Vec<(Option<i32>, &MatchOutcome)> {
+        let believed = self.believed_reports();
+        let counts = |report: &&Report| {
+            believed.iter().any(|other| other.by.id == report.by.id)
+                || !believed.iter().any(|other| report.contradicts(&other.outcome))
+        };
+        let heard = self.admitted_reports().filter(counts);
+        heard.map(|report| (self.team_of(report), &report.outcome)).collect()
     }
 
     /// What the reports agree on. Some may name fewer places than others.
@@ -192,15 +245,11 @@ impl Case {
         teams.len() > 1 && teams.iter().all(has_majority)
     }
 
-    /// By someone who did not play, or by every team that did not win.
+    /// Someone who did not play has spoken, or every team that did not win.
     pub fn is_confirmed(&self, outcome: &MatchOutcome) -> bool {
-        let heard = self.testimony();
-        let has_conceded = |team| heard.iter().any(|report| report.0 == Some(team));
-        heard.iter().any(|report| report.0.is_none())
-            || self
-                .teams()
-                .into_iter()
-                .all(|team| outcome.winner() == Some(team) || has_conceded(team))
+        let heard = Vec::from_iter(self.admitted_reports().map(|report| self.team_of(report)));
+        let needs_no_answer = |team| outcome.winner() == Some(team) || heard.contains(&Some(team));
+        heard.contains(&None) || self.teams().into_iter().all(needs_no_answer)
     }
 
     /// For a claim whose wait is over.

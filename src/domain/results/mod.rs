@@ -2,8 +2,11 @@
 //! applies once whatever is repeated or interrupted. The world then follows what was committed.
 
 mod case;
+mod conduct;
 mod outcome;
+mod rosters;
 mod teams;
+mod upkeep;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,9 +14,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use self::case::{Case, Participant, Report, ResultState};
+pub use self::conduct::{Conduct, Incident, RecentConduct};
 pub use self::outcome::{Claim, MatchOutcome};
+pub(super) use self::rosters::Unsaved;
+pub use self::rosters::{Attendance, AttendanceChange};
 pub(super) use self::teams::fill_teams;
-use super::alarms::{Alarm, AlarmKey};
+pub(super) use self::upkeep::Upkeep;
+pub use self::upkeep::{Interruption, UpkeepStep};
 use super::ids::{MatchId, UserId};
 use super::input::{Caller, UserKey};
 use super::lobbies::MatchRecord;
@@ -24,8 +31,6 @@ use super::records::{Request, StoreError};
 use super::refusal::Refusal;
 use super::timestamp::Timestamp;
 use super::world::{DONE, Outcome, World};
-
-const UPKEEP_RETRY: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum MatchKey {
@@ -45,7 +50,7 @@ impl MatchKey {
 /// For moderators and the operator.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum JudgeCommand {
-    /// The oldest whose match number is above this.
+    /// Disputes and appeals: the oldest whose match number is above this.
     ListDisputes {
         after: u32,
     },
@@ -61,7 +66,9 @@ pub struct Testimony {
     pub record: Option<MatchRecord>,
     pub by: UserId,
     pub claim: Claim,
-    pub claim_wait: Duration,
+    /// The match is played in a room, and that is still open.
+    #[serde(default)]
+    pub has_room: bool,
     pub now: Timestamp,
 }
 
@@ -79,18 +86,12 @@ pub struct Docket {
     pub cases: Vec<Arc<Case>>,
     /// By ladder and user, the latest standing, if any is left.
     pub standings: Vec<(Arc<str>, UserId, Option<Standing>)>,
-    /// When the store next has a claim to settle or a ladder to re-rate.
-    pub upkeep_at: Option<Timestamp>,
+    /// The uptime at which the store next needs a step of upkeep.
+    pub upkeep_at: Option<Duration>,
 }
 
 /// A request's answer, and its effects.
 pub type Hearing = (Result<Arc<Case>, Refusal>, Docket);
-
-#[derive(Debug, Default)]
-pub(super) struct Upkeep {
-    alarm: Option<AlarmKey>,
-    is_running: bool,
-}
 
 impl World {
     pub(super) fn report(
@@ -139,15 +140,13 @@ impl World {
         record: Option<MatchRecord>,
         claim: impl Into<Claim>,
     ) -> Request {
-        let (claim_wait, now) = (self.rules.claim_wait, self.clock);
-        Request::Report(Box::new(Testimony {
-            key,
-            record,
-            by,
-            claim: claim.into(),
-            claim_wait,
-            now,
-        }))
+        let unsaved = self.unsaved.record(key.number());
+        let record = match record {
+            Some(own) if own.id.number() == key.number() => Some(own),
+            _ => unsaved,
+        };
+        let (has_room, now) = (self.relay_matches.has_number(key.number()), self.clock);
+        Request::Report(Box::new(Testimony { key, record, by, claim: claim.into(), has_room, now }))
     }
 
     fn conclude(&mut self, (case, docket): Hearing) -> Outcome {
@@ -201,28 +200,9 @@ impl World {
             let case = self.add_ranks(case);
             let players = Vec::from_iter(case.players.iter().map(|player| player.person.id));
             self.push(players, Push::ResultChanged(case.clone()));
+            self.note_room_result(&case);
             self.note_result(&case);
         }
-        let wait = upkeep_at.map(|time| time.since(self.clock));
-        self.plan_upkeep(wait);
-    }
-
-    pub(super) fn plan_upkeep(&mut self, wait: Option<Duration>) {
-        let alarm = wait.map(|wait| self.alarms.set(self.now + wait, Alarm::UpkeepDue));
-        self.alarms.cancel(std::mem::replace(&mut self.upkeep.alarm, alarm));
-    }
-
-    /// One small step at a time, so that other requests get their turn at the store.
-    pub(super) fn run_upkeep(&mut self) {
-        if std::mem::replace(&mut self.upkeep.is_running, true) {
-            return;
-        }
-        self.submit(Request::Upkeep(self.clock), |world, result| {
-            world.upkeep.is_running = false;
-            match result {
-                Ok(response) => world.follow(response.into()),
-                Err(_) => world.plan_upkeep(Some(UPKEEP_RETRY)),
-            }
-        });
+        upkeep_at.into_iter().for_each(|uptime| self.plan_upkeep_at(uptime));
     }
 }

@@ -68,6 +68,19 @@ impl MatchOutcome {
         }
     }
 
+    pub fn is_lost_by(&self, team: Option<i32>) -> bool {
+        team.and_then(|team| self.place_of(team)).is_some_and(|place| place > 0)
+    }
+
+    /// Each team in order with its place, given each player's team. `None` if it is no contest.
+    pub fn places(&self, teams: impl Iterator<Item = Option<i32>>) -> Option<Vec<(i32, usize)>> {
+        let mut teams: Vec<i32> = teams.collect::<Option<_>>()?;
+        teams.sort_unstable();
+        teams.dedup();
+        let places = teams.iter().map(|&team| Some((team, self.place_of(team)?)));
+        (teams.len() > 1).then(|| places.collect())?
+    }
+
     /// The one spelling of this outcome for a match between `teams`, so that reports can be compared.
     pub(super) fn among(&self, teams: &[i32]) -> Result<Self, Refusal> {
         let (Self::Ranking(ranking) | Self::JointWin(ranking)) = self else {

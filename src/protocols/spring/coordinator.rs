@@ -142,8 +142,16 @@ fn report(talk: &mut Talk, word: String) {
                 "Say \"report won\", \"report draw\", or with two teams \"report lost\".",
             );
         };
-        ask(talk, Command::Report(MatchKey::Id(id), outcome.into()), move |talk, _| {
-            say(talk, format_args!("Your report of match {id} is noted."))
+        ask(talk, Command::Report(MatchKey::Id(id), outcome.into()), move |talk, reply| {
+            let is_own_appeal =
+                |case: &Case| case.reports.iter().any(|one| one.by.id == user && case.is_appeal(one));
+            match reply {
+                Reply::Case(case) if is_own_appeal(&case) => say(
+                    talk,
+                    format_args!("The result of match {id} stands. Your report goes to the moderators as an appeal."),
+                ),
+                _ => say(talk, format_args!("Your report of match {id} is noted.")),
+            }
         });
     });
 }

@@ -35,6 +35,8 @@ pub struct QueueConfig {
     #[serde(default)]
     dodge_penalty_seconds: Penalties,
     #[serde(default)]
+    leaving_is_dodge: bool,
+    #[serde(default)]
     host: MatchHost,
     #[serde(default)]
     hosts: Vec<String>,
@@ -174,6 +176,7 @@ impl QueueConfig {
                 delay: seconds(&self.spectator_delay_seconds.into()),
             }),
             ready_check: (self.ready_seconds > 0).then(|| seconds(&self.ready_seconds)),
+            leaving_is_dodge: self.leaving_is_dodge,
             dodge_penalties: match &self.dodge_penalty_seconds {
                 Penalties::Flat(one) => vec![seconds(one)],
                 Penalties::Rising(all) => all.iter().map(seconds).collect(),

@@ -13,6 +13,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/postgres/001.sql"),
     include_str!("../migrations/postgres/002.sql"),
     include_str!("../migrations/postgres/003.sql"),
+    include_str!("../migrations/postgres/004.sql"),
 ];
 const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
 /// An upgrade may have to build an index.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use serde_json::{Value, json};
 use tempfile::TempPath;
@@ -23,6 +23,8 @@ pub struct Shelf {
     /// The size of each catalogued file, oldest first.
     files: BTreeMap<(SystemTime, Uuid), u64>,
     file_bytes: u64,
+    /// Ages count from here in elapsed time, so a step of the wall clock deletes nothing.
+    opened_at: (SystemTime, Instant),
     /// Closed journals that have no file yet.
     unfinished: HashSet<Uuid>,
     unconfirmed: HashMap<Uuid, CatalogueChange>,
@@ -38,6 +40,7 @@ impl Shelf {
             disk,
             files: BTreeMap::new(),
             file_bytes: 0,
+            opened_at: (SystemTime::now(), Instant::now()),
             unfinished: HashSet::new(),
             unconfirmed: HashMap::new(),
             changes: Vec::new(),
@@ -52,7 +55,7 @@ impl Shelf {
                 Some((id, Extension::Vtgr))
                     if !shelf.disk.path(id, Extension::Journal).exists() =>
                 {
-                    shelf.shelve(id)?
+                    shelf.shelve(id, path.metadata()?.modified()?)?
                 }
                 Some((id, Extension::Gone)) => {
                     shelf.unconfirmed.insert(id, CatalogueChange::Remove(id));
@@ -91,7 +94,7 @@ impl Shelf {
         }
         self.unconfirmed.remove(&id);
         let tidied = match change {
-            CatalogueChange::Add(_) => self.disk.remove_journal(id).and_then(|()| self.shelve(id)),
+            CatalogueChange::Add(_) => self.disk.remove_journal(id).and_then(|()| self.shelve(id, self.now())),
             CatalogueChange::Remove(_) => fs::remove_file(self.disk.path(id, Extension::Gone)),
         };
         tidied.unwrap_or_else(|error| self.disk.complain(id, &error));
@@ -110,12 +113,13 @@ impl Shelf {
             return Err(ImportError::OverQuota);
         }
         file.persist(path).map_err(io::Error::from)?;
-        self.shelve(id)?;
+        self.shelve(id, self.now())?;
         Ok(File::open(&self.disk.settings.directory)?.sync_all()?)
     }
 
     /// Deletes the oldest files until the rest fit the quota and the retention.
-    pub fn prune(&mut self, now: SystemTime) {
+    pub fn prune(&mut self, wall_clock: SystemTime) {
+        let now = self.now().min(wall_clock);
         while let Some(oldest) = self.files.first_entry() {
             let (&(time, id), settings) = (oldest.key(), &self.disk.settings);
             let is_expired = now.duration_since(time).is_ok_and(|age| age > settings.retention);
@@ -136,9 +140,13 @@ impl Shelf {
         self.unconfirmed.insert(change.id(), change);
     }
 
-    fn shelve(&mut self, id: Uuid) -> io::Result<()> {
+    fn now(&self) -> SystemTime {
+        self.opened_at.0 + self.opened_at.1.elapsed()
+    }
+
+    fn shelve(&mut self, id: Uuid, made_at: SystemTime) -> io::Result<()> {
         let metadata = self.disk.path(id, Extension::Vtgr).metadata()?;
-        self.files.insert((metadata.modified()?, id), metadata.len());
+        self.files.insert((made_at, id), metadata.len());
         self.file_bytes += metadata.len();
         Ok(())
     }
@@ -197,5 +205,31 @@ pub(super) fn entry(label: Label, mut info: Value) -> Recording {
         host_name: text("hostName"),
         player_names: label.players.into_iter().map(|(_, name)| name).collect(),
         info: info.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::store::recorder::Settings;
+
+    #[test]
+    fn a_jump_of_the_wall_clock_deletes_only_what_had_expired_without_it() {
+        let (directory, day) = (tempfile::tempdir().unwrap(), Duration::from_hours(24));
+        let disk = Arc::new(Disk::new(Settings {
+            directory: directory.path().to_owned(),
+            quota_bytes: u64::MAX,
+            reserve_bytes: 0,
+            retention: 30 * day,
+        }));
+        let ids = [1_u32, 29, 31].map(|age| {
+            let id = Uuid::from_u128(age.into());
+            let file = disk.create(id, Extension::Vtgr).unwrap();
+            file.set_modified(SystemTime::now() - age * day).map(|()| id).unwrap()
+        });
+        Shelf::open(disk.clone()).unwrap().prune(SystemTime::now() + 100 * day);
+        assert_eq!(ids.map(|id| disk.path(id, Extension::Vtgr).exists()), [true, true, false]);
     }
 }

@@ -69,12 +69,8 @@ fn rate_between_kills(config: &str) {
         let (server, progress) = (start_with(&directory, config), AtomicU64::new(0));
         let mut pairs = [0, 1, 2, 3].map(|number| pair(&server, number));
         for ([winner, loser], reports) in pairs.iter_mut().zip(&mut reports) {
-            // The last one may not have been acknowledged. Its match may even be unknown.
-            let is_known = |report: &Value| {
-                loser.try_call("rating/report", report.clone()).unwrap()["name"] == "rating/result"
-            };
-            let last = reports.pop();
-            reports.extend(last.filter(is_known));
+            // The last one may not have been acknowledged, but its match was told of.
+            reports.last().iter().for_each(|&report| _ = loser.call("rating/report", report.clone()));
             reports.iter().for_each(|report| _ = winner.call("rating/report", report.clone()));
             let ratings = winner.call("matchmaking/get_ratings", json!({}))["ratings"].take();
             assert_eq!(ratings[0]["wins"].as_u64().unwrap_or(0), reports.len() as u64);

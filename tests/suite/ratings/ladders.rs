@@ -1,11 +1,9 @@
 //! Ladders in memory and in the store, against a plain model.
 
-use std::time::Duration;
-
 use fastrand::Rng;
 use muster::unstable::domain::{
     Docket, Game, Hearing, Ladder, LadderRules, MatchId, MatchKey, MatchOutcome, MatchRecord,
-    Request, Response, Side, Standing, Testimony, Timestamp, UserId,
+    Person, QueueId, Ranked, Request, Response, Side, Standing, Testimony, Timestamp, UpkeepStep, UserId,
 };
 use muster::unstable::store::Store;
 
@@ -14,8 +12,27 @@ use crate::support::simulated::seeded_store;
 
 const PLAYERS: u32 = 12;
 
-fn rules(keys: &str) -> LadderRules {
+pub fn rules(keys: &str) -> LadderRules {
     LadderRules { name: "x".into(), formula: formula(keys) }
+}
+
+/// The first half of the users are team 0. It starts as many seconds after 1970 as its number.
+pub fn record(number: u32, users: &[UserId]) -> MatchRecord {
+    let player = |(index, &user)| (user, Default::default(), Some((2 * index / users.len()) as i32));
+    MatchRecord {
+        id: MatchId::new(number, [0; 16]),
+        game: Game::Relay,
+        queue: Some(QueueId(1)),
+        host: None,
+        name: String::new(),
+        map: None,
+        match_type: None,
+        ladder: Some("x".into()),
+        started_at: Timestamp(number.into()),
+        players: users.iter().enumerate().map(player).collect(),
+        details: None,
+        end: None,
+    }
 }
 
 #[test]
@@ -69,7 +86,7 @@ impl Ledger {
     }
 
     fn keep_up(&mut self) {
-        let docket = self.ask(Request::Upkeep(Timestamp(0)));
+        let docket = self.ask(Request::Upkeep(UpkeepStep::default()));
         self.follow(docket);
     }
 
@@ -77,28 +94,14 @@ impl Ledger {
         let mut users = Vec::from_iter((1..=PLAYERS).map(UserId));
         random.shuffle(&mut users);
         users.truncate(4);
-        let id = MatchId::new(self.played.len() as u32 + 1, [0; 16]);
-        let players = users.iter().zip([0, 0, 1, 1]);
-        let record = MatchRecord {
-            id,
-            game: Game::Relay,
-            queue: None,
-            host: None,
-            name: String::new(),
-            map: None,
-            match_type: None,
-            ladder: Some("x".into()),
-            started_at: Timestamp(0),
-            players: players.map(|(&user, team)| (user, Default::default(), Some(team))).collect(),
-            details: None,
-            end: None,
-        };
+        let record = record(self.played.len() as u32 + 1, &users);
+        let id = record.id;
         let (_, docket): Hearing = self.ask(Request::Report(Box::new(Testimony {
             key: MatchKey::Id(id),
             record: Some(record),
             by: users[3],
             claim: MatchOutcome::Ranking(vec![0]).into(),
-            claim_wait: Duration::ZERO,
+            has_room: false,
             now: Timestamp(0),
         })));
         self.follow(docket);
@@ -135,22 +138,30 @@ impl Ledger {
             self.keep_up();
         }
         let (formula, mut latest) = (self.ladder.rules.formula, [None; PLAYERS as usize + 1]);
-        for Played { season, users, winner } in &self.played {
+        let mut first_season = std::collections::BTreeMap::new();
+        for (number, Played { season, users, winner }) in (1..).zip(&self.played) {
             let Some(winner) = winner else { continue };
             let standing = |user: &UserId| formula.standing_in(*season, latest[user.0 as usize]);
             let mut sides = [0, 1].map(|team| Side {
                 place: (team != *winner).into(),
                 players: users[2 * team..][..2].iter().map(standing).collect(),
             });
-            formula.rate(&mut sides, Timestamp(0));
+            formula.rate(&mut sides, Timestamp(number));
             for (user, &after) in users.iter().zip(sides.iter().flat_map(|side| &side.players)) {
                 latest[user.0 as usize] = Some(after);
+                first_season.extend((*season == 1).then_some((*user, after)));
             }
         }
         for (user, latest) in (0..).zip(latest) {
             let expected = formula.standing_in(self.ladder.season(), latest);
             assert_eq!(self.ladder.standing(UserId(user)), expected, "user {user}");
         }
+        first_season.retain(|_, standing| formula.is_placed(standing));
+        let mut expected = Vec::from_iter(first_season);
+        expected.sort_by(|a, b| b.1.rating.total_cmp(&a.1.rating));
+        let rows: Vec<(Person, Ranked)> =
+            self.ask(Request::PastPage { ladder: "x".into(), season: 1, skipped: 0, count: 99 });
+        assert_eq!(Vec::from_iter(rows.iter().map(|(_, row)| (row.user, row.standing))), expected);
     }
 }
 
@@ -163,7 +174,7 @@ fn a_ladder_always_ends_as_if_only_the_valid_matches_had_been_played() {
         let mut ledger = Ledger { store, ladder, is_behind: false, played: Vec::new() };
         let mut random = Rng::with_seed(seed);
         ledger.play(&mut random);
-        for step in 0..400 {
+        for step in 0..700 {
             match random.u8(..100) {
                 0..=7 => ledger.overrule(
                     random.usize(..ledger.played.len()),
@@ -179,6 +190,7 @@ fn a_ladder_always_ends_as_if_only_the_valid_matches_had_been_played() {
                 _ => ledger.play(&mut random),
             }
         }
+        ledger.check();
         ledger.void(UserId(2));
         assert!(ledger.ladder.has_played(UserId(2)), "re-rating takes several steps");
         ledger.check();

@@ -1,4 +1,7 @@
+mod conduct;
 mod durability;
 mod formulas;
 mod ladders;
+mod liars;
 mod results;
+mod windows;

@@ -7,18 +7,20 @@ use crate::support::angen::Gamer;
 use crate::support::seconds;
 use crate::support::simulated::Simulated;
 
-const CONFIG: &str = r#"
+pub const CONFIG: &str = r#"
     ladders = [{ name = "elo", system = "elo", placement_games = 2 }]
     queues = [
         { id = 1, name = "duel", ladder = "elo", ready_seconds = 0, pairing.policy = "first_come", pairing.avoid_rematch_seconds = 0 },
         { id = 2, name = "hosted", ladder = "elo", ready_seconds = 0, host = "player" },
         { id = 3, name = "ffa", ladder = "elo", ready_seconds = 0, team_count = 3 },
         { id = 4, name = "casual", ready_seconds = 0, rated = false },
+        { id = 5, name = "strict", ladder = "elo", ready_seconds = 0, leaving_is_dodge = true, dodge_penalty_seconds = 300 },
+        { id = 6, name = "lenient", ladder = "elo", ready_seconds = 0, dodge_penalty_seconds = 300 },
     ]
     spring.silence_seconds = 1000000
 "#;
 
-fn world() -> (Simulated, [Gamer; 3]) {
+pub fn world() -> (Simulated, [Gamer; 3]) {
     let names = ["ada", "bob", "cat"];
     let mut simulated = Simulated::seeded(CONFIG, &names);
     let gamers = names.map(|name| simulated.gamer(name));
@@ -27,7 +29,7 @@ fn world() -> (Simulated, [Gamer; 3]) {
 
 impl Simulated {
     /// The rating and the number of matches, on the first ladder that they have played on.
-    fn rating(&mut self, gamer: &Gamer) -> Option<(i64, i64)> {
+    pub fn rating(&mut self, gamer: &Gamer) -> Option<(i64, i64)> {
         let all = self.get(gamer.line, "matchmaking/get_ratings", json!({}), "matchmaking/ratings");
         let first = all["ratings"].get(0)?;
         Some((first["rating"].as_f64()?.round() as i64, first["matches"].as_i64()?))
@@ -78,7 +80,7 @@ fn a_concession_rates_at_once_and_repeats_change_nothing() {
 
 #[test]
 fn a_loser_cannot_win_by_reporting_first() {
-    for delay in [0, 3600] {
+    for delay in [0, 30] {
         let (mut simulated, [ada, bob, cat]) = world();
         let id = simulated.start("duel", &[&ada, &bob]);
         assert_eq!(simulated.report(&bob, &id, "1"), "claimed");
@@ -119,14 +121,14 @@ fn a_loser_cannot_win_by_reporting_first() {
 }
 
 #[test]
-fn a_player_who_was_away_finds_the_claim_and_a_service_has_the_last_word() {
+fn a_player_who_was_away_can_only_appeal_and_a_service_has_the_last_word() {
     let (mut simulated, [ada, bob, cat]) = world();
     let id = simulated.start("duel", &[&ada, &bob]);
     simulated.report(&ada, &id, "0");
     simulated.wait(seconds(900_000));
     let list = simulated.get(bob.line, "rating/list_results", json!({}), "rating/result_list");
     assert_eq!(list["results"][0]["outcome"], "0");
-    assert_eq!(simulated.report(&bob, &id, "1"), "disputed");
+    assert_eq!(simulated.report(&bob, &id, "1"), "settled");
     simulated.moderate("cat", Moderation::Grant(Role::Service));
     assert_eq!(simulated.report(&cat, &id, "draw"), "settled");
     assert_eq!(simulated.rating(&ada), Some((1500, 1)));
@@ -203,6 +205,13 @@ fn a_rated_lobby_counts_on_its_own_ladder_and_a_casual_queue_on_none() {
         (1, &json!("custom"))
     );
     assert_eq!(simulated.rating(&bob), Some((28, 1)));
+
+    simulated.ok(cat.line, "lobby/update_client", json!({ "player?": true, "team_number": 1 }));
+    simulated.ok(cat.line, "lobby/change", json!({ "rated?": true }));
+    simulated.ok(cat.line, "lobby/match_start", json!({}));
+    simulated.end_hosted(&cat, 1, true);
+    simulated.wait(seconds(60));
+    assert_eq!(simulated.rating(&bob), Some((28, 1)), "two against one is no fair contest");
 }
 
 #[test]
