@@ -75,8 +75,8 @@ pub use profiles::{
     Profile, ProfileCommand, ProfileQuery, ProfileRow,
 };
 pub use ratings::{
-    Formula, Ladder, LadderPage, LadderRules, LadderView, OpenedLadder, PAST_RANKS_MAX, Ranked, RatingCommand,
-    Side, Skill, Skills, Standing, System, elo_expectation,
+    Formula, Ladder, LadderPage, LadderRules, LadderView, OpenedLadder, PAST_RANKS_MAX, Ranked,
+    RatingCommand, Side, Skill, Skills, Standing, System, elo_expectation,
 };
 pub use recordings::{
     Billing, CatalogueChange, Coverage, FoundRecording, Recording, RecordingQuery, RoomEvent,
@@ -85,8 +85,9 @@ pub use recordings::{
 pub use records::{Account, Mail, Request, Response, StoreError, StoredToken};
 pub use refusal::{Field, Problem, Refusal};
 pub use results::{
-    Attendance, AttendanceChange, Case, Claim, Conduct, Docket, Hearing, Incident, Interruption, JudgeCommand, KeptResult, MatchKey, MatchOutcome, Participant,
-    RecentConduct, Report, ResultState, Testimony, UpkeepStep,
+    Attendance, AttendanceChange, Case, Claim, Conduct, Docket, Hearing, Incident, Interruption,
+    JudgeCommand, KeptResult, MatchKey, MatchOutcome, Participant, RecentConduct, Report,
+    ResultState, Testimony, UpkeepStep,
 };
 pub use rules::{AutohostRules, Game, MatchHost, QueueRules, Rules};
 pub use services::{Agent, ServiceCommand, Ties};

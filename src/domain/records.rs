@@ -25,7 +25,10 @@ use super::profiles::{
 use super::ratings::{LadderRules, OpenedLadder, Ranked};
 use super::recordings::{CatalogueChange, FoundRecording, RecordingQuery};
 use super::refusal::{Field, Refusal};
-use super::results::{AttendanceChange, Case, Conduct, Docket, Hearing, KeptResult, MatchKey, MatchOutcome, Testimony, UpkeepStep};
+use super::results::{
+    AttendanceChange, Case, Conduct, Docket, Hearing, KeptResult, MatchKey, MatchOutcome,
+    Testimony, UpkeepStep,
+};
 use super::services::Agent;
 use super::social::{Gesture, Related, Relationships};
 use super::telemetry::StoredEvent;

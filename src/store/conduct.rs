@@ -19,7 +19,8 @@ impl Sql<'_> {
             (number, user.0, !is_present),
         )?;
         self.move_window(number, user, is_present)?;
-        let is_undecided = "SELECT count(*) FROM matches WHERE id = ? AND state = 0 AND ended_at IS NULL";
+        let is_undecided =
+            "SELECT count(*) FROM matches WHERE id = ? AND state = 0 AND ended_at IS NULL";
         match attendance {
             Attendance::Present => self.run(
                 "DELETE FROM incidents WHERE user_id = ? AND match_id = ? AND kind IN (?, ?)",
@@ -131,7 +132,8 @@ impl Sql<'_> {
 
     pub fn conduct(self, user: UserId) -> Result<Conduct> {
         let sql = "SELECT kind, count(*) FROM incidents WHERE user_id = ? GROUP BY kind";
-        let counts: Vec<(u8, u32)> = self.all(sql, [user.0], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let counts: Vec<(u8, u32)> =
+            self.all(sql, [user.0], |row| Ok((row.get(0)?, row.get(1)?)))?;
         let count = |kind| counts.iter().find(|one| one.0 == kind as u8).map_or(0, |one| one.1);
         Ok(Conduct {
             is_distrusted: self.is_distrusted(user)?,

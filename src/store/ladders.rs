@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::sql::{Error, Result, Row, Sql, Value, parse_column};
 use crate::domain::{
-    Formula, LadderRules, OpenedLadder, PAST_RANKS_MAX, Person, Ranked, Standing, Timestamp, UserId, UserKey,
+    Formula, LadderRules, OpenedLadder, PAST_RANKS_MAX, Person, Ranked, Standing, Timestamp,
+    UserId, UserKey,
 };
 
 /// Both tables that hold standings have these.
@@ -48,7 +49,8 @@ pub(super) fn read_standing_at(row: &Row, first: usize) -> Result<Standing> {
 
 /// In the order of `STANDING`.
 pub(super) fn standing_values(own: Standing) -> [Value<'static>; 10] {
-    let (whole, real) = (|number: i64| Value::Integer(Some(number)), |number| Value::Real(Some(number)));
+    let (whole, real) =
+        (|number: i64| Value::Integer(Some(number)), |number| Value::Real(Some(number)));
     [
         whole(own.season.into()),
         real(own.rating),
@@ -125,7 +127,8 @@ impl Sql<'_> {
 
     /// Unless that has been done since the season's ratings last changed.
     fn rank_season(self, ladder: &StoredLadder, season: u32) -> Result<()> {
-        let sql = "SELECT count(*) FROM season_ranks WHERE ladder_id = ? AND season = ? AND rank = 0";
+        let sql =
+            "SELECT count(*) FROM season_ranks WHERE ladder_id = ? AND season = ? AND rank = 0";
         if self.number(sql, (ladder.id, season))? > 0 {
             return Ok(());
         }

@@ -97,7 +97,8 @@ impl Sql<'_> {
         let Some(slot) = self.slot(case.match_id.number())? else { return Ok(()) };
         let users = Vec::from_iter(case.players.iter().map(|player| player.person.id));
         let lasts = self.standings_before(ladder, &users, slot.position)?.into_iter();
-        let players = case.players.iter().zip(lasts).map(|(one, last)| (one.person.id, one.team, last));
+        let players =
+            case.players.iter().zip(lasts).map(|(one, last)| (one.person.id, one.team, last));
         let places = case.places().unwrap_or_default();
         let changes = rate_match(&ladder.formula, slot, &places, &Vec::from_iter(players));
         for player in &mut case.players {
@@ -150,7 +151,11 @@ impl Sql<'_> {
             "SELECT {STANDING} FROM rating_history WHERE ladder_id = ? AND user_id = ? AND position < ?
              ORDER BY position DESC LIMIT 1"
         );
-        self.first_of_each(&sql, users.iter().map(|user| (ladder.id, user.0, position)), read_standing)
+        self.first_of_each(
+            &sql,
+            users.iter().map(|user| (ladder.id, user.0, position)),
+            read_standing,
+        )
     }
 
     /// Takes the rating before the match and the standing after it. Returns whether they are new.

@@ -53,7 +53,8 @@ struct Entry {
 impl Rerating {
     pub fn step(&self, sql: Sql, docket: &mut Docket) -> Result<()> {
         let mut current = self.0.borrow_mut();
-        let Some(mut round) = current.take().map_or_else(|| Round::begin(sql), |own| Ok(Some(own)))?
+        let Some(mut round) =
+            current.take().map_or_else(|| Round::begin(sql), |own| Ok(Some(own)))?
         else {
             return Ok(());
         };
@@ -160,13 +161,16 @@ impl Round {
         let mut players = Vec::new();
         for entry in entries {
             self.players.entry(entry.user).and_modify(|player| {
-                player.seasons.extend(Some(slot.season).filter(|new| player.seasons.last() != Some(new)));
+                player
+                    .seasons
+                    .extend(Some(slot.season).filter(|new| player.seasons.last() != Some(new)));
                 players.push((entry.user, entry.team, player.last));
             });
         }
         let Some(places) = outcome.places(entries.iter().map(|entry| entry.team)) else {
             // At once, since a later ruling may give the match new rows before this round writes.
-            let delete = |one: &Entry| sql.write_history(&self.ladder, one.user, slot.position, None);
+            let delete =
+                |one: &Entry| sql.write_history(&self.ladder, one.user, slot.position, None);
             return entries.iter().try_for_each(|entry| delete(entry).map(drop));
         };
         for (user, change) in rate_match(&self.ladder.formula, slot, &places, &players) {

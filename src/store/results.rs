@@ -10,8 +10,8 @@ use super::rerating::Rerating;
 use super::sql::{Error, Result, Sql, parse_column};
 use super::windows::millis;
 use crate::domain::{
-    Case, Docket, Game, Hearing, Incident, KeptResult, MatchId, MatchKey, MatchOutcome, Participant, Refusal,
-    Report, ResultState, Testimony, Timestamp, UpkeepStep, UserId, UserKey,
+    Case, Docket, Game, Hearing, Incident, KeptResult, MatchId, MatchKey, MatchOutcome,
+    Participant, Refusal, Report, ResultState, Testimony, Timestamp, UpkeepStep, UserId, UserKey,
 };
 
 const CLAIMS_PER_STEP: u32 = 32;
@@ -98,7 +98,13 @@ impl Sql<'_> {
     }
 
     /// Decides again the open disputes of any reporter who now loses or regains their say.
-    fn review_reporters(self, old: &Case, new: &Case, now: Timestamp, docket: &mut Docket) -> Result<()> {
+    fn review_reporters(
+        self,
+        old: &Case,
+        new: &Case,
+        now: Timestamp,
+        docket: &mut Docket,
+    ) -> Result<()> {
         let (before, after) = (old.incidents(), new.incidents());
         let mut changed = Vec::new();
         for (index, report) in new.reports.iter().enumerate() {
@@ -210,7 +216,13 @@ impl Sql<'_> {
         self.first(sql, (number, id), |row| row.get(0))
     }
 
-    fn save_case(self, old: &Case, mut case: Case, now: Timestamp, docket: &mut Docket) -> Result<Arc<Case>> {
+    fn save_case(
+        self,
+        old: &Case,
+        mut case: Case,
+        now: Timestamp,
+        docket: &mut Docket,
+    ) -> Result<Arc<Case>> {
         let number = case.match_id.number();
         for (player, _) in
             case.players.iter().zip(&old.players).filter(|(new, old)| new.team != old.team)

@@ -80,7 +80,10 @@ impl Sql<'_> {
              WHERE ends_at IS NULL",
             (end, millis(step.uptime + UpkeepStep::STAY_MAX)),
         )?;
-        self.run("UPDATE matches SET settles_at = ? WHERE state = 1 AND settles_at IS NULL", [end])?;
+        self.run(
+            "UPDATE matches SET settles_at = ? WHERE state = 1 AND settles_at IS NULL",
+            [end],
+        )?;
         self.run("DELETE FROM report_windows WHERE ends_at <= ?", [millis(step.uptime)])
     }
 

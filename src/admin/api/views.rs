@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use crate::admin::Office;
 use crate::domain::{
-    AuditEntry, Case, Conduct, FiledComplaint, Game, Gathering, Guess, Identity, LadderView, Mandate,
-    NodeView, PlayerSheet, PlayerSummary, QueueOverview, Ranked, Reply, Standing, Timestamp, Wait,
+    AuditEntry, Case, Conduct, FiledComplaint, Game, Gathering, Guess, Identity, LadderView,
+    Mandate, NodeView, PlayerSheet, PlayerSummary, QueueOverview, Ranked, Reply, Standing,
+    Timestamp, Wait,
 };
 
 const CALIBRATION_BINS: usize = 10;

@@ -141,6 +141,16 @@ interface Sheet extends Account {
   lobby: number | null;
   queued: boolean;
   ratings: (Standing & { ladder: string })[];
+  conduct: {
+    distrusted: boolean;
+    open_disputes: number;
+    disputes_won: number;
+    disputes_lost: number;
+    appeals: number;
+    false_reports: number;
+    leaves: number;
+    no_shows: number;
+  };
 }
 
 interface Complaint {
@@ -164,8 +174,9 @@ interface Case {
     team: number | null;
     rating_before: number | null;
     rating_after: number | null;
+    believed: boolean;
   })[];
-  reports: { by: Person; outcome: string; trusted: boolean }[];
+  reports: { by: Person; outcome: string; trusted: boolean; late: boolean; appeal: boolean }[];
   recordings: string[];
 }
 

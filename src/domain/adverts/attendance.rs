@@ -64,12 +64,21 @@ impl Adverts {
 }
 
 impl World {
+    /// For a player who turns to something else. A queue's match may be waiting for them.
+    pub(super) fn judge_absentee(&mut self, user: UserId) {
+        let expected = self.adverts.visitors.get(&user).and_then(|own| own.polling.expected_in);
+        if let Some(number) = expected.filter(|&number| self.is_only_expected(user, number)) {
+            self.judge_leaver(user, number);
+        }
+    }
+
     /// Whoever leaves a queue's match before its start is a no-show, unless let down by another.
     pub(super) fn judge_leaver(&mut self, user: UserId, number: u32) {
         let Some(advert) = self.adverts.by_number.get(&number) else { return };
         if let Some(record) = advert.record.clone() {
             let view = advert.view.clone();
-            return self.record_lobby_departure(&record, user, |other| view.peer(other).is_some());
+            let stays = |other| record.queue.is_some() && view.peer(other).is_some();
+            return self.record_lobby_departure(&record, user, stays);
         }
         let Some(automatch) = advert.automatch.clone() else { return };
         let is_join_time_over = advert.attendance.is_join_time_over(self.now);

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::Advert;
 use super::view::{AdvertSettings, Peer, PeerRole, RelaySite};
 use super::visitors::Visitor;
-use super::Advert;
 use crate::domain::alarms::{Alarm, AlarmKey};
 use crate::domain::ids::{MatchId, QueueId, UserId};
 use crate::domain::matchmaking::{Fixture, PreferenceEdit, QueueRef};
@@ -138,6 +138,7 @@ impl World {
         } else if let Some(automatch) = self.reservation_of(user) {
             return Ok(Some(automatch.clone()).filter(|automatch| automatch.host() == user));
         }
+        self.judge_absentee(user);
         let members = self.searchers_with(user);
         for &member in &members {
             let own = Vec::from_iter(

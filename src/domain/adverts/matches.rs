@@ -96,7 +96,12 @@ impl Advert {
 }
 
 impl Automatch {
-    fn draft_record(&self, advert: Option<&Advert>, at: Timestamp, is_tentative: bool) -> MatchRecord {
+    fn draft_record(
+        &self,
+        advert: Option<&Advert>,
+        at: Timestamp,
+        is_tentative: bool,
+    ) -> MatchRecord {
         let mut settings = advert.map(|own| (*own.view.settings).clone()).unwrap_or_default();
         self.impose_on(&mut settings);
         draft_record(self.id, &settings, &self.peers, Some(self), at, is_tentative)

@@ -218,7 +218,7 @@ impl World {
     }
 
     /// A queue has matched the user to this advert, which they have not joined.
-    fn is_only_expected(&self, user: UserId, number: u32) -> bool {
+    pub(super) fn is_only_expected(&self, user: UserId, number: u32) -> bool {
         let visitor = self.adverts.visitors.get(&user);
         visitor
             .is_some_and(|own| own.polling.expected_in == Some(number) && own.lobby != Some(number))
@@ -226,7 +226,7 @@ impl World {
 
     pub(super) fn ask_to_leave(&mut self, user: UserId, number: u32) -> Result<(), Refusal> {
         if self.is_only_expected(user, number) {
-            self.judge_leaver(user, number);
+            self.judge_absentee(user);
             self.adverts.visitor(user)?.polling.forget(number);
         } else {
             self.adverts.joined_by(user, number)?;

@@ -44,6 +44,7 @@ impl World {
 
     /// For any user who goes offline.
     pub(in crate::domain) fn remove_visitor(&mut self, user: UserId) {
+        self.judge_absentee(user);
         let Ok(visitor) = self.adverts.visitor(user) else { return };
         visitor.presence.state = 0;
         let adverts = [visitor.party, visitor.lobby];

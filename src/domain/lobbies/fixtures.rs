@@ -14,7 +14,8 @@ impl World {
     /// For a room, or for a lobby that the first seat's player hosts.
     pub(in crate::domain) fn draft_fixture_record(&mut self, fixture: &Fixture) -> MatchRecord {
         let Fixture { rules, map, seats, .. } = fixture;
-        let players = seats.iter().map(|one| (one.person.id, one.person.uuid, Some(one.team.into())));
+        let players =
+            seats.iter().map(|one| (one.person.id, one.person.uuid, Some(one.team.into())));
         MatchRecord {
             id: self.new_match_id(),
             game: rules.game,
@@ -52,7 +53,11 @@ impl World {
     }
 
     /// The first seat's player hosts.
-    pub(in crate::domain) fn start_player_hosted_match(&mut self, fixture: &Fixture, record: MatchRecord) -> LobbyId {
+    pub(in crate::domain) fn start_player_hosted_match(
+        &mut self,
+        fixture: &Fixture,
+        record: MatchRecord,
+    ) -> LobbyId {
         let host = fixture.seats[0].person.id;
         let id = self.open_lobby_for_queue(Some(host), fixture, record.id);
         self.welcome(id, host, None, false);

@@ -155,15 +155,17 @@ impl World {
 
     /// A room tracks its own players, and a player who is in an engine's game plays on.
     pub(super) fn note_player_leaving(&mut self, id: LobbyId, user: UserId) {
-        let (view, is_resumed) = (self.lobbies.view(id), self.lobbies.get(id).is_resumed);
+        let lobby = self.lobbies.get(id);
+        // After a restart, it may be the server that has lost them.
+        let must_stay = !lobby.is_resumed && lobby.assigned.iter().any(|own| own.0 == user);
+        let view = lobby.view.clone();
         let plays_on =
             view.settings.engine.is_some() && self.presence.user(user).view.status.is_in_game;
         if view.host.is_some()
             && !plays_on
             && let Some(record) = self.lobbies.ongoing_record(id)
         {
-            // After a restart, it may be the server that has lost them.
-            let stays = |other| !is_resumed && view.audience().any(|one| one == other);
+            let stays = |other| must_stay && view.audience().any(|one| one == other);
             self.record_lobby_departure(&record, user, stays);
         }
     }
@@ -193,8 +195,8 @@ impl World {
             && players
                 .iter()
                 .all(|&(user, _, team)| team.is_some_and(|team| assigned.contains(&(user, team))));
-        let is_rated =
-            lobby.settings.is_rated || lobby.host.as_ref().is_some_and(|own| self.is_rated_host(own));
+        let is_rated = lobby.settings.is_rated
+            || lobby.host.as_ref().is_some_and(|own| self.is_rated_host(own));
         let is_fair = has_equal_teams(players.iter().map(|player| player.2));
         let ladder = match self.queue_of(&lobby) {
             Some(queue) => queue.ladder.clone().filter(|_| is_as_matched),

@@ -228,6 +228,8 @@ impl World {
                 Refusal::Oneself.unless(member != user)?;
                 self.push([member], Push::Kicked(id));
                 self.note_kick(id, member);
+                // So that it does not count as abandoning the match.
+                self.lobbies.get(id).assigned.retain(|&(other, _)| other != member);
                 self.leave_lobby(member);
             }
             LobbyCommand::StartMatch => {

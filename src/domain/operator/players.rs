@@ -119,9 +119,11 @@ impl World {
     ) -> Outcome {
         let (user, name) = (person.id, person.name.clone());
         match order {
-            PlayerOrder::Describe => self.ask(from, Request::Conduct(user), move |world, conduct| {
-                world.describe_player(from, user, conduct)
-            }),
+            PlayerOrder::Describe => {
+                self.ask(from, Request::Conduct(user), move |world, conduct| {
+                    world.describe_player(from, user, conduct)
+                })
+            }
             PlayerOrder::ExplainWait => self.explain_wait(from, user),
             PlayerOrder::Moderate(action) => self.moderate(from, name, action),
             PlayerOrder::Kick => {

@@ -87,7 +87,8 @@ impl World {
             && !room.is_decided
             && self.sites.stop_at(room.shard).is_none();
         let (queue, mut absent) = (room.queue.id, Vec::new());
-        for seat in room.seats.iter_mut().filter(|own| own.visit == Visit::Expected && is_due(own)) {
+        for seat in room.seats.iter_mut().filter(|own| own.visit == Visit::Expected && is_due(own))
+        {
             seat.visit = if is_blamed { Visit::Missed } else { Visit::Excused };
             absent.push(seat.person.id);
         }

@@ -74,7 +74,17 @@ impl World {
         }
         self.add_room(
             match_id,
-            RelayMatch { lobby, queue, map, region, shard, seats: own_seats, abandonment: None, is_decided: false, return_alarms: Default::default() },
+            RelayMatch {
+                lobby,
+                queue,
+                map,
+                region,
+                shard,
+                seats: own_seats,
+                abandonment: None,
+                is_decided: false,
+                return_alarms: Default::default(),
+            },
         );
         self.alarms.set(self.now + self.rules.room_ticket_life, Alarm::ArrivalsDue(match_id));
         self.record_seated_players_of(match_id);

@@ -143,12 +143,15 @@ fn report(talk: &mut Talk, word: String) {
             );
         };
         ask(talk, Command::Report(MatchKey::Id(id), outcome.into()), move |talk, reply| {
-            let is_own_appeal =
-                |case: &Case| case.reports.iter().any(|one| one.by.id == user && case.is_appeal(one));
+            let is_own_appeal = |case: &Case| {
+                case.reports.iter().any(|one| one.by.id == user && case.is_appeal(one))
+            };
             match reply {
                 Reply::Case(case) if is_own_appeal(&case) => say(
                     talk,
-                    format_args!("The result of match {id} stands. Your report goes to the moderators as an appeal."),
+                    format_args!(
+                        "The result of match {id} stands. Your report goes to the moderators as an appeal."
+                    ),
                 ),
                 _ => say(talk, format_args!("Your report of match {id} is noted.")),
             }

@@ -94,7 +94,9 @@ impl Shelf {
         }
         self.unconfirmed.remove(&id);
         let tidied = match change {
-            CatalogueChange::Add(_) => self.disk.remove_journal(id).and_then(|()| self.shelve(id, self.now())),
+            CatalogueChange::Add(_) => {
+                self.disk.remove_journal(id).and_then(|()| self.shelve(id, self.now()))
+            }
             CatalogueChange::Remove(_) => fs::remove_file(self.disk.path(id, Extension::Gone)),
         };
         tidied.unwrap_or_else(|error| self.disk.complain(id, &error));

@@ -68,7 +68,8 @@ fn a_ruling_that_a_player_lied_settles_their_other_disputes_and_can_be_taken_bac
         simulated.get(cat.line, "rating/rule", ruling, "rating/result");
         simulated.conduct("bob")
     };
-    let lied = Conduct { is_distrusted: true, false_reports: 1, disputes_lost: 2, ..Conduct::default() };
+    let lied =
+        Conduct { is_distrusted: true, false_reports: 1, disputes_lost: 2, ..Conduct::default() };
     assert_eq!(rule(&mut simulated, "0"), lied);
     assert_eq!((simulated.disputes(&cat), simulated.rating(&ada).unwrap().1), (vec![], 3));
     assert!(!rule(&mut simulated, "none").is_distrusted);
@@ -114,7 +115,10 @@ fn abandoning_a_match_is_recorded_and_is_a_dodge_if_the_queue_says_so() {
         let [first, second] = tickets.map(|ticket| simulated.enter(&ticket));
         concedes.then(|| simulated.report(&bob, &id, "0"));
         [second, first].into_iter().for_each(|member| simulated.leave_room(member));
-        assert_eq!(["ada", "bob"].map(|name| simulated.conduct(name).leaves), [0, (!concedes).into()]);
+        assert_eq!(
+            ["ada", "bob"].map(|name| simulated.conduct(name).leaves),
+            [0, (!concedes).into()]
+        );
         let is_free = concedes || queue == "lenient";
         assert_eq!([&ada, &bob].map(|one| simulated.can_queue(one)), [true, is_free]);
     }
@@ -135,5 +139,18 @@ fn a_player_who_drops_has_abandoned_the_match_only_if_they_stay_away() {
         simulated.wait(seconds(61));
         assert_eq!(simulated.conduct("bob").leaves, u32::from(!returns));
         assert_eq!(simulated.can_queue(&bob), returns);
+    }
+}
+
+#[test]
+fn leaving_a_hosted_match_is_abandoning_it_and_being_kicked_is_not() {
+    for is_kicked in [false, true] {
+        let (mut simulated, [ada, bob, _]) = world();
+        simulated.start("hosted", &[&ada, &bob]);
+        match is_kicked {
+            true => simulated.ok(ada.line, "lobby/kick", json!({ "user_id": bob.id })),
+            false => simulated.ok(bob.line, "lobby/leave", json!({})),
+        }
+        assert_eq!(simulated.conduct("bob").leaves, u32::from(!is_kicked));
     }
 }

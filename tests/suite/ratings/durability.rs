@@ -70,7 +70,10 @@ fn rate_between_kills(config: &str) {
         let mut pairs = [0, 1, 2, 3].map(|number| pair(&server, number));
         for ([winner, loser], reports) in pairs.iter_mut().zip(&mut reports) {
             // The last one may not have been acknowledged, but its match was told of.
-            reports.last().iter().for_each(|&report| _ = loser.call("rating/report", report.clone()));
+            reports
+                .last()
+                .iter()
+                .for_each(|&report| _ = loser.call("rating/report", report.clone()));
             reports.iter().for_each(|report| _ = winner.call("rating/report", report.clone()));
             let ratings = winner.call("matchmaking/get_ratings", json!({}))["ratings"].take();
             assert_eq!(ratings[0]["wins"].as_u64().unwrap_or(0), reports.len() as u64);
@@ -135,4 +138,36 @@ fn a_claim_outlives_a_restart_and_the_operator_can_overrule_it() {
         .current_dir(&directory)
         .output();
     assert!(simulate.unwrap().status.success());
+}
+
+#[test]
+fn every_match_whose_tickets_went_out_can_be_reported_after_a_kill() {
+    let (directory, mut told) = (tempfile::tempdir().unwrap(), None);
+    for _ in 0..6 {
+        let server = start(&directory);
+        let mut players = pair(&server, 0);
+        if let Some(report) = told {
+            assert_eq!(players[1].call("rating/report", report)["result"]["state"], "settled");
+        }
+        told = Some(meet(&mut players).unwrap());
+        drop(server);
+    }
+}
+
+#[test]
+fn the_operator_sees_a_players_record() {
+    let directory = tempfile::tempdir().unwrap();
+    let server = start(&directory);
+    let mut players = pair(&server, 0);
+    let mut report = meet(&mut players).unwrap();
+    players[0].call("rating/report", report.clone());
+    report["outcome"] = 1.into();
+    players[1].call("rating/report", report);
+    assert!(admin(&directory, "player loser0").contains("\nopen_disputes: 1\n"));
+    assert!(admin(&directory, "rule 1 0").contains("loser0 reported 1"));
+    let sheet = admin(&directory, "player loser0");
+    assert!(
+        sheet.contains("\ndistrusted: true\n") && sheet.contains("\nfalse_reports: 1\n"),
+        "{sheet}"
+    );
 }

@@ -3,7 +3,8 @@
 use fastrand::Rng;
 use muster::unstable::domain::{
     Docket, Game, Hearing, Ladder, LadderRules, MatchId, MatchKey, MatchOutcome, MatchRecord,
-    Person, QueueId, Ranked, Request, Response, Side, Standing, Testimony, Timestamp, UpkeepStep, UserId,
+    Person, QueueId, Ranked, Request, Response, Side, Standing, Testimony, Timestamp, UpkeepStep,
+    UserId,
 };
 use muster::unstable::store::Store;
 
@@ -18,7 +19,8 @@ pub fn rules(keys: &str) -> LadderRules {
 
 /// The first half of the users are team 0. It starts as many seconds after 1970 as its number.
 pub fn record(number: u32, users: &[UserId]) -> MatchRecord {
-    let player = |(index, &user)| (user, Default::default(), Some((2 * index / users.len()) as i32));
+    let player =
+        |(index, &user)| (user, Default::default(), Some((2 * index / users.len()) as i32));
     MatchRecord {
         id: MatchId::new(number, [0; 16]),
         game: Game::Relay,

@@ -88,8 +88,10 @@ fn liars_lose_their_say_and_their_losses_are_rated() {
         matches.iter().filter(|&&([winner, loser], rated)| is_meant(winner, loser, rated)).count()
     };
     let losses = count(&|winner, loser, _| is_liar(loser) && !is_liar(winner));
-    let rated = count(&|winner, loser, rated| is_liar(loser) && !is_liar(winner) && rated == Some(0));
-    let (wrong, unrated) = (count(&|_, _, rated| rated == Some(1)), count(&|_, _, own| own.is_none()));
+    let rated =
+        count(&|winner, loser, rated| is_liar(loser) && !is_liar(winner) && rated == Some(0));
+    let (wrong, unrated) =
+        (count(&|_, _, rated| rated == Some(1)), count(&|_, _, own| own.is_none()));
     users.retain(|&user| ask::<Conduct>(&mut store, Request::Conduct(user)).is_distrusted);
     let (liars, honest): (Vec<_>, Vec<_>) = users.into_iter().partition(|&user| is_liar(user));
     println!(

@@ -4,4 +4,5 @@ mod formulas;
 mod ladders;
 mod liars;
 mod results;
+mod upgrade;
 mod windows;

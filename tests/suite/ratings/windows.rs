@@ -19,10 +19,16 @@ const LOST: Option<(i64, i64)> = Some((1484, 1));
 
 impl Simulated {
     /// Returns the match's id, and each player's ticket.
-    pub fn start_room<const N: usize>(&mut self, queue: &str, gamers: [&Gamer; N]) -> (Value, [String; N]) {
+    pub fn start_room<const N: usize>(
+        &mut self,
+        queue: &str,
+        gamers: [&Gamer; N],
+    ) -> (Value, [String; N]) {
         gamers.iter().for_each(|gamer| self.queue(gamer, queue));
-        let lobbies = gamers.map(|one| self.pushes(one.line, "lobby/joined").pop().unwrap()["lobby"].take());
-        let ticket = |lobby: Value| lobby["host_data"]["room"]["ticket"].as_str().unwrap().to_owned();
+        let lobbies =
+            gamers.map(|one| self.pushes(one.line, "lobby/joined").pop().unwrap()["lobby"].take());
+        let ticket =
+            |lobby: Value| lobby["host_data"]["room"]["ticket"].as_str().unwrap().to_owned();
         (lobbies[0]["match_id"].clone(), lobbies.map(ticket))
     }
 
@@ -32,17 +38,22 @@ impl Simulated {
     }
 
     pub fn disputes(&mut self, moderator: &Gamer) -> Vec<Value> {
-        let list = self.get(moderator.line, "rating/list_disputes", json!({}), "rating/result_list");
+        let list =
+            self.get(moderator.line, "rating/list_disputes", json!({}), "rating/result_list");
         list["results"].as_array().unwrap().iter().map(|one| one["match_id"].clone()).collect()
     }
 }
 
 /// Always on SQLite, whose failures these tests arrange.
-fn start_in(directory: &TempDir, is_new: bool) -> (Simulated, [Gamer; 2]) {
-    let names = ["ada", "bob"];
-    let store = seed(Store::open(directory.path()).unwrap(), if is_new { &names } else { &[] });
+pub fn start_in(directory: &TempDir, new_accounts: &[&str]) -> Simulated {
+    let store = seed(Store::open(directory.path()).unwrap(), new_accounts);
     let role = server::Role::Alone(Box::new(store), None);
-    let mut simulated = Simulated::with_shards(CONFIG, 2, |own| Surroundings { role, ..own });
+    Simulated::with_shards(CONFIG, 2, |own| Surroundings { role, ..own })
+}
+
+fn duellists_in(directory: &TempDir, is_new: bool) -> (Simulated, [Gamer; 2]) {
+    let names = ["ada", "bob"];
+    let mut simulated = start_in(directory, if is_new { &names } else { &[] });
     let gamers = names.map(|name| simulated.gamer(name));
     (simulated, gamers)
 }
@@ -54,7 +65,9 @@ fn set_disk_full(directory: &TempDir, is_full: bool) {
         for change in ["INSERT", "UPDATE", "DELETE"] {
             let name = format!("full_{table}_{change}");
             let sql = match is_full {
-                true => format!("CREATE TRIGGER {name} BEFORE {change} ON {table} BEGIN SELECT zeroblob(1 << 40); END"),
+                true => format!(
+                    "CREATE TRIGGER {name} BEFORE {change} ON {table} BEGIN SELECT zeroblob(1 << 40); END"
+                ),
                 false => format!("DROP TRIGGER {name}"),
             };
             database.execute_batch(&sql).unwrap();
@@ -77,7 +90,12 @@ fn a_loss_stands_once_the_loser_has_left_and_the_claim_has_settled() {
         assert_eq!([&ada, &bob].map(|one| simulated.rating(one)), [WON, LOST]);
         assert_eq!(simulated.disputes(&cat), std::slice::from_ref(&id), "it is an appeal");
         assert_eq!(simulated.conduct("bob").appeals, 1);
-        simulated.get(cat.line, "rating/rule", json!({ "match_id": id, "outcome": "none" }), "rating/result");
+        simulated.get(
+            cat.line,
+            "rating/rule",
+            json!({ "match_id": id, "outcome": "none" }),
+            "rating/result",
+        );
         assert_eq!((simulated.disputes(&cat), simulated.rating(&bob)), (vec![], None));
     }
 }
@@ -127,13 +145,13 @@ fn a_step_of_the_wall_clock_neither_delays_a_claim_nor_hastens_it() {
 fn a_restart_renews_an_open_window_and_leaves_a_closed_one_closed() {
     for (before, after, state) in [(25, 25, "disputed"), (25, 35, "settled"), (35, 0, "settled")] {
         let directory = tempfile::tempdir().unwrap();
-        let (mut simulated, [ada, bob]) = start_in(&directory, true);
+        let (mut simulated, [ada, bob]) = duellists_in(&directory, true);
         let id = simulated.start("duel", &[&ada, &bob]);
         simulated.ok(bob.line, "lobby/leave", json!({}));
         simulated.report(&ada, &id, "0");
         simulated.wait(seconds(before));
         drop(simulated);
-        let (mut simulated, [_, bob]) = start_in(&directory, false);
+        let (mut simulated, [_, bob]) = duellists_in(&directory, false);
         simulated.server.set_wall_clock(UNIX_EPOCH + Duration::from_hours(5));
         simulated.wait(seconds(after));
         assert_eq!(simulated.report(&bob, &id, "1"), state);
@@ -143,7 +161,7 @@ fn a_restart_renews_an_open_window_and_leaves_a_closed_one_closed() {
 #[test]
 fn time_on_a_full_disk_does_not_count() {
     let directory = tempfile::tempdir().unwrap();
-    let (mut simulated, [ada, bob]) = start_in(&directory, true);
+    let (mut simulated, [ada, bob]) = duellists_in(&directory, true);
     let id = simulated.start("duel", &[&ada, &bob]);
     simulated.ok(ada.line, "lobby/leave", json!({}));
     simulated.report(&bob, &id, "1");
@@ -158,7 +176,7 @@ fn time_on_a_full_disk_does_not_count() {
 fn a_match_that_was_played_on_a_full_disk_is_rated_once_there_is_room() {
     for (queue, pause) in [("duel", 0), ("duel", 10), ("hosted", 10)] {
         let directory = tempfile::tempdir().unwrap();
-        let (mut simulated, [ada, bob]) = start_in(&directory, true);
+        let (mut simulated, [ada, bob]) = duellists_in(&directory, true);
         set_disk_full(&directory, true);
         let id = simulated.start(queue, &[&ada, &bob]);
         let report = json!({ "match_id": id, "outcome": "0" });
@@ -169,7 +187,7 @@ fn a_match_that_was_played_on_a_full_disk_is_rated_once_there_is_room() {
         let (mut simulated, bob) = if pause > 0 {
             simulated.wait(seconds(pause));
             drop(simulated);
-            let (restarted, [_, bob]) = start_in(&directory, false);
+            let (restarted, [_, bob]) = duellists_in(&directory, false);
             (restarted, bob)
         } else {
             (simulated, bob)

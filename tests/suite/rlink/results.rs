@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::client::{Backend, Player, Virtual, post};
+use crate::support::simulated::Simulated;
 
 const RESULT: &str = "GameResultNotificationMessage";
 
@@ -39,6 +40,50 @@ fn a_lone_claim_is_rated_after_its_wait_and_a_later_conflict_reverses_it() {
     assert_eq!(game.report_win(&joiner, &id, [&joiner, &host]), 0);
     assert_eq!(game.results(&host), json!([[[], 1000]]));
     assert_eq!(game.results(&joiner), json!([[[0], 1016], [[], 1000]]));
+}
+
+#[test]
+fn a_loss_stands_once_the_loser_has_left_and_the_claim_has_settled() {
+    let (mut game, [host, joiner]) = Virtual::with_players("");
+    let id = game.automatch(&[&host, &joiner], "");
+    game.leave(&joiner, &id);
+    game.report_win(&host, &id, [&host, &joiner]);
+    game.wait(31);
+    assert_eq!(game.report_win(&joiner, &id, [&joiner, &host]), 0);
+    assert_eq!(game.results(&host), json!([[[0], 1016]]));
+    let conduct = game.simulated.conduct("/steam/76561190000000002");
+    assert_eq!((conduct.leaves, conduct.appeals), (1, 1));
+}
+
+#[test]
+fn a_guest_who_walks_away_before_the_start_is_a_no_show() {
+    for route in ["advertisement/leave", "login/logout"] {
+        let (mut game, [host, joiner]) = Virtual::with_players("");
+        let id = game.open_automatch(&[&host, &joiner], "");
+        game.succeeds(&joiner, route, &format!("advertisementid={id}"));
+        game.leave(&host, &id);
+        let names = [1, 2].map(|number| format!("/steam/7656119000000000{number}"));
+        assert_eq!(names.map(|name| game.simulated.conduct(&name).no_shows), [0, 1], "{route}");
+    }
+}
+
+#[test]
+fn a_match_whose_start_was_never_announced_can_be_conceded_after_a_crash() {
+    let directory = tempfile::tempdir().unwrap();
+    let start = || {
+        let mut game = Virtual::on(Simulated::lasting("", &[], directory.path(), None));
+        let players = [1, 2].map(|number| game.log_in(number, ""));
+        (game, players)
+    };
+    let (mut game, [host, joiner]) = start();
+    let id = game.open_automatch(&[&host, &joiner], "");
+    drop(game);
+    let (mut game, [host, joiner]) = start();
+    assert_eq!(game.report_win(&host, &id, [&host, &joiner]), 0);
+    game.wait(60);
+    assert_eq!(game.results(&host), json!([]), "it may have fallen through");
+    assert_eq!(game.report_win(&joiner, &id, [&host, &joiner]), 0);
+    assert_eq!(game.results(&host), json!([[[0], 1016]]));
 }
 
 #[test]

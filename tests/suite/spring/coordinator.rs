@@ -100,6 +100,21 @@ fn chat_and_commands_share_the_queues_and_each_hears_its_own_form() {
 }
 
 #[test]
+fn a_report_that_comes_too_late_is_an_appeal() {
+    let community = &mut Community::new(CONFIG);
+    (0..2).for_each(|player| community.say(player, "join duel"));
+    (0..2).for_each(|player| community.say(player, "ready"));
+    community.say(0, "report won");
+    community.run(seconds(100));
+    community.messages(1);
+    assert_eq!(
+        community.ask(1, "report won"),
+        ["The result of match 1 stands. Your report goes to the moderators as an appeal."]
+    );
+    assert!(community.ask(1, "rating")[0].starts_with("bob on Duel: 22.36 (0 won, 1 lost"));
+}
+
+#[test]
 fn nobody_can_take_a_name_that_autohosts_trust() {
     let community = &mut Community::new("");
     let line = community.simulated.connect();

@@ -48,16 +48,23 @@ function lineUp(match) {
 }
 
 /** @param {Case} match */
-function result({ state, outcome, reports }) {
-  if (state !== "disputed") return describe(outcome);
-  return reports.map((one) =>
-    h(
-      "div",
-      playerLink(one.by),
-      muted(one.trusted ? " (trusted) says " : " says "),
-      describe(one.outcome),
-    ),
-  );
+function result({ state, outcome, players, reports }) {
+  const note = (/** @type {Case["reports"][0]} */ one) => {
+    if (one.trusted) return " (trusted)";
+    if (players.some(({ id, believed }) => id === one.by.id && !believed)) return " (not believed)";
+    return one.late ? " (late)" : "";
+  };
+  const lines = reports
+    .filter((one) => state === "disputed" || state === "unreported" || one.appeal)
+    .map((one) =>
+      h(
+        "div",
+        playerLink(one.by),
+        muted(one.appeal ? " appeals: " : `${note(one)} says `),
+        describe(one.outcome),
+      ),
+    );
+  return outcome === null && lines.length ? lines : [describe(outcome), ...lines];
 }
 
 /** @param {Case} match */

@@ -5,6 +5,7 @@ import { h } from "../ui/dom.js";
 import { feed } from "../ui/feed.js";
 import { duration, NONE } from "../ui/format.js";
 import {
+  badge,
   card,
   empty,
   facts,
@@ -48,6 +49,7 @@ export function playerPage({ query, signal, isAdmin }) {
         orderButtons(sheet, isAdmin),
       ),
       h("div.halves", card("Account", account(sheet)), card("Right now", activity(sheet, waits))),
+      card("Conduct", conduct(sheet.conduct)),
       card("Ratings", ratingTable(sheet.ratings)),
       card(
         "Latest matches",
@@ -86,6 +88,18 @@ function activity({ online, connections, party, lobby }, waits) {
     ["Party", party.length ? h("div.people", party.map(playerLink)) : muted(NONE)],
     ["Lobby", lobby === null ? muted(NONE) : `No. ${lobby}`],
     ["Queues", queues.length ? queues : muted(NONE)],
+  ]);
+}
+
+/** @param {Sheet["conduct"]} own */
+function conduct(own) {
+  return facts([
+    ["Reports of results", own.distrusted ? badge("not believed", "bad") : "Believed"],
+    ["Disputes", `${own.open_disputes} open, ${own.disputes_won} won, ${own.disputes_lost} lost`],
+    ["Appeals waiting", String(own.appeals)],
+    ["Reports ruled false", String(own.false_reports)],
+    ["Matches abandoned", String(own.leaves)],
+    ["No-shows", String(own.no_shows)],
   ]);
 }
 

@@ -29,7 +29,7 @@ export function reportsPage({ query, signal }) {
   const showDisputes = (/** @type {Case[]} */ matches) => [
     caseTable(
       matches,
-      empty("No disputes", "A match comes here when its players report different results."),
+      empty("No disputes", "A match comes here when its players disagree, or one appeals."),
     ),
     pager({
       Oldest: after && href("reports", { all, before }),
