@@ -143,14 +143,12 @@ fn a_player_who_drops_has_abandoned_the_match_only_if_they_stay_away() {
 }
 
 #[test]
-fn leaving_a_hosted_match_is_abandoning_it_and_being_kicked_is_not() {
-    for is_kicked in [false, true] {
+fn leaving_a_hosted_match_is_abandoning_it_for_a_guest_and_for_the_host() {
+    for leaver in 0..2 {
         let (mut simulated, [ada, bob, _]) = world();
         simulated.start("hosted", &[&ada, &bob]);
-        match is_kicked {
-            true => simulated.ok(ada.line, "lobby/kick", json!({ "user_id": bob.id })),
-            false => simulated.ok(bob.line, "lobby/leave", json!({})),
-        }
-        assert_eq!(simulated.conduct("bob").leaves, u32::from(!is_kicked));
+        simulated.ok([ada, bob][leaver].line, "lobby/leave", json!({}));
+        let leaves = ["ada", "bob"].map(|name| simulated.conduct(name).leaves);
+        assert_eq!((leaves[leaver], leaves[1 - leaver]), (1, 0));
     }
 }

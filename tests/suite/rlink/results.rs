@@ -81,7 +81,7 @@ fn a_match_whose_start_was_never_announced_can_be_conceded_after_a_crash() {
     let (mut game, [host, joiner]) = start();
     assert_eq!(game.report_win(&host, &id, [&host, &joiner]), 0);
     game.wait(60);
-    assert_eq!(game.results(&host), json!([]), "it may have fallen through");
+    assert_eq!(game.results(&host), json!([[[], 1000]]), "it may have fallen through");
     assert_eq!(game.report_win(&joiner, &id, [&host, &joiner]), 0);
     assert_eq!(game.results(&host), json!([[[0], 1016]]));
 }

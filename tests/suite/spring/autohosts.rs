@@ -217,6 +217,28 @@ fn a_player_can_answer_a_false_claim_by_chat() {
 }
 
 #[test]
+fn leaving_the_battle_abandons_its_match_unless_kicked_or_still_in_the_game() {
+    for (command, has_left, is_dodge) in [
+        ("LEAVEBATTLE", true, true),
+        ("KICKFROMBATTLE bob", true, false),
+        ("MYSTATUS 1\nLEAVEBATTLE", false, false),
+    ] {
+        let community = &mut community("leaving_is_dodge = true", &[Conduct::Obeys]);
+        community.queue("q", 2);
+        let is_hosts = command.starts_with("KICK");
+        let line = if is_hosts { community.hosts[0].line } else { community.players[1].line };
+        community.simulated.send(line, command);
+        community.say(0, "report won");
+        community.run(seconds(60));
+        community.say(1, "report won");
+        let conduct = community.simulated.conduct("bob");
+        assert_eq!((conduct.appeals, conduct.leaves), (has_left.into(), is_dodge.into()));
+        let is_refused = community.ask(1, "join q")[0].starts_with("bob cannot queue");
+        assert_eq!(is_refused, is_dodge, "{command}");
+    }
+}
+
+#[test]
 fn after_a_host_is_killed_in_mid_start_giving_up_costs_nothing() {
     for answer in ["decline", "nothing", "ready"] {
         let community = &mut community("", &[Conduct::MissesStarts(9)]);
