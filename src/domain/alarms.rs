@@ -25,6 +25,7 @@ pub(super) enum Alarm {
     JoinTimeOver(MatchId),
     ApplicationExpired(UserId),
     ArrivalsDue(MatchId),
+    ReturnDue(MatchId, u8),
     RoomAbandoned(MatchId),
     ReturnsOver,
 }

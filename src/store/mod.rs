@@ -7,6 +7,7 @@ mod browsing;
 mod catalogue;
 mod catalogue_erasure;
 mod complaints;
+mod conduct;
 mod groups;
 mod history;
 mod imports;
@@ -19,6 +20,7 @@ mod profiles;
 mod rating;
 pub mod recorder;
 mod requests;
+mod rerating;
 mod results;
 mod services;
 mod social;
@@ -26,6 +28,7 @@ mod spool;
 mod sql;
 mod tokens;
 pub mod vtgr;
+mod windows;
 mod worker;
 
 use std::path::Path;
@@ -35,6 +38,7 @@ use anyhow::{Context, bail};
 
 use self::postgres::Writer;
 pub use self::postgres::{Enrolment, Register, Roll, check_url, hide_password, migrate};
+use self::rerating::Rerating;
 pub use self::spool::Spool;
 use self::sql::Sql;
 pub use self::worker::StoreWorker;
@@ -56,6 +60,7 @@ pub struct Store {
     /// Set while it is unknown whether a commit happened: the answers that hold if it did.
     doubt: Option<Vec<(JobId, Response)>>,
     has_erased_data_in_log: bool,
+    rerating: Rerating,
 }
 
 #[derive(Debug)]
@@ -88,11 +93,18 @@ impl Store {
     }
 
     fn new(database: Database) -> Self {
-        Self { database, failure_count: 0, doubt: None, has_erased_data_in_log: false }
+        Self {
+            database,
+            failure_count: 0,
+            doubt: None,
+            has_erased_data_in_log: false,
+            rerating: Rerating::default(),
+        }
     }
 
     /// A ladder that is new is created, and one whose formula has changed is set to be re-rated.
     pub fn recall(&mut self, ladders: &[LadderRules]) -> anyhow::Result<Past> {
+        self.rerating.abandon_round();
         while self.scan(|sql| sql.fill_skeletons())? {}
         let spooled = self.spool().and_then(Spool::highest_match_number);
         let recall = |sql: Sql| {

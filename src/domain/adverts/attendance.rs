@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::{Advert, Adverts};
 use crate::domain::ids::UserId;
+use crate::domain::results;
 use crate::domain::world::World;
 
 /// How long the host of a queue's match must wait for the others.
@@ -67,23 +68,40 @@ impl Adverts {
 }
 
 impl World {
-    /// A host who leaves a queue's match before its start has dodged, unless let down by another.
+    /// For a player who turns to something else. A queue's match may be waiting for them.
+    pub(super) fn judge_absentee(&mut self, user: UserId) {
+        let expected = self.adverts.visitors.get(&user).and_then(|own| own.polling.expected_in);
+        if let Some(number) = expected.filter(|&number| self.is_only_expected(user, number)) {
+            self.judge_leaver(user, number);
+        }
+    }
+
+    /// Whoever leaves a queue's match before its start is a no-show, unless let down by another.
     pub(super) fn judge_leaver(&mut self, user: UserId, number: u32) {
         let Some(advert) = self.adverts.by_number.get(&number) else { return };
-        let Attendance { has_anyone_left, .. } = advert.attendance;
-        let is_let_down = !self.adverts.has_whole_roster(advert)
-            || advert.is_short_handed()
-                && (has_anyone_left || advert.attendance.is_join_time_over(self.now));
-        if let Some(automatch) = &advert.automatch
-            && automatch.host() == user
-            && advert.view.started_at.is_none()
-            && advert
-                .record
-                .as_ref()
-                .is_none_or(|own| self.clock.since(own.started_at) < LINGER_TIME)
-            && !is_let_down
+        let (record, view) = (advert.record.clone(), advert.view.clone());
+        if let Some(record) = &record
+            && (view.started_at.is_some() || self.clock.since(record.started_at) >= LINGER_TIME)
         {
-            self.penalise_in(automatch.queue.id, user);
+            let stays = |other| record.queue.is_some() && view.peer(other).is_some();
+            return self.record_lobby_departure(record, user, stays);
+        }
+        let Some(automatch) = advert.automatch.clone() else { return };
+        let is_join_time_over = advert.attendance.is_join_time_over(self.now);
+        let is_let_down = !self.adverts.has_whole_roster(advert)
+            || advert.is_short_handed() && (advert.attendance.has_anyone_left || is_join_time_over);
+        // Only the host can start it, so the others need wait no longer than the time for joining.
+        let is_to_blame = !is_let_down && (automatch.host() == user || !is_join_time_over);
+        match record {
+            None if is_to_blame => self.record_no_show(automatch.id, automatch.queue.id, user),
+            None => {}
+            // It may yet be reported, so this is no proof that they did not play.
+            Some(record) => {
+                self.record_attendance(record.id, user, results::Attendance::Left);
+                if is_to_blame {
+                    self.penalise_in(automatch.queue.id, user);
+                }
+            }
         }
     }
 }

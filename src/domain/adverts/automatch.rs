@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::Advert;
 use super::attendance::JOIN_TIME;
 use super::view::{AdvertSettings, Peer, PeerRole, RelaySite};
 use super::visitors::Visitor;
-use super::{Advert, AdvertEvent};
 use crate::domain::alarms::{Alarm, AlarmKey};
 use crate::domain::ids::{MatchId, QueueId, UserId};
 use crate::domain::matchmaking::{Fixture, PreferenceEdit, QueueRef};
@@ -65,7 +65,7 @@ pub struct Polling {
     pub(super) began_at: Option<Instant>,
     /// The advert that they were matched to, until they leave it or go on to something else.
     pub(super) expected_in: Option<u32>,
-    /// Their latest match, while the store does not have it.
+    /// Their latest match, until it is started or taken as played.
     pub(super) unstarted: Option<Arc<Automatch>>,
     /// Sent before the advert exists.
     pub(super) platform_session: u64,
@@ -139,13 +139,14 @@ impl World {
         } else if let Some(automatch) = self.reservation_of(user) {
             return Ok(Some(automatch.clone()).filter(|automatch| automatch.host() == user));
         }
+        self.judge_absentee(user);
         let members = self.searchers_with(user);
         for &member in &members {
             let own = Vec::from_iter(
                 poll.races.iter().filter(|race| race.1 == member).map(|race| (race.0, race.2)),
             );
             let polling = &mut self.adverts.visitor(member)?.polling;
-            (polling.expected_in, polling.unstarted) = (None, None);
+            polling.expected_in = None;
             if polling.matched.take().is_some() {
                 polling.began_at = None;
             }
@@ -250,6 +251,6 @@ impl World {
         let Ok(advert) = self.adverts.get(id.number()) else { return };
         (advert.automatch, advert.edit().platform_session) =
             (Some(automatch.clone()), platform_session);
-        self.tell(users.into_iter().skip(1), AdvertEvent::Matched(automatch));
+        self.announce_automatch(automatch);
     }
 }

@@ -13,6 +13,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/postgres/001.sql"),
     include_str!("../migrations/postgres/002.sql"),
     include_str!("../migrations/postgres/003.sql"),
+    include_str!("../migrations/postgres/004.sql"),
     include_str!("../migrations/postgres/005.sql"),
     include_str!("../migrations/postgres/006.sql"),
 ];

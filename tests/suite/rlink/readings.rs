@@ -191,17 +191,6 @@ fn a_concession_rates_a_team_game_with_no_start_only_if_it_has_lasted() {
 }
 
 #[test]
-fn a_duel_that_fell_through_cannot_be_conceded_after_queueing_again() {
-    let (mut game, [host, joiner]) = Virtual::with_players("");
-    let id = game.open_automatch(&[&host, &joiner], "");
-    game.leave(&joiner, &id);
-    game.poll(&joiner, "");
-    game.report_win(&joiner, &id, [&host, &joiner]);
-    game.wait(30);
-    assert_eq!(game.ratings([&host, &joiner]), [1000, 1000]);
-}
-
-#[test]
 fn the_reserved_lobby_is_created_by_update_or_by_host_and_keeps_what_the_queue_chose() {
     for (route, more) in [
         ("update", None),
