@@ -30,7 +30,7 @@ pub(super) struct Departures {
 
 impl World {
     /// For a listed user who is no longer present.
-    pub(super) fn note_departure(&mut self, user: UserId) {
+    pub(super) fn gather_departure(&mut self, user: UserId) {
         let rooms = self.chat_rooms.joined(user).iter();
         if rooms.map(|room| self.chat_rooms.members(room).len()).sum::<usize>() <= AUDIENCE_MAX {
             return self.tell_of_departures(vec![user]);

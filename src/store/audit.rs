@@ -1,6 +1,7 @@
 //! Who changed what.
 
 use super::personal_data::replace_word;
+use super::rerating::Rerating;
 use super::sql::{Result, Sql};
 use crate::domain::{AuditEntry, Deed, Request, Response, Timestamp, UserId, UserKey};
 
@@ -14,8 +15,13 @@ impl Sql<'_> {
     }
 
     /// The entry is written first, so that an erasure also takes the name out of its own.
-    pub fn answer_audited(self, deed: &Deed, request: &Request) -> Result<Response> {
-        let (id, response) = (self.audit(deed)?, self.answer(request)?);
+    pub fn answer_audited(
+        self,
+        deed: &Deed,
+        request: &Request,
+        rerating: &Rerating,
+    ) -> Result<Response> {
+        let (id, response) = (self.audit(deed)?, self.answer(request, rerating)?);
         if response.is_refusal() {
             self.run("DELETE FROM audit WHERE id = ?", [id])?;
         }

@@ -103,7 +103,7 @@ impl Sql<'_> {
             Request::SaveEvent(event) => Response::Done(self.save_event(event)?),
             Request::Probe => Response::Done(self.run("UPDATE probes SET count = count + 1", ())?),
             Request::Audit(deed) => Response::Done(self.audit(deed).map(drop)?),
-            Request::Audited(deed, request) => self.answer_audited(deed, request)?,
+            Request::Audited(deed, request) => self.answer_audited(deed, request, rerating)?,
             Request::ReadAudit { before } => Response::Audit(self.read_audit(*before)?),
             Request::Summarise(users) => Response::Summaries(self.summarise(users)?),
             Request::SearchAccounts(text) => Response::Summaries(self.search_accounts(text)?),

@@ -161,7 +161,7 @@ impl World {
             self.alarms.cancel(user.grace);
         }
         if is_listed {
-            self.note_departure(id);
+            self.gather_departure(id);
         }
     }
 }
