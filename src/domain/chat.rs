@@ -240,6 +240,9 @@ impl World {
 
     fn say(&mut self, mut audience: Vec<UserId>, channel: Channel, message: Message) -> Outcome {
         audience.retain(|&listener| !self.presence.ignores(listener, message.sender.id));
+        if matches!(channel, Channel::Direct(_) | Channel::Party(_)) {
+            self.charge_for_attention(&audience, message.text.len() as u32);
+        }
         self.push(audience, Push::Said { channel, message });
         DONE
     }

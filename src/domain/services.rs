@@ -93,9 +93,11 @@ impl World {
     ) -> Outcome {
         self.check_token(from, token, move |world, account: Account| {
             account.check_ban(world.clock).or(Err(Refusal::BadToken))?;
-            world.bill_account(from, account.person.id, account.roles)?;
             let agent =
                 Agent { user: account.person.id, is_service: account.roles.has(Role::Service) };
+            let is_result = matches!(command, ServiceCommand::UpdateMatch { outcome: Some(_), .. });
+            let is_solvent = world.bill_account(from, account.person.id, account.roles);
+            Refusal::TooManyAttempts.unless(is_solvent || is_result && agent.is_service)?;
             match command {
                 ServiceCommand::CheckToken => DONE,
                 ServiceCommand::CreatePlaceholder { name, uuid } => {
@@ -132,7 +134,7 @@ impl World {
     ) -> Outcome {
         let details = merge_details(&JsonObject::default(), details)?;
         if !agent.is_service {
-            self.spend_start(agent.user)?;
+            self.spend_start(agent.user, Some(from))?;
         }
         let text = |key| details.get::<String>(key);
         let record = MatchRecord {

@@ -135,7 +135,7 @@ impl World {
             },
         ));
         events.iter().try_for_each(|(event, _)| event.check())?;
-        events.iter().try_for_each(|(event, _)| self.spend_on_event(event, agent.is_none()))?;
+        self.spend_on_events(events.iter().map(|(event, _)| event), agent.is_none())?;
         let count = events.len() as u32;
         self.ask(from, Request::SaveEvents(agent, events), move |_, saved: Result<(), Refusal>| {
             saved.map(|()| Reply::Count(count).into())
@@ -144,16 +144,20 @@ impl World {
 
     fn save_event(&mut self, from: Caller, event: StoredEvent) -> Outcome {
         event.check()?;
-        self.spend_on_event(&event, event.user.is_none())?;
+        self.spend_on_events([&event].into_iter(), event.user.is_none())?;
         self.ask(from, Request::SaveEvent(event), |_, ()| DONE)
     }
 
     /// Many addresses together could otherwise keep the disk from the results.
-    fn spend_on_event(&mut self, event: &StoredEvent, is_anonymous: bool) -> Result<(), Refusal> {
+    fn spend_on_events<'a>(
+        &mut self,
+        events: impl Iterator<Item = &'a StoredEvent>,
+        is_anonymous: bool,
+    ) -> Result<(), Refusal> {
         let paid_until = &mut self.events_paid_until[usize::from(is_anonymous)];
-        let kibibytes = 1 + event.details.as_ref().map_or(0, |own| own.text().len() / 1024);
-        (0..kibibytes)
-            .try_for_each(|_| KIBIBYTES.spend(paid_until, self.now))
-            .or(Err(Refusal::Busy))
+        let kibibytes = events.map(|event| {
+            1 + event.details.as_ref().map_or(0, |own| own.text().len() as u32 / 1024)
+        });
+        KIBIBYTES.spend_many(kibibytes.sum(), paid_until, self.now).or(Err(Refusal::Busy))
     }
 }

@@ -94,6 +94,39 @@ fn accounts_on_one_address_share_a_larger_allowance_which_spares_bots_and_exempt
 }
 
 #[test]
+fn private_messages_from_many_cannot_flood_one_listener() {
+    let names = numbered(17);
+    let simulated = &mut seeded("", &names);
+    let gamers = Vec::from_iter(names.iter().map(|name| simulated.gamer(name)));
+    let message = json!({ "to_id": gamers[0].id, "content": "\u{1F600}".repeat(4096) });
+    let message = frame("communication/send_direct_message", message);
+    for _ in 0..30 {
+        gamers[1..].iter().for_each(|gamer| simulated.send(gamer.line, &message));
+    }
+    let bytes: usize = simulated.read(gamers[0].line).iter().map(String::len).sum();
+    assert!((1_000_000..1_300_000).contains(&bytes), "{bytes}");
+}
+
+#[test]
+fn a_neighbours_debt_does_not_make_a_matched_player_late() {
+    let config = "limits.address_allowance_accounts = 1";
+    let simulated = &mut Simulated::seeded(config, &["ada", "bob", "cat"]);
+    let [ada, cat] = ["ada", "cat"].map(|name| simulated.log_in_by_token(name));
+    simulated.send(ada, "c.matchmaking.join_queue 1");
+    simulated.host = 2;
+    let bob = simulated.log_in_by_token("bob");
+    simulated.send(bob, "OPENBATTLE 0 0 secret 1 16 1 0 1 e\tv\tm\tt\tg");
+    simulated.send(cat, &"JOINBATTLE 1 guess\n".repeat(20));
+    simulated.read(ada);
+    assert_eq!(simulated.ask(ada, "JOIN hub"), [""; 0]);
+    simulated.send(bob, "LEAVEBATTLE\nc.matchmaking.join_queue 1");
+    simulated.wait(millis(1500));
+    let told = simulated.read(ada);
+    assert!(told.iter().any(|line| line.starts_with("s.matchmaking.ready_check")), "{told:?}");
+    assert!(told.contains(&"JOIN hub".to_owned()), "{told:?}");
+}
+
+#[test]
 fn five_hundred_players_behind_one_address_log_in_and_talk_with_no_delay() {
     let names = numbered(500);
     let simulated = &mut seeded("", &names);

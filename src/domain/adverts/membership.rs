@@ -28,7 +28,7 @@ impl World {
             return self.update_advert(user, number, settings);
         }
         self.adverts.visitor(user)?;
-        self.spend_start(user)?;
+        self.spend_start(user, None)?;
         let id = self.new_match_id();
         self.open_advert(id, user, settings, site, role, is_party);
         Ok(self.adverts.get(id.number())?.view.clone())

@@ -162,10 +162,15 @@ impl World {
 }
 
 impl Input {
+    pub fn needs_lease(&self) -> bool {
+        matches!(self, Self::Command { command, .. } if command.needs_lease())
+    }
+}
+
+impl Command {
     /// Two homes that both took it could put a player in two places.
     pub fn needs_lease(&self) -> bool {
-        let Self::Command { command, .. } = self else { return false };
-        match command {
+        match self {
             Command::Queue(command) => {
                 matches!(command, QueueCommand::Join(_) | QueueCommand::Accept)
             }

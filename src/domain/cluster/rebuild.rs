@@ -143,6 +143,7 @@ impl World {
                 .into_iter()
                 .for_each(|user| self.drop_search(user));
             self.stop_watching(connection);
+            self.release_held_command(connection);
             self.disconnect(connection, false);
         }
     }

@@ -73,8 +73,12 @@ impl World {
     }
 
     /// Every match is kept for good, so a host, and all hosts at an address, may start only so many.
-    pub(in crate::domain) fn spend_start(&mut self, host: UserId) -> Result<(), Refusal> {
-        self.ration(host, STARTS, |world| &mut world.lobbies.starts)
+    pub(in crate::domain) fn spend_start(
+        &mut self,
+        host: UserId,
+        from: Option<Caller>,
+    ) -> Result<(), Refusal> {
+        self.ration((host, from), STARTS, |world| &mut world.lobbies.starts)
     }
 
     pub(super) fn start_hosted_match(&mut self, from: Caller, id: LobbyId) -> Outcome {
@@ -82,7 +86,7 @@ impl World {
         self.check_not_stopping()?;
         let record = self.draft_record(id);
         Refusal::NoPlayers.unless(!record.players.is_empty())?;
-        self.spend_start(self.presence.user_behind(from)?)?;
+        self.spend_start(self.presence.user_behind(from)?, Some(from))?;
         self.ask(from, Request::SaveMatch(record.clone()), move |world, ()| {
             // Another of the host's connections may have been quicker.
             let lobby = world.lobbies.find(id).ok_or(Refusal::NotInLobby)?;
@@ -129,7 +133,7 @@ impl World {
             (self.lobbies.view(id), self.presence.user(user).view.status.is_in_game);
         match (lobby.settings.engine.is_some(), is_in_game, lobby.is_playing) {
             (true, true, false) if lobby.is_reserved() => self.complete_launch(id),
-            (true, true, false) if self.spend_start(user).is_ok() => self.start_match_now(id),
+            (true, true, false) if self.spend_start(user, None).is_ok() => self.start_match_now(id),
             (true, false, true) => self.end_match_without_result(id),
             _ => {}
         }

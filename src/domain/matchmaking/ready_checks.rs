@@ -66,6 +66,7 @@ impl World {
             search.check = Some(id);
             undecided.extend(&search.members);
         }
+        undecided.iter().for_each(|&user| self.retry_commands_of(user));
         let (reference, timeout) = (
             self.matchmaking.queues[queue].reference(),
             self.matchmaking.queues[queue].rules.ready_check,

@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::domain::ids::ConnectionId;
-use crate::domain::output::{Output, Push, Reply};
+use crate::domain::output::{Announcement, Output, Push, Reply};
 use crate::domain::records::Request;
 use crate::domain::refusal::Refusal;
 use crate::domain::rules::Game;
@@ -21,6 +21,8 @@ pub const SCANNED_ITEM: Duration = Duration::from_micros(20);
 pub const BYTE: Duration = Duration::from_micros(1);
 /// What one listener is sent by one account comes to 33 kB a second at most.
 const BYTE_FOR_OTHERS: Duration = Duration::from_micros(30);
+/// For a private message to someone who is being flooded.
+pub const BYTE_FOR_CROWDED: Duration = Duration::from_millis(2);
 /// A system call for each receiver, and a copy of the bytes.
 const DELIVERY: Duration = Duration::from_micros(200);
 const DELIVERED_BYTE: Duration = Duration::from_nanos(250);
@@ -66,8 +68,14 @@ pub fn of_output(output: &Output, caller: ConnectionId, online: usize) -> Durati
         }
         // These are written in batches, and lobbies' JSON is no part of them.
         Output::Announce(announcement) => {
-            let bytes = bytes_of(announcement).min(2048);
-            (BYTE_FOR_OTHERS + DELIVERED_BYTE * online as u32) * bytes
+            let (bytes, listeners) = match &**announcement {
+                Announcement::LobbyOpened(lobby) | Announcement::LobbyChanged(lobby) => {
+                    let listeners = if lobby.game == Game::Spring { online } else { 0 };
+                    (lobby.settings.summary_bytes() as u32, listeners)
+                }
+                other => (bytes_of(other), online),
+            };
+            (BYTE_FOR_OTHERS + DELIVERED_BYTE * listeners as u32) * bytes
         }
         Output::Store { request, .. } => of_request(request),
         Output::Pool { .. } | Output::Room { .. } => COMMAND,

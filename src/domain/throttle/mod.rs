@@ -17,7 +17,7 @@ use super::alarms::{Alarm, AlarmKey};
 use super::allowance::{Allowance, Debts};
 use super::ids::{ConnectionId, UserId};
 use super::input::{Caller, Command};
-use super::matchmaking::QueueCommand;
+use super::lobbies::LobbyCommand;
 use super::output::Reply;
 use super::refusal::Refusal;
 use super::world::World;
@@ -28,6 +28,7 @@ const BURST: Duration = Duration::from_secs(20);
 const HOLD_TIME_MAX: Duration = Duration::from_secs(30);
 /// The commands that one address may have held. Each counts as at least a 256th of it.
 const HELD_BYTES_MAX: u32 = 1 << 20;
+const HEARD_BYTES: Allowance = Allowance(1_000_000, Duration::from_secs(10));
 /// This and the next are in accounts' allowances.
 const STRANGERS_SHARES: u32 = 4;
 const TRUSTED_SHARES: u32 = 16;
@@ -52,6 +53,7 @@ pub(super) enum Payer {
 #[derive(Default)]
 pub(super) struct Throttle {
     debts: Debts<Payer>,
+    heard: Debts<UserId>,
     held: FxHashMap<ConnectionId, Held>,
     held_bytes: HashMap<IpAddr, u32>,
     /// For each command under way that is not the operator's, the account of any token that it showed.
@@ -63,6 +65,7 @@ pub(super) struct Throttle {
 }
 
 struct Held {
+    from: Caller,
     command: Command,
     bytes: u32,
     deadline: Instant,
@@ -70,13 +73,12 @@ struct Held {
 }
 
 impl Command {
-    /// A player who missed one of these through a neighbour's debt would be penalised for it.
-    fn is_urgent(&self) -> bool {
+    fn is_report(&self) -> bool {
         matches!(
             self,
-            Self::Queue(QueueCommand::Accept)
-                | Self::Report(..)
+            Self::Report(..)
                 | Self::Advert(AdvertCommand::Report(..))
+                | Self::Lobby(LobbyCommand::EndMatch(_))
         )
     }
 }
@@ -91,8 +93,33 @@ impl World {
     }
 
     pub(super) fn retry_held_command(&mut self, from: Caller) {
-        if let Some(Held { command, bytes, deadline, .. }) = self.take_held(from) {
-            self.run_or_hold(from, command, bytes, Some(deadline));
+        match self.take_held(from.connection) {
+            Some(held) if self.is_paused && held.command.needs_lease() => {
+                self.answer(from, |_| Err(Refusal::Busy))
+            }
+            Some(held) => self.run_or_hold(from, held.command, held.bytes, Some(held.deadline)),
+            None => {}
+        }
+    }
+
+    /// For a user who has been matched, and whose answer would wait behind them.
+    pub(super) fn retry_commands_of(&mut self, user: UserId) {
+        for connection in self.presence.connections_of(user) {
+            if let Some(held) = self.throttle.held.get_mut(&connection) {
+                self.alarms.cancel(Some(held.alarm));
+                held.alarm = self.alarms.set(self.now, Alarm::CommandDue(held.from));
+            }
+        }
+    }
+
+    /// For a connection that is ending. Only a result still matters.
+    pub(super) fn release_held_command(&mut self, connection: ConnectionId) {
+        match self.take_held(connection) {
+            Some(Held { from, command, .. }) if command.is_report() => {
+                self.answer(from, |world| world.run(from, command))
+            }
+            Some(_) => _ = self.throttle.running.remove(&connection),
+            None => {}
         }
     }
 
@@ -104,8 +131,13 @@ impl World {
         deadline: Option<Instant>,
     ) {
         let payers = self.payers(from).into_iter().flatten().map(|(payer, _)| payer);
-        let binding =
-            payers.filter(|payer| !(command.is_urgent() && matches!(payer, Payer::Address(_))));
+        // A player who was late with these through a neighbour's debt would be penalised for it.
+        let is_urgent = command.is_report()
+            || self
+                .presence
+                .user_of(from.connection)
+                .is_some_and(|user| self.check_of(user).is_ok());
+        let binding = payers.filter(|payer| !(is_urgent && matches!(payer, Payer::Address(_))));
         let Some(due) = binding.filter_map(|payer| self.solvent_at(payer)).max() else {
             self.add_cost(costs::COMMAND + costs::BYTE * bytes);
             return self.answer(from, |world| world.run(from, command));
@@ -120,11 +152,11 @@ impl World {
         }
         self.throttle.held_bytes.insert(from.network(), held_bytes);
         let alarm = self.alarms.set(due, Alarm::CommandDue(from));
-        self.throttle.held.insert(from.connection, Held { command, bytes, deadline, alarm });
+        self.throttle.held.insert(from.connection, Held { from, command, bytes, deadline, alarm });
     }
 
-    fn take_held(&mut self, from: Caller) -> Option<Held> {
-        let held = self.throttle.held.remove(&from.connection)?;
+    fn take_held(&mut self, connection: ConnectionId) -> Option<Held> {
+        let held @ Held { from, .. } = self.throttle.held.remove(&connection)?;
         self.alarms.cancel(Some(held.alarm));
         let rest = self.throttle.held_bytes.remove(&from.network())? - held_size(held.bytes);
         self.throttle.held_bytes.extend((rest > 0).then_some((from.network(), rest)));
@@ -133,9 +165,7 @@ impl World {
 
     /// Leaving is charged too, or it would be a free way to tell a crowd something.
     pub(super) fn charge_departure(&mut self, from: Caller, depart: impl FnOnce(&mut Self)) {
-        if self.take_held(from).is_some() {
-            self.throttle.running.remove(&from.connection);
-        }
+        self.release_held_command(from.connection);
         let (payers, first_output) = (self.payers(from), self.outputs.len());
         depart(self);
         let cost = self.cost_since(from, first_output);
@@ -167,26 +197,32 @@ impl World {
     }
 
     /// The rest of the running command is that account's, though its connection has no login.
-    pub(super) fn bill_account(
-        &mut self,
-        from: Caller,
-        user: UserId,
-        roles: Roles,
-    ) -> Result<(), Refusal> {
+    /// Returns whether the account can afford it.
+    pub(super) fn bill_account(&mut self, from: Caller, user: UserId, roles: Roles) -> bool {
         self.throttle.running.entry(from.connection).and_modify(|own| *own = Some((user, roles)));
         let is_exempt = self.payers(from)[0].is_none();
-        Refusal::TooManyAttempts
-            .unless(is_exempt || self.solvent_at(Payer::Account(user)).is_none())
+        is_exempt || self.solvent_at(Payer::Account(user)).is_none()
+    }
+
+    /// Private messages cannot be skipped for a slow listener, as a crowd's chat is. So they cost
+    /// more once the listener has been sent too many, by anyone.
+    pub(super) fn charge_for_attention(&mut self, listeners: &[UserId], bytes: u32) {
+        let mut is_crowded = false;
+        for &listener in listeners {
+            let paid_until = self.throttle.heard.entry(listener, self.now);
+            is_crowded |= HEARD_BYTES.spend_many(bytes, paid_until, self.now).is_err();
+        }
+        self.add_cost(costs::BYTE_FOR_CROWDED * bytes * u32::from(is_crowded));
     }
 
     /// Spends one of something that is rationed for each account, and so for each address.
     pub(super) fn ration(
         &mut self,
-        user: UserId,
+        (user, caller): (UserId, Option<Caller>),
         allowance @ Allowance(count, period): Allowance,
         debts: fn(&mut Self) -> &mut Debts<Payer>,
     ) -> Result<(), Refusal> {
-        let (now, caller) = (self.now, self.presence.get(user).and_then(|own| own.caller()));
+        let (now, caller) = (self.now, caller.or_else(|| self.presence.get(user)?.caller()));
         let address = caller.and_then(|caller| self.payers(caller)[1]);
         allowance.spend(debts(self).entry(Payer::Account(user), now), now)?;
         address.map_or(Ok(()), |(payer, shares)| {
