@@ -21,7 +21,7 @@ const POSTGRES_ROWS_PER_STEP: usize = 300;
 const ROWS_PER_STANDING: usize = 4;
 
 #[derive(Default)]
-pub(super) struct Rerating(RefCell<Option<Round>>);
+pub(super) struct Rerating(RefCell<Option<Box<Round>>>);
 
 struct Round {
     ladder: StoredLadder,
@@ -89,7 +89,7 @@ impl std::fmt::Debug for Rerating {
 }
 
 impl Round {
-    fn begin(sql: Sql) -> Result<Option<Self>> {
+    fn begin(sql: Sql) -> Result<Option<Box<Self>>> {
         let behind = sql.first(
             "SELECT name, CASE WHEN round_from < rerate_from THEN round_from
                  ELSE coalesce(rerate_from, round_from) END
@@ -104,7 +104,14 @@ impl Round {
         // A new formula also changes who was placed in a season that has only imported ratings.
         let first_season = (next == 0).then_some(0);
         let players = BTreeMap::new();
-        Ok(Some(Self { ladder, next, first_season, is_read: false, row_count: 0, players }))
+        Ok(Some(Box::new(Self {
+            ladder,
+            next,
+            first_season,
+            is_read: false,
+            row_count: 0,
+            players,
+        })))
     }
 
     fn read(&mut self, sql: Sql, budget: usize) -> Result<()> {
@@ -206,7 +213,7 @@ impl Round {
     }
 
     /// The matches that it has not read are left for the next round.
-    fn finish(self, sql: Sql) -> Result<()> {
+    fn finish(&self, sql: Sql) -> Result<()> {
         let id = self.ladder.id;
         let later = "SELECT position FROM matches WHERE ladder_id = ? AND position >= ? ORDER BY position LIMIT 1";
         if let Some(position) = sql.first(later, (id, self.next), |row| row.get(0))? {
