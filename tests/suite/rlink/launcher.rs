@@ -30,7 +30,7 @@ fn curl_trusts_every_host_of_the_game_by_the_root_that_the_server_hands_out() {
         assert!(
             subject.contains("O=github.com/luskaner/ageLANServer")
                 && subject.contains("CN=ageLANServer")
-                && !text.contains("KEY")
+                && !text.contains("PRIVATE KEY")
         );
         std::fs::write(&root, &text).unwrap();
         let test = |host: &str, option: &str| {
