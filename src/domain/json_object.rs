@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::de::{DeserializeOwned, Error};
+use serde::de::{DeserializeOwned, Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -30,7 +30,8 @@ impl JsonObject {
 
     /// `None` if it is missing or of another type.
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        serde_json::from_str(self.entries().get(key)?.get()).ok()
+        let found = serde_json::Deserializer::from_str(self.text()).deserialize_map(Lookup(key));
+        serde_json::from_str(found.ok()??.get()).ok()
     }
 
     /// With the entries of `patch` in place of its own.
@@ -44,6 +45,25 @@ impl JsonObject {
         let mut entries = self.entries();
         entries.retain(|key, value| is_kept(key, value.get()));
         Self::new(&entries)
+    }
+}
+
+/// Finds one key's last value, and keeps nothing else.
+struct Lookup<'a>(&'a str);
+
+impl<'de> Visitor<'de> for Lookup<'_> {
+    type Value = Option<&'de RawValue>;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
+        let mut found = None;
+        while let Some((key, value)) = entries.next_entry::<String, _>()? {
+            found = (key == self.0).then_some(value).or(found);
+        }
+        Ok(found)
     }
 }
 
@@ -112,6 +132,12 @@ mod tests {
         for bad in ["[]", "1", "{", r#"{"a":"\ud800"}"#, r#"{"a":1e999}"#, &deep] {
             assert_eq!(parse(bad), None, "{bad}");
         }
+    }
+
+    #[test]
+    fn a_key_is_looked_up_only_at_the_top_and_its_last_value_counts() {
+        let object = parse(r#"{"a":1,"b":{"c":2},"\u0061":3}"#).unwrap();
+        assert_eq!(["a", "b", "c"].map(|key| object.get::<u8>(key)), [Some(3), None, None]);
     }
 
     #[test]

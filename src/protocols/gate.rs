@@ -12,13 +12,13 @@ pub struct Gate {
     pub registrations: AddressRates,
     /// HTTP requests that belong to no session.
     pub requests: AddressRates,
-    /// Lines, requests and frames. Many never reach the home, whose allowance so cannot count them.
+    /// Connections, lines, requests and frames. Many never reach the home, whose allowance so cannot count them.
     pub messages: AddressRates,
 }
 
 impl Gate {
     /// Returns until when the connection must not be read, if its address has sent too much.
     pub fn charge_message(&self, address: IpAddr, bytes: usize, now: Instant) -> Option<Instant> {
-        self.messages.overdraw(address, 1 + bytes as u64 / 1024, now)
+        self.messages.overdraw(address, 1 + bytes as u64 / 256, now)
     }
 }

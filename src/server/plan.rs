@@ -66,16 +66,16 @@ impl AddressTables {
     pub fn new(now: Instant) -> Self {
         let keys = AddressKeys::new([0; 16], &[]);
         let counts = || AddressCounts::new(keys.clone(), 0);
-        let rates = |minutes| AddressRates::new(keys.clone(), 0, Duration::from_mins(minutes), now);
+        let rates = |seconds| AddressRates::new(keys.clone(), 0, Duration::from_secs(seconds), now);
         Self {
             matrix: counts(),
             connections: counts(),
             strangers: counts(),
             downloads: counts(),
-            registrations: rates(60),
-            requests: rates(1),
-            messages: rates(1),
-            searches: rates(1),
+            registrations: rates(3600),
+            requests: rates(60),
+            messages: rates(10),
+            searches: rates(60),
         }
     }
 }
@@ -93,7 +93,9 @@ impl Plan {
             requests: tables
                 .requests
                 .with_count(keys, limits.http_requests_per_address_per_minute.get()),
-            messages: tables.messages.with_count(keys, limits.messages_per_address_per_minute()),
+            messages: tables
+                .messages
+                .with_count(keys, limits.messages_per_address_in_ten_seconds()),
         };
         let room_address = room_address(&config, fixtures.matrix_port);
         let buffer_bytes_max = (limits.buffer_megabytes.get() as usize) << 20;

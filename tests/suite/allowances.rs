@@ -161,19 +161,19 @@ fn strangers_events_are_bounded_for_each_address_and_in_all() {
 #[test]
 fn lines_that_never_reach_the_home_are_slowed_for_each_address() {
     let simulated =
-        &mut Simulated::new("limits = { address_allowance_accounts = 1, allowance_percent = 1 }");
+        &mut Simulated::new("limits = { address_allowance_accounts = 1, allowance_percent = 6 }");
     let lines = [(); 2].map(|()| simulated.connect_to(ANGEN_PLAIN));
     let pings = vec![frame("system/ping", json!({})); 50].join("\n");
     lines.iter().for_each(|&line| simulated.send(line, &pings));
-    assert_eq!(lines.map(|line| simulated.read(line).len()), [50, 26]);
+    assert_eq!(lines.map(|line| simulated.read(line).len()), [50, 24]);
     simulated.wait(seconds(20));
-    assert_eq!(simulated.read(lines[1]).len(), 24);
+    assert_eq!(simulated.read(lines[1]).len(), 26);
 }
 
 #[test]
 fn requests_and_websocket_frames_are_slowed_in_the_same_way() {
     let simulated =
-        &mut Simulated::new("limits = { address_allowance_accounts = 1, allowance_percent = 1 }");
+        &mut Simulated::new("limits = { address_allowance_accounts = 1, allowance_percent = 6 }");
     let [socket, http] = [LIVEVIEW, ANGEN_HTTP].map(|listener| simulated.connect_to(listener));
     let upgrade = "GET / HTTP/1.1\r\nHost: h\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\
                    Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n";
@@ -185,9 +185,13 @@ fn requests_and_websocket_frames_are_slowed_in_the_same_way() {
             String::from_utf8_lossy(&simulated.server.read(line)).matches(mark).count()
         })
     };
-    assert_eq!(answers(simulated), [75, 1]);
-    simulated.wait(seconds(25));
-    assert_eq!(answers(simulated), [25, 4]);
+    assert_eq!(answers(simulated), [73, 1]);
+    let newcomer = simulated.connect_to(ANGEN_HTTP);
+    simulated.server.write(newcomer, b"GET /none HTTP/1.1\r\nHost: h\r\n\r\n");
+    assert!(simulated.server.read(newcomer).is_empty());
+    simulated.wait(seconds(9));
+    assert_eq!(answers(simulated), [27, 4]);
+    assert!(!simulated.server.read(newcomer).is_empty());
 }
 
 #[test]

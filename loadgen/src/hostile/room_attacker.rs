@@ -47,7 +47,7 @@ pub fn run(siege: &Siege, server: SocketAddr, source: usize, mut ticket: String)
                 send_attack(siege, &mut client);
             }
             while client.write_datagram(Instant::now(), &mut datagram) {
-                socket.send(&datagram)?;
+                siege.sent_bytes.fetch_add(socket.send(&datagram)?, Relaxed);
                 datagram.clear();
             }
             if let Ok(length) = socket.recv(&mut received) {
@@ -68,9 +68,8 @@ fn send_attack(siege: &Siege, client: &mut Client) {
         let byte = |word: &&str| u8::from_str_radix(word, 16).expect("the script has bytes here");
         let message = Vec::from_iter(words[2..4].iter().map(byte).chain(words[4].bytes()));
         for _ in 0..words[1].parse().expect("the script has a count here") {
-            if client.send(channel, &message).is_ok() {
-                siege.sent_bytes.fetch_add(message.len(), Relaxed);
-            }
+            // A full window refuses it.
+            let _ = client.send(channel, &message);
         }
     }
 }

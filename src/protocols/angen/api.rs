@@ -71,11 +71,15 @@ impl AngenApi {
     }
 }
 
+/// Well above what any route keeps. Only a list of events needs more, and its keys are not sorted.
+const OBJECT_BYTES_MAX: usize = 32 << 10;
+
 /// The query and any form, and the JSON body.
-fn read_input(Request { query, body, .. }: Request) -> Result<(JsonObject, Body), Status> {
+fn read_input(Request { query, body, .. }: Request<'_>) -> Result<(JsonObject, Body<'_>), Status> {
     let mut form = Form::default();
     form.add(query)?;
     let json = match body.trim_ascii_start().first() {
+        Some(b'{') if body.len() > OBJECT_BYTES_MAX => return Err(Status::CONTENT_TOO_LARGE),
         Some(b'{') => serde_json::from_slice(body).map(Body::Object),
         Some(b'[') => serde_json::from_slice(body).map(Body::List),
         _ => form.add(body).map(|()| Ok(Body::Object(JsonObject::default())))?,

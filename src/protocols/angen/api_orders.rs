@@ -1,5 +1,6 @@
 //! From a request of the HTTP API to a command for the domain.
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use uuid::Uuid;
@@ -23,9 +24,9 @@ pub enum Endpoint {
     Start,
 }
 
-pub enum Body {
+pub enum Body<'a> {
     Object(JsonObject),
-    List(Vec<Box<RawValue>>),
+    List(Vec<&'a RawValue>),
 }
 
 /// An object's entries, looked up without reading it again.
@@ -115,20 +116,38 @@ fn outcome(fields: &Fields) -> Option<MatchOutcome> {
     Some(MatchOutcome::Ranking(vec![fields.get("winning_team")?]))
 }
 
+/// A field of the wrong type counts as missing.
+#[derive(Deserialize)]
+struct GivenEvent<'a> {
+    name: String,
+    #[serde(borrow)]
+    details: Option<&'a RawValue>,
+    hash: Option<&'a RawValue>,
+    user_id: Option<&'a RawValue>,
+    seconds: Option<&'a RawValue>,
+}
+
 fn batch(events: &[&str], match_id: Option<MatchId>) -> Option<EventBatch> {
-    let objects = events.iter().map(|text| serde_json::from_str(text).ok().map(Fields));
-    let event = |event: Option<Fields>| {
-        let event = event?;
-        let id = |key| event.get::<String>(key).map(|text| text.parse().unwrap_or_default());
+    fn read<T: DeserializeOwned>(field: Option<&RawValue>) -> Option<T> {
+        serde_json::from_str(field?.get()).ok()
+    }
+    let event = |text: &&str| {
+        let event: GivenEvent = serde_json::from_str(text).ok()?;
+        let id = |field| read::<String>(field).map(|text| text.parse().unwrap_or_default());
         Some(BatchedEvent {
-            name: event.get("name")?,
-            details: event.get("details"),
-            anonymous_id: id("hash").unwrap_or_default(),
-            about: id("user_id").map(UserKey::Uuid),
-            moment: if let Some(id) = match_id { Some((id, event.get("seconds")?)) } else { None },
+            name: event.name,
+            details: read(event.details),
+            anonymous_id: id(event.hash).unwrap_or_default(),
+            about: id(event.user_id).map(UserKey::Uuid),
+            moment: if let Some(id) = match_id { Some((id, read(event.seconds)?)) } else { None },
         })
     };
+    let is_empty = |text: &str| text.strip_prefix('{').is_some_and(|rest| rest.trim_start() == "}");
     // One too many is enough for the batch to be refused.
-    let given = objects.filter(|event| event.as_ref().is_none_or(|fields| !fields.0.is_empty()));
-    given.take(BatchedEvent::PER_BATCH_MAX + 1).map(event).collect()
+    events
+        .iter()
+        .filter(|text| !is_empty(text))
+        .take(BatchedEvent::PER_BATCH_MAX + 1)
+        .map(event)
+        .collect()
 }

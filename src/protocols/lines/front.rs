@@ -85,7 +85,7 @@ impl<D: Dialect> LineFront<D> {
                 login_by: now + self.limits.login_time,
                 heard_at: now,
                 paid_until: now,
-                resume_at: None,
+                resume_at: self.gate.charge_message(address, 0, now),
                 stranger,
                 _connection: connection,
             }),

@@ -75,7 +75,7 @@ impl<S: Site> WebFront<S> {
                 unread: Vec::new(),
                 peer_has_finished: false,
                 is_held: false,
-                resume_at: None,
+                resume_at: self.gate.charge_message(address, 0, context.io.now),
                 is_trusted: false,
                 message_bytes: self.connections.limits.message_bytes,
                 since: context.io.now,

@@ -158,10 +158,11 @@ impl Limits {
     }
 
     /// 125 a second for each account's allowance that an address has.
-    pub fn messages_per_address_per_minute(&self) -> u32 {
+    pub fn messages_per_address_in_ten_seconds(&self) -> u32 {
         (self.address_allowance_accounts.get())
             .saturating_mul(self.allowance_percent.get())
-            .saturating_mul(75)
+            .saturating_mul(25)
+            / 2
     }
 }
 
