@@ -73,9 +73,9 @@ fn debt_outlasts_a_reconnection_and_is_shared_with_other_protocols() {
 fn accounts_on_one_address_share_a_larger_allowance_which_spares_bots_and_exempt_addresses() {
     let names = numbered(9);
     for (config, is_bot, expected) in [
-        ("", false, 70..90),
-        ("", true, 160..161),
-        ("limits.exempt_addresses = ['192.0.2.1']", false, 160..161),
+        ("", false, 19..22),
+        ("", true, 40..41),
+        ("limits.exempt_addresses = ['192.0.2.1']", false, 40..41),
     ] {
         let simulated =
             &mut seeded(&format!("limits.address_allowance_accounts = 2\n{config}"), &names);
@@ -83,13 +83,16 @@ fn accounts_on_one_address_share_a_larger_allowance_which_spares_bots_and_exempt
             .iter()
             .filter(|_| is_bot)
             .for_each(|name| simulated.moderate(name, Moderation::Grant(Role::Bot)));
-        let talkers = Vec::from_iter(names[1..].iter().map(|name| member(simulated, name)));
+        let guessers =
+            Vec::from_iter(names[1..].iter().map(|name| simulated.log_in_by_token(name)));
         simulated.host = 2;
-        let listener = member(simulated, "p0");
-        talkers.into_iter().for_each(|line| shout(simulated, line, 20));
-        let count = heard(simulated, listener);
+        let host = simulated.log_in_by_token("p0");
+        simulated.send(host, "OPENBATTLE 0 0 secret 1 16 1 0 1 e\tv\tm\tt\tg");
+        guessers.iter().for_each(|&line| simulated.send(line, &"JOINBATTLE 1 guess\n".repeat(5)));
+        let answers = guessers.iter().flat_map(|&line| simulated.read(line));
+        let count = answers.filter(|line| line.starts_with("JOINBATTLEFAILED")).count();
         assert!(expected.contains(&count), "{count} with {config:?}");
-        simulated.get(listener, "connections/whoami", json!({}), "connections/youare");
+        assert!(simulated.ask(host, "JOIN hub").contains(&"JOIN hub".to_owned()));
     }
 }
 
