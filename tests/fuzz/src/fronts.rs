@@ -139,7 +139,7 @@ pub fn rlink(input: &[u8]) {
     Server::with(|server| {
         let sessions = [1, 2, 3].map(|number| {
             let form = format!(
-                "accountType=STEAM&platformUserID={number}&alias=P{number}&clientLibVersion=194"
+                "accountType=STEAM&platformUserID={number}&alias=P{number}&clientLibVersion=194&macAddress=a"
             );
             let welcome = server.request(
                 Listener::Rlink,

@@ -115,7 +115,7 @@ impl Site {
     fn open(server: Process) -> Result<Self> {
         let (client, port) = (Client::new(&server.path("data"))?, server.listener("rlink")?.port());
         let logins = Vec::from_iter((1..=SESSIONS).map(|id| {
-            format!("/game/login/platformlogin?accountType=STEAM&platformUserID={id}&alias=Bench{id}&clientLibVersion=194")
+            format!("/game/login/platformlogin?accountType=STEAM&platformUserID={id}&alias=Bench{id}&clientLibVersion=194&macAddress=a")
         }));
         let session = |Answer { body, .. }| {
             let welcome: Value = serde_json::from_str(&body)?;
