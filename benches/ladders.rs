@@ -3,8 +3,8 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use muster::unstable::domain::{Ladder, Standing, UserId};
-use muster::unstable::server::Config;
+use muster::server::Config;
+use muster_model::{Ladder, Standing, UserId};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -3,9 +3,9 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use muster::unstable::domain::pairing::{Entrant, Pool, Shape, Ticket, Tuning};
-use muster::unstable::domain::{TicketId, UserId};
-use muster::unstable::simulator::Synthetic;
+use muster::simulator::Synthetic;
+use muster_model::pairing::{Entrant, Pool, Shape, Ticket, Tuning};
+use muster_model::{TicketId, UserId};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

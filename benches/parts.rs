@@ -4,8 +4,8 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use muster::unstable::engine::{Mailbox, Timers, Waker};
-use muster::unstable::wire::matrix::{
+use muster_engine::{Mailbox, Timers, Waker};
+use muster_wire::matrix::{
     Channel, Connection, Data, Datagram, Inbox, Limits, Mark, Sequence, SocketId,
 };
 

@@ -9,9 +9,9 @@ use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use muster::unstable::domain::{LadderRules, Side, Standing, Timestamp};
-use muster::unstable::server::{Config, Ready};
-use muster::unstable::store::Store;
+use muster::server::{Config, Ready};
+use muster::store::Store;
+use muster_model::{LadderRules, Side, Standing, Timestamp};
 use rusqlite::{Connection, params};
 
 const MUSTER: &str = env!("CARGO_BIN_EXE_muster");

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use muster::unstable::wire::vtgr::{Decoder, Encoder, Rpc, decode};
+use muster_wire::vtgr::{Decoder, Encoder, Rpc, decode};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

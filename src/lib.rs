@@ -1,51 +1,23 @@
 //! Muster is a server for the online side of games. Most people run its binary, `muster`.
 //!
-//! As a library it offers [`matrix`]: a reliable-UDP server for your own game logic.
+//! As a library it offers [`matrix`]: a reliable-UDP server for your own game logic. The crate
+//! `muster-matrix` is the same, without the rest of Muster.
 
-pub mod matrix;
+#[doc(inline)]
+pub use muster_matrix as matrix;
 
-mod admin;
-mod cli;
-mod cluster;
-mod domain;
-mod engine;
-mod protocols;
-mod server;
-mod simulator;
-mod store;
-mod wire;
-
-/// The inside, for this workspace's binaries, tests and benchmarks. Any release may change it.
+// Public for this workspace's binaries, tests and benchmarks. Any release may change them.
 #[doc(hidden)]
-pub mod unstable {
-    pub use crate::cli::vtgr::Packer;
-    pub use crate::cli::{capture, run};
-
-    pub mod admin {
-        pub use crate::admin::*;
-    }
-    pub mod cluster {
-        pub use crate::cluster::*;
-    }
-    pub mod domain {
-        pub use crate::domain::*;
-    }
-    pub mod engine {
-        pub use crate::engine::*;
-    }
-    pub mod protocols {
-        pub use crate::protocols::*;
-    }
-    pub mod server {
-        pub use crate::server::*;
-    }
-    pub mod simulator {
-        pub use crate::simulator::*;
-    }
-    pub mod store {
-        pub use crate::store::*;
-    }
-    pub mod wire {
-        pub use crate::wire::*;
-    }
-}
+pub mod admin;
+#[doc(hidden)]
+pub mod cli;
+#[doc(hidden)]
+pub mod cluster;
+#[doc(hidden)]
+pub mod protocols;
+#[doc(hidden)]
+pub mod server;
+#[doc(hidden)]
+pub mod simulator;
+#[doc(hidden)]
+pub mod store;

@@ -2,5 +2,5 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    muster::unstable::run(std::env::args_os())
+    muster::cli::run(std::env::args_os())
 }

@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use clap::value_parser;
 use muster::matrix::IoMode;
-use muster::unstable::engine::CpuList;
-use muster::unstable::wire::impairment::Faults;
+use muster_engine::CpuList;
+use muster_wire::impairment::Faults;
 
 use crate::net::Protocol;
 use crate::payload;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use muster::unstable::engine::{Timers, earliest};
+use muster_engine::{Timers, earliest};
 
 use crate::arguments::{Arguments, Scenario};
 use crate::ledger::Ledger;

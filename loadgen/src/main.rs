@@ -47,7 +47,7 @@ fn main() -> ExitCode {
 
 /// Returns whether the run was free of errors and violations.
 fn run(arguments: &Arguments) -> anyhow::Result<bool> {
-    muster::unstable::engine::raise_descriptor_limit();
+    muster_engine::raise_descriptor_limit();
     let target = || Target::open(arguments);
     let report = match arguments.scenario {
         Scenario::Matrix | Scenario::Journey => journey::run(arguments, &target()?),

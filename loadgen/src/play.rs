@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use muster::matrix::Channel;
-use muster::unstable::wire::room::{Audience, Notice, Receipt, Report};
+use muster_wire::room::{Audience, Notice, Receipt, Report};
 
 use crate::net::RoomTicket;
 use crate::payload::Payload;
@@ -150,7 +150,7 @@ impl Play {
             Payload { sender, number: self.sent, scheduled }.write(traffic.bytes, &mut message);
             send(Channel::Reliable, &message);
             // A longer one would be moved to the reliable channel, and look like a repeat.
-            let fits = message.len() <= muster::unstable::wire::matrix::PAYLOAD_BYTES_MAX;
+            let fits = message.len() <= muster_wire::matrix::PAYLOAD_BYTES_MAX;
             if fits && self.sent.is_multiple_of(UNRELIABLE_EVERY) {
                 send(Channel::Unreliable, &message);
             }
@@ -207,7 +207,7 @@ impl Other {
 
 #[cfg(test)]
 mod tests {
-    use muster::unstable::wire::room;
+    use muster_wire::room;
 
     use super::*;
 

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::net::ToSocketAddrs;
 use std::time::{Duration, Instant};
 
-use muster::unstable::engine::earliest;
-use muster::unstable::wire::matrix::{ClientState, Connection, Departure};
+use muster_engine::earliest;
+use muster_wire::matrix::{ClientState, Connection, Departure};
 
 use crate::ledger::Ledger;
 use crate::net::{LobbyClients, MatrixClients, MatrixEvent, Notice, Protocol, Reactor, Request};

@@ -4,10 +4,8 @@ use std::net::Ipv4Addr;
 use std::path::Path;
 
 use anyhow::{anyhow, ensure};
-use muster::unstable::domain::{
-    HashJob, Password, Request, Secret, StoredToken, Timestamp, UserId,
-};
-use muster::unstable::store::Store;
+use muster::store::Store;
+use muster_model::{HashJob, Password, Request, Secret, StoredToken, Timestamp, UserId};
 
 use crate::net::Identity;
 

@@ -7,7 +7,7 @@ use std::process::{Child, Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
-use muster::unstable::server::Ready;
+use muster::server::Ready;
 use rustix::process::{Signal, getpid, kill_process};
 
 use crate::arguments::{Arguments, Scenario};
@@ -164,7 +164,7 @@ pub fn serve_if_asked() -> Option<ExitCode> {
     let mut serve = Vec::from(["muster", "serve", "--ephemeral-ports"].map(OsString::from));
     serve.extend(["--data-dir".into(), directory.join(DATA_DIR).into()]);
     serve.extend(["--ready-file".into(), directory.join(READY_FILE).into()]);
-    let code = muster::unstable::run(serve.into_iter().chain(arguments));
+    let code = muster::cli::run(serve.into_iter().chain(arguments));
     let _ = std::fs::remove_dir_all(directory);
     Some(code)
 }

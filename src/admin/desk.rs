@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender, bounded};
 use rustc_hash::FxHashMap;
 
-use crate::domain::{
+use crate::protocols::{Context, Front};
+use muster_engine::{Event, Waker};
+use muster_model::{
     Announcement, Caller, ConnectionId, Input, Mandate, OperatorCommand, Push, Refusal, Reply,
     Secret,
 };
-use crate::engine::{Event, Waker};
-use crate::protocols::{Context, Front};
 
 /// The most that may wait for the desk, and the most that may wait for the world.
 const ORDERS_MAX: usize = 256;

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use rustls::{ServerConnection, StreamOwned};
 use socket2::Socket;
 
-use crate::engine::TlsIdentity;
-use crate::wire::http::{
+use muster_engine::TlsIdentity;
+use muster_wire::http::{
     Dates, Framing, Head, Limits, Parsed, Parser, Request, Response, Status, write_chunk,
 };
 

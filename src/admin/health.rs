@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::Plant;
 use super::desk::Verdict;
-use crate::domain::{Census, Mandate, OperatorCommand, Refusal, Reply};
+use muster_model::{Census, Mandate, OperatorCommand, Refusal, Reply};
 
 pub const PATIENCE: Duration = Duration::from_secs(2);
 /// Anyone may ask, and each check writes to the disk.

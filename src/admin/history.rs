@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::{Office, Reading, health};
-use crate::domain::Census;
-use crate::engine::spawn_essential;
+use muster_engine::spawn_essential;
+use muster_model::Census;
 
 const PERIOD: Duration = Duration::from_secs(1);
 
@@ -76,7 +76,7 @@ impl History {
         samples.push_back(Sample {
             unix_millis: jiff::Timestamp::now().as_millisecond(),
             players: census.map(|census| census.players),
-            queued: census.map(crate::domain::Census::queued),
+            queued: census.map(muster_model::Census::queued),
             lobbies: census.map(|census| census.lobbies),
             rooms: census.map(|census| census.rooms),
             cores,

@@ -14,7 +14,7 @@ use socket2::Socket;
 
 use super::exchange::Connection;
 use super::{Office, site};
-use crate::engine::{
+use muster_engine::{
     AddressCounts, AddressKeys, TlsIdentity, give_way_to_shards, random_bytes, spawn_essential,
 };
 

@@ -8,7 +8,7 @@ use prometheus::proto::{
 };
 
 use super::{Histogram, Office, Reading, health};
-use crate::domain::Census;
+use muster_model::Census;
 
 type Labels<'a> = &'a [(&'a str, &'a str)];
 

@@ -31,10 +31,10 @@ pub use self::health::census;
 use self::history::{History, Sampler};
 use self::listener::Listener;
 pub use self::readings::{Histogram, Reading};
-use crate::domain::{Mandate, Secret};
-use crate::engine::TlsIdentity;
 use crate::protocols::liveview::{Library, Listings, Tap, TapRefusal};
 use crate::store::recorder::Importer;
+use muster_engine::TlsIdentity;
+use muster_model::{Mandate, Secret};
 
 /// The running server.
 pub trait Plant: Send + Sync {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::engine::{Counters, Traffic};
+use muster_engine::{Counters, Traffic};
 
 /// All but `lag` and `connections` are totals since the start.
 #[derive(Clone, Debug, Default)]

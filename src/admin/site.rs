@@ -6,8 +6,8 @@ use std::net::{IpAddr, Ipv4Addr};
 use super::api::{self, Failure, Visit};
 use super::exchange::{Answer, Connection};
 use super::{Office, console, metrics};
-use crate::domain::{Mandate, Refusal, Reply, Secret};
-use crate::wire::http::{Head, Request, Status};
+use muster_model::{Mandate, Refusal, Reply, Secret};
+use muster_wire::http::{Head, Request, Status};
 
 const TEXT: &str = "text/plain; charset=utf-8";
 

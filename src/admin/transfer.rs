@@ -3,12 +3,12 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use crate::domain::{
+use muster_model::{
     ImportedAccount, ImportedRating, Password, Role, Roles, RowProblem, Rows, Secret, Timestamp,
     typed_form,
 };
-use crate::wire::table::{self, Layout, Row, Table};
-use crate::wire::text::Encoding;
+use muster_wire::table::{self, Layout, Row, Table};
+use muster_wire::text::Encoding;
 
 const ROWS_MAX: usize = 100_000;
 const ACCOUNTS: Layout = Layout {

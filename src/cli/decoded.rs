@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 
 use encoding_rs::{Decoder, DecoderResult};
 
-use crate::wire::text::{Encoding, WrongEncoding};
+use muster_wire::text::{Encoding, WrongEncoding};
 
 struct Decoded<R> {
     source: R,

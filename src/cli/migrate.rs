@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use crate::domain::Secret;
 use crate::server::Config;
+use muster_model::Secret;
 
 #[derive(clap::Args)]
 pub struct Arguments {

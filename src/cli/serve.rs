@@ -9,8 +9,8 @@ use signal_hook::iterator::Signals;
 
 use super::logging::{self, Log};
 use super::notify::{State, notify};
-use crate::engine::{CpuList, IoMode, RingSizes};
 use crate::server::{Config, Exposure, Launch, Protocol, Server};
+use muster_engine::{CpuList, IoMode, RingSizes};
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {

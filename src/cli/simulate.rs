@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::server::Config;
 use crate::simulator::{Arrivals, Comparison, Recording, Study, Synthetic, chart};
-use crate::wire::text::Encoding;
+use muster_wire::text::Encoding;
 
 const TICKETS_PER_SEED: u32 = 10_000;
 /// Over all seeds. Every one is held in memory.

@@ -6,8 +6,8 @@ use std::time::Instant;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::domain::{Node, NodeId};
-use crate::engine::Gateway;
+use muster_engine::Gateway;
+use muster_model::{Node, NodeId};
 
 /// What a lane's shards are told of a link. With no node, it has gone down.
 pub type Notice<M> = fn(NodeId, Option<&Arc<Node>>) -> M;

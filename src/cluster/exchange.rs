@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use super::conduit::Conduit;
 use super::link::{Header, Link};
-use crate::domain::{Node, NodeId};
-use crate::engine::{Counters, Waker};
+use muster_engine::{Counters, Waker};
+use muster_model::{Node, NodeId};
 
 /// Of the messages and of all mail in them. Nodes of different versions ignore each other.
 const VERSION: u8 = 2;

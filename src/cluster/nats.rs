@@ -18,8 +18,8 @@ use tokio::sync::oneshot;
 use uuid::Uuid;
 
 use super::Exchange;
-use crate::domain::Secret;
-use crate::engine::{Counters, crypto_provider, spawn_essential};
+use muster_engine::{Counters, crypto_provider, spawn_essential};
+use muster_model::Secret;
 
 /// Or less, if the server allows less.
 const MESSAGE_BYTES_MAX: usize = 256 << 10;

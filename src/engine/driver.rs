@@ -141,7 +141,7 @@ pub fn note_accept_failure(io: &mut Io, error: &io::Error) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::probe::Idle;
+    use crate::probe::Idle;
 
     const SPIN: Duration = Duration::from_secs(3600);
 

@@ -1,7 +1,7 @@
 use std::time::Instant;
 
-use crate::domain::{Announcement, ConnectionId, Input, MatchId, Push, Refusal, Reply, RoomEvent};
-use crate::engine::{Event, Io};
+use muster_engine::{Event, Io};
+use muster_model::{Announcement, ConnectionId, Input, MatchId, Push, Refusal, Reply, RoomEvent};
 
 pub struct Context<'a> {
     pub io: &'a mut Io,

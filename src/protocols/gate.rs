@@ -1,7 +1,7 @@
 use std::net::IpAddr;
 use std::time::Instant;
 
-use crate::engine::{AddressCounts, AddressRates};
+use muster_engine::{AddressCounts, AddressRates};
 
 /// The limits per address. All shards and protocols share them.
 #[derive(Clone, Debug)]

@@ -6,7 +6,6 @@ mod front;
 mod gate;
 mod lines;
 pub mod liveview;
-pub mod matrix;
 pub mod relay;
 pub mod rlink;
 mod room_address;

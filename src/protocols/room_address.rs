@@ -1,7 +1,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use crate::domain::RoomTicket;
+use muster_model::RoomTicket;
 
 /// Where players are told to find the Matrix port.
 #[derive(Clone, Debug)]

@@ -25,14 +25,14 @@ use super::shard::ServerShard;
 use super::wiring::Wiring;
 use crate::admin::Operator;
 use crate::cluster::Exchange;
-use crate::domain::NodeId;
-use crate::engine::{TlsIdentity, Waker};
 use crate::protocols::liveview::Equipment;
-use crate::protocols::matrix::Endpoint;
 use crate::protocols::relay::Relay;
 use crate::store::Store;
 use crate::store::recorder::Recorder;
-use crate::wire::matrix::Grant;
+use muster_engine::{TlsIdentity, Waker};
+use muster_matrix::Endpoint;
+use muster_model::NodeId;
+use muster_wire::matrix::Grant;
 
 /// What differs between a real run and a simulated one.
 pub struct Surroundings {

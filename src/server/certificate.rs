@@ -6,8 +6,8 @@ use anyhow::{Context, anyhow};
 
 use super::config::Config;
 use super::private_file::write_private;
-use crate::engine::TlsIdentity;
-use crate::wire::text::decode_pem;
+use muster_engine::TlsIdentity;
+use muster_wire::text::decode_pem;
 
 pub fn load(config: &Config, data_dir: &Path) -> anyhow::Result<TlsIdentity> {
     let (chain, key) = match (&config.tls.certificate, &config.tls.key) {

@@ -16,9 +16,9 @@ use super::plan::Plan;
 use super::resumption::Resumption;
 use super::shard::ServerShard;
 use crate::admin::{Operator, Reading};
-use crate::domain::{Mandate, OperatorCommand};
-use crate::engine::{Io, Shard, TlsIdentity};
 use crate::protocols::liveview::LiveView;
+use muster_engine::{Io, Shard, TlsIdentity};
+use muster_model::{Mandate, OperatorCommand};
 
 /// A shard that takes longer over an errand is taken to have stalled.
 const PATIENCE: Duration = Duration::from_secs(10);

@@ -9,9 +9,9 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, RecvTimeoutError, select};
 
 use crate::admin::{Operator, Plant};
-use crate::domain::{KeptResult, Mandate, OperatorCommand, Refusal};
-use crate::engine::StoppableThread;
 use crate::store::Spool;
+use muster_engine::StoppableThread;
+use muster_model::{KeptResult, Mandate, OperatorCommand, Refusal};
 
 const INTERVAL: Duration = Duration::from_millis(250);
 /// An answer can be lost on its way from another node. Asking again does no harm.

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use crate::engine::spawn_essential;
 use crate::protocols::rlink::answer_discovery;
+use muster_engine::spawn_essential;
 
 const GROUP: Ipv4Addr = Ipv4Addr::new(239, 31, 97, 8);
 /// How often the thread looks whether it is still wanted.

@@ -16,9 +16,9 @@ use super::keeper::{Keeper, Ties};
 use super::plant::Plant;
 use crate::admin::census;
 use crate::cluster::{Bridge, Exchange, Settings};
-use crate::domain::{NodeId, Secret};
-use crate::engine::random_bytes;
 use crate::store::{Register, Spool};
+use muster_engine::random_bytes;
+use muster_model::{NodeId, Secret};
 
 const ID_FILE: &str = "node-id";
 /// A node that runs checks in several times meanwhile.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender, bounded};
 
 use super::shard::ServerShard;
-use crate::engine::{Io, Waker};
+use muster_engine::{Io, Waker};
 
 /// A shard with so many waiting has stalled, and is given no more.
 const WAITING_MAX: usize = 256;

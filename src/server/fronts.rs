@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use super::config::{Config, Protocol};
 use super::plan::Plan;
 use crate::admin::Desk;
-use crate::engine::{Mailbox, TlsIdentity};
 use crate::protocols::angen::{self, Angen, AngenApi};
 use crate::protocols::liveview::{self, LiveView};
 use crate::protocols::rlink::{self, Rlink};
 use crate::protocols::spring::{self, Spring};
 use crate::protocols::web::{WebFront, WebLimits};
 use crate::protocols::{Front, LineFront, LineLimits};
-use crate::wire::http;
+use muster_engine::{Mailbox, TlsIdentity};
+use muster_wire::http;
 
 /// Indices into `Fronts::all`. The desk is 0.
 const SPRING: u8 = 1;

@@ -16,7 +16,7 @@ use rcgen::{
 use time::OffsetDateTime;
 
 use super::private_file::write_private;
-use crate::engine::{TlsIdentity, spawn_essential};
+use muster_engine::{TlsIdentity, spawn_essential};
 
 const DOMAINS: [&str; 3] = ["reliclink.com", "worldsedgelink.com", "ageofempires.com"];
 const NAMES: [&str; 3] = ["aoe-api.reliclink.com", "*.worldsedgelink.com", "*.ageofempires.com"];

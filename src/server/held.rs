@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use crate::domain::{ConnectionId, Input, NodeId};
+use muster_model::{ConnectionId, Input, NodeId};
 
 /// How long a command waits for a home, or for its lease.
 const PATIENCE: Duration = Duration::from_secs(15);

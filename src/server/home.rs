@@ -8,9 +8,10 @@ use super::lanes::{Delivery, Lanes, Stamp, Upward};
 use super::members::Members;
 use super::plan::Plan;
 use super::resumption::Resumption;
-use crate::domain::{HashJob, Hashed, Input, JobId, NodeId, Output, Past, Refusal, World};
-use crate::engine::{Io, Waker, Workers, earliest};
 use crate::store::{Store, StoreWorker};
+use muster_engine::{Io, Waker, Workers, earliest};
+use muster_model::{HashJob, Hashed, Input, JobId, NodeId, Output, Refusal};
+use muster_world::{Past, World};
 
 /// Some answers, such as a login's, cost a burst each.
 const STORE_ANSWERS_PER_TURN: usize = 32;

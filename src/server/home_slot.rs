@@ -8,9 +8,9 @@ use super::home::{Home, Household};
 use super::lanes::{Delivery, Lanes, Stamp, Upward};
 use super::members::Members;
 use super::plan::Plan;
-use crate::domain::{Node, NodeId};
-use crate::engine::{Io, earliest};
 use crate::store::StoreWorker;
+use muster_engine::{Io, earliest};
+use muster_model::{Node, NodeId};
 
 #[derive(Default)]
 pub struct HomeSlot {

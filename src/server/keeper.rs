@@ -12,9 +12,9 @@ use super::control::Control;
 use super::plant::Plant;
 use super::storage::{LEASE_LIFE, exit_as_replaced};
 use crate::cluster::{Bridge, Status};
-use crate::domain::{NodeId, Secret};
-use crate::engine::{Counters, random_bytes, spawn_essential};
 use crate::store::{Register, Store};
+use muster_engine::{Counters, random_bytes, spawn_essential};
+use muster_model::{NodeId, Secret};
 
 const PERIOD: Duration = Duration::from_millis(250);
 /// The home pauses this much before its lease ends, in case clocks run at different rates.

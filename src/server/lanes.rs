@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{
+use muster_engine::Mailbox;
+use muster_model::{
     Announcement, CatalogueChange, ConnectionId, Input, Mirror, Node, NodeId, PoolOrder, Push,
     Reflection, Refusal, Reply, RoomOrder,
 };
-use crate::engine::Mailbox;
 
 /// Within its node.
 pub const HOME_SHARD: usize = 0;

@@ -24,8 +24,8 @@ use super::relay_probes::RelayProbes;
 use super::resumption::Resumption;
 use super::storage::Storage;
 use crate::admin::{self, Admin, Plant as _};
-use crate::domain::Mandate;
-use crate::engine::{self, Cores, Counters, CpuList, IoMode, Options, RingSizes, Running};
+use muster_engine::{Cores, Counters, CpuList, IoMode, Options, RingSizes, Running};
+use muster_model::Mandate;
 
 /// Each hash in progress holds 19 MiB.
 const HASH_THREADS_MAX: usize = 8;
@@ -81,7 +81,7 @@ pub struct Server {
 
 impl Server {
     pub fn start(config: &Config, launch: &Launch) -> anyhow::Result<Self> {
-        engine::raise_descriptor_limit();
+        muster_engine::raise_descriptor_limit();
         config.log_omissions(&launch.exposure);
         let (config, bind) = (&config.exposed(&launch.exposure), launch.exposure.bind);
         let data_dir = &launch.data_dir;
@@ -111,7 +111,7 @@ impl Server {
         let game_certificates = config.is_on(Protocol::Rlink).then(load).transpose()?;
         let renewed = game_certificates.as_ref().filter(|_| !is_single);
         let renewal = renewed.map(|own| own.keep_renewing(data_dir)).transpose()?;
-        let seed = engine::random_bytes()?;
+        let seed = muster_engine::random_bytes()?;
         let Listening { sockets, listeners, discovery, console } =
             Listening::open(config, launch, cores.count(), role.server_id(&seed))?;
         let admin_tls = config.admin_has_tls().then(|| tls.clone());
@@ -134,7 +134,7 @@ impl Server {
             busy_poll: launch.busy_poll,
             stream_backlog_bytes: config.limits.tcp_backlog_bytes.get() as usize,
         };
-        let running = engine::start(&cores, options, sockets.into_iter().zip(shards))?;
+        let running = muster_engine::start(&cores, options, sockets.into_iter().zip(shards))?;
         let io = running.io().to_string();
         let plant = Arc::new(Plant {
             control,

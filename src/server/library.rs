@@ -15,7 +15,7 @@ use crate::cluster::Files;
 use crate::protocols::liveview::{Entry, Library, Take};
 use crate::store::recorder::{Batch, Feed, Importer, Label, Order, Recorder, file_path};
 use crate::store::vtgr::Archive;
-use crate::wire::vtgr::Rpc;
+use muster_wire::vtgr::Rpc;
 
 #[derive(Debug)]
 pub struct DiskLibrary {

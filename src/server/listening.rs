@@ -10,8 +10,8 @@ use super::config::{ADMIN_PORT, Config, Protocol, is_public};
 use super::discovery::Discovery;
 use super::fronts;
 use super::launch::Launch;
-use crate::engine::{self, ShardSockets};
-use crate::protocols::matrix::STEERING;
+use muster_engine::ShardSockets;
+use muster_matrix::STEERING;
 
 const HTTPS_PORT: u16 = 443;
 const UNPRIVILEGED_HTTPS_PORT: u16 = 8443;
@@ -42,7 +42,7 @@ impl Listening {
         let no_sockets = |_| ShardSockets { udp: None, listeners: Vec::new() };
         let mut sockets = Vec::from_iter((0..shard_count).map(no_sockets));
         if let Some(port) = config.port_of(Protocol::Matrix, config.ports.matrix) {
-            let group = engine::bind_udp(address(port), shard_count, Some(STEERING))
+            let group = muster_engine::bind_udp(address(port), shard_count, Some(STEERING))
                 .with_context(|| refused("matrix", port))?;
             listeners.insert("matrix".to_owned(), group[0].local_addr()?);
             sockets.iter_mut().zip(group).for_each(|(shard, socket)| shard.udp = Some(socket));
@@ -106,7 +106,7 @@ fn bind_admin(address: SocketAddr) -> anyhow::Result<Option<TcpListener>> {
 
 /// A user without privileges must still get a server.
 fn bind_tcp(address: SocketAddr, count: usize) -> std::io::Result<Vec<TcpListener>> {
-    engine::bind_tcp(address, count).or_else(|error| {
+    muster_engine::bind_tcp(address, count).or_else(|error| {
         if error.kind() != std::io::ErrorKind::PermissionDenied || address.port() != HTTPS_PORT {
             return Err(error);
         }
@@ -114,7 +114,7 @@ fn bind_tcp(address: SocketAddr, count: usize) -> std::io::Result<Vec<TcpListene
             "port {HTTPS_PORT} is not permitted, so {UNPRIVILEGED_HTTPS_PORT} is used, where Age of Empires II will not \
              look; to permit it, run `setcap cap_net_bind_service=+ep` on the muster binary"
         );
-        engine::bind_tcp(SocketAddr::new(address.ip(), UNPRIVILEGED_HTTPS_PORT), count)
+        muster_engine::bind_tcp(SocketAddr::new(address.ip(), UNPRIVILEGED_HTTPS_PORT), count)
     })
 }
 

@@ -10,11 +10,11 @@ use super::assembly::Membership;
 use super::config::{Config, RelayConfig};
 use super::game_certificate::GameCertificates;
 use super::library::DiskLibrary;
-use crate::domain::{Node, Rules};
-use crate::engine::{AddressCounts, AddressKeys, AddressRates, TlsIdentity};
 use crate::protocols::liveview::{self, Library};
-use crate::protocols::{Gate, RoomAddress, matrix, rlink};
-use crate::wire::matrix::Grant;
+use crate::protocols::{Gate, RoomAddress, rlink};
+use muster_engine::{AddressCounts, AddressKeys, AddressRates, TlsIdentity};
+use muster_model::{Node, Rules};
+use muster_wire::matrix::Grant;
 
 /// What stays the same through reloads.
 #[derive(Debug)]
@@ -57,7 +57,7 @@ pub struct Plan {
     pub rules: Rules,
     pub gate: Gate,
     pub room_address: RoomAddress,
-    pub matrix: matrix::Settings,
+    pub matrix: muster_matrix::Settings,
     pub rlink: Arc<rlink::Settings>,
     pub liveview: Arc<liveview::Settings>,
 }
@@ -99,7 +99,7 @@ impl Plan {
         };
         let room_address = room_address(&config, fixtures.matrix_port);
         let buffer_bytes_max = (limits.buffer_megabytes.get() as usize) << 20;
-        let matrix = matrix::Settings {
+        let matrix = muster_matrix::Settings {
             key: fixtures.matrix_key,
             game_port: room_address.port,
             connections_max: limits.matrix_connections.get() as usize,

@@ -10,9 +10,9 @@ use super::config::{Config, Exposure};
 use super::control::Control;
 use super::keeper::KeeperLine;
 use crate::admin::{self, Operator, Reading};
-use crate::domain::{Mandate, OperatorCommand, Secret};
 use crate::protocols::liveview::{Library, Listings, Tap, TapRefusal};
 use crate::store::recorder::Importer;
+use muster_model::{Mandate, OperatorCommand, Secret};
 
 const AUDIT_PATIENCE: Duration = Duration::from_secs(2);
 

@@ -9,8 +9,8 @@ use crossbeam_channel::{RecvTimeoutError, Sender, bounded};
 
 use super::config::{Config, Protocol};
 use super::plant::Plant;
-use crate::engine::spawn_essential;
 use crate::protocols::rlink::Relay;
+use muster_engine::spawn_essential;
 
 const PROBE_PERIOD: Duration = Duration::from_secs(5);
 /// Long enough for a lost SYN to be sent again.

@@ -5,8 +5,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::private_file::write_private;
-use crate::domain::{Snapshot, Timestamp};
 use crate::protocols::rlink::SessionRecord;
+use muster_model::{Snapshot, Timestamp};
 
 const FILE_NAME: &str = "resume.json";
 const FORMAT: u32 = 1;

@@ -13,12 +13,12 @@ use super::lanes::{Delivery, HOME_SHARD, Lanes, Stamp, Upward};
 use super::plan::Plan;
 use super::uplink::Uplink;
 use crate::admin::Reading;
-use crate::domain::{Input, NodeId, Pools, Refusal, RoomOrder};
-use crate::engine::{Event, Io, Shard, TlsIdentity, earliest};
-use crate::protocols::matrix::Endpoint;
 use crate::protocols::relay::Relay;
 use crate::protocols::{Context, Front};
 use crate::store::recorder::Recorder;
+use muster_engine::{Event, Io, Shard, TlsIdentity, earliest};
+use muster_matrix::Endpoint;
+use muster_model::{Input, NodeId, Pools, Refusal, RoomOrder};
 
 struct Door {
     name: &'static str,

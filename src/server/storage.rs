@@ -13,8 +13,8 @@ use crossbeam_channel::RecvTimeoutError;
 use super::config::Config;
 use super::courier::Courier;
 use crate::admin::Plant;
-use crate::engine::StoppableThread;
 use crate::store::{Register, Spool, Store, hide_password};
+use muster_engine::StoppableThread;
 
 /// Also how long a start after a crash may have to wait.
 pub const LEASE_LIFE: Duration = Duration::from_secs(4);

@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use super::held::{Held, asker};
 use super::lanes::{HOME_SHARD, Stamp, Upward};
 use crate::admin::Histogram;
-use crate::domain::{ConnectionId, Input, Mirror, NodeId, OperatorCommand};
-use crate::engine::Mailbox;
+use muster_engine::Mailbox;
+use muster_model::{ConnectionId, Input, Mirror, NodeId, OperatorCommand};
 
 type Lane = Mailbox<(Stamp, Upward)>;
 

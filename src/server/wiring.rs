@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 use super::lanes::{Delivery, Lanes, Stamp, Upward};
 use super::plan::Plan;
 use crate::cluster::{Audience, Conduit, Exchange, Notice, conduit};
-use crate::engine::{Mailbox, Path, Waker};
 use crate::protocols::{liveview, relay, rlink};
+use muster_engine::{Mailbox, Path, Waker};
 
 /// One shard's ends.
 pub struct Wiring {

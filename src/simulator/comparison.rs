@@ -9,7 +9,7 @@ use super::baselines::Baseline;
 use super::replay::Contender;
 use super::study::shape_name;
 use super::summary::{Players, Summary};
-use crate::domain::pairing::{Shape, Tuning};
+use muster_model::pairing::{Shape, Tuning};
 
 const RATES: [f64; 3] = [0.05, 1.0, 20.0];
 const TEAM_SIZES: [u8; 2] = [1, 4];

@@ -7,8 +7,8 @@ use anyhow::{Result, anyhow, bail, ensure};
 use fastrand::Rng;
 
 use super::arrivals::{Arrival, Arrivals, patience};
-use crate::wire::table::{self, Layout, Table};
-use crate::wire::text::Encoding;
+use muster_wire::table::{self, Layout, Table};
+use muster_wire::text::Encoding;
 
 const COLUMNS: &[&str] = &["seconds", "points", "gave_up_after"];
 const LAYOUT: Layout =

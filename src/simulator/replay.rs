@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use super::arrivals::{Arrival, Arrivals};
 use super::baselines::Baseline;
-use crate::domain::pairing::{Entrant, Pool, Shape, Teams, Ticket, Tuning};
-use crate::domain::{TicketId, UserId};
+use muster_model::pairing::{Entrant, Pool, Shape, Teams, Ticket, Tuning};
+use muster_model::{TicketId, UserId};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Contender<'a> {

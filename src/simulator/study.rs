@@ -8,7 +8,7 @@ use super::arrivals::Arrivals;
 use super::baselines::Baseline;
 use super::replay::Contender;
 use super::summary::{Estimates, Players, Summary};
-use crate::domain::pairing::{Policy, Shape, Tuning};
+use muster_model::pairing::{Policy, Shape, Tuning};
 
 const BAND_EDGES: [f64; 4] = [1000.0, 1300.0, 1600.0, 2000.0];
 /// The curve multiplies `points_per_second` by each of these powers of four.

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::arrivals::Arrivals;
 use super::replay::{Contender, Fate, replay};
-use crate::domain::pairing::Shape;
+use muster_model::pairing::Shape;
 
 /// Each player's points and fate, over every run, by rising wait.
 pub struct Players(Vec<(f64, Fate)>);

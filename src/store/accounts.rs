@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::Verdict;
 use super::sql::{Error, Parameters, Result, Row, Sql, Value, parse_column};
-use crate::domain::{
+use muster_model::{
     Account, Dodges, Field, Identity, JsonObject, Moderation, Person, Roles, Secret, Timestamp,
     UserId, UserKey, fold_case, merge_settings,
 };

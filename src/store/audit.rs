@@ -3,7 +3,7 @@
 use super::personal_data::replace_word;
 use super::rerating::Rerating;
 use super::sql::{Result, Sql};
-use crate::domain::{AuditEntry, Deed, Request, Response, Timestamp, UserId, UserKey};
+use muster_model::{AuditEntry, Deed, Request, Response, Timestamp, UserId, UserKey};
 
 impl Sql<'_> {
     /// Returns the entry's id.

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use uuid::Uuid;
 
 use super::sql::{Result, Row, Sql};
-use crate::domain::{CatalogueChange, FoundRecording, MatchId, Reader, RecordingQuery, search_key};
+use muster_model::{CatalogueChange, FoundRecording, MatchId, Reader, RecordingQuery, search_key};
 
 // What a search reads. Each has an index, so that entries which are not for the reader cost nothing.
 const ALL: &str = "recordings WHERE 1 = 1";

@@ -7,7 +7,7 @@ use super::accounts::read_id;
 use super::catalogue::keys_of;
 use super::personal_data::{erased_name, replace_word};
 use super::sql::{Result, Row, Sql};
-use crate::domain::{MatchId, UserId, search_key};
+use muster_model::{MatchId, UserId, search_key};
 
 impl Sql<'_> {
     /// Renames the account in the entries of its rooms, and in those of producers' lobbies that list

@@ -2,7 +2,7 @@
 
 use super::Verdict;
 use super::sql::{Error, Result, Sql};
-use crate::domain::{Complaint, FiledComplaint, Refusal, Timestamp, UserId};
+use muster_model::{Complaint, FiledComplaint, Refusal, Timestamp, UserId};
 
 const COMPLAINTS_PER_PAGE: u32 = 100;
 const DAY_SECONDS: i64 = 86_400;

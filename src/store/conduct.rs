@@ -1,7 +1,7 @@
 //! Each player's incidents, and whether their reports are believed.
 
 use super::sql::{Result, Sql, parse_column};
-use crate::domain::{
+use muster_model::{
     Attendance, AttendanceChange, Case, Conduct, Incident, MatchOutcome, RecentConduct, Timestamp,
     UserId,
 };

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::opening::truncate_log;
 use super::sql::{self, Sql};
 use super::{Commit, Database, SCAN_TIME, STATEMENT_TIME, Store};
-use crate::domain::{JobId, KeptResult, Request, Response, StoreError};
+use muster_model::{JobId, KeptResult, Request, Response, StoreError};
 
 type Answer = Result<Response, StoreError>;
 

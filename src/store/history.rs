@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::sql::{Result, Sql};
-use crate::domain::{Arrival, MatchRecord, QueueId, StoredEvent};
+use muster_model::{Arrival, MatchRecord, QueueId, StoredEvent};
 
 impl Sql<'_> {
     pub fn save_match(self, record: &MatchRecord) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use super::Verdict;
 use super::sql::Sql;
-use crate::domain::{
+use muster_model::{
     Docket, Field, ImportedAccount, ImportedRating, Problem, Refusal, RowProblem, Rows, Secret,
     Timestamp, UserKey, fold_case, typed_form,
 };

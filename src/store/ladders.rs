@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::sql::{Error, Result, Row, Sql, Value, parse_column};
-use crate::domain::{
+use muster_model::{
     Formula, LadderRules, OpenedLadder, PAST_RANKS_MAX, Person, Ranked, Standing, Timestamp,
     UserId, UserKey,
 };

@@ -2,7 +2,7 @@
 
 use super::accounts::read_person;
 use super::sql::{Result, Sql};
-use crate::domain::{Platform, UserId, name_skeletons};
+use muster_model::{Platform, UserId, name_skeletons};
 
 const ACCOUNTS_PER_FILL: u32 = 10_000;
 

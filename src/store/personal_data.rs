@@ -5,7 +5,7 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::sql::{Error, Result, Sql};
-use crate::domain::{CodeHash, Json, Person, Platform, Secret, Timestamp, UserId, UserKey};
+use muster_model::{CodeHash, Json, Person, Platform, Secret, Timestamp, UserId, UserKey};
 
 /// Hashes are left out, and so is who has reported or ignores the user.
 const SECTIONS: &[(&str, &str)] = &[

@@ -5,7 +5,7 @@
 
 use super::ladders::{SET_STANDING, STANDING, StoredLadder, read_standing, standing_values};
 use super::sql::{Result, Sql, Value};
-use crate::domain::{Case, Docket, Formula, ResultState, Side, Standing, Timestamp, UserId};
+use muster_model::{Case, Docket, Formula, ResultState, Side, Standing, Timestamp, UserId};
 
 /// Where a match stands on its ladder.
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use super::rerating::Rerating;
 use super::sql::{Result, Sql};
-use crate::domain::{Request, Response};
+use muster_model::{Request, Response};
 
 impl Sql<'_> {
     pub fn answer(self, request: &Request, rerating: &Rerating) -> Result<Response> {

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use super::ladders::{STANDING, StoredLadder};
 use super::rating::{Slot, history_values, rate_match};
 use super::sql::{Result, Sql, parse_column};
-use crate::domain::{Docket, MatchOutcome, Standing, Timestamp, UserId};
+use muster_model::{Docket, MatchOutcome, Standing, Timestamp, UserId};
 
 /// Bounds a round's memory. Each row is one player in one match, and takes 72 bytes.
 const ROWS_PER_ROUND: usize = 1 << 21;

@@ -9,7 +9,7 @@ use super::ladders::read_standing_at;
 use super::rerating::Rerating;
 use super::sql::{Error, Result, Sql, parse_column};
 use super::windows::millis;
-use crate::domain::{
+use muster_model::{
     Case, Docket, Game, Hearing, Incident, KeptResult, MatchId, MatchKey, MatchOutcome,
     Participant, Refusal, Report, ResultState, Testimony, Timestamp, UpkeepStep, UserId, UserKey,
 };

@@ -2,7 +2,7 @@
 
 use super::Verdict;
 use super::sql::{Sql, parse_column};
-use crate::domain::{Agent, JsonObject, MatchId, Refusal, StoredEvent, Ties, UserKey};
+use muster_model::{Agent, JsonObject, MatchId, Refusal, StoredEvent, Ties, UserKey};
 
 impl Sql<'_> {
     /// Changes only a match that has no players. Returns whether it has any.

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::opening::hold_directory;
-use crate::domain::{KeptResult, Refusal, UserId};
+use muster_model::{KeptResult, Refusal, UserId};
 
 const BYTES_MAX: u64 = 1 << 30;
 /// Each file counts as whole blocks, so there are at most 262,144.
@@ -263,7 +263,7 @@ fn survey(directory: &Path) -> io::Result<State> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::{MatchKey, MatchOutcome, Testimony, Timestamp};
+    use muster_model::{MatchKey, MatchOutcome, Testimony, Timestamp};
 
     fn report(by: u32) -> (u32, KeptResult) {
         let testimony = Testimony {

@@ -1,7 +1,7 @@
 use std::net::IpAddr;
 
 use super::sql::{Result, Sql};
-use crate::domain::{Account, CodeHash, Secret, StoredToken, Timestamp, UserId, UserKey};
+use muster_model::{Account, CodeHash, Secret, StoredToken, Timestamp, UserId, UserKey};
 
 impl Sql<'_> {
     pub fn create_token(

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::sql::{Result, Sql};
-use crate::domain::{Case, Game, Interruption, Timestamp, UpkeepStep, UserId};
+use muster_model::{Case, Game, Interruption, Timestamp, UpkeepStep, UserId};
 
 pub(super) fn millis(time: Duration) -> i64 {
     time.as_millis() as i64

@@ -7,8 +7,8 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, unbounded};
 
 use super::Store;
-use crate::domain::{JobId, Request, Response, StoreError};
-use crate::engine::{Waker, give_way_to_shards, spawn_essential};
+use muster_engine::{Waker, give_way_to_shards, spawn_essential};
+use muster_model::{JobId, Request, Response, StoreError};
 
 const GROUP_MAX: usize = 256;
 const SETTLE_INTERVAL: Duration = Duration::from_millis(100);

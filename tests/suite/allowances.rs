@@ -1,7 +1,7 @@
 //! One client against the rest: each pays for what they cause.
 
-use muster::unstable::domain::{Moderation, Role};
-use muster::unstable::wire::websocket::{Opcode, masked};
+use muster_model::{Moderation, Role};
+use muster_wire::websocket::{Opcode, masked};
 use serde_json::json;
 
 use crate::rlink::client::{Backend, Virtual, post, read_response};

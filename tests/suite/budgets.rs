@@ -1,7 +1,7 @@
 //! `limits.buffer_megabytes`
 
 use muster::matrix::Departure;
-use muster::unstable::wire::matrix::{Channel, ClientState};
+use muster_wire::matrix::{Channel, ClientState};
 
 use crate::support::millis;
 use crate::support::simulated::Simulated;

@@ -2,7 +2,7 @@ use std::net::TcpListener;
 use std::process::Command;
 
 use muster::matrix::Departure;
-use muster::unstable::wire::matrix::ClientState;
+use muster_wire::matrix::ClientState;
 
 use crate::support::live::{LiveLobby, LiveMatrix};
 use crate::support::process::{MUSTER, Process};

@@ -3,7 +3,7 @@
 
 use std::process::Command;
 
-use muster::unstable::server::{Config, Exposure, Protocol};
+use muster::server::{Config, Exposure, Protocol};
 use serde_json::Value;
 
 use crate::admin::Operated;

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use muster::unstable::domain::{ConnectionId, Refusal, Reply};
-use muster::unstable::engine::{
+use muster::protocols::web::{Peer, Site, Web, WebFront, WebLimits};
+use muster::protocols::{Context, Front, Gate};
+use muster_engine::{
     AddressCounts, AddressKeys, AddressRates, Event, Io, Shard, Simulation, Waker,
 };
-use muster::unstable::protocols::web::{Peer, Site, Web, WebFront, WebLimits};
-use muster::unstable::protocols::{Context, Front, Gate};
-use muster::unstable::wire::http::{Form, Limits, Parsed, Parser, Request, Response, Status};
-use muster::unstable::wire::websocket::{Message, Opcode, masked};
+use muster_model::{ConnectionId, Refusal, Reply};
+use muster_wire::http::{Form, Limits, Parsed, Parser, Request, Response, Status};
+use muster_wire::websocket::{Message, Opcode, masked};
 
 use crate::support::simulated::Line;
 use crate::support::{bytes, seconds};

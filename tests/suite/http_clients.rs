@@ -5,7 +5,7 @@ use std::net::{SocketAddr, TcpStream};
 use std::num::NonZeroUsize;
 
 use muster::matrix::IoMode;
-use muster::unstable::engine::{self, Cores, Options, Running, ShardSockets};
+use muster_engine::{Cores, Options, Running, ShardSockets};
 use tungstenite::Message;
 use tungstenite::protocol::frame::Frame;
 use tungstenite::protocol::frame::coding::{CloseCode, Data, OpCode};
@@ -15,12 +15,12 @@ use crate::support::skips;
 
 /// A backlog far below the size of the streams shows that they wait for their reader.
 fn start(io: IoMode) -> (Running, SocketAddr) {
-    let listeners = engine::bind_tcp(([127, 0, 0, 1], 0).into(), 1).unwrap();
+    let listeners = muster_engine::bind_tcp(([127, 0, 0, 1], 0).into(), 1).unwrap();
     let (address, cores) =
         (listeners[0].local_addr().unwrap(), Cores::claim(Some(NonZeroUsize::MIN)).unwrap());
     let options = Options { io, stream_backlog_bytes: 4 * PART_BYTES, ..Options::default() };
     let sockets = ShardSockets { udp: None, listeners };
-    (engine::start(&cores, options, [(sockets, EchoShard::new)]).unwrap(), address)
+    (muster_engine::start(&cores, options, [(sockets, EchoShard::new)]).unwrap(), address)
 }
 
 #[test]

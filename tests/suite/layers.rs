@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 /// Each may import only from those after it. Those of one row may not import each other.
 const LAYERS: [&[&str]; 5] = [
-    &["cli", "matrix"],
+    &["cli"],
     &["server"],
     &["admin"],
     &["cluster", "protocols", "simulator", "store"],
-    &["domain", "engine", "wire"],
+    &["engine", "matrix", "model", "wire", "world"],
 ];
 /// Any protocol may use these.
-const TRANSPORTS: [&str; 3] = ["lines", "matrix", "web"];
+const TRANSPORTS: [&str; 2] = ["lines", "web"];
 
 fn sources(path: PathBuf) -> Vec<PathBuf> {
     match path.read_dir() {
@@ -55,7 +55,10 @@ fn violations(file: &Path, text: &str) -> Vec<String> {
 #[test]
 fn imports_run_one_way() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    for path in sources(root.clone()).into_iter().filter(|path| !path.ends_with("src/lib.rs")) {
+    let crates = LAYERS[4].iter().map(|name| root.join(name));
+    let others = Vec::from_iter(crates.chain([root.join("lib.rs")]));
+    let is_of_root = |path: &PathBuf| !others.iter().any(|other| path.starts_with(other));
+    for path in sources(root.clone()).into_iter().filter(is_of_root) {
         let (file, text) =
             (path.strip_prefix(&root).unwrap(), std::fs::read_to_string(&path).unwrap());
         assert_eq!(violations(file, &text), [""; 0], "in {}", file.display());
@@ -65,11 +68,10 @@ fn imports_run_one_way() {
 #[test]
 fn each_wrong_way_is_caught() {
     for (file, import) in [
-        ("domain/chat.rs", "crate::engine::Io"),
-        ("engine/mod.rs", "super::server::Config"),
+        ("store/mod.rs", "crate::admin::Desk"),
+        ("admin/mod.rs", "super::server::Config"),
         ("store/sql/row.rs", "crate::protocols::Gate"),
         ("protocols/spring/chat.rs", "super::super::angen::Angen"),
-        ("wire/room.rs", "crate::"),
         ("unlisted/mod.rs", "crate::engine::Io"),
     ] {
         assert_eq!(violations(file.as_ref(), &format!("use {import};")), [import]);

@@ -1,6 +1,6 @@
 //! Names that people cannot tell apart are one name.
 
-use muster::unstable::domain::{HashJob, Password};
+use muster_model::{HashJob, Password};
 use serde_json::{Value, json};
 
 use crate::support::simulated::{Line, Simulated};

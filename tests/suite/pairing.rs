@@ -3,10 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use muster::unstable::domain::pairing::{
-    Entrant, Obstacle, Policy, Pool, Shape, Teams, Ticket, Tuning,
-};
-use muster::unstable::domain::{TicketId, UserId};
+use muster_model::pairing::{Entrant, Obstacle, Policy, Pool, Shape, Teams, Ticket, Tuning};
+use muster_model::{TicketId, UserId};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

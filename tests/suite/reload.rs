@@ -1,4 +1,4 @@
-use muster::unstable::server::{Config, self_signed};
+use muster::server::{Config, self_signed};
 use rustix::process::Signal;
 use serde_json::json;
 

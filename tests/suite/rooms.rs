@@ -2,9 +2,9 @@
 
 use muster::matrix::Channel::{self, Reliable, Unreliable};
 use muster::matrix::Departure;
-use muster::unstable::engine::RingSizes;
-use muster::unstable::wire::impairment::Faults;
-use muster::unstable::wire::matrix::ClientState;
+use muster_engine::RingSizes;
+use muster_wire::impairment::Faults;
+use muster_wire::matrix::ClientState;
 
 use crate::support::live::{Launcher, LiveLobby, LiveMatrix};
 use crate::support::network::Network;

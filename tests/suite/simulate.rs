@@ -3,10 +3,8 @@
 use std::process::Command;
 use std::time::Duration;
 
-use muster::unstable::domain::pairing::{Shape, Tuning};
-use muster::unstable::simulator::{
-    Arrival, Arrivals, Baseline, Contender, Study, Synthetic, replay,
-};
+use muster::simulator::{Arrival, Arrivals, Baseline, Contender, Study, Synthetic, replay};
+use muster_model::pairing::{Shape, Tuning};
 use serde_json::Value;
 
 fn versus(team_size: u8) -> Shape {

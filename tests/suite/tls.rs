@@ -6,8 +6,8 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
-use muster::unstable::engine::crypto_provider;
-use muster::unstable::server::{Config, self_signed};
+use muster::server::{Config, self_signed};
+use muster_engine::crypto_provider;
 use rustix::process::Signal;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;

@@ -5,8 +5,8 @@
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use muster::unstable::engine::{self, Cores, Event, Io, IoMode, Options, Shard, ShardSockets};
-use muster::unstable::wire::matrix::{Channel, Data, Mark, Sequence};
+use muster_engine::{Cores, Event, Io, IoMode, Options, Shard, ShardSockets};
+use muster_wire::matrix::{Channel, Data, Mark, Sequence};
 
 use crate::process::{Muster, PATIENCE, Process, announce};
 use crate::table;
@@ -43,11 +43,11 @@ pub fn serve_epoll_echo() -> Result<()> {
 }
 
 fn serve_echo(io: IoMode) -> Result<()> {
-    let udp = engine::bind_udp(([127, 0, 0, 1], 0).into(), 1, None)?.remove(0);
+    let udp = muster_engine::bind_udp(([127, 0, 0, 1], 0).into(), 1, None)?.remove(0);
     let address = udp.local_addr()?;
     let shard = (ShardSockets { udp: Some(udp), listeners: Vec::new() }, |_| Echo);
     let _running =
-        engine::start(&Cores::claim(None)?, Options { io, ..Options::default() }, [shard])?;
+        muster_engine::start(&Cores::claim(None)?, Options { io, ..Options::default() }, [shard])?;
     announce(address)?;
     loop {
         std::thread::park();

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use muster::unstable::wire::matrix::{Channel, Data, Handshake, Mark};
-use muster::unstable::wire::websocket::{Opcode, masked};
+use muster_wire::matrix::{Channel, Data, Handshake, Mark};
+use muster_wire::websocket::{Opcode, masked};
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use socket2::{Domain, Socket, Type};
 

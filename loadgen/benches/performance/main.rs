@@ -54,9 +54,9 @@ const PEERS: [Part; 5] = [
 fn main() -> Result<ExitCode> {
     let names = Vec::from_iter(std::env::args().skip(1).filter(|name| name != "--bench"));
     if names.first().is_some_and(|name| name == "serve") {
-        return Ok(muster::unstable::run(std::env::args_os()));
+        return Ok(muster::cli::run(std::env::args_os()));
     }
-    muster::unstable::engine::raise_descriptor_limit();
+    muster_engine::raise_descriptor_limit();
     if let Some((_, serve)) = PEERS.iter().find(|(name, _)| names.iter().any(|own| own == name)) {
         return serve().map(|()| ExitCode::SUCCESS);
     }

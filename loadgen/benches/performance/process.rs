@@ -8,8 +8,8 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use muster::unstable::engine::{CpuList, try_uring};
-use muster::unstable::server::Ready;
+use muster::server::Ready;
+use muster_engine::{CpuList, try_uring};
 use rustix::thread::{CpuSet, sched_setaffinity};
 use tempfile::TempDir;
 

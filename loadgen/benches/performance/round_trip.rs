@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use muster::unstable::wire::matrix::{Channel, Inbox};
+use muster_wire::matrix::{Channel, Inbox};
 
 use crate::process::{Muster, PATIENCE, Process, announce};
 use crate::table::{self, ROUNDS};

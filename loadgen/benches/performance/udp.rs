@@ -4,8 +4,8 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use muster::unstable::engine::{Outbox, Path, ReceiveBatch, SendBatch, bind_udp};
-use muster::unstable::wire::matrix::{Client, ClientState, Datagram, Handshake, Inbox, Sequence};
+use muster_engine::{Outbox, Path, ReceiveBatch, SendBatch, bind_udp};
+use muster_wire::matrix::{Client, ClientState, Datagram, Handshake, Inbox, Sequence};
 
 use crate::process::PATIENCE;
 

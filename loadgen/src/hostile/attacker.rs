@@ -4,8 +4,8 @@
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 
-use muster::unstable::domain::Password;
-use muster::unstable::wire::websocket::Opcode;
+use muster_model::Password;
+use muster_wire::websocket::Opcode;
 
 use super::Siege;
 use super::connection::Connection;

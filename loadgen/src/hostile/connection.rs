@@ -5,7 +5,7 @@ use std::net::{SocketAddr, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use muster::unstable::wire::websocket::{Opcode, masked};
+use muster_wire::websocket::{Opcode, masked};
 
 use crate::net::begin_connecting;
 

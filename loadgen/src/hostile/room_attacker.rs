@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use muster::unstable::wire::matrix::{Channel, Client, ClientState, Inbox};
+use muster_wire::matrix::{Channel, Client, ClientState, Inbox};
 
 use super::Siege;
 use super::connection::Connection;

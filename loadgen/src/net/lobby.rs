@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 
-use muster::unstable::wire::lines::LineBuffer;
+use muster_wire::lines::LineBuffer;
 use rustls::{ClientConfig, ClientConnection};
 
 use super::reactor::{Reactor, Source};

@@ -4,9 +4,9 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
 
-use muster::unstable::engine::{Outbox, Path, ReceiveBatch, SendBatch, Timers, bind_udp, earliest};
-use muster::unstable::wire::impairment::{Faults, LossyLink};
-use muster::unstable::wire::matrix::{Channel, Client, ClientState, Inbox};
+use muster_engine::{Outbox, Path, ReceiveBatch, SendBatch, Timers, bind_udp, earliest};
+use muster_wire::impairment::{Faults, LossyLink};
+use muster_wire::matrix::{Channel, Client, ClientState, Inbox};
 
 use super::reactor::{Reactor, Source};
 use super::{player_at, source_address};

@@ -1,6 +1,6 @@
 //! Requests as Spring lines, and the answers as notices.
 
-use muster::unstable::domain::Password;
+use muster_model::Password;
 
 use super::lobby::{CodecState, Identity, Notice, Request, RoomTicket};
 

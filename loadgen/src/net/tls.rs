@@ -15,7 +15,7 @@ struct Trusting(WebPkiSupportedAlgorithms);
 
 /// Every handshake is a full one.
 pub fn trusting_config() -> Arc<ClientConfig> {
-    let provider = muster::unstable::engine::crypto_provider();
+    let provider = muster_engine::crypto_provider();
     let verifier = Arc::new(Trusting(provider.signature_verification_algorithms));
     let builder =
         ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();

@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use muster::unstable::wire::websocket::{self, Message, Opcode, Reader};
+use muster_wire::websocket::{self, Message, Opcode, Reader};
 use serde_json::{Value, json};
 
 use super::runner::Runner;

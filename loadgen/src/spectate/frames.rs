@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use muster::unstable::wire::vtgr;
+use muster_wire::vtgr;
 use serde_json::Value;
 
 use super::script::Script;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use muster::unstable::wire::vtgr;
+use muster_wire::vtgr;
 use serde_json::{Value, json};
 
 /// How many are alive between two batches.

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 
-use muster::unstable::wire::websocket::{Message, Opcode, Reader, masked};
+use muster_wire::websocket::{Message, Opcode, Reader, masked};
 
 use crate::net::{Reactor, Source, begin_connecting};
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Instant;
 
-use muster::unstable::wire::websocket::Message;
+use muster_wire::websocket::Message;
 use serde_json::{Value, json};
 
 use super::checker::Checker;

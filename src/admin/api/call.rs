@@ -8,7 +8,7 @@ use serde::de::value::{Error, MapAccessDeserializer, MapDeserializer};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::domain::{Json, Role};
+use muster_model::{Json, Role};
 
 const LADDER_ROWS: usize = 50;
 /// The console's dialog says the same.

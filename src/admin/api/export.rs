@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use super::views::until;
 use super::{Failure, Visit};
 use crate::admin::exchange::{Answer, Body};
-use crate::domain::{
+use muster_model::{
     Account, Arrival, Json, LadderView, OperatorCommand, QueueId, QueueKey, Ranked, Refusal, Reply,
     Secret,
 };
-use crate::wire::http::Status;
-use crate::wire::table::defuse;
+use muster_wire::http::Status;
+use muster_wire::table::defuse;
 
 /// Without it, Excel takes UTF-8 for another encoding.
 const BYTE_ORDER_MARK: &str = "\u{FEFF}";

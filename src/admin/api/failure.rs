@@ -1,8 +1,8 @@
 use serde_json::json;
 
 use crate::admin::exchange::Answer;
-use crate::domain::{Refusal, RowProblem};
-use crate::wire::http::Status;
+use muster_model::{Refusal, RowProblem};
+use muster_wire::http::Status;
 
 const ROWS_SHOWN_MAX: usize = 1000;
 

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::{Failure, Visit, views};
 use crate::admin::transfer::{Fault, Import, read_accounts, read_ratings};
-use crate::domain::{HashJob, OperatorCommand, Refusal, Reply};
-use crate::engine::random_bytes;
 use crate::store::recorder::ImportError;
-use crate::wire::http::Status;
-use crate::wire::text::Encoding;
+use muster_engine::random_bytes;
+use muster_model::{HashJob, OperatorCommand, Refusal, Reply};
+use muster_wire::http::Status;
+use muster_wire::text::Encoding;
 
 /// Each takes tens of milliseconds to hash.
 const PLAIN_PASSWORDS_MAX: usize = 5000;

@@ -18,8 +18,8 @@ use super::Office;
 use super::exchange::Answer;
 use serde_json::value::RawValue;
 
-use crate::domain::{JsonObject, Mandate, OperatorCommand, Refusal, Reply, Secret};
-use crate::wire::http::{Request, Status};
+use muster_model::{JsonObject, Mandate, OperatorCommand, Refusal, Reply, Secret};
+use muster_wire::http::{Request, Status};
 
 /// One request's sender.
 pub struct Visit<'a> {

@@ -10,11 +10,11 @@ use super::call::{KEPT_BY_ERASURE, Sentence};
 use super::{Call, Failure, Visit, export, import, scenes, views};
 use crate::admin::exchange::Answer;
 
-use crate::domain::{
+use muster_model::{
     MatchQuery, Moderation, OperatorCommand as Order, Password, PlayerOrder, RatingCommand, Reader,
     RecordingQuery, Refusal, Reply, Timestamp, UserKey, search_key,
 };
-use crate::wire::http::Status;
+use muster_wire::http::Status;
 
 pub fn run<'a>(
     visit: Visit<'a>,

@@ -6,9 +6,9 @@ use uuid::Uuid;
 use super::{Failure, Visit};
 use crate::admin::exchange::{Answer, Body, Source};
 use crate::admin::scene;
-use crate::domain::Refusal;
 use crate::protocols::liveview::TapRefusal;
-use crate::wire::http::Status;
+use muster_model::Refusal;
+use muster_wire::http::Status;
 
 fn lines(source: Source) -> Answer {
     Answer {
@@ -25,7 +25,7 @@ pub fn list(visit: &Visit, skipped: usize) -> Result<Value, Failure> {
 /// The catalogue must have shown it, since that hides a recording until its delay has run out.
 pub fn replay<'a>(visit: &Visit, id: Uuid) -> Result<Answer<'a>, Failure> {
     let library = visit.office.plant.library().ok_or(Refusal::Storage)?;
-    let data = library.open_entry(id, crate::wire::vtgr::DATA_NAME).map_err(|error| {
+    let data = library.open_entry(id, muster_wire::vtgr::DATA_NAME).map_err(|error| {
         Failure::new(Status::CONFLICT, format!("The recording cannot be read: {error}"))
     })?;
     Ok(lines(Box::new(|out| scene::replay(data, out))))

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::admin::Office;
-use crate::domain::{
+use muster_model::{
     AuditEntry, Case, Conduct, FiledComplaint, Game, Gathering, Guess, Identity, LadderView,
     Mandate, NodeView, PlayerSheet, PlayerSummary, QueueOverview, Ranked, Reply, Standing,
     Timestamp, Wait,

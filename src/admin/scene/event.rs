@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::lobby::LobbyInfo;
-use crate::wire::vtgr::Value;
+use muster_wire::vtgr::Value;
 
 /// Of a name. A log message may have four times as many.
 pub const TEXT_BYTES_MAX: usize = 128;

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::event::{TEXT_BYTES_MAX, clip};
-use crate::wire::vtgr::{Rpc, Value, lobby_info};
+use muster_wire::vtgr::{Rpc, Value, lobby_info};
 
 const PLAYERS_MAX: usize = 256;
 const STREAMS_PER_PAGE: usize = 100;

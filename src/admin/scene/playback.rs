@@ -8,7 +8,7 @@ use crossbeam_channel::RecvTimeoutError;
 use super::event::{Ending, Event};
 use super::reducer::Reducer;
 use crate::protocols::liveview::{Entry, Piece, Tap};
-use crate::wire::vtgr::{CHUNK_BYTES_MAX, Decoder, Rpc, base_class};
+use muster_wire::vtgr::{CHUNK_BYTES_MAX, Decoder, Rpc, base_class};
 
 /// Of positions and message counts. A recording has fewer if it is over 250 s long.
 const ENTRIES_PER_SECOND_MAX: f64 = 2000.0;

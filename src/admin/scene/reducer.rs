@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::event::{Event, Kind, Line, Place, TEXT_BYTES_MAX, clip};
 use super::lobby::LobbyInfo;
-use crate::wire::vtgr::{Rpc, Value, base_class};
+use muster_wire::vtgr::{Rpc, Value, base_class};
 
 /// Further ones are not shown.
 const ENTITIES_MAX: usize = 10_000;

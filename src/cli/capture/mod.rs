@@ -12,8 +12,8 @@ use std::path::Path;
 use anyhow::Context;
 
 use super::decoded::decoded;
-use crate::wire::matrix::Direction;
-use crate::wire::text::Encoding;
+use muster_wire::matrix::Direction;
+use muster_wire::text::Encoding;
 
 pub enum Item<'a> {
     Labelled(Direction, &'a [u8]),

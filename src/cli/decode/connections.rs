@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::net::{IpAddr, SocketAddr};
 
 use crate::cli::capture::{Interface, Udp};
-use crate::wire::matrix::{Datagram, Direction, Handshake, SocketId};
+use muster_wire::matrix::{Datagram, Direction, Handshake, SocketId};
 
 /// A datagram of the chosen connection, or a run of them.
 pub struct Captured {

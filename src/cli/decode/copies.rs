@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use crate::cli::capture::Interface;
-use crate::wire::matrix::{Channel, Datagram, Direction, Packet};
+use muster_wire::matrix::{Channel, Datagram, Direction, Packet};
 
 /// Copies lie close together. This is far too few for a sequence number to come round again.
 const REMEMBERED_MAX: usize = 4096;

@@ -13,7 +13,7 @@ use anyhow::ensure;
 use self::connections::{Captured, Connections};
 use self::copies::Copies;
 use super::capture::{self, Item, Loss};
-use crate::wire::matrix::{Direction, Gap, Observer, split_segments};
+use muster_wire::matrix::{Direction, Gap, Observer, split_segments};
 
 #[derive(Default)]
 struct Decoder {

@@ -3,7 +3,7 @@ use std::path::Path;
 use super::Plan;
 use super::finding::{Advice, Verdict};
 use super::host::Host;
-use crate::engine::CpuList;
+use muster_engine::CpuList;
 
 fn file_of(cpu: usize, name: &str) -> String {
     format!("/sys/devices/system/cpu/cpu{cpu}/{name}")

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Plan;
 use super::finding::{Advice, Verdict};
 use super::host::Host;
-use crate::engine::CpuList;
+use muster_engine::CpuList;
 
 /// A card with one queue has up to this many: receive, send and configuration.
 const SINGLE_QUEUE_INTERRUPTS: usize = 3;

@@ -3,7 +3,7 @@
 use super::Plan;
 use super::finding::{Advice, Verdict};
 use super::host::{Capability, Host};
-use crate::engine::LOCKED_KIB_PER_SHARD;
+use muster_engine::LOCKED_KIB_PER_SHARD;
 
 /// For listeners, rings, the database and recordings.
 const SPARE_DESCRIPTORS: u64 = 1024;

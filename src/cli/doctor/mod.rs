@@ -15,8 +15,8 @@ use anyhow::{Context, ensure};
 
 use self::finding::{Finding, Status};
 use self::host::Host;
-use crate::engine::{self, CpuList, StartError};
 use crate::server::Config;
+use muster_engine::{CpuList, StartError};
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -57,8 +57,8 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     };
     let shards = NonZeroUsize::new(plan.shard_cpus.len()).unwrap_or(NonZeroUsize::MIN);
     let trials = Trials {
-        uring: engine::try_uring(shards),
-        pinning: engine::check_pinning(&plan.shard_cpus),
+        uring: muster_engine::try_uring(shards),
+        pinning: muster_engine::check_pinning(&plan.shard_cpus),
     };
     let findings = examine(&Host::at("/"), &plan, &trials);
     if arguments.json {

@@ -1,7 +1,7 @@
 use super::Plan;
 use super::finding::{Advice, Verdict};
 use super::host::{Capability, Host};
-use crate::engine::UDP_BUFFER_BYTES;
+use muster_engine::UDP_BUFFER_BYTES;
 
 /// Enough for a crowd that returns at once.
 const BACKLOG_WANTED: usize = 4096;

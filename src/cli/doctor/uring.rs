@@ -1,6 +1,6 @@
 use super::finding::{Advice, Verdict};
 use super::host::Host;
-use crate::engine::{StartError, uring_remedy};
+use muster_engine::{StartError, uring_remedy};
 
 const SECCOMP_FILTERED: &str = "2";
 

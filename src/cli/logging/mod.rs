@@ -16,7 +16,7 @@ use tracing_subscriber::util::SubscriberInitExt;
 
 use self::line::{Format, Line};
 use self::output::Output;
-use crate::engine::PANIC_EXIT_CODE;
+use muster_engine::PANIC_EXIT_CODE;
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]

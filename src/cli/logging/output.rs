@@ -11,7 +11,7 @@ use tracing::{Level, Metadata};
 
 use super::line::{Format, Line};
 use super::rations::{PERIOD, Rations};
-use crate::engine::spawn_essential;
+use muster_engine::spawn_essential;
 
 pub const QUEUED_LINES_MAX: usize = 1024;
 /// A reader that has stalled must not keep the server from starting or stopping.

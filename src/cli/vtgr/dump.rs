@@ -8,7 +8,7 @@ use anyhow::{Context, bail, ensure};
 
 use super::DISORDER_MILLISECONDS_MAX;
 use crate::store::vtgr;
-use crate::wire::vtgr::{CHUNK_BYTES_MAX, Rpc, Value, base_class};
+use muster_wire::vtgr::{CHUNK_BYTES_MAX, Rpc, Value, base_class};
 
 /// The methods of `MessageHandler` whose first argument is an entity.
 const ENTITY_METHODS: [&str; 5] =

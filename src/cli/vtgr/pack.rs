@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow, ensure};
 
 use super::Packer;
 use crate::cli::decoded::decoded;
-use crate::wire::text::{ENCODING_ADVICE, Encoding};
+use muster_wire::text::{ENCODING_ADVICE, Encoding};
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {

@@ -10,7 +10,7 @@ use serde_json::{Map, json};
 
 use super::DISORDER_MILLISECONDS_MAX;
 use crate::store::vtgr::{CHUNK_MILLIS, write_file};
-use crate::wire::vtgr::{CHUNK_BYTES_MAX, Encoder, Rpc, Value, info_in};
+use muster_wire::vtgr::{CHUNK_BYTES_MAX, Encoder, Rpc, Value, info_in};
 
 /// The most JSON for one chunk, and so for one line. Encoding at worst triples it.
 const CHUNK_INPUT_BYTES_MAX: usize = 16 << 20;

@@ -11,10 +11,10 @@ use glommio::timer::Timer;
 use glommio::{LocalExecutor, LocalExecutorBuilder};
 
 use super::{RingSizes, Uring};
-use crate::engine::driver::{Driver, Next, ShardLoop};
-use crate::engine::shard::Shard;
-use crate::engine::sockets::ShardSockets;
-use crate::engine::waker::Waker;
+use crate::driver::{Driver, Next, ShardLoop};
+use crate::shard::Shard;
+use crate::sockets::ShardSockets;
+use crate::waker::Waker;
 
 /// Parking in glommio costs about three times a wait in our own ring, so the shard parks only
 /// after this long without an event.

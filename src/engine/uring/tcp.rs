@@ -8,9 +8,9 @@ use io_uring::types::Fd;
 
 use super::buffers::BufferRing;
 use super::ring::{Completion, Flight, Operation, Ring};
-use crate::engine::driver::{self, ACCEPT_RETRY};
-use crate::engine::shard::{Io, Shard};
-use crate::engine::streams::{CloseCause, Output};
+use crate::driver::{self, ACCEPT_RETRY};
+use crate::shard::{Io, Shard};
+use crate::streams::{CloseCause, Output};
 
 const GROUP: u16 = 1;
 const BUFFER_BYTES: usize = 4096;
@@ -114,7 +114,7 @@ impl Tcp {
         // SAFETY: the caller's promise.
         match unsafe { accepted_socket(completion) } {
             Ok(socket) => driver::admit(io, shard, completion.index, socket, |index, socket| {
-                crate::engine::put_at(&mut self.streams, index, Stream::new(socket));
+                crate::put_at(&mut self.streams, index, Stream::new(socket));
                 Ok(())
             }),
             Err(error) => {

@@ -7,10 +7,10 @@ use io_uring::types::{Fd, RecvMsgOut};
 
 use super::buffers::BufferRing;
 use super::ring::{Completion, Flight, Operation, Ring};
-use crate::engine::batched_udp::BatchedUdp;
-use crate::engine::envelope::{self, CONTROL_BYTES, NAME_BYTES};
-use crate::engine::mmsg::RECEIVED_BYTES_MAX;
-use crate::engine::shard::{Io, Shard};
+use crate::batched_udp::BatchedUdp;
+use crate::envelope::{self, CONTROL_BYTES, NAME_BYTES};
+use crate::mmsg::RECEIVED_BYTES_MAX;
+use crate::shard::{Io, Shard};
 
 /// UDP has its own buffers, so that no TCP peer can take them all.
 const GROUP: u16 = 0;

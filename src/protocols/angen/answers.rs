@@ -4,7 +4,7 @@ use super::frame::encode;
 use super::messages::{self, Failure, Success};
 use super::orders::Sieve;
 use super::types::{Room, Token, queue_uuid};
-use crate::domain::{LobbyEntry, QueueRef, Refusal, Reply};
+use muster_model::{LobbyEntry, QueueRef, Refusal, Reply};
 
 /// The command that is being answered.
 #[derive(Debug)]

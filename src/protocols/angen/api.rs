@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use super::api_orders::{Body, Endpoint};
 use super::types::Token;
-use crate::domain::{
-    Command, ConnectionId, Input, JsonObject, Refusal, Reply, Secret, ServiceCommand,
-};
 use crate::protocols::gate::Gate;
 use crate::protocols::web::{Peer, Site, Web};
-use crate::wire::http::{Form, Request, Response, Status};
+use muster_model::{
+    Command, ConnectionId, Input, JsonObject, Refusal, Reply, Secret, ServiceCommand,
+};
+use muster_wire::http::{Form, Request, Response, Status};
 
 pub struct AngenApi {
     pub gate: Gate,

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use crate::domain::{
+use muster_model::{
     BatchedEvent, Command, EventBatch, JsonObject, MatchId, MatchOutcome, Password, Secret,
     ServiceCommand, UserKey,
 };

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer};
 use uuid::Uuid;
 
-use crate::domain::JsonObject;
+use muster_model::JsonObject;
 
 pub type ShapeError = serde_path_to_error::Error<serde_json::Error>;
 

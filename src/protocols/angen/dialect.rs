@@ -4,10 +4,10 @@ use super::answers::Pending;
 use super::frame::{Parsed, Parser, encode};
 use super::orders::{self, Order};
 use super::{messages, pushes};
-use crate::domain::{Announcement, ConnectionId, Push, Refusal, Reply};
 use crate::protocols::front::Context;
 use crate::protocols::lines::{self, Clients, Dialect, Farewell};
 use crate::protocols::room_address::RoomAddress;
+use muster_model::{Announcement, ConnectionId, Push, Refusal, Reply};
 
 type Session = Option<Box<Pending>>;
 type Client = lines::Client<Session>;

@@ -9,7 +9,7 @@ use super::types::{
     ChatMessage, Client, DirectMessage, Lobby, LobbySummary, MatchMessage, Party, Room, Token,
     User, uuids,
 };
-use crate::domain::{self, JsonObject};
+use muster_model::JsonObject;
 
 macro_rules! messages {
     ($($name:literal => $kind:ident { $($(#[$meta:meta])* $field:ident: $type:ty),* $(,)? })*) => {
@@ -105,8 +105,8 @@ messages! {
     }
 }
 
-impl From<&domain::Relationships> for Relationships {
-    fn from(lists: &domain::Relationships) -> Self {
+impl From<&muster_model::Relationships> for Relationships {
+    fn from(lists: &muster_model::Relationships) -> Self {
         Self {
             friends: uuids(&lists.friends),
             incoming: uuids(&lists.incoming),

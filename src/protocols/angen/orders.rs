@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::commands::{self, Outcome, QueueName, Request};
 use super::dialect::Settings;
 use super::types::queue_id;
-use crate::domain::{
+use muster_model::{
     AccountCommand, ChatCommand, ClientInfo, Command, Credential, EventSource, Game, Gesture,
     JsonObject, JudgeCommand, LobbyCommand, LobbyEdit, LobbyFilter, LobbyId, LobbySettings,
     MatchId, MatchKey, MatchOutcome, MatchResult, PartyCommand, PartyId, Password, PreferenceEdit,

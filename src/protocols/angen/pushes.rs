@@ -6,7 +6,7 @@ use super::answers;
 use super::frame::encode;
 use super::messages::{self, Body};
 use super::types::{DirectMessage, Lobby, MatchMessage, client_changes, lobby_changes, queue_uuid};
-use crate::domain::{
+use muster_model::{
     Cause, Channel, Game, JsonObject, Message, Push, QueueExit, RoomTicket, UserView,
 };
 

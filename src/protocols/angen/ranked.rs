@@ -7,7 +7,7 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::types::{User, queue_uuid};
-use crate::domain::{self, Case, LadderView, Person, QueueView, Ranked};
+use muster_model::{Case, LadderView, Person, QueueView, Ranked};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Queue {
@@ -137,8 +137,8 @@ impl From<&QueueView> for Queue {
     }
 }
 
-impl From<&domain::Wait> for Wait {
-    fn from(wait: &domain::Wait) -> Self {
+impl From<&muster_model::Wait> for Wait {
+    fn from(wait: &muster_model::Wait) -> Self {
         Self {
             queue_id: queue_uuid(wait.queue.id),
             waited_seconds: wait.waited.as_secs(),
@@ -169,7 +169,7 @@ impl From<&LadderView> for Ladder {
 
 impl From<&Ranked> for Standing {
     fn from(&Ranked { standing, rank, .. }: &Ranked) -> Self {
-        let domain::Standing {
+        let muster_model::Standing {
             season,
             rating,
             uncertainty,

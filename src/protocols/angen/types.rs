@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use crate::domain::{
+use muster_model::{
     Identity, JsonObject, LobbyView, Message, PartyView, Person, QueueId, UserView,
 };
 
@@ -160,7 +160,7 @@ pub struct Room {
 }
 
 impl Token {
-    pub fn new(owner: &Identity, token: &crate::domain::Token) -> Self {
+    pub fn new(owner: &Identity, token: &muster_model::Token) -> Self {
         Self {
             user_id: owner.uuid,
             identifier_code: token.code.text().to_owned(),

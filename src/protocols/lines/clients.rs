@@ -2,10 +2,10 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::domain::{Caller, Command, ConnectionId, Input, UserId, UserView};
-use crate::engine::{Occupancy, StreamId, TlsIdentity};
 use crate::protocols::front::Context;
-use crate::wire::lines::LineBuffer;
+use muster_engine::{Occupancy, StreamId, TlsIdentity};
+use muster_model::{Caller, Command, ConnectionId, Input, UserId, UserView};
+use muster_wire::lines::LineBuffer;
 
 #[derive(Debug)]
 pub struct Client<S> {

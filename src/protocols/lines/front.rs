@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use super::clients::{Client, Clients, Link, Slot};
 use super::{Dialect, Farewell, LineLimits};
-use crate::domain::{
-    Announcement, Channel, Command, ConnectionId, Dismissal, Input, Push, Refusal, Reply,
-};
-use crate::engine::{Event, StreamId, Timers, earliest};
 use crate::protocols::front::{Context, Front};
 use crate::protocols::gate::Gate;
-use crate::wire::lines::{LineBuffer, LineTooLong};
+use muster_engine::{Event, StreamId, Timers, earliest};
+use muster_model::{
+    Announcement, Channel, Command, ConnectionId, Dismissal, Input, Push, Refusal, Reply,
+};
+use muster_wire::lines::{LineBuffer, LineTooLong};
 
 const MINUTE: Duration = Duration::from_secs(60);
 const BYTES_PER_LINE_CHARGED: usize = 8192;
@@ -73,7 +73,7 @@ impl<D: Dialect> LineFront<D> {
         let connection = self.gate.connections.occupy(address);
         let stranger = self.gate.strangers.occupy(address);
         let is_admitted = connection.is_some() && stranger.is_some();
-        let slot = crate::engine::put_at(
+        let slot = muster_engine::put_at(
             &mut self.clients.0,
             index,
             Box::new(Slot {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 pub use self::clients::{Client, Clients, Link};
 pub use self::front::LineFront;
 use super::front::Context;
-use crate::domain::{Announcement, ConnectionId, Push, Refusal, Reply};
+use muster_model::{Announcement, ConnectionId, Push, Refusal, Reply};
 
 /// The limits per connection.
 #[derive(Clone, Copy, Debug)]

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::mail::{Down, LobbyId};
 use super::rpcs::{close_lobby, create_lobby, json_text};
-use crate::domain::NodeId;
+use muster_model::NodeId;
 
 /// The shard that owns each.
 #[derive(Default)]

@@ -9,11 +9,11 @@ use rustc_hash::FxHashMap;
 use super::files::{AssetForm, Job, Opened, Reading, Source, Yield};
 use super::http::{ANY_ORIGIN, refuse};
 use super::rpcs::{client_call, error_call};
-use crate::domain::ConnectionId;
-use crate::engine::{AddressCounts, Occupancy, Waker, Workers};
 use crate::protocols::web::{Peer, Web};
-use crate::wire::http::{ByteRange, Response, Status};
-use crate::wire::websocket::{CloseCode, Opcode};
+use muster_engine::{AddressCounts, Occupancy, Waker, Workers};
+use muster_model::ConnectionId;
+use muster_wire::http::{ByteRange, Response, Status};
+use muster_wire::websocket::{CloseCode, Opcode};
 
 /// On one shard.
 const TRANSFERS_MAX: usize = 512;

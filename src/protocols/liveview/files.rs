@@ -11,9 +11,9 @@ use uuid::Uuid;
 
 use super::assets::{Asset, Content, content_type};
 use super::library::{Entry, Library};
-use crate::domain::Json;
-use crate::wire::http::{ByteRange, Negotiation};
-use crate::wire::vtgr::CHUNK_BYTES_MAX;
+use muster_model::Json;
+use muster_wire::http::{ByteRange, Negotiation};
+use muster_wire::vtgr::CHUNK_BYTES_MAX;
 
 const PIECE_BYTES: u64 = 128 << 10;
 /// Smaller, since making one reads several times as much.

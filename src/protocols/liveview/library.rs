@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use crate::domain::{FoundRecording, Json, MatchId};
-use crate::wire::vtgr::{Rpc, defuse_ids_in_info};
+use muster_model::{FoundRecording, Json, MatchId};
+use muster_wire::vtgr::{Rpc, defuse_ids_in_info};
 
 /// A recording, as it starts.
 #[derive(Debug)]

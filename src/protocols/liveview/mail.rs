@@ -8,8 +8,8 @@ use std::time::Duration;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{ConnectionId, MatchId, NodeId, Person, RoomEvent, Secret};
-use crate::engine::Mailbox;
+use muster_engine::Mailbox;
+use muster_model::{ConnectionId, MatchId, NodeId, Person, RoomEvent, Secret};
 
 pub type LobbyId = Arc<str>;
 

@@ -1,6 +1,6 @@
 //! The RPCs that the server makes itself.
 
-use crate::wire::vtgr::{Rpc, Value};
+use muster_wire::vtgr::{Rpc, Value};
 
 pub fn rpc(
     class: &str,

@@ -9,9 +9,9 @@ use super::abroad::Abroad;
 use super::downloads::Downloads;
 use super::mail::{Up, shard_of};
 use super::settings::Settings;
-use crate::domain::{Command, ConnectionId, Input, SpectatorCommand};
-use crate::engine::Mailbox;
 use crate::protocols::web::{Peer, Web};
+use muster_engine::Mailbox;
+use muster_model::{Command, ConnectionId, Input, SpectatorCommand};
 
 /// What viewers, taps and HTTP routes share on one shard.
 pub struct Services {

@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::library::Library;
-use crate::domain::CodeHash;
-use crate::engine::{AddressCounts, AddressRates};
 use crate::protocols::Gate;
+use muster_engine::{AddressCounts, AddressRates};
+use muster_model::CodeHash;
 
 /// What all shards share.
 #[derive(Debug)]

@@ -16,11 +16,11 @@ use super::settings::Settings;
 use super::source::{Lobbies, Outlet, room_lobby_id};
 use super::taps::{Tap, TapRefusal, Taps};
 use super::viewers::Viewers;
-use crate::domain::{Announcement, ConnectionId, MatchId, Refusal, Reply, RoomEvent};
-use crate::engine::{Mailbox, Waker, earliest};
 use crate::protocols::web::{Peer, Site, Web};
-use crate::wire::http::{Request, Status};
-use crate::wire::websocket::Message;
+use muster_engine::{Mailbox, Waker, earliest};
+use muster_model::{Announcement, ConnectionId, MatchId, Refusal, Reply, RoomEvent};
+use muster_wire::http::{Request, Status};
+use muster_wire::websocket::Message;
 
 /// Each lobby's id, and the RPCs that describe it, as JSON.
 pub type Listings = Vec<(Arc<str>, Arc<[String]>)>;

@@ -8,7 +8,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
 use super::mail::{Applicant, Down, LobbyId, Up, Wish};
 use super::services::Services;
-use crate::domain::ConnectionId;
+use muster_model::ConnectionId;
 
 const TAPS_MAX: usize = 32;
 /// A tap with more than either waiting is dropped. A busy lobby and the list make 120 pieces a second.

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 
-use crate::domain::{JsonObject, Secret, Spectator, Timestamp};
+use muster_model::{JsonObject, Secret, Spectator, Timestamp};
 
 const RENEWAL_WINDOW: Duration = Duration::from_hours(4 * 24);
 const TOKEN_BYTES_MAX: usize = 2048;

@@ -1,9 +1,9 @@
 //! Sends a room's message once to each shard that has a receiver.
 
 use super::mail::{self, Down};
-use crate::domain::ConnectionId;
-use crate::engine::Mailbox;
-use crate::wire::matrix::Channel;
+use muster_engine::Mailbox;
+use muster_model::ConnectionId;
+use muster_wire::matrix::Channel;
 
 #[derive(Debug)]
 pub struct Fanout {

@@ -1,8 +1,8 @@
 //! What passes between a member's shard and its room's.
 
-use crate::domain::{ConnectionId, MatchId, UserId};
-use crate::protocols::matrix::PeerId;
-use crate::wire::matrix::{Channel, SocketId};
+use muster_matrix::PeerId;
+use muster_model::{ConnectionId, MatchId, UserId};
+use muster_wire::matrix::{Channel, SocketId};
 
 const PEER_BYTES: usize = 8;
 

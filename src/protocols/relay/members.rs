@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 
 use super::mail::{self, Claim, Down, Up};
 use super::rooms::Rooms;
-use crate::domain::{Input, MatchId, RoomEvent, RoomKey, RoomOrder};
-use crate::engine::{Mailbox, earliest};
-use crate::protocols::matrix::{Game, PeerId, Peers};
-use crate::wire::matrix::{Channel, Departure, Login};
+use muster_engine::{Mailbox, earliest};
+use muster_matrix::{Game, PeerId, Peers};
+use muster_model::{Input, MatchId, RoomEvent, RoomKey, RoomOrder};
+use muster_wire::matrix::{Channel, Departure, Login};
 
 /// A member may run this far ahead of its rate.
 const BURST: Duration = Duration::from_secs(4);

@@ -4,13 +4,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::fanout::Fanout;
 use super::mail::{Claim, Down, Up};
-use crate::domain::{
+use muster_engine::Mailbox;
+use muster_model::{
     ConnectionId, Input, MatchId, MatchOutcome, Refusal, ResultState, RoomEvent, RoomOrder,
     RoomSeat,
 };
-use crate::engine::Mailbox;
-use crate::wire::matrix::Channel;
-use crate::wire::room::{self, Audience, Receipt, Report};
+use muster_wire::matrix::Channel;
+use muster_wire::room::{self, Audience, Receipt, Report};
 
 #[derive(Debug)]
 struct Seat {

@@ -12,8 +12,8 @@ use super::params::{self, Params};
 use super::row::{NULL, row};
 use super::settings::Settings;
 use super::visit::{Step, Visit, answer};
-use crate::domain::{Secret, Timestamp};
-use crate::wire::http::{Form, Response, Status};
+use muster_model::{Secret, Timestamp};
+use muster_wire::http::{Form, Response, Status};
 
 pub const PATH_PREFIX: &str = "/cloudfiles/";
 const LINK_LIFE: Duration = Duration::from_mins(5);

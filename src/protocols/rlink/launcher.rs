@@ -4,8 +4,8 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::settings::Settings;
-use crate::domain::JsonObject;
-use crate::wire::http::{Response, Status};
+use muster_model::JsonObject;
+use muster_wire::http::{Response, Status};
 
 const DISCOVERY_GREETING: &[u8] = b"ageLANServer";
 

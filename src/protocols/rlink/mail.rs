@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::params::Params;
 use super::routes::Route;
-use crate::domain::{ConnectionId, NodeId};
-use crate::engine::Mailbox;
 use crate::protocols::web::Peer;
+use muster_engine::Mailbox;
+use muster_model::{ConnectionId, NodeId};
 
 const ALPHABET: &[u8; 36] = b"0123456789abcdefghijklmnopqrstuvwxyz";
 

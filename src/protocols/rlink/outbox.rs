@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde::Serialize;
 
 use super::row::encode;
-use crate::domain::{MatchId, MatchOutcome, UserId};
+use muster_model::{MatchId, MatchOutcome, UserId};
 
 /// Beyond this, the oldest are dropped.
 const BYTES_MAX: usize = 256 * 1024;

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde_json::value::RawValue;
 
-use crate::domain::{Secret, UserId};
+use muster_model::{Secret, UserId};
 
 /// Above every bound on a list that a route applies.
 const ENTRIES_MAX: usize = 2048;

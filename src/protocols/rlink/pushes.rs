@@ -9,7 +9,7 @@ use super::records::{
 };
 use super::row::{EMPTY, Each, NULL, record, row};
 use super::visit::Viewer;
-use crate::domain::{
+use muster_model::{
     AdvertDetails, AdvertEvent, AdvertView, Automatch, Case, MatchOutcome, Participant, Push,
     Ranked, ResultState, Standing, UserId,
 };

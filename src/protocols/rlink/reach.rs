@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::domain::{ConnectionId, NodeId};
+use muster_model::{ConnectionId, NodeId};
 
 pub struct Reach {
     /// Its own is the first.

@@ -3,7 +3,7 @@
 use super::row::{EMPTY, Each, NULL, record, row};
 use super::settings::RelayAddress;
 use super::visit::Viewer;
-use crate::domain::{self, AdvertView, Automatch, Profile, Ranked, UserId};
+use muster_model::{AdvertView, Automatch, Profile, Ranked, UserId};
 
 pub const AUTH_TOKEN: &str = "authtoken";
 pub const UNKNOWN: i32 = -1;
@@ -43,7 +43,7 @@ pub fn account_id(user: UserId) -> u32 {
 
 record! {
     /// With a presence, it is a profileWithPresence.
-    ProfileInfo(profile: &'a Profile, presence: Option<&'a domain::VisitorPresence>, lib: Lib) => row![
+    ProfileInfo(profile: &'a Profile, presence: Option<&'a muster_model::VisitorPresence>, lib: Lib) => row![
         1,
         profile.user,
         &profile.name,
@@ -107,7 +107,7 @@ pub fn whole(rating: f64) -> i32 {
 }
 
 record! {
-    AvatarStat(stat: &'a domain::AvatarStat) => row![stat.id, stat.user, stat.value, "", stat.at]
+    AvatarStat(stat: &'a muster_model::AvatarStat) => row![stat.id, stat.user, stat.value, "", stat.at]
 }
 
 record! {
@@ -122,7 +122,7 @@ record! {
 }
 
 record! {
-    Peer(peer: &'a domain::Peer, advert: u32, url: &'a str) => row![
+    Peer(peer: &'a muster_model::Peer, advert: u32, url: &'a str) => row![
         advert,
         peer.profile.user,
         UNKNOWN,
@@ -134,7 +134,7 @@ record! {
 }
 
 record! {
-    Peers(peers: &'a [domain::Peer], advert: u32, url: &'a str) => Each(peers.iter().map(|peer| Peer(peer, advert, url)))
+    Peers(peers: &'a [muster_model::Peer], advert: u32, url: &'a str) => Each(peers.iter().map(|peer| Peer(peer, advert, url)))
 }
 
 /// In a match from a queue the client resolves this. Elsewhere it is only a label.

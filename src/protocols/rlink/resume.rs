@@ -2,7 +2,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::UserId;
+use muster_model::UserId;
 
 /// A session, as a planned restart stores it. A later release must still read it.
 #[derive(Serialize, Deserialize)]

@@ -15,12 +15,12 @@ use super::resume::SessionRecord;
 use super::routes::Action;
 use super::settings::Settings;
 use super::visit::{Continuation, Member, Step, Viewer, Visit, client_info};
-use crate::domain::{
+use crate::protocols::web::{Peer, Web};
+use muster_engine::{Mailbox, Timers};
+use muster_model::{
     Allowance, Caller, ConnectionId, Dismissal, Input, NodeId, Push, Refusal, Reply, UserId,
 };
-use crate::engine::{Mailbox, Timers};
-use crate::protocols::web::{Peer, Web};
-use crate::wire::http::Status;
+use muster_wire::http::Status;
 
 const SESSION_LIFE: Duration = Duration::from_mins(5);
 const LONG_POLL_TIME: Duration = Duration::from_secs(19);

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::catalogues::Catalogues;
-use crate::domain::{QueueId, QueueRules};
 use crate::protocols::gate::Gate;
+use muster_model::{QueueId, QueueRules};
 
 #[derive(Debug)]
 pub struct Settings {

@@ -16,11 +16,11 @@ use super::sessions::{Post, Sessions};
 use super::settings::Settings;
 use super::sockets::Sockets;
 use super::{cloud, launcher};
-use crate::domain::{ConnectionId, Input, Push, Refusal, Reply};
-use crate::engine::{Mailbox, earliest};
 use crate::protocols::web::{Peer, Site, Web};
-use crate::wire::http::{Form, Head, Request, Response, Status};
-use crate::wire::websocket::Message;
+use muster_engine::{Mailbox, earliest};
+use muster_model::{ConnectionId, Input, Push, Refusal, Reply};
+use muster_wire::http::{Form, Head, Request, Response, Status};
+use muster_wire::websocket::Message;
 
 /// How long a shard takes a session's word for it. Asking again also keeps the session alive.
 const VOUCH_TIME: Duration = Duration::from_secs(10);

@@ -8,10 +8,10 @@ use serde::Deserialize;
 
 use super::mail::{Letter, Mail, SessionKey};
 use super::reach::Reach;
-use crate::domain::{ConnectionId, NodeId};
-use crate::engine::Mailbox;
 use crate::protocols::web::{Peer, Web};
-use crate::wire::websocket::{CloseCode, Message, Opcode};
+use muster_engine::Mailbox;
+use muster_model::{ConnectionId, NodeId};
+use muster_wire::websocket::{CloseCode, Message, Opcode};
 
 const BINDING_TIME: Duration = Duration::from_secs(60);
 const BINDINGS_MAX: u32 = 100;

@@ -10,7 +10,7 @@ use super::params::Params;
 use super::records::Lib;
 use super::row::encode;
 use super::settings::{RelayAddress, Settings};
-use crate::domain::{ClientInfo, Command, Game, Refusal, RelaySite, Reply, Timestamp, UserId};
+use muster_model::{ClientInfo, Command, Game, Refusal, RelaySite, Reply, Timestamp, UserId};
 
 pub const SUCCESS: &str = "[0]";
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::line::{Line, Words};
 use super::session::{Handled, Malformed, Talk};
 use super::text::{self, NAME_BYTES_MAX, Sentence, Word, is_name_character};
-use crate::domain::{
+use muster_model::{
     AccountCommand, ClientInfo, Command, Credential, Field, Game, Password, Problem, Refusal,
     Reply, Secret, UserId, UserKey,
 };

@@ -3,7 +3,7 @@
 use super::roster::Roster;
 use super::session::{Talk, Viewer};
 use super::text::{COORDINATOR, Sentence};
-use crate::domain::{Command, Push, QueueCommand};
+use muster_model::{Command, Push, QueueCommand};
 
 /// Parts of the answers after which the match cannot be played as the queue wants it.
 const REFUSALS: &[&str] = &[

@@ -4,7 +4,7 @@ use super::line::{Line, Words};
 use super::session::{Handled, Malformed, Talk};
 use super::text::Sentence;
 use super::{battle_lines, battle_status};
-use crate::domain::{
+use muster_model::{
     Ai, Command, EngineSetup, LobbyCommand, LobbyEdit, LobbySettings, Refusal, Reply, Secret,
     SetupEdit, SlotEdit, UserId,
 };

@@ -7,7 +7,7 @@ use super::chat;
 use super::roster::Roster;
 use super::session::{Talk, Viewer};
 use super::text::{Sentence, Word};
-use crate::domain::{Ai, LobbyEntry, LobbyId, LobbyView, Push, Refusal, SetupEdit, UserView};
+use muster_model::{Ai, LobbyEntry, LobbyId, LobbyView, Push, Refusal, SetupEdit, UserView};
 
 pub fn channel(battle: LobbyId) -> String {
     format!("__battle__{battle}")

@@ -1,6 +1,6 @@
 //! The bits of a battle status.
 
-use crate::domain::{Slot, SlotEdit};
+use muster_model::{Slot, SlotEdit};
 
 const READY: u32 = 1;
 /// The low four bits of a number, and its high four.

@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 use super::roster::Roster;
 use super::session::Session;
 use super::{battle_lines, host_address};
-use crate::domain::{EngineSetup, LobbyView};
-use crate::engine::Io;
 use crate::protocols::lines::{Client, Clients};
+use muster_engine::Io;
+use muster_model::{EngineSetup, LobbyView};
 
 /// 16,000 writes a second: 5,000 users on one core hear of a change within 0.7 s.
 const WRITE_INTERVAL: Duration = Duration::from_nanos(62_500);

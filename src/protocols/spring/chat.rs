@@ -7,7 +7,7 @@ use super::roster::Roster;
 use super::session::{Handled, Malformed, Talk, Viewer};
 use super::text::{Sentence, Word};
 use super::{autohost, battle_lines, coordinator, skill_service};
-use crate::domain::{
+use muster_model::{
     Channel, ChatCommand, Command, Message, Push, Refusal, Reply, StatusEdit, UserId,
 };
 

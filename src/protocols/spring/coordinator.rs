@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::matchmaking::parse_queue;
 use super::session::{QueueStyle, Talk};
 use super::text::{self, COORDINATOR, Sentence};
-use crate::domain::{
+use muster_model::{
     Case, Command, LadderPage, LadderView, MatchKey, MatchOutcome, QueueCommand, QueueKey,
     QueueView, Ranked, RatingCommand, Refusal, Reply, UserId, UserKey, Wait, fold_case,
 };

@@ -1,6 +1,6 @@
 //! Pushes about queues and results, as Coordinator words them for a player.
 
-use crate::domain::{
+use muster_model::{
     Cancellation, Case, MatchOutcome, Push, QueueExit, QueueRef, ResultState, UserId,
 };
 

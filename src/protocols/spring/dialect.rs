@@ -11,13 +11,13 @@ use super::{
     accounts, autohost, battle_commands, battle_lines, chat, coordinator, coordinator_notices,
     matchmaking, parties, queue_extensions, ratings, social, social_extensions,
 };
-use crate::domain::{
-    Announcement, ConnectionId, LobbyId, PartyEvent, Push, Refusal, Reply, Secret, UserId,
-};
-use crate::engine::{TlsIdentity, earliest};
 use crate::protocols::front::Context;
 use crate::protocols::lines::{Client, Clients, Dialect, Farewell};
 use crate::protocols::room_address::RoomAddress;
+use muster_engine::{TlsIdentity, earliest};
+use muster_model::{
+    Announcement, ConnectionId, LobbyId, PartyEvent, Push, Refusal, Reply, Secret, UserId,
+};
 
 const GREETING: &str = "TASSERVER 0.38 * 8201 0\n";
 /// How much of an unknown command is quoted back.

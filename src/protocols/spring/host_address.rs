@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use crate::domain::EngineSetup;
 use crate::protocols::lines::Link;
+use muster_model::EngineSetup;
 
 pub fn seen_by(guest: &Link, engine: &EngineSetup) -> String {
     let (host, peer) = (engine.address.to_canonical(), guest.address.to_canonical());

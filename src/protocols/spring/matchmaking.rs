@@ -6,7 +6,7 @@ use super::line::{Line, parse_number};
 use super::queue_extensions::pairs;
 use super::session::{Handled, Malformed, Talk};
 use super::text::{Sentence, Word};
-use crate::domain::{
+use muster_model::{
     Command, Push, QueueCommand, QueueId, QueueKey, QueueRef, QueueView, Refusal, Reply, RoomTicket,
 };
 

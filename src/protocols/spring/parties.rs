@@ -3,7 +3,7 @@
 use super::line::{Line, Words};
 use super::roster::Roster;
 use super::session::{Handled, Talk, Viewer};
-use crate::domain::{Command, PartyCommand, PartyEvent, PartyId, Push, Refusal, Reply, UserId};
+use muster_model::{Command, PartyCommand, PartyEvent, PartyId, Push, Refusal, Reply, UserId};
 
 pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
     let (name, word) = (line.command.strip_prefix("c.party.")?, Words(line.arguments).word());

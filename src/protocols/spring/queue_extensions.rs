@@ -6,7 +6,7 @@ use super::line::Line;
 use super::matchmaking::{entries, parse_queue};
 use super::session::{Handled, Malformed, Talk};
 use super::text::{self, Sentence};
-use crate::domain::{Command, Person, PreferenceEdit, QueueCommand, Reply};
+use muster_model::{Command, Person, PreferenceEdit, QueueCommand, Reply};
 
 pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
     let name = line.command.strip_prefix("c.matchmaking.")?;

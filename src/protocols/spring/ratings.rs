@@ -4,7 +4,7 @@ use super::line::{Line, Words, parse_number};
 use super::roster::Roster;
 use super::session::{Handled, Malformed, Talk, Viewer};
 use super::text::{self, Sentence};
-use crate::domain::{
+use muster_model::{
     Case, Command, JudgeCommand, LadderPage, MatchKey, MatchOutcome, Push, Ranked, RatingCommand,
     Reply, Standing, UserId, UserKey,
 };

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use super::text::{self, COORDINATOR, COUNTRY, SKILL_SERVICE, Sentence};
 use super::{battle_lines, host_address};
-use crate::domain::{Announcement, Game, Identity, LobbyId, LobbyView, Status, UserId, UserKey};
 use crate::protocols::lines::Link;
+use muster_model::{Announcement, Game, Identity, LobbyId, LobbyView, Status, UserId, UserKey};
 
 #[derive(Debug)]
 struct User {

@@ -4,9 +4,9 @@ use std::net::IpAddr;
 use super::dialect::Spring;
 use super::matchmaking::Spellings;
 use super::text::Sentence;
-use crate::domain::{Command, LobbyView, Refusal, Reply, UserId};
 use crate::protocols::front::Context;
 use crate::protocols::lines::Client;
+use muster_model::{Command, LobbyView, Refusal, Reply, UserId};
 
 type Continuation = Box<dyn FnOnce(&mut Talk, Result<Reply, Refusal>)>;
 

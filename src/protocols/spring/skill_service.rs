@@ -3,7 +3,7 @@
 use super::line::parse_number;
 use super::session::Talk;
 use super::text::SKILL_SERVICE;
-use crate::domain::{Command, RatingCommand, Reply, Skill, Skills, UserId};
+use muster_model::{Command, RatingCommand, Reply, Skill, Skills, UserId};
 
 /// `!#getSkill 3 id[|address]...`, where 3 is the version of the exchange.
 pub fn hear(talk: &mut Talk, text: &str) {

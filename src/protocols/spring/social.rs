@@ -3,7 +3,7 @@
 use super::line::Line;
 use super::session::{Handled, Malformed, Talk};
 use super::text::{Sentence, Word};
-use crate::domain::{Command, Gesture, Person, Relationships, Reply};
+use muster_model::{Command, Gesture, Person, Relationships, Reply};
 
 /// A user, and the reason that they are on the list.
 type Entry = (Person, Option<String>);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::line::{Line, Words, parse_number};
 use super::session::{Handled, Malformed, Talk, Viewer};
 use super::text::{COUNTRY, Sentence, Word};
-use crate::domain::{
+use muster_model::{
     AccountCommand, Command, Gesture, IgnoreLevel, Person, Push, Refusal, Relationships, Reply,
     UserId, UserKey,
 };

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Write};
 
 use super::line::parse_number;
-use crate::domain::{Identity, UserId, UserKey, look_alike};
+use muster_model::{Identity, UserId, UserKey, look_alike};
 
 pub const NAME_BYTES_MAX: usize = 20;
 /// Every user's: the server does not look up where an address is.

@@ -4,10 +4,10 @@ use std::net::IpAddr;
 use std::time::Instant;
 
 use super::WebLimits;
-use crate::domain::{Caller, ConnectionId, Input, Timestamp};
-use crate::engine::{Io, Occupancy, StreamId};
-use crate::wire::http::{Dates, Framing, Head, Parser, Response, Status, write_chunk};
-use crate::wire::websocket::{self, CloseCode, Opcode, Reader};
+use muster_engine::{Io, Occupancy, StreamId};
+use muster_model::{Caller, ConnectionId, Input, Timestamp};
+use muster_wire::http::{Dates, Framing, Head, Parser, Response, Status, write_chunk};
+use muster_wire::websocket::{self, CloseCode, Opcode, Reader};
 
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Peer {

@@ -5,12 +5,12 @@ use std::time::Instant;
 
 use super::connections::{Connection, Connections, Peer, Phase, Web};
 use super::{Site, WebLimits};
-use crate::domain::{Announcement, ConnectionId, MatchId, Push, Refusal, Reply, RoomEvent};
-use crate::engine::{Event, StreamId, Timers, earliest, put_at};
 use crate::protocols::front::{Context, Front};
 use crate::protocols::gate::Gate;
-use crate::wire::http::{Parsed, Parser, Response, Status};
-use crate::wire::websocket::{CloseCode, Message, Opcode};
+use muster_engine::{Event, StreamId, Timers, earliest, put_at};
+use muster_model::{Announcement, ConnectionId, MatchId, Push, Refusal, Reply, RoomEvent};
+use muster_wire::http::{Parsed, Parser, Response, Status};
+use muster_wire::websocket::{CloseCode, Message, Opcode};
 
 /// While a connection has this much output waiting, its further requests are not read.
 const BACKLOG_BYTES_MAX: usize = 64 * 1024;

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 pub use self::connections::{Peer, Web};
 pub use self::front::WebFront;
-use crate::domain::{Announcement, ConnectionId, MatchId, Push, Refusal, Reply, RoomEvent};
-use crate::wire::http::{self, Request};
-use crate::wire::websocket::Message;
+use muster_model::{Announcement, ConnectionId, MatchId, Push, Refusal, Reply, RoomEvent};
+use muster_wire::http::{self, Request};
+use muster_wire::websocket::Message;
 
 #[derive(Clone, Copy, Debug)]
 pub struct WebLimits {

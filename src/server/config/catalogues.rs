@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::protocols::rlink::Catalogues;
-use crate::wire::text::decode_unicode;
+use muster_wire::text::decode_unicode;
 
 /// Each file goes whole into an answer. The game's largest has 100 KB.
 const FILE_BYTES_MAX: u64 = 1 << 20;

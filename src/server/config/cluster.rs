@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::queues::name_problem;
 use super::{Fault, table};
 use crate::cluster::Credentials;
-use crate::domain::Secret;
+use muster_model::Secret;
 
 table!(ClusterConfig {
     nats_url: Option<Secret> = None,

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use toml::de::{DeTable, DeValue};
 
 use super::Config;
-use crate::domain::Secret;
 use crate::store::hide_password;
-use crate::wire::text::decode_unicode;
+use muster_model::Secret;
+use muster_wire::text::decode_unicode;
 
 /// Of Jaro and Winkler's measure, below which a suggestion would be a guess.
 const LIKENESS_MIN: f64 = 0.8;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Fault;
 use super::queues::name_problem;
-use crate::domain::{Formula, LadderRules, System};
+use muster_model::{Formula, LadderRules, System};
 
 /// Keeps every sum and square of ratings finite.
 const NUMBER_MAX: f64 = 1e6;

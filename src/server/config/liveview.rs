@@ -8,11 +8,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Fault, SECRET_CHARACTERS_MIN, Seconds, positive, table};
-use crate::domain::Secret;
-use crate::engine::{AddressCounts, AddressRates};
 use crate::protocols::Gate;
 use crate::protocols::liveview::{self, Library, Producer, ViewerAge};
 use crate::store::recorder;
+use muster_engine::{AddressCounts, AddressRates};
+use muster_model::Secret;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

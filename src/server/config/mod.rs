@@ -28,10 +28,9 @@ use self::ladders::LadderConfig;
 use self::liveview::{LiveViewConfig, RecordingsConfig};
 use self::queues::{QueueConfig, name_problem};
 use self::rlink::RlinkConfig;
-use crate::domain::{LadderRules, QueueRules, Secret};
-use crate::engine::Budget;
-use crate::protocols::matrix;
 use crate::protocols::rlink::Relay;
+use muster_engine::Budget;
+use muster_model::{LadderRules, QueueRules, Secret};
 
 /// A ticket holds one bit for each.
 pub const RELAYS_MAX: usize = 32;
@@ -69,7 +68,7 @@ pub struct Config {
     pub relays: Vec<RelayConfig>,
 }
 
-const FLUSH_MILLIS_MAX: u8 = matrix::Settings::FLUSH_MILLIS_MAX;
+const FLUSH_MILLIS_MAX: u8 = muster_matrix::Settings::FLUSH_MILLIS_MAX;
 
 /// A way to this server's Matrix port that is good for one region.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -129,9 +128,9 @@ table!(Limits {
     exempt_addresses: Vec<IpAddr> = Vec::new(),
     allowance_percent: NonZeroU32 = positive(100),
     address_allowance_accounts: NonZeroU32 = positive(16),
-    matrix_connections: NonZeroU32 = positive(matrix::Settings::DEFAULT_CONNECTIONS),
+    matrix_connections: NonZeroU32 = positive(muster_matrix::Settings::DEFAULT_CONNECTIONS),
     tcp_connections: NonZeroU32 = positive(100_000),
-    connections_per_address: NonZeroU32 = positive(matrix::Settings::DEFAULT_CONNECTIONS_PER_ADDRESS),
+    connections_per_address: NonZeroU32 = positive(muster_matrix::Settings::DEFAULT_CONNECTIONS_PER_ADDRESS),
     unauthenticated_per_address: NonZeroU32 = positive(512),
     registrations_per_address_per_hour: NonZeroU32 = positive(1000),
     login_queue: NonZeroU32 = positive(4096),
@@ -149,8 +148,8 @@ table!(Limits {
 });
 
 impl Limits {
-    pub fn throttle_rules(&self) -> crate::domain::ThrottleRules {
-        crate::domain::ThrottleRules {
+    pub fn throttle_rules(&self) -> muster_model::ThrottleRules {
+        muster_model::ThrottleRules {
             percent: self.allowance_percent.get(),
             address_shares: self.address_allowance_accounts.get(),
             exempt: self.exempt_addresses.iter().map(IpAddr::to_canonical).collect(),

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Fault;
 use super::ladders::LadderConfig;
-use crate::domain::pairing::{Shape, Tuning};
-use crate::domain::{AutohostRules, Conditions, Coverage, MatchHost, QueueId, QueueRules};
+use muster_model::pairing::{Shape, Tuning};
+use muster_model::{AutohostRules, Conditions, Coverage, MatchHost, QueueId, QueueRules};
 
 /// The ids above it are those of RLink's queues.
 pub const ID_MAX: u32 = i32::MAX as u32;

@@ -11,8 +11,8 @@ use super::ladders::LadderConfig;
 use super::queues::{self, QueueConfig};
 use super::rlink_queues::{LADDERS, built_in_queues, catalogue_queues};
 use super::{Fault, PublicAddress};
-use crate::domain::{Game, MatchHost, Platform, PlatformRules, QueueId, QueueRules};
 use crate::protocols::rlink::{Catalogues, LadderEntry, QueueEntry, Relay};
+use muster_model::{Game, MatchHost, Platform, PlatformRules, QueueId, QueueRules};
 
 /// How long the host of a match has to create its lobby.
 const HOST_TIME: std::time::Duration = std::time::Duration::from_secs(45);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Rules, Sides, Waiting};
-use crate::domain::pairing::Shape;
+use muster_model::pairing::Shape;
 
 pub struct FirstCome(pub Shape);
 

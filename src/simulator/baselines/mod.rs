@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use super::arrivals::Arrival;
 use super::replay::Matchmaker;
-use crate::domain::TicketId;
-use crate::domain::pairing::{Shape, Teams};
+use muster_model::TicketId;
+use muster_model::pairing::{Shape, Teams};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Baseline {

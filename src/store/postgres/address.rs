@@ -9,7 +9,7 @@ use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::tls::Trust;
-use crate::domain::Secret;
+use muster_model::Secret;
 
 /// A peer that acknowledges nothing for this long is gone.
 const TCP_PATIENCE: Duration = Duration::from_secs(5);

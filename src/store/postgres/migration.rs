@@ -10,9 +10,9 @@ use rusqlite::types::{Value as Stored, ValueRef};
 
 use super::address::Address;
 use super::schema;
-use crate::domain::Secret;
 use crate::store::opening::{self, DATABASE_FILE};
 use crate::store::sql::{Error, Result, Row, Sql, Value};
+use muster_model::Secret;
 
 const STATEMENT_TIME: Duration = Duration::from_hours(1);
 const ROWS_PER_INSERT: usize = 64;

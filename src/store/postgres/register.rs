@@ -11,8 +11,8 @@ use uuid::Uuid;
 use super::address::Address;
 use super::schema;
 use super::session::Session;
-use crate::domain::Secret;
 use crate::store::sql::{self, Error, Parameters, Row, Sql};
+use muster_model::Secret;
 
 const PATIENCE: Duration = Duration::from_secs(1);
 

@@ -57,7 +57,7 @@ impl Trust {
 }
 
 fn read_certificates(file: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let pem = crate::wire::text::decode_pem(&std::fs::read(file)?);
+    let pem = muster_wire::text::decode_pem(&std::fs::read(file)?);
     Ok(CertificateDer::pem_slice_iter(&pem).collect::<Result<_, _>>()?)
 }
 

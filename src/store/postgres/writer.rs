@@ -12,9 +12,9 @@ use anyhow::Context;
 use super::address::Address;
 use super::schema;
 use super::session::Session;
-use crate::domain::Secret;
 use crate::store::Commit;
 use crate::store::sql::{Error, Result, Sql};
+use muster_model::Secret;
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(2);
 /// After an attempt to connect has failed, requests fail at once for this long.

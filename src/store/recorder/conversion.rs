@@ -11,9 +11,9 @@ use super::disk::Disk;
 use super::importer::ImportError;
 use super::journal::Label;
 use super::shelf;
-use crate::domain::{Json, Recording};
 use crate::store::vtgr::{Archive, Summary, verify, write_file_with_maps};
-use crate::wire::vtgr::{
+use muster_model::{Json, Recording};
+use muster_wire::vtgr::{
     CHUNK_BYTES_MAX, Encoder, INFO_SOURCES, ROOM_CLASS, Rpc, defuse_ids_in_info, defuse_markup,
     info_in, remove_secrets,
 };

@@ -13,7 +13,7 @@ use uuid::Uuid;
 use super::Chore;
 use super::conversion::convert;
 use super::disk::{Disk, Extension};
-use crate::domain::Recording;
+use muster_model::Recording;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {

@@ -7,7 +7,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::domain::{Json, MatchId};
+use muster_model::{Json, MatchId};
 
 /// The kind, the length and the CRC-32.
 const HEAD_BYTES: usize = 9;

@@ -28,8 +28,8 @@ pub use self::journal::Label;
 use self::scribe::Scribe;
 pub use self::scribe::{Batch, Order};
 use self::shelf::Shelf;
-use crate::domain::CatalogueChange;
-use crate::engine::{Waker, give_way_to_shards, spawn_essential};
+use muster_engine::{Waker, give_way_to_shards, spawn_essential};
+use muster_model::CatalogueChange;
 
 const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_INTERVAL: Duration = Duration::from_mins(1);

@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::disk::{Disk, Extension};
 use super::journal::{self, Label, Record};
 use crate::store::vtgr::CHUNK_MILLIS;
-use crate::wire::vtgr::{Encoder, Rpc, Value, base_class, lobby_info};
+use muster_wire::vtgr::{Encoder, Rpc, Value, base_class, lobby_info};
 
 /// A chunk is cut early once its RPCs took this much to send.
 const CHUNK_SOURCE_BYTES_MAX: usize = 32 << 20;

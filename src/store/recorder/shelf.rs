@@ -14,9 +14,9 @@ use uuid::Uuid;
 use super::disk::{Disk, Extension};
 use super::importer::ImportError;
 use super::journal::{self, Contents, Label, Parts};
-use crate::domain::{CatalogueChange, Json, Recording};
 use crate::store::vtgr::write_file;
-use crate::wire::vtgr::decode;
+use muster_model::{CatalogueChange, Json, Recording};
+use muster_wire::vtgr::decode;
 
 pub struct Shelf {
     disk: Arc<Disk>,

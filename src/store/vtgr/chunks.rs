@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use super::entry::EntryReader;
 use super::{DATA_NAME, invalid};
-use crate::wire::vtgr::CHUNK_BYTES_MAX;
+use muster_wire::vtgr::CHUNK_BYTES_MAX;
 
 pub struct Chunks<'a> {
     data: EntryReader,

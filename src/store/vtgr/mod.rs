@@ -16,7 +16,7 @@ pub use problems::{Problems, open_leniently, read_chunk, visit_rpcs};
 pub use verify::{Summary, verify};
 pub use writer::{write_file, write_file_with_maps};
 
-use crate::wire::vtgr::DATA_NAME;
+use muster_wire::vtgr::DATA_NAME;
 
 /// How much of a recording one chunk holds, unless it is cut early for its size.
 pub const CHUNK_MILLIS: f64 = 30_000.0;

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, bail};
 
 use super::{Archive, Chunk};
-use crate::wire::vtgr::{DecodeError, Decoder, Rpc};
+use muster_wire::vtgr::{DecodeError, Decoder, Rpc};
 
 const PROBLEMS_SHOWN_MAX: usize = 20;
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use flate2::bufread::DeflateDecoder;
 
 use super::entry::{Entry, FileReader, Packing};
-use crate::wire::vtgr::{CHUNK_BYTES_MAX, DecodeError, Decoder, Fault};
+use muster_wire::vtgr::{CHUNK_BYTES_MAX, DecodeError, Decoder, Fault};
 
 const LOCAL_HEADER: [u8; 4] = *b"PK\x03\x04";
 const LOCAL_HEADER_BYTES: usize = 30;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Archive, Chunk, Problems, read_chunk};
-use crate::wire::vtgr::Rpc;
+use muster_wire::vtgr::Rpc;
 
 pub struct Summary {
     pub chunk_count: usize,

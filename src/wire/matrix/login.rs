@@ -75,7 +75,8 @@ impl Build {
         message
     }
 
-    pub(crate) fn write_welcome(self, player_id: u64, out: &mut Vec<u8>) {
+    #[doc(hidden)]
+    pub fn write_welcome(self, player_id: u64, out: &mut Vec<u8>) {
         out.push(self.message_id(MessageKind::Welcome));
         out.extend_from_slice(&player_id.to_le_bytes());
         out.extend_from_slice(if self == Self::B1962 { &[0; 4] } else { &[0; 2] });
@@ -116,11 +117,13 @@ impl<'a> Login<'a> {
         Build::from_number(self.build_number)
     }
 
-    pub(crate) fn is_login(message: &[u8]) -> bool {
+    #[doc(hidden)]
+    pub fn is_login(message: &[u8]) -> bool {
         message.first() == Some(&LOGIN_ID)
     }
 
-    pub(crate) fn parse(message: &'a [u8]) -> Option<Self> {
+    #[doc(hidden)]
+    pub fn parse(message: &'a [u8]) -> Option<Self> {
         let after_mode = message.strip_prefix(&[LOGIN_ID])?.get(1..)?;
         let (build_number, rest) = after_mode.split_first_chunk()?;
         let (character_id, rest) = skip_string(rest)?.split_first_chunk()?;

@@ -2,18 +2,19 @@
 
 use std::io::Read;
 
-use muster::unstable::admin::{scene, transfer};
-use muster::unstable::domain::Secret;
-use muster::unstable::engine::CpuList;
-use muster::unstable::protocols::liveview::Entry;
-use muster::unstable::server::Config;
-use muster::unstable::simulator::Recording;
-use muster::unstable::store::recorder::journal::{self, Label, Record};
-use muster::unstable::store::vtgr::{Archive, write_file};
-use muster::unstable::store::{check_url, hide_password};
-use muster::unstable::wire::text::Encoding;
-use muster::unstable::wire::vtgr::{Encoder, Rpc, decode};
-use muster::unstable::{Packer, capture};
+use muster::admin::{scene, transfer};
+use muster::cli::capture;
+use muster::cli::vtgr::Packer;
+use muster::protocols::liveview::Entry;
+use muster::server::Config;
+use muster::simulator::Recording;
+use muster::store::recorder::journal::{self, Label, Record};
+use muster::store::vtgr::{Archive, write_file};
+use muster::store::{check_url, hide_password};
+use muster_engine::CpuList;
+use muster_model::Secret;
+use muster_wire::text::Encoding;
+use muster_wire::vtgr::{Encoder, Rpc, decode};
 use serde_json::json;
 use tempfile::NamedTempFile;
 

@@ -1,8 +1,8 @@
 //! The protocols behind a login. An input is lines, of which the first byte says who speaks. An
 //! empty line lets time pass.
 
-use muster::unstable::protocols::angen::schema;
-use muster::unstable::wire::websocket::{Opcode, masked};
+use muster::protocols::angen::schema;
+use muster_wire::websocket::{Opcode, masked};
 use serde_json::{Map, Value, json};
 
 use crate::literals;

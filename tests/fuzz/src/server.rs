@@ -3,10 +3,10 @@
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
-use muster::unstable::domain::{Request, Secret, StoredToken, Timestamp, UserId};
-use muster::unstable::engine::{Simulation, StreamId, Waker};
-use muster::unstable::server::{Config, Role, ServerShard, Surroundings, assemble};
-use muster::unstable::store::Store;
+use muster::server::{Config, Role, ServerShard, Surroundings, assemble};
+use muster::store::Store;
+use muster_engine::{Simulation, StreamId, Waker};
+use muster_model::{Request, Secret, StoredToken, Timestamp, UserId};
 
 /// Each is also that account's token.
 pub const NAMES: [&str; 3] = ["ada", "bob", "eve"];

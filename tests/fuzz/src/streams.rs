@@ -2,18 +2,18 @@
 
 use std::time::{Duration, Instant};
 
+use muster::cluster::{Audience, Exchange, conduit};
 use muster::matrix::{Channel, Game, Login, PeerId, Peers};
-use muster::unstable::cluster::{Audience, Exchange, conduit};
-use muster::unstable::domain::{Input, Node, NodeId};
-use muster::unstable::engine::{Mailbox, Path, Simulation, Waker};
-use muster::unstable::protocols::matrix::{Endpoint, Settings};
-use muster::unstable::wire::http::{ByteRange, Form, Limits, Parsed, Parser};
-use muster::unstable::wire::lines::LineBuffer;
-use muster::unstable::wire::matrix::{
+use muster_engine::{Mailbox, Path, Simulation, Waker};
+use muster_matrix::{Endpoint, Settings};
+use muster_model::{Input, Node, NodeId};
+use muster_wire::http::{ByteRange, Form, Limits, Parsed, Parser};
+use muster_wire::lines::LineBuffer;
+use muster_wire::matrix::{
     Client, Direction, Grant, Inbox, Observer, SENT_DATAGRAM_BYTES_MAX, Sequence, SocketId,
 };
-use muster::unstable::wire::room;
-use muster::unstable::wire::websocket::{self, Opcode, Reader, masked};
+use muster_wire::room;
+use muster_wire::websocket::{self, Opcode, Reader, masked};
 
 use crate::fronts::UPGRADE;
 use crate::{join, pieces};
@@ -223,10 +223,7 @@ pub fn admin(input: &[u8]) {
     let (mut bytes, mut parser) = (input.to_vec(), Parser::default());
     match parser.parse(&mut bytes, Limits { head_bytes: 1024, body_bytes: 1024 }) {
         Ok(Parsed::Whole(request, _)) => {
-            drop(muster::unstable::admin::read_call(
-                request.head.path.trim_start_matches("/api/"),
-                &request,
-            ));
+            drop(muster::admin::read_call(request.head.path.trim_start_matches("/api/"), &request));
         }
         Ok(Parsed::Partial { .. }) => {
             _ = parser.head(&bytes).map(|head| head.bearer_token().is_some())

@@ -2,7 +2,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-use muster::unstable::domain::{Mandate, OperatorCommand, Refusal, Reply, Secret};
+use muster_model::{Mandate, OperatorCommand, Refusal, Reply, Secret};
 use serde_json::json;
 
 use super::{Operated, TOKEN};

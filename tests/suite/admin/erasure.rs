@@ -1,6 +1,6 @@
 //! What is gone after `erase`, and what holds.
 
-use muster::unstable::domain::{Moderation, PlayerOrder, Timestamp};
+use muster_model::{Moderation, PlayerOrder, Timestamp};
 use serde_json::Value;
 
 use super::Operated;

@@ -3,10 +3,10 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use muster::unstable::admin::{Admin, Operator, Plant, Reading, Settings};
-use muster::unstable::domain::{Mandate, Secret};
-use muster::unstable::engine::Waker;
-use muster::unstable::protocols::liveview::{Library, Listings, Tap, TapRefusal};
+use muster::admin::{Admin, Operator, Plant, Reading, Settings};
+use muster::protocols::liveview::{Library, Listings, Tap, TapRefusal};
+use muster_engine::Waker;
+use muster_model::{Mandate, Secret};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -117,7 +117,7 @@ fn health_notices_a_shard_that_has_stalled() {
         fn library(&self) -> Option<Arc<dyn Library>> {
             None
         }
-        fn importer(&self) -> Option<muster::unstable::store::recorder::Importer> {
+        fn importer(&self) -> Option<muster::store::recorder::Importer> {
             None
         }
         fn streams(&self) -> Option<Listings> {

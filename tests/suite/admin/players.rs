@@ -1,4 +1,4 @@
-use muster::unstable::domain::{OperatorCommand, PlayerOrder};
+use muster_model::{OperatorCommand, PlayerOrder};
 use serde_json::json;
 
 use super::Operated;

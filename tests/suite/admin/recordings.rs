@@ -3,8 +3,8 @@
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
 
-use muster::unstable::store::vtgr::Archive;
-use muster::unstable::wire::vtgr::{Rpc, decode};
+use muster::store::vtgr::Archive;
+use muster_wire::vtgr::{Rpc, decode};
 use serde_json::{Value, json};
 
 use super::{Operated, TOKEN};

@@ -1,6 +1,6 @@
 //! What staff may do to staff, and the audit log's part in a sanction.
 
-use muster::unstable::domain::{Moderation, Role};
+use muster_model::{Moderation, Role};
 use serde_json::json;
 
 use super::Operated;

@@ -1,4 +1,4 @@
-use muster::unstable::domain::{Moderation, Timestamp};
+use muster_model::{Moderation, Timestamp};
 use serde_json::{Value, json};
 
 use crate::support::seconds;

@@ -1,6 +1,6 @@
 //! The HTTP API.
 
-use muster::unstable::domain::{Moderation, Role};
+use muster_model::{Moderation, Role};
 use serde_json::{Value, json};
 
 use crate::rlink::client::read_response;

@@ -6,7 +6,7 @@ use crate::support::{schemas, seconds, skips};
 #[test]
 fn every_upstream_command_is_known_and_needs_the_same_fields() {
     let Some(directory) = skips::vectors("angen/schema/commands") else { return };
-    let own = muster::unstable::protocols::angen::schema();
+    let own = muster::protocols::angen::schema();
     let own = own["definitions"]["Request"]["oneOf"].as_array().unwrap();
     let names =
         Vec::from_iter(schemas::UPSTREAM.keys().filter_map(|id| id.strip_suffix("_command.json")));

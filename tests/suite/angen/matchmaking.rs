@@ -1,6 +1,6 @@
 //! Parties and queues.
 
-use muster::unstable::wire::matrix::ClientState;
+use muster_wire::matrix::ClientState;
 use serde_json::json;
 
 use crate::support::angen::Gamer;

@@ -1,6 +1,6 @@
 //! Rooms, messages and friends, between an Angen player and a Spring one.
 
-use muster::unstable::domain::{Moderation, Timestamp};
+use muster_model::{Moderation, Timestamp};
 use serde_json::{Value, json};
 
 use crate::support::angen::Gamer;

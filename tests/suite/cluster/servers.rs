@@ -1,6 +1,6 @@
 use std::process::Command;
 
-use muster::unstable::server::{Config, self_signed};
+use muster::server::{Config, self_signed};
 use rustix::process::Signal;
 use serde_json::json;
 

@@ -1,5 +1,5 @@
 use muster::matrix::Channel::Reliable;
-use muster::unstable::server::Control;
+use muster::server::Control;
 use serde_json::json;
 
 use super::{NAMES, mesh};

@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Instant;
 
-use muster::unstable::engine::{
+use muster_engine::{
     self, CloseCause, Cores, Event, Io, IoMode, Mailbox, Options, Path, RingSizes, Running, Shard,
     ShardSockets,
 };
@@ -71,21 +71,22 @@ impl Rig {
     fn start(io: IoMode, ring_sizes: RingSizes) -> Self {
         let address = ([127, 0, 0, 1], 0).into();
         let (udp, listeners) = (
-            engine::bind_udp(address, 1, None).unwrap().pop(),
-            engine::bind_tcp(address, 1).unwrap(),
+            muster_engine::bind_udp(address, 1, None).unwrap().pop(),
+            muster_engine::bind_tcp(address, 1).unwrap(),
         );
         let (tcp, client) = (listeners[0].local_addr().unwrap(), UdpSocket::bind(address).unwrap());
         client.connect(udp.as_ref().unwrap().local_addr().unwrap()).unwrap();
         client.set_read_timeout(Some(PATIENCE)).unwrap();
         let cores = Cores::claim(Some(NonZeroUsize::MIN)).unwrap();
-        let lane = Mailbox::lane(&[cores.wakers()[0].clone(), engine::Waker::new().unwrap()]);
+        let lane =
+            Mailbox::lane(&[cores.wakers()[0].clone(), muster_engine::Waker::new().unwrap()]);
         let ([own, mail], (sender, closes)) = (lane.try_into().unwrap(), channel());
         let shard =
             (ShardSockets { udp, listeners }, |_| Echo { closes: sender, mail: own, later: None });
         let options =
             Options { io, ring_sizes, stream_backlog_bytes: BACKLOG_BYTES, ..Options::default() };
         Self {
-            running: engine::start(&cores, options, [shard]).unwrap(),
+            running: muster_engine::start(&cores, options, [shard]).unwrap(),
             tcp,
             udp: client,
             closes,

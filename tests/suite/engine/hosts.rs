@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use muster::unstable::wire::matrix::ClientState;
+use muster_wire::matrix::ClientState;
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
 use crate::support::live::{LiveLobby, LiveMatrix};

@@ -1,6 +1,6 @@
 use std::time::Instant;
 
-use muster::unstable::engine::{Mailbox, Waker};
+use muster_engine::{Mailbox, Waker};
 
 fn lane<const N: usize>() -> [Mailbox<u32>; N] {
     Mailbox::lane(&[(); N].map(|()| Waker::new().unwrap())).try_into().unwrap()

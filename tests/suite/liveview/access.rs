@@ -1,7 +1,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use muster::unstable::domain::{Moderation, PlayerOrder, Role, Timestamp};
-use muster::unstable::server::Config;
+use muster::server::Config;
+use muster_model::{Moderation, PlayerOrder, Role, Timestamp};
 use serde_json::{Value, json};
 
 use super::bench::{Bench, PASSWORD, info, line, opening};

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use muster::unstable::wire::vtgr::decode;
-use muster::unstable::wire::websocket::{Message, Opcode, Reader, masked};
+use muster_wire::vtgr::decode;
+use muster_wire::websocket::{Message, Opcode, Reader, masked};
 use serde_json::{Value, json};
 
 use crate::support::listeners::LIVEVIEW;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
-use muster::unstable::store::vtgr::Archive;
+use muster::store::vtgr::Archive;
 use serde_json::{Value, json};
 use tungstenite::{Message, WebSocket};
 
@@ -73,7 +73,7 @@ impl Studio {
 
     fn spectator(&self) -> WebSocket<TcpStream> {
         let mut lobby = LiveLobby::connect(self.process.listener("spring"));
-        let digest = muster::unstable::domain::Password::from_plain("secret").digest().to_owned();
+        let digest = muster_model::Password::from_plain("secret").digest().to_owned();
         lobby.send(&format!("REGISTER ada {digest}"));
         lobby.wait_for("REGISTRATION");
         let answer = ureq::post(self.url("/api/auth/token"))

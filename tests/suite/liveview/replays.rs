@@ -1,8 +1,8 @@
 use std::time::Duration;
 
-use muster::unstable::domain::{CatalogueChange, Moderation, Recording, Request, Role};
-use muster::unstable::server::{Role as Start, Surroundings};
-use muster::unstable::store::Store;
+use muster::server::{Role as Start, Surroundings};
+use muster::store::Store;
+use muster_model::{CatalogueChange, Moderation, Recording, Request, Role};
 use serde_json::{Value, json};
 
 use super::bench::{Bench, Frame, PASSWORD, eventually, info, line, opening, rpcs, summary};

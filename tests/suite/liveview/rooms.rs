@@ -1,6 +1,6 @@
 use muster::matrix::Channel::{Reliable, Unreliable};
-use muster::unstable::domain::{Moderation, OperatorCommand, PlayerOrder, Role};
-use muster::unstable::server::Config;
+use muster::server::Config;
+use muster_model::{Moderation, OperatorCommand, PlayerOrder, Role};
 use serde_json::json;
 
 use super::bench::{Bench, rpcs, summary};

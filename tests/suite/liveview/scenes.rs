@@ -1,8 +1,8 @@
 //! What the console's map is given of a recording.
 
-use muster::unstable::admin::scene;
-use muster::unstable::protocols::liveview::Entry;
-use muster::unstable::wire::vtgr::{Encoder, Rpc};
+use muster::admin::scene;
+use muster::protocols::liveview::Entry;
+use muster_wire::vtgr::{Encoder, Rpc};
 use serde_json::{Value, json};
 
 use super::bench::line;

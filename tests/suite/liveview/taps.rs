@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crossbeam_channel::RecvTimeoutError;
-use muster::unstable::admin::scene;
-use muster::unstable::protocols::liveview::{Piece, Tap, TapRefusal};
+use muster::admin::scene;
+use muster::protocols::liveview::{Piece, Tap, TapRefusal};
 use serde_json::{Value, json};
 
 use super::bench::{Bench, PASSWORD, info, line, opening, rpcs, summary};

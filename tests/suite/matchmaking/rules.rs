@@ -1,6 +1,6 @@
 //! A queue's conditions, penalties, maps, settings and regions.
 
-use muster::unstable::domain::{Moderation, Role};
+use muster_model::{Moderation, Role};
 use serde_json::json;
 
 use super::world;

@@ -8,9 +8,9 @@ use std::time::Instant;
 
 use etherparse::PacketBuilder;
 use muster::matrix::Departure;
-use muster::unstable::engine::{self, Cores, Mailbox, Options, ShardSockets};
-use muster::unstable::protocols::matrix::{Endpoint, Settings};
-use muster::unstable::wire::matrix::{Grant, Sequence, SocketId};
+use muster_engine::{Cores, Mailbox, Options, ShardSockets};
+use muster_matrix::{Endpoint, Settings};
+use muster_wire::matrix::{Grant, Sequence, SocketId};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -136,7 +136,7 @@ fn a_live_server_delivers_what_the_real_client_sent() {
         ..Settings::with_default_limits([0; 16], [0; 16], 1)
     };
     for io in skips::drivers() {
-        let udp = engine::bind_udp(([127, 0, 0, 1], 0).into(), 1, None).unwrap().remove(0);
+        let udp = muster_engine::bind_udp(([127, 0, 0, 1], 0).into(), 1, None).unwrap().remove(0);
         let client = UdpSocket::bind("127.0.0.1:0").unwrap();
         client.connect(udp.local_addr().unwrap()).unwrap();
         client.set_read_timeout(Some(PATIENCE)).unwrap();
@@ -146,7 +146,7 @@ fn a_live_server_delivers_what_the_real_client_sent() {
         let build = move |now: Instant| Endpoint::new(Witness(witness), settings, lane, now);
         let shard = (ShardSockets { udp: Some(udp), listeners: Vec::new() }, build);
         let _running =
-            engine::start(&cores, Options { io, ..Options::default() }, [shard]).unwrap();
+            muster_engine::start(&cores, Options { io, ..Options::default() }, [shard]).unwrap();
 
         let sent = records.iter().filter(|(from_client, _)| *from_client);
         for (number, (_, datagram)) in (0u64..).zip(sent) {

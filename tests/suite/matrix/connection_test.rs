@@ -2,8 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use muster::unstable::engine::Path;
-use muster::unstable::wire::matrix::{ClientState, Grant, Sequence, SocketId};
+use muster_engine::Path;
+use muster_wire::matrix::{ClientState, Grant, Sequence, SocketId};
 use serde_json::Value;
 
 use crate::support::live::{Launcher, LiveMatrix};

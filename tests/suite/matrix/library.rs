@@ -7,14 +7,14 @@ use std::sync::mpsc::channel;
 use std::time::{Instant, SystemTime};
 
 use muster::matrix::{Builder, Channel, Departure, Game, Login, PeerId, Peers, Server};
-use muster::unstable::wire::matrix::ClientState;
+use muster_wire::matrix::ClientState;
 
 use super::raw::{POKE, Seen, TIME_REQUEST, Witness};
 use crate::support::live::{LiveMatrix, PATIENCE};
 use crate::support::{bytes, millis, skips};
 
 #[allow(dead_code, reason = "its `main` takes a fixed port")]
-#[path = "../../../docs/matrix_zone.rs"]
+#[path = "../../../src/matrix/examples/matrix_zone.rs"]
 mod matrix_zone;
 
 fn on_loopback() -> Builder {
@@ -210,6 +210,6 @@ fn a_panic_in_a_shard_ends_the_process_with_a_message() {
 
 #[test]
 fn the_manual_shows_the_example_that_is_compiled() {
-    let example = include_str!("../../../docs/matrix_chat.rs");
+    let example = include_str!("../../../src/matrix/examples/matrix_chat.rs");
     assert!(include_str!("../../../docs/embedding.md").contains(example));
 }

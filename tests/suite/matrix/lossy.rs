@@ -1,5 +1,5 @@
 use muster::matrix::Channel;
-use muster::unstable::wire::impairment::Faults;
+use muster_wire::impairment::Faults;
 
 use super::raw::{Raw, Seen};
 use crate::support::millis;

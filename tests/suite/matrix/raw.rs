@@ -5,9 +5,9 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Instant;
 
 use muster::matrix::{Channel, Departure, Game, Login, PeerId, Peers};
-use muster::unstable::engine::{AddressCounts, AddressKeys, Mailbox, Path, Simulation, Waker};
-use muster::unstable::protocols::matrix::{Endpoint, Settings};
-use muster::unstable::wire::matrix::{Grant, Sequence, SocketId};
+use muster_engine::{AddressCounts, AddressKeys, Mailbox, Path, Simulation, Waker};
+use muster_matrix::{Endpoint, Settings};
+use muster_wire::matrix::{Grant, Sequence, SocketId};
 
 use crate::support::bytes;
 

@@ -1,4 +1,4 @@
-use muster::unstable::wire::matrix::Datagram;
+use muster_wire::matrix::Datagram;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

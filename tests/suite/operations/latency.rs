@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::Instant;
 
-use muster::unstable::engine::CpuList;
+use muster_engine::CpuList;
 
 use super::assert_refused;
 use crate::support::live::{LiveLobby, PATIENCE};

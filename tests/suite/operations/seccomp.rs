@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use muster::unstable::wire::matrix::ClientState;
+use muster_wire::matrix::ClientState;
 use seccompiler::BpfProgram;
 use serde_json::{Value, json};
 

@@ -1,6 +1,6 @@
 //! Commits whose outcome the store cannot see.
 
-use muster::unstable::domain::{JobId, Request, StoreError};
+use muster_model::{JobId, Request, StoreError};
 use serde_json::json;
 
 use super::proxy::{Proxy, Trap};

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use muster::unstable::domain::Secret;
-use muster::unstable::store::Register;
+use muster::store::Register;
+use muster_model::Secret;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 
 use super::{directory, serve};

@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use muster::unstable::domain::{
-    MatchEnd, MatchRecord, Refusal, Request, Secret, StoreError, Timestamp,
-};
-use muster::unstable::store::{Register, Spool, Store};
+use muster::store::{Register, Spool, Store};
+use muster_model::{MatchEnd, MatchRecord, Refusal, Request, Secret, StoreError, Timestamp};
 use rustix::process::Signal;
 use uuid::Uuid;
 

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Command;
 
-use muster::unstable::domain::{
+use muster::store::Store;
+use muster_model::{
     Field, ProfileQuery, Reader, RecordingQuery, Request, Timestamp, UserId, UserKey,
 };
-use muster::unstable::store::Store;
 use serde_json::json;
 use tempfile::TempDir;
 

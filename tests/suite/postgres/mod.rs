@@ -9,10 +9,8 @@ mod proxy;
 
 use std::process::Command;
 
-use muster::unstable::domain::{
-    Game, MatchId, MatchRecord, Request, Response, StoreError, Timestamp,
-};
-use muster::unstable::store::Store;
+use muster::store::Store;
+use muster_model::{Game, MatchId, MatchRecord, Request, Response, StoreError, Timestamp};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -1,7 +1,7 @@
 //! A real server whose PostgreSQL is killed.
 
 use muster::matrix::Channel::Reliable;
-use muster::unstable::domain::{Request, StoreError};
+use muster_model::{Request, StoreError};
 use serde_json::json;
 
 use super::{ask, directory, meet, pair, serve, spooled, wins};

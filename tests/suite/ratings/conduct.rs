@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use muster::unstable::domain::{Conduct, Moderation, PlayerOrder, Reply, Role};
+use muster_model::{Conduct, Moderation, PlayerOrder, Reply, Role};
 use serde_json::json;
 
 use super::results::{CONFIG, world};

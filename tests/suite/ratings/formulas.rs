@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use muster::unstable::domain::{Formula, Side, Standing, Timestamp, elo_expectation};
-use muster::unstable::server::Config;
+use muster::server::Config;
+use muster_model::{Formula, Side, Standing, Timestamp, elo_expectation};
 
 use crate::support::skips;
 

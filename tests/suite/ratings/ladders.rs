@@ -1,12 +1,12 @@
 //! Ladders in memory and in the store, against a plain model.
 
 use fastrand::Rng;
-use muster::unstable::domain::{
+use muster::store::Store;
+use muster_model::{
     Docket, Game, Hearing, Ladder, LadderRules, MatchId, MatchKey, MatchOutcome, MatchRecord,
     Person, QueueId, Ranked, Request, Response, Side, Standing, Testimony, Timestamp, UpkeepStep,
     UserId,
 };
-use muster::unstable::store::Store;
 
 use super::formulas::formula;
 use crate::support::simulated::seeded_store;

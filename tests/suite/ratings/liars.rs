@@ -5,11 +5,11 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use muster::unstable::domain::{
+use muster::store::Store;
+use muster_model::{
     Case, Conduct, Docket, Hearing, MatchKey, MatchOutcome, Request, Response, Testimony,
     Timestamp, UpkeepStep, UserId, elo_expectation,
 };
-use muster::unstable::store::Store;
 
 use super::ladders::{record, rules};
 use crate::support::simulated::seeded_store;

@@ -1,6 +1,6 @@
 //! Reports, disputes and ladders, as clients see them.
 
-use muster::unstable::domain::{Moderation, OperatorCommand, Role};
+use muster_model::{Moderation, OperatorCommand, Role};
 use serde_json::{Value, json};
 
 use crate::support::angen::Gamer;

@@ -1,6 +1,6 @@
 //! Results that a release with format 2 has left open.
 
-use muster::unstable::domain::{Conduct, KeptResult, OperatorCommand};
+use muster_model::{Conduct, KeptResult, OperatorCommand};
 use rusqlite::Connection;
 
 use super::windows::start_in;

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use muster::unstable::domain::{Moderation, Role};
-use muster::unstable::server::{self, Surroundings};
-use muster::unstable::store::Store;
+use muster::server::{self, Surroundings};
+use muster::store::Store;
+use muster_model::{Moderation, Role};
 use rusqlite::Connection;
 use serde_json::{Value, json};
 use tempfile::TempDir;

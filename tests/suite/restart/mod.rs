@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use muster::unstable::server::{Control, Resumption};
+use muster::server::{Control, Resumption};
 use serde_json::json;
 use tempfile::TempDir;
 

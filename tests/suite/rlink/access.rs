@@ -1,8 +1,6 @@
 //! Who gets in, and what an RLink account can never be.
 
-use muster::unstable::domain::{
-    Moderation, OperatorCommand, Platform, PlayerOrder, Reply, Role, Timestamp,
-};
+use muster_model::{Moderation, OperatorCommand, Platform, PlayerOrder, Reply, Role, Timestamp};
 use serde_json::{Value, json};
 
 use super::client::{Backend, Real, Virtual, login_request};

@@ -1,6 +1,6 @@
 //! The operator's catalogues. Those here are made up.
 
-use muster::unstable::server::Config;
+use muster::server::Config;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

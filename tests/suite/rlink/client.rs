@@ -6,8 +6,8 @@ use std::net::TcpStream;
 use std::process::Command;
 use std::sync::Arc;
 
-use muster::unstable::engine::crypto_provider;
-use muster::unstable::wire::websocket::{self, Message, Opcode, Reader};
+use muster_engine::crypto_provider;
+use muster_wire::websocket::{self, Message, Opcode, Reader};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};

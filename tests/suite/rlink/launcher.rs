@@ -3,7 +3,7 @@
 use std::net::UdpSocket;
 use std::process::Command;
 
-use muster::unstable::server::GameCertificates;
+use muster::server::GameCertificates;
 use time::{Duration, OffsetDateTime};
 use x509_parser::pem::parse_x509_pem;
 

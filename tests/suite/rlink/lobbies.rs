@@ -1,6 +1,6 @@
 //! Adverts: who may do what, and who finds them.
 
-use muster::unstable::domain::{Moderation, Timestamp};
+use muster_model::{Moderation, Timestamp};
 use serde_json::{Value, json};
 
 use super::client::{Backend, Player, VERSION, Virtual, settings};

@@ -1,6 +1,6 @@
 //! Where no capture says what the game sends, a match is rated whichever it is.
 
-use muster::unstable::server::Control;
+use muster::server::Control;
 use serde_json::{Value, json};
 
 use super::client::{Backend, PARTY, Player, Virtual, settings};

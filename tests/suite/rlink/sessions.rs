@@ -1,6 +1,6 @@
 //! Sessions across shards, and their pushes.
 
-use muster::unstable::wire::websocket::Opcode;
+use muster_wire::websocket::Opcode;
 use serde_json::{Value, json};
 
 use super::client::{Backend, Player, Virtual, post};

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::hash::Hasher;
 
 use muster::matrix::Channel;
-use muster::unstable::wire::matrix::ClientState;
-use muster::unstable::wire::room::{Audience, Notice, Receipt, Report};
+use muster_wire::matrix::ClientState;
+use muster_wire::room::{Audience, Notice, Receipt, Report};
 use serde_json::{Value, json};
 
 use super::stage::{STEPS_PER_SECOND, Shared, Socket, Stage, pause};

@@ -1,6 +1,6 @@
 //! A producer who numbers its calls, and spectators who must get each once and in order.
 
-use muster::unstable::wire::websocket::{Opcode, masked};
+use muster_wire::websocket::{Opcode, masked};
 use serde_json::{Value, json};
 
 use super::stage::{STEPS_PER_SECOND, Shared, Socket, pause};

@@ -7,9 +7,9 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use fastrand::Rng;
 use futures_lite::future::yield_now;
-use muster::unstable::server::{Control, Resumption, Role, Surroundings};
-use muster::unstable::store::Store;
-use muster::unstable::wire::impairment::Faults;
+use muster::server::{Control, Resumption, Role, Surroundings};
+use muster::store::Store;
+use muster_wire::impairment::Faults;
 use rusqlite::Connection;
 use tempfile::TempDir;
 

@@ -1,4 +1,4 @@
-use muster::unstable::domain::{Moderation, Role};
+use muster_model::{Moderation, Role};
 
 use crate::support::simulated::{Line, Simulated};
 

@@ -1,7 +1,7 @@
 //! Hundreds of users act at random, on both protocols, while every Spring client keeps a mirror.
 
 use fastrand::Rng;
-use muster::unstable::domain::{Moderation, Role};
+use muster_model::{Moderation, Role};
 use serde_json::{Value, json};
 
 use super::mirror::Mirror;

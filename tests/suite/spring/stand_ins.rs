@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use muster::unstable::domain::{Moderation, Role};
+use muster_model::{Moderation, Role};
 
 use crate::support::millis;
 use crate::support::simulated::{Line, Simulated};

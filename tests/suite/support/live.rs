@@ -5,9 +5,9 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream, UdpSocket};
 use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
-use muster::unstable::engine::{IoMode, RingSizes};
-use muster::unstable::server::{Config, Exposure, Launch, Server};
-use muster::unstable::wire::matrix::{Channel, Client, ClientState, Inbox};
+use muster::server::{Config, Exposure, Launch, Server};
+use muster_engine::{IoMode, RingSizes};
+use muster_wire::matrix::{Channel, Client, ClientState, Inbox};
 
 /// Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -6,11 +6,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use muster::unstable::cluster::Exchange;
-use muster::unstable::domain::NodeId;
-use muster::unstable::engine::Simulation;
-use muster::unstable::server::{Control, Membership, Role, Surroundings};
-use muster::unstable::store::Store;
+use muster::cluster::Exchange;
+use muster::server::{Control, Membership, Role, Surroundings};
+use muster::store::Store;
+use muster_engine::Simulation;
+use muster_model::NodeId;
 use tempfile::TempDir;
 
 use super::millis;

@@ -3,9 +3,9 @@
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use muster::unstable::engine::{Path, Shard, Simulation, earliest};
-use muster::unstable::wire::impairment::{Faults, LossyLink};
-use muster::unstable::wire::matrix::{Channel, Client, ClientState, Inbox};
+use muster_engine::{Path, Shard, Simulation, earliest};
+use muster_wire::impairment::{Faults, LossyLink};
+use muster_wire::matrix::{Channel, Client, ClientState, Inbox};
 
 const LATENCY: Duration = Duration::from_millis(10);
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 use std::time::Instant;
 
-use muster::unstable::server::Ready;
+use muster::server::Ready;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::live::PATIENCE;

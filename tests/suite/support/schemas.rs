@@ -7,8 +7,7 @@ use std::sync::LazyLock;
 use jsonschema::Validator;
 use serde_json::Value;
 
-static OWN: LazyLock<Validator> =
-    LazyLock::new(|| compile(&muster::unstable::protocols::angen::schema()));
+static OWN: LazyLock<Validator> = LazyLock::new(|| compile(&muster::protocols::angen::schema()));
 
 /// By `$id`. It is empty without the outside data, which one test reports.
 pub static UPSTREAM: LazyLock<HashMap<String, Validator>> = LazyLock::new(|| {

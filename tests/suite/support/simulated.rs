@@ -7,17 +7,17 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
-use muster::unstable::domain::{
+use muster::server::{
+    Assembly, Config, Control, Membership, Resumption, Role, ServerShard, Surroundings, assemble,
+};
+use muster::store::Store;
+use muster_engine::{Simulation, StreamId, Waker};
+use muster_model::{
     HashJob, Mandate, Moderation, NodeId, OperatorCommand, Password, PlayerOrder, Refusal, Reply,
     Request, Secret, StoredToken, Timestamp, UserId, UserKey,
 };
-use muster::unstable::engine::{Simulation, StreamId, Waker};
-use muster::unstable::server::{
-    Assembly, Config, Control, Membership, Resumption, Role, ServerShard, Surroundings, assemble,
-};
-use muster::unstable::store::Store;
-use muster::unstable::wire::impairment::Faults;
-use muster::unstable::wire::matrix::Grant;
+use muster_wire::impairment::Faults;
+use muster_wire::matrix::Grant;
 
 use super::network::Network;
 use super::postgres::named_store;

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use muster::matrix::IoMode;
-use muster::unstable::engine;
 
 pub fn skip(need: &str) {
     assert!(std::env::var_os("MUSTER_NO_SKIPS").is_none(), "this test needs {need}");
@@ -27,7 +26,7 @@ pub fn vectors(path: &str) -> Option<PathBuf> {
 /// Both drivers, or epoll alone where the host refuses io_uring.
 pub fn drivers() -> Vec<IoMode> {
     static HAS_URING: LazyLock<bool> =
-        LazyLock::new(|| engine::try_uring(std::num::NonZeroUsize::MIN).is_ok());
+        LazyLock::new(|| muster_engine::try_uring(std::num::NonZeroUsize::MIN).is_ok());
     if *HAS_URING {
         return vec![IoMode::Uring, IoMode::Epoll];
     }

@@ -1,6 +1,6 @@
 //! The codec, on bytes written out here.
 
-use muster::unstable::wire::vtgr::{DecodeError, Encoder, Fault, Rpc, Value, decode};
+use muster_wire::vtgr::{DecodeError, Encoder, Fault, Rpc, Value, decode};
 use serde_json::json;
 
 use super::fixtures::{encode, rpc};

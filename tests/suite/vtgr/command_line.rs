@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use muster::unstable::wire::vtgr::Rpc;
+use muster_wire::vtgr::Rpc;
 use serde_json::{Value as Json, json};
 
 use super::fixtures::{Outcome, Sample, deflated, encode, header, rpc, run, run_on, saved, zip};

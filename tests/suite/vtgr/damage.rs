@@ -1,7 +1,7 @@
 //! Truncated and corrupt files.
 
-use muster::unstable::store::vtgr::{Archive, open_leniently};
-use muster::unstable::wire::vtgr::{CHUNK_BYTES_MAX, Encoder, Rpc};
+use muster::store::vtgr::{Archive, open_leniently};
+use muster_wire::vtgr::{CHUNK_BYTES_MAX, Encoder, Rpc};
 use serde_json::json;
 
 use super::fixtures::{

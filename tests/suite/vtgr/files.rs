@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 
-use muster::unstable::store::vtgr::{Archive, write_file};
+use muster::store::vtgr::{Archive, write_file};
 use serde_json::{Map, json};
 
 use super::fixtures::{Sample, deflated, run_on, saved, stored, streamed_zip, zip};

@@ -4,7 +4,7 @@ use std::io::{Cursor, Write};
 use std::path::Path;
 use std::process::Command;
 
-use muster::unstable::wire::vtgr::{Encoder, Rpc};
+use muster_wire::vtgr::{Encoder, Rpc};
 use serde_json::{Value as Json, json};
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;

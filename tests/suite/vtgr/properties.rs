@@ -1,6 +1,6 @@
 //! Arbitrary RPCs through the codec, and arbitrary bytes into the decoder.
 
-use muster::unstable::wire::vtgr::{Decoder, Encoder, Rpc, Value, decode};
+use muster_wire::vtgr::{Decoder, Encoder, Rpc, Value, decode};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};

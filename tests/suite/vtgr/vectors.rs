@@ -3,8 +3,8 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use muster::unstable::store::vtgr::Archive;
-use muster::unstable::wire::vtgr::{Encoder, Rpc, decode};
+use muster::store::vtgr::Archive;
+use muster_wire::vtgr::{Encoder, Rpc, decode};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 

@@ -4,8 +4,8 @@ use std::convert::Infallible;
 use std::time::Instant;
 
 use anyhow::Result;
-use muster::unstable::wire::matrix::{Channel, Client, ClientState, Inbox};
-use muster::unstable::wire::room::{Audience, Notice};
+use muster_wire::matrix::{Channel, Client, ClientState, Inbox};
+use muster_wire::room::{Audience, Notice};
 use renet::RenetClient;
 use rusty_enet::{Event, Host, HostSettings, Packet, PeerID, ReadWrite};
 

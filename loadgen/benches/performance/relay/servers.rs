@@ -4,8 +4,8 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use muster::unstable::engine::{Outbox, ReceiveBatch, SendBatch, bind_udp};
-use muster::unstable::wire::matrix::{Client, Inbox};
+use muster_engine::{Outbox, ReceiveBatch, SendBatch, bind_udp};
+use muster_wire::matrix::{Client, Inbox};
 use renet::{ChannelConfig, ConnectionConfig, RenetServer, SendType};
 use serde_json::json;
 

@@ -4,12 +4,12 @@ use serde_json::json;
 
 use super::cookies::CookieScope;
 use super::refuse;
-use crate::domain::{
-    ConnectionId, JsonObject, Password, Refusal, Reply, Secret, SpectatorCommand, UserKey,
-};
 use crate::protocols::liveview::tokens;
 use crate::protocols::web::Web;
-use crate::wire::http::{Form, Head, Response, Status};
+use muster_model::{
+    ConnectionId, JsonObject, Password, Refusal, Reply, Secret, SpectatorCommand, UserKey,
+};
+use muster_wire::http::{Form, Head, Response, Status};
 
 const SIGN_IN_PAGE: &str = include_str!("sign_in.html");
 const NO_STORE: (&str, &str) = ("Cache-Control", "no-store");

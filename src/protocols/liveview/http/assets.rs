@@ -9,7 +9,7 @@ use crate::protocols::liveview::files::Source;
 use crate::protocols::liveview::services::Services;
 use crate::protocols::liveview::settings::Settings;
 use crate::protocols::web::{Peer, Web};
-use crate::wire::http::{Head, Negotiation, Response, Status};
+use muster_wire::http::{Head, Negotiation, Response, Status};
 
 pub fn page(path: &[&str], settings: &Settings) -> Option<Asset> {
     let root = settings.viewer_directory.clone()?;

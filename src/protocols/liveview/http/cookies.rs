@@ -5,9 +5,9 @@
 
 use std::net::Ipv4Addr;
 
-use crate::domain::Secret;
 use crate::protocols::liveview::tokens::Token;
-use crate::wire::http::Head;
+use muster_model::Secret;
+use muster_wire::http::Head;
 
 const TOKEN: &str = "user_token";
 const LOGOUT: &str = "muster_logout";

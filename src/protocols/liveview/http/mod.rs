@@ -11,10 +11,10 @@ use self::accounts::Handover;
 use self::cookies::CookieScope;
 use self::recordings::Goal;
 use super::services::Services;
-use crate::domain::{ConnectionId, Reader, Refusal, Reply, SpectatorCommand};
 use crate::protocols::web::{Peer, Web};
-use crate::wire::http::{ByteRange, Form, Head, Request, Response, Status};
-use crate::wire::websocket::CloseCode;
+use muster_model::{ConnectionId, Reader, Refusal, Reply, SpectatorCommand};
+use muster_wire::http::{ByteRange, Form, Head, Request, Response, Status};
+use muster_wire::websocket::CloseCode;
 
 pub const ANY_ORIGIN: (&str, &str) = ("Access-Control-Allow-Origin", "*");
 

@@ -3,14 +3,14 @@
 use uuid::Uuid;
 
 use super::{ANY_ORIGIN, refuse};
-use crate::domain::{FoundRecording, Reader, RecordingQuery};
 use crate::protocols::liveview::downloads::Delivery;
 use crate::protocols::liveview::files::Source;
 use crate::protocols::liveview::library::shown_info;
 use crate::protocols::liveview::services::Services;
 use crate::protocols::web::{Peer, Web};
-use crate::wire::http::{ByteRange, Response, Status};
-use crate::wire::vtgr::DATA_NAME;
+use muster_model::{FoundRecording, Reader, RecordingQuery};
+use muster_wire::http::{ByteRange, Response, Status};
+use muster_wire::vtgr::DATA_NAME;
 
 #[derive(Debug)]
 pub enum Goal {

@@ -3,8 +3,8 @@
 
 use std::time::{Duration, Instant};
 
-use crate::domain::{CodeHash, Secret};
 use crate::protocols::liveview::mail::Applicant;
+use muster_model::{CodeHash, Secret};
 
 const ATTEMPT_TIME: Duration = Duration::from_mins(1);
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use crate::wire::vtgr::{ROOM_CLASS, Rpc, Value, base_class};
+use muster_wire::vtgr::{ROOM_CLASS, Rpc, Value, base_class};
 
 /// Beyond either, the oldest entries are forgotten.
 const ENTRIES_MAX: usize = 10_000;

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::domain::Json;
 use crate::protocols::liveview::rpcs::{json_text, rpc};
-use crate::wire::vtgr::lobby_info::{IS_CONNECTED, IS_PRIVATE, PLAYER_COUNT, PLAYERS};
-use crate::wire::vtgr::{INFO_SOURCES, Rpc, Value};
+use muster_model::Json;
+use muster_wire::vtgr::lobby_info::{IS_CONNECTED, IS_PRIVATE, PLAYER_COUNT, PLAYERS};
+use muster_wire::vtgr::{INFO_SOURCES, Rpc, Value};
 
 /// Every new connection is sent these, so a longer one is relayed but not kept.
 const KEPT_BYTES_MAX: usize = 32 << 10;

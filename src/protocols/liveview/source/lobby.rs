@@ -11,10 +11,10 @@ use super::outlet::Outlet;
 use super::rooms;
 use super::stream::Stream;
 use super::tape::Tape;
-use crate::domain::{ConnectionId, Coverage, MatchId, NodeId, Person, RoomSeat, Secret};
 use crate::protocols::liveview::mail::{Applicant, Down, LobbyId, Wish};
 use crate::protocols::liveview::rpcs::{close_lobby, create_lobby, json_text, rpc};
-use crate::wire::vtgr::{Rpc, Value, base_class, defuse_markup, remove_secrets};
+use muster_model::{ConnectionId, Coverage, MatchId, NodeId, Person, RoomSeat, Secret};
+use muster_wire::vtgr::{Rpc, Value, base_class, defuse_markup, remove_secrets};
 
 /// A lobby with no spectator for this long is left.
 const IDLE_TIME: Duration = Duration::from_secs(5);

@@ -19,9 +19,9 @@ use self::lobby::Lobby;
 pub use self::outlet::Outlet;
 pub use self::rooms::lobby_id as room_lobby_id;
 use super::mail::{LobbyId, Up, shard_of};
-use crate::domain::{ConnectionId, Coverage, MatchId, RoomEvent};
-use crate::engine::earliest;
-use crate::wire::vtgr::{Rpc, Value, base_class};
+use muster_engine::earliest;
+use muster_model::{ConnectionId, Coverage, MatchId, RoomEvent};
+use muster_wire::vtgr::{Rpc, Value, base_class};
 
 const BATCH_INTERVAL: Duration = Duration::from_nanos(1_000_000_000 / 60);
 const CARE_INTERVAL: Duration = Duration::from_secs(1);

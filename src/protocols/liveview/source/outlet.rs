@@ -7,11 +7,11 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 use uuid::Uuid;
 
-use crate::domain::NodeId;
-use crate::engine::Mailbox;
 use crate::protocols::liveview::library::Library;
 use crate::protocols::liveview::mail::Down;
-use crate::wire::vtgr::{Encoder, Rpc};
+use muster_engine::Mailbox;
+use muster_model::NodeId;
+use muster_wire::vtgr::{Encoder, Rpc};
 
 pub struct Outlet {
     pub lane: Mailbox<Down>,

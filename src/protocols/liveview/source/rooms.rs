@@ -4,11 +4,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
-use crate::domain::{Billing, MatchId, Person, RoomEvent, RoomSeat};
 use crate::protocols::liveview::rpcs::rpc;
-use crate::wire::room::Audience;
-use crate::wire::vtgr::lobby_info::PLAYERS;
-use crate::wire::vtgr::{ROOM_CLASS, Rpc, Value};
+use muster_model::{Billing, MatchId, Person, RoomEvent, RoomSeat};
+use muster_wire::room::Audience;
+use muster_wire::vtgr::lobby_info::PLAYERS;
+use muster_wire::vtgr::{ROOM_CLASS, Rpc, Value};
 
 const AIRCRAFT: &str = "Vehicles/FA-26B";
 /// In metres. The viewer's camera starts out looking here when there is no terrain.

@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 use super::late_join::LateJoin;
 use super::listing::Listing;
 use super::outlet::Outlet;
-use crate::domain::{ConnectionId, NodeId};
 use crate::protocols::liveview::mail::{Down, LobbyId};
-use crate::wire::vtgr::Rpc;
+use muster_model::{ConnectionId, NodeId};
+use muster_wire::vtgr::Rpc;
 
 /// What a delay may hold. Sending early could help a player, so beyond this a batch keeps only
 /// what changes the late joiner's state, and beyond twice this nothing.

@@ -8,9 +8,9 @@ use uuid::Uuid;
 use super::late_join::LateJoin;
 use super::listing::Listing;
 use super::outlet::Outlet;
-use crate::domain::MatchId;
 use crate::protocols::liveview::library::Take;
-use crate::wire::vtgr::Rpc;
+use muster_model::MatchId;
+use muster_wire::vtgr::Rpc;
 
 /// After this a new file is begun.
 const LENGTH_MILLIS_MAX: i64 = 3 * 60 * 60 * 1000;

@@ -5,7 +5,6 @@ use serde_json::json;
 use super::calls::NEEDS_ADMIN;
 use super::viewer::{Question, Viewer};
 use super::{Audiences, RECHECK_INTERVAL, Viewers};
-use crate::domain::{ConnectionId, Refusal, Reply, Secret, Spectator, SpectatorCommand};
 use crate::protocols::liveview::downloads::Delivery;
 use crate::protocols::liveview::files::Source;
 use crate::protocols::liveview::library::shown_info;
@@ -13,7 +12,8 @@ use crate::protocols::liveview::services::Services;
 use crate::protocols::liveview::settings::ViewerAge;
 use crate::protocols::liveview::tokens::{self, Token};
 use crate::protocols::web::Web;
-use crate::wire::vtgr::{CHUNK_BYTES_MAX, DATA_NAME};
+use muster_model::{ConnectionId, Refusal, Reply, Secret, Spectator, SpectatorCommand};
+use muster_wire::vtgr::{CHUNK_BYTES_MAX, DATA_NAME};
 
 impl Viewers {
     pub fn has(&self, id: ConnectionId) -> bool {

@@ -6,17 +6,17 @@ use uuid::Uuid;
 
 use super::viewer::{Question, Viewer};
 use super::{Audiences, Viewers};
-use crate::domain::{
-    Allowance, ConnectionId, RecordingQuery, Refusal, Secret, Spectator, SpectatorAdminCommand,
-    SpectatorCommand,
-};
 use crate::protocols::liveview::mail::{Applicant, LobbyId, Up, Wish};
 use crate::protocols::liveview::services::Services;
 use crate::protocols::liveview::settings::ViewerAge;
 use crate::protocols::liveview::tokens::Token;
 use crate::protocols::web::Web;
-use crate::wire::vtgr::{Rpc, Value};
-use crate::wire::websocket::CloseCode;
+use muster_model::{
+    Allowance, ConnectionId, RecordingQuery, Refusal, Secret, Spectator, SpectatorAdminCommand,
+    SpectatorCommand,
+};
+use muster_wire::vtgr::{Rpc, Value};
+use muster_wire::websocket::CloseCode;
 
 const CALLS: Allowance = Allowance(120, Duration::from_mins(1));
 const WAITING_CALLS_MAX: usize = 32;

@@ -19,9 +19,9 @@ use super::rpcs::{create_lobby, json_text};
 use super::services::Services;
 use super::settings::Settings;
 use super::source::{NEEDS_PASSWORD, WRONG_PASSWORD};
-use crate::domain::{ConnectionId, SpectatorCommand, UserId};
 use crate::protocols::web::{Peer, Web};
-use crate::wire::websocket::{CloseCode, Opcode};
+use muster_model::{ConnectionId, SpectatorCommand, UserId};
+use muster_wire::websocket::{CloseCode, Opcode};
 
 const PING_INTERVAL: Duration = Duration::from_secs(1);
 /// A pass that has expired or been signed out ends a subscription within this.

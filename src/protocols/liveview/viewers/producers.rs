@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use super::Viewers;
-use crate::domain::{ConnectionId, Secret};
 use crate::protocols::liveview::mail::{LobbyId, Up};
 use crate::protocols::liveview::services::Services;
 use crate::protocols::liveview::source::Address;
 use crate::protocols::web::Web;
-use crate::wire::websocket::{CloseCode, Message};
+use muster_model::{ConnectionId, Secret};
+use muster_wire::websocket::{CloseCode, Message};
 
 impl Viewers {
     pub fn hear(

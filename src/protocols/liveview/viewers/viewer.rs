@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use uuid::Uuid;
 
-use crate::domain::{Secret, Spectator, SpectatorCommand};
 use crate::protocols::liveview::mail::LobbyId;
 use crate::protocols::liveview::rpcs::{client_call, error_call};
 use crate::protocols::liveview::services::Services;
 use crate::protocols::liveview::settings::ViewerAge;
 use crate::protocols::liveview::tokens::Token;
 use crate::protocols::web::{Peer, Web};
-use crate::wire::vtgr::Rpc;
-use crate::wire::websocket::{CloseCode, Opcode};
+use muster_model::{Secret, Spectator, SpectatorCommand};
+use muster_wire::vtgr::Rpc;
+use muster_wire::websocket::{CloseCode, Opcode};
 
 /// A script counts as stopped once its browser has answered a ping this much later than it has.
 const SCRIPT_LAG_MAX: Duration = Duration::from_secs(2);

@@ -1,16 +1,16 @@
 //! `/game/advertisement/`
 
 use super::{FAILED, NO_LIST, NO_LISTS, Route, handled};
-use crate::domain::{
-    AdvertCommand, AdvertFilter, AdvertSettings, AdvertView, Automatch, PeerRole, RelaySite, Reply,
-    Tags,
-};
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::{
     AUTH_TOKEN, Advertisement, Peer, PeerLists, Peers, ProfileInfo, UNKNOWN, peer_url, xbox_session,
 };
 use crate::protocols::rlink::row::{Each, NULL, row};
 use crate::protocols::rlink::visit::{Step, Viewer, Visit, answer, ask, order};
+use muster_model::{
+    AdvertCommand, AdvertFilter, AdvertSettings, AdvertView, Automatch, PeerRole, RelaySite, Reply,
+    Tags,
+};
 
 const PARTY_MATCH_TYPE: i32 = 1;
 const REGION_BYTES_MAX: usize = 64;

@@ -1,15 +1,15 @@
 //! `/game/automatch2/`
 
 use super::{FAILED, NO_LIST, Route, constant, handled};
-use crate::domain::{
-    AdvertCommand, Automatch, Command, PeerRole, Poll, PollAnswer, PreferenceEdit, QueueCommand,
-    QueueId, Reply, UserId, Wait,
-};
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::{AUTH_TOKEN, Peers, UNKNOWN};
 use crate::protocols::rlink::row::{EMPTY, Each, NULL, record, row};
 use crate::protocols::rlink::settings::{QueueEntry, RelayAddress, Settings};
 use crate::protocols::rlink::visit::{Step, Viewer, Visit, answer, ask, fixed, order};
+use muster_model::{
+    AdvertCommand, Automatch, Command, PeerRole, Poll, PollAnswer, PreferenceEdit, QueueCommand,
+    QueueId, Reply, UserId, Wait,
+};
 
 const REFUSED: &str =
     r#"[2,[],0,null,-1,"",-1,-1,-1,"0","0","-1",-1,"authtoken","0.0.0.0",0,0,0,"",[],null,0]"#;

@@ -8,15 +8,15 @@ use super::catalogue::{REGIONS, ladder_map, match_types};
 use super::ladders::{all_standings, page_command};
 use super::matches::PastMatch;
 use super::{Route, handled, open};
-use crate::domain::{
-    AdvertCommand, AdvertView, Profile, ProfileCommand, ProfileQuery, ProfileRow, Reply,
-};
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::{
     UNKNOWN, UNKNOWN_REGION, rank, rank_level, stat_group_id, whole, xbox_session,
 };
 use crate::protocols::rlink::settings::LadderEntry;
 use crate::protocols::rlink::visit::{Handler, Step, Visit, answer, ask};
+use muster_model::{
+    AdvertCommand, AdvertView, Profile, ProfileCommand, ProfileQuery, ProfileRow, Reply,
+};
 
 pub const ROUTES: &[Route] = &[
     route("/community/leaderboard/getAvailableLeaderboards", catalogue),
@@ -175,7 +175,7 @@ fn avatar_stats(_: &mut Visit, params: &Params) -> Option<Step> {
 fn lobbies(_: &mut Visit, params: &Params) -> Option<Step> {
     let (skipped, count) = (params.number("start").unwrap_or(0), params.number("count"));
     let filter =
-        crate::domain::AdvertFilter { skipped, count: count.or(Some(100)), ..Default::default() };
+        muster_model::AdvertFilter { skipped, count: count.or(Some(100)), ..Default::default() };
     ask(AdvertCommand::Find(Box::new(filter)), |_, reply| {
         let Reply::Adverts(adverts) = reply else { return None };
         let peers = adverts.iter().flat_map(|advert| &advert.peers);

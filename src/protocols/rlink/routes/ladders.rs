@@ -1,7 +1,6 @@
 //! Standings. The client drops an answer unless its three lists are aligned by index.
 
 use super::{Route, handled};
-use crate::domain::{ProfileCommand, ProfileQuery, ProfileRow, Reply, UserId};
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::{
     LeaderboardStat, Lib, ProfileInfo, StatGroup, stat_group_owner,
@@ -9,6 +8,7 @@ use crate::protocols::rlink::records::{
 use crate::protocols::rlink::row::{Each, record, row};
 use crate::protocols::rlink::settings::{LadderEntry, Settings};
 use crate::protocols::rlink::visit::{Step, Visit, ask};
+use muster_model::{ProfileCommand, ProfileQuery, ProfileRow, Reply, UserId};
 
 const NO_TABLE: &str = "[2,[],[],[]]";
 const ROWS_DEFAULT: usize = 100;

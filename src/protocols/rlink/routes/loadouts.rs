@@ -4,10 +4,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::{NO_LIST, NO_LISTS, Route, handled};
-use crate::domain::{AccountCommand, Command, JsonObject, Reply, UserId};
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::row::{EMPTY, Each, record, row};
 use crate::protocols::rlink::visit::{Step, Visit, answer, ask};
+use muster_model::{AccountCommand, Command, JsonObject, Reply, UserId};
 
 const SETTINGS_KEY: &str = "rlink_loadouts";
 /// Clients are told so at login.

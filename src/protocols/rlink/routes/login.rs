@@ -1,15 +1,15 @@
 use super::ladders::{self, Stats};
 use super::profiles::Relationships;
 use super::{Action, FAILED, Route, handled, open};
-use crate::domain::{
-    Command, Credential, OpenedProfile, Platform, PlatformLogin, ProfileQuery, ProfileRow, Refusal,
-    Reply, Timestamp,
-};
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::{AvatarStat, Lib, ProfileInfo, Relay, account_id};
 use crate::protocols::rlink::row::{EMPTY, Each, NULL, record, row};
 use crate::protocols::rlink::visit::{
     Member, SUCCESS, Step, Viewer, Visit, answer, ask, client_info, fixed,
+};
+use muster_model::{
+    Command, Credential, OpenedProfile, Platform, PlatformLogin, ProfileQuery, ProfileRow, Refusal,
+    Reply, Timestamp,
 };
 
 pub const ROUTES: &[Route] = &[

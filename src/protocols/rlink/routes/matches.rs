@@ -1,15 +1,15 @@
 //! Reports, and the history of matches.
 
 use super::{NO_LIST, Route, constant, handled};
-use crate::domain::{
-    AdvertCommand, AdvertDetails, Case, Claim, Participant, ProfileCommand, ProfileQuery, Reply,
-    Standing, UserId,
-};
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::pushes::{add_result, match_type, winning_teams};
 use crate::protocols::rlink::records::{UNKNOWN, stat_group_id, whole};
 use crate::protocols::rlink::row::{EMPTY, Each, record, row};
 use crate::protocols::rlink::visit::{SUCCESS, Step, Viewer, Visit, answer, ask, fixed};
+use muster_model::{
+    AdvertCommand, AdvertDetails, Case, Claim, Participant, ProfileCommand, ProfileQuery, Reply,
+    Standing, UserId,
+};
 
 /// What the history calls a ranked 1v1 from a queue, whichever that was.
 const RANKED_DUEL: i32 = 26;

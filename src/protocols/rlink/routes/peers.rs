@@ -1,10 +1,10 @@
 //! `/game/party/` and `/game/invitation/`. Despite the name, they apply to any advert.
 
 use super::{FAILED, Route, handled};
-use crate::domain::{AdvertChat, AdvertCommand, PeerRole, UserId};
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::UNKNOWN;
 use crate::protocols::rlink::visit::{Step, Visit, order};
+use muster_model::{AdvertChat, AdvertCommand, PeerRole, UserId};
 
 pub const ROUTES: &[Route] = &[
     handled(

@@ -1,15 +1,15 @@
 //! Accounts, presence and relationships.
 
 use super::{FAILED, NO_LIST, NO_LISTS, Route, constant, handled, signed};
-use crate::domain::{
-    AdvertCommand, Command, Gesture, Platform, ProfileCommand, ProfileQuery, Reply, UserKey,
-    VisitorPresence,
-};
 use crate::protocols::rlink::catalogues::Signed;
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::{AvatarStat, Lib, ProfileInfo};
 use crate::protocols::rlink::row::{EMPTY, Each, record, row};
 use crate::protocols::rlink::visit::{SUCCESS, Step, Visit, answer, ask, order};
+use muster_model::{
+    AdvertCommand, Command, Gesture, Platform, ProfileCommand, ProfileQuery, Reply, UserKey,
+    VisitorPresence,
+};
 
 pub const ROUTES: &[Route] = &[
     handled(

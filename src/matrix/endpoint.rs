@@ -1,0 +1,335 @@
+//! Takes datagrams from the handshake to the `Game`, and sends what it has queued.
+
+use std::time::{Duration, Instant};
+
+use super::game::Game;
+use super::peers::{Peer, PeerId, Peers, Stage};
+use super::pokes::PokeAllowance;
+use muster_engine::{
+    AddressCounts, AddressKeys, Budget, Event, Io, Mailbox, Path, Shard, Steering, Timers, earliest,
+};
+use muster_wire::matrix::{
+    Channel, Connection, Datagram, Departure, Grant, Handshake, Inbox, KISS_ID_OFFSET,
+    KISS_LETTERS, Limits, Login, Packet, Packets, SocketId, SocketIds, TimeSignal,
+};
+
+/// Tells the kernel where a Matrix datagram names its shard.
+pub const STEERING: Steering = Steering { tag: KISS_LETTERS, tagged_offset: KISS_ID_OFFSET };
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Secret, and the same on all shards. Socket IDs are derived from it.
+    pub key: [u8; 16],
+    /// The port that HUGG names.
+    pub game_port: u16,
+    /// For all shards together.
+    pub connections_max: usize,
+    pub per_address: AddressCounts,
+    pub per_connection: Limits,
+    /// What the connections of one shard may hold together.
+    pub buffer_bytes_max: usize,
+    /// The least time between two sendings. What comes meanwhile shares datagrams.
+    pub flush_interval: Duration,
+    /// Replaces the unpredictable socket ID and sequence start, to reproduce a recording.
+    pub injected: Option<Grant>,
+}
+
+impl Settings {
+    pub const DEFAULT_CONNECTIONS: u32 = 100_000;
+    pub const DEFAULT_CONNECTIONS_PER_ADDRESS: u32 = 1024;
+    /// A flush sends a peer 16 datagrams at most, so a longer interval would throttle it.
+    pub const FLUSH_MILLIS_MAX: u8 = 50;
+
+    pub fn with_default_limits(key: [u8; 16], address_key: [u8; 16], game_port: u16) -> Self {
+        let keys = AddressKeys::new(address_key, &[]);
+        Self {
+            key,
+            game_port,
+            connections_max: Self::DEFAULT_CONNECTIONS as usize,
+            per_address: AddressCounts::new(keys, Self::DEFAULT_CONNECTIONS_PER_ADDRESS),
+            per_connection: Limits::default(),
+            buffer_bytes_max: Budget::default().bytes_max,
+            flush_interval: Duration::ZERO,
+            injected: None,
+        }
+    }
+}
+
+/// Handshakes, connections and timers on one shard.
+#[derive(Debug)]
+pub struct Endpoint<G> {
+    pub game: G,
+    pub peers: Peers,
+    /// The limits may be changed at any time.
+    pub settings: Settings,
+    ids: SocketIds,
+    pokes: PokeAllowance,
+    timers: Timers,
+    inbox: Inbox,
+    flush_at: Instant,
+    /// Those who stay listed for the next flush. It is empty between flushes.
+    waiting: Vec<u32>,
+    /// Carries the datagrams that the kernel gave to the wrong shard.
+    forwarding: Mailbox<Path>,
+}
+
+impl<G: Game> Endpoint<G> {
+    pub fn new(game: G, settings: Settings, forwarding: Mailbox<Path>, now: Instant) -> Self {
+        let mut ids =
+            SocketIds::new(settings.key, forwarding.shard(), forwarding.shard_count(), now);
+        if let Some(grant) = settings.injected {
+            ids.inject(grant);
+        }
+        let (peers, timers, inbox) = (Peers::new(now), Timers::new(now), Inbox::default());
+        let pokes = PokeAllowance::new(now);
+        Self {
+            game,
+            peers,
+            settings,
+            ids,
+            pokes,
+            timers,
+            inbox,
+            flush_at: now,
+            waiting: Vec::new(),
+            forwarding,
+        }
+    }
+
+    pub fn connection_count(&self) -> usize {
+        self.peers.slots.len()
+    }
+
+    fn receive(&mut self, io: &mut Io, path: Path, bytes: &[u8]) {
+        self.peers.set_time(io);
+        self.peers.budget.note(bytes.len());
+        match Datagram::parse(bytes) {
+            Ok(Datagram::Game { id, .. } | Datagram::Handshake(Handshake::Kiss { id, .. }))
+                if id.shard(self.forwarding.shard_count()) != self.forwarding.shard() =>
+            {
+                self.forward(io, id, path, bytes);
+            }
+            Ok(Datagram::Game { id, packets }) => match self.find(id, path) {
+                Some(peer) => self.receive_packets(io, peer, packets),
+                None => io.counters.count("matrix_unknown_connection"),
+            },
+            Ok(Datagram::Handshake(Handshake::Poke { .. })) => self.answer_poke(io, path),
+            Ok(Datagram::Handshake(Handshake::Kiss { id, streaming_version })) => {
+                self.answer_kiss(io, path, id, streaming_version)
+            }
+            Ok(Datagram::Handshake(_)) | Err(_) => io.counters.count("matrix_malformed"),
+        }
+    }
+
+    fn forward(&mut self, io: &mut Io, id: SocketId, path: Path, bytes: &[u8]) {
+        if self.forwarding.is_congested() {
+            return io.counters.count("matrix_forwarding_dropped");
+        }
+        io.counters.count("matrix_forwarded");
+        self.forwarding.send_with(id.shard(self.forwarding.shard_count()), path, &[bytes]);
+    }
+
+    /// A live ID from another address finds nothing, and so changes nothing.
+    fn find(&self, id: SocketId, path: Path) -> Option<PeerId> {
+        let peer = self.peers.find(id)?;
+        (self.peers.slots[peer.index as usize].path.remote == path.remote).then_some(peer)
+    }
+
+    fn answer_poke(&mut self, io: &mut Io, path: Path) {
+        if !self.pokes.take(io.now) {
+            return io.counters.count("matrix_pokes_shed");
+        }
+        match self.ids.offer(path.remote, io.now, |id| self.peers.find(id).is_some()) {
+            Some(id) => send_handshake(io, path, Handshake::Hehe { id }),
+            None => io.counters.count("matrix_handshakes_refused"),
+        }
+    }
+
+    fn answer_kiss(&mut self, io: &mut Io, path: Path, id: SocketId, streaming_version: u16) {
+        let known = self.find(id, path).map(|peer| self.peers.slots[peer.index as usize].start);
+        match known
+            .or_else(|| self.open(io.now, path, id, streaming_version).map(|grant| grant.start))
+        {
+            Some(start) => {
+                send_handshake(
+                    io,
+                    path,
+                    Handshake::Hugg { start, game_port: self.settings.game_port },
+                );
+            }
+            None => io.counters.count("matrix_handshakes_refused"),
+        }
+    }
+
+    fn open(
+        &mut self,
+        now: Instant,
+        path: Path,
+        id: SocketId,
+        streaming_version: u16,
+    ) -> Option<Grant> {
+        let grant = self.ids.verify(id, path.remote, now)?;
+        let limit = self.settings.connections_max.div_ceil(self.forwarding.shard_count());
+        // Used IDs are remembered for two epochs, so they need a bound of their own.
+        let is_full =
+            self.peers.slots.len() >= limit || self.ids.used_count() >= limit.saturating_mul(16);
+        if is_full || self.peers.find(id).is_some() {
+            return None;
+        }
+        self.peers.insert(Peer {
+            _occupancy: self.settings.per_address.occupy(path.remote.ip())?,
+            connection: Connection::new(id, grant.start, self.settings.per_connection, now),
+            path,
+            start: grant.start,
+            stage: Stage::Anonymous,
+            streaming_version,
+            build: None,
+            is_listed: false,
+            has_waited: false,
+        });
+        self.ids.consume(id);
+        Some(grant)
+    }
+
+    fn receive_packets(&mut self, io: &mut Io, id: PeerId, packets: Packets) {
+        for packet in packets {
+            let Ok(packet) = packet else { return io.counters.count("matrix_malformed") };
+            let accepting = match self.peers.slots[id.index as usize].stage {
+                Stage::Testing => true,
+                Stage::Deciding => false,
+                // Most packets are acks, which the game has no say in.
+                Stage::Anonymous | Stage::Playing => {
+                    matches!(packet, Packet::Data(_)) && self.game.accepts(&self.peers, id)
+                }
+            };
+            let connection = &mut self.peers.touch(id.index).connection;
+            self.inbox.clear();
+            let signal = connection.receive(io.now, packet, accepting, &mut self.inbox);
+            if let Some(TimeSignal::Request { client_time }) = signal {
+                connection.reply_time(client_time, io.unix_micros());
+            }
+            for (channel, message) in self.inbox.messages() {
+                deliver(&mut self.game, &mut self.peers, io, id, channel, message);
+            }
+        }
+    }
+
+    /// Returns when it must run again. Between two flushes with work, nothing is read either.
+    fn flush(&mut self, io: &mut Io) -> Option<Instant> {
+        if self.flush_at <= io.now {
+            let (interval, has_work) =
+                (self.settings.flush_interval, !self.peers.listed.is_empty());
+            self.write_datagrams(io);
+            self.peers.listed.extend(self.waiting.drain(..));
+            if has_work && !io.outbox.is_full() {
+                let on_schedule = Some(self.flush_at + interval).filter(|&time| time > io.now);
+                self.flush_at = on_schedule.unwrap_or(io.now + interval);
+            }
+            io.datagrams_due_at = Some(self.flush_at).filter(|&time| time > io.now);
+        }
+        io.datagrams_due_at.or((!self.peers.listed.is_empty()).then_some(io.now))
+    }
+
+    /// Stops when the outbox is full. The peer being served then goes to the back of the list.
+    fn write_datagrams(&mut self, io: &mut Io) {
+        let may_wait = !self.settings.flush_interval.is_zero();
+        while let Some(index) = self.peers.listed.pop_front() {
+            let peer = &mut self.peers.slots[index as usize];
+            // In a busy room the next flush has a message for the acks to ride with.
+            peer.has_waited = may_wait && !peer.has_waited && peer.connection.has_only_plain_acks();
+            if peer.has_waited {
+                self.waiting.push(index);
+                continue;
+            }
+            let (now, path, connection) = (io.now, peer.path, &mut peer.connection);
+            while io.send_datagram(path, |out| _ = connection.write_datagram(now, out)) {}
+            if io.outbox.is_full() {
+                return self.peers.listed.push_back(index);
+            }
+            peer.is_listed = false;
+            let Some(departure) = connection.departure() else {
+                self.timers.wake_by(index as usize, connection.deadline());
+                continue;
+            };
+            self.timers.cancel(index as usize);
+            if let (id, Stage::Deciding | Stage::Playing) = self.peers.remove(index) {
+                self.game.left(&mut self.peers, id, departure);
+            }
+        }
+    }
+}
+
+impl<G: Game> Shard for Endpoint<G> {
+    fn handle(&mut self, io: &mut Io, event: Event) {
+        if let Event::Datagram { path, bytes } = event {
+            self.receive(io, path, bytes);
+        }
+    }
+
+    fn turn(&mut self, io: &mut Io) -> Option<Instant> {
+        self.peers.set_time(io);
+        self.forwarding.incoming().read_all(|path, bytes| self.receive(io, path, bytes));
+        while let Some(index) = self.timers.pop_due(io.now) {
+            self.peers.touch(index as u32).connection.expire(io.now);
+        }
+        let tick_at = self.game.tick(&mut self.peers);
+        let peer_count = self.peers.slots.len();
+        let closed_count = self.peers.keep_within(self.settings.buffer_bytes_max);
+        io.counters.add("matrix_over_budget", closed_count as u64);
+        let flush_at = self.flush(io);
+        // A departure may have given the game work for its next tick.
+        let again_at = (self.peers.slots.len() < peer_count).then_some(io.now);
+        earliest([
+            tick_at,
+            flush_at,
+            again_at,
+            self.timers.deadline(),
+            self.forwarding.flush(io.now),
+        ])
+    }
+
+    fn stop(&mut self, io: &mut Io) {
+        self.settings.connections_max = 0;
+        (self.settings.flush_interval, self.flush_at) = (Duration::ZERO, io.now);
+        for index in Vec::from_iter(self.peers.slots.iter().map(|(index, _)| index as u32)) {
+            self.peers.touch(index).connection.abort(Departure::ClosedHere);
+        }
+    }
+}
+
+fn send_handshake(io: &mut Io, path: Path, message: Handshake) {
+    if !io.send_datagram(path, |out| message.write(out)) {
+        io.counters.count("matrix_handshakes_refused");
+    }
+}
+
+fn deliver(
+    game: &mut impl Game,
+    peers: &mut Peers,
+    io: &mut Io,
+    id: PeerId,
+    channel: Channel,
+    message: &[u8],
+) {
+    let peer = &mut peers.slots[id.index as usize];
+    match peer.stage {
+        Stage::Playing => game.message(peers, id, channel, message),
+        Stage::Testing => {}
+        Stage::Anonymous if channel == Channel::Matrix && Login::is_login(message) => {
+            let Some(login) = Login::parse(message) else {
+                io.counters.count("matrix_malformed");
+                return peer.connection.close(io.now);
+            };
+            peer.connection.note_login();
+            if login.ticket.is_empty() && login.character_id == 0 {
+                peer.stage = Stage::Testing;
+                // It fails only if the connection is closing anyway.
+                let _ = peer.send_welcome(login.build(), 0);
+            } else {
+                (peer.stage, peer.build) = (Stage::Deciding, Some(login.build()));
+                game.login(peers, id, &login);
+            }
+        }
+        Stage::Anonymous | Stage::Deciding => io.counters.count("matrix_messages_before_welcome"),
+    }
+}

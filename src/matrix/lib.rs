@@ -1,0 +1,19 @@
+//! A Matrix (Firefall reliable UDP) server with your own game logic behind it.
+//!
+//! ```no_run
+#![doc = include_str!("examples/matrix_chat.rs")]
+//! ```
+
+mod endpoint;
+mod game;
+mod peers;
+mod pokes;
+mod server;
+
+#[doc(hidden)]
+pub use endpoint::{Endpoint, STEERING, Settings};
+pub use game::Game;
+pub use muster_engine::IoMode;
+pub use muster_wire::matrix::{Build, Channel, Departure, Login, MessageKind, SendError, Zone};
+pub use peers::{PeerId, Peers};
+pub use server::{Builder, Server};

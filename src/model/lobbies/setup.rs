@@ -1,0 +1,132 @@
+//! What a host arranges besides the players: script tags, AIs, start areas and banned units.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{LobbyId, UserId};
+use crate::output::Push;
+use crate::refusal::Refusal;
+use crate::throttle::costs;
+use crate::world::World;
+
+/// Each entry counts its text and `ENTRY_BYTES`.
+const SETUP_BYTES_MAX: usize = 256 * 1024;
+const ENTRY_BYTES: usize = 32;
+const AIS_MAX: usize = 256;
+const AI_TEXT_BYTES_MAX: usize = 256;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Setup {
+    pub tags: BTreeMap<String, String>,
+    pub ais: Vec<Ai>,
+    /// By team: left, top, right and bottom.
+    pub start_areas: BTreeMap<u8, [i32; 4]>,
+    pub disabled_units: BTreeSet<String>,
+}
+
+/// A computer player, run by its owner's machine. Its status and colour are the game's own.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ai {
+    pub name: String,
+    pub owner: UserId,
+    pub status: i32,
+    pub colour: i64,
+    pub library: String,
+}
+
+/// Any member may add an AI, and change their own. The rest is the host's.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum SetupEdit {
+    SetTags(Vec<(String, String)>),
+    RemoveTags(Vec<String>),
+    AddAi(Ai),
+    UpdateAi { name: String, status: i32, colour: i64 },
+    RemoveAi(String),
+    SetStartArea(u8, [i32; 4]),
+    RemoveStartArea(u8),
+    DisableUnits(Vec<String>),
+    EnableUnits(Vec<String>),
+    EnableAllUnits,
+}
+
+impl Setup {
+    fn bytes(&self) -> usize {
+        let tags = self.tags.iter().map(|(key, value)| key.len() + value.len());
+        tags.chain(self.disabled_units.iter().map(String::len))
+            .map(|bytes| bytes + ENTRY_BYTES)
+            .sum()
+    }
+
+    /// Trims `edit` to what it really changes.
+    fn apply(&mut self, edit: &mut SetupEdit, user: UserId, is_host: bool) -> Result<(), Refusal> {
+        let own_ai = |ais: &[Ai], name: &str| {
+            let position =
+                ais.iter().position(|ai| ai.name == name && (is_host || ai.owner == user));
+            position.ok_or(Refusal::NoChanges)
+        };
+        match edit {
+            SetupEdit::AddAi(ai) => {
+                Refusal::NoChanges.unless(self.ais.iter().all(|other| other.name != ai.name))?;
+                Refusal::TooMany.unless(self.ais.len() < AIS_MAX)?;
+                Refusal::TooLarge.unless(ai.name.len() + ai.library.len() <= AI_TEXT_BYTES_MAX)?;
+                ai.owner = user;
+                self.ais.push(ai.clone());
+            }
+            SetupEdit::UpdateAi { name, status, colour } => {
+                let index = own_ai(&self.ais, name)?;
+                (self.ais[index].status, self.ais[index].colour) = (*status, *colour);
+            }
+            SetupEdit::RemoveAi(name) => _ = self.ais.remove(own_ai(&self.ais, name)?),
+            _ if !is_host => return Err(Refusal::NotHost),
+            SetupEdit::SetTags(tags) => self.tags.extend(tags.iter().cloned()),
+            SetupEdit::RemoveTags(keys) => {
+                keys.retain(|key| self.tags.remove(key).is_some());
+                Refusal::NoChanges.unless(!keys.is_empty())?;
+            }
+            SetupEdit::SetStartArea(team, area) => _ = self.start_areas.insert(*team, *area),
+            SetupEdit::RemoveStartArea(team) => {
+                _ = self.start_areas.remove(team).ok_or(Refusal::NoChanges)?
+            }
+            SetupEdit::DisableUnits(units) => self.disabled_units.extend(units.iter().cloned()),
+            SetupEdit::EnableUnits(units) => {
+                units.iter().for_each(|unit| _ = self.disabled_units.remove(unit))
+            }
+            SetupEdit::EnableAllUnits => self.disabled_units.clear(),
+        }
+        Refusal::TooLarge.unless(self.bytes() <= SETUP_BYTES_MAX)
+    }
+}
+
+impl World {
+    pub(super) fn edit_setup(&mut self, user: UserId, mut edit: SetupEdit) -> Result<(), Refusal> {
+        let view = self.lobby_of(user)?;
+        Refusal::LobbyLocked
+            .unless(!(view.is_reserved() && matches!(edit, SetupEdit::AddAi(_))))?;
+        let size = self.lobbies.get(view.id).setup.bytes();
+        self.add_cost(costs::BYTE * size as u32);
+        let lobby = self.lobbies.get(view.id);
+        let mut setup = Setup::clone(&lobby.setup);
+        setup.apply(&mut edit, user, view.host_id() == Some(user))?;
+        lobby.setup = Arc::new(setup);
+        self.push(view.audience(), Push::SetupEdited { lobby: view.id, edit });
+        Ok(())
+    }
+
+    pub(super) fn remove_ais_of(&mut self, id: LobbyId, user: UserId) {
+        let lobby = self.lobbies.get(id);
+        if lobby.setup.ais.iter().all(|ai| ai.owner != user) {
+            return;
+        }
+        let view = lobby.view.clone();
+        for ai in Vec::from_iter(
+            Arc::make_mut(&mut lobby.setup).ais.extract_if(.., |ai| ai.owner == user),
+        ) {
+            self.push(
+                view.audience(),
+                Push::SetupEdited { lobby: id, edit: SetupEdit::RemoveAi(ai.name) },
+            );
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Accounts and ratings from elsewhere. An import takes every row or none.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::accounts::{Moderation, Roles, check_details, fold_case, name_skeletons, typed_form};
+use crate::credentials::Secret;
+use crate::input::Caller;
+use crate::output::Reply;
+use crate::profiles::Platform;
+use crate::ratings::{Formula, Standing};
+use crate::records::Request;
+use crate::refusal::Refusal;
+use crate::results::Docket;
+use crate::timestamp::Timestamp;
+use crate::world::{Outcome, World};
+
+const RATING_MAX: f64 = 1e6;
+const GAMES_MAX: u32 = 100_000_000;
+
+/// Each with its number in its file.
+pub type Rows<T> = Vec<(u32, T)>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RowProblem {
+    pub row: u32,
+    pub problem: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ImportedAccount {
+    pub uuid: Uuid,
+    pub name: String,
+    /// A community that moves here may have such names already, and their owners keep them.
+    pub may_look_alike: bool,
+    pub email: Option<String>,
+    /// With none, nobody can log in by password until one is set.
+    pub password_hash: Option<Secret>,
+    pub roles: Roles,
+    pub clan: Option<String>,
+    pub banned_until: Timestamp,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ImportedRating {
+    pub name: String,
+    pub ladder: Arc<str>,
+    pub rating: f64,
+    pub uncertainty: Option<f64>,
+    pub wins: u32,
+    pub losses: u32,
+    pub draws: u32,
+}
+
+/// Remembers on which row each key was first seen.
+#[derive(Default)]
+struct Seen(HashMap<String, u32>);
+
+impl Seen {
+    fn repeat(&mut self, what: &str, key: &str, row: u32) -> Option<String> {
+        self.earlier_row(what, key, row).map(|first| format!("row {first} has the same {what}"))
+    }
+
+    fn earlier_row(&mut self, what: &str, key: &str, row: u32) -> Option<u32> {
+        let first = *self.0.entry(format!("{what} {}", fold_case(key))).or_insert(row);
+        (first != row).then_some(first)
+    }
+}
+
+impl ImportedAccount {
+    /// All that shows without the store. It is slow for a long file, so it is not for a shard.
+    pub fn problems(rows: &Rows<Self>) -> Vec<RowProblem> {
+        let mut seen = Seen::default();
+        let problem = |(row, account): &(u32, Self)| {
+            let email = account.email.as_ref().and_then(|email| seen.repeat("email", email, *row));
+            let skeletons = name_skeletons(&account.name).into_iter();
+            let lookalike =
+                skeletons.filter_map(|one| seen.earlier_row("skeleton", &one, *row)).min();
+            let lookalike = (lookalike.filter(|_| !account.may_look_alike))
+                .map(|first| Self::lookalike_problem(&format!("that of row {first}")));
+            let repeat = seen.repeat("name", &account.name, *row).or(lookalike).or(email);
+            let problem = account.check().err().map(|refusal| refusal.to_string()).or(repeat)?;
+            Some(RowProblem { row: *row, problem })
+        };
+        rows.iter().filter_map(problem).collect()
+    }
+
+    pub fn lookalike_problem(other: &str) -> String {
+        format!("name: it looks like {other}; change it, or add --keep-lookalikes")
+    }
+
+    fn check(&self) -> Result<(), Refusal> {
+        let is_of_platform = Platform::owns_name(&self.name);
+        let is_bare = self.password_hash.is_none() && self.roles == Roles::default();
+        Refusal::Unverifiable.unless(is_bare || !is_of_platform)?;
+        Moderation::SetClan(self.clan.clone()).check()?;
+        check_details(&self.name[usize::from(is_of_platform)..], self.email.as_deref(), None, &[])
+    }
+
+    /// No password has the empty hash, while an account with none at all is open to load tests.
+    pub fn stored_hash(&self) -> Option<Secret> {
+        self.password_hash.clone().or((!Platform::owns_name(&self.name)).then(Secret::default))
+    }
+}
+
+impl ImportedRating {
+    /// As for accounts.
+    pub fn problems(rows: &Rows<Self>) -> Vec<RowProblem> {
+        let mut seen = Seen::default();
+        let problem = |(row, own): &(u32, Self)| {
+            let key = format!("{} {}", own.ladder, typed_form(&own.name));
+            let problem = if !(-RATING_MAX..=RATING_MAX).contains(&own.rating) {
+                "rating must be from -1,000,000 to 1,000,000".to_owned()
+            } else if own.uncertainty.is_some_and(|one| !(0.0..=RATING_MAX).contains(&one)) {
+                "uncertainty must be from 0 to 1,000,000".to_owned()
+            } else if own.wins.max(own.losses).max(own.draws) > GAMES_MAX {
+                "wins, losses and draws must be at most 100,000,000".to_owned()
+            } else {
+                seen.repeat("name and ladder", &key, *row)?
+            };
+            Some(RowProblem { row: *row, problem })
+        };
+        rows.iter().filter_map(problem).collect()
+    }
+
+    pub fn standing(&self, formula: &Formula, season: u32) -> Standing {
+        let (Self { rating, wins, losses, draws, .. }, start) =
+            (self, formula.standing_in(season, None));
+        // Elo has none.
+        let uncertainty =
+            self.uncertainty.filter(|_| start.uncertainty > 0.0).unwrap_or(start.uncertainty);
+        Standing {
+            wins: *wins,
+            losses: *losses,
+            draws: *draws,
+            ..Standing::new(season, *rating, uncertainty)
+        }
+    }
+}
+
+impl World {
+    pub(super) fn import_accounts(&mut self, from: Caller, rows: Rows<ImportedAccount>) -> Outcome {
+        let count = rows.len() as u32;
+        self.import(from, count, Request::ImportAccounts(rows, self.clock))
+    }
+
+    pub(super) fn import_ratings(
+        &mut self,
+        from: Caller,
+        mut rows: Rows<ImportedRating>,
+    ) -> Outcome {
+        let mut problems = Vec::new();
+        for (row, own) in &mut rows {
+            match self.ladders.name_like(&own.ladder) {
+                Some(name) => own.ladder = name,
+                None => {
+                    let problem = format!("no ladder is named {:?}", own.ladder);
+                    problems.push(RowProblem { row: *row, problem });
+                }
+            }
+        }
+        if !problems.is_empty() {
+            return Err(Refusal::BadRows(problems));
+        }
+        self.import(from, rows.len() as u32, Request::ImportRatings(rows))
+    }
+
+    fn import(&mut self, from: Caller, count: u32, request: Request) -> Outcome {
+        self.ask(from, request, move |world, imported: Result<Docket, Refusal>| {
+            world.follow(imported?);
+            Ok(Reply::Count(count).into())
+        })
+    }
+}

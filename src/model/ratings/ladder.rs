@@ -1,0 +1,140 @@
+//! One ladder in memory, where a rank or a page takes logarithmic time.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use indexset::BTreeSet;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::formula::Formula;
+use super::standing::Standing;
+use crate::ids::UserId;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LadderRules {
+    pub name: Arc<str>,
+    pub formula: Formula,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ranked {
+    pub user: UserId,
+    pub standing: Standing,
+    /// From 1. There is none during placement games.
+    pub rank: Option<u32>,
+}
+
+/// A ladder as the store has it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct OpenedLadder {
+    pub rules: LadderRules,
+    pub season: u32,
+    pub latest: FxHashMap<UserId, Standing>,
+}
+
+impl From<OpenedLadder> for Ladder {
+    fn from(OpenedLadder { rules, season, latest }: OpenedLadder) -> Self {
+        Self::new(rules, season, latest)
+    }
+}
+
+/// Best first. Of equals, the older account goes first.
+type Key = (Reverse<i64>, UserId);
+
+/// A copy of what the store has committed.
+#[derive(Debug)]
+pub struct Ladder {
+    pub rules: LadderRules,
+    season: u32,
+    /// Each player's after their last match, which may have been in an earlier season.
+    latest: FxHashMap<UserId, Standing>,
+    ranking: BTreeSet<Key>,
+    /// The same players.
+    by_wins: BTreeSet<(Reverse<u32>, UserId)>,
+}
+
+impl Ladder {
+    pub fn new(rules: LadderRules, season: u32, latest: FxHashMap<UserId, Standing>) -> Self {
+        let mut ladder =
+            Self { rules, season, latest, ranking: BTreeSet::new(), by_wins: BTreeSet::new() };
+        let keys = ladder.latest.iter().filter_map(|(&user, standing)| ladder.key(user, standing));
+        let mut keys = Vec::from_iter(keys);
+        // In order, each is only appended.
+        keys.sort_unstable();
+        let mut by_wins = Vec::from_iter(
+            keys.iter().map(|&(_, user)| (Reverse(ladder.latest[&user].wins), user)),
+        );
+        by_wins.sort_unstable();
+        keys.into_iter().for_each(|key| _ = ladder.ranking.insert(key));
+        by_wins.into_iter().for_each(|key| _ = ladder.by_wins.insert(key));
+        ladder
+    }
+
+    pub fn season(&self) -> u32 {
+        self.season
+    }
+
+    pub fn ranked_count(&self) -> usize {
+        self.ranking.len()
+    }
+
+    pub fn has_played(&self, user: UserId) -> bool {
+        self.latest.contains_key(&user)
+    }
+
+    /// A newcomer's, for someone who has not played.
+    pub fn standing(&self, user: UserId) -> Standing {
+        self.rules.formula.standing_in(self.season, self.latest.get(&user).copied())
+    }
+
+    pub fn look_up(&self, user: UserId) -> Ranked {
+        let standing = self.standing(user);
+        let rank = self.key(user, &standing).map(|key| self.ranking.rank(&key) as u32 + 1);
+        Ranked { user, standing, rank }
+    }
+
+    pub fn page(&self, skipped: usize, count: usize) -> Vec<Ranked> {
+        let start = skipped.min(self.ranking.len());
+        let keys = self.ranking.range_idx(start..self.ranking.len()).take(count);
+        let row = |(&(_, user), rank): (&Key, u32)| Ranked {
+            user,
+            standing: self.latest[&user],
+            rank: Some(rank),
+        };
+        keys.zip(start as u32 + 1..).map(row).collect()
+    }
+
+    pub fn page_by_wins(&self, skipped: usize, count: usize) -> Vec<Ranked> {
+        let keys = self.by_wins.range_idx(skipped.min(self.by_wins.len())..self.by_wins.len());
+        keys.take(count).map(|&(_, user)| self.look_up(user)).collect()
+    }
+
+    pub fn set(&mut self, user: UserId, latest: Option<Standing>) {
+        let old = match latest {
+            Some(standing) => self.latest.insert(user, standing),
+            None => self.latest.remove(&user),
+        };
+        if let Some(old) = old
+            && let Some(key) = self.key(user, &old)
+        {
+            self.ranking.remove(&key);
+            self.by_wins.remove(&(Reverse(old.wins), user));
+        }
+        if let Some(new) = latest
+            && let Some(key) = self.key(user, &new)
+        {
+            self.ranking.insert(key);
+            self.by_wins.insert((Reverse(new.wins), user));
+        }
+    }
+
+    pub fn begin_season(&mut self, season: u32) {
+        (self.season, self.ranking, self.by_wins) = (season, BTreeSet::new(), BTreeSet::new());
+    }
+
+    fn key(&self, user: UserId, standing: &Standing) -> Option<Key> {
+        let is_ranked = standing.season == self.season && self.rules.formula.is_placed(standing);
+        is_ranked.then_some((Reverse((standing.rating * 1e9) as i64), user))
+    }
+}

@@ -1,0 +1,29 @@
+//! Teams in games where the players choose their own.
+
+use super::case::{Case, ResultState};
+use crate::adverts::AdvertDetails;
+use crate::ids::UserId;
+
+/// Each player whose team is negative gets one of their own.
+pub fn fill_teams(teams: Vec<i32>) -> Vec<i32> {
+    let mut unused = (0..).filter(|team| !teams.contains(team));
+    teams.iter().filter_map(|&team| if team < 0 { unused.next() } else { Some(team) }).collect()
+}
+
+impl Case {
+    /// A custom game's lobby may not know its teams, so a report that lists every player has the
+    /// last word. Outcomes name teams, so these are fixed once there is one.
+    pub(super) fn adopt_teams(&mut self, reported: &[(UserId, i32)]) {
+        let is_custom = self.ladder.is_none() && AdvertDetails::of(self).queue.is_none();
+        let team_of = |user| reported.iter().find(|one| one.0 == user).map(|one| one.1);
+        let teams = self.players.iter().map(|player| team_of(player.person.id));
+        if is_custom
+            && self.state == ResultState::Unreported
+            && let Some(teams) = teams.collect()
+        {
+            for (player, team) in self.players.iter_mut().zip(fill_teams(teams)) {
+                player.team = Some(team);
+            }
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! The rules that span users.
+
+pub use muster_model::{Past, World};
