@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{anyhow, ensure};
 use muster::store::Store;
-use muster_model::{HashJob, Password, Request, Secret, StoredToken, Timestamp, UserId};
+use muster_model::{HashJob, Password, Request, Secret, StoredToken, Timestamp, UserId, query};
 
 use crate::net::Identity;
 
@@ -63,19 +63,21 @@ impl Accounts {
         };
         let email = Some(format!("{name}@example.org"));
         [
-            Request::CreateAccount {
+            query::CreateAccount {
                 uuid,
                 name,
                 email,
                 password_hash: hash.clone(),
                 at: Timestamp(0),
-            },
-            Request::CreateToken {
+            }
+            .into(),
+            query::CreateToken {
                 user: UserId(index as u32 + 1),
                 password_hash: hash.clone(),
                 token,
                 agent: String::new(),
-            },
+            }
+            .into(),
         ]
     }
 }

@@ -1,4 +1,7 @@
+//! The ways to name a user, a queue, a match and a connection.
+
 use std::fmt;
+use std::net::{IpAddr, Ipv6Addr};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -19,11 +22,14 @@ macro_rules! number_id {
 }
 
 number_id!(UserId(u32));
+
 number_id!(QueueId(u32));
+
 number_id! {
     /// One stay in one pool. A search that returns to its pool gets a new one.
     TicketId(u64)
 }
+
 number_id! {
     /// Pairs a worker's answer with its question.
     JobId(u64)
@@ -62,7 +68,9 @@ macro_rules! dual_id {
 }
 
 dual_id!(MatchId, i32::MAX as u32);
+
 dual_id!(LobbyId, UserId::MAX.0);
+
 dual_id!(PartyId, UserId::MAX.0);
 
 /// A client's connection. Only its shard reads more than `shard`.
@@ -85,10 +93,45 @@ pub struct Identity {
 }
 
 impl Identity {
+    /// Starts the name of every account that logs in by a platform's id, and no other.
+    pub const PLATFORM_PREFIX: char = '/';
+
     /// It logs in by a platform's id, or is erased.
     pub fn is_of_platform(&self) -> bool {
-        self.name.starts_with(super::profiles::Platform::NAME_PREFIX)
+        self.name.starts_with(Self::PLATFORM_PREFIX)
     }
 }
 
 pub type Person = Arc<Identity>;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Caller {
+    pub connection: ConnectionId,
+    pub address: IpAddr,
+}
+
+impl Caller {
+    /// The address for limits: one subscriber holds a whole IPv6 /64.
+    pub fn network(self) -> IpAddr {
+        match self.address {
+            IpAddr::V4(_) => self.address,
+            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum UserKey {
+    Id(UserId),
+    Uuid(Uuid),
+    /// This and the next match whatever the case.
+    Name(String),
+    Email(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum QueueKey {
+    Id(QueueId),
+    Name(String),
+    Both(QueueId, String),
+}

@@ -1,31 +1,28 @@
 //! What the world is told.
 
-use std::net::{IpAddr, Ipv6Addr};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
-use super::accounts::AccountCommand;
-use super::adverts::AdvertCommand;
-use super::chat::ChatCommand;
-use super::cluster::NodeId;
-use super::credentials::{Password, RoomKey, Secret};
-use super::ids::{ConnectionId, JobId, MatchId, QueueId, UserId};
-use super::lobbies::LobbyCommand;
-use super::matchmaking::{PoolAnswer, Proposal, QueueCommand};
-use super::operator::{Mandate, OperatorCommand};
-use super::parties::PartyCommand;
-use super::profiles::{PlatformLogin, ProfileCommand};
-use super::ratings::RatingCommand;
-use super::recordings::CatalogueChange;
-use super::results::{Claim, JudgeCommand, MatchKey, MatchOutcome};
-use super::rules::Game;
-use super::services::ServiceCommand;
-use super::social::Gesture;
-use super::spectators::SpectatorCommand;
-use super::telemetry::{EventBatch, TelemetryEvent};
-use super::user_view::StatusEdit;
+use crate::accounts::{AccountCommand, Password, RoomKey, Secret};
+use crate::adverts::AdvertCommand;
+use crate::chat::ChatCommand;
+use crate::client::ClientInfo;
+use crate::ids::{Caller, ConnectionId, JobId, MatchId, UserId, UserKey};
+use crate::lobbies::LobbyCommand;
+use crate::matchmaking::{PoolAnswer, Proposal, QueueCommand};
+use crate::nodes::NodeId;
+use crate::operator::{Mandate, OperatorCommand};
+use crate::parties::PartyCommand;
+use crate::presence::StatusEdit;
+use crate::profiles::{PlatformLogin, ProfileCommand};
+use crate::ratings::RatingCommand;
+use crate::recordings::CatalogueChange;
+use crate::results::{Claim, JudgeCommand, MatchKey, MatchOutcome};
+use crate::services::ServiceCommand;
+use crate::social::Gesture;
+use crate::spectators::SpectatorCommand;
+use crate::telemetry::{EventBatch, TelemetryEvent};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Input {
@@ -80,22 +77,6 @@ pub enum Input {
         peer: ConnectionId,
         dropped: bool,
     },
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Caller {
-    pub connection: ConnectionId,
-    pub address: IpAddr,
-}
-
-impl Caller {
-    /// The address for limits: one subscriber holds a whole IPv6 /64.
-    pub(super) fn network(self) -> IpAddr {
-        match self.address {
-            IpAddr::V4(_) => self.address,
-            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
-        }
-    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -165,30 +146,40 @@ pub enum Credential {
     Platform(Box<PlatformLogin>),
 }
 
-/// How a connection takes part in its user's presence.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ClientInfo {
-    /// The program's name, shown to other users.
-    pub name: String,
-    pub game: Game,
-    /// It replaces the user's other exclusive connection, if there is one.
-    pub is_exclusive: bool,
-    /// How long the user stays present if this is their last connection and it drops.
-    pub grace: Duration,
+impl Input {
+    pub fn needs_lease(&self) -> bool {
+        matches!(self, Self::Command { command, .. } if command.needs_lease())
+    }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum UserKey {
-    Id(UserId),
-    Uuid(Uuid),
-    /// This and the next match whatever the case.
-    Name(String),
-    Email(String),
-}
+impl Command {
+    /// Two homes that both took it could put a player in two places.
+    pub fn needs_lease(&self) -> bool {
+        match self {
+            Command::Queue(command) => {
+                matches!(command, QueueCommand::Join(_) | QueueCommand::Accept)
+            }
+            Command::Lobby(command) => !matches!(
+                command,
+                LobbyCommand::Query { .. } | LobbyCommand::Describe | LobbyCommand::EndMatch(_)
+            ),
+            Command::Advert(command) => {
+                use AdvertCommand::*;
+                matches!(
+                    command,
+                    Host { .. } | Update(..) | SetState(..) | Join { .. } | AddPeers(..)
+                )
+            }
+            _ => false,
+        }
+    }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum QueueKey {
-    Id(QueueId),
-    Name(String),
-    Both(QueueId, String),
+    pub fn is_report(&self) -> bool {
+        matches!(
+            self,
+            Self::Report(..)
+                | Self::Advert(AdvertCommand::Report(..))
+                | Self::Lobby(LobbyCommand::EndMatch(_))
+        )
+    }
 }

@@ -1,16 +1,11 @@
-//! The catalogue of recordings, and what a watched room shows.
+//! The catalogue of recordings.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::ids::{MatchId, UserId};
-use super::input::Caller;
-use super::output::{Output, Reply, RoomSeat};
-use super::records::Request;
-use super::world::{Outcome, World};
+use crate::ids::{MatchId, UserId};
 
 /// What becomes of a match's traffic besides its delivery.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -22,34 +17,6 @@ pub struct Coverage {
     /// Anyone may fetch its recording, and a delayed stream carries its team and direct messages.
     #[serde(default)]
     pub is_public: bool,
-}
-
-/// A covered room, as it opens.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Billing {
-    pub coverage: Coverage,
-    pub queue: Arc<str>,
-    pub map: Arc<str>,
-}
-
-/// What happens in a covered room.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum RoomEvent {
-    Opened(Billing, Vec<RoomSeat>),
-    Joined {
-        seat: u8,
-    },
-    Left {
-        seat: u8,
-        dropped: bool,
-    },
-    /// With its two bytes of audience.
-    Message {
-        seat: u8,
-        is_reliable: bool,
-        bytes: Vec<u8>,
-    },
-    Closed,
 }
 
 /// A finished file.
@@ -123,27 +90,5 @@ impl CatalogueChange {
         match *self {
             Self::Add(Recording { id, .. }) | Self::Remove(id) => id,
         }
-    }
-}
-
-impl World {
-    /// An entry with the same id stays as it is, and so keeps its match and its delay.
-    pub(super) fn import_recording(&mut self, from: Caller, recording: Recording) -> Outcome {
-        let id = Some(recording.id);
-        let query = RecordingQuery { id, reader: Reader::Staff, ..Default::default() };
-        let search = Request::FindRecordings { query, now_millis: i64::MAX };
-        self.ask(from, search, move |world, found: Vec<FoundRecording>| {
-            if !found.is_empty() {
-                return Ok(Reply::Count(0).into());
-            }
-            let addition = Request::Catalogue(CatalogueChange::Add(recording));
-            world.ask(from, addition, |_, ()| Ok(Reply::Count(1).into()))
-        })
-    }
-
-    pub(super) fn catalogue(&mut self, shard: usize, change: CatalogueChange) {
-        self.submit(Request::Catalogue(change.clone()), move |world, result| {
-            world.outputs.extend(result.ok().map(|_| Output::Catalogued { shard, change }));
-        });
     }
 }

@@ -1,8 +1,9 @@
+//! The reasons for which a command can be refused.
+
 use serde::{Deserialize, Serialize};
 
-use super::ids::Person;
-use super::operator::RowProblem;
-use super::timestamp::Timestamp;
+use crate::ids::Person;
+use crate::timestamp::Timestamp;
 
 /// Why a command changed nothing. A protocol uses this text unless it has its own.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -192,13 +193,13 @@ impl Refusal {
 }
 
 impl Field {
-    pub(super) fn refuse(self, problem: Option<Problem>) -> Result<(), Refusal> {
+    pub fn refuse(self, problem: Option<Problem>) -> Result<(), Refusal> {
         problem.map_or(Ok(()), |problem| Err(Refusal::Invalid(vec![(self, problem)])))
     }
 }
 
 impl Problem {
-    pub(super) fn of_text(text: &str, characters_max: usize) -> Option<Self> {
+    pub fn of_text(text: &str, characters_max: usize) -> Option<Self> {
         if text.trim().is_empty() {
             return Some(Self::Blank);
         }
@@ -208,4 +209,10 @@ impl Problem {
 
 fn list_problems(problems: &[(Field, Problem)]) -> String {
     Vec::from_iter(problems.iter().map(|(field, problem)| format!("{field}: {problem}"))).join(", ")
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RowProblem {
+    pub row: u32,
+    pub problem: String,
 }

@@ -1,21 +1,14 @@
-//! What a program may do with only a token, and so without being present.
+//! What a program may do with only a token, without logging in.
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::accounts::Role;
-use super::credentials::Secret;
-use super::ids::{MatchId, UserId};
-use super::input::Caller;
-use super::lobbies::MatchRecord;
-use super::output::Reply;
-use super::records::{Account, Request};
-use super::refusal::Refusal;
-use super::results::{MatchKey, MatchOutcome};
-use super::rules::Game;
-use super::telemetry::EventBatch;
-use super::world::{DONE, Outcome, World};
-use super::{JsonObject, json_bytes};
+use crate::client::Game;
+use crate::ids::{MatchId, UserId};
+use crate::json::{JsonObject, json_bytes};
+use crate::refusal::Refusal;
+use crate::results::MatchOutcome;
+use crate::telemetry::EventBatch;
 
 const DETAILS_BYTES_MAX: usize = 8192;
 
@@ -28,7 +21,7 @@ pub enum ServiceCommand {
         uuid: Option<Uuid>,
     },
     /// The record of a match that is played elsewhere. It has no players, and so rates nobody.
-    CreateMatch(JsonObject),
+    CreateMatch(Game, JsonObject),
     /// For a match that was played here, only the outcome is taken, as a report.
     UpdateMatch {
         id: MatchId,
@@ -79,79 +72,7 @@ impl Agent {
     }
 }
 
-fn merge_details(details: &JsonObject, patch: &JsonObject) -> Result<JsonObject, Refusal> {
+pub fn merge_details(details: &JsonObject, patch: &JsonObject) -> Result<JsonObject, Refusal> {
     let details = details.merged(patch);
     Refusal::TooLarge.unless(json_bytes(&details) <= DETAILS_BYTES_MAX).map(|()| details)
-}
-
-impl World {
-    pub(super) fn run_service(
-        &mut self,
-        from: Caller,
-        token: &Secret,
-        command: ServiceCommand,
-    ) -> Outcome {
-        self.check_token(from, token, move |world, account: Account| {
-            account.check_ban(world.clock).or(Err(Refusal::BadToken))?;
-            let agent =
-                Agent { user: account.person.id, is_service: account.roles.has(Role::Service) };
-            let is_result = matches!(command, ServiceCommand::UpdateMatch { outcome: Some(_), .. });
-            let is_solvent = world.bill_account(from, account.person.id, account.roles);
-            Refusal::TooManyAttempts.unless(is_solvent || is_result && agent.is_service)?;
-            match command {
-                ServiceCommand::CheckToken => DONE,
-                ServiceCommand::CreatePlaceholder { name, uuid } => {
-                    world.create_placeholder(from, name, uuid)
-                }
-                ServiceCommand::CreateMatch(details) => {
-                    world.create_outside_match(from, agent, &details)
-                }
-                ServiceCommand::UpdateMatch { id, details, outcome } => world.ask(
-                    from,
-                    Request::AmendMatch { id, agent, details },
-                    move |world, has_players: Result<bool, Refusal>| {
-                        if !has_players? {
-                            return DONE;
-                        }
-                        world.report(
-                            from,
-                            agent.user,
-                            MatchKey::Id(id),
-                            outcome.ok_or(Refusal::NoChanges)?.into(),
-                        )
-                    },
-                ),
-                ServiceCommand::Record(batch) => world.record_batch(from, Some(agent), batch),
-            }
-        })
-    }
-
-    fn create_outside_match(
-        &mut self,
-        from: Caller,
-        agent: Agent,
-        details: &JsonObject,
-    ) -> Outcome {
-        let details = merge_details(&JsonObject::default(), details)?;
-        if !agent.is_service {
-            self.spend_start(agent.user, Some(from))?;
-        }
-        let text = |key| details.get::<String>(key);
-        let record = MatchRecord {
-            id: self.new_match_id(),
-            game: Game::Angen,
-            queue: None,
-            host: Some(agent.user),
-            name: text("name").unwrap_or_default(),
-            map: None,
-            match_type: text("type"),
-            ladder: None,
-            started_at: self.clock,
-            players: Vec::new(),
-            details: Some(details.text().to_owned()),
-            end: None,
-        };
-        let id = record.id;
-        self.ask(from, Request::SaveMatch(record), move |_, ()| Ok(Reply::MatchCreated(id).into()))
-    }
 }

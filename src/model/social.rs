@@ -1,17 +1,9 @@
 //! Friends and ignores.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 
-use super::ids::Person;
-use super::input::{Caller, UserKey};
-use super::output::Push;
-use super::records::Request;
-use super::refusal::Refusal;
-use super::world::{DONE, Outcome, World};
-
-const REASON_CHARACTERS_MAX: usize = 128;
+use crate::ids::Person;
+use crate::refusal::Refusal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Gesture {
@@ -120,41 +112,5 @@ impl Gesture {
             }
         }
         Ok(self)
-    }
-}
-
-impl World {
-    pub(super) fn relate(
-        &mut self,
-        from: Caller,
-        other: UserKey,
-        gesture: Gesture,
-        reason: Option<String>,
-    ) -> Outcome {
-        let characters = reason.as_ref().map_or(0, |reason| reason.chars().count());
-        Refusal::TooLarge.unless(characters <= REASON_CHARACTERS_MAX)?;
-        self.find_user(from, other, move |world, user, other| {
-            Refusal::Oneself.unless(user != other.id)?;
-            let (actor, request) = (
-                world.presence.person(user),
-                Request::Relate { user, other: other.id, gesture, reason },
-            );
-            world.ask(from, request, move |world, related: Result<Box<Related>, Refusal>| {
-                let Related { gesture, own, other: others } = *related?;
-                for (id, lists) in [(user, own), (other.id, others)] {
-                    let (Some(lists), Some(present)) = (lists, world.presence.get_mut(id)) else {
-                        continue;
-                    };
-                    let ignored = lists.ignored.iter().map(|(person, _)| person.id).collect();
-                    if present.ignored != ignored {
-                        present.ignored = ignored;
-                        world.renew_tickets(id);
-                    }
-                    let (actor, target, lists) = (actor.clone(), other.clone(), Arc::new(lists));
-                    world.push([id], Push::Related { gesture, actor, target, lists });
-                }
-                DONE
-            })
-        })
     }
 }

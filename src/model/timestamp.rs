@@ -1,3 +1,5 @@
+//! Wall-clock time, as it is stored and shown.
+
 use std::fmt;
 use std::ops::Add;
 use std::time::Duration;

@@ -101,7 +101,7 @@ impl Control {
     pub fn wind_down(&self) -> anyhow::Result<Option<Resumption>> {
         let node = self.plan().rules.node.id;
         self.at_home(move |home| home.world.close_rooms(node));
-        let world = node.is_alone().then(|| self.at_home(|home| home.world.hand_on()));
+        let world = node.is_alone().then(|| self.at_home(|home| home.world.stop()));
         let sessions = self.errands.run_everywhere(PATIENCE, |shard, io| {
             shard.stop(io);
             shard.fronts.rlink.site.pack_sessions()

@@ -10,8 +10,9 @@ use super::plan::Plan;
 use super::resumption::Resumption;
 use crate::store::{Store, StoreWorker};
 use muster_engine::{Io, Waker, Workers, earliest};
+use muster_model::Past;
 use muster_model::{HashJob, Hashed, Input, JobId, NodeId, Output, Refusal};
-use muster_world::{Past, World};
+use muster_world::World;
 
 /// Some answers, such as a login's, cost a burst each.
 const STORE_ANSWERS_PER_TURN: usize = 32;
@@ -126,8 +127,10 @@ impl Home {
                 break;
             }
         }
-        self.world.reflect();
         self.carry_out(lanes);
+        for (shard, update) in self.world.take_mirror_updates() {
+            deliver(&self.members, lanes, shard, Delivery::Mirror(Box::new(update)));
+        }
         let (answers_at, lapse_at) = (
             (answer_count == STORE_ANSWERS_PER_TURN).then_some(io.now),
             self.steady_until.filter(|&time| time > io.now),
@@ -246,9 +249,6 @@ impl Home {
                 }
                 Output::Room { shard, order } => {
                     deliver(members, lanes, shard, Delivery::Room(order))
-                }
-                Output::Mirror { shard, reflection } => {
-                    deliver(members, lanes, shard, Delivery::Mirror(reflection))
                 }
                 Output::Catalogued { shard, change } => {
                     deliver(members, lanes, shard, Delivery::Catalogued(change))

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use muster_engine::Mailbox;
 use muster_model::{
-    Announcement, CatalogueChange, ConnectionId, Input, Mirror, Node, NodeId, PoolOrder, Push,
-    Reflection, Refusal, Reply, RoomOrder,
+    Announcement, CatalogueChange, ConnectionId, Input, Node, NodeId, PoolOrder, Push, Refusal,
+    Reply, RoomOrder,
 };
+use muster_world::{Mirror, MirrorUpdate};
 
 /// Within its node.
 pub const HOME_SHARD: usize = 0;
@@ -52,7 +53,7 @@ pub enum Delivery {
     Announce(Arc<Announcement>),
     Room(RoomOrder),
     Catalogued(CatalogueChange),
-    Mirror(Box<Reflection>),
+    Mirror(Box<MirrorUpdate>),
     /// This node is the home from now on, if the stamp is newer than any before.
     Hail(NodeId),
     /// The home is about to hand over, so commands are to wait for the next.

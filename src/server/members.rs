@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::lanes::{Delivery, Lanes, Stamp};
-use muster_model::{Input, Mirror, Node, NodeId};
+use muster_model::{Input, Node, NodeId};
+use muster_world::Mirror;
 
 /// How long a new home waits for the other nodes' reports. One that is later loses its logins.
 const GATHERING_TIME: Duration = Duration::from_secs(3);

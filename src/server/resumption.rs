@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::private_file::write_private;
 use crate::protocols::rlink::SessionRecord;
-use muster_model::{Snapshot, Timestamp};
+use muster_model::Timestamp;
+use muster_world::Snapshot;
 
 const FILE_NAME: &str = "resume.json";
 const FORMAT: u32 = 1;

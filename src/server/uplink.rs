@@ -8,7 +8,8 @@ use super::held::{Held, asker};
 use super::lanes::{HOME_SHARD, Stamp, Upward};
 use crate::admin::Histogram;
 use muster_engine::Mailbox;
-use muster_model::{ConnectionId, Input, Mirror, NodeId, OperatorCommand};
+use muster_model::{ConnectionId, Input, NodeId, OperatorCommand};
+use muster_world::Mirror;
 
 type Lane = Mailbox<(Stamp, Upward)>;
 

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::opening::truncate_log;
 use super::sql::{self, Sql};
 use super::{Commit, Database, SCAN_TIME, STATEMENT_TIME, Store};
-use muster_model::{JobId, KeptResult, Request, Response, StoreError};
+use muster_model::{JobId, KeptResult, Query, Request, Response, StoreError};
 
 type Answer = Result<Response, StoreError>;
 
@@ -15,6 +15,11 @@ enum Fate {
 }
 
 impl Store {
+    /// As `answer_all`, for one query.
+    pub fn ask<Q: Query>(&mut self, query: Q) -> Result<Q::Answer, StoreError> {
+        Q::answer_in(self.answer_all(&[query.into()]).remove(0)?).ok_or(StoreError::Invalid)
+    }
+
     /// For a caller that cannot wait: a request whose commit is in doubt counts as failed.
     pub fn answer_all(&mut self, requests: &[Request]) -> Vec<Answer> {
         let mut answers = Vec::from_iter(requests.iter().map(|_| Err(StoreError::Failed)));
@@ -40,15 +45,14 @@ impl Store {
             }
         }
         let outcomes = self.commit(requests);
-        let is_erasure =
-            |request: &Request| matches!(request.without_audit(), Request::Erase { .. });
+        let is_erasure = |request: &Request| matches!(request.without_audit(), Request::Erase(_));
         self.empty_log(requests.iter().any(is_erasure));
         let kept = self.keep(requests, &outcomes);
         for (index, outcome) in outcomes.into_iter().enumerate() {
             let job = jobs[index];
             match (outcome, &requests[index]) {
-                (_, Request::SaveMatch(_)) if kept.contains(&index) => {
-                    answer(job, Ok(Response::Done(())));
+                (_, Request::SaveMatch(query)) if kept.contains(&index) => {
+                    answer(job, Ok(query.respond(())));
                 }
                 _ if kept.contains(&index) => answer(job, Err(StoreError::Kept)),
                 (Fate::Answered(result), _) => answer(job, result),
@@ -132,11 +136,11 @@ impl Store {
             let is_unsure =
                 matches!(fate, Fate::InDoubt(_) | Fate::Answered(Err(StoreError::Failed)));
             match &requests[index] {
-                Request::SaveMatch(record) if is_unsure => {
-                    Some((index, KeptResult::Match(Box::new(record.clone()))))
+                Request::SaveMatch(query) if is_unsure => {
+                    Some((index, KeptResult::Match(Box::new(query.0.clone()))))
                 }
-                Request::Report(testimony) if is_unsure => {
-                    Some((index, KeptResult::Report(testimony.clone())))
+                Request::Report(query) if is_unsure => {
+                    Some((index, KeptResult::Report(query.0.clone())))
                 }
                 _ => None,
             }
@@ -149,11 +153,11 @@ fn scans(request: &Request) -> bool {
     use Request::{Erase, ExportAccount, OpenLadders, PastPage, SearchAccounts, VoidMatchesOf};
     matches!(
         request.without_audit(),
-        Erase { .. }
+        Erase(_)
             | ExportAccount(_)
             | OpenLadders(_)
             | SearchAccounts(_)
-            | VoidMatchesOf { .. }
-            | PastPage { .. }
+            | VoidMatchesOf(_)
+            | PastPage(_)
     )
 }

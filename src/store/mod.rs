@@ -42,8 +42,8 @@ use self::rerating::Rerating;
 pub use self::spool::Spool;
 use self::sql::Sql;
 pub use self::worker::StoreWorker;
+use muster_model::Past;
 use muster_model::{JobId, LadderRules, MatchId, Refusal, Response, Secret};
-use muster_world::Past;
 
 /// How long PostgreSQL may take over a statement, and over one that reads a whole table.
 const STATEMENT_TIME: Duration = Duration::from_secs(5);

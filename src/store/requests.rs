@@ -1,122 +1,101 @@
-//! Which queries answer each request.
+//! Routes each query to the SQL that answers it.
 
 use super::rerating::Rerating;
 use super::sql::{Result, Sql};
-use muster_model::{Request, Response};
+use muster_model::{Query, Request, Response};
 
 impl Sql<'_> {
     pub fn answer(self, request: &Request, rerating: &Rerating) -> Result<Response> {
         Ok(match request {
-            Request::FindConflicts { name, email } => {
-                Response::Conflicts(self.conflicts(name, email.as_deref(), None)?)
+            Request::FindConflicts(q) => {
+                q.respond(self.conflicts(&q.name, q.email.as_deref(), None)?)
             }
-            Request::CreateAccount { uuid, name, email, password_hash, at } => Response::Named(
-                self.create_account(*uuid, name, email.as_deref(), password_hash.as_ref(), *at)?,
+            Request::CreateAccount(q) => q.respond(self.create_account(
+                q.uuid,
+                &q.name,
+                q.email.as_deref(),
+                q.password_hash.as_ref(),
+                q.at,
+            )?),
+            Request::SetDetails(q) => {
+                q.respond(self.set_details(q.user, &q.name, q.email.as_deref())?)
+            }
+            Request::FindAccount(q) => q.respond(self.account(&q.0)?),
+            Request::FindPeople(q) => q.respond(self.people(&q.0)?),
+            Request::Moderate(q) => q.respond(self.moderate(&q.name, &q.action)?),
+            Request::SetDodges(q) => q.respond(self.set_dodges(q.user, q.dodges)?),
+            Request::Settings(q) => q.respond(self.settings(q.user, q.patch.as_ref())?),
+            Request::Revoke(q) => q.respond(self.revoke(q.user, q.password_hash.as_ref())?),
+            Request::CreateToken(q) => q.respond(self.create_token(
+                q.user,
+                q.password_hash.as_ref(),
+                &q.token,
+                &q.agent,
+            )?),
+            Request::FindToken(q) => q.respond(self.token_owner(&q.code, None, q.now, q.address)?),
+            Request::RenewToken(q) => {
+                let owner = self.token_owner(&q.code, Some(&q.renewal), q.now, q.address)?;
+                owner.as_ref().map(|_| self.replace_token(&q.code, &q.token)).transpose()?;
+                q.respond(owner)
+            }
+            Request::DeleteToken(q) => q.respond(self.delete_token(&q.0)?),
+            Request::Relate(q) => {
+                q.respond(self.relate(q.user, q.other, q.gesture, q.reason.as_deref())?)
+            }
+            Request::ListRelationships(q) => q.respond(self.relationships(q.0)?),
+            Request::KeepMail(q) => q.respond(self.keep_mail(q.to, &q.message)?),
+            Request::ReadMail(q) => q.respond(self.mail(q.0)?),
+            Request::DeleteMail(q) => q.respond(self.delete_mail(q.user, q.through)?),
+            Request::SaveMatch(q) => q.respond(self.save_match(&q.0)?),
+            Request::SetAttendance(q) => q.respond(self.set_attendance(&q.0)?),
+            Request::ReadConduct(q) => q.respond(self.conduct(q.0)?),
+            Request::Report(q) => q.respond(self.report(&q.0)?),
+            Request::Redeliver(q) => q.respond(self.redeliver(&q.0)?),
+            Request::Rule(q) => q.respond(self.rule(q.key, q.moderator, &q.outcome, q.now)?),
+            Request::VoidMatchesOf(q) => {
+                q.respond(self.void_matches_of(q.user, q.moderator, q.now)?)
+            }
+            Request::Upkeep(q) => q.respond(self.upkeep(&q.0, rerating)?),
+            Request::RecentMatches(q) => q.respond(self.recent_matches(q.0)?),
+            Request::Disputes(q) => q.respond(self.disputes(q.after)?),
+            Request::ListMatches(q) => q.respond(self.list_matches(&q.0)?),
+            Request::AdvertHistory(q) => q.respond(self.advert_history(&q.users, &q.numbers)?),
+            Request::AmendMatch(q) => q.respond(self.amend_match(q.id, q.agent, &q.details)?),
+            Request::OpenLadders(q) => q.respond(self.open_ladders(&q.0)?),
+            Request::BeginSeason(q) => q.respond(self.begin_season(&q.0)?),
+            Request::NameRows(q) => q.respond(self.name_rows(&q.0)?),
+            Request::PastPage(q) => q.respond(
+                self.name_rows(&self.past_page(&q.ladder, q.season, q.skipped, q.count)?)?,
             ),
-            Request::SetDetails { user, name, email } => {
-                Response::Named(self.set_details(*user, name, email.as_deref())?)
+            Request::Guesses(q) => q.respond(self.guesses(&q.0)?),
+            Request::SaveArrival(q) => q.respond(self.save_arrival(&q.0)?),
+            Request::Arrivals(q) => q.respond(self.arrivals(q.queue, q.after)?),
+            Request::SaveEvent(q) => q.respond(self.save_event(&q.0)?),
+            Request::SaveEvents(q) => q.respond(self.save_events(q.agent, &q.events)?),
+            Request::OpenProfile(q) => {
+                q.respond(self.open_profile(&q.login, q.uuid, q.binds_devices, q.at)?)
             }
-            Request::FindAccount(key) => Response::Account(self.account(key)?),
-            Request::FindPeople(keys) => Response::People(self.people(keys)?),
-            Request::Moderate { name, action } => Response::Account(self.moderate(name, action)?),
-            Request::SetDodges { user, dodges } => Response::Done(self.set_dodges(*user, *dodges)?),
-            Request::Revoke { user, password_hash } => {
-                Response::Done(self.revoke(*user, password_hash.as_ref())?)
-            }
-            Request::CreateToken { user, password_hash, token, agent } => {
-                Response::Flag(self.create_token(*user, password_hash.as_ref(), token, agent)?)
-            }
-            Request::FindToken { code, now, address } => {
-                Response::Account(self.token_owner(code, None, *now, *address)?)
-            }
-            Request::RenewToken { code, renewal, now, address, token } => {
-                let owner = self.token_owner(code, Some(renewal), *now, *address)?;
-                owner.as_ref().map(|_| self.replace_token(code, token)).transpose()?;
-                Response::Account(owner)
-            }
-            Request::Settings { user, patch } => {
-                Response::Settings(self.settings(*user, patch.as_ref())?)
-            }
-            Request::Relate { user, other, gesture, reason } => {
-                Response::Related(self.relate(*user, *other, *gesture, reason.as_deref())?)
-            }
-            Request::Relationships(user) => Response::Relationships(self.relationships(*user)?),
-            Request::KeepMail { to, message } => Response::Flag(self.keep_mail(*to, message)?),
-            Request::ReadMail(user) => Response::Mail(self.mail(*user)?),
-            Request::DeleteMail { user, through } => {
-                Response::Done(self.delete_mail(*user, *through)?)
-            }
-            Request::SaveMatch(record) => Response::Done(self.save_match(record)?),
-            Request::Report(testimony) => Response::Hearing(self.report(testimony)?),
-            Request::Redeliver(results) => Response::Docket(self.redeliver(results)?),
-            Request::Rule { key, moderator, outcome, now } => {
-                Response::Hearing(self.rule(*key, *moderator, outcome, *now)?)
-            }
-            Request::VoidMatchesOf { user, moderator, now } => {
-                Response::Voided(self.void_matches_of(*user, *moderator, *now)?)
-            }
-            Request::Upkeep(step) => Response::Docket(self.upkeep(step, rerating)?),
-            Request::SetAttendance(change) => Response::Flag(self.set_attendance(change)?),
-            Request::Conduct(user) => Response::Conduct(self.conduct(*user)?),
-            Request::RecentMatches(user) => Response::Cases(self.recent_matches(*user)?),
-            Request::Disputes { after } => Response::Cases(self.disputes(*after)?),
-            Request::BeginSeason(ladder) => Response::Season(self.begin_season(ladder)?),
-            Request::NameRows(rows) => Response::Rows(self.name_rows(rows)?),
-            Request::PastPage { ladder, season, skipped, count } => {
-                Response::Rows(self.name_rows(&self.past_page(ladder, *season, *skipped, *count)?)?)
-            }
-            Request::SaveArrival(arrival) => Response::Done(self.save_arrival(arrival)?),
-            Request::Arrivals { queue, after } => {
-                Response::Arrivals(self.arrivals(*queue, *after)?)
-            }
-            Request::SaveEvents(agent, events) => {
-                Response::Verdict(self.save_events(*agent, events)?)
-            }
-            Request::AmendMatch { id, agent, details } => {
-                Response::Amended(self.amend_match(*id, *agent, details)?)
-            }
-            Request::OpenProfile { login, uuid, binds_devices, at } => {
-                Response::Opened(self.open_profile(login, *uuid, *binds_devices, *at)?)
-            }
-            Request::FindProfiles(query) => Response::Profiles(self.find_profiles(query)?),
-            Request::SetMetadata(user, metadata) => {
-                Response::Profiles(self.set_metadata(*user, metadata)?)
-            }
-            Request::ResetDevice(name) => Response::Flag(self.reset_device(name)?),
-            Request::AvatarStats(users) => Response::AvatarStats(self.avatar_stats(users)?),
-            Request::SetAvatarStats(user, stats) => {
-                Response::Flag(self.set_avatar_stats(*user, stats)?)
-            }
-            Request::Complain(complaint) => Response::Numbered(self.complain(complaint)?),
-            Request::Complaints { before, includes_closed } => {
-                Response::Complaints(self.complaints(*before, *includes_closed)?)
-            }
-            Request::CloseComplaint(number) => Response::Flag(self.close_complaint(*number)?),
-            Request::AdvertHistory { users, numbers } => {
-                Response::Cases(self.advert_history(users, numbers)?)
-            }
-            Request::DeleteToken(code) => Response::Done(self.delete_token(code)?),
-            Request::Catalogue(change) => Response::Done(self.catalogue(change)?),
-            Request::FindRecordings { query, now_millis } => {
-                Response::Recordings(self.find_recordings(query, *now_millis)?)
-            }
-            Request::SaveEvent(event) => Response::Done(self.save_event(event)?),
-            Request::Probe => Response::Done(self.run("UPDATE probes SET count = count + 1", ())?),
-            Request::Audit(deed) => Response::Done(self.audit(deed).map(drop)?),
+            Request::FindProfiles(q) => q.respond(self.find_profiles(&q.0)?),
+            Request::SetMetadata(q) => q.respond(self.set_metadata(q.user, &q.metadata)?),
+            Request::ResetDevice(q) => q.respond(self.reset_device(&q.0)?),
+            Request::AvatarStats(q) => q.respond(self.avatar_stats(&q.0)?),
+            Request::SetAvatarStats(q) => q.respond(self.set_avatar_stats(q.user, &q.stats)?),
+            Request::Complain(q) => q.respond(self.complain(&q.0)?),
+            Request::Complaints(q) => q.respond(self.complaints(q.before, q.includes_closed)?),
+            Request::CloseComplaint(q) => q.respond(self.close_complaint(q.0)?),
+            Request::Catalogue(q) => q.respond(self.catalogue(&q.0)?),
+            Request::FindRecordings(q) => q.respond(self.find_recordings(&q.query, q.now_millis)?),
+            Request::Probe(q) => q.respond(self.run("UPDATE probes SET count = count + 1", ())?),
+            Request::Audit(q) => q.respond(self.audit(&q.0).map(drop)?),
+            Request::ReadAudit(q) => q.respond(self.read_audit(q.before)?),
+            Request::Summarise(q) => q.respond(self.summarise(&q.0)?),
+            Request::SearchAccounts(q) => q.respond(self.search_accounts(&q.0)?),
+            Request::ImportAccounts(q) => q.respond(self.import_accounts(&q.rows, q.at)?),
+            Request::ImportRatings(q) => q.respond(self.import_ratings(&q.0)?),
+            Request::AccountsAfter(q) => q.respond(self.accounts_after(q.0)?),
+            Request::ExportAccount(q) => q.respond(self.export_account(q.0)?),
+            Request::Erase(q) => q.respond(self.erase(q.user, q.uuid, q.now)?),
             Request::Audited(deed, request) => self.answer_audited(deed, request, rerating)?,
-            Request::ReadAudit { before } => Response::Audit(self.read_audit(*before)?),
-            Request::Summarise(users) => Response::Summaries(self.summarise(users)?),
-            Request::SearchAccounts(text) => Response::Summaries(self.search_accounts(text)?),
-            Request::ListMatches(query) => Response::Cases(self.list_matches(query)?),
-            Request::Guesses(ladder) => Response::Guesses(self.guesses(ladder)?),
-            Request::ImportAccounts(rows, at) => {
-                Response::Imported(self.import_accounts(rows, *at)?)
-            }
-            Request::ImportRatings(rows) => Response::Imported(self.import_ratings(rows)?),
-            Request::AccountsAfter(id) => Response::Accounts(self.accounts_after(*id)?),
-            Request::ExportAccount(user) => Response::Document(self.export_account(*user)?),
-            Request::Erase { user, uuid, now } => Response::Person(self.erase(*user, *uuid, *now)?),
-            Request::OpenLadders(ladders) => Response::Ladders(self.open_ladders(ladders)?),
         })
     }
 }

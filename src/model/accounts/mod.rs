@@ -1,44 +1,99 @@
-//! Accounts, and the ways to prove one.
+//! Accounts, and the secrets that prove one.
 
+mod credentials;
 mod details;
-mod login_queue;
 mod moderation;
 mod names;
-mod passes;
-mod passwords;
-mod tokens;
 
-pub(super) use self::details::check_details;
-pub use self::details::{AccountCommand, merge_settings};
-pub(super) use self::login_queue::LoginQueue;
-pub use self::moderation::{Moderation, Role, Roles};
-pub(super) use self::names::shown_part;
-pub use self::names::{fold_case, look_alike, name_skeletons, typed_form};
-pub(super) use self::passes::PassKind;
-pub(super) use self::passwords::Failures;
-pub use self::tokens::Token;
-use super::input::{Caller, ClientInfo, Credential};
-use super::records::Account;
-use super::refusal::Refusal;
-use super::world::{Outcome, World};
+use std::net::IpAddr;
+use std::time::Duration;
 
-impl World {
-    pub(super) fn log_in(
-        &mut self,
-        from: Caller,
-        credential: Credential,
-        client: ClientInfo,
-    ) -> Outcome {
-        Refusal::AlreadyLoggedIn.unless(self.presence.login_of(from).is_err())?;
-        let enter =
-            |client| move |world: &mut World, account: Account| world.enter(from, account, client);
-        match credential {
-            Credential::Password(user, password) => {
-                self.authenticate(from, user, password, enter(client))
-            }
-            Credential::Token(code) => self.check_token(from, &code, enter(client)),
-            Credential::NameOnly(name) => self.open_passwordless(from, name, enter(client)),
-            Credential::Platform(login) => self.log_in_by_platform(from, *login, client),
-        }
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{Person, UserId, UserKey};
+use crate::json::{JsonObject, json_bytes};
+use crate::refusal::Refusal;
+use crate::timestamp::Timestamp;
+
+pub use self::credentials::*;
+pub use self::details::*;
+pub use self::moderation::*;
+pub use self::names::*;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Account {
+    pub person: Person,
+    pub email: Option<String>,
+    pub password_hash: Option<Secret>,
+    pub roles: Roles,
+    pub created_at: Timestamp,
+    pub banned_until: Timestamp,
+    pub muted_until: Timestamp,
+    pub dodges: Dodges,
+    pub clan: Option<String>,
+    /// In matches that have ended.
+    pub played: Duration,
+    pub ignored: Vec<UserId>,
+    pub has_mail: bool,
+}
+
+impl Account {
+    pub fn check_ban(&self, now: Timestamp) -> Result<(), Refusal> {
+        Refusal::Banned.unless(self.banned_until <= now)
     }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StoredToken {
+    pub code: CodeHash,
+    pub renewal: CodeHash,
+    pub address: IpAddr,
+    pub expires_at: Timestamp,
+}
+
+impl StoredToken {
+    /// One more deletes the oldest.
+    pub const PER_USER_MAX: u32 = 100;
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Dodges {
+    pub count: u32,
+    /// When the last one's penalty ends. The count is forgotten some time after that.
+    pub until: Timestamp,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Token {
+    pub code: Secret,
+    pub renewal: Secret,
+    pub expires_at: Timestamp,
+}
+
+const SETTINGS_BYTES_MAX: usize = 16 * 1024;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum AccountCommand {
+    Describe,
+    Update {
+        password: Password,
+        name: Option<String>,
+        email: Option<String>,
+    },
+    /// This and the next delete the user's tokens and close all their connections.
+    ChangePassword {
+        current: Password,
+        new: Password,
+    },
+    RevokeTokens,
+    FindPeople(Vec<UserKey>),
+    GetSettings,
+    /// A null deletes its key.
+    MergeSettings(JsonObject),
+}
+
+pub fn merge_settings(settings: &JsonObject, patch: &JsonObject) -> Result<JsonObject, Refusal> {
+    let settings = settings.merged(patch).filtered(|_, value| value != "null");
+    Refusal::SettingsTooLarge.unless(json_bytes(&settings) <= SETTINGS_BYTES_MAX)?;
+    Ok(settings)
 }

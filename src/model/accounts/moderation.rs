@@ -1,16 +1,11 @@
-//! Roles, bans, mutes and clan tags. Each takes effect at once, on every protocol.
+//! Roles, bans, mutes and clan tags.
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::UserId;
-use crate::input::Caller;
-use crate::output::{Announcement, Dismissal};
-use crate::profiles::Platform;
-use crate::records::{Account, Request};
+use super::Account;
+use crate::presence::Status;
 use crate::refusal::{Field, Problem, Refusal};
 use crate::timestamp::Timestamp;
-use crate::user_view::{Cause, Status};
-use crate::world::{DONE, Outcome, World};
 
 const CLAN_CHARACTERS_MAX: usize = 32;
 
@@ -64,7 +59,7 @@ impl Roles {
         self.has(Role::Moderator) || self.has(Role::Admin)
     }
 
-    pub(crate) fn show_in(self, status: Status) -> Status {
+    pub fn show_in(self, status: Status) -> Status {
         Status { is_bot: self.has(Role::Bot), is_moderator: self.is_staff(), ..status }
     }
 }
@@ -80,13 +75,13 @@ pub enum Moderation {
 }
 
 impl Moderation {
-    pub(crate) fn check(&self) -> Result<(), Refusal> {
+    pub fn check(&self) -> Result<(), Refusal> {
         let Self::SetClan(Some(tag)) = self else { return Ok(()) };
         Field::Clan.refuse(Problem::of_text(tag, CLAN_CHARACTERS_MAX))
     }
 
     /// For the audit log: the action and its details.
-    pub(crate) fn deed(&self, now: Timestamp) -> (&'static str, String) {
+    pub fn deed(&self, now: Timestamp) -> (&'static str, String) {
         let sentence = |until, [passed, lifted]: [&'static str; 2]| match until {
             Timestamp::NEVER => (passed, "until lifted".to_owned()),
             _ if until > now => (passed, format!("until {until}")),
@@ -109,40 +104,5 @@ impl Moderation {
             Self::BanUntil(time) => account.banned_until = time,
             Self::MuteUntil(time) => account.muted_until = time,
         }
-    }
-}
-
-impl World {
-    pub(crate) fn moderate(&mut self, from: Caller, name: String, action: Moderation) -> Outcome {
-        action.check()?;
-        let is_role = matches!(action, Moderation::Grant(_));
-        Refusal::Unverifiable.unless(!(is_role && name.starts_with(Platform::NAME_PREFIX)))?;
-        self.ask(from, Request::Moderate { name, action }, |world, account: Option<Account>| {
-            let account = account.ok_or(Refusal::NoUser)?;
-            let id = account.person.id;
-            world.forget_profile(id);
-            world.touch(id);
-            if let Some(user) = world.presence.get_mut(id) {
-                (user.muted_until, user.roles, user.clan) =
-                    (account.muted_until, account.roles, account.clan.clone());
-            }
-            world.update_user(id, Cause::Server, |view| {
-                view.status = account.roles.show_in(view.status)
-            });
-            if account.check_ban(world.clock).is_err() {
-                world.expel(id, Dismissal::Banned);
-            } else {
-                world.announce(Announcement::AccessChanged { user: id, is_kicked: false });
-            }
-            DONE
-        })
-    }
-
-    /// Closes every connection of the user's, and takes them out of all that they are in.
-    pub(crate) fn expel(&mut self, user: UserId, reason: Dismissal) {
-        self.dismiss(user, reason, |_, _| true);
-        self.remove_user(user);
-        self.forfeit_seat(user);
-        self.announce(Announcement::AccessChanged { user, is_kicked: reason == Dismissal::Kicked });
     }
 }

@@ -1,15 +1,17 @@
-//! What an account's name may hold, and when two names are one.
+//! What an account's name may hold, and when two names count as the same.
 
 use unicode_normalization::UnicodeNormalization;
 use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
 use unicode_security::skeleton;
 
-use crate::profiles::Platform;
+use crate::ids::Identity;
 use crate::refusal::Problem;
 
 const CHARACTERS_MAX: usize = 64;
+
 /// One ligature can become 18 letters, and PostgreSQL cannot index over 2,704 bytes.
 const SKELETON_CHARACTERS_MAX: usize = 256;
+
 /// Separators of lines, and symbols that fonts draw as nothing.
 const BLANKS: [char; 5] = ['\u{2028}', '\u{2029}', '\u{2800}', '\u{FFFC}', '\u{1D159}'];
 
@@ -52,14 +54,14 @@ pub(crate) fn name_problem(name: &str) -> Option<Problem> {
         if name != name.trim() || !name.chars().all(is_shown) {
             Some(Problem::Invisible)
         } else {
-            let is_of_platform = skeleton(name).next() == Some(Platform::NAME_PREFIX);
+            let is_of_platform = skeleton(name).next() == Some(Identity::PLATFORM_PREFIX);
             (is_of_platform || name.starts_with(is_mark)).then_some(Problem::Malformed)
         }
     })
 }
 
 /// For a name that a platform gives, which cannot be refused.
-pub(crate) fn shown_part(name: &str, characters_max: usize) -> String {
+pub fn shown_part(name: &str, characters_max: usize) -> String {
     let shown = name.trim().chars().take(characters_max).filter(|&one| is_shown(one));
     String::from_iter(shown).trim().to_owned()
 }

@@ -4,17 +4,21 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::credentials::Secret;
+use crate::accounts::Secret;
+use crate::client::Game;
 use crate::ids::UserId;
-use crate::json_bytes;
+use crate::json::json_bytes;
 use crate::profiles::Profile;
 use crate::refusal::Refusal;
 use crate::timestamp::Timestamp;
 
 const SETTINGS_BYTES_MAX: usize = 8 * 1024;
+
 /// Each invitation carries it.
 const PASSWORD_BYTES_MAX: usize = 256;
+
 const TAGS_BYTES_MAX: usize = 2048;
+
 const PEERS_MAX: usize = 16;
 
 /// Names and values. Numbers are written out.
@@ -102,6 +106,8 @@ pub struct AdvertFilter {
 }
 
 impl AdvertView {
+    /// All adverts belong to this game.
+    pub const GAME: Game = Game::Rlink;
     pub const OBSERVERS_MAX: usize = 512;
 
     pub fn host(&self) -> UserId {
@@ -116,28 +122,35 @@ impl AdvertView {
         self.peers.iter().find(|peer| peer.profile.user == user)
     }
 
-    pub(super) fn has_room_for(&self, count: usize) -> bool {
+    pub fn has_room_for(&self, count: usize) -> bool {
         self.peers.len() + count <= self.settings.players_max.min(PEERS_MAX)
     }
 
-    pub(super) fn is_watchable(&self) -> bool {
+    pub fn is_watchable(&self) -> bool {
         self.started_at.is_some() && self.settings.is_observable && !self.site.is_lan
     }
 }
 
 impl AdvertSettings {
-    pub(super) fn check(&self) -> Result<(), Refusal> {
+    /// The `state` that says that the match has started.
+    pub const STARTED: i32 = 1;
+
+    pub fn close(&mut self) {
+        (self.state, self.is_visible, self.is_joinable) = (Self::STARTED, false, false);
+    }
+
+    pub fn check(&self) -> Result<(), Refusal> {
         Refusal::TooLarge.unless(self.password.text().len() <= PASSWORD_BYTES_MAX)?;
         Refusal::TooLarge.unless(json_bytes(self) <= SETTINGS_BYTES_MAX)
     }
 }
 
-pub(super) fn check_tags(tags: &Tags) -> Result<(), Refusal> {
+pub fn check_tags(tags: &Tags) -> Result<(), Refusal> {
     Refusal::TooLarge.unless(json_bytes(tags) <= TAGS_BYTES_MAX)
 }
 
 impl AdvertFilter {
-    pub(super) fn admits(&self, advert: &AdvertView) -> bool {
+    pub fn admits(&self, advert: &AdvertView) -> bool {
         let (settings, site) = (&*advert.settings, &advert.site);
         let is_in_reach = self.lan_regions.as_ref().map_or(!site.is_lan, |regions| {
             site.is_lan && regions.iter().any(|region| region.eq_ignore_ascii_case(&site.region))

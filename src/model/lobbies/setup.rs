@@ -1,20 +1,19 @@
 //! What a host arranges besides the players: script tags, AIs, start areas and banned units.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{LobbyId, UserId};
-use crate::output::Push;
+use crate::ids::UserId;
 use crate::refusal::Refusal;
-use crate::throttle::costs;
-use crate::world::World;
 
 /// Each entry counts its text and `ENTRY_BYTES`.
 const SETUP_BYTES_MAX: usize = 256 * 1024;
+
 const ENTRY_BYTES: usize = 32;
+
 const AIS_MAX: usize = 256;
+
 const AI_TEXT_BYTES_MAX: usize = 256;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -52,7 +51,7 @@ pub enum SetupEdit {
 }
 
 impl Setup {
-    fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         let tags = self.tags.iter().map(|(key, value)| key.len() + value.len());
         tags.chain(self.disabled_units.iter().map(String::len))
             .map(|bytes| bytes + ENTRY_BYTES)
@@ -60,7 +59,12 @@ impl Setup {
     }
 
     /// Trims `edit` to what it really changes.
-    fn apply(&mut self, edit: &mut SetupEdit, user: UserId, is_host: bool) -> Result<(), Refusal> {
+    pub fn apply(
+        &mut self,
+        edit: &mut SetupEdit,
+        user: UserId,
+        is_host: bool,
+    ) -> Result<(), Refusal> {
         let own_ai = |ais: &[Ai], name: &str| {
             let position =
                 ais.iter().position(|ai| ai.name == name && (is_host || ai.owner == user));
@@ -96,37 +100,5 @@ impl Setup {
             SetupEdit::EnableAllUnits => self.disabled_units.clear(),
         }
         Refusal::TooLarge.unless(self.bytes() <= SETUP_BYTES_MAX)
-    }
-}
-
-impl World {
-    pub(super) fn edit_setup(&mut self, user: UserId, mut edit: SetupEdit) -> Result<(), Refusal> {
-        let view = self.lobby_of(user)?;
-        Refusal::LobbyLocked
-            .unless(!(view.is_reserved() && matches!(edit, SetupEdit::AddAi(_))))?;
-        let size = self.lobbies.get(view.id).setup.bytes();
-        self.add_cost(costs::BYTE * size as u32);
-        let lobby = self.lobbies.get(view.id);
-        let mut setup = Setup::clone(&lobby.setup);
-        setup.apply(&mut edit, user, view.host_id() == Some(user))?;
-        lobby.setup = Arc::new(setup);
-        self.push(view.audience(), Push::SetupEdited { lobby: view.id, edit });
-        Ok(())
-    }
-
-    pub(super) fn remove_ais_of(&mut self, id: LobbyId, user: UserId) {
-        let lobby = self.lobbies.get(id);
-        if lobby.setup.ais.iter().all(|ai| ai.owner != user) {
-            return;
-        }
-        let view = lobby.view.clone();
-        for ai in Vec::from_iter(
-            Arc::make_mut(&mut lobby.setup).ais.extract_if(.., |ai| ai.owner == user),
-        ) {
-            self.push(
-                view.audience(),
-                Push::SetupEdited { lobby: id, edit: SetupEdit::RemoveAi(ai.name) },
-            );
-        }
     }
 }

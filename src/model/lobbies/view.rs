@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::setup::Setup;
-use crate::credentials::Secret;
+use super::Setup;
+use crate::accounts::Secret;
+use crate::client::Game;
 use crate::ids::{LobbyId, MatchId, Person, QueueId, UserId};
+use crate::json::{JsonObject, json_bytes};
+use crate::presence::{UserView, replace};
 use crate::refusal::Refusal;
-use crate::rules::Game;
-use crate::user_view::{UserView, replace};
-use crate::{JsonObject, json_bytes};
 
 const SETTINGS_BYTES_MAX: usize = 32 * 1024;
+
 /// For the part that people outside the lobby are sent.
 const SUMMARY_BYTES_MAX: usize = 2048;
 
@@ -123,6 +124,16 @@ pub struct LobbyEntry {
 }
 
 impl LobbyView {
+    /// A queue has taken this battle for one match.
+    pub fn is_borrowed(&self) -> bool {
+        self.queue.is_some() && self.settings.is_battle()
+    }
+
+    /// A queue's match is about to start here. Only its players are let in, on fixed teams.
+    pub fn is_reserved(&self) -> bool {
+        self.is_borrowed() && !self.is_playing
+    }
+
     pub fn host_id(&self) -> Option<UserId> {
         self.host.as_ref().map(|host| host.id)
     }
@@ -134,21 +145,26 @@ impl LobbyView {
 }
 
 impl LobbySettings {
-    pub(super) fn check(&self) -> Result<(), Refusal> {
+    /// A battle is a lobby whose members connect their engine to the host's.
+    pub fn is_battle(&self) -> bool {
+        self.engine.is_some()
+    }
+
+    pub fn check(&self) -> Result<(), Refusal> {
         Refusal::NoName.unless(!self.name.trim().is_empty())?;
         Refusal::TooLarge.unless(
             self.summary_bytes() <= SUMMARY_BYTES_MAX && json_bytes(self) <= SETTINGS_BYTES_MAX,
         )
     }
 
-    pub(crate) fn summary_bytes(&self) -> usize {
+    pub fn summary_bytes(&self) -> usize {
         let names = [&self.match_type, &self.game_name, &self.game_version, &self.map];
         json_bytes(&(&self.name, &self.tags, names, &self.engine))
     }
 }
 
 impl LobbyEdit {
-    pub(super) fn apply(self, old: &LobbySettings) -> Result<LobbySettings, Refusal> {
+    pub fn apply(self, old: &LobbySettings) -> Result<LobbySettings, Refusal> {
         let mut new = old.clone();
         replace(&mut new.name, self.name);
         replace(&mut new.tags, self.tags);
@@ -174,18 +190,18 @@ impl LobbyFilter {
     /// Each query is checked against every lobby.
     const TERMS_MAX: usize = 64;
 
-    pub(super) fn check(&self) -> Result<(), Refusal> {
+    pub fn check(&self) -> Result<(), Refusal> {
         Refusal::TooMany.unless(self.term_count() <= Self::TERMS_MAX)
     }
 
-    pub(super) fn term_count(&self) -> usize {
+    pub fn term_count(&self) -> usize {
         [&self.match_types, &self.all_tags, &self.any_tags, &self.no_tags]
             .map(Vec::len)
             .iter()
             .sum()
     }
 
-    pub(super) fn admits(&self, lobby: &LobbyView) -> bool {
+    pub fn admits(&self, lobby: &LobbyView) -> bool {
         let (settings, players) = (&*lobby.settings, lobby.players.len() as i64);
         let flags = [
             (self.is_playing, lobby.is_playing),

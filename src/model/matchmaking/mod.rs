@@ -1,56 +1,20 @@
-//! From joining a queue to a confirmed match.
-//!
-//! Pools live on other shards and only propose. The world confirms a proposal if all its tickets
-//! are still current, so nobody is ever in two matches.
+//! Queues, as players see and use them.
 
-mod arrivals;
-mod challenge;
-mod conditions;
-mod hints;
-mod host_choice;
-mod launches;
-mod penalties;
-mod polled;
-mod pools;
-mod preferences;
-mod queues;
-mod ready_checks;
-mod reload;
-mod resume;
-mod searches;
-mod starts;
-mod survey;
-mod tickets;
+mod pool_orders;
+mod rules;
 mod waits;
 
-use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
-pub use self::arrivals::Arrival;
-pub use self::challenge::ChallengeView;
-use self::challenge::Table;
-pub use self::conditions::Conditions;
-use self::hints::Watch;
-use self::host_choice::Rests;
-use self::launches::Launch;
-pub use self::penalties::Dodges;
-use self::pools::Questions;
-pub use self::pools::{PoolAnswer, PoolOrder, Pools, Proposal};
-pub use self::preferences::PreferenceEdit;
-pub(super) use self::preferences::Preferences;
-use self::queues::Queue;
-pub use self::queues::{QueueRef, QueueView};
-pub(super) use self::ready_checks::CheckId;
-use self::ready_checks::ReadyCheck;
-pub use self::resume::SearchRecord;
-use self::searches::Search;
-pub(super) use self::starts::Fixture;
-pub use self::waits::Wait;
-use super::ids::{ConnectionId, LobbyId, MatchId, TicketId, UserId};
-use super::input::{Caller, QueueKey};
-use super::output::Reply;
+use crate::ids::{Person, QueueId, QueueKey, UserId};
 
-use super::world::{Outcome, World};
+pub use self::pool_orders::*;
+pub use self::rules::*;
+pub use self::waits::*;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum QueueCommand {
@@ -78,58 +42,111 @@ pub enum QueueCommand {
     },
 }
 
-#[derive(Default)]
-pub(super) struct Matchmaking {
-    queues: Vec<Queue>,
-    /// The indices of those that the configuration lists now, in its order.
-    listed: Vec<usize>,
-    /// By member, the searches that wait for someone to return after a restart.
-    parked: FxHashMap<UserId, std::rc::Rc<SearchRecord>>,
-    /// By leader. A solo player leads their own search.
-    searches: FxHashMap<UserId, Search>,
-    /// The leader of each searching player.
-    leaders: FxHashMap<UserId, UserId>,
-    /// The leader of each ticket that is current.
-    tickets: FxHashMap<TicketId, UserId>,
-    checks: FxHashMap<CheckId, ReadyCheck>,
-    launches: FxHashMap<LobbyId, Launch>,
-    rests: Rests,
-    /// Until when it is remembered that a host kicked the player out of a launch.
-    kicks: FxHashMap<UserId, std::time::Instant>,
-    /// Until they are forgotten. It outlives a logout, since the store may lag behind it.
-    dodges: FxHashMap<UserId, penalties::HeldDodges>,
-    questions: Questions,
-    watches: FxHashMap<ConnectionId, Watch>,
-    tables: FxHashMap<MatchId, Table>,
+/// `None` leaves a value as it is. Maps and regions that no queue has are ignored.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct PreferenceEdit {
+    /// Empty is the version of those who name none.
+    pub version: Option<String>,
+    pub vetoes: Option<Vec<String>>,
+    /// In milliseconds, by region.
+    pub pings: Option<Vec<(String, u16)>>,
 }
 
-impl World {
-    pub(super) fn run_queue(&mut self, from: Caller, command: QueueCommand) -> Outcome {
-        let (user, game) = self.presence.login_of(from)?;
-        let find = |key| self.matchmaking.find_playable_queue(game, &key);
-        match command {
-            QueueCommand::List => {
-                Ok(Reply::Queues(self.matchmaking.list_queues(user, game)).into())
-            }
-            QueueCommand::Describe(key) => {
-                Ok(Reply::Queue(self.matchmaking.view(find(key)?, user)).into())
-            }
-            QueueCommand::DescribeChallenge(key) => self.describe_challenge(find(key)?),
-            QueueCommand::SetPreferences(edit) => self.set_preferences(user, edit),
-            QueueCommand::Join(key) => {
-                let queue = find(key)?;
-                self.join_queue(user, queue, false)?;
-                Ok(Reply::Queue(self.matchmaking.view(queue, user)).into())
-            }
-            QueueCommand::Leave(key) => self.leave_queue(user, key.as_ref()),
-            QueueCommand::ExplainWait => self.explain_wait(from, user),
-            QueueCommand::Hints { watch } => self.give_hints(from, watch),
-            QueueCommand::Accept => self.accept_match(user),
-            QueueCommand::Decline => self.decline_match(user),
-            QueueCommand::Rejoin => self.rejoin_match(user),
-            QueueCommand::AnswerOrders { text, is_refusal } => {
-                self.hear_autohost(user, text, is_refusal)
-            }
-        }
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct QueueRef {
+    pub id: QueueId,
+    pub name: Arc<str>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct QueueView {
+    pub queue: QueueRef,
+    pub team_size: u8,
+    pub team_count: u8,
+    pub players: u32,
+    pub mean_wait: Duration,
+    pub is_joined: bool,
+    pub winner_stays: bool,
+    pub ladder: Option<Arc<str>>,
+    pub maps: Vec<Arc<str>>,
+    pub regions: Vec<Arc<str>>,
+    pub settings: Arc<BTreeMap<String, String>>,
+    pub conditions: Conditions,
+}
+
+impl From<&QueueRules> for QueueRef {
+    fn from(rules: &QueueRules) -> Self {
+        Self { id: rules.id, name: rules.name.clone() }
     }
+}
+
+/// Each player comes with their wins in a row. The line shows only the leaders of parties.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ChallengeView {
+    pub queue: QueueRef,
+    pub playing: Vec<(Person, u32)>,
+    pub line: Vec<(Person, u32)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum QueueExit {
+    TimedOut,
+    /// Someone in the search left, declined or dropped. The connection that asked is not told.
+    Withdrawn,
+    PartyChanged,
+    /// Someone in the search lacked the match's content for too long, or stayed in another game.
+    NotSynced,
+    /// Every host has lately failed to start a match with someone in the search.
+    TurnedAway,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cancellation {
+    /// Another player did not take part.
+    Player,
+    NoHost,
+    HostFailed,
+    /// The server is stopping or changing its home, or the queue has closed.
+    Server,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RoomSeat {
+    pub person: Person,
+    pub team: u8,
+}
+
+/// All that matchmaking decides about a match.
+#[derive(Debug)]
+pub struct MatchPlan {
+    pub rules: Arc<QueueRules>,
+    pub map: Arc<str>,
+    pub region: Option<Arc<str>>,
+    /// The first has waited longest.
+    pub seats: Vec<RoomSeat>,
+}
+
+impl MatchPlan {
+    pub fn users(&self) -> impl Iterator<Item = UserId> {
+        self.seats.iter().map(|seat| seat.person.id)
+    }
+
+    pub fn queue(&self) -> QueueRef {
+        (&*self.rules).into()
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Arrival {
+    pub queue: QueueId,
+    pub unix_millis: i64,
+    pub points: Vec<i32>,
+    /// With none, it was matched.
+    pub gave_up_after: Option<Duration>,
+}
+
+impl Arrival {
+    /// Older ones are deleted.
+    pub const KEPT_MAX: i64 = 250_000;
+    pub const PER_PAGE: u32 = 2000;
 }

@@ -1,18 +1,12 @@
-//! "Why am I waiting?"
+//! The answer to "Why am I waiting?"
 
 use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::pools::{PoolAction, PoolAnswer};
-use super::queues::QueueRef;
-use crate::ids::UserId;
-use crate::input::Caller;
-use crate::output::Reply;
+use super::QueueRef;
 use crate::pairing::Obstacle;
-use crate::refusal::Refusal;
-use crate::world::{Outcome, Step, World};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Wait {
@@ -83,56 +77,5 @@ impl fmt::Display for WaitReason {
             Self::NoHost => "Everyone is ready, and no host is free yet",
             Self::Starting => "The game starts when everyone has its map and content",
         })
-    }
-}
-
-impl World {
-    pub(crate) fn explain_wait(&mut self, from: Caller, user: UserId) -> Outcome {
-        Refusal::NotQueued.unless(self.matchmaking.search_of(user).is_some())?;
-        self.gather_waits(from, user, 0, Vec::new())
-    }
-
-    /// Asks the pools one after another, from the queue with index `first` on.
-    fn gather_waits(
-        &mut self,
-        from: Caller,
-        user: UserId,
-        first: usize,
-        mut waits: Vec<Wait>,
-    ) -> Outcome {
-        for (index, queue) in self.matchmaking.queues.iter().enumerate().skip(first) {
-            let Some(search) = self.matchmaking.search_of(user) else { break };
-            let Some(entry) = search.entry(index) else { continue };
-            let (reference, waited) = (queue.reference(), self.now - entry.since);
-            let wait = move |reason, estimate| Wait { queue: reference, waited, reason, estimate };
-            if let Some(check) = search.check.map(|id| &self.matchmaking.checks[&id]) {
-                let reason = match check.battle {
-                    Some(_) => WaitReason::Starting,
-                    None if check.is_accepted() => WaitReason::NoHost,
-                    None => WaitReason::ReadyCheck,
-                };
-                waits.push(wait(reason, Some(check.deadline.saturating_duration_since(self.now))));
-            } else if let Some(line) = &queue.line {
-                let (reason, estimate) = line.prospect(entry.position);
-                waits.push(wait(reason, estimate));
-            } else if let Some(ticket) = entry.ticket {
-                self.ask_pool(
-                    index,
-                    |job| PoolAction::Explain(job, ticket),
-                    move |world, answer| {
-                        waits.push(match answer {
-                            PoolAnswer::Outlook(Some(outlook)) => {
-                                wait(WaitReason::Pool(outlook.obstacle), outlook.estimate)
-                            }
-                            _ => wait(WaitReason::Pool(Obstacle::None), Some(Duration::ZERO)),
-                        });
-                        world
-                            .answer(from, |world| world.gather_waits(from, user, index + 1, waits));
-                    },
-                );
-                return Ok(Step::Waiting);
-            }
-        }
-        Ok(Reply::Waits(waits).into())
     }
 }

@@ -8,25 +8,17 @@ mod transfer;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::audit::{AuditEntry, Deed};
-pub use self::overview::{
-    Band, Census, Gathering, GatheringMember, Guess, MatchQuery, QueueCensus, QueueOverview,
-};
-pub use self::players::{PlayerOrder, PlayerSheet, PlayerSummary};
-pub use self::staff::{Mandate, Staff};
-pub use self::transfer::{ImportedAccount, ImportedRating, RowProblem, Rows};
-use super::accounts::Role;
-use super::credentials::{Password, Secret};
-use super::input::{Caller, QueueKey, UserKey};
-use super::output::{Push, Reply};
-use super::ratings::{LadderRules, RatingCommand};
-use super::recordings::{Recording, RecordingQuery};
-use super::records::{Account, Request};
-use super::refusal::{Field, Problem, Refusal};
-use super::results::{JudgeCommand, KeptResult, MatchKey, MatchOutcome};
-use super::world::{DONE, Outcome, World};
+use crate::accounts::{Password, Role, Secret};
+use crate::ids::{QueueKey, UserKey};
+use crate::ratings::{LadderRules, RatingCommand};
+use crate::recordings::{Recording, RecordingQuery};
+use crate::results::{KeptResult, MatchOutcome};
 
-const NOTICE_CHARACTERS_MAX: usize = 500;
+pub use self::audit::*;
+pub use self::overview::*;
+pub use self::players::*;
+pub use self::staff::*;
+pub use self::transfer::*;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum OperatorCommand {
@@ -103,7 +95,7 @@ pub enum OperatorCommand {
 }
 
 impl OperatorCommand {
-    fn needs_admin(&self) -> bool {
+    pub fn needs_admin(&self) -> bool {
         match self {
             Self::OnPlayer(_, order) => order.needs_admin(),
             Self::CreateAccount { .. }
@@ -120,7 +112,7 @@ impl OperatorCommand {
     }
 
     /// For the audit log: the action and its details.
-    fn deed(&self) -> Option<(&'static str, String)> {
+    pub fn deed(&self) -> Option<(&'static str, String)> {
         Some(match self {
             Self::Announce(text) => ("announce", text.clone()),
             Self::CloseComplaint(number) => ("close-report", format!("report {number}")),
@@ -136,84 +128,5 @@ impl OperatorCommand {
             Self::NoteHandOver => ("hand-over", "asked for".to_owned()),
             _ => return None,
         })
-    }
-}
-
-impl World {
-    pub(super) fn operate(
-        &mut self,
-        from: Caller,
-        by: Mandate,
-        command: OperatorCommand,
-    ) -> Outcome {
-        self.presence.note_connection(from.connection);
-        Refusal::NotAdmin.unless(by.is_admin() || !command.needs_admin())?;
-        if let Some((action, details)) = command.deed() {
-            self.audit(from, &by, action, None, details);
-        }
-        match command {
-            OperatorCommand::SignIn(name, password) => self.sign_in_staff(from, name, password),
-            OperatorCommand::Identify(pass) => self.identify_staff(from, &pass),
-            OperatorCommand::SignOut(pass) => self.sign_out_staff(from, &pass),
-            OperatorCommand::Census => Ok(Reply::Census(Box::new(self.census(from))).into()),
-            OperatorCommand::ListNodes => Ok(Reply::Nodes(self.survey_nodes()).into()),
-            OperatorCommand::CheckStore => self.ask(from, Request::Probe, |_, ()| DONE),
-            OperatorCommand::ListQueues => Ok(Reply::QueueOverviews(self.survey_queues()).into()),
-            OperatorCommand::ListGatherings { skipped } => self.list_gatherings(skipped),
-            OperatorCommand::FindPlayers(text) => self.find_players(from, text),
-            OperatorCommand::OnPlayer(key, order) => self.act_on_player(from, by, key, order),
-            OperatorCommand::CreateAccount { name, password, role } => {
-                self.create_for_operator(from, by, name, password, role)
-            }
-            OperatorCommand::Announce(text) => {
-                Field::Content.refuse(Problem::of_text(&text, NOTICE_CHARACTERS_MAX))?;
-                self.push(Vec::from_iter(self.presence.ids()), Push::Notice(text));
-                DONE
-            }
-            OperatorCommand::ListComplaints { before, includes_closed } => {
-                let request = Request::Complaints { before, includes_closed };
-                self.ask(from, request, |_, all| Ok(Reply::Complaints(all).into()))
-            }
-            OperatorCommand::CloseComplaint(number) => {
-                self.ask(from, Request::CloseComplaint(number), |_, is_found| {
-                    Refusal::NoComplaint.unless(is_found).and(DONE)
-                })
-            }
-            OperatorCommand::ListDisputes { after } => {
-                self.judge(from, &by, JudgeCommand::ListDisputes { after })
-            }
-            OperatorCommand::Rule(number, outcome) => {
-                self.judge(from, &by, JudgeCommand::Rule(MatchKey::Number(number), outcome))
-            }
-            OperatorCommand::ListMatches(query) => self.list_matches(from, query),
-            OperatorCommand::Rating(command) => self.run_rating(from, command),
-            OperatorCommand::ListGuesses { ladder } => {
-                let request = Request::Guesses(self.ladders.get(&ladder)?.rules.name.clone());
-                self.ask(from, request, |_, guesses| Ok(Reply::Guesses(guesses).into()))
-            }
-            OperatorCommand::BeginSeason { ladder } => self.begin_season(from, &ladder),
-            OperatorCommand::ListArrivals { queue, after } => {
-                self.list_arrivals(from, &queue, after)
-            }
-            OperatorCommand::FindRecordings(query) => self.find_recordings(from, query),
-            OperatorCommand::ImportRecording(recording) => self.import_recording(from, *recording),
-            OperatorCommand::ListAudit { before } => {
-                self.ask(from, Request::ReadAudit { before }, |_, log| Ok(Reply::Audit(log).into()))
-            }
-            OperatorCommand::ImportAccounts(rows) => self.import_accounts(from, rows),
-            OperatorCommand::ImportRatings(rows) => self.import_ratings(from, rows),
-            OperatorCommand::ExportAccounts { after, .. } => {
-                self.ask(from, Request::AccountsAfter(after), |world, page: Vec<Account>| {
-                    let with_ratings = |account: Account| {
-                        let user = account.person.id;
-                        (account, world.ladders.ratings_of(user))
-                    };
-                    Ok(Reply::Accounts(page.into_iter().map(with_ratings).collect()).into())
-                })
-            }
-            OperatorCommand::OpenLadders(ladders) => self.open_ladders(from, ladders),
-            OperatorCommand::Redeliver(results) => self.redeliver(from, results),
-            OperatorCommand::NoteHandOver => DONE,
-        }
     }
 }

@@ -4,13 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::client::Game;
 use crate::ids::{Person, UserId};
-use crate::input::Caller;
-use crate::output::Reply;
-use crate::records::Request;
-use crate::rules::Game;
 use crate::timestamp::Timestamp;
-use crate::world::{Outcome, World};
 
 /// It costs the same however many are online.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -124,38 +120,4 @@ impl MatchQuery {
 
 impl Guess {
     pub const MATCHES_MAX: u32 = 2000;
-}
-
-impl World {
-    pub(super) fn census(&self, from: Caller) -> Census {
-        let rooms = self.relay_matches.count();
-        Census {
-            players: self.presence.count(),
-            parties: self.parties.count(),
-            lobbies: self.lobbies.count() - rooms + self.adverts.count(),
-            rooms,
-            logins_waiting: self.login_queue.count(),
-            store_waiting: self.store_jobs.count(),
-            store_failures: self.store_jobs.failure_count,
-            commands_held: self.throttle.held_count,
-            commands_refused: self.throttle.refused_count,
-            is_draining: self.sites.stop_at(from.connection.shard).is_some(),
-            is_paused: self.is_paused,
-            queues: self.matchmaking.census(),
-        }
-    }
-
-    pub(super) fn list_gatherings(&self, skipped: usize) -> Outcome {
-        let (lobbies, adverts) = (self.lobbies.count(), self.adverts.count());
-        let page = self
-            .survey_lobbies(skipped)
-            .chain(self.survey_adverts(skipped.saturating_sub(lobbies)));
-        let page = page.take(Gathering::PER_PAGE).collect();
-        Ok(Reply::Gatherings { page, total: lobbies + adverts }.into())
-    }
-
-    pub(super) fn list_matches(&mut self, from: Caller, query: MatchQuery) -> Outcome {
-        query.ladder.iter().try_for_each(|name| self.ladders.get(name).map(drop))?;
-        self.ask(from, Request::ListMatches(query), |_, cases| Ok(Reply::Cases(cases).into()))
-    }
 }

@@ -6,29 +6,20 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::accounts::{Moderation, Roles, check_details, fold_case, name_skeletons, typed_form};
-use crate::credentials::Secret;
-use crate::input::Caller;
-use crate::output::Reply;
+use crate::accounts::{
+    Moderation, Roles, Secret, check_details, fold_case, name_skeletons, typed_form,
+};
 use crate::profiles::Platform;
 use crate::ratings::{Formula, Standing};
-use crate::records::Request;
-use crate::refusal::Refusal;
-use crate::results::Docket;
+use crate::refusal::{Refusal, RowProblem};
 use crate::timestamp::Timestamp;
-use crate::world::{Outcome, World};
 
 const RATING_MAX: f64 = 1e6;
+
 const GAMES_MAX: u32 = 100_000_000;
 
 /// Each with its number in its file.
 pub type Rows<T> = Vec<(u32, T)>;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RowProblem {
-    pub row: u32,
-    pub problem: String,
-}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ImportedAccount {
@@ -138,40 +129,5 @@ impl ImportedRating {
             draws: *draws,
             ..Standing::new(season, *rating, uncertainty)
         }
-    }
-}
-
-impl World {
-    pub(super) fn import_accounts(&mut self, from: Caller, rows: Rows<ImportedAccount>) -> Outcome {
-        let count = rows.len() as u32;
-        self.import(from, count, Request::ImportAccounts(rows, self.clock))
-    }
-
-    pub(super) fn import_ratings(
-        &mut self,
-        from: Caller,
-        mut rows: Rows<ImportedRating>,
-    ) -> Outcome {
-        let mut problems = Vec::new();
-        for (row, own) in &mut rows {
-            match self.ladders.name_like(&own.ladder) {
-                Some(name) => own.ladder = name,
-                None => {
-                    let problem = format!("no ladder is named {:?}", own.ladder);
-                    problems.push(RowProblem { row: *row, problem });
-                }
-            }
-        }
-        if !problems.is_empty() {
-            return Err(Refusal::BadRows(problems));
-        }
-        self.import(from, rows.len() as u32, Request::ImportRatings(rows))
-    }
-
-    fn import(&mut self, from: Caller, count: u32, request: Request) -> Outcome {
-        self.ask(from, request, move |world, imported: Result<Docket, Refusal>| {
-            world.follow(imported?);
-            Ok(Reply::Count(count).into())
-        })
     }
 }

@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 use skillratings::elo::{EloRating, expected_score};
 
-use super::plackett_luce::{self, Skill};
-use super::standing::Standing;
+use super::{Skill, Standing};
 use crate::timestamp::Timestamp;
 
 /// It is stored with its ladder, as JSON.
@@ -106,7 +105,7 @@ impl Formula {
     pub fn rate(&self, sides: &mut [Side], at: Timestamp) {
         let skills = match self.system {
             System::Elo { k, placement_k } => self.elo(sides, k, placement_k),
-            System::OpenSkill { beta, tau, .. } => plackett_luce::rate(sides, beta, tau),
+            System::OpenSkill { beta, tau, .. } => super::plackett_luce::rate(sides, beta, tau),
         };
         let is_draw = sides.iter().all(|side| side.place == sides[0].place);
         for (side, skills) in sides.iter_mut().zip(skills) {

@@ -7,8 +7,7 @@ use indexset::BTreeSet;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::formula::Formula;
-use super::standing::Standing;
+use super::{Formula, Standing};
 use crate::ids::UserId;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::formula::Side;
+use super::Side;
 
 /// The least share of its variance that a rating keeps.
 const KAPPA: f64 = 0.0001;

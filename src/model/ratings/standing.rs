@@ -1,3 +1,5 @@
+//! One player's record on one ladder.
+
 use serde::{Deserialize, Serialize};
 
 use crate::timestamp::Timestamp;
@@ -40,7 +42,7 @@ impl Standing {
     }
 
     /// `None` is a draw.
-    pub(super) fn count_game(&mut self, has_won: Option<bool>) {
+    pub fn count_game(&mut self, has_won: Option<bool>) {
         let (count, streak) = match has_won {
             Some(true) => (&mut self.wins, self.streak.max(0) + 1),
             Some(false) => (&mut self.losses, self.streak.min(0) - 1),

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::outcome::{Claim, MatchOutcome};
+use super::{AdvertDetails, Claim, MatchOutcome};
 use crate::accounts::{Role, Roles};
-use crate::adverts::AdvertDetails;
 use crate::ids::{MatchId, Person, UserId};
 use crate::ratings::{Ranked, Standing};
 use crate::refusal::Refusal;
@@ -85,7 +84,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub(super) fn contradicts(&self, outcome: &MatchOutcome) -> bool {
+    pub fn contradicts(&self, outcome: &MatchOutcome) -> bool {
         !self.outcome.extends(outcome) && !outcome.extends(&self.outcome)
     }
 }
@@ -205,7 +204,7 @@ impl Case {
         self.reports.iter().filter(move |one| !one.is_late && one.is_trusted == has_trusted)
     }
 
-    pub(super) fn team_of(&self, report: &Report) -> Option<i32> {
+    pub fn team_of(&self, report: &Report) -> Option<i32> {
         self.player(report.by.id)?.team
     }
 

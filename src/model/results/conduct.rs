@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::case::{Case, Report, ResultState};
-use super::outcome::MatchOutcome;
+use super::{Case, MatchOutcome, Report, ResultState};
 use crate::ids::UserId;
 
 /// Fewer different opponents than this could be bad luck, or one person's grudge.

@@ -1,3 +1,5 @@
+//! How a match ended, and what a reporter claims.
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -44,12 +46,12 @@ impl MatchOutcome {
         if let Self::Ranking(teams) = self { teams.first().copied() } else { None }
     }
 
-    pub(super) fn named_places(&self) -> usize {
+    pub fn named_places(&self) -> usize {
         if let Self::Ranking(teams) = self { teams.len() } else { 0 }
     }
 
     /// It says all that `other` does.
-    pub(super) fn extends(&self, other: &Self) -> bool {
+    pub fn extends(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Ranking(teams), Self::Ranking(first)) => teams.starts_with(first),
             _ => self == other,
@@ -82,7 +84,7 @@ impl MatchOutcome {
     }
 
     /// The one spelling of this outcome for a match between `teams`, so that reports can be compared.
-    pub(super) fn among(&self, teams: &[i32]) -> Result<Self, Refusal> {
+    pub fn among(&self, teams: &[i32]) -> Result<Self, Refusal> {
         let (Self::Ranking(ranking) | Self::JointWin(ranking)) = self else {
             return Ok(self.clone());
         };

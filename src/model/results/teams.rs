@@ -1,7 +1,6 @@
 //! Teams in games where the players choose their own.
 
-use super::case::{Case, ResultState};
-use crate::adverts::AdvertDetails;
+use super::{AdvertDetails, Case, ResultState};
 use crate::ids::UserId;
 
 /// Each player whose team is negative gets one of their own.
@@ -13,7 +12,7 @@ pub fn fill_teams(teams: Vec<i32>) -> Vec<i32> {
 impl Case {
     /// A custom game's lobby may not know its teams, so a report that lists every player has the
     /// last word. Outcomes name teams, so these are fixed once there is one.
-    pub(super) fn adopt_teams(&mut self, reported: &[(UserId, i32)]) {
+    pub fn adopt_teams(&mut self, reported: &[(UserId, i32)]) {
         let is_custom = self.ladder.is_none() && AdvertDetails::of(self).queue.is_none();
         let team_of = |user| reported.iter().find(|one| one.0 == user).map(|one| one.1);
         let teams = self.players.iter().map(|player| team_of(player.person.id));

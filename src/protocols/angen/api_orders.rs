@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use uuid::Uuid;
 
 use muster_model::{
-    BatchedEvent, Command, EventBatch, JsonObject, MatchId, MatchOutcome, Password, Secret,
+    BatchedEvent, Command, EventBatch, Game, JsonObject, MatchId, MatchOutcome, Password, Secret,
     ServiceCommand, UserKey,
 };
 
@@ -93,7 +93,7 @@ impl Endpoint {
             }
             Self::CreateMatch => {
                 let has_flags = ["public?", "rated?"].iter().all(|&key| fields.0.contains_key(key));
-                has_flags.then_some(ServiceCommand::CreateMatch(all.clone()))?
+                has_flags.then_some(ServiceCommand::CreateMatch(Game::Angen, all.clone()))?
             }
             Self::UpdateMatch => ServiceCommand::UpdateMatch {
                 id: MatchId(id("id")?),

@@ -8,11 +8,11 @@ use super::commands::{self, Outcome, QueueName, Request};
 use super::dialect::Settings;
 use super::types::queue_id;
 use muster_model::{
-    AccountCommand, ChatCommand, ClientInfo, Command, Credential, EventSource, Game, Gesture,
-    JsonObject, JudgeCommand, LobbyCommand, LobbyEdit, LobbyFilter, LobbyId, LobbySettings,
-    MatchId, MatchKey, MatchOutcome, MatchResult, PartyCommand, PartyId, Password, PreferenceEdit,
-    QueueCommand, QueueId, QueueKey, RatingCommand, Refusal, Secret, SlotEdit, StatusEdit,
-    TelemetryEvent, UserId, UserKey,
+    AccountCommand, Capabilities, ChatCommand, ClientInfo, Command, Credential, EventSource, Game,
+    Gesture, JsonObject, JudgeCommand, LobbyCommand, LobbyEdit, LobbyFilter, LobbyId,
+    LobbySettings, MatchId, MatchKey, MatchOutcome, MatchResult, PartyCommand, PartyId, Password,
+    PreferenceEdit, QueueCommand, QueueId, QueueKey, RatingCommand, Refusal, Secret, SlotEdit,
+    StatusEdit, TelemetryEvent, UserId, UserKey,
 };
 
 const LIMIT_DEFAULT: i64 = 50;
@@ -67,8 +67,17 @@ fn limit(given: Option<i64>) -> usize {
 pub fn translate(request: Request, caller: Option<UserId>, settings: &Settings) -> Order {
     let plain = |text: String| Password::from_plain(&text);
     let log_in = |credential, name| {
-        let client =
-            ClientInfo { name, game: Game::Angen, is_exclusive: false, grace: settings.grace };
+        let client = ClientInfo {
+            name,
+            game: Game::Angen,
+            capabilities: Capabilities {
+                enters_rooms: true,
+                is_listed: true,
+                lists_everyone: false,
+            },
+            is_exclusive: false,
+            grace: settings.grace,
+        };
         Command::LogIn { credential, client }
     };
     let event = |name, details, source| Command::Record(TelemetryEvent { name, details, source });

@@ -10,7 +10,9 @@ use super::params::Params;
 use super::records::Lib;
 use super::row::encode;
 use super::settings::{RelayAddress, Settings};
-use muster_model::{ClientInfo, Command, Game, Refusal, RelaySite, Reply, Timestamp, UserId};
+use muster_model::{
+    Capabilities, ClientInfo, Command, Game, Refusal, RelaySite, Reply, Timestamp, UserId,
+};
 
 pub const SUCCESS: &str = "[0]";
 
@@ -67,6 +69,7 @@ pub fn client_info() -> ClientInfo {
     ClientInfo {
         name: "rlink".to_owned(),
         game: Game::Rlink,
+        capabilities: Capabilities::default(),
         is_exclusive: true,
         grace: Duration::ZERO,
     }

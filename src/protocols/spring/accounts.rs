@@ -7,8 +7,8 @@ use super::line::{Line, Words};
 use super::session::{Handled, Malformed, Talk};
 use super::text::{self, NAME_BYTES_MAX, Sentence, Word, is_name_character};
 use muster_model::{
-    AccountCommand, ClientInfo, Command, Credential, Field, Game, Password, Problem, Refusal,
-    Reply, Secret, UserId, UserKey,
+    AccountCommand, Capabilities, ClientInfo, Command, Credential, Field, Game, Password, Problem,
+    Refusal, Reply, Secret, UserId, UserKey,
 };
 
 /// A digest has 24. The bound keeps the login queue small.
@@ -118,6 +118,7 @@ fn enter(
     let client = ClientInfo {
         name: client.to_owned(),
         game: Game::Spring,
+        capabilities: Capabilities { enters_rooms: true, is_listed: true, lists_everyone: true },
         is_exclusive: true,
         grace: Duration::ZERO,
     };

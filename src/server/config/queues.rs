@@ -153,6 +153,7 @@ impl QueueConfig {
             name: self.name.as_str().into(),
             game: self.host.game(),
             host: self.host,
+            is_polled: false,
             autohosts: AutohostRules {
                 names: self.hosts.clone(),
                 game_name: self.game.clone(),

@@ -123,7 +123,15 @@ impl RlinkConfig {
             let (game, host, ready_check) = (Game::Rlink, MatchHost::Player, Some(HOST_TIME));
             QueueEntry {
                 match_type: rules.id.0 as i32,
-                rules: Arc::new(QueueRules { id, game, host, regions, ready_check, ..rules }),
+                rules: Arc::new(QueueRules {
+                    id,
+                    game,
+                    host,
+                    is_polled: true,
+                    regions,
+                    ready_check,
+                    ..rules
+                }),
             }
         };
         self.queue_configs().into_iter().map(entry).collect()
@@ -211,7 +219,9 @@ impl RlinkConfig {
             return Err(Fault::new("aliases", "each key of aliases must be a match type's number"));
         }
         let mut allowed = self.allowed_ids.iter().flatten().map(AllowedId::account_name);
-        if let Some(name) = allowed.find(|name| !name.starts_with(Platform::NAME_PREFIX)) {
+        if let Some(name) =
+            allowed.find(|name| !name.starts_with(muster_model::Identity::PLATFORM_PREFIX))
+        {
             return Err(Fault::new(
                 "allowed_ids",
                 format!(

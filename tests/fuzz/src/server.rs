@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use muster::server::{Config, Role, ServerShard, Surroundings, assemble};
 use muster::store::Store;
 use muster_engine::{Simulation, StreamId, Waker};
-use muster_model::{Request, Secret, StoredToken, Timestamp, UserId};
+use muster_model::{Secret, StoredToken, Timestamp, UserId, query};
 
 /// Each is also that account's token.
 pub const NAMES: [&str; 3] = ["ada", "bob", "eve"];
@@ -67,19 +67,21 @@ impl Server {
                 expires_at: Timestamp::NEVER,
             };
             store.answer_all(&[
-                Request::CreateAccount {
+                query::CreateAccount {
                     uuid,
                     name: name.into(),
                     email: None,
                     password_hash: None,
                     at: Timestamp(0),
-                },
-                Request::CreateToken {
+                }
+                .into(),
+                query::CreateToken {
                     user: UserId(id),
                     password_hash: None,
                     token,
                     agent: String::new(),
-                },
+                }
+                .into(),
             ]);
         }
         let surroundings =

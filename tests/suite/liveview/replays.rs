@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use muster::server::{Role as Start, Surroundings};
 use muster::store::Store;
-use muster_model::{CatalogueChange, Moderation, Recording, Request, Role};
+use muster_model::{CatalogueChange, Moderation, Recording, Role, query};
 use serde_json::{Value, json};
 
 use super::bench::{Bench, Frame, PASSWORD, eventually, info, line, opening, rpcs, summary};
@@ -112,7 +112,9 @@ fn ids_that_are_in_the_catalogue_already_are_listed_harmless() {
         info: info("a b\"><").to_string(),
     };
     let mut store = Store::open(directory.path()).unwrap();
-    assert!(store.answer_all(&[Request::Catalogue(CatalogueChange::Add(recording))])[0].is_ok());
+    assert!(
+        store.answer_all(&[query::Catalogue(CatalogueChange::Add(recording)).into()])[0].is_ok()
+    );
     let role = Start::Alone(Box::new(seed(store, &["ada"])), None);
     let simulated = Simulated::with_shards("", 2, |own| Surroundings { role, ..own });
     let mut bench = Bench { simulated, sockets: Vec::new() };

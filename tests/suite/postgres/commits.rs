@@ -1,10 +1,10 @@
 //! Commits whose outcome the store cannot see.
 
-use muster_model::{JobId, Request, StoreError};
+use muster_model::{JobId, StoreError, query};
 use serde_json::json;
 
 use super::proxy::{Proxy, Trap};
-use super::{ask, directory, meet, pair, serve, spooled, wins};
+use super::{directory, meet, pair, serve, spooled, wins};
 use crate::support::postgres::{Postgres, take_over};
 use crate::support::until;
 
@@ -16,7 +16,7 @@ fn a_cut_commit_is_applied_at_most_once_and_answered_truly() {
     for trap in [Trap::LoseCommit, Trap::LoseAnswer, Trap::DelayCommit] {
         // With PostgreSQL at hand, the store finds out and repeats only what was lost.
         proxy.set(trap, false);
-        assert!(ask(&mut store, Request::Probe).is_ok() && proxy.has_sprung());
+        assert!(store.ask(query::Probe {}).is_ok() && proxy.has_sprung());
         (trap == Trap::DelayCommit).then(|| proxy.deliver_late());
         count += 1;
         assert_eq!(postgres.query("SELECT count FROM probes"), [count.to_string()], "{trap:?}");
@@ -25,7 +25,9 @@ fn a_cut_commit_is_applied_at_most_once_and_answered_truly() {
         proxy.set(trap, true);
         let mut answers = Vec::new();
         for job in [JobId(1), JobId(2)] {
-            store.serve(&[job], &[Request::Probe], |job, own| answers.push((job.0, own.err())));
+            store.serve(&[job], &[query::Probe {}.into()], |job, own| {
+                answers.push((job.0, own.err()))
+            });
         }
         assert_eq!(answers, [(2, Some(StoreError::Failed))]);
         proxy.admit();

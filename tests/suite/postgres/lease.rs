@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use muster::store::{Register, Spool, Store};
-use muster_model::{MatchEnd, MatchRecord, Refusal, Request, Secret, StoreError, Timestamp};
+use muster_model::{MatchEnd, MatchRecord, Refusal, Secret, StoreError, Timestamp, query};
 use rustix::process::Signal;
 use uuid::Uuid;
 
 use super::proxy::{Proxy, Trap};
-use super::{ask, directory, pair, record, serve};
+use super::{directory, pair, record, serve};
 use crate::support::postgres::{PASSWORD, Postgres, take_over};
 use crate::support::until;
 
@@ -90,7 +90,7 @@ fn a_holder_that_stalls_in_a_transaction_delays_nobody_and_changes_nothing() {
     for (epoch, has_successor) in [(1, false), (3, true)] {
         let mut old = take_over(&postgres.url_by(proxy.port), own.path());
         proxy.set(Trap::DelayCommit, true);
-        assert!(ask(&mut old, Request::Probe).is_err());
+        assert!(old.ask(query::Probe {}).is_err());
         let stalled = "SELECT count(*) FROM pg_stat_activity WHERE state = 'idle in transaction'";
         assert_eq!(postgres.query(stalled), ["1"]);
 
@@ -99,12 +99,12 @@ fn a_holder_that_stalls_in_a_transaction_delays_nobody_and_changes_nothing() {
         if has_successor {
             let url = Secret::new(postgres.url());
             let mut new = Store::connect(&url, epoch + 1, other.path()).unwrap();
-            assert!(ask(&mut new, Request::Probe).is_ok(), "the row's lock is free");
+            assert!(new.ask(query::Probe {}).is_ok(), "the row's lock is free");
         }
         proxy.deliver_late();
         proxy.admit();
-        until(|| ask(&mut old, Request::Probe).is_err() && !old.is_in_doubt());
-        assert!(ask(&mut old, Request::FindPeople(Vec::new())).is_err());
+        until(|| old.ask(query::Probe {}).is_err() && !old.is_in_doubt());
+        assert!(old.ask(query::FindPeople(Vec::new())).is_err());
         let count = u8::from(has_successor).to_string();
         assert_eq!(postgres.query("SELECT count FROM probes"), [count]);
     }
@@ -122,20 +122,20 @@ fn no_two_epochs_number_alike_and_a_fenced_holders_results_reach_the_next() {
     assert_eq!(begin(&own).0, 0);
     let (last, mut old) = begin(&own);
     assert_eq!(last, 10_000);
-    ask(&mut old, Request::SaveMatch(record(10_007, 1))).unwrap();
+    old.ask(query::SaveMatch(record(10_007, 1))).unwrap();
     let (last, mut new) = begin(&other);
     assert_eq!(last, 20_007);
 
     // The first has the number of another match.
     let end = Some(MatchEnd { at: Timestamp(1), result: None });
-    let twin = || Request::SaveMatch(MatchRecord { end: end.clone(), ..record(10_007, 2) });
-    let requests = [twin(), Request::SaveMatch(record(10_008, 3))];
+    let twin = || query::SaveMatch(MatchRecord { end: end.clone(), ..record(10_007, 2) });
+    let requests = [twin().into(), query::SaveMatch(record(10_008, 3)).into()];
     assert!(old.answer_all(&requests).iter().all(Result::is_ok));
     drop(old);
     let matches = || postgres.query("SELECT id, name, ended_at FROM matches ORDER BY id");
     assert_eq!(matches(), ["10007|match 1|"]);
     let spool = Spool::open(own.path()).unwrap();
-    let store = |results| match ask(&mut new, Request::Redeliver(results)) {
+    let store = |results| match new.ask(query::Redeliver(results)) {
         Err(StoreError::Invalid) => Err(Refusal::NotAllowed),
         answer => answer.map(drop).or(Err(Refusal::Storage)),
     };
@@ -144,8 +144,8 @@ fn no_two_epochs_number_alike_and_a_fenced_holders_results_reach_the_next() {
     assert!(spool.is_empty() && own.path().join("spool/0000000001-10008.refused").exists());
 
     let mut sqlite = Store::in_memory().unwrap();
-    ask(&mut sqlite, Request::SaveMatch(record(10_007, 1))).unwrap();
-    assert_eq!(ask(&mut sqlite, twin()).err(), Some(StoreError::Invalid));
+    sqlite.ask(query::SaveMatch(record(10_007, 1))).unwrap();
+    assert_eq!(sqlite.ask(twin()).err(), Some(StoreError::Invalid));
 }
 
 #[test]

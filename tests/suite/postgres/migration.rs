@@ -6,7 +6,7 @@ use std::process::Command;
 
 use muster::store::Store;
 use muster_model::{
-    Field, ProfileQuery, Reader, RecordingQuery, Request, Timestamp, UserId, UserKey,
+    Field, ProfileQuery, Reader, RecordingQuery, Request, Timestamp, UserId, UserKey, query,
 };
 use serde_json::json;
 use tempfile::TempDir;
@@ -100,30 +100,31 @@ fn an_old_database_with_odd_values_answers_alike_on_both() {
                       WHERE table_schema = 'public' AND data_type = 'text'";
     assert_eq!(postgres.query(collations), ["C"]);
 
-    let requests = [
-        Request::CreateAccount {
+    let requests: [Request; _] = [
+        query::CreateAccount {
             uuid: uuid::Uuid::max(),
             name: "x\0\x01".to_owned(),
             email: Some("\0@b".to_owned()),
             password_hash: None,
             at: Timestamp::NEVER,
-        },
-        Request::FindAccount(UserKey::Email("\0@b".to_owned())),
-        Request::FindAccount(UserKey::Id(UserId(u32::MAX))),
-        Request::SetMetadata(UserId(101), "\x01\0\x02".to_owned()),
-        Request::SearchAccounts("x".to_owned()),
-        Request::SearchAccounts("x\0".to_owned()),
-        Request::SearchAccounts("39".to_owned()),
-        Request::FindProfiles(ProfileQuery::AliasPart("a".to_owned())),
-        Request::AccountsAfter(0),
-        Request::ExportAccount(UserId(1)),
-        Request::ExportAccount(UserId(100)),
-        Request::RecentMatches(UserId(1)),
-        Request::FindAccount(UserKey::Id(UserId(1))),
-        Request::Guesses("duel".into()),
-        Request::Complaints { before: None, includes_closed: true },
-        Request::Erase { user: UserId(1), uuid: uuid::Uuid::nil(), now: Timestamp(0) },
-        Request::ExportAccount(UserId(1)),
+        }
+        .into(),
+        query::FindAccount(UserKey::Email("\0@b".to_owned())).into(),
+        query::FindAccount(UserKey::Id(UserId(u32::MAX))).into(),
+        query::SetMetadata { user: UserId(101), metadata: "\x01\0\x02".to_owned() }.into(),
+        query::SearchAccounts("x".to_owned()).into(),
+        query::SearchAccounts("x\0".to_owned()).into(),
+        query::SearchAccounts("39".to_owned()).into(),
+        query::FindProfiles(ProfileQuery::AliasPart("a".to_owned())).into(),
+        query::AccountsAfter(0).into(),
+        query::ExportAccount(UserId(1)).into(),
+        query::ExportAccount(UserId(100)).into(),
+        query::RecentMatches(UserId(1)).into(),
+        query::FindAccount(UserKey::Id(UserId(1))).into(),
+        query::Guesses("duel".into()).into(),
+        query::Complaints { before: None, includes_closed: true }.into(),
+        query::Erase { user: UserId(1), uuid: uuid::Uuid::nil(), now: Timestamp(0) }.into(),
+        query::ExportAccount(UserId(1)).into(),
     ];
     let [sqlite, moved] = [Store::open(&data).unwrap(), take_over(&postgres.url(), other.path())]
         .map(|mut store| store.answer_all(&requests));
@@ -151,11 +152,14 @@ fn format_2_rows(literal: impl Fn(String) -> String) -> String {
 
 fn assert_format_2_rows_are_whole(mut store: Store) {
     store.recall(&[]).unwrap();
-    let lookalike = Request::FindConflicts { name: "B0B".to_owned(), email: None };
-    assert_eq!(json!(store.answer_all(&[lookalike]))[0]["Ok"]["Conflicts"], json!([Field::Name]));
-    let requests = [1, 2].map(|id| Request::ExportAccount(UserId(id)));
+    let lookalike = query::FindConflicts { name: "B0B".to_owned(), email: None }.into();
+    assert_eq!(
+        json!(store.answer_all(&[lookalike]))[0]["Ok"]["FindConflicts"],
+        json!([Field::Name])
+    );
+    let requests = [1, 2].map(|id| query::ExportAccount(UserId(id)).into());
     let found = json!(store.answer_all(&requests));
-    let [ada, bob] = [0, 1].map(|index| &found[index]["Ok"]["Document"]);
+    let [ada, bob] = [0, 1].map(|index| &found[index]["Ok"]["ExportAccount"]);
     assert_eq!([ada, bob].map(|own| &own["account"][0]["seconds_played"]), [150, 0]);
     assert_eq!(
         ada["relationships"],
@@ -165,18 +169,21 @@ fn assert_format_2_rows_are_whole(mut store: Store) {
     );
 
     // The first recording is of a room of Ada's, and the second of a producer's lobby.
-    let search = |reader, id| Request::FindRecordings {
-        query: RecordingQuery { reader, id, ..Default::default() },
-        now_millis: 9,
+    let search = |reader, id| {
+        query::FindRecordings {
+            query: RecordingQuery { reader, id, ..Default::default() },
+            now_millis: 9,
+        }
+        .into()
     };
     let readers =
         [Reader::Anyone, Reader::Player(UserId(9)), Reader::Player(UserId(1)), Reader::Staff];
     for (id, counts) in [(None, [1, 1, 2, 2]), (Some(uuid::Uuid::from_u128(1)), [0, 0, 1, 1])] {
         let found = json!(store.answer_all(&readers.map(|reader| search(reader, id))));
-        let count = |index: usize| found[index]["Ok"]["Recordings"].as_array().unwrap().len();
+        let count = |index: usize| found[index]["Ok"]["FindRecordings"].as_array().unwrap().len();
         assert_eq!([0, 1, 2, 3].map(count), counts);
     }
-    let erase = Request::Erase { user: UserId(1), uuid: uuid::Uuid::nil(), now: Timestamp(0) };
+    let erase = query::Erase { user: UserId(1), uuid: uuid::Uuid::nil(), now: Timestamp(0) }.into();
     let found = json!(store.answer_all(&[erase, search(Reader::Staff, None)]))[1].to_string();
     assert!(found.contains("/erased/1") && !found.contains("\"ada"), "{found}");
 }

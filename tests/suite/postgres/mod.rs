@@ -9,8 +9,7 @@ mod proxy;
 
 use std::process::Command;
 
-use muster::store::Store;
-use muster_model::{Game, MatchId, MatchRecord, Request, Response, StoreError, Timestamp};
+use muster_model::{Game, MatchId, MatchRecord, Timestamp};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -55,10 +54,6 @@ fn wins(client: &mut LiveLobby) -> u64 {
 
 fn spooled(directory: &TempDir) -> usize {
     std::fs::read_dir(directory.path().join("data/spool")).unwrap().count()
-}
-
-fn ask(store: &mut Store, request: Request) -> Result<Response, StoreError> {
-    store.answer_all(&[request]).remove(0)
 }
 
 fn record(number: u32, random: u8) -> MatchRecord {

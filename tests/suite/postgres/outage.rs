@@ -1,10 +1,10 @@
 //! A real server whose PostgreSQL is killed.
 
 use muster::matrix::Channel::Reliable;
-use muster_model::{Request, StoreError};
+use muster_model::{StoreError, query};
 use serde_json::json;
 
-use super::{ask, directory, meet, pair, serve, spooled, wins};
+use super::{directory, meet, pair, serve, spooled, wins};
 use crate::support::live::{LiveLobby, LiveMatrix};
 use crate::support::postgres::{Postgres, take_over};
 use crate::support::until;
@@ -92,14 +92,14 @@ fn a_restart_between_requests_goes_unnoticed_and_a_statement_that_hangs_is_given
     let directory = directory();
     let mut store = take_over(&postgres.url(), directory.path());
     postgres.restart();
-    assert!(ask(&mut store, Request::Probe).is_ok());
+    assert!(store.ask(query::Probe {}).is_ok());
 
     postgres.query(
         "CREATE FUNCTION hang() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(3600); END';
          CREATE TRIGGER hang BEFORE UPDATE ON probes EXECUTE FUNCTION hang()",
     );
-    assert_eq!(ask(&mut store, Request::Probe).err(), Some(StoreError::Failed));
+    assert_eq!(store.ask(query::Probe {}).err(), Some(StoreError::Failed));
     postgres.query("DROP TRIGGER hang ON probes");
-    assert!(ask(&mut store, Request::Probe).is_ok());
+    assert!(store.ask(query::Probe {}).is_ok());
     assert_eq!(postgres.query("SELECT count FROM probes"), ["2"]);
 }

@@ -4,8 +4,8 @@ use fastrand::Rng;
 use muster::store::Store;
 use muster_model::{
     Docket, Game, Hearing, Ladder, LadderRules, MatchId, MatchKey, MatchOutcome, MatchRecord,
-    Person, QueueId, Ranked, Request, Response, Side, Standing, Testimony, Timestamp, UpkeepStep,
-    UserId,
+    Person, Query, QueueId, Ranked, Side, Standing, Testimony, Timestamp, UpkeepStep, UserId,
+    query,
 };
 
 use super::formulas::formula;
@@ -78,8 +78,8 @@ struct Ledger {
 }
 
 impl Ledger {
-    fn ask<T: From<Response>>(&mut self, request: Request) -> T {
-        self.store.answer_all(&[request]).remove(0).unwrap().into()
+    fn ask<Q: Query>(&mut self, query: Q) -> Q::Answer {
+        self.store.ask(query).unwrap()
     }
 
     fn follow(&mut self, docket: Docket) {
@@ -88,7 +88,7 @@ impl Ledger {
     }
 
     fn keep_up(&mut self) {
-        let docket = self.ask(Request::Upkeep(UpkeepStep::default()));
+        let docket = self.ask(query::Upkeep(UpkeepStep::default()));
         self.follow(docket);
     }
 
@@ -98,7 +98,7 @@ impl Ledger {
         users.truncate(4);
         let record = record(self.played.len() as u32 + 1, &users);
         let id = record.id;
-        let (_, docket): Hearing = self.ask(Request::Report(Box::new(Testimony {
+        let (_, docket): Hearing = self.ask(query::Report(Box::new(Testimony {
             key: MatchKey::Id(id),
             record: Some(record),
             by: users[3],
@@ -115,14 +115,14 @@ impl Ledger {
             winner.map_or(MatchOutcome::NoContest, |team| MatchOutcome::Ranking(vec![team as i32]));
         let key = MatchKey::Number(index as u32 + 1);
         let (_, docket): Hearing =
-            self.ask(Request::Rule { key, moderator: None, outcome, now: Timestamp(0) });
+            self.ask(query::Rule { key, moderator: None, outcome, now: Timestamp(0) });
         self.follow(docket);
         self.played[index].winner = winner;
     }
 
     fn void(&mut self, user: UserId) {
         let (_, docket): (u32, Docket) =
-            self.ask(Request::VoidMatchesOf { user, moderator: None, now: Timestamp(0) });
+            self.ask(query::VoidMatchesOf { user, moderator: None, now: Timestamp(0) });
         self.follow(docket);
         let own = self.played.iter_mut().filter(|played| played.users.contains(&user));
         own.for_each(|played| played.winner = None);
@@ -162,7 +162,7 @@ impl Ledger {
         let mut expected = Vec::from_iter(first_season);
         expected.sort_by(|a, b| b.1.rating.total_cmp(&a.1.rating));
         let rows: Vec<(Person, Ranked)> =
-            self.ask(Request::PastPage { ladder: "x".into(), season: 1, skipped: 0, count: 99 });
+            self.ask(query::PastPage { ladder: "x".into(), season: 1, skipped: 0, count: 99 });
         assert_eq!(Vec::from_iter(rows.iter().map(|(_, row)| (row.user, row.standing))), expected);
     }
 }
@@ -186,7 +186,7 @@ fn a_ladder_always_ends_as_if_only_the_valid_matches_had_been_played() {
                 11 => ledger.reload(rules("")),
                 _ if step == 100 => ledger.void(UserId(1)),
                 _ if step % 150 == 149 => {
-                    let season = ledger.ask(Request::BeginSeason("x".into()));
+                    let season = ledger.ask(query::BeginSeason("x".into()));
                     ledger.ladder.begin_season(season);
                 }
                 _ => ledger.play(&mut random),

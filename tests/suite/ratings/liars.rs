@@ -5,10 +5,8 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use muster::store::Store;
 use muster_model::{
-    Case, Conduct, Docket, Hearing, MatchKey, MatchOutcome, Request, Response, Testimony,
-    Timestamp, UpkeepStep, UserId, elo_expectation,
+    Case, MatchKey, MatchOutcome, Testimony, Timestamp, UpkeepStep, UserId, elo_expectation, query,
 };
 
 use super::ladders::{record, rules};
@@ -17,10 +15,6 @@ use crate::support::simulated::seeded_store;
 const CLAIM_WAIT: Duration = Duration::from_secs(30);
 /// Of honest losers, this share leaves without a report.
 const SILENT_SHARE: f64 = 0.2;
-
-fn ask<T: From<Response>>(store: &mut Store, request: Request) -> T {
-    store.answer_all(&[request]).remove(0).unwrap().into()
-}
 
 fn is_liar(user: UserId) -> bool {
     user.0.is_multiple_of(20)
@@ -65,7 +59,7 @@ fn liars_lose_their_say_and_their_losses_are_rated() {
                     has_room: false,
                     now: record.started_at,
                 };
-                let (_, docket): Hearing = ask(&mut store, Request::Report(Box::new(testimony)));
+                let (_, docket) = store.ask(query::Report(Box::new(testimony))).unwrap();
                 cases.extend(docket.cases);
             }
         }
@@ -73,7 +67,7 @@ fn liars_lose_their_say_and_their_losses_are_rated() {
         while let Some(time) = next {
             uptime = uptime.max(time);
             let step = UpkeepStep { now, uptime, claim_wait: CLAIM_WAIT, interruption: None };
-            let docket: Docket = ask(&mut store, Request::Upkeep(step));
+            let docket = store.ask(query::Upkeep(step)).unwrap();
             cases.extend(docket.cases);
             next = docket.upkeep_at;
         }
@@ -92,7 +86,7 @@ fn liars_lose_their_say_and_their_losses_are_rated() {
         count(&|winner, loser, rated| is_liar(loser) && !is_liar(winner) && rated == Some(0));
     let (wrong, unrated) =
         (count(&|_, _, rated| rated == Some(1)), count(&|_, _, own| own.is_none()));
-    users.retain(|&user| ask::<Conduct>(&mut store, Request::Conduct(user)).is_distrusted);
+    users.retain(|&user| store.ask(query::ReadConduct(user)).unwrap().is_distrusted);
     let (liars, honest): (Vec<_>, Vec<_>) = users.into_iter().partition(|&user| is_liar(user));
     println!(
         "{} matches; {rated} of {losses} losses of liars to honest players rated; {wrong} rated \

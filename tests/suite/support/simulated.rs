@@ -14,7 +14,7 @@ use muster::store::Store;
 use muster_engine::{Simulation, StreamId, Waker};
 use muster_model::{
     HashJob, Mandate, Moderation, NodeId, OperatorCommand, Password, PlayerOrder, Refusal, Reply,
-    Request, Secret, StoredToken, Timestamp, UserId, UserKey,
+    Secret, StoredToken, Timestamp, UserId, UserKey, query,
 };
 use muster_wire::impairment::Faults;
 use muster_wire::matrix::Grant;
@@ -278,19 +278,21 @@ pub fn seed(mut store: Store, names: &[&str]) -> Store {
             expires_at: Timestamp::NEVER,
         };
         let answers = store.answer_all(&[
-            Request::CreateAccount {
+            query::CreateAccount {
                 uuid,
                 name: name.to_owned(),
                 email: None,
                 password_hash: HASH.clone(),
                 at: Timestamp(0),
-            },
-            Request::CreateToken {
+            }
+            .into(),
+            query::CreateToken {
                 user: UserId(id),
                 password_hash: HASH.clone(),
                 token,
                 agent: String::new(),
-            },
+            }
+            .into(),
         ]);
         assert!(answers.iter().all(Result::is_ok));
     }

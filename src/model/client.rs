@@ -1,0 +1,54 @@
+//! What a client's program is, and what it can do. Rules ask for these capabilities, so that none
+//! of them has to know a protocol.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// Every lobby and queue belongs to one game, and takes only clients that can play it. The names
+/// and the values are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Game {
+    /// Whatever is played in this server's rooms.
+    Relay = 0,
+    Spring = 1,
+    Angen = 2,
+    Rlink = 3,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Capabilities {
+    /// The client can take a ticket to a room, and so join the queues of [`Game::Relay`].
+    pub enters_rooms: bool,
+    /// The user is shown to others, and takes messages and party invitations from anyone.
+    pub is_listed: bool,
+    /// A login tells the client of everyone who is online.
+    pub lists_everyone: bool,
+}
+
+/// What a protocol states about a connection that logs in.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ClientInfo {
+    /// The program's name, shown to other users.
+    pub name: String,
+    pub game: Game,
+    #[serde(default)]
+    pub capabilities: Capabilities,
+    /// The connection replaces the user's other exclusive connection, if there is one.
+    pub is_exclusive: bool,
+    /// How long the user stays present if this is their last connection and it drops.
+    pub grace: Duration,
+}
+
+impl Capabilities {
+    /// Whether a client of the game `own` can take part in a lobby or queue of `game`.
+    pub fn can_play(self, own: Game, game: Game) -> bool {
+        game == own || game == Game::Relay && self.enters_rooms
+    }
+}
+
+impl ClientInfo {
+    pub fn can_play(&self, game: Game) -> bool {
+        self.capabilities.can_play(self.game, game)
+    }
+}

@@ -1,0 +1,117 @@
+//! What the operator decides about a queue.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::accounts::Role;
+use crate::client::Game;
+use crate::ids::QueueId;
+use crate::pairing::{Shape, Tuning};
+use crate::recordings::Coverage;
+
+#[derive(Debug)]
+pub struct QueueRules {
+    pub id: QueueId,
+    pub name: Arc<str>,
+    pub game: Game,
+    pub host: MatchHost,
+    /// Its players learn of a match only by polling. One of them must then open an advert for it.
+    pub is_polled: bool,
+    pub autohosts: AutohostRules,
+    pub shape: Shape,
+    pub tuning: Tuning,
+    /// For a winner-stays queue, how many of its matches run at once.
+    pub challenge: Option<u8>,
+    /// With none, its matches are not rated.
+    pub ladder: Option<Arc<str>>,
+    pub conditions: Conditions,
+    /// What the conditions and the size of a team leave.
+    pub party_sizes: RangeInclusive<u8>,
+    /// Never empty.
+    pub maps: Vec<Arc<str>>,
+    pub settings: Arc<BTreeMap<String, String>>,
+    /// Of its relays. At most 32.
+    pub regions: Vec<Arc<str>>,
+    /// A region suits a player whose ping to it is no more than this.
+    pub ping_max: u16,
+    /// With none, a match starts as soon as it is found.
+    pub ready_check: Option<Duration>,
+    /// For the first dodge, the second and so on.
+    pub dodge_penalties: Vec<Duration>,
+    /// Abandoning one of its matches costs as much.
+    pub leaving_is_dodge: bool,
+    /// Only for rooms on this server.
+    pub coverage: Option<Coverage>,
+}
+
+/// For a queue whose matches autohosts run.
+#[derive(Debug)]
+pub struct AutohostRules {
+    /// With none, any bot will do.
+    pub names: Vec<String>,
+    /// The game's name, with or without its version.
+    pub game_name: Option<String>,
+    /// How long players have to get the match's content.
+    pub sync_time: Duration,
+}
+
+/// Who runs a queue's matches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MatchHost {
+    /// A Matrix room on this server.
+    #[default]
+    Relay,
+    /// The idle lobby of a bot.
+    Autohost,
+    /// The player who has waited longest, in a new lobby.
+    Player,
+}
+
+impl MatchHost {
+    pub fn game(self) -> Game {
+        match self {
+            Self::Relay => Game::Relay,
+            Self::Autohost => Game::Spring,
+            Self::Player => Game::Angen,
+        }
+    }
+}
+
+/// As the configuration spells them. They are checked on joining.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Conditions {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rating_min: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rating_max: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub party_size_min: Option<u8>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub party_size_max: Option<u8>,
+    /// A player or party that does not fill a team may join.
+    pub partial_teams: bool,
+    /// Everyone needs a clan tag, and a party's must all be the same.
+    pub clan_only: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
+}
+
+impl Default for Conditions {
+    fn default() -> Self {
+        Self {
+            rating_min: None,
+            rating_max: None,
+            party_size_min: None,
+            party_size_max: None,
+            partial_teams: true,
+            clan_only: false,
+            role: None,
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The pairing pools that one shard runs.
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use crate::ids::{JobId, QueueId};
+use crate::input::Input;
+use crate::matchmaking::{PoolAction, PoolAnswer, PoolOrder, Proposal};
+use crate::pairing::Pool;
+
+/// A turn obeys this many orders. A question searches the pool, and counts for several.
+const ORDERS_PER_TURN: usize = 256;
+
+const QUESTION_WEIGHT: usize = 16;
+
+#[derive(Default)]
+pub struct Pools {
+    /// In the order of their turns.
+    pools: VecDeque<(QueueId, Pool)>,
+    orders: VecDeque<PoolOrder>,
+    deadline: Option<Instant>,
+}
+
+impl Pools {
+    /// While this is false, further orders should wait in their mailbox.
+    pub fn wants_orders(&self) -> bool {
+        self.orders.len() < ORDERS_PER_TURN
+    }
+
+    pub fn receive(&mut self, order: PoolOrder) {
+        self.orders.push_back(order);
+    }
+
+    /// Obeys some orders and runs one slice of one pool. Returns when there is more to do.
+    pub fn turn(&mut self, now: Instant, to_home: &mut Vec<Input>) -> Option<Instant> {
+        if self.orders.is_empty() && self.deadline.is_none_or(|deadline| now < deadline) {
+            return self.deadline;
+        }
+        let mut weight = 0;
+        while weight < ORDERS_PER_TURN
+            && let Some(order) = self.orders.pop_front()
+        {
+            let answer = self.obey(now, order);
+            weight += if answer.is_some() { QUESTION_WEIGHT } else { 1 };
+            to_home.extend(answer.map(|(job, answer)| Input::PoolAnswered { job, answer }));
+        }
+        let is_due = |(_, pool): &(_, Pool)| pool.deadline().is_some_and(|time| time <= now);
+        if let Some(index) = self.pools.iter().position(is_due) {
+            let ((queue, pool), mut matches) = (&mut self.pools[index], Vec::new());
+            pool.run(now, &mut matches);
+            let propose = |teams| Input::Proposal(Proposal { queue: *queue, teams });
+            to_home.extend(matches.into_iter().map(propose));
+            self.pools.rotate_left(index + 1);
+        }
+        self.deadline = self.pools.iter().filter_map(|(_, pool)| pool.deadline()).min();
+        if self.orders.is_empty() { self.deadline } else { Some(now) }
+    }
+
+    fn obey(&mut self, now: Instant, order: PoolOrder) -> Option<(JobId, PoolAnswer)> {
+        if matches!(order.action, PoolAction::Open(..) | PoolAction::Close) {
+            self.pools.retain(|(queue, _)| *queue != order.queue);
+        }
+        if let PoolAction::Open(shape, tuning) = &order.action {
+            self.pools.push_back((order.queue, Pool::new(*shape, tuning, now)));
+        }
+        let (_, pool) = self.pools.iter_mut().find(|(queue, _)| *queue == order.queue)?;
+        match order.action {
+            PoolAction::Open(..) | PoolAction::Close => {}
+            PoolAction::Add(ticket) => pool.add(now, ticket),
+            PoolAction::Withdraw(ticket) => pool.withdraw(ticket),
+            PoolAction::Probe(job, ticket) => {
+                return Some((job, PoolAnswer::WouldMatch(pool.would_match(now, &ticket))));
+            }
+            PoolAction::Explain(job, ticket) => {
+                return Some((job, PoolAnswer::Outlook(pool.explain(now, ticket))));
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,141 @@
+//! What a client is told without having asked.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::accounts::Secret;
+use crate::adverts::AdvertEvent;
+use crate::chat::{Channel, Message, RoomView};
+use crate::ids::{LobbyId, MatchId, Person, UserId};
+use crate::lobbies::{LobbyEntry, LobbyView, SetupEdit};
+use crate::matchmaking::{Cancellation, QueueExit, QueueRef};
+use crate::parties::{PartyEvent, PartyView};
+use crate::presence::{Cause, UserView};
+use crate::refusal::Refusal;
+use crate::results::Case;
+use crate::rooms::RoomTicket;
+use crate::social::{Gesture, Relationships};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Push {
+    /// The connection no longer speaks for its user, and must close.
+    Dismissed(Dismissal),
+    /// For the user and their lobby.
+    UserChanged {
+        before: Arc<UserView>,
+        after: Arc<UserView>,
+        cause: Cause,
+    },
+    /// `lists` are the receiver's own.
+    Related {
+        gesture: Gesture,
+        actor: Person,
+        target: Person,
+        lists: Arc<Relationships>,
+    },
+    Said {
+        channel: Channel,
+        message: Message,
+    },
+    Rung(UserId),
+    /// The receiver's user is in this room, by another connection's doing.
+    RoomEntered(RoomView),
+    RoomJoined {
+        room: Arc<str>,
+        user: UserId,
+    },
+    RoomLeft {
+        room: Arc<str>,
+        users: Vec<UserId>,
+    },
+    PartyChanged {
+        party: PartyView,
+        event: PartyEvent,
+        user: UserId,
+    },
+    /// The receiver has opened or joined a lobby, or been put in one.
+    LobbyEntered {
+        entry: Arc<LobbyEntry>,
+        was_asked: bool,
+    },
+    LobbyChanged {
+        before: Arc<LobbyView>,
+        after: Arc<LobbyView>,
+    },
+    LobbyClosed(LobbyId),
+    /// Only the host is told the secret.
+    MemberJoined {
+        lobby: LobbyId,
+        user: Arc<UserView>,
+        secret: Option<Secret>,
+    },
+    MemberLeft {
+        lobby: LobbyId,
+        user: Person,
+    },
+    Kicked(LobbyId),
+    JoinRequested {
+        user: UserId,
+        address: Option<IpAddr>,
+    },
+    JoinRefused(Refusal),
+    SetupEdited {
+        lobby: LobbyId,
+        edit: SetupEdit,
+    },
+    MatchStarted {
+        lobby: LobbyId,
+        match_id: MatchId,
+        is_rated: bool,
+    },
+    MatchEnded {
+        lobby: LobbyId,
+        match_id: MatchId,
+    },
+    /// For an autohost: it is to set its battle up for a queue's match.
+    HostReserved {
+        map: Arc<str>,
+        settings: Arc<BTreeMap<String, String>>,
+    },
+    /// For that autohost: the players can start. It is repeated until the game does.
+    StartOrdered,
+    MatchFound {
+        queue: QueueRef,
+        timeout: Duration,
+    },
+    /// The receiver keeps their place in every queue.
+    MatchCancelled {
+        queue: QueueRef,
+        reason: Cancellation,
+    },
+    /// The receiver has dodged a match, and cannot queue for this long.
+    Penalised(Duration),
+    QueuesLeft {
+        left: Vec<QueueRef>,
+        remaining: Vec<QueueRef>,
+        reason: QueueExit,
+    },
+    /// The receiver is back in a queue, after a winner-stays match or a restart.
+    Requeued(QueueRef),
+    /// The queues that would now match the receiver at once.
+    Hints(Vec<QueueRef>),
+    RoomTicket(RoomTicket),
+    ResultChanged(Arc<Case>),
+    Advert(AdvertEvent),
+    /// From the operator.
+    Notice(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Dismissal {
+    Replaced,
+    Revoked,
+    Banned,
+    Kicked,
+    /// Its node has lost touch with the home.
+    Interrupted,
+}

@@ -1,0 +1,293 @@
+//! What the world asks of its store. Queries are answered in order, each as one atomic step. A
+//! change is answered only once it is durable.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::accounts::{Account, CodeHash, Dodges, Moderation, Secret, StoredToken};
+use crate::chat::{Mail, Message};
+use crate::ids::{MatchId, Person, QueueId, UserId, UserKey};
+use crate::json::JsonObject;
+use crate::matchmaking::Arrival;
+use crate::operator::{
+    AuditEntry, Deed, Guess, ImportedAccount, ImportedRating, MatchQuery, PlayerSummary, Rows,
+};
+use crate::profiles::{
+    AvatarStat, Complaint, FiledComplaint, OpenedProfile, PlatformLogin, Profile, ProfileQuery,
+};
+use crate::ratings::{Ladder, LadderRules, OpenedLadder, Ranked};
+use crate::recordings::{CatalogueChange, FoundRecording, RecordingQuery};
+use crate::refusal::{Field, Refusal};
+use crate::results::{
+    AttendanceChange, Case, Conduct, Docket, Hearing, KeptResult, MatchKey, MatchOutcome,
+    MatchRecord, Testimony, UpkeepStep,
+};
+use crate::services::Agent;
+use crate::social::{Gesture, Related, Relationships};
+use crate::telemetry::StoredEvent;
+use crate::timestamp::Timestamp;
+
+/// A question or a change for the store. Its type names the type of its answer.
+pub trait Query: Into<Request> {
+    type Answer;
+
+    /// The only way to make a [`Response`], so that the store cannot give the wrong kind of answer.
+    fn respond(&self, answer: Self::Answer) -> Response;
+
+    /// `None` if the response is to another kind of query.
+    fn answer_in(response: Response) -> Option<Self::Answer>;
+}
+
+/// The answer to a [`Request`], on its way from the store's thread.
+#[derive(Debug, Serialize)]
+pub struct Response(Answer);
+
+/// Declares a struct for each `Name { fields } -> Answer` or `Name(Field) -> Answer`.
+macro_rules! queries {
+    ($(
+        $(#[$doc:meta])*
+        $name:ident $({ $($field:ident: $kind:ty),* $(,)? })? $(($only:ty))? -> $answer:ty;
+    )*) => {
+        /// Any query, on its way to the store's thread.
+        #[derive(Debug, Serialize)]
+        pub enum Request {
+            $($name($name),)*
+            /// The entry is stored with the inner request, unless that is refused.
+            Audited(Deed, Box<Request>),
+        }
+
+        #[derive(Debug, Serialize)]
+        enum Answer {
+            $($name($answer),)*
+        }
+
+        $(
+            $(#[$doc])*
+            #[derive(Debug, Serialize)]
+            pub struct $name $({ $(pub $field: $kind),* })? $((pub $only);)?
+
+            impl From<$name> for Request {
+                fn from(query: $name) -> Self {
+                    Self::$name(query)
+                }
+            }
+
+            impl Query for $name {
+                type Answer = $answer;
+
+                fn respond(&self, answer: $answer) -> Response {
+                    Response(Answer::$name(answer))
+                }
+
+                fn answer_in(response: Response) -> Option<$answer> {
+                    if let Answer::$name(answer) = response.0 { Some(answer) } else { None }
+                }
+            }
+        )*
+    };
+}
+
+queries! {
+    /// Which of the two an account has already.
+    FindConflicts { name: String, email: Option<String> } -> Vec<Field>;
+    /// Fails with the fields that another account has.
+    CreateAccount {
+        uuid: Uuid,
+        name: String,
+        email: Option<String>,
+        password_hash: Option<Secret>,
+        at: Timestamp,
+    } -> Result<Person, Vec<Field>>;
+    /// Fails with the fields that another account has.
+    SetDetails { user: UserId, name: String, email: Option<String> } -> Result<Person, Vec<Field>>;
+    FindAccount(UserKey) -> Option<Account>;
+    /// Those who do not exist are left out.
+    FindPeople(Vec<UserKey>) -> Vec<Person>;
+    /// Gives the account as it is afterwards.
+    Moderate { name: String, action: Moderation } -> Option<Account>;
+    SetDodges { user: UserId, dodges: Dodges } -> ();
+    /// All of the user's settings, after merging the patch if there is one.
+    Settings { user: UserId, patch: Option<JsonObject> } -> Result<JsonObject, Refusal>;
+
+    /// Deletes the user's tokens, and sets a new password if one is given.
+    Revoke { user: UserId, password_hash: Option<Secret> } -> ();
+    /// False if the password has changed meanwhile.
+    CreateToken {
+        user: UserId,
+        password_hash: Option<Secret>,
+        token: StoredToken,
+        agent: String,
+    } -> bool;
+    /// The token's owner, if it is good at this time and, if one is given, from this address.
+    FindToken { code: CodeHash, now: Timestamp, address: Option<IpAddr> } -> Option<Account>;
+    /// The token's owner, if the old token was good and has been replaced.
+    RenewToken {
+        code: CodeHash,
+        renewal: CodeHash,
+        now: Timestamp,
+        address: Option<IpAddr>,
+        token: StoredToken,
+    } -> Option<Account>;
+    DeleteToken(CodeHash) -> ();
+
+    Relate {
+        user: UserId,
+        other: UserId,
+        gesture: Gesture,
+        reason: Option<String>,
+    } -> Result<Box<Related>, Refusal>;
+    ListRelationships(UserId) -> Relationships;
+    /// False if the mailbox is full. Mail from someone who is ignored is discarded.
+    KeepMail { to: UserId, message: Message } -> bool;
+    /// Oldest first.
+    ReadMail(UserId) -> Vec<Mail>;
+    DeleteMail { user: UserId, through: i64 } -> ();
+
+    /// A match that has ended is never changed.
+    SaveMatch(MatchRecord) -> ();
+    /// Gives whether the change counts as abandoning the match.
+    SetAttendance(AttendanceChange) -> bool;
+    ReadConduct(UserId) -> Conduct;
+    Report(Box<Testimony>) -> Hearing;
+    /// Repeating it changes nothing.
+    Redeliver(Vec<KeptResult>) -> Docket;
+    Rule {
+        key: MatchKey,
+        moderator: Option<UserId>,
+        outcome: MatchOutcome,
+        now: Timestamp,
+    } -> Hearing;
+    /// Gives how many matches were voided. The moderator's own are left alone.
+    VoidMatchesOf { user: UserId, moderator: Option<UserId>, now: Timestamp } -> (u32, Docket);
+    /// Settles some claims that are due, and re-rates some matches.
+    Upkeep(UpkeepStep) -> Docket;
+    /// Newest first.
+    RecentMatches(UserId) -> Vec<Case>;
+    Disputes { after: u32 } -> Vec<Case>;
+    ListMatches(MatchQuery) -> Vec<Case>;
+    AdvertHistory { users: Vec<UserId>, numbers: Vec<u32> } -> Vec<Case>;
+    /// Gives true if the match has players, and so was left as it is.
+    AmendMatch { id: MatchId, agent: Agent, details: JsonObject } -> Result<bool, Refusal>;
+
+    OpenLadders(Vec<LadderRules>) -> Vec<OpenedLadder>;
+    /// Gives the new season's number.
+    BeginSeason(Arc<str>) -> u32;
+    NameRows(Vec<Ranked>) -> Vec<(Person, Ranked)>;
+    PastPage {
+        ladder: Arc<str>,
+        season: u32,
+        skipped: usize,
+        count: usize,
+    } -> Vec<(Person, Ranked)>;
+    Guesses(Arc<str>) -> Vec<Guess>;
+
+    SaveArrival(Arrival) -> ();
+    /// One page, in order of time and number, from after the given ones.
+    Arrivals { queue: QueueId, after: (i64, i64) } -> Vec<(i64, Arrival)>;
+    SaveEvent(StoredEvent) -> ();
+    /// With no agent the events are anonymous. Each may be about another user.
+    SaveEvents {
+        agent: Option<Agent>,
+        events: Vec<(StoredEvent, Option<UserKey>)>,
+    } -> Result<(), Refusal>;
+
+    OpenProfile {
+        login: PlatformLogin,
+        uuid: Uuid,
+        binds_devices: bool,
+        at: Timestamp,
+    } -> Result<Box<(Account, OpenedProfile)>, Refusal>;
+    FindProfiles(ProfileQuery) -> Vec<Arc<Profile>>;
+    /// Gives the profile that it has changed, if any.
+    SetMetadata { user: UserId, metadata: String } -> Vec<Arc<Profile>>;
+    /// Gives whether an account of this name has a profile.
+    ResetDevice(String) -> bool;
+    AvatarStats(Vec<UserId>) -> Vec<AvatarStat>;
+    /// False if the user would have too many.
+    SetAvatarStats { user: UserId, stats: Vec<AvatarStat> } -> bool;
+    /// Gives the complaint's number.
+    Complain(Complaint) -> Result<u32, Refusal>;
+    /// Newest first.
+    Complaints { before: Option<u32>, includes_closed: bool } -> Vec<FiledComplaint>;
+    /// False if there is no such complaint.
+    CloseComplaint(u32) -> bool;
+
+    Catalogue(CatalogueChange) -> ();
+    FindRecordings { query: RecordingQuery, now_millis: i64 } -> Vec<FoundRecording>;
+
+    /// Writes, to show that the store can.
+    Probe {} -> ();
+    Audit(Deed) -> ();
+    /// Newest first.
+    ReadAudit { before: Option<i64> } -> Vec<AuditEntry>;
+    /// Those who do not exist are left out.
+    Summarise(Vec<UserId>) -> Vec<PlayerSummary>;
+    SearchAccounts(String) -> Vec<PlayerSummary>;
+    ImportAccounts { rows: Rows<ImportedAccount>, at: Timestamp } -> Result<Docket, Refusal>;
+    ImportRatings(Rows<ImportedRating>) -> Result<Docket, Refusal>;
+    /// One page of the accounts with a higher id.
+    AccountsAfter(u32) -> Vec<Account>;
+    ExportAccount(UserId) -> serde_json::Value;
+    /// The account's matches stay, under the meaningless name and UUID that this gives.
+    Erase { user: UserId, uuid: Uuid, now: Timestamp } -> Person;
+}
+
+/// What the store gives a new world.
+#[derive(Debug)]
+pub struct Past {
+    pub last_match_number: u32,
+    pub ladders: Vec<Ladder>,
+}
+
+/// The store has logged why.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum StoreError {
+    /// The request changed nothing, and may succeed later.
+    Failed,
+    /// It changed nothing, and never will.
+    Invalid,
+    /// It is a report, and waits on this machine's disk to be redelivered.
+    Kept,
+}
+
+impl Request {
+    pub fn without_audit(&self) -> &Self {
+        if let Self::Audited(_, request) = self { request } else { self }
+    }
+
+    /// Whether this is the write by which an order of staff takes effect.
+    pub fn carries_out_order(&self) -> bool {
+        matches!(
+            self,
+            Self::Moderate(_)
+                | Self::Revoke(_)
+                | Self::ResetDevice(_)
+                | Self::Erase(_)
+                | Self::Rule(_)
+                | Self::VoidMatchesOf(_)
+                | Self::CloseComplaint(_)
+                | Self::BeginSeason(_)
+                | Self::ImportAccounts(_)
+                | Self::ImportRatings(_)
+                | Self::Catalogue(_)
+        )
+    }
+}
+
+impl Response {
+    /// Whether a request that carries out an order has changed nothing.
+    pub fn is_refusal(&self) -> bool {
+        matches!(
+            self.0,
+            Answer::Moderate(None)
+                | Answer::ResetDevice(false)
+                | Answer::CloseComplaint(false)
+                | Answer::Rule((Err(_), _))
+                | Answer::ImportAccounts(Err(_))
+                | Answer::ImportRatings(Err(_))
+        )
+    }
+}

@@ -1,0 +1,104 @@
+//! The answers to commands.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::accounts::{Account, Secret, Token};
+use crate::adverts::{AdvertView, PollAnswer, VisitorPresence};
+use crate::chat::RoomView;
+use crate::ids::{MatchId, Person, UserId};
+use crate::json::JsonObject;
+use crate::lobbies::{LobbyEntry, LobbyView};
+use crate::matchmaking::{Arrival, ChallengeView, QueueRef, QueueView, Wait};
+use crate::nodes::NodeView;
+use crate::operator::{
+    AuditEntry, Census, Gathering, Guess, PlayerSheet, PlayerSummary, QueueOverview, Staff,
+};
+use crate::parties::PartyView;
+use crate::presence::UserView;
+use crate::profiles::{AvatarStat, FiledComplaint, OpenedProfile, Profile, ProfileRow};
+use crate::ratings::{LadderPage, LadderView, Ranked, Skills};
+use crate::recordings::FoundRecording;
+use crate::results::Case;
+use crate::social::Relationships;
+use crate::spectators::Spectator;
+use crate::timestamp::Timestamp;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Reply {
+    Done,
+    Registered(Person),
+    LoggedIn(Arc<UserView>),
+    Token {
+        owner: Person,
+        token: Token,
+    },
+    User(Arc<UserView>),
+    Details {
+        email: Option<String>,
+        created_at: Timestamp,
+        played: Duration,
+    },
+    People(Vec<Person>),
+    Settings(JsonObject),
+    Relationships(Relationships),
+    /// Each with its number of members.
+    Rooms(Vec<(Arc<str>, usize)>),
+    Room(RoomView),
+    Party(PartyView),
+    Lobbies(Vec<Arc<LobbyView>>),
+    Lobby(Arc<LobbyEntry>),
+    Queues(Vec<QueueView>),
+    Queue(QueueView),
+    Challenge(ChallengeView),
+    Hints(Vec<QueueRef>),
+    Waits(Vec<Wait>),
+    /// Each with a number that tells it from others of the same time.
+    Arrivals(Vec<(i64, Arrival)>),
+    Ladders(Vec<LadderView>),
+    LadderPage(LadderPage),
+    Ratings {
+        person: Person,
+        ratings: Vec<(LadderView, Ranked)>,
+    },
+    Skills(Vec<(UserId, Skills)>),
+    Case(Arc<Case>),
+    Cases(Vec<Case>),
+    Count(u32),
+    MatchCreated(MatchId),
+    ProfileOpened(OpenedProfile),
+    Profiles(Vec<Arc<Profile>>),
+    ProfileRows(Vec<ProfileRow>),
+    /// With the profiles of their players.
+    History(Vec<Case>, Vec<Arc<Profile>>),
+    AvatarStats(Vec<AvatarStat>),
+    Complaints(Vec<FiledComplaint>),
+    Presences(Vec<VisitorPresence>),
+    Advert(Arc<AdvertView>),
+    Adverts(Vec<Arc<AdvertView>>),
+    Automatch(PollAnswer),
+    Spectator(Spectator),
+    Pass {
+        holder: Spectator,
+        code: Secret,
+        expires_at: Timestamp,
+    },
+    Recordings(Vec<FoundRecording>),
+    Staff(Staff),
+    Census(Box<Census>),
+    Nodes(Vec<NodeView>),
+    QueueOverviews(Vec<QueueOverview>),
+    Gatherings {
+        page: Vec<Gathering>,
+        total: usize,
+    },
+    Players(Vec<PlayerSummary>),
+    Player(Box<PlayerSheet>),
+    /// Each with its ratings.
+    Accounts(Vec<(Account, Vec<(LadderView, Ranked)>)>),
+    Guesses(Vec<Guess>),
+    Audit(Vec<AuditEntry>),
+    Document(serde_json::Value),
+}

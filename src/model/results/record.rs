@@ -1,0 +1,99 @@
+//! What is stored about a match and its players.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{Case, MatchOutcome};
+use crate::client::Game;
+use crate::ids::{MatchId, QueueId, UserId};
+use crate::timestamp::Timestamp;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MatchRecord {
+    pub id: MatchId,
+    pub game: Game,
+    pub queue: Option<QueueId>,
+    pub host: Option<UserId>,
+    pub name: String,
+    pub map: Option<String>,
+    pub match_type: Option<String>,
+    /// With none, it is not rated.
+    pub ladder: Option<Arc<str>>,
+    pub started_at: Timestamp,
+    /// Each player with their UUID and team.
+    pub players: Vec<(UserId, Uuid, Option<i32>)>,
+    /// JSON that the match's game wants kept. Saving the match again may replace it.
+    pub details: Option<String>,
+    pub end: Option<MatchEnd>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MatchEnd {
+    pub at: Timestamp,
+    pub result: Option<MatchResult>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MatchResult {
+    pub winning_team: i32,
+    pub ended_normally: bool,
+    /// Those who left early, and after how many seconds.
+    pub leavers: Vec<(Uuid, i64)>,
+}
+
+impl MatchResult {
+    /// A host must name a winner, and so names no team of the match to mean a draw.
+    pub fn outcome(&self, record: &MatchRecord) -> MatchOutcome {
+        if !self.ended_normally {
+            MatchOutcome::NoContest
+        } else if record.players.iter().any(|&(_, _, team)| team == Some(self.winning_team)) {
+            MatchOutcome::Ranking(vec![self.winning_team])
+        } else {
+            MatchOutcome::Draw
+        }
+    }
+}
+
+/// What is stored with the match besides what every match has, as JSON.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AdvertDetails {
+    pub match_type: i32,
+    pub players_max: usize,
+    pub options: String,
+    pub slots: String,
+    pub races: Vec<(UserId, i32)>,
+    pub queue: Option<QueueId>,
+    /// A queue has made it, and nothing shows yet that it was played.
+    pub is_tentative: bool,
+}
+
+impl AdvertDetails {
+    pub fn of(case: &Case) -> Self {
+        case.details.as_deref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    }
+
+    pub fn race_of(&self, user: UserId) -> i32 {
+        self.races.iter().find(|own| own.0 == user).map_or(-1, |own| own.1)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Attendance {
+    /// Has come back, or has come late.
+    Present,
+    Left,
+    /// While an opponent played on. It is a leave if the match has no report yet.
+    LeftEarly,
+    NoShow,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct AttendanceChange {
+    pub match_id: MatchId,
+    pub user: UserId,
+    pub attendance: Attendance,
+    pub at: Timestamp,
+}

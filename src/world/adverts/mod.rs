@@ -1,0 +1,137 @@
+//! Adverts: lobbies for a game that plays through a relay of its own, which the server only names.
+//!
+//! Unlike a lobby, an advert outlives its host, has no slots or secrets, and may stand for a party.
+//! Its parties, queues, matches and results are the same as everyone's.
+
+mod attendance;
+mod automatch;
+mod commands;
+mod invitations;
+mod matches;
+mod membership;
+mod players;
+mod records;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use muster_model::{
+    AdvertEvent, AdvertView, Automatch, MatchId, MatchRecord, PartyId, Push, Refusal, UserId,
+    VisitorPresence,
+};
+
+use self::attendance::Turnout;
+use self::automatch::Polling;
+use self::invitations::Invitation;
+use crate::context::{Changes, TrackedMap, TrackedOrderedMap};
+use crate::{chat, matchmaking, presence};
+
+pub use self::automatch::{choose_host, open_automatch};
+pub use self::commands::run;
+pub use self::players::{add_player, remove_user, update_profile};
+pub use self::records::{AdvertRecord, PlayerRecord, restore};
+
+pub trait Scope: chat::Scope + matchmaking::Scope {
+    fn adverts(&self) -> &Adverts;
+    fn adverts_mut(&mut self) -> &mut Adverts;
+}
+
+#[derive(Debug, Default)]
+pub struct Adverts {
+    by_number: TrackedOrderedMap<u32, Advert>,
+    players: TrackedMap<UserId, AdvertPlayer>,
+}
+
+#[derive(Debug)]
+struct Advert {
+    id: MatchId,
+    view: Arc<AdvertView>,
+    /// Set if the advert stands for a party.
+    party: Option<PartyId>,
+    /// Set if a queue has made its match.
+    automatch: Option<Arc<Automatch>>,
+    turnout: Turnout,
+    /// Set once its match has started or is taken as played. Until then there is nothing to report.
+    record: Option<MatchRecord>,
+    /// Oldest first.
+    invitations: Vec<Invitation>,
+}
+
+/// A user of adverts, while they are online. Each number is an advert's.
+#[derive(Debug)]
+struct AdvertPlayer {
+    presence: VisitorPresence,
+    party: Option<u32>,
+    lobby: Option<u32>,
+    observed: Option<u32>,
+    polling: Polling,
+    invitations_paid_until: Instant,
+}
+
+impl Advert {
+    fn view_mut(&mut self) -> &mut AdvertView {
+        Arc::make_mut(&mut self.view)
+    }
+}
+
+impl Adverts {
+    pub fn count(&self) -> usize {
+        self.by_number.len()
+    }
+
+    pub fn views(&self) -> impl Iterator<Item = &Arc<AdvertView>> {
+        self.by_number.values().map(|advert| &advert.view)
+    }
+
+    /// Those who share an advert with the user.
+    pub fn mates_of(&self, user: UserId) -> BTreeSet<UserId> {
+        let numbers = self.players.get(&user).into_iter().flat_map(|own| [own.party, own.lobby]);
+        let adverts = numbers.flatten().filter_map(|number| self.by_number.get(&number));
+        adverts.flat_map(|advert| advert.view.users()).filter(|&peer| peer != user).collect()
+    }
+
+    pub fn take_changes(&mut self, changes: &mut Changes) {
+        changes.users.extend(self.players.take_changed());
+        let changed =
+            self.by_number.take_changed().into_iter().filter_map(|one| self.get(one).ok());
+        changes.users.extend(changed.flat_map(|advert| advert.view.users()));
+    }
+
+    fn get(&self, number: u32) -> Result<&Advert, Refusal> {
+        self.by_number.get(&number).ok_or(Refusal::NoLobby)
+    }
+
+    fn edit(&mut self, number: u32) -> Result<&mut Advert, Refusal> {
+        self.by_number.get_mut(&number).ok_or(Refusal::NoLobby)
+    }
+
+    fn joined_by(&self, user: UserId, number: u32) -> Result<&Advert, Refusal> {
+        let advert = self.get(number)?;
+        Refusal::NotInLobby.unless(advert.view.peer(user).is_some()).map(|()| advert)
+    }
+
+    fn edit_as_host(&mut self, user: UserId, number: u32) -> Result<&mut Advert, Refusal> {
+        Refusal::NotHost.unless(self.get(number)?.view.host() == user)?;
+        self.edit(number)
+    }
+
+    fn player(&self, user: UserId) -> Result<&AdvertPlayer, Refusal> {
+        self.players.get(&user).ok_or(Refusal::Offline)
+    }
+
+    fn edit_player(&mut self, user: UserId) -> Result<&mut AdvertPlayer, Refusal> {
+        self.players.get_mut(&user).ok_or(Refusal::Offline)
+    }
+
+    /// Does nothing for a user who is offline.
+    fn change_polling(&mut self, user: UserId, change: impl FnOnce(&mut Polling)) {
+        if let Ok(player) = self.edit_player(user) {
+            change(&mut player.polling);
+        }
+    }
+}
+
+fn tell(cx: &mut impl Scope, users: impl IntoIterator<Item = UserId>, event: AdvertEvent) {
+    presence::push(cx, users, Push::Advert(event));
+}

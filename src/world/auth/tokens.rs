@@ -1,0 +1,67 @@
+//! Tokens stand in for a password. They are random, so a fast hash is enough to store them.
+
+use std::time::Duration;
+
+use muster_model::{
+    Account, Caller, CodeHash, Password, Refusal, Reply, Secret, StoredToken, Token, UserKey, query,
+};
+
+use super::{Scope, passwords};
+use crate::context::{Outcome, reply};
+use crate::store;
+
+const LIFE: Duration = Duration::from_hours(31 * 24);
+const CODE_CHARACTERS: usize = 255;
+const AGENT_BYTES_MAX: usize = 128;
+
+pub fn issue_token(
+    cx: &mut impl Scope,
+    from: Caller,
+    user: UserKey,
+    password: Password,
+    mut agent: String,
+) -> Outcome {
+    agent.truncate(agent.floor_char_boundary(AGENT_BYTES_MAX));
+    passwords::authenticate(cx, from, user, password, move |cx, account| {
+        account.check_ban(cx.clock())?;
+        let (plain, token) = new_token(cx, from);
+        let Account { person, password_hash, .. } = account;
+        let creation = query::CreateToken { user: person.id, password_hash, token, agent };
+        store::ask(cx, from, creation, move |_, is_created| {
+            Refusal::WrongPassword.unless(is_created)?;
+            reply(Reply::Token { owner: person, token: plain })
+        })
+    })
+}
+
+pub fn renew_token(cx: &mut impl Scope, from: Caller, code: &Secret, renewal: &Secret) -> Outcome {
+    let (plain, token) = new_token(cx, from);
+    let query::FindToken { code, now, address } = find_token(cx, from, code.hash());
+    let renewal = query::RenewToken { code, renewal: renewal.hash(), now, address, token };
+    store::ask(cx, from, renewal, |_, owner| {
+        reply(Reply::Token { owner: owner.ok_or(Refusal::BadToken)?.person, token: plain })
+    })
+}
+
+/// Goes on with the owner of the token or pass that has this hash.
+pub fn check_code<W: Scope>(
+    cx: &mut W,
+    from: Caller,
+    code: CodeHash,
+    then: impl FnOnce(&mut W, Account) -> Outcome + 'static,
+) -> Outcome {
+    let search = find_token(cx, from, code);
+    store::ask(cx, from, search, |cx, owner| then(cx, owner.ok_or(Refusal::BadToken)?))
+}
+
+pub fn find_token(cx: &impl Scope, from: Caller, code: CodeHash) -> query::FindToken {
+    let address = cx.rules().tokens_keep_address.then_some(from.address);
+    query::FindToken { code, now: cx.clock(), address }
+}
+
+fn new_token(cx: &mut impl Scope, Caller { address, .. }: Caller) -> (Token, StoredToken) {
+    let [code, renewal] = [(); 2].map(|()| cx.random_secret(CODE_CHARACTERS));
+    let expires_at = cx.clock() + LIFE;
+    let stored = StoredToken { code: code.hash(), renewal: renewal.hash(), address, expires_at };
+    (Token { code, renewal, expires_at }, stored)
+}

@@ -1,0 +1,157 @@
+//! Messages to a chat room, a lobby, a party or one user.
+
+mod chat_rooms;
+mod departures;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use muster_model::{
+    Caller, Channel, ChatCommand, Field, Mail, Message, Person, Problem, Push, Refusal, RoomView,
+    UserId, query,
+};
+use rustc_hash::FxHashMap;
+
+use crate::context::{Changes, DONE, Outcome, TrackedMap};
+use crate::{lobbies, parties, presence, store, throttle};
+
+pub use self::chat_rooms::{repeat_rooms, restore};
+pub use self::departures::{complete_departure, complete_departures};
+
+const TEXT_CHARACTERS_MAX: usize = 4096;
+
+pub trait Scope: lobbies::Scope {
+    fn chat(&self) -> &Chat;
+    fn chat_mut(&mut self) -> &mut Chat;
+}
+
+#[derive(Debug, Default)]
+pub struct Chat {
+    /// By user, the chat rooms that they are in.
+    joined: TrackedMap<UserId, Vec<Arc<str>>>,
+    /// The same by chat room. A room exists while it has members.
+    members: BTreeMap<Arc<str>, Vec<UserId>>,
+    /// Users who are offline, but still in their chat rooms and on every client's list of users.
+    departing: BTreeSet<UserId>,
+    has_departure_timer: bool,
+    /// By user, the last stored message that has been delivered.
+    mail_seen: FxHashMap<UserId, i64>,
+}
+
+impl Chat {
+    pub fn members(&self, room: &str) -> &[UserId] {
+        self.members.get(room).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn joined(&self, user: UserId) -> &[Arc<str>] {
+        self.joined.get(&user).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn take_changes(&mut self, changes: &mut Changes) {
+        changes.users.extend(self.joined.take_changed());
+    }
+}
+
+pub fn run(cx: &mut impl Scope, from: Caller, user: UserId, command: ChatCommand) -> Outcome {
+    match command {
+        ChatCommand::ListRooms => chat_rooms::list(cx),
+        ChatCommand::JoinRoom(name) => chat_rooms::join(cx, from, user, &name),
+        ChatCommand::LeaveRoom(name) => chat_rooms::leave(cx, user, &name),
+        ChatCommand::SayInRoom { room, text, is_action } => {
+            let RoomView { name, members } = cx.chat().view(user, &room)?;
+            say(cx, members, Channel::Room(name), compose(cx, user, text, is_action)?)
+        }
+        ChatCommand::SayInLobby { text, is_action, only_to } => {
+            let lobby = lobbies::lobby_of(cx, user)?;
+            Refusal::NotHost.unless(only_to.is_none() || lobby.host_id() == Some(user))?;
+            let audience = lobby.audience().filter(|&id| only_to.is_none_or(|only| only == id));
+            let channel = Channel::Lobby(lobby.id, lobby.match_id);
+            say(cx, audience.collect(), channel, compose(cx, user, text, is_action)?)
+        }
+        ChatCommand::SayInParty { text } => {
+            let party = parties::party_of(cx, user)?;
+            say(cx, party.member_ids(), Channel::Party(party.id), compose(cx, user, text, false)?)
+        }
+        ChatCommand::SayTo { user: to, text, is_action } => {
+            presence::find_user(cx, from, to, move |cx, user, to| {
+                say_to(cx, from, to, compose(cx, user, text, is_action)?)
+            })
+        }
+        ChatCommand::Ring { user: target, origin } => {
+            check_mute(cx, user)?;
+            let is_bot = cx.presence().view(user).status.is_bot;
+            let origin = origin.filter(|&id| is_bot && cx.presence().get(id).is_some());
+            let origin = origin.unwrap_or(user);
+            if !cx.presence().ignores(target, origin) {
+                presence::push(cx, [target], Push::Rung(origin));
+            }
+            DONE
+        }
+    }
+}
+
+pub fn check_speech(cx: &impl Scope, user: UserId, text: &str) -> Result<(), Refusal> {
+    Field::Content.refuse(Problem::of_text(text, TEXT_CHARACTERS_MAX))?;
+    check_mute(cx, user)
+}
+
+/// Mail is deleted after it is sent, so a crash in between repeats it and does not lose it.
+pub fn deliver_mail(cx: &mut impl Scope, user: UserId) {
+    if !cx.presence().is_reachable(user) {
+        return;
+    }
+    store::submit(cx, query::ReadMail(user), move |cx, result| {
+        let (true, Ok(mut mail)) = (cx.presence().is_reachable(user), result) else { return };
+        mail.retain(|letter| Some(&letter.id) > cx.chat().mail_seen.get(&user));
+        let Some(through) = mail.last().map(|letter| letter.id) else { return };
+        cx.chat_mut().mail_seen.insert(user, through);
+        for Mail { message, .. } in mail {
+            let channel = Channel::Direct(cx.presence().person(user));
+            presence::push(cx, [user], Push::Said { channel, message });
+        }
+        store::save(cx, query::DeleteMail { user, through });
+    });
+}
+
+/// For a listed user who is no longer present.
+pub fn remove_user(cx: &mut impl Scope, user: UserId) {
+    cx.chat_mut().mail_seen.remove(&user);
+    departures::begin(cx, user);
+}
+
+fn check_mute(cx: &impl Scope, user: UserId) -> Result<(), Refusal> {
+    let until = cx.presence().user(user).muted_until;
+    Refusal::Muted { until }.unless(until <= cx.clock())
+}
+
+fn compose(
+    cx: &impl Scope,
+    user: UserId,
+    text: String,
+    is_action: bool,
+) -> Result<Message, Refusal> {
+    check_speech(cx, user, &text)?;
+    Ok(Message { sender: cx.presence().person(user), text, is_action, sent_at: cx.clock() })
+}
+
+fn say(cx: &mut impl Scope, mut to: Vec<UserId>, channel: Channel, message: Message) -> Outcome {
+    to.retain(|&listener| !cx.presence().ignores(listener, message.sender.id));
+    if matches!(channel, Channel::Direct(_) | Channel::Party(_)) {
+        throttle::charge_private_message(cx, &to, message.text.len() as u32);
+    }
+    presence::push(cx, to, Push::Said { channel, message });
+    DONE
+}
+
+fn say_to(cx: &mut impl Scope, from: Caller, to: Person, message: Message) -> Outcome {
+    Refusal::Offline.unless(!to.is_of_platform())?;
+    if cx.presence().is_reachable(to.id) {
+        return say(cx, vec![to.id], Channel::Direct(to), message);
+    }
+    store::ask(cx, from, query::KeepMail { to: to.id, message }, move |cx, is_kept| {
+        Refusal::MailboxFull.unless(is_kept)?;
+        // The user may have logged in meanwhile, too early to find the message.
+        deliver_mail(cx, to.id);
+        DONE
+    })
+}

@@ -1,0 +1,109 @@
+//! Saves searches, and restores them in another world. A restored search is *parked* until all its
+//! members are connected.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use muster_model::{Cancellation, Push, QueueExit, QueueId, QueueKey, QueueRef, UserId};
+use serde::{Deserialize, Serialize};
+
+use super::searches::{Entry, Position};
+use super::{Matchmaking, Player, Scope, searches};
+use crate::{parties, presence};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SearchRecord {
+    /// The first leads.
+    pub members: Vec<UserId>,
+    /// Each queue with the search's place in it, and the Unix time of joining.
+    entries: Vec<(QueueId, Position, Duration)>,
+    /// The queue whose ready check the search is in.
+    #[serde(default)]
+    checked_in: Option<QueueRef>,
+}
+
+impl Matchmaking {
+    /// The leader of the user's search, even if that is parked.
+    pub fn leader_of(&self, user: UserId) -> Option<UserId> {
+        self.leaders.get(&user).or_else(|| self.parked.get(&user)?.members.first()).copied()
+    }
+
+    pub(super) fn unpark(&mut self, member: UserId) -> Option<Rc<SearchRecord>> {
+        let record = self.parked.get(&member)?.clone();
+        record.members.iter().for_each(|member| _ = self.parked.remove(member));
+        Some(record)
+    }
+}
+
+pub fn record(cx: &impl Scope, leader: UserId) -> Option<SearchRecord> {
+    let Matchmaking { searches, parked, queues, checks, .. } = cx.matchmaking();
+    let Some(search) = searches.get(&leader) else {
+        return parked.get(&leader).map(|record| SearchRecord::clone(record));
+    };
+    let entries = search.entries.iter().map(|entry| {
+        let since = cx.unix_time().saturating_sub(cx.now() - entry.since);
+        (queues[entry.queue].rules.id, entry.position, since)
+    });
+    let checked_in = search.check.map(|id| queues[checks[&id].queue].reference());
+    Some(SearchRecord { members: search.members.clone(), entries: entries.collect(), checked_in })
+}
+
+pub fn restore_player(cx: &mut impl Scope, user: UserId, player: Player) {
+    cx.matchmaking_mut().players.insert(user, player);
+}
+
+pub fn park(cx: &mut impl Scope, record: SearchRecord) {
+    for &(_, Position::Winner(serial) | Position::Challenger(serial), _) in &record.entries {
+        cx.skip_serial(serial);
+    }
+    let record = Rc::new(record);
+    for &member in &record.members {
+        cx.matchmaking_mut().parked.insert(member, record.clone());
+    }
+}
+
+/// For a member who returns after a restart. The members are told which queues they are still in.
+pub fn resume_search(cx: &mut impl Scope, member: UserId) {
+    let Some((record, kept, _)) = reenter(cx, member) else { return };
+    for queue in kept {
+        presence::push(cx, record.members.iter().copied(), Push::Requeued(queue));
+    }
+}
+
+/// For a member who stayed connected through a failover. The members are told only what they lose.
+pub fn continue_search(cx: &mut impl Scope, member: UserId) {
+    let Some((record, remaining, left)) = reenter(cx, member) else { return };
+    let members = || record.members.iter().copied();
+    if let Some(queue) = record.checked_in.clone() {
+        presence::push(cx, members(), Push::MatchCancelled { queue, reason: Cancellation::Server });
+    }
+    if !left.is_empty() {
+        let reason = QueueExit::Withdrawn;
+        presence::push(cx, members(), Push::QueuesLeft { left, remaining, reason });
+    }
+}
+
+/// Puts a parked search back in its queues with the time that it has waited, if all its members are
+/// back. Returns the search, the queues that have taken it, and those that have not.
+fn reenter(
+    cx: &mut impl Scope,
+    member: UserId,
+) -> Option<(Rc<SearchRecord>, Vec<QueueRef>, Vec<QueueRef>)> {
+    let members = &cx.matchmaking().parked.get(&member)?.members;
+    let are_all_back = members.iter().all(|&id| cx.presence().is_reachable(id));
+    let record = are_all_back.then(|| cx.matchmaking_mut().unpark(member))??;
+    let (leader, mut kept, mut lost) = (record.members[0], Vec::new(), Vec::new());
+    let is_same_party = parties::members_with(cx, leader) == record.members;
+    for &(id, position, since) in &record.entries {
+        let since = cx.now().checked_sub(cx.unix_time().saturating_sub(since)).unwrap_or(cx.now());
+        let Ok(queue) = cx.matchmaking().find_queue(&QueueKey::Id(id)) else {
+            lost.push(QueueRef { id, name: id.to_string().into() });
+            continue;
+        };
+        let entry = Entry { queue, position, since, ticket: None, was_issued: true };
+        let is_kept = is_same_party && searches::enter(cx, leader, entry).is_ok();
+        if is_kept { &mut kept } else { &mut lost }
+            .push(cx.matchmaking().queues[queue].reference());
+    }
+    Some((record, kept, lost))
+}

@@ -1,0 +1,74 @@
+//! The state of the world, summed up.
+
+use muster_model::{
+    AdvertView, Caller, Census, Gathering, GatheringMember, LobbyView, Peer, Reply, UserView,
+};
+
+use crate::context::{Outcome, reply};
+use crate::sessions::Scope;
+
+/// It costs the same however many are online.
+pub fn count(cx: &impl Scope, from: Caller) -> Census {
+    let (commands_held, commands_refused) = cx.throttle().counts();
+    Census {
+        players: cx.presence().count(),
+        parties: cx.parties().count(),
+        lobbies: cx.lobbies().count() - cx.rooms().count() + cx.adverts().count(),
+        rooms: cx.rooms().count(),
+        logins_waiting: cx.auth().waiting_count(),
+        store_waiting: cx.store().count(),
+        store_failures: cx.store().failure_count(),
+        commands_held,
+        commands_refused,
+        is_draining: cx.nodes().stop_at(from.connection.shard).is_some(),
+        is_paused: cx.nodes().is_paused(),
+        queues: cx.matchmaking().census(),
+    }
+}
+
+/// One page of the lobbies, followed by the adverts.
+pub fn list_lobbies(cx: &impl Scope, skipped: usize) -> Outcome {
+    let lobbies = cx.lobbies().views().skip(skipped).map(|view| describe_lobby(cx, view));
+    let adverts = cx.adverts().views().skip(skipped.saturating_sub(cx.lobbies().count()));
+    let all = lobbies.chain(adverts.map(|view| describe_advert(cx, view)));
+    let total = cx.lobbies().count() + cx.adverts().count();
+    reply(Reply::Gatherings { page: all.take(Gathering::PER_PAGE).collect(), total })
+}
+
+fn describe_lobby(cx: &impl Scope, view: &LobbyView) -> Gathering {
+    let member = |id| {
+        let UserView { ref person, ref slot, is_connected, .. } = **cx.presence().view(id);
+        let (person, team, is_player) = (person.clone(), slot.team, slot.is_player);
+        GatheringMember { person, team, is_player, is_connected }
+    };
+    let seats = cx.rooms().describe_seats(view.match_id);
+    Gathering {
+        number: view.id.number(),
+        game: view.game,
+        name: view.settings.name.clone(),
+        map: view.settings.map.clone(),
+        host: view.host_id(),
+        match_number: view.match_id.number(),
+        started_at: cx.lobbies().ongoing_match(view.id).map(|record| record.started_at),
+        members: seats.unwrap_or_else(|| view.audience().map(member).collect()),
+    }
+}
+
+fn describe_advert(cx: &impl Scope, view: &AdvertView) -> Gathering {
+    let member = |Peer { profile, role }: &Peer| GatheringMember {
+        person: cx.presence().person(profile.user),
+        team: Some(role.team).filter(|&team| team >= 0),
+        is_player: role.is_playing,
+        is_connected: cx.presence().is_reachable(profile.user),
+    };
+    Gathering {
+        number: view.number,
+        game: AdvertView::GAME,
+        name: view.settings.description.clone(),
+        map: Some(view.settings.map.clone()),
+        host: Some(view.host()),
+        match_number: view.number,
+        started_at: view.started_at,
+        members: view.peers.iter().map(member).collect(),
+    }
+}

@@ -1,0 +1,249 @@
+//! Logging in and out: how a user comes and goes with their connections, and what every other area
+//! must do then.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use muster_model::{
+    Account, Announcement, Caller, Cause, ClientInfo, ConnectionId, Credential, Dismissal,
+    LobbyView, PlatformLogin, PlatformRules, Push, Refusal, Reply, UserId, query, shown_part,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::context::{Outcome, TimerKey, reply};
+use crate::{
+    adverts, auth, chat, lobbies, matchmaking, nodes, parties, penalties, presence, profiles,
+    rooms, store, throttle,
+};
+
+/// One more replaces the oldest.
+const CONNECTIONS_PER_USER_MAX: usize = 16;
+const CLIENT_NAME_BYTES_MAX: usize = 64;
+const ALIAS_CHARACTERS_MAX: usize = 40;
+const COUNTRY_CHARACTERS_MAX: usize = 2;
+
+pub trait Scope: adverts::Scope + profiles::Scope {
+    fn sessions(&self) -> &Sessions;
+    fn sessions_mut(&mut self) -> &mut Sessions;
+}
+
+#[derive(Debug, Default)]
+pub struct Sessions {
+    /// These end the grace of users who have no connection, or none for their lobby's game.
+    grace_timers: FxHashMap<UserId, TimerKey>,
+    /// The users who were here before a restart, and have not been since.
+    returning: FxHashSet<UserId>,
+}
+
+pub fn log_in<W: Scope>(
+    cx: &mut W,
+    from: Caller,
+    credential: Credential,
+    client: ClientInfo,
+) -> Outcome {
+    Refusal::AlreadyLoggedIn.unless(cx.presence().login_of(from).is_err())?;
+    let with = |client| move |cx: &mut W, account| enter(cx, from, account, client);
+    match credential {
+        Credential::Password(user, password) => {
+            auth::authenticate(cx, from, user, password, with(client))
+        }
+        Credential::Token(code) => auth::check_code(cx, from, code.hash(), with(client)),
+        Credential::NameOnly(name) => auth::open_passwordless(cx, from, name, with(client)),
+        Credential::Platform(login) => log_in_by_platform(cx, from, *login, client),
+    }
+}
+
+fn log_in_by_platform(
+    cx: &mut impl Scope,
+    from: Caller,
+    mut login: PlatformLogin,
+    client: ClientInfo,
+) -> Outcome {
+    let PlatformRules { allowed, binds_devices } = cx.rules().platforms.clone();
+    let name = login.platform.account_name(login.platform_id);
+    Refusal::NotAllowed.unless(allowed.is_none_or(|names| names.contains(&name)))?;
+    login.alias = shown_part(&login.alias, ALIAS_CHARACTERS_MAX);
+    login.country = shown_part(&login.country.to_lowercase(), COUNTRY_CHARACTERS_MAX);
+    let opening =
+        query::OpenProfile { login, uuid: cx.random_uuid(), binds_devices, at: cx.clock() };
+    store::ask(cx, from, opening, move |cx, opened| {
+        let (account, opened) = *opened?;
+        profiles::remember(cx, &opened.profile);
+        // The game starts afresh with each login.
+        if !cx.presence().is_reachable(account.person.id) {
+            remove_user(cx, account.person.id);
+        }
+        enter(cx, from, account, client)?;
+        adverts::add_player(cx, opened.profile.clone());
+        reply(Reply::ProfileOpened(opened))
+    })
+}
+
+/// The last step of every kind of login.
+fn enter(cx: &mut impl Scope, from: Caller, account: Account, mut client: ClientInfo) -> Outcome {
+    Refusal::NotLoggedIn.unless(cx.presence().is_open(from.connection))?;
+    account.check_ban(cx.clock())?;
+    let user = account.person.id;
+    client.name.truncate(client.name.floor_char_boundary(CLIENT_NAME_BYTES_MAX));
+    let is_full = cx.presence().connections_of(user).count() >= CONNECTIONS_PER_USER_MAX;
+    dismiss(cx, user, Dismissal::Replaced, |index, other| {
+        client.is_exclusive && other.is_exclusive || is_full && index == 0
+    });
+    if cx.presence().get(user).is_none() {
+        chat::complete_departure(cx, user);
+        presence::arrive(cx, &account, &client);
+        penalties::restore(cx, user, account.dodges);
+    }
+    presence::update_time_played(cx, user, |_| account.played);
+    attach(cx, from, user, client);
+    let view = cx.presence().view(user).clone();
+
+    cx.place_reply_here();
+    chat::repeat_rooms(cx, user, from.connection);
+    parties::repeat(cx, user, from.connection);
+    matchmaking::repeat_ready_check(cx, user, from.connection);
+    welcome_back(cx, user);
+    rooms::offer_seat_again(cx, user);
+    nodes::tell_of_stop(cx, vec![from.connection]);
+    if account.has_mail {
+        chat::deliver_mail(cx, user);
+    }
+    reply(Reply::LoggedIn(view))
+}
+
+fn attach(cx: &mut impl Scope, from: Caller, user: UserId, client: ClientInfo) {
+    if lobbies::lobby_of(cx, user).map_or(true, |lobby| client.can_play(lobby.game)) {
+        cancel_grace(cx, user);
+    }
+    presence::attach(cx, from, user, client);
+}
+
+/// For a user whom a new world has restored with no connection.
+pub fn await_return(cx: &mut impl Scope, user: UserId, grace: Duration) {
+    cx.sessions_mut().returning.insert(user);
+    begin_grace(cx, user, grace);
+}
+
+/// For a session that has outlasted a restart by itself, and so needs no login.
+pub fn reattach(cx: &mut impl Scope, from: Caller, user: UserId, client: ClientInfo) {
+    if cx.sessions().returning.contains(&user) {
+        attach(cx, from, user, client);
+        welcome_back(cx, user);
+    } else {
+        cx.push_to(vec![from.connection], Push::Dismissed(Dismissal::Revoked));
+    }
+}
+
+fn welcome_back(cx: &mut impl Scope, user: UserId) {
+    if cx.sessions_mut().returning.remove(&user) {
+        lobbies::return_to_lobby(cx, user);
+        matchmaking::resume_search(cx, user);
+    }
+}
+
+/// For a connection that has closed, whether or not it had logged in.
+pub fn close_connection(cx: &mut impl Scope, from: Caller, is_deliberate: bool) {
+    if auth::forget_hashes_of(cx, from) {
+        throttle::charge_step(cx, from, cx.runtime().outputs.len(), Some(&Err(Refusal::Offline)));
+    }
+    matchmaking::stop_hints(cx, from.connection);
+    throttle::charge_departure(cx, from, |cx| detach(cx, from.connection, is_deliberate));
+}
+
+/// For connections that the server has lost. That is nobody's fault, so nobody has dodged a match.
+pub fn cut_off(cx: &mut impl Scope, connections: BTreeSet<ConnectionId>) {
+    for &connection in &connections {
+        let is_cut_off = |user: &UserId| {
+            cx.presence().connections_of(*user).all(|own| connections.contains(&own))
+        };
+        if let Some(user) = cx.presence().user_of(connection).filter(is_cut_off) {
+            matchmaking::drop_search(cx, user);
+        }
+        matchmaking::stop_hints(cx, connection);
+        throttle::release_deferred(cx, connection);
+        detach(cx, connection, false);
+    }
+}
+
+/// Closes those of a user's connections that `is_chosen` picks. The oldest has index 0.
+pub fn dismiss(
+    cx: &mut impl Scope,
+    user: UserId,
+    reason: Dismissal,
+    is_chosen: impl Fn(usize, &ClientInfo) -> bool,
+) {
+    let connections = cx.presence().get(user).into_iter().flat_map(|user| &user.connections);
+    let chosen = connections.enumerate().filter(|(index, (_, client))| is_chosen(*index, client));
+    let chosen = Vec::from_iter(chosen.map(|(_, (from, _))| from.connection));
+    cx.push_to(chosen.clone(), Push::Dismissed(reason));
+    chosen.into_iter().for_each(|connection| detach(cx, connection, true));
+}
+
+/// Closes every connection of the user's, and takes them out of all that they are in.
+pub fn expel(cx: &mut impl Scope, user: UserId, reason: Dismissal) {
+    dismiss(cx, user, reason, |_, _| true);
+    remove_user(cx, user);
+    rooms::forfeit_seat(cx, user);
+    cx.announce(Announcement::AccessChanged { user, is_kicked: reason == Dismissal::Kicked });
+}
+
+fn detach(cx: &mut impl Scope, connection: ConnectionId, is_deliberate: bool) {
+    let Some((id, ClientInfo { game, grace, .. })) = presence::detach(cx, connection) else {
+        return;
+    };
+    let (user, is_final) = (cx.presence().user(id), is_deliberate || grace.is_zero());
+    let (is_last, can_still_play) = (user.connections.is_empty(), user.can_play(game));
+    if !is_final && !can_still_play {
+        begin_grace(cx, id, grace);
+    }
+    if is_last && is_final {
+        remove_user(cx, id);
+    } else if is_last {
+        matchmaking::abandon_search(cx, id);
+        let since = Some(cx.clock());
+        presence::update_view(cx, id, Cause::Connection, |view| {
+            (view.is_connected, view.last_disconnected) = (false, since)
+        });
+    } else if !can_still_play {
+        // The user stays for another game, but has no way left to take part in this one.
+        matchmaking::leave_queues_of(cx, id, game);
+        if is_final {
+            lobbies::leave_lobbies_of(cx, id, game);
+        }
+    }
+}
+
+fn begin_grace(cx: &mut impl Scope, user: UserId, grace: Duration) {
+    cancel_grace(cx, user);
+    let timer = cx.after(grace, move |cx| {
+        let is_unplayable = |lobby: Arc<LobbyView>| !cx.presence().user(user).can_play(lobby.game);
+        if !cx.presence().is_reachable(user) {
+            remove_user(cx, user);
+        } else if lobbies::lobby_of(cx, user).is_ok_and(is_unplayable) {
+            lobbies::leave(cx, user);
+        }
+    });
+    cx.sessions_mut().grace_timers.insert(user, timer);
+}
+
+fn cancel_grace(cx: &mut impl Scope, user: UserId) {
+    let timer = cx.sessions_mut().grace_timers.remove(&user);
+    cx.cancel(timer);
+}
+
+/// Ends a user's presence. Their seat in a room outlives it.
+fn remove_user(cx: &mut impl Scope, user: UserId) {
+    let Some(is_listed) = cx.presence().get(user).map(|own| own.is_listed) else { return };
+    matchmaking::abandon_search(cx, user);
+    adverts::remove_user(cx, user);
+    parties::remove_user(cx, user);
+    lobbies::leave(cx, user);
+    matchmaking::remove_user(cx, user);
+    presence::remove(cx, user);
+    cancel_grace(cx, user);
+    cx.sessions_mut().returning.remove(&user);
+    if is_listed {
+        chat::remove_user(cx, user);
+    }
+}
