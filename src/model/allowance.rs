@@ -1,20 +1,20 @@
-//! Limits how often something may happen.
+//! A token-bucket rate limit.
 
 use std::time::{Duration, Instant};
 
 use crate::refusal::Refusal;
 
-/// So many of something in a period. All may go at once, and they then return evenly.
+/// A count per period. The whole count may be spent in a burst, and refills at an even rate.
 #[derive(Clone, Copy, Debug)]
 pub struct Allowance(pub u32, pub Duration);
 
 impl Allowance {
-    /// `paid_until` is when those so far will have returned.
+    /// `paid_until` is the bucket's state: the time at which it will be full again.
     pub fn spend(self, paid_until: &mut Instant, now: Instant) -> Result<(), Refusal> {
         self.spend_many(1, paid_until, now)
     }
 
-    /// Spends all or none.
+    /// Spends the whole amount, or refuses and spends nothing.
     pub fn spend_many(
         self,
         amount: u32,

@@ -18,7 +18,7 @@ pub enum ChatCommand {
         text: String,
         is_action: bool,
     },
-    /// Only the host may speak to one member.
+    /// Only the host may set `only_to`.
     SayInLobby {
         text: String,
         is_action: bool,
@@ -27,13 +27,13 @@ pub enum ChatCommand {
     SayInParty {
         text: String,
     },
-    /// It is kept if the user is offline.
+    /// A direct message. It is stored as mail if the recipient is offline.
     SayTo {
         user: UserKey,
         text: String,
         is_action: bool,
     },
-    /// Asks for a user's attention. Only a bot may do so for another.
+    /// Asks for a user's attention. Only a bot may name another user as the `origin`.
     Ring {
         user: UserId,
         origin: Option<UserId>,
@@ -44,7 +44,7 @@ pub enum ChatCommand {
 pub struct Message {
     pub sender: Person,
     pub text: String,
-    /// As in "/me waves".
+    /// The message is an emote, as in "/me waves".
     pub is_action: bool,
     pub sent_at: Timestamp,
 }
@@ -65,7 +65,7 @@ pub struct RoomView {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Mail {
-    /// Rises with each message kept.
+    /// Later mail has a higher id.
     pub id: i64,
     pub message: Message,
 }
@@ -74,7 +74,7 @@ impl Mail {
     pub const PER_RECIPIENT_MAX: u32 = 500;
     /// Even with each byte escaped as six, a mailbox must fit in a connection's backlog.
     pub const BYTES_PER_RECIPIENT_MAX: u32 = 256 * 1024;
-    /// These two keep one sender from filling a mailbox.
+    /// The limits per pair of users keep one sender from filling a mailbox.
     pub const BYTES_PER_PAIR_MAX: u32 = 64 * 1024;
     pub const PER_PAIR_MAX: u32 = 100;
 }

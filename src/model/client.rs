@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-/// Every lobby and queue belongs to one game, and takes only clients that can play it. The names
-/// and the values are stored.
+/// Every lobby and queue belongs to one game, and takes only clients that can play it. The
+/// variants' names and discriminants are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Game {
-    /// Whatever is played in this server's rooms.
+    /// Any game that is played in this server's relay rooms.
     Relay = 0,
     Spring = 1,
     Angen = 2,

@@ -1,4 +1,4 @@
-//! The ways to name a user, a queue, a match and a connection.
+//! Identifiers for users, queues, matches, lobbies, parties and connections.
 
 use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
@@ -26,7 +26,7 @@ number_id!(UserId(u32));
 number_id!(QueueId(u32));
 
 number_id! {
-    /// One stay in one pool. A search that returns to its pool gets a new one.
+    /// Identifies a ticket in one pool. A search that returns to its pool gets a new id.
     TicketId(u64)
 }
 
@@ -36,11 +36,11 @@ number_id! {
 }
 
 impl UserId {
-    /// Some clients hold ids in 32-bit floats. This last one belongs to no account.
+    /// Some clients hold ids in 32-bit floats, hence the limit. No account has this id.
     pub const MAX: Self = Self((1 << 24) - 1);
 }
 
-/// A random UUID whose last four bytes are its integer form. It shows as the integer.
+/// Declares an id: a random UUID whose last four bytes are the number that it displays as.
 macro_rules! dual_id {
     ($name:ident, $max:expr) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -73,14 +73,14 @@ dual_id!(LobbyId, UserId::MAX.0);
 
 dual_id!(PartyId, UserId::MAX.0);
 
-/// A client's connection. Only its shard reads more than `shard`.
+/// Identifies a client's connection. Only the owning shard interprets the fields after `shard`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ConnectionId {
     pub shard: u16,
-    /// Which of the shard's protocols holds it.
+    /// Which of the shard's protocols holds the connection.
     pub front: u8,
     pub index: u32,
-    /// Tells it from other connections that have had the same index.
+    /// Distinguishes the connections that reuse one index.
     pub serial: u32,
 }
 
@@ -96,7 +96,7 @@ impl Identity {
     /// Starts the name of every account that logs in by a platform's id, and no other.
     pub const PLATFORM_PREFIX: char = '/';
 
-    /// It logs in by a platform's id, or is erased.
+    /// Whether the account logs in by a platform's id. Also true of erased accounts.
     pub fn is_of_platform(&self) -> bool {
         self.name.starts_with(Self::PLATFORM_PREFIX)
     }
@@ -111,7 +111,7 @@ pub struct Caller {
 }
 
 impl Caller {
-    /// The address for limits: one subscriber holds a whole IPv6 /64.
+    /// The address that rate limits apply to. One subscriber holds a whole IPv6 /64.
     pub fn network(self) -> IpAddr {
         match self.address {
             IpAddr::V4(_) => self.address,
@@ -124,7 +124,7 @@ impl Caller {
 pub enum UserKey {
     Id(UserId),
     Uuid(Uuid),
-    /// This and the next match whatever the case.
+    /// Names and emails are matched case-insensitively.
     Name(String),
     Email(String),
 }

@@ -1,4 +1,4 @@
-//! What the world is told.
+//! The world's inputs: clients' commands, and events from the rest of the server.
 
 use std::time::Duration;
 
@@ -36,13 +36,13 @@ pub enum Input {
         from: Caller,
         deliberate: bool,
     },
-    /// It gets one reply.
+    /// A command from the operator or staff. Gets exactly one reply.
     Operator {
         from: Caller,
         by: Mandate,
         command: OperatorCommand,
     },
-    /// From a session that has outlasted a restart. It gets no reply.
+    /// Logs in a session that has outlasted a restart. Gets no reply.
     Resumed {
         from: Caller,
         user: UserId,
@@ -60,7 +60,8 @@ pub enum Input {
         job: JobId,
         answer: PoolAnswer,
     },
-    /// It gets one `RoomOrder::Receipt` if the room is still open. A seat waits for that before it sends another.
+    /// A result from a seat. An open room answers with `RoomOrder::Receipt`, which the seat awaits
+    /// before it reports again.
     RoomReport {
         match_id: MatchId,
         seat: u8,
@@ -101,13 +102,13 @@ pub enum Command {
     },
     Record(TelemetryEvent),
     RecordAnonymously(EventBatch),
-    /// With a token.
+    /// Authenticated by the token, without a login.
     Service(Secret, ServiceCommand),
     Spectator(SpectatorCommand),
-    /// Of this and the next, only some commands need a login.
+    /// Only some advert and profile commands need a login.
     Advert(AdvertCommand),
     Profile(ProfileCommand),
-    // The rest need a login.
+    // The commands below need a login.
     WhoAmI,
     SetStatus(StatusEdit),
     Account(AccountCommand),
@@ -120,7 +121,7 @@ pub enum Command {
     Queue(QueueCommand),
     Rating(RatingCommand),
     Report(MatchKey, Claim),
-    /// Of the caller's latest matches.
+    /// Lists the results of the caller's latest matches.
     ListResults,
     Judge(JudgeCommand),
 }
@@ -141,7 +142,7 @@ impl From<ProfileCommand> for Command {
 pub enum Credential {
     Password(UserKey, Password),
     Token(Secret),
-    /// Opens an account that has no password, creating it if need be. The protocol vouches for it.
+    /// Logs in to a passwordless account, creating it if needed. Only for load tests.
     NameOnly(String),
     Platform(Box<PlatformLogin>),
 }
@@ -153,7 +154,8 @@ impl Input {
 }
 
 impl Command {
-    /// Two homes that both took it could put a player in two places.
+    /// Whether only the lease's holder may run the command. If two homes both ran it, a player
+    /// could be in two places.
     pub fn needs_lease(&self) -> bool {
         match self {
             Command::Queue(command) => {

@@ -8,21 +8,21 @@ use serde::de::{DeserializeOwned, Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 
-/// For JSON that the server or its operator makes. A client's is a [`JsonObject`].
+/// A parsed object, for the server's or the operator's JSON. Clients' JSON is a [`JsonObject`].
 pub type Json = serde_json::Map<String, serde_json::Value>;
 
-/// The measure for limits on what clients may have the server keep.
+/// A value's size as JSON, by which the limits on clients' data are measured.
 pub(crate) fn json_bytes(value: &impl serde::Serialize) -> usize {
     serde_json::to_vec(value).map_or(usize::MAX, |bytes| bytes.len())
 }
 
-/// The checked and compact text of an object. As a tree it could take over a hundred times the
-/// memory, and every copy would cost as much again.
+/// A JSON object, held as validated compact text. A parsed tree could take over a hundred times the
+/// memory, for every copy.
 #[derive(Clone, Debug)]
 pub struct JsonObject(Arc<RawValue>);
 
 impl JsonObject {
-    /// `object` must have text for its keys.
+    /// Panics unless `object` serialises with string keys.
     pub fn new(object: &impl Serialize) -> Self {
         Self(to_raw_value(object).expect("its keys are text").into())
     }
@@ -31,18 +31,18 @@ impl JsonObject {
         self.0.get()
     }
 
-    /// The values stay text. Of two with one key, the last counts.
+    /// The entries, with unparsed values. If a key repeats, its last value wins.
     pub fn entries(&self) -> BTreeMap<String, &RawValue> {
         serde_json::from_str(self.text()).expect("it has been checked")
     }
 
-    /// `None` if it is missing or of another type.
+    /// `None` if the key is missing or its value is not a `T`.
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
         let found = serde_json::Deserializer::from_str(self.text()).deserialize_map(Lookup(key));
         serde_json::from_str(found.ok()??.get()).ok()
     }
 
-    /// With the entries of `patch` in place of its own.
+    /// A copy in which the entries of `patch` are added or replace those with the same key.
     pub fn merged(&self, patch: &Self) -> Self {
         let mut entries = self.entries();
         entries.extend(patch.entries());
@@ -87,7 +87,7 @@ impl PartialEq for JsonObject {
     }
 }
 
-/// In JSON it is the object itself, and in a binary format its text.
+/// Serialises as the object itself in JSON, and as a string in binary formats.
 impl Serialize for JsonObject {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match serializer.is_human_readable() {

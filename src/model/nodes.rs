@@ -4,22 +4,22 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-/// The high bits of its shards' numbers. A server on its own is node 0, and no other is.
+/// A node's number: the high bits of its shards' numbers. Node 0 is a server without a cluster.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
 pub struct NodeId(pub u8);
 
-/// What a node tells the others of itself.
+/// What a node tells the other nodes about itself.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Node {
     pub id: NodeId,
     pub name: Arc<str>,
     pub shard_count: usize,
     pub region: Option<Arc<str>>,
-    /// Of its Matrix port. A server on its own leaves that to each player's shard.
+    /// The address of the node's Matrix port. Without a cluster, each player's shard supplies it.
     pub address: Option<Arc<str>>,
-    /// By region, other ways to that port.
+    /// Other addresses that lead to the Matrix port, by region.
     pub relays: Vec<(Arc<str>, Arc<str>)>,
 }
 
@@ -28,7 +28,7 @@ pub struct NodeView {
     pub node: Node,
     pub is_home: bool,
     pub is_stopping: bool,
-    /// Those that are logged in.
+    /// Counts only logged-in connections.
     pub connections: usize,
     pub seats: usize,
 }
@@ -36,9 +36,9 @@ pub struct NodeView {
 impl NodeId {
     const SHARD_BITS: u32 = 10;
     pub const MAX: Self = Self((u16::MAX >> Self::SHARD_BITS) as u8);
-    /// In a cluster, where one more number stands for all of a node's shards.
+    /// The most shards of a node in a cluster. The next number addresses all of the node's shards.
     pub const SHARDS_MAX: usize = (1 << Self::SHARD_BITS) - 1;
-    /// In a cluster, all the shards of all other nodes.
+    /// The shard number that addresses all shards of all other nodes in a cluster.
     pub const ABROAD: usize = Self(0).every_shard();
 
     pub fn of_shard(shard: impl Into<usize>) -> Self {

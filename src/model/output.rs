@@ -1,4 +1,4 @@
-//! What the world asks for and tells.
+//! The world's outputs: replies, pushes, announcements, and work for other threads.
 
 use std::sync::Arc;
 
@@ -27,7 +27,7 @@ pub enum Output {
         to: Vec<ConnectionId>,
         push: Arc<Push>,
     },
-    /// For every shard. Replaying these gives the public state of the world.
+    /// Goes to every shard. Replaying the announcements gives the world's public state.
     Announce(Arc<Announcement>),
     Pool {
         shard: usize,
@@ -45,7 +45,7 @@ pub enum Output {
         job: JobId,
         work: HashJob,
     },
-    /// For the recorder of that shard's node.
+    /// Confirms a stored change to the recorder on the node of `shard`.
     Catalogued {
         shard: usize,
         change: CatalogueChange,
@@ -62,9 +62,9 @@ pub enum Announcement {
     StatusChanged(UserId, Status),
     UserLeft(UserId),
     LobbyOpened(Arc<LobbyView>),
-    /// Its settings have changed.
+    /// The lobby's settings have changed.
     LobbyChanged(Arc<LobbyView>),
-    /// The secret is for the member and the host alone.
+    /// Only the member and the host may be sent the secret.
     LobbyJoined {
         lobby: LobbyId,
         user: UserId,
@@ -75,15 +75,15 @@ pub enum Announcement {
         user: UserId,
     },
     LobbyClosed(LobbyId),
-    /// All who are online and all that is open, in place of whatever was announced before.
+    /// A snapshot of online users and open lobbies, which replaces all earlier announcements.
     State(Vec<Announcement>),
     /// The names of a cluster's nodes.
     Nodes(Vec<String>),
-    /// For those who hold a pass, and so are not present.
+    /// Tells protocols to check the user's passes again. A pass holder has no login to dismiss.
     AccessChanged {
         user: UserId,
         is_kicked: bool,
     },
-    /// With the name that the account now has.
+    /// An account was erased. The `Person` has its new, anonymous name.
     Erased(Person),
 }

@@ -1,4 +1,4 @@
-//! Groups that queue together and play on one team.
+//! Parties: groups that queue together and play on one team.
 
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +19,7 @@ pub enum PartyCommand {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PartyView {
     pub id: PartyId,
-    /// In order of joining. The first leads.
+    /// In order of joining. The first member is the leader.
     pub members: Vec<Person>,
     pub invited: Vec<Person>,
 }

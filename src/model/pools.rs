@@ -8,14 +8,14 @@ use crate::input::Input;
 use crate::matchmaking::{PoolAction, PoolAnswer, PoolOrder, Proposal};
 use crate::pairing::Pool;
 
-/// A turn obeys this many orders. A question searches the pool, and counts for several.
+/// The most orders in one turn. A question searches the pool, so it counts as `QUESTION_WEIGHT`.
 const ORDERS_PER_TURN: usize = 256;
 
 const QUESTION_WEIGHT: usize = 16;
 
 #[derive(Default)]
 pub struct Pools {
-    /// In the order of their turns.
+    /// In round-robin order.
     pools: VecDeque<(QueueId, Pool)>,
     orders: VecDeque<PoolOrder>,
     deadline: Option<Instant>,
@@ -31,7 +31,7 @@ impl Pools {
         self.orders.push_back(order);
     }
 
-    /// Obeys some orders and runs one slice of one pool. Returns when there is more to do.
+    /// Applies some orders and runs one slice of one pool. Returns when the next turn is due.
     pub fn turn(&mut self, now: Instant, to_home: &mut Vec<Input>) -> Option<Instant> {
         if self.orders.is_empty() && self.deadline.is_none_or(|deadline| now < deadline) {
             return self.deadline;

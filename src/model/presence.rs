@@ -27,7 +27,7 @@ pub struct UserView {
     pub revision: u64,
 }
 
-/// The part that everyone online may see.
+/// The part of a user's state that everyone online may see.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Status {
     pub is_away: bool,
@@ -87,7 +87,7 @@ pub enum Cause {
     LobbyClosed,
 }
 
-/// Here and in the other edits, `None` leaves a value as it is.
+/// In `StatusEdit` and `SlotEdit`, `None` leaves a value as it is.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StatusEdit {
     pub is_away: Option<bool>,
@@ -153,7 +153,7 @@ impl From<Slot> for SlotEdit {
 }
 
 impl SlotEdit {
-    /// The place that matchmaking gives a player.
+    /// The edit that puts a player in the slot and team that matchmaking chose.
     pub fn place(number: i32, team: u8) -> Self {
         let (number, team) = (Some(number), Some(team.into()));
         Self { is_ready: Some(true), is_player: Some(true), number, team, ..Self::default() }
@@ -167,7 +167,7 @@ impl SlotEdit {
             .unless(self.colour.as_ref().is_none_or(|text| text.len() <= COLOUR_BYTES_MAX))
     }
 
-    /// Without what matchmaking has decided.
+    /// Drops the changes to fields that matchmaking has decided.
     pub fn keeping_place(self) -> Self {
         Self { is_ready: None, is_player: None, number: None, team: None, handicap: None, ..self }
     }

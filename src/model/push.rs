@@ -1,4 +1,4 @@
-//! What a client is told without having asked.
+//! Messages that the server sends to a client unasked.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -22,15 +22,15 @@ use crate::social::{Gesture, Relationships};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Push {
-    /// The connection no longer speaks for its user, and must close.
+    /// The connection has been logged out, and must close.
     Dismissed(Dismissal),
-    /// For the user and their lobby.
+    /// Goes to the user and their lobby.
     UserChanged {
         before: Arc<UserView>,
         after: Arc<UserView>,
         cause: Cause,
     },
-    /// `lists` are the receiver's own.
+    /// `lists` holds the receiver's own relationships.
     Related {
         gesture: Gesture,
         actor: Person,
@@ -42,7 +42,7 @@ pub enum Push {
         message: Message,
     },
     Rung(UserId),
-    /// The receiver's user is in this room, by another connection's doing.
+    /// The receiver's user is in this chat room, having joined it on another connection.
     RoomEntered(RoomView),
     RoomJoined {
         room: Arc<str>,
@@ -96,12 +96,12 @@ pub enum Push {
         lobby: LobbyId,
         match_id: MatchId,
     },
-    /// For an autohost: it is to set its battle up for a queue's match.
+    /// Tells an autohost to set its battle up for a queue's match.
     HostReserved {
         map: Arc<str>,
         settings: Arc<BTreeMap<String, String>>,
     },
-    /// For that autohost: the players can start. It is repeated until the game does.
+    /// Tells the reserved autohost to start the game. Repeated until the game starts.
     StartOrdered,
     MatchFound {
         queue: QueueRef,
@@ -126,7 +126,7 @@ pub enum Push {
     RoomTicket(RoomTicket),
     ResultChanged(Arc<Case>),
     Advert(AdvertEvent),
-    /// From the operator.
+    /// A message from the operator.
     Notice(String),
 }
 
@@ -136,6 +136,6 @@ pub enum Dismissal {
     Revoked,
     Banned,
     Kicked,
-    /// Its node has lost touch with the home.
+    /// The connection's node has lost contact with the home.
     Interrupted,
 }

@@ -30,7 +30,7 @@ use crate::social::{Gesture, Related, Relationships};
 use crate::telemetry::StoredEvent;
 use crate::timestamp::Timestamp;
 
-/// A question or a change for the store. Its type names the type of its answer.
+/// A read or a write for the store, with the type of its answer.
 pub trait Query: Into<Request> {
     type Answer;
 
@@ -55,7 +55,7 @@ macro_rules! queries {
         #[derive(Debug, Serialize)]
         pub enum Request {
             $($name($name),)*
-            /// The entry is stored with the inner request, unless that is refused.
+            /// Stores an audit entry with the inner request, unless that request is refused.
             Audited(Deed, Box<Request>),
         }
 
@@ -91,9 +91,9 @@ macro_rules! queries {
 }
 
 queries! {
-    /// Which of the two an account has already.
+    /// Returns the fields whose value an account already has.
     FindConflicts { name: String, email: Option<String> } -> Vec<Field>;
-    /// Fails with the fields that another account has.
+    /// Fails with the fields whose value another account has.
     CreateAccount {
         uuid: Uuid,
         name: String,
@@ -101,29 +101,29 @@ queries! {
         password_hash: Option<Secret>,
         at: Timestamp,
     } -> Result<Person, Vec<Field>>;
-    /// Fails with the fields that another account has.
+    /// Fails with the fields whose value another account has.
     SetDetails { user: UserId, name: String, email: Option<String> } -> Result<Person, Vec<Field>>;
     FindAccount(UserKey) -> Option<Account>;
-    /// Those who do not exist are left out.
+    /// Skips users who do not exist.
     FindPeople(Vec<UserKey>) -> Vec<Person>;
-    /// Gives the account as it is afterwards.
+    /// Returns the changed account.
     Moderate { name: String, action: Moderation } -> Option<Account>;
     SetDodges { user: UserId, dodges: Dodges } -> ();
-    /// All of the user's settings, after merging the patch if there is one.
+    /// Merges the patch, if any, and returns all of the user's settings.
     Settings { user: UserId, patch: Option<JsonObject> } -> Result<JsonObject, Refusal>;
 
     /// Deletes the user's tokens, and sets a new password if one is given.
     Revoke { user: UserId, password_hash: Option<Secret> } -> ();
-    /// False if the password has changed meanwhile.
+    /// Returns false if the password's hash is no longer `password_hash`.
     CreateToken {
         user: UserId,
         password_hash: Option<Secret>,
         token: StoredToken,
         agent: String,
     } -> bool;
-    /// The token's owner, if it is good at this time and, if one is given, from this address.
+    /// Returns the token's owner, if the token is valid at `now` and from `address`, if given.
     FindToken { code: CodeHash, now: Timestamp, address: Option<IpAddr> } -> Option<Account>;
-    /// The token's owner, if the old token was good and has been replaced.
+    /// Replaces a valid token, and returns its owner.
     RenewToken {
         code: CodeHash,
         renewal: CodeHash,
@@ -140,19 +140,19 @@ queries! {
         reason: Option<String>,
     } -> Result<Box<Related>, Refusal>;
     ListRelationships(UserId) -> Relationships;
-    /// False if the mailbox is full. Mail from someone who is ignored is discarded.
+    /// Returns false if the mailbox is full. Mail from an ignored user is discarded.
     KeepMail { to: UserId, message: Message } -> bool;
-    /// Oldest first.
+    /// Returns the user's mail, oldest first.
     ReadMail(UserId) -> Vec<Mail>;
     DeleteMail { user: UserId, through: i64 } -> ();
 
     /// A match that has ended is never changed.
     SaveMatch(MatchRecord) -> ();
-    /// Gives whether the change counts as abandoning the match.
+    /// Returns whether the change counts as abandoning the match.
     SetAttendance(AttendanceChange) -> bool;
     ReadConduct(UserId) -> Conduct;
     Report(Box<Testimony>) -> Hearing;
-    /// Repeating it changes nothing.
+    /// Stores spooled results. Repeating the query changes nothing.
     Redeliver(Vec<KeptResult>) -> Docket;
     Rule {
         key: MatchKey,
@@ -160,20 +160,20 @@ queries! {
         outcome: MatchOutcome,
         now: Timestamp,
     } -> Hearing;
-    /// Gives how many matches were voided. The moderator's own are left alone.
+    /// Returns how many matches were voided. The moderator's own matches are skipped.
     VoidMatchesOf { user: UserId, moderator: Option<UserId>, now: Timestamp } -> (u32, Docket);
     /// Settles some claims that are due, and re-rates some matches.
     Upkeep(UpkeepStep) -> Docket;
-    /// Newest first.
+    /// Returns the user's latest matches, newest first.
     RecentMatches(UserId) -> Vec<Case>;
     Disputes { after: u32 } -> Vec<Case>;
     ListMatches(MatchQuery) -> Vec<Case>;
     AdvertHistory { users: Vec<UserId>, numbers: Vec<u32> } -> Vec<Case>;
-    /// Gives true if the match has players, and so was left as it is.
+    /// Merges `details` into a match that has no players. Returns true, unchanged, if it has any.
     AmendMatch { id: MatchId, agent: Agent, details: JsonObject } -> Result<bool, Refusal>;
 
     OpenLadders(Vec<LadderRules>) -> Vec<OpenedLadder>;
-    /// Gives the new season's number.
+    /// Returns the new season's number.
     BeginSeason(Arc<str>) -> u32;
     NameRows(Vec<Ranked>) -> Vec<(Person, Ranked)>;
     PastPage {
@@ -185,10 +185,10 @@ queries! {
     Guesses(Arc<str>) -> Vec<Guess>;
 
     SaveArrival(Arrival) -> ();
-    /// One page, in order of time and number, from after the given ones.
+    /// Returns one page of arrivals in order of time and id, starting after `after`.
     Arrivals { queue: QueueId, after: (i64, i64) } -> Vec<(i64, Arrival)>;
     SaveEvent(StoredEvent) -> ();
-    /// With no agent the events are anonymous. Each may be about another user.
+    /// With no caller the events are anonymous. Each event may name the user that it is about.
     SaveEvents {
         agent: Option<Agent>,
         events: Vec<(StoredEvent, Option<UserKey>)>,
@@ -201,55 +201,55 @@ queries! {
         at: Timestamp,
     } -> Result<Box<(Account, OpenedProfile)>, Refusal>;
     FindProfiles(ProfileQuery) -> Vec<Arc<Profile>>;
-    /// Gives the profile that it has changed, if any.
+    /// Returns the changed profile, if there is one.
     SetMetadata { user: UserId, metadata: String } -> Vec<Arc<Profile>>;
-    /// Gives whether an account of this name has a profile.
+    /// Unbinds the named account from its device. Returns whether the account has a profile.
     ResetDevice(String) -> bool;
     AvatarStats(Vec<UserId>) -> Vec<AvatarStat>;
-    /// False if the user would have too many.
+    /// Returns false if the user would have too many stats.
     SetAvatarStats { user: UserId, stats: Vec<AvatarStat> } -> bool;
-    /// Gives the complaint's number.
+    /// Returns the complaint's number.
     Complain(Complaint) -> Result<u32, Refusal>;
-    /// Newest first.
+    /// Returns one page of complaints, newest first.
     Complaints { before: Option<u32>, includes_closed: bool } -> Vec<FiledComplaint>;
-    /// False if there is no such complaint.
+    /// Returns false if there is no such complaint.
     CloseComplaint(u32) -> bool;
 
     Catalogue(CatalogueChange) -> ();
     FindRecordings { query: RecordingQuery, now_millis: i64 } -> Vec<FoundRecording>;
 
-    /// Writes, to show that the store can.
+    /// A health check that makes the store write.
     Probe {} -> ();
     Audit(Deed) -> ();
-    /// Newest first.
+    /// Returns one page of the audit log, newest first.
     ReadAudit { before: Option<i64> } -> Vec<AuditEntry>;
-    /// Those who do not exist are left out.
+    /// Skips users who do not exist.
     Summarise(Vec<UserId>) -> Vec<PlayerSummary>;
     SearchAccounts(String) -> Vec<PlayerSummary>;
     ImportAccounts { rows: Rows<ImportedAccount>, at: Timestamp } -> Result<Docket, Refusal>;
     ImportRatings(Rows<ImportedRating>) -> Result<Docket, Refusal>;
-    /// One page of the accounts with a higher id.
+    /// Returns one page of the accounts with a higher id.
     AccountsAfter(u32) -> Vec<Account>;
     ExportAccount(UserId) -> serde_json::Value;
-    /// The account's matches stay, under the meaningless name and UUID that this gives.
+    /// Returns the account's new, anonymous identity, under which its matches stay.
     Erase { user: UserId, uuid: Uuid, now: Timestamp } -> Person;
 }
 
-/// What the store gives a new world.
+/// The stored state that a new world starts from.
 #[derive(Debug)]
 pub struct Past {
     pub last_match_number: u32,
     pub ladders: Vec<Ladder>,
 }
 
-/// The store has logged why.
+/// Why the store failed a request. The store has logged the details.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum StoreError {
     /// The request changed nothing, and may succeed later.
     Failed,
-    /// It changed nothing, and never will.
+    /// The request changed nothing, and can never succeed.
     Invalid,
-    /// It is a report, and waits on this machine's disk to be redelivered.
+    /// The request is a report, which now waits in this node's spool to be redelivered.
     Kept,
 }
 
@@ -258,7 +258,7 @@ impl Request {
         if let Self::Audited(_, request) = self { request } else { self }
     }
 
-    /// Whether this is the write by which an order of staff takes effect.
+    /// Whether this request is the write that carries out a staff member's order.
     pub fn carries_out_order(&self) -> bool {
         matches!(
             self,
@@ -278,7 +278,7 @@ impl Request {
 }
 
 impl Response {
-    /// Whether a request that carries out an order has changed nothing.
+    /// Whether the store refused a request that carries out an order.
     pub fn is_refusal(&self) -> bool {
         matches!(
             self.0,

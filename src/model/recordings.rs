@@ -7,32 +7,32 @@ use uuid::Uuid;
 
 use crate::ids::{MatchId, UserId};
 
-/// What becomes of a match's traffic besides its delivery.
+/// Whether a room's traffic is recorded and shown to spectators, and with what delay.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Coverage {
     pub is_recorded: bool,
-    /// Spectators can watch it.
+    /// Spectators can watch the match live.
     pub is_shown: bool,
     pub delay: Duration,
-    /// Anyone may fetch its recording, and a delayed stream carries its team and direct messages.
+    /// Anyone may fetch the recording, and a delayed stream includes team and direct messages.
     #[serde(default)]
     pub is_public: bool,
 }
 
-/// A finished file.
+/// The catalogue's data on a finished recording.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Recording {
     pub id: Uuid,
     pub match_id: Option<MatchId>,
     pub started_millis: i64,
-    /// Until then nobody finds it, or it would undo its stream's delay.
+    /// The recording is hidden until this time, so that it cannot bypass the stream's delay.
     pub visible_millis: i64,
-    /// It is for staff, and for the players of its match.
+    /// Only staff and the match's players may find the recording.
     pub is_private: bool,
     pub lobby_name: String,
     pub host_name: String,
     pub player_names: Vec<String>,
-    /// JSON, in the form of its protocol.
+    /// JSON in the format of the spectator protocol.
     pub info: String,
 }
 
@@ -50,7 +50,7 @@ pub struct RecordingQuery {
     pub player_name: String,
     pub host_name: String,
     pub from_millis: Option<i64>,
-    /// Only those that sort before this start and id.
+    /// Continues a search: finds only recordings that sort before this start time and id.
     pub before: Option<(i64, Uuid)>,
     pub reader: Reader,
 }
@@ -60,9 +60,9 @@ pub struct RecordingQuery {
 pub enum Reader {
     #[default]
     Anyone,
-    /// Also finds those of their own matches.
+    /// Also finds the recordings of the player's own matches.
     Player(UserId),
-    /// Finds all.
+    /// Finds every recording.
     Staff,
 }
 
@@ -76,7 +76,7 @@ pub struct FoundRecording {
 
 impl RecordingQuery {
     pub const RESULTS_MAX: usize = 100;
-    /// One search reads no more entries, so that it cannot hold the store for long.
+    /// The most entries that one search reads, so that it cannot hold up the store.
     pub const READ_MAX: u32 = 20_000;
 }
 

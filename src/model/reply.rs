@@ -44,7 +44,7 @@ pub enum Reply {
     People(Vec<Person>),
     Settings(JsonObject),
     Relationships(Relationships),
-    /// Each with its number of members.
+    /// Each chat room's name and number of members.
     Rooms(Vec<(Arc<str>, usize)>),
     Room(RoomView),
     Party(PartyView),
@@ -55,7 +55,7 @@ pub enum Reply {
     Challenge(ChallengeView),
     Hints(Vec<QueueRef>),
     Waits(Vec<Wait>),
-    /// Each with a number that tells it from others of the same time.
+    /// Each arrival with its id, which orders arrivals of the same time.
     Arrivals(Vec<(i64, Arrival)>),
     Ladders(Vec<LadderView>),
     LadderPage(LadderPage),
@@ -71,7 +71,7 @@ pub enum Reply {
     ProfileOpened(OpenedProfile),
     Profiles(Vec<Arc<Profile>>),
     ProfileRows(Vec<ProfileRow>),
-    /// With the profiles of their players.
+    /// Matches, and the profiles of their players.
     History(Vec<Case>, Vec<Arc<Profile>>),
     AvatarStats(Vec<AvatarStat>),
     Complaints(Vec<FiledComplaint>),
@@ -96,7 +96,7 @@ pub enum Reply {
     },
     Players(Vec<PlayerSummary>),
     Player(Box<PlayerSheet>),
-    /// Each with its ratings.
+    /// Each account with its ratings.
     Accounts(Vec<(Account, Vec<(LadderView, Ranked)>)>),
     Guesses(Vec<Guess>),
     Audit(Vec<AuditEntry>),

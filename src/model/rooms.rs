@@ -24,7 +24,7 @@ pub struct RoomTicket {
     pub team: u8,
     pub map: Arc<str>,
     pub region: Option<Arc<str>>,
-    /// In a cluster, that of the room's node.
+    /// In a cluster, the address of the room's node.
     pub address: Option<Arc<str>>,
     pub expires_at: Timestamp,
 }
@@ -34,16 +34,16 @@ pub enum RoomOrder {
     Open {
         match_id: MatchId,
         seats: Vec<RoomSeat>,
-        /// Set if its traffic is watched or recorded.
+        /// Set if the room's traffic is watched or recorded.
         billing: Option<Billing>,
     },
-    /// Gives a seat to `peer`, and closes whoever had it.
+    /// Gives a seat to `peer`, and disconnects its previous holder.
     Seat {
         match_id: MatchId,
         seat: u8,
         peer: ConnectionId,
     },
-    /// Closes whoever has the seat, and tells the others not to wait for it.
+    /// Disconnects the seat's holder, and tells the other players not to wait for them.
     Vacate {
         match_id: MatchId,
         seat: u8,
@@ -63,13 +63,13 @@ pub enum RoomOrder {
         seat: u8,
         result: Result<ResultState, Refusal>,
     },
-    /// For the peer's own shard: its key opens nothing.
+    /// Tells the peer's own shard that the peer's key is invalid.
     Refuse {
         peer: ConnectionId,
     },
 }
 
-/// A covered room, as it opens.
+/// Describes a room that is watched or recorded, as it opens.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Billing {
     pub coverage: Coverage,
@@ -77,7 +77,7 @@ pub struct Billing {
     pub map: Arc<str>,
 }
 
-/// What happens in a covered room.
+/// An event in a room that is watched or recorded.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum RoomEvent {
     Opened(Billing, Vec<RoomSeat>),
@@ -88,7 +88,7 @@ pub enum RoomEvent {
         seat: u8,
         dropped: bool,
     },
-    /// With its two bytes of audience.
+    /// `bytes` starts with the two-byte header that names the audience.
     Message {
         seat: u8,
         is_reliable: bool,

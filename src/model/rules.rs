@@ -1,4 +1,4 @@
-//! What the operator decides.
+//! The world's configuration.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -14,26 +14,26 @@ use crate::profiles::PlatformRules;
 #[derive(Clone, Debug)]
 pub struct Rules {
     pub queues: Vec<Arc<QueueRules>>,
-    /// The home's own. Pools are spread over its shards.
+    /// The home node. Pools are spread over its shards.
     pub node: Node,
-    /// Passwords that may be with the hashing threads at once.
+    /// How many passwords the hashing threads may hold at once.
     pub hashes_at_once: usize,
-    /// Passwords that may wait for them.
+    /// How many more passwords may wait for the hashing threads.
     pub login_queue: usize,
     pub room_ticket_life: Duration,
     /// How long a room with nobody in it waits for its players.
     pub empty_room_life: Duration,
     /// A token works only from the address that it was issued to.
     pub tokens_keep_address: bool,
-    /// How long a result that the losers have not confirmed waits.
+    /// How long a result that the losers have not confirmed waits before it settles.
     pub claim_wait: Duration,
-    /// For rated matches that no queue has made.
+    /// The ladder for rated matches that no queue has made.
     pub custom_ladder: Option<Arc<str>>,
-    /// The bots whose own battles are rated on it.
+    /// The bots whose own battles are rated on `custom_ladder`.
     pub rated_hosts: Vec<String>,
     /// How long an autohost that has failed is given no match.
     pub host_rest: Duration,
-    /// How long after its penalty a dodge still makes the next one dearer.
+    /// How long after its penalty ends a dodge still raises the next penalty.
     pub dodge_memory: Duration,
     pub records_arrivals: bool,
     pub platforms: PlatformRules,
@@ -42,9 +42,9 @@ pub struct Rules {
 
 #[derive(Clone, Debug)]
 pub struct ThrottleRules {
-    /// Of the standard allowance.
+    /// Scales the standard rate limits.
     pub percent: u32,
-    /// How many accounts' allowances an address has.
+    /// One address gets the allowance of this many accounts.
     pub address_shares: u32,
     pub exempt: Vec<IpAddr>,
 }

@@ -15,14 +15,14 @@ const DETAILS_BYTES_MAX: usize = 8192;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ServiceCommand {
     CheckToken,
-    /// Nobody can log in to it.
+    /// Creates an account that nobody can log in to.
     CreatePlaceholder {
         name: String,
         uuid: Option<Uuid>,
     },
-    /// The record of a match that is played elsewhere. It has no players, and so rates nobody.
+    /// Records a match that is played elsewhere. It has no players, and so rates nobody.
     CreateMatch(Game, JsonObject),
-    /// For a match that was played here, only the outcome is taken, as a report.
+    /// If the match has players, `details` is ignored and `outcome` counts as a report.
     UpdateMatch {
         id: MatchId,
         details: JsonObject,
@@ -31,14 +31,14 @@ pub enum ServiceCommand {
     Record(EventBatch),
 }
 
-/// Who asks the store for something about a match.
+/// The account behind a service command's token.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Agent {
     pub user: UserId,
     pub is_service: bool,
 }
 
-/// What an agent has to do with a match.
+/// A caller's role in a match.
 #[derive(Clone, Copy, Debug)]
 pub struct Ties {
     pub is_host: bool,
@@ -46,7 +46,7 @@ pub struct Ties {
 }
 
 impl Agent {
-    /// For a match that is played elsewhere.
+    /// Merges `patch` into the details of a match played elsewhere. Needs its host or a service.
     pub fn amend(
         self,
         is_host: bool,
@@ -57,8 +57,8 @@ impl Agent {
         merge_details(details, patch)
     }
 
-    /// Whether an event may be about that user. `ties` are with its match, if it has one. There a
-    /// player may tell only of themself, and a stranger of nothing.
+    /// Checks that the caller may record an event about `user`. Only a service or the match's host
+    /// may name another user, and only a service may record in a match that it has no role in.
     pub fn may_tell_of(
         agent: Option<Self>,
         user: Option<UserId>,

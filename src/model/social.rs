@@ -10,19 +10,19 @@ pub enum Gesture {
     Request,
     Accept,
     Decline,
-    /// Withdraws one's own request, and nothing else.
+    /// Withdraws the caller's request, but never ends a friendship.
     Rescind,
-    /// Also withdraws a request.
+    /// Ends a friendship, or withdraws a request.
     Unfriend,
     Ignore,
-    /// This and the next ignore the other too.
+    /// `Avoid` and `Block` are `Ignore` at a higher `IgnoreLevel`.
     Avoid,
     Block,
     Unignore,
 }
 
 /// Some clients show how strongly their user ignores another. All levels have the same effect.
-/// The values are stored.
+/// The discriminants are stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum IgnoreLevel {
     #[default]
@@ -34,11 +34,11 @@ pub enum IgnoreLevel {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ignore {
     pub level: IgnoreLevel,
-    /// A note that only the one who ignores can read.
+    /// A note that only the ignoring user can read.
     pub reason: Option<String>,
 }
 
-/// The values are stored.
+/// The discriminants are stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Friendship {
     #[default]
@@ -47,7 +47,7 @@ pub enum Friendship {
     Friends = 2,
 }
 
-/// How one user stands towards another.
+/// One user's relation to another, in one direction.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Bond {
     pub friendship: Friendship,
@@ -62,23 +62,23 @@ pub struct Relationships {
     pub ignored: Vec<(Person, Ignore)>,
 }
 
-/// The lists of both users after a gesture, for those whose lists it changed.
+/// The lists of both users after an action. `None` for a user whose lists did not change.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Related {
-    /// A request that meets the other's request counts as accepting it.
+    /// The effective action: a request that meets the other user's request becomes `Accept`.
     pub gesture: Gesture,
     pub own: Option<Relationships>,
     pub other: Option<Relationships>,
 }
 
 impl Bond {
-    /// For the users that one has a bond to, and for the requests that one has been sent.
+    /// Limits a user's relations, and separately the requests that a user has received.
     pub const PER_USER_MAX: u32 = 1000;
 }
 
 impl Gesture {
-    /// Changes the bond of the user who makes the gesture, and the one back to them. Returns what
-    /// the gesture came to. An ignore with no `reason` keeps the one that it had.
+    /// Changes the acting user's relation, `own`, and the reverse one, `other`. Returns the
+    /// effective action. An ignore with no `reason` keeps its earlier reason.
     pub fn apply(
         self,
         own: &mut Bond,

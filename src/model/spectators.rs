@@ -8,30 +8,30 @@ use crate::recordings::{Reader, RecordingQuery};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum SpectatorCommand {
-    /// Gives a pass.
+    /// Returns a pass, which is a token for watching.
     SignIn(UserKey, Password),
-    /// Gives a pass for an ordinary token.
+    /// Returns a pass in exchange for an ordinary token.
     Exchange(Secret),
     /// Extends the pass itself, so that one sign-out ends every token made from a sign-in.
     Renew(Secret),
-    /// Whose pass or guest key this is.
+    /// Returns the holder of a pass or a guest key.
     Identify(Secret),
     SignOut(Vec<Secret>),
     Search(RecordingQuery),
-    /// With an admin's pass.
+    /// Needs an admin's pass.
     Administer(Secret, SpectatorAdminCommand),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum SpectatorAdminCommand {
-    /// The key then lets a guest watch, for as long as a pass would.
+    /// Registers a guest key, which lets a guest watch for as long as a pass would.
     Invite(Secret),
     FindUser(String),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Spectator {
-    /// For a guest, who invited them.
+    /// For a guest, the user who invited them.
     pub person: Person,
     pub roles: Roles,
     pub is_guest: bool,
@@ -44,7 +44,7 @@ impl Spectator {
         self.roles.has(Role::Admin)
     }
 
-    /// Private lobbies and their recordings.
+    /// Whether the spectator may see private lobbies and their recordings.
     pub fn sees_private(&self) -> bool {
         self.roles.is_staff()
     }

@@ -21,10 +21,10 @@ pub struct TelemetryEvent {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum EventSource {
-    /// Needs no login. The id is the client's own.
+    /// Needs no login. The client chooses the id.
     Anonymous(Uuid),
     Client,
-    /// In the caller's match. Only its host may report about another user.
+    /// An event in the caller's match. Only the host may report about another user.
     Match {
         seconds: i64,
         about: Option<UserKey>,
@@ -60,7 +60,7 @@ impl BatchedEvent {
 }
 
 impl StoredEvent {
-    /// Older ones are deleted.
+    /// Older events are deleted.
     pub const KEPT_MAX: i64 = 250_000;
     pub const ANONYMOUS_KEPT_MAX: i64 = 25_000;
 

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-/// Whole seconds since 1970. It shows as RFC 3339 in UTC.
+/// Whole seconds since 1970. Displays as RFC 3339 in UTC.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Timestamp(pub i64);
 
 impl Timestamp {
     pub const NEVER: Self = Self(i64::MAX);
 
-    /// Zero if it is not later, and never so long that adding it to an `Instant` could overflow.
+    /// Time since `earlier`: at least zero, and capped so that adding it to an `Instant` is safe.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_secs(self.0.saturating_sub(earlier.0).clamp(0, u32::MAX.into()) as u64)
     }

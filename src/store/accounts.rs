@@ -1,3 +1,5 @@
+//! Queries on accounts and their settings.
+
 use std::mem::discriminant;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +21,7 @@ pub(super) fn read_id(row: &Row) -> Result<UserId> {
     row.get(0).map(UserId)
 }
 
-/// From a row that starts with `PERSON`.
+/// Reads a row that starts with the columns of `PERSON`.
 pub(super) fn read_person(row: &Row) -> Result<Person> {
     Ok(Arc::new(Identity { id: UserId(row.get(0)?), uuid: row.get(1)?, name: row.get(2)? }))
 }
@@ -93,7 +95,7 @@ impl Sql<'_> {
         let is_other = |holder: &Person| Some(holder.id) != owner;
         let is_name_taken = match self.person(&UserKey::Name(name.to_owned()))? {
             Some(holder) if is_other(&holder) => true,
-            // Its owner keeps it, even beside one that looks the same.
+            // An owner may keep their name, even if another account's looks the same.
             Some(holder) if holder.name == name => false,
             _ => self.lookalikes(&[name], owner)?[0].is_some(),
         };

@@ -1,4 +1,4 @@
-//! Who changed what.
+//! Writes and reads the audit log.
 
 use super::personal_data::replace_word;
 use super::rerating::Rerating;
@@ -14,7 +14,7 @@ impl Sql<'_> {
         )
     }
 
-    /// The entry is written first, so that an erasure also takes the name out of its own.
+    /// Answers `request` and logs it. The entry is written first, so that an erasure covers it too.
     pub fn answer_audited(
         self,
         deed: &Deed,
@@ -28,7 +28,7 @@ impl Sql<'_> {
         Ok(response)
     }
 
-    /// Replaces the words in what staff have typed: reasons and announcements.
+    /// Replaces `words` in the text that staff have typed: reasons and announcements.
     pub fn erase_from_audit(self, words: &[&str], replacement: &str) -> Result<()> {
         let erase = |text: &String| {
             words.iter().fold(text.clone(), |text, word| replace_word(&text, word, replacement))

@@ -1,4 +1,4 @@
-//! What staff look up: players, past matches, and how well ratings foretell.
+//! Queries for staff: player search, past matches, and the accuracy of ratings' predictions.
 
 use super::accounts::read_id;
 use super::ladders::{STANDING, read_standing};
@@ -9,7 +9,7 @@ use muster_model::{
 };
 
 const ACCOUNTS_PER_PAGE: u32 = 500;
-/// Bounds the time for which a chart holds the store.
+/// Bounds how long a query for predictions holds up the store.
 const GUESSED_PLAYERS_MAX: usize = 8000;
 
 impl Sql<'_> {
@@ -29,7 +29,7 @@ impl Sql<'_> {
         Ok(found)
     }
 
-    /// Exact matches first, then names that start so, then aliases and names that hold it.
+    /// Returns exact matches, then prefixes of names, then parts of aliases and names.
     pub fn search_accounts(self, text: &str) -> Result<Vec<PlayerSummary>> {
         let keys = [
             text.parse().ok().map(|id| UserKey::Id(UserId(id))),
@@ -92,7 +92,7 @@ impl Sql<'_> {
         }
     }
 
-    /// For the first team of each of the ladder's latest rated matches of two teams.
+    /// The prediction for the first team in each of the ladder's latest rated two-team matches.
     pub fn guesses(self, name: &str) -> Result<Vec<Guess>> {
         let ladder = self.ladder(name)?;
         let matches: Vec<(u32, i64, u32, MatchOutcome)> = self.all(

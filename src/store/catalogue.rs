@@ -1,4 +1,4 @@
-//! The entries by which recordings are found.
+//! Stores and searches the catalogue of recordings.
 
 use std::cmp::Reverse;
 
@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::sql::{Result, Row, Sql};
 use muster_model::{CatalogueChange, FoundRecording, MatchId, Reader, RecordingQuery, search_key};
 
-// What a search reads. Each has an index, so that entries which are not for the reader cost nothing.
+// The sources of a search. Each has an index, so entries hidden from the reader cost nothing.
 const ALL: &str = "recordings WHERE 1 = 1";
 const PUBLIC: &str = "recordings WHERE is_private = 0";
 const PRIVATE_OF_PLAYER: &str = "(SELECT uuid FROM match_players JOIN matches ON id = match_id

@@ -10,8 +10,8 @@ use super::sql::{Result, Row, Sql};
 use muster_model::{MatchId, UserId, search_key};
 
 impl Sql<'_> {
-    /// Renames the account in the entries of its rooms, and in those of producers' lobbies that list
-    /// its Steam id. `old_name` finds it in a room's file that was imported.
+    /// Renames the account in the entries of its rooms, and of producers' lobbies that list its
+    /// Steam id. In an imported entry, which has no match, `old_name` must match too.
     pub fn erase_from_catalogue(
         self,
         user: UserId,
@@ -35,7 +35,7 @@ impl Sql<'_> {
         Ok(())
     }
 
-    /// For a match that was under way when one of its players was erased.
+    /// Anonymises, in a new entry, the players who were erased while the match was under way.
     pub fn anonymise_erased_players(self, id: Uuid, match_id: MatchId) -> Result<()> {
         let sql = "SELECT id FROM match_players JOIN accounts ON id = user_id
                    WHERE match_id = ? AND is_erased = 1";

@@ -1,4 +1,4 @@
-//! What players report of each other.
+//! Stores players' complaints about each other.
 
 use super::Verdict;
 use super::sql::{Error, Result, Sql};
@@ -8,7 +8,7 @@ const COMPLAINTS_PER_PAGE: u32 = 100;
 const DAY_SECONDS: i64 = 86_400;
 
 impl Sql<'_> {
-    /// Returns its number.
+    /// Returns the complaint's number.
     pub fn complain(self, complaint: &Complaint) -> Verdict<u32> {
         let Complaint { by, about, reason, comment, at } = complaint;
         let sql = "SELECT count(*) FROM complaints WHERE by_id = ? AND at > ?";

@@ -6,7 +6,7 @@ use muster_model::{
     UserId,
 };
 
-/// Bounds the work of the report that costs a player their say.
+/// Bounds how many disputes are decided again when a player's trust changes.
 const DISPUTES_SETTLED_MAX: u32 = 100;
 
 impl Sql<'_> {
@@ -65,7 +65,7 @@ impl Sql<'_> {
         )
     }
 
-    /// Nobody need rule on the voided matches of this player any more.
+    /// Deletes the open disputes and appeals in the player's ruled matches, after those are voided.
     pub fn drop_disputes_in_voided_matches(self, user: UserId) -> Result<()> {
         self.run(
             "DELETE FROM incidents WHERE kind IN (?2, ?3) AND (user_id, match_id) IN (
@@ -76,7 +76,7 @@ impl Sql<'_> {
         )
     }
 
-    /// Returns whether the player has just lost or regained their say.
+    /// Recomputes whether the player is distrusted. Returns whether that changed.
     pub fn review_trust(self, user: UserId) -> Result<bool> {
         let is_distrusted = self.recent_conduct(user)?.deserves_distrust();
         let sql = "UPDATE accounts SET is_distrusted = ?2 WHERE id = ?1 AND is_distrusted != ?2";
@@ -87,7 +87,7 @@ impl Sql<'_> {
         Ok(self.number("SELECT is_distrusted FROM accounts WHERE id = ?", [user.0])? > 0)
     }
 
-    /// The latest, oldest first.
+    /// The numbers of the player's latest matches with an open dispute, oldest first.
     pub fn open_disputes_of(self, user: UserId) -> Result<Vec<u32>> {
         let sql = "SELECT match_id FROM incidents WHERE user_id = ? AND kind = ?
                    ORDER BY match_id DESC LIMIT ?";

@@ -1,4 +1,4 @@
-//! Commits a group of requests, and decides what each is told when that fails.
+//! Commits requests in groups, and decides each request's answer when a commit fails.
 
 use std::cell::Cell;
 
@@ -15,12 +15,12 @@ enum Fate {
 }
 
 impl Store {
-    /// As `answer_all`, for one query.
+    /// Like `answer_all`, for one query.
     pub fn ask<Q: Query>(&mut self, query: Q) -> Result<Q::Answer, StoreError> {
         Q::answer_in(self.answer_all(&[query.into()]).remove(0)?).ok_or(StoreError::Invalid)
     }
 
-    /// For a caller that cannot wait: a request whose commit is in doubt counts as failed.
+    /// Answers every request before returning. A commit in doubt counts as failed.
     pub fn answer_all(&mut self, requests: &[Request]) -> Vec<Answer> {
         let mut answers = Vec::from_iter(requests.iter().map(|_| Err(StoreError::Failed)));
         let jobs = Vec::from_iter((0..requests.len() as u64).map(JobId));
@@ -29,8 +29,8 @@ impl Store {
         answers
     }
 
-    /// Answers each request once. One whose commit is in doubt is answered by a later call, before
-    /// any request that succeeds after it.
+    /// Answers each request exactly once. If a commit is in doubt, a later call answers its
+    /// requests, before any request that succeeds after them.
     pub fn serve(
         &mut self,
         jobs: &[JobId],
@@ -63,13 +63,13 @@ impl Store {
         }
     }
 
-    /// While this holds, `serve` has work to do even with no new request.
+    /// Whether `serve` has work to do even with no new request.
     pub fn has_unfinished_work(&self) -> bool {
         self.is_in_doubt() || self.has_erased_data_in_log
     }
 
-    /// SQLite's log keeps old versions of pages, and so what has been erased. A reader such as a
-    /// backup can keep it from being emptied; the next call then tries again.
+    /// Truncates SQLite's log after an erasure, since old pages in it still hold the erased data. A
+    /// reader, such as a backup, can prevent that; the next call then tries again.
     fn empty_log(&mut self, has_erased: bool) {
         if let Database::Sqlite { connection, .. } = &self.database
             && (has_erased || self.has_erased_data_in_log)
@@ -78,7 +78,7 @@ impl Store {
         }
     }
 
-    /// While this holds, `serve` has answers to give even with no new request.
+    /// Whether the outcome of a commit is still unknown, so that `serve` owes answers.
     pub fn is_in_doubt(&self) -> bool {
         self.doubt.is_some()
     }
@@ -115,7 +115,7 @@ impl Store {
             }
             Commit::Failed(error) => {
                 self.failure_count += 1;
-                // Ever more rarely, so that a full disk cannot flood the log.
+                // Log at powers of two only, so that a full disk cannot flood the log.
                 if self.failure_count.is_power_of_two() {
                     tracing::error!(
                         "the database refused a request ({} so far): {error}",
@@ -129,7 +129,7 @@ impl Store {
         }
     }
 
-    /// Spools the results that may not have been committed. Returns the indices of those kept.
+    /// Spools the results that may not have been committed, and returns their indices.
     fn keep(&self, requests: &[Request], fates: &[Fate]) -> Vec<usize> {
         let Some(spool) = self.spool() else { return Vec::new() };
         let unsure = |(index, fate): (usize, &Fate)| {

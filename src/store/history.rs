@@ -1,4 +1,4 @@
-//! What has happened: matches, arrivals and telemetry.
+//! Stores matches, queue arrivals and telemetry events.
 
 use std::time::Duration;
 
@@ -41,7 +41,7 @@ impl Sql<'_> {
         for (user, uuid, team) in record.players.iter().filter(|_| saved > 0) {
             let leaver =
                 result.and_then(|result| result.leavers.iter().find(|(leaver, _)| leaver == uuid));
-            // A report may have corrected the team, and its outcome depends on that.
+            // A report may have corrected the team, so it is kept once there is one.
             self.run(
                 "INSERT INTO match_players (match_id, user_id, team, left_after_seconds) VALUES (?1, ?2, ?3, ?4)
                  ON CONFLICT (match_id, user_id) DO UPDATE SET left_after_seconds = ?4,
@@ -49,7 +49,7 @@ impl Sql<'_> {
                          THEN match_players.team ELSE ?3 END",
                 (number, user.0, team, leaver.map(|(_, seconds)| seconds)),
             )?;
-            // The statement above changes an ended match no more, so this counts it once.
+            // An ended match is never saved again, so its time is added only once.
             if let Some(end) = &record.end {
                 self.run(
                     "UPDATE accounts SET seconds_played = seconds_played + ? WHERE id = ?",

@@ -1,4 +1,4 @@
-//! Accounts and ratings from a file. Every row is checked before any is written.
+//! Imports accounts and ratings. Every row is checked before any is written.
 
 use super::Verdict;
 use super::sql::Sql;
@@ -7,7 +7,7 @@ use muster_model::{
     Timestamp, UserKey, fold_case, typed_form,
 };
 
-/// Before every match, so that re-rating starts from it.
+/// An imported rating precedes every match, so that re-rating starts from it.
 const IMPORTED_POSITION: i64 = 0;
 
 impl Sql<'_> {

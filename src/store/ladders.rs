@@ -1,4 +1,4 @@
-//! Ladders, their seasons and their tables.
+//! Queries on ladders, seasons and the rankings of past seasons.
 
 use std::sync::Arc;
 
@@ -10,11 +10,11 @@ use muster_model::{
     UserId, UserKey,
 };
 
-/// Both tables that hold standings have these.
+/// The columns that `standings` and `rating_history` share.
 pub(super) const STANDING: &str =
     "season, rating, uncertainty, peak, wins, losses, draws, streak, best_streak, played_at";
 
-/// For an upsert into either of them.
+/// The `SET` clause that updates the columns of `STANDING` in an upsert.
 pub(super) const SET_STANDING: &str = "season = excluded.season, rating = excluded.rating,
     uncertainty = excluded.uncertainty, peak = excluded.peak, wins = excluded.wins,
     losses = excluded.losses, draws = excluded.draws, streak = excluded.streak,
@@ -27,7 +27,7 @@ pub(super) struct StoredLadder {
     pub season: u32,
 }
 
-/// From a row that starts with `STANDING`.
+/// Reads a row that starts with the columns of `STANDING`.
 pub(super) fn read_standing(row: &Row) -> Result<Standing> {
     read_standing_at(row, 0)
 }
@@ -47,7 +47,7 @@ pub(super) fn read_standing_at(row: &Row, first: usize) -> Result<Standing> {
     })
 }
 
-/// In the order of `STANDING`.
+/// The values for the columns of `STANDING`, in order.
 pub(super) fn standing_values(own: Standing) -> [Value<'static>; 10] {
     let (whole, real) =
         (|number: i64| Value::Integer(Some(number)), |number| Value::Real(Some(number)));
@@ -125,7 +125,7 @@ impl Sql<'_> {
         })
     }
 
-    /// Unless that has been done since the season's ratings last changed.
+    /// Caches a past season's ranking in `season_ranks`. A row of rank 0 marks the cache as filled.
     fn rank_season(self, ladder: &StoredLadder, season: u32) -> Result<()> {
         let sql =
             "SELECT count(*) FROM season_ranks WHERE ladder_id = ? AND season = ? AND rank = 0";
@@ -143,7 +143,7 @@ impl Sql<'_> {
         )
     }
 
-    /// For the seasons from this one on.
+    /// Drops the cached rankings of `season` and all later seasons.
     pub fn forget_season_ranks(self, ladder: i64, season: u32) -> Result<()> {
         self.run("DELETE FROM season_ranks WHERE ladder_id = ? AND season >= ?", (ladder, season))
     }

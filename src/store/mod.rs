@@ -45,20 +45,20 @@ pub use self::worker::StoreWorker;
 use muster_model::Past;
 use muster_model::{JobId, LadderRules, MatchId, Refusal, Response, Secret};
 
-/// How long PostgreSQL may take over a statement, and over one that reads a whole table.
+/// PostgreSQL's time limit for a statement. `SCAN_TIME` applies to those that read a whole table.
 const STATEMENT_TIME: Duration = Duration::from_secs(5);
 const SCAN_TIME: Duration = Duration::from_mins(2);
-/// A former holder of the lease may have given out this many numbers that are not stored yet.
+/// Match numbers to skip at a start, since the previous lease holder may have issued them unstored.
 const MATCH_NUMBER_GAP: u32 = 10_000;
 
-/// For a query that applies a rule, which may refuse.
+/// The result of a query that can fail in SQL (outer) or be refused by a rule (inner).
 type Verdict<T> = sql::Result<Result<T, Refusal>>;
 
 #[derive(Debug)]
 pub struct Store {
     database: Database,
     failure_count: u64,
-    /// Set while it is unknown whether a commit happened: the answers that hold if it did.
+    /// Set while a commit's outcome is unknown, with the answers to give if it succeeded.
     doubt: Option<Vec<(JobId, Response)>>,
     has_erased_data_in_log: bool,
     rerating: Rerating,
@@ -68,7 +68,7 @@ pub struct Store {
 enum Database {
     Sqlite {
         connection: rusqlite::Connection,
-        /// Held for as long as the database is open, and so declared after it.
+        /// Declared after the connection, so that the lock is released only once that has closed.
         _lock: Option<std::fs::File>,
     },
     Postgres {
@@ -77,17 +77,17 @@ enum Database {
     },
 }
 
-/// What came of a transaction.
+/// A transaction's outcome.
 enum Commit<T> {
     Done(T),
     Failed(sql::Error),
-    /// The connection was lost around the commit.
+    /// The connection was lost during the commit, which may or may not have happened.
     InDoubt(T),
 }
 
 impl Store {
-    /// For the holder of the lease, once for each epoch. It can change nothing once a later epoch
-    /// has begun. It holds the data directory's lock, and keeps results in its spool.
+    /// Connects the lease's holder to PostgreSQL, once per epoch. A later epoch fences this store's
+    /// writes. The store locks the data directory, and spools results there.
     pub fn connect(url: &Secret, epoch: u32, data_dir: &Path) -> anyhow::Result<Self> {
         let spool = Spool::open(data_dir)?;
         Ok(Self::new(Database::Postgres { writer: Box::new(Writer::connect(url, epoch)?), spool }))
@@ -103,7 +103,7 @@ impl Store {
         }
     }
 
-    /// A ladder that is new is created, and one whose formula has changed is set to be re-rated.
+    /// Loads a new world's state. Creates new ladders, and re-rates those with a new formula.
     pub fn recall(&mut self, ladders: &[LadderRules]) -> anyhow::Result<Past> {
         self.rerating.abandon_round();
         while self.scan(|sql| sql.fill_skeletons())? {}

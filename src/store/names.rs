@@ -1,4 +1,4 @@
-//! The skeletons by which names that look alike are found.
+//! Indexes names by their UTS 39 skeletons, to find names that look alike.
 
 use super::accounts::read_person;
 use super::sql::{Result, Sql};
@@ -6,13 +6,13 @@ use muster_model::{Platform, UserId, name_skeletons};
 
 const ACCOUNTS_PER_FILL: u32 = 10_000;
 
-/// None for a platform's account: nobody chooses such a name, and none may resemble it.
+/// A platform's account needs no skeletons, since no chosen name may resemble its name.
 fn stored_skeletons(name: &str) -> Vec<String> {
     if Platform::owns_name(name) { Vec::new() } else { name_skeletons(name) }
 }
 
 impl Sql<'_> {
-    /// For each name, one that looks like it and belongs to an account other than `owner`.
+    /// For each name, a lookalike name of an account other than `owner`, if there is one.
     pub fn lookalikes(self, names: &[&str], owner: Option<UserId>) -> Result<Vec<Option<String>>> {
         let sql = "SELECT name FROM name_skeletons JOIN accounts ON id = user_id
                    WHERE skeleton IN (?, ?) AND user_id <> ? LIMIT 1";
@@ -23,7 +23,7 @@ impl Sql<'_> {
         self.first_of_each(sql, parameters, |row| row.get(0))
     }
 
-    /// By the account's UUID, so that an import need not wait for each id.
+    /// Takes the account's UUID, so that an import need not wait for each new id.
     pub fn add_skeletons(self, account: uuid::Uuid, name: &str) -> Result<()> {
         let sql = "INSERT INTO name_skeletons SELECT ?, id FROM accounts WHERE uuid = ?";
         stored_skeletons(name).iter().try_for_each(|skeleton| self.run(sql, (skeleton, account)))
@@ -33,7 +33,7 @@ impl Sql<'_> {
         self.run("DELETE FROM name_skeletons WHERE user_id = ?", [user.0])
     }
 
-    /// Works out some of those that a migration left empty. Returns whether more may be left.
+    /// Fills a batch of the skeletons that a migration left empty. Returns true if more may remain.
     pub fn fill_skeletons(self) -> Result<bool> {
         let sql = "SELECT id, uuid, name FROM name_skeletons JOIN accounts ON id = user_id
                    WHERE skeleton = '' LIMIT ?";

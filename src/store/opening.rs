@@ -11,7 +11,7 @@ use rusqlite::{Connection, ErrorCode};
 
 use super::{Database, Store};
 
-/// The format's version is the number of these that have run. A released one never changes.
+/// The format's version is the number of migrations that have run. Never edit a released one.
 const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001.sql"),
     include_str!("migrations/002.sql"),
@@ -71,7 +71,7 @@ impl Store {
         Ok(Self { has_erased_data_in_log, ..store })
     }
 
-    /// For the simulation.
+    /// A store without files, for the simulation.
     pub fn in_memory() -> rusqlite::Result<Self> {
         let connection = Self::migrate(Connection::open_in_memory()?, 0)?;
         Ok(Self::new(Database::Sqlite { connection, _lock: None }))
@@ -127,12 +127,12 @@ pub(super) fn truncate_log(database: &Connection) -> rusqlite::Result<bool> {
     is_busy.map(|is_busy: bool| !is_busy)
 }
 
-/// Checks and upgrades a database that is no server's.
+/// Checks and upgrades a copy of a database, without taking the directory's lock.
 pub(super) fn open_copy(directory: &Path) -> anyhow::Result<Connection> {
     Ok(Store::open_file(&directory.join(DATABASE_FILE))?)
 }
 
-/// Takes the lock, or says why not.
+/// Locks the data directory, with an error message for the operator.
 pub(super) fn hold_directory(directory: &Path) -> anyhow::Result<File> {
     hold(directory)
         .with_context(|| format!("cannot use the data directory {}", directory.display()))
@@ -145,13 +145,13 @@ fn hold(directory: &Path) -> Result<File, Problem> {
     })
 }
 
-/// Whoever holds it may write the data directory.
+/// Takes the lock that a process needs to write in the data directory.
 pub(super) fn lock(directory: &Path) -> Result<File, TryLockError> {
     let lock = open_private(&directory.join(LOCK_FILE)).map_err(TryLockError::Error)?;
     lock.try_lock().map(|()| lock)
 }
 
-/// SQLite gives its other files the mode of the database.
+/// Opens or creates a file for its owner only. SQLite gives its other files the database's mode.
 fn open_private(path: &Path) -> std::io::Result<File> {
     OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
 }

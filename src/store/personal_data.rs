@@ -1,4 +1,4 @@
-//! All that is stored about one account: handing it over, and erasing it.
+//! Exports and erases everything that is stored about one account.
 
 use rusqlite::types::ValueRef;
 use serde_json::Value;
@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::sql::{Error, Result, Sql};
 use muster_model::{CodeHash, Json, Person, Platform, Secret, Timestamp, UserId, UserKey};
 
-/// Hashes are left out, and so is who has reported or ignores the user.
+/// The export's sections. They omit hashes, and who has reported or ignores the user.
 const SECTIONS: &[(&str, &str)] = &[
     (
         "account",
@@ -64,7 +64,7 @@ const SECTIONS: &[(&str, &str)] = &[
     ),
 ];
 
-/// Its matches and its rating history stay, since others' ratings follow from them.
+/// What an erasure removes. Matches and rating history stay, since others' ratings depend on them.
 const ERASURES: &[&str] = &[
     "DELETE FROM tokens WHERE user_id = ?1",
     "DELETE FROM settings WHERE user_id = ?1",
@@ -83,12 +83,12 @@ const ERASURES: &[&str] = &[
     "UPDATE audit SET details = '', reason = '' WHERE subject_id = ?1 AND action <> 'erase'",
 ];
 
-/// Nobody can register such a name.
+/// The name that an erased account gets. Nobody can register such a name.
 pub fn erased_name(user: UserId) -> String {
     format!("/erased/{user}")
 }
 
-/// Replaces `word` wherever it stands, in any case, with no letter or digit next to it.
+/// Replaces `word`, ignoring case, wherever no letter or digit is next to it.
 pub fn replace_word(text: &str, word: &str, replacement: &str) -> String {
     let (length, folded) = (word.chars().count(), word.to_lowercase());
     let (mut result, mut rest) = (String::new(), text);
@@ -135,7 +135,7 @@ impl Sql<'_> {
         SECTIONS.iter().map(section).collect::<Result<Json>>().map(Value::from)
     }
 
-    /// Returns the account as it is afterwards.
+    /// Returns the account's new, anonymous identity.
     pub fn erase(self, user: UserId, uuid: Uuid, now: Timestamp) -> Result<Person> {
         let account = self.account(&UserKey::Id(user))?.ok_or(Error::NoRow)?;
         let (name, new_name, profile) =
@@ -147,15 +147,15 @@ impl Sql<'_> {
         let alias = profile.as_ref().map(|profile| &*profile.alias);
         self.delete_skeletons(user)?;
         ERASURES.iter().try_for_each(|sql| self.run(sql, [user.0]))?;
-        // The longer first, since an email address may hold the name, and the name the id.
+        // Longer words go first, since an email may contain the name, and the name the Steam id.
         let words = [account.email.as_deref(), Some(name), steam_id, alias];
         self.erase_from_audit(&Vec::from_iter(words.into_iter().flatten()), &new_name)?;
         self.erase_from_catalogue(user, name, steam_id)?;
 
-        // A platform's id would otherwise get a new account at its next login.
+        // Keep the ban, or the platform's id would get a new account at its next login.
         let keeps_ban = Platform::owns_name(name) && account.banned_until > now;
         let banned_until = if keeps_ban { account.banned_until } else { Timestamp::NEVER };
-        // No password has the empty hash.
+        // No password matches an empty hash.
         self.run(
             "UPDATE accounts SET uuid = ?1, name = ?2, name_key = ?2, email = NULL, email_key = NULL,
                password_hash = '', roles = 0, clan = NULL, banned_until = ?3, muted_until = 0,

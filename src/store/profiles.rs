@@ -33,14 +33,14 @@ fn read_profile(row: &Row) -> Result<Arc<Profile>> {
     }))
 }
 
-/// Each with whether it is less than the whole.
+/// The alias's lower-case suffixes, each with whether it is shorter than the whole alias.
 fn suffixes(alias: &str) -> Vec<(String, bool)> {
     let key = fold_case(alias);
     key.char_indices().map(|(start, _)| (key[start..].to_owned(), start > 0)).collect()
 }
 
 impl Sql<'_> {
-    /// A login that changes nothing writes nothing.
+    /// Finds or creates a login's account and profile. Nothing is written if nothing has changed.
     pub fn open_profile(
         self,
         login: &PlatformLogin,
@@ -134,7 +134,7 @@ impl Sql<'_> {
         users.into_iter().filter_map(|user| self.profile(user).transpose()).collect()
     }
 
-    /// A part of an alias starts one of its suffixes, or several. Whole aliases sort first.
+    /// The users whose alias has a suffix that starts with `part`. Exact matches sort first.
     fn holders_of(self, part: &str, limit: usize) -> Result<Vec<UserId>> {
         let sql = "SELECT suffix, is_part, user_id FROM alias_suffixes
                    WHERE (suffix, is_part, user_id) > (?, ?, ?) AND suffix < ?
@@ -187,7 +187,7 @@ impl Sql<'_> {
         Ok(stats)
     }
 
-    /// Returns false, and stores none, if the user would have too many.
+    /// Returns false, and stores nothing, if the user would have too many stats.
     pub fn set_avatar_stats(self, user: UserId, stats: &[AvatarStat]) -> Result<bool> {
         let old = self.avatar_stats(&[user])?;
         let ids = std::collections::HashSet::<i32>::from_iter(

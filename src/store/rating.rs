@@ -1,13 +1,13 @@
 //! Writes the ratings that follow from results.
 //!
-//! A ladder rates its matches in one fixed order, each from its players' standings after the ones
-//! before. So rating a match again is harmless.
+//! A ladder rates its matches in one fixed order, each from its players' standings after the
+//! earlier matches. Rating a match again is therefore harmless.
 
 use super::ladders::{SET_STANDING, STANDING, StoredLadder, read_standing, standing_values};
 use super::sql::{Result, Sql, Value};
 use muster_model::{Case, Docket, Formula, ResultState, Side, Standing, Timestamp, UserId};
 
-/// Where a match stands on its ladder.
+/// A match's place in its ladder's order of rating.
 #[derive(Clone, Copy)]
 pub(super) struct Slot {
     pub position: i64,
@@ -15,8 +15,8 @@ pub(super) struct Slot {
     pub started_at: Timestamp,
 }
 
-/// Takes each player with their team and their last standing. Gives each one's rating before the
-/// match and standing after it.
+/// Rates one match, given each player's team and last standing. Returns each player's rating before
+/// the match and standing after it.
 pub(super) fn rate_match(
     formula: &Formula,
     slot: Slot,
@@ -40,7 +40,7 @@ pub(super) fn rate_match(
     befores.into_iter().zip(afters).map(|((user, before), after)| (user, (before, after))).collect()
 }
 
-/// The key of a row of `rating_history`, its `rating_before`, and then `STANDING`.
+/// A row of `rating_history`: its key, its `rating_before`, and the columns of `STANDING`.
 pub(super) fn history_values(
     ladder: &StoredLadder,
     user: UserId,
@@ -52,7 +52,7 @@ pub(super) fn history_values(
 }
 
 impl Sql<'_> {
-    /// For a case whose decision is new.
+    /// Updates the ratings after a case's decision has changed.
     pub fn apply_decision(self, case: &mut Case, docket: &mut Docket) -> Result<()> {
         let Some(name) = &case.ladder else { return Ok(()) };
         let (ladder, number) = (self.ladder(name)?, case.match_id.number());
@@ -69,7 +69,7 @@ impl Sql<'_> {
             )?;
         }
         self.rate(&ladder, case, docket)?;
-        // Settling the dispute, however much later, then re-rates nothing.
+        // A disputed match gives up its position, so that settling it later re-rates nothing.
         if case.state == ResultState::Disputed {
             self.run("UPDATE matches SET position = NULL, season = NULL WHERE id = ?", [number])?;
         }
@@ -112,7 +112,7 @@ impl Sql<'_> {
         Ok(())
     }
 
-    /// After a change to the user's history. An erased account is on no ladder.
+    /// Updates `standings` after a change to the user's history. Erased accounts are skipped.
     pub fn publish_standing(
         self,
         ladder: &StoredLadder,
@@ -126,7 +126,7 @@ impl Sql<'_> {
         Ok(())
     }
 
-    /// Returns false, and notes nothing, for an erased account.
+    /// Adds the user's latest standing to the changes. Returns false instead for an erased account.
     pub fn note_standing(
         self,
         ladder: &StoredLadder,
@@ -158,7 +158,7 @@ impl Sql<'_> {
         )
     }
 
-    /// Takes the rating before the match and the standing after it. Returns whether they are new.
+    /// Writes a user's row for one match, or deletes it for `None`. Returns whether it changed.
     pub fn write_history(
         self,
         ladder: &StoredLadder,

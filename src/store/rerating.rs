@@ -25,18 +25,18 @@ pub(super) struct Rerating(RefCell<Option<Box<Round>>>);
 
 struct Round {
     ladder: StoredLadder,
-    /// The position of the first match that it has not read.
+    /// The position of the first match that the round has not read.
     next: i64,
     first_season: Option<u32>,
     is_read: bool,
     row_count: usize,
-    /// Those whose rows have yet to be written.
+    /// The players whose rows have yet to be written.
     players: BTreeMap<UserId, Player>,
 }
 
 struct Player {
     last: Option<Standing>,
-    /// Those of the player's matches, valid or not.
+    /// The seasons of the player's matches, including void ones.
     seasons: Vec<u32>,
     /// By position, the rating before the match and the standing after it.
     rows: Vec<(i64, (f64, Standing))>,
@@ -76,7 +76,7 @@ impl Rerating {
         Ok(())
     }
 
-    /// For when a step may not have been committed.
+    /// Discards the round in memory. Call this if a step may not have been committed.
     pub fn abandon_round(&self) {
         self.0.take();
     }
@@ -133,7 +133,7 @@ impl Round {
         Ok(())
     }
 
-    /// Whole matches, until there are `count` entries or no more.
+    /// Reads whole matches, until there are `count` entries or no more matches.
     fn next_entries(&self, sql: Sql, count: usize) -> Result<Vec<Entry>> {
         let last = sql.first(
             "SELECT position FROM matches CROSS JOIN match_players
@@ -175,7 +175,7 @@ impl Round {
             });
         }
         let Some(places) = outcome.places(entries.iter().map(|entry| entry.team)) else {
-            // At once, since a later ruling may give the match new rows before this round writes.
+            // Delete now: a later ruling may give the match new rows before this round writes.
             let delete =
                 |one: &Entry| sql.write_history(&self.ladder, one.user, slot.position, None);
             return entries.iter().try_for_each(|entry| delete(entry).map(drop));
@@ -189,7 +189,7 @@ impl Round {
         Ok(())
     }
 
-    /// It adds no row, so a match that was undone after it was read stays undone.
+    /// Only updates existing rows, so a match that was voided after it was read stays void.
     fn write(&mut self, sql: Sql, mut budget: usize, docket: &mut Docket) -> Result<()> {
         let update = format!(
             "UPDATE rating_history SET (rating_before, {STANDING}) = (?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)
@@ -212,7 +212,7 @@ impl Round {
         Ok(())
     }
 
-    /// The matches that it has not read are left for the next round.
+    /// Ends the round, and leaves any unread matches for the next one.
     fn finish(&self, sql: Sql) -> Result<()> {
         let id = self.ladder.id;
         let later = "SELECT position FROM matches WHERE ladder_id = ? AND position >= ? ORDER BY position LIMIT 1";

@@ -1,4 +1,4 @@
-//! Loads a match's case, lets the domain's rule change it, and saves it with its ratings.
+//! Loads a match's case, applies a report or ruling to it, and saves it with its ratings.
 
 use std::sync::Arc;
 
@@ -24,7 +24,7 @@ impl Sql<'_> {
         self.hear(testimony, false)
     }
 
-    /// A report that has waited in a spool may have been made in a window that has closed since.
+    /// Applies a report. A spooled one (`has_waited`) is in time if made before the decision.
     fn hear(self, testimony: &Testimony, has_waited: bool) -> Result<Hearing> {
         let Testimony { key, record, by, claim, has_room, now } = testimony;
         record.iter().try_for_each(|record| self.save_match(record))?;
@@ -46,8 +46,8 @@ impl Sql<'_> {
         self.amend(key, now, false, |case| case.rule(moderator, outcome, now))
     }
 
-    /// One of these may have been committed with nobody hearing of it. So the docket tells where
-    /// each match and its players stand, whether or not that is new.
+    /// Stores spooled results. One may already have been committed without the world learning of
+    /// it, so the answer lists every reported case and its standings, changed or not.
     pub fn redeliver(self, results: &[KeptResult]) -> Result<Docket> {
         let mut docket = Docket::default();
         for result in results {
@@ -97,7 +97,7 @@ impl Sql<'_> {
         Ok((Ok(case), self.close_docket(docket)?))
     }
 
-    /// Decides again the open disputes of any reporter who now loses or regains their say.
+    /// Reviews each reporter's trust. If it has changed, their open disputes are decided again.
     fn review_reporters(
         self,
         old: &Case,
@@ -173,7 +173,7 @@ impl Sql<'_> {
         Ok((voided.len() as u32, self.close_docket(Docket::default())?))
     }
 
-    /// With the matches that have an appeal.
+    /// One page of the matches that are disputed or have an appeal.
     pub fn disputes(self, after: u32) -> Result<Vec<Case>> {
         let sql = "SELECT id FROM matches WHERE state = 3 AND id > ?1
                    UNION SELECT match_id FROM incidents WHERE kind = 5 AND match_id > ?1
@@ -187,7 +187,7 @@ impl Sql<'_> {
         self.all(sql, (user.0, RECENT_MATCHES), |row| self.case(row.get(0)?))
     }
 
-    /// Newest first.
+    /// The users' latest decided advert matches, and those with the given numbers, newest first.
     pub fn advert_history(self, users: &[UserId], numbers: &[u32]) -> Result<Vec<Case>> {
         const DECIDED: &str = "game = ? AND state IN (2, 4) AND outcome != 'none'";
         let (mut found, game): (Vec<u32>, _) = (Vec::new(), Game::Rlink as u8);

@@ -1,11 +1,11 @@
-//! What programs store about matches and events.
+//! Stores the match details and events that services send.
 
 use super::Verdict;
 use super::sql::{Sql, parse_column};
 use muster_model::{Agent, JsonObject, MatchId, Refusal, StoredEvent, Ties, UserKey};
 
 impl Sql<'_> {
-    /// Changes only a match that has no players. Returns whether it has any.
+    /// Merges `patch` into the details of a match with no players. Returns whether it has any.
     pub fn amend_match(self, id: MatchId, agent: Agent, patch: &JsonObject) -> Verdict<bool> {
         let sql = "SELECT coalesce(details, '{}'), host_id IS NOT DISTINCT FROM ?3,
                        EXISTS (SELECT 1 FROM match_players WHERE match_id = id)
@@ -28,7 +28,7 @@ impl Sql<'_> {
         Ok(merged.map(|_| false))
     }
 
-    /// All or none. Each event comes with the user that it is about, unless that is the agent.
+    /// Stores all events or none. An event that names no user is about the caller.
     pub fn save_events(
         self,
         agent: Option<Agent>,

@@ -1,4 +1,4 @@
-//! Friends, ignores and kept messages.
+//! Queries on friends, ignores and offline mail.
 
 use super::Verdict;
 use super::accounts::{read_id, read_person};
@@ -10,7 +10,7 @@ use muster_model::{
 
 const BOND: &str = "friendship, is_ignoring, ignore_level, ignore_reason";
 
-/// From a row that has the columns of `BOND`.
+/// Reads a relation's four columns, starting at `first_column`.
 fn read_bond(row: &Row, first_column: usize) -> Result<Bond> {
     let stored: u8 = row.get(first_column)?;
     let known =

@@ -1,6 +1,6 @@
 //! Results that wait in the data directory until PostgreSQL has committed them.
 //!
-//! Each file holds one result a line. It appears whole, and is deleted whole.
+//! Each file holds one result per line, and is created and deleted atomically.
 
 use std::collections::VecDeque;
 use std::fs::{DirBuilder, File};
@@ -17,9 +17,9 @@ use super::opening::hold_directory;
 use muster_model::{KeptResult, Refusal, UserId};
 
 const BYTES_MAX: u64 = 1 << 30;
-/// Each file counts as whole blocks, so there are at most 262,144.
+/// A file's size is rounded up to whole blocks, which limits the spool to 262,144 files.
 const BLOCK_BYTES: u64 = 4096;
-/// Nothing can check a report yet, so one account must not be able to fill the spool.
+/// Spooled reports are not yet validated, so one account must not be able to fill the spool.
 const BYTES_PER_REPORTER_MAX: u64 = BYTES_MAX / 64;
 /// A file, and likewise a delivery, takes no more results once it is this large.
 const BATCH_BYTES: usize = 64 << 10;
@@ -28,10 +28,11 @@ const WAITING: &str = "jsonl";
 const REFUSED: &str = "refused";
 const DRAFT: &str = "draft";
 
-/// Those that this process has open.
+/// The spools that this process has open.
 static OPEN: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
 
-/// Opening a directory again gives the same spool. It holds the directory's lock.
+/// A handle to a data directory's spool, which holds that directory's lock. Opening it again gives
+/// the same spool.
 #[derive(Clone, Debug)]
 pub struct Spool(Arc<Shared>);
 
@@ -39,24 +40,24 @@ pub struct Spool(Arc<Shared>);
 struct Shared {
     directory: PathBuf,
     state: Mutex<State>,
-    /// Held for the whole of a delivery, during which more can be kept.
+    /// Held for a whole delivery. Results can still be spooled meanwhile.
     delivering: Mutex<()>,
     _lock: File,
 }
 
 #[derive(Debug, Default)]
 struct State {
-    /// Oldest first.
+    /// The files to deliver, oldest first.
     waiting: VecDeque<Batch>,
     last_serial: u64,
-    /// Also of the files that are set aside.
+    /// The size of all files, including those set aside as refused.
     bytes: u64,
-    /// Since it was last empty.
+    /// What each reporter has spooled since the spool was last empty.
     bytes_by_reporter: FxHashMap<UserId, u64>,
     refusal_count: u64,
 }
 
-/// A file, which is named after the first two.
+/// One spool file. Its name holds `serial` and `highest_match_number`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Batch {
     serial: u64,
@@ -90,7 +91,7 @@ impl Spool {
         self.0.state.lock().waiting.iter().map(|batch| batch.highest_match_number).max()
     }
 
-    /// Returns the tags of those that are now synced to disk.
+    /// Spools results. Returns the tags of the results that are now synced to disk.
     pub(super) fn keep<T>(&self, results: impl Iterator<Item = (T, KeptResult)>) -> Vec<T> {
         let (mut results, mut kept) = (results.peekable(), Vec::new());
         while results.peek().is_some() {
@@ -114,8 +115,8 @@ impl Spool {
         kept
     }
 
-    /// Hands results to `store`, oldest first, until none is left or it refuses. `NotAllowed` means
-    /// that one of them can never be stored. Its file is then set aside, once the others are stored.
+    /// Passes results to `store`, oldest first, until none is left or it refuses. `NotAllowed`
+    /// means that a result can never be stored: its file is set aside once the rest are stored.
     pub fn deliver(
         &self,
         mut store: impl FnMut(Vec<KeptResult>) -> Result<(), Refusal>,
@@ -140,7 +141,7 @@ impl Spool {
         Ok(())
     }
 
-    /// A line that cannot be read is `None`.
+    /// Reads the oldest files, up to one delivery. A line that cannot be parsed is `None`.
     fn read_oldest(&self) -> io::Result<Vec<(Batch, Vec<Option<KeptResult>>)>> {
         let (mut files, mut size) = (Vec::new(), 0);
         let nth = |index| self.0.state.lock().waiting.get(index).copied();
@@ -153,7 +154,7 @@ impl Spool {
         Ok(files)
     }
 
-    /// It is not synced: a file that comes back after a power cut is only delivered again.
+    /// Deletes a file or sets it aside. This needs no sync, since delivering twice is harmless.
     fn retire(&self, batch: Batch, is_stored: bool) -> io::Result<()> {
         let (path, aside) = (self.path(batch, WAITING), self.path(batch, REFUSED));
         if is_stored {
@@ -195,7 +196,7 @@ impl Spool {
 }
 
 impl State {
-    /// `drafted` is what its file holds before it.
+    /// Whether a result fits the limits. `drafted` is the bytes before it in the same file.
     fn admit(&mut self, result: &KeptResult, length: usize, drafted: usize) -> bool {
         if self.bytes + blocks((drafted + length) as u64) > BYTES_MAX {
             self.note_refusal(&"the spool is full");
@@ -219,7 +220,7 @@ impl State {
     }
 }
 
-/// Never from a report's key, which is the reporter's to make up.
+/// The match number in a result's record, or 0. A report's key is not used: a client can invent it.
 fn issued_number(result: &KeptResult) -> u32 {
     match result {
         KeptResult::Match(record) => record.id.number(),
@@ -231,7 +232,7 @@ fn blocks(length: u64) -> u64 {
     length.next_multiple_of(BLOCK_BYTES)
 }
 
-/// The operator may delete a file.
+/// Treats a missing file as success, since the operator may delete spool files.
 fn unless_gone<T: Default>(outcome: io::Result<T>) -> io::Result<T> {
     match outcome {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(T::default()),

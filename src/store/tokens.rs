@@ -1,3 +1,5 @@
+//! Queries that issue, check, renew and revoke login tokens.
+
 use std::net::IpAddr;
 
 use super::sql::{Result, Sql};

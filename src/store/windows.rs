@@ -1,5 +1,5 @@
-//! The time in which each player may still contest a claim. Whatever opens or changes a window
-//! leaves its end unset, and the next step of upkeep sets that by the server's own clock.
+//! Report windows: the time in which each player may still contest a claim. Opening or changing a
+//! window leaves its end unset, and the next step of upkeep sets it by the server's uptime.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ pub(super) fn millis(time: Duration) -> i64 {
 }
 
 impl Sql<'_> {
-    /// At a match's first claim, for its players and its host who have not reported.
+    /// At a match's first claim, opens a window for each player, and the host, yet to report.
     pub fn open_windows(self, case: &Case, has_room: bool) -> Result<()> {
         let users = case.players.iter().map(|player| player.person.id).chain(case.host);
         for user in users.filter(|&user| case.reports.iter().all(|report| report.by.id != user)) {
@@ -27,7 +27,7 @@ impl Sql<'_> {
         Ok(())
     }
 
-    /// A player reports only once.
+    /// Closes a user's window after their report, since each user reports only once.
     pub fn close_window(self, number: u32, user: UserId) -> Result<()> {
         self.run("DELETE FROM report_windows WHERE match_id = ? AND user_id = ?", (number, user.0))
     }
@@ -37,13 +37,13 @@ impl Sql<'_> {
         Ok(self.number(sql, (number, user.0))? > 0)
     }
 
-    /// Whether a report that was made then came before the match was decided.
+    /// Whether `time` is before the match reached its current state.
     pub fn precedes_decision(self, number: u32, time: Timestamp) -> Result<bool> {
         let sql = "SELECT count(*) FROM matches WHERE id = ? AND decided_at > ?";
         Ok(self.number(sql, (number, time.0))? > 0)
     }
 
-    /// A window that has closed stays closed.
+    /// Restarts a user's window, if it is still open, when they leave or rejoin the match.
     pub fn move_window(self, number: u32, user: UserId, is_in_match: bool) -> Result<()> {
         self.run(
             "UPDATE report_windows SET is_in_match = ?3, ends_at = NULL
@@ -52,7 +52,7 @@ impl Sql<'_> {
         )
     }
 
-    /// For a match that has ended.
+    /// Starts the countdown of an ended match's windows whose users were still in the match.
     pub fn start_windows_of(self, number: u32) -> Result<()> {
         let sql = "UPDATE report_windows SET is_in_match = 0, ends_at = NULL
                    WHERE match_id = ? AND is_in_match = 1";
@@ -87,7 +87,7 @@ impl Sql<'_> {
         self.run("DELETE FROM report_windows WHERE ends_at <= ?", [millis(step.uptime)])
     }
 
-    /// The uptime at which upkeep next has work. Zero if it has some now.
+    /// The uptime at which upkeep next has work. Zero if there is work now.
     pub fn next_upkeep(self) -> Result<Option<Duration>> {
         let sql = "SELECT min(time) FROM (
             SELECT CAST(0 AS BIGINT) AS time

@@ -1,4 +1,4 @@
-//! Runs the store off the shards. Whatever waits when a commit ends forms the next group.
+//! Runs the store on its own thread. The requests that arrive during a commit form the next group.
 
 use std::collections::VecDeque;
 use std::thread::JoinHandle;
@@ -15,14 +15,14 @@ const SETTLE_INTERVAL: Duration = Duration::from_millis(100);
 
 type Answer = (JobId, Result<Response, StoreError>);
 
-/// The world bounds how many requests are under way. Dropping this finishes them first.
+/// The store's handle. The world bounds its queue. Dropping it finishes the queued requests.
 pub enum StoreWorker {
     Thread {
         requests: Option<Sender<(JobId, Request)>>,
         answers: Receiver<Answer>,
         thread: Option<JoinHandle<()>>,
     },
-    /// For the simulation, where a request is answered at once.
+    /// Answers each request at once, for the simulation.
     Inline { store: Store, answers: VecDeque<Answer>, waker: Waker },
 }
 
@@ -55,7 +55,7 @@ impl StoreWorker {
 
     pub fn submit(&mut self, job: JobId, request: Request) {
         match self {
-            // The thread ends only when this is dropped, or with the process.
+            // Sending cannot fail: the thread runs until the worker is dropped.
             Self::Thread { requests, .. } => {
                 _ = requests.as_ref().and_then(|requests| requests.send((job, request)).ok())
             }

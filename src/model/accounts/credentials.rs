@@ -1,4 +1,4 @@
-//! Secrets. None of them shows in `Debug` output.
+//! Passwords, tokens and room keys. None of them shows in `Debug` output.
 
 use std::fmt;
 
@@ -38,7 +38,7 @@ impl Password {
         &self.digest
     }
 
-    /// Why it would not do as a new password. A digest shows none.
+    /// Why this is unfit as a new password. A password that came as a digest cannot be checked.
     pub fn problem(&self) -> Option<Problem> {
         self.problem
     }
@@ -77,7 +77,7 @@ pub enum HashJob {
 pub struct Hashed(pub Option<Secret>);
 
 impl Secret {
-    /// Whether it is a password's hash that can be checked without holding up other logins.
+    /// Whether this is an Argon2 hash that is cheap enough to verify without delaying other logins.
     pub fn is_usable_hash(&self) -> bool {
         let hash = PasswordHash::new(&self.0)
             .ok()
@@ -104,7 +104,7 @@ impl HashJob {
     }
 }
 
-/// Opens one seat of one room, once. Its text is 32 hexadecimal digits.
+/// A single-use key to one seat of one room. As text it is 32 hexadecimal digits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RoomKey(pub [u8; 16]);
 

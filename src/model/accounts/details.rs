@@ -1,4 +1,4 @@
-//! What an account's name and email must be like.
+//! Validates an account's name, email and password.
 
 use super::name_problem;
 use crate::refusal::{Field, Problem, Refusal};
@@ -14,7 +14,7 @@ pub fn check_details(
     check_fields(Some(name), email, password, taken)
 }
 
-/// As `check_details`, for a change that may leave the name as it is.
+/// Like `check_details`, but checks the name only if one is given.
 pub fn check_fields(
     name: Option<&str>,
     email: Option<&str>,

@@ -1,4 +1,4 @@
-//! Accounts, and the secrets that prove one.
+//! Accounts, their tokens, and the commands that change them.
 
 mod credentials;
 mod details;
@@ -31,7 +31,7 @@ pub struct Account {
     pub muted_until: Timestamp,
     pub dodges: Dodges,
     pub clan: Option<String>,
-    /// In matches that have ended.
+    /// Total time in matches that have ended.
     pub played: Duration,
     pub ignored: Vec<UserId>,
     pub has_mail: bool,
@@ -52,14 +52,14 @@ pub struct StoredToken {
 }
 
 impl StoredToken {
-    /// One more deletes the oldest.
+    /// Issuing a token beyond this limit deletes the one that expires first.
     pub const PER_USER_MAX: u32 = 100;
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Dodges {
     pub count: u32,
-    /// When the last one's penalty ends. The count is forgotten some time after that.
+    /// When the last dodge's penalty ends. The count resets `Rules::dodge_memory` later.
     pub until: Timestamp,
 }
 
@@ -80,15 +80,16 @@ pub enum AccountCommand {
         name: Option<String>,
         email: Option<String>,
     },
-    /// This and the next delete the user's tokens and close all their connections.
+    /// Also deletes the user's tokens and closes all their connections.
     ChangePassword {
         current: Password,
         new: Password,
     },
+    /// Also closes all the user's connections.
     RevokeTokens,
     FindPeople(Vec<UserKey>),
     GetSettings,
-    /// A null deletes its key.
+    /// A null value deletes its key.
     MergeSettings(JsonObject),
 }
 

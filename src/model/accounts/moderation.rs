@@ -9,7 +9,7 @@ use crate::timestamp::Timestamp;
 
 const CLAN_CHARACTERS_MAX: usize = 32;
 
-/// The values are stored, as bits.
+/// The discriminants are stored, as the bits of `Roles`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
@@ -80,7 +80,7 @@ impl Moderation {
         Field::Clan.refuse(Problem::of_text(tag, CLAN_CHARACTERS_MAX))
     }
 
-    /// For the audit log: the action and its details.
+    /// The action's name and details for the audit log.
     pub fn deed(&self, now: Timestamp) -> (&'static str, String) {
         let sentence = |until, [passed, lifted]: [&'static str; 2]| match until {
             Timestamp::NEVER => (passed, "until lifted".to_owned()),

@@ -12,7 +12,7 @@ const CHARACTERS_MAX: usize = 64;
 /// One ligature can become 18 letters, and PostgreSQL cannot index over 2,704 bytes.
 const SKELETON_CHARACTERS_MAX: usize = 256;
 
-/// Separators of lines, and symbols that fonts draw as nothing.
+/// Line separators, and symbols that fonts draw as blanks.
 const BLANKS: [char; 5] = ['\u{2028}', '\u{2029}', '\u{2800}', '\u{FFFC}', '\u{1D159}'];
 
 /// The form in which names and emails are looked up.
@@ -20,7 +20,7 @@ pub fn fold_case(text: &str) -> String {
     text.to_lowercase()
 }
 
-/// As a keyboard gives it. macOS saves accents apart from their letters, and web pages have no-break spaces.
+/// A name as a keyboard types it. macOS decomposes accents, and web pages have no-break spaces.
 pub fn typed_form(name: &str) -> String {
     name.replace('\u{A0}', " ").nfc().collect()
 }
@@ -29,7 +29,7 @@ pub fn typed_form(name: &str) -> String {
 ///
 /// One skeleton would not do: `I` looks like `l` and is the capital of `i`, yet `Kai` is not `Kal`.
 pub fn name_skeletons(name: &str) -> Vec<String> {
-    // A longer name is refused, so its tail need cost nothing.
+    // Longer names are refused anyway, so the excess is not processed.
     let written = String::from_iter(name.chars().take(CHARACTERS_MAX).filter(|&one| is_shown(one)));
     let lowered = fold_case(&String::from_iter(written.nfkc()));
     let mut skeletons = Vec::from([written, lowered].map(|form| {
@@ -47,7 +47,7 @@ pub fn look_alike(name: &str, other: &str) -> bool {
     name_skeletons(other).iter().any(|one| skeletons.contains(one))
 }
 
-/// Why it would not do as a new name. A name that an account has already is never checked.
+/// Why this is unfit as a new name. The names of existing accounts are never checked.
 pub(crate) fn name_problem(name: &str) -> Option<Problem> {
     Problem::of_text(name, CHARACTERS_MAX).or_else(|| {
         let is_mark = |one: char| one.general_category_group() == GeneralCategoryGroup::Mark;
@@ -60,7 +60,7 @@ pub(crate) fn name_problem(name: &str) -> Option<Problem> {
     })
 }
 
-/// For a name that a platform gives, which cannot be refused.
+/// Cuts a name to its visible characters. Names from a platform cannot be refused.
 pub fn shown_part(name: &str, characters_max: usize) -> String {
     let shown = name.trim().chars().take(characters_max).filter(|&one| is_shown(one));
     String::from_iter(shown).trim().to_owned()

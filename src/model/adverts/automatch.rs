@@ -1,4 +1,4 @@
-//! Queueing by polls, and the match that a poll finds.
+//! Matchmaking for clients that poll, and the match that a poll returns.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,9 +21,9 @@ pub struct Poll {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct PollAnswer {
-    /// The caller's match, once it is their turn to know of it.
+    /// The caller's match. The other players get it only after its host.
     pub found: Option<Arc<Automatch>>,
-    /// Since the first poll of this search.
+    /// Time since the first poll of this search.
     pub waited: Duration,
 }
 
@@ -35,12 +35,12 @@ pub struct Automatch {
     pub team_count: u8,
     pub map: Arc<str>,
     pub region: Arc<str>,
-    /// The first hosts.
+    /// The first peer is the host.
     pub peers: Vec<Peer>,
 }
 
 impl Automatch {
-    /// That of its advert, whichever queue it came from.
+    /// The match type of every advert that a queue makes.
     pub const MATCH_TYPE: i32 = 19;
 
     pub fn site(&self) -> RelaySite {

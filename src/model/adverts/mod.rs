@@ -17,12 +17,12 @@ use crate::results::Claim;
 pub use self::automatch::*;
 pub use self::view::*;
 
-/// An advert is named by its number. Only `Find` needs no login.
+/// Commands identify an advert by its number. All but `Find` need a login.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum AdvertCommand {
     Find(Box<AdvertFilter>),
     Get(Vec<u32>),
-    /// `party` must exist if it is given.
+    /// The advert that `party` names, if any, must exist.
     Host {
         settings: Box<AdvertSettings>,
         site: RelaySite,
@@ -30,10 +30,10 @@ pub enum AdvertCommand {
         is_party: bool,
         party: Option<u32>,
     },
-    /// For the host of a match that a queue has made, this also creates its advert.
+    /// Sent by the host of a queue's match, this also creates the match's advert.
     Update(u32, Box<AdvertSettings>),
     SetState(u32, i32),
-    /// Its match's result, also after the advert has gone.
+    /// Reports the result of the advert's match, even after the advert has closed.
     Report(u32, Claim),
     SetTags(u32, Tags),
     SetPlatformSession(u32, u64),
@@ -53,7 +53,7 @@ pub enum AdvertCommand {
         password: Secret,
     },
     StopObserving(u32),
-    /// With no list, to the other peers.
+    /// With no `to`, the message goes to all other peers.
     Say {
         chat: AdvertChat,
         to: Option<Vec<UserId>>,
@@ -73,13 +73,13 @@ pub enum AdvertCommand {
         user: UserId,
     },
     SetPresence(i32),
-    /// An empty value clears it.
+    /// An empty value clears the property.
     SetPresenceProperty(i32, String),
-    /// Those who share an advert with the caller.
+    /// Lists the users who share an advert with the caller.
     ListMates,
     /// Joins queues, or stays in them.
     Poll(Box<Poll>),
-    /// With `is_final`, the caller says that it has its match.
+    /// `is_final` means that the caller stops because it has received its match.
     StopPolling {
         is_final: bool,
     },
@@ -89,7 +89,7 @@ pub enum AdvertCommand {
 pub struct AdvertChat {
     pub number: u32,
     pub text: String,
-    /// This and the next are the game's own.
+    /// Defined by the game, as is `metadata`.
     pub kind: i32,
     pub metadata: String,
 }
@@ -114,6 +114,6 @@ pub enum AdvertEvent {
         number: u32,
         by: Arc<Profile>,
     },
-    /// Its advert now exists.
+    /// The advert of the receiver's match now exists.
     Matched(Arc<Automatch>),
 }

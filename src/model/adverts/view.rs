@@ -1,4 +1,4 @@
-//! An advert, as its peers and those who look for one see it.
+//! An advert's settings and peers, and the filter that searches adverts.
 
 use std::sync::Arc;
 
@@ -14,32 +14,32 @@ use crate::timestamp::Timestamp;
 
 const SETTINGS_BYTES_MAX: usize = 8 * 1024;
 
-/// Each invitation carries it.
+/// The password has a limit of its own because every invitation carries it.
 const PASSWORD_BYTES_MAX: usize = 256;
 
 const TAGS_BYTES_MAX: usize = 2048;
 
 const PEERS_MAX: usize = 16;
 
-/// Names and values. Numbers are written out.
+/// Pairs of name and value. Numeric values are held as text.
 pub type Tags = Vec<(String, String)>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AdvertView {
-    /// Also the number of its match.
+    /// The advert's match has the same number.
     pub number: u32,
     pub settings: Arc<AdvertSettings>,
-    /// In order of joining, and never empty. The first hosts.
+    /// In order of joining, and never empty. The first peer is the host.
     pub peers: Vec<Peer>,
     pub site: RelaySite,
     pub tags: Arc<Tags>,
-    /// Of the platform's own lobby. Zero until it is set.
+    /// The id of the platform's own lobby. Zero until it is set.
     pub platform_session: u64,
     pub observer_count: usize,
     pub started_at: Option<Timestamp>,
 }
 
-/// Where the peers meet.
+/// The relay through which an advert's peers play.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RelaySite {
     pub region: Arc<str>,
@@ -49,13 +49,13 @@ pub struct RelaySite {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct AdvertSettings {
-    /// Of the game and its mods. Only equal ones meet.
+    /// The version of the game and its mods. Only players with equal versions meet.
     pub version: String,
     pub description: String,
     pub map: String,
     pub match_type: i32,
     pub players_max: usize,
-    /// This and the next are the game's own.
+    /// Defined by the game, as is `slots`.
     pub options: String,
     pub slots: String,
     pub state: i32,
@@ -74,7 +74,7 @@ pub struct Peer {
     pub role: PeerRole,
 }
 
-/// Both numbers are the game's own, and negative if unknown.
+/// The game defines `race` and `team`. A negative value means unknown.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct PeerRole {
     pub race: i32,
@@ -85,20 +85,20 @@ pub struct PeerRole {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct VisitorPresence {
     pub profile: Arc<Profile>,
-    /// 0 is offline and 1 online. The rest are the game's own.
+    /// 0 is offline and 1 is online. The game defines the other values.
     pub state: i32,
     pub properties: Vec<(i32, String)>,
 }
 
-/// All that is given must hold.
+/// An advert must meet every condition that is set.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct AdvertFilter {
     pub version: Option<String>,
     pub match_type: Option<i32>,
     pub tags: Tags,
-    /// With none, those on the operator's relays.
+    /// The LAN relays to search. `None` searches the operator's relays instead.
     pub lan_regions: Option<Vec<String>>,
-    /// Games that can be watched, in place of lobbies that can be seen.
+    /// Lists running games that can be watched, instead of visible lobbies.
     pub is_running: bool,
     pub newest_first: bool,
     pub skipped: usize,

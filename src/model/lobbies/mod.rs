@@ -20,20 +20,20 @@ pub enum LobbyCommand {
         limit: usize,
     },
     Open(Box<LobbySettings>),
-    /// With no `secret`, the server makes one. The member shows it to the host's game.
+    /// The member presents `secret` to the host's game. The server makes one if it is `None`.
     Join {
         number: u32,
         id: Option<LobbyId>,
         password: Option<Secret>,
         secret: Option<Secret>,
     },
-    /// Repeats what the caller was told on entering, as it is now.
+    /// Returns the current `LobbyEntry` of the caller's lobby.
     Describe,
-    /// A host's leaving closes the lobby.
+    /// The lobby closes if its host leaves.
     Leave,
     SetOwnSlot(SlotEdit),
     EditSetup(SetupEdit),
-    // The rest are the host's.
+    // Only the host may send the commands below.
     Edit(Box<LobbyEdit>),
     Close,
     AnswerApplication {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::ids::UserId;
 use crate::refusal::Refusal;
 
-/// Each entry counts its text and `ENTRY_BYTES`.
+/// Each tag and disabled unit counts as its text plus `ENTRY_BYTES`.
 const SETUP_BYTES_MAX: usize = 256 * 1024;
 
 const ENTRY_BYTES: usize = 32;
@@ -20,12 +20,12 @@ const AI_TEXT_BYTES_MAX: usize = 256;
 pub struct Setup {
     pub tags: BTreeMap<String, String>,
     pub ais: Vec<Ai>,
-    /// By team: left, top, right and bottom.
+    /// Each team's rectangle: left, top, right and bottom.
     pub start_areas: BTreeMap<u8, [i32; 4]>,
     pub disabled_units: BTreeSet<String>,
 }
 
-/// A computer player, run by its owner's machine. Its status and colour are the game's own.
+/// A computer player, run by its owner's machine. The game defines `status` and `colour`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ai {
     pub name: String,
@@ -35,7 +35,7 @@ pub struct Ai {
     pub library: String,
 }
 
-/// Any member may add an AI, and change their own. The rest is the host's.
+/// Any member may add an AI, and change or remove their own. Other edits need the host.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum SetupEdit {
     SetTags(Vec<(String, String)>),
@@ -58,7 +58,7 @@ impl Setup {
             .sum()
     }
 
-    /// Trims `edit` to what it really changes.
+    /// Also corrects `edit` for passing on: sets an AI's owner, and drops tags that were not set.
     pub fn apply(
         &mut self,
         edit: &mut SetupEdit,

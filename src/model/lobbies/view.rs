@@ -1,4 +1,4 @@
-//! A lobby, as its members and those who look for one see it.
+//! A lobby's settings and members, and the filter that searches lobbies.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -15,14 +15,14 @@ use crate::refusal::Refusal;
 
 const SETTINGS_BYTES_MAX: usize = 32 * 1024;
 
-/// For the part that people outside the lobby are sent.
+/// Limits the settings that are sent to users outside the lobby.
 const SUMMARY_BYTES_MAX: usize = 2048;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LobbyView {
     pub id: LobbyId,
     pub game: Game,
-    /// With none, the server hosts it.
+    /// `None` if the server hosts the lobby.
     pub host: Option<Person>,
     /// In order of joining, without the host.
     pub members: Vec<Person>,
@@ -55,14 +55,14 @@ pub struct LobbySettings {
     pub engine: Option<EngineSetup>,
 }
 
-/// For a game whose members connect their engine to the host's. Hashes are the game's own.
+/// How members connect their game engine to the host's. The game defines the hashes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EngineSetup {
     pub name: String,
     pub version: String,
-    /// That of the host's connection, as the server sees it.
+    /// The address of the host's connection, as the server sees it.
     pub address: IpAddr,
-    /// What the host says that it has on its own network.
+    /// The address that the host reports for its local network.
     #[serde(default)]
     pub lan_address: Option<IpAddr>,
     /// The public name of the server that the host is connected to.
@@ -95,7 +95,7 @@ pub struct LobbyEdit {
     pub spectator_count: Option<u32>,
 }
 
-/// All that is given must hold.
+/// A lobby must meet every condition that is set.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct LobbyFilter {
     pub is_playing: Option<bool>,
@@ -113,7 +113,7 @@ pub struct LobbyFilter {
     pub players_max: Option<i64>,
 }
 
-/// What a newcomer is told.
+/// What a user is sent on entering a lobby.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct LobbyEntry {
     pub lobby: Arc<LobbyView>,
@@ -124,12 +124,12 @@ pub struct LobbyEntry {
 }
 
 impl LobbyView {
-    /// A queue has taken this battle for one match.
+    /// Whether a queue has taken over this battle for one match.
     pub fn is_borrowed(&self) -> bool {
         self.queue.is_some() && self.settings.is_battle()
     }
 
-    /// A queue's match is about to start here. Only its players are let in, on fixed teams.
+    /// Whether a queue's match is about to start here, with only its players and fixed teams.
     pub fn is_reserved(&self) -> bool {
         self.is_borrowed() && !self.is_playing
     }
@@ -187,7 +187,7 @@ impl LobbyEdit {
 }
 
 impl LobbyFilter {
-    /// Each query is checked against every lobby.
+    /// Bounds the cost of a filter, which is checked against every lobby.
     const TERMS_MAX: usize = 64;
 
     pub fn check(&self) -> Result<(), Refusal> {

@@ -23,10 +23,10 @@ pub enum QueueCommand {
     DescribeChallenge(QueueKey),
     SetPreferences(PreferenceEdit),
     Join(QueueKey),
-    /// With no key, all of them.
+    /// `None` leaves every queue.
     Leave(Option<QueueKey>),
     ExplainWait,
-    /// Which queues would match the caller at once. With `Some`, it also starts or stops pushes.
+    /// Lists the queues that would match the caller at once. `watch` starts or stops updates.
     Hints {
         watch: Option<bool>,
     },
@@ -34,10 +34,10 @@ pub enum QueueCommand {
     Decline,
     /// Asks for a new ticket to the caller's room.
     Rejoin,
-    /// What an autohost says to the orders that it was given.
+    /// An autohost's answer to the order to run a match.
     AnswerOrders {
         text: String,
-        /// It will not run the match as ordered, however often it is asked.
+        /// The autohost will not run the match as ordered, so asking again is useless.
         is_refusal: bool,
     },
 }
@@ -45,7 +45,7 @@ pub enum QueueCommand {
 /// `None` leaves a value as it is. Maps and regions that no queue has are ignored.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct PreferenceEdit {
-    /// Empty is the version of those who name none.
+    /// Empty is the version of players who name none.
     pub version: Option<String>,
     pub vetoes: Option<Vec<String>>,
     /// In milliseconds, by region.
@@ -80,7 +80,7 @@ impl From<&QueueRules> for QueueRef {
     }
 }
 
-/// Each player comes with their wins in a row. The line shows only the leaders of parties.
+/// A winner-stays queue's players, with their winning streaks. `line` lists only party leaders.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ChallengeView {
     pub queue: QueueRef,
@@ -106,7 +106,7 @@ pub enum Cancellation {
     Player,
     NoHost,
     HostFailed,
-    /// The server is stopping or changing its home, or the queue has closed.
+    /// The server is stopping or moving the home to another node, or the queue has closed.
     Server,
 }
 
@@ -122,7 +122,7 @@ pub struct MatchPlan {
     pub rules: Arc<QueueRules>,
     pub map: Arc<str>,
     pub region: Option<Arc<str>>,
-    /// The first has waited longest.
+    /// The first player has waited longest.
     pub seats: Vec<RoomSeat>,
 }
 
@@ -141,12 +141,12 @@ pub struct Arrival {
     pub queue: QueueId,
     pub unix_millis: i64,
     pub points: Vec<i32>,
-    /// With none, it was matched.
+    /// `None` if the ticket was matched.
     pub gave_up_after: Option<Duration>,
 }
 
 impl Arrival {
-    /// Older ones are deleted.
+    /// Older arrivals are deleted.
     pub const KEPT_MAX: i64 = 250_000;
     pub const PER_PAGE: u32 = 2000;
 }

@@ -13,7 +13,7 @@ pub struct PoolOrder {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum PoolAction {
-    /// An empty one replaces any that the queue has.
+    /// Opens an empty pool, replacing any that the queue has.
     Open(Shape, Tuning),
     Close,
     Add(Ticket),
@@ -25,7 +25,7 @@ pub enum PoolAction {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum PoolAnswer {
     WouldMatch(bool),
-    /// With none, the ticket has just been proposed for a match.
+    /// `None` if the ticket has just been proposed for a match.
     Outlook(Option<Outlook>),
 }
 

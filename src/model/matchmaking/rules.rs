@@ -1,4 +1,4 @@
-//! What the operator decides about a queue.
+//! A queue's configuration.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -19,39 +19,39 @@ pub struct QueueRules {
     pub name: Arc<str>,
     pub game: Game,
     pub host: MatchHost,
-    /// Its players learn of a match only by polling. One of them must then open an advert for it.
+    /// Players learn of a match only by polling, and one of them must then open its advert.
     pub is_polled: bool,
     pub autohosts: AutohostRules,
     pub shape: Shape,
     pub tuning: Tuning,
     /// For a winner-stays queue, how many of its matches run at once.
     pub challenge: Option<u8>,
-    /// With none, its matches are not rated.
+    /// `None` if the queue's matches are unrated.
     pub ladder: Option<Arc<str>>,
     pub conditions: Conditions,
-    /// What the conditions and the size of a team leave.
+    /// The party sizes that both `conditions` and the team size allow.
     pub party_sizes: RangeInclusive<u8>,
     /// Never empty.
     pub maps: Vec<Arc<str>>,
     pub settings: Arc<BTreeMap<String, String>>,
-    /// Of its relays. At most 32.
+    /// The regions of the queue's relays. At most 32.
     pub regions: Vec<Arc<str>>,
     /// A region suits a player whose ping to it is no more than this.
     pub ping_max: u16,
-    /// With none, a match starts as soon as it is found.
+    /// The time to accept a match. With `None`, a match starts as soon as it is found.
     pub ready_check: Option<Duration>,
-    /// For the first dodge, the second and so on.
+    /// The penalties for the first dodge, the second and so on.
     pub dodge_penalties: Vec<Duration>,
-    /// Abandoning one of its matches costs as much.
+    /// Abandoning a match is penalised like a dodge.
     pub leaving_is_dodge: bool,
-    /// Only for rooms on this server.
+    /// How matches are recorded and shown to spectators. Applies only to relay rooms.
     pub coverage: Option<Coverage>,
 }
 
-/// For a queue whose matches autohosts run.
+/// Settings of a queue whose matches run on autohosts.
 #[derive(Debug)]
 pub struct AutohostRules {
-    /// With none, any bot will do.
+    /// The bots that may host. An empty list allows any bot.
     pub names: Vec<String>,
     /// The game's name, with or without its version.
     pub game_name: Option<String>,
@@ -82,7 +82,7 @@ impl MatchHost {
     }
 }
 
-/// As the configuration spells them. They are checked on joining.
+/// Who may join a queue, checked on joining. The field names are configuration keys.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Conditions {
@@ -96,7 +96,7 @@ pub struct Conditions {
     pub party_size_max: Option<u8>,
     /// A player or party that does not fill a team may join.
     pub partial_teams: bool,
-    /// Everyone needs a clan tag, and a party's must all be the same.
+    /// Every player needs a clan tag, and a party's members need the same one.
     pub clan_only: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<Role>,

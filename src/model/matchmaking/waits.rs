@@ -13,7 +13,7 @@ pub struct Wait {
     pub queue: QueueRef,
     pub waited: Duration,
     pub reason: WaitReason,
-    /// How much longer. With none, there is nothing to go by.
+    /// The expected remaining wait. `None` if there is no basis for an estimate.
     pub estimate: Option<Duration>,
 }
 
@@ -27,14 +27,14 @@ pub enum WaitReason {
 }
 
 impl Wait {
-    /// Rounded up.
+    /// The estimate, rounded up.
     pub fn estimate_seconds(&self) -> Option<u64> {
         self.estimate.map(|time| time.as_secs_f64().ceil() as u64)
     }
 }
 
 impl WaitReason {
-    /// For programs. The text, for players, may change.
+    /// A stable code for programs. The `Display` text is for players, and may change.
     pub fn code(self) -> &'static str {
         match self {
             Self::Pool(Obstacle::None) => "none",

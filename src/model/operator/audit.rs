@@ -1,15 +1,15 @@
-//! The record of who changed what.
+//! The audit log's entries.
 
 use serde::{Deserialize, Serialize};
 
 use crate::ids::{Person, UserId};
 use crate::timestamp::Timestamp;
 
-/// People are held by id, so that erasing an account also takes its name out of the log.
+/// An audited action. It names users by id, so erasing an account takes its name out of the log.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Deed {
     pub at: Timestamp,
-    /// With none, the operator.
+    /// `None` is the operator.
     pub by: Option<UserId>,
     pub action: String,
     pub subject: Option<UserId>,

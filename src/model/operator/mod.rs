@@ -22,20 +22,20 @@ pub use self::transfer::*;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum OperatorCommand {
-    /// This and the next two are for the console's passes.
+    /// `SignIn`, `Identify` and `SignOut` issue, check and revoke the console's passes.
     SignIn(String, Password),
     Identify(Secret),
     SignOut(Secret),
 
     Census,
     ListNodes,
-    /// Writes to the store, and succeeds if that does.
+    /// A health check that succeeds if the store can write.
     CheckStore,
     ListQueues,
     ListGatherings {
         skipped: usize,
     },
-    /// By a part of a name or an alias. With none, some who are online.
+    /// Searches by part of a name or alias. An empty text lists some online players.
     FindPlayers(String),
     OnPlayer(UserKey, PlayerOrder),
     CreateAccount {
@@ -43,7 +43,7 @@ pub enum OperatorCommand {
         password: Password,
         role: Option<Role>,
     },
-    /// For everyone who is online.
+    /// Sends a notice to everyone who is online.
     Announce(String),
 
     ListComplaints {
@@ -57,20 +57,20 @@ pub enum OperatorCommand {
     Rule(u32, MatchOutcome),
     ListMatches(MatchQuery),
     Rating(RatingCommand),
-    /// What the ladder's ratings foretold of its latest matches.
+    /// Lists what the ladder's ratings predicted for its latest matches.
     ListGuesses {
         ladder: String,
     },
     BeginSeason {
         ladder: String,
     },
-    /// One page of those that came after the given one.
+    /// Lists one page of a queue's arrivals, after the given time and id.
     ListArrivals {
         queue: QueueKey,
         after: Option<(i64, i64)>,
     },
     FindRecordings(RecordingQuery),
-    /// Its file is in place already. The count is 0 if the catalogue has that id.
+    /// Catalogues a file that is already in place. The reply's count is 0 if the id is known.
     ImportRecording(Box<Recording>),
     ListAudit {
         before: Option<i64>,
@@ -78,19 +78,19 @@ pub enum OperatorCommand {
 
     ImportAccounts(Rows<ImportedAccount>),
     ImportRatings(Rows<ImportedRating>),
-    /// One page of those with a higher id.
+    /// Returns one page of the accounts whose id is above `after`.
     ExportAccounts {
         after: u32,
-        /// What of them is exported, for the audit log.
+        /// Describes what is exported, for the audit log.
         contents: String,
     },
 
     /// The first step of a reload. Ladders that are open already stay as they are.
     OpenLadders(Vec<LadderRules>),
-    /// Results that waited on a node's disk: all or none. `NotAllowed` means that one of them can
+    /// Stores results from a node's spool, all or none. `NotAllowed` means that one of them can
     /// never be stored.
     Redeliver(Vec<KeptResult>),
-    /// Only for the audit log.
+    /// Records a hand-over in the audit log, and does nothing else.
     NoteHandOver,
 }
 
@@ -111,7 +111,7 @@ impl OperatorCommand {
         }
     }
 
-    /// For the audit log: the action and its details.
+    /// The action's name and details for the audit log, if the command alone determines them.
     pub fn deed(&self) -> Option<(&'static str, String)> {
         Some(match self {
             Self::Announce(text) => ("announce", text.clone()),

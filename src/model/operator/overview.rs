@@ -1,4 +1,4 @@
-//! The state of the world, summed up.
+//! Statistics and listings for the operator.
 
 use std::sync::Arc;
 
@@ -8,23 +8,24 @@ use crate::client::Game;
 use crate::ids::{Person, UserId};
 use crate::timestamp::Timestamp;
 
-/// It costs the same however many are online.
+/// The world's counters. Gathering them costs the same however many users are online.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Census {
     pub players: usize,
     pub parties: usize,
-    /// Adverts too, but not the lobbies of rooms.
+    /// Includes adverts, but not the lobbies of relay rooms.
     pub lobbies: usize,
     pub rooms: usize,
     pub logins_waiting: usize,
     pub store_waiting: usize,
     pub store_failures: u64,
-    /// This and the next are for being over an allowance.
+    /// Commands that were delayed for exceeding a rate limit.
     pub commands_held: u64,
+    /// Commands that were refused for exceeding a rate limit.
     pub commands_refused: u64,
     /// The node that asks is stopping.
     pub is_draining: bool,
-    /// No match is made for now.
+    /// No matches are being made for now.
     pub is_paused: bool,
     pub queues: Vec<QueueCensus>,
 }
@@ -33,7 +34,7 @@ pub struct Census {
 pub struct QueueCensus {
     pub name: Arc<str>,
     pub players: u32,
-    /// The rest are totals since the start. A ticket is a player or a party.
+    /// Totals since the start, from here down. A ticket is a player or a party.
     pub matches: u64,
     pub tickets_matched: u64,
     pub seconds_waited: f64,
@@ -48,24 +49,24 @@ pub struct QueueOverview {
     pub team_count: u8,
     pub ladder: Option<Arc<str>>,
     pub bands: Vec<Band>,
-    /// The tickets that have waited longest, each with its points and its seconds.
+    /// The longest-waiting tickets: players, points and seconds waited.
     pub longest: Vec<(Vec<Person>, f64, f64)>,
 }
 
-/// How the tickets of one range of skill fare.
+/// Waits and match quality for the tickets in one range of skill.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Band {
     pub points: std::ops::Range<i32>,
     pub waiting: usize,
-    /// The rest are of the queue's latest matched tickets.
+    /// This field and those below cover the queue's latest matched tickets.
     pub matched: usize,
     pub mean_wait_seconds: Option<f64>,
     pub longest_wait_seconds: Option<f64>,
-    /// Between the strongest team's mean and the weakest's.
+    /// The gap between the mean points of the strongest and the weakest team.
     pub mean_gap_points: Option<f64>,
 }
 
-/// A lobby, a room or an advert.
+/// A summary of a lobby, a relay room or an advert.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Gathering {
     pub number: u32,
@@ -83,11 +84,11 @@ pub struct GatheringMember {
     pub person: Person,
     pub team: Option<i32>,
     pub is_player: bool,
-    /// To the room, if it is one.
+    /// In a relay room, whether the member is connected to it.
     pub is_connected: bool,
 }
 
-/// Newest first. All that is given must hold.
+/// Selects the matches that meet every condition that is set, newest first.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct MatchQuery {
     pub before: Option<u32>,
@@ -101,12 +102,12 @@ impl Census {
     }
 }
 
-/// One side of a decided match of two.
+/// The prediction and the result for one team of a decided two-team match.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Guess {
-    /// Of its winning, by the ratings before the match.
+    /// The team's chance to win, by the ratings before the match.
     pub chance: f64,
-    /// 1 for a win, and a half for a draw.
+    /// 1 for a win, 0.5 for a draw and 0 for a loss.
     pub score: f64,
 }
 

@@ -1,4 +1,4 @@
-//! Finding a player, and what can be done about one.
+//! What staff can see about a player, and do to one.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -21,7 +21,7 @@ pub enum PlayerOrder {
     VoidMatches,
     /// Also deletes the account's tokens.
     SetPassword(Password),
-    /// All that is stored about the account.
+    /// Returns everything that is stored about the account.
     Export,
     Erase,
 }
@@ -29,7 +29,7 @@ pub enum PlayerOrder {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct PlayerSummary {
     pub account: Account,
-    /// That of a platform's account.
+    /// The alias, if this is a platform's account.
     pub alias: Option<String>,
     pub is_online: bool,
 }
@@ -38,7 +38,7 @@ pub struct PlayerSummary {
 pub struct PlayerSheet {
     pub summary: PlayerSummary,
     pub played: Duration,
-    /// Each with its program's name.
+    /// Each connection's game, program name and address.
     pub connections: Vec<(Game, String, IpAddr)>,
     pub party: Vec<Person>,
     pub lobby: Option<LobbyId>,

@@ -15,7 +15,7 @@ pub struct Staff {
 /// On whose authority something is done, and why.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Mandate {
-    /// With none, the operator: whoever holds the data directory or the configured token.
+    /// `None` is the operator: whoever holds the data directory or the configured token.
     pub staff: Option<Staff>,
     pub reason: String,
 }
@@ -29,7 +29,7 @@ impl Mandate {
         self.staff.as_ref().is_none_or(|staff| staff.roles.has(Role::Admin))
     }
 
-    /// Only an admin or the operator acts on staff, whichever way the order comes.
+    /// Only an admin or the operator may act on staff, through any interface.
     pub fn check_may_act_on(&self, subject: &Account) -> Result<(), Refusal> {
         Refusal::NotAdmin.unless(self.is_admin() || !subject.roles.is_staff())
     }

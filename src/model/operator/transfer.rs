@@ -1,4 +1,4 @@
-//! Accounts and ratings from elsewhere. An import takes every row or none.
+//! Validates accounts and ratings for import. An import takes every row or none.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,17 +18,17 @@ const RATING_MAX: f64 = 1e6;
 
 const GAMES_MAX: u32 = 100_000_000;
 
-/// Each with its number in its file.
+/// Imported rows, each with its row number in the file.
 pub type Rows<T> = Vec<(u32, T)>;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ImportedAccount {
     pub uuid: Uuid,
     pub name: String,
-    /// A community that moves here may have such names already, and their owners keep them.
+    /// Allows a lookalike name, since a migrating community may already have such names.
     pub may_look_alike: bool,
     pub email: Option<String>,
-    /// With none, nobody can log in by password until one is set.
+    /// With `None`, nobody can log in by password until one is set.
     pub password_hash: Option<Secret>,
     pub roles: Roles,
     pub clan: Option<String>,
@@ -62,7 +62,7 @@ impl Seen {
 }
 
 impl ImportedAccount {
-    /// All that shows without the store. It is slow for a long file, so it is not for a shard.
+    /// The problems that can be found without the store. Too slow to run on a shard.
     pub fn problems(rows: &Rows<Self>) -> Vec<RowProblem> {
         let mut seen = Seen::default();
         let problem = |(row, account): &(u32, Self)| {
@@ -91,14 +91,15 @@ impl ImportedAccount {
         check_details(&self.name[usize::from(is_of_platform)..], self.email.as_deref(), None, &[])
     }
 
-    /// No password has the empty hash, while an account with none at all is open to load tests.
+    /// A missing hash is stored as an empty one, which no password matches. An account with no hash
+    /// at all would be open to `Credential::NameOnly`.
     pub fn stored_hash(&self) -> Option<Secret> {
         self.password_hash.clone().or((!Platform::owns_name(&self.name)).then(Secret::default))
     }
 }
 
 impl ImportedRating {
-    /// As for accounts.
+    /// The problems that can be found without the store.
     pub fn problems(rows: &Rows<Self>) -> Vec<RowProblem> {
         let mut seen = Seen::default();
         let problem = |(row, own): &(u32, Self)| {
@@ -120,7 +121,7 @@ impl ImportedRating {
     pub fn standing(&self, formula: &Formula, season: u32) -> Standing {
         let (Self { rating, wins, losses, draws, .. }, start) =
             (self, formula.standing_in(season, None));
-        // Elo has none.
+        // Elo has no uncertainty.
         let uncertainty =
             self.uncertainty.filter(|_| start.uncertainty > 0.0).unwrap_or(start.uncertainty);
         Standing {

@@ -50,7 +50,7 @@ impl Divider {
         self.best.map(|gap| gap / team_size as f64)
     }
 
-    /// Empty teams are alike, so only one beyond the `opened` is tried.
+    /// Tries each team for the ticket at `index`. Empty teams are alike, so only one is tried.
     fn place(&mut self, seats: &mut [Seat], index: usize, opened: usize) {
         let Some(&(size, points, _)) = self.trial.get(index) else {
             let gap = range(self.teams.iter().map(|team| team.points));
@@ -79,7 +79,7 @@ impl Divider {
     }
 }
 
-/// Swaps parties of one size while that brings two teams closer. Returns the gap that is left.
+/// Swaps parties of equal size while that brings two teams closer. Returns the remaining gap.
 pub fn even_out(seats: &mut [Seat], team_count: usize, team_size: usize, steps: &mut usize) -> f64 {
     let mut totals = vec![0.0; team_count];
     seats.iter().for_each(|seat| totals[seat.team] += total(seat));

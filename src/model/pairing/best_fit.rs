@@ -1,4 +1,4 @@
-//! Compares line-ups, by branch and bound.
+//! Finds the best line-up by branch and bound.
 
 use super::balance::{Divider, Seat};
 use super::lineup::{Candidate, Chooser, Lineup, Tally};
@@ -11,13 +11,13 @@ const NEAR_MISS: f64 = 0.1;
 
 #[derive(Default)]
 struct Comparison<'a> {
-    /// From each candidate on: the highest worth, the widest party, and the number of players.
+    /// For each suffix of the candidates: its highest worth, widest party and number of players.
     ahead: Vec<(f64, f64, usize)>,
     chosen: Vec<Seat<'a>>,
     divided: Vec<Seat<'a>>,
     divider: Divider,
     best: Option<Lineup<'a>>,
-    /// Once there is a line-up, the surplus that another must have to be of interest.
+    /// The surplus that a line-up must be able to exceed, once `best` is set.
     to_beat: f64,
     steps_max: usize,
 }
@@ -81,7 +81,7 @@ impl<'a> Chooser<'a, '_> {
         };
         let Some(mut lineup) = gap.map(|gap| self.lineup(Vec::new(), tally, gap)) else { return };
         if best.as_ref().is_none_or(|best| lineup.surplus > best.surplus) {
-            // One that is far from acceptable serves only to explain the wait.
+            // A line-up far outside its window only explains the wait, and need not improve.
             let near_miss = -NEAR_MISS * tally.worth / tally.players as f64;
             let is_good_enough = lineup.unevenness <= self.tuning.good_enough_points;
             *to_beat = if is_good_enough { f64::MAX } else { lineup.surplus.max(near_miss) };

@@ -4,7 +4,7 @@ use super::balance::{Seat, even_out};
 use super::lineup::{Chooser, Lineup, Tally};
 use super::packing::{Stock, pack};
 
-/// After this, the party sizes last planned for are kept.
+/// After this many steps, the search keeps the party sizes that it last planned for.
 const REPLANNING_STEPS_MAX: usize = 10_000;
 
 impl<'a> Chooser<'a, '_> {
@@ -52,7 +52,7 @@ impl<'a> Chooser<'a, '_> {
         (tally.players == self.players()).then(|| self.lineup(seats, tally, gap))
     }
 
-    /// The candidates by size, with the first one required.
+    /// Counts the candidates by party size. The first candidate's size is required once.
     fn stocks(&self) -> Vec<Stock> {
         let mut stocks = Vec::from_iter((0..=self.team_size).map(|size| Stock {
             size,

@@ -1,4 +1,4 @@
-//! The tickets of one game version, by party size, rating and age.
+//! Indexes the tickets of one game version by party size, rating and age.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use crate::ids::TicketId;
 
 #[derive(Debug, Default)]
 pub struct Lane {
-    /// By rising party size. None is empty.
+    /// One shelf for each party size that has tickets, smallest first.
     pub shelves: Vec<Shelf>,
     pub players: usize,
 }

@@ -5,7 +5,7 @@ use super::waiter::{Breach, POINTS_MAX, Waiter};
 use super::window::Window;
 use super::{Micros, Tuning};
 
-/// How much of the range of ratings inside a party is not held against a match.
+/// The share of a party's own rating range that does not count as unevenness.
 const PARTY_RANGE_EXCUSED: f64 = 0.9;
 /// Outweighs any unevenness, even when shared among the players of the largest match.
 const OVERDUE_WORTH: f64 = POINTS_MAX * 1e4;
@@ -13,7 +13,7 @@ const OVERDUE_WORTH: f64 = POINTS_MAX * 1e4;
 #[derive(Clone, Copy)]
 pub struct Candidate<'a> {
     pub waiter: &'a Waiter,
-    /// What each of its players would pay, in points, to stop waiting.
+    /// The unevenness, in points, that each of the ticket's players would accept to stop waiting.
     pub worth: f64,
 }
 
@@ -30,12 +30,12 @@ pub struct Lineup<'a> {
     pub seats: Vec<Seat<'a>>,
     pub unevenness: f64,
     pub breach: Breach,
-    /// By how much it beats waiting on.
+    /// The players' mean worth minus the unevenness: how much better the match is than waiting.
     pub surplus: f64,
 }
 
 impl Lineup<'_> {
-    /// The mean of its players' windows.
+    /// The mean of the players' windows.
     pub fn window(&self, now: Micros) -> Window {
         let players: usize = self.seats.iter().map(|seat| seat.waiter.size).sum();
         let share =
@@ -72,7 +72,8 @@ impl Tally {
         breach: Breach::NONE,
     };
 
-    /// Once `room` more players have joined, given the highest worth and widest party among them.
+    /// An upper bound on the surplus after adding `room` players, given the highest worth and the
+    /// widest party among them.
     pub fn surplus_at_most(mut self, room: usize, worth: f64, party_range: f64) -> f64 {
         if room > 0 {
             self.party_range = self.party_range.max(party_range);
@@ -86,11 +87,11 @@ impl Tally {
     }
 }
 
-/// The breaches that a search lets pass.
+/// A search allows the breaches whose wait is at most `wait`.
 #[derive(Clone, Copy)]
 pub struct Tolerance {
     pub wait: Micros,
-    /// The least wait that would have let something more pass.
+    /// The shortest wait among the breaches that were refused.
     pub next: Micros,
 }
 
@@ -145,7 +146,7 @@ impl<'a> Chooser<'a, '_> {
     }
 
     pub fn lineup(&self, seats: Vec<Seat<'a>>, tally: Tally, gap: f64) -> Lineup<'a> {
-        // Between teams of one, the gap is the spread over again.
+        // With teams of one, the gap equals the spread and must not count twice.
         let unevenness = tally.spread()
             + if self.team_size == 1 { 0.0 } else { self.tuning.team_gap_weight * gap };
         let surplus = tally.worth / self.players() as f64 - unevenness;

@@ -19,7 +19,7 @@ pub use pool::Pool;
 pub use ticket::*;
 pub use tuning::{Policy, Tuning};
 
-/// Microseconds. As a time, they count from when the pool was made.
+/// Microseconds. Points in time count from the pool's creation.
 type Micros = i64;
 
 const SECOND: Micros = 1_000_000;

@@ -1,4 +1,4 @@
-//! Tells a ticket why it waits, and for how long.
+//! Explains why a ticket waits, and estimates for how long.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use super::search::{Offer, Search};
 use super::traffic::Traffic;
 use super::{Obstacle, Outlook, Policy, seconds};
 
-/// `pool_players` counts every version.
+/// `pool_players` counts the players of every game version.
 pub fn explain(mut search: Search, traffic: &Traffic, pool_players: usize) -> Outlook {
     let offer = search.offer();
     let needed = search.shape.players();
@@ -21,7 +21,7 @@ pub fn explain(mut search: Search, traffic: &Traffic, pool_players: usize) -> Ou
         Some(offer) => offer.obstacle,
     };
     let certain = offer.map(|offer| seconds(offer.ready_at - search.now).max(0.0));
-    // Arrivals are not counted by version or region, so they say nothing of these obstacles.
+    // Arrivals are not counted by version or region, so they cannot predict those obstacles.
     let is_foreseeable =
         traffic.is_known() && !matches!(obstacle, Obstacle::Version | Obstacle::Region);
     let by_arrivals = is_foreseeable.then(|| seconds_until_arrivals(&search, traffic, missing));
@@ -33,7 +33,7 @@ pub fn explain(mut search: Search, traffic: &Traffic, pool_players: usize) -> Ou
     Outlook { obstacle, estimate: estimate.and_then(|mean| Duration::try_from_secs_f64(mean).ok()) }
 }
 
-/// How long until enough have arrived inside its window, which widens meanwhile.
+/// The time until enough players have arrived inside the ticket's widening window.
 fn seconds_until_arrivals(search: &Search, traffic: &Traffic, missing: usize) -> f64 {
     let Search { anchor, now, tuning, .. } = *search;
     let rate = traffic.players_per_second(now);
@@ -41,7 +41,7 @@ fn seconds_until_arrivals(search: &Search, traffic: &Traffic, missing: usize) ->
     if tuning.policy == Policy::FirstCome {
         return until_enough;
     }
-    // Fitted in simulation: some are waiting nearby already, and teams need a few to choose from.
+    // Fitted in simulation: some players already wait nearby, and teams need spares to balance.
     let to_balance = if search.shape.team_size > 1 { 2.0 } else { 0.0 };
     let needed = 0.65 * search.shape.players() as f64 + to_balance;
     let (mut short, mut long) = (0.001, f64::from(tuning.longest_wait_seconds));

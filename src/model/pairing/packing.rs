@@ -1,6 +1,6 @@
-//! Which party sizes add up to equal teams.
+//! Finds party sizes that add up to equal teams.
 
-/// A bound on one search, which is bin packing. Teams of up to eight stay far below it.
+/// Bounds one bin-packing search. Teams of up to eight stay far below the bound.
 const STEPS_MAX: usize = 1500;
 
 /// The parties of one size.
@@ -8,7 +8,7 @@ const STEPS_MAX: usize = 1500;
 pub struct Stock {
     pub size: usize,
     pub available: usize,
-    /// So many of the available must play.
+    /// How many of the available parties must play.
     pub required: usize,
 }
 
@@ -19,7 +19,7 @@ pub struct Slot {
     pub team: usize,
 }
 
-/// Both the stocks and the slots rise in size.
+/// Fills every team from `stocks`, which must be sorted by size. The slots are sorted likewise.
 pub fn pack(
     stocks: &[Stock],
     team_count: usize,

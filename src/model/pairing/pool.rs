@@ -1,4 +1,4 @@
-//! The tickets of one queue, and when each is next looked at.
+//! Holds one queue's tickets, and schedules the search for each.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -13,9 +13,9 @@ use super::waiter::Waiter;
 use super::{Micros, Outlook, SECOND, Shape, Teams, Ticket, Tuning, outlook};
 use crate::ids::TicketId;
 
-/// A step takes about 10 ns. A slice ends with the search that passes this many.
+/// One `run` ends with the search that exceeds this many steps. A step takes about 10 ns.
 const SLICE_STEPS: usize = 25_000;
-/// What it costs to take a ticket off the agenda or out of the pool.
+/// The cost, in steps, of taking a ticket off the agenda or out of the pool.
 const TICKET_STEPS: usize = 40;
 const SECOND_LOOK: Micros = SECOND / 2;
 
@@ -34,7 +34,7 @@ pub struct Pool {
 #[derive(Debug)]
 struct Entry {
     waiter: Arc<Waiter>,
-    /// None while only a newcomer could give it a match.
+    /// `None` while only a new arrival could give the ticket a match.
     next_look: Option<Micros>,
 }
 
@@ -108,13 +108,13 @@ impl Pool {
         search.offer().is_some_and(|offer| offer.ready_at <= now)
     }
 
-    /// None for a ticket that is not in the pool.
+    /// `None` if the ticket is not in the pool.
     pub fn explain(&self, now: Instant, id: TicketId) -> Option<Outlook> {
         let search = self.search_for(self.micros(now), id)?;
         Some(outlook::explain(search, &self.traffic, self.players))
     }
 
-    /// Matches the ticket or puts it off. Returns the steps taken.
+    /// Matches the ticket or schedules its next search. Returns the steps taken.
     fn look(&mut self, now: Micros, id: TicketId, matches: &mut Vec<Teams>) -> usize {
         let mut search = self.search_for(now, id).expect("the agenda lists only waiting tickets");
         let offer = search.offer();
@@ -134,7 +134,7 @@ impl Pool {
                 matches.push(teams);
             }
             Some(offer) => {
-                // The search saw only its neighbours, and they change.
+                // The search saw only the ticket's neighbours, which change, so it is repeated.
                 let again = now + SECOND_LOOK.max((now - since) / 2);
                 self.plan(id, Some(offer.ready_at.min(again)));
             }
@@ -143,7 +143,7 @@ impl Pool {
         steps
     }
 
-    /// Matches are possible in this lane, so those who found none before must not be forgotten.
+    /// Schedules the oldest ticket of each size again, since the lane now has possible matches.
     fn rouse_oldest(&mut self, now: Micros, version: u64) {
         let shelves = self.lanes.get(&version).into_iter().flat_map(|lane| &lane.shelves);
         for id in shelves.filter_map(|shelf| Some(shelf.oldest()?.ticket.id)) {

@@ -8,7 +8,7 @@ use super::{Micros, Obstacle, SECOND, Shape, Teams, Tuning};
 
 /// How many tickets of one size may be passed over for breaking a rule.
 const SKIPPED_MAX: usize = 128;
-/// What a visit to the index costs, in steps of the other loops.
+/// The cost, in steps, of looking up a shelf.
 const SHELF_STEPS: usize = 20;
 const NEIGHBOUR_STEPS: usize = 4;
 
@@ -16,7 +16,7 @@ const NEIGHBOUR_STEPS: usize = 4;
 pub struct Offer<'a> {
     pub lineup: Lineup<'a>,
     pub ready_at: Micros,
-    /// The rule that holds it back longest.
+    /// The rule that delays the match longest.
     pub obstacle: Obstacle,
 }
 
@@ -36,14 +36,14 @@ pub struct Search<'a> {
     pub tuning: &'a Tuning,
     pub lane: &'a Lane,
     pub anchor: &'a Waiter,
-    /// Whether the lane holds the anchor, as it does not hold a probe.
+    /// Whether the anchor is in the lane. A probe is not.
     pub is_listed: bool,
     pub now: Micros,
     pub steps: usize,
 }
 
 impl<'a> Search<'a> {
-    /// Of the offers that are ready, the one that breaks least. Otherwise the one ready soonest.
+    /// The ready offer that breaks the rules least, or else the offer that is ready soonest.
     pub fn offer(&mut self) -> Option<Offer<'a>> {
         let mut soonest: Option<Offer> = None;
         let mut wait = 0;
@@ -63,7 +63,7 @@ impl<'a> Search<'a> {
         soonest
     }
 
-    /// No rule is relaxed sooner than its wait after this.
+    /// When the lane's oldest ticket arrived. No rule is relaxed before this time plus its wait.
     fn first_arrival(&self) -> Micros {
         let oldest = self.lane.shelves.iter().filter_map(Shelf::oldest);
         oldest.map(|waiter| waiter.since).fold(self.anchor.since, Micros::min)
@@ -87,7 +87,7 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// Spares the search in a pool of parties that cannot be combined.
+    /// A cheap check that skips the search if the waiting parties cannot form equal teams.
     fn sizes_add_up(&mut self, team_size: usize) -> bool {
         if team_size == 1 || !self.is_listed {
             return true;
@@ -100,7 +100,7 @@ impl<'a> Search<'a> {
         pack(&stocks, self.shape.team_count.into(), team_size, &mut self.steps).is_some()
     }
 
-    /// The anchor, the overdue, and then the nearest: of each size, more than could fill the match.
+    /// The anchor, then overdue tickets, then the nearest in rating, with spares of each size.
     fn candidates(&mut self, team_size: usize, tolerance: &mut Tolerance) -> Vec<Candidate<'a>> {
         let Self { anchor, tuning, now, .. } = *self;
         let players = usize::from(self.shape.team_count) * team_size;

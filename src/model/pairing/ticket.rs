@@ -1,4 +1,4 @@
-//! What a pool is told, and what it answers.
+//! A pool's inputs and outputs: tickets, teams, and the reasons for a wait.
 
 use std::time::Duration;
 
@@ -6,17 +6,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::ids::{TicketId, UserId};
 
-/// The matches that a queue makes.
+/// The number and size of the teams in a queue's matches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
     pub team_count: u8,
     pub team_size: u8,
-    /// Teams this small, all of one size, will do for those who have waited long.
+    /// After a long wait, a match may have equal teams as small as this.
     pub team_size_min: u8,
 }
 
 impl Shape {
-    /// In a full match.
+    /// The number of players in a full match.
     pub fn players(self) -> usize {
         usize::from(self.team_count) * usize::from(self.team_size)
     }
@@ -28,15 +28,15 @@ pub struct Ticket {
     pub id: TicketId,
     /// At least one, and no more than a team.
     pub players: Vec<Entrant>,
-    /// Set if it has been in this pool before, and is back after a match fell through.
+    /// The wait so far, if the ticket returns to the pool after a match fell through.
     pub waited: Option<Duration>,
-    /// Only equal ones meet.
+    /// Only tickets with the same game version are matched.
     pub version: u64,
-    /// A bit for each region that suits all its players. Never zero.
+    /// One bit for each region that suits all the players. Never zero.
     pub regions: u32,
-    /// Sorted. Those whom any of its players blocks.
+    /// The users whom any of the players blocks, sorted.
     pub blocked: Vec<UserId>,
-    /// Sorted. Those whom its players have just played against.
+    /// The users whom the players have just played against, sorted.
     pub last_opponents: Vec<UserId>,
 }
 
@@ -62,20 +62,20 @@ pub type Teams = Vec<Vec<TicketId>>;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outlook {
     pub obstacle: Obstacle,
-    /// How much longer it may expect to wait. With none, there is nothing to go by.
+    /// The expected remaining wait. `None` if there is no basis for an estimate.
     pub estimate: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Obstacle {
-    /// Nothing: the pool is about to match it.
+    /// The pool is about to match the ticket.
     None,
     TooFewPlayers {
         missing: u32,
     },
-    /// Enough are waiting, but too few on its version.
+    /// Enough players are waiting, but too few have the ticket's version.
     Version,
-    /// Enough are waiting, but their parties do not add up to equal teams.
+    /// Enough players are waiting, but their parties do not add up to equal teams.
     PartySizes,
     /// The best match on offer is `gap` points uneven, and `window` is accepted so far.
     Skill {

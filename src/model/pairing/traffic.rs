@@ -9,9 +9,9 @@ const EDGES: usize = 128;
 /// How many arrivals each estimate remembers. The rate changes by the hour, the ratings slowly.
 const RATE_MEMORY: f64 = 64.0;
 const RATINGS_MEMORY: f32 = 2000.0;
-/// A longer silence counts as this, or those who end a quiet night would accept anyone.
+/// Caps the gap between arrivals, or the first players after a quiet night would accept anyone.
 const SILENCE_SECONDS_MAX: f64 = 100.0;
-/// How many arrivals the first guess at the ratings is worth.
+/// The weight, in arrivals, of the prior distribution of ratings.
 const GUESS_WEIGHT: f32 = 30.0;
 
 #[derive(Debug)]
@@ -54,7 +54,7 @@ impl Traffic {
         self.recent_players / self.seconds_watched(now).max(1e-6)
     }
 
-    /// Whether enough have arrived for the rate to be more than a guess.
+    /// Whether enough tickets have arrived to estimate the rate.
     pub fn is_known(&self) -> bool {
         self.weight >= GUESS_WEIGHT + 4.0
     }
@@ -78,7 +78,7 @@ fn points_at(edge: usize) -> f64 {
     LOWEST_POINTS + edge as f64 * BIN_POINTS
 }
 
-/// The bin, and how far through it.
+/// The bin that holds `points`, and the fraction of that bin below them.
 fn bin(points: f64) -> (usize, f64) {
     let place = ((points - LOWEST_POINTS) * BIN_POINTS.recip()).clamp(0.0, EDGES as f64 - 1.001);
     let bin = place as u32;

@@ -1,4 +1,4 @@
-//! What an operator may set.
+//! The pairing settings that an operator can configure.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,11 +8,11 @@ use super::{Micros, SECOND};
 #[serde(rename_all = "snake_case")]
 pub enum Policy {
     Skill,
-    /// Ignores ratings, and nothing else.
+    /// Ignores ratings, but keeps every other rule.
     FirstCome,
 }
 
-/// Each wait is that of the longest-waiting ticket in a match.
+/// Each wait is measured on the longest-waiting ticket of a match.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tuning {
@@ -21,9 +21,9 @@ pub struct Tuning {
     pub points_per_second: f64,
     /// A match this even is never put off for a better one.
     pub good_enough_points: f64,
-    /// A point between the teams' means counts as this many between the best and the worst player.
+    /// The weight of the gap between teams' means. The gap between best and worst player has 1.
     pub team_gap_weight: f64,
-    /// After this, any possible match is taken. It also caps the waits below.
+    /// After this wait, any possible match is taken. The waits below are capped at it.
     pub longest_wait_seconds: u32,
     pub avoid_rematch_seconds: u32,
     pub same_region_seconds: u32,

@@ -1,4 +1,4 @@
-//! A ticket with what the search needs worked out, and the rules between two of them.
+//! A ticket with precomputed values for the search, and the rules that keep two tickets apart.
 
 use super::traffic::Traffic;
 use super::window::Window;
@@ -16,13 +16,14 @@ pub struct Waiter {
     pub mean: f64,
     pub low: f64,
     pub high: f64,
-    /// Bloom filters of its players, and of them and all whom they avoid.
+    /// A Bloom filter of the ticket's players.
     pub users: u64,
+    /// A Bloom filter of the players and of everyone they avoid.
     pub avoids: u64,
     first_window: Window,
 }
 
-/// A rule that a match would break, and the wait after which it may.
+/// A rule that a match would break, and the wait after which that is allowed.
 #[derive(Clone, Copy, Debug)]
 pub struct Breach {
     pub wait: Micros,
@@ -47,7 +48,7 @@ impl Breach {
 }
 
 impl Waiter {
-    /// None if the ticket fits no team.
+    /// `None` if the ticket fits no team.
     pub fn new(
         ticket: Ticket,
         shape: Shape,
@@ -85,7 +86,7 @@ impl Waiter {
         self.first_window.after(seconds(now - self.since).max(0.0))
     }
 
-    /// The lower has waited longer.
+    /// A sort key that puts the longest-waiting ticket first.
     pub fn place(&self) -> (Micros, TicketId) {
         (self.since, self.ticket.id)
     }
@@ -94,7 +95,7 @@ impl Waiter {
         now - self.since >= tuning.longest_wait()
     }
 
-    /// What stands between their players. Regions are a matter of the whole match.
+    /// The worst rule that matching the two tickets would break. Regions are checked separately.
     pub fn breach_with(&self, other: &Self, tuning: &Tuning, steps: &mut usize) -> Breach {
         *steps += 1;
         self.objection_to(other, tuning, steps).worse(other.objection_to(self, tuning, steps))

@@ -1,4 +1,4 @@
-//! How uneven a match a ticket accepts: as much as waiting on would be expected to cost it.
+//! A ticket's window: the unevenness that it accepts, which is the expected cost of waiting longer.
 
 use std::ops::{Add, Mul};
 
@@ -9,15 +9,15 @@ use super::{Micros, Policy, Shape, Tuning};
 
 /// The part of a window over which the density of ratings is averaged.
 const REACH: f64 = 0.35;
-/// The points over which a typical rating's density would add up to all players.
+/// The reciprocal of the density of players at a typical rating, in points.
 const TYPICAL_POINTS: f64 = 500.0;
-/// Widening as a share of the price, and how that speeds up. Both cut the longest waits.
+/// The window's linear and quadratic growth, scaled by `points_per_second`. Both cut long waits.
 const SLOPE: f64 = 0.4;
 const CURVE: f64 = 0.045;
-/// What it gains besides as the longest wait nears, when it would have to take anything.
+/// Extra width that a window gains by the longest wait, when any match must be taken.
 const LATE_POINTS: f64 = 100.0;
 
-/// `t` seconds from now it is `points + slope * t + curve * t * t` wide.
+/// In `t` seconds the window will be `points + slope * t + curve * t * t` wide.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Window {
     pub points: f64,

@@ -1,4 +1,4 @@
-//! Players who are known by a platform's id and have no password, and what is shown of them.
+//! Profiles of players who log in by a platform's id, and the commands on them.
 
 mod platform;
 
@@ -15,11 +15,11 @@ pub use self::platform::*;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
     pub user: UserId,
-    /// The account's, such as `/steam/76561190000000001`.
+    /// The account's name, such as `/steam/76561190000000001`.
     pub name: String,
     pub platform: Platform,
     pub platform_id: String,
-    /// The player's own choice. It need not be unique.
+    /// The display name that the player chose. It need not be unique.
     pub alias: String,
     pub metadata: String,
     pub country: String,
@@ -49,26 +49,26 @@ pub struct Complaint {
 pub struct FiledComplaint {
     pub number: u32,
     pub complaint: Complaint,
-    /// Of who made it, and whom it is about.
+    /// The profiles of the complaint's author and of its subject.
     pub profiles: [Arc<Profile>; 2],
     pub is_closed: bool,
 }
 
-/// Whoever is not found is left out.
+/// Selects profiles. Keys that match no profile are ignored.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ProfileQuery {
     Ids(Vec<UserId>),
     Names(Vec<String>),
-    /// This and the next match whatever the case.
+    /// Aliases and parts of aliases are matched case-insensitively.
     Aliases(Vec<String>),
     AliasPart(String),
 }
 
-/// Those that only read need no login.
+/// The commands that only read need no login.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ProfileCommand {
     Find(ProfileQuery),
-    /// On those of the ladders that each has played on, or else on the first.
+    /// Each profile's standings on the given ladders that it has played on, or else on the first.
     Standings(ProfileQuery, Arc<[Arc<str>]>),
     Page {
         ladder: Arc<str>,
@@ -102,14 +102,14 @@ impl AvatarStat {
 
 impl Complaint {
     pub const PER_USER_PER_DAY_MAX: u32 = 20;
-    /// Older ones are deleted.
+    /// Older complaints are deleted.
     pub const KEPT_MAX: i64 = 100_000;
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ProfileRow {
     pub profile: Arc<Profile>,
-    /// Its index among the ladders that were asked for.
+    /// An index into the ladders that were asked for.
     pub ladder: usize,
     pub ranked: Ranked,
     pub ranked_count: usize,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::accounts::{CodeHash, Secret};
 use crate::refusal::Refusal;
 
-/// The values are stored.
+/// The discriminants are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Platform {
     Steam = 3,
@@ -18,7 +18,7 @@ pub enum Platform {
 
 #[derive(Clone, Debug, Default)]
 pub struct PlatformRules {
-    /// Account names, since two platforms may use one number. With none, every id may log in.
+    /// The accounts that may log in, by name, since platforms' ids overlap. `None` allows all.
     pub allowed: Option<Arc<HashSet<String>>>,
     /// An id works only on the device that first used it.
     pub binds_devices: bool,
@@ -36,7 +36,7 @@ pub struct PlatformLogin {
 }
 
 impl Platform {
-    /// Whether `account_name` could give it.
+    /// Whether `name` has the form that `account_name` returns.
     pub fn owns_name(name: &str) -> bool {
         let is_number = |id: &str| id.parse::<u64>().is_ok_and(|number| number.to_string() == id);
         let is_hash =
@@ -57,7 +57,7 @@ impl Platform {
 }
 
 impl PlatformLogin {
-    /// Takes the device that the id is bound to so far.
+    /// `bound` is the device that the id is already bound to, if any.
     pub fn check_device(
         &self,
         bound: Option<CodeHash>,

@@ -6,12 +6,12 @@ use skillratings::elo::{EloRating, expected_score};
 use super::{Skill, Standing};
 use crate::timestamp::Timestamp;
 
-/// It is stored with its ladder, as JSON.
+/// A ladder's rating settings. They are stored with the ladder, as JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Formula {
     pub system: System,
     pub start: f64,
-    /// A player has no rank in a season until they have played this many.
+    /// A player has no rank in a season until they have played this many games.
     pub placement_games: u32,
     /// The share of a rating's distance from `start` that a new season keeps.
     pub season_carry: f64,
@@ -46,9 +46,9 @@ pub fn elo_expectation(rating: f64, opponent: f64) -> f64 {
 }
 
 impl Formula {
-    /// On the scale of points, a newcomer has this many.
+    /// A newcomer's rating, in points.
     pub const START_POINTS: f64 = 1500.0;
-    /// Elo's scale makes one game's luck this many points, as OpenSkill's makes it `beta`.
+    /// The deviation of one game's performance on Elo's scale, like OpenSkill's `beta`.
     pub const LUCK_POINTS: f64 = 200.0;
 
     /// Where a player stands in `season`, given their standing after their last match.
@@ -101,7 +101,7 @@ impl Formula {
         }
     }
 
-    /// Takes at least two sides, none of them empty.
+    /// Updates the players' standings. Needs at least two sides, none of them empty.
     pub fn rate(&self, sides: &mut [Side], at: Timestamp) {
         let skills = match self.system {
             System::Elo { k, placement_k } => self.elo(sides, k, placement_k),
@@ -110,7 +110,7 @@ impl Formula {
         let is_draw = sides.iter().all(|side| side.place == sides[0].place);
         for (side, skills) in sides.iter_mut().zip(skills) {
             for (player, Skill { rating, uncertainty }) in side.players.iter_mut().zip(skills) {
-                // The swings of placement games make no peak.
+                // Ratings swing during placement games, so they set no lasting peak.
                 player.peak = if self.is_placed(player) { player.peak.max(rating) } else { rating };
                 (player.rating, player.uncertainty, player.played_at) = (rating, uncertainty, at);
                 player.count_game((!is_draw).then_some(side.place == 0));

@@ -20,7 +20,7 @@ pub struct LadderRules {
 pub struct Ranked {
     pub user: UserId,
     pub standing: Standing,
-    /// From 1. There is none during placement games.
+    /// Counts from 1. `None` during placement games.
     pub rank: Option<u32>,
 }
 
@@ -38,18 +38,18 @@ impl From<OpenedLadder> for Ladder {
     }
 }
 
-/// Best first. Of equals, the older account goes first.
+/// Sorts the best rating first, and the older account first among equals.
 type Key = (Reverse<i64>, UserId);
 
-/// A copy of what the store has committed.
+/// An in-memory copy of a ladder, as the store has committed it.
 #[derive(Debug)]
 pub struct Ladder {
     pub rules: LadderRules,
     season: u32,
-    /// Each player's after their last match, which may have been in an earlier season.
+    /// Each player's standing after their last match, which may be in an earlier season.
     latest: FxHashMap<UserId, Standing>,
     ranking: BTreeSet<Key>,
-    /// The same players.
+    /// The players of `ranking`, ordered by wins.
     by_wins: BTreeSet<(Reverse<u32>, UserId)>,
 }
 
@@ -59,7 +59,7 @@ impl Ladder {
             Self { rules, season, latest, ranking: BTreeSet::new(), by_wins: BTreeSet::new() };
         let keys = ladder.latest.iter().filter_map(|(&user, standing)| ladder.key(user, standing));
         let mut keys = Vec::from_iter(keys);
-        // In order, each is only appended.
+        // Sorted keys make every insertion an append.
         keys.sort_unstable();
         let mut by_wins = Vec::from_iter(
             keys.iter().map(|&(_, user)| (Reverse(ladder.latest[&user].wins), user)),
@@ -82,7 +82,7 @@ impl Ladder {
         self.latest.contains_key(&user)
     }
 
-    /// A newcomer's, for someone who has not played.
+    /// A user who has not played gets a newcomer's standing.
     pub fn standing(&self, user: UserId) -> Standing {
         self.rules.formula.standing_in(self.season, self.latest.get(&user).copied())
     }

@@ -20,17 +20,17 @@ pub use self::standing::*;
 
 pub const PAGE_ROWS_MAX: usize = 200;
 
-/// The store keeps the order of this many players of an ended season.
+/// The store ranks only this many players of an ended season.
 pub const PAST_RANKS_MAX: usize = 10_000;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum RatingCommand {
     ListLadders,
-    /// On each ladder that the user has played on.
+    /// The user's rating on each ladder that they have played on.
     Ratings(UserKey),
-    /// For a host that balances teams.
+    /// The users' skills, for a host that balances teams.
     Skills(Vec<UserId>),
-    /// With no season, the current one.
+    /// One page of a ladder. With no `season`, the current season.
     Page {
         ladder: String,
         season: Option<u32>,

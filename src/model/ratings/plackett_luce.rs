@@ -52,7 +52,7 @@ pub fn rate(sides: &[Side], beta: f64, tau: f64) -> Vec<Vec<Skill>> {
     sides.iter().enumerate().map(rate_side).collect()
 }
 
-/// Without overflow, however large a team's total is.
+/// Subtracts the largest value first, so that a large team total cannot overflow.
 fn log_sum_exp(values: impl Iterator<Item = f64> + Clone) -> f64 {
     let largest = values.clone().fold(f64::MIN, f64::max);
     largest + values.map(|value| (value - largest).exp()).sum::<f64>().ln()

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Formula, Ladder, Skill, System};
 use crate::ids::UserId;
 
-/// The scale is TrueSkill's customary one.
+/// Skills use TrueSkill's customary scale.
 pub const NEWCOMER_SKILL: Skill = Skill { rating: 25.0, uncertainty: 25.0 / 3.0 };
 
 const BETA: f64 = 25.0 / 6.0;
@@ -25,7 +25,7 @@ impl Ladder {
         let lead = (formula.points(standing.rating) - Formula::START_POINTS) / Formula::LUCK_POINTS;
         let uncertainty = match formula.system {
             System::OpenSkill { beta, .. } => standing.uncertainty * BETA / beta,
-            // Elo has none. The error of a mean falls with the root of the count.
+            // Elo has no uncertainty, so estimate it as the standard error of a mean.
             System::Elo { .. } => {
                 NEWCOMER_SKILL.uncertainty / f64::from(standing.games() + 1).sqrt()
             }

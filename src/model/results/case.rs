@@ -12,15 +12,15 @@ use crate::ratings::{Ranked, Standing};
 use crate::refusal::Refusal;
 use crate::timestamp::Timestamp;
 
-/// The values are stored.
+/// The discriminants are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ResultState {
     Unreported = 0,
-    /// It will be settled unless someone contradicts it in time.
+    /// Reported but unconfirmed. The claim settles unless someone contradicts it in time.
     Claimed = 1,
     Settled = 2,
     Disputed = 3,
-    /// By a moderator. No report changes it.
+    /// Decided by a moderator or the operator. No report changes a ruling.
     Ruled = 4,
 }
 
@@ -41,7 +41,7 @@ pub struct Case {
     pub players: Vec<Participant>,
     pub reports: Vec<Report>,
     pub state: ResultState,
-    /// Set unless it is unreported or disputed.
+    /// `None` while the match is unreported or disputed.
     pub outcome: Option<MatchOutcome>,
     /// When the state was reached.
     pub decided_at: Timestamp,
@@ -49,9 +49,9 @@ pub struct Case {
     pub map: Option<String>,
     /// JSON that the match's game has stored.
     pub details: Option<String>,
-    /// Its recordings, in order. Only a very long match has more than one.
+    /// The match's recordings, in order. Only a very long match has more than one.
     pub replays: Vec<uuid::Uuid>,
-    /// Where its players now stand on its ladder, and among how many. The world adds these.
+    /// The players' current ranks on the ladder. The world fills in this and `ranked_count`.
     pub ranks: Vec<Ranked>,
     pub ranked_count: usize,
 }
@@ -60,14 +60,14 @@ pub struct Case {
 pub struct Participant {
     pub person: Person,
     pub team: Option<i32>,
-    /// False for one who is distrusted, or who never came to this match.
+    /// False if the player is distrusted, or never came to this match.
     pub is_believed: bool,
-    /// The rating before the match and the standing after it, if it is rated.
+    /// In a rated match, the rating before it and the standing after it.
     pub change: Option<(f64, Standing)>,
 }
 
 impl Participant {
-    /// Before and after.
+    /// The ratings before and after the match.
     pub fn ratings(&self) -> Option<(f64, f64)> {
         self.change.map(|(before, after)| (before, after.rating))
     }
@@ -76,9 +76,9 @@ impl Participant {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     pub by: Person,
-    /// The operator vouches for the reporter, whose word outweighs all who lack that.
+    /// The reporter is a service or a hosting bot. Trusted reports override all others.
     pub is_trusted: bool,
-    /// It came after its reporter's window had closed, and so decides nothing.
+    /// The report came after its reporter's window had closed, and so decides nothing.
     pub is_late: bool,
     pub outcome: MatchOutcome,
 }
@@ -90,7 +90,7 @@ impl Report {
 }
 
 impl Case {
-    /// The outcome, if it is one that ratings follow.
+    /// The outcome, once it is settled or ruled. Ratings follow only such outcomes.
     pub fn decision(&self) -> Option<&MatchOutcome> {
         let is_decided = matches!(self.state, ResultState::Settled | ResultState::Ruled);
         self.outcome.as_ref().filter(|_| is_decided)
@@ -108,14 +108,14 @@ impl Case {
         self.decision()?.places(self.players.iter().map(|player| player.team))
     }
 
-    /// A late report that contradicts the result, and that no moderator has answered.
+    /// Whether `report` is late and contradicts a result that no moderator has ruled on.
     pub fn is_appeal(&self, report: &Report) -> bool {
         report.is_late
             && self.state != ResultState::Ruled
             && self.outcome.as_ref().is_some_and(|outcome| report.contradicts(outcome))
     }
 
-    /// Repeating a report changes nothing.
+    /// Adds a report and updates the state. A repeated report is not added again.
     pub fn hear(
         &mut self,
         (by, roles): (Person, Roles),
@@ -134,7 +134,7 @@ impl Case {
         let outcome = outcome.among(&self.teams())?;
         if let Some(earlier) = self.reports.iter().find(|report| report.by.id == by.id) {
             Refusal::AlreadyReported.unless(earlier.outcome == outcome)?;
-            // Its reporter may be believed by now.
+            // The reporter may have become believed since the first report.
             if self.state == ResultState::Unreported {
                 self.decide(now);
             }
@@ -167,8 +167,9 @@ impl Case {
         self.outcome = outcome;
     }
 
-    /// Anyone is believed who admits a loss. In a match that may never have started nobody else is,
-    /// and not even they if it would rate players who have had no say.
+    /// The reports of believed players and of non-players, and any that admit a loss. If the match
+    /// may never have started, a player's report must admit a loss, and there must be only two
+    /// players, so that nobody is rated without a say.
     fn believed_reports(&self) -> Vec<&Report> {
         let has_started = !AdvertDetails::of(self).is_tentative;
         let is_believed = |report: &&Report| {
@@ -198,7 +199,7 @@ impl Case {
         (!teams.is_empty()).then_some(MatchOutcome::JointWin(teams))
     }
 
-    /// Those that came in time. If any is trusted, only such.
+    /// The reports that came in time. If any report is trusted, only the trusted ones.
     fn admitted_reports(&self) -> impl Iterator<Item = &Report> + Clone {
         let has_trusted = self.reports.iter().any(|report| report.is_trusted);
         self.reports.iter().filter(move |one| !one.is_late && one.is_trusted == has_trusted)
@@ -208,8 +209,8 @@ impl Case {
         self.player(report.by.id)?.team
     }
 
-    /// The reports that count, each with its reporter's team if they played. One that is not
-    /// believed counts unless it contradicts one that is.
+    /// The outcomes that count, each with its reporter's team if they played. A report that is not
+    /// believed counts unless it contradicts a believed one.
     fn testimony(&self) -> Vec<(Option<i32>, &MatchOutcome)> {
         let believed = self.believed_reports();
         let counts = |report: &&Report| {
@@ -220,7 +221,7 @@ impl Case {
         heard.map(|report| (self.team_of(report), &report.outcome)).collect()
     }
 
-    /// What the reports agree on. Some may name fewer places than others.
+    /// The outcome that the reports agree on. Some reports may name fewer places than others.
     fn consensus(&self) -> Option<MatchOutcome> {
         let mut heard = self.testimony();
         heard.sort_by_key(|(_, outcome)| std::cmp::Reverse(outcome.named_places()));
@@ -236,7 +237,7 @@ impl Case {
         Some(second.map_or(fullest, |other| other.1).clone())
     }
 
-    /// Then a sore loser cannot hold up everyone's rating.
+    /// Whether most of every team reported `outcome`. One sore loser then cannot block the result.
     fn has_every_majority(
         &self,
         outcome: &MatchOutcome,
@@ -250,19 +251,19 @@ impl Case {
         teams.len() > 1 && teams.iter().all(has_majority)
     }
 
-    /// Someone who did not play has spoken, or every team that did not win.
+    /// Whether a non-player has reported, or else every team but the winner.
     pub fn is_confirmed(&self, outcome: &MatchOutcome) -> bool {
         let heard = Vec::from_iter(self.admitted_reports().map(|report| self.team_of(report)));
         let needs_no_answer = |team| outcome.winner() == Some(team) || heard.contains(&Some(team));
         heard.contains(&None) || self.teams().into_iter().all(needs_no_answer)
     }
 
-    /// For a claim whose wait is over.
+    /// Settles a claim that nobody has contradicted in time.
     pub fn uphold_claim(&mut self, now: Timestamp) {
         (self.state, self.decided_at) = (ResultState::Settled, now);
     }
 
-    /// With no `moderator`, it is the operator who rules.
+    /// Imposes an outcome. With no `moderator`, the operator rules.
     pub fn rule(
         &mut self,
         moderator: Option<UserId>,

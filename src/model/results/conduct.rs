@@ -1,14 +1,14 @@
-//! A player's record of disputes, leaves and no-shows, and the rule by which they lose their say.
+//! A player's record of disputes, leaves and no-shows, and the rule for distrusting their reports.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Case, MatchOutcome, Report, ResultState};
 use crate::ids::UserId;
 
-/// Fewer different opponents than this could be bad luck, or one person's grudge.
+/// Disputes with fewer distinct opponents than this could be bad luck, or one person's grudge.
 const OPPONENTS_MIN: u32 = 4;
 
-/// The values are stored.
+/// The discriminants are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Incident {
     NoShow = 0,
@@ -40,9 +40,9 @@ pub struct Conduct {
 #[derive(Debug)]
 pub struct RecentConduct {
     pub matches: u32,
-    /// Those that the player did not contest.
+    /// Losses that the player did not contest.
     pub losses_accepted: u32,
-    /// Different ones, in disputes that are open or lost.
+    /// Distinct opponents in disputes that are open or lost.
     pub opponents_contradicted: u32,
     pub false_reports: u32,
 }
@@ -50,7 +50,7 @@ pub struct RecentConduct {
 impl RecentConduct {
     pub const MATCHES: u32 = 100;
 
-    /// An honest player meets liars too, but in few matches, and accepts many more losses.
+    /// Honest players have disputes too, but few compared with their matches and accepted losses.
     pub fn deserves_distrust(&self) -> bool {
         let opponents = self.opponents_contradicted;
         self.false_reports > 0
@@ -61,7 +61,7 @@ impl RecentConduct {
 }
 
 impl Case {
-    /// What the reports put on the players' records, each with the opponent in a dispute.
+    /// The incidents that follow from the reports, each with the opponent if it is a dispute.
     pub fn incidents(&self) -> Vec<(UserId, Incident, Option<UserId>)> {
         let incident = |report: &Report| {
             let team = self.team_of(report)?;
@@ -89,7 +89,7 @@ impl Case {
 }
 
 impl Report {
-    /// It contradicts the outcome in favour of the reporter's team.
+    /// Whether the report contradicts `outcome` in favour of the reporter's `team`.
     fn overstates(&self, team: i32, outcome: &MatchOutcome) -> bool {
         let is_better = match (self.outcome.place_of(team), outcome.place_of(team)) {
             (Some(0), Some(0)) => self.outcome.winner() == Some(team),

@@ -38,14 +38,14 @@ impl MatchKey {
     }
 }
 
-/// For moderators and the operator.
+/// Commands on results, for moderators and the operator.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum JudgeCommand {
-    /// Disputes and appeals: the oldest whose match number is above this.
+    /// Lists the oldest disputes and appeals whose match number is above `after`.
     ListDisputes {
         after: u32,
     },
-    /// Also overrules or voids a result that nobody disputes.
+    /// Decides a match. It can also overrule or void a result that nobody disputes.
     Rule(MatchKey, MatchOutcome),
     VoidMatchesOf(UserKey),
 }
@@ -53,41 +53,41 @@ pub enum JudgeCommand {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Testimony {
     pub key: MatchKey,
-    /// Saved first, for a match that the store may not have.
+    /// Saved before the report, in case the store does not have the match yet.
     pub record: Option<MatchRecord>,
     pub by: UserId,
     pub claim: Claim,
-    /// The match is played in a room, and that is still open.
+    /// The match is played in a relay room that is still open.
     #[serde(default)]
     pub has_room: bool,
     pub now: Timestamp,
 }
 
-/// What waits on disk while the database is away. Its form is stored, and so must stay readable.
+/// A result that waits on disk while the database is down. Its stored form must stay readable.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum KeptResult {
     Match(Box<MatchRecord>),
     Report(Box<Testimony>),
 }
 
-/// What a request has changed.
+/// The results and standings that a request has changed.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Docket {
-    /// Those whose state or outcome is new.
+    /// The cases whose state or outcome has changed.
     pub cases: Vec<Arc<Case>>,
-    /// By ladder and user, the latest standing, if any is left.
+    /// Each affected ladder and user, with the latest standing. `None` if no rated match remains.
     pub standings: Vec<(Arc<str>, UserId, Option<Standing>)>,
     /// The uptime at which the store next needs a step of upkeep.
     pub upkeep_at: Option<Duration>,
 }
 
-/// A request's answer, and its effects.
+/// The case after a report or a ruling, and everything that changed with it.
 pub type Hearing = (Result<Arc<Case>, Refusal>, Docket);
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct UpkeepStep {
     pub now: Timestamp,
-    /// Since the world began. Deadlines are on this clock.
+    /// Time since the world started. Deadlines use this clock.
     pub uptime: Duration,
     pub claim_wait: Duration,
     pub interruption: Option<Interruption>,
@@ -97,11 +97,11 @@ pub struct UpkeepStep {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Interruption {
     Outage,
-    /// The stored deadlines are those of an earlier world, whose rooms are gone.
+    /// The stored deadlines come from an earlier run, whose rooms are gone.
     Restart,
 }
 
 impl UpkeepStep {
-    /// The window of a player who never leaves the match closes this long after the claim.
+    /// A player who stays in the match can contest a claim for at most this long.
     pub const STAY_MAX: Duration = Duration::from_hours(6);
 }

@@ -19,7 +19,7 @@ pub enum MatchOutcome {
     /// These teams share first place, and the rest tie for last.
     JointWin(Vec<i32>),
     Draw,
-    /// It counts for nothing.
+    /// The match is void.
     NoContest,
 }
 
@@ -27,10 +27,10 @@ pub enum MatchOutcome {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Claim {
     Outcome(MatchOutcome),
-    /// Whoever is not a player is ignored. Naming none says nothing, as one who left early must.
+    /// Winners who are not players are ignored. An empty list, as from a leaver, claims nothing.
     Winners {
         winners: Vec<UserId>,
-        /// As the reporter saw them. Negative for a player on none.
+        /// Each player's team as the reporter saw it. Negative means no team.
         teams: Vec<(UserId, i32)>,
     },
 }
@@ -50,7 +50,7 @@ impl MatchOutcome {
         if let Self::Ranking(teams) = self { teams.len() } else { 0 }
     }
 
-    /// It says all that `other` does.
+    /// Whether this outcome equals `other`, or continues its ranking.
     pub fn extends(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Ranking(teams), Self::Ranking(first)) => teams.starts_with(first),
@@ -58,7 +58,7 @@ impl MatchOutcome {
         }
     }
 
-    /// From 0, for the best. `None` if the match does not count.
+    /// The team's place, where 0 is the best. `None` if the match is void.
     pub fn place_of(&self, team: i32) -> Option<usize> {
         match self {
             Self::Ranking(teams) => {
@@ -74,7 +74,7 @@ impl MatchOutcome {
         team.and_then(|team| self.place_of(team)).is_some_and(|place| place > 0)
     }
 
-    /// Each team in order with its place, given each player's team. `None` if it is no contest.
+    /// Each team with its place, given each player's team. `None` if the match cannot be rated.
     pub fn places(&self, teams: impl Iterator<Item = Option<i32>>) -> Option<Vec<(i32, usize)>> {
         let mut teams: Vec<i32> = teams.collect::<Option<_>>()?;
         teams.sort_unstable();
@@ -83,7 +83,7 @@ impl MatchOutcome {
         (teams.len() > 1).then(|| places.collect())?
     }
 
-    /// The one spelling of this outcome for a match between `teams`, so that reports can be compared.
+    /// The canonical form of this outcome for a match of `teams`, so that reports can be compared.
     pub fn among(&self, teams: &[i32]) -> Result<Self, Refusal> {
         let (Self::Ranking(ranking) | Self::JointWin(ranking)) = self else {
             return Ok(self.clone());

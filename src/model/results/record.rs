@@ -19,7 +19,7 @@ pub struct MatchRecord {
     pub name: String,
     pub map: Option<String>,
     pub match_type: Option<String>,
-    /// With none, it is not rated.
+    /// `None` if the match is unrated.
     pub ladder: Option<Arc<str>>,
     pub started_at: Timestamp,
     /// Each player with their UUID and team.
@@ -39,12 +39,12 @@ pub struct MatchEnd {
 pub struct MatchResult {
     pub winning_team: i32,
     pub ended_normally: bool,
-    /// Those who left early, and after how many seconds.
+    /// The players who left early, and after how many seconds.
     pub leavers: Vec<(Uuid, i64)>,
 }
 
 impl MatchResult {
-    /// A host must name a winner, and so names no team of the match to mean a draw.
+    /// A host must always name a winner, so a team that is not in the match means a draw.
     pub fn outcome(&self, record: &MatchRecord) -> MatchOutcome {
         if !self.ended_normally {
             MatchOutcome::NoContest
@@ -56,7 +56,7 @@ impl MatchResult {
     }
 }
 
-/// What is stored with the match besides what every match has, as JSON.
+/// The extra data of an advert's match, stored as the JSON in its `details`.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AdvertDetails {
@@ -66,7 +66,7 @@ pub struct AdvertDetails {
     pub slots: String,
     pub races: Vec<(UserId, i32)>,
     pub queue: Option<QueueId>,
-    /// A queue has made it, and nothing shows yet that it was played.
+    /// A queue made the match, and nothing shows yet that it was played.
     pub is_tentative: bool,
 }
 
@@ -82,10 +82,10 @@ impl AdvertDetails {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Attendance {
-    /// Has come back, or has come late.
+    /// The player has come back, or has come late.
     Present,
     Left,
-    /// While an opponent played on. It is a leave if the match has no report yet.
+    /// The player left while an opponent played on. This is a leave if there is no result yet.
     LeftEarly,
     NoShow,
 }

@@ -3,15 +3,15 @@
 use super::{AdvertDetails, Case, ResultState};
 use crate::ids::UserId;
 
-/// Each player whose team is negative gets one of their own.
+/// Replaces each negative team with a new team of one.
 pub fn fill_teams(teams: Vec<i32>) -> Vec<i32> {
     let mut unused = (0..).filter(|team| !teams.contains(team));
     teams.iter().filter_map(|&team| if team < 0 { unused.next() } else { Some(team) }).collect()
 }
 
 impl Case {
-    /// A custom game's lobby may not know its teams, so a report that lists every player has the
-    /// last word. Outcomes name teams, so these are fixed once there is one.
+    /// Takes a custom game's teams from a report that lists every player, since its lobby may not
+    /// know them. Outcomes refer to teams, so the first outcome fixes the teams.
     pub fn adopt_teams(&mut self, reported: &[(UserId, i32)]) {
         let is_custom = self.ladder.is_none() && AdvertDetails::of(self).queue.is_none();
         let team_of = |user| reported.iter().find(|one| one.0 == user).map(|one| one.1);

@@ -17,7 +17,7 @@ pub fn create_directory(path: &Path) -> anyhow::Result<()> {
         .with_context(|| format!("cannot create {}", path.display()))
 }
 
-/// Removed when dropped.
+/// Creates a private temporary directory, which is removed when dropped.
 pub fn new_directory_in(parent: &Path, prefix: &str) -> anyhow::Result<TempDir> {
     let mode = Permissions::from_mode(0o700);
     (tempfile::Builder::new().prefix(prefix).permissions(mode).tempdir_in(parent))
@@ -29,7 +29,7 @@ pub fn sync(path: &Path) -> anyhow::Result<()> {
         .with_context(|| format!("cannot sync {}", path.display()))
 }
 
-/// In order. A missing directory has none.
+/// The wanted file names, sorted. A missing directory counts as empty.
 pub fn names_in(directory: &Path, is_wanted: fn(&str) -> bool) -> anyhow::Result<Vec<String>> {
     let names = fs::read_dir(directory).and_then(|entries| {
         entries.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()

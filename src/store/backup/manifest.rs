@@ -1,4 +1,4 @@
-//! What a backup holds, with a checksum for each file.
+//! A backup's manifest, which lists each file with its checksum.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -16,7 +16,7 @@ use super::{DATABASE_FILE, RECORDINGS, files, is_backed_up, is_recording};
 const FILE_NAME: &str = "manifest.json";
 const FORMAT: u32 = 1;
 
-/// By file name.
+/// Entries by file name.
 pub type Entries = BTreeMap<String, Entry>;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub struct Manifest {
     muster_version: String,
     pub created: String,
     pub(super) files: Entries,
-    /// `None` if they were left out.
+    /// `None` if the backup was taken without recordings.
     pub(super) recordings: Option<Entries>,
 }
 
@@ -33,12 +33,12 @@ pub struct Manifest {
 pub struct Entry {
     bytes: u64,
     sha256: String,
-    /// Recordings expire by it, and whatever carries the backup about may not keep it.
+    /// Recordings expire by modification time, which copying a backup may not preserve.
     pub modified_seconds: u32,
 }
 
 impl Entry {
-    /// Reads the file once, and writes it to `copy` on the way.
+    /// Checksums the file while writing it to `copy`.
     pub fn of(file: File, mut copy: impl Write) -> io::Result<Self> {
         let modified_seconds = file.metadata()?.mtime().try_into().unwrap_or_default();
         let (mut reader, mut hash) = (BufReader::with_capacity(1 << 16, file), Sha256::new());
@@ -89,7 +89,7 @@ impl Manifest {
     }
 
     fn read(path: &Path) -> anyhow::Result<Self> {
-        /// All that a later format is sure to share with this one.
+        /// The only field that every later format is sure to have.
         #[derive(Deserialize)]
         struct Versioned {
             format: u32,

@@ -1,4 +1,4 @@
-//! Puts a backup in place. All the work is inside the directories, which may be mount points.
+//! Restores a backup. Files move only within each directory, since those may be mount points.
 
 use std::fs::{self, TryLockError};
 use std::os::unix::fs::{MetadataExt, lchown};
@@ -13,9 +13,9 @@ use super::{DATABASE_FILE, Directories, RECORDINGS, files, is_backed_up, is_reco
 use crate::store::Store;
 use crate::store::opening::{LOCK_FILE, lock};
 
-/// A planned restart's note of what was under way, which would not match another database.
+/// The state saved by a planned restart, which would not match a restored database.
 const RESUME_FILE: &str = "resume.json";
-/// Only a server that was killed leaves it behind.
+/// The admin socket, which only a killed server leaves behind.
 const SOCKET_FILE: &str = "admin.sock";
 
 #[derive(Debug)]
@@ -25,7 +25,7 @@ pub struct Restored {
     pub set_aside: Vec<PathBuf>,
 }
 
-/// The change to one directory, ready but for the renaming.
+/// One directory's new files, staged and ready to be renamed into place.
 struct Swap<'a> {
     directory: &'a Path,
     old: Vec<String>,
@@ -57,7 +57,7 @@ pub fn restore(backup: &Path, to: &Directories, may_replace: bool) -> anyhow::Re
         .transpose()?;
 
     let data = Swap::stage(backup, &to.data, old_data, &manifest.files, &to.data)?;
-    // The server's own checks, before anything is moved for a database that it would refuse.
+    // Run the server's own checks first, so that nothing moves if it would refuse the database.
     drop(Store::open(data.staged.path())?);
     let mut swaps = vec![data];
     if let Some((old, new)) = recordings {
@@ -68,18 +68,18 @@ pub fn restore(backup: &Path, to: &Directories, may_replace: bool) -> anyhow::Re
         swaps.push(Swap::stage(&backup.join(RECORDINGS), &to.recordings, old, new, &to.data)?);
     }
 
-    // The database leaves first and arrives last, so it is never beside the other's files.
+    // The database moves out first and in last, so old and new files never mix beside one.
     let mut set_aside = Vec::new();
     for swap in swaps.iter().filter(|swap| !swap.old.is_empty()) {
         set_aside.push(swap.move_old_aside()?);
     }
     swaps.into_iter().rev().try_for_each(Swap::move_new_in)?;
-    // It is usually absent.
+    // The socket is usually absent.
     let _ = fs::remove_file(to.data.join(SOCKET_FILE));
     Ok(Restored { manifest, set_aside })
 }
 
-/// Anything else in a data directory, such as a configuration file, stays where it is.
+/// Whether a restore replaces this file. Others, such as a configuration file, stay in place.
 fn is_state(name: &str) -> bool {
     let suffix = name.strip_prefix(DATABASE_FILE);
     is_backed_up(name)
@@ -141,7 +141,7 @@ fn move_all<'a>(
     files::sync(to)
 }
 
-/// What root restores must be readable by the user whose data directory it is.
+/// When run as root, gives `path` to the data directory's owner, so that the server can read it.
 fn hand_over(path: &Path, data_dir: &Path) -> anyhow::Result<()> {
     if rustix::process::geteuid().is_root() {
         let owner = data_dir.metadata()?;

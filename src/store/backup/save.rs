@@ -1,4 +1,4 @@
-//! Takes a backup. It takes no lock that a server would wait for.
+//! Takes a backup, without any lock that a running server would wait for.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
@@ -16,7 +16,7 @@ use crate::store::recorder::Extension;
 #[derive(Debug)]
 pub struct Saved {
     pub manifest: Manifest,
-    /// They were in the catalogue, but had been deleted.
+    /// How many recordings were in the catalogue but had no file.
     pub missing_recordings: usize,
 }
 
@@ -56,16 +56,16 @@ pub fn save(from: &Directories, to: &Path, with_recordings: bool) -> anyhow::Res
     Ok(Saved { manifest, missing_recordings })
 }
 
-/// One read transaction, which sees every commit before it and none after.
+/// Copies the database in one read transaction, so that the copy is consistent.
 fn snapshot(database: &Path, copy: &Path) -> anyhow::Result<()> {
-    // Made here for its mode. SQLite accepts an empty file.
+    // Creating the file here sets its permissions. SQLite accepts an empty file.
     files::create(copy)?;
     let source = Connection::open_with_flags(database, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     source.execute("VACUUM INTO CAST(? AS TEXT)", [copy.as_os_str().as_bytes()])?;
     Ok(())
 }
 
-/// A journal beside its finished file is how the next start knows to catalogue it.
+/// Copies finished recordings, and any journal of theirs, which makes a start catalogue them.
 fn copy_recordings(from: &Path, to: &Path) -> anyhow::Result<Entries> {
     let is_finished = |name: &String| match Extension::parse(Path::new(name)) {
         Some((_, Extension::Vtgr)) => true,
@@ -92,7 +92,7 @@ fn copy_all(
             Entry::of(original, &file).and_then(|entry| file.sync_all().map(|()| entry))
         };
         let entry = match File::open(&path) {
-            // The server has deleted it since it was listed.
+            // The server has deleted the file since it was listed.
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
             opened => opened.and_then(copy),
         };
@@ -101,7 +101,7 @@ fn copy_all(
     Ok(entries)
 }
 
-/// Keeps the copy's catalogue from offering what the backup lacks. Returns how many that was.
+/// Deletes the copy's catalogue entries whose files the backup lacks. Returns how many.
 fn forget_missing_recordings(copy: &Path, directory: &Path) -> rusqlite::Result<usize> {
     let mut database = Connection::open(copy)?;
     let transaction = database.transaction()?;

@@ -1,4 +1,4 @@
-//! Where PostgreSQL is, from a URL in libpq's form.
+//! Parses a PostgreSQL URL in libpq's format, and hides its password.
 
 use std::fmt;
 use std::time::Duration;
@@ -11,10 +11,10 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::tls::Trust;
 use muster_model::Secret;
 
-/// A peer that acknowledges nothing for this long is gone.
+/// A peer that acknowledges nothing for this long counts as gone.
 const TCP_PATIENCE: Duration = Duration::from_secs(5);
 
-/// It shows without its password.
+/// How to reach the database. Displays as its URL, without the password.
 pub struct Address {
     pub config: Config,
     pub tls: MakeRustlsConnect,
@@ -46,7 +46,7 @@ impl fmt::Debug for Address {
     }
 }
 
-/// Looks only at its form.
+/// Checks the URL's syntax, without connecting.
 pub fn check_url(url: &Secret) -> anyhow::Result<()> {
     parse(url.text()).map(drop)
 }
@@ -54,12 +54,12 @@ pub fn check_url(url: &Secret) -> anyhow::Result<()> {
 fn parse(url: &str) -> anyhow::Result<(Config, Trust)> {
     let is_url = url.starts_with("postgres://") || url.starts_with("postgresql://");
     ensure!(is_url, "expected postgres://USER:PASSWORD@HOST:PORT/DATABASE");
-    // Or a part of the password would be taken for the host, and shown.
+    // With a second `@`, part of the password would be taken for the host, and shown.
     ensure!(url.matches('@').count() <= 1, "write each @ but the one before the host as %40");
     let host = url.find('@').unwrap_or(0);
     let (base, query) = url.split_at(url[host..].find('?').map_or(url.len(), |at| host + at));
 
-    // The driver knows neither the root certificate nor the modes that verify.
+    // The driver supports neither `sslrootcert` nor the verifying modes, so they are parsed here.
     let (mut mode, mut roots, mut others): (_, Option<String>, _) = (None, None, Vec::new());
     for pair in query.trim_start_matches('?').split('&').filter(|pair| !pair.is_empty()) {
         match pair.split_once('=') {
@@ -100,7 +100,7 @@ fn parse(url: &str) -> anyhow::Result<(Config, Trust)> {
     Ok((config, trust))
 }
 
-/// For one line that may hold a URL, also a malformed one.
+/// Masks the password in a line that may hold a URL, even a malformed one.
 pub fn hide_password(line: &str) -> String {
     let mut line = line.to_owned();
     let starts = line.rmatch_indices("password=").map(|(at, key)| at + key.len());

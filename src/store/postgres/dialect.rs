@@ -1,4 +1,4 @@
-//! Turns the store's queries and values into PostgreSQL's, and its values back.
+//! Translates the store's SQL and values for PostgreSQL, and PostgreSQL's values back.
 
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -11,7 +11,7 @@ use crate::store::sql::Value;
 
 type Coded<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// No query has a question mark or the name of a function within quotes.
+/// Replaces text blindly, so no query may have a `?` or a replaced function's name in quotes.
 pub fn translate(sql: &str) -> String {
     let sql = sql.replace("instr(", "strpos(").replace("octet_length(", "unescaped_length(");
     let mut parts = sql.split('?');
@@ -26,7 +26,7 @@ pub fn translate(sql: &str) -> String {
     translated
 }
 
-/// PostgreSQL's text cannot hold a NUL. This keeps the order of any two texts.
+/// Escapes NUL, which PostgreSQL's text cannot hold. Escaping preserves the sort order.
 fn escape(text: &str) -> Cow<'_, str> {
     match memchr::memchr2(0, 1, text.as_bytes()) {
         Some(_) => text.replace('\x01', "\x01\x02").replace('\0', "\x01\x01").into(),
@@ -50,7 +50,7 @@ pub fn type_of(value: &Value) -> Type {
     }
 }
 
-/// A parameter in binary form. It can wait for its turn, since it borrows nothing.
+/// A parameter in binary form. It owns its bytes, so that a statement can be queued.
 #[derive(Debug)]
 pub struct Encoded(Option<Vec<u8>>);
 
@@ -72,7 +72,7 @@ impl ToSql for Encoded {
         Ok(IsNull::No)
     }
 
-    /// Its statement was prepared for its type.
+    /// The statement was prepared with this value's type, so no check is needed.
     fn accepts(_: &Type) -> bool {
         true
     }
@@ -80,7 +80,7 @@ impl ToSql for Encoded {
     to_sql_checked!();
 }
 
-/// A value as SQLite would have given it.
+/// A PostgreSQL value, converted to what SQLite would have returned.
 pub enum Cell<'a> {
     Plain(ValueRef<'a>),
     Text(Cow<'a, str>),

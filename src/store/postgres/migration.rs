@@ -1,4 +1,4 @@
-//! Moves an SQLite world into PostgreSQL.
+//! Copies an SQLite database into PostgreSQL.
 
 use std::io::ErrorKind;
 use std::path::Path;
@@ -19,17 +19,17 @@ const ROWS_PER_INSERT: usize = 64;
 
 struct Table {
     name: String,
-    /// Each with the null of its type.
+    /// Each column's name, and a null of its type.
     columns: Vec<(String, Value<'static>)>,
     key: Vec<String>,
 }
 
-/// Copies and compares every row in one transaction. Returns how many each table has.
+/// Copies and compares every row in one transaction. Returns each table's row count.
 pub fn migrate(data_dir: &Path, url: &Secret) -> anyhow::Result<Vec<(String, u64)>> {
     let (address, original) = (Address::new(url)?, data_dir.join(DATABASE_FILE));
     original.metadata().with_context(|| format!("cannot find {}", original.display()))?;
     let _lock = opening::hold_directory(data_dir)?;
-    // Opening it would replay its log and upgrade its format.
+    // Work on a copy, since opening the original would replay its log and upgrade its format.
     let scratch = tempfile::tempdir()?;
     copy_database(data_dir, scratch.path())
         .with_context(|| format!("cannot copy {} (see TMPDIR)", original.display()))?;
@@ -66,7 +66,7 @@ fn copy_database(from: &Path, to: &Path) -> std::io::Result<()> {
     }
 }
 
-/// In the order of their creation, so that each comes after those that it refers to.
+/// The tables in order of creation, so that each comes after the tables that it refers to.
 fn tables(source: Sql) -> Result<Vec<Table>> {
     let read_column = |row: &Row| {
         let null = match &*row.get::<String>(1)? {
@@ -131,7 +131,7 @@ impl Table {
         target.run(&sql, &values[..])
     }
 
-    /// An id that SQLite would not give again, PostgreSQL must not either.
+    /// Advances PostgreSQL's sequence past every id that SQLite would not reuse.
     fn continue_ids(&self, source: Sql, target: Sql) -> Result<()> {
         if self.key != ["id"] || !matches!(self.columns[0].1, Value::Integer(_)) {
             return Ok(());

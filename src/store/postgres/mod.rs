@@ -1,4 +1,4 @@
-//! PostgreSQL as the store. Every call here blocks, and so is not for a shard or an async task.
+//! The PostgreSQL backend. Every call blocks, so none may run on a shard or in an async task.
 
 mod address;
 mod dialect;

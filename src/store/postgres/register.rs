@@ -1,4 +1,4 @@
-//! Which nodes there are, and which of them holds the lease. All times are by PostgreSQL's clock.
+//! The cluster's list of nodes, and its lease. All times are by PostgreSQL's clock.
 //!
 //! Each call is one statement, so a caller that is paused holds no lock.
 
@@ -16,7 +16,7 @@ use muster_model::Secret;
 
 const PATIENCE: Duration = Duration::from_secs(1);
 
-/// It has a connection of its own, and makes a new one when that fails.
+/// A client for the nodes and the lease. It has its own connection, and reconnects on failure.
 #[derive(Debug)]
 pub struct Register {
     address: Address,
@@ -25,11 +25,11 @@ pub struct Register {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Enrolment {
-    /// From 1 to 63. A node keeps it until all are taken and it is the longest unseen.
+    /// From 1 to 63. When all numbers are taken, a new node gets that of the longest unseen node.
     pub number: u8,
     /// Rises with each enrolment of this number.
     pub incarnation: u32,
-    /// This and the next are made once for each database.
+    /// Generated once for each database, as is `secret`.
     pub cluster: Uuid,
     pub secret: [u8; 16],
 }
@@ -43,12 +43,12 @@ impl std::fmt::Debug for Enrolment {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Roll {
-    /// None if the lease has expired or was released.
+    /// The lease's holder. `None` if the lease has expired or was released.
     pub holder: Option<u8>,
     pub epoch: u32,
     /// Another node has checked in with a link in the last two seconds.
     pub others_have_link: bool,
-    /// The latest of the number that checked in.
+    /// The latest incarnation of the node number that checked in.
     pub incarnation: u32,
 }
 
@@ -71,7 +71,8 @@ impl Register {
         })
     }
 
-    /// When the number that `enrol` would give was last seen, in Unix microseconds, if that was just now.
+    /// When the number that `enrol` would give was last seen, in Unix microseconds. `None` if that
+    /// was over two seconds ago.
     pub fn recent_sighting(&self, node: Uuid) -> Result<Option<i64>> {
         let sql = "
             SELECT CASE WHEN seen_at > now() - interval '2 seconds'
@@ -98,14 +99,14 @@ impl Register {
         })
     }
 
-    /// Takes the lease if it has expired or was released, and fences every earlier epoch. Returns
-    /// the new one. After a restart of PostgreSQL the last holder has one `life` to renew first.
+    /// Takes an expired or released lease, fences every earlier epoch, and returns the new epoch.
+    /// After a restart of PostgreSQL, the last holder first gets one `life` to renew.
     pub fn acquire(&self, number: u8, life: Duration) -> Result<Option<u32>> {
         let sql = "SELECT acquire(?, make_interval(secs => ?))";
         self.ask(sql, (number, life.as_secs_f64()), |row| row.get(0))
     }
 
-    /// True while nobody has acquired the lease since, even if it has expired.
+    /// Extends the lease, even an expired one. Returns false if a later epoch has acquired it.
     pub fn renew(&self, epoch: u32, life: Duration) -> Result<bool> {
         let sql = "SELECT renew(?, make_interval(secs => ?))";
         self.ask(sql, (epoch, life.as_secs_f64()), |row| row.get(0))
@@ -116,7 +117,7 @@ impl Register {
         self.ask(sql, [epoch], |_| Ok(()))
     }
 
-    /// When the lease ends, in Unix microseconds. It moves for as long as its holder lives.
+    /// When the lease ends, in Unix microseconds. The time advances while the holder is alive.
     pub fn expiry(&self) -> Result<Option<i64>> {
         let sql = "SELECT (extract(epoch FROM expires_at) * 1e6)::bigint FROM lease";
         self.ask(sql, (), |row| row.get(0))
@@ -138,7 +139,7 @@ impl Register {
             Ok((answer.ok_or(Error::NoRow)?, session))
         };
         let outcome = match kept.take().map(|session| attempt(Some(session))) {
-            // It may have broken long ago. Repeating a call does no harm.
+            // An idle connection may have broken long ago. Every call is safe to repeat.
             None | Some(Err(Error::Away(_))) => attempt(None),
             Some(outcome) => outcome,
         };

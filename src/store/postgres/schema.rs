@@ -8,7 +8,7 @@ use super::address::Address;
 use super::session::Session;
 use crate::store::sql::{Result, Sql};
 
-/// The format's version is the number of these that have run. A released one never changes.
+/// The format's version is the number of migrations that have run. Never edit a released one.
 const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/postgres/001.sql"),
     include_str!("../migrations/postgres/002.sql"),
@@ -28,7 +28,7 @@ pub fn connect(address: &Address) -> anyhow::Result<Session> {
     Ok(session)
 }
 
-/// Any number of servers may do this at once.
+/// Brings the tables up to date. Any number of servers may call this at once.
 pub fn prepare(address: &Address) -> anyhow::Result<()> {
     let prepare = || {
         let session = connect(address)?;
@@ -42,7 +42,7 @@ pub fn prepare(address: &Address) -> anyhow::Result<()> {
     prepare().with_context(|| address.refusal())
 }
 
-/// Keeps other upgrades out until the transaction ends. Returns the version, which is 0 at first.
+/// Blocks other upgrades until the transaction ends. Returns the version, or 0 if there is none.
 pub fn lock(session: &Session) -> Result<usize> {
     session.script("SELECT pg_advisory_xact_lock(hashtext('muster'), hashtext(current_schema))")?;
     version(session)

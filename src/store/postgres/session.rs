@@ -1,5 +1,5 @@
-//! One connection, on which every wait is bounded. Statements whose answers nobody needs travel
-//! with the next one whose answer is needed, which saves their round trips.
+//! One PostgreSQL connection, with a timeout on every wait. Statements whose answers are not needed
+//! are pipelined with the next one whose answer is, which saves round trips.
 
 use std::cell::{Cell, RefCell};
 use std::pin::pin;
@@ -30,17 +30,17 @@ const SETTINGS: &str = "
 
 pub struct Session {
     client: Arc<Client>,
-    /// At most one for each query in the program.
+    /// Prepared statements. The program's queries are fixed, so the cache is bounded.
     statements: RefCell<FxHashMap<String, Statement>>,
     unanswered: RefCell<Vec<Boxed<Result<()>>>>,
-    /// For each round trip.
+    /// The timeout of each round trip.
     pub patience: Cell<Duration>,
-    /// Set by every statement that is no `SELECT`.
+    /// Set by every statement that does not start with `SELECT`.
     pub has_written: Cell<bool>,
     runtime: Runtime,
 }
 
-/// It runs only during a call. Dropping it closes the connection.
+/// Drives the connection, but only during a call. Dropping the runtime closes the connection.
 struct Runtime(Option<tokio::runtime::Runtime>);
 
 impl Runtime {
@@ -52,7 +52,7 @@ impl Runtime {
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        // Or it would wait for a name's lookup that has been given up on.
+        // A plain drop would wait for a DNS lookup that has already timed out.
         self.0.take().into_iter().for_each(tokio::runtime::Runtime::shutdown_background);
     }
 }
@@ -79,7 +79,7 @@ impl Session {
         })
     }
 
-    /// Starts a transaction, each of whose statements may take this long.
+    /// Starts a transaction in which each statement may take `statement_time`.
     pub fn begin(&self, statement_time: Duration) -> Result<()> {
         self.patience.set(statement_time);
         self.has_written.set(false);
@@ -92,7 +92,7 @@ impl Session {
         self.script("ROLLBACK")
     }
 
-    /// Returns how many rows it gave or changed.
+    /// Returns how many rows the statement returned or changed.
     pub fn query(
         &self,
         sql: &str,
@@ -121,7 +121,7 @@ impl Session {
             self.queue(async move {
                 let found: Vec<_> =
                     client.query_raw(&statement, values).await?.try_collect().await?;
-                // The receiver is gone only if an earlier one has failed.
+                // The receiver is gone only if an earlier statement has failed.
                 let _ = sender.send(found.into_iter().next());
                 Ok(())
             })?;
@@ -135,7 +135,7 @@ impl Session {
         self.queue(async move { Ok(client.execute_raw(&statement, values).await.map(drop)?) })
     }
 
-    /// Its statements travel as one message, so PostgreSQL never waits between them.
+    /// Sends several statements as one message, so that PostgreSQL never waits between them.
     pub fn script(&self, sql: &str) -> Result<()> {
         self.wait(async { Ok(self.client.batch_execute(sql).await?) })
     }

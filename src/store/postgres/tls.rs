@@ -1,4 +1,4 @@
-//! Which PostgreSQL servers are believed, by libpq's rules.
+//! Verifies PostgreSQL's certificate by libpq's rules.
 
 use std::sync::Arc;
 
@@ -14,9 +14,9 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 pub enum Trust {
     Anyone,
-    /// By a root in this file.
+    /// The certificate must be signed by a root in this file.
     Signed(String),
-    /// Signed for the host's name, by a root in this file or else by one of the system's.
+    /// The certificate must also name the host. With no file, the system's roots apply.
     Named(Option<String>),
 }
 

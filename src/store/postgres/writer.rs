@@ -1,4 +1,4 @@
-//! The transactions of the lease's holder.
+//! Runs the lease holder's transactions, fenced by its epoch.
 //!
 //! Each epoch has a row in `writers`. A transaction that has written updates that row in the same
 //! message as its `COMMIT`, and fails there if a later epoch or a later connection has marked it.
@@ -20,10 +20,10 @@ const CONNECT_PATIENCE: Duration = Duration::from_secs(2);
 /// After an attempt to connect has failed, requests fail at once for this long.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 
-/// By this name the next connection finds this one.
+/// Names the connection, so that the next one can find and end it.
 const NAME_SELF: &str =
     "SELECT set_config('application_name', 'muster ' || encode(id, 'hex'), false) FROM cluster";
-/// Earlier connections can commit nothing, but may hold locks on rows.
+/// Ends earlier connections. They can commit nothing, but may still hold row locks.
 const END_PREDECESSORS: &str = "
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE application_name = current_setting('application_name') AND pid != pg_backend_pid()
@@ -32,14 +32,14 @@ const END_PREDECESSORS: &str = "
 const MARK: &str = "UPDATE writers SET connection = connection + 1 WHERE epoch = ?
                     RETURNING connection, sequence, is_fenced";
 
-/// There must be only one for each epoch.
+/// Runs one epoch's transactions. An epoch must have only one writer.
 #[derive(Debug)]
 pub struct Writer {
     address: Address,
     epoch: u32,
-    /// With its number.
+    /// The connection, and its number within the epoch.
     session: Option<(Session, i64)>,
-    /// Of the last commit that is known to have happened.
+    /// The sequence number of the last commit that is known to have happened.
     sequence: i64,
     /// The sequence number of a commit whose outcome is unknown.
     doubt: Option<i64>,
@@ -97,7 +97,7 @@ impl Writer {
             Ok(value) => value,
             Err(error) => return self.abandon(error),
         };
-        // One that has only read need not wait for the disk.
+        // A read-only transaction skips the fence's update, and so need not wait for the disk.
         let sequence = session.has_written.get().then_some(self.sequence + 1);
         let check = sequence.map(|sequence| fence(&sequence.to_string()));
         match session.script(&format!("{}; COMMIT", check.unwrap_or_default())) {

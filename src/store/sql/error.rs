@@ -1,4 +1,4 @@
-//! Why a query failed, in the terms that decide what is done about it.
+//! Classifies database errors by how the store must react to them.
 
 use std::error::Error as _;
 
@@ -29,7 +29,7 @@ impl Error {
         matches!(self, Self::NoRow | Self::Invalid(_))
     }
 
-    /// Whether the connection is of no more use.
+    /// Whether the error has made the connection unusable.
     pub fn is_of_connection(&self) -> bool {
         matches!(self, Self::Away(_) | Self::Late | Self::Fenced)
     }
@@ -52,12 +52,12 @@ impl From<tokio_postgres::Error> for Error {
             let cause = error.source().map(|cause| format!(": {cause}"));
             return Self::Away(format!("{error}{}", cause.unwrap_or_default()));
         };
-        // Its details are left out, since they may quote a row.
+        // The error's details are left out, since they may quote a row.
         let (code, message) = (report.code().code(), report.message().to_owned());
         match code {
             _ if report.parsed_severity() != Some(Severity::Error) => Self::Away(message),
             "57014" => Self::Late,
-            // The server has become a standby, or `pass_fence` has refused. Connecting tells more.
+            // The server is now a standby, or `pass_fence` refused. Reconnecting shows which.
             "25006" | "MU001" => Self::Away(message),
             // Bad data, a broken constraint, and a value that is too large.
             _ if matches!(code.get(..2), Some("22" | "23" | "54")) => Self::Invalid(message),

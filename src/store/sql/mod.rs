@@ -1,5 +1,5 @@
-//! Runs a query on either database. Each is written once, in the SQL that both accept, with
-//! SQLite's `?` and `?1` for parameters and 0 and 1 for truth in columns.
+//! Runs queries on either database. Each query is written once, in SQL that both accept, with
+//! SQLite's `?` and `?1` for parameters, and 0 and 1 for booleans in columns.
 
 mod error;
 mod parameters;
@@ -12,7 +12,7 @@ pub use self::parameters::{Parameters, Value};
 pub use self::row::{Row, parse_column};
 use super::postgres::Session;
 
-/// Statements are cached. Each table's file adds its own queries.
+/// A connection to either database, with cached statements. Sibling modules add the queries.
 #[derive(Clone, Copy)]
 pub enum Sql<'a> {
     Sqlite(&'a Connection),
@@ -20,7 +20,7 @@ pub enum Sql<'a> {
 }
 
 impl Sql<'_> {
-    /// Returns how many rows it changed.
+    /// Runs a statement, and returns how many rows it changed.
     pub fn change(self, sql: &str, parameters: impl Parameters) -> Result<usize> {
         parameters.lend(|values| match self {
             Self::Sqlite(database) => {
@@ -30,7 +30,7 @@ impl Sql<'_> {
         })
     }
 
-    /// PostgreSQL is not waited for, so a failure may show only at a later step of the transaction.
+    /// Runs a statement without waiting for PostgreSQL, so a failure may show only at a later one.
     pub fn run(self, sql: &str, parameters: impl Parameters) -> Result<()> {
         match self {
             Self::Sqlite(_) => self.change(sql, parameters).map(drop),
@@ -48,7 +48,7 @@ impl Sql<'_> {
         }
     }
 
-    /// For a query that gives at most one row.
+    /// Reads the row of a query that returns at most one.
     pub fn first<T>(
         self,
         sql: &str,
@@ -63,7 +63,7 @@ impl Sql<'_> {
         Ok(first)
     }
 
-    /// As `first` for each, but PostgreSQL gets many in one round trip.
+    /// Runs `first` for each set of parameters, pipelined on PostgreSQL.
     pub fn first_of_each<T>(
         self,
         sql: &str,
@@ -95,7 +95,7 @@ impl Sql<'_> {
         self.first(sql, parameters, |row| row.get(0))?.ok_or(Error::NoRow)
     }
 
-    /// Holds one row at a time, however many there are. `take` must not query this database.
+    /// Reads rows with only one in memory at a time. `take` must not query this database.
     pub fn stream(
         self,
         sql: &str,
@@ -109,7 +109,7 @@ impl Sql<'_> {
         parameters.lend(|values| session.query(sql, values, &mut take)).map(drop)
     }
 
-    /// Goes on while `take` returns true. It may run queries of its own.
+    /// Passes rows to `take` while it returns true. `take` may run queries of its own.
     fn visit(
         self,
         sql: &str,

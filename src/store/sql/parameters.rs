@@ -1,10 +1,10 @@
-//! The values that go into a query.
+//! Converts Rust values to a query's parameters.
 
 use rusqlite::ToSql;
 use rusqlite::types::{Assign, ValueRef};
 use uuid::Uuid;
 
-/// A null has a type too, since PostgreSQL cannot always infer one.
+/// One parameter. A null has a type too, since PostgreSQL cannot always infer one.
 #[derive(Clone, Copy, Debug)]
 pub enum Value<'a> {
     Integer(Option<i64>),
@@ -67,7 +67,7 @@ impl<T: Parameter> Parameter for Option<T> {
     }
 }
 
-/// A tuple, an array of one type, or a slice of values.
+/// A query's parameters: a tuple, an array of one type, or a slice of values.
 pub trait Parameters {
     fn lend<R>(self, borrower: impl FnOnce(&[Value]) -> R) -> R;
 }

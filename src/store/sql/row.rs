@@ -1,4 +1,4 @@
-//! The values that come out of a query.
+//! Reads the columns of a row from either database.
 
 use rusqlite::types::{FromSql, ValueRef};
 
@@ -33,7 +33,7 @@ impl Row<'_> {
     }
 }
 
-/// For a text column that holds a value of its own syntax.
+/// Parses a text column, such as JSON or a match's outcome.
 pub fn parse_column<T, E: std::error::Error>(
     row: &Row,
     column: usize,
