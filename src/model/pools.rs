@@ -40,7 +40,7 @@ impl Pools {
         while weight < ORDERS_PER_TURN
             && let Some(order) = self.orders.pop_front()
         {
-            let answer = self.obey(now, order);
+            let answer = self.apply_order(now, order);
             weight += if answer.is_some() { QUESTION_WEIGHT } else { 1 };
             to_home.extend(answer.map(|(job, answer)| Input::PoolAnswered { job, answer }));
         }
@@ -56,7 +56,7 @@ impl Pools {
         if self.orders.is_empty() { self.deadline } else { Some(now) }
     }
 
-    fn obey(&mut self, now: Instant, order: PoolOrder) -> Option<(JobId, PoolAnswer)> {
+    fn apply_order(&mut self, now: Instant, order: PoolOrder) -> Option<(JobId, PoolAnswer)> {
         if matches!(order.action, PoolAction::Open(..) | PoolAction::Close) {
             self.pools.retain(|(queue, _)| *queue != order.queue);
         }

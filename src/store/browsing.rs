@@ -10,7 +10,7 @@ use muster_model::{
 
 const ACCOUNTS_PER_PAGE: u32 = 500;
 /// Bounds how long a query for predictions holds up the store.
-const GUESSED_PLAYERS_MAX: usize = 8000;
+const PREDICTED_PLAYERS_MAX: usize = 8000;
 
 impl Sql<'_> {
     pub fn summarise(self, users: &[UserId]) -> Result<Vec<PlayerSummary>> {
@@ -123,7 +123,7 @@ impl Sql<'_> {
                 guesses.push(Guess { chance: ladder.formula.chance([&first, &second]), score });
             }
             player_count += players.len();
-            if player_count >= GUESSED_PLAYERS_MAX {
+            if player_count >= PREDICTED_PLAYERS_MAX {
                 break;
             }
         }

@@ -9,7 +9,7 @@ use muster_model::{JobId, KeptResult, Query, Request, Response, StoreError};
 
 type Answer = Result<Response, StoreError>;
 
-enum Fate {
+enum Outcome {
     Answered(Answer),
     InDoubt(Response),
 }
@@ -46,7 +46,7 @@ impl Store {
         }
         let outcomes = self.commit(requests);
         let is_erasure = |request: &Request| matches!(request.without_audit(), Request::Erase(_));
-        self.empty_log(requests.iter().any(is_erasure));
+        self.truncate_log_after_erasure(requests.iter().any(is_erasure));
         let kept = self.keep(requests, &outcomes);
         for (index, outcome) in outcomes.into_iter().enumerate() {
             let job = jobs[index];
@@ -55,8 +55,8 @@ impl Store {
                     answer(job, Ok(query.respond(())));
                 }
                 _ if kept.contains(&index) => answer(job, Err(StoreError::Kept)),
-                (Fate::Answered(result), _) => answer(job, result),
-                (Fate::InDoubt(response), _) => {
+                (Outcome::Answered(result), _) => answer(job, result),
+                (Outcome::InDoubt(response), _) => {
                     self.doubt.get_or_insert_default().push((job, response));
                 }
             }
@@ -70,7 +70,7 @@ impl Store {
 
     /// Truncates SQLite's log after an erasure, since old pages in it still hold the erased data. A
     /// reader, such as a backup, can prevent that; the next call then tries again.
-    fn empty_log(&mut self, has_erased: bool) {
+    fn truncate_log_after_erasure(&mut self, has_erased: bool) {
         if let Database::Sqlite { connection, .. } = &self.database
             && (has_erased || self.has_erased_data_in_log)
         {
@@ -85,11 +85,11 @@ impl Store {
 
     /// Commits the requests as one group. If that fails each is tried alone, so that reads still
     /// succeed and one bad write does not take the others with it.
-    fn commit(&mut self, requests: &[Request]) -> Vec<Fate> {
+    fn commit(&mut self, requests: &[Request]) -> Vec<Outcome> {
         if requests.is_empty() {
             return Vec::new();
         }
-        let time = if requests.iter().any(scans) { SCAN_TIME } else { STATEMENT_TIME };
+        let time = if requests.iter().any(scans_a_table) { SCAN_TIME } else { STATEMENT_TIME };
         let has_upkeep = requests.iter().any(|request| matches!(request, Request::Upkeep(_)));
         let is_retry = Cell::new(false);
         let answer = |sql: Sql| -> sql::Result<Vec<_>> {
@@ -104,11 +104,11 @@ impl Store {
             self.rerating.abandon_round();
         }
         match commit {
-            Commit::Done(all) => all.into_iter().map(|one| Fate::Answered(Ok(one))).collect(),
+            Commit::Done(all) => all.into_iter().map(|one| Outcome::Answered(Ok(one))).collect(),
             Commit::InDoubt(all) => {
                 tracing::warn!("the database went away during a commit, whose answers must wait");
                 self.doubt = Some(Vec::new());
-                all.into_iter().map(Fate::InDoubt).collect()
+                all.into_iter().map(Outcome::InDoubt).collect()
             }
             Commit::Failed(error) if requests.len() > 1 && !error.is_of_connection() => {
                 requests.chunks(1).flat_map(|one| self.commit(one)).collect()
@@ -124,17 +124,17 @@ impl Store {
                 }
                 let error =
                     if error.is_of_request() { StoreError::Invalid } else { StoreError::Failed };
-                requests.iter().map(|_| Fate::Answered(Err(error))).collect()
+                requests.iter().map(|_| Outcome::Answered(Err(error))).collect()
             }
         }
     }
 
     /// Spools the results that may not have been committed, and returns their indices.
-    fn keep(&self, requests: &[Request], fates: &[Fate]) -> Vec<usize> {
+    fn keep(&self, requests: &[Request], outcomes: &[Outcome]) -> Vec<usize> {
         let Some(spool) = self.spool() else { return Vec::new() };
-        let unsure = |(index, fate): (usize, &Fate)| {
+        let unsure = |(index, outcome): (usize, &Outcome)| {
             let is_unsure =
-                matches!(fate, Fate::InDoubt(_) | Fate::Answered(Err(StoreError::Failed)));
+                matches!(outcome, Outcome::InDoubt(_) | Outcome::Answered(Err(StoreError::Failed)));
             match &requests[index] {
                 Request::SaveMatch(query) if is_unsure => {
                     Some((index, KeptResult::Match(Box::new(query.0.clone()))))
@@ -145,11 +145,11 @@ impl Store {
                 _ => None,
             }
         };
-        spool.keep(fates.iter().enumerate().filter_map(unsure))
+        spool.keep(outcomes.iter().enumerate().filter_map(unsure))
     }
 }
 
-fn scans(request: &Request) -> bool {
+fn scans_a_table(request: &Request) -> bool {
     use Request::{Erase, ExportAccount, OpenLadders, PastPage, SearchAccounts, VoidMatchesOf};
     matches!(
         request.without_audit(),

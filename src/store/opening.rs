@@ -120,10 +120,10 @@ impl Store {
 /// Moves the write-ahead log into the database and empties it. It waits for no reader, and returns
 /// false if one is in the way.
 pub(super) fn truncate_log(database: &Connection) -> rusqlite::Result<bool> {
-    let patience: u32 = database.pragma_query_value(None, "busy_timeout", |row| row.get(0))?;
+    let timeout: u32 = database.pragma_query_value(None, "busy_timeout", |row| row.get(0))?;
     database.pragma_update(None, "busy_timeout", 0)?;
     let is_busy = database.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0));
-    database.pragma_update(None, "busy_timeout", patience)?;
+    database.pragma_update(None, "busy_timeout", timeout)?;
     is_busy.map(|is_busy: bool| !is_busy)
 }
 

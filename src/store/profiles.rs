@@ -129,13 +129,13 @@ impl Sql<'_> {
                     )?);
                 }
             }
-            ProfileQuery::AliasPart(part) => users = self.holders_of(&fold_case(part), limit)?,
+            ProfileQuery::AliasPart(part) => users = self.by_alias(&fold_case(part), limit)?,
         }
         users.into_iter().filter_map(|user| self.profile(user).transpose()).collect()
     }
 
     /// The users whose alias has a suffix that starts with `part`. Exact matches sort first.
-    fn holders_of(self, part: &str, limit: usize) -> Result<Vec<UserId>> {
+    fn by_alias(self, part: &str, limit: usize) -> Result<Vec<UserId>> {
         let sql = "SELECT suffix, is_part, user_id FROM alias_suffixes
                    WHERE (suffix, is_part, user_id) > (?, ?, ?) AND suffix < ?
                    ORDER BY suffix, is_part, user_id LIMIT ?";

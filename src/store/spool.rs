@@ -76,7 +76,7 @@ impl Spool {
             return Ok(Self(shared));
         }
         let _lock = hold_directory(data_dir)?;
-        let state = Mutex::new(survey(&directory).with_context(refusal)?);
+        let state = Mutex::new(scan_directory(&directory).with_context(refusal)?);
         File::open(data_dir).and_then(|parent| parent.sync_all()).with_context(refusal)?;
         let shared = Arc::new(Shared { directory, state, delivering: Mutex::default(), _lock });
         open.push(Arc::downgrade(&shared));
@@ -100,7 +100,7 @@ impl Spool {
             while let Some((tag, result)) = results.next_if(|_| text.len() < BATCH_BYTES) {
                 let line = serde_json::to_string(&result).expect("it is plain data") + "\n";
                 if state.admit(&result, line.len(), text.len()) {
-                    highest = highest.max(issued_number(&result));
+                    highest = highest.max(recorded_match_number(&result));
                     text += &line;
                     tags.push(tag);
                 }
@@ -135,7 +135,7 @@ impl Spool {
                 for result in lines.into_iter().flatten().filter(|_| !are_stored) {
                     is_whole &= is_sound(store(vec![result]))?;
                 }
-                self.retire(batch, is_whole)?;
+                self.remove_or_set_aside(batch, is_whole)?;
             }
         }
         Ok(())
@@ -146,7 +146,7 @@ impl Spool {
         let (mut files, mut size) = (Vec::new(), 0);
         let nth = |index| self.0.state.lock().waiting.get(index).copied();
         while let Some(batch) = nth(files.len()).filter(|_| size < BATCH_BYTES) {
-            let text = unless_gone(std::fs::read(self.path(batch, WAITING)))?;
+            let text = ignore_not_found(std::fs::read(self.path(batch, WAITING)))?;
             let lines = text.split_inclusive(|&byte| byte == b'\n');
             files.push((batch, lines.map(|line| serde_json::from_slice(line).ok()).collect()));
             size += text.len();
@@ -155,12 +155,12 @@ impl Spool {
     }
 
     /// Deletes a file or sets it aside. This needs no sync, since delivering twice is harmless.
-    fn retire(&self, batch: Batch, is_stored: bool) -> io::Result<()> {
+    fn remove_or_set_aside(&self, batch: Batch, is_stored: bool) -> io::Result<()> {
         let (path, aside) = (self.path(batch, WAITING), self.path(batch, REFUSED));
         if is_stored {
-            unless_gone(std::fs::remove_file(path))?;
+            ignore_not_found(std::fs::remove_file(path))?;
         } else {
-            unless_gone(std::fs::rename(path, &aside))?;
+            ignore_not_found(std::fs::rename(path, &aside))?;
             tracing::error!("{} holds a result that cannot be stored", aside.display());
         }
         let mut state = self.0.state.lock();
@@ -221,7 +221,7 @@ impl State {
 }
 
 /// The match number in a result's record, or 0. A report's key is not used: a client can invent it.
-fn issued_number(result: &KeptResult) -> u32 {
+fn recorded_match_number(result: &KeptResult) -> u32 {
     match result {
         KeptResult::Match(record) => record.id.number(),
         KeptResult::Report(testimony) => testimony.record.as_ref().map_or(0, |own| own.id.number()),
@@ -233,14 +233,14 @@ fn blocks(length: u64) -> u64 {
 }
 
 /// Treats a missing file as success, since the operator may delete spool files.
-fn unless_gone<T: Default>(outcome: io::Result<T>) -> io::Result<T> {
+fn ignore_not_found<T: Default>(outcome: io::Result<T>) -> io::Result<T> {
     match outcome {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(T::default()),
         other => other,
     }
 }
 
-fn survey(directory: &Path) -> io::Result<State> {
+fn scan_directory(directory: &Path) -> io::Result<State> {
     DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
     let mut state = State::default();
     for entry in std::fs::read_dir(directory)? {

@@ -21,7 +21,7 @@ pub struct Poll {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct PollAnswer {
-    /// The caller's match. The other players get it only after its host.
+    /// The caller's match. Only the host gets it before the match's advert exists.
     pub found: Option<Arc<Automatch>>,
     /// Time since the first poll of this search.
     pub waited: Duration,

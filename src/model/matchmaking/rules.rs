@@ -51,7 +51,7 @@ pub struct QueueRules {
 /// Settings of a queue whose matches run on autohosts.
 #[derive(Debug)]
 pub struct AutohostRules {
-    /// The bots that may host. An empty list allows any bot.
+    /// The bots that may host. An empty list allows any bot whose battle is open.
     pub names: Vec<String>,
     /// The game's name, with or without its version.
     pub game_name: Option<String>,

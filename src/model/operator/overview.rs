@@ -8,7 +8,7 @@ use crate::client::Game;
 use crate::ids::{Person, UserId};
 use crate::timestamp::Timestamp;
 
-/// The world's counters. Gathering them costs the same however many users are online.
+/// The world's counters. Reading them costs the same however many users are online.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Census {
     pub players: usize,

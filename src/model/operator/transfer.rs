@@ -48,9 +48,9 @@ pub struct ImportedRating {
 
 /// Remembers on which row each key was first seen.
 #[derive(Default)]
-struct Seen(HashMap<String, u32>);
+struct FirstRows(HashMap<String, u32>);
 
-impl Seen {
+impl FirstRows {
     fn repeat(&mut self, what: &str, key: &str, row: u32) -> Option<String> {
         self.earlier_row(what, key, row).map(|first| format!("row {first} has the same {what}"))
     }
@@ -64,7 +64,7 @@ impl Seen {
 impl ImportedAccount {
     /// The problems that can be found without the store. Too slow to run on a shard.
     pub fn problems(rows: &Rows<Self>) -> Vec<RowProblem> {
-        let mut seen = Seen::default();
+        let mut seen = FirstRows::default();
         let problem = |(row, account): &(u32, Self)| {
             let email = account.email.as_ref().and_then(|email| seen.repeat("email", email, *row));
             let skeletons = name_skeletons(&account.name).into_iter();
@@ -101,7 +101,7 @@ impl ImportedAccount {
 impl ImportedRating {
     /// The problems that can be found without the store.
     pub fn problems(rows: &Rows<Self>) -> Vec<RowProblem> {
-        let mut seen = Seen::default();
+        let mut seen = FirstRows::default();
         let problem = |(row, own): &(u32, Self)| {
             let key = format!("{} {}", own.ladder, typed_form(&own.name));
             let problem = if !(-RATING_MAX..=RATING_MAX).contains(&own.rating) {

@@ -139,12 +139,12 @@ impl Pool {
                 self.plan(id, Some(offer.ready_at.min(again)));
             }
         }
-        self.rouse_oldest(now, version);
+        self.reschedule_oldest(now, version);
         steps
     }
 
     /// Schedules the oldest ticket of each size again, since the lane now has possible matches.
-    fn rouse_oldest(&mut self, now: Micros, version: u64) {
+    fn reschedule_oldest(&mut self, now: Micros, version: u64) {
         let shelves = self.lanes.get(&version).into_iter().flat_map(|lane| &lane.shelves);
         for id in shelves.filter_map(|shelf| Some(shelf.oldest()?.ticket.id)) {
             if let Some(Entry { next_look: next_look @ None, .. }) = self.tickets.get_mut(&id) {

@@ -211,7 +211,7 @@ impl Case {
 
     /// The outcomes that count, each with its reporter's team if they played. A report that is not
     /// believed counts unless it contradicts a believed one.
-    fn testimony(&self) -> Vec<(Option<i32>, &MatchOutcome)> {
+    fn counted_outcomes(&self) -> Vec<(Option<i32>, &MatchOutcome)> {
         let believed = self.believed_reports();
         let counts = |report: &&Report| {
             believed.iter().any(|other| other.by.id == report.by.id)
@@ -223,7 +223,7 @@ impl Case {
 
     /// The outcome that the reports agree on. Some reports may name fewer places than others.
     fn consensus(&self) -> Option<MatchOutcome> {
-        let mut heard = self.testimony();
+        let mut heard = self.counted_outcomes();
         heard.sort_by_key(|(_, outcome)| std::cmp::Reverse(outcome.named_places()));
         let (team, fullest) = *heard.first()?;
         if !heard.iter().all(|(_, outcome)| fullest.extends(outcome)) {

@@ -42,7 +42,7 @@ pub fn restore(backup: &Path, to: &Directories, may_replace: bool) -> anyhow::Re
         }
         TryLockError::Error(error) => anyhow!("cannot lock {}: {error}", to.data.display()),
     })?;
-    hand_over(&to.data.join(LOCK_FILE), &to.data)?;
+    chown_to_data_owner(&to.data.join(LOCK_FILE), &to.data)?;
     let existing = |directory: &Path, is_data| match files::names_in(directory, is_data)? {
         names if names.is_empty() || may_replace => Ok(names),
         names => bail!(
@@ -63,7 +63,7 @@ pub fn restore(backup: &Path, to: &Directories, may_replace: bool) -> anyhow::Re
     if let Some((old, new)) = recordings {
         if !to.recordings.exists() {
             files::create_directory(&to.recordings)?;
-            hand_over(&to.recordings, &to.data)?;
+            chown_to_data_owner(&to.recordings, &to.data)?;
         }
         swaps.push(Swap::stage(&backup.join(RECORDINGS), &to.recordings, old, new, &to.data)?);
     }
@@ -102,7 +102,7 @@ impl<'a> Swap<'a> {
             entry.verify(&from.join(name), &file)?;
             let modified = Duration::from_secs(entry.modified_seconds.into());
             file.set_modified(SystemTime::UNIX_EPOCH + modified)?;
-            hand_over(&path, data_dir)?;
+            chown_to_data_owner(&path, data_dir)?;
             file.sync_all()?;
         }
         Ok(Self { directory, old, new, staged })
@@ -142,7 +142,7 @@ fn move_all<'a>(
 }
 
 /// When run as root, gives `path` to the data directory's owner, so that the server can read it.
-fn hand_over(path: &Path, data_dir: &Path) -> anyhow::Result<()> {
+fn chown_to_data_owner(path: &Path, data_dir: &Path) -> anyhow::Result<()> {
     if rustix::process::geteuid().is_root() {
         let owner = data_dir.metadata()?;
         lchown(path, Some(owner.uid()), Some(owner.gid()))

@@ -12,7 +12,7 @@ use super::tls::Trust;
 use muster_model::Secret;
 
 /// A peer that acknowledges nothing for this long counts as gone.
-const TCP_PATIENCE: Duration = Duration::from_secs(5);
+const TCP_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How to reach the database. Displays as its URL, without the password.
 pub struct Address {
@@ -24,8 +24,8 @@ pub struct Address {
 impl Address {
     pub fn new(url: &Secret) -> anyhow::Result<Self> {
         let (mut config, trust) = parse(url.text()).context("the PostgreSQL URL will not do")?;
-        config.application_name("muster").tcp_user_timeout(TCP_PATIENCE);
-        config.keepalives_idle(TCP_PATIENCE).keepalives_interval(Duration::from_secs(1));
+        config.application_name("muster").tcp_user_timeout(TCP_TIMEOUT);
+        config.keepalives_idle(TCP_TIMEOUT).keepalives_interval(Duration::from_secs(1));
         Ok(Self { config, tls: trust.connector()?, shown: hide_password(url.text()) })
     }
 

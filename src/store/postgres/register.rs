@@ -14,7 +14,7 @@ use super::session::Session;
 use crate::store::sql::{self, Error, Parameters, Row, Sql};
 use muster_model::Secret;
 
-const PATIENCE: Duration = Duration::from_secs(1);
+const CALL_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A client for the nodes and the lease. It has its own connection, and reconnects on failure.
 #[derive(Debug)]
@@ -129,10 +129,10 @@ impl Register {
         parameters: impl Parameters + Copy,
         read: impl Fn(&Row) -> sql::Result<T>,
     ) -> Result<T> {
-        let (mut kept, deadline) = (self.session.lock(), Instant::now() + PATIENCE);
+        let (mut kept, deadline) = (self.session.lock(), Instant::now() + CALL_TIMEOUT);
         let time_left = || deadline.saturating_duration_since(Instant::now());
         let attempt = |session: Option<Session>| {
-            let open = || Session::open(&self.address, time_left(), PATIENCE);
+            let open = || Session::open(&self.address, time_left(), CALL_TIMEOUT);
             let session = session.map_or_else(open, Ok)?;
             session.patience.set(time_left());
             let answer = Sql::Postgres(&session).first(sql, parameters, &read)?;

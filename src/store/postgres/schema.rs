@@ -17,12 +17,12 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/postgres/005.sql"),
     include_str!("../migrations/postgres/006.sql"),
 ];
-const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// An upgrade may have to build an index.
 const UPGRADE_TIME: Duration = Duration::from_mins(10);
 
 pub fn connect(address: &Address) -> anyhow::Result<Session> {
-    let session = Session::open(address, CONNECT_PATIENCE, CONNECT_PATIENCE)?;
+    let session = Session::open(address, CONNECT_TIMEOUT, CONNECT_TIMEOUT)?;
     let is_utf8 = "SELECT current_setting('server_encoding') = 'UTF8'";
     ensure!(Sql::Postgres(&session).number(is_utf8, ())? == 1, "its encoding must be UTF8");
     Ok(session)

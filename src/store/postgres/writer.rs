@@ -16,7 +16,7 @@ use crate::store::Commit;
 use crate::store::sql::{Error, Result, Sql};
 use muster_model::Secret;
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(2);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// After an attempt to connect has failed, requests fail at once for this long.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 
@@ -143,7 +143,7 @@ impl Writer {
     }
 
     fn open_session(&mut self) -> Result<()> {
-        let session = Session::open(&self.address, CONNECT_PATIENCE, CONNECT_PATIENCE)?;
+        let session = Session::open(&self.address, CONNECT_TIMEOUT, CONNECT_TIMEOUT)?;
         let sql = Sql::Postgres(&session);
         session.send_script(NAME_SELF.to_owned())?;
         sql.run(END_PREDECESSORS, [self.epoch])?;
