@@ -6,4 +6,5 @@ mod lossy;
 mod raw;
 mod reliability;
 mod robustness;
+mod specification;
 mod tcpdump;
