@@ -628,7 +628,7 @@ fn the_example_match_means_what_the_page_says_and_the_room_plays_its_part() {
 
 #[test]
 fn each_build_logs_in_with_its_own_layout_and_message_ids() {
-    let signed = "signed=1 signature_number=9 signature=4142 second_unknown=656E";
+    let signed = "signed=1 signature_number=09 signature=4142 second_unknown=656E";
     for (build, extra) in BUILDS.map(|build| (build, "")).into_iter().chain([(1962, signed)]) {
         let login = format!("character=72623859790382856 unknown=41 ticket=6b6579 {extra}");
         let (mut server, mut clients) = (echo_server(), [Client::new(build, Some(&login))]);
