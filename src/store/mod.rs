@@ -1,34 +1,14 @@
 //! The durable state, in SQLite or PostgreSQL. `docs/storage.md` describes it.
 
-mod accounts;
-mod audit;
 pub mod backup;
-mod browsing;
-mod catalogue;
-mod catalogue_erasure;
-mod complaints;
-mod conduct;
-mod groups;
-mod history;
-mod imports;
-mod ladders;
-mod names;
-mod opening;
-mod personal_data;
+mod group_commit;
 mod postgres;
-mod profiles;
-mod rating;
+mod queries;
 pub mod recorder;
-mod requests;
-mod rerating;
-mod results;
-mod services;
-mod social;
 mod spool;
 mod sql;
-mod tokens;
+mod sqlite;
 pub mod vtgr;
-mod windows;
 mod worker;
 
 use std::path::Path;
@@ -37,22 +17,19 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 
 use self::postgres::Writer;
-pub use self::postgres::{Enrolment, Register, Roll, check_url, hide_password, migrate};
-use self::rerating::Rerating;
+pub use self::postgres::{Enrolment, Register, Roll, migrate};
+use self::queries::Rerating;
 pub use self::spool::Spool;
 use self::sql::Sql;
+pub use self::sql::postgres::{check_url, hide_password};
 pub use self::worker::StoreWorker;
-use muster_model::Past;
-use muster_model::{JobId, LadderRules, MatchId, Refusal, Response, Secret};
+use muster_model::{JobId, LadderRules, MatchId, Past, Response, Secret};
 
 /// PostgreSQL's time limit for a statement. `SCAN_TIME` applies to those that read a whole table.
 const STATEMENT_TIME: Duration = Duration::from_secs(5);
 const SCAN_TIME: Duration = Duration::from_mins(2);
 /// Match numbers to skip at a start, since the previous lease holder may have issued them unstored.
 const MATCH_NUMBER_GAP: u32 = 10_000;
-
-/// The result of a query that can fail in SQL (outer) or be refused by a rule (inner).
-type Verdict<T> = sql::Result<Result<T, Refusal>>;
 
 #[derive(Debug)]
 pub struct Store {

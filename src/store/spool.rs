@@ -13,7 +13,7 @@ use anyhow::Context;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::opening::hold_directory;
+use super::sqlite::hold_directory;
 use muster_model::{KeptResult, Refusal, UserId};
 
 const BYTES_MAX: u64 = 1 << 30;

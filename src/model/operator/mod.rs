@@ -1,10 +1,10 @@
 //! What the operator and their staff may see and do.
 
 mod audit;
+mod imports;
 mod overview;
 mod players;
 mod staff;
-mod transfer;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,10 +15,10 @@ use crate::recordings::{Recording, RecordingQuery};
 use crate::results::{KeptResult, MatchOutcome};
 
 pub use self::audit::*;
+pub use self::imports::*;
 pub use self::overview::*;
 pub use self::players::*;
 pub use self::staff::*;
-pub use self::transfer::*;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum OperatorCommand {

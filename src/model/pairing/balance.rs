@@ -1,6 +1,6 @@
 //! Divides a match's tickets into the most even teams.
 
-use super::waiter::Waiter;
+use super::entry::Waiter;
 
 /// Enough to try every division of eight players into two teams.
 const DIVIDE_STEPS_MAX: usize = 160;

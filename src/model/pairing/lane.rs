@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Micros;
-use super::waiter::Waiter;
+use super::entry::Waiter;
 use crate::ids::TicketId;
 
 #[derive(Debug, Default)]

@@ -1,7 +1,7 @@
 //! What a group of tickets is worth as a match, and which rules it breaks.
 
 use super::balance::Seat;
-use super::waiter::{Breach, POINTS_MAX, Waiter};
+use super::entry::{Breach, POINTS_MAX, Waiter};
 use super::window::Window;
 use super::{Micros, Tuning};
 

@@ -2,6 +2,7 @@
 
 mod balance;
 mod best_fit;
+mod entry;
 mod first_fit;
 mod lane;
 mod lineup;
@@ -12,7 +13,6 @@ mod search;
 mod ticket;
 mod traffic;
 mod tuning;
-mod waiter;
 mod window;
 
 pub use pool::Pool;

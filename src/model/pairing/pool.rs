@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
+use super::entry::Waiter;
 use super::lane::Lane;
 use super::search::Search;
 use super::traffic::Traffic;
-use super::waiter::Waiter;
 use super::{Micros, Outlook, SECOND, Shape, Teams, Ticket, Tuning, outlook};
 use crate::ids::TicketId;
 

@@ -1,9 +1,9 @@
 //! Finds the match on offer to one ticket, and when it may be made.
 
+use super::entry::{Breach, Waiter};
 use super::lane::{Lane, Shelf};
 use super::lineup::{Candidate, Chooser, Lineup, Tolerance};
 use super::packing::{Stock, pack};
-use super::waiter::{Breach, Waiter};
 use super::{Micros, Obstacle, SECOND, Shape, Teams, Tuning};
 
 /// How many tickets of one size may be passed over for breaking a rule.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use skillratings::elo::{EloRating, expected_score};
 
-use super::{Skill, Standing};
+use super::{Side, Skill, Standing};
 use crate::timestamp::Timestamp;
 
 /// A ladder's rating settings. They are stored with the ladder, as JSON.
@@ -31,13 +31,6 @@ impl System {
             Self::OpenSkill { .. } => "openskill",
         }
     }
-}
-
-/// One team of a match. Teams that tie have equal places, and a lower place is better.
-#[derive(Debug)]
-pub struct Side {
-    pub place: usize,
-    pub players: Vec<Standing>,
 }
 
 /// The first player's expected score under Elo.

@@ -14,7 +14,6 @@ use crate::ids::{Person, UserId, UserKey};
 
 pub use self::formula::*;
 pub use self::ladder::*;
-pub use self::plackett_luce::Skill;
 pub use self::skills::*;
 pub use self::standing::*;
 

@@ -1,18 +1,10 @@
 //! OpenSkill's default model: Algorithm 4 of Weng and Lin, "A Bayesian Approximation Method for
 //! Online Ranking" (2011). The maintained rating crates have only their Bradley-Terry model.
 
-use serde::{Deserialize, Serialize};
-
-use super::Side;
+use super::{Side, Skill};
 
 /// The least share of its variance that a rating keeps.
 const KAPPA: f64 = 0.0001;
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Skill {
-    pub rating: f64,
-    pub uncertainty: f64,
-}
 
 pub fn rate(sides: &[Side], beta: f64, tau: f64) -> Vec<Vec<Skill>> {
     let variance = |uncertainty: f64| (uncertainty.powi(2) + tau.powi(2)).max(f64::MIN_POSITIVE);

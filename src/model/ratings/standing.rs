@@ -21,6 +21,19 @@ pub struct Standing {
     pub played_at: Timestamp,
 }
 
+/// One team of a match. Teams that tie have equal places, and a lower place is better.
+#[derive(Debug)]
+pub struct Side {
+    pub place: usize,
+    pub players: Vec<Standing>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Skill {
+    pub rating: f64,
+    pub uncertainty: f64,
+}
+
 impl Standing {
     pub fn new(season: u32, rating: f64, uncertainty: f64) -> Self {
         Self {

@@ -90,6 +90,11 @@ impl Report {
 }
 
 impl Case {
+    /// The defaults, for a match that was not played from an advert.
+    pub fn advert_details(&self) -> AdvertDetails {
+        self.details.as_deref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    }
+
     /// The outcome, once it is settled or ruled. Ratings follow only such outcomes.
     pub fn decision(&self) -> Option<&MatchOutcome> {
         let is_decided = matches!(self.state, ResultState::Settled | ResultState::Ruled);
@@ -171,7 +176,7 @@ impl Case {
     /// may never have started, a player's report must admit a loss, and there must be only two
     /// players, so that nobody is rated without a say.
     fn believed_reports(&self) -> Vec<&Report> {
-        let has_started = !AdvertDetails::of(self).is_tentative;
+        let has_started = !self.advert_details().is_tentative;
         let is_believed = |report: &&Report| {
             self.player(report.by.id).is_none_or(|player| {
                 let admits_loss = report.outcome.is_lost_by(player.team);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Case, MatchOutcome};
+use super::MatchOutcome;
 use crate::client::Game;
 use crate::ids::{MatchId, QueueId, UserId};
 use crate::timestamp::Timestamp;
@@ -71,10 +71,6 @@ pub struct AdvertDetails {
 }
 
 impl AdvertDetails {
-    pub fn of(case: &Case) -> Self {
-        case.details.as_deref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
-    }
-
     pub fn race_of(&self, user: UserId) -> i32 {
         self.races.iter().find(|own| own.0 == user).map_or(-1, |own| own.1)
     }

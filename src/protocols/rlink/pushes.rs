@@ -179,7 +179,7 @@ pub fn add_result(viewer: &Viewer, outbox: &mut Outbox, case: &Case) {
     }
     outbox.last_result = news;
     let (details, ladder) =
-        (AdvertDetails::of(case), viewer.settings.ladder_id(case.ladder.as_deref()));
+        (case.advert_details(), viewer.settings.ladder_id(case.ladder.as_deref()));
     let ranks = Vec::from_iter(case.players.iter().map(|player| {
         let unrated =
             Ranked { user: player.person.id, standing: Standing::new(0, 0.0, 0.0), rank: None };

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 pub use self::manifest::Manifest;
 pub use self::restore::{Restored, restore};
 pub use self::save::{Saved, save};
-use super::opening::DATABASE_FILE;
 use super::recorder::Extension;
+use super::sqlite::DATABASE_FILE;
 
 const RECORDINGS: &str = "recordings";
 

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use super::manifest::{Entries, Manifest};
 use super::{DATABASE_FILE, Directories, RECORDINGS, files, is_backed_up, is_recording};
 use crate::store::Store;
-use crate::store::opening::{LOCK_FILE, lock};
+use crate::store::sqlite::{LOCK_FILE, lock};
 
 /// The state saved by a planned restart, which would not match a restored database.
 const RESUME_FILE: &str = "resume.json";

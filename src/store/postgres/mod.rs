@@ -1,17 +1,10 @@
-//! The PostgreSQL backend. Every call blocks, so none may run on a shard or in an async task.
+//! What only PostgreSQL has: the lease, the fenced writer, and moving in from SQLite.
 
-mod address;
-mod dialect;
-mod migration;
-mod register;
+mod import;
+mod registry;
 mod schema;
-mod session;
-mod tls;
 mod writer;
 
-pub use self::address::{check_url, hide_password};
-pub(super) use self::dialect::Cell;
-pub use self::migration::migrate;
-pub use self::register::{Enrolment, Register, Roll};
-pub(super) use self::session::Session;
+pub use self::import::migrate;
+pub use self::registry::{Enrolment, Register, Roll};
 pub(super) use self::writer::Writer;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 
-use super::address::Address;
-use super::session::Session;
+use crate::store::sql::postgres::Address;
+use crate::store::sql::postgres::Session;
 use crate::store::sql::{Result, Sql};
 
 /// The format's version is the number of migrations that have run. Never edit a released one.

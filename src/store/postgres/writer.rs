@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
-use super::address::Address;
 use super::schema;
-use super::session::Session;
 use crate::store::Commit;
+use crate::store::sql::postgres::Address;
+use crate::store::sql::postgres::Session;
 use crate::store::sql::{Error, Result, Sql};
 use muster_model::Secret;
 

@@ -3,14 +3,15 @@
 
 mod error;
 mod parameters;
+pub mod postgres;
 mod row;
 
 use rusqlite::{Connection, params_from_iter};
 
 pub use self::error::{Error, Result};
 pub use self::parameters::{Parameters, Value};
+use self::postgres::Session;
 pub use self::row::{Row, parse_column};
-use super::postgres::Session;
 
 /// A connection to either database, with cached statements. Sibling modules add the queries.
 #[derive(Clone, Copy)]

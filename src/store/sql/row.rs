@@ -2,8 +2,8 @@
 
 use rusqlite::types::{FromSql, ValueRef};
 
+use super::postgres::Cell;
 use super::{Error, Result};
-use crate::store::postgres::Cell;
 
 pub enum Row<'a> {
     Sqlite(&'a rusqlite::Row<'a>),

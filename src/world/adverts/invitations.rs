@@ -70,9 +70,9 @@ pub fn answer(
 ) -> Result<(), Refusal> {
     let by = cx.adverts().player(invitee)?.presence.profile.clone();
     let pending = Invitation { invitee, inviter, is_answered: false };
-    let invitations = &mut cx.adverts_mut().edit(number)?.invitations;
-    if let Some(invitation) = invitations.iter_mut().find(|one| **one == pending) {
-        invitation.is_answered = true;
+    let invitations = &cx.adverts().get(number)?.invitations;
+    if let Some(index) = invitations.iter().position(|one| *one == pending) {
+        cx.adverts_mut().edit(number)?.invitations[index].is_answered = true;
         tell(cx, [inviter], AdvertEvent::InvitationAnswered { number, by, answer });
     }
     Ok(())

@@ -92,10 +92,13 @@ impl Adverts {
     }
 
     pub fn take_changes(&mut self, changes: &mut Changes) {
-        changes.users.extend(self.players.take_changed());
-        let changed =
-            self.by_number.take_changed().into_iter().filter_map(|one| self.get(one).ok());
-        changes.users.extend(changed.flat_map(|advert| advert.view.users()));
+        let (players, adverts) = (self.players.take_changed(), self.by_number.take_changed());
+        for Advert { view, .. } in adverts.into_iter().filter_map(|number| self.get(number).ok()) {
+            // One peer's record takes the advert to all. A newcomer's shard needs the others' too.
+            let may_have_newcomer = view.users().any(|peer| players.contains(&peer));
+            changes.users.extend(view.users().take(if may_have_newcomer { usize::MAX } else { 1 }));
+        }
+        changes.users.extend(players);
     }
 
     fn get(&self, number: u32) -> Result<&Advert, Refusal> {

@@ -37,7 +37,10 @@ pub fn remove_user(cx: &mut impl Scope, user: UserId) {
 }
 
 pub fn update_profile(cx: &mut impl Scope, profile: Arc<Profile>) {
-    if let Ok(player) = cx.adverts_mut().edit_player(profile.user) {
+    // Anyone can have a profile read again, which must not make the mirrors any work.
+    if cx.adverts().player(profile.user).is_ok_and(|player| player.presence.profile != profile)
+        && let Ok(player) = cx.adverts_mut().edit_player(profile.user)
+    {
         player.presence.profile = profile;
     }
 }

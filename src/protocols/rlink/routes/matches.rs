@@ -82,7 +82,7 @@ pub struct PastPlayer {
 
 impl<'a> PastMatch<'a> {
     pub fn new(case: &'a Case, viewer: &Viewer) -> Self {
-        let details = AdvertDetails::of(case);
+        let details = case.advert_details();
         let player = |player: &Participant| {
             let (before, standing) = player.change.unwrap_or((0.0, Standing::new(0, 0.0, 0.0)));
             PastPlayer {

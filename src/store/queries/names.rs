@@ -1,7 +1,7 @@
 //! Indexes names by their UTS 39 skeletons, to find names that look alike.
 
 use super::accounts::read_person;
-use super::sql::{Result, Sql};
+use crate::store::sql::{Result, Sql};
 use muster_model::{Platform, UserId, name_skeletons};
 
 const ACCOUNTS_PER_FILL: u32 = 10_000;

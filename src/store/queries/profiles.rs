@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::Verdict;
 use super::accounts::read_id;
-use super::sql::{Error, Result, Row, Sql};
+use crate::store::sql::{Error, Result, Row, Sql};
 use muster_model::{
     Account, AvatarStat, CodeHash, OpenedProfile, Platform, PlatformLogin, Profile, ProfileQuery,
     Refusal, Timestamp, UserId, UserKey, fold_case,

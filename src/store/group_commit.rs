@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 
-use super::opening::truncate_log;
 use super::sql::{self, Sql};
+use super::sqlite::truncate_log;
 use super::{Commit, Database, SCAN_TIME, STATEMENT_TIME, Store};
 use muster_model::{JobId, KeptResult, Query, Request, Response, StoreError};
 

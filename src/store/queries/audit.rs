@@ -1,8 +1,8 @@
 //! Writes and reads the audit log.
 
-use super::personal_data::replace_word;
+use super::erased_names::replace_word;
 use super::rerating::Rerating;
-use super::sql::{Result, Sql};
+use crate::store::sql::{Result, Sql};
 use muster_model::{AuditEntry, Deed, Request, Response, Timestamp, UserId, UserKey};
 
 impl Sql<'_> {

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use super::ladders::{STANDING, StoredLadder};
 use super::rating::{Slot, history_values, rate_match};
-use super::sql::{Result, Sql, parse_column};
+use crate::store::sql::{Result, Sql, parse_column};
 use muster_model::{Docket, MatchOutcome, Standing, Timestamp, UserId};
 
 /// Bounds a round's memory. Each row is one player in one match, and takes 72 bytes.
@@ -21,7 +21,7 @@ const POSTGRES_ROWS_PER_STEP: usize = 300;
 const ROWS_PER_STANDING: usize = 4;
 
 #[derive(Default)]
-pub(super) struct Rerating(RefCell<Option<Box<Round>>>);
+pub struct Rerating(RefCell<Option<Box<Round>>>);
 
 struct Round {
     ladder: StoredLadder,

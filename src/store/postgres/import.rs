@@ -8,10 +8,10 @@ use anyhow::{Context, ensure};
 use rusqlite::Connection;
 use rusqlite::types::{Value as Stored, ValueRef};
 
-use super::address::Address;
 use super::schema;
-use crate::store::opening::{self, DATABASE_FILE};
+use crate::store::sql::postgres::Address;
 use crate::store::sql::{Error, Result, Row, Sql, Value};
+use crate::store::sqlite::{self, DATABASE_FILE};
 use muster_model::Secret;
 
 const STATEMENT_TIME: Duration = Duration::from_hours(1);
@@ -28,12 +28,12 @@ struct Table {
 pub fn migrate(data_dir: &Path, url: &Secret) -> anyhow::Result<Vec<(String, u64)>> {
     let (address, original) = (Address::new(url)?, data_dir.join(DATABASE_FILE));
     original.metadata().with_context(|| format!("cannot find {}", original.display()))?;
-    let _lock = opening::hold_directory(data_dir)?;
+    let _lock = sqlite::hold_directory(data_dir)?;
     // Work on a copy, since opening the original would replay its log and upgrade its format.
     let scratch = tempfile::tempdir()?;
     copy_database(data_dir, scratch.path())
         .with_context(|| format!("cannot copy {} (see TMPDIR)", original.display()))?;
-    let source = opening::open_copy(scratch.path())
+    let source = sqlite::open_copy(scratch.path())
         .with_context(|| format!("cannot read a copy of {}", original.display()))?;
 
     let session = schema::connect(&address).with_context(|| address.refusal())?;

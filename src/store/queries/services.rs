@@ -1,7 +1,7 @@
 //! Stores the match details and events that services send.
 
 use super::Verdict;
-use super::sql::{Sql, parse_column};
+use crate::store::sql::{Sql, parse_column};
 use muster_model::{Agent, JsonObject, MatchId, Refusal, StoredEvent, Ties, UserKey};
 
 impl Sql<'_> {

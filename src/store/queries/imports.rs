@@ -1,7 +1,7 @@
 //! Imports accounts and ratings. Every row is checked before any is written.
 
 use super::Verdict;
-use super::sql::Sql;
+use crate::store::sql::Sql;
 use muster_model::{
     Docket, Field, ImportedAccount, ImportedRating, Problem, Refusal, RowProblem, Rows, Secret,
     Timestamp, UserKey, fold_case, typed_form,

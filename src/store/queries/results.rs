@@ -6,9 +6,9 @@ use rusqlite::types::ValueRef;
 
 use super::accounts::read_person;
 use super::ladders::read_standing_at;
+use super::report_windows::millis;
 use super::rerating::Rerating;
-use super::sql::{Error, Result, Sql, parse_column};
-use super::windows::millis;
+use crate::store::sql::{Error, Result, Sql, parse_column};
 use muster_model::{
     Case, Docket, Game, Hearing, Incident, KeptResult, MatchId, MatchKey, MatchOutcome,
     Participant, Refusal, Report, ResultState, Testimony, Timestamp, UpkeepStep, UserId, UserKey,

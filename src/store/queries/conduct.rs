@@ -1,6 +1,6 @@
 //! Each player's incidents, and whether their reports are believed.
 
-use super::sql::{Result, Sql, parse_column};
+use crate::store::sql::{Result, Sql, parse_column};
 use muster_model::{
     Attendance, AttendanceChange, Case, Conduct, Incident, MatchOutcome, RecentConduct, Timestamp,
     UserId,

@@ -2,7 +2,7 @@
 
 use super::accounts::read_id;
 use super::ladders::{STANDING, read_standing};
-use super::sql::{Result, Row, Sql, parse_column};
+use crate::store::sql::{Result, Row, Sql, parse_column};
 use muster_model::{
     Account, Case, Guess, MatchOutcome, MatchQuery, PlayerSummary, ProfileQuery, UserId, UserKey,
     fold_case,

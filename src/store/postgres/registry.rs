@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use uuid::Uuid;
 
-use super::address::Address;
 use super::schema;
-use super::session::Session;
+use crate::store::sql::postgres::Address;
+use crate::store::sql::postgres::Session;
 use crate::store::sql::{self, Error, Parameters, Row, Sql};
 use muster_model::Secret;
 

@@ -1,7 +1,7 @@
 //! Stores players' complaints about each other.
 
 use super::Verdict;
-use super::sql::{Error, Result, Sql};
+use crate::store::sql::{Error, Result, Sql};
 use muster_model::{Complaint, FiledComplaint, Refusal, Timestamp, UserId};
 
 const COMPLAINTS_PER_PAGE: u32 = 100;

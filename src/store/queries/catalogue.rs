@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use uuid::Uuid;
 
-use super::sql::{Result, Row, Sql};
+use crate::store::sql::{Result, Row, Sql};
 use muster_model::{CatalogueChange, FoundRecording, MatchId, Reader, RecordingQuery, search_key};
 
 // The sources of a search. Each has an index, so entries hidden from the reader cost nothing.

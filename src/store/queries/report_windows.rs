@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::sql::{Result, Sql};
+use crate::store::sql::{Result, Sql};
 use muster_model::{Case, Game, Interruption, Timestamp, UpkeepStep, UserId};
 
 pub(super) fn millis(time: Duration) -> i64 {

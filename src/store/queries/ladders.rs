@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::sql::{Error, Result, Row, Sql, Value, parse_column};
+use crate::store::sql::{Error, Result, Row, Sql, Value, parse_column};
 use muster_model::{
     Formula, LadderRules, OpenedLadder, PAST_RANKS_MAX, Person, Ranked, Standing, Timestamp,
     UserId, UserKey,
@@ -20,7 +20,7 @@ pub(super) const SET_STANDING: &str = "season = excluded.season, rating = exclud
     losses = excluded.losses, draws = excluded.draws, streak = excluded.streak,
     best_streak = excluded.best_streak, played_at = excluded.played_at";
 
-pub(super) struct StoredLadder {
+pub struct StoredLadder {
     pub id: i64,
     pub name: Arc<str>,
     pub formula: Formula,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::sql::{Result, Sql};
+use crate::store::sql::{Result, Sql};
 use muster_model::{Arrival, MatchRecord, QueueId, StoredEvent};
 
 impl Sql<'_> {

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::sql::{Result, Sql};
+use crate::store::sql::{Result, Sql};
 use muster_model::{Account, CodeHash, Secret, StoredToken, Timestamp, UserId, UserKey};
 
 impl Sql<'_> {

@@ -5,8 +5,8 @@ use uuid::Uuid;
 
 use super::accounts::read_id;
 use super::catalogue::keys_of;
-use super::personal_data::{erased_name, replace_word};
-use super::sql::{Result, Row, Sql};
+use super::erased_names::{erased_name, replace_word};
+use crate::store::sql::{Result, Row, Sql};
 use muster_model::{MatchId, UserId, search_key};
 
 impl Sql<'_> {

@@ -1,8 +1,33 @@
 //! Routes each query to the SQL that answers it.
 
-use super::rerating::Rerating;
-use super::sql::{Result, Sql};
-use muster_model::{Query, Request, Response};
+mod accounts;
+mod audit;
+mod catalogue;
+mod catalogue_erasure;
+mod complaints;
+mod conduct;
+mod erased_names;
+mod history;
+mod imports;
+mod ladders;
+mod names;
+mod personal_data;
+mod profiles;
+mod rating;
+mod report_windows;
+mod rerating;
+mod results;
+mod services;
+mod social;
+mod staff;
+mod tokens;
+
+pub use self::rerating::Rerating;
+use crate::store::sql::{Result, Sql};
+use muster_model::{Query, Refusal, Request, Response};
+
+/// The result of a query that can fail in SQL (outer) or be refused by a rule (inner).
+type Verdict<T> = Result<std::result::Result<T, Refusal>>;
 
 impl Sql<'_> {
     pub fn answer(self, request: &Request, rerating: &Rerating) -> Result<Response> {

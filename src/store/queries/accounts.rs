@@ -7,7 +7,7 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::Verdict;
-use super::sql::{Error, Parameters, Result, Row, Sql, Value, parse_column};
+use crate::store::sql::{Error, Parameters, Result, Row, Sql, Value, parse_column};
 use muster_model::{
     Account, Dodges, Field, Identity, JsonObject, Moderation, Person, Roles, Secret, Timestamp,
     UserId, UserKey, fold_case, merge_settings,

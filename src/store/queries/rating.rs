@@ -4,7 +4,7 @@
 //! earlier matches. Rating a match again is therefore harmless.
 
 use super::ladders::{SET_STANDING, STANDING, StoredLadder, read_standing, standing_values};
-use super::sql::{Result, Sql, Value};
+use crate::store::sql::{Result, Sql, Value};
 use muster_model::{Case, Docket, Formula, ResultState, Side, Standing, Timestamp, UserId};
 
 /// A match's place in its ladder's order of rating.

@@ -2,7 +2,7 @@
 
 use super::Verdict;
 use super::accounts::{read_id, read_person};
-use super::sql::{Result, Row, Sql};
+use crate::store::sql::{Result, Row, Sql};
 use muster_model::{
     Bond, Friendship, Gesture, Ignore, IgnoreLevel, Mail, Message, Refusal, Related, Relationships,
     Timestamp, UserId,

@@ -1,0 +1,10 @@
+//! A blocking connection to PostgreSQL. No call may run on a shard or in an async task.
+
+mod address;
+mod dialect;
+mod session;
+mod tls;
+
+pub use self::address::{Address, check_url, hide_password};
+pub use self::dialect::Cell;
+pub use self::session::Session;
