@@ -11,8 +11,7 @@ pub use muster_matrix as matrix;
 pub mod admin;
 #[doc(hidden)]
 pub mod cli;
-#[doc(hidden)]
-pub mod cluster;
+
 #[doc(hidden)]
 pub mod protocols;
 #[doc(hidden)]

@@ -31,7 +31,7 @@ pub use self::health::census;
 use self::history::{History, Sampler};
 use self::listener::Listener;
 pub use self::readings::{Histogram, Reading};
-use crate::protocols::liveview::{Library, Listings, Tap, TapRefusal};
+use crate::protocols::liveview::{Listings, RecordingStore, Tap, TapRefusal};
 use crate::store::recorder::Importer;
 use muster_engine::TlsIdentity;
 use muster_model::{Mandate, Secret};
@@ -44,7 +44,7 @@ pub trait Plant: Send + Sync {
     /// One for each shard, or `None` where it takes longer than `patience`.
     fn readings(&self, patience: Duration) -> Vec<Option<Reading>>;
     /// The recordings' files.
-    fn library(&self) -> Option<Arc<dyn Library>>;
+    fn library(&self) -> Option<Arc<dyn RecordingStore>>;
     fn importer(&self) -> Option<Importer>;
     /// The lobbies that can be watched, or `None` if the shard that knows them has stalled.
     fn streams(&self) -> Option<Listings>;

@@ -22,7 +22,8 @@ use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::protocols::angen;
-use crate::server::{Config, export_relay_certificate, rehearse};
+use crate::protocols::rlink::export_relay_certificate;
+use crate::server::{Config, preflight};
 
 const DATA_DIR: &str = "muster-data";
 
@@ -130,7 +131,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
 fn check_config(file: &std::path::Path) -> anyhow::Result<()> {
     let text = Config::effective_text(file)?;
     let warning =
-        rehearse(&Config::load(Some(file))?).with_context(|| file.display().to_string())?;
+        preflight(&Config::load(Some(file))?).with_context(|| file.display().to_string())?;
     warning.into_iter().for_each(|warning| eprintln!("muster: warning: {warning:#}"));
     print(&text)
 }

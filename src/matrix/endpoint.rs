@@ -30,8 +30,6 @@ pub struct Settings {
     pub buffer_bytes_max: usize,
     /// The least time between two sendings. What comes meanwhile shares datagrams.
     pub flush_interval: Duration,
-    /// Replaces the unpredictable socket ID and sequence start, to reproduce a recording.
-    pub injected: Option<Grant>,
 }
 
 impl Settings {
@@ -50,7 +48,6 @@ impl Settings {
             per_connection: Limits::default(),
             buffer_bytes_max: Budget::default().bytes_max,
             flush_interval: Duration::ZERO,
-            injected: None,
         }
     }
 }
@@ -62,7 +59,7 @@ pub struct Endpoint<G> {
     pub peers: Peers,
     /// The limits may be changed at any time.
     pub settings: Settings,
-    ids: SocketIds,
+    pub ids: SocketIds,
     pokes: PokeAllowance,
     timers: Timers,
     inbox: Inbox,
@@ -75,11 +72,7 @@ pub struct Endpoint<G> {
 
 impl<G: Game> Endpoint<G> {
     pub fn new(game: G, settings: Settings, forwarding: Mailbox<Path>, now: Instant) -> Self {
-        let mut ids =
-            SocketIds::new(settings.key, forwarding.shard(), forwarding.shard_count(), now);
-        if let Some(grant) = settings.injected {
-            ids.inject(grant);
-        }
+        let ids = SocketIds::new(settings.key, forwarding.shard(), forwarding.shard_count(), now);
         let (peers, timers, inbox) = (Peers::new(now), Timers::new(now), Inbox::default());
         let pokes = PokeAllowance::new(now);
         Self {

@@ -148,7 +148,6 @@ impl Builder {
             per_connection: self.per_connection,
             buffer_bytes_max: self.buffer_bytes,
             flush_interval: self.flush_interval,
-            injected: None,
         };
         let shards = sockets.into_iter().zip(Mailbox::lane(cores.wakers())).map(|(udp, lane)| {
             let (new_game, settings) = (new_game.clone(), settings.clone());

@@ -1,17 +1,26 @@
+//! The interface between a shard and each TCP protocol that runs on it.
+
+use std::any::Any;
+use std::collections::BTreeMap;
 use std::time::Instant;
 
+use super::shared_settings::SharedSettings;
 use muster_engine::{Event, Io};
 use muster_model::{Announcement, ConnectionId, Input, MatchId, Push, Refusal, Reply, RoomEvent};
 
 pub struct Context<'a> {
     pub io: &'a mut Io,
-    /// The shard forwards these, in order.
+    /// The shard sends these to the home, in order.
     pub to_home: &'a mut Vec<Input>,
 }
 
-/// One TCP protocol, or the admin desk, on one shard. The last three calls come in the order that the home decided.
-pub trait Front {
-    /// An event of one of its streams. `listener` counts only its own listeners.
+/// Records that outlast a planned restart, under their key in `resume.json`.
+pub type SavedState = BTreeMap<String, Vec<serde_json::Value>>;
+
+/// One TCP protocol, or the admin API, on one shard. Replies, pushes and announcements arrive in
+/// the order in which the home made them.
+pub trait Front: Any {
+    /// Handles an event of one of its streams.
     fn handle(&mut self, context: &mut Context, event: Event);
 
     /// Returns when it must run again if nothing comes first.
@@ -19,8 +28,21 @@ pub trait Front {
 
     fn stop(&mut self, context: &mut Context);
 
-    /// Something has happened in a covered room of this shard.
-    fn witness(&mut self, _context: &mut Context, _room: MatchId, _event: RoomEvent) {}
+    fn reconfigure(&mut self, _settings: &SharedSettings) {}
+
+    /// Adds what must outlast a planned restart.
+    fn save(&self, _saved: &mut SavedState) {}
+
+    /// `saved` holds the records of all shards, whose number may have changed.
+    fn resume(&mut self, _saved: &SavedState, _now: Instant, _to_home: &mut Vec<Input>) {}
+
+    /// Whether it wants `room_event`. Only the first front that does gets the events.
+    fn observes_rooms(&self) -> bool {
+        false
+    }
+
+    /// Something has happened in a room of this shard that is watched or recorded.
+    fn room_event(&mut self, _context: &mut Context, _room: MatchId, _event: RoomEvent) {}
 
     fn reply(&mut self, context: &mut Context, to: ConnectionId, result: Result<Reply, Refusal>);
 

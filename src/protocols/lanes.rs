@@ -1,4 +1,4 @@
-//! One lane's mail as bytes: MessagePack with named fields, so that a release may add some.
+//! Creates lanes between shards, and encodes the mail of those that lead to other nodes.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -6,10 +6,10 @@ use std::time::Instant;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use muster_engine::Gateway;
+use muster_engine::{Gateway, Mailbox, Waker};
 use muster_model::{Node, NodeId};
 
-/// What a lane's shards are told of a link. With no node, it has gone down.
+/// Makes the message that says that a node's link is up, or with `None` that it is down.
 pub type Notice<M> = fn(NodeId, Option<&Arc<Node>>) -> M;
 
 #[derive(Clone, Copy)]
@@ -18,16 +18,43 @@ pub enum Audience {
     EveryShard,
 }
 
-pub trait Conduit: Send {
+pub trait LaneCodec: Send {
     /// Encodes one shard's batch, if one waits. `put` gets each message with the shard it is for.
     fn export(&mut self, put: &mut dyn FnMut(usize, &[u8])) -> bool;
-    /// Takes messages as `export` gave them, back to back. `None` if they cannot be read.
+    /// Delivers messages that `export` encoded on another node. `None` if they cannot be read.
     fn import(&mut self, items: &[u8]) -> Option<()>;
-    /// It keeps its place among the node's messages.
+    /// Delivers a `Notice`, in order with the mail from that node.
     fn notify(&mut self, id: NodeId, node: Option<&Arc<Node>>);
-    /// Returns when it must be tried again.
+    /// Returns when to flush again.
     fn flush(&mut self, now: Instant) -> Option<Instant>;
     fn is_congested(&self) -> bool;
+}
+
+/// Creates the lanes of one node. Each method returns one mailbox for each shard.
+pub struct LaneBuilder<'a> {
+    pub first_shard: usize,
+    pub wakers: &'a [Waker],
+    /// Wakes the thread that talks to other nodes. `None` outside a cluster.
+    pub cluster_waker: Option<Waker>,
+    /// One for each lane between nodes. Nodes identify a lane by its position here.
+    pub codecs: Vec<Box<dyn LaneCodec>>,
+}
+
+impl LaneBuilder<'_> {
+    pub fn within_node<M>(&self) -> Vec<Mailbox<M>> {
+        Mailbox::lane_from(self.first_shard, self.wakers)
+    }
+
+    /// The `audience` gets a `notice` whenever a link to another node comes up or goes down.
+    pub fn between_nodes<M>(&mut self, audience: Audience, notice: Notice<M>) -> Vec<Mailbox<M>>
+    where
+        M: Serialize + DeserializeOwned + Send + 'static,
+    {
+        let mut lane = self.within_node();
+        let gateway = self.cluster_waker.as_ref().map(|one| Mailbox::open_gateway(&mut lane, one));
+        self.codecs.extend(gateway.map(|gateway| lane_codec(gateway, audience, notice)));
+        lane
+    }
 }
 
 struct Lane<M> {
@@ -37,17 +64,22 @@ struct Lane<M> {
     item: Vec<u8>,
 }
 
-pub fn conduit<M>(gateway: Gateway<M>, audience: Audience, notice: Notice<M>) -> Box<dyn Conduit>
+pub fn lane_codec<M>(
+    gateway: Gateway<M>,
+    audience: Audience,
+    notice: Notice<M>,
+) -> Box<dyn LaneCodec>
 where
     M: Serialize + DeserializeOwned + Send + 'static,
 {
     Box::new(Lane { gateway, audience, notice, item: Vec::new() })
 }
 
-/// An item is the shard within its node, the lengths of the message and its attachment, and both.
+/// An item holds the shard's index in its node, two lengths, the message and its attachment. The
+/// message is MessagePack with named fields, so that a release may add some.
 const HEADER_BYTES: usize = 12;
 
-impl<M: Serialize + DeserializeOwned + Send> Conduit for Lane<M> {
+impl<M: Serialize + DeserializeOwned + Send> LaneCodec for Lane<M> {
     fn export(&mut self, put: &mut dyn FnMut(usize, &[u8])) -> bool {
         let item = &mut self.item;
         self.gateway.outgoing().read_batch(|(to, message), attachment| {
@@ -75,7 +107,7 @@ impl<M: Serialize + DeserializeOwned + Send> Conduit for Lane<M> {
             let (message, rest) = rest.split_at_checked(message_bytes)?;
             let (attachment, rest) = rest.split_at_checked(attachment_bytes)?;
             let count = self.gateway.shard_count();
-            // A client can name any shard, in a session's key.
+            // The index wraps, since it may come from a session key that a client made up.
             for shard in
                 if to == NodeId::SHARDS_MAX { 0..count } else { to % count..to % count + 1 }
             {

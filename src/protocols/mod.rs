@@ -1,18 +1,64 @@
-//! Each protocol translates its wire to and from the domain. None imports another, but for the
-//! transports: `lines`, `matrix` and `web`.
+//! The protocols. Each translates its wire format to and from the model's commands and pushes.
+//!
+//! No protocol imports another. They share the transports `lines` and `web`, the building blocks in
+//! `config`, and the files of this folder. `registration` says what a protocol must provide.
 
-pub mod angen;
+/// Lists the TCP protocols as `folder::Name`. The folder's name is also the protocol's name in
+/// `--protocols` and its table in the configuration, and the folder exports that table as `Config`.
+///
+/// Add new ones at the end: the order numbers the fronts and lanes, on which nodes must agree.
+macro_rules! with_protocols {
+    ($declare:ident) => {
+        $declare! {
+            spring::Spring,
+            angen::Angen,
+            rlink::Rlink,
+            liveview::Liveview,
+        }
+    };
+}
+
+macro_rules! declare_modules {
+    ($($folder:ident::$name:ident,)*) => {
+        $(pub mod $folder;)*
+
+        /// A value of `--protocols` and of the key `protocols`.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(serde::Serialize, serde::Deserialize, clap::ValueEnum)]
+        #[serde(rename_all = "lowercase")]
+        pub enum Protocol {
+            Matrix,
+            $($name,)*
+        }
+
+        impl Protocol {
+            pub fn name(self) -> &'static str {
+                match self {
+                    Self::Matrix => "matrix",
+                    $(Self::$name => stringify!($folder),)*
+                }
+            }
+        }
+    };
+}
+
+with_protocols!(declare_modules);
+pub(crate) use with_protocols;
+
+mod address_limits;
+pub(crate) mod config;
 mod front;
-mod gate;
+pub mod lanes;
 mod lines;
-pub mod liveview;
+pub(crate) mod private_file;
+pub mod recordings;
+pub mod registration;
 pub mod relay;
-pub mod rlink;
 mod room_address;
-pub mod spring;
+mod shared_settings;
 pub mod web;
 
-pub use front::{Context, Front};
-pub use gate::Gate;
-pub use lines::{LineFront, LineLimits};
+pub use address_limits::AddressLimits;
+pub use front::{Context, Front, SavedState};
 pub use room_address::RoomAddress;
+pub use shared_settings::SharedSettings;

@@ -1,4 +1,4 @@
-//! Small files in the data directory.
+//! Writes small private files, such as keys, atomically.
 
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::Context;
 
-/// Only its owner can read it, and a crash leaves all of it or none.
+/// Only the owner can read the file, and a crash leaves all of it or none.
 pub fn write_private(path: &Path, text: &str) -> anyhow::Result<()> {
     let write = || {
         let draft = path.with_extension("tmp");

@@ -1,4 +1,4 @@
-//! What the live view needs of the recordings on disk.
+//! The interface through which protocols write and read recordings.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -10,18 +10,18 @@ use uuid::Uuid;
 use muster_model::{FoundRecording, Json, MatchId};
 use muster_wire::vtgr::{Rpc, defuse_ids_in_info};
 
-/// A recording, as it starts.
+/// Describes a recording that is about to start.
 #[derive(Debug)]
-pub struct Take {
+pub struct NewRecording {
     pub id: Uuid,
     pub match_id: Option<MatchId>,
     pub started_millis: i64,
     pub delay: Duration,
     pub is_private: bool,
-    /// Its match's queue opens it to anyone.
+    /// Whether the match's queue lets anyone watch it.
     pub is_match_public: bool,
-    /// The library drops it when the recording ends, which a full disk can bring about.
-    pub hold: Arc<()>,
+    /// The store drops this when the recording ends, which a full disk can cause.
+    pub alive: Arc<()>,
     /// The keys of the header's `info` that the lobby decides.
     pub info: Json,
 }
@@ -34,22 +34,22 @@ pub struct Entry {
     pub reader: Box<dyn Read + Send>,
 }
 
-pub trait Library: Send + Sync + std::fmt::Debug {
-    /// This and the next two never block.
-    fn start(&self, take: Take);
+pub trait RecordingStore: Send + Sync + std::fmt::Debug {
+    /// Never blocks. Neither do `append` and `stop`.
+    fn start(&self, recording: NewRecording);
 
     /// Returns false if the disk is too far behind.
     fn append(&self, id: Uuid, rpcs: Vec<Rpc>, bytes: usize) -> bool;
 
     fn stop(&self, id: Uuid, at_millis: i64, has_gaps: bool);
 
-    /// This and the next block, so they are for workers.
+    /// Blocks, as `open_entry` does, so call it on a worker thread.
     fn open_file(&self, id: Uuid) -> io::Result<File>;
 
     fn open_entry(&self, id: Uuid, name: &str) -> io::Result<Entry>;
 }
 
-/// A catalogue entry's `info`, fit for a viewer. An entry may be older than the rule for ids.
+/// Returns a recording's `info` with its ids made safe for a viewer. Old entries hold unsafe ids.
 pub fn shown_info(recording: &FoundRecording) -> Option<serde_json::Value> {
     let mut info: Json = serde_json::from_str(&recording.info).ok()?;
     defuse_ids_in_info(&mut info);

@@ -1,21 +1,23 @@
+//! Chooses the address at which a player is told to join a relay room.
+
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use muster_model::RoomTicket;
 
-/// Where players are told to find the Matrix port.
+/// The public address of the Matrix port.
 #[derive(Clone, Debug)]
 pub struct RoomAddress {
-    /// With none, each player is told the address that they connected to.
+    /// With `None`, each player is told the address that they connected to.
     pub host: Option<String>,
     pub port: u16,
-    /// By region, what its matches are told instead.
+    /// Pairs of a region and the address that matches in that region are told instead.
     pub relays: Vec<(Arc<str>, Arc<str>)>,
 }
 
 impl RoomAddress {
     pub fn seen_from(&self, local: IpAddr, ticket: &RoomTicket) -> String {
-        let relay = self.relays.iter().find(|(own, _)| Some(own) == ticket.region.as_ref());
+        let relay = self.relays.iter().find(|(region, _)| Some(region) == ticket.region.as_ref());
         if let Some(address) = ticket.address.as_ref().or(relay.map(|(_, address)| address)) {
             return address.to_string();
         }

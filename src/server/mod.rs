@@ -1,46 +1,16 @@
-//! The configuration, and the one place that puts the parts together.
+//! The one place that joins the parts into a server.
+//!
+//! Each folder imports only those after it: `startup`, `shard`, `cluster`, `config`.
 
-mod assembly;
-mod certificate;
+pub mod cluster;
 mod config;
-mod control;
-mod copies;
-mod courier;
-mod discovery;
-mod enrolment;
-mod errands;
-mod fronts;
-mod game_certificate;
-mod held;
-mod home;
-mod home_slot;
-mod keeper;
-mod lanes;
-mod launch;
-mod layout;
-mod library;
-mod listening;
-mod members;
-mod plan;
-mod plant;
-mod private_file;
-mod rehearsal;
-mod relay_probes;
-mod resumption;
-mod succession;
-
 mod shard;
-mod storage;
-mod uplink;
-mod wiring;
+mod startup;
 
-pub use assembly::{Assembly, Membership, Role, Surroundings, assemble};
-pub use certificate::self_signed;
-pub use config::{Config, ConfigError, Exposure, Protocol};
-pub use control::Control;
-pub use game_certificate::{GameCertificates, export as export_relay_certificate};
-pub use launch::{Launch, Ready, Server};
-pub use layout::Layout;
-pub use rehearsal::rehearse;
-pub use resumption::Resumption;
-pub use shard::ServerShard;
+pub use crate::protocols::Protocol;
+pub use cluster::{HomeControl, Membership};
+pub use config::{Config, ConfigError, Exposure};
+pub use shard::{Control, ResumeState, ServerShard};
+pub use startup::{
+    Assembly, Launch, Layout, NodeParameters, Ready, Role, Server, assemble, preflight, self_signed,
+};

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use muster::protocols::web::{Peer, Site, Web, WebFront, WebLimits};
-use muster::protocols::{Context, Front, Gate};
+use muster::protocols::web::{Peer, Web, WebFront, WebHandler, WebLimits};
+use muster::protocols::{AddressLimits, Context, Front};
 use muster_engine::{
     AddressCounts, AddressKeys, AddressRates, Event, Io, Shard, Simulation, Waker,
 };
@@ -24,7 +24,7 @@ struct Echo {
     paused: Vec<ConnectionId>,
 }
 
-impl Site for Echo {
+impl WebHandler for Echo {
     fn request(
         &mut self,
         web: &mut Web,
@@ -36,7 +36,7 @@ impl Site for Echo {
         match head.path {
             "/socket" => _ = web.upgrade(id, &head),
             "/hold" => self.held.push(id),
-            "/resume" => self.paused.drain(..).for_each(|paused| web.hold(paused, false)),
+            "/resume" => self.paused.drain(..).for_each(|paused| web.set_paused(paused, false)),
             "/stream" if web.start_stream(id, &Response::text(Status::OK, "<"), None) => {
                 self.streams.insert(id, form[0].1.parse().unwrap());
             }
@@ -59,7 +59,7 @@ impl Site for Echo {
 
     fn message(&mut self, web: &mut Web, peer: Peer, message: Message) {
         match message {
-            Message::Text("pause") => web.hold(*self.paused.push_mut(peer.id), true),
+            Message::Text("pause") => web.set_paused(*self.paused.push_mut(peer.id), true),
             Message::Text(text) => _ = web.send(peer.id, Opcode::Text, text.as_bytes()),
             Message::Binary(data) => _ = web.send(peer.id, Opcode::Binary, data),
             _ => {}
@@ -95,14 +95,14 @@ impl EchoShard {
         let keys = AddressKeys::new([0; 16], &[]);
         let counts = || AddressCounts::new(keys.clone(), 100_000);
         let rates = || AddressRates::new(keys.clone(), 1_000_000, Duration::from_secs(1), now);
-        let gate = Gate {
+        let per_address = AddressLimits {
             connections: counts(),
-            strangers: counts(),
+            unauthenticated: counts(),
             registrations: rates(),
             requests: rates(),
             messages: rates(),
         };
-        Self(WebFront::new(Echo::default(), gate, limits, (0, 0), now))
+        Self(WebFront::with_limits(Echo::default(), per_address, limits, (0, 0), now))
     }
 }
 

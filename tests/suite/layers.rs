@@ -7,11 +7,13 @@ const LAYERS: [&[&str]; 5] = [
     &["cli"],
     &["server"],
     &["admin"],
-    &["cluster", "protocols", "simulator", "store"],
+    &["protocols", "simulator", "store"],
     &["engine", "matrix", "model", "wire", "world"],
 ];
 /// Any protocol may use these.
-const TRANSPORTS: [&str; 2] = ["lines", "web"];
+const SHARED: [&str; 3] = ["config", "lines", "web"];
+/// The folders of `server`. Each may import only from those after it.
+const SERVER: [&str; 4] = ["startup", "shard", "cluster", "config"];
 
 fn sources(path: PathBuf) -> Vec<PathBuf> {
     match path.read_dir() {
@@ -37,7 +39,10 @@ fn violations(file: &Path, text: &str) -> Vec<String> {
         parts.for_each(|part| if part == "super" { _ = target.pop() } else { target.push(part) });
         match (&module[..], &target[..]) {
             (["protocols", own, ..], ["protocols", other, ..]) if is_protocol(other) => {
-                own == other || TRANSPORTS.contains(other)
+                own == other || SHARED.contains(other)
+            }
+            (["server", own, ..], ["server", other, ..]) => {
+                SERVER.iter().skip_while(|folder| *folder != own).any(|folder| folder == other)
             }
             ([own, ..], [other, ..]) => {
                 own == other || rank(own).is_some() && rank(other) > rank(own)
@@ -70,7 +75,8 @@ fn each_wrong_way_is_caught() {
     for (file, import) in [
         ("store/mod.rs", "crate::admin::Desk"),
         ("admin/mod.rs", "super::server::Config"),
-        ("store/sql/row.rs", "crate::protocols::Gate"),
+        ("store/sql/row.rs", "crate::protocols::AddressLimits"),
+        ("server/cluster/nats.rs", "crate::server::shard::Control"),
         ("protocols/spring/chat.rs", "super::super::angen::Angen"),
         ("unlisted/mod.rs", "crate::engine::Io"),
     ] {

@@ -99,7 +99,7 @@ fn what_a_node_has_told_the_others_waits_for_a_restart() {
     for (more, expected) in [(cluster, &["node_name", "public_address"][..]), ("", &[])] {
         let [old, new] = ["", "node_name = 'b'\npublic_address = 'b.example'"]
             .map(|own| Config::parse(&format!("{own}\n{more}")).unwrap());
-        let (running, held) = new.in_place_of(&old).unwrap();
+        let (running, held) = new.merge_for_reload(&old).unwrap();
         assert_eq!(held, expected);
         assert_eq!(running.public_address.is_some(), held.is_empty());
     }

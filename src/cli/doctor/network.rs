@@ -41,7 +41,7 @@ pub fn rlink_port(host: &Host, plan: &Plan) -> Verdict {
     if !plan.config.is_on(crate::server::Protocol::Rlink) {
         return Ok(Advice::Fine("rlink is not among the protocols".to_owned()));
     }
-    let port = plan.config.ports.rlink;
+    let port = plan.config.ports.0["rlink"];
     let first_free =
         host.sysctl("net.ipv4.ip_unprivileged_port_start").unwrap_or(FIRST_UNPRIVILEGED_PORT);
     if (1..first_free).contains(&port.into()) && !host.has(Capability::NetBindService) {

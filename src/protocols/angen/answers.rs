@@ -1,9 +1,9 @@
-//! From the domain's reply to the command's direct one.
+//! Turns the world's reply into the direct answer to an Angen command.
 
 use super::frame::encode;
 use super::messages::{self, Failure, Success};
-use super::orders::Sieve;
-use super::types::{Room, Token, queue_uuid};
+use super::orders::ReplyFilter;
+use super::types::{ChatRoomSummary, Token, queue_uuid};
 use muster_model::{LobbyEntry, QueueRef, Refusal, Reply};
 
 /// The command that is being answered.
@@ -11,7 +11,7 @@ use muster_model::{LobbyEntry, QueueRef, Refusal, Reply};
 pub struct Pending {
     pub command: &'static str,
     pub message_id: Option<String>,
-    pub sieve: Option<Sieve>,
+    pub filter: Option<ReplyFilter>,
 }
 
 pub fn joined(entry: &LobbyEntry) -> messages::Joined {
@@ -65,9 +65,10 @@ impl Pending {
             }
             (_, Reply::Relationships(lists)) => encode(&messages::Relationships::from(&lists), id),
             (_, Reply::Rooms(rooms)) => {
-                let rooms = rooms
-                    .into_iter()
-                    .map(|(name, member_count)| Room { name: name.to_string(), member_count });
+                let rooms = rooms.into_iter().map(|(name, member_count)| ChatRoomSummary {
+                    name: name.to_string(),
+                    member_count,
+                });
                 encode(&messages::RoomList { rooms: rooms.collect() }, id)
             }
             (_, Reply::Party(party)) => {
@@ -118,12 +119,12 @@ impl Pending {
     }
 
     fn sift(&self, mut reply: Reply) -> Reply {
-        match (&self.sieve, &mut reply) {
-            (Some(Sieve::Users { name, limit }), Reply::People(people)) => {
+        match (&self.filter, &mut reply) {
+            (Some(ReplyFilter::Users { name, limit }), Reply::People(people)) => {
                 people.retain(|person| name.as_ref().is_none_or(|name| *name == person.name));
                 people.truncate(*limit);
             }
-            (Some(Sieve::SettingKeys(keys)), Reply::Settings(settings)) => {
+            (Some(ReplyFilter::SettingKeys(keys)), Reply::Settings(settings)) => {
                 *settings = settings.filtered(|key, _| keys.contains(key));
             }
             _ => {}

@@ -1,4 +1,4 @@
-//! Angen's HTTP API. As upstream's does, it refuses with status 500.
+//! Angen's HTTP API. Like the upstream server, it refuses requests with status 500.
 
 use std::collections::BTreeMap;
 
@@ -7,15 +7,15 @@ use serde_json::{Value, json};
 
 use super::api_orders::{Body, Endpoint};
 use super::types::Token;
-use crate::protocols::gate::Gate;
-use crate::protocols::web::{Peer, Site, Web};
+use crate::protocols::web::{Peer, Web, WebHandler};
+use crate::protocols::{AddressLimits, SharedSettings};
 use muster_model::{
     Command, ConnectionId, Input, JsonObject, Refusal, Reply, Secret, ServiceCommand,
 };
 use muster_wire::http::{Form, Request, Response, Status};
 
 pub struct AngenApi {
-    pub gate: Gate,
+    per_address: AddressLimits,
     /// Every connection that the home knows of, with the request that it is answering.
     callers: FxHashMap<ConnectionId, Option<Pending>>,
 }
@@ -23,13 +23,13 @@ pub struct AngenApi {
 struct Pending {
     peer: Peer,
     endpoint: Endpoint,
-    /// Set while only the token is being checked. With no command, the request was unusable.
-    held: Option<Option<Command>>,
+    /// The command to send once the token is checked. `Some(None)` if the request was unusable.
+    deferred: Option<Option<Command>>,
 }
 
 impl AngenApi {
-    pub fn new(gate: Gate) -> Self {
-        Self { gate, callers: FxHashMap::default() }
+    pub fn new(shared: &SharedSettings) -> Self {
+        Self { per_address: shared.per_address.clone(), callers: FxHashMap::default() }
     }
 
     fn take(&mut self, web: &mut Web, peer: Peer, request: Request) -> Result<(), Status> {
@@ -37,15 +37,16 @@ impl AngenApi {
         let endpoint = Endpoint::find(head.path).ok_or(Status::NOT_FOUND)?;
         if !matches!((endpoint, head.method), (Endpoint::Ping, "GET" | "HEAD") | (_, "POST")) {
             return Err(Status::METHOD_NOT_ALLOWED);
-        } else if !self.gate.requests.admit(peer.address, now) {
+        } else if !self.per_address.requests.admit(peer.address, now) {
             return Err(Status::TOO_MANY_REQUESTS);
         }
         let token = Secret::new(head.bearer_token().unwrap_or_default());
         let (pairs, json) = read_input(request)?;
         let command = endpoint.translate(token.clone(), pairs, json);
-        // Charged beforehand, so that neither asking at once nor hanging up gets round the limit.
+        // The limit is charged first, so that neither parallel requests nor hanging up evade it.
         let command = command.filter(|_| {
-            endpoint != Endpoint::CreateUser || self.gate.registrations.admit(peer.address, now)
+            endpoint != Endpoint::CreateUser
+                || self.per_address.registrations.admit(peer.address, now)
         });
         match command {
             _ if endpoint == Endpoint::Start => {
@@ -53,12 +54,12 @@ impl AngenApi {
             }
             None if endpoint.is_open() => refuse(web, peer, endpoint, None),
             Some(command) if endpoint != Endpoint::RenewToken => {
-                self.ask(web, Pending { peer, endpoint, held: None }, command)
+                self.ask(web, Pending { peer, endpoint, deferred: None }, command)
             }
-            // A bad token outranks any other fault.
-            held => self.ask(
+            // The token is checked first, since a bad token is reported before any other error.
+            deferred => self.ask(
                 web,
-                Pending { peer, endpoint, held: Some(held) },
+                Pending { peer, endpoint, deferred: Some(deferred) },
                 Command::Service(token, ServiceCommand::CheckToken),
             ),
         }
@@ -71,10 +72,10 @@ impl AngenApi {
     }
 }
 
-/// Well above what any route keeps. Only a list of events needs more, and its keys are not sorted.
+/// Far more than any route stores. Only a list of events may be larger, and it needs no sorting.
 const OBJECT_BYTES_MAX: usize = 32 << 10;
 
-/// The query and any form, and the JSON body.
+/// Returns the fields of the query and of any form, and the JSON body.
 fn read_input(Request { query, body, .. }: Request<'_>) -> Result<(JsonObject, Body<'_>), Status> {
     let mut form = Form::default();
     form.add(query)?;
@@ -125,7 +126,11 @@ fn describe(endpoint: Endpoint, reply: Reply) -> Value {
     }
 }
 
-impl Site for AngenApi {
+impl WebHandler for AngenApi {
+    fn reconfigure(&mut self, shared: &SharedSettings) {
+        self.per_address = shared.per_address.clone();
+    }
+
     fn request(&mut self, web: &mut Web, peer: Peer, request: Request) {
         if let Err(status) = self.take(web, peer, request) {
             web.respond(peer.id, &Response::plain(status));
@@ -139,24 +144,24 @@ impl Site for AngenApi {
     }
 
     fn reply(&mut self, web: &mut Web, to: ConnectionId, result: Result<Reply, Refusal>) {
-        let Some(Pending { peer, endpoint, held }) =
+        let Some(Pending { peer, endpoint, deferred }) =
             self.callers.get_mut(&to).and_then(Option::take)
         else {
             return;
         };
-        if endpoint == Endpoint::CreateUser && held.is_none() && result.is_err() {
-            self.gate.registrations.refund(peer.address);
+        if endpoint == Endpoint::CreateUser && deferred.is_none() && result.is_err() {
+            self.per_address.registrations.refund(peer.address);
         }
-        match (result, held) {
-            (Err(Refusal::BadToken), held)
-                if held.is_some() || endpoint != Endpoint::RenewToken =>
+        match (result, deferred) {
+            (Err(Refusal::BadToken), deferred)
+                if deferred.is_some() || endpoint != Endpoint::RenewToken =>
             {
                 web.respond(peer.id, &Response::text(Status::UNAUTHORIZED, "Unauthorised"))
             }
             (Err(refusal), _) => refuse(web, peer, endpoint, Some(refusal)),
             (Ok(_), Some(None)) => refuse(web, peer, endpoint, None),
             (Ok(_), Some(Some(command))) => {
-                self.ask(web, Pending { peer, endpoint, held: None }, command)
+                self.ask(web, Pending { peer, endpoint, deferred: None }, command)
             }
             (Ok(reply), None) => {
                 let status = if endpoint == Endpoint::Ping { Status::OK } else { Status::CREATED };

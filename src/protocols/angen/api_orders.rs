@@ -1,4 +1,4 @@
-//! From a request of the HTTP API to a command for the domain.
+//! Turns a request to the HTTP API into a command for the world.
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -29,7 +29,7 @@ pub enum Body<'a> {
     List(Vec<&'a RawValue>),
 }
 
-/// An object's entries, looked up without reading it again.
+/// A JSON object's entries, indexed once for repeated look-ups.
 struct Fields<'a>(std::collections::BTreeMap<String, &'a RawValue>);
 
 impl Fields<'_> {
@@ -59,7 +59,7 @@ impl Endpoint {
         matches!(self, Self::RequestToken | Self::AnonymousEvents | Self::Start)
     }
 
-    /// `None` if something that it needs is missing or wrong.
+    /// `None` if a required field is missing or wrong.
     pub fn translate(self, token: Secret, pairs: JsonObject, body: Body) -> Option<Command> {
         let (all, events) = match &body {
             Body::List(events) => (pairs, Vec::from_iter(events.iter().map(|event| event.get()))),
@@ -143,7 +143,7 @@ fn batch(events: &[&str], match_id: Option<MatchId>) -> Option<EventBatch> {
         })
     };
     let is_empty = |text: &str| text.strip_prefix('{').is_some_and(|rest| rest.trim_start() == "}");
-    // One too many is enough for the batch to be refused.
+    // One event beyond the limit is enough for the world to refuse the batch.
     events
         .iter()
         .filter(|text| !is_empty(text))

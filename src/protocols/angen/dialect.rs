@@ -1,35 +1,35 @@
-use std::time::Duration;
+//! Angen's line protocol: parses each frame, and writes replies and pushes.
 
 use super::answers::Pending;
+use super::config::AngenConfig;
 use super::frame::{Parsed, Parser, encode};
 use super::orders::{self, Order};
 use super::{messages, pushes};
-use crate::protocols::front::Context;
-use crate::protocols::lines::{self, Clients, Dialect, Farewell};
-use crate::protocols::room_address::RoomAddress;
+use crate::protocols::lines::{self, Clients, CloseReason, Dialect, DialectLimits};
+use crate::protocols::{Context, RoomAddress, SharedSettings};
 use muster_model::{Announcement, ConnectionId, Push, Refusal, Reply};
 
 type Session = Option<Box<Pending>>;
 type Client = lines::Client<Session>;
 
-#[derive(Clone, Debug)]
-pub struct Settings {
-    pub node_name: String,
-    pub grace: Duration,
-    pub allows_load_test_logins: bool,
-    pub room_address: RoomAddress,
-}
-
 pub struct Angen {
-    pub settings: Settings,
+    config: AngenConfig,
+    node_name: String,
+    room_address: RoomAddress,
     parser: Parser,
-    /// Those of a cluster.
+    /// The names of the cluster's nodes. `None` outside a cluster.
     nodes: Option<Vec<String>>,
 }
 
 impl Angen {
-    pub fn new(settings: Settings) -> Self {
-        Self { settings, parser: Parser::default(), nodes: None }
+    pub fn new(shared: &SharedSettings) -> Self {
+        Self {
+            config: shared.section::<AngenConfig>().clone(),
+            node_name: shared.node_name.clone(),
+            room_address: shared.room_address.clone(),
+            parser: Parser::default(),
+            nodes: None,
+        }
     }
 }
 
@@ -44,6 +44,15 @@ fn write_error(context: &mut Context, client: &Client, reason: String, message_i
 impl Dialect for Angen {
     type Session = Session;
 
+    fn limits(shared: &SharedSettings) -> DialectLimits {
+        let lines_per_minute = shared.section::<AngenConfig>().commands_per_minute;
+        DialectLimits { silence: None, lines_per_minute }
+    }
+
+    fn reconfigure(&mut self, shared: &SharedSettings) {
+        *self = Self { nodes: self.nodes.take(), ..Self::new(shared) };
+    }
+
     fn greet(&mut self, _: &mut Context, _: &mut Client) {}
 
     fn line(&mut self, context: &mut Context, client: &mut Client, line: &[u8]) {
@@ -52,17 +61,16 @@ impl Dialect for Angen {
             Ok(request) => request,
             Err(reason) => return write_error(context, client, reason, message_id.as_deref()),
         };
-        let pending = Pending { command, message_id, sieve: None };
+        let pending = Pending { command, message_id, filter: None };
         let id = pending.message_id.as_deref();
-        let (command, sieve) =
-            match orders::translate(request, client.link.user_id(), &self.settings) {
+        let (command, filter) =
+            match orders::translate(request, client.link.user_id(), &self.config) {
                 Order::Ask(command) => (command, None),
-                Order::AskAndSift(command, sieve) => (command, Some(sieve)),
+                Order::AskAndFilter(command, filter) => (command, Some(filter)),
                 Order::Fail(reason) => return write(context, client, &pending.fail(reason)),
                 Order::Pong => return write(context, client, &encode(&messages::Pong {}, id)),
                 Order::ListNodes => {
-                    let nodes =
-                        self.nodes.clone().unwrap_or_else(|| vec![self.settings.node_name.clone()]);
+                    let nodes = self.nodes.clone().unwrap_or_else(|| vec![self.node_name.clone()]);
                     return write(context, client, &encode(&messages::Nodes { nodes }, id));
                 }
                 Order::Disconnect => {
@@ -70,7 +78,7 @@ impl Dialect for Angen {
                     return client.link.close(context, true);
                 }
             };
-        client.session = Some(Box::new(Pending { sieve, ..pending }));
+        client.session = Some(Box::new(Pending { filter, ..pending }));
         client.link.submit(command);
     }
 
@@ -90,9 +98,9 @@ impl Dialect for Angen {
         }
     }
 
-    fn part(&mut self, context: &mut Context, client: &mut Client, why: Farewell) {
+    fn part(&mut self, context: &mut Context, client: &mut Client, why: CloseReason) {
         // A client that revokes its tokens has had its success, and expects the close.
-        if why != Farewell::Revoked {
+        if why != CloseReason::Revoked {
             write_error(context, client, why.to_string(), None);
         }
     }
@@ -121,8 +129,7 @@ impl Dialect for Angen {
             match (push, &frame) {
                 (Push::MemberLeft { user, .. }, _) if client.link.user_id() == Some(user.id) => {}
                 (Push::RoomTicket(ticket), _) => {
-                    let address =
-                        self.settings.room_address.seen_from(client.link.local_address, ticket);
+                    let address = self.room_address.seen_from(client.link.local_address, ticket);
                     write(context, client, &pushes::room_ticket(ticket, &address));
                 }
                 (_, Some(frame)) => write(context, client, frame),

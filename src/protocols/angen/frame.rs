@@ -1,4 +1,4 @@
-//! The envelopes around commands and messages.
+//! Parses and encodes the envelopes around Angen's commands and messages.
 
 use serde::Serialize;
 use simd_json::prelude::*;
@@ -11,7 +11,7 @@ const NESTING_MAX: usize = 32;
 const QUOTED_BYTES_MAX: usize = 64;
 
 pub struct Parser {
-    /// simd-json parses in place.
+    /// A copy of the line, since simd-json parses in place.
     text: Vec<u8>,
     buffers: Buffers,
 }
@@ -29,7 +29,7 @@ impl Default for Parser {
 }
 
 impl Parser {
-    /// No reason quotes a value, which might be a password.
+    /// No error quotes a value, since the value might be a password.
     pub fn parse(&mut self, line: &[u8]) -> Parsed {
         self.text.clear();
         self.text.extend_from_slice(line.trim_ascii());
@@ -83,7 +83,7 @@ fn explain(error: &ShapeError) -> String {
     }
 }
 
-/// One frame, with its line end.
+/// Returns one frame, with its line end.
 pub fn encode<B: Body>(message: &B, message_id: Option<&str>) -> Vec<u8> {
     #[derive(Serialize)]
     struct Envelope<'a, B> {

@@ -6,8 +6,8 @@ use uuid::Uuid;
 
 use super::ranked::{Challenger, Ladder, LadderRow, MatchResult, Queue, Rating, Wait};
 use super::types::{
-    ChatMessage, Client, DirectMessage, Lobby, LobbySummary, MatchMessage, Party, Room, Token,
-    User, uuids,
+    ChatMessage, ChatRoomSummary, Client, DirectMessage, Lobby, LobbySummary, MatchMessage, Party,
+    Token, User, uuids,
 };
 use muster_model::JsonObject;
 
@@ -73,7 +73,7 @@ messages! {
     "lobby/message_received" => SaidInLobby { lobby_id: Uuid, message: MatchMessage }
 
     "communication/received_direct_message" => SaidDirectly { message: DirectMessage }
-    "communication/room_list" => RoomList { rooms: Vec<Room> }
+    "communication/room_list" => RoomList { rooms: Vec<ChatRoomSummary> }
     "communication/received_room_message" => SaidInRoom { room: String, message: ChatMessage }
 
     "matchmaking/queue_list" => QueueList { queues: Vec<Queue> }

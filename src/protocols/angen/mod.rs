@@ -4,6 +4,7 @@ mod answers;
 mod api;
 mod api_orders;
 mod commands;
+mod config;
 mod dialect;
 mod frame;
 mod messages;
@@ -13,6 +14,5 @@ mod ranked;
 mod schema;
 mod types;
 
-pub use api::AngenApi;
-pub use dialect::{Angen, Settings};
+pub use config::AngenConfig as Config;
 pub use schema::schema;

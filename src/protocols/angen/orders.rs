@@ -1,11 +1,11 @@
-//! From a command on the wire to one for the domain.
+//! Turns an Angen command into a command for the world.
 
 use std::collections::BTreeSet;
 
 use uuid::Uuid;
 
 use super::commands::{self, Outcome, QueueName, Request};
-use super::dialect::Settings;
+use super::config::AngenConfig;
 use super::types::queue_id;
 use muster_model::{
     AccountCommand, ChatCommand, ClientInfo, Command, Credential, EventSource, Game, Gesture,
@@ -19,8 +19,8 @@ const LIMIT_DEFAULT: i64 = 50;
 
 pub enum Order {
     Ask(Command),
-    /// The reply is to be narrowed before it is sent.
-    AskAndSift(Command, Sieve),
+    /// The reply must be filtered before it is sent.
+    AskAndFilter(Command, ReplyFilter),
     Fail(String),
     Pong,
     ListNodes,
@@ -28,12 +28,12 @@ pub enum Order {
 }
 
 #[derive(Debug)]
-pub enum Sieve {
+pub enum ReplyFilter {
     Users { name: Option<String>, limit: usize },
     SettingKeys(BTreeSet<String>),
 }
 
-/// Text that is no id names nothing, as the nil UUID does.
+/// Text that is not a UUID becomes the nil UUID, which names nothing.
 fn uuid(text: &str) -> Uuid {
     text.parse().unwrap_or_default()
 }
@@ -52,7 +52,7 @@ fn queue(name: QueueName) -> QueueKey {
     }
 }
 
-/// Text that is no outcome ranks no team, which the domain refuses.
+/// Text that is not an outcome becomes an empty ranking, which the world refuses.
 fn outcome(given: Outcome) -> MatchOutcome {
     match given {
         Outcome::Winner(team) => MatchOutcome::Ranking(vec![team]),
@@ -64,11 +64,15 @@ fn limit(given: Option<i64>) -> usize {
     given.unwrap_or(LIMIT_DEFAULT).try_into().unwrap_or(0)
 }
 
-pub fn translate(request: Request, caller: Option<UserId>, settings: &Settings) -> Order {
+pub fn translate(request: Request, caller: Option<UserId>, config: &AngenConfig) -> Order {
     let plain = |text: String| Password::from_plain(&text);
     let log_in = |credential, name| {
-        let client =
-            ClientInfo { name, game: Game::Angen, is_exclusive: false, grace: settings.grace };
+        let client = ClientInfo {
+            name,
+            game: Game::Angen,
+            is_exclusive: false,
+            grace: config.grace_seconds.duration(),
+        };
         Command::LogIn { credential, client }
     };
     let event = |name, details, source| Command::Record(TelemetryEvent { name, details, source });
@@ -100,7 +104,7 @@ pub fn translate(request: Request, caller: Option<UserId>, settings: &Settings) 
             code: Secret::new(body.identifier_code),
             renewal: Secret::new(body.renewal_code),
         },
-        Request::LoadTestLogIn(_) if !settings.allows_load_test_logins => {
+        Request::LoadTestLogIn(_) if !config.load_test_logins => {
             return Order::Fail("Not enabled".to_owned());
         }
         Request::LoadTestLogIn(body) => log_in(Credential::NameOnly(body.name), "enfys".to_owned()),
@@ -120,9 +124,9 @@ pub fn translate(request: Request, caller: Option<UserId>, settings: &Settings) 
             Command::Account(AccountCommand::GetSettings)
         }
         Request::GetSettings(commands::GetSettings { keys: Some(keys) }) => {
-            return Order::AskAndSift(
+            return Order::AskAndFilter(
                 Command::Account(AccountCommand::GetSettings),
-                Sieve::SettingKeys(keys.into_iter().collect()),
+                ReplyFilter::SettingKeys(keys.into_iter().collect()),
             );
         }
         Request::PutSettings(body) => {
@@ -297,9 +301,9 @@ fn query_users(query: commands::UserQuery) -> Order {
         (None, Some(name)) => vec![UserKey::Name(name.clone())],
         (None, None) => return Order::Fail("Must provide at least 1 filter".to_owned()),
     };
-    Order::AskAndSift(
+    Order::AskAndFilter(
         Command::Account(AccountCommand::FindPeople(keys)),
-        Sieve::Users { name, limit: limit(query.limit) },
+        ReplyFilter::Users { name, limit: limit(query.limit) },
     )
 }
 

@@ -1,4 +1,4 @@
-//! From the domain's pushes to frames.
+//! Turns the world's pushes into Angen frames.
 
 use serde_json::json;
 
@@ -14,7 +14,7 @@ fn frame(message: impl Body) -> Vec<u8> {
     encode(&message, None)
 }
 
-/// The same for every receiver. `None` for what this protocol does not show.
+/// Returns the frame for all receivers. `None` for a push that this protocol does not show.
 pub fn render(push: &Push) -> Option<Vec<u8>> {
     Some(match push {
         Push::UserChanged { before, after, cause } => frame(messages::ClientUpdated {
@@ -66,7 +66,7 @@ pub fn render(push: &Push) -> Option<Vec<u8>> {
     })
 }
 
-/// The server is this lobby's host, so the room goes where a host says how to connect.
+/// The server hosts this lobby, so the room's address goes in the host's connection details.
 pub fn room_ticket(ticket: &RoomTicket, address: &str) -> Vec<u8> {
     let mut lobby = Lobby::from(&*ticket.lobby);
     let room = json!({

@@ -1,3 +1,5 @@
+//! Generates the JSON Schema of Angen's frames.
+
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 

@@ -154,7 +154,8 @@ pub struct Party {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Room {
+#[schemars(rename = "Room")]
+pub struct ChatRoomSummary {
     pub name: String,
     pub member_count: usize,
 }
@@ -274,7 +275,7 @@ impl From<&PartyView> for Party {
     }
 }
 
-/// The keys whose values differ. Clients' own JSON is looked at only if it has changed.
+/// Returns the keys whose values differ. A client's own JSON is parsed only if it has changed.
 pub fn client_changes(before: &UserView, after: &UserView) -> JsonObject {
     let [mut old, mut new] = [before, after].map(Client::from);
     if old.sync == new.sync {
@@ -287,7 +288,7 @@ pub fn client_changes(before: &UserView, after: &UserView) -> JsonObject {
     changes(old, new).filtered(|key, value| value != "null" || !key.ends_with("_number"))
 }
 
-/// Likewise.
+/// Returns the keys whose values differ.
 pub fn lobby_changes(before: &LobbyView, after: &LobbyView) -> JsonObject {
     let [mut old, mut new] = [before, after].map(Lobby::from);
     for (old, new) in [

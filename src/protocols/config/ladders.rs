@@ -1,8 +1,8 @@
-//! The `[[ladders]]` of the configuration file.
+//! The `[[ladders]]` tables of the configuration file.
 
 use serde::{Deserialize, Serialize};
 
-use super::Fault;
+use super::InvalidValue;
 use super::queues::name_problem;
 use muster_model::{Formula, LadderRules, System};
 
@@ -45,10 +45,10 @@ fn default_season_carry() -> f64 {
     0.5
 }
 
-pub fn check(ladders: &[LadderConfig]) -> Result<(), Fault> {
+pub fn check(ladders: &[LadderConfig]) -> Result<(), InvalidValue> {
     for (index, ladder) in ladders.iter().enumerate() {
         if let Some(problem) = ladder.problem(&ladders[..index]) {
-            return Err(Fault::new(
+            return Err(InvalidValue::new(
                 format!("ladders.{index}"),
                 format!("ladder {:?}: {problem}", ladder.name),
             ));
@@ -59,18 +59,7 @@ pub fn check(ladders: &[LadderConfig]) -> Result<(), Fault> {
 
 impl LadderConfig {
     pub fn named(name: &str) -> Self {
-        Self {
-            name: name.to_owned(),
-            system: SystemName::default(),
-            placement_games: default_placement_games(),
-            season_carry: default_season_carry(),
-            start: None,
-            k: None,
-            placement_k: None,
-            sigma: None,
-            beta: None,
-            tau: None,
-        }
+        toml::toml! { name = name }.try_into().expect("a ladder needs no other key")
     }
 
     pub fn rules(&self) -> LadderRules {

@@ -1,4 +1,4 @@
-//! The `[[queues]]` of the configuration file.
+//! The `[[queues]]` tables of the configuration file.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Fault;
+use super::InvalidValue;
 use super::ladders::LadderConfig;
 use muster_model::pairing::{Shape, Tuning};
 use muster_model::{AutohostRules, Conditions, Coverage, MatchHost, QueueId, QueueRules};
 
-/// The ids above it are those of RLink's queues.
+/// Higher ids are reserved for the queues that protocols add.
 pub const ID_MAX: u32 = i32::MAX as u32;
 const NAME_BYTES_MAX: usize = 64;
 const TEAM_SIZE_MAX: u8 = 64;
@@ -22,7 +22,7 @@ const TEAM_SIZE_MAX: u8 = 64;
 #[serde(deny_unknown_fields)]
 pub struct QueueConfig {
     id: u32,
-    name: String,
+    pub name: String,
     #[serde(default = "number::<1>")]
     team_size: u8,
     team_size_min: Option<u8>,
@@ -113,7 +113,7 @@ pub fn defaults() -> Vec<QueueConfig> {
     [(1, "duel", 1), (2, "doubles", 2), (3, "squads", 4)].map(queue).into()
 }
 
-pub fn check(queues: &[QueueConfig], ladders: &[LadderConfig]) -> Result<(), Fault> {
+pub fn check(queues: &[QueueConfig], ladders: &[LadderConfig]) -> Result<(), InvalidValue> {
     for (index, queue) in queues.iter().enumerate() {
         let problem = (queue.identity_problem(&queues[..index]))
             .or_else(|| queue.shape_problem())
@@ -123,7 +123,7 @@ pub fn check(queues: &[QueueConfig], ladders: &[LadderConfig]) -> Result<(), Fau
             .or_else(|| queue.autohost_problem())
             .or_else(|| queue.pairing.problem());
         if let Some(problem) = problem {
-            return Err(Fault::new(
+            return Err(InvalidValue::new(
                 format!("queues.{index}"),
                 format!("queue {} ({:?}): {problem}", queue.id, queue.name),
             ));
@@ -132,7 +132,7 @@ pub fn check(queues: &[QueueConfig], ladders: &[LadderConfig]) -> Result<(), Fau
     Ok(())
 }
 
-/// For a name that must be one word of a line.
+/// Checks a name that must fit in one word of a line protocol.
 pub fn name_problem(name: &str) -> Option<&'static str> {
     let is_reserved = |next: char| next.is_whitespace() || next.is_control() || ":=".contains(next);
     (!(1..=NAME_BYTES_MAX).contains(&name.len()) || name.contains(is_reserved))
@@ -144,7 +144,7 @@ impl QueueConfig {
         self.rated.then(|| self.ladder.as_deref().unwrap_or(&self.name))
     }
 
-    /// `regions` are those of the relays.
+    /// `regions` are all the regions in which a relay match can be played.
     pub fn rules(&self, regions: &[Arc<str>]) -> QueueRules {
         let seconds = |count: &u32| Duration::from_secs((*count).into());
         let Self { team_size, team_count, .. } = *self;

@@ -1,8 +1,10 @@
+//! The state of a line protocol's connections on one shard.
+
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::protocols::front::Context;
+use crate::protocols::Context;
 use muster_engine::{Occupancy, StreamId, TlsIdentity};
 use muster_model::{Caller, Command, ConnectionId, Input, UserId, UserView};
 use muster_wire::lines::LineBuffer;
@@ -13,7 +15,7 @@ pub struct Client<S> {
     pub session: S,
 }
 
-/// A connection, whatever its protocol.
+/// The part of a connection that all dialects share.
 #[derive(Debug)]
 pub struct Link {
     pub id: ConnectionId,
@@ -37,12 +39,12 @@ impl Link {
         self.user.as_ref().is_some_and(|user| user.status.is_bot)
     }
 
-    /// Anything that followed the request for it is discarded: it could have been injected.
+    /// Discards any text that followed the request for TLS, since an attacker could have added it.
     pub fn start_tls(&mut self, context: &mut Context, identity: &TlsIdentity) {
         context.io.streams.start_tls(self.stream, identity);
         self.has_started_tls = true;
     }
-    /// Sends a command home. No further line is read until the dialect has had the reply.
+    /// Sends a command to the home. No further line is read until the dialect has had the reply.
     pub fn submit(&mut self, command: Command) {
         self.submitted = Some(command);
     }
@@ -51,7 +53,7 @@ impl Link {
         Caller { connection: self.id, address: self.address }
     }
 
-    /// Sends what is queued, then closes. A `deliberate` exit forgoes the period of grace.
+    /// Sends what is queued, then closes. After a `deliberate` exit the user gets no grace period.
     pub fn close(&mut self, context: &mut Context, deliberate: bool) {
         if std::mem::take(&mut self.is_open) {
             context.io.streams.close(self.stream, context.io.now);
@@ -71,11 +73,11 @@ pub(super) struct Slot<S> {
     pub peer_has_finished: bool,
     pub login_by: Instant,
     pub heard_at: Instant,
-    /// When the lines so far are paid for.
+    /// The rate limiter's clock: each line moves it forward by its cost.
     pub paid_until: Instant,
     /// Set while its address has sent too much, and no line is read.
     pub resume_at: Option<Instant>,
-    pub stranger: Option<Occupancy>,
+    pub unauthenticated: Option<Occupancy>,
     pub _connection: Option<Occupancy>,
 }
 
@@ -84,7 +86,7 @@ pub(super) struct Slot<S> {
 pub struct Clients<S>(pub(super) Vec<Option<Box<Slot<S>>>>);
 
 impl<S> Clients<S> {
-    /// `None` if it has closed since the home heard of it.
+    /// `None` if the connection has closed since the home last heard of it.
     pub fn get(&mut self, id: ConnectionId) -> Option<&mut Client<S>> {
         self.at(id.index as usize).filter(|client| client.link.id == id)
     }

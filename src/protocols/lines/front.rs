@@ -1,12 +1,12 @@
-//! Reads lines, charges them to the rate, and keeps one command outstanding.
+//! Reads lines for a `Dialect`, limits their rate, and sends one command at a time to the home.
 
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use super::clients::{Client, Clients, Link, Slot};
-use super::{Dialect, Farewell, LineLimits};
-use crate::protocols::front::{Context, Front};
-use crate::protocols::gate::Gate;
+use super::{CloseReason, Dialect, DialectLimits};
+use crate::protocols::registration::FrontSetup;
+use crate::protocols::{AddressLimits, Context, Front, SharedSettings};
 use muster_engine::{Event, StreamId, Timers, earliest};
 use muster_model::{
     Announcement, Channel, Command, ConnectionId, Dismissal, Input, Push, Refusal, Reply,
@@ -18,35 +18,41 @@ const BYTES_PER_LINE_CHARGED: usize = 8192;
 /// The time left to log in after a slow reply.
 const LOGIN_TIME_AFTER_REPLY: Duration = Duration::from_secs(10);
 
+struct LineLimits {
+    line_bytes: usize,
+    login_time: Duration,
+    dialect: DialectLimits,
+}
+
+impl LineLimits {
+    fn new<D: Dialect>(settings: &SharedSettings) -> Self {
+        Self {
+            line_bytes: settings.limits.line_bytes.get() as usize,
+            login_time: settings.limits.login_seconds.duration(),
+            dialect: D::limits(settings),
+        }
+    }
+}
+
 pub struct LineFront<D: Dialect> {
     dialect: D,
     clients: Clients<D::Session>,
-    gate: Gate,
+    per_address: AddressLimits,
     limits: LineLimits,
     timers: Timers,
-    /// Connections that have had their reply. They go on once its pushes have been written too.
+    /// Connections that have had their reply. They are read again once its pushes are written.
     resumed: Vec<usize>,
     /// The id that the last connection was given.
     last_id: ConnectionId,
 }
 
 impl<D: Dialect> LineFront<D> {
-    pub fn new(
-        dialect: D,
-        gate: Gate,
-        limits: LineLimits,
-        (shard, front): (u16, u8),
-        now: Instant,
-    ) -> Self {
+    pub fn new(dialect: D, setup: &FrontSetup) -> Self {
+        let FrontSetup { settings, id: (shard, front), now, .. } = *setup;
+        let (per_address, limits) = (settings.per_address.clone(), LineLimits::new::<D>(settings));
         let last_id = ConnectionId { shard, front, index: 0, serial: 0 };
         let (clients, timers) = (Clients(Vec::new()), Timers::new(now));
-        Self { dialect, clients, gate, limits, timers, resumed: Vec::new(), last_id }
-    }
-
-    /// Connections that are open follow the new limits too. Returns the dialect, for its own settings.
-    pub fn reconfigure(&mut self, gate: Gate, limits: LineLimits) -> &mut D {
-        (self.gate, self.limits) = (gate, limits);
-        &mut self.dialect
+        Self { dialect, clients, per_address, limits, timers, resumed: Vec::new(), last_id }
     }
 
     fn accept(
@@ -70,9 +76,9 @@ impl<D: Dialect> LineFront<D> {
             is_known_at_home: false,
             is_open: true,
         };
-        let connection = self.gate.connections.occupy(address);
-        let stranger = self.gate.strangers.occupy(address);
-        let is_admitted = connection.is_some() && stranger.is_some();
+        let connection = self.per_address.connections.occupy(address);
+        let unauthenticated = self.per_address.unauthenticated.occupy(address);
+        let is_admitted = connection.is_some() && unauthenticated.is_some();
         let slot = muster_engine::put_at(
             &mut self.clients.0,
             index,
@@ -85,8 +91,8 @@ impl<D: Dialect> LineFront<D> {
                 login_by: now + self.limits.login_time,
                 heard_at: now,
                 paid_until: now,
-                resume_at: self.gate.charge_message(address, 0, now),
-                stranger,
+                resume_at: self.per_address.charge_message(address, 0, now),
+                unauthenticated,
                 _connection: connection,
             }),
         );
@@ -95,7 +101,7 @@ impl<D: Dialect> LineFront<D> {
             self.serve(context, index);
         } else {
             context.io.counters.count("connections_refused");
-            self.dismiss(context, index, Farewell::Crowded);
+            self.dismiss(context, index, CloseReason::Crowded);
         }
     }
 
@@ -107,7 +113,7 @@ impl<D: Dialect> LineFront<D> {
             if let Some(command) = slot.client.link.submitted.take() {
                 let link = &mut slot.client.link;
                 let is_registration = matches!(command, Command::Register { .. });
-                if is_registration && !self.gate.registrations.admit(link.address, now) {
+                if is_registration && !self.per_address.registrations.admit(link.address, now) {
                     self.dialect.reply(context, &mut slot.client, Err(Refusal::TooManyAttempts));
                     continue;
                 }
@@ -131,20 +137,20 @@ impl<D: Dialect> LineFront<D> {
                     return slot.client.link.close(context, false);
                 }
                 Ok(None) => break,
-                Err(LineTooLong) => return self.dismiss(context, index, Farewell::LineTooLong),
+                Err(LineTooLong) => return self.dismiss(context, index, CloseReason::LineTooLong),
             };
             slot.heard_at = now;
             let weight = if slot.client.link.is_bot() {
                 0
             } else {
                 slot.resume_at =
-                    self.gate.charge_message(slot.client.link.address, line.len(), now);
+                    self.per_address.charge_message(slot.client.link.address, line.len(), now);
                 1 + (line.len() / BYTES_PER_LINE_CHARGED) as u32
             };
-            slot.paid_until =
-                slot.paid_until.max(now) + MINUTE * weight / self.limits.lines_per_minute;
+            slot.paid_until = slot.paid_until.max(now)
+                + MINUTE * weight / self.limits.dialect.lines_per_minute.get();
             if slot.paid_until > now + 2 * MINUTE {
-                return self.dismiss(context, index, Farewell::Flood);
+                return self.dismiss(context, index, CloseReason::Flood);
             } else if line.trim_ascii().is_empty() {
                 continue;
             } else if slot.paid_until <= now + MINUTE {
@@ -162,7 +168,7 @@ impl<D: Dialect> LineFront<D> {
         }
     }
 
-    /// A listener who is far behind misses the crowd's chat, and is not cut off for it.
+    /// Skips chat for a client that is far behind, so that a busy room cannot overflow its backlog.
     fn push_chat(&mut self, context: &mut Context, to: &[ConnectionId], push: &Push) {
         let streams = &context.io.streams;
         let keeps_up = |id: &ConnectionId| {
@@ -175,7 +181,7 @@ impl<D: Dialect> LineFront<D> {
         self.dialect.push(context, &mut self.clients, &listeners, push);
     }
 
-    fn dismiss(&mut self, context: &mut Context, index: usize, why: Farewell) {
+    fn dismiss(&mut self, context: &mut Context, index: usize, why: CloseReason) {
         if let Some(client) = self.clients.at(index) {
             self.dialect.part(context, client, why);
             client.link.close(context, false);
@@ -184,11 +190,11 @@ impl<D: Dialect> LineFront<D> {
 }
 
 /// When and why the connection ends if nothing more comes from it.
-fn timeout<S>(slot: &Slot<S>, limits: &LineLimits) -> Option<(Instant, Farewell)> {
+fn timeout<S>(slot: &Slot<S>, limits: &LineLimits) -> Option<(Instant, CloseReason)> {
     match slot.client.link.user {
         _ if slot.is_waiting || slot.resume_at.is_some() => None,
-        None => Some((slot.login_by, Farewell::LoginTimeout)),
-        Some(_) => Some((slot.heard_at + limits.silence?, Farewell::Silent)),
+        None => Some((slot.login_by, CloseReason::LoginTimeout)),
+        Some(_) => Some((slot.heard_at + limits.dialect.silence?, CloseReason::Silent)),
     }
 }
 
@@ -240,9 +246,16 @@ impl<D: Dialect> Front for LineFront<D> {
         earliest([self.dialect.turn(context, &mut self.clients), self.timers.deadline()])
     }
 
+    /// Open connections follow the new limits too.
+    fn reconfigure(&mut self, settings: &SharedSettings) {
+        self.per_address = settings.per_address.clone();
+        self.limits = LineLimits::new::<D>(settings);
+        self.dialect.reconfigure(settings);
+    }
+
     fn stop(&mut self, context: &mut Context) {
         (0..self.clients.index_end())
-            .for_each(|index| self.dismiss(context, index, Farewell::Stopping));
+            .for_each(|index| self.dismiss(context, index, CloseReason::Stopping));
     }
 
     fn reply(&mut self, context: &mut Context, to: ConnectionId, result: Result<Reply, Refusal>) {
@@ -250,18 +263,19 @@ impl<D: Dialect> Front for LineFront<D> {
         let slot = self.clients.open_slot(index).filter(|slot| slot.client.link.id == to);
         let Some(slot) = slot else { return };
         slot.is_waiting = false;
-        // A slow answer extends the time to log in. Quick ones cannot keep a stranger here for ever.
+        // Only a slow reply extends the time to log in, or a client could stay for ever without a
+        // login.
         if now > slot.heard_at + Duration::from_secs(1) {
             slot.login_by = slot.login_by.max(now + LOGIN_TIME_AFTER_REPLY);
         }
         slot.heard_at = now;
         match &result {
             Err(_) if slot.is_registering => {
-                self.gate.registrations.refund(slot.client.link.address)
+                self.per_address.registrations.refund(slot.client.link.address)
             }
             Ok(Reply::LoggedIn(user)) => {
                 slot.client.link.user = Some(user.clone());
-                slot.stranger = None;
+                slot.unauthenticated = None;
             }
             _ => {}
         }
@@ -288,11 +302,11 @@ impl<D: Dialect> Front for LineFront<D> {
             return self.dialect.push(context, &mut self.clients, to, push);
         };
         let why = match dismissal {
-            Dismissal::Replaced => Farewell::Replaced,
-            Dismissal::Revoked => Farewell::Revoked,
-            Dismissal::Banned => Farewell::Banned,
-            Dismissal::Kicked => Farewell::Kicked,
-            Dismissal::Interrupted => Farewell::Interrupted,
+            Dismissal::Replaced => CloseReason::Replaced,
+            Dismissal::Revoked => CloseReason::Revoked,
+            Dismissal::Banned => CloseReason::Banned,
+            Dismissal::Kicked => CloseReason::Kicked,
+            Dismissal::Interrupted => CloseReason::Interrupted,
         };
         for &id in to {
             if self.clients.get(id).is_some() {

@@ -3,28 +3,28 @@
 mod clients;
 mod front;
 
+use std::num::NonZeroU32;
 use std::time::{Duration, Instant};
 
 pub use self::clients::{Client, Clients, Link};
 pub use self::front::LineFront;
 use super::front::Context;
+use super::shared_settings::SharedSettings;
 use muster_model::{Announcement, ConnectionId, Push, Refusal, Reply};
 
-/// The limits per connection.
+/// The limits per connection that differ between dialects.
 #[derive(Clone, Copy, Debug)]
-pub struct LineLimits {
-    pub line_bytes: usize,
-    /// Time spent waiting for the server does not end a connection.
-    pub login_time: Duration,
+pub struct DialectLimits {
+    /// How long a client that has logged in may send nothing.
     pub silence: Option<Duration>,
     /// A whole minute's allowance may be used at once. Twice that ends the connection.
     /// Bots are exempt.
-    pub lines_per_minute: u32,
+    pub lines_per_minute: NonZeroU32,
 }
 
 /// Why the server closes a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Farewell {
+pub enum CloseReason {
     #[error("Too many connections from this address")]
     Crowded,
     #[error("Login timeout")]
@@ -50,19 +50,23 @@ pub enum Farewell {
 }
 
 /// The part that differs between line-based protocols.
-pub trait Dialect {
+pub trait Dialect: 'static {
     type Session: Default;
+
+    fn limits(settings: &SharedSettings) -> DialectLimits;
+
+    fn reconfigure(&mut self, _settings: &SharedSettings) {}
 
     fn greet(&mut self, context: &mut Context, client: &mut Client<Self::Session>);
 
-    /// A line without its `\n`. It is never blank.
+    /// Handles a line, without its `\n`. It is never blank.
     fn line(&mut self, context: &mut Context, client: &mut Client<Self::Session>, line: &[u8]);
 
-    /// Takes the place of `line` for one that is over the rate.
+    /// Called in place of `line` for a line that exceeds the rate limit.
     fn flood(&mut self, context: &mut Context, client: &mut Client<Self::Session>, line: &[u8]);
 
-    /// The last words before a close.
-    fn part(&mut self, context: &mut Context, client: &mut Client<Self::Session>, why: Farewell);
+    /// Writes the last line before the server closes the connection.
+    fn part(&mut self, context: &mut Context, client: &mut Client<Self::Session>, why: CloseReason);
 
     fn reply(
         &mut self,

@@ -1,17 +1,23 @@
-//! The `[liveview]` and `[recordings]` of the configuration file.
+//! The `[liveview]` table of the configuration file, and the protocol's registration.
 
 use std::num::NonZeroU32;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fault, SECRET_CHARACTERS_MIN, Seconds, positive, table};
-use crate::protocols::Gate;
-use crate::protocols::liveview::{self, Library, Producer, ViewerAge};
-use crate::store::recorder;
-use muster_engine::{AddressCounts, AddressRates};
+use super::downloads::start_readers;
+use super::handler::LiveView;
+use super::mail::{Down, Up};
+use super::settings::{LiveViewSettings, Producer, ViewerAge};
+use crate::protocols::SharedSettings;
+use crate::protocols::config::{
+    InvalidValue, QueueConfig, SECRET_CHARACTERS_MIN, Seconds, positive, table,
+};
+use crate::protocols::lanes::Audience::EveryShard;
+use crate::protocols::registration::{NodeSetup, Port, PortKind, Registration};
+use crate::protocols::web::WebFront;
+use muster_engine::{AddressCounts, AddressKeys, AddressRates};
 use muster_model::Secret;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -36,31 +42,39 @@ table!(LiveViewConfig {
     producers: Vec<ProducerConfig> = Vec::new(),
 });
 
-table!(RecordingsConfig {
-    directory: PathBuf = "recordings".into(),
-    quota_megabytes: NonZeroU32 = positive(10_240),
-    reserve_megabytes: u32 = 256,
-    keep_days: NonZeroU32 = positive(90),
-});
-
-impl LiveViewConfig {
-    /// Adds a producer if there is none.
-    pub fn set_first_password(&mut self, password: Secret) {
-        self.producers.resize_with(self.producers.len().max(1), Default::default);
-        self.producers[0].password = password;
+impl Registration for LiveViewConfig {
+    fn ports(&self) -> Vec<Port> {
+        vec![Port::new("liveview", Some(8010), PortKind::tls_if(self.tls == Some(true)))]
     }
 
-    pub fn passwords_mut(&mut self) -> impl Iterator<Item = &mut Secret> {
-        self.producers.iter_mut().map(|producer| &mut producer.password)
+    fn add_fronts(&self, node: &mut NodeSetup) -> std::io::Result<()> {
+        let up = node.lanes.between_nodes(EveryShard, |id, node| Up::Link(id, node.is_some()));
+        let down = node.lanes.between_nodes(EveryShard, |id, _| Down::Lost(id));
+        // All shards share these two tables. `settings` gives them their keys and limits.
+        let keys = AddressKeys::new([0; 16], &[]);
+        let searches = AddressRates::new(keys.clone(), 0, Duration::from_mins(1), node.now);
+        let (tables, mut parts) = ((searches, AddressCounts::new(keys, 0)), Vec::new());
+        for (lanes, waker) in up.into_iter().zip(down).zip(node.wakers) {
+            parts.push((lanes, start_readers(node.has_threads.into(), waker)?, tables.clone()));
+        }
+        node.add_front_with(
+            &["liveview"],
+            parts,
+            |(lanes, readers, (searches, downloads)), setup| {
+                let settings = Self::settings(setup.settings, &searches, &downloads);
+                WebFront::new(LiveView::new(settings, lanes, readers, setup), setup)
+            },
+        );
+        Ok(())
     }
 
-    pub fn check(&self) -> Result<(), Fault> {
+    fn check(&self, _: &[QueueConfig]) -> Result<(), InvalidValue> {
         for (number, ProducerConfig { password, .. }) in (1..).zip(&self.producers) {
             let text = password.text();
             if text.chars().count() < SECRET_CHARACTERS_MIN
                 || text.trim_ascii_start().starts_with('{')
             {
-                return Err(Fault::new(
+                return Err(InvalidValue::new(
                     format!("liveview.producers.{}", number - 1),
                     format!(
                         "liveview.producers: password {number} needs at least {SECRET_CHARACTERS_MIN} characters, and must not start with a brace"
@@ -71,44 +85,56 @@ impl LiveViewConfig {
         Ok(())
     }
 
-    pub fn settings(
-        &self,
-        library: Option<Arc<dyn Library>>,
-        gate: Gate,
-        costly_calls: AddressRates,
-        downloads: AddressCounts,
-    ) -> liveview::Settings {
-        let producer = |config: &ProducerConfig| Producer {
-            password: config.password.hash(),
-            delay: Duration::from_secs(config.delay_seconds.into()),
-        };
+    fn restart_keys(&self) -> &'static [&'static str] {
+        &["liveview.tls", "liveview.lobbies", "liveview.record"]
+    }
 
-        liveview::Settings {
-            producers: self.producers.iter().map(producer).collect(),
-            has_tls: self.tls == Some(true),
-            viewer_age: self.viewer,
-            viewer_directory: self.viewer_directory.clone(),
-            workshop_directory: self.workshop_directory.clone(),
-            pong_time: self.pong_seconds.duration(),
-            spectator_backlog_bytes: self.spectator_backlog_bytes.get() as usize,
-            producer_message_bytes: self.producer_message_bytes.get() as usize,
-            lobbies_max: self.lobbies.get() as usize,
-            records_lobbies: self.record,
-            library,
-            gate,
-            costly_calls,
-            downloads,
-        }
+    fn secret_variable(&self) -> Option<&'static str> {
+        Some("MUSTER_PRODUCER_PASSWORD")
+    }
+
+    /// Sets the first producer's password, and adds a producer if there is none.
+    fn set_secret(&mut self, password: Secret) {
+        self.producers.resize_with(self.producers.len().max(1), Default::default);
+        self.producers[0].password = password;
+    }
+
+    fn secrets_mut(&mut self) -> Vec<&mut Secret> {
+        self.producers.iter_mut().map(|producer| &mut producer.password).collect()
+    }
+
+    fn set_exposure(&mut self, is_public: bool) {
+        self.tls.get_or_insert(is_public);
     }
 }
 
-impl RecordingsConfig {
-    pub fn settings(&self, data_dir: &Path) -> recorder::Settings {
-        recorder::Settings {
-            directory: data_dir.join(&self.directory),
-            quota_bytes: u64::from(self.quota_megabytes.get()) << 20,
-            reserve_bytes: u64::from(self.reserve_megabytes) << 20,
-            retention: Duration::from_hours(24) * self.keep_days.get(),
+impl LiveViewConfig {
+    pub(super) fn settings(
+        shared: &SharedSettings,
+        searches: &AddressRates,
+        downloads: &AddressCounts,
+    ) -> LiveViewSettings {
+        let (config, keys): (&Self, _) = (shared.section(), &shared.address_keys);
+        let producer = |producer: &ProducerConfig| Producer {
+            password: producer.password.hash(),
+            delay: Duration::from_secs(producer.delay_seconds.into()),
+        };
+
+        LiveViewSettings {
+            producers: config.producers.iter().map(producer).collect(),
+            has_tls: config.tls == Some(true),
+            viewer_age: config.viewer,
+            viewer_directory: config.viewer_directory.clone(),
+            workshop_directory: config.workshop_directory.clone(),
+            pong_time: config.pong_seconds.duration(),
+            spectator_backlog_bytes: config.spectator_backlog_bytes.get() as usize,
+            producer_message_bytes: config.producer_message_bytes.get() as usize,
+            lobbies_max: config.lobbies.get() as usize,
+            records_lobbies: config.record,
+            recordings: shared.recordings.clone(),
+            per_address: shared.per_address.clone(),
+            costly_calls: searches.with_count(keys, config.searches_per_address_per_minute.get()),
+            downloads: downloads.with_limit(keys, config.downloads_per_address.get()),
         }
     }
 }

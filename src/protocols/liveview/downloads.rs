@@ -1,4 +1,4 @@
-//! Sends files, each piece only once the last has left.
+//! Sends files piece by piece, reading the next only when the last has been sent.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use super::files::{AssetForm, Job, Opened, Reading, Source, Yield};
-use super::http::{ANY_ORIGIN, refuse};
+use super::files::{AssetForm, Job, JobOutput, Opened, Reading, Source};
+use super::responses::{ANY_ORIGIN, refuse};
 use super::rpcs::{client_call, error_call};
 use crate::protocols::web::{Peer, Web};
 use muster_engine::{AddressCounts, Occupancy, Waker, Workers};
@@ -15,25 +15,25 @@ use muster_model::ConnectionId;
 use muster_wire::http::{ByteRange, Response, Status};
 use muster_wire::websocket::{CloseCode, Opcode};
 
-/// On one shard.
+/// For each shard.
 const TRANSFERS_MAX: usize = 512;
 /// A compressor holds about 300 KiB, so with this many transfers further ones go uncompressed.
 const COMPRESSING_TRANSFERS_MAX: usize = 64;
 /// A viewer asks for a replay's header and its body at once, and hangs if the body comes first.
-const BODY_HOLD: Duration = Duration::from_millis(500);
+const BODY_DELAY: Duration = Duration::from_millis(500);
 const FRAME_PREFIX: &[u8] = b"REPLAY";
 
-/// A transfer: its connection, and a number that tells it from that connection's others.
-type Ticket = (ConnectionId, u64);
-pub type Readers = Workers<(Ticket, Job), (Ticket, io::Result<Yield>)>;
+/// A connection, and a serial number among that connection's transfers.
+type TransferId = (ConnectionId, u64);
+pub type Readers = Workers<(TransferId, Job), (TransferId, io::Result<JobOutput>)>;
 
 #[derive(Clone, Debug)]
 pub enum Delivery {
     Response {
         range: Option<ByteRange>,
-        is_held: bool,
+        is_paused: bool,
     },
-    /// To the viewer with this id, on its WebSocket.
+    /// Sends a replay's header on the WebSocket of the viewer with this id.
     Header(String),
     Slices(String),
     Chunks(String),
@@ -42,7 +42,7 @@ pub enum Delivery {
 struct Transfer {
     number: u64,
     delivery: Delivery,
-    /// Away while the worker has it.
+    /// `None` while the worker thread has it.
     reading: Option<Reading>,
     has_begun: bool,
     _occupancy: Occupancy,
@@ -52,12 +52,12 @@ pub struct Downloads {
     readers: Readers,
     pub per_address: AddressCounts,
     transfers: FxHashMap<ConnectionId, Transfer>,
-    holds: VecDeque<(Instant, Ticket)>,
+    holds: VecDeque<(Instant, TransferId)>,
     last_number: u64,
 }
 
 pub fn start_readers(threads: usize, waker: &Waker) -> io::Result<Readers> {
-    // Twice, for the jobs of transfers that have ended.
+    // Twice the limit, to leave room for the jobs of transfers that have ended.
     Workers::start("reader", threads, 2 * TRANSFERS_MAX, waker, |(ticket, job): (_, Job)| {
         (ticket, job.run())
     })
@@ -74,7 +74,7 @@ impl Downloads {
         }
     }
 
-    /// It replaces the connection's last one.
+    /// Starts a transfer, which replaces any earlier one on the connection.
     pub fn start(&mut self, web: &mut Web, peer: Peer, mut source: Source, delivery: Delivery) {
         self.transfers.remove(&peer.id);
         let occupancy =
@@ -97,7 +97,7 @@ impl Downloads {
 
     pub fn drained(&mut self, web: &mut Web, id: ConnectionId) {
         if let Some(Transfer { number, reading, delivery, .. }) = self.transfers.get_mut(&id)
-            && !matches!(delivery, Delivery::Response { is_held: true, .. })
+            && !matches!(delivery, Delivery::Response { is_paused: true, .. })
             && let Some(reading) = reading.take()
         {
             let ticket = (id, *number);
@@ -115,17 +115,17 @@ impl Downloads {
 
     pub fn turn(&mut self, web: &mut Web) -> Option<Instant> {
         while let Some((_, ticket)) = self.holds.pop_front_if(|(time, _)| *time <= web.io.now) {
-            if let Some(Transfer { delivery: Delivery::Response { is_held, .. }, .. }) =
+            if let Some(Transfer { delivery: Delivery::Response { is_paused, .. }, .. }) =
                 self.transfer(ticket)
             {
-                *is_held = false;
+                *is_paused = false;
                 self.drained(web, ticket.0);
             }
         }
         while let Some((ticket, outcome)) = self.readers.next_outcome() {
             match outcome {
-                Ok(Yield::Opened(opened)) => self.begin(web, ticket, *opened),
-                Ok(Yield::Piece(piece, reading)) => self.send(web, ticket, &piece, reading),
+                Ok(JobOutput::Opened(opened)) => self.begin(web, ticket, *opened),
+                Ok(JobOutput::Piece(piece, reading)) => self.send(web, ticket, &piece, reading),
                 Err(error) if error.kind() == ErrorKind::NotFound => {
                     self.fail(web, ticket, Status::NOT_FOUND)
                 }
@@ -135,27 +135,27 @@ impl Downloads {
         self.holds.front().map(|&(time, _)| time)
     }
 
-    fn transfer(&mut self, (id, number): Ticket) -> Option<&mut Transfer> {
+    fn transfer(&mut self, (id, number): TransferId) -> Option<&mut Transfer> {
         self.transfers.get_mut(&id).filter(|transfer| transfer.number == number)
     }
 
-    fn submit(&mut self, web: &mut Web, ticket: Ticket, job: Job) {
+    fn submit(&mut self, web: &mut Web, ticket: TransferId, job: Job) {
         if self.readers.submit((ticket, job)).is_err() {
             self.fail(web, ticket, Status::SERVICE_UNAVAILABLE);
         }
     }
 
-    fn fail(&mut self, web: &mut Web, ticket @ (id, _): Ticket, status: Status) {
+    fn fail(&mut self, web: &mut Web, ticket @ (id, _): TransferId, status: Status) {
         let Some(transfer) = self.transfer(ticket) else { return };
         match &transfer.delivery {
-            // The client sees that the body is short.
+            // The head has been sent, so only a short body can signal the failure.
             Delivery::Response { .. } if transfer.has_begun => web.close(id, CloseCode::GOING_AWAY),
             delivery => decline(web, id, delivery, status),
         }
         self.transfers.remove(&id);
     }
 
-    fn begin(&mut self, web: &mut Web, ticket @ (id, _): Ticket, mut opened: Opened) {
+    fn begin(&mut self, web: &mut Web, ticket @ (id, _): TransferId, mut opened: Opened) {
         let Some(transfer) = self.transfer(ticket) else { return };
         let (header, mut lengths) = opened.header.take().unwrap_or_default();
         let mut tell = |viewer, method, argument| {
@@ -184,13 +184,19 @@ impl Downloads {
             return self.finish(web, id);
         }
         (transfer.reading, transfer.has_begun) = (Some(opened.reading), true);
-        if matches!(transfer.delivery, Delivery::Response { is_held: true, .. }) {
-            self.holds.push_back((web.io.now + BODY_HOLD, ticket));
+        if matches!(transfer.delivery, Delivery::Response { is_paused: true, .. }) {
+            self.holds.push_back((web.io.now + BODY_DELAY, ticket));
         }
         web.watch_drain(id);
     }
 
-    fn send(&mut self, web: &mut Web, ticket @ (id, _): Ticket, piece: &[u8], reading: Reading) {
+    fn send(
+        &mut self,
+        web: &mut Web,
+        ticket @ (id, _): TransferId,
+        piece: &[u8],
+        reading: Reading,
+    ) {
         let Some(transfer) = self.transfer(ticket) else { return };
         let is_response = matches!(transfer.delivery, Delivery::Response { .. });
         if is_response {

@@ -1,4 +1,4 @@
-//! The reading of files, which runs on a worker.
+//! Opens, reads and compresses files, on a worker thread.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
@@ -10,29 +10,29 @@ use flate2::read::GzEncoder;
 use uuid::Uuid;
 
 use super::assets::{Asset, Content, content_type};
-use super::library::{Entry, Library};
+use crate::protocols::recordings::{Entry, RecordingStore};
 use muster_model::Json;
 use muster_wire::http::{ByteRange, Negotiation};
 use muster_wire::vtgr::CHUNK_BYTES_MAX;
 
 const PIECE_BYTES: u64 = 128 << 10;
-/// Smaller, since making one reads several times as much.
+/// Compressed pieces are smaller, since making one reads several times as much.
 const GZIP_PIECE_BYTES: u64 = 32 << 10;
-/// Inflated data cannot be sought in. This much is passed over before others get a turn.
+/// Deflated data cannot be sought in. One job skips this much before other jobs get a turn.
 const SKIP_BYTES: u64 = 2 << 20;
 
 pub enum Source {
-    File(Arc<dyn Library>, Uuid),
-    Entry(Arc<dyn Library>, Uuid, String),
+    File(Arc<dyn RecordingStore>, Uuid),
+    Entry(Arc<dyn RecordingStore>, Uuid, String),
     Asset(Asset, Negotiation),
 }
 
 pub struct Reading {
     reader: Box<dyn Read + Send>,
     skip: u64,
-    /// Unknown until a compressed body ends.
+    /// The bytes left to send. Unknown for a compressed body until it ends.
     left: Option<u64>,
-    /// While it has any, each is the length of a piece.
+    /// The lengths of the next pieces, if they are prescribed.
     pub cuts: VecDeque<u64>,
 }
 
@@ -41,7 +41,7 @@ pub struct Opened {
     pub size: u64,
     /// What will be read. `None` if the range that was asked for lies outside.
     pub range: Option<Range<u64>>,
-    /// A recording's, with the lengths of its chunks.
+    /// A recording's header, with the lengths of its chunks.
     pub header: Option<(Json, Vec<u64>)>,
     pub asset: Option<AssetForm>,
     pub reading: Reading,
@@ -60,20 +60,20 @@ pub enum Job {
     Read(Reading),
 }
 
-pub enum Yield {
+pub enum JobOutput {
     Opened(Box<Opened>),
-    /// An empty one means that there is more to pass over.
+    /// An empty piece means that more must be skipped first.
     Piece(Vec<u8>, Reading),
 }
 
 impl Job {
-    pub fn run(self) -> io::Result<Yield> {
+    pub fn run(self) -> io::Result<JobOutput> {
         match self {
             Self::Open(source, range) => {
-                open(source, range).map(|opened| Yield::Opened(Box::new(opened)))
+                open(source, range).map(|opened| JobOutput::Opened(Box::new(opened)))
             }
             Self::Read(mut reading) => {
-                reading.next_piece().map(|piece| Yield::Piece(piece, reading))
+                reading.next_piece().map(|piece| JobOutput::Piece(piece, reading))
             }
         }
     }
@@ -125,13 +125,13 @@ impl Opened {
 
 fn open(source: Source, range: Option<ByteRange>) -> io::Result<Opened> {
     match source {
-        Source::Entry(library, id, name) => {
-            let Entry { header, chunk_lengths, size, reader } = library.open_entry(id, &name)?;
+        Source::Entry(recordings, id, name) => {
+            let Entry { header, chunk_lengths, size, reader } = recordings.open_entry(id, &name)?;
             let opened = Opened::new(content_type(&name), size, range, reader);
             Ok(Opened { header: Some((header, chunk_lengths)), ..opened })
         }
-        Source::File(library, id) => {
-            let mut file = library.open_file(id)?;
+        Source::File(recordings, id) => {
+            let mut file = recordings.open_file(id)?;
             let size = file.metadata()?.len();
             let start = range.and_then(|range| range.within(size)).unwrap_or_default().start;
             file.seek(SeekFrom::Start(start))?;

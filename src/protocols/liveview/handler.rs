@@ -1,6 +1,5 @@
-//! The live view on one shard.
+//! The live view's `WebHandler`, which joins one shard's viewers, routes and lobbies.
 
-use std::io;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -8,16 +7,20 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rustc_hash::FxHashSet;
 
-use super::downloads::{Downloads, Readers, start_readers};
-use super::http::{Routes, refuse};
+use super::config::LiveViewConfig;
+use super::downloads::{Downloads, Readers};
+use super::http::Routes;
 use super::mail::{Down, Up};
+use super::responses::refuse;
 use super::services::Services;
-use super::settings::Settings;
-use super::source::{Lobbies, Outlet, room_lobby_id};
+use super::settings::LiveViewSettings;
+use super::source::{Lobbies, Output, room_lobby_id};
 use super::taps::{Tap, TapRefusal, Taps};
 use super::viewers::Viewers;
-use crate::protocols::web::{Peer, Site, Web};
-use muster_engine::{Mailbox, Waker, earliest};
+use crate::protocols::SharedSettings;
+use crate::protocols::registration::FrontSetup;
+use crate::protocols::web::{Peer, Web, WebHandler};
+use muster_engine::{Mailbox, earliest};
 use muster_model::{Announcement, ConnectionId, MatchId, Refusal, Reply, RoomEvent};
 use muster_wire::http::{Request, Status};
 use muster_wire::websocket::Message;
@@ -25,40 +28,27 @@ use muster_wire::websocket::Message;
 /// Each lobby's id, and the RPCs that describe it, as JSON.
 pub type Listings = Vec<(Arc<str>, Arc<[String]>)>;
 
-/// What one shard has to itself.
-pub struct Equipment {
-    up: Mailbox<Up>,
-    down: Mailbox<Down>,
-    readers: Readers,
-}
-
 pub struct LiveView {
     services: Services,
     viewers: Viewers,
     taps: Taps,
     routes: Routes,
     lobbies: Lobbies,
-    holds_producers: bool,
+    has_paused_producers: bool,
     /// Rooms that have lost messages since the lane was last clear.
     gaps: FxHashSet<MatchId>,
 }
 
-impl Equipment {
-    /// With no threads, files are read on the shard.
-    pub fn new(
-        (up, down): (Mailbox<Up>, Mailbox<Down>),
-        threads: usize,
-        waker: &Waker,
-    ) -> io::Result<Self> {
-        Ok(Self { up, down, readers: start_readers(threads, waker)? })
-    }
-}
-
 impl LiveView {
-    pub fn new(settings: Arc<Settings>, own: Equipment, seed: [u8; 32], now: Instant) -> Self {
-        let outlet = Outlet {
-            lane: own.down,
-            library: settings.library.clone(),
+    pub(super) fn new(
+        settings: LiveViewSettings,
+        (up, down): (Mailbox<Up>, Mailbox<Down>),
+        readers: Readers,
+        &FrontSetup { seed, now, .. }: &FrontSetup,
+    ) -> Self {
+        let output = Output {
+            lane: down,
+            recordings: settings.recordings.clone(),
             now,
             unix_millis: 0,
             list: Vec::new(),
@@ -66,31 +56,26 @@ impl LiveView {
             random: StdRng::from_seed(seed),
             encoder: Default::default(),
         };
-        let capacity = settings.lobbies_max.div_ceil(own.up.shard_count());
-        let downloads = Downloads::new(own.readers, settings.downloads.clone());
+        let capacity = settings.lobbies_max.div_ceil(up.shard_count());
+        let downloads = Downloads::new(readers, settings.downloads.clone());
         Self {
-            lobbies: Lobbies::new(outlet, capacity, settings.records_lobbies),
+            lobbies: Lobbies::new(output, capacity, settings.records_lobbies),
             services: Services {
                 settings,
-                up: own.up,
-                abroad: Default::default(),
+                up,
+                remote_lobbies: Default::default(),
                 callers: Default::default(),
                 downloads,
             },
             viewers: Viewers::default(),
             taps: Taps::default(),
             routes: Routes::default(),
-            holds_producers: false,
+            has_paused_producers: false,
             gaps: FxHashSet::default(),
         }
     }
 
-    pub fn reconfigure(&mut self, settings: Arc<Settings>) {
-        self.services.downloads.per_address = settings.downloads.clone();
-        self.services.settings = settings;
-    }
-
-    /// Of every shard's lobbies.
+    /// Returns the listings of the lobbies on all shards.
     pub fn listings(&self) -> Listings {
         self.viewers.listings.iter().map(|(id, lines)| (id.clone(), lines.clone())).collect()
     }
@@ -104,22 +89,22 @@ impl LiveView {
     /// With a lobby and its spectators on one shard, a batch goes up and comes down within this call.
     fn exchange_mail(&mut self, web: &mut Web) -> Option<Instant> {
         let (now, lobbies) = (web.io.now, &mut self.lobbies);
-        (lobbies.outlet.now, lobbies.outlet.unix_millis) =
+        (lobbies.output.now, lobbies.output.unix_millis) =
             (now, (web.io.unix_micros() / 1000) as i64);
         self.services.up.flush(now);
         let mut incoming = self.services.up.incoming();
-        while !lobbies.outlet.lane.is_congested()
+        while !lobbies.output.lane.is_congested()
             && incoming.read_batch(|mail, bytes| lobbies.receive(mail, bytes))
         {}
         let lobbies_at = lobbies.turn();
         web.io
             .counters
-            .add("rpcs_dropped", std::mem::take(&mut lobbies.outlet.dropped_count) as u64);
+            .add("rpcs_dropped", std::mem::take(&mut lobbies.output.dropped_count) as u64);
 
-        let down = &mut lobbies.outlet.lane;
+        let down = &mut lobbies.output.lane;
         down.flush(now);
         down.incoming().read_all(|mail, bytes| {
-            self.services.abroad.translate(mail, bytes, |mail, bytes| {
+            self.services.remote_lobbies.translate(mail, bytes, |mail, bytes| {
                 self.taps.receive(&mail, bytes);
                 self.viewers.receive(web, mail, bytes)
             })
@@ -137,14 +122,22 @@ impl LiveView {
     }
 }
 
-impl Site for LiveView {
+impl WebHandler for LiveView {
+    const OBSERVES_ROOMS: bool = true;
+
+    fn reconfigure(&mut self, shared: &SharedSettings) {
+        let Services { settings, downloads, .. } = &mut self.services;
+        *settings = LiveViewConfig::settings(shared, &settings.costly_calls, &settings.downloads);
+        downloads.per_address = settings.downloads.clone();
+    }
+
     fn request(&mut self, web: &mut Web, peer: Peer, request: Request) {
         let settings = &self.services.settings;
-        if !settings.gate.requests.admit(peer.address, web.io.now) {
+        if !settings.per_address.requests.admit(peer.address, web.io.now) {
             refuse(web, peer.id, Status::TOO_MANY_REQUESTS);
         } else if request.head.lists("upgrade", "websocket") {
             if web.upgrade(peer.id, &request.head) {
-                self.viewers.greet(web, peer, self.lobbies.outlet.new_id(), settings);
+                self.viewers.greet(web, peer, self.lobbies.output.new_id(), settings);
             }
         } else if let Err(status) = self.routes.serve(web, peer, request, &mut self.services) {
             refuse(web, peer.id, status);
@@ -152,7 +145,7 @@ impl Site for LiveView {
     }
 
     fn message(&mut self, web: &mut Web, peer: Peer, message: Message) {
-        self.viewers.hear(web, peer.id, message, &mut self.services);
+        self.viewers.receive_message(web, peer.id, message, &mut self.services);
     }
 
     fn drained(&mut self, web: &mut Web, id: ConnectionId) {
@@ -180,7 +173,7 @@ impl Site for LiveView {
             Announcement::AccessChanged { user, is_kicked } => {
                 self.viewers.review_access(web, user, is_kicked, &mut self.services)
             }
-            // By the lane, since the lobbies learn the time only as they read it.
+            // Sent as mail, since the lobbies' clock is updated only when they read mail.
             Announcement::Erased(ref person) => {
                 let shard = self.services.up.shard();
                 self.services.up.send(shard, Up::Erased(person.clone()));
@@ -189,7 +182,7 @@ impl Site for LiveView {
         }
     }
 
-    fn witness(&mut self, web: &mut Web, room: MatchId, mut event: RoomEvent) {
+    fn room_event(&mut self, web: &mut Web, room: MatchId, mut event: RoomEvent) {
         let (lobby, mut message) = (room_lobby_id(room), Vec::new());
         if let RoomEvent::Message { bytes, .. } = &mut event {
             // The game never waits for its spectators.
@@ -209,9 +202,9 @@ impl Site for LiveView {
         let pings_at = self.viewers.turn(web, &mut self.services);
         let mail_at = self.exchange_mail(web);
         let is_congested = self.services.up.is_congested();
-        if is_congested || self.holds_producers {
-            self.holds_producers = is_congested;
-            self.viewers.hold_producers(web, is_congested);
+        if is_congested || self.has_paused_producers {
+            self.has_paused_producers = is_congested;
+            self.viewers.pause_producers(web, is_congested);
         }
         if !is_congested {
             self.gaps.clear();

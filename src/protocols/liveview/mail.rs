@@ -1,4 +1,4 @@
-//! What passes between a connection's shard and a lobby's.
+//! The messages between a connection's shard and a lobby's shard.
 
 use std::borrow::Cow;
 use std::hash::BuildHasher;
@@ -13,69 +13,71 @@ use muster_model::{ConnectionId, MatchId, NodeId, Person, RoomEvent, Secret};
 
 pub type LobbyId = Arc<str>;
 
-/// To a lobby's shard. While this lane is congested producers are not read, viewers' wishes are
-/// refused and rooms' messages are left out.
+/// Mail to a lobby's shard. While this lane is congested, producers are not read, viewers' requests
+/// are refused, and rooms' messages are left out.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Up {
-    /// The line is attached. One with no lobby is for the list, and goes to every shard.
+    /// A producer's line, attached. A line with no lobby is for the list, and goes to every shard.
     Line {
         producer: ConnectionId,
         delay: Duration,
         lobby: Option<LobbyId>,
     },
     ProducerLeft(ConnectionId),
-    /// A message's bytes are attached instead.
+    /// An event of a relay room. A message's bytes are attached, not in the event.
     Room(MatchId, RoomEvent),
     /// Some of the room's messages were left out.
     RoomGap(MatchId),
-    Wish(LobbyId, Wish, Applicant),
+    #[serde(rename = "Wish")]
+    Request(LobbyId, ViewerRequest, Requester),
     Unsubscribe(LobbyId, ConnectionId),
-    /// With the player's id.
+    /// Kicks the player who has this id.
     Kick(LobbyId, String),
-    /// With the name that the account now has.
+    /// An account was erased. The person has the name that replaces the old one.
     Erased(Person),
-    /// Whether that node is in reach.
+    /// The link to that node has come up, or gone down.
     Link(NodeId, bool),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Wish {
+pub enum ViewerRequest {
     Subscribe,
     Join,
-    /// Join, and stay with nobody watching.
+    /// Like `Join`, but the producer stays while nobody watches.
     Record,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Applicant {
+pub struct Requester {
     pub viewer: ConnectionId,
     pub sees_private: bool,
     pub password: Option<Secret>,
 }
 
-/// To a shard that holds connections. While this lane is congested, the other is not read.
+/// Mail to a shard that holds connections. While this lane is congested, `Up` is not read.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Down {
-    /// What a new connection is told of a lobby, beyond its id. With none, it has closed.
+    /// The lines that describe a lobby to a new connection. `None` if the lobby has closed.
     Listing(LobbyId, Option<Arc<[String]>>),
-    /// This and the next three have their payload attached.
+    /// `ListFrame`, `ListText`, `ForProducers` and `Frame` have their payload attached.
     ListFrame,
     ListText,
     ForProducers,
     Frame(LobbyId),
-    /// The lobby's later frames are for this viewer too.
+    /// A lobby's state for a new spectator, who gets all later frames too.
     State(LobbyId, ConnectionId, Arc<[u8]>),
     /// The lobby is private, and the viewer is not, or no longer, among its spectators.
     ShutOut(LobbyId, ConnectionId),
     Refusal(ConnectionId, Cow<'static, str>),
-    /// It belongs to this shard of another node. With its listing, if it was open before that node
-    /// came in reach.
-    Abroad(LobbyId, usize, Option<Arc<[String]>>),
-    /// That node's lobbies are out of reach.
+    /// The lobby belongs to the given shard of another node. The listing is included if the lobby
+    /// was open before the link came up.
+    #[serde(rename = "Abroad")]
+    Remote(LobbyId, usize, Option<Arc<[String]>>),
+    /// The link to that node is down, so its lobbies count as closed.
     Lost(NodeId),
 }
 
-/// For a lobby of this node.
+/// Returns the shard that owns a lobby of this node.
 pub fn shard_of<M>(lobby: &str, lane: &Mailbox<M>) -> usize {
     lane.shards().start + FxBuildHasher.hash_one(lobby) as usize % lane.shard_count()
 }

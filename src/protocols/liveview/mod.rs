@@ -4,24 +4,24 @@
 //! A lobby belongs to one shard, chosen by its id (`source`). That shard encodes each batch once,
 //! and sends it once to each shard that holds spectators (`viewers`).
 
-mod abroad;
 mod assets;
+mod config;
 mod downloads;
 mod files;
+mod handler;
 mod http;
-mod library;
 mod mail;
+mod remote_lobbies;
+mod responses;
 mod rpcs;
 mod services;
 mod settings;
-mod site;
 mod source;
 mod taps;
 mod tokens;
 mod viewers;
 
-pub use library::{Entry, Library, Take};
-pub use mail::{Down, Up};
-pub use settings::{Producer, Settings, ViewerAge};
-pub use site::{Equipment, Listings, LiveView};
+pub use super::recordings::{Entry, RecordingStore};
+pub use config::LiveViewConfig as Config;
+pub use handler::{Listings, LiveView};
 pub use taps::{Piece, Tap, TapRefusal};

@@ -1,4 +1,4 @@
-//! The lobbies of other nodes, as one shard knows them.
+//! Tracks which shard of which other node owns each remote lobby.
 
 use std::collections::HashMap;
 
@@ -6,11 +6,10 @@ use super::mail::{Down, LobbyId};
 use super::rpcs::{close_lobby, create_lobby, json_text};
 use muster_model::NodeId;
 
-/// The shard that owns each.
 #[derive(Default)]
-pub struct Abroad(HashMap<LobbyId, usize>);
+pub struct RemoteLobbies(HashMap<LobbyId, usize>);
 
-impl Abroad {
+impl RemoteLobbies {
     pub fn owner(&self, lobby: &str) -> Option<usize> {
         self.0.get(lobby).copied()
     }
@@ -18,7 +17,7 @@ impl Abroad {
     /// Passes mail on. A node that comes or goes looks like its lobbies opening or closing.
     pub fn translate(&mut self, mail: Down, bytes: &[u8], mut pass: impl FnMut(Down, &[u8])) {
         match mail {
-            Down::Abroad(lobby, shard, listing) => {
+            Down::Remote(lobby, shard, listing) => {
                 let is_new = self.0.insert(lobby.clone(), shard).is_none();
                 if let Some(lines) = listing {
                     let opening = is_new.then(|| json_text(&create_lobby(&lobby)));

@@ -1,35 +1,34 @@
-//! The ways from a connection to lobbies, to files and to the home.
+//! Gives connections access to lobbies, downloads and the home.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use rustc_hash::FxHashSet;
 
-use super::abroad::Abroad;
 use super::downloads::Downloads;
 use super::mail::{Up, shard_of};
-use super::settings::Settings;
+use super::remote_lobbies::RemoteLobbies;
+use super::settings::LiveViewSettings;
 use crate::protocols::web::{Peer, Web};
 use muster_engine::Mailbox;
 use muster_model::{Command, ConnectionId, Input, SpectatorCommand};
 
 /// What viewers, taps and HTTP routes share on one shard.
 pub struct Services {
-    pub settings: Arc<Settings>,
+    pub settings: LiveViewSettings,
     pub up: Mailbox<Up>,
-    pub abroad: Abroad,
+    pub remote_lobbies: RemoteLobbies,
     pub callers: Callers,
     pub downloads: Downloads,
 }
 
 impl Services {
     pub fn send_up(&mut self, lobby: &str, mail: Up, bytes: &[u8]) {
-        let is_from_viewer = matches!(mail, Up::Wish(..) | Up::Unsubscribe(..) | Up::Kick(..));
-        let owner = is_from_viewer.then(|| self.abroad.owner(lobby)).flatten();
+        let is_from_viewer = matches!(mail, Up::Request(..) | Up::Unsubscribe(..) | Up::Kick(..));
+        let owner = is_from_viewer.then(|| self.remote_lobbies.owner(lobby)).flatten();
         self.up.send_with(owner.unwrap_or_else(|| shard_of(lobby, &self.up)), mail, &[bytes]);
     }
 
-    /// One turn's burst does not count if its receiver has room.
+    /// Flushes first, so that one turn's burst does not count while its receiver has room.
     pub fn is_congested(&mut self, now: Instant) -> bool {
         if self.up.is_congested() {
             self.up.flush(now);
@@ -38,7 +37,7 @@ impl Services {
     }
 }
 
-/// The connections that the home knows of, and so must be told the end of.
+/// The connections that have sent a command. The home must be told when they close.
 #[derive(Default)]
 pub struct Callers(FxHashSet<ConnectionId>);
 

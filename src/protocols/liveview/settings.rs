@@ -1,32 +1,33 @@
+//! The live view's settings on one shard.
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::library::Library;
-use crate::protocols::Gate;
+use crate::protocols::AddressLimits;
+use crate::protocols::recordings::RecordingStore;
 use muster_engine::{AddressCounts, AddressRates};
 use muster_model::CodeHash;
 
-/// What all shards share.
 #[derive(Debug)]
-pub struct Settings {
+pub struct LiveViewSettings {
     pub producers: Vec<Producer>,
-    /// For a viewer that does not show its age.
     pub has_tls: bool,
+    /// Assumed for a viewer that does not reveal its generation.
     pub viewer_age: ViewerAge,
     pub viewer_directory: Option<PathBuf>,
     pub workshop_directory: Option<PathBuf>,
     pub pong_time: Duration,
     pub spectator_backlog_bytes: usize,
     pub producer_message_bytes: usize,
-    /// Of producers, on all shards together.
+    /// The most lobbies that producers may open, on all shards together.
     pub lobbies_max: usize,
     pub records_lobbies: bool,
-    pub library: Option<Arc<dyn Library>>,
-    pub gate: Gate,
-    /// Searches of the catalogue, and passwords for lobbies.
+    pub recordings: Option<Arc<dyn RecordingStore>>,
+    pub per_address: AddressLimits,
+    /// Limits searches of the catalogue, and guesses at lobbies' passwords.
     pub costly_calls: AddressRates,
     pub downloads: AddressCounts,
 }
@@ -34,11 +35,11 @@ pub struct Settings {
 #[derive(Clone, Copy, Debug)]
 pub struct Producer {
     pub password: CodeHash,
-    /// For the lobbies that it opens.
+    /// How long spectators lag behind the lobbies that this producer opens.
     pub delay: Duration,
 }
 
-/// Viewers differ in how they get a replay.
+/// The generation of a viewer, which decides how it gets a replay.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ViewerAge {

@@ -1,4 +1,4 @@
-//! Spectators with no socket: each hands one lobby's stream to another thread.
+//! Taps pass one lobby's stream to another thread, such as the admin console's.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
-use super::mail::{Applicant, Down, LobbyId, Up, Wish};
+use super::mail::{Down, LobbyId, Requester, Up, ViewerRequest};
 use super::services::Services;
 use muster_model::ConnectionId;
 
@@ -14,9 +14,9 @@ const TAPS_MAX: usize = 32;
 /// A tap with more than either waiting is dropped. A busy lobby and the list make 120 pieces a second.
 const PIECES_MAX: usize = 1024;
 const BYTES_MAX: usize = 16 << 20;
-/// How soon a tap that was let go of stops counting as a spectator.
+/// How soon a dropped tap stops counting as a spectator.
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
-/// No protocol has this number.
+/// The front number in a tap's connection id. No real front has it.
 const FRONT: u8 = u8::MAX - 1;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -45,7 +45,7 @@ pub struct Tap {
     waiting_bytes: Arc<AtomicUsize>,
 }
 
-struct Spout {
+struct TapSender {
     id: ConnectionId,
     lobby: LobbyId,
     has_state: bool,
@@ -56,7 +56,7 @@ struct Spout {
 
 #[derive(Default)]
 pub struct Taps {
-    spouts: Vec<Spout>,
+    senders: Vec<TapSender>,
     serial: u32,
 }
 
@@ -67,17 +67,17 @@ impl Piece {
 }
 
 impl Tap {
-    /// It is disconnected once it has fallen behind, or the server has stopped.
-    pub fn next(&self, patience: Duration) -> Result<Piece, RecvTimeoutError> {
-        let piece = self.pieces.recv_timeout(patience)?;
+    /// Fails as disconnected once the tap has fallen behind, or the server has stopped.
+    pub fn next(&self, timeout: Duration) -> Result<Piece, RecvTimeoutError> {
+        let piece = self.pieces.recv_timeout(timeout)?;
         self.waiting_bytes.fetch_sub(piece.bytes(), Relaxed);
         Ok(piece)
     }
 }
 
-impl Spout {
-    /// Nothing follows a piece that did not fit, so that a stream has no gap.
-    fn pour(&mut self, piece: Piece) {
+impl TapSender {
+    /// Ends the tap if the piece does not fit, so that a stream never has a gap.
+    fn send(&mut self, piece: Piece) {
         let is_last = piece == Piece::Closed;
         self.is_finished = self.is_finished
             || self.waiting_bytes.fetch_add(piece.bytes(), Relaxed) > BYTES_MAX
@@ -95,19 +95,21 @@ impl Taps {
         services: &mut Services,
     ) -> Result<Tap, TapRefusal> {
         self.sweep(services);
-        if self.spouts.len() >= TAPS_MAX || services.up.is_congested() {
+        if self.senders.len() >= TAPS_MAX || services.up.is_congested() {
             return Err(TapRefusal::Busy);
         }
         self.serial = self.serial.wrapping_add(1);
         let shard = services.up.shard() as u16;
         let id = ConnectionId { shard, front: FRONT, index: 0, serial: self.serial };
-        for wish in [Wish::Subscribe].into_iter().chain(joins.then_some(Wish::Join)) {
-            let applicant = Applicant { viewer: id, sees_private: true, password: None };
-            services.send_up(&lobby, Up::Wish(lobby.clone(), wish, applicant), &[]);
+        for request in
+            [ViewerRequest::Subscribe].into_iter().chain(joins.then_some(ViewerRequest::Join))
+        {
+            let requester = Requester { viewer: id, sees_private: true, password: None };
+            services.send_up(&lobby, Up::Request(lobby.clone(), request, requester), &[]);
         }
         let (sender, pieces) = bounded(PIECES_MAX);
         let tap = Tap { pieces, waiting_bytes: Arc::default() };
-        self.spouts.push(Spout {
+        self.senders.push(TapSender {
             id,
             lobby,
             has_state: false,
@@ -121,34 +123,35 @@ impl Taps {
     pub fn receive(&mut self, mail: &Down, bytes: &[u8]) {
         let mut copy = None;
         let mut chunk = || copy.get_or_insert_with(|| Arc::<[u8]>::from(bytes)).clone();
-        for spout in &mut self.spouts {
+        for sender in &mut self.senders {
             let piece = match mail {
-                Down::State(_, id, state) if *id == spout.id => {
-                    spout.has_state = true;
+                Down::State(_, id, state) if *id == sender.id => {
+                    sender.has_state = true;
                     Piece::Game(state.clone())
                 }
-                Down::Frame(lobby) if spout.has_state && *lobby == spout.lobby => {
+                Down::Frame(lobby) if sender.has_state && *lobby == sender.lobby => {
                     Piece::Game(chunk())
                 }
-                Down::ListFrame if spout.has_state => Piece::List(chunk()),
-                Down::Refusal(id, reason) if *id == spout.id => Piece::Refusal(reason.clone()),
-                Down::Listing(lobby, None) if *lobby == spout.lobby => Piece::Closed,
+                Down::ListFrame if sender.has_state => Piece::List(chunk()),
+                Down::Refusal(id, reason) if *id == sender.id => Piece::Refusal(reason.clone()),
+                Down::Listing(lobby, None) if *lobby == sender.lobby => Piece::Closed,
                 _ => continue,
             };
-            spout.pour(piece);
+            sender.send(piece);
         }
     }
 
     /// Returns when it must run again.
     pub fn turn(&mut self, services: &mut Services, now: Instant) -> Option<Instant> {
         self.sweep(services);
-        (!self.spouts.is_empty()).then_some(now + CHECK_INTERVAL)
+        (!self.senders.is_empty()).then_some(now + CHECK_INTERVAL)
     }
 
     fn sweep(&mut self, services: &mut Services) {
-        let is_over =
-            |spout: &mut Spout| spout.is_finished || Arc::strong_count(&spout.waiting_bytes) == 1;
-        for Spout { id, lobby, .. } in self.spouts.extract_if(.., is_over) {
+        let is_over = |sender: &mut TapSender| {
+            sender.is_finished || Arc::strong_count(&sender.waiting_bytes) == 1
+        };
+        for TapSender { id, lobby, .. } in self.senders.extract_if(.., is_over) {
             services.send_up(&lobby, Up::Unsubscribe(lobby.clone(), id), &[]);
         }
     }

@@ -1,5 +1,7 @@
-//! A viewer's token: a JWT, since the viewer reads its claims. Its last part is not a signature
-//! but a pass, and only that is trusted. So there is no signing key, and a token can be revoked.
+//! Encodes a viewer's token as a JWT, since the viewer reads its claims.
+//!
+//! Its last part is not a signature but a secret pass, and only that is trusted. So there is no
+//! signing key, and a token can be revoked.
 
 use std::time::Duration;
 

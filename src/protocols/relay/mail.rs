@@ -1,4 +1,4 @@
-//! What passes between a member's shard and its room's.
+//! The messages between a member's shard and its room's shard.
 
 use muster_matrix::PeerId;
 use muster_model::{ConnectionId, MatchId, UserId};
@@ -14,7 +14,7 @@ pub struct Claim {
     pub peer: ConnectionId,
 }
 
-/// To a room.
+/// Mail to a room's shard.
 #[derive(Clone, Copy, Debug)]
 pub enum Up {
     /// The message is attached.
@@ -28,7 +28,7 @@ pub enum Up {
     },
 }
 
-/// To a shard that holds members.
+/// Mail to a shard that holds members' connections.
 #[derive(Clone, Copy, Debug)]
 pub enum Down {
     Welcome {
@@ -40,7 +40,7 @@ pub enum Down {
     Close {
         peer: ConnectionId,
     },
-    /// Attached are this many receivers, then the message.
+    /// The attachment holds this many receivers, and then the message.
     Deliver {
         receivers: usize,
         channel: Channel,

@@ -1,4 +1,4 @@
-//! The relay's `Game`: the connections that one shard holds for rooms anywhere.
+//! The relay's Matrix `Game`: one shard's connections, whose rooms may be on any shard.
 
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ use muster_matrix::{Game, PeerId, Peers};
 use muster_model::{Input, MatchId, RoomEvent, RoomKey, RoomOrder};
 use muster_wire::matrix::{Channel, Departure, Login};
 
-/// A member may run this far ahead of its rate.
+/// A member may send this much time's worth of its rate in one burst.
 const BURST: Duration = Duration::from_secs(4);
 /// The least that a message counts for. A receiver takes 256 reliable packets per round trip
 /// however small they are, so at the default rate one 250 ms away still keeps up.
@@ -22,9 +22,9 @@ const UNRELIABLE_BYTES_MIN: usize = 32;
 struct Member {
     claim: Claim,
     room_shard: usize,
-    /// How many share each receiver's rate with this member, itself included.
+    /// How many senders share each receiver's rate, this member included.
     senders: u64,
-    /// When the member's messages so far are paid for.
+    /// The rate limiter's clock: each message moves it forward by its cost.
     paid_until: Instant,
 }
 
@@ -32,14 +32,14 @@ struct Member {
 #[derive(Debug)]
 pub struct Relay {
     members: FxHashMap<PeerId, Member>,
-    /// Those whose key the home has yet to judge.
-    applicants: FxHashMap<PeerId, RoomKey>,
+    /// Connections whose room key the home has not yet checked.
+    unverified: FxHashMap<PeerId, RoomKey>,
     rooms: Rooms,
     up: Mailbox<Up>,
-    /// The most that a member is sent by all others together. More could fill its backlog, and
-    /// so cut it off for another's fault.
+    /// The most that a member is sent by all others together. More could overflow its backlog, and
+    /// so disconnect it for what others sent.
     pub bytes_per_second: u64,
-    /// The shard forwards these.
+    /// The shard sends these to the home.
     pub to_home: Vec<Input>,
     /// While set, logins wait.
     pub home_is_congested: bool,
@@ -49,7 +49,7 @@ impl Relay {
     pub fn new(up: Mailbox<Up>, down: Mailbox<Down>, bytes_per_second: u64) -> Self {
         Self {
             members: FxHashMap::default(),
-            applicants: FxHashMap::default(),
+            unverified: FxHashMap::default(),
             rooms: Rooms::new(down),
             up,
             bytes_per_second,
@@ -58,32 +58,32 @@ impl Relay {
         }
     }
 
-    pub fn obey(&mut self, order: RoomOrder) {
-        self.rooms.obey(order);
+    pub fn apply(&mut self, order: RoomOrder) {
+        self.rooms.apply(order);
     }
 
     pub fn full_count(&self) -> u64 {
-        self.up.full_count() + self.rooms.usher.fanout.lane.full_count()
+        self.up.full_count() + self.rooms.notifier.fanout.lane.full_count()
     }
 
     pub fn room_count(&self) -> usize {
         self.rooms.count()
     }
 
-    /// For a new home: whatever the last one may not have heard. At worst a key that it had just
-    /// taken is refused, and its player gets another.
-    pub fn repeat_news(&mut self) {
-        self.rooms.repeat_news(&mut self.to_home);
+    /// Tells a new home all that the last one may have missed. At worst a key that the last one had
+    /// just accepted is refused, and its player gets another.
+    pub fn resend_unconfirmed(&mut self) {
+        self.rooms.resend_unconfirmed(&mut self.to_home);
         let shown = |(&peer, &key)| Input::RoomKeyShown {
             peer: mail::connection_id(self.up.shard(), peer),
             key,
         };
-        self.to_home.extend(self.applicants.iter().map(shown));
+        self.to_home.extend(self.unverified.iter().map(shown));
     }
 
-    /// What has happened in the rooms that are watched or recorded.
-    pub fn take_footage(&mut self) -> impl Iterator<Item = (MatchId, RoomEvent)> {
-        self.rooms.usher.footage.drain(..)
+    /// Takes the events of the rooms that are watched or recorded.
+    pub fn take_room_events(&mut self) -> impl Iterator<Item = (MatchId, RoomEvent)> {
+        self.rooms.notifier.room_events.drain(..)
     }
 
     fn receive(&mut self, peers: &mut Peers, mail: Down, bytes: &[u8]) {
@@ -95,7 +95,7 @@ impl Relay {
             }
             Down::Welcome { claim, player, room_shard, seat_count } => {
                 let peer = mail::peer_id(claim.peer);
-                self.applicants.remove(&peer);
+                self.unverified.remove(&peer);
                 if peers.welcome(peer, player.0.into()) {
                     let (senders, paid_until) = ((seat_count as u64 - 1).max(1), peers.now());
                     self.members.insert(peer, Member { claim, room_shard, senders, paid_until });
@@ -115,7 +115,7 @@ impl Game for Relay {
         else {
             return peers.close(peer);
         };
-        self.applicants.insert(peer, key);
+        self.unverified.insert(peer, key);
         let peer = mail::connection_id(self.up.shard(), peer);
         self.to_home.push(Input::RoomKeyShown { peer, key });
     }
@@ -134,7 +134,7 @@ impl Game for Relay {
     }
 
     fn left(&mut self, _peers: &mut Peers, peer: PeerId, departure: Departure) {
-        self.applicants.remove(&peer);
+        self.unverified.remove(&peer);
         if let Some(member) = self.members.remove(&peer) {
             let dropped = departure != Departure::ClosedByPeer;
             self.up.send(member.room_shard, Up::Left { from: member.claim, dropped });
@@ -146,19 +146,19 @@ impl Game for Relay {
         let now = peers.now();
         self.up.flush(now);
         let mut incoming = self.up.incoming();
-        while !self.rooms.usher.fanout.lane.is_congested()
+        while !self.rooms.notifier.fanout.lane.is_congested()
             && incoming.read_batch(|mail, bytes| self.rooms.receive(mail, bytes, &mut self.to_home))
         {
         }
-        self.rooms.usher.fanout.lane.flush(now);
+        self.rooms.notifier.fanout.lane.flush(now);
         self.rooms
-            .usher
+            .notifier
             .fanout
             .lane
             .incoming()
             .read_all(|mail, bytes| self.receive(peers, mail, bytes));
 
-        let down = &mut self.rooms.usher.fanout.lane;
+        let down = &mut self.rooms.notifier.fanout.lane;
         let retry_at = earliest([self.up.flush(now), down.flush(now)]);
         if self.up.has_mail() && !down.is_congested() { Some(now) } else { retry_at }
     }

@@ -3,10 +3,10 @@
 //! A room lives on one shard and its members' connections on any. Messages go up to the room,
 //! which gives them one order, and come down once for each shard that has a receiver.
 
+pub mod config;
 mod fanout;
 mod mail;
 mod members;
 mod rooms;
 
-pub use mail::{Down, Up};
 pub use members::Relay;

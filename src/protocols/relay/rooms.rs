@@ -16,9 +16,9 @@ use muster_wire::room::{self, Audience, Receipt, Report};
 struct Seat {
     player: RoomSeat,
     peer: Option<ConnectionId>,
-    /// What the room last said of an empty seat: whether its player was dropped.
+    /// Set once the room has announced that the seat is empty: whether its player was dropped.
     absence: Option<bool>,
-    /// The home has yet to answer it.
+    /// A reported result that the home has not yet answered.
     report: Option<MatchOutcome>,
     /// The last connection to leave, and whether it was dropped.
     departure: Option<(ConnectionId, bool)>,
@@ -27,32 +27,36 @@ struct Seat {
 #[derive(Debug)]
 pub struct Rooms {
     rooms: FxHashMap<MatchId, Vec<Seat>>,
-    pub usher: Usher,
+    pub notifier: Notifier,
 }
 
-/// Seats members, and tells them and the live view what happens.
+/// Seats members, sends them notices, and collects the events of observed rooms.
 #[derive(Debug)]
-pub struct Usher {
+pub struct Notifier {
     pub fanout: Fanout,
     /// The rooms that are watched or recorded.
-    covered: FxHashSet<MatchId>,
+    observed: FxHashSet<MatchId>,
     /// The shard takes these in the same turn.
-    pub footage: Vec<(MatchId, RoomEvent)>,
+    pub room_events: Vec<(MatchId, RoomEvent)>,
 }
 
 impl Rooms {
     pub fn new(lane: Mailbox<Down>) -> Self {
-        let usher =
-            Usher { fanout: Fanout::new(lane), covered: FxHashSet::default(), footage: Vec::new() };
-        Self { rooms: FxHashMap::default(), usher }
+        let notifier = Notifier {
+            fanout: Fanout::new(lane),
+            observed: FxHashSet::default(),
+            room_events: Vec::new(),
+        };
+        Self { rooms: FxHashMap::default(), notifier }
     }
 
-    pub fn obey(&mut self, order: RoomOrder) {
+    pub fn apply(&mut self, order: RoomOrder) {
         match order {
             RoomOrder::Open { match_id, seats, billing } => {
                 if let Some(billing) = billing {
-                    self.usher.covered.insert(match_id);
-                    self.usher.film(match_id, || RoomEvent::Opened(billing, seats.clone()));
+                    self.notifier.observed.insert(match_id);
+                    self.notifier
+                        .note_event(match_id, || RoomEvent::Opened(billing, seats.clone()));
                 }
                 let seats = seats.into_iter().map(|player| Seat {
                     player,
@@ -66,34 +70,36 @@ impl Rooms {
             RoomOrder::Seat { match_id, seat, peer } => {
                 let Some(seats) = self.rooms.get_mut(&match_id) else { return };
                 if seats[usize::from(seat)].peer.is_some() {
-                    self.usher.evict(match_id, seats, seat, true);
+                    self.notifier.evict(match_id, seats, seat, true);
                 }
-                self.usher.admit(seats, Claim { match_id, seat, peer });
+                self.notifier.admit(seats, Claim { match_id, seat, peer });
             }
             RoomOrder::Vacate { match_id, seat, dropped } => {
                 if let Some(seats) = self.rooms.get_mut(&match_id) {
-                    self.usher.evict(match_id, seats, seat, dropped);
+                    self.notifier.evict(match_id, seats, seat, dropped);
                 }
             }
             RoomOrder::Close { match_id } => {
-                self.usher.film(match_id, || RoomEvent::Closed);
-                self.usher.covered.remove(&match_id);
+                self.notifier.note_event(match_id, || RoomEvent::Closed);
+                self.notifier.observed.remove(&match_id);
                 let seats = self.rooms.remove(&match_id).into_iter().flatten();
-                seats.filter_map(|seat| seat.peer).for_each(|peer| self.usher.fanout.close(peer));
+                seats
+                    .filter_map(|seat| seat.peer)
+                    .for_each(|peer| self.notifier.fanout.close(peer));
             }
             RoomOrder::Receipt { match_id, seat, result } => {
                 if let Some(seats) = self.rooms.get_mut(&match_id) {
                     let seat = &mut seats[usize::from(seat)];
                     seat.report = None;
-                    self.usher.answer_report(seat, receipt(result));
+                    self.notifier.answer_report(seat, receipt(result));
                 }
             }
             RoomOrder::Deadline { match_id, seconds } => {
                 if let Some(seats) = self.rooms.get(&match_id) {
-                    self.usher.announce(seats, &room::deadline(seconds));
+                    self.notifier.announce(seats, &room::deadline(seconds));
                 }
             }
-            RoomOrder::Refuse { peer } => self.usher.fanout.close(peer),
+            RoomOrder::Refuse { peer } => self.notifier.fanout.close(peer),
         }
     }
 
@@ -101,7 +107,7 @@ impl Rooms {
         self.rooms.len()
     }
 
-    pub fn repeat_news(&self, to_home: &mut Vec<Input>) {
+    pub fn resend_unconfirmed(&self, to_home: &mut Vec<Input>) {
         for (&match_id, seats) in &self.rooms {
             for (seat, Seat { player, report, departure, .. }) in (0..=u8::MAX).zip(seats) {
                 to_home.extend(report.clone().map(|outcome| Input::RoomReport {
@@ -131,18 +137,18 @@ impl Rooms {
         match mail {
             Up::Message { channel, .. } => {
                 let Some(report) = Report::parse(message) else {
-                    return self.usher.relay(seats, from, channel, message);
+                    return self.notifier.relay(seats, from, channel, message);
                 };
-                let own = &mut seats[usize::from(seat)];
-                if own.report.is_some() {
-                    return self.usher.answer_report(own, Receipt::TryAgain);
+                let sender = &mut seats[usize::from(seat)];
+                if sender.report.is_some() {
+                    return self.notifier.answer_report(sender, Receipt::TryAgain);
                 }
                 let (user, outcome) =
-                    (own.player.person.id, own.report.insert(outcome(report)).clone());
+                    (sender.player.person.id, sender.report.insert(outcome(report)).clone());
                 to_home.push(Input::RoomReport { match_id, seat, user, outcome });
             }
             Up::Left { dropped, .. } => {
-                self.usher.vacate(match_id, seats, seat, dropped);
+                self.notifier.vacate(match_id, seats, seat, dropped);
                 seats[usize::from(seat)].departure = Some((peer, dropped));
                 to_home.push(Input::SeatVacated { match_id, seat, peer, dropped });
             }
@@ -170,10 +176,10 @@ fn receipt(result: Result<ResultState, Refusal>) -> Receipt {
     }
 }
 
-impl Usher {
-    fn film(&mut self, match_id: MatchId, event: impl FnOnce() -> RoomEvent) {
-        if self.covered.contains(&match_id) {
-            self.footage.push((match_id, event()));
+impl Notifier {
+    fn note_event(&mut self, match_id: MatchId, event: impl FnOnce() -> RoomEvent) {
+        if self.observed.contains(&match_id) {
+            self.room_events.push((match_id, event()));
         }
     }
 
@@ -196,7 +202,7 @@ impl Usher {
             Audience::Member(member) => number == member,
         });
         let (seat, is_reliable) = (from.seat, channel != Channel::Unreliable);
-        self.film(from.match_id, || RoomEvent::Message {
+        self.note_event(from.match_id, || RoomEvent::Message {
             seat,
             is_reliable,
             bytes: message.to_vec(),
@@ -205,16 +211,16 @@ impl Usher {
         self.fanout.send(receivers.filter_map(|(_, seat)| seat.peer), channel, [&header, body]);
     }
 
-    /// The newcomer hears of those present or gone and then, like the others, of itself.
+    /// Tells the new member who is present or gone, and then tells everyone that it has joined.
     fn admit(&mut self, seats: &mut [Seat], claim: Claim) {
         let joined = |number: u8, Seat { player, .. }: &Seat| {
             room::joined(number, player.team, player.person.id.0, &player.person.name)
         };
-        let (own, seat_count) = (usize::from(claim.seat), seats.len());
-        let (player, room_shard) = (seats[own].player.person.id, self.fanout.lane.shard());
+        let (index, seat_count) = (usize::from(claim.seat), seats.len());
+        let (player, room_shard) = (seats[index].player.person.id, self.fanout.lane.shard());
         let welcome = Down::Welcome { claim, player, room_shard, seat_count };
         self.fanout.lane.send(claim.peer.shard.into(), welcome);
-        seats[own].absence = None;
+        seats[index].absence = None;
         for (number, seat) in (0..=u8::MAX).zip(&*seats) {
             let notice = match (seat.peer, seat.absence) {
                 (Some(_), _) => joined(number, seat),
@@ -223,9 +229,9 @@ impl Usher {
             };
             self.fanout.send([claim.peer], Channel::Reliable, [&notice, &[]]);
         }
-        seats[own].peer = Some(claim.peer);
-        self.film(claim.match_id, || RoomEvent::Joined { seat: claim.seat });
-        self.announce(seats, &joined(claim.seat, &seats[own]));
+        seats[index].peer = Some(claim.peer);
+        self.note_event(claim.match_id, || RoomEvent::Joined { seat: claim.seat });
+        self.announce(seats, &joined(claim.seat, &seats[index]));
     }
 
     fn vacate(
@@ -235,10 +241,10 @@ impl Usher {
         seat: u8,
         dropped: bool,
     ) -> Option<ConnectionId> {
-        let own = &mut seats[usize::from(seat)];
-        let peer = own.peer.take();
-        if own.absence.replace(dropped) != Some(dropped) {
-            self.film(match_id, || RoomEvent::Left { seat, dropped });
+        let vacated = &mut seats[usize::from(seat)];
+        let peer = vacated.peer.take();
+        if vacated.absence.replace(dropped) != Some(dropped) {
+            self.note_event(match_id, || RoomEvent::Left { seat, dropped });
             self.announce(seats, &room::left(seat, dropped));
         }
         peer

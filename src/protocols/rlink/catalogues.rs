@@ -1,16 +1,17 @@
-//! The publisher's lists of civilisations, maps, items and the like, as the operator supplies them
-//! in the layout of ageLANServer's `responses/age2`. Each that is missing is empty.
+//! The publisher's lists of civilisations, maps and items, as the operator supplies them.
+//!
+//! The files are laid out as in ageLANServer's `responses/age2`. A missing one counts as empty.
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use super::records::UNKNOWN;
 
-/// With no list of civilisations, ids up to this are taken. The game has about 60.
+/// With no list of civilisations, ids up to this are accepted. The game has about 60.
 const RACE_ID_MAX: i32 = 255;
 const ITEM_LOCATIONS: &str = "[[1,0,0,0,10000,0,0,0,1],[2,0,1,0,10000,0,1,1,0]]";
 const NO_ITEMS: &str = r#"{"result":0,"dataSignature":""}"#;
-/// Each one's file and its answer without that, in the order of `Signed`.
+/// Each signed catalogue's file, and its answer if the file is missing, in the order of `Signed`.
 const SIGNED: [(&str, &str); 6] = [
     ("achievements.json", r#"[0,[],""]"#),
     ("challenges.json", r#"[0,[],[],""]"#),
@@ -38,7 +39,7 @@ pub enum Signed {
 struct SignedText {
     whole: String,
     signature: String,
-    /// The answer to a client that has it already.
+    /// The answer to a client whose cached copy is current.
     unchanged: String,
 }
 
@@ -56,7 +57,7 @@ pub struct Catalogues {
     signed: Vec<SignedText>,
     /// The lists of `leaderboards.json`, after its result code. Older game versions have fewer.
     pub(super) leaderboard_lists: Option<Vec<Vec<Value>>>,
-    /// Each ladder with a match type that is rated on it.
+    /// Pairs of a ladder and a match type that is rated on it.
     pub ladder_map: Vec<(i32, u32)>,
     pub(super) races: Vec<(i32, String)>,
     pub(super) map_list: Option<String>,
@@ -115,11 +116,11 @@ impl Catalogues {
         Ok(())
     }
 
-    /// `signature` is that of the client's own copy.
+    /// `signature` is that of the client's cached copy.
     pub(super) fn answer(&self, kind: Signed, signature: Option<&str>) -> &str {
-        let own = &self.signed[kind as usize];
-        let is_current = !own.signature.is_empty() && signature == Some(&own.signature);
-        if is_current { &own.unchanged } else { &own.whole }
+        let text = &self.signed[kind as usize];
+        let is_current = !text.signature.is_empty() && signature == Some(&text.signature);
+        if is_current { &text.unchanged } else { &text.whole }
     }
 
     pub(super) fn has_race(&self, race: i32) -> bool {
@@ -135,18 +136,18 @@ impl Catalogues {
 }
 
 impl SignedText {
-    /// It must have the form of `model`.
+    /// The JSON in `whole` must have the same shape as that in `model`.
     fn parse(whole: String, model: &str) -> Result<Self, String> {
         let (value, mut unchanged): (Value, Value) = (parse_json(&whole)?, parse_json(model)?);
         let (code, signature) = match (&value, &mut unchanged) {
             (Value::Object(_), Value::Object(_)) => (&value["result"], &value["dataSignature"]),
-            (Value::Array(own), Value::Array(empty))
-                if own.len() == empty.len()
-                    && own[1..own.len() - 1].iter().all(Value::is_array) =>
+            (Value::Array(given), Value::Array(empty))
+                if given.len() == empty.len()
+                    && given[1..given.len() - 1].iter().all(Value::is_array) =>
             {
                 empty[1..].fill(json!([]));
-                empty[own.len() - 1] = own[own.len() - 1].clone();
-                (&own[0], &own[own.len() - 1])
+                empty[given.len() - 1] = given[given.len() - 1].clone();
+                (&given[0], &given[given.len() - 1])
             }
             _ => (&Value::Null, &Value::Null),
         };
@@ -166,7 +167,7 @@ fn parse_json<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     serde_json::from_str(text).map_err(|error| error.to_string())
 }
 
-/// The first two fields of each row.
+/// Returns the first two fields of each row.
 fn leading_pairs<T: DeserializeOwned>(rows: &[Value], list: &str) -> Result<Vec<T>, String> {
     let pair = |(row, number): (&Value, u32)| {
         serde_json::from_value(json!([row[0], row[1]]))

@@ -1,4 +1,4 @@
-//! The certificates that stand in for those of Age of Empires II's hosts.
+//! Makes and renews the certificates for the host names of Age of Empires II.
 //!
 //! Players must trust the root, so it is limited to the game's domains: a stolen key could not be
 //! used against any other site. With `rlink.single_certificate` it has no such limit.
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use crossbeam_channel::{RecvTimeoutError, Sender, bounded};
+use crossbeam_channel::{RecvTimeoutError, bounded};
 use rcgen::{
     BasicConstraints, CertificateParams, CidrSubnet, DistinguishedName, DnType,
     ExtendedKeyUsagePurpose, GeneralSubtree, IsCa, Issuer, KeyPair, KeyUsagePurpose,
@@ -15,7 +15,8 @@ use rcgen::{
 };
 use time::OffsetDateTime;
 
-use super::private_file::write_private;
+use crate::protocols::private_file::write_private;
+use crate::protocols::registration::{Certificate, Task};
 use muster_engine::{TlsIdentity, spawn_essential};
 
 const DOMAINS: [&str; 3] = ["reliclink.com", "worldsedgelink.com", "ageofempires.com"];
@@ -31,7 +32,7 @@ const REVIEW_PERIOD: Duration = Duration::from_hours(1);
 enum Kind {
     Root,
     Leaf,
-    /// Its own root.
+    /// One certificate that is both root and leaf.
     Single,
 }
 
@@ -39,18 +40,6 @@ enum Kind {
 pub struct Pair {
     pub certificate: String,
     pub key: String,
-}
-
-#[derive(Clone, Debug)]
-pub struct GameCertificates {
-    pub identity: TlsIdentity,
-    pub root: String,
-}
-
-/// Dropping it ends its thread.
-#[derive(Debug)]
-pub struct Renewal {
-    _stop: Sender<()>,
 }
 
 impl Kind {
@@ -96,7 +85,7 @@ impl Kind {
         Ok(parameters)
     }
 
-    /// With no `root`, it signs itself.
+    /// With no `root`, the certificate is self-signed.
     fn issue(self, root: Option<&Pair>, now: OffsetDateTime) -> anyhow::Result<Pair> {
         let key = KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, rcgen::RsaKeySize::_2048)?;
         let parameters = self.parameters(now)?;
@@ -110,8 +99,9 @@ impl Kind {
         Ok(Pair { certificate: certificate.pem(), key: key.serialize_pem() })
     }
 
-    /// Makes it anew if it is missing, nearly expired, or not from this root.
-    fn keep(
+    /// Loads the certificate, or issues one if it is missing, nearly expired, or not from this
+    /// root.
+    fn load_or_renew(
         self,
         data_dir: &Path,
         root: Option<&Pair>,
@@ -145,48 +135,56 @@ impl Pair {
     }
 
     fn lasts(&self, root: &Self, now: OffsetDateTime) -> anyhow::Result<bool> {
-        let [own, root] =
+        let [certificate, root] =
             [self, root].map(|pair| x509_parser::pem::parse_x509_pem(pair.certificate.as_bytes()));
-        let (own, root) = (own?.1, root?.1);
-        let (own, root) = (own.parse_x509()?, root.parse_x509()?);
-        Ok(own.validity().not_after.to_datetime() > now + time::Duration::days(RENEWAL_DAYS)
-            && own.verify_signature(Some(root.public_key())).is_ok())
+        let (certificate, root) = (certificate?.1, root?.1);
+        let (certificate, root) = (certificate.parse_x509()?, root.parse_x509()?);
+        Ok(certificate.validity().not_after.to_datetime()
+            > now + time::Duration::days(RENEWAL_DAYS)
+            && certificate.verify_signature(Some(root.public_key())).is_ok())
     }
 }
 
-impl GameCertificates {
-    pub fn load(data_dir: &Path, is_single: bool, now: OffsetDateTime) -> anyhow::Result<Self> {
-        let root = if is_single { Kind::Single } else { Kind::Root }.keep(data_dir, None, now)?;
-        let leaf = (!is_single).then(|| Kind::Leaf.keep(data_dir, Some(&root), now)).transpose()?;
-        let Pair { certificate, key } = leaf.as_ref().unwrap_or(&root);
-        let identity = TlsIdentity::from_pem(certificate.as_bytes(), key.as_bytes())
-            .map_err(|problem| anyhow!(problem))?;
-        Ok(Self { identity, root: root.certificate })
-    }
+pub fn load_certificate(
+    data_dir: &Path,
+    is_single: bool,
+    now: OffsetDateTime,
+) -> anyhow::Result<Certificate> {
+    let root =
+        if is_single { Kind::Single } else { Kind::Root }.load_or_renew(data_dir, None, now)?;
+    let leaf =
+        (!is_single).then(|| Kind::Leaf.load_or_renew(data_dir, Some(&root), now)).transpose()?;
+    let Pair { certificate, key } = leaf.as_ref().unwrap_or(&root);
+    let identity = TlsIdentity::from_pem(certificate.as_bytes(), key.as_bytes())
+        .map_err(|problem| anyhow!(problem))?;
+    Ok(Certificate { identity, root: root.certificate })
+}
 
-    /// Only the leaf is renewed while the server runs, since players must install a new root.
-    pub fn keep_renewing(&self, data_dir: &Path) -> std::io::Result<Renewal> {
-        let ((stop, stopped), identity, data_dir) =
-            (bounded(0), self.identity.clone(), data_dir.to_owned());
-        let renew = move || {
-            let root = Pair::read(&Kind::Root.path(&data_dir))?;
-            let leaf = Kind::Leaf.keep(&data_dir, Some(&root), OffsetDateTime::now_utc())?;
-            let renewed = TlsIdentity::from_pem(leaf.certificate.as_bytes(), leaf.key.as_bytes());
-            renewed.map(|renewed| identity.replace(&renewed)).map_err(|problem| anyhow!(problem))
-        };
-        spawn_essential("certificates".to_owned(), move || {
-            while stopped.recv_timeout(REVIEW_PERIOD) == Err(RecvTimeoutError::Timeout) {
-                renew().unwrap_or_else(|error| {
-                    tracing::error!("cannot renew RLink's certificate: {error:#}")
-                });
-            }
-        })?;
-        Ok(Renewal { _stop: stop })
-    }
+/// Only the leaf is renewed while the server runs, since players must install a new root.
+pub fn keep_renewing(identity: TlsIdentity, data_dir: &Path) -> std::io::Result<Task> {
+    let ((stop, stopped), data_dir) = (bounded::<()>(0), data_dir.to_owned());
+    let renew = move || {
+        let root = Pair::read(&Kind::Root.path(&data_dir))?;
+        let leaf = Kind::Leaf.load_or_renew(&data_dir, Some(&root), OffsetDateTime::now_utc())?;
+        let renewed = TlsIdentity::from_pem(leaf.certificate.as_bytes(), leaf.key.as_bytes());
+        renewed.map(|renewed| identity.replace(&renewed)).map_err(|problem| anyhow!(problem))
+    };
+    spawn_essential("certificates".to_owned(), move || {
+        while stopped.recv_timeout(REVIEW_PERIOD) == Err(RecvTimeoutError::Timeout) {
+            renew().unwrap_or_else(|error| {
+                tracing::error!("cannot renew RLink's certificate: {error:#}")
+            });
+        }
+    })?;
+    Ok(Box::new(stop))
 }
 
 /// Writes a certificate and key that players who trust this server's root will accept from a relay.
-pub fn export(data_dir: &Path, is_single: bool, directory: &Path) -> anyhow::Result<[PathBuf; 2]> {
+pub fn export_relay_certificate(
+    data_dir: &Path,
+    is_single: bool,
+    directory: &Path,
+) -> anyhow::Result<[PathBuf; 2]> {
     let root = Pair::read(&if is_single { Kind::Single } else { Kind::Root }.path(data_dir))
         .context("start the server once first, or see --data-dir")?;
     let pair =

@@ -1,4 +1,4 @@
-//! The two files that the game downloads at its start, behind signed links.
+//! Serves the two files that the game downloads at its start, behind signed links.
 
 use std::hash::Hash;
 use std::time::Duration;
@@ -9,9 +9,9 @@ use md5::{Digest, Md5};
 use siphasher::sip128::{Hasher128, SipHasher};
 
 use super::params::{self, Params};
+use super::route_context::{RouteContext, Step, answer};
 use super::row::{NULL, row};
-use super::settings::Settings;
-use super::visit::{Step, Visit, answer};
+use super::settings::RlinkSettings;
 use muster_model::{Secret, Timestamp};
 use muster_wire::http::{Form, Response, Status};
 
@@ -38,21 +38,21 @@ impl File {
         FILES.iter().find(|file| file.key() == key)
     }
 
-    fn signature(&self, settings: &Settings, expiry: &str) -> String {
+    fn signature(&self, settings: &RlinkSettings, expiry: &str) -> String {
         let mut hasher = SipHasher::new_with_key(&settings.cloud_key);
         (self.id, expiry).hash(&mut hasher);
         hex::encode(hasher.finish128().as_bytes())
     }
 }
 
-pub fn list(visit: &mut Visit, params: &Params) -> Option<Step> {
+pub fn list(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
     let names = params.list("names");
     let files = Vec::from_iter(
         names.iter().take(FILES.len() * 8).map(|name| FILES.iter().find(|file| file.name == name)),
     );
     let rows = files.iter().map(|file| match file {
         Some(file) => {
-            let url = format!("https://{}{PATH_PREFIX}{}", visit.host, file.key());
+            let url = format!("https://{}{PATH_PREFIX}{}", ctx.host, file.key());
             serde_json::json!([file.name, file.text.len(), file.id, url, file.key()])
         }
         None => serde_json::json!([NULL]),
@@ -60,17 +60,17 @@ pub fn list(visit: &mut Visit, params: &Params) -> Option<Step> {
     answer(row![if files.iter().all(Option::is_some) { 0 } else { 2 }, Vec::from_iter(rows)])
 }
 
-pub fn sign(visit: &mut Visit, params: &Params) -> Option<Step> {
-    let (key, expiry) = (params.get("key")?, visit.clock + LINK_LIFE);
+pub fn sign(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
+    let (key, expiry) = (params.get("key")?, ctx.clock + LINK_LIFE);
     let file = File::by_key(key.strip_prefix(PATH_PREFIX).unwrap_or(key))?;
     let time = expiry.to_string();
     let (signature, time) =
-        (file.signature(visit.viewer.settings, &time), time.replace(':', "%3A"));
+        (file.signature(ctx.recipient.settings, &time), time.replace(':', "%3A"));
     answer(row![0, expiry, format!("sig={signature}&se={time}&sv={API_VERSION}&sp=r&sr=b"), key])
 }
 
 pub fn download(
-    settings: &Settings,
+    settings: &RlinkSettings,
     key: &str,
     form: &Form,
     now: Timestamp,

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use crate::protocols::rlink::answer_discovery;
+use super::launcher::answer_discovery;
 use muster_engine::spawn_essential;
 
 const GROUP: Ipv4Addr = Ipv4Addr::new(239, 31, 97, 8);
-/// How often the thread looks whether it is still wanted.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How often the thread checks whether it should end.
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Dropping it ends its thread.
 #[derive(Debug)]
@@ -23,12 +23,12 @@ impl Discovery {
     /// since the launcher takes their source for the server's address.
     pub fn start(bind: IpAddr, port: u16, server_id: Uuid) -> io::Result<Self> {
         let socket = Arc::new(UdpSocket::bind((Ipv4Addr::UNSPECIFIED, port))?);
-        socket.set_read_timeout(Some(PATIENCE))?;
+        socket.set_read_timeout(Some(TIMEOUT))?;
         let interface =
             if let IpAddr::V4(address) = bind { address } else { Ipv4Addr::UNSPECIFIED };
         // A host with no route for multicast still hears broadcasts.
         let _ = socket.join_multicast_v4(&GROUP, &interface);
-        let own =
+        let reply_socket =
             (!interface.is_unspecified()).then(|| UdpSocket::bind((interface, 0))).transpose()?;
         let wanted = Arc::downgrade(&socket);
         spawn_essential("discovery".to_owned(), move || {
@@ -38,8 +38,8 @@ impl Discovery {
                     && let Some(reply) =
                         answer_discovery(&datagram[..length], server_id).filter(|_| is_local(from))
                 {
-                    // The launcher asks three times.
-                    let _ = own.as_ref().unwrap_or(&socket).send_to(&reply, from);
+                    // A lost reply does no harm, since the launcher asks three times.
+                    let _ = reply_socket.as_ref().unwrap_or(&socket).send_to(&reply, from);
                 }
             }
         })?;

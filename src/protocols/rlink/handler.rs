@@ -1,80 +1,57 @@
-//! Takes requests and sockets on any shard, and finds their sessions.
+//! Accepts requests and WebSockets on any shard, and forwards them to their session's shard.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rustc_hash::FxHashMap;
 
-use super::mail::{Call, Letter, Mail, SessionKey};
+use super::config::RlinkConfig;
+use super::mail::{Call, Mail, MailKind, SessionKey};
 use super::params::{self, Params};
-use super::reach::Reach;
-use super::resume::SessionRecord;
+use super::reachable_nodes::ReachableNodes;
+
 use super::routes::{self, Route};
-use super::sessions::{Post, Sessions};
-use super::settings::Settings;
+use super::sessions::{SessionIo, Sessions};
+use super::settings::RlinkSettings;
 use super::sockets::Sockets;
 use super::{cloud, launcher};
-use crate::protocols::web::{Peer, Site, Web};
+use crate::protocols::registration::FrontSetup;
+use crate::protocols::web::{Peer, Web, WebHandler};
+use crate::protocols::{SavedState, SharedSettings};
 use muster_engine::{Mailbox, earliest};
 use muster_model::{ConnectionId, Input, Push, Refusal, Reply};
 use muster_wire::http::{Form, Head, Request, Response, Status};
 use muster_wire::websocket::Message;
 
-/// How long a shard takes a session's word for it. Asking again also keeps the session alive.
-const VOUCH_TIME: Duration = Duration::from_secs(10);
+/// How long a shard caches a successful session check. The next check keeps the session alive.
+const VERIFIED_FOR: Duration = Duration::from_secs(10);
+/// Of the sessions in `resume.json`.
+const RESUME_KEY: &str = "sessions";
 const HOST_BYTES_MAX: usize = 255;
 /// A longer fixed answer, such as a whole catalogue, counts against its address's requests.
 const FREE_ANSWER_BYTES_MAX: usize = 1024;
 
 pub struct Rlink {
-    pub settings: Arc<Settings>,
+    settings: RlinkSettings,
     lane: Mailbox<Mail>,
     sessions: Sessions,
     sockets: Sockets,
-    reach: Reach,
-    /// Sessions on any shard, each with the time until which its fixed answers need no hop.
-    vouched: FxHashMap<SessionKey, Instant>,
+    nodes: ReachableNodes,
+    /// Until when this shard may answer each session's constant routes without forwarding them.
+    verified: FxHashMap<SessionKey, Instant>,
 }
 
 impl Rlink {
-    /// `seed` must be secret: session ids are drawn from it.
-    pub fn new(
-        settings: Arc<Settings>,
-        lane: Mailbox<Mail>,
-        seed: [u8; 32],
-        front: u8,
-        now: Instant,
-    ) -> Self {
-        let sessions = Sessions::new(StdRng::from_seed(seed), (lane.shard() as u16, front), now);
+    pub fn new(lane: Mailbox<Mail>, root_certificate: String, setup: &FrontSetup) -> Self {
+        let sessions = Sessions::new(StdRng::from_seed(setup.seed), setup.id, setup.now);
         Self {
-            reach: Reach::new(lane.shard()),
-            settings,
+            nodes: ReachableNodes::new(lane.shard()),
+            settings: RlinkConfig::settings(setup.settings, root_certificate),
             lane,
             sessions,
             sockets: Sockets::default(),
-            vouched: FxHashMap::default(),
-        }
-    }
-
-    pub fn pack_sessions(&self) -> Vec<SessionRecord> {
-        self.sessions.pack()
-    }
-
-    /// Takes those that belong on this shard.
-    pub fn resume_sessions(
-        &mut self,
-        records: &[SessionRecord],
-        now: Instant,
-        to_home: &mut Vec<Input>,
-    ) {
-        for record in records {
-            if let Some((key, shard)) = SessionKey::parse(&record.key, &self.lane)
-                && shard == self.lane.shard()
-            {
-                to_home.push(self.sessions.resume(key, record, now));
-            }
+            verified: FxHashMap::default(),
         }
     }
 
@@ -91,25 +68,26 @@ impl Rlink {
             let id = params::find(form, "sessionID").ok_or(Status::UNAUTHORIZED)?;
             session = Some(
                 SessionKey::parse(id, &self.lane)
-                    .filter(|&(_, shard)| self.reach.has(shard))
+                    .filter(|&(_, shard)| self.nodes.has(shard))
                     .ok_or(Status::UNAUTHORIZED)?,
             );
         }
         let common = route.action.common_answer(&self.settings, params::find(form, "signature"));
         if common.is_some_and(|body| body.len() > FREE_ANSWER_BYTES_MAX)
-            && !self.settings.gate.requests.admit(from.address, now)
+            && !self.settings.per_address.requests.admit(from.address, now)
         {
             return Err(Status::TOO_MANY_REQUESTS);
         }
         if let Some(body) = common
             && session
-                .is_none_or(|(key, _)| self.vouched.get(&key).is_some_and(|&until| now < until))
+                .is_none_or(|(key, _)| self.verified.get(&key).is_some_and(|&until| now < until))
         {
             web.respond(from.id, &Response::json(Status::OK, body.as_bytes()));
             return Ok(());
         } else if self.lane.is_congested() {
             return Err(Status::SERVICE_UNAVAILABLE);
-        } else if session.is_none() && !self.settings.gate.requests.admit(from.address, now) {
+        } else if session.is_none() && !self.settings.per_address.requests.admit(from.address, now)
+        {
             return Err(Status::TOO_MANY_REQUESTS);
         }
         let (key, shard) = session.unzip();
@@ -119,8 +97,8 @@ impl Rlink {
             .unwrap_or_default()
             .to_owned();
         let call = Call { route, from, key, params: Params::new(form), host };
-        shard.into_iter().for_each(|shard| self.reach.note_call(from.id, shard));
-        self.lane.send(shard.unwrap_or(self.lane.shard()), Mail(Letter::Call(Box::new(call))));
+        shard.into_iter().for_each(|shard| self.nodes.note_call(from.id, shard));
+        self.lane.send(shard.unwrap_or(self.lane.shard()), Mail(MailKind::Call(Box::new(call))));
         Ok(())
     }
 
@@ -151,27 +129,28 @@ impl Rlink {
         }
     }
 
-    fn read(&mut self, web: &mut Web, letter: Letter, bytes: &[u8]) {
-        let (now, post) =
-            (web.io.now, &mut Post { web, lane: &mut self.lane, settings: &self.settings });
-        match letter {
-            Letter::Call(call) => self.sessions.call(post, *call),
-            Letter::Bind { key, socket } => self.sessions.bind(post, key, socket),
-            Letter::Heard { key, socket, written, acknowledgements, has_closed } => self
+    fn read(&mut self, web: &mut Web, mail: MailKind, bytes: &[u8]) {
+        let (now, out) =
+            (web.io.now, &mut SessionIo { web, lane: &mut self.lane, settings: &self.settings });
+        match mail {
+            MailKind::Call(call) => self.sessions.call(out, *call),
+            MailKind::Bind { key, socket } => self.sessions.bind(out, key, socket),
+            MailKind::Heard { key, socket, written, acknowledgements, has_closed } => self
                 .sessions
                 .note_progress(key, socket, now, (written, acknowledgements), has_closed),
-            Letter::Answer { to, key } => {
-                self.reach.note_end(to);
-                // Only its own node hears of a session's end, and so may keep it.
+            MailKind::Answer { to, key } => {
+                self.nodes.note_end(to);
+                // Only a session's own node is told when it ends, so only that node may cache the
+                // check.
                 let key = key.filter(|key| {
                     SessionKey::parse(key.text(), &self.lane)
                         .is_some_and(|(_, shard)| self.lane.shards().contains(&shard))
                 });
-                self.vouched.extend(key.map(|key| (key, now + VOUCH_TIME)));
+                self.verified.extend(key.map(|key| (key, now + VERIFIED_FOR)));
                 web.respond(to, &Response::json(Status::OK, bytes));
             }
-            Letter::Refusal { to, is_too_often } => {
-                self.reach.note_end(to);
+            MailKind::Refusal { to, is_too_often } => {
+                self.nodes.note_end(to);
                 web.respond(
                     to,
                     &Response::plain(if is_too_often {
@@ -181,24 +160,24 @@ impl Rlink {
                     }),
                 );
             }
-            Letter::Link(node, true) => self.reach.add(node),
-            Letter::Link(node, false) => {
-                self.reach
+            MailKind::Link(node, true) => self.nodes.add(node),
+            MailKind::Link(node, false) => {
+                self.nodes
                     .remove(node)
                     .for_each(|to| web.respond(to, &Response::plain(Status::UNAUTHORIZED)));
                 self.sockets.lose(web, node);
                 self.sessions.lose(node);
             }
-            Letter::Push { socket, key, number } => {
+            MailKind::Push { socket, key, number } => {
                 self.sockets.push(web, (socket, key), number, bytes)
             }
-            Letter::HangUp { socket, key } => self.sockets.hang_up(web, socket, key),
-            Letter::Ended(key) => _ = self.vouched.remove(&key),
+            MailKind::HangUp { socket, key } => self.sockets.hang_up(web, socket, key),
+            MailKind::Ended(key) => _ = self.verified.remove(&key),
         }
     }
 }
 
-impl Site for Rlink {
+impl WebHandler for Rlink {
     fn request(&mut self, web: &mut Web, peer: Peer, request: Request) {
         if let Err(status) = self.dispatch(web, peer, request) {
             web.respond(peer.id, &Response::plain(status));
@@ -206,25 +185,48 @@ impl Site for Rlink {
     }
 
     fn message(&mut self, web: &mut Web, peer: Peer, message: Message) {
-        self.sockets.hear(web, peer, message, &mut self.lane, &self.reach);
+        self.sockets.receive_message(web, peer, message, &mut self.lane, &self.nodes);
     }
 
     fn closed(&mut self, _: &mut Web, peer: Peer) {
-        self.reach.note_end(peer.id);
+        self.nodes.note_end(peer.id);
         self.sockets.remove(peer.id, &mut self.lane);
     }
 
     fn reply(&mut self, web: &mut Web, to: ConnectionId, result: Result<Reply, Refusal>) {
         self.sessions.reply(
-            &mut Post { web, lane: &mut self.lane, settings: &self.settings },
+            &mut SessionIo { web, lane: &mut self.lane, settings: &self.settings },
             to,
             result,
         );
     }
 
     fn push(&mut self, web: &mut Web, to: &[ConnectionId], push: &Push) {
-        let post = &mut Post { web, lane: &mut self.lane, settings: &self.settings };
-        to.iter().for_each(|&to| self.sessions.push(post, to, push));
+        let out = &mut SessionIo { web, lane: &mut self.lane, settings: &self.settings };
+        to.iter().for_each(|&to| self.sessions.push(out, to, push));
+    }
+
+    fn reconfigure(&mut self, shared: &SharedSettings) {
+        let root_certificate = std::mem::take(&mut self.settings.root_certificate);
+        self.settings = RlinkConfig::settings(shared, root_certificate);
+    }
+
+    fn save(&self, saved: &mut SavedState) {
+        let records = self.sessions.pack().into_iter().map(|record| serde_json::json!(record));
+        saved.entry(RESUME_KEY.to_owned()).or_default().extend(records);
+    }
+
+    fn resume(&mut self, saved: &SavedState, now: Instant, to_home: &mut Vec<Input>) {
+        for record in saved.get(RESUME_KEY).into_iter().flatten() {
+            let key = record["key"].as_str().and_then(|key| SessionKey::parse(key, &self.lane));
+            let Some((key, _)) = key.filter(|&(_, shard)| shard == self.lane.shard()) else {
+                continue;
+            };
+            match serde::Deserialize::deserialize(record) {
+                Ok(record) => to_home.push(self.sessions.resume(key, &record, now)),
+                Err(error) => tracing::warn!("a saved RLink session cannot be read: {error}"),
+            }
+        }
     }
 
     fn turn(&mut self, web: &mut Web) -> Option<Instant> {
@@ -232,10 +234,13 @@ impl Site for Rlink {
         // Twice, so that a call to a session on this shard is answered within the turn.
         for _ in 0..2 {
             self.lane.flush(now);
-            self.lane.incoming().read_all(|Mail(letter), bytes| self.read(web, letter, bytes));
+            self.lane.incoming().read_all(|Mail(mail), bytes| self.read(web, mail, bytes));
         }
-        let sessions_at =
-            self.sessions.turn(&mut Post { web, lane: &mut self.lane, settings: &self.settings });
+        let sessions_at = self.sessions.turn(&mut SessionIo {
+            web,
+            lane: &mut self.lane,
+            settings: &self.settings,
+        });
         earliest([sockets_at, sessions_at, self.lane.flush(now)])
     }
 }

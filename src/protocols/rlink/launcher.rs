@@ -1,21 +1,21 @@
-//! What the ageLANServer launcher asks, and the one route of the game's other hosts.
+//! Answers the ageLANServer launcher, and the game's requests for text moderation.
 
 use serde_json::json;
 use uuid::Uuid;
 
-use super::settings::Settings;
+use super::settings::RlinkSettings;
 use muster_model::JsonObject;
 use muster_wire::http::{Response, Status};
 
 const DISCOVERY_GREETING: &[u8] = b"ageLANServer";
 
-/// The reply to a datagram, if it asks for one.
+/// Returns the reply, if the datagram is a discovery request.
 pub fn answer_discovery(datagram: &[u8], server_id: Uuid) -> Option<Vec<u8>> {
     (datagram == DISCOVERY_GREETING).then(|| [DISCOVERY_GREETING, server_id.as_bytes()].concat())
 }
 
 pub fn serve(
-    settings: &Settings,
+    settings: &RlinkSettings,
     path: &str,
     body: &[u8],
     respond: impl FnOnce(&Response),

@@ -1,4 +1,4 @@
-//! What passes between a connection's shard and its session's.
+//! The messages between a connection's shard and its session's shard.
 
 use rand::Rng;
 use rand::seq::IndexedRandom;
@@ -12,10 +12,10 @@ use muster_model::{ConnectionId, NodeId};
 
 const ALPHABET: &[u8; 36] = b"0123456789abcdefghijklmnopqrstuvwxyz";
 
-/// Named, so that serde does not take it for a borrow from its input.
+/// An alias, so that serde does not try to borrow the route from its input.
 type RouteRef = &'static Route;
 
-/// Two characters name its shard and two its node. The rest hold 134 random bits.
+/// A session id. Two characters name its shard, two its node, and the rest hold 134 random bits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SessionKey([u8; 30]);
 
@@ -23,25 +23,25 @@ pub struct SessionKey([u8; 30]);
 pub struct Call {
     pub route: RouteRef,
     pub from: Peer,
-    /// With none, the route needs no session.
+    /// `None` if the route needs no session.
     pub key: Option<SessionKey>,
     pub params: Params,
     pub host: String,
 }
 
-/// A connection has one call under way at most. While the lane is congested, calls are refused and
-/// sockets keep their news.
+/// A connection has at most one call under way. While the lane is congested, calls are refused and
+/// WebSockets delay their reports.
 #[derive(Serialize, Deserialize)]
-pub struct Mail(pub(super) Letter);
+pub struct Mail(pub(super) MailKind);
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Letter {
+pub(super) enum MailKind {
     Call(Box<Call>),
     Bind {
         key: SessionKey,
         socket: Peer,
     },
-    /// `written` is the number after that of the last push that went out on it.
+    /// A WebSocket's progress. `written` is one more than the number of the last push sent on it.
     Heard {
         key: SessionKey,
         socket: ConnectionId,
@@ -49,8 +49,8 @@ pub(super) enum Letter {
         acknowledgements: u64,
         has_closed: bool,
     },
-    // The rest go the other way.
-    /// The body is attached. A key is one that was found to be good.
+    // The remaining kinds go from the session's shard to the connection's.
+    /// The body is attached. `key` is set if the session was checked and is valid.
     Answer {
         to: ConnectionId,
         key: Option<SessionKey>,
@@ -70,14 +70,8 @@ pub(super) enum Letter {
         key: SessionKey,
     },
     Ended(SessionKey),
-    /// Whether that node is in reach.
+    /// The link to that node has come up, or gone down.
     Link(NodeId, bool),
-}
-
-impl Mail {
-    pub fn link(node: NodeId, is_up: bool) -> Self {
-        Self(Letter::Link(node, is_up))
-    }
 }
 
 impl SessionKey {
@@ -90,13 +84,13 @@ impl SessionKey {
         Self(key)
     }
 
-    /// Returns it with its shard.
+    /// Returns the key, and the shard that owns its session.
     pub fn parse(text: &str, lane: &Mailbox<Mail>) -> Option<(Self, usize)> {
         let number = |range| usize::from_str_radix(text.get(range)?, 36).ok();
-        let (index, own) = (number(0..2)?, NodeId::of_shard(lane.shard()));
-        let node = if own.is_alone() { own } else { NodeId(number(2..4)?.try_into().ok()?) };
+        let (index, local) = (number(0..2)?, NodeId::of_shard(lane.shard()));
+        let node = if local.is_alone() { local } else { NodeId(number(2..4)?.try_into().ok()?) };
         // There may have been more shards before a restart.
-        let count = if node == own { lane.shard_count() } else { NodeId::SHARDS_MAX };
+        let count = if node == local { lane.shard_count() } else { NodeId::SHARDS_MAX };
         Some((Self(text.as_bytes().try_into().ok()?), node.first_shard() + index % count))
     }
 

@@ -7,20 +7,20 @@ use serde::Serialize;
 use super::row::encode;
 use muster_model::{MatchId, MatchOutcome, UserId};
 
-/// Beyond this, the oldest are dropped.
+/// Beyond this size, the oldest pushes are dropped.
 const BYTES_MAX: usize = 256 * 1024;
 
 #[derive(Debug, Default)]
 pub struct Outbox {
     kept: VecDeque<Vec<u8>>,
     bytes: usize,
-    /// The number of the first that is kept.
+    /// The number of the oldest push that is kept.
     first: u64,
-    /// The number of the first that the present socket has not been sent.
+    /// The number of the first push that the current WebSocket has not been sent.
     next: u64,
     /// Set once the client has shown that it acknowledges pushes.
     acknowledged: Option<u64>,
-    /// So that it is not told of one result twice.
+    /// The last result sent, so that the client is not told of it twice.
     pub last_result: Option<(MatchId, Option<MatchOutcome>)>,
 }
 
@@ -34,7 +34,7 @@ impl Outbox {
         }
     }
 
-    /// The number of the first push that is kept, and the pushes.
+    /// Returns the number of the oldest push, and all the pushes.
     pub fn pack(&self) -> (u64, Vec<String>) {
         (
             self.first,
@@ -67,7 +67,7 @@ impl Outbox {
         self.next = self.next.max(self.first);
     }
 
-    /// Each with its number.
+    /// Returns the unsent pushes, each with its number.
     pub fn take_unsent(&mut self) -> impl Iterator<Item = (u64, &[u8])> {
         let (end, skipped) = (self.end(), (self.next - self.first) as usize);
         let numbers = std::mem::replace(&mut self.next, end)..;
@@ -84,7 +84,7 @@ impl Outbox {
         self.forget_before(self.acknowledged.unwrap_or(written));
     }
 
-    /// What the last socket may have lost is sent again. That is little, as a silent socket is closed.
+    /// Resends what the last WebSocket may have lost. That is little, since a silent one is closed.
     pub fn rewind(&mut self) {
         self.next = self.first;
         self.acknowledged = self.acknowledged.map(|_| self.first);

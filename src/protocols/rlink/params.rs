@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 
 use muster_model::{Secret, UserId};
 
-/// Above every bound on a list that a route applies.
+/// Higher than any route's own limit on a list.
 const ENTRIES_MAX: usize = 2048;
 
 #[derive(Debug, serde::Serialize, serde::Deserialize)]
@@ -28,7 +28,7 @@ impl Params {
         find(&self.0, name)
     }
 
-    /// Empty if it is missing.
+    /// Returns an empty string if the parameter is missing.
     pub fn text(&self, name: &str) -> String {
         self.get(name).unwrap_or_default().to_owned()
     }
@@ -49,7 +49,7 @@ impl Params {
         self.number(name).map(UserId)
     }
 
-    /// A JSON array. Some clients leave its strings unquoted.
+    /// Parses a JSON array. Some clients leave its strings unquoted.
     pub fn list(&self, name: &str) -> Vec<String> {
         let text = self.get(name).unwrap_or_default();
         let Ok(values) = serde_json::from_str::<Vec<&RawValue>>(text) else {
@@ -68,12 +68,13 @@ impl Params {
         values.into_iter().take(ENTRIES_MAX).map(plain).collect()
     }
 
-    /// `None` if any is not one.
+    /// `None` if any entry is not a number.
     pub fn numbers<T: FromStr>(&self, name: &str) -> Option<Vec<T>> {
         self.list(name).iter().map(|entry| entry.parse().ok()).collect()
     }
 
-    /// What is no id, such as the -1 that clients send, becomes 0, which nothing has.
+    /// An entry that is not an id, such as the -1 that clients send, becomes 0, which names
+    /// nothing.
     pub fn ids(&self, name: &str) -> Vec<u32> {
         self.list(name).iter().map(|entry| entry.parse().unwrap_or(0)).collect()
     }
@@ -82,7 +83,7 @@ impl Params {
         self.ids(name).into_iter().map(UserId).collect()
     }
 
-    /// Of the game and its mods. Polls spell three of the names differently.
+    /// Returns the version of the game and its mods. Polls spell three of the names differently.
     pub fn version(&self) -> String {
         let parts = [
             ["appBinaryChecksum", "appBinCRC"],

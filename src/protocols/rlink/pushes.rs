@@ -1,4 +1,4 @@
-//! From the domain's pushes to messages, each laid out for its receiver.
+//! Turns the world's pushes into RLink messages, laid out for each receiver.
 
 use serde::Serialize;
 
@@ -7,23 +7,23 @@ use super::records::{
     AUTH_TOKEN, Advertisement, LeaderboardStat, PeerLists, Peers, ProfileInfo, UNKNOWN,
     stat_group_id, xbox_session,
 };
+use super::route_context::Recipient;
 use super::row::{EMPTY, Each, NULL, record, row};
-use super::visit::Viewer;
 use muster_model::{
     AdvertDetails, AdvertEvent, AdvertView, Automatch, Case, MatchOutcome, Participant, Push,
     Ranked, ResultState, Standing, UserId,
 };
 
-pub fn add(viewer: &Viewer, outbox: &mut Outbox, push: &Push) {
-    let (to, lib) = (viewer.user, viewer.lib);
+pub fn add(recipient: &Recipient, outbox: &mut Outbox, push: &Push) {
+    let (to, lib) = (recipient.user, recipient.lib);
     let event = match push {
         Push::Advert(event) => event,
-        Push::ResultChanged(case) => return add_result(viewer, outbox, case),
+        Push::ResultChanged(case) => return add_result(recipient, outbox, case),
         _ => return,
     };
     match event {
-        AdvertEvent::Presence(own) => {
-            outbox.add(to, "PresenceMessage", [ProfileInfo(&own.profile, Some(own), lib)])
+        AdvertEvent::Presence(presence) => {
+            outbox.add(to, "PresenceMessage", [ProfileInfo(&presence.profile, Some(presence), lib)])
         }
         AdvertEvent::PlatformSessionSet(advert) => {
             let update =
@@ -31,7 +31,7 @@ pub fn add(viewer: &Viewer, outbox: &mut Outbox, push: &Push) {
             outbox.add(to, "PlatformSessionUpdateMessage", update)
         }
         AdvertEvent::Started(advert) => {
-            outbox.add(to, "MatchStartMessage", MatchStart(advert, viewer))
+            outbox.add(to, "MatchStartMessage", MatchStart(advert, recipient))
         }
         AdvertEvent::Said(sender, chat) => {
             let said = row![sender, &chat.text, &chat.text, chat.kind, chat.number, when lib.has_chat_metadata() => &chat.metadata];
@@ -50,17 +50,17 @@ pub fn add(viewer: &Viewer, outbox: &mut Outbox, push: &Push) {
         AdvertEvent::InvitationCancelled { number, by } => {
             outbox.add(to, "CancelInvitationMessage", row![ProfileInfo(by, None, lib), number])
         }
-        AdvertEvent::Matched(automatch) => add_game(viewer, outbox, automatch),
+        AdvertEvent::Matched(automatch) => add_game(recipient, outbox, automatch),
     }
 }
 
 record! {
-    MatchStart(advert: &'a AdvertView, viewer: &'a Viewer<'a>) => row![
+    MatchStart(advert: &'a AdvertView, recipient: &'a Recipient<'a>) => row![
         PeerLists(advert, false),
         Each(advert.peers.iter().map(|peer| [peer.profile.user.to_string(), peer.role.race.to_string()])),
         advert.started_at,
         PeerLists(advert, true),
-        Advertisement(advert, viewer),
+        Advertisement(advert, recipient),
         PeerLists(advert, true),
     ]
 }
@@ -108,22 +108,22 @@ struct GameMember<'a> {
     url: &'a str,
 }
 
-fn add_game(viewer: &Viewer, outbox: &mut Outbox, automatch: &Automatch) {
+fn add_game(recipient: &Recipient, outbox: &mut Outbox, automatch: &Automatch) {
     const NAME: &str = "Automatch2GameMessage";
-    let Some(own) = automatch.role_of(viewer.user) else { return };
+    let Some(role) = automatch.role_of(recipient.user) else { return };
     let (relay, host, number) =
-        (viewer.relay_at(&automatch.site()), automatch.host(), automatch.id.number());
+        (recipient.relay_at(&automatch.site()), automatch.host(), automatch.id.number());
     let ([raw, web_sockets, out_of_band], team_size) = (relay.ports, automatch.team_size());
-    if viewer.settings.game_message_as_array {
+    if recipient.settings.game_message_as_array {
         let [team, faction, teams, size] =
-            [own.team, 0, automatch.team_count.into(), team_size as i32]
+            [role.team, 0, automatch.team_count.into(), team_size as i32]
                 .map(|number| number.to_string());
         let peers = Peers(&automatch.peers, number, &relay.host);
         let message = row![
             host,
             number,
             &automatch.map,
-            own.race,
+            role.race,
             team,
             faction,
             teams,
@@ -136,7 +136,7 @@ fn add_game(viewer: &Viewer, outbox: &mut Outbox, automatch: &Automatch) {
             peers,
             ""
         ];
-        return outbox.add(viewer.user, NAME, message);
+        return outbox.add(recipient.user, NAME, message);
     }
     let members = automatch.peers.iter().map(|peer| {
         let (user, race, team) = (peer.profile.user, peer.role.race, peer.role.team);
@@ -155,8 +155,8 @@ fn add_game(viewer: &Viewer, outbox: &mut Outbox, automatch: &Automatch) {
         host,
         number,
         map_name: &automatch.map,
-        race: own.race,
-        team: own.team,
+        race: role.race,
+        team: role.team,
         faction: 0,
         team_count: automatch.team_count,
         max_players_per_team: team_size,
@@ -168,38 +168,40 @@ fn add_game(viewer: &Viewer, outbox: &mut Outbox, automatch: &Automatch) {
         match_members: members.collect(),
         options: "",
     };
-    outbox.add(viewer.user, NAME, message);
+    outbox.add(recipient.user, NAME, message);
 }
 
-/// A claim is not shown until its wait is over, or the screen would show no change of rating.
-pub fn add_result(viewer: &Viewer, outbox: &mut Outbox, case: &Case) {
-    let news = Some((case.match_id, case.decision().cloned()));
-    if case.state == ResultState::Claimed || outbox.last_result == news {
+/// A claimed result is not sent until it is settled, or the screen would show no change of rating.
+pub fn add_result(recipient: &Recipient, outbox: &mut Outbox, case: &Case) {
+    let outcome = Some((case.match_id, case.decision().cloned()));
+    if case.state == ResultState::Claimed || outbox.last_result == outcome {
         return;
     }
-    outbox.last_result = news;
+    outbox.last_result = outcome;
     let (details, ladder) =
-        (AdvertDetails::of(case), viewer.settings.ladder_id(case.ladder.as_deref()));
+        (AdvertDetails::of(case), recipient.settings.ladder_id(case.ladder.as_deref()));
     let ranks = Vec::from_iter(case.players.iter().map(|player| {
         let unrated =
             Ranked { user: player.person.id, standing: Standing::new(0, 0.0, 0.0), rank: None };
         case.ranks.iter().find(|ranked| ranked.user == player.person.id).copied().unwrap_or(unrated)
     }));
     let stats = Each(
-        ranks.iter().map(|ranked| LeaderboardStat(ranked, ladder, case.ranked_count, viewer.lib)),
+        ranks
+            .iter()
+            .map(|ranked| LeaderboardStat(ranked, ladder, case.ranked_count, recipient.lib)),
     );
-    let match_type = match_type(viewer, &details);
+    let match_type = match_type(recipient, &details);
     let rows =
         Each(case.players.iter().map(|player| PlayerResult(player, case, &details, match_type)));
     outbox.add(
-        viewer.user,
+        recipient.user,
         "GameResultNotificationMessage",
         row![rows, stats, EMPTY, case.match_id.number(), "", EMPTY],
     );
 }
 
-pub fn match_type(viewer: &Viewer, details: &AdvertDetails) -> i32 {
-    let queue = details.queue.and_then(|id| viewer.settings.queue_by_id(id));
+pub fn match_type(recipient: &Recipient, details: &AdvertDetails) -> i32 {
+    let queue = details.queue.and_then(|id| recipient.settings.queue_by_id(id));
     queue.map_or(details.match_type, |queue| queue.match_type)
 }
 

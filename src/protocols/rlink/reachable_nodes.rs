@@ -1,16 +1,16 @@
-//! Which nodes' sessions a shard can reach, and who waits for one of them.
+//! Tracks which nodes a shard can forward calls to, and which calls wait for each.
 
 use rustc_hash::FxHashMap;
 
 use muster_model::{ConnectionId, NodeId};
 
-pub struct Reach {
-    /// Its own is the first.
+pub struct ReachableNodes {
+    /// The first is this shard's node.
     nodes: Vec<NodeId>,
     waiting: FxHashMap<ConnectionId, NodeId>,
 }
 
-impl Reach {
+impl ReachableNodes {
     pub fn new(own_shard: usize) -> Self {
         Self { nodes: vec![NodeId::of_shard(own_shard)], waiting: FxHashMap::default() }
     }
@@ -33,7 +33,7 @@ impl Reach {
         self.nodes.push(node);
     }
 
-    /// Returns those who will get no answer.
+    /// Returns the connections that were waiting for that node.
     pub fn remove(&mut self, node: NodeId) -> impl Iterator<Item = ConnectionId> {
         self.nodes.retain(|&other| other != node);
         self.waiting.extract_if(move |_, asked| *asked == node).map(|(caller, _)| caller)

@@ -1,14 +1,14 @@
 //! The records that several routes and pushes share. Flags are 0 or 1, never booleans.
 
+use super::route_context::Recipient;
 use super::row::{EMPTY, Each, NULL, record, row};
 use super::settings::RelayAddress;
-use super::visit::Viewer;
 use muster_model::{AdvertView, Automatch, Profile, Ranked, UserId};
 
 pub const AUTH_TOKEN: &str = "authtoken";
 pub const UNKNOWN: i32 = -1;
 pub const UNKNOWN_REGION: u8 = 7;
-/// Ids that are a user's id plus a multiple of this cannot be mistaken for each other.
+/// Each kind of derived id is the user's id plus a multiple of this, so the kinds never collide.
 const ID_RANGE: u32 = UserId::MAX.0 + 1;
 
 /// A client's `clientLibVersion`, on which some layouts depend.
@@ -42,7 +42,7 @@ pub fn account_id(user: UserId) -> u32 {
 }
 
 record! {
-    /// With a presence, it is a profileWithPresence.
+    /// With a presence, this is the layout that the game calls profileWithPresence.
     ProfileInfo(profile: &'a Profile, presence: Option<&'a muster_model::VisitorPresence>, lib: Lib) => row![
         1,
         profile.user,
@@ -59,9 +59,9 @@ record! {
         &profile.platform_id,
         profile.platform as u8,
         EMPTY,
-        when presence.is_some() => presence.map(|own| own.state),
+        when presence.is_some() => presence.map(|presence| presence.state),
         when presence.is_some() => NULL,
-        when presence.is_some() => presence.map(|own| &own.properties),
+        when presence.is_some() => presence.map(|presence| &presence.properties),
     ]
 }
 
@@ -137,7 +137,7 @@ record! {
     Peers(peers: &'a [muster_model::Peer], advert: u32, url: &'a str) => Each(peers.iter().map(|peer| Peer(peer, advert, url)))
 }
 
-/// In a match from a queue the client resolves this. Elsewhere it is only a label.
+/// The client connects to this URL in a match from a queue. Elsewhere it is only a label.
 pub fn peer_url(advert: &AdvertView, relay: &RelayAddress) -> String {
     if advert.settings.match_type == Automatch::MATCH_TYPE {
         return relay.host.clone();
@@ -156,7 +156,7 @@ pub fn xbox_session(advert: &AdvertView) -> String {
 }
 
 record! {
-    Advertisement(advert: &'a AdvertView, viewer: &'a Viewer<'a>) => row![
+    Advertisement(advert: &'a AdvertView, recipient: &'a Recipient<'a>) => row![
         advert.number,
         advert.platform_session,
         "0",
@@ -174,7 +174,7 @@ record! {
         advert.settings.players_max,
         &advert.settings.slots,
         advert.settings.match_type,
-        Peers(&advert.peers, advert.number, &peer_url(advert, &viewer.relay_at(&advert.site))),
+        Peers(&advert.peers, advert.number, &peer_url(advert, &recipient.relay_at(&advert.site))),
         advert.observer_count,
         AdvertView::OBSERVERS_MAX,
         u8::from(advert.settings.is_observable),
@@ -183,7 +183,7 @@ record! {
         u8::from(advert.site.is_lan),
         advert.started_at,
         &advert.site.region,
-        viewer.relay_at(&advert.site).name,
+        recipient.relay_at(&advert.site).name,
     ]
 }
 

@@ -2,46 +2,39 @@
 
 use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, TcpStream, ToSocketAddrs};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use crossbeam_channel::{RecvTimeoutError, Sender, bounded};
+use crossbeam_channel::{RecvTimeoutError, bounded};
 
-use super::config::{Config, Protocol};
-use super::plant::Plant;
-use crate::protocols::rlink::Relay;
+use super::config::RlinkConfig;
+use super::settings::Relay;
+use crate::protocols::SharedSettings;
+use crate::protocols::registration::{RunningServer, Task};
 use muster_engine::spawn_essential;
 
 const PROBE_PERIOD: Duration = Duration::from_secs(5);
 /// Long enough for a lost SYN to be sent again.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Dropping it ends its thread.
-#[derive(Debug)]
-pub struct RelayProbes {
-    _stop: Sender<()>,
-}
-
-impl RelayProbes {
-    pub fn start(plant: &Arc<Plant>, bind: IpAddr) -> std::io::Result<Self> {
-        let ((stop, stopped), plant) = (bounded(0), Arc::downgrade(plant));
-        let own_address = if bind.is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { bind };
-        spawn_essential("relay-probes".to_owned(), move || {
-            let mut known = BTreeSet::new();
-            while let Some(plan) = plant.upgrade().map(|plant| plant.control.plan()) {
-                let silent = silent_regions(&plan.config, own_address);
-                if let Some(plant) = plant.upgrade().filter(|_| silent != known) {
-                    plant.control.avoid_relays(silent.clone());
-                    log_changes(&known, &silent);
-                    known = silent;
-                }
-                if stopped.recv_timeout(PROBE_PERIOD) != Err(RecvTimeoutError::Timeout) {
-                    break;
-                }
+pub fn start(server: Weak<dyn RunningServer>, bind: IpAddr) -> std::io::Result<Task> {
+    let (stop, stopped) = bounded::<()>(0);
+    let local_address = if bind.is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { bind };
+    spawn_essential("relay-probes".to_owned(), move || {
+        let mut known = BTreeSet::new();
+        while let Some(settings) = server.upgrade().map(|server| server.settings()) {
+            let silent = silent_regions(&settings, local_address);
+            if let Some(server) = server.upgrade().filter(|_| silent != known) {
+                server.avoid_relays(silent.clone());
+                log_changes(&known, &silent);
+                known = silent;
             }
-        })?;
-        Ok(Self { _stop: stop })
-    }
+            if stopped.recv_timeout(PROBE_PERIOD) != Err(RecvTimeoutError::Timeout) {
+                break;
+            }
+        }
+    })?;
+    Ok(Box::new(stop))
 }
 
 fn log_changes(before: &BTreeSet<Arc<str>>, now: &BTreeSet<Arc<str>>) {
@@ -55,16 +48,16 @@ fn log_changes(before: &BTreeSet<Arc<str>>, now: &BTreeSet<Arc<str>>) {
         .for_each(|region| tracing::info!("rlink: relay {region:?} is in use again"));
 }
 
-fn silent_regions(config: &Config, own_address: IpAddr) -> BTreeSet<Arc<str>> {
+fn silent_regions(settings: &SharedSettings, local_address: IpAddr) -> BTreeSet<Arc<str>> {
     let is_silent = |relay: &Relay| {
-        // A router may not lead back from the public address, so this machine's own is tried too.
-        let public = config.public_address.iter().map(|address| address.host.clone());
-        let implied = || [own_address.to_string()].into_iter().chain(public).collect();
+        // A router may lack hairpin NAT, so this machine's address is tried besides the public one.
+        let public = settings.room_address.host.clone();
+        let implied = || [local_address.to_string()].into_iter().chain(public).collect();
         let hosts = relay.host.clone().map_or_else(implied, |host| vec![host]);
         !hosts.iter().any(|host| answers(host, relay.ports[0]))
     };
-    let relays = config.is_on(Protocol::Rlink).then(|| config.rlink.checked_relays());
-    relays.into_iter().flatten().filter(is_silent).map(|relay| relay.region).collect()
+    let relays = settings.section::<RlinkConfig>().checked_relays();
+    relays.into_iter().filter(is_silent).map(|relay| relay.region).collect()
 }
 
 fn answers(host: &str, port: u16) -> bool {

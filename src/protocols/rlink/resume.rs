@@ -1,10 +1,12 @@
+//! The form in which a planned restart saves a session.
+
 use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
 use muster_model::UserId;
 
-/// A session, as a planned restart stores it. A later release must still read it.
+/// Later releases must still be able to read this.
 #[derive(Serialize, Deserialize)]
 pub struct SessionRecord {
     pub(super) key: String,
@@ -13,6 +15,6 @@ pub struct SessionRecord {
     pub(super) address: IpAddr,
     pub(super) local_address: IpAddr,
     pub(super) first_push: u64,
-    /// Those that are not known to have arrived.
+    /// The pushes that are not known to have arrived.
     pub(super) pushes: Vec<String>,
 }

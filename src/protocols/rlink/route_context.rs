@@ -1,4 +1,4 @@
-//! What a route sees of a request and its session, and what it may do.
+//! What a route's handler is given, and the steps that it can return.
 
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
@@ -9,14 +9,14 @@ use super::outbox::Outbox;
 use super::params::Params;
 use super::records::Lib;
 use super::row::encode;
-use super::settings::{RelayAddress, Settings};
+use super::settings::{RelayAddress, RlinkSettings};
 use muster_model::{ClientInfo, Command, Game, Refusal, RelaySite, Reply, Timestamp, UserId};
 
 pub const SUCCESS: &str = "[0]";
 
-/// `None` gives the route's failure.
-pub type Handler = fn(&mut Visit, &Params) -> Option<Step>;
-pub type Continuation = Box<dyn FnOnce(&mut Visit, Result<Reply, Refusal>) -> Option<Step>>;
+/// Returning `None` sends the route's failure answer.
+pub type Handler = fn(&mut RouteContext, &Params) -> Option<Step>;
+pub type Continuation = Box<dyn FnOnce(&mut RouteContext, Result<Reply, Refusal>) -> Option<Step>>;
 
 pub enum Step {
     Answer(Vec<u8>),
@@ -29,18 +29,18 @@ pub struct Member {
     pub lib: Lib,
 }
 
-/// What the form of a record may depend on.
-pub struct Viewer<'a> {
-    pub settings: &'a Settings,
+/// The facts about a client on which the layout of a record depends.
+pub struct Recipient<'a> {
+    pub settings: &'a RlinkSettings,
     pub user: UserId,
     pub lib: Lib,
     /// The address that the client connected to.
     pub local_address: IpAddr,
 }
 
-pub struct Visit<'a> {
-    pub viewer: Viewer<'a>,
-    /// A session ends with the request after which it has none.
+pub struct RouteContext<'a> {
+    pub recipient: Recipient<'a>,
+    /// Who is logged in. If this is `None` after a request, the session ends.
     pub member: &'a mut Option<Member>,
     pub session_id: &'a str,
     pub outbox: &'a mut Outbox,
@@ -48,12 +48,12 @@ pub struct Visit<'a> {
     pub host: &'a str,
     pub now: Instant,
     pub clock: Timestamp,
-    /// For the operator's log.
+    /// A note for the server's log.
     pub remark: &'a mut Option<String>,
 }
 
-impl Viewer<'_> {
-    /// Empty for a relay on a player's machine, which clients find by themselves.
+impl Recipient<'_> {
+    /// The address is empty for a relay on a player's machine, which clients find by themselves.
     pub fn relay_at(&self, site: &RelaySite) -> RelayAddress {
         let relay = self.settings.relay(&site.region, self.local_address).filter(|_| !site.is_lan);
         relay.unwrap_or_else(|| RelayAddress {
@@ -80,15 +80,15 @@ pub fn fixed(text: &str) -> Option<Step> {
     Some(Step::Answer(text.into()))
 }
 
-/// A refusal gives the route's failure.
+/// Sends a command to the home. A refusal sends the route's failure answer.
 pub fn ask(
     command: impl Into<Command>,
-    then: impl FnOnce(&mut Visit, Reply) -> Option<Step> + 'static,
+    then: impl FnOnce(&mut RouteContext, Reply) -> Option<Step> + 'static,
 ) -> Option<Step> {
-    Some(Step::Ask(command.into(), Box::new(|visit, result| then(visit, result.ok()?))))
+    Some(Step::Ask(command.into(), Box::new(|ctx, result| then(ctx, result.ok()?))))
 }
 
-/// For a route that only says whether it worked.
+/// Sends a command, for a route that answers only whether it worked.
 pub fn order(command: impl Into<Command>) -> Option<Step> {
     ask(command, |_, _| fixed(SUCCESS))
 }

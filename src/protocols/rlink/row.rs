@@ -1,4 +1,4 @@
-//! JSON arrays whose positions carry the meaning.
+//! Encodes JSON arrays in which each field is known by its position.
 
 use serde::ser::{Serialize, SerializeSeq, Serializer};
 
@@ -33,7 +33,7 @@ impl<F: Fields> Serialize for Row<F> {
 pub const EMPTY: [u8; 0] = [];
 pub const NULL: () = ();
 
-/// `row![1, "two", when is_new => 3]`
+/// Builds a `Row`, as in `row![1, "two", when is_new => 3]`.
 macro_rules! row {
     (@list) => { () };
     (@list when $condition:expr => $field:expr $(, $($rest:tt)*)?) => {

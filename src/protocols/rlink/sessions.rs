@@ -7,14 +7,14 @@ use rand::rngs::StdRng;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
-use super::mail::{Call, Letter, Mail, SessionKey};
+use super::mail::{Call, Mail, MailKind, SessionKey};
 use super::outbox::Outbox;
 use super::pushes;
 use super::records::Lib;
 use super::resume::SessionRecord;
+use super::route_context::{Continuation, Member, Recipient, RouteContext, Step, client_info};
 use super::routes::Action;
-use super::settings::Settings;
-use super::visit::{Continuation, Member, Step, Viewer, Visit, client_info};
+use super::settings::RlinkSettings;
 use crate::protocols::web::{Peer, Web};
 use muster_engine::{Mailbox, Timers};
 use muster_model::{
@@ -31,11 +31,11 @@ struct Session {
     caller: Caller,
     key: SessionKey,
     member: Option<Member>,
-    /// Where its latest request came in.
+    /// The connection that carried its latest request.
     last_peer: Peer,
     heard_at: Instant,
     paid_until: Instant,
-    /// The first is under way if there is a continuation.
+    /// Waiting calls. The first is under way if there is a continuation.
     calls: VecDeque<Call>,
     continuation: Option<Continuation>,
     is_known_at_home: bool,
@@ -53,56 +53,56 @@ pub struct Sessions {
     remarks_paid_until: Instant,
 }
 
-/// What sessions act on.
-pub struct Post<'a, 'b> {
+/// What a session needs to answer, to push and to reach the home.
+pub struct SessionIo<'a, 'b> {
     pub web: &'a mut Web<'b>,
     pub lane: &'a mut Mailbox<Mail>,
-    pub settings: &'a Settings,
+    pub settings: &'a RlinkSettings,
 }
 
-impl Post<'_, '_> {
+impl SessionIo<'_, '_> {
     fn answer(&mut self, to: ConnectionId, key: Option<SessionKey>, body: &[u8]) {
-        self.lane.send_with(to.shard.into(), Mail(Letter::Answer { to, key }), &[body]);
+        self.lane.send_with(to.shard.into(), Mail(MailKind::Answer { to, key }), &[body]);
     }
 
     fn refuse(&mut self, to: ConnectionId, status: Status) {
         self.lane.send(
             to.shard.into(),
-            Mail(Letter::Refusal { to, is_too_often: status == Status::TOO_MANY_REQUESTS }),
+            Mail(MailKind::Refusal { to, is_too_often: status == Status::TOO_MANY_REQUESTS }),
         );
     }
 
     fn hang_up(&mut self, socket: Option<ConnectionId>, key: SessionKey) {
         socket.into_iter().for_each(|socket| {
-            self.lane.send(socket.shard.into(), Mail(Letter::HangUp { socket, key }))
+            self.lane.send(socket.shard.into(), Mail(MailKind::HangUp { socket, key }))
         });
     }
 }
 
 impl Session {
-    fn viewer<'a>(&self, settings: &'a Settings) -> Viewer<'a> {
+    fn recipient<'a>(&self, settings: &'a RlinkSettings) -> Recipient<'a> {
         let (user, lib) =
-            self.member.map_or((UserId(0), Default::default()), |own| (own.user, own.lib));
-        Viewer { settings, user, lib, local_address: self.last_peer.local_address }
+            self.member.map_or((UserId(0), Default::default()), |member| (member.user, member.lib));
+        Recipient { settings, user, lib, local_address: self.last_peer.local_address }
     }
 
-    fn end_long_poll(&mut self, post: &mut Post) {
+    fn end_long_poll(&mut self, out: &mut SessionIo) {
         if let Some((to, _)) = self.long_poll.take() {
-            post.answer(to, None, &self.outbox.as_poll_answer());
+            out.answer(to, None, &self.outbox.as_poll_answer());
         }
     }
 
-    fn deliver(&mut self, post: &mut Post) {
+    fn deliver(&mut self, out: &mut SessionIo) {
         if let Some(socket) = self.socket {
             for (number, push) in self.outbox.take_unsent() {
-                post.lane.send_with(
+                out.lane.send_with(
                     socket.shard.into(),
-                    Mail(Letter::Push { socket, key: self.key, number }),
+                    Mail(MailKind::Push { socket, key: self.key, number }),
                     &[push],
                 );
             }
         } else if !self.outbox.is_empty() {
-            self.end_long_poll(post);
+            self.end_long_poll(out);
         }
     }
 
@@ -124,37 +124,37 @@ impl Sessions {
     }
 
     /// A call with no key gets a session of its own, which lasts only if it logs in.
-    pub fn call(&mut self, post: &mut Post, call: Call) {
-        let (now, to) = (post.web.io.now, call.from.id);
+    pub fn call(&mut self, out: &mut SessionIo, call: Call) {
+        let (now, to) = (out.web.io.now, call.from.id);
         let index = match call.key.map(|key| self.by_key.get(&key)) {
             Some(Some(&index)) => index,
-            Some(None) => return post.refuse(to, Status::UNAUTHORIZED),
+            Some(None) => return out.refuse(to, Status::UNAUTHORIZED),
             None => self.open(call.from, now),
         };
-        let (session, settings) = (&mut self.slots[index], post.settings);
+        let (session, settings) = (&mut self.slots[index], out.settings);
         (session.heard_at, session.last_peer) = (now, call.from);
         if let Some(body) = call.route.action.common_answer(settings, call.params.get("signature"))
         {
-            return post.answer(to, call.key, body.as_bytes());
+            return out.answer(to, call.key, body.as_bytes());
         }
         let allowance = Allowance(settings.requests_per_minute, Duration::from_mins(1));
-        let is_paid = settings.gate.requests.is_exempt(call.from.address)
+        let is_paid = settings.per_address.requests.is_exempt(call.from.address)
             || allowance.spend(&mut session.paid_until, now).is_ok();
         if !is_paid || session.calls.len() >= CALLS_WAITING_MAX {
-            post.refuse(to, Status::TOO_MANY_REQUESTS);
+            out.refuse(to, Status::TOO_MANY_REQUESTS);
         } else if let Action::ReadSession = call.route.action {
             let Some(acknowledged) = call.params.number("ack") else {
-                return post.answer(to, None, b"0,[[]]");
+                return out.answer(to, None, b"0,[[]]");
             };
-            session.end_long_poll(post);
+            session.end_long_poll(out);
             session.outbox.forget_before(acknowledged);
             session.long_poll = Some((to, now + LONG_POLL_TIME));
-            session.deliver(post);
+            session.deliver(out);
             self.timers.wake_by(index, session.deadline());
         } else {
             session.calls.push_back(call);
             if session.continuation.is_none() {
-                self.serve(post, index, None);
+                self.serve(out, index, None);
             }
         }
     }
@@ -177,7 +177,7 @@ impl Sessions {
         self.slots.iter().filter_map(record).collect()
     }
 
-    /// Returns what the home must be told.
+    /// Restores a saved session. Returns the input that tells the home of it.
     pub fn resume(&mut self, key: SessionKey, record: &SessionRecord, now: Instant) -> Input {
         let SessionRecord { user, address, local_address, .. } = *record;
         let index = self.open(Peer { id: self.last_id, address, local_address }, now);
@@ -209,30 +209,35 @@ impl Sessions {
         })
     }
 
-    /// Goes on with the first call and then the rest, until one needs the home.
-    fn serve(&mut self, post: &mut Post, index: usize, mut result: Option<Result<Reply, Refusal>>) {
+    /// Continues the first call and then runs the others, until one must wait for the home.
+    fn serve(
+        &mut self,
+        out: &mut SessionIo,
+        index: usize,
+        mut result: Option<Result<Reply, Refusal>>,
+    ) {
         let (session, mut remark) = (&mut self.slots[index], None);
         while let Some(call) = session.calls.front()
             && let Action::Handled { handler, failure } = call.route.action
         {
             let (key, was_member) = (session.key, session.member.is_some());
-            let visit = &mut Visit {
-                viewer: Viewer {
+            let ctx = &mut RouteContext {
+                recipient: Recipient {
                     local_address: call.from.local_address,
-                    ..session.viewer(post.settings)
+                    ..session.recipient(out.settings)
                 },
                 member: &mut session.member,
                 session_id: key.text(),
                 outbox: &mut session.outbox,
                 address: call.from.address,
                 host: &call.host,
-                now: post.web.io.now,
-                clock: post.web.clock(),
+                now: out.web.io.now,
+                clock: out.web.clock(),
                 remark: &mut remark,
             };
             let step = match session.continuation.take().zip(result.take()) {
-                Some((resume, result)) => resume(visit, result),
-                None => handler(visit, &call.params),
+                Some((resume, result)) => resume(ctx, result),
+                None => handler(ctx, &call.params),
             };
             if !was_member && session.member.is_some() {
                 self.by_key.insert(key, index);
@@ -241,59 +246,59 @@ impl Sessions {
             match step.unwrap_or_else(|| Step::Answer(failure.into())) {
                 Step::Ask(command, continuation) => {
                     (session.continuation, session.is_known_at_home) = (Some(continuation), true);
-                    post.web.to_home.push(Input::Command { from: session.caller, command });
+                    out.web.to_home.push(Input::Command { from: session.caller, command });
                     break;
                 }
-                Step::Answer(body) => post.answer(call.from.id, session.member.map(|_| key), &body),
+                Step::Answer(body) => out.answer(call.from.id, session.member.map(|_| key), &body),
             }
             session.calls.pop_front();
             if session.member.is_none() {
                 break;
             }
         }
-        session.deliver(post);
+        session.deliver(out);
         if session.member.is_none() && session.continuation.is_none() {
-            self.end(post, index);
+            self.end(out, index);
         }
-        remark.into_iter().for_each(|remark| self.log(post, &remark));
+        remark.into_iter().for_each(|remark| self.log(out, &remark));
     }
 
-    fn end(&mut self, post: &mut Post, index: usize) {
+    fn end(&mut self, out: &mut SessionIo, index: usize) {
         let session = self.slots.remove(index);
         self.timers.cancel(index);
         if self.by_key.remove(&session.key).is_some() {
-            post.lane
+            out.lane
                 .shards()
-                .for_each(|shard| post.lane.send(shard, Mail(Letter::Ended(session.key))));
+                .for_each(|shard| out.lane.send(shard, Mail(MailKind::Ended(session.key))));
         }
         let waiting = session
             .calls
             .iter()
             .map(|call| call.from.id)
             .chain(session.long_poll.map(|poll| poll.0));
-        waiting.for_each(|to| post.refuse(to, Status::UNAUTHORIZED));
-        post.hang_up(session.socket, session.key);
+        waiting.for_each(|to| out.refuse(to, Status::UNAUTHORIZED));
+        out.hang_up(session.socket, session.key);
         if session.is_known_at_home {
-            post.web.to_home.push(Input::Disconnected { from: session.caller, deliberate: true });
+            out.web.to_home.push(Input::Disconnected { from: session.caller, deliberate: true });
         }
     }
 
-    fn log(&mut self, post: &Post, remark: &str) {
-        if REMARKS.spend(&mut self.remarks_paid_until, post.web.io.now).is_ok() {
+    fn log(&mut self, out: &SessionIo, remark: &str) {
+        if REMARKS.spend(&mut self.remarks_paid_until, out.web.io.now).is_ok() {
             tracing::warn!("rlink: {remark}");
         }
     }
 
-    pub fn bind(&mut self, post: &mut Post, key: SessionKey, socket: Peer) {
-        let Some(&index) = self.by_key.get(&key) else { return post.hang_up(Some(socket.id), key) };
+    pub fn bind(&mut self, out: &mut SessionIo, key: SessionKey, socket: Peer) {
+        let Some(&index) = self.by_key.get(&key) else { return out.hang_up(Some(socket.id), key) };
         let session = &mut self.slots[index];
         let old = session.socket.replace(socket.id);
-        post.hang_up(old, key);
+        out.hang_up(old, key);
         session.outbox.rewind();
-        session.deliver(post);
+        session.deliver(out);
     }
 
-    /// News of a socket that has been replaced changes nothing.
+    /// Ignores a report from a WebSocket that has since been replaced.
     pub fn note_progress(
         &mut self,
         key: SessionKey,
@@ -309,7 +314,7 @@ impl Sessions {
         }
     }
 
-    /// The sockets on that node are gone.
+    /// Forgets the WebSockets on a node whose link has gone down.
     pub fn lose(&mut self, node: NodeId) {
         for (_, session) in &mut self.slots {
             session.socket.take_if(|socket| NodeId::of_shard(socket.shard) == node);
@@ -321,42 +326,42 @@ impl Sessions {
         self.slots.get(index).filter(|session| session.caller.connection == id).map(|_| index)
     }
 
-    pub fn reply(&mut self, post: &mut Post, to: ConnectionId, result: Result<Reply, Refusal>) {
+    pub fn reply(&mut self, out: &mut SessionIo, to: ConnectionId, result: Result<Reply, Refusal>) {
         if let Some(index) = self.index_of(to) {
-            self.serve(post, index, Some(result));
+            self.serve(out, index, Some(result));
         }
     }
 
-    pub fn push(&mut self, post: &mut Post, to: ConnectionId, push: &Push) {
+    pub fn push(&mut self, out: &mut SessionIo, to: ConnectionId, push: &Push) {
         let Some(index) = self.index_of(to) else { return };
         let session = &mut self.slots[index];
         let Push::Dismissed(dismissal) = push else {
-            pushes::add(&session.viewer(post.settings), &mut session.outbox, push);
-            return session.deliver(post);
+            pushes::add(&session.recipient(out.settings), &mut session.outbox, push);
+            return session.deliver(out);
         };
         if *dismissal == Dismissal::Replaced {
-            let (user, address) = (session.viewer(post.settings).user, session.caller.address);
+            let (user, address) = (session.recipient(out.settings).user, session.caller.address);
             self.log(
-                post,
+                out,
                 &format!(
                     "profile {user} has logged in again, which ends its session from {address}; \
                  if this repeats, two players share one platform id"
                 ),
             );
         }
-        self.end(post, index);
+        self.end(out, index);
     }
 
-    pub fn turn(&mut self, post: &mut Post) -> Option<Instant> {
-        let now = post.web.io.now;
+    pub fn turn(&mut self, out: &mut SessionIo) -> Option<Instant> {
+        let now = out.web.io.now;
         while let Some(index) = self.timers.pop_due(now) {
             let session = &mut self.slots[index];
             if session.deadline() <= now {
-                session.end_long_poll(post);
+                session.end_long_poll(out);
             }
             match session.deadline() {
                 deadline if deadline > now => self.timers.wake_by(index, deadline),
-                _ => self.end(post, index),
+                _ => self.end(out, index),
             }
         }
         self.timers.deadline()

@@ -1,43 +1,45 @@
+//! RLink's settings on one shard, and the look-ups of relays, queues and ladders in them.
+
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use uuid::Uuid;
 
 use super::catalogues::Catalogues;
-use crate::protocols::gate::Gate;
+use crate::protocols::AddressLimits;
 use muster_model::{QueueId, QueueRules};
 
 #[derive(Debug)]
-pub struct Settings {
-    /// The launcher wants the same one from every host name.
+pub struct RlinkSettings {
+    /// The launcher expects the same id under every host name.
     pub server_id: Uuid,
     pub root_certificate: String,
     /// Signs the links to cloud files.
     pub cloud_key: [u8; 16],
     pub relays: Vec<Relay>,
-    /// For a relay with no address of its own.
+    /// The host of any relay that has no address of its own.
     pub public_host: Option<String>,
     pub queues: Vec<QueueEntry>,
-    /// The operator has listed them, so the catalogue's map pools do not apply.
-    pub has_own_queues: bool,
+    /// Whether the operator has listed queues. If so, the catalogue's map pools do not apply.
+    pub has_configured_queues: bool,
     pub catalogues: Arc<Catalogues>,
-    /// Match types that stand for another.
+    /// Pairs of an alias and the match type that it stands for.
     pub aliases: Vec<(i32, i32)>,
     pub ladders: Vec<LadderEntry>,
     pub requests_per_minute: u32,
     pub game_message_as_array: bool,
     pub translate_invitation_reply: bool,
-    pub gate: Gate,
+    pub per_address: AddressLimits,
 }
 
-/// A `BattleServer.exe`.
+/// One of the game's own relays, a `BattleServer.exe`.
 #[derive(Clone, Debug)]
 pub struct Relay {
     pub region: Arc<str>,
     pub name: Option<String>,
     pub host: Option<String>,
     pub ports: [u16; 3],
-    /// It is not handed out, though the lobbies that are on it stay there.
+    /// If set, it gets no new lobbies or matches. Those that are on it stay there.
     pub is_down: bool,
 }
 
@@ -66,7 +68,7 @@ impl Relay {
     pub const DEFAULT_PORTS: [u16; 3] = [27012, 27112, 27212];
 }
 
-impl Settings {
+impl RlinkSettings {
     /// With no relays configured, every region is served from this host.
     pub(super) fn relay(&self, region: &Arc<str>, local: IpAddr) -> Option<RelayAddress> {
         let relay = self.relays.iter().find(|relay| relay.region == *region);
@@ -101,11 +103,11 @@ impl Settings {
         if self.relays.is_empty() {
             return Some(wanted.into());
         }
-        let own = self.relays.iter().find(|relay| *relay.region == *wanted);
-        if own.is_none() && !wanted.is_empty() {
+        let named = self.relays.iter().find(|relay| *relay.region == *wanted);
+        if named.is_none() && !wanted.is_empty() {
             return None;
         }
-        let working = own.into_iter().chain(&self.relays).find(|relay| !relay.is_down);
+        let working = named.into_iter().chain(&self.relays).find(|relay| !relay.is_down);
         working.map(|relay| relay.region.clone())
     }
 
@@ -117,8 +119,9 @@ impl Settings {
             return Vec::from_iter(find(match_type));
         };
         let is_solo = |queue: &QueueEntry| queue.rules.shape.team_size == 1;
-        let own = find(match_type).filter(|own| !is_solo(own) && find(target).is_some_and(is_solo));
-        find(target).into_iter().chain(own).collect()
+        let team_queue = find(match_type)
+            .filter(|team_queue| !is_solo(team_queue) && find(target).is_some_and(is_solo));
+        find(target).into_iter().chain(team_queue).collect()
     }
 
     pub(super) fn queue_by_id(&self, id: QueueId) -> Option<&QueueEntry> {
@@ -129,7 +132,7 @@ impl Settings {
         self.ladders.iter().find(|ladder| ladder.id == id)
     }
 
-    /// 0 for none.
+    /// Returns 0 if there is no such ladder.
     pub(super) fn ladder_id(&self, name: Option<&str>) -> i32 {
         self.ladders.iter().find(|ladder| Some(&*ladder.name) == name).map_or(0, |ladder| ladder.id)
     }

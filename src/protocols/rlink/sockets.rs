@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use super::mail::{Letter, Mail, SessionKey};
-use super::reach::Reach;
+use super::mail::{Mail, MailKind, SessionKey};
+use super::reachable_nodes::ReachableNodes;
 use crate::protocols::web::{Peer, Web};
 use muster_engine::Mailbox;
 use muster_model::{ConnectionId, NodeId};
@@ -27,11 +27,11 @@ struct Operation {
 
 #[derive(Default)]
 struct Socket {
-    /// With its shard.
+    /// The session's key, and the shard that owns it.
     session: Option<(SessionKey, usize)>,
     binding_count: u32,
     written: u64,
-    /// Those that the session has yet to hear of.
+    /// Acknowledgements that have not yet been reported to the session.
     acknowledgements: u64,
     has_news: bool,
 }
@@ -40,8 +40,8 @@ struct Socket {
 pub struct Sockets {
     open: FxHashMap<ConnectionId, Socket>,
     with_news: Vec<ConnectionId>,
-    /// When each must have a session.
-    newcomers: VecDeque<(Instant, ConnectionId)>,
+    /// New WebSockets, each with the time by which it must name its session.
+    unbound: VecDeque<(Instant, ConnectionId)>,
 }
 
 impl Socket {
@@ -52,7 +52,7 @@ impl Socket {
         if let Some((key, shard)) = self.session {
             lane.send(
                 shard,
-                Mail(Letter::Heard { key, socket, written, acknowledgements, has_closed }),
+                Mail(MailKind::Heard { key, socket, written, acknowledgements, has_closed }),
             );
         }
     }
@@ -61,20 +61,20 @@ impl Socket {
 impl Sockets {
     pub fn add(&mut self, id: ConnectionId, now: Instant) {
         self.open.insert(id, Socket::default());
-        self.newcomers.push_back((now + BINDING_TIME, id));
+        self.unbound.push_back((now + BINDING_TIME, id));
     }
 
     pub fn remove(&mut self, id: ConnectionId, lane: &mut Mailbox<Mail>) {
         self.open.remove(&id).into_iter().for_each(|mut socket| socket.report(id, true, lane));
     }
 
-    pub fn hear(
+    pub fn receive_message(
         &mut self,
         web: &mut Web,
         peer: Peer,
         message: Message,
         lane: &mut Mailbox<Mail>,
-        reach: &Reach,
+        nodes: &ReachableNodes,
     ) {
         let Some(socket) = self.open.get_mut(&peer.id) else { return };
         let operation = match message {
@@ -85,7 +85,7 @@ impl Sockets {
             Some(Operation { operation: BIND, session_token, .. }) => {
                 let session = session_token
                     .and_then(|token| SessionKey::parse(&token, lane))
-                    .filter(|&(_, shard)| reach.has(shard));
+                    .filter(|&(_, shard)| nodes.has(shard));
                 let Some((key, shard)) = session.filter(|_| socket.binding_count < BINDINGS_MAX)
                 else {
                     return web.close(peer.id, CloseCode::NORMAL);
@@ -97,7 +97,7 @@ impl Sockets {
                         binding_count: socket.binding_count + 1,
                         ..Socket::default()
                     };
-                    lane.send(shard, Mail(Letter::Bind { key, socket: peer }));
+                    lane.send(shard, Mail(MailKind::Bind { key, socket: peer }));
                 }
             }
             _ if socket.session.is_none()
@@ -115,9 +115,9 @@ impl Sockets {
         }
     }
 
-    /// Unless the socket has gone on to another session.
+    /// `None` if the WebSocket has closed, or has moved to another session.
     fn of_session(&mut self, id: ConnectionId, key: SessionKey) -> Option<&mut Socket> {
-        self.open.get_mut(&id).filter(|socket| socket.session.is_some_and(|own| own.0 == key))
+        self.open.get_mut(&id).filter(|socket| socket.session.is_some_and(|bound| bound.0 == key))
     }
 
     pub fn push(
@@ -140,7 +140,7 @@ impl Sockets {
         }
     }
 
-    /// The sessions on that node are gone.
+    /// Closes the WebSockets whose sessions are on a node whose link has gone down.
     pub fn lose(&self, web: &mut Web, node: NodeId) {
         let orphans = self.open.iter().filter(|(_, socket)| {
             socket.session.is_some_and(|(_, shard)| NodeId::of_shard(shard) == node)
@@ -154,14 +154,14 @@ impl Sockets {
         {
             self.open.get_mut(&id).into_iter().for_each(|socket| socket.report(id, false, lane));
         }
-        while let Some(&(deadline, id)) = self.newcomers.front() {
+        while let Some(&(deadline, id)) = self.unbound.front() {
             if self.open.get(&id).is_some_and(|socket| socket.session.is_none()) {
                 if deadline > web.io.now {
                     return Some(deadline);
                 }
                 web.close(id, CloseCode::NORMAL);
             }
-            self.newcomers.pop_front();
+            self.unbound.pop_front();
         }
         None
     }

@@ -1,11 +1,11 @@
-//! What Coordinator and an autohost say to each other, in the words of SPADS.
+//! The SPADS commands that Coordinator sends an autohost, and the answers that it reads.
 
 use super::roster::Roster;
-use super::session::{Talk, Viewer};
+use super::session::{Connection, Recipient};
 use super::text::{COORDINATOR, Sentence};
 use muster_model::{Command, Push, QueueCommand};
 
-/// Parts of the answers after which the match cannot be played as the queue wants it.
+/// Parts of those answers which mean that the match cannot be played as the queue wants.
 const REFUSALS: &[&str] = &[
     "you are not allowed to call command",
     "Could not find matching map",
@@ -14,7 +14,7 @@ const REFUSALS: &[&str] = &[
     "it must be defined in current battle preset",
 ];
 
-pub fn render(_: &Roster, push: &Push, _: Viewer) -> Option<String> {
+pub fn render(_: &Roster, push: &Push, _: Recipient) -> Option<String> {
     let orders = match push {
         Push::HostReserved { map, settings } => {
             let settings = settings.iter().map(|(key, value)| format!("bset {key} {value}"));
@@ -34,7 +34,7 @@ pub fn render(_: &Roster, push: &Push, _: Viewer) -> Option<String> {
     )
 }
 
-pub fn hear(talk: &mut Talk, text: String) {
+pub fn receive_message(conn: &mut Connection, text: String) {
     let is_refusal = REFUSALS.iter().any(|part| text.contains(part));
-    talk.order(Command::Queue(QueueCommand::AnswerOrders { text, is_refusal }));
+    conn.order(Command::Queue(QueueCommand::AnswerOrders { text, is_refusal }));
 }

@@ -1,7 +1,7 @@
-//! What clients say about battles. Outside a battle, or from a member, most of it is ignored.
+//! Handles battle commands. Most are ignored outside a battle, or from a mere member.
 
 use super::line::{Line, Words};
-use super::session::{Handled, Malformed, Talk};
+use super::session::{Connection, Handled, Malformed};
 use super::text::Sentence;
 use super::{battle_lines, battle_status};
 use muster_model::{
@@ -11,19 +11,19 @@ use muster_model::{
 
 const HANDICAP_MAX: u8 = 100;
 
-pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
+pub fn command(conn: &mut Connection, line: &Line) -> Option<Handled> {
     let words = &mut Words(line.arguments);
     let order = match line.command {
-        "OPENBATTLE" => return Some(open(talk, words)),
-        "JOINBATTLE" => return Some(join(talk, line.arguments)),
-        "MYBATTLESTATUS" => return Some(set_own_status(talk, words)),
-        "c.battle.queue_status" => return Some(list_waiting(talk)),
+        "OPENBATTLE" => return Some(open(conn, words)),
+        "JOINBATTLE" => return Some(join(conn, line.arguments)),
+        "MYBATTLESTATUS" => return Some(set_own_status(conn, words)),
+        "c.battle.queue_status" => return Some(list_waiting(conn)),
         "LEAVEBATTLE" => Ok(Some(LobbyCommand::Leave)),
         "UPDATEBATTLEINFO" => update_info(words).map(Some),
         "JOINBATTLEACCEPT" | "JOINBATTLEDENY" | "KICKFROMBATTLE" | "FORCETEAMNO"
         | "FORCEALLYNO" | "FORCETEAMCOLOR" | "HANDICAP" | "FORCESPECTATORMODE" => {
             words.word().and_then(|name| {
-                let member = talk.spring.roster.find(name);
+                let member = conn.spring.roster.find(name);
                 let order = about_member(line.command, member.unwrap_or(UserId::MAX), words)?;
                 Ok(member.map(|_| order))
             })
@@ -34,8 +34,8 @@ pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
     };
     Some(order.map(|order| {
         // The lobby of a relay match is no battle, and these commands must not reach it.
-        if let Some(order) = order.filter(|_| talk.battle().is_some()) {
-            talk.order(Command::Lobby(order));
+        if let Some(order) = order.filter(|_| conn.battle().is_some()) {
+            conn.order(Command::Lobby(order));
         }
     }))
 }
@@ -45,7 +45,7 @@ fn password(word: &str) -> Option<Secret> {
     (!["", "*", "empty"].contains(&word)).then(|| Secret::new(word))
 }
 
-fn open(talk: &mut Talk, words: &mut Words) -> Handled {
+fn open(conn: &mut Connection, words: &mut Words) -> Handled {
     let (kind, nat, password) = (words.number::<u8>()?, words.word()?, password(words.word()?));
     let (port, players_max, game_hash) = (words.number()?, words.number()?, words.number()?);
     let (rank_min, map_hash) = (words.number()?, words.number()?);
@@ -56,9 +56,9 @@ fn open(talk: &mut Talk, words: &mut Words) -> Handled {
     let engine = EngineSetup {
         name: name.to_owned(),
         version: version.to_owned(),
-        address: talk.client.link.address,
-        lan_address: talk.client.session.lan_address,
-        server_address: talk.spring.settings.room_address.host.clone(),
+        address: conn.client.link.address,
+        lan_address: conn.client.session.lan_address,
+        server_address: conn.spring.room_address.host.clone(),
         port,
         is_replay: kind == 1,
         players_max,
@@ -71,28 +71,28 @@ fn open(talk: &mut Talk, words: &mut Words) -> Handled {
         name: title.to_owned(),
         password,
         is_public: true,
-        vets_joins: talk.client.session.vets_joins,
+        vets_joins: conn.client.session.vets_joins,
         game_name: Some(game.to_owned()),
         map: Some(map.to_owned()),
         engine: Some(engine),
         ..LobbySettings::default()
     };
-    if talk.spring.settings.only_bots_host && !talk.client.link.is_bot() {
-        talk.say(format_args!("OPENBATTLEFAILED Not a bot"));
+    if conn.spring.config.only_bots_host && !conn.client.link.is_bot() {
+        conn.say(format_args!("OPENBATTLEFAILED Not a bot"));
         return Ok(());
     }
-    talk.client.session.join_tag = talk.client.session.tag;
+    conn.client.session.join_tag = conn.client.session.tag;
     let wants_nat_help = nat != "0";
-    talk.ask(Command::Lobby(LobbyCommand::Open(Box::new(settings))), move |talk, result| {
+    conn.ask(Command::Lobby(LobbyCommand::Open(Box::new(settings))), move |conn, result| {
         match result {
-            Ok(_) if wants_nat_help => talk.tell(format_args!(
+            Ok(_) if wants_nat_help => conn.tell(format_args!(
                 "SERVERMSG This server does not help with NAT traversal. Guests can join your \
              game only if UDP port {port} is open and forwarded to your computer."
             )),
             Ok(_) => {}
             Err(refusal) => {
-                talk.client.session.join_tag = None;
-                talk.say(format_args!(
+                conn.client.session.join_tag = None;
+                conn.say(format_args!(
                     "OPENBATTLEFAILED {}",
                     Sentence(&battle_lines::reason(&refusal))
                 ));
@@ -103,17 +103,17 @@ fn open(talk: &mut Talk, words: &mut Words) -> Handled {
 }
 
 /// `id [password] [scriptPassword]`, where the password may be nothing between two spaces.
-fn join(talk: &mut Talk, arguments: &str) -> Handled {
+fn join(conn: &mut Connection, arguments: &str) -> Handled {
     let mut parts = arguments.split(' ');
     let number = Words(parts.next().unwrap_or_default()).number()?;
     let password = parts.next().and_then(password);
     let secret = parts.find(|part| !part.is_empty()).map(Secret::new);
-    talk.client.session.join_tag = talk.client.session.tag;
-    talk.ask(
+    conn.client.session.join_tag = conn.client.session.tag;
+    conn.ask(
         Command::Lobby(LobbyCommand::Join { number, id: None, password, secret }),
-        |talk, result| {
+        |conn, result| {
             if let Err(refusal) = result {
-                battle_lines::say_join_failed(talk, &refusal);
+                battle_lines::say_join_failed(conn, &refusal);
             }
         },
     );
@@ -121,21 +121,21 @@ fn join(talk: &mut Talk, arguments: &str) -> Handled {
 }
 
 /// Teiserver keeps a line of spectators who wait for a player's place. Here it is always empty.
-fn list_waiting(talk: &mut Talk) -> Handled {
-    if let Some(id) = talk.battle().map(|battle| battle.id) {
-        talk.say(format_args!("s.battle.queue_status {id}"));
+fn list_waiting(conn: &mut Connection) -> Handled {
+    if let Some(id) = conn.battle().map(|battle| battle.id) {
+        conn.say(format_args!("s.battle.queue_status {id}"));
     }
     Ok(())
 }
 
-fn set_own_status(talk: &mut Talk, words: &mut Words) -> Handled {
+fn set_own_status(conn: &mut Connection, words: &mut Words) -> Handled {
     let edit = battle_status::decode(words.bits()?, words.number()?);
-    if talk.battle().is_some() {
-        talk.ask(
+    if conn.battle().is_some() {
+        conn.ask(
             Command::Lobby(LobbyCommand::SetOwnSlot(edit)),
-            |talk, result: Result<Reply, Refusal>| {
-                if let (Ok(Reply::User(user)), Some(_)) = (result, talk.battle()) {
-                    talk.write(&battle_lines::status(&talk.spring.roster, &user));
+            |conn, result: Result<Reply, Refusal>| {
+                if let (Ok(Reply::User(user)), Some(_)) = (result, conn.battle()) {
+                    conn.write(&battle_lines::status(&conn.spring.roster, &user));
                 }
             },
         );
@@ -183,7 +183,7 @@ fn setup_edit(command: &str, words: &mut Words) -> Result<Option<SetupEdit>, Mal
         "REMOVESCRIPTTAGS" => SetupEdit::RemoveTags(list(&words.rest()?.to_lowercase())),
         "ADDBOT" => SetupEdit::AddAi(Ai {
             name: words.name()?,
-            // The home puts the sender here.
+            // A placeholder. The home replaces it with the sender.
             owner: UserId::MAX,
             status: words.bits()? as i32,
             colour: words.number()?,

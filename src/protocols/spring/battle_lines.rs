@@ -1,11 +1,11 @@
-//! What the server says about battles.
+//! Encodes the server's messages about battles.
 
 use std::fmt::Write;
 
 use super::battle_status;
 use super::chat;
 use super::roster::Roster;
-use super::session::{Talk, Viewer};
+use super::session::{Connection, Recipient};
 use super::text::{Sentence, Word};
 use muster_model::{Ai, LobbyEntry, LobbyId, LobbyView, Push, Refusal, SetupEdit, UserView};
 
@@ -52,25 +52,25 @@ pub fn status(roster: &Roster, user: &UserView) -> String {
     format!("CLIENTBATTLESTATUS {} {status} {colour}\n", roster.name(user.person.id))
 }
 
-pub fn say_joined(talk: &mut Talk, battle: &LobbyView) {
+pub fn say_joined(conn: &mut Connection, battle: &LobbyView) {
     let hash = battle.settings.engine.as_ref().map_or(0, |engine| engine.game_hash);
-    let suffix = if talk.client.session.has_channels {
+    let suffix = if conn.client.session.has_channels {
         format!(" {}", channel(battle.id))
     } else {
         String::new()
     };
-    talk.client.session.tag = talk.client.session.join_tag.take();
-    talk.say(format_args!("JOINBATTLE {} {hash}{suffix}", battle.id));
+    conn.client.session.tag = conn.client.session.join_tag.take();
+    conn.say(format_args!("JOINBATTLE {} {hash}{suffix}", battle.id));
 }
 
-pub fn say_join_failed(talk: &mut Talk, refusal: &Refusal) {
+pub fn say_join_failed(conn: &mut Connection, refusal: &Refusal) {
     let reason = match refusal {
         Refusal::LobbyLocked => "Battle locked".to_owned(),
         Refusal::NoLobby => "No such battle".to_owned(),
         other => reason(other),
     };
-    talk.client.session.tag = talk.client.session.join_tag.take();
-    talk.say(format_args!("JOINBATTLEFAILED {}", Sentence(&reason)));
+    conn.client.session.tag = conn.client.session.join_tag.take();
+    conn.say(format_args!("JOINBATTLEFAILED {}", Sentence(&reason)));
 }
 
 pub fn reason(refusal: &Refusal) -> String {
@@ -80,34 +80,34 @@ pub fn reason(refusal: &Refusal) -> String {
     }
 }
 
-/// The rest of the sequence for a founder or a joiner, whose first lines came with the broadcast.
-pub fn enter(talk: &mut Talk, LobbyEntry { lobby, users, setup, .. }: &LobbyEntry) {
-    if talk.spring.roster.battle(lobby.id).is_none() {
+/// Finishes the sequence for a founder or a joiner. Its first lines came with the broadcast.
+pub fn enter(conn: &mut Connection, LobbyEntry { lobby, users, setup, .. }: &LobbyEntry) {
+    if conn.spring.roster.battle(lobby.id).is_none() {
         return;
     }
-    let is_founder = lobby.host_id() == talk.user();
+    let is_founder = lobby.host_id() == conn.user();
     if is_founder {
-        talk.client.session.tag = talk.client.session.join_tag;
-        talk.say(format_args!("OPENBATTLE {}", lobby.id));
-        say_joined(talk, lobby);
+        conn.client.session.tag = conn.client.session.join_tag;
+        conn.say(format_args!("OPENBATTLE {}", lobby.id));
+        say_joined(conn, lobby);
     }
-    let roster = &talk.spring.roster;
+    let roster = &conn.spring.roster;
     let mut lines = set_tags(setup.tags.iter());
     lines.extend(users.iter().filter(|_| !is_founder).map(|user| status(roster, user)));
     lines.extend(setup.ais.iter().map(|ai| add_ai(roster, lobby.id, ai)));
     lines.extend(setup.start_areas.iter().map(|(team, area)| start_area(*team, *area)));
     lines.push_str(&words("DISABLEUNITS", &setup.disabled_units));
     lines.push_str("REQUESTBATTLESTATUS\n");
-    if let Some(user) = talk.user().filter(|_| talk.client.session.has_channels) {
+    if let Some(user) = conn.user().filter(|_| conn.client.session.has_channels) {
         lines.push_str(&chat::entry_lines(roster, &channel(lobby.id), user, lobby.audience()));
     }
-    talk.write(&lines);
+    conn.write(&lines);
 }
 
 /// The subject is the member who left, or the founder whose setup changed.
-pub fn render(roster: &Roster, push: &Push, viewer: Viewer) -> Option<String> {
+pub fn render(roster: &Roster, push: &Push, recipient: Recipient) -> Option<String> {
     let in_channel =
-        |lobby| roster.battle(lobby).filter(|_| viewer.has_channels).map(|_| channel(lobby));
+        |lobby| roster.battle(lobby).filter(|_| recipient.has_channels).map(|_| channel(lobby));
     Some(match push {
         Push::UserChanged { before, after, .. }
             if before.lobby == after.lobby && before.slot != after.slot =>
@@ -126,7 +126,7 @@ pub fn render(roster: &Roster, push: &Push, viewer: Viewer) -> Option<String> {
             format!("JOINBATTLEREQUEST {} {address}\n", roster.name(*user))
         }
         Push::SetupEdited { lobby, edit } => {
-            roster.battle(*lobby).and_then(|_| setup_edit(roster, *lobby, edit, viewer))?
+            roster.battle(*lobby).and_then(|_| setup_edit(roster, *lobby, edit, recipient))?
         }
         _ => return None,
     })
@@ -136,7 +136,7 @@ fn setup_edit(
     roster: &Roster,
     battle: LobbyId,
     edit: &SetupEdit,
-    viewer: Viewer,
+    recipient: Recipient,
 ) -> Option<String> {
     Some(match edit {
         SetupEdit::SetTags(tags) => set_tags(tags.iter().map(|(key, value)| (key, value))),
@@ -146,8 +146,8 @@ fn setup_edit(
             format!("UPDATEBOT {battle} {} {status} {colour}\n", Word(name))
         }
         SetupEdit::RemoveAi(name) => format!("REMOVEBOT {battle} {}\n", Word(name)),
-        // An autohost has applied the rest already, and takes an echo for an inconsistency.
-        _ if viewer.is_subject => return None,
+        // An autohost has applied the other edits already, and treats an echo as an error.
+        _ if recipient.is_subject => return None,
         SetupEdit::SetStartArea(team, area) => start_area(*team, *area),
         SetupEdit::RemoveStartArea(team) => format!("REMOVESTARTRECT {team}\n"),
         SetupEdit::DisableUnits(units) => words("DISABLEUNITS", units),
@@ -173,7 +173,7 @@ fn start_area(team: u8, [left, top, right, bottom]: [i32; 4]) -> String {
     format!("ADDSTARTRECT {team} {left} {top} {right} {bottom}\n")
 }
 
-/// This and the next give no line for an empty list, which clients would refuse.
+/// Gives no line for an empty list, since clients would refuse it.
 fn set_tags<'a>(tags: impl Iterator<Item = (&'a String, &'a String)>) -> String {
     let tags =
         Vec::from_iter(tags.map(|(key, value)| Sentence(&format!("{key}={value}")).to_string()));

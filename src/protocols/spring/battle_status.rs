@@ -1,9 +1,9 @@
-//! The bits of a battle status.
+//! Packs and unpacks the bit fields of a battle status.
 
 use muster_model::{Slot, SlotEdit};
 
 const READY: u32 = 1;
-/// The low four bits of a number, and its high four.
+/// The offsets of a number's low four bits and of its high four.
 const NUMBER: [u32; 2] = [2, 18];
 const TEAM: [u32; 2] = [6, 28];
 const PLAYER: u32 = 10;
@@ -26,7 +26,7 @@ pub fn decode(status: u32, colour: i64) -> SlotEdit {
     }
 }
 
-/// The status and the colour.
+/// Returns the status and the colour.
 pub fn encode(slot: &Slot) -> (i32, i64) {
     let split = |[low, high]: [u32; 2], value: Option<i32>| {
         let value = u32::from(value.unwrap_or(0) as u8);

@@ -1,4 +1,4 @@
-//! Lines for everyone who is logged in, encoded once.
+//! A log of the lines for everyone who is logged in, so that each is encoded once.
 //!
 //! Writing each to every connection at once would cost one send per user per line. Instead each
 //! connection has a position in this log. It catches up before anything else is written to it,
@@ -19,21 +19,21 @@ const WRITE_INTERVAL: Duration = Duration::from_nanos(62_500);
 const WRITES_AT_ONCE: u32 = 64;
 
 #[derive(Debug)]
-pub struct Bulletin {
-    /// Which clients it is for.
+pub struct BroadcastLog {
+    /// Whether this log is for the clients that use battle channels.
     has_channels: bool,
     bytes: Vec<u8>,
     /// The position of `bytes[0]`.
     start: u64,
-    /// The positions at which a host's address goes. It depends on the reader.
+    /// The positions at which a host's address is inserted, since it differs between readers.
     hosts: VecDeque<(u64, EngineSetup)>,
-    /// The next connection of the sweep under way, and the position that it brings everyone to.
+    /// The running sweep's next connection, and the position that it brings everyone to.
     sweep: Option<(usize, u64)>,
-    /// When the sweep's writes so far are paid for.
+    /// The pacing clock: each write moves it forward by `WRITE_INTERVAL`.
     paid_until: Instant,
 }
 
-impl Bulletin {
+impl BroadcastLog {
     pub fn new(has_channels: bool, now: Instant) -> Self {
         Self {
             has_channels,
@@ -64,7 +64,7 @@ impl Bulletin {
 
     /// Returns whether there was anything to write.
     pub fn catch_up(&self, io: &mut Io, client: &mut Client<Session>) -> bool {
-        let position = client.session.bulletin_position.as_mut();
+        let position = client.session.broadcast_position.as_mut();
         let Some(position) = position.filter(|position| **position < self.end()) else {
             return false;
         };
@@ -81,7 +81,7 @@ impl Bulletin {
         true
     }
 
-    /// Returns when to go on.
+    /// Brings some more connections up to date. Returns when it must run again.
     pub fn sweep(&mut self, io: &mut Io, clients: &mut Clients<Session>) -> Option<Instant> {
         self.paid_until = self.paid_until.max(io.now);
         while !self.bytes.is_empty() {

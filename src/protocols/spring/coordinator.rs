@@ -1,9 +1,9 @@
-//! Queues and ladders for any client, as private messages to the user `Coordinator`.
+//! Lets any client use queues and ladders, by private messages to the user `Coordinator`.
 
 use std::fmt::Display;
 
 use super::matchmaking::parse_queue;
-use super::session::{QueueStyle, Talk};
+use super::session::{Connection, QueueStyle};
 use super::text::{self, COORDINATOR, Sentence};
 use muster_model::{
     Case, Command, LadderPage, LadderView, MatchKey, MatchOutcome, QueueCommand, QueueKey,
@@ -23,72 +23,76 @@ const HELP: &[&str] = &[
     "report won|lost|draw: give the result of your last match, if its host has not",
 ];
 
-pub fn hear(talk: &mut Talk, message: &str) {
+pub fn receive_message(conn: &mut Connection, message: &str) {
     let mut words = message.trim_start().trim_start_matches(['!', '$']).split_whitespace();
     let (verb, argument) =
         (fold_case(words.next().unwrap_or_default()), words.next().map(str::to_owned));
     if matches!(&*verb, "join" | "leave" | "ready" | "decline") {
-        talk.client.session.queue_style = QueueStyle::Chat;
+        conn.client.session.queue_style = QueueStyle::Chat;
     }
     match (&*verb, argument) {
-        ("help", _) => HELP.iter().for_each(|line| say(talk, line)),
-        ("queues", _) | ("join", None) => list_queues(talk),
-        ("join", Some(name)) => with_queue(talk, name, join),
-        ("leave", Some(name)) => with_queue(talk, name, |talk, key| {
-            confirm(talk, QueueCommand::Leave(Some(key)), "You are out of that queue.")
+        ("help", _) => HELP.iter().for_each(|line| say(conn, line)),
+        ("queues", _) | ("join", None) => list_queues(conn),
+        ("join", Some(name)) => with_queue(conn, name, join),
+        ("leave", Some(name)) => with_queue(conn, name, |conn, key| {
+            confirm(conn, QueueCommand::Leave(Some(key)), "You are out of that queue.")
         }),
-        ("leave", None) => confirm(talk, QueueCommand::Leave(None), "You are in no queue now."),
-        ("ready", _) => confirm(talk, QueueCommand::Accept, "You are ready."),
+        ("leave", None) => confirm(conn, QueueCommand::Leave(None), "You are in no queue now."),
+        ("ready", _) => confirm(conn, QueueCommand::Accept, "You are ready."),
         ("decline", _) => {
-            confirm(talk, QueueCommand::Decline, "You declined, and are in no queue now.")
+            confirm(conn, QueueCommand::Decline, "You declined, and are in no queue now.")
         }
-        ("why", _) => explain_wait(talk),
-        ("rating", name) => show_ratings(talk, name),
-        ("ladder", name) => choose_ladder(talk, name),
-        ("report", word) => report(talk, fold_case(&word.unwrap_or_default())),
-        _ => say(talk, "I do not know that command. Say \"help\" for the list."),
+        ("why", _) => explain_wait(conn),
+        ("rating", name) => show_ratings(conn, name),
+        ("ladder", name) => choose_ladder(conn, name),
+        ("report", word) => report(conn, fold_case(&word.unwrap_or_default())),
+        _ => say(conn, "I do not know that command. Say \"help\" for the list."),
     }
 }
 
-pub fn say(talk: &mut Talk, message: impl Display) {
-    talk.tell(format_args!("SAIDPRIVATE {COORDINATOR} {}", Sentence(&message.to_string())));
+pub fn say(conn: &mut Connection, message: impl Display) {
+    conn.tell(format_args!("SAIDPRIVATE {COORDINATOR} {}", Sentence(&message.to_string())));
 }
 
-/// A refusal is put into words for the player.
-fn ask(talk: &mut Talk, command: Command, on_success: impl FnOnce(&mut Talk, Reply) + 'static) {
-    talk.ask(command, |talk, result| match result {
-        Ok(reply) => on_success(talk, reply),
-        Err(Refusal::NoQueue) => say(talk, "There is no such queue. Say \"queues\" for the list."),
-        Err(Refusal::NoReadyCheck) => say(talk, "No match is waiting for your answer."),
-        Err(Refusal::NotQueued) => say(talk, "You are in no queue. Say \"queues\" for the list."),
-        Err(other) => say(talk, format_args!("{other}.")),
+/// Sends a command. If it is refused, Coordinator tells the player why.
+fn ask(
+    conn: &mut Connection,
+    command: Command,
+    on_success: impl FnOnce(&mut Connection, Reply) + 'static,
+) {
+    conn.ask(command, |conn, result| match result {
+        Ok(reply) => on_success(conn, reply),
+        Err(Refusal::NoQueue) => say(conn, "There is no such queue. Say \"queues\" for the list."),
+        Err(Refusal::NoReadyCheck) => say(conn, "No match is waiting for your answer."),
+        Err(Refusal::NotQueued) => say(conn, "You are in no queue. Say \"queues\" for the list."),
+        Err(other) => say(conn, format_args!("{other}.")),
     });
 }
 
-fn confirm(talk: &mut Talk, command: QueueCommand, confirmation: &'static str) {
-    ask(talk, Command::Queue(command), move |talk, _| say(talk, confirmation));
+fn confirm(conn: &mut Connection, command: QueueCommand, confirmation: &'static str) {
+    ask(conn, Command::Queue(command), move |conn, _| say(conn, confirmation));
 }
 
-/// The name as it was typed, or else in another case.
+/// Finds the item with exactly this name, or else with this name in another case.
 fn pick<T>(items: Vec<T>, typed: &str, name: fn(&T) -> &str) -> Option<T> {
     let alike = items.into_iter().filter(|item| fold_case(name(item)) == fold_case(typed));
     alike.min_by_key(|item| name(item) != typed)
 }
 
-fn with_queue(talk: &mut Talk, name: String, then: fn(&mut Talk, QueueKey)) {
-    ask(talk, Command::Queue(QueueCommand::List), move |talk, reply| {
+fn with_queue(conn: &mut Connection, name: String, then: fn(&mut Connection, QueueKey)) {
+    ask(conn, Command::Queue(QueueCommand::List), move |conn, reply| {
         let Reply::Queues(views) = reply else { return };
         let view = pick(views, &name, |view| &view.queue.name);
-        then(talk, view.map_or_else(|| parse_queue(&name), |view| QueueKey::Id(view.queue.id)));
+        then(conn, view.map_or_else(|| parse_queue(&name), |view| QueueKey::Id(view.queue.id)));
     });
 }
 
-fn list_queues(talk: &mut Talk) {
-    ask(talk, Command::Queue(QueueCommand::List), |talk, reply| {
+fn list_queues(conn: &mut Connection) {
+    ask(conn, Command::Queue(QueueCommand::List), |conn, reply| {
         let Reply::Queues(views) = reply else { return };
-        views.iter().for_each(|view| say(talk, describe_queue(view)));
+        views.iter().for_each(|view| say(conn, describe_queue(view)));
         say(
-            talk,
+            conn,
             if views.is_empty() {
                 "There are no queues."
             } else {
@@ -104,15 +108,15 @@ fn describe_queue(view: &QueueView) -> String {
         count => format!("{count} teams of {}", view.team_size),
     };
     let rated = if view.ladder.is_some() { "rated" } else { "not rated" };
-    let own = if view.is_joined { ", you among them" } else { "" };
-    format!("{}: {shape}, {rated}, {} waiting{own}", view.queue.name, view.players)
+    let joined = if view.is_joined { ", you among them" } else { "" };
+    format!("{}: {shape}, {rated}, {} waiting{joined}", view.queue.name, view.players)
 }
 
-fn join(talk: &mut Talk, key: QueueKey) {
-    ask(talk, Command::Queue(QueueCommand::Join(key)), |talk, reply| {
+fn join(conn: &mut Connection, key: QueueKey) {
+    ask(conn, Command::Queue(QueueCommand::Join(key)), |conn, reply| {
         let Reply::Queue(QueueView { queue, .. }) = reply else { return };
         say(
-            talk,
+            conn,
             format_args!(
                 "You are in the queue {}. I will tell you when a match is found.",
                 queue.name
@@ -121,64 +125,64 @@ fn join(talk: &mut Talk, key: QueueKey) {
     });
 }
 
-fn explain_wait(talk: &mut Talk) {
-    ask(talk, Command::Queue(QueueCommand::ExplainWait), |talk, reply| {
+fn explain_wait(conn: &mut Connection) {
+    ask(conn, Command::Queue(QueueCommand::ExplainWait), |conn, reply| {
         let Reply::Waits(waits) = reply else { return };
         for wait @ Wait { queue, waited, reason, .. } in &waits {
             let left = wait.estimate_seconds().map(|seconds| format!(" About {seconds} s to go."));
             let (waited, left) = (waited.as_secs(), left.unwrap_or_default());
-            say(talk, format_args!("{}: you have waited {waited} s. {reason}.{left}", queue.name));
+            say(conn, format_args!("{}: you have waited {waited} s. {reason}.{left}", queue.name));
         }
     });
 }
 
-fn report(talk: &mut Talk, word: String) {
-    ask(talk, Command::ListResults, move |talk, reply| {
-        let (Reply::Cases(cases), Some(user)) = (reply, talk.user()) else { return };
-        let Some(case) = cases.first() else { return say(talk, "You have played no match yet.") };
+fn report(conn: &mut Connection, word: String) {
+    ask(conn, Command::ListResults, move |conn, reply| {
+        let (Reply::Cases(cases), Some(user)) = (reply, conn.user()) else { return };
+        let Some(case) = cases.first() else { return say(conn, "You have played no match yet.") };
         let (id, Some(outcome)) = (case.match_id, outcome_for(user, case, &word)) else {
             return say(
-                talk,
+                conn,
                 "Say \"report won\", \"report draw\", or with two teams \"report lost\".",
             );
         };
-        ask(talk, Command::Report(MatchKey::Id(id), outcome.into()), move |talk, reply| {
+        ask(conn, Command::Report(MatchKey::Id(id), outcome.into()), move |conn, reply| {
             let is_own_appeal = |case: &Case| {
                 case.reports.iter().any(|one| one.by.id == user && case.is_appeal(one))
             };
             match reply {
                 Reply::Case(case) if is_own_appeal(&case) => say(
-                    talk,
+                    conn,
                     format_args!(
                         "The result of match {id} stands. Your report goes to the moderators as an appeal."
                     ),
                 ),
-                _ => say(talk, format_args!("Your report of match {id} is noted.")),
+                _ => say(conn, format_args!("Your report of match {id} is noted.")),
             }
         });
     });
 }
 
 fn outcome_for(user: UserId, case: &Case, word: &str) -> Option<MatchOutcome> {
-    let own = case.player(user)?.team?;
+    let team = case.player(user)?.team?;
     match (word, &case.teams()[..]) {
-        ("won", _) => Some(MatchOutcome::Ranking(vec![own])),
+        ("won", _) => Some(MatchOutcome::Ranking(vec![team])),
         ("lost", &[one, other]) => {
-            Some(MatchOutcome::Ranking(vec![if own == one { other } else { one }]))
+            Some(MatchOutcome::Ranking(vec![if team == one { other } else { one }]))
         }
         ("draw", _) => Some(MatchOutcome::Draw),
         _ => None,
     }
 }
 
-fn show_ratings(talk: &mut Talk, name: Option<String>) {
-    let key = name.map(|name| talk.spring.roster.key(&name));
-    let Some(key) = key.or(talk.user().map(UserKey::Id)) else { return };
-    ask(talk, Command::Rating(RatingCommand::Ratings(key)), |talk, reply| {
+fn show_ratings(conn: &mut Connection, name: Option<String>) {
+    let key = name.map(|name| conn.spring.roster.key(&name));
+    let Some(key) = key.or(conn.user().map(UserKey::Id)) else { return };
+    ask(conn, Command::Rating(RatingCommand::Ratings(key)), |conn, reply| {
         let Reply::Ratings { person, ratings } = reply else { return };
         let name = text::handle(&person);
         if ratings.is_empty() {
-            say(talk, format_args!("{name} has played no rated match yet."));
+            say(conn, format_args!("{name} has played no rated match yet."));
         }
         for (ladder, row) in ratings {
             let rank = match row.rank {
@@ -186,7 +190,7 @@ fn show_ratings(talk: &mut Talk, name: Option<String>) {
                 None => format!("no rank before {} games", ladder.formula.placement_games.max(1)),
             };
             say(
-                talk,
+                conn,
                 format_args!("{name} on {}: {}, {rank}", ladder.name, describe_standing(&row)),
             );
         }
@@ -198,13 +202,13 @@ fn describe_standing(Ranked { standing, .. }: &Ranked) -> String {
     format!("{:.2} ({wins} won, {losses} lost, {draws} drawn)", standing.rating)
 }
 
-/// With no name, the one that the player has played most on, or else the first.
-fn choose_ladder(talk: &mut Talk, name: Option<String>) {
-    let Some(own) = talk.user().map(UserKey::Id) else { return };
-    ask(talk, Command::Rating(RatingCommand::Ratings(own)), |talk, reply| {
+/// With no name, picks the ladder that the player has played most on, or else the first.
+fn choose_ladder(conn: &mut Connection, name: Option<String>) {
+    let Some(player) = conn.user().map(UserKey::Id) else { return };
+    ask(conn, Command::Rating(RatingCommand::Ratings(player)), |conn, reply| {
         let Reply::Ratings { ratings, .. } = reply else { return };
         let usual = ratings.into_iter().max_by_key(|(_, row)| row.standing.games());
-        ask(talk, Command::Rating(RatingCommand::ListLadders), |talk, reply| {
+        ask(conn, Command::Rating(RatingCommand::ListLadders), |conn, reply| {
             let Reply::Ladders(ladders) = reply else { return };
             let names = Vec::from_iter(ladders.iter().map(|ladder| &*ladder.name)).join(", ");
             let chosen = match name {
@@ -212,31 +216,31 @@ fn choose_ladder(talk: &mut Talk, name: Option<String>) {
                 None => usual.map(|(ladder, _)| ladder).or(ladders.into_iter().next()),
             };
             match chosen {
-                Some(ladder) => show_ladder(talk, ladder),
-                None if names.is_empty() => say(talk, "There are no ladders."),
-                None => say(talk, format_args!("There is no such ladder. These exist: {names}")),
+                Some(ladder) => show_ladder(conn, ladder),
+                None if names.is_empty() => say(conn, "There are no ladders."),
+                None => say(conn, format_args!("There is no such ladder. These exist: {names}")),
             }
         });
     });
 }
 
-fn show_ladder(talk: &mut Talk, LadderView { name, formula, .. }: LadderView) {
+fn show_ladder(conn: &mut Connection, LadderView { name, formula, .. }: LadderView) {
     let page = RatingCommand::Page {
         ladder: name.to_string(),
         season: None,
         skipped: 0,
         count: LADDER_ROWS,
     };
-    ask(talk, Command::Rating(page), move |talk, reply| {
+    ask(conn, Command::Rating(page), move |conn, reply| {
         let Reply::LadderPage(LadderPage { ladder, season, rows }) = reply else { return };
-        say(talk, format_args!("The ladder {ladder}, season {season}:"));
+        say(conn, format_args!("The ladder {ladder}, season {season}:"));
         if rows.is_empty() {
             let games = formula.placement_games.max(1);
-            say(talk, format_args!("Nobody has a rank yet. That takes {games} games."));
+            say(conn, format_args!("Nobody has a rank yet. That takes {games} games."));
         }
         for (person, row) in rows {
             let (rank, name) = (row.rank.unwrap_or(0), text::handle(&person));
-            say(talk, format_args!("{rank}. {name} {}", describe_standing(&row)));
+            say(conn, format_args!("{rank}. {name} {}", describe_standing(&row)));
         }
     });
 }

@@ -1,4 +1,4 @@
-//! Pushes about queues and results, as Coordinator words them for a player.
+//! Words the pushes about queues and results as messages from Coordinator.
 
 use muster_model::{
     Cancellation, Case, MatchOutcome, Push, QueueExit, QueueRef, ResultState, UserId,
@@ -56,11 +56,11 @@ fn names(queues: &[QueueRef]) -> String {
 }
 
 fn result(case: &Case, reader: UserId) -> Option<String> {
-    let (own, number) = (case.player(reader)?, case.match_id);
+    let (player, number) = (case.player(reader)?, case.match_id);
     let verdict = case.outcome.as_ref().map(|outcome| match outcome {
         MatchOutcome::NoContest => "it does not count",
         MatchOutcome::Draw => "it is a draw",
-        _ if own.team.and_then(|team| outcome.place_of(team)) == Some(0) => "you won",
+        _ if player.team.and_then(|team| outcome.place_of(team)) == Some(0) => "you won",
         _ => "you lost",
     });
     let summary = match (case.state, verdict) {
@@ -75,7 +75,7 @@ fn result(case: &Case, reader: UserId) -> Option<String> {
         (_, Some(verdict)) => format!("Match {number}: {verdict}."),
         (_, None) => format!("Match {number}: the result is disputed, and waits for a moderator."),
     };
-    Some(match own.ratings().zip(case.ladder.as_ref()) {
+    Some(match player.ratings().zip(case.ladder.as_ref()) {
         Some(((before, after), ladder)) => {
             format!("{summary} Your rating on {ladder} goes from {before:.2} to {after:.2}.")
         }

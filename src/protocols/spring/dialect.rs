@@ -1,19 +1,21 @@
+//! Spring's line protocol: dispatches commands, and writes replies, pushes and broadcasts.
+
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
-use super::bulletin::Bulletin;
+use super::broadcast_log::BroadcastLog;
+use super::config::SpringConfig;
 use super::line::Line;
 use super::roster::Roster;
-use super::session::{Handled, QueueStyle, Session, Talk, Viewer};
+use super::session::{Connection, Handled, QueueStyle, Recipient, Session};
 use super::text::{Sentence, Word};
 use super::{
     accounts, autohost, battle_commands, battle_lines, chat, coordinator, coordinator_notices,
     matchmaking, parties, queue_extensions, ratings, social, social_extensions,
 };
-use crate::protocols::front::Context;
-use crate::protocols::lines::{Client, Clients, Dialect, Farewell};
-use crate::protocols::room_address::RoomAddress;
+use crate::protocols::lines::{Client, Clients, CloseReason, Dialect, DialectLimits};
+use crate::protocols::{Context, RoomAddress, SharedSettings};
 use muster_engine::{TlsIdentity, earliest};
 use muster_model::{
     Announcement, ConnectionId, LobbyId, PartyEvent, Push, Refusal, Reply, Secret, UserId,
@@ -23,44 +25,32 @@ const GREETING: &str = "TASSERVER 0.38 * 8201 0\n";
 /// How much of an unknown command is quoted back.
 const QUOTED_CHARACTERS_MAX: usize = 64;
 
-#[derive(Clone, Debug)]
-pub struct Settings {
-    pub motd: String,
-    /// Lists queues as `duel teams` and not as `1:duel\t2:teams`.
-    pub bare_queue_names: bool,
-    pub only_bots_host: bool,
-    /// Players' messages are cut to this.
-    pub chat_characters: usize,
-    pub room_address: RoomAddress,
-    pub tls: TlsIdentity,
-}
-
 pub struct Spring {
-    pub(super) settings: Settings,
+    pub(super) config: SpringConfig,
+    pub(super) room_address: RoomAddress,
+    pub(super) tls: TlsIdentity,
     pub(super) roster: Roster,
-    /// For clients without and with battle channels.
-    pub(super) bulletins: [Bulletin; 2],
+    /// One log for clients without battle channels, and one for those with them.
+    pub(super) broadcasts: [BroadcastLog; 2],
     /// The last connection that each user has had on this shard.
     pub(super) local: FxHashMap<UserId, ConnectionId>,
     pub(super) scratch: String,
 }
 
 impl Spring {
-    pub fn new(settings: Settings, now: Instant) -> Self {
+    pub fn new(settings: &SharedSettings, now: Instant) -> Self {
         Self {
             roster: Roster::new(),
-            bulletins: [false, true].map(|has_channels| Bulletin::new(has_channels, now)),
+            broadcasts: [false, true].map(|has_channels| BroadcastLog::new(has_channels, now)),
             local: FxHashMap::default(),
             scratch: String::new(),
-            settings,
+            config: settings.section::<SpringConfig>().clone(),
+            room_address: settings.room_address.clone(),
+            tls: settings.tls.clone(),
         }
     }
 
-    pub fn reconfigure(&mut self, settings: Settings) {
-        self.settings = settings;
-    }
-
-    /// The user who is told of a push in other words than the rest.
+    /// Returns the user who gets a different form of this push from everyone else.
     fn subject(&self, push: &Push) -> Option<UserId> {
         match push {
             Push::Related { target, .. } => Some(target.id),
@@ -85,11 +75,11 @@ impl Spring {
         let insiders = Vec::from_iter(insiders.filter_map(|user| self.local.get(&user).copied()));
         for &id in &insiders {
             if let Some(client) = clients.get(id) {
-                let talk = &mut Talk { spring: self, context, client };
-                if talk.user() == Some(joiner) {
-                    battle_lines::say_joined(talk, &battle);
+                let conn = &mut Connection { spring: self, context, client };
+                if conn.user() == Some(joiner) {
+                    battle_lines::say_joined(conn, &battle);
                 }
-                talk.write(&line);
+                conn.write(&line);
             }
         }
         insiders
@@ -99,32 +89,46 @@ impl Spring {
 impl Dialect for Spring {
     type Session = Session;
 
+    fn limits(settings: &SharedSettings) -> DialectLimits {
+        let SpringConfig { silence_seconds, commands_per_minute, .. } = *settings.section();
+        DialectLimits {
+            silence: Some(silence_seconds.duration()),
+            lines_per_minute: commands_per_minute,
+        }
+    }
+
+    fn reconfigure(&mut self, settings: &SharedSettings) {
+        self.config.clone_from(settings.section());
+        self.room_address = settings.room_address.clone();
+    }
+
     fn greet(&mut self, context: &mut Context, client: &mut Client<Session>) {
-        Talk { spring: self, context, client }.write(GREETING);
+        Connection { spring: self, context, client }.write(GREETING);
     }
 
     fn line(&mut self, context: &mut Context, client: &mut Client<Session>, line: &[u8]) {
         let Some(line) = Line::parse(line) else { return };
         client.session.tag = line.tag;
-        let talk = &mut Talk { spring: self, context, client };
-        let problem = match dispatch(talk, &line) {
+        let conn = &mut Connection { spring: self, context, client };
+        let problem = match dispatch(conn, &line) {
             Some(Ok(())) => return,
             Some(Err(_)) => "Bad arguments for",
-            // Clients show SERVERMSG to the player, so extensions that we lack pass in silence.
+            // Clients show SERVERMSG to the player, so an unknown extension gets no answer.
             None if line.command.starts_with("c.") => return,
             None => "Unknown command",
         };
         let quoted = String::from_iter(line.command.chars().take(QUOTED_CHARACTERS_MAX));
-        talk.say(format_args!("SERVERMSG {problem} {}", Word(&quoted)));
+        conn.say(format_args!("SERVERMSG {problem} {}", Word(&quoted)));
     }
 
     fn flood(&mut self, context: &mut Context, client: &mut Client<Session>, _line: &[u8]) {
-        self.part(context, client, Farewell::Flood);
+        self.part(context, client, CloseReason::Flood);
         client.link.close(context, true);
     }
 
-    fn part(&mut self, context: &mut Context, client: &mut Client<Session>, why: Farewell) {
-        Talk { spring: self, context, client }.tell(format_args!("s.system.disconnect {why}"));
+    fn part(&mut self, context: &mut Context, client: &mut Client<Session>, why: CloseReason) {
+        Connection { spring: self, context, client }
+            .tell(format_args!("s.system.disconnect {why}"));
     }
 
     fn reply(
@@ -134,7 +138,7 @@ impl Dialect for Spring {
         result: Result<Reply, Refusal>,
     ) {
         if let Some(on_reply) = client.session.on_reply.take() {
-            on_reply(&mut Talk { spring: self, context, client }, result);
+            on_reply(&mut Connection { spring: self, context, client }, result);
         }
     }
 
@@ -150,19 +154,20 @@ impl Dialect for Spring {
         let mut forms: [[Option<Option<String>>; 2]; 2] = Default::default();
         for &id in to {
             let Some(client) = clients.get(id) else { continue };
-            let talk = &mut Talk { spring: self, context, client };
-            if push_by_chat(talk, push) || push_personally(talk, push) {
+            let conn = &mut Connection { spring: self, context, client };
+            if push_by_chat(conn, push) || push_personally(conn, push) {
                 continue;
             }
-            let viewer = Viewer {
-                has_channels: talk.client.session.has_channels,
-                is_subject: talk.user() == subject,
+            let recipient = Recipient {
+                has_channels: conn.client.session.has_channels,
+                is_subject: conn.user() == subject,
             };
-            let form = &mut forms[usize::from(viewer.has_channels)][usize::from(viewer.is_subject)];
+            let form =
+                &mut forms[usize::from(recipient.has_channels)][usize::from(recipient.is_subject)];
             if let Some(lines) =
-                form.get_or_insert_with(|| render(&talk.spring.roster, push, viewer))
+                form.get_or_insert_with(|| render(&conn.spring.roster, push, recipient))
             {
-                talk.write(lines);
+                conn.write(lines);
             }
         }
     }
@@ -189,42 +194,46 @@ impl Dialect for Spring {
             _ => {}
         }
         if let Some(lines) = self.roster.apply(announcement) {
-            self.bulletins.iter_mut().for_each(|bulletin| bulletin.post(&lines));
+            self.broadcasts.iter_mut().for_each(|broadcast_log| broadcast_log.post(&lines));
         } else if let Announcement::LobbyOpened(battle) = announcement {
-            self.bulletins
+            self.broadcasts
                 .iter_mut()
-                .for_each(|bulletin| bulletin.post_opened(&self.roster, battle));
+                .for_each(|broadcast_log| broadcast_log.post_opened(&self.roster, battle));
         }
         for id in already_told {
             if let Some(client) = clients.get(id) {
-                Talk { spring: self, context, client }.skip_bulletin();
+                Connection { spring: self, context, client }.skip_broadcasts();
             }
         }
     }
 
     fn turn(&mut self, context: &mut Context, clients: &mut Clients<Session>) -> Option<Instant> {
-        earliest(self.bulletins.each_mut().map(|bulletin| bulletin.sweep(context.io, clients)))
+        earliest(
+            self.broadcasts
+                .each_mut()
+                .map(|broadcast_log| broadcast_log.sweep(context.io, clients)),
+        )
     }
 }
 
 /// `None` for an unknown command.
-fn dispatch(talk: &mut Talk, line: &Line) -> Option<Handled> {
-    if let Some(handled) = accounts::command(talk, line) {
+fn dispatch(conn: &mut Connection, line: &Line) -> Option<Handled> {
+    if let Some(handled) = accounts::command(conn, line) {
         return Some(handled);
     }
     match line.command {
-        "PING" => talk.say(format_args!("PONG")),
-        "EXIT" => talk.client.link.close(talk.context, true),
+        "PING" => conn.say(format_args!("PONG")),
+        "EXIT" => conn.client.link.close(conn.context, true),
         "LISTCOMPFLAGS" => {
-            talk.say(format_args!("COMPFLAGS sp teiserver matchmaking token-auth b u"))
+            conn.say(format_args!("COMPFLAGS sp teiserver matchmaking token-auth b u"))
         }
-        "STLS" | "STARTTLS" => start_tls(talk),
+        "STLS" | "STARTTLS" => start_tls(conn),
         telemetry if telemetry.starts_with("c.telemetry.") => {}
-        _ if talk.user().is_none() => talk.say(format_args!("DENIED Unauthenticated")),
-        "GETUSERINFO" => accounts::describe(talk),
+        _ if conn.user().is_none() => conn.say(format_args!("DENIED Unauthenticated")),
+        "GETUSERINFO" => accounts::describe(conn),
         _ => {
             if line.command.starts_with("c.matchmaking.") {
-                talk.client.session.queue_style = QueueStyle::Commands;
+                conn.client.session.queue_style = QueueStyle::Commands;
             }
             let areas = [
                 chat::command,
@@ -236,66 +245,66 @@ fn dispatch(talk: &mut Talk, line: &Line) -> Option<Handled> {
                 social::command,
                 social_extensions::command,
             ];
-            return areas.into_iter().find_map(|area| area(talk, line));
+            return areas.into_iter().find_map(|area| area(conn, line));
         }
     }
     Some(Ok(()))
 }
 
-fn start_tls(talk: &mut Talk) {
-    if talk.context.io.streams.is_encrypted(talk.client.link.stream) || talk.user().is_some() {
-        return talk.say(format_args!("NO cmd=STLS\tonly once, and before logging in"));
+fn start_tls(conn: &mut Connection) {
+    if conn.context.io.streams.is_encrypted(conn.client.link.stream) || conn.user().is_some() {
+        return conn.say(format_args!("NO cmd=STLS\tonly once, and before logging in"));
     }
-    talk.say(format_args!("OK cmd=STLS"));
-    talk.client.link.start_tls(talk.context, &talk.spring.settings.tls);
-    talk.write(GREETING);
+    conn.say(format_args!("OK cmd=STLS"));
+    conn.client.link.start_tls(conn.context, &conn.spring.tls);
+    conn.write(GREETING);
 }
 
 /// Has Coordinator tell the player of a push. Returns whether the client needs nothing more.
-fn push_by_chat(talk: &mut Talk, push: &Push) -> bool {
-    let style = talk.client.session.queue_style;
+fn push_by_chat(conn: &mut Connection, push: &Push) -> bool {
+    let style = conn.client.session.queue_style;
     if style == QueueStyle::Chat && matches!(push, Push::MatchStarted { .. }) {
         return true;
     }
-    // A bot would take Coordinator's words for orders.
+    // A bot would read Coordinator's messages as commands.
     let reader =
-        talk.user().filter(|_| style != QueueStyle::Commands && !talk.client.link.is_bot());
+        conn.user().filter(|_| style != QueueStyle::Commands && !conn.client.link.is_bot());
     let Some(notice) = reader.and_then(|user| coordinator_notices::word(push, user)) else {
         return false;
     };
-    coordinator::say(talk, notice);
+    coordinator::say(conn, notice);
     style == QueueStyle::Chat && !matches!(push, Push::LobbyEntered { .. } | Push::RoomTicket(_))
 }
 
 /// Handles the pushes whose lines differ for each receiver, and returns whether this is one.
-fn push_personally(talk: &mut Talk, push: &Push) -> bool {
-    let (Some(user), roster) = (talk.user(), &talk.spring.roster) else { return true };
+fn push_personally(conn: &mut Connection, push: &Push) -> bool {
+    let (Some(user), roster) = (conn.user(), &conn.spring.roster) else { return true };
     match push {
         Push::RoomEntered(room) => {
-            talk.write(&chat::entry_lines(roster, &room.name, user, room.members.iter().copied()))
+            conn.write(&chat::entry_lines(roster, &room.name, user, room.members.iter().copied()))
         }
-        Push::LobbyEntered { entry, .. } => battle_lines::enter(talk, entry),
-        Push::JoinRefused(refusal) => battle_lines::say_join_failed(talk, refusal),
-        Push::Notice(text) => talk.tell(format_args!("SERVERMSG {}", Sentence(text))),
+        Push::LobbyEntered { entry, .. } => battle_lines::enter(conn, entry),
+        Push::JoinRefused(refusal) => battle_lines::say_join_failed(conn, refusal),
+        Push::Notice(text) => conn.tell(format_args!("SERVERMSG {}", Sentence(text))),
         Push::LobbyClosed(lobby)
-            if talk.client.session.has_channels && roster.battle(*lobby).is_some() =>
+            if conn.client.session.has_channels && roster.battle(*lobby).is_some() =>
         {
-            talk.write(&format!("LEFT {} {}\n", battle_lines::channel(*lobby), roster.name(user)));
+            conn.write(&format!("LEFT {} {}\n", battle_lines::channel(*lobby), roster.name(user)));
         }
-        // The `OK` has told the leaver.
+        // A user who left by their own command has had an `OK` already.
         Push::PartyChanged { event: PartyEvent::Left { asked_by }, .. } => {
-            return *asked_by == Some(talk.client.link.id);
+            return *asked_by == Some(conn.client.link.id);
         }
-        _ => return matchmaking::push(talk, push),
+        _ => return matchmaking::push(conn, push),
     }
     true
 }
 
-fn render(roster: &Roster, push: &Push, viewer: Viewer) -> Option<String> {
+fn render(roster: &Roster, push: &Push, recipient: Recipient) -> Option<String> {
     let areas =
         [chat::render, autohost::render, battle_lines::render, parties::render, ratings::render];
     areas
         .into_iter()
-        .find_map(|area| area(roster, push, viewer))
-        .or_else(|| social_extensions::render(push, viewer))
+        .find_map(|area| area(roster, push, recipient))
+        .or_else(|| social_extensions::render(push, recipient))
 }

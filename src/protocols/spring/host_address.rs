@@ -1,4 +1,4 @@
-//! Which address of a battle's host a guest can reach.
+//! Chooses the address of a battle's host that a given guest can reach.
 
 use std::net::IpAddr;
 
@@ -10,7 +10,7 @@ pub fn seen_by(guest: &Link, engine: &EngineSetup) -> String {
     match (&engine.server_address, engine.lan_address) {
         (Some(server), _) if host.is_loopback() => server.clone(),
         (None, _) if host.is_loopback() => guest.local_address.to_canonical().to_string(),
-        // Many routers do not turn a packet for their own outer address back inwards.
+        // Many routers cannot route from inside to their own public address (no hairpin NAT).
         (_, Some(lan)) if host == peer && is_private(lan) => lan.to_string(),
         // A host on the server's own network is behind the same router as the server.
         (Some(server), _) if is_private(host) && !is_private(peer) && !peer.is_loopback() => {

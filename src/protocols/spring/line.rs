@@ -1,3 +1,5 @@
+//! Splits a line into its tag, its command and its arguments.
+
 use super::session::Malformed;
 use super::text::Word;
 
@@ -11,7 +13,7 @@ pub struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    /// `None` for what the protocol drops silently.
+    /// `None` for a line that the protocol drops silently.
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
         let text = str::from_utf8(bytes).ok()?.trim_ascii_end();
         let (tag, text) = match text.strip_prefix('#') {
@@ -40,7 +42,7 @@ impl<'a> Words<'a> {
         Ok(word)
     }
 
-    /// A word in the form in which it will be sent on, so that two that differ stay different.
+    /// Returns a word as it will be sent on, so that escaping cannot later make two names equal.
     pub fn name(&mut self) -> Result<String, Malformed> {
         Ok(Word(self.word()?).to_string())
     }
@@ -49,7 +51,7 @@ impl<'a> Words<'a> {
         self.word()?.parse().or(Err(Malformed))
     }
 
-    /// 32 bits, written signed or unsigned.
+    /// Parses 32 bits, written as a signed or an unsigned number.
     pub fn bits(&mut self) -> Result<u32, Malformed> {
         let number: i64 = self.number()?;
         u32::try_from(number).or(i32::try_from(number).map(i32::cast_unsigned)).or(Err(Malformed))

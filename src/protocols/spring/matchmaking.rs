@@ -1,10 +1,10 @@
-//! `c.matchmaking.*` and `s.matchmaking.*`, in both spellings of a queue.
+//! `c.matchmaking.*` and `s.matchmaking.*`, which name a queue by its id or its name.
 
 use std::collections::BTreeMap;
 
 use super::line::{Line, parse_number};
 use super::queue_extensions::pairs;
-use super::session::{Handled, Malformed, Talk};
+use super::session::{Connection, Handled, Malformed};
 use super::text::{Sentence, Word};
 use muster_model::{
     Command, Push, QueueCommand, QueueId, QueueKey, QueueRef, QueueView, Refusal, Reply, RoomTicket,
@@ -28,61 +28,61 @@ impl Spellings {
     }
 }
 
-pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
+pub fn command(conn: &mut Connection, line: &Line) -> Option<Handled> {
     let (name, queue) = (line.command.strip_prefix("c.matchmaking.")?, line.arguments);
     let has_queue = !queue.is_empty() && queue.len() <= QUEUE_BYTES_MAX;
     match name {
         "get_queue_info" | "join_queue" | "leave_queue" if !has_queue => {
             return Some(Err(Malformed));
         }
-        "list_all_queues" => list(talk, "full_queue_list", |_| true),
-        "list_my_queues" => list(talk, "your_queue_list", |view| view.is_joined),
+        "list_all_queues" => list(conn, "full_queue_list", |_| true),
+        "list_my_queues" => list(conn, "your_queue_list", |view| view.is_joined),
         "get_queue_info" => {
             ask_about(
-                talk,
+                conn,
                 "get_queue_info",
                 queue,
                 QueueCommand::Describe,
-                |talk, spelling, view| {
+                |conn, spelling, view| {
                     let QueueView { queue: QueueRef { name, .. }, mean_wait, players, .. } = view;
                     let wait = mean_wait.as_secs();
-                    talk.say(format_args!(
+                    conn.say(format_args!(
                         "s.matchmaking.queue_info {spelling}\t{name}\t{wait}\t{players}"
                     ));
                 },
             );
         }
         "join_queue" => {
-            ask_about(talk, "join_queue", queue, QueueCommand::Join, |talk, spelling, _| {
-                talk.say(format_args!("OK cmd=c.matchmaking.join_queue{}", separated(spelling)));
+            ask_about(conn, "join_queue", queue, QueueCommand::Join, |conn, spelling, _| {
+                conn.say(format_args!("OK cmd=c.matchmaking.join_queue{}", separated(spelling)));
             })
         }
-        "leave_queue" => talk.order(Command::Queue(QueueCommand::Leave(Some(parse_queue(queue))))),
-        "leave_all_queues" => talk.order(Command::Queue(QueueCommand::Leave(None))),
-        "ready" => talk.order(Command::Queue(QueueCommand::Accept)),
-        "decline" => talk.order(Command::Queue(QueueCommand::Decline)),
+        "leave_queue" => conn.order(Command::Queue(QueueCommand::Leave(Some(parse_queue(queue))))),
+        "leave_all_queues" => conn.order(Command::Queue(QueueCommand::Leave(None))),
+        "ready" => conn.order(Command::Queue(QueueCommand::Accept)),
+        "decline" => conn.order(Command::Queue(QueueCommand::Decline)),
         _ => return None,
     }
     Some(Ok(()))
 }
 
 /// Returns whether the push is about matchmaking.
-pub fn push(talk: &mut Talk, push: &Push) -> bool {
-    let spellings = &talk.client.session.spellings;
+pub fn push(conn: &mut Connection, push: &Push) -> bool {
+    let spellings = &conn.client.session.spellings;
     let line = match push {
         Push::MatchFound { queue, .. } => format!("ready_check {}", spellings.of(queue)),
         Push::MatchCancelled { queue, .. } => format!("match_cancelled {}", spellings.of(queue)),
         Push::QueuesLeft { remaining, .. } => {
-            format!("your_queue_list {}", entries(talk, remaining))
+            format!("your_queue_list {}", entries(conn, remaining))
         }
         Push::Requeued(queue) => format!("requeued {}", spellings.of(queue)),
-        Push::Hints(queues) => format!("hints {}", entries(talk, queues)),
+        Push::Hints(queues) => format!("hints {}", entries(conn, queues)),
         Push::RoomTicket(ticket) => {
             let RoomTicket {
                 queue, match_id, key, seat, seat_count, team, map, expires_at, ..
             } = ticket;
             let address =
-                talk.spring.settings.room_address.seen_from(talk.client.link.local_address, ticket);
+                conn.spring.room_address.seen_from(conn.client.link.local_address, ticket);
             let (queue, key, map, expiry) =
                 (spellings.of(queue), key.text(), Sentence(map), expires_at.0);
             let place = format!("{match_id}\t{seat}\t{seat_count}\t{team}");
@@ -97,21 +97,21 @@ pub fn push(talk: &mut Talk, push: &Push) -> bool {
         }
         _ => return false,
     };
-    talk.tell(format_args!("s.matchmaking.{line}"));
+    conn.tell(format_args!("s.matchmaking.{line}"));
     true
 }
 
-fn list(talk: &mut Talk, reply: &'static str, is_listed: fn(&QueueView) -> bool) {
-    talk.ask(Command::Queue(QueueCommand::List), move |talk, result| {
+fn list(conn: &mut Connection, reply: &'static str, is_listed: fn(&QueueView) -> bool) {
+    conn.ask(Command::Queue(QueueCommand::List), move |conn, result| {
         let Ok(Reply::Queues(views)) = result else { return };
         let queues = Vec::from_iter(views.into_iter().filter(is_listed).map(|view| view.queue));
-        let entries = entries(talk, &queues);
-        talk.say(format_args!("s.matchmaking.{reply} {entries}"));
+        let entries = entries(conn, &queues);
+        conn.say(format_args!("s.matchmaking.{reply} {entries}"));
     });
 }
 
-pub fn entries(talk: &Talk, queues: &[QueueRef]) -> String {
-    if talk.spring.settings.bare_queue_names {
+pub fn entries(conn: &Connection, queues: &[QueueRef]) -> String {
+    if conn.spring.config.bare_queue_names {
         Vec::from_iter(queues.iter().map(|queue| &*queue.name)).join(" ")
     } else {
         Vec::from_iter(queues.iter().map(|queue| format!("{}:{}", queue.id, queue.name))).join("\t")
@@ -119,33 +119,33 @@ pub fn entries(talk: &Talk, queues: &[QueueRef]) -> String {
 }
 
 fn ask_about(
-    talk: &mut Talk,
+    conn: &mut Connection,
     name: &'static str,
     spelling: &str,
     command: fn(QueueKey) -> QueueCommand,
-    on_success: fn(&mut Talk, &str, QueueView),
+    on_success: fn(&mut Connection, &str, QueueView),
 ) {
     let (key, spelling) = (parse_queue(spelling), Word(spelling).to_string());
-    talk.ask(Command::Queue(command(key)), move |talk, result| {
+    conn.ask(Command::Queue(command(key)), move |conn, result| {
         let reason = match result {
             Ok(Reply::Queue(view)) => {
-                talk.client.session.spellings.note(view.queue.id, &spelling);
-                return on_success(talk, &spelling, view);
+                conn.client.session.spellings.note(view.queue.id, &spelling);
+                return on_success(conn, &spelling, view);
             }
             Ok(_) | Err(Refusal::NoQueue) => String::new(),
             Err(other) => format!("\t{}", Sentence(&other.to_string())),
         };
-        talk.say(format_args!("NO cmd=c.matchmaking.{name}{}{reason}", separated(&spelling)));
+        conn.say(format_args!("NO cmd=c.matchmaking.{name}{}{reason}", separated(&spelling)));
     });
 }
 
-/// Teiserver puts a tab before an id. The proposal that it followed puts a space before a name.
+/// Teiserver puts a tab before an id. Its original proposal puts a space before a name.
 fn separated(spelling: &str) -> String {
     let separator = if spelling.bytes().all(|byte| byte.is_ascii_digit()) { '\t' } else { ' ' };
     format!("{separator}{spelling}")
 }
 
-/// `1`, `duel` or `1:duel`
+/// Parses `1`, `duel` or `1:duel`.
 pub fn parse_queue(text: &str) -> QueueKey {
     let (id, name) = text.split_once(':').map_or((text, None), |(id, name)| (id, Some(name)));
     match (parse_number(id).map(QueueId), name) {

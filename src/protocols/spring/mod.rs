@@ -5,8 +5,9 @@ mod autohost;
 mod battle_commands;
 mod battle_lines;
 mod battle_status;
-mod bulletin;
+mod broadcast_log;
 mod chat;
+mod config;
 mod coordinator;
 mod coordinator_notices;
 mod dialect;
@@ -23,4 +24,4 @@ mod social;
 mod social_extensions;
 mod text;
 
-pub use dialect::{Settings, Spring};
+pub use config::SpringConfig as Config;

@@ -4,13 +4,13 @@ use std::fmt::Display;
 
 use super::line::Line;
 use super::matchmaking::{entries, parse_queue};
-use super::session::{Handled, Malformed, Talk};
+use super::session::{Connection, Handled, Malformed};
 use super::text::{self, Sentence};
 use muster_model::{Command, Person, PreferenceEdit, QueueCommand, Reply};
 
-pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
+pub fn command(conn: &mut Connection, line: &Line) -> Option<Handled> {
     let name = line.command.strip_prefix("c.matchmaking.")?;
-    Some(parse(name, line.arguments)?.map(|command| ask(talk, name.to_owned(), command)))
+    Some(parse(name, line.arguments)?.map(|command| ask(conn, name.to_owned(), command)))
 }
 
 fn parse(name: &str, arguments: &str) -> Option<Result<QueueCommand, Malformed>> {
@@ -41,23 +41,23 @@ fn parse(name: &str, arguments: &str) -> Option<Result<QueueCommand, Malformed>>
     Some(Ok(QueueCommand::SetPreferences(edit)))
 }
 
-fn ask(talk: &mut Talk, name: String, command: QueueCommand) {
-    talk.ask(Command::Queue(command), move |talk, result| match result {
+fn ask(conn: &mut Connection, name: String, command: QueueCommand) {
+    conn.ask(Command::Queue(command), move |conn, result| match result {
         Ok(reply) => {
-            for line in lines(talk, &reply) {
-                talk.say(format_args!("s.matchmaking.{line}"));
+            for line in lines(conn, &reply) {
+                conn.say(format_args!("s.matchmaking.{line}"));
             }
-            talk.say(format_args!("OK cmd=c.matchmaking.{name}"));
+            conn.say(format_args!("OK cmd=c.matchmaking.{name}"));
         }
-        Err(refusal) => talk
+        Err(refusal) => conn
             .say(format_args!("NO cmd=c.matchmaking.{name}\t{}", Sentence(&refusal.to_string()))),
     });
 }
 
-fn lines(talk: &Talk, reply: &Reply) -> Vec<String> {
-    let spellings = &talk.client.session.spellings;
+fn lines(conn: &Connection, reply: &Reply) -> Vec<String> {
+    let spellings = &conn.client.session.spellings;
     match reply {
-        Reply::Hints(queues) => vec![format!("hints {}", entries(talk, queues))],
+        Reply::Hints(queues) => vec![format!("hints {}", entries(conn, queues))],
         Reply::Waits(waits) => Vec::from_iter(waits.iter().map(|wait| {
             let (queue, waited, reason) =
                 (spellings.of(&wait.queue), wait.waited.as_secs(), wait.reason);
@@ -98,7 +98,7 @@ fn lines(talk: &Talk, reply: &Reply) -> Vec<String> {
     }
 }
 
-/// Each after a tab.
+/// Puts a tab before each value.
 fn fields(values: impl IntoIterator<Item = impl Display>) -> String {
     values.into_iter().map(|value| format!("\t{value}")).collect()
 }

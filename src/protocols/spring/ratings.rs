@@ -2,7 +2,7 @@
 
 use super::line::{Line, Words, parse_number};
 use super::roster::Roster;
-use super::session::{Handled, Malformed, Talk, Viewer};
+use super::session::{Connection, Handled, Malformed, Recipient};
 use super::text::{self, Sentence};
 use muster_model::{
     Case, Command, JudgeCommand, LadderPage, MatchKey, MatchOutcome, Push, Ranked, RatingCommand,
@@ -11,18 +11,18 @@ use muster_model::{
 
 const ROWS_DEFAULT: u32 = 50;
 
-pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
+pub fn command(conn: &mut Connection, line: &Line) -> Option<Handled> {
     let name = line.command.strip_prefix("c.rating.")?;
-    let command = parse(&talk.spring.roster, talk.user()?, name, Words(line.arguments))?;
+    let command = parse(&conn.spring.roster, conn.user()?, name, Words(line.arguments))?;
     let name = line.command.to_owned();
     Some(command.map(|command| {
-        talk.ask(command, move |talk, result| match result {
+        conn.ask(command, move |conn, result| match result {
             Ok(reply) => {
-                lines(&reply).iter().for_each(|line| talk.say(format_args!("s.rating.{line}")));
-                talk.say(format_args!("OK cmd={name}"));
+                lines(&reply).iter().for_each(|line| conn.say(format_args!("s.rating.{line}")));
+                conn.say(format_args!("OK cmd={name}"));
             }
             Err(refusal) => {
-                talk.say(format_args!("NO cmd={name}\t{}", Sentence(&refusal.to_string())))
+                conn.say(format_args!("NO cmd={name}\t{}", Sentence(&refusal.to_string())))
             }
         });
     }))
@@ -30,7 +30,7 @@ pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
 
 fn parse(
     roster: &Roster,
-    own: UserId,
+    caller: UserId,
     name: &str,
     mut words: Words,
 ) -> Option<Result<Command, Malformed>> {
@@ -41,7 +41,7 @@ fn parse(
     Some(match name {
         "list_ladders" => Ok(Command::Rating(RatingCommand::ListLadders)),
         "get_ratings" => {
-            Ok(Command::Rating(RatingCommand::Ratings(user.unwrap_or(UserKey::Id(own)))))
+            Ok(Command::Rating(RatingCommand::Ratings(user.unwrap_or(UserKey::Id(caller)))))
         }
         "get_ladder" => first.and_then(|ladder| page(ladder, words)),
         "report" => key.and_then(|key| Ok(Command::Report(key, outcome?.into()))),
@@ -66,7 +66,7 @@ fn page(ladder: &str, mut words: Words) -> Result<Command, Malformed> {
     Ok(Command::Rating(RatingCommand::Page { ladder, season, skipped, count }))
 }
 
-pub fn render(roster: &Roster, push: &Push, _: Viewer) -> Option<String> {
+pub fn render(roster: &Roster, push: &Push, _: Recipient) -> Option<String> {
     match push {
         Push::ResultChanged(case) => Some(format!("s.rating.{}\n", result(case))),
         Push::MatchStarted { lobby, match_id, is_rated: true } => {

@@ -1,5 +1,4 @@
-//! This shard's copy of who is online and which battles are open, so that a login burst never
-//! crosses between cores.
+//! This shard's copy of the users and battles, so that a login burst needs no other core.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Write;
@@ -12,7 +11,7 @@ use muster_model::{Announcement, Game, Identity, LobbyId, LobbyView, Status, Use
 
 #[derive(Debug)]
 struct User {
-    /// Fixed while the user is online: clients know of no way to rename one.
+    /// Fixed while the user is online, since the protocol cannot rename a user.
     name: Box<str>,
     add_line: Box<str>,
     status_line: Box<str>,
@@ -28,7 +27,7 @@ struct Battle {
 #[derive(Debug, Default)]
 pub struct Roster {
     users: BTreeMap<UserId, User>,
-    /// In lower case.
+    /// Keyed by the name in lower case.
     by_name: HashMap<Box<str>, UserId>,
     battles: BTreeMap<u32, Battle>,
 }
@@ -45,7 +44,8 @@ impl Roster {
         roster
     }
 
-    /// For a user who is online. The home's order of events guarantees that of all whom it names.
+    /// The user must be online. The order of the home's events ensures that for every user they
+    /// name.
     pub fn name(&self, id: UserId) -> &str {
         self.users.get(&id).map_or("?", |user| &user.name)
     }
@@ -133,16 +133,16 @@ impl Roster {
         })
     }
 
-    /// What must be applied to come to `state`: first all that has ended, then all that is new.
+    /// Returns the changes that turn this roster into `state`: first removals, then additions.
     pub fn changes_to(&self, state: &[Announcement]) -> Vec<Announcement> {
         let (mut users, mut lobbies, mut members) = (
             HashSet::from([Self::COORDINATOR, Self::SKILL_SERVICE]),
             HashSet::new(),
             HashSet::new(),
         );
-        let mut news = Vec::new();
+        let mut additions = Vec::new();
         for fact in state {
-            news.extend(match *fact {
+            additions.extend(match *fact {
                 Announcement::UserArrived { ref person, status, .. } => {
                     users.insert(person.id);
                     self.users.get(&person.id).map_or(Some(fact.clone()), |user| {
@@ -182,7 +182,7 @@ impl Roster {
                 .filter(|user| !users.contains(user))
                 .map(|&user| Announcement::UserLeft(user)),
         );
-        [ends, news].concat()
+        [ends, additions].concat()
     }
 
     pub fn write_burst(&self, reader: &Link, has_channels: bool, lines: &mut String) {

@@ -1,35 +1,37 @@
+//! One Spring connection's state, and the calls that write to it.
+
 use std::fmt::{Arguments, Write};
 use std::net::IpAddr;
 
 use super::dialect::Spring;
 use super::matchmaking::Spellings;
 use super::text::Sentence;
-use crate::protocols::front::Context;
+use crate::protocols::Context;
 use crate::protocols::lines::Client;
 use muster_model::{Command, LobbyView, Refusal, Reply, UserId};
 
-type Continuation = Box<dyn FnOnce(&mut Talk, Result<Reply, Refusal>)>;
+type Continuation = Box<dyn FnOnce(&mut Connection, Result<Reply, Refusal>)>;
 
 #[derive(Default)]
 pub struct Session {
     /// The `#id` of the command being answered.
     pub tag: Option<u32>,
-    /// That of a request to open or join a battle, which pushes answer.
+    /// The `#id` of a request to open or join a battle. Pushes answer that request.
     pub join_tag: Option<u32>,
     /// Flag `u`: battle chat goes through a channel.
     pub has_channels: bool,
     /// Flag `b`: as a founder, it is asked before each join.
     pub vets_joins: bool,
-    /// What the client said at login of its address on its own network.
+    /// The address on its local network that the client gave at login.
     pub lan_address: Option<IpAddr>,
     pub on_reply: Option<Continuation>,
-    /// Set from the login burst on.
-    pub bulletin_position: Option<u64>,
+    /// How far it has read in the broadcast log. Set from the login burst on.
+    pub broadcast_position: Option<u64>,
     pub spellings: Spellings,
     pub queue_style: QueueStyle,
 }
 
-/// How a client last dealt with the queues, and so how it is told of them and of results.
+/// How a client last used the queues, which decides how it is told of matches and results.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum QueueStyle {
     /// Its party's leader may have queued it, so it is told both ways.
@@ -45,22 +47,22 @@ pub struct Malformed;
 
 pub type Handled = Result<(), Malformed>;
 
-/// What the form of a push may depend on.
+/// The facts about a receiver on which the form of a push depends.
 #[derive(Clone, Copy, Debug)]
-pub struct Viewer {
+pub struct Recipient {
     pub has_channels: bool,
     /// The receiver is the user whom the push singles out.
     pub is_subject: bool,
 }
 
-/// Everything needed to speak with one client.
-pub struct Talk<'a, 'b> {
+/// One client, with all that is needed to answer it.
+pub struct Connection<'a, 'b> {
     pub spring: &'a mut Spring,
     pub context: &'a mut Context<'b>,
     pub client: &'a mut Client<Session>,
 }
 
-impl Talk<'_, '_> {
+impl Connection<'_, '_> {
     pub fn user(&self) -> Option<UserId> {
         self.client.link.user_id()
     }
@@ -69,18 +71,18 @@ impl Talk<'_, '_> {
         self.spring.roster.battle_of(self.user()?)
     }
 
-    /// For a refusal that has no line of its own.
+    /// Reports a refusal that has no message of its own in the protocol.
     pub fn complain(&mut self, refusal: &Refusal) {
         self.say(format_args!("SERVERMSG {}", Sentence(&refusal.to_string())));
     }
 
     /// Marks the broadcasts so far as seen.
-    pub fn skip_bulletin(&mut self) {
-        let bulletin = &self.spring.bulletins[usize::from(self.client.session.has_channels)];
-        self.client.session.bulletin_position = Some(bulletin.end());
+    pub fn skip_broadcasts(&mut self) {
+        let broadcast_log = &self.spring.broadcasts[usize::from(self.client.session.has_channels)];
+        self.client.session.broadcast_position = Some(broadcast_log.end());
     }
 
-    /// One line of the direct reply.
+    /// Writes one line of the reply, with the command's `#id`.
     pub fn say(&mut self, line: Arguments) {
         match self.client.session.tag {
             Some(tag) => self.tell(format_args!("#{tag} {line}")),
@@ -88,7 +90,7 @@ impl Talk<'_, '_> {
         }
     }
 
-    /// One line that answers nothing.
+    /// Writes one line with no `#id`.
     pub fn tell(&mut self, line: Arguments) {
         let mut text = std::mem::take(&mut self.spring.scratch);
         text.clear();
@@ -97,9 +99,9 @@ impl Talk<'_, '_> {
         self.spring.scratch = text;
     }
 
-    /// Whole lines, after any broadcast that the client has yet to see.
+    /// Writes whole lines, after any broadcast that the client has yet to see.
     pub fn write(&mut self, lines: &str) {
-        self.spring.bulletins[usize::from(self.client.session.has_channels)]
+        self.spring.broadcasts[usize::from(self.client.session.has_channels)]
             .catch_up(self.context.io, self.client);
         self.context.io.streams.write(self.client.link.stream, &[lines.as_bytes()]);
     }
@@ -107,13 +109,13 @@ impl Talk<'_, '_> {
     pub fn ask(
         &mut self,
         command: Command,
-        on_reply: impl FnOnce(&mut Talk, Result<Reply, Refusal>) + 'static,
+        on_reply: impl FnOnce(&mut Connection, Result<Reply, Refusal>) + 'static,
     ) {
         self.client.session.on_reply = Some(Box::new(on_reply));
         self.client.link.submit(command);
     }
 
-    /// For a command that has no reply on the wire, whatever comes of it.
+    /// Sends a command to the home, and tells the client nothing of the outcome.
     pub fn order(&mut self, command: Command) {
         self.client.link.submit(command);
     }

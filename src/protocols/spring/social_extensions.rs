@@ -5,42 +5,42 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use serde_json::{Value, json};
 
 use super::line::{Line, Words, parse_number};
-use super::session::{Handled, Malformed, Talk, Viewer};
+use super::session::{Connection, Handled, Malformed, Recipient};
 use super::text::{COUNTRY, Sentence, Word};
 use muster_model::{
     AccountCommand, Command, Gesture, IgnoreLevel, Person, Push, Refusal, Relationships, Reply,
     UserId, UserKey,
 };
 
-/// Each id of a line is a write to the store.
+/// Bounded, since each id causes a write to the store.
 const IDS_PER_LINE_MAX: usize = 16;
 
-pub fn command(talk: &mut Talk, line: &Line) -> Option<Handled> {
+pub fn command(conn: &mut Connection, line: &Line) -> Option<Handled> {
     let (name, word) = (line.command.strip_prefix("c.user.")?, Words(line.arguments).word());
     Some(match name {
-        "add_friend" => befriend(talk, line, Gesture::Request),
-        "accept_friend_request" => befriend(talk, line, Gesture::Accept),
-        "decline_friend_request" => befriend(talk, line, Gesture::Decline),
-        "rescind_friend_request" => befriend(talk, line, Gesture::Rescind),
-        "remove_friend" => befriend(talk, line, Gesture::Unfriend),
-        "ignore" => word.map(|user| ignore(talk, name, user, Gesture::Ignore)),
-        "avoid" => word.map(|user| ignore(talk, name, user, Gesture::Avoid)),
-        "block" => word.map(|user| ignore(talk, name, user, Gesture::Block)),
-        "reset_relationship" => word.map(|user| ignore(talk, name, user, Gesture::Unignore)),
-        "whois" => word.and_then(parse_id).map(|id| describe(talk, name, id, UserKey::Id(id))),
+        "add_friend" => befriend(conn, line, Gesture::Request),
+        "accept_friend_request" => befriend(conn, line, Gesture::Accept),
+        "decline_friend_request" => befriend(conn, line, Gesture::Decline),
+        "rescind_friend_request" => befriend(conn, line, Gesture::Rescind),
+        "remove_friend" => befriend(conn, line, Gesture::Unfriend),
+        "ignore" => word.map(|user| ignore(conn, name, user, Gesture::Ignore)),
+        "avoid" => word.map(|user| ignore(conn, name, user, Gesture::Avoid)),
+        "block" => word.map(|user| ignore(conn, name, user, Gesture::Block)),
+        "reset_relationship" => word.map(|user| ignore(conn, name, user, Gesture::Unignore)),
+        "whois" => word.and_then(parse_id).map(|id| describe(conn, name, id, UserKey::Id(id))),
         "whoisName" => word.map(|user| {
-            let key = talk.spring.roster.key(user);
-            describe(talk, name, Word(user), key)
+            let key = conn.spring.roster.key(user);
+            describe(conn, name, Word(user), key)
         }),
-        "list_relationships" => list(talk),
+        "list_relationships" => list(conn),
         _ => return None,
     })
 }
 
-/// The subject is the user at whom the gesture was aimed.
-pub fn render(push: &Push, viewer: Viewer) -> Option<String> {
+/// The subject is the user who was befriended, ignored or the like.
+pub fn render(push: &Push, recipient: Recipient) -> Option<String> {
     let Push::Related { gesture, actor, target, .. } = push else { return None };
-    let (event, other) = match (gesture, viewer.is_subject) {
+    let (event, other) = match (gesture, recipient.is_subject) {
         (Gesture::Request, true) => ("new_incoming_friend_request", actor),
         (Gesture::Accept, true) => ("friend_request_accepted", actor),
         (Gesture::Decline, true) => ("friend_request_declined", actor),
@@ -56,47 +56,47 @@ fn parse_id(text: &str) -> Result<UserId, Malformed> {
     parse_number(text).map(UserId).ok_or(Malformed)
 }
 
-fn befriend(talk: &mut Talk, line: &Line, gesture: Gesture) -> Handled {
+fn befriend(conn: &mut Connection, line: &Line, gesture: Gesture) -> Handled {
     let ids = line.arguments.split('\t').map(parse_id).collect::<Result<Vec<_>, _>>()?;
     if ids.len() > IDS_PER_LINE_MAX {
         return Err(Malformed);
     }
-    befriend_each(talk, line.command.replacen('c', "s", 1), ids.into_iter(), gesture);
+    befriend_each(conn, line.command.replacen('c', "s", 1), ids.into_iter(), gesture);
     Ok(())
 }
 
 fn befriend_each(
-    talk: &mut Talk,
+    conn: &mut Connection,
     reply: String,
     mut ids: std::vec::IntoIter<UserId>,
     gesture: Gesture,
 ) {
     let Some(id) = ids.next() else { return };
-    talk.ask(Command::Relate(UserKey::Id(id), gesture), move |talk, result| {
+    conn.ask(Command::Relate(UserKey::Id(id), gesture), move |conn, result| {
         let verdict = match result {
             Ok(_) => "success".to_owned(),
             Err(Refusal::NoUser) => "failure\tno user of that id".to_owned(),
             Err(Refusal::NoRequest) => "failure\tno request".to_owned(),
             Err(other) => format!("failure\t{}", Sentence(&other.to_string())),
         };
-        talk.say(format_args!("{reply} {id}\t{verdict}"));
-        befriend_each(talk, reply, ids, gesture);
+        conn.say(format_args!("{reply} {id}\t{verdict}"));
+        befriend_each(conn, reply, ids, gesture);
     });
 }
 
-fn ignore(talk: &mut Talk, name: &str, user: &str, gesture: Gesture) {
+fn ignore(conn: &mut Connection, name: &str, user: &str, gesture: Gesture) {
     let tags = format!("cmd=c.user.{name}\tuserName={}", Word(user));
-    let command = Command::Relate(talk.spring.roster.key(user), gesture);
-    talk.ask(command, move |talk, result| match result {
-        Ok(_) => talk.say(format_args!("OK {tags}")),
-        Err(Refusal::NoUser | Refusal::Oneself) => talk.say(format_args!("NO {tags}")),
-        Err(other) => talk.say(format_args!("NO {tags} {}", Sentence(&other.to_string()))),
+    let command = Command::Relate(conn.spring.roster.key(user), gesture);
+    conn.ask(command, move |conn, result| match result {
+        Ok(_) => conn.say(format_args!("OK {tags}")),
+        Err(Refusal::NoUser | Refusal::Oneself) => conn.say(format_args!("NO {tags}")),
+        Err(other) => conn.say(format_args!("NO {tags} {}", Sentence(&other.to_string()))),
     });
 }
 
-fn describe(talk: &mut Talk, name: &str, asked: impl std::fmt::Display, key: UserKey) {
+fn describe(conn: &mut Connection, name: &str, asked: impl std::fmt::Display, key: UserKey) {
     let reply = format!("s.user.{name} {asked}");
-    talk.ask(Command::Account(AccountCommand::FindPeople(vec![key])), move |talk, result| {
+    conn.ask(Command::Account(AccountCommand::FindPeople(vec![key])), move |conn, result| {
         let found = match result {
             Ok(Reply::People(mut people)) => people.pop().ok_or("user not found".to_owned()),
             Ok(_) => return,
@@ -105,24 +105,24 @@ fn describe(talk: &mut Talk, name: &str, asked: impl std::fmt::Display, key: Use
         let details = match found {
             Ok(person) => json!({
                 "id": person.id.0,
-                "name": talk.spring.roster.name_of(&person),
+                "name": conn.spring.roster.name_of(&person),
                 "country": COUNTRY,
                 "icon": null,
                 "colour": null,
             }),
             Err(error) => json!({ "error": error }),
         };
-        talk.say(format_args!("{reply} {}", encode(&details)));
+        conn.say(format_args!("{reply} {}", encode(&details)));
     });
 }
 
-fn list(talk: &mut Talk) -> Handled {
-    talk.ask(Command::ListRelationships, |talk, result| match result {
+fn list(conn: &mut Connection) -> Handled {
+    conn.ask(Command::ListRelationships, |conn, result| match result {
         Ok(Reply::Relationships(lists)) => {
-            talk.say(format_args!("s.user.list_relationships {}", encode(&by_id(&lists))))
+            conn.say(format_args!("s.user.list_relationships {}", encode(&by_id(&lists))))
         }
         Ok(_) => {}
-        Err(refusal) => talk.complain(&refusal),
+        Err(refusal) => conn.complain(&refusal),
     });
     Ok(())
 }

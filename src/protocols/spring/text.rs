@@ -1,4 +1,4 @@
-//! Makes users' text safe in a line: it can end neither the line nor its field.
+//! Escapes users' text, so that it can end neither a line nor a field.
 
 use std::fmt::{self, Display, Write};
 
@@ -6,7 +6,7 @@ use super::line::parse_number;
 use muster_model::{Identity, UserId, UserKey, look_alike};
 
 pub const NAME_BYTES_MAX: usize = 20;
-/// Every user's: the server does not look up where an address is.
+/// The country of every user, since the server does not locate addresses.
 pub const COUNTRY: &str = "??";
 pub const COORDINATOR: &str = "Coordinator";
 pub const SKILL_SERVICE: &str = "SLDB";
@@ -16,17 +16,17 @@ const REPORT_SERVICE: &str = "SpringLobbyMonitor";
 /// An argument that may hold spaces.
 pub struct Sentence<'a>(pub &'a str);
 
-/// An argument that may not.
+/// An argument that may not hold spaces.
 pub struct Word<'a>(pub &'a str);
 
-/// A user's name in this protocol: their own if it can carry that.
+/// Returns the user's name if this protocol can carry it, and otherwise an alias.
 pub fn handle(person: &Identity) -> String {
     let name = &person.name;
     let fits = name.len() <= NAME_BYTES_MAX && name.chars().all(is_name_character);
     if fits && !is_reserved(name) { name.clone() } else { alias(person) }
 }
 
-/// Such as `_12_Zo_Smith`. The id makes it unique, and nobody can register a name of this form.
+/// Returns a name like `_12_Zo_Smith`. The id makes it unique, and nobody can register such a name.
 pub fn alias(person: &Identity) -> String {
     let safe = person.name.chars().map(|next| if is_name_character(next) { next } else { '_' });
     format!("_{}_", person.id).chars().chain(safe).take(NAME_BYTES_MAX).collect()
@@ -36,8 +36,8 @@ pub fn is_reserved(name: &str) -> bool {
     aliased_id(name).is_some()
         || [COORDINATOR, SKILL_SERVICE, REPORT_SERVICE]
             .iter()
-            // Comparing lengths first spares most names the skeletons.
-            .any(|own| own.len() == name.len() && look_alike(own, name))
+            // Comparing lengths first spares most names the costly look-alike check.
+            .any(|reserved| reserved.len() == name.len() && look_alike(reserved, name))
 }
 
 pub fn key(name: &str) -> UserKey {

@@ -1,4 +1,4 @@
-//! One site's connections on one shard, and what it can send on them.
+//! A `WebHandler`'s connections on one shard, and what it can send on them.
 
 use std::net::IpAddr;
 use std::time::Instant;
@@ -13,7 +13,7 @@ use muster_wire::websocket::{self, CloseCode, Opcode, Reader};
 pub struct Peer {
     pub id: ConnectionId,
     pub address: IpAddr,
-    /// The one that it connected to.
+    /// The server's address, as the client connected to it.
     pub local_address: IpAddr,
 }
 
@@ -25,7 +25,7 @@ pub(super) enum Phase {
         framing: Framing,
         is_chunked: bool,
     },
-    /// The reader is away while it reads.
+    /// `None` while the reader is taken out to read a frame.
     WebSocket(Option<Reader>),
     Closed,
 }
@@ -38,11 +38,11 @@ pub(super) struct Connection {
     /// What is left of earlier reads: an incomplete message, or requests behind the current one.
     pub unread: Vec<u8>,
     pub peer_has_finished: bool,
-    /// The site wants nothing read for now.
-    pub is_held: bool,
+    /// Set while the handler wants nothing read.
+    pub is_paused: bool,
     /// Set while its address has sent too much, and nothing is read.
     pub resume_at: Option<Instant>,
-    /// What it sends does not count against its address.
+    /// If set, its messages do not count against its address's limit.
     pub is_trusted: bool,
     pub message_bytes: usize,
     /// When the present wait for the peer began.
@@ -52,16 +52,16 @@ pub(super) struct Connection {
 
 #[derive(Debug)]
 pub(super) struct Connections {
-    /// By the index of their stream.
+    /// Indexed by stream.
     pub slots: Vec<Option<Box<Connection>>>,
-    /// Those that may have more to read, now that their response is out.
+    /// Connections that may have more to read, now that their response is out.
     pub resumed: Vec<usize>,
     pub limits: WebLimits,
     dates: Dates,
     head: Vec<u8>,
 }
 
-/// A site's view of the world. Whatever names a connection that has gone does nothing.
+/// What a handler acts through. A call that names a closed connection does nothing.
 pub struct Web<'a> {
     pub io: &'a mut Io,
     pub to_home: &'a mut Vec<Input>,
@@ -105,7 +105,7 @@ impl Web<'_> {
         }
     }
 
-    /// Sends the head, and the response's body as a first part. `Site::drained` asks for the next.
+    /// Sends the head, and the response's body as a first part. `WebHandler::drained` asks for the next.
     /// Returns false if no more is wanted.
     pub fn start_stream(
         &mut self,
@@ -139,7 +139,7 @@ impl Web<'_> {
         }
         streams.watch_drain(stream);
         connection.since = self.io.now;
-        // For its timer.
+        // Serving the connection again sets its timer.
         self.connections.resumed.push(stream.index());
     }
 
@@ -184,12 +184,12 @@ impl Web<'_> {
         self.connections.get(id).is_some_and(|one| !matches!(one.phase, Phase::Closed))
     }
 
-    /// How much has been sent that the kernel has not taken.
+    /// Returns how many written bytes the kernel has not yet taken.
     pub fn backlog(&mut self, id: ConnectionId) -> usize {
         self.connections.get(id).map_or(0, |one| self.io.streams.backlog(one.stream))
     }
 
-    /// Charges the shard's budget for all that the site is keeping to send later.
+    /// Charges the shard's memory budget for all that the handler is keeping to send later.
     pub fn note_withheld(&mut self, id: ConnectionId, bytes: usize) {
         if let Some(connection) = self.connections.get(id) {
             self.io.streams.note_withheld(connection.stream, bytes);
@@ -204,7 +204,7 @@ impl Web<'_> {
             .for_each(|one| self.io.streams.allow(one.stream, bytes));
     }
 
-    /// Asks for one `Site::drained` on a WebSocket.
+    /// Asks for one `WebHandler::drained` on a WebSocket.
     pub fn watch_drain(&mut self, id: ConnectionId) {
         self.connections
             .get(id)
@@ -213,12 +213,12 @@ impl Web<'_> {
     }
 
     /// Stops or resumes receiving. What has been received already is still delivered.
-    pub fn hold(&mut self, id: ConnectionId, is_held: bool) {
+    pub fn set_paused(&mut self, id: ConnectionId, is_paused: bool) {
         if let Some(connection) = self.connections.get(id) {
-            self.io.streams.set_paused(connection.stream, is_held);
-            if std::mem::replace(&mut connection.is_held, is_held) && !is_held {
+            self.io.streams.set_paused(connection.stream, is_paused);
+            if std::mem::replace(&mut connection.is_paused, is_paused) && !is_paused {
                 connection.since = self.io.now;
-                // For its timer.
+                // Serving the connection again sets its timer.
                 self.connections.resumed.push(id.index as usize);
             }
         }
@@ -231,7 +231,7 @@ impl Web<'_> {
         }
     }
 
-    /// A WebSocket is told the code.
+    /// Closes the connection. A WebSocket is first sent a close frame with `code`.
     pub fn close(&mut self, id: ConnectionId, code: CloseCode) {
         self.send(id, Opcode::Close, &code.0.to_be_bytes());
         if let Some(connection) = self.connections.get(id) {
@@ -240,7 +240,7 @@ impl Web<'_> {
         }
     }
 
-    /// For a request that cannot be read. Nothing after it can be trusted either.
+    /// Answers a request that cannot be parsed, and closes, since the next one's start is unknown.
     pub(super) fn refuse(&mut self, id: ConnectionId, status: Status) {
         self.io.counters.count("http_refused");
         if let Some(connection) = self.connections.get(id) {

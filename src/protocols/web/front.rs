@@ -1,14 +1,14 @@
-//! Reads requests and frames for a `Site`, and times connections out.
+//! Reads requests and frames for a `WebHandler`, and times connections out.
 
 use std::net::SocketAddr;
 use std::time::Instant;
 
 use super::connections::{Connection, Connections, Peer, Phase, Web};
-use super::{Site, WebLimits};
-use crate::protocols::front::{Context, Front};
-use crate::protocols::gate::Gate;
+use super::{WebHandler, WebLimits};
+use crate::protocols::registration::FrontSetup;
+use crate::protocols::{AddressLimits, Context, Front, SavedState, SharedSettings};
 use muster_engine::{Event, StreamId, Timers, earliest, put_at};
-use muster_model::{Announcement, ConnectionId, MatchId, Push, Refusal, Reply, RoomEvent};
+use muster_model::{Announcement, ConnectionId, Input, MatchId, Push, Refusal, Reply, RoomEvent};
 use muster_wire::http::{Parsed, Parser, Response, Status};
 use muster_wire::websocket::{CloseCode, Message, Opcode};
 
@@ -16,41 +16,40 @@ use muster_wire::websocket::{CloseCode, Message, Opcode};
 const BACKLOG_BYTES_MAX: usize = 64 * 1024;
 
 pub struct WebFront<S> {
-    pub site: S,
+    pub handler: S,
     connections: Connections,
-    gate: Gate,
+    per_address: AddressLimits,
     timers: Timers,
     /// The id that the last connection was given.
     last_id: ConnectionId,
 }
 
-impl<S: Site> WebFront<S> {
-    pub fn new(
-        site: S,
-        gate: Gate,
+impl<S: WebHandler> WebFront<S> {
+    pub fn new(handler: S, &FrontSetup { settings, id, now, .. }: &FrontSetup) -> Self {
+        let limits = WebLimits::new(&settings.limits);
+        Self::with_limits(handler, settings.per_address.clone(), limits, id, now)
+    }
+
+    pub fn with_limits(
+        handler: S,
+        per_address: AddressLimits,
         limits: WebLimits,
         (shard, front): (u16, u8),
         now: Instant,
     ) -> Self {
         let last_id = ConnectionId { shard, front, index: 0, serial: 0 };
         Self {
-            site,
+            handler,
             connections: Connections::new(limits),
-            gate,
+            per_address,
             timers: Timers::new(now),
             last_id,
         }
     }
 
-    /// Returns the site, for its own settings.
-    pub fn reconfigure(&mut self, gate: Gate, limits: WebLimits) -> &mut S {
-        (self.gate, self.connections.limits) = (gate, limits);
-        &mut self.site
-    }
-
     fn split<'a>(&'a mut self, context: &'a mut Context) -> (&'a mut S, Web<'a>) {
         let Context { io, to_home } = context;
-        (&mut self.site, Web { io, to_home, connections: &mut self.connections })
+        (&mut self.handler, Web { io, to_home, connections: &mut self.connections })
     }
 
     fn accept(
@@ -63,7 +62,7 @@ impl<S: Site> WebFront<S> {
         self.last_id.index = index as u32;
         self.last_id.serial = self.last_id.serial.wrapping_add(1);
         let peer = Peer { id: self.last_id, address, local_address: local.ip().to_canonical() };
-        let occupancy = self.gate.connections.occupy(address);
+        let occupancy = self.per_address.connections.occupy(address);
         let is_admitted = occupancy.is_some();
         put_at(
             &mut self.connections.slots,
@@ -74,8 +73,8 @@ impl<S: Site> WebFront<S> {
                 phase: Phase::Reading(Parser::default()),
                 unread: Vec::new(),
                 peer_has_finished: false,
-                is_held: false,
-                resume_at: self.gate.charge_message(address, 0, context.io.now),
+                is_paused: false,
+                resume_at: self.per_address.charge_message(address, 0, context.io.now),
                 is_trusted: false,
                 message_bytes: self.connections.limits.message_bytes,
                 since: context.io.now,
@@ -90,7 +89,7 @@ impl<S: Site> WebFront<S> {
         }
     }
 
-    /// `fresh` is read where it lies, unless it must queue behind earlier bytes.
+    /// Parses `fresh` in place, and copies it only if it must queue behind earlier bytes.
     fn serve(&mut self, context: &mut Context, index: usize, fresh: &mut [u8]) {
         let Some(connection) = self.connections.at(index) else { return };
         let mut unread = std::mem::take(&mut connection.unread);
@@ -127,7 +126,7 @@ impl<S: Site> WebFront<S> {
         }
         streams.set_paused(
             stream,
-            connection.is_held
+            connection.is_paused
                 || connection.resume_at.is_some()
                 || !is_waiting_for_peer && connection.unread.len() > limits.http.head_bytes,
         );
@@ -144,12 +143,12 @@ impl<S: Site> WebFront<S> {
         let (Context { io, to_home }, mut used) = (context, 0);
         let web = &mut Web { io, to_home, connections: &mut self.connections };
         while used < bytes.len()
-            && let Some(length) = read_one(&mut self.site, web, index, &mut bytes[used..])
+            && let Some(length) = read_one(&mut self.handler, web, index, &mut bytes[used..])
         {
             used += length;
             if let Some(connection) = web.connections.at(index).filter(|one| !one.is_trusted) {
                 connection.resume_at =
-                    self.gate.charge_message(connection.peer.address, length, web.io.now);
+                    self.per_address.charge_message(connection.peer.address, length, web.io.now);
             }
         }
         used
@@ -187,21 +186,26 @@ fn deadline(
     limits: &WebLimits,
     is_waiting_for_peer: bool,
 ) -> Option<Instant> {
-    let patience = match connection.phase {
+    let timeout = match connection.phase {
         _ if connection.resume_at.is_some() => return connection.resume_at,
         Phase::Answering(_) | Phase::Closed => return None,
-        // It is not being read, so its silence is not its own.
-        Phase::WebSocket(_) if connection.is_held => return None,
+        // The server is not reading it, so its silence must not time it out.
+        Phase::WebSocket(_) if connection.is_paused => return None,
         Phase::Reading(_) if is_waiting_for_peer && !is_blank(&connection.unread) => {
             limits.request_time
         }
         _ => limits.idle_time,
     };
-    Some(connection.since + patience)
+    Some(connection.since + timeout)
 }
 
 /// Handles the request or frame that `bytes` start with, if it can yet. Returns its length.
-fn read_one(site: &mut impl Site, web: &mut Web, index: usize, bytes: &mut [u8]) -> Option<usize> {
+fn read_one(
+    handler: &mut impl WebHandler,
+    web: &mut Web,
+    index: usize,
+    bytes: &mut [u8],
+) -> Option<usize> {
     let limits = web.connections.limits.http;
     let connection = web.connections.at(index).filter(|one| one.resume_at.is_none())?;
     let (peer, stream) = (connection.peer, connection.stream);
@@ -211,7 +215,7 @@ fn read_one(site: &mut impl Site, web: &mut Web, index: usize, bytes: &mut [u8])
                 Ok(Parsed::Whole(request, length)) => {
                     (connection.phase, connection.since) =
                         (Phase::Answering(request.head.framing), web.io.now);
-                    site.request(web, peer, request);
+                    handler.request(web, peer, request);
                     return Some(length);
                 }
                 Ok(Parsed::Partial { wants_continue: true }) => {
@@ -231,7 +235,7 @@ fn read_one(site: &mut impl Site, web: &mut Web, index: usize, bytes: &mut [u8])
                 None
             });
             let length = frame.map(|(length, message)| {
-                message.into_iter().for_each(|message| deliver(site, web, peer, message));
+                message.into_iter().for_each(|message| deliver(handler, web, peer, message));
                 length
             });
             let connection = web.connections.at(index)?;
@@ -245,16 +249,16 @@ fn read_one(site: &mut impl Site, web: &mut Web, index: usize, bytes: &mut [u8])
     }
 }
 
-fn deliver(site: &mut impl Site, web: &mut Web, peer: Peer, message: Message) {
+fn deliver(handler: &mut impl WebHandler, web: &mut Web, peer: Peer, message: Message) {
     match message {
         Message::Close(code) => return web.close(peer.id, code.unwrap_or(CloseCode::NORMAL)),
         Message::Ping(payload) => _ = web.send(peer.id, Opcode::Pong, payload),
         _ => {}
     }
-    site.message(web, peer, message);
+    handler.message(web, peer, message);
 }
 
-impl<S: Site> Front for WebFront<S> {
+impl<S: WebHandler> Front for WebFront<S> {
     fn handle(&mut self, context: &mut Context, event: Event) {
         match event {
             Event::Accepted { stream, peer, local, .. } => {
@@ -274,16 +278,16 @@ impl<S: Site> Front for WebFront<S> {
                 if let (Phase::Streaming { .. } | Phase::WebSocket(_), id) =
                     (&connection.phase, connection.peer.id)
                 {
-                    let (site, mut web) = self.split(context);
-                    site.drained(&mut web, id);
+                    let (handler, mut web) = self.split(context);
+                    handler.drained(&mut web, id);
                 }
                 self.serve(context, stream.index(), &mut []);
             }
             Event::Closed { stream, .. } => {
                 self.timers.cancel(stream.index());
                 if let Some(connection) = self.connections.slots[stream.index()].take() {
-                    let (site, mut web) = self.split(context);
-                    site.closed(&mut web, connection.peer);
+                    let (handler, mut web) = self.split(context);
+                    handler.closed(&mut web, connection.peer);
                 }
             }
             Event::Datagram { .. } => {}
@@ -295,10 +299,10 @@ impl<S: Site> Front for WebFront<S> {
             self.time_out(context, index);
         }
         loop {
-            let (site, mut web) = self.split(context);
-            let site_at = site.turn(&mut web);
+            let (handler, mut web) = self.split(context);
+            let handler_at = handler.turn(&mut web);
             if self.connections.resumed.is_empty() {
-                return earliest([site_at, self.timers.deadline()]);
+                return earliest([handler_at, self.timers.deadline()]);
             }
             while let Some(index) = self.connections.resumed.pop() {
                 self.serve(context, index, &mut []);
@@ -306,30 +310,48 @@ impl<S: Site> Front for WebFront<S> {
         }
     }
 
+    fn reconfigure(&mut self, settings: &SharedSettings) {
+        self.per_address = settings.per_address.clone();
+        self.connections.limits = WebLimits::new(&settings.limits);
+        self.handler.reconfigure(settings);
+    }
+
+    fn save(&self, saved: &mut SavedState) {
+        self.handler.save(saved);
+    }
+
+    fn resume(&mut self, saved: &SavedState, now: Instant, to_home: &mut Vec<Input>) {
+        self.handler.resume(saved, now, to_home);
+    }
+
+    fn observes_rooms(&self) -> bool {
+        S::OBSERVES_ROOMS
+    }
+
     fn stop(&mut self, context: &mut Context) {
-        let (site, mut web) = self.split(context);
-        site.stop(&mut web);
+        let (handler, mut web) = self.split(context);
+        handler.stop(&mut web);
         let ids = Vec::from_iter(self.connections.slots.iter().flatten().map(|one| one.peer.id));
         ids.into_iter().for_each(|id| self.split(context).1.close(id, CloseCode::GOING_AWAY));
     }
 
     fn reply(&mut self, context: &mut Context, to: ConnectionId, result: Result<Reply, Refusal>) {
-        let (site, mut web) = self.split(context);
-        site.reply(&mut web, to, result);
+        let (handler, mut web) = self.split(context);
+        handler.reply(&mut web, to, result);
     }
 
     fn push(&mut self, context: &mut Context, to: &[ConnectionId], push: &Push) {
-        let (site, mut web) = self.split(context);
-        site.push(&mut web, to, push);
+        let (handler, mut web) = self.split(context);
+        handler.push(&mut web, to, push);
     }
 
-    fn witness(&mut self, context: &mut Context, room: MatchId, event: RoomEvent) {
-        let (site, mut web) = self.split(context);
-        site.witness(&mut web, room, event);
+    fn room_event(&mut self, context: &mut Context, room: MatchId, event: RoomEvent) {
+        let (handler, mut web) = self.split(context);
+        handler.room_event(&mut web, room, event);
     }
 
     fn announce(&mut self, context: &mut Context, announcement: &Announcement) {
-        let (site, mut web) = self.split(context);
-        site.announce(&mut web, announcement);
+        let (handler, mut web) = self.split(context);
+        handler.announce(&mut web, announcement);
     }
 }

@@ -7,7 +7,10 @@ use std::time::{Duration, Instant};
 
 pub use self::connections::{Peer, Web};
 pub use self::front::WebFront;
-use muster_model::{Announcement, ConnectionId, MatchId, Push, Refusal, Reply, RoomEvent};
+use super::config::Limits;
+use super::front::SavedState;
+use super::shared_settings::SharedSettings;
+use muster_model::{Announcement, ConnectionId, Input, MatchId, Push, Refusal, Reply, RoomEvent};
 use muster_wire::http::{self, Request};
 use muster_wire::websocket::Message;
 
@@ -15,21 +18,37 @@ use muster_wire::websocket::Message;
 pub struct WebLimits {
     pub http: http::Limits,
     pub message_bytes: usize,
-    /// From a request's first byte to its last.
+    /// The longest time from a request's first byte to its last.
     pub request_time: Duration,
-    /// Between requests, between a WebSocket's frames, and for a reader to take what it is sent.
+    /// The longest wait between requests or frames, or for a client to read what it is sent.
     pub idle_time: Duration,
 }
 
-/// The part that differs between such protocols.
-pub trait Site {
+impl WebLimits {
+    fn new(limits: &Limits) -> Self {
+        Self {
+            http: http::Limits {
+                head_bytes: limits.http_head_bytes.get() as usize,
+                body_bytes: limits.http_body_bytes.get() as usize,
+            },
+            message_bytes: limits.websocket_message_bytes.get() as usize,
+            request_time: limits.http_request_seconds.duration(),
+            idle_time: limits.http_idle_seconds.duration(),
+        }
+    }
+}
+
+/// The part that differs between protocols. Methods named as in `Front` have the same meaning.
+pub trait WebHandler: 'static {
+    const OBSERVES_ROOMS: bool = false;
+
     /// The connection's next request is not read before this one is answered, which may be later.
     fn request(&mut self, web: &mut Web, peer: Peer, request: Request);
 
-    /// Any but a close. A ping has been answered already.
+    /// Handles any WebSocket message except a close. A ping has been answered already.
     fn message(&mut self, _web: &mut Web, _peer: Peer, _message: Message) {}
 
-    /// All of a streamed response so far has left, so it is time for more.
+    /// Called when all that was streamed so far has been sent, so that more can follow.
     fn drained(&mut self, _web: &mut Web, _id: ConnectionId) {}
 
     fn closed(&mut self, web: &mut Web, peer: Peer);
@@ -40,9 +59,15 @@ pub trait Site {
 
     fn announce(&mut self, _web: &mut Web, _announcement: &Announcement) {}
 
-    fn witness(&mut self, _web: &mut Web, _room: MatchId, _event: RoomEvent) {}
+    fn room_event(&mut self, _web: &mut Web, _room: MatchId, _event: RoomEvent) {}
 
-    /// Comes before the connections are closed.
+    fn reconfigure(&mut self, _settings: &SharedSettings) {}
+
+    fn save(&self, _saved: &mut SavedState) {}
+
+    fn resume(&mut self, _saved: &SavedState, _now: Instant, _to_home: &mut Vec<Input>) {}
+
+    /// Called before the connections are closed.
     fn stop(&mut self, _web: &mut Web) {}
 
     fn turn(&mut self, _web: &mut Web) -> Option<Instant> {

@@ -1,15 +1,15 @@
-//! A node's links to all others. Messages and time go in, and messages come out.
+//! Moves the lanes' mail over a node's links to all other nodes. It does no I/O.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::conduit::Conduit;
 use super::link::{Header, Link};
+use crate::protocols::lanes::LaneCodec;
 use muster_engine::{Counters, Waker};
 use muster_model::{Node, NodeId};
 
-/// Of the messages and of all mail in them. Nodes of different versions ignore each other.
+/// The version of the messages and the mail in them. Nodes of different versions ignore each other.
 const VERSION: u8 = 2;
 const HELLO: u8 = 0;
 const GOODBYE: u8 = 1;
@@ -20,13 +20,13 @@ const HEADER_BYTES: usize = 3 + size_of::<Header>();
 const TICK: Duration = Duration::from_millis(125);
 /// Silence is counted in ticks, so that a node that was paused does not blame its peers.
 const SILENT_TICKS_MAX: u32 = 24;
-/// While NATS is away everyone is silent, and mail waits for this long.
+/// While NATS is away, silence is not counted, and the links keep their mail for this long.
 const OFFLINE_TICKS_MAX: u32 = 240;
-/// For each lane in each turn, so that one cannot starve the rest.
+/// The most batches taken from one lane in a turn, so that no lane starves the others.
 const BATCHES_MAX: usize = 256;
 
-/// A message for one node, or with none for all.
-pub type Post = (Option<NodeId>, Vec<u8>);
+/// A message for one node, or with `None` for all nodes.
+pub type Outgoing = (Option<NodeId>, Vec<u8>);
 
 struct Peer {
     node: Arc<Node>,
@@ -37,11 +37,11 @@ struct Peer {
 }
 
 pub struct Exchange {
-    own: Node,
-    /// Above that of any earlier run of this node.
+    local: Node,
+    /// Higher than any session number of this node's earlier runs.
     first_session: u64,
-    /// In the same order on every node.
-    conduits: Vec<Box<dyn Conduit>>,
+    /// One for each lane, in the same order on every node.
+    codecs: Vec<Box<dyn LaneCodec>>,
     peers: BTreeMap<NodeId, Peer>,
     tick_at: Instant,
     tick_count: u64,
@@ -54,17 +54,17 @@ pub struct Exchange {
 impl Exchange {
     /// `incarnation` rises with each start of the node.
     pub fn new(
-        own: Node,
+        local: Node,
         incarnation: u32,
-        conduits: Vec<Box<dyn Conduit>>,
+        codecs: Vec<Box<dyn LaneCodec>>,
         waker: Waker,
         now: Instant,
     ) -> Self {
         let (first_session, peers) = (u64::from(incarnation) << 32 | 1, BTreeMap::new());
         Self {
-            own,
+            local,
             first_session,
-            conduits,
+            codecs,
             peers,
             tick_at: now,
             tick_count: 0,
@@ -75,27 +75,27 @@ impl Exchange {
     }
 
     pub fn id(&self) -> NodeId {
-        self.own.id
+        self.local.id
     }
 
     pub fn peer_count(&self) -> usize {
         self.peers.values().filter(|peer| peer.link.is_up()).count()
     }
 
-    /// All mail so far has arrived.
+    /// Whether the peers have acknowledged all mail sent so far.
     pub fn is_flushed(&self) -> bool {
         self.peers.values().all(|peer| peer.link.is_flushed())
     }
 
-    /// Saves the others the wait for this node's silence.
-    pub fn goodbye(&self) -> Post {
-        (None, vec![VERSION, GOODBYE, self.own.id.0])
+    /// The last message of a stopping node, so that its peers need not wait for a timeout.
+    pub fn goodbye(&self) -> Outgoing {
+        (None, vec![VERSION, GOODBYE, self.local.id.0])
     }
 
     pub fn receive(&mut self, message: &[u8]) {
         let is_sound = match *message {
-            [VERSION, _, from, ..] if NodeId(from) == self.own.id => Some(()),
-            [VERSION, HELLO, from, ref rest @ ..] => self.meet(NodeId(from), rest),
+            [VERSION, _, from, ..] if NodeId(from) == self.local.id => Some(()),
+            [VERSION, HELLO, from, ref rest @ ..] => self.receive_hello(NodeId(from), rest),
             [VERSION, GOODBYE, from, ..] => return self.drop_link(NodeId(from), "it has stopped"),
             [VERSION, DATA, from, ref rest @ ..] => self.read(NodeId(from), rest),
             _ => None,
@@ -108,35 +108,37 @@ impl Exchange {
         }
     }
 
-    /// Leaves messages of at most `message_bytes_max` in `posts`. Returns when it must run again.
+    /// Adds the messages to send to `outgoing`. Returns when it must run again.
     pub fn turn(
         &mut self,
         now: Instant,
         is_online: bool,
         message_bytes_max: usize,
-        posts: &mut Vec<Post>,
+        outgoing: &mut Vec<Outgoing>,
     ) -> Instant {
         let has_more = self.collect_mail();
         if now >= self.tick_at {
             self.tick_at = now + TICK;
-            self.tick(is_online, posts);
+            self.tick(is_online, outgoing);
         }
         for (&id, Peer { link, .. }) in self.peers.iter_mut().filter(|_| is_online) {
             while let Some((header, payload)) = link.next_message(message_bytes_max - HEADER_BYTES)
             {
-                let mut message =
-                    [&[VERSION, DATA, self.own.id.0], header.map(u64::to_le_bytes).as_flattened()]
-                        .concat();
+                let mut message = [
+                    &[VERSION, DATA, self.local.id.0],
+                    header.map(u64::to_le_bytes).as_flattened(),
+                ]
+                .concat();
                 message.extend(payload);
                 self.counters.add("cluster_bytes_sent", message.len() as u64);
-                posts.push((Some(id), message));
+                outgoing.push((Some(id), message));
             }
         }
-        let retries = self.conduits.iter_mut().filter_map(|conduit| conduit.flush(now));
+        let retries = self.codecs.iter_mut().filter_map(|codec| codec.flush(now));
         retries.chain(has_more.then_some(now)).fold(self.tick_at, Instant::min)
     }
 
-    fn meet(&mut self, id: NodeId, hello: &[u8]) -> Option<()> {
+    fn receive_hello(&mut self, id: NodeId, hello: &[u8]) -> Option<()> {
         let node: Node = rmp_serde::from_slice(hello).ok()?;
         let is_sound = node.id == id
             && (NodeId(1)..=NodeId::MAX).contains(&id)
@@ -152,23 +154,23 @@ impl Exchange {
 
     fn read(&mut self, id: NodeId, message: &[u8]) -> Option<()> {
         let (header, payload) = message.split_first_chunk::<{ size_of::<Header>() }>()?;
-        // Its hello is yet to come.
+        // The node's hello has not arrived yet.
         let Some(peer) = self.peers.get_mut(&id) else { return Some(()) };
         let header = std::array::from_fn(|index| u64::from_le_bytes(header.as_chunks().0[index]));
-        let has_room = !self.conduits.iter().any(|conduit| conduit.is_congested());
+        let has_room = !self.codecs.iter().any(|codec| codec.is_congested());
         let effect = peer.link.receive(header, payload, has_room);
         self.counters.add("cluster_gaps", effect.shows_gap.into());
         if effect.went_down {
             tracing::warn!("node {} has started afresh with this one", id.0);
-            self.conduits.iter_mut().for_each(|conduit| conduit.notify(id, None));
+            self.codecs.iter_mut().for_each(|codec| codec.notify(id, None));
         }
         if effect.came_up {
             tracing::info!("in touch with node {} ({})", id.0, peer.node.name);
-            self.conduits.iter_mut().for_each(|conduit| conduit.notify(id, Some(&peer.node)));
+            self.codecs.iter_mut().for_each(|codec| codec.notify(id, Some(&peer.node)));
         }
         let mut import = |record: &[u8]| {
             let (&lane, items) = record.split_first()?;
-            self.conduits.get_mut(usize::from(lane))?.import(items)
+            self.codecs.get_mut(usize::from(lane))?.import(items)
         };
         peer.link.take_records(|record| import(record).is_some()).then_some(()).or_else(|| {
             self.drop_link(id, "its mail cannot be read");
@@ -180,10 +182,10 @@ impl Exchange {
     /// Returns whether more may wait.
     fn collect_mail(&mut self) -> bool {
         let mut has_more = false;
-        for (lane, conduit) in (0..).zip(&mut self.conduits) {
+        for (lane, codec) in (0..).zip(&mut self.codecs) {
             let peers = &mut self.peers;
             has_more |= (0..BATCHES_MAX).all(|_| {
-                let has_batch = conduit.export(&mut |to, item| {
+                let has_batch = codec.export(&mut |to, item| {
                     let nodes = if to == NodeId::ABROAD {
                         NodeId(1)..=NodeId::MAX
                     } else {
@@ -204,12 +206,12 @@ impl Exchange {
         has_more
     }
 
-    fn tick(&mut self, is_online: bool, posts: &mut Vec<Post>) {
+    fn tick(&mut self, is_online: bool, outgoing: &mut Vec<Outgoing>) {
         self.tick_count += 1;
         self.offline_ticks = if is_online { 0 } else { self.offline_ticks.saturating_add(1) };
         if is_online {
-            let hello = rmp_serde::to_vec_named(&self.own).expect("a node is plain data");
-            posts.push((None, [&[VERSION, HELLO, self.own.id.0], &hello[..]].concat()));
+            let hello = rmp_serde::to_vec_named(&self.local).expect("a node is plain data");
+            outgoing.push((None, [&[VERSION, HELLO, self.local.id.0], &hello[..]].concat()));
         }
         for id in Vec::from_iter(self.peers.keys().copied()) {
             let peer = self.peers.get_mut(&id).expect("it was just listed");
@@ -232,7 +234,7 @@ impl Exchange {
             tracing::warn!("out of touch with node {} ({}): {why}", id.0, peer.node.name);
             peer.link.reset();
             self.counters.count("cluster_links_lost");
-            self.conduits.iter_mut().for_each(|conduit| conduit.notify(id, None));
+            self.codecs.iter_mut().for_each(|codec| codec.notify(id, None));
         }
     }
 }

@@ -1,45 +1,46 @@
-//! The mail between the shards and the home.
+//! The messages and lanes between the shards and the home.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::protocols::lanes::{Audience, LaneBuilder};
 use muster_engine::Mailbox;
 use muster_model::{
     Announcement, CatalogueChange, ConnectionId, Input, Mirror, Node, NodeId, PoolOrder, Push,
     Reflection, Refusal, Reply, RoomOrder,
 };
 
-/// Within its node.
+/// The index, within its node, of the shard that can run the home.
 pub const HOME_SHARD: usize = 0;
 
-/// Names one stay of one node with one home. Mail with any but the current one is dropped. A
-/// server on its own keeps the default.
+/// Identifies one node's session with one home. Mail with an old stamp is dropped. A server outside
+/// a cluster always uses the default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Stamp {
-    /// That of the home's lease.
+    /// The epoch of the home's lease.
     pub epoch: u32,
     pub serial: u16,
     pub node: NodeId,
 }
 
-/// To a node's first shard.
+/// Mail to the first shard of a node, where the home runs.
 #[derive(Debug, Serialize, Deserialize)]
 #[expect(
     clippy::large_enum_variant,
     reason = "nearly all are inputs, and a box would be an allocation for each"
 )]
-pub enum Upward {
+pub enum ToHome {
     Input(Input),
-    /// A shard's answer to a hail. Its inputs follow.
+    /// A shard's answer to `FromHome::Invite`. The shard's inputs follow it.
     Report(Box<Mirror>),
-    /// A link has come up, or with no node gone down. It has no stamp.
+    /// The link to a node has come up, or with `None` gone down. The stamp is ignored.
     Link(NodeId, Option<Arc<Node>>),
 }
 
 /// From the home to one shard. One lane carries all kinds, so that they keep their order.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Delivery {
+pub enum FromHome {
     Reply {
         to: ConnectionId,
         result: Result<Reply, Refusal>,
@@ -53,32 +54,46 @@ pub enum Delivery {
     Room(RoomOrder),
     Catalogued(CatalogueChange),
     Mirror(Box<Reflection>),
-    /// This node is the home from now on, if the stamp is newer than any before.
-    Hail(NodeId),
+    /// The named node is the home from now on, if the stamp is newer than any before.
+    #[serde(rename = "Hail")]
+    Invite(NodeId),
     /// The home is about to hand over, so commands are to wait for the next.
-    Recess,
-    /// Nothing more will come of what that node was asked. It has no stamp.
+    #[serde(rename = "Recess")]
+    HoldCommands,
+    /// The named node will answer nothing more. The stamp is ignored.
     Lost(NodeId),
 }
 
 /// One shard's ends of the lanes to and from the home.
 #[derive(Debug)]
-pub struct Lanes {
-    /// A connection has one command on it at most. While it is congested, new connections are
+pub struct HomeLanes {
+    /// Carries at most one command for each connection. While it is congested, new connections are
     /// refused and Matrix logins wait.
-    pub inputs: Mailbox<(Stamp, Upward)>,
-    /// While either of these is congested, the home takes no more inputs.
-    pub deliveries: Mailbox<(Stamp, Delivery)>,
-    /// Pools are on the home's own node, so it numbers the shards from 0.
+    pub inputs: Mailbox<(Stamp, ToHome)>,
+    /// While this or `pairing` is congested, the home takes no more inputs.
+    pub deliveries: Mailbox<(Stamp, FromHome)>,
+    /// Pools run on the home's node, so this lane numbers the shards from 0.
     pub pairing: Mailbox<(Stamp, PoolOrder)>,
 }
 
-impl Lanes {
+impl HomeLanes {
+    /// Returns each shard's ends.
+    pub fn create(lanes: &mut LaneBuilder) -> Vec<Self> {
+        let inputs = lanes.between_nodes(Audience::FirstShard, |id, node| {
+            (Stamp::default(), ToHome::Link(id, node.cloned()))
+        });
+        // `Lost` is also sent when a link comes up, ahead of that node's mail, where it does no harm.
+        let deliveries = lanes
+            .between_nodes(Audience::EveryShard, |id, _| (Stamp::default(), FromHome::Lost(id)));
+        let ends = inputs.into_iter().zip(deliveries).zip(Mailbox::lane(lanes.wakers));
+        ends.map(|((inputs, deliveries), pairing)| Self { inputs, deliveries, pairing }).collect()
+    }
+
     pub fn is_home_held_back(&self) -> bool {
         self.deliveries.is_congested() || self.pairing.is_congested()
     }
 
-    pub fn deliver_to_node(&mut self, stamp: Stamp, delivery: impl Fn() -> Delivery) {
+    pub fn deliver_to_node(&mut self, stamp: Stamp, delivery: impl Fn() -> FromHome) {
         let (lane, first) = (&mut self.deliveries, stamp.node.first_shard());
         let shards = if lane.shards().contains(&first) {
             lane.shards()

@@ -1,33 +1,33 @@
-//! One shard's way to the home, wherever that is.
+//! Sends one shard's inputs to the home, whichever node that is on.
 
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
-use super::held::{Held, asker};
-use super::lanes::{HOME_SHARD, Stamp, Upward};
+use super::home_lanes::{HOME_SHARD, Stamp, ToHome};
+use super::pending_commands::{PendingCommands, requester};
 use crate::admin::Histogram;
 use muster_engine::Mailbox;
 use muster_model::{ConnectionId, Input, Mirror, NodeId, OperatorCommand};
 
-type Lane = Mailbox<(Stamp, Upward)>;
+type Lane = Mailbox<(Stamp, ToHome)>;
 
 #[derive(Default)]
-pub struct Uplink {
+pub struct HomeLink {
     stamp: Stamp,
     home: Option<NodeId>,
-    is_in_recess: bool,
+    is_holding: bool,
     /// When each command that has no reply yet was sent.
     unanswered: FxHashMap<ConnectionId, Instant>,
-    held: Held,
-    /// Those whose commands will get no other answer.
+    pending: PendingCommands,
+    /// The connections whose commands must be refused, since no home will answer them.
     refused: Vec<ConnectionId>,
-    /// A server on its own has none.
+    /// This shard's share of the state from which a new home rebuilds. `None` outside a cluster.
     pub mirror: Option<Mirror>,
     pub latency: Histogram,
 }
 
-impl Uplink {
+impl HomeLink {
     pub fn new(node: NodeId) -> Self {
         let is_alone = node.is_alone();
         Self {
@@ -45,71 +45,77 @@ impl Uplink {
         stamp == self.stamp && self.home.is_some()
     }
 
-    /// With no home, only commands are kept. The next home learns the rest from the mirror, or is
-    /// told again.
+    /// While there is no home, only commands are kept. The next home learns the rest from the
+    /// mirror, or from `resend_unconfirmed`.
     pub fn send(&mut self, now: Instant, input: Input, lane: &mut Lane) {
         self.mirror.iter_mut().for_each(|mirror| mirror.note(&input));
         if let Input::Disconnected { from, .. } = &input {
             self.unanswered.remove(&from.connection);
-            self.held.forget(from.connection);
+            self.pending.forget(from.connection);
         }
-        match (asker(&input), self.home) {
-            // It is for this node's own home. The next may run a release that cannot read it.
-            (Some(asker), home)
+        match (requester(&input), self.home) {
+            // Only a home on this node can be handed over, so no other may log that it was.
+            (Some(requester), home)
                 if matches!(
                     input,
                     Input::Operator { command: OperatorCommand::NoteHandOver, .. }
-                ) && (self.is_in_recess || home != Some(NodeId::of_shard(asker.shard))) =>
+                ) && (self.is_holding || home != Some(NodeId::of_shard(requester.shard))) =>
             {
-                self.refused.push(asker)
+                self.refused.push(requester)
             }
-            (Some(asker), home) if home.is_none() || self.is_in_recess => {
-                self.held.add(now, asker, input)
+            (Some(requester), home) if home.is_none() || self.is_holding => {
+                self.pending.add(now, requester, input)
             }
-            (asker, Some(home)) => {
-                self.unanswered.extend(asker.map(|asker| (asker, now)));
-                lane.send(home.first_shard() + HOME_SHARD, (self.stamp, Upward::Input(input)));
+            (requester, Some(home)) => {
+                self.unanswered.extend(requester.map(|requester| (requester, now)));
+                lane.send(home.first_shard() + HOME_SHARD, (self.stamp, ToHome::Input(input)));
             }
             (_, None) => {}
         }
     }
 
-    /// Returns whether the connection still waits for it.
+    /// Returns whether the connection still waits for the reply.
     pub fn note_reply(&mut self, now: Instant, to: ConnectionId) -> bool {
         self.unanswered.remove(&to).map(|sent_at| self.latency.record(now - sent_at)).is_some()
     }
 
     /// Returns whether the shard has a new home.
-    pub fn hear_hail(&mut self, now: Instant, stamp: Stamp, home: NodeId, lane: &mut Lane) -> bool {
+    pub fn accept_invite(
+        &mut self,
+        now: Instant,
+        stamp: Stamp,
+        home: NodeId,
+        lane: &mut Lane,
+    ) -> bool {
         if stamp <= self.stamp {
             return false;
         }
         self.home.into_iter().for_each(|old| self.lose(old));
-        (self.stamp, self.home, self.is_in_recess) = (stamp, Some(home), false);
+        (self.stamp, self.home, self.is_holding) = (stamp, Some(home), false);
         let report = self.mirror.get_or_insert_default().report();
-        lane.send(home.first_shard() + HOME_SHARD, (stamp, Upward::Report(Box::new(report))));
-        while let Some(command) = self.held.next() {
+        lane.send(home.first_shard() + HOME_SHARD, (stamp, ToHome::Report(Box::new(report))));
+        while let Some(command) = self.pending.next() {
             self.send(now, command, lane);
         }
         true
     }
 
-    pub fn begin_recess(&mut self) {
-        self.is_in_recess = true;
+    pub fn hold_commands(&mut self) {
+        self.is_holding = true;
     }
 
-    /// Nobody knows what became of the commands under way, so none is sent again.
+    /// Forgets a lost home. Its unanswered commands may have run, so they are refused, not resent.
     pub fn lose(&mut self, node: NodeId) {
         if self.home.take_if(|home| *home == node).is_some() {
-            self.refused.extend(self.unanswered.drain().map(|(asker, _)| asker));
+            self.refused.extend(self.unanswered.drain().map(|(requester, _)| requester));
         }
     }
 
     pub fn next_refused(&mut self, now: Instant) -> Option<ConnectionId> {
-        self.refused.pop().or_else(|| self.held.next_expired(now))
+        self.refused.pop().or_else(|| self.pending.next_expired(now))
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.held.deadline()
+        self.pending.deadline()
     }
 }

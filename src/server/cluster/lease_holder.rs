@@ -1,5 +1,6 @@
-//! A cluster node's thread that takes the lease when it is free, keeps it, and gives it up.
+//! The thread that elects the home: it takes the lease when free, renews it and releases it.
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -8,50 +9,69 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, unbounded};
 use parking_lot::Mutex;
 
-use super::control::Control;
-use super::plant::Plant;
-use super::storage::{LEASE_LIFE, exit_as_replaced};
-use crate::cluster::{Bridge, Status};
+use super::nats::{NatsBridge, Status};
 use crate::store::{Register, Store};
 use muster_engine::{Counters, random_bytes, spawn_essential};
 use muster_model::{NodeId, Secret};
 
+/// How long a lease lasts, and so how long a start after a crash may have to wait.
+pub const LEASE_LIFE: Duration = Duration::from_secs(4);
 const PERIOD: Duration = Duration::from_millis(250);
 /// The home pauses this much before its lease ends, in case clocks run at different rates.
 const MARGIN: Duration = Duration::from_millis(500);
-/// After NATS returns, so that the other nodes are in reach when the mirrors are gathered.
-const SETTLING_TIME: Duration = Duration::from_secs(1);
-/// For how long a home may lack NATS while others have it.
+/// How long NATS must be up before a node campaigns, so that the other nodes can send their
+/// mirrors.
+const RECONNECT_GRACE: Duration = Duration::from_secs(1);
+/// A home resigns after lacking NATS for this long while other nodes have it.
 const ISOLATION_MAX: Duration = Duration::from_secs(3);
-/// A node that has resigned or is stopping takes the lease only if nobody else has by then.
-const COURTESY: Duration = Duration::from_secs(2);
-/// For each step of a hand-over.
+/// A node that has resigned or is stopping takes the lease only once it has been free this long.
+const RESIGNED_BACKOFF: Duration = Duration::from_secs(2);
+/// The longest wait for each step of a hand-over.
 const STEP_TIME_MAX: Duration = Duration::from_secs(3);
+
+/// Starts and stops the home on this node. Each call waits for the first shard.
+pub trait HomeControl: Send + Sync {
+    /// The node must hold the lease of `epoch`, and `store` must be fenced by it.
+    fn become_home(
+        &self,
+        epoch: u32,
+        store: Store,
+        seed: [u8; 32],
+        lease_valid_until: Instant,
+    ) -> anyhow::Result<()>;
+    /// The home makes matches only until then. Returns false if it needs a new epoch.
+    fn extend_lease(&self, until: Instant) -> bool;
+    /// Tells all nodes to keep their commands for the next home.
+    fn hold_commands(&self);
+    /// Whether the home has answered every command.
+    fn is_settled(&self) -> bool;
+    fn stop_being_home(&self);
+}
 
 enum Order {
     Resign { is_leaving: bool, done: Sender<bool> },
     Stop,
 }
 
-pub struct Ties {
+pub struct ClusterConnections {
     pub node: NodeId,
     pub incarnation: u32,
     pub url: Secret,
     pub data_dir: PathBuf,
     pub register: Register,
-    pub bridge: Bridge,
+    pub nats: NatsBridge,
 }
 
 /// Dropping it gives up the lease, and leaves the cluster.
 #[derive(Debug)]
-pub struct Keeper {
-    orders: Sender<Order>,
+pub struct LeaseHolder {
+    pub handle: LeaseHandle,
     thread: Option<JoinHandle<()>>,
 }
 
-/// How other threads reach the keeper.
-#[derive(Debug)]
-pub struct KeeperLine {
+/// Lets other threads ask the lease holder to resign, and read its counters.
+#[derive(Clone, Debug)]
+pub struct LeaseHandle {
     orders: Sender<Order>,
     status: Arc<Mutex<Status>>,
 }
@@ -62,41 +82,41 @@ struct Term {
     safe_until: Instant,
 }
 
-struct Watch<'a> {
-    control: &'a Control,
-    ties: Ties,
+struct Election<'a> {
+    control: &'a dyn HomeControl,
+    cluster: ClusterConnections,
     term: Option<Term>,
     is_leaving: bool,
-    is_courteous: bool,
+    has_resigned: bool,
     vacant_since: Option<Instant>,
     isolated_since: Option<Instant>,
 }
 
-impl Keeper {
-    pub fn start(plant: Arc<Plant>, ties: Ties) -> std::io::Result<Self> {
+impl LeaseHolder {
+    pub fn start(
+        control: Arc<dyn HomeControl>,
+        cluster: ClusterConnections,
+    ) -> std::io::Result<Self> {
         let (orders, given) = unbounded();
-        let _ = plant
-            .keeper
-            .set(KeeperLine { orders: orders.clone(), status: ties.bridge.status.clone() });
-        let thread = spawn_essential("keeper".to_owned(), move || {
-            let control = &plant.control;
-            Watch {
-                control,
-                ties,
+        let handle = LeaseHandle { orders, status: cluster.nats.status.clone() };
+        let thread = spawn_essential("lease-holder".to_owned(), move || {
+            Election {
+                control: &*control,
+                cluster,
                 term: None,
                 is_leaving: false,
-                is_courteous: false,
+                has_resigned: false,
                 vacant_since: None,
                 isolated_since: None,
             }
             .run(&given)
         })?;
-        Ok(Self { orders, thread: Some(thread) })
+        Ok(Self { handle, thread: Some(thread) })
     }
 }
 
-impl KeeperLine {
-    /// Returns whether this node was the home, and there is another to take that over.
+impl LeaseHandle {
+    /// Returns true if this node was the home and another node can take over.
     pub fn resign(&self, is_leaving: bool) -> bool {
         let (done, outcome) = bounded(1);
         let _ = self.orders.send(Order::Resign { is_leaving, done });
@@ -108,20 +128,20 @@ impl KeeperLine {
     }
 }
 
-impl Drop for Keeper {
+impl Drop for LeaseHolder {
     fn drop(&mut self) {
-        let _ = self.orders.send(Order::Stop);
+        let _ = self.handle.orders.send(Order::Stop);
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
-/// For how long it has held without a break.
+/// Returns for how long the condition `holds` has been true without a break.
 fn duration_of(since: &mut Option<Instant>, holds: bool) -> Option<Duration> {
     *since = holds.then(|| since.unwrap_or_else(Instant::now));
     since.map(|time| time.elapsed())
 }
 
-impl Watch<'_> {
+impl Election<'_> {
     fn run(mut self, orders: &Receiver<Order>) {
         loop {
             self.review();
@@ -129,23 +149,23 @@ impl Watch<'_> {
                 Ok(Order::Resign { is_leaving, done }) => {
                     self.is_leaving |= is_leaving;
                     // Without PostgreSQL, nobody could take the lease.
-                    let has_heir = self.ties.bridge.status().peer_count > 0 && self.renew();
-                    let _ = done.send(has_heir && self.resign());
+                    let has_successor = self.cluster.nats.status().peer_count > 0 && self.renew();
+                    let _ = done.send(has_successor && self.resign());
                 }
                 Err(RecvTimeoutError::Timeout) => {}
                 Ok(Order::Stop) | Err(RecvTimeoutError::Disconnected) => break,
             }
         }
         self.resign();
-        self.wait_until(|watch| watch.ties.bridge.status().is_flushed);
+        self.wait_until(|election| election.cluster.nats.status().is_flushed);
     }
 
     fn review(&mut self) {
-        let online_for = self.ties.bridge.status().online_since.map(|time| time.elapsed());
-        let has_link = online_for >= Some(SETTLING_TIME);
+        let online_for = self.cluster.nats.status().online_since.map(|time| time.elapsed());
+        let has_link = online_for >= Some(RECONNECT_GRACE);
         self.renew();
-        let roll = self.ties.register.check_in(self.ties.node.0, has_link).ok();
-        if roll.is_some_and(|roll| roll.incarnation > self.ties.incarnation) {
+        let roll = self.cluster.register.check_in(self.cluster.node.0, has_link).ok();
+        if roll.is_some_and(|roll| roll.incarnation > self.cluster.incarnation) {
             exit_as_replaced("another node has started with this one's node-id");
         }
         let vacant_for = duration_of(
@@ -158,14 +178,14 @@ impl Watch<'_> {
         );
         if let Some(Term { safe_until, .. }) = self.term {
             let can_go_on =
-                self.control.keep_steady(if has_link { safe_until } else { Instant::now() });
+                self.control.extend_lease(if has_link { safe_until } else { Instant::now() });
             if !can_go_on || isolated_for > Some(ISOLATION_MAX) {
                 self.resign();
             }
         } else if has_link
             && vacant_for
-                >= Some(if self.is_leaving || self.is_courteous {
-                    COURTESY
+                >= Some(if self.is_leaving || self.has_resigned {
+                    RESIGNED_BACKOFF
                 } else {
                     Duration::ZERO
                 })
@@ -175,15 +195,15 @@ impl Watch<'_> {
                 self.resign();
             });
         } else {
-            self.is_courteous &= vacant_for.is_some();
+            self.has_resigned &= vacant_for.is_some();
         }
     }
 
-    /// While PostgreSQL is away the term goes on, since no other node can get the lease either.
-    /// Returns whether it was renewed.
+    /// Returns whether the lease was renewed. While PostgreSQL is away the term goes on, since no
+    /// other node can get the lease either.
     fn renew(&mut self) -> bool {
         let (Some(term), asked_at) = (&mut self.term, Instant::now()) else { return false };
-        let is_renewed = self.ties.register.renew(term.epoch, LEASE_LIFE).ok();
+        let is_renewed = self.cluster.register.renew(term.epoch, LEASE_LIFE).ok();
         match is_renewed {
             Some(true) => term.safe_until = asked_at + LEASE_LIFE - MARGIN,
             Some(false) => {
@@ -198,12 +218,12 @@ impl Watch<'_> {
 
     fn campaign(&mut self) -> anyhow::Result<()> {
         let safe_until = Instant::now() + LEASE_LIFE - MARGIN;
-        let Some(epoch) = self.ties.register.acquire(self.ties.node.0, LEASE_LIFE)? else {
+        let Some(epoch) = self.cluster.register.acquire(self.cluster.node.0, LEASE_LIFE)? else {
             return Ok(());
         };
         self.term = Some(Term { epoch, safe_until });
         let (control, url, data_dir) =
-            (self.control, self.ties.url.clone(), self.ties.data_dir.clone());
+            (self.control, self.cluster.url.clone(), self.cluster.data_dir.clone());
         // Reading large ladders can take longer than a lease lasts.
         std::thread::scope(|scope| {
             let (done, outcome) = bounded(1);
@@ -233,21 +253,22 @@ impl Watch<'_> {
         Ok(())
     }
 
-    /// Commands under way are answered first, and later ones wait for the next home.
+    /// Gives up the home. Commands under way are answered first, and later ones wait for the next
+    /// home.
     fn resign(&mut self) -> bool {
         let Some(Term { epoch, .. }) = self.term else { return false };
-        self.control.begin_recess();
-        self.wait_until(|watch| watch.control.is_settled());
+        self.control.hold_commands();
+        self.wait_until(|election| election.control.is_settled());
         self.control.stop_being_home();
-        self.wait_until(|watch| watch.ties.bridge.status().is_flushed);
-        // Otherwise it runs out.
-        let _ = self.ties.register.release(epoch);
+        self.wait_until(|election| election.cluster.nats.status().is_flushed);
+        // If this fails, the lease expires by itself.
+        let _ = self.cluster.register.release(epoch);
         tracing::info!("this node has given up the home");
-        (self.term, self.is_courteous) = (None, true);
+        (self.term, self.has_resigned) = (None, true);
         true
     }
 
-    /// It waits one period at least, for what is still on its way.
+    /// Waits at least one period, for mail that is still on its way.
     fn wait_until(&mut self, holds: impl Fn(&Self) -> bool) {
         let deadline = Instant::now() + STEP_TIME_MAX;
         std::thread::sleep(PERIOD);
@@ -256,4 +277,11 @@ impl Watch<'_> {
             std::thread::sleep(PERIOD);
         }
     }
+}
+
+/// Ends the process, for a server that another has replaced.
+pub fn exit_as_replaced(reason: &str) -> ! {
+    // Written directly, since the logging thread might not run before the exit.
+    let _ = writeln!(std::io::stderr(), "muster: {reason}, so this one is stopping");
+    std::process::exit(1)
 }

@@ -1,12 +1,13 @@
-//! A reliable stream of records between two nodes, over messages that may be lost and are limited
-//! in size. It goes back to the first byte that is missing. If that is not enough, either end
-//! starts a new session, and both then know that mail was lost.
+//! A reliable stream of records between two nodes, over lossy messages of limited size.
+//!
+//! The sender resends from the first missing byte. If that fails, either end starts a new session,
+//! and both then know that mail was lost.
 
 use std::collections::VecDeque;
 
-/// What may be under way. It bounds what the receiver must hold.
+/// The most unacknowledged bytes in flight. It bounds what the receiver must hold.
 const WINDOW_BYTES: usize = 4 << 20;
-/// What may wait for a peer. Beyond it the session ends.
+/// The most bytes that may wait for a peer. Beyond it the session ends.
 const BACKLOG_BYTES_MAX: usize = 256 << 20;
 const LENGTH_BYTES: usize = 4;
 
@@ -16,24 +17,24 @@ pub type Header = [u64; 4];
 
 #[derive(Debug, Default)]
 pub struct Link {
-    /// Both rise with each new session.
-    own_session: u64,
+    /// Each end's session number rises whenever that end starts afresh.
+    local_session: u64,
     peer_session: u64,
-    /// Each end knows the other's session.
+    /// Whether each end knows the other's session.
     is_up: bool,
-    /// From the offset `acknowledged` on.
+    /// The unacknowledged bytes, which start at the offset `acknowledged`.
     backlog: VecDeque<u8>,
     acknowledged: u64,
     sent: u64,
-    /// What was acknowledged at the last tick, if more had been sent by then.
+    /// The value of `acknowledged` at the last tick, if more had been sent by then.
     stuck_at: Option<u64>,
     received: u64,
-    /// What has been received of records that are not yet whole or taken.
+    /// Received bytes that have not yet been taken as records.
     incoming: Vec<u8>,
     owes_header: bool,
 }
 
-/// What a message has done.
+/// What changed when a message was received.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Effect {
     /// The peer has given up the session that was up.
@@ -45,7 +46,7 @@ pub struct Effect {
 impl Link {
     /// `session` must be above any that this node has had with the peer.
     pub fn new(session: u64) -> Self {
-        Self { own_session: session, owes_header: true, ..Self::default() }
+        Self { local_session: session, owes_header: true, ..Self::default() }
     }
 
     pub fn is_up(&self) -> bool {
@@ -61,10 +62,10 @@ impl Link {
     }
 
     pub fn reset(&mut self) {
-        *self = Self { peer_session: self.peer_session, ..Self::new(self.own_session + 1) };
+        *self = Self { peer_session: self.peer_session, ..Self::new(self.local_session + 1) };
     }
 
-    /// It arrives whole or not at all, and is dropped while the link is down.
+    /// A record arrives whole or not at all. It is dropped if the link is down.
     pub fn send(&mut self, record: &[u8]) {
         if self.is_up {
             self.backlog.extend((record.len() as u32).to_le_bytes());
@@ -72,7 +73,7 @@ impl Link {
         }
     }
 
-    /// Unless it `has_room`, the payload is left to be sent again.
+    /// Without `has_room` the payload is ignored, and the peer sends it again later.
     pub fn receive(
         &mut self,
         [session, addressee, offset, acknowledged]: Header,
@@ -82,9 +83,9 @@ impl Link {
         let mut effect = Effect::default();
         if session > self.peer_session {
             effect.went_down = self.is_up;
-            *self = Self { peer_session: session, ..Self::new(self.own_session) };
+            *self = Self { peer_session: session, ..Self::new(self.local_session) };
         }
-        if (session, addressee) != (self.peer_session, self.own_session) {
+        if (session, addressee) != (self.peer_session, self.local_session) {
             return effect;
         }
         effect.came_up = !std::mem::replace(&mut self.is_up, true);
@@ -104,7 +105,7 @@ impl Link {
         effect
     }
 
-    /// Stops at the first that `take` refuses, and returns whether there was none.
+    /// Passes each whole record to `take`. Returns false if it refuses one, or if one is too large.
     pub fn take_records(&mut self, mut take: impl FnMut(&[u8]) -> bool) -> bool {
         let mut rest = &self.incoming[..];
         while let Some((length, after)) = rest.split_first_chunk::<LENGTH_BYTES>()
@@ -120,7 +121,8 @@ impl Link {
         self.incoming.len() <= BACKLOG_BYTES_MAX
     }
 
-    /// Each tick acknowledges, so what has waited through two whole ticks was lost.
+    /// Resends from the first missing byte. Every tick acknowledges, so bytes that have waited
+    /// through two whole ticks were lost.
     pub fn tick(&mut self, may_repeat: bool) {
         self.owes_header = true;
         if may_repeat {
@@ -138,7 +140,7 @@ impl Link {
     ) -> Option<(Header, impl Iterator<Item = &u8>)> {
         let start = (self.sent - self.acknowledged) as usize;
         let end = self.backlog.len().min(WINDOW_BYTES).min(start + payload_bytes_max).max(start);
-        let header = [self.own_session, self.peer_session, self.sent, self.received];
+        let header = [self.local_session, self.peer_session, self.sent, self.received];
         self.sent += (end - start) as u64;
         (std::mem::take(&mut self.owes_header) || end > start)
             .then(|| (header, self.backlog.range(start..end)))

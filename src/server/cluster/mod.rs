@@ -1,12 +1,19 @@
-//! Carries mail between nodes, over NATS. `docs/cluster.md` describes it.
+//! Joins nodes into a cluster, elects the home, and carries mail to and from it. See
+//! `docs/cluster.md`. A server on its own uses the same lanes, as a cluster of one.
 //!
-//! Only `nats` does I/O, so the simulation runs the rest as it is.
+//! `exchange` and `link` do no I/O, so the simulation runs them unchanged.
 
-mod conduit;
 mod exchange;
+pub(super) mod home_lanes;
+pub(super) mod home_link;
+pub(super) mod lease_holder;
 mod link;
-mod nats;
+pub(super) mod nats;
+pub(super) mod node_table;
+pub(super) mod pending_commands;
+pub(super) mod recording_cache;
+pub(super) mod registration;
 
-pub use conduit::{Audience, Conduit, Notice, conduit};
-pub use exchange::{Exchange, Post};
-pub use nats::{Bridge, Credentials, Files, ReadRecording, Settings, Status};
+pub use exchange::Exchange;
+pub use lease_holder::HomeControl;
+pub use registration::Membership;

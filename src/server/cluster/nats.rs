@@ -1,8 +1,8 @@
-//! The thread that joins an exchange to NATS, and that passes recordings between nodes.
+//! The thread that connects an `Exchange` to NATS, and passes recordings between nodes.
 
 use std::io;
 use std::os::fd::AsFd;
-use std::path::PathBuf;
+
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -17,40 +17,30 @@ use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 use uuid::Uuid;
 
-use super::Exchange;
+use super::exchange::{Exchange, Outgoing};
+use crate::server::config::ClusterConfig;
 use muster_engine::{Counters, crypto_provider, spawn_essential};
 use muster_model::Secret;
 
-/// Or less, if the server allows less.
+/// The NATS server's own limit applies if it is lower.
 const MESSAGE_BYTES_MAX: usize = 256 << 10;
 const MESSAGES_PER_TURN: usize = 256;
-/// For each subscription. The client drops more, and the links send them again.
+/// For each subscription. The NATS client drops further messages, and the links resend them.
 const MESSAGES_WAITING_MAX: usize = 4096;
 const RECONNECT_INTERVAL: Duration = Duration::from_millis(200);
-/// Three go unanswered before a stalled NATS is noticed, which must be before the peers seem silent.
+/// Three missed pings reveal a stalled NATS. That must happen before the peers seem silent.
 const PING_INTERVAL: Duration = Duration::from_millis(500);
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
-#[derive(Debug, Default)]
-pub struct Credentials {
-    /// With a user's JWT and seed.
-    pub file: Option<PathBuf>,
-    pub root_certificate: Option<PathBuf>,
-    /// The certificate, and its key.
-    pub client_certificate: Option<(PathBuf, PathBuf)>,
-    /// By default it does unless every server is on loopback, since the mail holds passwords.
-    pub requires_tls: Option<bool>,
-}
-
-pub struct Settings {
-    /// With commas between several. The first may hold a user and password, or a token.
+pub struct NatsSettings {
+    /// Separated by commas. The first may hold a user and password, or a token.
     pub urls: Secret,
-    pub credentials: Credentials,
+    pub config: ClusterConfig,
     /// Keeps clusters that share a NATS apart.
     pub cluster: Uuid,
 }
 
-/// Reads so many bytes of a recording, from an offset. `None` if this node does not have it.
+/// Reads a recording, given its id, an offset and a length. `None` if this node lacks it.
 pub type ReadRecording = Arc<dyn Fn(Uuid, u64, usize) -> Option<Vec<u8>> + Send + Sync>;
 
 #[derive(Clone, Debug, Default)]
@@ -64,52 +54,52 @@ pub struct Status {
 
 /// Dropping it says goodbye to the other nodes.
 #[derive(Debug)]
-pub struct Bridge {
-    pub files: Files,
+pub struct NatsBridge {
+    pub files: RemoteRecordings,
     pub status: Arc<Mutex<Status>>,
     stop: Option<oneshot::Sender<()>>,
     thread: Option<JoinHandle<()>>,
 }
 
-/// The other nodes' recordings.
+/// Reads recordings from other nodes.
 #[derive(Clone, Debug)]
-pub struct Files {
+pub struct RemoteRecordings {
     client: Client,
     runtime: Handle,
     subject: String,
 }
 
-impl Bridge {
+impl NatsBridge {
     /// Fails if NATS cannot be reached. Later it reconnects by itself.
     pub fn start(
-        settings: Settings,
+        settings: NatsSettings,
         exchange: Exchange,
         read_recording: ReadRecording,
     ) -> anyhow::Result<Self> {
         let runtime = Builder::new_current_thread().enable_all().max_blocking_threads(2).build()?;
         let prefix = format!("muster.{}", settings.cluster.simple());
-        let (client, mail, requests, bell) = runtime.block_on(async {
+        let (client, mail, requests, wake_pipe) = runtime.block_on(async {
             let client = connect(settings).await?;
             let mail = client
                 .subscribe(format!("{prefix}.all"))
                 .await?
                 .or(client.subscribe(format!("{prefix}.{}", exchange.id().0)).await?);
             let requests = client.subscribe(format!("{prefix}.files")).await?;
-            let bell = pipe::Receiver::from_owned_fd_unchecked(
+            let wake_pipe = pipe::Receiver::from_owned_fd_unchecked(
                 exchange.waker.as_fd().try_clone_to_owned()?,
             )?;
-            anyhow::Ok((client, mail, requests, bell))
+            anyhow::Ok((client, mail, requests, wake_pipe))
         })?;
         runtime.spawn(serve_files(client.clone(), requests, read_recording));
-        let files = Files {
+        let files = RemoteRecordings {
             client: client.clone(),
             runtime: runtime.handle().clone(),
             subject: format!("{prefix}.files"),
         };
         let ((stop, stopped), status) = (oneshot::channel(), Arc::<Mutex<Status>>::default());
-        let carrier = Carrier { client, prefix, exchange, bell, status: status.clone() };
+        let task = NatsTask { client, prefix, exchange, wake_pipe, status: status.clone() };
         let thread = spawn_essential("cluster".to_owned(), move || {
-            runtime.block_on(carrier.run(mail, stopped))
+            runtime.block_on(task.run(mail, stopped))
         })?;
         Ok(Self { files, status, stop: Some(stop), thread: Some(thread) })
     }
@@ -119,20 +109,20 @@ impl Bridge {
     }
 }
 
-impl Drop for Bridge {
+impl Drop for NatsBridge {
     fn drop(&mut self) {
         self.stop = None;
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
-async fn connect(Settings { urls, credentials, .. }: Settings) -> anyhow::Result<Client> {
+async fn connect(NatsSettings { urls, config, .. }: NatsSettings) -> anyhow::Result<Client> {
     let servers = Result::<Vec<ServerAddr>, _>::from_iter(
         urls.text().split(',').map(|url| url.trim().parse()),
     );
-    // The parser's own complaint would show the password.
+    // The parser's error would show the password.
     let servers = servers.ok().context("expected nats://HOST:PORT or tls://HOST:PORT")?;
-    // It may have been set already, by a program that embeds this one.
+    // A program that embeds the server may have installed a provider already.
     let _ =
         rustls::crypto::CryptoProvider::install_default(Arc::unwrap_or_clone(crypto_provider()));
     let mut options = ConnectOptions::new()
@@ -140,7 +130,7 @@ async fn connect(Settings { urls, credentials, .. }: Settings) -> anyhow::Result
         .no_echo()
         .max_reconnects(None)
         .reconnect_delay_callback(|attempt| RECONNECT_INTERVAL * u32::from(attempt > 1))
-        .connection_timeout(PATIENCE)
+        .connection_timeout(TIMEOUT)
         .ping_interval(PING_INTERVAL)
         .subscription_capacity(MESSAGES_WAITING_MAX)
         .event_callback(async |event| match event {
@@ -155,19 +145,20 @@ async fn connect(Settings { urls, credentials, .. }: Settings) -> anyhow::Result
         (Some(token), None) => options.token(decode(token)),
         (None, _) => options,
     };
-    if let Some(path) = credentials.file {
+    if let Some(path) = config.nats_credentials {
         options = options
             .credentials_file(&path)
             .await
             .with_context(|| format!("cannot use {}", path.display()))?;
     }
-    if let Some(path) = credentials.root_certificate {
+    if let Some(path) = config.nats_root_certificate {
         options = options.add_root_certificates(path).require_tls(true);
     }
-    if let Some((certificate, key)) = credentials.client_certificate {
+    if let Some((certificate, key)) = config.nats_certificate.zip(config.nats_key) {
         options = options.add_client_certificate(certificate, key).require_tls(true);
     }
-    if !credentials.requires_tls.unwrap_or_else(|| !servers.iter().all(is_on_loopback)) {
+    // The mail holds passwords, so TLS is the default unless every server is on loopback.
+    if !config.nats_tls.unwrap_or_else(|| !servers.iter().all(is_on_loopback)) {
         return Ok(options.connect(servers).await?);
     }
     let client = options.require_tls(true).connect(servers).await;
@@ -179,22 +170,22 @@ fn is_on_loopback(server: &ServerAddr) -> bool {
     host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
 }
 
-struct Carrier {
+struct NatsTask {
     client: Client,
     prefix: String,
     exchange: Exchange,
-    /// The waker's descriptor. It is watched, and never read.
-    bell: pipe::Receiver,
+    /// The descriptor of the exchange's waker. It is polled, and never read.
+    wake_pipe: pipe::Receiver,
     status: Arc<Mutex<Status>>,
 }
 
-impl Carrier {
+impl NatsTask {
     async fn run(
         mut self,
         mut mail: impl futures_lite::Stream<Item = async_nats::Message> + Unpin,
         mut stopped: oneshot::Receiver<()>,
     ) {
-        let mut posts = Vec::new();
+        let mut outgoing = Vec::new();
         loop {
             self.exchange.waker.resume();
             for _ in 0..MESSAGES_PER_TURN {
@@ -204,8 +195,8 @@ impl Carrier {
             let (now, is_online) =
                 (Instant::now(), self.client.connection_state() == State::Connected);
             let turn_at =
-                self.exchange.turn(now, is_online, message_bytes_max(&self.client), &mut posts);
-            self.publish(&mut posts).await;
+                self.exchange.turn(now, is_online, message_bytes_max(&self.client), &mut outgoing);
+            self.publish(&mut outgoing).await;
             self.show_status(is_online.then_some(now));
             if turn_at <= now || !self.exchange.waker.try_sleep() {
                 if stopped.try_recv() != Err(oneshot::error::TryRecvError::Empty) {
@@ -216,21 +207,22 @@ impl Carrier {
             }
             tokio::select! {
                 Some(message) = mail.next() => self.exchange.receive(&message.payload),
-                _ = self.bell.readable() => {
-                    // Only this error makes tokio wait for the next ring.
-                    let _ = self.bell.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
+                _ = self.wake_pipe.readable() => {
+                    // Only this error makes tokio clear the readiness and wait for the next
+                    // wake-up.
+                    let _ = self.wake_pipe.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
                 }
                 () = tokio::time::sleep_until(turn_at.into()) => {}
                 _ = &mut stopped => break,
             }
         }
         self.publish(&mut vec![self.exchange.goodbye()]).await;
-        let _ = tokio::time::timeout(PATIENCE, self.client.flush()).await;
+        let _ = tokio::time::timeout(TIMEOUT, self.client.flush()).await;
     }
 
-    /// What the client does not take at once counts as lost, so that no outage holds this thread.
-    async fn publish(&self, posts: &mut Vec<super::Post>) {
-        for (node, message) in posts.drain(..) {
+    /// Drops what the NATS client cannot take at once, so that an outage never blocks this thread.
+    async fn publish(&self, outgoing: &mut Vec<Outgoing>) {
+        for (node, message) in outgoing.drain(..) {
             let subject = node.map_or_else(
                 || format!("{}.all", self.prefix),
                 |node| format!("{}.{}", self.prefix, node.0),
@@ -268,24 +260,24 @@ async fn serve_files(client: Client, mut requests: Subscriber, read_recording: R
             ))
         };
         if let Ok(Some((to, piece))) = tokio::task::spawn_blocking(read).await {
-            // The other node asks again.
+            // If this fails, the other node asks again.
             let _ = client.publish(to, piece.into()).await;
         }
     }
 }
 
-impl Files {
-    /// The piece that starts at `offset`. It is empty at the end of the file. This blocks.
+impl RemoteRecordings {
+    /// Blocks, and returns the piece at `offset`. The piece is empty at the end of the file.
     pub fn read(&self, id: Uuid, offset: u64) -> io::Result<Vec<u8>> {
         let ask = || {
             let (files, (answer, answered)) = (self.clone(), crossbeam_channel::bounded(1));
             let request = Request::new()
                 .payload([&id.as_bytes()[..], &offset.to_le_bytes()].concat().into())
-                .timeout(Some(PATIENCE));
+                .timeout(Some(TIMEOUT));
             self.runtime.spawn(async move {
                 answer.send(files.client.send_request(files.subject, request).await)
             });
-            answered.recv_timeout(PATIENCE).ok()?.ok()
+            answered.recv_timeout(TIMEOUT).ok()?.ok()
         };
         let piece = ask().or_else(ask).map(|message| message.payload.into());
         piece.ok_or_else(|| {

@@ -1,62 +1,62 @@
-//! The nodes that a home serves. Each is hailed, and joins once all its shards have reported.
+//! The nodes that a home serves. It invites each, which joins once all its shards have reported.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::lanes::{Delivery, Lanes, Stamp};
+use super::home_lanes::{FromHome, HomeLanes, Stamp};
 use muster_model::{Input, Mirror, Node, NodeId};
 
-/// How long a new home waits for the other nodes' reports. One that is later loses its logins.
+/// How long a new home waits for reports. The players of a node that reports later are logged out.
 const GATHERING_TIME: Duration = Duration::from_secs(3);
 
 /// A node that has reported, with its mirrors and the inputs that have followed them.
 pub type Arrival = (Node, Vec<Mirror>, Vec<Input>);
 
-struct Member {
+struct NodeEntry {
     node: Arc<Node>,
     stamp: Stamp,
-    /// Until it has joined.
+    /// The mirrors and inputs that have arrived so far. `None` once the node has joined.
     waiting: Option<(Vec<Mirror>, Vec<Input>)>,
 }
 
-pub struct Members {
-    own: NodeId,
+pub struct NodeTable {
+    local: NodeId,
     last_stamp: Stamp,
-    nodes: BTreeMap<NodeId, Member>,
+    nodes: BTreeMap<NodeId, NodeEntry>,
     /// Set until the world has been rebuilt.
     gather_until: Option<Instant>,
 }
 
-impl Member {
+impl NodeEntry {
     fn has_reported(&self) -> bool {
         self.waiting.as_ref().is_some_and(|(mirrors, _)| mirrors.len() >= self.node.shard_count)
     }
 }
 
-impl Members {
-    /// For a server on its own, which needs no hail.
+impl NodeTable {
+    /// For a server outside a cluster, whose one node has joined from the start.
     pub fn alone(node: Node) -> Self {
-        let member = Member { node: node.into(), stamp: Stamp::default(), waiting: None };
+        let entry = NodeEntry { node: node.into(), stamp: Stamp::default(), waiting: None };
         Self {
-            own: member.node.id,
-            last_stamp: member.stamp,
-            nodes: [(member.node.id, member)].into(),
+            local: entry.node.id,
+            last_stamp: entry.stamp,
+            nodes: [(entry.node.id, entry)].into(),
             gather_until: None,
         }
     }
 
-    pub fn gathering(own: NodeId, epoch: u32, now: Instant) -> Self {
+    pub fn gathering(local: NodeId, epoch: u32, now: Instant) -> Self {
         let last_stamp = Stamp { epoch, ..Stamp::default() };
-        Self { own, last_stamp, nodes: BTreeMap::new(), gather_until: Some(now + GATHERING_TIME) }
+        Self { local, last_stamp, nodes: BTreeMap::new(), gather_until: Some(now + GATHERING_TIME) }
     }
 
     pub fn epoch(&self) -> u32 {
         self.last_stamp.epoch
     }
 
-    /// The epoch must end before its serials do.
-    pub fn is_worn_out(&self) -> bool {
+    /// If true, the home must start a new epoch before the stamps' serials run out.
+    pub fn is_short_of_serials(&self) -> bool {
         self.last_stamp.serial > u16::MAX / 2
     }
 
@@ -64,25 +64,26 @@ impl Members {
         self.gather_until.filter(|&time| time > now)
     }
 
-    pub fn hail(&mut self, node: Arc<Node>, lanes: &mut Lanes) {
+    pub fn invite(&mut self, node: Arc<Node>, lanes: &mut HomeLanes) {
         self.last_stamp = Stamp {
             serial: self.last_stamp.serial.saturating_add(1),
             node: node.id,
             ..self.last_stamp
         };
-        lanes.deliver_to_node(self.last_stamp, || Delivery::Hail(self.own));
+        lanes.deliver_to_node(self.last_stamp, || FromHome::Invite(self.local));
         self.nodes.insert(
             node.id,
-            Member { node, stamp: self.last_stamp, waiting: Some(Default::default()) },
+            NodeEntry { node, stamp: self.last_stamp, waiting: Some(Default::default()) },
         );
     }
 
-    /// Returns whether it had joined.
+    /// Returns whether the node had joined.
     pub fn remove(&mut self, node: NodeId) -> bool {
-        self.nodes.remove(&node).is_some_and(|member| member.waiting.is_none())
+        self.nodes.remove(&node).is_some_and(|entry| entry.waiting.is_none())
     }
 
-    /// Returns it if it is for the world now.
+    /// Returns the input if its node has joined. Otherwise keeps it, or drops it if the stamp is
+    /// old.
     pub fn take_input(&mut self, stamp: Stamp, input: Input) -> Option<Input> {
         let Some((_, inputs)) = &mut self.current(stamp)?.waiting else { return Some(input) };
         inputs.push(input);
@@ -90,42 +91,42 @@ impl Members {
     }
 
     pub fn take_report(&mut self, stamp: Stamp, mirror: Mirror) {
-        if let Some(Member { waiting: Some((mirrors, _)), .. }) = self.current(stamp) {
+        if let Some(NodeEntry { waiting: Some((mirrors, _)), .. }) = self.current(stamp) {
             mirrors.push(mirror);
         }
     }
 
-    /// The first nodes, once they have all reported or the time is up.
+    /// Returns the nodes to rebuild the world from, once all have reported or the time is up.
     pub fn finish_gathering(&mut self, now: Instant) -> Option<Vec<Arrival>> {
         let is_over = |time: &mut Instant| {
             self.nodes
                 .values()
-                .all(|one| one.has_reported() || now >= *time && one.node.id != self.own)
+                .all(|one| one.has_reported() || now >= *time && one.node.id != self.local)
         };
         self.gather_until.take_if(is_over)?;
         Some(std::iter::from_fn(|| self.next_arrival()).collect())
     }
 
     pub fn has_arrival(&self) -> bool {
-        self.gather_until.is_none() && self.nodes.values().any(Member::has_reported)
+        self.gather_until.is_none() && self.nodes.values().any(NodeEntry::has_reported)
     }
 
-    /// It counts as joined from now on.
+    /// Returns a node that has reported, and marks it as joined.
     pub fn next_arrival(&mut self) -> Option<Arrival> {
-        let member = self.nodes.values_mut().find(|member| member.has_reported())?;
-        member.waiting.take().map(|(mirrors, inputs)| (Node::clone(&member.node), mirrors, inputs))
+        let entry = self.nodes.values_mut().find(|entry| entry.has_reported())?;
+        entry.waiting.take().map(|(mirrors, inputs)| (Node::clone(&entry.node), mirrors, inputs))
     }
 
-    /// For a node that has joined.
+    /// `None` unless the node has joined.
     pub fn stamp_of(&self, node: NodeId) -> Option<Stamp> {
-        self.nodes.get(&node).filter(|member| member.waiting.is_none()).map(|member| member.stamp)
+        self.nodes.get(&node).filter(|entry| entry.waiting.is_none()).map(|entry| entry.stamp)
     }
 
     pub fn stamps(&self) -> impl Iterator<Item = Stamp> {
-        self.nodes.values().filter(|member| member.waiting.is_none()).map(|member| member.stamp)
+        self.nodes.values().filter(|entry| entry.waiting.is_none()).map(|entry| entry.stamp)
     }
 
-    fn current(&mut self, stamp: Stamp) -> Option<&mut Member> {
-        self.nodes.get_mut(&stamp.node).filter(|member| member.stamp == stamp)
+    fn current(&mut self, stamp: Stamp) -> Option<&mut NodeEntry> {
+        self.nodes.get_mut(&stamp.node).filter(|entry| entry.stamp == stamp)
     }
 }

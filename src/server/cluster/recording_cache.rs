@@ -1,4 +1,4 @@
-//! Copies of other nodes' recordings. They have no name on the disk, and so end with the process.
+//! Caches other nodes' recordings in unnamed files, which vanish when the process ends.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -10,20 +10,20 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use uuid::Uuid;
 
-/// A viewer opens a recording several times running.
+/// A few copies are enough for a viewer that opens one recording several times in a row.
 const COPIES_MAX: usize = 8;
-/// Asking for a file whose node is down holds up the shard's one reader for seconds.
+/// How long a miss is remembered. Asking a node that is down blocks the reader for seconds.
 const MISSING_FOR: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Default)]
-pub struct Copies {
+pub struct RecordingCache {
     /// Oldest first.
     kept: Mutex<VecDeque<(Uuid, Arc<File>)>>,
-    /// Those that no node had, and when they were asked for. Each took seconds to learn, so they are few.
+    /// The recordings that no node had, and when. Each miss takes seconds, so the list stays short.
     missing: Mutex<Vec<(Uuid, Instant)>>,
 }
 
-impl Copies {
+impl RecordingCache {
     /// `read` gives the piece at an offset, which is empty at the end of the file.
     pub fn get(
         &self,
@@ -60,7 +60,7 @@ impl Copies {
 
 fn fetch(directory: &Path, read: impl Fn(u64) -> io::Result<Vec<u8>>) -> io::Result<File> {
     let (mut copy, mut offset) = (tempfile::tempfile_in(directory)?, 0);
-    // One that has begun to come is not missing.
+    // A failure after the first piece must not count as a miss.
     let read = |offset| {
         read(offset).map_err(|error| if offset == 0 { error } else { io::Error::other(error) })
     };
@@ -80,13 +80,18 @@ mod tests {
     const CONTENT: &[u8] = b"three pieces";
     const WHOLE: u64 = u64::MAX;
 
-    /// From a node that gives five bytes at a time, and no longer answers from `gone_at` on.
-    fn get(copies: &Copies, id: usize, now: Instant, gone_at: u64) -> Result<Vec<u8>, ErrorKind> {
+    /// Fetches from a node that sends five bytes at a time, and fails from offset `gone_at` on.
+    fn get(
+        cache: &RecordingCache,
+        id: usize,
+        now: Instant,
+        gone_at: u64,
+    ) -> Result<Vec<u8>, ErrorKind> {
         let read = |offset| {
             let piece = CONTENT[offset as usize..].iter().copied().take(5).collect();
             if offset < gone_at { Ok(piece) } else { Err(ErrorKind::NotFound.into()) }
         };
-        let copy = copies
+        let copy = cache
             .get(Uuid::from_u128(id as u128), &std::env::temp_dir(), now, read)
             .map_err(|error| error.kind())?;
         let mut content = vec![0; copy.metadata().unwrap().len() as usize];
@@ -96,27 +101,27 @@ mod tests {
 
     #[test]
     fn only_the_latest_copies_outlast_their_node() {
-        let (copies, now) = (Copies::default(), Instant::now());
+        let (cache, now) = (RecordingCache::default(), Instant::now());
         for id in 0..=COPIES_MAX {
-            assert_eq!(get(&copies, id, now, WHOLE).unwrap(), CONTENT);
+            assert_eq!(get(&cache, id, now, WHOLE).unwrap(), CONTENT);
         }
-        assert_eq!(get(&copies, 1, now, 0).unwrap(), CONTENT);
-        assert_eq!(get(&copies, 0, now, 0), Err(ErrorKind::NotFound));
+        assert_eq!(get(&cache, 1, now, 0).unwrap(), CONTENT);
+        assert_eq!(get(&cache, 0, now, 0), Err(ErrorKind::NotFound));
     }
 
     #[test]
     fn a_missing_recording_is_not_asked_for_again_for_a_while() {
-        let (copies, now) = (Copies::default(), Instant::now());
-        assert_eq!(get(&copies, 1, now, 0), Err(ErrorKind::NotFound));
-        assert_eq!(get(&copies, 1, now + MISSING_FOR / 2, WHOLE), Err(ErrorKind::NotFound));
-        assert_eq!(get(&copies, 2, now + MISSING_FOR / 2, WHOLE).unwrap(), CONTENT);
-        assert_eq!(get(&copies, 1, now + MISSING_FOR, WHOLE).unwrap(), CONTENT);
+        let (cache, now) = (RecordingCache::default(), Instant::now());
+        assert_eq!(get(&cache, 1, now, 0), Err(ErrorKind::NotFound));
+        assert_eq!(get(&cache, 1, now + MISSING_FOR / 2, WHOLE), Err(ErrorKind::NotFound));
+        assert_eq!(get(&cache, 2, now + MISSING_FOR / 2, WHOLE).unwrap(), CONTENT);
+        assert_eq!(get(&cache, 1, now + MISSING_FOR, WHOLE).unwrap(), CONTENT);
     }
 
     #[test]
     fn a_fetch_that_breaks_off_is_neither_kept_nor_counted_as_missing() {
-        let (copies, now) = (Copies::default(), Instant::now());
-        assert_eq!(get(&copies, 1, now, 5), Err(ErrorKind::Other));
-        assert_eq!(get(&copies, 1, now, WHOLE).unwrap(), CONTENT);
+        let (cache, now) = (RecordingCache::default(), Instant::now());
+        assert_eq!(get(&cache, 1, now, 5), Err(ErrorKind::Other));
+        assert_eq!(get(&cache, 1, now, WHOLE).unwrap(), CONTENT);
     }
 }

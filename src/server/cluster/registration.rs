@@ -1,49 +1,48 @@
-//! Makes a starting server a node of the cluster that its configuration names.
+//! Registers a starting node in PostgreSQL, and connects it to NATS.
 
 use std::io::ErrorKind;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use uuid::Uuid;
 
-use super::assembly::Membership;
-use super::config::Config;
-use super::courier::Courier;
-use super::keeper::{Keeper, Ties};
-use super::plant::Plant;
-use crate::admin::census;
-use crate::cluster::{Bridge, Exchange, Settings};
+use super::exchange::Exchange;
+use super::lease_holder::ClusterConnections;
+use super::nats::{NatsBridge, NatsSettings, ReadRecording};
+use crate::protocols::private_file::write_private;
+use crate::server::config::Config;
 use crate::store::{Register, Spool};
 use muster_engine::random_bytes;
 use muster_model::{NodeId, Secret};
 
 const ID_FILE: &str = "node-id";
-/// A node that runs checks in several times meanwhile.
-const SIGHTING_PATIENCE: Duration = Duration::from_secs(1);
-/// Long enough for a dead home's lease to end. A node that waits in vain starts all the same.
-const HOME_PATIENCE: Duration = Duration::from_secs(15);
+/// A running node with the same id would check in several times within this.
+const DUPLICATE_ID_WAIT: Duration = Duration::from_secs(1);
 
-/// A node that has its number, and no link yet.
-pub struct Enrolment {
+/// A node that has been given its number, and is not yet connected to NATS.
+pub struct NodeRegistration {
     pub membership: Membership,
-    settings: Settings,
+    settings: NatsSettings,
     store_url: Secret,
     data_dir: PathBuf,
     register: Register,
-    spool: Spool,
+    pub spool: Spool,
 }
 
-/// Dropping it leaves the cluster. The shards must still be running then.
-#[derive(Debug)]
-pub struct Attachment {
-    _courier: Courier,
-    _keeper: Keeper,
+#[derive(Clone, Debug)]
+pub struct Membership {
+    pub id: NodeId,
+    /// Rises with each start of the node.
+    pub incarnation: u32,
+    /// A secret that all nodes share.
+    pub secret: [u8; 16],
+    /// The host at which players reach this node's rooms, unless `public_address` is set.
+    pub host: String,
 }
 
-impl Enrolment {
+impl NodeRegistration {
     /// `None` for a server on its own.
     pub fn obtain(
         config: &Config,
@@ -65,9 +64,10 @@ impl Enrolment {
         );
         let (spool, register) = (Spool::open(data_dir)?, Register::connect(store_url)?);
         let path = data_dir.join(ID_FILE);
-        let id = own_id(&path).with_context(|| format!("cannot use {}", path.display()))?;
+        let id =
+            read_or_create_id(&path).with_context(|| format!("cannot use {}", path.display()))?;
         if let Some(sighting) = register.recent_sighting(id)? {
-            std::thread::sleep(SIGHTING_PATIENCE);
+            std::thread::sleep(DUPLICATE_ID_WAIT);
             ensure!(
                 register.recent_sighting(id)? <= Some(sighting),
                 "a running node has the id in {}, or there are {} nodes already; if that file is a copy, delete it",
@@ -84,9 +84,9 @@ impl Enrolment {
                 secret: entry.secret,
                 host: bind.to_string(),
             },
-            settings: Settings {
+            settings: NatsSettings {
                 urls: urls.clone(),
-                credentials: config.cluster.credentials(),
+                config: config.cluster.clone(),
                 cluster: entry.cluster,
             },
             store_url: store_url.clone(),
@@ -96,40 +96,25 @@ impl Enrolment {
         }))
     }
 
-    /// Returns once a home answers.
-    pub fn attach(self, exchange: Exchange, plant: &Arc<Plant>) -> anyhow::Result<Attachment> {
-        let Self { membership, settings, store_url, data_dir, register, spool } = self;
-        let library = plant.control.plan().fixtures.library.clone();
-        let own = library.clone();
-        let shelf = Arc::new(move |id, offset, count| own.as_ref()?.read_own(id, offset, count));
-        let bridge = Bridge::start(settings, exchange, shelf)
+    pub fn connect(
+        self,
+        exchange: Exchange,
+        read_recording: ReadRecording,
+    ) -> anyhow::Result<ClusterConnections> {
+        let Self { membership, settings, store_url: url, data_dir, register, .. } = self;
+        let nats = NatsBridge::start(settings, exchange, read_recording)
             .context("cannot connect to NATS (see cluster.nats_url)")?;
-        library.iter().for_each(|library| _ = library.abroad.set(bridge.files.clone()));
-        let ties = Ties {
-            node: membership.id,
-            incarnation: membership.incarnation,
-            url: store_url,
-            data_dir,
-            register,
-            bridge,
-        };
-        let (keeper, began) = (Keeper::start(plant.clone(), ties)?, Instant::now());
-        while census(&**plant).is_none() {
-            if began.elapsed() > HOME_PATIENCE {
-                tracing::warn!("no home answers yet, so players must wait");
-                break;
-            }
-        }
-        Ok(Attachment { _courier: Courier::start(spool, plant.clone())?, _keeper: keeper })
+        let Membership { id: node, incarnation, .. } = membership;
+        Ok(ClusterConnections { node, incarnation, url, data_dir, register, nats })
     }
 }
 
-/// It lets the node keep its number through restarts.
-fn own_id(path: &Path) -> anyhow::Result<Uuid> {
+/// The id is kept in a file, so that the node keeps its number through restarts.
+fn read_or_create_id(path: &Path) -> anyhow::Result<Uuid> {
     match std::fs::read_to_string(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             let id = uuid::Builder::from_random_bytes(random_bytes()?).into_uuid();
-            super::private_file::write_private(path, &format!("{id}\n"))?;
+            write_private(path, &format!("{id}\n"))?;
             Ok(id)
         }
         text => text?.trim().parse().ok().context("it is damaged; delete it to get a new one"),

@@ -1,13 +1,9 @@
-//! The `[cluster]` of the configuration file.
+//! The `[cluster]` table of the configuration file.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::queues::name_problem;
-use super::{Fault, table};
-use crate::cluster::Credentials;
+use crate::protocols::config::{InvalidValue, name_problem, table};
 use muster_model::Secret;
 
 table!(ClusterConfig {
@@ -22,7 +18,7 @@ table!(ClusterConfig {
 });
 
 impl ClusterConfig {
-    pub fn check(&self, has_store_url: bool) -> Result<(), Fault> {
+    pub fn check(&self, has_store_url: bool) -> Result<(), InvalidValue> {
         let (key, problem) = if self.nats_url.is_some() && !has_store_url {
             ("nats_url", "a cluster needs store.url too")
         } else if self.nats_certificate.is_some() != self.nats_key.is_some() {
@@ -34,15 +30,6 @@ impl ClusterConfig {
         } else {
             return Ok(());
         };
-        Err(Fault::new(key, problem).within("cluster"))
-    }
-
-    pub fn credentials(&self) -> Credentials {
-        Credentials {
-            requires_tls: self.nats_tls,
-            file: self.nats_credentials.clone(),
-            root_certificate: self.nats_root_certificate.clone(),
-            client_certificate: self.nats_certificate.clone().zip(self.nats_key.clone()),
-        }
+        Err(InvalidValue::new(key, problem).within("cluster"))
     }
 }

@@ -1,86 +1,58 @@
-//! Which protocols listen, and which listeners have TLS. The defaults depend on whether other hosts
-//! can reach the address that the server binds.
+//! Decides which protocols and ports are open. Defaults depend on whether `--bind` is public.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use serde::{Deserialize, Serialize};
+use clap::ValueEnum;
 
 use super::Config;
+use crate::protocols::Protocol;
+use crate::protocols::config::is_public;
+use crate::protocols::registration::{Port, PortKind, Registration};
 use muster_model::Game;
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Protocol {
-    Matrix,
-    Spring,
-    Angen,
-    Rlink,
-    Liveview,
-}
-
-/// What the command line decides of who can reach the server.
+/// The command-line options that decide who can reach the server.
 #[derive(Clone, Debug)]
 pub struct Exposure {
     pub bind: IpAddr,
-    /// In place of the key `protocols`.
+    /// Overrides the key `protocols`.
     pub protocols: Option<BTreeSet<Protocol>>,
-}
-
-impl Protocol {
-    const ALL: [Self; 5] = [Self::Matrix, Self::Spring, Self::Angen, Self::Rlink, Self::Liveview];
-}
-
-pub fn is_public(address: IpAddr) -> bool {
-    !address.to_canonical().is_loopback()
 }
 
 impl Config {
     /// Fills in every default that depends on the command line.
     pub fn exposed(&self, exposure: &Exposure) -> Self {
         let mut config = Self { is_public: is_public(exposure.bind), ..self.clone() };
+        let listed = exposure.protocols.clone().or(config.protocols.take());
         let mut protocols =
-            exposure.protocols.clone().or(config.protocols.take()).unwrap_or_else(|| {
-                let has_rlink = !self.withholds_rlink(exposure);
-                Protocol::ALL
-                    .into_iter()
-                    .filter(|&one| one != Protocol::Rlink || has_rlink)
-                    .collect()
-            });
+            listed.unwrap_or_else(|| Protocol::value_variants().iter().copied().collect());
+        self.objections(exposure).for_each(|(protocol, _)| _ = protocols.remove(&protocol));
         protocols.retain(|&protocol| config.has_port_for(protocol));
         config.protocols = Some(protocols);
-        config.angen.http_tls.get_or_insert(config.is_public);
-        config.liveview.tls.get_or_insert(config.is_public);
+        config.sections_mut().for_each(|section| section.set_exposure(is_public(exposure.bind)));
         config.admin.tls = Some(config.admin_has_tls());
         config
     }
 
-    /// Says what is off although the operator may expect it.
+    /// Logs each protocol, port and queue that is off although the operator may expect it.
     pub fn log_omissions(&self, exposure: &Exposure) {
-        if self.withholds_rlink(exposure) {
-            tracing::info!(
-                "rlink (Age of Empires II) is off on {}, since it cannot tell who is logging in; to serve it, set rlink.allowed_ids, or list rlink in --protocols or the key protocols",
-                exposure.bind
-            );
-        }
+        self.objections(exposure).for_each(|(_, reason)| tracing::info!("{reason}"));
         let config = self.exposed(exposure);
-        let ports = toml::Table::try_from(&self.ports).unwrap_or_default();
-        for (name, _) in ports.iter().filter(|(_, port)| port.as_integer() == Some(0)) {
+        for (&name, _) in self.ports.0.iter().filter(|&(_, &port)| port == 0) {
             if is_public(if name == "admin" { self.admin.bind } else { exposure.bind }) {
                 tracing::info!("ports.{name} is 0, so it is off");
             }
         }
         for queue in self.queues.iter().map(|queue| queue.rules(&[])) {
-            let needed = match queue.game {
-                _ if config.can_play(queue.game) => continue,
-                Game::Relay => "matrix, and spring or angen",
-                Game::Spring => "spring",
-                Game::Angen => "angen",
-                Game::Rlink => "rlink",
-            };
-            tracing::info!("the queue {:?} is off, since it needs {needed}", queue.name);
+            if !config.can_play(queue.game) {
+                let able = self.sections().filter(|(_, one)| one.games().contains(&queue.game));
+                let needed = Vec::from_iter(able.map(|(protocol, _)| protocol.name())).join(" or ");
+                let matrix = if queue.game == Game::Relay { "matrix, and " } else { "" };
+                tracing::info!(
+                    "the queue {:?} is off, since it needs {matrix}{needed}",
+                    queue.name
+                );
+            }
         }
     }
 
@@ -88,58 +60,56 @@ impl Config {
         self.protocols.as_ref().is_none_or(|listed| listed.contains(&protocol))
     }
 
-    /// `None` if the listener is off.
-    pub fn port_of(&self, protocol: Protocol, port: u16) -> Option<u16> {
-        (self.is_on(protocol) && self.opens(port)).then_some(port)
+    pub fn sections_on(&self) -> impl Iterator<Item = &dyn Registration> {
+        self.sections().filter(|&(protocol, _)| self.is_on(protocol)).map(|(_, section)| section)
+    }
+
+    /// The TCP listeners that are open, with their numbers. Shards refer to them by position.
+    pub fn listeners(&self) -> Vec<(Port, u16)> {
+        let ports = self.sections_on().flat_map(Registration::ports);
+        let tcp = ports.filter(|port| port.kind != PortKind::Other);
+        tcp.filter_map(|port| Some((port, self.open_port(port.name)?))).collect()
+    }
+
+    /// `None` if the port is unset or off. Port 0 lets the kernel choose on loopback. Elsewhere it
+    /// means off, since players could not find that port.
+    pub fn open_port(&self, name: &str) -> Option<u16> {
+        self.ports.0.get(name).copied().filter(|&port| port != 0 || !self.is_public)
     }
 
     pub fn admin_has_tls(&self) -> bool {
         self.admin.tls.unwrap_or(is_public(self.admin.bind))
     }
 
-    /// Whether any listener shows the certificate of `[tls]`.
+    /// Whether any listener uses the certificate of `[tls]`.
     pub fn needs_certificate(&self) -> bool {
-        self.has_lobby_protocol()
-            || self.is_on(Protocol::Liveview) && self.liveview.tls == Some(true)
-            || self.admin_has_tls()
+        let mut ports = self.sections_on().flat_map(Registration::ports);
+        ports.any(|port| port.kind == PortKind::Tls) || self.admin_has_tls()
     }
 
     pub(super) fn can_play(&self, game: Game) -> bool {
-        match game {
-            Game::Relay => self.is_on(Protocol::Matrix) && self.has_lobby_protocol(),
-            Game::Spring => self.is_on(Protocol::Spring),
-            Game::Angen => self.is_on(Protocol::Angen),
-            Game::Rlink => self.is_on(Protocol::Rlink),
-        }
+        self.has_clients_for(game) && (game != Game::Relay || self.is_on(Protocol::Matrix))
     }
 
-    pub(super) fn has_lobby_protocol(&self) -> bool {
-        self.is_on(Protocol::Spring) || self.is_on(Protocol::Angen)
+    pub(super) fn has_clients_for(&self, game: Game) -> bool {
+        self.sections_on().any(|section| section.games().contains(&game))
     }
 
-    /// `ports.rlink` is no request for RLink: it may have been moved only to free port 443.
-    fn withholds_rlink(&self, exposure: &Exposure) -> bool {
-        let is_configured =
-            self.rlink.is_configured() || self.ports.rlink_plain.is_some_and(|port| port != 0);
+    /// The protocols that stay off because the address is public and none are listed, with why.
+    fn objections(&self, exposure: &Exposure) -> impl Iterator<Item = (Protocol, String)> {
         let is_listed = exposure.protocols.is_some() || self.protocols.is_some();
-        is_public(exposure.bind) && !is_listed && !is_configured
+        let sections = self.sections().filter(move |_| is_public(exposure.bind) && !is_listed);
+        sections.filter_map(|(protocol, section)| {
+            Some((protocol, section.public_objection(exposure.bind, &self.ports.0)?))
+        })
     }
 
     fn has_port_for(&self, protocol: Protocol) -> bool {
-        let ports = &self.ports;
-        let own: &[Option<u16>] = match protocol {
-            Protocol::Matrix => &[Some(ports.matrix)],
-            Protocol::Spring => &[Some(ports.spring), Some(ports.spring_tls)],
-            Protocol::Angen => &[Some(ports.angen), ports.angen_plain, Some(ports.angen_http)],
-            Protocol::Rlink => &[Some(ports.rlink), ports.rlink_plain],
-            Protocol::Liveview => &[Some(ports.liveview)],
-        };
-        own.iter().flatten().any(|&port| self.opens(port))
-    }
-
-    /// Port 0 lets the kernel choose on loopback. Elsewhere it means off, since players could not
-    /// find that port.
-    fn opens(&self, port: u16) -> bool {
-        port != 0 || !self.is_public
+        let is_open =
+            |port: &Port| port.kind != PortKind::Other && self.open_port(port.name).is_some();
+        match self.sections().find(|&(other, _)| other == protocol) {
+            Some((_, section)) => section.ports().iter().any(is_open),
+            None => self.open_port("matrix").is_some(),
+        }
     }
 }

@@ -1,24 +1,25 @@
-//! Reads the file and the environment, and says where a mistake is.
+//! Loads the configuration from its file and the environment, and locates mistakes in it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use toml::de::{DeTable, DeValue};
 
 use super::Config;
+use crate::protocols::config::InvalidValue;
 use crate::store::hide_password;
 use muster_model::Secret;
 use muster_wire::text::decode_unicode;
 
-/// Of Jaro and Winkler's measure, below which a suggestion would be a guess.
+/// The least Jaro-Winkler similarity at which a key is suggested.
 const LIKENESS_MIN: f64 = 0.8;
 
 type Override = (&'static str, fn(&mut Config, Secret));
 
-/// Each can also be given as a file's path, with `_FILE` after its name.
+/// Environment variables that override secrets. `NAME_FILE` names a file that holds the value.
 const OVERRIDES: &[Override] = &[
     ("MUSTER_ADMIN_TOKEN", |config, secret| config.admin.token = Some(secret)),
     ("MUSTER_NATS_URL", |config, secret| config.cluster.nats_url = Some(secret)),
-    ("MUSTER_PRODUCER_PASSWORD", |config, secret| config.liveview.set_first_password(secret)),
     ("MUSTER_STORE_URL", |config, secret| config.store.url = Some(secret)),
 ];
 
@@ -29,23 +30,7 @@ pub struct ConfigError {
     problem: String,
 }
 
-/// A value that is well formed and still will not do.
-#[derive(Debug)]
-pub struct Fault {
-    /// Keys and indices, with dots between.
-    at: String,
-    text: String,
-}
-
-impl Fault {
-    pub fn new(at: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { at: at.into(), text: text.into() }
-    }
-
-    pub fn within(self, table: &str) -> Self {
-        Self { at: format!("{table}.{}", self.at), text: format!("{table}: {}", self.text) }
-    }
-
+impl InvalidValue {
     fn describe(self, file: &str) -> String {
         match self.offset(file) {
             Some(offset) => {
@@ -55,7 +40,7 @@ impl Fault {
         }
     }
 
-    /// Within a table, that of the first key that the problem names.
+    /// Finds the value at fault. If that is a table, finds the first key that the text names.
     fn offset(&self, file: &str) -> Option<usize> {
         let root = DeTable::parse(file).ok()?;
         let (mut value, mut offset) = (&DeValue::Table(root.into_inner()), None);
@@ -73,29 +58,31 @@ impl Fault {
 }
 
 impl Config {
-    /// With no path, the defaults. The environment's secrets replace the file's.
+    /// With no path, returns the defaults. Secrets in the environment override those in the file.
     pub fn load(path: Option<&Path>) -> Result<Self, ConfigError> {
         Self::load_both(path).map(|(config, _)| config)
     }
 
-    /// What `load` gives, but without the environment's secrets.
+    /// Returns the whole configuration as TOML, with its secrets hidden.
     pub fn effective_text(path: &Path) -> anyhow::Result<String> {
         let (_, mut plain) = Self::load_both(Some(path))?;
         plain.store.url = plain.store.url.map(|url| Secret::new(hide_password(url.text())));
         plain.cluster.nats_url =
             plain.cluster.nats_url.map(|urls| Secret::new(hide_logins(urls.text())));
-        for secret in plain.admin.token.iter_mut().chain(plain.liveview.passwords_mut()) {
-            *secret = Secret::new("***");
-        }
-        let set = OVERRIDES.iter().filter(|(name, _)| !matches!(read_secret(name), Ok(None)));
-        let notes = set.map(|(name, _)| format!("# {name} is set, and is not shown.\n"));
+        let hide = |secret: &mut Secret| *secret = Secret::new("***");
+        plain.admin.token.iter_mut().for_each(hide);
+        plain.sections_mut().flat_map(|section| section.secrets_mut()).for_each(hide);
+        let variables = plain.sections().filter_map(|(_, section)| section.secret_variable());
+        let variables = BTreeSet::from_iter(variables.chain(OVERRIDES.iter().map(|one| one.0)));
+        let set = variables.into_iter().filter(|name| !matches!(read_secret(name), Ok(None)));
+        let notes = set.map(|name| format!("# {name} is set, and is not shown.\n"));
         Ok(String::from_iter(notes) + &toml::to_string(&plain)?)
     }
 
     /// Ignores the environment.
     pub fn parse(text: &str) -> Result<Self, String> {
         let config = decode(text)?;
-        config.check().map_err(|fault| fault.describe(text)).map(|()| config)
+        config.check().map_err(|invalid| invalid.describe(text)).map(|()| config)
     }
 
     fn load_both(path: Option<&Path>) -> Result<(Self, Self), ConfigError> {
@@ -106,7 +93,11 @@ impl Config {
             for (name, apply) in OVERRIDES {
                 read_secret(name)?.into_iter().for_each(|secret| apply(&mut config, secret));
             }
-            config.check().map_err(|fault| fault.describe(&text))?;
+            for section in config.sections_mut() {
+                let secret = section.secret_variable().map(read_secret).transpose()?.flatten();
+                secret.into_iter().for_each(|secret| section.set_secret(secret));
+            }
+            config.check().map_err(|invalid| invalid.describe(&text))?;
             Ok((config, plain))
         };
         load().map_err(|problem| ConfigError { path: path.map(Path::to_owned), problem })
@@ -134,9 +125,9 @@ fn read_secret(name: &str) -> Result<Option<Secret>, String> {
 }
 
 fn decode(text: &str) -> Result<Config, String> {
-    // Or a value of several lines would depend on the editor.
+    // Otherwise a value of several lines would depend on the editor's line ends.
     let text = text.replace("\r\n", "\n");
-    // The library's own report quotes the line, and any line may hold a secret.
+    // The toml crate's own report quotes the line, and any line may hold a secret.
     toml::from_str(&text).map_err(|error| {
         let place = error.span().map(|span| describe_place(&text, span.start));
         let (problem, hint) = (hide_value(error.message()), suggest(error.message()));
@@ -144,7 +135,7 @@ fn decode(text: &str) -> Result<Config, String> {
     })
 }
 
-/// The line and column, and the key with which that line starts.
+/// Returns the line and column, and the key with which that line starts.
 fn describe_place(text: &str, offset: usize) -> String {
     let before = &text[..text.floor_char_boundary(offset)];
     let start = before.rfind('\n').map_or(0, |end| end + 1);
@@ -164,7 +155,7 @@ fn hide_value(message: &str) -> String {
     }
 }
 
-/// A login may be a token with no colon, and may hold a comma or an `@` that should be escaped.
+/// Hides the login of each URL. It may be a bare token, or hold an unescaped comma or `@`.
 fn hide_logins(urls: &str) -> String {
     let hide = |part: &str| match part.ends_with('@') {
         true => format!("{}***@", part.find("://").map_or("", |start| &part[..start + 3])),
@@ -173,7 +164,7 @@ fn hide_logins(urls: &str) -> String {
     urls.split_inclusive('@').map(hide).collect()
 }
 
-/// For serde's complaints of an unknown key or value, which quote it and then those that would do.
+/// Makes a hint from serde's error for an unknown key or value, which lists the valid ones.
 fn suggest(message: &str) -> Option<String> {
     let mut quoted = message.strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
     let given = quoted.next()?.to_lowercase().replace('-', "_");

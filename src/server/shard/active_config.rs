@@ -1,65 +1,52 @@
-//! What the configuration comes to. A reload makes a new plan, and every shard takes it up.
+//! The configuration in force and what is derived from it. A reload replaces all of it.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-
-use super::assembly::Membership;
-use super::config::{Config, RelayConfig};
-use super::game_certificate::GameCertificates;
-use super::library::DiskLibrary;
-use crate::protocols::liveview::{self, Library};
-use crate::protocols::{Gate, RoomAddress, rlink};
+use crate::protocols::recordings::RecordingStore;
+use crate::protocols::{AddressLimits, RoomAddress, SharedSettings};
+use crate::server::cluster::Membership;
+use crate::server::config::{Config, RelayConfig};
 use muster_engine::{AddressCounts, AddressKeys, AddressRates, TlsIdentity};
 use muster_model::{Node, Rules};
-use muster_wire::matrix::Grant;
 
-/// What stays the same through reloads.
+/// The values that no reload changes.
 #[derive(Debug)]
-pub struct Fixtures {
+pub struct NodeConstants {
     pub shard_count: usize,
     pub hash_threads: usize,
     pub matrix_port: u16,
     pub tls: TlsIdentity,
-    /// `None` if RLink is off.
-    pub game_certificates: Option<GameCertificates>,
+
     pub server_id: uuid::Uuid,
-    pub library: Option<Arc<DiskLibrary>>,
-    pub injected_grant: Option<Grant>,
+    pub recordings: Option<Arc<dyn RecordingStore>>,
     pub address_key: [u8; 16],
     pub matrix_key: [u8; 16],
-    pub cloud_key: [u8; 16],
+    pub signing_key: [u8; 16],
     pub tables: AddressTables,
     pub membership: Option<Membership>,
-    /// The regions of the game relays that did not answer their last probe.
-    pub silent_relays: Mutex<BTreeSet<Arc<str>>>,
 }
 
-/// What each address holds and owes. A plan gives them their limits.
+/// The usage of each address. It outlasts reloads, which change only the limits.
 #[derive(Debug)]
 pub struct AddressTables {
     matrix: AddressCounts,
     connections: AddressCounts,
-    strangers: AddressCounts,
-    downloads: AddressCounts,
+    unauthenticated: AddressCounts,
+
     registrations: AddressRates,
     requests: AddressRates,
     messages: AddressRates,
-    searches: AddressRates,
 }
 
 #[derive(Debug)]
-pub struct Plan {
+pub struct ActiveConfig {
     pub config: Config,
-    pub fixtures: Arc<Fixtures>,
+    pub constants: Arc<NodeConstants>,
     pub rules: Rules,
-    pub gate: Gate,
-    pub room_address: RoomAddress,
+    pub shared: Arc<SharedSettings>,
     pub matrix: muster_matrix::Settings,
-    pub rlink: Arc<rlink::Settings>,
-    pub liveview: Arc<liveview::Settings>,
 }
 
 impl AddressTables {
@@ -70,23 +57,28 @@ impl AddressTables {
         Self {
             matrix: counts(),
             connections: counts(),
-            strangers: counts(),
-            downloads: counts(),
+            unauthenticated: counts(),
+
             registrations: rates(3600),
             requests: rates(60),
             messages: rates(10),
-            searches: rates(60),
         }
     }
 }
 
-impl Plan {
-    pub fn new(config: Config, fixtures: Arc<Fixtures>) -> Self {
-        let (limits, tables) = (&config.limits, &fixtures.tables);
-        let keys = &AddressKeys::new(fixtures.address_key, &limits.exempt_addresses);
-        let gate = Gate {
+impl ActiveConfig {
+    pub fn new(
+        config: Config,
+        constants: Arc<NodeConstants>,
+        silent_relays: BTreeSet<Arc<str>>,
+    ) -> Self {
+        let (limits, tables) = (&config.limits, &constants.tables);
+        let keys = &AddressKeys::new(constants.address_key, &limits.exempt_addresses);
+        let per_address = AddressLimits {
             connections: tables.connections.with_limit(keys, limits.connections_per_address.get()),
-            strangers: tables.strangers.with_limit(keys, limits.unauthenticated_per_address.get()),
+            unauthenticated: tables
+                .unauthenticated
+                .with_limit(keys, limits.unauthenticated_per_address.get()),
             registrations: tables
                 .registrations
                 .with_count(keys, limits.registrations_per_address_per_hour.get()),
@@ -97,55 +89,33 @@ impl Plan {
                 .messages
                 .with_count(keys, limits.messages_per_address_in_ten_seconds()),
         };
-        let room_address = room_address(&config, fixtures.matrix_port);
+        let room_address = room_address(&config, constants.matrix_port);
         let buffer_bytes_max = (limits.buffer_megabytes.get() as usize) << 20;
         let matrix = muster_matrix::Settings {
-            key: fixtures.matrix_key,
+            key: constants.matrix_key,
             game_port: room_address.port,
             connections_max: limits.matrix_connections.get() as usize,
             per_address: tables.matrix.with_limit(keys, limits.connections_per_address.get()),
             per_connection: Default::default(),
             buffer_bytes_max,
             flush_interval: Duration::from_millis(config.rooms.flush_millis.into()),
-            injected: fixtures.injected_grant,
         };
-        let game_relays = config.rlink.relays(&fixtures.silent_relays.lock());
-        let rlink = Arc::new(rlink::Settings {
-            server_id: fixtures.server_id,
-            root_certificate: fixtures
-                .game_certificates
-                .as_ref()
-                .map(|own| own.root.clone())
-                .unwrap_or_default(),
-            cloud_key: fixtures.cloud_key,
-            public_host: room_address.host.clone(),
-            queues: config.rlink.queues(&game_relays),
-            relays: game_relays,
-            has_own_queues: config.rlink.has_own_queues(),
-            catalogues: config.rlink.catalogues(),
-            translate_invitation_reply: config.rlink.translate_invitation_reply,
-            aliases: config.rlink.aliases(),
-            ladders: config.rlink.ladders(),
-            requests_per_minute: config.rlink.requests_per_minute.get(),
-            game_message_as_array: config.rlink.game_message_as_array,
-            gate: gate.clone(),
-        });
-        let liveview = Arc::new(config.liveview.settings(
-            fixtures.library.clone().map(|library| library as Arc<dyn Library>),
-            gate.clone(),
-            tables.searches.with_count(keys, config.liveview.searches_per_address_per_minute.get()),
-            tables.downloads.with_limit(keys, config.liveview.downloads_per_address.get()),
-        ));
-        Self {
-            rules: rules(&config, &fixtures, &room_address, &rlink.relays),
-            gate,
+        let shared = Arc::new(SharedSettings {
+            sections: config.clone_sections(),
+            node_name: config.node_name.clone(),
+            limits: limits.clone(),
+            per_address,
+            address_keys: keys.clone(),
             room_address,
-            matrix,
-            rlink,
-            liveview,
-            config,
-            fixtures,
-        }
+            tls: constants.tls.clone(),
+            server_id: constants.server_id,
+            signing_key: constants.signing_key,
+            recordings: constants.recordings.clone(),
+            silent_relays,
+        });
+        let mut rules = rules(&config, &constants, &shared);
+        config.sections().for_each(|(_, section)| section.set_rules(&mut rules));
+        Self { rules, shared, matrix, config, constants }
     }
 }
 
@@ -164,13 +134,13 @@ fn room_address(config: &Config, matrix_port: u16) -> RoomAddress {
     }
 }
 
-fn node(config: &Config, fixtures: &Fixtures, rooms: &RoomAddress) -> Node {
+fn node(config: &Config, constants: &NodeConstants, rooms: &RoomAddress) -> Node {
     let alone = Node {
         name: config.node_name.as_str().into(),
-        shard_count: fixtures.shard_count,
+        shard_count: constants.shard_count,
         ..Node::default()
     };
-    let Some(Membership { id, host, .. }) = &fixtures.membership else { return alone };
+    let Some(Membership { id, host, .. }) = &constants.membership else { return alone };
     let address = Some(RoomAddress::join(rooms.host.as_ref().unwrap_or(host), rooms.port).into());
     Node {
         id: *id,
@@ -181,17 +151,12 @@ fn node(config: &Config, fixtures: &Fixtures, rooms: &RoomAddress) -> Node {
     }
 }
 
-fn rules(
-    config: &Config,
-    fixtures: &Fixtures,
-    rooms: &RoomAddress,
-    game_relays: &[rlink::Relay],
-) -> Rules {
+fn rules(config: &Config, constants: &NodeConstants, shared: &SharedSettings) -> Rules {
     Rules {
-        queues: config.queue_rules_on(game_relays),
-        node: node(config, fixtures, rooms),
-        // Two for each thread, so that none idles while an answer travels.
-        hashes_at_once: (2 * fixtures.hash_threads).max(1),
+        queues: config.queue_rules_avoiding(&shared.silent_relays),
+        node: node(config, constants, &shared.room_address),
+        // Two for each thread, so that no thread idles while its last answer is on the way.
+        hashes_at_once: (2 * constants.hash_threads).max(1),
         login_queue: config.limits.login_queue.get() as usize,
         room_ticket_life: config.rooms.ticket_seconds.duration(),
         empty_room_life: config.rooms.empty_seconds.duration(),
@@ -203,6 +168,6 @@ fn rules(
         dodge_memory: config.matchmaking.dodge_memory_seconds.duration(),
         records_arrivals: config.matchmaking.record_arrivals,
         throttle: config.limits.throttle_rules(),
-        platforms: config.rlink.platform_rules(),
+        platforms: Default::default(),
     }
 }

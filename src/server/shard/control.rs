@@ -1,6 +1,6 @@
-//! Reads, reloads and winds down a running server. Each call waits for the shards, and so is for
-//! another thread.
+//! Lets other threads read, reload and stop the shards. Each call blocks until they answer.
 
+use std::any::Any;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,46 +8,51 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, ensure};
 use parking_lot::Mutex;
 
-use super::config::Config;
-use super::errands::Errands;
+use super::active_config::ActiveConfig;
+use super::event_loop::ServerShard;
 use super::home::Home;
-use super::lanes::HOME_SHARD;
-use super::plan::Plan;
-use super::resumption::Resumption;
-use super::shard::ServerShard;
+use super::resume::ResumeState;
+use super::tasks::TaskQueues;
 use crate::admin::{Operator, Reading};
-use crate::protocols::liveview::LiveView;
+use crate::protocols::registration::RunningServer;
+use crate::protocols::web::{WebFront, WebHandler};
+use crate::protocols::{SavedState, SharedSettings};
+use crate::server::cluster::home_lanes::HOME_SHARD;
+use crate::server::config::Config;
 use muster_engine::{Io, Shard, TlsIdentity};
 use muster_model::{Mandate, OperatorCommand};
 
-/// A shard that takes longer over an errand is taken to have stalled.
-const PATIENCE: Duration = Duration::from_secs(10);
-/// For the last recordings. Any that take longer are catalogued at the next start.
-const RECORDER_PATIENCE: Duration = Duration::from_secs(10);
+/// A shard that takes longer over a task counts as stalled.
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a stop waits for recordings. The next start catalogues any that take longer.
+const RECORDER_TIMEOUT: Duration = Duration::from_secs(10);
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 #[derive(Debug)]
 pub struct Control {
     pub operator: Operator,
-    pub(super) errands: Errands,
-    plan: Mutex<Arc<Plan>>,
-    /// Held for the whole of a reload.
+    pub(super) tasks: TaskQueues,
+    active: Mutex<Arc<ActiveConfig>>,
+    /// Locked for the whole of a reload.
     reloading: Mutex<()>,
 }
 
 impl Control {
-    pub(super) fn new(plan: Arc<Plan>, operator: Operator, errands: Errands) -> Self {
-        Self { operator, errands, plan: Mutex::new(plan), reloading: Mutex::default() }
+    pub(in crate::server) fn new(
+        active: Arc<ActiveConfig>,
+        operator: Operator,
+        tasks: TaskQueues,
+    ) -> Self {
+        Self { operator, tasks, active: Mutex::new(active), reloading: Mutex::default() }
     }
 
-    pub(super) fn plan(&self) -> Arc<Plan> {
-        self.plan.lock().clone()
+    pub(in crate::server) fn active(&self) -> Arc<ActiveConfig> {
+        self.active.lock().clone()
     }
 
-    pub fn readings(&self, patience: Duration) -> Vec<Option<Reading>> {
+    pub fn readings(&self, timeout: Duration) -> Vec<Option<Reading>> {
         let asked_at = Instant::now();
-        self.errands
-            .run_everywhere(patience, move |shard, io| shard.reading(io, asked_at.elapsed()))
+        self.tasks.run_everywhere(timeout, move |shard, io| shard.reading(io, asked_at.elapsed()))
     }
 
     /// Changes nothing if it fails. Returns the keys whose change must wait for a restart.
@@ -57,57 +62,59 @@ impl Control {
         config: &Config,
         tls: Option<&TlsIdentity>,
     ) -> anyhow::Result<Vec<String>> {
-        let (_only, old) = (self.reloading.lock(), self.plan());
-        let (config, held) = config.in_place_of(&old.config)?;
-        ensure!(self.readings(PATIENCE).iter().all(Option::is_some), "a shard has stalled");
+        let (_only, old) = (self.reloading.lock(), self.active());
+        let (config, deferred) = config.merge_for_reload(&old.config)?;
+        ensure!(self.readings(TIMEOUT).iter().all(Option::is_some), "a shard has stalled");
         self.operator.ask(by, OperatorCommand::OpenLadders(config.ladder_rules()))?;
 
-        let plan = Plan::new(config, old.fixtures.clone());
-        tls.into_iter().for_each(|tls| plan.fixtures.tls.replace(tls));
-        self.apply(plan);
-        Ok(held)
+        let active =
+            ActiveConfig::new(config, old.constants.clone(), old.shared.silent_relays.clone());
+        tls.into_iter().for_each(|tls| active.constants.tls.replace(tls));
+        self.apply(active);
+        Ok(deferred)
     }
 
-    /// Takes the regions of the game relays that do not answer, for new lobbies and matches to avoid.
-    pub fn avoid_relays(&self, silent: BTreeSet<Arc<str>>) {
-        let (_only, old) = (self.reloading.lock(), self.plan());
-        *old.fixtures.silent_relays.lock() = silent;
-        self.apply(Plan::new(old.config.clone(), old.fixtures.clone()));
+    fn apply(&self, active: ActiveConfig) {
+        let active = Arc::new(active);
+        *self.active.lock() = active.clone();
+        self.tasks.run_everywhere(TIMEOUT, move |shard, io| shard.reconfigure(io, &active));
     }
 
-    fn apply(&self, plan: Plan) {
-        let plan = Arc::new(plan);
-        *self.plan.lock() = plan.clone();
-        self.errands.run_everywhere(PATIENCE, move |shard, io| shard.reconfigure(io, &plan));
-    }
-
-    /// No room opens here from now on. Returns how long those that are open have.
+    /// Stops new rooms from opening on this node. Returns how long open rooms may go on.
     pub fn drain(&self) -> Duration {
-        let time = Duration::from_secs(self.plan().config.stop.drain_seconds.into());
+        let time = Duration::from_secs(self.active().config.stop.drain_seconds.into());
         self.at_first_shard(move |shard, io| shard.drain(io.now, time));
         time
     }
 
     pub fn has_rooms(&self) -> bool {
-        self.errands
-            .run_everywhere(PATIENCE, |shard, _| shard.room_count())
+        self.tasks
+            .run_everywhere(TIMEOUT, |shard, _| shard.room_count())
             .into_iter()
             .flatten()
             .any(|count| count > 0)
     }
 
-    /// Closes every connection and recording, and on the home its rooms; the home closes another
-    /// node's when the link ends. A server on its own returns what its next run needs to go on.
-    pub fn wind_down(&self) -> anyhow::Result<Option<Resumption>> {
-        let node = self.plan().rules.node.id;
+    /// Closes every connection and recording, and the rooms if this node is the home. Outside a
+    /// cluster, returns the state that the next start resumes from.
+    pub fn wind_down(&self) -> anyhow::Result<Option<ResumeState>> {
+        let node = self.active().rules.node.id;
         self.at_home(move |home| home.world.close_rooms(node));
         let world = node.is_alone().then(|| self.at_home(|home| home.world.hand_on()));
-        let sessions = self.errands.run_everywhere(PATIENCE, |shard, io| {
+        let mut fronts = SavedState::new();
+        let stop = |shard: &mut ServerShard, io: &mut Io| {
+            let mut saved = SavedState::new();
             shard.stop(io);
-            shard.fronts.rlink.site.pack_sessions()
-        });
-        let (deadline, mut idle_count) = (Instant::now() + RECORDER_PATIENCE, 0);
-        // Twice running, since a recording that is just being opened shows nowhere.
+            shard.fronts.iter().for_each(|front| front.save(&mut saved));
+            saved
+        };
+        for (key, records) in
+            self.tasks.run_everywhere(TIMEOUT, stop).into_iter().flatten().flatten()
+        {
+            fronts.entry(key).or_default().extend(records);
+        }
+        let (deadline, mut idle_count) = (Instant::now() + RECORDER_TIMEOUT, 0);
+        // The recorder must be idle twice in a row, since it seems idle while it opens a file.
         while idle_count < 2 && Instant::now() < deadline {
             let is_idle = self
                 .at_first_shard(|shard, _| shard.recorder.as_ref().is_none_or(|one| one.is_idle()));
@@ -119,19 +126,21 @@ impl Control {
             .zip(self.at_home(|home| home.world.clock()))
             .context("the home shard has stalled")?;
         let return_by =
-            stopped_at + Duration::from_secs(self.plan().config.stop.resume_seconds.into());
-        Ok(Some(Resumption::new(
-            return_by,
-            world,
-            sessions.into_iter().flatten().flatten().collect(),
-        )))
+            stopped_at + Duration::from_secs(self.active().config.stop.resume_seconds.into());
+        Ok(Some(ResumeState::new(return_by, world, fronts)))
     }
 
-    pub fn at_live_view<T: Send + 'static>(
+    /// Runs `work` on the first shard's handler of this type. `None` if that shard has stalled.
+    pub fn at_handler<H: WebHandler, T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut LiveView) -> T + Send + 'static,
+        work: impl FnOnce(&mut H) -> T + Send + 'static,
     ) -> Option<T> {
-        self.at_first_shard(|shard, _| work(&mut shard.fronts.liveview.site))
+        self.at_first_shard(|shard, _| {
+            let mut fronts = shard.fronts.iter_mut().map(|front| &mut **front as &mut dyn Any);
+            fronts
+                .find_map(|front| front.downcast_mut::<WebFront<H>>())
+                .map(|front| work(&mut front.handler))
+        })?
     }
 
     /// `None` if this node is not the home, or its first shard has stalled.
@@ -142,11 +151,22 @@ impl Control {
         self.at_first_shard(|shard, io| shard.home_at(io).map(work)).flatten()
     }
 
-    /// `None` if that has stalled.
+    /// `None` if the first shard has stalled.
     pub(super) fn at_first_shard<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut ServerShard, &mut Io) -> T + Send + 'static,
     ) -> Option<T> {
-        self.errands.send(HOME_SHARD, work).recv_timeout(PATIENCE).ok()
+        self.tasks.send(HOME_SHARD, work).recv_timeout(TIMEOUT).ok()
+    }
+}
+
+impl RunningServer for Control {
+    fn settings(&self) -> Arc<SharedSettings> {
+        self.active().shared.clone()
+    }
+
+    fn avoid_relays(&self, silent: BTreeSet<Arc<str>>) {
+        let (_only, old) = (self.reloading.lock(), self.active());
+        self.apply(ActiveConfig::new(old.config.clone(), old.constants.clone(), silent));
     }
 }

@@ -1,100 +1,100 @@
-//! Everything that runs on one core, and the order in which it runs.
+//! One shard's state, and the order in which its parts run in each turn.
 
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 use rustc_hash::FxHashMap;
 
-use super::errands::Errand;
-use super::fronts::{self, Fronts};
+use super::active_config::ActiveConfig;
 use super::home::Home;
 use super::home_slot::HomeSlot;
-use super::lanes::{Delivery, HOME_SHARD, Lanes, Stamp, Upward};
-use super::plan::Plan;
-use super::uplink::Uplink;
+use super::tasks::ShardTask;
 use crate::admin::Reading;
 use crate::protocols::relay::Relay;
 use crate::protocols::{Context, Front};
+use crate::server::cluster::home_lanes::{FromHome, HOME_SHARD, HomeLanes, Stamp, ToHome};
+use crate::server::cluster::home_link::HomeLink;
 use crate::store::recorder::Recorder;
 use muster_engine::{Event, Io, Shard, TlsIdentity, earliest};
 use muster_matrix::Endpoint;
 use muster_model::{Input, NodeId, Pools, Refusal, RoomOrder};
 
-struct Door {
-    name: &'static str,
-    front: u8,
+#[derive(Clone)]
+pub struct OpenListener {
+    pub name: &'static str,
+    /// The number of the front that serves its connections.
+    pub front: u8,
     /// Set if it has TLS from the first byte.
-    tls: Option<TlsIdentity>,
-    open_count: usize,
+    pub tls: Option<TlsIdentity>,
+    pub open_count: usize,
 }
 
 pub struct ServerShard {
-    matrix: Endpoint<Relay>,
-    pub(super) fronts: Fronts,
-    /// One for each listener.
-    doors: Vec<Door>,
+    pub matrix: Endpoint<Relay>,
+    /// Indexed by `ConnectionId::front`.
+    pub(super) fronts: Vec<Box<dyn Front>>,
+    /// The index of the front that gets the events of rooms.
+    room_observer: Option<usize>,
+    listeners: Vec<OpenListener>,
     /// The listener of each stream that was admitted, by the stream's index.
     streams: FxHashMap<usize, u8>,
     streams_max: usize,
-    /// With the stamp of the home that opened them.
+    /// The pairing pools, with the stamp of the home that opened them.
     pools: (Stamp, Pools),
-    /// This and the next are used on the first shard only.
-    pub(super) home_slot: HomeSlot,
-    pub(super) recorder: Option<Recorder>,
-    pub(super) lanes: Lanes,
-    errands: Receiver<Errand>,
-    pub(super) to_home: Vec<Input>,
-    uplink: Uplink,
-    /// Set on the first shard once the node drains.
+    /// Empty except on the first shard.
+    pub(in crate::server) home_slot: HomeSlot,
+    /// Only on the first shard.
+    pub(in crate::server) recorder: Option<Recorder>,
+    pub(super) lanes: HomeLanes,
+    tasks: Receiver<ShardTask>,
+    pub(in crate::server) to_home: Vec<Input>,
+    home_link: HomeLink,
+    /// Only on the first shard, while the node drains.
     stop_at: Option<Instant>,
     is_stopped: bool,
 }
 
 impl ServerShard {
-    pub(super) fn new(
-        plan: &Plan,
+    pub(in crate::server) fn new(
+        active: &ActiveConfig,
         matrix: Endpoint<Relay>,
-        fronts: Fronts,
-        lanes: Lanes,
-        errands: Receiver<Errand>,
+        fronts: Vec<Box<dyn Front>>,
+        listeners: Vec<OpenListener>,
+        lanes: HomeLanes,
+        tasks: Receiver<ShardTask>,
     ) -> Self {
-        let door = |listener: fronts::Listener| Door {
-            name: listener.name,
-            front: listener.front,
-            tls: listener.identity(plan),
-            open_count: 0,
-        };
         Self {
             matrix,
+            room_observer: fronts.iter().position(|front| front.observes_rooms()),
             fronts,
-            doors: fronts::listeners(&plan.config).into_iter().map(door).collect(),
+            listeners,
             streams: FxHashMap::default(),
-            streams_max: streams_max(plan),
+            streams_max: streams_max(active),
             pools: Default::default(),
             home_slot: HomeSlot::default(),
             recorder: None,
             lanes,
-            errands,
+            tasks,
             to_home: Vec::new(),
-            uplink: Uplink::new(plan.rules.node.id),
+            home_link: HomeLink::new(active.rules.node.id),
             stop_at: None,
             is_stopped: false,
         }
     }
 
-    pub(super) fn reconfigure(&mut self, io: &mut Io, plan: &Plan) {
+    pub(super) fn reconfigure(&mut self, io: &mut Io, active: &ActiveConfig) {
         if self.is_stopped {
             return;
         }
-        self.streams_max = streams_max(plan);
-        io.streams.backlog_bytes_max = plan.config.limits.tcp_backlog_bytes.get() as usize;
-        self.matrix.settings = plan.matrix.clone();
-        self.matrix.game.bytes_per_second = plan.config.rooms.bytes_per_second.get().into();
-        self.fronts.reconfigure(plan);
-        self.home_at(io).into_iter().for_each(|home| home.world.set_rules(plan.rules.clone()));
+        self.streams_max = streams_max(active);
+        io.streams.backlog_bytes_max = active.config.limits.tcp_backlog_bytes.get() as usize;
+        self.matrix.settings = active.matrix.clone();
+        self.matrix.game.bytes_per_second = active.config.rooms.bytes_per_second.get().into();
+        self.fronts.iter_mut().for_each(|front| front.reconfigure(&active.shared));
+        self.home_at(io).into_iter().for_each(|home| home.world.set_rules(active.rules.clone()));
     }
 
-    /// With its time brought up to date.
+    /// Returns the home, if it is here, with its clock brought up to date.
     pub(super) fn home_at(&mut self, io: &Io) -> Option<&mut Home> {
         let home = self.home_slot.home.as_mut()?;
         home.advance(io);
@@ -110,13 +110,13 @@ impl ServerShard {
             self.matrix.game.full_count(),
         ];
         counters.add("mailbox_full", full_counts.iter().sum());
-        let streams = self.doors.iter().map(|door| (door.name, door.open_count));
+        let streams = self.listeners.iter().map(|listener| (listener.name, listener.open_count));
         Reading {
             lag,
             cpu: io.cpu_time(),
             traffic: io.total_traffic(),
             connections: streams.chain([("matrix", self.matrix.connection_count())]).collect(),
-            latency: self.uplink.latency,
+            latency: self.home_link.latency,
             counters,
         }
     }
@@ -140,14 +140,14 @@ impl ServerShard {
             .map(|change| Input::Catalogue { shard, change });
         for input in self.to_home.drain(..).chain(self.matrix.game.to_home.drain(..)).chain(changes)
         {
-            self.uplink.send(now, input, &mut self.lanes.inputs);
+            self.home_link.send(now, input, &mut self.lanes.inputs);
         }
         let retry_at = self.lanes.inputs.flush(now);
         self.matrix.game.home_is_congested = self.lanes.inputs.is_congested();
-        earliest([retry_at, self.uplink.deadline()])
+        earliest([retry_at, self.home_link.deadline()])
     }
 
-    /// Orders that the pools cannot keep up with stay in the mailbox, and so hold the home back.
+    /// Runs the pools. Orders that they cannot take yet stay in the mailbox, which slows the home.
     fn pair(&mut self, now: Instant) -> Option<Instant> {
         let (mut incoming, home) =
             (self.lanes.pairing.incoming(), self.node().first_shard() + HOME_SHARD);
@@ -157,7 +157,7 @@ impl ServerShard {
             }
             stamp == pools.0
         };
-        renew(&mut self.pools, self.uplink.stamp());
+        renew(&mut self.pools, self.home_link.stamp());
         while self.pools.1.wants_orders()
             && incoming.read_batch(|(stamp, order), _| {
                 if renew(&mut self.pools, stamp) {
@@ -169,14 +169,15 @@ impl ServerShard {
         let deadline = self.pools.1.turn(now, &mut answers);
         answers
             .into_iter()
-            .for_each(|answer| self.lanes.inputs.send(home, (self.pools.0, Upward::Input(answer))));
+            .for_each(|answer| self.lanes.inputs.send(home, (self.pools.0, ToHome::Input(answer))));
         self.lanes.pairing.has_mail().then_some(now).or(deadline)
     }
 
-    fn show_footage(&mut self, io: &mut Io) -> Option<Instant> {
+    fn forward_room_events(&mut self, io: &mut Io) -> Option<Instant> {
         let (context, mut turn_at) = (&mut Context { io, to_home: &mut self.to_home }, None);
-        for (room, event) in self.matrix.game.take_footage() {
-            self.fronts.liveview.witness(context, room, event);
+        for (room, event) in self.matrix.game.take_room_events() {
+            let Some(index) = self.room_observer else { break };
+            self.fronts[index].room_event(context, room, event);
             turn_at = Some(context.io.now);
         }
         turn_at
@@ -188,75 +189,73 @@ impl ServerShard {
             .deliveries
             .incoming()
             .read_all(|(stamp, delivery), _| self.receive(io, stamp, delivery));
-        self.refuse_orphans(io);
+        self.refuse_unanswered(io);
         let context = &mut Context { io, to_home: &mut self.to_home };
-        self.fronts.all().into_iter().filter_map(|front| front.turn(context)).min()
+        self.fronts.iter_mut().filter_map(|front| front.turn(context)).min()
     }
 
-    fn receive(&mut self, io: &mut Io, stamp: Stamp, delivery: Delivery) {
+    fn receive(&mut self, io: &mut Io, stamp: Stamp, delivery: FromHome) {
         let (now, node) = (io.now, self.node());
         let context = &mut Context { io, to_home: &mut self.to_home };
         match delivery {
-            Delivery::Lost(node) => self.uplink.lose(node),
-            Delivery::Hail(home) => {
-                if self.uplink.hear_hail(now, stamp, home, &mut self.lanes.inputs) {
-                    self.matrix.game.repeat_news();
+            FromHome::Lost(node) => self.home_link.lose(node),
+            FromHome::Invite(home) => {
+                if self.home_link.accept_invite(now, stamp, home, &mut self.lanes.inputs) {
+                    self.matrix.game.resend_unconfirmed();
                     context
                         .to_home
                         .extend(self.stop_at.map(|time| Input::Draining(node, time - now)));
                 }
             }
-            _ if !self.uplink.is_current(stamp) => {
+            _ if !self.home_link.is_current(stamp) => {
                 context.io.counters.count("cluster_stale_dropped")
             }
-            Delivery::Recess => self.uplink.begin_recess(),
-            Delivery::Mirror(reflection) => {
-                self.uplink.mirror.get_or_insert_default().apply(*reflection)
+            FromHome::HoldCommands => self.home_link.hold_commands(),
+            FromHome::Mirror(reflection) => {
+                self.home_link.mirror.get_or_insert_default().apply(*reflection)
             }
-            Delivery::Reply { to, result } => {
-                if self.uplink.note_reply(now, to) {
-                    self.uplink
+            FromHome::Reply { to, result } => {
+                if self.home_link.note_reply(now, to) {
+                    self.home_link
                         .mirror
                         .iter_mut()
                         .zip(&result)
                         .for_each(|(mirror, reply)| mirror.hear_reply(reply));
-                    self.fronts.all()[usize::from(to.front)].reply(context, to, result);
+                    self.fronts[usize::from(to.front)].reply(context, to, result);
                 }
             }
-            Delivery::Push { to, push } => {
-                self.uplink.mirror.iter_mut().for_each(|mirror| mirror.hear_push(&push));
-                self.fronts.all()[usize::from(to[0].front)].push(context, &to, &push)
+            FromHome::Push { to, push } => {
+                self.home_link.mirror.iter_mut().for_each(|mirror| mirror.hear_push(&push));
+                self.fronts[usize::from(to[0].front)].push(context, &to, &push)
             }
-            Delivery::Announce(announcement) => self
-                .fronts
-                .all()
-                .into_iter()
-                .for_each(|front| front.announce(context, &announcement)),
-            Delivery::Room(order) => {
+            FromHome::Announce(announcement) => {
+                self.fronts.iter_mut().for_each(|front| front.announce(context, &announcement))
+            }
+            FromHome::Room(order) => {
                 if let (RoomOrder::Close { match_id }, Some(mirror)) =
-                    (&order, &mut self.uplink.mirror)
+                    (&order, &mut self.home_link.mirror)
                 {
                     mirror.forget_room(*match_id);
                 }
-                self.matrix.game.obey(order);
+                self.matrix.game.apply(order);
             }
-            Delivery::Catalogued(change) => {
+            FromHome::Catalogued(change) => {
                 self.recorder.iter().for_each(|recorder| recorder.confirm(change.clone()))
             }
         }
     }
 
-    /// Answers the commands that no home will.
-    fn refuse_orphans(&mut self, io: &mut Io) {
-        while let Some(to) = self.uplink.next_refused(io.now) {
+    /// Refuses the commands whose home was lost, or that waited too long for one.
+    fn refuse_unanswered(&mut self, io: &mut Io) {
+        while let Some(to) = self.home_link.next_refused(io.now) {
             let context = &mut Context { io, to_home: &mut self.to_home };
-            self.fronts.all()[usize::from(to.front)].reply(context, to, Err(Refusal::Busy));
+            self.fronts[usize::from(to.front)].reply(context, to, Err(Refusal::Busy));
         }
     }
 }
 
-fn streams_max(plan: &Plan) -> usize {
-    (plan.config.limits.tcp_connections.get() as usize).div_ceil(plan.fixtures.shard_count)
+fn streams_max(active: &ActiveConfig) -> usize {
+    (active.config.limits.tcp_connections.get() as usize).div_ceil(active.constants.shard_count)
 }
 
 impl Shard for ServerShard {
@@ -271,9 +270,9 @@ impl Shard for ServerShard {
                     io.counters.count("connections_refused");
                     return io.streams.close(stream, io.now);
                 }
-                let door = &mut self.doors[listener];
-                door.tls.iter().for_each(|identity| io.streams.start_tls(stream, identity));
-                door.open_count += 1;
+                let open = &mut self.listeners[listener];
+                open.tls.iter().for_each(|identity| io.streams.start_tls(stream, identity));
+                open.open_count += 1;
                 self.streams.insert(stream.index(), listener as u8);
                 Some(listener as u8)
             }
@@ -283,29 +282,30 @@ impl Shard for ServerShard {
             Event::Closed { stream, .. } => self
                 .streams
                 .remove(&stream.index())
-                .inspect(|&listener| self.doors[usize::from(listener)].open_count -= 1),
+                .inspect(|&listener| self.listeners[usize::from(listener)].open_count -= 1),
         };
         if let Some(listener) = listener {
             let context = &mut Context { io, to_home: &mut self.to_home };
-            self.fronts.all()[usize::from(self.doors[usize::from(listener)].front)]
+            self.fronts[usize::from(self.listeners[usize::from(listener)].front)]
                 .handle(context, event);
         }
     }
 
     fn turn(&mut self, io: &mut Io) -> Option<Instant> {
-        // The streams have a budget of the same size.
+        // TCP streams get a memory budget of the same size as Matrix's.
         io.streams.budget.bytes_max = self.matrix.settings.buffer_bytes_max;
-        // Counted first, so that what one errand causes has left before the next one's sender goes on.
-        for _ in 0..self.errands.len() {
-            self.errands.try_recv().into_iter().for_each(|errand| errand(self, io));
+        // Run only the tasks queued so far, so that a task's output leaves before its sender's next
+        // task.
+        for _ in 0..self.tasks.len() {
+            self.tasks.try_recv().into_iter().for_each(|task| task(self, io));
         }
         self.send_home(io.now);
         let home_at = self.home_slot.turn(io, &mut self.lanes);
         let pools_at = self.pair(io.now);
         let fronts_at = self.run_fronts(io);
         let matrix_at = self.matrix.turn(io);
-        let footage_at = self.show_footage(io);
-        earliest([home_at, pools_at, fronts_at, matrix_at, footage_at, self.send_home(io.now)])
+        let events_at = self.forward_room_events(io);
+        earliest([home_at, pools_at, fronts_at, matrix_at, events_at, self.send_home(io.now)])
     }
 
     fn stop(&mut self, io: &mut Io) {
@@ -313,9 +313,9 @@ impl Shard for ServerShard {
             return;
         }
         self.run_fronts(io);
-        self.show_footage(io);
+        self.forward_room_events(io);
         self.matrix.stop(io);
         let context = &mut Context { io, to_home: &mut self.to_home };
-        self.fronts.all().into_iter().for_each(|front| front.stop(context));
+        self.fronts.iter_mut().for_each(|front| front.stop(context));
     }
 }

@@ -1,13 +1,13 @@
-//! The home's place on a node's first shard. In a cluster it is empty on all nodes but one.
+//! Holds the home while this node is the home, and tracks the links to other nodes.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::home::{Home, Household};
-use super::lanes::{Delivery, Lanes, Stamp, Upward};
-use super::members::Members;
-use super::plan::Plan;
+use super::active_config::ActiveConfig;
+use super::home::{Home, HomeResources};
+use crate::server::cluster::home_lanes::{FromHome, HomeLanes, Stamp, ToHome};
+use crate::server::cluster::node_table::NodeTable;
 use crate::store::StoreWorker;
 use muster_engine::{Io, earliest};
 use muster_model::{Node, NodeId};
@@ -19,10 +19,10 @@ pub struct HomeSlot {
     peers: BTreeMap<NodeId, Arc<Node>>,
 }
 
-fn follow(peers: &mut BTreeMap<NodeId, Arc<Node>>, mail: &Upward) {
+fn follow(peers: &mut BTreeMap<NodeId, Arc<Node>>, mail: &ToHome) {
     match mail {
-        Upward::Link(id, Some(node)) => _ = peers.insert(*id, node.clone()),
-        Upward::Link(id, None) => _ = peers.remove(id),
+        ToHome::Link(id, Some(node)) => _ = peers.insert(*id, node.clone()),
+        ToHome::Link(id, None) => _ = peers.remove(id),
         _ => {}
     }
 }
@@ -30,27 +30,27 @@ fn follow(peers: &mut BTreeMap<NodeId, Arc<Node>>, mail: &Upward) {
 impl HomeSlot {
     pub fn take(
         &mut self,
-        plan: &Plan,
-        household: Household,
+        active: &ActiveConfig,
+        resources: HomeResources,
         epoch: u32,
         now: Instant,
-        lanes: &mut Lanes,
+        lanes: &mut HomeLanes,
     ) {
-        let own = Arc::new(plan.rules.node.clone());
-        let mut members = Members::gathering(own.id, epoch, now);
-        self.peers.values().cloned().chain([own]).for_each(|node| members.hail(node, lanes));
-        self.home = Some(Home::new(plan, household, members, now));
+        let local = Arc::new(active.rules.node.clone());
+        let mut nodes = NodeTable::gathering(local.id, epoch, now);
+        self.peers.values().cloned().chain([local]).for_each(|node| nodes.invite(node, lanes));
+        self.home = Some(Home::new(active, resources, nodes, now));
     }
 
-    pub fn leave(&mut self, own: NodeId, lanes: &mut Lanes) -> Option<StoreWorker> {
+    pub fn leave(&mut self, local: NodeId, lanes: &mut HomeLanes) -> Option<StoreWorker> {
         let home = self.home.take()?;
-        for node in self.peers.keys().copied().chain([own]) {
-            lanes.deliver_to_node(Stamp { node, ..Stamp::default() }, || Delivery::Lost(own));
+        for node in self.peers.keys().copied().chain([local]) {
+            lanes.deliver_to_node(Stamp { node, ..Stamp::default() }, || FromHome::Lost(local));
         }
         Some(home.into_store())
     }
 
-    pub fn turn(&mut self, io: &Io, lanes: &mut Lanes) -> Option<Instant> {
+    pub fn turn(&mut self, io: &Io, lanes: &mut HomeLanes) -> Option<Instant> {
         let Some(home) = &mut self.home else {
             lanes.inputs.incoming().read_all(|(_, mail), _| follow(&mut self.peers, &mail));
             return lanes.deliveries.flush(io.now);

@@ -1,34 +1,35 @@
-//! What a planned stop leaves for the next start.
+//! `resume.json`, the state that a planned stop saves for the next start.
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::private_file::write_private;
-use crate::protocols::rlink::SessionRecord;
+use crate::protocols::SavedState;
+use crate::protocols::private_file::write_private;
 use muster_model::{Snapshot, Timestamp};
 
 const FILE_NAME: &str = "resume.json";
 const FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-pub struct Resumption {
+pub struct ResumeState {
     format: u32,
     pub return_by: Timestamp,
     pub world: Snapshot,
-    pub sessions: Vec<SessionRecord>,
+    #[serde(flatten)]
+    pub fronts: SavedState,
 }
 
-impl Resumption {
-    pub(super) fn new(return_by: Timestamp, world: Snapshot, sessions: Vec<SessionRecord>) -> Self {
-        Self { format: FORMAT, return_by, world, sessions }
+impl ResumeState {
+    pub(super) fn new(return_by: Timestamp, world: Snapshot, fronts: SavedState) -> Self {
+        Self { format: FORMAT, return_by, world, fronts }
     }
 
     pub fn write(&self, data_dir: &Path) -> anyhow::Result<()> {
         write_private(&data_dir.join(FILE_NAME), &serde_json::to_string(self)?)
     }
 
-    /// One that cannot be used is no reason not to start.
+    /// A file that cannot be read causes a warning, and the server starts empty.
     pub fn read(data_dir: &Path) -> Option<Self> {
         let path = data_dir.join(FILE_NAME);
         let read = || {
@@ -45,7 +46,7 @@ impl Resumption {
         path.exists().then(read)?.inspect_err(complain).ok()
     }
 
-    /// Once the server runs, or a crash would bring back what has long been over.
+    /// Call this once the server runs, or the start after a crash would resume stale state.
     pub fn discard(data_dir: &Path) {
         // There may be none.
         let _ = std::fs::remove_file(data_dir.join(FILE_NAME));

@@ -1,4 +1,4 @@
-//! The running server, as its admin API sees it.
+//! Gives the admin API access to the running server.
 
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
@@ -6,80 +6,88 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::certificate;
-use super::config::{Config, Exposure};
-use super::control::Control;
-use super::keeper::KeeperLine;
+use super::recordings::DiskRecordings;
 use crate::admin::{self, Operator, Reading};
-use crate::protocols::liveview::{Library, Listings, Tap, TapRefusal};
+use crate::protocols::liveview::{Listings, LiveView, Tap, TapRefusal};
+use crate::protocols::recordings::RecordingStore;
+use crate::server::cluster::lease_holder::LeaseHandle;
+use crate::server::config::{Config, Exposure};
+use crate::server::shard::Control;
 use crate::store::recorder::Importer;
 use muster_model::{Mandate, OperatorCommand, Secret};
 
-const AUDIT_PATIENCE: Duration = Duration::from_secs(2);
+const AUDIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
-pub struct Plant {
-    pub control: Control,
+pub struct AdminBackend {
+    pub control: Arc<Control>,
+    pub recordings: Option<Arc<DiskRecordings>>,
     pub config_file: Option<PathBuf>,
     pub exposure: Exposure,
     pub data_dir: PathBuf,
-    /// In a cluster.
-    pub keeper: OnceLock<KeeperLine>,
+    /// Set only in a cluster.
+    pub lease_holder: OnceLock<LeaseHandle>,
 }
 
-impl admin::Plant for Plant {
+impl admin::Plant for AdminBackend {
     fn operator(&self) -> &Operator {
         &self.control.operator
     }
 
     fn token(&self) -> Option<Secret> {
-        self.control.plan().config.admin.token.clone()
+        self.control.active().config.admin.token.clone()
     }
 
-    fn readings(&self, patience: Duration) -> Vec<Option<Reading>> {
-        let mut readings = self.control.readings(patience);
-        if let (Some(keeper), Some(first)) = (self.keeper.get(), &mut readings[0]) {
-            first.counters.merge(&keeper.counters());
+    fn readings(&self, timeout: Duration) -> Vec<Option<Reading>> {
+        let mut readings = self.control.readings(timeout);
+        if let (Some(lease_holder), Some(first)) = (self.lease_holder.get(), &mut readings[0]) {
+            first.counters.merge(&lease_holder.counters());
         }
         readings
     }
 
-    fn library(&self) -> Option<Arc<dyn Library>> {
-        self.control.plan().fixtures.library.clone().map(|library| library as Arc<dyn Library>)
+    fn library(&self) -> Option<Arc<dyn RecordingStore>> {
+        self.control.active().constants.recordings.clone()
     }
 
     fn importer(&self) -> Option<Importer> {
-        Some(self.control.plan().fixtures.library.as_ref()?.importer.clone())
+        Some(self.recordings.as_ref()?.importer.clone())
     }
 
     fn streams(&self) -> Option<Listings> {
-        self.control.at_live_view(|view| view.listings())
+        self.control.at_handler(|view: &mut LiveView| view.listings())
     }
 
     fn tap(&self, lobby: &str, joins: bool) -> Result<Tap, TapRefusal> {
         let lobby = lobby.to_owned();
-        self.control.at_live_view(move |view| view.tap(&lobby, joins)).ok_or(TapRefusal::Busy)?
+        self.control
+            .at_handler(move |view: &mut LiveView| view.tap(&lobby, joins))
+            .ok_or(TapRefusal::Busy)?
     }
 
     fn hand_over(&self, by: Mandate) -> bool {
-        let Some(keeper) = self.keeper.get() else { return false };
-        // Only this node's own home takes it, so it goes first. One that cannot log must still be able to go.
+        let Some(lease_holder) = self.lease_holder.get() else { return false };
+        // Only a home on this node accepts the audit entry, so it is sent before resigning. A
+        // failure to log it must not prevent the hand-over.
         let logged =
             self.operator().submit(Ipv4Addr::LOCALHOST.into(), by, OperatorCommand::NoteHandOver);
-        let _ = logged.recv_timeout(AUDIT_PATIENCE);
-        keeper.resign(false)
+        let _ = logged.recv_timeout(AUDIT_TIMEOUT);
+        lease_holder.resign(false)
     }
 
     fn reload(&self, by: Mandate) -> anyhow::Result<Vec<String>> {
         let reload = || {
             let config = Config::load(self.config_file.as_deref())?.exposed(&self.exposure);
             let load = || certificate::load(&config, &self.data_dir);
-            let tls = self.control.plan().config.needs_certificate().then(load).transpose()?;
+            let tls = self.control.active().config.needs_certificate().then(load).transpose()?;
             self.control.reload(by, &config, tls.as_ref())
         };
         let outcome = reload();
         match &outcome {
-            Ok(held) if held.is_empty() => tracing::info!("reloaded"),
-            Ok(held) => tracing::warn!("reloaded, but these need a restart: {}", held.join(", ")),
+            Ok(deferred) if deferred.is_empty() => tracing::info!("reloaded"),
+            Ok(deferred) => {
+                tracing::warn!("reloaded, but these need a restart: {}", deferred.join(", "))
+            }
             Err(error) => tracing::error!("nothing was reloaded: {error:#}"),
         }
         outcome

@@ -1,5 +1,6 @@
-//! Builds the shards from the configuration. The real drivers and the simulation share it.
+//! Builds a node's shards from the configuration, for real drivers and the simulation alike.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
@@ -9,75 +10,49 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use sha2::{Digest, Sha256};
 
-use super::certificate::self_signed;
-use super::config::Config;
-use super::control::Control;
-use super::errands::Errands;
-use super::fronts::{self, Fronts};
-use super::game_certificate::GameCertificates;
-use super::home::{Home, Household};
-use super::lanes::HOME_SHARD;
-use super::library::DiskLibrary;
-use super::members::Members;
-use super::plan::{AddressTables, Fixtures, Plan};
-use super::resumption::Resumption;
-use super::shard::ServerShard;
-use super::wiring::Wiring;
+use super::recordings::DiskRecordings;
 use crate::admin::Operator;
-use crate::cluster::Exchange;
-use crate::protocols::liveview::Equipment;
+use crate::protocols::lanes::LaneBuilder;
+use crate::protocols::registration::{Certificate, FrontSetup, NodeSetup, Port, PortKind};
 use crate::protocols::relay::Relay;
+use crate::server::cluster::home_lanes::{HOME_SHARD, HomeLanes};
+use crate::server::cluster::node_table::NodeTable;
+use crate::server::cluster::{Exchange, Membership};
+use crate::server::config::Config;
+use crate::server::shard::active_config::{ActiveConfig, AddressTables, NodeConstants};
+use crate::server::shard::home::{Home, HomeResources};
+use crate::server::shard::tasks::TaskQueues;
+use crate::server::shard::{Control, OpenListener, ResumeState, ServerShard};
 use crate::store::Store;
 use crate::store::recorder::Recorder;
-use muster_engine::{TlsIdentity, Waker};
+use muster_engine::{Mailbox, TlsIdentity, Waker};
 use muster_matrix::Endpoint;
-use muster_model::NodeId;
-use muster_wire::matrix::Grant;
 
-/// What differs between a real run and a simulated one.
-pub struct Surroundings {
-    /// Every key and ticket is drawn from it.
+/// What the shards need besides the configuration.
+pub struct NodeParameters {
+    /// Seeds every random key and ticket.
     pub seed: [u8; 32],
     pub matrix_port: u16,
     pub role: Role,
-    /// With none, nothing is recorded.
+    /// With `None`, nothing is recorded.
     pub data_dir: Option<PathBuf>,
     pub tls: TlsIdentity,
-    pub game_certificates: Option<GameCertificates>,
-    /// With none, the hashing and the store run on the home shard.
+    /// What the protocols have loaded for their `PortKind::CustomTls` ports.
+    pub certificates: BTreeMap<&'static str, Certificate>,
+    /// With 0, hashing, the store and file reads run on the shards.
     pub hash_threads: usize,
-    pub injected_grant: Option<Grant>,
+
     pub now: Instant,
 }
 
-impl Surroundings {
-    /// With no threads and no files, for a simulation.
-    pub fn simulated(config: &Config, role: Role, now: Instant) -> anyhow::Result<Self> {
-        let (chain, key) = self_signed(config)?;
-        let tls =
-            TlsIdentity::from_pem(chain.as_bytes(), key.as_bytes()).map_err(anyhow::Error::msg)?;
-        Ok(Self {
-            seed: [1; 32],
-            matrix_port: config.ports.matrix,
-            role,
-            data_dir: None,
-            game_certificates: Some(GameCertificates { identity: tls.clone(), root: chain }),
-            tls,
-            hash_threads: 0,
-            injected_grant: None,
-            now,
-        })
-    }
-}
-
 pub enum Role {
-    /// It is the home for good, and goes on from what its last run left.
-    Alone(Box<Store>, Option<Resumption>),
+    /// A server outside a cluster, with the state that its last run saved.
+    Alone(Box<Store>, Option<ResumeState>),
     Member(Membership),
 }
 
 impl Role {
-    /// What Age of Empires II's launcher knows the server by. All nodes of a cluster give the same.
+    /// The server's public id. All nodes of a cluster derive the same one.
     pub fn server_id(&self, seed: &[u8; 32]) -> uuid::Uuid {
         let secret = match self {
             Self::Alone(..) => &seed[..],
@@ -88,36 +63,26 @@ impl Role {
     }
 }
 
-#[derive(Clone, Debug)]
-pub struct Membership {
-    pub id: NodeId,
-    /// Rises with each start of the node.
-    pub incarnation: u32,
-    /// The same on all nodes.
-    pub secret: [u8; 16],
-    /// Where players find its rooms, unless `public_address` says so.
-    pub host: String,
-}
-
-/// Runs on the thread of its shard.
+/// Must be called on the shard's thread.
 pub type ShardBuilder = Box<dyn FnOnce(Instant) -> ServerShard + Send>;
 
 pub struct Assembly {
-    /// One for each waker.
+    /// One for each shard.
     pub shards: Vec<ShardBuilder>,
     pub control: Control,
-    /// For a member of a cluster.
+    /// `None` outside a cluster.
     pub exchange: Option<Exchange>,
+    pub(super) recordings: Option<Arc<DiskRecordings>>,
 }
 
 pub fn assemble(
     config: &Config,
     wakers: &[Waker],
-    surroundings: Surroundings,
+    parameters: NodeParameters,
 ) -> anyhow::Result<Assembly> {
-    let (mut random, home_waker) = (StdRng::from_seed(surroundings.seed), &wakers[HOME_SHARD]);
-    let server_id = surroundings.role.server_id(&surroundings.seed);
-    let (membership, store, mut resumption) = match surroundings.role {
+    let (mut random, home_waker) = (StdRng::from_seed(parameters.seed), &wakers[HOME_SHARD]);
+    let server_id = parameters.role.server_id(&parameters.seed);
+    let (membership, store, mut resumption) = match parameters.role {
         Role::Alone(store, resumption) => (None, Some(store), resumption),
         Role::Member(membership) => (Some(membership), None, None),
     };
@@ -128,73 +93,90 @@ pub fn assemble(
         let recorder = recorder.with_context(|| {
             format!("cannot use {} (see recordings.directory)", directory.display())
         })?;
-        anyhow::Ok((Arc::new(DiskLibrary::new(&recorder, directory)), recorder))
+        anyhow::Ok((Arc::new(DiskRecordings::new(&recorder, directory)), recorder))
     };
-    let (library, mut recorder) = surroundings.data_dir.map(start_recorder).transpose()?.unzip();
-    let fixtures = Fixtures {
+    let (recordings, mut recorder) = parameters.data_dir.map(start_recorder).transpose()?.unzip();
+    let constants = NodeConstants {
         shard_count: wakers.len(),
-        hash_threads: surroundings.hash_threads,
-        matrix_port: surroundings.matrix_port,
-        tls: surroundings.tls,
-        game_certificates: surroundings.game_certificates,
+        hash_threads: parameters.hash_threads,
+        matrix_port: parameters.matrix_port,
+        tls: parameters.tls,
+
         server_id,
-        library,
-        injected_grant: surroundings.injected_grant,
+        recordings: recordings.clone().map(|disk| disk as _),
         address_key: random.random(),
         matrix_key: random.random(),
-        cloud_key: membership.as_ref().map_or(random.random(), |own| own.secret),
-        tables: AddressTables::new(surroundings.now),
+        signing_key: membership.as_ref().map_or(random.random(), |member| member.secret),
+        tables: AddressTables::new(parameters.now),
         membership,
-        silent_relays: Default::default(),
     };
-    let plan = Arc::new(Plan::new(config.clone(), Arc::new(fixtures)));
-    let (node, home_seed) = (plan.rules.node.clone(), random.random());
-    let mut household =
-        store.map(|store| Household::new(&plan, *store, home_seed, home_waker)).transpose()?;
-    let sessions = Arc::new(
-        resumption.as_mut().map(|own| std::mem::take(&mut own.sessions)).unwrap_or_default(),
-    );
-    let (operator, desk) =
-        Operator::new((node.id.first_shard() + HOME_SHARD) as u16, home_waker.clone());
-    let ((errands, inboxes), mut desk) = (Errands::new(wakers), Some(desk));
-    let (wirings, exchange) = Wiring::lay(&plan, wakers, surroundings.now)?;
+    let active =
+        Arc::new(ActiveConfig::new(config.clone(), Arc::new(constants), Default::default()));
+    let (node, home_seed) = (active.rules.node.clone(), random.random());
+    let mut resources = store
+        .map(|store| HomeResources::new(&active, *store, home_seed, home_waker))
+        .transpose()?;
+    let saved = resumption.as_mut().map(|state| std::mem::take(&mut state.fronts));
+    let (saved, first_shard) = (Arc::new(saved.unwrap_or_default()), node.id.first_shard());
+    let (operator, admin_front) =
+        Operator::new((first_shard + HOME_SHARD) as u16, home_waker.clone());
+    let (tasks, inboxes) = TaskQueues::new(wakers);
+
+    let membership = active.constants.membership.as_ref();
+    let cluster_waker = membership.map(|_| Waker::new()).transpose()?;
+    let mut setup = NodeSetup {
+        lanes: LaneBuilder { first_shard, wakers, cluster_waker, codecs: Vec::new() },
+        wakers,
+        has_threads: parameters.hash_threads > 0,
+        certificates: &parameters.certificates,
+        now: parameters.now,
+        routes: BTreeMap::new(),
+        builders: wakers.iter().map(|_| Vec::new()).collect(),
+    };
+    // Nodes number lanes and fronts by this order. The admin front must be the first.
+    let home_lanes = HomeLanes::create(&mut setup.lanes);
+    let admin_fronts = [admin_front].into_iter().chain(std::iter::repeat_with(Default::default));
+    setup.add_front_with(&[], admin_fronts, |front, _| front);
+    config.sections().try_for_each(|(_, section)| section.add_fronts(&mut setup))?;
+    let open = |(Port { name, kind, .. }, _)| {
+        let custom = parameters.certificates.get(name).map(|certificate| &certificate.identity);
+        let tls = (kind != PortKind::Plain).then(|| custom.unwrap_or(&active.shared.tls).clone());
+        OpenListener { name, front: setup.routes[name], tls, open_count: 0 }
+    };
+    let listeners = Vec::from_iter(config.listeners().into_iter().map(open));
+    // A room and its members are always on one node.
+    let room_lanes = setup.lanes.within_node().into_iter().zip(setup.lanes.within_node());
+    let matrix_lanes = room_lanes.zip(Mailbox::lane(wakers));
 
     let mut shards = Vec::<ShardBuilder>::new();
-    // The first takes what only the home's shard has.
-    for ((wiring, errands), waker) in wirings.into_iter().zip(inboxes).zip(wakers) {
-        let own = fronts::Own {
-            shard: wiring.lanes.inputs.shard() as u16,
-            seeds: random.random(),
-            rlink_lane: wiring.rlink,
-            liveview: Equipment::new(wiring.liveview, surroundings.hash_threads.min(1), waker)?,
-            desk: desk.take().unwrap_or_default(),
-        };
-        let (plan, sessions) = (plan.clone(), sessions.clone());
-        let (household, resumption, recorder) =
-            (household.take(), resumption.take(), recorder.take());
+    let parts = home_lanes.into_iter().zip(matrix_lanes).zip(setup.builders).zip(inboxes);
+    for (((lanes, ((up, down), forwarding)), builders), inbox) in parts {
+        let seeds = Vec::from_iter(builders.iter().map(|_| random.random()));
+        let (active, saved, listeners) = (active.clone(), saved.clone(), listeners.clone());
+        // Only the first shard gets these.
+        let (resources, resumption, recorder) =
+            (resources.take(), resumption.take(), recorder.take());
         shards.push(Box::new(move |now| {
-            let relay = Relay::new(
-                wiring.relay.0,
-                wiring.relay.1,
-                plan.config.rooms.bytes_per_second.get().into(),
-            );
-            let matrix = Endpoint::new(relay, plan.matrix.clone(), wiring.forwarding, now);
-            let mut shard = ServerShard::new(
-                &plan,
-                matrix,
-                Fronts::new(&plan, own, now),
-                wiring.lanes,
-                errands,
-            );
-            shard.recorder = recorder;
-            if let Some(household) = household {
-                let members = Members::alone(plan.rules.node.clone());
-                shard.home_slot.home.insert(Home::new(&plan, household, members, now)).resumption =
-                    resumption;
+            let relay = Relay::new(up, down, active.config.rooms.bytes_per_second.get().into());
+            let matrix = Endpoint::new(relay, active.matrix.clone(), forwarding, now);
+            let (mut fronts, mut to_home) = (Vec::new(), Vec::new());
+            for (build, seed) in builders.into_iter().zip(seeds) {
+                let id = (lanes.inputs.shard() as u16, fronts.len() as u8);
+                let front = build(&FrontSetup { settings: &active.shared, id, seed, now });
+                fronts.push_mut(front).resume(&saved, now, &mut to_home);
             }
-            shard.fronts.rlink.site.resume_sessions(&sessions, now, &mut shard.to_home);
+            let mut shard = ServerShard::new(&active, matrix, fronts, listeners, lanes, inbox);
+            (shard.recorder, shard.to_home) = (recorder, to_home);
+            if let Some(resources) = resources {
+                let nodes = NodeTable::alone(active.rules.node.clone());
+                let home = shard.home_slot.home.insert(Home::new(&active, resources, nodes, now));
+                home.resumption = resumption;
+            }
             shard
         }));
     }
-    Ok(Assembly { shards, control: Control::new(plan, operator, errands), exchange })
+    let exchange = membership.zip(setup.lanes.cluster_waker).map(|(member, waker)| {
+        Exchange::new(node, member.incarnation, setup.lanes.codecs, waker, parameters.now)
+    });
+    Ok(Assembly { shards, control: Control::new(active, operator, tasks), exchange, recordings })
 }

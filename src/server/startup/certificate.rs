@@ -1,11 +1,11 @@
-//! The server's TLS certificate: the operator's, or one made on first start.
+//! Loads the server's TLS certificate, or makes a self-signed one on first start.
 
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
 
-use super::config::Config;
-use super::private_file::write_private;
+use crate::protocols::private_file::write_private;
+use crate::server::config::Config;
 use muster_engine::TlsIdentity;
 use muster_wire::text::decode_pem;
 
@@ -16,7 +16,7 @@ pub fn load(config: &Config, data_dir: &Path) -> anyhow::Result<TlsIdentity> {
     };
     if config.tls.certificate.is_none() && !chain.exists() {
         let (chain_text, key_text) = self_signed(config)?;
-        // The certificate goes last: it is the sign that both are whole.
+        // The certificate is written last, so that its presence shows that both files are whole.
         write_private(&key, &key_text)?;
         write_private(&chain, &chain_text)?;
         tracing::info!("made a self-signed certificate: {}", chain.display());
@@ -31,17 +31,17 @@ pub fn load(config: &Config, data_dir: &Path) -> anyhow::Result<TlsIdentity> {
     })
 }
 
-/// For a server none of whose listeners shows one. It is never written.
+/// A certificate in memory only, for a server with no TLS listener.
 pub fn unused(config: &Config) -> anyhow::Result<TlsIdentity> {
     let (chain, key) = self_signed(config)?;
     TlsIdentity::from_pem(chain.as_bytes(), key.as_bytes()).map_err(anyhow::Error::msg)
 }
 
-/// The certificate and its key, in PEM.
+/// Returns the certificate and its key, in PEM.
 pub fn self_signed(config: &Config) -> anyhow::Result<(String, String)> {
     let mut names = Vec::from(["localhost", "127.0.0.1", "::1"].map(str::to_owned));
     names.extend(config.public_address.as_ref().map(|address| address.host.clone()));
-    // The library's default, P-384, takes over a millisecond for each handshake.
+    // rcgen's default, P-384, takes over a millisecond for each handshake.
     let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
     let certificate = rcgen::CertificateParams::new(names)?.self_signed(&key)?;
     Ok((certificate.pem(), key.serialize_pem()))

@@ -11,33 +11,37 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
-use super::assembly::{Assembly, Role, Surroundings, assemble};
+use super::admin_backend::AdminBackend;
+use super::assembly::{Assembly, NodeParameters, Role, assemble};
 use super::certificate;
-use super::config::{Config, Exposure, Protocol};
-use super::discovery::Discovery;
-use super::enrolment::{Attachment, Enrolment};
-use super::game_certificate::{GameCertificates, Renewal};
 use super::layout::Layout;
-use super::listening::Listening;
-use super::plant::Plant;
-use super::relay_probes::RelayProbes;
-use super::resumption::Resumption;
+use super::sockets::Sockets;
+use super::spool_replay::SpoolReplay;
 use super::storage::Storage;
-use crate::admin::{self, Admin, Plant as _};
+use crate::admin::{self, Admin, Plant as _, census};
+use crate::protocols::registration::Task;
+use crate::server::cluster::Exchange;
+use crate::server::cluster::lease_holder::LeaseHolder;
+use crate::server::cluster::registration::NodeRegistration;
+use crate::server::config::{Config, Exposure};
+use crate::server::shard::{Control, ResumeState};
 use muster_engine::{Cores, Counters, CpuList, IoMode, Options, RingSizes, Running};
 use muster_model::Mandate;
 
-/// Each hash in progress holds 19 MiB.
+/// Each password hash in progress takes 19 MiB.
 const HASH_THREADS_MAX: usize = 8;
-/// What the command line decides.
+/// Long enough for a dead home's lease to end. After it, the node starts without a home.
+const HOME_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// The options of `muster serve`.
 #[derive(Clone, Debug)]
 pub struct Launch {
-    /// What a reload reads.
+    /// The file that a reload reads.
     pub config_file: Option<PathBuf>,
     pub data_dir: PathBuf,
     pub exposure: Exposure,
     pub cores: Option<NonZeroUsize>,
-    /// In place of `cores`.
+    /// Overrides `cores`.
     pub cpus: Option<CpuList>,
     pub busy_poll: Duration,
     pub io: IoMode,
@@ -55,7 +59,7 @@ pub struct Ready {
 }
 
 impl Ready {
-    /// A reader sees the whole file or none.
+    /// Writes atomically, so that a reader never sees part of the file.
     pub fn write(&self, path: &Path) -> std::io::Result<()> {
         let mut draft = path.as_os_str().to_owned();
         draft.push(format!(".{}.tmp", self.pid));
@@ -67,14 +71,13 @@ impl Ready {
 #[derive(Debug)]
 pub struct Server {
     pub ready: Ready,
-    /// Declared first, so that it goes while the database is still locked.
+    /// Declared first, so that it is dropped while the database is still locked.
     _admin: Admin,
-    attachment: Option<Attachment>,
-    plant: Arc<Plant>,
+    /// Dropping it leaves the cluster. The shards must still be running then.
+    cluster: Option<(SpoolReplay, LeaseHolder)>,
+    backend: Arc<AdminBackend>,
     running: Running,
-    _renewal: Option<Renewal>,
-    _discovery: Option<Discovery>,
-    _relay_probes: RelayProbes,
+    _protocol_tasks: Vec<Task>,
     /// Declared last, so that the lease is held until the last commit.
     _storage: Storage,
 }
@@ -91,12 +94,14 @@ impl Server {
             Some(cpus) => Cores::reserve(cpus).context("cannot use --cpus")?,
             None => Cores::claim(launch.cores).context("cannot read this process's CPU set")?,
         };
-        let enrolment = Enrolment::obtain(config, data_dir, bind, cores.count())?;
-        let (role, mut storage) = match &enrolment {
-            Some(enrolment) => (Role::Member(enrolment.membership.clone()), Storage::default()),
+        let registration = NodeRegistration::obtain(config, data_dir, bind, cores.count())?;
+        let (role, mut storage) = match &registration {
+            Some(registration) => {
+                (Role::Member(registration.membership.clone()), Storage::default())
+            }
             None => {
                 let (store, storage) = Storage::open(config, data_dir)?;
-                (Role::Alone(Box::new(store), Resumption::read(data_dir)), storage)
+                (Role::Alone(Box::new(store), ResumeState::read(data_dir)), storage)
             }
         };
         if let Err(error) = Layout::of(config).write(data_dir) {
@@ -106,28 +111,23 @@ impl Server {
             true => certificate::load(config, data_dir)?,
             false => certificate::unused(config)?,
         };
-        let is_single = config.rlink.single_certificate;
-        let load = || GameCertificates::load(data_dir, is_single, time::OffsetDateTime::now_utc());
-        let game_certificates = config.is_on(Protocol::Rlink).then(load).transpose()?;
-        let renewed = game_certificates.as_ref().filter(|_| !is_single);
-        let renewal = renewed.map(|own| own.keep_renewing(data_dir)).transpose()?;
         let seed = muster_engine::random_bytes()?;
-        let Listening { sockets, listeners, discovery, console } =
-            Listening::open(config, launch, cores.count(), role.server_id(&seed))?;
+        let Sockets { sockets, listeners, certificates, mut tasks, console } =
+            Sockets::open(config, launch, cores.count(), role.server_id(&seed))?;
         let admin_tls = config.admin_has_tls().then(|| tls.clone());
-        let surroundings = Surroundings {
+        let parameters = NodeParameters {
             role,
             data_dir: Some(data_dir.clone()),
             tls,
-            game_certificates,
+            certificates,
             seed,
             matrix_port: listeners.get("matrix").map_or(0, SocketAddr::port),
             hash_threads: std::thread::available_parallelism()?.get().min(HASH_THREADS_MAX),
-            injected_grant: None,
+
             now: Instant::now(),
         };
-        let Assembly { shards, control, exchange } =
-            assemble(config, cores.wakers(), surroundings)?;
+        let Assembly { shards, control, exchange, recordings } =
+            assemble(config, cores.wakers(), parameters)?;
         let options = Options {
             io: launch.io,
             ring_sizes: launch.ring_sizes,
@@ -136,16 +136,17 @@ impl Server {
         };
         let running = muster_engine::start(&cores, options, sockets.into_iter().zip(shards))?;
         let io = running.io().to_string();
-        let plant = Arc::new(Plant {
-            control,
+        let backend = Arc::new(AdminBackend {
+            control: Arc::new(control),
+            recordings,
             config_file: launch.config_file.clone(),
             exposure: launch.exposure.clone(),
             data_dir: data_dir.clone(),
-            keeper: Default::default(),
+            lease_holder: Default::default(),
         });
-        storage.start_courier(plant.clone())?;
-        let attach = |(enrolment, exchange)| Enrolment::attach(enrolment, exchange, &plant);
-        let attachment = enrolment.zip(exchange).map(attach).transpose()?;
+        storage.start_spool_replay(backend.clone())?;
+        let join = |(registration, exchange)| join_cluster(registration, exchange, &backend);
+        let cluster = registration.zip(exchange).map(join).transpose()?;
         let history = Duration::from_mins(config.admin.history_minutes.into());
         let settings = admin::Settings {
             io: io.clone(),
@@ -154,52 +155,72 @@ impl Server {
             tls: admin_tls,
             history,
         };
-        let admin = Admin::start(plant.clone(), settings)
+        let admin = Admin::start(backend.clone(), settings)
             .context("cannot open the socket for `muster admin`")?;
-        let relay_probes = RelayProbes::start(&plant, bind)?;
-        Resumption::discard(data_dir);
+        for section in config.sections_on() {
+            let server = Arc::downgrade(&backend.control);
+            tasks.extend(section.monitor(server, bind)?);
+        }
+        ResumeState::discard(data_dir);
         let ready = Ready { pid: std::process::id(), io, cores: cores.count(), listeners };
         Ok(Self {
             ready,
             _admin: admin,
-            attachment,
-            plant,
+            cluster,
+            backend,
             running,
-            _renewal: renewal,
-            _discovery: discovery,
-            _relay_probes: relay_probes,
+            _protocol_tasks: tasks,
             _storage: storage,
         })
     }
 
-    pub fn control(&self) -> &super::Control {
-        &self.plant.control
+    pub fn control(&self) -> &Control {
+        &self.backend.control
     }
 
-    /// No room opens here from now on, and another node becomes the home. Returns how long the
-    /// open rooms have.
+    /// Stops new rooms and hands the home to another node. Returns how long open rooms may go on.
     pub fn drain(&self) -> Duration {
-        let time = self.plant.control.drain();
-        self.plant.keeper.get().map(|keeper| keeper.resign(true));
+        let time = self.backend.control.drain();
+        self.backend.lease_holder.get().map(|lease_holder| lease_holder.resign(true));
         time
     }
 
-    /// It logs what came of it.
+    /// Reloads the configuration, and logs the outcome.
     pub fn reload(&self) {
-        let _ = self.plant.reload(Mandate::operator());
+        let _ = self.backend.reload(Mandate::operator());
     }
 
-    /// Tells every client, leaves what the next start needs, and returns what the shards counted.
+    /// Tells every client, saves the state for the next start, and returns the shards' counters.
     pub fn stop(self) -> Counters {
-        let Self { _admin: admin, attachment, plant, mut running, .. } = self;
-        if let Err(error) = plant
-            .control
-            .wind_down()
-            .and_then(|resumption| resumption.map_or(Ok(()), |own| own.write(&plant.data_dir)))
-        {
+        let Self { _admin: admin, cluster, backend, mut running, .. } = self;
+        if let Err(error) = backend.control.wind_down().and_then(|resumption| {
+            resumption.map_or(Ok(()), |state| state.write(&backend.data_dir))
+        }) {
             tracing::error!("parties, lobbies and queues will not outlast this stop: {error:#}");
         }
-        drop((admin, attachment));
+        drop((admin, cluster));
         running.stop()
     }
+}
+
+/// Returns once a home answers, or after `HOME_TIMEOUT`.
+fn join_cluster(
+    registration: NodeRegistration,
+    exchange: Exchange,
+    backend: &Arc<AdminBackend>,
+) -> anyhow::Result<(SpoolReplay, LeaseHolder)> {
+    let (spool, local) = (registration.spool.clone(), backend.recordings.clone());
+    let read = Arc::new(move |id, offset, count| local.as_ref()?.read_local(id, offset, count));
+    let cluster = registration.connect(exchange, read)?;
+    backend.recordings.iter().for_each(|disk| _ = disk.remote.set(cluster.nats.files.clone()));
+    let lease_holder = LeaseHolder::start(backend.control.clone(), cluster)?;
+    let _ = backend.lease_holder.set(lease_holder.handle.clone());
+    let began = Instant::now();
+    while census(&**backend).is_none() {
+        if began.elapsed() > HOME_TIMEOUT {
+            tracing::warn!("no home answers yet, so players must wait");
+            break;
+        }
+    }
+    Ok((SpoolReplay::start(spool, backend.clone())?, lease_holder))
 }

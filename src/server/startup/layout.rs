@@ -1,12 +1,11 @@
-//! Where a server keeps what is not in its data directory. It notes that there, so that a backup
-//! with no configuration at hand misses nothing.
+//! `layout.json` tells `muster backup` where the data outside the data directory is.
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::config::Config;
-use super::private_file::write_private;
+use crate::protocols::private_file::write_private;
+use crate::server::config::Config;
 
 const FILE: &str = "layout.json";
 
@@ -23,7 +22,7 @@ impl Layout {
         Self { recordings, is_on_postgres: config.store.url.is_some() }
     }
 
-    /// That of the server that last started there.
+    /// Reads the layout of the server that last started in `data_dir`.
     pub fn read(data_dir: &Path) -> Option<Self> {
         serde_json::from_slice(&std::fs::read(data_dir.join(FILE)).ok()?).ok()
     }

@@ -1,20 +1,20 @@
-//! What would stop a start with a configuration that is sound in itself.
+//! Finds problems that would stop a start although the configuration is valid.
 
 use std::path::Path;
 
 use anyhow::bail;
 
-use super::config::Config;
-use super::{certificate, fronts};
+use super::certificate;
+use crate::server::config::Config;
 
-/// Returns a warning if the certificate cannot be used here, which may be another machine.
-pub fn rehearse(config: &Config) -> anyhow::Result<Option<anyhow::Error>> {
-    let mut listeners = fronts::listeners(config);
-    while let Some(last) = listeners.pop() {
-        if let Some(twin) = listeners.iter().find(|one| one.port == last.port && one.port != 0) {
-            bail!("ports.{} and ports.{} are both {}", twin.name, last.name, last.port);
+/// An unusable certificate is only a warning, since the server may run on another machine.
+pub fn preflight(config: &Config) -> anyhow::Result<Option<anyhow::Error>> {
+    let mut listeners = config.listeners();
+    while let Some((last, number)) = listeners.pop() {
+        if let Some((twin, _)) = listeners.iter().find(|one| one.1 == number && number != 0) {
+            bail!("ports.{} and ports.{} are both {number}", twin.name, last.name);
         }
     }
-    // With a certificate of its own, it needs no data directory.
+    // A configured certificate is loaded without a data directory.
     Ok(config.tls.certificate.as_ref().and_then(|_| certificate::load(config, Path::new("")).err()))
 }

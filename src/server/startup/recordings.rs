@@ -1,4 +1,4 @@
-//! Gives the live view the store's recordings, and in a cluster those of the other nodes.
+//! The `RecordingStore` on disk, which also fetches recordings from other nodes.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
@@ -10,30 +10,36 @@ use std::time::Instant;
 
 use uuid::Uuid;
 
-use super::copies::Copies;
-use crate::cluster::Files;
-use crate::protocols::liveview::{Entry, Library, Take};
+use crate::protocols::recordings::{Entry, NewRecording, RecordingStore};
+use crate::server::cluster::nats::RemoteRecordings;
+use crate::server::cluster::recording_cache::RecordingCache;
 use crate::store::recorder::{Batch, Feed, Importer, Label, Order, Recorder, file_path};
 use crate::store::vtgr::Archive;
 use muster_wire::vtgr::Rpc;
 
 #[derive(Debug)]
-pub struct DiskLibrary {
+pub struct DiskRecordings {
     feed: Feed,
     pub importer: Importer,
     directory: PathBuf,
-    pub abroad: OnceLock<Files>,
-    copies: Copies,
+    pub remote: OnceLock<RemoteRecordings>,
+    cache: RecordingCache,
 }
 
-impl DiskLibrary {
+impl DiskRecordings {
     pub fn new(recorder: &Recorder, directory: PathBuf) -> Self {
         let (feed, importer) = (recorder.feed(), recorder.importer());
-        Self { feed, importer, directory, abroad: OnceLock::new(), copies: Copies::default() }
+        Self {
+            feed,
+            importer,
+            directory,
+            remote: OnceLock::new(),
+            cache: RecordingCache::default(),
+        }
     }
 
-    /// For another node.
-    pub fn read_own(&self, id: Uuid, offset: u64, count: usize) -> Option<Vec<u8>> {
+    /// Reads a piece of a local recording, for another node that has asked.
+    pub fn read_local(&self, id: Uuid, offset: u64, count: usize) -> Option<Vec<u8>> {
         let (file, mut piece) = (File::open(file_path(&self.directory, id)).ok()?, vec![0; count]);
         let count = file.read_at(&mut piece, offset).ok()?;
         piece.truncate(count);
@@ -42,30 +48,27 @@ impl DiskLibrary {
 
     fn open<T>(&self, id: Uuid, open: fn(&Path) -> io::Result<T>) -> io::Result<T> {
         let path = file_path(&self.directory, id);
-        let Some(files) = self.abroad.get().filter(|_| !path.exists()) else { return open(&path) };
+        let Some(files) = self.remote.get().filter(|_| !path.exists()) else { return open(&path) };
         let read = |offset| files.read(id, offset);
-        let copy = self.copies.get(id, &self.directory, Instant::now(), read)?;
+        let copy = self.cache.get(id, &self.directory, Instant::now(), read)?;
         open(Path::new(&format!("/proc/self/fd/{}", copy.as_raw_fd())))
     }
 }
 
-impl Library for DiskLibrary {
-    fn start(&self, take: Take) {
-        let Take { id, match_id, started_millis, delay, is_private, is_match_public, hold, info } =
-            take;
-        let (ended_millis, delay_millis) = (started_millis, delay.as_millis() as i64);
+impl RecordingStore for DiskRecordings {
+    fn start(&self, recording: NewRecording) {
         let label = Label {
-            id,
-            match_id,
-            started_millis,
-            ended_millis,
-            delay_millis,
-            is_private,
-            is_match_public,
-            info,
+            id: recording.id,
+            match_id: recording.match_id,
+            started_millis: recording.started_millis,
+            ended_millis: recording.started_millis,
+            delay_millis: recording.delay.as_millis() as i64,
+            is_private: recording.is_private,
+            is_match_public: recording.is_match_public,
+            info: recording.info,
             ..Label::default()
         };
-        self.feed.send(Order::Start(Box::new(label), hold));
+        self.feed.send(Order::Start(Box::new(label), recording.alive));
     }
 
     fn append(&self, id: Uuid, rpcs: Vec<Rpc>, bytes: usize) -> bool {

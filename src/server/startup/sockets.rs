@@ -1,4 +1,4 @@
-//! Binds every port.
+//! Binds every port, and lets each protocol open its own files and sockets.
 
 use std::collections::BTreeMap;
 use std::net::{SocketAddr, TcpListener};
@@ -6,25 +6,27 @@ use std::net::{SocketAddr, TcpListener};
 use anyhow::Context;
 use uuid::Uuid;
 
-use super::config::{ADMIN_PORT, Config, Protocol, is_public};
-use super::discovery::Discovery;
-use super::fronts;
 use super::launch::Launch;
+use crate::protocols::Protocol;
+use crate::protocols::config::is_public;
+use crate::protocols::registration::{Certificate, HostSetup, Port, Task};
+use crate::server::config::{ADMIN_PORT, Config};
 use muster_engine::ShardSockets;
 use muster_matrix::STEERING;
 
 const HTTPS_PORT: u16 = 443;
 const UNPRIVILEGED_HTTPS_PORT: u16 = 8443;
 
-pub struct Listening {
-    /// By shard.
+pub struct Sockets {
+    /// Indexed by shard.
     pub sockets: Vec<ShardSockets>,
     pub listeners: BTreeMap<String, SocketAddr>,
-    pub discovery: Option<Discovery>,
+    pub certificates: BTreeMap<&'static str, Certificate>,
+    pub tasks: Vec<Task>,
     pub console: Option<TcpListener>,
 }
 
-impl Listening {
+impl Sockets {
     pub fn open(
         config: &Config,
         launch: &Launch,
@@ -41,56 +43,44 @@ impl Listening {
         let mut listeners = BTreeMap::new();
         let no_sockets = |_| ShardSockets { udp: None, listeners: Vec::new() };
         let mut sockets = Vec::from_iter((0..shard_count).map(no_sockets));
-        if let Some(port) = config.port_of(Protocol::Matrix, config.ports.matrix) {
+        if let Some(port) = config.open_port("matrix").filter(|_| config.is_on(Protocol::Matrix)) {
             let group = muster_engine::bind_udp(address(port), shard_count, Some(STEERING))
                 .with_context(|| refused("matrix", port))?;
             listeners.insert("matrix".to_owned(), group[0].local_addr()?);
             sockets.iter_mut().zip(group).for_each(|(shard, socket)| shard.udp = Some(socket));
         }
-        for listener in fronts::listeners(config) {
-            let group = bind_tcp(address(listener.port), shard_count)
-                .with_context(|| refused(listener.name, listener.port))?;
+        for (listener, port) in config.listeners() {
+            let group = bind_tcp(listener, address(port), shard_count)
+                .with_context(|| refused(listener.name, port))?;
             listeners.insert(listener.name.to_owned(), group[0].local_addr()?);
             sockets.iter_mut().zip(group).for_each(|(shard, socket)| shard.listeners.push(socket));
         }
 
-        let discovery = (config.port_of(Protocol::Rlink, config.ports.rlink_discovery))
-            .and_then(|port| start_discovery(address(port), server_id));
-        if let Some(discovery) = &discovery {
-            listeners.insert("rlink_discovery".to_owned(), discovery.address()?);
-        }
-        if config.is_on(Protocol::Rlink) {
-            warn_of_rlink_addresses(config);
-        }
+        let mut host = HostSetup {
+            data_dir: &launch.data_dir,
+            server_id,
+            has_public_address: config.public_address.is_some(),
+            ports: &config.ports.0,
+            address_of: &|name| config.open_port(name).map(address),
+            listeners,
+            certificates: BTreeMap::new(),
+            tasks: Vec::new(),
+        };
+        config.sections_on().try_for_each(|section| section.open(&mut host))?;
+        let HostSetup { mut listeners, certificates, tasks, .. } = host;
 
-        let console = match config.ports.admin {
+        let console = match config.ports.0["admin"] {
             0 if is_public(config.admin.bind) => None,
             port => bind_admin(SocketAddr::new(config.admin.bind, address(port).port()))?,
         };
         if let Some(console) = &console {
             listeners.insert("admin".to_owned(), console.local_addr()?);
         }
-        Ok(Self { sockets, listeners, discovery, console })
+        Ok(Self { sockets, listeners, certificates, tasks, console })
     }
 }
 
-fn warn_of_rlink_addresses(config: &Config) {
-    let relays = config.rlink.relays(&Default::default());
-    let lacks_address = config.public_address.is_none()
-        && (relays.is_empty() || relays.iter().any(|relay| relay.host.is_none()));
-    if config.ports.rlink_plain.is_some() && lacks_address {
-        tracing::warn!(
-            "rlink_plain is open with no public_address, so players behind a proxy are sent to a relay at the address that the proxy connected to; they also share its per-address limits unless it is in limits.exempt_addresses"
-        );
-    }
-    if relays.is_empty() {
-        tracing::warn!(
-            "no [[rlink.relays]] is configured, so Age of Empires II players are sent to ports 27012, 27112 and 27212 of the address that they connected to"
-        );
-    }
-}
-
-/// Many programs use the default port, and players must not be kept waiting for its sake.
+/// Many programs use port 8080, so the server starts without a console if that is taken.
 fn bind_admin(address: SocketAddr) -> anyhow::Result<Option<TcpListener>> {
     let refused = format!("cannot listen for admin on {address} (see admin.bind and ports.admin)");
     match TcpListener::bind(address) {
@@ -104,29 +94,16 @@ fn bind_admin(address: SocketAddr) -> anyhow::Result<Option<TcpListener>> {
     }
 }
 
-/// A user without privileges must still get a server.
-fn bind_tcp(address: SocketAddr, count: usize) -> std::io::Result<Vec<TcpListener>> {
+/// Falls back from port 443 to 8443, so that a user without privileges still gets a server.
+fn bind_tcp(port: Port, address: SocketAddr, count: usize) -> std::io::Result<Vec<TcpListener>> {
     muster_engine::bind_tcp(address, count).or_else(|error| {
         if error.kind() != std::io::ErrorKind::PermissionDenied || address.port() != HTTPS_PORT {
             return Err(error);
         }
         tracing::warn!(
-            "port {HTTPS_PORT} is not permitted, so {UNPRIVILEGED_HTTPS_PORT} is used, where Age of Empires II will not \
-             look; to permit it, run `setcap cap_net_bind_service=+ep` on the muster binary"
+            "port {HTTPS_PORT} is not permitted, so {UNPRIVILEGED_HTTPS_PORT} is used{}; to permit it, \
+             run `setcap cap_net_bind_service=+ep` on the muster binary", port.fallback_warning
         );
         muster_engine::bind_tcp(SocketAddr::new(address.ip(), UNPRIVILEGED_HTTPS_PORT), count)
     })
-}
-
-/// Players can name the server instead, so failing is no reason to stop.
-fn start_discovery(address: SocketAddr, server_id: Uuid) -> Option<Discovery> {
-    let started = is_public(address.ip())
-        .then(|| Discovery::start(address.ip(), address.port(), server_id))?;
-    started
-        .inspect_err(|error| {
-            tracing::warn!(
-                "launchers cannot discover this server (see ports.rlink_discovery): {error}"
-            )
-        })
-        .ok()
 }

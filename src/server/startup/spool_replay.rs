@@ -1,9 +1,7 @@
-//! Redelivers the spool through the desk, so that it reaches whichever node is home by then and
-//! the world follows what is committed.
+//! Stores the results that were spooled to disk while PostgreSQL was away.
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
-
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, select};
@@ -14,22 +12,23 @@ use muster_engine::StoppableThread;
 use muster_model::{KeptResult, Mandate, OperatorCommand, Refusal};
 
 const INTERVAL: Duration = Duration::from_millis(250);
-/// An answer can be lost on its way from another node. Asking again does no harm.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// A reply from another node can be lost. Sending the results again is harmless.
+const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Dropping it ends its thread at once. What is left waits for the next start.
+/// Sends results as operator commands, so that they reach whichever node is the home. Dropping it
+/// ends its thread, and the next start sends the rest.
 #[derive(Debug)]
-pub struct Courier {
+pub struct SpoolReplay {
     _thread: StoppableThread,
 }
 
-impl Courier {
-    pub fn start(spool: Spool, plant: Arc<dyn Plant>) -> std::io::Result<Self> {
-        let thread = StoppableThread::spawn("courier", move |stopped| {
+impl SpoolReplay {
+    pub fn start(spool: Spool, backend: Arc<dyn Plant>) -> std::io::Result<Self> {
+        let thread = StoppableThread::spawn("spool-replay", move |stopped| {
             let mut failure_count = 0_u64;
             loop {
                 let has_work = !spool.is_empty();
-                match spool.deliver(|results| redeliver(plant.operator(), results, &stopped)) {
+                match spool.deliver(|results| redeliver(backend.operator(), results, &stopped)) {
                     Ok(()) if has_work => tracing::info!("the results that waited are stored"),
                     // The store logs its own refusals.
                     Err(error) if !error.is::<Refusal>() => {
@@ -59,6 +58,6 @@ fn redeliver(
     select! {
         recv(verdict) -> verdict => verdict.unwrap_or(Err(Refusal::Busy)).map(drop),
         recv(stopped) -> _ => Err(Refusal::Stopping),
-        default(PATIENCE) => Err(Refusal::Busy),
+        default(TIMEOUT) => Err(Refusal::Busy),
     }
 }

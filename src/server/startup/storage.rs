@@ -1,32 +1,30 @@
-//! Opens the store of a server that is in no cluster. With PostgreSQL it holds the lease, so that
-//! two servers never share a database.
+//! Opens the store of a server outside a cluster. On PostgreSQL it also takes the lease.
+//!
+//! The lease keeps two servers from sharing one database.
 
-use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
-
 use std::time::Duration;
 
 use anyhow::ensure;
 use crossbeam_channel::RecvTimeoutError;
 
-use super::config::Config;
-use super::courier::Courier;
+use super::spool_replay::SpoolReplay;
 use crate::admin::Plant;
+use crate::server::cluster::lease_holder::{LEASE_LIFE, exit_as_replaced};
+use crate::server::config::Config;
 use crate::store::{Register, Spool, Store, hide_password};
 use muster_engine::StoppableThread;
 
-/// Also how long a start after a crash may have to wait.
-pub const LEASE_LIFE: Duration = Duration::from_secs(4);
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
 const ACQUIRE_INTERVAL: Duration = Duration::from_millis(100);
-/// Of attempts in a row that do not reach PostgreSQL.
+/// How many attempts in a row may fail to reach PostgreSQL.
 const ACQUIRE_FAILURES_MAX: u32 = 5;
 
-/// What runs beside the store. Drop it after the store.
+/// The threads that run beside the store. Drop this after the store.
 #[derive(Debug, Default)]
 pub struct Storage {
-    courier: Option<Courier>,
+    spool_replay: Option<SpoolReplay>,
     _lease: Option<StoppableThread>,
     spool: Option<Spool>,
 }
@@ -42,23 +40,17 @@ impl Storage {
         tracing::info!("the store is {shown}, in epoch {epoch}");
         let lease = keep_lease(register, epoch, shown)?;
         let store = Store::connect(url, epoch, data_dir)?;
-        Ok((store, Self { courier: None, _lease: Some(lease), spool: Some(spool) }))
+        Ok((store, Self { spool_replay: None, _lease: Some(lease), spool: Some(spool) }))
     }
 
-    pub fn start_courier(&mut self, plant: Arc<dyn Plant>) -> std::io::Result<()> {
-        self.courier = self.spool.clone().map(|spool| Courier::start(spool, plant)).transpose()?;
+    pub fn start_spool_replay(&mut self, backend: Arc<dyn Plant>) -> std::io::Result<()> {
+        self.spool_replay =
+            self.spool.clone().map(|spool| SpoolReplay::start(spool, backend)).transpose()?;
         Ok(())
     }
 }
 
-/// Ends the process, for a server that another has replaced.
-pub fn exit_as_replaced(reason: &str) -> ! {
-    // Not through the log, whose thread might not get to write it.
-    let _ = writeln!(std::io::stderr(), "muster: {reason}, so this one is stopping");
-    std::process::exit(1)
-}
-
-/// Waits for as long as the lease runs, unless someone renews it.
+/// Waits for the last server's lease to end. Fails if that server keeps renewing it.
 fn acquire(register: &Register, database: &str) -> anyhow::Result<u32> {
     let (mut expiries, mut failure_count) = (Vec::new(), 0);
     loop {
@@ -92,7 +84,7 @@ fn keep_lease(
 ) -> std::io::Result<StoppableThread> {
     StoppableThread::spawn("lease", move |stopped| {
         while stopped.recv_timeout(RENEWAL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-            // An error is an outage. Play goes on, since the fence guards every write.
+            // An error means an outage. Play goes on, since every write checks the epoch.
             if let Ok(false) = register.renew(epoch, LEASE_LIFE) {
                 exit_as_replaced(&format!("another server has taken over the database {database}"));
             }

@@ -30,7 +30,7 @@ targets! {
     streams::http, http_seeds, ["wire/http"];
     streams::websocket, websocket_seeds, ["wire/websocket.rs"];
     streams::admin, admin_seeds, ["admin/api"];
-    streams::cluster, cluster_seeds, ["cluster"];
+    streams::cluster, cluster_seeds, ["server/cluster", "protocols/lanes.rs"];
     fronts::spring, spring_seeds, ["protocols/spring"];
     fronts::angen, angen_seeds, ["protocols/angen"];
     fronts::rlink, rlink_seeds, ["protocols/rlink"];
@@ -39,7 +39,7 @@ targets! {
     files::scene, scene_seeds, ["admin/scene"];
     files::recording, recording_seeds, ["store/vtgr"];
     files::pack, pack_seeds, ["wire/vtgr", "cli/vtgr/packer.rs"];
-    files::operator, operator_seeds, ["server/config", "admin/transfer", "cli/capture.rs", "simulator/recording.rs"];
+    files::operator, operator_seeds, ["server/config", "protocols/config", "protocols/rlink/config", "protocols/liveview/config.rs", "protocols/spring/config.rs", "protocols/angen/config.rs", "admin/transfer", "cli/capture.rs", "simulator/recording.rs"];
 }
 
 impl Target {

@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
-use muster::server::{Config, Role, ServerShard, Surroundings, assemble};
+use muster::server::{Config, NodeParameters, Role, ServerShard, assemble, self_signed};
 use muster::store::Store;
-use muster_engine::{Simulation, StreamId, Waker};
+use muster_engine::{Simulation, StreamId, TlsIdentity, Waker};
 use muster_model::{Request, Secret, StoredToken, Timestamp, UserId};
 
 /// Each is also that account's token.
@@ -82,10 +82,18 @@ impl Server {
                 },
             ]);
         }
-        let surroundings =
-            Surroundings::simulated(&config, Role::Alone(Box::new(store), None), now);
-        let shards =
-            assemble(&config, std::slice::from_ref(&waker), surroundings.unwrap()).unwrap().shards;
+        let (chain, key) = self_signed(&config).unwrap();
+        let parameters = NodeParameters {
+            seed: [1; 32],
+            matrix_port: 25000,
+            role: Role::Alone(Box::new(store), None),
+            data_dir: None,
+            tls: TlsIdentity::from_pem(chain.as_bytes(), key.as_bytes()).unwrap(),
+            certificates: Default::default(),
+            hash_threads: 0,
+            now,
+        };
+        let shards = assemble(&config, std::slice::from_ref(&waker), parameters).unwrap().shards;
         let simulation =
             Simulation::new(now, shards.into_iter().map(|build| build(now)).zip([waker]));
         Self { simulation, lines: Vec::new(), input_count: 0 }

@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use muster::cluster::{Audience, Exchange, conduit};
 use muster::matrix::{Channel, Game, Login, PeerId, Peers};
+use muster::protocols::lanes::{Audience, lane_codec};
+use muster::server::cluster::Exchange;
 use muster_engine::{Mailbox, Path, Simulation, Waker};
 use muster_matrix::{Endpoint, Settings};
 use muster_model::{Input, Node, NodeId};
@@ -42,11 +43,12 @@ impl Game for Echo {
 
 /// Its sequence numbers soon wrap.
 fn matrix_server(now: Instant) -> Simulation<Endpoint<Echo>> {
-    let (waker, injected) =
-        (Waker::new().unwrap(), Some(Grant { id: SocketId(8), start: Sequence(65_533) }));
-    let settings = Settings { injected, ..Settings::with_default_limits([0; 16], [0; 16], 1) };
+    let (waker, settings) =
+        (Waker::new().unwrap(), Settings::with_default_limits([0; 16], [0; 16], 1));
     let lane = Mailbox::lane(std::slice::from_ref(&waker)).remove(0);
-    Simulation::new(now, [(Endpoint::new(Echo, settings, lane, now), waker)])
+    let mut endpoint = Endpoint::new(Echo, settings, lane, now);
+    endpoint.ids.inject(Grant { id: SocketId(8), start: Sequence(65_533) });
+    Simulation::new(now, [(endpoint, waker)])
 }
 
 /// A piece is a byte and a datagram. The byte says to which end it goes, and after how long.
@@ -184,9 +186,9 @@ fn cluster_node(id: u8, now: Instant) -> (Exchange, Mailbox<Option<Input>>) {
     let (node, waker) =
         (Node { id: NodeId(id), shard_count: 1, ..Node::default() }, Waker::new().unwrap());
     let mut lane = Mailbox::lane_from(node.id.first_shard(), std::slice::from_ref(&waker));
-    let conduit =
-        conduit(Mailbox::open_gateway(&mut lane, &waker), Audience::EveryShard, |_, _| None);
-    (Exchange::new(node, 1, vec![conduit], waker, now), lane.remove(0))
+    let codec =
+        lane_codec(Mailbox::open_gateway(&mut lane, &waker), Audience::EveryShard, |_, _| None);
+    (Exchange::new(node, 1, vec![codec], waker, now), lane.remove(0))
 }
 
 /// Each piece is a message from NATS.

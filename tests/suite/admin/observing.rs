@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use muster::admin::{Admin, Operator, Plant, Reading, Settings};
-use muster::protocols::liveview::{Library, Listings, Tap, TapRefusal};
+use muster::protocols::liveview::{Listings, RecordingStore, Tap, TapRefusal};
 use muster_engine::Waker;
 use muster_model::{Mandate, Secret};
 use rustix::process::Signal;
@@ -114,7 +114,7 @@ fn health_notices_a_shard_that_has_stalled() {
         fn hand_over(&self, _: Mandate) -> bool {
             false
         }
-        fn library(&self) -> Option<Arc<dyn Library>> {
+        fn library(&self) -> Option<Arc<dyn RecordingStore>> {
             None
         }
         fn importer(&self) -> Option<muster::store::recorder::Importer> {

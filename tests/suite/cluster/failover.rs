@@ -1,4 +1,5 @@
 use muster::matrix::Channel::Reliable;
+use muster::server::HomeControl;
 use serde_json::json;
 
 use super::mesh;
@@ -170,12 +171,12 @@ fn with_no_lease_chat_goes_on_and_matchmaking_waits() {
     let (mesh, mut simulated) = mesh(INSTANT);
     let [ada, bob] =
         [(1, "ada"), (2, "bob")].map(|(node, name)| mesh.gamer(&mut simulated, node, name));
-    let keep_steady = |simulated: &mut Simulated, time| {
+    let extend_lease = |simulated: &mut Simulated, time| {
         let until = simulated.server.now() + time;
-        mesh.control(simulated, 0, |control| control.keep_steady(until))
+        mesh.control(simulated, 0, |control| control.extend_lease(until))
     };
     simulated.queue(&ada, "duel");
-    keep_steady(&mut simulated, seconds(0));
+    extend_lease(&mut simulated, seconds(0));
     let join = r#"{"name":"matchmaking/join_queue","command":{"queue_id":"duel"}}"#;
     simulated.send(bob.line, join);
     simulated.wait(seconds(14));
@@ -191,7 +192,7 @@ fn with_no_lease_chat_goes_on_and_matchmaking_waits() {
         ["communication/received_direct_message", "system/failure"]
     );
     simulated.send(bob.line, join);
-    keep_steady(&mut simulated, seconds(100));
+    extend_lease(&mut simulated, seconds(100));
     mesh.enter_room(&mut simulated, &ada);
 }
 

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use muster::server::{Role as Start, Surroundings};
+use muster::server::{NodeParameters, Role as Start};
 use muster::store::Store;
 use muster_model::{CatalogueChange, Moderation, Recording, Request, Role};
 use serde_json::{Value, json};
@@ -114,7 +114,7 @@ fn ids_that_are_in_the_catalogue_already_are_listed_harmless() {
     let mut store = Store::open(directory.path()).unwrap();
     assert!(store.answer_all(&[Request::Catalogue(CatalogueChange::Add(recording))])[0].is_ok());
     let role = Start::Alone(Box::new(seed(store, &["ada"])), None);
-    let simulated = Simulated::with_shards("", 2, |own| Surroundings { role, ..own });
+    let simulated = Simulated::with_shards("", 2, |own| NodeParameters { role, ..own });
     let mut bench = Bench { simulated, sockets: Vec::new() };
     assert_eq!(bench.recordings(1, ""), [info("a b___")]);
     let viewer = bench.viewer("ada");

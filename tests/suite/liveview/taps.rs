@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crossbeam_channel::RecvTimeoutError;
 use muster::admin::scene;
-use muster::protocols::liveview::{Piece, Tap, TapRefusal};
+use muster::protocols::liveview::{LiveView, Piece, Tap, TapRefusal};
 use serde_json::{Value, json};
 
 use super::bench::{Bench, PASSWORD, info, line, opening, rpcs, summary};
@@ -19,8 +19,9 @@ fn lobby(id: &str, password: &str, is_private: bool) -> (Bench, usize) {
 }
 
 fn open(bench: &mut Bench, id: &'static str, joins: bool) -> Result<Tap, TapRefusal> {
-    let tap =
-        bench.simulated.control(|control| control.at_live_view(move |view| view.tap(id, joins)));
+    let tap = bench
+        .simulated
+        .control(|control| control.at_handler(move |view: &mut LiveView| view.tap(id, joins)));
     bench.wait(millis(20));
     tap.unwrap()
 }
@@ -114,7 +115,9 @@ fn a_live_scene_takes_its_own_lobbys_calls_from_the_list() {
     let (mut bench, producer) = lobby("7", PASSWORD, false);
     bench.send(producer, &opening("8", false, false));
     let tap = open(&mut bench, "7", false).unwrap();
-    let listings = bench.simulated.control(|control| control.at_live_view(|view| view.listings()));
+    let listings = bench
+        .simulated
+        .control(|control| control.at_handler(|view: &mut LiveView| view.listings()));
     let page = scene::list_streams(&listings.unwrap(), 1);
     assert_eq!((&page["total"], &page["streams"][0]["name"]), (&json!(2), &json!("Lobby 8")));
 

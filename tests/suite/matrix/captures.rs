@@ -131,10 +131,8 @@ fn a_live_server_delivers_what_the_real_client_sent() {
         (read_json(&path.with_extension("expected.json")), read_records(&path));
     let id = bytes(expected["handshake"]["socket_id_hex"].as_str().unwrap());
     let start = Sequence(expected["handshake"]["sequence_start"].as_u64().unwrap() as u16);
-    let settings = Settings {
-        injected: Some(Grant { id: SocketId(u32::from_be_bytes(id.try_into().unwrap())), start }),
-        ..Settings::with_default_limits([0; 16], [0; 16], 1)
-    };
+    let grant = Grant { id: SocketId(u32::from_be_bytes(id.try_into().unwrap())), start };
+    let settings = Settings::with_default_limits([0; 16], [0; 16], 1);
     for io in skips::drivers() {
         let udp = muster_engine::bind_udp(([127, 0, 0, 1], 0).into(), 1, None).unwrap().remove(0);
         let client = UdpSocket::bind("127.0.0.1:0").unwrap();
@@ -143,7 +141,11 @@ fn a_live_server_delivers_what_the_real_client_sent() {
         let cores = Cores::claim(Some(std::num::NonZeroUsize::MIN)).unwrap();
         let ((witness, seen), settings) = (std::sync::mpsc::channel(), settings.clone());
         let lane = Mailbox::lane(cores.wakers()).remove(0);
-        let build = move |now: Instant| Endpoint::new(Witness(witness), settings, lane, now);
+        let build = move |now: Instant| {
+            let mut endpoint = Endpoint::new(Witness(witness), settings, lane, now);
+            endpoint.ids.inject(grant);
+            endpoint
+        };
         let shard = (ShardSockets { udp: Some(udp), listeners: Vec::new() }, build);
         let _running =
             muster_engine::start(&cores, Options { io, ..Options::default() }, [shard]).unwrap();

@@ -1,13 +1,14 @@
 //! The client's `matrix_connectionTest`, against the whole server with no configuration.
 
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
-use muster_engine::Path;
+use muster::server::NodeParameters;
+use muster_engine::{Path, Simulation};
 use muster_wire::matrix::{ClientState, Grant, Sequence, SocketId};
 use serde_json::Value;
 
 use crate::support::live::{Launcher, LiveMatrix};
-use crate::support::simulated::Simulated;
+use crate::support::simulated::{alone, assemble_node, seeded_store};
 use crate::support::{bytes, skips};
 
 const SERVER_TIMES: [u64; 2] = [1_451_669_049_768_683, 1_451_669_049_802_722];
@@ -15,7 +16,12 @@ const SERVER_TIMES: [u64; 2] = [1_451_669_049_768_683, 1_451_669_049_802_722];
 /// Plays the client's datagrams with the recorded ID, start, port and clock.
 fn answers(requests: impl Iterator<Item = Vec<u8>>) -> Vec<Vec<u8>> {
     let grant = Grant { id: SocketId(0xAE75_EA41), start: Sequence(39694) };
-    let mut server = Simulated::with("", &[], 55166, Some(grant)).server;
+    let (now, role) = (Instant::now(), alone(seeded_store(&[])));
+    let (node, wakers) =
+        assemble_node("ports.matrix = 55166", 2, now, |usual| NodeParameters { role, ..usual });
+    let mut shards = Vec::from_iter(node.shards.into_iter().map(|build| build(now)));
+    shards.iter_mut().for_each(|shard| shard.matrix.ids.inject(grant));
+    let mut server = Simulation::new(now, shards.into_iter().zip(wakers));
     let path = Path { remote: ([192, 0, 2, 1], 5000).into(), local: None };
     for (index, request) in requests.enumerate() {
         let micros = SERVER_TIMES[usize::from(index > 2)];

@@ -57,11 +57,17 @@ impl Raw {
         let settings = Settings {
             connections_max: 100,
             per_address: AddressCounts::new(AddressKeys::new([0; 16], &[]), 20),
-            injected: start.map(|start| Grant { id: SocketId(8), start: Sequence(start) }),
+
             ..Settings::with_default_limits([9; 16], [0; 16], 25000)
         };
         let (witness, seen) = channel();
-        let endpoint = |lane| Endpoint::new(Witness(witness.clone()), settings.clone(), lane, now);
+        let endpoint = |lane| {
+            let mut endpoint = Endpoint::new(Witness(witness.clone()), settings.clone(), lane, now);
+            if let Some(start) = start {
+                endpoint.ids.inject(Grant { id: SocketId(8), start: Sequence(start) });
+            }
+            endpoint
+        };
         let server =
             Simulation::new(now, Mailbox::lane(&wakers).into_iter().map(endpoint).zip(wakers));
         Self { server, seen, port: 1, shard: 0 }

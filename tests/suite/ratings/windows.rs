@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use muster::server::{self, Surroundings};
+use muster::server::{self, NodeParameters};
 use muster::store::Store;
 use muster_model::{Moderation, Role};
 use rusqlite::Connection;
@@ -48,7 +48,7 @@ impl Simulated {
 pub fn start_in(directory: &TempDir, new_accounts: &[&str]) -> Simulated {
     let store = seed(Store::open(directory.path()).unwrap(), new_accounts);
     let role = server::Role::Alone(Box::new(store), None);
-    Simulated::with_shards(CONFIG, 2, |own| Surroundings { role, ..own })
+    Simulated::with_shards(CONFIG, 2, |own| NodeParameters { role, ..own })
 }
 
 fn duellists_in(directory: &TempDir, is_new: bool) -> (Simulated, [Gamer; 2]) {

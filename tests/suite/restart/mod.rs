@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use muster::server::{Control, Resumption};
+use muster::server::{Control, ResumeState};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -35,7 +35,7 @@ fn busy_world() -> (TempDir, String) {
 }
 
 fn restart(directory: &TempDir, resumption: &str, seconds_later: u64) -> Simulated {
-    let resumption: Resumption = serde_json::from_str(resumption).unwrap();
+    let resumption: ResumeState = serde_json::from_str(resumption).unwrap();
     let mut simulated = Simulated::lasting("", &[], directory.path(), Some(resumption));
     simulated.server.set_wall_clock(std::time::UNIX_EPOCH + seconds(50 + seconds_later));
     simulated

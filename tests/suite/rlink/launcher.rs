@@ -3,7 +3,7 @@
 use std::net::UdpSocket;
 use std::process::Command;
 
-use muster::server::GameCertificates;
+use muster::protocols::rlink::load_certificate;
 use time::{Duration, OffsetDateTime};
 use x509_parser::pem::parse_x509_pem;
 
@@ -78,9 +78,8 @@ fn a_public_server_answers_discovery_with_the_id_that_it_serves() {
 fn the_leaf_renews_itself_under_a_root_that_lasts_and_is_limited_to_the_game() {
     let (directory, now) = (tempfile::tempdir().unwrap(), OffsetDateTime::now_utc());
     let files = [0, 300, 340].map(|days| {
-        let root = GameCertificates::load(directory.path(), false, now + Duration::days(days))
-            .unwrap()
-            .root;
+        let root =
+            load_certificate(directory.path(), false, now + Duration::days(days)).unwrap().root;
         (root, std::fs::read(directory.path().join("rlink-leaf.pem")).unwrap())
     });
     assert!(files[0] == files[1] && files[0].0 == files[2].0 && files[0].1 != files[2].1);

@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 
+use muster::protocols::registration::RunningServer;
 use serde_json::{Value, json};
 use socket2::{Domain, Socket, Type};
 

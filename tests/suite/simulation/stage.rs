@@ -7,7 +7,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use fastrand::Rng;
 use futures_lite::future::yield_now;
-use muster::server::{Control, Resumption, Role, Surroundings};
+use muster::server::{Control, NodeParameters, ResumeState, Role};
 use muster::store::Store;
 use muster_wire::impairment::Faults;
 use rusqlite::Connection;
@@ -155,14 +155,14 @@ impl Stage {
         }
     }
 
-    fn start(&mut self, resumption: Option<Resumption>) {
+    fn start(&mut self, resumption: Option<ResumeState>) {
         self.simulated = None;
         self.ledger.check(&self.database);
         self.run += 1;
         let role = Role::Alone(Box::new(Store::open(self.directory.path()).unwrap()), resumption);
         let seed = std::array::from_fn(|_| self.random.u8(..));
         let mut simulated = Simulated::with_shards(&bench::config(CONFIG), SHARDS, |own| {
-            Surroundings { role, seed, ..own }
+            NodeParameters { role, seed, ..own }
         });
         let elapsed = seconds(self.run.into()) + seconds(self.step_count.into()) / STEPS_PER_SECOND;
         simulated.server.set_wall_clock(UNIX_EPOCH + Duration::from_hours(1) + elapsed);

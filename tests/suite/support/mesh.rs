@@ -6,8 +6,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use muster::cluster::Exchange;
-use muster::server::{Control, Membership, Role, Surroundings};
+use muster::server::cluster::Exchange;
+use muster::server::{Control, HomeControl, Membership, NodeParameters, Role};
 use muster::store::Store;
 use muster_engine::Simulation;
 use muster_model::NodeId;
@@ -84,7 +84,7 @@ impl Mesh {
                 host: format!("198.51.100.{}", id - 1),
             });
             let (node, wakers) = assemble_node(&config(usize::from(id - 1)), 2, now, |own| {
-                Surroundings { role, seed: [id; 32], ..own }
+                NodeParameters { role, seed: [id; 32], ..own }
             });
             shards.extend(node.shards.into_iter().map(|build| build(now)).zip(wakers));
             controls.push(Arc::new(node.control));
@@ -127,7 +127,7 @@ impl Mesh {
     }
 
     pub fn hand_over(&mut self, simulated: &mut Simulated, node: usize) {
-        self.control(simulated, self.home, Control::begin_recess);
+        self.control(simulated, self.home, Control::hold_commands);
         self.control(simulated, self.home, Control::stop_being_home);
         self.elect(simulated, node);
     }

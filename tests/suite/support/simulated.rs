@@ -7,17 +7,18 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+use muster::protocols::registration::Certificate;
 use muster::server::{
-    Assembly, Config, Control, Membership, Resumption, Role, ServerShard, Surroundings, assemble,
+    Assembly, Config, Control, Membership, NodeParameters, ResumeState, Role, ServerShard,
+    assemble, self_signed,
 };
 use muster::store::Store;
-use muster_engine::{Simulation, StreamId, Waker};
+use muster_engine::{Simulation, StreamId, TlsIdentity, Waker};
 use muster_model::{
     HashJob, Mandate, Moderation, NodeId, OperatorCommand, Password, PlayerOrder, Refusal, Reply,
     Request, Secret, StoredToken, Timestamp, UserId, UserKey,
 };
 use muster_wire::impairment::Faults;
-use muster_wire::matrix::Grant;
 
 use super::network::Network;
 use super::postgres::named_store;
@@ -43,32 +44,18 @@ pub struct Simulated {
 
 impl Simulated {
     pub fn new(config: &str) -> Self {
-        Self::with(config, &[], 25000, None)
+        Self::seeded(config, &[])
     }
 
     /// The accounts get ids from 1, the password `secret`, and their name as a token.
     pub fn seeded(config: &str, names: &[&str]) -> Self {
-        Self::with(config, names, 25000, None)
-    }
-
-    pub fn with(
-        config: &str,
-        names: &[&str],
-        matrix_port: u16,
-        injected_grant: Option<Grant>,
-    ) -> Self {
-        Self::build(config, |own| Surroundings {
-            role: alone(seeded_store(names)),
-            matrix_port,
-            injected_grant,
-            ..own
-        })
+        Self::recording(config, names, None)
     }
 
     /// With a directory, the recorder's threads run too.
     pub fn recording(config: &str, names: &[&str], data_dir: Option<&Path>) -> Self {
         let data_dir = data_dir.map(Path::to_owned);
-        Self::build(config, |own| Surroundings {
+        Self::build(config, |own| NodeParameters {
             role: alone(seeded_store(names)),
             data_dir,
             ..own
@@ -80,21 +67,21 @@ impl Simulated {
         config: &str,
         names: &[&str],
         directory: &Path,
-        resumption: Option<Resumption>,
+        resumption: Option<ResumeState>,
     ) -> Self {
         let store = named_store(directory).unwrap_or_else(|| Store::open(directory).unwrap());
         let role = Role::Alone(Box::new(seed(store, names)), resumption);
-        Self::build(config, |own| Surroundings { role, seed: [names.len() as u8; 32], ..own })
+        Self::build(config, |own| NodeParameters { role, seed: [names.len() as u8; 32], ..own })
     }
 
-    fn build(config: &str, adapt: impl FnOnce(Surroundings) -> Surroundings) -> Self {
+    fn build(config: &str, adapt: impl FnOnce(NodeParameters) -> NodeParameters) -> Self {
         Self::with_shards(config, 2, adapt)
     }
 
     pub fn with_shards(
         config: &str,
         count: usize,
-        adapt: impl FnOnce(Surroundings) -> Surroundings,
+        adapt: impl FnOnce(NodeParameters) -> NodeParameters,
     ) -> Self {
         let now = Instant::now();
         let (Assembly { shards, control, .. }, wakers) = assemble_node(config, count, now, adapt);
@@ -234,7 +221,7 @@ impl Simulated {
     }
 }
 
-fn alone(store: Store) -> Role {
+pub fn alone(store: Store) -> Role {
     Role::Alone(Box::new(store), None)
 }
 
@@ -242,7 +229,7 @@ pub fn assemble_node(
     config: &str,
     shard_count: usize,
     now: Instant,
-    adapt: impl FnOnce(Surroundings) -> Surroundings,
+    adapt: impl FnOnce(NodeParameters) -> NodeParameters,
 ) -> (Assembly, Vec<Waker>) {
     let (config, wakers) =
         (parse(config), Vec::from_iter((0..shard_count).map(|_| Waker::new().unwrap())));
@@ -252,13 +239,25 @@ pub fn assemble_node(
         secret: [1; 16],
         host: "198.51.100.1".to_owned(),
     };
-    let surroundings = Surroundings::simulated(&config, Role::Member(member), now).unwrap();
-    (assemble(&config, &wakers, adapt(surroundings)).unwrap(), wakers)
+    let (root, key) = self_signed(&config).unwrap();
+    let tls = TlsIdentity::from_pem(root.as_bytes(), key.as_bytes()).unwrap();
+    // With no threads and no files, a run depends on its seed alone.
+    let parameters = NodeParameters {
+        seed: [1; 32],
+        matrix_port: config.ports.0["matrix"],
+        role: Role::Member(member),
+        data_dir: None,
+        certificates: [("rlink", Certificate { identity: tls.clone(), root })].into(),
+        tls,
+        hash_threads: 0,
+        now,
+    };
+    (assemble(&config, &wakers, adapt(parameters)).unwrap(), wakers)
 }
 
 fn parse(config: &str) -> Config {
     let mut config = Config::parse(config).unwrap();
-    (config.ports.angen_plain, config.ports.rlink_plain) = (Some(0), Some(0));
+    config.ports.0.extend([("angen_plain", 0), ("rlink_plain", 0)]);
     config
 }
 

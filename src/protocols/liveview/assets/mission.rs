@@ -10,7 +10,7 @@ use serde::Serialize;
 
 const FILE_BYTES_MAX: u64 = 16 << 20;
 const DEPTH_MAX: usize = 64;
-/// Of units, and of waypoints. Further ones are left out.
+/// The most units, and the most waypoints. Further ones are left out.
 const ENTRIES_MAX: usize = 4096;
 const TEXT_BYTES_MAX: usize = 128;
 
@@ -146,7 +146,7 @@ impl Section {
 }
 
 impl Position {
-    /// From `(x, y, z)`.
+    /// Parses `(x, y, z)`.
     fn parse(text: &str) -> Option<Self> {
         let mut parts = text.strip_prefix('(')?.strip_suffix(')')?.split(',');
         let mut next = || parts.next()?.trim().parse().ok().filter(|one: &f64| one.is_finite());

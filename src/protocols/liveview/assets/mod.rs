@@ -1,5 +1,4 @@
-//! The files that an operator provides: the viewer's own, and the game's maps and missions.
-//! Finding and opening them blocks, so it runs on a worker.
+//! Finds the operator's static files: the viewer, maps and missions. It blocks, so use a worker.
 
 mod directory;
 mod mission;
@@ -22,7 +21,7 @@ pub enum Asset {
 
 pub struct Content {
     pub content_type: &'static str,
-    /// Weak, so that it holds with and without compression.
+    /// A weak ETag, so that it matches with and without compression.
     pub etag: Option<String>,
     pub size: u64,
     pub reader: Box<dyn Read + Send>,

@@ -49,7 +49,7 @@ impl WorkshopItem {
         }
     }
 
-    /// The first of `names` that exists.
+    /// Opens the first of `names` that exists.
     fn find(&self, root: &Path, names: &[&str]) -> io::Result<Content> {
         let found = names.iter().find_map(|&name| Some((self.open_file(root, name)?, name)));
         let (file, name) = found.ok_or(ErrorKind::NotFound)?;

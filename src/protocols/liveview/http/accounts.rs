@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::cookies::CookieScope;
-use super::refuse;
+use crate::protocols::liveview::responses::refuse;
 use crate::protocols::liveview::tokens;
 use crate::protocols::web::Web;
 use muster_model::{
@@ -14,15 +14,15 @@ use muster_wire::http::{Form, Head, Response, Status};
 const SIGN_IN_PAGE: &str = include_str!("sign_in.html");
 const NO_STORE: (&str, &str) = ("Cache-Control", "no-store");
 
-/// How the home's answer goes to the client.
+/// How the new token is delivered to the client.
 #[derive(Debug)]
-pub enum Handover {
+pub enum TokenDelivery {
     Json,
     Cookie(CookieScope),
     SignOut(CookieScope),
 }
 
-/// From a name or email address with a password, as JSON or a form, or from an ordinary token.
+/// Accepts a name or email address with a password, as JSON or a form, or an ordinary token.
 pub fn sign_in(head: &Head, body: &mut [u8]) -> Result<SpectatorCommand, Status> {
     if let Some(token) = head.bearer_token() {
         return Ok(SpectatorCommand::Exchange(Secret::new(token)));
@@ -69,12 +69,12 @@ pub fn redirect(web: &mut Web, id: ConnectionId, cookies: &[String]) {
 pub fn hand_over(
     web: &mut Web,
     id: ConnectionId,
-    handover: Handover,
+    handover: TokenDelivery,
     result: Result<Reply, Refusal>,
 ) {
     let now = web.clock();
     let (status, notice) = match (&handover, result) {
-        (Handover::Json, Ok(Reply::Pass { holder, code, expires_at })) => {
+        (TokenDelivery::Json, Ok(Reply::Pass { holder, code, expires_at })) => {
             let body =
                 json!({ "token": tokens::write(&holder, &code, now, expires_at) }).to_string();
             return web.respond(
@@ -82,14 +82,15 @@ pub fn hand_over(
                 &Response { headers: &[NO_STORE], ..Response::json(Status::OK, body.as_bytes()) },
             );
         }
-        (Handover::Cookie(scope), Ok(Reply::Pass { holder, code, expires_at })) => {
+        (TokenDelivery::Cookie(scope), Ok(Reply::Pass { holder, code, expires_at })) => {
             let token = tokens::write(&holder, &code, now, expires_at);
             return redirect(web, id, &scope.sign_in(&token, expires_at.0 - now.0, &code));
         }
-        (Handover::SignOut(scope), Ok(_)) | (Handover::Cookie(scope), Err(Refusal::BadToken)) => {
+        (TokenDelivery::SignOut(scope), Ok(_))
+        | (TokenDelivery::Cookie(scope), Err(Refusal::BadToken)) => {
             return redirect(web, id, &scope.sign_out());
         }
-        (Handover::SignOut(_), Err(_)) => {
+        (TokenDelivery::SignOut(_), Err(_)) => {
             (Status::SERVICE_UNAVAILABLE, "You are not signed out yet. Reload this page shortly.")
         }
         (_, Err(Refusal::Busy | Refusal::Storage)) => {
@@ -102,7 +103,7 @@ pub fn hand_over(
         _ => (Status::UNAUTHORIZED, "The name or the password is wrong."),
     };
     match handover {
-        Handover::Json => refuse(web, id, status),
+        TokenDelivery::Json => refuse(web, id, status),
         _ => show_form(web, id, status, notice),
     }
 }

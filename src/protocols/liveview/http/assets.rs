@@ -2,22 +2,22 @@
 
 use percent_encoding::percent_decode_str;
 
-use super::ANY_ORIGIN;
 use crate::protocols::liveview::assets::{Asset, MissionInfo, WorkshopItem};
 use crate::protocols::liveview::downloads::Delivery;
 use crate::protocols::liveview::files::Source;
+use crate::protocols::liveview::responses::ANY_ORIGIN;
 use crate::protocols::liveview::services::Services;
-use crate::protocols::liveview::settings::Settings;
+use crate::protocols::liveview::settings::LiveViewSettings;
 use crate::protocols::web::{Peer, Web};
 use muster_wire::http::{Head, Negotiation, Response, Status};
 
-pub fn page(path: &[&str], settings: &Settings) -> Option<Asset> {
+pub fn page(path: &[&str], settings: &LiveViewSettings) -> Option<Asset> {
     let root = settings.viewer_directory.clone()?;
     Some(Asset::Page(root, path.iter().copied().map(decode).collect()))
 }
 
 /// `path` is what follows `/api/workshop/`.
-pub fn image(path: &[&str], settings: &Settings) -> Option<Asset> {
+pub fn image(path: &[&str], settings: &LiveViewSettings) -> Option<Asset> {
     let item = match *path {
         ["map" | "mapBuiltin", pack, map, layer] => {
             WorkshopItem::map_layer(&decode(pack), &decode(map), layer.parse().ok()?)
@@ -28,7 +28,7 @@ pub fn image(path: &[&str], settings: &Settings) -> Option<Asset> {
     Some(Asset::Workshop(settings.workshop_directory.clone()?, item))
 }
 
-/// Without a directory it is an empty one, since a viewer that gets no answer draws no ground.
+/// With no workshop directory, sends an empty mission. A viewer with no answer draws no ground.
 pub fn send_mission(
     web: &mut Web,
     peer: Peer,
@@ -46,7 +46,12 @@ pub fn send_mission(
 
 pub fn send(web: &mut Web, peer: Peer, head: &Head, asset: Asset, services: &mut Services) {
     let source = Source::Asset(asset, Negotiation::of(head));
-    services.downloads.start(web, peer, source, Delivery::Response { range: None, is_held: false });
+    services.downloads.start(
+        web,
+        peer,
+        source,
+        Delivery::Response { range: None, is_paused: false },
+    );
 }
 
 fn decode(name: &str) -> String {

@@ -17,10 +17,10 @@ const LOGOUT_SECONDS: i64 = 400 * 86_400;
 /// Where a browser sends the cookies.
 #[derive(Clone, Debug)]
 pub struct CookieScope {
-    /// That with which the viewer's script writes `user_token`. A browser keeps a cookie with a
-    /// domain apart from one without, and the script would read the older of the two.
+    /// The domain with which the viewer's script writes `user_token`. A browser keeps a cookie with
+    /// a domain apart from one without, and the script would read the older of the two.
     domain: Option<String>,
-    /// Otherwise they would also go, in clear, to every plain port of the same host.
+    /// Sets `Secure`. Without it the cookies would also go, in clear, to every port of the host.
     needs_tls: bool,
 }
 
@@ -29,7 +29,7 @@ fn values<'a>(head: &Head<'a>, name: &'static str) -> impl Iterator<Item = &'a s
     cookies.filter_map(move |cookie| cookie.trim().strip_prefix(name)?.strip_prefix('='))
 }
 
-/// From the cookie, or else from a bearer's viewer token.
+/// Reads the pass from the cookie, or else from a viewer token in `Authorization`.
 pub fn pass(head: &Head) -> Option<Secret> {
     values(head, TOKEN).next().or_else(|| head.bearer_token()).map(|text| Token::read(text).pass)
 }

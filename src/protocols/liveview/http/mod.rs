@@ -7,31 +7,26 @@ mod recordings;
 
 use rustc_hash::FxHashMap;
 
-use self::accounts::Handover;
+use self::accounts::TokenDelivery;
 use self::cookies::CookieScope;
-use self::recordings::Goal;
+use self::recordings::Query;
+use super::responses::{ANY_ORIGIN, refuse};
 use super::services::Services;
 use crate::protocols::web::{Peer, Web};
 use muster_model::{ConnectionId, Reader, Refusal, Reply, SpectatorCommand};
 use muster_wire::http::{ByteRange, Form, Head, Request, Response, Status};
 use muster_wire::websocket::CloseCode;
 
-pub const ANY_ORIGIN: (&str, &str) = ("Access-Control-Allow-Origin", "*");
-
 /// What a request waits for.
 enum Step {
-    Pass(Handover),
-    Identity(Goal),
-    Catalogue(Goal, Reader),
-    Drain(Goal, Reader),
+    Pass(TokenDelivery),
+    Identity(Query),
+    Catalogue(Query, Reader),
+    Drain(Query, Reader),
 }
 
 #[derive(Default)]
 pub struct Routes(FxHashMap<ConnectionId, (Peer, Step)>);
-
-pub fn refuse(web: &mut Web, id: ConnectionId, status: Status) {
-    web.respond(id, &Response { headers: &[ANY_ORIGIN], ..Response::plain(status) });
-}
 
 impl Routes {
     pub fn serve(
@@ -59,17 +54,17 @@ impl Routes {
             value.map(|&(_, value)| value).ok_or(Status::BAD_REQUEST)
         };
         let range = head.header("range").and_then(ByteRange::parse);
-        let goal = match Vec::from_iter(head.path.split('/').filter(|part| !part.is_empty()))[..] {
-            ["api", "replay", "recordings"] => Goal::List(None),
+        let query = match Vec::from_iter(head.path.split('/').filter(|part| !part.is_empty()))[..] {
+            ["api", "replay", "recordings"] => Query::List(None),
             ["api", "replay", "recordings", id, ..] => {
-                Goal::Download { id: id.parse().or(Err(Status::BAD_REQUEST))?, entry: None, range }
+                Query::Download { id: id.parse().or(Err(Status::BAD_REQUEST))?, entry: None, range }
             }
             ["api", "storage", "read_unzip"] => {
                 let (key, entry) = (parameter("key")?, Some(parameter("file")?.to_owned()));
                 let id = key
                     .strip_prefix("recordings/")
                     .and_then(|name| name.strip_suffix(".vtgr")?.parse().ok());
-                Goal::Download { id: id.ok_or(Status::NOT_FOUND)?, entry, range }
+                Query::Download { id: id.ok_or(Status::NOT_FOUND)?, entry, range }
             }
             ["api", "workshop", "mission"] => {
                 let (pack, mission) = (parameter("workshopId")?, parameter("missionId")?);
@@ -92,7 +87,7 @@ impl Routes {
                 return Ok(());
             }
         };
-        if matches!(goal, Goal::List(_))
+        if matches!(query, Query::List(_))
             && !services.settings.costly_calls.admit(peer.address, web.io.now)
         {
             return Err(Status::TOO_MANY_REQUESTS);
@@ -101,11 +96,11 @@ impl Routes {
             Some(pass) => self.ask(
                 web,
                 peer,
-                Step::Identity(goal),
+                Step::Identity(query),
                 SpectatorCommand::Identify(pass),
                 services,
             ),
-            None => self.search(web, peer, goal, Reader::Anyone, services),
+            None => self.search(web, peer, query, Reader::Anyone, services),
         }
         Ok(())
     }
@@ -120,27 +115,27 @@ impl Routes {
         let Some((peer, step)) = self.0.remove(&id) else { return };
         match (step, result) {
             (Step::Pass(handover), result) => accounts::hand_over(web, id, handover, result),
-            (Step::Identity(goal), result) => {
+            (Step::Identity(query), result) => {
                 let reader = match result {
                     Ok(Reply::Spectator(one)) => one.reader(),
                     _ => Reader::Anyone,
                 };
-                self.search(web, peer, goal, reader, services);
+                self.search(web, peer, query, reader, services);
             }
-            (Step::Catalogue(goal, reader), Ok(Reply::Recordings(found))) => {
-                let rest = goal.pursue(web, peer, &found, services);
-                self.0.extend(rest.map(|goal| (id, (peer, Step::Drain(goal, reader)))));
+            (Step::Catalogue(query, reader), Ok(Reply::Recordings(found))) => {
+                let rest = query.advance(web, peer, &found, services);
+                self.0.extend(rest.map(|query| (id, (peer, Step::Drain(query, reader)))));
             }
-            // The client sees that the body is short.
-            (Step::Catalogue(Goal::List(Some(_)), _), _) => web.close(id, CloseCode::GOING_AWAY),
+            // The head has been sent, so only a short body can signal the failure.
+            (Step::Catalogue(Query::List(Some(_)), _), _) => web.close(id, CloseCode::GOING_AWAY),
             _ => refuse(web, id, Status::SERVICE_UNAVAILABLE),
         }
     }
 
     pub fn drained(&mut self, web: &mut Web, id: ConnectionId, services: &mut Services) {
         match self.0.remove(&id) {
-            Some((peer, Step::Drain(goal, reader))) => {
-                self.search(web, peer, goal, reader, services)
+            Some((peer, Step::Drain(query, reader))) => {
+                self.search(web, peer, query, reader, services)
             }
             other => self.0.extend(other.map(|waiting| (id, waiting))),
         }
@@ -159,21 +154,21 @@ impl Routes {
         services: &mut Services,
     ) -> Result<(), Status> {
         // Another site's page must not sign its visitors in or out.
-        let is_foreign = head.header("sec-fetch-site") == Some("cross-site");
+        let is_cross_site = head.header("sec-fetch-site") == Some("cross-site");
         let scope = CookieScope::of(head, services.settings.has_tls);
         let (handover, command) = match (head.method, route, cookies::pass(head)) {
             ("GET" | "HEAD", "login" | "steam/login", _) => {
                 accounts::show_form(web, peer.id, Status::OK, "Use your account on this server.");
                 return Ok(());
             }
-            (_, "login" | "logout", _) if is_foreign => return Err(Status::FORBIDDEN),
-            ("POST", "login", _) => (Handover::Cookie(scope), accounts::sign_in(head, body)?),
-            ("POST", "token", _) => (Handover::Json, accounts::sign_in(head, body)?),
+            (_, "login" | "logout", _) if is_cross_site => return Err(Status::FORBIDDEN),
+            ("POST", "login", _) => (TokenDelivery::Cookie(scope), accounts::sign_in(head, body)?),
+            ("POST", "token", _) => (TokenDelivery::Json, accounts::sign_in(head, body)?),
             ("GET", "refresh", Some(pass)) => {
-                (Handover::Cookie(scope), SpectatorCommand::Renew(pass))
+                (TokenDelivery::Cookie(scope), SpectatorCommand::Renew(pass))
             }
             ("GET", "logout", _) => (
-                Handover::SignOut(scope),
+                TokenDelivery::SignOut(scope),
                 SpectatorCommand::SignOut(cookies::passes_to_revoke(head)),
             ),
             ("GET", "refresh", None) => {
@@ -193,12 +188,12 @@ impl Routes {
         &mut self,
         web: &mut Web,
         peer: Peer,
-        goal: Goal,
+        query: Query,
         reader: Reader,
         services: &mut Services,
     ) {
-        let command = SpectatorCommand::Search(goal.query(reader));
-        self.ask(web, peer, Step::Catalogue(goal, reader), command, services);
+        let command = SpectatorCommand::Search(query.query(reader));
+        self.ask(web, peer, Step::Catalogue(query, reader), command, services);
     }
 
     fn ask(

@@ -2,25 +2,25 @@
 
 use uuid::Uuid;
 
-use super::{ANY_ORIGIN, refuse};
 use crate::protocols::liveview::downloads::Delivery;
 use crate::protocols::liveview::files::Source;
-use crate::protocols::liveview::library::shown_info;
+use crate::protocols::liveview::responses::{ANY_ORIGIN, refuse};
 use crate::protocols::liveview::services::Services;
+use crate::protocols::recordings::shown_info;
 use crate::protocols::web::{Peer, Web};
 use muster_model::{FoundRecording, Reader, RecordingQuery};
 use muster_wire::http::{ByteRange, Response, Status};
 use muster_wire::vtgr::DATA_NAME;
 
 #[derive(Debug)]
-pub enum Goal {
+pub enum Query {
     /// The whole file, or one entry of it.
     Download { id: Uuid, entry: Option<String>, range: Option<ByteRange> },
-    /// Page by page. It holds the end of the last one.
+    /// The list, sent page by page. It holds the position at which the last page ended.
     List(Option<(i64, Uuid)>),
 }
 
-impl Goal {
+impl Query {
     pub fn query(&self, reader: Reader) -> RecordingQuery {
         let query = RecordingQuery { reader, ..Default::default() };
         match *self {
@@ -29,8 +29,8 @@ impl Goal {
         }
     }
 
-    /// Returns what is left to do once this much has been sent.
-    pub fn pursue(
+    /// Sends what was `found`. Returns the request for the next page, if there is one.
+    pub fn advance(
         self,
         web: &mut Web,
         peer: Peer,
@@ -40,23 +40,28 @@ impl Goal {
         let Self::Download { id, entry, range } = self else {
             return send_page(web, peer, found, matches!(self, Self::List(None)));
         };
-        match (services.settings.library.clone().filter(|_| !found.is_empty()), entry) {
+        match (services.settings.recordings.clone().filter(|_| !found.is_empty()), entry) {
             (None, None) => refuse(web, peer.id, Status::BAD_REQUEST),
             (None, Some(_)) => refuse(web, peer.id, Status::NOT_FOUND),
-            (Some(library), entry) => {
-                let is_held = entry.as_deref() == Some(DATA_NAME) && range.is_none();
+            (Some(recordings), entry) => {
+                let is_paused = entry.as_deref() == Some(DATA_NAME) && range.is_none();
                 let source = match entry {
-                    Some(name) => Source::Entry(library, id, name),
-                    None => Source::File(library, id),
+                    Some(name) => Source::Entry(recordings, id, name),
+                    None => Source::File(recordings, id),
                 };
-                services.downloads.start(web, peer, source, Delivery::Response { range, is_held });
+                services.downloads.start(
+                    web,
+                    peer,
+                    source,
+                    Delivery::Response { range, is_paused },
+                );
             }
         }
         None
     }
 }
 
-fn send_page(web: &mut Web, peer: Peer, found: &[FoundRecording], is_first: bool) -> Option<Goal> {
+fn send_page(web: &mut Web, peer: Peer, found: &[FoundRecording], is_first: bool) -> Option<Query> {
     let head = Response { headers: &[ANY_ORIGIN], ..Response::json(Status::OK, b"[") };
     if is_first && !web.start_stream(peer.id, &head, None) {
         return None;
@@ -71,5 +76,5 @@ fn send_page(web: &mut Web, peer: Peer, found: &[FoundRecording], is_first: bool
         web.stream(peer.id, b"]");
         web.end_stream(peer.id);
     }
-    last.map(|last| Goal::List(Some((last.started_millis, last.id))))
+    last.map(|last| Query::List(Some((last.started_millis, last.id))))
 }

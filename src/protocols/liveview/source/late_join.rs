@@ -1,10 +1,10 @@
-//! The RPCs that a spectator who joins late must still be told.
+//! Keeps the RPCs from which a spectator who joins late rebuilds the game's state.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use muster_wire::vtgr::{ROOM_CLASS, Rpc, Value, base_class};
 
-/// Beyond either, the oldest entries are forgotten.
+/// Beyond this count or `BYTES_MAX`, the oldest entries are forgotten.
 const ENTRIES_MAX: usize = 10_000;
 const BYTES_MAX: usize = 4 << 20;
 const ENTRIES_PER_SUBJECT_MAX: usize = 200;
@@ -42,7 +42,7 @@ struct Entry {
 }
 
 #[derive(Debug, Default)]
-struct Dossier {
+struct SubjectEntries {
     /// Oldest first.
     numbers: Vec<u64>,
     is_created: bool,
@@ -51,14 +51,14 @@ struct Dossier {
 #[derive(Debug, Default)]
 pub struct LateJoin {
     entries: BTreeMap<u64, Entry>,
-    subjects: HashMap<Subject, Dossier>,
+    subjects: HashMap<Subject, SubjectEntries>,
     strays: VecDeque<Subject>,
     bytes: usize,
     last_number: u64,
     is_connected: bool,
 }
 
-/// An id as an argument has it, in the form that an RPC's `id` has.
+/// Converts an id from an RPC's arguments to the form of an RPC's `id` field.
 fn id_text(value: Option<&Value>) -> String {
     match value {
         Some(Value::Number(number)) => number.to_string(),
@@ -147,7 +147,7 @@ impl LateJoin {
             entry.slot.is_some() && (&old.slot, &old.rpc.method) == (&entry.slot, &entry.rpc.method)
         };
         let replaced = numbers.iter().find(is_replaced).copied();
-        // A repeated creation must stay before what was said of its subject.
+        // A repeated creation keeps its place, ahead of the other entries about its subject.
         let kept_number = replaced.filter(|_| entry.rpc.method == "NetInstantiate");
         let crowded = numbers.get(usize::from(entry.subject != Subject::Log));
         let crowded = crowded.copied().filter(|_| numbers.len() >= ENTRIES_PER_SUBJECT_MAX);
@@ -163,9 +163,11 @@ impl LateJoin {
         if is_new && !creates && !self.is_known_jammer(&entry.subject) {
             self.strays.push_back(entry.subject.clone());
         }
-        let dossier = self.subjects.entry(entry.subject.clone()).or_default();
-        dossier.numbers.insert(dossier.numbers.partition_point(|&old| old < number), number);
-        dossier.is_created |= creates;
+        let subject_entries = self.subjects.entry(entry.subject.clone()).or_default();
+        subject_entries
+            .numbers
+            .insert(subject_entries.numbers.partition_point(|&old| old < number), number);
+        subject_entries.is_created |= creates;
         self.bytes += entry.bytes;
         self.entries.insert(number, entry);
         self.enforce_bounds();
@@ -181,7 +183,7 @@ impl LateJoin {
     fn enforce_bounds(&mut self) {
         if self.strays.len() > STRAYS_MAX
             && let Some(stray) = self.strays.pop_front()
-            && self.subjects.get(&stray).is_some_and(|dossier| !dossier.is_created)
+            && self.subjects.get(&stray).is_some_and(|subject_entries| !subject_entries.is_created)
         {
             self.forget(&stray);
         }
@@ -195,9 +197,9 @@ impl LateJoin {
     fn remove(&mut self, number: u64) {
         let Some(Entry { subject, bytes, .. }) = self.entries.remove(&number) else { return };
         self.bytes -= bytes;
-        if let Some(dossier) = self.subjects.get_mut(&subject) {
-            dossier.numbers.retain(|&other| other != number);
-            if dossier.numbers.is_empty() {
+        if let Some(subject_entries) = self.subjects.get_mut(&subject) {
+            subject_entries.numbers.retain(|&other| other != number);
+            if subject_entries.numbers.is_empty() {
                 self.subjects.remove(&subject);
             }
         }

@@ -1,11 +1,11 @@
-//! A producer's line of JSON.
+//! Reads which lobby a producer's line of JSON is for.
 
 use std::borrow::Cow;
 
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-/// All of a line but its RPC.
+/// The fields of a line, except its RPC.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Envelope<'a> {

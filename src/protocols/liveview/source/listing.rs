@@ -7,10 +7,10 @@ use muster_model::Json;
 use muster_wire::vtgr::lobby_info::{IS_CONNECTED, IS_PRIVATE, PLAYER_COUNT, PLAYERS};
 use muster_wire::vtgr::{INFO_SOURCES, Rpc, Value};
 
-/// Every new connection is sent these, so a longer one is relayed but not kept.
+/// Every new connection is sent the kept RPCs, so a longer RPC is relayed but not kept.
 const KEPT_BYTES_MAX: usize = 32 << 10;
 
-/// The latest of each.
+/// The latest RPC of each kind that describes the lobby.
 #[derive(Debug, Default)]
 pub struct Listing {
     mission: Option<Rpc>,
@@ -68,7 +68,7 @@ impl Listing {
         self.info_argument(PLAYER_COUNT).and_then(Value::as_f64).is_some_and(|count| count >= 1.0)
     }
 
-    /// What a late joiner's state starts with.
+    /// Returns the RPCs with which a late joiner's state starts.
     pub fn opening(&self) -> impl Iterator<Item = &Rpc> {
         self.mission.iter().chain(&self.info)
     }
@@ -78,7 +78,7 @@ impl Listing {
         self.opening().chain(&self.status).chain(&mark).map(json_text).collect()
     }
 
-    /// For a recording's header.
+    /// Returns the `info` for a recording's header.
     pub fn describe(&self, lobby: &str) -> Json {
         let text = |method: &str, index: usize| {
             let call = self.opening().find(|call| call.method == method);

@@ -1,99 +1,99 @@
-//! One lobby: what comes in is listed, streamed and recorded.
+//! One lobby: lists, streams and records what its producers send.
 
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::door::Door;
 use super::late_join::LateJoin;
 use super::listing::{self, Listing};
-use super::outlet::Outlet;
+use super::output::Output;
+use super::password_check::PasswordCheck;
+use super::recording::Recording;
 use super::rooms;
 use super::stream::Stream;
-use super::tape::Tape;
-use crate::protocols::liveview::mail::{Applicant, Down, LobbyId, Wish};
+use crate::protocols::liveview::mail::{Down, LobbyId, Requester, ViewerRequest};
 use crate::protocols::liveview::rpcs::{close_lobby, create_lobby, json_text, rpc};
 use muster_model::{ConnectionId, Coverage, MatchId, NodeId, Person, RoomSeat, Secret};
 use muster_wire::vtgr::{Rpc, Value, base_class, defuse_markup, remove_secrets};
 
-/// A lobby with no spectator for this long is left.
+/// Producers are told to leave a lobby that has had no spectator for this long.
 const IDLE_TIME: Duration = Duration::from_secs(5);
 const REJOIN_INTERVAL: Duration = Duration::from_mins(1);
 
 /// A viewer's order to record with nobody watching.
-struct Vigil {
-    applicant: Applicant,
+struct RecordOrder {
+    requester: Requester,
     rejoin_at: Instant,
 }
 
 pub struct Lobby {
     id: LobbyId,
-    /// Those that have listed it. It closes with the last.
+    /// The producers that have listed the lobby. It closes when the last has gone.
     pub producers: Vec<ConnectionId>,
     /// A room's players, by seat.
     pub seats: Vec<RoomSeat>,
-    /// It is removed once its delay has run out.
+    /// A closing lobby is removed once its delayed batches have been sent.
     pub is_closing: bool,
     coverage: Coverage,
     /// Timestamps count from here, and so never follow a change of the wall clock.
     origin: (Instant, i64),
     listing: Listing,
     is_listing_stale: bool,
-    door: Door,
+    password: PasswordCheck,
     stream: Stream,
-    tape: Tape,
+    recording: Recording,
     /// The next batch. Each RPC has its size, and whether the lobby list has carried it.
     rpcs: Vec<Rpc>,
     notes: Vec<(usize, bool)>,
-    vigil: Option<Vigil>,
-    /// Such an order whose password is still on trial.
-    candidate: Option<Applicant>,
-    /// A delayed stream still holds what happened while the lobby was private.
+    record_order: Option<RecordOrder>,
+    /// A viewer who asked to record, and whose password is still being checked.
+    candidate: Option<Requester>,
+    /// Until then, the delayed stream still holds events from when the lobby was private.
     private_until: Instant,
     leave_at: Option<Instant>,
 }
 
 impl Lobby {
-    /// A room of this server has a match.
+    /// `match_id` is set if the lobby shows one of this server's relay rooms.
     pub fn open(
         id: LobbyId,
         coverage: Coverage,
         match_id: Option<MatchId>,
-        outlet: &mut Outlet,
+        output: &mut Output,
     ) -> Self {
         if coverage.is_shown {
-            outlet.list.push(create_lobby(&id));
-            if outlet.lane.has_gateway() {
-                outlet
+            output.list.push(create_lobby(&id));
+            if output.lane.has_gateway() {
+                output
                     .lane
-                    .send(NodeId::ABROAD, Down::Abroad(id.clone(), outlet.lane.shard(), None));
+                    .send(NodeId::ABROAD, Down::Remote(id.clone(), output.lane.shard(), None));
             }
         }
-        let mut tape = Tape::default();
-        (tape.match_id, tape.is_match_public) = (match_id, coverage.is_public);
+        let mut recording = Recording::default();
+        (recording.match_id, recording.is_match_public) = (match_id, coverage.is_public);
         Self {
             id,
             producers: Vec::new(),
             seats: Vec::new(),
             is_closing: false,
             coverage,
-            origin: (outlet.now, outlet.unix_millis),
+            origin: (output.now, output.unix_millis),
             listing: Listing::default(),
             is_listing_stale: true,
-            door: Door::default(),
+            password: PasswordCheck::default(),
             stream: Stream::with_delay(coverage.delay),
-            tape,
+            recording,
             rpcs: Vec::new(),
             notes: Vec::new(),
-            vigil: None,
+            record_order: None,
             candidate: None,
-            private_until: outlet.now,
+            private_until: output.now,
             leave_at: None,
         }
     }
 
     pub fn is_room(&self) -> bool {
-        self.tape.match_id.is_some()
+        self.recording.match_id.is_some()
     }
 
     pub fn is_gone(&self) -> bool {
@@ -105,10 +105,10 @@ impl Lobby {
     }
 
     pub fn note_gap(&mut self) {
-        self.tape.note_gap();
+        self.recording.note_gap();
     }
 
-    pub fn receive(&mut self, mut call: Rpc, bytes: usize, is_for_list: bool, outlet: &mut Outlet) {
+    pub fn receive(&mut self, mut call: Rpc, bytes: usize, is_for_list: bool, output: &mut Output) {
         let (was_connected, was_private) = (self.listing.is_connected(), self.listing.is_private());
         let is_about_lobby = base_class(&call.class_name) == "VTOLLobby";
         if is_about_lobby {
@@ -119,65 +119,65 @@ impl Lobby {
                 self.stream.note_listing_changed();
             }
             match &*call.method {
-                "CloseLobby" => return self.close(outlet),
+                "CloseLobby" => return self.close(output),
                 "ConnectionResult" => self
-                    .hear_result(call.args.first().and_then(Value::as_bool) == Some(true), outlet),
+                    .note_result(call.args.first().and_then(Value::as_bool) == Some(true), output),
                 _ => {}
             }
         }
         let is_open = !self.listing.is_private() && self.stream.delay.is_zero();
         let is_listed =
             is_for_list && self.coverage.is_shown && (is_open || listing::is_public(&call.method));
-        outlet.list.extend(is_listed.then(|| call.clone()));
-        call.timestamp = Some(self.millis(outlet.now) as f64);
+        output.list.extend(is_listed.then(|| call.clone()));
+        call.timestamp = Some(self.millis(output.now) as f64);
         self.rpcs.push(call);
         self.notes.push((bytes, is_listed));
 
         if self.listing.is_private() && !was_private {
-            self.stream.shut_out_strangers(&self.id, outlet);
+            self.stream.remove_untrusted(&self.id, output);
         } else if was_private {
-            self.private_until = outlet.now + self.stream.delay;
+            self.private_until = output.now + self.stream.delay;
         }
         if self.listing.is_connected() != was_connected {
-            self.leave_at = (!was_connected).then_some(outlet.now + IDLE_TIME);
+            self.leave_at = (!was_connected).then_some(output.now + IDLE_TIME);
             if was_connected {
-                self.door.forget();
+                self.password.forget();
             }
-            self.stop_recording(outlet);
-            self.start_recording(outlet);
+            self.stop_recording(output);
+            self.start_recording(output);
         }
     }
 
-    pub fn close(&mut self, outlet: &mut Outlet) {
-        self.stop_recording(outlet);
-        (self.is_closing, self.vigil) = (true, None);
+    pub fn close(&mut self, output: &mut Output) {
+        self.stop_recording(output);
+        (self.is_closing, self.record_order) = (true, None);
         self.producers.clear();
     }
 
-    /// For one that is listed again before its delay has run out. Only its spectators stay.
-    pub fn reopen(&mut self, outlet: &mut Outlet) {
-        self.receive(rpc("VTOLLobby", "SyncLeaveLobby", Some(&self.id), []), 0, false, outlet);
+    /// Resets a closing lobby that has been listed again. Only its spectators stay.
+    pub fn reopen(&mut self, output: &mut Output) {
+        self.receive(rpc("VTOLLobby", "SyncLeaveLobby", Some(&self.id), []), 0, false, output);
         self.private_until = if self.listing.is_private() {
-            outlet.now + self.stream.delay
+            output.now + self.stream.delay
         } else {
             self.private_until
         };
-        (self.listing, self.door) = Default::default();
+        (self.listing, self.password) = Default::default();
         (self.is_closing, self.is_listing_stale) = (false, true);
     }
 
-    /// For a player of a room, whose account has been erased.
-    pub fn rename(&mut self, new: &Person, outlet: &mut Outlet) {
+    /// Replaces the name of a room's player whose account has been erased.
+    pub fn rename(&mut self, new: &Person, output: &mut Output) {
         let Some(seat) = self.seats.iter_mut().find(|seat| seat.person.id == new.id) else {
             return;
         };
         let old = std::mem::replace(&mut seat.person, new.clone());
         let rename = |call: &mut Rpc| rooms::rename(call, &old, new);
-        self.rpcs.iter_mut().chain(self.tape.state.rpcs_mut()).for_each(rename);
+        self.rpcs.iter_mut().chain(self.recording.state.rpcs_mut()).for_each(rename);
         self.stream.edit_state(rename);
         if let Some(mut info) = self.listing.info().cloned() {
             rename(&mut info);
-            self.receive(info, super::RPC_BYTES, true, outlet);
+            self.receive(info, super::RPC_BYTES, true, output);
         }
     }
 
@@ -186,36 +186,38 @@ impl Lobby {
         self.stream.delay = self.stream.delay.max(delay);
     }
 
-    fn stop_recording(&mut self, outlet: &mut Outlet) {
-        self.cut_batch(outlet);
-        self.tape.stop(self.millis(outlet.now), outlet);
+    fn stop_recording(&mut self, output: &mut Output) {
+        self.cut_batch(output);
+        self.recording.stop(self.millis(output.now), output);
     }
 
-    pub fn grant(&mut self, wish: Wish, applicant: Applicant, outlet: &mut Outlet) {
-        let (viewer, is_trusted) = (applicant.viewer, self.door.admits(&applicant));
-        let is_open = !self.listing.is_private() && outlet.now >= self.private_until;
+    pub fn grant(&mut self, request: ViewerRequest, requester: Requester, output: &mut Output) {
+        let (viewer, is_trusted) = (requester.viewer, self.password.admits(&requester));
+        let is_open = !self.listing.is_private() && output.now >= self.private_until;
         // Asked to join again, a producer repeats `ConnectionResult`. Viewers then subscribe a
         // second time, and lose every entity that they already have.
         let is_producer_staying = self.listing.is_connected() && self.leave_at.is_some();
-        match wish {
+        match request {
             _ if !self.coverage.is_shown => {}
-            Wish::Subscribe if is_trusted || is_open => self.stream.subscribe(viewer, is_trusted),
-            Wish::Subscribe => {
+            ViewerRequest::Subscribe if is_trusted || is_open => {
+                self.stream.subscribe(viewer, is_trusted)
+            }
+            ViewerRequest::Subscribe => {
                 self.stream.unsubscribe(viewer);
-                outlet.lane.send(viewer.shard.into(), Down::ShutOut(self.id.clone(), viewer))
+                output.lane.send(viewer.shard.into(), Down::ShutOut(self.id.clone(), viewer))
             }
-            Wish::Join | Wish::Record if self.is_room() => {}
-            Wish::Join if is_producer_staying && self.stream.has_subscriber(viewer) => {}
-            Wish::Record if is_producer_staying && (is_trusted || is_open) => {
-                self.keep_vigil(applicant, outlet)
+            ViewerRequest::Join | ViewerRequest::Record if self.is_room() => {}
+            ViewerRequest::Join if is_producer_staying && self.stream.has_subscriber(viewer) => {}
+            ViewerRequest::Record if is_producer_staying && (is_trusted || is_open) => {
+                self.keep_recording(requester, output)
             }
-            Wish::Join | Wish::Record => match self.join(&applicant, outlet) {
+            ViewerRequest::Join | ViewerRequest::Record => match self.join(&requester, output) {
                 Err(reason) => {
-                    outlet.lane.send(viewer.shard.into(), Down::Refusal(viewer, reason.into()))
+                    output.lane.send(viewer.shard.into(), Down::Refusal(viewer, reason.into()))
                 }
-                Ok(()) if wish == Wish::Join => {}
-                Ok(()) if is_trusted || is_open => self.keep_vigil(applicant, outlet),
-                Ok(()) => self.candidate = Some(applicant),
+                Ok(()) if request == ViewerRequest::Join => {}
+                Ok(()) if is_trusted || is_open => self.keep_recording(requester, output),
+                Ok(()) => self.candidate = Some(requester),
             },
         }
     }
@@ -224,91 +226,94 @@ impl Lobby {
         self.stream.unsubscribe(viewer);
     }
 
-    pub fn note_link(&mut self, node: NodeId, is_up: bool, outlet: &mut Outlet) {
+    pub fn note_link(&mut self, node: NodeId, is_up: bool, output: &mut Output) {
         if !is_up {
             self.stream.unsubscribe_node(node);
         } else if self.coverage.is_shown {
-            let lines = self.listing.lines(&self.id, self.vigil.is_some());
-            outlet.lane.send(
+            let lines = self.listing.lines(&self.id, self.record_order.is_some());
+            output.lane.send(
                 node.every_shard(),
-                Down::Abroad(self.id.clone(), outlet.lane.shard(), Some(lines)),
+                Down::Remote(self.id.clone(), output.lane.shard(), Some(lines)),
             );
         }
     }
 
-    /// Goes with the list's batch, so that a new connection is told each change once.
-    pub fn publish_listing(&mut self, outlet: &mut Outlet) {
+    /// Call this with the list's batch, so that a new connection is told each change once.
+    pub fn publish_listing(&mut self, output: &mut Output) {
         if std::mem::take(&mut self.is_listing_stale) && self.coverage.is_shown {
-            let lines = self.listing.lines(&self.id, self.vigil.is_some());
-            outlet.broadcast(|| Down::Listing(self.id.clone(), Some(lines.clone())), &[]);
+            let lines = self.listing.lines(&self.id, self.record_order.is_some());
+            output.broadcast(|| Down::Listing(self.id.clone(), Some(lines.clone())), &[]);
         }
     }
 
-    pub fn withdraw_listing(&self, outlet: &mut Outlet) {
+    pub fn withdraw_listing(&self, output: &mut Output) {
         if self.coverage.is_shown {
-            outlet.list.push(close_lobby(&self.id));
-            outlet.broadcast(|| Down::Listing(self.id.clone(), None), &[]);
+            output.list.push(close_lobby(&self.id));
+            output.broadcast(|| Down::Listing(self.id.clone(), None), &[]);
         }
     }
 
-    pub fn flush(&mut self, outlet: &mut Outlet) {
-        self.cut_batch(outlet);
-        self.stream.release(&self.id, &self.listing, outlet);
+    pub fn flush(&mut self, output: &mut Output) {
+        self.cut_batch(output);
+        self.stream.release(&self.id, &self.listing, output);
     }
 
     /// Runs about once a second.
-    pub fn look_after(&mut self, outlet: &mut Outlet) {
-        let now = outlet.now;
-        if self.tape.is_due_for_change(self.millis(now)) {
-            self.stop_recording(outlet);
+    pub fn maintain(&mut self, output: &mut Output) {
+        let now = output.now;
+        if self.recording.is_due_for_change(self.millis(now)) {
+            self.stop_recording(output);
         }
-        self.start_recording(outlet);
+        self.start_recording(output);
         if self.is_room() || self.is_closing {
             return;
         }
         if !self.listing.is_connected() {
-            if let Some(mut vigil) =
-                self.vigil.take_if(|vigil| vigil.rejoin_at <= now && self.listing.has_players())
+            if let Some(mut order) = self
+                .record_order
+                .take_if(|order| order.rejoin_at <= now && self.listing.has_players())
             {
                 // If another attempt is under way, that one serves as well.
-                let _ = self.join(&vigil.applicant, outlet);
-                vigil.rejoin_at = now + REJOIN_INTERVAL;
-                self.vigil = Some(vigil);
+                let _ = self.join(&order.requester, output);
+                order.rejoin_at = now + REJOIN_INTERVAL;
+                self.record_order = Some(order);
             }
-        } else if self.stream.is_watched() || self.vigil.is_some() {
+        } else if self.stream.is_watched() || self.record_order.is_some() {
             self.leave_at = Some(now + IDLE_TIME);
         } else if self.leave_at.take_if(|time| *time <= now).is_some() {
-            outlet.command(&json!({ "type": "LeaveLobby", "lobbyId": self.id }));
+            output.command(&json!({ "type": "LeaveLobby", "lobbyId": self.id }));
         }
     }
 
-    fn hear_result(&mut self, is_success: bool, outlet: &mut Outlet) {
-        self.door.hear_result(is_success, outlet.now);
-        if let Some(applicant) = self.candidate.take().filter(|one| self.door.admits(one)) {
-            self.keep_vigil(applicant, outlet);
+    fn note_result(&mut self, is_success: bool, output: &mut Output) {
+        self.password.note_result(is_success, output.now);
+        if let Some(requester) = self.candidate.take().filter(|one| self.password.admits(one)) {
+            self.keep_recording(requester, output);
         }
-        // Not at once, which could become a flood. A private lobby takes one attempt at a time.
-        if let Some(vigil) =
-            self.vigil.as_mut().filter(|_| !is_success && !self.listing.is_private())
+        // The retry waits, or failures could become a flood. A private lobby takes one attempt at a
+        // time.
+        if let Some(order) =
+            self.record_order.as_mut().filter(|_| !is_success && !self.listing.is_private())
         {
-            vigil.rejoin_at = vigil.rejoin_at.min(outlet.now + IDLE_TIME);
+            order.rejoin_at = order.rejoin_at.min(output.now + IDLE_TIME);
         }
     }
 
-    fn keep_vigil(&mut self, applicant: Applicant, outlet: &mut Outlet) {
-        self.vigil = Some(Vigil { applicant, rejoin_at: outlet.now + REJOIN_INTERVAL });
+    fn keep_recording(&mut self, requester: Requester, output: &mut Output) {
+        self.record_order =
+            Some(RecordOrder { requester, rejoin_at: output.now + REJOIN_INTERVAL });
         self.is_listing_stale = true;
         let mark = json_text(&listing::recording_mark(&self.id));
-        outlet.broadcast(|| Down::ListText, mark.as_bytes());
+        output.broadcast(|| Down::ListText, mark.as_bytes());
     }
 
-    fn join(&mut self, applicant: &Applicant, outlet: &mut Outlet) -> Result<(), &'static str> {
+    fn join(&mut self, requester: &Requester, output: &mut Output) -> Result<(), &'static str> {
         if self.listing.is_private()
-            && !self.door.knock(applicant, self.listing.is_connected(), outlet.now)?
+            && !self.password.attempt_join(requester, self.listing.is_connected(), output.now)?
         {
             return Ok(());
         }
-        outlet.command(&match applicant.password.as_ref().map(Secret::text) {
+        output.command(&match requester.password.as_ref().map(Secret::text) {
             Some(password) => {
                 json!({ "type": "JoinPasswordLobby", "lobbyId": self.id, "password": password })
             }
@@ -317,27 +322,27 @@ impl Lobby {
         Ok(())
     }
 
-    fn start_recording(&mut self, outlet: &mut Outlet) {
+    fn start_recording(&mut self, output: &mut Output) {
         if !self.coverage.is_recorded
             || !self.listing.is_connected()
             || self.is_closing
-            || self.tape.is_running()
+            || self.recording.is_running()
         {
             return;
         }
-        self.cut_batch(outlet);
-        let id = self.tape.start(
+        self.cut_batch(output);
+        let id = self.recording.start(
             &self.id,
             &self.listing,
-            (self.millis(outlet.now), self.stream.delay),
-            outlet,
+            (self.millis(output.now), self.stream.delay),
+            output,
         );
         if let Some(id) = id.filter(|_| !self.is_room()) {
-            outlet.command(&json!({ "type": "LobbyReplayId", "lobbyId": self.id, "replayId": id }));
+            output.command(&json!({ "type": "LobbyReplayId", "lobbyId": self.id, "replayId": id }));
         }
     }
 
-    fn cut_batch(&mut self, outlet: &mut Outlet) {
+    fn cut_batch(&mut self, output: &mut Output) {
         if self.rpcs.is_empty() {
             return;
         }
@@ -345,18 +350,18 @@ impl Lobby {
         let changes = noted.clone().filter(|(call, _)| LateJoin::is_changed_by(call));
         let changes = Vec::from_iter(changes.map(|(call, &(bytes, _))| (call.clone(), bytes)));
         if self.coverage.is_recorded {
-            changes.iter().for_each(|(call, bytes)| self.tape.state.apply(call, *bytes));
+            changes.iter().for_each(|(call, bytes)| self.recording.state.apply(call, *bytes));
         }
         if self.coverage.is_shown {
             let unsent = noted.filter(|(_, (_, is_listed))| !is_listed).map(|(call, _)| call);
-            // With no delay, an opponent could read them while they still matter.
+            // With no delay, an opponent could read team messages while they still matter.
             let shows_all =
                 !self.is_room() || self.coverage.is_public && !self.stream.delay.is_zero();
             let shown = unsent.filter(|call| shows_all || !rooms::is_confidential(call));
-            self.stream.add(shown, changes, outlet);
+            self.stream.add(shown, changes, output);
         }
         let bytes = self.notes.drain(..).map(|(bytes, _)| bytes).sum();
-        self.tape.append(std::mem::take(&mut self.rpcs), bytes, outlet);
+        self.recording.append(std::mem::take(&mut self.rpcs), bytes, output);
     }
 
     fn millis(&self, now: Instant) -> i64 {

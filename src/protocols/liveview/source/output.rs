@@ -1,4 +1,4 @@
-//! Where the lobbies of one shard put what they send.
+//! The mailbox, recorder and clock that one shard's lobbies send through.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -7,15 +7,15 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 use uuid::Uuid;
 
-use crate::protocols::liveview::library::Library;
 use crate::protocols::liveview::mail::Down;
+use crate::protocols::recordings::RecordingStore;
 use muster_engine::Mailbox;
 use muster_model::NodeId;
 use muster_wire::vtgr::{Encoder, Rpc};
 
-pub struct Outlet {
+pub struct Output {
     pub lane: Mailbox<Down>,
-    pub library: Option<Arc<dyn Library>>,
+    pub recordings: Option<Arc<dyn RecordingStore>>,
     pub now: Instant,
     pub unix_millis: i64,
     /// The lobby list's next batch.
@@ -26,20 +26,20 @@ pub struct Outlet {
     pub encoder: Encoder,
 }
 
-impl Outlet {
+impl Output {
     pub fn encode<'a>(&mut self, rpcs: impl IntoIterator<Item = &'a Rpc>) -> Vec<u8> {
         let mut frame = Vec::new();
         self.dropped_count += self.encoder.encode(rpcs, false, &mut frame);
         frame
     }
 
-    /// To every shard of every node.
+    /// Sends to every shard of every node.
     pub fn broadcast(&mut self, mail: impl Fn() -> Down, bytes: &[u8]) {
         let shards = self.lane.shards().chain(self.lane.has_gateway().then_some(NodeId::ABROAD));
         shards.for_each(|shard| self.lane.send_with(shard, mail(), &[bytes]));
     }
 
-    /// Those of this node, since a producer's lobbies are on its own.
+    /// Sends only within this node, since a producer's lobbies are on the producer's node.
     pub fn tell_producers(&mut self, text: &str) {
         self.lane
             .shards()

@@ -1,9 +1,11 @@
-//! Who gets into a private lobby. Only the game knows its password, so a password is proven when
-//! a producer has got in with it. One is tried at a time, since a result does not say whose it is.
+//! Checks spectators' passwords for a private lobby, by letting a producer try them.
+//!
+//! Only the game knows the password, so one counts as proven once a producer has joined with it.
+//! One is tried at a time, since a result does not say which attempt it belongs to.
 
 use std::time::{Duration, Instant};
 
-use crate::protocols::liveview::mail::Applicant;
+use crate::protocols::liveview::mail::Requester;
 use muster_model::{CodeHash, Secret};
 
 const ATTEMPT_TIME: Duration = Duration::from_mins(1);
@@ -13,35 +15,35 @@ pub const WRONG_PASSWORD: &str = "That password cannot be confirmed for this lob
 const OCCUPIED: &str = "Someone else is joining this lobby; try again shortly";
 
 #[derive(Debug, Default)]
-pub struct Door {
+pub struct PasswordCheck {
     proven: Option<CodeHash>,
-    /// The password under trial, if it has one, and when it is given up on.
+    /// The password that a producer is trying, if any, and when the attempt expires.
     attempt: Option<(Option<CodeHash>, Instant)>,
-    /// A success counts as being inside until then, since the lobby's info may say so only later.
+    /// After a success the producer counts as inside until then, since the lobby's info may lag.
     inside_until: Option<Instant>,
 }
 
-impl Door {
-    pub fn admits(&self, applicant: &Applicant) -> bool {
-        let password = applicant.password.as_ref().map(Secret::hash);
-        applicant.sees_private || password.is_some() && password == self.proven
+impl PasswordCheck {
+    pub fn admits(&self, requester: &Requester) -> bool {
+        let password = requester.password.as_ref().map(Secret::hash);
+        requester.sees_private || password.is_some() && password == self.proven
     }
 
-    /// For a private lobby. Returns whether producers are to be asked.
-    pub fn knock(
+    /// Returns whether producers must be asked to join.
+    pub fn attempt_join(
         &mut self,
-        applicant: &Applicant,
+        requester: &Requester,
         is_connected: bool,
         now: Instant,
     ) -> Result<bool, &'static str> {
-        let password = applicant.password.as_ref().map(Secret::hash);
+        let password = requester.password.as_ref().map(Secret::hash);
         self.attempt.take_if(|&mut (_, deadline)| deadline <= now);
         let is_inside = is_connected || self.inside_until.is_some_and(|time| now < time);
         match self.attempt {
-            _ if password.is_none() && !applicant.sees_private => Err(NEEDS_PASSWORD),
+            _ if password.is_none() && !requester.sees_private => Err(NEEDS_PASSWORD),
             Some((tried, _)) if tried == password => Ok(false),
             // A producer that is inside already would succeed with any password.
-            None if is_inside => self.admits(applicant).then_some(true).ok_or(WRONG_PASSWORD),
+            None if is_inside => self.admits(requester).then_some(true).ok_or(WRONG_PASSWORD),
             None => {
                 self.attempt = Some((password, now + ATTEMPT_TIME));
                 Ok(true)
@@ -50,7 +52,7 @@ impl Door {
         }
     }
 
-    pub fn hear_result(&mut self, is_success: bool, now: Instant) {
+    pub fn note_result(&mut self, is_success: bool, now: Instant) {
         self.inside_until = is_success.then_some(now + ATTEMPT_TIME).or(self.inside_until);
         if let Some((password, deadline)) = self.attempt.take()
             && is_success

@@ -1,4 +1,4 @@
-//! One lobby's recording.
+//! Starts, feeds and stops one lobby's recording.
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -7,44 +7,44 @@ use uuid::Uuid;
 
 use super::late_join::LateJoin;
 use super::listing::Listing;
-use super::outlet::Outlet;
-use crate::protocols::liveview::library::Take;
+use super::output::Output;
+use crate::protocols::recordings::NewRecording;
 use muster_model::MatchId;
 use muster_wire::vtgr::Rpc;
 
-/// After this a new file is begun.
+/// A recording of this length is continued in a new file.
 const LENGTH_MILLIS_MAX: i64 = 3 * 60 * 60 * 1000;
 
-/// One that the disk has ended is begun again, but not sooner after its start than this.
+/// A recording that a full disk has ended is restarted, but no sooner than this after its start.
 const RETRY_MILLIS: i64 = 60 * 1000;
 
 #[derive(Debug)]
 struct Running {
-    hold: Weak<()>,
+    alive: Weak<()>,
     id: Uuid,
     started_millis: i64,
     has_gaps: bool,
 }
 
 #[derive(Debug, Default)]
-pub struct Tape {
+pub struct Recording {
     pub match_id: Option<MatchId>,
-    /// Its match's queue opens it to anyone.
+    /// Whether the match's queue lets anyone watch it.
     pub is_match_public: bool,
-    /// Unlike the spectators', it is never delayed.
+    /// The state with which a new file starts. Unlike the spectators' state, it is never delayed.
     pub state: LateJoin,
     running: Option<Running>,
 }
 
-impl Tape {
+impl Recording {
     pub fn is_running(&self) -> bool {
         self.running.is_some()
     }
 
     pub fn is_due_for_change(&self, millis: i64) -> bool {
-        self.running.as_ref().is_some_and(|Running { hold, started_millis, .. }| {
+        self.running.as_ref().is_some_and(|Running { alive, started_millis, .. }| {
             millis - started_millis
-                >= if hold.strong_count() > 0 { LENGTH_MILLIS_MAX } else { RETRY_MILLIS }
+                >= if alive.strong_count() > 0 { LENGTH_MILLIS_MAX } else { RETRY_MILLIS }
         })
     }
 
@@ -54,37 +54,38 @@ impl Tape {
         lobby: &str,
         listing: &Listing,
         (millis, delay): (i64, Duration),
-        outlet: &mut Outlet,
+        output: &mut Output,
     ) -> Option<Uuid> {
         let (id, is_private, info) =
-            (outlet.new_id(), listing.is_private(), listing.describe(lobby));
-        let (library, hold, match_id) = (outlet.library.as_ref()?, Arc::new(()), self.match_id);
+            (output.new_id(), listing.is_private(), listing.describe(lobby));
+        let (recordings, alive, match_id) =
+            (output.recordings.as_ref()?, Arc::new(()), self.match_id);
         self.running = Some(Running {
-            hold: Arc::downgrade(&hold),
+            alive: Arc::downgrade(&alive),
             id,
             started_millis: millis,
             has_gaps: false,
         });
         let (started_millis, is_match_public) = (millis, self.is_match_public);
-        library.start(Take {
+        recordings.start(NewRecording {
             id,
             match_id,
             started_millis,
             delay,
             is_private,
             is_match_public,
-            hold,
+            alive,
             info,
         });
         let stamped = |rpc: &Rpc| Rpc { timestamp: Some(millis as f64), ..rpc.clone() };
         let opening = listing.opening().chain(self.state.rpcs()).map(stamped).collect();
-        self.append(opening, self.state.bytes(), outlet);
+        self.append(opening, self.state.bytes(), output);
         Some(id)
     }
 
-    pub fn append(&mut self, rpcs: Vec<Rpc>, bytes: usize, outlet: &mut Outlet) {
-        if let Some((running, library)) = self.running.as_mut().zip(outlet.library.as_ref()) {
-            running.has_gaps |= !library.append(running.id, rpcs, bytes);
+    pub fn append(&mut self, rpcs: Vec<Rpc>, bytes: usize, output: &mut Output) {
+        if let Some((running, recordings)) = self.running.as_mut().zip(output.recordings.as_ref()) {
+            running.has_gaps |= !recordings.append(running.id, rpcs, bytes);
         }
     }
 
@@ -92,9 +93,9 @@ impl Tape {
         self.running.iter_mut().for_each(|running| running.has_gaps = true);
     }
 
-    pub fn stop(&mut self, millis: i64, outlet: &Outlet) {
-        if let Some((running, library)) = self.running.take().zip(outlet.library.as_ref()) {
-            library.stop(running.id, millis, running.has_gaps);
+    pub fn stop(&mut self, millis: i64, output: &Output) {
+        if let Some((running, recordings)) = self.running.take().zip(output.recordings.as_ref()) {
+            recordings.stop(running.id, millis, running.has_gaps);
         }
     }
 }

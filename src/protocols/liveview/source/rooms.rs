@@ -1,4 +1,4 @@
-//! A relay room's traffic as RPCs.
+//! Turns a relay room's events into RPCs for viewers.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -22,7 +22,7 @@ pub fn lobby_id(room: MatchId) -> String {
     room.0.to_string()
 }
 
-/// What lists the room as a lobby that is connected.
+/// Returns the RPCs that list the room as a connected lobby.
 pub fn opening(
     room: MatchId,
     Billing { queue, map, .. }: &Billing,
@@ -81,7 +81,7 @@ pub fn log_message(lobby: &str, event: &RoomEvent, seats: &[RoomSeat]) -> Option
     Some(rpc("VTOLLobby", "LogMessage", Some(lobby), [text.into()]))
 }
 
-/// Whether it is a message for one team or one seat.
+/// Whether the call is a message for one team or one seat.
 pub fn is_confidential(call: &Rpc) -> bool {
     let everyone = f64::from(Audience::Everyone.header()[0]);
     call.class_name == ROOM_CLASS

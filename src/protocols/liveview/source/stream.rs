@@ -1,4 +1,4 @@
-//! One lobby's batches, on their way to its spectators.
+//! Delays one lobby's batches, and sends them to its spectators.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -8,19 +8,19 @@ use rustc_hash::FxHashMap;
 
 use super::late_join::LateJoin;
 use super::listing::Listing;
-use super::outlet::Outlet;
+use super::output::Output;
 use crate::protocols::liveview::mail::{Down, LobbyId};
 use muster_model::{ConnectionId, NodeId};
 use muster_wire::vtgr::Rpc;
 
-/// What a delay may hold. Sending early could help a player, so beyond this a batch keeps only
-/// what changes the late joiner's state, and beyond twice this nothing.
-const HELD_BYTES_MAX: usize = 64 << 20;
+/// The most that delayed batches may hold. Sending early could help a player, so beyond this a
+/// batch keeps only its state changes, and beyond twice this nothing.
+const DELAYED_BYTES_MAX: usize = 64 << 20;
 /// What an entry of a queue costs beyond its contents.
 const OVERHEAD_BYTES: usize = 64;
 
 /// A batch that waits out the delay.
-struct Held {
+struct DelayedBatch {
     due: Instant,
     frame: Vec<u8>,
     /// Those of its RPCs that change the late joiner's state, each with its size.
@@ -30,7 +30,7 @@ struct Held {
 
 #[derive(Clone, Copy)]
 struct Subscription {
-    /// It would be admitted if the lobby were private.
+    /// Whether the viewer may stay if the lobby turns private.
     is_trusted: bool,
     has_state: bool,
 }
@@ -38,9 +38,9 @@ struct Subscription {
 #[derive(Default)]
 pub struct Stream {
     pub delay: Duration,
-    held: VecDeque<Held>,
-    held_bytes: usize,
-    /// As of the last batch that was sent.
+    delayed: VecDeque<DelayedBatch>,
+    delayed_bytes: usize,
+    /// The late joiner's state, as of the last batch that was sent.
     state: LateJoin,
     encoded_state: Option<Arc<[u8]>>,
     subscribers: FxHashMap<ConnectionId, Subscription>,
@@ -63,11 +63,11 @@ impl Stream {
     }
 
     pub fn is_drained(&self) -> bool {
-        self.held.is_empty()
+        self.delayed.is_empty()
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.held.front().map(|batch| batch.due)
+        self.delayed.front().map(|batch| batch.due)
     }
 
     pub fn note_listing_changed(&mut self) {
@@ -76,8 +76,9 @@ impl Stream {
 
     /// Edits what late joiners are told, now and once the batches that wait have gone.
     pub fn edit_state(&mut self, edit: impl Fn(&mut Rpc)) {
-        let held = self.held.iter_mut().flat_map(|batch| &mut batch.changes).map(|(rpc, _)| rpc);
-        self.state.rpcs_mut().chain(held).for_each(edit);
+        let delayed =
+            self.delayed.iter_mut().flat_map(|batch| &mut batch.changes).map(|(rpc, _)| rpc);
+        self.state.rpcs_mut().chain(delayed).for_each(edit);
         self.encoded_state = None;
     }
 
@@ -101,12 +102,12 @@ impl Stream {
         self.shards.retain(|&shard, _| NodeId::of_shard(shard) != node);
     }
 
-    /// For a lobby that has turned private.
-    pub fn shut_out_strangers(&mut self, lobby: &LobbyId, outlet: &mut Outlet) {
-        let strangers = self.subscribers.iter().filter(|(_, one)| !one.is_trusted);
-        for viewer in Vec::from_iter(strangers.map(|(&viewer, _)| viewer)) {
+    /// Removes the viewers who may not watch, once a lobby has turned private.
+    pub fn remove_untrusted(&mut self, lobby: &LobbyId, output: &mut Output) {
+        let unauthenticated = self.subscribers.iter().filter(|(_, one)| !one.is_trusted);
+        for viewer in Vec::from_iter(unauthenticated.map(|(&viewer, _)| viewer)) {
             self.unsubscribe(viewer);
-            outlet.lane.send(viewer.shard.into(), Down::ShutOut(lobby.clone(), viewer));
+            output.lane.send(viewer.shard.into(), Down::ShutOut(lobby.clone(), viewer));
         }
     }
 
@@ -114,29 +115,34 @@ impl Stream {
         &mut self,
         rpcs: impl Iterator<Item = &'a Rpc>,
         changes: Vec<(Rpc, usize)>,
-        outlet: &mut Outlet,
+        output: &mut Output,
     ) {
-        let frame = if self.held_bytes > 2 * HELD_BYTES_MAX {
-            return outlet.dropped_count += rpcs.count();
-        } else if self.held_bytes > HELD_BYTES_MAX {
+        let frame = if self.delayed_bytes > 2 * DELAYED_BYTES_MAX {
+            return output.dropped_count += rpcs.count();
+        } else if self.delayed_bytes > DELAYED_BYTES_MAX {
             let (kept, dropped): (Vec<_>, Vec<_>) =
                 rpcs.partition(|rpc| LateJoin::is_changed_by(rpc));
-            outlet.dropped_count += dropped.len();
-            outlet.encode(kept)
+            output.dropped_count += dropped.len();
+            output.encode(kept)
         } else if self.is_watched() || !self.delay.is_zero() {
-            outlet.encode(rpcs)
+            output.encode(rpcs)
         } else {
             Vec::new()
         };
         let bytes =
             OVERHEAD_BYTES + frame.len() + changes.iter().map(|(_, bytes)| bytes).sum::<usize>();
-        self.held_bytes += bytes;
-        self.held.push_back(Held { due: outlet.now + self.delay, frame, changes, bytes });
+        self.delayed_bytes += bytes;
+        self.delayed.push_back(DelayedBatch {
+            due: output.now + self.delay,
+            frame,
+            changes,
+            bytes,
+        });
     }
 
-    pub fn release(&mut self, lobby: &LobbyId, listing: &Listing, outlet: &mut Outlet) {
-        while let Some(batch) = self.held.pop_front_if(|batch| batch.due <= outlet.now) {
-            self.held_bytes -= batch.bytes;
+    pub fn release(&mut self, lobby: &LobbyId, listing: &Listing, output: &mut Output) {
+        while let Some(batch) = self.delayed.pop_front_if(|batch| batch.due <= output.now) {
+            self.delayed_bytes -= batch.bytes;
             for (rpc, bytes) in &batch.changes {
                 self.state.apply(rpc, *bytes);
                 self.encoded_state = None;
@@ -144,7 +150,7 @@ impl Stream {
             for (&shard, _) in
                 self.shards.iter().filter(|&(_, &count)| count > 0 && !batch.frame.is_empty())
             {
-                outlet.lane.send_with(shard.into(), Down::Frame(lobby.clone()), &[&batch.frame]);
+                output.lane.send_with(shard.into(), Down::Frame(lobby.clone()), &[&batch.frame]);
             }
         }
         for viewer in self.newcomers.drain(..) {
@@ -152,9 +158,9 @@ impl Stream {
                 self.subscribers.get_mut(&viewer).filter(|one| !one.has_state)
             {
                 subscription.has_state = true;
-                let encode = || outlet.encode(listing.opening().chain(self.state.rpcs())).into();
+                let encode = || output.encode(listing.opening().chain(self.state.rpcs())).into();
                 let state = self.encoded_state.get_or_insert_with(encode).clone();
-                outlet.lane.send(viewer.shard.into(), Down::State(lobby.clone(), viewer, state));
+                output.lane.send(viewer.shard.into(), Down::State(lobby.clone(), viewer, state));
             }
         }
     }

@@ -1,4 +1,4 @@
-//! What a viewer is told once the home has answered.
+//! Sends a viewer the home's answers to its calls.
 
 use serde_json::json;
 
@@ -7,10 +7,10 @@ use super::viewer::{Question, Viewer};
 use super::{Audiences, RECHECK_INTERVAL, Viewers};
 use crate::protocols::liveview::downloads::Delivery;
 use crate::protocols::liveview::files::Source;
-use crate::protocols::liveview::library::shown_info;
 use crate::protocols::liveview::services::Services;
 use crate::protocols::liveview::settings::ViewerAge;
 use crate::protocols::liveview::tokens::{self, Token};
+use crate::protocols::recordings::shown_info;
 use crate::protocols::web::Web;
 use muster_model::{ConnectionId, Refusal, Reply, Secret, Spectator, SpectatorCommand};
 use muster_wire::vtgr::{CHUNK_BYTES_MAX, DATA_NAME};
@@ -58,7 +58,7 @@ impl Viewers {
                 "newToken",
                 [tokens::write(&holder, &code, web.clock(), expires_at).into()],
             ),
-            // Both are tried again later.
+            // A failed recheck or renewal is tried again later.
             (Question::Recheck | Question::Renewal, _) => {}
             (Question::Search, Ok(Reply::Recordings(found))) => {
                 viewer.allow(web, found.iter().map(|one| one.info.len()).sum());
@@ -66,8 +66,8 @@ impl Viewers {
                 infos.for_each(|info| viewer.tell(web, "replayLobbyInfo", [info]));
             }
             (Question::Replay(recording), Ok(Reply::Recordings(found))) => {
-                if let Some(library) =
-                    services.settings.library.clone().filter(|_| !found.is_empty())
+                if let Some(recordings) =
+                    services.settings.recordings.clone().filter(|_| !found.is_empty())
                 {
                     let delivery = match viewer.age {
                         ViewerAge::Current => Delivery::Header,
@@ -78,7 +78,7 @@ impl Viewers {
                     if viewer.age == ViewerAge::Chunks {
                         viewer.allowance = CHUNK_BYTES_MAX;
                     }
-                    let source = Source::Entry(library, recording, DATA_NAME.to_owned());
+                    let source = Source::Entry(recordings, recording, DATA_NAME.to_owned());
                     services.downloads.start(
                         web,
                         viewer.peer,
@@ -104,7 +104,7 @@ impl Viewers {
     }
 }
 
-/// A subscription does not outlive the rights by which it may have been granted.
+/// Changes the login. A subscription ends if the rights that may have granted it are gone.
 fn set_login(
     viewer: &mut Viewer,
     login: Option<(Spectator, Secret)>,

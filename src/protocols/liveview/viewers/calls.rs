@@ -1,4 +1,4 @@
-//! What a viewer may call.
+//! Handles the RPCs that a viewer sends.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::viewer::{Question, Viewer};
 use super::{Audiences, Viewers};
-use crate::protocols::liveview::mail::{Applicant, LobbyId, Up, Wish};
+use crate::protocols::liveview::mail::{LobbyId, Requester, Up, ViewerRequest};
 use crate::protocols::liveview::services::Services;
 use crate::protocols::liveview::settings::ViewerAge;
 use crate::protocols::liveview::tokens::Token;
@@ -25,7 +25,7 @@ const CALL_BYTES_MAX: usize = 4096;
 const NEEDS_LOGIN: &str = "Sign in to watch live";
 pub const NEEDS_ADMIN: &str = "That needs the admin role";
 
-/// Shown to the viewer as a banner.
+/// An error is shown to the viewer as a banner.
 type Verdict = Result<(), String>;
 
 /// One call in progress.
@@ -69,7 +69,7 @@ impl Viewers {
         }
     }
 
-    /// In order, and so each only once the home has answered those before it.
+    /// Runs calls in order: each waits until the home has answered those before it.
     pub(super) fn run_calls(&mut self, web: &mut Web, id: ConnectionId, services: &mut Services) {
         let Some(viewer) = self.viewers.get_mut(&id) else { return };
         while viewer.question.is_none()
@@ -104,9 +104,9 @@ impl<'a> Call<'a, '_> {
                 Ok(())
             }
             ("Client", "subscribe") => self.subscribe(),
-            ("Client", "enableRecordLobby") => self.join(Wish::Record),
+            ("Client", "enableRecordLobby") => self.join(ViewerRequest::Record),
             ("Application", "requestJoinLobby" | "requestJoinPrivateLobby") => {
-                self.join(Wish::Join)
+                self.join(ViewerRequest::Join)
             }
             ("Client", "requestReplayLobbies") => self.search(),
             ("Client", "replayGame") => self.text(0).parse().map_or(Ok(()), |id| {
@@ -121,7 +121,7 @@ impl<'a> Call<'a, '_> {
                 Question::UserSearch,
                 SpectatorAdminCommand::FindUser(self.text(0).to_owned()),
             ),
-            // A token that a page can read must not change who runs the server.
+            // Scripts can read a viewer's token, so it must not be able to change roles.
             ("Client", "adminSetUserScopes") => {
                 Err("Roles are set with `muster admin grant`".to_owned())
             }
@@ -161,28 +161,28 @@ impl<'a> Call<'a, '_> {
         }
     }
 
-    fn wish(&mut self, lobby: &LobbyId, wish: Wish, password: Option<Secret>) {
-        let applicant = Applicant {
+    fn request(&mut self, lobby: &LobbyId, request: ViewerRequest, password: Option<Secret>) {
+        let requester = Requester {
             viewer: self.viewer.peer.id,
             sees_private: self.viewer.sees_private(),
             password,
         };
-        self.services.send_up(lobby, Up::Wish(lobby.clone(), wish, applicant), &[]);
+        self.services.send_up(lobby, Up::Request(lobby.clone(), request, requester), &[]);
     }
 
     fn subscribe(&mut self) -> Verdict {
         self.check_may_watch()?;
         let lobby = LobbyId::from(self.text(0));
-        // A repeat keeps its place, so that it misses no batch.
+        // A repeated subscription is left as it is, so that the viewer misses no batch.
         if self.viewer.subscription.as_ref().is_none_or(|(old, _)| *old != lobby) {
             self.audiences.unsubscribe(self.viewer, self.services);
             self.viewer.subscription = Some((lobby.clone(), false));
         }
-        self.wish(&lobby, Wish::Subscribe, self.viewer.password_for(&lobby));
+        self.request(&lobby, ViewerRequest::Subscribe, self.viewer.password_for(&lobby));
         Ok(())
     }
 
-    fn join(&mut self, wish: Wish) -> Verdict {
+    fn join(&mut self, request: ViewerRequest) -> Verdict {
         self.check_may_watch()?;
         let lobby = LobbyId::from(self.text(0));
         let password = Some(self.text(1)).filter(|text| !text.is_empty()).map(Secret::new);
@@ -193,10 +193,10 @@ impl<'a> Call<'a, '_> {
                 && !self.viewer.sees_private()
             {
                 self.viewer.refuse_at = None;
-                self.wish(&lobby, Wish::Subscribe, Some(password.clone()));
+                self.request(&lobby, ViewerRequest::Subscribe, Some(password.clone()));
             }
         }
-        self.wish(&lobby, wish, password);
+        self.request(&lobby, request, password);
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! The WebSockets that one shard holds, and what lobbies anywhere send them.
+//! One shard's WebSockets, and the delivery of lobbies' mail to them.
 
 mod answers;
 mod calls;
@@ -17,7 +17,7 @@ use self::viewer::{Question, Viewer};
 use super::mail::{Down, LobbyId, Up};
 use super::rpcs::{create_lobby, json_text};
 use super::services::Services;
-use super::settings::Settings;
+use super::settings::LiveViewSettings;
 use super::source::{NEEDS_PASSWORD, WRONG_PASSWORD};
 use crate::protocols::web::{Peer, Web};
 use muster_model::{ConnectionId, SpectatorCommand, UserId};
@@ -26,20 +26,20 @@ use muster_wire::websocket::{CloseCode, Opcode};
 const PING_INTERVAL: Duration = Duration::from_secs(1);
 /// A pass that has expired or been signed out ends a subscription within this.
 const RECHECK_INTERVAL: Duration = Duration::from_mins(1);
-/// What a frame's header and the rest of a `CreateLobby` may take.
+/// An upper bound on a frame's header and the rest of a `CreateLobby`.
 const LINE_OVERHEAD_BYTES: usize = 160;
 
 #[derive(Default)]
 pub struct Viewers {
     viewers: FxHashMap<ConnectionId, Box<Viewer>>,
     producers: FxHashSet<ConnectionId>,
-    /// Every shard's lobbies.
+    /// The listings of the lobbies on all shards.
     pub listings: BTreeMap<LobbyId, Arc<[String]>>,
     audiences: Audiences,
     pings: VecDeque<(Instant, ConnectionId)>,
 }
 
-/// The viewers here that have each lobby's state.
+/// For each lobby, this shard's viewers that have received its state.
 #[derive(Default)]
 struct Audiences(HashMap<LobbyId, FxHashSet<ConnectionId>>);
 
@@ -58,7 +58,7 @@ impl Audiences {
 }
 
 impl Viewers {
-    pub fn greet(&mut self, web: &mut Web, peer: Peer, name: Uuid, settings: &Settings) {
+    pub fn greet(&mut self, web: &mut Web, peer: Peer, name: Uuid, settings: &LiveViewSettings) {
         let now = web.io.now;
         let mut viewer = Box::new(Viewer {
             peer,
@@ -69,7 +69,7 @@ impl Viewers {
             producer_delay: None,
             heard_at: now,
             script_ran_at: None,
-            held: Default::default(),
+            buffered: Default::default(),
             follows_list: true,
             subscription: None,
             password: None,
@@ -152,11 +152,11 @@ impl Viewers {
                     viewer.refuse(web, &reason);
                 }
             }
-            Down::Abroad(..) | Down::Lost(_) => {}
+            Down::Remote(..) | Down::Lost(_) => {}
         }
     }
 
-    /// For the user's own viewers, and those of their guests.
+    /// Checks again the access of the user's viewers, and of their guests' viewers.
     pub fn review_access(
         &mut self,
         web: &mut Web,
@@ -183,7 +183,7 @@ impl Viewers {
         let now = web.io.now;
         while let Some((_, id)) = self.pings.pop_front_if(|(time, _)| *time <= now) {
             if let Some(viewer) = self.viewers.get_mut(&id) {
-                look_after(web, viewer, services);
+                maintain(web, viewer, services);
                 self.pings.push_back((now + PING_INTERVAL, id));
             }
         }
@@ -200,7 +200,7 @@ fn subscriber<'a>(
     viewer.subscription.as_ref().is_some_and(|(wanted, _)| wanted == lobby).then_some(viewer)
 }
 
-fn look_after(web: &mut Web, viewer: &mut Viewer, services: &mut Services) {
+fn maintain(web: &mut Web, viewer: &mut Viewer, services: &mut Services) {
     let now = web.io.now;
     if now > viewer.heard_at + services.settings.pong_time {
         return web.close(viewer.peer.id, CloseCode::POLICY_VIOLATION);

@@ -1,4 +1,4 @@
-//! Tells a producer's frames from a viewer's, and routes its lines.
+//! Recognises a producer by its password, and routes its lines to their lobbies.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use muster_model::{ConnectionId, Secret};
 use muster_wire::websocket::{CloseCode, Message};
 
 impl Viewers {
-    pub fn hear(
+    pub fn receive_message(
         &mut self,
         web: &mut Web,
         id: ConnectionId,
@@ -41,7 +41,7 @@ impl Viewers {
                 web.trust(id, settings.producer_message_bytes);
                 self.producers.insert(id);
             }
-            // So each guess costs a connection, and those are rationed.
+            // Closing makes each guess cost a connection, and connections are rate-limited.
             None => {
                 viewer.refuse(web, "That is neither a call nor a producer's password");
                 web.close(id, CloseCode::POLICY_VIOLATION);
@@ -49,10 +49,10 @@ impl Viewers {
         }
     }
 
-    pub fn hold_producers(&mut self, web: &mut Web, is_held: bool) {
+    pub fn pause_producers(&mut self, web: &mut Web, is_paused: bool) {
         for id in &self.producers {
-            web.hold(*id, is_held);
-            // Its pongs are not being read.
+            web.set_paused(*id, is_paused);
+            // Its pongs are not read while it is paused, so it must not time out.
             self.viewers.get_mut(id).into_iter().for_each(|viewer| viewer.heard_at = web.io.now);
         }
     }

@@ -1,4 +1,4 @@
-//! One WebSocket.
+//! The state of one viewer's or producer's WebSocket.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -16,15 +16,15 @@ use muster_model::{Secret, Spectator, SpectatorCommand};
 use muster_wire::vtgr::Rpc;
 use muster_wire::websocket::{CloseCode, Opcode};
 
-/// A script counts as stopped once its browser has answered a ping this much later than it has.
+/// A viewer's script counts as stopped once it lags this far behind its browser's pongs.
 const SCRIPT_LAG_MAX: Duration = Duration::from_secs(2);
-/// What a held frame takes in memory beyond its payload.
-const HELD_FRAME_BYTES: usize = 64;
+/// The memory that a buffered frame takes beyond its payload.
+const BUFFERED_FRAME_BYTES: usize = 64;
 
 /// Frames for a viewer whose script has stopped. A browser buffers only about 128 KiB for it, and
 /// then reads nothing more, not even pings.
 #[derive(Default)]
-pub struct HeldFrames {
+pub struct BufferedFrames {
     frames: Vec<(Opcode, Vec<u8>)>,
     bytes: usize,
 }
@@ -40,13 +40,13 @@ pub enum Question {
     Replay(Uuid),
     Invitation(Secret),
     UserSearch,
-    /// Only a refusal is passed on.
+    /// A command of which the viewer hears only if it is refused.
     Other,
 }
 
 pub struct Viewer {
     pub peer: Peer,
-    /// The id that it was assigned.
+    /// The id that the server assigned to it.
     pub name: String,
     pub age: ViewerAge,
     pub login: Option<(Spectator, Secret)>,
@@ -56,31 +56,31 @@ pub struct Viewer {
     pub heard_at: Instant,
     /// When its script last answered the `ping` RPC. An open prompt stops the script.
     pub script_ran_at: Option<Instant>,
-    pub held: HeldFrames,
+    pub buffered: BufferedFrames,
     pub follows_list: bool,
     /// The lobby that it has asked for, and whether its state has come.
     pub subscription: Option<(LobbyId, bool)>,
-    /// The last one that it gave.
+    /// The last lobby password that it gave.
     pub password: Option<(LobbyId, Secret)>,
     /// Viewers subscribe and then prompt for the password, so the refusal waits until the script
     /// has run at this time or later.
     pub refuse_at: Option<Instant>,
     pub question: Option<Question>,
-    /// Calls that came behind the question.
+    /// Calls that wait until the home has answered the question.
     pub calls: VecDeque<Rpc>,
     pub paid_until: Instant,
     pub backlog_bytes_max: usize,
-    /// The largest piece that it has been sent at once. That is no fault of its own.
+    /// The largest single message sent to it. Its backlog may exceed the limit by this much.
     pub allowance: usize,
 }
 
 impl Viewer {
     pub fn send(&mut self, web: &mut Web, opcode: Opcode, payload: &[u8]) {
-        let bytes = self.held.bytes + payload.len() + HELD_FRAME_BYTES;
+        let bytes = self.buffered.bytes + payload.len() + BUFFERED_FRAME_BYTES;
         if self.has_script_stopped() && web.backlog(self.peer.id) + bytes <= self.backlog_bytes_max
         {
-            self.held.frames.push((opcode, payload.to_vec()));
-            self.held.bytes = bytes;
+            self.buffered.frames.push((opcode, payload.to_vec()));
+            self.buffered.bytes = bytes;
             web.note_withheld(self.peer.id, bytes);
         } else {
             self.release_held(web);
@@ -88,14 +88,15 @@ impl Viewer {
         }
     }
 
-    /// A browser or a WebSocket library answers the second kind even while no script runs.
+    /// Sends a `ping` RPC and a WebSocket ping. Browsers answer the second even while no script
+    /// runs.
     pub fn ping(&self, web: &mut Web) {
         let call = client_call(&self.name, "ping", [(web.io.unix_micros() / 1000).into()]);
         self.send_now(web, Opcode::Text, call.as_bytes());
         self.send_now(web, Opcode::Ping, &[]);
     }
 
-    /// For an answer to the `ping` RPC.
+    /// Call this when the viewer answers the `ping` RPC.
     pub fn note_script_ran(&mut self, web: &mut Web) {
         (self.heard_at, self.script_ran_at) = (web.io.now, Some(web.io.now));
         self.release_held(web);
@@ -107,15 +108,15 @@ impl Viewer {
     }
 
     fn release_held(&mut self, web: &mut Web) {
-        if self.held.bytes > 0 {
+        if self.buffered.bytes > 0 {
             web.note_withheld(self.peer.id, 0);
         }
-        for (opcode, payload) in std::mem::take(&mut self.held).frames {
+        for (opcode, payload) in std::mem::take(&mut self.buffered).frames {
             self.send_now(web, opcode, &payload);
         }
     }
 
-    /// One that has fallen too far behind is dropped instead.
+    /// Closes the connection instead if the viewer has fallen too far behind.
     fn send_now(&self, web: &mut Web, opcode: Opcode, payload: &[u8]) {
         if web.backlog(self.peer.id) <= self.backlog_bytes_max + self.allowance {
             web.send(self.peer.id, opcode, payload);

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocols::rlink::Catalogues;
+use crate::protocols::rlink::catalogues::Catalogues;
 use muster_wire::text::decode_unicode;
 
-/// Each file goes whole into an answer. The game's largest has 100 KB.
+/// Each file is sent whole in one answer. The game's largest has 100 KB.
 const FILE_BYTES_MAX: u64 = 1 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,9 +1,10 @@
 //! RLink's queues and ladders, where the configuration lists none.
 
-use super::queues::QueueConfig;
-use crate::protocols::rlink::{Catalogues, LadderEntry};
+use crate::protocols::config::QueueConfig;
+use crate::protocols::rlink::catalogues::Catalogues;
+use crate::protocols::rlink::settings::LadderEntry;
 
-/// The first is the one on which a newcomer is shown.
+/// A player with no games is shown on the first ladder.
 pub const LADDERS: [(i32, &str); 11] = [
     (3, "SOLO_RM_RANKED"),
     (4, "TEAM_RM_RANKED"),
@@ -17,7 +18,7 @@ pub const LADDERS: [(i32, &str); 11] = [
     (25, "SOLO_POM_CUSTOM_RANKED"),
     (26, "TEAM_POM_CUSTOM_RANKED"),
 ];
-/// Each has queues for 1v1 to 4v4, from this match type on, and these solo and team ladders.
+/// A mode's name, the first of its four match types (1v1 to 4v4), and its solo and team ladders.
 const MODES: [(&str, u32, Option<[i32; 2]>); 6] = [
     ("RM", 6, Some([3, 4])),
     ("EW", 26, Some([13, 14])),
@@ -64,7 +65,7 @@ pub fn built_in_queues() -> Vec<ImpliedQueue> {
     queues.chain([free_for_all]).collect()
 }
 
-/// One for each map pool. A built-in queue of the same match type gives its name and ladder.
+/// Returns a queue for each map pool. A built-in queue of the same type gives its name and ladder.
 pub fn catalogue_queues(catalogues: &Catalogues) -> Vec<ImpliedQueue> {
     let built_in = built_in_queues();
     let queues = catalogues.map_pools.iter().map(|pool| {
@@ -72,9 +73,10 @@ pub fn catalogue_queues(catalogues: &Catalogues) -> Vec<ImpliedQueue> {
         let listed = catalogues.ladder_map.iter().find(|row| row.1 == pool.match_type);
         ImpliedQueue {
             match_type: pool.match_type,
-            name: known.map_or_else(|| format!("TYPE_{}", pool.match_type), |own| own.name.clone()),
+            name: known
+                .map_or_else(|| format!("TYPE_{}", pool.match_type), |queue| queue.name.clone()),
             shape: [pool.team_size, pool.team_count],
-            ladder: known.and_then(|own| own.ladder).or(listed.map(|row| row.0)),
+            ladder: known.and_then(|queue| queue.ladder).or(listed.map(|row| row.0)),
             maps: pool.maps.clone(),
         }
     });
@@ -84,7 +86,8 @@ pub fn catalogue_queues(catalogues: &Catalogues) -> Vec<ImpliedQueue> {
 impl ImpliedQueue {
     pub fn config(self, ladders: &[LadderEntry]) -> QueueConfig {
         let Self { match_type: id, name, shape: [team_size, team_count], ladder, maps } = self;
-        let mut names = LADDERS.into_iter().chain(ladders.iter().map(|own| (own.id, &*own.name)));
+        let mut names =
+            LADDERS.into_iter().chain(ladders.iter().map(|entry| (entry.id, &*entry.name)));
         let ladder = names.find(|one| Some(one.0) == ladder);
         let mut table = toml::toml! { id = id name = name team_size = team_size team_count = team_count maps = maps };
         table.extend([ladder.map_or(("rated".to_owned(), false.into()), |one| {

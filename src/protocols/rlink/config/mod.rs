@@ -1,47 +1,50 @@
 //! The `[rlink]` table of the configuration file.
 
+mod catalogue_directory;
+mod default_queues;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::catalogues::CatalogueDirectory;
-use super::ladders::LadderConfig;
-use super::queues::{self, QueueConfig};
-use super::rlink_queues::{LADDERS, built_in_queues, catalogue_queues};
-use super::{Fault, PublicAddress};
-use crate::protocols::rlink::{Catalogues, LadderEntry, QueueEntry, Relay};
+use self::catalogue_directory::CatalogueDirectory;
+use self::default_queues::{LADDERS, built_in_queues, catalogue_queues};
+use super::settings::{LadderEntry, QueueEntry, Relay, RlinkSettings};
+use crate::protocols::SharedSettings;
+use crate::protocols::config::{
+    InvalidValue, LadderConfig, PublicAddress, QueueConfig, check_relay, ladders, positive, queues,
+    table,
+};
 use muster_model::{Game, MatchHost, Platform, PlatformRules, QueueId, QueueRules};
 
 /// How long the host of a match has to create its lobby.
 const HOST_TIME: std::time::Duration = std::time::Duration::from_secs(45);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RlinkConfig {
-    allowed_ids: Option<Vec<AllowedId>>,
-    /// On unless it is false.
-    bind_devices: Option<bool>,
-    pub requests_per_minute: NonZeroU32,
-    pub single_certificate: bool,
-    pub game_message_as_array: bool,
-    pub translate_invitation_reply: bool,
-    catalogues: Option<CatalogueDirectory>,
-    aliases: BTreeMap<String, i32>,
+table!(RlinkConfig {
+    allowed_ids: Option<Vec<AllowedId>> = None,
+    // Unset counts as true.
+    bind_devices: Option<bool> = None,
+    requests_per_minute: NonZeroU32 = positive(1200),
+    single_certificate: bool = false,
+    game_message_as_array: bool = false,
+    translate_invitation_reply: bool = false,
+    catalogues: Option<CatalogueDirectory> = None,
+    aliases: BTreeMap<String, i32> = [("1".to_owned(), 6), ("20".to_owned(), 6)].into(),
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    ladder_ids: BTreeMap<String, i32>,
-    queues: Option<Vec<QueueConfig>>,
+    ladder_ids: BTreeMap<String, i32> = BTreeMap::new(),
+    queues: Option<Vec<QueueConfig>> = None,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    relays: Vec<GameRelayConfig>,
-}
+    relays: Vec<GameRelayConfig> = Vec::new(),
+});
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(
     untagged,
     expecting = "expected a Steam id, or an account's name such as \"/xboxlive/HASH\""
 )]
-enum AllowedId {
+pub enum AllowedId {
     Steam(u64),
     Name(String),
 }
@@ -57,64 +60,65 @@ impl AllowedId {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct GameRelayConfig {
+pub struct GameRelayConfig {
     region: Arc<str>,
     name: Option<String>,
     address: Option<PublicAddress>,
     ports: Option<[u16; 3]>,
-    /// On unless it is false.
+    /// Unset counts as true.
     check: Option<bool>,
-}
-
-impl Default for RlinkConfig {
-    fn default() -> Self {
-        Self {
-            allowed_ids: None,
-            bind_devices: None,
-            requests_per_minute: super::positive(1200),
-            single_certificate: false,
-            game_message_as_array: false,
-            translate_invitation_reply: false,
-            catalogues: None,
-            aliases: [("1".to_owned(), 6), ("20".to_owned(), 6)].into(),
-            ladder_ids: BTreeMap::new(),
-            queues: None,
-            relays: Vec::new(),
-        }
-    }
 }
 
 impl RlinkConfig {
     /// Whether any key differs from its default. `bind_devices = false` does not count, since a
     /// file that only turns a check off must not open the protocol.
     pub fn is_configured(&self) -> bool {
-        let own = Self { bind_devices: self.bind_devices.filter(|&is_on| is_on), ..self.clone() };
-        toml::Table::try_from(own).ok() != toml::Table::try_from(Self::default()).ok()
+        let config =
+            Self { bind_devices: self.bind_devices.filter(|&is_on| is_on), ..self.clone() };
+        toml::Table::try_from(config).ok() != toml::Table::try_from(Self::default()).ok()
     }
 
-    pub fn catalogues(&self) -> Arc<Catalogues> {
-        self.catalogues.as_ref().map(|own| own.contents.clone()).unwrap_or_default()
-    }
-
-    pub fn has_own_queues(&self) -> bool {
-        self.queues.is_some()
+    pub fn settings(shared: &SharedSettings, root_certificate: String) -> RlinkSettings {
+        let config: &Self = shared.section();
+        let relays = config.relays(&shared.silent_relays);
+        RlinkSettings {
+            server_id: shared.server_id,
+            root_certificate,
+            cloud_key: shared.signing_key,
+            public_host: shared.room_address.host.clone(),
+            queues: config.queue_entries(&relays),
+            relays,
+            has_configured_queues: config.queues.is_some(),
+            catalogues: config
+                .catalogues
+                .as_ref()
+                .map(|one| one.contents.clone())
+                .unwrap_or_default(),
+            translate_invitation_reply: config.translate_invitation_reply,
+            aliases: config.aliases(),
+            ladders: config.ladder_entries(),
+            requests_per_minute: config.requests_per_minute.get(),
+            game_message_as_array: config.game_message_as_array,
+            per_address: shared.per_address.clone(),
+        }
     }
 
     pub fn queue_configs(&self) -> Vec<QueueConfig> {
         self.queues.clone().unwrap_or_else(|| {
-            let listed = self.catalogues.as_ref().map(|own| catalogue_queues(&own.contents));
+            let listed =
+                self.catalogues.as_ref().map(|directory| catalogue_queues(&directory.contents));
             let mut queues = listed.filter(|all| !all.is_empty()).unwrap_or_else(built_in_queues);
             // A team queue stays beside an alias, for the parties that the alias may not fit.
             queues.retain(|queue| {
                 queue.shape[0] > 1 || !self.aliases.contains_key(&queue.match_type.to_string())
             });
-            let ladders = self.ladders();
+            let ladders = self.ladder_entries();
             queues.into_iter().map(|queue| queue.config(&ladders)).collect()
         })
     }
 
-    /// They use those of the `relays` that are up.
-    pub fn queues(&self, relays: &[Relay]) -> Vec<QueueEntry> {
+    /// Returns the queues, which use those of the `relays` that are up.
+    pub fn queue_entries(&self, relays: &[Relay]) -> Vec<QueueEntry> {
         let working = relays.iter().filter(|relay| !relay.is_down);
         let regions = Vec::from_iter(working.map(|relay| relay.region.clone()));
         let entry = |queue: QueueConfig| {
@@ -129,9 +133,9 @@ impl RlinkConfig {
         self.queue_configs().into_iter().map(entry).collect()
     }
 
-    pub fn ladders(&self) -> Vec<LadderEntry> {
+    pub fn ladder_entries(&self) -> Vec<LadderEntry> {
         let is_free = |&(id, name): &(i32, &str)| {
-            self.ladder_ids.iter().all(|own| own.0 != name && *own.1 != id)
+            self.ladder_ids.iter().all(|listed| listed.0 != name && *listed.1 != id)
         };
         let all = LADDERS
             .into_iter()
@@ -139,7 +143,8 @@ impl RlinkConfig {
             .chain(self.ladder_ids.iter().map(|(name, &id)| (id, &**name)));
         let mut all = Vec::from_iter(all.map(|(id, name)| LadderEntry { id, name: name.into() }));
         // Named by number, since the catalogue's names repeat, and change with the game's versions.
-        for &(id, _) in self.catalogues.iter().flat_map(|own| &own.contents.ladder_map) {
+        for &(id, _) in self.catalogues.iter().flat_map(|directory| &directory.contents.ladder_map)
+        {
             if all.iter().all(|ladder| ladder.id != id) {
                 all.push(LadderEntry { id, name: format!("LADDER_{id}").into() });
             }
@@ -147,7 +152,7 @@ impl RlinkConfig {
         all
     }
 
-    /// What each ladder is unless `[[ladders]]` lists it.
+    /// Returns each ladder's defaults, which apply unless `[[ladders]]` lists it.
     pub fn ladder_configs(&self) -> Vec<LadderConfig> {
         let config = |LadderEntry { name, .. }| {
             let name = &*name;
@@ -155,7 +160,7 @@ impl RlinkConfig {
                 toml::toml! { name = name system = "elo" start = 1000.0 placement_games = 10 };
             table.try_into().expect("these keys make a ladder")
         };
-        self.ladders().into_iter().map(config).collect()
+        self.ladder_entries().into_iter().map(config).collect()
     }
 
     pub fn aliases(&self) -> Vec<(i32, i32)> {
@@ -165,14 +170,14 @@ impl RlinkConfig {
             .collect()
     }
 
-    /// Those that the server is to probe.
+    /// Returns the relays that the server must probe.
     pub fn checked_relays(&self) -> Vec<Relay> {
         let relays = self.relays(&BTreeSet::new()).into_iter().zip(&self.relays);
-        relays.filter(|(_, own)| own.check != Some(false)).map(|(relay, _)| relay).collect()
+        relays.filter(|(_, config)| config.check != Some(false)).map(|(relay, _)| relay).collect()
     }
 
-    /// `silent` are the regions whose probe failed. If all did, the fault may be in the server's
-    /// own way to them, and players are sent there all the same.
+    /// `silent` are the regions whose probe failed. If all did, the server's own network may be at
+    /// fault, so none counts as down.
     pub fn relays(&self, silent: &BTreeSet<Arc<str>>) -> Vec<Relay> {
         let has_answer = self.relays.iter().any(|relay| !silent.contains(&relay.region));
         let relay = |GameRelayConfig { region, name, address, ports, .. }| Relay {
@@ -193,26 +198,29 @@ impl RlinkConfig {
         PlatformRules { allowed, binds_devices: self.bind_devices != Some(false) }
     }
 
-    pub fn check(&self) -> Result<(), Fault> {
+    pub fn check_table(&self) -> Result<(), InvalidValue> {
         let (ladders, queues) = (self.ladder_configs(), self.queue_configs());
-        super::ladders::check(&ladders)?;
+        ladders::check(&ladders)?;
         queues::check(&queues, &ladders)?;
         let has_id = |name: &str| ladders.iter().any(|ladder| ladder.name == name);
         if let Some(ladder) =
             queues.iter().filter_map(QueueConfig::ladder).find(|name| !has_id(name))
         {
-            return Err(Fault::new(
+            return Err(InvalidValue::new(
                 "queues",
                 format!("the ladder {ladder:?} needs an id in ladder_ids"),
             ));
         } else if queues.iter().any(|queue| queue.rules(&[]).challenge.is_some()) {
-            return Err(Fault::new("queues", "its queues cannot have winner_stays"));
+            return Err(InvalidValue::new("queues", "its queues cannot have winner_stays"));
         } else if self.aliases().len() < self.aliases.len() {
-            return Err(Fault::new("aliases", "each key of aliases must be a match type's number"));
+            return Err(InvalidValue::new(
+                "aliases",
+                "each key of aliases must be a match type's number",
+            ));
         }
         let mut allowed = self.allowed_ids.iter().flatten().map(AllowedId::account_name);
         if let Some(name) = allowed.find(|name| !name.starts_with(Platform::NAME_PREFIX)) {
-            return Err(Fault::new(
+            return Err(InvalidValue::new(
                 "allowed_ids",
                 format!(
                     "{name:?} in allowed_ids must be a Steam id with no quotes, /steam/ID or /xboxlive/HASH"
@@ -226,7 +234,7 @@ impl RlinkConfig {
                 .is_ok()
                 .then_some("the game takes a UUID for a LAN relay")
                 .or(has_port.then_some("give its three ports in ports"));
-            super::check_relay(region, index, is_taken, problem)?;
+            check_relay(region, index, is_taken, problem)?;
         }
         Ok(())
     }

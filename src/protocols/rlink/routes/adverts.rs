@@ -1,12 +1,12 @@
-//! `/game/advertisement/`
+//! The routes under `/game/advertisement/`, which host, find and join lobbies.
 
 use super::{FAILED, NO_LIST, NO_LISTS, Route, handled};
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::{
     AUTH_TOKEN, Advertisement, Peer, PeerLists, Peers, ProfileInfo, UNKNOWN, peer_url, xbox_session,
 };
+use crate::protocols::rlink::route_context::{Recipient, RouteContext, Step, answer, ask, order};
 use crate::protocols::rlink::row::{Each, NULL, row};
-use crate::protocols::rlink::visit::{Step, Viewer, Visit, answer, ask, order};
 use muster_model::{
     AdvertCommand, AdvertFilter, AdvertSettings, AdvertView, Automatch, PeerRole, RelaySite, Reply,
     Tags,
@@ -60,8 +60,8 @@ fn number(params: &Params) -> Option<u32> {
     params.number("advertisementid")
 }
 
-fn role(visit: &Visit, params: &Params) -> PeerRole {
-    let race = visit.viewer.settings.catalogues.race_or_unknown(params.number("race"));
+fn role(ctx: &RouteContext, params: &Params) -> PeerRole {
+    let race = ctx.recipient.settings.catalogues.race_or_unknown(params.number("race"));
     PeerRole { race, team: params.number("team").unwrap_or(UNKNOWN), is_playing: true }
 }
 
@@ -96,14 +96,17 @@ fn tags(params: &Params) -> Option<Tags> {
     Some(tags)
 }
 
-fn show(command: AdvertCommand, lay_out: fn(&AdvertView, &Viewer) -> Option<Step>) -> Option<Step> {
-    ask(command, move |visit, reply| {
+fn show(
+    command: AdvertCommand,
+    lay_out: fn(&AdvertView, &Recipient) -> Option<Step>,
+) -> Option<Step> {
+    ask(command, move |ctx, reply| {
         let Reply::Advert(advert) = reply else { return None };
-        lay_out(&advert, &visit.viewer)
+        lay_out(&advert, &ctx.recipient)
     })
 }
 
-fn host(visit: &mut Visit, params: &Params) -> Option<Step> {
+fn host(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
     let region = params.get("relayRegion").unwrap_or_default();
     let is_lan = uuid::Uuid::try_parse(region).is_ok_and(|id| id.get_version_num() == 4);
     let mut settings = settings(params);
@@ -114,16 +117,16 @@ fn host(visit: &mut Visit, params: &Params) -> Option<Step> {
         return None;
     }
     let region =
-        if is_lan { region.into() } else { visit.viewer.settings.working_region(region)? };
+        if is_lan { region.into() } else { ctx.recipient.settings.working_region(region)? };
     let site = RelaySite { region, is_lan };
     if params.number::<i64>("automatchPoll_id").is_some_and(|id| id > 0) {
         settings.match_type = Automatch::MATCH_TYPE;
     }
     let (is_party, party) = (settings.match_type == PARTY_MATCH_TYPE, params.number("party"));
     show(
-        AdvertCommand::Host { settings, site, role: role(visit, params), is_party, party },
-        |advert, viewer| {
-            let relay = viewer.relay_at(&advert.site);
+        AdvertCommand::Host { settings, site, role: role(ctx, params), is_party, party },
+        |advert, recipient| {
+            let relay = recipient.relay_at(&advert.site);
             let (url, [raw, web_sockets, out_of_band]) = (peer_url(advert, &relay), relay.ports);
             let (peers, description) =
                 (Peers(&advert.peers, advert.number, &url), &advert.settings.description);
@@ -148,31 +151,31 @@ fn host(visit: &mut Visit, params: &Params) -> Option<Step> {
     )
 }
 
-fn update(_: &mut Visit, params: &Params) -> Option<Step> {
-    show(AdvertCommand::Update(number(params)?, settings(params)), |advert, viewer| {
-        answer(row![0, Advertisement(advert, viewer)])
+fn update(_: &mut RouteContext, params: &Params) -> Option<Step> {
+    show(AdvertCommand::Update(number(params)?, settings(params)), |advert, recipient| {
+        answer(row![0, Advertisement(advert, recipient)])
     })
 }
 
-fn join(visit: &mut Visit, params: &Params) -> Option<Step> {
+fn join(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
     let (number, version, password) =
         (number(params)?, params.version(), params.secret("password"));
     show(
-        AdvertCommand::Join { number, version, password, role: role(visit, params) },
-        |advert, viewer| {
-            let relay = viewer.relay_at(&advert.site);
+        AdvertCommand::Join { number, version, password, role: role(ctx, params) },
+        |advert, recipient| {
+            let relay = recipient.relay_at(&advert.site);
             let (url, [raw, web_sockets, out_of_band]) = (peer_url(advert, &relay), relay.ports);
-            let own = Peer(advert.peer(viewer.user)?, advert.number, &url);
-            answer(row![0, &url, &relay.host, raw, web_sockets, out_of_band, [own]])
+            let peer = Peer(advert.peer(recipient.user)?, advert.number, &url);
+            answer(row![0, &url, &relay.host, raw, web_sockets, out_of_band, [peer]])
         },
     )
 }
 
-fn observe(_: &mut Visit, params: &Params) -> Option<Step> {
+fn observe(_: &mut RouteContext, params: &Params) -> Option<Step> {
     let (number, version, password) =
         (number(params)?, params.version(), params.secret("password"));
-    show(AdvertCommand::Observe { number, version, password }, |advert, viewer| {
-        let relay = viewer.relay_at(&advert.site);
+    show(AdvertCommand::Observe { number, version, password }, |advert, recipient| {
+        let relay = recipient.relay_at(&advert.site);
         let [raw, web_sockets, out_of_band] = relay.ports;
         answer(row![
             0,
@@ -187,15 +190,15 @@ fn observe(_: &mut Visit, params: &Params) -> Option<Step> {
     })
 }
 
-fn set_platform_session(_: &mut Visit, params: &Params) -> Option<Step> {
+fn set_platform_session(_: &mut RouteContext, params: &Params) -> Option<Step> {
     let session = params.number("platformSessionID").or(params.number("platformlobbyID"))?;
     order(AdvertCommand::SetPlatformSession(params.number("matchID")?, session))
 }
 
-fn get(_: &mut Visit, params: &Params) -> Option<Step> {
-    ask(AdvertCommand::Get(params.ids("match_ids")), |visit, reply| {
+fn get(_: &mut RouteContext, params: &Params) -> Option<Step> {
+    ask(AdvertCommand::Get(params.ids("match_ids")), |ctx, reply| {
         let Reply::Adverts(adverts) = reply else { return None };
-        answer(row![0, Each(adverts.iter().map(|advert| Advertisement(advert, &visit.viewer)))])
+        answer(row![0, Each(adverts.iter().map(|advert| Advertisement(advert, &ctx.recipient)))])
     })
 }
 
@@ -211,17 +214,21 @@ fn filter(params: &Params) -> Option<AdvertFilter> {
     })
 }
 
-fn find_on_lan(_: &mut Visit, params: &Params) -> Option<Step> {
+fn find_on_lan(_: &mut RouteContext, params: &Params) -> Option<Step> {
     find(AdvertFilter { lan_regions: Some(params.list("lanServerGuids")), ..filter(params)? })
 }
 
 /// Running games come with their players' profiles.
 fn find(filter: AdvertFilter) -> Option<Step> {
     let is_running = filter.is_running;
-    ask(AdvertCommand::Find(Box::new(filter)), move |visit, reply| {
-        let (Reply::Adverts(adverts), viewer) = (reply, &visit.viewer) else { return None };
+    ask(AdvertCommand::Find(Box::new(filter)), move |ctx, reply| {
+        let (Reply::Adverts(adverts), recipient) = (reply, &ctx.recipient) else { return None };
         let peers = adverts.iter().filter(|_| is_running).flat_map(|advert| &advert.peers);
-        let profiles = Each(peers.map(|peer| ProfileInfo(&peer.profile, None, viewer.lib)));
-        answer(row![0, Each(adverts.iter().map(|advert| Advertisement(advert, viewer))), profiles])
+        let profiles = Each(peers.map(|peer| ProfileInfo(&peer.profile, None, recipient.lib)));
+        answer(row![
+            0,
+            Each(adverts.iter().map(|advert| Advertisement(advert, recipient))),
+            profiles
+        ])
     })
 }

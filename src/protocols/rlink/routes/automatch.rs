@@ -1,11 +1,13 @@
-//! `/game/automatch2/`
+//! The routes under `/game/automatch2/`, which join, poll and leave queues.
 
 use super::{FAILED, NO_LIST, Route, constant, handled};
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::{AUTH_TOKEN, Peers, UNKNOWN};
+use crate::protocols::rlink::route_context::{
+    Recipient, RouteContext, Step, answer, ask, fixed, order,
+};
 use crate::protocols::rlink::row::{EMPTY, Each, NULL, record, row};
-use crate::protocols::rlink::settings::{QueueEntry, RelayAddress, Settings};
-use crate::protocols::rlink::visit::{Step, Viewer, Visit, answer, ask, fixed, order};
+use crate::protocols::rlink::settings::{QueueEntry, RelayAddress, RlinkSettings};
 use muster_model::{
     AdvertCommand, Automatch, Command, PeerRole, Poll, PollAnswer, PreferenceEdit, QueueCommand,
     QueueId, Reply, UserId, Wait,
@@ -14,7 +16,7 @@ use muster_model::{
 const REFUSED: &str =
     r#"[2,[],0,null,-1,"",-1,-1,-1,"0","0","-1",-1,"authtoken","0.0.0.0",0,0,0,"",[],null,0]"#;
 const LISTS_MAX: usize = 64;
-/// A party of four in each of the match types.
+/// Enough for a party of four in each match type.
 const RACE_ROWS_MAX: usize = 4 * LISTS_MAX;
 
 pub const ROUTES: &[Route] = &[
@@ -29,9 +31,9 @@ pub const ROUTES: &[Route] = &[
     constant("/game/automatch2/updateStatus", "[0,0]"),
 ];
 
-fn list_maps(visit: &mut Visit, _: &Params) -> Option<Step> {
-    let Settings { queues, catalogues, has_own_queues, .. } = visit.viewer.settings;
-    if let Some(listed) = catalogues.map_list.as_deref().filter(|_| !has_own_queues) {
+fn list_maps(ctx: &mut RouteContext, _: &Params) -> Option<Step> {
+    let RlinkSettings { queues, catalogues, has_configured_queues, .. } = ctx.recipient.settings;
+    if let Some(listed) = catalogues.map_list.as_deref().filter(|_| !has_configured_queues) {
         return fixed(listed);
     }
     let maps = queues.iter().flat_map(|queue| queue.rules.maps.iter().map(move |map| (queue, map)));
@@ -54,8 +56,8 @@ fn list_maps(visit: &mut Visit, _: &Params) -> Option<Step> {
 /// For each entry of `matchTypes`, the queues that it stands for.
 type Searches<'a> = Vec<(i32, Vec<&'a QueueEntry>)>;
 
-fn poll(visit: &mut Visit, params: &Params) -> Option<Step> {
-    let (settings, match_types) = (visit.viewer.settings, params.numbers("matchTypes")?);
+fn poll(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
+    let (settings, match_types) = (ctx.recipient.settings, params.numbers("matchTypes")?);
     let searches: Searches = match_types
         .into_iter()
         .take(LISTS_MAX)
@@ -72,7 +74,7 @@ fn poll(visit: &mut Visit, params: &Params) -> Option<Step> {
     };
     let checked = party(params).and_then(|party| Ok((party, races(settings, params, &searches)?)));
     let complain = |problem: &&str| {
-        *visit.remark = Some(format!("refused a poll of profile {}: {problem}", visit.viewer.user))
+        *ctx.remark = Some(format!("refused a poll of profile {}: {problem}", ctx.recipient.user))
     };
     let (party, races) = checked.inspect_err(complain).ok()?;
     let poll =
@@ -80,9 +82,9 @@ fn poll(visit: &mut Visit, params: &Params) -> Option<Step> {
     ask(AdvertCommand::Poll(Box::new(poll)), |_, reply| {
         let Reply::Automatch(polled) = reply else { return None };
         // Someone who has a match or a penalty is in no queue, and still gets an answer.
-        let then = move |visit: &mut Visit, result| {
+        let then = move |ctx: &mut RouteContext, result| {
             let waits = if let Ok(Reply::Waits(waits)) = result { waits } else { Vec::new() };
-            answer_poll(&visit.viewer, &polled, &waits)
+            answer_poll(&ctx.recipient, &polled, &waits)
         };
         Some(Step::Ask(Command::Queue(QueueCommand::ExplainWait), Box::new(then)))
     })
@@ -95,9 +97,9 @@ fn party(params: &Params) -> Result<Option<u32>, &'static str> {
     }
 }
 
-/// The three lists are rows. A key is an index into `matchTypes`, or else one of its values.
+/// Reads three parallel lists. A key is an index into `matchTypes`, or else one of its values.
 fn races(
-    settings: &Settings,
+    settings: &RlinkSettings,
     params: &Params,
     searches: &Searches,
 ) -> Result<Vec<(QueueId, UserId, i32)>, &'static str> {
@@ -113,7 +115,7 @@ fn races(
     Ok(rows.flatten().collect())
 }
 
-/// Names where there are any, since keys may also be indices into `matchTypes`.
+/// Prefers the maps' names, since the keys are ambiguous: they may be indices into `matchTypes`.
 fn vetoes(params: &Params, queue: &QueueEntry) -> Vec<String> {
     let mut names = params.list("vetoMaps");
     if names.is_empty() {
@@ -127,12 +129,13 @@ fn vetoes(params: &Params, queue: &QueueEntry) -> Vec<String> {
     names
 }
 
-fn answer_poll(viewer: &Viewer, polled: &PollAnswer, waits: &[Wait]) -> Option<Step> {
-    let match_type = |id| viewer.settings.queue_by_id(id).map_or(UNKNOWN, |queue| queue.match_type);
+fn answer_poll(recipient: &Recipient, polled: &PollAnswer, waits: &[Wait]) -> Option<Step> {
+    let match_type =
+        |id| recipient.settings.queue_by_id(id).map_or(UNKNOWN, |queue| queue.match_type);
     let mut waited =
         Vec::from_iter(waits.iter().map(|wait| (match_type(wait.queue.id), wait.waited.as_secs())));
     // A match type that is searched under both its meanings is shown as its alias alone.
-    for &(alias, target) in &viewer.settings.aliases {
+    for &(alias, target) in &recipient.settings.aliases {
         if waited.iter().any(|row| row.0 == target) {
             waited.retain(|row| row.0 == target || row.0 != alias);
         }
@@ -153,8 +156,8 @@ fn answer_poll(viewer: &Viewer, polled: &PollAnswer, waits: &[Wait]) -> Option<S
     answer(Polling(
         &waited,
         estimate.as_millis(),
-        Some((found, kind, found.role_of(viewer.user)?)),
-        &viewer.relay_at(&found.site()),
+        Some((found, kind, found.role_of(recipient.user)?)),
+        &recipient.relay_at(&found.site()),
     ))
 }
 
@@ -167,8 +170,8 @@ record! {
         NULL,
         found.map_or(UNKNOWN, |(game, ..)| game.host().0 as i32),
         found.map_or("", |(game, ..)| &*game.map),
-        found.map_or(UNKNOWN, |(.., own)| own.race),
-        found.map_or(UNKNOWN, |(.., own)| own.team),
+        found.map_or(UNKNOWN, |(.., role)| role.race),
+        found.map_or(UNKNOWN, |(.., role)| role.team),
         found.map_or(UNKNOWN, |_| 0),
         found.map_or(0, |(game, ..)| game.team_count).to_string(),
         found.map_or(0, |(game, ..)| game.team_size()).to_string(),

@@ -1,12 +1,12 @@
-//! The lists of ladders, match types and regions.
+//! The routes that list ladders, match types and regions.
 
 use serde_json::Value;
 
 use super::{Route, handled};
 use crate::protocols::rlink::params::Params;
+use crate::protocols::rlink::route_context::{RouteContext, Step, answer};
 use crate::protocols::rlink::row::{EMPTY, Each, NULL, record, row};
-use crate::protocols::rlink::settings::{QueueEntry, Settings};
-use crate::protocols::rlink::visit::{Step, Visit, answer};
+use crate::protocols::rlink::settings::{QueueEntry, RlinkSettings};
 
 pub const REGIONS: [&str; 8] = [
     "Europe",
@@ -21,7 +21,7 @@ pub const REGIONS: [&str; 8] = [
 
 /// The server's own queues and ladders are added to the first three lists of the operator's
 /// catalogue. This is the field that identifies a row in each.
-const OWN_ROW_KEYS: [usize; 3] = [1, 0, 0];
+const ROW_KEYS: [usize; 3] = [1, 0, 0];
 
 pub const ROUTES: &[Route] = &[handled(
     "/game/Leaderboard/getAvailableLeaderboards",
@@ -38,7 +38,7 @@ pub struct MatchType {
     category: &'static str,
 }
 
-pub fn match_types(settings: &Settings) -> Vec<MatchType> {
+pub fn match_types(settings: &RlinkSettings) -> Vec<MatchType> {
     let unqueued = [(0, "CUSTOM", 1), (1, "PARTY", 0)].map(|(id, name, kind)| MatchType {
         id,
         name: name.to_owned(),
@@ -62,8 +62,8 @@ pub fn match_types(settings: &Settings) -> Vec<MatchType> {
     unqueued.into_iter().chain(queued).collect()
 }
 
-/// Each rated queue's ladder and match type.
-pub fn ladder_map(settings: &Settings) -> impl Iterator<Item = (i32, i32)> + Clone {
+/// Returns the ladder and the match type of each rated queue.
+pub fn ladder_map(settings: &RlinkSettings) -> impl Iterator<Item = (i32, i32)> + Clone {
     let pairs = settings
         .queues
         .iter()
@@ -71,18 +71,19 @@ pub fn ladder_map(settings: &Settings) -> impl Iterator<Item = (i32, i32)> + Clo
     pairs.filter(|&(ladder, _)| ladder != 0)
 }
 
-fn list(visit: &mut Visit, _: &Params) -> Option<Step> {
-    let settings = visit.viewer.settings;
+fn list(ctx: &mut RouteContext, _: &Params) -> Option<Step> {
+    let settings = ctx.recipient.settings;
     let Some(listed) = &settings.catalogues.leaderboard_lists else {
         return answer(Catalogue(settings));
     };
-    let own = serde_json::to_value(Catalogue(settings)).ok()?;
+    let served = serde_json::to_value(Catalogue(settings)).ok()?;
     let lists = listed.iter().enumerate().map(|(index, rows)| {
-        let key = OWN_ROW_KEYS.get(index).copied();
-        let is_missing =
-            move |own: &&Value| key.is_some_and(|key| rows.iter().all(|row| row[key] != own[key]));
+        let key = ROW_KEYS.get(index).copied();
+        let is_missing = move |added: &&Value| {
+            key.is_some_and(|key| rows.iter().all(|row| row[key] != added[key]))
+        };
         rows.iter()
-            .chain(own[index + 1].as_array().into_iter().flatten().filter(is_missing))
+            .chain(served[index + 1].as_array().into_iter().flatten().filter(is_missing))
             .cloned()
             .collect()
     });
@@ -91,7 +92,7 @@ fn list(visit: &mut Visit, _: &Params) -> Option<Step> {
 
 record! {
     /// Civilisations and avatar counters are the publisher's data, which only the operator can supply.
-    Catalogue(settings: &'a Settings) => row![
+    Catalogue(settings: &'a RlinkSettings) => row![
         0,
         Each(ladder_map(settings).map(|(ladder, kind)| [ladder, kind, 1, -1, -1])),
         Each(settings.ladders.iter().map(|ladder| row![ladder.id, &ladder.name, 1])),

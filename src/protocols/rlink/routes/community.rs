@@ -12,8 +12,8 @@ use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::{
     UNKNOWN, UNKNOWN_REGION, rank, rank_level, stat_group_id, whole, xbox_session,
 };
+use crate::protocols::rlink::route_context::{Handler, RouteContext, Step, answer, ask};
 use crate::protocols::rlink::settings::LadderEntry;
-use crate::protocols::rlink::visit::{Handler, Step, Visit, answer, ask};
 use muster_model::{
     AdvertCommand, AdvertView, Profile, ProfileCommand, ProfileQuery, ProfileRow, Reply,
 };
@@ -29,8 +29,8 @@ pub const ROUTES: &[Route] = &[
         history(ProfileCommand::Matches(params.ids("matchIDs")), "matchHistory")
     }),
     route("/community/leaderboard/getAvatarStatForProfile", avatar_stats),
-    route("/community/leaderboard/getReplayFiles", |visit, _| {
-        success(json!({ "expiryUnix": visit.clock, "replayFiles": [] }))
+    route("/community/leaderboard/getReplayFiles", |ctx, _| {
+        success(json!({ "expiryUnix": ctx.clock, "replayFiles": [] }))
     }),
     route("/community/advertisement/findAdvertisements", lobbies),
 ];
@@ -64,8 +64,8 @@ fn profile(profile: &Arc<Profile>) -> Value {
     })
 }
 
-fn catalogue(visit: &mut Visit, _: &Params) -> Option<Step> {
-    let settings = visit.viewer.settings;
+fn catalogue(ctx: &mut RouteContext, _: &Params) -> Option<Step> {
+    let settings = ctx.recipient.settings;
     let named = |id: i32, name: &str| json!({ "id": id, "name": name, "locstringid": UNKNOWN });
     let ladder = |LadderEntry { id, name }: &LadderEntry| {
         let kinds = ladder_map(settings).filter(|(ladder, _)| ladder == id);
@@ -86,48 +86,49 @@ fn catalogue(visit: &mut Visit, _: &Params) -> Option<Step> {
 
 /// `ladder_ids` are of the ladders that were asked for.
 fn table(rows: &[ProfileRow], ladder_ids: &[i32]) -> Value {
-    let players = rows.chunk_by(|a, b| a.profile.user == b.profile.user).map(|own| &own[0].profile);
-    let group = |own: &Arc<Profile>| json!({ "id": stat_group_id(own.user), "name": "", "type": 1, "members": [profile(own)] });
+    let players =
+        rows.chunk_by(|a, b| a.profile.user == b.profile.user).map(|rows| &rows[0].profile);
+    let group = |player: &Arc<Profile>| json!({ "id": stat_group_id(player.user), "name": "", "type": 1, "members": [profile(player)] });
     let stat = |ProfileRow { ranked, ladder, ranked_count, .. }: &ProfileRow| {
-        let own = &ranked.standing;
+        let standing = &ranked.standing;
         json!({
             "statgroup_id": stat_group_id(ranked.user), "leaderboard_id": ladder_ids[*ladder],
-            "wins": own.wins, "losses": own.losses, "streak": own.streak, "disputes": 0, "drops": 0,
+            "wins": standing.wins, "losses": standing.losses, "streak": standing.streak, "disputes": 0, "drops": 0,
             "rank": rank(ranked), "ranktotal": ranked_count, "ranklevel": rank_level(ranked),
-            "rating": whole(own.rating), "highestrating": whole(own.peak),
-            "regionrank": UNKNOWN, "regionranktotal": UNKNOWN, "lastmatchdate": own.played_at,
+            "rating": whole(standing.rating), "highestrating": whole(standing.peak),
+            "regionrank": UNKNOWN, "regionranktotal": UNKNOWN, "lastmatchdate": standing.played_at,
         })
     };
     json!({ "statGroups": each(players, group), "leaderboardStats": each(rows, stat) })
 }
 
-fn page(visit: &mut Visit, params: &Params) -> Option<Step> {
+fn page(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
     let show = |rows: &[ProfileRow], id| {
         let mut body = table(rows, &[id]);
         body["rankTotal"] = rows.first().map_or(0, |row| row.ranked_count).into();
         success(body)
     };
     let id = params.number("leaderboard_id").unwrap_or(0);
-    let Some(ladder) = visit.viewer.settings.ladder(id) else { return show(&[], id) };
+    let Some(ladder) = ctx.recipient.settings.ladder(id) else { return show(&[], id) };
     ask(page_command(ladder, params), move |_, reply| {
         if let Reply::ProfileRows(rows) = reply { show(&rows, id) } else { None }
     })
 }
 
-fn personal_stats(visit: &mut Visit, params: &Params) -> Option<Step> {
-    ask(all_standings(visit.viewer.settings, query(params)), |visit, reply| {
+fn personal_stats(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
+    ask(all_standings(ctx.recipient.settings, query(params)), |ctx, reply| {
         let Reply::ProfileRows(rows) = reply else { return None };
         success(table(
             &rows,
-            &Vec::from_iter(visit.viewer.settings.ladders.iter().map(|ladder| ladder.id)),
+            &Vec::from_iter(ctx.recipient.settings.ladders.iter().map(|ladder| ladder.id)),
         ))
     })
 }
 
 fn history(command: ProfileCommand, key: &'static str) -> Option<Step> {
-    ask(command, move |visit, reply| {
+    ask(command, move |ctx, reply| {
         let Reply::History(cases, profiles) = reply else { return None };
-        let matches = each(&cases, |case| past_match(&PastMatch::new(case, &visit.viewer)));
+        let matches = each(&cases, |case| past_match(&PastMatch::new(case, &ctx.recipient)));
         success(json!({ key: matches, "profiles": each(&profiles, profile) }))
     })
 }
@@ -161,7 +162,7 @@ fn past_match(past: &PastMatch) -> Value {
     })
 }
 
-fn avatar_stats(_: &mut Visit, params: &Params) -> Option<Step> {
+fn avatar_stats(_: &mut RouteContext, params: &Params) -> Option<Step> {
     ask(ProfileCommand::AvatarStats(query(params)), |_, reply| {
         let Reply::AvatarStats(stats) = reply else { return None };
         let stats = each(
@@ -172,7 +173,7 @@ fn avatar_stats(_: &mut Visit, params: &Params) -> Option<Step> {
     })
 }
 
-fn lobbies(_: &mut Visit, params: &Params) -> Option<Step> {
+fn lobbies(_: &mut RouteContext, params: &Params) -> Option<Step> {
     let (skipped, count) = (params.number("start").unwrap_or(0), params.number("count"));
     let filter =
         muster_model::AdvertFilter { skipped, count: count.or(Some(100)), ..Default::default() };

@@ -1,18 +1,18 @@
-//! Standings. The client drops an answer unless its three lists are aligned by index.
+//! The routes for standings. The client drops an answer unless its three lists align by index.
 
 use super::{Route, handled};
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::{
     LeaderboardStat, Lib, ProfileInfo, StatGroup, stat_group_owner,
 };
+use crate::protocols::rlink::route_context::{RouteContext, Step, ask};
 use crate::protocols::rlink::row::{Each, record, row};
-use crate::protocols::rlink::settings::{LadderEntry, Settings};
-use crate::protocols::rlink::visit::{Step, Visit, ask};
+use crate::protocols::rlink::settings::{LadderEntry, RlinkSettings};
 use muster_model::{ProfileCommand, ProfileQuery, ProfileRow, Reply, UserId};
 
 const NO_TABLE: &str = "[2,[],[],[]]";
 const ROWS_DEFAULT: usize = 100;
-/// So that a page's buffer seldom has to grow.
+/// An estimate, so that a page's buffer seldom has to grow.
 const ROW_BYTES: usize = 256;
 
 pub const ROUTES: &[Route] = &[
@@ -20,13 +20,13 @@ pub const ROUTES: &[Route] = &[
     handled("/game/Leaderboard/getStatsForLeaderboardByProfileName", on_one_ladder, NO_TABLE),
     handled(
         "/game/Leaderboard/getStatGroupsByProfileIDs",
-        |visit, params| on_all(visit, params.users("profileids")),
+        |ctx, params| on_all(ctx, params.users("profileids")),
         NO_TABLE,
     ),
     handled("/game/Leaderboard/getPartyStat", of_stat_groups, NO_TABLE),
     handled(
         "/game/Leaderboard/getPersonalStat",
-        |visit, _| on_all(visit, vec![visit.viewer.user]),
+        |ctx, _| on_all(ctx, vec![ctx.recipient.user]),
         NO_TABLE,
     ),
 ];
@@ -47,7 +47,7 @@ record! {
     ]
 }
 
-pub fn all_standings(settings: &Settings, query: ProfileQuery) -> ProfileCommand {
+pub fn all_standings(settings: &RlinkSettings, query: ProfileQuery) -> ProfileCommand {
     ProfileCommand::Standings(
         query,
         settings.ladders.iter().map(|ladder| ladder.name.clone()).collect(),
@@ -66,36 +66,36 @@ pub fn page_command(ladder: &LadderEntry, params: &Params) -> ProfileCommand {
 
 /// With no `ladder`, the command asks for all.
 fn table(command: ProfileCommand, ladder: Option<i32>) -> Option<Step> {
-    ask(command, move |visit, reply| {
-        let (Reply::ProfileRows(rows), settings) = (reply, visit.viewer.settings) else {
+    ask(command, move |ctx, reply| {
+        let (Reply::ProfileRows(rows), settings) = (reply, ctx.recipient.settings) else {
             return None;
         };
         let ladders = ladder
             .and_then(|id| settings.ladder(id))
             .map_or(&*settings.ladders, std::slice::from_ref);
         let mut body = Vec::with_capacity(rows.len() * ROW_BYTES);
-        serde_json::to_writer(&mut body, &Table(&rows, ladders, visit.viewer.lib)).ok()?;
+        serde_json::to_writer(&mut body, &Table(&rows, ladders, ctx.recipient.lib)).ok()?;
         Some(Step::Answer(body))
     })
 }
 
-fn page(visit: &mut Visit, params: &Params) -> Option<Step> {
-    let ladder = visit.viewer.settings.ladder(params.number("leaderboard_id")?)?;
+fn page(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
+    let ladder = ctx.recipient.settings.ladder(params.number("leaderboard_id")?)?;
     table(page_command(ladder, params), Some(ladder.id))
 }
 
-fn on_all(visit: &Visit, users: Vec<UserId>) -> Option<Step> {
-    table(all_standings(visit.viewer.settings, ProfileQuery::Ids(users)), None)
+fn on_all(ctx: &RouteContext, users: Vec<UserId>) -> Option<Step> {
+    table(all_standings(ctx.recipient.settings, ProfileQuery::Ids(users)), None)
 }
 
 /// The game asks for ladders that a server may not have, and those are simply empty.
-fn on_one_ladder(visit: &mut Visit, params: &Params) -> Option<Step> {
+fn on_one_ladder(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
     let users = params.users("profileids");
-    let Some(id @ 0..) = params.number("leaderboard_id") else { return on_all(visit, users) };
-    let names = visit.viewer.settings.ladder(id).into_iter().map(|ladder| ladder.name.clone());
+    let Some(id @ 0..) = params.number("leaderboard_id") else { return on_all(ctx, users) };
+    let names = ctx.recipient.settings.ladder(id).into_iter().map(|ladder| ladder.name.clone());
     table(ProfileCommand::Standings(ProfileQuery::Ids(users), names.collect()), Some(id))
 }
 
-fn of_stat_groups(visit: &mut Visit, params: &Params) -> Option<Step> {
-    on_all(visit, params.ids("statsids").into_iter().map(stat_group_owner).collect())
+fn of_stat_groups(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
+    on_all(ctx, params.ids("statsids").into_iter().map(stat_group_owner).collect())
 }

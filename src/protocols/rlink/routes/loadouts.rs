@@ -1,31 +1,31 @@
-//! Item loadouts. They are kept among the account's settings, and a session's calls come one at a
-//! time, so nothing changes them between a read and the write that follows.
+//! The routes for item loadouts, which are stored among the account's settings.
 
 use serde::{Deserialize, Serialize};
 
 use super::{NO_LIST, NO_LISTS, Route, handled};
 use crate::protocols::rlink::params::Params;
+use crate::protocols::rlink::route_context::{RouteContext, Step, answer, ask};
 use crate::protocols::rlink::row::{EMPTY, Each, record, row};
-use crate::protocols::rlink::visit::{Step, Visit, answer, ask};
 use muster_model::{AccountCommand, Command, JsonObject, Reply, UserId};
 
 const SETTINGS_KEY: &str = "rlink_loadouts";
-/// Clients are told so at login.
+/// Clients are told this limit at login.
 const LOADOUTS_MAX: usize = 50;
 const NAME_BYTES_MAX: usize = 128;
 
 pub const ROUTES: &[Route] = &[
     handled("/game/item/getItemLoadouts", list, NO_LIST),
-    handled("/game/item/createItemLoadout", |visit, params| save(visit, params, None), NO_LIST),
+    handled("/game/item/createItemLoadout", |ctx, params| save(ctx, params, None), NO_LIST),
     handled(
         "/game/item/updateItemLoadout",
-        |visit, params| save(visit, params, Some(index(params)?)),
+        |ctx, params| save(ctx, params, Some(index(params)?)),
         NO_LIST,
     ),
     handled("/game/item/equipItemLoadout", equip, NO_LISTS),
 ];
 
-/// Its form is stored. None is ever deleted, so its id is its place in the list, from 1.
+/// Stored as JSON. Loadouts are never deleted, so an id is a position in the list, from 1. A
+/// session runs one call at a time, so reading the list and writing it back needs no lock.
 #[derive(Serialize, Deserialize)]
 pub struct Loadout {
     name: String,
@@ -33,7 +33,7 @@ pub struct Loadout {
 }
 
 record! {
-    /// Inventories are empty, and so is the list of its items.
+    /// Inventories are empty, so a loadout lists no items.
     LoadoutRow(index: usize, owner: UserId, loadout: &'a Loadout) => row![index + 1, owner, &loadout.name, loadout.kind, "[]"]
 }
 
@@ -44,15 +44,15 @@ fn index(params: &Params) -> Option<usize> {
 fn with_loadouts(
     then: impl FnOnce(UserId, Vec<Loadout>) -> Option<Step> + 'static,
 ) -> Option<Step> {
-    ask(Command::Account(AccountCommand::GetSettings), |visit, reply| {
+    ask(Command::Account(AccountCommand::GetSettings), |ctx, reply| {
         let Reply::Settings(settings) = reply else { return None };
         let stored =
-            settings.entries().get(SETTINGS_KEY).map(|own| serde_json::from_str(own.get()));
-        then(visit.viewer.user, stored.transpose().ok()?.unwrap_or_default())
+            settings.entries().get(SETTINGS_KEY).map(|text| serde_json::from_str(text.get()));
+        then(ctx.recipient.user, stored.transpose().ok()?.unwrap_or_default())
     })
 }
 
-fn list(_: &mut Visit, _: &Params) -> Option<Step> {
+fn list(_: &mut RouteContext, _: &Params) -> Option<Step> {
     with_loadouts(|user, all| {
         answer(row![
             0,
@@ -61,15 +61,15 @@ fn list(_: &mut Visit, _: &Params) -> Option<Step> {
     })
 }
 
-fn equip(_: &mut Visit, params: &Params) -> Option<Step> {
+fn equip(_: &mut RouteContext, params: &Params) -> Option<Step> {
     let index = index(params)?;
     with_loadouts(move |user, all| answer(row![0, LoadoutRow(index, user, all.get(index)?), EMPTY]))
 }
 
-/// With no `index`, it is a new one.
-fn save(visit: &mut Visit, params: &Params, index: Option<usize>) -> Option<Step> {
+/// With no `index`, adds a new loadout.
+fn save(ctx: &mut RouteContext, params: &Params, index: Option<usize>) -> Option<Step> {
     let loadout = Loadout { name: params.text("name"), kind: params.number("type").unwrap_or(0) };
-    let locations = &visit.viewer.settings.catalogues.item_locations;
+    let locations = &ctx.recipient.settings.catalogues.item_locations;
     let is_location = |&id: &i64| locations.iter().any(|location| location[0] == id);
     if loadout.name.len() > NAME_BYTES_MAX
         || !params.numbers("itemOrLocIDs")?.iter().all(is_location)

@@ -1,12 +1,14 @@
+//! The routes that log in, log out and poll a session.
+
 use super::ladders::{self, Stats};
 use super::profiles::Relationships;
 use super::{Action, FAILED, Route, handled, open};
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::{AvatarStat, Lib, ProfileInfo, Relay, account_id};
-use crate::protocols::rlink::row::{EMPTY, Each, NULL, record, row};
-use crate::protocols::rlink::visit::{
-    Member, SUCCESS, Step, Viewer, Visit, answer, ask, client_info, fixed,
+use crate::protocols::rlink::route_context::{
+    Member, Recipient, RouteContext, SUCCESS, Step, answer, ask, client_info, fixed,
 };
+use crate::protocols::rlink::row::{EMPTY, Each, NULL, record, row};
 use muster_model::{
     Command, Credential, OpenedProfile, Platform, PlatformLogin, ProfileQuery, ProfileRow, Refusal,
     Reply, Timestamp,
@@ -22,7 +24,7 @@ pub const ROUTES: &[Route] = &[
     Route { path: "/game/login/readSession", needs_session: true, action: Action::ReadSession },
 ];
 
-/// Which of them the client needs is unknown. The publisher's telemetry hosts are left out.
+/// It is unknown which of these the client needs. The publisher's telemetry hosts are left out.
 const CLIENT_SETTINGS: &[[&str; 2]] = &[
     ["RL_USE_WEBSOCKET_PERCENT", "100"],
     ["RL_KEEPALIVE", "20"],
@@ -51,7 +53,7 @@ const CLIENT_SETTINGS: &[[&str; 2]] = &[
     ["RL_MATCHTELEMPERIOD", "600"],
 ];
 
-fn log_in(visit: &mut Visit, params: &Params) -> Option<Step> {
+fn log_in(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
     let platform = match params.get("accountType")? {
         "STEAM" => Platform::Steam,
         "XBOXLIVE" => Platform::Xbox,
@@ -67,30 +69,17 @@ fn log_in(visit: &mut Visit, params: &Params) -> Option<Step> {
         device: Some(params.secret("macAddress"))
             .filter(|mac| !mac.text().is_empty())
             .map(|mac| mac.hash()),
-        may_create: visit.viewer.settings.gate.registrations.permits(visit.address, visit.now),
+        may_create: ctx.recipient.settings.per_address.registrations.permits(ctx.address, ctx.now),
     };
     let client = client_info();
-    let then = move |visit: &mut Visit, result: Result<Reply, Refusal>| match result {
-        Ok(Reply::ProfileOpened(opened)) => welcome(visit, opened, lib),
+    let then = move |ctx: &mut RouteContext, result: Result<Reply, Refusal>| match result {
+        Ok(Reply::ProfileOpened(opened)) => welcome(ctx, opened, lib),
         other => {
-            let (name, address) = (platform.account_name(platform_id), visit.address);
-            *visit.remark =
+            let (name, address) = (platform.account_name(platform_id), ctx.address);
+            *ctx.remark =
                 other.err().map(|refusal| format!("refused {name} from {address}: {refusal}"));
             answer(row![
-                2,
-                "",
-                0,
-                visit.clock,
-                EMPTY,
-                EMPTY,
-                0,
-                0,
-                NULL,
-                NULL,
-                EMPTY,
-                EMPTY,
-                0,
-                EMPTY
+                2, "", 0, ctx.clock, EMPTY, EMPTY, 0, 0, NULL, NULL, EMPTY, EMPTY, 0, EMPTY
             ])
         }
     };
@@ -100,50 +89,50 @@ fn log_in(visit: &mut Visit, params: &Params) -> Option<Step> {
     ))
 }
 
-fn welcome(visit: &mut Visit, opened: OpenedProfile, lib: Lib) -> Option<Step> {
-    let (user, settings) = (opened.profile.user, visit.viewer.settings);
-    *visit.member = Some(Member { user, lib });
+fn welcome(ctx: &mut RouteContext, opened: OpenedProfile, lib: Lib) -> Option<Step> {
+    let (user, settings) = (opened.profile.user, ctx.recipient.settings);
+    *ctx.member = Some(Member { user, lib });
     if opened.is_new {
-        settings.gate.registrations.charge(visit.address, visit.now);
+        settings.per_address.registrations.charge(ctx.address, ctx.now);
     }
-    ask(ladders::all_standings(settings, ProfileQuery::Ids(vec![user])), move |visit, reply| {
+    ask(ladders::all_standings(settings, ProfileQuery::Ids(vec![user])), move |ctx, reply| {
         let Reply::ProfileRows(rows) = reply else { return None };
-        answer(Welcome(&opened, &rows, visit.session_id, visit.clock, &visit.viewer))
+        answer(Welcome(&opened, &rows, ctx.session_id, ctx.clock, &ctx.recipient))
     })
 }
 
 record! {
-    Welcome(own: &'a OpenedProfile, rows: &'a [ProfileRow], session: &'a str, now: Timestamp, viewer: &'a Viewer<'a>) => row![
+    Welcome(opened: &'a OpenedProfile, rows: &'a [ProfileRow], session: &'a str, now: Timestamp, recipient: &'a Recipient<'a>) => row![
         0,
         session,
         549_000_000,
         now,
-        row![account_id(viewer.user), &own.profile.name, own.profile.platform as u8, -1, 0, "en", "eur", 2, NULL],
-        [ProfileInfo(&own.profile, None, viewer.lib)],
+        row![account_id(recipient.user), &opened.profile.name, opened.profile.platform as u8, -1, 0, "en", "eur", 2, NULL],
+        [ProfileInfo(&opened.profile, None, recipient.lib)],
         0,
         0,
         NULL,
         CLIENT_SETTINGS,
         row![
             0,
-            ProfileInfo(&own.profile, None, viewer.lib),
-            Relationships(&[], viewer.lib),
-            Stats(rows, &viewer.settings.ladders, viewer.lib),
-            Each(own.stats.iter().map(AvatarStat)),
+            ProfileInfo(&opened.profile, None, recipient.lib),
+            Relationships(&[], recipient.lib),
+            Stats(rows, &recipient.settings.ladders, recipient.lib),
+            Each(opened.stats.iter().map(AvatarStat)),
             NULL,
             EMPTY,
             NULL,
             1,
             EMPTY,
-            when viewer.lib.has_long_login() => -1,
+            when recipient.lib.has_long_login() => -1,
         ],
         EMPTY,
         0,
-        Each(viewer.settings.all_relays(viewer.local_address).iter().map(Relay)),
+        Each(recipient.settings.all_relays(recipient.local_address).iter().map(Relay)),
     ]
 }
 
-fn log_out(visit: &mut Visit, _: &Params) -> Option<Step> {
-    *visit.member = None;
+fn log_out(ctx: &mut RouteContext, _: &Params) -> Option<Step> {
+    *ctx.member = None;
     fixed(SUCCESS)
 }

@@ -1,20 +1,22 @@
-//! Reports, and the history of matches.
+//! The routes that report results and list past matches.
 
 use super::{NO_LIST, Route, constant, handled};
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::pushes::{add_result, match_type, winning_teams};
 use crate::protocols::rlink::records::{UNKNOWN, stat_group_id, whole};
+use crate::protocols::rlink::route_context::{
+    Recipient, RouteContext, SUCCESS, Step, answer, ask, fixed,
+};
 use crate::protocols::rlink::row::{EMPTY, Each, record, row};
-use crate::protocols::rlink::visit::{SUCCESS, Step, Viewer, Visit, answer, ask, fixed};
 use muster_model::{
     AdvertCommand, AdvertDetails, Case, Claim, Participant, ProfileCommand, ProfileQuery, Reply,
     Standing, UserId,
 };
 
-/// What the history calls a ranked 1v1 from a queue, whichever that was.
+/// The match type that the history gives every ranked 1v1, whichever queue made it.
 const RANKED_DUEL: i32 = 26;
 
-/// No replay is asked for.
+/// The answer to a report. It asks the client for no replay.
 macro_rules! receipt {
     ($code:literal) => {
         concat!(
@@ -32,7 +34,7 @@ pub const ROUTES: &[Route] = &[
     constant("/game/Leaderboard/getRecentMatchSinglePlayerHistory", "[0,[]]"),
 ];
 
-fn report(_: &mut Visit, params: &Params) -> Option<Step> {
+fn report(_: &mut RouteContext, params: &Params) -> Option<Step> {
     let (users, results) = (params.users("profile_ids"), params.list("results"));
     if users.len() != results.len() {
         return None;
@@ -41,22 +43,22 @@ fn report(_: &mut Visit, params: &Params) -> Option<Step> {
     let winners =
         users.into_iter().zip(results).filter(|(_, result)| result == "1").map(|(user, _)| user);
     let claim = Claim::Winners { winners: winners.collect(), teams };
-    ask(AdvertCommand::Report(params.number("match_id")?, claim), |visit, reply| {
-        // There is none for a report that is kept on disk, or that came too early to count.
+    ask(AdvertCommand::Report(params.number("match_id")?, claim), |ctx, reply| {
+        // There is no case if the report was spooled to disk, or came too early to count.
         if let Reply::Case(case) = reply {
-            add_result(&visit.viewer, visit.outbox, &case);
+            add_result(&ctx.recipient, ctx.outbox, &case);
         }
         fixed(receipt!(0))
     })
 }
 
-fn history(_: &mut Visit, params: &Params) -> Option<Step> {
+fn history(_: &mut RouteContext, params: &Params) -> Option<Step> {
     ask(
         ProfileCommand::RecentMatches(ProfileQuery::Ids(params.users("profile_ids"))),
-        |visit, reply| {
+        |ctx, reply| {
             let Reply::History(cases, _) = reply else { return None };
             let matches =
-                Vec::from_iter(cases.iter().map(|case| PastMatch::new(case, &visit.viewer)));
+                Vec::from_iter(cases.iter().map(|case| PastMatch::new(case, &ctx.recipient)));
             answer(row![0, Each(matches.iter().map(Match))])
         },
     )
@@ -75,13 +77,13 @@ pub struct PastPlayer {
     pub team: i32,
     pub race: i32,
     pub has_won: u8,
-    /// After the match.
+    /// The player's standing after the match.
     pub standing: Standing,
     pub old_rating: i32,
 }
 
 impl<'a> PastMatch<'a> {
-    pub fn new(case: &'a Case, viewer: &Viewer) -> Self {
+    pub fn new(case: &'a Case, recipient: &Recipient) -> Self {
         let details = AdvertDetails::of(case);
         let player = |player: &Participant| {
             let (before, standing) = player.change.unwrap_or((0.0, Standing::new(0, 0.0, 0.0)));
@@ -97,7 +99,7 @@ impl<'a> PastMatch<'a> {
         Self {
             case,
             players: case.players.iter().map(player).collect(),
-            match_type: match_type(viewer, &details),
+            match_type: match_type(recipient, &details),
             details,
         }
     }

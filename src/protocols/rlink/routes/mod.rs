@@ -1,4 +1,4 @@
-//! Every route, with the full-length array that it gives on failure.
+//! The table of routes, each with the answer that it gives on failure.
 
 mod adverts;
 mod automatch;
@@ -18,8 +18,8 @@ use rustc_hash::FxHashMap;
 
 use super::catalogues::Signed;
 use super::cloud;
-use super::settings::Settings;
-use super::visit::Handler;
+use super::route_context::Handler;
+use super::settings::RlinkSettings;
 
 const PATH_BYTES_MAX: usize = 96;
 const FAILED: &str = "[2]";
@@ -44,7 +44,7 @@ impl Action {
     /// The answer, if it is the same for every session. `signature` is the request's.
     pub fn common_answer<'a>(
         self,
-        settings: &'a Settings,
+        settings: &'a RlinkSettings,
         signature: Option<&str>,
     ) -> Option<&'a str> {
         match self {
@@ -76,7 +76,7 @@ const CLOUD: &[Route] = &[
     handled("/game/cloud/getTempCredentials", cloud::sign, r#"[2,0,"",""]"#),
 ];
 
-/// Whatever its case.
+/// Finds a route, ignoring case.
 pub fn find(path: &str) -> Option<&'static Route> {
     static BY_PATH: LazyLock<FxHashMap<Vec<u8>, &Route>> = LazyLock::new(|| {
         let areas = [
@@ -104,7 +104,7 @@ pub fn find(path: &str) -> Option<&'static Route> {
     BY_PATH.get(&*key).copied()
 }
 
-/// Between nodes, a route is its path.
+/// A route is sent to other nodes as its path.
 impl serde::Serialize for Route {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.path.serialize(serializer)

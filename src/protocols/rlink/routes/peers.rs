@@ -3,18 +3,18 @@
 use super::{FAILED, Route, handled};
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::UNKNOWN;
-use crate::protocols::rlink::visit::{Step, Visit, order};
+use crate::protocols::rlink::route_context::{RouteContext, Step, order};
 use muster_model::{AdvertChat, AdvertCommand, PeerRole, UserId};
 
 pub const ROUTES: &[Route] = &[
     handled(
         "/game/party/peerAdd",
-        |visit, params| order(AdvertCommand::AddPeers(number(params)?, roles(visit, params)?)),
+        |ctx, params| order(AdvertCommand::AddPeers(number(params)?, roles(ctx, params)?)),
         FAILED,
     ),
     handled(
         "/game/party/peerUpdate",
-        |visit, params| order(AdvertCommand::UpdatePeers(number(params)?, roles(visit, params)?)),
+        |ctx, params| order(AdvertCommand::UpdatePeers(number(params)?, roles(ctx, params)?)),
         FAILED,
     ),
     handled(
@@ -32,20 +32,20 @@ fn number(params: &Params) -> Option<u32> {
     params.number("match_id")
 }
 
-/// Clients leave out whole lists, and what is missing is unknown.
-fn roles(visit: &Visit, params: &Params) -> Option<Vec<(UserId, PeerRole)>> {
+/// Clients may leave out whole lists. The missing values count as unknown.
+fn roles(ctx: &RouteContext, params: &Params) -> Option<Vec<(UserId, PeerRole)>> {
     let (users, races, teams) =
         (params.users("profile_ids"), params.numbers("race_ids")?, params.numbers("teamIDs")?);
     let bystanders = params.list("isNonParticipants");
     let role = |index: usize| PeerRole {
-        race: visit.viewer.settings.catalogues.race_or_unknown(races.get(index).copied()),
+        race: ctx.recipient.settings.catalogues.race_or_unknown(races.get(index).copied()),
         team: teams.get(index).copied().unwrap_or(UNKNOWN),
         is_playing: bystanders.get(index).is_none_or(|flag| flag != "1"),
     };
     Some(users.iter().enumerate().map(|(index, &user)| (user, role(index))).collect())
 }
 
-fn say(_: &mut Visit, params: &Params) -> Option<Step> {
+fn say(_: &mut RouteContext, params: &Params) -> Option<Step> {
     let (text, kind) = (params.text("message"), params.number("messageTypeID").unwrap_or(0));
     let chat =
         AdvertChat { number: number(params)?, text, kind, metadata: params.text("metadata") };
@@ -55,22 +55,22 @@ fn say(_: &mut Visit, params: &Params) -> Option<Step> {
     })
 }
 
-fn invite(_: &mut Visit, params: &Params) -> Option<Step> {
+fn invite(_: &mut RouteContext, params: &Params) -> Option<Step> {
     let (number, user) = (params.number("gatheringid")?, params.user("inviteeid")?);
     order(AdvertCommand::Invite { number, user, password: params.secret("gatheringpassword") })
 }
 
-/// Clients have been seen to send 0 on accepting, so no answer ends the invitation.
-fn answer_invitation(visit: &mut Visit, params: &Params) -> Option<Step> {
+/// Clients have been seen to send 0 on accepting, so an answer never cancels the invitation.
+fn answer_invitation(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
     let (number, inviter) = (params.number("gatheringid")?, params.user("inviterid")?);
     let mut answer = params.number("invitationreply")?;
-    if visit.viewer.settings.translate_invitation_reply {
+    if ctx.recipient.settings.translate_invitation_reply {
         answer = i32::from(answer == 0);
     }
     order(AdvertCommand::AnswerInvitation { number, inviter, answer })
 }
 
-fn cancel_invitation(_: &mut Visit, params: &Params) -> Option<Step> {
+fn cancel_invitation(_: &mut RouteContext, params: &Params) -> Option<Step> {
     order(AdvertCommand::CancelInvitation {
         number: params.number("gatheringid")?,
         user: params.user("inviteeid")?,

@@ -1,11 +1,11 @@
-//! Accounts, presence and relationships.
+//! The routes for accounts, presence and relationships.
 
 use super::{FAILED, NO_LIST, NO_LISTS, Route, constant, handled, signed};
 use crate::protocols::rlink::catalogues::Signed;
 use crate::protocols::rlink::params::Params;
 use crate::protocols::rlink::records::{AvatarStat, Lib, ProfileInfo};
+use crate::protocols::rlink::route_context::{RouteContext, SUCCESS, Step, answer, ask, order};
 use crate::protocols::rlink::row::{EMPTY, Each, record, row};
-use crate::protocols::rlink::visit::{SUCCESS, Step, Visit, answer, ask, order};
 use muster_model::{
     AdvertCommand, Command, Gesture, Platform, ProfileCommand, ProfileQuery, Reply, UserKey,
     VisitorPresence,
@@ -49,7 +49,7 @@ pub const ROUTES: &[Route] = &[
 ];
 
 record! {
-    /// Those who share an advert are shown as recent players.
+    /// The other members of the user's advert are listed as recent players.
     Relationships(mates: &'a [VisitorPresence], lib: Lib) => row![
         0,
         EMPTY,
@@ -63,16 +63,16 @@ record! {
 }
 
 fn list(query: ProfileQuery) -> Option<Step> {
-    ask(ProfileCommand::Find(query), |visit, reply| {
+    ask(ProfileCommand::Find(query), |ctx, reply| {
         let Reply::Profiles(profiles) = reply else { return None };
         answer(row![
             0,
-            Each(profiles.iter().map(|profile| ProfileInfo(profile, None, visit.viewer.lib)))
+            Each(profiles.iter().map(|profile| ProfileInfo(profile, None, ctx.recipient.lib)))
         ])
     })
 }
 
-fn find_by_platform(_: &mut Visit, params: &Params) -> Option<Step> {
+fn find_by_platform(_: &mut RouteContext, params: &Params) -> Option<Step> {
     let ids = params
         .list("platformIDs")
         .into_iter()
@@ -83,31 +83,31 @@ fn find_by_platform(_: &mut Visit, params: &Params) -> Option<Step> {
     list(ProfileQuery::Names(names.collect()))
 }
 
-fn set_metadata(_: &mut Visit, params: &Params) -> Option<Step> {
-    ask(ProfileCommand::SetMetadata(params.text("metaData")), |visit, reply| {
+fn set_metadata(_: &mut RouteContext, params: &Params) -> Option<Step> {
+    ask(ProfileCommand::SetMetadata(params.text("metaData")), |ctx, reply| {
         let Reply::Profiles(profiles) = reply else { return None };
-        answer(row![0, ProfileInfo(profiles.first()?, None, visit.viewer.lib)])
+        answer(row![0, ProfileInfo(profiles.first()?, None, ctx.recipient.lib)])
     })
 }
 
-fn set_avatar_stats(_: &mut Visit, params: &Params) -> Option<Step> {
+fn set_avatar_stats(_: &mut RouteContext, params: &Params) -> Option<Step> {
     let values = params.numbers("avatarStat_ids")?.into_iter().zip(params.numbers("values")?);
-    ask(ProfileCommand::SetAvatarStats(values.collect()), |visit, reply| {
+    ask(ProfileCommand::SetAvatarStats(values.collect()), |ctx, reply| {
         let Reply::AvatarStats(stats) = reply else { return None };
         let rows = || Each(stats.iter().map(AvatarStat));
-        visit.outbox.add(visit.viewer.user, "AvatarStatsUpdatedMessage", [rows()]);
+        ctx.outbox.add(ctx.recipient.user, "AvatarStatsUpdatedMessage", [rows()]);
         answer(row![0, vec![0; stats.len()], rows()])
     })
 }
 
-fn relationships(_: &mut Visit, _: &Params) -> Option<Step> {
-    ask(AdvertCommand::ListMates, |visit, reply| {
+fn relationships(_: &mut RouteContext, _: &Params) -> Option<Step> {
+    ask(AdvertCommand::ListMates, |ctx, reply| {
         let Reply::Presences(mates) = reply else { return None };
-        answer(Relationships(&mates, visit.viewer.lib))
+        answer(Relationships(&mates, ctx.recipient.lib))
     })
 }
 
-fn set_presence_property(_: &mut Visit, params: &Params) -> Option<Step> {
+fn set_presence_property(_: &mut RouteContext, params: &Params) -> Option<Step> {
     order(AdvertCommand::SetPresenceProperty(
         params.number("presencePropertyDef_id")?,
         params.text("value"),
@@ -118,18 +118,18 @@ fn relate(params: &Params, gesture: Gesture) -> Option<Command> {
     Some(Command::Relate(UserKey::Id(params.user("targetProfileID")?), gesture))
 }
 
-fn ignore(_: &mut Visit, params: &Params) -> Option<Step> {
+fn ignore(_: &mut RouteContext, params: &Params) -> Option<Step> {
     let (target, command) = (params.user("targetProfileID")?, relate(params, Gesture::Ignore)?);
     ask(ProfileCommand::Find(ProfileQuery::Ids(vec![target])), |_, reply| {
         let Reply::Profiles(mut profiles) = reply else { return None };
         let target = profiles.pop()?;
-        ask(command, move |visit, _| {
-            answer(row![0, ProfileInfo(&target, None, visit.viewer.lib), EMPTY])
+        ask(command, move |ctx, _| {
+            answer(row![0, ProfileInfo(&target, None, ctx.recipient.lib), EMPTY])
         })
     })
 }
 
-fn complain(_: &mut Visit, params: &Params) -> Option<Step> {
+fn complain(_: &mut RouteContext, params: &Params) -> Option<Step> {
     let (about, reason) =
         (params.user("reportee_profile_id")?, params.number("reportReason").unwrap_or(0));
     ask(ProfileCommand::Complain { about, reason, comment: params.text("comment") }, |_, reply| {
@@ -138,6 +138,6 @@ fn complain(_: &mut Visit, params: &Params) -> Option<Step> {
     })
 }
 
-fn offline_messages(visit: &mut Visit, _: &Params) -> Option<Step> {
-    answer(row![0, EMPTY, [(visit.viewer.user.to_string(), EMPTY)], EMPTY, EMPTY, EMPTY])
+fn offline_messages(ctx: &mut RouteContext, _: &Params) -> Option<Step> {
+    answer(row![0, EMPTY, [(ctx.recipient.user.to_string(), EMPTY)], EMPTY, EMPTY, EMPTY])
 }

@@ -1,10 +1,10 @@
-//! Items, achievements, challenges, clans and news: at most the operator's catalogues of them.
+//! The routes for items, achievements, challenges, clans and news. They serve only catalogues.
 
 use super::{FAILED, NO_LIST, NO_LISTS, Route, constant, handled, open, signed};
 use crate::protocols::rlink::catalogues::Signed;
 use crate::protocols::rlink::params::Params;
+use crate::protocols::rlink::route_context::{RouteContext, SUCCESS, Step, answer};
 use crate::protocols::rlink::row::{EMPTY, Each, row};
-use crate::protocols::rlink::visit::{SUCCESS, Step, Visit, answer};
 
 const NONE: &str = "[0,[]]";
 const TWICE_NONE: &str = "[0,[],[]]";
@@ -13,7 +13,7 @@ const PROFILES_MAX: usize = 100;
 pub const ROUTES: &[Route] = &[
     signed("/game/Achievement/getAvailableAchievements", Signed::Achievements),
     handled("/game/Achievement/getAchievements", achievements, NO_LIST),
-    handled("/game/achievement/grantAchievement", |visit, _| answer(row![2, visit.clock]), "[2,0]"),
+    handled("/game/achievement/grantAchievement", |ctx, _| answer(row![2, ctx.clock]), "[2,0]"),
     constant("/game/achievement/syncStats", SUCCESS),
     constant("/game/achievement/applyOfflineUpdates", TWICE_NONE),
     constant("/game/leaderboard/applyOfflineUpdates", TWICE_NONE),
@@ -48,13 +48,13 @@ fn profile_ids(params: &Params) -> Vec<u32> {
     params.ids("profileIDs").into_iter().filter(|&id| id != 0).take(PROFILES_MAX).collect()
 }
 
-/// They must stay empty: an Xbox client really unlocks whatever is listed.
-fn achievements(_: &mut Visit, params: &Params) -> Option<Step> {
+/// The lists must stay empty: an Xbox client really unlocks whatever is listed.
+fn achievements(_: &mut RouteContext, params: &Params) -> Option<Step> {
     answer(row![0, Each(profile_ids(params).iter().map(|id| (id, EMPTY)))])
 }
 
-fn inventories(visit: &mut Visit, params: &Params) -> Option<Step> {
-    let locations = &visit.viewer.settings.catalogues.item_locations;
+fn inventories(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
+    let locations = &ctx.recipient.settings.catalogues.item_locations;
     let ids = Vec::from_iter(profile_ids(params).iter().map(u32::to_string));
     answer(row![
         0,
