@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::InvalidValue;
-use super::queues::name_problem;
+use super::queues::{name_problem, number};
 use muster_model::{Formula, LadderRules, System};
 
 /// Keeps every sum and square of ratings finite.
@@ -16,7 +16,7 @@ pub struct LadderConfig {
     pub name: String,
     #[serde(default)]
     system: SystemName,
-    #[serde(default = "default_placement_games")]
+    #[serde(default = "number::<_, 5>")]
     placement_games: u32,
     #[serde(default = "default_season_carry")]
     season_carry: f64,
@@ -35,10 +35,6 @@ enum SystemName {
     Elo,
     #[default]
     OpenSkill,
-}
-
-fn default_placement_games() -> u32 {
-    5
 }
 
 fn default_season_carry() -> f64 {

@@ -23,14 +23,14 @@ const TEAM_SIZE_MAX: u8 = 64;
 pub struct QueueConfig {
     id: u32,
     pub name: String,
-    #[serde(default = "number::<1>")]
+    #[serde(default = "number::<_, 1>")]
     team_size: u8,
     team_size_min: Option<u8>,
-    #[serde(default = "number::<2>")]
+    #[serde(default = "number::<_, 2>")]
     team_count: u8,
     #[serde(default = "default_maps")]
     maps: Vec<String>,
-    #[serde(default = "default_ready_seconds")]
+    #[serde(default = "number::<_, 15>")]
     ready_seconds: u32,
     #[serde(default)]
     dodge_penalty_seconds: Penalties,
@@ -46,11 +46,11 @@ pub struct QueueConfig {
     #[serde(default = "yes")]
     rated: bool,
     ladder: Option<String>,
-    #[serde(default = "default_ping_max")]
+    #[serde(default = "number::<_, 120>")]
     ping_max: u16,
     #[serde(default)]
     winner_stays: bool,
-    #[serde(default = "number::<1>")]
+    #[serde(default = "number::<_, 1>")]
     tables: u8,
     #[serde(default)]
     record: bool,
@@ -81,8 +81,8 @@ impl Default for Penalties {
     }
 }
 
-fn number<const N: u8>() -> u8 {
-    N
+pub(super) fn number<T: From<u8>, const N: u8>() -> T {
+    N.into()
 }
 
 fn yes() -> bool {
@@ -93,16 +93,8 @@ fn default_maps() -> Vec<String> {
     vec!["default".to_owned()]
 }
 
-fn default_ready_seconds() -> u32 {
-    15
-}
-
 fn default_sync_seconds() -> NonZeroU16 {
     NonZeroU16::new(45).expect("it is positive")
-}
-
-fn default_ping_max() -> u16 {
-    120
 }
 
 pub fn defaults() -> Vec<QueueConfig> {

@@ -7,7 +7,6 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rustc_hash::FxHashSet;
 
-use super::config::LiveViewConfig;
 use super::downloads::{Downloads, Readers};
 use super::http::Routes;
 use super::mail::{Down, Up};
@@ -56,10 +55,10 @@ impl LiveView {
             random: StdRng::from_seed(seed),
             encoder: Default::default(),
         };
-        let capacity = settings.lobbies_max.div_ceil(up.shard_count());
+        let capacity = (settings.config.lobbies.get() as usize).div_ceil(up.shard_count());
         let downloads = Downloads::new(readers, settings.downloads.clone());
         Self {
-            lobbies: Lobbies::new(output, capacity, settings.records_lobbies),
+            lobbies: Lobbies::new(output, capacity, settings.config.record),
             services: Services {
                 settings,
                 up,
@@ -127,7 +126,7 @@ impl WebHandler for LiveView {
 
     fn reconfigure(&mut self, shared: &SharedSettings) {
         let Services { settings, downloads, .. } = &mut self.services;
-        *settings = LiveViewConfig::settings(shared, &settings.costly_calls, &settings.downloads);
+        *settings = LiveViewSettings::new(shared, &settings.costly_calls, &settings.downloads);
         downloads.per_address = settings.downloads.clone();
     }
 

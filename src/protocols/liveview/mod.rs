@@ -5,12 +5,12 @@
 //! and sends it once to each shard that holds spectators (`viewers`).
 
 mod assets;
-mod config;
 mod downloads;
 mod files;
 mod handler;
 mod http;
 mod mail;
+mod registration;
 mod remote_lobbies;
 mod responses;
 mod rpcs;
@@ -22,6 +22,6 @@ mod tokens;
 mod viewers;
 
 pub use super::recordings::{Entry, RecordingStore};
-pub use config::LiveViewConfig as Config;
 pub use handler::{Listings, LiveView};
+pub use settings::LiveViewConfig as Config;
 pub use taps::{Piece, Tap, TapRefusal};

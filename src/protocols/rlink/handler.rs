@@ -26,7 +26,7 @@ use muster_wire::websocket::Message;
 
 /// How long a shard caches a successful session check. The next check keeps the session alive.
 const VERIFIED_FOR: Duration = Duration::from_secs(10);
-/// Of the sessions in `resume.json`.
+/// The key under which `resume.json` holds the sessions.
 const RESUME_KEY: &str = "sessions";
 const HOST_BYTES_MAX: usize = 255;
 /// A longer fixed answer, such as a whole catalogue, counts against its address's requests.

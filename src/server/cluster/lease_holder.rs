@@ -3,15 +3,15 @@
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread::JoinHandle;
+
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, unbounded};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, select, unbounded};
 use parking_lot::Mutex;
 
 use super::nats::{NatsBridge, Status};
 use crate::store::{Register, Store};
-use muster_engine::{Counters, random_bytes, spawn_essential};
+use muster_engine::{Counters, StoppableThread, random_bytes};
 use muster_model::{NodeId, Secret};
 
 /// How long a lease lasts, and so how long a start after a crash may have to wait.
@@ -48,9 +48,9 @@ pub trait HomeControl: Send + Sync {
     fn stop_being_home(&self);
 }
 
-enum Order {
-    Resign { is_leaving: bool, done: Sender<bool> },
-    Stop,
+struct Resignation {
+    is_leaving: bool,
+    done: Sender<bool>,
 }
 
 pub struct ClusterConnections {
@@ -66,13 +66,13 @@ pub struct ClusterConnections {
 #[derive(Debug)]
 pub struct LeaseHolder {
     pub handle: LeaseHandle,
-    thread: Option<JoinHandle<()>>,
+    _thread: StoppableThread,
 }
 
 /// Lets other threads ask the lease holder to resign, and read its counters.
 #[derive(Clone, Debug)]
 pub struct LeaseHandle {
-    orders: Sender<Order>,
+    orders: Sender<Resignation>,
     status: Arc<Mutex<Status>>,
 }
 
@@ -99,7 +99,7 @@ impl LeaseHolder {
     ) -> std::io::Result<Self> {
         let (orders, given) = unbounded();
         let handle = LeaseHandle { orders, status: cluster.nats.status.clone() };
-        let thread = spawn_essential("lease-holder".to_owned(), move || {
+        let thread = StoppableThread::spawn("lease-holder", move |stopped| {
             Election {
                 control: &*control,
                 cluster,
@@ -109,9 +109,9 @@ impl LeaseHolder {
                 vacant_since: None,
                 isolated_since: None,
             }
-            .run(&given)
+            .run(&given, &stopped)
         })?;
-        Ok(Self { handle, thread: Some(thread) })
+        Ok(Self { handle, _thread: thread })
     }
 }
 
@@ -119,19 +119,12 @@ impl LeaseHandle {
     /// Returns true if this node was the home and another node can take over.
     pub fn resign(&self, is_leaving: bool) -> bool {
         let (done, outcome) = bounded(1);
-        let _ = self.orders.send(Order::Resign { is_leaving, done });
+        let _ = self.orders.send(Resignation { is_leaving, done });
         outcome.recv().unwrap_or(false)
     }
 
     pub fn counters(&self) -> Counters {
         self.status.lock().counters.clone()
-    }
-}
-
-impl Drop for LeaseHolder {
-    fn drop(&mut self) {
-        let _ = self.handle.orders.send(Order::Stop);
-        let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
@@ -142,19 +135,19 @@ fn duration_of(since: &mut Option<Instant>, holds: bool) -> Option<Duration> {
 }
 
 impl Election<'_> {
-    fn run(mut self, orders: &Receiver<Order>) {
+    fn run(mut self, orders: &Receiver<Resignation>, stopped: &Receiver<()>) {
         loop {
             self.review();
-            match orders.recv_timeout(PERIOD) {
-                Ok(Order::Resign { is_leaving, done }) => {
-                    self.is_leaving |= is_leaving;
-                    // Without PostgreSQL, nobody could take the lease.
-                    let has_successor = self.cluster.nats.status().peer_count > 0 && self.renew();
-                    let _ = done.send(has_successor && self.resign());
-                }
-                Err(RecvTimeoutError::Timeout) => {}
-                Ok(Order::Stop) | Err(RecvTimeoutError::Disconnected) => break,
-            }
+            let order = select! {
+                recv(orders) -> order => order,
+                recv(stopped) -> _ => break,
+                default(PERIOD) => continue,
+            };
+            let Ok(Resignation { is_leaving, done }) = order else { break };
+            self.is_leaving |= is_leaving;
+            // Without PostgreSQL, nobody could take the lease.
+            let has_successor = self.cluster.nats.status().peer_count > 0 && self.renew();
+            let _ = done.send(has_successor && self.resign());
         }
         self.resign();
         self.wait_until(|election| election.cluster.nats.status().is_flushed);
@@ -176,20 +169,14 @@ impl Election<'_> {
             &mut self.isolated_since,
             online_for.is_none() && roll.is_some_and(|roll| roll.others_have_link),
         );
+        let backoff = RESIGNED_BACKOFF * u32::from(self.is_leaving || self.has_resigned);
         if let Some(Term { safe_until, .. }) = self.term {
             let can_go_on =
                 self.control.extend_lease(if has_link { safe_until } else { Instant::now() });
             if !can_go_on || isolated_for > Some(ISOLATION_MAX) {
                 self.resign();
             }
-        } else if has_link
-            && vacant_for
-                >= Some(if self.is_leaving || self.has_resigned {
-                    RESIGNED_BACKOFF
-                } else {
-                    Duration::ZERO
-                })
-        {
+        } else if has_link && vacant_for >= Some(backoff) {
             self.campaign().unwrap_or_else(|error| {
                 tracing::error!("cannot become the home: {error:#}");
                 self.resign();

@@ -198,12 +198,8 @@ impl Config {
 
     fn regions(&self) -> Vec<Arc<str>> {
         let mut regions = self.cluster.regions.clone();
-        regions.extend(
-            self.relays
-                .iter()
-                .map(|relay| relay.region.clone())
-                .filter(|region| !self.cluster.regions.contains(region)),
-        );
+        let of_relays = self.relays.iter().map(|relay| relay.region.clone());
+        regions.extend(of_relays.filter(|region| !self.cluster.regions.contains(region)));
         regions
     }
 

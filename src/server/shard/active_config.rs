@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::protocols::recordings::RecordingStore;
 use crate::protocols::{AddressLimits, RoomAddress, SharedSettings};
 use crate::server::cluster::Membership;
 use crate::server::config::{Config, RelayConfig};
-use muster_engine::{AddressCounts, AddressKeys, AddressRates, TlsIdentity};
+use muster_engine::{AddressCounts, AddressKeys, TlsIdentity};
 use muster_model::{Node, Rules};
 
 /// The values that no reload changes.
@@ -24,20 +24,10 @@ pub struct NodeConstants {
     pub address_key: [u8; 16],
     pub matrix_key: [u8; 16],
     pub signing_key: [u8; 16],
-    pub tables: AddressTables,
+    /// The usage of each address outlasts reloads, which change only the limits.
+    pub per_address: AddressLimits,
+    pub matrix_per_address: AddressCounts,
     pub membership: Option<Membership>,
-}
-
-/// The usage of each address. It outlasts reloads, which change only the limits.
-#[derive(Debug)]
-pub struct AddressTables {
-    matrix: AddressCounts,
-    connections: AddressCounts,
-    unauthenticated: AddressCounts,
-
-    registrations: AddressRates,
-    requests: AddressRates,
-    messages: AddressRates,
 }
 
 #[derive(Debug)]
@@ -49,53 +39,24 @@ pub struct ActiveConfig {
     pub matrix: muster_matrix::Settings,
 }
 
-impl AddressTables {
-    pub fn new(now: Instant) -> Self {
-        let keys = AddressKeys::new([0; 16], &[]);
-        let counts = || AddressCounts::new(keys.clone(), 0);
-        let rates = |seconds| AddressRates::new(keys.clone(), 0, Duration::from_secs(seconds), now);
-        Self {
-            matrix: counts(),
-            connections: counts(),
-            unauthenticated: counts(),
-
-            registrations: rates(3600),
-            requests: rates(60),
-            messages: rates(10),
-        }
-    }
-}
-
 impl ActiveConfig {
     pub fn new(
         config: Config,
         constants: Arc<NodeConstants>,
         silent_relays: BTreeSet<Arc<str>>,
     ) -> Self {
-        let (limits, tables) = (&config.limits, &constants.tables);
+        let limits = &config.limits;
         let keys = &AddressKeys::new(constants.address_key, &limits.exempt_addresses);
-        let per_address = AddressLimits {
-            connections: tables.connections.with_limit(keys, limits.connections_per_address.get()),
-            unauthenticated: tables
-                .unauthenticated
-                .with_limit(keys, limits.unauthenticated_per_address.get()),
-            registrations: tables
-                .registrations
-                .with_count(keys, limits.registrations_per_address_per_hour.get()),
-            requests: tables
-                .requests
-                .with_count(keys, limits.http_requests_per_address_per_minute.get()),
-            messages: tables
-                .messages
-                .with_count(keys, limits.messages_per_address_in_ten_seconds()),
-        };
+        let per_address = constants.per_address.with_limits(keys, limits);
         let room_address = room_address(&config, constants.matrix_port);
         let buffer_bytes_max = (limits.buffer_megabytes.get() as usize) << 20;
         let matrix = muster_matrix::Settings {
             key: constants.matrix_key,
             game_port: room_address.port,
             connections_max: limits.matrix_connections.get() as usize,
-            per_address: tables.matrix.with_limit(keys, limits.connections_per_address.get()),
+            per_address: constants
+                .matrix_per_address
+                .with_limit(keys, limits.connections_per_address.get()),
             per_connection: Default::default(),
             buffer_bytes_max,
             flush_interval: Duration::from_millis(config.rooms.flush_millis.into()),

@@ -216,11 +216,9 @@ impl ServerShard {
             }
             FromHome::Reply { to, result } => {
                 if self.home_link.note_reply(now, to) {
-                    self.home_link
-                        .mirror
-                        .iter_mut()
-                        .zip(&result)
-                        .for_each(|(mirror, reply)| mirror.hear_reply(reply));
+                    if let (Some(mirror), Ok(reply)) = (&mut self.home_link.mirror, &result) {
+                        mirror.hear_reply(reply);
+                    }
                     self.fronts[usize::from(to.front)].reply(context, to, result);
                 }
             }

@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::recordings::DiskRecordings;
 use crate::admin::Operator;
+use crate::protocols::AddressLimits;
 use crate::protocols::lanes::LaneBuilder;
 use crate::protocols::registration::{Certificate, FrontSetup, NodeSetup, Port, PortKind};
 use crate::protocols::relay::Relay;
@@ -19,13 +20,13 @@ use crate::server::cluster::home_lanes::{HOME_SHARD, HomeLanes};
 use crate::server::cluster::node_table::NodeTable;
 use crate::server::cluster::{Exchange, Membership};
 use crate::server::config::Config;
-use crate::server::shard::active_config::{ActiveConfig, AddressTables, NodeConstants};
+use crate::server::shard::active_config::{ActiveConfig, NodeConstants};
 use crate::server::shard::home::{Home, HomeResources};
 use crate::server::shard::tasks::TaskQueues;
 use crate::server::shard::{Control, OpenListener, ResumeState, ServerShard};
 use crate::store::Store;
 use crate::store::recorder::Recorder;
-use muster_engine::{Mailbox, TlsIdentity, Waker};
+use muster_engine::{AddressCounts, AddressKeys, Mailbox, TlsIdentity, Waker};
 use muster_matrix::Endpoint;
 
 /// What the shards need besides the configuration.
@@ -107,7 +108,8 @@ pub fn assemble(
         address_key: random.random(),
         matrix_key: random.random(),
         signing_key: membership.as_ref().map_or(random.random(), |member| member.secret),
-        tables: AddressTables::new(parameters.now),
+        per_address: AddressLimits::new(parameters.now),
+        matrix_per_address: AddressCounts::new(AddressKeys::new([0; 16], &[]), 0),
         membership,
     };
     let active =

@@ -16,7 +16,7 @@ use super::assembly::{Assembly, NodeParameters, Role, assemble};
 use super::certificate;
 use super::layout::Layout;
 use super::sockets::Sockets;
-use super::spool_replay::SpoolReplay;
+use super::spool_replay;
 use super::storage::Storage;
 use crate::admin::{self, Admin, Plant as _, census};
 use crate::protocols::registration::Task;
@@ -25,7 +25,9 @@ use crate::server::cluster::lease_holder::LeaseHolder;
 use crate::server::cluster::registration::NodeRegistration;
 use crate::server::config::{Config, Exposure};
 use crate::server::shard::{Control, ResumeState};
-use muster_engine::{Cores, Counters, CpuList, IoMode, Options, RingSizes, Running};
+use muster_engine::{
+    Cores, Counters, CpuList, IoMode, Options, RingSizes, Running, StoppableThread,
+};
 use muster_model::Mandate;
 
 /// Each password hash in progress takes 19 MiB.
@@ -74,7 +76,7 @@ pub struct Server {
     /// Declared first, so that it is dropped while the database is still locked.
     _admin: Admin,
     /// Dropping it leaves the cluster. The shards must still be running then.
-    cluster: Option<(SpoolReplay, LeaseHolder)>,
+    cluster: Option<(StoppableThread, LeaseHolder)>,
     backend: Arc<AdminBackend>,
     running: Running,
     _protocol_tasks: Vec<Task>,
@@ -208,7 +210,7 @@ fn join_cluster(
     registration: NodeRegistration,
     exchange: Exchange,
     backend: &Arc<AdminBackend>,
-) -> anyhow::Result<(SpoolReplay, LeaseHolder)> {
+) -> anyhow::Result<(StoppableThread, LeaseHolder)> {
     let (spool, local) = (registration.spool.clone(), backend.recordings.clone());
     let read = Arc::new(move |id, offset, count| local.as_ref()?.read_local(id, offset, count));
     let cluster = registration.connect(exchange, read)?;
@@ -222,5 +224,5 @@ fn join_cluster(
             break;
         }
     }
-    Ok((SpoolReplay::start(spool, backend.clone())?, lease_holder))
+    Ok((spool_replay::start(spool, backend.clone())?, lease_holder))
 }

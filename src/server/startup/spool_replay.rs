@@ -15,37 +15,29 @@ const INTERVAL: Duration = Duration::from_millis(250);
 /// A reply from another node can be lost. Sending the results again is harmless.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Sends results as operator commands, so that they reach whichever node is the home. Dropping it
-/// ends its thread, and the next start sends the rest.
-#[derive(Debug)]
-pub struct SpoolReplay {
-    _thread: StoppableThread,
-}
-
-impl SpoolReplay {
-    pub fn start(spool: Spool, backend: Arc<dyn Plant>) -> std::io::Result<Self> {
-        let thread = StoppableThread::spawn("spool-replay", move |stopped| {
-            let mut failure_count = 0_u64;
-            loop {
-                let has_work = !spool.is_empty();
-                match spool.deliver(|results| redeliver(backend.operator(), results, &stopped)) {
-                    Ok(()) if has_work => tracing::info!("the results that waited are stored"),
-                    // The store logs its own refusals.
-                    Err(error) if !error.is::<Refusal>() => {
-                        failure_count += 1;
-                        if failure_count.is_power_of_two() {
-                            tracing::error!("cannot redeliver the spool: {error}");
-                        }
+/// Sends results as operator commands, so that they reach whichever node is the home. Dropping the
+/// thread ends it, and the next start sends the rest.
+pub fn start(spool: Spool, backend: Arc<dyn Plant>) -> std::io::Result<StoppableThread> {
+    StoppableThread::spawn("spool-replay", move |stopped| {
+        let mut failure_count = 0_u64;
+        loop {
+            let has_work = !spool.is_empty();
+            match spool.deliver(|results| redeliver(backend.operator(), results, &stopped)) {
+                Ok(()) if has_work => tracing::info!("the results that waited are stored"),
+                // The store logs its own refusals.
+                Err(error) if !error.is::<Refusal>() => {
+                    failure_count += 1;
+                    if failure_count.is_power_of_two() {
+                        tracing::error!("cannot redeliver the spool: {error}");
                     }
-                    _ => {}
                 }
-                if stopped.recv_timeout(INTERVAL) != Err(RecvTimeoutError::Timeout) {
-                    return;
-                }
+                _ => {}
             }
-        })?;
-        Ok(Self { _thread: thread })
-    }
+            if stopped.recv_timeout(INTERVAL) != Err(RecvTimeoutError::Timeout) {
+                return;
+            }
+        }
+    })
 }
 
 fn redeliver(

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::ensure;
 use crossbeam_channel::RecvTimeoutError;
 
-use super::spool_replay::SpoolReplay;
+use super::spool_replay;
 use crate::admin::Plant;
 use crate::server::cluster::lease_holder::{LEASE_LIFE, exit_as_replaced};
 use crate::server::config::Config;
@@ -24,7 +24,7 @@ const ACQUIRE_FAILURES_MAX: u32 = 5;
 /// The threads that run beside the store. Drop this after the store.
 #[derive(Debug, Default)]
 pub struct Storage {
-    spool_replay: Option<SpoolReplay>,
+    spool_replay: Option<StoppableThread>,
     _lease: Option<StoppableThread>,
     spool: Option<Spool>,
 }
@@ -45,7 +45,7 @@ impl Storage {
 
     pub fn start_spool_replay(&mut self, backend: Arc<dyn Plant>) -> std::io::Result<()> {
         self.spool_replay =
-            self.spool.clone().map(|spool| SpoolReplay::start(spool, backend)).transpose()?;
+            self.spool.clone().map(|spool| spool_replay::start(spool, backend)).transpose()?;
         Ok(())
     }
 }

@@ -39,7 +39,7 @@ targets! {
     files::scene, scene_seeds, ["admin/scene"];
     files::recording, recording_seeds, ["store/vtgr"];
     files::pack, pack_seeds, ["wire/vtgr", "cli/vtgr/packer.rs"];
-    files::operator, operator_seeds, ["server/config", "protocols/config", "protocols/rlink/config", "protocols/liveview/config.rs", "protocols/spring/config.rs", "protocols/angen/config.rs", "admin/transfer", "cli/capture.rs", "simulator/recording.rs"];
+    files::operator, operator_seeds, ["server/config", "protocols/config", "protocols/rlink/config", "protocols/liveview/settings.rs", "protocols/spring/config.rs", "protocols/angen/config.rs", "admin/transfer", "cli/capture.rs", "simulator/recording.rs"];
 }
 
 impl Target {

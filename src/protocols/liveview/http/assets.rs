@@ -12,7 +12,7 @@ use crate::protocols::web::{Peer, Web};
 use muster_wire::http::{Head, Negotiation, Response, Status};
 
 pub fn page(path: &[&str], settings: &LiveViewSettings) -> Option<Asset> {
-    let root = settings.viewer_directory.clone()?;
+    let root = settings.config.viewer_directory.clone()?;
     Some(Asset::Page(root, path.iter().copied().map(decode).collect()))
 }
 
@@ -25,7 +25,7 @@ pub fn image(path: &[&str], settings: &LiveViewSettings) -> Option<Asset> {
         ["preview", pack, mission] => WorkshopItem::preview(&decode(pack), &decode(mission)),
         _ => return None,
     };
-    Some(Asset::Workshop(settings.workshop_directory.clone()?, item))
+    Some(Asset::Workshop(settings.config.workshop_directory.clone()?, item))
 }
 
 /// With no workshop directory, sends an empty mission. A viewer with no answer draws no ground.
@@ -36,7 +36,7 @@ pub fn send_mission(
     (pack, mission): (&str, &str),
     services: &mut Services,
 ) {
-    if let Some(root) = services.settings.workshop_directory.clone() {
+    if let Some(root) = services.settings.config.workshop_directory.clone() {
         let asset = Asset::Workshop(root, WorkshopItem::mission(pack, mission));
         return send(web, peer, head, asset, services);
     }

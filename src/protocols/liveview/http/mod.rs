@@ -69,7 +69,7 @@ impl Routes {
             ["api", "workshop", "mission"] => {
                 let (pack, mission) = (parameter("workshopId")?, parameter("missionId")?);
                 // Each answer may take the parsing of a large file.
-                if services.settings.workshop_directory.is_some()
+                if services.settings.config.workshop_directory.is_some()
                     && !services.settings.costly_calls.admit(peer.address, web.io.now)
                 {
                     return Err(Status::TOO_MANY_REQUESTS);
@@ -155,7 +155,7 @@ impl Routes {
     ) -> Result<(), Status> {
         // Another site's page must not sign its visitors in or out.
         let is_cross_site = head.header("sec-fetch-site") == Some("cross-site");
-        let scope = CookieScope::of(head, services.settings.has_tls);
+        let scope = CookieScope::of(head, services.settings.config.tls == Some(true));
         let (handover, command) = match (head.method, route, cookies::pass(head)) {
             ("GET" | "HEAD", "login" | "steam/login", _) => {
                 accounts::show_form(web, peer.id, Status::OK, "Use your account on this server.");

@@ -63,7 +63,7 @@ impl Viewers {
         let mut viewer = Box::new(Viewer {
             peer,
             name: name.to_string(),
-            age: settings.viewer_age,
+            age: settings.config.viewer,
             login: None,
             recheck_at: now,
             producer_delay: None,
@@ -77,7 +77,7 @@ impl Viewers {
             question: None,
             calls: VecDeque::new(),
             paid_until: now,
-            backlog_bytes_max: settings.spectator_backlog_bytes,
+            backlog_bytes_max: settings.config.spectator_backlog_bytes.get() as usize,
             allowance: 0,
         });
         let lines = self.listings.values().flat_map(|lines| &**lines);
@@ -202,7 +202,7 @@ fn subscriber<'a>(
 
 fn maintain(web: &mut Web, viewer: &mut Viewer, services: &mut Services) {
     let now = web.io.now;
-    if now > viewer.heard_at + services.settings.pong_time {
+    if now > viewer.heard_at + services.settings.config.pong_seconds.duration() {
         return web.close(viewer.peer.id, CloseCode::POLICY_VIOLATION);
     }
     viewer.ping(web);

@@ -38,7 +38,7 @@ impl Viewers {
         match settings.producers.iter().find(|producer| producer.password == password) {
             Some(producer) => {
                 viewer.producer_delay = Some(producer.delay);
-                web.trust(id, settings.producer_message_bytes);
+                web.trust(id, settings.config.producer_message_bytes.get() as usize);
                 self.producers.insert(id);
             }
             // Closing makes each guess cost a connection, and connections are rate-limited.
