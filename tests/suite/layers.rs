@@ -22,6 +22,17 @@ fn sources(path: PathBuf) -> Vec<PathBuf> {
     }
 }
 
+/// Rewrites `a::{b, c}` as `a::b a::c`.
+fn expand_groups(text: &str) -> String {
+    let expand = |part: &str| {
+        let Some((before, names)) = part.rsplit_once("::{") else { return part.to_owned() };
+        let (before, prefix) = before.rsplit_once(' ').unwrap_or(("", before));
+        let names = names.split(',').map(str::trim).filter(|name| !name.is_empty());
+        names.fold(before.to_owned(), |text, name| format!("{text} {prefix}::{name}"))
+    };
+    Vec::from_iter(text.split('}').map(expand)).join(" ")
+}
+
 /// `file` starts below `src/`. Returns the paths in it that go the wrong way.
 fn violations(file: &Path, text: &str) -> Vec<String> {
     let file = file.with_extension("");
@@ -52,6 +63,7 @@ fn violations(file: &Path, text: &str) -> Vec<String> {
     };
     // What follows is the tests' own module, where `super` is the file itself.
     let text = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    let text = expand_groups(text);
     let paths = text.split(|one: char| !one.is_alphanumeric() && !"_:".contains(one));
     let paths = paths.filter(|path| path.starts_with("crate::") || path.starts_with("super::"));
     paths.filter(|path| !is_allowed(path)).map(str::to_owned).collect()
@@ -82,4 +94,9 @@ fn each_wrong_way_is_caught() {
     ] {
         assert_eq!(violations(file.as_ref(), &format!("use {import};")), [import]);
     }
+    let group = "use crate::protocols::{Context, angen::Config};";
+    assert_eq!(
+        violations("protocols/spring/chat.rs".as_ref(), group),
+        ["crate::protocols::angen::Config"]
+    );
 }

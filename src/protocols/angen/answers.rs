@@ -37,7 +37,7 @@ impl Pending {
     pub fn answer(&self, result: Result<Reply, Refusal>) -> Vec<u8> {
         let id = self.message_id.as_deref();
         let reply = match result {
-            Ok(reply) => self.sift(reply),
+            Ok(reply) => self.apply_filter(reply),
             Err(refusal) => return self.fail(reason(self.command, &refusal)),
         };
         match (self.command, reply) {
@@ -118,7 +118,7 @@ impl Pending {
         }
     }
 
-    fn sift(&self, mut reply: Reply) -> Reply {
+    fn apply_filter(&self, mut reply: Reply) -> Reply {
         match (&self.filter, &mut reply) {
             (Some(ReplyFilter::Users { name, limit }), Reply::People(people)) => {
                 people.retain(|person| name.as_ref().is_none_or(|name| *name == person.name));

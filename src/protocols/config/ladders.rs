@@ -20,7 +20,7 @@ pub struct LadderConfig {
     placement_games: u32,
     #[serde(default = "default_season_carry")]
     season_carry: f64,
-    // The defaults of the rest depend on the system.
+    // The defaults of the remaining keys depend on `system`.
     start: Option<f64>,
     k: Option<f64>,
     placement_k: Option<f64>,

@@ -15,7 +15,7 @@ use muster_wire::lines::{LineBuffer, LineTooLong};
 
 const MINUTE: Duration = Duration::from_secs(60);
 const BYTES_PER_LINE_CHARGED: usize = 8192;
-/// The time left to log in after a slow reply.
+/// How long a client still has to log in after a slow reply.
 const LOGIN_TIME_AFTER_REPLY: Duration = Duration::from_secs(10);
 
 struct LineLimits {

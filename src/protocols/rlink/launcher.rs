@@ -39,7 +39,7 @@ pub fn serve(
     Ok(())
 }
 
-/// Every text is allowed.
+/// Answers a moderation request by allowing the text.
 fn moderate(body: &[u8]) -> &'static str {
     let request: JsonObject = serde_json::from_slice(body).unwrap_or_default();
     if request.get::<String>("textType").as_deref() != Some("SanitisationUsername") {

@@ -40,7 +40,7 @@ pub fn command(conn: &mut Connection, line: &Line) -> Option<Handled> {
     }))
 }
 
-/// Clients write "no password" in several ways.
+/// Parses a battle's password. Clients write "no password" in several ways.
 fn password(word: &str) -> Option<Secret> {
     (!["", "*", "empty"].contains(&word)).then(|| Secret::new(word))
 }

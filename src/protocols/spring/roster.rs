@@ -33,7 +33,7 @@ pub struct Roster {
 }
 
 impl Roster {
-    /// No account has such an id.
+    /// A user id that no account has.
     pub const COORDINATOR: UserId = UserId::MAX;
     pub const SKILL_SERVICE: UserId = UserId(UserId::MAX.0 + 1);
 

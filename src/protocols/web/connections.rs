@@ -196,7 +196,7 @@ impl Web<'_> {
         }
     }
 
-    /// Makes room in the backlog for one large piece.
+    /// Lets the backlog exceed its limit by one large message.
     pub fn allow(&mut self, id: ConnectionId, bytes: usize) {
         self.connections
             .get(id)

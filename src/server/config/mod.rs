@@ -140,7 +140,8 @@ impl Config {
             Some(listed) if listed.is_empty() => {
                 return Err(InvalidValue::new("protocols", "protocols must list at least one"));
             }
-            // The command line may turn on one that is off here.
+            // Check as if all were on, since the command line may turn on a protocol that is off
+            // here.
             Some(_) => return Self { protocols: None, ..self.clone() }.check(),
             None => {}
         }

@@ -48,7 +48,7 @@ impl ResumeState {
 
     /// Call this once the server runs, or the start after a crash would resume stale state.
     pub fn discard(data_dir: &Path) {
-        // There may be none.
+        // The file may not exist.
         let _ = std::fs::remove_file(data_dir.join(FILE_NAME));
     }
 }

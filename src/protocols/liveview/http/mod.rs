@@ -68,7 +68,7 @@ impl Routes {
             }
             ["api", "workshop", "mission"] => {
                 let (pack, mission) = (parameter("workshopId")?, parameter("missionId")?);
-                // Each answer may take the parsing of a large file.
+                // This route is rate-limited, since each answer may need a large file to be parsed.
                 if services.settings.config.workshop_directory.is_some()
                     && !services.settings.costly_calls.admit(peer.address, web.io.now)
                 {

@@ -22,7 +22,7 @@ enum Kind<'a> {
     Wrapped { value: String },
 }
 
-/// Whom a line is for.
+/// Whether a line is for the lobby list or for one lobby.
 pub enum Address {
     List,
     Lobby(String),

@@ -1,4 +1,4 @@
-//! The lobbies that one shard owns.
+//! Runs the lobbies that one shard owns, and routes producers' lines to them.
 
 mod late_join;
 mod line;

@@ -62,7 +62,7 @@ impl PasswordCheck {
         }
     }
 
-    /// The password may change while no producer is inside.
+    /// Forgets the proven password, which may change while no producer is inside.
     pub fn forget(&mut self) {
         (self.proven, self.inside_until) = (None, None);
     }

@@ -44,7 +44,7 @@ pub struct Stream {
     state: LateJoin,
     encoded_state: Option<Arc<[u8]>>,
     subscribers: FxHashMap<ConnectionId, Subscription>,
-    newcomers: Vec<ConnectionId>,
+    awaiting_state: Vec<ConnectionId>,
     /// How many subscribers each shard holds.
     shards: FxHashMap<u16, usize>,
 }
@@ -87,7 +87,7 @@ impl Stream {
         let old = self.subscribers.insert(viewer, Subscription { is_trusted, has_state: false });
         *self.shards.entry(viewer.shard).or_default() += usize::from(old.is_none());
         if old.is_none_or(|old| old.has_state) {
-            self.newcomers.push(viewer);
+            self.awaiting_state.push(viewer);
         }
     }
 
@@ -153,7 +153,7 @@ impl Stream {
                 output.lane.send_with(shard.into(), Down::Frame(lobby.clone()), &[&batch.frame]);
             }
         }
-        for viewer in self.newcomers.drain(..) {
+        for viewer in self.awaiting_state.drain(..) {
             if let Some(subscription) =
                 self.subscribers.get_mut(&viewer).filter(|one| !one.has_state)
             {

@@ -74,7 +74,7 @@ impl Viewers {
                         ViewerAge::Slices => Delivery::Slices,
                         ViewerAge::Chunks => Delivery::Chunks,
                     };
-                    // A whole chunk may be in its backlog.
+                    // This viewer is sent whole chunks, so its backlog must have room for one.
                     if viewer.age == ViewerAge::Chunks {
                         viewer.allowance = CHUNK_BYTES_MAX;
                     }

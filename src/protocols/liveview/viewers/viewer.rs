@@ -33,7 +33,7 @@ pub struct BufferedFrames {
 pub enum Question {
     User(Token),
     AlphaKey(Token),
-    /// Whether the login still holds.
+    /// A check that the login is still valid.
     Recheck,
     Renewal,
     Search,
