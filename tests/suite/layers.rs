@@ -7,17 +7,30 @@ const LAYERS: [&[&str]; 5] = [
     &["cli"],
     &["server"],
     &["admin"],
-    &["cluster", "protocols", "simulator", "store"],
+    &["protocols", "simulator", "store"],
     &["engine", "matrix", "model", "wire", "world"],
 ];
 /// Any protocol may use these.
-const TRANSPORTS: [&str; 2] = ["lines", "web"];
+const SHARED: [&str; 3] = ["config", "lines", "web"];
+/// The folders of `server`. Each may import only from those after it.
+const SERVER: [&str; 4] = ["startup", "shard", "cluster", "config"];
 
 fn sources(path: PathBuf) -> Vec<PathBuf> {
     match path.read_dir() {
         Ok(entries) => entries.flat_map(|entry| sources(entry.unwrap().path())).collect(),
         Err(_) => Vec::from_iter(path.extension().is_some_and(|end| end == "rs").then_some(path)),
     }
+}
+
+/// Rewrites `a::{b, c}` as `a::b a::c`.
+fn expand_groups(text: &str) -> String {
+    let expand = |part: &str| {
+        let Some((before, names)) = part.rsplit_once("::{") else { return part.to_owned() };
+        let (before, prefix) = before.rsplit_once(' ').unwrap_or(("", before));
+        let names = names.split(',').map(str::trim).filter(|name| !name.is_empty());
+        names.fold(before.to_owned(), |text, name| format!("{text} {prefix}::{name}"))
+    };
+    Vec::from_iter(text.split('}').map(expand)).join(" ")
 }
 
 /// `file` starts below `src/`. Returns the paths in it that go the wrong way.
@@ -37,7 +50,10 @@ fn violations(file: &Path, text: &str) -> Vec<String> {
         parts.for_each(|part| if part == "super" { _ = target.pop() } else { target.push(part) });
         match (&module[..], &target[..]) {
             (["protocols", own, ..], ["protocols", other, ..]) if is_protocol(other) => {
-                own == other || TRANSPORTS.contains(other)
+                own == other || SHARED.contains(other)
+            }
+            (["server", own, ..], ["server", other, ..]) => {
+                SERVER.iter().skip_while(|folder| *folder != own).any(|folder| folder == other)
             }
             ([own, ..], [other, ..]) => {
                 own == other || rank(own).is_some() && rank(other) > rank(own)
@@ -47,6 +63,7 @@ fn violations(file: &Path, text: &str) -> Vec<String> {
     };
     // What follows is the tests' own module, where `super` is the file itself.
     let text = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    let text = expand_groups(text);
     let paths = text.split(|one: char| !one.is_alphanumeric() && !"_:".contains(one));
     let paths = paths.filter(|path| path.starts_with("crate::") || path.starts_with("super::"));
     paths.filter(|path| !is_allowed(path)).map(str::to_owned).collect()
@@ -70,10 +87,16 @@ fn each_wrong_way_is_caught() {
     for (file, import) in [
         ("store/mod.rs", "crate::admin::Desk"),
         ("admin/mod.rs", "super::server::Config"),
-        ("store/sql/row.rs", "crate::protocols::Gate"),
+        ("store/sql/row.rs", "crate::protocols::AddressLimits"),
+        ("server/cluster/nats.rs", "crate::server::shard::Control"),
         ("protocols/spring/chat.rs", "super::super::angen::Angen"),
         ("unlisted/mod.rs", "crate::engine::Io"),
     ] {
         assert_eq!(violations(file.as_ref(), &format!("use {import};")), [import]);
     }
+    let group = "use crate::protocols::{Context, angen::Config};";
+    assert_eq!(
+        violations("protocols/spring/chat.rs".as_ref(), group),
+        ["crate::protocols::angen::Config"]
+    );
 }

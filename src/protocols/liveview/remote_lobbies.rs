@@ -1,0 +1,44 @@
+//! Tracks which shard of which other node owns each remote lobby.
+
+use std::collections::HashMap;
+
+use super::mail::{Down, LobbyId};
+use super::rpcs::{close_lobby, create_lobby, json_text};
+use muster_model::NodeId;
+
+#[derive(Default)]
+pub struct RemoteLobbies(HashMap<LobbyId, usize>);
+
+impl RemoteLobbies {
+    pub fn owner(&self, lobby: &str) -> Option<usize> {
+        self.0.get(lobby).copied()
+    }
+
+    /// Passes mail on. A node that comes or goes looks like its lobbies opening or closing.
+    pub fn translate(&mut self, mail: Down, bytes: &[u8], mut pass: impl FnMut(Down, &[u8])) {
+        match mail {
+            Down::Remote(lobby, shard, listing) => {
+                let is_new = self.0.insert(lobby.clone(), shard).is_none();
+                if let Some(lines) = listing {
+                    let opening = is_new.then(|| json_text(&create_lobby(&lobby)));
+                    opening
+                        .iter()
+                        .chain(&*lines)
+                        .for_each(|line| pass(Down::ListText, line.as_bytes()));
+                    pass(Down::Listing(lobby, Some(lines)), &[]);
+                }
+            }
+            Down::Lost(node) => {
+                for (lobby, _) in self.0.extract_if(|_, shard| NodeId::of_shard(*shard) == node) {
+                    pass(Down::ListText, json_text(&close_lobby(&lobby)).as_bytes());
+                    pass(Down::Listing(lobby, None), &[]);
+                }
+            }
+            Down::Listing(ref lobby, None) => {
+                self.0.remove(lobby);
+                pass(mail, bytes);
+            }
+            _ => pass(mail, bytes),
+        }
+    }
+}

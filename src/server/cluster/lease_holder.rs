@@ -1,0 +1,274 @@
+//! The thread that elects the home: it takes the lease when free, renews it and releases it.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, select, unbounded};
+use parking_lot::Mutex;
+
+use super::nats::{NatsBridge, Status};
+use crate::store::{Register, Store};
+use muster_engine::{Counters, StoppableThread, random_bytes};
+use muster_model::{NodeId, Secret};
+
+/// How long a lease lasts, and so how long a start after a crash may have to wait.
+pub const LEASE_LIFE: Duration = Duration::from_secs(4);
+const PERIOD: Duration = Duration::from_millis(250);
+/// The home pauses this much before its lease ends, in case clocks run at different rates.
+const MARGIN: Duration = Duration::from_millis(500);
+/// How long NATS must be up before a node campaigns, so that the other nodes can send their
+/// mirrors.
+const RECONNECT_GRACE: Duration = Duration::from_secs(1);
+/// A home resigns after lacking NATS for this long while other nodes have it.
+const ISOLATION_MAX: Duration = Duration::from_secs(3);
+/// A node that has resigned or is stopping takes the lease only once it has been free this long.
+const RESIGNED_BACKOFF: Duration = Duration::from_secs(2);
+/// The longest wait for each step of a hand-over.
+const STEP_TIME_MAX: Duration = Duration::from_secs(3);
+
+/// Starts and stops the home on this node. Each call waits for the first shard.
+pub trait HomeControl: Send + Sync {
+    /// The node must hold the lease of `epoch`, and `store` must be fenced by it.
+    fn become_home(
+        &self,
+        epoch: u32,
+        store: Store,
+        seed: [u8; 32],
+        lease_valid_until: Instant,
+    ) -> anyhow::Result<()>;
+    /// The home makes matches only until then. Returns false if it needs a new epoch.
+    fn extend_lease(&self, until: Instant) -> bool;
+    /// Tells all nodes to keep their commands for the next home.
+    fn hold_commands(&self);
+    /// Whether the home has answered every command.
+    fn is_settled(&self) -> bool;
+    fn stop_being_home(&self);
+}
+
+struct Resignation {
+    is_leaving: bool,
+    done: Sender<bool>,
+}
+
+pub struct ClusterConnections {
+    pub node: NodeId,
+    pub incarnation: u32,
+    pub url: Secret,
+    pub data_dir: PathBuf,
+    pub register: Register,
+    pub nats: NatsBridge,
+}
+
+/// Dropping it gives up the lease, and leaves the cluster.
+#[derive(Debug)]
+pub struct LeaseHolder {
+    pub handle: LeaseHandle,
+    _thread: StoppableThread,
+}
+
+/// Lets other threads ask the lease holder to resign, and read its counters.
+#[derive(Clone, Debug)]
+pub struct LeaseHandle {
+    orders: Sender<Resignation>,
+    status: Arc<Mutex<Status>>,
+}
+
+#[derive(Clone, Copy)]
+struct Term {
+    epoch: u32,
+    safe_until: Instant,
+}
+
+struct Election<'a> {
+    control: &'a dyn HomeControl,
+    cluster: ClusterConnections,
+    term: Option<Term>,
+    is_leaving: bool,
+    has_resigned: bool,
+    vacant_since: Option<Instant>,
+    isolated_since: Option<Instant>,
+}
+
+impl LeaseHolder {
+    pub fn start(
+        control: Arc<dyn HomeControl>,
+        cluster: ClusterConnections,
+    ) -> std::io::Result<Self> {
+        let (orders, given) = unbounded();
+        let handle = LeaseHandle { orders, status: cluster.nats.status.clone() };
+        let thread = StoppableThread::spawn("lease-holder", move |stopped| {
+            Election {
+                control: &*control,
+                cluster,
+                term: None,
+                is_leaving: false,
+                has_resigned: false,
+                vacant_since: None,
+                isolated_since: None,
+            }
+            .run(&given, &stopped)
+        })?;
+        Ok(Self { handle, _thread: thread })
+    }
+}
+
+impl LeaseHandle {
+    /// Returns true if this node was the home and another node can take over.
+    pub fn resign(&self, is_leaving: bool) -> bool {
+        let (done, outcome) = bounded(1);
+        let _ = self.orders.send(Resignation { is_leaving, done });
+        outcome.recv().unwrap_or(false)
+    }
+
+    pub fn counters(&self) -> Counters {
+        self.status.lock().counters.clone()
+    }
+}
+
+/// Returns for how long the condition `holds` has been true without a break.
+fn duration_of(since: &mut Option<Instant>, holds: bool) -> Option<Duration> {
+    *since = holds.then(|| since.unwrap_or_else(Instant::now));
+    since.map(|time| time.elapsed())
+}
+
+impl Election<'_> {
+    fn run(mut self, orders: &Receiver<Resignation>, stopped: &Receiver<()>) {
+        loop {
+            self.review();
+            let order = select! {
+                recv(orders) -> order => order,
+                recv(stopped) -> _ => break,
+                default(PERIOD) => continue,
+            };
+            let Ok(Resignation { is_leaving, done }) = order else { break };
+            self.is_leaving |= is_leaving;
+            // Without PostgreSQL, nobody could take the lease.
+            let has_successor = self.cluster.nats.status().peer_count > 0 && self.renew();
+            let _ = done.send(has_successor && self.resign());
+        }
+        self.resign();
+        self.wait_until(|election| election.cluster.nats.status().is_flushed);
+    }
+
+    fn review(&mut self) {
+        let online_for = self.cluster.nats.status().online_since.map(|time| time.elapsed());
+        let has_link = online_for >= Some(RECONNECT_GRACE);
+        self.renew();
+        let roll = self.cluster.register.check_in(self.cluster.node.0, has_link).ok();
+        if roll.is_some_and(|roll| roll.incarnation > self.cluster.incarnation) {
+            exit_as_replaced("another node has started with this one's node-id");
+        }
+        let vacant_for = duration_of(
+            &mut self.vacant_since,
+            roll.as_ref().is_some_and(|roll| roll.holder.is_none()),
+        );
+        let isolated_for = duration_of(
+            &mut self.isolated_since,
+            online_for.is_none() && roll.is_some_and(|roll| roll.others_have_link),
+        );
+        let backoff = RESIGNED_BACKOFF * u32::from(self.is_leaving || self.has_resigned);
+        if let Some(Term { safe_until, .. }) = self.term {
+            let can_go_on =
+                self.control.extend_lease(if has_link { safe_until } else { Instant::now() });
+            if !can_go_on || isolated_for > Some(ISOLATION_MAX) {
+                self.resign();
+            }
+        } else if has_link && vacant_for >= Some(backoff) {
+            self.campaign().unwrap_or_else(|error| {
+                tracing::error!("cannot become the home: {error:#}");
+                self.resign();
+            });
+        } else {
+            self.has_resigned &= vacant_for.is_some();
+        }
+    }
+
+    /// Returns whether the lease was renewed. While PostgreSQL is away the term goes on, since no
+    /// other node can get the lease either.
+    fn renew(&mut self) -> bool {
+        let (Some(term), asked_at) = (&mut self.term, Instant::now()) else { return false };
+        let is_renewed = self.cluster.register.renew(term.epoch, LEASE_LIFE).ok();
+        match is_renewed {
+            Some(true) => term.safe_until = asked_at + LEASE_LIFE - MARGIN,
+            Some(false) => {
+                tracing::warn!("no longer the home: another node has taken the lease");
+                self.term = None;
+                self.control.stop_being_home();
+            }
+            None => {}
+        }
+        is_renewed == Some(true)
+    }
+
+    fn campaign(&mut self) -> anyhow::Result<()> {
+        let safe_until = Instant::now() + LEASE_LIFE - MARGIN;
+        let Some(epoch) = self.cluster.register.acquire(self.cluster.node.0, LEASE_LIFE)? else {
+            return Ok(());
+        };
+        self.term = Some(Term { epoch, safe_until });
+        let (control, url, data_dir) =
+            (self.control, self.cluster.url.clone(), self.cluster.data_dir.clone());
+        // Reading large ladders can take longer than a lease lasts.
+        std::thread::scope(|scope| {
+            let (done, outcome) = bounded(1);
+            scope.spawn(move || {
+                let take_over = || {
+                    control.become_home(
+                        epoch,
+                        Store::connect(&url, epoch, &data_dir)?,
+                        random_bytes()?,
+                        safe_until,
+                    )
+                };
+                done.send(take_over())
+            });
+            loop {
+                match outcome.recv_timeout(PERIOD) {
+                    Err(RecvTimeoutError::Timeout) => _ = self.renew(),
+                    outcome => break outcome?,
+                }
+            }
+        })?;
+        if self.term.is_some() {
+            tracing::info!("this node is the home, in epoch {epoch}");
+        } else {
+            self.control.stop_being_home();
+        }
+        Ok(())
+    }
+
+    /// Gives up the home. Commands under way are answered first, and later ones wait for the next
+    /// home.
+    fn resign(&mut self) -> bool {
+        let Some(Term { epoch, .. }) = self.term else { return false };
+        self.control.hold_commands();
+        self.wait_until(|election| election.control.is_settled());
+        self.control.stop_being_home();
+        self.wait_until(|election| election.cluster.nats.status().is_flushed);
+        // If this fails, the lease expires by itself.
+        let _ = self.cluster.register.release(epoch);
+        tracing::info!("this node has given up the home");
+        (self.term, self.has_resigned) = (None, true);
+        true
+    }
+
+    /// Waits at least one period, for mail that is still on its way.
+    fn wait_until(&mut self, holds: impl Fn(&Self) -> bool) {
+        let deadline = Instant::now() + STEP_TIME_MAX;
+        std::thread::sleep(PERIOD);
+        while !holds(self) && Instant::now() < deadline {
+            self.renew();
+            std::thread::sleep(PERIOD);
+        }
+    }
+}
+
+/// Ends the process, for a server that another has replaced.
+pub fn exit_as_replaced(reason: &str) -> ! {
+    // Written directly, since the logging thread might not run before the exit.
+    let _ = writeln!(std::io::stderr(), "muster: {reason}, so this one is stopping");
+    std::process::exit(1)
+}

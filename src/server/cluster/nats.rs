@@ -1,0 +1,287 @@
+//! The thread that connects an `Exchange` to NATS, and passes recordings between nodes.
+
+use std::io;
+use std::os::fd::AsFd;
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use async_nats::connection::State;
+use async_nats::{Client, ConnectOptions, Event, Request, ServerAddr, Subscriber};
+use futures_lite::{StreamExt, future};
+use parking_lot::Mutex;
+use tokio::net::unix::pipe;
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::oneshot;
+use uuid::Uuid;
+
+use super::exchange::{Exchange, Outgoing};
+use crate::server::config::ClusterConfig;
+use muster_engine::{Counters, crypto_provider, spawn_essential};
+use muster_model::Secret;
+
+/// The NATS server's own limit applies if it is lower.
+const MESSAGE_BYTES_MAX: usize = 256 << 10;
+const MESSAGES_PER_TURN: usize = 256;
+/// For each subscription. The NATS client drops further messages, and the links resend them.
+const MESSAGES_WAITING_MAX: usize = 4096;
+const RECONNECT_INTERVAL: Duration = Duration::from_millis(200);
+/// Three missed pings reveal a stalled NATS. That must happen before the peers seem silent.
+const PING_INTERVAL: Duration = Duration::from_millis(500);
+const TIMEOUT: Duration = Duration::from_secs(2);
+
+pub struct NatsSettings {
+    /// Separated by commas. The first may hold a user and password, or a token.
+    pub urls: Secret,
+    pub config: ClusterConfig,
+    /// Keeps clusters that share a NATS apart.
+    pub cluster: Uuid,
+}
+
+/// Reads a recording, given its id, an offset and a length. `None` if this node lacks it.
+pub type ReadRecording = Arc<dyn Fn(Uuid, u64, usize) -> Option<Vec<u8>> + Send + Sync>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Status {
+    /// Since when NATS has been connected.
+    pub online_since: Option<Instant>,
+    pub peer_count: usize,
+    pub is_flushed: bool,
+    pub counters: Counters,
+}
+
+/// Dropping it says goodbye to the other nodes.
+#[derive(Debug)]
+pub struct NatsBridge {
+    pub files: RemoteRecordings,
+    pub status: Arc<Mutex<Status>>,
+    stop: Option<oneshot::Sender<()>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+/// Reads recordings from other nodes.
+#[derive(Clone, Debug)]
+pub struct RemoteRecordings {
+    client: Client,
+    runtime: Handle,
+    subject: String,
+}
+
+impl NatsBridge {
+    /// Fails if NATS cannot be reached. Later it reconnects by itself.
+    pub fn start(
+        settings: NatsSettings,
+        exchange: Exchange,
+        read_recording: ReadRecording,
+    ) -> anyhow::Result<Self> {
+        let runtime = Builder::new_current_thread().enable_all().max_blocking_threads(2).build()?;
+        let prefix = format!("muster.{}", settings.cluster.simple());
+        let (client, mail, requests, wake_pipe) = runtime.block_on(async {
+            let client = connect(settings).await?;
+            let mail = client
+                .subscribe(format!("{prefix}.all"))
+                .await?
+                .or(client.subscribe(format!("{prefix}.{}", exchange.id().0)).await?);
+            let requests = client.subscribe(format!("{prefix}.files")).await?;
+            let wake_pipe = pipe::Receiver::from_owned_fd_unchecked(
+                exchange.waker.as_fd().try_clone_to_owned()?,
+            )?;
+            anyhow::Ok((client, mail, requests, wake_pipe))
+        })?;
+        runtime.spawn(serve_files(client.clone(), requests, read_recording));
+        let files = RemoteRecordings {
+            client: client.clone(),
+            runtime: runtime.handle().clone(),
+            subject: format!("{prefix}.files"),
+        };
+        let ((stop, stopped), status) = (oneshot::channel(), Arc::<Mutex<Status>>::default());
+        let task = NatsTask { client, prefix, exchange, wake_pipe, status: status.clone() };
+        let thread = spawn_essential("cluster".to_owned(), move || {
+            runtime.block_on(task.run(mail, stopped))
+        })?;
+        Ok(Self { files, status, stop: Some(stop), thread: Some(thread) })
+    }
+
+    pub fn status(&self) -> Status {
+        self.status.lock().clone()
+    }
+}
+
+impl Drop for NatsBridge {
+    fn drop(&mut self) {
+        self.stop = None;
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+async fn connect(NatsSettings { urls, config, .. }: NatsSettings) -> anyhow::Result<Client> {
+    let servers = Result::<Vec<ServerAddr>, _>::from_iter(
+        urls.text().split(',').map(|url| url.trim().parse()),
+    );
+    // The parser's error would show the password.
+    let servers = servers.ok().context("expected nats://HOST:PORT or tls://HOST:PORT")?;
+    // A program that embeds the server may have installed a provider already.
+    let _ =
+        rustls::crypto::CryptoProvider::install_default(Arc::unwrap_or_clone(crypto_provider()));
+    let mut options = ConnectOptions::new()
+        .name("muster")
+        .no_echo()
+        .max_reconnects(None)
+        .reconnect_delay_callback(|attempt| RECONNECT_INTERVAL * u32::from(attempt > 1))
+        .connection_timeout(TIMEOUT)
+        .ping_interval(PING_INTERVAL)
+        .subscription_capacity(MESSAGES_WAITING_MAX)
+        .event_callback(async |event| match event {
+            Event::Connected => tracing::info!("connected to NATS"),
+            Event::Closed => {}
+            other => tracing::warn!("NATS: {other}"),
+        });
+    let decode =
+        |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    options = match (servers[0].username(), servers[0].password()) {
+        (Some(user), Some(password)) => options.user_and_password(decode(user), decode(password)),
+        (Some(token), None) => options.token(decode(token)),
+        (None, _) => options,
+    };
+    if let Some(path) = config.nats_credentials {
+        options = options
+            .credentials_file(&path)
+            .await
+            .with_context(|| format!("cannot use {}", path.display()))?;
+    }
+    if let Some(path) = config.nats_root_certificate {
+        options = options.add_root_certificates(path).require_tls(true);
+    }
+    if let Some((certificate, key)) = config.nats_certificate.zip(config.nats_key) {
+        options = options.add_client_certificate(certificate, key).require_tls(true);
+    }
+    // The mail holds passwords, so TLS is the default unless every server is on loopback.
+    if !config.nats_tls.unwrap_or_else(|| !servers.iter().all(is_on_loopback)) {
+        return Ok(options.connect(servers).await?);
+    }
+    let client = options.require_tls(true).connect(servers).await;
+    client.context("TLS is required; cluster.nats_tls = false allows a NATS without it")
+}
+
+fn is_on_loopback(server: &ServerAddr) -> bool {
+    let host = server.host().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+}
+
+struct NatsTask {
+    client: Client,
+    prefix: String,
+    exchange: Exchange,
+    /// The descriptor of the exchange's waker. It is polled, and never read.
+    wake_pipe: pipe::Receiver,
+    status: Arc<Mutex<Status>>,
+}
+
+impl NatsTask {
+    async fn run(
+        mut self,
+        mut mail: impl futures_lite::Stream<Item = async_nats::Message> + Unpin,
+        mut stopped: oneshot::Receiver<()>,
+    ) {
+        let mut outgoing = Vec::new();
+        loop {
+            self.exchange.waker.resume();
+            for _ in 0..MESSAGES_PER_TURN {
+                let Some(Some(message)) = future::poll_once(mail.next()).await else { break };
+                self.exchange.receive(&message.payload);
+            }
+            let (now, is_online) =
+                (Instant::now(), self.client.connection_state() == State::Connected);
+            let turn_at =
+                self.exchange.turn(now, is_online, message_bytes_max(&self.client), &mut outgoing);
+            self.publish(&mut outgoing).await;
+            self.show_status(is_online.then_some(now));
+            if turn_at <= now || !self.exchange.waker.try_sleep() {
+                if stopped.try_recv() != Err(oneshot::error::TryRecvError::Empty) {
+                    break;
+                }
+                tokio::task::yield_now().await;
+                continue;
+            }
+            tokio::select! {
+                Some(message) = mail.next() => self.exchange.receive(&message.payload),
+                _ = self.wake_pipe.readable() => {
+                    // Only this error makes tokio clear the readiness and wait for the next
+                    // wake-up.
+                    let _ = self.wake_pipe.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
+                }
+                () = tokio::time::sleep_until(turn_at.into()) => {}
+                _ = &mut stopped => break,
+            }
+        }
+        self.publish(&mut vec![self.exchange.goodbye()]).await;
+        let _ = tokio::time::timeout(TIMEOUT, self.client.flush()).await;
+    }
+
+    /// Drops what the NATS client cannot take at once, so that an outage never blocks this thread.
+    async fn publish(&self, outgoing: &mut Vec<Outgoing>) {
+        for (node, message) in outgoing.drain(..) {
+            let subject = node.map_or_else(
+                || format!("{}.all", self.prefix),
+                |node| format!("{}.{}", self.prefix, node.0),
+            );
+            future::poll_once(tokio::task::coop::unconstrained(
+                self.client.publish(subject, message.into()),
+            ))
+            .await;
+        }
+    }
+
+    fn show_status(&self, online_at: Option<Instant>) {
+        let mut status = self.status.lock();
+        status.online_since = online_at.map(|now| status.online_since.unwrap_or(now));
+        (status.peer_count, status.is_flushed) =
+            (self.exchange.peer_count(), self.exchange.is_flushed());
+        status.counters.clone_from(&self.exchange.counters);
+    }
+}
+
+fn message_bytes_max(client: &Client) -> usize {
+    client.max_payload().clamp(1024, MESSAGE_BYTES_MAX)
+}
+
+/// A request is a recording's id and an offset. Only the node that has it answers.
+async fn serve_files(client: Client, mut requests: Subscriber, read_recording: ReadRecording) {
+    while let Some(request) = requests.next().await {
+        let (read_recording, count) = (read_recording.clone(), message_bytes_max(&client));
+        let read = move || {
+            let (id, offset) = request.payload.split_first_chunk()?;
+            request.reply.zip(read_recording(
+                Uuid::from_bytes(*id),
+                u64::from_le_bytes(offset.try_into().ok()?),
+                count,
+            ))
+        };
+        if let Ok(Some((to, piece))) = tokio::task::spawn_blocking(read).await {
+            // If this fails, the other node asks again.
+            let _ = client.publish(to, piece.into()).await;
+        }
+    }
+}
+
+impl RemoteRecordings {
+    /// Blocks, and returns the piece at `offset`. The piece is empty at the end of the file.
+    pub fn read(&self, id: Uuid, offset: u64) -> io::Result<Vec<u8>> {
+        let ask = || {
+            let (files, (answer, answered)) = (self.clone(), crossbeam_channel::bounded(1));
+            let request = Request::new()
+                .payload([&id.as_bytes()[..], &offset.to_le_bytes()].concat().into())
+                .timeout(Some(TIMEOUT));
+            self.runtime.spawn(async move {
+                answer.send(files.client.send_request(files.subject, request).await)
+            });
+            answered.recv_timeout(TIMEOUT).ok()?.ok()
+        };
+        let piece = ask().or_else(ask).map(|message| message.payload.into());
+        piece.ok_or_else(|| {
+            io::Error::new(io::ErrorKind::NotFound, "no node that is in reach has it")
+        })
+    }
+}

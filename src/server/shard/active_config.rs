@@ -1,0 +1,134 @@
+//! The configuration in force and what is derived from it. A reload replaces all of it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::protocols::recordings::RecordingStore;
+use crate::protocols::{AddressLimits, RoomAddress, SharedSettings};
+use crate::server::cluster::Membership;
+use crate::server::config::{Config, RelayConfig};
+use muster_engine::{AddressCounts, AddressKeys, TlsIdentity};
+use muster_model::{Node, Rules};
+
+/// The values that no reload changes.
+#[derive(Debug)]
+pub struct NodeConstants {
+    pub shard_count: usize,
+    pub hash_threads: usize,
+    pub matrix_port: u16,
+    pub tls: TlsIdentity,
+
+    pub server_id: uuid::Uuid,
+    pub recordings: Option<Arc<dyn RecordingStore>>,
+    pub address_key: [u8; 16],
+    pub matrix_key: [u8; 16],
+    pub signing_key: [u8; 16],
+    /// The usage of each address outlasts reloads, which change only the limits.
+    pub per_address: AddressLimits,
+    pub matrix_per_address: AddressCounts,
+    pub membership: Option<Membership>,
+}
+
+#[derive(Debug)]
+pub struct ActiveConfig {
+    pub config: Config,
+    pub constants: Arc<NodeConstants>,
+    pub rules: Rules,
+    pub shared: Arc<SharedSettings>,
+    pub matrix: muster_matrix::Settings,
+}
+
+impl ActiveConfig {
+    pub fn new(
+        config: Config,
+        constants: Arc<NodeConstants>,
+        silent_relays: BTreeSet<Arc<str>>,
+    ) -> Self {
+        let limits = &config.limits;
+        let keys = &AddressKeys::new(constants.address_key, &limits.exempt_addresses);
+        let per_address = constants.per_address.with_limits(keys, limits);
+        let room_address = room_address(&config, constants.matrix_port);
+        let buffer_bytes_max = (limits.buffer_megabytes.get() as usize) << 20;
+        let matrix = muster_matrix::Settings {
+            key: constants.matrix_key,
+            game_port: room_address.port,
+            connections_max: limits.matrix_connections.get() as usize,
+            per_address: constants
+                .matrix_per_address
+                .with_limit(keys, limits.connections_per_address.get()),
+            per_connection: Default::default(),
+            buffer_bytes_max,
+            flush_interval: Duration::from_millis(config.rooms.flush_millis.into()),
+        };
+        let shared = Arc::new(SharedSettings {
+            sections: config.clone_sections(),
+            node_name: config.node_name.clone(),
+            limits: limits.clone(),
+            per_address,
+            address_keys: keys.clone(),
+            room_address,
+            tls: constants.tls.clone(),
+            server_id: constants.server_id,
+            signing_key: constants.signing_key,
+            recordings: constants.recordings.clone(),
+            silent_relays,
+        });
+        let mut rules = rules(&config, &constants, &shared);
+        config.sections().for_each(|(_, section)| section.set_rules(&mut rules));
+        Self { rules, shared, matrix, config, constants }
+    }
+}
+
+fn room_address(config: &Config, matrix_port: u16) -> RoomAddress {
+    let public = config.public_address.as_ref();
+    let relay = |RelayConfig { region, address }: &RelayConfig| {
+        (
+            region.clone(),
+            RoomAddress::join(&address.host, address.port.unwrap_or(matrix_port)).into(),
+        )
+    };
+    RoomAddress {
+        host: public.map(|address| address.host.clone()),
+        port: public.and_then(|address| address.port).unwrap_or(matrix_port),
+        relays: config.relays.iter().map(relay).collect(),
+    }
+}
+
+fn node(config: &Config, constants: &NodeConstants, rooms: &RoomAddress) -> Node {
+    let alone = Node {
+        name: config.node_name.as_str().into(),
+        shard_count: constants.shard_count,
+        ..Node::default()
+    };
+    let Some(Membership { id, host, .. }) = &constants.membership else { return alone };
+    let address = Some(RoomAddress::join(rooms.host.as_ref().unwrap_or(host), rooms.port).into());
+    Node {
+        id: *id,
+        region: config.cluster.region.clone(),
+        address,
+        relays: rooms.relays.clone(),
+        ..alone
+    }
+}
+
+fn rules(config: &Config, constants: &NodeConstants, shared: &SharedSettings) -> Rules {
+    Rules {
+        queues: config.queue_rules_avoiding(&shared.silent_relays),
+        node: node(config, constants, &shared.room_address),
+        // Two for each thread, so that no thread idles while its last answer is on the way.
+        hashes_at_once: (2 * constants.hash_threads).max(1),
+        login_queue: config.limits.login_queue.get() as usize,
+        room_ticket_life: config.rooms.ticket_seconds.duration(),
+        empty_room_life: config.rooms.empty_seconds.duration(),
+        tokens_keep_address: config.limits.tokens_keep_address,
+        claim_wait: config.results.claim_seconds.duration(),
+        custom_ladder: config.custom_ladder().map(Into::into),
+        rated_hosts: config.results.rated_hosts.clone(),
+        host_rest: config.matchmaking.host_rest_seconds.duration(),
+        dodge_memory: config.matchmaking.dodge_memory_seconds.duration(),
+        records_arrivals: config.matchmaking.record_arrivals,
+        throttle: config.limits.throttle_rules(),
+        platforms: Default::default(),
+    }
+}

@@ -1,0 +1,95 @@
+//! Gives the admin API access to the running server.
+
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use super::certificate;
+use super::recordings::DiskRecordings;
+use crate::admin::{self, Operator, Reading};
+use crate::protocols::liveview::{Listings, LiveView, Tap, TapRefusal};
+use crate::protocols::recordings::RecordingStore;
+use crate::server::cluster::lease_holder::LeaseHandle;
+use crate::server::config::{Config, Exposure};
+use crate::server::shard::Control;
+use crate::store::recorder::Importer;
+use muster_model::{Mandate, OperatorCommand, Secret};
+
+const AUDIT_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Debug)]
+pub struct AdminBackend {
+    pub control: Arc<Control>,
+    pub recordings: Option<Arc<DiskRecordings>>,
+    pub config_file: Option<PathBuf>,
+    pub exposure: Exposure,
+    pub data_dir: PathBuf,
+    /// Set only in a cluster.
+    pub lease_holder: OnceLock<LeaseHandle>,
+}
+
+impl admin::Plant for AdminBackend {
+    fn operator(&self) -> &Operator {
+        &self.control.operator
+    }
+
+    fn token(&self) -> Option<Secret> {
+        self.control.active().config.admin.token.clone()
+    }
+
+    fn readings(&self, timeout: Duration) -> Vec<Option<Reading>> {
+        let mut readings = self.control.readings(timeout);
+        if let (Some(lease_holder), Some(first)) = (self.lease_holder.get(), &mut readings[0]) {
+            first.counters.merge(&lease_holder.counters());
+        }
+        readings
+    }
+
+    fn library(&self) -> Option<Arc<dyn RecordingStore>> {
+        self.control.active().constants.recordings.clone()
+    }
+
+    fn importer(&self) -> Option<Importer> {
+        Some(self.recordings.as_ref()?.importer.clone())
+    }
+
+    fn streams(&self) -> Option<Listings> {
+        self.control.at_handler(|view: &mut LiveView| view.listings())
+    }
+
+    fn tap(&self, lobby: &str, joins: bool) -> Result<Tap, TapRefusal> {
+        let lobby = lobby.to_owned();
+        self.control
+            .at_handler(move |view: &mut LiveView| view.tap(&lobby, joins))
+            .ok_or(TapRefusal::Busy)?
+    }
+
+    fn hand_over(&self, by: Mandate) -> bool {
+        let Some(lease_holder) = self.lease_holder.get() else { return false };
+        // Only a home on this node accepts the audit entry, so it is sent before resigning. A
+        // failure to log it must not prevent the hand-over.
+        let logged =
+            self.operator().submit(Ipv4Addr::LOCALHOST.into(), by, OperatorCommand::NoteHandOver);
+        let _ = logged.recv_timeout(AUDIT_TIMEOUT);
+        lease_holder.resign(false)
+    }
+
+    fn reload(&self, by: Mandate) -> anyhow::Result<Vec<String>> {
+        let reload = || {
+            let config = Config::load(self.config_file.as_deref())?.exposed(&self.exposure);
+            let load = || certificate::load(&config, &self.data_dir);
+            let tls = self.control.active().config.needs_certificate().then(load).transpose()?;
+            self.control.reload(by, &config, tls.as_ref())
+        };
+        let outcome = reload();
+        match &outcome {
+            Ok(deferred) if deferred.is_empty() => tracing::info!("reloaded"),
+            Ok(deferred) => {
+                tracing::warn!("reloaded, but these need a restart: {}", deferred.join(", "))
+            }
+            Err(error) => tracing::error!("nothing was reloaded: {error:#}"),
+        }
+        outcome
+    }
+}

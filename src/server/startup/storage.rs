@@ -1,0 +1,96 @@
+//! Opens the store of a server outside a cluster. On PostgreSQL it also takes the lease.
+//!
+//! The lease keeps two servers from sharing one database.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::ensure;
+use crossbeam_channel::RecvTimeoutError;
+
+use super::spool_replay;
+use crate::admin::Plant;
+use crate::server::cluster::lease_holder::{LEASE_LIFE, exit_as_replaced};
+use crate::server::config::Config;
+use crate::store::{Register, Spool, Store, hide_password};
+use muster_engine::StoppableThread;
+
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
+const ACQUIRE_INTERVAL: Duration = Duration::from_millis(100);
+/// How many attempts in a row may fail to reach PostgreSQL.
+const ACQUIRE_FAILURES_MAX: u32 = 5;
+
+/// The threads that run beside the store. Drop this after the store.
+#[derive(Debug, Default)]
+pub struct Storage {
+    spool_replay: Option<StoppableThread>,
+    _lease: Option<StoppableThread>,
+    spool: Option<Spool>,
+}
+
+impl Storage {
+    pub fn open(config: &Config, data_dir: &Path) -> anyhow::Result<(Store, Self)> {
+        let Some(url) = &config.store.url else {
+            return Ok((Store::open(data_dir)?, Self::default()));
+        };
+        let (spool, register) = (Spool::open(data_dir)?, Register::connect(url)?);
+        let shown = hide_password(url.text());
+        let epoch = acquire(&register, &shown)?;
+        tracing::info!("the store is {shown}, in epoch {epoch}");
+        let lease = keep_lease(register, epoch, shown)?;
+        let store = Store::connect(url, epoch, data_dir)?;
+        Ok((store, Self { spool_replay: None, _lease: Some(lease), spool: Some(spool) }))
+    }
+
+    pub fn start_spool_replay(&mut self, backend: Arc<dyn Plant>) -> std::io::Result<()> {
+        self.spool_replay =
+            self.spool.clone().map(|spool| spool_replay::start(spool, backend)).transpose()?;
+        Ok(())
+    }
+}
+
+/// Waits for the last server's lease to end. Fails if that server keeps renewing it.
+fn acquire(register: &Register, database: &str) -> anyhow::Result<u32> {
+    let (mut expiries, mut failure_count) = (Vec::new(), 0);
+    loop {
+        let expiry = match register.acquire(Register::LONE_SERVER, LEASE_LIFE) {
+            Ok(Some(epoch)) => return Ok(epoch),
+            refused => refused.and_then(|_| register.expiry()),
+        };
+        match expiry {
+            Ok(expiry) => {
+                if expiries.is_empty() {
+                    tracing::info!("waiting for the last server's lease on {database} to end");
+                }
+                failure_count = 0;
+                expiries.push(expiry);
+                expiries.dedup();
+            }
+            Err(error) if failure_count == ACQUIRE_FAILURES_MAX => return Err(error),
+            Err(_) => failure_count += 1,
+        }
+        // One renewal may have been the last act of a server that has crashed.
+        ensure!(expiries.len() <= 2, "cannot use the database {database}: another server holds it");
+        std::thread::sleep(ACQUIRE_INTERVAL);
+    }
+}
+
+/// Renews the lease until the thread is dropped, and then releases it.
+fn keep_lease(
+    register: Register,
+    epoch: u32,
+    database: String,
+) -> std::io::Result<StoppableThread> {
+    StoppableThread::spawn("lease", move |stopped| {
+        while stopped.recv_timeout(RENEWAL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            // An error means an outage. Play goes on, since every write checks the epoch.
+            if let Ok(false) = register.renew(epoch, LEASE_LIFE) {
+                exit_as_replaced(&format!("another server has taken over the database {database}"));
+            }
+        }
+        if let Err(error) = register.release(epoch) {
+            tracing::warn!("the next start must wait for the lease to end: {error:#}");
+        }
+    })
+}
