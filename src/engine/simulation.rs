@@ -70,6 +70,15 @@ impl<S: Shard> Simulation<S> {
         self.cores.len()
     }
 
+    /// The shards, unless one is stalled and so may be behind the others.
+    pub fn settled_shards(&self) -> Option<Vec<&S>> {
+        self.cores.iter().map(|core| (!core.is_stalled).then_some(&core.shard)).collect()
+    }
+
+    pub fn wall_clock(&self) -> SystemTime {
+        self.cores[0].io.wall_clock
+    }
+
     pub fn set_wall_clock(&mut self, time: SystemTime) {
         self.cores.iter_mut().for_each(|core| core.io.wall_clock = time);
     }

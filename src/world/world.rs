@@ -91,6 +91,10 @@ impl World {
         }
     }
 
+    pub fn rules(&self) -> &Rules {
+        &self.runtime.rules
+    }
+
     pub fn clock(&self) -> Timestamp {
         Context::clock(self)
     }

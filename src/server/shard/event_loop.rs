@@ -18,6 +18,7 @@ use crate::store::recorder::Recorder;
 use muster_engine::{Event, Io, Shard, TlsIdentity, earliest};
 use muster_matrix::Endpoint;
 use muster_model::{Input, NodeId, Pools, Refusal, RoomOrder};
+use muster_world::{Mirror, World};
 
 #[derive(Clone)]
 pub struct OpenListener {
@@ -80,6 +81,16 @@ impl ServerShard {
             stop_at: None,
             is_stopped: false,
         }
+    }
+
+    /// `None` unless this shard is the home.
+    pub fn world(&self) -> Option<&World> {
+        self.home_slot.home.as_ref().map(|home| &home.world)
+    }
+
+    /// `None` outside a cluster.
+    pub fn mirror(&self) -> Option<&Mirror> {
+        self.home_link.mirror.as_ref()
     }
 
     pub(super) fn reconfigure(&mut self, io: &mut Io, active: &ActiveConfig) {

@@ -221,7 +221,7 @@ impl Virtual {
 
     pub fn begin(&mut self, request: &str) -> Line {
         let line = self.simulated.connect_to(RLINK_PLAIN);
-        self.simulated.server.write(line, request.as_bytes());
+        self.simulated.write(line, request.as_bytes());
         line
     }
 

@@ -1,5 +1,6 @@
 //! The whole server on three shards, with players on every protocol, while links lose packets,
 //! shards stall, the store fails and the server restarts. All of it follows from one seed.
+//! With an odd seed the server is a cluster, whose world is rebuilt from its mirrors after each step.
 //!
 //! `MUSTER_SEED=N` replays a failure, and `MUSTER_SEEDS=N` searches longer. `.ci/plant-faults` shows
 //! that it catches what it is meant to.

@@ -7,7 +7,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use fastrand::Rng;
 use futures_lite::future::yield_now;
-use muster::server::{Control, NodeParameters, ResumeState, Role};
+use muster::server::{Control, HomeControl, NodeParameters, ResumeState, Role};
 use muster::store::Store;
 use muster_wire::impairment::Faults;
 use rusqlite::Connection;
@@ -44,6 +44,7 @@ pub enum Fault {
     BreakTable,
     MendStore,
     Crash,
+    /// In a cluster, a new home takes over from the mirrors.
     Restart,
 }
 
@@ -57,6 +58,9 @@ pub struct Stage {
     pub random: Rng,
     pub ledger: Ledger,
     pub digest: DefaultHasher,
+    /// The server is a cluster of one node, and so has mirrors, which are checked after each step.
+    is_cluster: bool,
+    epoch: u32,
     step_count: u32,
     is_calm: bool,
     was_mailbox_full: bool,
@@ -86,6 +90,8 @@ impl Stage {
             random: Rng::with_seed(seed_number),
             ledger: Ledger::default(),
             digest: DefaultHasher::new(),
+            is_cluster: seed_number % 2 == 1,
+            epoch: 0,
             step_count: 0,
             is_calm: false,
             was_mailbox_full: false,
@@ -129,6 +135,11 @@ impl Stage {
                 self.database.execute_batch(&sql.concat()).unwrap();
             }
             Fault::Crash => self.start(None),
+            Fault::Restart if self.is_cluster => {
+                self.suffer(Fault::ResumeShards);
+                self.simulated().control(Control::stop_being_home);
+                self.elect();
+            }
             Fault::Restart => {
                 self.suffer(Fault::ResumeShards);
                 self.simulated().control(Control::drain);
@@ -159,15 +170,25 @@ impl Stage {
         self.simulated = None;
         self.ledger.check(&self.database);
         self.run += 1;
-        let role = Role::Alone(Box::new(Store::open(self.directory.path()).unwrap()), resumption);
+        let store = (!self.is_cluster).then(|| Store::open(self.directory.path()).unwrap());
+        let role = store.map(|store| Role::Alone(Box::new(store), resumption));
         let seed = std::array::from_fn(|_| self.random.u8(..));
         let mut simulated = Simulated::with_shards(&bench::config(CONFIG), SHARDS, |own| {
-            NodeParameters { role, seed, ..own }
+            NodeParameters { role: role.unwrap_or(own.role), seed, ..own }
         });
         let elapsed = seconds(self.run.into()) + seconds(self.step_count.into()) / STEPS_PER_SECOND;
         simulated.server.set_wall_clock(UNIX_EPOCH + Duration::from_hours(1) + elapsed);
         simulated.network = Network::new(LOSSY, self.random.u64(..));
         self.simulated = Some(simulated);
+        if self.is_cluster {
+            self.elect();
+        }
+    }
+
+    fn elect(&mut self) {
+        self.epoch += 1;
+        let (epoch, store) = (self.epoch, Store::open(self.directory.path()).unwrap());
+        self.simulated().elect(epoch, store);
     }
 }
 

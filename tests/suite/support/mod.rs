@@ -3,6 +3,7 @@ pub mod cluster;
 pub mod listeners;
 pub mod live;
 pub mod mesh;
+mod mirrors;
 pub mod network;
 pub mod postgres;
 pub mod process;

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use muster::protocols::registration::Certificate;
 use muster::server::{
-    Assembly, Config, Control, Membership, NodeParameters, ResumeState, Role, ServerShard,
-    assemble, self_signed,
+    Assembly, Config, Control, HomeControl, Membership, NodeParameters, ResumeState, Role,
+    ServerShard, assemble, self_signed,
 };
 use muster::store::Store;
 use muster_engine::{Simulation, StreamId, TlsIdentity, Waker};
@@ -20,6 +20,7 @@ use muster_model::{
 };
 use muster_wire::impairment::Faults;
 
+use super::mirrors::assert_world_is_mirrored;
 use super::network::Network;
 use super::postgres::named_store;
 
@@ -38,6 +39,7 @@ pub struct Simulated {
     /// Of the node to which they connect.
     pub shards: Range<usize>,
     pub control: Arc<Control>,
+    checks_mirrors: bool,
     connection_count: usize,
     unread: HashMap<Line, VecDeque<String>>,
 }
@@ -55,6 +57,11 @@ impl Simulated {
     /// With a directory, the recorder's threads run too.
     pub fn recording(config: &str, names: &[&str], data_dir: Option<&Path>) -> Self {
         let data_dir = data_dir.map(Path::to_owned);
+        if std::env::var_os("MUSTER_TEST_MIRRORS").is_some() {
+            let mut simulated = Self::build(config, |own| NodeParameters { data_dir, ..own });
+            simulated.elect(1, seeded_store(names));
+            return simulated;
+        }
         Self::build(config, |own| NodeParameters {
             role: alone(seeded_store(names)),
             data_dir,
@@ -84,8 +91,15 @@ impl Simulated {
         adapt: impl FnOnce(NodeParameters) -> NodeParameters,
     ) -> Self {
         let now = Instant::now();
-        let (Assembly { shards, control, .. }, wakers) = assemble_node(config, count, now, adapt);
-        let server = Simulation::new(now, shards.into_iter().map(|build| build(now)).zip(wakers));
+        let (Assembly { shards, control, exchange, .. }, wakers) =
+            assemble_node(config, count, now, adapt);
+        let mut server =
+            Simulation::new(now, shards.into_iter().map(|build| build(now)).zip(wakers));
+        if let Some(mut exchange) = exchange {
+            server.set_backplane(Box::new(move |now| {
+                exchange.turn(now, true, 1 << 20, &mut Vec::new())
+            }));
+        }
         Self { shards: 0..count, ..Self::on(server, control.into()) }
     }
 
@@ -97,9 +111,18 @@ impl Simulated {
             host: 1,
             shards: 0..2,
             control,
+            checks_mirrors: false,
             connection_count: 0,
             unread: HashMap::new(),
         }
+    }
+
+    /// For a cluster of one node, which becomes its home. Its mirrors are checked from then on.
+    pub fn elect(&mut self, epoch: u32, store: Store) {
+        self.checks_mirrors = true;
+        let until = self.server.now() + Duration::from_hours(24 * 365);
+        self.control(|control| control.become_home(epoch, store, [epoch as u8; 32], until))
+            .unwrap();
     }
 
     /// Runs the shards, with no time passing, while `work` waits for them.
@@ -187,11 +210,17 @@ impl Simulated {
         let verdict =
             self.control.operator.submit([127, 0, 0, 1].into(), Mandate::operator(), command);
         self.server.advance(Duration::ZERO);
+        self.check_mirrors();
         verdict.try_recv().unwrap()
     }
 
     pub fn send(&mut self, line: Line, text: &str) {
-        self.server.write(line, format!("{text}\n").as_bytes());
+        self.write(line, format!("{text}\n").as_bytes());
+    }
+
+    pub fn write(&mut self, line: Line, bytes: &[u8]) {
+        self.server.write(line, bytes);
+        self.check_mirrors();
     }
 
     pub fn read(&mut self, line: Line) -> Vec<String> {
@@ -209,6 +238,13 @@ impl Simulated {
 
     pub fn wait(&mut self, duration: Duration) {
         self.network.run(&mut self.server, duration);
+        self.check_mirrors();
+    }
+
+    fn check_mirrors(&self) {
+        if self.checks_mirrors {
+            assert_world_is_mirrored(&self.server);
+        }
     }
 
     fn unread(&mut self, line: Line) -> &mut VecDeque<String> {
