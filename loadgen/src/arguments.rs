@@ -8,6 +8,9 @@ use muster_wire::impairment::Faults;
 use crate::net::Protocol;
 use crate::payload;
 
+/// The ordinary users whose commands `hostile` times during the attack.
+pub const BYSTANDERS: usize = 8;
+
 /// The match type of Random Map 1v1. Those of 2v2 to 4v4 follow it.
 const RLINK_DUEL: u32 = 6;
 
@@ -152,6 +155,12 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    /// The extra accounts of `hostile`: one for each bystander, and two for each attacker. The second
+    /// sits in a room, where the attacker's other commands would cost the first its seat.
+    pub fn hostile_account_count(&self) -> usize {
+        BYSTANDERS + 2 * self.attackers as usize
+    }
+
     pub fn queue(&self) -> u32 {
         self.queue.unwrap_or(match self.scenario {
             Scenario::Rlink => RLINK_DUEL + self.party_size - 1,

@@ -1,38 +1,11 @@
 //! The `capacity` scenario: journeys of ever more players, until the relay is too slow.
 
-use serde::Serialize;
-
 use crate::arguments::Arguments;
 use crate::journey;
-use crate::report::Report;
+use crate::report::{Capacity, Obstacle, Report, Trial};
 use crate::target::Target;
 
 const PLAYERS_MAX: u32 = 1_000_000;
-
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Obstacle {
-    Latency,
-    Failures,
-    /// So the server may hold more.
-    Generator,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Trial {
-    pub players: u32,
-    pub p99_us: u64,
-    /// Why it did not pass.
-    pub obstacle: Option<Obstacle>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Capacity {
-    /// The most that passed.
-    pub players: u32,
-    pub bound_us: u64,
-    pub trials: Vec<Trial>,
-}
 
 /// Returns the report of a journey that showed a fault, or of the largest that passed, or of the first.
 pub fn find(arguments: &Arguments) -> anyhow::Result<Report> {
@@ -44,7 +17,7 @@ pub fn find(arguments: &Arguments) -> anyhow::Result<Report> {
         // The first must still be playing when the last has joined.
         let ramp = (journey::QUEUE_SPACING * arguments.players).as_secs() as u32 + 1;
         arguments.seconds += arguments.ramp.unwrap_or(ramp);
-        let report = journey::run(&arguments, &Target::open(&arguments)?)?;
+        let report = journey::run(&arguments, &Target::open(&arguments, |_| String::new())?)?;
         let p99_us = report.latency_us.p99;
         let obstacle = match (report.is_clean(), p99_us <= bound_us) {
             (true, true) => None,

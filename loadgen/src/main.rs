@@ -2,18 +2,13 @@
 
 mod arguments;
 mod capacity;
-mod crowd;
 mod hostile;
 mod journey;
-mod ledger;
 mod net;
 mod payload;
-mod play;
-mod player;
 mod presence;
 mod probe;
 mod progress;
-mod recovery;
 mod report;
 mod rlink;
 mod seeding;
@@ -48,16 +43,20 @@ fn main() -> ExitCode {
 /// Returns whether the run was free of errors and violations.
 fn run(arguments: &Arguments) -> anyhow::Result<bool> {
     muster_engine::raise_descriptor_limit();
-    let target = || Target::open(arguments);
+    let target = |config: fn(&_) -> _| Target::open(arguments, config);
     let report = match arguments.scenario {
-        Scenario::Matrix | Scenario::Journey => journey::run(arguments, &target()?),
+        Scenario::Matrix | Scenario::Journey => {
+            journey::run(arguments, &target(|_| String::new())?)
+        }
         Scenario::Hostile => hostile::run(arguments),
         Scenario::Capacity => capacity::find(arguments),
-        Scenario::Presence => presence::hold(arguments, &target()?),
-        Scenario::Reconnect => presence::reconnect(arguments, &target()?),
-        Scenario::Commands => presence::command(arguments, &target()?),
-        Scenario::Rlink => rlink::run(arguments, &target()?),
-        Scenario::Spectate => spectate::run(arguments, &target()?),
+        Scenario::Presence => presence::hold(arguments, &target(|_| String::new())?),
+        Scenario::Reconnect => presence::reconnect(arguments, &target(|_| String::new())?),
+        Scenario::Commands => {
+            presence::command(arguments, &target(|_| presence::COMMANDS_CONFIG.to_owned())?)
+        }
+        Scenario::Rlink => rlink::run(arguments, &target(|_| rlink::SERVER_CONFIG.to_owned())?),
+        Scenario::Spectate => spectate::run(arguments, &target(spectate::server_config)?),
     }?;
     report.print(arguments.json)?;
     Ok(report.is_clean())

@@ -1,5 +1,8 @@
 //! Messages that check themselves: the filler follows from the header.
 
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
+
 pub const HEADER_BYTES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,8 +36,8 @@ impl Payload {
 
     fn filler(self) -> impl Iterator<Item = u8> {
         let name = u64::from(self.sender) << 32 | u64::from(self.number);
-        let mut random = fastrand::Rng::with_seed(name ^ self.scheduled.rotate_left(17));
-        std::iter::repeat_with(move || random.u64(..).to_le_bytes()).flatten()
+        let mut random = SmallRng::seed_from_u64(name ^ self.scheduled.rotate_left(17));
+        std::iter::repeat_with(move || random.random::<u64>().to_le_bytes()).flatten()
     }
 }
 

@@ -7,10 +7,7 @@ use std::io::Write;
 use serde::Serialize;
 
 use crate::arguments::Scenario;
-use crate::capacity::{Capacity, Obstacle, Trial};
-use crate::hostile::Attack;
 use crate::probe::Usage;
-use crate::spectate::Stalled;
 use crate::tally::{Percentiles, Tally, Violation};
 use crate::target::Target;
 
@@ -103,6 +100,47 @@ pub struct Generator {
     load_cores: Option<f64>,
     lateness_p99_us: u64,
     pub was_bottleneck: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Obstacle {
+    Latency,
+    Failures,
+    /// So the server may hold more.
+    Generator,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Trial {
+    pub players: u32,
+    pub p99_us: u64,
+    /// Why it did not pass.
+    pub obstacle: Option<Obstacle>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Capacity {
+    /// The most that passed.
+    pub players: u32,
+    pub bound_us: u64,
+    pub trials: Vec<Trial>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Attack {
+    pub commands_answered: usize,
+    pub sent_bytes: usize,
+    /// How often the least-used script was run through.
+    pub rounds: usize,
+    pub memory_cap_bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Stalled {
+    pub count: u32,
+    /// By the server.
+    pub dropped: u32,
 }
 
 impl Report {

@@ -20,7 +20,7 @@ pub struct Accounts {
 
 impl Accounts {
     pub fn new() -> Self {
-        Self { run: fastrand::u32(..), secret: fastrand::u128(..) }
+        Self { run: rand::random(), secret: rand::random() }
     }
 
     pub fn identity(&self, index: usize) -> Identity {
@@ -54,7 +54,7 @@ impl Accounts {
 
     fn requests(&self, index: usize, hash: &Option<Secret>) -> [Request; 2] {
         let (name, code) = (self.identity(index).name, Secret::new(self.token(index)).hash());
-        let uuid = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid();
+        let uuid = uuid::Builder::from_random_bytes(rand::random()).into_uuid();
         let token = StoredToken {
             code,
             renewal: code,

@@ -33,7 +33,8 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn open(arguments: &Arguments) -> anyhow::Result<Self> {
+    /// `config` gives the configuration file of a throwaway server.
+    pub fn open(arguments: &Arguments, config: fn(&Accounts) -> String) -> anyhow::Result<Self> {
         let (accounts, extras) = (Accounts::new(), Accounts::new());
         let mut nodes = Result::<Vec<_>, _>::from_iter(
             arguments.ready_file.iter().map(|path| read_ready_file(path)),
@@ -50,7 +51,7 @@ impl Target {
         let began = Instant::now();
         let mut command = Command::new(std::env::current_exe()?);
         if arguments.scenario == Scenario::Hostile {
-            let count = crate::hostile::account_count(arguments);
+            let count = arguments.hostile_account_count();
             extras.seed(&directory.path().join(DATA_DIR), count)?;
             // By default it would reserve a gibibyte, which a cap on memory counts as used.
             command.env("MIMALLOC_ARENA_RESERVE", "32MiB");
@@ -62,17 +63,8 @@ impl Target {
         command.args(arguments.io.map(|io| format!("--io={io}")));
         // Each of its trials would repeat the same lines.
         command.args((arguments.scenario == Scenario::Capacity).then_some("--log-level=error"));
-        let config = match arguments.scenario {
-            Scenario::Rlink => Some(crate::rlink::SERVER_CONFIG.to_owned()),
-            Scenario::Spectate => Some(crate::spectate::server_config(&accounts)),
-            Scenario::Commands => Some(
-                "angen.commands_per_minute = 100_000_000\nlimits.allowance_percent = 10_000_000"
-                    .to_owned(),
-            ),
-            Scenario::Hostile => Some(crate::hostile::SERVER_CONFIG.to_owned()),
-            _ => None,
-        };
-        if let Some(config) = config {
+        let config = config(&accounts);
+        if !config.is_empty() {
             let path = directory.path().join(CONFIG_FILE);
             std::fs::write(&path, config)?;
             command.arg("--config").arg(path);

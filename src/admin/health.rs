@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, TryRecvError};
 use parking_lot::Mutex;
 
-use super::Plant;
-use super::desk::Verdict;
+use super::ManagedServer;
+use super::operator::Outcome;
 use muster_model::{Census, Mandate, OperatorCommand, Refusal, Reply};
 
-pub const PATIENCE: Duration = Duration::from_secs(2);
+pub const TIMEOUT: Duration = Duration::from_secs(2);
 /// Anyone may ask, and each check writes to the disk.
 const FRESH_FOR: Duration = Duration::from_millis(500);
 
@@ -32,45 +32,45 @@ struct Checks {
 
 /// Holds a question that the store has yet to answer. Asking again and again would fill the desk.
 #[derive(Default)]
-struct Probe(Option<Receiver<Verdict>>);
+struct Probe(Option<Receiver<Outcome>>);
 
 impl Probe {
-    fn ask(&mut self, patience: Duration, submit: impl FnOnce() -> Receiver<Verdict>) -> Verdict {
+    fn ask(&mut self, timeout: Duration, submit: impl FnOnce() -> Receiver<Outcome>) -> Outcome {
         // An answer that has been waiting says nothing of the present.
         let open = self.0.take().filter(|old| matches!(old.try_recv(), Err(TryRecvError::Empty)));
-        let verdict = open.unwrap_or_else(submit);
-        verdict.recv_timeout(patience).unwrap_or_else(|_| {
-            self.0 = Some(verdict);
+        let outcome = open.unwrap_or_else(submit);
+        outcome.recv_timeout(timeout).unwrap_or_else(|_| {
+            self.0 = Some(outcome);
             Err(Refusal::Busy)
         })
     }
 }
 
-fn submit(plant: &dyn Plant, command: OperatorCommand) -> Receiver<Verdict> {
-    plant.operator().submit(Ipv4Addr::LOCALHOST.into(), Mandate::operator(), command)
+fn submit(server: &dyn ManagedServer, command: OperatorCommand) -> Receiver<Outcome> {
+    server.operator().submit(Ipv4Addr::LOCALHOST.into(), Mandate::operator(), command)
 }
 
-pub fn census(plant: &dyn Plant) -> Option<Census> {
-    match submit(plant, OperatorCommand::Census).recv_timeout(PATIENCE) {
+pub fn census(server: &dyn ManagedServer) -> Option<Census> {
+    match submit(server, OperatorCommand::Census).recv_timeout(TIMEOUT) {
         Ok(Ok(Reply::Census(census))) => Some(*census),
         _ => None,
     }
 }
 
 /// What only a restart would mend.
-pub fn stalls(plant: &dyn Plant) -> Vec<String> {
-    let silent = plant.readings(PATIENCE).into_iter().enumerate().filter(|(_, one)| one.is_none());
+pub fn stalls(server: &dyn ManagedServer) -> Vec<String> {
+    let silent = server.readings(TIMEOUT).into_iter().enumerate().filter(|(_, one)| one.is_none());
     silent.map(|(shard, _)| format!("shard {shard} has stalled")).collect()
 }
 
 impl HealthCheck {
-    pub fn run(&self, plant: &dyn Plant) -> Health {
+    pub fn run(&self, server: &dyn ManagedServer) -> Health {
         let Checks { last, probe } = &mut *self.0.lock();
         last.take_if(|(at, _)| at.elapsed() > FRESH_FOR);
         let check = || {
-            let stalls = stalls(plant);
-            let store = probe.ask(PATIENCE, || submit(plant, OperatorCommand::CheckStore));
-            (Instant::now(), Health { stalls, store: store.map(drop), census: census(plant) })
+            let stalls = stalls(server);
+            let store = probe.ask(TIMEOUT, || submit(server, OperatorCommand::CheckStore));
+            (Instant::now(), Health { stalls, store: store.map(drop), census: census(server) })
         };
         last.get_or_insert_with(check).1.clone()
     }
@@ -112,12 +112,12 @@ mod tests {
     fn a_stalled_store_is_asked_once_and_its_late_answer_is_not_believed() {
         let (mut probe, mut questions) = (Probe::default(), Vec::new());
         for _ in 0..3 {
-            let verdict = probe.ask(Duration::ZERO, || {
-                let (answer, verdict) = bounded(1);
+            let outcome = probe.ask(Duration::ZERO, || {
+                let (answer, outcome) = bounded(1);
                 questions.push(answer);
-                verdict
+                outcome
             });
-            assert_eq!(verdict.err(), Some(Refusal::Busy));
+            assert_eq!(outcome.err(), Some(Refusal::Busy));
         }
         assert_eq!(questions.len(), 1);
 

@@ -9,7 +9,7 @@ use crossbeam_channel::{RecvTimeoutError, Sender, bounded};
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::{Office, Reading, health};
+use super::{AdminState, Reading, health};
 use muster_engine::spawn_essential;
 use muster_model::Census;
 
@@ -85,19 +85,19 @@ impl History {
 }
 
 impl Sampler {
-    pub(super) fn start(office: Arc<Office>) -> io::Result<Self> {
+    pub(super) fn start(admin: Arc<AdminState>) -> io::Result<Self> {
         let (stop, stopped) = bounded(0);
         spawn_essential("sampler".to_owned(), move || {
             let mut last = Vec::new();
             while stopped.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
-                let readings = office.plant.readings(PERIOD);
-                last.resize(readings.len(), (office.started_at, Reading::default()));
+                let readings = admin.server.readings(PERIOD);
+                last.resize(readings.len(), (admin.started_at, Reading::default()));
                 let cores = readings.into_iter().zip(&mut last).map(|(reading, last)| {
                     let (then, old) = std::mem::replace(last, (Instant::now(), reading?));
                     Some(CoreSample::between(&old, &last.1, last.0 - then))
                 });
                 let cores = cores.collect();
-                office.history.add(health::census(&*office.plant).as_ref(), cores);
+                admin.history.add(health::census(&*admin.server).as_ref(), cores);
             }
         })?;
         Ok(Self { _stop: stop })

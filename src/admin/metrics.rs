@@ -7,7 +7,7 @@ use prometheus::proto::{
     self, Bucket, Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType,
 };
 
-use super::{Histogram, Office, Reading, health};
+use super::{AdminState, Histogram, Reading, health};
 use muster_model::Census;
 
 type Labels<'a> = &'a [(&'a str, &'a str)];
@@ -15,17 +15,17 @@ type Labels<'a> = &'a [(&'a str, &'a str)];
 #[derive(Default)]
 struct Families(BTreeMap<&'static str, MetricFamily>);
 
-pub(super) fn render(office: &Office) -> prometheus::Result<String> {
+pub(super) fn render(admin: &AdminState) -> prometheus::Result<String> {
     let mut all = Families::default();
-    let build = [("version", env!("CARGO_PKG_VERSION")), ("io", &*office.io)];
+    let build = [("version", env!("CARGO_PKG_VERSION")), ("io", &*admin.io)];
     all.gauge("build_info", "The version and the I/O driver.", &build, 1.0);
     all.gauge(
         "uptime_seconds",
         "Time since the start.",
         &[],
-        office.started_at.elapsed().as_secs_f64(),
+        admin.started_at.elapsed().as_secs_f64(),
     );
-    for (shard, reading) in office.plant.readings(health::PATIENCE).iter().enumerate() {
+    for (shard, reading) in admin.server.readings(health::TIMEOUT).iter().enumerate() {
         let shard = [("shard", &*shard.to_string())];
         all.gauge(
             "shard_up",
@@ -35,7 +35,7 @@ pub(super) fn render(office: &Office) -> prometheus::Result<String> {
         );
         reading.iter().for_each(|reading| all.add_shard(shard[0], reading));
     }
-    let health = office.health.run(&*office.plant);
+    let health = admin.health.run(&*admin.server);
     all.gauge("store_up", "Whether the store took a write.", &[], health.store.is_ok().into());
     health.census.iter().for_each(|census| all.add_world(census));
     TextEncoder::new().encode_to_string(&Vec::from_iter(all.0.into_values()))

@@ -6,16 +6,17 @@
 mod api;
 mod client;
 mod console;
-mod desk;
-mod exchange;
 mod health;
 mod history;
+mod http;
+pub mod import_tables;
 mod listener;
 mod metrics;
+mod operator;
 mod readings;
+mod routes;
 pub mod scene;
-mod site;
-pub mod transfer;
+mod socket_file;
 
 use std::io;
 use std::net::TcpListener;
@@ -24,25 +25,25 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use self::api::{Call, read_call};
-pub use self::client::{Response, send};
-pub use self::desk::{Desk, Operator};
+pub use self::client::{Response, Upload, send};
 use self::health::HealthCheck;
 pub use self::health::census;
 use self::history::{History, Sampler};
-use self::listener::Listener;
+pub use self::operator::{Operator, OperatorFront};
 pub use self::readings::{Histogram, Reading};
+use self::socket_file::SocketFile;
 use crate::protocols::liveview::{Library, Listings, Tap, TapRefusal};
 use crate::store::recorder::Importer;
-use muster_engine::TlsIdentity;
+use muster_engine::{StoppableThread, TlsIdentity};
 use muster_model::{Mandate, Secret};
 
 /// The running server.
-pub trait Plant: Send + Sync {
+pub trait ManagedServer: Send + Sync {
     fn operator(&self) -> &Operator;
     /// Whoever shows it is the operator.
     fn token(&self) -> Option<Secret>;
-    /// One for each shard, or `None` where it takes longer than `patience`.
-    fn readings(&self, patience: Duration) -> Vec<Option<Reading>>;
+    /// One for each shard, or `None` where it takes longer than `timeout`.
+    fn readings(&self, timeout: Duration) -> Vec<Option<Reading>>;
     /// The recordings' files.
     fn library(&self) -> Option<Arc<dyn Library>>;
     fn importer(&self) -> Option<Importer>;
@@ -56,7 +57,7 @@ pub trait Plant: Send + Sync {
     fn reload(&self, by: Mandate) -> anyhow::Result<Vec<String>>;
 }
 
-pub struct Settings {
+pub struct AdminOptions {
     /// The driver's name.
     pub io: String,
     pub data_dir: PathBuf,
@@ -67,8 +68,8 @@ pub struct Settings {
 }
 
 /// What the threads share.
-struct Office {
-    plant: Arc<dyn Plant>,
+struct AdminState {
+    server: Arc<dyn ManagedServer>,
     io: String,
     started_at: Instant,
     health: HealthCheck,
@@ -78,22 +79,21 @@ struct Office {
 /// Dropping it closes the listeners.
 #[derive(Debug)]
 pub struct Admin {
-    _listeners: Vec<Listener>,
+    _socket_file: SocketFile,
+    _listeners: StoppableThread,
     _sampler: Option<Sampler>,
 }
 
 impl Admin {
     /// Call it with the data directory's lock held, so that a socket found there is a dead server's.
-    pub fn start(plant: Arc<dyn Plant>, settings: Settings) -> io::Result<Self> {
-        let Settings { io, data_dir, console, tls, history } = settings;
+    pub fn start(server: Arc<dyn ManagedServer>, options: AdminOptions) -> io::Result<Self> {
+        let AdminOptions { io, data_dir, console, tls, history } = options;
         let (started_at, health) = (Instant::now(), HealthCheck::default());
-        let office =
-            Arc::new(Office { plant, io, started_at, health, history: History::new(history) });
-        let mut listeners = vec![Listener::in_directory(&data_dir, office.clone())?];
-        listeners.extend(
-            console.map(|socket| Listener::on_port(socket, tls, office.clone())).transpose()?,
-        );
-        let sampler = (!history.is_zero()).then(|| Sampler::start(office)).transpose()?;
-        Ok(Self { _listeners: listeners, _sampler: sampler })
+        let admin =
+            Arc::new(AdminState { server, io, started_at, health, history: History::new(history) });
+        let (local, file) = socket_file::bind(&data_dir)?;
+        let listeners = listener::start(local, console, tls, admin.clone())?;
+        let sampler = (!history.is_zero()).then(|| Sampler::start(admin)).transpose()?;
+        Ok(Self { _socket_file: file, _listeners: listeners, _sampler: sampler })
     }
 }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use muster_wire::rate_limit::RateLimit;
 use siphasher::sip::SipHasher13;
 
 const SLOTS: usize = 1 << 16;
@@ -77,87 +78,66 @@ impl Drop for Occupancy {
     }
 }
 
-/// Limits how often each address does something: a whole period's allowance may go at once, and
-/// it then returns evenly.
+/// A [`RateLimit`] with a bucket for each address.
 #[derive(Clone, Debug)]
 pub struct AddressRates {
     keys: AddressKeys,
     origin: Instant,
-    period_micros: u64,
-    cost_micros: u64,
-    /// When each slot's allowance will be whole again.
-    restored_at: Arc<[AtomicU64]>,
+    period: Duration,
+    limit: RateLimit,
+    /// When each slot's bucket will be full again, in nanoseconds since `origin`.
+    full_at: Arc<[AtomicU64]>,
 }
 
 impl AddressRates {
     pub fn new(keys: AddressKeys, count: u32, period: Duration, now: Instant) -> Self {
-        let period_micros = period.as_micros() as u64;
-        Self {
-            keys,
-            origin: now,
-            period_micros,
-            cost_micros: period_micros / u64::from(count.max(1)),
-            restored_at: (0..SLOTS).map(|_| AtomicU64::new(0)).collect(),
-        }
+        let full_at = (0..SLOTS).map(|_| AtomicU64::new(0)).collect();
+        Self { keys, origin: now, period, limit: RateLimit::new(count, period), full_at }
     }
 
-    /// With the same debts and period. `keys` must have the same secret.
+    /// Shares this one's buckets and period. `keys` must have the same secret.
     pub fn with_count(&self, keys: &AddressKeys, count: u32) -> Self {
-        Self {
-            keys: keys.clone(),
-            cost_micros: self.period_micros / u64::from(count.max(1)),
-            ..self.clone()
-        }
+        Self { keys: keys.clone(), limit: RateLimit::new(count, self.period), ..self.clone() }
     }
 
     pub fn is_exempt(&self, address: IpAddr) -> bool {
         self.keys.slot(address).is_none()
     }
 
-    /// Charges the address if it may, and returns whether it may.
+    /// Charges the address one unit if it has one left, and returns whether it had.
     pub fn admit(&self, address: IpAddr, now: Instant) -> bool {
-        let is_permitted = self.permits(address, now);
-        if is_permitted {
-            self.charge(address, now);
-        }
-        is_permitted
+        self.permits(address, now).then(|| self.charge(address, now)).is_some()
     }
 
     pub fn permits(&self, address: IpAddr, now: Instant) -> bool {
         self.keys.slot(address).is_none_or(|slot| {
-            let owed = self.restored_at[slot].load(Relaxed).saturating_sub(self.micros(now));
-            owed + self.cost_micros <= self.period_micros
+            self.limit.try_take(1, &mut self.instant(self.full_at[slot].load(Relaxed)), now)
         })
     }
 
     pub fn charge(&self, address: IpAddr, now: Instant) {
-        if let Some(slot) = self.keys.slot(address) {
-            self.restored_at[slot].fetch_max(self.micros(now), Relaxed);
-            self.restored_at[slot].fetch_add(self.cost_micros, Relaxed);
-        }
+        self.overdraw(address, 1, now);
     }
 
-    /// Charges the address whatever it owes. Returns when its debt will be back within the
-    /// allowance, if it is not now.
+    /// Charges the address even beyond its limit. If it is then in debt, returns when that ends.
     pub fn overdraw(&self, address: IpAddr, count: u64, now: Instant) -> Option<Instant> {
-        let (restored_at, cost) =
-            (&self.restored_at[self.keys.slot(address)?], count * self.cost_micros);
-        restored_at.fetch_max(self.micros(now), Relaxed);
-        let owed = (restored_at.fetch_add(cost, Relaxed) + cost).saturating_sub(self.micros(now));
-        let excess = owed.checked_sub(self.period_micros).filter(|&excess| excess > 0)?;
-        Some(now + Duration::from_micros(excess))
+        let count = count.try_into().unwrap_or(u32::MAX);
+        let charged = |nanos| self.limit.after_taking(count, self.instant(nanos), now);
+        let update = |nanos| (charged(nanos) - self.origin).as_nanos() as u64;
+        let before = self.full_at[self.keys.slot(address)?].update(Relaxed, Relaxed, update);
+        self.limit.overdrawn_until(charged(before), now)
     }
 
     /// Undoes a `charge`.
     pub fn refund(&self, address: IpAddr) {
         if let Some(slot) = self.keys.slot(address) {
-            self.restored_at[slot]
-                .update(Relaxed, Relaxed, |at| at.saturating_sub(self.cost_micros));
+            let unit = self.limit.interval().as_nanos() as u64;
+            self.full_at[slot].update(Relaxed, Relaxed, |nanos| nanos.saturating_sub(unit));
         }
     }
 
-    fn micros(&self, now: Instant) -> u64 {
-        (now - self.origin).as_micros() as u64
+    fn instant(&self, nanos: u64) -> Instant {
+        self.origin + Duration::from_nanos(nanos)
     }
 }
 

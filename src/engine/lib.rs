@@ -30,6 +30,7 @@ mod streams;
 mod sync;
 mod threads;
 mod timers;
+#[cfg(feature = "tls")]
 mod tls;
 mod uring;
 mod waker;
@@ -54,6 +55,7 @@ pub use steering::Steering;
 pub use streams::{CloseCause, StreamId, Streams};
 pub use threads::{PANIC_EXIT_CODE, StoppableThread, spawn_essential};
 pub use timers::Timers;
+#[cfg(feature = "tls")]
 pub use tls::{TlsIdentity, crypto_provider};
 pub use uring::{LOCKED_KIB_PER_SHARD, RingSizes};
 pub use waker::Waker;

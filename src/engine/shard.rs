@@ -7,7 +7,6 @@ use std::time::{Duration, Instant, SystemTime};
 use super::counters::{Counters, Traffic};
 use super::datagram::{Outbox, Path};
 use super::streams::{CloseCause, StreamId, Streams};
-use super::tls::Decryption;
 
 /// Closing a socket takes tens of microseconds, and thousands of clients can drop at once.
 const FINISHES_PER_TURN: usize = 16;
@@ -70,7 +69,8 @@ pub struct Io {
     pub streams: Streams,
     pub counters: Counters,
     pub traffic: Traffic,
-    pub(super) decryption: Decryption,
+    #[cfg(feature = "tls")]
+    pub(super) decryption: super::tls::Decryption,
     /// Streams whose `Finished` has yet to be delivered.
     finished: VecDeque<StreamId>,
 }
@@ -85,7 +85,8 @@ impl Io {
             streams: Streams::new(stream_backlog_bytes),
             counters: Counters::default(),
             traffic: Traffic::default(),
-            decryption: Decryption::default(),
+            #[cfg(feature = "tls")]
+            decryption: Default::default(),
             finished: VecDeque::new(),
         }
     }
@@ -131,10 +132,13 @@ impl Io {
     /// Hands over the result of a read. No bytes mean the end of the peer's data.
     pub(super) fn deliver_read(&mut self, shard: &mut impl Shard, index: usize, bytes: &mut [u8]) {
         self.traffic.bytes_in += bytes.len() as u64;
-        match self.streams.open_id(index).filter(|&stream| self.streams.is_encrypted(stream)) {
-            Some(stream) => self.deliver_encrypted(shard, stream, bytes),
-            None => self.deliver_plain(shard, index, bytes),
+        #[cfg(feature = "tls")]
+        if let Some(stream) =
+            self.streams.open_id(index).filter(|&id| self.streams.is_encrypted(id))
+        {
+            return self.deliver_encrypted(shard, stream, bytes);
         }
+        self.deliver_plain(shard, index, bytes);
     }
 
     pub(super) fn deliver_plain(&mut self, shard: &mut impl Shard, index: usize, bytes: &mut [u8]) {
@@ -155,7 +159,10 @@ impl Io {
 
     /// Does a turn's share of the work that crowds cause. Returns when more waits.
     fn deliver_paced(&mut self, shard: &mut impl Shard) -> Option<Instant> {
-        let handshakes_at = self.advance_handshakes(shard);
+        let handshakes_at = cfg_select! {
+            feature = "tls" => self.advance_handshakes(shard),
+            _ => None,
+        };
         for _ in 0..FINISHES_PER_TURN {
             let Some(stream) = self.finished.pop_front() else { return handshakes_at };
             if self.streams.is_open(stream) {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use slab::Slab;
 
 use super::budget::Budget;
+#[cfg(feature = "tls")]
 use super::tls::{Tls, TlsIdentity};
 
 /// How long a closed stream may take to deliver its last bytes and see the peer's end.
@@ -58,6 +59,7 @@ struct Stream {
     is_drain_watched: bool,
     /// As it goes on the wire.
     pending: Vec<u8>,
+    #[cfg(feature = "tls")]
     tls: Option<Box<Tls>>,
     /// Bytes that the driver has taken and the kernel has not.
     unsent: usize,
@@ -77,7 +79,11 @@ impl Stream {
     }
 
     fn backlog(&self) -> usize {
-        self.unsent + self.pending.len() + self.tls.as_ref().map_or(0, |tls| tls.outgoing.len())
+        #[cfg(feature = "tls")]
+        if let Some(tls) = &self.tls {
+            return self.unsent + self.pending.len() + tls.outgoing.len();
+        }
+        self.unsent + self.pending.len()
     }
 }
 
@@ -117,7 +123,9 @@ impl Streams {
         if stream.backlog() + length > limit + stream.allowance {
             return self.kill(id.index(), CloseCause::Backlog);
         }
-        let buffer = stream.tls.as_mut().map_or(&mut stream.pending, |tls| &mut tls.outgoing);
+        let buffer = &mut stream.pending;
+        #[cfg(feature = "tls")]
+        let buffer = stream.tls.as_mut().map_or(buffer, |tls| &mut tls.outgoing);
         parts.iter().for_each(|part| buffer.extend_from_slice(part));
         self.spend(length);
     }
@@ -151,6 +159,7 @@ impl Streams {
     }
 
     /// What is queued still goes in clear. Everything later, in both directions, is encrypted.
+    #[cfg(feature = "tls")]
     pub fn start_tls(&mut self, id: StreamId, identity: &TlsIdentity) {
         let Some(stream) = self.touch_if_open(id) else { return };
         stream.tls = Tls::accept(identity).map(Box::new);
@@ -159,6 +168,7 @@ impl Streams {
         }
     }
 
+    #[cfg(feature = "tls")]
     pub fn is_encrypted(&self, id: StreamId) -> bool {
         self.get(id).is_some_and(|stream| stream.tls.is_some())
     }
@@ -238,6 +248,7 @@ impl Streams {
             is_listed: false,
             is_drain_watched: false,
             pending: Vec::new(),
+            #[cfg(feature = "tls")]
             tls: None,
             unsent: 0,
             taken: 0,
@@ -266,6 +277,7 @@ impl Streams {
     }
 
     /// The TLS state of an open stream. It may have something to send afterwards.
+    #[cfg(feature = "tls")]
     pub(super) fn tls(&mut self, id: StreamId) -> Option<&mut Tls> {
         self.get(id)?.tls.as_ref()?;
         self.touch_if_open(id)?.tls.as_deref_mut()
@@ -302,6 +314,7 @@ impl Streams {
             }
             output.bytes.clear();
             output.sent = 0;
+            #[cfg(feature = "tls")]
             if let Some(tls) = &mut stream.tls {
                 tls.seal(stream.phase == Phase::Flushing, &mut stream.pending);
             }
@@ -358,7 +371,9 @@ impl Streams {
         if self.death(index).is_none() {
             let stream = self.touch(index);
             stream.phase = Phase::Dead(cause);
-            (stream.pending, stream.tls) = (Vec::new(), None);
+            stream.pending = Vec::new();
+            #[cfg(feature = "tls")]
+            drop(stream.tls.take());
             self.closed.push_back((self.id(index), cause));
         }
     }

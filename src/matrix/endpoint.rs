@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::game::Game;
 use super::peers::{Peer, PeerId, Peers, Stage};
-use super::pokes::PokeAllowance;
+use super::pokes::PokeLimiter;
 use muster_engine::{
     AddressCounts, AddressKeys, Budget, Event, Io, Mailbox, Path, Shard, Steering, Timers, earliest,
 };
@@ -63,7 +63,7 @@ pub struct Endpoint<G> {
     /// The limits may be changed at any time.
     pub settings: Settings,
     ids: SocketIds,
-    pokes: PokeAllowance,
+    pokes: PokeLimiter,
     timers: Timers,
     inbox: Inbox,
     flush_at: Instant,
@@ -81,7 +81,7 @@ impl<G: Game> Endpoint<G> {
             ids.inject(grant);
         }
         let (peers, timers, inbox) = (Peers::new(now), Timers::new(now), Inbox::default());
-        let pokes = PokeAllowance::new(now);
+        let pokes = PokeLimiter::new(now);
         Self {
             game,
             peers,

@@ -4,30 +4,34 @@
 //! answered all of a flood would fall behind, and its socket would drop the players' datagrams too.
 //! One that keeps up has short turns, and so is not held back.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-/// More than a socket's buffer holds, so that a crowd which arrives at once loses nothing here.
-const BURST: u32 = 8192;
-/// For each turn, or each millisecond if turns are rarer.
-const SHARE: u32 = 64;
+use muster_wire::rate_limit::RateLimit;
+
+/// 64 for each tick. The burst is more than a socket's buffer holds, so a crowd that arrives at once
+/// loses nothing here.
+const LIMIT: RateLimit = RateLimit::new(64 * 128, TICK.saturating_mul(128));
+const TICK: Duration = Duration::from_millis(1);
 
 #[derive(Debug)]
-pub(super) struct PokeAllowance {
-    left: u32,
-    renewed_at: Instant,
+pub(super) struct PokeLimiter {
+    /// Advances by at least a tick for each turn of the shard, so short turns earn more answers.
+    clock: Instant,
+    last_turn: Instant,
+    full_at: Instant,
 }
 
-impl PokeAllowance {
+impl PokeLimiter {
     pub fn new(now: Instant) -> Self {
-        Self { left: BURST, renewed_at: now }
+        Self { clock: now, last_turn: now, full_at: now }
     }
 
     /// `now` is the same throughout a turn.
     pub fn take(&mut self, now: Instant) -> bool {
-        if now > self.renewed_at {
-            let millis = (now - self.renewed_at).as_millis().clamp(1, BURST.into()) as u32;
-            (self.left, self.renewed_at) = ((self.left + SHARE * millis).min(BURST), now);
+        if now > self.last_turn {
+            self.clock += (now - self.last_turn).max(TICK);
+            self.last_turn = now;
         }
-        self.left.checked_sub(1).map(|left| self.left = left).is_some()
+        LIMIT.try_take(1, &mut self.full_at, self.clock)
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, select};
 
-use crate::admin::{Operator, Plant};
+use crate::admin::{ManagedServer, Operator};
 use crate::store::Spool;
 use muster_engine::StoppableThread;
 use muster_model::{KeptResult, Mandate, OperatorCommand, Refusal};
@@ -24,7 +24,7 @@ pub struct Courier {
 }
 
 impl Courier {
-    pub fn start(spool: Spool, plant: Arc<dyn Plant>) -> std::io::Result<Self> {
+    pub fn start(spool: Spool, plant: Arc<dyn ManagedServer>) -> std::io::Result<Self> {
         let thread = StoppableThread::spawn("courier", move |stopped| {
             let mut failure_count = 0_u64;
             loop {

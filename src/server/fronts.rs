@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::config::{Config, Protocol};
 use super::plan::Plan;
-use crate::admin::Desk;
+use crate::admin::OperatorFront;
 use crate::protocols::angen::{self, Angen, AngenApi};
 use crate::protocols::liveview::{self, LiveView};
 use crate::protocols::rlink::{self, Rlink};
@@ -67,11 +67,11 @@ pub struct Own {
     pub seeds: [[u8; 32]; 2],
     pub liveview: liveview::Equipment,
     pub rlink_lane: Mailbox<rlink::Mail>,
-    pub desk: Desk,
+    pub desk: OperatorFront,
 }
 
 pub struct Fronts {
-    desk: Desk,
+    desk: OperatorFront,
     spring: LineFront<Spring>,
     angen: LineFront<Angen>,
     angen_api: WebFront<AngenApi>,

@@ -4,7 +4,7 @@
 //! used against any other site. With `rlink.single_certificate` it has no such limit.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, anyhow};
 use crossbeam_channel::{RecvTimeoutError, Sender, bounded};
@@ -13,7 +13,6 @@ use rcgen::{
     ExtendedKeyUsagePurpose, GeneralSubtree, IsCa, Issuer, KeyPair, KeyUsagePurpose,
     NameConstraints,
 };
-use time::OffsetDateTime;
 
 use super::private_file::write_private;
 use muster_engine::{TlsIdentity, spawn_essential};
@@ -22,9 +21,10 @@ const DOMAINS: [&str; 3] = ["reliclink.com", "worldsedgelink.com", "ageofempires
 const NAMES: [&str; 3] = ["aoe-api.reliclink.com", "*.worldsedgelink.com", "*.ageofempires.com"];
 /// The launcher finds the root by this, to remove it from a player's machine again.
 const ORGANISATION: &str = "github.com/luskaner/ageLANServer";
-const ROOT_DAYS: i64 = 3653;
-const LEAF_DAYS: i64 = 365;
-const RENEWAL_DAYS: i64 = 30;
+const DAY: Duration = Duration::from_hours(24);
+const ROOT_DAYS: u32 = 3653;
+const LEAF_DAYS: u32 = 365;
+const RENEWAL_DAYS: u32 = 30;
 const REVIEW_PERIOD: Duration = Duration::from_hours(1);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -62,7 +62,7 @@ impl Kind {
         })
     }
 
-    fn parameters(self, now: OffsetDateTime) -> anyhow::Result<CertificateParams> {
+    fn parameters(self, now: SystemTime) -> anyhow::Result<CertificateParams> {
         let names = NAMES.iter().filter(|_| self != Self::Root).map(|&name| name.to_owned());
         let mut parameters = CertificateParams::new(Vec::from_iter(names))?;
         parameters.distinguished_name = DistinguishedName::new();
@@ -72,9 +72,9 @@ impl Kind {
             .distinguished_name
             .push(DnType::CommonName, format!("ageLANServer Muster {role}"));
         // A day early, for players whose clocks are behind.
-        parameters.not_before = now - time::Duration::days(1);
+        parameters.not_before = (now - DAY).into();
         parameters.not_after =
-            now + time::Duration::days(if self == Self::Root { ROOT_DAYS } else { LEAF_DAYS });
+            (now + DAY * if self == Self::Root { ROOT_DAYS } else { LEAF_DAYS }).into();
         parameters.extended_key_usages =
             vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
         parameters.key_usages =
@@ -97,7 +97,7 @@ impl Kind {
     }
 
     /// With no `root`, it signs itself.
-    fn issue(self, root: Option<&Pair>, now: OffsetDateTime) -> anyhow::Result<Pair> {
+    fn issue(self, root: Option<&Pair>, now: SystemTime) -> anyhow::Result<Pair> {
         let key = KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, rcgen::RsaKeySize::_2048)?;
         let parameters = self.parameters(now)?;
         let certificate = match root {
@@ -111,12 +111,7 @@ impl Kind {
     }
 
     /// Makes it anew if it is missing, nearly expired, or not from this root.
-    fn keep(
-        self,
-        data_dir: &Path,
-        root: Option<&Pair>,
-        now: OffsetDateTime,
-    ) -> anyhow::Result<Pair> {
+    fn keep(self, data_dir: &Path, root: Option<&Pair>, now: SystemTime) -> anyhow::Result<Pair> {
         let path = self.path(data_dir);
         if path.exists() {
             let pair = Pair::read(&path)?;
@@ -144,18 +139,18 @@ impl Pair {
         Ok(Self { certificate: text[..start].to_owned(), key: text[start..].to_owned() })
     }
 
-    fn lasts(&self, root: &Self, now: OffsetDateTime) -> anyhow::Result<bool> {
+    fn lasts(&self, root: &Self, now: SystemTime) -> anyhow::Result<bool> {
         let [own, root] =
             [self, root].map(|pair| x509_parser::pem::parse_x509_pem(pair.certificate.as_bytes()));
         let (own, root) = (own?.1, root?.1);
         let (own, root) = (own.parse_x509()?, root.parse_x509()?);
-        Ok(own.validity().not_after.to_datetime() > now + time::Duration::days(RENEWAL_DAYS)
+        Ok(own.validity().not_after.to_datetime() > now + DAY * RENEWAL_DAYS
             && own.verify_signature(Some(root.public_key())).is_ok())
     }
 }
 
 impl GameCertificates {
-    pub fn load(data_dir: &Path, is_single: bool, now: OffsetDateTime) -> anyhow::Result<Self> {
+    pub fn load(data_dir: &Path, is_single: bool, now: SystemTime) -> anyhow::Result<Self> {
         let root = if is_single { Kind::Single } else { Kind::Root }.keep(data_dir, None, now)?;
         let leaf = (!is_single).then(|| Kind::Leaf.keep(data_dir, Some(&root), now)).transpose()?;
         let Pair { certificate, key } = leaf.as_ref().unwrap_or(&root);
@@ -170,7 +165,7 @@ impl GameCertificates {
             (bounded(0), self.identity.clone(), data_dir.to_owned());
         let renew = move || {
             let root = Pair::read(&Kind::Root.path(&data_dir))?;
-            let leaf = Kind::Leaf.keep(&data_dir, Some(&root), OffsetDateTime::now_utc())?;
+            let leaf = Kind::Leaf.keep(&data_dir, Some(&root), SystemTime::now())?;
             let renewed = TlsIdentity::from_pem(leaf.certificate.as_bytes(), leaf.key.as_bytes());
             renewed.map(|renewed| identity.replace(&renewed)).map_err(|problem| anyhow!(problem))
         };
@@ -189,8 +184,7 @@ impl GameCertificates {
 pub fn export(data_dir: &Path, is_single: bool, directory: &Path) -> anyhow::Result<[PathBuf; 2]> {
     let root = Pair::read(&if is_single { Kind::Single } else { Kind::Root }.path(data_dir))
         .context("start the server once first, or see --data-dir")?;
-    let pair =
-        if is_single { root } else { Kind::Leaf.issue(Some(&root), OffsetDateTime::now_utc())? };
+    let pair = if is_single { root } else { Kind::Leaf.issue(Some(&root), SystemTime::now())? };
     std::fs::create_dir_all(directory)
         .with_context(|| format!("cannot create {}", directory.display()))?;
     let paths = ["relay-certificate.pem", "relay-key.pem"].map(|name| directory.join(name));

@@ -23,7 +23,7 @@ use super::plant::Plant;
 use super::relay_probes::RelayProbes;
 use super::resumption::Resumption;
 use super::storage::Storage;
-use crate::admin::{self, Admin, Plant as _};
+use crate::admin::{self, Admin, ManagedServer as _};
 use muster_engine::{Cores, Counters, CpuList, IoMode, Options, RingSizes, Running};
 use muster_model::Mandate;
 
@@ -107,7 +107,7 @@ impl Server {
             false => certificate::unused(config)?,
         };
         let is_single = config.rlink.single_certificate;
-        let load = || GameCertificates::load(data_dir, is_single, time::OffsetDateTime::now_utc());
+        let load = || GameCertificates::load(data_dir, is_single, std::time::SystemTime::now());
         let game_certificates = config.is_on(Protocol::Rlink).then(load).transpose()?;
         let renewed = game_certificates.as_ref().filter(|_| !is_single);
         let renewal = renewed.map(|own| own.keep_renewing(data_dir)).transpose()?;
@@ -147,7 +147,7 @@ impl Server {
         let attach = |(enrolment, exchange)| Enrolment::attach(enrolment, exchange, &plant);
         let attachment = enrolment.zip(exchange).map(attach).transpose()?;
         let history = Duration::from_mins(config.admin.history_minutes.into());
-        let settings = admin::Settings {
+        let settings = admin::AdminOptions {
             io: io.clone(),
             data_dir: data_dir.clone(),
             console,

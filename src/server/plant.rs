@@ -26,7 +26,7 @@ pub struct Plant {
     pub keeper: OnceLock<KeeperLine>,
 }
 
-impl admin::Plant for Plant {
+impl admin::ManagedServer for Plant {
     fn operator(&self) -> &Operator {
         &self.control.operator
     }

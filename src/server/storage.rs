@@ -12,7 +12,7 @@ use crossbeam_channel::RecvTimeoutError;
 
 use super::config::Config;
 use super::courier::Courier;
-use crate::admin::Plant;
+use crate::admin::ManagedServer;
 use crate::store::{Register, Spool, Store, hide_password};
 use muster_engine::StoppableThread;
 
@@ -45,7 +45,7 @@ impl Storage {
         Ok((store, Self { courier: None, _lease: Some(lease), spool: Some(spool) }))
     }
 
-    pub fn start_courier(&mut self, plant: Arc<dyn Plant>) -> std::io::Result<()> {
+    pub fn start_courier(&mut self, plant: Arc<dyn ManagedServer>) -> std::io::Result<()> {
         self.courier = self.spool.clone().map(|spool| Courier::start(spool, plant)).transpose()?;
         Ok(())
     }

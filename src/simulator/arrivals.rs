@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
-use fastrand::Rng;
+use super::random::Rng;
 
 /// Lichess blitz's percentiles 1, 10, 50, 90 and 99, each at its place on a normal distribution.
 const RATINGS: [(f64, f64); 5] =

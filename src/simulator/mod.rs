@@ -4,6 +4,7 @@ mod arrivals;
 mod baselines;
 mod chart;
 mod comparison;
+mod random;
 mod recording;
 mod replay;
 mod study;

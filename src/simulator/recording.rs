@@ -4,9 +4,9 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use fastrand::Rng;
 
 use super::arrivals::{Arrival, Arrivals, patience};
+use super::random::Rng;
 use muster_wire::table::{self, Layout, Table};
 use muster_wire::text::Encoding;
 

@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
+
 /// How long a reordered or repeated datagram is held back, at most.
 const EXTRA_DELAY_MICROS_MAX: u64 = 50_000;
 
@@ -19,25 +22,25 @@ pub struct Faults {
 pub struct LossyLink<T> {
     faults: Faults,
     latency: Duration,
-    random: fastrand::Rng,
+    random: SmallRng,
     under_way: BTreeMap<(Instant, u64), T>,
     count: u64,
 }
 
 impl<T: Clone> LossyLink<T> {
     pub fn new(faults: Faults, latency: Duration, seed: u64) -> Self {
-        let random = fastrand::Rng::with_seed(seed);
+        let random = SmallRng::seed_from_u64(seed);
         Self { faults, latency, random, under_way: BTreeMap::new(), count: 0 }
     }
 
     pub fn send(&mut self, now: Instant, datagram: T) {
-        if self.random.f64() < self.faults.loss {
+        if self.random.random::<f64>() < self.faults.loss {
             return;
         }
-        if self.random.f64() < self.faults.duplication {
+        if self.random.random::<f64>() < self.faults.duplication {
             self.schedule(now, true, datagram.clone());
         }
-        let held_back = self.random.f64() < self.faults.reordering;
+        let held_back = self.random.random::<f64>() < self.faults.reordering;
         self.schedule(now, held_back, datagram);
     }
 
@@ -51,7 +54,8 @@ impl<T: Clone> LossyLink<T> {
     }
 
     fn schedule(&mut self, now: Instant, held_back: bool, datagram: T) {
-        let extra = if held_back { self.random.u64(1..=EXTRA_DELAY_MICROS_MAX) } else { 0 };
+        let extra =
+            if held_back { self.random.random_range(1..=EXTRA_DELAY_MICROS_MAX) } else { 0 };
         self.count += 1;
         let arrival = now + self.latency + Duration::from_micros(extra);
         self.under_way.insert((arrival, self.count), datagram);

@@ -36,7 +36,7 @@ const FLOODS: [(&str, Flood); 11] = [
     (NO_FLOOD, |_, _| Ok(0)),
     ("Junk datagrams", |server, is_over| {
         datagrams(server, is_over, |out| {
-            out.extend(std::iter::repeat_with(|| fastrand::u8(..)).take(fastrand::usize(1..200)))
+            out.extend(std::iter::repeat_with(rand::random::<u8>).take(rand::random_range(1..200)))
         })
     }),
     ("POKEs from 65,000 addresses", |server, is_over| {
@@ -133,7 +133,7 @@ fn datagrams(
     let (mut crowd, mut sent) = (Crowd::new(server.listener("matrix")?)?, 0);
     while !is_over() {
         for _ in 0..64 {
-            crowd.queue(fastrand::usize(..65_000), |out| {
+            crowd.queue(rand::random_range(0..65_000), |out| {
                 let start = out.len();
                 write(out);
                 sent += out.len() - start;

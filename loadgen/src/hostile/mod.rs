@@ -11,23 +11,21 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use anyhow::ensure;
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
-use serde::Serialize;
 
 use self::attacker::{Attacker, Front};
 use self::bystander::Bystander;
 use self::connection::Connection;
 use self::script::{Facts, Script};
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, BYSTANDERS};
 use crate::journey;
-use crate::report::Report;
+use crate::report::{Attack, Report};
 use crate::tally::Tally;
 use crate::target::Target;
 
 /// Only listeners are added, and buffers fitted to the cap on memory. Every other limit is the default.
-pub const SERVER_CONFIG: &str =
+const SERVER_CONFIG: &str =
     "ports = { angen_plain = 0, rlink_plain = 0 }\nlimits.buffer_megabytes = 64";
 pub const MEMORY_BYTES: u64 = 512 << 20;
-const BYSTANDERS: usize = 8;
 /// Each attacker has these connections.
 const FRONTS: [Front; 8] = [
     Front::Spring,
@@ -53,27 +51,12 @@ pub struct Siege {
     sent_bytes: AtomicUsize,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Attack {
-    pub commands_answered: usize,
-    pub sent_bytes: usize,
-    /// How often the least-used script was run through.
-    pub rounds: usize,
-    pub memory_cap_bytes: u64,
-}
-
-/// The bystanders', the attackers', and as many again for the attackers' rooms, where the others'
-/// commands would cost them their seats.
-pub fn account_count(arguments: &Arguments) -> usize {
-    BYSTANDERS + 2 * arguments.attackers as usize
-}
-
 pub fn run(arguments: &Arguments) -> anyhow::Result<Report> {
     ensure!(
         arguments.ready_file.is_empty(),
         "`hostile` runs only against its own throwaway server"
     );
-    let target = Target::open(arguments)?;
+    let target = Target::open(arguments, |_| SERVER_CONFIG.to_owned())?;
     let cap = Rlimit { current: Some(MEMORY_BYTES), maximum: Some(MEMORY_BYTES) };
     prlimit(Pid::from_raw(target.ready.pid.try_into()?), Resource::Data, cap)?;
     let siege = &Siege {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::lobby::{CodecState, Identity, Notice, Request, RoomTicket};
+use super::messages::{CodecState, Identity, Notice, Request, RoomTicket};
 
 const AGENT: &str = "muster-loadgen";
 

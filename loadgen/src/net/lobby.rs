@@ -7,6 +7,7 @@ use std::sync::Arc;
 use muster_wire::lines::LineBuffer;
 use rustls::{ClientConfig, ClientConnection};
 
+use super::messages::{CodecState, Notice, Request};
 use super::reactor::{Reactor, Source};
 use super::{angen, begin_connecting, spring, tls};
 
@@ -17,62 +18,6 @@ pub enum Protocol {
     Spring,
     /// Over TLS.
     Angen,
-}
-
-#[derive(Clone, Debug)]
-pub struct Identity {
-    pub name: String,
-    pub password: String,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Request<'a> {
-    Register(&'a Identity),
-    LogIn(&'a Identity),
-    LogInByToken(&'a str),
-    CreateParty,
-    /// The invitee's connection accepts by itself.
-    Invite(&'a str),
-    JoinQueue(u32),
-    Ready,
-    Ping,
-    /// Answered like a ping, but by the home, and it changes what the mirrors hold.
-    SetReady(bool),
-    Exit,
-}
-
-#[derive(Debug)]
-pub enum Notice {
-    Registered,
-    /// With the token, if the login fetched one.
-    LoggedIn(Option<String>),
-    PartySize(usize),
-    ReadyCheck,
-    Room(RoomTicket),
-    Pong,
-    Refused(String),
-    /// The last notice of a connection.
-    Closed(String),
-}
-
-#[derive(Debug)]
-pub struct RoomTicket {
-    pub key: String,
-    pub address: String,
-    pub match_id: u32,
-    pub seat: u8,
-    pub seat_count: u8,
-    pub team: u8,
-}
-
-/// What a protocol's decoder remembers, and what it sends of its own accord.
-#[derive(Debug, Default)]
-pub struct CodecState {
-    /// The player's name or id, as the protocol spells it.
-    pub own: String,
-    pub token: Option<String>,
-    pub party_size: usize,
-    pub unsent: Vec<u8>,
 }
 
 struct Connection {

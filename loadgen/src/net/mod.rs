@@ -3,6 +3,7 @@
 mod angen;
 mod lobby;
 mod matrix;
+mod messages;
 mod reactor;
 mod secure;
 mod spring;
@@ -14,8 +15,9 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream};
 use rustix::io::Errno;
 use socket2::{Domain, Socket, Type};
 
-pub use self::lobby::{Identity, LobbyClients, Notice, Protocol, Request, RoomTicket};
+pub use self::lobby::{LobbyClients, Protocol};
 pub use self::matrix::{MatrixClients, MatrixEvent};
+pub use self::messages::{Identity, Notice, Request, RoomTicket};
 pub use self::reactor::{Reactor, Source};
 pub use self::secure::SecureStream;
 pub use self::tls::trusting_config;

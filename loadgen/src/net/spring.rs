@@ -2,7 +2,7 @@
 
 use muster_model::Password;
 
-use super::lobby::{CodecState, Identity, Notice, Request, RoomTicket};
+use super::messages::{CodecState, Identity, Notice, Request, RoomTicket};
 
 pub fn encode(request: Request, memory: &mut CodecState) {
     let credentials = |Identity { name, password }: &Identity| {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use muster_wire::websocket::{self, Message, Opcode, Reader};
 use serde_json::{Value, json};
 
-use super::runner::Runner;
+use super::shared::Shared;
 use crate::net::SecureStream;
 use crate::tally::Violation;
 
@@ -27,7 +27,7 @@ pub enum Failure {
 }
 
 pub struct Client<'a> {
-    pub runner: &'a Runner,
+    pub shared: &'a Shared,
     pub index: usize,
     /// That of the profile.
     pub id: u64,
@@ -73,9 +73,9 @@ pub fn expect_fields(record: &Value, count: usize) -> Outcome {
 }
 
 impl<'a> Client<'a> {
-    pub fn new(runner: &'a Runner, index: usize) -> Self {
+    pub fn new(shared: &'a Shared, index: usize) -> Self {
         Self {
-            runner,
+            shared,
             index,
             id: 0,
             session: String::new(),
@@ -91,8 +91,8 @@ impl<'a> Client<'a> {
 
     pub fn fail(&mut self, failure: Failure) {
         match failure {
-            Failure::Error(what) => self.runner.tally.borrow_mut().error(&what),
-            Failure::Violation(violation) => self.runner.tally.borrow_mut().violation(violation, 1),
+            Failure::Error(what) => self.shared.tally.borrow_mut().error(&what),
+            Failure::Violation(violation) => self.shared.tally.borrow_mut().violation(violation, 1),
         }
         self.has_failed = true;
         self.hang_up();
@@ -105,13 +105,13 @@ impl<'a> Client<'a> {
     /// Returns an answer that tells of success in so many fields. It connects if need be.
     pub async fn call(&mut self, route: &str, form: &str, fields: usize) -> Outcome<Value> {
         self.keep_alive()?;
-        let (runner, began) = (self.runner, Instant::now());
+        let (shared, began) = (self.shared, Instant::now());
         let answer_count = 1 + std::mem::take(&mut self.unread_answers);
         let (http, mut body) = (self.post(route, form)?, Vec::new());
         for _ in 0..answer_count {
-            body = read_answer(runner, http, route, "200").await?;
+            body = read_answer(shared, http, route, "200").await?;
         }
-        runner.tally.borrow_mut().requests.record(began.elapsed());
+        shared.tally.borrow_mut().requests.record(began.elapsed());
         let answer: Value = serde_json::from_slice(&body).or(Err(Violation::Corrupt))?;
         expect_fields(&answer, fields).and_then(|()| match answer[0].as_u64() {
             Some(0) => Ok(answer),
@@ -123,21 +123,21 @@ impl<'a> Client<'a> {
         let body = format!("{form}&sessionID={}", self.session);
         let head =
             format!("POST /game/{route} HTTP/1.1\r\n{HOST}\r\nContent-Length: {}", body.len());
-        let http = self.http.take().map_or_else(|| self.runner.connect(self.index), Ok)?;
+        let http = self.http.take().map_or_else(|| self.shared.connect(self.index), Ok)?;
         let http = self.http.insert(http);
         http.send(format!("{head}\r\n\r\n{body}").as_bytes())?;
         Ok(http)
     }
 
     pub async fn open_socket(&mut self) -> Outcome {
-        let mut stream = self.runner.connect(self.index)?;
+        let mut stream = self.shared.connect(self.index)?;
         stream.send(format!("GET /wss/ HTTP/1.1\r\n{HOST}\r\n{UPGRADE}\r\n\r\n").as_bytes())?;
-        read_answer(self.runner, &mut stream, "wss", "101").await?;
+        read_answer(self.shared, &mut stream, "wss", "101").await?;
         say(&mut stream, &json!({ "operation": 0, "sessionToken": self.session }))?;
         self.socket = Some((stream, Reader::new(false, PUSH_BYTES_MAX)));
         // Spread out, so that those who came together do not stay in step.
         self.keep_alive_at =
-            Instant::now() + KEEP_ALIVE_INTERVAL.mul_f64(0.5 + fastrand::f64() / 2.0);
+            Instant::now() + KEEP_ALIVE_INTERVAL.mul_f64(0.5 + rand::random::<f64>() / 2.0);
         Ok(())
     }
 
@@ -155,7 +155,7 @@ impl<'a> Client<'a> {
 
     /// The payload of a push that is owed.
     pub async fn push(&mut self, name: &str) -> Outcome<Value> {
-        Ok(self.push_within(name, self.runner.patience).await?.ok_or(Violation::Lost)?)
+        Ok(self.push_within(name, self.shared.patience).await?.ok_or(Violation::Lost)?)
     }
 
     pub async fn push_within(&mut self, name: &str, time: Duration) -> Outcome<Option<Value>> {
@@ -177,14 +177,14 @@ impl<'a> Client<'a> {
 
     /// Once the server has closed the socket, no further push can be under way.
     pub async fn drain_socket(&mut self) -> Outcome {
-        let closing = retry(self.runner.patience, || Ok((!self.read_pushes()?).then_some(())));
+        let closing = retry(self.shared.patience, || Ok((!self.read_pushes()?).then_some(())));
         Ok(closing.await?.ok_or(Violation::Stuck)?)
     }
 
     /// Acknowledges them, and returns whether the socket is still open.
     fn read_pushes(&mut self) -> Outcome<bool> {
         let Some((stream, reader)) = &mut self.socket else { return Ok(false) };
-        stream.serve(&mut self.runner.buffer.borrow_mut())?;
+        stream.serve(&mut self.shared.buffer.borrow_mut())?;
         let (mut count, mut is_open) = (0, !stream.has_ended);
         while let Some((length, message)) =
             reader.read(&mut stream.received).or(Err(Violation::Corrupt))?
@@ -199,7 +199,7 @@ impl<'a> Client<'a> {
             }
             stream.received.drain(..length);
         }
-        self.runner.messages.update(|messages| messages + count);
+        self.shared.messages.update(|messages| messages + count);
         if !is_open {
             self.socket = None;
         } else if count > 0 {
@@ -210,7 +210,7 @@ impl<'a> Client<'a> {
 }
 
 fn masked(opcode: Opcode, payload: &[u8]) -> Vec<u8> {
-    websocket::masked(opcode, payload, fastrand::u32(..).to_ne_bytes())
+    websocket::masked(opcode, payload, rand::random())
 }
 
 fn say(stream: &mut SecureStream, message: &Value) -> Outcome {
@@ -232,13 +232,13 @@ async fn retry<T>(
 
 /// Returns the body.
 async fn read_answer(
-    runner: &Runner,
+    shared: &Shared,
     stream: &mut SecureStream,
     route: &str,
     status: &str,
 ) -> Outcome<Vec<u8>> {
-    let answer = retry(runner.patience, || {
-        stream.serve(&mut runner.buffer.borrow_mut())?;
+    let answer = retry(shared.patience, || {
+        stream.serve(&mut shared.buffer.borrow_mut())?;
         match take_answer(&mut stream.received) {
             None if stream.has_ended => Err(Failure::Error("closed by the server".to_owned())),
             answer => Ok(answer),
@@ -246,7 +246,7 @@ async fn read_answer(
     });
     match answer.await?.ok_or(Violation::Stuck)? {
         (got, body) if got == status => {
-            runner.messages.update(|messages| messages + 1);
+            shared.messages.update(|messages| messages + 1);
             Ok(body)
         }
         (got, _) => Err(Failure::Error(format!("{route} got status {got}"))),

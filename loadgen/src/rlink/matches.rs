@@ -83,14 +83,14 @@ impl Queue {
         let start = client.push("MatchStartMessage").await?;
         expect_fields(&start, 6)?;
         require(Game::of_advert(&start[4])? == game, Violation::TwoMatches)?;
-        client.runner.tally.borrow_mut().matchmaking.record(began.elapsed());
+        client.shared.tally.borrow_mut().matchmaking.record(began.elapsed());
         Ok(game)
     }
 
     /// Also returns whether the player hosts. The host learns by a poll, and the others by a push.
     async fn poll_until_matched(&self, client: &mut Client<'_>) -> Outcome<(Game, bool)> {
         let form = format!("{POLL_VERSION}&matchTypes=[{}]", self.match_type);
-        let deadline = Instant::now() + client.runner.patience;
+        let deadline = Instant::now() + client.shared.patience;
         while Instant::now() < deadline {
             let answer = client.call("automatch2/polling", &form, 22).await?;
             if answer[4] == client.id {
@@ -126,7 +126,7 @@ impl Queue {
 
 /// Creates the advert under its reserved id, and starts it when everyone has joined.
 async fn host(client: &mut Client<'_>, game: &Game) -> Outcome {
-    let (id, deadline) = (game.id, Instant::now() + client.runner.patience);
+    let (id, deadline) = (game.id, Instant::now() + client.shared.patience);
     let form = format!("advertisementid={id}&maxplayers=8&{VERSION}&{SETTINGS}");
     // The game's host sees joiners on its relay. This one has to ask.
     while Game::of_advert(&client.call("advertisement/update", &form, 2).await?[1])? != *game {

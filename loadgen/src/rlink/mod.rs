@@ -6,12 +6,13 @@ mod matches;
 mod party;
 mod results;
 mod runner;
+mod shared;
 
 use std::time::Duration;
 
 use self::client::Client;
 use self::matches::Queue;
-use self::runner::Runner;
+use self::shared::Shared;
 use crate::arguments::Arguments;
 use crate::report::{LoginCost, Report, Sample, Window};
 use crate::target::Target;
@@ -35,38 +36,38 @@ pub fn run(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
     if count > arguments.players as usize {
         eprintln!("muster-loadgen: using {count} players, to fill matches of {size}");
     }
-    let runner = Runner::new(target.listener("rlink")?, arguments.patience)?;
-    let mut clients = Vec::from_iter((0..count + PROBES).map(|index| Client::new(&runner, index)));
+    let shared = Shared::new(target.listener("rlink")?, arguments.patience)?;
+    let mut clients = Vec::from_iter((0..count + PROBES).map(|index| Client::new(&shared, index)));
     let (clients, players, empty) = (&mut clients[..], 0..count, Sample::take(target));
 
     let (mut login_costs, few) = (Vec::new(), FEW.min(count));
     for wave in [0..few, few..count].into_iter().filter(|wave| !wave.is_empty()) {
-        runner.run("logging in", clients, wave.clone(), LOGINS_AT_ONCE, login::arrive)?;
-        login_costs.extend(measure_login(&runner, clients, target, wave.end)?);
+        shared.run("logging in", clients, wave.clone(), LOGINS_AT_ONCE, login::arrive)?;
+        login_costs.extend(measure_login(&shared, clients, target, wave.end)?);
     }
     // The probes' requests would outnumber the players' in a small run.
-    runner.tally.borrow_mut().requests = Default::default();
+    shared.tally.borrow_mut().requests = Default::default();
 
-    let (start, heard) = (Sample::take(target), runner.messages.get());
+    let (start, heard) = (Sample::take(target), shared.messages.get());
     let ids = Vec::from_iter(clients[players.clone()].iter().map(|client| client.id));
     let party_of = |client: &Client| {
         ids.chunks(party_size).nth(client.index / party_size).expect("every player is in a party")
     };
-    runner.run("parties", clients, players.clone(), ALL, async |client| {
+    shared.run("parties", clients, players.clone(), ALL, async |client| {
         party::form(client, party_of(client)).await
     })?;
     let queue = Queue::new(arguments.queue(), size);
-    runner.run("playing", clients, players.clone(), ALL, async |client| {
+    shared.run("playing", clients, players.clone(), ALL, async |client| {
         let game = queue.find_match(client, party_of(client)).await?;
         client.idle(Duration::from_secs(arguments.seconds.into())).await?;
         results::report(client, &game).await
     })?;
-    runner.run("ladders", clients, players.clone(), READERS_AT_ONCE, results::read_ladder)?;
+    shared.run("ladders", clients, players.clone(), READERS_AT_ONCE, results::read_ladder)?;
     let window =
-        Window { empty, start, end: Sample::take(target), messages: runner.messages.get() - heard };
-    runner.run("logging out", clients, players.clone(), READERS_AT_ONCE, login::depart)?;
+        Window { empty, start, end: Sample::take(target), messages: shared.messages.get() - heard };
+    shared.run("logging out", clients, players.clone(), READERS_AT_ONCE, login::depart)?;
 
-    let mut tally = runner.tally.take();
+    let mut tally = shared.tally.take();
     tally.completed = clients[players].iter().filter(|client| !client.has_failed).count() as u32;
     let mut report = Report::new(arguments.scenario, target, count as u32, tally, window);
     report.login_costs = login_costs;
@@ -75,14 +76,14 @@ pub fn run(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
 
 /// `None` unless the server is on this host. The probes are the last of the clients.
 fn measure_login<'a>(
-    runner: &Runner,
+    shared: &Shared,
     clients: &mut [Client<'a>],
     target: &Target,
     online: usize,
 ) -> anyhow::Result<Option<LoginCost>> {
     let (probes, costs) =
         (clients.len() - PROBES..clients.len(), std::cell::RefCell::new(Vec::new()));
-    runner.run("timing logins", clients, probes, 1, async |client| {
+    shared.run("timing logins", clients, probes, 1, async |client| {
         let cost = login::measure(client, target.ready.pid).await?;
         costs.borrow_mut().extend(cost);
         Ok(())

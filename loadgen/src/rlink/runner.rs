@@ -1,38 +1,20 @@
-//! What the clients share, and the loop that runs their steps on one thread.
+//! The loop that runs the clients' steps on one thread.
 
-use std::cell::{Cell, RefCell};
 use std::io;
-use std::net::SocketAddr;
 use std::ops::Range;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use rustls::ClientConfig;
-
 use super::client::{Client, Outcome};
-use crate::net::{Reactor, SecureStream, Source, trusting_config};
+use super::shared::Shared;
+use crate::net::Source;
 use crate::progress::Progress;
-use crate::tally::Tally;
 
 /// Between two looks at the sockets, so that the first are served while the last still start.
 const STARTS_PER_STEP: usize = 32;
 /// Every client is visited this often, which stands in for timers.
 const TICK: Duration = Duration::from_millis(250);
-
-pub struct Runner {
-    pub patience: Duration,
-    /// Added to a client's index, to give its Steam id. A second run gets new accounts.
-    pub first_platform_id: u64,
-    pub tally: RefCell<Tally>,
-    /// Answers and pushes received.
-    pub messages: Cell<u64>,
-    pub buffer: RefCell<Vec<u8>>,
-    server: SocketAddr,
-    tls: Arc<ClientConfig>,
-    reactor: RefCell<Reactor>,
-}
 
 /// A step borrows its client, and hands it back when it ends.
 enum Slot<'a, 'b> {
@@ -40,24 +22,7 @@ enum Slot<'a, 'b> {
     Busy(Pin<Box<dyn Future<Output = &'a mut Client<'b>> + 'a>>),
 }
 
-impl Runner {
-    pub fn new(server: SocketAddr, patience_seconds: u32) -> io::Result<Self> {
-        Ok(Self {
-            patience: Duration::from_secs(patience_seconds.into()),
-            first_platform_id: u64::from(fastrand::u32(1..)) << 24,
-            tally: RefCell::default(),
-            messages: Cell::new(0),
-            buffer: RefCell::new(vec![0; 64 << 10]),
-            server,
-            tls: trusting_config(),
-            reactor: RefCell::new(Reactor::new()?),
-        })
-    }
-
-    pub fn connect(&self, client: usize) -> io::Result<SecureStream> {
-        SecureStream::connect(&self.reactor.borrow(), self.tls.clone(), self.server, client)
-    }
-
+impl Shared {
     /// Takes those in `range` through the step, and keeps the others' connections alive.
     pub fn run<'b>(
         &self,

@@ -40,7 +40,7 @@ impl Audience {
         password: String,
     ) -> anyhow::Result<Self> {
         let reactor = Reactor::new()?;
-        let script = Script { lobby: format!("10977524{:010}", fastrand::u32(..)) };
+        let script = Script { lobby: format!("10977524{:010}", rand::random::<u32>()) };
         let socket = WebSocket::connect(&reactor, server, count, None)?;
         let commons = Commons {
             token,

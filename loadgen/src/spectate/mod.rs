@@ -18,7 +18,7 @@ use anyhow::{Context, ensure};
 use self::audience::Audience;
 use crate::arguments::Arguments;
 use crate::progress::Progress;
-use crate::report::{Report, Sample, Window};
+use crate::report::{Report, Sample, Stalled, Window};
 use crate::seeding::Accounts;
 use crate::target::Target;
 
@@ -68,13 +68,6 @@ pub fn run(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
     let mut report = Report::new(arguments.scenario, target, arguments.players, tally, window);
     report.stalled = Some(Stalled { count: stalled_count as u32, dropped });
     Ok(report)
-}
-
-#[derive(Clone, Copy, Debug, serde::Serialize)]
-pub struct Stalled {
-    pub count: u32,
-    /// By the server.
-    pub dropped: u32,
 }
 
 fn gather(audience: &mut Audience, all: Range<usize>, patience: Duration) -> anyhow::Result<()> {

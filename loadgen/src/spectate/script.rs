@@ -3,6 +3,8 @@
 use std::ops::Range;
 
 use muster_wire::vtgr;
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 /// How many are alive between two batches.
@@ -46,10 +48,11 @@ impl Script {
     /// The sequence goes last, as a surplus argument, which a real viewer ignores.
     pub fn rpc(&self, sequence: u64) -> Value {
         let (act, entity) = act_at(sequence);
-        let mut random = fastrand::Rng::with_seed(sequence);
+        let mut random = SmallRng::seed_from_u64(sequence);
         // Sixteenths pass through the codec unchanged, whichever width it picks.
         let mut vector = |limit: i32| {
-            let axes = [(); 3].map(|()| f64::from(random.i32(-16 * limit..16 * limit)) / 16.0);
+            let axes =
+                [(); 3].map(|()| f64::from(random.random_range(-16 * limit..16 * limit)) / 16.0);
             vtgr::Value::Vector(axes)
         };
         let of_handler = |method, args| rpc("MessageHandler", method, &self.lobby, args);

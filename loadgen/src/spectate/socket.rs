@@ -47,7 +47,7 @@ impl WebSocket {
 
     /// It leaves with the next `flush`.
     pub fn queue(&mut self, text: &str) {
-        self.unsent.extend(masked(Opcode::Text, text.as_bytes(), fastrand::u32(..).to_ne_bytes()));
+        self.unsent.extend(masked(Opcode::Text, text.as_bytes(), rand::random()));
     }
 
     pub fn flush(&mut self) -> io::Result<()> {

@@ -2,16 +2,16 @@
 
 use std::io::{self, Write};
 
+use hyper::StatusCode;
 use serde_json::{Value, json};
 
 use super::views::until;
-use super::{Failure, Visit};
-use crate::admin::exchange::{Answer, Body};
+use super::{Failure, Requester};
+use crate::admin::http::{Answer, Body};
 use muster_model::{
     Account, Arrival, Json, LadderView, OperatorCommand, QueueId, QueueKey, Ranked, Refusal, Reply,
     Secret,
 };
-use muster_wire::http::Status;
 use muster_wire::table::defuse;
 
 /// Without it, Excel takes UTF-8 for another encoding.
@@ -25,11 +25,15 @@ struct Table {
     is_for_people: bool,
 }
 
-pub fn accounts(visit: Visit, has_hashes: bool, wants_json: bool) -> Result<Answer, Failure> {
+pub fn accounts(
+    requester: Requester,
+    has_hashes: bool,
+    wants_json: bool,
+) -> Result<Answer, Failure> {
     let mut columns = vec!["id", "name", "email", "roles", "clan", "banned_until", "created_at"];
     columns.extend(has_hashes.then_some("password_hash"));
     let contents = if has_hashes { "accounts, with password hashes" } else { "accounts" };
-    let pages = account_pages(visit, contents, move |account, _| {
+    let pages = account_pages(requester, contents, move |account, _| {
         let Account { person, email, roles, clan, banned_until, created_at, password_hash, .. } =
             account;
         let mut row = vec![
@@ -47,9 +51,9 @@ pub fn accounts(visit: Visit, has_hashes: bool, wants_json: bool) -> Result<Answ
     Table { columns, is_for_people: true }.send(pages, wants_json)
 }
 
-pub fn ratings(visit: Visit, wants_json: bool) -> Result<Answer, Failure> {
+pub fn ratings(requester: Requester, wants_json: bool) -> Result<Answer, Failure> {
     let columns = vec!["name", "ladder", "rating", "uncertainty", "wins", "losses", "draws"];
-    let pages = account_pages(visit, "ratings", |account, ratings| {
+    let pages = account_pages(requester, "ratings", |account, ratings| {
         let row = |(ladder, Ranked { standing: own, .. }): (LadderView, _)| {
             vec![
                 json!(account.person.name),
@@ -67,12 +71,12 @@ pub fn ratings(visit: Visit, wants_json: bool) -> Result<Answer, Failure> {
 }
 
 /// In the form that `muster simulate --arrivals` reads.
-pub fn arrivals(visit: Visit, queue: String, wants_json: bool) -> Result<Answer, Failure> {
+pub fn arrivals(requester: Requester, queue: String, wants_json: bool) -> Result<Answer, Failure> {
     let queue = queue.parse().map_or(QueueKey::Name(queue), |id| QueueKey::Id(QueueId(id)));
     let (mut after, mut start) = (None, None);
     let pages = move || {
         let Reply::Arrivals(page) =
-            visit.ask(OperatorCommand::ListArrivals { queue: queue.clone(), after })?
+            requester.ask(OperatorCommand::ListArrivals { queue: queue.clone(), after })?
         else {
             return Ok(None);
         };
@@ -88,14 +92,14 @@ pub fn arrivals(visit: Visit, queue: String, wants_json: bool) -> Result<Answer,
 }
 
 fn account_pages(
-    visit: Visit,
+    requester: Requester,
     contents: &'static str,
     rows: impl Fn(Account, Vec<(LadderView, Ranked)>) -> Page,
 ) -> impl FnMut() -> Result<Option<Page>, Refusal> {
     let mut after = 0;
     move || {
-        let Reply::Accounts(page) =
-            visit.ask(OperatorCommand::ExportAccounts { after, contents: contents.to_owned() })?
+        let Reply::Accounts(page) = requester
+            .ask(OperatorCommand::ExportAccounts { after, contents: contents.to_owned() })?
         else {
             return Ok(None);
         };
@@ -120,7 +124,7 @@ impl Table {
             if wants_json { self.write_json(pages, out) } else { self.write_csv(pages, out) }
         };
         let content_type = if wants_json { Answer::JSON } else { "text/csv; charset=utf-8" };
-        Ok(Answer { status: Status::OK, content_type, body: Body::Streamed(Box::new(write)) })
+        Ok(Answer { status: StatusCode::OK, content_type, body: Body::Streamed(Box::new(write)) })
     }
 
     fn write_json(

@@ -1,8 +1,10 @@
+//! A failed request, and its HTTP status.
+
+use hyper::StatusCode;
 use serde_json::json;
 
-use crate::admin::exchange::Answer;
+use crate::admin::http::Answer;
 use muster_model::{Refusal, RowProblem};
-use muster_wire::http::Status;
 
 const ROWS_SHOWN_MAX: usize = 1000;
 
@@ -10,19 +12,19 @@ const ROWS_SHOWN_MAX: usize = 1000;
 #[derive(Debug, thiserror::Error)]
 #[error("{text}")]
 pub struct Failure {
-    pub status: Status,
+    pub status: StatusCode,
     text: String,
     /// Those of an import that are at fault.
     rows: Vec<RowProblem>,
 }
 
 impl Failure {
-    pub fn new(status: Status, text: impl ToString) -> Self {
+    pub fn new(status: StatusCode, text: impl ToString) -> Self {
         Self { status, text: text.to_string(), rows: Vec::new() }
     }
 
     pub fn bad_request(text: impl ToString) -> Self {
-        Self::new(Status::BAD_REQUEST, text)
+        Self::new(StatusCode::BAD_REQUEST, text)
     }
 
     pub fn into_answer<'a>(mut self) -> Answer<'a> {
@@ -30,7 +32,7 @@ impl Failure {
         self.rows.sort_by_key(|one| one.row);
         self.rows.truncate(ROWS_SHOWN_MAX);
         match count {
-            0 => Answer::error(self.status, &self.text),
+            0 => Answer::json(self.status, &json!({ "error": self.text })),
             _ => Answer::json(
                 self.status,
                 &json!({ "error": self.text, "problem_count": count, "problems": self.rows }),
@@ -43,14 +45,14 @@ impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         use Refusal::*;
         let status = match refusal {
-            NotAdmin | NotModerator | OwnMatch | Banned => Status::FORBIDDEN,
+            NotAdmin | NotModerator | OwnMatch | Banned => StatusCode::FORBIDDEN,
             NoUser | NoLadder | NoSeason | NoQueue | NoComplaint | UnknownMatch => {
-                Status::NOT_FOUND
+                StatusCode::NOT_FOUND
             }
-            Invalid(_) | BadRows(_) | BadOutcome | TooLarge => Status::BAD_REQUEST,
-            TooManyAttempts => Status::TOO_MANY_REQUESTS,
-            Busy | Storage | Stopping => Status::SERVICE_UNAVAILABLE,
-            _ => Status::CONFLICT,
+            Invalid(_) | BadRows(_) | BadOutcome | TooLarge => StatusCode::BAD_REQUEST,
+            TooManyAttempts => StatusCode::TOO_MANY_REQUESTS,
+            Busy | Storage | Stopping => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::CONFLICT,
         };
         let failure = Self::new(status, &refusal);
         if let BadRows(rows) = refusal { Self { rows, ..failure } } else { failure }

@@ -2,26 +2,26 @@
 
 use std::io::Read;
 
+use hyper::StatusCode;
 use serde_json::{Value, json};
 
-use super::{Failure, Visit, views};
-use crate::admin::transfer::{Fault, Import, read_accounts, read_ratings};
+use super::{Failure, Requester, views};
+use crate::admin::import_tables::{Fault, Import, read_accounts, read_ratings};
 use crate::store::recorder::ImportError;
 use muster_engine::random_bytes;
 use muster_model::{HashJob, OperatorCommand, Refusal, Reply};
-use muster_wire::http::Status;
 use muster_wire::text::Encoding;
 
 /// Each takes tens of milliseconds to hash.
 const PLAIN_PASSWORDS_MAX: usize = 5000;
 
 pub fn accounts(
-    visit: &Visit,
+    requester: &Requester,
     file: &[u8],
     encoding: Option<String>,
     keeps_lookalikes: bool,
 ) -> Result<Value, Failure> {
-    Refusal::NotAdmin.unless(visit.by.is_admin())?;
+    Refusal::NotAdmin.unless(requester.by.is_admin())?;
     let (Import { mut rows, unused_columns }, passwords) =
         read_accounts(file, read_label(encoding)?, keeps_lookalikes)?;
     if passwords.iter().flatten().count() > PLAIN_PASSWORDS_MAX {
@@ -30,20 +30,24 @@ pub fn accounts(
         )));
     }
     let random =
-        || random_bytes().map_err(|error| Failure::new(Status::INTERNAL_SERVER_ERROR, error));
+        || random_bytes().map_err(|error| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error));
     for ((_, account), password) in rows.iter_mut().zip(passwords) {
         account.uuid = uuid::Builder::from_random_bytes(random()?).into_uuid();
         if let Some(password) = password {
             account.password_hash = HashJob::Hash { password, salt: random()? }.run().0;
         }
     }
-    Ok(describe(visit.ask(OperatorCommand::ImportAccounts(rows))?, unused_columns))
+    Ok(describe(requester.ask(OperatorCommand::ImportAccounts(rows))?, unused_columns))
 }
 
-pub fn ratings(visit: &Visit, file: &[u8], encoding: Option<String>) -> Result<Value, Failure> {
-    Refusal::NotAdmin.unless(visit.by.is_admin())?;
+pub fn ratings(
+    requester: &Requester,
+    file: &[u8],
+    encoding: Option<String>,
+) -> Result<Value, Failure> {
+    Refusal::NotAdmin.unless(requester.by.is_admin())?;
     let Import { rows, unused_columns } = read_ratings(file, read_label(encoding)?)?;
-    Ok(describe(visit.ask(OperatorCommand::ImportRatings(rows))?, unused_columns))
+    Ok(describe(requester.ask(OperatorCommand::ImportRatings(rows))?, unused_columns))
 }
 
 fn read_label(label: Option<String>) -> Result<Encoding, Failure> {
@@ -58,20 +62,20 @@ fn describe(reply: Reply, unused_columns: Vec<String>) -> Value {
     answer
 }
 
-pub fn recording(visit: &Visit, file: impl Read) -> Result<Value, Failure> {
-    Refusal::NotAdmin.unless(visit.by.is_admin())?;
-    let recording = visit.office.plant.importer().ok_or(Refusal::Storage)?.import(file)?;
+pub fn recording(requester: &Requester, file: impl Read) -> Result<Value, Failure> {
+    Refusal::NotAdmin.unless(requester.by.is_admin())?;
+    let recording = requester.admin.server.importer().ok_or(Refusal::Storage)?.import(file)?;
     let id = recording.id;
-    let reply = visit.ask(OperatorCommand::ImportRecording(Box::new(recording)))?;
+    let reply = requester.ask(OperatorCommand::ImportRecording(Box::new(recording)))?;
     Ok(json!({ "id": id, "added": matches!(reply, Reply::Count(1)) }))
 }
 
 impl From<ImportError> for Failure {
     fn from(error: ImportError) -> Self {
         let status = match error {
-            ImportError::BadFile(_) | ImportError::Upload(_) => Status::BAD_REQUEST,
-            ImportError::OverQuota | ImportError::InUse(_) => Status::CONFLICT,
-            ImportError::Disk(_) => Status::INTERNAL_SERVER_ERROR,
+            ImportError::BadFile(_) | ImportError::Upload(_) => StatusCode::BAD_REQUEST,
+            ImportError::OverQuota | ImportError::InUse(_) => StatusCode::CONFLICT,
+            ImportError::Disk(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, error)
     }

@@ -1,56 +1,65 @@
-//! Turns a request into a call, and a call into orders for the world.
+//! Turns a request into a call, and a call into commands for the world.
 
 mod call;
+mod dispatch;
 mod export;
 mod failure;
 mod import;
-mod orders;
 mod scenes;
 mod views;
 
 use std::io::Read;
 use std::net::IpAddr;
 
+use hyper::StatusCode;
+use hyper::http::request::Parts;
+use serde_json::value::RawValue;
+
 pub use self::call::Call;
 pub use self::failure::Failure;
 
-use super::Office;
-use super::exchange::Answer;
-use serde_json::value::RawValue;
-
+use super::AdminState;
+use super::http::{Answer, header};
 use muster_model::{JsonObject, Mandate, OperatorCommand, Refusal, Reply, Secret};
-use muster_wire::http::{Request, Status};
 
-/// One request's sender.
-pub struct Visit<'a> {
-    pub(super) office: &'a Office,
+/// Who sent a request.
+pub struct Requester<'a> {
+    pub(super) admin: &'a AdminState,
     pub address: IpAddr,
     pub pass: Option<Secret>,
     pub by: Mandate,
 }
 
-impl Visit<'_> {
+impl Requester<'_> {
     pub fn ask(&self, command: OperatorCommand) -> Result<Reply, Refusal> {
-        self.office.plant.operator().ask_from(self.address, self.by.clone(), command)
+        self.admin.server.operator().ask_from(self.address, self.by.clone(), command)
     }
 }
 
 pub fn serve<'a>(
-    mut visit: Visit<'a>,
+    mut requester: Requester<'a>,
     name: &str,
-    request: Request,
-    body_tail: &mut dyn Read,
+    head: &Parts,
+    body: &[u8],
+    recording: &mut dyn Read,
 ) -> Result<Answer<'a>, Failure> {
-    let (call, reason) = read_call(name, &request)?;
-    visit.by.reason = reason;
-    let wants_json = request.head.header("accept") == Some(Answer::JSON);
-    orders::run(visit, call, (request.body, body_tail), wants_json)
+    let (call, reason) = read_call(
+        name,
+        head.method.as_str(),
+        head.uri.query().unwrap_or_default().as_bytes(),
+        body,
+    )?;
+    requester.by.reason = reason;
+    let wants_json = header(head, "accept") == Some(Answer::JSON);
+    dispatch::run(requester, call, body, recording, wants_json)
 }
 
-/// Returns it with its reason.
+/// Returns the call, and the reason given for the audit log.
 pub fn read_call(
     name: &str,
-    Request { head, query, body }: &Request,
+    method: &str,
+    query: &[u8],
+    body: &[u8],
 ) -> Result<(Call, String), Failure> {
     let mut parameters = Vec::from_iter(form_urlencoded::parse(query).into_owned());
     if !name.starts_with("import-") {
@@ -60,17 +69,17 @@ pub fn read_call(
         parameters.extract_if(.., |(key, _)| key == "reason").map(|(_, text)| text).collect();
     let call = Call::from_parts(name, &parameters).map_err(|error| {
         match error.path().iter().collect::<Vec<_>>()[..] {
-            [] => Failure::new(Status::NOT_FOUND, format!("No call is named {name:?}")),
+            [] => Failure::new(StatusCode::NOT_FOUND, format!("No call is named {name:?}")),
             [_, parameter] if !error.inner().to_string().starts_with("unknown field") => {
                 Failure::bad_request(format!("{parameter}: {}", error.inner()))
             }
             _ => Failure::bad_request(error.inner()),
         }
     })?;
-    match head.method {
+    match method {
         "POST" => Ok((call, reason)),
         "GET" if call.only_reads() => Ok((call, reason)),
-        _ => Err(Failure::new(Status::METHOD_NOT_ALLOWED, "Use POST")),
+        _ => Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, "Use POST")),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::admin::Office;
+use crate::admin::AdminState;
 use muster_model::{
     AuditEntry, Case, Conduct, FiledComplaint, Game, Gathering, Guess, Identity, LadderView,
     Mandate, NodeView, PlayerSheet, PlayerSummary, QueueOverview, Ranked, Reply, Standing,
@@ -52,11 +52,11 @@ pub fn of(reply: Reply) -> Value {
     }
 }
 
-pub(super) fn status(office: &Office) -> Value {
-    let health = office.health.run(&*office.plant);
+pub(super) fn status(admin: &AdminState) -> Value {
+    let health = admin.health.run(&*admin.server);
     let own = json!({
-        "version": env!("CARGO_PKG_VERSION"), "io": office.io,
-        "uptime_seconds": office.started_at.elapsed().as_secs(), "problems": health.obstacles(),
+        "version": env!("CARGO_PKG_VERSION"), "io": admin.io,
+        "uptime_seconds": admin.started_at.elapsed().as_secs(), "problems": health.obstacles(),
     });
     let Some(census) = health.census else { return own };
     join(

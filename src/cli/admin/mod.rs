@@ -3,13 +3,13 @@
 mod output;
 
 use std::fs::File;
-use std::io::{self, BufRead, IsTerminal, Read};
+use std::io::{self, BufRead, Cursor, IsTerminal};
 use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
 use serde_json::Value;
 
-use crate::admin::{self, Call};
+use crate::admin::{self, Call, Upload};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -36,7 +36,7 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<()> {
         Call::ImportAccounts { file, .. } | Call::ImportRatings { file, .. } => {
             let table =
                 std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-            call(&arguments, Some((table.len() as u64, &mut &table[..])))
+            call(&arguments, Some((table.len() as u64, Box::new(Cursor::new(table)))))
         }
         Call::ImportRecordings(own) => import_recordings(&arguments, &own.files),
         _ => call(&arguments, None),
@@ -48,7 +48,7 @@ fn import_recordings(arguments: &Arguments, paths: &[PathBuf]) -> anyhow::Result
     let import = |path: &PathBuf| {
         let metadata = path.metadata()?;
         ensure!(metadata.is_file(), "not a regular file");
-        call(arguments, Some((metadata.len(), &mut File::open(path)?)))
+        call(arguments, Some((metadata.len(), Box::new(File::open(path)?))))
     };
     let failures = Vec::from_iter(paths.iter().filter_map(|path| {
         import(path).err().map(|error| format!("{}: {error:#}", path.display()))
@@ -59,16 +59,18 @@ fn import_recordings(arguments: &Arguments, paths: &[PathBuf]) -> anyhow::Result
 }
 
 /// Makes the call, and prints its answer.
-fn call(arguments: &Arguments, upload: Option<(u64, &mut dyn Read)>) -> anyhow::Result<()> {
+fn call(arguments: &Arguments, upload: Option<Upload>) -> anyhow::Result<()> {
     let Arguments { data_dir, json, reason, call } = arguments;
     let unreachable =
         || format!("no running server answers in {} (see --data-dir)", data_dir.display());
     let mut response =
         admin::send(data_dir, call, reason, upload, *json).with_context(unreachable)?;
     if response.is_streamed {
-        return super::ignore_closed_pipe(io::copy(&mut response, &mut io::stdout()).map(drop));
+        return super::ignore_closed_pipe(response.copy_body(&mut io::stdout()));
     }
-    let answer: Value = serde_json::from_reader(&mut response).with_context(unreachable)?;
+    let mut body = Vec::new();
+    response.copy_body(&mut body).with_context(unreachable)?;
+    let answer: Value = serde_json::from_slice(&body).with_context(unreachable)?;
     let text = match response.is_success {
         _ if *json => answer.to_string(),
         true => output::describe(call, &answer),

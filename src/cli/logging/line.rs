@@ -1,4 +1,4 @@
-//! One entry of the log, and its two spellings.
+//! One entry of the log, rendered as text or as JSON.
 
 use std::fmt::{Debug, Write};
 
@@ -41,8 +41,8 @@ impl Line {
         self
     }
 
-    /// It holds one newline, at its end.
-    pub fn spell(self, format: Format) -> String {
+    /// The result has exactly one newline, at its end.
+    pub fn render(self, format: Format) -> String {
         let Self { time, level, target, message, fields } = self;
         let time = format!("{time:.6}");
         let text = match format {
@@ -95,7 +95,7 @@ impl Visit for Line {
     }
 }
 
-/// Spells out, as JSON does, whatever could end a line, steer a terminal or reverse the text.
+/// Escapes, as JSON does, whatever could end a line, control a terminal or reverse the text.
 fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len() + 1);
     for character in text.chars() {

@@ -2,21 +2,18 @@
 
 mod line;
 mod output;
-mod rations;
 
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::io;
-use std::time::Instant;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tracing::level_filters::LevelFilter;
-use tracing::{Event, Subscriber};
-use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
-use self::line::{Format, Line};
-use self::output::Output;
-use muster_engine::PANIC_EXIT_CODE;
+use self::line::Format;
+use self::output::{Output, PERIOD};
+use muster_engine::{PANIC_EXIT_CODE, spawn_essential};
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
@@ -39,9 +36,16 @@ pub struct Log(Output);
 
 impl Log {
     pub fn start(arguments: &Arguments) -> io::Result<Self> {
-        let output = Output::start(arguments.log_format, io::stderr())?;
+        let output = Output::start(arguments.log_format, io::stderr());
         tracing_subscriber::registry().with(arguments.log_level).with(output.clone()).init();
         log_panics(output.clone());
+        let reporter = output.clone();
+        spawn_essential("log-summary".to_owned(), move || {
+            loop {
+                std::thread::sleep(PERIOD);
+                reporter.report_suppressed();
+            }
+        })?;
         Ok(Self(output))
     }
 
@@ -57,22 +61,14 @@ impl Drop for Log {
     }
 }
 
-impl<S: Subscriber> Layer<S> for Output {
-    fn on_event(&self, event: &Event, _: Context<S>) {
-        if self.admits(event.metadata(), Instant::now()) {
-            self.send(Line::of(event));
-        }
-    }
-}
-
-/// A panic ends the process without dropping the log.
+/// Flushes the log on a panic, which ends the process without dropping [`Log`].
 fn log_panics(output: Output) {
     std::panic::set_hook(Box::new(move |panic| {
         let trace = Backtrace::capture();
         let backtrace = (trace.status() == BacktraceStatus::Captured).then(|| trace.to_string());
         tracing::error!(thread = std::thread::current().name(), backtrace, "{panic}");
         if !output.flush() {
-            // The thread's last words would block too, and leave a server with a deaf core.
+            // The thread's own exit message would block too, and leave the server with a dead shard.
             std::process::exit(PANIC_EXIT_CODE);
         }
     }));

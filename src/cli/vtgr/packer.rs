@@ -122,7 +122,7 @@ impl Packer {
 
     /// `output` appears whole or not at all.
     pub fn write(&mut self, directory: &Path, output: &Path) -> anyhow::Result<()> {
-        let id = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid();
+        let id = uuid::Builder::from_random_bytes(muster_engine::random_bytes()?).into_uuid();
         let (id, mut info) = (json!(id.to_string()), std::mem::take(&mut self.info));
         info.insert("recordingId".into(), id.clone());
         info.insert("startTime".into(), Value::Number(self.first_time).to_json());

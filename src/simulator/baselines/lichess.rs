@@ -5,18 +5,19 @@ use std::time::Duration;
 use mwmatching::{Matching, SENTINEL};
 
 use super::{Rules, Sides, Waiting};
+use crate::simulator::random::Rng;
 
 const WAVE_SECONDS: f64 = 12.0;
 const WAVE_PLAYERS: usize = 40;
 const GOOD_CONDUCT_BONUS: i32 = 30;
 
 pub struct Lichess {
-    jitter: fastrand::Rng,
+    jitter: Rng,
 }
 
 impl Lichess {
     pub fn new() -> Self {
-        Self { jitter: fastrand::Rng::with_seed(0) }
+        Self { jitter: Rng::with_seed(0) }
     }
 }
 

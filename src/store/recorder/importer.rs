@@ -47,7 +47,7 @@ impl Importer {
         let (original, content_id) = self.receive(upload)?;
         let _one_at_a_time = self.conversion.lock();
         // The next start deletes a file of this name, should the server crash.
-        let draft_id = Uuid::from_u128(fastrand::u128(..));
+        let draft_id = Uuid::from_bytes(muster_engine::random_bytes()?);
         let out = self.disk.create(draft_id, Extension::Part)?;
         let draft = TempPath::try_from_path(self.disk.path(draft_id, Extension::Part))?;
         let recording = convert(original, content_id, out, &self.disk)?;

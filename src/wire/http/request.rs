@@ -88,25 +88,6 @@ impl Parser {
         Ok(Parsed::Whole(layout.carve(&mut bytes[..length]), length))
     }
 
-    /// That of the request whose body is still coming. `bytes` are those last given to `parse`.
-    pub fn head<'a>(&self, bytes: &'a [u8]) -> Option<Head<'a>> {
-        let layout = self.layout.as_ref()?;
-        Some(layout.head(bytes, &bytes[layout.target_end..layout.head_end]))
-    }
-
-    /// Hands over the request whose body is still coming, with as much of the body as `bytes` hold
-    /// and the count of the bytes still missing. `None` before the head is whole.
-    pub fn take_unfinished<'a>(
-        &mut self,
-        bytes: &'a mut [u8],
-    ) -> Option<Result<(Request<'a>, usize), Status>> {
-        let layout = self.layout.take()?;
-        let Body::Sized(length) = layout.body else { return Some(Err(Status::LENGTH_REQUIRED)) };
-        let missing = layout.head_end + length - bytes.len();
-        self.searched = 0;
-        Some(Ok((layout.carve(bytes), missing)))
-    }
-
     /// Returns its length, with any empty lines before it.
     fn find_head(&mut self, bytes: &[u8], limits: Limits) -> Result<Option<usize>, Status> {
         let allowed = &bytes[..bytes.len().min(limits.head_bytes)];

@@ -17,7 +17,6 @@ impl Status {
     pub const METHOD_NOT_ALLOWED: Self = Self("405 Method Not Allowed");
     pub const REQUEST_TIMEOUT: Self = Self("408 Request Timeout");
     pub const CONFLICT: Self = Self("409 Conflict");
-    pub const LENGTH_REQUIRED: Self = Self("411 Length Required");
     pub const CONTENT_TOO_LARGE: Self = Self("413 Content Too Large");
     pub const RANGE_NOT_SATISFIABLE: Self = Self("416 Range Not Satisfiable");
     pub const EXPECTATION_FAILED: Self = Self("417 Expectation Failed");

@@ -5,6 +5,7 @@ mod connection;
 mod control;
 mod handshake;
 mod login;
+#[cfg(feature = "full")]
 mod observer;
 mod pacing;
 mod packet;
@@ -21,6 +22,7 @@ pub use connection::{Connection, Departure, Limits, SendError, TimeSignal};
 pub use control::{Ack, Control};
 pub use handshake::{Handshake, KISS_ID_OFFSET, KISS_LETTERS, SocketId};
 pub use login::{Build, Login, MessageKind};
+#[cfg(feature = "full")]
 pub use observer::{Direction, Gap, Observer, Summary};
 pub use packet::{
     Channel, DATAGRAM_BYTES_MAX, Data, Datagram, Malformed, Mark, PAYLOAD_BYTES_MAX, Packet,

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use muster::admin::{scene, transfer};
+use muster::admin::{import_tables, scene};
 use muster::cli::capture;
 use muster::cli::vtgr::Packer;
 use muster::protocols::liveview::Entry;
@@ -168,8 +168,8 @@ pub fn operator(input: &[u8]) {
     match kind % 6 {
         0 => drop(Config::parse(&text).map(|config| (config.queue_rules(), config.ladder_rules()))),
         1 => drop((
-            transfer::read_accounts(input, Encoding::UTF_8, false),
-            transfer::read_ratings(input, Encoding::UTF_8),
+            import_tables::read_accounts(input, Encoding::UTF_8, false),
+            import_tables::read_ratings(input, Encoding::UTF_8),
         )),
         2 => drop(capture::read(file_with(input).path(), |_, _| {})),
         3 => drop((text.parse::<CpuList>(), hide_password(&text), check_url(&Secret::new(&*text)))),

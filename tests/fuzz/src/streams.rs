@@ -221,14 +221,11 @@ pub fn cluster_seeds() -> Vec<Vec<u8>> {
 /// A request to the admin API, as far as its call.
 pub fn admin(input: &[u8]) {
     let (mut bytes, mut parser) = (input.to_vec(), Parser::default());
-    match parser.parse(&mut bytes, Limits { head_bytes: 1024, body_bytes: 1024 }) {
-        Ok(Parsed::Whole(request, _)) => {
-            drop(muster::admin::read_call(request.head.path.trim_start_matches("/api/"), &request));
-        }
-        Ok(Parsed::Partial { .. }) => {
-            _ = parser.head(&bytes).map(|head| head.bearer_token().is_some())
-        }
-        Err(_) => {}
+    if let Ok(Parsed::Whole(request, _)) =
+        parser.parse(&mut bytes, Limits { head_bytes: 1024, body_bytes: 1024 })
+    {
+        let name = request.head.path.trim_start_matches("/api/");
+        drop(muster::admin::read_call(name, request.head.method, request.query, request.body));
     }
 }
 

@@ -3,7 +3,7 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use muster::admin::{Admin, Operator, Plant, Reading, Settings};
+use muster::admin::{Admin, AdminOptions, ManagedServer, Operator, Reading};
 use muster::protocols::liveview::{Library, Listings, Tap, TapRefusal};
 use muster_engine::Waker;
 use muster_model::{Mandate, Secret};
@@ -101,7 +101,7 @@ fn health_notices_a_shard_that_has_stalled() {
     assert!(readings[1].is_none());
 
     struct Stalled(Operator);
-    impl Plant for Stalled {
+    impl ManagedServer for Stalled {
         fn operator(&self) -> &Operator {
             &self.0
         }
@@ -133,7 +133,7 @@ fn health_notices_a_shard_that_has_stalled() {
     let (directory, console) =
         (tempfile::tempdir().unwrap(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let url = format!("http://{}/livez", console.local_addr().unwrap());
-    let settings = Settings {
+    let settings = AdminOptions {
         io: String::new(),
         data_dir: directory.path().to_owned(),
         console: Some(console),

@@ -4,7 +4,7 @@ use std::net::UdpSocket;
 use std::process::Command;
 
 use muster::server::GameCertificates;
-use time::{Duration, OffsetDateTime};
+use std::time::{Duration, SystemTime};
 use x509_parser::pem::parse_x509_pem;
 
 use super::client::{Backend, Real, Virtual, post};
@@ -76,11 +76,12 @@ fn a_public_server_answers_discovery_with_the_id_that_it_serves() {
 
 #[test]
 fn the_leaf_renews_itself_under_a_root_that_lasts_and_is_limited_to_the_game() {
-    let (directory, now) = (tempfile::tempdir().unwrap(), OffsetDateTime::now_utc());
+    let (directory, now) = (tempfile::tempdir().unwrap(), SystemTime::now());
     let files = [0, 300, 340].map(|days| {
-        let root = GameCertificates::load(directory.path(), false, now + Duration::days(days))
-            .unwrap()
-            .root;
+        let root =
+            GameCertificates::load(directory.path(), false, now + Duration::from_hours(24 * days))
+                .unwrap()
+                .root;
         (root, std::fs::read(directory.path().join("rlink-leaf.pem")).unwrap())
     });
     assert!(files[0] == files[1] && files[0].0 == files[2].0 && files[0].1 != files[2].1);
@@ -100,7 +101,7 @@ fn the_leaf_renews_itself_under_a_root_that_lasts_and_is_limited_to_the_game() {
             .map(|list| list.as_ref().unwrap().len()),
         [3, 2]
     );
-    assert!(root.validity().not_after.to_datetime() > now + Duration::days(3650));
+    assert!(root.validity().not_after.to_datetime() > now + Duration::from_hours(24 * 3650));
     assert_eq!(relay.public_key().parsed().unwrap().key_size(), 2048);
 }
 

@@ -6,6 +6,9 @@ mod nginx;
 mod wrk;
 
 use anyhow::{Context, Result, ensure};
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+use rand::seq::SliceRandom;
 use serde_json::Value;
 
 use self::client::{Answer, Client};
@@ -83,7 +86,7 @@ pub fn compare_pages() -> Result<()> {
             )
         };
         let mut routes = Vec::from_iter((1..=rows).step_by(PAGE_ROWS).map(route));
-        fastrand::Rng::with_seed(1).shuffle(&mut routes);
+        routes.shuffle(&mut SmallRng::seed_from_u64(1));
         let case = site.case(&routes)?;
         // This also fills the cache.
         for Answer { body, .. } in site

@@ -4,6 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use hdrhistogram::Histogram;
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
 
 use super::servers::{Relay, Started};
 use super::{FLUSH_INTERVAL, PLAYERS, ROOM_SIZE};
@@ -44,7 +46,7 @@ struct Player {
 pub struct Session {
     started: Started,
     crowd: Crowd,
-    random: fastrand::Rng,
+    random: SmallRng,
     origin: Instant,
     /// Whose turn it is to flush, counted from the origin.
     turn: u32,
@@ -57,12 +59,16 @@ pub struct Session {
 
 impl Session {
     pub fn open(relay: &Relay) -> Result<Self> {
-        let (started, mut random) = (relay.start()?, fastrand::Rng::with_seed(1));
+        let (started, mut random) = (relay.start()?, SmallRng::seed_from_u64(1));
         let mut own = Self {
             crowd: Crowd::new(started.server.listener("matrix")?)?,
             started,
             players: (0..PLAYERS)
-                .map(|_| Player { owed: random.f64(), last_turn: 0, arrival: Duration::ZERO })
+                .map(|_| Player {
+                    owed: random.random::<f64>(),
+                    last_turn: 0,
+                    arrival: Duration::ZERO,
+                })
                 .collect(),
             random,
             origin: Instant::now(),
@@ -151,7 +157,7 @@ impl Session {
                 }
                 link.flush(now, &mut |message| deliver(*arrival, message), &mut |datagram| {
                     *datagram_count += 1;
-                    if random.f64() >= load.loss {
+                    if random.random::<f64>() >= load.loss {
                         crowd.queue(player, |out| out.extend_from_slice(datagram));
                     }
                 });
@@ -161,7 +167,7 @@ impl Session {
             let now = Instant::now();
             for (player, datagram) in arrived {
                 *datagram_count += 1;
-                if random.f64() >= load.loss {
+                if random.random::<f64>() >= load.loss {
                     players[player].arrival = now - *origin;
                     started.links[player]
                         .receive(now, datagram, &mut |message| deliver(now - *origin, message))?;

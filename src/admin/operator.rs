@@ -14,90 +14,94 @@ use muster_model::{
 };
 
 /// The most that may wait for the desk, and the most that may wait for the world.
-const ORDERS_MAX: usize = 256;
+const COMMANDS_MAX: usize = 256;
 /// The largest import takes some seconds.
-const PATIENCE: Duration = Duration::from_mins(2);
+const TIMEOUT: Duration = Duration::from_mins(2);
 /// Less than the console waits, so that its retries do not use up the connections while the home is stalled.
-const IDENTIFY_PATIENCE: Duration = Duration::from_secs(5);
+const IDENTIFY_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(super) type Verdict = Result<Reply, Refusal>;
+pub(super) type Outcome = Result<Reply, Refusal>;
 
 #[derive(Debug)]
-struct Order {
+struct QueuedCommand {
     by: Mandate,
     address: IpAddr,
     command: OperatorCommand,
-    verdict: Sender<Verdict>,
+    outcome: Sender<Outcome>,
 }
 
 #[derive(Debug)]
 pub struct Operator {
-    orders: Sender<Order>,
+    orders: Sender<QueuedCommand>,
     waker: Waker,
 }
 
 /// The default one gets no orders.
 #[derive(Default)]
-pub struct Desk {
-    orders: Option<Receiver<Order>>,
-    open: FxHashMap<ConnectionId, (Caller, Sender<Verdict>)>,
+pub struct OperatorFront {
+    orders: Option<Receiver<QueuedCommand>>,
+    open: FxHashMap<ConnectionId, (Caller, Sender<Outcome>)>,
     shard: u16,
     serial: u32,
 }
 
 impl Operator {
     /// The desk must be front 0 of the shard that has this number and this waker.
-    pub fn new(shard: u16, waker: Waker) -> (Self, Desk) {
-        let (orders, waiting) = bounded(ORDERS_MAX);
-        (Self { orders, waker }, Desk { orders: Some(waiting), shard, ..Desk::default() })
+    pub fn new(shard: u16, waker: Waker) -> (Self, OperatorFront) {
+        let (orders, waiting) = bounded(COMMANDS_MAX);
+        (
+            Self { orders, waker },
+            OperatorFront { orders: Some(waiting), shard, ..OperatorFront::default() },
+        )
     }
 
-    pub fn ask(&self, by: Mandate, command: OperatorCommand) -> Verdict {
+    pub fn ask(&self, by: Mandate, command: OperatorCommand) -> Outcome {
         self.ask_from(Ipv4Addr::LOCALHOST.into(), by, command)
     }
 
-    pub fn ask_from(&self, address: IpAddr, by: Mandate, command: OperatorCommand) -> Verdict {
-        self.submit(address, by, command).recv_timeout(PATIENCE).unwrap_or(Err(Refusal::Busy))
+    pub fn ask_from(&self, address: IpAddr, by: Mandate, command: OperatorCommand) -> Outcome {
+        self.submit(address, by, command).recv_timeout(TIMEOUT).unwrap_or(Err(Refusal::Busy))
     }
 
-    pub(super) fn identify(&self, address: IpAddr, pass: Secret) -> Verdict {
-        let verdict = self.submit(address, Mandate::operator(), OperatorCommand::Identify(pass));
-        verdict.recv_timeout(IDENTIFY_PATIENCE).unwrap_or(Err(Refusal::Busy))
+    pub(super) fn identify(&self, address: IpAddr, pass: Secret) -> Outcome {
+        let outcome = self.submit(address, Mandate::operator(), OperatorCommand::Identify(pass));
+        outcome.recv_timeout(IDENTIFY_TIMEOUT).unwrap_or(Err(Refusal::Busy))
     }
 
-    /// The channel closes with no verdict if too many orders wait.
+    /// The channel closes with no outcome if too many orders wait.
     pub fn submit(
         &self,
         address: IpAddr,
         by: Mandate,
         command: OperatorCommand,
-    ) -> Receiver<Verdict> {
-        let (verdict, given) = bounded(1);
-        let _ = self.orders.try_send(Order { by, address, command, verdict });
+    ) -> Receiver<Outcome> {
+        let (outcome, given) = bounded(1);
+        let _ = self.orders.try_send(QueuedCommand { by, address, command, outcome });
         self.waker.wake();
         given
     }
 }
 
-impl Front for Desk {
+impl Front for OperatorFront {
     fn handle(&mut self, _: &mut Context, _: Event) {}
 
     fn turn(&mut self, context: &mut Context) -> Option<Instant> {
         let orders = self.orders.as_ref().filter(|orders| !orders.is_empty())?;
-        for Order { by, address, command, verdict } in
-            orders.try_iter().take(ORDERS_MAX - self.open.len())
+        for QueuedCommand { by, address, command, outcome } in
+            orders.try_iter().take(COMMANDS_MAX - self.open.len())
         {
             // Anyone can cause these, and while the store is stalled they stay.
-            if matches!(command, OperatorCommand::Identify(_)) && self.open.len() >= ORDERS_MAX / 2
+            if matches!(command, OperatorCommand::Identify(_))
+                && self.open.len() >= COMMANDS_MAX / 2
             {
-                let _ = verdict.try_send(Err(Refusal::Busy));
+                let _ = outcome.try_send(Err(Refusal::Busy));
                 continue;
             }
             self.serial = self.serial.wrapping_add(1);
             let connection =
                 ConnectionId { shard: self.shard, front: 0, index: 0, serial: self.serial };
             let from = Caller { connection, address };
-            self.open.insert(connection, (from, verdict));
+            self.open.insert(connection, (from, outcome));
             context.to_home.push(Input::Operator { from, by, command });
         }
         None
@@ -107,10 +111,10 @@ impl Front for Desk {
         (self.orders, self.open) = Default::default();
     }
 
-    fn reply(&mut self, context: &mut Context, to: ConnectionId, result: Verdict) {
-        if let Some((from, verdict)) = self.open.remove(&to) {
+    fn reply(&mut self, context: &mut Context, to: ConnectionId, result: Outcome) {
+        if let Some((from, outcome)) = self.open.remove(&to) {
             // Whoever asked may have given up.
-            let _ = verdict.try_send(result);
+            let _ = outcome.try_send(result);
             context.to_home.push(Input::Disconnected { from, deliberate: true });
         }
     }

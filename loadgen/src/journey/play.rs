@@ -87,7 +87,7 @@ impl Play {
                 self.seats.get_mut(usize::from(seat))?.player_id = Some(player_id);
                 if self.seats.iter().all(|other| other.player_id.is_some()) {
                     // A phase of its own keeps the players from sending in step.
-                    let phase = traffic.interval.mul_f64(fastrand::f64());
+                    let phase = traffic.interval.mul_f64(rand::random());
                     let millis = (now + phase - traffic.origin).as_millis() as u64 + 1;
                     self.first_send.get_or_insert(traffic.origin + Duration::from_millis(millis));
                 }

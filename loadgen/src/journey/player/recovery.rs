@@ -3,8 +3,8 @@
 
 use std::time::{Duration, Instant};
 
+use super::{Commons, Player, Stage};
 use crate::net::{Notice, Request};
-use crate::player::{Commons, Player, Stage};
 use crate::tally::Tally;
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);

@@ -1,13 +1,18 @@
 //! The `presence`, `commands` and `reconnect` scenarios.
 
+mod crowd;
+
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use self::crowd::{Crowd, LoginMethod};
 use crate::arguments::Arguments;
-use crate::crowd::{Crowd, LoginMethod};
 use crate::report::{Report, Sample, Window};
 use crate::target::Target;
 
+/// Lifts the rate limits, so that `commands` measures the server and not them.
+pub const COMMANDS_CONFIG: &str =
+    "angen.commands_per_minute = 100_000_000\nlimits.allowance_percent = 10_000_000";
 const CALM_LOGINS_AT_ONCE: usize = 16;
 const IDLE_PING_INTERVAL: Duration = Duration::from_secs(10);
 const STAYER_PING_INTERVAL: Duration = Duration::from_secs(1);

@@ -1,15 +1,19 @@
 //! The `journey` and `matrix` scenarios, and a trial of `capacity`. Everyone arrives, then plays or idles, then leaves.
 
+mod play;
+mod player;
+mod seating;
+
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use muster_engine::{Timers, earliest};
 
+use self::play::Traffic;
+use self::player::{Commons, Player, Stage};
+use self::seating::Ledger;
 use crate::arguments::{Arguments, Scenario};
-use crate::ledger::Ledger;
 use crate::net::{LobbyClients, MatrixClients, MatrixEvent, Reactor, Source};
-use crate::play::Traffic;
-use crate::player::{Commons, Player, Stage};
 use crate::progress::Progress;
 use crate::report::{Report, Sample, Window};
 use crate::tally::Tally;

@@ -1,5 +1,7 @@
 //! One simulated player, from arrival to exit.
 
+mod recovery;
+
 use std::collections::HashMap;
 use std::net::ToSocketAddrs;
 use std::time::{Duration, Instant};
@@ -7,10 +9,10 @@ use std::time::{Duration, Instant};
 use muster_engine::earliest;
 use muster_wire::matrix::{ClientState, Connection, Departure};
 
-use crate::ledger::Ledger;
+use self::recovery::Recovery;
+use super::play::{Play, Traffic};
+use super::seating::Ledger;
 use crate::net::{LobbyClients, MatrixClients, MatrixEvent, Notice, Protocol, Reactor, Request};
-use crate::play::{Play, Traffic};
-use crate::recovery::Recovery;
 use crate::seeding::Accounts;
 use crate::tally::{Tally, Violation};
 

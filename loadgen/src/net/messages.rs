@@ -1,0 +1,57 @@
+//! What a player asks of a lobby server and hears from it, in terms that name no protocol.
+
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub name: String,
+    pub password: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Request<'a> {
+    Register(&'a Identity),
+    LogIn(&'a Identity),
+    LogInByToken(&'a str),
+    CreateParty,
+    /// The invitee's connection accepts by itself.
+    Invite(&'a str),
+    JoinQueue(u32),
+    Ready,
+    Ping,
+    /// Answered like a ping, but by the home, and it changes what the mirrors hold.
+    SetReady(bool),
+    Exit,
+}
+
+#[derive(Debug)]
+pub enum Notice {
+    Registered,
+    /// With the token, if the login fetched one.
+    LoggedIn(Option<String>),
+    PartySize(usize),
+    ReadyCheck,
+    Room(RoomTicket),
+    Pong,
+    Refused(String),
+    /// The last notice of a connection.
+    Closed(String),
+}
+
+#[derive(Debug)]
+pub struct RoomTicket {
+    pub key: String,
+    pub address: String,
+    pub match_id: u32,
+    pub seat: u8,
+    pub seat_count: u8,
+    pub team: u8,
+}
+
+/// What a protocol's decoder remembers, and what it sends of its own accord.
+#[derive(Debug, Default)]
+pub struct CodecState {
+    /// The player's name or id, as the protocol spells it.
+    pub own: String,
+    pub token: Option<String>,
+    pub party_size: usize,
+    pub unsent: Vec<u8>,
+}

@@ -1,0 +1,44 @@
+//! What all the RLink clients share.
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustls::ClientConfig;
+
+use crate::net::{Reactor, SecureStream, trusting_config};
+use crate::tally::Tally;
+
+pub struct Shared {
+    pub patience: Duration,
+    /// Added to a client's index, to give its Steam id. A second run gets new accounts.
+    pub first_platform_id: u64,
+    pub tally: RefCell<Tally>,
+    /// Answers and pushes received.
+    pub messages: Cell<u64>,
+    pub buffer: RefCell<Vec<u8>>,
+    server: SocketAddr,
+    tls: Arc<ClientConfig>,
+    pub reactor: RefCell<Reactor>,
+}
+
+impl Shared {
+    pub fn new(server: SocketAddr, patience_seconds: u32) -> io::Result<Self> {
+        Ok(Self {
+            patience: Duration::from_secs(patience_seconds.into()),
+            first_platform_id: u64::from(rand::random_range(1..=u32::MAX)) << 24,
+            tally: RefCell::default(),
+            messages: Cell::new(0),
+            buffer: RefCell::new(vec![0; 64 << 10]),
+            server,
+            tls: trusting_config(),
+            reactor: RefCell::new(Reactor::new()?),
+        })
+    }
+
+    pub fn connect(&self, client: usize) -> io::Result<SecureStream> {
+        SecureStream::connect(&self.reactor.borrow(), self.tls.clone(), self.server, client)
+    }
+}

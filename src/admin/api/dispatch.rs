@@ -1,0 +1,196 @@
+//! What each call asks of the server.
+
+use std::io::Read;
+use std::time::Duration;
+
+use hyper::StatusCode;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::call::{KEPT_BY_ERASURE, Sentence};
+use super::{Call, Failure, Requester, export, import, scenes, views};
+use crate::admin::http::Answer;
+
+use muster_model::{
+    MatchQuery, Moderation, OperatorCommand as Command, Password, PlayerOrder, RatingCommand,
+    Reader, RecordingQuery, Refusal, Reply, Timestamp, UserKey, search_key,
+};
+
+pub fn run<'a>(
+    requester: Requester<'a>,
+    call: Call,
+    upload: &[u8],
+    recording: &mut dyn Read,
+    wants_json: bool,
+) -> Result<Answer<'a>, Failure> {
+    let ask = |order| Ok::<_, Failure>(views::of(requester.ask(order)?));
+    let on = |name: String, order| on_player(&requester, name, order).map(views::of);
+    let moderate = |name, action| on(name, PlayerOrder::Moderate(action));
+    let lifted = Timestamp::default();
+    let value = match call {
+        Call::Status {} => views::status(requester.admin),
+        Call::History { after } => {
+            return Ok(Answer::json(
+                StatusCode::OK,
+                &requester.admin.history.after(after.unwrap_or(0)),
+            ));
+        }
+        Call::Reload {} => {
+            Refusal::NotAdmin.unless(requester.by.is_admin())?;
+            let refused = |error| {
+                Failure::new(StatusCode::CONFLICT, format!("Nothing was reloaded: {error:#}"))
+            };
+            json!({ "needs_restart": requester.admin.server.reload(requester.by.clone()).map_err(refused)? })
+        }
+        Call::Nodes {} => ask(Command::ListNodes)?,
+        Call::HandOver {} => {
+            Refusal::NotAdmin.unless(requester.by.is_admin())?;
+            let refused = || {
+                Failure::new(
+                    StatusCode::CONFLICT,
+                    "This node is not the home, or no other can take over now",
+                )
+            };
+            requester
+                .admin
+                .server
+                .hand_over(requester.by.clone())
+                .then(|| json!({}))
+                .ok_or_else(refused)?
+        }
+        Call::Announce { text } => ask(Command::Announce(text))?,
+        Call::Audit { before } => ask(Command::ListAudit { before })?,
+
+        Call::Players { search } => ask(Command::FindPlayers(search.unwrap_or_default()))?,
+        Call::Player { name } => on(name, PlayerOrder::Describe)?,
+        Call::AddAccount { name, role, password } => {
+            ask(Command::CreateAccount { name, role, password: Password::from_plain(&password) })?
+        }
+        Call::SetPassword { name, password } => {
+            on(name, PlayerOrder::SetPassword(Password::from_plain(&password)))?
+        }
+        Call::Grant { name, role } => moderate(name, Moderation::Grant(role))?,
+        Call::Revoke { name, role } => moderate(name, Moderation::Revoke(role))?,
+        Call::Kick { name } => on(name, PlayerOrder::Kick)?,
+        Call::Ban(ban) => moderate(ban.name.clone(), Moderation::BanUntil(end_of(&ban)))?,
+        Call::Unban { name } => moderate(name, Moderation::BanUntil(lifted))?,
+        Call::Mute(mute) => moderate(mute.name.clone(), Moderation::MuteUntil(end_of(&mute)))?,
+        Call::Unmute { name } => moderate(name, Moderation::MuteUntil(lifted))?,
+        Call::Clan { name, tag } => moderate(name, Moderation::SetClan(tag))?,
+        Call::ResetDevice { name } => on(name, PlayerOrder::ResetDevice)?,
+        Call::ExportAccount { name } => on(name, PlayerOrder::Export)?,
+        Call::Erase { name, confirm: true } => on(name, PlayerOrder::Erase)?,
+        Call::Erase { .. } => {
+            return Err(Failure::bad_request(format!(
+                "Erasing cannot be undone, so it needs `confirm`. {KEPT_BY_ERASURE}"
+            )));
+        }
+        Call::Reports { before, all } => {
+            ask(Command::ListComplaints { before, includes_closed: all })?
+        }
+        Call::CloseReport { number } => ask(Command::CloseComplaint(number))?,
+
+        Call::Queues {} => ask(Command::ListQueues)?,
+        Call::Why { name } => on(name, PlayerOrder::ExplainWait)?,
+        Call::Arrivals { queue } => return export::arrivals(requester, queue, wants_json),
+        Call::Lobbies { skip } => ask(Command::ListGatherings { skipped: skip.unwrap_or(0) })?,
+
+        Call::Ladders {} => ask(Command::Rating(RatingCommand::ListLadders))?,
+        Call::Ladder { ladder, start, count, season } => {
+            ask(Command::Rating(RatingCommand::Page {
+                ladder,
+                season,
+                skipped: start.saturating_sub(1),
+                count,
+            }))?
+        }
+        Call::Ratings { name } => {
+            ask(Command::Rating(RatingCommand::Ratings(UserKey::Name(name))))?
+        }
+        Call::Calibration { ladder } => ask(Command::ListGuesses { ladder })?,
+        Call::NewSeason { ladder } => ask(Command::BeginSeason { ladder })?,
+        Call::Matches { player, ladder, before } => {
+            let player = match player
+                .map(|name| on_player(&requester, name, PlayerOrder::Describe))
+                .transpose()?
+            {
+                Some(Reply::Player(sheet)) => Some(sheet.summary.account.person.id),
+                _ => None,
+            };
+            ask(Command::ListMatches(MatchQuery { player, ladder, before }))?
+        }
+        Call::Disputes { after } => ask(Command::ListDisputes { after })?,
+        Call::Rule { number, outcome } => ask(Command::Rule(number, outcome.parse()?))?,
+        Call::VoidPlayer { name } => on(name, PlayerOrder::VoidMatches)?,
+
+        Call::Recordings { lobby, player, before } => {
+            let [lobby_name, player_name] =
+                [lobby, player].map(|text| search_key(&text.unwrap_or_default()));
+            let before = before
+                .map(|id| start_of_recording(&requester, id).map(|millis| (millis, id)))
+                .transpose()?;
+            ask(Command::FindRecordings(RecordingQuery {
+                lobby_name,
+                player_name,
+                before,
+                reader: Reader::Staff,
+                ..Default::default()
+            }))?
+        }
+        Call::Scene { id } => {
+            return start_of_recording(&requester, id).and_then(|_| scenes::replay(&requester, id));
+        }
+        Call::Streams { skip } => scenes::list(&requester, skip.unwrap_or(0))?,
+        Call::Watch { id, join } => return scenes::follow(requester, id, join),
+
+        Call::ImportAccounts { encoding, keep_lookalikes, .. } => {
+            import::accounts(&requester, upload, encoding, keep_lookalikes)?
+        }
+        Call::ImportRatings { encoding, .. } => import::ratings(&requester, upload, encoding)?,
+        Call::ImportRecordings(_) => import::recording(&requester, recording)?,
+        Call::ExportAccounts { hashes } => {
+            return export::accounts(requester, hashes, wants_json);
+        }
+        Call::ExportRatings {} => return export::ratings(requester, wants_json),
+
+        Call::SignIn { name, password } => sign_in(&requester, name, &password)?,
+        Call::SignOut {} => ask(Command::SignOut(requester.pass.clone().unwrap_or_default()))?,
+        Call::Whoami {} => views::mandate(&requester.by),
+    };
+    Ok(Answer::json(StatusCode::OK, &value))
+}
+
+fn on_player(requester: &Requester, name: String, order: PlayerOrder) -> Result<Reply, Failure> {
+    requester.ask(Command::OnPlayer(UserKey::Name(name.clone()), order)).map_err(|refusal| {
+        match refusal {
+            Refusal::NoUser => {
+                Failure::new(StatusCode::NOT_FOUND, format!("no account is named {name:?}"))
+            }
+            other => other.into(),
+        }
+    })
+}
+
+fn end_of(sentence: &Sentence) -> Timestamp {
+    let time = sentence.minutes.map(|minutes| Duration::from_mins(minutes.get().into()));
+    time.map_or(Timestamp::NEVER, |time| views::now() + time)
+}
+
+fn start_of_recording(requester: &Requester, id: Uuid) -> Result<i64, Failure> {
+    let query = RecordingQuery { id: Some(id), reader: Reader::Staff, ..Default::default() };
+    match requester.ask(Command::FindRecordings(query))? {
+        Reply::Recordings(found) if !found.is_empty() => Ok(found[0].started_millis),
+        _ => Err(Failure::new(StatusCode::NOT_FOUND, "No such recording")),
+    }
+}
+
+fn sign_in(requester: &Requester, name: String, password: &str) -> Result<Value, Failure> {
+    requester.ask(Command::SignIn(name, Password::from_plain(password))).map(views::of).map_err(
+        |refusal| match refusal {
+            Refusal::NoUser | Refusal::WrongPassword | Refusal::NameCase(_) => {
+                Failure::new(StatusCode::UNAUTHORIZED, "Wrong name or password")
+            }
+            other => other.into(),
+        },
+    )
+}

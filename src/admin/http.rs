@@ -1,0 +1,124 @@
+//! Joins hyper's asynchronous bodies to the admin handlers, which block.
+
+use std::io::{self, BufWriter, ErrorKind, Read, Write};
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+use http_body_util::combinators::BoxBody;
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::body::{Frame, Incoming};
+use hyper::http::request::Parts;
+use hyper::{Response, StatusCode};
+use tokio::runtime::Handle;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, timeout_at};
+
+/// Allows scripts and styles only from this server, and forbids framing and caching.
+const HEADERS: [(&str, &str); 4] = [
+    (
+        "Content-Security-Policy",
+        "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
+    ),
+    ("X-Content-Type-Options", "nosniff"),
+    ("Referrer-Policy", "no-referrer"),
+    ("Cache-Control", "no-store"),
+];
+
+/// Writes a body of unknown length. If it fails, the client sees that the body was cut short.
+pub type Source<'a> = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + 'a>;
+
+pub enum Body<'a> {
+    Whole(Vec<u8>),
+    Streamed(Source<'a>),
+}
+
+pub struct Answer<'a> {
+    pub status: StatusCode,
+    pub content_type: &'static str,
+    pub body: Body<'a>,
+}
+
+/// A request's body. All reads share one deadline, so a client that trickles cannot hold a thread.
+pub struct BodyReader {
+    pub incoming: Incoming,
+    unread: Bytes,
+    deadline: Instant,
+}
+
+/// Passes a streamed body to hyper. `None` marks its end; without that, hyper cuts the connection.
+struct ChunkWriter(mpsc::Sender<Option<Bytes>>);
+
+/// The first value of that name, if it is text.
+pub fn header<'a>(head: &'a Parts, name: &str) -> Option<&'a str> {
+    str::from_utf8(head.headers.get(name)?.as_bytes()).ok()
+}
+
+impl Answer<'_> {
+    pub const JSON: &'static str = "application/json";
+
+    pub fn whole(status: StatusCode, content_type: &'static str, body: impl Into<Vec<u8>>) -> Self {
+        Self { status, content_type, body: Body::Whole(body.into()) }
+    }
+
+    pub fn json(status: StatusCode, value: &impl serde::Serialize) -> Self {
+        let text = serde_json::to_string(value).expect("every key is a string");
+        Self::whole(status, Self::JSON, text + "\n")
+    }
+
+    /// Blocks until hyper has taken all of a streamed body, or the client has left.
+    pub fn send(self, to: oneshot::Sender<Response<BoxBody<Bytes, io::Error>>>) -> io::Result<()> {
+        let head =
+            Response::builder().status(self.status).header("Content-Type", self.content_type);
+        let head = HEADERS.iter().fold(head, |head, &(name, value)| head.header(name, value));
+        let respond = |body| drop(to.send(head.body(body).expect("the headers are constants")));
+        match self.body {
+            Body::Whole(bytes) => respond(Full::from(bytes).map_err(io::Error::other).boxed()),
+            Body::Streamed(source) => {
+                let (sender, mut chunks) = mpsc::channel(1);
+                let frames = futures_lite::stream::poll_fn(move |context| {
+                    chunks.poll_recv(context).map(|chunk: Option<Option<Bytes>>| match chunk {
+                        Some(bytes) => bytes.map(Frame::data).map(Ok),
+                        None => Some(Err(ErrorKind::UnexpectedEof.into())),
+                    })
+                });
+                respond(StreamBody::new(frames).boxed());
+                let mut out = BufWriter::with_capacity(32 << 10, ChunkWriter(sender));
+                source(&mut out)?;
+                out.into_inner()?.0.blocking_send(None).map_err(io::Error::other)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl BodyReader {
+    pub fn new(incoming: Incoming, time: Duration) -> Self {
+        Self { incoming, unread: Bytes::new(), deadline: Instant::now() + time }
+    }
+
+    pub fn extend_deadline(&mut self, time: Duration) {
+        self.deadline = Instant::now() + time;
+    }
+}
+
+impl Read for BodyReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.unread.is_empty() {
+            let next = timeout_at(self.deadline, self.incoming.frame());
+            let Some(frame) = Handle::current().block_on(next)? else { break };
+            self.unread = frame.map_err(io::Error::other)?.into_data().unwrap_or_default();
+        }
+        (&mut self.unread).reader().read(buffer)
+    }
+}
+
+impl Write for ChunkWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.blocking_send(Some(Bytes::copy_from_slice(bytes))).map_err(io::Error::other)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
