@@ -1,3 +1,5 @@
+//! The command line.
+
 use std::path::PathBuf;
 
 use clap::value_parser;
@@ -177,13 +179,14 @@ impl Arguments {
             (_, Scenario::Commands) => Protocol::Angen,
             (Some(Protocols::Spring), _)
             | (None, Scenario::Matrix | Scenario::Journey | Scenario::Hostile) => Protocol::Spring,
-            // In threes, so that parties are led from each protocol and hold both.
+            // Every third player uses Spring, so that parties mix the protocols and each protocol
+            // leads some.
             (Some(Protocols::Mixed), _) if player.is_multiple_of(3) => Protocol::Spring,
             _ => Protocol::Angen,
         }
     }
 
-    /// The players, and those who stay.
+    /// The players, plus those who stay connected in `reconnect`.
     pub fn account_count(&self) -> usize {
         let stayers = self.stayers.unwrap_or(self.players.div_ceil(5));
         self.players as usize

@@ -7,14 +7,15 @@ use crate::target::Target;
 
 const PLAYERS_MAX: u32 = 1_000_000;
 
-/// Returns the report of a journey that showed a fault, or of the largest that passed, or of the first.
+/// Returns the report of a journey that showed a fault, or else of the largest that passed, or else
+/// of the first.
 pub fn find(arguments: &Arguments) -> anyhow::Result<Report> {
     let (size, bound_us) = (arguments.match_size(), u64::from(arguments.p99_millis) * 1000);
     let (mut trials, mut best, mut faulty) = (Vec::new(), None, None);
     let passes = |matches: u32| {
         let mut arguments = arguments.clone();
         arguments.players = matches * size;
-        // The first must still be playing when the last has joined.
+        // The first player must still be playing when the last has joined.
         let ramp = (journey::QUEUE_SPACING * arguments.players).as_secs() as u32 + 1;
         arguments.seconds += arguments.ramp.unwrap_or(ramp);
         let report = journey::run(&arguments, &Target::open(&arguments, |_| String::new())?)?;
@@ -40,7 +41,8 @@ pub fn find(arguments: &Arguments) -> anyhow::Result<Report> {
     Ok(report)
 }
 
-/// Doubles, and then halves the gap until it is a tenth. Returns 0 if `first` fails.
+/// Finds the largest count that passes, to within a tenth, by doubling and then bisecting. Returns
+/// 0 if `first` fails.
 fn search(
     first: u32,
     most: u32,

@@ -7,7 +7,6 @@ mod journey;
 mod net;
 mod payload;
 mod presence;
-mod probe;
 mod progress;
 mod report;
 mod rlink;
@@ -15,6 +14,7 @@ mod seeding;
 mod spectate;
 mod tally;
 mod target;
+mod usage;
 
 use std::process::ExitCode;
 

@@ -1,4 +1,4 @@
-//! Messages that check themselves: the filler follows from the header.
+//! Self-checking messages, whose filler is computed from their header.
 
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
@@ -21,7 +21,7 @@ impl Payload {
         out.extend(self.filler().take(length - HEADER_BYTES));
     }
 
-    /// `None` if it is not what a sender wrote.
+    /// Returns `None` if the message is corrupt.
     pub fn parse(bytes: &[u8], length: usize) -> Option<Self> {
         let (sender, rest) = bytes.split_first_chunk()?;
         let (number, rest) = rest.split_first_chunk()?;

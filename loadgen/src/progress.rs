@@ -1,3 +1,5 @@
+//! The progress bar.
+
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};

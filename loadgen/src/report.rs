@@ -7,14 +7,14 @@ use std::io::Write;
 use serde::Serialize;
 
 use crate::arguments::Scenario;
-use crate::probe::Usage;
 use crate::tally::{Percentiles, Tally, Violation};
 use crate::target::Target;
+use crate::usage::Usage;
 
 const GENERATOR_LOAD_MAX: f64 = 0.9;
 const GENERATOR_LATENESS_MICROS_MAX: u64 = 5000;
 
-/// Both processes at one moment.
+/// The CPU time and memory of the server and of the load generator, at one moment.
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
     pub server: Option<Usage>,
@@ -36,7 +36,7 @@ pub struct Window {
     pub empty: Sample,
     pub start: Sample,
     pub end: Sample,
-    /// How many the clients received between `start` and `end`.
+    /// How many messages the clients received between `start` and `end`.
     pub messages: u64,
 }
 
@@ -58,7 +58,7 @@ pub struct Report {
     #[serde(serialize_with = "as_map")]
     latencies_us: Vec<(&'static str, Percentiles)>,
     messages: u64,
-    /// From the drop until the last player is back.
+    /// In `reconnect`, the time from the disconnection until the last player is back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recovery_seconds: Option<f64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -77,9 +77,9 @@ pub struct Report {
 #[derive(Debug, Serialize)]
 pub struct LoginCost {
     pub online: usize,
-    /// The two requests alone, on an open connection.
+    /// The cost of the two requests alone, on an open connection.
     pub cpu_us: f64,
-    /// With a new connection and a new WebSocket, and so two TLS handshakes.
+    /// The cost with a new connection and a new WebSocket, and so two TLS handshakes.
     pub cpu_us_with_handshakes: f64,
 }
 
@@ -91,7 +91,7 @@ struct ServerCost {
     load_cores: f64,
     resident_bytes: u64,
     peak_resident_bytes: u64,
-    /// The growth since before the first player.
+    /// The growth of resident memory since before the first player, divided by the players.
     bytes_per_player: u64,
 }
 
@@ -107,7 +107,7 @@ pub struct Generator {
 pub enum Obstacle {
     Latency,
     Failures,
-    /// So the server may hold more.
+    /// The load generator fell behind, so the server may hold more.
     Generator,
 }
 
@@ -115,13 +115,13 @@ pub enum Obstacle {
 pub struct Trial {
     pub players: u32,
     pub p99_us: u64,
-    /// Why it did not pass.
+    /// Why the trial failed, if it did.
     pub obstacle: Option<Obstacle>,
 }
 
 #[derive(Debug, Serialize)]
 pub struct Capacity {
-    /// The most that passed.
+    /// The largest number of players that passed.
     pub players: u32,
     pub bound_us: u64,
     pub trials: Vec<Trial>,
@@ -131,7 +131,7 @@ pub struct Capacity {
 pub struct Attack {
     pub commands_answered: usize,
     pub sent_bytes: usize,
-    /// How often the least-used script was run through.
+    /// How many times the least-used script was run through.
     pub rounds: usize,
     pub memory_cap_bytes: u64,
 }
@@ -139,7 +139,7 @@ pub struct Attack {
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Stalled {
     pub count: u32,
-    /// By the server.
+    /// How many of them the server disconnected.
     pub dropped: u32,
 }
 
@@ -207,7 +207,7 @@ impl Report {
         }
     }
 
-    /// `bystanders` has timed their commands as requests.
+    /// The latencies of the bystanders' commands are in `bystanders.requests`.
     pub fn add_attack(&mut self, bystanders: &Tally, attack: Attack) {
         self.latencies_us.push(("command", bystanders.requests.percentiles()));
         self.errors_by_kind.extend(bystanders.errors.clone());
@@ -222,7 +222,7 @@ impl Report {
         (self.errors, self.attack) = (self.errors_by_kind.values().sum(), Some(attack));
     }
 
-    /// A violation that too much load does not explain.
+    /// Whether there was a violation that overload cannot explain.
     pub fn shows_a_fault(&self) -> bool {
         self.violations_by_kind
             .keys()

@@ -1,4 +1,5 @@
-//! Fills a throwaway server's database beforehand, which takes one password hash and not thousands.
+//! Fills a throwaway server's database before it starts, which needs one password hash and not
+//! thousands.
 
 use std::net::Ipv4Addr;
 use std::path::Path;
@@ -30,7 +31,7 @@ impl Accounts {
         }
     }
 
-    /// Good only on a server that has been seeded.
+    /// A login token, which is valid only on a server that has been seeded.
     pub fn token(&self, index: usize) -> String {
         format!("{:x}{index}", self.secret)
     }

@@ -1,4 +1,4 @@
-//! What a run counts as it goes.
+//! The counts and latencies that a run collects.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use serde::Serialize;
 /// Further kinds of error are counted together.
 const ERROR_KINDS_MAX: usize = 16;
 
-/// A broken promise of the server's.
+/// A way in which the server broke one of its guarantees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Violation {
@@ -62,7 +62,7 @@ impl Latencies {
 #[derive(Debug, Default)]
 pub struct Tally {
     pub completed: u32,
-    /// This and the next are what `--persevere` has put up with.
+    /// With `--persevere`, how often players connected again, and how many lost their room.
     pub retries: u64,
     pub seats_lost: u64,
     pub errors: BTreeMap<String, u64>,
@@ -72,9 +72,9 @@ pub struct Tally {
     pub pings: Latencies,
     pub requests: Latencies,
     pub sign_ins: Latencies,
-    /// From joining the queue to the room's Welcome, or to RLink's start of the match.
+    /// The time from joining the queue to the room's Welcome, or to RLink's start of the match.
     pub matchmaking: Latencies,
-    /// From a report to its receipt, which waits for the disk.
+    /// The time from a report to its receipt, which waits for the disk.
     pub result: Latencies,
     /// How far behind its schedule the generator sent.
     pub lateness: Latencies,

@@ -20,12 +20,12 @@ const DATA_DIR: &str = "data";
 const READY_FILE: &str = "ready.json";
 
 pub struct Target {
-    /// The one that is measured.
+    /// The node whose CPU and memory are measured.
     pub ready: Ready,
-    /// Those over which players are spread.
+    /// The nodes over which the players are spread.
     nodes: Vec<Ready>,
     pub accounts: Accounts,
-    /// Those of the attackers and bystanders of `hostile`.
+    /// The accounts of the attackers and bystanders in `hostile`.
     pub extras: Accounts,
     /// How long a throwaway server took to be ready.
     pub start_up: Option<Duration>,
@@ -53,7 +53,7 @@ impl Target {
         if arguments.scenario == Scenario::Hostile {
             let count = arguments.hostile_account_count();
             extras.seed(&directory.path().join(DATA_DIR), count)?;
-            // By default it would reserve a gibibyte, which a cap on memory counts as used.
+            // By default mimalloc reserves a gibibyte, which a cap on memory counts as used.
             command.env("MIMALLOC_ARENA_RESERVE", "32MiB");
         }
         command.arg(SERVE).arg(directory.path()).stdin(Stdio::piped());
@@ -61,7 +61,7 @@ impl Target {
         command.args(arguments.cpus.as_ref().map(|cpus| format!("--cpus={cpus}")));
         command.args(arguments.busy_poll.map(|micros| format!("--busy-poll={micros}")));
         command.args(arguments.io.map(|io| format!("--io={io}")));
-        // Each of its trials would repeat the same lines.
+        // Otherwise every trial of `capacity` would log the same lines.
         command.args((arguments.scenario == Scenario::Capacity).then_some("--log-level=error"));
         let config = config(&accounts);
         if !config.is_empty() {
@@ -92,7 +92,8 @@ impl Target {
         self.child.is_some()
     }
 
-    /// `None` if the server is on another host or in a container, where its number means another process.
+    /// Returns `None` if the server is on another host or in a container, where its process id is
+    /// not ours to look up.
     pub fn local_pid(&self) -> Option<u32> {
         let arguments = std::fs::read(format!("/proc/{}/cmdline", self.ready.pid)).ok()?;
         let is_server =
@@ -104,7 +105,7 @@ impl Target {
         self.nodes.len() > 1 || self.nodes[0].pid != self.ready.pid
     }
 
-    /// Spring's and Angen's, for each node.
+    /// The Spring and Angen addresses of each node.
     pub fn lobby_listeners(&self) -> anyhow::Result<Vec<[SocketAddr; 2]>> {
         self.nodes
             .iter()
@@ -129,7 +130,7 @@ fn listener_of(node: &Ready, name: &str) -> anyhow::Result<SocketAddr> {
 impl Drop for Target {
     fn drop(&mut self) {
         if let Some(child) = &mut self.child {
-            // This closes its standard input first, which tells it to stop.
+            // `wait` first closes the child's standard input, which tells it to stop.
             let _ = child.wait();
         }
     }
@@ -140,14 +141,15 @@ fn read_ready_file(path: &Path) -> anyhow::Result<Ready> {
     read().with_context(|| format!("cannot read the ready file {}", path.display()))
 }
 
-/// The throwaway server stops, and removes its files, however its parent ends.
+/// Runs the throwaway server, if this process was started as one. It stops and removes its files
+/// however its parent ends.
 pub fn serve_if_asked() -> Option<ExitCode> {
     let mut arguments = std::env::args_os().skip(1);
     arguments.next().filter(|first| first == SERVE)?;
     let directory = std::path::PathBuf::from(arguments.next()?);
     std::thread::spawn(|| {
         let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
-        // The second spares it the wait for rooms whose players have gone with the parent.
+        // The second signal skips the wait for rooms, whose players ended with the parent.
         for signal in [Signal::TERM, Signal::INT] {
             let _ = kill_process(getpid(), signal);
             std::thread::sleep(Duration::from_millis(100));

@@ -1,4 +1,4 @@
-//! Whether every shard answers and the store takes a write.
+//! Checks that every shard answers and that the store accepts a write.
 
 use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
@@ -11,7 +11,7 @@ use super::operator::Outcome;
 use muster_model::{Census, Mandate, OperatorCommand, Refusal, Reply};
 
 pub const TIMEOUT: Duration = Duration::from_secs(2);
-/// Anyone may ask, and each check writes to the disk.
+/// How long a result is cached. Anyone may request a check, and each one writes to the disk.
 const FRESH_FOR: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Debug)]
@@ -30,13 +30,14 @@ struct Checks {
     probe: Probe,
 }
 
-/// Holds a question that the store has yet to answer. Asking again and again would fill the desk.
+/// The store check that is still unanswered. Sending another each time would fill the operator's
+/// queue.
 #[derive(Default)]
 struct Probe(Option<Receiver<Outcome>>);
 
 impl Probe {
     fn ask(&mut self, timeout: Duration, submit: impl FnOnce() -> Receiver<Outcome>) -> Outcome {
-        // An answer that has been waiting says nothing of the present.
+        // An answer that arrived before this check is stale, so the store is asked again.
         let open = self.0.take().filter(|old| matches!(old.try_recv(), Err(TryRecvError::Empty)));
         let outcome = open.unwrap_or_else(submit);
         outcome.recv_timeout(timeout).unwrap_or_else(|_| {
@@ -57,7 +58,7 @@ pub fn census(server: &dyn ManagedServer) -> Option<Census> {
     }
 }
 
-/// What only a restart would mend.
+/// Describes each shard that has stalled, which only a restart can fix.
 pub fn stalls(server: &dyn ManagedServer) -> Vec<String> {
     let silent = server.readings(TIMEOUT).into_iter().enumerate().filter(|(_, one)| one.is_none());
     silent.map(|(shard, _)| format!("shard {shard} has stalled")).collect()
@@ -86,8 +87,8 @@ impl Health {
         self.stalls.iter().cloned().chain(store).collect()
     }
 
-    /// Why new players should go elsewhere.
-    pub fn obstacles(&self) -> Vec<String> {
+    /// The reasons why this node should get no new players.
+    pub fn readiness_problems(&self) -> Vec<String> {
         let stop = self
             .census
             .as_ref()

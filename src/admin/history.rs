@@ -1,4 +1,4 @@
-//! The last minutes, second by second, for the console's charts.
+//! Samples the server once a second, and keeps the last minutes for the console's charts.
 
 use std::collections::VecDeque;
 use std::io;
@@ -23,15 +23,15 @@ pub struct Sample {
     queued: Option<u32>,
     lobbies: Option<usize>,
     rooms: Option<usize>,
-    /// `None` for one that has stalled.
+    /// `None` for a shard that has stalled.
     cores: Vec<Option<CoreSample>>,
 }
 
-/// The traffic is per second.
+/// One shard's figures. Bytes, datagrams and commands are per second.
 #[derive(Clone, Serialize)]
 struct CoreSample {
     lag_ms: f32,
-    /// From 0 to 1.
+    /// The share of a CPU that the shard used, from 0 to 1.
     cpu: f32,
     connections: usize,
     bytes_in: f32,
@@ -48,7 +48,7 @@ pub struct History {
     capacity: usize,
 }
 
-/// Dropping it ends its thread.
+/// The thread that takes the samples. Dropping this ends it.
 #[derive(Debug)]
 pub struct Sampler {
     _stop: Sender<()>,

@@ -1,4 +1,4 @@
-//! The columns of an import.
+//! Reads the accounts and ratings of an imported table.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -28,18 +28,18 @@ const RATINGS: Layout = Layout {
 
 #[derive(Debug)]
 pub enum Fault {
-    /// It cannot be read as a table.
+    /// The file cannot be read as a table.
     File(String),
     Rows(Vec<RowProblem>),
 }
 
-/// A file in which every row is sound.
+/// A file in which every row is valid.
 pub struct Import<T> {
     pub rows: Rows<T>,
     pub unused_columns: Vec<String>,
 }
 
-/// With each row's password, if it has one that is still to be hashed.
+/// Also returns each row's password, if it has one that is still to be hashed.
 pub fn read_accounts(
     file: &[u8],
     encoding: Encoding,
@@ -66,7 +66,7 @@ fn refuse(unread: Rows<String>, mut problems: Vec<RowProblem>) -> Result<(), Fau
     if problems.is_empty() { Ok(()) } else { Err(Fault::Rows(problems)) }
 }
 
-/// The account gets its UUID, and the hash of its password, once every row is sound.
+/// The caller fills in the UUID and the password's hash, once every row has proved valid.
 fn read_account(
     row: Row,
     may_look_alike: bool,
@@ -87,7 +87,7 @@ fn read_account(
     let name = row.required("name")?;
     let account = ImportedAccount {
         uuid: uuid::Uuid::nil(),
-        // Two names that a community has may differ only in how they are encoded.
+        // An existing community may have two names that differ only in their Unicode form.
         name: if may_look_alike { name } else { typed_form(&name) },
         may_look_alike,
         email: row.value("email"),
@@ -99,7 +99,7 @@ fn read_account(
     Ok((account, password))
 }
 
-/// A password that is still to be hashed comes with the empty hash.
+/// Returns the password that needs hashing, and the hash to store, which is empty until then.
 fn read_password(row: &Row) -> Result<(Option<Password>, Option<Secret>), String> {
     let password = match (
         row.value("password").and(row.raw("password")),
@@ -128,12 +128,12 @@ fn read_password(row: &Row) -> Result<(Option<Password>, Option<Secret>), String
     }
 }
 
-/// What a Spring client sends for a password, and uberserver stores.
+/// Whether this is a base64 MD5 digest, which Spring clients send as a password and uberserver stores.
 fn is_lobby_digest(text: &str) -> bool {
     STANDARD.decode(text).is_ok_and(|digest| digest.len() == 16)
 }
 
-/// Also MD5, SHA-1 and SHA-2 in hexadecimal, and the `$scheme$salt$hash` of crypt and its heirs.
+/// Recognises Spring's digest, MD5, SHA-1 and SHA-2 in hexadecimal, and crypt's `$scheme$salt$hash`.
 fn looks_hashed(text: &str) -> bool {
     is_lobby_digest(text)
         || hex::decode(text).is_ok_and(|digest| [16, 20, 32, 64].contains(&digest.len()))

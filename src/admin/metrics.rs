@@ -1,4 +1,4 @@
-//! `/metrics`. Nothing is registered ahead: each scrape asks the shards for their own numbers.
+//! Renders `/metrics`. There is no registry: each scrape asks the shards for their numbers.
 
 use std::collections::BTreeMap;
 

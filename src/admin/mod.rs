@@ -1,7 +1,7 @@
 //! The console, its API, metrics and health. `docs/admin.md` describes the API.
 //!
-//! The listeners and the sampler have threads of their own, so that they can tell of a shard that has
-//! stalled. Only the desk and the readings run on shards.
+//! The listeners and the sampler have their own threads, so they can report a shard that has
+//! stalled. Only `OperatorFront` and the taking of a `Reading` run on shards.
 
 mod api;
 mod client;
@@ -37,28 +37,28 @@ use crate::store::recorder::Importer;
 use muster_engine::{StoppableThread, TlsIdentity};
 use muster_model::{Mandate, Secret};
 
-/// The running server.
+/// What the admin listener needs from the running server.
 pub trait ManagedServer: Send + Sync {
     fn operator(&self) -> &Operator;
-    /// Whoever shows it is the operator.
+    /// The admin token. A request that bears it acts as the operator.
     fn token(&self) -> Option<Secret>;
-    /// One for each shard, or `None` where it takes longer than `timeout`.
+    /// A reading from each shard, or `None` for a shard that takes longer than `timeout`.
     fn readings(&self, timeout: Duration) -> Vec<Option<Reading>>;
-    /// The recordings' files.
+    /// Opens the files of recordings.
     fn library(&self) -> Option<Arc<dyn Library>>;
     fn importer(&self) -> Option<Importer>;
     /// The lobbies that can be watched, or `None` if the shard that knows them has stalled.
     fn streams(&self) -> Option<Listings>;
-    /// With `joins`, producers are asked to enter the lobby.
+    /// Subscribes to a lobby's live stream. With `joins`, producers are asked to enter the lobby.
     fn tap(&self, lobby: &str, joins: bool) -> Result<Tap, TapRefusal>;
-    /// Returns whether this node was the home, and has let another take over.
+    /// Lets another node become the home. Returns false if this node is not the home, or none can.
     fn hand_over(&self, by: Mandate) -> bool;
-    /// Returns the keys whose change must wait for a restart.
+    /// Reloads the configuration, and returns the changed keys that need a restart.
     fn reload(&self, by: Mandate) -> anyhow::Result<Vec<String>>;
 }
 
 pub struct AdminOptions {
-    /// The driver's name.
+    /// The name of the I/O driver.
     pub io: String,
     pub data_dir: PathBuf,
     pub console: Option<TcpListener>,
@@ -67,7 +67,7 @@ pub struct AdminOptions {
     pub history: Duration,
 }
 
-/// What the threads share.
+/// What the request handlers and the sampler share.
 struct AdminState {
     server: Arc<dyn ManagedServer>,
     io: String,
@@ -85,7 +85,7 @@ pub struct Admin {
 }
 
 impl Admin {
-    /// Call it with the data directory's lock held, so that a socket found there is a dead server's.
+    /// The caller must hold the data directory's lock, since this replaces any socket that is there.
     pub fn start(server: Arc<dyn ManagedServer>, options: AdminOptions) -> io::Result<Self> {
         let AdminOptions { io, data_dir, console, tls, history } = options;
         let (started_at, health) = (Instant::now(), HealthCheck::default());

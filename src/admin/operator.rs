@@ -1,4 +1,4 @@
-//! How another thread gives the world an order: through a front that has no sockets.
+//! Lets other threads send operator commands to the world, through a front that has no sockets.
 
 use std::net::{IpAddr, Ipv4Addr};
 use std::time::{Duration, Instant};
@@ -13,11 +13,12 @@ use muster_model::{
     Secret,
 };
 
-/// The most that may wait for the desk, and the most that may wait for the world.
+/// The limit on commands in the queue, and also on commands that await the world's reply.
 const COMMANDS_MAX: usize = 256;
-/// The largest import takes some seconds.
+/// Generous, because the largest import takes several seconds.
 const TIMEOUT: Duration = Duration::from_mins(2);
-/// Less than the console waits, so that its retries do not use up the connections while the home is stalled.
+/// Shorter than the console's own timeout, so that its retries cannot use up the connections while
+/// the home is stalled.
 const IDENTIFY_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) type Outcome = Result<Reply, Refusal>;
@@ -32,26 +33,26 @@ struct QueuedCommand {
 
 #[derive(Debug)]
 pub struct Operator {
-    orders: Sender<QueuedCommand>,
+    queue: Sender<QueuedCommand>,
     waker: Waker,
 }
 
-/// The default one gets no orders.
+/// The shard's end of an [`Operator`]. The default one has no queue, and receives nothing.
 #[derive(Default)]
 pub struct OperatorFront {
-    orders: Option<Receiver<QueuedCommand>>,
+    queue: Option<Receiver<QueuedCommand>>,
     open: FxHashMap<ConnectionId, (Caller, Sender<Outcome>)>,
     shard: u16,
     serial: u32,
 }
 
 impl Operator {
-    /// The desk must be front 0 of the shard that has this number and this waker.
+    /// The returned front must be front 0 of the shard that has this number and this waker.
     pub fn new(shard: u16, waker: Waker) -> (Self, OperatorFront) {
-        let (orders, waiting) = bounded(COMMANDS_MAX);
+        let (queue, waiting) = bounded(COMMANDS_MAX);
         (
-            Self { orders, waker },
-            OperatorFront { orders: Some(waiting), shard, ..OperatorFront::default() },
+            Self { queue, waker },
+            OperatorFront { queue: Some(waiting), shard, ..OperatorFront::default() },
         )
     }
 
@@ -68,7 +69,7 @@ impl Operator {
         outcome.recv_timeout(IDENTIFY_TIMEOUT).unwrap_or(Err(Refusal::Busy))
     }
 
-    /// The channel closes with no outcome if too many orders wait.
+    /// If the queue is full, the returned channel closes without an outcome.
     pub fn submit(
         &self,
         address: IpAddr,
@@ -76,7 +77,7 @@ impl Operator {
         command: OperatorCommand,
     ) -> Receiver<Outcome> {
         let (outcome, given) = bounded(1);
-        let _ = self.orders.try_send(QueuedCommand { by, address, command, outcome });
+        let _ = self.queue.try_send(QueuedCommand { by, address, command, outcome });
         self.waker.wake();
         given
     }
@@ -86,11 +87,12 @@ impl Front for OperatorFront {
     fn handle(&mut self, _: &mut Context, _: Event) {}
 
     fn turn(&mut self, context: &mut Context) -> Option<Instant> {
-        let orders = self.orders.as_ref().filter(|orders| !orders.is_empty())?;
+        let queue = self.queue.as_ref().filter(|queue| !queue.is_empty())?;
         for QueuedCommand { by, address, command, outcome } in
-            orders.try_iter().take(COMMANDS_MAX - self.open.len())
+            queue.try_iter().take(COMMANDS_MAX - self.open.len())
         {
-            // Anyone can cause these, and while the store is stalled they stay.
+            // Anyone can cause token checks, and they pile up while the store is stalled, so they
+            // get only half of the slots.
             if matches!(command, OperatorCommand::Identify(_))
                 && self.open.len() >= COMMANDS_MAX / 2
             {
@@ -108,12 +110,12 @@ impl Front for OperatorFront {
     }
 
     fn stop(&mut self, _: &mut Context) {
-        (self.orders, self.open) = Default::default();
+        (self.queue, self.open) = Default::default();
     }
 
     fn reply(&mut self, context: &mut Context, to: ConnectionId, result: Outcome) {
         if let Some((from, outcome)) = self.open.remove(&to) {
-            // Whoever asked may have given up.
+            // The sender may have timed out.
             let _ = outcome.try_send(result);
             context.to_home.push(Input::Disconnected { from, deliberate: true });
         }

@@ -1,4 +1,4 @@
-//! What a shard tells of itself when it is asked. Until then its numbers are its own.
+//! A shard's statistics. It copies them out on request, so that counting needs no shared memory.
 
 use std::time::Duration;
 
@@ -7,21 +7,21 @@ use muster_engine::{Counters, Traffic};
 /// All but `lag` and `connections` are totals since the start.
 #[derive(Clone, Debug, Default)]
 pub struct Reading {
-    /// How long the question waited for the shard.
+    /// How long the request for this reading waited for the shard.
     pub lag: Duration,
     pub cpu: Duration,
     pub traffic: Traffic,
-    /// By listener.
+    /// The open connections of each listener.
     pub connections: Vec<(&'static str, usize)>,
-    /// From sending a command to the home until its reply is back.
+    /// The time from sending a command to the home until its reply is back.
     pub latency: Histogram,
     pub counters: Counters,
 }
 
-/// Its buckets are fixed, so that two can be subtracted and Prometheus can add them up.
+/// A histogram of times. Its buckets are fixed, so two can be subtracted and Prometheus can add them.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Histogram {
-    /// The last is for all that is beyond the bounds.
+    /// The last bucket counts the times beyond the highest bound.
     counts: [u64; Self::BOUNDS_MICROS.len() + 1],
     pub sum: Duration,
 }
@@ -47,7 +47,7 @@ impl Histogram {
         Self { counts, sum: self.sum - earlier.sum }
     }
 
-    /// Each bound in seconds, with how many times were no longer.
+    /// Each bucket's upper bound in seconds, with the number of times up to that bound.
     pub fn buckets(&self) -> impl Iterator<Item = (f64, u64)> {
         Self::BOUNDS_MICROS.into_iter().zip(self.counts).scan(0, |total, (bound, count)| {
             *total += count;
@@ -55,7 +55,7 @@ impl Histogram {
         })
     }
 
-    /// In seconds, taking the times to be spread evenly within their bucket.
+    /// Estimates a quantile in seconds, assuming that times are spread evenly within a bucket.
     pub fn quantile(&self, share: f64) -> Option<f64> {
         let rank = Some(share * self.count() as f64).filter(|&rank| rank > 0.0)?;
         let (mut floor, mut below) = (0.0, 0.0);

@@ -15,7 +15,8 @@ use super::{AdminState, console, metrics};
 use muster_model::{Mandate, Refusal, Reply, Secret};
 
 const TEXT: &str = "text/plain; charset=utf-8";
-/// For a request's head, with the silence before it, and again for a small body.
+/// The time allowed for a request's head, counting the idle time before it, and again for a small
+/// body.
 pub const REQUEST_TIME: Duration = Duration::from_secs(15);
 const UPLOAD_TIME: Duration = Duration::from_mins(5);
 /// Only an admin may send a longer body.
@@ -71,7 +72,7 @@ fn route<'a>(
         _ if !is_read => return Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, "Use GET")),
         "/livez" => report(super::health::stalls(&*admin.server)),
         "/healthz" => report(health().faults()),
-        "/readyz" => report(health().obstacles()),
+        "/readyz" => report(health().readiness_problems()),
         "/metrics" => {
             identify(
                 admin,

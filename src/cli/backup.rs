@@ -1,4 +1,4 @@
-//! `muster backup` and `muster restore`
+//! `muster backup` and `muster restore`: copy a server's data, and put it back.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! Reads text of any length as UTF-8. `encoding_rs_io` would replace bad bytes, and this refuses them.
+//! Decodes a stream of text to UTF-8, and refuses invalid bytes, which `encoding_rs_io` would replace.
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 
@@ -13,7 +13,8 @@ struct Decoded<R> {
     has_ended: bool,
 }
 
-/// A byte-order mark overrides `encoding`. The text before a fault is given first.
+/// A byte-order mark overrides `encoding`. The reader returns the text before a bad byte, and then
+/// fails.
 pub fn decoded(source: impl BufRead, encoding: Encoding) -> impl BufRead {
     let decoder = encoding.0.new_decoder();
     // The decoder needs room for a whole character, which a `BufReader` always offers.

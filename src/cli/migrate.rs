@@ -1,4 +1,4 @@
-//! `muster migrate`
+//! `muster migrate`: moves a server's data from SQLite to PostgreSQL.
 
 use std::path::PathBuf;
 

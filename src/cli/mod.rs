@@ -1,4 +1,4 @@
-//! The `muster` command.
+//! The `muster` command, and its smaller subcommands.
 
 mod admin;
 mod backup;

@@ -1,10 +1,10 @@
-//! Tells systemd how the server is doing.
+//! Reports the server's state to systemd.
 
 pub use sd_notify::NotifyState as State;
 
 /// Does nothing unless `NOTIFY_SOCKET` is set. Follow `State::Reloading` with `State::Ready`.
 pub fn notify(state: State) {
-    // systemd matches a reload to its request by the time.
+    // systemd uses this time to match a reload to its request.
     let time = matches!(state, State::Reloading).then(State::monotonic_usec_now);
     let message = Vec::from_iter(std::iter::once(state).chain(time.and_then(Result::ok)));
     if let Err(error) = sd_notify::notify(&message) {

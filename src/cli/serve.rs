@@ -1,3 +1,5 @@
+//! `muster serve`: starts the server, handles signals, and drains it at the end.
+
 use std::net::IpAddr;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -87,7 +89,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     if let Some(path) = &arguments.ready_file
         && let Err(error) = ready.write(path)
     {
-        // So that what it has resumed is handed on.
+        // A clean stop saves the state that the server has just resumed, for the next start.
         server.stop();
         return Err(error).with_context(|| format!("cannot write {}", path.display()));
     }

@@ -1,4 +1,4 @@
-//! `muster simulate`
+//! `muster simulate`: runs the matchmaker in virtual time, and prints how it did.
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
@@ -12,7 +12,7 @@ use crate::simulator::{Arrivals, Comparison, Recording, Study, Synthetic, chart}
 use muster_wire::text::Encoding;
 
 const TICKETS_PER_SEED: u32 = 10_000;
-/// Over all seeds. Every one is held in memory.
+/// The total over all seeds. Every ticket is held in memory.
 const TICKETS_MAX: usize = 5_000_000;
 
 #[derive(Debug, clap::Args)]
@@ -85,7 +85,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 impl Arguments {
-    /// What the arrivals are, and those of each seed.
+    /// Returns a description of the arrivals, and the arrivals for each seed.
     fn runs(&self, party_sizes: &RangeInclusive<u8>) -> Result<(String, Vec<Arrivals>)> {
         let seeds = self.seeds.unwrap_or(3);
         let check_size = |tickets: f64| {

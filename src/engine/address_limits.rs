@@ -1,8 +1,8 @@
 //! Per-address limits that hold across shards, in fixed memory.
 //!
 //! Addresses are hashed with a secret key into a table of atomics. Two addresses rarely share a
-//! slot, and nobody can aim for another's. The tables are touched for a connection or a message on
-//! one, never for a datagram.
+//! slot, and an attacker cannot choose a victim's. The tables are used for connections and their
+//! messages, never for each datagram.
 
 use std::hash::{Hash, Hasher};
 use std::net::IpAddr;
@@ -40,7 +40,7 @@ impl AddressKeys {
     }
 }
 
-/// Limits how many of something each address holds at once.
+/// Limits how many of something, such as connections, each address holds at once.
 #[derive(Clone, Debug)]
 pub struct AddressCounts {
     keys: AddressKeys,
@@ -48,7 +48,7 @@ pub struct AddressCounts {
     counts: Arc<[AtomicU32]>,
 }
 
-/// One unit of an address's allowance. Dropping it gives the unit back.
+/// One unit of an address's count. Dropping it gives the unit back.
 #[derive(Debug)]
 pub struct Occupancy(Option<(Arc<[AtomicU32]>, usize)>);
 
@@ -57,7 +57,7 @@ impl AddressCounts {
         Self { keys, limit, counts: (0..SLOTS).map(|_| AtomicU32::new(0)).collect() }
     }
 
-    /// With the same counts. `keys` must have the same secret.
+    /// Shares this one's counts. `keys` must have the same secret.
     pub fn with_limit(&self, keys: &AddressKeys, limit: u32) -> Self {
         Self { keys: keys.clone(), limit, counts: self.counts.clone() }
     }

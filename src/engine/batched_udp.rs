@@ -1,20 +1,22 @@
-//! A shard's UDP socket through `sendmmsg` and `recvmmsg`, for both drivers.
+//! Sends and receives on a shard's UDP socket with `sendmmsg` and `recvmmsg`, for both drivers.
 
 use std::net::UdpSocket;
 
 use super::mmsg::{ReceiveBatch, SendBatch};
 use super::shard::{Io, Shard};
 
-/// So that datagrams do not starve the streams.
+/// Limits the reading in one turn, so that datagrams do not starve the TCP streams.
 const BATCHES_PER_TURN: usize = 8;
-/// For those that have waited, which should share one flush.
+/// The higher limit for datagrams that have waited for `datagrams_due_at`, so that they share one
+/// flush.
 const BATCHES_WHEN_DUE: usize = 256;
-/// A flood of handshakes must leave room in the outbox for the players.
+/// Reading pauses at this many queued datagrams, so a flood of handshakes leaves room in the outbox
+/// for players.
 const ANSWERS_PER_TURN: usize = 512;
 
 #[derive(Default)]
 pub struct BatchedUdp {
-    /// Until a call has found the socket empty.
+    /// Stays true until a read finds the socket empty.
     pub is_readable: bool,
     received: ReceiveBatch,
     to_send: SendBatch,

@@ -1,9 +1,10 @@
-//! A bound on what a shard's connections hold together. Each one's own limit, times all that may
-//! connect, is more than a host has.
+//! Limits the memory that all of a shard's connections hold together. Each has a limit of its own
+//! too, but those limits add up to more than a host has.
 
 use std::cmp::Reverse;
 
-/// Holdings are added up only after an eighth of the budget has passed through them.
+/// To stay cheap, it adds up the connections' memory only after an eighth of the budget has been
+/// noted.
 #[derive(Debug)]
 pub struct Budget {
     pub bytes_max: usize,
@@ -13,12 +14,13 @@ pub struct Budget {
 impl Budget {
     pub const DEFAULT_MEGABYTES: u32 = 512;
 
-    /// For bytes that may have been added to a holding.
+    /// Notes bytes that a connection may now be holding.
     pub fn note(&mut self, bytes: usize) {
         self.bytes_since_audit += bytes;
     }
 
-    /// Who must go, if the budget is overdrawn: those that hold most, until a quarter is free.
+    /// If the budget is exceeded, returns the connections to close: the largest, until a quarter of
+    /// it is free.
     pub fn audit<K>(&mut self, holdings: impl Iterator<Item = (K, usize)> + Clone) -> Vec<K> {
         if self.bytes_since_audit < self.bytes_max / 8 {
             return Vec::new();

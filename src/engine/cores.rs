@@ -1,3 +1,5 @@
+//! Assigns CPUs to the shards, and keeps other threads off those that are reserved.
+
 use std::io;
 use std::num::NonZeroUsize;
 use std::sync::OnceLock;
@@ -7,7 +9,7 @@ use rustix::thread::{CpuSet, Pid, sched_setaffinity};
 use super::cpu_list::CpuList;
 use super::waker::Waker;
 
-/// Where every thread but the shards runs, once some CPUs are reserved for those.
+/// The CPUs for all threads other than shards, once `Cores::reserve` has run.
 static SPARE_CPUS: OnceLock<CpuSet> = OnceLock::new();
 
 /// The CPU and the waker of each shard.
@@ -31,7 +33,8 @@ impl Cores {
         Self::on(allowed.iter().cycle().take(count).collect())
     }
 
-    /// One shard for each of `cpus`. The rest of the process moves to its other CPUs, if it has any.
+    /// Makes one shard for each of `cpus`, and moves the process's other threads to any remaining
+    /// CPUs.
     pub fn reserve(cpus: &CpuList) -> io::Result<Self> {
         check_pinning(cpus)?;
         let spare = CpuList::allowed()?.without(cpus);
@@ -59,7 +62,7 @@ impl Cores {
     }
 }
 
-/// Asks the kernel, since an isolated CPU is in no process's set and yet takes a pinned thread.
+/// Tries pinning a thread to each CPU. An isolated CPU is in no process's set, but still accepts one.
 pub fn check_pinning(cpus: &CpuList) -> io::Result<()> {
     let refused = || CpuList::from_iter(cpus.iter().filter(|&cpu| pin_this_thread(cpu).is_err()));
     let refused = std::thread::scope(|scope| scope.spawn(refused).join()).expect("it cannot panic");
@@ -76,7 +79,7 @@ pub(super) fn pin_this_thread(cpu: usize) -> io::Result<()> {
 /// A thread that a shard starts would otherwise inherit the shard's CPU.
 pub(super) fn leave_reserved_cpus() {
     if let Some(spare) = SPARE_CPUS.get() {
-        // A refusal costs only latency.
+        // If the kernel refuses, only latency suffers.
         let _ = sched_setaffinity(None, spare);
     }
 }

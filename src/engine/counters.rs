@@ -1,4 +1,4 @@
-//! What a shard counts.
+//! Counters of a shard's traffic and rare events.
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Traffic {
@@ -13,7 +13,7 @@ pub struct Traffic {
 pub struct Counters(Vec<(&'static str, u64)>);
 
 impl Counters {
-    /// For rare events such as drops: it searches a short list.
+    /// Searches a short list, so it suits only rare events such as drops.
     pub fn count(&mut self, name: &'static str) {
         self.add(name, 1);
     }

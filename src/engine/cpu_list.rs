@@ -1,3 +1,5 @@
+//! Sets of CPUs, and their text form.
+
 use std::collections::BTreeSet;
 use std::{fmt, io};
 
@@ -8,7 +10,7 @@ use rustix::thread::{CpuSet, sched_getaffinity};
 pub struct CpuList(BTreeSet<usize>);
 
 impl CpuList {
-    /// Where the calling thread may run.
+    /// The CPUs on which the calling thread may run.
     pub fn allowed() -> io::Result<Self> {
         let allowed = sched_getaffinity(None)?;
         Ok((0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).collect())

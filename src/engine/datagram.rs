@@ -1,14 +1,16 @@
+//! A datagram's addresses, and the queue of datagrams to send.
+
 use std::net::{IpAddr, SocketAddr};
 use std::ops::Range;
 
-/// Datagrams per turn. What does not fit waits for the next turn, so receiving is not starved.
+/// The limit for one turn. The rest wait for the next turn, so that sending does not starve receiving.
 const OUTBOX_DATAGRAMS_MAX: usize = 2048;
 
 /// Both ends of a datagram.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Path {
     pub remote: SocketAddr,
-    /// Our address, where the socket is bound to all of them. Replies must leave from it.
+    /// Our own address, if the socket is bound to all addresses. Replies must be sent from it.
     pub local: Option<IpAddr>,
 }
 
@@ -36,7 +38,8 @@ impl Outbox {
         self.ends.len() >= OUTBOX_DATAGRAMS_MAX
     }
 
-    /// Lets `write` append a datagram in place, unless the outbox is full. True if it did.
+    /// Lets `write` append a datagram in place, unless the outbox is full. Returns whether one was
+    /// added.
     pub fn push_with(&mut self, path: Path, write: impl FnOnce(&mut Vec<u8>)) -> bool {
         if self.is_full() {
             return false;

@@ -17,7 +17,8 @@ pub const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 const STOP_GRACE: Duration = Duration::from_secs(1);
 
 pub trait Driver {
-    /// Starts what the shard asked for. Returns when the driver itself needs another turn.
+    /// Starts the I/O that the shard has queued. Returns the time at which the driver needs another
+    /// turn.
     fn flush(&mut self, io: &mut Io) -> Option<Instant>;
 
     /// Returns false if the timeout passed with nothing to deliver.
@@ -38,7 +39,7 @@ pub struct ShardLoop<S> {
 }
 
 pub enum Next {
-    /// Wait until then at most; `None` is for ever.
+    /// Wait for events until this time, or without limit for `None`.
     Wait(Option<Instant>),
     Exit,
 }
@@ -84,11 +85,11 @@ impl<S: Shard> ShardLoop<S> {
     pub fn after_wait(&mut self, driver: &mut impl Driver, has_events: bool) {
         let was_woken = self.waker.resume();
         self.io.read_clocks();
-        // Timers do not count, or an idle shard would spin.
+        // Timers do not extend the spinning, or an idle shard would never sleep.
         if has_events || was_woken {
             self.spin_until = self.io.now + self.busy_poll;
         }
-        // First, since a new stream may reuse the index of a closed one.
+        // `Closed` events go first, since a new stream may reuse a closed one's index.
         self.io.deliver_notices(&mut self.shard);
         driver.deliver(&mut self.io, &mut self.shard);
         self.io.deliver_notices(&mut self.shard);
@@ -114,7 +115,7 @@ pub fn admit(
     }
 }
 
-/// Shuts our end if the stream is closing and everything has been sent.
+/// Shuts down the socket's sending side, if the stream is closing and everything has been sent.
 pub fn shut_down_if_due(io: &mut Io, index: usize, socket: &TcpStream) {
     if io.streams.take_shutdown(index) && socket.shutdown(Shutdown::Write).is_err() {
         io.streams.kill(index, CloseCause::Broken);
@@ -132,7 +133,7 @@ pub fn dispose(io: &mut Io, index: usize, socket: TcpStream) {
 
 pub fn note_accept_failure(io: &mut Io, error: &io::Error) {
     io.counters.count("accept_failed");
-    // Ever more rarely, so that a lasting shortage cannot flood the log.
+    // Logs at ever longer intervals, so that a lasting shortage cannot flood the log.
     if io.counters.get("accept_failed").is_power_of_two() {
         tracing::warn!("cannot accept a connection: {error}; clients wait in the listen backlog");
     }

@@ -16,12 +16,12 @@ use super::sockets::ShardSockets;
 use super::streams::{CloseCause, Output};
 use super::waker::Waker;
 
-/// Streams use their index as token, and listeners count up from the middle.
+/// epoll tokens. A stream's token is its index, and listeners count up from `FIRST_LISTENER`.
 const WAKER: usize = usize::MAX - 1;
 const UDP: usize = WAKER - 1;
 const FIRST_LISTENER: usize = usize::MAX / 2;
 
-/// Each source gets this much per turn, so that none starves the others.
+/// Each socket gets a limited share of a turn, so that none starves the others.
 const ACCEPTS_PER_TURN: usize = 128;
 const READ_BYTES_PER_TURN: usize = 32 * 1024;
 
@@ -31,7 +31,7 @@ struct Stream {
     /// Events are edge-triggered, so readiness is remembered until a call would block.
     readable: bool,
     writable: bool,
-    /// The end of the peer's data is queued, so a short read does not mean "drained".
+    /// The peer has closed its side, so a short read does not mean that nothing is left to read.
     hung_up: bool,
     is_queued: bool,
 }
@@ -128,7 +128,8 @@ impl Epoll {
         self.udp.send(socket, io);
         let is_wanted = io.datagrams_due_at.is_none();
         if self.is_watching_udp != is_wanted {
-            // While it is registered at all, the kernel calls epoll for each datagram.
+            // The socket is deregistered, because the kernel does epoll's work for each datagram
+            // while it is registered.
             let outcome = if is_wanted {
                 watch(&self.poll, socket, UDP, Interest::READABLE)
             } else {
@@ -136,7 +137,8 @@ impl Epoll {
             };
             self.is_watching_udp ^= outcome.is_ok();
         }
-        // If the kernel had no memory to register it, it is polled until it has.
+        // If the kernel had no memory to register the socket, it is read every turn until that
+        // succeeds.
         self.udp.is_readable |= is_wanted && !self.is_watching_udp;
     }
 

@@ -1,7 +1,7 @@
-//! Shards, I/O drivers, timers and mailboxes. It knows no game.
+//! Shards, I/O drivers, timers and mailboxes. The engine knows nothing about games.
 //!
-//! A shard is a synchronous state machine. A driver (io_uring, epoll or the simulation) feeds it
-//! [`Event`]s and carries out what it leaves in [`Io`].
+//! A shard is a synchronous state machine. A driver (io_uring, epoll or the simulation) gives it
+//! [`Event`]s, and performs the output that it queues in [`Io`].
 
 // The kernel interfaces used here have no safe form. Each block states why it is sound.
 #![allow(unsafe_code)]
@@ -15,10 +15,10 @@ mod cpu_list;
 mod datagram;
 mod driver;
 mod entropy;
-mod envelope;
 mod epoll;
 mod mailbox;
 mod mmsg;
+mod msghdr;
 mod probe;
 mod runtime;
 mod shard;

@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 use super::sync::ArrayQueue;
 use super::waker::Waker;
 
-/// Batches that can wait for one receiver, per shard that can send to it.
+/// A receiver's queue holds this many batches for each shard that can send to it.
 const BATCHES_PER_SENDER: usize = 16;
-/// A sender that has this much staged for one receiver is told to hold back.
+/// A sender with this much staged for one receiver reports that it is congested.
 const CONGESTION_BYTES: usize = 256 * 1024;
 const RETRY_INTERVAL: Duration = Duration::from_millis(1);
 
@@ -36,23 +36,24 @@ struct Inbox<M> {
     waker: Waker,
 }
 
-/// One shard's end of a lane: it sends to every shard, itself included, and receives from all.
-/// Messages from one sender arrive in order, and none is ever lost.
+/// One shard's end of a lane, which is a set of mailboxes for one type of message. It sends to
+/// every shard, itself included, and receives from all. One sender's messages arrive in order, and
+/// none is lost.
 ///
-/// While a receiver's queue is full, messages stay staged at the sender. Each user bounds that by
-/// watching `is_congested`, and dropping or no longer producing.
+/// While a receiver's queue is full, messages stay staged at the sender. The caller must bound
+/// them, by dropping or holding back its messages while `is_congested` is true.
 #[derive(Debug)]
 pub struct Mailbox<M> {
     /// The number of the lane's first shard.
     first: usize,
-    /// Among the lane's shards.
+    /// This shard's position in the lane.
     index: usize,
     local: Sender<M>,
-    /// For shards with other numbers.
-    abroad: Option<Sender<(usize, M)>>,
+    /// Sends to the gateway, for shards on other nodes.
+    to_gateway: Option<Sender<(usize, M)>>,
 }
 
-/// Where a lane's mail leaves for shards elsewhere, and theirs comes in.
+/// Passes a lane's mail to and from the shards of other nodes.
 #[derive(Debug)]
 pub struct Gateway<M> {
     outgoing: Arc<[Inbox<(usize, M)>]>,
@@ -79,28 +80,28 @@ impl<M> Inbox<M> {
 }
 
 impl<M> Mailbox<M> {
-    /// A new lane: one mailbox for each shard.
+    /// Makes a lane: one mailbox for each shard.
     pub fn lane(wakers: &[Waker]) -> Vec<Self> {
         Self::lane_from(0, wakers)
     }
 
-    /// Its shards are numbered from `first`.
+    /// Makes a lane whose shards are numbered from `first`.
     pub fn lane_from(first: usize, wakers: &[Waker]) -> Vec<Self> {
         let inboxes = wakers.iter().map(|waker| Inbox::new(wakers.len(), waker)).collect();
         (0..wakers.len())
-            .map(|index| Self { first, index, local: Sender::new(&inboxes), abroad: None })
+            .map(|index| Self { first, index, local: Sender::new(&inboxes), to_gateway: None })
             .collect()
     }
 
     /// Without a gateway, mail for a shard that is not in the lane is dropped.
     pub fn open_gateway(lane: &mut [Self], waker: &Waker) -> Gateway<M> {
         let outgoing: Arc<[_]> = Arc::new([Inbox::new(lane.len(), waker)]);
-        lane.iter_mut().for_each(|mailbox| mailbox.abroad = Some(Sender::new(&outgoing)));
+        lane.iter_mut().for_each(|mailbox| mailbox.to_gateway = Some(Sender::new(&outgoing)));
         Gateway { outgoing, inward: Sender::new(&lane[0].local.inboxes) }
     }
 
     pub fn has_gateway(&self) -> bool {
-        self.abroad.is_some()
+        self.to_gateway.is_some()
     }
 
     pub fn shard(&self) -> usize {
@@ -123,14 +124,14 @@ impl<M> Mailbox<M> {
     pub fn send_with(&mut self, to: usize, message: M, parts: &[&[u8]]) {
         if self.shards().contains(&to) {
             self.local.stage(to - self.first, message, parts);
-        } else if let Some(abroad) = &mut self.abroad {
-            abroad.stage(0, (to, message), parts);
+        } else if let Some(to_gateway) = &mut self.to_gateway {
+            to_gateway.stage(0, (to, message), parts);
         }
     }
 
     pub fn is_congested(&self) -> bool {
         self.local.congested_count > 0
-            || self.abroad.as_ref().is_some_and(|abroad| abroad.congested_count > 0)
+            || self.to_gateway.as_ref().is_some_and(|to_gateway| to_gateway.congested_count > 0)
     }
 
     /// How often a receiver's queue has been found full.
@@ -138,19 +139,20 @@ impl<M> Mailbox<M> {
         self.local.full_count
     }
 
-    /// Hands over what is staged. Returns when the shard needs another turn for that: a receiver's
-    /// queue was full, or the shard has written to itself.
+    /// Passes staged messages to their receivers. Returns a time for another turn if a receiver's
+    /// queue was full, or if the shard has sent mail to itself.
     pub fn flush(&mut self, now: Instant) -> Option<Instant> {
-        let abroad_at = self.abroad.as_mut().and_then(|abroad| abroad.flush(now, None));
-        self.local.flush(now, Some(self.index)).or(abroad_at)
+        let gateway_at =
+            self.to_gateway.as_mut().and_then(|to_gateway| to_gateway.flush(now, None));
+        self.local.flush(now, Some(self.index)).or(gateway_at)
     }
 
-    /// The mail that has arrived so far. What it leaves unread stays queued.
+    /// Returns a reader of the mail that has arrived so far. Mail that it does not read stays queued.
     pub fn incoming(&self) -> Incoming<M> {
         Incoming::new(&self.local.inboxes, self.index)
     }
 
-    /// Whether mail is waiting. A reader that held back asks this to know if it must come again.
+    /// Whether mail is waiting, so that a reader which stopped early needs another turn.
     pub fn has_mail(&self) -> bool {
         !self.local.inboxes[self.index].batches.is_empty()
     }
@@ -161,7 +163,7 @@ impl<M> Gateway<M> {
         self.inward.inboxes.len()
     }
 
-    /// Each message with the shard that it is for.
+    /// Returns a reader of the mail for other nodes, each message with its receiver's number.
     pub fn outgoing(&self) -> Incoming<(usize, M)> {
         Incoming::new(&self.outgoing, 0)
     }
@@ -208,7 +210,7 @@ impl<M> Sender<M> {
             *staged = match inbox.batches.push(std::mem::take(staged)) {
                 Ok(()) => {
                     self.congested_count -= usize::from(was_congested);
-                    // A shard often reads its own mail later in the same turn.
+                    // A shard does not wake itself. It asks for another turn.
                     if Some(to) == own {
                         turn_at = Some(now);
                     } else {
@@ -238,7 +240,8 @@ impl<M> Batch<M> {
 pub struct Incoming<M> {
     inboxes: Option<Arc<[Inbox<M>]>>,
     shard: usize,
-    /// Counted at the start, so that a fast sender cannot keep the reader here for ever.
+    /// The batches left to read. They are counted at the start, so a fast sender cannot keep the
+    /// reader busy for ever.
     batches: usize,
 }
 
@@ -262,7 +265,7 @@ impl<M> Incoming<M> {
             start = end;
         }
         batch.bytes.clear();
-        // Or one large attachment after another would swell all that go round.
+        // Batches are reused, so without this, large attachments would in time enlarge them all.
         batch.bytes.shrink_to(2 * CONGESTION_BYTES);
         // With enough spares already, this one is simply freed.
         let _ = inbox.spares.push(batch);

@@ -7,13 +7,13 @@ use std::os::fd::{AsFd, AsRawFd};
 use socket2::SockRef;
 
 use super::datagram::{Outbox, Path};
-use super::envelope::{self, CONTROL_BYTES, Envelope, NAME_BYTES};
+use super::msghdr::{self, CONTROL_BYTES, MessageBuffers, NAME_BYTES};
 use super::sockets::set_option;
 
 /// Longer datagrams are dropped. It covers the payload of an Ethernet frame.
 pub(super) const RECEIVED_BYTES_MAX: usize = 1512;
 const RECEIVE_BATCH: usize = 64;
-/// Only the pieces of a long message come in runs.
+/// Smaller datagrams are not joined into runs, since only the pieces of a long message gain from it.
 const SEGMENT_BYTES_MIN: usize = 1000;
 /// A run must fit in 64 KiB.
 const SEGMENTS_MAX: usize = 32;
@@ -21,7 +21,7 @@ const SEGMENTS_MAX: usize = 32;
 #[derive(Debug)]
 pub struct ReceiveBatch {
     payloads: Vec<[u8; RECEIVED_BYTES_MAX]>,
-    envelopes: Vec<Envelope>,
+    buffers: Vec<MessageBuffers>,
     headers: Vec<libc::mmsghdr>,
     received: usize,
 }
@@ -29,18 +29,18 @@ pub struct ReceiveBatch {
 impl Default for ReceiveBatch {
     fn default() -> Self {
         let mut payloads = vec![[0; RECEIVED_BYTES_MAX]; RECEIVE_BATCH];
-        let mut envelopes: Vec<_> = payloads
+        let mut buffers: Vec<_> = payloads
             .iter_mut()
-            .map(|bytes| Envelope::new(bytes.as_mut_ptr(), bytes.len()))
+            .map(|bytes| MessageBuffers::new(bytes.as_mut_ptr(), bytes.len()))
             .collect();
-        let headers = envelopes
+        let headers = buffers
             .iter_mut()
-            .map(|envelope| libc::mmsghdr {
-                msg_hdr: envelope.header(NAME_BYTES, CONTROL_BYTES),
+            .map(|buffers| libc::mmsghdr {
+                msg_hdr: buffers.header(NAME_BYTES, CONTROL_BYTES),
                 msg_len: 0,
             })
             .collect();
-        Self { payloads, envelopes, headers, received: 0 }
+        Self { payloads, buffers, headers, received: 0 }
     }
 }
 
@@ -52,7 +52,7 @@ impl ReceiveBatch {
             header.msg_hdr.msg_namelen = NAME_BYTES as _;
             header.msg_hdr.msg_controllen = CONTROL_BYTES as _;
         }
-        // SAFETY: the headers point into `envelopes` and `payloads`, which are never resized, and
+        // SAFETY: the headers point into `buffers` and `payloads`, which are never resized, and
         // give their true sizes. The kernel is done with them when the call returns.
         let count = unsafe {
             libc::recvmmsg(
@@ -72,12 +72,12 @@ impl ReceiveBatch {
         Ok(self.received == RECEIVE_BATCH)
     }
 
-    /// `None` stands for a datagram that was too long.
+    /// Yields `None` for a datagram that was too long.
     pub fn datagrams(&self) -> impl Iterator<Item = Option<(Path, &[u8])>> {
         (0..self.received).map(|index| {
-            let (header, envelope) = (&self.headers[index], &self.envelopes[index]);
-            let control = envelope.control.get(..header.msg_hdr.msg_controllen as _)?;
-            let path = envelope::parse_path(&envelope.name, control)?;
+            let (header, buffers) = (&self.headers[index], &self.buffers[index]);
+            let control = buffers.control.get(..header.msg_hdr.msg_controllen as _)?;
+            let path = msghdr::parse_path(&buffers.name, control)?;
             let whole = header.msg_hdr.msg_flags & libc::MSG_TRUNC == 0;
             whole.then(|| (path, &self.payloads[index][..header.msg_len as usize]))
         })
@@ -88,13 +88,13 @@ impl ReceiveBatch {
 #[derive(Debug, Default)]
 pub struct SendBatch {
     runs: Vec<Run>,
-    envelopes: Vec<Envelope>,
+    buffers: Vec<MessageBuffers>,
     headers: Vec<libc::mmsghdr>,
-    /// Unknown until the first sending.
+    /// Whether the socket supports segmentation offload (GSO). The first send finds out.
     can_segment: Option<bool>,
 }
 
-/// Datagrams for one peer, all of one size but the last. They cross the kernel's stack as one (GSO).
+/// Datagrams for one peer, all of one size except the last. The kernel handles them as one (GSO).
 #[derive(Debug)]
 struct Run {
     path: Path,
@@ -127,17 +127,17 @@ impl SendBatch {
         self.load(outbox, 0, self.can_segment == Some(true));
         while let Some(run) = self.runs.get(next) {
             let rest = &mut self.headers[next..];
-            // SAFETY: `load` pointed the headers into `envelopes` and `outbox`, and nothing has touched
+            // SAFETY: `load` pointed the headers into `buffers` and `outbox`, and nothing has touched
             // those since. The kernel only reads the payloads, and is done when the call returns.
             let sent = unsafe {
                 let socket = socket.as_fd().as_raw_fd();
                 libc::sendmmsg(socket, rest.as_mut_ptr(), rest.len() as _, libc::MSG_DONTWAIT as _)
             };
-            // An error is about the first run only, which may be for an unreachable address.
+            // An error concerns only the first run, whose address may be unreachable.
             match (sent <= 0).then(io::Error::last_os_error).and_then(|error| error.raw_os_error())
             {
                 None => next += sent as usize,
-                // The device cannot do it, or this one path does not allow so large a segment.
+                // The device cannot segment, or this path does not allow so large a segment.
                 Some(code @ (libc::EIO | libc::EINVAL | libc::EMSGSIZE)) if run.count() > 1 => {
                     (self.can_segment, next) = (Some(code != libc::EIO), 0);
                     self.load(outbox, run.bytes.start, false);
@@ -149,7 +149,8 @@ impl SendBatch {
         refused
     }
 
-    /// Takes the datagrams from that byte on.
+    /// Builds the headers for the outbox's datagrams from `first_byte` on. With `joins`, it makes
+    /// runs.
     fn load(&mut self, outbox: &Outbox, first_byte: usize, joins: bool) {
         self.runs.clear();
         for (path, bytes) in outbox.ranges().filter(|(_, bytes)| bytes.start >= first_byte) {
@@ -158,15 +159,16 @@ impl SendBatch {
                 _ => self.runs.push(Run { path, segment_bytes: bytes.len(), bytes }),
             }
         }
-        self.envelopes.clear();
+        self.buffers.clear();
         let payloads = self.runs.iter().map(|run| &outbox.bytes()[run.bytes.clone()]);
-        self.envelopes
-            .extend(payloads.map(|bytes| Envelope::new(bytes.as_ptr().cast_mut(), bytes.len())));
+        self.buffers.extend(
+            payloads.map(|bytes| MessageBuffers::new(bytes.as_ptr().cast_mut(), bytes.len())),
+        );
         self.headers.clear();
-        self.headers.extend(self.envelopes.iter_mut().zip(&self.runs).map(|(envelope, run)| {
+        self.headers.extend(self.buffers.iter_mut().zip(&self.runs).map(|(buffers, run)| {
             let segment_bytes =
                 (run.bytes.len() > run.segment_bytes).then_some(run.segment_bytes as u16);
-            libc::mmsghdr { msg_hdr: envelope.address(run.path, segment_bytes), msg_len: 0 }
+            libc::mmsghdr { msg_hdr: buffers.address(run.path, segment_bytes), msg_len: 0 }
         }));
     }
 }

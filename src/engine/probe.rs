@@ -18,7 +18,8 @@ impl Shard for Idle {
     }
 }
 
-/// Starts and stops that many shards with no sockets, which asks of the kernel what a server does.
+/// Starts and stops that many idle shards, which asks the kernel for the same resources as a server
+/// does.
 pub fn try_uring(shards: NonZeroUsize) -> Result<(), StartError> {
     let cores = Cores::claim(Some(shards)).map_err(StartError::Shard)?;
     let options = Options { io: IoMode::Uring, ..Options::default() };

@@ -13,7 +13,7 @@ use super::epoll::Epoll;
 use super::shard::{Io, Shard};
 use super::sockets::ShardSockets;
 use super::threads::spawn_essential;
-use super::uring::{Host, LOCKED_KIB_PER_SHARD, RingSizes};
+use super::uring::{LOCKED_KIB_PER_SHARD, RingSizes, UringExecutor};
 use super::waker::Waker;
 
 /// How sockets are read and written.
@@ -127,13 +127,13 @@ impl Drop for Running {
     }
 }
 
-enum Order {
+enum Instruction {
     Prepare(IoMode),
     Run,
 }
 
 enum Prepared {
-    Uring(Box<Host>),
+    Uring(Box<UringExecutor>),
     Epoll(Box<Epoll>),
 }
 
@@ -149,12 +149,13 @@ pub fn start<S: Shard>(
         wakers: cores.wakers().to_vec(),
         threads: Vec::new(),
     };
-    // Declared after `running`, so that on an error the threads see it close before they are joined.
-    let mut orders = Vec::new();
+    // Declared after `running`, so that on an error these channels close before the threads are
+    // joined.
+    let mut instructions = Vec::new();
     let (report, reports) = mpsc::channel();
     for (index, (sockets, build)) in shards.into_iter().enumerate() {
-        let (order, received) = mpsc::channel();
-        orders.push(order);
+        let (instruction, received) = mpsc::channel();
+        instructions.push(instruction);
         let (cpu, waker) = (cores.cpus[index], cores.wakers()[index].clone());
         let (report, stop_requested) = (report.clone(), Arc::clone(&running.stop_requested));
         let thread = spawn_essential(format!("shard-{index}"), move || {
@@ -168,7 +169,7 @@ pub fn start<S: Shard>(
             let mut shard =
                 ShardLoop::new(build(io.now), io, waker, stop_requested, options.busy_poll);
             let outcome = match driver {
-                Prepared::Uring(host) => host.run(&mut shard),
+                Prepared::Uring(executor) => executor.run(&mut shard),
                 Prepared::Epoll(epoll) => epoll.run(&mut shard),
             };
             outcome.expect("the driver can wait for events");
@@ -178,8 +179,11 @@ pub fn start<S: Shard>(
     }
 
     let prepare_all = |mode| {
-        let told = orders.iter().filter(|order| order.send(Order::Prepare(mode)).is_ok()).count();
-        // Every report is read, so that none is left over for the next round.
+        let told = instructions
+            .iter()
+            .filter(|instruction| instruction.send(Instruction::Prepare(mode)).is_ok())
+            .count();
+        // Reads every report, so that none is left over for the next call.
         let reports = Vec::from_iter(reports.iter().take(told));
         reports.into_iter().collect::<io::Result<()>>().map(|()| mode)
     };
@@ -191,27 +195,29 @@ pub fn start<S: Shard>(
             prepare_all(IoMode::Epoll).map_err(StartError::Shard)
         })?,
     };
-    // A thread that has died takes the process with it, so these cannot fail.
-    orders.iter().for_each(|order| drop(order.send(Order::Run)));
+    // These sends cannot fail, because a shard's thread ends early only by ending the process.
+    instructions.iter().for_each(|instruction| drop(instruction.send(Instruction::Run)));
     Ok(running)
 }
 
-/// Builds drivers as ordered until told to run. A ring belongs to the thread that made it, and one
-/// shard's failure (locked memory can run out part-way) must move them all to epoll.
+/// Builds the driver that each instruction names, until told to run. A ring must be built on its
+/// own thread, and if one shard fails (locked memory can run out), all must switch to epoll.
 fn prepare(
     sockets: ShardSockets,
     waker: &Waker,
     options: Options,
-    orders: &mpsc::Receiver<Order>,
+    instructions: &mpsc::Receiver<Instruction>,
     report: &mpsc::Sender<io::Result<()>>,
 ) -> Option<Prepared> {
     let sockets = Arc::new(sockets);
     let mut prepared = None;
-    while let Order::Prepare(mode) = orders.recv().ok()? {
+    while let Instruction::Prepare(mode) = instructions.recv().ok()? {
         prepared = None;
         let sockets = Arc::clone(&sockets);
         let driver = if mode == IoMode::Uring {
-            Host::new(sockets, waker, options.ring_sizes).map(Box::new).map(Prepared::Uring)
+            UringExecutor::new(sockets, waker, options.ring_sizes)
+                .map(Box::new)
+                .map(Prepared::Uring)
         } else {
             Epoll::new(sockets, waker).map(Box::new).map(Prepared::Epoll)
         };

@@ -25,16 +25,16 @@ struct Core<S> {
 #[derive(Default)]
 struct Remote {
     received: Vec<u8>,
-    /// What it has written while the shard was not reading.
+    /// What the client has written while the shard was not reading.
     unread: VecDeque<Vec<u8>>,
     is_closed: bool,
 }
 
-/// Whatever joins the shards of several nodes. It is run with the time, and returns when it must run
-/// again, which is at once if it has done anything.
+/// Carries messages between the shards of several nodes. It takes the time, and returns the time of
+/// its next run, which is the same time if it did any work.
 pub type Backplane = Box<dyn FnMut(Instant) -> Instant>;
 
-/// Every call runs the shards until they have nothing left to do at the current time.
+/// Runs shards in virtual time. Each call runs them until they have nothing left to do at that time.
 pub struct Simulation<S> {
     cores: Vec<Core<S>>,
     now: Instant,
@@ -111,7 +111,7 @@ impl<S: Shard> Simulation<S> {
         (shard, stream)
     }
 
-    /// Sends bytes to the server. No bytes mean the end of the client's data.
+    /// Sends bytes to the server. Empty `bytes` mean the end of the client's data.
     pub fn write(&mut self, (shard, stream): (usize, StreamId), bytes: &[u8]) {
         let remote = self.remotes.get_mut(&(shard, stream)).expect("it has connected");
         if remote.is_closed {
@@ -138,7 +138,7 @@ impl<S: Shard> Simulation<S> {
         remote.map(|remote| std::mem::take(&mut remote.received)).unwrap_or_default()
     }
 
-    /// How many of its writes wait because the shard is not reading.
+    /// How many of the client's writes are waiting because the shard is not reading.
     pub fn unread_count(&self, connection: (usize, StreamId)) -> usize {
         self.remotes[&connection].unread.len()
     }

@@ -1,4 +1,4 @@
-//! Tables that follow the indices of a shard's streams.
+//! A helper for tables that are indexed by stream.
 
 pub fn put_at<T>(table: &mut Vec<Option<T>>, index: usize, value: T) -> &mut T {
     if index >= table.len() {

@@ -10,7 +10,7 @@ use socket2::{Domain, Socket, TcpKeepalive, Type};
 
 use super::steering::Steering;
 
-/// Asked for in each direction. The kernel caps it at `net.core.rmem_max` and `wmem_max`.
+/// The size requested in each direction. The kernel caps it at `net.core.rmem_max` and `wmem_max`.
 pub const UDP_BUFFER_BYTES: usize = 4 * 1024 * 1024;
 /// The kernel caps it at `net.core.somaxconn`.
 const LISTEN_BACKLOG: i32 = 65_535;
@@ -39,7 +39,7 @@ pub fn bind_udp(
         if address.ip().is_unspecified() { report_local_address(socket, address) } else { Ok(()) }
     })?;
     if let Some(steering) = steering.filter(|_| count > 1)
-        && let Err(error) = steering.attach(&sockets[0], count)
+        && let Err(error) = attach_program(&sockets[0], &mut steering.program(count))
     {
         tracing::warn!("the kernel refused to steer UDP ({error}); cores will forward datagrams");
     }
@@ -50,7 +50,8 @@ pub fn bind_udp(
 pub fn bind_tcp(address: SocketAddr, count: usize) -> io::Result<Vec<TcpListener>> {
     let sockets = bind_group(address, count, Type::STREAM, |socket| {
         socket.set_reuse_address(true)?;
-        // Accepted sockets inherit these two. A turn's output is already one write.
+        // Accepted sockets inherit both options. Nagle's delay gains nothing, as a turn's output is
+        // one write.
         socket.set_tcp_keepalive(&KEEPALIVE)?;
         socket.set_tcp_nodelay(true)
     })?;
@@ -78,6 +79,12 @@ fn bind_group(
         Ok(socket)
     };
     (0..count).map(&mut bind).collect()
+}
+
+/// Applies to the socket's whole `SO_REUSEPORT` group, whose indices follow the order of binding.
+fn attach_program(socket: &Socket, steps: &mut [libc::sock_filter]) -> io::Result<()> {
+    let program = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
+    set_option(socket, libc::SOL_SOCKET, libc::SO_ATTACH_REUSEPORT_CBPF, &program)
 }
 
 fn report_local_address(socket: &Socket, address: SocketAddr) -> io::Result<()> {

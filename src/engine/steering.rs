@@ -1,11 +1,7 @@
-//! A classic BPF program that makes the kernel deliver each datagram to its owner's socket.
-
-use std::io;
+//! A classic BPF program that makes the kernel deliver each datagram to the shard that owns its
+//! connection.
 
 use libc::{BPF_A, BPF_ABS, BPF_ALU, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_MOD, BPF_RET, BPF_W};
-use socket2::Socket;
-
-use super::sockets::set_option;
 
 /// A datagram's key is its first big-endian word, and its shard is the key modulo the number of
 /// shards. If that word is zero and the second is `tag`, the key is the word at `tagged_offset`.
@@ -17,12 +13,11 @@ pub struct Steering {
 }
 
 impl Steering {
-    /// Applies to the socket's whole `SO_REUSEPORT` group, whose indices follow the order of binding.
-    pub(super) fn attach(self, socket: &Socket, shard_count: usize) -> io::Result<()> {
+    pub(super) fn program(self, shard_count: usize) -> [libc::sock_filter; 8] {
         let step = |code: u32, k, jt, jf| libc::sock_filter { code: code as u16, jt, jf, k };
         let load = |offset| step(BPF_LD | BPF_W | BPF_ABS, offset, 0, 0);
         let skip_unless = |value, count| step(BPF_JMP | BPF_JEQ | BPF_K, value, 0, count);
-        let mut steps = [
+        [
             load(0),
             skip_unless(0, 3),
             load(4),
@@ -32,8 +27,6 @@ impl Steering {
             step(BPF_RET | BPF_A, 0, 0, 0),
             // An index outside the group selects the kernel's own hash.
             step(BPF_RET | BPF_K, u32::MAX, 0, 0),
-        ];
-        let program = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
-        set_option(socket, libc::SOL_SOCKET, libc::SO_ATTACH_REUSEPORT_CBPF, &program)
+        ]
     }
 }

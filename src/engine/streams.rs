@@ -9,7 +9,7 @@ use super::budget::Budget;
 #[cfg(feature = "tls")]
 use super::tls::{Tls, TlsIdentity};
 
-/// How long a closed stream may take to deliver its last bytes and see the peer's end.
+/// How long a closing stream may take to send its last bytes and see the peer close.
 const LINGER: Duration = Duration::from_secs(5);
 /// An output buffer larger than this is freed once it is empty.
 const KEPT_BUFFER_BYTES: usize = 8 * 1024;
@@ -22,7 +22,7 @@ pub struct StreamId {
 }
 
 impl StreamId {
-    /// Small, and unique among the streams that have had `Accepted` but not yet `Closed`.
+    /// A small number, unique among the streams that have had `Accepted` but not yet `Closed`.
     pub fn index(self) -> usize {
         self.index as usize
     }
@@ -32,8 +32,8 @@ impl StreamId {
 pub enum CloseCause {
     /// The shard closed it.
     Requested,
-    /// The backlog passed its limit or outlasted a close, or the shard's budget was overdrawn and this
-    /// one held most.
+    /// Its backlog passed the limit or was not sent in time at a close, or the shard's memory
+    /// budget was exceeded and this stream held the most.
     Backlog,
     /// The connection was reset or failed.
     Broken,
@@ -43,8 +43,8 @@ pub enum CloseCause {
 enum Phase {
     Open,
     Flushing,
-    /// Our end is shut. Closing before the peer's would send a reset, which can destroy our
-    /// last bytes before it reads them.
+    /// Our side is shut down, and the peer's is awaited. Closing sooner would send a reset, which
+    /// can destroy our last bytes before the peer reads them.
     Lingering,
     Dead(CloseCause),
 }
@@ -57,19 +57,19 @@ struct Stream {
     peer_finished: bool,
     is_listed: bool,
     is_drain_watched: bool,
-    /// As it goes on the wire.
+    /// Output that the driver has not taken yet, already encrypted if there is TLS.
     pending: Vec<u8>,
     #[cfg(feature = "tls")]
     tls: Option<Box<Tls>>,
     /// Bytes that the driver has taken and the kernel has not.
     unsent: usize,
-    /// The size of the buffer that those are the end of.
+    /// The full size of the driver's buffer, of which `unsent` is the remainder.
     taken: usize,
-    /// Added to the limit on the backlog until that has drained.
+    /// Raises the backlog's limit until the backlog has drained.
     allowance: usize,
-    /// What the shard keeps of its input.
+    /// The bytes of input that the shard is buffering.
     unread: usize,
-    /// What the shard keeps back of its output.
+    /// The bytes of output that the shard is holding back.
     withheld: usize,
 }
 
@@ -113,7 +113,7 @@ pub struct Streams {
     lingering: VecDeque<(Instant, StreamId)>,
 }
 
-/// What a shard calls.
+/// The methods that a shard calls.
 impl Streams {
     /// Queues the parts as one piece. All of a turn's output for a stream leaves in one write.
     pub fn write(&mut self, id: StreamId, parts: &[&[u8]]) {
@@ -130,7 +130,7 @@ impl Streams {
         self.spend(length);
     }
 
-    /// For the memory that the shard holds for input that it cannot use yet.
+    /// Charges the budget for input that the shard is buffering for this stream.
     pub fn note_unread(&mut self, id: StreamId, bytes: usize) {
         if self.is_open(id) {
             let before = std::mem::replace(&mut self.slots[id.index()].unread, bytes);
@@ -138,7 +138,7 @@ impl Streams {
         }
     }
 
-    /// For the memory that the shard holds for output that it has not written yet.
+    /// Charges the budget for output that the shard is holding back for this stream.
     pub fn note_withheld(&mut self, id: StreamId, bytes: usize) {
         if self.is_open(id) {
             let before = std::mem::replace(&mut self.slots[id.index()].withheld, bytes);
@@ -158,7 +158,8 @@ impl Streams {
         }
     }
 
-    /// What is queued still goes in clear. Everything later, in both directions, is encrypted.
+    /// Output that is already queued is sent unencrypted. Everything later, in both directions, is
+    /// encrypted.
     #[cfg(feature = "tls")]
     pub fn start_tls(&mut self, id: StreamId, identity: &TlsIdentity) {
         let Some(stream) = self.touch_if_open(id) else { return };
@@ -173,8 +174,8 @@ impl Streams {
         self.get(id).is_some_and(|stream| stream.tls.is_some())
     }
 
-    /// Raises the limit on the backlog for one large piece, such as a snapshot, whose size is no
-    /// fault of the reader's. Allowances do not add up.
+    /// Raises the backlog's limit for one large message, such as a snapshot, whose size says
+    /// nothing about the reader's speed. Repeated calls do not add up.
     pub fn allow(&mut self, id: StreamId, bytes: usize) {
         if let Some(stream) = self.touch_if_open(id) {
             stream.allowance = stream.allowance.max(bytes);
@@ -222,7 +223,7 @@ impl Streams {
     }
 }
 
-/// What a driver calls.
+/// The methods that a driver calls.
 impl Streams {
     pub(super) fn new(backlog_bytes_max: usize) -> Self {
         Self {
@@ -276,7 +277,7 @@ impl Streams {
         (self.slots[index].phase == Phase::Open).then(|| self.id(index))
     }
 
-    /// The TLS state of an open stream. It may have something to send afterwards.
+    /// Returns the TLS state of an open stream, and marks the stream as possibly having output.
     #[cfg(feature = "tls")]
     pub(super) fn tls(&mut self, id: StreamId) -> Option<&mut Tls> {
         self.get(id)?.tls.as_ref()?;
@@ -299,7 +300,7 @@ impl Streams {
         !stream.paused && !stream.peer_finished && self.death(index).is_none()
     }
 
-    /// Whether a shutdown or a `Drained` waits for its output to leave.
+    /// Whether a shutdown or a `Drained` event is waiting for the stream's output to be sent.
     pub(super) fn is_send_awaited(&self, index: usize) -> bool {
         let stream = &self.slots[index];
         stream.phase != Phase::Open || stream.is_drain_watched
@@ -350,7 +351,8 @@ impl Streams {
         self.note_if_drained(index);
     }
 
-    /// Call when there is nothing to send. True, once, if the driver must now shut its end.
+    /// Call this when there is nothing to send. Returns true, once, if the driver must now shut
+    /// down its side.
     pub(super) fn take_shutdown(&mut self, index: usize) -> bool {
         let stream = &mut self.slots[index];
         let is_due = stream.phase == Phase::Flushing;
@@ -358,7 +360,7 @@ impl Streams {
             stream.phase = Phase::Lingering;
             self.finish_if_both_ended(index);
         }
-        // If that has ended the stream, closing its socket does the rest.
+        // If the stream is now dead, closing its socket makes the shutdown needless.
         is_due && self.death(index).is_none()
     }
 
@@ -395,7 +397,7 @@ impl Streams {
         self.slots.iter().all(|(_, stream)| stream.phase != Phase::Flushing)
     }
 
-    /// Ends the closes that took too long, and returns when the next would.
+    /// Kills the closing streams that have run out of time, and returns the next such deadline.
     pub(super) fn expire(&mut self, now: Instant) -> Option<Instant> {
         while let Some(&(deadline, id)) = self.lingering.front() {
             match self.get(id).map(|stream| stream.phase) {

@@ -1,4 +1,4 @@
-//! The threads beside the shards.
+//! Spawns threads whose panic ends the process.
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -11,7 +11,8 @@ use super::cores::leave_reserved_cpus;
 /// `EX_SOFTWARE` of sysexits.h.
 pub const PANIC_EXIT_CODE: i32 = 70;
 
-/// Spawns a thread whose panic ends the process: a server with one deaf core strands its players.
+/// Spawns a thread whose panic ends the process, since a server that lacks one would strand its
+/// players.
 pub fn spawn_essential<T: Send + 'static>(
     name: String,
     work: impl FnOnce() -> T + Send + 'static,

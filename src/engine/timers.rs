@@ -23,7 +23,7 @@ const UNSET: Entry = Entry { tick: 0, list: NONE, previous: NONE, next: NONE };
 #[derive(Debug)]
 pub struct Timers {
     origin: Instant,
-    /// A timer's level is that of the highest digit in which its tick differs from this.
+    /// A timer's level is the highest base-64 digit in which its tick differs from this one.
     current_tick: u64,
     entries: Vec<Entry>,
     heads: Box<[u32; LEVELS * SLOTS]>,
@@ -41,8 +41,9 @@ impl Timers {
         }
     }
 
-    /// Sets the timer unless it would fire by `deadline` anyway. An owner whose deadline keeps
-    /// receding (an idle timeout) pays nothing for that, and checks the real one when woken.
+    /// Sets the timer, unless it is already set for `deadline` or sooner. So a deadline that keeps
+    /// moving later, such as an idle timeout, costs nothing: its owner checks the real one when
+    /// woken.
     pub fn wake_by(&mut self, key: usize, deadline: Instant) {
         let age = deadline - self.origin;
         let tick = age.as_secs() * 1000 + u64::from(age.subsec_nanos().div_ceil(1_000_000));
@@ -73,7 +74,7 @@ impl Timers {
         }
     }
 
-    /// When `pop_due` next has work: a timer to fire, or timers to move to a finer level.
+    /// The time at which `pop_due` next has work: a timer to fire, or timers to move to a finer level.
     pub fn deadline(&self) -> Option<Instant> {
         self.first_list().map(|(_, tick)| self.origin + Duration::from_millis(tick))
     }

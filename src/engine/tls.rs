@@ -1,9 +1,7 @@
-//! TLS between a driver and its shard, so that every driver has it and no protocol sees it.
+//! Encrypts streams between a driver and its shard, so that neither drivers nor protocols handle TLS.
 
-use std::collections::VecDeque;
 use std::io::{ErrorKind, Read, Write};
 use std::sync::{Arc, PoisonError, RwLock};
-use std::time::Instant;
 
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::pem::PemObject;
@@ -11,16 +9,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::NoServerSessionStorage;
 use rustls::{ServerConfig, ServerConnection};
 
-use super::shard::{Io, Shard};
-use super::streams::StreamId;
-
-/// A step of a handshake can take 0.2 ms. A crowd of newcomers must not hold up everyone else.
-const HANDSHAKE_STEPS_PER_TURN: usize = 6;
-/// A stream that has this much waiting for its step is served at once.
-const HELD_BYTES_MAX: usize = 16 * 1024;
-
 pub fn crypto_provider() -> Arc<CryptoProvider> {
-    // The others cost a shard far more for each handshake.
+    // Other key exchange groups cost a shard far more for each handshake.
     let kx_groups = vec![aws_lc_rs::kx_group::X25519, aws_lc_rs::kx_group::SECP256R1];
     Arc::new(CryptoProvider { kx_groups, ..aws_lc_rs::default_provider() })
 }
@@ -46,7 +36,7 @@ impl TlsIdentity {
         Ok(Self(Arc::new(RwLock::new(Arc::new(config)))))
     }
 
-    /// Connections that are open keep the old one.
+    /// Changes the certificate for new connections. Open ones keep the old certificate.
     pub fn replace(&self, new: &Self) {
         let config = new.config();
         *self.0.write().unwrap_or_else(PoisonError::into_inner) = config;
@@ -59,21 +49,15 @@ impl TlsIdentity {
 
 #[derive(Debug)]
 pub(super) struct Tls {
-    connection: ServerConnection,
-    /// Clear text, sealed together when the driver next sends.
+    pub connection: ServerConnection,
+    /// Plain text, which is encrypted in one piece when the driver next sends.
     pub outgoing: Vec<u8>,
-    /// Received, and waiting for its step of the handshake.
-    held: Vec<u8>,
-    /// All that the handshake has received, which rustls may still hold.
-    handshake_bytes: usize,
-    /// The peer has hung up behind what is held.
-    ends_after_held: bool,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Decryption {
-    handshakes: VecDeque<StreamId>,
-    clear_text: Vec<u8>,
+    /// Input that is waiting for its handshake step.
+    pub held: Vec<u8>,
+    /// The bytes that the handshake has received, all of which rustls may still be buffering.
+    pub handshake_bytes: usize,
+    /// The peer closed its side after sending the bytes in `held`.
+    pub ends_after_held: bool,
 }
 
 impl Tls {
@@ -103,7 +87,7 @@ impl Tls {
 
     /// Appends the clear text. Returns whether the peer has ended its side, or `None` if it broke
     /// the protocol.
-    fn unseal(&mut self, mut bytes: &[u8], clear_text: &mut Vec<u8>) -> Option<bool> {
+    pub fn unseal(&mut self, mut bytes: &[u8], clear_text: &mut Vec<u8>) -> Option<bool> {
         while !bytes.is_empty() {
             self.connection.read_tls(&mut bytes).ok()?;
             self.connection.process_new_packets().ok()?;
@@ -114,77 +98,5 @@ impl Tls {
             }
         }
         Some(false)
-    }
-}
-
-impl Io {
-    /// No bytes mean the end of the peer's data.
-    pub(super) fn deliver_encrypted(
-        &mut self,
-        shard: &mut impl Shard,
-        stream: StreamId,
-        bytes: &[u8],
-    ) {
-        let Some(tls) = self.streams.tls(stream) else { return };
-        if bytes.is_empty() && tls.held.is_empty() {
-            self.deliver_plain(shard, stream.index(), &mut []);
-        } else if bytes.is_empty() {
-            // Hanging up must not jump the queue of handshakes.
-            tls.ends_after_held = true;
-            self.streams.note_peer_finished(stream.index());
-        } else if !tls.connection.is_handshaking() {
-            self.decrypt(shard, stream, bytes);
-        } else {
-            if tls.held.is_empty() {
-                self.decryption.handshakes.push_back(stream);
-            }
-            tls.held.extend_from_slice(bytes);
-            tls.handshake_bytes += bytes.len();
-            let (is_full, unread) = (tls.held.len() >= HELD_BYTES_MAX, tls.handshake_bytes);
-            self.streams.note_unread(stream, unread);
-            if is_full {
-                self.release_held(shard, stream);
-            }
-        }
-    }
-
-    /// Returns when more steps wait.
-    pub(super) fn advance_handshakes(&mut self, shard: &mut impl Shard) -> Option<Instant> {
-        let mut steps = 0;
-        while steps < HANDSHAKE_STEPS_PER_TURN {
-            let stream = self.decryption.handshakes.pop_front()?;
-            steps += usize::from(self.streams.tls(stream).is_some());
-            self.release_held(shard, stream);
-        }
-        Some(self.now)
-    }
-
-    fn release_held(&mut self, shard: &mut impl Shard, stream: StreamId) {
-        let Some(tls) = self.streams.tls(stream) else { return };
-        let (held, ends) =
-            (std::mem::take(&mut tls.held), std::mem::take(&mut tls.ends_after_held));
-        if !self.decrypt(shard, stream, &held) && ends {
-            self.deliver_plain(shard, stream.index(), &mut []);
-        }
-    }
-
-    /// Returns whether the peer has ended its data.
-    fn decrypt(&mut self, shard: &mut impl Shard, stream: StreamId, bytes: &[u8]) -> bool {
-        let mut clear_text = std::mem::take(&mut self.decryption.clear_text);
-        clear_text.clear();
-        let outcome = self.streams.tls(stream).and_then(|tls| tls.unseal(bytes, &mut clear_text));
-        if !clear_text.is_empty() {
-            self.deliver_plain(shard, stream.index(), &mut clear_text);
-        }
-        self.decryption.clear_text = clear_text;
-        match outcome {
-            Some(true) => self.deliver_plain(shard, stream.index(), &mut []),
-            Some(false) => {}
-            None => {
-                self.counters.count("tls_failed");
-                self.streams.close(stream, self.now);
-            }
-        }
-        outcome == Some(true)
     }
 }

@@ -1,3 +1,5 @@
+//! Wakes a shard from another thread.
+
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
@@ -5,42 +7,43 @@ use std::sync::atomic::Ordering;
 
 use crossbeam_utils::CachePadded;
 
-use super::sync::{AtomicU8, Bell};
+use super::sync::{AtomicU8, EventFd};
 
 const RUNNING: u8 = 0;
 const NOTIFIED: u8 = 1;
 const SLEEPING: u8 = 2;
 
-/// Makes a shard take another turn. A sleeping shard costs one system call, a busy one none.
+/// Makes a shard take another turn. Waking a sleeping shard costs one system call, and a busy one
+/// none.
 #[derive(Clone, Debug)]
 pub struct Waker(Arc<Shared>);
 
 #[derive(Debug)]
 struct Shared {
     state: CachePadded<AtomicU8>,
-    bell: Bell,
+    event: EventFd,
 }
 
 impl Waker {
     pub fn new() -> io::Result<Self> {
-        let bell = Bell::new()?;
-        Ok(Self(Arc::new(Shared { state: CachePadded::new(AtomicU8::new(RUNNING)), bell })))
+        let event = EventFd::new()?;
+        Ok(Self(Arc::new(Shared { state: CachePadded::new(AtomicU8::new(RUNNING)), event })))
     }
 
     /// Whatever was published before this call is seen in a turn that starts after it.
     pub fn wake(&self) {
         if self.0.state.swap(NOTIFIED, Ordering::AcqRel) == SLEEPING {
-            self.0.bell.ring();
+            self.0.event.signal();
         }
     }
 
-    /// False if a wake came since `resume`, in which case the shard must not wait.
+    /// Returns false if `wake` was called since `resume`, in which case the shard must not wait.
     pub fn try_sleep(&self) -> bool {
         let state = &self.0.state;
         state.compare_exchange(RUNNING, SLEEPING, Ordering::AcqRel, Ordering::Acquire).is_ok()
     }
 
-    /// Call before a turn. Returns whether a wake came.
+    /// Call this before a turn. Returns whether `wake` was called.
     pub fn resume(&self) -> bool {
         self.0.state.swap(RUNNING, Ordering::AcqRel) == NOTIFIED
     }
@@ -48,6 +51,6 @@ impl Waker {
 
 impl AsFd for Waker {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.bell.descriptor()
+        self.0.event.descriptor()
     }
 }

@@ -12,7 +12,7 @@ const NICENESS: i32 = 10;
 
 /// Lowers the calling thread's priority.
 pub fn give_way_to_shards() {
-    // A refusal costs only latency.
+    // If the kernel refuses, only latency suffers.
     let _ = rustix::process::nice(NICENESS);
 }
 
@@ -21,7 +21,8 @@ pub fn give_way_to_shards() {
 pub struct Workers<Job, Outcome> {
     jobs: Sender<Job>,
     outcomes: Receiver<Outcome>,
-    /// Set in the simulation, where the job runs at once so that a seed decides everything.
+    /// Set if there are no threads, as in the simulation, where the order of results must be
+    /// repeatable.
     inline: Option<Inline<Job, Outcome>>,
 }
 

@@ -1,4 +1,5 @@
-//! Takes datagrams from the handshake to the `Game`, and sends what it has queued.
+//! One shard of a Matrix server. It handles handshakes, passes messages to the `Game`, and sends
+//! the game's output.
 
 use std::time::{Duration, Instant};
 
@@ -17,24 +18,24 @@ use muster_wire::matrix::{
 pub const STEERING: Steering = Steering { tag: KISS_LETTERS, tagged_offset: KISS_ID_OFFSET };
 
 #[derive(Clone, Debug)]
-pub struct Settings {
-    /// Secret, and the same on all shards. Socket IDs are derived from it.
+pub struct EndpointConfig {
+    /// The secret from which socket IDs are derived. It is the same on all shards.
     pub key: [u8; 16],
     /// The port that HUGG names.
     pub game_port: u16,
-    /// For all shards together.
+    /// The limit for all shards together.
     pub connections_max: usize,
     pub per_address: AddressCounts,
     pub per_connection: Limits,
-    /// What the connections of one shard may hold together.
+    /// The memory that one shard's connections may hold together.
     pub buffer_bytes_max: usize,
-    /// The least time between two sendings. What comes meanwhile shares datagrams.
+    /// The least time between two flushes. Messages that are queued in between share datagrams.
     pub flush_interval: Duration,
     /// Replaces the unpredictable socket ID and sequence start, to reproduce a recording.
     pub injected: Option<Grant>,
 }
 
-impl Settings {
+impl EndpointConfig {
     pub const DEFAULT_CONNECTIONS: u32 = 100_000;
     pub const DEFAULT_CONNECTIONS_PER_ADDRESS: u32 = 1024;
     /// A flush sends a peer 16 datagrams at most, so a longer interval would throttle it.
@@ -61,20 +62,20 @@ pub struct Endpoint<G> {
     pub game: G,
     pub peers: Peers,
     /// The limits may be changed at any time.
-    pub settings: Settings,
+    pub settings: EndpointConfig,
     ids: SocketIds,
     pokes: PokeLimiter,
     timers: Timers,
     inbox: Inbox,
     flush_at: Instant,
-    /// Those who stay listed for the next flush. It is empty between flushes.
+    /// Peers whose acks are put off until the next flush. It is used only during a flush.
     waiting: Vec<u32>,
     /// Carries the datagrams that the kernel gave to the wrong shard.
     forwarding: Mailbox<Path>,
 }
 
 impl<G: Game> Endpoint<G> {
-    pub fn new(game: G, settings: Settings, forwarding: Mailbox<Path>, now: Instant) -> Self {
+    pub fn new(game: G, settings: EndpointConfig, forwarding: Mailbox<Path>, now: Instant) -> Self {
         let mut ids =
             SocketIds::new(settings.key, forwarding.shard(), forwarding.shard_count(), now);
         if let Some(grant) = settings.injected {
@@ -129,7 +130,7 @@ impl<G: Game> Endpoint<G> {
         self.forwarding.send_with(id.shard(self.forwarding.shard_count()), path, &[bytes]);
     }
 
-    /// A live ID from another address finds nothing, and so changes nothing.
+    /// Finds a peer only if the datagram came from its address, so a stolen ID is of no use elsewhere.
     fn find(&self, id: SocketId, path: Path) -> Option<PeerId> {
         let peer = self.peers.find(id)?;
         (self.peers.slots[peer.index as usize].path.remote == path.remote).then_some(peer)
@@ -197,7 +198,7 @@ impl<G: Game> Endpoint<G> {
             let accepting = match self.peers.slots[id.index as usize].stage {
                 Stage::Testing => true,
                 Stage::Deciding => false,
-                // Most packets are acks, which the game has no say in.
+                // Most packets are acks, so the game is asked only about data.
                 Stage::Anonymous | Stage::Playing => {
                     matches!(packet, Packet::Data(_)) && self.game.accepts(&self.peers, id)
                 }
@@ -214,7 +215,8 @@ impl<G: Game> Endpoint<G> {
         }
     }
 
-    /// Returns when it must run again. Between two flushes with work, nothing is read either.
+    /// Sends if a flush is due, and returns the time of the next. While flushes have work,
+    /// datagrams are also read only once per flush.
     fn flush(&mut self, io: &mut Io) -> Option<Instant> {
         if self.flush_at <= io.now {
             let (interval, has_work) =
@@ -235,7 +237,7 @@ impl<G: Game> Endpoint<G> {
         let may_wait = !self.settings.flush_interval.is_zero();
         while let Some(index) = self.peers.listed.pop_front() {
             let peer = &mut self.peers.slots[index as usize];
-            // In a busy room the next flush has a message for the acks to ride with.
+            // Acks wait for one flush, since in a busy room they can then share a message's datagram.
             peer.has_waited = may_wait && !peer.has_waited && peer.connection.has_only_plain_acks();
             if peer.has_waited {
                 self.waiting.push(index);

@@ -1,3 +1,5 @@
+//! The trait that an embedder implements.
+
 use std::time::Instant;
 
 use super::peers::{PeerId, Peers};

@@ -11,7 +11,7 @@ mod pokes;
 mod server;
 
 #[doc(hidden)]
-pub use endpoint::{Endpoint, STEERING, Settings};
+pub use endpoint::{Endpoint, EndpointConfig, STEERING};
 pub use game::Game;
 pub use muster_engine::IoMode;
 pub use muster_wire::matrix::{Build, Channel, Departure, Login, MessageKind, SendError, Zone};

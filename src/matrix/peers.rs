@@ -24,7 +24,7 @@ pub struct PeerId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stage {
     Anonymous,
-    /// A connection test: welcomed, but unknown to the game.
+    /// A client's connection test, which is welcomed without the game being told.
     Testing,
     Deciding,
     Playing,
@@ -38,10 +38,10 @@ pub(super) struct Peer {
     pub start: Sequence,
     pub stage: Stage,
     pub streaming_version: u16,
-    /// Known from the Login on.
+    /// Set by the Login.
     pub build: Option<Build>,
     pub is_listed: bool,
-    /// Its acks have already let one flush pass.
+    /// Whether its acks have already been put off for one flush.
     pub has_waited: bool,
     pub _occupancy: Occupancy,
 }
@@ -54,7 +54,7 @@ pub struct Peers {
     /// Boxed, so that the table can grow without copying or doubling the connections.
     pub(super) slots: Slab<Box<Peer>>,
     by_socket: FxHashMap<SocketId, u32>,
-    /// Those that may have something to send.
+    /// The peers that may have something to send.
     pub(super) listed: VecDeque<u32>,
     pub(super) budget: Budget,
 }
@@ -159,7 +159,7 @@ impl Peers {
         (PeerId { index, socket }, peer.stage)
     }
 
-    /// Returns how many it has closed.
+    /// Closes the peers that hold the most, if the budget is exceeded. Returns how many it closed.
     pub(super) fn keep_within(&mut self, bytes_max: usize) -> usize {
         self.budget.bytes_max = bytes_max;
         let holdings =
@@ -169,7 +169,7 @@ impl Peers {
         greediest.len()
     }
 
-    /// Lists the peer for this turn's sending.
+    /// Queues the peer for this turn's flush, and returns it.
     pub(super) fn touch(&mut self, index: u32) -> &mut Peer {
         let peer = &mut self.slots[index as usize];
         if !std::mem::replace(&mut peer.is_listed, true) {

@@ -10,7 +10,7 @@ use muster_engine::{
 };
 use muster_wire::matrix::{DATAGRAM_BYTES_MAX, Limits};
 
-use crate::{Endpoint, Game, STEERING, Settings};
+use crate::{Endpoint, EndpointConfig, Game, STEERING};
 
 /// How a server is to run. [`Server::on`] makes one.
 #[derive(Clone, Debug)]
@@ -41,8 +41,8 @@ impl Server {
             address,
             cores: NonZeroUsize::MIN,
             io: IoMode::Auto,
-            connections: Settings::DEFAULT_CONNECTIONS,
-            connections_per_address: Settings::DEFAULT_CONNECTIONS_PER_ADDRESS,
+            connections: EndpointConfig::DEFAULT_CONNECTIONS,
+            connections_per_address: EndpointConfig::DEFAULT_CONNECTIONS_PER_ADDRESS,
             per_connection: Limits::default(),
             buffer_bytes: Budget::default().bytes_max,
             flush_interval: Duration::ZERO,
@@ -121,10 +121,12 @@ impl Builder {
         ];
         if let Some((name, _)) = sizes.iter().find(|size| size.1 < DATAGRAM_BYTES_MAX) {
             return refuse(format!("{name} must be at least {DATAGRAM_BYTES_MAX}"));
-        } else if self.flush_interval > Duration::from_millis(Settings::FLUSH_MILLIS_MAX.into()) {
+        } else if self.flush_interval
+            > Duration::from_millis(EndpointConfig::FLUSH_MILLIS_MAX.into())
+        {
             return refuse(format!(
                 "flush_interval can be {} ms at most",
-                Settings::FLUSH_MILLIS_MAX
+                EndpointConfig::FLUSH_MILLIS_MAX
             ));
         }
         Ok(())
@@ -140,7 +142,7 @@ impl Builder {
         let sockets = muster_engine::bind_udp(self.address, cores.count(), Some(STEERING))?;
         let address = sockets[0].local_addr()?;
         let address_keys = AddressKeys::new(muster_engine::random_bytes()?, &[]);
-        let settings = Settings {
+        let settings = EndpointConfig {
             key: muster_engine::random_bytes()?,
             game_port: address.port(),
             connections_max: self.connections as usize,

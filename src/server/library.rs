@@ -13,7 +13,9 @@ use uuid::Uuid;
 use super::copies::Copies;
 use crate::cluster::Files;
 use crate::protocols::liveview::{Entry, Library, Take};
-use crate::store::recorder::{Batch, Feed, Importer, Label, Order, Recorder, file_path};
+use crate::store::recorder::{
+    Batch, Feed, Importer, JournalCommand, Metadata, Recorder, file_path,
+};
 use crate::store::vtgr::Archive;
 use muster_wire::vtgr::Rpc;
 
@@ -54,7 +56,7 @@ impl Library for DiskLibrary {
         let Take { id, match_id, started_millis, delay, is_private, is_match_public, hold, info } =
             take;
         let (ended_millis, delay_millis) = (started_millis, delay.as_millis() as i64);
-        let label = Label {
+        let label = Metadata {
             id,
             match_id,
             started_millis,
@@ -63,17 +65,17 @@ impl Library for DiskLibrary {
             is_private,
             is_match_public,
             info,
-            ..Label::default()
+            ..Metadata::default()
         };
-        self.feed.send(Order::Start(Box::new(label), hold));
+        self.feed.send(JournalCommand::Start(Box::new(label), hold));
     }
 
     fn append(&self, id: Uuid, rpcs: Vec<Rpc>, bytes: usize) -> bool {
-        self.feed.send(Order::Append(id, Batch { rpcs, bytes }))
+        self.feed.send(JournalCommand::Append(id, Batch { rpcs, bytes }))
     }
 
     fn stop(&self, id: Uuid, at_millis: i64, has_gaps: bool) {
-        self.feed.send(Order::Stop { id, at_millis, has_gaps });
+        self.feed.send(JournalCommand::Stop { id, at_millis, has_gaps });
     }
 
     fn open_file(&self, id: Uuid) -> io::Result<File> {

@@ -57,7 +57,7 @@ pub struct Plan {
     pub rules: Rules,
     pub gate: Gate,
     pub room_address: RoomAddress,
-    pub matrix: muster_matrix::Settings,
+    pub matrix: muster_matrix::EndpointConfig,
     pub rlink: Arc<rlink::Settings>,
     pub liveview: Arc<liveview::Settings>,
 }
@@ -99,7 +99,7 @@ impl Plan {
         };
         let room_address = room_address(&config, fixtures.matrix_port);
         let buffer_bytes_max = (limits.buffer_megabytes.get() as usize) << 20;
-        let matrix = muster_matrix::Settings {
+        let matrix = muster_matrix::EndpointConfig {
             key: fixtures.matrix_key,
             game_port: room_address.port,
             connections_max: limits.matrix_connections.get() as usize,

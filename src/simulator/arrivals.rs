@@ -1,4 +1,4 @@
-//! Who joins the queue, and when.
+//! Generates the tickets that join a simulated queue.
 
 use std::fmt;
 use std::ops::{Range, RangeInclusive};
@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use super::random::Rng;
 
-/// Lichess blitz's percentiles 1, 10, 50, 90 and 99, each at its place on a normal distribution.
+/// Percentiles 1, 10, 50, 90 and 99 of Lichess's blitz ratings, each after its z-score.
 const RATINGS: [(f64, f64); 5] =
     [(-2.326, 810.0), (-1.282, 1074.0), (0.0, 1375.0), (1.282, 1818.0), (2.326, 2176.0)];
-/// Between the ratings of two friends, on that normal scale.
+/// The correlation between the z-scores of a party's members.
 const PARTY_CORRELATION: f64 = 0.9;
-/// How often a party has one player, two, and so on. Each larger size is half as common again.
+/// The relative frequency of parties of one, two, and so on. Each further size is half as common as
+/// the last.
 const PARTY_WEIGHTS: [f64; 4] = [70.0, 18.0, 7.0, 5.0];
-/// A player gives up after a time drawn evenly from this range.
+/// A player gives up after a time that is uniformly distributed in this range.
 pub const PATIENCE_SECONDS: Range<f64> = 300.0..900.0;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,7 +28,7 @@ pub struct Arrival {
 #[derive(Clone, Debug)]
 pub struct Arrivals {
     pub all: Vec<Arrival>,
-    /// The others only keep the queue in its steady state before and after these.
+    /// The arrivals that count. The others keep the queue in its steady state before and after them.
     pub measured: Range<usize>,
 }
 
@@ -40,12 +41,12 @@ pub struct Synthetic {
 }
 
 impl Synthetic {
-    /// Lasts long enough for this many tickets.
+    /// Makes a stream that lasts long enough for this many tickets.
     pub fn of(tickets: u32, per_second: f64, party_sizes: RangeInclusive<u8>) -> Self {
         Self { per_second, seconds: f64::from(tickets) / per_second, party_sizes }
     }
 
-    /// About how many it draws, measured or not.
+    /// Roughly how many tickets `draw` makes, including those that are not measured.
     pub fn tickets(&self) -> f64 {
         (self.warm_up_seconds() + self.seconds + PATIENCE_SECONDS.end) * self.per_second
     }
@@ -106,7 +107,7 @@ fn normal(random: &mut Rng) -> f64 {
     (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
 }
 
-/// Straight lines between the percentiles, continued beyond the outer ones.
+/// Turns a z-score into a rating, by linear interpolation and extrapolation of the percentiles.
 fn rating(normal: f64) -> f64 {
     let above = RATINGS.partition_point(|&(place, _)| place < normal).clamp(1, RATINGS.len() - 1);
     let ((from, low), (to, high)) = (RATINGS[above - 1], RATINGS[above]);

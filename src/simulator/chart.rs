@@ -1,4 +1,4 @@
-//! Wait against fairness, as SVG.
+//! Draws wait against fairness, as SVG.
 
 use super::study::Study;
 use super::summary::Summary;
@@ -9,12 +9,12 @@ const HEIGHT: f64 = 440.0;
 const PLOT_LEFT: f64 = 56.0;
 const PLOT_TOP: f64 = 96.0;
 const PLOT_BOTTOM: f64 = HEIGHT - 100.0;
-/// Told apart with any colour vision. Ours is the first.
+/// These can be told apart with any kind of colour blindness. The first is Muster's.
 const COLOURS: [&str; 5] = ["#0072b2", "#777777", "#009e73", "#d55e00", "#cc79a7"];
 
 type Measure = fn(&Summary) -> f64;
 
-/// Our curve and each policy's point. Teams get a second panel, for the spread.
+/// Draws Muster's curve, and a point for each policy. Team games get a second panel, for the spread.
 pub fn chart(study: &Study) -> String {
     let mut panels: Vec<(&str, Measure)> = vec![("Mean gap between sides", |of| of.gap_mean)];
     if study.has_teams {
@@ -80,7 +80,7 @@ fn panel(study: &Study, name: &str, measure: Measure, right: f64) -> Vec<String>
     parts
 }
 
-/// From zero to a round number.
+/// An axis from zero to a round number.
 struct Axis {
     step: f64,
     steps: u32,
@@ -97,7 +97,7 @@ impl Axis {
         Self { step, steps: (most / step).ceil() as u32, from, to }
     }
 
-    /// None for a mean over nobody.
+    /// Returns `None` for NaN, which is the mean over no players.
     fn place(&self, value: f64) -> Option<f64> {
         let share = value / (self.step * f64::from(self.steps));
         share.is_finite().then_some(self.from + (self.to - self.from) * share)

@@ -1,4 +1,4 @@
-//! Muster against each skill-based baseline, at three rates of arrival, in 1v1 and 4v4.
+//! Compares Muster with each skill-based baseline, at three rates of arrival, in 1v1 and 4v4.
 
 use std::ops::Range;
 
@@ -13,7 +13,8 @@ use muster_model::pairing::{Shape, Tuning};
 
 const RATES: [f64; 3] = [0.05, 1.0, 20.0];
 const TEAM_SIZES: [u8; 2] = [1, 4];
-/// The pool's constants were tuned on these too. The published seeds start at 1.
+/// The seeds for calibration, on which the pool's constants were also tuned. Published results use
+/// seeds from 1.
 const TUNING_SEEDS: Range<u64> = 1001..1005;
 /// Our gap and spread must be at most this share of the baseline's.
 const TARGET_SHARE: f64 = 0.8;
@@ -21,7 +22,7 @@ const ROUNDS: u32 = 12;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Comparison {
-    /// With the setting that waits as long as the baseline does, found on the tuning seeds.
+    /// Muster tuned, on `TUNING_SEEDS`, to wait as long as each baseline does.
     pub calibrated: Vec<Cell>,
     pub default: Vec<Cell>,
 }
@@ -35,7 +36,7 @@ pub struct Cell {
     pub tuning: Tuning,
     pub ours: Summary,
     pub theirs: Summary,
-    /// The targets that we miss.
+    /// The targets that Muster misses.
     pub lost_on: Vec<&'static str>,
 }
 
@@ -58,7 +59,7 @@ impl Comparison {
 
     fn add(&mut self, shape: Shape, traffic: &Synthetic, seeds: Range<u64>) {
         let [trial, practice] = [seeds, TUNING_SEEDS]
-            .map(|seeds| Bench { shape, runs: seeds.map(|seed| traffic.draw(seed)).collect() });
+            .map(|seeds| Workload { shape, runs: seeds.map(|seed| traffic.draw(seed)).collect() });
         let default = trial.measure(Contender::Muster(&Tuning::default()));
         for baseline in Baseline::all_for(shape).filter(|&baseline| baseline != Baseline::FirstCome)
         {
@@ -93,34 +94,36 @@ fn lost_on(ours: &Summary, theirs: &Summary, has_teams: bool) -> Vec<&'static st
     targets.into_iter().filter(|&(_, is_met)| !is_met).map(|(target, _)| target).collect()
 }
 
-struct Bench {
+struct Workload {
     shape: Shape,
     runs: Vec<Arrivals>,
 }
 
-impl Bench {
+impl Workload {
     fn measure(&self, contender: Contender) -> Summary {
         Players::of(contender, self.shape, &self.runs).summary()
     }
 
-    /// Sets `points_per_second` to wait no longer than the baseline does, and `team_gap_weight` to
-    /// gain enough on its gap and then as much as possible on its spread.
+    /// Tunes `points_per_second` so that Muster waits no longer than the baseline. Tunes
+    /// `team_gap_weight` to meet the target for the gap, and then to minimise the spread.
     fn calibrate(&self, baseline: Baseline) -> Tuning {
         let theirs = self.measure(Contender::Baseline(baseline));
-        // No baseline forces a match on anyone.
+        // No baseline forces a match after a long wait, so Muster must not either.
         let longest_wait_seconds = PATIENCE_SECONDS.end as u32;
         let mut tuning = Tuning { longest_wait_seconds, ..Tuning::default() };
         for round in 0..ROUNDS {
             let ours = self.measure(Contender::Muster(&tuning));
             let share = |of: fn(&Summary) -> f64| of(&ours) / of(&theirs);
             let (gap, spread) = (share(|of| of.gap_mean), share(|of| of.spread_mean));
-            // The sum keeps the ratio of two tiny shares meaningful.
+            // The added constant keeps the ratio of two tiny shares meaningful.
             let unmatched = share(|of| of.unmatched_share + 0.001).sqrt();
             let slowness = share(|of| of.wait_mean).max(share(|of| of.wait_p99));
             let slowness = if unmatched > 1.0 { slowness.max(unmatched) } else { slowness };
-            // Other seeds give other figures, so any room to spare is shared with the waits.
+            // Results vary with the seed, so some of the margin on fairness is spent on a margin
+            // for the wait.
             let aim = (gap.max(spread) / TARGET_SHARE).clamp(0.9, 0.99);
-            // Waits fall with about the square root of the price, and gaps with that of the weight.
+            // Waits fall with about the square root of `points_per_second`, and gaps with that of
+            // `team_gap_weight`.
             let stride = if round < ROUNDS / 2 { 2.0 } else { 1.0 };
             let price = tuning.points_per_second * (slowness / aim).powf(stride);
             tuning.points_per_second = three_digits(price);
@@ -134,7 +137,7 @@ impl Bench {
     }
 }
 
-/// So that the printed setting is the one measured.
+/// Rounds a setting, so that the printed value is the one that was measured.
 fn three_digits(value: f64) -> f64 {
     format!("{value:.2e}").parse().unwrap_or(value)
 }
@@ -146,7 +149,8 @@ mod tests {
     #[test]
     fn a_calibrated_wait_holds_on_another_seed_and_a_tie_is_a_loss() {
         let shape = Shape { team_count: 2, team_size: 1, team_size_min: 1 };
-        let bench = |seed| Bench { shape, runs: vec![Synthetic::of(1500, 0.5, 1..=1).draw(seed)] };
+        let bench =
+            |seed| Workload { shape, runs: vec![Synthetic::of(1500, 0.5, 1..=1).draw(seed)] };
         let tuning = bench(2001).calibrate(Baseline::Lichess);
         let contenders = [Contender::Muster(&tuning), Contender::Baseline(Baseline::Lichess)];
         let [ours, theirs] = contenders.map(|contender| bench(2002).measure(contender));

@@ -1,9 +1,10 @@
-//! Runs the real pool, and other servers' policies, on the same arrivals in virtual time.
+//! Runs Muster's matchmaking pool, and other servers' policies, on the same arrivals in virtual time.
 
 mod arrivals;
 mod baselines;
 mod chart;
 mod comparison;
+mod matchmaker;
 mod random;
 mod recording;
 mod replay;
@@ -16,6 +17,6 @@ pub use baselines::Baseline;
 pub use chart::chart;
 pub use comparison::{Cell, Comparison};
 pub use recording::Recording;
-pub use replay::{Contender, Fate, replay};
+pub use replay::{Contender, TicketOutcome, replay};
 pub use study::Study;
 pub use summary::Summary;

@@ -1,4 +1,4 @@
-//! Arrivals that a server recorded, as CSV.
+//! Reads the arrivals that a server recorded, from CSV.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -47,7 +47,8 @@ impl Recording {
         self.rows.len()
     }
 
-    /// How long a matched ticket would have stayed is unknown, so the seed draws it.
+    /// The file cannot say how long a matched ticket would have waited, so that is drawn from the
+    /// seed.
     pub fn draw(&self, seed: u64) -> Arrivals {
         let mut random = Rng::with_seed(seed);
         let all = Vec::from_iter(self.rows.iter().map(|row| Arrival {
@@ -78,7 +79,7 @@ fn parse(row: table::Row, party_sizes: &RangeInclusive<u8>) -> Result<Row, Strin
     Ok(Row { at, points, gave_up_after: time("gave_up_after")? })
 }
 
-/// A space stands between players, but some people put one after the thousands, as in `1 500`.
+/// Spaces separate the players' ratings, but some people also use one for thousands, as in `1 500`.
 fn read_points(row: &table::Row, is_solo_queue: bool) -> Result<Vec<f64>, String> {
     let text = row.required("points")?;
     let is_thousands = |pair: &[&str]| {

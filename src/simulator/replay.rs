@@ -6,21 +6,22 @@ use std::time::{Duration, Instant};
 
 use super::arrivals::{Arrival, Arrivals};
 use super::baselines::Baseline;
+use super::matchmaker::Matchmaker;
 use muster_model::pairing::{Entrant, Pool, Shape, Teams, Ticket, Tuning};
 use muster_model::{TicketId, UserId};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Contender<'a> {
     Muster(&'a Tuning),
-    /// Also asks for each ticket's estimate, which takes as long again.
-    MusterForetelling(&'a Tuning),
+    /// Muster, which is also asked to estimate each ticket's wait. That doubles the running time.
+    MusterWithEstimates(&'a Tuning),
     Baseline(Baseline),
 }
 
 /// What became of a ticket.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Fate {
-    /// Until it was matched or gave up.
+pub struct TicketOutcome {
+    /// The time until it was matched or gave up.
     pub wait_seconds: f64,
     pub game: Option<Game>,
     /// The wait that it was told to expect on joining, if it was not matched at once.
@@ -29,33 +30,22 @@ pub struct Fate {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Game {
-    /// Between the best and the worst team's mean.
+    /// The difference between the best and the worst team's mean rating.
     pub gap: f64,
-    /// Between the best and the worst player.
+    /// The difference between the best and the worst player's rating.
     pub spread: f64,
 }
 
-/// A ticket's id is its index among the arrivals.
-pub trait Matchmaker {
-    fn join(&mut self, id: TicketId, arrival: &Arrival);
-    fn leave(&mut self, id: TicketId);
-    fn deadline(&self) -> Option<Duration>;
-    fn pair(&mut self, now: Duration, matches: &mut Vec<Teams>);
-    fn estimate(&self, _now: Duration, _id: TicketId) -> Option<Duration> {
-        None
-    }
-}
-
-/// The fates of the measured arrivals.
-pub fn replay(contender: Contender, shape: Shape, arrivals: &Arrivals) -> Vec<Fate> {
+/// Returns the outcome of each measured arrival.
+pub fn replay(contender: Contender, shape: Shape, arrivals: &Arrivals) -> Vec<TicketOutcome> {
     let mut matchmaker: Box<dyn Matchmaker> = match contender {
-        Contender::Muster(tuning) | Contender::MusterForetelling(tuning) => {
+        Contender::Muster(tuning) | Contender::MusterWithEstimates(tuning) => {
             Box::new(Muster::new(shape, tuning))
         }
         Contender::Baseline(baseline) => baseline.start(shape),
     };
     let Arrivals { all, measured } = arrivals;
-    let (mut fates, mut estimates) = (vec![None; all.len()], vec![None; all.len()]);
+    let (mut outcomes, mut estimates) = (vec![None; all.len()], vec![None; all.len()]);
     let mut departures = BinaryHeap::<Reverse<(Duration, usize)>>::new();
     let (mut now, mut joined, mut unsettled) = (Duration::ZERO, 0, measured.start);
     let mut matches = Vec::new();
@@ -72,29 +62,33 @@ pub fn replay(contender: Contender, shape: Shape, arrivals: &Arrivals) -> Vec<Fa
             if matchmaker.deadline().is_some_and(|deadline| deadline <= now) {
                 matchmaker.pair(now, &mut matches);
             }
-            if let Contender::MusterForetelling(_) = contender {
+            if let Contender::MusterWithEstimates(_) = contender {
                 estimates[joined] = matchmaker.estimate(now, id(joined));
             }
             departures.push(Reverse((now + all[joined].patience, joined)));
             joined += 1;
         } else if let Some(Reverse((_, index))) = departures.pop()
-            && fates[index].is_none()
+            && outcomes[index].is_none()
         {
             matchmaker.leave(id(index));
-            fates[index] = Some((now, None));
+            outcomes[index] = Some((now, None));
         }
         for teams in matches.drain(..) {
             let game = Game::of(&teams, all);
-            teams.iter().flatten().for_each(|id| fates[id.0 as usize] = Some((now, Some(game))));
+            teams.iter().flatten().for_each(|id| outcomes[id.0 as usize] = Some((now, Some(game))));
         }
-        unsettled += fates[unsettled..].iter().take_while(|fate| fate.is_some()).count();
+        unsettled += outcomes[unsettled..].iter().take_while(|outcome| outcome.is_some()).count();
     }
-    let fate = |index: usize| {
-        let (end, game) = fates[index]?;
+    let outcome = |index: usize| {
+        let (end, game) = outcomes[index]?;
         let estimate_seconds = estimates[index].map(|estimate: Duration| estimate.as_secs_f64());
-        Some(Fate { wait_seconds: (end - all[index].at).as_secs_f64(), game, estimate_seconds })
+        Some(TicketOutcome {
+            wait_seconds: (end - all[index].at).as_secs_f64(),
+            game,
+            estimate_seconds,
+        })
     };
-    measured.clone().filter_map(fate).collect()
+    measured.clone().filter_map(outcome).collect()
 }
 
 impl Game {
@@ -114,7 +108,7 @@ fn range(values: impl Iterator<Item = f64> + Clone) -> f64 {
 
 struct Muster {
     pool: Pool,
-    /// Only differences from it matter.
+    /// An arbitrary origin for virtual time.
     epoch: Instant,
     users: u32,
 }

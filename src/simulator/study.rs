@@ -1,4 +1,4 @@
-//! One queue under one kind of traffic: our policy beside each baseline.
+//! Compares Muster's policy with each baseline, for one queue and one kind of traffic.
 
 use std::ops::RangeInclusive;
 
@@ -20,10 +20,10 @@ pub struct Study {
     pub arrivals: String,
     pub runs: usize,
     pub has_teams: bool,
-    /// Ours comes first.
+    /// Muster's comes first.
     pub policies: Vec<Outcome>,
     pub estimates: Option<Estimates>,
-    /// Empty until it is traced.
+    /// Empty until `trace_curve` is called.
     pub curve: Vec<CurvePoint>,
 }
 
@@ -49,7 +49,7 @@ pub struct CurvePoint {
 }
 
 impl Study {
-    /// `arrivals` says where the runs come from.
+    /// `arrivals` describes the source of the runs, for the report.
     pub fn new(
         queue: &str,
         shape: Shape,
@@ -57,7 +57,7 @@ impl Study {
         arrivals: String,
         runs: &[Arrivals],
     ) -> Self {
-        let ours = Players::of(Contender::MusterForetelling(tuning), shape, runs);
+        let ours = Players::of(Contender::MusterWithEstimates(tuning), shape, runs);
         let mut policies = vec![Outcome::new("Muster", &ours)];
         policies.extend(Baseline::all_for(shape).map(|baseline| {
             Outcome::new(baseline.name(), &Players::of(Contender::Baseline(baseline), shape, runs))
@@ -73,7 +73,7 @@ impl Study {
         }
     }
 
-    /// What other values of `points_per_second` would give.
+    /// Measures what other values of `points_per_second` would give.
     pub fn trace_curve(&mut self, shape: Shape, tuning: &Tuning, runs: &[Arrivals]) {
         self.curve = Vec::from_iter(CURVE_POWERS.map(|power| {
             let points_per_second = tuning.points_per_second * 4f64.powi(power);

@@ -1,16 +1,16 @@
-//! The figures of one policy, over players rather than tickets.
+//! Summarises one policy's results, counting players and not tickets.
 
 use serde::Serialize;
 
 use super::arrivals::Arrivals;
-use super::replay::{Contender, Fate, replay};
+use super::replay::{Contender, TicketOutcome, replay};
 use muster_model::pairing::Shape;
 
-/// Each player's points and fate, over every run, by rising wait.
-pub struct Players(Vec<(f64, Fate)>);
+/// Each player's rating and outcome, from all runs, sorted by wait.
+pub struct Players(Vec<(f64, TicketOutcome)>);
 
-/// Waits are in seconds, and count those who gave up with the time that they spent.
-/// A mean over nobody is not a number, and null in JSON.
+/// Waits are in seconds, and include the time spent by players who gave up. A mean over no players
+/// is NaN, or null in JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Summary {
     pub players: usize,
@@ -24,7 +24,7 @@ pub struct Summary {
     pub unmatched_share: f64,
 }
 
-/// How the waits foretold on joining compare with those that followed.
+/// How the waits that were estimated on joining compare with the actual ones.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Estimates {
     pub foretold_mean: f64,
@@ -36,9 +36,9 @@ impl Players {
     pub fn of(contender: Contender, shape: Shape, runs: &[Arrivals]) -> Self {
         let mut players = Vec::new();
         for run in runs {
-            let fates = replay(contender, shape, run);
-            for (arrival, fate) in run.all[run.measured.clone()].iter().zip(fates) {
-                players.extend(arrival.points.iter().map(|&points| (points, fate)));
+            let outcomes = replay(contender, shape, run);
+            for (arrival, outcome) in run.all[run.measured.clone()].iter().zip(outcomes) {
+                players.extend(arrival.points.iter().map(|&points| (points, outcome)));
             }
         }
         players.sort_by(|a, b| a.1.wait_seconds.total_cmp(&b.1.wait_seconds));
@@ -50,9 +50,10 @@ impl Players {
     }
 
     pub fn summary_where(&self, has_points: impl Fn(f64) -> bool) -> Summary {
-        let fates = || self.0.iter().filter(|player| has_points(player.0)).map(|player| player.1);
-        let waits = Vec::from_iter(fates().map(|fate| fate.wait_seconds));
-        let mut gaps = Vec::from_iter(fates().filter_map(|fate| Some(fate.game?.gap)));
+        let outcomes =
+            || self.0.iter().filter(|player| has_points(player.0)).map(|player| player.1);
+        let waits = Vec::from_iter(outcomes().map(|outcome| outcome.wait_seconds));
+        let mut gaps = Vec::from_iter(outcomes().filter_map(|outcome| Some(outcome.game?.gap)));
         gaps.sort_by(f64::total_cmp);
         Summary {
             players: waits.len(),
@@ -62,17 +63,20 @@ impl Players {
             wait_p99: percentile(&waits, 99),
             gap_mean: mean(gaps.iter().copied()),
             gap_p99: percentile(&gaps, 99),
-            spread_mean: mean(fates().filter_map(|fate| Some(fate.game?.spread))),
+            spread_mean: mean(outcomes().filter_map(|outcome| Some(outcome.game?.spread))),
             unmatched_share: (waits.len() - gaps.len()) as f64 / waits.len() as f64,
         }
     }
 
-    /// None if nobody was given one.
+    /// Returns `None` if no player was given an estimate.
     pub fn estimates(&self) -> Option<Estimates> {
         let pairs = || {
-            self.0.iter().filter_map(|(_, fate)| Some((fate.estimate_seconds?, fate.wait_seconds)))
+            self.0
+                .iter()
+                .filter_map(|(_, outcome)| Some((outcome.estimate_seconds?, outcome.wait_seconds)))
         };
-        let is_close = |(foretold, actual): (f64, f64)| (0.5..=2.0).contains(&(actual / foretold));
+        let is_close =
+            |(estimated, actual): (f64, f64)| (0.5..=2.0).contains(&(actual / estimated));
         pairs().next().map(|_| Estimates {
             foretold_mean: mean(pairs().map(|pair| pair.0)),
             actual_mean: mean(pairs().map(|pair| pair.1)),

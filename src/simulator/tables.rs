@@ -1,4 +1,4 @@
-//! Results as text.
+//! Formats the simulator's results as text.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -69,7 +69,7 @@ fn columns(summary: &Summary) -> [String; 9] {
     ]
 }
 
-/// As Markdown.
+/// Formats the comparison as Markdown tables.
 impl Display for Comparison {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         writeln!(
@@ -120,7 +120,7 @@ impl Display for Cell {
     }
 }
 
-/// To about three digits.
+/// Formats a number to about three significant digits.
 fn figure(value: f64) -> String {
     match value {
         100.0.. => format!("{value:.0}"),

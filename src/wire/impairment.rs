@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
-/// How long a reordered or repeated datagram is held back, at most.
+/// The longest extra delay of a reordered or duplicated datagram.
 const EXTRA_DELAY_MICROS_MAX: u64 = 50_000;
 
 /// The chance of each fault per datagram, from 0 to 1.

@@ -9,7 +9,7 @@ pub struct LineTooLong;
 pub struct LineBuffer {
     bytes: Vec<u8>,
     start: usize,
-    /// No line end lies in `start..searched`, so a line that trickles in is scanned once.
+    /// There is no line end in `start..searched`, so a line that arrives slowly is scanned only once.
     searched: usize,
 }
 

@@ -10,7 +10,7 @@ const UNDELIVERABLE: u8 = 0x82;
 const RECEIPT: u8 = 0x83;
 const DEADLINE: u8 = 0x84;
 
-/// Whom a member addresses.
+/// The receivers that a member chooses for a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Audience {
     /// Every other member.
@@ -48,7 +48,7 @@ impl Audience {
     }
 }
 
-/// How a member says that the match ended.
+/// A member's report of how the match ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Report<'a> {
     /// Teams, with the winner first.
@@ -78,7 +78,7 @@ impl<'a> Report<'a> {
     }
 }
 
-/// What came of a report.
+/// The server's answer to a report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Receipt {
     Refused = 0,
@@ -110,17 +110,17 @@ pub enum Notice<'a> {
         player_id: u32,
         name: &'a str,
     },
-    /// `dropped` tells a lost connection from a deliberate exit.
+    /// `dropped` is true for a lost connection, and false for a deliberate exit.
     Left {
         seat: u8,
         dropped: bool,
     },
-    /// A message named no audience in this room. Its first bytes come back.
+    /// A message was addressed to nobody in this room. This returns its first bytes.
     Undeliverable {
         header: &'a [u8],
     },
     Receipt(Receipt),
-    /// The server is stopping, and will close the room by then.
+    /// The server is stopping, and will close the room within this time.
     Deadline {
         seconds: u16,
     },

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::str::FromStr;
 
-/// What a command that has the option says after a `WrongEncoding`.
+/// The advice that follows a `WrongEncoding` error, in commands that have `--encoding`.
 pub const ENCODING_ADVICE: &str = "name its encoding, such as --encoding windows-1252, windows-1251 or utf-16le, or save it as UTF-8";
 
-/// That of a file with no byte-order mark.
+/// The encoding to use for a file that has no byte-order mark.
 #[derive(Clone, Copy, Debug)]
 pub struct Encoding(pub &'static encoding_rs::Encoding);
 
@@ -17,7 +17,8 @@ pub struct WrongEncoding(pub &'static str);
 impl Encoding {
     pub const UTF_8: Self = Self(encoding_rs::UTF_8);
 
-    /// A NUL counts as a fault, since UTF-16 with no mark can pass for UTF-8 that is full of them.
+    /// Refuses NUL characters too, since UTF-16 without a byte-order mark would otherwise pass as
+    /// UTF-8.
     pub fn decode(self, bytes: &[u8]) -> Result<Cow<'_, str>, WrongEncoding> {
         let (text, used, is_faulty) = self.0.decode(bytes);
         let has_nul = text.trim_end_matches('\0').contains('\0');
@@ -39,13 +40,14 @@ impl FromStr for Encoding {
     }
 }
 
-/// For a file of settings, whose format allows no other encoding.
+/// Decodes a configuration file, which must be UTF-8 or have a byte-order mark.
 pub fn decode_unicode(bytes: &[u8]) -> Result<String, String> {
     let text = Encoding::UTF_8.decode(bytes);
     text.map(Cow::into_owned).map_err(|error| format!("{error}; save it as UTF-8"))
 }
 
-/// Only the ASCII between its markers counts, so the comments around them may be in any encoding.
+/// Never fails, since only the ASCII between PEM's markers counts, and comments may be in any
+/// encoding.
 pub fn decode_pem(bytes: &[u8]) -> Vec<u8> {
     encoding_rs::UTF_8.decode(bytes).0.into_owned().into_bytes()
 }

@@ -1,4 +1,4 @@
-//! WebSocket (RFC 6455), with no extensions. A frame is unmasked where it lies.
+//! WebSocket (RFC 6455), with no extensions. Frames are unmasked in place.
 
 use arrayvec::ArrayVec;
 use base64::Engine;
@@ -43,16 +43,17 @@ pub enum Message<'a> {
     Close(Option<CloseCode>),
 }
 
-/// Puts messages together. After an error the connection must close, with that code.
+/// Reassembles messages from frames. After an error, the connection must be closed with the
+/// returned code.
 #[derive(Debug)]
 pub struct Reader {
     /// Clients mask their frames, and servers do not.
     is_server: bool,
     message_bytes_max: usize,
-    /// Of the message whose fragments are being collected.
+    /// The opcode of the message whose fragments are being collected.
     kind: Option<Opcode>,
     fragments: Vec<u8>,
-    /// How much of a text has been found to be UTF-8.
+    /// How many bytes of a text message have been checked to be UTF-8.
     checked: usize,
 }
 
@@ -82,7 +83,7 @@ pub fn accept(head: &Head) -> Result<String, Status> {
     ))
 }
 
-/// What a server puts before a whole message of this length.
+/// The frame header that a server sends before an unfragmented message of this length.
 pub fn header(opcode: Opcode, length: usize) -> ArrayVec<u8, 10> {
     let mut header = ArrayVec::from_iter([FINAL | opcode as u8]);
     match u16::try_from(length) {
@@ -93,7 +94,7 @@ pub fn header(opcode: Opcode, length: usize) -> ArrayVec<u8, 10> {
     header
 }
 
-/// A whole message, as a client sends it.
+/// Builds the masked frame in which a client sends a whole message.
 pub fn masked(opcode: Opcode, payload: &[u8], mask: [u8; 4]) -> Vec<u8> {
     let mut frame = [&header(opcode, payload.len()), &mask[..], payload].concat();
     let start = frame.len() - payload.len();
@@ -200,7 +201,7 @@ impl Reader {
         Ok(Some(header).filter(|_| length <= bytes.len()))
     }
 
-    /// A character may span fragments, but bad text is refused as soon as it shows.
+    /// Refuses invalid UTF-8 as soon as it arrives, while allowing a character to span fragments.
     fn check_fragments(&mut self, kind: Opcode) -> Result<(), CloseCode> {
         self.checked += match (kind, str::from_utf8(&self.fragments[self.checked..])) {
             (Opcode::Text, Err(error)) if error.error_len().is_some() => {

@@ -1,6 +1,6 @@
-//! A reliable message received and acked, beside a bare echo on the same driver.
+//! Measures the CPU to receive and ack a reliable message, beside a bare echo on the same driver.
 //!
-//! Every connection has at most one message under way, so each datagram gets an ack of its own.
+//! Every connection has at most one message in flight, so each datagram gets its own ack.
 
 use std::time::Instant;
 
@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use muster_engine::{Cores, Event, Io, IoMode, Options, Shard, ShardSockets};
 use muster_wire::matrix::{Channel, Data, Mark, Sequence};
 
-use crate::process::{Muster, PATIENCE, Process, announce};
+use crate::process::{Muster, Process, TIMEOUT, announce};
 use crate::table;
 use crate::udp::Crowd;
 
@@ -17,7 +17,7 @@ pub const EPOLL_ECHO: &str = "Bare echo, epoll";
 const CONNECTIONS: usize = 1000;
 const UNDER_WAY: usize = 128;
 const MESSAGES_PER_ROUND: usize = 10_000;
-/// Short and many, since the machine's speed drifts.
+/// Rounds are short and many, since the machine's speed drifts.
 const ROUNDS: usize = 101;
 
 struct Echo;
@@ -56,7 +56,7 @@ fn serve_echo(io: IoMode) -> Result<()> {
 
 struct Contender {
     server: Process,
-    /// The name of the one that it is held against.
+    /// The name of the contender that it is compared with.
     reference: String,
     crowd: Crowd,
     /// The socket ID and next number of each connection.
@@ -120,7 +120,7 @@ impl Contender {
                     sent += 1;
                 }
                 answered += self.crowd.exchange()?.count();
-                ensure!(began.elapsed() < PATIENCE, "a datagram went unanswered");
+                ensure!(began.elapsed() < TIMEOUT, "a datagram went unanswered");
             }
             Ok(answered)
         })

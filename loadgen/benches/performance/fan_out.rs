@@ -1,6 +1,7 @@
-//! One stream to 1,000 WebSockets, beside tokio-tungstenite.
+//! Measures one stream to 1,000 WebSockets, beside tokio-tungstenite.
 //!
-//! Muster reads each batch as JSON and encodes it. The peer is given it encoded, and only passes it on.
+//! Muster reads each batch as JSON and encodes it. The peer gets it already encoded, and only
+//! forwards it.
 
 use std::io::{ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
@@ -17,7 +18,7 @@ use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::{self, Message};
 
 use crate::lobby::Player;
-use crate::process::{Muster, PATIENCE, Process, announce};
+use crate::process::{Muster, Process, TIMEOUT, announce};
 use crate::scenarios::PRODUCER_PASSWORD;
 use crate::table;
 
@@ -27,19 +28,19 @@ const BATCHES_PER_ROUND: u32 = 30;
 const ROUNDS: usize = 21;
 const INTERVAL: Duration = Duration::from_micros(16_667);
 
-/// Each binary message that it gets goes to all who have sent none.
+/// Forwards each message to every connection that has sent none.
 pub fn serve_tungstenite() -> Result<()> {
     async fn serve(
         socket: tokio::net::TcpStream,
         sender: broadcast::Sender<Message>,
     ) -> Result<()> {
         socket.set_nodelay(true)?;
-        // It zeroes its whole read buffer for each read, which is 128 KiB by default.
+        // tungstenite zeroes its whole read buffer for each read, and the default size is 128 KiB.
         let config = WebSocketConfig::default().read_buffer_size(4096);
         let (mut sink, mut source) =
             tokio_tungstenite::accept_async_with_config(socket, Some(config)).await?.split();
         let mut batches = sender.subscribe();
-        // In a task of its own, so that a batch wakes only the writer.
+        // The writer is a separate task, so that a batch does not wake the reader.
         let writer = tokio::spawn(async move {
             while let Ok(first) = batches.recv().await {
                 sink.feed(first).await?;
@@ -66,13 +67,13 @@ pub fn serve_tungstenite() -> Result<()> {
     })
 }
 
-struct Theatre {
+struct Broadcast {
     server: Process,
     producer: TcpStream,
-    /// One batch, framed.
+    /// One batch, as a WebSocket frame.
     batch: Vec<u8>,
     poll: Poll,
-    /// Each with what it has not parsed yet.
+    /// Each spectator's socket, with the bytes that it has not parsed yet.
     spectators: Vec<(mio::net::TcpStream, Vec<u8>)>,
 }
 
@@ -93,7 +94,7 @@ pub fn compare() -> Result<()> {
     let peer = Process::peer(TUNGSTENITE)?;
     let producer = connect(peer.listener("")?, |_| Vec::new(), false)?;
     let mut all =
-        vec![Theatre::fill(peer, producer, masked(Opcode::Binary, &encoded, [0; 4]), None)?];
+        vec![Broadcast::fill(peer, producer, masked(Opcode::Binary, &encoded, [0; 4]), None)?];
     for muster in Muster::all() {
         all.push(open_lobby(&muster, masked(Opcode::Text, batch.join("\n").as_bytes(), [0; 4]))?);
     }
@@ -102,7 +103,7 @@ pub fn compare() -> Result<()> {
         "Batches of {} bytes | CPU per batch and spectator, µs | Times as many per CPU second",
         encoded.len()
     ));
-    for (Theatre { server, .. }, [cost]) in all.iter().zip(&costs) {
+    for (Broadcast { server, .. }, [cost]) in all.iter().zip(&costs) {
         println!("| {} | {cost} | {} |", server.name, costs[0][0].over(cost));
     }
     table::compare_drivers(all.iter().zip(costs).map(|(one, [cost])| (&one.server.name, cost)));
@@ -131,7 +132,7 @@ fn connect(
     Ok(socket.into_inner())
 }
 
-fn open_lobby(muster: &Muster, batch: Vec<u8>) -> Result<Theatre> {
+fn open_lobby(muster: &Muster, batch: Vec<u8>) -> Result<Broadcast> {
     let server = muster.start(&format!("liveview = {{ record = false, pong_seconds = 3600, producers = [{{ password = {PRODUCER_PASSWORD:?} }}] }}"))?;
     let (address, account) = (
         server.listener("liveview")?,
@@ -165,10 +166,10 @@ fn open_lobby(muster: &Muster, batch: Vec<u8>) -> Result<Theatre> {
             ),
         ]
     };
-    Theatre::fill(server, connect(address, opening, true)?, batch, Some(token))
+    Broadcast::fill(server, connect(address, opening, true)?, batch, Some(token))
 }
 
-impl Theatre {
+impl Broadcast {
     fn fill(
         server: Process,
         producer: TcpStream,
@@ -198,7 +199,7 @@ impl Theatre {
         Ok(own)
     }
 
-    /// One batch is under way at a time, so that no server saves by joining them.
+    /// Only one batch is in flight at a time, so that no server saves CPU by joining them.
     fn run_round(&mut self, batch_bytes: usize) -> Result<f64> {
         let (began, mut count) = (Instant::now(), 0);
         self.server.cost(|| {
@@ -206,7 +207,7 @@ impl Theatre {
                 self.producer.write_all(&self.batch)?;
                 while count < number as usize * SPECTATORS || began.elapsed() < number * INTERVAL {
                     count += read(&mut self.poll, &mut self.spectators, batch_bytes)?;
-                    ensure!(began.elapsed() < PATIENCE, "only {count} batches came");
+                    ensure!(began.elapsed() < TIMEOUT, "only {count} batches came");
                 }
             }
             Ok(count)
@@ -214,7 +215,7 @@ impl Theatre {
     }
 }
 
-/// Never waits. Returns how many binary messages of that size have come.
+/// Returns, without waiting, how many binary messages of that size have arrived.
 fn read(
     poll: &mut Poll,
     spectators: &mut [(mio::net::TcpStream, Vec<u8>)],

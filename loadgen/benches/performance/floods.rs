@@ -1,6 +1,6 @@
-//! Misbehaving crowds against a server with capped memory and descriptors, while others play.
+//! Floods a server whose memory and descriptors are capped, while others play.
 //!
-//! Each of the crowd has an address of its own, so no per-address limit helps.
+//! Each flooding client has its own address, so no per-address limit helps.
 
 use std::io::Write;
 use std::net::{SocketAddr, TcpStream};
@@ -24,12 +24,12 @@ const CONFIG: &str =
 const NO_FLOOD: &str = "None";
 const CROWD: usize = 3000;
 const PLAY: &str = "journey --players 20 --seconds 4 --protocol mixed";
-/// For the players to get their connections, before a crowd that takes all the rest.
+/// Lets the players connect before a flood that takes all the remaining descriptors.
 const HEAD_START: Duration = Duration::from_secs(2);
 const UPGRADE: &[u8] = b"GET / HTTP/1.1\r\nHost: h\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\
                          Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n";
 
-/// It goes on until `is_over`, and returns how many bytes it has sent.
+/// A flood runs until `is_over`, and returns how many bytes it sent.
 type Flood = fn(&Process, &dyn Fn() -> bool) -> Result<usize>;
 
 const FLOODS: [(&str, Flood); 11] = [
@@ -91,7 +91,7 @@ const FLOODS: [(&str, Flood); 11] = [
     }),
 ];
 
-pub fn withstand() -> Result<()> {
+pub fn run() -> Result<()> {
     table::head("Flood | Driver | Sent, MiB | Peak memory, MiB | The players' relay p99, ms");
     for (name, flood) in FLOODS {
         for muster in Muster::all().iter().take(2) {
@@ -117,7 +117,7 @@ pub fn withstand() -> Result<()> {
             ensure!((sent > 0) == (name != NO_FLOOD), "{name}: nothing was sent");
             let peak = server.usage()?.peak_resident_bytes;
             ensure!(peak < MEMORY_BYTES * 2 / 3, "{name}: it came close to the cap");
-            // Newcomers get in afterwards.
+            // New players must be able to log in afterwards.
             scenarios::run("presence --players 2 --seconds 1", Some(&server))?;
             println!("| {name} | {} | {} | {} | {p99:.1} |", muster.io, sent >> 20, peak >> 20);
         }
@@ -171,7 +171,7 @@ fn beyond_a_gap(server: &Process, is_over: &dyn Fn() -> bool) -> Result<usize> {
     Ok(sent)
 }
 
-/// Each connection sends its script as fast as it is taken, reads nothing, and stays.
+/// Each connection sends its script as fast as the server takes it, reads nothing, and stays open.
 fn streams(
     server: &Process,
     listener: &str,
@@ -187,7 +187,7 @@ fn streams(
             let socket = Socket::new(Domain::IPV4, Type::STREAM.nonblocking(), None)?;
             socket.set_recv_buffer_size(4096)?;
             socket.bind(&SocketAddr::new(address_of(index), 0).into())?;
-            // It is still in progress.
+            // The socket does not block, so this only starts connecting.
             let _ = socket.connect(&address.into());
             open.push((TcpStream::from(socket), script(index)));
         }

@@ -1,4 +1,4 @@
-//! What a command costs with ten times the players, lobbies and history.
+//! Measures what a command costs with ten times the players, lobbies and history.
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ const REPEATS: usize = 200;
 const CONFIG: &str =
     "queues = [{ id = 1, name = 'duel', ready_seconds = 0, pairing.avoid_rematch_seconds = 0 }]";
 
-struct World {
+struct Population {
     server: Process,
     pair: [Player; 2],
     _others: Vec<Player>,
@@ -50,23 +50,24 @@ const STEPS: [(&str, Step); 6] = [
 ];
 
 pub fn compare() -> Result<()> {
-    let mut worlds = [World::new(1)?, World::new(10)?];
+    let mut populations = [Population::new(1)?, Population::new(10)?];
     table::head(&format!(
         "CPU, µs | {PLAYERS} online, {LOBBIES} lobbies, {MATCHES} matches | Ten times each | Ratio"
     ));
     for (name, step) in STEPS {
-        let costs = table::alternate(ROUNDS, &mut worlds, |World { server, pair, .. }| {
-            Ok([server.cost(|| {
-                (0..REPEATS).try_for_each(|_| step(server, pair).map(drop)).map(|()| REPEATS)
-            })?])
-        })?;
+        let costs =
+            table::alternate(ROUNDS, &mut populations, |Population { server, pair, .. }| {
+                Ok([server.cost(|| {
+                    (0..REPEATS).try_for_each(|_| step(server, pair).map(drop)).map(|()| REPEATS)
+                })?])
+            })?;
         let ([usual], [tenfold]) = (&costs[0], &costs[1]);
         println!("| {name} | {usual} | {tenfold} | {} |", tenfold.over(usual));
     }
     Ok(())
 }
 
-impl World {
+impl Population {
     fn new(scale: usize) -> Result<Self> {
         let server = Muster::all()[0].start_prepared(CONFIG, |data_dir| {
             let (accounts, matches) = (scale * MATCHES / 10, scale * MATCHES);

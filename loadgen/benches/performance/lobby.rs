@@ -1,4 +1,4 @@
-//! An Angen client that blocks, for setting a measurement up.
+//! A blocking Angen client, for setting up a measurement.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
@@ -6,16 +6,16 @@ use std::net::TcpStream;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::process::{PATIENCE, Process};
+use crate::process::{Process, TIMEOUT};
 
 pub struct Player(BufReader<TcpStream>);
 
 impl Player {
-    /// It makes the account if there is none.
+    /// Creates the account if there is none.
     pub fn log_in(server: &Process, name: &str) -> Result<Self> {
         let socket = TcpStream::connect(server.listener("angen_plain")?)?;
         socket.set_nodelay(true)?;
-        socket.set_read_timeout(Some(PATIENCE))?;
+        socket.set_read_timeout(Some(TIMEOUT))?;
         let mut player = Self(BufReader::new(socket));
         player.call("enfys/login", json!({ "name": name })).map(|_| player)
     }

@@ -36,9 +36,9 @@ const PARTS: [Part; 9] = [
     ("fan-out", fan_out::compare),
     ("round-trip", round_trip::compare),
     ("load", relay::plot),
-    ("memory", memory::weigh_connections),
+    ("memory", memory::measure_connections),
     ("growth", growth::compare),
-    ("floods", floods::withstand),
+    ("floods", floods::run),
 ];
 /// These run only when they are named.
 const LONG_PARTS: [Part; 2] = [("ladder-pages", https::compare_pages), ("soak", soak::run)];

@@ -1,4 +1,4 @@
-//! What an idle connection costs.
+//! Measures the memory and CPU of an idle connection.
 
 use anyhow::{Context, Result};
 
@@ -6,7 +6,7 @@ use crate::process::Muster;
 use crate::scenarios::run;
 use crate::table;
 
-pub fn weigh_connections() -> Result<()> {
+pub fn measure_connections() -> Result<()> {
     table::head("Idle connections | Driver | Bytes for each | Share of one core, %");
     for Muster { io, .. } in Muster::all().into_iter().take(2) {
         for (name, count, scenario) in [

@@ -13,16 +13,16 @@ use muster_engine::{CpuList, try_uring};
 use rustix::thread::{CpuSet, sched_setaffinity};
 use tempfile::TempDir;
 
-#[path = "../../src/probe.rs"]
-mod probe;
+#[path = "../../src/usage.rs"]
+mod usage;
 
-pub use probe::Usage;
+pub use usage::Usage;
 
-/// For any answer of a server.
-pub const PATIENCE: Duration = Duration::from_secs(10);
+/// How long to wait for any answer from a server.
+pub const TIMEOUT: Duration = Duration::from_secs(10);
 const READY_FILE: &str = "ready";
 const START_UP_MAX: Duration = Duration::from_secs(90);
-/// No limit that is there against abuse may shape a measurement.
+/// Lifts the limits against abuse, so that they do not affect a measurement.
 const CONFIG: &str = "ports.angen_plain = 0\nlimits.exempt_addresses = ['127.0.0.1']\n\
                       limits.allowance_percent = 10_000_000\n\
                       angen = { load_test_logins = true, commands_per_minute = 1_000_000_000 }\n";
@@ -41,7 +41,7 @@ pub fn cpus() -> &'static Cpus {
     &CPUS
 }
 
-/// What this thread starts from now on inherits it.
+/// Pins this thread to a CPU. The threads and processes that it starts inherit that.
 pub fn pin(cpu: usize) -> Result<()> {
     let mut set = CpuSet::new();
     set.set(cpu);
@@ -58,7 +58,8 @@ pub struct Muster {
 }
 
 impl Muster {
-    /// On each driver. `MUSTER_BESIDE` adds other builds of `muster`, with colons between them.
+    /// Muster on each driver. `MUSTER_BESIDE` adds other builds of `muster`, as paths separated by
+    /// colons.
     pub fn all() -> Vec<Self> {
         let has_uring = try_uring(std::num::NonZeroUsize::MIN).is_ok();
         let drivers = &["uring", "epoll"][usize::from(!has_uring)..];
@@ -86,7 +87,8 @@ impl Muster {
         self.start_in(tempfile::tempdir()?, &[CONFIG, config].concat())
     }
 
-    /// After `prepare` has changed the data directory that a first start has made.
+    /// Starts the server once to create its data directory, lets `prepare` change that, and starts
+    /// it again.
     pub fn start_prepared(
         &self,
         config: &str,
@@ -98,13 +100,13 @@ impl Muster {
         self.start_in(directory, &[CONFIG, config].concat())
     }
 
-    /// With no other configuration.
+    /// Starts the server with exactly this configuration, without `CONFIG`.
     pub fn start_in(&self, directory: TempDir, config: &str) -> Result<Process> {
         fs::write(directory.path().join("muster.toml"), config)?;
         let mut command = Command::new(&self.program);
         command.args(["serve", "--ephemeral-ports", "--data-dir=data", "--config=muster.toml"]);
         command.args(["--ready-file", READY_FILE, "--io", self.io]).args(&self.options);
-        // By default it would reserve a gibibyte, which a cap on memory counts as used.
+        // By default mimalloc reserves a gibibyte, which a cap on memory counts as used.
         Process::start(&self.name, command.env("MIMALLOC_ARENA_RESERVE", "32MiB"), directory)
     }
 }
@@ -116,7 +118,7 @@ pub struct Process {
 }
 
 impl Process {
-    /// One of `PEERS`.
+    /// Starts one of `PEERS`.
     pub fn peer(name: &str) -> Result<Self> {
         Self::start(name, Command::new(std::env::current_exe()?).arg(name), tempfile::tempdir()?)
     }
@@ -167,7 +169,8 @@ impl Process {
         Ok(fs::read_dir(format!("/proc/{}/fd", self.child.id()))?.count())
     }
 
-    /// Its CPU time for each unit of work, in microseconds. `work` returns how many it did.
+    /// Returns the server's CPU microseconds for each unit of work. `work` returns the number of
+    /// units.
     pub fn cost(&self, work: impl FnOnce() -> Result<usize>) -> Result<f64> {
         let before = self.usage()?.cpu;
         let count = work().with_context(|| self.name.clone())?;
@@ -183,12 +186,12 @@ impl Drop for Process {
     }
 }
 
-/// For a peer.
+/// Writes a peer's ready file.
 pub fn announce(address: SocketAddr) -> Result<()> {
     Ok(fs::write(READY_FILE, address.to_string())?)
 }
 
-/// Debian keeps some in a directory that is only on root's path.
+/// Also looks in `/usr/sbin`, which on Debian is only on root's path.
 pub fn find_program(name: &str, package: &str) -> Result<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let places = std::env::split_paths(&path).chain(["/usr/sbin".into()]);

@@ -1,4 +1,5 @@
-//! A round trip at light load, beside a bare tokio echo. The client spins, so only the server wakes.
+//! Measures a round trip at light load, beside a bare tokio echo. The client spins, so only the
+//! server has to wake.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -6,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use muster_wire::matrix::{Channel, Inbox};
 
-use crate::process::{Muster, PATIENCE, Process, announce};
+use crate::process::{Muster, Process, TIMEOUT, announce};
 use crate::table::{self, ROUNDS};
 use crate::udp::Crowd;
 
@@ -32,7 +33,7 @@ pub fn compare() -> Result<()> {
         |muster: Muster| [Some(muster.with("--busy-poll 2000")), Some(muster)].into_iter().rev();
     let mut all =
         Vec::from_iter([None].into_iter().chain(Muster::all().into_iter().flat_map(spinning)));
-    // Each is started afresh, since one that spins must not be beside another.
+    // Each server is started for its own round, since one that spins would disturb the others.
     let results = table::alternate(ROUNDS, &mut all, |muster| match muster {
         Some(muster) => measure(&muster.start("")?, true),
         None => measure(&Process::peer(TOKIO_ECHO)?, false),
@@ -61,7 +62,7 @@ fn measure(server: &Process, is_matrix: bool) -> Result<[f64; 4]> {
             None => _ = crowd.queue(0, |out| out.extend(MESSAGE)),
         }
         let (began, mut time) = (Instant::now(), None);
-        // Reading on keeps a leftover from passing for the next answer.
+        // Reading until the next send keeps a late datagram from being taken for the next answer.
         while time.is_none() || Instant::now() < next {
             for (_, bytes) in crowd.exchange()? {
                 time.get_or_insert_with(|| began.elapsed());
@@ -70,12 +71,12 @@ fn measure(server: &Process, is_matrix: bool) -> Result<[f64; 4]> {
                     .map(|client| client.receive(Instant::now(), bytes, &mut Inbox::default()))
                     .transpose()?;
             }
-            ensure!(began.elapsed() < PATIENCE, "a datagram went unanswered");
+            ensure!(began.elapsed() < TIMEOUT, "a datagram went unanswered");
         }
         times.extend(time);
     }
     let busy = server.usage()?.load_since(start);
-    // The last spin is not idleness.
+    // Lets a busy-polling server stop spinning before its idle CPU is measured.
     sleep(10 * INTERVAL);
     let start = server.usage()?;
     sleep(IDLE_TIME);

@@ -1,4 +1,4 @@
-//! The load generator's scenarios, as child processes.
+//! Runs the load generator's scenarios as child processes.
 
 use std::process::Command;
 
@@ -9,7 +9,8 @@ use crate::process::{Process, cpus};
 
 pub const PRODUCER_PASSWORD: &str = "a producer's password";
 
-/// Returns its report. With no `server` it starts its own. Any error or violation fails it.
+/// Returns the scenario's report, or an error if it had any error or violation. Without `server`,
+/// it starts its own.
 pub fn run(arguments: &str, server: Option<&Process>) -> Result<Value> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_muster-loadgen"));
     command

@@ -1,4 +1,4 @@
-//! A large ladder and its history, written straight into a stopped server's database.
+//! Writes a large ladder and its history straight into a stopped server's database.
 
 use std::path::Path;
 
@@ -25,7 +25,7 @@ pub fn ladder(data_dir: &Path, name: &str, count: usize) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Rated matches among the first accounts, which are on the ladder `duel`.
+/// Adds rated matches among the first accounts, which must be on the ladder `duel`.
 pub fn duels(data_dir: &Path, accounts: usize, matches: usize) -> anyhow::Result<()> {
     Ok(rusqlite::Connection::open(data_dir.join("muster.db"))?.execute_batch(&format!(
         "PRAGMA synchronous = OFF; PRAGMA cache_size = -500000; PRAGMA foreign_keys = OFF;

@@ -1,5 +1,5 @@
-//! Five scenarios at once against one server, again and again, each time with new accounts.
-//! `MUSTER_SOAK_MINUTES` sets for how long.
+//! Runs five scenarios at once against one server, repeatedly, with new accounts each time.
+//! `MUSTER_SOAK_MINUTES` sets the duration.
 
 use std::time::{Duration, Instant};
 
@@ -17,7 +17,8 @@ const SCENARIOS: [&str; 5] = [
     "reconnect --players 10",
 ];
 const ROWS: usize = 6;
-/// From the second row to the last, since the first is still filling its caches.
+/// The most that memory may grow from the second row to the last. In the first, caches are still
+/// filling.
 const GROWTH_MAX: f64 = 1.1;
 
 pub fn run() -> Result<()> {
@@ -62,7 +63,7 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-/// Returns its descriptors once closed connections have stopped lingering.
+/// Returns the server's descriptor count, once closed connections have stopped lingering.
 fn settle(server: &Process) -> Result<usize> {
     std::thread::sleep(Duration::from_secs(6));
     server.descriptor_count()

@@ -1,4 +1,4 @@
-//! Rounds of measurements, as Markdown.
+//! Runs rounds of measurements, and prints them as Markdown tables.
 
 use anyhow::Result;
 
@@ -27,7 +27,7 @@ pub fn alternate<C, const N: usize>(
 }
 
 impl Series {
-    /// Round by round, so that what slows a whole round cancels out.
+    /// Divides round by round, so that whatever slows a whole round cancels out.
     pub fn over(&self, other: &Self) -> Self {
         self.with(other, |own, other| own / other)
     }
@@ -40,7 +40,7 @@ impl Series {
         Self(self.0.iter().zip(&other.0).map(|(&own, &other)| join(own, other)).collect())
     }
 
-    /// The median, between the lowest and the highest once a tenth at each end is left out.
+    /// Returns the low value, the median and the high value, leaving out a tenth at each end.
     pub fn spread(&self) -> [f64; 3] {
         let mut values = self.0.clone();
         values.sort_by(f64::total_cmp);
@@ -57,12 +57,12 @@ impl std::fmt::Display for Series {
     }
 }
 
-/// The columns have bars between them.
+/// Prints a table's header. `columns` has the titles, separated by `|`.
 pub fn head(columns: &str) {
     println!("\n| {columns} |\n|{}", "---|".repeat(columns.split('|').count()));
 }
 
-/// From each contender's name and CPU time. It prints nothing unless both drivers have run.
+/// Prints io_uring's CPU relative to epoll's, from each contender's name and cost, if both have run.
 pub fn compare_drivers(costs: impl Iterator<Item = (impl AsRef<str>, Series)>) {
     let costs = Vec::from_iter(costs);
     let of = |io| costs.iter().find(|(name, _)| name.as_ref() == format!("Muster, {io}"));

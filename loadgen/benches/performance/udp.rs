@@ -7,9 +7,9 @@ use anyhow::{Result, ensure};
 use muster_engine::{Outbox, Path, ReceiveBatch, SendBatch, bind_udp};
 use muster_wire::matrix::{Client, ClientState, Datagram, Handshake, Inbox, Sequence};
 
-use crate::process::PATIENCE;
+use crate::process::TIMEOUT;
 
-/// Apart from those of the load generator.
+/// These addresses do not overlap the load generator's.
 const FIRST_ADDRESS: u32 = 0x7F40_0000;
 
 pub fn address_of(client: usize) -> IpAddr {
@@ -45,7 +45,7 @@ impl Crowd {
         self.outbox.push_with(Path { remote: self.server, local: Some(address_of(client)) }, write)
     }
 
-    /// Sends what is queued, and returns a batch of what has come, with whom each is for.
+    /// Sends what is queued, and returns a batch of received datagrams, each with its client's index.
     pub fn exchange(&mut self) -> Result<impl Iterator<Item = (usize, &[u8])>> {
         self.to_send.send(&self.socket, &mut self.outbox);
         self.received.receive(&self.socket)?;
@@ -53,7 +53,7 @@ impl Crowd {
         Ok(datagrams.filter_map(|(path, bytes)| Some((client_at(path.local?), bytes))))
     }
 
-    /// Makes so many connection tests. Returns each client with its first sequence number.
+    /// Opens `count` connection tests. Returns each client with its first sequence number.
     pub fn connect(&mut self, count: usize) -> Result<Vec<(Client, Sequence)>> {
         let began = Instant::now();
         let mut all = Vec::from_iter((0..count).map(|_| (Client::new(&[], began), Sequence(0))));
@@ -74,7 +74,7 @@ impl Crowd {
             if is_done {
                 return Ok(all);
             }
-            ensure!(began.elapsed() < PATIENCE, "not all could connect");
+            ensure!(began.elapsed() < TIMEOUT, "not all could connect");
         }
     }
 }

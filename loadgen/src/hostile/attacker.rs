@@ -7,14 +7,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use muster_model::Password;
 use muster_wire::websocket::Opcode;
 
-use super::Siege;
+use super::Shared;
 use super::connection::Connection;
 use super::script::{Facts, Script, expand};
 
 const UPGRADE: &str = "Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n\
                        Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n";
-/// In an answer, the text before each fact that is worth knowing, and the character after it.
-const CLUES: [(&str, &str, char); 7] = [
+/// How to find facts in an answer: each fact's name, the text before it, and the character after it.
+const FACT_PATTERNS: [(&str, &str, char); 7] = [
     ("lobby", "\"lobby_id\":\"", '"'),
     ("party", "party_id=", '\n'),
     ("battle", "BATTLEOPENED ", ' '),
@@ -35,10 +35,10 @@ pub enum Front {
 }
 
 pub struct Attacker<'a> {
-    pub siege: &'a Siege,
+    pub shared: &'a Shared,
     pub front: Front,
     pub source: usize,
-    /// With none, it never logs in.
+    /// An attacker without an account never logs in.
     pub account: Option<usize>,
     pub facts: Facts,
 }
@@ -77,26 +77,26 @@ impl Front {
 
 impl<'a> Attacker<'a> {
     pub fn run(mut self) {
-        while !self.siege.is_over.load(Relaxed) {
-            // Being closed is one of the server's defences.
+        while !self.shared.is_over.load(Relaxed) {
+            // An error is expected, since closing the connection is one of the server's defences.
             let _ = self.attack();
         }
     }
 
     fn connect(&self, front: Front) -> io::Result<Connection<'a>> {
-        Connection::open(self.siege.listeners[front as usize], self.source, &self.siege.is_over)
+        Connection::open(self.shared.listeners[front as usize], self.source, &self.shared.is_over)
     }
 
     fn attack(&mut self) -> io::Result<()> {
         let connection = &mut self.connect(self.front)?;
         self.open_session(connection)?;
         loop {
-            let (commands, number) = self.siege.scripts[self.front as usize].take();
+            let (commands, number) = self.shared.scripts[self.front as usize].take();
             for template in commands {
                 let command = expand(template, number, &self.facts);
-                self.siege.sent_bytes.fetch_add(command.len(), Relaxed);
+                self.shared.sent_bytes.fetch_add(command.len(), Relaxed);
                 self.send(connection, &command)?;
-                self.siege.answered.fetch_add(1, Relaxed);
+                self.shared.answered.fetch_add(1, Relaxed);
                 if command.starts_with("POST /game/login/") {
                     self.open_session(connection)?;
                 }
@@ -145,7 +145,7 @@ impl<'a> Attacker<'a> {
         Ok(())
     }
 
-    /// Returns once the server has dealt with it.
+    /// Sends a command, and returns once the server has dealt with it.
     fn send(&mut self, connection: &mut Connection, command: &str) -> io::Result<()> {
         let (first, rest) = command.split_once(' ').unwrap_or((command, ""));
         let (second, body) = rest.split_once(' ').unwrap_or((rest, ""));
@@ -190,7 +190,7 @@ impl<'a> Attacker<'a> {
 
     fn learn(&mut self, answer: &str) {
         let start = &answer[..answer.floor_char_boundary(1024)];
-        for (name, before, after) in CLUES {
+        for (name, before, after) in FACT_PATTERNS {
             let fact = start.split_once(before).and_then(|(_, rest)| rest.split_once(after));
             self.facts.extend(fact.map(|(fact, _)| (name, fact.to_owned())));
         }

@@ -5,12 +5,12 @@ use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use super::Siege;
+use super::Shared;
 use super::attacker::Front;
 use super::connection::Connection;
 
 const INTERVAL: Duration = Duration::from_millis(100);
-/// They are answered by the home, by the home with a push, and by the store.
+/// These cover a plain reply from the home, a reply with a push, and a query of the store.
 const COMMANDS: [(&str, &str); 4] = [
     ("connections/whoami", "{}"),
     ("connections/update_client", r#"{"ready?":true}"#),
@@ -19,18 +19,18 @@ const COMMANDS: [(&str, &str); 4] = [
 ];
 
 pub struct Bystander<'a> {
-    siege: &'a Siege,
+    shared: &'a Shared,
     connection: Connection<'a>,
     pub id: String,
 }
 
 impl<'a> Bystander<'a> {
-    pub fn arrive(siege: &'a Siege, source: usize, token: &str) -> anyhow::Result<Self> {
+    pub fn arrive(shared: &'a Shared, source: usize, token: &str) -> anyhow::Result<Self> {
         let mut connection =
-            Connection::open(siege.listeners[Front::Angen as usize], source, &siege.is_over)?;
+            Connection::open(shared.listeners[Front::Angen as usize], source, &shared.is_over)?;
         let id = connection.log_in(token)?;
         connection.call("communication/join_room", r#"{"room":"hub"}"#)?;
-        Ok(Self { siege, connection, id })
+        Ok(Self { shared, connection, id })
     }
 
     /// Returns the latencies, each from when its command was due, and any refusals and disconnection.
@@ -48,7 +48,7 @@ impl<'a> Bystander<'a> {
                 Ok(_) => latencies.push(due.elapsed()),
                 Err(error)
                     if error.kind() == io::ErrorKind::TimedOut
-                        && self.siege.is_over.load(Relaxed) =>
+                        && self.shared.is_over.load(Relaxed) =>
                 {
                     break;
                 }

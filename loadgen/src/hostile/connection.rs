@@ -78,10 +78,10 @@ impl<'a> Connection<'a> {
         }
     }
 
-    /// Skips lines until one has `clue`, and returns what follows that, up to a quote.
-    pub fn read_after(&mut self, clue: &str) -> io::Result<String> {
+    /// Skips lines until one has `marker`, and returns the text between that and the next quote.
+    pub fn read_after(&mut self, marker: &str) -> io::Result<String> {
         loop {
-            if let Some((_, rest)) = self.read_line()?.split_once(clue) {
+            if let Some((_, rest)) = self.read_line()?.split_once(marker) {
                 return Ok(rest.split('"').next().unwrap_or_default().to_owned());
             }
         }
@@ -135,7 +135,7 @@ impl<'a> Connection<'a> {
         self.send(&masked(opcode, payload, [0; 4]))
     }
 
-    /// The opcode's number and the payload.
+    /// Returns a frame's opcode and payload.
     pub fn read_frame(&mut self) -> io::Result<(u8, Vec<u8>)> {
         let head = self.read_bytes(2)?;
         let length = match head[1] {

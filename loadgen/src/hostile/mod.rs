@@ -22,7 +22,7 @@ use crate::report::{Attack, Report};
 use crate::tally::Tally;
 use crate::target::Target;
 
-/// Only listeners are added, and buffers fitted to the cap on memory. Every other limit is the default.
+/// It adds listeners, and fits the buffers to the cap on memory. Every other limit has its default.
 const SERVER_CONFIG: &str =
     "ports = { angen_plain = 0, rlink_plain = 0 }\nlimits.buffer_megabytes = 64";
 pub const MEMORY_BYTES: u64 = 512 << 20;
@@ -37,12 +37,12 @@ const FRONTS: [Front; 8] = [
     Front::LiveView,
     Front::LiveViewHttp,
 ];
-/// Above the addresses of the journey's players.
+/// The index of the first source address, which is above those of the journey's players.
 const FIRST_SOURCE: usize = 1 << 21;
 
 /// What the threads of a run share.
-pub struct Siege {
-    /// This and the next are in the order of [`Front::ALL`].
+pub struct Shared {
+    /// `listeners` and `scripts` are in the order of [`Front::ALL`].
     listeners: Vec<SocketAddr>,
     scripts: [Script; Front::ALL.len()],
     room_script: Script,
@@ -59,7 +59,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Report> {
     let target = Target::open(arguments, |_| SERVER_CONFIG.to_owned())?;
     let cap = Rlimit { current: Some(MEMORY_BYTES), maximum: Some(MEMORY_BYTES) };
     prlimit(Pid::from_raw(target.ready.pid.try_into()?), Resource::Data, cap)?;
-    let siege = &Siege {
+    let shared = &Shared {
         listeners: Front::ALL
             .iter()
             .map(|front| target.listener(front.listener()))
@@ -72,14 +72,14 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Report> {
     };
     let accounts = &target.extras;
     let bystanders = (0..BYSTANDERS)
-        .map(|index| Bystander::arrive(siege, FIRST_SOURCE + index, &accounts.token(index)));
+        .map(|index| Bystander::arrive(shared, FIRST_SOURCE + index, &accounts.token(index)));
     let bystanders = bystanders.collect::<anyhow::Result<Vec<_>>>()?;
     let count = arguments.attackers as usize;
     let source = |index| FIRST_SOURCE + BYSTANDERS + index % arguments.attacker_addresses as usize;
     let mut seated = Vec::new();
     for index in 0..if arguments.no_accounts { 0 } else { count / 2 * 2 } {
-        let listener = siege.listeners[Front::Angen as usize];
-        seated.push(Connection::open(listener, source(index), &siege.is_over)?);
+        let listener = shared.listeners[Front::Angen as usize];
+        seated.push(Connection::open(listener, source(index), &shared.is_over)?);
         seated[index].log_in(&accounts.token(BYSTANDERS + count + index))?;
     }
     let mut tickets = room_attacker::take_seats(&mut seated)?;
@@ -96,20 +96,20 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Report> {
         ]);
         let source = source(index);
         let account = (!arguments.no_accounts).then_some(index);
-        FRONTS.map(|front| Attacker { siege, front, source, account, facts: facts.clone() })
+        FRONTS.map(|front| Attacker { shared, front, source, account, facts: facts.clone() })
     }));
 
     let mut tally = Tally::default();
     let mut report = std::thread::scope(|scope| {
         let bystanders =
             Vec::from_iter(bystanders.into_iter().map(|one| scope.spawn(|| one.run())));
-        attackers.into_iter().for_each(|one| _ = scope.spawn(|| give_way_and(|| one.run())));
+        attackers.into_iter().for_each(|one| _ = scope.spawn(|| at_low_priority(|| one.run())));
         for (index, ticket) in tickets.into_iter().enumerate() {
-            let attack = move || room_attacker::run(siege, matrix, source(index), ticket);
-            scope.spawn(move || give_way_and(attack).expect("UDP works on loopback"));
+            let attack = move || room_attacker::run(shared, matrix, source(index), ticket);
+            scope.spawn(move || at_low_priority(attack).expect("UDP works on loopback"));
         }
         let report = journey::run(arguments, &target);
-        siege.is_over.store(true, Relaxed);
+        shared.is_over.store(true, Relaxed);
         for (latencies, errors) in
             bystanders.into_iter().map(|one| one.join().expect("it does not panic"))
         {
@@ -121,12 +121,12 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Report> {
     report.add_attack(
         &tally,
         Attack {
-            commands_answered: siege.answered.load(Relaxed),
-            sent_bytes: siege.sent_bytes.load(Relaxed),
-            rounds: siege
+            commands_answered: shared.answered.load(Relaxed),
+            sent_bytes: shared.sent_bytes.load(Relaxed),
+            rounds: shared
                 .scripts
                 .iter()
-                .chain([&siege.room_script])
+                .chain([&shared.room_script])
                 .map(Script::rounds)
                 .min()
                 .unwrap_or(0),
@@ -136,8 +136,9 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Report> {
     Ok(report)
 }
 
-/// Real attackers have machines of their own, so these must not take the server's CPU from it.
-fn give_way_and<T>(attack: impl FnOnce() -> T) -> T {
+/// Lowers the thread's priority. Real attackers have their own machines, so these must not take the
+/// server's CPU.
+fn at_low_priority<T>(attack: impl FnOnce() -> T) -> T {
     let _ = rustix::process::nice(19);
     attack()
 }

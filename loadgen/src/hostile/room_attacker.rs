@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use muster_wire::matrix::{Channel, Client, ClientState, Inbox};
 
-use super::Siege;
+use super::Shared;
 use super::connection::Connection;
 use super::script::{Facts, Script, expand};
 use crate::net::source_address;
@@ -19,7 +19,8 @@ pub fn script() -> Script {
     Script::new(include_str!("scripts/matrix.txt"))
 }
 
-/// Has the players matched in duels, where one member may send most. Returns their tickets.
+/// Gets the players matched in duels, where a member's share of the room's traffic is largest.
+/// Returns their tickets.
 pub fn take_seats(players: &mut [Connection]) -> io::Result<Vec<String>> {
     for player in players.iter_mut() {
         player.call("matchmaking/join_queue", r#"{"queue_id":1}"#)?;
@@ -31,23 +32,28 @@ pub fn take_seats(players: &mut [Connection]) -> io::Result<Vec<String>> {
     players.iter_mut().map(|player| player.read_after("\"ticket\":\"")).collect()
 }
 
-/// Once its ticket is used, it comes back as a connection test.
-pub fn run(siege: &Siege, server: SocketAddr, source: usize, mut ticket: String) -> io::Result<()> {
+/// After its ticket has been used, it reconnects as a connection test.
+pub fn run(
+    shared: &Shared,
+    server: SocketAddr,
+    source: usize,
+    mut ticket: String,
+) -> io::Result<()> {
     let own = source_address(server, source).unwrap_or(Ipv4Addr::LOCALHOST.into());
     let socket = UdpSocket::bind((own, 0))?;
     socket.connect(server)?;
     socket.set_read_timeout(Some(POLL_TIME))?;
     let (mut inbox, mut datagram, mut received) = (Inbox::default(), Vec::new(), [0; 2048]);
-    while !siege.is_over.load(Relaxed) {
+    while !shared.is_over.load(Relaxed) {
         let mut client = Client::new(std::mem::take(&mut ticket).as_bytes(), Instant::now());
-        while client.deadline().is_some() && !siege.is_over.load(Relaxed) {
+        while client.deadline().is_some() && !shared.is_over.load(Relaxed) {
             if matches!(client.state(), ClientState::Welcomed { .. })
                 && client.connection().is_some_and(|own| own.held_bytes() < WINDOW_BYTES)
             {
-                send_attack(siege, &mut client);
+                send_attack(shared, &mut client);
             }
             while client.write_datagram(Instant::now(), &mut datagram) {
-                siege.sent_bytes.fetch_add(socket.send(&datagram)?, Relaxed);
+                shared.sent_bytes.fetch_add(socket.send(&datagram)?, Relaxed);
                 datagram.clear();
             }
             if let Ok(length) = socket.recv(&mut received) {
@@ -59,8 +65,8 @@ pub fn run(siege: &Siege, server: SocketAddr, source: usize, mut ticket: String)
     Ok(())
 }
 
-fn send_attack(siege: &Siege, client: &mut Client) {
-    let (commands, number) = siege.room_script.take();
+fn send_attack(shared: &Shared, client: &mut Client) {
+    let (commands, number) = shared.room_script.take();
     for template in commands {
         let command = expand(template, number, &Facts::new());
         let words = Vec::from_iter(command.split(' '));
@@ -68,7 +74,7 @@ fn send_attack(siege: &Siege, client: &mut Client) {
         let byte = |word: &&str| u8::from_str_radix(word, 16).expect("the script has bytes here");
         let message = Vec::from_iter(words[2..4].iter().map(byte).chain(words[4].bytes()));
         for _ in 0..words[1].parse().expect("the script has a count here") {
-            // A full window refuses it.
+            // The send is refused when the window is full.
             let _ = client.send(channel, &message);
         }
     }

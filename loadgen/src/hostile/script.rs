@@ -17,7 +17,8 @@ const LOOKUP: &str = "leaderboard_id=3&start=1&count=200&sortBy=1&profile_ids=[<
 
 pub type Facts = HashMap<&'static str, String>;
 
-/// All attackers take its lines in turn, so each is sent however much they are slowed.
+/// A list of attacks. All attackers share one position in it, so every attack is sent however much
+/// they are slowed.
 pub struct Script {
     attacks: Vec<&'static str>,
     taken: AtomicUsize,
@@ -35,7 +36,7 @@ impl Script {
         (self.attacks[number % self.attacks.len()].split(" ;; "), number)
     }
 
-    /// How many times all its attacks have been begun.
+    /// How many times every attack has been started.
     pub fn rounds(&self) -> usize {
         self.taken.load(Relaxed) / self.attacks.len()
     }

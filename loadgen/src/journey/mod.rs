@@ -1,17 +1,17 @@
 //! The `journey` and `matrix` scenarios, and a trial of `capacity`. Everyone arrives, then plays or idles, then leaves.
 
+mod ledger;
 mod play;
 mod player;
-mod seating;
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use muster_engine::{Timers, earliest};
 
+use self::ledger::Ledger;
 use self::play::Traffic;
-use self::player::{Commons, Player, Stage};
-use self::seating::Ledger;
+use self::player::{Player, Shared, Stage};
 use crate::arguments::{Arguments, Scenario};
 use crate::net::{LobbyClients, MatrixClients, MatrixEvent, Reactor, Source};
 use crate::progress::Progress;
@@ -20,15 +20,15 @@ use crate::tally::Tally;
 use crate::target::Target;
 
 const SIGN_INS_AT_ONCE: usize = 32;
-/// Idlers connect and close this far apart, which also spreads their heartbeats.
+/// Idle players connect and close this far apart, which also spreads their heartbeats.
 const IDLER_SPACING: Duration = Duration::from_micros(50);
 pub const QUEUE_SPACING: Duration = Duration::from_micros(500);
 const PACING_TICK: Duration = Duration::from_millis(1);
 /// A run too short for a heartbeat would measure nothing.
 const IDLE_TIME_MIN: Duration = Duration::from_secs(3);
 
-struct Swarm {
-    commons: Commons,
+struct Journey {
+    shared: Shared,
     players: Vec<Player>,
     timers: Timers,
     woken: Vec<usize>,
@@ -38,58 +38,58 @@ struct Swarm {
 
 pub fn run(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
     let (in_rooms, total) = headcount(arguments);
-    let mut swarm = Swarm::new(arguments, target, in_rooms, total)?;
-    let (gamers, idlers) = (0..in_rooms, in_rooms..total);
+    let mut journey = Journey::new(arguments, target, in_rooms, total)?;
+    let (in_matches, idlers) = (0..in_rooms, in_rooms..total);
     let empty = Sample::take(target);
 
-    swarm.sign_in(gamers.clone())?;
-    swarm.pace("connecting", idlers.clone(), |player, now, commons, tally| {
-        player.arrive(now, commons, tally)
+    journey.sign_in(in_matches.clone())?;
+    journey.pace("connecting", idlers.clone(), |player, now, shared, tally| {
+        player.arrive(now, shared, tally)
     })?;
-    swarm.wait_while("connecting", idlers.clone(), |stage| stage == Stage::Arriving)?;
+    journey.wait_while("connecting", idlers.clone(), |stage| stage == Stage::Arriving)?;
 
-    swarm.tally.heartbeats = Default::default();
+    journey.tally.heartbeats = Default::default();
     let (start, began) = (Sample::take(target), Instant::now());
     let spacing = arguments.ramp.map_or(QUEUE_SPACING, |seconds| {
         Duration::from_secs(seconds.into()) / in_rooms.max(1) as u32
     });
-    for index in gamers
+    for index in in_matches
         .clone()
-        .filter(|&index| swarm.players[index].stage == Stage::Present)
+        .filter(|&index| journey.players[index].stage == Stage::Present)
         .collect::<Vec<_>>()
     {
         let leader = index as u32 / arguments.party_size * arguments.party_size;
-        swarm.players[index].enter(Stage::Starting(began + spacing * leader), began);
-        swarm.woken.push(index);
+        journey.players[index].enter(Stage::Starting(began + spacing * leader), began);
+        journey.woken.push(index);
     }
     let mut duration = Duration::from_secs(arguments.seconds.into());
-    if gamers.is_empty() {
+    if in_matches.is_empty() {
         duration = duration.max(IDLE_TIME_MIN);
     }
     while began.elapsed() < duration
-        && swarm.players.iter().any(|player| player.stage != Stage::Gone)
+        && journey.players.iter().any(|player| player.stage != Stage::Gone)
     {
         let progress = (began.elapsed().as_secs(), duration.as_secs());
-        swarm.step_until(
+        journey.step_until(
             "playing (s)",
             progress,
             (Instant::now() + Duration::from_millis(100)).min(began + duration),
         )?;
     }
-    swarm.finish(gamers, arguments.match_size() as usize)?;
-    let messages = swarm.tally.relayed.count() + swarm.tally.heartbeats.count();
+    journey.finish(in_matches, arguments.match_size() as usize)?;
+    let messages = journey.tally.relayed.count() + journey.tally.heartbeats.count();
     let window = Window { empty, start, end: Sample::take(target), messages };
 
-    swarm.pace("leaving", idlers.clone(), |player, now, commons, _| {
+    journey.pace("leaving", idlers.clone(), |player, now, shared, _| {
         if player.stage == Stage::Present {
-            player.leave_room(now, commons);
+            player.leave_room(now, shared);
         }
     })?;
-    swarm.wait_while("leaving", idlers, |stage| stage != Stage::Gone)?;
-    Ok(Report::new(arguments.scenario, target, total as u32, swarm.tally, window))
+    journey.wait_while("leaving", idlers, |stage| stage != Stage::Gone)?;
+    Ok(Report::new(arguments.scenario, target, total as u32, journey.tally, window))
 }
 
-/// Those who play in rooms, which they must fill, and all players.
+/// Returns how many players play in rooms, rounded to fill the rooms, and the total.
 fn headcount(arguments: &Arguments) -> (usize, usize) {
     let (players, size) = (arguments.players, arguments.match_size());
     let in_rooms = match arguments.scenario {
@@ -102,7 +102,7 @@ fn headcount(arguments: &Arguments) -> (usize, usize) {
     (in_rooms as usize, in_rooms.max(players) as usize)
 }
 
-impl Swarm {
+impl Journey {
     fn new(
         arguments: &Arguments,
         target: &Target,
@@ -111,7 +111,7 @@ impl Swarm {
     ) -> anyhow::Result<Self> {
         let (now, reactor) = (Instant::now(), Reactor::new()?);
         let (server, faults) = (target.listener("matrix")?, arguments.faults());
-        let commons = Commons {
+        let shared = Shared {
             matrix: MatrixClients::new(&reactor, server, total, faults, arguments.seed, now)?,
             lobbies: LobbyClients::new(target.lobby_listeners()?, total, 0),
             reactor,
@@ -135,7 +135,7 @@ impl Swarm {
             Player::new(index, (index < in_rooms).then(|| arguments.protocol_of(index)), now)
         };
         Ok(Self {
-            commons,
+            shared,
             players: (0..total).map(player).collect(),
             timers: Timers::new(now),
             woken: Vec::new(),
@@ -148,7 +148,7 @@ impl Swarm {
         let (total, mut arriving) = (waiting.len(), Vec::new());
         while !waiting.is_empty() || !arriving.is_empty() {
             for index in waiting.by_ref().take(SIGN_INS_AT_ONCE - arriving.len()) {
-                self.players[index].arrive(Instant::now(), &mut self.commons, &mut self.tally);
+                self.players[index].arrive(Instant::now(), &mut self.shared, &mut self.tally);
                 self.woken.push(index);
                 arriving.push(index);
             }
@@ -163,15 +163,16 @@ impl Swarm {
         Ok(())
     }
 
-    /// After a fault, fewer than a match may be left in the queue. They are not stuck.
-    fn finish(&mut self, gamers: Range<usize>, match_size: usize) -> anyhow::Result<()> {
+    /// Waits for the players to finish. After a fault, too few for a match may be left in the
+    /// queue; they do not count as stuck.
+    fn finish(&mut self, in_matches: Range<usize>, match_size: usize) -> anyhow::Result<()> {
         loop {
             let busy = Vec::from_iter(
-                self.players[gamers.clone()]
+                self.players[in_matches.clone()]
                     .iter_mut()
                     .filter(|player| player.stage != Stage::Gone),
             );
-            let are_left_over = self.commons.traffic.expects_faults && busy.len() < match_size;
+            let are_left_over = self.shared.traffic.expects_faults && busy.len() < match_size;
             if busy
                 .iter()
                 .all(|player| are_left_over && player.stage == Stage::Queued && !player.has_room())
@@ -179,24 +180,24 @@ impl Swarm {
                 self.tally.completed += busy.len() as u32;
                 return Ok(());
             }
-            let progress = ((gamers.len() - busy.len()) as u64, gamers.len() as u64);
+            let progress = ((in_matches.len() - busy.len()) as u64, in_matches.len() as u64);
             self.step_until("finishing", progress, Instant::now() + Duration::from_millis(20))?;
         }
     }
 
-    /// Lets a few players act in each tick.
+    /// Calls `act` for each of the players, a few in each tick.
     fn pace(
         &mut self,
         phase: &'static str,
         mut waiting: Range<usize>,
-        act: impl Fn(&mut Player, Instant, &mut Commons, &mut Tally),
+        act: impl Fn(&mut Player, Instant, &mut Shared, &mut Tally),
     ) -> anyhow::Result<()> {
         let total = waiting.len() as u64;
         while !waiting.is_empty() {
             let now = Instant::now();
             for index in waiting.by_ref().take(PACING_TICK.div_duration_f32(IDLER_SPACING) as usize)
             {
-                act(&mut self.players[index], now, &mut self.commons, &mut self.tally);
+                act(&mut self.players[index], now, &mut self.shared, &mut self.tally);
                 self.woken.push(index);
             }
             self.step_until(phase, (total - waiting.len() as u64, total), now + PACING_TICK)?;
@@ -237,31 +238,31 @@ impl Swarm {
         }
     }
 
-    /// Returns when it must run again.
+    /// Advances the players that are due, and returns the time at which it must run again.
     fn act(&mut self) -> Option<Instant> {
-        let Self { commons, players, timers, woken, tally, .. } = self;
+        let Self { shared, players, timers, woken, tally, .. } = self;
         let now = Instant::now();
         woken.extend(std::iter::from_fn(|| timers.pop_due(now)));
         for index in woken.drain(..) {
-            if let Some(deadline) = players[index].advance(now, commons, tally) {
+            if let Some(deadline) = players[index].advance(now, shared, tally) {
                 timers.wake_by(index, deadline);
             }
         }
-        let traffic = commons.traffic;
-        let matrix_at = commons.matrix.flush(now, &mut observer(players, woken, &traffic, tally));
+        let traffic = shared.traffic;
+        let matrix_at = shared.matrix.flush(now, &mut observer(players, woken, &traffic, tally));
         earliest([matrix_at, timers.deadline(), (!woken.is_empty()).then_some(now)])
     }
 
     fn listen(&mut self, deadline: Instant) -> anyhow::Result<()> {
-        let Self { commons, players, woken, tally, .. } = self;
-        for (source, has_hung_up) in commons.reactor.wait(deadline)? {
+        let Self { shared, players, woken, tally, .. } = self;
+        for (source, has_hung_up) in shared.reactor.wait(deadline)? {
             match source {
                 Source::Matrix { socket } => {
-                    commons
+                    shared
                         .matrix
-                        .receive(socket, &mut observer(players, woken, &commons.traffic, tally))?;
+                        .receive(socket, &mut observer(players, woken, &shared.traffic, tally))?;
                 }
-                Source::Stream(player) => commons.lobbies.serve(player, has_hung_up, |notice| {
+                Source::Stream(player) => shared.lobbies.serve(player, has_hung_up, |notice| {
                     players[player].notices.push(notice);
                     woken.push(player);
                 }),

@@ -22,7 +22,7 @@ pub struct Traffic {
     pub interval: Duration,
     pub count: u32,
     pub bytes: usize,
-    /// Nodes may fail, and the store be away.
+    /// Whether nodes may fail and the store may be unreachable.
     pub expects_faults: bool,
 }
 
@@ -30,7 +30,7 @@ pub struct Traffic {
 struct Other {
     player_id: Option<u32>,
     next: u32,
-    /// Numbers below `next` that have not come.
+    /// The message numbers below `next` that have not arrived.
     skipped: BTreeSet<u32>,
     newest_unreliable: Option<u32>,
     has_left: bool,
@@ -45,7 +45,7 @@ pub struct Play {
     sent: u32,
     reported_at: Option<Instant>,
     has_receipt: bool,
-    /// When to send a report again that could not be stored.
+    /// When to resend a report that the server could not store.
     repeat_at: Option<Instant>,
 }
 
@@ -86,7 +86,7 @@ impl Play {
             Notice::Joined { seat, player_id, .. } => {
                 self.seats.get_mut(usize::from(seat))?.player_id = Some(player_id);
                 if self.seats.iter().all(|other| other.player_id.is_some()) {
-                    // A phase of its own keeps the players from sending in step.
+                    // A random phase keeps the players from all sending at once.
                     let phase = traffic.interval.mul_f64(rand::random());
                     let millis = (now + phase - traffic.origin).as_millis() as u64 + 1;
                     self.first_send.get_or_insert(traffic.origin + Duration::from_millis(millis));
@@ -131,7 +131,8 @@ impl Play {
         Some(())
     }
 
-    /// Sends all that is due, however late: a stall must show as latency, not as less load.
+    /// Sends every message that is due, however late, so that a stall shows as latency and not as
+    /// less load.
     pub fn send_due(
         &mut self,
         now: Instant,
@@ -149,7 +150,8 @@ impl Play {
             message.extend_from_slice(&Audience::Everyone.header());
             Payload { sender, number: self.sent, scheduled }.write(traffic.bytes, &mut message);
             send(Channel::Reliable, &message);
-            // A longer one would be moved to the reliable channel, and look like a repeat.
+            // A longer message would be moved to the reliable channel, where it would look like a
+            // duplicate.
             let fits = message.len() <= muster_wire::matrix::PAYLOAD_BYTES_MAX;
             if fits && self.sent.is_multiple_of(UNRELIABLE_EVERY) {
                 send(Channel::Unreliable, &message);

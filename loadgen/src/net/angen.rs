@@ -1,4 +1,4 @@
-//! Requests as Angen frames, and the answers as notices.
+//! Encodes requests as Angen frames, and decodes the answers as notices.
 
 use serde_json::{Value, json};
 
@@ -6,14 +6,14 @@ use super::messages::{CodecState, Identity, Notice, Request, RoomTicket};
 
 const AGENT: &str = "muster-loadgen";
 
-fn send(memory: &mut CodecState, name: &str, command: &Value) {
-    memory
+fn send(codec: &mut CodecState, name: &str, command: &Value) {
+    codec
         .unsent
         .extend(json!({ "name": name, "command": command }).to_string().bytes().chain([b'\n']));
 }
 
 /// A login by password and an invitation each take a second command, which `decode` sends.
-pub fn encode(request: Request, memory: &mut CodecState) {
+pub fn encode(request: Request, codec: &mut CodecState) {
     let (name, command) = match request {
         Request::Register(Identity { name, password }) => (
             "account/register",
@@ -33,11 +33,11 @@ pub fn encode(request: Request, memory: &mut CodecState) {
         Request::SetReady(is_ready) => ("connections/update_client", json!({ "ready?": is_ready })),
         Request::Exit => ("connections/disconnect", json!({})),
     };
-    send(memory, name, &command);
+    send(codec, name, &command);
 }
 
 /// `None` for a frame that needs no reaction.
-pub fn decode(line: &[u8], memory: &mut CodecState) -> Option<Notice> {
+pub fn decode(line: &[u8], codec: &mut CodecState) -> Option<Notice> {
     let refused = || Notice::Refused(String::from_utf8_lossy(line).into_owned());
     let Ok(frame) = serde_json::from_slice::<Value>(line) else { return Some(refused()) };
     let message = &frame["message"];
@@ -45,27 +45,26 @@ pub fn decode(line: &[u8], memory: &mut CodecState) -> Option<Notice> {
         "account/registered" => return Some(Notice::Registered),
         "auth/token" => {
             let token = message["token"]["identifier_code"].as_str()?;
-            encode(Request::LogInByToken(token), memory);
-            memory.token = Some(token.to_owned());
+            encode(Request::LogInByToken(token), codec);
+            codec.token = Some(token.to_owned());
         }
         "auth/logged_in" => {
-            message["user"]["id"].as_str()?.clone_into(&mut memory.own);
-            return Some(Notice::LoggedIn(memory.token.take()));
+            message["user"]["id"].as_str()?.clone_into(&mut codec.own);
+            return Some(Notice::LoggedIn(codec.token.take()));
         }
         "system/pong" => return Some(Notice::Pong),
         "system/success" if message["command"] == "connections/update_client" => {
             return Some(Notice::Pong);
         }
         "account/user_list" => {
-            send(memory, "party/invite", &json!({ "user_id": message["users"][0]["id"] }))
+            send(codec, "party/invite", &json!({ "user_id": message["users"][0]["id"] }))
         }
         "party/updated" => {
             let party = &message["party"];
             let size = party["members"].as_array()?.len();
-            let earlier_size = std::mem::replace(&mut memory.party_size, size);
-            if earlier_size == 0 && party["invited"].as_array()?.iter().any(|id| *id == memory.own)
-            {
-                send(memory, "party/accept", &json!({ "party_id": party["id"] }));
+            let earlier_size = std::mem::replace(&mut codec.party_size, size);
+            if earlier_size == 0 && party["invited"].as_array()?.iter().any(|id| *id == codec.own) {
+                send(codec, "party/accept", &json!({ "party_id": party["id"] }));
             }
             return (size > earlier_size).then_some(Notice::PartySize(size));
         }

@@ -1,4 +1,4 @@
-//! The players' TCP connections, behind requests and notices that name no protocol.
+//! The players' TCP connections to the Spring and Angen listeners.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
@@ -25,13 +25,13 @@ struct Connection {
     socket: TcpStream,
     tls: Option<ClientConnection>,
     lines: LineBuffer,
-    memory: CodecState,
+    codec: CodecState,
 }
 
 pub struct LobbyClients {
-    /// Spring's and Angen's, for each node.
+    /// The Spring and Angen addresses of each node.
     servers: Vec<[SocketAddr; 2]>,
-    /// Added to a player's index, to give their address.
+    /// A player's source address is chosen by this plus their index.
     first_source: usize,
     tls: Arc<ClientConfig>,
     connections: Vec<Option<Box<Connection>>>,
@@ -63,25 +63,25 @@ impl LobbyClients {
         reactor.watch(&socket, Source::Stream(player))?;
         let tls = (protocol == Protocol::Angen)
             .then(|| ClientConnection::new(self.tls.clone(), server.ip().into()));
-        let (tls, (lines, memory)) =
+        let (tls, (lines, codec)) =
             (tls.transpose().map_err(io::Error::other)?, Default::default());
         self.connections[player] =
-            Some(Box::new(Connection { protocol, socket, tls, lines, memory }));
+            Some(Box::new(Connection { protocol, socket, tls, lines, codec }));
         Ok(())
     }
 
     pub fn send(&mut self, player: usize, request: Request) {
         if let Some(connection) = &mut self.connections[player] {
             match connection.protocol {
-                Protocol::Spring => spring::encode(request, &mut connection.memory),
-                Protocol::Angen => angen::encode(request, &mut connection.memory),
+                Protocol::Spring => spring::encode(request, &mut connection.codec),
+                Protocol::Angen => angen::encode(request, &mut connection.codec),
             }
-            // An error here shows again as a hang-up, in `serve`.
+            // An error here shows up again in `serve`, as a closed connection.
             let _ = connection.flush();
         }
     }
 
-    /// Cuts the connection with no goodbye and no further notice.
+    /// Drops the connection without a logout, and gives no notice of it.
     pub fn cut(&mut self, player: usize) {
         self.connections[player] = None;
     }
@@ -116,8 +116,8 @@ impl Connection {
             let too_long = |_| io::Error::other("a line is too long");
             while let Some(line) = self.lines.next_line(LINE_BYTES_MAX).map_err(too_long)? {
                 let notice = match self.protocol {
-                    Protocol::Spring => spring::decode(line, &mut self.memory),
-                    Protocol::Angen => angen::decode(line, &mut self.memory),
+                    Protocol::Spring => spring::decode(line, &mut self.codec),
+                    Protocol::Angen => angen::decode(line, &mut self.codec),
                 };
                 notice.map(&mut *on_notice);
             }
@@ -128,7 +128,7 @@ impl Connection {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        let unsent = &mut self.memory.unsent;
+        let unsent = &mut self.codec.unsent;
         let mut write = || -> io::Result<()> {
             let Some(tls) = &mut self.tls else {
                 while !unsent.is_empty() {

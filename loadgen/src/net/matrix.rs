@@ -11,7 +11,7 @@ use muster_wire::matrix::{Channel, Client, ClientState, Inbox};
 use super::reactor::{Reactor, Source};
 use super::{player_at, source_address};
 
-/// Where players have addresses of their own, this many share a socket and its buffer.
+/// On loopback, where each player has their own address, this many share a socket.
 const PLAYERS_PER_SOCKET: usize = 512;
 
 #[derive(Debug)]
@@ -33,7 +33,7 @@ struct Slot {
     is_listed: bool,
 }
 
-/// The two directions of the bad network. It carries a player and a datagram.
+/// The two directions of the simulated bad network. Each datagram travels with its player's index.
 struct Impairment {
     outward: LossyLink<(usize, Path, Vec<u8>)>,
     inward: LossyLink<(usize, Vec<u8>)>,
@@ -55,7 +55,7 @@ pub struct MatrixClients {
 
 struct Clients {
     slots: Vec<Option<Slot>>,
-    /// Those that may have something to send.
+    /// The clients that may have something to send.
     listed: Vec<usize>,
     inbox: Inbox,
 }
@@ -99,8 +99,8 @@ impl MatrixClients {
         })
     }
 
-    /// An empty ticket makes a connection test. With no `node` it goes to the listener of the ready
-    /// file, since the address that a room's ticket names may be reachable only from outside.
+    /// An empty ticket makes a connection test. Without `node`, it connects to the ready file's
+    /// listener, since the address in a room's ticket may be reachable only from outside.
     pub fn connect(
         &mut self,
         player: usize,
@@ -145,7 +145,7 @@ impl MatrixClients {
         }
     }
 
-    /// Runs timers and sends. Returns when it must run again.
+    /// Runs the timers and sends what is due. Returns the time at which it must run again.
     pub fn flush(
         &mut self,
         now: Instant,

@@ -12,12 +12,12 @@ pub enum Request<'a> {
     LogIn(&'a Identity),
     LogInByToken(&'a str),
     CreateParty,
-    /// The invitee's connection accepts by itself.
+    /// The invitee's decoder accepts the invitation automatically.
     Invite(&'a str),
     JoinQueue(u32),
     Ready,
     Ping,
-    /// Answered like a ping, but by the home, and it changes what the mirrors hold.
+    /// A command that goes to the home and changes mirrored state. It is answered with `Pong`.
     SetReady(bool),
     Exit,
 }
@@ -25,7 +25,7 @@ pub enum Request<'a> {
 #[derive(Debug)]
 pub enum Notice {
     Registered,
-    /// With the token, if the login fetched one.
+    /// Holds the token, if the login fetched one.
     LoggedIn(Option<String>),
     PartySize(usize),
     ReadyCheck,
@@ -46,7 +46,7 @@ pub struct RoomTicket {
     pub team: u8,
 }
 
-/// What a protocol's decoder remembers, and what it sends of its own accord.
+/// The state of one connection's encoder and decoder.
 #[derive(Debug, Default)]
 pub struct CodecState {
     /// The player's name or id, as the protocol spells it.

@@ -1,4 +1,4 @@
-//! The clients' sockets. None blocks, so one thread serves a crowd.
+//! The clients' sockets. None blocks, so one thread serves many players.
 
 mod angen;
 mod lobby;
@@ -22,7 +22,8 @@ pub use self::reactor::{Reactor, Source};
 pub use self::secure::SecureStream;
 pub use self::tls::trusting_config;
 
-/// 127.1.0.0. Each player has an address of its own above it, as real players do.
+/// 127.1.0.0. Each player gets their own address above it, so per-address limits act as they would
+/// in real use.
 const FIRST_SOURCE: u32 = 0x7F01_0000;
 
 /// `None` unless the server is on IPv4 loopback, where all of 127.0.0.0/8 is ours.

@@ -1,3 +1,5 @@
+//! Waits for sockets and deadlines.
+
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::time::{Duration, Instant};
@@ -20,7 +22,7 @@ pub enum Source {
     Stream(usize),
 }
 
-/// epoll with a precise timeout. Its own rounds up to a millisecond, which would count as latency.
+/// epoll with a timerfd. epoll's own timeout rounds up to a millisecond, which would count as latency.
 pub struct Reactor {
     poll: Poll,
     events: Events,
@@ -49,7 +51,7 @@ impl Reactor {
         )
     }
 
-    /// Each source that is ready, and whether its peer has hung up.
+    /// Yields each source that is ready, and whether its peer has hung up.
     pub fn wait(&mut self, deadline: Instant) -> io::Result<impl Iterator<Item = (Source, bool)>> {
         let remaining = deadline - Instant::now();
         if !remaining.is_zero() && self.timer_at.replace(deadline) != Some(deadline) {

@@ -12,7 +12,7 @@ use super::{begin_connecting, tls};
 pub struct SecureStream {
     socket: TcpStream,
     tls: ClientConnection,
-    /// Clear text. Its reader removes what it has used.
+    /// Decrypted input. The caller removes what it has used.
     pub received: Vec<u8>,
     pub has_ended: bool,
 }
@@ -35,7 +35,7 @@ impl SecureStream {
         self.flush()
     }
 
-    /// Takes in all that has arrived, and goes on with the handshake.
+    /// Reads all that has arrived, and continues the handshake.
     pub fn serve(&mut self, buffer: &mut [u8]) -> io::Result<()> {
         while !self.has_ended {
             match self.socket.read(buffer) {

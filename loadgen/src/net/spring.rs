@@ -1,10 +1,10 @@
-//! Requests as Spring lines, and the answers as notices.
+//! Encodes requests as Spring lines, and decodes the answers as notices.
 
 use muster_model::Password;
 
 use super::messages::{CodecState, Identity, Notice, Request, RoomTicket};
 
-pub fn encode(request: Request, memory: &mut CodecState) {
+pub fn encode(request: Request, codec: &mut CodecState) {
     let credentials = |Identity { name, password }: &Identity| {
         format!("{name} {}", Password::from_plain(password).digest())
     };
@@ -21,26 +21,26 @@ pub fn encode(request: Request, memory: &mut CodecState) {
         Request::Ping | Request::SetReady(_) => "PING".to_owned(),
         Request::Exit => "EXIT".to_owned(),
     };
-    memory.unsent.extend(line.bytes().chain([b'\n']));
+    codec.unsent.extend(line.bytes().chain([b'\n']));
 }
 
 /// `None` for a line that needs no reaction.
-pub fn decode(line: &[u8], memory: &mut CodecState) -> Option<Notice> {
+pub fn decode(line: &[u8], codec: &mut CodecState) -> Option<Notice> {
     let refused = || Notice::Refused(String::from_utf8_lossy(line).into_owned());
     let (command, arguments) = line.split_at(memchr::memchr(b' ', line).unwrap_or(line.len()));
     let text = || str::from_utf8(arguments).unwrap_or_default().trim_start();
     match command {
         b"REGISTRATIONACCEPTED" => return Some(Notice::Registered),
-        b"ACCEPTED" => text().clone_into(&mut memory.own),
+        b"ACCEPTED" => text().clone_into(&mut codec.own),
         b"LOGININFOEND" => return Some(Notice::LoggedIn(None)),
         b"PONG" => return Some(Notice::Pong),
         b"s.party.invited_to_party" => {
-            let (party, _) = text().split_once(' ').filter(|(_, name)| *name == memory.own)?;
-            memory.unsent.extend(format!("c.party.accept_invite_to_party {party}\n").bytes());
+            let (party, _) = text().split_once(' ').filter(|(_, name)| *name == codec.own)?;
+            codec.unsent.extend(format!("c.party.accept_invite_to_party {party}\n").bytes());
         }
         b"s.party.joined_party" => {
-            memory.party_size += 1;
-            return Some(Notice::PartySize(memory.party_size));
+            codec.party_size += 1;
+            return Some(Notice::PartySize(codec.party_size));
         }
         b"s.matchmaking.ready_check" => return Some(Notice::ReadyCheck),
         b"s.matchmaking.match_room" => {

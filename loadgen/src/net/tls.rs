@@ -13,7 +13,7 @@ use rustls::{ClientConfig, ClientConnection, DigitallySignedStruct, Error, Signa
 #[derive(Debug)]
 struct Trusting(WebPkiSupportedAlgorithms);
 
-/// Every handshake is a full one.
+/// Resumption is off, so every handshake is a full one.
 pub fn trusting_config() -> Arc<ClientConfig> {
     let provider = muster_engine::crypto_provider();
     let verifier = Arc::new(Trusting(provider.signature_verification_algorithms));

@@ -10,7 +10,8 @@ use crate::progress::Progress;
 use crate::tally::{Tally, Violation};
 use crate::target::Target;
 
-/// Between two looks at the sockets, so that the first are served while the last still connect.
+/// The connections started between two polls, so that the first are served while the rest still
+/// connect.
 const CONNECTS_PER_STEP: usize = 32;
 const STEP: Duration = Duration::from_millis(1);
 const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(30);
@@ -18,7 +19,7 @@ const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(30);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LoginMethod {
     /// Registers over Angen and fetches a token, on a server that was not seeded.
-    Enrolment,
+    Register,
     Token,
     /// Spring clients return by password, and Angen clients by token.
     Usual,
@@ -29,7 +30,7 @@ struct Member {
     token: String,
     protocol: Protocol,
     state: State,
-    /// When each unanswered ping was due.
+    /// The time at which each unanswered ping was due.
     pings: VecDeque<Instant>,
 }
 
@@ -50,13 +51,13 @@ pub struct Crowd<'a> {
     reactor: Reactor,
     lobbies: LobbyClients,
     entering_count: usize,
-    /// When the latest wave began. Its logins count from then, whenever each was sent.
+    /// When the current wave of logins began. Each login is timed from then, whenever it was sent.
     wave_began: Instant,
     heard_at: Instant,
 }
 
 impl<'a> Crowd<'a> {
-    /// `indices` say which of the run's accounts are this crowd's.
+    /// `indices` selects this crowd's accounts among those of the run.
     pub fn new(
         arguments: &Arguments,
         target: &'a Target,
@@ -81,7 +82,7 @@ impl<'a> Crowd<'a> {
             heard_at: Instant::now(),
         };
         if !target.is_seeded() {
-            crowd.enter(LoginMethod::Enrolment, CONNECTS_PER_STEP)?;
+            crowd.enter(LoginMethod::Register, CONNECTS_PER_STEP)?;
             crowd.drop_all();
         }
         Ok(crowd)
@@ -97,7 +98,7 @@ impl<'a> Crowd<'a> {
         }
     }
 
-    /// Returns when all are in, or have failed.
+    /// Logs every member in, and returns when all have succeeded or failed.
     pub fn enter(&mut self, method: LoginMethod, at_once: usize) -> anyhow::Result<()> {
         let (total, now) = (self.members.len(), Instant::now());
         (self.wave_began, self.heard_at, self.tally.sign_ins) = (now, now, Default::default());
@@ -105,7 +106,7 @@ impl<'a> Crowd<'a> {
         while !waiting.is_empty() || self.entering_count > 0 {
             for index in waiting.by_ref().take(CONNECTS_PER_STEP.min(at_once - self.entering_count))
             {
-                self.knock(index, method);
+                self.start_login(index, method);
             }
             let now = Instant::now();
             self.listen(now + STEP)?;
@@ -126,7 +127,7 @@ impl<'a> Crowd<'a> {
         Ok(())
     }
 
-    /// Each pings once per `interval`, on schedule, until `is_over`.
+    /// Makes each member ping once per `interval`, on a fixed schedule, until `is_over`.
     pub fn ping_until(
         &mut self,
         interval: Duration,
@@ -147,7 +148,7 @@ impl<'a> Crowd<'a> {
         self.await_answers()
     }
 
-    /// Each sends a command as soon as their last is answered.
+    /// Makes each member send a command as soon as their last is answered, until `end`.
     pub fn command_until(&mut self, end: Instant) -> anyhow::Result<()> {
         self.tally.pings = Default::default();
         let mut is_ready = vec![false; self.members.len()];
@@ -183,14 +184,14 @@ impl<'a> Crowd<'a> {
         self.tally
     }
 
-    fn knock(&mut self, index: usize, method: LoginMethod) {
+    fn start_login(&mut self, index: usize, method: LoginMethod) {
         let member = &mut self.members[index];
         if member.state != State::Out {
             return;
         }
         let identity = self.target.accounts.identity(self.first + index);
         let protocol =
-            if method == LoginMethod::Enrolment { Protocol::Angen } else { member.protocol };
+            if method == LoginMethod::Register { Protocol::Angen } else { member.protocol };
         if let Err(error) = self.lobbies.connect(&self.reactor, index, protocol, 0) {
             member.state = State::Failed;
             return self.tally.error(&format!("cannot connect: {error}"));
@@ -198,7 +199,7 @@ impl<'a> Crowd<'a> {
         member.state = State::Entering;
         self.entering_count += 1;
         let requests = match (method, protocol) {
-            (LoginMethod::Enrolment, _) => {
+            (LoginMethod::Register, _) => {
                 vec![Request::Register(&identity), Request::LogIn(&identity)]
             }
             (LoginMethod::Usual, Protocol::Spring) => vec![Request::LogIn(&identity)],

@@ -42,7 +42,8 @@ fn stay(
     Ok(Report::new(arguments.scenario, target, arguments.players, crowd.into_tally(), window))
 }
 
-/// Those who stay have a thread of their own, so that the others' handshakes do not delay them here.
+/// The players who stay get their own thread, so that the others' TLS handshakes do not delay their
+/// pings on our side.
 pub fn reconnect(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
     let (players, total) = (arguments.players as usize, arguments.account_count());
     let mut stayers = Crowd::new(arguments, target, players..total)?;

@@ -19,7 +19,7 @@ const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(30);
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 
-/// Either ends the player's run.
+/// Either kind ends the player's run.
 #[derive(Debug)]
 pub enum Failure {
     Error(String),
@@ -29,7 +29,7 @@ pub enum Failure {
 pub struct Client<'a> {
     pub shared: &'a Shared,
     pub index: usize,
-    /// That of the profile.
+    /// The profile's id.
     pub id: u64,
     pub session: String,
     /// The player's row on the ladder, as the login and then the result's push gave it.
@@ -39,7 +39,7 @@ pub struct Client<'a> {
     pub pushes: Vec<(String, Value)>,
     http: Option<SecureStream>,
     socket: Option<(SecureStream, Reader)>,
-    /// Answers to keep-alive requests, which come before the next call's.
+    /// How many answers to keep-alive requests will come before that of the next call.
     unread_answers: usize,
     keep_alive_at: Instant,
 }
@@ -102,7 +102,7 @@ impl<'a> Client<'a> {
         (self.http, self.socket, self.unread_answers) = (None, None, 0);
     }
 
-    /// Returns an answer that tells of success in so many fields. It connects if need be.
+    /// Makes a call, connecting if needed. The answer must report success and have this many fields.
     pub async fn call(&mut self, route: &str, form: &str, fields: usize) -> Outcome<Value> {
         self.keep_alive()?;
         let (shared, began) = (self.shared, Instant::now());
@@ -135,7 +135,7 @@ impl<'a> Client<'a> {
         read_answer(self.shared, &mut stream, "wss", "101").await?;
         say(&mut stream, &json!({ "operation": 0, "sessionToken": self.session }))?;
         self.socket = Some((stream, Reader::new(false, PUSH_BYTES_MAX)));
-        // Spread out, so that those who came together do not stay in step.
+        // A random delay keeps clients that connected together from staying in step.
         self.keep_alive_at =
             Instant::now() + KEEP_ALIVE_INTERVAL.mul_f64(0.5 + rand::random::<f64>() / 2.0);
         Ok(())
@@ -153,7 +153,7 @@ impl<'a> Client<'a> {
         Ok(())
     }
 
-    /// The payload of a push that is owed.
+    /// Waits for a push that the server must send, and returns its payload.
     pub async fn push(&mut self, name: &str) -> Outcome<Value> {
         Ok(self.push_within(name, self.shared.patience).await?.ok_or(Violation::Lost)?)
     }
@@ -175,13 +175,13 @@ impl<'a> Client<'a> {
         retry(time, || self.keep_alive().map(|()| None::<()>)).await.map(drop)
     }
 
-    /// Once the server has closed the socket, no further push can be under way.
+    /// Reads until the server closes the socket, after which no more pushes can arrive.
     pub async fn drain_socket(&mut self) -> Outcome {
         let closing = retry(self.shared.patience, || Ok((!self.read_pushes()?).then_some(())));
         Ok(closing.await?.ok_or(Violation::Stuck)?)
     }
 
-    /// Acknowledges them, and returns whether the socket is still open.
+    /// Reads and acknowledges pushes, and returns whether the socket is still open.
     fn read_pushes(&mut self) -> Outcome<bool> {
         let Some((stream, reader)) = &mut self.socket else { return Ok(false) };
         stream.serve(&mut self.shared.buffer.borrow_mut())?;
@@ -217,7 +217,7 @@ fn say(stream: &mut SecureStream, message: &Value) -> Outcome {
     Ok(stream.send(&masked(Opcode::Text, message.to_string().as_bytes()))?)
 }
 
-/// Tries whenever the runner visits the client. `None` if the time runs out.
+/// Calls `attempt` each time the client is polled. Returns `None` if the time runs out.
 async fn retry<T>(
     time: Duration,
     mut attempt: impl FnMut() -> Outcome<Option<T>>,
@@ -230,7 +230,7 @@ async fn retry<T>(
     .await
 }
 
-/// Returns the body.
+/// Reads a response that must have this status, and returns its body.
 async fn read_answer(
     shared: &Shared,
     stream: &mut SecureStream,
@@ -253,7 +253,7 @@ async fn read_answer(
     }
 }
 
-/// The status and the body, once both are whole.
+/// Removes a complete response from `received`, and returns its status and body.
 fn take_answer(received: &mut Vec<u8>) -> Option<(String, Vec<u8>)> {
     let start = memchr::memmem::find(received, b"\r\n\r\n")? + 4;
     let head = String::from_utf8_lossy(&received[..start]);

@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use super::client::{Client, Outcome, expect_fields, number, require};
-use crate::probe::Usage;
 use crate::tally::Violation;
+use crate::usage::Usage;
 
 pub const PROFILE_FIELDS: usize = 15;
 const BARE_LOGINS: u32 = 100;
@@ -18,7 +18,7 @@ pub async fn arrive(client: &mut Client<'_>) -> Outcome {
     Ok(())
 }
 
-/// Every push that was owed has been taken by now, so any other is one too many.
+/// Logs out. Every expected push has been taken by now, so any other is a violation.
 pub async fn depart(client: &mut Client<'_>) -> Outcome {
     log_out(client).await?;
     client.drain_socket().await?;
@@ -28,9 +28,10 @@ pub async fn depart(client: &mut Client<'_>) -> Outcome {
     require(client.pushes.is_empty(), Violation::Repeated)
 }
 
-/// Microseconds of the server's CPU for a login and logout: on an open connection, and on new ones.
+/// Returns the server's CPU microseconds for a login and logout: on an open connection, and on new
+/// ones.
 pub async fn measure(client: &mut Client<'_>, pid: u32) -> Outcome<Option<[f64; 2]>> {
-    // The first makes the account and the connection.
+    // The first login creates the account and the connection, so it is not timed.
     log_in(client).await?;
     log_out(client).await?;
     let first = Usage::of(pid);

@@ -1,4 +1,4 @@
-//! From the first poll to the start of the match.
+//! Matchmaking over RLink, from the first poll to the start of the match.
 
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
@@ -21,14 +21,14 @@ const PEER_FIELDS: usize = 7;
 pub struct Queue {
     match_type: u32,
     match_size: usize,
-    /// The match in which anyone has seen each player.
+    /// The match in which each player has been seen, by any client.
     seen_in: RefCell<FxHashMap<u64, u64>>,
 }
 
 #[derive(PartialEq)]
 pub struct Game {
     pub id: u64,
-    /// Profiles with their teams, in order.
+    /// Each player's profile id and team, sorted.
     pub players: Vec<(u64, u64)>,
 }
 
@@ -128,7 +128,7 @@ impl Queue {
 async fn host(client: &mut Client<'_>, game: &Game) -> Outcome {
     let (id, deadline) = (game.id, Instant::now() + client.shared.patience);
     let form = format!("advertisementid={id}&maxplayers=8&{VERSION}&{SETTINGS}");
-    // The game's host sees joiners on its relay. This one has to ask.
+    // A real host sees joiners on its relay. This one has no relay, so it polls.
     while Game::of_advert(&client.call("advertisement/update", &form, 2).await?[1])? != *game {
         require(Instant::now() < deadline, Violation::Stuck)?;
         client.idle(JOIN_CHECK_INTERVAL).await?;

@@ -1,4 +1,5 @@
-//! The `rlink` scenario. Each step is an async function, and all players end one before the next.
+//! The `rlink` scenario. Each step is an async function, and all players finish it before the next
+//! begins.
 
 mod client;
 mod login;
@@ -17,14 +18,14 @@ use crate::arguments::Arguments;
 use crate::report::{LoginCost, Report, Sample, Window};
 use crate::target::Target;
 
-/// A throwaway server ranks after one game, or the ladder that players read would be empty.
+/// A throwaway server ranks players after one game, or the ladder that they read would be empty.
 pub const SERVER_CONFIG: &str = r#"ladders = [
     { name = "SOLO_RM_RANKED", system = "elo", start = 1000.0, placement_games = 1 },
     { name = "TEAM_RM_RANKED", system = "elo", start = 1000.0, placement_games = 1 },
 ]"#;
-/// How many are online when a login's cost is first measured.
+/// How many players are online when a login's cost is first measured.
 const FEW: usize = 10;
-/// That cost is the median of what these further players measure.
+/// A login's cost is the median of what this many extra players measure.
 const PROBES: usize = 5;
 const LOGINS_AT_ONCE: usize = 16;
 const READERS_AT_ONCE: usize = 64;
@@ -45,7 +46,7 @@ pub fn run(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
         shared.run("logging in", clients, wave.clone(), LOGINS_AT_ONCE, login::arrive)?;
         login_costs.extend(measure_login(&shared, clients, target, wave.end)?);
     }
-    // The probes' requests would outnumber the players' in a small run.
+    // The request latencies are reset, since in a small run the probes' would outnumber the players'.
     shared.tally.borrow_mut().requests = Default::default();
 
     let (start, heard) = (Sample::take(target), shared.messages.get());
@@ -74,7 +75,7 @@ pub fn run(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
     Ok(report)
 }
 
-/// `None` unless the server is on this host. The probes are the last of the clients.
+/// Returns `None` unless the server is on this host. The last `PROBES` clients do the measuring.
 fn measure_login<'a>(
     shared: &Shared,
     clients: &mut [Client<'a>],

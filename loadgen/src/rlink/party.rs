@@ -1,4 +1,4 @@
-//! A party is an advert that its leader hosts, even when alone.
+//! Forms parties. In RLink a party is an advert that its leader hosts, even when alone.
 
 use super::client::{Client, Outcome, expect_fields, number, require};
 use super::matches::{SETTINGS, VERSION, join};

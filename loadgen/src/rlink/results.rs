@@ -11,7 +11,7 @@ use crate::tally::Violation;
 
 const STAT_FIELDS: usize = 19;
 const PAGE_ROWS: u64 = 100;
-/// The places of some fields in a stat.
+/// The positions of fields in a stat record.
 const WINS: usize = 2;
 const LOSSES: usize = 3;
 const RANK: usize = 7;

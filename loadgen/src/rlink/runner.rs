@@ -11,9 +11,9 @@ use super::shared::Shared;
 use crate::net::Source;
 use crate::progress::Progress;
 
-/// Between two looks at the sockets, so that the first are served while the last still start.
+/// The steps started between two polls, so that the first are served while the rest still start.
 const STARTS_PER_STEP: usize = 32;
-/// Every client is visited this often, which stands in for timers.
+/// Every client is polled this often, so that none needs a timer.
 const TICK: Duration = Duration::from_millis(250);
 
 /// A step borrows its client, and hands it back when it ends.
@@ -23,7 +23,7 @@ enum Slot<'a, 'b> {
 }
 
 impl Shared {
-    /// Takes those in `range` through the step, and keeps the others' connections alive.
+    /// Runs `step` for the clients in `range`, and keeps the others' connections alive.
     pub fn run<'b>(
         &self,
         name: &'static str,

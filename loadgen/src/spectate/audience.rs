@@ -1,4 +1,4 @@
-//! The producer and all spectators on one reactor, and how each spectator's run ends.
+//! Runs the producer and all spectators on one reactor, and checks how each spectator ends.
 
 use std::net::SocketAddr;
 use std::ops::Range;
@@ -10,22 +10,22 @@ use super::frames::Frames;
 use super::producer::Producer;
 use super::script::Script;
 use super::socket::WebSocket;
-use super::spectator::{Commons, Spectator};
+use super::spectator::{Shared, Spectator};
 use crate::net::{Reactor, Source};
 use crate::tally::{Tally, Violation};
 
-/// So that a stalled spectator's backlog builds up in the server, and not here.
+/// It is small, so that a stalled spectator's backlog builds up in the server and not here.
 const STALLED_RECEIVE_BUFFER_BYTES: usize = 4096;
 
 pub struct Audience {
-    pub commons: Commons,
-    /// Stalled spectators that the server had disconnected when they woke.
+    pub shared: Shared,
+    /// How many stalled spectators the server had disconnected by the time they woke.
     pub dropped_count: u32,
     server: SocketAddr,
     reactor: Reactor,
-    /// The producer's index is the one after these.
+    /// The producer's reactor index is `spectators.len()`.
     spectators: Vec<Option<Spectator>>,
-    /// These stop reading once they have their state, until `wake_stalled`.
+    /// The spectators that stop reading once they have their state, until `wake_stalled`.
     stalled: Range<usize>,
     is_stalling: bool,
     buffer: Vec<u8>,
@@ -42,7 +42,7 @@ impl Audience {
         let reactor = Reactor::new()?;
         let script = Script { lobby: format!("10977524{:010}", rand::random::<u32>()) };
         let socket = WebSocket::connect(&reactor, server, count, None)?;
-        let commons = Commons {
+        let shared = Shared {
             token,
             lobby: script.lobby.clone(),
             frames: Frames::new(script.clone()),
@@ -51,7 +51,7 @@ impl Audience {
             frame_count: 0,
         };
         Ok(Self {
-            commons,
+            shared,
             dropped_count: 0,
             server,
             reactor,
@@ -67,18 +67,18 @@ impl Audience {
         let buffer_bytes = is_stalled.then_some(STALLED_RECEIVE_BUFFER_BYTES);
         match WebSocket::connect(&self.reactor, self.server, index, buffer_bytes) {
             Ok(socket) => self.spectators[index] = Some(Spectator::new(socket, !is_stalled)),
-            Err(error) => self.commons.tally.error(&format!("cannot connect: {error}")),
+            Err(error) => self.shared.tally.error(&format!("cannot connect: {error}")),
         }
     }
 
-    /// Whether this one is connected, but has not had its state.
+    /// Whether this spectator is connected, but has not received its state.
     pub fn is_joining(&self, index: usize) -> bool {
         self.spectators[index].as_ref().is_some_and(|one| !one.viewer.checker.has_state())
     }
 
-    /// Whether this one is connected, but has not had the latest RPC.
+    /// Whether this spectator is connected, but has not received the latest RPC.
     pub fn is_behind(&self, index: usize) -> bool {
-        let end = self.commons.producer.rpc_count();
+        let end = self.shared.producer.rpc_count();
         self.spectators[index].as_ref().is_some_and(|one| !one.viewer.checker.has_reached(end))
     }
 
@@ -87,8 +87,8 @@ impl Audience {
         for (source, has_hung_up) in events {
             let Source::Stream(index) = source else { continue };
             if index == self.spectators.len() {
-                let outcome = self.commons.producer.serve(&mut self.buffer, has_hung_up);
-                let has_begun = self.commons.producer.batch_count() > 0;
+                let outcome = self.shared.producer.serve(&mut self.buffer, has_hung_up);
+                let has_begun = self.shared.producer.batch_count() > 0;
                 outcome.context(if has_begun {
                     "the producer"
                 } else {
@@ -99,10 +99,11 @@ impl Audience {
                 self.serve(index, has_hung_up);
             }
         }
-        self.commons.producer.keep_alive(Instant::now()).context("the producer")
+        self.shared.producer.keep_alive(Instant::now()).context("the producer")
     }
 
-    /// A close waits behind the unread data, so only reading on shows who was dropped.
+    /// Makes the stalled spectators read again. A close is queued behind their unread data, so only
+    /// this shows who was dropped.
     pub fn wake_stalled(&mut self) {
         self.is_stalling = false;
         self.stalled.clone().for_each(|index| self.serve(index, true));
@@ -110,15 +111,15 @@ impl Audience {
 
     pub fn give_up(&mut self, index: usize) {
         if let Some(spectator) = self.spectators[index].take() {
-            let Commons { producer, tally, .. } = &mut self.commons;
+            let Shared { producer, tally, .. } = &mut self.shared;
             spectator.viewer.checker.finish(Some(producer.rpc_count()), tally);
             tally.violation(Violation::Stuck, 1);
         }
     }
 
-    /// Those who are still connected must have had the last RPC.
+    /// Call this once every spectator that is still connected has received the last RPC.
     pub fn into_tally(self) -> Tally {
-        let mut tally = self.commons.tally;
+        let mut tally = self.shared.tally;
         tally.completed = self.dropped_count;
         for spectator in self.spectators.iter().flatten() {
             spectator.viewer.checker.finish(None, &mut tally);
@@ -129,10 +130,10 @@ impl Audience {
 
     fn serve(&mut self, index: usize, has_hung_up: bool) {
         let Some(spectator) = &mut self.spectators[index] else { return };
-        let Err(error) = spectator.serve(&mut self.buffer, has_hung_up, &mut self.commons) else {
+        let Err(error) = spectator.serve(&mut self.buffer, has_hung_up, &mut self.shared) else {
             return;
         };
-        spectator.viewer.checker.finish(None, &mut self.commons.tally);
+        spectator.viewer.checker.finish(None, &mut self.shared.tally);
         self.spectators[index] = None;
         if !self.is_stalling
             && self.stalled.contains(&index)
@@ -140,7 +141,7 @@ impl Audience {
         {
             self.dropped_count += 1;
         } else {
-            self.commons.tally.error(&error.to_string());
+            self.shared.tally.error(&error.to_string());
         }
     }
 }

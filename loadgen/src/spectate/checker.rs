@@ -1,4 +1,4 @@
-//! Whether one spectator got the right state, and then each RPC once and in order.
+//! Checks that a spectator got the right state, and then each RPC once and in order.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -9,11 +9,11 @@ use crate::tally::{Tally, Violation};
 
 #[derive(Debug, Default)]
 pub struct Checker {
-    /// The late-join log. Only the first live RPC tells what it should have held.
+    /// The late-join log. It is checked when the first live RPC shows what it should have held.
     state: Option<Vec<u64>>,
     /// One past the highest live sequence.
     next: Option<u64>,
-    /// Lost, unless they still come.
+    /// Sequences that count as lost unless they arrive later.
     skipped: BTreeSet<u64>,
 }
 
@@ -39,7 +39,7 @@ impl Checker {
         }
     }
 
-    /// Counts the gaps, and whatever is missing before `end`, if the stream should have got there.
+    /// Counts the gaps as lost RPCs. With `end`, it also counts those missing before that sequence.
     pub fn finish(&self, end: Option<u64>, tally: &mut Tally) {
         let tail = end.zip(self.next).map_or(0, |(end, next)| end - next);
         tally.violation(Violation::Lost, self.skipped.len() as u64 + tail);

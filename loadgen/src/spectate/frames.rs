@@ -1,4 +1,4 @@
-//! What a binary frame means. All spectators get the same frames, so each is decoded once.
+//! Classifies binary frames. All spectators get the same frames, so each is decoded once and cached.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::script::Script;
 
-/// About two seconds' worth. A frame that has been forgotten is only decoded again.
+/// About two seconds of frames. One that has left the cache is just decoded again.
 const REMEMBERED_MAX: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

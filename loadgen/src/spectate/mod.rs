@@ -55,11 +55,12 @@ pub fn run(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
     gather(&mut audience, 0..late.start, patience)?;
     let start = Sample::take(target);
     stream(&mut audience, arguments.seconds, late.clone())?;
-    // The last batch waits for the late, since a state is checked against the next live RPC.
+    // The last batch waits for the late spectators, since their state is checked against the next
+    // live RPC.
     wait_while(&mut audience, Audience::is_joining, late, patience)?;
-    audience.commons.producer.write_batch().context("the producer")?;
+    audience.shared.producer.write_batch().context("the producer")?;
     wait_while(&mut audience, Audience::is_behind, stalled.end..count, patience)?;
-    let (end, messages) = (Sample::take(target), audience.commons.frame_count);
+    let (end, messages) = (Sample::take(target), audience.shared.frame_count);
     audience.wake_stalled();
     wait_while(&mut audience, Audience::is_behind, stalled, patience)?;
 
@@ -82,7 +83,7 @@ fn gather(audience: &mut Audience, all: Range<usize>, patience: Duration) -> any
     Ok(())
 }
 
-/// Writes all batches but the last. The late join evenly over the first half.
+/// Writes all batches but the last. The late spectators join evenly over the first half.
 fn stream(audience: &mut Audience, seconds: u32, mut late: Range<usize>) -> anyhow::Result<()> {
     let (began, duration) = (Instant::now(), Duration::from_secs(seconds.into()));
     let (join_spacing, mut progress) =
@@ -90,7 +91,7 @@ fn stream(audience: &mut Audience, seconds: u32, mut late: Range<usize>) -> anyh
     let mut join_at = began + join_spacing;
     for batch in 1..seconds * BATCHES_PER_SECOND {
         let due = began + Duration::from_secs(batch.into()) / BATCHES_PER_SECOND;
-        // At least once, so that a generator that has fallen behind still reads.
+        // This runs at least once, so that a generator that has fallen behind still reads.
         loop {
             while join_at <= Instant::now()
                 && let Some(index) = late.next()
@@ -103,14 +104,14 @@ fn stream(audience: &mut Audience, seconds: u32, mut late: Range<usize>) -> anyh
                 break;
             }
         }
-        audience.commons.tally.lateness.record(due.elapsed());
-        audience.commons.producer.write_batch().context("the producer")?;
+        audience.shared.tally.lateness.record(due.elapsed());
+        audience.shared.producer.write_batch().context("the producer")?;
         progress.show(due, "playing (s)", (batch / BATCHES_PER_SECOND).into(), seconds.into());
     }
     Ok(())
 }
 
-/// Gives up on those who are still waiting after `patience`, and returns how many they were.
+/// Gives up on the spectators that are still waiting after `patience`, and returns their number.
 fn wait_while(
     audience: &mut Audience,
     is_waiting: fn(&Audience, usize) -> bool,

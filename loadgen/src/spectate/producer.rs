@@ -8,13 +8,14 @@ use serde_json::Value;
 use super::script::{Script, sequences_of};
 use super::socket::WebSocket;
 
-/// The server drops a producer that is silent for 30 s, which a large audience can take to arrive.
+/// The server drops a producer that is silent for 30 s, and a large audience can take that long to
+/// join.
 const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Producer {
     socket: WebSocket,
     script: Script,
-    /// Until it has been sent.
+    /// `None` once it has been sent.
     password: Option<String>,
     /// When each batch was written.
     pub written_at: Vec<Instant>,

@@ -1,4 +1,5 @@
-//! The game that the producer streams. Each RPC follows from its sequence, so it checks itself.
+//! The game that the producer streams. Each RPC is computed from its sequence number, so a receiver
+//! can check it.
 
 use std::ops::Range;
 
@@ -7,11 +8,11 @@ use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
-/// How many are alive between two batches.
+/// How many entities are alive between two batches.
 const ENTITIES: u64 = 25;
 /// An instantiation and a spawn for each of the first entities.
 const OPENING_RPCS: u64 = 2 * ENTITIES;
-/// Every batch replaces one entity, so a late-join state that is one batch off shows.
+/// Every batch replaces one entity, so a late-join state that is one batch off is detected.
 const BATCH_RPCS: u64 = 3 + ENTITIES;
 /// No entity lives for more RPCs than this.
 const LIFETIME_RPCS: u64 = OPENING_RPCS + (ENTITIES + 1) * BATCH_RPCS;
@@ -45,11 +46,11 @@ impl Script {
         ]
     }
 
-    /// The sequence goes last, as a surplus argument, which a real viewer ignores.
+    /// The sequence number is an extra last argument, which a real viewer ignores.
     pub fn rpc(&self, sequence: u64) -> Value {
         let (act, entity) = act_at(sequence);
         let mut random = SmallRng::seed_from_u64(sequence);
-        // Sixteenths pass through the codec unchanged, whichever width it picks.
+        // Multiples of 1/16 pass through the codec unchanged, whichever precision it picks.
         let mut vector = |limit: i32| {
             let axes =
                 [(); 3].map(|()| f64::from(random.random_range(-16 * limit..16 * limit)) / 16.0);
@@ -104,7 +105,8 @@ pub fn log_before(sequence: u64) -> Vec<u64> {
     log
 }
 
-/// What happens, and to which entity. They count from 1, since an id of 0 means none.
+/// Returns the action at this sequence number, and its entity. Entities count from 1, since an id
+/// of 0 means none.
 fn act_at(sequence: u64) -> (Act, u64) {
     let Some(since_opening) = sequence.checked_sub(OPENING_RPCS) else {
         return ([Act::Instantiate, Act::Spawn][sequence as usize % 2], sequence / 2 + 1);

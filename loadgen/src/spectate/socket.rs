@@ -19,7 +19,7 @@ pub struct WebSocket {
 }
 
 impl WebSocket {
-    /// `index` picks its address and names it to the reactor.
+    /// `index` chooses its source address, and identifies it to the reactor.
     pub fn connect(
         reactor: &Reactor,
         server: SocketAddr,
@@ -45,7 +45,7 @@ impl WebSocket {
         self.is_upgraded
     }
 
-    /// It leaves with the next `flush`.
+    /// Queues a text message for the next `flush`.
     pub fn queue(&mut self, text: &str) {
         self.unsent.extend(masked(Opcode::Text, text.as_bytes(), rand::random()));
     }

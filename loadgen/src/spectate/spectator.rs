@@ -14,7 +14,7 @@ use super::socket::WebSocket;
 use crate::tally::{Tally, Violation};
 
 /// What all spectators use.
-pub struct Commons {
+pub struct Shared {
     pub token: String,
     pub lobby: String,
     pub frames: Frames,
@@ -48,12 +48,12 @@ impl Spectator {
         &mut self,
         buffer: &mut [u8],
         has_hung_up: bool,
-        commons: &mut Commons,
+        shared: &mut Shared,
     ) -> io::Result<()> {
         let Self { socket, viewer } = self;
         socket.read(buffer, has_hung_up, |message| match message {
-            Message::Binary(bytes) => viewer.receive_chunk(bytes, commons),
-            Message::Text(text) => viewer.receive_text(text, commons),
+            Message::Binary(bytes) => viewer.receive_chunk(bytes, shared),
+            Message::Text(text) => viewer.receive_text(text, shared),
             _ => {}
         })?;
         if let Some(refusal) = viewer.refusal.take() {
@@ -65,8 +65,8 @@ impl Spectator {
 }
 
 impl Viewer {
-    fn receive_chunk(&mut self, bytes: &[u8], commons: &mut Commons) {
-        let Commons { frames, producer, tally, frame_count, lobby, .. } = commons;
+    fn receive_chunk(&mut self, bytes: &[u8], shared: &mut Shared) {
+        let Shared { frames, producer, tally, frame_count, lobby, .. } = shared;
         let (now, frame) = (Instant::now(), frames.read(bytes));
         self.checker.receive(frame, producer.rpc_count(), tally);
         match frame {
@@ -85,9 +85,9 @@ impl Viewer {
         }
     }
 
-    fn receive_text(&mut self, text: &str, commons: &mut Commons) {
+    fn receive_text(&mut self, text: &str, shared: &mut Shared) {
         let Ok(mut message) = serde_json::from_str::<Value>(text) else {
-            return commons.tally.violation(Violation::Corrupt, 1);
+            return shared.tally.violation(Violation::Corrupt, 1);
         };
         match message["method"].as_str() {
             Some("ping") => self.call("pong", message["args"].take()),
@@ -96,9 +96,9 @@ impl Viewer {
             }
             None if message["type"] == "assignId" => {
                 message["id"].as_str().unwrap_or_default().clone_into(&mut self.id);
-                self.call("setUser", json!([commons.token]));
+                self.call("setUser", json!([shared.token]));
             }
-            _ if commons.frames.says_ready(&message) => self.subscribe(&commons.lobby),
+            _ if shared.frames.says_ready(&message) => self.subscribe(&shared.lobby),
             _ => {}
         }
     }

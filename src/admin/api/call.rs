@@ -1,4 +1,4 @@
-//! Each call is both a route, `/api/NAME`, and a subcommand, `muster admin NAME`.
+//! The admin API's calls. Each is both a route, `/api/NAME`, and a subcommand, `muster admin NAME`.
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use uuid::Uuid;
 use muster_model::{Json, Role};
 
 const LADDER_ROWS: usize = 50;
-/// The console's dialog says the same.
+/// The console's dialog has a copy of this text.
 pub const KEPT_BY_ERASURE: &str = "Kept: its matches, under a number; its name and messages inside \
     the files of recordings, and in what a delayed stream has yet to send; its name where players \
     have typed it, and in the server's log, backups and PostgreSQL's unused space; and a hash of a \
@@ -56,7 +56,8 @@ pub enum Call {
         #[arg(skip)]
         password: String,
     },
-    /// Replace an account's password, likewise, and end its sessions
+    /// Replace an account's password, and end its sessions; the password is asked for, or read from
+    /// standard input
     SetPassword {
         name: String,
         #[arg(skip)]
@@ -69,11 +70,11 @@ pub enum Call {
     /// Disconnect an account
     Kick { name: String },
     /// Disconnect an account and refuse its logins
-    Ban(Sentence),
+    Ban(Penalty),
     /// Lift a ban
     Unban { name: String },
     /// Refuse an account's messages
-    Mute(Sentence),
+    Mute(Penalty),
     /// Lift a mute
     Unmute { name: String },
     /// Set an account's clan tag, or with no tag clear it
@@ -242,7 +243,7 @@ pub enum Call {
 
 #[derive(clap::Args, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Sentence {
+pub struct Penalty {
     pub name: String,
     /// For how long [default: until it is lifted]
     #[arg(long, value_name = "N")]
@@ -262,7 +263,7 @@ fn ladder_rows() -> usize {
     LADDER_ROWS
 }
 
-/// A query string, which reads each value as the type that is asked of it.
+/// A query string, as a deserializer that parses each value as the type that its field has.
 struct Parameters<'a>(&'a str);
 
 impl<'a> IntoDeserializer<'a, Error> for Parameters<'a> {
@@ -284,14 +285,14 @@ impl Call {
         serde_path_to_error::deserialize(MapAccessDeserializer::new(call))
     }
 
-    /// Its name and its parameters.
+    /// Returns the call's name and its parameters.
     pub fn parts(&self) -> (String, Json) {
         let call = serde_json::to_value(self)
             .and_then(serde_json::from_value::<std::collections::BTreeMap<_, _>>);
         call.ok().and_then(|mut call| call.pop_first()).expect("every variant has named fields")
     }
 
-    /// Otherwise it changes something or is audited, and needs POST.
+    /// Whether GET may make this call. One that changes something, or is audited, needs POST.
     pub(super) fn only_reads(&self) -> bool {
         matches!(
             self,

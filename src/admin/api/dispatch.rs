@@ -1,4 +1,4 @@
-//! What each call asks of the server.
+//! Carries out each call of the admin API.
 
 use std::io::Read;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use hyper::StatusCode;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::call::{KEPT_BY_ERASURE, Sentence};
+use super::call::{KEPT_BY_ERASURE, Penalty};
 use super::{Call, Failure, Requester, export, import, scenes, views};
 use crate::admin::http::Answer;
 
@@ -23,7 +23,7 @@ pub fn run<'a>(
     recording: &mut dyn Read,
     wants_json: bool,
 ) -> Result<Answer<'a>, Failure> {
-    let ask = |order| Ok::<_, Failure>(views::of(requester.ask(order)?));
+    let ask = |command| Ok::<_, Failure>(views::of(requester.ask(command)?));
     let on = |name: String, order| on_player(&requester, name, order).map(views::of);
     let moderate = |name, action| on(name, PlayerOrder::Moderate(action));
     let lifted = Timestamp::default();
@@ -171,8 +171,8 @@ fn on_player(requester: &Requester, name: String, order: PlayerOrder) -> Result<
     })
 }
 
-fn end_of(sentence: &Sentence) -> Timestamp {
-    let time = sentence.minutes.map(|minutes| Duration::from_mins(minutes.get().into()));
+fn end_of(penalty: &Penalty) -> Timestamp {
+    let time = penalty.minutes.map(|minutes| Duration::from_mins(minutes.get().into()));
     time.map_or(Timestamp::NEVER, |time| views::now() + time)
 }
 

@@ -1,4 +1,4 @@
-//! Tables of any length, sent page by page as CSV or as a JSON array.
+//! Exports tables of any length, page by page, as CSV or as a JSON array.
 
 use std::io::{self, Write};
 
@@ -12,7 +12,7 @@ use muster_model::{
     Account, Arrival, Json, LadderView, OperatorCommand, QueueId, QueueKey, Ranked, Refusal, Reply,
     Secret,
 };
-use muster_wire::table::defuse;
+use muster_wire::table::escape_formula;
 
 /// Without it, Excel takes UTF-8 for another encoding.
 const BYTE_ORDER_MARK: &str = "\u{FEFF}";
@@ -21,7 +21,8 @@ type Page = Vec<Vec<Value>>;
 
 struct Table {
     columns: Vec<&'static str>,
-    /// Players' text is in it, and a spreadsheet may open it.
+    /// The table holds players' text and may be opened in a spreadsheet, so it is quoted and marked
+    /// as UTF-8.
     is_for_people: bool,
 }
 
@@ -70,7 +71,7 @@ pub fn ratings(requester: Requester, wants_json: bool) -> Result<Answer, Failure
     Table { columns, is_for_people: true }.send(pages, wants_json)
 }
 
-/// In the form that `muster simulate --arrivals` reads.
+/// Exports a queue's arrivals in the form that `muster simulate --arrivals` reads.
 pub fn arrivals(requester: Requester, queue: String, wants_json: bool) -> Result<Answer, Failure> {
     let queue = queue.parse().map_or(QueueKey::Name(queue), |id| QueueKey::Id(QueueId(id)));
     let (mut after, mut start) = (None, None);
@@ -115,7 +116,7 @@ impl Table {
         mut next_page: impl FnMut() -> Result<Option<Page>, Refusal> + 'a,
         wants_json: bool,
     ) -> Result<Answer<'a>, Failure> {
-        // Asked for now, so that a refusal gets its status.
+        // The first page is fetched before the head is sent, so that a refusal gets its own status.
         let first = next_page()?.map(Ok);
         let pages = std::iter::successors(first, move |_| {
             next_page().map_err(io::Error::other).transpose()
@@ -167,7 +168,7 @@ impl Table {
     fn cell(&self, value: &Value) -> String {
         match value {
             Value::Null => String::new(),
-            Value::String(text) => defuse(text),
+            Value::String(text) => escape_formula(text),
             Value::Array(items) => Vec::from_iter(items.iter().map(Value::to_string)).join(" "),
             Value::Number(seconds) if seconds.is_f64() && !self.is_for_people => {
                 format!("{:.3}", seconds.as_f64().unwrap_or_default())

@@ -14,7 +14,7 @@ const ROWS_SHOWN_MAX: usize = 1000;
 pub struct Failure {
     pub status: StatusCode,
     text: String,
-    /// Those of an import that are at fault.
+    /// The faulty rows of an import.
     rows: Vec<RowProblem>,
 }
 

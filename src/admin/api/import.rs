@@ -1,4 +1,4 @@
-//! Uploaded tables and recordings.
+//! The calls that import uploaded tables and recordings.
 
 use std::io::Read;
 
@@ -12,7 +12,7 @@ use muster_engine::random_bytes;
 use muster_model::{HashJob, OperatorCommand, Refusal, Reply};
 use muster_wire::text::Encoding;
 
-/// Each takes tens of milliseconds to hash.
+/// Each password takes tens of milliseconds to hash.
 const PLAIN_PASSWORDS_MAX: usize = 5000;
 
 pub fn accounts(

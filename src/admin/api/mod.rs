@@ -83,7 +83,7 @@ pub fn read_call(
     }
 }
 
-/// A JSON object, or a form.
+/// Reads the parameters from a JSON object or a form.
 fn read_body(body: &[u8]) -> Result<Vec<(String, String)>, Failure> {
     if !body.trim_ascii_start().starts_with(b"{") {
         return Ok(form_urlencoded::parse(body).into_owned().collect());

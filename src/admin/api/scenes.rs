@@ -22,7 +22,8 @@ pub fn list(requester: &Requester, skipped: usize) -> Result<Value, Failure> {
     Ok(scene::list_streams(&requester.admin.server.streams().ok_or(Refusal::Busy)?, skipped))
 }
 
-/// The catalogue must have shown it, since that hides a recording until its delay has run out.
+/// The caller must first find the recording in the catalogue, which hides it until its delay has
+/// passed.
 pub fn replay<'a>(requester: &Requester, id: Uuid) -> Result<Answer<'a>, Failure> {
     let library = requester.admin.server.library().ok_or(Refusal::Storage)?;
     let data = library.open_entry(id, muster_wire::vtgr::DATA_NAME).map_err(|error| {
@@ -39,7 +40,8 @@ pub fn follow(requester: Requester, lobby: String, joins: bool) -> Result<Answer
     Ok(lines(Box::new(move |out| scene::follow(&tap, &lobby, || is_still_staff(&requester), out))))
 }
 
-/// A stream can outlast its reader's role or token. A server that cannot tell lets it go on.
+/// Checks the token again, since a stream can outlast its reader's role. If the server is too busy
+/// to check, the stream goes on.
 fn is_still_staff(requester: &Requester) -> bool {
     let Some(pass) = requester.pass.clone().filter(|_| requester.by.staff.is_some()) else {
         return true;

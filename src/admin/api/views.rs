@@ -1,4 +1,5 @@
-//! The JSON that the API gives. Scripts depend on it, so a key is never removed or renamed.
+//! Turns the world's replies into the API's JSON. Scripts depend on it, so a key is never removed
+//! or renamed.
 
 use serde_json::{Value, json};
 
@@ -56,7 +57,7 @@ pub(super) fn status(admin: &AdminState) -> Value {
     let health = admin.health.run(&*admin.server);
     let own = json!({
         "version": env!("CARGO_PKG_VERSION"), "io": admin.io,
-        "uptime_seconds": admin.started_at.elapsed().as_secs(), "problems": health.obstacles(),
+        "uptime_seconds": admin.started_at.elapsed().as_secs(), "problems": health.readiness_problems(),
     });
     let Some(census) = health.census else { return own };
     join(
@@ -70,7 +71,7 @@ pub(super) fn status(admin: &AdminState) -> Value {
     )
 }
 
-/// The operator has no name.
+/// Describes who is signed in. The operator's name is null.
 pub fn mandate(by: &Mandate) -> Value {
     let staff = by.staff.as_ref();
     json!({ "name": staff.map(|one| &one.person.name), "roles": staff.map_or(vec!["admin"], |one| one.roles.names()) })
@@ -112,7 +113,7 @@ fn audit_entry(AuditEntry { id, deed, by, subject }: &AuditEntry) -> Value {
     })
 }
 
-/// Null if it is over.
+/// Formats the end of a ban or mute, as null if that has passed.
 pub fn until(until: Timestamp) -> Value {
     if until == Timestamp::NEVER {
         "forever".into()
@@ -215,7 +216,7 @@ fn ratings(all: &[(LadderView, Ranked)]) -> Value {
     all.iter().map(|(ladder, row)| join(json!({ "ladder": ladder.name }), ranked(row))).collect()
 }
 
-/// Each match counts once, from the side of its favourite.
+/// Bins the matches by the favourite's predicted chance, so that each counts once.
 fn calibration(guesses: &[Guess]) -> Value {
     let mut bins = [(0, 0.0, 0.0); CALIBRATION_BINS];
     for &Guess { chance, score } in guesses {

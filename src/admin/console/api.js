@@ -1,9 +1,9 @@
-// The admin API. The token is kept for this tab alone, since other programs may use this port later.
+// The admin API. The token is kept for this tab only, since another program may use this port later.
 
 const TOKEN_KEY = "muster-token";
 const READ_MILLIS_MAX = 20_000;
 
-/** Fires "signed-out" when the server no longer takes the token, and "changed" after an order. */
+/** Fires "signed-out" when the server rejects the token, and "changed" after a command. */
 export const events = new EventTarget();
 
 export class ApiError extends Error {
@@ -20,7 +20,7 @@ export class ApiError extends Error {
 export const hasToken = () => sessionStorage.getItem(TOKEN_KEY) !== null;
 
 /**
- * Leaves out what is empty.
+ * Builds a query string, without the parameters that are empty.
  * @param {Arguments} parameters
  */
 export function queryOf(parameters) {
@@ -81,7 +81,7 @@ export async function order(call, parameters) {
 }
 
 /**
- * Hands over each line of a scene as it comes.
+ * Passes each line of a scene to `take` as it arrives.
  * @param {"scene" | "watch"} call
  * @param {Arguments} parameters
  * @param {AbortSignal} signal

@@ -1,4 +1,4 @@
-// Shows the sign-in page or the console, whichever is due.
+// Shows the console if there is a valid token, and otherwise the sign-in page.
 
 import { events, hasToken } from "./api.js";
 import { signInPage } from "./pages/sign-in.js";

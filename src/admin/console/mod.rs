@@ -48,7 +48,7 @@ const FILES: &[(&str, &str)] = embed![
     "ui/widgets.js",
 ];
 
-/// Its type and its text.
+/// Returns the content type and the text of the file at this URL path.
 pub fn file(path: &str) -> Option<(&'static str, &'static str)> {
     let wanted = if path == "/" { "index.html" } else { path.strip_prefix('/')? };
     let &(name, text) = FILES.iter().find(|(name, _)| *name == wanted)?;

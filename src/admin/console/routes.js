@@ -17,7 +17,7 @@ import { viewerPage } from "./pages/viewer.js";
  * @typedef {object} Route
  * @property {string} title
  * @property {(visit: Visit) => Child} page
- * @property {string} [icon] A path in a box of 16. With one, the page is in the menu.
+ * @property {string} [icon] An SVG path, 16 units square. A page with an icon is in the menu.
  * @property {string} [under] The menu's entry for a page that has none.
  */
 

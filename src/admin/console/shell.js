@@ -1,4 +1,4 @@
-// The frame around every page: the menu, the server's state, and the orders that need no page.
+// The frame around every page: the menu, the server's state, and the actions that need no page.
 
 import { explain, order, read, signOut } from "./api.js";
 import { currentAddress, ROUTES } from "./routes.js";

@@ -3,10 +3,6 @@
 use serde::Serialize;
 
 use super::lobby::LobbyInfo;
-use muster_wire::vtgr::Value;
-
-/// Of a name. A log message may have four times as many.
-pub const TEXT_BYTES_MAX: usize = 128;
 
 /// East, north and up in metres, then the heading in degrees.
 pub type Place = [i32; 4];
@@ -26,7 +22,7 @@ pub enum Ending {
     /// The recording is over, or the lobby has closed.
     Finished,
     Damaged,
-    /// The scene has reached its bound.
+    /// The scene has reached its size limit.
     Full,
     /// The reader fell behind, or the server is stopping.
     Dropped,
@@ -56,10 +52,4 @@ pub struct Line {
     pub t: u64,
     #[serde(flatten)]
     pub event: Event,
-}
-
-/// Empty for anything but text.
-pub fn clip(value: Option<&Value>, bytes_max: usize) -> String {
-    let text = value.and_then(Value::as_str).unwrap_or_default();
-    text[..text.floor_char_boundary(bytes_max)].to_owned()
 }

@@ -1,11 +1,11 @@
-//! What a lobby says of itself.
+//! Reads a lobby's name, mission and players from its RPCs.
 
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::json;
 
-use super::event::{TEXT_BYTES_MAX, clip};
+use super::text::{TEXT_BYTES_MAX, clip};
 use muster_wire::vtgr::{Rpc, Value, lobby_info};
 
 const PLAYERS_MAX: usize = 256;
@@ -60,7 +60,7 @@ impl Player {
     fn read(player: &Value) -> Option<Self> {
         let Value::Object(fields) = player else { return None };
         let field = |name| fields.iter().find(|(key, _)| key == name).map(|(_, value)| value);
-        // Producers write -1 for none.
+        // Producers write -1 for a missing number.
         let number = |name| Some(field(name)?.as_f64()? as i64).filter(|&number| number >= 0);
         Some(Self {
             id: clip(field("steamId"), TEXT_BYTES_MAX),
@@ -72,7 +72,8 @@ impl Player {
     }
 }
 
-/// One page, with the connected ones first and then the fullest. Each listing is RPCs as JSON.
+/// Returns one page of streams: those with a producer first, then the fullest. Each listing holds
+/// RPCs as JSON.
 pub fn list_streams(listings: &[(Arc<str>, Arc<[String]>)], skipped: usize) -> serde_json::Value {
     let mut all = Vec::from_iter(listings.iter().map(|(id, lines)| {
         let mut calls = lines.iter().filter_map(|line| serde_json::from_str::<Rpc>(line).ok());

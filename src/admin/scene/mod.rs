@@ -5,6 +5,7 @@ mod event;
 mod lobby;
 mod playback;
 mod reducer;
+mod text;
 
 pub use self::lobby::list_streams;
 pub use self::playback::{follow, replay};

@@ -1,4 +1,4 @@
-//! Writes a scene as it is made, on the thread of the connection that asked for it.
+//! Streams a scene to its client, on the thread that handles the request.
 
 use std::io::{self, Read, Write};
 use std::time::{Duration, Instant};
@@ -10,15 +10,17 @@ use super::reducer::Reducer;
 use crate::protocols::liveview::{Entry, Piece, Tap};
 use muster_wire::vtgr::{CHUNK_BYTES_MAX, Decoder, Rpc, base_class};
 
-/// Of positions and message counts. A recording has fewer if it is over 250 s long.
+/// The limit on positions and message counts. A recording over 250 s long gets a lower one.
 const ENTRIES_PER_SECOND_MAX: f64 = 2000.0;
-/// At about 30 bytes each, 15 MB. Three hours of 25 aircraft still move twice a second.
+/// At about 30 bytes an entry, this is 15 MB. In three hours, 25 aircraft can still move twice a
+/// second.
 const RECORDING_ENTRIES_MAX: f64 = 500_000.0;
-/// For the events that cannot be thinned, and for a header that understates its duration.
+/// Bounds the events that cannot be thinned out, and a recording whose header understates its
+/// duration.
 const RECORDING_BYTES_MAX: usize = 64 << 20;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
-/// Only a write can find that the client has gone.
+/// A live scene writes a heartbeat this often, because only a write reveals that the client has left.
 const BEAT_INTERVAL: Duration = Duration::from_secs(1);
 const RECHECK_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -32,7 +34,7 @@ impl<'a> Scene<'a> {
     fn start(out: &'a mut dyn Write, duration: Option<u64>) -> Self {
         let rate = RECORDING_ENTRIES_MAX * 1000.0 / duration.unwrap_or(0).max(1) as f64;
         let mut reducer = Reducer::new(rate.min(ENTRIES_PER_SECOND_MAX));
-        reducer.say(Event::Start { duration });
+        reducer.emit(Event::Start { duration });
         Self { reducer, out, written_bytes: 0 }
     }
 
@@ -45,7 +47,7 @@ impl<'a> Scene<'a> {
         Ok(())
     }
 
-    /// Goes through a chunk until `each` gives an ending, or the chunk turns out damaged.
+    /// Calls `each` for a chunk's RPCs, until it returns an ending or the chunk proves damaged.
     fn play(
         &mut self,
         chunk: &[u8],
@@ -67,12 +69,12 @@ impl<'a> Scene<'a> {
 
     fn end(mut self, why: Ending) -> io::Result<()> {
         self.reducer.report();
-        self.reducer.say(Event::End { why });
+        self.reducer.emit(Event::End { why });
         self.write()
     }
 }
 
-/// Takes a recording's `data.bin`, and holds one chunk of it at a time.
+/// Writes the scene of a recording's `data.bin`, holding one chunk in memory at a time.
 pub fn replay(mut data: Entry, out: &mut dyn Write) -> io::Result<()> {
     let duration = data.header.get("info").and_then(|info| info["duration"].as_f64());
     let duration = duration.unwrap_or_default() as u64;
@@ -99,7 +101,7 @@ pub fn replay(mut data: Entry, out: &mut dyn Write) -> io::Result<()> {
     scene.end(Ending::Finished)
 }
 
-/// Until the lobby closes, the client leaves, or `is_allowed` says no.
+/// Writes a live scene until the lobby closes, the client leaves, or `is_allowed` returns false.
 pub fn follow(
     tap: &Tap,
     lobby: &str,
@@ -123,7 +125,7 @@ pub fn follow(
                 None
             })?,
             Ok(Piece::Refusal(reason)) => {
-                scene.reducer.say(Event::Log { text: reason.into_owned() });
+                scene.reducer.emit(Event::Log { text: reason.into_owned() });
                 None
             }
             Ok(Piece::Closed) => Some(Ending::Finished),
@@ -139,7 +141,7 @@ pub fn follow(
         }
         if now >= beat_at {
             beat_at = now + BEAT_INTERVAL;
-            scene.reducer.say(Event::Beat);
+            scene.reducer.emit(Event::Beat);
         }
         scene.write()?;
         scene.out.flush()?;

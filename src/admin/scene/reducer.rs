@@ -2,39 +2,40 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::event::{Event, Kind, Line, Place, TEXT_BYTES_MAX, clip};
+use super::event::{Event, Kind, Line, Place};
 use super::lobby::LobbyInfo;
+use super::text::{TEXT_BYTES_MAX, clip};
 use muster_wire::vtgr::{Rpc, Value, base_class};
 
-/// Further ones are not shown.
+/// Entities beyond this number are not shown.
 const ENTITIES_MAX: usize = 10_000;
-/// Between two reports of positions and message counts.
+/// The least time between two reports of positions and message counts.
 const PERIOD_MILLIS_MIN: u64 = 200;
 
 struct Entity {
     name: String,
     owner: String,
     place: Place,
-    /// Only its own RPCs tell it from equipment, which is never shown.
+    /// Set by the first vehicle or missile RPC. Until then it may be equipment, which is never shown.
     is_shown: bool,
     is_dead: bool,
-    /// It is from before the producer last left the game.
+    /// The entity was created before the producer last left the game.
     is_stale: bool,
 }
 
 pub struct Reducer {
-    /// For the caller to take.
+    /// The output, which the caller drains.
     pub lines: Vec<Line>,
     now: u64,
-    /// Each position or count that is reported puts the next report off by this much.
+    /// Each reported position or count delays the next report by this much.
     millis_per_entry: f64,
     report_at: u64,
     lobby: LobbyInfo,
-    /// A room's log only repeats its joins and leaves, which are events of their own.
+    /// A Matrix room's log is skipped, since it only repeats the join and leave events.
     is_room: bool,
     entities: BTreeMap<i64, Entity>,
     moved: BTreeSet<i64>,
-    /// By seat, since the last report.
+    /// The messages that each seat has sent since the last report.
     messages: BTreeMap<u8, u32>,
 }
 
@@ -60,11 +61,12 @@ impl Reducer {
         }
     }
 
-    pub fn say(&mut self, event: Event) {
+    pub fn emit(&mut self, event: Event) {
         self.lines.push(Line { t: self.now, event });
     }
 
-    /// Time never runs backwards. A report waits until it has moved on, so that it holds all of a batch.
+    /// Moves the time forward, never back. A due report waits until the time has changed, so that
+    /// it covers a whole batch of RPCs.
     pub fn advance(&mut self, millis: u64) {
         if millis > self.now && millis > self.report_at {
             self.now = self.now.max(self.report_at);
@@ -73,7 +75,7 @@ impl Reducer {
         self.now = self.now.max(millis);
     }
 
-    /// Says what has moved, and who has sent messages, since the last time.
+    /// Emits what has moved, and who has sent messages, since the last report.
     pub fn report(&mut self) {
         let moved = std::mem::take(&mut self.moved).into_iter();
         let to = Vec::from_iter(moved.filter_map(|id| Some((id, self.entities.get(&id)?.place))));
@@ -84,14 +86,14 @@ impl Reducer {
             self.report_at = self.now.saturating_add(pause.max(PERIOD_MILLIS_MIN));
         }
         if !to.is_empty() {
-            self.say(Event::Move { to });
+            self.emit(Event::Move { to });
         }
         if !counts.is_empty() {
-            self.say(Event::Messages { counts });
+            self.emit(Event::Messages { counts });
         }
     }
 
-    /// One that is unknown or malformed changes nothing.
+    /// Applies one RPC. An unknown or malformed one changes nothing.
     pub fn apply(&mut self, rpc: &Rpc) -> Option<()> {
         let args = &rpc.args[..];
         let number = || args.first()?.as_f64();
@@ -106,12 +108,12 @@ impl Reducer {
             ("VTOLLobby", "UpdateLobbyInfo") => self.describe(LobbyInfo::read(args)),
             ("VTOLLobby", "SyncLeaveLobby") => self.remove_all(|_| true),
             ("VTOLLobby", "LogMessage") if !self.is_room => {
-                self.say(Event::Log { text: clip(args.first(), 4 * TEXT_BYTES_MAX) })
+                self.emit(Event::Log { text: clip(args.first(), 4 * TEXT_BYTES_MAX) })
             }
-            ("MatrixRoom", "Joined") => self.say(Event::Join { seat: number()? as u8 }),
+            ("MatrixRoom", "Joined") => self.emit(Event::Join { seat: number()? as u8 }),
             ("MatrixRoom", "Left") => {
                 let dropped = args.get(1).and_then(Value::as_bool) == Some(true);
-                self.say(Event::Leave { seat: number()? as u8, dropped })
+                self.emit(Event::Leave { seat: number()? as u8, dropped })
             }
             ("MatrixRoom", "Message") => {
                 let count = self.messages.entry(number()? as u8).or_default();
@@ -155,13 +157,13 @@ impl Reducer {
         }
         if matches!(&**method, "Die" | "Detonate") && !std::mem::replace(&mut entity.is_dead, true)
         {
-            self.say(Event::Die { id, at });
+            self.emit(Event::Die { id, at });
         }
         Some(())
     }
 
-    /// The list is not delayed, so a producer's leaving may be told while its game still plays.
-    /// What it leaves behind therefore stays until it is back.
+    /// Lobby updates are not delayed as the game's RPCs are, so a producer may be reported gone
+    /// while its game still plays. Its entities are therefore kept until it is back.
     fn describe(&mut self, lobby: LobbyInfo) {
         match (self.lobby.connected, lobby.connected) {
             (true, false) => self.entities.values_mut().for_each(|entity| entity.is_stale = true),
@@ -170,14 +172,14 @@ impl Reducer {
         }
         if lobby != self.lobby {
             self.lobby = lobby.clone();
-            self.say(Event::Lobby(lobby));
+            self.emit(Event::Lobby(lobby));
         }
     }
 
     fn remove(&mut self, id: i64) {
         self.moved.remove(&id);
         if let Some(entity) = self.entities.remove(&id).filter(|entity| entity.is_shown) {
-            self.say(Event::Gone { id, at: entity.place });
+            self.emit(Event::Gone { id, at: entity.place });
         }
     }
 

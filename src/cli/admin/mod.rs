@@ -85,7 +85,7 @@ fn call(arguments: &Arguments, upload: Option<Upload>) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Never from the command line, which other users can see.
+/// A password is never an argument, because other users can see the command line.
 fn read_password() -> anyhow::Result<String> {
     if !io::stdin().is_terminal() {
         let line =

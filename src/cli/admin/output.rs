@@ -1,4 +1,4 @@
-//! How `muster admin` prints the API's answers for people.
+//! Formats the admin API's answers for a terminal.
 
 use std::fmt::Write;
 
@@ -97,7 +97,7 @@ fn decimal(number: &Value) -> f64 {
     number.as_f64().unwrap_or_default()
 }
 
-/// Text is escaped, since a player's may hold what a terminal would obey.
+/// Escapes strings, since a player's text may hold terminal control codes.
 fn text(value: &Value) -> String {
     match value {
         Value::Null => "-".to_owned(),
@@ -117,7 +117,7 @@ fn fields(object: &Value) -> Vec<String> {
     fields.map(|(key, value)| format!("{key}: {}", text(value))).collect()
 }
 
-/// `columns` are keys, with spaces between.
+/// `columns` lists JSON keys, separated by spaces.
 fn table(list: &Value, columns: &str) -> Vec<String> {
     let header = Vec::from_iter(columns.split(' ').map(str::to_owned));
     let mut rows = Vec::from_iter(

@@ -19,13 +19,13 @@ type Flow = (Interface, [IpAddr; 2]);
 
 #[derive(Default)]
 pub struct Reassembly {
-    /// Each with the frame of its first fragment. Complete ones stay, so that a fragment which was
-    /// captured twice is not taken for the start of another.
+    /// Each datagram, with the frame number of its first fragment. Complete ones are kept, so that
+    /// a fragment captured twice does not start a new datagram.
     datagrams: HashMap<(Flow, u32), (u64, IpDefragBuf)>,
 }
 
 impl Reassembly {
-    /// Returns the datagram that this completes.
+    /// Adds a fragment, and returns the datagram if it is now complete.
     pub fn add(
         &mut self,
         frame: u64,
@@ -46,7 +46,7 @@ impl Reassembly {
         entry.1.is_complete().then(|| &entry.1.data()[..])
     }
 
-    /// The first frame and the hosts of each, in the capture's order.
+    /// The first frame number and the hosts of each incomplete datagram, in the capture's order.
     pub fn unfinished(self) -> Vec<(u64, [IpAddr; 2])> {
         let open = self.datagrams.into_iter().filter(|(_, (_, buffer))| !buffer.is_complete());
         let mut open = Vec::from_iter(open.map(|(((_, hosts), _), (frame, _))| (frame, hosts)));

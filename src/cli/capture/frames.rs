@@ -1,4 +1,4 @@
-//! From a captured frame, through its link and IP headers, to a UDP datagram.
+//! Extracts the UDP datagram from a captured frame's link and IP headers.
 
 use std::net::IpAddr;
 
@@ -14,7 +14,7 @@ use super::{Interface, Item, Loss, Udp};
 pub struct Frame<'a> {
     pub number: u64,
     pub link_type: Linktype,
-    /// Among those of the file.
+    /// The interface's index in the capture file.
     pub interface: u32,
     pub bytes: &'a [u8],
     pub is_cut: bool,
@@ -26,8 +26,8 @@ pub struct Frames {
 }
 
 impl Frame<'_> {
-    /// A cooked header tells interfaces apart: version 2 by index, and version 1 only by the kind of
-    /// device. Both say whether the packet came in or went out.
+    /// Identifies the interface and direction from Linux's "cooked" header. Its version 2 has the
+    /// interface's index, and version 1 only the kind of device.
     fn seen_on(&self) -> Interface {
         let field = match self.link_type {
             Linktype::LINUX_SLL => self.bytes.get(..4),
@@ -40,7 +40,7 @@ impl Frame<'_> {
 }
 
 impl Frames {
-    /// `None` for what is not UDP, and for a fragment that completes nothing.
+    /// Returns `None` for a frame that is not UDP, and for a fragment that completes no datagram.
     pub fn read<'a>(&'a mut self, frame: &Frame<'a>) -> Option<Item<'a>> {
         let cut = |hosts| frame.is_cut.then_some(Item::Unreadable(hosts, Loss::Cut));
         let packet = match get_packetdata(frame.bytes, frame.link_type, frame.bytes.len()) {
@@ -77,14 +77,14 @@ impl Frames {
         }))
     }
 
-    /// The datagrams whose fragments never all came, each with the frame of its first.
+    /// Returns the datagrams that lack fragments, each with the frame number of its first.
     pub fn finish(self) -> impl Iterator<Item = (u64, Item<'static>)> {
         let unfinished = self.reassembly.unfinished().into_iter();
         unfinished.map(|(number, hosts)| (number, Item::Unreadable(Some(hosts), Loss::Fragments)))
     }
 }
 
-/// The source and the destination, and the fields that place a fragment.
+/// Returns the source and destination addresses, and the fragment's position.
 fn ip_fields(net: &LaxNetSlice) -> Option<([IpAddr; 2], Option<Fragment>)> {
     match net {
         LaxNetSlice::Ipv4(ip) => {

@@ -18,7 +18,7 @@ use muster_wire::text::Encoding;
 pub enum Item<'a> {
     Labelled(Direction, &'a [u8]),
     Udp(Udp<'a>),
-    /// A frame that may hold UDP and cannot be read, with its two hosts if it names them.
+    /// A frame that may hold UDP but cannot be read, with its two hosts if they are known.
     Unreadable(Option<[IpAddr; 2]>, Loss),
 }
 
@@ -27,7 +27,7 @@ pub struct Udp<'a> {
     pub to: SocketAddr,
     pub interface: Interface,
     pub payload: &'a [u8],
-    /// The payload is only the start of what was sent.
+    /// Whether the capture holds only the start of the payload.
     pub is_cut: bool,
 }
 

@@ -1,4 +1,4 @@
-//! The pcap and pcapng containers.
+//! Reads the frames of pcap and pcapng files.
 
 use std::io::Read;
 

@@ -6,7 +6,7 @@ use std::net::{IpAddr, SocketAddr};
 use crate::cli::capture::{Interface, Udp};
 use muster_wire::matrix::{Datagram, Direction, Handshake, SocketId};
 
-/// A datagram of the chosen connection, or a run of them.
+/// A datagram of the chosen connection, or several that the kernel sent as one.
 pub struct Captured {
     pub frame: u64,
     pub direction: Direction,
@@ -20,7 +20,7 @@ struct Chosen {
     id: SocketId,
     client: SocketAddr,
     server: SocketAddr,
-    /// Where the server goes on after the handshake.
+    /// The port on which the server continues after the handshake.
     game_port: u16,
 }
 
@@ -32,16 +32,16 @@ struct Attempt {
 
 #[derive(Default)]
 pub struct Connections {
-    /// Counted from 1, in the order in which handshakes are completed.
+    /// The connection to decode, counted from 1 in the order in which handshakes complete.
     wanted: usize,
     chosen: Option<Chosen>,
     /// Handshakes that are under way, by client and server.
     attempts: HashMap<(SocketAddr, SocketAddr), Attempt>,
     established: HashSet<SocketId>,
-    /// Those that carried packets.
+    /// The connections that carried packets.
     active: HashSet<SocketId>,
-    /// Those that spoke to the chosen one's server, and whose handshake is not in the capture.
-    headless: HashSet<SocketId>,
+    /// Connections to the chosen connection's server whose handshake is not in the capture.
+    without_handshake: HashSet<SocketId>,
 }
 
 impl Connections {
@@ -49,7 +49,8 @@ impl Connections {
         Self { wanted, ..Self::default() }
     }
 
-    /// Returns what belongs to the chosen connection. Its handshake comes at once, with its HUGG.
+    /// Returns the datagrams that belong to the chosen connection. Those of its handshake are all
+    /// returned when its HUGG is seen.
     pub fn select(&mut self, frame: u64, udp: &Udp) -> Vec<Captured> {
         let captured = |direction| Captured {
             frame,
@@ -71,7 +72,7 @@ impl Connections {
                 let is_at_server =
                     self.chosen.is_some_and(|own| own.is_server(udp.from) || own.is_server(udp.to));
                 if is_at_server && packets.all(|packet| packet.is_ok()) {
-                    self.headless.insert(id);
+                    self.without_handshake.insert(id);
                 }
                 Vec::new()
             }
@@ -116,16 +117,16 @@ impl Connections {
         self.established.len()
     }
 
-    /// Whether another connection than the chosen one carried packets.
+    /// Whether any connection other than the chosen one carried packets.
     pub fn has_others(&self) -> bool {
         self.active.iter().any(|&id| self.chosen.is_none_or(|chosen| chosen.id != id))
     }
 
-    pub fn headless_count(&self) -> usize {
-        self.headless.len()
+    pub fn without_handshake_count(&self) -> usize {
+        self.without_handshake.len()
     }
 
-    /// Whether a frame between these hosts could be of the chosen connection.
+    /// Whether a frame between these hosts could belong to the chosen connection.
     pub fn may_concern(&self, hosts: [IpAddr; 2]) -> bool {
         self.chosen.is_none_or(|Chosen { client, server, .. }| {
             hosts == [client.ip(), server.ip()] || hosts == [server.ip(), client.ip()]
@@ -139,7 +140,7 @@ impl Chosen {
             && [self.server.port(), self.game_port].contains(&address.port())
     }
 
-    /// Behind a port forward, the server's ports may be others than HUGG names.
+    /// Ignores the server's port, which behind a port forward may differ from the one in the HUGG.
     fn direction(self, Udp { from, to, .. }: &Udp) -> Option<Direction> {
         if *from == self.client && to.ip() == self.server.ip() {
             Some(Direction::FromClient)

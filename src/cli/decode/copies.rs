@@ -5,21 +5,21 @@ use std::collections::{HashMap, VecDeque};
 use crate::cli::capture::Interface;
 use muster_wire::matrix::{Channel, Datagram, Direction, Packet};
 
-/// Copies lie close together. This is far too few for a sequence number to come round again.
+/// Copies are captured close together. Sequence numbers cannot wrap within so few datagrams.
 const REMEMBERED_MAX: usize = 4096;
 
 type Key = (Direction, Vec<u8>);
 
 #[derive(Default)]
 pub struct Copies {
-    /// How often each interface has shown each of the latest datagrams.
+    /// How often each recent datagram was seen on each interface.
     sightings: HashMap<Key, HashMap<Interface, u64>>,
     order: VecDeque<Key>,
 }
 
 impl Copies {
-    /// A sender may repeat a datagram, and one interface then shows it twice. But it never repeats
-    /// a packet of channel 3.
+    /// A datagram that one interface sees twice was resent, and is not a copy. The exception is one
+    /// with an unreliable packet, which is never resent.
     pub fn is_copy(&mut self, direction: Direction, interface: Interface, bytes: &[u8]) -> bool {
         if self.order.len() == REMEMBERED_MAX {
             self.order.pop_front().and_then(|oldest| self.sightings.remove(&oldest));

@@ -1,4 +1,4 @@
-//! `muster matrix decode`
+//! `muster matrix decode`: summarises a captured Matrix connection.
 
 mod connections;
 mod copies;
@@ -22,9 +22,10 @@ struct Decoder {
     copies: Copies,
     copy_count: u64,
     unrelated_count: u64,
-    /// Whether these matter is known only once the connection is.
+    /// Frames that could not be read. They are reported only if they may belong to the chosen
+    /// connection.
     unreadable: Vec<(u64, Option<[IpAddr; 2]>, Loss)>,
-    /// For each reason, the number of the first datagram that it cost, and how many.
+    /// For each reason, the number of the first datagram lost to it, and how many were lost.
     losses: BTreeMap<String, (u64, u64)>,
 }
 
@@ -36,7 +37,7 @@ impl Decoder {
             }
             Item::Udp(udp) => {
                 let own = self.connections.select(number, &udp);
-                // So little is left that it may have been a handshake.
+                // The datagram is cut so short that it may have been a handshake.
                 if own.is_empty() && udp.is_cut && udp.payload.iter().take(4).all(|&byte| byte == 0)
                 {
                     self.unreadable.push((number, Some([udp.from.ip(), udp.to.ip()]), Loss::Cut));
@@ -73,7 +74,7 @@ impl Decoder {
         (*first, *count) = (number.min(*first), *count + 1);
     }
 
-    /// All that was sent on the connection and is not in the summary.
+    /// Describes everything that was sent on the connection but is missing from the summary.
     fn problems(&mut self) -> Vec<String> {
         for (number, hosts, loss) in std::mem::take(&mut self.unreadable) {
             if hosts.is_none_or(|hosts| self.connections.may_concern(hosts)) {
@@ -91,12 +92,13 @@ impl Decoder {
     }
 }
 
-/// What could be read is printed, whatever is missing. With no `connection`, there must be only one.
+/// Prints what could be decoded, even if parts are missing. Without `connection`, the capture must
+/// hold only one.
 pub fn run(path: &Path, connection: Option<NonZeroUsize>) -> anyhow::Result<()> {
     let wanted = connection.map_or(1, NonZeroUsize::get);
     let mut decoder = Decoder { connections: Connections::new(wanted), ..Decoder::default() };
     let outcome = capture::read(path, |number, item| match item {
-        // Lines have no addresses, and so hold one connection.
+        // A file of JSON lines has no addresses, so it holds one connection.
         Item::Labelled(..) if wanted > 1 => {}
         item => decoder.take(number, item),
     });
@@ -111,7 +113,8 @@ pub fn run(path: &Path, connection: Option<NonZeroUsize>) -> anyhow::Result<()> 
     if unrelated_count > 0 {
         eprintln!("muster: skipped {unrelated_count} datagrams that are not of this connection");
     }
-    let (count, headless_count) = (connections.count(), connections.headless_count());
+    let (count, without_handshake_count) =
+        (connections.count(), connections.without_handshake_count());
     match observer.finish() {
         Some(summary) => super::print(&serde_json::to_string_pretty(&summary)?)?,
         None if count > 0 => {
@@ -126,8 +129,8 @@ pub fn run(path: &Path, connection: Option<NonZeroUsize>) -> anyhow::Result<()> 
             "only the first of {count} connections is decoded; choose one with --connection"
         ));
     }
-    if connection.is_none() && headless_count > 0 {
-        problems.push(format!("{headless_count} connections began before the capture, and cannot be decoded; --connection 1 leaves them out"));
+    if connection.is_none() && without_handshake_count > 0 {
+        problems.push(format!("{without_handshake_count} connections began before the capture, and cannot be decoded; --connection 1 leaves them out"));
     }
     ensure!(problems.is_empty(), "{}: {}", path.display(), problems.join("\n  and "));
     Ok(())

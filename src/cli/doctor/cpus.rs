@@ -1,7 +1,9 @@
+//! Checks the CPUs' frequency governor, pinning and quota.
+
 use std::path::Path;
 
 use super::Plan;
-use super::finding::{Advice, Verdict};
+use super::finding::{Advice, CheckResult};
 use super::host::Host;
 use muster_engine::CpuList;
 
@@ -9,7 +11,7 @@ fn file_of(cpu: usize, name: &str) -> String {
     format!("/sys/devices/system/cpu/cpu{cpu}/{name}")
 }
 
-pub fn governor(host: &Host, plan: &Plan) -> Verdict {
+pub fn governor(host: &Host, plan: &Plan) -> CheckResult {
     let read = |cpu| Some((cpu, host.read(&file_of(cpu, "cpufreq/scaling_governor")).ok()?));
     let mut governors: Vec<(usize, String)> = plan.shard_cpus.iter().filter_map(read).collect();
     if governors.is_empty() {
@@ -26,7 +28,7 @@ pub fn governor(host: &Host, plan: &Plan) -> Verdict {
     })
 }
 
-pub fn affinity(host: &Host, plan: &Plan, pinning: &std::io::Result<()>) -> Verdict {
+pub fn affinity(host: &Host, plan: &Plan, pinning: &std::io::Result<()>) -> CheckResult {
     let Plan { allowed_cpus, shard_cpus, is_reserved, .. } = plan;
     let warn = |found, remedy: &str| Ok(Advice::Warn { found, remedy: remedy.to_owned() });
     if let Err(error) = pinning {

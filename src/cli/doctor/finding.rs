@@ -1,9 +1,11 @@
+//! The result of a check, and how it is printed.
+
 use std::fmt;
 
 use serde::Serialize;
 
 /// What a check concludes. `Err` says why it could not tell.
-pub type Verdict = Result<Advice, String>;
+pub type CheckResult = Result<Advice, String>;
 
 pub enum Advice {
     Fine(String),
@@ -37,8 +39,8 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn new(name: &'static str, verdict: Verdict) -> Self {
-        let (status, found, remedy) = match verdict {
+    pub fn new(name: &'static str, result: CheckResult) -> Self {
+        let (status, found, remedy) = match result {
             Ok(Advice::Fine(found)) => (Status::Ok, found, None),
             Ok(Advice::Warn { found, remedy }) => (Status::Warn, found, Some(remedy)),
             Ok(Advice::Fail { found, remedy }) => (Status::Fail, found, Some(remedy)),

@@ -1,4 +1,4 @@
-//! Reads `/proc` and `/sys`, under any root. An error says what could not be read.
+//! Reads `/proc` and `/sys`, below a root that can be chosen.
 
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -14,7 +14,7 @@ pub enum Capability {
     IpcLock = 14,
 }
 
-/// Unlimited is `u64::MAX`.
+/// A resource limit. Unlimited is `u64::MAX`.
 pub struct Limit {
     pub soft: u64,
     pub hard: u64,
@@ -35,7 +35,7 @@ impl Host {
         text.trim().parse().map_err(|_| format!("cannot make sense of {path}"))
     }
 
-    /// The names in a directory, in order. A missing one has none.
+    /// The sorted names in a directory, or none if it is missing.
     pub fn list(&self, path: &str) -> Vec<String> {
         let entries = std::fs::read_dir(self.path(path)).into_iter().flatten().flatten();
         let mut names = Vec::from_iter(entries.flat_map(|entry| entry.file_name().into_string()));

@@ -1,16 +1,16 @@
-//! Which CPUs take the network cards' interrupts.
+//! Checks which CPUs handle the network cards' interrupts.
 
 use std::collections::BTreeMap;
 
 use super::Plan;
-use super::finding::{Advice, Verdict};
+use super::finding::{Advice, CheckResult};
 use super::host::Host;
 use muster_engine::CpuList;
 
 /// A card with one queue has up to this many: receive, send and configuration.
 const SINGLE_QUEUE_INTERRUPTS: usize = 3;
 
-pub fn check(host: &Host, plan: &Plan) -> Verdict {
+pub fn check(host: &Host, plan: &Plan) -> CheckResult {
     let cards = host.list("/sys/class/net");
     let numbers = cards.iter().flat_map(|card| interrupts_of(host, card));
     let routes = BTreeMap::from_iter(numbers.filter_map(|irq| Some((irq, cpus_of(host, irq)?))));

@@ -1,16 +1,16 @@
-//! The resource limits of this process, which a server started the same way would inherit.
+//! Checks this process's resource limits, which a server started in the same way would inherit.
 
 use super::Plan;
-use super::finding::{Advice, Verdict};
+use super::finding::{Advice, CheckResult};
 use super::host::{Capability, Host};
 use muster_engine::LOCKED_KIB_PER_SHARD;
 
-/// For listeners, rings, the database and recordings.
+/// The descriptors needed for listeners, rings, the database and recordings.
 const SPARE_DESCRIPTORS: u64 = 1024;
 /// glommio registers a small buffer with three rings, and each is charged for its whole huge page.
 const HUGE_PAGE_KIB_PER_SHARD: u64 = 3 * 2048;
 
-pub fn locked_memory(host: &Host, plan: &Plan) -> Verdict {
+pub fn locked_memory(host: &Host, plan: &Plan) -> CheckResult {
     let limit = host.limit("Max locked memory")?.soft;
     if limit == u64::MAX || host.has(Capability::IpcLock) {
         return Ok(Advice::Fine("no limit applies".to_owned()));
@@ -27,8 +27,8 @@ pub fn locked_memory(host: &Host, plan: &Plan) -> Verdict {
     Ok(Advice::Warn { found, remedy })
 }
 
-/// The server raises its soft limit by itself.
-pub fn open_files(host: &Host, plan: &Plan) -> Verdict {
+/// Only the hard limit matters, because the server raises its soft limit.
+pub fn open_files(host: &Host, plan: &Plan) -> CheckResult {
     let hard = host.limit("Max open files")?.hard;
     let needed = u64::from(plan.config.limits.tcp_connections.get()) + SPARE_DESCRIPTORS;
     let found = format!("the hard limit is {hard}, and limits.tcp_connections needs {needed}");

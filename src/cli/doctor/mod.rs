@@ -1,4 +1,5 @@
-//! `muster doctor`: what on this host holds a server back, and the remedy. It changes nothing.
+//! `muster doctor`: finds what on this host would hold a server back, and prints remedies. It
+//! changes nothing.
 
 mod cpus;
 mod finding;
@@ -36,12 +37,12 @@ struct Plan {
     config: Config,
     allowed_cpus: CpuList,
     shard_cpus: CpuList,
-    /// `--cpus` chose `shard_cpus`.
+    /// Whether `--cpus` chose `shard_cpus`.
     is_reserved: bool,
 }
 
-/// What only the running kernel can tell.
-struct Trials {
+/// The results of trying things on the running kernel, which no file in `/proc` predicts.
+struct Probes {
     uring: Result<(), StartError>,
     pinning: std::io::Result<()>,
 }
@@ -56,11 +57,11 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         allowed_cpus,
     };
     let shards = NonZeroUsize::new(plan.shard_cpus.len()).unwrap_or(NonZeroUsize::MIN);
-    let trials = Trials {
+    let probes = Probes {
         uring: muster_engine::try_uring(shards),
         pinning: muster_engine::check_pinning(&plan.shard_cpus),
     };
-    let findings = examine(&Host::at("/"), &plan, &trials);
+    let findings = examine(&Host::at("/"), &plan, &probes);
     if arguments.json {
         super::print(&format!("{:#}", serde_json::json!({ "checks": findings })))?;
     } else {
@@ -71,19 +72,19 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn examine(host: &Host, plan: &Plan, trials: &Trials) -> Vec<Finding> {
-    let verdicts = [
-        ("io_uring", uring::check(host, &trials.uring)),
+fn examine(host: &Host, plan: &Plan, probes: &Probes) -> Vec<Finding> {
+    let results = [
+        ("io_uring", uring::check(host, &probes.uring)),
         ("memlock", limits::locked_memory(host, plan)),
         ("open_files", limits::open_files(host, plan)),
         ("socket_buffers", network::socket_buffers(host)),
         ("listen_backlog", network::listen_backlog(host)),
         ("rlink_port", network::rlink_port(host, plan)),
         ("cpu_governor", cpus::governor(host, plan)),
-        ("cpu_affinity", cpus::affinity(host, plan, &trials.pinning)),
+        ("cpu_affinity", cpus::affinity(host, plan, &probes.pinning)),
         ("interrupts", interrupts::check(host, plan)),
     ];
-    verdicts.into_iter().map(|(name, verdict)| Finding::new(name, verdict)).collect()
+    results.into_iter().map(|(name, result)| Finding::new(name, result)).collect()
 }
 
 #[cfg(test)]

@@ -1,23 +1,25 @@
+//! Checks socket buffers, the listen backlog and RLink's port.
+
 use super::Plan;
-use super::finding::{Advice, Verdict};
+use super::finding::{Advice, CheckResult};
 use super::host::{Capability, Host};
 use muster_engine::UDP_BUFFER_BYTES;
 
-/// Enough for a crowd that returns at once.
+/// Enough for the players who reconnect at once after a restart.
 const BACKLOG_WANTED: usize = 4096;
-/// Where `net.ipv4.ip_unprivileged_port_start` is missing.
+/// The value to assume if `net.ipv4.ip_unprivileged_port_start` is missing.
 const FIRST_UNPRIVILEGED_PORT: u32 = 1024;
 const TCP_LISTEN: &str = "0A";
 
-pub fn socket_buffers(host: &Host) -> Verdict {
+pub fn socket_buffers(host: &Host) -> CheckResult {
     at_least(host, &["net.core.rmem_max", "net.core.wmem_max"], UDP_BUFFER_BYTES)
 }
 
-pub fn listen_backlog(host: &Host) -> Verdict {
+pub fn listen_backlog(host: &Host) -> CheckResult {
     at_least(host, &["net.core.somaxconn"], BACKLOG_WANTED)
 }
 
-fn at_least(host: &Host, sysctls: &[&str], wanted: usize) -> Verdict {
+fn at_least(host: &Host, sysctls: &[&str], wanted: usize) -> CheckResult {
     let (mut values, mut changes) = (Vec::new(), String::new());
     for name in sysctls {
         let value: usize = host.sysctl(name)?;
@@ -36,8 +38,8 @@ fn at_least(host: &Host, sysctls: &[&str], wanted: usize) -> Verdict {
     })
 }
 
-/// It binds nothing, so it cannot get in the way of a server that is starting.
-pub fn rlink_port(host: &Host, plan: &Plan) -> Verdict {
+/// Reads `/proc` and does not bind the port, so it cannot disturb a server that is starting.
+pub fn rlink_port(host: &Host, plan: &Plan) -> CheckResult {
     if !plan.config.is_on(crate::server::Protocol::Rlink) {
         return Ok(Advice::Fine("rlink is not among the protocols".to_owned()));
     }

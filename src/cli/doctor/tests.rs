@@ -28,7 +28,7 @@ const TUNED: &[(&str, &str)] = &[
 struct Case {
     root: tempfile::TempDir,
     plan: Plan,
-    trials: Trials,
+    probes: Probes,
 }
 
 impl Case {
@@ -37,7 +37,7 @@ impl Case {
         Self {
             root: tempfile::tempdir().unwrap(),
             plan: Plan { config: Config::default(), allowed_cpus, shard_cpus, is_reserved: true },
-            trials: Trials { uring: Ok(()), pinning: Ok(()) },
+            probes: Probes { uring: Ok(()), pinning: Ok(()) },
         }
     }
 
@@ -55,7 +55,7 @@ impl Case {
 
     /// Every finding that is not `Ok`, as printed.
     fn complaints(&self) -> Vec<String> {
-        let findings = examine(&Host::at(self.root.path()), &self.plan, &self.trials);
+        let findings = examine(&Host::at(self.root.path()), &self.plan, &self.probes);
         findings.iter().filter(|one| one.status != Status::Ok).map(Finding::to_string).collect()
     }
 
@@ -110,9 +110,9 @@ fn a_refused_ring_is_traced_to_its_causes() {
         ("proc/sys/kernel/io_uring_disabled", "2"),
         (STATUS, "CapEff:\t400\nSeccomp:\t2"),
     ]);
-    case.trials.uring = Err(StartError::Uring(io::Error::from_raw_os_error(libc::EPERM)));
+    case.probes.uring = Err(StartError::Uring(io::Error::from_raw_os_error(libc::EPERM)));
     case.assert_only("warn", &["epoll", "disabled is 2", "seccomp filter is", "remedy: set"]);
-    case.trials.uring = Err(StartError::Uring(io::Error::from_raw_os_error(libc::EINVAL)));
+    case.probes.uring = Err(StartError::Uring(io::Error::from_raw_os_error(libc::EINVAL)));
     case.assert_only("warn", &["Linux 6.8.0", "Linux 6.0 or later"]);
 }
 
@@ -121,7 +121,7 @@ fn a_cpu_list_must_be_usable_and_should_leave_room() {
     let mut case = Case::tuned_but(&[]);
     case.plan.shard_cpus = case.plan.allowed_cpus.clone();
     case.assert_only("warn", &["leave at least one CPU"]);
-    case.trials.pinning = Err(io::Error::other("CPU 9 is absent"));
+    case.probes.pinning = Err(io::Error::other("CPU 9 is absent"));
     case.assert_only("fail", &["CPU 9", "from 0-3"]);
 }
 

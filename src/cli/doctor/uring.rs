@@ -1,12 +1,14 @@
-use super::finding::{Advice, Verdict};
+//! Checks that io_uring works, and explains why if it does not.
+
+use super::finding::{Advice, CheckResult};
 use super::host::Host;
 use muster_engine::{StartError, uring_remedy};
 
 const SECCOMP_FILTERED: &str = "2";
 
-pub fn check(host: &Host, trial: &Result<(), StartError>) -> Verdict {
+pub fn check(host: &Host, probe: &Result<(), StartError>) -> CheckResult {
     let release: String = host.sysctl("kernel.osrelease").unwrap_or_else(|_| "?".to_owned());
-    let error = match trial {
+    let error = match probe {
         Ok(()) => {
             return Ok(Advice::Fine(format!(
                 "Linux {release} gives every shard a ring with multishot accept and receive, \

@@ -1,4 +1,4 @@
-//! `muster vtgr dump`.
+//! `muster vtgr dump`: prints a recording's RPCs as JSON.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -63,7 +63,7 @@ fn concerns(rpc: &Rpc, entity: &str) -> bool {
             && rpc.args.first().and_then(Value::as_f64).is_some_and(|id| entity.parse() == Ok(id)))
 }
 
-/// Counts from the first timestamp that it sees.
+/// Measures time from the first timestamp that it is given.
 #[derive(Default)]
 struct Playback {
     start: Option<f64>,

@@ -1,4 +1,4 @@
-//! `muster vtgr info` and `muster vtgr verify`.
+//! `muster vtgr info` and `muster vtgr verify`: describe and check a recording.
 
 use std::io::Write;
 use std::path::Path;
@@ -25,7 +25,7 @@ pub fn verify(path: &Path, out: &mut impl Write) -> anyhow::Result<()> {
         vtgr::verify(&archive, &mut problems, |_, _| Ok(()))
             .with_context(|| path.display().to_string())?;
     let seconds = duration_millis / 1e3;
-    // Damage decides the exit status even if nobody reads the summary.
+    // A damaged file fails the command even if the output's pipe is closed.
     let printed = writeln!(out, "chunks: {chunk_count}, RPCs: {rpc_count}, seconds: {seconds:.3}");
     problems.into_result(path.display()).and(printed.map_err(Into::into))
 }

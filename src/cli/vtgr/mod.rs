@@ -10,7 +10,8 @@ use std::path::PathBuf;
 
 pub use self::packer::Packer;
 
-/// How far an RPC may lie behind one before it: what `pack` accepts, and `dump --to` allows for.
+/// How much earlier an RPC's timestamp may be than a preceding one's. `pack` enforces it, and `dump
+/// --to` relies on it.
 const DISORDER_MILLISECONDS_MAX: f64 = 30_000.0;
 
 #[derive(Debug, clap::Subcommand)]

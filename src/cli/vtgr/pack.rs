@@ -1,4 +1,4 @@
-//! `muster vtgr pack`.
+//! `muster vtgr pack`: its arguments, and the files that it opens.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
@@ -34,7 +34,7 @@ pub fn run(arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<()> {
     } else {
         Box::new(BufReader::new(File::open(input).context(input_name.clone())?))
     };
-    // Beside the output, since the system's temporary directory may be held in memory.
+    // Temporary files go beside the output, since the system's temporary directory may be in memory.
     let directory = output.parent().filter(|parent| *parent != Path::new(""));
     let directory = directory.unwrap_or(Path::new("."));
     let mut packer = Packer::new(tempfile::tempfile_in(directory).context(output_name.clone())?);

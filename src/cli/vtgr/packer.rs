@@ -99,7 +99,7 @@ impl Packer {
         Ok(())
     }
 
-    /// Each key is taken from the first call that has it.
+    /// Each key of the header's info takes its value from the first RPC that has one.
     fn note_info(&mut self, rpc: &Rpc) {
         for (key, text) in info_in(rpc) {
             self.info.entry(key).or_insert_with(|| json!(text));
@@ -120,7 +120,7 @@ impl Packer {
         Ok(())
     }
 
-    /// `output` appears whole or not at all.
+    /// Writes to a temporary file and renames it, so `output` is never left incomplete.
     pub fn write(&mut self, directory: &Path, output: &Path) -> anyhow::Result<()> {
         let id = uuid::Builder::from_random_bytes(muster_engine::random_bytes()?).into_uuid();
         let (id, mut info) = (json!(id.to_string()), std::mem::take(&mut self.info));
@@ -138,8 +138,9 @@ impl Packer {
     }
 }
 
-/// In milliseconds, today's Unix time in seconds falls before 1973, and in microseconds after 5000.
-/// A small number counts from the game's start, and is in seconds if it has a fraction.
+/// Refuses timestamps that are not in milliseconds. Read as milliseconds, today's Unix time in
+/// seconds falls before 1973, and in microseconds after the year 5000. A small number counts from
+/// the game's start, and is taken for seconds if it has a fraction.
 fn check_unit(time: f64) -> anyhow::Result<()> {
     let is_seconds = (1e9..1e11).contains(&time) || time < 1e9 && time.fract() != 0.0;
     ensure!(!is_seconds, "the timestamp {time} looks like seconds: give Unix milliseconds");

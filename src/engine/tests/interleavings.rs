@@ -1,5 +1,5 @@
-//! The engine's own mailbox and waker under loom, which tries the orders of their steps and what
-//! each load may see. A lost wake-up shows as a deadlock.
+//! Runs the engine's mailbox and waker under loom, which explores the interleavings of threads and
+//! the values that each load may see. A lost wake-up shows as a deadlock.
 
 #[path = "../mailbox.rs"]
 pub mod mailbox;
@@ -21,29 +21,29 @@ mod sync {
     use loom::sync::{Mutex, Notify};
 
     loom::lazy_static! {
-        /// Each model has one sleeper.
-        pub static ref RINGING: Notify = Notify::new();
+        /// One is enough, since each model has one sleeping thread.
+        pub static ref SIGNAL: Notify = Notify::new();
     }
 
     #[derive(Debug)]
-    pub struct Bell;
+    pub struct EventFd;
 
-    impl Bell {
+    impl EventFd {
         pub fn new() -> std::io::Result<Self> {
             Ok(Self)
         }
 
-        pub fn ring(&self) {
-            RINGING.notify();
+        pub fn signal(&self) {
+            SIGNAL.notify();
         }
 
         pub fn descriptor(&self) -> BorrowedFd<'_> {
-            unreachable!("a model waits on `RINGING`")
+            unreachable!("a model waits on `SIGNAL`")
         }
     }
 
-    /// Its length may be stale unless something else orders the threads, which is weaker than
-    /// crossbeam's. It is short, so that a model fills it.
+    /// Stands in for crossbeam's queue. It is weaker, since its length may be stale, and short, so
+    /// that a model fills it.
     #[derive(Debug)]
     pub struct ArrayQueue<T>(Mutex<VecDeque<T>>, AtomicUsize);
 
@@ -84,7 +84,7 @@ fn explore(counts: &'static [u8], preemptions: usize) {
     let mut model = loom::model::Builder::new();
     model.preemption_bound = Some(preemptions);
     model.check(move || {
-        let _made_before_the_threads = &*sync::RINGING;
+        let _made_before_the_threads = &*sync::SIGNAL;
         let wakers = Vec::from_iter((0..=counts.len()).map(|_| Waker::new().unwrap()));
         let mut lane = Mailbox::lane(&wakers);
         let send = |(mut sender, &count): (Mailbox<u8>, &u8)| {
@@ -101,7 +101,7 @@ fn explore(counts: &'static [u8], preemptions: usize) {
         let mut received = vec![0; counts.len()];
         while received != counts {
             if wakers[0].try_sleep() {
-                sync::RINGING.wait();
+                sync::SIGNAL.wait();
             }
             wakers[0].resume();
             lane[0].incoming().read_all(|number, from| {

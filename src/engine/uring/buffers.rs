@@ -1,3 +1,5 @@
+//! The ring of receive buffers that is registered with io_uring.
+
 use std::alloc::{self, Layout};
 use std::io;
 use std::ptr::NonNull;

@@ -1,7 +1,7 @@
-//! The io_uring driver: a ring of the shard's own for socket data, hosted by a glommio executor.
+//! The io_uring driver. Each shard has its own ring for socket data, and runs in a glommio executor.
 
 mod buffers;
-mod host;
+mod executor;
 mod ring;
 mod tcp;
 mod udp;
@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use io_uring::opcode;
 use io_uring::types::Fd;
 
-pub(super) use self::host::Host;
+pub(super) use self::executor::UringExecutor;
 use self::ring::{Completion, Operation, Ring};
 use self::tcp::Tcp;
 use self::udp::Udp;
@@ -24,10 +24,10 @@ use super::shard::{Io, Shard, earliest};
 use super::sockets::ShardSockets;
 use super::waker::Waker;
 
-/// The locked memory that one shard's rings cannot do without, at the default sizes.
+/// The locked memory that one shard's rings need at the default sizes.
 pub const LOCKED_KIB_PER_SHARD: u64 = 512;
 
-/// Queue and pool sizes, each a power of two. Running out of any is survived; it only costs time.
+/// Queue and pool sizes, each a power of two. Running out of any costs time but loses nothing.
 #[derive(Clone, Copy, Debug)]
 pub struct RingSizes {
     pub submissions: u32,
@@ -123,7 +123,7 @@ impl Drop for Uring {
                 drop(unsafe { tcp::accepted_socket(completion) });
             }
         });
-        // Otherwise the kernel may still write to the buffers, and leaking them is the safe way.
+        // If it is not quiet, the kernel may still write to the buffers, so they are leaked.
         if is_quiet {
             // SAFETY: this is the only drop, and nothing is in flight.
             unsafe { ManuallyDrop::drop(&mut self.sources) };

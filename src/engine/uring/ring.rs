@@ -1,3 +1,5 @@
+//! Wraps io_uring's submission and completion queues.
+
 use std::collections::VecDeque;
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
@@ -8,7 +10,7 @@ use io_uring::{IoUring, Probe, cqueue, opcode, squeue};
 
 use super::RingSizes;
 
-/// What a completion is about.
+/// The kind of operation that a completion belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
     Wake,
@@ -33,14 +35,14 @@ impl Operation {
         Self::CancelAll,
     ];
 
-    /// `index` names a stream or a listener.
+    /// Makes an entry's user data. `index` names a stream or a listener.
     pub fn tag(self, index: usize) -> u64 {
         (index as u64) << 8 | self as u64
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Flight {
+pub enum OperationState {
     Idle,
     Active,
     Cancelling,
@@ -57,7 +59,7 @@ pub struct Completion {
     pub is_last: bool,
 }
 
-/// An io_uring whose submission queue never refuses, and which knows what is in flight.
+/// An io_uring that queues the submissions that do not fit, and counts the operations in flight.
 pub struct Ring {
     pub uring: IoUring,
     /// Entries that have not found room in the submission queue yet.
@@ -77,7 +79,8 @@ impl Ring {
             .setup_taskrun_flag()
             .setup_single_issuer()
             .build(sizes.submissions)?;
-        // Multishot receive cannot be probed for. It came in Linux 6.0, as did this operation.
+        // The kernel cannot be probed for multishot receive, so this probes for `SendZc`, which
+        // also came in Linux 6.0.
         let mut probe = Probe::new();
         uring.submitter().register_probe(&mut probe)?;
         if !probe.is_supported(opcode::SendZc::CODE) {
@@ -98,7 +101,7 @@ impl Ring {
         }
     }
 
-    /// The cancellation completes as `own`.
+    /// Cancels an operation. The cancellation's own completion is tagged `own`.
     pub fn cancel(&mut self, operation: Operation, index: usize, own: Operation) {
         // SAFETY: a cancellation names no memory.
         unsafe { self.push(opcode::AsyncCancel::new(operation.tag(index)).build(), own, index) };

@@ -1,3 +1,5 @@
+//! Accepts, receives and sends on TCP sockets through io_uring.
+
 use std::io;
 use std::net::{TcpListener, TcpStream};
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
@@ -7,7 +9,7 @@ use io_uring::opcode;
 use io_uring::types::Fd;
 
 use super::buffers::BufferRing;
-use super::ring::{Completion, Flight, Operation, Ring};
+use super::ring::{Completion, Operation, OperationState, Ring};
 use crate::driver::{self, ACCEPT_RETRY};
 use crate::shard::{Io, Shard};
 use crate::streams::{CloseCause, Output};
@@ -15,12 +17,12 @@ use crate::streams::{CloseCause, Output};
 const GROUP: u16 = 1;
 const BUFFER_BYTES: usize = 4096;
 
-/// It stays in the table, socket and output with it, until nothing is in flight for it.
+/// A stream stays in the table, with its socket and output, until no operation is in flight for it.
 struct Stream {
     socket: TcpStream,
     output: Output,
-    receive: Flight,
-    send: Flight,
+    receive: OperationState,
+    send: OperationState,
     cancels_in_flight: u32,
     /// The socket's buffer was full, so the next send must wait for room.
     is_congested: bool,
@@ -40,7 +42,7 @@ pub struct Tcp {
 }
 
 impl Tcp {
-    /// The driver keeps `listeners` open, and this alive, until the ring is quiet.
+    /// The driver must keep `listeners` open, and this value alive, until no operation is in flight.
     pub fn new(ring: &Ring, listeners: &[TcpListener], buffer_count: u16) -> io::Result<Self> {
         let listener = |socket: &TcpListener| Listener {
             socket: Fd(socket.as_raw_fd()),
@@ -54,7 +56,7 @@ impl Tcp {
         })
     }
 
-    /// Returns when a listener that failed is tried again.
+    /// Submits the pending work. Returns the time at which a failed listener is next tried.
     pub fn flush(&mut self, ring: &mut Ring, io: &mut Io) -> Option<Instant> {
         self.buffers.publish();
         while let Some(index) = io.streams.next_changed() {
@@ -82,8 +84,8 @@ impl Tcp {
 
         if !io.streams.wants_input(index) {
             stream.cancel(ring, Operation::StreamReceive, index);
-        } else if stream.receive == Flight::Idle {
-            stream.receive = Flight::Active;
+        } else if stream.receive == OperationState::Idle {
+            stream.receive = OperationState::Active;
             let receive = opcode::RecvMulti::new(socket, GROUP).build();
             // SAFETY: the stream is kept until it is quiet, and the buffers as long as `self`.
             unsafe { ring.push(receive, Operation::StreamReceive, index) };
@@ -91,7 +93,7 @@ impl Tcp {
 
         if is_dead {
             stream.cancel(ring, Operation::StreamSend, index);
-        } else if stream.send == Flight::Idle {
+        } else if stream.send == OperationState::Idle {
             if io.streams.refill(index, &mut stream.output) {
                 stream.start_send(ring, index, io.streams.is_send_awaited(index));
             } else {
@@ -130,8 +132,8 @@ impl Tcp {
         if is_last {
             io.streams.revisit(index);
             match operation {
-                Operation::StreamReceive => stream.receive = Flight::Idle,
-                Operation::StreamSend => stream.send = Flight::Idle,
+                Operation::StreamReceive => stream.receive = OperationState::Idle,
+                Operation::StreamSend => stream.send = OperationState::Idle,
                 _ => return stream.cancels_in_flight -= 1,
             }
         }
@@ -175,19 +177,21 @@ impl Stream {
         Self {
             socket,
             output: Output::default(),
-            receive: Flight::Idle,
-            send: Flight::Idle,
+            receive: OperationState::Idle,
+            send: OperationState::Idle,
             cancels_in_flight: 0,
             is_congested: false,
         }
     }
 
     fn is_quiet(&self) -> bool {
-        self.receive == Flight::Idle && self.send == Flight::Idle && self.cancels_in_flight == 0
+        self.receive == OperationState::Idle
+            && self.send == OperationState::Idle
+            && self.cancels_in_flight == 0
     }
 
     fn start_send(&mut self, ring: &mut Ring, index: usize, is_awaited: bool) {
-        self.send = Flight::Active;
+        self.send = OperationState::Active;
         let bytes = self.output.unsent();
         let length = u32::try_from(bytes.len()).unwrap_or(u32::MAX);
         let wait = if self.is_congested { 0 } else { libc::MSG_DONTWAIT };
@@ -195,17 +199,18 @@ impl Stream {
             .flags(libc::MSG_NOSIGNAL | wait);
         // SAFETY: the output's heap memory is not touched again until this send completes.
         unsafe { ring.push(send.build(), Operation::StreamSend, index) };
-        // The loop need not wake for this completion, unless something waits for it or a rest may follow.
+        // The loop need not wake for this completion, unless an event waits for it or the send may
+        // be partial.
         if !self.is_congested && !is_awaited && bytes.len() <= BUFFER_BYTES {
             ring.expect_immediate_completion();
         }
     }
 
     fn cancel(&mut self, ring: &mut Ring, operation: Operation, index: usize) {
-        let flight =
+        let state =
             if operation == Operation::StreamSend { &mut self.send } else { &mut self.receive };
-        if *flight == Flight::Active {
-            *flight = Flight::Cancelling;
+        if *state == OperationState::Active {
+            *state = OperationState::Cancelling;
             self.cancels_in_flight += 1;
             ring.cancel(operation, index, Operation::StreamCancel);
         }

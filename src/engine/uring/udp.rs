@@ -1,3 +1,5 @@
+//! Receives UDP datagrams through io_uring.
+
 use std::io;
 use std::net::UdpSocket;
 use std::os::fd::AsRawFd;
@@ -6,10 +8,10 @@ use io_uring::opcode;
 use io_uring::types::{Fd, RecvMsgOut};
 
 use super::buffers::BufferRing;
-use super::ring::{Completion, Flight, Operation, Ring};
+use super::ring::{Completion, Operation, OperationState, Ring};
 use crate::batched_udp::BatchedUdp;
-use crate::envelope::{self, CONTROL_BYTES, NAME_BYTES};
 use crate::mmsg::RECEIVED_BYTES_MAX;
+use crate::msghdr::{self, CONTROL_BYTES, NAME_BYTES};
 use crate::shard::{Io, Shard};
 
 /// UDP has its own buffers, so that no TCP peer can take them all.
@@ -18,26 +20,26 @@ const GROUP: u16 = 0;
 const PREFIX_BYTES: usize = 16;
 const BUFFER_BYTES: usize = PREFIX_BYTES + NAME_BYTES + CONTROL_BYTES + RECEIVED_BYTES_MAX;
 
-/// A shard's UDP socket: one multishot receive on the ring, unless datagrams are to wait. Sending
-/// through the ring is no faster than `sendmmsg`.
+/// A shard's UDP socket. It has one multishot receive on the ring, except while `datagrams_due_at`
+/// is set. It sends with `sendmmsg`, since the ring is no faster at that.
 pub struct Udp {
     buffers: BufferRing,
     /// Tells the kernel how much of each buffer the address and the control message take.
     layout: Box<libc::msghdr>,
-    receive: Flight,
+    receive: OperationState,
     batched: BatchedUdp,
 }
 
 impl Udp {
-    /// The driver keeps its socket open, and this alive, until the ring is quiet.
+    /// The driver must keep the socket open, and this value alive, until no operation is in flight.
     pub fn new(ring: &Ring, buffer_count: u16) -> io::Result<Self> {
-        let mut layout = Box::new(envelope::empty_header());
+        let mut layout = Box::new(msghdr::empty_header());
         layout.msg_namelen = NAME_BYTES as _;
         layout.msg_controllen = CONTROL_BYTES as _;
         Ok(Self {
             buffers: BufferRing::register(&ring.uring, GROUP, buffer_count, BUFFER_BYTES)?,
             layout,
-            receive: Flight::Idle,
+            receive: OperationState::Idle,
             batched: BatchedUdp::default(),
         })
     }
@@ -47,15 +49,15 @@ impl Udp {
         self.buffers.publish();
         self.batched.send(socket, io);
         match (self.receive, io.datagrams_due_at) {
-            (Flight::Idle, None) => {
-                (self.receive, self.batched.is_readable) = (Flight::Active, false);
+            (OperationState::Idle, None) => {
+                (self.receive, self.batched.is_readable) = (OperationState::Active, false);
                 let receive =
                     opcode::RecvMsgMulti::new(Fd(socket.as_raw_fd()), &*self.layout, GROUP).build();
                 // SAFETY: the layout is boxed, and it and the buffers live as long as `self`.
                 unsafe { ring.push(receive, Operation::UdpReceive, 0) };
             }
-            (Flight::Active, Some(_)) => {
-                self.receive = Flight::Cancelling;
+            (OperationState::Active, Some(_)) => {
+                self.receive = OperationState::Cancelling;
                 ring.cancel(Operation::UdpReceive, 0, Operation::UdpCancel);
             }
             _ => {}
@@ -63,9 +65,10 @@ impl Udp {
         self.batched.is_readable
     }
 
-    /// Only once the ring's receive has ended, so that datagrams keep their order.
+    /// Reads with `recvmmsg`, but only once the ring's receive has ended, so that datagrams keep
+    /// their order.
     pub fn receive_due(&mut self, socket: &UdpSocket, io: &mut Io, shard: &mut impl Shard) {
-        if self.receive == Flight::Idle {
+        if self.receive == OperationState::Idle {
             self.batched.receive(socket, io, shard);
         }
     }
@@ -76,10 +79,11 @@ impl Udp {
         shard: &mut impl Shard,
         completion: Completion,
     ) {
-        // Whatever ended it, `flush` starts it again. Datagrams wait in the socket meanwhile.
+        // `flush` restarts the receive, whatever ended it. Datagrams wait in the socket meanwhile.
         if completion.is_last {
-            self.receive = Flight::Idle;
-            // An empty datagram ends it too, and a run of those must not take a turn each.
+            self.receive = OperationState::Idle;
+            // An empty datagram also ends the receive. `recvmmsg` reads on, so that a flood of them
+            // does not take a turn each.
             self.batched.is_readable |= completion.result.is_ok();
         }
         match completion.result {
@@ -91,8 +95,7 @@ impl Udp {
         let deliver = |buffer: &mut [u8]| {
             let message = RecvMsgOut::parse(buffer, &self.layout).ok();
             if let Some(message) = message.filter(|message| !message.is_payload_truncated())
-                && let Some(path) =
-                    envelope::parse_path(message.name_data(), message.control_data())
+                && let Some(path) = msghdr::parse_path(message.name_data(), message.control_data())
             {
                 io.deliver_datagram(shard, path, message.payload_data());
             } else {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use muster_model::{FoundRecording, Json, MatchId};
-use muster_wire::vtgr::{Rpc, defuse_ids_in_info};
+use muster_wire::vtgr::{Rpc, sanitise_ids_in_info};
 
 /// A recording, as it starts.
 #[derive(Debug)]
@@ -52,6 +52,6 @@ pub trait Library: Send + Sync + std::fmt::Debug {
 /// A catalogue entry's `info`, fit for a viewer. An entry may be older than the rule for ids.
 pub fn shown_info(recording: &FoundRecording) -> Option<serde_json::Value> {
     let mut info: Json = serde_json::from_str(&recording.info).ok()?;
-    defuse_ids_in_info(&mut info);
+    sanitise_ids_in_info(&mut info);
     Some(info.into())
 }

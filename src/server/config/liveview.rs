@@ -103,8 +103,8 @@ impl LiveViewConfig {
 }
 
 impl RecordingsConfig {
-    pub fn settings(&self, data_dir: &Path) -> recorder::Settings {
-        recorder::Settings {
+    pub fn settings(&self, data_dir: &Path) -> recorder::RecorderConfig {
+        recorder::RecorderConfig {
             directory: data_dir.join(&self.directory),
             quota_bytes: u64::from(self.quota_megabytes.get()) << 20,
             reserve_bytes: u64::from(self.reserve_megabytes) << 20,

@@ -68,7 +68,7 @@ pub struct Config {
     pub relays: Vec<RelayConfig>,
 }
 
-const FLUSH_MILLIS_MAX: u8 = muster_matrix::Settings::FLUSH_MILLIS_MAX;
+const FLUSH_MILLIS_MAX: u8 = muster_matrix::EndpointConfig::FLUSH_MILLIS_MAX;
 
 /// A way to this server's Matrix port that is good for one region.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -128,9 +128,9 @@ table!(Limits {
     exempt_addresses: Vec<IpAddr> = Vec::new(),
     allowance_percent: NonZeroU32 = positive(100),
     address_allowance_accounts: NonZeroU32 = positive(16),
-    matrix_connections: NonZeroU32 = positive(muster_matrix::Settings::DEFAULT_CONNECTIONS),
+    matrix_connections: NonZeroU32 = positive(muster_matrix::EndpointConfig::DEFAULT_CONNECTIONS),
     tcp_connections: NonZeroU32 = positive(100_000),
-    connections_per_address: NonZeroU32 = positive(muster_matrix::Settings::DEFAULT_CONNECTIONS_PER_ADDRESS),
+    connections_per_address: NonZeroU32 = positive(muster_matrix::EndpointConfig::DEFAULT_CONNECTIONS_PER_ADDRESS),
     unauthenticated_per_address: NonZeroU32 = positive(512),
     registrations_per_address_per_hour: NonZeroU32 = positive(1000),
     login_queue: NonZeroU32 = positive(4096),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Rules, Sides, Waiting, faf_duels, faf_teams};
 
 const TICK_SECONDS_MAX: f64 = 90.0;
-/// Stands for the time that a tick takes. Without it, leftovers could bring time to a halt.
+/// Models the time that a tick takes. Without it, unmatched tickets could shrink the interval to zero.
 const TICK_SECONDS_MIN: f64 = 0.01;
 const TICKS_AVERAGED: usize = 5;
 const RATINGS_AVERAGED: usize = 1000;

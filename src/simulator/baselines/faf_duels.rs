@@ -3,7 +3,7 @@
 use super::{Sides, Waiting, by_rating};
 
 const BETA: f64 = 240.0;
-/// The uncertainty of an established player. Points stand for the mean.
+/// TrueSkill's uncertainty for an established player. A ticket's points serve as TrueSkill's mean.
 const SIGMA: f64 = 75.0;
 const FULL_GRAPH_BELOW: usize = 30;
 

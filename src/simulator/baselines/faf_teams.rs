@@ -61,7 +61,8 @@ fn split(waiting: &[Waiting], group: &[usize], team_size: usize) -> Option<Sides
     (players == team_size).then(|| vec![first, second])
 }
 
-/// One side of a Karmarkar-Karp partition. The 5000 a player pushes it towards equal sizes.
+/// Returns one side of a Karmarkar-Karp partition. Adding 5000 for each player favours sides of
+/// equal size.
 fn largest_differencing(waiting: &[Waiting], group: &[usize]) -> Option<Vec<usize>> {
     let weight = |ticket: &Waiting| ticket.total() + 5000.0 * ticket.size as f64;
     let mut piles =

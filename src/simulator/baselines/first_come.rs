@@ -1,4 +1,5 @@
-//! The oldest tickets go into the first team with room, whatever their ratings.
+//! First come, first served: the oldest tickets go into the first team with room, whatever their
+//! ratings.
 
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use muster_model::pairing::Shape;
 pub struct FirstCome(pub Shape);
 
 impl Rules for FirstCome {
-    /// Only an arrival starts a match, so this is as good as never.
+    /// Only an arrival can complete a match, so no timed tick is needed.
     fn seconds_to_next_tick(&mut self) -> f64 {
         1e12
     }

@@ -30,7 +30,7 @@ impl Rules for Lichess {
         waiting.len() >= WAVE_PLAYERS
     }
 
-    /// The most pairs, and then the least total cost.
+    /// Finds the matching with the most pairs, and among those the least total cost.
     fn tick(&mut self, _: Duration, waiting: &[Waiting]) -> Vec<Sides> {
         let pairs = (0..waiting.len()).flat_map(|a| (0..a).map(move |b| (a, b)));
         let costs = Vec::from_iter(
@@ -46,7 +46,7 @@ impl Rules for Lichess {
     }
 }
 
-/// None if they may not meet.
+/// Returns `None` if the two may not be paired.
 fn cost(a: &Waiting, b: &Waiting) -> Option<i32> {
     let (rating_a, rating_b) = (a.mean.round() as i32, b.mean.round() as i32);
     let miss_bonus = (12 * a.ticks_missed.min(b.ticks_missed)).min(400) as i32;

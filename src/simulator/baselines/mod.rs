@@ -11,7 +11,7 @@ mod zero_k;
 use std::time::Duration;
 
 use super::arrivals::Arrival;
-use super::replay::Matchmaker;
+use super::matchmaker::Matchmaker;
 use muster_model::TicketId;
 use muster_model::pairing::{Shape, Teams};
 
@@ -24,7 +24,7 @@ pub enum Baseline {
 }
 
 impl Baseline {
-    /// Those that can make matches of this shape.
+    /// The baselines that can make matches of this shape.
     pub fn all_for(shape: Shape) -> impl Iterator<Item = Self> {
         let all = [Self::FirstCome, Self::Lichess, Self::Faf, Self::ZeroK];
         all.into_iter().filter(move |baseline| match baseline {
@@ -72,11 +72,11 @@ impl Waiting {
 /// Each team's tickets, as indices into those waiting.
 type Sides = Vec<Vec<usize>>;
 
-/// `waiting` is oldest first.
+/// One baseline's policy. `waiting` always has the oldest ticket first.
 trait Rules {
     /// Asked at the start, and after each tick.
     fn seconds_to_next_tick(&mut self) -> f64;
-    /// Whether the ticket that has just joined brings the tick forward.
+    /// Whether the ticket that has just joined causes a tick at once.
     fn ticks_on_join(&mut self, waiting: &[Waiting]) -> bool;
     fn tick(&mut self, now: Duration, waiting: &[Waiting]) -> Vec<Sides>;
 }
@@ -124,7 +124,7 @@ impl<R: Rules> Matchmaker for Queue<R> {
     }
 }
 
-/// Indices, by rising mean.
+/// The tickets' indices, sorted by mean rating.
 fn by_rating(waiting: &[Waiting]) -> Vec<usize> {
     let mut order = Vec::from_iter(0..waiting.len());
     order.sort_by(|&a, &b| waiting[a].mean.total_cmp(&waiting[b].mean));

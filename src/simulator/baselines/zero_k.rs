@@ -1,7 +1,8 @@
-//! Zero-K: each ticket, oldest first, gathers the nearest inside its widening window.
+//! Zero-K's policy: each ticket, oldest first, gathers the nearest tickets within a window that
+//! widens over time.
 //!
-//! Zero-K seats a party only where it is a whole team, in a game that shrinks to fit. That would
-//! leave most parties unmatched at a fixed size, so here they fill teams with others.
+//! Zero-K seats a party only as a whole team, in a game that shrinks to fit. At a fixed size that
+//! would leave most parties unmatched, so here they fill teams with others.
 
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ pub struct ZeroK {
     pub team_size: usize,
 }
 
-/// A ticket as the window sees it.
+/// A ticket's window, and its rating as windows compare it.
 #[derive(Clone, Copy)]
 struct View {
     width: f64,

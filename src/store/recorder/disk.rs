@@ -11,10 +11,10 @@ use std::time::Duration;
 use uuid::Uuid;
 
 #[derive(Clone, Debug)]
-pub struct Settings {
+pub struct RecorderConfig {
     pub directory: PathBuf,
     pub quota_bytes: u64,
-    /// What recordings leave free on their file system, for the database.
+    /// The space that recordings leave free on their file system, for the database.
     pub reserve_bytes: u64,
     pub retention: Duration,
 }
@@ -22,10 +22,10 @@ pub struct Settings {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extension {
     Journal,
-    /// Being made from its journal.
+    /// A recording that is still being made from its journal.
     Part,
     Vtgr,
-    /// Empty. It stands for a deleted recording that the catalogue may still list.
+    /// An empty marker for a deleted recording that the catalogue may still list.
     Gone,
 }
 
@@ -50,18 +50,18 @@ impl Extension {
 
 #[derive(Debug)]
 pub struct Disk {
-    pub settings: Settings,
+    pub config: RecorderConfig,
     journal_bytes: AtomicU64,
     failure_count: AtomicU64,
 }
 
 impl Disk {
-    pub fn new(settings: Settings) -> Self {
-        Self { settings, journal_bytes: AtomicU64::new(0), failure_count: AtomicU64::new(0) }
+    pub fn new(config: RecorderConfig) -> Self {
+        Self { config, journal_bytes: AtomicU64::new(0), failure_count: AtomicU64::new(0) }
     }
 
     pub fn path(&self, id: Uuid, extension: Extension) -> PathBuf {
-        extension.path_in(&self.settings.directory, id)
+        extension.path_in(&self.config.directory, id)
     }
 
     pub fn create(&self, id: Uuid, extension: Extension) -> io::Result<File> {
@@ -82,38 +82,39 @@ impl Disk {
         let path = self.path(id, Extension::Journal);
         let bytes = path.metadata()?.len();
         std::fs::remove_file(path)?;
-        // A torn record was never counted.
+        // The file may end in a partly written record, which was never counted.
         self.journal_bytes.update(Relaxed, Relaxed, |used| used.saturating_sub(bytes));
         Ok(())
     }
 
-    /// Finished recordings make way for journals, so only those count against the quota here.
+    /// Only journals count against the quota here, because finished recordings are deleted to make
+    /// room for them.
     pub fn check_room(&self) -> io::Result<()> {
-        if self.journal_bytes() >= self.settings.quota_bytes {
+        if self.journal_bytes() >= self.config.quota_bytes {
             return Err(io::Error::other("those under way fill recordings.quota_megabytes"));
         }
-        self.check_free(self.settings.reserve_bytes)
+        self.check_free(self.config.reserve_bytes)
     }
 
-    /// Finishing frees a larger journal, so it may borrow half of the reserve.
+    /// Finishing a recording frees its larger journal, so it may use half of the reserve.
     pub fn check_room_to_finish(&self, bytes: u64) -> io::Result<()> {
-        self.check_free(self.settings.reserve_bytes / 2 + bytes)
+        self.check_free(self.config.reserve_bytes / 2 + bytes)
     }
 
     pub fn check_room_to_import(&self, bytes: u64) -> io::Result<()> {
-        self.check_free(self.settings.reserve_bytes + bytes)
+        self.check_free(self.config.reserve_bytes + bytes)
     }
 
     fn check_free(&self, bytes: u64) -> io::Result<()> {
-        let space = rustix::fs::statvfs(&self.settings.directory)?;
+        let space = rustix::fs::statvfs(&self.config.directory)?;
         if space.f_bavail.saturating_mul(space.f_frsize) < bytes {
             return Err(io::Error::other("too little is free (see recordings.reserve_megabytes)"));
         }
         Ok(())
     }
 
-    /// Ever more rarely, so that a full disk cannot flood the log.
-    pub fn complain(&self, id: Uuid, error: &io::Error) {
+    /// Logs at ever longer intervals, so that a full disk cannot flood the log.
+    pub fn log_failure(&self, id: Uuid, error: &io::Error) {
         let count = self.failure_count.fetch_add(1, Relaxed) + 1;
         if count.is_power_of_two() {
             tracing::error!("cannot write the recording {id} ({count} failures so far): {error}");

@@ -1,4 +1,4 @@
-//! Takes recordings that were made elsewhere into the directory.
+//! Imports recordings that were made elsewhere.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -10,57 +10,43 @@ use sha2::{Digest, Sha256};
 use tempfile::TempPath;
 use uuid::Uuid;
 
-use super::Chore;
-use super::conversion::convert;
+use super::FileTask;
+use super::conversion::{ImportError, convert};
 use super::disk::{Disk, Extension};
 use muster_model::Recording;
-
-#[derive(Debug, thiserror::Error)]
-pub enum ImportError {
-    #[error("{0}")]
-    BadFile(String),
-    #[error("the upload was cut short: {0}")]
-    Upload(io::Error),
-    #[error("the recording does not fit in recordings.quota_megabytes beside the others")]
-    OverQuota,
-    #[error("the recording {0} is being written or deleted; try again later")]
-    InUse(Uuid),
-    #[error("cannot write the recording: {0}")]
-    Disk(#[from] io::Error),
-}
 
 #[derive(Clone, Debug)]
 pub struct Importer {
     disk: Arc<Disk>,
-    chores: Sender<Chore>,
+    tasks: Sender<FileTask>,
     /// Files are converted one at a time, which bounds the memory and the disk space in use.
     conversion: Arc<Mutex<()>>,
 }
 
 impl Importer {
-    pub(super) fn new(disk: Arc<Disk>, chores: Sender<Chore>) -> Self {
-        Self { disk, chores, conversion: Arc::default() }
+    pub(super) fn new(disk: Arc<Disk>, tasks: Sender<FileTask>) -> Self {
+        Self { disk, tasks, conversion: Arc::default() }
     }
 
     /// Blocks until the file is in place, and returns its entry for the caller to catalogue.
     pub fn import(&self, upload: impl Read) -> Result<Recording, ImportError> {
         let (original, content_id) = self.receive(upload)?;
         let _one_at_a_time = self.conversion.lock();
-        // The next start deletes a file of this name, should the server crash.
+        // If the server crashes, its next start deletes files with this extension.
         let draft_id = Uuid::from_bytes(muster_engine::random_bytes()?);
         let out = self.disk.create(draft_id, Extension::Part)?;
         let draft = TempPath::try_from_path(self.disk.path(draft_id, Extension::Part))?;
         let recording = convert(original, content_id, out, &self.disk)?;
-        let (outcome, adopted) = bounded(1);
-        // If the recorder has stopped, the next line says so.
-        let _ = self.chores.send(Chore::Adopt(recording.id, draft, outcome));
-        adopted.recv().map_err(|_| io::Error::other("the server is stopping"))??;
+        let (outcome, added) = bounded(1);
+        // If the recorder has stopped, the receive below fails.
+        let _ = self.tasks.send(FileTask::AddImported(recording.id, draft, outcome));
+        added.recv().map_err(|_| io::Error::other("the server is stopping"))??;
         Ok(recording)
     }
 
-    /// Returns a nameless copy, and an id that follows from its bytes.
+    /// Copies the upload to an unnamed file. Also returns an id that is derived from its bytes.
     fn receive(&self, mut upload: impl Read) -> Result<(File, Uuid), ImportError> {
-        let mut file = tempfile::tempfile_in(&self.disk.settings.directory)?;
+        let mut file = tempfile::tempfile_in(&self.disk.config.directory)?;
         let (mut hash, mut buffer) = (Sha256::new(), vec![0; 64 << 10]);
         loop {
             let count = upload.read(&mut buffer).map_err(ImportError::Upload)?;

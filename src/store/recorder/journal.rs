@@ -1,59 +1,34 @@
-//! A recording under way: an append-only file from which the finished one can always be made.
+//! The journal of a recording in progress: an append-only file from which the finished file can
+//! always be made.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-use uuid::Uuid;
+use super::metadata::Metadata;
 
-use muster_model::{Json, MatchId};
-
-/// The kind, the length and the CRC-32.
+/// A record's head holds its kind, length and CRC-32.
 const HEAD_BYTES: usize = 9;
 
-/// The values are stored.
+/// The kind of a record. These numbers are stored in journals.
 #[derive(Clone, Copy, Debug)]
 pub enum Record {
-    /// JSON. It replaces the one before it.
-    Label = 1,
+    /// The recording's metadata as JSON. It replaces any earlier record of this kind.
+    Metadata = 1,
     /// The RPCs of about a second, as a chunk.
     Draft = 2,
-    /// It replaces the drafts before it.
+    /// A full chunk, which replaces the drafts before it.
     Chunk = 3,
-}
-
-/// What is known of a recording apart from its RPCs.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Label {
-    pub id: Uuid,
-    pub match_id: Option<MatchId>,
-    pub started_millis: i64,
-    pub ended_millis: i64,
-    pub delay_millis: i64,
-    pub is_private: bool,
-    /// Its match's queue opens it to anyone.
-    pub is_match_public: bool,
-    pub has_gaps: bool,
-    /// Neither a crash nor the disk has cut it short.
-    pub is_ended: bool,
-    /// The keys of the header's `info` that the lobby decides.
-    pub info: Json,
-    /// Each id with its first name.
-    pub players: Vec<(String, String)>,
-    pub rpc_count: u64,
-    pub spawn_count: u64,
 }
 
 /// What can be read of a journal.
 #[derive(Debug, Default)]
 pub struct Contents {
-    pub label: Option<Label>,
-    /// Where the chunks lie.
+    pub metadata: Option<Metadata>,
+    /// The byte ranges of the chunks.
     pub chunks: Vec<Range<u64>>,
-    /// How many of the last ones came after the label.
-    pub unlabelled: usize,
+    /// How many of the last chunks came after the last metadata record.
+    pub after_metadata: usize,
 }
 
 /// Returns how much the file has grown.
@@ -64,7 +39,7 @@ pub fn append(file: &mut File, kind: Record, payload: &[u8]) -> io::Result<u64> 
     Ok((HEAD_BYTES + payload.len()) as u64)
 }
 
-/// Reads up to the first record that a crash or a full disk has torn.
+/// Reads the journal up to the first record that a crash or a full disk has left incomplete.
 pub fn scan(file: &File) -> io::Result<Contents> {
     let (mut reader, mut contents) = (BufReader::new(file), Contents::default());
     let (mut position, mut draft_count, mut payload) = (0, 0, Vec::new());
@@ -81,18 +56,19 @@ pub fn scan(file: &File) -> io::Result<Contents> {
         reader.read_exact(&mut payload)?;
         if checksum(&payload) != u32::from_le_bytes(sum) {
             break;
-        } else if kind == Record::Label as u8 {
-            (contents.label, contents.unlabelled) = (Some(serde_json::from_slice(&payload)?), 0);
+        } else if kind == Record::Metadata as u8 {
+            (contents.metadata, contents.after_metadata) =
+                (Some(serde_json::from_slice(&payload)?), 0);
             continue;
         } else if kind == Record::Chunk as u8 {
             contents.chunks.truncate(contents.chunks.len() - std::mem::take(&mut draft_count));
         } else {
             draft_count += 1;
-            contents.unlabelled += 1;
+            contents.after_metadata += 1;
         }
         contents.chunks.push(start..position);
     }
-    contents.unlabelled = contents.unlabelled.min(draft_count);
+    contents.after_metadata = contents.after_metadata.min(draft_count);
     Ok(contents)
 }
 
@@ -102,7 +78,7 @@ fn checksum(bytes: &[u8]) -> u32 {
     crc.sum()
 }
 
-/// Reads parts of a file as if they lay end to end.
+/// Reads several ranges of a file as one stream.
 pub struct Parts<'a> {
     pub file: &'a File,
     pub left: std::collections::VecDeque<Range<u64>>,

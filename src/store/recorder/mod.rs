@@ -1,12 +1,13 @@
-//! Recordings on disk. One thread writes journals and another makes files of them, so that a
-//! long file delays no journal.
+//! Writes recordings to disk. One thread writes journals and another makes finished files from
+//! them, so that making a long file delays no journal.
 
 mod conversion;
 mod disk;
+mod file_manager;
 mod importer;
 pub mod journal;
-mod scribe;
-mod shelf;
+mod journal_writer;
+mod metadata;
 
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
@@ -21,43 +22,45 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, unbounded};
 use tempfile::TempPath;
 use uuid::Uuid;
 
+pub use self::conversion::ImportError;
 use self::disk::Disk;
-pub use self::disk::{Extension, Settings};
-pub use self::importer::{ImportError, Importer};
-pub use self::journal::Label;
-use self::scribe::Scribe;
-pub use self::scribe::{Batch, Order};
-use self::shelf::Shelf;
+pub use self::disk::{Extension, RecorderConfig};
+use self::file_manager::FileManager;
+pub use self::importer::Importer;
+use self::journal_writer::JournalWriter;
+pub use self::journal_writer::{Batch, JournalCommand};
+pub use self::metadata::Metadata;
 use muster_engine::{Waker, give_way_to_shards, spawn_essential};
 use muster_model::CatalogueChange;
 
 const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_INTERVAL: Duration = Duration::from_mins(1);
-/// What may wait for the disk.
+/// The limit on the data that is queued for the disk.
 const WAITING_BYTES_MAX: usize = 64 << 20;
 const START_BYTES: usize = 16 << 10;
 
-enum Chore {
+enum FileTask {
     Finish(Uuid),
     Confirm(CatalogueChange),
-    /// With the imported file, and where the outcome goes.
-    Adopt(Uuid, TempPath, Sender<Result<(), ImportError>>),
+    /// Adds an imported file, and sends back the outcome.
+    AddImported(Uuid, TempPath, Sender<Result<(), ImportError>>),
     End,
 }
 
-/// The shards' end. It never blocks.
+/// The handle through which shards send data to be recorded. It never blocks.
 #[derive(Clone, Debug)]
 pub struct Feed {
     /// `None` ends the thread.
-    orders: Sender<Option<Order>>,
+    commands: Sender<Option<JournalCommand>>,
     waiting_bytes: Arc<AtomicUsize>,
 }
 
-/// The home's end. Dropping it finishes any file under way, which the next start then catalogues.
+/// The home's handle on the recorder. Dropping it finishes the recordings in progress, which the
+/// next start then catalogues.
 pub struct Recorder {
     disk: Arc<Disk>,
     feed: Feed,
-    chores: Sender<Chore>,
+    tasks: Sender<FileTask>,
     changes: Receiver<CatalogueChange>,
     threads: Vec<JoinHandle<()>>,
 }
@@ -66,47 +69,50 @@ pub fn file_path(directory: &Path, id: Uuid) -> PathBuf {
     Extension::Vtgr.path_in(directory, id)
 }
 
-fn weight(order: &Order) -> usize {
-    match order {
-        Order::Start(..) => START_BYTES,
-        Order::Append(_, batch) => batch.bytes,
-        Order::Stop { .. } => 0,
+fn queued_bytes(command: &JournalCommand) -> usize {
+    match command {
+        JournalCommand::Start(..) => START_BYTES,
+        JournalCommand::Append(_, batch) => batch.bytes,
+        JournalCommand::Stop { .. } => 0,
     }
 }
 
 impl Feed {
-    /// Returns false if the disk is too far behind. A stop is never refused.
-    pub fn send(&self, order: Order) -> bool {
-        let bytes = weight(&order);
+    /// Returns false if the disk is too far behind. A `Stop` is never refused.
+    pub fn send(&self, command: JournalCommand) -> bool {
+        let bytes = queued_bytes(&command);
         if bytes > 0 && self.waiting_bytes.load(Relaxed) > WAITING_BYTES_MAX {
             return false;
         }
         self.waiting_bytes.fetch_add(bytes, Relaxed);
-        self.orders.send(Some(order)).is_ok()
+        self.commands.send(Some(command)).is_ok()
     }
 }
 
 impl Recorder {
-    pub fn start(settings: Settings, home: Waker) -> io::Result<Self> {
-        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&settings.directory)?;
-        let disk = Arc::new(Disk::new(settings));
-        let (shelf, scribe) = (Shelf::open(disk.clone())?, Scribe::new(disk.clone()));
-        let ((orders, waiting), (chores, due), (changed, changes)) =
+    pub fn start(config: RecorderConfig, home: Waker) -> io::Result<Self> {
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&config.directory)?;
+        let disk = Arc::new(Disk::new(config));
+        let (manager, writer) =
+            (FileManager::open(disk.clone())?, JournalWriter::new(disk.clone()));
+        let ((commands, waiting), (tasks, due), (changed, changes)) =
             (unbounded(), unbounded(), unbounded());
-        let feed = Feed { orders, waiting_bytes: Arc::default() };
-        let (waiting_bytes, closed) = (feed.waiting_bytes.clone(), chores.clone());
+        let feed = Feed { commands, waiting_bytes: Arc::default() };
+        let (waiting_bytes, closed) = (feed.waiting_bytes.clone(), tasks.clone());
         let threads = vec![
-            spawn_essential("scribe".to_owned(), move || {
-                run_scribe(scribe, &waiting, &waiting_bytes, &closed)
+            spawn_essential("journal-writer".to_owned(), move || {
+                run_journal_writer(writer, &waiting, &waiting_bytes, &closed)
             })?,
-            spawn_essential("shelf".to_owned(), move || run_shelf(shelf, &due, &changed, &home))?,
+            spawn_essential("recording-files".to_owned(), move || {
+                run_file_manager(manager, &due, &changed, &home)
+            })?,
         ];
-        Ok(Self { disk, feed, chores, changes, threads })
+        Ok(Self { disk, feed, tasks, changes, threads })
     }
 
-    /// Every recording is finished and catalogued.
+    /// Whether every recording is finished and catalogued.
     pub fn is_idle(&self) -> bool {
-        self.feed.orders.is_empty() && self.disk.journal_bytes() == 0
+        self.feed.commands.is_empty() && self.disk.journal_bytes() == 0
     }
 
     pub fn feed(&self) -> Feed {
@@ -114,7 +120,7 @@ impl Recorder {
     }
 
     pub fn importer(&self) -> Importer {
-        Importer::new(self.disk.clone(), self.chores.clone())
+        Importer::new(self.disk.clone(), self.tasks.clone())
     }
 
     pub fn next_change(&self) -> Option<CatalogueChange> {
@@ -122,49 +128,49 @@ impl Recorder {
     }
 
     pub fn confirm(&self, change: CatalogueChange) {
-        // The thread ends only when this is dropped.
-        let _ = self.chores.send(Chore::Confirm(change));
+        // The send cannot fail, since the thread runs until the recorder is dropped.
+        let _ = self.tasks.send(FileTask::Confirm(change));
     }
 }
 
 impl Drop for Recorder {
     fn drop(&mut self) {
-        let _ = self.feed.orders.send(None);
+        let _ = self.feed.commands.send(None);
         self.threads.drain(..).for_each(|thread| _ = thread.join());
     }
 }
 
-fn run_scribe(
-    mut scribe: Scribe,
-    orders: &Receiver<Option<Order>>,
+fn run_journal_writer(
+    mut writer: JournalWriter,
+    commands: &Receiver<Option<JournalCommand>>,
     waiting_bytes: &AtomicUsize,
-    chores: &Sender<Chore>,
+    tasks: &Sender<FileTask>,
 ) {
     give_way_to_shards();
-    // The other thread runs until it is told to end.
-    let finish = |id| _ = chores.send(Chore::Finish(id));
+    // The send cannot fail, since the other thread runs until it gets `End`.
+    let finish = |id| _ = tasks.send(FileTask::Finish(id));
     let mut flush_at = Instant::now() + FLUSH_INTERVAL;
     loop {
-        match orders.recv_deadline(flush_at) {
-            Ok(Some(order)) => {
-                waiting_bytes.fetch_sub(weight(&order), Relaxed);
-                scribe.obey(order).into_iter().for_each(finish);
+        match commands.recv_deadline(flush_at) {
+            Ok(Some(command)) => {
+                waiting_bytes.fetch_sub(queued_bytes(&command), Relaxed);
+                writer.apply(command).into_iter().for_each(finish);
             }
             Err(RecvTimeoutError::Timeout) => {}
             Ok(None) | Err(RecvTimeoutError::Disconnected) => break,
         }
         if Instant::now() >= flush_at {
-            scribe.flush().into_iter().for_each(finish);
+            writer.flush().into_iter().for_each(finish);
             flush_at = Instant::now() + FLUSH_INTERVAL;
         }
     }
-    scribe.close_all().into_iter().for_each(finish);
-    let _ = chores.send(Chore::End);
+    writer.close_all().into_iter().for_each(finish);
+    let _ = tasks.send(FileTask::End);
 }
 
-fn run_shelf(
-    mut shelf: Shelf,
-    chores: &Receiver<Chore>,
+fn run_file_manager(
+    mut manager: FileManager,
+    tasks: &Receiver<FileTask>,
     changes: &Sender<CatalogueChange>,
     home: &Waker,
 ) {
@@ -172,21 +178,23 @@ fn run_shelf(
     let mut retry_at = Instant::now();
     loop {
         if Instant::now() >= retry_at {
-            shelf.retry();
+            manager.retry();
             retry_at = Instant::now() + RETRY_INTERVAL;
         }
-        shelf.prune(SystemTime::now());
-        if !shelf.changes.is_empty() {
+        manager.prune(SystemTime::now());
+        if !manager.changes.is_empty() {
             // The receiver outlives this thread.
-            shelf.changes.drain(..).for_each(|change| _ = changes.send(change));
+            manager.changes.drain(..).for_each(|change| _ = changes.send(change));
             home.wake();
         }
-        match chores.recv_timeout(FLUSH_INTERVAL) {
-            Ok(Chore::Finish(id)) => shelf.finish(id),
-            Ok(Chore::Confirm(change)) => shelf.confirm(&change),
-            Ok(Chore::Adopt(id, file, outcome)) => _ = outcome.send(shelf.adopt(id, file)),
+        match tasks.recv_timeout(FLUSH_INTERVAL) {
+            Ok(FileTask::Finish(id)) => manager.finish(id),
+            Ok(FileTask::Confirm(change)) => manager.confirm(&change),
+            Ok(FileTask::AddImported(id, file, outcome)) => {
+                _ = outcome.send(manager.add_imported(id, file))
+            }
             Err(RecvTimeoutError::Timeout) => {}
-            Ok(Chore::End) | Err(RecvTimeoutError::Disconnected) => return,
+            Ok(FileTask::End) | Err(RecvTimeoutError::Disconnected) => return,
         }
     }
 }

@@ -1,10 +1,11 @@
-//! An open file: its header, and the way to its entries.
+//! Opens a `.vtgr` file, and reads its header and entries.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
+use anyhow::Context;
 use serde_json::{Map, Value};
 
 use super::entry::{Entry, EntryReader};
@@ -14,14 +15,14 @@ const MAP_LAYERS_MAX: usize = 16;
 
 pub struct Archive {
     file: Arc<File>,
-    /// Named from the recording's own folder.
+    /// Their names are relative to the folder that holds the header.
     entries: Vec<Entry>,
     header: Map<String, Value>,
     chunk_lengths: Vec<u64>,
 }
 
 impl Archive {
-    /// Fails unless the zip's directory and the header are sound.
+    /// Fails unless the zip's directory and the header are valid.
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = Arc::new(File::open(path)?);
         let entries = Entry::list(&file).into_iter().collect::<Result<_, _>>()?;
@@ -30,7 +31,7 @@ impl Archive {
         Ok(archive)
     }
 
-    /// Does without the directory or the header if it must, and says what was wrong with them.
+    /// Opens a file even if its zip directory or header is damaged, and returns the problems found.
     pub fn salvage(file: File) -> io::Result<(Self, Problems)> {
         let file = Arc::new(file);
         let metadata = file.metadata()?;
@@ -93,7 +94,7 @@ impl Archive {
             .map_err(|error| in_header(&error))?;
         let chunks = self.header.get("chunks").and_then(Value::as_array);
         let chunks = chunks.ok_or_else(|| in_header(&"no list of chunks"))?;
-        // Held to 32 bits, lengths cannot overflow when they are added up.
+        // Lengths are limited to 32 bits, so that their sum cannot overflow.
         let length = |(index, chunk): (usize, &Value)| {
             let length = chunk["length"].as_u64().filter(|&length| length <= u32::MAX.into());
             length.ok_or_else(|| in_header(&format!("chunk {index} has no possible length")))
@@ -122,7 +123,7 @@ impl Archive {
         Ok(Some((entry.size, Box::new(entry.open(&self.file)?))))
     }
 
-    /// Reads an entry through, to test its size and checksum.
+    /// Reads a whole entry, to check its size and checksum.
     pub fn check_entry(&self, name: &str) -> io::Result<()> {
         io::copy(&mut self.read(name)?, &mut io::sink()).map(drop)
     }
@@ -144,4 +145,8 @@ impl Archive {
     pub(super) fn read(&self, name: &str) -> io::Result<EntryReader> {
         self.find(name).ok_or_else(|| invalid(format!("the zip has no {name}")))?.open(&self.file)
     }
+}
+
+pub fn open_leniently(path: &Path) -> anyhow::Result<(Archive, Problems)> {
+    File::open(path).and_then(Archive::salvage).with_context(|| path.display().to_string())
 }

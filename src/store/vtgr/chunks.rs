@@ -30,7 +30,8 @@ impl<'a> Chunks<'a> {
         Self { data, lengths, next_index: 0, position: 0, has_ended: false, buffer: Vec::new() }
     }
 
-    /// The next chunk whose index is at least `first`, or an earlier one in which the data ends.
+    /// Returns the next chunk whose index is at least `first`, or an earlier one if the data ends
+    /// inside it.
     pub fn next_from(&mut self, first: usize) -> Option<Chunk<'_>> {
         loop {
             let (index, start) = (self.next_index, self.position);

@@ -1,4 +1,4 @@
-//! One member of a zip, and a reader that holds it to its declared size and checksum.
+//! One entry of a zip, and a reader that checks its declared size and checksum.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
@@ -24,7 +24,7 @@ pub struct Entry {
     /// Where its packed bytes begin in the file.
     pub start: u64,
     pub size: u64,
-    /// Lost if the file ends too soon.
+    /// `None` if the file ends before the checksum.
     pub crc: Option<u32>,
 }
 
@@ -68,7 +68,7 @@ impl Entry {
     }
 }
 
-/// The read that would report the end fails instead, if the bytes were too few or wrong.
+/// Fails at the end of the entry if its size or checksum was wrong.
 pub struct EntryReader {
     source: io::Take<Box<dyn Read + Send>>,
     crc: Crc,
@@ -91,7 +91,7 @@ impl Read for EntryReader {
     }
 }
 
-/// Has its own position, so that several can share a file.
+/// Keeps its own position, so that several readers can share a file.
 pub struct FileReader {
     file: Arc<File>,
     position: u64,

@@ -10,9 +10,9 @@ mod writer;
 
 use std::io;
 
-pub use archive::Archive;
+pub use archive::{Archive, open_leniently};
 pub use chunks::{Chunk, Chunks};
-pub use problems::{Problems, open_leniently, read_chunk, visit_rpcs};
+pub use problems::{Problems, read_chunk, visit_rpcs};
 pub use verify::{Summary, verify};
 pub use writer::{write_file, write_file_with_maps};
 
@@ -21,7 +21,7 @@ use muster_wire::vtgr::DATA_NAME;
 /// How much of a recording one chunk holds, unless it is cut early for its size.
 pub const CHUNK_MILLIS: f64 = 30_000.0;
 const HEADER_NAME: &str = "header.json";
-/// At 40 bytes for each 30 s chunk, over a month.
+/// At 40 bytes for each 30 s chunk, this allows over a month.
 const HEADER_BYTES_MAX: u64 = 4 << 20;
 
 fn invalid(problem: impl Into<String>) -> io::Error {

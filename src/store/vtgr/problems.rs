@@ -1,19 +1,13 @@
 //! Reads as much of a recording as can be read, and keeps a list of what cannot.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::path::Path;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 
-use super::{Archive, Chunk};
+use super::Chunk;
 use muster_wire::vtgr::{DecodeError, Decoder, Rpc};
 
 const PROBLEMS_SHOWN_MAX: usize = 20;
-
-pub fn open_leniently(path: &Path) -> anyhow::Result<(Archive, Problems)> {
-    File::open(path).and_then(Archive::salvage).with_context(|| path.display().to_string())
-}
 
 #[derive(Default)]
 pub struct Problems {
@@ -34,7 +28,7 @@ impl Problems {
         self.add(format_args!("chunk {index}, offset {offset} of data.bin: {problem}"));
     }
 
-    /// An error that lists them, if there are any.
+    /// Returns an error that lists the problems, if there are any.
     pub fn into_result(mut self, name: impl Display) -> anyhow::Result<()> {
         if self.count > PROBLEMS_SHOWN_MAX {
             self.shown.push(format!("and {} more", self.count - PROBLEMS_SHOWN_MAX));
@@ -60,7 +54,7 @@ pub fn read_chunk(
     Ok(())
 }
 
-/// Returns the fault that stopped it, if any.
+/// Visits a chunk's RPCs, and returns the fault that stopped the decoding, if any.
 pub fn visit_rpcs(
     bytes: &[u8],
     mut visit: impl FnMut(&Rpc) -> anyhow::Result<()>,

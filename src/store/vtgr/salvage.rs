@@ -84,7 +84,8 @@ fn entry_at(file: &Arc<File>, position: u64) -> Option<(Entry, u64)> {
     Some((Entry { name, packing, start, size, crc: crc.filter(|_| is_whole) }, end))
 }
 
-/// Stored bytes do not mark their own end, but the descriptor after them repeats their length.
+/// An uncompressed entry has no end marker, so this searches for a descriptor that gives the right
+/// length.
 fn distance_to_descriptor(file: &Arc<File>, start: u64) -> Option<u64> {
     let mut window = [0; 12];
     for (index, byte) in (0u64..).zip(FileReader::buffered(file, start).bytes()) {
@@ -108,7 +109,7 @@ fn zip64_length(mut extra: &[u8]) -> Option<u64> {
     }
 }
 
-/// Fewer than `length` if the rest cannot be read.
+/// Returns fewer than `length` bytes if the rest cannot be read.
 fn bytes_at(file: &Arc<File>, position: u64, length: usize) -> Vec<u8> {
     let mut bytes = Vec::new();
     let _ = FileReader::buffered(file, position).take(length as u64).read_to_end(&mut bytes);
@@ -119,7 +120,7 @@ fn u32_at(bytes: &[u8], at: usize) -> Option<u32> {
     Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?))
 }
 
-/// Each chunk ends with its last RPC. The last length given may be that of a damaged one.
+/// Finds the chunks' lengths by decoding them. The last length may be that of a damaged chunk.
 pub fn chunk_lengths(mut data: impl Read) -> Vec<u64> {
     let (mut lengths, mut buffer, mut start) = (Vec::new(), Vec::new(), 0);
     while lengths.len() < CHUNKS_MAX {
@@ -134,7 +135,7 @@ pub fn chunk_lengths(mut data: impl Read) -> Vec<u64> {
         buffer.drain(..std::mem::take(&mut start));
         if outcome.err().is_none_or(|error| error.fault == Fault::Truncated) {
             let wanted = held.max(1 << 20).min(CHUNK_BYTES_MAX - held);
-            // Whoever reads these chunks meets any error again.
+            // An error is ignored here, since the caller meets it again when it reads the chunks.
             let _ = data.by_ref().take(wanted as u64).read_to_end(&mut buffer);
         }
         if buffer.len() == held {

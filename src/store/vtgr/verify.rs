@@ -1,4 +1,4 @@
-//! Finds what is damaged in a recording, or would trouble a viewer.
+//! Checks a recording for damage, and for anything that would stop a viewer.
 
 use serde_json::Value;
 
@@ -13,7 +13,7 @@ pub struct Summary {
     pub duration_millis: f64,
 }
 
-/// Reads all of it, and passes each RPC to `visit` with the index of its chunk.
+/// Reads the whole recording, and passes each RPC to `visit` with the index of its chunk.
 pub fn verify(
     archive: &Archive,
     problems: &mut Problems,
@@ -53,7 +53,7 @@ pub fn verify(
     Ok(Summary { chunk_count, rpc_count, start_millis: first_time.unwrap_or(0.0), duration_millis })
 }
 
-/// What the header says of a chunk must also suit a viewer.
+/// Checks the header's entry for a chunk, which viewers rely on.
 fn check_listing(archive: &Archive, chunk: &Chunk, problems: &mut Problems) {
     let listing = archive.header().get("chunks").and_then(|chunks| chunks.get(chunk.index));
     if let Some(start) = listing.and_then(|listing| listing.get("start")).and_then(Value::as_u64)

@@ -1,4 +1,4 @@
-//! Writes a file from front to back.
+//! Writes a `.vtgr` file in one pass.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
@@ -9,11 +9,11 @@ use zip::{CompressionMethod, ZipWriter};
 
 use super::{Archive, DATA_NAME, HEADER_BYTES_MAX, HEADER_NAME, invalid};
 
-/// Short of 4 GiB, since deflating can add a little.
+/// Less than 4 GiB, since deflating can add a little.
 const ZIP64_FROM_BYTES: u64 = 4_000_000_000;
 
-/// `header` lacks "chunks". They lie end to end with these `lengths`, and `data` yields their
-/// bytes. The file is returned unsynced.
+/// `data` yields the chunks back to back, with these `lengths`. This adds "chunks" to `header`. The
+/// caller must sync the returned file.
 pub fn write_file(
     out: File,
     header: &Map<String, Value>,

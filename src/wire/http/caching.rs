@@ -2,7 +2,7 @@
 
 use super::request::Head;
 
-/// What a client already has of a file, and in which form it takes it.
+/// Which versions of a file the client has cached, and whether it accepts gzip.
 #[derive(Clone, Debug, Default)]
 pub struct Negotiation {
     pub accepts_gzip: bool,
@@ -17,7 +17,7 @@ impl Negotiation {
         }
     }
 
-    /// By the weak comparison.
+    /// Uses the weak comparison of entity tags.
     pub fn has_cached(&self, etag: &str) -> bool {
         let mut tags = self.cached_tags.split(',').map(|tag| tag.trim().trim_start_matches("W/"));
         tags.any(|tag| tag == "*" || tag == etag.trim_start_matches("W/"))

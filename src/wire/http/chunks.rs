@@ -1,4 +1,4 @@
-//! Chunked request bodies.
+//! Decodes chunked request bodies.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use super::response::Status;
 /// For a chunk's size line and for each trailer.
 const LINE_BYTES_MAX: usize = 1024;
 
-/// Finds the end of a body. It goes on where it stopped, so a slow sender is scanned once.
+/// Finds the end of a chunked body. It resumes where it stopped, so each byte is scanned once.
 #[derive(Debug, Default)]
 pub struct Scanner {
     /// Where the next line starts.
@@ -37,7 +37,7 @@ impl Scanner {
     }
 }
 
-/// Moves the data of a body that has been scanned to its start, and returns it.
+/// Removes the framing from a scanned body in place, and returns the data.
 pub fn join(body: &mut [u8]) -> &mut [u8] {
     let (mut position, mut length) = (0, 0);
     while let Ok(Some(line)) = line_at(body, position)
@@ -50,7 +50,8 @@ pub fn join(body: &mut [u8]) -> &mut [u8] {
     &mut body[..length]
 }
 
-/// Without its CRLF. A bare CR or LF is refused, since a proxy might end the line there.
+/// Finds the line at `start`, without its CRLF. A bare CR or LF is refused, since a proxy might end
+/// the line there.
 fn line_at(body: &[u8], start: usize) -> Result<Option<Range<usize>>, Status> {
     let rest = &body[start..];
     let length = memchr::memchr2(b'\r', b'\n', rest).unwrap_or(rest.len());

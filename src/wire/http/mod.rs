@@ -1,4 +1,4 @@
-//! HTTP/1.1 for a server (RFC 9112). A request is parsed where it lies, and borrows those bytes.
+//! HTTP/1.1 for a server (RFC 9112). A request is parsed in place, and borrows the buffer.
 
 mod caching;
 mod chunks;

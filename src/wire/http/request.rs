@@ -1,3 +1,5 @@
+//! Parses HTTP requests.
+
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
@@ -8,7 +10,7 @@ const HEADERS_MAX: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// The request line and the headers.
+    /// The limit for the request line and the headers together.
     pub head_bytes: usize,
     pub body_bytes: usize,
 }
@@ -23,7 +25,7 @@ pub struct Request<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Head<'a> {
     pub method: &'a str,
-    /// As it was sent, and so still percent-encoded.
+    /// The path as it was sent, still percent-encoded.
     pub path: &'a str,
     pub framing: Framing,
     header_lines: &'a [u8],
@@ -31,26 +33,26 @@ pub struct Head<'a> {
 
 #[derive(Debug)]
 pub enum Parsed<'a> {
-    /// Call again with the same bytes and more. The sender may wait for `100 Continue` first.
+    /// Call `parse` again once more bytes have come. The client may be waiting for `100 Continue`.
     Partial { wants_continue: bool },
-    /// With its length on the wire.
+    /// The request, and how many bytes it took.
     Whole(Request<'a>, usize),
 }
 
-/// Remembers how far it has come in one request. After an error the connection must close.
+/// Remembers its progress through one request. After an error the connection must close.
 #[derive(Debug, Default)]
 pub struct Parser {
-    /// The head does not end before this.
+    /// The end of the head has been searched for up to this offset.
     searched: usize,
     layout: Option<Box<Layout>>,
 }
 
-/// Where the parts of a request lie.
+/// The offsets of a request's parts.
 #[derive(Debug)]
 struct Layout {
     method: Range<usize>,
     path: Range<usize>,
-    /// Of the query, or of the path if there is none.
+    /// The end of the query, or of the path if there is none.
     target_end: usize,
     head_end: usize,
     framing: Framing,
@@ -65,7 +67,7 @@ enum Body {
 }
 
 impl Parser {
-    /// `bytes` start with a request.
+    /// Parses the request at the start of `bytes`.
     pub fn parse<'a>(&mut self, bytes: &'a mut [u8], limits: Limits) -> Result<Parsed<'a>, Status> {
         let mut layout = match self.layout.take() {
             Some(layout) => *layout,
@@ -85,10 +87,10 @@ impl Parser {
             return Ok(Parsed::Partial { wants_continue });
         };
         self.searched = 0;
-        Ok(Parsed::Whole(layout.carve(&mut bytes[..length]), length))
+        Ok(Parsed::Whole(layout.split_request(&mut bytes[..length]), length))
     }
 
-    /// Returns its length, with any empty lines before it.
+    /// Returns the head's length, including any empty lines before it, once it is complete.
     fn find_head(&mut self, bytes: &[u8], limits: Limits) -> Result<Option<usize>, Status> {
         let allowed = &bytes[..bytes.len().min(limits.head_bytes)];
         // A reload may have lowered the limit.
@@ -167,7 +169,7 @@ impl Layout {
     }
 
     fn head<'a>(&self, line: &'a [u8], header_lines: &'a [u8]) -> Head<'a> {
-        // The parser has checked both.
+        // The parser has already checked that both are UTF-8.
         let [method, path] = [&self.method, &self.path]
             .map(|part| str::from_utf8(&line[part.clone()]).unwrap_or_default());
         Head {
@@ -178,7 +180,7 @@ impl Layout {
         }
     }
 
-    fn carve(self, bytes: &mut [u8]) -> Request<'_> {
+    fn split_request(self, bytes: &mut [u8]) -> Request<'_> {
         let (head, body) = bytes.split_at_mut(self.head_end);
         let (line, header_lines) = head.split_at_mut(self.target_end);
         let (line, query) = line.split_at_mut(self.path.end);
@@ -207,7 +209,7 @@ impl<'a> Head<'a> {
     }
 
     fn values(&self, name: &str) -> impl Iterator<Item = &'a [u8]> {
-        // The first is the rest of the request line.
+        // The first line is the rest of the request line, and so is skipped.
         self.header_lines.split(|&byte| byte == b'\n').skip(1).filter_map(|line| {
             let (own, rest) = line.split_at_checked(name.len())?;
             Some(

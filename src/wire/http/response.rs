@@ -1,3 +1,5 @@
+//! Writes HTTP responses.
+
 use jiff::fmt::rfc2822::DateTimePrinter;
 
 /// The code and its phrase.
@@ -27,7 +29,7 @@ impl Status {
     pub const SERVICE_UNAVAILABLE: Self = Self("503 Service Unavailable");
 }
 
-/// What a request decides about the form of its response.
+/// The properties of a request that decide how its response is framed.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Framing {
     pub is_head: bool,
@@ -51,7 +53,7 @@ pub struct Response<'a> {
     pub body: &'a [u8],
 }
 
-/// Formats each second's date once.
+/// Caches the text of the `Date` header for a second.
 #[derive(Debug, Default)]
 pub struct Dates(i64, String);
 
@@ -82,12 +84,12 @@ impl<'a> Response<'a> {
         }
     }
 
-    /// With its phrase for a body.
+    /// A response whose body is the status's phrase.
     pub fn plain(status: Status) -> Self {
         Self::text(status, &status.0[4..])
     }
 
-    /// With no `length`, the body comes in chunks, or for an old client ends with the connection.
+    /// Without a `length`, the body is chunked, or in HTTP/1.0 ends when the connection closes.
     pub fn write_head(&self, length: Option<u64>, framing: Framing, date: &str, out: &mut Vec<u8>) {
         let mut put =
             |parts: &[&str]| parts.iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
@@ -100,7 +102,7 @@ impl<'a> Response<'a> {
             self.content_type,
         ]);
         match length {
-            // It has no body, and a length would be taken for that of the cached one.
+            // A 304 has no body, and a client would take a length for that of its cached copy.
             _ if self.status == Status::NOT_MODIFIED => {}
             Some(length) => put(&["\r\nContent-Length: ", itoa::Buffer::new().format(length)]),
             None if !framing.is_http_1_0 => put(&["\r\nTransfer-Encoding: chunked"]),
@@ -111,7 +113,7 @@ impl<'a> Response<'a> {
         } else if framing.is_http_1_0 {
             put(&["\r\nConnection: keep-alive"]);
         }
-        // A value that could start a header of its own is left out.
+        // A value with a control character is left out, since it could inject a header.
         for (name, value) in
             self.headers.iter().filter(|(_, value)| !value.contains(char::is_control))
         {
@@ -121,7 +123,7 @@ impl<'a> Response<'a> {
     }
 }
 
-/// An empty one ends the body.
+/// Writes one chunk of a body. An empty chunk ends the body.
 pub fn write_chunk(data: &[u8], write: impl FnOnce(&[&[u8]])) {
     write(&[format!("{:x}\r\n", data.len()).as_bytes(), data, b"\r\n"]);
 }

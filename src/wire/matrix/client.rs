@@ -1,9 +1,13 @@
+//! The client's side of a Matrix connection.
+
 use std::time::{Duration, Instant};
 
-use super::connection::{Connection, Departure, Limits, SendError, TimeSignal};
+use super::connection::{Connection, Departure, SendError, TimeSignal};
+use super::datagram::Datagram;
 use super::handshake::{Handshake, SocketId};
+use super::limits::Limits;
 use super::login::{Build, Login};
-use super::packet::{Channel, Datagram, Malformed};
+use super::packet::{Channel, Malformed};
 use super::receiver::Inbox;
 
 /// The client presents itself as build 1869.
@@ -37,15 +41,15 @@ enum Phase {
     Unreachable,
 }
 
-/// The client's side: handshake, clock samples, Login and heartbeats around a `Connection`.
+/// Wraps a `Connection` with a client's handshake, clock samples, Login and heartbeats.
 #[derive(Debug)]
 pub struct Client {
     phase: Phase,
-    /// The encoded Login, until the clock is synchronised and it can go.
+    /// The encoded Login, which is sent once the clock is synchronised.
     login: Option<Vec<u8>>,
     player_id: Option<u64>,
     started_at: Instant,
-    /// When the next handshake message or time request goes.
+    /// When to send the next handshake message or time request.
     request_at: Instant,
     pokes: u32,
     kiss_sent: bool,
@@ -99,7 +103,7 @@ impl Client {
         }
     }
 
-    /// Takes one datagram. Returns the round trip of a heartbeat that it answered.
+    /// Handles one datagram. If it answers a heartbeat, returns the round trip.
     pub fn receive(
         &mut self,
         now: Instant,

@@ -3,9 +3,11 @@
 use std::time::{Duration, Instant};
 
 use super::control::{self, ACK_BYTES_MAX, Control, TIME_REPLY_BYTES};
+use super::datagram::Packet;
 use super::handshake::SocketId;
+use super::limits::Limits;
 use super::pacing::Pacer;
-use super::packet::{Channel, Data, ID_BYTES, PAYLOAD_BYTES_MAX, Packet, SENT_DATAGRAM_BYTES_MAX};
+use super::packet::{Channel, Data, ID_BYTES, PAYLOAD_BYTES_MAX, SENT_DATAGRAM_BYTES_MAX};
 use super::receiver::{Inbox, MessageTooLarge, Receiver};
 use super::send_queue::{Piece, SendQueue};
 use super::sender::{Feedback, Sender};
@@ -17,28 +19,11 @@ const SILENCE_AFTER_LOGIN: Duration = Duration::from_secs(30);
 const CLOSE_LINGER: Duration = Duration::from_secs(5);
 /// The client discards channels 1 to 3 until it holds this many time replies.
 const TIME_REPLIES_NEEDED: u8 = 2;
-/// Unreliable messages that wait longer than this much traffic are stale anyway.
+/// The limit on queued unreliable messages. Any that waited behind more would be stale.
 const UNRELIABLE_BACKLOG_BYTES: usize = 64 * 1024;
 const TIME_MESSAGE_BYTES_MAX: usize = 36 * TIME_REPLY_BYTES;
 const _: () =
     assert!(ID_BYTES + 2 * ACK_BYTES_MAX + TIME_MESSAGE_BYTES_MAX <= SENT_DATAGRAM_BYTES_MAX);
-
-/// What one connection may hold.
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    /// One message from the peer. A larger one closes the connection.
-    pub message_bytes: usize,
-    /// Packets beyond a gap, per channel. Further ones are left unacked.
-    pub held_bytes: usize,
-    /// Reliable messages that the peer has not acked. More closes the connection.
-    pub backlog_bytes: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { message_bytes: 64 * 1024, held_bytes: 128 * 1024, backlog_bytes: 1024 * 1024 }
-    }
-}
 
 /// Why a connection ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,7 +73,7 @@ enum State {
     Ended(Departure),
 }
 
-/// One side of an established connection. Clients and servers use the same.
+/// One side of an established connection, for clients and servers alike.
 #[derive(Debug)]
 pub struct Connection {
     id: SocketId,
@@ -151,7 +136,7 @@ impl Connection {
         self.senders.iter().all(|sender| sender.queue.pieces.is_empty())
     }
 
-    /// What it keeps of messages in both directions.
+    /// The memory that it holds for messages, in both directions.
     pub fn held_bytes(&self) -> usize {
         let queues = self.senders.iter().map(|sender| &sender.queue).chain([&self.unreliable]);
         queues
@@ -160,7 +145,7 @@ impl Connection {
             .sum()
     }
 
-    /// Set once the last datagram has been taken. The connection can then be dropped.
+    /// Why the connection ended, once its last datagram has been written and it can be dropped.
     pub fn departure(&self) -> Option<Departure> {
         match self.state {
             State::Ended(departure) => Some(departure),
@@ -168,13 +153,13 @@ impl Connection {
         }
     }
 
-    /// Lengthens the permitted silence.
+    /// Notes the Login, after which the peer may be silent for longer.
     pub fn note_login(&mut self) {
         self.logged_in = true;
     }
 
-    /// Takes one packet, adding the messages that it completes to `inbox`. With `accepting` false,
-    /// new data is neither delivered nor acked: nothing is acked that the caller cannot keep.
+    /// Handles one packet, and adds the messages that it completes to `inbox`. If `accepting` is
+    /// false, new data is neither delivered nor acked, so the peer will resend it.
     pub fn receive(
         &mut self,
         now: Instant,
@@ -282,7 +267,7 @@ impl Connection {
         }
     }
 
-    /// When `expire` and `write_datagram` must next be called if nothing arrives before.
+    /// The time at which to call `expire` and `write_datagram`, if nothing arrives before.
     pub fn deadline(&self) -> Instant {
         let paced = self.next_piece().map(|_| self.pacer.ready_at());
         let linger = match self.state {
@@ -319,7 +304,7 @@ impl Connection {
             && !self.receivers.iter().any(Receiver::has_gap)
     }
 
-    /// Appends one datagram to `out` and returns true, or leaves it alone if nothing may go now.
+    /// Appends one datagram to `out` if there is anything to send now, and returns whether it did.
     pub fn write_datagram(&mut self, now: Instant, out: &mut Vec<u8>) -> bool {
         let has_data = self.next_piece().is_some();
         if matches!(self.state, State::Draining { .. }) && self.is_drained() && !has_data {
@@ -365,7 +350,7 @@ impl Connection {
         }
     }
 
-    /// Of the packets that may go, the one queued first: games rely on order across channels.
+    /// The earliest queued of the packets that may be sent, since games rely on order across channels.
     fn next_piece(&self) -> Option<(Channel, usize, &Piece)> {
         if !self.is_synchronised() {
             return None;

@@ -9,7 +9,7 @@ const RELIABLE_ACK: u8 = 3;
 const TIME_REQUEST: u8 = 4;
 const TIME_REPLY: u8 = 5;
 
-/// The real client lists no more than this, so its parser may not take more either.
+/// The real client sends no more than this many, so its parser may not accept more either.
 const SELECTIVE_ACKS_MAX: usize = 124;
 pub(super) const ACK_BYTES_MAX: usize = HEADER_BYTES + 5 + 2 * SELECTIVE_ACKS_MAX;
 pub(super) const TIME_REPLY_BYTES: usize = HEADER_BYTES + 17;
@@ -26,7 +26,7 @@ pub enum Control<'a> {
         client_time: u64,
         unix_micros: u64,
     },
-    /// Keep-alives, MTU probes and unknown ids: signs of life that need no answer.
+    /// Keep-alives, MTU probes and unknown ids. They show that the peer is alive, and need no answer.
     Other {
         id: u8,
     },

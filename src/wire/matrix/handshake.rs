@@ -1,3 +1,5 @@
+//! The handshake's messages, and the socket ID that it assigns.
+
 use super::packet::Malformed;
 use super::sequence::Sequence;
 
@@ -15,7 +17,7 @@ impl SocketId {
     }
 }
 
-/// The messages that follow four zero bytes.
+/// A handshake message. On the wire, it follows four zero bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Handshake {
     Poke { version: [u8; 4] },

@@ -3,7 +3,9 @@
 mod client;
 mod connection;
 mod control;
+mod datagram;
 mod handshake;
+mod limits;
 mod login;
 #[cfg(feature = "full")]
 mod observer;
@@ -18,15 +20,16 @@ mod socket_ids;
 mod zone;
 
 pub use client::{Client, ClientState};
-pub use connection::{Connection, Departure, Limits, SendError, TimeSignal};
+pub use connection::{Connection, Departure, SendError, TimeSignal};
 pub use control::{Ack, Control};
+pub use datagram::{Datagram, Packet, Packets};
 pub use handshake::{Handshake, KISS_ID_OFFSET, KISS_LETTERS, SocketId};
+pub use limits::Limits;
 pub use login::{Build, Login, MessageKind};
 #[cfg(feature = "full")]
 pub use observer::{Direction, Gap, Observer, Summary};
 pub use packet::{
-    Channel, DATAGRAM_BYTES_MAX, Data, Datagram, Malformed, Mark, PAYLOAD_BYTES_MAX, Packet,
-    Packets, SENT_DATAGRAM_BYTES_MAX,
+    Channel, DATAGRAM_BYTES_MAX, Data, Malformed, Mark, PAYLOAD_BYTES_MAX, SENT_DATAGRAM_BYTES_MAX,
 };
 pub use receiver::Inbox;
 pub use segments::split_segments;

@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::connection::Limits;
 use super::control::Control;
+use super::datagram::{Datagram, Packet};
 use super::handshake::{Handshake, SocketId};
-use super::packet::{Channel, Data, Datagram, Malformed, Packet};
+use super::limits::Limits;
+use super::packet::{Channel, Data, Malformed};
 use super::receiver::{Arrival, Inbox, Receiver};
 use super::sequence::Sequence;
 
-/// A recording is bounded by its file, so the decoder keeps whatever the window allows.
+/// The observer needs no limits, since the capture's size bounds its memory.
 const UNLIMITED: Limits =
     Limits { message_bytes: usize::MAX, held_bytes: usize::MAX, backlog_bytes: 0 };
 /// Eight zero bytes and message id 8 open a routed bundle.
@@ -108,7 +109,7 @@ struct Stream {
     message_start: Sequence,
     /// The numbers of stored pieces that have the split flag.
     flagged: HashSet<u16>,
-    /// The furthest number that is known to have been sent, while the receiver has yet to reach it.
+    /// The highest number known to have been sent, while the receiver has not reached it.
     awaited: Option<Sequence>,
 }
 
@@ -135,15 +136,15 @@ impl Stream {
 pub struct Observer {
     summary: Summary,
     kissed: Option<SocketId>,
-    /// By direction, then channel. Present once HUGG has named the first number.
+    /// Indexed by direction, then channel. It is set once the HUGG has given the first number.
     streams: Option<[[Stream; 2]; 2]>,
     has_game_traffic: bool,
     inbox: Inbox,
 }
 
 impl Observer {
-    /// Takes the datagram at `line` of the recording. Returns false, and counts nothing, if it
-    /// belongs to another connection than the first one that was established.
+    /// Handles the datagram at `line` of the capture. Returns false, and counts nothing, if it does
+    /// not belong to the first connection that was established.
     pub fn observe(&mut self, line: u64, dir: Direction, bytes: &[u8]) -> Result<bool, Malformed> {
         let datagram = Datagram::parse(bytes)?;
         let belongs = match datagram {
@@ -171,7 +172,7 @@ impl Observer {
         Ok(true)
     }
 
-    /// Later packets, acks and unfinished split messages all show that a packet is missing.
+    /// Lists the missing packets, which later packets, acks or an unfinished split message reveal.
     pub fn gaps(&self) -> Vec<Gap> {
         let mut gaps = Vec::new();
         for (dir, streams) in [Direction::FromClient, Direction::FromServer]

@@ -1,3 +1,5 @@
+//! Congestion control for a connection's sending.
+
 use std::time::{Duration, Instant};
 
 use super::packet::SENT_DATAGRAM_BYTES_MAX;
@@ -12,13 +14,13 @@ const BYTES_PER_SECOND_MIN: u64 = 128 * 1024;
 const ROUND_TRIP_ASSUMED: Duration = Duration::from_millis(100);
 const MICROS_PER_SECOND: u64 = 1_000_000;
 
-/// Spreads a large transfer over time: one window of bytes per round trip, after a short burst.
-/// The window grows while it is what holds the sender back, and shrinks on loss.
+/// Spreads a large transfer over time: one window of bytes per round trip, after a short burst. The
+/// window grows while it limits the sender, and shrinks on loss.
 #[derive(Debug)]
 pub(super) struct Pacer {
     round_trip: Option<Duration>,
     window_bytes: u64,
-    /// Bytes that could go at `credited_at`. One datagram may overdraw it.
+    /// The bytes that could be sent at `credited_at`. One datagram may make it negative.
     credit: i64,
     credited_at: Instant,
     was_limiting: bool,
@@ -51,7 +53,7 @@ impl Pacer {
         }
     }
 
-    /// When the next datagram may go. A time in the past means at once.
+    /// When the next datagram may be sent. A time in the past means at once.
     pub fn ready_at(&self) -> Instant {
         let owed = (-self.credit).max(0) as u64;
         let micros = (owed * MICROS_PER_SECOND).div_ceil(self.bytes_per_second());

@@ -1,27 +1,25 @@
-//! The framing of datagrams, and of the packets in them.
+//! The sizes and header of a packet, and how a data packet is written.
 
-use super::control::Control;
-use super::handshake::{Handshake, SocketId};
 use super::sequence::Sequence;
 
-/// The longest that is accepted, which is what the game's own client sends.
+/// The longest datagram that is accepted. The game's own client sends this size.
 pub const DATAGRAM_BYTES_MAX: usize = 1400;
-/// IPv6's least MTU, less its header and UDP's. A packet cannot be split again once it has a number,
-/// so a path that drops longer datagrams in silence would end the connection.
+/// IPv6's minimum MTU, less the IP and UDP headers. A numbered packet cannot be split again, so a
+/// path that silently dropped longer datagrams would end the connection.
 pub const SENT_DATAGRAM_BYTES_MAX: usize = 1280 - 40 - 8;
-/// Of a packet that is sent.
+/// The largest payload of a packet that Muster sends.
 pub const PAYLOAD_BYTES_MAX: usize = SENT_DATAGRAM_BYTES_MAX - ID_BYTES - DATA_HEADER_BYTES;
 pub(super) const ID_BYTES: usize = 4;
 pub(super) const HEADER_BYTES: usize = 2;
 pub(super) const DATA_HEADER_BYTES: usize = HEADER_BYTES + 2;
-/// Of a packet that is received.
-const PACKET_BYTES_MAX: usize = 1392;
+/// The largest packet that Muster accepts.
+pub(super) const PACKET_BYTES_MAX: usize = 1392;
 const _: () = assert!(ID_BYTES + PACKET_BYTES_MAX <= DATAGRAM_BYTES_MAX);
 
-const CHANNEL_SHIFT: u16 = 14;
-const MARK_SHIFT: u16 = 12;
-const SPLIT_BIT: u16 = 0x0800;
-const LENGTH_BITS: u16 = 0x07FF;
+pub(super) const CHANNEL_SHIFT: u16 = 14;
+pub(super) const MARK_SHIFT: u16 = 12;
+pub(super) const SPLIT_BIT: u16 = 0x0800;
+pub(super) const LENGTH_BITS: u16 = 0x07FF;
 
 /// A channel that carries messages. There is no order between channels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,7 +57,7 @@ pub enum Malformed {
 
 /// Selects the mask of a resent packet. It is not a count: resends run 3, 1, 2, 3, ...
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Mark(u8);
+pub struct Mark(pub(super) u8);
 
 impl Mark {
     pub const ORIGINAL: Self = Self(0);
@@ -85,31 +83,6 @@ impl Mark {
     }
 }
 
-#[derive(Clone, Debug)]
-pub enum Datagram<'a> {
-    Handshake(Handshake),
-    Game { id: SocketId, packets: Packets<'a> },
-}
-
-impl<'a> Datagram<'a> {
-    pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
-        let (id, rest) = bytes
-            .split_first_chunk()
-            .filter(|(_, rest)| !rest.is_empty() && bytes.len() <= DATAGRAM_BYTES_MAX)
-            .ok_or(Malformed::DatagramSize)?;
-        match u32::from_be_bytes(*id) {
-            0 => Handshake::parse(rest).map(Self::Handshake),
-            id => Ok(Self::Game { id: SocketId(id), packets: Packets(rest) }),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Packet<'a> {
-    Control(Control<'a>),
-    Data(Data<'a>),
-}
-
 /// A packet on channel 1, 2 or 3.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Data<'a> {
@@ -132,46 +105,4 @@ impl Data<'_> {
         out.extend_from_slice(&self.sequence.0.to_be_bytes());
         self.mark.append_masked(self.payload, out);
     }
-}
-
-/// The packets of one datagram. A malformed packet is the last item.
-#[derive(Clone, Debug)]
-pub struct Packets<'a>(&'a [u8]);
-
-impl<'a> Iterator for Packets<'a> {
-    type Item = Result<Packet<'a>, Malformed>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let bytes = std::mem::take(&mut self.0);
-        // One stray final byte is not an error.
-        let header = u16::from_be_bytes(*bytes.first_chunk()?);
-        let length = usize::from(header & LENGTH_BITS);
-        if length <= HEADER_BYTES || length > bytes.len().min(PACKET_BYTES_MAX) {
-            return Some(Err(Malformed::PacketLength));
-        }
-        let packet = parse_packet(header, &bytes[HEADER_BYTES..length]);
-        if packet.is_ok() {
-            self.0 = &bytes[length..];
-        }
-        Some(packet)
-    }
-}
-
-fn parse_packet(header: u16, body: &[u8]) -> Result<Packet<'_>, Malformed> {
-    let mark = Mark((header >> MARK_SHIFT & 3) as u8);
-    let split = header & SPLIT_BIT != 0;
-    let channel = match header >> CHANNEL_SHIFT {
-        0 if split || mark != Mark::ORIGINAL => return Err(Malformed::Flags),
-        0 => return Control::parse(body).map(Packet::Control),
-        1 => Channel::Matrix,
-        2 => Channel::Reliable,
-        _ if split => return Err(Malformed::Flags),
-        _ => Channel::Unreliable,
-    };
-    let (sequence, payload) = body
-        .split_first_chunk()
-        .filter(|(_, payload)| !payload.is_empty())
-        .ok_or(Malformed::PacketLength)?;
-    let sequence = Sequence(u16::from_be_bytes(*sequence));
-    Ok(Packet::Data(Data { channel, sequence, mark, split, payload }))
 }

@@ -1,5 +1,7 @@
-use super::connection::Limits;
+//! Receives on a reliable channel.
+
 use super::control;
+use super::limits::Limits;
 use super::packet::{Channel, Data, Mark};
 use super::sequence::{Sequence, WINDOW};
 
@@ -59,7 +61,7 @@ pub(super) struct Receiver {
     /// Packets beyond a gap, nearest first, and their payloads in the same order.
     held: Vec<Held>,
     held_payloads: Vec<u8>,
-    /// The pieces so far of a split message.
+    /// The pieces of a split message that have arrived so far.
     partial: Vec<u8>,
 }
 
@@ -75,7 +77,7 @@ impl Receiver {
         }
     }
 
-    /// With `accepting` false, only what was taken earlier is acked again.
+    /// If `accepting` is false, new packets are refused, and only duplicates are acked.
     pub fn receive(
         &mut self,
         packet: &Data,

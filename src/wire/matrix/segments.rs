@@ -1,8 +1,9 @@
 //! Undoes segmentation offload. With GSO or GRO, a capture shows a run of datagrams as one.
 
-use super::packet::{DATAGRAM_BYTES_MAX, Datagram, ID_BYTES};
+use super::datagram::Datagram;
+use super::packet::{DATAGRAM_BYTES_MAX, ID_BYTES};
 
-/// The datagrams of a captured UDP payload, which is itself the only one unless it is a run.
+/// Splits a captured UDP payload into its datagrams. Usually it is just one.
 ///
 /// A capture does not record the segment size. But all datagrams of a run except the last have that
 /// size, and each starts with the socket ID and holds whole packets.

@@ -1,10 +1,12 @@
+//! The queue of one channel's outgoing packets.
+
 use std::collections::VecDeque;
 use std::time::Instant;
 
 use super::packet::{Channel, DATA_HEADER_BYTES, Data, Mark, PAYLOAD_BYTES_MAX};
 use super::sequence::Sequence;
 
-/// What an idle queue keeps, so that a small message now and then allocates nothing.
+/// The capacity that an idle queue keeps, so that an occasional small message allocates nothing.
 const IDLE_BYTES: usize = 128;
 const IDLE_PIECES: usize = 4;
 /// A queue that has grown beyond this is freed as soon as it is empty.
@@ -20,8 +22,8 @@ pub(super) struct Piece {
     length: u16,
     split: bool,
     pub sendings: u8,
-    /// Those since the peer last acked anything new, and the one before.
-    pub vain_sendings: u8,
+    /// The sendings since the peer last acked anything new, plus at most one from before that.
+    pub unanswered_sendings: u8,
     pub early_resends: u8,
     pub acked: bool,
     pub resend_due: bool,
@@ -80,7 +82,7 @@ impl SendQueue {
                 length: chunk.len() as u16,
                 split: chunks.len() > 0,
                 sendings: 0,
-                vain_sendings: 0,
+                unanswered_sendings: 0,
                 early_resends: 0,
                 acked: false,
                 resend_due: false,
@@ -102,9 +104,10 @@ impl SendQueue {
             payload: &self.bytes[offset..][..usize::from(piece.length)],
         }
         .write(out);
-        // Marks go round in threes, so they keep their order.
+        // Marks repeat every three sendings, so stepping back by three avoids overflow and keeps
+        // their order.
         piece.sendings = piece.sendings.checked_add(1).unwrap_or(u8::MAX - 2);
-        piece.vain_sendings += 1;
+        piece.unanswered_sendings += 1;
         piece.sent_at = Some(now);
     }
 

@@ -1,3 +1,5 @@
+//! Sends on a reliable channel.
+
 use std::time::{Duration, Instant};
 
 use super::control::Ack;
@@ -8,9 +10,11 @@ use super::sequence::{Sequence, WINDOW};
 const RESEND_INTERVAL_START: Duration = Duration::from_millis(1000);
 const RESEND_INTERVAL_MIN: Duration = Duration::from_millis(250);
 const RESEND_INTERVAL_MAX: Duration = Duration::from_millis(2500);
-/// Counted since the peer last acked anything new. One that is short of room is slow, not gone.
+/// The most sendings of a packet while the peer acks nothing new. A peer that acks anything is
+/// slow, not gone.
 const SENDINGS_MAX: u8 = 16;
-/// A gap holds up all that follows it, so it is filled after two round trips, but no sooner than this.
+/// A packet in a gap blocks all later ones, so it is resent after two round trips, or after this if
+/// that is longer.
 const EARLY_RESEND_MIN: Duration = Duration::from_millis(10);
 
 const EARLY_RESENDS_MAX: u8 = 2;
@@ -21,7 +25,7 @@ pub(super) struct Feedback {
     pub acked_bytes: usize,
     pub round_trip: Option<Duration>,
     pub lost: bool,
-    /// A packet fell due after its last permitted sending.
+    /// A packet needs resending, but has been sent `SENDINGS_MAX` times.
     pub exhausted: bool,
 }
 
@@ -34,7 +38,7 @@ pub(super) struct Sender {
     resends_due: usize,
     peer_next: Sequence,
     interval: Duration,
-    /// The earliest last sending among packets that still wait for their ack.
+    /// Among the unacked packets, the earliest time at which one was last sent.
     waiting_since: Option<Instant>,
     /// When a packet in a gap may next be resent early.
     early_at: Option<Instant>,
@@ -53,7 +57,7 @@ impl Sender {
         }
     }
 
-    /// The packet to send next, if any may go: resends first, then what the window admits.
+    /// The next packet that may be sent: a resend, or else a new one that fits the window.
     pub fn ready(&self) -> Option<(usize, &Piece)> {
         if self.resends_due > 0 {
             return self.queue.pieces.iter().enumerate().find(|(_, piece)| piece.resend_due);
@@ -128,7 +132,8 @@ impl Sender {
         Some(self.waiting_since? + self.interval)
     }
 
-    /// Only a gap shows loss. On a long path, packets behind a plain ack are merely under way.
+    /// Resends only the packets before an acked one. Later packets may just be in flight on a long
+    /// path.
     fn fill_gaps(&mut self, round_trip: Option<Duration>, now: Instant, feedback: &mut Feedback) {
         let gap_end = self.queue.pieces.range(..self.in_flight).rposition(|piece| piece.acked);
         let early = round_trip.map(|round_trip| (2 * round_trip).max(EARLY_RESEND_MIN));
@@ -148,8 +153,8 @@ impl Sender {
         }
     }
 
-    /// Marks those of the first `count` packets that have waited `age`, or `early` if they may go
-    /// early, and resets the timers.
+    /// Marks for resending those of the first `count` packets that have waited for `age`, or for
+    /// `early` if they have early resends left. Then resets the timers.
     fn schedule_resends(
         &mut self,
         count: usize,
@@ -161,7 +166,7 @@ impl Sender {
         (self.waiting_since, self.early_at) = (None, None);
         for (index, piece) in self.queue.pieces.range_mut(..self.in_flight).enumerate() {
             if out.acked_bytes > 0 {
-                piece.vain_sendings = piece.vain_sendings.min(1);
+                piece.unanswered_sendings = piece.unanswered_sendings.min(1);
             }
             let Some(sent_at) = piece.sent_at.filter(|_| !piece.acked && !piece.resend_due) else {
                 continue;
@@ -174,7 +179,7 @@ impl Sender {
                 piece.resend_due = true;
                 self.resends_due += 1;
                 out.lost = true;
-                out.exhausted |= piece.vain_sendings >= SENDINGS_MAX;
+                out.exhausted |= piece.unanswered_sendings >= SENDINGS_MAX;
             } else {
                 self.waiting_since = self.waiting_since.into_iter().chain([sent_at]).min();
                 self.early_at = self.early_at.into_iter().chain(early_at).min();

@@ -1,7 +1,9 @@
+//! Packet numbers, which wrap.
+
 /// A sender keeps fewer than this many packets past the peer's next expected number.
 pub const WINDOW: u16 = 256;
 
-/// A packet number. It wraps, so it has no order of its own: only a distance from another.
+/// A packet number. It wraps, so two are compared only by their distance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sequence(pub u16);
 

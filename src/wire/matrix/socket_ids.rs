@@ -1,3 +1,5 @@
+//! Issues and verifies socket IDs without keeping state for a handshake.
+
 use std::hash::{Hash, Hasher};
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
@@ -8,12 +10,12 @@ use siphasher::sip::SipHasher13;
 use super::handshake::SocketId;
 use super::sequence::Sequence;
 
-/// An ID is good in the epoch of its HEHE and the next: for 10 to 20 s.
+/// An ID is valid in the epoch of its HEHE and in the next, so for 10 to 20 s.
 const EPOCH: Duration = Duration::from_secs(10);
 /// How many IDs one address and port can be given in one epoch.
 const CANDIDATES: u8 = 8;
 
-/// What the server names in HEHE and HUGG.
+/// The socket ID that the server sends in HEHE, and the first sequence number that it sends in HUGG.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grant {
     pub id: SocketId,

@@ -1,4 +1,4 @@
-//! EnterZone, which follows Welcome.
+//! The EnterZone message, which follows Welcome.
 
 use std::ffi::CString;
 use std::time::Duration;
@@ -30,7 +30,7 @@ pub struct Zone {
 }
 
 impl Zone {
-    /// A zone with the day and the owner that the game's own servers sent.
+    /// Makes a zone with the day speed and owner that the game's own servers sent.
     pub fn new(id: u32, name: impl Into<CString>, timestamp: i64, instance_id: u64) -> Self {
         Self {
             id,

@@ -1,4 +1,4 @@
-//! Tells the lines that people and programs put under a table from its rows.
+//! Recognises the totals, notes and markup that people and programs put under a table.
 
 use super::numbers::is_number;
 
@@ -29,19 +29,20 @@ const LABELS: &[&str] = &[
     "printed",
     "created",
 ];
-/// One of these, a number or a colon after a label shows that it does not start a name.
+/// A label starts a footer, and not a name, only if one of these words, a number or a colon follows
+/// it.
 const LINKS: [&str; 10] =
     ["total", "rows", "records", "players", "accounts", "of", "by", "on", "at", "from"];
 const COUNTED: [&str; 6] = ["row", "rows", "record", "records", "players", "accounts"];
 
-/// A code fence, a ruled line or a comment, which is no row wherever it stands.
+/// Whether the line is a code fence, a ruled line or a comment, which is never a row.
 pub fn is_markup(cells: &[&str]) -> bool {
     let starts = ["```", "~~~", "---", "===", "# ", "// "];
     matches!(cells, [only] if starts.iter().any(|start| only.starts_with(start)))
 }
 
-/// Such as `Total`, `Total: 3`, `(3 rows)` or `Exported on Monday`, with only numbers beside it.
-/// `cells` are those that are not blank.
+/// Whether the line is like `Total`, `Total: 3`, `(3 rows)` or `Exported on Monday`, with only
+/// numbers beside it. `cells` leaves out blank cells.
 pub fn is_summary(cells: &[&str]) -> bool {
     let [label, others @ ..] = cells else { return false };
     let label = label.trim_matches(['(', ')', '*', '.']).to_lowercase();

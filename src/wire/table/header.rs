@@ -5,7 +5,7 @@ use csv::StringRecord;
 use super::Layout;
 
 pub struct Header {
-    /// As written, up to the last that is not blank.
+    /// The titles as written, up to the last that is not blank.
     titles: Vec<String>,
     /// For each title, the layout's name for it.
     columns: Vec<Option<&'static str>>,
@@ -32,7 +32,7 @@ impl Header {
         self.columns.iter().position(|name| *name == Some(column))
     }
 
-    /// A misspelt column is refused, since an import cannot be done again with it.
+    /// Refuses a misspelt optional column, since an import that ignored it could not be repeated.
     pub fn check(&self, layout: &Layout) -> Result<(), String> {
         for name in layout.columns() {
             let is_misspelling = |title: &&String| {
@@ -55,19 +55,19 @@ impl Header {
         Ok(())
     }
 
-    /// Each with its index.
+    /// The titles that the layout does not know, each with its index.
     pub fn unused_titles(&self) -> impl Iterator<Item = (usize, &String)> {
         self.titles.iter().enumerate().filter(|(index, _)| self.columns[*index].is_none())
     }
 
-    /// Files that were joined end to end have it more than once.
+    /// Whether a row repeats the header, as happens in files that were concatenated.
     pub fn is_repeated_by(&self, cells: &StringRecord) -> bool {
         let mut cells = cells.iter().map(|cell| cell.trim().trim_start_matches('\u{FEFF}'));
         self.titles.iter().all(|title| cells.next() == Some(title))
     }
 }
 
-/// So that `E-mail` is `email`, and `Banned Until` is `banned_until`.
+/// Normalises a title, so that `E-mail` matches `email`, and `Banned Until` matches `banned_until`.
 fn letters(title: &str) -> String {
     title.to_lowercase().chars().filter(|one| one.is_alphanumeric()).collect()
 }

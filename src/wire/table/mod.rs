@@ -1,4 +1,4 @@
-//! Reads CSV as spreadsheets save it and people type it. What could mean two things is refused.
+//! Reads CSV as spreadsheets save it and people type it. Ambiguous input is refused.
 
 mod cells;
 mod footers;
@@ -9,7 +9,7 @@ mod times;
 
 use csv::{ReaderBuilder, StringRecord};
 
-pub use self::cells::defuse;
+pub use self::cells::escape_formula;
 use self::header::Header;
 use self::numbers::Notation;
 pub use self::row::Row;
@@ -17,14 +17,14 @@ use self::times::DateOrder;
 use super::text::{ENCODING_ADVICE, Encoding};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
-/// Above the header.
+/// How many rows are searched for the header.
 const TITLE_ROWS_MAX: usize = 20;
 const COLUMNS_MAX: usize = 1000;
 
 pub struct Layout {
     pub required: &'static [&'static str],
     pub optional: &'static [&'static str],
-    /// Only these show how the file writes numbers, and only `times` how it writes dates.
+    /// The columns from which the file's number format is learnt. `times` does the same for dates.
     pub numbers: &'static [&'static str],
     pub times: &'static [&'static str],
     pub rows_max: usize,
@@ -34,11 +34,11 @@ pub struct Layout {
 pub struct Table<T> {
     pub rows: Vec<(u32, T)>,
     pub problems: Vec<(u32, String)>,
-    /// Those that the file has and the layout does not.
+    /// The file's columns that the layout does not know.
     pub unused_columns: Vec<String>,
 }
 
-/// What holds for all of a file's rows.
+/// What a first pass over the whole file has found out.
 struct Sheet {
     header: Header,
     notation: Notation,
@@ -54,7 +54,7 @@ impl Layout {
     }
 }
 
-/// Gives `parse` each row that is not blank. An error is about the file as a whole.
+/// Calls `parse` for each row that is not blank. An error concerns the file as a whole.
 pub fn read<T>(
     file: &[u8],
     encoding: Encoding,
@@ -65,7 +65,7 @@ pub fn read<T>(
         return Err("This is a workbook; save it as CSV".to_owned());
     }
     let text = encoding.decode(file).map_err(|error| format!("{error}; {ENCODING_ADVICE}"))?;
-    // So that lines can be counted, and DOS's end mark is no row.
+    // Normalises line ends so that lines can be counted, and drops DOS's end-of-file mark.
     let text = text.trim_end_matches(['\u{1A}', '\0']).replace("\r\n", "\n").replace('\r', "\n");
     let (header_line, header, separator) = find_header(&text, layout)?;
     header.check(layout)?;
@@ -73,10 +73,10 @@ pub fn read<T>(
         let records = records(&text, separator);
         records.filter(|(line, cells)| *line > header_line && !filled(cells).is_empty())
     };
-    let sheet = Sheet::survey(header, separator, layout, body())?;
+    let sheet = Sheet::scan(header, separator, layout, body())?;
     let (mut rows, mut problems) = (Vec::new(), Vec::new());
     for (line, cells) in body() {
-        // Markdown and database shells rule a line under the header.
+        // Markdown and database shells draw a line under the header.
         let is_rule = line == header_line + 1
             && cells.as_slice().chars().all(|one| "-:+= ".contains(one))
             && cells.as_slice().contains("--");
@@ -91,7 +91,7 @@ pub fn read<T>(
     Ok(Table { rows, problems, unused_columns: sheet.unused_columns })
 }
 
-/// With its line, and the separator that gives it the most columns.
+/// Returns the header's line number, the header, and the separator that gives it the most columns.
 fn find_header(text: &str, layout: &Layout) -> Result<(u32, Header, u8), String> {
     let with = |separator| {
         let candidates = records(text, separator).take(TITLE_ROWS_MAX);
@@ -106,14 +106,14 @@ fn find_header(text: &str, layout: &Layout) -> Result<(u32, Header, u8), String>
     })
 }
 
-/// Each with the number of its line.
+/// Yields each record with the number of its line.
 fn records(text: &str, separator: u8) -> impl Iterator<Item = (u32, StringRecord)> {
     let mut builder = ReaderBuilder::new();
     let reader = builder.delimiter(separator).has_headers(false).flexible(true);
-    // Text of any shape parses.
+    // A flexible reader of valid text has no errors to drop.
     reader.from_reader(text.as_bytes()).into_records().map_while(Result::ok).map(|cells| {
         let (line, offset) = cells.position().map_or((0, 0), |at| (at.line(), at.byte() as usize));
-        // A record's position is before the empty lines that lead to it.
+        // The reader reports a record's position as that of any empty lines before it.
         let blank_count =
             text.as_bytes()[offset..].iter().take_while(|&&byte| byte == b'\n').count();
         (line as u32 + blank_count as u32, cells)
@@ -126,7 +126,7 @@ fn filled(cells: &StringRecord) -> Vec<&str> {
 }
 
 impl Sheet {
-    fn survey(
+    fn scan(
         header: Header,
         separator: u8,
         layout: &Layout,

@@ -1,6 +1,6 @@
-//! Numbers with a decimal point or comma. `1,500` has two meanings, so the rest of its file decides.
+//! Reads numbers with a decimal point or comma. `1,500` is ambiguous, so the rest of its file decides.
 
-/// These stand between thousands and never before decimals.
+/// These characters only ever separate thousands.
 const GROUP_MARKS: [char; 6] = [' ', '\u{A0}', '\u{202F}', '\u{2009}', '\'', '’'];
 
 /// The decimal marks that a file's unambiguous numbers have.
@@ -32,7 +32,8 @@ impl Notation {
                 _ if by_point == by_comma => Ok(by_point),
                 (true, false) => Ok(by_point),
                 (false, true) => Ok(by_comma),
-                // Spreadsheets put semicolons between cells where the comma is decimal.
+                // A point is taken as decimal unless the cells are separated by semicolons, as they
+                // are where the comma is decimal.
                 (false, false) if text.contains('.') && self.separator != b';' => Ok(by_point),
                 _ => Err(format!(
                     "{text:?} may have a thousands separator; remove that, or add a fourth decimal"
@@ -55,7 +56,7 @@ pub fn is_number(text: &str) -> bool {
     readings(text) != [None, None]
 }
 
-/// With the point as its decimal mark, and with the comma.
+/// Parses the text twice: with the point as its decimal mark, and with the comma.
 fn readings(text: &str) -> [Option<f64>; 2] {
     let text = text.replace('−', "-");
     [('.', ','), (',', '.')].map(|(decimal, group)| parse(&text, decimal, group))

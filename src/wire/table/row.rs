@@ -4,7 +4,7 @@ use csv::StringRecord;
 use jiff::Timestamp;
 
 use super::Sheet;
-use super::cells::restore;
+use super::cells::unescape_formula;
 
 /// What databases and spreadsheets write for no value.
 const NULLS: [&str; 7] = ["NULL", "null", "\\N", "N/A", "n/a", "#N/A", "-"];
@@ -26,14 +26,14 @@ impl<'a> Row<'a> {
     }
 
     pub fn text(&self, column: &str) -> Option<String> {
-        self.raw(column).map(|cell| restore(cell.trim()).to_owned())
+        self.raw(column).map(|cell| unescape_formula(cell.trim()).to_owned())
     }
 
     pub fn required(&self, column: &str) -> Result<String, String> {
         self.text(column).ok_or_else(|| format!("{column} is empty"))
     }
 
-    /// As `text`, but a word such as `NULL` means that there is none.
+    /// Like `text`, but a word such as `NULL` also gives `None`.
     pub fn value(&self, column: &str) -> Option<String> {
         self.raw(column).filter(|cell| !NULLS.contains(&cell.trim())).and(self.text(column))
     }
@@ -42,7 +42,7 @@ impl<'a> Row<'a> {
         self.parse(column, |text| self.sheet.notation.read(text))
     }
 
-    /// With spaces between them.
+    /// Reads a list of numbers that are separated by spaces.
     pub fn numbers(&self, column: &str) -> Result<Vec<f64>, String> {
         let read = |text: &str| {
             text.split_ascii_whitespace().map(|one| self.sheet.notation.read(one)).collect()

@@ -1,12 +1,12 @@
-//! Dates and times. `05/06/2030` has two meanings, so the rest of its file decides.
+//! Reads dates and times. `05/06/2030` is ambiguous, so the rest of its file decides.
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-/// What may follow a date.
+/// The formats of the time of day that may follow a date.
 const CLOCKS: [&str; 6] = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p", " %I %p"];
-/// Those that show their order. The marks between their parts have become spaces.
+/// The date formats that are unambiguous, once their punctuation has been replaced by spaces.
 const PLAIN_DATES: [&str; 6] =
     ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d"];
 
@@ -45,7 +45,8 @@ impl DateOrder {
     }
 }
 
-/// With the day before the month, and after it. Both are the same if the form shows the order.
+/// Parses the text twice: with the day first, and with the month first. An unambiguous date gives
+/// the same for both.
 fn readings(text: &str) -> [Option<Timestamp>; 2] {
     let in_utc = |time| TimeZone::UTC.to_timestamp(time).ok();
     let text =
@@ -59,12 +60,12 @@ fn readings(text: &str) -> [Option<Timestamp>; 2] {
     let words = Vec::from_iter(words.split_whitespace()).join(" ");
     let read = |date: &str| {
         let parse = |clock| DateTime::strptime(format!("{date}{clock}"), &words).ok();
-        // A year of two digits could be the day.
+        // A two-digit year is refused, since it could be the day.
         CLOCKS.into_iter().find_map(parse).filter(|time| time.year() >= 1000).and_then(in_utc)
     };
     match PLAIN_DATES.into_iter().find_map(read) {
         Some(time) => [Some(time); 2],
-        // Nobody puts the month first between points.
+        // Dates that are written with points always have the day first.
         None if date.contains('.') => [read("%d %m %Y"); 2],
         None => ["%d %m %Y", "%m %d %Y"].map(read),
     }

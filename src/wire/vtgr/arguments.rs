@@ -1,4 +1,4 @@
-//! A batch's binary arguments, each encoded once, and the choice of which to share.
+//! Encodes each distinct binary argument of a batch once, and chooses which ones the chunk shares.
 
 use std::hash::BuildHasher;
 
@@ -14,7 +14,7 @@ pub struct Arguments {
     indexes: HashTable<u32>,
     hasher: DefaultHashBuilder,
     texts: Interner,
-    /// This and `usages` have an item for each distinct value.
+    /// The encoding of each distinct value, in the same order as `usages`.
     encodings: Slices,
     usages: Vec<Usage>,
 }
@@ -64,7 +64,7 @@ impl Arguments {
     pub fn write_shared(&mut self, out: &mut Vec<u8>) {
         let count_at = out.len();
         out.push(0);
-        // Charging every kind of value keeps within what a decoder allows for text alone.
+        // A decoder limits only shared text. Counting every kind of value stays safely within that.
         let mut expansion_left = SHARED_TEXT_BYTES_MAX;
         for (index, usage) in self.usages.iter_mut().enumerate() {
             let encoding = self.encodings.get(index);

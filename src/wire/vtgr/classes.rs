@@ -1,4 +1,4 @@
-//! Classes that go by several names.
+//! Maps the aliases of VTOL VR's classes to one name.
 
 /// The class that an alias stands for. Any other name is returned as it is.
 pub fn base_class(name: &str) -> &str {

@@ -1,6 +1,6 @@
 //! Checked reading of a chunk's bytes.
 
-/// Why a chunk cannot be read, and how many of its bytes had been taken by then.
+/// Why a chunk cannot be read, and the offset at which that was found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{fault}, at byte {offset} of the chunk")]
 pub struct DecodeError {

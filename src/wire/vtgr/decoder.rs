@@ -7,10 +7,10 @@ use super::layout::{
 };
 use super::{Rpc, Value, json_body, value_codec};
 
-/// About the most memory that `decode` returns. Three bytes of a chunk can stand for 600.
+/// Roughly the most memory that `decode` may return. Three bytes of a chunk can expand to 600.
 const DECODED_BYTES_MAX: usize = 256 << 20;
 
-/// All of a chunk's RPCs. `Decoder` is faster, and also gives those before a fault.
+/// Decodes all of a chunk's RPCs. `Decoder` is faster, and also yields the RPCs before a fault.
 pub fn decode(chunk: &[u8]) -> Result<Vec<Rpc>, DecodeError> {
     let mut decoder = Decoder::new(chunk)?;
     let (mut rpcs, mut bytes) = (Vec::new(), 0);
@@ -41,7 +41,7 @@ fn footprint(value: &Value) -> usize {
         }
 }
 
-/// Reads a chunk one RPC at a time, each into the buffers of the last.
+/// Reads a chunk one RPC at a time, and reuses the buffers for each.
 pub struct Decoder<'a> {
     cursor: Cursor<'a>,
     chunk_length: usize,
@@ -162,7 +162,8 @@ impl<'a> Decoder<'a> {
 
     fn read_arguments(&mut self) -> Result<(), Fault> {
         let count = self.cursor.u8()?;
-        // Most arguments are vectors, which overwrite a vector fastest.
+        // New slots start as vectors, since most arguments are, and overwriting the same variant is
+        // fastest.
         self.rpc.args.resize_with(count.into(), || Value::Vector([0.0; 3]));
         for slot in &mut self.rpc.args {
             let tag = self.cursor.u8()?;

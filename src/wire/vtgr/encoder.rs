@@ -9,7 +9,7 @@ use super::{Rpc, json_body};
 
 /// Why no chunk can hold an RPC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Unfit {
+pub enum EncodeError {
     #[error("a class, method or id must be at most 255 characters of Latin-1")]
     Name,
     #[error("the arguments nest too deeply")]
@@ -18,17 +18,18 @@ pub enum Unfit {
     TooLong,
 }
 
-/// Keeps its memory from one batch to the next.
+/// Encodes batches of RPCs as chunks, and reuses its buffers for each.
 #[derive(Default)]
 pub struct Encoder {
     strings: Interner,
     arguments: Arguments,
-    /// Each record up to its binary arguments, which must wait until the shared ones are known.
+    /// The start of each record. Its binary arguments are added later, once the shared values are
+    /// chosen.
     heads: Slices,
     /// For each record, how many of `argument_indexes` are its own.
     argument_counts: Vec<u8>,
     argument_indexes: Vec<usize>,
-    /// The JSON body of the RPC at hand, or nothing if its body is binary.
+    /// The JSON body of the current RPC. It is empty if the body is binary.
     json: Vec<u8>,
 }
 
@@ -71,23 +72,23 @@ impl Encoder {
     }
 
     /// Whether a chunk can hold this RPC, whatever its timestamp.
-    pub fn check(&mut self, rpc: &Rpc) -> Result<(), Unfit> {
+    pub fn check(&mut self, rpc: &Rpc) -> Result<(), EncodeError> {
         let id = rpc.id.as_deref().unwrap_or_default();
         if ![&rpc.class_name, &rpc.method, id].into_iter().all(fits_table) {
-            return Err(Unfit::Name);
+            return Err(EncodeError::Name);
         }
         self.json.clear();
         if rpc.args.len() <= u8::MAX.into() && rpc.args.iter().all(has_binary_form) {
             return Ok(());
         }
         if !rpc.args.iter().all(|value| json_body::nests_within(value, json_body::DEPTH_MAX)) {
-            return Err(Unfit::TooDeep);
+            return Err(EncodeError::TooDeep);
         }
         json_body::write(&rpc.args, &mut self.json);
-        if self.json.len() > BODY_BYTES_MAX { Err(Unfit::TooLong) } else { Ok(()) }
+        if self.json.len() > BODY_BYTES_MAX { Err(EncodeError::TooLong) } else { Ok(()) }
     }
 
-    /// Follows `check`, which leaves any JSON body ready.
+    /// Call `check` first, which prepares any JSON body.
     fn add(&mut self, rpc: &Rpc, time_delta: Option<usize>) {
         let Self { strings, json, .. } = self;
         let [class, method] =
@@ -158,7 +159,8 @@ impl<'a> Id<'a> {
             Some(text) => text,
         };
         let is_canonical = text == "0" || !text.starts_with(['0', '+']);
-        // A double prints at most 17 digits and then zeros, which spares most lobby ids the test.
+        // A double prints as at most 17 digits and then zeros, so most lobby ids can skip the slow
+        // test.
         let survives_double =
             |id: u64| (text.len() <= 17 || text.ends_with('0')) && (id as f64).to_string() == text;
         match text.parse::<u64>() {
@@ -168,7 +170,7 @@ impl<'a> Id<'a> {
         }
     }
 
-    /// Returns the record's flags for it.
+    /// Appends the id, and returns the flags that the record needs for it.
     fn write(self, strings: &mut Interner, out: &mut Vec<u8>) -> u8 {
         match self {
             Self::None => 0,
@@ -199,7 +201,8 @@ fn time(rpc: &Rpc) -> f64 {
     rpc.timestamp.unwrap_or(0.0) + 0.0
 }
 
-/// Sorts, and keeps the most RPCs that one base time can reach: a stray time costs only its RPC.
+/// Sorts the RPCs, and keeps the longest run that one base time can reach. A stray timestamp thus
+/// loses only its own RPC.
 fn keep_in_time_order(rpcs: &mut Vec<&Rpc>) {
     rpcs.retain(|rpc| rpc.timestamp.is_some_and(f64::is_finite));
     rpcs.sort_by(|a, b| time(a).total_cmp(&time(b)));

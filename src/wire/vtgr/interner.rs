@@ -1,11 +1,11 @@
-//! Numbers byte strings in the order of their first appearance, in memory that is used again.
+//! Interns byte strings, and numbers them in the order in which they first appear.
 
 use std::hash::BuildHasher;
 
 use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-/// Byte strings that lie end to end.
+/// A list of byte strings in one buffer.
 #[derive(Default)]
 pub struct Slices {
     bytes: Vec<u8>,

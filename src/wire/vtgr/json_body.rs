@@ -17,7 +17,8 @@ pub fn read(body: &[u8]) -> Result<Vec<Value>, Fault> {
         .map_err(|_| Fault::Json)
 }
 
-/// JavaScript escapes half an emoji, as in a name cut short, but a Rust string cannot hold it.
+/// JavaScript can write half of a surrogate pair, as in a name that was cut short. A Rust string
+/// cannot hold that.
 fn replace_lone_surrogates(mut text: &str) -> String {
     let escaped_unit =
         |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();

@@ -1,13 +1,13 @@
-//! The numbers that the encoder and the decoder agree on.
+//! The constants of the chunk format.
 
 pub const VERSION: u8 = 5;
 
 /// The longest chunk that is read from a file: 30 s at over 2 MB a second.
 pub const CHUNK_BYTES_MAX: usize = 64 << 20;
-/// For a body measured in bytes. In memory it may take 32 times as much.
+/// The limit for one RPC's encoded arguments. Decoded, they may take 32 times as much memory.
 pub const BODY_BYTES_MAX: usize = 4 << 20;
 pub const TABLE_STRINGS_MAX: usize = 1 << 20;
-/// All the text that a chunk's references to shared values may stand for.
+/// The most text that a chunk's references to shared values may expand to.
 pub const SHARED_TEXT_BYTES_MAX: usize = 64 << 20;
 pub const SHARED_VALUES_MAX: usize = 256 - tag::FIRST_SHARED as usize;
 /// Viewers read a varint in signed 32 bits.
@@ -53,7 +53,7 @@ pub struct Axis {
     pub double: u8,
 }
 
-/// y is never a double.
+/// The format has no bit that makes y a double.
 pub const AXES: [Axis; 3] = [
     Axis { half: 0x01, zero: 0x02, double: 0x40 },
     Axis { half: 0x04, zero: 0x08, double: 0 },

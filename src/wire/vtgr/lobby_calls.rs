@@ -1,8 +1,8 @@
-//! Where the calls of `VTOLLobby` hold what the server reads.
+//! Reads and sanitises the arguments of `VTOLLobby`'s RPCs.
 
 use super::{Rpc, Value, base_class};
 
-/// The places of `UpdateLobbyInfo`'s arguments.
+/// The positions of `UpdateLobbyInfo`'s arguments.
 pub mod lobby_info {
     pub const NAME: usize = 0;
     pub const MISSION: usize = 1;
@@ -29,7 +29,7 @@ pub const INFO_SOURCES: [(&str, &str, usize); 8] = [
 /// The keys of a recording's `info` from which the viewer makes the URL of its preview.
 const PREVIEW_KEYS: [&str; 4] = ["missionId", "campaignId", "workshopId", "type"];
 
-/// The keys of a recording's `info` that this call gives, each with its text.
+/// Returns the keys and values that this RPC gives to a recording's `info`.
 pub fn info_in(rpc: &Rpc) -> impl Iterator<Item = (&'static str, &str)> {
     let is_about_lobby = base_class(&rpc.class_name) == "VTOLLobby";
     let texts = INFO_SOURCES.iter().filter(|source| source.1 == rpc.method);
@@ -48,33 +48,33 @@ pub fn remove_secrets(rpc: &mut Rpc) {
     }
 }
 
-/// Makes the arguments that the viewer pastes into its page safe for that.
-pub fn defuse_markup(rpc: &mut Rpc) {
+/// Sanitises the arguments that the viewer pastes into its HTML without escaping.
+pub fn sanitise_markup(rpc: &mut Rpc) {
     let is_about_lobby = base_class(&rpc.class_name) == "VTOLLobby";
     if is_about_lobby && rpc.method == "UpdateLobbyInfo" {
         for place in [lobby_info::PLAYER_COUNT, lobby_info::CAPACITY] {
-            rpc.args.get_mut(place).into_iter().for_each(defuse_value);
+            rpc.args.get_mut(place).into_iter().for_each(sanitise_value);
         }
     } else if is_about_lobby && rpc.method == "UpdateMissionInfo" {
         for source in INFO_SOURCES.iter().filter(|source| PREVIEW_KEYS.contains(&source.0)) {
-            rpc.args.get_mut(source.2).into_iter().for_each(defuse_value);
+            rpc.args.get_mut(source.2).into_iter().for_each(sanitise_value);
         }
     }
 }
 
-fn defuse_value(value: &mut Value) {
+fn sanitise_value(value: &mut Value) {
     match value {
-        Value::Text(text) => *text = defused(text),
+        Value::Text(text) => *text = sanitised(text),
         Value::Array(_) | Value::Object(_) => *value = Value::Null,
         _ => {}
     }
 }
 
-/// As `defuse_markup`, for a recording's `info`.
-pub fn defuse_ids_in_info(info: &mut serde_json::Map<String, serde_json::Value>) {
+/// Does for a recording's `info` what `sanitise_markup` does for an RPC.
+pub fn sanitise_ids_in_info(info: &mut serde_json::Map<String, serde_json::Value>) {
     for key in PREVIEW_KEYS {
         match info.get_mut(key) {
-            Some(serde_json::Value::String(id)) => *id = defused(id),
+            Some(serde_json::Value::String(id)) => *id = sanitised(id),
             Some(id) if id.is_array() || id.is_object() => *id = serde_json::Value::Null,
             _ => {}
         }
@@ -83,6 +83,6 @@ pub fn defuse_ids_in_info(info: &mut serde_json::Map<String, serde_json::Value>)
 
 /// The viewer pastes an id into `<img src="...">` with `replaceAll`. There `$` and `%` could pull in
 /// other text, and a slash could aim the image at another route, such as the one that signs out.
-fn defused(id: &str) -> String {
+fn sanitised(id: &str) -> String {
     id.replace(['"', '<', '>', '$', '%', '/', '\\'], "_")
 }

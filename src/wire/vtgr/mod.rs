@@ -17,10 +17,10 @@ mod value_codec;
 pub use classes::base_class;
 pub use cursor::{DecodeError, Fault};
 pub use decoder::{Decoder, decode};
-pub use encoder::{Encoder, Unfit};
+pub use encoder::{EncodeError, Encoder};
 pub use layout::CHUNK_BYTES_MAX;
 pub use lobby_calls::{
-    INFO_SOURCES, defuse_ids_in_info, defuse_markup, info_in, lobby_info, remove_secrets,
+    INFO_SOURCES, info_in, lobby_info, remove_secrets, sanitise_ids_in_info, sanitise_markup,
 };
 pub use rpc::Rpc;
 pub use value::Value;

@@ -20,12 +20,12 @@ pub struct Rpc {
 }
 
 fn read_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    // Not `Value`, whose doubles would round a lobby's 18 digits.
+    // This does not use `Value`, whose doubles would round a lobby's 18-digit id.
     use serde_json::Value as Json;
     match Json::deserialize(deserializer)? {
         Json::Null => Ok(None),
         Json::String(id) => Ok(Some(id).filter(|id| !id.is_empty())),
-        // As for the format's own writer, which tests an id for truth.
+        // The format's original JavaScript writer treats the id 0 as no id.
         Json::Number(id) if id.as_f64() == Some(0.0) => Ok(None),
         Json::Number(id) if id.is_f64() => Ok(id.as_f64().map(|id| id.to_string())),
         Json::Number(id) => Ok(Some(id.to_string())),

@@ -6,7 +6,7 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const AXIS_NAMES: [&str; 3] = ["x", "y", "z"];
-/// Every integer up to here is a double.
+/// A double holds every integer up to this one exactly.
 pub(super) const SAFE_INTEGER_MAX: u64 = (1 << 53) - 1;
 
 /// JSON as JavaScript holds it: every number is a double, and keys keep their order.
@@ -36,7 +36,7 @@ impl Value {
         if let Self::Bool(truth) = self { Some(*truth) } else { None }
     }
 
-    /// Any object with the numbers `x`, `y` and `z` counts.
+    /// Also accepts any object that has the numbers `x`, `y` and `z`.
     #[inline]
     pub fn as_vector(&self) -> Option<[f64; 3]> {
         match self {

@@ -4,12 +4,13 @@ use super::cursor::{Cursor, Fault, latin1};
 use super::layout::{AXES, Axis, legacy, tag};
 use super::{Value, half};
 
-/// A component is a half if that is off by less than this.
+/// A vector's component is stored in half precision if the error is less than this.
 const HALF_ERROR_MAX: f64 = 0.01;
-/// A component is a double if a single would be off by more than this.
+/// A vector's component is stored in double precision if the error of single precision is more than
+/// this.
 const SINGLE_ERROR_MAX: f64 = 0.1;
 
-/// Reads what follows a version 5 tag. References to shared values are the caller's business.
+/// Reads the value that follows a version 5 tag. The caller handles references to shared values.
 ///
 /// It fills `slot` in place, because moving a freshly built `Value` stalls the processor.
 #[inline(always)]
@@ -77,13 +78,13 @@ fn seven_bit_text(bytes: &[u8]) -> Value {
     Value::Text(String::from_utf8(ascii).expect("ASCII is UTF-8"))
 }
 
-/// Whether `write` keeps the value, but for rounding.
+/// Whether `write` can store the value, apart from rounding it.
 #[inline]
 pub fn has_binary_form(value: &Value) -> bool {
     match value {
         Value::Null | Value::Bool(_) | Value::Number(_) => true,
         Value::Text(text) => text.is_ascii(),
-        // y cannot be a double, so a huge one would turn infinite.
+        // The format cannot store y as a double, so a huge y would become infinite.
         _ => value.as_vector().is_some_and(|[_, y, _]| (y as f32).is_finite() || !y.is_finite()),
     }
 }

@@ -8,7 +8,8 @@ use muster::cli::vtgr::Packer;
 use muster::protocols::liveview::Entry;
 use muster::server::Config;
 use muster::simulator::Recording;
-use muster::store::recorder::journal::{self, Label, Record};
+use muster::store::recorder::Metadata;
+use muster::store::recorder::journal::{self, Record};
 use muster::store::vtgr::{Archive, write_file};
 use muster::store::{check_url, hide_password};
 use muster_engine::CpuList;
@@ -125,9 +126,9 @@ pub fn recording_seeds() -> Vec<Vec<u8>> {
         &chunk.repeat(2)[..],
     )
     .unwrap();
-    let label = serde_json::to_vec(&Label::default()).unwrap();
+    let label = serde_json::to_vec(&Metadata::default()).unwrap();
     for (kind, payload) in
-        [(Record::Label, &label), (Record::Draft, &chunk), (Record::Chunk, &chunk)]
+        [(Record::Metadata, &label), (Record::Draft, &chunk), (Record::Chunk, &chunk)]
     {
         journal::append(files[1].as_file_mut(), kind, payload).unwrap();
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use muster::cluster::{Audience, Exchange, conduit};
 use muster::matrix::{Channel, Game, Login, PeerId, Peers};
 use muster_engine::{Mailbox, Path, Simulation, Waker};
-use muster_matrix::{Endpoint, Settings};
+use muster_matrix::{Endpoint, EndpointConfig};
 use muster_model::{Input, Node, NodeId};
 use muster_wire::http::{ByteRange, Form, Limits, Parsed, Parser};
 use muster_wire::lines::LineBuffer;
@@ -44,7 +44,8 @@ impl Game for Echo {
 fn matrix_server(now: Instant) -> Simulation<Endpoint<Echo>> {
     let (waker, injected) =
         (Waker::new().unwrap(), Some(Grant { id: SocketId(8), start: Sequence(65_533) }));
-    let settings = Settings { injected, ..Settings::with_default_limits([0; 16], [0; 16], 1) };
+    let settings =
+        EndpointConfig { injected, ..EndpointConfig::with_default_limits([0; 16], [0; 16], 1) };
     let lane = Mailbox::lane(std::slice::from_ref(&waker)).remove(0);
     Simulation::new(now, [(Endpoint::new(Echo, settings, lane, now), waker)])
 }

@@ -131,7 +131,7 @@ fn only_an_admin_may_upload() {
 }
 
 #[test]
-fn checks_of_passes_take_only_half_of_the_desk() {
+fn checks_of_passes_take_only_half_of_the_operators_slots() {
     let mut simulated = Simulated::new("");
     let submit = |command| {
         simulated.control.operator.submit([10, 0, 0, 1].into(), Mandate::operator(), command)

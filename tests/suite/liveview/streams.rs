@@ -191,7 +191,7 @@ fn unknown_rpcs_are_relayed_in_one_frame_and_an_odd_one_does_not_lose_its_batch(
         r#"{"className":"New","method":"B","args":[],"gameId":"7","type":{"value":"rpcPacket"}}"#;
     let lines = [
         game("New.A#-5", json!(["café", -4294967296_i64, {"k": [null]}])),
-        game("日.Unfit", json!([])),
+        game("日.EncodeError", json!([])),
         line(Some("8"), "New.Elsewhere", json!([])),
         wrapped.replace("rpcPacket", "other"),
         wrapped.to_owned(),

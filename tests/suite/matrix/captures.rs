@@ -9,7 +9,7 @@ use std::time::Instant;
 use etherparse::PacketBuilder;
 use muster::matrix::Departure;
 use muster_engine::{Cores, Mailbox, Options, ShardSockets};
-use muster_matrix::{Endpoint, Settings};
+use muster_matrix::{Endpoint, EndpointConfig};
 use muster_wire::matrix::{Grant, Sequence, SocketId};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -131,9 +131,9 @@ fn a_live_server_delivers_what_the_real_client_sent() {
         (read_json(&path.with_extension("expected.json")), read_records(&path));
     let id = bytes(expected["handshake"]["socket_id_hex"].as_str().unwrap());
     let start = Sequence(expected["handshake"]["sequence_start"].as_u64().unwrap() as u16);
-    let settings = Settings {
+    let settings = EndpointConfig {
         injected: Some(Grant { id: SocketId(u32::from_be_bytes(id.try_into().unwrap())), start }),
-        ..Settings::with_default_limits([0; 16], [0; 16], 1)
+        ..EndpointConfig::with_default_limits([0; 16], [0; 16], 1)
     };
     for io in skips::drivers() {
         let udp = muster_engine::bind_udp(([127, 0, 0, 1], 0).into(), 1, None).unwrap().remove(0);

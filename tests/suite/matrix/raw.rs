@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use muster::matrix::{Channel, Departure, Game, Login, PeerId, Peers};
 use muster_engine::{AddressCounts, AddressKeys, Mailbox, Path, Simulation, Waker};
-use muster_matrix::{Endpoint, Settings};
+use muster_matrix::{Endpoint, EndpointConfig};
 use muster_wire::matrix::{Grant, Sequence, SocketId};
 
 use crate::support::bytes;
@@ -54,11 +54,11 @@ impl Raw {
     /// Two shards. With a `start`, every connection gets that number and the socket ID `ID`.
     pub fn new(start: Option<u16>) -> Self {
         let (now, wakers) = (Instant::now(), [Waker::new().unwrap(), Waker::new().unwrap()]);
-        let settings = Settings {
+        let settings = EndpointConfig {
             connections_max: 100,
             per_address: AddressCounts::new(AddressKeys::new([0; 16], &[]), 20),
             injected: start.map(|start| Grant { id: SocketId(8), start: Sequence(start) }),
-            ..Settings::with_default_limits([9; 16], [0; 16], 25000)
+            ..EndpointConfig::with_default_limits([9; 16], [0; 16], 25000)
         };
         let (witness, seen) = channel();
         let endpoint = |lane| Endpoint::new(Witness(witness.clone()), settings.clone(), lane, now);

@@ -13,7 +13,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
 const HOST: &str = "aoe-api.worldsedgelink.com";
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Answer {
     pub head_bytes: usize,
@@ -39,7 +39,7 @@ impl Client {
     pub fn get_all(&self, port: u16, paths: &[String]) -> anyhow::Result<Vec<Answer>> {
         let socket = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
         socket.set_nodelay(true)?;
-        socket.set_read_timeout(Some(PATIENCE))?;
+        socket.set_read_timeout(Some(TIMEOUT))?;
         let tls = ClientConnection::new(self.0.clone(), HOST.try_into()?)?;
         let mut stream = BufReader::new(StreamOwned::new(tls, socket));
         let get = |path: &String| {

@@ -1,4 +1,4 @@
-//! An RLink request over TLS, beside nginx returning the same body.
+//! Measures an RLink request over TLS, beside nginx returning the same body.
 
 mod client;
 
@@ -27,7 +27,7 @@ const PAGE_ROWS: usize = 100;
 /// The server caches 100,000 profiles, and those of the sessions are among them.
 const CACHED_ROWS: usize = 99_000;
 
-struct Site {
+struct RlinkServer {
     server: Process,
     port: u16,
     client: Client,
@@ -39,25 +39,26 @@ struct Case<'a> {
     server: &'a Process,
     port: u16,
     paths: Vec<String>,
-    /// To the first path. The others must get one of nearly its size.
+    /// The answer to the first path. The other answers must have nearly the same size.
     sample: Answer,
 }
 
 pub fn compare() -> Result<()> {
-    let sites = Result::<Vec<_>>::from_iter(
-        Muster::all().iter().map(|muster| Site::open(muster.start("")?)),
+    let servers = Result::<Vec<_>>::from_iter(
+        Muster::all().iter().map(|muster| RlinkServer::open(muster.start("")?)),
     )?;
-    let (nginx, port) = nginx::start(&sites[0].server.path("data"), FIXED_BODY)?;
-    let mut cases =
-        Result::<Vec<_>>::from_iter(sites.iter().map(|site| site.case(&[FIXED_ROUTE.to_owned()])))?;
+    let (nginx, port) = nginx::start(&servers[0].server.path("data"), FIXED_BODY)?;
+    let mut cases = Result::<Vec<_>>::from_iter(
+        servers.iter().map(|rlink| rlink.case(&[FIXED_ROUTE.to_owned()])),
+    )?;
     let paths = cases[0].paths.clone();
-    let sample = sites[0].client.get(port, &paths[0])?;
+    let sample = servers[0].client.get(port, &paths[0])?;
     ensure!(sample.body == cases[0].sample.body, "the bodies differ");
     cases.insert(0, Case { server: &nginx, port, paths, sample });
     let routes = Vec::from_iter(
         (1..=SESSIONS).map(|id| format!("/game/account/getProfileName?profile_ids=%5B{id}%5D&")),
     );
-    cases.push(sites[0].case(&routes)?);
+    cases.push(servers[0].case(&routes)?);
     let costs = alternate(2 * ROUNDS + 1, &mut cases)?;
     table::head("| CPU per request, µs | Times nginx");
     for (index, (case, [cost])) in cases.iter().zip(&costs).enumerate() {
@@ -74,7 +75,7 @@ pub fn compare() -> Result<()> {
 
 /// Pages from the whole ladder come last, since they push the others' profiles out of the cache.
 pub fn compare_pages() -> Result<()> {
-    let site = Site::open(
+    let rlink = RlinkServer::open(
         Muster::all()[0]
             .start_prepared("", |data| seeding::ladder(data, "SOLO_RM_RANKED", LADDER_ROWS))?,
     )?;
@@ -87,11 +88,11 @@ pub fn compare_pages() -> Result<()> {
         };
         let mut routes = Vec::from_iter((1..=rows).step_by(PAGE_ROWS).map(route));
         routes.shuffle(&mut SmallRng::seed_from_u64(1));
-        let case = site.case(&routes)?;
+        let case = rlink.case(&routes)?;
         // This also fills the cache.
-        for Answer { body, .. } in site
+        for Answer { body, .. } in rlink
             .client
-            .get_all(site.port, if rows <= CACHED_ROWS { &case.paths } else { &case.paths[..1] })?
+            .get_all(rlink.port, if rows <= CACHED_ROWS { &case.paths } else { &case.paths[..1] })?
         {
             let table: Value = serde_json::from_str(&body)?;
             ensure!(
@@ -107,14 +108,15 @@ pub fn compare_pages() -> Result<()> {
 fn alternate(rounds: usize, cases: &mut [Case]) -> Result<Vec<[Series; 1]>> {
     let wrk = Wrk::new()?;
     table::alternate(rounds, cases, |Case { server, port, paths, sample }| {
-        // Each round starts elsewhere, so that none finds the last one's pages still cached.
+        // Each round starts at a different path, so that none finds the last round's pages still
+        // cached.
         let step = paths.len() / rounds;
         paths.rotate_left(step);
         Ok([server.cost(|| wrk.run(*port, paths, sample))?])
     })
 }
 
-impl Site {
+impl RlinkServer {
     fn open(server: Process) -> Result<Self> {
         let (client, port) = (Client::new(&server.path("data"))?, server.listener("rlink")?.port());
         let logins = Vec::from_iter((1..=SESSIONS).map(|id| {
@@ -129,7 +131,7 @@ impl Site {
         Ok(Self { sessions: sessions.collect::<Result<_>>()?, server, port, client })
     }
 
-    /// The routes and the sessions take turns.
+    /// Cycles through the routes and the sessions together.
     fn case(&self, routes: &[String]) -> Result<Case<'_>> {
         let pairs = routes.iter().cycle().zip(self.sessions.iter().cycle());
         let paths = pairs.map(|(route, session)| format!("{route}sessionID={session}"));

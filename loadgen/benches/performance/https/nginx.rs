@@ -9,13 +9,14 @@ use anyhow::Result;
 
 use crate::process::{Process, find_program};
 
-/// It uses the certificate in Muster's `data_dir`. Returns it with its port.
+/// Starts nginx with the certificate in Muster's `data_dir`, and returns it with its port.
 pub fn start(data_dir: &Path, body: &str) -> Result<(Process, u16)> {
     let directory = tempfile::tempdir()?;
     fs::copy(data_dir.join("rlink-leaf.pem"), directory.path().join("leaf.pem"))?;
     // nginx refuses port 0.
     let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
-    // With no master, the one process is the worker. It writes its id once the port is its own.
+    // Without a master, the one process is the worker. It writes its pid file, our ready file, once
+    // it has bound the port.
     let config = format!(
         "daemon off; master_process off; pid ready; error_log stderr;
          events {{ use epoll; worker_connections 1024; }}

@@ -66,7 +66,7 @@ impl Wrk {
         let [count, bytes, errors]: [usize; 3] =
             summary.with_context(|| format!("wrk failed: {text}"))?;
         ensure!(count > 0 && errors == 0, "wrk met errors: {text}");
-        // A refusal has status 200 too, and only its size gives it away.
+        // A refusal also has status 200, so only its size reveals it.
         let error = (bytes / count).abs_diff(sample.head_bytes + sample.body.len());
         ensure!(error <= sample.body.len() / 10, "the answers have the wrong size: {text}");
         Ok(count)

@@ -13,7 +13,7 @@ use super::servers::renet_config;
 
 pub trait Link {
     fn is_connected(&self) -> bool;
-    /// Reliably, to the rest of the room.
+    /// Sends reliably to the rest of the room.
     fn send(&mut self, message: &[u8]) -> Result<()>;
     fn receive(
         &mut self,
@@ -67,7 +67,7 @@ impl Link for Matrix {
     }
 }
 
-/// ENet's own code, as translated to Rust, since the C library would need a socket for each.
+/// ENet's code as translated to Rust, since the C library would need a socket for each client.
 pub struct Enet {
     host: Host<ReadWrite<(), Infallible>>,
     is_connected: bool,
@@ -115,14 +115,14 @@ impl Link for Enet {
     }
 }
 
-/// With the time of its last update.
+/// A renet client, with the time of its last update.
 pub struct Renet(RenetClient, Instant);
 
 impl Renet {
     pub fn new() -> Self {
         let mut client = RenetClient::new(renet_config());
         client.set_connected();
-        // So that the server learns its address.
+        // An empty first message tells the server the client's address.
         client.send_message(0, Vec::new());
         Self(client, Instant::now())
     }

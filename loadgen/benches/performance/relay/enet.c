@@ -23,7 +23,7 @@ static void relay(const ENetEvent *event) {
     }
 }
 
-// It reads all before it relays any, since each service also sends what is queued.
+// Reads every event before relaying any, since enet_host_service also sends what is queued.
 static void serve(ENetHost *host) {
     enet_uint32 before;
     do {

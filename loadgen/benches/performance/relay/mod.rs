@@ -1,4 +1,4 @@
-//! Rooms of eight, beside the same relay on ENet and on renet.
+//! Measures the relay in rooms of eight, beside the same relay on ENet and on renet.
 
 mod clients;
 mod play;
@@ -16,7 +16,7 @@ use crate::{chart, table};
 
 const PLAYERS: usize = 1000;
 const ROOM_SIZE: usize = 8;
-/// Of every client, and in the comparison of every server.
+/// The flush interval of every client, and in the comparison of every server too.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(10);
 const ROUNDS: usize = 11;
 /// Messages a second from each player.

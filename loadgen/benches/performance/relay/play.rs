@@ -1,4 +1,5 @@
-//! The same play against any relay. The clients' flushes are spread evenly over their interval.
+//! Plays the same traffic against any relay. The clients' flushes are spread evenly over their
+//! interval.
 
 use std::time::{Duration, Instant};
 
@@ -9,7 +10,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::servers::{Relay, Started};
 use super::{FLUSH_INTERVAL, PLAYERS, ROOM_SIZE};
-use crate::process::PATIENCE;
+use crate::process::TIMEOUT;
 use crate::udp::Crowd;
 
 const MESSAGE_BYTES: usize = 64;
@@ -21,11 +22,11 @@ const MEASURED: Duration = Duration::from_secs(2);
 pub struct Load {
     /// Messages a second from each player.
     pub rate: u32,
-    /// Of datagrams, in each direction.
+    /// The share of datagrams that is lost, in each direction.
     pub loss: f64,
 }
 
-/// With the share of the messages that came in time. The rest came later.
+/// The error for an overloaded run, with the share of the messages that arrived in time.
 #[derive(Debug)]
 pub struct FellBehind(f64);
 
@@ -48,7 +49,7 @@ pub struct Session {
     crowd: Crowd,
     random: SmallRng,
     origin: Instant,
-    /// Whose turn it is to flush, counted from the origin.
+    /// The number of the next flush, counted over all players since `origin`.
     turn: u32,
     players: Vec<Player>,
     sent_count: usize,
@@ -82,8 +83,8 @@ impl Session {
         own.play(Load::default(), 10 * FLUSH_INTERVAL).map(|()| own)
     }
 
-    /// Thousands of deliveries per CPU second, the p50 and p99 in milliseconds, datagrams per
-    /// delivery, and the server's share of its CPU. It fails unless as many arrive as were sent.
+    /// Returns thousands of deliveries per CPU second, the p50 and p99 in milliseconds, datagrams
+    /// per delivery, and the server's share of its CPU. It fails unless every message arrives.
     pub fn measure(&mut self, load: Load) -> Result<[f64; 5]> {
         self.play(load, WARM_UP)?;
         self.micros.reset();
@@ -108,11 +109,7 @@ impl Session {
     fn idle_until(&mut self, holds: impl Fn(&Self) -> bool) -> Result<()> {
         let began = Instant::now();
         while !holds(self) {
-            ensure!(
-                began.elapsed() < PATIENCE,
-                "{} left players waiting",
-                self.started.server.name
-            );
+            ensure!(began.elapsed() < TIMEOUT, "{} left players waiting", self.started.server.name);
             self.play(Load::default(), FLUSH_INTERVAL)?;
         }
         Ok(())
@@ -139,7 +136,8 @@ impl Session {
         while let Some(now) = Some(Instant::now()).filter(|&now| now < end) {
             let due_turns =
                 ((now - *origin).div_duration_f64(FLUSH_INTERVAL) * PLAYERS as f64) as u32;
-            // A generator that has fallen behind leaves out flushes, but no message, and still reads.
+            // A generator that has fallen behind skips flushes, but still sends every message and
+            // reads.
             self.turn += due_turns.saturating_sub(self.turn) / PLAYERS as u32 * PLAYERS as u32;
             for turn in self.turn..due_turns.min(self.turn + 16) {
                 let player = turn as usize % PLAYERS;

@@ -101,7 +101,7 @@ pub fn renet_config() -> ConnectionConfig {
 }
 
 /// renet's own transport encrypts, which Matrix does not, and makes a system call for each packet.
-/// So it gets a bare one, with `recvmmsg` and `sendmmsg`.
+/// For a fair comparison it gets a bare transport, with `recvmmsg` and `sendmmsg`.
 pub fn serve_renet() -> Result<()> {
     let socket = bind_udp(([127, 0, 0, 1], 0).into(), 1, None)?.remove(0);
     let (mut server, mut paths) = (RenetServer::new(renet_config()), vec![None; PLAYERS]);

@@ -10,8 +10,8 @@ use muster_engine::earliest;
 use muster_wire::matrix::{ClientState, Connection, Departure};
 
 use self::recovery::Recovery;
+use super::ledger::Ledger;
 use super::play::{Play, Traffic};
-use super::seating::Ledger;
 use crate::net::{LobbyClients, MatrixClients, MatrixEvent, Notice, Protocol, Reactor, Request};
 use crate::seeding::Accounts;
 use crate::tally::{Tally, Violation};
@@ -34,7 +34,7 @@ pub enum Stage {
 }
 
 /// What all the players share.
-pub struct Commons {
+pub struct Shared {
     pub reactor: Reactor,
     pub lobbies: LobbyClients,
     pub matrix: MatrixClients,
@@ -42,9 +42,9 @@ pub struct Commons {
     pub accounts: Accounts,
     pub queue: u32,
     pub ledger: Ledger,
-    /// Rooms are where their tickets say.
+    /// Whether to connect to the node that a room's ticket names.
     pub is_cluster: bool,
-    /// The accounts are there already, with tokens.
+    /// Whether the accounts and their tokens exist already.
     pub is_seeded: bool,
     pub party_size: usize,
     /// The match and team in which each party was first seen.
@@ -56,7 +56,7 @@ pub struct Player {
     pub stage: Stage,
     pub index: usize,
     pub recovery: Recovery,
-    /// Without one, the player only holds a Matrix connection.
+    /// `None` for an idle player, who only holds a Matrix connection.
     protocol: Option<Protocol>,
     /// Lobby notices that `advance` has yet to act on.
     pub notices: Vec<Notice>,
@@ -91,27 +91,26 @@ impl Player {
         (self.stage, self.stage_since, self.progressed_at) = (stage, now, now);
     }
 
-    pub fn arrive(&mut self, now: Instant, commons: &mut Commons, tally: &mut Tally) {
+    pub fn arrive(&mut self, now: Instant, shared: &mut Shared, tally: &mut Tally) {
         self.enter(Stage::Arriving, now);
-        self.connect(now, commons, tally);
+        self.connect(now, shared, tally);
     }
 
-    pub fn connect(&mut self, now: Instant, commons: &mut Commons, tally: &mut Tally) {
+    pub fn connect(&mut self, now: Instant, shared: &mut Shared, tally: &mut Tally) {
         let Some(protocol) = self.protocol else {
-            return commons.matrix.connect(self.index, &[], None, now);
+            return shared.matrix.connect(self.index, &[], None, now);
         };
         let (identity, token) =
-            (commons.accounts.identity(self.index), commons.accounts.token(self.index));
-        let request = match (commons.is_seeded, self.recovery.is_registered) {
+            (shared.accounts.identity(self.index), shared.accounts.token(self.index));
+        let request = match (shared.is_seeded, self.recovery.is_registered) {
             (true, _) => Request::LogInByToken(&token),
             (false, true) => Request::LogIn(&identity),
             (false, false) => Request::Register(&identity),
         };
-        match commons.lobbies.connect(&commons.reactor, self.index, protocol, self.recovery.attempt)
-        {
-            Ok(()) => commons.lobbies.send(self.index, request),
+        match shared.lobbies.connect(&shared.reactor, self.index, protocol, self.recovery.attempt) {
+            Ok(()) => shared.lobbies.send(self.index, request),
             Err(error) => {
-                self.react(now, Notice::Closed(format!("cannot connect: {error}")), commons, tally)
+                self.react(now, Notice::Closed(format!("cannot connect: {error}")), shared, tally)
             }
         }
     }
@@ -120,9 +119,9 @@ impl Player {
         self.play.is_some()
     }
 
-    pub fn leave_room(&mut self, now: Instant, commons: &mut Commons) {
+    pub fn leave_room(&mut self, now: Instant, shared: &mut Shared) {
         self.enter(Stage::LeavingRoom, now);
-        if let Some(client) = commons.matrix.client(self.index) {
+        if let Some(client) = shared.matrix.client(self.index) {
             client.close(now);
         }
     }
@@ -153,65 +152,66 @@ impl Player {
         }
     }
 
-    /// Acts on what has been observed. Returns when it must run again.
+    /// Acts on what has been observed, and returns the time at which it must run again.
     pub fn advance(
         &mut self,
         now: Instant,
-        commons: &mut Commons,
+        shared: &mut Shared,
         tally: &mut Tally,
     ) -> Option<Instant> {
         for notice in std::mem::take(&mut self.notices) {
-            self.react(now, notice, commons, tally);
+            self.react(now, notice, shared, tally);
         }
         if let Some(ending) = self.room_ending.take() {
-            self.after_room(now, ending, commons, tally);
+            self.after_room(now, ending, shared, tally);
         }
         let due_at = match self.stage {
             Stage::Absent | Stage::Gone => return None,
             Stage::Starting(time) if time <= now => {
-                self.gather_party(commons);
+                self.gather_party(shared);
                 self.enter(Stage::Queued, time);
                 None
             }
             Stage::Starting(time) => Some(time),
-            Stage::Playing => self.keep_playing(now, commons, tally),
+            Stage::Playing => self.keep_playing(now, shared, tally),
             _ => None,
         };
         if self.pinged_at + PING_INTERVAL <= now {
             self.pinged_at = now;
-            commons.lobbies.send(self.index, Request::Ping);
+            shared.lobbies.send(self.index, Request::Ping);
         }
         let is_waiting_on_server = self.stage != Stage::Present && due_at.is_none();
-        let stuck_at = is_waiting_on_server.then_some(self.progressed_at + commons.patience);
+        let stuck_at = is_waiting_on_server.then_some(self.progressed_at + shared.patience);
         if stuck_at.is_some_and(|time| time <= now) {
             tally.violation(Violation::Stuck, 1);
-            self.give_up(now, commons);
+            self.give_up(now, shared);
         }
         earliest([
             due_at,
             stuck_at,
-            self.go_on_recovering(now, commons, tally),
+            self.go_on_recovering(now, shared, tally),
             Some(self.pinged_at + PING_INTERVAL),
         ])
     }
 
-    /// A leader queues once the party is whole.
-    fn gather_party(&self, commons: &mut Commons) {
-        if commons.party_size == 1 {
-            commons.lobbies.send(self.index, Request::JoinQueue(commons.queue));
-        } else if self.index.is_multiple_of(commons.party_size) {
-            commons.lobbies.send(self.index, Request::CreateParty);
-            for member in self.index + 1..self.index + commons.party_size {
-                commons
+    /// Queues a solo player, or has a leader invite their party. The leader queues once all have
+    /// joined.
+    fn gather_party(&self, shared: &mut Shared) {
+        if shared.party_size == 1 {
+            shared.lobbies.send(self.index, Request::JoinQueue(shared.queue));
+        } else if self.index.is_multiple_of(shared.party_size) {
+            shared.lobbies.send(self.index, Request::CreateParty);
+            for member in self.index + 1..self.index + shared.party_size {
+                shared
                     .lobbies
-                    .send(self.index, Request::Invite(&commons.accounts.identity(member).name));
+                    .send(self.index, Request::Invite(&shared.accounts.identity(member).name));
             }
         }
     }
 
-    fn react(&mut self, now: Instant, notice: Notice, commons: &mut Commons, tally: &mut Tally) {
-        let Some(notice) = (if commons.traffic.expects_faults {
-            self.recover_from(now, notice, commons, tally)
+    fn react(&mut self, now: Instant, notice: Notice, shared: &mut Shared, tally: &mut Tally) {
+        let Some(notice) = (if shared.traffic.expects_faults {
+            self.recover_from(now, notice, shared, tally)
         } else {
             Some(notice)
         }) else {
@@ -224,15 +224,15 @@ impl Player {
             (_, Stage::Gone) => {}
             (Notice::Registered, Stage::Arriving) => {
                 self.recovery.is_registered = true;
-                commons.ledger.registered(&commons.accounts.identity(self.index).name);
-                commons
+                shared.ledger.registered(&shared.accounts.identity(self.index).name);
+                shared
                     .lobbies
-                    .send(self.index, Request::LogIn(&commons.accounts.identity(self.index)));
+                    .send(self.index, Request::LogIn(&shared.accounts.identity(self.index)));
             }
             (Notice::PartySize(size), Stage::Queued)
-                if size == commons.party_size && self.index.is_multiple_of(size) =>
+                if size == shared.party_size && self.index.is_multiple_of(size) =>
             {
-                commons.lobbies.send(self.index, Request::JoinQueue(commons.queue));
+                shared.lobbies.send(self.index, Request::JoinQueue(shared.queue));
             }
             (Notice::PartySize(_) | Notice::Pong, _) => {}
             (Notice::LoggedIn(_), Stage::Arriving) => {
@@ -240,7 +240,8 @@ impl Player {
                 self.enter(Stage::Present, now);
             }
             (Notice::Room(ticket), _) if let Some(play) = &self.play => {
-                // A ticket to the same match follows a lost close, which looks like a drop.
+                // If our close was lost, the server sees a drop and sends a new ticket to the same
+                // match. That is allowed.
                 tally.violation(
                     Violation::TwoMatches,
                     (ticket.match_id != play.ticket.match_id).into(),
@@ -249,24 +250,24 @@ impl Player {
             (Notice::ReadyCheck, _) if self.play.is_some() => {
                 tally.violation(Violation::TwoMatches, 1)
             }
-            (Notice::ReadyCheck, Stage::Queued) => commons.lobbies.send(self.index, Request::Ready),
+            (Notice::ReadyCheck, Stage::Queued) => shared.lobbies.send(self.index, Request::Ready),
             (Notice::Room(ticket), Stage::Queued) => {
                 let place = (ticket.match_id, ticket.team);
                 let first =
-                    commons.party_places.entry(self.index / commons.party_size).or_insert(place);
+                    shared.party_places.entry(self.index / shared.party_size).or_insert(place);
                 tally.violation(Violation::PartySplit, (*first != place).into());
-                let node = commons
+                let node = shared
                     .is_cluster
                     .then(|| ticket.address.to_socket_addrs().ok()?.next())
                     .flatten();
-                commons.matrix.connect(self.index, ticket.key.as_bytes(), node, now);
-                commons.ledger.in_room("matched", &ticket);
+                shared.matrix.connect(self.index, ticket.key.as_bytes(), node, now);
+                shared.ledger.in_room("matched", &ticket);
                 self.play = Some(Play::new(ticket));
             }
             (Notice::Closed(_), Stage::Exiting) => self.finish(now, tally),
-            (Notice::Refused(why) | Notice::Closed(why), _) => self.fail(&why, now, commons, tally),
+            (Notice::Refused(why) | Notice::Closed(why), _) => self.fail(&why, now, shared, tally),
             (notice, stage) => {
-                self.fail(&format!("{notice:?} came while {stage:?}"), now, commons, tally)
+                self.fail(&format!("{notice:?} came while {stage:?}"), now, shared, tally)
             }
         }
     }
@@ -274,23 +275,23 @@ impl Player {
     fn keep_playing(
         &mut self,
         now: Instant,
-        commons: &mut Commons,
+        shared: &mut Shared,
         tally: &mut Tally,
     ) -> Option<Instant> {
-        let (play, client) = (self.play.as_mut()?, commons.matrix.client(self.index)?);
+        let (play, client) = (self.play.as_mut()?, shared.matrix.client(self.index)?);
         // A send that fails ends the connection, which is reported then.
-        play.send_due(now, &commons.traffic, tally, |channel, message| {
+        play.send_due(now, &shared.traffic, tally, |channel, message| {
             self.progressed_at = now;
             _ = client.send(channel, message);
         });
         if !play.is_over() {
-            return play.next_send(&commons.traffic);
+            return play.next_send(&shared.traffic);
         }
         if !client.connection().is_some_and(Connection::is_drained) {
-            return Some(now + commons.traffic.interval.min(Duration::from_millis(50)));
+            return Some(now + shared.traffic.interval.min(Duration::from_millis(50)));
         }
-        commons.ledger.in_room("receipt", &play.ticket);
-        self.leave_room(now, commons);
+        shared.ledger.in_room("receipt", &play.ticket);
+        self.leave_room(now, shared);
         None
     }
 
@@ -298,27 +299,27 @@ impl Player {
         &mut self,
         now: Instant,
         ending: ClientState,
-        commons: &mut Commons,
+        shared: &mut Shared,
         tally: &mut Tally,
     ) {
         match (ending, self.stage) {
-            (_, stage) if commons.traffic.expects_faults && stage != Stage::Gone => {
+            (_, stage) if shared.traffic.expects_faults && stage != Stage::Gone => {
                 if let Some(play) = self.play.as_ref().filter(|play| !play.is_over()) {
-                    commons.ledger.in_room("room_lost", &play.ticket);
+                    shared.ledger.in_room("room_lost", &play.ticket);
                     tally.seats_lost += 1;
                 }
-                commons.lobbies.cut(self.index);
+                shared.lobbies.cut(self.index);
                 self.finish(now, tally);
             }
             (ClientState::Ended(Departure::ClosedHere), Stage::LeavingRoom) if self.is_idler() => {
                 self.finish(now, tally);
             }
             (ClientState::Ended(Departure::ClosedHere), Stage::LeavingRoom) => {
-                commons.lobbies.send(self.index, Request::Exit);
+                shared.lobbies.send(self.index, Request::Exit);
                 self.enter(Stage::Exiting, now);
             }
             (_, Stage::Gone) => {}
-            _ => self.fail(&format!("Matrix connection: {ending:?}"), now, commons, tally),
+            _ => self.fail(&format!("Matrix connection: {ending:?}"), now, shared, tally),
         }
     }
 
@@ -327,14 +328,14 @@ impl Player {
         self.enter(Stage::Gone, now);
     }
 
-    fn fail(&mut self, why: &str, now: Instant, commons: &mut Commons, tally: &mut Tally) {
+    fn fail(&mut self, why: &str, now: Instant, shared: &mut Shared, tally: &mut Tally) {
         tally.error(why);
-        self.give_up(now, commons);
+        self.give_up(now, shared);
     }
 
-    fn give_up(&mut self, now: Instant, commons: &mut Commons) {
-        self.leave_room(now, commons);
-        commons.lobbies.cut(self.index);
+    fn give_up(&mut self, now: Instant, shared: &mut Shared) {
+        self.leave_room(now, shared);
+        shared.lobbies.cut(self.index);
         self.enter(Stage::Gone, now);
     }
 }

@@ -1,9 +1,9 @@
-//! What a player does about a fault, with `--persevere`: as a real client would, they connect to
-//! the next node and go on from where they were.
+//! How a player recovers from a fault with `--persevere`. Like a real client, they connect to the
+//! next node and continue.
 
 use std::time::{Duration, Instant};
 
-use super::{Commons, Player, Stage};
+use super::{Player, Shared, Stage};
 use crate::net::{Notice, Request};
 use crate::tally::Tally;
 
@@ -20,29 +20,30 @@ pub struct Recovery {
 #[derive(Clone, Copy, Debug)]
 enum Step {
     Connect,
-    /// Not at once, since a login may be followed by the ticket to a match that was made meanwhile.
+    /// This step is delayed, since the login may be followed by a ticket to a match that was made
+    /// meanwhile.
     Queue,
 }
 
 impl Player {
-    /// Returns the notice if it is part of the ordinary journey.
+    /// Handles a notice that a fault caused, and returns any other for ordinary handling.
     pub fn recover_from(
         &mut self,
         now: Instant,
         notice: Notice,
-        commons: &mut Commons,
+        shared: &mut Shared,
         tally: &mut Tally,
     ) -> Option<Notice> {
         match (&notice, self.stage) {
             (_, Stage::Gone) | (Notice::LoggedIn(_), Stage::Arriving) => return Some(notice),
-            // An earlier attempt has gone through after all.
+            // The name is taken because an earlier attempt to register did succeed.
             (Notice::Refused(why), Stage::Arriving)
                 if self.recovery.attempt > 0 && why.contains("taken") =>
             {
                 return Some(Notice::Registered);
             }
             (Notice::Refused(_) | Notice::Closed(_), _) => {
-                commons.lobbies.cut(self.index);
+                shared.lobbies.cut(self.index);
                 (self.recovery.attempt, tally.retries) =
                     (self.recovery.attempt + 1, tally.retries + 1);
                 self.recovery.next = Some((now + RETRY_INTERVAL, Step::Connect));
@@ -55,17 +56,17 @@ impl Player {
         None
     }
 
-    /// Returns when it must run again.
+    /// Takes the next step if it is due, and returns the time of the one after.
     pub fn go_on_recovering(
         &mut self,
         now: Instant,
-        commons: &mut Commons,
+        shared: &mut Shared,
         tally: &mut Tally,
     ) -> Option<Instant> {
         match self.recovery.next.take_if(|(time, _)| *time <= now) {
-            Some((_, Step::Connect)) => self.connect(now, commons, tally),
+            Some((_, Step::Connect)) => self.connect(now, shared, tally),
             Some((_, Step::Queue)) if self.stage == Stage::Queued && !self.has_room() => {
-                commons.lobbies.send(self.index, Request::JoinQueue(commons.queue));
+                shared.lobbies.send(self.index, Request::JoinQueue(shared.queue));
             }
             _ => {}
         }

@@ -1,11 +1,11 @@
-// Predicted against actual wins. Ratings that mean what they say put every dot on the diagonal.
+// Charts predicted against actual wins. With accurate ratings, every dot is on the diagonal.
 
 import { svg } from "../ui/dom.js";
 import { counted, percent } from "../ui/format.js";
 
 const BOX = { left: 52, right: 384, top: 12, bottom: 262 };
 
-/** @param {number} chance The favourite's, so at least a half. */
+/** @param {number} chance The favourite's chance of winning, so at least a half. */
 const x = (chance) => BOX.left + (chance - 0.5) * 2 * (BOX.right - BOX.left);
 /** @param {number} share */
 const y = (share) => BOX.bottom - share * (BOX.bottom - BOX.top);

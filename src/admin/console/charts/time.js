@@ -30,7 +30,7 @@ export class TimeChart {
   /**
    * @param {string} title
    * @param {(value: number | null | undefined) => string} format
-   * @param {number} leastStep Between two lines of the grid, so that noise does not fill the chart.
+   * @param {number} leastStep The smallest step of the grid, so that noise does not fill the chart.
    * @param {AbortSignal} signal
    */
   constructor(title, format, leastStep, signal) {
@@ -141,7 +141,7 @@ export class TimeChart {
   }
 
   /**
-   * The stretches with no gap, as times and values.
+   * Splits a series at its gaps, into runs of times and values.
    * @param {Series} series
    */
   #runs(series) {
@@ -182,7 +182,7 @@ export class TimeChart {
  * @param {CanvasRenderingContext2D} pen
  * @param {number[][]} points
  * @param {string} colour
- * @param {number} [floor] With one, the area down to it is shaded.
+ * @param {number} [floor] If given, the area between the line and this is shaded.
  */
 function drawLine(pen, points, colour, floor) {
   const [first, last] = [points[0], points[points.length - 1]];
@@ -193,7 +193,7 @@ function drawLine(pen, points, colour, floor) {
     trace(pen, [[first[0], floor], ...points, [last[0], floor]]);
     Object.assign(pen, { fillStyle: shade }).fill();
   }
-  // The last point again, a little on, so that a lone sample shows as a dot.
+  // The last point is repeated with a small offset, so that a lone sample shows as a dot.
   trace(pen, [...points, [last[0] + 0.1, last[1]]]);
   Object.assign(pen, {
     strokeStyle: colour,

@@ -1,7 +1,7 @@
 // Which part of the world the map shows. It keeps the action in view until the operator moves it.
 
 const METRES_PER_PIXEL = { least: 0.2, most: 20_000 };
-/** A lone aircraft still gets this much around it. */
+/** The closest automatic zoom, which a lone aircraft gets. */
 const SPAN_METRES_MIN = 4000;
 const EASING_MILLIS = 400;
 const KEY_PIXELS = 60;
@@ -11,7 +11,7 @@ export class Camera {
   north = 0;
   metresPerPixel = 50;
   isAutomatic = true;
-  /** @type {Pilot | undefined} Kept in the middle. */
+  /** @type {Pilot | undefined} The pilot that the camera follows. */
   subject;
   #isPlaced = false;
   #canvas;
@@ -29,7 +29,7 @@ export class Camera {
         event.offsetX - canvas.clientWidth / 2,
         canvas.clientHeight / 2 - event.offsetY,
       ];
-      // What is under the pointer stays there.
+      // Zooming keeps the point under the pointer in place.
       if (!this.subject) this.#pan(right, up);
       this.zoom(1.2 ** Math.sign(event.deltaY));
       if (!this.subject) this.#pan(-right, -up);
@@ -83,7 +83,7 @@ export class Camera {
   }
 
   /**
-   * In pixels from the middle of the map.
+   * Converts a place to pixels from the middle of the map.
    * @param {number[]} place
    */
   project([east, north]) {

@@ -1,4 +1,4 @@
-// What stands beside the map: who plays, and what has happened so far.
+// The panels beside the map: the players, and the log of events.
 
 import { teamColour } from "../ui/colours.js";
 import { h } from "../ui/dom.js";
@@ -9,7 +9,7 @@ import { empty, theirs } from "../ui/widgets.js";
 /** @import { Scene } from "./scene.js" */
 
 const LOG_LINES_SHOWN = 60;
-/** A click on a line of the log goes to just before it. */
+/** A click on a line of the log seeks to this long before it. */
 const LEAD_MILLIS = 3000;
 
 /**

@@ -17,7 +17,7 @@ export class Playback {
   #speed = 1;
   #isPlaying = true;
   #isLive;
-  /** It keeps to the newest moment of a live scene. */
+  /** Whether the clock follows the newest moment of a live scene. */
   #isFollowing;
   #end = 0;
   #toggle = button("Pause", () => this.toggle(), "primary toggle");

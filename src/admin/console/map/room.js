@@ -1,5 +1,5 @@
 // Draws a Matrix room. The server does not know what its messages mean, so there are no positions:
-// the seats stand round the relay, each tied to it by how much it is sending.
+// the seats circle the relay, each joined to it by a line that shows how much it is sending.
 
 import { trace } from "../ui/canvas.js";
 import { FONT, INK, teamColour } from "../ui/colours.js";
@@ -52,7 +52,7 @@ export function drawRoom({ pen, width, height }, scene, time) {
     }).stroke();
     pen.restore();
     disc(x, y, teamColour(team), isPresent ? teamColour(team) : INK.ground);
-    // On the side away from the relay, clear of the tie.
+    // The label goes on the side away from the relay, clear of the line.
     const top = y < -1 ? y - size - 22 : y + size + 16;
     Object.assign(pen, { fillStyle: INK.text }).fillText(name, x, top, 140);
     pen.fillStyle = INK.muted;

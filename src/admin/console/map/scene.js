@@ -2,9 +2,9 @@
 
 import { Timeline } from "./timeline.js";
 
-/** A live scene forgets what is older, so that it can be left open. */
+/** A live scene keeps only this much of its past, so that it can be left open. */
 const LIVE_MILLIS_KEPT = 10 * 60_000;
-/** An entity that was not heard of for longer stood still, unless the whole scene is that sparse. */
+/** A longer gap between positions means that the entity stood still, unless all gaps are that long. */
 const GLIDE_MILLIS_MAX = 2000;
 
 /** One entity, from its spawn until it is gone. */
@@ -27,7 +27,7 @@ export class Track {
   /**
    * @param {number} time
    * @param {Place} place
-   * @param {number} stillUntil It had not moved by then.
+   * @param {number} stillUntil The entity stayed at its last place until this time.
    */
   move(time, place, stillUntil) {
     const last = this.places.times.length - 1;
@@ -67,7 +67,7 @@ export class Scene {
   start = 0;
   /** The time of the last line. */
   end = 0;
-  /** When that came, by `performance.now()`. */
+  /** When the last line arrived, by `performance.now()`. */
   heardAt = 0;
   /** @type {Map<number, Track>} */
   #current = new Map();
@@ -129,7 +129,7 @@ export class Scene {
   }
 
   /**
-   * The first that is known stands in for the moments before it.
+   * The lobby's state at that time. Before the first known state, it returns that one.
    * @param {number} time
    */
   lobbyAt(time) {
@@ -137,7 +137,7 @@ export class Scene {
   }
 
   /**
-   * The host owns every unit that nobody flies, so only a player's vehicle goes by its owner.
+   * The host owns every unit that nobody flies, so only a player's vehicle is named after its owner.
    * @param {Track} track
    * @param {number} time
    */

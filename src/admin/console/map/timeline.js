@@ -1,5 +1,5 @@
 /**
- * Values in the order of their times, which can be asked about any moment.
+ * Values in the order of their times, for looking up the value at any moment.
  * @template Value
  */
 export class Timeline {
@@ -18,7 +18,7 @@ export class Timeline {
   }
 
   /**
-   * That of the last value at or before `time`, or -1.
+   * The index of the last value at or before `time`, or -1.
    * @param {number} time
    */
   indexAt(time) {

@@ -13,7 +13,7 @@ const TRAIL_PIECES = 5;
 const BLAST_MILLIS = 1500;
 /** With more entities, only players have trails. */
 const CROWD = 300;
-/** With more, only players have labels. */
+/** With more entities, only players have labels. */
 const LABELS_MAX = 30;
 
 /** @type {Record<Kind, number[][]>} Each points up. */
@@ -96,7 +96,7 @@ export function drawWorld(surface, scene, time, camera, elapsed) {
     }
     pen.restore();
   }
-  // A blast outlasts what made it.
+  // An explosion stays visible after its entity is gone.
   for (const track of scene.tracks) {
     const age = (time - track.diedAt) / BLAST_MILLIS;
     if (age < 0 || age >= 1) continue;
@@ -135,7 +135,7 @@ function drawGrid({ pen, width, height }, camera) {
 }
 
 /**
- * In pieces, each fainter than the one before.
+ * Draws a trail in segments, each fainter than the one before.
  * @param {CanvasRenderingContext2D} pen
  * @param {Track} track
  * @param {number} time

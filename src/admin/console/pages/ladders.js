@@ -1,4 +1,4 @@
-// A ladder's ranks, and how well its ratings foretell results.
+// A ladder's ranks, and how well its ratings predict results.
 
 import { order, read } from "../api.js";
 import { calibrationChart } from "../charts/calibration.js";
@@ -21,7 +21,7 @@ import {
 /** @import { Column } from "../ui/widgets.js" */
 
 const PER_PAGE = 50;
-/** The server rates 2,000 matches again for each chart. */
+/** The chart is refreshed rarely, since the server re-rates 2,000 matches for it. */
 const CALIBRATION_MILLIS = 60_000;
 
 /** @type {Column<Standing>} */

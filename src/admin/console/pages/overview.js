@@ -1,4 +1,4 @@
-// The page to leave open: who is here, and how each core is doing.
+// The overview: how many are playing, and how each core is doing.
 
 import { read } from "../api.js";
 import { TimeChart } from "../charts/time.js";
@@ -24,7 +24,7 @@ const SPAN_MINUTES = [1, 5, 15, 60];
 const SAMPLES_MAX = 3600;
 const QUEUES_SHOWN = 4;
 
-/** @type {Sample[]} They outlive the page, and so a restart of the server. */
+/** @type {Sample[]} Kept outside the page, so they survive a restart of the server. */
 let samples = [];
 
 async function loadSamples() {
@@ -106,7 +106,7 @@ export function overviewPage({ query, signal }) {
 function drawCharts(charts, span, cores) {
   const end = samples.at(-1)?.unix_millis ?? 0;
   const shown = samples.filter((one) => one.unix_millis >= end - span);
-  // A young server's samples are spread out, not crowded into a corner.
+  // Soon after a start, the few samples are stretched over the chart's width.
   const filled = Math.max(SPAN_MINUTES[0] * 60_000, end - (shown.at(0)?.unix_millis ?? end));
   /** @param {keyof CoreSample} key */
   const perCore = (key) =>

@@ -1,4 +1,4 @@
-// What staff can do to an account. Each asks first.
+// What staff can do to an account. Each action asks for confirmation.
 
 import { order } from "../api.js";
 import { ask } from "../ui/dialog.js";

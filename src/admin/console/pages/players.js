@@ -34,7 +34,7 @@ export function playersPage({ query, signal, isAdmin }) {
   const load = async () => {
     const search = box.value.trim();
     const found = await read("players", { search });
-    // A search has its best fit first, but those online come in no order.
+    // Search results have the best match first, but the list of online players is unsorted.
     return { search, found: search ? found : found.sort((a, b) => a.name.localeCompare(b.name)) };
   };
   const results = feed(

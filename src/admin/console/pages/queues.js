@@ -7,7 +7,7 @@ import { feed } from "../ui/feed.js";
 import { count, duration, NONE, shape } from "../ui/format.js";
 import { card, empty, href, meter, muted, playerLink, table, tile } from "../ui/widgets.js";
 
-/** Each reason takes a call. A player's own page has theirs. */
+/** Each ticket's reason takes an API call. The rest are on the players' own pages. */
 const TICKETS_SHOWN = 10;
 
 /** @param {Queue[]} queues */
@@ -15,7 +15,7 @@ export const byActivity = (queues) =>
   queues.toSorted((a, b) => b.players - a.players || b.matches_made - a.matches_made);
 
 /**
- * Nothing, if they have been matched or have left meanwhile.
+ * Why a player is waiting. It is empty if they have been matched or have left meanwhile.
  * @param {string} name
  */
 export const waitsOf = (name) => read("why", { name }).catch(() => []);

@@ -26,7 +26,7 @@ const ENDINGS = {
   forbidden: "You may no longer watch.",
 };
 
-/** Reads a scene, and again after an outage. */
+/** Reads a scene from the server, and starts again after an outage. */
 class Source {
   scene = new Scene();
   problem = "";

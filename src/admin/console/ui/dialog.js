@@ -1,4 +1,4 @@
-// Asks before an order, and says what came of it.
+// Dialogs that confirm an action, and report its result.
 
 import { explain } from "../api.js";
 import { h } from "./dom.js";
@@ -18,10 +18,10 @@ export const toasts = h("div.toasts", { role: "status" });
  * @typedef {object} Question
  * @property {string} title
  * @property {Child} [text]
- * @property {Field[]} [fields] One for the audit log's reason is added.
+ * @property {Field[]} [fields] A field for the audit log's reason is always added.
  * @property {string} verb
  * @property {boolean} [isHarsh]
- * @property {(values: Record<string, string>) => Promise<string>} act Gives what to say afterwards.
+ * @property {(values: Record<string, string>) => Promise<string>} act Returns the message to show.
  */
 
 /** @param {Field} field */

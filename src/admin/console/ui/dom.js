@@ -30,7 +30,7 @@ function fill(element, classes, contents) {
     }
     for (const [key, value] of Object.entries(content)) {
       if (key === "style") {
-        // The content security policy allows this, but not the attribute.
+        // The content security policy allows `setProperty`, but not a `style` attribute.
         Object.entries(value).forEach(([name, text]) => element.style.setProperty(name, text));
       } else if (key.startsWith("on")) {
         Object.assign(element, { [key]: value });

@@ -5,7 +5,7 @@ import { h, patch } from "./dom.js";
 import { button } from "./widgets.js";
 
 /**
- * Runs `work` now, after each pause, and after each order; never twice at once, and not while the
+ * Runs `work` now, after each pause, and after each command; never twice at once, and not while the
  * tab is hidden. Returns a way to run it early.
  * @param {AbortSignal} signal
  * @param {number} pauseMillis
@@ -33,7 +33,7 @@ export function poll(signal, pauseMillis, work) {
 }
 
 /**
- * An element that shows what `load` gives. Through an outage it keeps what it has, dimmed.
+ * An element that shows what `load` gives. During an outage it keeps its content, dimmed.
  * @template Data
  * @param {AbortSignal} signal
  * @param {() => Promise<Data>} load

@@ -1,4 +1,4 @@
-// Numbers and times, for people.
+// Formats numbers and times.
 
 export const NONE = "–";
 
@@ -23,7 +23,7 @@ export const millis = orNone((value) =>
   value < 1000 ? `${BRIEF.format(Number(value.toFixed(3)))} ms` : `${BRIEF.format(value / 1000)} s`,
 );
 
-/** Elo's are in the thousands, and OpenSkill's about 25. */
+/** Elo ratings are in the thousands and OpenSkill's about 25, so the decimals vary. */
 export const rating = orNone((value) => value.toFixed(Math.abs(value) < 200 ? 2 : 0));
 
 export const byteRate = orNone((value) => {
@@ -50,7 +50,7 @@ export function stopwatch(milliseconds) {
 }
 
 /**
- * This and the next are in the browser's time zone.
+ * Formats a time of day in the browser's time zone.
  * @param {number | string} time
  */
 export function timeOfDay(time) {

@@ -28,7 +28,7 @@ export const badge = (text, tone = "") => h(`span.badge.${tone}`, text);
 export const muted = (text) => h("span.muted", text);
 
 /**
- * Text of a player's. It is cut to its column, and cannot turn its neighbours round.
+ * Shows a player's text, cut to its column and isolated so that it cannot reverse the text around it.
  * @param {string | null | undefined} text
  */
 export const theirs = (text) => (text ? h("bdi.theirs", { title: text }, text) : muted(NONE));

@@ -14,7 +14,7 @@ use super::tape::Tape;
 use crate::protocols::liveview::mail::{Applicant, Down, LobbyId, Wish};
 use crate::protocols::liveview::rpcs::{close_lobby, create_lobby, json_text, rpc};
 use muster_model::{ConnectionId, Coverage, MatchId, NodeId, Person, RoomSeat, Secret};
-use muster_wire::vtgr::{Rpc, Value, base_class, defuse_markup, remove_secrets};
+use muster_wire::vtgr::{Rpc, Value, base_class, remove_secrets, sanitise_markup};
 
 /// A lobby with no spectator for this long is left.
 const IDLE_TIME: Duration = Duration::from_secs(5);
@@ -113,7 +113,7 @@ impl Lobby {
         let is_about_lobby = base_class(&call.class_name) == "VTOLLobby";
         if is_about_lobby {
             remove_secrets(&mut call);
-            defuse_markup(&mut call);
+            sanitise_markup(&mut call);
             if self.listing.note(&call, bytes) {
                 self.is_listing_stale = true;
                 self.stream.note_listing_changed();

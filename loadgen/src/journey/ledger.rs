@@ -1,4 +1,5 @@
-//! What the server has promised, one JSON object a line, for checking against its store afterwards.
+//! Logs what the server has confirmed, one JSON object a line, to be checked against its store
+//! afterwards.
 
 use std::fs::File;
 use std::io::{LineWriter, Write};

@@ -1,5 +1,8 @@
 //! The contract between a shard and its driver.
 
+#[cfg(feature = "tls")]
+mod decryption;
+
 use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant, SystemTime};
@@ -8,22 +11,24 @@ use super::counters::{Counters, Traffic};
 use super::datagram::{Outbox, Path};
 use super::streams::{CloseCause, StreamId, Streams};
 
-/// Closing a socket takes tens of microseconds, and thousands of clients can drop at once.
+/// Limits the `Finished` events in one turn. Closing a socket takes tens of microseconds, and
+/// thousands of clients can leave at once.
 const FINISHES_PER_TURN: usize = 16;
 
 /// Everything that runs on one core. It never blocks and makes no system call of its own.
 pub trait Shard {
     fn handle(&mut self, io: &mut Io, event: Event);
 
-    /// Runs after each batch of events: reads mail, fires timers, writes output. Returns when it
-    /// must run again if no event or mail comes first.
+    /// Runs after each batch of events, to read mail, fire timers and write output. Returns the
+    /// time at which it must run again, if no event or mail comes first.
     fn turn(&mut self, io: &mut Io) -> Option<Instant>;
 
-    /// The server is stopping. Turns go on briefly, so that last words reach the network.
+    /// The server is stopping. Turns continue briefly, so that the last messages can be sent.
     fn stop(&mut self, _io: &mut Io) {}
 }
 
-/// Borrowed bytes lie in the driver's receive buffer, which is reused after the call.
+/// What a driver tells its shard. Borrowed bytes are in a receive buffer that is reused after the
+/// call.
 #[derive(Debug)]
 pub enum Event<'a> {
     Datagram {
@@ -57,20 +62,20 @@ pub enum Event<'a> {
     },
 }
 
-/// A shard's view of the world: the time, and what it wants sent.
+/// The time, and a shard's queues of output.
 #[derive(Debug)]
 pub struct Io {
     pub now: Instant,
     pub wall_clock: SystemTime,
     pub outbox: Outbox,
-    /// While it is set, datagrams wait in the kernel until then, and wake nobody. The shard must ask
-    /// for a turn at that time.
+    /// While this is set, datagrams wait in the kernel until that time and do not wake the shard.
+    /// The shard must ask for a turn then.
     pub datagrams_due_at: Option<Instant>,
     pub streams: Streams,
     pub counters: Counters,
     pub traffic: Traffic,
     #[cfg(feature = "tls")]
-    pub(super) decryption: super::tls::Decryption,
+    decryption: decryption::Decryption,
     /// Streams whose `Finished` has yet to be delivered.
     finished: VecDeque<StreamId>,
 }
@@ -97,7 +102,8 @@ impl Io {
             .map_or(0, |age| age.as_micros() as u64)
     }
 
-    /// Lets `write` append a datagram in place, unless the outbox is full. True if it did.
+    /// Lets `write` append a datagram in place, unless the outbox is full. Returns whether one was
+    /// added.
     pub fn send_datagram(&mut self, path: Path, write: impl FnOnce(&mut Vec<u8>)) -> bool {
         let before = self.outbox.bytes().len();
         let is_sent = self.outbox.push_with(path, write);
@@ -106,12 +112,12 @@ impl Io {
         is_sent
     }
 
-    /// Since the start, streams included.
+    /// The traffic since the start, including that of streams.
     pub fn total_traffic(&self) -> Traffic {
         Traffic { bytes_out: self.traffic.bytes_out + self.streams.sent_bytes, ..self.traffic }
     }
 
-    /// What the calling thread has used. It is a system call.
+    /// The CPU time that the calling thread has used. This makes a system call.
     pub fn cpu_time(&self) -> Duration {
         rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime)
             .try_into()
@@ -129,7 +135,7 @@ impl Io {
         shard.handle(self, Event::Datagram { path, bytes });
     }
 
-    /// Hands over the result of a read. No bytes mean the end of the peer's data.
+    /// Gives the shard the result of a read. Empty `bytes` mean the end of the peer's data.
     pub(super) fn deliver_read(&mut self, shard: &mut impl Shard, index: usize, bytes: &mut [u8]) {
         self.traffic.bytes_in += bytes.len() as u64;
         #[cfg(feature = "tls")]
@@ -152,12 +158,13 @@ impl Io {
         }
     }
 
-    /// Returns when the next is due.
+    /// Runs one turn, and returns the time at which the next is due.
     pub(super) fn run_turn(&mut self, shard: &mut impl Shard) -> Option<Instant> {
         earliest([self.deliver_paced(shard), shard.turn(self), self.streams.expire(self.now)])
     }
 
-    /// Does a turn's share of the work that crowds cause. Returns when more waits.
+    /// Does one turn's share of the TLS handshakes and `Finished` events. Returns the current time
+    /// if more are left.
     fn deliver_paced(&mut self, shard: &mut impl Shard) -> Option<Instant> {
         let handshakes_at = cfg_select! {
             feature = "tls" => self.advance_handshakes(shard),
@@ -172,7 +179,7 @@ impl Io {
         Some(self.now)
     }
 
-    /// Tells of the streams that have drained or closed.
+    /// Gives the shard its `Drained` and `Closed` events.
     pub(super) fn deliver_notices(&mut self, shard: &mut impl Shard) {
         while let Some(stream) = self.streams.next_drained() {
             shard.handle(self, Event::Drained { stream });

@@ -1,5 +1,5 @@
-//! Makes files from journals, deletes old ones, and keeps the catalogue in step. Each change
-//! leaves a file until the catalogue has confirmed it, so a crash only makes it happen again.
+//! Makes finished files from journals, deletes old ones, and tells the catalogue. Each change keeps
+//! a journal or marker on disk until the catalogue confirms it, so after a crash it is repeated.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
@@ -7,36 +7,38 @@ use std::io::{self, Read};
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tempfile::TempPath;
 use uuid::Uuid;
 
+use super::conversion::ImportError;
 use super::disk::{Disk, Extension};
-use super::importer::ImportError;
-use super::journal::{self, Contents, Label, Parts};
+use super::journal::{self, Contents, Parts};
+use super::metadata::{catalogue_entry, info};
 use crate::store::vtgr::write_file;
 use muster_model::{CatalogueChange, Json, Recording};
 use muster_wire::vtgr::decode;
 
-pub struct Shelf {
+pub struct FileManager {
     disk: Arc<Disk>,
     /// The size of each catalogued file, oldest first.
     files: BTreeMap<(SystemTime, Uuid), u64>,
     file_bytes: u64,
-    /// Ages count from here in elapsed time, so a step of the wall clock deletes nothing.
+    /// Ages are measured from here on the monotonic clock, so a jump of the wall clock deletes
+    /// nothing.
     opened_at: (SystemTime, Instant),
     /// Closed journals that have no file yet.
     unfinished: HashSet<Uuid>,
     unconfirmed: HashMap<Uuid, CatalogueChange>,
-    /// For the catalogue.
+    /// The changes that the caller must send to the catalogue.
     pub changes: Vec<CatalogueChange>,
 }
 
-impl Shelf {
-    /// `retry` then finishes whatever the last run has left.
+impl FileManager {
+    /// Scans the directory. Call `retry` next, to finish what the last run has left.
     pub fn open(disk: Arc<Disk>) -> io::Result<Self> {
-        let entries = fs::read_dir(&disk.settings.directory)?;
-        let mut shelf = Self {
+        let entries = fs::read_dir(&disk.config.directory)?;
+        let mut manager = Self {
             disk,
             files: BTreeMap::new(),
             file_bytes: 0,
@@ -49,32 +51,32 @@ impl Shelf {
             let path = entry?.path();
             match Extension::parse(&path) {
                 Some((id, Extension::Journal)) => {
-                    shelf.disk.grow(path.metadata()?.len());
-                    shelf.unfinished.insert(id);
+                    manager.disk.grow(path.metadata()?.len());
+                    manager.unfinished.insert(id);
                 }
                 Some((id, Extension::Vtgr))
-                    if !shelf.disk.path(id, Extension::Journal).exists() =>
+                    if !manager.disk.path(id, Extension::Journal).exists() =>
                 {
-                    shelf.shelve(id, path.metadata()?.modified()?)?
+                    manager.track(id, path.metadata()?.modified()?)?
                 }
                 Some((id, Extension::Gone)) => {
-                    shelf.unconfirmed.insert(id, CatalogueChange::Remove(id));
+                    manager.unconfirmed.insert(id, CatalogueChange::Remove(id));
                 }
                 Some((_, Extension::Part)) => fs::remove_file(path)?,
                 _ => {}
             }
         }
-        Ok(shelf)
+        Ok(manager)
     }
 
     pub fn finish(&mut self, id: Uuid) {
         match self.make_file(id) {
             Ok(recording) => {
-                recording.into_iter().for_each(|one| self.ask(CatalogueChange::Add(one)))
+                recording.into_iter().for_each(|one| self.request(CatalogueChange::Add(one)))
             }
             Err(error) => {
-                self.disk.complain(id, &error);
-                // It may not exist.
+                self.disk.log_failure(id, &error);
+                // The partial file may not exist.
                 let _ = fs::remove_file(self.disk.path(id, Extension::Part));
                 self.unfinished
                     .extend(self.disk.path(id, Extension::Journal).exists().then_some(id));
@@ -95,15 +97,15 @@ impl Shelf {
         self.unconfirmed.remove(&id);
         let tidied = match change {
             CatalogueChange::Add(_) => {
-                self.disk.remove_journal(id).and_then(|()| self.shelve(id, self.now()))
+                self.disk.remove_journal(id).and_then(|()| self.track(id, self.now()))
             }
             CatalogueChange::Remove(_) => fs::remove_file(self.disk.path(id, Extension::Gone)),
         };
-        tidied.unwrap_or_else(|error| self.disk.complain(id, &error));
+        tidied.unwrap_or_else(|error| self.disk.log_failure(id, &error));
     }
 
-    /// Keeps an imported file, unless there is one with that id. No other is deleted to make room.
-    pub fn adopt(&mut self, id: Uuid, file: TempPath) -> Result<(), ImportError> {
+    /// Keeps an imported file, unless one with that id exists. It deletes nothing to make room.
+    pub fn add_imported(&mut self, id: Uuid, file: TempPath) -> Result<(), ImportError> {
         let path = self.disk.path(id, Extension::Vtgr);
         if self.unconfirmed.contains_key(&id) || self.disk.path(id, Extension::Journal).exists() {
             return Err(ImportError::InUse(id));
@@ -111,33 +113,33 @@ impl Shelf {
             return Ok(());
         }
         let bytes = self.file_bytes + self.disk.journal_bytes() + file.metadata()?.len();
-        if bytes > self.disk.settings.quota_bytes {
+        if bytes > self.disk.config.quota_bytes {
             return Err(ImportError::OverQuota);
         }
         file.persist(path).map_err(io::Error::from)?;
-        self.shelve(id, self.now())?;
-        Ok(File::open(&self.disk.settings.directory)?.sync_all()?)
+        self.track(id, self.now())?;
+        Ok(File::open(&self.disk.config.directory)?.sync_all()?)
     }
 
     /// Deletes the oldest files until the rest fit the quota and the retention.
     pub fn prune(&mut self, wall_clock: SystemTime) {
         let now = self.now().min(wall_clock);
         while let Some(oldest) = self.files.first_entry() {
-            let (&(time, id), settings) = (oldest.key(), &self.disk.settings);
-            let is_expired = now.duration_since(time).is_ok_and(|age| age > settings.retention);
-            if !is_expired && self.file_bytes + self.disk.journal_bytes() <= settings.quota_bytes {
+            let (&(time, id), config) = (oldest.key(), &self.disk.config);
+            let is_expired = now.duration_since(time).is_ok_and(|age| age > config.retention);
+            if !is_expired && self.file_bytes + self.disk.journal_bytes() <= config.quota_bytes {
                 return;
             }
             self.file_bytes -= oldest.remove();
-            // An empty file usually fits on a full disk. If not, deleting still comes first.
+            // The empty marker usually fits on a full disk. If it does not, the file is still deleted.
             let marked = self.disk.create(id, Extension::Gone).map(drop);
             let deleted = fs::remove_file(self.disk.path(id, Extension::Vtgr));
-            marked.and(deleted).unwrap_or_else(|error| self.disk.complain(id, &error));
-            self.ask(CatalogueChange::Remove(id));
+            marked.and(deleted).unwrap_or_else(|error| self.disk.log_failure(id, &error));
+            self.request(CatalogueChange::Remove(id));
         }
     }
 
-    fn ask(&mut self, change: CatalogueChange) {
+    fn request(&mut self, change: CatalogueChange) {
         self.changes.push(change.clone());
         self.unconfirmed.insert(change.id(), change);
     }
@@ -146,26 +148,26 @@ impl Shelf {
         self.opened_at.0 + self.opened_at.1.elapsed()
     }
 
-    fn shelve(&mut self, id: Uuid, made_at: SystemTime) -> io::Result<()> {
+    fn track(&mut self, id: Uuid, made_at: SystemTime) -> io::Result<()> {
         let metadata = self.disk.path(id, Extension::Vtgr).metadata()?;
         self.files.insert((made_at, id), metadata.len());
         self.file_bytes += metadata.len();
         Ok(())
     }
 
-    /// A journal with no RPCs is deleted instead.
+    /// Makes the finished file from a journal. A journal with no RPCs is just deleted.
     fn make_file(&self, id: Uuid) -> io::Result<Option<Recording>> {
         let file = &File::open(self.disk.path(id, Extension::Journal))?;
-        let Contents { label, chunks, unlabelled } = journal::scan(file)?;
-        let Some(mut label) = label.filter(|_| !chunks.is_empty()) else {
+        let Contents { metadata, chunks, after_metadata } = journal::scan(file)?;
+        let Some(mut metadata) = metadata.filter(|_| !chunks.is_empty()) else {
             return self.disk.remove_journal(id).map(|()| None);
         };
-        for part in &chunks[chunks.len() - unlabelled..] {
+        for part in &chunks[chunks.len() - after_metadata..] {
             let mut chunk = Vec::new();
             Parts { file, left: [part.clone()].into() }.read_to_end(&mut chunk)?;
-            label.catch_up(&decode(&chunk).map_err(io::Error::other)?);
+            metadata.update_from(&decode(&chunk).map_err(io::Error::other)?);
         }
-        let (info, lengths) = (info(&label), chunks.iter().map(|part| part.end - part.start));
+        let (info, lengths) = (info(&metadata), chunks.iter().map(|part| part.end - part.start));
         let header =
             Json::from_iter([("id".to_owned(), json!(id)), ("info".to_owned(), info.clone())]);
         let lengths = Vec::from_iter(lengths);
@@ -173,40 +175,8 @@ impl Shelf {
         let part = self.disk.create(id, Extension::Part)?;
         write_file(part, &header, &lengths, Parts { file, left: chunks.into() })?.sync_all()?;
         fs::rename(self.disk.path(id, Extension::Part), self.disk.path(id, Extension::Vtgr))?;
-        File::open(&self.disk.settings.directory)?.sync_all()?;
-        Ok(Some(entry(label, info)))
-    }
-}
-
-pub(super) fn info(label: &Label) -> Value {
-    let mut info = Value::from(label.info.clone());
-    info["recordingId"] = json!(label.id);
-    info["startTime"] = label.started_millis.into();
-    info["duration"] = (label.ended_millis - label.started_millis).max(0).into();
-    info
-}
-
-pub(super) fn entry(label: Label, mut info: Value) -> Recording {
-    let players = label.players.iter().map(|(id, name)| json!({ "name": name, "id": id }));
-    info["metadata"] = json!({
-        "id": label.id,
-        "players": Vec::from_iter(players),
-        "netInstantiates": label.spawn_count,
-        "totalPackets": label.rpc_count,
-        "version": "1",
-        "errored": label.has_gaps || !label.is_ended,
-    });
-    let text = |key| info[key].as_str().unwrap_or_default().to_owned();
-    Recording {
-        id: label.id,
-        match_id: label.match_id,
-        started_millis: label.started_millis,
-        visible_millis: label.ended_millis + label.delay_millis,
-        is_private: label.is_private || label.match_id.is_some() && !label.is_match_public,
-        lobby_name: text("lobbyName"),
-        host_name: text("hostName"),
-        player_names: label.players.into_iter().map(|(_, name)| name).collect(),
-        info: info.to_string(),
+        File::open(&self.disk.config.directory)?.sync_all()?;
+        Ok(Some(catalogue_entry(metadata, info)))
     }
 }
 
@@ -215,12 +185,12 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::store::recorder::Settings;
+    use crate::store::recorder::RecorderConfig;
 
     #[test]
     fn a_jump_of_the_wall_clock_deletes_only_what_had_expired_without_it() {
         let (directory, day) = (tempfile::tempdir().unwrap(), Duration::from_hours(24));
-        let disk = Arc::new(Disk::new(Settings {
+        let disk = Arc::new(Disk::new(RecorderConfig {
             directory: directory.path().to_owned(),
             quota_bytes: u64::MAX,
             reserve_bytes: 0,
@@ -231,7 +201,7 @@ mod tests {
             let file = disk.create(id, Extension::Vtgr).unwrap();
             file.set_modified(SystemTime::now() - age * day).map(|()| id).unwrap()
         });
-        Shelf::open(disk.clone()).unwrap().prune(SystemTime::now() + 100 * day);
+        FileManager::open(disk.clone()).unwrap().prune(SystemTime::now() + 100 * day);
         assert_eq!(ids.map(|id| disk.path(id, Extension::Vtgr).exists()), [true, true, false]);
     }
 }

@@ -16,8 +16,8 @@ use crate::shard::Shard;
 use crate::sockets::ShardSockets;
 use crate::waker::Waker;
 
-/// Parking in glommio costs about three times a wait in our own ring, so the shard parks only
-/// after this long without an event.
+/// Parking in glommio costs about three times as much as waiting on our own ring, so a shard parks
+/// only after this long without an event.
 const PARK_AFTER: Duration = Duration::from_millis(100);
 /// glommio 0.12 can park while a task is runnable. A timer bounds the harm.
 const PARK_MAX: Duration = Duration::from_secs(1);
@@ -26,14 +26,14 @@ const FILE_BUFFER_BYTES: usize = 64 * 1024;
 const GLOMMIO_RING_DEPTH: usize = 16;
 
 /// A glommio executor with the ring that it will drive. Both belong to the creating thread.
-pub struct Host {
+pub struct UringExecutor {
     driver: Uring,
     executor: LocalExecutor,
 }
 
-impl Host {
+impl UringExecutor {
     pub fn new(sockets: Arc<ShardSockets>, waker: &Waker, sizes: RingSizes) -> io::Result<Self> {
-        // Our ring goes first, because its errors name the cause.
+        // Our ring is built first, because its errors name the cause and glommio's do not.
         let driver = Uring::new(sockets, waker, sizes)?;
         let executor = LocalExecutorBuilder::default()
             .io_memory(FILE_BUFFER_BYTES)

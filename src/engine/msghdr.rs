@@ -19,13 +19,13 @@ const LOCAL_V6: usize = CONTROL_DATA + offset_of!(in6_pktinfo, ipi6_addr);
 /// The memory that one `msghdr` points to, apart from the payload.
 #[derive(Clone, Copy, Debug)]
 #[repr(C, align(8))]
-pub struct Envelope {
+pub struct MessageBuffers {
     pub name: [u8; NAME_BYTES],
     pub control: [u8; CONTROL_BYTES],
     pub payload: libc::iovec,
 }
 
-impl Envelope {
+impl MessageBuffers {
     pub fn new(payload: *mut u8, length: usize) -> Self {
         let payload = libc::iovec { iov_base: payload.cast(), iov_len: length };
         Self { name: [0; NAME_BYTES], control: [0; CONTROL_BYTES], payload }
