@@ -122,3 +122,25 @@ impl Write for ChunkWriter {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stream_whose_source_fails_does_not_look_complete() {
+        for fails in [false, true] {
+            let (respond, response) = oneshot::channel();
+            std::thread::spawn(move || {
+                let source: Source = Box::new(|out| {
+                    out.write_all(&[b'x'; 100_000])?;
+                    if fails { Err(ErrorKind::Other.into()) } else { Ok(()) }
+                });
+                Answer { status: StatusCode::OK, content_type: "", body: Body::Streamed(source) }
+                    .send(respond)
+            });
+            let body = futures_lite::future::block_on(response.blocking_recv().unwrap().collect());
+            assert_eq!(body.ok().map(|body| body.to_bytes().len()), (!fails).then_some(100_000));
+        }
+    }
+}

@@ -15,9 +15,11 @@ use muster_wire::matrix::{
 };
 
 /// Tells the kernel where a Matrix datagram names its shard.
+#[doc(hidden)]
 pub const STEERING: Steering = Steering { tag: KISS_LETTERS, tagged_offset: KISS_ID_OFFSET };
 
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct EndpointConfig {
     /// The secret from which socket IDs are derived. It is the same on all shards.
     pub key: [u8; 16],
@@ -58,6 +60,7 @@ impl EndpointConfig {
 
 /// Handshakes, connections and timers on one shard.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Endpoint<G> {
     pub game: G,
     pub peers: Peers,

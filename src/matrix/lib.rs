@@ -10,7 +10,7 @@ mod peers;
 mod pokes;
 mod server;
 
-#[doc(hidden)]
+// Hidden from the documentation: only the Muster server uses these, and any release may change them.
 pub use endpoint::{Endpoint, EndpointConfig, STEERING};
 pub use game::Game;
 pub use muster_engine::IoMode;

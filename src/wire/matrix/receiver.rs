@@ -167,6 +167,7 @@ impl Receiver {
         !self.held.is_empty()
     }
 
+    #[cfg(feature = "full")]
     pub fn next(&self) -> Sequence {
         self.next
     }

@@ -131,6 +131,29 @@ fn only_an_admin_may_upload() {
 }
 
 #[test]
+fn a_request_is_held_to_the_limits_on_its_head_and_body() {
+    let own = Operated::start("");
+    let post =
+        format!("POST /api/players HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {TOKEN}\r\n");
+    let padded = |bytes| format!("X-Padding: {}\r\n\r\n", "x".repeat(bytes));
+    for (rest, status) in [
+        (padded(15 << 10), 200),
+        (padded(17 << 10), 431),
+        ("X: y\r\n".repeat(65) + "\r\n", 431),
+        (format!("Content-Length: {}\r\n\r\n", (32 << 20) + 1), 413),
+        ("Content-Length: 10\r\n\r\n{}".to_owned(), 400),
+        ("Transfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n".to_owned(), 200),
+    ] {
+        let (mut stream, mut answer) =
+            (TcpStream::connect(own.server.listener("admin")).unwrap(), String::new());
+        stream.write_all((post.clone() + &rest).as_bytes()).unwrap();
+        stream.shutdown(std::net::Shutdown::Write).unwrap();
+        stream.read_to_string(&mut answer).unwrap();
+        assert!(answer.starts_with(&format!("HTTP/1.1 {status}")), "{rest:.40}: {answer}");
+    }
+}
+
+#[test]
 fn checks_of_passes_take_only_half_of_the_operators_slots() {
     let mut simulated = Simulated::new("");
     let submit = |command| {

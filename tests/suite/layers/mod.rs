@@ -43,8 +43,7 @@ fn circles(code: &Crate, is_strict: bool) -> Vec<String> {
     let mut found = BTreeMap::new();
     for (parent, siblings) in &families {
         for &name in siblings.keys() {
-            let is_checked = std::env::var("ALLC").is_ok()
-                || is_strict && parent.is_empty()
+            let is_checked = is_strict && parent.is_empty()
                 || code.is_folder(&[parent, &[name.to_owned()][..]].concat());
             if is_checked && let Some(circle) = shortest_circle(siblings, name) {
                 let names = Vec::from_iter(circle.iter().map(|step| &*step.from[parent.len()]));
