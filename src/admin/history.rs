@@ -48,12 +48,6 @@ pub struct History {
     capacity: usize,
 }
 
-/// The thread that takes the samples. Dropping this ends it.
-#[derive(Debug)]
-pub struct Sampler {
-    _stop: Sender<()>,
-}
-
 impl History {
     pub fn new(length: Duration) -> Self {
         Self { samples: Mutex::default(), capacity: length.div_duration_f32(PERIOD) as usize }
@@ -84,24 +78,23 @@ impl History {
     }
 }
 
-impl Sampler {
-    pub(super) fn start(admin: Arc<AdminState>) -> io::Result<Self> {
-        let (stop, stopped) = bounded(0);
-        spawn_essential("sampler".to_owned(), move || {
-            let mut last = Vec::new();
-            while stopped.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
-                let readings = admin.server.readings(PERIOD);
-                last.resize(readings.len(), (admin.started_at, Reading::default()));
-                let cores = readings.into_iter().zip(&mut last).map(|(reading, last)| {
-                    let (then, old) = std::mem::replace(last, (Instant::now(), reading?));
-                    Some(CoreSample::between(&old, &last.1, last.0 - then))
-                });
-                let cores = cores.collect();
-                admin.history.add(health::census(&*admin.server).as_ref(), cores);
-            }
-        })?;
-        Ok(Self { _stop: stop })
-    }
+/// Dropping the result ends the thread.
+pub(super) fn start_sampler(admin: Arc<AdminState>) -> io::Result<Sender<()>> {
+    let (stop, stopped) = bounded(0);
+    spawn_essential("sampler".to_owned(), move || {
+        let mut last = Vec::new();
+        while stopped.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
+            let readings = admin.server.readings(PERIOD);
+            last.resize(readings.len(), (admin.started_at, Reading::default()));
+            let cores = readings.into_iter().zip(&mut last).map(|(reading, last)| {
+                let (then, old) = std::mem::replace(last, (Instant::now(), reading?));
+                Some(CoreSample::between(&old, &last.1, last.0 - then))
+            });
+            let cores = cores.collect();
+            admin.history.add(health::census(&*admin.server).as_ref(), cores);
+        }
+    })?;
+    Ok(stop)
 }
 
 impl CoreSample {

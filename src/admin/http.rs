@@ -1,7 +1,8 @@
 //! Joins hyper's asynchronous bodies to the admin handlers, which block.
 
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
-use std::time::Duration;
+use std::net::IpAddr;
+use std::time::{Duration, Instant};
 
 use bytes::{Buf, Bytes};
 use http_body_util::combinators::BoxBody;
@@ -11,8 +12,10 @@ use hyper::http::request::Parts;
 use hyper::{Response, StatusCode};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout_at;
 
+/// The time for a head, with the idle time before it, and again for a small body.
+pub const REQUEST_TIME: Duration = Duration::from_secs(15);
 /// Allows scripts and styles only from this server, and forbids framing and caching.
 const HEADERS: [(&str, &str); 4] = [
     (
@@ -27,37 +30,39 @@ const HEADERS: [(&str, &str); 4] = [
 /// Writes a body of unknown length. If it fails, the client sees that the body was cut short.
 pub type Source<'a> = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + 'a>;
 
-pub enum Body<'a> {
+enum Body<'a> {
     Whole(Vec<u8>),
     Streamed(Source<'a>),
 }
 
 pub struct Answer<'a> {
-    pub status: StatusCode,
-    pub content_type: &'static str,
-    pub body: Body<'a>,
+    status: StatusCode,
+    content_type: &'static str,
+    body: Body<'a>,
 }
 
-/// A request's body. All reads share one deadline, so a client that trickles cannot hold a thread.
-pub struct BodyReader {
-    pub incoming: Incoming,
+/// Reading it gives the body. All reads share one deadline, so a slow client cannot hold a thread.
+pub struct Request {
+    pub head: Parts,
+    pub body: Incoming,
+    /// `None` if the client has come through the data directory, and so is the operator.
+    pub address: Option<IpAddr>,
+    pub deadline: Instant,
     unread: Bytes,
-    deadline: Instant,
 }
 
 /// Passes a streamed body to hyper. `None` marks its end; without that, hyper cuts the connection.
 struct ChunkWriter(mpsc::Sender<Option<Bytes>>);
 
-/// The first value of that name, if it is text.
-pub fn header<'a>(head: &'a Parts, name: &str) -> Option<&'a str> {
-    str::from_utf8(head.headers.get(name)?.as_bytes()).ok()
-}
-
-impl Answer<'_> {
+impl<'a> Answer<'a> {
     pub const JSON: &'static str = "application/json";
 
     pub fn whole(status: StatusCode, content_type: &'static str, body: impl Into<Vec<u8>>) -> Self {
         Self { status, content_type, body: Body::Whole(body.into()) }
+    }
+
+    pub fn streamed(content_type: &'static str, source: Source<'a>) -> Self {
+        Self { status: StatusCode::OK, content_type, body: Body::Streamed(source) }
     }
 
     pub fn json(status: StatusCode, value: &impl serde::Serialize) -> Self {
@@ -91,20 +96,21 @@ impl Answer<'_> {
     }
 }
 
-impl BodyReader {
-    pub fn new(incoming: Incoming, time: Duration) -> Self {
-        Self { incoming, unread: Bytes::new(), deadline: Instant::now() + time }
+impl Request {
+    pub fn new(request: hyper::Request<Incoming>, address: Option<IpAddr>) -> Self {
+        let ((head, body), deadline) = (request.into_parts(), Instant::now() + REQUEST_TIME);
+        Self { head, body, address, deadline, unread: Bytes::new() }
     }
 
-    pub fn extend_deadline(&mut self, time: Duration) {
-        self.deadline = Instant::now() + time;
+    pub fn header(&self, name: &str) -> Option<&str> {
+        str::from_utf8(self.head.headers.get(name)?.as_bytes()).ok()
     }
 }
 
-impl Read for BodyReader {
+impl Read for Request {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.unread.is_empty() {
-            let next = timeout_at(self.deadline, self.incoming.frame());
+            let next = timeout_at(self.deadline.into(), self.body.frame());
             let Some(frame) = Handle::current().block_on(next)? else { break };
             self.unread = frame.map_err(io::Error::other)?.into_data().unwrap_or_default();
         }
@@ -136,8 +142,7 @@ mod tests {
                     out.write_all(&[b'x'; 100_000])?;
                     if fails { Err(ErrorKind::Other.into()) } else { Ok(()) }
                 });
-                Answer { status: StatusCode::OK, content_type: "", body: Body::Streamed(source) }
-                    .send(respond)
+                Answer::streamed("", source).send(respond)
             });
             let body = futures_lite::future::block_on(response.blocking_recv().unwrap().collect());
             assert_eq!(body.ok().map(|body| body.to_bytes().len()), (!fails).then_some(100_000));

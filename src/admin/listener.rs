@@ -6,9 +6,11 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_lite::stream::{Stream, StreamExt, poll_fn};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, UnixListener};
 use tokio::sync::{Semaphore, oneshot};
@@ -18,7 +20,9 @@ use tokio_io_timeout::TimeoutWriter;
 use tokio_rustls::TlsAcceptor;
 
 use super::AdminState;
-use super::routes::{self, REQUEST_TIME};
+use super::api::Failure;
+use super::http::{REQUEST_TIME, Request};
+use super::routes::route;
 use muster_engine::{
     AddressCounts, AddressKeys, StoppableThread, TlsIdentity, give_way_to_shards, random_bytes,
 };
@@ -41,18 +45,24 @@ pub(super) fn start(
     tls: Option<TlsIdentity>,
     admin: Arc<AdminState>,
 ) -> io::Result<StoppableThread> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .thread_name("admin-request")
-        .enable_all()
-        .build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let _context = runtime.enter();
-    local.set_nonblocking(true)?;
-    runtime.spawn(accept_local(UnixListener::from_std(local)?, admin.clone()));
+    let keys = AddressKeys::new(random_bytes()?, &[]);
+    let per_address = AddressCounts::new(keys, CONNECTIONS_PER_ADDRESS_MAX);
     if let Some(port) = port {
         port.set_nonblocking(true)?;
-        let keys = AddressKeys::new(random_bytes()?, &[]);
-        runtime.spawn(accept_remote(TcpListener::from_std(port)?, tls, keys, admin));
+        SockRef::from(&port).set_tcp_nodelay(true)?;
+        let port = TcpListener::from_std(port)?;
+        let next = poll_fn(move |context| port.poll_accept(context).map(Some));
+        let next =
+            next.map(|peer| peer.map(|(stream, from)| (stream, Some(from.ip().to_canonical()))));
+        runtime.spawn(accept(next, tls, per_address.clone(), admin.clone()));
     }
+    local.set_nonblocking(true)?;
+    let local = UnixListener::from_std(local)?;
+    let next =
+        poll_fn(move |context| local.poll_accept(context).map_ok(|peer| (peer.0, None)).map(Some));
+    runtime.spawn(accept(next, None, per_address, admin));
     StoppableThread::spawn("admin", move |stop| {
         // The handlers' threads inherit the priority.
         give_way_to_shards();
@@ -62,41 +72,25 @@ pub(super) fn start(
     })
 }
 
-async fn accept_local(listener: UnixListener, admin: Arc<AdminState>) {
-    let slots = Arc::new(Semaphore::new(CONNECTIONS_MAX));
-    loop {
-        let Ok((stream, _)) = listener.accept().await else {
-            sleep(RETRY_INTERVAL).await;
-            continue;
-        };
-        if let Ok(slot) = slots.clone().try_acquire_owned() {
-            tokio::spawn(serve(stream, None, admin.clone(), slot));
-        }
-    }
-}
-
-async fn accept_remote(
-    listener: TcpListener,
+async fn accept<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
+    mut clients: impl Stream<Item = io::Result<(S, Option<IpAddr>)>> + Unpin,
     tls: Option<TlsIdentity>,
-    keys: AddressKeys,
+    per_address: AddressCounts,
     admin: Arc<AdminState>,
 ) {
     let slots = Arc::new(Semaphore::new(CONNECTIONS_MAX));
-    let per_address = AddressCounts::new(keys, CONNECTIONS_PER_ADDRESS_MAX);
-    loop {
-        let Ok((stream, peer)) = listener.accept().await else {
+    while let Some(client) = clients.next().await {
+        let Ok((stream, address)) = client else {
             sleep(RETRY_INTERVAL).await;
             continue;
         };
-        let (address, admin) = (peer.ip().to_canonical(), admin.clone());
-        let slot = slots.clone().try_acquire_owned().ok().zip(per_address.occupy(address));
-        let Some(slot) = slot else { continue };
-        let _ = stream.set_nodelay(true);
-        let tls = tls.as_ref().map(|identity| TlsAcceptor::from(identity.config()));
+        let slot = (slots.clone().try_acquire_owned(), address.map(|ip| per_address.occupy(ip)));
+        let (Ok(_), None | Some(Some(_))) = slot else { continue };
+        let (tls, admin) = (tls.as_ref().map(|tls| TlsAcceptor::from(tls.config())), admin.clone());
         tokio::spawn(async move {
-            let Some(tls) = tls else { return serve(stream, Some(address), admin, slot).await };
+            let Some(tls) = tls else { return serve(stream, address, admin, slot).await };
             if let Ok(Ok(stream)) = timeout(REQUEST_TIME, tls.accept(stream)).await {
-                serve(stream, Some(address), admin, slot).await;
+                serve(stream, address, admin, slot).await;
             }
         });
     }
@@ -113,7 +107,10 @@ async fn serve(
     let shared = Arc::new((admin, slot));
     let service = service_fn(|request| {
         let (shared, (respond, response)) = (shared.clone(), oneshot::channel());
-        spawn_blocking(move || routes::answer(&shared.0, request, address).send(respond));
+        let request = Request::new(request, address);
+        spawn_blocking(move || {
+            route(&shared.0, request).unwrap_or_else(Failure::into_answer).send(respond)
+        });
         response
     });
     let mut stream = TimeoutWriter::new(stream);

@@ -28,7 +28,7 @@ pub use self::api::{Call, read_call};
 pub use self::client::{Response, Upload, send};
 use self::health::HealthCheck;
 pub use self::health::census;
-use self::history::{History, Sampler};
+use self::history::{History, start_sampler};
 pub use self::operator::{Operator, OperatorFront};
 pub use self::readings::{Histogram, Reading};
 use self::socket_file::SocketFile;
@@ -81,7 +81,7 @@ struct AdminState {
 pub struct Admin {
     _socket_file: SocketFile,
     _listeners: StoppableThread,
-    _sampler: Option<Sampler>,
+    _sampler: Option<crossbeam_channel::Sender<()>>,
 }
 
 impl Admin {
@@ -93,7 +93,7 @@ impl Admin {
             Arc::new(AdminState { server, io, started_at, health, history: History::new(history) });
         let (local, file) = socket_file::bind(&data_dir)?;
         let listeners = listener::start(local, console, tls, admin.clone())?;
-        let sampler = (!history.is_zero()).then(|| Sampler::start(admin)).transpose()?;
+        let sampler = (!history.is_zero()).then(|| start_sampler(admin)).transpose()?;
         Ok(Self { _socket_file: file, _listeners: listeners, _sampler: sampler })
     }
 }

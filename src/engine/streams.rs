@@ -39,8 +39,9 @@ pub enum CloseCause {
     Broken,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Default)]
 enum Phase {
+    #[default]
     Open,
     Flushing,
     /// Our side is shut down, and the peer's is awaited. Closing sooner would send a reset, which
@@ -49,7 +50,7 @@ enum Phase {
     Dead(CloseCause),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Stream {
     generation: u32,
     phase: Phase,
@@ -100,7 +101,7 @@ impl Output {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Streams {
     slots: Slab<Stream>,
     generation: u32,
@@ -226,37 +227,12 @@ impl Streams {
 /// The methods that a driver calls.
 impl Streams {
     pub(super) fn new(backlog_bytes_max: usize) -> Self {
-        Self {
-            slots: Slab::new(),
-            generation: 0,
-            backlog_bytes_max,
-            budget: Budget::default(),
-            sent_bytes: 0,
-            changed: VecDeque::new(),
-            drained: VecDeque::new(),
-            closed: VecDeque::new(),
-            lingering: VecDeque::new(),
-        }
+        Self { backlog_bytes_max, ..Self::default() }
     }
 
     pub(super) fn open(&mut self) -> StreamId {
         self.generation = self.generation.wrapping_add(1);
-        let index = self.slots.insert(Stream {
-            generation: self.generation,
-            phase: Phase::Open,
-            paused: false,
-            peer_finished: false,
-            is_listed: false,
-            is_drain_watched: false,
-            pending: Vec::new(),
-            #[cfg(feature = "tls")]
-            tls: None,
-            unsent: 0,
-            taken: 0,
-            allowance: 0,
-            unread: 0,
-            withheld: 0,
-        });
+        let index = self.slots.insert(Stream { generation: self.generation, ..Stream::default() });
         self.touch(index);
         self.id(index)
     }

@@ -1,6 +1,5 @@
 //! Carries out each call of the admin API.
 
-use std::io::Read;
 use std::time::Duration;
 
 use hyper::StatusCode;
@@ -8,8 +7,8 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::call::{KEPT_BY_ERASURE, Penalty};
-use super::{Call, Failure, Requester, export, import, scenes, views};
-use crate::admin::http::Answer;
+use super::{ApiCaller, Call, Failure, export, import, scenes, views};
+use crate::admin::http::{Answer, Request};
 
 use muster_model::{
     MatchQuery, Moderation, OperatorCommand as Command, Password, PlayerOrder, RatingCommand,
@@ -17,46 +16,39 @@ use muster_model::{
 };
 
 pub fn run<'a>(
-    requester: Requester<'a>,
+    caller: ApiCaller<'a>,
     call: Call,
     upload: &[u8],
-    recording: &mut dyn Read,
-    wants_json: bool,
+    request: Request,
 ) -> Result<Answer<'a>, Failure> {
-    let ask = |command| Ok::<_, Failure>(views::of(requester.ask(command)?));
-    let on = |name: String, order| on_player(&requester, name, order).map(views::of);
+    let wants_json = request.header("accept") == Some(Answer::JSON);
+    let ApiCaller { admin, by, .. } = &caller;
+    let ask = |command| Ok::<_, Failure>(views::of(caller.ask(command)?));
+    let on = |name: String, order| on_player(&caller, name, order).map(views::of);
     let moderate = |name, action| on(name, PlayerOrder::Moderate(action));
     let lifted = Timestamp::default();
     let value = match call {
-        Call::Status {} => views::status(requester.admin),
+        Call::Status {} => views::status(admin),
         Call::History { after } => {
-            return Ok(Answer::json(
-                StatusCode::OK,
-                &requester.admin.history.after(after.unwrap_or(0)),
-            ));
+            return Ok(Answer::json(StatusCode::OK, &admin.history.after(after.unwrap_or(0))));
         }
         Call::Reload {} => {
-            Refusal::NotAdmin.unless(requester.by.is_admin())?;
+            Refusal::NotAdmin.unless(by.is_admin())?;
             let refused = |error| {
                 Failure::new(StatusCode::CONFLICT, format!("Nothing was reloaded: {error:#}"))
             };
-            json!({ "needs_restart": requester.admin.server.reload(requester.by.clone()).map_err(refused)? })
+            json!({ "needs_restart": admin.server.reload(by.clone()).map_err(refused)? })
         }
         Call::Nodes {} => ask(Command::ListNodes)?,
         Call::HandOver {} => {
-            Refusal::NotAdmin.unless(requester.by.is_admin())?;
+            Refusal::NotAdmin.unless(by.is_admin())?;
             let refused = || {
                 Failure::new(
                     StatusCode::CONFLICT,
                     "This node is not the home, or no other can take over now",
                 )
             };
-            requester
-                .admin
-                .server
-                .hand_over(requester.by.clone())
-                .then(|| json!({}))
-                .ok_or_else(refused)?
+            admin.server.hand_over(by.clone()).then(|| json!({})).ok_or_else(refused)?
         }
         Call::Announce { text } => ask(Command::Announce(text))?,
         Call::Audit { before } => ask(Command::ListAudit { before })?,
@@ -92,7 +84,7 @@ pub fn run<'a>(
 
         Call::Queues {} => ask(Command::ListQueues)?,
         Call::Why { name } => on(name, PlayerOrder::ExplainWait)?,
-        Call::Arrivals { queue } => return export::arrivals(requester, queue, wants_json),
+        Call::Arrivals { queue } => return export::arrivals(caller, queue, wants_json),
         Call::Lobbies { skip } => ask(Command::ListGatherings { skipped: skip.unwrap_or(0) })?,
 
         Call::Ladders {} => ask(Command::Rating(RatingCommand::ListLadders))?,
@@ -111,7 +103,7 @@ pub fn run<'a>(
         Call::NewSeason { ladder } => ask(Command::BeginSeason { ladder })?,
         Call::Matches { player, ladder, before } => {
             let player = match player
-                .map(|name| on_player(&requester, name, PlayerOrder::Describe))
+                .map(|name| on_player(&caller, name, PlayerOrder::Describe))
                 .transpose()?
             {
                 Some(Reply::Player(sheet)) => Some(sheet.summary.account.person.id),
@@ -127,7 +119,7 @@ pub fn run<'a>(
             let [lobby_name, player_name] =
                 [lobby, player].map(|text| search_key(&text.unwrap_or_default()));
             let before = before
-                .map(|id| start_of_recording(&requester, id).map(|millis| (millis, id)))
+                .map(|id| start_of_recording(&caller, id).map(|millis| (millis, id)))
                 .transpose()?;
             ask(Command::FindRecordings(RecordingQuery {
                 lobby_name,
@@ -138,30 +130,30 @@ pub fn run<'a>(
             }))?
         }
         Call::Scene { id } => {
-            return start_of_recording(&requester, id).and_then(|_| scenes::replay(&requester, id));
+            return start_of_recording(&caller, id).and_then(|_| scenes::replay(&caller, id));
         }
-        Call::Streams { skip } => scenes::list(&requester, skip.unwrap_or(0))?,
-        Call::Watch { id, join } => return scenes::follow(requester, id, join),
+        Call::Streams { skip } => scenes::list(&caller, skip.unwrap_or(0))?,
+        Call::Watch { id, join } => return scenes::follow(caller, id, join),
 
         Call::ImportAccounts { encoding, keep_lookalikes, .. } => {
-            import::accounts(&requester, upload, encoding, keep_lookalikes)?
+            import::accounts(&caller, upload, encoding, keep_lookalikes)?
         }
-        Call::ImportRatings { encoding, .. } => import::ratings(&requester, upload, encoding)?,
-        Call::ImportRecordings(_) => import::recording(&requester, recording)?,
+        Call::ImportRatings { encoding, .. } => import::ratings(&caller, upload, encoding)?,
+        Call::ImportRecordings(_) => import::recording(&caller, request)?,
         Call::ExportAccounts { hashes } => {
-            return export::accounts(requester, hashes, wants_json);
+            return export::accounts(caller, hashes, wants_json);
         }
-        Call::ExportRatings {} => return export::ratings(requester, wants_json),
+        Call::ExportRatings {} => return export::ratings(caller, wants_json),
 
-        Call::SignIn { name, password } => sign_in(&requester, name, &password)?,
-        Call::SignOut {} => ask(Command::SignOut(requester.pass.clone().unwrap_or_default()))?,
-        Call::Whoami {} => views::mandate(&requester.by),
+        Call::SignIn { name, password } => sign_in(&caller, name, &password)?,
+        Call::SignOut {} => ask(Command::SignOut(caller.pass.clone().unwrap_or_default()))?,
+        Call::Whoami {} => views::mandate(by),
     };
     Ok(Answer::json(StatusCode::OK, &value))
 }
 
-fn on_player(requester: &Requester, name: String, order: PlayerOrder) -> Result<Reply, Failure> {
-    requester.ask(Command::OnPlayer(UserKey::Name(name.clone()), order)).map_err(|refusal| {
+fn on_player(caller: &ApiCaller, name: String, order: PlayerOrder) -> Result<Reply, Failure> {
+    caller.ask(Command::OnPlayer(UserKey::Name(name.clone()), order)).map_err(|refusal| {
         match refusal {
             Refusal::NoUser => {
                 Failure::new(StatusCode::NOT_FOUND, format!("no account is named {name:?}"))
@@ -176,16 +168,16 @@ fn end_of(penalty: &Penalty) -> Timestamp {
     time.map_or(Timestamp::NEVER, |time| views::now() + time)
 }
 
-fn start_of_recording(requester: &Requester, id: Uuid) -> Result<i64, Failure> {
+fn start_of_recording(caller: &ApiCaller, id: Uuid) -> Result<i64, Failure> {
     let query = RecordingQuery { id: Some(id), reader: Reader::Staff, ..Default::default() };
-    match requester.ask(Command::FindRecordings(query))? {
+    match caller.ask(Command::FindRecordings(query))? {
         Reply::Recordings(found) if !found.is_empty() => Ok(found[0].started_millis),
         _ => Err(Failure::new(StatusCode::NOT_FOUND, "No such recording")),
     }
 }
 
-fn sign_in(requester: &Requester, name: String, password: &str) -> Result<Value, Failure> {
-    requester.ask(Command::SignIn(name, Password::from_plain(password))).map(views::of).map_err(
+fn sign_in(caller: &ApiCaller, name: String, password: &str) -> Result<Value, Failure> {
+    caller.ask(Command::SignIn(name, Password::from_plain(password))).map(views::of).map_err(
         |refusal| match refusal {
             Refusal::NoUser | Refusal::WrongPassword | Refusal::NameCase(_) => {
                 Failure::new(StatusCode::UNAUTHORIZED, "Wrong name or password")

@@ -2,12 +2,11 @@
 
 use std::io::{self, Write};
 
-use hyper::StatusCode;
 use serde_json::{Value, json};
 
 use super::views::until;
-use super::{Failure, Requester};
-use crate::admin::http::{Answer, Body};
+use super::{ApiCaller, Failure};
+use crate::admin::http::Answer;
 use muster_model::{
     Account, Arrival, Json, LadderView, OperatorCommand, QueueId, QueueKey, Ranked, Refusal, Reply,
     Secret,
@@ -26,15 +25,11 @@ struct Table {
     is_for_people: bool,
 }
 
-pub fn accounts(
-    requester: Requester,
-    has_hashes: bool,
-    wants_json: bool,
-) -> Result<Answer, Failure> {
+pub fn accounts(caller: ApiCaller, has_hashes: bool, wants_json: bool) -> Result<Answer, Failure> {
     let mut columns = vec!["id", "name", "email", "roles", "clan", "banned_until", "created_at"];
     columns.extend(has_hashes.then_some("password_hash"));
     let contents = if has_hashes { "accounts, with password hashes" } else { "accounts" };
-    let pages = account_pages(requester, contents, move |account, _| {
+    let pages = account_pages(caller, contents, move |account, _| {
         let Account { person, email, roles, clan, banned_until, created_at, password_hash, .. } =
             account;
         let mut row = vec![
@@ -52,9 +47,9 @@ pub fn accounts(
     Table { columns, is_for_people: true }.send(pages, wants_json)
 }
 
-pub fn ratings(requester: Requester, wants_json: bool) -> Result<Answer, Failure> {
+pub fn ratings(caller: ApiCaller, wants_json: bool) -> Result<Answer, Failure> {
     let columns = vec!["name", "ladder", "rating", "uncertainty", "wins", "losses", "draws"];
-    let pages = account_pages(requester, "ratings", |account, ratings| {
+    let pages = account_pages(caller, "ratings", |account, ratings| {
         let row = |(ladder, Ranked { standing: own, .. }): (LadderView, _)| {
             vec![
                 json!(account.person.name),
@@ -72,12 +67,12 @@ pub fn ratings(requester: Requester, wants_json: bool) -> Result<Answer, Failure
 }
 
 /// Exports a queue's arrivals in the form that `muster simulate --arrivals` reads.
-pub fn arrivals(requester: Requester, queue: String, wants_json: bool) -> Result<Answer, Failure> {
+pub fn arrivals(caller: ApiCaller, queue: String, wants_json: bool) -> Result<Answer, Failure> {
     let queue = queue.parse().map_or(QueueKey::Name(queue), |id| QueueKey::Id(QueueId(id)));
     let (mut after, mut start) = (None, None);
     let pages = move || {
         let Reply::Arrivals(page) =
-            requester.ask(OperatorCommand::ListArrivals { queue: queue.clone(), after })?
+            caller.ask(OperatorCommand::ListArrivals { queue: queue.clone(), after })?
         else {
             return Ok(None);
         };
@@ -93,14 +88,14 @@ pub fn arrivals(requester: Requester, queue: String, wants_json: bool) -> Result
 }
 
 fn account_pages(
-    requester: Requester,
+    caller: ApiCaller,
     contents: &'static str,
     rows: impl Fn(Account, Vec<(LadderView, Ranked)>) -> Page,
 ) -> impl FnMut() -> Result<Option<Page>, Refusal> {
     let mut after = 0;
     move || {
-        let Reply::Accounts(page) = requester
-            .ask(OperatorCommand::ExportAccounts { after, contents: contents.to_owned() })?
+        let Reply::Accounts(page) =
+            caller.ask(OperatorCommand::ExportAccounts { after, contents: contents.to_owned() })?
         else {
             return Ok(None);
         };
@@ -125,7 +120,7 @@ impl Table {
             if wants_json { self.write_json(pages, out) } else { self.write_csv(pages, out) }
         };
         let content_type = if wants_json { Answer::JSON } else { "text/csv; charset=utf-8" };
-        Ok(Answer { status: StatusCode::OK, content_type, body: Body::Streamed(Box::new(write)) })
+        Ok(Answer::streamed(content_type, Box::new(write)))
     }
 
     fn write_json(

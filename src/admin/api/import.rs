@@ -5,7 +5,7 @@ use std::io::Read;
 use hyper::StatusCode;
 use serde_json::{Value, json};
 
-use super::{Failure, Requester, views};
+use super::{ApiCaller, Failure, views};
 use crate::admin::import_tables::{Fault, Import, read_accounts, read_ratings};
 use crate::store::recorder::ImportError;
 use muster_engine::random_bytes;
@@ -16,12 +16,12 @@ use muster_wire::text::Encoding;
 const PLAIN_PASSWORDS_MAX: usize = 5000;
 
 pub fn accounts(
-    requester: &Requester,
+    caller: &ApiCaller,
     file: &[u8],
     encoding: Option<String>,
     keeps_lookalikes: bool,
 ) -> Result<Value, Failure> {
-    Refusal::NotAdmin.unless(requester.by.is_admin())?;
+    Refusal::NotAdmin.unless(caller.by.is_admin())?;
     let (Import { mut rows, unused_columns }, passwords) =
         read_accounts(file, read_label(encoding)?, keeps_lookalikes)?;
     if passwords.iter().flatten().count() > PLAIN_PASSWORDS_MAX {
@@ -37,17 +37,17 @@ pub fn accounts(
             account.password_hash = HashJob::Hash { password, salt: random()? }.run().0;
         }
     }
-    Ok(describe(requester.ask(OperatorCommand::ImportAccounts(rows))?, unused_columns))
+    Ok(describe(caller.ask(OperatorCommand::ImportAccounts(rows))?, unused_columns))
 }
 
 pub fn ratings(
-    requester: &Requester,
+    caller: &ApiCaller,
     file: &[u8],
     encoding: Option<String>,
 ) -> Result<Value, Failure> {
-    Refusal::NotAdmin.unless(requester.by.is_admin())?;
+    Refusal::NotAdmin.unless(caller.by.is_admin())?;
     let Import { rows, unused_columns } = read_ratings(file, read_label(encoding)?)?;
-    Ok(describe(requester.ask(OperatorCommand::ImportRatings(rows))?, unused_columns))
+    Ok(describe(caller.ask(OperatorCommand::ImportRatings(rows))?, unused_columns))
 }
 
 fn read_label(label: Option<String>) -> Result<Encoding, Failure> {
@@ -62,11 +62,11 @@ fn describe(reply: Reply, unused_columns: Vec<String>) -> Value {
     answer
 }
 
-pub fn recording(requester: &Requester, file: impl Read) -> Result<Value, Failure> {
-    Refusal::NotAdmin.unless(requester.by.is_admin())?;
-    let recording = requester.admin.server.importer().ok_or(Refusal::Storage)?.import(file)?;
+pub fn recording(caller: &ApiCaller, file: impl Read) -> Result<Value, Failure> {
+    Refusal::NotAdmin.unless(caller.by.is_admin())?;
+    let recording = caller.admin.server.importer().ok_or(Refusal::Storage)?.import(file)?;
     let id = recording.id;
-    let reply = requester.ask(OperatorCommand::ImportRecording(Box::new(recording)))?;
+    let reply = caller.ask(OperatorCommand::ImportRecording(Box::new(recording)))?;
     Ok(json!({ "id": id, "added": matches!(reply, Reply::Count(1)) }))
 }
 

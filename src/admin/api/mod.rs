@@ -8,50 +8,30 @@ mod import;
 mod scenes;
 mod views;
 
-use std::io::Read;
 use std::net::IpAddr;
 
 use hyper::StatusCode;
-use hyper::http::request::Parts;
 use serde_json::value::RawValue;
 
 pub use self::call::Call;
+pub use self::dispatch::run;
 pub use self::failure::Failure;
 
 use super::AdminState;
-use super::http::{Answer, header};
 use muster_model::{JsonObject, Mandate, OperatorCommand, Refusal, Reply, Secret};
 
 /// Who sent a request.
-pub struct Requester<'a> {
+pub struct ApiCaller<'a> {
     pub(super) admin: &'a AdminState,
     pub address: IpAddr,
     pub pass: Option<Secret>,
     pub by: Mandate,
 }
 
-impl Requester<'_> {
+impl ApiCaller<'_> {
     pub fn ask(&self, command: OperatorCommand) -> Result<Reply, Refusal> {
         self.admin.server.operator().ask_from(self.address, self.by.clone(), command)
     }
-}
-
-pub fn serve<'a>(
-    mut requester: Requester<'a>,
-    name: &str,
-    head: &Parts,
-    body: &[u8],
-    recording: &mut dyn Read,
-) -> Result<Answer<'a>, Failure> {
-    let (call, reason) = read_call(
-        name,
-        head.method.as_str(),
-        head.uri.query().unwrap_or_default().as_bytes(),
-        body,
-    )?;
-    requester.by.reason = reason;
-    let wants_json = header(head, "accept") == Some(Answer::JSON);
-    dispatch::run(requester, call, body, recording, wants_json)
 }
 
 /// Returns the call, and the reason given for the audit log.

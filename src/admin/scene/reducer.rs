@@ -23,6 +23,7 @@ struct Entity {
     is_stale: bool,
 }
 
+#[derive(Default)]
 pub struct Reducer {
     /// The output, which the caller drains.
     pub lines: Vec<Line>,
@@ -48,17 +49,7 @@ fn place(position: Option<&Value>, rotation: Option<&Value>) -> Option<Place> {
 
 impl Reducer {
     pub fn new(entries_per_second: f64) -> Self {
-        Self {
-            lines: Vec::new(),
-            now: 0,
-            millis_per_entry: 1000.0 / entries_per_second,
-            report_at: 0,
-            lobby: LobbyInfo::default(),
-            is_room: false,
-            entities: BTreeMap::new(),
-            moved: BTreeSet::new(),
-            messages: BTreeMap::new(),
-        }
+        Self { millis_per_entry: 1000.0 / entries_per_second, ..Self::default() }
     }
 
     pub fn emit(&mut self, event: Event) {

@@ -13,7 +13,7 @@ const IDLE_PIECES: usize = 4;
 const KEPT_BYTES_MAX: usize = 128 << 10;
 
 /// One packet's worth of a message.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Piece {
     /// Where the payload starts among all the bytes ever queued, wrapping.
     position: u32,
@@ -81,12 +81,7 @@ impl SendQueue {
                 order,
                 length: chunk.len() as u16,
                 split: chunks.len() > 0,
-                sendings: 0,
-                unanswered_sendings: 0,
-                early_resends: 0,
-                acked: false,
-                resend_due: false,
-                sent_at: None,
+                ..Piece::default()
             });
             self.bytes.extend_from_slice(chunk);
         }
