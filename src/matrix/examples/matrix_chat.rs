@@ -1,5 +1,3 @@
-//! A chat server on Matrix.
-
 use std::collections::HashSet;
 
 use muster_matrix::{Channel, Departure, Game, Login, PeerId, Peers, Server};
