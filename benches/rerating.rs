@@ -142,7 +142,7 @@ fn main() {
     let directory = tempfile::tempdir().unwrap();
     let mut rules = Config::parse(CONFIG).unwrap().ladder_rules();
     rules.retain(|own| &*own.name == "duel");
-    Store::open(directory.path()).unwrap().recall(&rules).unwrap();
+    Store::open(directory.path()).unwrap().load_state(&rules).unwrap();
     let open = || Connection::open(directory.path().join("muster.db")).unwrap();
     seed(&mut open(), &rules[0], players, matches);
     std::fs::File::open(directory.path().join("muster.db")).unwrap().sync_all().unwrap();

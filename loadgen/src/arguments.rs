@@ -1,3 +1,5 @@
+//! The command line.
+
 use std::path::PathBuf;
 
 use clap::value_parser;
@@ -7,6 +9,9 @@ use muster_wire::impairment::Faults;
 
 use crate::net::Protocol;
 use crate::payload;
+
+/// The ordinary users whose commands `hostile` times during the attack.
+pub const BYSTANDERS: usize = 8;
 
 /// The match type of Random Map 1v1. Those of 2v2 to 4v4 follow it.
 const RLINK_DUEL: u32 = 6;
@@ -152,6 +157,12 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    /// The extra accounts of `hostile`: one for each bystander, and two for each attacker. The second
+    /// sits in a room, where the attacker's other commands would cost the first its seat.
+    pub fn hostile_account_count(&self) -> usize {
+        BYSTANDERS + 2 * self.attackers as usize
+    }
+
     pub fn queue(&self) -> u32 {
         self.queue.unwrap_or(match self.scenario {
             Scenario::Rlink => RLINK_DUEL + self.party_size - 1,
@@ -168,13 +179,14 @@ impl Arguments {
             (_, Scenario::Commands) => Protocol::Angen,
             (Some(Protocols::Spring), _)
             | (None, Scenario::Matrix | Scenario::Journey | Scenario::Hostile) => Protocol::Spring,
-            // In threes, so that parties are led from each protocol and hold both.
+            // Every third player uses Spring, so that parties mix the protocols and each protocol
+            // leads some.
             (Some(Protocols::Mixed), _) if player.is_multiple_of(3) => Protocol::Spring,
             _ => Protocol::Angen,
         }
     }
 
-    /// The players, and those who stay.
+    /// The players, plus those who stay connected in `reconnect`.
     pub fn account_count(&self) -> usize {
         let stayers = self.stayers.unwrap_or(self.players.div_ceil(5));
         self.players as usize

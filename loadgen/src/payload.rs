@@ -1,4 +1,7 @@
-//! Messages that check themselves: the filler follows from the header.
+//! Self-checking messages, whose filler is computed from their header.
+
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
 
 pub const HEADER_BYTES: usize = 16;
 
@@ -18,7 +21,7 @@ impl Payload {
         out.extend(self.filler().take(length - HEADER_BYTES));
     }
 
-    /// `None` if it is not what a sender wrote.
+    /// Returns `None` if the message is corrupt.
     pub fn parse(bytes: &[u8], length: usize) -> Option<Self> {
         let (sender, rest) = bytes.split_first_chunk()?;
         let (number, rest) = rest.split_first_chunk()?;
@@ -33,8 +36,8 @@ impl Payload {
 
     fn filler(self) -> impl Iterator<Item = u8> {
         let name = u64::from(self.sender) << 32 | u64::from(self.number);
-        let mut random = fastrand::Rng::with_seed(name ^ self.scheduled.rotate_left(17));
-        std::iter::repeat_with(move || random.u64(..).to_le_bytes()).flatten()
+        let mut random = SmallRng::seed_from_u64(name ^ self.scheduled.rotate_left(17));
+        std::iter::repeat_with(move || random.random::<u64>().to_le_bytes()).flatten()
     }
 }
 

@@ -1,4 +1,5 @@
-//! Fills a throwaway server's database beforehand, which takes one password hash and not thousands.
+//! Fills a throwaway server's database before it starts, which needs one password hash and not
+//! thousands.
 
 use std::net::Ipv4Addr;
 use std::path::Path;
@@ -20,7 +21,7 @@ pub struct Accounts {
 
 impl Accounts {
     pub fn new() -> Self {
-        Self { run: fastrand::u32(..), secret: fastrand::u128(..) }
+        Self { run: rand::random(), secret: rand::random() }
     }
 
     pub fn identity(&self, index: usize) -> Identity {
@@ -30,7 +31,7 @@ impl Accounts {
         }
     }
 
-    /// Good only on a server that has been seeded.
+    /// A login token, which is valid only on a server that has been seeded.
     pub fn token(&self, index: usize) -> String {
         format!("{:x}{index}", self.secret)
     }
@@ -54,7 +55,7 @@ impl Accounts {
 
     fn requests(&self, index: usize, hash: &Option<Secret>) -> [Request; 2] {
         let (name, code) = (self.identity(index).name, Secret::new(self.token(index)).hash());
-        let uuid = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid();
+        let uuid = uuid::Builder::from_random_bytes(rand::random()).into_uuid();
         let token = StoredToken {
             code,
             renewal: code,

@@ -1,4 +1,4 @@
-//! The last minutes, second by second, for the console's charts.
+//! Samples the server once a second, and keeps the last minutes for the console's charts.
 
 use std::collections::VecDeque;
 use std::io;
@@ -9,9 +9,9 @@ use crossbeam_channel::{RecvTimeoutError, Sender, bounded};
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::{Office, Reading, health};
+use super::{AdminState, Reading, health};
 use muster_engine::spawn_essential;
-use muster_model::Census;
+use muster_model::Statistics;
 
 const PERIOD: Duration = Duration::from_secs(1);
 
@@ -23,15 +23,15 @@ pub struct Sample {
     queued: Option<u32>,
     lobbies: Option<usize>,
     rooms: Option<usize>,
-    /// `None` for one that has stalled.
+    /// `None` for a shard that has stalled.
     cores: Vec<Option<CoreSample>>,
 }
 
-/// The traffic is per second.
+/// One shard's figures. Bytes, datagrams and commands are per second.
 #[derive(Clone, Serialize)]
 struct CoreSample {
     lag_ms: f32,
-    /// From 0 to 1.
+    /// The share of a CPU that the shard used, from 0 to 1.
     cpu: f32,
     connections: usize,
     bytes_in: f32,
@@ -48,12 +48,6 @@ pub struct History {
     capacity: usize,
 }
 
-/// Dropping it ends its thread.
-#[derive(Debug)]
-pub struct Sampler {
-    _stop: Sender<()>,
-}
-
 impl History {
     pub fn new(length: Duration) -> Self {
         Self { samples: Mutex::default(), capacity: length.div_duration_f32(PERIOD) as usize }
@@ -68,40 +62,39 @@ impl History {
             .collect()
     }
 
-    fn add(&self, census: Option<&Census>, cores: Vec<Option<CoreSample>>) {
+    fn add(&self, statistics: Option<&Statistics>, cores: Vec<Option<CoreSample>>) {
         let mut samples = self.samples.lock();
         if samples.len() == self.capacity {
             samples.pop_front();
         }
         samples.push_back(Sample {
             unix_millis: jiff::Timestamp::now().as_millisecond(),
-            players: census.map(|census| census.players),
-            queued: census.map(muster_model::Census::queued),
-            lobbies: census.map(|census| census.lobbies),
-            rooms: census.map(|census| census.rooms),
+            players: statistics.map(|statistics| statistics.players),
+            queued: statistics.map(muster_model::Statistics::queued),
+            lobbies: statistics.map(|statistics| statistics.lobbies),
+            rooms: statistics.map(|statistics| statistics.rooms),
             cores,
         });
     }
 }
 
-impl Sampler {
-    pub(super) fn start(office: Arc<Office>) -> io::Result<Self> {
-        let (stop, stopped) = bounded(0);
-        spawn_essential("sampler".to_owned(), move || {
-            let mut last = Vec::new();
-            while stopped.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
-                let readings = office.plant.readings(PERIOD);
-                last.resize(readings.len(), (office.started_at, Reading::default()));
-                let cores = readings.into_iter().zip(&mut last).map(|(reading, last)| {
-                    let (then, old) = std::mem::replace(last, (Instant::now(), reading?));
-                    Some(CoreSample::between(&old, &last.1, last.0 - then))
-                });
-                let cores = cores.collect();
-                office.history.add(health::census(&*office.plant).as_ref(), cores);
-            }
-        })?;
-        Ok(Self { _stop: stop })
-    }
+/// Dropping the result ends the thread.
+pub(super) fn start_sampler(admin: Arc<AdminState>) -> io::Result<Sender<()>> {
+    let (stop, stopped) = bounded(0);
+    spawn_essential("sampler".to_owned(), move || {
+        let mut last = Vec::new();
+        while stopped.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
+            let readings = admin.server.readings(PERIOD);
+            last.resize(readings.len(), (admin.started_at, Reading::default()));
+            let cores = readings.into_iter().zip(&mut last).map(|(reading, last)| {
+                let (then, old) = std::mem::replace(last, (Instant::now(), reading?));
+                Some(CoreSample::between(&old, &last.1, last.0 - then))
+            });
+            let cores = cores.collect();
+            admin.history.add(health::statistics(&*admin.server).as_ref(), cores);
+        }
+    })?;
+    Ok(stop)
 }
 
 impl CoreSample {

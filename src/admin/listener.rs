@@ -1,112 +1,132 @@
-//! The two ways in: a TCP port, and a socket in the data directory for its owner alone.
+//! Serves HTTP on the admin port and on the data directory's socket, from one thread.
 
-use std::fs::{File, Permissions};
 use std::io;
-use std::net::{IpAddr, Shutdown, TcpListener};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::net::UnixListener;
-use std::path::{Path, PathBuf};
+use std::net::IpAddr;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use socket2::Socket;
+use futures_lite::stream::{Stream, StreamExt, poll_fn};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use socket2::SockRef;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, UnixListener};
+use tokio::sync::{Semaphore, oneshot};
+use tokio::task::spawn_blocking;
+use tokio::time::{sleep, timeout};
+use tokio_io_timeout::TimeoutWriter;
+use tokio_rustls::TlsAcceptor;
 
-use super::exchange::Connection;
-use super::{Office, site};
+use super::AdminState;
+use super::api::Failure;
+use super::http::{REQUEST_TIME, Request};
+use super::routes::route;
 use muster_engine::{
-    AddressCounts, AddressKeys, TlsIdentity, give_way_to_shards, random_bytes, spawn_essential,
+    AddressCounts, AddressKeys, StoppableThread, TlsIdentity, give_way_to_shards, random_bytes,
 };
 
-const SOCKET_NAME: &str = "admin.sock";
-/// For each listener, so that a flood on the port cannot lock `muster admin` out. Each is a thread.
+/// For each listener, so that a flood on the port cannot lock `muster admin` out.
 const CONNECTIONS_MAX: usize = 128;
 const CONNECTIONS_PER_ADDRESS_MAX: u32 = 64;
-/// For when descriptors have run out.
+const HEAD_BYTES_MAX: usize = 16 << 10;
+const HEADERS_MAX: usize = 64;
+/// For each write.
+const WRITE_TIME: Duration = Duration::from_secs(30);
+const LINGER_TIME: Duration = Duration::from_secs(1);
+/// The pause after a failed accept, which usually means that descriptors have run out.
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Dropping it ends its thread.
-#[derive(Debug)]
-pub struct Listener {
-    socket: Arc<Socket>,
-    path: Option<PathBuf>,
+/// Dropping the result closes the listeners and their connections.
+pub(super) fn start(
+    local: std::os::unix::net::UnixListener,
+    port: Option<std::net::TcpListener>,
+    tls: Option<TlsIdentity>,
+    admin: Arc<AdminState>,
+) -> io::Result<StoppableThread> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let _context = runtime.enter();
+    let keys = AddressKeys::new(random_bytes()?, &[]);
+    let per_address = AddressCounts::new(keys, CONNECTIONS_PER_ADDRESS_MAX);
+    if let Some(port) = port {
+        port.set_nonblocking(true)?;
+        SockRef::from(&port).set_tcp_nodelay(true)?;
+        let port = TcpListener::from_std(port)?;
+        let next = poll_fn(move |context| port.poll_accept(context).map(Some));
+        let next =
+            next.map(|peer| peer.map(|(stream, from)| (stream, Some(from.ip().to_canonical()))));
+        runtime.spawn(accept(next, tls, per_address.clone(), admin.clone()));
+    }
+    local.set_nonblocking(true)?;
+    let local = UnixListener::from_std(local)?;
+    let next =
+        poll_fn(move |context| local.poll_accept(context).map_ok(|peer| (peer.0, None)).map(Some));
+    runtime.spawn(accept(next, None, per_address, admin));
+    StoppableThread::spawn("admin", move |stop| {
+        // The handlers' threads inherit the priority.
+        give_way_to_shards();
+        let _ = runtime.block_on(runtime.spawn_blocking(move || stop.recv()));
+        // A handler may be waiting for a stalled shard.
+        runtime.shutdown_background();
+    })
 }
 
-/// A socket's path may have only 107 bytes, so it is reached through a descriptor of its directory.
-pub fn at_socket<T>(data_dir: &Path, open: impl FnOnce(String) -> io::Result<T>) -> io::Result<T> {
-    let directory = File::open(data_dir)?;
-    open(format!("/proc/self/fd/{}/{SOCKET_NAME}", directory.as_raw_fd()))
-}
-
-impl Listener {
-    pub(super) fn in_directory(data_dir: &Path, office: Arc<Office>) -> io::Result<Self> {
-        let (path, draft) =
-            (data_dir.join(SOCKET_NAME), data_dir.join(SOCKET_NAME).with_extension("tmp"));
-        // It gets its name only once nobody else can open it.
-        let _ = std::fs::remove_dir_all(&draft);
-        std::os::unix::fs::DirBuilderExt::mode(&mut std::fs::DirBuilder::new(), 0o700)
-            .create(&draft)?;
-        let socket = at_socket(&draft, UnixListener::bind)?;
-        std::fs::set_permissions(draft.join(SOCKET_NAME), Permissions::from_mode(0o600))?;
-        std::fs::rename(draft.join(SOCKET_NAME), &path)?;
-        std::fs::remove_dir(draft)?;
-        Self::start(socket.into(), Some(path), None, office)
-    }
-
-    pub(super) fn on_port(
-        socket: TcpListener,
-        tls: Option<TlsIdentity>,
-        office: Arc<Office>,
-    ) -> io::Result<Self> {
-        Self::start(socket.into(), None, tls, office)
-    }
-
-    fn start(
-        socket: Socket,
-        path: Option<PathBuf>,
-        tls: Option<TlsIdentity>,
-        office: Arc<Office>,
-    ) -> io::Result<Self> {
-        let listener = Self { socket: Arc::new(socket), path };
-        let per_address =
-            AddressCounts::new(AddressKeys::new(random_bytes()?, &[]), CONNECTIONS_PER_ADDRESS_MAX);
-        let (socket, seats) = (listener.socket.clone(), Arc::new(()));
-        spawn_essential("admin".to_owned(), move || {
-            // The connections' threads inherit it.
-            give_way_to_shards();
-            loop {
-                let (stream, address): (_, Option<IpAddr>) = match socket.accept() {
-                    Ok((stream, peer)) => {
-                        (stream, peer.as_socket().map(|peer| peer.ip().to_canonical()))
-                    }
-                    Err(error) if error.kind() == io::ErrorKind::InvalidInput => break,
-                    Err(_) => {
-                        std::thread::sleep(RETRY_INTERVAL);
-                        continue;
-                    }
-                };
-                let seat = (seats.clone(), address.map(|address| per_address.occupy(address)));
-                if Arc::strong_count(&seats) <= 1 + CONNECTIONS_MAX && !matches!(seat.1, Some(None))
-                {
-                    let (office, tls) = (office.clone(), tls.clone());
-                    // A client that has gone needs no answer, and one with no thread is closed.
-                    let _ = std::thread::Builder::new().name("admin-client".to_owned()).spawn(
-                        move || {
-                            let _ = Connection::new(stream, tls.as_ref())
-                                .and_then(|connection| site::serve(&office, connection, address));
-                            drop(seat);
-                        },
-                    );
-                }
+async fn accept<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
+    mut clients: impl Stream<Item = io::Result<(S, Option<IpAddr>)>> + Unpin,
+    tls: Option<TlsIdentity>,
+    per_address: AddressCounts,
+    admin: Arc<AdminState>,
+) {
+    let slots = Arc::new(Semaphore::new(CONNECTIONS_MAX));
+    while let Some(client) = clients.next().await {
+        let Ok((stream, address)) = client else {
+            sleep(RETRY_INTERVAL).await;
+            continue;
+        };
+        let slot = (slots.clone().try_acquire_owned(), address.map(|ip| per_address.occupy(ip)));
+        let (Ok(_), None | Some(Some(_))) = slot else { continue };
+        let (tls, admin) = (tls.as_ref().map(|tls| TlsAcceptor::from(tls.config())), admin.clone());
+        tokio::spawn(async move {
+            let Some(tls) = tls else { return serve(stream, address, admin, slot).await };
+            if let Ok(Ok(stream)) = timeout(REQUEST_TIME, tls.accept(stream)).await {
+                serve(stream, address, admin, slot).await;
             }
-        })?;
-        Ok(listener)
+        });
     }
 }
 
-impl Drop for Listener {
-    fn drop(&mut self) {
-        let _ = self.socket.shutdown(Shutdown::Both);
-        let _ = self.path.as_ref().map(std::fs::remove_file);
-    }
+/// Handlers block, so each request gets a thread. `slot` is held until the connection and its last
+/// handler have both ended, which bounds those threads.
+async fn serve(
+    stream: impl AsyncRead + AsyncWrite,
+    address: Option<IpAddr>,
+    admin: Arc<AdminState>,
+    slot: impl Send + Sync + 'static,
+) {
+    let shared = Arc::new((admin, slot));
+    let service = service_fn(|request| {
+        let (shared, (respond, response)) = (shared.clone(), oneshot::channel());
+        let request = Request::new(request, address);
+        spawn_blocking(move || {
+            route(&shared.0, request).unwrap_or_else(Failure::into_answer).send(respond)
+        });
+        response
+    });
+    let mut stream = TimeoutWriter::new(stream);
+    stream.set_timeout(Some(WRITE_TIME));
+    let mut stream = pin!(stream);
+    // A client that has left or broken the protocol needs nothing more.
+    let _ = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(REQUEST_TIME)
+        .max_header_size(HEAD_BYTES_MAX)
+        .max_headers(HEADERS_MAX)
+        .max_buf_size(4 * HEAD_BYTES_MAX)
+        .half_close(true)
+        .title_case_headers(true)
+        .serve_connection(TokioIo::new(&mut stream), service)
+        .await;
+    // Closing with unread data sends a reset, which could overtake the answer.
+    let _ = timeout(LINGER_TIME, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
 }

@@ -1,21 +1,22 @@
 //! The console, its API, metrics and health. `docs/admin.md` describes the API.
 //!
-//! The listeners and the sampler have threads of their own, so that they can tell of a shard that has
-//! stalled. Only the desk and the readings run on shards.
+//! The listeners and the sampler have their own threads, so they can report a shard that has
+//! stalled. Only `OperatorFront` and the taking of a `Reading` run on shards.
 
 mod api;
 mod client;
 mod console;
-mod desk;
-mod exchange;
 mod health;
 mod history;
+mod http;
+pub mod import_tables;
 mod listener;
 mod metrics;
+mod operator;
 mod readings;
+mod routes;
 pub mod scene;
-mod site;
-pub mod transfer;
+mod socket_file;
 
 use std::io;
 use std::net::TcpListener;
@@ -24,40 +25,40 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use self::api::{Call, read_call};
-pub use self::client::{Response, send};
-pub use self::desk::{Desk, Operator};
+pub use self::client::{Response, Upload, send};
 use self::health::HealthCheck;
-pub use self::health::census;
-use self::history::{History, Sampler};
-use self::listener::Listener;
+pub use self::health::statistics;
+use self::history::{History, start_sampler};
+pub use self::operator::{Operator, OperatorFront};
 pub use self::readings::{Histogram, Reading};
+use self::socket_file::SocketFile;
 use crate::protocols::liveview::{Listings, RecordingStore, Tap, TapRefusal};
 use crate::store::recorder::Importer;
-use muster_engine::TlsIdentity;
-use muster_model::{Mandate, Secret};
+use muster_engine::{StoppableThread, TlsIdentity};
+use muster_model::{Principal, Secret};
 
-/// The running server.
-pub trait Plant: Send + Sync {
+/// What the admin listener needs from the running server.
+pub trait ManagedServer: Send + Sync {
     fn operator(&self) -> &Operator;
-    /// Whoever shows it is the operator.
+    /// The admin token. A request that bears it acts as the operator.
     fn token(&self) -> Option<Secret>;
-    /// One for each shard, or `None` where it takes longer than `patience`.
-    fn readings(&self, patience: Duration) -> Vec<Option<Reading>>;
+    /// A reading from each shard, or `None` for a shard that takes longer than `timeout`.
+    fn readings(&self, timeout: Duration) -> Vec<Option<Reading>>;
     /// The recordings' files.
     fn library(&self) -> Option<Arc<dyn RecordingStore>>;
     fn importer(&self) -> Option<Importer>;
     /// The lobbies that can be watched, or `None` if the shard that knows them has stalled.
     fn streams(&self) -> Option<Listings>;
-    /// With `joins`, producers are asked to enter the lobby.
+    /// Subscribes to a lobby's live stream. With `joins`, producers are asked to enter the lobby.
     fn tap(&self, lobby: &str, joins: bool) -> Result<Tap, TapRefusal>;
-    /// Returns whether this node was the home, and has let another take over.
-    fn hand_over(&self, by: Mandate) -> bool;
-    /// Returns the keys whose change must wait for a restart.
-    fn reload(&self, by: Mandate) -> anyhow::Result<Vec<String>>;
+    /// Lets another node become the home. Returns false if this node is not the home, or none can.
+    fn hand_over(&self, by: Principal) -> bool;
+    /// Reloads the configuration, and returns the changed keys that need a restart.
+    fn reload(&self, by: Principal) -> anyhow::Result<Vec<String>>;
 }
 
-pub struct Settings {
-    /// The driver's name.
+pub struct AdminOptions {
+    /// The name of the I/O driver.
     pub io: String,
     pub data_dir: PathBuf,
     pub console: Option<TcpListener>,
@@ -66,9 +67,9 @@ pub struct Settings {
     pub history: Duration,
 }
 
-/// What the threads share.
-struct Office {
-    plant: Arc<dyn Plant>,
+/// What the request handlers and the sampler share.
+struct AdminState {
+    server: Arc<dyn ManagedServer>,
     io: String,
     started_at: Instant,
     health: HealthCheck,
@@ -78,22 +79,21 @@ struct Office {
 /// Dropping it closes the listeners.
 #[derive(Debug)]
 pub struct Admin {
-    _listeners: Vec<Listener>,
-    _sampler: Option<Sampler>,
+    _socket_file: SocketFile,
+    _listeners: StoppableThread,
+    _sampler: Option<crossbeam_channel::Sender<()>>,
 }
 
 impl Admin {
-    /// Call it with the data directory's lock held, so that a socket found there is a dead server's.
-    pub fn start(plant: Arc<dyn Plant>, settings: Settings) -> io::Result<Self> {
-        let Settings { io, data_dir, console, tls, history } = settings;
+    /// The caller must hold the data directory's lock, since this replaces any socket that is there.
+    pub fn start(server: Arc<dyn ManagedServer>, options: AdminOptions) -> io::Result<Self> {
+        let AdminOptions { io, data_dir, console, tls, history } = options;
         let (started_at, health) = (Instant::now(), HealthCheck::default());
-        let office =
-            Arc::new(Office { plant, io, started_at, health, history: History::new(history) });
-        let mut listeners = vec![Listener::in_directory(&data_dir, office.clone())?];
-        listeners.extend(
-            console.map(|socket| Listener::on_port(socket, tls, office.clone())).transpose()?,
-        );
-        let sampler = (!history.is_zero()).then(|| Sampler::start(office)).transpose()?;
-        Ok(Self { _listeners: listeners, _sampler: sampler })
+        let admin =
+            Arc::new(AdminState { server, io, started_at, health, history: History::new(history) });
+        let (local, file) = socket_file::bind(&data_dir)?;
+        let listeners = listener::start(local, console, tls, admin.clone())?;
+        let sampler = (!history.is_zero()).then(|| start_sampler(admin)).transpose()?;
+        Ok(Self { _socket_file: file, _listeners: listeners, _sampler: sampler })
     }
 }

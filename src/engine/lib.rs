@@ -1,7 +1,7 @@
-//! Shards, I/O drivers, timers and mailboxes. It knows no game.
+//! Shards, I/O drivers, timers and mailboxes. The engine knows nothing about games.
 //!
-//! A shard is a synchronous state machine. A driver (io_uring, epoll or the simulation) feeds it
-//! [`Event`]s and carries out what it leaves in [`Io`].
+//! A shard is a synchronous state machine. A driver (io_uring, epoll or the simulation) gives it
+//! [`Event`]s, and performs the output that it queues in [`Io`].
 
 // The kernel interfaces used here have no safe form. Each block states why it is sound.
 #![allow(unsafe_code)]
@@ -15,10 +15,10 @@ mod cpu_list;
 mod datagram;
 mod driver;
 mod entropy;
-mod envelope;
 mod epoll;
 mod mailbox;
 mod mmsg;
+mod msghdr;
 mod probe;
 mod runtime;
 mod shard;
@@ -30,6 +30,7 @@ mod streams;
 mod sync;
 mod threads;
 mod timers;
+#[cfg(feature = "tls")]
 mod tls;
 mod uring;
 mod waker;
@@ -54,6 +55,7 @@ pub use steering::Steering;
 pub use streams::{CloseCause, StreamId, Streams};
 pub use threads::{PANIC_EXIT_CODE, StoppableThread, spawn_essential};
 pub use timers::Timers;
+#[cfg(feature = "tls")]
 pub use tls::{TlsIdentity, crypto_provider};
 pub use uring::{LOCKED_KIB_PER_SHARD, RingSizes};
 pub use waker::Waker;

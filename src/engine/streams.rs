@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use slab::Slab;
 
 use super::budget::Budget;
+#[cfg(feature = "tls")]
 use super::tls::{Tls, TlsIdentity};
 
-/// How long a closed stream may take to deliver its last bytes and see the peer's end.
+/// How long a closing stream may take to send its last bytes and see the peer close.
 const LINGER: Duration = Duration::from_secs(5);
 /// An output buffer larger than this is freed once it is empty.
 const KEPT_BUFFER_BYTES: usize = 8 * 1024;
@@ -21,7 +22,7 @@ pub struct StreamId {
 }
 
 impl StreamId {
-    /// Small, and unique among the streams that have had `Accepted` but not yet `Closed`.
+    /// A small number, unique among the streams that have had `Accepted` but not yet `Closed`.
     pub fn index(self) -> usize {
         self.index as usize
     }
@@ -31,24 +32,25 @@ impl StreamId {
 pub enum CloseCause {
     /// The shard closed it.
     Requested,
-    /// The backlog passed its limit or outlasted a close, or the shard's budget was overdrawn and this
-    /// one held most.
+    /// Its backlog passed the limit or was not sent in time at a close, or the shard's memory
+    /// budget was exceeded and this stream held the most.
     Backlog,
     /// The connection was reset or failed.
     Broken,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Default)]
 enum Phase {
+    #[default]
     Open,
     Flushing,
-    /// Our end is shut. Closing before the peer's would send a reset, which can destroy our
-    /// last bytes before it reads them.
+    /// Our side is shut down, and the peer's is awaited. Closing sooner would send a reset, which
+    /// can destroy our last bytes before the peer reads them.
     Lingering,
     Dead(CloseCause),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Stream {
     generation: u32,
     phase: Phase,
@@ -56,18 +58,19 @@ struct Stream {
     peer_finished: bool,
     is_listed: bool,
     is_drain_watched: bool,
-    /// As it goes on the wire.
+    /// Output that the driver has not taken yet, already encrypted if there is TLS.
     pending: Vec<u8>,
+    #[cfg(feature = "tls")]
     tls: Option<Box<Tls>>,
     /// Bytes that the driver has taken and the kernel has not.
     unsent: usize,
-    /// The size of the buffer that those are the end of.
+    /// The full size of the driver's buffer, of which `unsent` is the remainder.
     taken: usize,
-    /// Added to the limit on the backlog until that has drained.
+    /// Raises the backlog's limit until the backlog has drained.
     allowance: usize,
-    /// What the shard keeps of its input.
+    /// The bytes of input that the shard is buffering.
     unread: usize,
-    /// What the shard keeps back of its output.
+    /// The bytes of output that the shard is holding back.
     withheld: usize,
 }
 
@@ -77,7 +80,11 @@ impl Stream {
     }
 
     fn backlog(&self) -> usize {
-        self.unsent + self.pending.len() + self.tls.as_ref().map_or(0, |tls| tls.outgoing.len())
+        #[cfg(feature = "tls")]
+        if let Some(tls) = &self.tls {
+            return self.unsent + self.pending.len() + tls.outgoing.len();
+        }
+        self.unsent + self.pending.len()
     }
 }
 
@@ -94,7 +101,7 @@ impl Output {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Streams {
     slots: Slab<Stream>,
     generation: u32,
@@ -107,7 +114,7 @@ pub struct Streams {
     lingering: VecDeque<(Instant, StreamId)>,
 }
 
-/// What a shard calls.
+/// The methods that a shard calls.
 impl Streams {
     /// Queues the parts as one piece. All of a turn's output for a stream leaves in one write.
     pub fn write(&mut self, id: StreamId, parts: &[&[u8]]) {
@@ -117,12 +124,14 @@ impl Streams {
         if stream.backlog() + length > limit + stream.allowance {
             return self.kill(id.index(), CloseCause::Backlog);
         }
-        let buffer = stream.tls.as_mut().map_or(&mut stream.pending, |tls| &mut tls.outgoing);
+        let buffer = &mut stream.pending;
+        #[cfg(feature = "tls")]
+        let buffer = stream.tls.as_mut().map_or(buffer, |tls| &mut tls.outgoing);
         parts.iter().for_each(|part| buffer.extend_from_slice(part));
         self.spend(length);
     }
 
-    /// For the memory that the shard holds for input that it cannot use yet.
+    /// Charges the budget for input that the shard is buffering for this stream.
     pub fn note_unread(&mut self, id: StreamId, bytes: usize) {
         if self.is_open(id) {
             let before = std::mem::replace(&mut self.slots[id.index()].unread, bytes);
@@ -130,7 +139,7 @@ impl Streams {
         }
     }
 
-    /// For the memory that the shard holds for output that it has not written yet.
+    /// Charges the budget for output that the shard is holding back for this stream.
     pub fn note_withheld(&mut self, id: StreamId, bytes: usize) {
         if self.is_open(id) {
             let before = std::mem::replace(&mut self.slots[id.index()].withheld, bytes);
@@ -150,7 +159,9 @@ impl Streams {
         }
     }
 
-    /// What is queued still goes in clear. Everything later, in both directions, is encrypted.
+    /// Output that is already queued is sent unencrypted. Everything later, in both directions, is
+    /// encrypted.
+    #[cfg(feature = "tls")]
     pub fn start_tls(&mut self, id: StreamId, identity: &TlsIdentity) {
         let Some(stream) = self.touch_if_open(id) else { return };
         stream.tls = Tls::accept(identity).map(Box::new);
@@ -159,12 +170,13 @@ impl Streams {
         }
     }
 
+    #[cfg(feature = "tls")]
     pub fn is_encrypted(&self, id: StreamId) -> bool {
         self.get(id).is_some_and(|stream| stream.tls.is_some())
     }
 
-    /// Raises the limit on the backlog for one large piece, such as a snapshot, whose size is no
-    /// fault of the reader's. Allowances do not add up.
+    /// Raises the backlog's limit for one large message, such as a snapshot, whose size says
+    /// nothing about the reader's speed. Repeated calls do not add up.
     pub fn allow(&mut self, id: StreamId, bytes: usize) {
         if let Some(stream) = self.touch_if_open(id) {
             stream.allowance = stream.allowance.max(bytes);
@@ -212,39 +224,15 @@ impl Streams {
     }
 }
 
-/// What a driver calls.
+/// The methods that a driver calls.
 impl Streams {
     pub(super) fn new(backlog_bytes_max: usize) -> Self {
-        Self {
-            slots: Slab::new(),
-            generation: 0,
-            backlog_bytes_max,
-            budget: Budget::default(),
-            sent_bytes: 0,
-            changed: VecDeque::new(),
-            drained: VecDeque::new(),
-            closed: VecDeque::new(),
-            lingering: VecDeque::new(),
-        }
+        Self { backlog_bytes_max, ..Self::default() }
     }
 
     pub(super) fn open(&mut self) -> StreamId {
         self.generation = self.generation.wrapping_add(1);
-        let index = self.slots.insert(Stream {
-            generation: self.generation,
-            phase: Phase::Open,
-            paused: false,
-            peer_finished: false,
-            is_listed: false,
-            is_drain_watched: false,
-            pending: Vec::new(),
-            tls: None,
-            unsent: 0,
-            taken: 0,
-            allowance: 0,
-            unread: 0,
-            withheld: 0,
-        });
+        let index = self.slots.insert(Stream { generation: self.generation, ..Stream::default() });
         self.touch(index);
         self.id(index)
     }
@@ -265,7 +253,8 @@ impl Streams {
         (self.slots[index].phase == Phase::Open).then(|| self.id(index))
     }
 
-    /// The TLS state of an open stream. It may have something to send afterwards.
+    /// Returns the TLS state of an open stream, and marks the stream as possibly having output.
+    #[cfg(feature = "tls")]
     pub(super) fn tls(&mut self, id: StreamId) -> Option<&mut Tls> {
         self.get(id)?.tls.as_ref()?;
         self.touch_if_open(id)?.tls.as_deref_mut()
@@ -287,7 +276,7 @@ impl Streams {
         !stream.paused && !stream.peer_finished && self.death(index).is_none()
     }
 
-    /// Whether a shutdown or a `Drained` waits for its output to leave.
+    /// Whether a shutdown or a `Drained` event is waiting for the stream's output to be sent.
     pub(super) fn is_send_awaited(&self, index: usize) -> bool {
         let stream = &self.slots[index];
         stream.phase != Phase::Open || stream.is_drain_watched
@@ -302,6 +291,7 @@ impl Streams {
             }
             output.bytes.clear();
             output.sent = 0;
+            #[cfg(feature = "tls")]
             if let Some(tls) = &mut stream.tls {
                 tls.seal(stream.phase == Phase::Flushing, &mut stream.pending);
             }
@@ -337,7 +327,8 @@ impl Streams {
         self.note_if_drained(index);
     }
 
-    /// Call when there is nothing to send. True, once, if the driver must now shut its end.
+    /// Call this when there is nothing to send. Returns true, once, if the driver must now shut
+    /// down its side.
     pub(super) fn take_shutdown(&mut self, index: usize) -> bool {
         let stream = &mut self.slots[index];
         let is_due = stream.phase == Phase::Flushing;
@@ -345,7 +336,7 @@ impl Streams {
             stream.phase = Phase::Lingering;
             self.finish_if_both_ended(index);
         }
-        // If that has ended the stream, closing its socket does the rest.
+        // If the stream is now dead, closing its socket makes the shutdown needless.
         is_due && self.death(index).is_none()
     }
 
@@ -358,7 +349,9 @@ impl Streams {
         if self.death(index).is_none() {
             let stream = self.touch(index);
             stream.phase = Phase::Dead(cause);
-            (stream.pending, stream.tls) = (Vec::new(), None);
+            stream.pending = Vec::new();
+            #[cfg(feature = "tls")]
+            drop(stream.tls.take());
             self.closed.push_back((self.id(index), cause));
         }
     }
@@ -380,7 +373,7 @@ impl Streams {
         self.slots.iter().all(|(_, stream)| stream.phase != Phase::Flushing)
     }
 
-    /// Ends the closes that took too long, and returns when the next would.
+    /// Kills the closing streams that have run out of time, and returns the next such deadline.
     pub(super) fn expire(&mut self, now: Instant) -> Option<Instant> {
         while let Some(&(deadline, id)) = self.lingering.front() {
             match self.get(id).map(|stream| stream.phase) {

@@ -10,8 +10,8 @@ mod peers;
 mod pokes;
 mod server;
 
-#[doc(hidden)]
-pub use endpoint::{Endpoint, STEERING, Settings};
+// Hidden from the documentation: only the Muster server uses these, and any release may change them.
+pub use endpoint::{Endpoint, EndpointConfig, STEERING};
 pub use game::Game;
 pub use muster_engine::IoMode;
 pub use muster_wire::matrix::{Build, Channel, Departure, Login, MessageKind, SendError, Zone};

@@ -58,7 +58,7 @@ pub enum Channel {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RoomView {
+pub struct ChatRoomView {
     pub name: Arc<str>,
     pub members: Vec<UserId>,
 }

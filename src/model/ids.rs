@@ -97,7 +97,7 @@ impl Identity {
     pub const PLATFORM_PREFIX: char = '/';
 
     /// Whether the account logs in by a platform's id. Also true of erased accounts.
-    pub fn is_of_platform(&self) -> bool {
+    pub fn is_platform_account(&self) -> bool {
         self.name.starts_with(Self::PLATFORM_PREFIX)
     }
 }

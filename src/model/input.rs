@@ -12,7 +12,7 @@ use crate::ids::{Caller, ConnectionId, JobId, MatchId, UserId, UserKey};
 use crate::lobbies::LobbyCommand;
 use crate::matchmaking::{PoolAnswer, Proposal, QueueCommand};
 use crate::nodes::NodeId;
-use crate::operator::{Mandate, OperatorCommand};
+use crate::operator::{OperatorCommand, Principal};
 use crate::parties::PartyCommand;
 use crate::presence::StatusEdit;
 use crate::profiles::{PlatformLogin, ProfileCommand};
@@ -20,7 +20,7 @@ use crate::ratings::RatingCommand;
 use crate::recordings::CatalogueChange;
 use crate::results::{Claim, JudgeCommand, MatchKey, MatchOutcome};
 use crate::services::ServiceCommand;
-use crate::social::Gesture;
+use crate::social::RelationAction;
 use crate::spectators::SpectatorCommand;
 use crate::telemetry::{EventBatch, TelemetryEvent};
 
@@ -39,7 +39,7 @@ pub enum Input {
     /// A command from the operator or staff. Gets exactly one reply.
     Operator {
         from: Caller,
-        by: Mandate,
+        by: Principal,
         command: OperatorCommand,
     },
     /// Logs in a session that has outlasted a restart. Gets no reply.
@@ -68,7 +68,7 @@ pub enum Input {
         user: UserId,
         outcome: MatchOutcome,
     },
-    RoomKeyShown {
+    RoomKeyPresented {
         peer: ConnectionId,
         key: RoomKey,
     },
@@ -112,7 +112,7 @@ pub enum Command {
     WhoAmI,
     SetStatus(StatusEdit),
     Account(AccountCommand),
-    Relate(UserKey, Gesture),
+    Relate(UserKey, RelationAction),
     IgnoreWithReason(UserKey, String),
     ListRelationships,
     Chat(ChatCommand),

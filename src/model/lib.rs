@@ -6,7 +6,6 @@
 
 mod accounts;
 mod adverts;
-mod allowance;
 mod chat;
 mod client;
 mod ids;
@@ -39,7 +38,6 @@ mod timestamp;
 
 pub use accounts::*;
 pub use adverts::*;
-pub use allowance::*;
 pub use chat::*;
 pub use client::*;
 pub use ids::*;
@@ -55,7 +53,7 @@ pub use pools::*;
 pub use presence::*;
 pub use profiles::*;
 pub use push::*;
-pub use query::{Past, Query, Request, Response, StoreError};
+pub use query::{Query, Request, Response, StoreError, StoredState};
 pub use ratings::*;
 pub use recordings::*;
 pub use refusal::*;

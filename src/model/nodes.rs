@@ -39,7 +39,7 @@ impl NodeId {
     /// The most shards of a node in a cluster. The next number addresses all of the node's shards.
     pub const SHARDS_MAX: usize = (1 << Self::SHARD_BITS) - 1;
     /// The shard number that addresses all shards of all other nodes in a cluster.
-    pub const ABROAD: usize = Self(0).every_shard();
+    pub const OTHER_NODES: usize = Self(0).every_shard();
 
     pub fn of_shard(shard: impl Into<usize>) -> Self {
         Self((shard.into() >> Self::SHARD_BITS) as u8)

@@ -168,7 +168,7 @@ impl SlotEdit {
     }
 
     /// Drops the changes to fields that matchmaking has decided.
-    pub fn keeping_place(self) -> Self {
+    pub fn without_placement(self) -> Self {
         Self { is_ready: None, is_player: None, number: None, team: None, handicap: None, ..self }
     }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::accounts::Secret;
 use crate::adverts::AdvertEvent;
-use crate::chat::{Channel, Message, RoomView};
+use crate::chat::{Channel, ChatRoomView, Message};
 use crate::ids::{LobbyId, MatchId, Person, UserId};
 use crate::lobbies::{LobbyEntry, LobbyView, SetupEdit};
 use crate::matchmaking::{Cancellation, QueueExit, QueueRef};
@@ -18,12 +18,12 @@ use crate::presence::{Cause, UserView};
 use crate::refusal::Refusal;
 use crate::results::Case;
 use crate::rooms::RoomTicket;
-use crate::social::{Gesture, Relationships};
+use crate::social::{RelationAction, Relationships};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Push {
     /// The connection has been logged out, and must close.
-    Dismissed(Dismissal),
+    Dismissed(LogoutReason),
     /// Goes to the user and their lobby.
     UserChanged {
         before: Arc<UserView>,
@@ -31,8 +31,8 @@ pub enum Push {
         cause: Cause,
     },
     /// `lists` holds the receiver's own relationships.
-    Related {
-        gesture: Gesture,
+    RelationChange {
+        action: RelationAction,
         actor: Person,
         target: Person,
         lists: Arc<Relationships>,
@@ -41,9 +41,9 @@ pub enum Push {
         channel: Channel,
         message: Message,
     },
-    Rung(UserId),
+    Ring(UserId),
     /// The receiver's user is in this chat room, having joined it on another connection.
-    RoomEntered(RoomView),
+    RoomEntered(ChatRoomView),
     RoomJoined {
         room: Arc<str>,
         user: UserId,
@@ -131,7 +131,7 @@ pub enum Push {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Dismissal {
+pub enum LogoutReason {
     Replaced,
     Revoked,
     Banned,

@@ -13,7 +13,8 @@ use crate::ids::{MatchId, Person, QueueId, UserId, UserKey};
 use crate::json::JsonObject;
 use crate::matchmaking::Arrival;
 use crate::operator::{
-    AuditEntry, Deed, Guess, ImportedAccount, ImportedRating, MatchQuery, PlayerSummary, Rows,
+    AuditAction, AuditEntry, ImportedAccount, ImportedRating, MatchQuery, PlayerSummary,
+    Prediction, Rows,
 };
 use crate::profiles::{
     AvatarStat, Complaint, FiledComplaint, OpenedProfile, PlatformLogin, Profile, ProfileQuery,
@@ -22,11 +23,11 @@ use crate::ratings::{Ladder, LadderRules, OpenedLadder, Ranked};
 use crate::recordings::{CatalogueChange, FoundRecording, RecordingQuery};
 use crate::refusal::{Field, Refusal};
 use crate::results::{
-    AttendanceChange, Case, Conduct, Docket, Hearing, KeptResult, MatchKey, MatchOutcome,
-    MatchRecord, Testimony, UpkeepStep,
+    AttendanceChange, Case, CaseUpdate, Conduct, MatchKey, MatchOutcome, MatchRecord,
+    ResultChanges, SpooledResult, Submission, UpkeepStep,
 };
-use crate::services::Agent;
-use crate::social::{Gesture, Related, Relationships};
+use crate::services::ServiceCaller;
+use crate::social::{RelationAction, RelationChange, Relationships};
 use crate::telemetry::StoredEvent;
 use crate::timestamp::Timestamp;
 
@@ -56,7 +57,7 @@ macro_rules! queries {
         pub enum Request {
             $($name($name),)*
             /// Stores an audit entry with the inner request, unless that request is refused.
-            Audited(Deed, Box<Request>),
+            Audited(AuditAction, Box<Request>),
         }
 
         #[derive(Debug, Serialize)]
@@ -136,12 +137,12 @@ queries! {
     Relate {
         user: UserId,
         other: UserId,
-        gesture: Gesture,
+        action: RelationAction,
         reason: Option<String>,
-    } -> Result<Box<Related>, Refusal>;
+    } -> Result<Box<RelationChange>, Refusal>;
     ListRelationships(UserId) -> Relationships;
     /// Returns false if the mailbox is full. Mail from an ignored user is discarded.
-    KeepMail { to: UserId, message: Message } -> bool;
+    StoreMail { to: UserId, message: Message } -> bool;
     /// Returns the user's mail, oldest first.
     ReadMail(UserId) -> Vec<Mail>;
     DeleteMail { user: UserId, through: i64 } -> ();
@@ -151,26 +152,26 @@ queries! {
     /// Returns whether the change counts as abandoning the match.
     SetAttendance(AttendanceChange) -> bool;
     ReadConduct(UserId) -> Conduct;
-    Report(Box<Testimony>) -> Hearing;
+    Report(Box<Submission>) -> CaseUpdate;
     /// Stores spooled results. Repeating the query changes nothing.
-    Redeliver(Vec<KeptResult>) -> Docket;
+    Redeliver(Vec<SpooledResult>) -> ResultChanges;
     Rule {
         key: MatchKey,
         moderator: Option<UserId>,
         outcome: MatchOutcome,
         now: Timestamp,
-    } -> Hearing;
+    } -> CaseUpdate;
     /// Returns how many matches were voided. The moderator's own matches are skipped.
-    VoidMatchesOf { user: UserId, moderator: Option<UserId>, now: Timestamp } -> (u32, Docket);
+    VoidMatchesOf { user: UserId, moderator: Option<UserId>, now: Timestamp } -> (u32, ResultChanges);
     /// Settles some claims that are due, and re-rates some matches.
-    Upkeep(UpkeepStep) -> Docket;
+    Upkeep(UpkeepStep) -> ResultChanges;
     /// Returns the user's latest matches, newest first.
     RecentMatches(UserId) -> Vec<Case>;
     Disputes { after: u32 } -> Vec<Case>;
     ListMatches(MatchQuery) -> Vec<Case>;
     AdvertHistory { users: Vec<UserId>, numbers: Vec<u32> } -> Vec<Case>;
     /// Merges `details` into a match that has no players. Returns true, unchanged, if it has any.
-    AmendMatch { id: MatchId, agent: Agent, details: JsonObject } -> Result<bool, Refusal>;
+    AmendMatch { id: MatchId, agent: ServiceCaller, details: JsonObject } -> Result<bool, Refusal>;
 
     OpenLadders(Vec<LadderRules>) -> Vec<OpenedLadder>;
     /// Returns the new season's number.
@@ -182,7 +183,7 @@ queries! {
         skipped: usize,
         count: usize,
     } -> Vec<(Person, Ranked)>;
-    Guesses(Arc<str>) -> Vec<Guess>;
+    Predictions(Arc<str>) -> Vec<Prediction>;
 
     SaveArrival(Arrival) -> ();
     /// Returns one page of arrivals in order of time and id, starting after `after`.
@@ -190,7 +191,7 @@ queries! {
     SaveEvent(StoredEvent) -> ();
     /// With no caller the events are anonymous. Each event may name the user that it is about.
     SaveEvents {
-        agent: Option<Agent>,
+        agent: Option<ServiceCaller>,
         events: Vec<(StoredEvent, Option<UserKey>)>,
     } -> Result<(), Refusal>;
 
@@ -220,14 +221,14 @@ queries! {
 
     /// A health check that makes the store write.
     Probe {} -> ();
-    Audit(Deed) -> ();
+    Audit(AuditAction) -> ();
     /// Returns one page of the audit log, newest first.
     ReadAudit { before: Option<i64> } -> Vec<AuditEntry>;
     /// Skips users who do not exist.
     Summarise(Vec<UserId>) -> Vec<PlayerSummary>;
     SearchAccounts(String) -> Vec<PlayerSummary>;
-    ImportAccounts { rows: Rows<ImportedAccount>, at: Timestamp } -> Result<Docket, Refusal>;
-    ImportRatings(Rows<ImportedRating>) -> Result<Docket, Refusal>;
+    ImportAccounts { rows: Rows<ImportedAccount>, at: Timestamp } -> Result<ResultChanges, Refusal>;
+    ImportRatings(Rows<ImportedRating>) -> Result<ResultChanges, Refusal>;
     /// Returns one page of the accounts with a higher id.
     AccountsAfter(u32) -> Vec<Account>;
     ExportAccount(UserId) -> serde_json::Value;
@@ -237,7 +238,7 @@ queries! {
 
 /// The stored state that a new world starts from.
 #[derive(Debug)]
-pub struct Past {
+pub struct StoredState {
     pub last_match_number: u32,
     pub ladders: Vec<Ladder>,
 }
@@ -250,7 +251,7 @@ pub enum StoreError {
     /// The request changed nothing, and can never succeed.
     Invalid,
     /// The request is a report, which now waits in this node's spool to be redelivered.
-    Kept,
+    Spooled,
 }
 
 impl Request {
@@ -259,7 +260,7 @@ impl Request {
     }
 
     /// Whether this request is the write that carries out a staff member's order.
-    pub fn carries_out_order(&self) -> bool {
+    pub fn is_staff_write(&self) -> bool {
         matches!(
             self,
             Self::Moderate(_)

@@ -9,7 +9,7 @@ use crate::ids::{MatchId, UserId};
 
 /// Whether a room's traffic is recorded and shown to spectators, and with what delay.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Coverage {
+pub struct BroadcastRules {
     pub is_recorded: bool,
     /// Spectators can watch the match live.
     pub is_shown: bool,

@@ -30,10 +30,12 @@ pub enum Refusal {
     BadToken,
     #[error("This id is not allowed here")]
     NotAllowed,
+    #[error("The database can never store this")]
+    Unstorable,
     #[error("This id is bound to another device")]
     OtherDevice,
     #[error("Anyone could claim this account, so it can have no role or password")]
-    Unverifiable,
+    PlatformAccount,
     #[error("Banned account")]
     Banned,
     #[error("You are muted until {until}")]
@@ -47,7 +49,7 @@ pub enum Refusal {
     #[error("Settings too large")]
     SettingsTooLarge,
     #[error("That is you")]
-    Oneself,
+    TargetIsSelf,
     #[error("No request")]
     NoRequest,
     #[error("That user is not connected")]
@@ -81,7 +83,7 @@ pub enum Refusal {
     #[error("Lobby is full")]
     LobbyFull,
     #[error("The host did not answer")]
-    HostSilent,
+    HostTimedOut,
     #[error("{0}")]
     TurnedAway(String),
     #[error("Match has already started")]

@@ -6,15 +6,16 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::accounts::{Account, Secret, Token};
-use crate::adverts::{AdvertView, PollAnswer, VisitorPresence};
-use crate::chat::RoomView;
+use crate::adverts::{AdvertPresence, AdvertView, PollAnswer};
+use crate::chat::ChatRoomView;
 use crate::ids::{MatchId, Person, UserId};
 use crate::json::JsonObject;
 use crate::lobbies::{LobbyEntry, LobbyView};
-use crate::matchmaking::{Arrival, ChallengeView, QueueRef, QueueView, Wait};
+use crate::matchmaking::{Arrival, QueueRef, QueueView, Wait, WinnerStaysView};
 use crate::nodes::NodeView;
 use crate::operator::{
-    AuditEntry, Census, Gathering, Guess, PlayerSheet, PlayerSummary, QueueOverview, Staff,
+    AuditEntry, LobbyOverview, PlayerDetails, PlayerSummary, Prediction, QueueOverview, Staff,
+    Statistics,
 };
 use crate::parties::PartyView;
 use crate::presence::UserView;
@@ -46,13 +47,13 @@ pub enum Reply {
     Relationships(Relationships),
     /// Each chat room's name and number of members.
     Rooms(Vec<(Arc<str>, usize)>),
-    Room(RoomView),
+    Room(ChatRoomView),
     Party(PartyView),
     Lobbies(Vec<Arc<LobbyView>>),
     Lobby(Arc<LobbyEntry>),
     Queues(Vec<QueueView>),
     Queue(QueueView),
-    Challenge(ChallengeView),
+    Challenge(WinnerStaysView),
     Hints(Vec<QueueRef>),
     Waits(Vec<Wait>),
     /// Each arrival with its id, which orders arrivals of the same time.
@@ -75,7 +76,7 @@ pub enum Reply {
     History(Vec<Case>, Vec<Arc<Profile>>),
     AvatarStats(Vec<AvatarStat>),
     Complaints(Vec<FiledComplaint>),
-    Presences(Vec<VisitorPresence>),
+    Presences(Vec<AdvertPresence>),
     Advert(Arc<AdvertView>),
     Adverts(Vec<Arc<AdvertView>>),
     Automatch(PollAnswer),
@@ -87,18 +88,18 @@ pub enum Reply {
     },
     Recordings(Vec<FoundRecording>),
     Staff(Staff),
-    Census(Box<Census>),
+    Statistics(Box<Statistics>),
     Nodes(Vec<NodeView>),
     QueueOverviews(Vec<QueueOverview>),
-    Gatherings {
-        page: Vec<Gathering>,
+    LobbyOverviews {
+        page: Vec<LobbyOverview>,
         total: usize,
     },
     Players(Vec<PlayerSummary>),
-    Player(Box<PlayerSheet>),
+    Player(Box<PlayerDetails>),
     /// Each account with its ratings.
     Accounts(Vec<(Account, Vec<(LadderView, Ranked)>)>),
-    Guesses(Vec<Guess>),
+    Predictions(Vec<Prediction>),
     Audit(Vec<AuditEntry>),
     Document(serde_json::Value),
 }

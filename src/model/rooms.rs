@@ -8,7 +8,7 @@ use crate::accounts::RoomKey;
 use crate::ids::{ConnectionId, MatchId};
 use crate::lobbies::LobbyView;
 use crate::matchmaking::{QueueRef, RoomSeat};
-use crate::recordings::Coverage;
+use crate::recordings::BroadcastRules;
 use crate::refusal::Refusal;
 use crate::results::ResultState;
 use crate::timestamp::Timestamp;
@@ -35,7 +35,7 @@ pub enum RoomOrder {
         match_id: MatchId,
         seats: Vec<RoomSeat>,
         /// Set if the room's traffic is watched or recorded.
-        billing: Option<Billing>,
+        broadcast: Option<RoomBroadcast>,
     },
     /// Gives a seat to `peer`, and disconnects its previous holder.
     Seat {
@@ -71,8 +71,8 @@ pub enum RoomOrder {
 
 /// Describes a room that is watched or recorded, as it opens.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Billing {
-    pub coverage: Coverage,
+pub struct RoomBroadcast {
+    pub broadcast_rules: BroadcastRules,
     pub queue: Arc<str>,
     pub map: Arc<str>,
 }
@@ -80,7 +80,7 @@ pub struct Billing {
 /// An event in a room that is watched or recorded.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum RoomEvent {
-    Opened(Billing, Vec<RoomSeat>),
+    Opened(RoomBroadcast, Vec<RoomSeat>),
     Joined {
         seat: u8,
     },

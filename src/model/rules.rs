@@ -17,7 +17,7 @@ pub struct Rules {
     /// The home node. Pools are spread over its shards.
     pub node: Node,
     /// How many passwords the hashing threads may hold at once.
-    pub hashes_at_once: usize,
+    pub hash_concurrency: usize,
     /// How many more passwords may wait for the hashing threads.
     pub login_queue: usize,
     pub room_ticket_life: Duration,
@@ -32,7 +32,7 @@ pub struct Rules {
     /// The bots whose own battles are rated on `custom_ladder`.
     pub rated_hosts: Vec<String>,
     /// How long an autohost that has failed is given no match.
-    pub host_rest: Duration,
+    pub host_cooldown: Duration,
     /// How long after its penalty ends a dodge still raises the next penalty.
     pub dodge_memory: Duration,
     pub records_arrivals: bool,

@@ -33,19 +33,19 @@ pub enum ServiceCommand {
 
 /// The account behind a service command's token.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Agent {
+pub struct ServiceCaller {
     pub user: UserId,
     pub is_service: bool,
 }
 
 /// A caller's role in a match.
 #[derive(Clone, Copy, Debug)]
-pub struct Ties {
+pub struct MatchRole {
     pub is_host: bool,
     pub is_player: bool,
 }
 
-impl Agent {
+impl ServiceCaller {
     /// Merges `patch` into the details of a match played elsewhere. Needs its host or a service.
     pub fn amend(
         self,
@@ -59,14 +59,14 @@ impl Agent {
 
     /// Checks that the caller may record an event about `user`. Only a service or the match's host
     /// may name another user, and only a service may record in a match that it has no role in.
-    pub fn may_tell_of(
+    pub fn check_event_subject(
         agent: Option<Self>,
         user: Option<UserId>,
-        ties: Option<Ties>,
+        role: Option<MatchRole>,
     ) -> Result<(), Refusal> {
         let is_in_charge =
-            agent.is_some_and(|agent| agent.is_service) || ties.is_some_and(|ties| ties.is_host);
-        Refusal::NotYourMatch.unless(is_in_charge || ties.is_none_or(|ties| ties.is_player))?;
+            agent.is_some_and(|agent| agent.is_service) || role.is_some_and(|role| role.is_host);
+        Refusal::NotYourMatch.unless(is_in_charge || role.is_none_or(|role| role.is_player))?;
         Refusal::NoUser
             .unless(user == agent.map(|agent| agent.user) || is_in_charge && user.is_some())
     }

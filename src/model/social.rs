@@ -6,7 +6,7 @@ use crate::ids::Person;
 use crate::refusal::Refusal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Gesture {
+pub enum RelationAction {
     Request,
     Accept,
     Decline,
@@ -49,7 +49,7 @@ pub enum Friendship {
 
 /// One user's relation to another, in one direction.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Bond {
+pub struct Relation {
     pub friendship: Friendship,
     pub ignore: Option<Ignore>,
 }
@@ -64,25 +64,25 @@ pub struct Relationships {
 
 /// The lists of both users after an action. `None` for a user whose lists did not change.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Related {
+pub struct RelationChange {
     /// The effective action: a request that meets the other user's request becomes `Accept`.
-    pub gesture: Gesture,
+    pub action: RelationAction,
     pub own: Option<Relationships>,
     pub other: Option<Relationships>,
 }
 
-impl Bond {
+impl Relation {
     /// Limits a user's relations, and separately the requests that a user has received.
     pub const PER_USER_MAX: u32 = 1000;
 }
 
-impl Gesture {
+impl RelationAction {
     /// Changes the acting user's relation, `own`, and the reverse one, `other`. Returns the
     /// effective action. An ignore with no `reason` keeps its earlier reason.
     pub fn apply(
         self,
-        own: &mut Bond,
-        other: &mut Bond,
+        own: &mut Relation,
+        other: &mut Relation,
         reason: Option<&str>,
     ) -> Result<Self, Refusal> {
         let is_asked = other.friendship == Friendship::Requested;

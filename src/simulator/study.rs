@@ -1,4 +1,4 @@
-//! One queue under one kind of traffic: our policy beside each baseline.
+//! Compares Muster's policy with each baseline, for one queue and one kind of traffic.
 
 use std::ops::RangeInclusive;
 
@@ -20,10 +20,10 @@ pub struct Study {
     pub arrivals: String,
     pub runs: usize,
     pub has_teams: bool,
-    /// Ours comes first.
+    /// Muster's comes first.
     pub policies: Vec<Outcome>,
     pub estimates: Option<Estimates>,
-    /// Empty until it is traced.
+    /// Empty until `trace_curve` is called.
     pub curve: Vec<CurvePoint>,
 }
 
@@ -31,11 +31,11 @@ pub struct Study {
 pub struct Outcome {
     pub policy: &'static str,
     pub overall: Summary,
-    pub bands: Vec<Band>,
+    pub bands: Vec<SkillBand>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Band {
+pub struct SkillBand {
     pub ratings: String,
     #[serde(flatten)]
     pub summary: Summary,
@@ -49,7 +49,7 @@ pub struct CurvePoint {
 }
 
 impl Study {
-    /// `arrivals` says where the runs come from.
+    /// `arrivals` describes the source of the runs, for the report.
     pub fn new(
         queue: &str,
         shape: Shape,
@@ -57,7 +57,7 @@ impl Study {
         arrivals: String,
         runs: &[Arrivals],
     ) -> Self {
-        let ours = Players::of(Contender::MusterForetelling(tuning), shape, runs);
+        let ours = Players::of(Contender::MusterWithEstimates(tuning), shape, runs);
         let mut policies = vec![Outcome::new("Muster", &ours)];
         policies.extend(Baseline::all_for(shape).map(|baseline| {
             Outcome::new(baseline.name(), &Players::of(Contender::Baseline(baseline), shape, runs))
@@ -73,7 +73,7 @@ impl Study {
         }
     }
 
-    /// What other values of `points_per_second` would give.
+    /// Measures what other values of `points_per_second` would give.
     pub fn trace_curve(&mut self, shape: Shape, tuning: &Tuning, runs: &[Arrivals]) {
         self.curve = Vec::from_iter(CURVE_POWERS.map(|power| {
             let points_per_second = tuning.points_per_second * 4f64.powi(power);
@@ -86,7 +86,7 @@ impl Study {
 
 impl Outcome {
     fn new(policy: &'static str, players: &Players) -> Self {
-        let bands = (0..=BAND_EDGES.len()).map(|band| Band {
+        let bands = (0..=BAND_EDGES.len()).map(|band| SkillBand {
             ratings: match (
                 band.checked_sub(1).map(|below| BAND_EDGES[below]),
                 BAND_EDGES.get(band),

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::sql::{self, Sql};
 use super::sqlite::truncate_log;
 use super::{Commit, Database, SCAN_TIME, STATEMENT_TIME, Store};
-use muster_model::{JobId, KeptResult, Query, Request, Response, StoreError};
+use muster_model::{JobId, Query, Request, Response, SpooledResult, StoreError};
 
 type Answer = Result<Response, StoreError>;
 
@@ -54,7 +54,7 @@ impl Store {
                 (_, Request::SaveMatch(query)) if kept.contains(&index) => {
                     answer(job, Ok(query.respond(())));
                 }
-                _ if kept.contains(&index) => answer(job, Err(StoreError::Kept)),
+                _ if kept.contains(&index) => answer(job, Err(StoreError::Spooled)),
                 (Outcome::Answered(result), _) => answer(job, result),
                 (Outcome::InDoubt(response), _) => {
                     self.doubt.get_or_insert_default().push((job, response));
@@ -110,7 +110,7 @@ impl Store {
                 self.doubt = Some(Vec::new());
                 all.into_iter().map(Outcome::InDoubt).collect()
             }
-            Commit::Failed(error) if requests.len() > 1 && !error.is_of_connection() => {
+            Commit::Failed(error) if requests.len() > 1 && !error.is_connection_lost() => {
                 requests.chunks(1).flat_map(|one| self.commit(one)).collect()
             }
             Commit::Failed(error) => {
@@ -123,7 +123,7 @@ impl Store {
                     );
                 }
                 let error =
-                    if error.is_of_request() { StoreError::Invalid } else { StoreError::Failed };
+                    if error.is_bad_request() { StoreError::Invalid } else { StoreError::Failed };
                 requests.iter().map(|_| Outcome::Answered(Err(error))).collect()
             }
         }
@@ -137,10 +137,10 @@ impl Store {
                 matches!(outcome, Outcome::InDoubt(_) | Outcome::Answered(Err(StoreError::Failed)));
             match &requests[index] {
                 Request::SaveMatch(query) if is_unsure => {
-                    Some((index, KeptResult::Match(Box::new(query.0.clone()))))
+                    Some((index, SpooledResult::Match(Box::new(query.0.clone()))))
                 }
                 Request::Report(query) if is_unsure => {
-                    Some((index, KeptResult::Report(query.0.clone())))
+                    Some((index, SpooledResult::Report(query.0.clone())))
                 }
                 _ => None,
             }

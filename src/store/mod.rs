@@ -17,13 +17,13 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 
 use self::postgres::Writer;
-pub use self::postgres::{Enrolment, Register, Roll, migrate};
+pub use self::postgres::{LeaseStatus, NodeIdentity, NodeRegistry, migrate};
 use self::queries::Rerating;
 pub use self::spool::Spool;
 use self::sql::Sql;
 pub use self::sql::postgres::{check_url, hide_password};
 pub use self::worker::StoreWorker;
-use muster_model::{JobId, LadderRules, MatchId, Past, Response, Secret};
+use muster_model::{JobId, LadderRules, MatchId, Response, Secret, StoredState};
 
 /// PostgreSQL's time limit for a statement. `SCAN_TIME` applies to those that read a whole table.
 const STATEMENT_TIME: Duration = Duration::from_secs(5);
@@ -81,11 +81,11 @@ impl Store {
     }
 
     /// Loads a new world's state. Creates new ladders, and re-rates those with a new formula.
-    pub fn recall(&mut self, ladders: &[LadderRules]) -> anyhow::Result<Past> {
+    pub fn load_state(&mut self, ladders: &[LadderRules]) -> anyhow::Result<StoredState> {
         self.rerating.abandon_round();
         while self.scan(|sql| sql.fill_skeletons())? {}
         let spooled = self.spool().and_then(Spool::highest_match_number);
-        let recall = |sql: Sql| {
+        let load_state = |sql: Sql| {
             let last = match sql {
                 Sql::Sqlite(_) => sql.number("SELECT coalesce(max(id), 0) FROM matches", ())?,
                 Sql::Postgres(_) => sql.number(
@@ -96,9 +96,12 @@ impl Store {
                 )?,
             };
             let ladders = sql.open_ladders(ladders)?.into_iter().map(Into::into).collect();
-            Ok(Past { last_match_number: last.min(MatchId::NUMBER_MAX.into()) as u32, ladders })
+            Ok(StoredState {
+                last_match_number: last.min(MatchId::NUMBER_MAX.into()) as u32,
+                ladders,
+            })
         };
-        self.scan(recall)
+        self.scan(load_state)
     }
 
     fn scan<T>(&mut self, work: impl Fn(Sql) -> sql::Result<T>) -> anyhow::Result<T> {

@@ -13,8 +13,8 @@ use anyhow::Context;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::sqlite::hold_directory;
-use muster_model::{KeptResult, Refusal, UserId};
+use super::sqlite::lock_directory;
+use muster_model::{Refusal, SpooledResult, UserId};
 
 const BYTES_MAX: u64 = 1 << 30;
 /// A file's size is rounded up to whole blocks, which limits the spool to 262,144 files.
@@ -75,7 +75,7 @@ impl Spool {
         if let Some(shared) = all.find(|one| one.directory == directory) {
             return Ok(Self(shared));
         }
-        let _lock = hold_directory(data_dir)?;
+        let _lock = lock_directory(data_dir)?;
         let state = Mutex::new(scan_directory(&directory).with_context(refusal)?);
         File::open(data_dir).and_then(|parent| parent.sync_all()).with_context(refusal)?;
         let shared = Arc::new(Shared { directory, state, delivering: Mutex::default(), _lock });
@@ -92,7 +92,7 @@ impl Spool {
     }
 
     /// Spools results. Returns the tags of the results that are now synced to disk.
-    pub(super) fn keep<T>(&self, results: impl Iterator<Item = (T, KeptResult)>) -> Vec<T> {
+    pub(super) fn keep<T>(&self, results: impl Iterator<Item = (T, SpooledResult)>) -> Vec<T> {
         let (mut results, mut kept) = (results.peekable(), Vec::new());
         while results.peek().is_some() {
             let mut state = self.0.state.lock();
@@ -115,17 +115,17 @@ impl Spool {
         kept
     }
 
-    /// Passes results to `store`, oldest first, until none is left or it refuses. `NotAllowed`
+    /// Passes results to `store`, oldest first, until none is left or it refuses. `Unstorable`
     /// means that a result can never be stored: its file is set aside once the rest are stored.
     pub fn deliver(
         &self,
-        mut store: impl FnMut(Vec<KeptResult>) -> Result<(), Refusal>,
+        mut store: impl FnMut(Vec<SpooledResult>) -> Result<(), Refusal>,
     ) -> anyhow::Result<()> {
         let _only = self.0.delivering.lock();
         while !self.is_empty() {
             let files = self.read_oldest()?;
             let is_sound = |verdict| match verdict {
-                Err(Refusal::NotAllowed) => Ok(false),
+                Err(Refusal::Unstorable) => Ok(false),
                 other => other.map(|()| true),
             };
             let all = files.iter().flat_map(|(_, lines)| lines.iter().flatten().cloned());
@@ -142,7 +142,7 @@ impl Spool {
     }
 
     /// Reads the oldest files, up to one delivery. A line that cannot be parsed is `None`.
-    fn read_oldest(&self) -> io::Result<Vec<(Batch, Vec<Option<KeptResult>>)>> {
+    fn read_oldest(&self) -> io::Result<Vec<(Batch, Vec<Option<SpooledResult>>)>> {
         let (mut files, mut size) = (Vec::new(), 0);
         let nth = |index| self.0.state.lock().waiting.get(index).copied();
         while let Some(batch) = nth(files.len()).filter(|_| size < BATCH_BYTES) {
@@ -197,17 +197,17 @@ impl Spool {
 
 impl State {
     /// Whether a result fits the limits. `drafted` is the bytes before it in the same file.
-    fn admit(&mut self, result: &KeptResult, length: usize, drafted: usize) -> bool {
+    fn admit(&mut self, result: &SpooledResult, length: usize, drafted: usize) -> bool {
         if self.bytes + blocks((drafted + length) as u64) > BYTES_MAX {
             self.note_refusal(&"the spool is full");
             return false;
         }
-        let KeptResult::Report(testimony) = result else { return true };
-        let own = self.bytes_by_reporter.entry(testimony.by).or_default();
+        let SpooledResult::Report(submission) = result else { return true };
+        let own = self.bytes_by_reporter.entry(submission.by).or_default();
         *own += blocks(length as u64);
         let fits = *own <= BYTES_PER_REPORTER_MAX;
         if !fits {
-            self.note_refusal(&format_args!("account {} has had its share", testimony.by));
+            self.note_refusal(&format_args!("account {} has had its share", submission.by));
         }
         fits
     }
@@ -221,10 +221,12 @@ impl State {
 }
 
 /// The match number in a result's record, or 0. A report's key is not used: a client can invent it.
-fn recorded_match_number(result: &KeptResult) -> u32 {
+fn recorded_match_number(result: &SpooledResult) -> u32 {
     match result {
-        KeptResult::Match(record) => record.id.number(),
-        KeptResult::Report(testimony) => testimony.record.as_ref().map_or(0, |own| own.id.number()),
+        SpooledResult::Match(record) => record.id.number(),
+        SpooledResult::Report(submission) => {
+            submission.record.as_ref().map_or(0, |own| own.id.number())
+        }
     }
 }
 
@@ -264,10 +266,10 @@ fn scan_directory(directory: &Path) -> io::Result<State> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use muster_model::{MatchKey, MatchOutcome, Testimony, Timestamp};
+    use muster_model::{MatchKey, MatchOutcome, Submission, Timestamp};
 
-    fn report(by: u32) -> (u32, KeptResult) {
-        let testimony = Testimony {
+    fn report(by: u32) -> (u32, SpooledResult) {
+        let submission = Submission {
             key: MatchKey::Number(7),
             record: None,
             by: UserId(by),
@@ -275,7 +277,7 @@ mod tests {
             has_room: false,
             now: Timestamp(0),
         };
-        (by, KeptResult::Report(Box::new(testimony)))
+        (by, SpooledResult::Report(Box::new(submission)))
     }
 
     #[test]

@@ -133,7 +133,7 @@ pub(super) fn open_copy(directory: &Path) -> anyhow::Result<Connection> {
 }
 
 /// Locks the data directory, with an error message for the operator.
-pub(super) fn hold_directory(directory: &Path) -> anyhow::Result<File> {
+pub(super) fn lock_directory(directory: &Path) -> anyhow::Result<File> {
     hold(directory)
         .with_context(|| format!("cannot use the data directory {}", directory.display()))
 }

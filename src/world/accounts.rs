@@ -2,7 +2,7 @@
 //! on every protocol.
 
 use muster_model::{
-    Account, AccountCommand, Announcement, Caller, Dismissal, Field, JsonObject, Moderation,
+    Account, AccountCommand, Announcement, Caller, Field, JsonObject, LogoutReason, Moderation,
     Password, Person, Refusal, Reply, Secret, UserId, UserKey, check_fields, query,
 };
 
@@ -57,7 +57,7 @@ pub fn set_password(cx: &mut impl Scope, from: Caller, user: UserId, new: Passwo
 pub fn moderate(cx: &mut impl Scope, from: Caller, person: &Person, action: Moderation) -> Outcome {
     action.check()?;
     let is_role = matches!(action, Moderation::Grant(_));
-    Refusal::Unverifiable.unless(!(is_role && person.is_of_platform()))?;
+    Refusal::PlatformAccount.unless(!(is_role && person.is_platform_account()))?;
     store::ask(cx, from, query::Moderate { name: person.name.clone(), action }, |cx, account| {
         let account = account.ok_or(Refusal::NoUser)?;
         let user = account.person.id;
@@ -65,7 +65,7 @@ pub fn moderate(cx: &mut impl Scope, from: Caller, person: &Person, action: Mode
         presence::apply_moderation(cx, &account);
         match account.check_ban(cx.clock()) {
             Ok(()) => cx.announce(Announcement::AccessChanged { user, is_kicked: false }),
-            Err(_) => sessions::expel(cx, user, Dismissal::Banned),
+            Err(_) => sessions::expel(cx, user, LogoutReason::Banned),
         }
         DONE
     })
@@ -74,10 +74,10 @@ pub fn moderate(cx: &mut impl Scope, from: Caller, person: &Person, action: Mode
 /// The user is expelled first, so that nothing of theirs is written afterwards, and again in case
 /// they were just logging in.
 pub fn erase(cx: &mut impl Scope, from: Caller, user: UserId) -> Outcome {
-    sessions::expel(cx, user, Dismissal::Banned);
+    sessions::expel(cx, user, LogoutReason::Banned);
     let erasure = query::Erase { user, uuid: cx.random_uuid(), now: cx.clock() };
     store::ask(cx, from, erasure, move |cx, erased| {
-        sessions::expel(cx, user, Dismissal::Banned);
+        sessions::expel(cx, user, LogoutReason::Banned);
         rooms::rename(cx, &erased);
         matchmaking::rename(cx, &erased);
         cx.announce(Announcement::Erased(erased));
@@ -103,7 +103,7 @@ fn revoke(
     password_hash: Option<Secret>,
 ) -> Outcome {
     store::ask(cx, from, query::Revoke { user, password_hash }, move |cx, ()| {
-        sessions::dismiss(cx, user, Dismissal::Revoked, |_, _| true);
+        sessions::dismiss(cx, user, LogoutReason::Revoked, |_, _| true);
         cx.announce(Announcement::AccessChanged { user, is_kicked: false });
         DONE
     })

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use muster_model::{
-    Account, Allowance, Announcement, Caller, Capabilities, Cause, ClientInfo, ConnectionId, Game,
-    NodeId, Person, Push, Refusal, Roles, Slot, Status, StatusEdit, Timestamp, UserId, UserKey,
-    UserView, query,
+    Account, Announcement, Caller, Capabilities, Cause, ClientInfo, ConnectionId, Game, NodeId,
+    Person, Push, Refusal, Roles, Slot, Status, StatusEdit, Timestamp, UserId, UserKey, UserView,
+    query,
 };
+use muster_wire::rate_limit::RateLimit;
 use rustc_hash::FxHashSet;
 use uuid::Uuid;
 
@@ -16,7 +17,7 @@ use crate::context::{Changes, Event, Outcome, TrackedMap};
 use crate::store;
 
 /// Everyone hears of a change of status, so a user may make only so many.
-const STATUS_CHANGES: Allowance = Allowance(200, Duration::from_mins(1));
+const STATUS_CHANGES: RateLimit = RateLimit::new(200, Duration::from_mins(1));
 const ENTRIES_PER_ADDRESS_AND_ROUND: usize = 8;
 
 pub trait Scope: store::Scope {
@@ -196,7 +197,7 @@ pub fn arrive(cx: &mut impl Scope, account: &Account, client: &ClientInfo) {
     let status = Status { rank: Status::rank_after(account.played), ..Status::default() };
     let view = UserView {
         person: account.person.clone(),
-        status: account.roles.show_in(status),
+        status: account.roles.apply_to_status(status),
         is_connected: true,
         last_disconnected: None,
         party: None,
@@ -297,7 +298,11 @@ pub fn set_status(cx: &mut impl Scope, id: UserId, edit: StatusEdit) -> Result<(
     let now = cx.now();
     let user = cx.presence_mut().users.get_mut(&id).ok_or(Refusal::NotLoggedIn)?;
     if edit.changes(user.view.status) && !user.view.status.is_bot {
-        STATUS_CHANGES.spend(&mut user.status_paid_until, now)?;
+        Refusal::TooManyAttempts.unless(STATUS_CHANGES.try_take(
+            1,
+            &mut user.status_paid_until,
+            now,
+        ))?;
     }
     update_view(cx, id, Cause::Own, |view| edit.apply(view));
     Ok(())
@@ -320,7 +325,9 @@ pub fn apply_moderation(cx: &mut impl Scope, account: &Account) {
     edit(cx, person.id, |user| {
         (user.muted_until, user.roles, user.clan) = (muted_until, roles, clan)
     });
-    update_view(cx, person.id, Cause::Server, |view| view.status = roles.show_in(view.status));
+    update_view(cx, person.id, Cause::Server, |view| {
+        view.status = roles.apply_to_status(view.status)
+    });
 }
 
 pub fn set_ignored(cx: &mut impl Scope, id: UserId, ignored: FxHashSet<UserId>) {

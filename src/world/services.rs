@@ -1,7 +1,7 @@
 //! What a program may do with only a token, without logging in.
 
 use muster_model::{
-    Agent, Caller, Game, JsonObject, MatchKey, MatchRecord, Refusal, Reply, Role, Secret,
+    Caller, Game, JsonObject, MatchKey, MatchRecord, Refusal, Reply, Role, Secret, ServiceCaller,
     ServiceCommand, merge_details, query,
 };
 
@@ -12,7 +12,8 @@ use crate::{auth, lobbies, results, store, telemetry, throttle};
 pub fn run(cx: &mut impl Scope, from: Caller, token: &Secret, command: ServiceCommand) -> Outcome {
     auth::check_code(cx, from, token.hash(), move |cx, account| {
         account.check_ban(cx.clock()).or(Err(Refusal::BadToken))?;
-        let agent = Agent { user: account.person.id, is_service: account.roles.has(Role::Service) };
+        let agent =
+            ServiceCaller { user: account.person.id, is_service: account.roles.has(Role::Service) };
         let is_result = matches!(command, ServiceCommand::UpdateMatch { outcome: Some(_), .. });
         let is_solvent = throttle::bill_account(cx, from, agent.user, account.roles);
         Refusal::TooManyAttempts.unless(is_solvent || is_result && agent.is_service)?;
@@ -44,7 +45,7 @@ pub fn run(cx: &mut impl Scope, from: Caller, token: &Secret, command: ServiceCo
 fn create_match(
     cx: &mut impl Scope,
     from: Caller,
-    agent: Agent,
+    agent: ServiceCaller,
     game: Game,
     details: &JsonObject,
 ) -> Outcome {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use muster_model::{
-    Account, Announcement, Caller, Cause, ClientInfo, ConnectionId, Credential, Dismissal,
-    LobbyView, PlatformLogin, PlatformRules, Push, Refusal, Reply, UserId, query, shown_part,
+    Account, Announcement, Caller, Cause, ClientInfo, ConnectionId, Credential, LobbyView,
+    LogoutReason, PlatformLogin, PlatformRules, Push, Refusal, Reply, UserId, query, visible_part,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -63,8 +63,8 @@ fn log_in_by_platform(
     let PlatformRules { allowed, binds_devices } = cx.rules().platforms.clone();
     let name = login.platform.account_name(login.platform_id);
     Refusal::NotAllowed.unless(allowed.is_none_or(|names| names.contains(&name)))?;
-    login.alias = shown_part(&login.alias, ALIAS_CHARACTERS_MAX);
-    login.country = shown_part(&login.country.to_lowercase(), COUNTRY_CHARACTERS_MAX);
+    login.alias = visible_part(&login.alias, ALIAS_CHARACTERS_MAX);
+    login.country = visible_part(&login.country.to_lowercase(), COUNTRY_CHARACTERS_MAX);
     let opening =
         query::OpenProfile { login, uuid: cx.random_uuid(), binds_devices, at: cx.clock() };
     store::ask(cx, from, opening, move |cx, opened| {
@@ -87,7 +87,7 @@ fn enter(cx: &mut impl Scope, from: Caller, account: Account, mut client: Client
     let user = account.person.id;
     client.name.truncate(client.name.floor_char_boundary(CLIENT_NAME_BYTES_MAX));
     let is_full = cx.presence().connections_of(user).count() >= CONNECTIONS_PER_USER_MAX;
-    dismiss(cx, user, Dismissal::Replaced, |index, other| {
+    dismiss(cx, user, LogoutReason::Replaced, |index, other| {
         client.is_exclusive && other.is_exclusive || is_full && index == 0
     });
     if cx.presence().get(user).is_none() {
@@ -131,7 +131,7 @@ pub fn reattach(cx: &mut impl Scope, from: Caller, user: UserId, client: ClientI
         attach(cx, from, user, client);
         welcome_back(cx, user);
     } else {
-        cx.push_to(vec![from.connection], Push::Dismissed(Dismissal::Revoked));
+        cx.push_to(vec![from.connection], Push::Dismissed(LogoutReason::Revoked));
     }
 }
 
@@ -170,7 +170,7 @@ pub fn cut_off(cx: &mut impl Scope, connections: BTreeSet<ConnectionId>) {
 pub fn dismiss(
     cx: &mut impl Scope,
     user: UserId,
-    reason: Dismissal,
+    reason: LogoutReason,
     is_chosen: impl Fn(usize, &ClientInfo) -> bool,
 ) {
     let connections = cx.presence().get(user).into_iter().flat_map(|user| &user.connections);
@@ -181,11 +181,11 @@ pub fn dismiss(
 }
 
 /// Closes every connection of the user's, and takes them out of all that they are in.
-pub fn expel(cx: &mut impl Scope, user: UserId, reason: Dismissal) {
+pub fn expel(cx: &mut impl Scope, user: UserId, reason: LogoutReason) {
     dismiss(cx, user, reason, |_, _| true);
     remove_user(cx, user);
     rooms::forfeit_seat(cx, user);
-    cx.announce(Announcement::AccessChanged { user, is_kicked: reason == Dismissal::Kicked });
+    cx.announce(Announcement::AccessChanged { user, is_kicked: reason == LogoutReason::Kicked });
 }
 
 fn detach(cx: &mut impl Scope, connection: ConnectionId, is_deliberate: bool) {

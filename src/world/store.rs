@@ -2,8 +2,8 @@
 //! others meanwhile.
 
 use muster_model::{
-    Caller, ConnectionId, Deed, JobId, Mandate, Output, Query, Refusal, Reply, Request, Response,
-    StoreError, UserId, query,
+    AuditAction, Caller, ConnectionId, JobId, Output, Principal, Query, Refusal, Reply, Request,
+    Response, StoreError, UserId, query,
 };
 use rustc_hash::FxHashMap;
 
@@ -23,7 +23,7 @@ type Continuation<W> = Box<dyn FnOnce(&mut W, Result<Response, StoreError>)>;
 pub struct StoreJobs<W> {
     waiting: FxHashMap<JobId, Continuation<W>>,
     /// What to log of each command under way, should it succeed.
-    audits: FxHashMap<ConnectionId, Deed>,
+    audits: FxHashMap<ConnectionId, AuditAction>,
     failure_count: u64,
 }
 
@@ -77,7 +77,7 @@ pub fn try_ask<W: Scope, Q: Query>(
 ) -> Outcome {
     Refusal::Busy.unless(cx.store().count() < WAITING_MAX)?;
     let mut request: Request = query.into();
-    if request.carries_out_order()
+    if request.is_staff_write()
         && let Some(entry) = take_audit(cx, from.connection)
     {
         request = Request::Audited(entry, Box::new(request));
@@ -120,7 +120,7 @@ fn send<W: Scope, Q: Query>(
 
 pub fn complete(cx: &mut impl Scope, job: JobId, result: Result<Response, StoreError>) {
     cx.store_mut().failure_count += u64::from(result.is_err());
-    if matches!(result, Err(StoreError::Failed | StoreError::Kept)) {
+    if matches!(result, Err(StoreError::Failed | StoreError::Spooled)) {
         cx.emit(Event::StoreFailed);
     }
     if let Some(resume) = cx.store_mut().waiting.remove(&job) {
@@ -132,7 +132,7 @@ pub fn complete(cx: &mut impl Scope, job: JobId, result: Result<Response, StoreE
 pub fn audit(
     cx: &mut impl Scope,
     from: Caller,
-    by: &Mandate,
+    by: &Principal,
     action: &str,
     subject: Option<UserId>,
     details: String,
@@ -140,7 +140,7 @@ pub fn audit(
     let [details, reason] = [&details, &by.reason]
         .map(|text| text[..text.floor_char_boundary(AUDIT_TEXT_BYTES_MAX)].to_owned());
     let (at, by, action) = (cx.clock(), by.user(), action.to_owned());
-    let entry = Deed { at, by, action, subject, details, reason };
+    let entry = AuditAction { at, by, action, subject, details, reason };
     cx.store_mut().audits.insert(from.connection, entry);
 }
 
@@ -163,6 +163,6 @@ pub fn finish_audit(cx: &mut impl Scope, caller: ConnectionId, has_succeeded: bo
     }
 }
 
-fn take_audit(cx: &mut impl Scope, caller: ConnectionId) -> Option<Deed> {
+fn take_audit(cx: &mut impl Scope, caller: ConnectionId) -> Option<AuditAction> {
     cx.store_mut().audits.remove(&caller)
 }

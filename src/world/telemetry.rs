@@ -3,16 +3,17 @@
 use std::time::{Duration, Instant};
 
 use muster_model::{
-    Agent, Allowance, BatchedEvent, Caller, EventBatch, EventSource, Refusal, Reply, StoredEvent,
+    BatchedEvent, Caller, EventBatch, EventSource, Refusal, Reply, ServiceCaller, StoredEvent,
     TelemetryEvent, query,
 };
+use muster_wire::rate_limit::RateLimit;
 
 use crate::context::{DONE, Outcome, reply};
 use crate::{lobbies, presence, store};
 
 /// For all accounts together, and again for all anonymous senders. Many addresses could otherwise
 /// keep the disk from the results.
-const KIBIBYTES: Allowance = Allowance(10_000, Duration::from_secs(10));
+const KIBIBYTES: RateLimit = RateLimit::new(10_000, Duration::from_secs(10));
 
 pub trait Scope: lobbies::Scope {
     fn telemetry_mut(&mut self) -> &mut Telemetry;
@@ -48,7 +49,7 @@ pub fn record(cx: &mut impl Scope, from: Caller, event: TelemetryEvent) -> Outco
 pub fn record_batch(
     cx: &mut impl Scope,
     from: Caller,
-    agent: Option<Agent>,
+    agent: Option<ServiceCaller>,
     batch: EventBatch,
 ) -> Outcome {
     Refusal::TooMany.unless(batch.len() <= BatchedEvent::PER_BATCH_MAX)?;
@@ -80,5 +81,5 @@ fn admit<'a>(
         kibibytes += 1 + event.details.as_ref().map_or(0, |own| own.text().len() as u32 / 1024);
     }
     let paid_until = cx.telemetry_mut().0[usize::from(is_anonymous)].get_or_insert(now);
-    KIBIBYTES.spend_many(kibibytes, paid_until, now).or(Err(Refusal::Busy))
+    Refusal::Busy.unless(KIBIBYTES.try_take(kibibytes, paid_until, now))
 }

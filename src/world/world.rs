@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use muster_model::{
-    Announcement, Caller, Command, Gesture, Hashed, Input, JobId, LobbyCommand, Node, NodeId,
-    Output, Past, Reply, Response, Rules, StoreError, Timestamp, query,
+    Announcement, Caller, Command, HashResult, Input, JobId, LobbyCommand, Node, NodeId, Output,
+    RelationAction, Reply, Response, Rules, StoreError, StoredState, Timestamp, query,
 };
 
 use crate::context::{Context, DONE, Event, Outcome, Runtime, reply};
@@ -66,7 +66,7 @@ areas! {
 
 impl World {
     /// `seed` must be secret: tickets and salts are drawn from it.
-    pub fn new(rules: Rules, seed: [u8; 32], past: Past, now: Instant) -> Self {
+    pub fn new(rules: Rules, seed: [u8; 32], past: StoredState, now: Instant) -> Self {
         let mut world = Self::empty(Runtime::new(rules.clone(), seed, now));
         results::skip_match_number(&mut world, past.last_match_number);
         past.ladders.into_iter().for_each(|ladder| ratings::add_ladder(&mut world, ladder));
@@ -131,7 +131,7 @@ impl World {
             Input::RoomReport { match_id, seat, user, outcome } => {
                 rooms::report(self, (match_id, seat), user, outcome)
             }
-            Input::RoomKeyShown { peer, key } => rooms::redeem(self, peer, key),
+            Input::RoomKeyPresented { peer, key } => rooms::redeem(self, peer, key),
             Input::SeatVacated { match_id, seat, peer, dropped } => {
                 rooms::note_vacated(self, (match_id, seat), peer, dropped)
             }
@@ -144,7 +144,7 @@ impl World {
     }
 
     /// Takes the answer to an `Output::Hash`.
-    pub fn hashed(&mut self, job: JobId, hashed: Hashed) {
+    pub fn hashed(&mut self, job: JobId, hashed: HashResult) {
         auth::complete_hash(self, job, hashed);
     }
 
@@ -258,9 +258,9 @@ impl Context for World {
                 DONE
             }),
             Command::Account(command) => accounts::run(self, from, user?, command),
-            Command::Relate(other, gesture) => social::relate(self, from, other, gesture, None),
+            Command::Relate(other, action) => social::relate(self, from, other, action, None),
             Command::IgnoreWithReason(other, reason) => {
-                social::relate(self, from, other, Gesture::Ignore, Some(reason))
+                social::relate(self, from, other, RelationAction::Ignore, Some(reason))
             }
             Command::ListRelationships => {
                 store::fetch(self, from, query::ListRelationships(user?), Reply::Relationships)

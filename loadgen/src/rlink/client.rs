@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use muster_wire::websocket::{self, Message, Opcode, Reader};
 use serde_json::{Value, json};
 
-use super::runner::Runner;
+use super::shared::Shared;
 use crate::net::SecureStream;
 use crate::tally::Violation;
 
@@ -19,7 +19,7 @@ const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(30);
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 
-/// Either ends the player's run.
+/// Either kind ends the player's run.
 #[derive(Debug)]
 pub enum Failure {
     Error(String),
@@ -27,9 +27,9 @@ pub enum Failure {
 }
 
 pub struct Client<'a> {
-    pub runner: &'a Runner,
+    pub shared: &'a Shared,
     pub index: usize,
-    /// That of the profile.
+    /// The profile's id.
     pub id: u64,
     pub session: String,
     /// The player's row on the ladder, as the login and then the result's push gave it.
@@ -39,7 +39,7 @@ pub struct Client<'a> {
     pub pushes: Vec<(String, Value)>,
     http: Option<SecureStream>,
     socket: Option<(SecureStream, Reader)>,
-    /// Answers to keep-alive requests, which come before the next call's.
+    /// How many answers to keep-alive requests will come before that of the next call.
     unread_answers: usize,
     keep_alive_at: Instant,
 }
@@ -73,9 +73,9 @@ pub fn expect_fields(record: &Value, count: usize) -> Outcome {
 }
 
 impl<'a> Client<'a> {
-    pub fn new(runner: &'a Runner, index: usize) -> Self {
+    pub fn new(shared: &'a Shared, index: usize) -> Self {
         Self {
-            runner,
+            shared,
             index,
             id: 0,
             session: String::new(),
@@ -91,8 +91,8 @@ impl<'a> Client<'a> {
 
     pub fn fail(&mut self, failure: Failure) {
         match failure {
-            Failure::Error(what) => self.runner.tally.borrow_mut().error(&what),
-            Failure::Violation(violation) => self.runner.tally.borrow_mut().violation(violation, 1),
+            Failure::Error(what) => self.shared.tally.borrow_mut().error(&what),
+            Failure::Violation(violation) => self.shared.tally.borrow_mut().violation(violation, 1),
         }
         self.has_failed = true;
         self.hang_up();
@@ -102,16 +102,16 @@ impl<'a> Client<'a> {
         (self.http, self.socket, self.unread_answers) = (None, None, 0);
     }
 
-    /// Returns an answer that tells of success in so many fields. It connects if need be.
+    /// Makes a call, connecting if needed. The answer must report success and have this many fields.
     pub async fn call(&mut self, route: &str, form: &str, fields: usize) -> Outcome<Value> {
         self.keep_alive()?;
-        let (runner, began) = (self.runner, Instant::now());
+        let (shared, began) = (self.shared, Instant::now());
         let answer_count = 1 + std::mem::take(&mut self.unread_answers);
         let (http, mut body) = (self.post(route, form)?, Vec::new());
         for _ in 0..answer_count {
-            body = read_answer(runner, http, route, "200").await?;
+            body = read_answer(shared, http, route, "200").await?;
         }
-        runner.tally.borrow_mut().requests.record(began.elapsed());
+        shared.tally.borrow_mut().requests.record(began.elapsed());
         let answer: Value = serde_json::from_slice(&body).or(Err(Violation::Corrupt))?;
         expect_fields(&answer, fields).and_then(|()| match answer[0].as_u64() {
             Some(0) => Ok(answer),
@@ -123,21 +123,21 @@ impl<'a> Client<'a> {
         let body = format!("{form}&sessionID={}", self.session);
         let head =
             format!("POST /game/{route} HTTP/1.1\r\n{HOST}\r\nContent-Length: {}", body.len());
-        let http = self.http.take().map_or_else(|| self.runner.connect(self.index), Ok)?;
+        let http = self.http.take().map_or_else(|| self.shared.connect(self.index), Ok)?;
         let http = self.http.insert(http);
         http.send(format!("{head}\r\n\r\n{body}").as_bytes())?;
         Ok(http)
     }
 
     pub async fn open_socket(&mut self) -> Outcome {
-        let mut stream = self.runner.connect(self.index)?;
+        let mut stream = self.shared.connect(self.index)?;
         stream.send(format!("GET /wss/ HTTP/1.1\r\n{HOST}\r\n{UPGRADE}\r\n\r\n").as_bytes())?;
-        read_answer(self.runner, &mut stream, "wss", "101").await?;
+        read_answer(self.shared, &mut stream, "wss", "101").await?;
         say(&mut stream, &json!({ "operation": 0, "sessionToken": self.session }))?;
         self.socket = Some((stream, Reader::new(false, PUSH_BYTES_MAX)));
-        // Spread out, so that those who came together do not stay in step.
+        // A random delay keeps clients that connected together from staying in step.
         self.keep_alive_at =
-            Instant::now() + KEEP_ALIVE_INTERVAL.mul_f64(0.5 + fastrand::f64() / 2.0);
+            Instant::now() + KEEP_ALIVE_INTERVAL.mul_f64(0.5 + rand::random::<f64>() / 2.0);
         Ok(())
     }
 
@@ -153,9 +153,9 @@ impl<'a> Client<'a> {
         Ok(())
     }
 
-    /// The payload of a push that is owed.
+    /// Waits for a push that the server must send, and returns its payload.
     pub async fn push(&mut self, name: &str) -> Outcome<Value> {
-        Ok(self.push_within(name, self.runner.patience).await?.ok_or(Violation::Lost)?)
+        Ok(self.push_within(name, self.shared.patience).await?.ok_or(Violation::Lost)?)
     }
 
     pub async fn push_within(&mut self, name: &str, time: Duration) -> Outcome<Option<Value>> {
@@ -175,16 +175,16 @@ impl<'a> Client<'a> {
         retry(time, || self.keep_alive().map(|()| None::<()>)).await.map(drop)
     }
 
-    /// Once the server has closed the socket, no further push can be under way.
+    /// Reads until the server closes the socket, after which no more pushes can arrive.
     pub async fn drain_socket(&mut self) -> Outcome {
-        let closing = retry(self.runner.patience, || Ok((!self.read_pushes()?).then_some(())));
+        let closing = retry(self.shared.patience, || Ok((!self.read_pushes()?).then_some(())));
         Ok(closing.await?.ok_or(Violation::Stuck)?)
     }
 
-    /// Acknowledges them, and returns whether the socket is still open.
+    /// Reads and acknowledges pushes, and returns whether the socket is still open.
     fn read_pushes(&mut self) -> Outcome<bool> {
         let Some((stream, reader)) = &mut self.socket else { return Ok(false) };
-        stream.serve(&mut self.runner.buffer.borrow_mut())?;
+        stream.serve(&mut self.shared.buffer.borrow_mut())?;
         let (mut count, mut is_open) = (0, !stream.has_ended);
         while let Some((length, message)) =
             reader.read(&mut stream.received).or(Err(Violation::Corrupt))?
@@ -199,7 +199,7 @@ impl<'a> Client<'a> {
             }
             stream.received.drain(..length);
         }
-        self.runner.messages.update(|messages| messages + count);
+        self.shared.messages.update(|messages| messages + count);
         if !is_open {
             self.socket = None;
         } else if count > 0 {
@@ -210,14 +210,14 @@ impl<'a> Client<'a> {
 }
 
 fn masked(opcode: Opcode, payload: &[u8]) -> Vec<u8> {
-    websocket::masked(opcode, payload, fastrand::u32(..).to_ne_bytes())
+    websocket::masked(opcode, payload, rand::random())
 }
 
 fn say(stream: &mut SecureStream, message: &Value) -> Outcome {
     Ok(stream.send(&masked(Opcode::Text, message.to_string().as_bytes()))?)
 }
 
-/// Tries whenever the runner visits the client. `None` if the time runs out.
+/// Calls `attempt` each time the client is polled. Returns `None` if the time runs out.
 async fn retry<T>(
     time: Duration,
     mut attempt: impl FnMut() -> Outcome<Option<T>>,
@@ -230,15 +230,15 @@ async fn retry<T>(
     .await
 }
 
-/// Returns the body.
+/// Reads a response that must have this status, and returns its body.
 async fn read_answer(
-    runner: &Runner,
+    shared: &Shared,
     stream: &mut SecureStream,
     route: &str,
     status: &str,
 ) -> Outcome<Vec<u8>> {
-    let answer = retry(runner.patience, || {
-        stream.serve(&mut runner.buffer.borrow_mut())?;
+    let answer = retry(shared.patience, || {
+        stream.serve(&mut shared.buffer.borrow_mut())?;
         match take_answer(&mut stream.received) {
             None if stream.has_ended => Err(Failure::Error("closed by the server".to_owned())),
             answer => Ok(answer),
@@ -246,14 +246,14 @@ async fn read_answer(
     });
     match answer.await?.ok_or(Violation::Stuck)? {
         (got, body) if got == status => {
-            runner.messages.update(|messages| messages + 1);
+            shared.messages.update(|messages| messages + 1);
             Ok(body)
         }
         (got, _) => Err(Failure::Error(format!("{route} got status {got}"))),
     }
 }
 
-/// The status and the body, once both are whole.
+/// Removes a complete response from `received`, and returns its status and body.
 fn take_answer(received: &mut Vec<u8>) -> Option<(String, Vec<u8>)> {
     let start = memchr::memmem::find(received, b"\r\n\r\n")? + 4;
     let head = String::from_utf8_lossy(&received[..start]);

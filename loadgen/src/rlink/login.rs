@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use super::client::{Client, Outcome, expect_fields, number, require};
-use crate::probe::Usage;
 use crate::tally::Violation;
+use crate::usage::Usage;
 
 pub const PROFILE_FIELDS: usize = 15;
 const BARE_LOGINS: u32 = 100;
@@ -14,11 +14,11 @@ pub async fn arrive(client: &mut Client<'_>) -> Outcome {
     let began = Instant::now();
     log_in(client).await?;
     client.open_socket().await?;
-    client.runner.tally.borrow_mut().sign_ins.record(began.elapsed());
+    client.shared.tally.borrow_mut().sign_ins.record(began.elapsed());
     Ok(())
 }
 
-/// Every push that was owed has been taken by now, so any other is one too many.
+/// Logs out. Every expected push has been taken by now, so any other is a violation.
 pub async fn depart(client: &mut Client<'_>) -> Outcome {
     log_out(client).await?;
     client.drain_socket().await?;
@@ -28,9 +28,10 @@ pub async fn depart(client: &mut Client<'_>) -> Outcome {
     require(client.pushes.is_empty(), Violation::Repeated)
 }
 
-/// Microseconds of the server's CPU for a login and logout: on an open connection, and on new ones.
+/// Returns the server's CPU microseconds for a login and logout: on an open connection, and on new
+/// ones.
 pub async fn measure(client: &mut Client<'_>, pid: u32) -> Outcome<Option<[f64; 2]>> {
-    // The first makes the account and the connection.
+    // The first login creates the account and the connection, so it is not timed.
     log_in(client).await?;
     log_out(client).await?;
     let first = Usage::of(pid);
@@ -55,7 +56,7 @@ pub async fn measure(client: &mut Client<'_>, pid: u32) -> Outcome<Option<[f64; 
 
 async fn log_in(client: &mut Client<'_>) -> Outcome {
     let (index, platform_id) =
-        (client.index, client.runner.first_platform_id + client.index as u64);
+        (client.index, client.shared.first_platform_id + client.index as u64);
     let form = format!(
         "accountType=STEAM&platformUserID={platform_id}&alias=Player{index}&clientLibVersion=194\
          &macAddress=02-00&country=DE"

@@ -1,4 +1,5 @@
-//! The `rlink` scenario. Each step is an async function, and all players end one before the next.
+//! The `rlink` scenario. Each step is an async function, and all players finish it before the next
+//! begins.
 
 mod client;
 mod login;
@@ -6,24 +7,25 @@ mod matches;
 mod party;
 mod results;
 mod runner;
+mod shared;
 
 use std::time::Duration;
 
 use self::client::Client;
 use self::matches::Queue;
-use self::runner::Runner;
+use self::shared::Shared;
 use crate::arguments::Arguments;
 use crate::report::{LoginCost, Report, Sample, Window};
 use crate::target::Target;
 
-/// A throwaway server ranks after one game, or the ladder that players read would be empty.
+/// A throwaway server ranks players after one game, or the ladder that they read would be empty.
 pub const SERVER_CONFIG: &str = r#"ladders = [
     { name = "SOLO_RM_RANKED", system = "elo", start = 1000.0, placement_games = 1 },
     { name = "TEAM_RM_RANKED", system = "elo", start = 1000.0, placement_games = 1 },
 ]"#;
-/// How many are online when a login's cost is first measured.
+/// How many players are online when a login's cost is first measured.
 const FEW: usize = 10;
-/// That cost is the median of what these further players measure.
+/// A login's cost is the median of what this many extra players measure.
 const PROBES: usize = 5;
 const LOGINS_AT_ONCE: usize = 16;
 const READERS_AT_ONCE: usize = 64;
@@ -35,54 +37,54 @@ pub fn run(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
     if count > arguments.players as usize {
         eprintln!("muster-loadgen: using {count} players, to fill matches of {size}");
     }
-    let runner = Runner::new(target.listener("rlink")?, arguments.patience)?;
-    let mut clients = Vec::from_iter((0..count + PROBES).map(|index| Client::new(&runner, index)));
+    let shared = Shared::new(target.listener("rlink")?, arguments.patience)?;
+    let mut clients = Vec::from_iter((0..count + PROBES).map(|index| Client::new(&shared, index)));
     let (clients, players, empty) = (&mut clients[..], 0..count, Sample::take(target));
 
     let (mut login_costs, few) = (Vec::new(), FEW.min(count));
     for wave in [0..few, few..count].into_iter().filter(|wave| !wave.is_empty()) {
-        runner.run("logging in", clients, wave.clone(), LOGINS_AT_ONCE, login::arrive)?;
-        login_costs.extend(measure_login(&runner, clients, target, wave.end)?);
+        shared.run("logging in", clients, wave.clone(), LOGINS_AT_ONCE, login::arrive)?;
+        login_costs.extend(measure_login(&shared, clients, target, wave.end)?);
     }
-    // The probes' requests would outnumber the players' in a small run.
-    runner.tally.borrow_mut().requests = Default::default();
+    // The request latencies are reset, since in a small run the probes' would outnumber the players'.
+    shared.tally.borrow_mut().requests = Default::default();
 
-    let (start, heard) = (Sample::take(target), runner.messages.get());
+    let (start, heard) = (Sample::take(target), shared.messages.get());
     let ids = Vec::from_iter(clients[players.clone()].iter().map(|client| client.id));
     let party_of = |client: &Client| {
         ids.chunks(party_size).nth(client.index / party_size).expect("every player is in a party")
     };
-    runner.run("parties", clients, players.clone(), ALL, async |client| {
+    shared.run("parties", clients, players.clone(), ALL, async |client| {
         party::form(client, party_of(client)).await
     })?;
     let queue = Queue::new(arguments.queue(), size);
-    runner.run("playing", clients, players.clone(), ALL, async |client| {
+    shared.run("playing", clients, players.clone(), ALL, async |client| {
         let game = queue.find_match(client, party_of(client)).await?;
         client.idle(Duration::from_secs(arguments.seconds.into())).await?;
         results::report(client, &game).await
     })?;
-    runner.run("ladders", clients, players.clone(), READERS_AT_ONCE, results::read_ladder)?;
+    shared.run("ladders", clients, players.clone(), READERS_AT_ONCE, results::read_ladder)?;
     let window =
-        Window { empty, start, end: Sample::take(target), messages: runner.messages.get() - heard };
-    runner.run("logging out", clients, players.clone(), READERS_AT_ONCE, login::depart)?;
+        Window { empty, start, end: Sample::take(target), messages: shared.messages.get() - heard };
+    shared.run("logging out", clients, players.clone(), READERS_AT_ONCE, login::depart)?;
 
-    let mut tally = runner.tally.take();
+    let mut tally = shared.tally.take();
     tally.completed = clients[players].iter().filter(|client| !client.has_failed).count() as u32;
     let mut report = Report::new(arguments.scenario, target, count as u32, tally, window);
     report.login_costs = login_costs;
     Ok(report)
 }
 
-/// `None` unless the server is on this host. The probes are the last of the clients.
+/// Returns `None` unless the server is on this host. The last `PROBES` clients do the measuring.
 fn measure_login<'a>(
-    runner: &Runner,
+    shared: &Shared,
     clients: &mut [Client<'a>],
     target: &Target,
     online: usize,
 ) -> anyhow::Result<Option<LoginCost>> {
     let (probes, costs) =
         (clients.len() - PROBES..clients.len(), std::cell::RefCell::new(Vec::new()));
-    runner.run("timing logins", clients, probes, 1, async |client| {
+    shared.run("timing logins", clients, probes, 1, async |client| {
         let cost = login::measure(client, target.ready.pid).await?;
         costs.borrow_mut().extend(cost);
         Ok(())

@@ -11,7 +11,7 @@ use crate::tally::Violation;
 
 const STAT_FIELDS: usize = 19;
 const PAGE_ROWS: u64 = 100;
-/// The places of some fields in a stat.
+/// The positions of fields in a stat record.
 const WINS: usize = 2;
 const LOSSES: usize = 3;
 const RANK: usize = 7;
@@ -27,7 +27,7 @@ pub async fn report(client: &mut Client<'_>, game: &Game) -> Outcome {
     let form = format!("match_id={}&profile_ids={ids}&results={results}", game.id);
     let began = Instant::now();
     client.call("party/reportMatch", &form, 16).await?;
-    client.runner.tally.borrow_mut().result.record(began.elapsed());
+    client.shared.tally.borrow_mut().result.record(began.elapsed());
 
     let result = client.push("GameResultNotificationMessage").await?;
     expect_fields(&result, 6)?;

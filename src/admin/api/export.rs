@@ -1,18 +1,17 @@
-//! Tables of any length, sent page by page as CSV or as a JSON array.
+//! Exports tables of any length, page by page, as CSV or as a JSON array.
 
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
 use super::views::until;
-use super::{Failure, Visit};
-use crate::admin::exchange::{Answer, Body};
+use super::{ApiCaller, Failure};
+use crate::admin::http::Answer;
 use muster_model::{
     Account, Arrival, Json, LadderView, OperatorCommand, QueueId, QueueKey, Ranked, Refusal, Reply,
     Secret,
 };
-use muster_wire::http::Status;
-use muster_wire::table::defuse;
+use muster_wire::table::escape_formula;
 
 /// Without it, Excel takes UTF-8 for another encoding.
 const BYTE_ORDER_MARK: &str = "\u{FEFF}";
@@ -21,15 +20,16 @@ type Page = Vec<Vec<Value>>;
 
 struct Table {
     columns: Vec<&'static str>,
-    /// Players' text is in it, and a spreadsheet may open it.
+    /// The table holds players' text and may be opened in a spreadsheet, so it is quoted and marked
+    /// as UTF-8.
     is_for_people: bool,
 }
 
-pub fn accounts(visit: Visit, has_hashes: bool, wants_json: bool) -> Result<Answer, Failure> {
+pub fn accounts(caller: ApiCaller, has_hashes: bool, wants_json: bool) -> Result<Answer, Failure> {
     let mut columns = vec!["id", "name", "email", "roles", "clan", "banned_until", "created_at"];
     columns.extend(has_hashes.then_some("password_hash"));
     let contents = if has_hashes { "accounts, with password hashes" } else { "accounts" };
-    let pages = account_pages(visit, contents, move |account, _| {
+    let pages = account_pages(caller, contents, move |account, _| {
         let Account { person, email, roles, clan, banned_until, created_at, password_hash, .. } =
             account;
         let mut row = vec![
@@ -47,9 +47,9 @@ pub fn accounts(visit: Visit, has_hashes: bool, wants_json: bool) -> Result<Answ
     Table { columns, is_for_people: true }.send(pages, wants_json)
 }
 
-pub fn ratings(visit: Visit, wants_json: bool) -> Result<Answer, Failure> {
+pub fn ratings(caller: ApiCaller, wants_json: bool) -> Result<Answer, Failure> {
     let columns = vec!["name", "ladder", "rating", "uncertainty", "wins", "losses", "draws"];
-    let pages = account_pages(visit, "ratings", |account, ratings| {
+    let pages = account_pages(caller, "ratings", |account, ratings| {
         let row = |(ladder, Ranked { standing: own, .. }): (LadderView, _)| {
             vec![
                 json!(account.person.name),
@@ -66,13 +66,13 @@ pub fn ratings(visit: Visit, wants_json: bool) -> Result<Answer, Failure> {
     Table { columns, is_for_people: true }.send(pages, wants_json)
 }
 
-/// In the form that `muster simulate --arrivals` reads.
-pub fn arrivals(visit: Visit, queue: String, wants_json: bool) -> Result<Answer, Failure> {
+/// Exports a queue's arrivals in the form that `muster simulate --arrivals` reads.
+pub fn arrivals(caller: ApiCaller, queue: String, wants_json: bool) -> Result<Answer, Failure> {
     let queue = queue.parse().map_or(QueueKey::Name(queue), |id| QueueKey::Id(QueueId(id)));
     let (mut after, mut start) = (None, None);
     let pages = move || {
         let Reply::Arrivals(page) =
-            visit.ask(OperatorCommand::ListArrivals { queue: queue.clone(), after })?
+            caller.ask(OperatorCommand::ListArrivals { queue: queue.clone(), after })?
         else {
             return Ok(None);
         };
@@ -88,14 +88,14 @@ pub fn arrivals(visit: Visit, queue: String, wants_json: bool) -> Result<Answer,
 }
 
 fn account_pages(
-    visit: Visit,
+    caller: ApiCaller,
     contents: &'static str,
     rows: impl Fn(Account, Vec<(LadderView, Ranked)>) -> Page,
 ) -> impl FnMut() -> Result<Option<Page>, Refusal> {
     let mut after = 0;
     move || {
         let Reply::Accounts(page) =
-            visit.ask(OperatorCommand::ExportAccounts { after, contents: contents.to_owned() })?
+            caller.ask(OperatorCommand::ExportAccounts { after, contents: contents.to_owned() })?
         else {
             return Ok(None);
         };
@@ -111,7 +111,7 @@ impl Table {
         mut next_page: impl FnMut() -> Result<Option<Page>, Refusal> + 'a,
         wants_json: bool,
     ) -> Result<Answer<'a>, Failure> {
-        // Asked for now, so that a refusal gets its status.
+        // The first page is fetched before the head is sent, so that a refusal gets its own status.
         let first = next_page()?.map(Ok);
         let pages = std::iter::successors(first, move |_| {
             next_page().map_err(io::Error::other).transpose()
@@ -120,7 +120,7 @@ impl Table {
             if wants_json { self.write_json(pages, out) } else { self.write_csv(pages, out) }
         };
         let content_type = if wants_json { Answer::JSON } else { "text/csv; charset=utf-8" };
-        Ok(Answer { status: Status::OK, content_type, body: Body::Streamed(Box::new(write)) })
+        Ok(Answer::streamed(content_type, Box::new(write)))
     }
 
     fn write_json(
@@ -163,7 +163,7 @@ impl Table {
     fn cell(&self, value: &Value) -> String {
         match value {
             Value::Null => String::new(),
-            Value::String(text) => defuse(text),
+            Value::String(text) => escape_formula(text),
             Value::Array(items) => Vec::from_iter(items.iter().map(Value::to_string)).join(" "),
             Value::Number(seconds) if seconds.is_f64() && !self.is_for_people => {
                 format!("{:.3}", seconds.as_f64().unwrap_or_default())

@@ -1,11 +1,12 @@
-//! The JSON that the API gives. Scripts depend on it, so a key is never removed or renamed.
+//! Turns the world's replies into the API's JSON. Scripts depend on it, so a key is never removed
+//! or renamed.
 
 use serde_json::{Value, json};
 
-use crate::admin::Office;
+use crate::admin::AdminState;
 use muster_model::{
-    AuditEntry, Case, Conduct, FiledComplaint, Game, Gathering, Guess, Identity, LadderView,
-    Mandate, NodeView, PlayerSheet, PlayerSummary, QueueOverview, Ranked, Reply, Standing,
+    AuditEntry, Case, Conduct, FiledComplaint, Game, Identity, LadderView, LobbyOverview, NodeView,
+    PlayerDetails, PlayerSummary, Prediction, Principal, QueueOverview, Ranked, Reply, Standing,
     Timestamp, Wait,
 };
 
@@ -29,7 +30,7 @@ pub fn of(reply: Reply) -> Value {
         Reply::Complaints(all) => all.iter().map(complaint).collect(),
         Reply::QueueOverviews(all) => all.iter().map(queue).collect(),
         Reply::Waits(all) => all.iter().map(wait).collect(),
-        Reply::Gatherings { page, total } => {
+        Reply::LobbyOverviews { page, total } => {
             json!({ "total": total, "lobbies": Value::from_iter(page.iter().map(gathering)) })
         }
         Reply::Ladders(all) => all.iter().map(ladder).collect(),
@@ -38,7 +39,7 @@ pub fn of(reply: Reply) -> Value {
             "rows": Value::from_iter(page.rows.iter().map(|(one, row)| join(person(one), ranked(row)))),
         }),
         Reply::Ratings { ratings: all, .. } => ratings(&all),
-        Reply::Guesses(all) => calibration(&all),
+        Reply::Predictions(all) => calibration(&all),
         Reply::Case(one) => case(&one),
         Reply::Cases(all) => all.iter().map(case).collect(),
         Reply::Count(count) => json!({ "count": count }),
@@ -52,26 +53,26 @@ pub fn of(reply: Reply) -> Value {
     }
 }
 
-pub(super) fn status(office: &Office) -> Value {
-    let health = office.health.run(&*office.plant);
+pub(super) fn status(admin: &AdminState) -> Value {
+    let health = admin.health.run(&*admin.server);
     let own = json!({
-        "version": env!("CARGO_PKG_VERSION"), "io": office.io,
-        "uptime_seconds": office.started_at.elapsed().as_secs(), "problems": health.obstacles(),
+        "version": env!("CARGO_PKG_VERSION"), "io": admin.io,
+        "uptime_seconds": admin.started_at.elapsed().as_secs(), "problems": health.readiness_problems(),
     });
-    let Some(census) = health.census else { return own };
+    let Some(statistics) = health.statistics else { return own };
     join(
         own,
         json!({
-            "players": census.players, "parties": census.parties, "lobbies": census.lobbies, "rooms": census.rooms,
-            "queued": census.queued(),
-            "matches_made": census.queues.iter().map(|queue| queue.matches).sum::<u64>(),
-            "logins_waiting": census.logins_waiting, "store_waiting": census.store_waiting,
+            "players": statistics.players, "parties": statistics.parties, "lobbies": statistics.lobbies, "rooms": statistics.rooms,
+            "queued": statistics.queued(),
+            "matches_made": statistics.queues.iter().map(|queue| queue.matches).sum::<u64>(),
+            "logins_waiting": statistics.logins_waiting, "store_waiting": statistics.store_waiting,
         }),
     )
 }
 
-/// The operator has no name.
-pub fn mandate(by: &Mandate) -> Value {
+/// Describes who is signed in. The operator's name is null.
+pub fn principal(by: &Principal) -> Value {
     let staff = by.staff.as_ref();
     json!({ "name": staff.map(|one| &one.person.name), "roles": staff.map_or(vec!["admin"], |one| one.roles.names()) })
 }
@@ -105,14 +106,14 @@ fn node(NodeView { node, is_home, is_stopping, connections, seats }: &NodeView) 
     })
 }
 
-fn audit_entry(AuditEntry { id, deed, by, subject }: &AuditEntry) -> Value {
+fn audit_entry(AuditEntry { id, record, by, subject }: &AuditEntry) -> Value {
     json!({
-        "number": id, "at": deed.at.to_string(), "by": by.as_deref().map(person), "action": deed.action,
-        "subject": subject.as_deref().map(person), "details": deed.details, "reason": deed.reason,
+        "number": id, "at": record.at.to_string(), "by": by.as_deref().map(person), "action": record.action,
+        "subject": subject.as_deref().map(person), "details": record.details, "reason": record.reason,
     })
 }
 
-/// Null if it is over.
+/// Formats the end of a ban or mute, as null if that has passed.
 pub fn until(until: Timestamp) -> Value {
     if until == Timestamp::NEVER {
         "forever".into()
@@ -132,7 +133,7 @@ fn account(PlayerSummary { account, alias, is_online }: &PlayerSummary) -> Value
     )
 }
 
-fn player(sheet: &PlayerSheet) -> Value {
+fn player(sheet: &PlayerDetails) -> Value {
     let connections = sheet.connections.iter().map(|(own, client, address)| json!({ "game": game(*own), "client": client, "address": address }));
     join(
         account(&sheet.summary),
@@ -172,11 +173,11 @@ fn queue(queue: &QueueOverview) -> Value {
     let longest = queue.longest.iter().map(|(members, points, seconds)| json!({
         "members": Value::from_iter(members.iter().map(|one| person(one))), "points": points, "waited_seconds": seconds,
     }));
-    let census = &queue.census;
+    let statistics = &queue.statistics;
     json!({
-        "id": queue.id, "name": census.name, "game": game(queue.game), "team_size": queue.team_size,
-        "team_count": queue.team_count, "ladder": queue.ladder, "players": census.players, "matches_made": census.matches,
-        "mean_wait_seconds": (census.tickets_matched > 0).then(|| census.seconds_waited / census.tickets_matched as f64),
+        "id": queue.id, "name": statistics.name, "game": game(queue.game), "team_size": queue.team_size,
+        "team_count": queue.team_count, "ladder": queue.ladder, "players": statistics.players, "matches_made": statistics.matches,
+        "mean_wait_seconds": (statistics.tickets_matched > 0).then(|| statistics.seconds_waited / statistics.tickets_matched as f64),
         "bands": Value::from_iter(bands), "longest_waiting": Value::from_iter(longest),
     })
 }
@@ -188,7 +189,7 @@ fn wait(wait: &Wait) -> Value {
     })
 }
 
-fn gathering(one: &Gathering) -> Value {
+fn gathering(one: &LobbyOverview) -> Value {
     let members = one.members.iter().map(|member| join(person(&member.person), json!({
         "team": member.team, "plays": member.is_player, "connected": member.is_connected, "hosts": one.host == Some(member.person.id),
     })));
@@ -215,10 +216,10 @@ fn ratings(all: &[(LadderView, Ranked)]) -> Value {
     all.iter().map(|(ladder, row)| join(json!({ "ladder": ladder.name }), ranked(row))).collect()
 }
 
-/// Each match counts once, from the side of its favourite.
-fn calibration(guesses: &[Guess]) -> Value {
+/// Bins the matches by the favourite's predicted chance, so that each counts once.
+fn calibration(predictions: &[Prediction]) -> Value {
     let mut bins = [(0, 0.0, 0.0); CALIBRATION_BINS];
-    for &Guess { chance, score } in guesses {
+    for &Prediction { chance, score } in predictions {
         let (chance, score) =
             if chance < 0.5 { (1.0 - chance, 1.0 - score) } else { (chance, score) };
         let bin = &mut bins
@@ -228,9 +229,9 @@ fn calibration(guesses: &[Guess]) -> Value {
     let bins = bins.into_iter().filter(|bin| bin.0 > 0).map(|(count, chances, scores)| {
         json!({ "matches": count, "predicted": chances / f64::from(count), "actual": scores / f64::from(count) })
     });
-    let error: f64 = guesses.iter().map(|one| (one.chance - one.score).powi(2)).sum();
-    let brier_score = (!guesses.is_empty()).then(|| error / guesses.len() as f64);
-    json!({ "matches": guesses.len(), "brier_score": brier_score, "bins": Value::from_iter(bins) })
+    let error: f64 = predictions.iter().map(|one| (one.chance - one.score).powi(2)).sum();
+    let brier_score = (!predictions.is_empty()).then(|| error / predictions.len() as f64);
+    json!({ "matches": predictions.len(), "brier_score": brier_score, "bins": Value::from_iter(bins) })
 }
 
 fn case(case: &Case) -> Value {

@@ -74,7 +74,7 @@ pub enum HashJob {
 
 /// A job's result: the new hash, or the old one if the password fits it.
 #[derive(Serialize, Deserialize)]
-pub struct Hashed(pub Option<Secret>);
+pub struct HashResult(pub Option<Secret>);
 
 impl Secret {
     /// Whether this is an Argon2 hash that is cheap enough to verify without delaying other logins.
@@ -88,9 +88,9 @@ impl Secret {
 }
 
 impl HashJob {
-    pub fn run(self) -> Hashed {
+    pub fn run(self) -> HashResult {
         let argon2 = Argon2::default();
-        Hashed(match self {
+        HashResult(match self {
             Self::Hash { password, salt } => {
                 let hash = argon2.hash_password_with_salt(password.digest.as_bytes(), &salt);
                 hash.ok().map(|hash| Secret(hash.to_string()))
@@ -129,7 +129,7 @@ macro_rules! hidden_in_debug {
     )*};
 }
 
-hidden_in_debug!(Password, Secret, HashJob, Hashed, RoomKey);
+hidden_in_debug!(Password, Secret, HashJob, HashResult, RoomKey);
 
 #[cfg(test)]
 mod tests {

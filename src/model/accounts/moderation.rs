@@ -59,7 +59,7 @@ impl Roles {
         self.has(Role::Moderator) || self.has(Role::Admin)
     }
 
-    pub fn show_in(self, status: Status) -> Status {
+    pub fn apply_to_status(self, status: Status) -> Status {
         Status { is_bot: self.has(Role::Bot), is_moderator: self.is_staff(), ..status }
     }
 }
@@ -81,7 +81,7 @@ impl Moderation {
     }
 
     /// The action's name and details for the audit log.
-    pub fn deed(&self, now: Timestamp) -> (&'static str, String) {
+    pub fn audit_action(&self, now: Timestamp) -> (&'static str, String) {
         let sentence = |until, [passed, lifted]: [&'static str; 2]| match until {
             Timestamp::NEVER => (passed, "until lifted".to_owned()),
             _ if until > now => (passed, format!("until {until}")),

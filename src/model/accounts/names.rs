@@ -21,7 +21,7 @@ pub fn fold_case(text: &str) -> String {
 }
 
 /// A name as a keyboard types it. macOS decomposes accents, and web pages have no-break spaces.
-pub fn typed_form(name: &str) -> String {
+pub fn normalise_name(name: &str) -> String {
     name.replace('\u{A0}', " ").nfc().collect()
 }
 
@@ -54,14 +54,14 @@ pub(crate) fn name_problem(name: &str) -> Option<Problem> {
         if name != name.trim() || !name.chars().all(is_shown) {
             Some(Problem::Invisible)
         } else {
-            let is_of_platform = skeleton(name).next() == Some(Identity::PLATFORM_PREFIX);
-            (is_of_platform || name.starts_with(is_mark)).then_some(Problem::Malformed)
+            let is_platform_account = skeleton(name).next() == Some(Identity::PLATFORM_PREFIX);
+            (is_platform_account || name.starts_with(is_mark)).then_some(Problem::Malformed)
         }
     })
 }
 
 /// Cuts a name to its visible characters. Names from a platform cannot be refused.
-pub fn shown_part(name: &str, characters_max: usize) -> String {
+pub fn visible_part(name: &str, characters_max: usize) -> String {
     let shown = name.trim().chars().take(characters_max).filter(|&one| is_shown(one));
     String::from_iter(shown).trim().to_owned()
 }
@@ -124,6 +124,6 @@ mod tests {
         for name in ["/steam/1", "\u{2215}steam/1", "\u{301}a"] {
             assert_eq!(name_problem(name), Some(Problem::Malformed), "{name:?}");
         }
-        assert_eq!(shown_part("\u{200B} an\u{202E}na\n b", 9), "anna");
+        assert_eq!(visible_part("\u{200B} an\u{202E}na\n b", 9), "anna");
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AdvertSettings, Peer, PeerRole, RelaySite};
+use super::{AdvertSettings, Peer, PeerRole, RelayLocation};
 use crate::ids::{MatchId, QueueId, UserId};
 use crate::matchmaking::{PreferenceEdit, QueueRef};
 
@@ -43,8 +43,8 @@ impl Automatch {
     /// The match type of every advert that a queue makes.
     pub const MATCH_TYPE: i32 = 19;
 
-    pub fn site(&self) -> RelaySite {
-        RelaySite { region: self.region.clone(), is_lan: false }
+    pub fn site(&self) -> RelayLocation {
+        RelayLocation { region: self.region.clone(), is_lan: false }
     }
 
     pub fn team_size(&self) -> usize {
@@ -63,7 +63,7 @@ impl Automatch {
         self.peers[0].profile.user
     }
 
-    pub fn impose_on(&self, settings: &mut AdvertSettings) {
+    pub fn apply_to(&self, settings: &mut AdvertSettings) {
         (settings.match_type, settings.players_max) = (Self::MATCH_TYPE, self.peers.len());
         (settings.map, settings.is_joinable) = (self.map.to_string(), true);
     }

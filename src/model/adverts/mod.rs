@@ -25,7 +25,7 @@ pub enum AdvertCommand {
     /// The advert that `party` names, if any, must exist.
     Host {
         settings: Box<AdvertSettings>,
-        site: RelaySite,
+        site: RelayLocation,
         role: PeerRole,
         is_party: bool,
         party: Option<u32>,
@@ -96,7 +96,7 @@ pub struct AdvertChat {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum AdvertEvent {
-    Presence(VisitorPresence),
+    Presence(AdvertPresence),
     PlatformSessionSet(Arc<AdvertView>),
     Started(Arc<AdvertView>),
     Said(UserId, AdvertChat),

@@ -31,7 +31,7 @@ pub struct AdvertView {
     pub settings: Arc<AdvertSettings>,
     /// In order of joining, and never empty. The first peer is the host.
     pub peers: Vec<Peer>,
-    pub site: RelaySite,
+    pub site: RelayLocation,
     pub tags: Arc<Tags>,
     /// The id of the platform's own lobby. Zero until it is set.
     pub platform_session: u64,
@@ -41,7 +41,7 @@ pub struct AdvertView {
 
 /// The relay through which an advert's peers play.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct RelaySite {
+pub struct RelayLocation {
     pub region: Arc<str>,
     /// The relay is on a player's machine, and the region is its id.
     pub is_lan: bool,
@@ -83,7 +83,7 @@ pub struct PeerRole {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct VisitorPresence {
+pub struct AdvertPresence {
     pub profile: Arc<Profile>,
     /// 0 is offline and 1 is online. The game defines the other values.
     pub state: i32,

@@ -125,13 +125,13 @@ pub struct LobbyEntry {
 
 impl LobbyView {
     /// Whether a queue has taken over this battle for one match.
-    pub fn is_borrowed(&self) -> bool {
+    pub fn is_used_by_queue(&self) -> bool {
         self.queue.is_some() && self.settings.is_battle()
     }
 
     /// Whether a queue's match is about to start here, with only its players and fixed teams.
     pub fn is_reserved(&self) -> bool {
-        self.is_borrowed() && !self.is_playing
+        self.is_used_by_queue() && !self.is_playing
     }
 
     pub fn host_id(&self) -> Option<UserId> {

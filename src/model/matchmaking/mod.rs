@@ -82,7 +82,7 @@ impl From<&QueueRules> for QueueRef {
 
 /// A winner-stays queue's players, with their winning streaks. `line` lists only party leaders.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct ChallengeView {
+pub struct WinnerStaysView {
     pub queue: QueueRef,
     pub playing: Vec<(Person, u32)>,
     pub line: Vec<(Person, u32)>,

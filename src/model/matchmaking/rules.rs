@@ -11,7 +11,7 @@ use crate::accounts::Role;
 use crate::client::Game;
 use crate::ids::QueueId;
 use crate::pairing::{Shape, Tuning};
-use crate::recordings::Coverage;
+use crate::recordings::BroadcastRules;
 
 #[derive(Debug)]
 pub struct QueueRules {
@@ -45,7 +45,7 @@ pub struct QueueRules {
     /// Abandoning a match is penalised like a dodge.
     pub leaving_is_dodge: bool,
     /// How matches are recorded and shown to spectators. Applies only to relay rooms.
-    pub coverage: Option<Coverage>,
+    pub broadcast_rules: Option<BroadcastRules>,
 }
 
 /// Settings of a queue whose matches run on autohosts.

@@ -7,7 +7,7 @@ use crate::timestamp::Timestamp;
 
 /// An audited action. It names users by id, so erasing an account takes its name out of the log.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Deed {
+pub struct AuditAction {
     pub at: Timestamp,
     /// `None` is the operator.
     pub by: Option<UserId>,
@@ -20,7 +20,7 @@ pub struct Deed {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct AuditEntry {
     pub id: i64,
-    pub deed: Deed,
+    pub record: AuditAction,
     pub by: Option<Person>,
     pub subject: Option<Person>,
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::accounts::{
-    Moderation, Roles, Secret, check_details, fold_case, name_skeletons, typed_form,
+    Moderation, Roles, Secret, check_details, fold_case, name_skeletons, normalise_name,
 };
 use crate::profiles::Platform;
 use crate::ratings::{Formula, Standing};
@@ -84,17 +84,24 @@ impl ImportedAccount {
     }
 
     fn check(&self) -> Result<(), Refusal> {
-        let is_of_platform = Platform::owns_name(&self.name);
+        let is_platform_account = Platform::is_account_name(&self.name);
         let is_bare = self.password_hash.is_none() && self.roles == Roles::default();
-        Refusal::Unverifiable.unless(is_bare || !is_of_platform)?;
+        Refusal::PlatformAccount.unless(is_bare || !is_platform_account)?;
         Moderation::SetClan(self.clan.clone()).check()?;
-        check_details(&self.name[usize::from(is_of_platform)..], self.email.as_deref(), None, &[])
+        check_details(
+            &self.name[usize::from(is_platform_account)..],
+            self.email.as_deref(),
+            None,
+            &[],
+        )
     }
 
     /// A missing hash is stored as an empty one, which no password matches. An account with no hash
     /// at all would be open to `Credential::NameOnly`.
     pub fn stored_hash(&self) -> Option<Secret> {
-        self.password_hash.clone().or((!Platform::owns_name(&self.name)).then(Secret::default))
+        self.password_hash
+            .clone()
+            .or((!Platform::is_account_name(&self.name)).then(Secret::default))
     }
 }
 
@@ -103,7 +110,7 @@ impl ImportedRating {
     pub fn problems(rows: &Rows<Self>) -> Vec<RowProblem> {
         let mut seen = FirstRows::default();
         let problem = |(row, own): &(u32, Self)| {
-            let key = format!("{} {}", own.ladder, typed_form(&own.name));
+            let key = format!("{} {}", own.ladder, normalise_name(&own.name));
             let problem = if !(-RATING_MAX..=RATING_MAX).contains(&own.rating) {
                 "rating must be from -1,000,000 to 1,000,000".to_owned()
             } else if own.uncertainty.is_some_and(|one| !(0.0..=RATING_MAX).contains(&one)) {

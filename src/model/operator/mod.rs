@@ -12,7 +12,7 @@ use crate::accounts::{Password, Role, Secret};
 use crate::ids::{QueueKey, UserKey};
 use crate::ratings::{LadderRules, RatingCommand};
 use crate::recordings::{Recording, RecordingQuery};
-use crate::results::{KeptResult, MatchOutcome};
+use crate::results::{MatchOutcome, SpooledResult};
 
 pub use self::audit::*;
 pub use self::imports::*;
@@ -27,12 +27,12 @@ pub enum OperatorCommand {
     Identify(Secret),
     SignOut(Secret),
 
-    Census,
+    Statistics,
     ListNodes,
     /// A health check that succeeds if the store can write.
     CheckStore,
     ListQueues,
-    ListGatherings {
+    ListLobbyOverviews {
         skipped: usize,
     },
     /// Searches by part of a name or alias. An empty text lists some online players.
@@ -58,7 +58,7 @@ pub enum OperatorCommand {
     ListMatches(MatchQuery),
     Rating(RatingCommand),
     /// Lists what the ladder's ratings predicted for its latest matches.
-    ListGuesses {
+    ListPredictions {
         ladder: String,
     },
     BeginSeason {
@@ -87,9 +87,9 @@ pub enum OperatorCommand {
 
     /// The first step of a reload. Ladders that are open already stay as they are.
     OpenLadders(Vec<LadderRules>),
-    /// Stores results from a node's spool, all or none. `NotAllowed` means that one of them can
+    /// Stores results from a node's spool, all or none. `Unstorable` means that one of them can
     /// never be stored.
-    Redeliver(Vec<KeptResult>),
+    Redeliver(Vec<SpooledResult>),
     /// Records a hand-over in the audit log, and does nothing else.
     NoteHandOver,
 }
@@ -112,7 +112,7 @@ impl OperatorCommand {
     }
 
     /// The action's name and details for the audit log, if the command alone determines them.
-    pub fn deed(&self) -> Option<(&'static str, String)> {
+    pub fn audit_action(&self) -> Option<(&'static str, String)> {
         Some(match self {
             Self::Announce(text) => ("announce", text.clone()),
             Self::CloseComplaint(number) => ("close-report", format!("report {number}")),

@@ -10,7 +10,7 @@ use crate::timestamp::Timestamp;
 
 /// The world's counters. Reading them costs the same however many users are online.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Census {
+pub struct Statistics {
     pub players: usize,
     pub parties: usize,
     /// Includes adverts, but not the lobbies of relay rooms.
@@ -20,18 +20,18 @@ pub struct Census {
     pub store_waiting: usize,
     pub store_failures: u64,
     /// Commands that were delayed for exceeding a rate limit.
-    pub commands_held: u64,
+    pub commands_deferred: u64,
     /// Commands that were refused for exceeding a rate limit.
     pub commands_refused: u64,
     /// The node that asks is stopping.
     pub is_draining: bool,
     /// No matches are being made for now.
     pub is_paused: bool,
-    pub queues: Vec<QueueCensus>,
+    pub queues: Vec<QueueStatistics>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct QueueCensus {
+pub struct QueueStatistics {
     pub name: Arc<str>,
     pub players: u32,
     /// Totals since the start, from here down. A ticket is a player or a party.
@@ -43,19 +43,19 @@ pub struct QueueCensus {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct QueueOverview {
     pub id: u32,
-    pub census: QueueCensus,
+    pub statistics: QueueStatistics,
     pub game: Game,
     pub team_size: u8,
     pub team_count: u8,
     pub ladder: Option<Arc<str>>,
-    pub bands: Vec<Band>,
+    pub bands: Vec<SkillBand>,
     /// The longest-waiting tickets: players, points and seconds waited.
     pub longest: Vec<(Vec<Person>, f64, f64)>,
 }
 
 /// Waits and match quality for the tickets in one range of skill.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Band {
+pub struct SkillBand {
     pub points: std::ops::Range<i32>,
     pub waiting: usize,
     /// This field and those below cover the queue's latest matched tickets.
@@ -68,7 +68,7 @@ pub struct Band {
 
 /// A summary of a lobby, a relay room or an advert.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Gathering {
+pub struct LobbyOverview {
     pub number: u32,
     pub game: Game,
     pub name: String,
@@ -76,11 +76,11 @@ pub struct Gathering {
     pub host: Option<UserId>,
     pub match_number: u32,
     pub started_at: Option<Timestamp>,
-    pub members: Vec<GatheringMember>,
+    pub members: Vec<LobbyOverviewMember>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct GatheringMember {
+pub struct LobbyOverviewMember {
     pub person: Person,
     pub team: Option<i32>,
     pub is_player: bool,
@@ -96,7 +96,7 @@ pub struct MatchQuery {
     pub ladder: Option<String>,
 }
 
-impl Census {
+impl Statistics {
     pub fn queued(&self) -> u32 {
         self.queues.iter().map(|queue| queue.players).sum()
     }
@@ -104,14 +104,14 @@ impl Census {
 
 /// The prediction and the result for one team of a decided two-team match.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Guess {
+pub struct Prediction {
     /// The team's chance to win, by the ratings before the match.
     pub chance: f64,
     /// 1 for a win, 0.5 for a draw and 0 for a loss.
     pub score: f64,
 }
 
-impl Gathering {
+impl LobbyOverview {
     pub const PER_PAGE: usize = 100;
 }
 
@@ -119,6 +119,6 @@ impl MatchQuery {
     pub const PER_PAGE: u32 = 50;
 }
 
-impl Guess {
+impl Prediction {
     pub const MATCHES_MAX: u32 = 2000;
 }

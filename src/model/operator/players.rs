@@ -35,7 +35,7 @@ pub struct PlayerSummary {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct PlayerSheet {
+pub struct PlayerDetails {
     pub summary: PlayerSummary,
     pub played: Duration,
     /// Each connection's game, program name and address.

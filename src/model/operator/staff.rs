@@ -14,13 +14,13 @@ pub struct Staff {
 
 /// On whose authority something is done, and why.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Mandate {
+pub struct Principal {
     /// `None` is the operator: whoever holds the data directory or the configured token.
     pub staff: Option<Staff>,
     pub reason: String,
 }
 
-impl Mandate {
+impl Principal {
     pub fn operator() -> Self {
         Self { staff: None, reason: String::new() }
     }

@@ -1,6 +1,6 @@
 //! Divides a match's tickets into the most even teams.
 
-use super::entry::Waiter;
+use super::entry::PoolEntry;
 
 /// Enough to try every division of eight players into two teams.
 const DIVIDE_STEPS_MAX: usize = 160;
@@ -8,7 +8,7 @@ const SWAP_STEPS_MAX: usize = 8000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Seat<'a> {
-    pub waiter: &'a Waiter,
+    pub entry: &'a PoolEntry,
     pub team: usize,
 }
 
@@ -20,7 +20,7 @@ struct Team {
 
 /// Keeps its buffers from one division to the next.
 #[derive(Default)]
-pub struct Divider {
+pub struct TeamSplitter {
     teams: Vec<Team>,
     /// Each ticket's size, total points and team.
     trial: Vec<(usize, f64, usize)>,
@@ -28,7 +28,7 @@ pub struct Divider {
     steps: usize,
 }
 
-impl Divider {
+impl TeamSplitter {
     /// Sets each seat's team. Returns the gap between the best and the worst team's mean.
     pub fn divide(
         &mut self,
@@ -38,12 +38,12 @@ impl Divider {
         steps: &mut usize,
     ) -> Option<f64> {
         seats.sort_unstable_by(|a, b| {
-            b.waiter.size.cmp(&a.waiter.size).then(b.waiter.mean.total_cmp(&a.waiter.mean))
+            b.entry.size.cmp(&a.entry.size).then(b.entry.mean.total_cmp(&a.entry.mean))
         });
         self.teams.clear();
         self.teams.resize(team_count, Team { room: team_size, points: 0.0 });
         self.trial.clear();
-        self.trial.extend(seats.iter().map(|seat| (seat.waiter.size, total(seat), 0)));
+        self.trial.extend(seats.iter().map(|seat| (seat.entry.size, total(seat), 0)));
         (self.best, self.steps) = (None, 0);
         self.place(seats, 0, 0);
         *steps += self.steps + seats.len();
@@ -94,7 +94,7 @@ pub fn even_out(seats: &mut [Seat], team_count: usize, team_size: usize, steps: 
         for other in 0..seats.len() {
             let (a, b) = (seats[one], seats[other]);
             let (lead, moved) = (totals[a.team] - totals[b.team], total(&a) - total(&b));
-            if a.waiter.size == b.waiter.size && (lead - 2.0 * moved).abs() < lead.abs() - 0.01 {
+            if a.entry.size == b.entry.size && (lead - 2.0 * moved).abs() < lead.abs() - 0.01 {
                 totals[a.team] -= moved;
                 totals[b.team] += moved;
                 (seats[one].team, seats[other].team, unchanged) = (b.team, a.team, 0);
@@ -105,7 +105,7 @@ pub fn even_out(seats: &mut [Seat], team_count: usize, team_size: usize, steps: 
 }
 
 fn total(seat: &Seat) -> f64 {
-    seat.waiter.mean * seat.waiter.size as f64
+    seat.entry.mean * seat.entry.size as f64
 }
 
 fn range(values: impl Iterator<Item = f64>) -> f64 {

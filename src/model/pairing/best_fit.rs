@@ -1,7 +1,7 @@
 //! Finds the best line-up by branch and bound.
 
-use super::balance::{Divider, Seat};
-use super::lineup::{Candidate, Chooser, Lineup, Tally};
+use super::balance::{Seat, TeamSplitter};
+use super::lineup::{Candidate, Lineup, LineupBuilder, Tally};
 
 /// Larger matches have too many line-ups to compare.
 const PLAYERS_MAX: usize = 16;
@@ -15,14 +15,14 @@ struct Comparison<'a> {
     ahead: Vec<(f64, f64, usize)>,
     chosen: Vec<Seat<'a>>,
     divided: Vec<Seat<'a>>,
-    divider: Divider,
+    divider: TeamSplitter,
     best: Option<Lineup<'a>>,
     /// The surplus that a line-up must be able to exceed, once `best` is set.
     to_beat: f64,
     steps_max: usize,
 }
 
-impl<'a> Chooser<'a, '_> {
+impl<'a> LineupBuilder<'a, '_> {
     pub fn best_fit(&mut self) -> Option<Lineup<'a>> {
         if self.players() > PLAYERS_MAX {
             return self.first_fit();
@@ -40,10 +40,10 @@ impl<'a> Chooser<'a, '_> {
 
     fn ahead(&self) -> Vec<(f64, f64, usize)> {
         let mut ahead = vec![(0.0f64, 0.0f64, 0); self.candidates.len() + 1];
-        for (index, &Candidate { waiter, worth }) in self.candidates.iter().enumerate().rev() {
+        for (index, &Candidate { entry, worth }) in self.candidates.iter().enumerate().rev() {
             let (most, widest, players) = ahead[index + 1];
             ahead[index] =
-                (most.max(worth), widest.max(waiter.high - waiter.low), players + waiter.size);
+                (most.max(worth), widest.max(entry.high - entry.low), players + entry.size);
         }
         ahead
     }
@@ -53,7 +53,7 @@ impl<'a> Chooser<'a, '_> {
         let candidate = self.candidates[index];
         let Some(tally) = self.admit(tally, &comparison.chosen, candidate) else { return };
         let room = self.players() - tally.players;
-        comparison.chosen.push(Seat { waiter: candidate.waiter, team: 0 });
+        comparison.chosen.push(Seat { entry: candidate.entry, team: 0 });
         for next in index + 1..=self.candidates.len() {
             let (worth, widest, players) = comparison.ahead[next];
             let bound = tally.surplus_at_most(room, worth, widest);

@@ -9,7 +9,7 @@ use crate::ids::{TicketId, UserId};
 pub const POINTS_MAX: f64 = 1e6;
 
 #[derive(Debug)]
-pub struct Waiter {
+pub struct PoolEntry {
     pub ticket: Ticket,
     pub since: Micros,
     pub size: usize,
@@ -25,12 +25,12 @@ pub struct Waiter {
 
 /// A rule that a match would break, and the wait after which that is allowed.
 #[derive(Clone, Copy, Debug)]
-pub struct Breach {
+pub struct Violation {
     pub wait: Micros,
     pub obstacle: Obstacle,
 }
 
-impl Breach {
+impl Violation {
     pub const NONE: Self = Self { wait: 0, obstacle: Obstacle::None };
     pub const NEVER: Micros = Micros::MAX;
 
@@ -47,7 +47,7 @@ impl Breach {
     }
 }
 
-impl Waiter {
+impl PoolEntry {
     /// `None` if the ticket fits no team.
     pub fn new(
         ticket: Ticket,
@@ -96,14 +96,14 @@ impl Waiter {
     }
 
     /// The worst rule that matching the two tickets would break. Regions are checked separately.
-    pub fn breach_with(&self, other: &Self, tuning: &Tuning, steps: &mut usize) -> Breach {
+    pub fn breach_with(&self, other: &Self, tuning: &Tuning, steps: &mut usize) -> Violation {
         *steps += 1;
         self.objection_to(other, tuning, steps).worse(other.objection_to(self, tuning, steps))
     }
 
-    fn objection_to(&self, other: &Self, tuning: &Tuning, steps: &mut usize) -> Breach {
+    fn objection_to(&self, other: &Self, tuning: &Tuning, steps: &mut usize) -> Violation {
         let Ticket { players, blocked, last_opponents, .. } = &self.ticket;
-        let mut breach = Breach::NONE;
+        let mut breach = Violation::NONE;
         if self.avoids & other.users == 0 {
             return breach;
         }
@@ -111,14 +111,14 @@ impl Waiter {
         *steps += other.size * (1 + search_steps + self.size / 8);
         for Entrant { user, .. } in &other.ticket.players {
             if players.iter().any(|player| player.user == *user) {
-                return Breach { wait: Breach::NEVER, obstacle: Obstacle::None };
+                return Violation { wait: Violation::NEVER, obstacle: Obstacle::None };
             }
             for (list, seconds, obstacle) in [
                 (blocked, tuning.avoid_blocked_seconds, Obstacle::Block),
                 (last_opponents, tuning.avoid_rematch_seconds, Obstacle::Rematch),
             ] {
                 let is_listed = list.binary_search(user).is_ok();
-                breach = breach.worse(Breach::when(is_listed, tuning.capped(seconds), obstacle));
+                breach = breach.worse(Violation::when(is_listed, tuning.capped(seconds), obstacle));
             }
         }
         breach

@@ -1,13 +1,13 @@
 //! Finds a line-up of any size, without comparing it with others.
 
 use super::balance::{Seat, even_out};
-use super::lineup::{Chooser, Lineup, Tally};
-use super::packing::{Stock, pack};
+use super::lineup::{Lineup, LineupBuilder, Tally};
+use super::packing::{PartyCount, pack};
 
 /// After this many steps, the search keeps the party sizes that it last planned for.
 const REPLANNING_STEPS_MAX: usize = 10_000;
 
-impl<'a> Chooser<'a, '_> {
+impl<'a> LineupBuilder<'a, '_> {
     /// Takes each candidate in turn, unless the teams could not then be completed.
     pub fn first_fit(&mut self) -> Option<Lineup<'a>> {
         let (team_count, team_size) = (self.team_count, self.team_size);
@@ -17,7 +17,7 @@ impl<'a> Chooser<'a, '_> {
         let steps_max = *self.steps + REPLANNING_STEPS_MAX;
         let (mut tally, mut seats) = (Tally::EMPTY, Vec::new());
         for &candidate in self.candidates {
-            let size = candidate.waiter.size;
+            let size = candidate.entry.size;
             let kind = stocks.partition_point(|stock| stock.size < size);
             if tally.players == self.players() || stocks[kind].available == stocks[kind].required {
                 continue;
@@ -44,23 +44,23 @@ impl<'a> Chooser<'a, '_> {
                 }
             }
             tally = larger;
-            seats.push(Seat { waiter: candidate.waiter, team: 0 });
+            seats.push(Seat { entry: candidate.entry, team: 0 });
         }
-        seats.sort_by_key(|seat| seat.waiter.size);
+        seats.sort_by_key(|seat| seat.entry.size);
         seats.iter_mut().zip(slots).for_each(|(seat, slot)| seat.team = slot.team);
         let gap = even_out(&mut seats, team_count, team_size, self.steps);
         (tally.players == self.players()).then(|| self.lineup(seats, tally, gap))
     }
 
     /// Counts the candidates by party size. The first candidate's size is required once.
-    fn stocks(&self) -> Vec<Stock> {
-        let mut stocks = Vec::from_iter((0..=self.team_size).map(|size| Stock {
+    fn stocks(&self) -> Vec<PartyCount> {
+        let mut stocks = Vec::from_iter((0..=self.team_size).map(|size| PartyCount {
             size,
             available: 0,
             required: 0,
         }));
-        self.candidates.iter().for_each(|candidate| stocks[candidate.waiter.size].available += 1);
-        stocks[self.candidates[0].waiter.size].required = 1;
+        self.candidates.iter().for_each(|candidate| stocks[candidate.entry.size].available += 1);
+        stocks[self.candidates[0].entry.size].required = 1;
         stocks.retain(|stock| stock.available > 0);
         stocks
     }

@@ -1,7 +1,7 @@
 //! What a group of tickets is worth as a match, and which rules it breaks.
 
 use super::balance::Seat;
-use super::entry::{Breach, POINTS_MAX, Waiter};
+use super::entry::{POINTS_MAX, PoolEntry, Violation};
 use super::window::Window;
 use super::{Micros, Tuning};
 
@@ -12,15 +12,15 @@ const OVERDUE_WORTH: f64 = POINTS_MAX * 1e4;
 
 #[derive(Clone, Copy)]
 pub struct Candidate<'a> {
-    pub waiter: &'a Waiter,
+    pub entry: &'a PoolEntry,
     /// The unevenness, in points, that each of the ticket's players would accept to stop waiting.
     pub worth: f64,
 }
 
 impl<'a> Candidate<'a> {
-    pub fn new(waiter: &'a Waiter, now: Micros, tuning: &Tuning) -> Self {
-        let overdue = if waiter.is_overdue(now, tuning) { OVERDUE_WORTH } else { 0.0 };
-        Self { waiter, worth: waiter.window(now).points.min(OVERDUE_WORTH) + overdue }
+    pub fn new(entry: &'a PoolEntry, now: Micros, tuning: &Tuning) -> Self {
+        let overdue = if entry.is_overdue(now, tuning) { OVERDUE_WORTH } else { 0.0 };
+        Self { entry, worth: entry.window(now).points.min(OVERDUE_WORTH) + overdue }
     }
 }
 
@@ -29,7 +29,7 @@ impl<'a> Candidate<'a> {
 pub struct Lineup<'a> {
     pub seats: Vec<Seat<'a>>,
     pub unevenness: f64,
-    pub breach: Breach,
+    pub breach: Violation,
     /// The players' mean worth minus the unevenness: how much better the match is than waiting.
     pub surplus: f64,
 }
@@ -37,9 +37,9 @@ pub struct Lineup<'a> {
 impl Lineup<'_> {
     /// The mean of the players' windows.
     pub fn window(&self, now: Micros) -> Window {
-        let players: usize = self.seats.iter().map(|seat| seat.waiter.size).sum();
+        let players: usize = self.seats.iter().map(|seat| seat.entry.size).sum();
         let share =
-            |seat: &Seat| seat.waiter.window(now) * (seat.waiter.size as f64 / players as f64);
+            |seat: &Seat| seat.entry.window(now) * (seat.entry.size as f64 / players as f64);
         self.seats.iter().map(share).fold(Window::default(), |sum, share| sum + share)
     }
 }
@@ -56,7 +56,7 @@ pub struct Tally {
     regions: u32,
     users: u64,
     avoids: u64,
-    breach: Breach,
+    breach: Violation,
 }
 
 impl Tally {
@@ -69,7 +69,7 @@ impl Tally {
         regions: u32::MAX,
         users: 0,
         avoids: 0,
-        breach: Breach::NONE,
+        breach: Violation::NONE,
     };
 
     /// An upper bound on the surplus after adding `room` players, given the highest worth and the
@@ -96,7 +96,7 @@ pub struct Tolerance {
 }
 
 impl Tolerance {
-    pub fn admits(&mut self, breach: Breach) -> bool {
+    pub fn admits(&mut self, breach: Violation) -> bool {
         if breach.wait > self.wait {
             self.next = self.next.min(breach.wait);
         }
@@ -105,7 +105,7 @@ impl Tolerance {
 }
 
 /// Chooses, from a short list of candidates, who plays with the first of them.
-pub struct Chooser<'a, 's> {
+pub struct LineupBuilder<'a, 's> {
     pub candidates: &'s [Candidate<'a>],
     pub tuning: &'s Tuning,
     pub team_count: usize,
@@ -114,33 +114,33 @@ pub struct Chooser<'a, 's> {
     pub steps: &'s mut usize,
 }
 
-impl<'a> Chooser<'a, '_> {
+impl<'a> LineupBuilder<'a, '_> {
     pub fn players(&self) -> usize {
         self.team_count * self.team_size
     }
 
     pub fn admit(&mut self, tally: Tally, chosen: &[Seat], candidate: Candidate) -> Option<Tally> {
-        let Candidate { waiter, worth } = candidate;
+        let Candidate { entry, worth } = candidate;
         *self.steps += 1;
-        if tally.players + waiter.size > self.players() {
+        if tally.players + entry.size > self.players() {
             return None;
         }
-        let regions = tally.regions & waiter.ticket.regions;
-        let mut breach = tally.breach.worse(Breach::of_regions(regions, self.tuning));
-        if tally.users & waiter.avoids != 0 || tally.avoids & waiter.users != 0 {
+        let regions = tally.regions & entry.ticket.regions;
+        let mut breach = tally.breach.worse(Violation::of_regions(regions, self.tuning));
+        if tally.users & entry.avoids != 0 || tally.avoids & entry.users != 0 {
             let with_each =
-                chosen.iter().map(|seat| seat.waiter.breach_with(waiter, self.tuning, self.steps));
-            breach = with_each.fold(breach, Breach::worse);
+                chosen.iter().map(|seat| seat.entry.breach_with(entry, self.tuning, self.steps));
+            breach = with_each.fold(breach, Violation::worse);
         }
         self.tolerance.admits(breach).then(|| Tally {
-            players: tally.players + waiter.size,
-            worth: tally.worth + worth * waiter.size as f64,
-            low: tally.low.min(waiter.low),
-            high: tally.high.max(waiter.high),
-            party_range: tally.party_range.max(waiter.high - waiter.low),
+            players: tally.players + entry.size,
+            worth: tally.worth + worth * entry.size as f64,
+            low: tally.low.min(entry.low),
+            high: tally.high.max(entry.high),
+            party_range: tally.party_range.max(entry.high - entry.low),
             regions,
-            users: tally.users | waiter.users,
-            avoids: tally.avoids | waiter.avoids,
+            users: tally.users | entry.users,
+            avoids: tally.avoids | entry.avoids,
             breach,
         })
     }

@@ -4,7 +4,6 @@ mod balance;
 mod best_fit;
 mod entry;
 mod first_fit;
-mod lane;
 mod lineup;
 mod outlook;
 mod packing;
@@ -13,6 +12,7 @@ mod search;
 mod ticket;
 mod traffic;
 mod tuning;
+mod version_index;
 mod window;
 
 pub use pool::Pool;

@@ -5,7 +5,7 @@ const STEPS_MAX: usize = 1500;
 
 /// The parties of one size.
 #[derive(Clone, Copy, Debug)]
-pub struct Stock {
+pub struct PartyCount {
     pub size: usize,
     pub available: usize,
     /// How many of the available parties must play.
@@ -21,7 +21,7 @@ pub struct Slot {
 
 /// Fills every team from `stocks`, which must be sorted by size. The slots are sorted likewise.
 pub fn pack(
-    stocks: &[Stock],
+    stocks: &[PartyCount],
     team_count: usize,
     team_size: usize,
     steps: &mut usize,
@@ -37,7 +37,7 @@ pub fn pack(
 }
 
 struct Packer {
-    stocks: Vec<Stock>,
+    stocks: Vec<PartyCount>,
     team_count: usize,
     team_size: usize,
     slots: Vec<Slot>,
@@ -62,7 +62,7 @@ impl Packer {
         }
         let opens_team = room == self.team_size;
         for kind in (0..kinds).rev() {
-            let stock @ Stock { size, available, required } = self.stocks[kind];
+            let stock @ PartyCount { size, available, required } = self.stocks[kind];
             if available == 0 || size > room || (required == 0 && size > spare) {
                 continue;
             }

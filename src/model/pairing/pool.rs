@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use super::entry::Waiter;
-use super::lane::Lane;
+use super::entry::PoolEntry;
 use super::search::Search;
 use super::traffic::Traffic;
+use super::version_index::VersionIndex;
 use super::{Micros, Outlook, SECOND, Shape, Teams, Ticket, Tuning, outlook};
 use crate::ids::TicketId;
 
@@ -25,17 +25,17 @@ pub struct Pool {
     tuning: Tuning,
     epoch: Instant,
     traffic: Traffic,
-    tickets: FxHashMap<TicketId, Entry>,
-    lanes: FxHashMap<u64, Lane>,
+    tickets: FxHashMap<TicketId, Scheduled>,
+    lanes: FxHashMap<u64, VersionIndex>,
     players: usize,
-    agenda: BTreeSet<(Micros, TicketId)>,
+    schedule: BTreeSet<(Micros, TicketId)>,
 }
 
 #[derive(Debug)]
-struct Entry {
-    waiter: Arc<Waiter>,
+struct Scheduled {
+    entry: Arc<PoolEntry>,
     /// `None` while only a new arrival could give the ticket a match.
-    next_look: Option<Micros>,
+    next_search: Option<Micros>,
 }
 
 impl Pool {
@@ -48,7 +48,7 @@ impl Pool {
             tickets: FxHashMap::default(),
             lanes: FxHashMap::default(),
             players: 0,
-            agenda: BTreeSet::new(),
+            schedule: BTreeSet::new(),
         }
     }
 
@@ -56,26 +56,26 @@ impl Pool {
     pub fn add(&mut self, now: Instant, ticket: Ticket) {
         let (now, id) = (self.micros(now), ticket.id);
         self.withdraw(id);
-        let Some(waiter) = self.waiter(now, ticket).map(Arc::new) else { return };
-        if waiter.ticket.waited.is_none() {
-            self.traffic.record(now, waiter.mean, waiter.size);
+        let Some(entry) = self.entry(now, ticket).map(Arc::new) else { return };
+        if entry.ticket.waited.is_none() {
+            self.traffic.record(now, entry.mean, entry.size);
         }
-        self.lanes.entry(waiter.ticket.version).or_default().insert(&waiter);
-        self.players += waiter.size;
-        self.agenda.insert(waiter.place());
-        self.tickets.insert(id, Entry { next_look: Some(waiter.since), waiter });
+        self.lanes.entry(entry.ticket.version).or_default().insert(&entry);
+        self.players += entry.size;
+        self.schedule.insert(entry.place());
+        self.tickets.insert(id, Scheduled { next_search: Some(entry.since), entry });
     }
 
     /// An unknown id is ignored.
     pub fn withdraw(&mut self, id: TicketId) {
-        let Some(Entry { waiter, next_look }) = self.tickets.remove(&id) else { return };
-        if let Some(time) = next_look {
-            self.agenda.remove(&(time, id));
+        let Some(Scheduled { entry, next_search }) = self.tickets.remove(&id) else { return };
+        if let Some(time) = next_search {
+            self.schedule.remove(&(time, id));
         }
-        self.players -= waiter.size;
-        let version = waiter.ticket.version;
+        self.players -= entry.size;
+        let version = entry.ticket.version;
         if let Some(lane) = self.lanes.get_mut(&version) {
-            lane.remove(&waiter);
+            lane.remove(&entry);
             if lane.players == 0 {
                 self.lanes.remove(&version);
             }
@@ -85,7 +85,7 @@ impl Pool {
     /// Does one bounded slice of the work that is due. Matched tickets leave the pool.
     pub fn run(&mut self, now: Instant, matches: &mut Vec<Teams>) {
         let (now, mut steps) = (self.micros(now), 0);
-        while let Some(&(time, id)) = self.agenda.first()
+        while let Some(&(time, id)) = self.schedule.first()
             && time <= now
             && steps < SLICE_STEPS
         {
@@ -95,14 +95,14 @@ impl Pool {
 
     /// When `run` is next needed, which may be in the past.
     pub fn deadline(&self) -> Option<Instant> {
-        let &(time, _) = self.agenda.first()?;
+        let &(time, _) = self.schedule.first()?;
         Some(self.epoch + Duration::from_micros(time.max(0).unsigned_abs()))
     }
 
     /// Whether this ticket would be matched at once if it were added.
     pub fn would_match(&self, now: Instant, ticket: &Ticket) -> bool {
-        let (now, empty) = (self.micros(now), Lane::default());
-        let Some(probe) = self.waiter(now, ticket.clone()) else { return false };
+        let (now, empty) = (self.micros(now), VersionIndex::default());
+        let Some(probe) = self.entry(now, ticket.clone()) else { return false };
         let lane = self.lanes.get(&ticket.version).unwrap_or(&empty);
         let mut search = Search { is_listed: false, ..self.search(now, &probe, lane) };
         search.offer().is_some_and(|offer| offer.ready_at <= now)
@@ -145,28 +145,35 @@ impl Pool {
 
     /// Schedules the oldest ticket of each size again, since the lane now has possible matches.
     fn reschedule_oldest(&mut self, now: Micros, version: u64) {
-        let shelves = self.lanes.get(&version).into_iter().flat_map(|lane| &lane.shelves);
-        for id in shelves.filter_map(|shelf| Some(shelf.oldest()?.ticket.id)) {
-            if let Some(Entry { next_look: next_look @ None, .. }) = self.tickets.get_mut(&id) {
-                self.agenda.insert((*next_look.insert(now + SECOND_LOOK), id));
+        let by_size = self.lanes.get(&version).into_iter().flat_map(|lane| &lane.by_size);
+        for id in by_size.filter_map(|size_index| Some(size_index.oldest()?.ticket.id)) {
+            if let Some(Scheduled { next_search: next_search @ None, .. }) =
+                self.tickets.get_mut(&id)
+            {
+                self.schedule.insert((*next_search.insert(now + SECOND_LOOK), id));
             }
         }
     }
 
-    fn plan(&mut self, id: TicketId, next_look: Option<Micros>) {
+    fn plan(&mut self, id: TicketId, next_search: Option<Micros>) {
         let Some(entry) = self.tickets.get_mut(&id) else { return };
-        if let Some(time) = std::mem::replace(&mut entry.next_look, next_look) {
-            self.agenda.remove(&(time, id));
+        if let Some(time) = std::mem::replace(&mut entry.next_search, next_search) {
+            self.schedule.remove(&(time, id));
         }
-        self.agenda.extend(next_look.map(|time| (time, id)));
+        self.schedule.extend(next_search.map(|time| (time, id)));
     }
 
     fn search_for(&self, now: Micros, id: TicketId) -> Option<Search<'_>> {
-        let waiter = &self.tickets.get(&id)?.waiter;
-        Some(self.search(now, waiter, self.lanes.get(&waiter.ticket.version)?))
+        let entry = &self.tickets.get(&id)?.entry;
+        Some(self.search(now, entry, self.lanes.get(&entry.ticket.version)?))
     }
 
-    fn search<'a>(&'a self, now: Micros, anchor: &'a Waiter, lane: &'a Lane) -> Search<'a> {
+    fn search<'a>(
+        &'a self,
+        now: Micros,
+        anchor: &'a PoolEntry,
+        lane: &'a VersionIndex,
+    ) -> Search<'a> {
         Search {
             shape: self.shape,
             tuning: &self.tuning,
@@ -178,8 +185,8 @@ impl Pool {
         }
     }
 
-    fn waiter(&self, now: Micros, ticket: Ticket) -> Option<Waiter> {
-        Waiter::new(ticket, self.shape, &self.tuning, &self.traffic, now)
+    fn entry(&self, now: Micros, ticket: Ticket) -> Option<PoolEntry> {
+        PoolEntry::new(ticket, self.shape, &self.tuning, &self.traffic, now)
     }
 
     fn micros(&self, now: Instant) -> Micros {

@@ -1,9 +1,9 @@
 //! Finds the match on offer to one ticket, and when it may be made.
 
-use super::entry::{Breach, Waiter};
-use super::lane::{Lane, Shelf};
-use super::lineup::{Candidate, Chooser, Lineup, Tolerance};
-use super::packing::{Stock, pack};
+use super::entry::{PoolEntry, Violation};
+use super::lineup::{Candidate, Lineup, LineupBuilder, Tolerance};
+use super::packing::{PartyCount, pack};
+use super::version_index::{SizeIndex, VersionIndex};
 use super::{Micros, Obstacle, SECOND, Shape, Teams, Tuning};
 
 /// How many tickets of one size may be passed over for breaking a rule.
@@ -23,9 +23,9 @@ pub struct Offer<'a> {
 impl Offer<'_> {
     /// The longest-waiting ticket comes first, in each team and overall.
     pub fn teams(mut self, team_count: usize) -> Teams {
-        self.lineup.seats.sort_unstable_by_key(|seat| seat.waiter.place());
+        self.lineup.seats.sort_unstable_by_key(|seat| seat.entry.place());
         let mut teams = vec![Vec::new(); team_count];
-        self.lineup.seats.iter().for_each(|seat| teams[seat.team].push(seat.waiter.ticket.id));
+        self.lineup.seats.iter().for_each(|seat| teams[seat.team].push(seat.entry.ticket.id));
         teams.swap(0, self.lineup.seats[0].team);
         teams
     }
@@ -34,8 +34,8 @@ impl Offer<'_> {
 pub struct Search<'a> {
     pub shape: Shape,
     pub tuning: &'a Tuning,
-    pub lane: &'a Lane,
-    pub anchor: &'a Waiter,
+    pub lane: &'a VersionIndex,
+    pub anchor: &'a PoolEntry,
     /// Whether the anchor is in the lane. A probe is not.
     pub is_listed: bool,
     pub now: Micros,
@@ -47,10 +47,10 @@ impl<'a> Search<'a> {
     pub fn offer(&mut self) -> Option<Offer<'a>> {
         let mut soonest: Option<Offer> = None;
         let mut wait = 0;
-        while wait != Breach::NEVER
+        while wait != Violation::NEVER
             && soonest.as_ref().is_none_or(|offer| offer.ready_at - self.first_arrival() > wait)
         {
-            let mut tolerance = Tolerance { wait, next: Breach::NEVER };
+            let mut tolerance = Tolerance { wait, next: Violation::NEVER };
             if let Some(offer) = self.largest_offer(&mut tolerance) {
                 if offer.ready_at <= self.now {
                     return Some(offer);
@@ -65,8 +65,8 @@ impl<'a> Search<'a> {
 
     /// When the lane's oldest ticket arrived. No rule is relaxed before this time plus its wait.
     fn first_arrival(&self) -> Micros {
-        let oldest = self.lane.shelves.iter().filter_map(Shelf::oldest);
-        oldest.map(|waiter| waiter.since).fold(self.anchor.since, Micros::min)
+        let oldest = self.lane.by_size.iter().filter_map(SizeIndex::oldest);
+        oldest.map(|entry| entry.since).fold(self.anchor.since, Micros::min)
     }
 
     fn largest_offer(&mut self, tolerance: &mut Tolerance) -> Option<Offer<'a>> {
@@ -81,8 +81,9 @@ impl<'a> Search<'a> {
             }
             let candidates = &self.candidates(team_size, tolerance);
             let (tuning, steps) = (self.tuning, &mut self.steps);
-            let lineup = Chooser { candidates, tuning, team_count, team_size, tolerance, steps }
-                .best_fit()?;
+            let lineup =
+                LineupBuilder { candidates, tuning, team_count, team_size, tolerance, steps }
+                    .best_fit()?;
             Some(self.schedule(lineup, team_size))
         })
     }
@@ -92,10 +93,10 @@ impl<'a> Search<'a> {
         if team_size == 1 || !self.is_listed {
             return true;
         }
-        let stocks = Vec::from_iter(self.lane.shelves.iter().map(|shelf| Stock {
-            size: shelf.size,
-            available: shelf.count(),
-            required: usize::from(shelf.size == self.anchor.size),
+        let stocks = Vec::from_iter(self.lane.by_size.iter().map(|size_index| PartyCount {
+            size: size_index.size,
+            available: size_index.count(),
+            required: usize::from(size_index.size == self.anchor.size),
         }));
         pack(&stocks, self.shape.team_count.into(), team_size, &mut self.steps).is_some()
     }
@@ -106,28 +107,30 @@ impl<'a> Search<'a> {
         let players = usize::from(self.shape.team_count) * team_size;
         let mut candidates = Vec::with_capacity(4 * players);
         candidates.push(Candidate::new(anchor, now, tuning));
-        for shelf in self.lane.shelves.iter().take_while(|shelf| shelf.size <= team_size) {
-            let fit = (players - anchor.size) / shelf.size;
+        for size_index in
+            self.lane.by_size.iter().take_while(|size_index| size_index.size <= team_size)
+        {
+            let fit = (players - anchor.size) / size_index.size;
             let wanted = fit + fit.div_ceil(2).min(4);
-            let overdue = shelf.oldest().filter(|oldest| oldest.is_overdue(now, tuning));
+            let overdue = size_index.oldest().filter(|oldest| oldest.is_overdue(now, tuning));
             let is_new =
-                |waiter: &&Waiter| !overdue.is_some_and(|first| std::ptr::eq(first, *waiter));
-            let seen = overdue.into_iter().chain(shelf.nearest(anchor.mean).filter(is_new));
+                |entry: &&PoolEntry| !overdue.is_some_and(|first| std::ptr::eq(first, *entry));
+            let seen = overdue.into_iter().chain(size_index.nearest(anchor.mean).filter(is_new));
             self.steps += SHELF_STEPS;
-            let suitable = seen.take(wanted + SKIPPED_MAX).filter(|&waiter| {
+            let suitable = seen.take(wanted + SKIPPED_MAX).filter(|&entry| {
                 self.steps += NEIGHBOUR_STEPS;
                 let regions =
-                    Breach::of_regions(anchor.ticket.regions & waiter.ticket.regions, tuning);
-                !std::ptr::eq(anchor, waiter)
+                    Violation::of_regions(anchor.ticket.regions & entry.ticket.regions, tuning);
+                !std::ptr::eq(anchor, entry)
                     && tolerance
-                        .admits(anchor.breach_with(waiter, tuning, &mut self.steps).worse(regions))
+                        .admits(anchor.breach_with(entry, tuning, &mut self.steps).worse(regions))
             });
             candidates
-                .extend(suitable.take(wanted).map(|waiter| Candidate::new(waiter, now, tuning)));
+                .extend(suitable.take(wanted).map(|entry| Candidate::new(entry, now, tuning)));
         }
-        let order = |Candidate { waiter, .. }: &Candidate| {
-            let distance = (waiter.high - anchor.mean).max(anchor.mean - waiter.low);
-            (!waiter.is_overdue(now, tuning), distance.to_bits(), waiter.place())
+        let order = |Candidate { entry, .. }: &Candidate| {
+            let distance = (entry.high - anchor.mean).max(anchor.mean - entry.low);
+            (!entry.is_overdue(now, tuning), distance.to_bits(), entry.place())
         };
         candidates[1..].sort_unstable_by_key(order);
         candidates
@@ -135,10 +138,11 @@ impl<'a> Search<'a> {
 
     fn schedule(&self, lineup: Lineup<'a>, team_size: usize) -> Offer<'a> {
         let Self { tuning, now, .. } = *self;
-        let since = lineup.seats.iter().map(|seat| seat.waiter.since).fold(now, Micros::min);
+        let since = lineup.seats.iter().map(|seat| seat.entry.since).fold(now, Micros::min);
         let missing = self.shape.players() - usize::from(self.shape.team_count) * team_size;
         let too_few = Obstacle::TooFewPlayers { missing: missing as u32 };
-        let breach = Breach::when(missing > 0, tuning.capped(tuning.full_teams_seconds), too_few);
+        let breach =
+            Violation::when(missing > 0, tuning.capped(tuning.full_teams_seconds), too_few);
         let breach = lineup.breach.worse(breach);
 
         let window = lineup.window(now);

@@ -37,7 +37,7 @@ pub struct PlatformLogin {
 
 impl Platform {
     /// Whether `name` has the form that `account_name` returns.
-    pub fn owns_name(name: &str) -> bool {
+    pub fn is_account_name(name: &str) -> bool {
         let is_number = |id: &str| id.parse::<u64>().is_ok_and(|number| number.to_string() == id);
         let is_hash =
             |hash: &str| hash.len() == 40 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());

@@ -187,7 +187,7 @@ impl Case {
                 }
             })
         };
-        self.admitted_reports().filter(is_believed).collect()
+        self.timely_reports().filter(is_believed).collect()
     }
 
     fn interpret(&self, claim: &Claim) -> Option<MatchOutcome> {
@@ -205,7 +205,7 @@ impl Case {
     }
 
     /// The reports that came in time. If any report is trusted, only the trusted ones.
-    fn admitted_reports(&self) -> impl Iterator<Item = &Report> + Clone {
+    fn timely_reports(&self) -> impl Iterator<Item = &Report> + Clone {
         let has_trusted = self.reports.iter().any(|report| report.is_trusted);
         self.reports.iter().filter(move |one| !one.is_late && one.is_trusted == has_trusted)
     }
@@ -222,7 +222,7 @@ impl Case {
             believed.iter().any(|other| other.by.id == report.by.id)
                 || !believed.iter().any(|other| report.contradicts(&other.outcome))
         };
-        let heard = self.admitted_reports().filter(counts);
+        let heard = self.timely_reports().filter(counts);
         heard.map(|report| (self.team_of(report), &report.outcome)).collect()
     }
 
@@ -258,13 +258,13 @@ impl Case {
 
     /// Whether a non-player has reported, or else every team but the winner.
     pub fn is_confirmed(&self, outcome: &MatchOutcome) -> bool {
-        let heard = Vec::from_iter(self.admitted_reports().map(|report| self.team_of(report)));
+        let heard = Vec::from_iter(self.timely_reports().map(|report| self.team_of(report)));
         let needs_no_answer = |team| outcome.winner() == Some(team) || heard.contains(&Some(team));
         heard.contains(&None) || self.teams().into_iter().all(needs_no_answer)
     }
 
     /// Settles a claim that nobody has contradicted in time.
-    pub fn uphold_claim(&mut self, now: Timestamp) {
+    pub fn settle_claim(&mut self, now: Timestamp) {
         (self.state, self.decided_at) = (ResultState::Settled, now);
     }
 

@@ -51,7 +51,7 @@ pub enum JudgeCommand {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Testimony {
+pub struct Submission {
     pub key: MatchKey,
     /// Saved before the report, in case the store does not have the match yet.
     pub record: Option<MatchRecord>,
@@ -65,14 +65,14 @@ pub struct Testimony {
 
 /// A result that waits on disk while the database is down. Its stored form must stay readable.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum KeptResult {
+pub enum SpooledResult {
     Match(Box<MatchRecord>),
-    Report(Box<Testimony>),
+    Report(Box<Submission>),
 }
 
 /// The results and standings that a request has changed.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Docket {
+pub struct ResultChanges {
     /// The cases whose state or outcome has changed.
     pub cases: Vec<Arc<Case>>,
     /// Each affected ladder and user, with the latest standing. `None` if no rated match remains.
@@ -82,7 +82,7 @@ pub struct Docket {
 }
 
 /// The case after a report or a ruling, and everything that changed with it.
-pub type Hearing = (Result<Arc<Case>, Refusal>, Docket);
+pub type CaseUpdate = (Result<Arc<Case>, Refusal>, ResultChanges);
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct UpkeepStep {
@@ -103,5 +103,5 @@ pub enum Interruption {
 
 impl UpkeepStep {
     /// A player who stays in the match can contest a claim for at most this long.
-    pub const STAY_MAX: Duration = Duration::from_hours(6);
+    pub const REPORT_WINDOW_MAX: Duration = Duration::from_hours(6);
 }

@@ -9,9 +9,9 @@ use super::config::AngenConfig;
 use super::types::queue_id;
 use muster_model::{
     AccountCommand, Capabilities, ChatCommand, ClientInfo, Command, Credential, EventSource, Game,
-    Gesture, JsonObject, JudgeCommand, LobbyCommand, LobbyEdit, LobbyFilter, LobbyId,
-    LobbySettings, MatchId, MatchKey, MatchOutcome, MatchResult, PartyCommand, PartyId, Password,
-    PreferenceEdit, QueueCommand, QueueId, QueueKey, RatingCommand, Refusal, Secret, SlotEdit,
+    JsonObject, JudgeCommand, LobbyCommand, LobbyEdit, LobbyFilter, LobbyId, LobbySettings,
+    MatchId, MatchKey, MatchOutcome, MatchResult, PartyCommand, PartyId, Password, PreferenceEdit,
+    QueueCommand, QueueId, QueueKey, RatingCommand, Refusal, RelationAction, Secret, SlotEdit,
     StatusEdit, TelemetryEvent, UserId, UserKey,
 };
 
@@ -286,12 +286,18 @@ pub fn translate(request: Request, caller: Option<UserId>, config: &AngenConfig)
         }
         Request::LeaveParty(_) => Command::Party(PartyCommand::Leave),
 
-        Request::RequestFriend(body) => Command::Relate(user(&body.user_id), Gesture::Request),
-        Request::AcceptFriend(body) => Command::Relate(user(&body.user_id), Gesture::Accept),
-        Request::RejectFriend(body) => Command::Relate(user(&body.user_id), Gesture::Decline),
-        Request::RemoveFriend(body) => Command::Relate(user(&body.user_id), Gesture::Unfriend),
-        Request::Ignore(body) => Command::Relate(user(&body.user_id), Gesture::Ignore),
-        Request::Unignore(body) => Command::Relate(user(&body.user_id), Gesture::Unignore),
+        Request::RequestFriend(body) => {
+            Command::Relate(user(&body.user_id), RelationAction::Request)
+        }
+        Request::AcceptFriend(body) => Command::Relate(user(&body.user_id), RelationAction::Accept),
+        Request::RejectFriend(body) => {
+            Command::Relate(user(&body.user_id), RelationAction::Decline)
+        }
+        Request::RemoveFriend(body) => {
+            Command::Relate(user(&body.user_id), RelationAction::Unfriend)
+        }
+        Request::Ignore(body) => Command::Relate(user(&body.user_id), RelationAction::Ignore),
+        Request::Unignore(body) => Command::Relate(user(&body.user_id), RelationAction::Unignore),
         Request::ListRelationships(_) => Command::ListRelationships,
     })
 }

@@ -22,7 +22,7 @@ pub fn render(push: &Push) -> Option<Vec<u8>> {
             changes: client_changes(before, after),
             reason: reason(*cause, before),
         }),
-        Push::Related { lists, .. } => frame(messages::Relationships::from(&**lists)),
+        Push::RelationChange { lists, .. } => frame(messages::Relationships::from(&**lists)),
         Push::Said { channel, message } => said(channel, message),
         Push::PartyChanged { party, .. } => frame(messages::PartyUpdated { party: party.into() }),
         // A relay match's lobby comes with its ticket.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::InvalidValue;
 use super::ladders::LadderConfig;
 use muster_model::pairing::{Shape, Tuning};
-use muster_model::{AutohostRules, Conditions, Coverage, MatchHost, QueueId, QueueRules};
+use muster_model::{AutohostRules, BroadcastRules, Conditions, MatchHost, QueueId, QueueRules};
 
 /// Higher ids are reserved for the queues that protocols add.
 pub const ID_MAX: u32 = i32::MAX as u32;
@@ -165,7 +165,7 @@ impl QueueConfig {
             settings: Arc::new(self.settings.clone()),
             regions: if self.host == MatchHost::Relay { regions.to_vec() } else { Vec::new() },
             ping_max: self.ping_max,
-            coverage: (self.record || self.spectate).then(|| Coverage {
+            broadcast_rules: (self.record || self.spectate).then(|| BroadcastRules {
                 is_recorded: self.record,
                 is_shown: self.spectate,
                 is_public: self.public_messages,

@@ -9,9 +9,10 @@ use crate::protocols::registration::FrontSetup;
 use crate::protocols::{AddressLimits, Context, Front, SharedSettings};
 use muster_engine::{Event, StreamId, Timers, earliest};
 use muster_model::{
-    Announcement, Channel, Command, ConnectionId, Dismissal, Input, Push, Refusal, Reply,
+    Announcement, Channel, Command, ConnectionId, Input, LogoutReason, Push, Refusal, Reply,
 };
 use muster_wire::lines::{LineBuffer, LineTooLong};
+use muster_wire::rate_limit::RateLimit;
 
 const MINUTE: Duration = Duration::from_secs(60);
 const BYTES_PER_LINE_CHARGED: usize = 8192;
@@ -147,13 +148,14 @@ impl<D: Dialect> LineFront<D> {
                     self.per_address.charge_message(slot.client.link.address, line.len(), now);
                 1 + (line.len() / BYTES_PER_LINE_CHARGED) as u32
             };
-            slot.paid_until = slot.paid_until.max(now)
-                + MINUTE * weight / self.limits.dialect.lines_per_minute.get();
-            if slot.paid_until > now + 2 * MINUTE {
+            let limit = RateLimit::new(self.limits.dialect.lines_per_minute.get(), MINUTE);
+            slot.paid_until = limit.after_taking(weight, slot.paid_until, now);
+            let overdrawn_until = limit.overdrawn_until(slot.paid_until, now);
+            if overdrawn_until > Some(now + MINUTE) {
                 return self.dismiss(context, index, CloseReason::Flood);
             } else if line.trim_ascii().is_empty() {
                 continue;
-            } else if slot.paid_until <= now + MINUTE {
+            } else if overdrawn_until.is_none() {
                 self.dialect.line(context, &mut slot.client, line);
             } else {
                 context.io.counters.count("lines_over_rate");
@@ -302,11 +304,11 @@ impl<D: Dialect> Front for LineFront<D> {
             return self.dialect.push(context, &mut self.clients, to, push);
         };
         let why = match dismissal {
-            Dismissal::Replaced => CloseReason::Replaced,
-            Dismissal::Revoked => CloseReason::Revoked,
-            Dismissal::Banned => CloseReason::Banned,
-            Dismissal::Kicked => CloseReason::Kicked,
-            Dismissal::Interrupted => CloseReason::Interrupted,
+            LogoutReason::Replaced => CloseReason::Replaced,
+            LogoutReason::Revoked => CloseReason::Revoked,
+            LogoutReason::Banned => CloseReason::Banned,
+            LogoutReason::Kicked => CloseReason::Kicked,
+            LogoutReason::Interrupted => CloseReason::Interrupted,
         };
         for &id in to {
             if self.clients.get(id).is_some() {

@@ -1,6 +1,9 @@
 //! The `[rooms]` table of the configuration file.
 
 use std::num::NonZeroU32;
+use std::time::Duration;
+
+use muster_wire::rate_limit::RateLimit;
 
 use crate::protocols::config::{InvalidValue, Seconds, positive, table};
 
@@ -12,8 +15,13 @@ table!(Rooms {
 });
 
 impl Rooms {
+    /// A member may send four seconds' worth of bytes in one burst.
+    pub fn rate(&self) -> RateLimit {
+        RateLimit::new(self.bytes_per_second.get().saturating_mul(4), Duration::from_secs(4))
+    }
+
     pub fn check(&self) -> Result<(), InvalidValue> {
-        let most = muster_matrix::Settings::FLUSH_MILLIS_MAX;
+        let most = muster_matrix::EndpointConfig::FLUSH_MILLIS_MAX;
         let text = format!("rooms.flush_millis can be {most} at most");
         (self.flush_millis <= most)
             .then_some(())

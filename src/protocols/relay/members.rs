@@ -1,6 +1,6 @@
 //! The relay's Matrix `Game`: one shard's connections, whose rooms may be on any shard.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
@@ -10,9 +10,8 @@ use muster_engine::{Mailbox, earliest};
 use muster_matrix::{Game, PeerId, Peers};
 use muster_model::{Input, MatchId, RoomEvent, RoomKey, RoomOrder};
 use muster_wire::matrix::{Channel, Departure, Login};
+use muster_wire::rate_limit::RateLimit;
 
-/// A member may send this much time's worth of its rate in one burst.
-const BURST: Duration = Duration::from_secs(4);
 /// The least that a message counts for. A receiver takes 256 reliable packets per round trip
 /// however small they are, so at the default rate one 250 ms away still keeps up.
 const RELIABLE_BYTES_MIN: usize = 128;
@@ -23,7 +22,7 @@ struct Member {
     claim: Claim,
     room_shard: usize,
     /// How many senders share each receiver's rate, this member included.
-    senders: u64,
+    senders: u32,
     /// The rate limiter's clock: each message moves it forward by its cost.
     paid_until: Instant,
 }
@@ -38,7 +37,7 @@ pub struct Relay {
     up: Mailbox<Up>,
     /// The most that a member is sent by all others together. More could overflow its backlog, and
     /// so disconnect it for what others sent.
-    pub bytes_per_second: u64,
+    pub rate: RateLimit,
     /// The shard sends these to the home.
     pub to_home: Vec<Input>,
     /// While set, logins wait.
@@ -46,13 +45,13 @@ pub struct Relay {
 }
 
 impl Relay {
-    pub fn new(up: Mailbox<Up>, down: Mailbox<Down>, bytes_per_second: u64) -> Self {
+    pub fn new(up: Mailbox<Up>, down: Mailbox<Down>, rate: RateLimit) -> Self {
         Self {
             members: FxHashMap::default(),
             unverified: FxHashMap::default(),
             rooms: Rooms::new(down),
             up,
-            bytes_per_second,
+            rate,
             to_home: Vec::new(),
             home_is_congested: false,
         }
@@ -74,7 +73,7 @@ impl Relay {
     /// just accepted is refused, and its player gets another.
     pub fn resend_unconfirmed(&mut self) {
         self.rooms.resend_unconfirmed(&mut self.to_home);
-        let shown = |(&peer, &key)| Input::RoomKeyShown {
+        let shown = |(&peer, &key)| Input::RoomKeyPresented {
             peer: mail::connection_id(self.up.shard(), peer),
             key,
         };
@@ -97,7 +96,7 @@ impl Relay {
                 let peer = mail::peer_id(claim.peer);
                 self.unverified.remove(&peer);
                 if peers.welcome(peer, player.0.into()) {
-                    let (senders, paid_until) = ((seat_count as u64 - 1).max(1), peers.now());
+                    let (senders, paid_until) = ((seat_count as u32 - 1).max(1), peers.now());
                     self.members.insert(peer, Member { claim, room_shard, senders, paid_until });
                 } else {
                     self.up.send(room_shard, Up::Left { from: claim, dropped: true });
@@ -117,16 +116,15 @@ impl Game for Relay {
         };
         self.unverified.insert(peer, key);
         let peer = mail::connection_id(self.up.shard(), peer);
-        self.to_home.push(Input::RoomKeyShown { peer, key });
+        self.to_home.push(Input::RoomKeyPresented { peer, key });
     }
 
     fn message(&mut self, peers: &mut Peers, peer: PeerId, channel: Channel, message: &[u8]) {
         let Some(member) = self.members.get_mut(&peer) else { return };
         let least =
             if channel == Channel::Unreliable { UNRELIABLE_BYTES_MIN } else { RELIABLE_BYTES_MIN };
-        let bytes = message.len().max(least) as u64 * member.senders;
-        let cost = Duration::from_nanos(bytes * 1_000_000_000 / self.bytes_per_second);
-        member.paid_until = member.paid_until.max(peers.now()) + cost;
+        let bytes = message.len().max(least) as u32 * member.senders;
+        member.paid_until = self.rate.after_taking(bytes, member.paid_until, peers.now());
         if channel != Channel::Matrix {
             let mail = Up::Message { from: member.claim, channel };
             self.up.send_with(member.room_shard, mail, &[message]);
@@ -165,7 +163,10 @@ impl Game for Relay {
 
     fn accepts(&self, peers: &Peers, peer: PeerId) -> bool {
         match self.members.get(&peer) {
-            Some(member) => !self.up.is_congested() && member.paid_until <= peers.now() + BURST,
+            Some(member) => {
+                !self.up.is_congested()
+                    && self.rate.overdrawn_until(member.paid_until, peers.now()).is_none()
+            }
             None => !self.home_is_congested,
         }
     }

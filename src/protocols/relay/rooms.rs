@@ -52,11 +52,11 @@ impl Rooms {
 
     pub fn apply(&mut self, order: RoomOrder) {
         match order {
-            RoomOrder::Open { match_id, seats, billing } => {
-                if let Some(billing) = billing {
+            RoomOrder::Open { match_id, seats, broadcast } => {
+                if let Some(broadcast) = broadcast {
                     self.notifier.observed.insert(match_id);
                     self.notifier
-                        .note_event(match_id, || RoomEvent::Opened(billing, seats.clone()));
+                        .note_event(match_id, || RoomEvent::Opened(broadcast, seats.clone()));
                 }
                 let seats = seats.into_iter().map(|player| Seat {
                     player,

@@ -43,7 +43,7 @@ pub fn account_id(user: UserId) -> u32 {
 
 record! {
     /// With a presence, this is the layout that the game calls profileWithPresence.
-    ProfileInfo(profile: &'a Profile, presence: Option<&'a muster_model::VisitorPresence>, lib: Lib) => row![
+    ProfileInfo(profile: &'a Profile, presence: Option<&'a muster_model::AdvertPresence>, lib: Lib) => row![
         1,
         profile.user,
         &profile.name,

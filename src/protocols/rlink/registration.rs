@@ -81,7 +81,7 @@ impl Registration for RlinkConfig {
     }
 
     fn open(&self, host: &mut HostSetup) -> anyhow::Result<()> {
-        let now = time::OffsetDateTime::now_utc();
+        let now = std::time::SystemTime::now();
         let certificate = load_certificate(host.data_dir, self.single_certificate, now)?;
         if !self.single_certificate {
             host.tasks.push(keep_renewing(certificate.identity.clone(), host.data_dir)?);

@@ -11,7 +11,7 @@ use super::records::Lib;
 use super::row::encode;
 use super::settings::{RelayAddress, RlinkSettings};
 use muster_model::{
-    Capabilities, ClientInfo, Command, Game, Refusal, RelaySite, Reply, Timestamp, UserId,
+    Capabilities, ClientInfo, Command, Game, Refusal, RelayLocation, Reply, Timestamp, UserId,
 };
 
 pub const SUCCESS: &str = "[0]";
@@ -56,7 +56,7 @@ pub struct RouteContext<'a> {
 
 impl Recipient<'_> {
     /// The address is empty for a relay on a player's machine, which clients find by themselves.
-    pub fn relay_at(&self, site: &RelaySite) -> RelayAddress {
+    pub fn relay_at(&self, site: &RelayLocation) -> RelayAddress {
         let relay = self.settings.relay(&site.region, self.local_address).filter(|_| !site.is_lan);
         relay.unwrap_or_else(|| RelayAddress {
             region: site.region.clone(),

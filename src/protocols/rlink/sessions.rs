@@ -18,14 +18,15 @@ use super::settings::RlinkSettings;
 use crate::protocols::web::{Peer, Web};
 use muster_engine::{Mailbox, Timers};
 use muster_model::{
-    Allowance, Caller, ConnectionId, Dismissal, Input, NodeId, Push, Refusal, Reply, UserId,
+    Caller, ConnectionId, Input, LogoutReason, NodeId, Push, Refusal, Reply, UserId,
 };
 use muster_wire::http::Status;
+use muster_wire::rate_limit::RateLimit;
 
 const SESSION_LIFE: Duration = Duration::from_mins(5);
 const LONG_POLL_TIME: Duration = Duration::from_secs(19);
 const CALLS_WAITING_MAX: usize = 16;
-const REMARKS: Allowance = Allowance(100, Duration::from_mins(1));
+const REMARKS: RateLimit = RateLimit::new(100, Duration::from_mins(1));
 
 struct Session {
     caller: Caller,
@@ -137,9 +138,9 @@ impl Sessions {
         {
             return out.answer(to, call.key, body.as_bytes());
         }
-        let allowance = Allowance(settings.requests_per_minute, Duration::from_mins(1));
+        let allowance = RateLimit::new(settings.requests_per_minute, Duration::from_mins(1));
         let is_paid = settings.per_address.requests.is_exempt(call.from.address)
-            || allowance.spend(&mut session.paid_until, now).is_ok();
+            || allowance.try_take(1, &mut session.paid_until, now);
         if !is_paid || session.calls.len() >= CALLS_WAITING_MAX {
             out.refuse(to, Status::TOO_MANY_REQUESTS);
         } else if let Action::ReadSession = call.route.action {
@@ -284,7 +285,7 @@ impl Sessions {
     }
 
     fn log(&mut self, out: &SessionIo, remark: &str) {
-        if REMARKS.spend(&mut self.remarks_paid_until, out.web.io.now).is_ok() {
+        if REMARKS.try_take(1, &mut self.remarks_paid_until, out.web.io.now) {
             tracing::warn!("rlink: {remark}");
         }
     }
@@ -339,7 +340,7 @@ impl Sessions {
             pushes::add(&session.recipient(out.settings), &mut session.outbox, push);
             return session.deliver(out);
         };
-        if *dismissal == Dismissal::Replaced {
+        if *dismissal == LogoutReason::Replaced {
             let (user, address) = (session.recipient(out.settings).user, session.caller.address);
             self.log(
                 out,

@@ -161,7 +161,7 @@ fn say_private(
 pub fn render(roster: &Roster, push: &Push, recipient: Recipient) -> Option<String> {
     Some(match push {
         Push::Said { channel, message } => said(roster, channel, message, recipient)?,
-        Push::Rung(user) => format!("RING {}\n", roster.name(*user)),
+        Push::Ring(user) => format!("RING {}\n", roster.name(*user)),
         Push::RoomJoined { room, user } => format!("JOINED {room} {}\n", roster.name(*user)),
         Push::RoomLeft { room, users } => {
             users.iter().map(|&user| format!("LEFT {room} {}\n", roster.name(user))).collect()

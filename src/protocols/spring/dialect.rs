@@ -53,7 +53,7 @@ impl Spring {
     /// Returns the user who gets a different form of this push from everyone else.
     fn subject(&self, push: &Push) -> Option<UserId> {
         match push {
-            Push::Related { target, .. } => Some(target.id),
+            Push::RelationChange { target, .. } => Some(target.id),
             Push::PartyChanged { user, .. } => Some(*user),
             Push::SetupEdited { lobby, .. } => self.roster.battle(*lobby)?.host_id(),
             _ => None,

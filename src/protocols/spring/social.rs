@@ -3,40 +3,41 @@
 use super::line::Line;
 use super::session::{Connection, Handled, Malformed};
 use super::text::{Sentence, Word};
-use muster_model::{Command, Gesture, Person, Relationships, Reply};
+use muster_model::{Command, Person, RelationAction, Relationships, Reply};
 
 /// A user, and the reason that they are on the list.
 type Entry = (Person, Option<String>);
 
 pub fn command(conn: &mut Connection, line: &Line) -> Option<Handled> {
-    let gesture = match line.command {
+    let action = match line.command {
         "IGNORELIST" => return Some(list(conn, "IGNORELIST", ignored)),
         "FRIENDLIST" => return Some(list(conn, "FRIENDLIST", |lists| entries(lists.friends))),
         "FRIENDREQUESTLIST" => {
             return Some(list(conn, "FRIENDREQUESTLIST", |lists| entries(lists.incoming)));
         }
-        "IGNORE" => Gesture::Ignore,
-        "UNIGNORE" => Gesture::Unignore,
-        "FRIENDREQUEST" => Gesture::Request,
-        "ACCEPTFRIENDREQUEST" => Gesture::Accept,
-        "DECLINEFRIENDREQUEST" => Gesture::Decline,
-        "UNFRIEND" => Gesture::Unfriend,
+        "IGNORE" => RelationAction::Ignore,
+        "UNIGNORE" => RelationAction::Unignore,
+        "FRIENDREQUEST" => RelationAction::Request,
+        "ACCEPTFRIENDREQUEST" => RelationAction::Accept,
+        "DECLINEFRIENDREQUEST" => RelationAction::Decline,
+        "UNFRIEND" => RelationAction::Unfriend,
         _ => return None,
     };
-    Some(relate(conn, line, gesture))
+    Some(relate(conn, line, action))
 }
 
-fn relate(conn: &mut Connection, line: &Line, gesture: Gesture) -> Handled {
+fn relate(conn: &mut Connection, line: &Line, action: RelationAction) -> Handled {
     let tag = |key| line.arguments.split('\t').find_map(|tag| tag.strip_prefix(key)).map(str::trim);
     let name = tag("userName=").ok_or(Malformed)?;
-    let reason = tag("reason=").filter(|reason| gesture == Gesture::Ignore && !reason.is_empty());
+    let reason =
+        tag("reason=").filter(|reason| action == RelationAction::Ignore && !reason.is_empty());
     // Clients change their own ignore list only when they hear the echo.
-    let echo = matches!(gesture, Gesture::Ignore | Gesture::Unignore)
+    let echo = matches!(action, RelationAction::Ignore | RelationAction::Unignore)
         .then(|| format!("{} {}", line.command, tags(name, reason)));
     let user = conn.spring.roster.key(name);
     let command = match reason {
         Some(reason) => Command::IgnoreWithReason(user, reason.to_owned()),
-        None => Command::Relate(user, gesture),
+        None => Command::Relate(user, action),
     };
     conn.ask(command, move |conn, result| match (result, echo) {
         (Ok(_), Some(echo)) => conn.say(format_args!("{echo}")),

@@ -8,8 +8,8 @@ use super::line::{Line, Words, parse_number};
 use super::session::{Connection, Handled, Malformed, Recipient};
 use super::text::{COUNTRY, Sentence, Word};
 use muster_model::{
-    AccountCommand, Command, Gesture, IgnoreLevel, Person, Push, Refusal, Relationships, Reply,
-    UserId, UserKey,
+    AccountCommand, Command, IgnoreLevel, Person, Push, Refusal, RelationAction, Relationships,
+    Reply, UserId, UserKey,
 };
 
 /// Bounded, since each id causes a write to the store.
@@ -18,15 +18,15 @@ const IDS_PER_LINE_MAX: usize = 16;
 pub fn command(conn: &mut Connection, line: &Line) -> Option<Handled> {
     let (name, word) = (line.command.strip_prefix("c.user.")?, Words(line.arguments).word());
     Some(match name {
-        "add_friend" => befriend(conn, line, Gesture::Request),
-        "accept_friend_request" => befriend(conn, line, Gesture::Accept),
-        "decline_friend_request" => befriend(conn, line, Gesture::Decline),
-        "rescind_friend_request" => befriend(conn, line, Gesture::Rescind),
-        "remove_friend" => befriend(conn, line, Gesture::Unfriend),
-        "ignore" => word.map(|user| ignore(conn, name, user, Gesture::Ignore)),
-        "avoid" => word.map(|user| ignore(conn, name, user, Gesture::Avoid)),
-        "block" => word.map(|user| ignore(conn, name, user, Gesture::Block)),
-        "reset_relationship" => word.map(|user| ignore(conn, name, user, Gesture::Unignore)),
+        "add_friend" => befriend(conn, line, RelationAction::Request),
+        "accept_friend_request" => befriend(conn, line, RelationAction::Accept),
+        "decline_friend_request" => befriend(conn, line, RelationAction::Decline),
+        "rescind_friend_request" => befriend(conn, line, RelationAction::Rescind),
+        "remove_friend" => befriend(conn, line, RelationAction::Unfriend),
+        "ignore" => word.map(|user| ignore(conn, name, user, RelationAction::Ignore)),
+        "avoid" => word.map(|user| ignore(conn, name, user, RelationAction::Avoid)),
+        "block" => word.map(|user| ignore(conn, name, user, RelationAction::Block)),
+        "reset_relationship" => word.map(|user| ignore(conn, name, user, RelationAction::Unignore)),
         "whois" => word.and_then(parse_id).map(|id| describe(conn, name, id, UserKey::Id(id))),
         "whoisName" => word.map(|user| {
             let key = conn.spring.roster.key(user);
@@ -39,14 +39,14 @@ pub fn command(conn: &mut Connection, line: &Line) -> Option<Handled> {
 
 /// The subject is the user who was befriended, ignored or the like.
 pub fn render(push: &Push, recipient: Recipient) -> Option<String> {
-    let Push::Related { gesture, actor, target, .. } = push else { return None };
-    let (event, other) = match (gesture, recipient.is_subject) {
-        (Gesture::Request, true) => ("new_incoming_friend_request", actor),
-        (Gesture::Accept, true) => ("friend_request_accepted", actor),
-        (Gesture::Decline, true) => ("friend_request_declined", actor),
-        (Gesture::Rescind, true) => ("friend_request_rescinded", actor),
-        (Gesture::Unfriend, true) => ("friend_deleted", actor),
-        (Gesture::Unfriend, false) => ("friend_deleted", target),
+    let Push::RelationChange { action, actor, target, .. } = push else { return None };
+    let (event, other) = match (action, recipient.is_subject) {
+        (RelationAction::Request, true) => ("new_incoming_friend_request", actor),
+        (RelationAction::Accept, true) => ("friend_request_accepted", actor),
+        (RelationAction::Decline, true) => ("friend_request_declined", actor),
+        (RelationAction::Rescind, true) => ("friend_request_rescinded", actor),
+        (RelationAction::Unfriend, true) => ("friend_deleted", actor),
+        (RelationAction::Unfriend, false) => ("friend_deleted", target),
         _ => return None,
     };
     Some(format!("s.user.{event} {}\n", other.id))
@@ -56,12 +56,12 @@ fn parse_id(text: &str) -> Result<UserId, Malformed> {
     parse_number(text).map(UserId).ok_or(Malformed)
 }
 
-fn befriend(conn: &mut Connection, line: &Line, gesture: Gesture) -> Handled {
+fn befriend(conn: &mut Connection, line: &Line, action: RelationAction) -> Handled {
     let ids = line.arguments.split('\t').map(parse_id).collect::<Result<Vec<_>, _>>()?;
     if ids.len() > IDS_PER_LINE_MAX {
         return Err(Malformed);
     }
-    befriend_each(conn, line.command.replacen('c', "s", 1), ids.into_iter(), gesture);
+    befriend_each(conn, line.command.replacen('c', "s", 1), ids.into_iter(), action);
     Ok(())
 }
 
@@ -69,10 +69,10 @@ fn befriend_each(
     conn: &mut Connection,
     reply: String,
     mut ids: std::vec::IntoIter<UserId>,
-    gesture: Gesture,
+    action: RelationAction,
 ) {
     let Some(id) = ids.next() else { return };
-    conn.ask(Command::Relate(UserKey::Id(id), gesture), move |conn, result| {
+    conn.ask(Command::Relate(UserKey::Id(id), action), move |conn, result| {
         let verdict = match result {
             Ok(_) => "success".to_owned(),
             Err(Refusal::NoUser) => "failure\tno user of that id".to_owned(),
@@ -80,16 +80,16 @@ fn befriend_each(
             Err(other) => format!("failure\t{}", Sentence(&other.to_string())),
         };
         conn.say(format_args!("{reply} {id}\t{verdict}"));
-        befriend_each(conn, reply, ids, gesture);
+        befriend_each(conn, reply, ids, action);
     });
 }
 
-fn ignore(conn: &mut Connection, name: &str, user: &str, gesture: Gesture) {
+fn ignore(conn: &mut Connection, name: &str, user: &str, action: RelationAction) {
     let tags = format!("cmd=c.user.{name}\tuserName={}", Word(user));
-    let command = Command::Relate(conn.spring.roster.key(user), gesture);
+    let command = Command::Relate(conn.spring.roster.key(user), action);
     conn.ask(command, move |conn, result| match result {
         Ok(_) => conn.say(format_args!("OK {tags}")),
-        Err(Refusal::NoUser | Refusal::Oneself) => conn.say(format_args!("NO {tags}")),
+        Err(Refusal::NoUser | Refusal::TargetIsSelf) => conn.say(format_args!("NO {tags}")),
         Err(other) => conn.say(format_args!("NO {tags} {}", Sentence(&other.to_string()))),
     });
 }

@@ -186,7 +186,7 @@ impl Exchange {
             let peers = &mut self.peers;
             has_more |= (0..BATCHES_MAX).all(|_| {
                 let has_batch = codec.export(&mut |to, item| {
-                    let nodes = if to == NodeId::ABROAD {
+                    let nodes = if to == NodeId::OTHER_NODES {
                         NodeId(1)..=NodeId::MAX
                     } else {
                         NodeId::of_shard(to)..=NodeId::of_shard(to)

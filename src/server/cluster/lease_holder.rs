@@ -10,7 +10,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, select, unb
 use parking_lot::Mutex;
 
 use super::nats::{NatsBridge, Status};
-use crate::store::{Register, Store};
+use crate::store::{NodeRegistry, Store};
 use muster_engine::{Counters, StoppableThread, random_bytes};
 use muster_model::{NodeId, Secret};
 
@@ -58,7 +58,7 @@ pub struct ClusterConnections {
     pub incarnation: u32,
     pub url: Secret,
     pub data_dir: PathBuf,
-    pub register: Register,
+    pub registry: NodeRegistry,
     pub nats: NatsBridge,
 }
 
@@ -157,7 +157,7 @@ impl Election<'_> {
         let online_for = self.cluster.nats.status().online_since.map(|time| time.elapsed());
         let has_link = online_for >= Some(RECONNECT_GRACE);
         self.renew();
-        let roll = self.cluster.register.check_in(self.cluster.node.0, has_link).ok();
+        let roll = self.cluster.registry.check_in(self.cluster.node.0, has_link).ok();
         if roll.is_some_and(|roll| roll.incarnation > self.cluster.incarnation) {
             exit_as_replaced("another node has started with this one's node-id");
         }
@@ -190,7 +190,7 @@ impl Election<'_> {
     /// other node can get the lease either.
     fn renew(&mut self) -> bool {
         let (Some(term), asked_at) = (&mut self.term, Instant::now()) else { return false };
-        let is_renewed = self.cluster.register.renew(term.epoch, LEASE_LIFE).ok();
+        let is_renewed = self.cluster.registry.renew(term.epoch, LEASE_LIFE).ok();
         match is_renewed {
             Some(true) => term.safe_until = asked_at + LEASE_LIFE - MARGIN,
             Some(false) => {
@@ -205,7 +205,7 @@ impl Election<'_> {
 
     fn campaign(&mut self) -> anyhow::Result<()> {
         let safe_until = Instant::now() + LEASE_LIFE - MARGIN;
-        let Some(epoch) = self.cluster.register.acquire(self.cluster.node.0, LEASE_LIFE)? else {
+        let Some(epoch) = self.cluster.registry.acquire(self.cluster.node.0, LEASE_LIFE)? else {
             return Ok(());
         };
         self.term = Some(Term { epoch, safe_until });
@@ -249,7 +249,7 @@ impl Election<'_> {
         self.control.stop_being_home();
         self.wait_until(|election| election.cluster.nats.status().is_flushed);
         // If this fails, the lease expires by itself.
-        let _ = self.cluster.register.release(epoch);
+        let _ = self.cluster.registry.release(epoch);
         tracing::info!("this node has given up the home");
         (self.term, self.has_resigned) = (None, true);
         true

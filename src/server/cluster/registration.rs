@@ -13,7 +13,7 @@ use super::lease_holder::ClusterConnections;
 use super::nats::{NatsBridge, NatsSettings, ReadRecording};
 use crate::protocols::private_file::write_private;
 use crate::server::config::Config;
-use crate::store::{Register, Spool};
+use crate::store::{NodeRegistry, Spool};
 use muster_engine::random_bytes;
 use muster_model::{NodeId, Secret};
 
@@ -27,7 +27,7 @@ pub struct NodeRegistration {
     settings: NatsSettings,
     store_url: Secret,
     data_dir: PathBuf,
-    register: Register,
+    registry: NodeRegistry,
     pub spool: Spool,
 }
 
@@ -62,20 +62,20 @@ impl NodeRegistration {
             "a node of a cluster has at most {} shards (see --cores)",
             NodeId::SHARDS_MAX
         );
-        let (spool, register) = (Spool::open(data_dir)?, Register::connect(store_url)?);
+        let (spool, registry) = (Spool::open(data_dir)?, NodeRegistry::connect(store_url)?);
         let path = data_dir.join(ID_FILE);
         let id =
             read_or_create_id(&path).with_context(|| format!("cannot use {}", path.display()))?;
-        if let Some(sighting) = register.recent_sighting(id)? {
+        if let Some(sighting) = registry.last_seen_if_recent(id)? {
             std::thread::sleep(DUPLICATE_ID_WAIT);
             ensure!(
-                register.recent_sighting(id)? <= Some(sighting),
+                registry.last_seen_if_recent(id)? <= Some(sighting),
                 "a running node has the id in {}, or there are {} nodes already; if that file is a copy, delete it",
                 path.display(),
                 NodeId::MAX.0
             );
         }
-        let entry = register.enrol(id)?;
+        let entry = registry.enrol(id)?;
         tracing::info!("this is {entry:?}");
         Ok(Some(Self {
             membership: Membership {
@@ -91,7 +91,7 @@ impl NodeRegistration {
             },
             store_url: store_url.clone(),
             data_dir: data_dir.to_owned(),
-            register,
+            registry,
             spool,
         }))
     }
@@ -101,11 +101,11 @@ impl NodeRegistration {
         exchange: Exchange,
         read_recording: ReadRecording,
     ) -> anyhow::Result<ClusterConnections> {
-        let Self { membership, settings, store_url: url, data_dir, register, .. } = self;
+        let Self { membership, settings, store_url: url, data_dir, registry, .. } = self;
         let nats = NatsBridge::start(settings, exchange, read_recording)
             .context("cannot connect to NATS (see cluster.nats_url)")?;
         let Membership { id: node, incarnation, .. } = membership;
-        Ok(ClusterConnections { node, incarnation, url, data_dir, register, nats })
+        Ok(ClusterConnections { node, incarnation, url, data_dir, registry, nats })
     }
 }
 

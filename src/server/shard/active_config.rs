@@ -36,7 +36,7 @@ pub struct ActiveConfig {
     pub constants: Arc<NodeConstants>,
     pub rules: Rules,
     pub shared: Arc<SharedSettings>,
-    pub matrix: muster_matrix::Settings,
+    pub matrix: muster_matrix::EndpointConfig,
 }
 
 impl ActiveConfig {
@@ -50,7 +50,7 @@ impl ActiveConfig {
         let per_address = constants.per_address.with_limits(keys, limits);
         let room_address = room_address(&config, constants.matrix_port);
         let buffer_bytes_max = (limits.buffer_megabytes.get() as usize) << 20;
-        let matrix = muster_matrix::Settings {
+        let matrix = muster_matrix::EndpointConfig {
             key: constants.matrix_key,
             game_port: room_address.port,
             connections_max: limits.matrix_connections.get() as usize,
@@ -117,7 +117,7 @@ fn rules(config: &Config, constants: &NodeConstants, shared: &SharedSettings) ->
         queues: config.queue_rules_avoiding(&shared.silent_relays),
         node: node(config, constants, &shared.room_address),
         // Two for each thread, so that no thread idles while its last answer is on the way.
-        hashes_at_once: (2 * constants.hash_threads).max(1),
+        hash_concurrency: (2 * constants.hash_threads).max(1),
         login_queue: config.limits.login_queue.get() as usize,
         room_ticket_life: config.rooms.ticket_seconds.duration(),
         empty_room_life: config.rooms.empty_seconds.duration(),
@@ -125,7 +125,7 @@ fn rules(config: &Config, constants: &NodeConstants, shared: &SharedSettings) ->
         claim_wait: config.results.claim_seconds.duration(),
         custom_ladder: config.custom_ladder().map(Into::into),
         rated_hosts: config.results.rated_hosts.clone(),
-        host_rest: config.matchmaking.host_rest_seconds.duration(),
+        host_cooldown: config.matchmaking.host_rest_seconds.duration(),
         dodge_memory: config.matchmaking.dodge_memory_seconds.duration(),
         records_arrivals: config.matchmaking.record_arrivals,
         throttle: config.limits.throttle_rules(),

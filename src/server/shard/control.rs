@@ -20,7 +20,7 @@ use crate::protocols::{SavedState, SharedSettings};
 use crate::server::cluster::home_lanes::HOME_SHARD;
 use crate::server::config::Config;
 use muster_engine::{Io, Shard, TlsIdentity};
-use muster_model::{Mandate, OperatorCommand};
+use muster_model::{OperatorCommand, Principal};
 
 /// A shard that takes longer over a task counts as stalled.
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -58,7 +58,7 @@ impl Control {
     /// Changes nothing if it fails. Returns the keys whose change must wait for a restart.
     pub fn reload(
         &self,
-        by: Mandate,
+        by: Principal,
         config: &Config,
         tls: Option<&TlsIdentity>,
     ) -> anyhow::Result<Vec<String>> {

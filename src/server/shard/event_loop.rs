@@ -100,7 +100,7 @@ impl ServerShard {
         self.streams_max = streams_max(active);
         io.streams.backlog_bytes_max = active.config.limits.tcp_backlog_bytes.get() as usize;
         self.matrix.settings = active.matrix.clone();
-        self.matrix.game.bytes_per_second = active.config.rooms.bytes_per_second.get().into();
+        self.matrix.game.rate = active.config.rooms.rate();
         self.fronts.iter_mut().for_each(|front| front.reconfigure(&active.shared));
         self.home_at(io).into_iter().for_each(|home| home.world.set_rules(active.rules.clone()));
     }

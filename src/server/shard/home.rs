@@ -10,18 +10,18 @@ use crate::server::cluster::node_table::NodeTable;
 use crate::server::cluster::pending_commands::{PendingCommands, requester};
 use crate::store::{Store, StoreWorker};
 use muster_engine::{Io, Waker, Workers, earliest};
-use muster_model::{HashJob, Hashed, Input, JobId, NodeId, Output, Past, Refusal};
+use muster_model::{HashJob, HashResult, Input, JobId, NodeId, Output, Refusal, StoredState};
 use muster_world::World;
 
 /// Bounded, since one answer, such as a login's, can cause a burst of output.
 const STORE_ANSWERS_PER_TURN: usize = 32;
 
-type Hashers = Workers<(JobId, HashJob), (JobId, Hashed)>;
+type Hashers = Workers<(JobId, HashJob), (JobId, HashResult)>;
 
 /// The parts of a home that block while they are made, and so are made on another thread.
 pub struct HomeResources {
     seed: [u8; 32],
-    past: Past,
+    past: StoredState,
     hashers: Hashers,
     store: StoreWorker,
 }
@@ -48,11 +48,11 @@ impl HomeResources {
         waker: &Waker,
     ) -> anyhow::Result<Self> {
         let (threads, past) =
-            (active.constants.hash_threads, store.recall(&active.config.ladder_rules())?);
+            (active.constants.hash_threads, store.load_state(&active.config.ladder_rules())?);
         let hashers = Hashers::start(
             "hasher",
             threads,
-            active.rules.hashes_at_once,
+            active.rules.hash_concurrency,
             waker,
             |(job, work)| (job, work.run()),
         )?;

@@ -14,7 +14,7 @@ use crate::server::cluster::lease_holder::LeaseHandle;
 use crate::server::config::{Config, Exposure};
 use crate::server::shard::Control;
 use crate::store::recorder::Importer;
-use muster_model::{Mandate, OperatorCommand, Secret};
+use muster_model::{OperatorCommand, Principal, Secret};
 
 const AUDIT_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -29,7 +29,7 @@ pub struct AdminBackend {
     pub lease_holder: OnceLock<LeaseHandle>,
 }
 
-impl admin::Plant for AdminBackend {
+impl admin::ManagedServer for AdminBackend {
     fn operator(&self) -> &Operator {
         &self.control.operator
     }
@@ -65,7 +65,7 @@ impl admin::Plant for AdminBackend {
             .ok_or(TapRefusal::Busy)?
     }
 
-    fn hand_over(&self, by: Mandate) -> bool {
+    fn hand_over(&self, by: Principal) -> bool {
         let Some(lease_holder) = self.lease_holder.get() else { return false };
         // Only a home on this node accepts the audit entry, so it is sent before resigning. A
         // failure to log it must not prevent the hand-over.
@@ -75,7 +75,7 @@ impl admin::Plant for AdminBackend {
         lease_holder.resign(false)
     }
 
-    fn reload(&self, by: Mandate) -> anyhow::Result<Vec<String>> {
+    fn reload(&self, by: Principal) -> anyhow::Result<Vec<String>> {
         let reload = || {
             let config = Config::load(self.config_file.as_deref())?.exposed(&self.exposure);
             let load = || certificate::load(&config, &self.data_dir);

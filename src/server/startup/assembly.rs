@@ -159,7 +159,7 @@ pub fn assemble(
         let (resources, resumption, recorder) =
             (resources.take(), resumption.take(), recorder.take());
         shards.push(Box::new(move |now| {
-            let relay = Relay::new(up, down, active.config.rooms.bytes_per_second.get().into());
+            let relay = Relay::new(up, down, active.config.rooms.rate());
             let matrix = Endpoint::new(relay, active.matrix.clone(), forwarding, now);
             let (mut fronts, mut to_home) = (Vec::new(), Vec::new());
             for (build, seed) in builders.into_iter().zip(seeds) {

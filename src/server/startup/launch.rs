@@ -18,7 +18,7 @@ use super::layout::Layout;
 use super::sockets::Sockets;
 use super::spool_replay;
 use super::storage::Storage;
-use crate::admin::{self, Admin, Plant as _, census};
+use crate::admin::{self, Admin, ManagedServer as _, statistics};
 use crate::protocols::registration::Task;
 use crate::server::cluster::Exchange;
 use crate::server::cluster::lease_holder::LeaseHolder;
@@ -28,7 +28,7 @@ use crate::server::shard::{Control, ResumeState};
 use muster_engine::{
     Cores, Counters, CpuList, IoMode, Options, RingSizes, Running, StoppableThread,
 };
-use muster_model::Mandate;
+use muster_model::Principal;
 
 /// Each password hash in progress takes 19 MiB.
 const HASH_THREADS_MAX: usize = 8;
@@ -150,7 +150,7 @@ impl Server {
         let join = |(registration, exchange)| join_cluster(registration, exchange, &backend);
         let cluster = registration.zip(exchange).map(join).transpose()?;
         let history = Duration::from_mins(config.admin.history_minutes.into());
-        let settings = admin::Settings {
+        let settings = admin::AdminOptions {
             io: io.clone(),
             data_dir: data_dir.clone(),
             console,
@@ -189,7 +189,7 @@ impl Server {
 
     /// Reloads the configuration, and logs the outcome.
     pub fn reload(&self) {
-        let _ = self.backend.reload(Mandate::operator());
+        let _ = self.backend.reload(Principal::operator());
     }
 
     /// Tells every client, saves the state for the next start, and returns the shards' counters.
@@ -218,7 +218,7 @@ fn join_cluster(
     let lease_holder = LeaseHolder::start(backend.control.clone(), cluster)?;
     let _ = backend.lease_holder.set(lease_holder.handle.clone());
     let began = Instant::now();
-    while census(&**backend).is_none() {
+    while statistics(&**backend).is_none() {
         if began.elapsed() > HOME_TIMEOUT {
             tracing::warn!("no home answers yet, so players must wait");
             break;

@@ -13,7 +13,9 @@ use uuid::Uuid;
 use crate::protocols::recordings::{Entry, NewRecording, RecordingStore};
 use crate::server::cluster::nats::RemoteRecordings;
 use crate::server::cluster::recording_cache::RecordingCache;
-use crate::store::recorder::{Batch, Feed, Importer, Label, Order, Recorder, file_path};
+use crate::store::recorder::{
+    Batch, Feed, Importer, JournalCommand, Metadata, Recorder, file_path,
+};
 use crate::store::vtgr::Archive;
 use muster_wire::vtgr::Rpc;
 
@@ -57,7 +59,7 @@ impl DiskRecordings {
 
 impl RecordingStore for DiskRecordings {
     fn start(&self, recording: NewRecording) {
-        let label = Label {
+        let label = Metadata {
             id: recording.id,
             match_id: recording.match_id,
             started_millis: recording.started_millis,
@@ -66,17 +68,17 @@ impl RecordingStore for DiskRecordings {
             is_private: recording.is_private,
             is_match_public: recording.is_match_public,
             info: recording.info,
-            ..Label::default()
+            ..Metadata::default()
         };
-        self.feed.send(Order::Start(Box::new(label), recording.alive));
+        self.feed.send(JournalCommand::Start(Box::new(label), recording.alive));
     }
 
     fn append(&self, id: Uuid, rpcs: Vec<Rpc>, bytes: usize) -> bool {
-        self.feed.send(Order::Append(id, Batch { rpcs, bytes }))
+        self.feed.send(JournalCommand::Append(id, Batch { rpcs, bytes }))
     }
 
     fn stop(&self, id: Uuid, at_millis: i64, has_gaps: bool) {
-        self.feed.send(Order::Stop { id, at_millis, has_gaps });
+        self.feed.send(JournalCommand::Stop { id, at_millis, has_gaps });
     }
 
     fn open_file(&self, id: Uuid) -> io::Result<File> {

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, select};
 
-use crate::admin::{Operator, Plant};
+use crate::admin::{ManagedServer, Operator};
 use crate::store::Spool;
 use muster_engine::StoppableThread;
-use muster_model::{KeptResult, Mandate, OperatorCommand, Refusal};
+use muster_model::{OperatorCommand, Principal, Refusal, SpooledResult};
 
 const INTERVAL: Duration = Duration::from_millis(250);
 /// A reply from another node can be lost. Sending the results again is harmless.
@@ -17,7 +17,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Sends results as operator commands, so that they reach whichever node is the home. Dropping the
 /// thread ends it, and the next start sends the rest.
-pub fn start(spool: Spool, backend: Arc<dyn Plant>) -> std::io::Result<StoppableThread> {
+pub fn start(spool: Spool, backend: Arc<dyn ManagedServer>) -> std::io::Result<StoppableThread> {
     StoppableThread::spawn("spool-replay", move |stopped| {
         let mut failure_count = 0_u64;
         loop {
@@ -42,11 +42,11 @@ pub fn start(spool: Spool, backend: Arc<dyn Plant>) -> std::io::Result<Stoppable
 
 fn redeliver(
     operator: &Operator,
-    results: Vec<KeptResult>,
+    results: Vec<SpooledResult>,
     stopped: &Receiver<()>,
 ) -> Result<(), Refusal> {
     let command = OperatorCommand::Redeliver(results);
-    let verdict = operator.submit(Ipv4Addr::LOCALHOST.into(), Mandate::operator(), command);
+    let verdict = operator.submit(Ipv4Addr::LOCALHOST.into(), Principal::operator(), command);
     select! {
         recv(verdict) -> verdict => verdict.unwrap_or(Err(Refusal::Busy)).map(drop),
         recv(stopped) -> _ => Err(Refusal::Stopping),

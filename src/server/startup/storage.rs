@@ -10,10 +10,10 @@ use anyhow::ensure;
 use crossbeam_channel::RecvTimeoutError;
 
 use super::spool_replay;
-use crate::admin::Plant;
+use crate::admin::ManagedServer;
 use crate::server::cluster::lease_holder::{LEASE_LIFE, exit_as_replaced};
 use crate::server::config::Config;
-use crate::store::{Register, Spool, Store, hide_password};
+use crate::store::{NodeRegistry, Spool, Store, hide_password};
 use muster_engine::StoppableThread;
 
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
@@ -34,16 +34,16 @@ impl Storage {
         let Some(url) = &config.store.url else {
             return Ok((Store::open(data_dir)?, Self::default()));
         };
-        let (spool, register) = (Spool::open(data_dir)?, Register::connect(url)?);
+        let (spool, registry) = (Spool::open(data_dir)?, NodeRegistry::connect(url)?);
         let shown = hide_password(url.text());
-        let epoch = acquire(&register, &shown)?;
+        let epoch = acquire(&registry, &shown)?;
         tracing::info!("the store is {shown}, in epoch {epoch}");
-        let lease = keep_lease(register, epoch, shown)?;
+        let lease = keep_lease(registry, epoch, shown)?;
         let store = Store::connect(url, epoch, data_dir)?;
         Ok((store, Self { spool_replay: None, _lease: Some(lease), spool: Some(spool) }))
     }
 
-    pub fn start_spool_replay(&mut self, backend: Arc<dyn Plant>) -> std::io::Result<()> {
+    pub fn start_spool_replay(&mut self, backend: Arc<dyn ManagedServer>) -> std::io::Result<()> {
         self.spool_replay =
             self.spool.clone().map(|spool| spool_replay::start(spool, backend)).transpose()?;
         Ok(())
@@ -51,12 +51,12 @@ impl Storage {
 }
 
 /// Waits for the last server's lease to end. Fails if that server keeps renewing it.
-fn acquire(register: &Register, database: &str) -> anyhow::Result<u32> {
+fn acquire(registry: &NodeRegistry, database: &str) -> anyhow::Result<u32> {
     let (mut expiries, mut failure_count) = (Vec::new(), 0);
     loop {
-        let expiry = match register.acquire(Register::LONE_SERVER, LEASE_LIFE) {
+        let expiry = match registry.acquire(NodeRegistry::LONE_SERVER, LEASE_LIFE) {
             Ok(Some(epoch)) => return Ok(epoch),
-            refused => refused.and_then(|_| register.expiry()),
+            refused => refused.and_then(|_| registry.expiry()),
         };
         match expiry {
             Ok(expiry) => {
@@ -78,18 +78,18 @@ fn acquire(register: &Register, database: &str) -> anyhow::Result<u32> {
 
 /// Renews the lease until the thread is dropped, and then releases it.
 fn keep_lease(
-    register: Register,
+    registry: NodeRegistry,
     epoch: u32,
     database: String,
 ) -> std::io::Result<StoppableThread> {
     StoppableThread::spawn("lease", move |stopped| {
         while stopped.recv_timeout(RENEWAL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
             // An error means an outage. Play goes on, since every write checks the epoch.
-            if let Ok(false) = register.renew(epoch, LEASE_LIFE) {
+            if let Ok(false) = registry.renew(epoch, LEASE_LIFE) {
                 exit_as_replaced(&format!("another server has taken over the database {database}"));
             }
         }
-        if let Err(error) = register.release(epoch) {
+        if let Err(error) = registry.release(epoch) {
             tracing::warn!("the next start must wait for the lease to end: {error:#}");
         }
     })

@@ -28,7 +28,7 @@ struct Table {
 pub fn migrate(data_dir: &Path, url: &Secret) -> anyhow::Result<Vec<(String, u64)>> {
     let (address, original) = (Address::new(url)?, data_dir.join(DATABASE_FILE));
     original.metadata().with_context(|| format!("cannot find {}", original.display()))?;
-    let _lock = sqlite::hold_directory(data_dir)?;
+    let _lock = sqlite::lock_directory(data_dir)?;
     // Work on a copy, since opening the original would replay its log and upgrade its format.
     let scratch = tempfile::tempdir()?;
     copy_database(data_dir, scratch.path())

@@ -6,5 +6,5 @@ mod schema;
 mod writer;
 
 pub use self::import::migrate;
-pub use self::registry::{Enrolment, Register, Roll};
+pub use self::registry::{LeaseStatus, NodeIdentity, NodeRegistry};
 pub(super) use self::writer::Writer;

@@ -18,13 +18,13 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A client for the nodes and the lease. It has its own connection, and reconnects on failure.
 #[derive(Debug)]
-pub struct Register {
+pub struct NodeRegistry {
     address: Address,
     session: Mutex<Option<Session>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Enrolment {
+pub struct NodeIdentity {
     /// From 1 to 63. When all numbers are taken, a new node gets that of the longest unseen node.
     pub number: u8,
     /// Rises with each enrolment of this number.
@@ -34,7 +34,7 @@ pub struct Enrolment {
     pub secret: [u8; 16],
 }
 
-impl std::fmt::Debug for Enrolment {
+impl std::fmt::Debug for NodeIdentity {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         let Self { number, incarnation, cluster, .. } = self;
         write!(formatter, "node {number}.{incarnation} of {cluster}")
@@ -42,7 +42,7 @@ impl std::fmt::Debug for Enrolment {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Roll {
+pub struct LeaseStatus {
     /// The lease's holder. `None` if the lease has expired or was released.
     pub holder: Option<u8>,
     pub epoch: u32,
@@ -52,7 +52,7 @@ pub struct Roll {
     pub incarnation: u32,
 }
 
-impl Register {
+impl NodeRegistry {
     /// The number under which a server that is in no cluster holds the lease.
     pub const LONE_SERVER: u8 = 0;
 
@@ -63,17 +63,17 @@ impl Register {
         Ok(Self { address, session: Mutex::default() })
     }
 
-    pub fn enrol(&self, node: Uuid) -> Result<Enrolment> {
+    pub fn enrol(&self, node: Uuid) -> Result<NodeIdentity> {
         let sql = "SELECT number, incarnation, cluster.id, secret FROM enrol(?), cluster";
         self.ask(sql, [node], |row| {
             let (number, incarnation) = (row.get(0)?, row.get(1)?);
-            Ok(Enrolment { number, incarnation, cluster: row.get(2)?, secret: row.get(3)? })
+            Ok(NodeIdentity { number, incarnation, cluster: row.get(2)?, secret: row.get(3)? })
         })
     }
 
     /// When the number that `enrol` would give was last seen, in Unix microseconds. `None` if that
     /// was over two seconds ago.
-    pub fn recent_sighting(&self, node: Uuid) -> Result<Option<i64>> {
+    pub fn last_seen_if_recent(&self, node: Uuid) -> Result<Option<i64>> {
         let sql = "
             SELECT CASE WHEN seen_at > now() - interval '2 seconds'
                 THEN (extract(epoch FROM seen_at) * 1e6)::bigint END
@@ -81,7 +81,7 @@ impl Register {
         self.ask(sql, [node], |row| row.get(0))
     }
 
-    pub fn check_in(&self, number: u8, has_link: bool) -> Result<Roll> {
+    pub fn check_in(&self, number: u8, has_link: bool) -> Result<LeaseStatus> {
         let sql = "
             WITH own AS (UPDATE nodes SET seen_at = now(), has_link = (?2 = 1) WHERE number = ?1)
             SELECT CASE WHEN expires_at > clock_timestamp() THEN holder END, epoch,
@@ -90,7 +90,7 @@ impl Register {
                 (SELECT incarnation FROM nodes WHERE number = ?1)
             FROM lease";
         self.ask(sql, (number, has_link), |row| {
-            Ok(Roll {
+            Ok(LeaseStatus {
                 holder: row.get(0)?,
                 epoch: row.get(1)?,
                 others_have_link: row.get(2)?,
@@ -134,13 +134,13 @@ impl Register {
         let attempt = |session: Option<Session>| {
             let open = || Session::open(&self.address, time_left(), CALL_TIMEOUT);
             let session = session.map_or_else(open, Ok)?;
-            session.patience.set(time_left());
+            session.timeout.set(time_left());
             let answer = Sql::Postgres(&session).first(sql, parameters, &read)?;
             Ok((answer.ok_or(Error::NoRow)?, session))
         };
         let outcome = match kept.take().map(|session| attempt(Some(session))) {
             // An idle connection may have broken long ago. Every call is safe to repeat.
-            None | Some(Err(Error::Away(_))) => attempt(None),
+            None | Some(Err(Error::Disconnected(_))) => attempt(None),
             Some(outcome) => outcome,
         };
         let (answer, session) = outcome.with_context(|| self.address.refusal())?;

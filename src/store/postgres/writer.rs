@@ -70,7 +70,7 @@ impl Writer {
         let was_connected = self.session.is_some();
         match self.attempt(time, &work) {
             // The connection may have broken long ago, and nothing was committed.
-            Commit::Failed(Error::Away(_)) if was_connected => self.attempt(time, &work),
+            Commit::Failed(Error::Disconnected(_)) if was_connected => self.attempt(time, &work),
             outcome => outcome,
         }
     }
@@ -86,7 +86,9 @@ impl Writer {
 
     fn attempt<T>(&mut self, time: Duration, work: impl Fn(Sql) -> Result<T>) -> Commit<T> {
         if self.doubt.is_some() {
-            return Commit::Failed(Error::Away("PostgreSQL went away during a commit".to_owned()));
+            return Commit::Failed(Error::Disconnected(
+                "PostgreSQL went away during a commit".to_owned(),
+            ));
         } else if let Err(error) = self.reconnect() {
             return Commit::Failed(error);
         }
@@ -105,7 +107,7 @@ impl Writer {
                 self.sequence = sequence.unwrap_or(self.sequence);
                 Commit::Done(value)
             }
-            Err(error) if error.is_of_connection() && sequence.is_some() => {
+            Err(error) if error.is_connection_lost() && sequence.is_some() => {
                 (self.session, self.doubt) = (None, sequence);
                 match self.settle() {
                     Some(true) => Commit::Done(value),
@@ -118,7 +120,7 @@ impl Writer {
     }
 
     fn abandon<T>(&mut self, error: Error) -> Commit<T> {
-        self.session.take_if(|own| error.is_of_connection() || own.0.roll_back().is_err());
+        self.session.take_if(|own| error.is_connection_lost() || own.0.roll_back().is_err());
         Commit::Failed(error)
     }
 
@@ -127,7 +129,7 @@ impl Writer {
             _ if self.is_fenced => return Err(Error::Fenced),
             _ if self.session.is_some() => return Ok(()),
             Some((at, cause)) if at.elapsed() < RECONNECT_PAUSE => {
-                return Err(Error::Away(cause.clone()));
+                return Err(Error::Disconnected(cause.clone()));
             }
             _ => {}
         }

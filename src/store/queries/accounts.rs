@@ -37,11 +37,11 @@ fn select_by(columns: &str, key: &UserKey) -> String {
 }
 
 impl Parameters for &UserKey {
-    fn lend<R>(self, borrower: impl FnOnce(&[Value]) -> R) -> R {
+    fn with_values<R>(self, use_values: impl FnOnce(&[Value]) -> R) -> R {
         match self {
-            UserKey::Id(id) => [id.0].lend(borrower),
-            UserKey::Uuid(uuid) => [uuid].lend(borrower),
-            UserKey::Name(text) | UserKey::Email(text) => [fold_case(text)].lend(borrower),
+            UserKey::Id(id) => [id.0].with_values(use_values),
+            UserKey::Uuid(uuid) => [uuid].with_values(use_values),
+            UserKey::Name(text) | UserKey::Email(text) => [fold_case(text)].with_values(use_values),
         }
     }
 }

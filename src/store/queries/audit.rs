@@ -3,11 +3,14 @@
 use super::erased_names::replace_word;
 use super::rerating::Rerating;
 use crate::store::sql::{Result, Sql};
-use muster_model::{AuditEntry, Deed, Request, Response, Timestamp, UserId, UserKey};
+use muster_model::{AuditAction, AuditEntry, Request, Response, Timestamp, UserId, UserKey};
 
 impl Sql<'_> {
     /// Returns the entry's id.
-    pub fn audit(self, Deed { at, by, action, subject, details, reason }: &Deed) -> Result<i64> {
+    pub fn audit(
+        self,
+        AuditAction { at, by, action, subject, details, reason }: &AuditAction,
+    ) -> Result<i64> {
         self.insert(
             "INSERT INTO audit (at, by_id, action, subject_id, details, reason) VALUES (?, ?, ?, ?, ?, ?)",
             (at.0, by.map(|id| id.0), action, subject.map(|id| id.0), details, reason),
@@ -17,11 +20,11 @@ impl Sql<'_> {
     /// Answers `request` and logs it. The entry is written first, so that an erasure covers it too.
     pub fn answer_audited(
         self,
-        deed: &Deed,
+        record: &AuditAction,
         request: &Request,
         rerating: &Rerating,
     ) -> Result<Response> {
-        let (id, response) = (self.audit(deed)?, self.answer(request, rerating)?);
+        let (id, response) = (self.audit(record)?, self.answer(request, rerating)?);
         if response.is_refusal() {
             self.run("DELETE FROM audit WHERE id = ?", [id])?;
         }
@@ -54,7 +57,7 @@ impl Sql<'_> {
                    WHERE id < ? ORDER BY id DESC LIMIT ?";
         let name = |id: Option<UserId>| id.map_or(Ok(None), |id| self.person(&UserKey::Id(id)));
         self.all(sql, (before.unwrap_or(i64::MAX), AuditEntry::PER_PAGE), |row| {
-            let deed = Deed {
+            let record = AuditAction {
                 at: Timestamp(row.get(1)?),
                 by: row.get::<Option<u32>>(2)?.map(UserId),
                 action: row.get(3)?,
@@ -64,9 +67,9 @@ impl Sql<'_> {
             };
             Ok(AuditEntry {
                 id: row.get(0)?,
-                by: name(deed.by)?,
-                subject: name(deed.subject)?,
-                deed,
+                by: name(record.by)?,
+                subject: name(record.subject)?,
+                record,
             })
         })
     }

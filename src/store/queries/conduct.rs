@@ -18,7 +18,7 @@ impl Sql<'_> {
             "UPDATE match_players SET has_left = ?3 WHERE match_id = ?1 AND user_id = ?2 AND has_left != ?3",
             (number, user.0, !is_present),
         )?;
-        self.move_window(number, user, is_present)?;
+        self.restart_window(number, user, is_present)?;
         let is_undecided =
             "SELECT count(*) FROM matches WHERE id = ? AND state = 0 AND ended_at IS NULL";
         match attendance {

@@ -3,15 +3,19 @@
 use super::Verdict;
 use crate::store::sql::Sql;
 use muster_model::{
-    Docket, Field, ImportedAccount, ImportedRating, Problem, Refusal, RowProblem, Rows, Secret,
-    Timestamp, UserKey, fold_case, typed_form,
+    Field, ImportedAccount, ImportedRating, Problem, Refusal, ResultChanges, RowProblem, Rows,
+    Secret, Timestamp, UserKey, fold_case, normalise_name,
 };
 
 /// An imported rating precedes every match, so that re-rating starts from it.
 const IMPORTED_POSITION: i64 = 0;
 
 impl Sql<'_> {
-    pub fn import_accounts(self, rows: &Rows<ImportedAccount>, at: Timestamp) -> Verdict<Docket> {
+    pub fn import_accounts(
+        self,
+        rows: &Rows<ImportedAccount>,
+        at: Timestamp,
+    ) -> Verdict<ResultChanges> {
         let names = Vec::from_iter(rows.iter().map(|(_, own)| UserKey::Name(own.name.clone())));
         let emails = rows.iter().filter_map(|(_, own)| own.email.clone().map(UserKey::Email));
         let mut email_holders = self.each_person(&Vec::from_iter(emails))?.into_iter();
@@ -53,15 +57,15 @@ impl Sql<'_> {
             )?;
             self.add_skeletons(own.uuid, &own.name)?;
         }
-        self.close_docket(Docket::default()).map(Ok)
+        self.with_next_upkeep(ResultChanges::default()).map(Ok)
     }
 
-    pub fn import_ratings(self, rows: &Rows<ImportedRating>) -> Verdict<Docket> {
+    pub fn import_ratings(self, rows: &Rows<ImportedRating>) -> Verdict<ResultChanges> {
         let (mut problems, mut accepted) = (Vec::new(), Vec::new());
         for (row, own) in rows {
             let ladder = self.ladder(&own.ladder)?;
             let person = match self.person(&UserKey::Name(own.name.clone()))? {
-                None => self.person(&UserKey::Name(typed_form(&own.name)))?,
+                None => self.person(&UserKey::Name(normalise_name(&own.name)))?,
                 found => found,
             };
             let sql = "SELECT count(*) FROM rating_history WHERE ladder_id = ? AND user_id = ? AND position > ?";
@@ -80,7 +84,7 @@ impl Sql<'_> {
         if !problems.is_empty() {
             return Ok(Err(Refusal::BadRows(problems)));
         }
-        let mut docket = Docket::default();
+        let mut changes = ResultChanges::default();
         for (user, standing, ladder) in accepted {
             // An earlier import may have been for another season.
             self.run(
@@ -94,8 +98,8 @@ impl Sql<'_> {
                 IMPORTED_POSITION,
                 Some((standing.rating, standing)),
             )?;
-            self.publish_standing(&ladder, user, standing.season, &mut docket)?;
+            self.publish_standing(&ladder, user, standing.season, &mut changes)?;
         }
-        self.close_docket(docket).map(Ok)
+        self.with_next_upkeep(changes).map(Ok)
     }
 }

@@ -65,10 +65,10 @@ impl Sql<'_> {
             }
             Request::DeleteToken(q) => q.respond(self.delete_token(&q.0)?),
             Request::Relate(q) => {
-                q.respond(self.relate(q.user, q.other, q.gesture, q.reason.as_deref())?)
+                q.respond(self.relate(q.user, q.other, q.action, q.reason.as_deref())?)
             }
             Request::ListRelationships(q) => q.respond(self.relationships(q.0)?),
-            Request::KeepMail(q) => q.respond(self.keep_mail(q.to, &q.message)?),
+            Request::StoreMail(q) => q.respond(self.store_mail(q.to, &q.message)?),
             Request::ReadMail(q) => q.respond(self.mail(q.0)?),
             Request::DeleteMail(q) => q.respond(self.delete_mail(q.user, q.through)?),
             Request::SaveMatch(q) => q.respond(self.save_match(&q.0)?),
@@ -92,7 +92,7 @@ impl Sql<'_> {
             Request::PastPage(q) => q.respond(
                 self.name_rows(&self.past_page(&q.ladder, q.season, q.skipped, q.count)?)?,
             ),
-            Request::Guesses(q) => q.respond(self.guesses(&q.0)?),
+            Request::Predictions(q) => q.respond(self.predictions(&q.0)?),
             Request::SaveArrival(q) => q.respond(self.save_arrival(&q.0)?),
             Request::Arrivals(q) => q.respond(self.arrivals(q.queue, q.after)?),
             Request::SaveEvent(q) => q.respond(self.save_event(&q.0)?),
@@ -120,7 +120,7 @@ impl Sql<'_> {
             Request::AccountsAfter(q) => q.respond(self.accounts_after(q.0)?),
             Request::ExportAccount(q) => q.respond(self.export_account(q.0)?),
             Request::Erase(q) => q.respond(self.erase(q.user, q.uuid, q.now)?),
-            Request::Audited(deed, request) => self.answer_audited(deed, request, rerating)?,
+            Request::Audited(entry, request) => self.answer_audited(entry, request, rerating)?,
         })
     }
 }

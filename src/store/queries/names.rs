@@ -8,7 +8,7 @@ const ACCOUNTS_PER_FILL: u32 = 10_000;
 
 /// A platform's account needs no skeletons, since no chosen name may resemble its name.
 fn stored_skeletons(name: &str) -> Vec<String> {
-    if Platform::owns_name(name) { Vec::new() } else { name_skeletons(name) }
+    if Platform::is_account_name(name) { Vec::new() } else { name_skeletons(name) }
 }
 
 impl Sql<'_> {

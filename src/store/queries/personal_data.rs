@@ -132,7 +132,7 @@ impl Sql<'_> {
         self.erase_from_catalogue(user, name, steam_id)?;
 
         // Keep the ban, or the platform's id would get a new account at its next login.
-        let keeps_ban = Platform::owns_name(name) && account.banned_until > now;
+        let keeps_ban = Platform::is_account_name(name) && account.banned_until > now;
         let banned_until = if keeps_ban { account.banned_until } else { Timestamp::NEVER };
         // No password matches an empty hash.
         self.run(

@@ -5,7 +5,7 @@
 
 use super::ladders::{SET_STANDING, STANDING, StoredLadder, read_standing, standing_values};
 use crate::store::sql::{Result, Sql, Value};
-use muster_model::{Case, Docket, Formula, ResultState, Side, Standing, Timestamp, UserId};
+use muster_model::{Case, Formula, ResultChanges, ResultState, Side, Standing, Timestamp, UserId};
 
 /// A match's place in its ladder's order of rating.
 #[derive(Clone, Copy)]
@@ -53,7 +53,7 @@ pub(super) fn history_values(
 
 impl Sql<'_> {
     /// Updates the ratings after a case's decision has changed.
-    pub fn apply_decision(self, case: &mut Case, docket: &mut Docket) -> Result<()> {
+    pub fn apply_decision(self, case: &mut Case, changes: &mut ResultChanges) -> Result<()> {
         let Some(name) = &case.ladder else { return Ok(()) };
         let (ladder, number) = (self.ladder(name)?, case.match_id.number());
         if let Some(slot) = self.slot(number)? {
@@ -68,7 +68,7 @@ impl Sql<'_> {
                 (ladder.id, ladder.season, number),
             )?;
         }
-        self.rate(&ladder, case, docket)?;
+        self.rate(&ladder, case, changes)?;
         // A disputed match gives up its position, so that settling it later re-rates nothing.
         if case.state == ResultState::Disputed {
             self.run("UPDATE matches SET position = NULL, season = NULL WHERE id = ?", [number])?;
@@ -93,20 +93,25 @@ impl Sql<'_> {
         })
     }
 
-    fn rate(self, ladder: &StoredLadder, case: &mut Case, docket: &mut Docket) -> Result<()> {
+    fn rate(
+        self,
+        ladder: &StoredLadder,
+        case: &mut Case,
+        changes: &mut ResultChanges,
+    ) -> Result<()> {
         let Some(slot) = self.slot(case.match_id.number())? else { return Ok(()) };
         let users = Vec::from_iter(case.players.iter().map(|player| player.person.id));
         let lasts = self.standings_before(ladder, &users, slot.position)?.into_iter();
         let players =
             case.players.iter().zip(lasts).map(|(one, last)| (one.person.id, one.team, last));
         let places = case.places().unwrap_or_default();
-        let changes = rate_match(&ladder.formula, slot, &places, &Vec::from_iter(players));
+        let rated = rate_match(&ladder.formula, slot, &places, &Vec::from_iter(players));
         for player in &mut case.players {
             let user = player.person.id;
-            let change = changes.iter().find(|own| own.0 == user).map(|own| own.1);
+            let change = rated.iter().find(|own| own.0 == user).map(|own| own.1);
             player.change = change;
             if self.write_history(ladder, user, slot.position, change)? {
-                self.publish_standing(ladder, user, slot.season, docket)?;
+                self.publish_standing(ladder, user, slot.season, changes)?;
             }
         }
         Ok(())
@@ -118,25 +123,25 @@ impl Sql<'_> {
         ladder: &StoredLadder,
         user: UserId,
         season: u32,
-        docket: &mut Docket,
+        changes: &mut ResultChanges,
     ) -> Result<()> {
-        if self.note_standing(ladder, user, docket)? {
+        if self.add_standing_change(ladder, user, changes)? {
             self.copy_last_standing(ladder, user, season)?;
         }
         Ok(())
     }
 
     /// Adds the user's latest standing to the changes. Returns false instead for an erased account.
-    pub fn note_standing(
+    pub fn add_standing_change(
         self,
         ladder: &StoredLadder,
         user: UserId,
-        docket: &mut Docket,
+        changes: &mut ResultChanges,
     ) -> Result<bool> {
         let is_listed = self.number("SELECT is_erased FROM accounts WHERE id = ?", [user.0])? == 0;
         if is_listed {
             let latest = self.standings_before(ladder, &[user], i64::MAX)?.pop().flatten();
-            docket.standings.push((ladder.name.clone(), user, latest));
+            changes.standings.push((ladder.name.clone(), user, latest));
         }
         Ok(is_listed)
     }

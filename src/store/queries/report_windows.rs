@@ -44,7 +44,7 @@ impl Sql<'_> {
     }
 
     /// Restarts a user's window, if it is still open, when they leave or rejoin the match.
-    pub fn move_window(self, number: u32, user: UserId, is_in_match: bool) -> Result<()> {
+    pub fn restart_window(self, number: u32, user: UserId, is_in_match: bool) -> Result<()> {
         self.run(
             "UPDATE report_windows SET is_in_match = ?3, ends_at = NULL
              WHERE match_id = ?1 AND user_id = ?2 AND is_in_match != ?3",
@@ -78,7 +78,7 @@ impl Sql<'_> {
                  WHEN is_in_match = 1 AND coalesce(latest_end, ?2) > ?1 THEN coalesce(latest_end, ?2)
                  ELSE ?1 END
              WHERE ends_at IS NULL",
-            (end, millis(step.uptime + UpkeepStep::STAY_MAX)),
+            (end, millis(step.uptime + UpkeepStep::REPORT_WINDOW_MAX)),
         )?;
         self.run(
             "UPDATE matches SET settles_at = ? WHERE state = 1 AND settles_at IS NULL",

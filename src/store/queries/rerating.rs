@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use super::ladders::{STANDING, StoredLadder};
 use super::rating::{Slot, history_values, rate_match};
 use crate::store::sql::{Result, Sql, parse_column};
-use muster_model::{Docket, MatchOutcome, Standing, Timestamp, UserId};
+use muster_model::{MatchOutcome, ResultChanges, Standing, Timestamp, UserId};
 
 /// Bounds a round's memory. Each row is one player in one match, and takes 72 bytes.
 const ROWS_PER_ROUND: usize = 1 << 21;
@@ -51,7 +51,7 @@ struct Entry {
 }
 
 impl Rerating {
-    pub fn step(&self, sql: Sql, docket: &mut Docket) -> Result<()> {
+    pub fn step(&self, sql: Sql, changes: &mut ResultChanges) -> Result<()> {
         let mut current = self.0.borrow_mut();
         let Some(mut round) =
             current.take().map_or_else(|| Round::begin(sql), |own| Ok(Some(own)))?
@@ -67,7 +67,7 @@ impl Rerating {
         }
         // A short round ends in the step that began it, so re-rating catches up with play.
         if round.is_read {
-            round.write(sql, budget, docket)?;
+            round.write(sql, budget, changes)?;
             if round.players.is_empty() {
                 return round.finish(sql);
             }
@@ -190,7 +190,7 @@ impl Round {
     }
 
     /// Only updates existing rows, so a match that was voided after it was read stays void.
-    fn write(&mut self, sql: Sql, mut budget: usize, docket: &mut Docket) -> Result<()> {
+    fn write(&mut self, sql: Sql, mut budget: usize, changes: &mut ResultChanges) -> Result<()> {
         let update = format!(
             "UPDATE rating_history SET (rating_before, {STANDING}) = (?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)
              WHERE ladder_id = ?1 AND user_id = ?2 AND position = ?3"
@@ -204,7 +204,7 @@ impl Round {
             budget -= count;
             if rows.is_empty() {
                 for season in first.remove().seasons {
-                    sql.publish_standing(&self.ladder, user, season, docket)?;
+                    sql.publish_standing(&self.ladder, user, season, changes)?;
                     budget = budget.saturating_sub(ROWS_PER_STANDING);
                 }
             }

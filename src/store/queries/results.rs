@@ -10,8 +10,9 @@ use super::report_windows::millis;
 use super::rerating::Rerating;
 use crate::store::sql::{Error, Result, Sql, parse_column};
 use muster_model::{
-    Case, Docket, Game, Hearing, Incident, KeptResult, MatchId, MatchKey, MatchOutcome,
-    Participant, Refusal, Report, ResultState, Testimony, Timestamp, UpkeepStep, UserId, UserKey,
+    Case, CaseUpdate, Game, Incident, MatchId, MatchKey, MatchOutcome, Participant, Refusal,
+    Report, ResultChanges, ResultState, SpooledResult, Submission, Timestamp, UpkeepStep, UserId,
+    UserKey,
 };
 
 const CLAIMS_PER_STEP: u32 = 32;
@@ -20,13 +21,13 @@ const RECENT_MATCHES: u32 = 10;
 const MATCHES_PER_PLAYER: u32 = 10;
 
 impl Sql<'_> {
-    pub fn report(self, testimony: &Testimony) -> Result<Hearing> {
-        self.hear(testimony, false)
+    pub fn report(self, submission: &Submission) -> Result<CaseUpdate> {
+        self.hear(submission, false)
     }
 
     /// Applies a report. A spooled one (`has_waited`) is in time if made before the decision.
-    fn hear(self, testimony: &Testimony, has_waited: bool) -> Result<Hearing> {
-        let Testimony { key, record, by, claim, has_room, now } = testimony;
+    fn hear(self, submission: &Submission, has_waited: bool) -> Result<CaseUpdate> {
+        let Submission { key, record, by, claim, has_room, now } = submission;
         record.iter().try_for_each(|record| self.save_match(record))?;
         let reporter = self.account(&UserKey::Id(*by))?.ok_or(Error::NoRow)?;
         let is_open = self.is_window_open(key.number(), *by)?
@@ -42,32 +43,32 @@ impl Sql<'_> {
         moderator: Option<UserId>,
         outcome: &MatchOutcome,
         now: Timestamp,
-    ) -> Result<Hearing> {
+    ) -> Result<CaseUpdate> {
         self.amend(key, now, false, |case| case.rule(moderator, outcome, now))
     }
 
     /// Stores spooled results. One may already have been committed without the world learning of
     /// it, so the answer lists every reported case and its standings, changed or not.
-    pub fn redeliver(self, results: &[KeptResult]) -> Result<Docket> {
-        let mut docket = Docket::default();
+    pub fn redeliver(self, results: &[SpooledResult]) -> Result<ResultChanges> {
+        let mut changes = ResultChanges::default();
         for result in results {
-            let testimony = match result {
-                KeptResult::Match(record) => {
+            let submission = match result {
+                SpooledResult::Match(record) => {
                     self.save_match(record)?;
                     continue;
                 }
-                KeptResult::Report(testimony) => testimony,
+                SpooledResult::Report(submission) => submission,
             };
-            let (Ok(case), _) = self.hear(testimony, true)? else { continue };
+            let (Ok(case), _) = self.hear(submission, true)? else { continue };
             if let Some(name) = &case.ladder {
                 let ladder = self.ladder(name)?;
                 for player in &case.players {
-                    self.note_standing(&ladder, player.person.id, &mut docket)?;
+                    self.add_standing_change(&ladder, player.person.id, &mut changes)?;
                 }
             }
-            docket.cases.extend((case.state != ResultState::Unreported).then_some(case));
+            changes.cases.extend((case.state != ResultState::Unreported).then_some(case));
         }
-        self.close_docket(docket)
+        self.with_next_upkeep(changes)
     }
 
     fn amend(
@@ -76,25 +77,25 @@ impl Sql<'_> {
         now: Timestamp,
         has_room: bool,
         rule: impl FnOnce(&mut Case) -> std::result::Result<(), Refusal>,
-    ) -> Result<Hearing> {
-        let mut docket = Docket::default();
+    ) -> Result<CaseUpdate> {
+        let mut changes = ResultChanges::default();
         let Some(number) = self.find_match(key)? else {
-            return Ok((Err(Refusal::UnknownMatch), self.close_docket(docket)?));
+            return Ok((Err(Refusal::UnknownMatch), self.with_next_upkeep(changes)?));
         };
         let old = self.case(number)?;
         let mut case = old.clone();
         if let Err(refusal) = rule(&mut case) {
-            return Ok((Err(refusal), self.close_docket(docket)?));
+            return Ok((Err(refusal), self.with_next_upkeep(changes)?));
         }
         if old.state == ResultState::Unreported && case.state != old.state {
             self.open_windows(&case, has_room)?;
         }
-        let mut case = self.save_case(&old, case, now, &mut docket)?;
-        self.review_reporters(&old, &case, now, &mut docket)?;
-        if let Some(latest) = docket.cases.iter().rfind(|one| one.match_id == case.match_id) {
+        let mut case = self.save_case(&old, case, now, &mut changes)?;
+        self.review_reporters(&old, &case, now, &mut changes)?;
+        if let Some(latest) = changes.cases.iter().rfind(|one| one.match_id == case.match_id) {
             case = latest.clone();
         }
-        Ok((Ok(case), self.close_docket(docket)?))
+        Ok((Ok(case), self.with_next_upkeep(changes)?))
     }
 
     /// Reviews each reporter's trust. If it has changed, their open disputes are decided again.
@@ -103,7 +104,7 @@ impl Sql<'_> {
         old: &Case,
         new: &Case,
         now: Timestamp,
-        docket: &mut Docket,
+        changes: &mut ResultChanges,
     ) -> Result<()> {
         let (before, after) = (old.incidents(), new.incidents());
         let mut changed = Vec::new();
@@ -122,25 +123,25 @@ impl Sql<'_> {
                 if old.state == ResultState::Disputed {
                     let mut case = old.clone();
                     case.decide(now);
-                    self.save_case(&old, case, now, docket)?;
+                    self.save_case(&old, case, now, changes)?;
                 }
             }
         }
         Ok(())
     }
 
-    pub fn upkeep(self, step: &UpkeepStep, rerating: &Rerating) -> Result<Docket> {
-        let mut docket = Docket::default();
+    pub fn upkeep(self, step: &UpkeepStep, rerating: &Rerating) -> Result<ResultChanges> {
+        let mut changes = ResultChanges::default();
         self.advance_deadlines(step)?;
         let sql = "SELECT id FROM matches WHERE state = 1 AND settles_at <= ? ORDER BY settles_at, id LIMIT ?";
         for number in self.all(sql, (millis(step.uptime), CLAIMS_PER_STEP), |row| row.get(0))? {
             let old = self.case(number)?;
             let mut case = old.clone();
-            case.uphold_claim(step.now);
-            self.save_case(&old, case, step.now, &mut docket)?;
+            case.settle_claim(step.now);
+            self.save_case(&old, case, step.now, &mut changes)?;
         }
-        rerating.step(self, &mut docket)?;
-        self.close_docket(docket)
+        rerating.step(self, &mut changes)?;
+        self.with_next_upkeep(changes)
     }
 
     pub fn void_matches_of(
@@ -148,7 +149,7 @@ impl Sql<'_> {
         user: UserId,
         moderator: Option<UserId>,
         now: Timestamp,
-    ) -> Result<(u32, Docket)> {
+    ) -> Result<(u32, ResultChanges)> {
         let voided: Vec<(Option<i64>, Option<i64>)> = self.all(
             "UPDATE matches SET state = ?4, outcome = ?5, decided_at = ?3
              WHERE id IN (SELECT match_id FROM match_players WHERE user_id = ?1)
@@ -170,7 +171,7 @@ impl Sql<'_> {
             self.rerate_from(ladder, position)?;
         }
         self.drop_disputes_in_voided_matches(user)?;
-        Ok((voided.len() as u32, self.close_docket(Docket::default())?))
+        Ok((voided.len() as u32, self.with_next_upkeep(ResultChanges::default())?))
     }
 
     /// One page of the matches that are disputed or have an appeal.
@@ -221,7 +222,7 @@ impl Sql<'_> {
         old: &Case,
         mut case: Case,
         now: Timestamp,
-        docket: &mut Docket,
+        changes: &mut ResultChanges,
     ) -> Result<Arc<Case>> {
         let number = case.match_id.number();
         for (player, _) in
@@ -251,15 +252,15 @@ impl Sql<'_> {
             (case.state as u8, outcome, case.decided_at.0, number),
         )?;
         if case.decision() != old.decision() {
-            self.apply_decision(&mut case, docket)?;
+            self.apply_decision(&mut case, changes)?;
         }
         let case = Arc::new(case);
-        docket.cases.push(case.clone());
+        changes.cases.push(case.clone());
         Ok(case)
     }
 
-    pub fn close_docket(self, docket: Docket) -> Result<Docket> {
-        Ok(Docket { upkeep_at: self.next_upkeep()?, ..docket })
+    pub fn with_next_upkeep(self, changes: ResultChanges) -> Result<ResultChanges> {
+        Ok(ResultChanges { upkeep_at: self.next_upkeep()?, ..changes })
     }
 
     pub fn case(self, number: u32) -> Result<Case> {

@@ -2,11 +2,16 @@
 
 use super::Verdict;
 use crate::store::sql::{Sql, parse_column};
-use muster_model::{Agent, JsonObject, MatchId, Refusal, StoredEvent, Ties, UserKey};
+use muster_model::{JsonObject, MatchId, MatchRole, Refusal, ServiceCaller, StoredEvent, UserKey};
 
 impl Sql<'_> {
     /// Merges `patch` into the details of a match with no players. Returns whether it has any.
-    pub fn amend_match(self, id: MatchId, agent: Agent, patch: &JsonObject) -> Verdict<bool> {
+    pub fn amend_match(
+        self,
+        id: MatchId,
+        agent: ServiceCaller,
+        patch: &JsonObject,
+    ) -> Verdict<bool> {
         let sql = "SELECT coalesce(details, '{}'), host_id IS NOT DISTINCT FROM ?3,
                        EXISTS (SELECT 1 FROM match_players WHERE match_id = id)
                    FROM matches WHERE id = ?1 AND uuid = ?2";
@@ -31,7 +36,7 @@ impl Sql<'_> {
     /// Stores all events or none. An event that names no user is about the caller.
     pub fn save_events(
         self,
-        agent: Option<Agent>,
+        agent: Option<ServiceCaller>,
         events: &[(StoredEvent, Option<UserKey>)],
     ) -> Verdict<()> {
         let mut resolved = Vec::new();
@@ -46,19 +51,19 @@ impl Sql<'_> {
 
     fn resolve_event(
         self,
-        agent: Option<Agent>,
+        agent: Option<ServiceCaller>,
         event: &StoredEvent,
         about: Option<&UserKey>,
     ) -> Verdict<StoredEvent> {
-        let (own, mut ties) = (agent.map(|agent| agent.user), None);
+        let (own, mut role) = (agent.map(|agent| agent.user), None);
         if let Some((id, _)) = event.moment {
             let sql = "SELECT host_id IS NOT DISTINCT FROM ?3,
                            EXISTS (SELECT 1 FROM match_players WHERE match_id = id AND user_id = ?3)
                        FROM matches WHERE id = ?1 AND uuid = ?2";
-            ties = self.first(sql, (id.number(), id.0, own.map(|id| id.0)), |row| {
-                Ok(Ties { is_host: row.get(0)?, is_player: row.get(1)? })
+            role = self.first(sql, (id.number(), id.0, own.map(|id| id.0)), |row| {
+                Ok(MatchRole { is_host: row.get(0)?, is_player: row.get(1)? })
             })?;
-            if ties.is_none() {
+            if role.is_none() {
                 return Ok(Err(Refusal::NotYourMatch));
             }
         }
@@ -66,6 +71,7 @@ impl Sql<'_> {
             Some(key) => self.person(key)?.map(|person| person.id),
             None => own,
         };
-        Ok(Agent::may_tell_of(agent, user, ties).map(|()| StoredEvent { user, ..event.clone() }))
+        Ok(ServiceCaller::check_event_subject(agent, user, role)
+            .map(|()| StoredEvent { user, ..event.clone() }))
     }
 }

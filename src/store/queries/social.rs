@@ -4,14 +4,14 @@ use super::Verdict;
 use super::accounts::{read_id, read_person};
 use crate::store::sql::{Result, Row, Sql};
 use muster_model::{
-    Bond, Friendship, Gesture, Ignore, IgnoreLevel, Mail, Message, Refusal, Related, Relationships,
-    Timestamp, UserId,
+    Friendship, Ignore, IgnoreLevel, Mail, Message, Refusal, Relation, RelationAction,
+    RelationChange, Relationships, Timestamp, UserId,
 };
 
-const BOND: &str = "friendship, is_ignoring, ignore_level, ignore_reason";
+const RELATION: &str = "friendship, is_ignoring, ignore_level, ignore_reason";
 
 /// Reads a relation's four columns, starting at `first_column`.
-fn read_bond(row: &Row, first_column: usize) -> Result<Bond> {
+fn read_relation(row: &Row, first_column: usize) -> Result<Relation> {
     let stored: u8 = row.get(first_column)?;
     let known =
         [Friendship::Requested, Friendship::Friends].into_iter().find(|&kind| kind as u8 == stored);
@@ -20,7 +20,7 @@ fn read_bond(row: &Row, first_column: usize) -> Result<Bond> {
     let level =
         [IgnoreLevel::Avoid, IgnoreLevel::Block].into_iter().find(|&own| own as u8 == stored);
     let ignore = Ignore { level: level.unwrap_or_default(), reason: row.get(first_column + 3)? };
-    Ok(Bond { friendship: known.unwrap_or_default(), ignore: is_ignoring.then_some(ignore) })
+    Ok(Relation { friendship: known.unwrap_or_default(), ignore: is_ignoring.then_some(ignore) })
 }
 
 impl Sql<'_> {
@@ -41,25 +41,25 @@ impl Sql<'_> {
         )?;
         let bonds = self.all(
             &format!(
-                "SELECT id, uuid, name, {BOND} FROM bonds JOIN accounts ON id = other_id
+                "SELECT id, uuid, name, {RELATION} FROM bonds JOIN accounts ON id = other_id
              WHERE user_id = ? ORDER BY other_id"
             ),
             [user.0],
-            |row| Ok((read_person(row)?, read_bond(row, 3)?)),
+            |row| Ok((read_person(row)?, read_relation(row, 3)?)),
         )?;
-        let those = |is_chosen: fn(&Bond) -> bool| {
+        let those = |is_chosen: fn(&Relation) -> bool| {
             bonds
                 .iter()
-                .filter(|(_, bond)| is_chosen(bond))
+                .filter(|(_, relation)| is_chosen(relation))
                 .map(|(person, _)| person.clone())
                 .collect()
         };
         Ok(Relationships {
-            friends: those(|bond| bond.friendship == Friendship::Friends),
-            outgoing: those(|bond| bond.friendship == Friendship::Requested),
+            friends: those(|relation| relation.friendship == Friendship::Friends),
+            outgoing: those(|relation| relation.friendship == Friendship::Requested),
             ignored: bonds
                 .into_iter()
-                .filter_map(|(person, bond)| Some((person, bond.ignore?)))
+                .filter_map(|(person, relation)| Some((person, relation.ignore?)))
                 .collect(),
             incoming,
         })
@@ -69,17 +69,17 @@ impl Sql<'_> {
         self,
         user: UserId,
         other: UserId,
-        gesture: Gesture,
+        action: RelationAction,
         reason: Option<&str>,
-    ) -> Verdict<Box<Related>> {
-        let before = [self.bond(user, other)?, self.bond(other, user)?];
+    ) -> Verdict<Box<RelationChange>> {
+        let before = [self.relation(user, other)?, self.relation(other, user)?];
         let [mut own, mut others] = before.clone();
-        let gesture = match gesture.apply(&mut own, &mut others, reason) {
-            Ok(gesture) => gesture,
+        let action = match action.apply(&mut own, &mut others, reason) {
+            Ok(action) => action,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        let limit = i64::from(Bond::PER_USER_MAX);
-        let is_new = before[0] == Bond::default() && own != before[0];
+        let limit = i64::from(Relation::PER_USER_MAX);
+        let is_new = before[0] == Relation::default() && own != before[0];
         let is_new_request =
             own.friendship == Friendship::Requested && before[0].friendship != own.friendship;
         let requests = "SELECT count(*) FROM bonds WHERE other_id = ? AND friendship = ?";
@@ -91,44 +91,44 @@ impl Sql<'_> {
         }
         let has_changed = [&own, &others] != before.each_ref();
         let concerns_both =
-            [own.friendship, others.friendship] != before.map(|bond| bond.friendship);
+            [own.friendship, others.friendship] != before.map(|relation| relation.friendship);
         if has_changed {
-            self.set_bond(user, other, own)?;
-            self.set_bond(other, user, others)?;
+            self.set_relation(user, other, own)?;
+            self.set_relation(other, user, others)?;
         }
-        Ok(Ok(Box::new(Related {
-            gesture,
+        Ok(Ok(Box::new(RelationChange {
+            action,
             own: has_changed.then(|| self.relationships(user)).transpose()?,
             other: concerns_both.then(|| self.relationships(other)).transpose()?,
         })))
     }
 
-    fn bond(self, user: UserId, other: UserId) -> Result<Bond> {
-        let sql = format!("SELECT {BOND} FROM bonds WHERE user_id = ? AND other_id = ?");
-        Ok(self.first(&sql, [user.0, other.0], |row| read_bond(row, 0))?.unwrap_or_default())
+    fn relation(self, user: UserId, other: UserId) -> Result<Relation> {
+        let sql = format!("SELECT {RELATION} FROM bonds WHERE user_id = ? AND other_id = ?");
+        Ok(self.first(&sql, [user.0, other.0], |row| read_relation(row, 0))?.unwrap_or_default())
     }
 
-    fn set_bond(self, user: UserId, other: UserId, bond: Bond) -> Result<()> {
-        if bond == Bond::default() {
+    fn set_relation(self, user: UserId, other: UserId, relation: Relation) -> Result<()> {
+        if relation == Relation::default() {
             return self
                 .run("DELETE FROM bonds WHERE user_id = ? AND other_id = ?", [user.0, other.0]);
         }
         let (is_ignoring, Ignore { level, reason }) =
-            (bond.ignore.is_some(), bond.ignore.unwrap_or_default());
+            (relation.ignore.is_some(), relation.ignore.unwrap_or_default());
         self.run(
             "INSERT INTO bonds (user_id, other_id, friendship, is_ignoring, ignore_level, ignore_reason)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (user_id, other_id)
              DO UPDATE SET friendship = ?3, is_ignoring = ?4, ignore_level = ?5, ignore_reason = ?6",
-            (user.0, other.0, bond.friendship as u8, is_ignoring, level as u8, reason),
+            (user.0, other.0, relation.friendship as u8, is_ignoring, level as u8, reason),
         )
     }
 
-    pub fn keep_mail(
+    pub fn store_mail(
         self,
         to: UserId,
         Message { sender, text, is_action, sent_at }: &Message,
     ) -> Result<bool> {
-        if self.bond(to, sender.id)?.ignore.is_some() {
+        if self.relation(to, sender.id)?.ignore.is_some() {
             return Ok(true);
         }
         let kept = self.change(

@@ -4,8 +4,8 @@ use super::accounts::read_id;
 use super::ladders::{STANDING, read_standing};
 use crate::store::sql::{Result, Row, Sql, parse_column};
 use muster_model::{
-    Account, Case, Guess, MatchOutcome, MatchQuery, PlayerSummary, ProfileQuery, UserId, UserKey,
-    fold_case,
+    Account, Case, MatchOutcome, MatchQuery, PlayerSummary, Prediction, ProfileQuery, UserId,
+    UserKey, fold_case,
 };
 
 const ACCOUNTS_PER_PAGE: u32 = 500;
@@ -93,12 +93,12 @@ impl Sql<'_> {
     }
 
     /// The prediction for the first team in each of the ladder's latest rated two-team matches.
-    pub fn guesses(self, name: &str) -> Result<Vec<Guess>> {
+    pub fn predictions(self, name: &str) -> Result<Vec<Prediction>> {
         let ladder = self.ladder(name)?;
         let matches: Vec<(u32, i64, u32, MatchOutcome)> = self.all(
             "SELECT id, position, season, outcome FROM matches
              WHERE ladder_id = ? AND position IS NOT NULL AND state IN (2, 4) ORDER BY position DESC LIMIT ?",
-            (ladder.id, Guess::MATCHES_MAX),
+            (ladder.id, Prediction::MATCHES_MAX),
             |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?, parse_column(row, 3, str::parse)?)),
         )?;
         let sql = format!(
@@ -107,7 +107,7 @@ impl Sql<'_> {
                  SELECT max(position) FROM rating_history WHERE ladder_id = ?1 AND user_id = own.user_id AND position < ?2)
              WHERE match_id = ?3 AND team IS NOT NULL ORDER BY team, own.user_id"
         );
-        let (mut guesses, mut player_count) = (Vec::new(), 0);
+        let (mut predictions, mut player_count) = (Vec::new(), 0);
         for (number, position, season, outcome) in matches {
             let players = self.all(&sql, (ladder.id, position, number), |row| {
                 let last = row.get::<Option<i64>>(11)?.map(|_| read_standing(row)).transpose()?;
@@ -120,13 +120,14 @@ impl Sql<'_> {
                 let [first, second] =
                     [first, second].map(|team| Vec::from_iter(team.iter().map(|one| one.1)));
                 let score = f64::from(other.cmp(&own) as i8 + 1) / 2.0;
-                guesses.push(Guess { chance: ladder.formula.chance([&first, &second]), score });
+                predictions
+                    .push(Prediction { chance: ladder.formula.chance([&first, &second]), score });
             }
             player_count += players.len();
             if player_count >= PREDICTED_PLAYERS_MAX {
                 break;
             }
         }
-        Ok(guesses)
+        Ok(predictions)
     }
 }

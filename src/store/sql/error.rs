@@ -17,21 +17,21 @@ pub enum Error {
     #[error("{0}")]
     Refused(String),
     #[error("{0}")]
-    Away(String),
+    Disconnected(String),
     #[error("PostgreSQL did not answer in time")]
-    Late,
+    TimedOut,
     #[error("another server has taken over the database")]
     Fenced,
 }
 
 impl Error {
-    pub fn is_of_request(&self) -> bool {
+    pub fn is_bad_request(&self) -> bool {
         matches!(self, Self::NoRow | Self::Invalid(_))
     }
 
     /// Whether the error has made the connection unusable.
-    pub fn is_of_connection(&self) -> bool {
-        matches!(self, Self::Away(_) | Self::Late | Self::Fenced)
+    pub fn is_connection_lost(&self) -> bool {
+        matches!(self, Self::Disconnected(_) | Self::TimedOut | Self::Fenced)
     }
 }
 
@@ -50,15 +50,15 @@ impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
         let Some(report) = error.as_db_error() else {
             let cause = error.source().map(|cause| format!(": {cause}"));
-            return Self::Away(format!("{error}{}", cause.unwrap_or_default()));
+            return Self::Disconnected(format!("{error}{}", cause.unwrap_or_default()));
         };
         // The error's details are left out, since they may quote a row.
         let (code, message) = (report.code().code(), report.message().to_owned());
         match code {
-            _ if report.parsed_severity() != Some(Severity::Error) => Self::Away(message),
-            "57014" => Self::Late,
+            _ if report.parsed_severity() != Some(Severity::Error) => Self::Disconnected(message),
+            "57014" => Self::TimedOut,
             // The server is now a standby, or `pass_fence` refused. Reconnecting shows which.
-            "25006" | "MU001" => Self::Away(message),
+            "25006" | "MU001" => Self::Disconnected(message),
             // Bad data, a broken constraint, and a value that is too large.
             _ if matches!(code.get(..2), Some("22" | "23" | "54")) => Self::Invalid(message),
             _ => Self::Refused(message),

@@ -23,7 +23,7 @@ pub enum Sql<'a> {
 impl Sql<'_> {
     /// Runs a statement, and returns how many rows it changed.
     pub fn change(self, sql: &str, parameters: impl Parameters) -> Result<usize> {
-        parameters.lend(|values| match self {
+        parameters.with_values(|values| match self {
             Self::Sqlite(database) => {
                 Ok(database.prepare_cached(sql)?.execute(params_from_iter(values))?)
             }
@@ -35,7 +35,7 @@ impl Sql<'_> {
     pub fn run(self, sql: &str, parameters: impl Parameters) -> Result<()> {
         match self {
             Self::Sqlite(_) => self.change(sql, parameters).map(drop),
-            Self::Postgres(session) => parameters.lend(|values| session.send(sql, values)),
+            Self::Postgres(session) => parameters.with_values(|values| session.send(sql, values)),
         }
     }
 
@@ -107,7 +107,7 @@ impl Sql<'_> {
             return self.visit(sql, parameters, |row| take(row).map(|()| true));
         };
         let mut take = |row| take(&Row::Postgres(&row));
-        parameters.lend(|values| session.query(sql, values, &mut take)).map(drop)
+        parameters.with_values(|values| session.query(sql, values, &mut take)).map(drop)
     }
 
     /// Passes rows to `take` while it returns true. `take` may run queries of its own.
@@ -117,7 +117,7 @@ impl Sql<'_> {
         parameters: impl Parameters,
         mut take: impl FnMut(&Row) -> Result<bool>,
     ) -> Result<()> {
-        parameters.lend(|values| self.visit_values(sql, values, &mut take))
+        parameters.with_values(|values| self.visit_values(sql, values, &mut take))
     }
 
     /// Not generic, so that it is compiled once.

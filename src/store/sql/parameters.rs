@@ -69,18 +69,18 @@ impl<T: Parameter> Parameter for Option<T> {
 
 /// A query's parameters: a tuple, an array of one type, or a slice of values.
 pub trait Parameters {
-    fn lend<R>(self, borrower: impl FnOnce(&[Value]) -> R) -> R;
+    fn with_values<R>(self, use_values: impl FnOnce(&[Value]) -> R) -> R;
 }
 
 impl Parameters for &[Value<'_>] {
-    fn lend<R>(self, borrower: impl FnOnce(&[Value]) -> R) -> R {
-        borrower(self)
+    fn with_values<R>(self, use_values: impl FnOnce(&[Value]) -> R) -> R {
+        use_values(self)
     }
 }
 
 impl<T: Parameter, const N: usize> Parameters for [T; N] {
-    fn lend<R>(self, borrower: impl FnOnce(&[Value]) -> R) -> R {
-        borrower(&self.each_ref().map(T::value))
+    fn with_values<R>(self, use_values: impl FnOnce(&[Value]) -> R) -> R {
+        use_values(&self.each_ref().map(T::value))
     }
 }
 
@@ -88,9 +88,9 @@ macro_rules! tuples {
     (@one $($name:ident)*) => {
         impl<$($name: Parameter),*> Parameters for ($($name,)*) {
             #[allow(non_snake_case)]
-            fn lend<R>(self, borrower: impl FnOnce(&[Value]) -> R) -> R {
+            fn with_values<R>(self, use_values: impl FnOnce(&[Value]) -> R) -> R {
                 let ($($name,)*) = self;
-                borrower(&[$($name.value()),*])
+                use_values(&[$($name.value()),*])
             }
         }
     };

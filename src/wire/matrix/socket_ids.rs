@@ -1,3 +1,5 @@
+//! Issues and verifies socket IDs without keeping state for a handshake.
+
 use std::hash::{Hash, Hasher};
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
@@ -8,12 +10,12 @@ use siphasher::sip::SipHasher13;
 use super::handshake::SocketId;
 use super::sequence::Sequence;
 
-/// An ID is good in the epoch of its HEHE and the next: for 10 to 20 s.
+/// An ID is valid in the epoch of its HEHE and in the next, so for 10 to 20 s.
 const EPOCH: Duration = Duration::from_secs(10);
 /// How many IDs one address and port can be given in one epoch.
 const CANDIDATES: u8 = 8;
 
-/// What the server names in HEHE and HUGG.
+/// The socket ID that the server sends in HEHE, and the first sequence number that it sends in HUGG.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grant {
     pub id: SocketId,
@@ -22,35 +24,37 @@ pub struct Grant {
 
 /// Hands out one shard's socket IDs without remembering them. An ID is a keyed hash of the client's
 /// address, so a KISS that repeats it proves that the client receives at that address.
-#[derive(Debug)]
 pub struct SocketIds {
-    key: [u8; 16],
-    shard: u32,
-    shard_count: u32,
+    grant: Box<dyn Fn(Candidate) -> Grant + Send>,
     origin: Instant,
     epoch: u64,
     /// IDs that have opened a connection, in this epoch and the one before. They stay refused
     /// after it closes, so that a late or replayed KISS cannot open another.
     used: [FxHashSet<SocketId>; 2],
-    injected: Option<Grant>,
 }
+
+/// A client, an epoch, and a number below `CANDIDATES`.
+pub type Candidate = (SocketAddr, u64, u8);
 
 impl SocketIds {
     pub fn new(key: [u8; 16], shard: usize, shard_count: usize, now: Instant) -> Self {
-        Self {
-            key,
-            shard: shard as u32,
-            shard_count: shard_count as u32,
-            origin: now,
-            epoch: 1,
-            used: Default::default(),
-            injected: None,
-        }
+        let (shard, shard_count) = (shard as u32, shard_count as u32);
+        Self::from_fn(now, move |(client, epoch, counter)| {
+            let mut hasher = SipHasher13::new_with_key(&key);
+            (client.ip(), client.port(), shard, epoch, counter).hash(&mut hasher);
+            let hash = hasher.finish();
+            // A multiple of the shard count, never zero, with room to add the shard.
+            let multiple = 1 + hash as u32 % (u32::MAX / shard_count - 1);
+            Grant {
+                id: SocketId(multiple * shard_count + shard),
+                start: Sequence((hash >> 32) as u16),
+            }
+        })
     }
 
-    /// Replaces the hash with a fixed grant, to reproduce a recorded exchange.
-    pub fn inject(&mut self, grant: Grant) {
-        self.injected = Some(grant);
+    /// `grant` must always give the same answer for the same candidate.
+    pub fn from_fn(now: Instant, grant: impl Fn(Candidate) -> Grant + Send + 'static) -> Self {
+        Self { grant: Box::new(grant), origin: now, epoch: 1, used: Default::default() }
     }
 
     /// The ID for a POKE: the first candidate that is neither live nor used.
@@ -97,17 +101,7 @@ impl SocketIds {
     }
 
     fn candidates(&self, client: SocketAddr, epoch: u64) -> impl Iterator<Item = Grant> {
-        (0..CANDIDATES).map(move |counter| {
-            let mut hasher = SipHasher13::new_with_key(&self.key);
-            (client.ip(), client.port(), self.shard, epoch, counter).hash(&mut hasher);
-            let hash = hasher.finish();
-            // A multiple of the shard count, never zero, with room to add the shard.
-            let multiple = 1 + hash as u32 % (u32::MAX / self.shard_count - 1);
-            self.injected.unwrap_or(Grant {
-                id: SocketId(multiple * self.shard_count + self.shard),
-                start: Sequence((hash >> 32) as u16),
-            })
-        })
+        (0..CANDIDATES).map(move |counter| (self.grant)((client, epoch, counter)))
     }
 }
 

@@ -167,7 +167,7 @@ pub fn reserved_for(cx: &impl Scope, user: UserId) -> Option<u32> {
 /// Creates the advert of a match that its host has accepted. The host's settings follow at once.
 pub fn open_automatch(cx: &mut impl Scope, automatch: Arc<Automatch>) {
     let (id, host, mut settings) = (automatch.id, automatch.host(), AdvertSettings::default());
-    automatch.impose_on(&mut settings);
+    automatch.apply_to(&mut settings);
     membership::open(cx, id, host, settings, automatch.site(), automatch.peers[0].role, false);
     cx.after(JOIN_TIME, move |cx| matches::end_join_time(cx, id));
     for user in automatch.users() {

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use muster_model::{AdvertEvent, Allowance, Refusal, Secret, UserId};
+use muster_model::{AdvertEvent, Refusal, Secret, UserId};
+use muster_wire::rate_limit::RateLimit;
 
 use super::{Advert, Scope, tell};
 
 /// One more pushes out the advert's oldest.
 const INVITATIONS_MAX: usize = 32;
 /// For each inviter, who could otherwise crowd out the invitee's other pushes.
-const INVITATIONS: Allowance = Allowance(15, Duration::from_mins(1));
+const INVITATIONS: RateLimit = RateLimit::new(15, Duration::from_mins(1));
 
 /// It outlasts its answer, which comes before the join and does not tell yes from no.
 #[derive(Debug, PartialEq)]
@@ -50,7 +51,11 @@ pub fn invite(
     if advert.invitations.contains(&invitation) || cx.presence().ignores(invitee, inviter) {
         return Ok(());
     }
-    INVITATIONS.spend(&mut cx.adverts_mut().edit_player(inviter)?.invitations_paid_until, now)?;
+    Refusal::TooManyAttempts.unless(INVITATIONS.try_take(
+        1,
+        &mut cx.adverts_mut().edit_player(inviter)?.invitations_paid_until,
+        now,
+    ))?;
     let invitations = &mut cx.adverts_mut().edit(number)?.invitations;
     invitations.retain(|old| (old.invitee, old.inviter) != (invitee, inviter));
     if invitations.len() == INVITATIONS_MAX {

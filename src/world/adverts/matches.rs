@@ -54,7 +54,7 @@ fn draft_record(
 fn draft_unstarted_record(cx: &impl Scope, own: &Automatch, is_tentative: bool) -> MatchRecord {
     let advert = cx.adverts().get(own.id.number());
     let mut settings = advert.map(|one| (*one.view.settings).clone()).unwrap_or_default();
-    own.impose_on(&mut settings);
+    own.apply_to(&mut settings);
     draft_record(own.id, &settings, &own.peers, Some(own), cx.clock(), is_tentative)
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use muster_model::{
     AdvertEvent, AdvertSettings, AdvertView, Automatch, MatchId, Peer, PeerRole, Refusal,
-    RelaySite, Secret, UserId,
+    RelayLocation, Secret, UserId,
 };
 
 use super::attendance::Turnout;
@@ -17,7 +17,7 @@ pub fn host(
     cx: &mut impl Scope,
     user: UserId,
     settings: AdvertSettings,
-    site: RelaySite,
+    site: RelayLocation,
     role: PeerRole,
     is_party: bool,
 ) -> Shown {
@@ -39,7 +39,7 @@ pub fn open(
     id: MatchId,
     host: UserId,
     settings: AdvertSettings,
-    site: RelaySite,
+    site: RelayLocation,
     role: PeerRole,
     is_party: bool,
 ) {
@@ -78,7 +78,7 @@ pub fn update(
         matchmaking::accept(cx, user)?;
     }
     let advert = cx.adverts_mut().edit_as_host(user, number)?;
-    advert.automatch.iter().for_each(|automatch| automatch.impose_on(&mut settings));
+    advert.automatch.iter().for_each(|automatch| automatch.apply_to(&mut settings));
     if settings.players_max == 0 {
         settings.players_max = advert.view.settings.players_max;
     }

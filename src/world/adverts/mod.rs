@@ -17,8 +17,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use muster_model::{
-    AdvertEvent, AdvertView, Automatch, MatchId, MatchRecord, PartyId, Push, Refusal, UserId,
-    VisitorPresence,
+    AdvertEvent, AdvertPresence, AdvertView, Automatch, MatchId, MatchRecord, PartyId, Push,
+    Refusal, UserId,
 };
 
 use self::attendance::Turnout;
@@ -61,7 +61,7 @@ struct Advert {
 /// A user of adverts, while they are online. Each number is an advert's.
 #[derive(Debug)]
 struct AdvertPlayer {
-    presence: VisitorPresence,
+    presence: AdvertPresence,
     party: Option<u32>,
     lobby: Option<u32>,
     observed: Option<u32>,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use muster_model::{
-    AdvertChat, AdvertEvent, AdvertView, Profile, Refusal, Secret, UserId, VisitorPresence,
+    AdvertChat, AdvertEvent, AdvertPresence, AdvertView, Profile, Refusal, Secret, UserId,
 };
 
 use super::{AdvertPlayer, Scope, attendance, membership, tell};
@@ -15,7 +15,7 @@ const CHAT_METADATA_BYTES_MAX: usize = 1024;
 
 pub fn add_player(cx: &mut impl Scope, profile: Arc<Profile>) {
     let (user, presence) =
-        (profile.user, VisitorPresence { profile, state: 1, properties: Vec::new() });
+        (profile.user, AdvertPresence { profile, state: 1, properties: Vec::new() });
     let ((party, lobby, observed, polling), invitations_paid_until) =
         (Default::default(), cx.now());
     let player = AdvertPlayer { presence, party, lobby, observed, polling, invitations_paid_until };

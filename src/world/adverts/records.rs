@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use muster_model::{
-    AdvertView, Automatch, MatchId, MatchRecord, PartyId, Peer, QueueId, UserId, VisitorPresence,
+    AdvertPresence, AdvertView, Automatch, MatchId, MatchRecord, PartyId, Peer, QueueId, UserId,
 };
 use serde::{Deserialize, Serialize};
 
@@ -25,7 +25,7 @@ pub struct AdvertRecord {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PlayerRecord {
-    presence: VisitorPresence,
+    presence: AdvertPresence,
     party: Option<u32>,
     lobby: Option<u32>,
     is_polling: bool,

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::net::IpAddr;
 use std::time::Duration;
 
-use muster_model::{Caller, HashJob, Hashed, JobId, Output, Password, Refusal, Secret};
+use muster_model::{Caller, HashJob, HashResult, JobId, Output, Password, Refusal, Secret};
 use rustc_hash::FxHashMap;
 
 use super::{Auth, Scope};
@@ -96,7 +96,7 @@ pub fn enqueue<W: Scope>(
     WAITING
 }
 
-pub fn complete_hash(cx: &mut impl Scope, job: JobId, Hashed(hash): Hashed) {
+pub fn complete_hash(cx: &mut impl Scope, job: JobId, HashResult(hash): HashResult) {
     if let Some((from, then)) = cx.auth_mut().hashes.running.remove(&job) {
         cx.answer(from, |cx| then(cx, hash));
     }
@@ -119,7 +119,7 @@ pub fn forget_hashes_of(cx: &mut impl Scope, caller: Caller) -> bool {
 }
 
 fn start_jobs(cx: &mut impl Scope) {
-    while cx.auth().hashes.running.len() < cx.rules().hashes_at_once
+    while cx.auth().hashes.running.len() < cx.rules().hash_concurrency
         && let Some((from, work, then)) = cx.auth_mut().hashes.pop()
     {
         let job = JobId(cx.next_serial());

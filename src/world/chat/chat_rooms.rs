@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use muster_model::{Caller, ConnectionId, Field, Problem, Push, Refusal, Reply, RoomView, UserId};
+use muster_model::{
+    Caller, ChatRoomView, ConnectionId, Field, Problem, Push, Refusal, Reply, UserId,
+};
 
 use super::{Chat, Scope};
 use crate::context::{DONE, Outcome, reply};
@@ -17,10 +19,10 @@ const RESERVED_PREFIX: &str = "__";
 
 impl Chat {
     /// Fails unless the user is in that room.
-    pub(super) fn view(&self, user: UserId, name: &str) -> Result<RoomView, Refusal> {
+    pub(super) fn view(&self, user: UserId, name: &str) -> Result<ChatRoomView, Refusal> {
         let name =
             self.joined(user).iter().find(|own| ***own == *name).ok_or(Refusal::NotInRoom)?;
-        Ok(RoomView { name: name.clone(), members: self.members[name].clone() })
+        Ok(ChatRoomView { name: name.clone(), members: self.members[name].clone() })
     }
 
     pub(super) fn remove_members(&mut self, room: &str, is_leaving: impl Fn(UserId) -> bool) {
@@ -69,7 +71,7 @@ pub fn restore(cx: &mut impl Scope, user: UserId, name: Arc<str>) {
 }
 
 pub fn leave(cx: &mut impl Scope, user: UserId, name: &str) -> Outcome {
-    let RoomView { name, members } = cx.chat().view(user, name)?;
+    let ChatRoomView { name, members } = cx.chat().view(user, name)?;
     cx.chat_mut().joined.get_or_default(user).retain(|joined| *joined != name);
     cx.chat_mut().remove_members(&name, |member| member == user);
     presence::push(cx, members, Push::RoomLeft { room: name, users: vec![user] });

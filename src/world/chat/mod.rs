@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use muster_model::{
-    Caller, Channel, ChatCommand, Field, Mail, Message, Person, Problem, Push, Refusal, RoomView,
-    UserId, query,
+    Caller, Channel, ChatCommand, ChatRoomView, Field, Mail, Message, Person, Problem, Push,
+    Refusal, UserId, query,
 };
 use rustc_hash::FxHashMap;
 
@@ -58,7 +58,7 @@ pub fn run(cx: &mut impl Scope, from: Caller, user: UserId, command: ChatCommand
         ChatCommand::JoinRoom(name) => chat_rooms::join(cx, from, user, &name),
         ChatCommand::LeaveRoom(name) => chat_rooms::leave(cx, user, &name),
         ChatCommand::SayInRoom { room, text, is_action } => {
-            let RoomView { name, members } = cx.chat().view(user, &room)?;
+            let ChatRoomView { name, members } = cx.chat().view(user, &room)?;
             say(cx, members, Channel::Room(name), compose(cx, user, text, is_action)?)
         }
         ChatCommand::SayInLobby { text, is_action, only_to } => {
@@ -83,7 +83,7 @@ pub fn run(cx: &mut impl Scope, from: Caller, user: UserId, command: ChatCommand
             let origin = origin.filter(|&id| is_bot && cx.presence().get(id).is_some());
             let origin = origin.unwrap_or(user);
             if !cx.presence().ignores(target, origin) {
-                presence::push(cx, [target], Push::Rung(origin));
+                presence::push(cx, [target], Push::Ring(origin));
             }
             DONE
         }
@@ -144,11 +144,11 @@ fn say(cx: &mut impl Scope, mut to: Vec<UserId>, channel: Channel, message: Mess
 }
 
 fn say_to(cx: &mut impl Scope, from: Caller, to: Person, message: Message) -> Outcome {
-    Refusal::Offline.unless(!to.is_of_platform())?;
+    Refusal::Offline.unless(!to.is_platform_account())?;
     if cx.presence().is_reachable(to.id) {
         return say(cx, vec![to.id], Channel::Direct(to), message);
     }
-    store::ask(cx, from, query::KeepMail { to: to.id, message }, move |cx, is_kept| {
+    store::ask(cx, from, query::StoreMail { to: to.id, message }, move |cx, is_kept| {
         Refusal::MailboxFull.unless(is_kept)?;
         // The user may have logged in meanwhile, too early to find the message.
         deliver_mail(cx, to.id);

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use muster_model::{ConnectionId, Push, RoomView, UserId};
+use muster_model::{ChatRoomView, ConnectionId, Push, UserId};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +18,7 @@ impl SeenChatRooms {
         self.0.len()
     }
 
-    pub fn enter(&mut self, room: &RoomView) {
+    pub fn enter(&mut self, room: &ChatRoomView) {
         self.0.insert(room.name.clone(), room.members.iter().copied().collect());
     }
 

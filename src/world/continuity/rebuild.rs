@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use muster_model::{Announcement, ConnectionId, Dismissal, Node, NodeId, Push};
+use muster_model::{Announcement, ConnectionId, LogoutReason, Node, NodeId, Push};
 use rustc_hash::FxHashSet;
 
 use super::mirror::Mirror;
@@ -108,5 +108,5 @@ pub fn public_state(cx: &impl Scope) -> Announcement {
 }
 
 fn interrupt(cx: &mut impl Scope, connections: Vec<ConnectionId>) {
-    cx.push_to(connections, Push::Dismissed(Dismissal::Interrupted));
+    cx.push_to(connections, Push::Dismissed(LogoutReason::Interrupted));
 }

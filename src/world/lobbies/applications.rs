@@ -35,7 +35,7 @@ pub fn ask_to_join(
     };
     withdraw(cx, user);
     let secret = secret.unwrap_or_else(|| membership::new_secret(cx));
-    let expiry = cx.after(ANSWER_TIME, move |cx| refuse(cx, user, Refusal::HostSilent));
+    let expiry = cx.after(ANSWER_TIME, move |cx| refuse(cx, user, Refusal::HostTimedOut));
     cx.lobbies_mut().applications.insert(user, Application { lobby: lobby.id, secret, expiry });
     ask_host_about(cx, host, user);
     DONE

@@ -69,12 +69,12 @@ pub fn run(cx: &mut impl Scope, from: Caller, command: LobbyCommand) -> Outcome 
         LobbyCommand::SetSlot(member, edit) => {
             let lobby = hosting_member(cx, from, member)?;
             edit.check()?;
-            let edit = if lobby.is_reserved() { edit.keeping_place() } else { edit };
+            let edit = if lobby.is_reserved() { edit.without_placement() } else { edit };
             set_slot(cx, lobby.id, member, Cause::Host, edit);
         }
         LobbyCommand::Kick(member) => {
             let id = hosting_member(cx, from, member)?.id;
-            Refusal::Oneself.unless(member != user)?;
+            Refusal::TargetIsSelf.unless(member != user)?;
             presence::push(cx, [member], Push::Kicked(id));
             cx.emit(Event::MemberKicked(id, member));
             // A player who is kicked has not abandoned the match.
@@ -137,7 +137,7 @@ fn set_own_slot(cx: &mut impl Scope, id: LobbyId, user: UserId, mut edit: SlotEd
     edit.check()?;
     edit.handicap = None;
     if cx.lobbies().get(id).is_assigned(user) {
-        edit = edit.keeping_place();
+        edit = edit.without_placement();
     }
     if set_slot(cx, id, user, Cause::Own, edit) {
         cx.emit(Event::SlotChanged(id));

@@ -182,7 +182,7 @@ fn finish(cx: &mut impl Scope, id: LobbyId) {
     cx.emit(Event::MatchOver(view.match_id));
     presence::push(cx, view.audience(), Push::MatchEnded { lobby: id, match_id: view.match_id });
     update_view(cx, id, |view| (view.is_playing, view.match_id, view.queue) = (false, next, None));
-    if view.is_borrowed() {
+    if view.is_used_by_queue() {
         queued::release_battle(cx, id);
     }
 }

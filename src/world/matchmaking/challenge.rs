@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use muster_model::pairing::Obstacle;
 use muster_model::{
-    Case, ChallengeView, MatchId, MatchOutcome, MatchPlan, Person, Push, Refusal, Reply,
-    ResultState, RoomSeat, UserId, WaitReason,
+    Case, MatchId, MatchOutcome, MatchPlan, Person, Push, Refusal, Reply, ResultState, RoomSeat,
+    UserId, WaitReason, WinnerStaysView,
 };
 
 use super::queues::MeanTime;
@@ -194,7 +194,7 @@ pub fn describe(cx: &impl Scope, index: usize) -> Outcome {
     let tables = cx.matchmaking().tables.values().filter(|table| table.queue == index);
     let playing = tables.flat_map(|table| &table.players).map(|seat| seat.person.clone());
     let waiting = line.waiting.values().map(|&(leader, _)| cx.presence().person(leader));
-    reply(Reply::Challenge(ChallengeView {
+    reply(Reply::Challenge(WinnerStaysView {
         queue: queue.reference(),
         playing: playing.map(with_streak).collect(),
         line: waiting.take(HEAD_LENGTH).map(with_streak).collect(),

@@ -50,7 +50,7 @@ pub fn choose(
 
 /// Passes a host over for a while. With a `player`, it still gets the matches of others.
 pub fn rest(cx: &mut impl Scope, host: UserId, player: Option<UserId>) {
-    let (now, time) = (cx.now(), cx.rules().host_rest);
+    let (now, time) = (cx.now(), cx.rules().host_cooldown);
     cx.matchmaking_mut().rests.retain(|_, until| now < *until);
     cx.matchmaking_mut().rests.insert((host, player), now + time);
 }

@@ -222,7 +222,7 @@ fn fail(cx: &mut impl Scope, battle: LobbyId, failure: HostFailure) {
         player = player.map(|player| player.0),
         answers = Vec::from(answers).join(" | "),
         "an autohost failed to start a match, and rests for {} s: {failure}",
-        cx.rules().host_rest.as_secs(),
+        cx.rules().host_cooldown.as_secs(),
     );
     match failure {
         // Two players who never sync must not be able to keep every host from everyone.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use muster_model::{
-    Arrival, Band, Caller, QueueCensus, QueueKey, QueueOverview, Reply, UserId, query,
+    Arrival, Caller, QueueKey, QueueOverview, QueueStatistics, Reply, SkillBand, UserId, query,
 };
 
 use super::queues::Queue;
@@ -35,16 +35,16 @@ struct MatchedTicket {
 }
 
 impl Queue {
-    fn census(&self) -> QueueCensus {
+    fn statistics(&self) -> QueueStatistics {
         let Tally { matches, tickets, seconds_waited, .. } = self.tally;
         let (name, players) = (self.rules.name.clone(), self.players);
-        QueueCensus { name, players, matches, tickets_matched: tickets, seconds_waited }
+        QueueStatistics { name, players, matches, tickets_matched: tickets, seconds_waited }
     }
 }
 
 impl Matchmaking {
-    pub fn census(&self) -> Vec<QueueCensus> {
-        self.listed.iter().map(|&index| self.queues[index].census()).collect()
+    pub fn statistics(&self) -> Vec<QueueStatistics> {
+        self.listed.iter().map(|&index| self.queues[index].statistics()).collect()
     }
 }
 
@@ -93,12 +93,12 @@ pub fn describe_queues(cx: &impl Scope) -> Vec<QueueOverview> {
         });
         QueueOverview {
             id: queue.rules.id.0,
-            census: queue.census(),
+            statistics: queue.statistics(),
             game: queue.rules.game,
             team_size: queue.rules.shape.team_size,
             team_count: queue.rules.shape.team_count,
             ladder: queue.rules.ladder.clone(),
-            bands: Vec::from_iter(bands.into_iter().map(|(start, (waiting, matched))| Band {
+            bands: Vec::from_iter(bands.into_iter().map(|(start, (waiting, matched))| SkillBand {
                 points: start..start.saturating_add(BAND_POINTS as i32),
                 waiting,
                 matched: matched.len(),

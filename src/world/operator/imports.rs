@@ -1,7 +1,8 @@
 //! Accounts and ratings from elsewhere. An import takes every row or none.
 
 use muster_model::{
-    Caller, Docket, ImportedAccount, ImportedRating, Query, Refusal, Reply, RowProblem, Rows, query,
+    Caller, ImportedAccount, ImportedRating, Query, Refusal, Reply, ResultChanges, RowProblem,
+    Rows, query,
 };
 
 use crate::context::{Outcome, reply};
@@ -33,7 +34,7 @@ fn import(
     cx: &mut impl Scope,
     from: Caller,
     count: usize,
-    import: impl Query<Answer = Result<Docket, Refusal>>,
+    import: impl Query<Answer = Result<ResultChanges, Refusal>>,
 ) -> Outcome {
     store::ask(cx, from, import, move |cx, changes| {
         results::apply(cx, changes?);

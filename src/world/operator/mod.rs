@@ -7,8 +7,8 @@ mod players;
 use std::time::Duration;
 
 use muster_model::{
-    Account, Caller, Field, JudgeCommand, Mandate, MatchKey, Moderation, OperatorCommand, Problem,
-    Push, Refusal, Reply, Staff, Timestamp, UserId, UserKey, query,
+    Account, Caller, Field, JudgeCommand, MatchKey, Moderation, OperatorCommand, Principal,
+    Problem, Push, Refusal, Reply, Staff, Timestamp, UserId, UserKey, query,
 };
 
 use crate::auth::PassKind;
@@ -19,10 +19,10 @@ use crate::{accounts, auth, matchmaking, nodes, presence, ratings, recordings, r
 const NOTICE_CHARACTERS_MAX: usize = 500;
 const CONSOLE_PASS_LIFE: Duration = Duration::from_hours(7 * 24);
 
-pub fn run(cx: &mut impl Scope, from: Caller, by: Mandate, command: OperatorCommand) -> Outcome {
+pub fn run(cx: &mut impl Scope, from: Caller, by: Principal, command: OperatorCommand) -> Outcome {
     presence::note_connection(cx, from.connection);
     Refusal::NotAdmin.unless(by.is_admin() || !command.needs_admin())?;
-    if let Some((action, details)) = command.deed() {
+    if let Some((action, details)) = command.audit_action() {
         store::audit(cx, from, &by, action, None, details);
     }
     match command {
@@ -41,13 +41,15 @@ pub fn run(cx: &mut impl Scope, from: Caller, by: Mandate, command: OperatorComm
         OperatorCommand::SignOut(pass) => {
             store::ask(cx, from, query::DeleteToken(PassKind::Console.hash(&pass)), |_, ()| DONE)
         }
-        OperatorCommand::Census => reply(Reply::Census(Box::new(overview::count(cx, from)))),
+        OperatorCommand::Statistics => {
+            reply(Reply::Statistics(Box::new(overview::count(cx, from))))
+        }
         OperatorCommand::ListNodes => reply(Reply::Nodes(nodes::describe(cx))),
         OperatorCommand::CheckStore => store::ask(cx, from, query::Probe {}, |_, ()| DONE),
         OperatorCommand::ListQueues => {
             reply(Reply::QueueOverviews(matchmaking::describe_queues(cx)))
         }
-        OperatorCommand::ListGatherings { skipped } => overview::list_lobbies(cx, skipped),
+        OperatorCommand::ListLobbyOverviews { skipped } => overview::list_lobbies(cx, skipped),
         OperatorCommand::FindPlayers(text) => players::find(cx, from, text.trim()),
         OperatorCommand::OnPlayer(key, order) => {
             auth::with_account(cx, from, key, move |cx, account| {
@@ -87,9 +89,9 @@ pub fn run(cx: &mut impl Scope, from: Caller, by: Mandate, command: OperatorComm
             store::fetch(cx, from, query::ListMatches(search), Reply::Cases)
         }
         OperatorCommand::Rating(command) => ratings::run(cx, from, command),
-        OperatorCommand::ListGuesses { ladder } => {
+        OperatorCommand::ListPredictions { ladder } => {
             let name = cx.ratings().ladder(&ladder)?.rules.name.clone();
-            store::fetch(cx, from, query::Guesses(name), Reply::Guesses)
+            store::fetch(cx, from, query::Predictions(name), Reply::Predictions)
         }
         OperatorCommand::BeginSeason { ladder } => ratings::begin_season(cx, from, &ladder),
         OperatorCommand::ListArrivals { queue, after } => {
@@ -125,7 +127,7 @@ pub fn run(cx: &mut impl Scope, from: Caller, by: Mandate, command: OperatorComm
 pub fn judge_as(cx: &mut impl Scope, from: Caller, user: UserId, command: JudgeCommand) -> Outcome {
     let (person, roles) = (cx.presence().person(user), cx.presence().user(user).roles);
     Refusal::NotModerator.unless(roles.is_staff())?;
-    let by = Mandate { staff: Some(Staff { person, roles }), reason: String::new() };
+    let by = Principal { staff: Some(Staff { person, roles }), reason: String::new() };
     results::judge(cx, from, by, command)
 }
 

@@ -1,16 +1,17 @@
 //! The state of the world, summed up.
 
 use muster_model::{
-    AdvertView, Caller, Census, Gathering, GatheringMember, LobbyView, Peer, Reply, UserView,
+    AdvertView, Caller, LobbyOverview, LobbyOverviewMember, LobbyView, Peer, Reply, Statistics,
+    UserView,
 };
 
 use crate::context::{Outcome, reply};
 use crate::sessions::Scope;
 
 /// It costs the same however many are online.
-pub fn count(cx: &impl Scope, from: Caller) -> Census {
-    let (commands_held, commands_refused) = cx.throttle().counts();
-    Census {
+pub fn count(cx: &impl Scope, from: Caller) -> Statistics {
+    let (commands_deferred, commands_refused) = cx.throttle().counts();
+    Statistics {
         players: cx.presence().count(),
         parties: cx.parties().count(),
         lobbies: cx.lobbies().count() - cx.rooms().count() + cx.adverts().count(),
@@ -18,11 +19,11 @@ pub fn count(cx: &impl Scope, from: Caller) -> Census {
         logins_waiting: cx.auth().waiting_count(),
         store_waiting: cx.store().count(),
         store_failures: cx.store().failure_count(),
-        commands_held,
+        commands_deferred,
         commands_refused,
         is_draining: cx.nodes().stop_at(from.connection.shard).is_some(),
         is_paused: cx.nodes().is_paused(),
-        queues: cx.matchmaking().census(),
+        queues: cx.matchmaking().statistics(),
     }
 }
 
@@ -32,17 +33,17 @@ pub fn list_lobbies(cx: &impl Scope, skipped: usize) -> Outcome {
     let adverts = cx.adverts().views().skip(skipped.saturating_sub(cx.lobbies().count()));
     let all = lobbies.chain(adverts.map(|view| describe_advert(cx, view)));
     let total = cx.lobbies().count() + cx.adverts().count();
-    reply(Reply::Gatherings { page: all.take(Gathering::PER_PAGE).collect(), total })
+    reply(Reply::LobbyOverviews { page: all.take(LobbyOverview::PER_PAGE).collect(), total })
 }
 
-fn describe_lobby(cx: &impl Scope, view: &LobbyView) -> Gathering {
+fn describe_lobby(cx: &impl Scope, view: &LobbyView) -> LobbyOverview {
     let member = |id| {
         let UserView { ref person, ref slot, is_connected, .. } = **cx.presence().view(id);
         let (person, team, is_player) = (person.clone(), slot.team, slot.is_player);
-        GatheringMember { person, team, is_player, is_connected }
+        LobbyOverviewMember { person, team, is_player, is_connected }
     };
     let seats = cx.rooms().describe_seats(view.match_id);
-    Gathering {
+    LobbyOverview {
         number: view.id.number(),
         game: view.game,
         name: view.settings.name.clone(),
@@ -54,14 +55,14 @@ fn describe_lobby(cx: &impl Scope, view: &LobbyView) -> Gathering {
     }
 }
 
-fn describe_advert(cx: &impl Scope, view: &AdvertView) -> Gathering {
-    let member = |Peer { profile, role }: &Peer| GatheringMember {
+fn describe_advert(cx: &impl Scope, view: &AdvertView) -> LobbyOverview {
+    let member = |Peer { profile, role }: &Peer| LobbyOverviewMember {
         person: cx.presence().person(profile.user),
         team: Some(role.team).filter(|&team| team >= 0),
         is_player: role.is_playing,
         is_connected: cx.presence().is_reachable(profile.user),
     };
-    Gathering {
+    LobbyOverview {
         number: view.number,
         game: AdvertView::GAME,
         name: view.settings.description.clone(),

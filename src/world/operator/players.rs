@@ -1,8 +1,8 @@
 //! Finding a player, and what staff can do about one.
 
 use muster_model::{
-    Account, Caller, Conduct, Dismissal, JudgeCommand, Mandate, PlayerOrder, PlayerSheet,
-    PlayerSummary, Refusal, Reply, UserId, UserKey, query,
+    Account, Caller, Conduct, JudgeCommand, LogoutReason, PlayerDetails, PlayerOrder,
+    PlayerSummary, Principal, Refusal, Reply, UserId, UserKey, query,
 };
 
 use crate::context::{DONE, Outcome, reply};
@@ -27,7 +27,7 @@ pub fn find<W: Scope>(cx: &mut W, from: Caller, text: &str) -> Outcome {
 pub fn act_on(
     cx: &mut impl Scope,
     from: Caller,
-    by: Mandate,
+    by: Principal,
     account: Account,
     order: PlayerOrder,
 ) -> Outcome {
@@ -36,7 +36,7 @@ pub fn act_on(
         PlayerOrder::Describe | PlayerOrder::ExplainWait => None,
         // `judge` checks and logs this one, since game clients can order it too.
         PlayerOrder::VoidMatches => None,
-        PlayerOrder::Moderate(action) => Some(action.deed(cx.clock())),
+        PlayerOrder::Moderate(action) => Some(action.audit_action(cx.clock())),
         PlayerOrder::Kick => Some(("kick", String::new())),
         PlayerOrder::ResetDevice => Some(("reset-device", String::new())),
         PlayerOrder::SetPassword(_) => Some(("set-password", String::new())),
@@ -56,7 +56,7 @@ pub fn act_on(
         PlayerOrder::ExplainWait => matchmaking::explain_wait(cx, from, user),
         PlayerOrder::Moderate(action) => accounts::moderate(cx, from, person, action),
         PlayerOrder::Kick => store::once_audited(cx, from, move |cx| {
-            sessions::expel(cx, user, Dismissal::Kicked);
+            sessions::expel(cx, user, LogoutReason::Kicked);
             DONE
         }),
         PlayerOrder::ResetDevice => {
@@ -68,7 +68,7 @@ pub fn act_on(
             results::judge(cx, from, by, JudgeCommand::VoidMatchesOf(UserKey::Id(user)))
         }
         PlayerOrder::SetPassword(password) => {
-            Refusal::Unverifiable.unless(!person.is_of_platform())?;
+            Refusal::PlatformAccount.unless(!person.is_platform_account())?;
             accounts::set_password(cx, from, user, password)
         }
         PlayerOrder::Export => store::fetch(cx, from, query::ExportAccount(user), Reply::Document),
@@ -84,7 +84,7 @@ fn describe(cx: &mut impl Scope, from: Caller, user: UserId, conduct: Conduct) -
             let connections =
                 connections.map(|(from, own)| (own.game, own.name.clone(), from.address));
             let party = present.and_then(|_| parties::party_of(cx, user).ok());
-            reply(Reply::Player(Box::new(PlayerSheet {
+            reply(Reply::Player(Box::new(PlayerDetails {
                 summary: PlayerSummary { is_online: cx.presence().is_reachable(user), ..summary },
                 played,
                 connections: connections.collect(),

@@ -7,8 +7,8 @@ mod upkeep;
 use std::sync::Arc;
 
 use muster_model::{
-    Caller, Case, Claim, Docket, Hearing, JudgeCommand, KeptResult, Mandate, MatchId, MatchKey,
-    MatchRecord, Push, Refusal, Reply, StoreError, Testimony, UserId, query,
+    Caller, Case, CaseUpdate, Claim, JudgeCommand, MatchId, MatchKey, MatchRecord, Principal, Push,
+    Refusal, Reply, ResultChanges, SpooledResult, StoreError, Submission, UserId, query,
 };
 use rustc_hash::FxHashSet;
 
@@ -66,7 +66,7 @@ pub fn draft_report(
     let record = ongoing.filter(|own| own.id.number() == number);
     let record = record.or_else(|| results.unsaved.record(number));
     let has_room = results.in_rooms.contains(&number);
-    query::Report(Box::new(Testimony { key, record, by, claim, has_room, now }))
+    query::Report(Box::new(Submission { key, record, by, claim, has_room, now }))
 }
 
 /// Replies with the match's case, unless the report has to wait in the spool.
@@ -79,18 +79,18 @@ pub fn submit_report<W: Scope>(
     cx: &mut W,
     from: Caller,
     report: query::Report,
-    then: impl FnOnce(&mut W, Option<Hearing>) -> Outcome + 'static,
+    then: impl FnOnce(&mut W, Option<CaseUpdate>) -> Outcome + 'static,
 ) -> Outcome {
     store::try_ask(cx, from, report, |cx, result| match result {
-        Ok(_) | Err(StoreError::Kept) => then(cx, result.ok()),
+        Ok(_) | Err(StoreError::Spooled) => then(cx, result.ok()),
         Err(_) => Err(Refusal::Storage),
     })
 }
 
-pub fn redeliver(cx: &mut impl Scope, from: Caller, results: Vec<KeptResult>) -> Outcome {
+pub fn redeliver(cx: &mut impl Scope, from: Caller, results: Vec<SpooledResult>) -> Outcome {
     store::try_ask(cx, from, query::Redeliver(results), |cx, result| {
         let changes = result.map_err(|error| match error {
-            StoreError::Invalid => Refusal::NotAllowed,
+            StoreError::Invalid => Refusal::Unstorable,
             _ => Refusal::Storage,
         });
         apply(cx, changes?);
@@ -98,7 +98,7 @@ pub fn redeliver(cx: &mut impl Scope, from: Caller, results: Vec<KeptResult>) ->
     })
 }
 
-pub fn judge(cx: &mut impl Scope, from: Caller, by: Mandate, command: JudgeCommand) -> Outcome {
+pub fn judge(cx: &mut impl Scope, from: Caller, by: Principal, command: JudgeCommand) -> Outcome {
     let (moderator, now) = (by.user(), cx.clock());
     match command {
         JudgeCommand::ListDisputes { after } => {
@@ -125,7 +125,7 @@ pub fn judge(cx: &mut impl Scope, from: Caller, by: Mandate, command: JudgeComma
 }
 
 /// Updates the ladders from what the store has committed, and tells the players.
-pub fn apply(cx: &mut impl Scope, Docket { cases, standings, upkeep_at }: Docket) {
+pub fn apply(cx: &mut impl Scope, ResultChanges { cases, standings, upkeep_at }: ResultChanges) {
     for (ladder, user, latest) in standings {
         ratings::set_standing(cx, &ladder, user, latest);
     }
@@ -138,7 +138,7 @@ pub fn apply(cx: &mut impl Scope, Docket { cases, standings, upkeep_at }: Docket
     upkeep_at.into_iter().for_each(|uptime| plan_upkeep(cx, uptime.saturating_sub(cx.uptime())));
 }
 
-fn conclude(cx: &mut impl Scope, (case, changes): Hearing) -> Outcome {
+fn conclude(cx: &mut impl Scope, (case, changes): CaseUpdate) -> Outcome {
     apply(cx, changes);
     reply(Reply::Case(with_ranks(cx, case?)))
 }

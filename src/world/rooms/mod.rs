@@ -8,9 +8,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use muster_model::{
-    Billing, ConnectionId, GatheringMember, LobbyId, MatchId, MatchKey, MatchOutcome, MatchPlan,
-    MatchRecord, NodeId, Output, Person, QueueRef, Refusal, ResultState, RoomKey, RoomOrder,
-    StoreError, UserId,
+    ConnectionId, LobbyId, LobbyOverviewMember, MatchId, MatchKey, MatchOutcome, MatchPlan,
+    MatchRecord, NodeId, Output, Person, QueueRef, Refusal, ResultState, RoomBroadcast, RoomKey,
+    RoomOrder, StoreError, UserId,
 };
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -103,8 +103,8 @@ impl Rooms {
         self.by_match.get(&id).map(|room| &room.details)
     }
 
-    pub fn describe_seats(&self, id: MatchId) -> Option<Vec<GatheringMember>> {
-        let member = |seat: &Seat| GatheringMember {
+    pub fn describe_seats(&self, id: MatchId) -> Option<Vec<LobbyOverviewMember>> {
+        let member = |seat: &Seat| LobbyOverviewMember {
             person: seat.person.clone(),
             team: Some(seat.team.into()),
             is_player: true,
@@ -148,8 +148,12 @@ pub fn open(cx: &mut impl Scope, plan: &MatchPlan, record: MatchRecord) {
     });
     add(cx, Details { match_id, lobby, shard, queue: plan.queue(), map, region }, seats.collect());
     let (queue, map) = (plan.rules.name.clone(), plan.map.clone());
-    let billing = plan.rules.coverage.map(|coverage| Billing { coverage, queue, map });
-    order(cx, match_id, RoomOrder::Open { match_id, seats: plan.seats.clone(), billing });
+    let broadcast = plan.rules.broadcast_rules.map(|broadcast_rules| RoomBroadcast {
+        broadcast_rules,
+        queue,
+        map,
+    });
+    order(cx, match_id, RoomOrder::Open { match_id, seats: plan.seats.clone(), broadcast });
 
     plan.users().for_each(|user| lobbies::leave(cx, user));
     let view = lobbies::view_with(cx, lobby, plan.users().map(|user| cx.presence().person(user)));
@@ -182,7 +186,7 @@ pub fn report(cx: &mut impl Scope, (match_id, seat): Place, user: UserId, outcom
     store::submit(cx, report, move |cx, answer| {
         let result = match &answer {
             Ok((case, _)) => case.clone().map(|case| case.state),
-            Err(StoreError::Kept) => Ok(ResultState::Claimed),
+            Err(StoreError::Spooled) => Ok(ResultState::Claimed),
             Err(_) => Err(Refusal::Storage),
         };
         order(cx, match_id, RoomOrder::Receipt { match_id, seat, result });

@@ -140,7 +140,7 @@ fn of_request(request: &Request) -> Duration {
         | RenewToken(_)
         | Revoke(_)
         | Relate(_)
-        | KeepMail(_)
+        | StoreMail(_)
         | Report(_)
         | SaveEvent(_)
         | SetMetadata(_)

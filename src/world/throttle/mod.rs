@@ -10,7 +10,8 @@ mod deferred;
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
-use muster_model::{Allowance, Caller, ConnectionId, Refusal, Reply, Role, Roles, UserId};
+use muster_model::{Caller, ConnectionId, Refusal, Reply, Role, Roles, UserId};
+use muster_wire::rate_limit::RateLimit;
 use rustc_hash::FxHashMap;
 
 use self::debts::Debts;
@@ -21,10 +22,12 @@ pub use self::deferred::{admit, release_deferred, retry_commands_of};
 
 /// This much may be spent at once. Debt beyond as much again is forgiven.
 const BURST: Duration = Duration::from_secs(20);
+/// An allowance counts microseconds of cost.
+const ALLOWANCE: RateLimit = RateLimit::new(BURST.as_micros() as u32, BURST);
 /// The bytes of private messages that one user can be sent at the ordinary price.
-const HEARD_BYTES: Allowance = Allowance(1_000_000, Duration::from_secs(10));
+const HEARD_BYTES: RateLimit = RateLimit::new(1_000_000, Duration::from_secs(10));
 /// Every match is stored for good, so an account may start only so many.
-const MATCH_STARTS: Allowance = Allowance(1000, Duration::from_hours(24));
+const MATCH_STARTS_PER_DAY: u32 = 1000;
 /// How many accounts' allowances the connections of an address share before they log in.
 const ANONYMOUS_SHARES: u32 = 4;
 /// How many accounts' allowances a bot or a service has.
@@ -111,7 +114,7 @@ pub fn charge_private_message(cx: &mut impl Scope, listeners: &[UserId], bytes: 
     let (now, mut is_flooded) = (cx.now(), false);
     for &listener in listeners {
         let paid_until = cx.throttle_mut().heard.entry(listener, now);
-        is_flooded |= HEARD_BYTES.spend_many(bytes, paid_until, now).is_err();
+        is_flooded |= !HEARD_BYTES.try_take(bytes, paid_until, now);
     }
     add_cost(cx, costs::BYTE_FOR_FLOODED * bytes * u32::from(is_flooded));
 }
@@ -124,11 +127,13 @@ pub fn spend_match_start(
 ) -> Result<(), Refusal> {
     let from = from.or_else(|| cx.presence().get(host)?.newest_connection());
     let (now, address) = (cx.now(), from.and_then(|from| payers(cx, from)[1]));
-    let (Allowance(count, period), starts) = (MATCH_STARTS, &mut cx.throttle_mut().match_starts);
-    MATCH_STARTS.spend(starts.entry(Payer::Account(host), now), now)?;
-    address.map_or(Ok(()), |(payer, shares)| {
-        Allowance(count.saturating_mul(shares), period).spend(starts.entry(payer, now), now)
-    })
+    for (payer, shares) in [Some((Payer::Account(host), 1)), address].into_iter().flatten() {
+        let limit =
+            RateLimit::new(MATCH_STARTS_PER_DAY.saturating_mul(shares), Duration::from_hours(24));
+        let paid_until = cx.throttle_mut().match_starts.entry(payer, now);
+        Refusal::TooManyAttempts.unless(limit.try_take(1, paid_until, now))?;
+    }
+    Ok(())
 }
 
 fn cost_since(cx: &mut impl Scope, from: Caller, first_output: usize) -> Duration {
@@ -155,13 +160,14 @@ fn payers(cx: &impl Scope, from: Caller) -> Payers {
 
 /// When the payer will be out of debt. `None` if they are not in debt.
 fn solvent_at(cx: &impl Scope, payer: Payer) -> Option<Instant> {
-    cx.throttle().debts.paid_until(&payer)?.checked_sub(BURST).filter(|&time| cx.now() < time)
+    ALLOWANCE.overdrawn_until(cx.throttle().debts.paid_until(&payer)?, cx.now())
 }
 
 fn charge(cx: &mut impl Scope, payers: Payers, cost: Duration) {
     let (now, percent) = (cx.now(), cx.rules().throttle.percent);
     for (payer, shares) in payers.into_iter().flatten() {
         let paid_until = cx.throttle_mut().debts.entry(payer, now);
-        *paid_until = ((*paid_until).max(now) + cost * 100 / percent / shares).min(now + 2 * BURST);
+        let share = (cost * 100 / percent / shares).min(2 * BURST).as_micros() as u32;
+        *paid_until = ALLOWANCE.after_taking(share, *paid_until, now).min(now + 2 * BURST);
     }
 }

@@ -2,13 +2,14 @@
 
 use std::io::Read;
 
-use muster::admin::{scene, transfer};
+use muster::admin::{import_tables, scene};
 use muster::cli::capture;
 use muster::cli::vtgr::Packer;
 use muster::protocols::liveview::Entry;
 use muster::server::Config;
 use muster::simulator::Recording;
-use muster::store::recorder::journal::{self, Label, Record};
+use muster::store::recorder::Metadata;
+use muster::store::recorder::journal::{self, Record};
 use muster::store::vtgr::{Archive, write_file};
 use muster::store::{check_url, hide_password};
 use muster_engine::CpuList;
@@ -125,9 +126,9 @@ pub fn recording_seeds() -> Vec<Vec<u8>> {
         &chunk.repeat(2)[..],
     )
     .unwrap();
-    let label = serde_json::to_vec(&Label::default()).unwrap();
+    let label = serde_json::to_vec(&Metadata::default()).unwrap();
     for (kind, payload) in
-        [(Record::Label, &label), (Record::Draft, &chunk), (Record::Chunk, &chunk)]
+        [(Record::Metadata, &label), (Record::Draft, &chunk), (Record::Chunk, &chunk)]
     {
         journal::append(files[1].as_file_mut(), kind, payload).unwrap();
     }
@@ -168,8 +169,8 @@ pub fn operator(input: &[u8]) {
     match kind % 6 {
         0 => drop(Config::parse(&text).map(|config| (config.queue_rules(), config.ladder_rules()))),
         1 => drop((
-            transfer::read_accounts(input, Encoding::UTF_8, false),
-            transfer::read_ratings(input, Encoding::UTF_8),
+            import_tables::read_accounts(input, Encoding::UTF_8, false),
+            import_tables::read_ratings(input, Encoding::UTF_8),
         )),
         2 => drop(capture::read(file_with(input).path(), |_, _| {})),
         3 => drop((text.parse::<CpuList>(), hide_password(&text), check_url(&Secret::new(&*text)))),

@@ -6,12 +6,13 @@ use muster::matrix::{Channel, Game, Login, PeerId, Peers};
 use muster::protocols::lanes::{Audience, lane_codec};
 use muster::server::cluster::Exchange;
 use muster_engine::{Mailbox, Path, Simulation, Waker};
-use muster_matrix::{Endpoint, Settings};
+use muster_matrix::{Endpoint, EndpointConfig};
 use muster_model::{Input, Node, NodeId};
 use muster_wire::http::{ByteRange, Form, Limits, Parsed, Parser};
 use muster_wire::lines::LineBuffer;
 use muster_wire::matrix::{
     Client, Direction, Grant, Inbox, Observer, SENT_DATAGRAM_BYTES_MAX, Sequence, SocketId,
+    SocketIds,
 };
 use muster_wire::room;
 use muster_wire::websocket::{self, Opcode, Reader, masked};
@@ -44,10 +45,11 @@ impl Game for Echo {
 /// Its sequence numbers soon wrap.
 fn matrix_server(now: Instant) -> Simulation<Endpoint<Echo>> {
     let (waker, settings) =
-        (Waker::new().unwrap(), Settings::with_default_limits([0; 16], [0; 16], 1));
+        (Waker::new().unwrap(), EndpointConfig::with_default_limits([0; 16], [0; 16], 1));
     let lane = Mailbox::lane(std::slice::from_ref(&waker)).remove(0);
     let mut endpoint = Endpoint::new(Echo, settings, lane, now);
-    endpoint.ids.inject(Grant { id: SocketId(8), start: Sequence(65_533) });
+    endpoint.ids =
+        SocketIds::from_fn(now, move |_| Grant { id: SocketId(8), start: Sequence(65_533) });
     Simulation::new(now, [(endpoint, waker)])
 }
 
@@ -223,14 +225,11 @@ pub fn cluster_seeds() -> Vec<Vec<u8>> {
 /// A request to the admin API, as far as its call.
 pub fn admin(input: &[u8]) {
     let (mut bytes, mut parser) = (input.to_vec(), Parser::default());
-    match parser.parse(&mut bytes, Limits { head_bytes: 1024, body_bytes: 1024 }) {
-        Ok(Parsed::Whole(request, _)) => {
-            drop(muster::admin::read_call(request.head.path.trim_start_matches("/api/"), &request));
-        }
-        Ok(Parsed::Partial { .. }) => {
-            _ = parser.head(&bytes).map(|head| head.bearer_token().is_some())
-        }
-        Err(_) => {}
+    if let Ok(Parsed::Whole(request, _)) =
+        parser.parse(&mut bytes, Limits { head_bytes: 1024, body_bytes: 1024 })
+    {
+        let name = request.head.path.trim_start_matches("/api/");
+        drop(muster::admin::read_call(name, request.head.method, request.query, request.body));
     }
 }
 

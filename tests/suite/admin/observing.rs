@@ -3,10 +3,10 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use muster::admin::{Admin, Operator, Plant, Reading, Settings};
+use muster::admin::{Admin, AdminOptions, ManagedServer, Operator, Reading};
 use muster::protocols::liveview::{Listings, RecordingStore, Tap, TapRefusal};
 use muster_engine::Waker;
-use muster_model::{Mandate, Secret};
+use muster_model::{Principal, Secret};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -101,7 +101,7 @@ fn health_notices_a_shard_that_has_stalled() {
     assert!(readings[1].is_none());
 
     struct Stalled(Operator);
-    impl Plant for Stalled {
+    impl ManagedServer for Stalled {
         fn operator(&self) -> &Operator {
             &self.0
         }
@@ -111,7 +111,7 @@ fn health_notices_a_shard_that_has_stalled() {
         fn readings(&self, _: Duration) -> Vec<Option<Reading>> {
             vec![Some(Reading::default()), None]
         }
-        fn hand_over(&self, _: Mandate) -> bool {
+        fn hand_over(&self, _: Principal) -> bool {
             false
         }
         fn library(&self) -> Option<Arc<dyn RecordingStore>> {
@@ -126,14 +126,14 @@ fn health_notices_a_shard_that_has_stalled() {
         fn tap(&self, _: &str, _: bool) -> Result<Tap, TapRefusal> {
             Err(TapRefusal::Busy)
         }
-        fn reload(&self, _: Mandate) -> anyhow::Result<Vec<String>> {
+        fn reload(&self, _: Principal) -> anyhow::Result<Vec<String>> {
             anyhow::bail!("stalled")
         }
     }
     let (directory, console) =
         (tempfile::tempdir().unwrap(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let url = format!("http://{}/livez", console.local_addr().unwrap());
-    let settings = Settings {
+    let settings = AdminOptions {
         io: String::new(),
         data_dir: directory.path().to_owned(),
         console: Some(console),

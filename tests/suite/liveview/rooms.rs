@@ -193,7 +193,8 @@ fn an_erased_name_leaves_a_running_room_and_the_catalogue() {
     bench.call(viewer, "setUser", json!([token]));
     bench.call(viewer, "subscribe", json!([id]));
     let (state, newcomer) = (json!(bench.calls(viewer)).to_string(), bench.open());
-    let lobbies = bench.simulated.operate(OperatorCommand::ListGatherings { skipped: 0 }).unwrap();
+    let lobbies =
+        bench.simulated.operate(OperatorCommand::ListLobbyOverviews { skipped: 0 }).unwrap();
     assert!(state.contains("/erased/1 joined"), "{state}");
     for shown in [state, json!(bench.calls(newcomer)).to_string(), json!(lobbies).to_string()] {
         assert!(shown.contains("/erased/1") && !shown.contains("\"ada"), "{shown}");

@@ -9,8 +9,8 @@ use std::time::Instant;
 use etherparse::PacketBuilder;
 use muster::matrix::Departure;
 use muster_engine::{Cores, Mailbox, Options, ShardSockets};
-use muster_matrix::{Endpoint, Settings};
-use muster_wire::matrix::{Grant, Sequence, SocketId};
+use muster_matrix::{Endpoint, EndpointConfig};
+use muster_wire::matrix::{Grant, Sequence, SocketId, SocketIds};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -132,7 +132,7 @@ fn a_live_server_delivers_what_the_real_client_sent() {
     let id = bytes(expected["handshake"]["socket_id_hex"].as_str().unwrap());
     let start = Sequence(expected["handshake"]["sequence_start"].as_u64().unwrap() as u16);
     let grant = Grant { id: SocketId(u32::from_be_bytes(id.try_into().unwrap())), start };
-    let settings = Settings::with_default_limits([0; 16], [0; 16], 1);
+    let settings = EndpointConfig::with_default_limits([0; 16], [0; 16], 1);
     for io in skips::drivers() {
         let udp = muster_engine::bind_udp(([127, 0, 0, 1], 0).into(), 1, None).unwrap().remove(0);
         let client = UdpSocket::bind("127.0.0.1:0").unwrap();
@@ -143,7 +143,7 @@ fn a_live_server_delivers_what_the_real_client_sent() {
         let lane = Mailbox::lane(cores.wakers()).remove(0);
         let build = move |now: Instant| {
             let mut endpoint = Endpoint::new(Witness(witness), settings, lane, now);
-            endpoint.ids.inject(grant);
+            endpoint.ids = SocketIds::from_fn(now, move |_| grant);
             endpoint
         };
         let shard = (ShardSockets { udp: Some(udp), listeners: Vec::new() }, build);

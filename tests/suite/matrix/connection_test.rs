@@ -4,7 +4,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use muster::server::NodeParameters;
 use muster_engine::{Path, Simulation};
-use muster_wire::matrix::{ClientState, Grant, Sequence, SocketId};
+use muster_wire::matrix::{ClientState, Grant, Sequence, SocketId, SocketIds};
 use serde_json::Value;
 
 use crate::support::live::{Launcher, LiveMatrix};
@@ -20,7 +20,7 @@ fn answers(requests: impl Iterator<Item = Vec<u8>>) -> Vec<Vec<u8>> {
     let (node, wakers) =
         assemble_node("ports.matrix = 55166", 2, now, |usual| NodeParameters { role, ..usual });
     let mut shards = Vec::from_iter(node.shards.into_iter().map(|build| build(now)));
-    shards.iter_mut().for_each(|shard| shard.matrix.ids.inject(grant));
+    shards.iter_mut().for_each(|shard| shard.matrix.ids = SocketIds::from_fn(now, move |_| grant));
     let mut server = Simulation::new(now, shards.into_iter().zip(wakers));
     let path = Path { remote: ([192, 0, 2, 1], 5000).into(), local: None };
     for (index, request) in requests.enumerate() {

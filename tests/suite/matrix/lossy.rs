@@ -10,7 +10,7 @@ use crate::support::network::Network;
 fn every_reliable_message_arrives_once_and_in_order_on_a_bad_network() {
     for seed in 0..25 {
         let (mut raw, mut random) = (Raw::new(Some(65436)), fastrand::Rng::with_seed(seed));
-        // The injected ID allows no second handshake, so the faults start after it.
+        // The fixed ID allows no second handshake, so the faults start after it.
         let mut network = Network::new(Faults::default(), seed);
         let gamer = network.connect(&mut raw.server, b"ticket");
         let faults = Faults { loss: 0.2, reordering: 0.2, duplication: 0.2 };

@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use muster::matrix::{Channel, Departure, Game, Login, PeerId, Peers};
 use muster_engine::{AddressCounts, AddressKeys, Mailbox, Path, Simulation, Waker};
-use muster_matrix::{Endpoint, Settings};
-use muster_wire::matrix::{Grant, Sequence, SocketId};
+use muster_matrix::{Endpoint, EndpointConfig};
+use muster_wire::matrix::{Grant, Sequence, SocketId, SocketIds};
 
 use crate::support::bytes;
 
@@ -54,17 +54,20 @@ impl Raw {
     /// Two shards. With a `start`, every connection gets that number and the socket ID `ID`.
     pub fn new(start: Option<u16>) -> Self {
         let (now, wakers) = (Instant::now(), [Waker::new().unwrap(), Waker::new().unwrap()]);
-        let settings = Settings {
+        let settings = EndpointConfig {
             connections_max: 100,
             per_address: AddressCounts::new(AddressKeys::new([0; 16], &[]), 20),
 
-            ..Settings::with_default_limits([9; 16], [0; 16], 25000)
+            ..EndpointConfig::with_default_limits([9; 16], [0; 16], 25000)
         };
         let (witness, seen) = channel();
         let endpoint = |lane| {
             let mut endpoint = Endpoint::new(Witness(witness.clone()), settings.clone(), lane, now);
             if let Some(start) = start {
-                endpoint.ids.inject(Grant { id: SocketId(8), start: Sequence(start) });
+                endpoint.ids = SocketIds::from_fn(now, move |_| Grant {
+                    id: SocketId(8),
+                    start: Sequence(start),
+                });
             }
             endpoint
         };

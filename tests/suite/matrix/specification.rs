@@ -9,7 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 use muster::matrix::{Channel, Game, Login, PeerId, Peers};
 use muster::server::Control;
 use muster_engine::{Mailbox, Path, Shard, Simulation, Waker};
-use muster_matrix::{Endpoint, Settings};
+use muster_matrix::{Endpoint, EndpointConfig};
 
 use crate::support::simulated::{Line, Simulated};
 use crate::support::{bytes, millis, seconds};
@@ -500,7 +500,7 @@ impl Game for Echo {
 
 fn echo_server() -> Simulation<Endpoint<Echo>> {
     let (now, wakers) = (Instant::now(), [Waker::new().unwrap()]);
-    let settings = Settings::with_default_limits([9; 16], [0; 16], 25000);
+    let settings = EndpointConfig::with_default_limits([9; 16], [0; 16], 25000);
     let endpoint = |lane| Endpoint::new(Echo, settings.clone(), lane, now);
     Simulation::new(now, Mailbox::lane(&wakers).into_iter().map(endpoint).zip(wakers))
 }

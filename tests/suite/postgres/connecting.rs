@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use muster::store::Register;
+use muster::store::NodeRegistry;
 use muster_model::Secret;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 
@@ -23,7 +23,7 @@ fn each_sslmode_believes_only_whom_it_should() {
     let (url, directory) = (postgres.url(), directory());
     let connect = |url: &str, query: &str| {
         let query = query.replace("DIR", directory.path().to_str().unwrap());
-        let register = Register::connect(&Secret::new(format!("{url}?{query}")));
+        let register = NodeRegistry::connect(&Secret::new(format!("{url}?{query}")));
         register.map(drop).map_err(|error| format!("{error:#}"))
     };
     assert_eq!(connect(&url, "sslmode=prefer"), Ok(()));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use muster::store::{Register, Spool, Store};
+use muster::store::{NodeRegistry, Spool, Store};
 use muster_model::{MatchEnd, MatchRecord, Refusal, Secret, StoreError, Timestamp, query};
 use rustix::process::Signal;
 use uuid::Uuid;
@@ -14,17 +14,17 @@ use crate::support::until;
 
 const LONG: Duration = Duration::from_hours(1);
 
-fn register(postgres: &Postgres) -> Register {
-    Register::connect(&Secret::new(postgres.url())).unwrap()
+fn registry(postgres: &Postgres) -> NodeRegistry {
+    NodeRegistry::connect(&Secret::new(postgres.url())).unwrap()
 }
 
 #[test]
 fn nodes_that_start_at_once_share_one_cluster_and_one_wins_the_lease() {
     let Some(postgres) = Postgres::start() else { return };
     let start = |node| {
-        let register = register(&postgres);
-        let own = register.enrol(Uuid::from_u128(node)).unwrap();
-        (own, register.acquire(own.number, LONG).unwrap())
+        let registry = registry(&postgres);
+        let own = registry.enrol(Uuid::from_u128(node)).unwrap();
+        (own, registry.acquire(own.number, LONG).unwrap())
     };
     let mut nodes = std::thread::scope(|scope| {
         [1, 2, 3, 4].map(|node| scope.spawn(move || start(node))).map(|one| one.join().unwrap())
@@ -37,55 +37,55 @@ fn nodes_that_start_at_once_share_one_cluster_and_one_wins_the_lease() {
     );
     assert_eq!(Vec::from_iter(nodes.iter().filter_map(|(_, epoch)| *epoch)), [1]);
 
-    let register = register(&postgres);
+    let registry = registry(&postgres);
     let enrol =
-        |node| register.enrol(Uuid::from_u128(node)).map(|own| (own.number, own.incarnation));
+        |node| registry.enrol(Uuid::from_u128(node)).map(|own| (own.number, own.incarnation));
     assert_eq!(enrol(1).unwrap(), (first.number, 2));
     (5..=63).for_each(|node| assert_eq!(enrol(node).unwrap(), (node as u8, 1)));
-    (1..=4).for_each(|number| _ = register.check_in(number, false).unwrap());
+    (1..=4).for_each(|number| _ = registry.check_in(number, false).unwrap());
     assert_eq!(enrol(64).unwrap(), (5, 2), "the longest unseen gives up its number");
 
-    assert!(!register.check_in(1, true).unwrap().others_have_link);
-    until(|| register.check_in(1, true).and(register.check_in(2, false)).unwrap().others_have_link);
+    assert!(!registry.check_in(1, true).unwrap().others_have_link);
+    until(|| registry.check_in(1, true).and(registry.check_in(2, false)).unwrap().others_have_link);
     postgres.query("UPDATE nodes SET seen_at = now() - interval '3 seconds'");
-    assert!(!register.check_in(2, false).unwrap().others_have_link);
+    assert!(!registry.check_in(2, false).unwrap().others_have_link);
 
     postgres.query("UPDATE muster_format SET version = 99");
-    let refusal = Register::connect(&Secret::new(postgres.url())).unwrap_err();
+    let refusal = NodeRegistry::connect(&Secret::new(postgres.url())).unwrap_err();
     assert!(format!("{refusal:#}").contains("format 99, from a newer version"));
 }
 
 #[test]
 fn the_lease_passes_on_only_once_it_has_expired_or_was_released() {
     let Some(mut postgres) = Postgres::start() else { return };
-    let register = register(&postgres);
-    let roll = || register.check_in(9, false).map(|roll| (roll.holder, roll.epoch)).unwrap();
-    assert_eq!(register.acquire(1, LONG).unwrap(), Some(1));
-    assert_eq!((register.acquire(2, Duration::ZERO).unwrap(), roll()), (None, (Some(1), 1)));
-    assert!(register.renew(1, Duration::ZERO).unwrap() && roll() == (None, 1));
-    assert!(register.renew(1, LONG).unwrap() && roll() == (Some(1), 1));
-    register.release(1).unwrap();
-    assert_eq!(register.acquire(2, LONG).unwrap(), Some(2));
-    register.release(1).unwrap();
-    assert!(!register.renew(1, LONG).unwrap() && roll() == (Some(2), 2));
+    let registry = registry(&postgres);
+    let roll = || registry.check_in(9, false).map(|roll| (roll.holder, roll.epoch)).unwrap();
+    assert_eq!(registry.acquire(1, LONG).unwrap(), Some(1));
+    assert_eq!((registry.acquire(2, Duration::ZERO).unwrap(), roll()), (None, (Some(1), 1)));
+    assert!(registry.renew(1, Duration::ZERO).unwrap() && roll() == (None, 1));
+    assert!(registry.renew(1, LONG).unwrap() && roll() == (Some(1), 1));
+    registry.release(1).unwrap();
+    assert_eq!(registry.acquire(2, LONG).unwrap(), Some(2));
+    registry.release(1).unwrap();
+    assert!(!registry.renew(1, LONG).unwrap() && roll() == (Some(2), 2));
 
     let age = "UPDATE uptime SET reached_at = now() - interval '2 hours'";
-    assert!(register.renew(2, Duration::ZERO).unwrap());
+    assert!(registry.renew(2, Duration::ZERO).unwrap());
     postgres.query(age);
     postgres.kill();
-    let error = register.renew(2, LONG).unwrap_err();
-    assert!(!format!("{error:#} {register:?}").contains(PASSWORD));
+    let error = registry.renew(2, LONG).unwrap_err();
+    assert!(!format!("{error:#} {registry:?}").contains(PASSWORD));
     postgres.restart();
-    assert_eq!(register.acquire(3, LONG).unwrap(), None, "the last holder may renew first");
+    assert_eq!(registry.acquire(3, LONG).unwrap(), None, "the last holder may renew first");
     postgres.query(age);
-    assert_eq!(register.acquire(3, LONG).unwrap(), Some(3));
+    assert_eq!(registry.acquire(3, LONG).unwrap(), Some(3));
 }
 
 #[test]
 fn a_holder_that_stalls_in_a_transaction_delays_nobody_and_changes_nothing() {
     let Some(postgres) = Postgres::start() else { return };
     let (proxy, [own, other]) = (Proxy::start(postgres.port), [directory(), directory()]);
-    let register = register(&postgres);
+    let registry = registry(&postgres);
     // With a successor connected before the stale commit arrives, and without.
     for (epoch, has_successor) in [(1, false), (3, true)] {
         let mut old = take_over(&postgres.url_by(proxy.port), own.path());
@@ -94,8 +94,8 @@ fn a_holder_that_stalls_in_a_transaction_delays_nobody_and_changes_nothing() {
         let stalled = "SELECT count(*) FROM pg_stat_activity WHERE state = 'idle in transaction'";
         assert_eq!(postgres.query(stalled), ["1"]);
 
-        assert!(register.renew(epoch, Duration::ZERO).unwrap());
-        assert_eq!(register.acquire(2, Duration::ZERO).unwrap(), Some(epoch + 1));
+        assert!(registry.renew(epoch, Duration::ZERO).unwrap());
+        assert_eq!(registry.acquire(2, Duration::ZERO).unwrap(), Some(epoch + 1));
         if has_successor {
             let url = Secret::new(postgres.url());
             let mut new = Store::connect(&url, epoch + 1, other.path()).unwrap();
@@ -117,7 +117,7 @@ fn no_two_epochs_number_alike_and_a_fenced_holders_results_reach_the_next() {
     let [own, other] = [directory(), directory()];
     let begin = |directory: &tempfile::TempDir| {
         let mut store = take_over(&postgres.url(), directory.path());
-        (store.recall(&[]).unwrap().last_match_number, store)
+        (store.load_state(&[]).unwrap().last_match_number, store)
     };
     assert_eq!(begin(&own).0, 0);
     let (last, mut old) = begin(&own);
@@ -136,7 +136,7 @@ fn no_two_epochs_number_alike_and_a_fenced_holders_results_reach_the_next() {
     assert_eq!(matches(), ["10007|match 1|"]);
     let spool = Spool::open(own.path()).unwrap();
     let store = |results| match new.ask(query::Redeliver(results)) {
-        Err(StoreError::Invalid) => Err(Refusal::NotAllowed),
+        Err(StoreError::Invalid) => Err(Refusal::Unstorable),
         answer => answer.map(drop).or(Err(Refusal::Storage)),
     };
     spool.deliver(store).unwrap();

@@ -121,7 +121,7 @@ fn an_old_database_with_odd_values_answers_alike_on_both() {
         query::ExportAccount(UserId(100)).into(),
         query::RecentMatches(UserId(1)).into(),
         query::FindAccount(UserKey::Id(UserId(1))).into(),
-        query::Guesses("duel".into()).into(),
+        query::Predictions("duel".into()).into(),
         query::Complaints { before: None, includes_closed: true }.into(),
         query::Erase { user: UserId(1), uuid: uuid::Uuid::nil(), now: Timestamp(0) }.into(),
         query::ExportAccount(UserId(1)).into(),
@@ -151,7 +151,7 @@ fn format_2_rows(literal: impl Fn(String) -> String) -> String {
 }
 
 fn assert_format_2_rows_are_whole(mut store: Store) {
-    store.recall(&[]).unwrap();
+    store.load_state(&[]).unwrap();
     let lookalike = query::FindConflicts { name: "B0B".to_owned(), email: None }.into();
     assert_eq!(
         json!(store.answer_all(&[lookalike]))[0]["Ok"]["FindConflicts"],

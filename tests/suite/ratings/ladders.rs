@@ -3,9 +3,9 @@
 use fastrand::Rng;
 use muster::store::Store;
 use muster_model::{
-    Docket, Game, Hearing, Ladder, LadderRules, MatchId, MatchKey, MatchOutcome, MatchRecord,
-    Person, Query, QueueId, Ranked, Side, Standing, Testimony, Timestamp, UpkeepStep, UserId,
-    query,
+    CaseUpdate, Game, Ladder, LadderRules, MatchId, MatchKey, MatchOutcome, MatchRecord, Person,
+    Query, QueueId, Ranked, ResultChanges, Side, Standing, Submission, Timestamp, UpkeepStep,
+    UserId, query,
 };
 
 use super::formulas::formula;
@@ -82,14 +82,14 @@ impl Ledger {
         self.store.ask(query).unwrap()
     }
 
-    fn follow(&mut self, docket: Docket) {
-        docket.standings.into_iter().for_each(|(_, user, latest)| self.ladder.set(user, latest));
-        self.is_behind = docket.upkeep_at.is_some();
+    fn follow(&mut self, changes: ResultChanges) {
+        changes.standings.into_iter().for_each(|(_, user, latest)| self.ladder.set(user, latest));
+        self.is_behind = changes.upkeep_at.is_some();
     }
 
     fn keep_up(&mut self) {
-        let docket = self.ask(query::Upkeep(UpkeepStep::default()));
-        self.follow(docket);
+        let changes = self.ask(query::Upkeep(UpkeepStep::default()));
+        self.follow(changes);
     }
 
     fn play(&mut self, random: &mut Rng) {
@@ -98,7 +98,7 @@ impl Ledger {
         users.truncate(4);
         let record = record(self.played.len() as u32 + 1, &users);
         let id = record.id;
-        let (_, docket): Hearing = self.ask(query::Report(Box::new(Testimony {
+        let (_, changes): CaseUpdate = self.ask(query::Report(Box::new(Submission {
             key: MatchKey::Id(id),
             record: Some(record),
             by: users[3],
@@ -106,7 +106,7 @@ impl Ledger {
             has_room: false,
             now: Timestamp(0),
         })));
-        self.follow(docket);
+        self.follow(changes);
         self.played.push(Played { season: self.ladder.season(), users, winner: Some(0) });
     }
 
@@ -114,23 +114,23 @@ impl Ledger {
         let outcome =
             winner.map_or(MatchOutcome::NoContest, |team| MatchOutcome::Ranking(vec![team as i32]));
         let key = MatchKey::Number(index as u32 + 1);
-        let (_, docket): Hearing =
+        let (_, changes): CaseUpdate =
             self.ask(query::Rule { key, moderator: None, outcome, now: Timestamp(0) });
-        self.follow(docket);
+        self.follow(changes);
         self.played[index].winner = winner;
     }
 
     fn void(&mut self, user: UserId) {
-        let (_, docket): (u32, Docket) =
+        let (_, changes): (u32, ResultChanges) =
             self.ask(query::VoidMatchesOf { user, moderator: None, now: Timestamp(0) });
-        self.follow(docket);
+        self.follow(changes);
         let own = self.played.iter_mut().filter(|played| played.users.contains(&user));
         own.for_each(|played| played.winner = None);
     }
 
     /// As after a restart.
     fn reload(&mut self, rules: LadderRules) {
-        self.ladder = self.store.recall(&[rules]).unwrap().ladders.remove(0);
+        self.ladder = self.store.load_state(&[rules]).unwrap().ladders.remove(0);
         self.keep_up();
     }
 
@@ -172,7 +172,7 @@ fn a_ladder_always_ends_as_if_only_the_valid_matches_had_been_played() {
     for seed in 0..2 {
         let names = Vec::from_iter((1..=PLAYERS).map(|user| format!("p{user}")));
         let mut store = seeded_store(&Vec::from_iter(names.iter().map(String::as_str)));
-        let ladder = store.recall(&[rules("")]).unwrap().ladders.remove(0);
+        let ladder = store.load_state(&[rules("")]).unwrap().ladders.remove(0);
         let mut ledger = Ledger { store, ladder, is_behind: false, played: Vec::new() };
         let mut random = Rng::with_seed(seed);
         ledger.play(&mut random);

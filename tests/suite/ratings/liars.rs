@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use muster_model::{
-    Case, MatchKey, MatchOutcome, Testimony, Timestamp, UpkeepStep, UserId, elo_expectation, query,
+    Case, MatchKey, MatchOutcome, Submission, Timestamp, UpkeepStep, UserId, elo_expectation, query,
 };
 
 use super::ladders::{record, rules};
@@ -29,7 +29,7 @@ fn liars_lose_their_say_and_their_losses_are_rated() {
     let (player_count, rounds) = (setting("MUSTER_PLAYERS", 100), setting("MUSTER_ROUNDS", 30));
     let names = Vec::from_iter((1..=player_count).map(|user| format!("p{user}")));
     let mut store = seeded_store(&Vec::from_iter(names.iter().map(String::as_str)));
-    store.recall(&[rules("")]).unwrap();
+    store.load_state(&[rules("")]).unwrap();
     let mut random = Rng::with_seed(1);
     // Near to normal, with a deviation of 200 points.
     let mut skill = || 200.0 * (0..12).map(|_| random.f64()).sum::<f64>();
@@ -51,7 +51,7 @@ fn liars_lose_their_say_and_their_losses_are_rated() {
             reports.truncate(if is_liar(loser) || random.f64() >= SILENT_SHARE { 2 } else { 1 });
             random.shuffle(&mut reports);
             for (by, team) in reports {
-                let testimony = Testimony {
+                let submission = Submission {
                     key: MatchKey::Id(record.id),
                     record: Some(record.clone()),
                     by,
@@ -59,17 +59,17 @@ fn liars_lose_their_say_and_their_losses_are_rated() {
                     has_room: false,
                     now: record.started_at,
                 };
-                let (_, docket) = store.ask(query::Report(Box::new(testimony))).unwrap();
-                cases.extend(docket.cases);
+                let (_, changes) = store.ask(query::Report(Box::new(submission))).unwrap();
+                cases.extend(changes.cases);
             }
         }
         let (now, mut next) = (Timestamp(matches.len() as i64), Some(uptime));
         while let Some(time) = next {
             uptime = uptime.max(time);
             let step = UpkeepStep { now, uptime, claim_wait: CLAIM_WAIT, interruption: None };
-            let docket = store.ask(query::Upkeep(step)).unwrap();
-            cases.extend(docket.cases);
-            next = docket.upkeep_at;
+            let changes = store.ask(query::Upkeep(step)).unwrap();
+            cases.extend(changes.cases);
+            next = changes.upkeep_at;
         }
         for case in cases {
             let is_rated = case.players.iter().all(|player| player.change.is_some());

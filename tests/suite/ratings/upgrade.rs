@@ -1,6 +1,6 @@
 //! Results that a release with format 2 has left open.
 
-use muster_model::{Conduct, KeptResult, OperatorCommand};
+use muster_model::{Conduct, OperatorCommand, SpooledResult};
 use rusqlite::Connection;
 
 use super::windows::start_in;
@@ -20,7 +20,7 @@ const RESULTS: &str = "
     PRAGMA application_id = 0x4d555354;
 ";
 
-fn spooled_denial(number: u32) -> KeptResult {
+fn spooled_denial(number: u32) -> SpooledResult {
     let line = format!(
         r#"{{"Report":{{"key":{{"Number":{number}}},"record":null,"by":2,"claim":{{"Outcome":"NoContest"}},"claim_wait":{{"secs":30,"nanos":0}},"now":1900000010}}}}"#
     );

@@ -5,7 +5,7 @@ use std::time::UNIX_EPOCH;
 
 use muster::server::ServerShard;
 use muster_engine::Simulation;
-use muster_model::Past;
+use muster_model::StoredState;
 use muster_world::World;
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ pub fn assert_world_is_mirrored(server: &Simulation<ServerShard>) {
     let mirrors = shards.iter().map(|shard| shard.mirror().unwrap().clone().report()).collect();
     let live = shards[0].world().unwrap();
 
-    let (rules, past) = (live.rules(), Past { last_match_number: 0, ladders: Vec::new() });
+    let (rules, past) = (live.rules(), StoredState { last_match_number: 0, ladders: Vec::new() });
     let unix_time = server.wall_clock().duration_since(UNIX_EPOCH).unwrap();
     let mut rebuilt = World::new(rules.clone(), [0; 32], past, server.now());
     rebuilt.advance(server.now(), unix_time);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use muster::store::{Register, Store};
+use muster::store::{NodeRegistry, Store};
 use muster_model::Secret;
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tempfile::TempDir;
@@ -182,7 +182,7 @@ pub fn query(url: &str, sql: &str) -> Vec<String> {
 /// Takes the lease for no time, so that the next call can take it in turn.
 pub fn take_over(url: &str, data_dir: &Path) -> Store {
     let (url, mut epoch) = (Secret::new(url), None);
-    let register = Register::connect(&url).unwrap();
+    let register = NodeRegistry::connect(&url).unwrap();
     until(|| {
         epoch = register.acquire(1, Duration::ZERO).ok().flatten();
         epoch.is_some()

@@ -15,7 +15,7 @@ use muster::server::{
 use muster::store::Store;
 use muster_engine::{Simulation, StreamId, TlsIdentity, Waker};
 use muster_model::{
-    HashJob, Mandate, Moderation, NodeId, OperatorCommand, Password, PlayerOrder, Refusal, Reply,
+    HashJob, Moderation, NodeId, OperatorCommand, Password, PlayerOrder, Principal, Refusal, Reply,
     Secret, StoredToken, Timestamp, UserId, UserKey, query,
 };
 use muster_wire::impairment::Faults;
@@ -141,7 +141,7 @@ impl Simulated {
 
     /// Returns the keys that need a restart.
     pub fn reload(&mut self, config: &str) -> Vec<String> {
-        self.control(|control| control.reload(Mandate::operator(), &parse(config), None)).unwrap()
+        self.control(|control| control.reload(Principal::operator(), &parse(config), None)).unwrap()
     }
 
     pub fn connect(&mut self) -> Line {
@@ -208,7 +208,7 @@ impl Simulated {
 
     pub fn operate(&mut self, command: OperatorCommand) -> Result<Reply, Refusal> {
         let verdict =
-            self.control.operator.submit([127, 0, 0, 1].into(), Mandate::operator(), command);
+            self.control.operator.submit([127, 0, 0, 1].into(), Principal::operator(), command);
         self.server.advance(Duration::ZERO);
         self.check_mirrors();
         verdict.try_recv().unwrap()

@@ -13,8 +13,8 @@ use super::rooms;
 use super::stream::Stream;
 use crate::protocols::liveview::mail::{Down, LobbyId, Requester, ViewerRequest};
 use crate::protocols::liveview::rpcs::{close_lobby, create_lobby, json_text, rpc};
-use muster_model::{ConnectionId, Coverage, MatchId, NodeId, Person, RoomSeat, Secret};
-use muster_wire::vtgr::{Rpc, Value, base_class, defuse_markup, remove_secrets};
+use muster_model::{BroadcastRules, ConnectionId, MatchId, NodeId, Person, RoomSeat, Secret};
+use muster_wire::vtgr::{Rpc, Value, base_class, remove_secrets, sanitise_markup};
 
 /// Producers are told to leave a lobby that has had no spectator for this long.
 const IDLE_TIME: Duration = Duration::from_secs(5);
@@ -34,7 +34,7 @@ pub struct Lobby {
     pub seats: Vec<RoomSeat>,
     /// A closing lobby is removed once its delayed batches have been sent.
     pub is_closing: bool,
-    coverage: Coverage,
+    broadcast_rules: BroadcastRules,
     /// Timestamps count from here, and so never follow a change of the wall clock.
     origin: (Instant, i64),
     listing: Listing,
@@ -57,31 +57,31 @@ impl Lobby {
     /// `match_id` is set if the lobby shows one of this server's relay rooms.
     pub fn open(
         id: LobbyId,
-        coverage: Coverage,
+        broadcast_rules: BroadcastRules,
         match_id: Option<MatchId>,
         output: &mut Output,
     ) -> Self {
-        if coverage.is_shown {
+        if broadcast_rules.is_shown {
             output.list.push(create_lobby(&id));
             if output.lane.has_gateway() {
                 output
                     .lane
-                    .send(NodeId::ABROAD, Down::Remote(id.clone(), output.lane.shard(), None));
+                    .send(NodeId::OTHER_NODES, Down::Remote(id.clone(), output.lane.shard(), None));
             }
         }
         let mut recording = Recording::default();
-        (recording.match_id, recording.is_match_public) = (match_id, coverage.is_public);
+        (recording.match_id, recording.is_match_public) = (match_id, broadcast_rules.is_public);
         Self {
             id,
             producers: Vec::new(),
             seats: Vec::new(),
             is_closing: false,
-            coverage,
+            broadcast_rules,
             origin: (output.now, output.unix_millis),
             listing: Listing::default(),
             is_listing_stale: true,
             password: PasswordCheck::default(),
-            stream: Stream::with_delay(coverage.delay),
+            stream: Stream::with_delay(broadcast_rules.delay),
             recording,
             rpcs: Vec::new(),
             notes: Vec::new(),
@@ -113,7 +113,7 @@ impl Lobby {
         let is_about_lobby = base_class(&call.class_name) == "VTOLLobby";
         if is_about_lobby {
             remove_secrets(&mut call);
-            defuse_markup(&mut call);
+            sanitise_markup(&mut call);
             if self.listing.note(&call, bytes) {
                 self.is_listing_stale = true;
                 self.stream.note_listing_changed();
@@ -126,8 +126,9 @@ impl Lobby {
             }
         }
         let is_open = !self.listing.is_private() && self.stream.delay.is_zero();
-        let is_listed =
-            is_for_list && self.coverage.is_shown && (is_open || listing::is_public(&call.method));
+        let is_listed = is_for_list
+            && self.broadcast_rules.is_shown
+            && (is_open || listing::is_public(&call.method));
         output.list.extend(is_listed.then(|| call.clone()));
         call.timestamp = Some(self.millis(output.now) as f64);
         self.rpcs.push(call);
@@ -198,7 +199,7 @@ impl Lobby {
         // second time, and lose every entity that they already have.
         let is_producer_staying = self.listing.is_connected() && self.leave_at.is_some();
         match request {
-            _ if !self.coverage.is_shown => {}
+            _ if !self.broadcast_rules.is_shown => {}
             ViewerRequest::Subscribe if is_trusted || is_open => {
                 self.stream.subscribe(viewer, is_trusted)
             }
@@ -229,7 +230,7 @@ impl Lobby {
     pub fn note_link(&mut self, node: NodeId, is_up: bool, output: &mut Output) {
         if !is_up {
             self.stream.unsubscribe_node(node);
-        } else if self.coverage.is_shown {
+        } else if self.broadcast_rules.is_shown {
             let lines = self.listing.lines(&self.id, self.record_order.is_some());
             output.lane.send(
                 node.every_shard(),
@@ -240,14 +241,14 @@ impl Lobby {
 
     /// Call this with the list's batch, so that a new connection is told each change once.
     pub fn publish_listing(&mut self, output: &mut Output) {
-        if std::mem::take(&mut self.is_listing_stale) && self.coverage.is_shown {
+        if std::mem::take(&mut self.is_listing_stale) && self.broadcast_rules.is_shown {
             let lines = self.listing.lines(&self.id, self.record_order.is_some());
             output.broadcast(|| Down::Listing(self.id.clone(), Some(lines.clone())), &[]);
         }
     }
 
     pub fn withdraw_listing(&self, output: &mut Output) {
-        if self.coverage.is_shown {
+        if self.broadcast_rules.is_shown {
             output.list.push(close_lobby(&self.id));
             output.broadcast(|| Down::Listing(self.id.clone(), None), &[]);
         }
@@ -323,7 +324,7 @@ impl Lobby {
     }
 
     fn start_recording(&mut self, output: &mut Output) {
-        if !self.coverage.is_recorded
+        if !self.broadcast_rules.is_recorded
             || !self.listing.is_connected()
             || self.is_closing
             || self.recording.is_running()
@@ -349,14 +350,14 @@ impl Lobby {
         let noted = self.rpcs.iter().zip(&self.notes);
         let changes = noted.clone().filter(|(call, _)| LateJoin::is_changed_by(call));
         let changes = Vec::from_iter(changes.map(|(call, &(bytes, _))| (call.clone(), bytes)));
-        if self.coverage.is_recorded {
+        if self.broadcast_rules.is_recorded {
             changes.iter().for_each(|(call, bytes)| self.recording.state.apply(call, *bytes));
         }
-        if self.coverage.is_shown {
+        if self.broadcast_rules.is_shown {
             let unsent = noted.filter(|(_, (_, is_listed))| !is_listed).map(|(call, _)| call);
             // With no delay, an opponent could read team messages while they still matter.
             let shows_all =
-                !self.is_room() || self.coverage.is_public && !self.stream.delay.is_zero();
+                !self.is_room() || self.broadcast_rules.is_public && !self.stream.delay.is_zero();
             let shown = unsent.filter(|call| shows_all || !rooms::is_confidential(call));
             self.stream.add(shown, changes, output);
         }

@@ -20,7 +20,7 @@ pub use self::password_check::{NEEDS_PASSWORD, WRONG_PASSWORD};
 pub use self::rooms::lobby_id as room_lobby_id;
 use super::mail::{LobbyId, Up, shard_of};
 use muster_engine::earliest;
-use muster_model::{ConnectionId, Coverage, MatchId, RoomEvent};
+use muster_model::{BroadcastRules, ConnectionId, MatchId, RoomEvent};
 use muster_wire::vtgr::{Rpc, Value, base_class};
 
 const BATCH_INTERVAL: Duration = Duration::from_nanos(1_000_000_000 / 60);
@@ -181,10 +181,14 @@ impl Lobbies {
             {
                 return self.output.dropped_count += 1;
             }
-            let coverage =
-                Coverage { is_recorded: self.records, is_shown: true, delay, is_public: true };
+            let broadcast_rules = BroadcastRules {
+                is_recorded: self.records,
+                is_shown: true,
+                delay,
+                is_public: true,
+            };
             self.lobbies
-                .insert(id.into(), Lobby::open(id.into(), coverage, None, &mut self.output));
+                .insert(id.into(), Lobby::open(id.into(), broadcast_rules, None, &mut self.output));
             self.wanted_at = Some(self.output.now);
         }
         if let Some(lobby) = self
@@ -217,10 +221,11 @@ impl Lobbies {
     }
 
     fn room_event(&mut self, room: MatchId, event: RoomEvent, message: &[u8]) {
-        if let RoomEvent::Opened(billing, seats) = &event {
+        if let RoomEvent::Opened(broadcast, seats) = &event {
             let id = LobbyId::from(rooms::lobby_id(room));
-            let mut lobby = Lobby::open(id.clone(), billing.coverage, Some(room), &mut self.output);
-            for call in rooms::opening(room, billing, seats) {
+            let mut lobby =
+                Lobby::open(id.clone(), broadcast.broadcast_rules, Some(room), &mut self.output);
+            for call in rooms::opening(room, broadcast, seats) {
                 lobby.receive(call, RPC_BYTES, true, &mut self.output);
             }
             for call in rooms::aircraft(&id, seats) {

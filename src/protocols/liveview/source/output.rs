@@ -35,7 +35,8 @@ impl Output {
 
     /// Sends to every shard of every node.
     pub fn broadcast(&mut self, mail: impl Fn() -> Down, bytes: &[u8]) {
-        let shards = self.lane.shards().chain(self.lane.has_gateway().then_some(NodeId::ABROAD));
+        let shards =
+            self.lane.shards().chain(self.lane.has_gateway().then_some(NodeId::OTHER_NODES));
         shards.for_each(|shard| self.lane.send_with(shard, mail(), &[bytes]));
     }
 

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
 use crate::protocols::liveview::rpcs::rpc;
-use muster_model::{Billing, MatchId, Person, RoomEvent, RoomSeat};
+use muster_model::{MatchId, Person, RoomBroadcast, RoomEvent, RoomSeat};
 use muster_wire::room::Audience;
 use muster_wire::vtgr::lobby_info::PLAYERS;
 use muster_wire::vtgr::{ROOM_CLASS, Rpc, Value};
@@ -25,7 +25,7 @@ pub fn lobby_id(room: MatchId) -> String {
 /// Returns the RPCs that list the room as a connected lobby.
 pub fn opening(
     room: MatchId,
-    Billing { queue, map, .. }: &Billing,
+    RoomBroadcast { queue, map, .. }: &RoomBroadcast,
     seats: &[RoomSeat],
 ) -> [Rpc; 3] {
     let player = |(slot, RoomSeat { person, team }): (usize, &RoomSeat)| {

@@ -12,13 +12,14 @@ use crate::protocols::liveview::settings::ViewerAge;
 use crate::protocols::liveview::tokens::Token;
 use crate::protocols::web::Web;
 use muster_model::{
-    Allowance, ConnectionId, RecordingQuery, Refusal, Secret, Spectator, SpectatorAdminCommand,
+    ConnectionId, RecordingQuery, Refusal, Secret, Spectator, SpectatorAdminCommand,
     SpectatorCommand,
 };
+use muster_wire::rate_limit::RateLimit;
 use muster_wire::vtgr::{Rpc, Value};
 use muster_wire::websocket::CloseCode;
 
-const CALLS: Allowance = Allowance(120, Duration::from_mins(1));
+const CALLS: RateLimit = RateLimit::new(120, Duration::from_mins(1));
 const WAITING_CALLS_MAX: usize = 32;
 const CALL_BYTES_MAX: usize = 4096;
 
@@ -75,8 +76,8 @@ impl Viewers {
         while viewer.question.is_none()
             && let Some(Rpc { class_name, method, args, .. }) = viewer.calls.pop_front()
         {
-            let paid = CALLS
-                .spend(&mut viewer.paid_until, web.io.now)
+            let paid = Refusal::TooManyAttempts
+                .unless(CALLS.try_take(1, &mut viewer.paid_until, web.io.now))
                 .map_err(|refusal| refusal.to_string());
             let call = Call { web, viewer, audiences: &mut self.audiences, services, args: &args };
             if let Err(message) = paid.and_then(|()| call.run(&class_name, &method)) {

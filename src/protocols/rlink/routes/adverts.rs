@@ -8,8 +8,8 @@ use crate::protocols::rlink::records::{
 use crate::protocols::rlink::route_context::{Recipient, RouteContext, Step, answer, ask, order};
 use crate::protocols::rlink::row::{Each, NULL, row};
 use muster_model::{
-    AdvertCommand, AdvertFilter, AdvertSettings, AdvertView, Automatch, PeerRole, RelaySite, Reply,
-    Tags,
+    AdvertCommand, AdvertFilter, AdvertSettings, AdvertView, Automatch, PeerRole, RelayLocation,
+    Reply, Tags,
 };
 
 const PARTY_MATCH_TYPE: i32 = 1;
@@ -118,7 +118,7 @@ fn host(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
     }
     let region =
         if is_lan { region.into() } else { ctx.recipient.settings.working_region(region)? };
-    let site = RelaySite { region, is_lan };
+    let site = RelayLocation { region, is_lan };
     if params.number::<i64>("automatchPoll_id").is_some_and(|id| id > 0) {
         settings.match_type = Automatch::MATCH_TYPE;
     }

@@ -7,8 +7,8 @@ use crate::protocols::rlink::records::{AvatarStat, Lib, ProfileInfo};
 use crate::protocols::rlink::route_context::{RouteContext, SUCCESS, Step, answer, ask, order};
 use crate::protocols::rlink::row::{EMPTY, Each, record, row};
 use muster_model::{
-    AdvertCommand, Command, Gesture, Platform, ProfileCommand, ProfileQuery, Reply, UserKey,
-    VisitorPresence,
+    AdvertCommand, AdvertPresence, Command, Platform, ProfileCommand, ProfileQuery, RelationAction,
+    Reply, UserKey,
 };
 
 pub const ROUTES: &[Route] = &[
@@ -39,7 +39,7 @@ pub const ROUTES: &[Route] = &[
     handled("/game/relationship/ignore", ignore, NO_LISTS),
     handled(
         "/game/relationship/clearRelationship",
-        |_, params| order(relate(params, Gesture::Unignore)?),
+        |_, params| order(relate(params, RelationAction::Unignore)?),
         FAILED,
     ),
     handled("/game/playerreport/reportUser", complain, "[2,0]"),
@@ -50,7 +50,7 @@ pub const ROUTES: &[Route] = &[
 
 record! {
     /// The other members of the user's advert are listed as recent players.
-    Relationships(mates: &'a [VisitorPresence], lib: Lib) => row![
+    Relationships(mates: &'a [AdvertPresence], lib: Lib) => row![
         0,
         EMPTY,
         EMPTY,
@@ -114,12 +114,13 @@ fn set_presence_property(_: &mut RouteContext, params: &Params) -> Option<Step> 
     ))
 }
 
-fn relate(params: &Params, gesture: Gesture) -> Option<Command> {
-    Some(Command::Relate(UserKey::Id(params.user("targetProfileID")?), gesture))
+fn relate(params: &Params, action: RelationAction) -> Option<Command> {
+    Some(Command::Relate(UserKey::Id(params.user("targetProfileID")?), action))
 }
 
 fn ignore(_: &mut RouteContext, params: &Params) -> Option<Step> {
-    let (target, command) = (params.user("targetProfileID")?, relate(params, Gesture::Ignore)?);
+    let (target, command) =
+        (params.user("targetProfileID")?, relate(params, RelationAction::Ignore)?);
     ask(ProfileCommand::Find(ProfileQuery::Ids(vec![target])), |_, reply| {
         let Reply::Profiles(mut profiles) = reply else { return None };
         let target = profiles.pop()?;

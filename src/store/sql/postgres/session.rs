@@ -34,7 +34,7 @@ pub struct Session {
     statements: RefCell<FxHashMap<String, Statement>>,
     unanswered: RefCell<Vec<Boxed<Result<()>>>>,
     /// The timeout of each round trip.
-    pub patience: Cell<Duration>,
+    pub timeout: Cell<Duration>,
     /// Set by every statement that does not start with `SELECT`.
     pub has_written: Cell<bool>,
     runtime: Runtime,
@@ -44,9 +44,10 @@ pub struct Session {
 struct Runtime(Option<tokio::runtime::Runtime>);
 
 impl Runtime {
-    fn run<T>(&self, patience: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    fn run<T>(&self, timeout: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
         let runtime = self.0.as_ref().expect("it is there until it is dropped");
-        runtime.block_on(async { tokio::time::timeout(patience, work).await.or(Err(Error::Late))? })
+        runtime
+            .block_on(async { tokio::time::timeout(timeout, work).await.or(Err(Error::TimedOut))? })
     }
 }
 
@@ -58,11 +59,12 @@ impl Drop for Runtime {
 }
 
 impl Session {
-    /// `patience` bounds this call, and `statement_time` each statement from then on.
-    pub fn open(address: &Address, patience: Duration, statement_time: Duration) -> Result<Self> {
+    /// `timeout` bounds this call, and `statement_time` each statement from then on.
+    pub fn open(address: &Address, timeout: Duration, statement_time: Duration) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = Runtime(Some(runtime.map_err(|error| Error::Away(error.to_string()))?));
-        let client = runtime.run(patience, async {
+        let runtime =
+            Runtime(Some(runtime.map_err(|error| Error::Disconnected(error.to_string()))?));
+        let client = runtime.run(timeout, async {
             let (client, connection) = address.config.connect(address.tls.clone()).await?;
             tokio::spawn(connection);
             let limit = format!("SET statement_timeout = {}", statement_time.as_millis());
@@ -73,7 +75,7 @@ impl Session {
             client: Arc::new(client),
             statements: RefCell::default(),
             unanswered: RefCell::default(),
-            patience: Cell::new(statement_time),
+            timeout: Cell::new(statement_time),
             has_written: Cell::new(false),
             runtime,
         })
@@ -81,7 +83,7 @@ impl Session {
 
     /// Starts a transaction in which each statement may take `statement_time`.
     pub fn begin(&self, statement_time: Duration) -> Result<()> {
-        self.patience.set(statement_time);
+        self.timeout.set(statement_time);
         self.has_written.set(false);
         let millis = statement_time.as_millis();
         self.send_script(format!("BEGIN; SET LOCAL statement_timeout = {millis}"))
@@ -116,7 +118,7 @@ impl Session {
     ) -> Result<Vec<Option<Row>>> {
         let (sender, rows) = std::sync::mpsc::channel();
         for parameters in each {
-            let (statement, values) = parameters.lend(|values| self.bind(sql, values))?;
+            let (statement, values) = parameters.with_values(|values| self.bind(sql, values))?;
             let (client, sender) = (self.client.clone(), sender.clone());
             self.queue(async move {
                 let found: Vec<_> =
@@ -173,7 +175,7 @@ impl Session {
 
     fn wait<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
         let earlier = self.unanswered.take();
-        self.runtime.run(self.patience.get(), async {
+        self.runtime.run(self.timeout.get(), async {
             let mut request = pin!(request);
             let early = poll_once(&mut request).await;
             for one in earlier {
