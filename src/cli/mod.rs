@@ -107,11 +107,10 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Admin(arguments) => admin::run(arguments),
         Command::Angen(AngenCommand::Schema) => print(&format!("{:#}", angen::schema())),
         Command::Rlink(RlinkCommand::ExportCertificate { directory, data_dir, single }) => {
-            export_relay_certificate(&data_dir, single, &directory).and_then(
-                |[certificate, key]| {
-                    print(&format!("-sslCert {} -sslKey {}", certificate.display(), key.display()))
-                },
-            )
+            let paths = export_relay_certificate(&data_dir, single, &directory);
+            paths.and_then(|[certificate, key]| {
+                print(&format!("-sslCert {} -sslKey {}", certificate.display(), key.display()))
+            })
         }
         Command::Vtgr(command) => vtgr::run(command),
         Command::CheckConfig { file } => check_config(&file),

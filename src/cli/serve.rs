@@ -72,12 +72,8 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let server = Server::start(&config, &launch)?;
     let ready = &server.ready;
     let listeners = ready.listeners.iter().map(|(name, address)| format!(" {name}={address}"));
-    tracing::info!(
-        "serving: io={} cores={}{}",
-        ready.io,
-        ready.cores,
-        String::from_iter(listeners)
-    );
+    let listeners = String::from_iter(listeners);
+    tracing::info!("serving: io={} cores={}{listeners}", ready.io, ready.cores);
     if let Some(address) = ready.listeners.get("admin") {
         let (scheme, data_dir) =
             (if config.admin_has_tls() { "https" } else { "http" }, arguments.data_dir.display());

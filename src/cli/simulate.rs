@@ -60,18 +60,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         None => queues.first().context("the configuration has no queues")?,
         Some(key) => {
             let named = queues.iter().find(|queue| *queue.name == **key);
-            named.or(queues.iter().find(|queue| queue.id.to_string() == *key)).with_context(
-                || {
-                    let names = Vec::from_iter(queues.iter().map(|queue| &*queue.name));
-                    format!("there is no queue {key:?}; the queues are: {}", names.join(", "))
-                },
-            )?
+            let found = named.or(queues.iter().find(|queue| queue.id.to_string() == *key));
+            found.with_context(|| {
+                let names = Vec::from_iter(queues.iter().map(|queue| &*queue.name));
+                format!("there is no queue {key:?}; the queues are: {}", names.join(", "))
+            })?
         }
     };
+    let name = &queue.name;
     ensure!(
         queue.challenge.is_none(),
-        "{} is a challenge queue, which has no pool to simulate",
-        queue.name
+        "{name} is a challenge queue, which has no pool to simulate"
     );
 
     let (source, runs) = arguments.runs(&queue.party_sizes)?;

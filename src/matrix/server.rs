@@ -5,10 +5,8 @@ use std::net::SocketAddr;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
-use muster_engine::{
-    AddressCounts, AddressKeys, Budget, Cores, IoMode, Mailbox, Options, ShardSockets,
-};
-use muster_wire::matrix::{DATAGRAM_BYTES_MAX, Limits};
+use muster_engine::{AddressCounts, AddressKeys, Cores, IoMode, Mailbox, Options, ShardSockets};
+use muster_wire::matrix::DATAGRAM_BYTES_MAX;
 
 use crate::{Endpoint, EndpointConfig, Game, STEERING};
 
@@ -19,11 +17,9 @@ pub struct Builder {
     address: SocketAddr,
     cores: NonZeroUsize,
     io: IoMode,
-    connections: u32,
     connections_per_address: u32,
-    per_connection: Limits,
-    buffer_bytes: usize,
-    flush_interval: Duration,
+    /// `start` fills in the keys, the port and the table of addresses.
+    settings: EndpointConfig,
 }
 
 /// A running server. Dropping it closes every connection and ends its threads.
@@ -41,11 +37,8 @@ impl Server {
             address,
             cores: NonZeroUsize::MIN,
             io: IoMode::Auto,
-            connections: EndpointConfig::DEFAULT_CONNECTIONS,
             connections_per_address: EndpointConfig::DEFAULT_CONNECTIONS_PER_ADDRESS,
-            per_connection: Limits::default(),
-            buffer_bytes: Budget::default().bytes_max,
-            flush_interval: Duration::ZERO,
+            settings: EndpointConfig::with_default_limits([0; 16], [0; 16], 0),
         }
     }
 
@@ -80,8 +73,9 @@ impl Builder {
 
     /// Limits the connections, in equal shares for the cores. Further handshakes get no HUGG. The
     /// default is 100,000.
-    pub fn max_connections(self, count: NonZeroU32) -> Self {
-        Self { connections: count.get(), ..self }
+    pub fn max_connections(mut self, count: NonZeroU32) -> Self {
+        self.settings.connections_max = count.get() as usize;
+        self
     }
 
     /// Limits the connections from one address. The default is 1,024.
@@ -90,44 +84,44 @@ impl Builder {
     }
 
     /// A peer that sends a longer message is closed. The default is 64 KiB, and the least 1,400.
-    pub fn max_message_bytes(self, message_bytes: usize) -> Self {
-        Self { per_connection: Limits { message_bytes, ..self.per_connection }, ..self }
+    pub fn max_message_bytes(mut self, message_bytes: usize) -> Self {
+        self.settings.per_connection.message_bytes = message_bytes;
+        self
     }
 
     /// A peer is closed when more reliable messages than this wait for its acks. The default is
     /// 1 MiB, and the least 1,400.
-    pub fn max_backlog_bytes(self, backlog_bytes: usize) -> Self {
-        Self { per_connection: Limits { backlog_bytes, ..self.per_connection }, ..self }
+    pub fn max_backlog_bytes(mut self, backlog_bytes: usize) -> Self {
+        self.settings.per_connection.backlog_bytes = backlog_bytes;
+        self
     }
 
     /// When one core's connections hold more than this together, those that hold most are closed.
     /// The default is 512 MiB, and the least 1,400.
-    pub fn max_buffer_bytes(self, buffer_bytes: usize) -> Self {
-        Self { buffer_bytes, ..self }
+    pub fn max_buffer_bytes(mut self, buffer_bytes: usize) -> Self {
+        self.settings.buffer_bytes_max = buffer_bytes;
+        self
     }
 
     /// Sends no more often than this, so that more messages share a datagram. The default is zero,
     /// and the most 50 ms.
-    pub fn flush_interval(self, flush_interval: Duration) -> Self {
-        Self { flush_interval, ..self }
+    pub fn flush_interval(mut self, flush_interval: Duration) -> Self {
+        self.settings.flush_interval = flush_interval;
+        self
     }
 
     fn check(&self) -> io::Result<()> {
         let refuse = |problem| Err(io::Error::new(io::ErrorKind::InvalidInput, problem));
         let sizes = [
-            ("max_message_bytes", self.per_connection.message_bytes),
-            ("max_backlog_bytes", self.per_connection.backlog_bytes),
-            ("max_buffer_bytes", self.buffer_bytes),
+            ("max_message_bytes", self.settings.per_connection.message_bytes),
+            ("max_backlog_bytes", self.settings.per_connection.backlog_bytes),
+            ("max_buffer_bytes", self.settings.buffer_bytes_max),
         ];
+        let most = EndpointConfig::FLUSH_MILLIS_MAX;
         if let Some((name, _)) = sizes.iter().find(|size| size.1 < DATAGRAM_BYTES_MAX) {
             return refuse(format!("{name} must be at least {DATAGRAM_BYTES_MAX}"));
-        } else if self.flush_interval
-            > Duration::from_millis(EndpointConfig::FLUSH_MILLIS_MAX.into())
-        {
-            return refuse(format!(
-                "flush_interval can be {} ms at most",
-                EndpointConfig::FLUSH_MILLIS_MAX
-            ));
+        } else if self.settings.flush_interval > Duration::from_millis(most.into()) {
+            return refuse(format!("flush_interval can be {most} ms at most"));
         }
         Ok(())
     }
@@ -145,11 +139,8 @@ impl Builder {
         let settings = EndpointConfig {
             key: muster_engine::random_bytes()?,
             game_port: address.port(),
-            connections_max: self.connections as usize,
             per_address: AddressCounts::new(address_keys, self.connections_per_address),
-            per_connection: self.per_connection,
-            buffer_bytes_max: self.buffer_bytes,
-            flush_interval: self.flush_interval,
+            ..self.settings
         };
         let shards = sockets.into_iter().zip(Mailbox::lane(cores.wakers())).map(|(udp, lane)| {
             let (new_game, settings) = (new_game.clone(), settings.clone());

@@ -100,30 +100,18 @@ impl Receipt {
 /// What a room sends to a member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Notice<'a> {
-    Relayed {
-        from: u8,
-        body: &'a [u8],
-    },
-    Joined {
-        seat: u8,
-        team: u8,
-        player_id: u32,
-        name: &'a str,
-    },
+    /// A message from the member in the seat `from`.
+    Relayed { from: u8, body: &'a [u8] },
+    /// A member has taken its seat, or was there before the receiver.
+    Joined { seat: u8, team: u8, player_id: u32, name: &'a str },
     /// `dropped` is true for a lost connection, and false for a deliberate exit.
-    Left {
-        seat: u8,
-        dropped: bool,
-    },
+    Left { seat: u8, dropped: bool },
     /// A message was addressed to nobody in this room. This returns its first bytes.
-    Undeliverable {
-        header: &'a [u8],
-    },
+    Undeliverable { header: &'a [u8] },
+    /// The answer to the receiver's report of a result.
     Receipt(Receipt),
     /// The server is stopping, and will close the room within this time.
-    Deadline {
-        seconds: u16,
-    },
+    Deadline { seconds: u16 },
 }
 
 impl<'a> Notice<'a> {

@@ -34,13 +34,8 @@ pub fn describe(call: &Call, answer: &Value) -> String {
             table(&answer["lobbies"], "number kind game name map started_at members")
         }
         Call::Ladders {} | Call::NewSeason { .. } => each(|one| {
-            format!(
-                "{}: {}, season {}, {} ranked",
-                text(&one["name"]),
-                text(&one["system"]),
-                one["season"],
-                one["ranked"]
-            )
+            let [name, system] = ["name", "system"].map(|key| text(&one[key]));
+            format!("{name}: {system}, season {}, {} ranked", one["season"], one["ranked"])
         }),
         Call::Ladder { .. } => standings("player", "name", &answer["rows"]),
         Call::Ratings { .. } => standings("ladder", "ladder", answer),
@@ -50,12 +45,7 @@ pub fn describe(call: &Call, answer: &Value) -> String {
         Call::Rule { .. } => vec![case(answer)],
         Call::VoidPlayer { .. } => vec![format!("matches voided: {}", answer["count"])],
         Call::Recordings { .. } => each(|one| {
-            format!(
-                "{} {} {}",
-                text(&one["id"]),
-                text(&one["started_at"]),
-                text(&one["info"]["lobbyName"])
-            )
+            [&one["id"], &one["started_at"], &one["info"]["lobbyName"]].map(text).join(" ")
         }),
         Call::Streams { .. } => {
             table(&answer["streams"], "id connected private name mission players")
@@ -77,12 +67,8 @@ pub fn describe(call: &Call, answer: &Value) -> String {
 pub fn describe_error(answer: &Value) -> String {
     let mut lines = answer["error"].as_str().unwrap_or_default().to_owned();
     for one in items(&answer["problems"]) {
-        _ = write!(
-            lines,
-            "\n  row {}: {}",
-            one["row"],
-            one["problem"].as_str().unwrap_or_default()
-        );
+        let problem = one["problem"].as_str().unwrap_or_default();
+        _ = write!(lines, "\n  row {}: {problem}", one["row"]);
     }
     let unshown =
         answer["problem_count"].as_u64().unwrap_or(0) as usize - items(&answer["problems"]).count();
@@ -120,9 +106,8 @@ fn fields(object: &Value) -> Vec<String> {
 /// `columns` lists JSON keys, separated by spaces.
 fn table(list: &Value, columns: &str) -> Vec<String> {
     let header = Vec::from_iter(columns.split(' ').map(str::to_owned));
-    let mut rows = Vec::from_iter(
-        items(list).map(|item| Vec::from_iter(header.iter().map(|key| text(&item[key])))),
-    );
+    let cells = |item: &Value| Vec::from_iter(header.iter().map(|key| text(&item[key])));
+    let mut rows = Vec::from_iter(items(list).map(cells));
     rows.insert(0, header);
     let width = |column: usize| {
         rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(80)
@@ -156,57 +141,39 @@ fn standings(label: &str, key: &str, rows: &Value) -> Vec<String> {
             "{rank:>8}{rating:>10.2}{peak:>10.2}{wins:>6}{losses:>6}{draws:>6}{streak:>7}  {label}"
         )
     });
-    std::iter::once(format!("    rank    rating      peak   won  lost drawn streak  {label}"))
-        .chain(rows)
-        .collect()
+    let header = format!("    rank    rating      peak   won  lost drawn streak  {label}");
+    std::iter::once(header).chain(rows).collect()
 }
 
 fn report(one: &Value) -> String {
     let [by, about] = ["by", "about"].map(|key| {
         format!("{} {:?}", text(&one[key]), one[key]["alias"].as_str().unwrap_or_default())
     });
-    let (comment, state) = (
-        one["comment"].as_str().unwrap_or_default(),
-        if one["closed"] == true { ", closed" } else { "" },
-    );
-    format!(
-        "{} {by} about {about}, reason {}: {comment:?} (report {}{state})",
-        text(&one["at"]),
-        one["reason"],
-        one["number"]
-    )
+    let comment = one["comment"].as_str().unwrap_or_default();
+    let state = if one["closed"] == true { ", closed" } else { "" };
+    let (at, reason, number) = (text(&one["at"]), &one["reason"], &one["number"]);
+    format!("{at} {by} about {about}, reason {reason}: {comment:?} (report {number}{state})")
 }
 
 fn queue(one: &Value) -> String {
-    let mut lines = format!(
-        "{}: {} waiting, {} matches made",
-        text(&one["name"]),
-        one["players"],
-        one["matches_made"]
-    );
+    let (name, players, matches) = (text(&one["name"]), &one["players"], &one["matches_made"]);
+    let mut lines = format!("{name}: {players} waiting, {matches} matches made");
     let bands = table(
         &one["bands"],
         "from_points waiting matched mean_wait_seconds longest_wait_seconds mean_gap_points",
     );
     let longest = table(&one["longest_waiting"], "waited_seconds points members");
-    [bands, longest]
-        .iter()
-        .filter(|table| table.len() > 1)
-        .flatten()
-        .for_each(|line| _ = write!(lines, "\n  {line}"));
+    for line in [bands, longest].iter().filter(|table| table.len() > 1).flatten() {
+        _ = write!(lines, "\n  {line}");
+    }
     lines
 }
 
 fn wait(one: &Value) -> String {
     let estimate =
         one["estimate_seconds"].as_u64().map(|seconds| format!(", about {seconds} s to go"));
-    format!(
-        "{}: {}. Waited {} s{}",
-        text(&one["queue"]),
-        text(&one["reason"]),
-        one["waited_seconds"],
-        estimate.unwrap_or_default()
-    )
+    let [queue, reason] = ["queue", "reason"].map(|key| text(&one[key]));
+    format!("{queue}: {reason}. Waited {} s{}", one["waited_seconds"], estimate.unwrap_or_default())
 }
 
 fn case(case: &Value) -> String {

@@ -94,10 +94,8 @@ fn ip_fields(net: &LaxNetSlice) -> Option<([IpAddr; 2], Option<Fragment>)> {
                 offset: header.fragments_offset(),
                 has_more: header.more_fragments(),
             };
-            Some((
-                [header.source_addr(), header.destination_addr()].map(IpAddr::V4),
-                Some(fragment),
-            ))
+            let hosts = [header.source_addr(), header.destination_addr()].map(IpAddr::V4);
+            Some((hosts, Some(fragment)))
         }
         LaxNetSlice::Ipv6(ip) => {
             let fragment = ip.extensions().clone().into_iter().find_map(|extension| {

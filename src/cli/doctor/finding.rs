@@ -8,17 +8,12 @@ use serde::Serialize;
 pub type CheckResult = Result<Advice, String>;
 
 pub enum Advice {
+    /// Nothing needs to change.
     Fine(String),
     /// The server runs, but worse than it could.
-    Warn {
-        found: String,
-        remedy: String,
-    },
+    Warn { found: String, remedy: String },
     /// The server would not start.
-    Fail {
-        found: String,
-        remedy: String,
-    },
+    Fail { found: String, remedy: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

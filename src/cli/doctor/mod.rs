@@ -57,10 +57,8 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         allowed_cpus,
     };
     let shards = NonZeroUsize::new(plan.shard_cpus.len()).unwrap_or(NonZeroUsize::MIN);
-    let probes = Probes {
-        uring: muster_engine::try_uring(shards),
-        pinning: muster_engine::check_pinning(&plan.shard_cpus),
-    };
+    let uring = muster_engine::try_uring(shards);
+    let probes = Probes { uring, pinning: muster_engine::check_pinning(&plan.shard_cpus) };
     let findings = examine(&Host::at("/"), &plan, &probes);
     if arguments.json {
         super::print(&format!("{:#}", serde_json::json!({ "checks": findings })))?;

@@ -32,10 +32,8 @@ fn at_least(host: &Host, sysctls: &[&str], wanted: usize) -> CheckResult {
     if changes.is_empty() {
         return Ok(Advice::Fine(found));
     }
-    Ok(Advice::Warn {
-        found,
-        remedy: format!("`sysctl -w{changes}`, and the same in /etc/sysctl.d"),
-    })
+    let remedy = format!("`sysctl -w{changes}`, and the same in /etc/sysctl.d");
+    Ok(Advice::Warn { found, remedy })
 }
 
 /// Reads `/proc` and does not bind the port, so it cannot disturb a server that is starting.

@@ -31,35 +31,18 @@ pub trait Shard {
 /// call.
 #[derive(Debug)]
 pub enum Event<'a> {
-    Datagram {
-        path: Path,
-        bytes: &'a [u8],
-    },
+    /// A datagram from the shard's UDP socket.
+    Datagram { path: Path, bytes: &'a [u8] },
     /// `listener` indexes the shard's listeners.
-    Accepted {
-        stream: StreamId,
-        listener: usize,
-        peer: SocketAddr,
-        local: SocketAddr,
-    },
+    Accepted { stream: StreamId, listener: usize, peer: SocketAddr, local: SocketAddr },
     /// The shard may change the bytes, to decode them in place.
-    Received {
-        stream: StreamId,
-        bytes: &'a mut [u8],
-    },
+    Received { stream: StreamId, bytes: &'a mut [u8] },
     /// After `watch_drain`, the kernel has taken all of the stream's output.
-    Drained {
-        stream: StreamId,
-    },
+    Drained { stream: StreamId },
     /// The peer has sent its last byte. The stream can still be written. With TLS it may come twice.
-    Finished {
-        stream: StreamId,
-    },
+    Finished { stream: StreamId },
     /// The stream is gone. This comes exactly once for each `Accepted`, whoever closed it.
-    Closed {
-        stream: StreamId,
-        cause: CloseCause,
-    },
+    Closed { stream: StreamId, cause: CloseCause },
 }
 
 /// The time, and a shard's queues of output.

@@ -15,10 +15,8 @@ pub struct Pending {
 }
 
 pub fn joined(entry: &LobbyEntry) -> messages::Joined {
-    messages::Joined {
-        lobby: (&*entry.lobby).into(),
-        shared_secret: entry.secret.text().to_owned(),
-    }
+    let shared_secret = entry.secret.text().to_owned();
+    messages::Joined { lobby: (&*entry.lobby).into(), shared_secret }
 }
 
 pub fn hints(queues: &[QueueRef]) -> messages::Hints {
@@ -50,16 +48,14 @@ impl Pending {
             (_, Reply::Token { owner, token }) => {
                 encode(&messages::Issued { token: Token::new(&owner, &token) }, id)
             }
-            ("connections/whoami", Reply::User(user)) => encode(
-                &messages::YouAre { user: (&*user.person).into(), client: (&*user).into() },
-                id,
-            ),
-            (_, Reply::People(people)) => encode(
-                &messages::UserList {
-                    users: people.iter().map(|person| (&**person).into()).collect(),
-                },
-                id,
-            ),
+            ("connections/whoami", Reply::User(user)) => {
+                let client = (&*user).into();
+                encode(&messages::YouAre { user: (&*user.person).into(), client }, id)
+            }
+            (_, Reply::People(people)) => {
+                let users = people.iter().map(|person| (&**person).into()).collect();
+                encode(&messages::UserList { users }, id)
+            }
             ("account/get_settings", Reply::Settings(settings)) => {
                 encode(&messages::Settings { settings }, id)
             }
@@ -74,12 +70,10 @@ impl Pending {
             (_, Reply::Party(party)) => {
                 encode(&messages::PartyCreated { party: (&party).into() }, id)
             }
-            (_, Reply::Lobbies(lobbies)) => encode(
-                &messages::LobbyList {
-                    lobbies: lobbies.iter().map(|lobby| (&**lobby).into()).collect(),
-                },
-                id,
-            ),
+            (_, Reply::Lobbies(lobbies)) => {
+                let lobbies = lobbies.iter().map(|lobby| (&**lobby).into()).collect();
+                encode(&messages::LobbyList { lobbies }, id)
+            }
             ("lobby/open", Reply::Lobby(entry)) => {
                 encode(&messages::Opened { lobby_id: entry.lobby.id.0 }, id)
             }
@@ -94,10 +88,8 @@ impl Pending {
             (_, Reply::Hints(queues)) => encode(&hints(&queues), id),
             (_, Reply::Challenge(view)) => {
                 let (playing, line) = (each(&view.playing), each(&view.line));
-                encode(
-                    &messages::Challenge { queue_id: queue_uuid(view.queue.id), playing, line },
-                    id,
-                )
+                let queue_id = queue_uuid(view.queue.id);
+                encode(&messages::Challenge { queue_id, playing, line }, id)
             }
             (_, Reply::Ratings { person, ratings }) => {
                 encode(&messages::Ratings { user_id: person.uuid, ratings: each(&ratings) }, id)

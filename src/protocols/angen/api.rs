@@ -57,11 +57,10 @@ impl AngenApi {
                 self.ask(web, Pending { peer, endpoint, deferred: None }, command)
             }
             // The token is checked first, since a bad token is reported before any other error.
-            deferred => self.ask(
-                web,
-                Pending { peer, endpoint, deferred: Some(deferred) },
-                Command::Service(token, ServiceCommand::CheckToken),
-            ),
+            deferred => {
+                let check = Command::Service(token, ServiceCommand::CheckToken);
+                self.ask(web, Pending { peer, endpoint, deferred: Some(deferred) }, check)
+            }
         }
         Ok(())
     }
@@ -144,11 +143,8 @@ impl WebHandler for AngenApi {
     }
 
     fn reply(&mut self, web: &mut Web, to: ConnectionId, result: Result<Reply, Refusal>) {
-        let Some(Pending { peer, endpoint, deferred }) =
-            self.callers.get_mut(&to).and_then(Option::take)
-        else {
-            return;
-        };
+        let pending = self.callers.get_mut(&to).and_then(Option::take);
+        let Some(Pending { peer, endpoint, deferred }) = pending else { return };
         if endpoint == Endpoint::CreateUser && deferred.is_none() && result.is_err() {
             self.per_address.registrations.refund(peer.address);
         }

@@ -77,10 +77,8 @@ impl Endpoint {
                 return Some(Command::IssueToken { user, password, agent });
             }
             Self::RenewToken => {
-                return Some(Command::RenewToken {
-                    code: token,
-                    renewal: Secret::new(text("renewal")?),
-                });
+                let renewal = Secret::new(text("renewal")?);
+                return Some(Command::RenewToken { code: token, renewal });
             }
             Self::AnonymousEvents => {
                 return Some(Command::RecordAnonymously(batch(&events, None)?));
@@ -144,10 +142,6 @@ fn batch(events: &[&str], match_id: Option<MatchId>) -> Option<EventBatch> {
     };
     let is_empty = |text: &str| text.strip_prefix('{').is_some_and(|rest| rest.trim_start() == "}");
     // One event beyond the limit is enough for the world to refuse the batch.
-    events
-        .iter()
-        .filter(|text| !is_empty(text))
-        .take(BatchedEvent::PER_BATCH_MAX + 1)
-        .map(event)
-        .collect()
+    let given = events.iter().filter(|text| !is_empty(text));
+    given.take(BatchedEvent::PER_BATCH_MAX + 1).map(event).collect()
 }

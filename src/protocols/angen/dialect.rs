@@ -63,21 +63,21 @@ impl Dialect for Angen {
         };
         let pending = Pending { command, message_id, filter: None };
         let id = pending.message_id.as_deref();
-        let (command, filter) =
-            match orders::translate(request, client.link.user_id(), &self.config) {
-                Order::Ask(command) => (command, None),
-                Order::AskAndFilter(command, filter) => (command, Some(filter)),
-                Order::Fail(reason) => return write(context, client, &pending.fail(reason)),
-                Order::Pong => return write(context, client, &encode(&messages::Pong {}, id)),
-                Order::ListNodes => {
-                    let nodes = self.nodes.clone().unwrap_or_else(|| vec![self.node_name.clone()]);
-                    return write(context, client, &encode(&messages::Nodes { nodes }, id));
-                }
-                Order::Disconnect => {
-                    write(context, client, &pending.answer(Ok(Reply::Done)));
-                    return client.link.close(context, true);
-                }
-            };
+        let order = orders::translate(request, client.link.user_id(), &self.config);
+        let (command, filter) = match order {
+            Order::Ask(command) => (command, None),
+            Order::AskAndFilter(command, filter) => (command, Some(filter)),
+            Order::Fail(reason) => return write(context, client, &pending.fail(reason)),
+            Order::Pong => return write(context, client, &encode(&messages::Pong {}, id)),
+            Order::ListNodes => {
+                let nodes = self.nodes.clone().unwrap_or_else(|| vec![self.node_name.clone()]);
+                return write(context, client, &encode(&messages::Nodes { nodes }, id));
+            }
+            Order::Disconnect => {
+                write(context, client, &pending.answer(Ok(Reply::Done)));
+                return client.link.close(context, true);
+            }
+        };
         client.session = Some(Box::new(Pending { filter, ..pending }));
         client.link.submit(command);
     }
@@ -87,12 +87,7 @@ impl Dialect for Angen {
         write_error(context, client, "Rate limit exceeded".to_owned(), message_id.as_deref());
     }
 
-    fn announce(
-        &mut self,
-        _: &mut Context,
-        _: &mut Clients<Self::Session>,
-        announcement: &Announcement,
-    ) {
+    fn announce(&mut self, _: &mut Context, _: &mut Clients<Session>, announcement: &Announcement) {
         if let Announcement::Nodes(names) = announcement {
             self.nodes = Some(names.clone());
         }

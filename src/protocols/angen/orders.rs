@@ -67,17 +67,11 @@ fn limit(given: Option<i64>) -> usize {
 pub fn translate(request: Request, caller: Option<UserId>, config: &AngenConfig) -> Order {
     let plain = |text: String| Password::from_plain(&text);
     let log_in = |credential, name| {
-        let client = ClientInfo {
-            name,
-            game: Game::Angen,
-            capabilities: Capabilities {
-                enters_rooms: true,
-                is_listed: true,
-                lists_everyone: false,
-            },
-            is_exclusive: false,
-            grace: config.grace_seconds.duration(),
-        };
+        let capabilities =
+            Capabilities { enters_rooms: true, is_listed: true, lists_everyone: false };
+        let grace = config.grace_seconds.duration();
+        let client =
+            ClientInfo { name, game: Game::Angen, capabilities, is_exclusive: false, grace };
         Command::LogIn { credential, client }
     };
     let event = |name, details, source| Command::Record(TelemetryEvent { name, details, source });
@@ -87,22 +81,13 @@ pub fn translate(request: Request, caller: Option<UserId>, config: &AngenConfig)
         Request::IntegrationData(_) => return Order::Fail("Integration not active".to_owned()),
         Request::Disconnect(_) => return Order::Disconnect,
 
-        Request::Register(body) => Command::Register {
-            name: body.name,
-            email: Some(body.email),
-            password: plain(body.password),
-        },
+        Request::Register(commands::Register { name, password, email }) => {
+            Command::Register { name, email: Some(email), password: plain(password) }
+        }
         Request::GetToken(body) => {
-            let key = body
-                .email
-                .map(UserKey::Email)
-                .or(body.id.as_deref().map(user))
-                .or(body.name.map(UserKey::Name));
-            Command::IssueToken {
-                user: key.unwrap_or(user("")),
-                password: plain(body.password),
-                agent: body.user_agent,
-            }
+            let key = body.email.map(UserKey::Email).or(body.id.as_deref().map(user));
+            let user = key.or(body.name.map(UserKey::Name)).unwrap_or(user(""));
+            Command::IssueToken { user, password: plain(body.password), agent: body.user_agent }
         }
         Request::LogIn(body) => log_in(Credential::Token(Secret::new(body.token)), body.user_agent),
         Request::Renew(body) => Command::RenewToken {
@@ -129,10 +114,8 @@ pub fn translate(request: Request, caller: Option<UserId>, config: &AngenConfig)
             Command::Account(AccountCommand::GetSettings)
         }
         Request::GetSettings(commands::GetSettings { keys: Some(keys) }) => {
-            return Order::AskAndFilter(
-                Command::Account(AccountCommand::GetSettings),
-                ReplyFilter::SettingKeys(keys.into_iter().collect()),
-            );
+            let filter = ReplyFilter::SettingKeys(keys.into_iter().collect());
+            return Order::AskAndFilter(Command::Account(AccountCommand::GetSettings), filter);
         }
         Request::PutSettings(body) => {
             Command::Account(AccountCommand::MergeSettings(body.settings))
@@ -140,12 +123,9 @@ pub fn translate(request: Request, caller: Option<UserId>, config: &AngenConfig)
 
         Request::WhoAmI(_) => Command::WhoAmI,
         Request::UpdateClient(commands::UpdateClient { afk, in_game, ready, sync }) => {
-            Command::SetStatus(StatusEdit {
-                is_away: afk,
-                is_in_game: in_game,
-                is_ready: ready,
-                downloads: sync,
-            })
+            let edit =
+                StatusEdit { is_away: afk, is_in_game: in_game, is_ready: ready, downloads: sync };
+            Command::SetStatus(edit)
         }
 
         Request::OpenLobby(commands::OpenLobby { name }) => {
@@ -163,11 +143,8 @@ pub fn translate(request: Request, caller: Option<UserId>, config: &AngenConfig)
                 let about: JsonObject = serde_json::from_str(about.get()).ok()?;
                 Some((id.parse().ok()?, about.get("left_after_seconds")?))
             });
-            Command::Lobby(LobbyCommand::EndMatch(MatchResult {
-                winning_team,
-                ended_normally,
-                leavers: leavers.collect(),
-            }))
+            let result = MatchResult { winning_team, ended_normally, leavers: leavers.collect() };
+            Command::Lobby(LobbyCommand::EndMatch(result))
         }
         Request::QueryLobbies(body) => Command::Lobby(LobbyCommand::Query {
             filter: Box::new(lobby_filter(body.filters)),
@@ -175,12 +152,8 @@ pub fn translate(request: Request, caller: Option<UserId>, config: &AngenConfig)
         }),
         Request::JoinLobby(body) => {
             let (id, password) = (LobbyId(uuid(&body.id)), body.password.map(Secret::new));
-            Command::Lobby(LobbyCommand::Join {
-                number: id.number(),
-                id: Some(id),
-                password,
-                secret: None,
-            })
+            let number = id.number();
+            Command::Lobby(LobbyCommand::Join { number, id: Some(id), password, secret: None })
         }
         Request::GetLobby(_) => Command::Lobby(LobbyCommand::Describe),
         Request::LeaveLobby(_) => Command::Lobby(LobbyCommand::Leave),
@@ -192,21 +165,15 @@ pub fn translate(request: Request, caller: Option<UserId>, config: &AngenConfig)
             ..SlotEdit::default()
         })),
 
-        Request::SayInLobby(body) => Command::Chat(ChatCommand::SayInLobby {
-            text: body.content,
-            is_action: false,
-            only_to: None,
-        }),
-        Request::SayTo(body) => Command::Chat(ChatCommand::SayTo {
-            user: user(&body.to_id),
-            text: body.content,
-            is_action: false,
-        }),
-        Request::SayInRoom(body) => Command::Chat(ChatCommand::SayInRoom {
-            room: body.room,
-            text: body.content,
-            is_action: false,
-        }),
+        Request::SayInLobby(commands::SayInLobby { content: text }) => {
+            Command::Chat(ChatCommand::SayInLobby { text, is_action: false, only_to: None })
+        }
+        Request::SayTo(commands::SayTo { to_id, content: text }) => {
+            Command::Chat(ChatCommand::SayTo { user: user(&to_id), text, is_action: false })
+        }
+        Request::SayInRoom(commands::SayInRoom { room, content: text }) => {
+            Command::Chat(ChatCommand::SayInRoom { room, text, is_action: false })
+        }
         Request::SayInParty(body) => Command::Chat(ChatCommand::SayInParty { text: body.content }),
         Request::ListRooms(_) => Command::Chat(ChatCommand::ListRooms),
         Request::JoinRoom(body) => Command::Chat(ChatCommand::JoinRoom(body.room)),
@@ -216,16 +183,14 @@ pub fn translate(request: Request, caller: Option<UserId>, config: &AngenConfig)
             event(body.event, body.details, EventSource::Anonymous(body.hash_id))
         }
         Request::ClientEvent(body) => event(body.event, body.details, EventSource::Client),
-        Request::MatchEvent(body) => event(
-            body.event,
-            body.details,
-            EventSource::Match { seconds: body.game_seconds, about: None },
-        ),
-        Request::HostMatchEvent(body) => event(
-            body.event,
-            body.details,
-            EventSource::Match { seconds: body.game_seconds, about: Some(user(&body.user_id)) },
-        ),
+        Request::MatchEvent(body) => {
+            let source = EventSource::Match { seconds: body.game_seconds, about: None };
+            event(body.event, body.details, source)
+        }
+        Request::HostMatchEvent(body) => {
+            let (seconds, about) = (body.game_seconds, Some(user(&body.user_id)));
+            event(body.event, body.details, EventSource::Match { seconds, about })
+        }
 
         Request::ListQueues(_) => Command::Queue(QueueCommand::List),
         Request::GetQueue(body) => Command::Queue(QueueCommand::Describe(queue(body.queue_id))),
@@ -312,10 +277,8 @@ fn query_users(query: commands::UserQuery) -> Order {
         (None, Some(name)) => vec![UserKey::Name(name.clone())],
         (None, None) => return Order::Fail("Must provide at least 1 filter".to_owned()),
     };
-    Order::AskAndFilter(
-        Command::Account(AccountCommand::FindPeople(keys)),
-        ReplyFilter::Users { name, limit: limit(query.limit) },
-    )
+    let filter = ReplyFilter::Users { name, limit: limit(query.limit) };
+    Order::AskAndFilter(Command::Account(AccountCommand::FindPeople(keys)), filter)
 }
 
 fn lobby_edit(body: commands::ChangeLobby) -> LobbyEdit {
@@ -324,9 +287,7 @@ fn lobby_edit(body: commands::ChangeLobby) -> LobbyEdit {
         tags: body.tags,
         host_data: body.host_data,
         options: body.settings,
-        password: body
-            .password
-            .map(|password| password.filter(|text| !text.is_empty()).map(Secret::new)),
+        password: body.password.map(|text| text.filter(|text| !text.is_empty()).map(Secret::new)),
         is_locked: body.locked,
         is_public: body.public,
         is_rated: body.rated,

@@ -169,31 +169,18 @@ impl From<&LadderView> for Ladder {
 
 impl From<&Ranked> for Standing {
     fn from(&Ranked { standing, rank, .. }: &Ranked) -> Self {
-        let muster_model::Standing {
-            season,
-            rating,
-            uncertainty,
-            peak,
-            wins,
-            losses,
-            draws,
-            streak,
-            best_streak,
-            ..
-        } = standing;
-        let matches = standing.games();
         Self {
-            season,
+            season: standing.season,
             rank,
-            rating,
-            uncertainty,
-            peak,
-            matches,
-            wins,
-            losses,
-            draws,
-            streak,
-            best_streak,
+            rating: standing.rating,
+            uncertainty: standing.uncertainty,
+            peak: standing.peak,
+            matches: standing.games(),
+            wins: standing.wins,
+            losses: standing.losses,
+            draws: standing.draws,
+            streak: standing.streak,
+            best_streak: standing.best_streak,
         }
     }
 }
@@ -214,12 +201,8 @@ impl From<&Case> for MatchResult {
     fn from(case: &Case) -> Self {
         let players = case.players.iter().map(|player| {
             let (rating_before, rating_after) = player.ratings().unzip();
-            Participant {
-                user: (&*player.person).into(),
-                team: player.team,
-                rating_before,
-                rating_after,
-            }
+            let user = (&*player.person).into();
+            Participant { user, team: player.team, rating_before, rating_after }
         });
         let reports = case.reports.iter();
         Self {

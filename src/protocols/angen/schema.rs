@@ -22,10 +22,8 @@ pub fn schema() -> Value {
         };
         json!({ "oneOf": Vec::from_iter(bodies.into_iter().map(envelope)) })
     };
-    let (request, response) = (
-        envelopes(Request::schemas(&mut readers), "command"),
-        envelopes(messages::schemas(&mut writers), "message"),
-    );
+    let request = envelopes(Request::schemas(&mut readers), "command");
+    let response = envelopes(messages::schemas(&mut writers), "message");
     let mut definitions = readers.take_definitions(true);
     definitions.extend(writers.take_definitions(true));
     definitions.extend([("Request".to_owned(), request), ("Response".to_owned(), response)]);

@@ -245,11 +245,8 @@ impl From<&LobbyView> for Lobby {
 impl From<&LobbyView> for LobbySummary {
     fn from(lobby: &LobbyView) -> Self {
         let player_count = lobby.players.len();
-        Self {
-            basics: lobby.into(),
-            player_count,
-            spectator_count: lobby.members.len() - player_count,
-        }
+        let spectator_count = lobby.members.len() - player_count;
+        Self { basics: lobby.into(), player_count, spectator_count }
     }
 }
 
@@ -266,12 +263,8 @@ impl From<&Message> for ChatMessage {
 impl From<&PartyView> for Party {
     fn from(party: &PartyView) -> Self {
         let leader_id = party.members.first().map(|leader| leader.uuid);
-        Self {
-            id: party.id.0,
-            leader_id,
-            members: uuids(&party.members),
-            invited: uuids(&party.invited),
-        }
+        let (members, invited) = (uuids(&party.members), uuids(&party.invited));
+        Self { id: party.id.0, leader_id, members, invited }
     }
 }
 

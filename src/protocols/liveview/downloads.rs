@@ -65,13 +65,8 @@ pub fn start_readers(threads: usize, waker: &Waker) -> io::Result<Readers> {
 
 impl Downloads {
     pub fn new(readers: Readers, per_address: AddressCounts) -> Self {
-        Self {
-            readers,
-            per_address,
-            transfers: FxHashMap::default(),
-            holds: VecDeque::new(),
-            last_number: 0,
-        }
+        let (transfers, holds) = Default::default();
+        Self { readers, per_address, transfers, holds, last_number: 0 }
     }
 
     /// Starts a transfer, which replaces any earlier one on the connection.
@@ -88,10 +83,9 @@ impl Downloads {
         let range = if let Delivery::Response { range, .. } = delivery { range } else { None };
         self.last_number += 1;
         let number = self.last_number;
-        self.transfers.insert(
-            peer.id,
-            Transfer { number, delivery, reading: None, has_begun: false, _occupancy: occupancy },
-        );
+        let transfer =
+            Transfer { number, delivery, reading: None, has_begun: false, _occupancy: occupancy };
+        self.transfers.insert(peer.id, transfer);
         self.submit(web, (peer.id, number), Job::Open(source, range));
     }
 

@@ -47,7 +47,6 @@ pub struct Opened {
     pub reading: Reading,
 }
 
-/// How an asset is sent.
 pub struct AssetForm {
     pub etag: Option<String>,
     /// The client has it already, so there is no body.

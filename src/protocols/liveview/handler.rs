@@ -96,9 +96,8 @@ impl LiveView {
             && incoming.read_batch(|mail, bytes| lobbies.receive(mail, bytes))
         {}
         let lobbies_at = lobbies.turn();
-        web.io
-            .counters
-            .add("rpcs_dropped", std::mem::take(&mut lobbies.output.dropped_count) as u64);
+        let dropped_count = std::mem::take(&mut lobbies.output.dropped_count);
+        web.io.counters.add("rpcs_dropped", dropped_count as u64);
 
         let down = &mut lobbies.output.lane;
         down.flush(now);
@@ -110,14 +109,9 @@ impl LiveView {
         });
         let taps_at = self.taps.turn(&mut self.services, now);
         let up = &mut self.services.up;
-        let retries = [up.flush(now), down.flush(now)];
-        earliest([
-            lobbies_at,
-            taps_at,
-            retries[0],
-            retries[1],
-            (up.has_mail() && !down.is_congested()).then_some(now),
-        ])
+        let (up_at, down_at) = (up.flush(now), down.flush(now));
+        let has_mail = up.has_mail() && !down.is_congested();
+        earliest([lobbies_at, taps_at, up_at, down_at, has_mail.then_some(now)])
     }
 }
 

@@ -41,12 +41,10 @@ impl Registration for LiveViewConfig {
             if text.chars().count() < SECRET_CHARACTERS_MIN
                 || text.trim_ascii_start().starts_with('{')
             {
-                return Err(InvalidValue::new(
-                    format!("liveview.producers.{}", number - 1),
-                    format!(
-                        "liveview.producers: password {number} needs at least {SECRET_CHARACTERS_MIN} characters, and must not start with a brace"
-                    ),
-                ));
+                let text = format!(
+                    "liveview.producers: password {number} needs at least {SECRET_CHARACTERS_MIN} characters, and must not start with a brace"
+                );
+                return Err(InvalidValue::new(format!("liveview.producers.{}", number - 1), text));
             }
         }
         Ok(())

@@ -21,10 +21,9 @@ impl RemoteLobbies {
                 let is_new = self.0.insert(lobby.clone(), shard).is_none();
                 if let Some(lines) = listing {
                     let opening = is_new.then(|| json_text(&create_lobby(&lobby)));
-                    opening
-                        .iter()
-                        .chain(&*lines)
-                        .for_each(|line| pass(Down::ListText, line.as_bytes()));
+                    for line in opening.iter().chain(&*lines) {
+                        pass(Down::ListText, line.as_bytes());
+                    }
                     pass(Down::Listing(lobby, Some(lines)), &[]);
                 }
             }

@@ -101,9 +101,8 @@ impl Taps {
         self.serial = self.serial.wrapping_add(1);
         let shard = services.up.shard() as u16;
         let id = ConnectionId { shard, front: FRONT, index: 0, serial: self.serial };
-        for request in
-            [ViewerRequest::Subscribe].into_iter().chain(joins.then_some(ViewerRequest::Join))
-        {
+        let join = joins.then_some(ViewerRequest::Join);
+        for request in [ViewerRequest::Subscribe].into_iter().chain(join) {
             let requester = Requester { viewer: id, sees_private: true, password: None };
             services.send_up(&lobby, Up::Request(lobby.clone(), request, requester), &[]);
         }

@@ -47,18 +47,13 @@ impl Token {
         let text = &text[..text.floor_char_boundary(TOKEN_BYTES_MAX)];
         let parts = text.split_once('.').and_then(|(_, rest)| rest.split_once('.'));
         let jwt = parts.and_then(|(claims, pass)| {
-            Some((
-                serde_json::from_slice::<JsonObject>(&URL_SAFE_NO_PAD.decode(claims).ok()?).ok()?,
-                pass,
-            ))
+            let claims = URL_SAFE_NO_PAD.decode(claims).ok()?;
+            Some((serde_json::from_slice::<JsonObject>(&claims).ok()?, pass))
         });
         let (claims, pass) = jwt.unwrap_or((JsonObject::default(), text));
         let expires_at = claims.get("exp").map_or(Timestamp::NEVER, Timestamp);
-        Self {
-            pass: Secret::new(pass),
-            expires_at,
-            scopes: json!(claims.get::<Vec<String>>("scopes")),
-        }
+        let scopes = json!(claims.get::<Vec<String>>("scopes"));
+        Self { pass: Secret::new(pass), expires_at, scopes }
     }
 
     pub fn is_ending(&self, now: Timestamp) -> bool {

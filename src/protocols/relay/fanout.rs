@@ -34,11 +34,8 @@ impl Fanout {
             self.encoded_peers.clear();
             group.iter().for_each(|&peer| mail::write_receiver(peer, &mut self.encoded_peers));
             let delivery = Down::Deliver { receivers: group.len(), channel };
-            self.lane.send_with(
-                group[0].shard.into(),
-                delivery,
-                &[&self.encoded_peers, head, tail],
-            );
+            let parts = [&self.encoded_peers, head, tail];
+            self.lane.send_with(group[0].shard.into(), delivery, &parts);
         }
     }
 }

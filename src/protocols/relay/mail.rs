@@ -18,33 +18,20 @@ pub struct Claim {
 #[derive(Clone, Copy, Debug)]
 pub enum Up {
     /// The message is attached.
-    Message {
-        from: Claim,
-        channel: Channel,
-    },
-    Left {
-        from: Claim,
-        dropped: bool,
-    },
+    Message { from: Claim, channel: Channel },
+    /// The connection has ended. `dropped` is false if the peer closed it.
+    Left { from: Claim, dropped: bool },
 }
 
 /// Mail to a shard that holds members' connections.
 #[derive(Clone, Copy, Debug)]
 pub enum Down {
-    Welcome {
-        claim: Claim,
-        player: UserId,
-        room_shard: usize,
-        seat_count: usize,
-    },
-    Close {
-        peer: ConnectionId,
-    },
+    /// The claim has been granted, so the connection's login succeeds.
+    Welcome { claim: Claim, player: UserId, room_shard: usize, seat_count: usize },
+    /// The connection's key was refused, or it has lost its seat.
+    Close { peer: ConnectionId },
     /// The attachment holds this many receivers, and then the message.
-    Deliver {
-        receivers: usize,
-        channel: Channel,
-    },
+    Deliver { receivers: usize, channel: Channel },
 }
 
 pub fn connection_id(shard: usize, peer: PeerId) -> ConnectionId {

@@ -149,12 +149,8 @@ impl Game for Relay {
         {
         }
         self.rooms.notifier.fanout.lane.flush(now);
-        self.rooms
-            .notifier
-            .fanout
-            .lane
-            .incoming()
-            .read_all(|mail, bytes| self.receive(peers, mail, bytes));
+        let incoming = self.rooms.notifier.fanout.lane.incoming();
+        incoming.read_all(|mail, bytes| self.receive(peers, mail, bytes));
 
         let down = &mut self.rooms.notifier.fanout.lane;
         let retry_at = earliest([self.up.flush(now), down.flush(now)]);

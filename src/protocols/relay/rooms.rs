@@ -42,11 +42,8 @@ pub struct Notifier {
 
 impl Rooms {
     pub fn new(lane: Mailbox<Down>) -> Self {
-        let notifier = Notifier {
-            fanout: Fanout::new(lane),
-            observed: FxHashSet::default(),
-            room_events: Vec::new(),
-        };
+        let fanout = Fanout::new(lane);
+        let notifier = Notifier { fanout, observed: FxHashSet::default(), room_events: Vec::new() };
         Self { rooms: FxHashMap::default(), notifier }
     }
 
@@ -83,9 +80,8 @@ impl Rooms {
                 self.notifier.note_event(match_id, || RoomEvent::Closed);
                 self.notifier.observed.remove(&match_id);
                 let seats = self.rooms.remove(&match_id).into_iter().flatten();
-                seats
-                    .filter_map(|seat| seat.peer)
-                    .for_each(|peer| self.notifier.fanout.close(peer));
+                let peers = seats.filter_map(|seat| seat.peer);
+                peers.for_each(|peer| self.notifier.fanout.close(peer));
             }
             RoomOrder::Receipt { match_id, seat, result } => {
                 if let Some(seats) = self.rooms.get_mut(&match_id) {
@@ -110,18 +106,13 @@ impl Rooms {
     pub fn resend_unconfirmed(&self, to_home: &mut Vec<Input>) {
         for (&match_id, seats) in &self.rooms {
             for (seat, Seat { player, report, departure, .. }) in (0..=u8::MAX).zip(seats) {
-                to_home.extend(report.clone().map(|outcome| Input::RoomReport {
-                    match_id,
-                    seat,
-                    user: player.person.id,
-                    outcome,
-                }));
-                to_home.extend(departure.map(|(peer, dropped)| Input::SeatVacated {
-                    match_id,
-                    seat,
-                    peer,
-                    dropped,
-                }));
+                if let Some(outcome) = report.clone() {
+                    let user = player.person.id;
+                    to_home.push(Input::RoomReport { match_id, seat, user, outcome });
+                }
+                if let Some((peer, dropped)) = *departure {
+                    to_home.push(Input::SeatVacated { match_id, seat, peer, dropped });
+                }
             }
         }
     }
@@ -202,11 +193,8 @@ impl Notifier {
             Audience::Member(member) => number == member,
         });
         let (seat, is_reliable) = (from.seat, channel != Channel::Unreliable);
-        self.note_event(from.match_id, || RoomEvent::Message {
-            seat,
-            is_reliable,
-            bytes: message.to_vec(),
-        });
+        let event = || RoomEvent::Message { seat, is_reliable, bytes: message.to_vec() };
+        self.note_event(from.match_id, event);
         let header = audience.relayed_header(from.seat);
         self.fanout.send(receivers.filter_map(|(_, seat)| seat.peer), channel, [&header, body]);
     }
@@ -257,10 +245,7 @@ impl Notifier {
     }
 
     fn announce(&mut self, seats: &[Seat], notice: &[u8]) {
-        self.fanout.send(
-            seats.iter().filter_map(|seat| seat.peer),
-            Channel::Reliable,
-            [notice, &[]],
-        );
+        let peers = seats.iter().filter_map(|seat| seat.peer);
+        self.fanout.send(peers, Channel::Reliable, [notice, &[]]);
     }
 }

@@ -57,9 +57,8 @@ impl Kind {
         parameters.distinguished_name = DistinguishedName::new();
         parameters.distinguished_name.push(DnType::OrganizationName, ORGANISATION);
         let role = if self == Self::Leaf { "server" } else { "root" };
-        parameters
-            .distinguished_name
-            .push(DnType::CommonName, format!("ageLANServer Muster {role}"));
+        let name = format!("ageLANServer Muster {role}");
+        parameters.distinguished_name.push(DnType::CommonName, name);
         // A day early, for players whose clocks are behind.
         parameters.not_before = (now - DAY).into();
         parameters.not_after =
@@ -74,13 +73,11 @@ impl Kind {
             parameters.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
             parameters.key_usages.push(KeyUsagePurpose::KeyCertSign);
         }
+        let permitted = DOMAINS.map(|domain| GeneralSubtree::DnsName(domain.to_owned()));
+        let every_address = [CidrSubnet::V4([0; 4], [0; 4]), CidrSubnet::V6([0; 16], [0; 16])];
         parameters.name_constraints = (self == Self::Root).then(|| NameConstraints {
-            permitted_subtrees: DOMAINS
-                .map(|domain| GeneralSubtree::DnsName(domain.to_owned()))
-                .into(),
-            excluded_subtrees: [CidrSubnet::V4([0; 4], [0; 4]), CidrSubnet::V6([0; 16], [0; 16])]
-                .map(GeneralSubtree::IpAddress)
-                .into(),
+            permitted_subtrees: permitted.into(),
+            excluded_subtrees: every_address.map(GeneralSubtree::IpAddress).into(),
         });
         Ok(parameters)
     }
@@ -110,10 +107,8 @@ impl Kind {
         let path = self.path(data_dir);
         if path.exists() {
             let pair = Pair::read(&path)?;
-            if pair
-                .lasts(root.unwrap_or(&pair), now)
-                .with_context(|| format!("cannot use {}", path.display()))?
-            {
+            let lasts = pair.lasts(root.unwrap_or(&pair), now);
+            if lasts.with_context(|| format!("cannot use {}", path.display()))? {
                 return Ok(pair);
             }
         }
@@ -128,9 +123,8 @@ impl Pair {
     fn read(path: &Path) -> anyhow::Result<Self> {
         let text = std::fs::read_to_string(path)
             .with_context(|| format!("cannot read {}", path.display()))?;
-        let start = text
-            .find("-----BEGIN PRIVATE KEY")
-            .with_context(|| format!("{} holds no key", path.display()))?;
+        let start = text.find("-----BEGIN PRIVATE KEY");
+        let start = start.with_context(|| format!("{} holds no key", path.display()))?;
         Ok(Self { certificate: text[..start].to_owned(), key: text[start..].to_owned() })
     }
 

@@ -47,9 +47,8 @@ impl File {
 
 pub fn list(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
     let names = params.list("names");
-    let files = Vec::from_iter(
-        names.iter().take(FILES.len() * 8).map(|name| FILES.iter().find(|file| file.name == name)),
-    );
+    let find = |name: &String| FILES.iter().find(|file| file.name == name);
+    let files = Vec::from_iter(names.iter().take(FILES.len() * 8).map(find));
     let rows = files.iter().map(|file| match file {
         Some(file) => {
             let url = format!("https://{}{PATH_PREFIX}{}", ctx.host, file.key());
@@ -94,10 +93,7 @@ pub fn download(
         ("x-ms-meta-filename", file.name),
         ("x-ms-meta-ContentLength", &file.text.len().to_string()),
     ];
-    respond(&Response {
-        content_type: "text/plain",
-        headers,
-        ..Response::text(Status::OK, file.text)
-    });
+    let text = Response::text(Status::OK, file.text);
+    respond(&Response { content_type: "text/plain", headers, ..text });
     Ok(())
 }

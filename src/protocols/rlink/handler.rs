@@ -7,7 +7,7 @@ use rand::rngs::StdRng;
 use rustc_hash::FxHashMap;
 
 use super::config::RlinkConfig;
-use super::mail::{Call, Mail, MailKind, SessionKey};
+use super::mail::{Call, Mail, SessionKey};
 use super::params::{self, Params};
 use super::reachable_nodes::ReachableNodes;
 
@@ -66,11 +66,9 @@ impl Rlink {
         let (now, mut session) = (web.io.now, None);
         if route.needs_session {
             let id = params::find(form, "sessionID").ok_or(Status::UNAUTHORIZED)?;
-            session = Some(
-                SessionKey::parse(id, &self.lane)
-                    .filter(|&(_, shard)| self.nodes.has(shard))
-                    .ok_or(Status::UNAUTHORIZED)?,
-            );
+            let found =
+                SessionKey::parse(id, &self.lane).filter(|&(_, shard)| self.nodes.has(shard));
+            session = Some(found.ok_or(Status::UNAUTHORIZED)?);
         }
         let common = route.action.common_answer(&self.settings, params::find(form, "signature"));
         if common.is_some_and(|body| body.len() > FREE_ANSWER_BYTES_MAX)
@@ -91,14 +89,11 @@ impl Rlink {
             return Err(Status::TOO_MANY_REQUESTS);
         }
         let (key, shard) = session.unzip();
-        let host = head
-            .header("host")
-            .filter(|host| host.len() <= HOST_BYTES_MAX)
-            .unwrap_or_default()
-            .to_owned();
+        let host = head.header("host").filter(|host| host.len() <= HOST_BYTES_MAX);
+        let host = host.unwrap_or_default().to_owned();
         let call = Call { route, from, key, params: Params::new(form), host };
         shard.into_iter().for_each(|shard| self.nodes.note_call(from.id, shard));
-        self.lane.send(shard.unwrap_or(self.lane.shard()), Mail(MailKind::Call(Box::new(call))));
+        self.lane.send(shard.unwrap_or(self.lane.shard()), Mail::Call(Box::new(call)));
         Ok(())
     }
 
@@ -129,16 +124,16 @@ impl Rlink {
         }
     }
 
-    fn read(&mut self, web: &mut Web, mail: MailKind, bytes: &[u8]) {
+    fn read(&mut self, web: &mut Web, mail: Mail, bytes: &[u8]) {
         let (now, out) =
             (web.io.now, &mut SessionIo { web, lane: &mut self.lane, settings: &self.settings });
         match mail {
-            MailKind::Call(call) => self.sessions.call(out, *call),
-            MailKind::Bind { key, socket } => self.sessions.bind(out, key, socket),
-            MailKind::Heard { key, socket, written, acknowledgements, has_closed } => self
+            Mail::Call(call) => self.sessions.call(out, *call),
+            Mail::Bind { key, socket } => self.sessions.bind(out, key, socket),
+            Mail::Heard { key, socket, written, acknowledgements, has_closed } => self
                 .sessions
                 .note_progress(key, socket, now, (written, acknowledgements), has_closed),
-            MailKind::Answer { to, key } => {
+            Mail::Answer { to, key } => {
                 self.nodes.note_end(to);
                 // Only a session's own node is told when it ends, so only that node may cache the
                 // check.
@@ -149,30 +144,24 @@ impl Rlink {
                 self.verified.extend(key.map(|key| (key, now + VERIFIED_FOR)));
                 web.respond(to, &Response::json(Status::OK, bytes));
             }
-            MailKind::Refusal { to, is_too_often } => {
+            Mail::Refusal { to, is_too_often } => {
                 self.nodes.note_end(to);
-                web.respond(
-                    to,
-                    &Response::plain(if is_too_often {
-                        Status::TOO_MANY_REQUESTS
-                    } else {
-                        Status::UNAUTHORIZED
-                    }),
-                );
+                let status =
+                    if is_too_often { Status::TOO_MANY_REQUESTS } else { Status::UNAUTHORIZED };
+                web.respond(to, &Response::plain(status));
             }
-            MailKind::Link(node, true) => self.nodes.add(node),
-            MailKind::Link(node, false) => {
-                self.nodes
-                    .remove(node)
-                    .for_each(|to| web.respond(to, &Response::plain(Status::UNAUTHORIZED)));
+            Mail::Link(node, true) => self.nodes.add(node),
+            Mail::Link(node, false) => {
+                let refusal = Response::plain(Status::UNAUTHORIZED);
+                self.nodes.remove(node).for_each(|to| web.respond(to, &refusal));
                 self.sockets.lose(web, node);
                 self.sessions.lose(node);
             }
-            MailKind::Push { socket, key, number } => {
+            Mail::Push { socket, key, number } => {
                 self.sockets.push(web, (socket, key), number, bytes)
             }
-            MailKind::HangUp { socket, key } => self.sockets.hang_up(web, socket, key),
-            MailKind::Ended(key) => _ = self.verified.remove(&key),
+            Mail::HangUp { socket, key } => self.sockets.hang_up(web, socket, key),
+            Mail::Ended(key) => _ = self.verified.remove(&key),
         }
     }
 }
@@ -194,11 +183,8 @@ impl WebHandler for Rlink {
     }
 
     fn reply(&mut self, web: &mut Web, to: ConnectionId, result: Result<Reply, Refusal>) {
-        self.sessions.reply(
-            &mut SessionIo { web, lane: &mut self.lane, settings: &self.settings },
-            to,
-            result,
-        );
+        let out = &mut SessionIo { web, lane: &mut self.lane, settings: &self.settings };
+        self.sessions.reply(out, to, result);
     }
 
     fn push(&mut self, web: &mut Web, to: &[ConnectionId], push: &Push) {
@@ -234,13 +220,10 @@ impl WebHandler for Rlink {
         // Twice, so that a call to a session on this shard is answered within the turn.
         for _ in 0..2 {
             self.lane.flush(now);
-            self.lane.incoming().read_all(|Mail(mail), bytes| self.read(web, mail, bytes));
+            self.lane.incoming().read_all(|mail, bytes| self.read(web, mail, bytes));
         }
-        let sessions_at = self.sessions.turn(&mut SessionIo {
-            web,
-            lane: &mut self.lane,
-            settings: &self.settings,
-        });
+        let out = &mut SessionIo { web, lane: &mut self.lane, settings: &self.settings };
+        let sessions_at = self.sessions.turn(out);
         earliest([sockets_at, sessions_at, self.lane.flush(now)])
     }
 }

@@ -24,10 +24,8 @@ pub fn serve(
         "/test" => {
             let about = json!({ "GameTitle": "age2", "Version": concat!("Muster ", env!("CARGO_PKG_VERSION")) });
             let headers = &[("X-Id", &*settings.server_id.to_string()), ("X-Version", "2")];
-            respond(&Response {
-                headers,
-                ..Response::json(Status::OK, about.to_string().as_bytes())
-            });
+            let body = about.to_string();
+            respond(&Response { headers, ..Response::json(Status::OK, body.as_bytes()) });
         }
         "/cacert.pem" => respond(&Response {
             content_type: "application/x-pem-file",

@@ -32,15 +32,11 @@ pub struct Call {
 /// A connection has at most one call under way. While the lane is congested, calls are refused and
 /// WebSockets delay their reports.
 #[derive(Serialize, Deserialize)]
-pub struct Mail(pub(super) MailKind);
-
-#[derive(Serialize, Deserialize)]
-pub(super) enum MailKind {
+pub enum Mail {
+    /// A request for the session's shard to answer.
     Call(Box<Call>),
-    Bind {
-        key: SessionKey,
-        socket: Peer,
-    },
+    /// The WebSocket has named its session.
+    Bind { key: SessionKey, socket: Peer },
     /// A WebSocket's progress. `written` is one more than the number of the last push sent on it.
     Heard {
         key: SessionKey,
@@ -51,24 +47,14 @@ pub(super) enum MailKind {
     },
     // The remaining kinds go from the session's shard to the connection's.
     /// The body is attached. `key` is set if the session was checked and is valid.
-    Answer {
-        to: ConnectionId,
-        key: Option<SessionKey>,
-    },
-    Refusal {
-        to: ConnectionId,
-        is_too_often: bool,
-    },
+    Answer { to: ConnectionId, key: Option<SessionKey> },
+    /// The session is unknown, or has made too many calls.
+    Refusal { to: ConnectionId, is_too_often: bool },
     /// The message is attached.
-    Push {
-        socket: ConnectionId,
-        key: SessionKey,
-        number: u64,
-    },
-    HangUp {
-        socket: ConnectionId,
-        key: SessionKey,
-    },
+    Push { socket: ConnectionId, key: SessionKey, number: u64 },
+    /// Closes the WebSocket, unless it has moved to another session.
+    HangUp { socket: ConnectionId, key: SessionKey },
+    /// The session has ended, so its cached check is void.
     Ended(SessionKey),
     /// The link to that node has come up, or gone down.
     Link(NodeId, bool),

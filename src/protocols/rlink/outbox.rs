@@ -36,17 +36,13 @@ impl Outbox {
 
     /// Returns the number of the oldest push, and all the pushes.
     pub fn pack(&self) -> (u64, Vec<String>) {
-        (
-            self.first,
-            self.kept.iter().map(|push| String::from_utf8_lossy(push).into_owned()).collect(),
-        )
+        let pushes = self.kept.iter().map(|push| String::from_utf8_lossy(push).into_owned());
+        (self.first, pushes.collect())
     }
 
     pub fn unpack(first: u64, pushes: &[String]) -> Self {
-        let (kept, bytes) = (
-            pushes.iter().map(|push| push.clone().into_bytes()).collect(),
-            pushes.iter().map(String::len).sum(),
-        );
+        let kept = pushes.iter().map(|push| push.clone().into_bytes()).collect();
+        let bytes = pushes.iter().map(String::len).sum();
         Self { kept, bytes, first, next: first, ..Self::default() }
     }
 

@@ -13,10 +13,8 @@ const ENTRIES_MAX: usize = 2048;
 pub struct Params(Vec<(String, String)>);
 
 pub fn find<'a>(pairs: &'a [(impl AsRef<str>, impl AsRef<str>)], name: &str) -> Option<&'a str> {
-    pairs
-        .iter()
-        .rfind(|pair| pair.0.as_ref().eq_ignore_ascii_case(name))
-        .map(|pair| pair.1.as_ref())
+    let pair = pairs.iter().rfind(|pair| pair.0.as_ref().eq_ignore_ascii_case(name))?;
+    Some(pair.1.as_ref())
 }
 
 impl Params {
@@ -53,15 +51,10 @@ impl Params {
     pub fn list(&self, name: &str) -> Vec<String> {
         let text = self.get(name).unwrap_or_default();
         let Ok(values) = serde_json::from_str::<Vec<&RawValue>>(text) else {
-            let entries = text
-                .trim_matches(['[', ']'])
-                .split(',')
-                .map(|entry| entry.trim_matches([' ', '"']));
-            return entries
-                .filter(|entry| !entry.is_empty())
-                .take(ENTRIES_MAX)
-                .map(str::to_owned)
-                .collect();
+            let entries = text.trim_matches(['[', ']']).split(',');
+            let entries = entries.map(|entry| entry.trim_matches([' ', '"']));
+            let entries = entries.filter(|entry| !entry.is_empty());
+            return entries.take(ENTRIES_MAX).map(str::to_owned).collect();
         };
         let plain =
             |value: &RawValue| serde_json::from_str(value.get()).unwrap_or(value.to_string());
@@ -94,8 +87,7 @@ impl Params {
             ["modVersion"; 2],
             ["versionFlags"; 2],
         ];
-        parts
-            .map(|names| names.iter().find_map(|name| self.get(name)).unwrap_or_default())
-            .join("\n")
+        let part = |names: [&str; 2]| names.iter().find_map(|name| self.get(name));
+        parts.map(|names| part(names).unwrap_or_default()).join("\n")
     }
 }

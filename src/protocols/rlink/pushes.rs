@@ -37,16 +37,14 @@ pub fn add(recipient: &Recipient, outbox: &mut Outbox, push: &Push) {
             let said = row![sender, &chat.text, &chat.text, chat.kind, chat.number, when lib.has_chat_metadata() => &chat.metadata];
             outbox.add(to, "MatchReceivedChatMessage", said)
         }
-        AdvertEvent::Invited { number, by, password } => outbox.add(
-            to,
-            "ExtendInvitationMessage",
-            row![ProfileInfo(by, None, lib), number, password.text()],
-        ),
-        AdvertEvent::InvitationAnswered { number, by, answer } => outbox.add(
-            to,
-            "ReplyInvitationMessage",
-            row![ProfileInfo(by, None, lib), number, answer.to_string()],
-        ),
+        AdvertEvent::Invited { number, by, password } => {
+            let invitation = row![ProfileInfo(by, None, lib), number, password.text()];
+            outbox.add(to, "ExtendInvitationMessage", invitation)
+        }
+        AdvertEvent::InvitationAnswered { number, by, answer } => {
+            let reply = row![ProfileInfo(by, None, lib), number, answer.to_string()];
+            outbox.add(to, "ReplyInvitationMessage", reply)
+        }
         AdvertEvent::InvitationCancelled { number, by } => {
             outbox.add(to, "CancelInvitationMessage", row![ProfileInfo(by, None, lib), number])
         }
@@ -141,15 +139,8 @@ fn add_game(recipient: &Recipient, outbox: &mut Outbox, automatch: &Automatch) {
     let members = automatch.peers.iter().map(|peer| {
         let (user, race, team) = (peer.profile.user, peer.role.race, peer.role.team);
         let url = if user == host { &*relay.host } else { "" };
-        GameMember {
-            session: user,
-            profile: user,
-            stat_group: stat_group_id(user),
-            race,
-            team,
-            ranking: 0,
-            url,
-        }
+        let stat_group = stat_group_id(user);
+        GameMember { session: user, profile: user, stat_group, race, team, ranking: 0, url }
     });
     let message = GameMessage {
         host,
@@ -185,19 +176,13 @@ pub fn add_result(recipient: &Recipient, outbox: &mut Outbox, case: &Case) {
             Ranked { user: player.person.id, standing: Standing::new(0, 0.0, 0.0), rank: None };
         case.ranks.iter().find(|ranked| ranked.user == player.person.id).copied().unwrap_or(unrated)
     }));
-    let stats = Each(
-        ranks
-            .iter()
-            .map(|ranked| LeaderboardStat(ranked, ladder, case.ranked_count, recipient.lib)),
-    );
+    let stat = |ranked| LeaderboardStat(ranked, ladder, case.ranked_count, recipient.lib);
+    let stats = Each(ranks.iter().map(stat));
     let match_type = match_type(recipient, &details);
     let rows =
         Each(case.players.iter().map(|player| PlayerResult(player, case, &details, match_type)));
-    outbox.add(
-        recipient.user,
-        "GameResultNotificationMessage",
-        row![rows, stats, EMPTY, case.match_id.number(), "", EMPTY],
-    );
+    let result = row![rows, stats, EMPTY, case.match_id.number(), "", EMPTY];
+    outbox.add(recipient.user, "GameResultNotificationMessage", result);
 }
 
 pub fn match_type(recipient: &Recipient, details: &AdvertDetails) -> i32 {

@@ -9,7 +9,7 @@ use super::certificates::{keep_renewing, load_certificate};
 use super::config::RlinkConfig;
 use super::discovery::Discovery;
 use super::handler::Rlink;
-use super::mail::{Mail, MailKind};
+use super::mail::Mail;
 use super::relay_probes;
 use crate::protocols::config::{InvalidValue, LadderConfig, QueueConfig, is_public};
 use crate::protocols::lanes::Audience;
@@ -30,7 +30,7 @@ impl Registration for RlinkConfig {
     }
 
     fn add_fronts(&self, node: &mut NodeSetup) -> io::Result<()> {
-        let notice = |id, node: Option<&_>| Mail(MailKind::Link(id, node.is_some()));
+        let notice = |id, node: Option<&_>| Mail::Link(id, node.is_some());
         let lanes = node.lanes.between_nodes(Audience::EveryShard, notice);
         let root = node.certificates.get("rlink").map(|one| one.root.clone()).unwrap_or_default();
         let parts = lanes.into_iter().map(|lane| (lane, root.clone()));

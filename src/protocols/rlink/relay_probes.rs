@@ -43,9 +43,9 @@ fn log_changes(before: &BTreeSet<Arc<str>>, now: &BTreeSet<Arc<str>>) {
             "rlink: relay {region:?} does not answer, so players are sent to another while one does; if only this server cannot reach it, give it check = false"
         );
     }
-    before
-        .difference(now)
-        .for_each(|region| tracing::info!("rlink: relay {region:?} is in use again"));
+    for region in before.difference(now) {
+        tracing::info!("rlink: relay {region:?} is in use again");
+    }
 }
 
 fn silent_regions(settings: &SharedSettings, local_address: IpAddr) -> BTreeSet<Arc<str>> {

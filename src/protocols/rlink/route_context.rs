@@ -58,10 +58,8 @@ impl Recipient<'_> {
     /// The address is empty for a relay on a player's machine, which clients find by themselves.
     pub fn relay_at(&self, site: &RelayLocation) -> RelayAddress {
         let relay = self.settings.relay(&site.region, self.local_address).filter(|_| !site.is_lan);
-        relay.unwrap_or_else(|| RelayAddress {
-            region: site.region.clone(),
-            ..RelayAddress::default()
-        })
+        let nowhere = || RelayAddress { region: site.region.clone(), ..RelayAddress::default() };
+        relay.unwrap_or_else(nowhere)
     }
 }
 

@@ -7,7 +7,7 @@ use rand::rngs::StdRng;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
-use super::mail::{Call, Mail, MailKind, SessionKey};
+use super::mail::{Call, Mail, SessionKey};
 use super::outbox::Outbox;
 use super::pushes;
 use super::records::Lib;
@@ -63,20 +63,18 @@ pub struct SessionIo<'a, 'b> {
 
 impl SessionIo<'_, '_> {
     fn answer(&mut self, to: ConnectionId, key: Option<SessionKey>, body: &[u8]) {
-        self.lane.send_with(to.shard.into(), Mail(MailKind::Answer { to, key }), &[body]);
+        self.lane.send_with(to.shard.into(), Mail::Answer { to, key }, &[body]);
     }
 
     fn refuse(&mut self, to: ConnectionId, status: Status) {
-        self.lane.send(
-            to.shard.into(),
-            Mail(MailKind::Refusal { to, is_too_often: status == Status::TOO_MANY_REQUESTS }),
-        );
+        let is_too_often = status == Status::TOO_MANY_REQUESTS;
+        self.lane.send(to.shard.into(), Mail::Refusal { to, is_too_often });
     }
 
     fn hang_up(&mut self, socket: Option<ConnectionId>, key: SessionKey) {
-        socket.into_iter().for_each(|socket| {
-            self.lane.send(socket.shard.into(), Mail(MailKind::HangUp { socket, key }))
-        });
+        socket
+            .into_iter()
+            .for_each(|socket| self.lane.send(socket.shard.into(), Mail::HangUp { socket, key }));
     }
 }
 
@@ -96,11 +94,8 @@ impl Session {
     fn deliver(&mut self, out: &mut SessionIo) {
         if let Some(socket) = self.socket {
             for (number, push) in self.outbox.take_unsent() {
-                out.lane.send_with(
-                    socket.shard.into(),
-                    Mail(MailKind::Push { socket, key: self.key, number }),
-                    &[push],
-                );
+                let mail = Mail::Push { socket, key: self.key, number };
+                out.lane.send_with(socket.shard.into(), mail, &[push]);
             }
         } else if !self.outbox.is_empty() {
             self.end_long_poll(out);
@@ -165,15 +160,8 @@ impl Sessions {
             let (Member { user, lib }, (first_push, pushes)) =
                 (session.member?, session.outbox.pack());
             let Peer { address, local_address, .. } = session.last_peer;
-            Some(SessionRecord {
-                key: session.key.text().to_owned(),
-                user,
-                lib: lib.0,
-                address,
-                local_address,
-                first_push,
-                pushes,
-            })
+            let (key, lib) = (session.key.text().to_owned(), lib.0);
+            Some(SessionRecord { key, user, lib, address, local_address, first_push, pushes })
         };
         self.slots.iter().filter_map(record).collect()
     }
@@ -268,15 +256,10 @@ impl Sessions {
         let session = self.slots.remove(index);
         self.timers.cancel(index);
         if self.by_key.remove(&session.key).is_some() {
-            out.lane
-                .shards()
-                .for_each(|shard| out.lane.send(shard, Mail(MailKind::Ended(session.key))));
+            out.lane.shards().for_each(|shard| out.lane.send(shard, Mail::Ended(session.key)));
         }
-        let waiting = session
-            .calls
-            .iter()
-            .map(|call| call.from.id)
-            .chain(session.long_poll.map(|poll| poll.0));
+        let callers = session.calls.iter().map(|call| call.from.id);
+        let waiting = callers.chain(session.long_poll.map(|poll| poll.0));
         waiting.for_each(|to| out.refuse(to, Status::UNAUTHORIZED));
         out.hang_up(session.socket, session.key);
         if session.is_known_at_home {
@@ -342,13 +325,11 @@ impl Sessions {
         };
         if *dismissal == LogoutReason::Replaced {
             let (user, address) = (session.recipient(out.settings).user, session.caller.address);
-            self.log(
-                out,
-                &format!(
-                    "profile {user} has logged in again, which ends its session from {address}; \
+            let remark = format!(
+                "profile {user} has logged in again, which ends its session from {address}; \
                  if this repeats, two players share one platform id"
-                ),
             );
+            self.log(out, &remark);
         }
         self.end(out, index);
     }

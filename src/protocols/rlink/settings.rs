@@ -76,16 +76,12 @@ impl RlinkSettings {
         let is_reachable = |host: &&String| {
             local.is_loopback() || host.parse().map_or(true, |ip: IpAddr| !ip.is_loopback())
         };
-        let hosts =
-            relay.and_then(|relay| relay.host.as_ref()).into_iter().chain(&self.public_host);
+        let own_host = relay.and_then(|relay| relay.host.as_ref());
+        let host = own_host.into_iter().chain(&self.public_host).find(is_reachable);
         (relay.is_some() || self.relays.is_empty()).then(|| RelayAddress {
             region: region.clone(),
             name: relay.map_or(Some("Muster".to_owned()), |relay| relay.name.clone()),
-            host: hosts
-                .into_iter()
-                .find(is_reachable)
-                .cloned()
-                .unwrap_or_else(|| local.to_string()),
+            host: host.cloned().unwrap_or_else(|| local.to_string()),
             ports: relay.map_or(Relay::DEFAULT_PORTS, |relay| relay.ports),
         })
     }

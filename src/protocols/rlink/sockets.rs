@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use super::mail::{Mail, MailKind, SessionKey};
+use super::mail::{Mail, SessionKey};
 use super::reachable_nodes::ReachableNodes;
 use crate::protocols::web::{Peer, Web};
 use muster_engine::Mailbox;
@@ -50,10 +50,7 @@ impl Socket {
             (self.written, std::mem::take(&mut self.acknowledgements));
         self.has_news = false;
         if let Some((key, shard)) = self.session {
-            lane.send(
-                shard,
-                Mail(MailKind::Heard { key, socket, written, acknowledgements, has_closed }),
-            );
+            lane.send(shard, Mail::Heard { key, socket, written, acknowledgements, has_closed });
         }
     }
 }
@@ -92,12 +89,9 @@ impl Sockets {
                 };
                 if socket.session != session {
                     socket.report(peer.id, true, lane);
-                    *socket = Socket {
-                        session,
-                        binding_count: socket.binding_count + 1,
-                        ..Socket::default()
-                    };
-                    lane.send(shard, Mail(MailKind::Bind { key, socket: peer }));
+                    let binding_count = socket.binding_count + 1;
+                    *socket = Socket { session, binding_count, ..Socket::default() };
+                    lane.send(shard, Mail::Bind { key, socket: peer });
                 }
             }
             _ if socket.session.is_none()

@@ -78,22 +78,17 @@ fn log_in(conn: &mut Connection, arguments: &str) {
     let client = fields.next().unwrap_or_default();
     let name = Word(&name[..name.floor_char_boundary(4 * NAME_BYTES_MAX)]).to_string();
     let credential = Credential::Password(text::key(&name), Password::from_digest(password));
-    enter(
-        conn,
-        credential,
-        client,
-        fields.nth(1).unwrap_or_default(),
-        move |refusal| match refusal {
-            Refusal::NoUser => format!("No user found for '{name}'"),
-            Refusal::NameCase(person) => {
-                format!("Username is case sensitive, try '{}'", text::handle(&person))
-            }
-            Refusal::TooManyAttempts => {
-                "Flood protection - Please wait 20 seconds and try again".to_owned()
-            }
-            other => other.to_string(),
-        },
-    );
+    let flags = fields.nth(1).unwrap_or_default();
+    enter(conn, credential, client, flags, move |refusal| match refusal {
+        Refusal::NoUser => format!("No user found for '{name}'"),
+        Refusal::NameCase(person) => {
+            format!("Username is case sensitive, try '{}'", text::handle(&person))
+        }
+        Refusal::TooManyAttempts => {
+            "Flood protection - Please wait 20 seconds and try again".to_owned()
+        }
+        other => other.to_string(),
+    });
 }
 
 /// `token\t{client name}[\t...]`
@@ -178,10 +173,8 @@ pub fn describe(conn: &mut Connection) {
     conn.ask(Command::Account(AccountCommand::Describe), |conn, result| match result {
         Ok(Reply::Details { email, created_at, played }) => {
             conn.say(format_args!("SERVERMSG Registration date: {created_at}"));
-            conn.say(format_args!(
-                "SERVERMSG Email address: {}",
-                Sentence(email.as_deref().unwrap_or("none"))
-            ));
+            let email = Sentence(email.as_deref().unwrap_or("none"));
+            conn.say(format_args!("SERVERMSG Email address: {email}"));
             conn.say(format_args!("SERVERMSG Ingame time: {} minutes", played.as_secs() / 60));
         }
         Ok(_) => {}

@@ -18,20 +18,14 @@ pub fn render(_: &Roster, push: &Push, _: Recipient) -> Option<String> {
     let orders = match push {
         Push::HostReserved { map, settings } => {
             let settings = settings.iter().map(|(key, value)| format!("bset {key} {value}"));
-            ["autobalance off".to_owned(), format!("map {map}")]
-                .into_iter()
-                .chain(settings)
-                .collect()
+            let opening = ["autobalance off".to_owned(), format!("map {map}")];
+            opening.into_iter().chain(settings).collect()
         }
         Push::StartOrdered => vec!["forcestart".to_owned()],
         _ => return None,
     };
-    Some(
-        orders
-            .iter()
-            .map(|order| format!("SAIDPRIVATE {COORDINATOR} !{}\n", Sentence(order)))
-            .collect(),
-    )
+    let line = |order: &String| format!("SAIDPRIVATE {COORDINATOR} !{}\n", Sentence(order));
+    Some(orders.iter().map(line).collect())
 }
 
 pub fn receive_message(conn: &mut Connection, text: String) {

@@ -5,8 +5,8 @@ use super::session::{Connection, Handled, Malformed};
 use super::text::Sentence;
 use super::{battle_lines, battle_status};
 use muster_model::{
-    Ai, Command, EngineSetup, LobbyCommand, LobbyEdit, LobbySettings, Refusal, Reply, Secret,
-    SetupEdit, SlotEdit, UserId,
+    Ai, Command, EngineSetup, LobbyCommand, LobbyEdit, LobbySettings, Reply, Secret, SetupEdit,
+    SlotEdit, UserId,
 };
 
 const HANDICAP_MAX: u8 = 100;
@@ -83,20 +83,17 @@ fn open(conn: &mut Connection, words: &mut Words) -> Handled {
     }
     conn.client.session.join_tag = conn.client.session.tag;
     let wants_nat_help = nat != "0";
-    conn.ask(Command::Lobby(LobbyCommand::Open(Box::new(settings))), move |conn, result| {
-        match result {
-            Ok(_) if wants_nat_help => conn.tell(format_args!(
-                "SERVERMSG This server does not help with NAT traversal. Guests can join your \
+    let command = Command::Lobby(LobbyCommand::Open(Box::new(settings)));
+    conn.ask(command, move |conn, result| match result {
+        Ok(_) if wants_nat_help => conn.tell(format_args!(
+            "SERVERMSG This server does not help with NAT traversal. Guests can join your \
              game only if UDP port {port} is open and forwarded to your computer."
-            )),
-            Ok(_) => {}
-            Err(refusal) => {
-                conn.client.session.join_tag = None;
-                conn.say(format_args!(
-                    "OPENBATTLEFAILED {}",
-                    Sentence(&battle_lines::reason(&refusal))
-                ));
-            }
+        )),
+        Ok(_) => {}
+        Err(refusal) => {
+            conn.client.session.join_tag = None;
+            let reason = battle_lines::reason(&refusal);
+            conn.say(format_args!("OPENBATTLEFAILED {}", Sentence(&reason)));
         }
     });
     Ok(())
@@ -109,14 +106,12 @@ fn join(conn: &mut Connection, arguments: &str) -> Handled {
     let password = parts.next().and_then(password);
     let secret = parts.find(|part| !part.is_empty()).map(Secret::new);
     conn.client.session.join_tag = conn.client.session.tag;
-    conn.ask(
-        Command::Lobby(LobbyCommand::Join { number, id: None, password, secret }),
-        |conn, result| {
-            if let Err(refusal) = result {
-                battle_lines::say_join_failed(conn, &refusal);
-            }
-        },
-    );
+    let command = LobbyCommand::Join { number, id: None, password, secret };
+    conn.ask(Command::Lobby(command), |conn, result| {
+        if let Err(refusal) = result {
+            battle_lines::say_join_failed(conn, &refusal);
+        }
+    });
     Ok(())
 }
 
@@ -131,14 +126,11 @@ fn list_waiting(conn: &mut Connection) -> Handled {
 fn set_own_status(conn: &mut Connection, words: &mut Words) -> Handled {
     let edit = battle_status::decode(words.bits()?, words.number()?);
     if conn.battle().is_some() {
-        conn.ask(
-            Command::Lobby(LobbyCommand::SetOwnSlot(edit)),
-            |conn, result: Result<Reply, Refusal>| {
-                if let (Ok(Reply::User(user)), Some(_)) = (result, conn.battle()) {
-                    conn.write(&battle_lines::status(&conn.spring.roster, &user));
-                }
-            },
-        );
+        conn.ask(Command::Lobby(LobbyCommand::SetOwnSlot(edit)), |conn, result| {
+            if let (Ok(Reply::User(user)), Some(_)) = (result, conn.battle()) {
+                conn.write(&battle_lines::status(&conn.spring.roster, &user));
+            }
+        });
     }
     Ok(())
 }
@@ -176,9 +168,8 @@ fn setup_edit(command: &str, words: &mut Words) -> Result<Option<SetupEdit>, Mal
     Ok(Some(match command {
         "SETSCRIPTTAGS" => {
             let tags = words.rest()?.split('\t').filter_map(|tag| tag.split_once('='));
-            SetupEdit::SetTags(
-                tags.map(|(key, value)| (key.trim().to_lowercase(), value.to_owned())).collect(),
-            )
+            let tags = tags.map(|(key, value)| (key.trim().to_lowercase(), value.to_owned()));
+            SetupEdit::SetTags(tags.collect())
         }
         "REMOVESCRIPTTAGS" => SetupEdit::RemoveTags(list(&words.rest()?.to_lowercase())),
         "ADDBOT" => SetupEdit::AddAi(Ai {

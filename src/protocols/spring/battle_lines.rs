@@ -2,12 +2,13 @@
 
 use std::fmt::Write;
 
-use super::battle_status;
-use super::chat;
 use super::roster::Roster;
 use super::session::{Connection, Recipient};
 use super::text::{Sentence, Word};
-use muster_model::{Ai, LobbyEntry, LobbyId, LobbyView, Push, Refusal, SetupEdit, UserView};
+use super::{battle_status, chat};
+use muster_model::{
+    Ai, EngineSetup, LobbyEntry, LobbyId, LobbyView, Push, Refusal, SetupEdit, UserView,
+};
 
 pub fn channel(battle: LobbyId) -> String {
     format!("__battle__{battle}")
@@ -41,10 +42,8 @@ pub fn opened(roster: &Roster, battle: &LobbyView, has_channels: bool) -> Option
 pub fn info(battle: &LobbyView) -> String {
     let Some(engine) = &battle.settings.engine else { return String::new() };
     let (is_locked, map) = (u8::from(battle.settings.is_locked), text(&battle.settings.map));
-    format!(
-        "UPDATEBATTLEINFO {} {} {is_locked} {} {map}\n",
-        battle.id, engine.spectator_count, engine.map_hash
-    )
+    let EngineSetup { spectator_count, map_hash, .. } = engine;
+    format!("UPDATEBATTLEINFO {} {spectator_count} {is_locked} {map_hash} {map}\n", battle.id)
 }
 
 pub fn status(roster: &Roster, user: &UserView) -> String {
@@ -54,11 +53,8 @@ pub fn status(roster: &Roster, user: &UserView) -> String {
 
 pub fn say_joined(conn: &mut Connection, battle: &LobbyView) {
     let hash = battle.settings.engine.as_ref().map_or(0, |engine| engine.game_hash);
-    let suffix = if conn.client.session.has_channels {
-        format!(" {}", channel(battle.id))
-    } else {
-        String::new()
-    };
+    let has_channels = conn.client.session.has_channels;
+    let suffix = if has_channels { format!(" {}", channel(battle.id)) } else { String::new() };
     conn.client.session.tag = conn.client.session.join_tag.take();
     conn.say(format_args!("JOINBATTLE {} {hash}{suffix}", battle.id));
 }
@@ -156,17 +152,9 @@ fn setup_edit(
     })
 }
 
-fn add_ai(
-    roster: &Roster,
-    battle: LobbyId,
-    Ai { name, owner, status, colour, library }: &Ai,
-) -> String {
-    format!(
-        "ADDBOT {battle} {} {} {status} {colour} {}\n",
-        Word(name),
-        roster.name(*owner),
-        Sentence(library)
-    )
+fn add_ai(roster: &Roster, battle: LobbyId, ai: &Ai) -> String {
+    let (name, owner, library) = (Word(&ai.name), roster.name(ai.owner), Sentence(&ai.library));
+    format!("ADDBOT {battle} {name} {owner} {} {} {library}\n", ai.status, ai.colour)
 }
 
 fn start_area(team: u8, [left, top, right, bottom]: [i32; 4]) -> String {

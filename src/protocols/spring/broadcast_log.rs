@@ -70,9 +70,8 @@ impl BroadcastLog {
         };
         let mut seen = std::mem::replace(position, self.end());
         let span = |from, to| &self.bytes[(from - self.start) as usize..(to - self.start) as usize];
-        for (position, engine) in
-            self.hosts.range(self.hosts.partition_point(|host| host.0 <= seen)..)
-        {
+        let first_unseen = self.hosts.partition_point(|host| host.0 <= seen);
+        for (position, engine) in self.hosts.range(first_unseen..) {
             let address = host_address::seen_by(&client.link, engine);
             io.streams.write(client.link.stream, &[span(seen, *position), address.as_bytes()]);
             seen = *position;
@@ -91,9 +90,8 @@ impl BroadcastLog {
                     self.sweep = Some((index, target));
                     return Some(self.paid_until - WRITE_INTERVAL * WRITES_AT_ONCE / 2);
                 }
-                let client = clients
-                    .at(index)
-                    .filter(|client| client.session.has_channels == self.has_channels);
+                let client =
+                    clients.at(index).filter(|one| one.session.has_channels == self.has_channels);
                 if client.is_some_and(|client| self.catch_up(io, client)) {
                     self.paid_until += WRITE_INTERVAL;
                 }

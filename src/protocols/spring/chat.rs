@@ -18,11 +18,8 @@ pub fn command(conn: &mut Connection, line: &Line) -> Option<Handled> {
     Some(match line.command {
         "MYSTATUS" => words.bits().map(|bits| {
             let (is_in_game, is_away) = (Some(bits & 1 != 0), Some(bits & 2 != 0));
-            conn.order(Command::SetStatus(StatusEdit {
-                is_in_game,
-                is_away,
-                ..StatusEdit::default()
-            }));
+            let edit = StatusEdit { is_in_game, is_away, ..StatusEdit::default() };
+            conn.order(Command::SetStatus(edit));
         }),
         "JOIN" => words.name().map(|room| join(conn, room)),
         "LEAVE" => words.name().map(|room| conn.order(Command::Chat(ChatCommand::LeaveRoom(room)))),
@@ -94,11 +91,8 @@ fn list(conn: &mut Connection) -> Handled {
 }
 
 fn text(conn: &Connection, words: &mut Words) -> Result<String, Malformed> {
-    let limit = if conn.client.link.is_bot() {
-        usize::MAX
-    } else {
-        conn.spring.config.chat_characters.get() as usize
-    };
+    let characters = conn.spring.config.chat_characters.get() as usize;
+    let limit = if conn.client.link.is_bot() { usize::MAX } else { characters };
     Ok(words.rest()?.chars().take(limit).collect())
 }
 
@@ -139,9 +133,8 @@ fn say_private(
 ) -> Handled {
     let (name, text) = (words.word()?, text(conn, words)?);
     let echo = format!("{command} {} {}", Word(name), Sentence(&text));
-    if let Some(service @ (Roster::COORDINATOR | Roster::SKILL_SERVICE)) =
-        conn.spring.roster.find(name)
-    {
+    let receiver = conn.spring.roster.find(name);
+    if let Some(service @ (Roster::COORDINATOR | Roster::SKILL_SERVICE)) = receiver {
         conn.say(format_args!("{echo}"));
         match service {
             Roster::SKILL_SERVICE => skill_service::receive_message(conn, &text),

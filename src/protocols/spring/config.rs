@@ -36,10 +36,9 @@ impl Registration for SpringConfig {
     fn check(&self, _: &[QueueConfig]) -> Result<(), InvalidValue> {
         let text = "spring.motd must not be blank: clients wait for one line";
         if self.motd.trim().is_empty() {
-            Err(InvalidValue::new("spring.motd", text))
-        } else {
-            Ok(())
+            return Err(InvalidValue::new("spring.motd", text));
         }
+        Ok(())
     }
 
     fn games(&self) -> &'static [Game] {

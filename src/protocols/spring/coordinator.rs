@@ -91,14 +91,10 @@ fn list_queues(conn: &mut Connection) {
     ask(conn, Command::Queue(QueueCommand::List), |conn, reply| {
         let Reply::Queues(views) = reply else { return };
         views.iter().for_each(|view| say(conn, describe_queue(view)));
-        say(
-            conn,
-            if views.is_empty() {
-                "There are no queues."
-            } else {
-                "Say \"join\" and a queue's name."
-            },
-        );
+        match views.len() {
+            0 => say(conn, "There are no queues."),
+            _ => say(conn, "Say \"join\" and a queue's name."),
+        }
     });
 }
 
@@ -115,13 +111,8 @@ fn describe_queue(view: &QueueView) -> String {
 fn join(conn: &mut Connection, key: QueueKey) {
     ask(conn, Command::Queue(QueueCommand::Join(key)), |conn, reply| {
         let Reply::Queue(QueueView { queue, .. }) = reply else { return };
-        say(
-            conn,
-            format_args!(
-                "You are in the queue {}. I will tell you when a match is found.",
-                queue.name
-            ),
-        );
+        let promise = "I will tell you when a match is found.";
+        say(conn, format_args!("You are in the queue {}. {promise}", queue.name));
     });
 }
 
@@ -141,22 +132,18 @@ fn report(conn: &mut Connection, word: String) {
         let (Reply::Cases(cases), Some(user)) = (reply, conn.user()) else { return };
         let Some(case) = cases.first() else { return say(conn, "You have played no match yet.") };
         let (id, Some(outcome)) = (case.match_id, outcome_for(user, case, &word)) else {
-            return say(
-                conn,
-                "Say \"report won\", \"report draw\", or with two teams \"report lost\".",
-            );
+            let usage = "Say \"report won\", \"report draw\", or with two teams \"report lost\".";
+            return say(conn, usage);
         };
         ask(conn, Command::Report(MatchKey::Id(id), outcome.into()), move |conn, reply| {
             let is_own_appeal = |case: &Case| {
                 case.reports.iter().any(|one| one.by.id == user && case.is_appeal(one))
             };
             match reply {
-                Reply::Case(case) if is_own_appeal(&case) => say(
-                    conn,
-                    format_args!(
-                        "The result of match {id} stands. Your report goes to the moderators as an appeal."
-                    ),
-                ),
+                Reply::Case(case) if is_own_appeal(&case) => {
+                    let appeal = "Your report goes to the moderators as an appeal.";
+                    say(conn, format_args!("The result of match {id} stands. {appeal}"))
+                }
                 _ => say(conn, format_args!("Your report of match {id} is noted.")),
             }
         });
@@ -189,10 +176,8 @@ fn show_ratings(conn: &mut Connection, name: Option<String>) {
                 Some(rank) => format!("rank {rank} of {}", ladder.ranked_count),
                 None => format!("no rank before {} games", ladder.formula.placement_games.max(1)),
             };
-            say(
-                conn,
-                format_args!("{name} on {}: {}, {rank}", ladder.name, describe_standing(&row)),
-            );
+            let standing = describe_standing(&row);
+            say(conn, format_args!("{name} on {}: {standing}, {rank}", ladder.name));
         }
     });
 }
@@ -225,12 +210,8 @@ fn choose_ladder(conn: &mut Connection, name: Option<String>) {
 }
 
 fn show_ladder(conn: &mut Connection, LadderView { name, formula, .. }: LadderView) {
-    let page = RatingCommand::Page {
-        ladder: name.to_string(),
-        season: None,
-        skipped: 0,
-        count: LADDER_ROWS,
-    };
+    let ladder = name.to_string();
+    let page = RatingCommand::Page { ladder, season: None, skipped: 0, count: LADDER_ROWS };
     ask(conn, Command::Rating(page), move |conn, reply| {
         let Reply::LadderPage(LadderPage { ladder, season, rows }) = reply else { return };
         say(conn, format_args!("The ladder {ladder}, season {season}:"));

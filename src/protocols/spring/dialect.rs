@@ -91,10 +91,8 @@ impl Dialect for Spring {
 
     fn limits(settings: &SharedSettings) -> DialectLimits {
         let SpringConfig { silence_seconds, commands_per_minute, .. } = *settings.section();
-        DialectLimits {
-            silence: Some(silence_seconds.duration()),
-            lines_per_minute: commands_per_minute,
-        }
+        let silence = Some(silence_seconds.duration());
+        DialectLimits { silence, lines_per_minute: commands_per_minute }
     }
 
     fn reconfigure(&mut self, settings: &SharedSettings) {
@@ -158,15 +156,11 @@ impl Dialect for Spring {
             if push_by_chat(conn, push) || push_personally(conn, push) {
                 continue;
             }
-            let recipient = Recipient {
-                has_channels: conn.client.session.has_channels,
-                is_subject: conn.user() == subject,
-            };
-            let form =
-                &mut forms[usize::from(recipient.has_channels)][usize::from(recipient.is_subject)];
-            if let Some(lines) =
-                form.get_or_insert_with(|| render(&conn.spring.roster, push, recipient))
-            {
+            let has_channels = conn.client.session.has_channels;
+            let recipient = Recipient { has_channels, is_subject: conn.user() == subject };
+            let form = &mut forms[usize::from(has_channels)][usize::from(recipient.is_subject)];
+            let roster = &conn.spring.roster;
+            if let Some(lines) = form.get_or_insert_with(|| render(roster, push, recipient)) {
                 conn.write(lines);
             }
         }
@@ -181,11 +175,8 @@ impl Dialect for Spring {
         let mut already_told = Vec::new();
         match announcement {
             Announcement::State(state) => {
-                return self
-                    .roster
-                    .changes_to(state)
-                    .iter()
-                    .for_each(|change| self.announce(context, clients, change));
+                let changes = self.roster.changes_to(state);
+                return changes.iter().for_each(|change| self.announce(context, clients, change));
             }
             Announcement::UserLeft(user) => _ = self.local.remove(user),
             Announcement::LobbyJoined { lobby, user, secret } => {
@@ -194,11 +185,9 @@ impl Dialect for Spring {
             _ => {}
         }
         if let Some(lines) = self.roster.apply(announcement) {
-            self.broadcasts.iter_mut().for_each(|broadcast_log| broadcast_log.post(&lines));
+            self.broadcasts.iter_mut().for_each(|log| log.post(&lines));
         } else if let Announcement::LobbyOpened(battle) = announcement {
-            self.broadcasts
-                .iter_mut()
-                .for_each(|broadcast_log| broadcast_log.post_opened(&self.roster, battle));
+            self.broadcasts.iter_mut().for_each(|log| log.post_opened(&self.roster, battle));
         }
         for id in already_told {
             if let Some(client) = clients.get(id) {
@@ -208,11 +197,7 @@ impl Dialect for Spring {
     }
 
     fn turn(&mut self, context: &mut Context, clients: &mut Clients<Session>) -> Option<Instant> {
-        earliest(
-            self.broadcasts
-                .each_mut()
-                .map(|broadcast_log| broadcast_log.sweep(context.io, clients)),
-        )
+        earliest(self.broadcasts.each_mut().map(|log| log.sweep(context.io, clients)))
     }
 }
 
@@ -303,8 +288,6 @@ fn push_personally(conn: &mut Connection, push: &Push) -> bool {
 fn render(roster: &Roster, push: &Push, recipient: Recipient) -> Option<String> {
     let areas =
         [chat::render, autohost::render, battle_lines::render, parties::render, ratings::render];
-    areas
-        .into_iter()
-        .find_map(|area| area(roster, push, recipient))
-        .or_else(|| social_extensions::render(push, recipient))
+    let lines = areas.into_iter().find_map(|area| area(roster, push, recipient));
+    lines.or_else(|| social_extensions::render(push, recipient))
 }

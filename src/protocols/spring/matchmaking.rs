@@ -38,19 +38,7 @@ pub fn command(conn: &mut Connection, line: &Line) -> Option<Handled> {
         "list_all_queues" => list(conn, "full_queue_list", |_| true),
         "list_my_queues" => list(conn, "your_queue_list", |view| view.is_joined),
         "get_queue_info" => {
-            ask_about(
-                conn,
-                "get_queue_info",
-                queue,
-                QueueCommand::Describe,
-                |conn, spelling, view| {
-                    let QueueView { queue: QueueRef { name, .. }, mean_wait, players, .. } = view;
-                    let wait = mean_wait.as_secs();
-                    conn.say(format_args!(
-                        "s.matchmaking.queue_info {spelling}\t{name}\t{wait}\t{players}"
-                    ));
-                },
-            );
+            ask_about(conn, "get_queue_info", queue, QueueCommand::Describe, say_info)
         }
         "join_queue" => {
             ask_about(conn, "join_queue", queue, QueueCommand::Join, |conn, spelling, _| {
@@ -64,6 +52,11 @@ pub fn command(conn: &mut Connection, line: &Line) -> Option<Handled> {
         _ => return None,
     }
     Some(Ok(()))
+}
+
+fn say_info(conn: &mut Connection, spelling: &str, view: QueueView) {
+    let (name, wait, players) = (view.queue.name, view.mean_wait.as_secs(), view.players);
+    conn.say(format_args!("s.matchmaking.queue_info {spelling}\t{name}\t{wait}\t{players}"));
 }
 
 /// Returns whether the push is about matchmaking.
@@ -86,10 +79,10 @@ pub fn push(conn: &mut Connection, push: &Push) -> bool {
             let (queue, key, map, expiry) =
                 (spellings.of(queue), key.text(), Sentence(map), expires_at.0);
             let place = format!("{match_id}\t{seat}\t{seat_count}\t{team}");
-            let settings = serde_json::from_str::<BTreeMap<String, String>>(
-                ticket.lobby.settings.options.text(),
-            );
-            let settings = pairs(settings.unwrap_or_default());
+            let options = ticket.lobby.settings.options.text();
+            let settings: BTreeMap<String, String> =
+                serde_json::from_str(options).unwrap_or_default();
+            let settings = pairs(settings);
             let region = ticket.region.as_deref().unwrap_or("-");
             format!(
                 "match_room {queue}\t{address}\t{key}\t{place}\t{map}\t{expiry}\t{region}{settings}"

@@ -67,14 +67,10 @@ fn lines(conn: &Connection, reply: &Reply) -> Vec<String> {
         })),
         Reply::Challenge(view) => [("playing", &view.playing), ("line", &view.line)]
             .map(|(part, people)| {
-                let entry = |(person, streak): &(Person, u32)| {
-                    format!("\t{} {streak}", text::handle(person))
-                };
-                format!(
-                    "challenge_{part} {}{}",
-                    spellings.of(&view.queue),
-                    String::from_iter(people.iter().map(entry))
-                )
+                let entry =
+                    |(person, streak): &(Person, u32)| format!("{} {streak}", text::handle(person));
+                let entries = fields(people.iter().map(entry));
+                format!("challenge_{part} {}{entries}", spellings.of(&view.queue))
             })
             .into(),
         Reply::Queue(view) => {

@@ -82,10 +82,10 @@ fn lines(reply: &Reply) -> Vec<String> {
             let system = ladder.formula.system.name();
             format!("ladder {}\t{system}\t{}\t{}", ladder.name, ladder.season, ladder.ranked_count)
         })),
-        Reply::Ratings { person, ratings } => ratings
-            .iter()
-            .map(|(ladder, row)| standing(&ladder.name, &text::handle(person), row))
-            .collect(),
+        Reply::Ratings { person, ratings } => {
+            let name = text::handle(person);
+            ratings.iter().map(|(ladder, row)| standing(&ladder.name, &name, row)).collect()
+        }
         Reply::LadderPage(LadderPage { ladder, rows, .. }) => {
             rows.iter().map(|(person, row)| standing(ladder, &text::handle(person), row)).collect()
         }
@@ -113,12 +113,8 @@ fn result(case: &Case) -> String {
         let ratings = player.ratings().map(|(before, after)| format!(" {before:.2} {after:.2}"));
         format!("\t{} {team}{}", text::handle(&player.person), ratings.unwrap_or_default())
     });
-    format!(
-        "result {}\t{}\t{outcome}\t{ladder}{}",
-        case.match_id,
-        case.state.name(),
-        String::from_iter(players)
-    )
+    let (id, state) = (case.match_id, case.state.name());
+    format!("result {id}\t{state}\t{outcome}\t{ladder}{}", String::from_iter(players))
 }
 
 fn with_reports(case: &Case) -> impl Iterator<Item = String> {

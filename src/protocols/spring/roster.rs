@@ -55,9 +55,8 @@ impl Roster {
     }
 
     pub fn name_of(&self, person: &Identity) -> String {
-        self.users
-            .get(&person.id)
-            .map_or_else(|| text::handle(person), |user| user.name.to_string())
+        let user = self.users.get(&person.id);
+        user.map_or_else(|| text::handle(person), |user| user.name.to_string())
     }
 
     pub fn find(&self, name: &str) -> Option<UserId> {
@@ -82,12 +81,8 @@ impl Roster {
             Announcement::UserArrived { person, client, status } => {
                 // The name's last owner may have been renamed, and still be online under it.
                 let name = Some(text::handle(person)).filter(|name| self.find(name).is_none());
-                let user = self.add_user(
-                    person.id,
-                    name.unwrap_or_else(|| text::alias(person)),
-                    client,
-                    *status,
-                );
+                let name = name.unwrap_or_else(|| text::alias(person));
+                let user = self.add_user(person.id, name, client, *status);
                 [&*user.add_line, &user.status_line].concat()
             }
             Announcement::StatusChanged(id, status) => {
@@ -135,11 +130,8 @@ impl Roster {
 
     /// Returns the changes that turn this roster into `state`: first removals, then additions.
     pub fn changes_to(&self, state: &[Announcement]) -> Vec<Announcement> {
-        let (mut users, mut lobbies, mut members) = (
-            HashSet::from([Self::COORDINATOR, Self::SKILL_SERVICE]),
-            HashSet::new(),
-            HashSet::new(),
-        );
+        let mut users = HashSet::from([Self::COORDINATOR, Self::SKILL_SERVICE]);
+        let (mut lobbies, mut members) = (HashSet::new(), HashSet::new());
         let mut additions = Vec::new();
         for fact in state {
             additions.extend(match *fact {
@@ -159,29 +151,23 @@ impl Roster {
                 }
                 Announcement::LobbyJoined { lobby, user, .. } => {
                     members.insert((lobby, user));
-                    self.battle_of(user)
-                        .is_none_or(|battle| battle.id != lobby)
-                        .then(|| fact.clone())
+                    let is_new = self.battle_of(user).is_none_or(|battle| battle.id != lobby);
+                    is_new.then(|| fact.clone())
                 }
                 _ => None,
             });
         }
         let mut ends = Vec::new();
         for Battle { view, members: old } in self.battles.values() {
-            let leavers = old
-                .iter()
-                .filter(|&&user| lobbies.contains(&view.id) && !members.contains(&(view.id, user)));
-            ends.extend(leavers.map(|&user| Announcement::LobbyLeft { lobby: view.id, user }));
-            ends.extend(
-                (!lobbies.contains(&view.id)).then_some(Announcement::LobbyClosed(view.id)),
-            );
+            if lobbies.contains(&view.id) {
+                let leavers = old.iter().filter(|&&user| !members.contains(&(view.id, user)));
+                ends.extend(leavers.map(|&user| Announcement::LobbyLeft { lobby: view.id, user }));
+            } else {
+                ends.push(Announcement::LobbyClosed(view.id));
+            }
         }
-        ends.extend(
-            self.users
-                .keys()
-                .filter(|user| !users.contains(user))
-                .map(|&user| Announcement::UserLeft(user)),
-        );
+        let gone = self.users.keys().filter(|user| !users.contains(user));
+        ends.extend(gone.map(|&user| Announcement::UserLeft(user)));
         [ends, additions].concat()
     }
 
@@ -204,12 +190,8 @@ impl Roster {
         self.by_name.insert(name.to_ascii_lowercase().into(), id);
         let add_line =
             format!("ADDUSER {name} {COUNTRY} {id} {}\n", Sentence(client.trim_start())).into();
-        let user = User {
-            status_line: status_line(&name, status),
-            add_line,
-            name: name.into(),
-            battle: None,
-        };
+        let status_line = status_line(&name, status);
+        let user = User { name: name.into(), add_line, status_line, battle: None };
         self.users.entry(id).insert_entry(user).into_mut()
     }
 

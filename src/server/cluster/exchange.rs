@@ -124,11 +124,9 @@ impl Exchange {
         for (&id, Peer { link, .. }) in self.peers.iter_mut().filter(|_| is_online) {
             while let Some((header, payload)) = link.next_message(message_bytes_max - HEADER_BYTES)
             {
-                let mut message = [
-                    &[VERSION, DATA, self.local.id.0],
-                    header.map(u64::to_le_bytes).as_flattened(),
-                ]
-                .concat();
+                let header = header.map(u64::to_le_bytes);
+                let mut message =
+                    [&[VERSION, DATA, self.local.id.0], header.as_flattened()].concat();
                 message.extend(payload);
                 self.counters.add("cluster_bytes_sent", message.len() as u64);
                 outgoing.push((Some(id), message));

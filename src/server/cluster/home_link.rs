@@ -31,11 +31,8 @@ pub struct HomeLink {
 impl HomeLink {
     pub fn new(node: NodeId) -> Self {
         let is_alone = node.is_alone();
-        Self {
-            home: is_alone.then_some(node),
-            mirror: (!is_alone).then(Mirror::default),
-            ..Self::default()
-        }
+        let mirror = (!is_alone).then(Mirror::default);
+        Self { home: is_alone.then_some(node), mirror, ..Self::default() }
     }
 
     pub fn stamp(&self) -> Stamp {
@@ -54,13 +51,13 @@ impl HomeLink {
             self.unanswered.remove(&from.connection);
             self.pending.forget(from.connection);
         }
+        let is_hand_over =
+            matches!(input, Input::Operator { command: OperatorCommand::NoteHandOver, .. });
         match (requester(&input), self.home) {
             // Only a home on this node can be handed over, so no other may log that it was.
             (Some(requester), home)
-                if matches!(
-                    input,
-                    Input::Operator { command: OperatorCommand::NoteHandOver, .. }
-                ) && (self.is_holding || home != Some(NodeId::of_shard(requester.shard))) =>
+                if is_hand_over
+                    && (self.is_holding || home != Some(NodeId::of_shard(requester.shard))) =>
             {
                 self.refused.push(requester)
             }

@@ -161,14 +161,10 @@ impl Election<'_> {
         if roll.is_some_and(|roll| roll.incarnation > self.cluster.incarnation) {
             exit_as_replaced("another node has started with this one's node-id");
         }
-        let vacant_for = duration_of(
-            &mut self.vacant_since,
-            roll.as_ref().is_some_and(|roll| roll.holder.is_none()),
-        );
-        let isolated_for = duration_of(
-            &mut self.isolated_since,
-            online_for.is_none() && roll.is_some_and(|roll| roll.others_have_link),
-        );
+        let is_vacant = roll.is_some_and(|roll| roll.holder.is_none());
+        let vacant_for = duration_of(&mut self.vacant_since, is_vacant);
+        let is_isolated = online_for.is_none() && roll.is_some_and(|roll| roll.others_have_link);
+        let isolated_for = duration_of(&mut self.isolated_since, is_isolated);
         let backoff = RESIGNED_BACKOFF * u32::from(self.is_leaving || self.has_resigned);
         if let Some(Term { safe_until, .. }) = self.term {
             let can_go_on =
@@ -216,12 +212,8 @@ impl Election<'_> {
             let (done, outcome) = bounded(1);
             scope.spawn(move || {
                 let take_over = || {
-                    control.become_home(
-                        epoch,
-                        Store::connect(&url, epoch, &data_dir)?,
-                        random_bytes()?,
-                        safe_until,
-                    )
+                    let store = Store::connect(&url, epoch, &data_dir)?;
+                    control.become_home(epoch, store, random_bytes()?, safe_until)
                 };
                 done.send(take_over())
             });

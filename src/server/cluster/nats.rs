@@ -80,14 +80,12 @@ impl NatsBridge {
         let prefix = format!("muster.{}", settings.cluster.simple());
         let (client, mail, requests, wake_pipe) = runtime.block_on(async {
             let client = connect(settings).await?;
-            let mail = client
-                .subscribe(format!("{prefix}.all"))
-                .await?
-                .or(client.subscribe(format!("{prefix}.{}", exchange.id().0)).await?);
+            let for_all = client.subscribe(format!("{prefix}.all")).await?;
+            let mail =
+                for_all.or(client.subscribe(format!("{prefix}.{}", exchange.id().0)).await?);
             let requests = client.subscribe(format!("{prefix}.files")).await?;
-            let wake_pipe = pipe::Receiver::from_owned_fd_unchecked(
-                exchange.waker.as_fd().try_clone_to_owned()?,
-            )?;
+            let descriptor = exchange.waker.as_fd().try_clone_to_owned()?;
+            let wake_pipe = pipe::Receiver::from_owned_fd_unchecked(descriptor)?;
             anyhow::Ok((client, mail, requests, wake_pipe))
         })?;
         runtime.spawn(serve_files(client.clone(), requests, read_recording));
@@ -117,9 +115,8 @@ impl Drop for NatsBridge {
 }
 
 async fn connect(NatsSettings { urls, config, .. }: NatsSettings) -> anyhow::Result<Client> {
-    let servers = Result::<Vec<ServerAddr>, _>::from_iter(
-        urls.text().split(',').map(|url| url.trim().parse()),
-    );
+    let servers: Result<Vec<ServerAddr>, _> =
+        urls.text().split(',').map(|url| url.trim().parse()).collect();
     // The parser's error would show the password.
     let servers = servers.ok().context("expected nats://HOST:PORT or tls://HOST:PORT")?;
     // A program that embeds the server may have installed a provider already.
@@ -146,10 +143,8 @@ async fn connect(NatsSettings { urls, config, .. }: NatsSettings) -> anyhow::Res
         (None, _) => options,
     };
     if let Some(path) = config.nats_credentials {
-        options = options
-            .credentials_file(&path)
-            .await
-            .with_context(|| format!("cannot use {}", path.display()))?;
+        let loaded = options.credentials_file(&path).await;
+        options = loaded.with_context(|| format!("cannot use {}", path.display()))?;
     }
     if let Some(path) = config.nats_root_certificate {
         options = options.add_root_certificates(path).require_tls(true);
@@ -227,10 +222,8 @@ impl NatsTask {
                 || format!("{}.all", self.prefix),
                 |node| format!("{}.{}", self.prefix, node.0),
             );
-            future::poll_once(tokio::task::coop::unconstrained(
-                self.client.publish(subject, message.into()),
-            ))
-            .await;
+            let publishing = self.client.publish(subject, message.into());
+            future::poll_once(tokio::task::coop::unconstrained(publishing)).await;
         }
     }
 
@@ -253,11 +246,8 @@ async fn serve_files(client: Client, mut requests: Subscriber, read_recording: R
         let (read_recording, count) = (read_recording.clone(), message_bytes_max(&client));
         let read = move || {
             let (id, offset) = request.payload.split_first_chunk()?;
-            request.reply.zip(read_recording(
-                Uuid::from_bytes(*id),
-                u64::from_le_bytes(offset.try_into().ok()?),
-                count,
-            ))
+            let offset = u64::from_le_bytes(offset.try_into().ok()?);
+            request.reply.zip(read_recording(Uuid::from_bytes(*id), offset, count))
         };
         if let Ok(Some((to, piece))) = tokio::task::spawn_blocking(read).await {
             // If this fails, the other node asks again.

@@ -39,12 +39,8 @@ impl NodeTable {
     /// For a server outside a cluster, whose one node has joined from the start.
     pub fn alone(node: Node) -> Self {
         let entry = NodeEntry { node: node.into(), stamp: Stamp::default(), waiting: None };
-        Self {
-            local: entry.node.id,
-            last_stamp: entry.stamp,
-            nodes: [(entry.node.id, entry)].into(),
-            gather_until: None,
-        }
+        let (local, last_stamp) = (entry.node.id, entry.stamp);
+        Self { local, last_stamp, nodes: [(local, entry)].into(), gather_until: None }
     }
 
     pub fn gathering(local: NodeId, epoch: u32, now: Instant) -> Self {
@@ -66,16 +62,11 @@ impl NodeTable {
     }
 
     pub fn invite(&mut self, node: Arc<Node>, lanes: &mut HomeLanes) {
-        self.last_stamp = Stamp {
-            serial: self.last_stamp.serial.saturating_add(1),
-            node: node.id,
-            ..self.last_stamp
-        };
+        let serial = self.last_stamp.serial.saturating_add(1);
+        self.last_stamp = Stamp { serial, node: node.id, ..self.last_stamp };
         lanes.deliver_to_node(self.last_stamp, || FromHome::Invite(self.local));
-        self.nodes.insert(
-            node.id,
-            NodeEntry { node, stamp: self.last_stamp, waiting: Some(Default::default()) },
-        );
+        let entry = NodeEntry { node, stamp: self.last_stamp, waiting: Some(Default::default()) };
+        self.nodes.insert(entry.node.id, entry);
     }
 
     /// Returns whether the node had joined.

@@ -57,11 +57,8 @@ impl NodeRegistration {
             !bind.is_unspecified() || config.public_address.is_some(),
             "a node that listens on {bind} needs public_address, so that the other nodes can send players to its rooms"
         );
-        ensure!(
-            shard_count <= NodeId::SHARDS_MAX,
-            "a node of a cluster has at most {} shards (see --cores)",
-            NodeId::SHARDS_MAX
-        );
+        let most = NodeId::SHARDS_MAX;
+        ensure!(shard_count <= most, "a node of a cluster has at most {most} shards (see --cores)");
         let (spool, registry) = (Spool::open(data_dir)?, NodeRegistry::connect(store_url)?);
         let path = data_dir.join(ID_FILE);
         let id =

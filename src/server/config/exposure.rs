@@ -48,10 +48,8 @@ impl Config {
                 let able = self.sections().filter(|(_, one)| one.games().contains(&queue.game));
                 let needed = Vec::from_iter(able.map(|(protocol, _)| protocol.name())).join(" or ");
                 let matrix = if queue.game == Game::Relay { "matrix, and " } else { "" };
-                tracing::info!(
-                    "the queue {:?} is off, since it needs {matrix}{needed}",
-                    queue.name
-                );
+                let name = &queue.name;
+                tracing::info!("the queue {name:?} is off, since it needs {matrix}{needed}");
             }
         }
     }

@@ -164,22 +164,16 @@ impl Config {
         Err(if let Some(problem) = self.custom_ladder().and_then(problem) {
             InvalidValue::new("results.custom_ladder", format!("results.custom_ladder: {problem}"))
         } else if self.custom_ladder().is_none() && !self.results.rated_hosts.is_empty() {
-            InvalidValue::new(
-                "results.rated_hosts",
-                "results.rated_hosts needs a results.custom_ladder",
-            )
+            let text = "results.rated_hosts needs a results.custom_ladder";
+            InvalidValue::new("results.rated_hosts", text)
         } else if self.tls.certificate.is_some() != self.tls.key.is_some() {
             InvalidValue::new("tls", "tls.certificate and tls.key must be given together")
         } else if self.regions().len() > RELAYS_MAX {
-            InvalidValue::new(
-                "cluster.regions",
-                "there can be at most 32 regions, with those of the relays",
-            )
+            let text = "there can be at most 32 regions, with those of the relays";
+            InvalidValue::new("cluster.regions", text)
         } else if self.admin.token.as_ref().is_some_and(is_short) {
-            InvalidValue::new(
-                "admin.token",
-                format!("admin.token needs at least {SECRET_CHARACTERS_MIN} characters"),
-            )
+            let text = format!("admin.token needs at least {SECRET_CHARACTERS_MIN} characters");
+            InvalidValue::new("admin.token", text)
         } else {
             return Ok(());
         })

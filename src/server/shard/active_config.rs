@@ -83,10 +83,8 @@ impl ActiveConfig {
 fn room_address(config: &Config, matrix_port: u16) -> RoomAddress {
     let public = config.public_address.as_ref();
     let relay = |RelayConfig { region, address }: &RelayConfig| {
-        (
-            region.clone(),
-            RoomAddress::join(&address.host, address.port.unwrap_or(matrix_port)).into(),
-        )
+        let joined = RoomAddress::join(&address.host, address.port.unwrap_or(matrix_port));
+        (region.clone(), joined.into())
     };
     RoomAddress {
         host: public.map(|address| address.host.clone()),
@@ -96,20 +94,12 @@ fn room_address(config: &Config, matrix_port: u16) -> RoomAddress {
 }
 
 fn node(config: &Config, constants: &NodeConstants, rooms: &RoomAddress) -> Node {
-    let alone = Node {
-        name: config.node_name.as_str().into(),
-        shard_count: constants.shard_count,
-        ..Node::default()
-    };
+    let name = config.node_name.as_str().into();
+    let alone = Node { name, shard_count: constants.shard_count, ..Node::default() };
     let Some(Membership { id, host, .. }) = &constants.membership else { return alone };
     let address = Some(RoomAddress::join(rooms.host.as_ref().unwrap_or(host), rooms.port).into());
-    Node {
-        id: *id,
-        region: config.cluster.region.clone(),
-        address,
-        relays: rooms.relays.clone(),
-        ..alone
-    }
+    let region = config.cluster.region.clone();
+    Node { id: *id, region, address, relays: rooms.relays.clone(), ..alone }
 }
 
 fn rules(config: &Config, constants: &NodeConstants, shared: &SharedSettings) -> Rules {

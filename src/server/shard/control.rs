@@ -88,11 +88,8 @@ impl Control {
     }
 
     pub fn has_rooms(&self) -> bool {
-        self.tasks
-            .run_everywhere(TIMEOUT, |shard, _| shard.room_count())
-            .into_iter()
-            .flatten()
-            .any(|count| count > 0)
+        let counts = self.tasks.run_everywhere(TIMEOUT, |shard, _| shard.room_count());
+        counts.into_iter().flatten().any(|count| count > 0)
     }
 
     /// Closes every connection and recording, and the rooms if this node is the home. Outside a
@@ -108,9 +105,8 @@ impl Control {
             shard.fronts.iter().for_each(|front| front.save(&mut saved));
             saved
         };
-        for (key, records) in
-            self.tasks.run_everywhere(TIMEOUT, stop).into_iter().flatten().flatten()
-        {
+        let saved = self.tasks.run_everywhere(TIMEOUT, stop);
+        for (key, records) in saved.into_iter().flatten().flatten() {
             fronts.entry(key).or_default().extend(records);
         }
         let (deadline, mut idle_count) = (Instant::now() + RECORDER_TIMEOUT, 0);
@@ -122,9 +118,8 @@ impl Control {
             std::thread::sleep(POLL_INTERVAL);
         }
         let Some(world) = world else { return Ok(None) };
-        let (world, stopped_at) = world
-            .zip(self.at_home(|home| home.world.clock()))
-            .context("the home shard has stalled")?;
+        let stopped_at = self.at_home(|home| home.world.clock());
+        let (world, stopped_at) = world.zip(stopped_at).context("the home shard has stalled")?;
         let return_by =
             stopped_at + Duration::from_secs(self.active().config.stop.resume_seconds.into());
         Ok(Some(ResumeState::new(return_by, world, fronts)))
@@ -137,9 +132,8 @@ impl Control {
     ) -> Option<T> {
         self.at_first_shard(|shard, _| {
             let mut fronts = shard.fronts.iter_mut().map(|front| &mut **front as &mut dyn Any);
-            fronts
-                .find_map(|front| front.downcast_mut::<WebFront<H>>())
-                .map(|front| work(&mut front.handler))
+            let front = fronts.find_map(|front| front.downcast_mut::<WebFront<H>>())?;
+            Some(work(&mut front.handler))
         })?
     }
 

@@ -196,10 +196,8 @@ impl ServerShard {
 
     /// Returns when a front must run again.
     fn run_fronts(&mut self, io: &mut Io) -> Option<Instant> {
-        self.lanes
-            .deliveries
-            .incoming()
-            .read_all(|(stamp, delivery), _| self.receive(io, stamp, delivery));
+        let incoming = self.lanes.deliveries.incoming();
+        incoming.read_all(|(stamp, delivery), _| self.receive(io, stamp, delivery));
         self.refuse_unanswered(io);
         let context = &mut Context { io, to_home: &mut self.to_home };
         self.fronts.iter_mut().filter_map(|front| front.turn(context)).min()
@@ -213,9 +211,8 @@ impl ServerShard {
             FromHome::Invite(home) => {
                 if self.home_link.accept_invite(now, stamp, home, &mut self.lanes.inputs) {
                     self.matrix.game.resend_unconfirmed();
-                    context
-                        .to_home
-                        .extend(self.stop_at.map(|time| Input::Draining(node, time - now)));
+                    let draining = self.stop_at.map(|time| Input::Draining(node, time - now));
+                    context.to_home.extend(draining);
                 }
             }
             _ if !self.home_link.is_current(stamp) => {

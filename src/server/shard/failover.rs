@@ -24,11 +24,9 @@ impl HomeControl for Control {
         let active = self.active();
         let outcome = self.at_first_shard(move |shard, io| {
             shard.home_slot.take(&active, resources, epoch, io.now, &mut shard.lanes);
-            shard
-                .home_slot
-                .home
-                .iter_mut()
-                .for_each(|home| home.lease_valid_until = Some(lease_valid_until));
+            if let Some(home) = &mut shard.home_slot.home {
+                home.lease_valid_until = Some(lease_valid_until);
+            }
         });
         outcome.context("the first shard has stalled")
     }

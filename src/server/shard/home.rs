@@ -49,13 +49,9 @@ impl HomeResources {
     ) -> anyhow::Result<Self> {
         let (threads, past) =
             (active.constants.hash_threads, store.load_state(&active.config.ladder_rules())?);
-        let hashers = Hashers::start(
-            "hasher",
-            threads,
-            active.rules.hash_concurrency,
-            waker,
-            |(job, work)| (job, work.run()),
-        )?;
+        let capacity = active.rules.hash_concurrency;
+        let hashers =
+            Hashers::start("hasher", threads, capacity, waker, |(job, work)| (job, work.run()))?;
         let store = match threads {
             0 => StoreWorker::inline(store, waker.clone()),
             _ => StoreWorker::start(store, waker.clone())?,
@@ -73,6 +69,7 @@ impl Home {
     ) -> Self {
         let (world, node) =
             (World::new(active.rules.clone(), seed, past, now), active.rules.node.id);
+        let pending = PendingCommands::default();
         Self {
             world,
             nodes,
@@ -81,7 +78,7 @@ impl Home {
             store,
             resumption: None,
             lease_valid_until: None,
-            pending: PendingCommands::default(),
+            pending,
         }
     }
 
@@ -110,9 +107,8 @@ impl Home {
             self.world.hashed(job, hashed);
         }
         let mut answer_count = 0;
-        for (job, answer) in
-            std::iter::from_fn(|| self.store.next_answer()).take(STORE_ANSWERS_PER_TURN)
-        {
+        let answers = std::iter::from_fn(|| self.store.next_answer());
+        for (job, answer) in answers.take(STORE_ANSWERS_PER_TURN) {
             self.world.stored(job, answer);
             answer_count += 1;
         }
@@ -134,17 +130,10 @@ impl Home {
         for (shard, update) in self.world.take_mirror_updates() {
             deliver(&self.nodes, lanes, shard, FromHome::Mirror(Box::new(update)));
         }
-        let (answers_at, lapse_at) = (
-            (answer_count == STORE_ANSWERS_PER_TURN).then_some(io.now),
-            self.lease_valid_until.filter(|&time| time > io.now),
-        );
-        earliest([
-            answers_at,
-            self.world.deadline(),
-            self.nodes.deadline(io.now),
-            self.pending.deadline(),
-            lapse_at,
-        ])
+        let answers_at = (answer_count == STORE_ANSWERS_PER_TURN).then_some(io.now);
+        let lapse_at = self.lease_valid_until.filter(|&time| time > io.now);
+        let nodes_at = self.nodes.deadline(io.now);
+        earliest([answers_at, self.world.deadline(), nodes_at, self.pending.deadline(), lapse_at])
     }
 
     pub fn hold_commands(&self, lanes: &mut HomeLanes) {
@@ -194,12 +183,8 @@ impl Home {
             self.world.handle(command);
         }
         while let Some(to) = self.pending.next_expired(now) {
-            deliver(
-                &self.nodes,
-                lanes,
-                to.shard.into(),
-                FromHome::Reply { to, result: Err(Refusal::Busy) },
-            );
+            let refusal = FromHome::Reply { to, result: Err(Refusal::Busy) };
+            deliver(&self.nodes, lanes, to.shard.into(), refusal);
         }
     }
 
@@ -239,12 +224,8 @@ impl Home {
                 Output::Push { mut to, push } => {
                     to.sort_unstable();
                     for group in to.chunk_by(|a, b| (a.shard, a.front) == (b.shard, b.front)) {
-                        deliver(
-                            nodes,
-                            lanes,
-                            group[0].shard.into(),
-                            FromHome::Push { to: group.to_vec(), push: push.clone() },
-                        );
+                        let mail = FromHome::Push { to: group.to_vec(), push: push.clone() };
+                        deliver(nodes, lanes, group[0].shard.into(), mail);
                     }
                 }
                 Output::Announce(announcement) => {

@@ -39,9 +39,9 @@ impl ResumeState {
             Ok(resumption)
         };
         let complain = |error: &anyhow::Error| {
+            let path = path.display();
             tracing::warn!(
-                "parties, lobbies and queues start empty, since {} cannot be read: {error}",
-                path.display()
+                "parties, lobbies and queues start empty, since {path} cannot be read: {error}"
             );
         };
         path.exists().then(read)?.inspect_err(complain).ok()

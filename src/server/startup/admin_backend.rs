@@ -60,9 +60,8 @@ impl admin::ManagedServer for AdminBackend {
 
     fn tap(&self, lobby: &str, joins: bool) -> Result<Tap, TapRefusal> {
         let lobby = lobby.to_owned();
-        self.control
-            .at_handler(move |view: &mut LiveView| view.tap(&lobby, joins))
-            .ok_or(TapRefusal::Busy)?
+        let tap = move |view: &mut LiveView| view.tap(&lobby, joins);
+        self.control.at_handler(tap).ok_or(TapRefusal::Busy)?
     }
 
     fn hand_over(&self, by: Principal) -> bool {

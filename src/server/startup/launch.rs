@@ -13,11 +13,10 @@ use serde::{Deserialize, Serialize};
 
 use super::admin_backend::AdminBackend;
 use super::assembly::{Assembly, NodeParameters, Role, assemble};
-use super::certificate;
 use super::layout::Layout;
 use super::sockets::Sockets;
-use super::spool_replay;
 use super::storage::Storage;
+use super::{certificate, spool_replay};
 use crate::admin::{self, Admin, ManagedServer as _, statistics};
 use crate::protocols::registration::Task;
 use crate::server::cluster::Exchange;

@@ -31,13 +31,8 @@ pub struct DiskRecordings {
 impl DiskRecordings {
     pub fn new(recorder: &Recorder, directory: PathBuf) -> Self {
         let (feed, importer) = (recorder.feed(), recorder.importer());
-        Self {
-            feed,
-            importer,
-            directory,
-            remote: OnceLock::new(),
-            cache: RecordingCache::default(),
-        }
+        let cache = RecordingCache::default();
+        Self { feed, importer, directory, remote: OnceLock::new(), cache }
     }
 
     /// Reads a piece of a local recording, for another node that has asked.

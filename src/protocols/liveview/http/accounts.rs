@@ -45,19 +45,10 @@ pub fn sign_in(head: &Head, body: &mut [u8]) -> Result<SpectatorCommand, Status>
 pub fn show_form(web: &mut Web, id: ConnectionId, status: Status, notice: &'static str) {
     let policy =
         "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'";
-    let (headers, page) = (
-        &[NO_STORE, ("Content-Security-Policy", policy)],
-        SIGN_IN_PAGE.replace("{notice}", notice),
-    );
-    web.respond(
-        id,
-        &Response {
-            status,
-            content_type: "text/html;charset=utf-8",
-            headers,
-            body: page.as_bytes(),
-        },
-    );
+    let headers = &[NO_STORE, ("Content-Security-Policy", policy)];
+    let page = SIGN_IN_PAGE.replace("{notice}", notice);
+    let content_type = "text/html;charset=utf-8";
+    web.respond(id, &Response { status, content_type, headers, body: page.as_bytes() });
 }
 
 pub fn redirect(web: &mut Web, id: ConnectionId, cookies: &[String]) {
@@ -77,10 +68,8 @@ pub fn hand_over(
         (TokenDelivery::Json, Ok(Reply::Pass { holder, code, expires_at })) => {
             let body =
                 json!({ "token": tokens::write(&holder, &code, now, expires_at) }).to_string();
-            return web.respond(
-                id,
-                &Response { headers: &[NO_STORE], ..Response::json(Status::OK, body.as_bytes()) },
-            );
+            let response = Response::json(Status::OK, body.as_bytes());
+            return web.respond(id, &Response { headers: &[NO_STORE], ..response });
         }
         (TokenDelivery::Cookie(scope), Ok(Reply::Pass { holder, code, expires_at })) => {
             let token = tokens::write(&holder, &code, now, expires_at);

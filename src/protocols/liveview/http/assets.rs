@@ -46,12 +46,8 @@ pub fn send_mission(
 
 pub fn send(web: &mut Web, peer: Peer, head: &Head, asset: Asset, services: &mut Services) {
     let source = Source::Asset(asset, Negotiation::of(head));
-    services.downloads.start(
-        web,
-        peer,
-        source,
-        Delivery::Response { range: None, is_paused: false },
-    );
+    let delivery = Delivery::Response { range: None, is_paused: false };
+    services.downloads.start(web, peer, source, delivery);
 }
 
 fn decode(name: &str) -> String {

@@ -61,9 +61,8 @@ impl Routes {
             }
             ["api", "storage", "read_unzip"] => {
                 let (key, entry) = (parameter("key")?, Some(parameter("file")?.to_owned()));
-                let id = key
-                    .strip_prefix("recordings/")
-                    .and_then(|name| name.strip_suffix(".vtgr")?.parse().ok());
+                let name = key.strip_prefix("recordings/");
+                let id = name.and_then(|name| name.strip_suffix(".vtgr")?.parse().ok());
                 Query::Download { id: id.ok_or(Status::NOT_FOUND)?, entry, range }
             }
             ["api", "workshop", "mission"] => {
@@ -93,13 +92,10 @@ impl Routes {
             return Err(Status::TOO_MANY_REQUESTS);
         }
         match cookies::pass(&head) {
-            Some(pass) => self.ask(
-                web,
-                peer,
-                Step::Identity(query),
-                SpectatorCommand::Identify(pass),
-                services,
-            ),
+            Some(pass) => {
+                let command = SpectatorCommand::Identify(pass);
+                self.ask(web, peer, Step::Identity(query), command, services)
+            }
             None => self.search(web, peer, query, Reader::Anyone, services),
         }
         Ok(())

@@ -49,12 +49,8 @@ impl Query {
                     Some(name) => Source::Entry(recordings, id, name),
                     None => Source::File(recordings, id),
                 };
-                services.downloads.start(
-                    web,
-                    peer,
-                    source,
-                    Delivery::Response { range, is_paused },
-                );
+                let delivery = Delivery::Response { range, is_paused };
+                services.downloads.start(web, peer, source, delivery);
             }
         }
         None

@@ -70,16 +70,11 @@ fn effect(rpc: &Rpc) -> Option<Effect> {
     let (argument, id) =
         (|index| id_text(rpc.args.get(index)), || rpc.id.clone().unwrap_or_default());
     let keep = |subject, slot, creates| Effect::Keep { subject, slot: Some(slot), creates };
+    let entity = || Subject::Entity(argument(0));
     Some(match (base_class(&rpc.class_name), &*rpc.method) {
-        ("MessageHandler", "NetInstantiate") => {
-            keep(Subject::Entity(argument(0)), String::new(), true)
-        }
-        ("MessageHandler", "SetEntityUnitID") => {
-            keep(Subject::Entity(argument(0)), String::new(), false)
-        }
-        ("MessageHandler", "CreateJammer") => {
-            keep(Subject::Entity(argument(0)), argument(1), false)
-        }
+        ("MessageHandler", "NetInstantiate") => keep(entity(), String::new(), true),
+        ("MessageHandler", "SetEntityUnitID") => keep(entity(), String::new(), false),
+        ("MessageHandler", "CreateJammer") => keep(entity(), argument(1), false),
         ("MessageHandler", "NetDestroy") => Effect::Destroy(argument(0)),
         ("PlayerVehicle" | "AIAirVehicle" | "AIGroundUnit", method) => match method {
             "Spawn" | "Die" => keep(Subject::Entity(id()), String::new(), false),
@@ -125,9 +120,8 @@ impl LateJoin {
             Some(Effect::Destroy(id)) => {
                 let is_jammer = |entry: &Entry| entry.rpc.method == "CreateJammer";
                 let entries = self.forget(&Subject::Entity(id.clone()));
-                for jammer in
-                    entries.into_iter().filter(is_jammer).filter_map(|entry| entry.slot).chain([id])
-                {
+                let jammers = entries.into_iter().filter(is_jammer).filter_map(|entry| entry.slot);
+                for jammer in jammers.chain([id]) {
                     self.forget(&Subject::Jammer(jammer));
                 }
             }
@@ -163,11 +157,9 @@ impl LateJoin {
         if is_new && !creates && !self.is_known_jammer(&entry.subject) {
             self.strays.push_back(entry.subject.clone());
         }
-        let subject_entries = self.subjects.entry(entry.subject.clone()).or_default();
-        subject_entries
-            .numbers
-            .insert(subject_entries.numbers.partition_point(|&old| old < number), number);
-        subject_entries.is_created |= creates;
+        let known = self.subjects.entry(entry.subject.clone()).or_default();
+        known.numbers.insert(known.numbers.partition_point(|&old| old < number), number);
+        known.is_created |= creates;
         self.bytes += entry.bytes;
         self.entries.insert(number, entry);
         self.enforce_bounds();

@@ -64,9 +64,8 @@ impl Lobby {
         if broadcast_rules.is_shown {
             output.list.push(create_lobby(&id));
             if output.lane.has_gateway() {
-                output
-                    .lane
-                    .send(NodeId::OTHER_NODES, Down::Remote(id.clone(), output.lane.shard(), None));
+                let remote = Down::Remote(id.clone(), output.lane.shard(), None);
+                output.lane.send(NodeId::OTHER_NODES, remote);
             }
         }
         let mut recording = Recording::default();
@@ -158,11 +157,9 @@ impl Lobby {
     /// Resets a closing lobby that has been listed again. Only its spectators stay.
     pub fn reopen(&mut self, output: &mut Output) {
         self.receive(rpc("VTOLLobby", "SyncLeaveLobby", Some(&self.id), []), 0, false, output);
-        self.private_until = if self.listing.is_private() {
-            output.now + self.stream.delay
-        } else {
-            self.private_until
-        };
+        if self.listing.is_private() {
+            self.private_until = output.now + self.stream.delay;
+        }
         (self.listing, self.password) = Default::default();
         (self.is_closing, self.is_listing_stale) = (false, true);
     }
@@ -232,10 +229,8 @@ impl Lobby {
             self.stream.unsubscribe_node(node);
         } else if self.broadcast_rules.is_shown {
             let lines = self.listing.lines(&self.id, self.record_order.is_some());
-            output.lane.send(
-                node.every_shard(),
-                Down::Remote(self.id.clone(), output.lane.shard(), Some(lines)),
-            );
+            let remote = Down::Remote(self.id.clone(), output.lane.shard(), Some(lines));
+            output.lane.send(node.every_shard(), remote);
         }
     }
 
@@ -270,10 +265,9 @@ impl Lobby {
             return;
         }
         if !self.listing.is_connected() {
-            if let Some(mut order) = self
-                .record_order
-                .take_if(|order| order.rejoin_at <= now && self.listing.has_players())
-            {
+            let is_due =
+                |order: &mut RecordOrder| order.rejoin_at <= now && self.listing.has_players();
+            if let Some(mut order) = self.record_order.take_if(is_due) {
                 // If another attempt is under way, that one serves as well.
                 let _ = self.join(&order.requester, output);
                 order.rejoin_at = now + REJOIN_INTERVAL;
@@ -293,9 +287,8 @@ impl Lobby {
         }
         // The retry waits, or failures could become a flood. A private lobby takes one attempt at a
         // time.
-        if let Some(order) =
-            self.record_order.as_mut().filter(|_| !is_success && !self.listing.is_private())
-        {
+        let may_retry = !is_success && !self.listing.is_private();
+        if let Some(order) = self.record_order.as_mut().filter(|_| may_retry) {
             order.rejoin_at = order.rejoin_at.min(output.now + IDLE_TIME);
         }
     }
@@ -332,12 +325,8 @@ impl Lobby {
             return;
         }
         self.cut_batch(output);
-        let id = self.recording.start(
-            &self.id,
-            &self.listing,
-            (self.millis(output.now), self.stream.delay),
-            output,
-        );
+        let timing = (self.millis(output.now), self.stream.delay);
+        let id = self.recording.start(&self.id, &self.listing, timing, output);
         if let Some(id) = id.filter(|_| !self.is_room()) {
             output.command(&json!({ "type": "LobbyReplayId", "lobbyId": self.id, "replayId": id }));
         }

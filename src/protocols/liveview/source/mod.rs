@@ -45,15 +45,8 @@ pub struct Lobbies {
 impl Lobbies {
     pub fn new(output: Output, capacity: usize, records: bool) -> Self {
         let now = output.now;
-        Self {
-            lobbies: BTreeMap::new(),
-            output,
-            capacity,
-            records,
-            batch_at: now,
-            wanted_at: None,
-            care_at: now,
-        }
+        let lobbies = BTreeMap::new();
+        Self { lobbies, output, capacity, records, batch_at: now, wanted_at: None, care_at: now }
     }
 
     pub fn receive(&mut self, mail: Up, bytes: &[u8]) {
@@ -153,9 +146,8 @@ impl Lobbies {
             (_, "VTOLLobby", ..) => call.id.as_deref().unwrap_or_default().into(),
             _ => return self.output.list.extend(self.owns("").then_some(call)),
         };
-        if let Some(lobby) =
-            self.lobbies.get_mut(&id).filter(|lobby| !lobby.is_room() && !lobby.is_closing)
-        {
+        let is_live = |lobby: &&mut Lobby| !lobby.is_room() && !lobby.is_closing;
+        if let Some(lobby) = self.lobbies.get_mut(&id).filter(is_live) {
             lobby.raise_delay(delay);
             lobby.receive(call, bytes, is_for_list, &mut self.output);
         }
@@ -181,20 +173,14 @@ impl Lobbies {
             {
                 return self.output.dropped_count += 1;
             }
-            let broadcast_rules = BroadcastRules {
-                is_recorded: self.records,
-                is_shown: true,
-                delay,
-                is_public: true,
-            };
-            self.lobbies
-                .insert(id.into(), Lobby::open(id.into(), broadcast_rules, None, &mut self.output));
+            let is_recorded = self.records;
+            let rules = BroadcastRules { is_recorded, is_shown: true, delay, is_public: true };
+            self.lobbies.insert(id.into(), Lobby::open(id.into(), rules, None, &mut self.output));
             self.wanted_at = Some(self.output.now);
         }
-        if let Some(lobby) = self
-            .lobbies
-            .get_mut(id)
-            .filter(|lobby| !lobby.is_room() && !lobby.producers.contains(&producer))
+        if let Some(lobby) = self.lobbies.get_mut(id)
+            && !lobby.is_room()
+            && !lobby.producers.contains(&producer)
         {
             lobby.producers.push(producer);
             lobby.raise_delay(delay);

@@ -60,13 +60,9 @@ impl Recording {
             (output.new_id(), listing.is_private(), listing.describe(lobby));
         let (recordings, alive, match_id) =
             (output.recordings.as_ref()?, Arc::new(()), self.match_id);
-        self.running = Some(Running {
-            alive: Arc::downgrade(&alive),
-            id,
-            started_millis: millis,
-            has_gaps: false,
-        });
         let (started_millis, is_match_public) = (millis, self.is_match_public);
+        self.running =
+            Some(Running { alive: Arc::downgrade(&alive), id, started_millis, has_gaps: false });
         recordings.start(NewRecording {
             id,
             match_id,

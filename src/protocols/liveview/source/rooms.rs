@@ -118,10 +118,9 @@ pub fn call(lobby: &str, event: &RoomEvent, message: &[u8]) -> Option<Rpc> {
         RoomEvent::Message { seat, is_reliable, .. } => {
             let (audience, body) = Audience::parse(message)?;
             let ([kind, target], body) = (audience.header(), STANDARD.encode(body));
-            (
-                "Message",
-                vec![json!(seat), json!(kind), json!(target), json!(is_reliable), json!(body)],
-            )
+            let args =
+                vec![json!(seat), json!(kind), json!(target), json!(is_reliable), json!(body)];
+            ("Message", args)
         }
         RoomEvent::Opened(..) | RoomEvent::Closed => return None,
     };

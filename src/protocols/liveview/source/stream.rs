@@ -19,7 +19,6 @@ const DELAYED_BYTES_MAX: usize = 64 << 20;
 /// What an entry of a queue costs beyond its contents.
 const OVERHEAD_BYTES: usize = 64;
 
-/// A batch that waits out the delay.
 struct DelayedBatch {
     due: Instant,
     frame: Vec<u8>,
@@ -132,12 +131,8 @@ impl Stream {
         let bytes =
             OVERHEAD_BYTES + frame.len() + changes.iter().map(|(_, bytes)| bytes).sum::<usize>();
         self.delayed_bytes += bytes;
-        self.delayed.push_back(DelayedBatch {
-            due: output.now + self.delay,
-            frame,
-            changes,
-            bytes,
-        });
+        let due = output.now + self.delay;
+        self.delayed.push_back(DelayedBatch { due, frame, changes, bytes });
     }
 
     pub fn release(&mut self, lobby: &LobbyId, listing: &Listing, output: &mut Output) {
@@ -147,9 +142,8 @@ impl Stream {
                 self.state.apply(rpc, *bytes);
                 self.encoded_state = None;
             }
-            for (&shard, _) in
-                self.shards.iter().filter(|&(_, &count)| count > 0 && !batch.frame.is_empty())
-            {
+            let watching = self.shards.iter().filter(|&(_, &count)| count > 0);
+            for (&shard, _) in watching.filter(|_| !batch.frame.is_empty()) {
                 output.lane.send_with(shard.into(), Down::Frame(lobby.clone()), &[&batch.frame]);
             }
         }

@@ -53,11 +53,10 @@ impl Viewers {
                 log_in(viewer, None);
                 viewer.tell(web, "alphaAuthResult", [false.into()]);
             }
-            (Question::Renewal, Ok(Reply::Pass { holder, code, expires_at })) => viewer.tell(
-                web,
-                "newToken",
-                [tokens::write(&holder, &code, web.clock(), expires_at).into()],
-            ),
+            (Question::Renewal, Ok(Reply::Pass { holder, code, expires_at })) => {
+                let token = tokens::write(&holder, &code, web.clock(), expires_at);
+                viewer.tell(web, "newToken", [token.into()])
+            }
             // A failed recheck or renewal is tried again later.
             (Question::Recheck | Question::Renewal, _) => {}
             (Question::Search, Ok(Reply::Recordings(found))) => {
@@ -79,12 +78,8 @@ impl Viewers {
                         viewer.allowance = CHUNK_BYTES_MAX;
                     }
                     let source = Source::Entry(recordings, recording, DATA_NAME.to_owned());
-                    services.downloads.start(
-                        web,
-                        viewer.peer,
-                        source,
-                        delivery(viewer.name.clone()),
-                    );
+                    let delivery = delivery(viewer.name.clone());
+                    services.downloads.start(web, viewer.peer, source, delivery);
                 }
             }
             (Question::Invitation(key), Ok(_)) => {
@@ -132,10 +127,7 @@ fn refresh(
     if token.is_ending(now) {
         viewer.ask(web, Question::Renewal, SpectatorCommand::Renew(token.pass), services);
     } else if !token.has_scopes_of(holder) {
-        viewer.tell(
-            web,
-            "newToken",
-            [tokens::write(holder, &token.pass, now, token.expires_at).into()],
-        );
+        let rewritten = tokens::write(holder, &token.pass, now, token.expires_at);
+        viewer.tell(web, "newToken", [rewritten.into()]);
     }
 }

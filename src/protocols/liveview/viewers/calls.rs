@@ -111,10 +111,8 @@ impl<'a> Call<'a, '_> {
             }
             ("Client", "requestReplayLobbies") => self.search(),
             ("Client", "replayGame") => self.text(0).parse().map_or(Ok(()), |id| {
-                self.find(
-                    Question::Replay(id),
-                    RecordingQuery { id: Some(id), ..Default::default() },
-                )
+                let query = RecordingQuery { id: Some(id), ..Default::default() };
+                self.find(Question::Replay(id), query)
             }),
             ("Application", "genNewAlphaKey") => self.invite(),
             ("Client", "kickUser") => self.kick(),
@@ -163,11 +161,8 @@ impl<'a> Call<'a, '_> {
     }
 
     fn request(&mut self, lobby: &LobbyId, request: ViewerRequest, password: Option<Secret>) {
-        let requester = Requester {
-            viewer: self.viewer.peer.id,
-            sees_private: self.viewer.sees_private(),
-            password,
-        };
+        let (viewer, sees_private) = (self.viewer.peer.id, self.viewer.sees_private());
+        let requester = Requester { viewer, sees_private, password };
         self.services.send_up(lobby, Up::Request(lobby.clone(), request, requester), &[]);
     }
 
@@ -203,9 +198,8 @@ impl<'a> Call<'a, '_> {
 
     fn search(&mut self) -> Verdict {
         self.pay_for_address()?;
-        let id = Some(self.text(0))
-            .filter(|id| !id.is_empty())
-            .map(|id| id.parse().unwrap_or(Uuid::nil()));
+        let id = Some(self.text(0)).filter(|id| !id.is_empty());
+        let id = id.map(|id| id.parse().unwrap_or(Uuid::nil()));
         let [lobby_name, player_name, host_name] =
             [1, 2, 3].map(|index| self.text(index).to_owned());
         let [from_millis, to_millis] = [4, 5].map(|index| {
@@ -241,12 +235,8 @@ impl<'a> Call<'a, '_> {
     }
 
     fn admin_pass(&self) -> Result<Secret, &'static str> {
-        self.viewer
-            .login
-            .clone()
-            .filter(|(one, _)| one.is_admin())
-            .map(|(_, pass)| pass)
-            .ok_or(NEEDS_ADMIN)
+        let login = self.viewer.login.clone().filter(|(one, _)| one.is_admin());
+        login.map(|(_, pass)| pass).ok_or(NEEDS_ADMIN)
     }
 
     fn administer(&mut self, question: Question, command: SpectatorAdminCommand) -> Verdict {

@@ -113,10 +113,8 @@ impl Viewers {
             Down::ListFrame | Down::ListText => {
                 let opcode =
                     if matches!(mail, Down::ListText) { Opcode::Text } else { Opcode::Binary };
-                viewers
-                    .values_mut()
-                    .filter(|one| one.follows_list)
-                    .for_each(|one| one.send(web, opcode, bytes));
+                let followers = viewers.values_mut().filter(|one| one.follows_list);
+                followers.for_each(|one| one.send(web, opcode, bytes));
             }
             Down::ForProducers => {
                 for &id in &self.producers {

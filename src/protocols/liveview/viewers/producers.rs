@@ -67,11 +67,10 @@ fn route(
 ) {
     for line in frame.split(|&byte| byte == b'\n').filter(|line| line.len() >= 3) {
         match Address::of(line) {
-            Some(Address::Lobby(id)) => services.send_up(
-                &id,
-                Up::Line { producer, delay, lobby: Some(LobbyId::from(&*id)) },
-                line,
-            ),
+            Some(Address::Lobby(id)) => {
+                let lobby = Some(LobbyId::from(&*id));
+                services.send_up(&id, Up::Line { producer, delay, lobby }, line)
+            }
             Some(Address::List) => services.up.shards().for_each(|shard| {
                 services.up.send_with(shard, Up::Line { producer, delay, lobby: None }, &[line])
             }),

@@ -24,9 +24,8 @@ impl TryFrom<PathBuf> for CatalogueDirectory {
 
     fn try_from(path: PathBuf) -> Result<Self, String> {
         path.read_dir().map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        let present = Vec::from_iter(
-            Catalogues::file_names().filter(|name| path.join(name).symlink_metadata().is_ok()),
-        );
+        let exists = |name: &&str| path.join(name).symlink_metadata().is_ok();
+        let present = Vec::from_iter(Catalogues::file_names().filter(exists));
         if present.is_empty() {
             return Err(format!(
                 "{} has no catalogue, such as leaderboards.json; name ageLANServer's resources/responses/age2",

@@ -81,6 +81,7 @@ impl RlinkConfig {
     pub fn settings(shared: &SharedSettings, root_certificate: String) -> RlinkSettings {
         let config: &Self = shared.section();
         let relays = config.relays(&shared.silent_relays);
+        let catalogues = config.catalogues.as_ref().map(|directory| directory.contents.clone());
         RlinkSettings {
             server_id: shared.server_id,
             root_certificate,
@@ -89,11 +90,7 @@ impl RlinkConfig {
             queues: config.queue_entries(&relays),
             relays,
             has_configured_queues: config.queues.is_some(),
-            catalogues: config
-                .catalogues
-                .as_ref()
-                .map(|one| one.contents.clone())
-                .unwrap_or_default(),
+            catalogues: catalogues.unwrap_or_default(),
             translate_invitation_reply: config.translate_invitation_reply,
             aliases: config.aliases(),
             ladders: config.ladder_entries(),
@@ -125,18 +122,10 @@ impl RlinkConfig {
             let rules = queue.rules(&[]);
             let (id, regions) = (QueueId(queues::ID_MAX + 1 + rules.id.0), regions.clone());
             let (game, host, ready_check) = (Game::Rlink, MatchHost::Player, Some(HOST_TIME));
-            QueueEntry {
-                match_type: rules.id.0 as i32,
-                rules: Arc::new(QueueRules {
-                    id,
-                    game,
-                    host,
-                    is_polled: true,
-                    regions,
-                    ready_check,
-                    ..rules
-                }),
-            }
+            let match_type = rules.id.0 as i32;
+            let rules =
+                QueueRules { id, game, host, is_polled: true, regions, ready_check, ..rules };
+            QueueEntry { match_type, rules: Arc::new(rules) }
         };
         self.queue_configs().into_iter().map(entry).collect()
     }
@@ -145,10 +134,8 @@ impl RlinkConfig {
         let is_free = |&(id, name): &(i32, &str)| {
             self.ladder_ids.iter().all(|listed| listed.0 != name && *listed.1 != id)
         };
-        let all = LADDERS
-            .into_iter()
-            .filter(is_free)
-            .chain(self.ladder_ids.iter().map(|(name, &id)| (id, &**name)));
+        let listed = self.ladder_ids.iter().map(|(name, &id)| (id, &**name));
+        let all = LADDERS.into_iter().filter(is_free).chain(listed);
         let mut all = Vec::from_iter(all.map(|(id, name)| LadderEntry { id, name: name.into() }));
         // Named by number, since the catalogue's names repeat, and change with the game's versions.
         for &(id, _) in self.catalogues.iter().flat_map(|directory| &directory.contents.ladder_map)
@@ -172,10 +159,8 @@ impl RlinkConfig {
     }
 
     pub fn aliases(&self) -> Vec<(i32, i32)> {
-        self.aliases
-            .iter()
-            .filter_map(|(alias, &queue)| Some((alias.parse().ok()?, queue)))
-            .collect()
+        let pairs = self.aliases.iter();
+        pairs.filter_map(|(alias, &queue)| Some((alias.parse().ok()?, queue))).collect()
     }
 
     /// Returns the relays that the server must probe.
@@ -199,10 +184,8 @@ impl RlinkConfig {
     }
 
     pub fn platform_rules(&self) -> PlatformRules {
-        let allowed = self
-            .allowed_ids
-            .as_ref()
-            .map(|ids| Arc::new(ids.iter().map(AllowedId::account_name).collect()));
+        let names = |ids: &[AllowedId]| Arc::new(ids.iter().map(AllowedId::account_name).collect());
+        let allowed = self.allowed_ids.as_deref().map(names);
         PlatformRules { allowed, binds_devices: self.bind_devices != Some(false) }
     }
 
@@ -211,35 +194,27 @@ impl RlinkConfig {
         ladders::check(&ladders)?;
         queues::check(&queues, &ladders)?;
         let has_id = |name: &str| ladders.iter().any(|ladder| ladder.name == name);
-        if let Some(ladder) =
-            queues.iter().filter_map(QueueConfig::ladder).find(|name| !has_id(name))
-        {
-            return Err(InvalidValue::new(
-                "queues",
-                format!("the ladder {ladder:?} needs an id in ladder_ids"),
-            ));
+        let mut rated_on = queues.iter().filter_map(QueueConfig::ladder);
+        if let Some(ladder) = rated_on.find(|name| !has_id(name)) {
+            let text = format!("the ladder {ladder:?} needs an id in ladder_ids");
+            return Err(InvalidValue::new("queues", text));
         } else if queues.iter().any(|queue| queue.rules(&[]).challenge.is_some()) {
             return Err(InvalidValue::new("queues", "its queues cannot have winner_stays"));
         } else if self.aliases().len() < self.aliases.len() {
-            return Err(InvalidValue::new(
-                "aliases",
-                "each key of aliases must be a match type's number",
-            ));
+            let text = "each key of aliases must be a match type's number";
+            return Err(InvalidValue::new("aliases", text));
         }
         let mut allowed = self.allowed_ids.iter().flatten().map(AllowedId::account_name);
         if let Some(name) = allowed.find(|name| !name.starts_with(Identity::PLATFORM_PREFIX)) {
-            return Err(InvalidValue::new(
-                "allowed_ids",
-                format!(
-                    "{name:?} in allowed_ids must be a Steam id with no quotes, /steam/ID or /xboxlive/HASH"
-                ),
-            ));
+            let forms = "a Steam id with no quotes, /steam/ID or /xboxlive/HASH";
+            let text = format!("{name:?} in allowed_ids must be {forms}");
+            return Err(InvalidValue::new("allowed_ids", text));
         }
         for (index, GameRelayConfig { region, address, .. }) in self.relays.iter().enumerate() {
             let is_taken = self.relays[..index].iter().any(|other| other.region == *region);
             let has_port = address.as_ref().is_some_and(|address| address.port.is_some());
-            let problem = uuid::Uuid::try_parse(region)
-                .is_ok()
+            let is_uuid = uuid::Uuid::try_parse(region).is_ok();
+            let problem = is_uuid
                 .then_some("the game takes a UUID for a LAN relay")
                 .or(has_port.then_some("give its three ports in ports"));
             check_relay(region, index, is_taken, problem)?;

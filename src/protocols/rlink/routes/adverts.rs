@@ -18,42 +18,32 @@ const REGION_BYTES_MAX: usize = 64;
 pub const ROUTES: &[Route] = &[
     handled(
         "/game/advertisement/host",
-        host,
         r#"[2,0,"authtoken","",0,0,0,"",[],0,0,null,null,"0",""]"#,
+        host,
     ),
-    handled("/game/advertisement/update", update, NO_LIST),
-    handled("/game/advertisement/join", join, r#"[2,"","",0,0,0,[[]]]"#),
-    handled(
-        "/game/advertisement/leave",
-        |_, params| order(AdvertCommand::Leave(number(params)?)),
-        FAILED,
-    ),
-    handled(
-        "/game/advertisement/updateState",
-        |_, params| order(AdvertCommand::SetState(number(params)?, params.number("state")?)),
-        FAILED,
-    ),
-    handled(
-        "/game/advertisement/updateTags",
-        |_, params| order(AdvertCommand::SetTags(number(params)?, tags(params)?)),
-        FAILED,
-    ),
-    handled("/game/advertisement/updatePlatformSessionID", set_platform_session, FAILED),
-    handled("/game/advertisement/updatePlatformLobbyID", set_platform_session, FAILED),
-    handled("/game/advertisement/getAdvertisements", get, NO_LIST),
-    handled("/game/advertisement/findAdvertisements", |_, params| find(filter(params)?), NO_LISTS),
-    handled("/game/advertisement/getLanAdvertisements", find_on_lan, NO_LISTS),
-    handled(
-        "/game/advertisement/findObservableAdvertisements",
-        |_, params| find(AdvertFilter { is_running: true, ..filter(params)? }),
-        NO_LISTS,
-    ),
-    handled("/game/advertisement/startObserving", observe, r#"[2,"",0,0,0,[],0,[]]"#),
-    handled(
-        "/game/advertisement/stopObserving",
-        |_, params| order(AdvertCommand::StopObserving(number(params).unwrap_or(0))),
-        FAILED,
-    ),
+    handled("/game/advertisement/update", NO_LIST, update),
+    handled("/game/advertisement/join", r#"[2,"","",0,0,0,[[]]]"#, join),
+    handled("/game/advertisement/leave", FAILED, |_, params| {
+        order(AdvertCommand::Leave(number(params)?))
+    }),
+    handled("/game/advertisement/updateState", FAILED, |_, params| {
+        order(AdvertCommand::SetState(number(params)?, params.number("state")?))
+    }),
+    handled("/game/advertisement/updateTags", FAILED, |_, params| {
+        order(AdvertCommand::SetTags(number(params)?, tags(params)?))
+    }),
+    handled("/game/advertisement/updatePlatformSessionID", FAILED, set_platform_session),
+    handled("/game/advertisement/updatePlatformLobbyID", FAILED, set_platform_session),
+    handled("/game/advertisement/getAdvertisements", NO_LIST, get),
+    handled("/game/advertisement/findAdvertisements", NO_LISTS, |_, params| find(filter(params)?)),
+    handled("/game/advertisement/getLanAdvertisements", NO_LISTS, find_on_lan),
+    handled("/game/advertisement/findObservableAdvertisements", NO_LISTS, |_, params| {
+        find(AdvertFilter { is_running: true, ..filter(params)? })
+    }),
+    handled("/game/advertisement/startObserving", r#"[2,"",0,0,0,[],0,[]]"#, observe),
+    handled("/game/advertisement/stopObserving", FAILED, |_, params| {
+        order(AdvertCommand::StopObserving(number(params).unwrap_or(0)))
+    }),
 ];
 
 fn number(params: &Params) -> Option<u32> {
@@ -123,32 +113,30 @@ fn host(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
         settings.match_type = Automatch::MATCH_TYPE;
     }
     let (is_party, party) = (settings.match_type == PARTY_MATCH_TYPE, params.number("party"));
-    show(
-        AdvertCommand::Host { settings, site, role: role(ctx, params), is_party, party },
-        |advert, recipient| {
-            let relay = recipient.relay_at(&advert.site);
-            let (url, [raw, web_sockets, out_of_band]) = (peer_url(advert, &relay), relay.ports);
-            let (peers, description) =
-                (Peers(&advert.peers, advert.number, &url), &advert.settings.description);
-            answer(row![
-                0,
-                advert.number,
-                AUTH_TOKEN,
-                &relay.host,
-                raw,
-                web_sockets,
-                out_of_band,
-                &relay.region,
-                peers,
-                0,
-                0,
-                NULL,
-                NULL,
-                xbox_session(advert),
-                description
-            ])
-        },
-    )
+    let role = role(ctx, params);
+    show(AdvertCommand::Host { settings, site, role, is_party, party }, |advert, recipient| {
+        let relay = recipient.relay_at(&advert.site);
+        let (url, [raw, web_sockets, out_of_band]) = (peer_url(advert, &relay), relay.ports);
+        let (peers, description) =
+            (Peers(&advert.peers, advert.number, &url), &advert.settings.description);
+        answer(row![
+            0,
+            advert.number,
+            AUTH_TOKEN,
+            &relay.host,
+            raw,
+            web_sockets,
+            out_of_band,
+            &relay.region,
+            peers,
+            0,
+            0,
+            NULL,
+            NULL,
+            xbox_session(advert),
+            description
+        ])
+    })
 }
 
 fn update(_: &mut RouteContext, params: &Params) -> Option<Step> {
@@ -160,15 +148,13 @@ fn update(_: &mut RouteContext, params: &Params) -> Option<Step> {
 fn join(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
     let (number, version, password) =
         (number(params)?, params.version(), params.secret("password"));
-    show(
-        AdvertCommand::Join { number, version, password, role: role(ctx, params) },
-        |advert, recipient| {
-            let relay = recipient.relay_at(&advert.site);
-            let (url, [raw, web_sockets, out_of_band]) = (peer_url(advert, &relay), relay.ports);
-            let peer = Peer(advert.peer(recipient.user)?, advert.number, &url);
-            answer(row![0, &url, &relay.host, raw, web_sockets, out_of_band, [peer]])
-        },
-    )
+    let role = role(ctx, params);
+    show(AdvertCommand::Join { number, version, password, role }, |advert, recipient| {
+        let relay = recipient.relay_at(&advert.site);
+        let (url, [raw, web_sockets, out_of_band]) = (peer_url(advert, &relay), relay.ports);
+        let peer = Peer(advert.peer(recipient.user)?, advert.number, &url);
+        answer(row![0, &url, &relay.host, raw, web_sockets, out_of_band, [peer]])
+    })
 }
 
 fn observe(_: &mut RouteContext, params: &Params) -> Option<Step> {
@@ -177,16 +163,9 @@ fn observe(_: &mut RouteContext, params: &Params) -> Option<Step> {
     show(AdvertCommand::Observe { number, version, password }, |advert, recipient| {
         let relay = recipient.relay_at(&advert.site);
         let [raw, web_sockets, out_of_band] = relay.ports;
-        answer(row![
-            0,
-            &relay.host,
-            raw,
-            web_sockets,
-            out_of_band,
-            PeerLists(advert, false),
-            advert.started_at,
-            PeerLists(advert, true)
-        ])
+        let [by_number, by_text] = [false, true].map(|as_text| PeerLists(advert, as_text));
+        let (host, started_at) = (&relay.host, advert.started_at);
+        answer(row![0, host, raw, web_sockets, out_of_band, by_number, started_at, by_text])
     })
 }
 
@@ -225,10 +204,7 @@ fn find(filter: AdvertFilter) -> Option<Step> {
         let (Reply::Adverts(adverts), recipient) = (reply, &ctx.recipient) else { return None };
         let peers = adverts.iter().filter(|_| is_running).flat_map(|advert| &advert.peers);
         let profiles = Each(peers.map(|peer| ProfileInfo(&peer.profile, None, recipient.lib)));
-        answer(row![
-            0,
-            Each(adverts.iter().map(|advert| Advertisement(advert, recipient))),
-            profiles
-        ])
+        let rows = Each(adverts.iter().map(|advert| Advertisement(advert, recipient)));
+        answer(row![0, rows, profiles])
     })
 }

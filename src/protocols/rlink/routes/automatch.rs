@@ -20,14 +20,12 @@ const LISTS_MAX: usize = 64;
 const RACE_ROWS_MAX: usize = 4 * LISTS_MAX;
 
 pub const ROUTES: &[Route] = &[
-    handled("/game/automatch/getAutomatchMap", list_maps, NO_LIST),
-    handled("/game/automatch2/getAutomatchMap", list_maps, NO_LIST),
-    handled("/game/automatch2/polling", poll, REFUSED),
-    handled(
-        "/game/automatch2/stoppolling",
-        |_, params| order(AdvertCommand::StopPolling { is_final: params.flag("commit") }),
-        FAILED,
-    ),
+    handled("/game/automatch/getAutomatchMap", NO_LIST, list_maps),
+    handled("/game/automatch2/getAutomatchMap", NO_LIST, list_maps),
+    handled("/game/automatch2/polling", REFUSED, poll),
+    handled("/game/automatch2/stoppolling", FAILED, |_, params| {
+        order(AdvertCommand::StopPolling { is_final: params.flag("commit") })
+    }),
     constant("/game/automatch2/updateStatus", "[0,0]"),
 ];
 
@@ -39,16 +37,8 @@ fn list_maps(ctx: &mut RouteContext, _: &Params) -> Option<Step> {
     let maps = queues.iter().flat_map(|queue| queue.rules.maps.iter().map(move |map| (queue, map)));
     let rows = maps.zip(1..).map(|((queue, map), id)| {
         let shape = queue.rules.shape;
-        row![
-            id,
-            map,
-            shape.team_count,
-            shape.team_count * shape.team_size,
-            queue.match_type,
-            NULL,
-            NULL,
-            ""
-        ]
+        let player_count = shape.team_count * shape.team_size;
+        row![id, map, shape.team_count, player_count, queue.match_type, NULL, NULL, ""]
     });
     answer(row![0, Each(rows)])
 }
@@ -58,11 +48,8 @@ type Searches<'a> = Vec<(i32, Vec<&'a QueueEntry>)>;
 
 fn poll(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
     let (settings, match_types) = (ctx.recipient.settings, params.numbers("matchTypes")?);
-    let searches: Searches = match_types
-        .into_iter()
-        .take(LISTS_MAX)
-        .map(|kind| (kind, settings.queues_of(kind)))
-        .collect();
+    let search = |kind| (kind, settings.queues_of(kind));
+    let searches: Searches = match_types.into_iter().take(LISTS_MAX).map(search).collect();
     let queues = searches.iter().flat_map(|search| &search.1);
     // The ping to a region that does not answer may be anything.
     let pings =
@@ -119,11 +106,9 @@ fn races(
 fn vetoes(params: &Params, queue: &QueueEntry) -> Vec<String> {
     let mut names = params.list("vetoMaps");
     if names.is_empty() {
-        let keys =
-            params.list("vetoMapKey").into_iter().filter_map(|key| key.parse::<usize>().ok());
-        names.extend(
-            keys.take(LISTS_MAX).filter_map(|key| Some(queue.rules.maps.get(key)?.to_string())),
-        );
+        let map_of = |key: usize| Some(queue.rules.maps.get(key)?.to_string());
+        let keys = params.list("vetoMapKey").into_iter().filter_map(|key| key.parse().ok());
+        names.extend(keys.take(LISTS_MAX).filter_map(map_of));
     }
     names.truncate(LISTS_MAX);
     names
@@ -140,11 +125,8 @@ fn answer_poll(recipient: &Recipient, polled: &PollAnswer, waits: &[Wait]) -> Op
             waited.retain(|row| row.0 == target || row.0 != alias);
         }
     }
-    let estimate = waits
-        .iter()
-        .filter_map(|wait| Some(wait.waited + wait.estimate?))
-        .min()
-        .unwrap_or_default();
+    let totals = waits.iter().filter_map(|wait| Some(wait.waited + wait.estimate?));
+    let estimate = totals.min().unwrap_or_default();
     let Some(found) = polled.found.as_deref() else {
         let nowhere = RelayAddress { host: "0.0.0.0".to_owned(), ..RelayAddress::default() };
         return answer(Polling(&waited, estimate.as_millis(), None, &nowhere));
@@ -153,12 +135,8 @@ fn answer_poll(recipient: &Recipient, polled: &PollAnswer, waits: &[Wait]) -> Op
     if waited.is_empty() {
         waited.push((kind, polled.waited.as_secs()));
     }
-    answer(Polling(
-        &waited,
-        estimate.as_millis(),
-        Some((found, kind, found.role_of(recipient.user)?)),
-        &recipient.relay_at(&found.site()),
-    ))
+    let (role, relay) = (found.role_of(recipient.user)?, recipient.relay_at(&found.site()));
+    answer(Polling(&waited, estimate.as_millis(), Some((found, kind, role)), &relay))
 }
 
 record! {

@@ -25,8 +25,8 @@ const ROW_KEYS: [usize; 3] = [1, 0, 0];
 
 pub const ROUTES: &[Route] = &[handled(
     "/game/Leaderboard/getAvailableLeaderboards",
-    list,
     "[2,[],[],[],[],[],[],[],[],[]]",
+    list,
 )];
 
 pub struct MatchType {
@@ -53,21 +53,15 @@ pub fn match_types(settings: &RlinkSettings) -> Vec<MatchType> {
         shape: [rules.shape.team_size, rules.shape.team_count],
         weight: 1.0,
         kind: 2,
-        category: if rules.ladder.is_some() {
-            "multiplayer_ranked"
-        } else {
-            "multiplayer_quickplay"
-        },
+        category: rules.ladder.as_ref().map_or("multiplayer_quickplay", |_| "multiplayer_ranked"),
     });
     unqueued.into_iter().chain(queued).collect()
 }
 
 /// Returns the ladder and the match type of each rated queue.
 pub fn ladder_map(settings: &RlinkSettings) -> impl Iterator<Item = (i32, i32)> + Clone {
-    let pairs = settings
-        .queues
-        .iter()
-        .map(|queue| (settings.ladder_id(queue.rules.ladder.as_deref()), queue.match_type));
+    let ladder_of = |queue: &QueueEntry| settings.ladder_id(queue.rules.ladder.as_deref());
+    let pairs = settings.queues.iter().map(move |queue| (ladder_of(queue), queue.match_type));
     pairs.filter(|&(ladder, _)| ladder != 0)
 }
 
@@ -82,10 +76,8 @@ fn list(ctx: &mut RouteContext, _: &Params) -> Option<Step> {
         let is_missing = move |added: &&Value| {
             key.is_some_and(|key| rows.iter().all(|row| row[key] != added[key]))
         };
-        rows.iter()
-            .chain(served[index + 1].as_array().into_iter().flatten().filter(is_missing))
-            .cloned()
-            .collect()
+        let own = served[index + 1].as_array().into_iter().flatten();
+        rows.iter().chain(own.filter(is_missing)).cloned().collect()
     });
     answer(Value::from_iter(std::iter::once(Value::from(0)).chain(lists)))
 }

@@ -36,7 +36,7 @@ pub const ROUTES: &[Route] = &[
 ];
 
 const fn route(path: &'static str, handler: Handler) -> Route {
-    open(handled(path, handler, r#"{"result":{"code":2,"message":"FAILURE"}}"#))
+    open(handled(path, r#"{"result":{"code":2,"message":"FAILURE"}}"#, handler))
 }
 
 fn success(mut body: Value) -> Option<Step> {
@@ -69,11 +69,9 @@ fn catalogue(ctx: &mut RouteContext, _: &Params) -> Option<Step> {
     let named = |id: i32, name: &str| json!({ "id": id, "name": name, "locstringid": UNKNOWN });
     let ladder = |LadderEntry { id, name }: &LadderEntry| {
         let kinds = ladder_map(settings).filter(|(ladder, _)| ladder == id);
-        let kinds = each(
-            kinds,
-            |(_, kind)| json!({ "matchtype_id": kind, "statgroup_type": 1, "race_id": UNKNOWN }),
-        );
-        json!({ "id": id, "name": name, "isranked": 1, "leaderboardmap": kinds })
+        let row =
+            |(_, kind)| json!({ "matchtype_id": kind, "statgroup_type": 1, "race_id": UNKNOWN });
+        json!({ "id": id, "name": name, "isranked": 1, "leaderboardmap": each(kinds, row) })
     };
     let race = |(id, name): &(i32, String)| json!({ "id": id, "name": name, "faction_id": 0, "locstringid": UNKNOWN });
     success(json!({
@@ -118,10 +116,8 @@ fn page(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
 fn personal_stats(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
     ask(all_standings(ctx.recipient.settings, query(params)), |ctx, reply| {
         let Reply::ProfileRows(rows) = reply else { return None };
-        success(table(
-            &rows,
-            &Vec::from_iter(ctx.recipient.settings.ladders.iter().map(|ladder| ladder.id)),
-        ))
+        let ladder_ids = ctx.recipient.settings.ladders.iter().map(|ladder| ladder.id);
+        success(table(&rows, &Vec::from_iter(ladder_ids)))
     })
 }
 
@@ -180,9 +176,8 @@ fn lobbies(_: &mut RouteContext, params: &Params) -> Option<Step> {
     ask(AdvertCommand::Find(Box::new(filter)), |_, reply| {
         let Reply::Adverts(adverts) = reply else { return None };
         let peers = adverts.iter().flat_map(|advert| &advert.peers);
-        success(
-            json!({ "matches": each(&adverts, |advert| lobby(advert)), "avatars": each(peers, |peer| profile(&peer.profile)) }),
-        )
+        let avatars = each(peers, |peer| profile(&peer.profile));
+        success(json!({ "matches": each(&adverts, |advert| lobby(advert)), "avatars": avatars }))
     })
 }
 

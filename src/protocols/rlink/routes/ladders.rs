@@ -16,19 +16,15 @@ const ROWS_DEFAULT: usize = 100;
 const ROW_BYTES: usize = 256;
 
 pub const ROUTES: &[Route] = &[
-    handled("/game/Leaderboard/getLeaderBoard", page, NO_TABLE),
-    handled("/game/Leaderboard/getStatsForLeaderboardByProfileName", on_one_ladder, NO_TABLE),
-    handled(
-        "/game/Leaderboard/getStatGroupsByProfileIDs",
-        |ctx, params| on_all(ctx, params.users("profileids")),
-        NO_TABLE,
-    ),
-    handled("/game/Leaderboard/getPartyStat", of_stat_groups, NO_TABLE),
-    handled(
-        "/game/Leaderboard/getPersonalStat",
-        |ctx, _| on_all(ctx, vec![ctx.recipient.user]),
-        NO_TABLE,
-    ),
+    handled("/game/Leaderboard/getLeaderBoard", NO_TABLE, page),
+    handled("/game/Leaderboard/getStatsForLeaderboardByProfileName", NO_TABLE, on_one_ladder),
+    handled("/game/Leaderboard/getStatGroupsByProfileIDs", NO_TABLE, |ctx, params| {
+        on_all(ctx, params.users("profileids"))
+    }),
+    handled("/game/Leaderboard/getPartyStat", NO_TABLE, of_stat_groups),
+    handled("/game/Leaderboard/getPersonalStat", NO_TABLE, |ctx, _| {
+        on_all(ctx, vec![ctx.recipient.user])
+    }),
 ];
 
 record! {
@@ -48,10 +44,8 @@ record! {
 }
 
 pub fn all_standings(settings: &RlinkSettings, query: ProfileQuery) -> ProfileCommand {
-    ProfileCommand::Standings(
-        query,
-        settings.ladders.iter().map(|ladder| ladder.name.clone()).collect(),
-    )
+    let names = settings.ladders.iter().map(|ladder| ladder.name.clone());
+    ProfileCommand::Standings(query, names.collect())
 }
 
 /// `start` counts from 1.
@@ -67,12 +61,10 @@ pub fn page_command(ladder: &LadderEntry, params: &Params) -> ProfileCommand {
 /// With no `ladder`, the command asks for all.
 fn table(command: ProfileCommand, ladder: Option<i32>) -> Option<Step> {
     ask(command, move |ctx, reply| {
-        let (Reply::ProfileRows(rows), settings) = (reply, ctx.recipient.settings) else {
-            return None;
-        };
-        let ladders = ladder
-            .and_then(|id| settings.ladder(id))
-            .map_or(&*settings.ladders, std::slice::from_ref);
+        let Reply::ProfileRows(rows) = reply else { return None };
+        let settings = ctx.recipient.settings;
+        let chosen = ladder.and_then(|id| settings.ladder(id));
+        let ladders = chosen.map_or(&*settings.ladders, std::slice::from_ref);
         let mut body = Vec::with_capacity(rows.len() * ROW_BYTES);
         serde_json::to_writer(&mut body, &Table(&rows, ladders, ctx.recipient.lib)).ok()?;
         Some(Step::Answer(body))

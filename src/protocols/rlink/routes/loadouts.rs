@@ -14,14 +14,12 @@ const LOADOUTS_MAX: usize = 50;
 const NAME_BYTES_MAX: usize = 128;
 
 pub const ROUTES: &[Route] = &[
-    handled("/game/item/getItemLoadouts", list, NO_LIST),
-    handled("/game/item/createItemLoadout", |ctx, params| save(ctx, params, None), NO_LIST),
-    handled(
-        "/game/item/updateItemLoadout",
-        |ctx, params| save(ctx, params, Some(index(params)?)),
-        NO_LIST,
-    ),
-    handled("/game/item/equipItemLoadout", equip, NO_LISTS),
+    handled("/game/item/getItemLoadouts", NO_LIST, list),
+    handled("/game/item/createItemLoadout", NO_LIST, |ctx, params| save(ctx, params, None)),
+    handled("/game/item/updateItemLoadout", NO_LIST, |ctx, params| {
+        save(ctx, params, Some(index(params)?))
+    }),
+    handled("/game/item/equipItemLoadout", NO_LISTS, equip),
 ];
 
 /// Stored as JSON. Loadouts are never deleted, so an id is a position in the list, from 1. A
@@ -54,10 +52,8 @@ fn with_loadouts(
 
 fn list(_: &mut RouteContext, _: &Params) -> Option<Step> {
     with_loadouts(|user, all| {
-        answer(row![
-            0,
-            Each(all.iter().enumerate().map(|(index, one)| LoadoutRow(index, user, one)))
-        ])
+        let rows = all.iter().enumerate().map(|(index, one)| LoadoutRow(index, user, one));
+        answer(row![0, Each(rows)])
     })
 }
 

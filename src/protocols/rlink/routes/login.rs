@@ -17,10 +17,10 @@ use muster_model::{
 pub const ROUTES: &[Route] = &[
     open(handled(
         "/game/login/platformlogin",
-        log_in,
         r#"[2,"",0,0,[],[],0,0,null,null,[],[],0,[]]"#,
+        log_in,
     )),
-    handled("/game/login/logout", log_out, FAILED),
+    handled("/game/login/logout", FAILED, log_out),
     Route { path: "/game/login/readSession", needs_session: true, action: Action::ReadSession },
 ];
 
@@ -71,7 +71,6 @@ fn log_in(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
             .map(|mac| mac.hash()),
         may_create: ctx.recipient.settings.per_address.registrations.permits(ctx.address, ctx.now),
     };
-    let client = client_info();
     let then = move |ctx: &mut RouteContext, result: Result<Reply, Refusal>| match result {
         Ok(Reply::ProfileOpened(opened)) => welcome(ctx, opened, lib),
         other => {
@@ -83,10 +82,8 @@ fn log_in(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
             ])
         }
     };
-    Some(Step::Ask(
-        Command::LogIn { credential: Credential::Platform(Box::new(login)), client },
-        Box::new(then),
-    ))
+    let credential = Credential::Platform(Box::new(login));
+    Some(Step::Ask(Command::LogIn { credential, client: client_info() }, Box::new(then)))
 }
 
 fn welcome(ctx: &mut RouteContext, opened: OpenedProfile, lib: Lib) -> Option<Step> {

@@ -28,9 +28,9 @@ macro_rules! receipt {
 }
 
 pub const ROUTES: &[Route] = &[
-    handled("/game/party/reportMatch", report, receipt!(2)),
+    handled("/game/party/reportMatch", receipt!(2), report),
     constant("/game/party/finalizeReplayUpload", SUCCESS),
-    handled("/game/Leaderboard/getRecentMatchHistory", history, NO_LIST),
+    handled("/game/Leaderboard/getRecentMatchHistory", NO_LIST, history),
     constant("/game/Leaderboard/getRecentMatchSinglePlayerHistory", "[0,[]]"),
 ];
 
@@ -53,15 +53,12 @@ fn report(_: &mut RouteContext, params: &Params) -> Option<Step> {
 }
 
 fn history(_: &mut RouteContext, params: &Params) -> Option<Step> {
-    ask(
-        ProfileCommand::RecentMatches(ProfileQuery::Ids(params.users("profile_ids"))),
-        |ctx, reply| {
-            let Reply::History(cases, _) = reply else { return None };
-            let matches =
-                Vec::from_iter(cases.iter().map(|case| PastMatch::new(case, &ctx.recipient)));
-            answer(row![0, Each(matches.iter().map(Match))])
-        },
-    )
+    let query = ProfileQuery::Ids(params.users("profile_ids"));
+    ask(ProfileCommand::RecentMatches(query), |ctx, reply| {
+        let Reply::History(cases, _) = reply else { return None };
+        let matches = Vec::from_iter(cases.iter().map(|case| PastMatch::new(case, &ctx.recipient)));
+        answer(row![0, Each(matches.iter().map(Match))])
+    })
 }
 
 /// A match as both the game's and the community's routes show it.
@@ -96,12 +93,8 @@ impl<'a> PastMatch<'a> {
                 old_rating: whole(before),
             }
         };
-        Self {
-            case,
-            players: case.players.iter().map(player).collect(),
-            match_type: match_type(recipient, &details),
-            details,
-        }
+        let players = case.players.iter().map(player).collect();
+        Self { case, players, match_type: match_type(recipient, &details), details }
     }
 
     pub fn description(&self) -> &str {

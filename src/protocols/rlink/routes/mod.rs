@@ -59,7 +59,7 @@ const fn signed(path: &'static str, kind: Signed) -> Route {
     Route { path, needs_session: true, action: Action::Catalogue(kind) }
 }
 
-const fn handled(path: &'static str, handler: Handler, failure: &'static str) -> Route {
+const fn handled(path: &'static str, failure: &'static str, handler: Handler) -> Route {
     Route { path, needs_session: true, action: Action::Handled { handler, failure } }
 }
 
@@ -72,8 +72,8 @@ const fn open(route: Route) -> Route {
 }
 
 const CLOUD: &[Route] = &[
-    handled("/game/cloud/getFileURL", cloud::list, NO_LIST),
-    handled("/game/cloud/getTempCredentials", cloud::sign, r#"[2,0,"",""]"#),
+    handled("/game/cloud/getFileURL", NO_LIST, cloud::list),
+    handled("/game/cloud/getTempCredentials", r#"[2,0,"",""]"#, cloud::sign),
 ];
 
 /// Finds a route, ignoring case.
@@ -93,11 +93,8 @@ pub fn find(path: &str) -> Option<&'static Route> {
             community::ROUTES,
             CLOUD,
         ];
-        areas
-            .into_iter()
-            .flatten()
-            .map(|route| (route.path.to_ascii_lowercase().into(), route))
-            .collect()
+        let routes = areas.into_iter().flatten();
+        routes.map(|route| (route.path.to_ascii_lowercase().into(), route)).collect()
     });
     let mut key = arrayvec::ArrayVec::<u8, PATH_BYTES_MAX>::try_from(path.as_bytes()).ok()?;
     key.make_ascii_lowercase();

@@ -7,25 +7,19 @@ use crate::protocols::rlink::route_context::{RouteContext, Step, order};
 use muster_model::{AdvertChat, AdvertCommand, PeerRole, UserId};
 
 pub const ROUTES: &[Route] = &[
-    handled(
-        "/game/party/peerAdd",
-        |ctx, params| order(AdvertCommand::AddPeers(number(params)?, roles(ctx, params)?)),
-        FAILED,
-    ),
-    handled(
-        "/game/party/peerUpdate",
-        |ctx, params| order(AdvertCommand::UpdatePeers(number(params)?, roles(ctx, params)?)),
-        FAILED,
-    ),
-    handled(
-        "/game/party/updateHost",
-        |_, params| order(AdvertCommand::ClaimHost(number(params)?)),
-        FAILED,
-    ),
-    handled("/game/party/sendMatchChat", say, FAILED),
-    handled("/game/invitation/extendInvitation", invite, FAILED),
-    handled("/game/invitation/replyToInvitation", answer_invitation, FAILED),
-    handled("/game/invitation/cancelInvitation", cancel_invitation, FAILED),
+    handled("/game/party/peerAdd", FAILED, |ctx, params| {
+        order(AdvertCommand::AddPeers(number(params)?, roles(ctx, params)?))
+    }),
+    handled("/game/party/peerUpdate", FAILED, |ctx, params| {
+        order(AdvertCommand::UpdatePeers(number(params)?, roles(ctx, params)?))
+    }),
+    handled("/game/party/updateHost", FAILED, |_, params| {
+        order(AdvertCommand::ClaimHost(number(params)?))
+    }),
+    handled("/game/party/sendMatchChat", FAILED, say),
+    handled("/game/invitation/extendInvitation", FAILED, invite),
+    handled("/game/invitation/replyToInvitation", FAILED, answer_invitation),
+    handled("/game/invitation/cancelInvitation", FAILED, cancel_invitation),
 ];
 
 fn number(params: &Params) -> Option<u32> {
@@ -49,10 +43,8 @@ fn say(_: &mut RouteContext, params: &Params) -> Option<Step> {
     let (text, kind) = (params.text("message"), params.number("messageTypeID").unwrap_or(0));
     let chat =
         AdvertChat { number: number(params)?, text, kind, metadata: params.text("metadata") };
-    order(AdvertCommand::Say {
-        chat,
-        to: Some(params.users("to_profile_ids")).filter(|to| !to.is_empty()),
-    })
+    let to = Some(params.users("to_profile_ids")).filter(|to| !to.is_empty());
+    order(AdvertCommand::Say { chat, to })
 }
 
 fn invite(_: &mut RouteContext, params: &Params) -> Option<Step> {
@@ -71,8 +63,6 @@ fn answer_invitation(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
 }
 
 fn cancel_invitation(_: &mut RouteContext, params: &Params) -> Option<Step> {
-    order(AdvertCommand::CancelInvitation {
-        number: params.number("gatheringid")?,
-        user: params.user("inviteeid")?,
-    })
+    let (number, user) = (params.number("gatheringid")?, params.user("inviteeid")?);
+    order(AdvertCommand::CancelInvitation { number, user })
 }

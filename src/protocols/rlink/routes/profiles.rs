@@ -12,39 +12,31 @@ use muster_model::{
 };
 
 pub const ROUTES: &[Route] = &[
-    handled(
-        "/game/account/getProfileName",
-        |_, params| list(ProfileQuery::Ids(params.users("profile_ids"))),
-        NO_LIST,
-    ),
-    handled(
-        "/game/account/FindProfiles",
-        |_, params| list(ProfileQuery::AliasPart(params.text("name"))),
-        NO_LIST,
-    ),
-    handled("/game/account/FindProfilesByPlatformID", find_by_platform, NO_LIST),
-    handled("/game/account/setAvatarMetadata", set_metadata, NO_LIST),
+    handled("/game/account/getProfileName", NO_LIST, |_, params| {
+        list(ProfileQuery::Ids(params.users("profile_ids")))
+    }),
+    handled("/game/account/FindProfiles", NO_LIST, |_, params| {
+        list(ProfileQuery::AliasPart(params.text("name")))
+    }),
+    handled("/game/account/FindProfilesByPlatformID", NO_LIST, find_by_platform),
+    handled("/game/account/setAvatarMetadata", NO_LIST, set_metadata),
     constant("/game/account/setLanguage", SUCCESS),
     constant("/game/account/setCrossplayEnabled", SUCCESS),
     constant("/game/account/getProfileProperty", "[0,[]]"),
-    handled("/game/leaderboard/setAvatarStatValues", set_avatar_stats, NO_LISTS),
-    handled("/game/relationship/getRelationships", relationships, "[2,[],[],[],[],[],[],[]]"),
+    handled("/game/leaderboard/setAvatarStatValues", NO_LISTS, set_avatar_stats),
+    handled("/game/relationship/getRelationships", "[2,[],[],[],[],[],[],[]]", relationships),
     signed("/game/relationship/getPresenceData", Signed::Presence),
-    handled(
-        "/game/relationship/setPresence",
-        |_, params| order(AdvertCommand::SetPresence(params.number("presence_id")?)),
-        FAILED,
-    ),
-    handled("/game/relationship/setPresenceProperty", set_presence_property, FAILED),
-    handled("/game/relationship/ignore", ignore, NO_LISTS),
-    handled(
-        "/game/relationship/clearRelationship",
-        |_, params| order(relate(params, RelationAction::Unignore)?),
-        FAILED,
-    ),
-    handled("/game/playerreport/reportUser", complain, "[2,0]"),
+    handled("/game/relationship/setPresence", FAILED, |_, params| {
+        order(AdvertCommand::SetPresence(params.number("presence_id")?))
+    }),
+    handled("/game/relationship/setPresenceProperty", FAILED, set_presence_property),
+    handled("/game/relationship/ignore", NO_LISTS, ignore),
+    handled("/game/relationship/clearRelationship", FAILED, |_, params| {
+        order(relate(params, RelationAction::Unignore)?)
+    }),
+    handled("/game/playerreport/reportUser", "[2,0]", complain),
     constant("/game/chat/getChatChannels", "[0,[],100]"),
-    handled("/game/chat/getOfflineMessages", offline_messages, "[2,[],[],[],[],[]]"),
+    handled("/game/chat/getOfflineMessages", "[2,[],[],[],[],[]]", offline_messages),
     constant("/game/chat/deleteOfflineMessage", SUCCESS),
 ];
 
@@ -65,21 +57,15 @@ record! {
 fn list(query: ProfileQuery) -> Option<Step> {
     ask(ProfileCommand::Find(query), |ctx, reply| {
         let Reply::Profiles(profiles) = reply else { return None };
-        answer(row![
-            0,
-            Each(profiles.iter().map(|profile| ProfileInfo(profile, None, ctx.recipient.lib)))
-        ])
+        let rows = profiles.iter().map(|profile| ProfileInfo(profile, None, ctx.recipient.lib));
+        answer(row![0, Each(rows)])
     })
 }
 
 fn find_by_platform(_: &mut RouteContext, params: &Params) -> Option<Step> {
-    let ids = params
-        .list("platformIDs")
-        .into_iter()
-        .filter_map(|id| id.parse().ok())
-        .take(ProfileQuery::NAMES_MAX / 2);
-    let names = ids
-        .flat_map(|id| [Platform::Steam, Platform::Xbox].map(|platform| platform.account_name(id)));
+    let ids = params.list("platformIDs").into_iter().filter_map(|id| id.parse().ok());
+    let names_of = |id| [Platform::Steam, Platform::Xbox].map(|platform| platform.account_name(id));
+    let names = ids.take(ProfileQuery::NAMES_MAX / 2).flat_map(names_of);
     list(ProfileQuery::Names(names.collect()))
 }
 
@@ -108,10 +94,8 @@ fn relationships(_: &mut RouteContext, _: &Params) -> Option<Step> {
 }
 
 fn set_presence_property(_: &mut RouteContext, params: &Params) -> Option<Step> {
-    order(AdvertCommand::SetPresenceProperty(
-        params.number("presencePropertyDef_id")?,
-        params.text("value"),
-    ))
+    let property = params.number("presencePropertyDef_id")?;
+    order(AdvertCommand::SetPresenceProperty(property, params.text("value")))
 }
 
 fn relate(params: &Params, action: RelationAction) -> Option<Command> {

@@ -12,8 +12,8 @@ const PROFILES_MAX: usize = 100;
 
 pub const ROUTES: &[Route] = &[
     signed("/game/Achievement/getAvailableAchievements", Signed::Achievements),
-    handled("/game/Achievement/getAchievements", achievements, NO_LIST),
-    handled("/game/achievement/grantAchievement", |ctx, _| answer(row![2, ctx.clock]), "[2,0]"),
+    handled("/game/Achievement/getAchievements", NO_LIST, achievements),
+    handled("/game/achievement/grantAchievement", "[2,0]", |ctx, _| answer(row![2, ctx.clock])),
     constant("/game/achievement/syncStats", SUCCESS),
     constant("/game/achievement/applyOfflineUpdates", TWICE_NONE),
     constant("/game/leaderboard/applyOfflineUpdates", TWICE_NONE),
@@ -27,7 +27,7 @@ pub const ROUTES: &[Route] = &[
     signed("/game/item/getItemDefinitionsJson", Signed::ItemDefinitions),
     open(signed("/game/item/getItemBundleItemsJson", Signed::ItemBundles)),
     signed("/game/item/getLevelRewardsTableJson", Signed::LevelRewards),
-    handled("/game/item/getInventoryByProfileIDs", inventories, NO_LISTS),
+    handled("/game/item/getInventoryByProfileIDs", NO_LISTS, inventories),
     constant("/game/item/getItemPrices", "[0,[],0,[]]"),
     constant("/game/item/getScheduledSaleAndItems", "[0,[],[],0]"),
     constant("/game/item/getPersonalizedSaleItems", TWICE_NONE),
@@ -56,9 +56,6 @@ fn achievements(_: &mut RouteContext, params: &Params) -> Option<Step> {
 fn inventories(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
     let locations = &ctx.recipient.settings.catalogues.item_locations;
     let ids = Vec::from_iter(profile_ids(params).iter().map(u32::to_string));
-    answer(row![
-        0,
-        Each(ids.iter().map(|id| (id, EMPTY))),
-        Each(ids.iter().map(|id| (id, locations)))
-    ])
+    let items = Each(ids.iter().map(|id| (id, EMPTY)));
+    answer(row![0, items, Each(ids.iter().map(|id| (id, locations)))])
 }
