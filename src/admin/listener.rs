@@ -14,7 +14,7 @@ use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, UnixListener};
 use tokio::sync::{Semaphore, oneshot};
-use tokio::task::spawn_blocking;
+use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutWriter;
 use tokio_rustls::TlsAcceptor;
@@ -49,6 +49,7 @@ pub(super) fn start(
     let _context = runtime.enter();
     let keys = AddressKeys::new(random_bytes()?, &[]);
     let per_address = AddressCounts::new(keys, CONNECTIONS_PER_ADDRESS_MAX);
+    let mut listeners = JoinSet::new();
     if let Some(port) = port {
         port.set_nonblocking(true)?;
         SockRef::from(&port).set_tcp_nodelay(true)?;
@@ -56,17 +57,20 @@ pub(super) fn start(
         let next = poll_fn(move |context| port.poll_accept(context).map(Some));
         let next =
             next.map(|peer| peer.map(|(stream, from)| (stream, Some(from.ip().to_canonical()))));
-        runtime.spawn(accept(next, tls, per_address.clone(), admin.clone()));
+        listeners.spawn(accept(next, tls, per_address.clone(), admin.clone()));
     }
     local.set_nonblocking(true)?;
     let local = UnixListener::from_std(local)?;
     let next =
         poll_fn(move |context| local.poll_accept(context).map_ok(|peer| (peer.0, None)).map(Some));
-    runtime.spawn(accept(next, None, per_address, admin));
+    listeners.spawn(accept(next, None, per_address, admin));
     StoppableThread::spawn("admin", move |stop| {
         // The handlers' threads inherit the priority.
         give_way_to_shards();
-        let _ = runtime.block_on(runtime.spawn_blocking(move || stop.recv()));
+        listeners.spawn_blocking_on(move || _ = stop.recv(), runtime.handle());
+        if let Some(Err(error)) = runtime.block_on(listeners.join_next()) {
+            panic!("the admin listener failed: {error}");
+        }
         // A handler may be waiting for a stalled shard.
         runtime.shutdown_background();
     })

@@ -5,8 +5,8 @@ use std::io::Read;
 use std::net::{IpAddr, Ipv4Addr};
 use std::time::{Duration, Instant};
 
-use hyper::StatusCode;
 use hyper::body::Body;
+use hyper::{StatusCode, Version};
 
 use super::api::{self, ApiCaller, Failure};
 use super::http::{Answer, Request};
@@ -22,6 +22,11 @@ const BODY_BYTES_MAX: u64 = 32 << 20;
 const RECORDING_BYTES_MAX: u64 = 1 << 30;
 
 pub(super) fn route(admin: &AdminState, mut request: Request) -> Result<Answer<'_>, Failure> {
+    // A proxy and this server could each believe a different one.
+    let hosts = request.head.headers.get_all("host").iter().count();
+    if hosts > 1 || hosts == 0 && request.head.version == Version::HTTP_11 {
+        return Err(Failure::bad_request("A request needs exactly one Host header"));
+    }
     let body = read_body(admin, &mut request)?;
     let head = &request.head;
     let is_read = matches!(head.method.as_str(), "GET" | "HEAD");

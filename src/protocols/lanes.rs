@@ -76,7 +76,7 @@ where
 }
 
 /// An item holds the shard's index in its node, two lengths, the message and its attachment. The
-/// message is MessagePack with named fields, so that a release may add some.
+/// message is MessagePack with named fields.
 const HEADER_BYTES: usize = 12;
 
 impl<M: Serialize + DeserializeOwned + Send> LaneCodec for Lane<M> {

@@ -140,7 +140,8 @@ fn list_standings(cx: &impl Scope, profiles: &[Arc<Profile>], names: &[Arc<str>]
     for profile in profiles {
         let has_played = |ladder: &&Ladder| ladder.has_played(profile.user);
         let is_new = !ladders.iter().any(has_played);
-        let is_shown = |(index, ladder): &(usize, _)| has_played(*ladder) || is_new && *index == 0;
+        let is_shown =
+            |&(index, ladder): &(usize, &&Ladder)| has_played(ladder) || is_new && index == 0;
         rows.extend(ladders.iter().enumerate().filter(is_shown).map(|(index, ladder)| {
             ProfileRow {
                 profile: profile.clone(),

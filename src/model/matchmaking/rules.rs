@@ -72,16 +72,6 @@ pub enum MatchHost {
     Player,
 }
 
-impl MatchHost {
-    pub fn game(self) -> Game {
-        match self {
-            Self::Relay => Game::Relay,
-            Self::Autohost => Game::Spring,
-            Self::Player => Game::Angen,
-        }
-    }
-}
-
 /// Who may join a queue, checked on joining. The field names are configuration keys.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -8,8 +8,8 @@ use super::{Micros, Obstacle, SECOND, Shape, Teams, Tuning};
 
 /// How many tickets of one size may be passed over for breaking a rule.
 const SKIPPED_MAX: usize = 128;
-/// The cost, in steps, of looking up a shelf.
-const SHELF_STEPS: usize = 20;
+/// The cost, in steps, of looking up the tickets of one party size.
+const LOOKUP_STEPS: usize = 20;
 const NEIGHBOUR_STEPS: usize = 4;
 
 #[derive(Debug)]
@@ -116,7 +116,7 @@ impl<'a> Search<'a> {
             let is_new =
                 |entry: &&PoolEntry| !overdue.is_some_and(|first| std::ptr::eq(first, *entry));
             let seen = overdue.into_iter().chain(size_index.nearest(anchor.mean).filter(is_new));
-            self.steps += SHELF_STEPS;
+            self.steps += LOOKUP_STEPS;
             let suitable = seen.take(wanted + SKIPPED_MAX).filter(|&entry| {
                 self.steps += NEIGHBOUR_STEPS;
                 let regions =

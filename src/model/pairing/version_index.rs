@@ -9,7 +9,7 @@ use crate::ids::TicketId;
 
 #[derive(Debug, Default)]
 pub struct VersionIndex {
-    /// One shelf for each party size that has tickets, smallest first.
+    /// One entry for each party size that has tickets, smallest first.
     pub by_size: Vec<SizeIndex>,
     pub players: usize,
 }

@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::InvalidValue;
 use super::ladders::LadderConfig;
 use muster_model::pairing::{Shape, Tuning};
-use muster_model::{AutohostRules, BroadcastRules, Conditions, MatchHost, QueueId, QueueRules};
+use muster_model::{
+    AutohostRules, BroadcastRules, Conditions, Game, MatchHost, QueueId, QueueRules,
+};
 
 /// Higher ids are reserved for the queues that protocols add.
 pub const ID_MAX: u32 = i32::MAX as u32;
@@ -143,7 +145,11 @@ impl QueueConfig {
         QueueRules {
             id: QueueId(self.id),
             name: self.name.as_str().into(),
-            game: self.host.game(),
+            game: match self.host {
+                MatchHost::Relay => Game::Relay,
+                MatchHost::Autohost => Game::Spring,
+                MatchHost::Player => Game::Angen,
+            },
             host: self.host,
             is_polled: false,
             autohosts: AutohostRules {

@@ -21,7 +21,7 @@ type Hashers = Workers<(JobId, HashJob), (JobId, HashResult)>;
 /// The parts of a home that block while they are made, and so are made on another thread.
 pub struct HomeResources {
     seed: [u8; 32],
-    past: StoredState,
+    stored: StoredState,
     hashers: Hashers,
     store: StoreWorker,
 }
@@ -47,7 +47,7 @@ impl HomeResources {
         seed: [u8; 32],
         waker: &Waker,
     ) -> anyhow::Result<Self> {
-        let (threads, past) =
+        let (threads, stored) =
             (active.constants.hash_threads, store.load_state(&active.config.ladder_rules())?);
         let capacity = active.rules.hash_concurrency;
         let hashers =
@@ -56,19 +56,19 @@ impl HomeResources {
             0 => StoreWorker::inline(store, waker.clone()),
             _ => StoreWorker::start(store, waker.clone())?,
         };
-        Ok(Self { seed, past, hashers, store })
+        Ok(Self { seed, stored, hashers, store })
     }
 }
 
 impl Home {
     pub fn new(
         active: &ActiveConfig,
-        HomeResources { seed, past, hashers, store }: HomeResources,
+        HomeResources { seed, stored, hashers, store }: HomeResources,
         nodes: NodeTable,
         now: Instant,
     ) -> Self {
         let (world, node) =
-            (World::new(active.rules.clone(), seed, past, now), active.rules.node.id);
+            (World::new(active.rules.clone(), seed, stored, now), active.rules.node.id);
         let pending = PendingCommands::default();
         Self {
             world,

@@ -10,7 +10,7 @@ use super::report_windows::millis;
 use super::rerating::Rerating;
 use crate::store::sql::{Error, Result, Sql, parse_column};
 use muster_model::{
-    Case, CaseUpdate, Game, Incident, MatchId, MatchKey, MatchOutcome, Participant, Refusal,
+    AdvertView, Case, CaseUpdate, Incident, MatchId, MatchKey, MatchOutcome, Participant, Refusal,
     Report, ResultChanges, ResultState, SpooledResult, Submission, Timestamp, UpkeepStep, UserId,
     UserKey,
 };
@@ -191,7 +191,7 @@ impl Sql<'_> {
     /// The users' latest decided advert matches, and those with the given numbers, newest first.
     pub fn advert_history(self, users: &[UserId], numbers: &[u32]) -> Result<Vec<Case>> {
         const DECIDED: &str = "game = ? AND state IN (2, 4) AND outcome != 'none'";
-        let (mut found, game): (Vec<u32>, _) = (Vec::new(), Game::Rlink as u8);
+        let (mut found, game): (Vec<u32>, _) = (Vec::new(), AdvertView::GAME as u8);
         for user in users {
             let sql = format!(
                 "SELECT id FROM match_players JOIN matches ON id = match_id

@@ -145,10 +145,10 @@ impl Layout {
             _ => return Err(Status::BAD_REQUEST),
         };
         let expects_continue = match only("expect")? {
-            Some(wish) if !wish.eq_ignore_ascii_case(b"100-continue") => {
+            Some(expect) if !expect.eq_ignore_ascii_case(b"100-continue") => {
                 return Err(Status::EXPECTATION_FAILED);
             }
-            wish => wish.is_some() && !is_http_1_0,
+            expect => expect.is_some() && !is_http_1_0,
         };
         let says = |token| values("connection").any(|value| has_token(value, token));
         let keeps_alive = !says("close") && (!is_http_1_0 || says("keep-alive"));

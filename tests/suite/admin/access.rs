@@ -139,6 +139,7 @@ fn a_request_is_held_to_the_limits_on_its_head_and_body() {
     for (rest, status) in [
         (padded(15 << 10), 200),
         (padded(17 << 10), 431),
+        ("Host: another\r\n\r\n".to_owned(), 400),
         ("X: y\r\n".repeat(65) + "\r\n", 431),
         (format!("Content-Length: {}\r\n\r\n", (32 << 20) + 1), 413),
         ("Content-Length: 10\r\n\r\n{}".to_owned(), 400),

@@ -85,7 +85,8 @@ fn wrong_ways(code: &Crate) -> Vec<String> {
         _ => is_protocol(to) && from.len() > 1 && code.is_folder(&from[..2]) && from[1] != to[1],
     };
     let sees_world = |import: &&Import| {
-        import.from.first().is_some_and(|layer| layer == "store") && import.to[0] == "muster_world"
+        import.from.first().is_some_and(|layer| LAYERS[3].contains(&&**layer))
+            && import.to[0] == "muster_world"
     };
     let wrong = code.imports.iter().filter(is_wrong).chain(code.external.iter().filter(sees_world));
     wrong.map(Import::to_string).collect()
@@ -180,14 +181,15 @@ fn each_wrong_way_is_caught() {
     for (file, text, count) in [
         ("store/rows.rs", "use crate::admin::Admin;", 1),
         ("admin/routes.rs", "use super::super::server::Config;", 1),
-        ("store/sql/row.rs", "use crate::protocols::Gate;", 1),
+        ("store/sql/row.rs", "use crate::protocols::Front;", 1),
         ("store/sql/row.rs", "use muster_world::World;", 1),
+        ("protocols/spring/chat.rs", "use muster_world::World;", 1),
         ("store/sql/row.rs", "fn f(_: muster_world::World) {}", 1),
         ("protocols/spring/chat.rs", "use super::super::angen::Angen;", 1),
         ("protocols/spring/chat.rs", "use crate::protocols::Angen;", 1),
         ("protocols/web/serve.rs", "use crate::protocols::Angen;", 1),
         ("unlisted/mod.rs", "use crate::store::Store;", 1),
-        ("protocols/spring/chat.rs", "use crate::protocols::{Gate, web::Web};", 0),
+        ("protocols/spring/chat.rs", "use crate::protocols::{Front, web::Web};", 0),
         ("admin/routes.rs", "use crate::store::Store; use muster_world::World;", 0),
     ] {
         let code = planted(&[

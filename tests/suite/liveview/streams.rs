@@ -91,8 +91,8 @@ fn producers_are_told_to_join_and_to_leave_an_idle_lobby_unless_it_is_to_be_reco
     assert_eq!(bench.heard(producer), [leave]);
 
     bench.send(producer, &info("7", false, false));
-    let keeper = bench.viewer("bob");
-    assert_eq!(bench.ask(keeper, "enableRecordLobby", json!(["7"])), ["isRecording#7[true]"]);
+    let recorder = bench.viewer("bob");
+    assert_eq!(bench.ask(recorder, "enableRecordLobby", json!(["7"])), ["isRecording#7[true]"]);
     let late = bench.open();
     assert_eq!(bench.heard(late).last().unwrap(), "isRecording#7[true]");
     bench.wait(seconds(62));

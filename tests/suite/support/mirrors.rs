@@ -15,9 +15,9 @@ pub fn assert_world_is_mirrored(server: &Simulation<ServerShard>) {
     let mirrors = shards.iter().map(|shard| shard.mirror().unwrap().clone().report()).collect();
     let live = shards[0].world().unwrap();
 
-    let (rules, past) = (live.rules(), StoredState { last_match_number: 0, ladders: Vec::new() });
+    let (rules, stored) = (live.rules(), StoredState { last_match_number: 0, ladders: Vec::new() });
     let unix_time = server.wall_clock().duration_since(UNIX_EPOCH).unwrap();
-    let mut rebuilt = World::new(rules.clone(), [0; 32], past, server.now());
+    let mut rebuilt = World::new(rules.clone(), [0; 32], stored, server.now());
     rebuilt.advance(server.now(), unix_time);
     rebuilt.rebuild(1, vec![(rules.node.clone(), mirrors)]);
 
@@ -124,7 +124,9 @@ fn is_same(one: &Value, other: &Value) -> bool {
         _ if let Some((a, b)) = one["secs"].as_u64().zip(other["secs"].as_u64()) => {
             a.abs_diff(b) <= 1
         }
-        (Value::Object(a), Value::Object(b)) => a.iter().all(|(key, own)| is_same(own, &b[key])),
+        (Value::Object(a), Value::Object(b)) => {
+            a.keys().eq(b.keys()) && a.iter().all(|(key, own)| is_same(own, &b[key]))
+        }
         (Value::Array(a), Value::Array(b)) => {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b))
         }

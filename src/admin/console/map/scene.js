@@ -104,9 +104,9 @@ export class Scene {
       case "join":
       case "leave": {
         const name = this.lobby.at(t)?.players.find((one) => one.seat === line.seat)?.name;
-        const deed = line.event === "join" ? "joined" : line.dropped ? "was dropped" : "left";
+        const verb = line.event === "join" ? "joined" : line.dropped ? "was dropped" : "left";
         this.#seat(line.seat).presence.add(t, line.event === "join");
-        this.log.add(t, { text: `${name ?? `Seat ${line.seat}`} ${deed}`, isLoss: line.dropped });
+        this.log.add(t, { text: `${name ?? `Seat ${line.seat}`} ${verb}`, isLoss: line.dropped });
         break;
       }
       case "messages":
