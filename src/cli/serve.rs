@@ -40,6 +40,9 @@ pub struct Arguments {
     /// The I/O driver: auto, uring or epoll
     #[arg(long, value_name = "DRIVER", default_value_t)]
     io: IoMode,
+    /// Send Matrix datagrams through AF_XDP on this Ethernet interface; needs CAP_NET_RAW
+    #[arg(long, value_name = "INTERFACE")]
+    xdp: Option<String>,
     /// Let the kernel choose every port
     #[arg(long)]
     ephemeral_ports: bool,
@@ -66,6 +69,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         cpus: arguments.cpus.clone(),
         busy_poll: Duration::from_micros(arguments.busy_poll),
         io: arguments.io,
+        xdp: arguments.xdp.clone(),
         ephemeral_ports: arguments.ephemeral_ports,
         ring_sizes: RingSizes::default(),
     };

@@ -64,6 +64,21 @@ impl Outbox {
             .scan(0, |start, &(path, end)| Some((path, std::mem::replace(start, end)..end)))
     }
 
+    /// Removes the datagrams for which `keep` returns false. It sees each once, in order.
+    pub fn retain(&mut self, mut keep: impl FnMut(Path, &[u8]) -> bool) {
+        let (mut start, mut kept_bytes) = (0, 0);
+        self.ends.retain_mut(|(path, end)| {
+            let range = std::mem::replace(&mut start, *end)..*end;
+            let is_kept = keep(*path, &self.bytes[range.clone()]);
+            if is_kept {
+                *end = kept_bytes + range.len();
+                self.bytes.copy_within(range, std::mem::replace(&mut kept_bytes, *end));
+            }
+            is_kept
+        });
+        self.bytes.truncate(kept_bytes);
+    }
+
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.ends.clear();

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use socket2::SockRef;
 
+use super::offload::SendOffload;
 use super::shard::{Event, Io, Shard, earliest};
 use super::streams::CloseCause;
 use super::waker::Waker;
@@ -31,6 +32,7 @@ pub trait Driver {
 pub struct ShardLoop<S> {
     shard: S,
     pub io: Io,
+    pub offload: Option<Box<dyn SendOffload>>,
     waker: Waker,
     stop_requested: Arc<AtomicBool>,
     stop_by: Option<Instant>,
@@ -52,7 +54,16 @@ impl<S: Shard> ShardLoop<S> {
         stop_requested: Arc<AtomicBool>,
         busy_poll: Duration,
     ) -> Self {
-        Self { shard, spin_until: io.now, io, waker, stop_requested, stop_by: None, busy_poll }
+        Self {
+            shard,
+            spin_until: io.now,
+            io,
+            offload: None,
+            waker,
+            stop_requested,
+            stop_by: None,
+            busy_poll,
+        }
     }
 
     pub fn before_wait(&mut self, driver: &mut impl Driver) -> Next {
@@ -63,10 +74,11 @@ impl<S: Shard> ShardLoop<S> {
         }
         let turn_at = io.run_turn(&mut self.shard);
         let has_output = !io.outbox.is_empty();
+        let offload_at = self.offload.as_mut().and_then(|offload| offload.send(io));
 
-        let deadline = earliest([turn_at, driver.flush(io), self.stop_by]);
+        let deadline = earliest([turn_at, offload_at, driver.flush(io), self.stop_by]);
         if let Some(stop_by) = self.stop_by {
-            let is_done = !has_output && io.streams.is_flushed();
+            let is_done = !has_output && offload_at.is_none() && io.streams.is_flushed();
             return if is_done || stop_by <= io.now {
                 Next::Exit
             } else {

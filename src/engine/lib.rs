@@ -19,6 +19,7 @@ mod epoll;
 mod mailbox;
 mod mmsg;
 mod msghdr;
+mod offload;
 mod probe;
 mod runtime;
 mod shard;
@@ -35,6 +36,8 @@ mod tls;
 mod uring;
 mod waker;
 mod workers;
+#[cfg(feature = "xdp")]
+mod xdp;
 
 pub use address_limits::{AddressCounts, AddressKeys, AddressRates, Occupancy};
 pub use budget::Budget;
@@ -45,8 +48,9 @@ pub use datagram::{Outbox, Path};
 pub use entropy::random_bytes;
 pub use mailbox::{Gateway, Mailbox};
 pub use mmsg::{ReceiveBatch, SendBatch};
+pub use offload::SendOffload;
 pub use probe::try_uring;
-pub use runtime::{IoMode, Options, Running, StartError, start, uring_remedy};
+pub use runtime::{IoMode, Options, Running, StartError, start, start_with_offloads, uring_remedy};
 pub use shard::{Event, Io, Shard, earliest};
 pub use simulation::Simulation;
 pub use slots::put_at;
@@ -60,3 +64,5 @@ pub use tls::{TlsIdentity, crypto_provider};
 pub use uring::{LOCKED_KIB_PER_SHARD, RingSizes};
 pub use waker::Waker;
 pub use workers::{Workers, give_way_to_shards};
+#[cfg(feature = "xdp")]
+pub use xdp::{Xdp, XdpError};

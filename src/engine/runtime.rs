@@ -10,6 +10,7 @@ use super::cores::{Cores, pin_this_thread};
 use super::counters::Counters;
 use super::driver::ShardLoop;
 use super::epoll::Epoll;
+use super::offload::SendOffload;
 use super::shard::{Io, Shard};
 use super::sockets::ShardSockets;
 use super::threads::spawn_essential;
@@ -143,6 +144,17 @@ pub fn start<S: Shard>(
     options: Options,
     shards: impl IntoIterator<Item = (ShardSockets, impl FnOnce(Instant) -> S + Send + 'static)>,
 ) -> Result<Running, StartError> {
+    start_with_offloads(cores, options, shards, Vec::new())
+}
+
+/// Like [`start`], and gives shard N the Nth of `offloads`, if there is one.
+pub fn start_with_offloads<S: Shard>(
+    cores: &Cores,
+    options: Options,
+    shards: impl IntoIterator<Item = (ShardSockets, impl FnOnce(Instant) -> S + Send + 'static)>,
+    offloads: Vec<Box<dyn SendOffload>>,
+) -> Result<Running, StartError> {
+    let mut offloads = offloads.into_iter();
     let mut running = Running {
         io: options.io,
         stop_requested: Arc::default(),
@@ -158,6 +170,7 @@ pub fn start<S: Shard>(
         instructions.push(instruction);
         let (cpu, waker) = (cores.cpus[index], cores.wakers()[index].clone());
         let (report, stop_requested) = (report.clone(), Arc::clone(&running.stop_requested));
+        let offload = offloads.next();
         let thread = spawn_essential(format!("shard-{index}"), move || {
             if let Err(error) = pin_this_thread(cpu) {
                 tracing::warn!("shard {index} runs unpinned: CPU {cpu} was refused: {error}");
@@ -168,6 +181,7 @@ pub fn start<S: Shard>(
             let io = Io::new(Instant::now(), SystemTime::now(), options.stream_backlog_bytes);
             let mut shard =
                 ShardLoop::new(build(io.now), io, waker, stop_requested, options.busy_poll);
+            shard.offload = offload;
             let outcome = match driver {
                 Prepared::Uring(executor) => executor.run(&mut shard),
                 Prepared::Epoll(epoll) => epoll.run(&mut shard),

@@ -30,3 +30,4 @@ mod store;
 mod support;
 mod tls;
 mod vtgr;
+mod xdp;

@@ -8,6 +8,7 @@ mod interrupts;
 mod limits;
 mod network;
 mod uring;
+mod xdp;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -17,7 +18,7 @@ use anyhow::{Context, ensure};
 use self::finding::{Finding, Status};
 use self::host::Host;
 use crate::server::Config;
-use muster_engine::{CpuList, StartError};
+use muster_engine::{CpuList, StartError, XdpError};
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
@@ -27,6 +28,9 @@ pub struct Arguments {
     /// The list that `serve --cpus` will be given
     #[arg(long, value_name = "LIST")]
     cpus: Option<CpuList>,
+    /// The interface that `serve --xdp` will be given
+    #[arg(long, value_name = "INTERFACE")]
+    xdp: Option<String>,
     /// Print one JSON object in place of the table
     #[arg(long)]
     json: bool,
@@ -39,12 +43,14 @@ struct Plan {
     shard_cpus: CpuList,
     /// Whether `--cpus` chose `shard_cpus`.
     is_reserved: bool,
+    xdp: Option<String>,
 }
 
 /// The results of trying things on the running kernel, which no file in `/proc` predicts.
 struct Probes {
     uring: Result<(), StartError>,
     pinning: std::io::Result<()>,
+    xdp: Result<usize, XdpError>,
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
@@ -54,11 +60,15 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         config: crate::server::Config::load(arguments.config.as_deref())?,
         shard_cpus: arguments.cpus.clone().unwrap_or(default_cpus.collect()),
         is_reserved: arguments.cpus.is_some(),
+        xdp: arguments.xdp.clone(),
         allowed_cpus,
     };
     let shards = NonZeroUsize::new(plan.shard_cpus.len()).unwrap_or(NonZeroUsize::MIN);
-    let uring = muster_engine::try_uring(shards);
-    let probes = Probes { uring, pinning: muster_engine::check_pinning(&plan.shard_cpus) };
+    let probes = Probes {
+        uring: muster_engine::try_uring(shards),
+        pinning: muster_engine::check_pinning(&plan.shard_cpus),
+        xdp: xdp::probe(&plan),
+    };
     let findings = examine(&Host::at("/"), &plan, &probes);
     if arguments.json {
         super::print(&format!("{:#}", serde_json::json!({ "checks": findings })))?;
@@ -81,6 +91,7 @@ fn examine(host: &Host, plan: &Plan, probes: &Probes) -> Vec<Finding> {
         ("cpu_governor", cpus::governor(host, plan)),
         ("cpu_affinity", cpus::affinity(host, plan, &probes.pinning)),
         ("interrupts", interrupts::check(host, plan)),
+        ("xdp", xdp::check(plan, &probes.xdp)),
     ];
     results.into_iter().map(|(name, result)| Finding::new(name, result)).collect()
 }

@@ -36,8 +36,14 @@ impl Case {
         let [allowed_cpus, shard_cpus] = ["0-3", "2-3"].map(|list| list.parse().unwrap());
         Self {
             root: tempfile::tempdir().unwrap(),
-            plan: Plan { config: Config::default(), allowed_cpus, shard_cpus, is_reserved: true },
-            probes: Probes { uring: Ok(()), pinning: Ok(()) },
+            plan: Plan {
+                config: Config::default(),
+                allowed_cpus,
+                shard_cpus,
+                xdp: None,
+                is_reserved: true,
+            },
+            probes: Probes { uring: Ok(()), pinning: Ok(()), xdp: Ok(0) },
         }
     }
 

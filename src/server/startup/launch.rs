@@ -16,7 +16,7 @@ use super::assembly::{Assembly, NodeParameters, Role, assemble};
 use super::layout::Layout;
 use super::sockets::Sockets;
 use super::storage::Storage;
-use super::{certificate, spool_replay};
+use super::{certificate, spool_replay, xdp};
 use crate::admin::{self, Admin, ManagedServer as _, statistics};
 use crate::protocols::registration::Task;
 use crate::server::cluster::Exchange;
@@ -46,6 +46,8 @@ pub struct Launch {
     pub cpus: Option<CpuList>,
     pub busy_poll: Duration,
     pub io: IoMode,
+    /// The interface on which Matrix datagrams are sent through AF_XDP.
+    pub xdp: Option<String>,
     pub ephemeral_ports: bool,
     pub ring_sizes: RingSizes,
 }
@@ -115,6 +117,12 @@ impl Server {
         let seed = muster_engine::random_bytes()?;
         let Sockets { sockets, listeners, certificates, mut tasks, console } =
             Sockets::open(config, launch, cores.count(), role.server_id(&seed))?;
+        let offloads = match &launch.xdp {
+            Some(interface) => {
+                xdp::open(interface, listeners.get("matrix").copied(), cores.count())?
+            }
+            None => Vec::new(),
+        };
         let admin_tls = config.admin_has_tls().then(|| tls.clone());
         let parameters = NodeParameters {
             role,
@@ -135,7 +143,8 @@ impl Server {
             busy_poll: launch.busy_poll,
             stream_backlog_bytes: config.limits.tcp_backlog_bytes.get() as usize,
         };
-        let running = muster_engine::start(&cores, options, sockets.into_iter().zip(shards))?;
+        let shards = sockets.into_iter().zip(shards);
+        let running = muster_engine::start_with_offloads(&cores, options, shards, offloads)?;
         let io = running.io().to_string();
         let backend = Arc::new(AdminBackend {
             control: Arc::new(control),

@@ -10,6 +10,7 @@ mod recordings;
 mod sockets;
 mod spool_replay;
 mod storage;
+mod xdp;
 
 pub use assembly::{Assembly, NodeParameters, Role, assemble};
 pub use certificate::self_signed;

@@ -1,6 +1,6 @@
 mod backup;
 mod latency;
-mod seccomp;
+pub mod seccomp;
 mod service;
 mod unit;
 

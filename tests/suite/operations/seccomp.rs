@@ -11,8 +11,9 @@ use crate::support::live::{LiveLobby, LiveMatrix};
 use crate::support::process::{MUSTER, Process};
 use crate::support::skips;
 
-/// Turns Docker's notation into seccompiler's.
-fn compile(profile: &Value) -> BpfProgram {
+/// Turns the profile from Docker's notation into seccompiler's.
+pub fn shipped_filter() -> BpfProgram {
+    let profile: Value = include_str!("../../../docs/deploy/seccomp.json").parse().unwrap();
     let condition = |argument: &Value| {
         let (operation, value) = match argument["op"].as_str().unwrap() {
             "SCMP_CMP_EQ" => (json!("eq"), &argument["value"]),
@@ -43,8 +44,7 @@ fn each_driver_serves_a_match_a_backup_and_an_operator_under_the_profile() {
     if !cfg!(target_arch = "x86_64") {
         return skips::skip("x86-64");
     }
-    let profile = include_str!("../../../docs/deploy/seccomp.json").parse().unwrap();
-    let (filter, drivers) = (compile(&profile), skips::drivers());
+    let (filter, drivers) = (shipped_filter(), skips::drivers());
     // The filter binds this thread and its children only.
     let confined = std::thread::spawn(move || {
         if seccompiler::apply_filter(&filter).is_err() {

@@ -16,6 +16,7 @@ pub struct Launcher {
     pub io: IoMode,
     pub bind: IpAddr,
     pub ring_sizes: RingSizes,
+    pub xdp: Option<String>,
 }
 
 impl Default for Launcher {
@@ -24,6 +25,7 @@ impl Default for Launcher {
             io: IoMode::Auto,
             bind: Ipv4Addr::LOCALHOST.into(),
             ring_sizes: RingSizes::default(),
+            xdp: None,
         }
     }
 }
@@ -35,7 +37,7 @@ pub struct LiveServer {
 
 impl Launcher {
     pub fn start(self) -> LiveServer {
-        let (Self { io, bind, ring_sizes }, directory) = (self, tempfile::tempdir().unwrap());
+        let (Self { io, bind, ring_sizes, xdp }, directory) = (self, tempfile::tempdir().unwrap());
         let (data_dir, cores) = (directory.path().to_owned(), NonZeroUsize::new(2));
         let launch = Launch {
             config_file: None,
@@ -45,6 +47,7 @@ impl Launcher {
             cpus: None,
             busy_poll: Duration::ZERO,
             io,
+            xdp,
             ephemeral_ports: true,
             ring_sizes,
         };
@@ -95,6 +98,8 @@ impl LiveLobby {
 /// A Matrix connection. Once it is warm it allocates nothing.
 pub struct LiveMatrix {
     pub client: Client,
+    /// The chance that a datagram from the server is lost.
+    pub loss: f64,
     socket: UdpSocket,
     inbox: Inbox,
     /// How many messages of the inbox have been looked at.
@@ -110,12 +115,18 @@ impl LiveMatrix {
     /// Returns once it is welcomed or turned away. It takes datagrams from `address` only.
     pub fn connect(address: SocketAddr, ticket: &str) -> Self {
         let socket =
-            UdpSocket::bind(if address.is_ipv4() { "127.0.0.1:0" } else { "[::1]:0" }).unwrap();
+            UdpSocket::bind(if address.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" }).unwrap();
         socket.connect(address).unwrap();
         socket.set_read_timeout(Some(Duration::from_millis(100))).unwrap();
         let client = Client::new(ticket.as_bytes(), Instant::now());
-        let mut matrix =
-            Self { client, socket, inbox: Inbox::default(), seen: 0, datagram: Vec::new() };
+        let mut matrix = Self {
+            client,
+            loss: 0.0,
+            socket,
+            inbox: Inbox::default(),
+            seen: 0,
+            datagram: Vec::new(),
+        };
         while matrix.client.state() == ClientState::Connecting {
             matrix.exchange();
         }
@@ -142,10 +153,24 @@ impl LiveMatrix {
         }
     }
 
+    /// Reads all that has come, without waiting.
+    pub fn take_messages(&mut self, mut take: impl FnMut(&[u8])) {
+        self.socket.set_nonblocking(true).unwrap();
+        while self.socket.peek(&mut [0]).is_ok() {
+            self.exchange();
+        }
+        self.flush();
+        self.socket.set_nonblocking(false).unwrap();
+        self.inbox.messages().skip(std::mem::take(&mut self.seen)).for_each(|(_, one)| take(one));
+        self.inbox.clear();
+    }
+
     pub fn exchange(&mut self) {
         self.flush();
         let mut buffer = [0; 1500];
-        if let Ok(count) = self.socket.recv(&mut buffer) {
+        if let Ok(count) = self.socket.recv(&mut buffer)
+            && fastrand::f64() >= self.loss
+        {
             self.client.receive(Instant::now(), &buffer[..count], &mut self.inbox).unwrap();
         }
         self.flush();

@@ -4,6 +4,7 @@ pub mod listeners;
 pub mod live;
 pub mod mesh;
 mod mirrors;
+pub mod namespaces;
 pub mod network;
 pub mod postgres;
 pub mod process;
