@@ -28,6 +28,7 @@ pub fn encode(request: Request, codec: &mut CodecState) {
         Request::CreateParty => ("party/create", json!({})),
         Request::Invite(name) => ("account/user_query", json!({ "filters": { "name": name } })),
         Request::JoinQueue(queue) => ("matchmaking/join_queue", json!({ "queue_id": queue })),
+        Request::LeaveQueue(queue) => ("matchmaking/leave_queue", json!({ "queue_id": queue })),
         Request::Ready => ("matchmaking/accept", json!({})),
         Request::Ping => ("system/ping", json!({})),
         Request::SetReady(is_ready) => ("connections/update_client", json!({ "ready?": is_ready })),

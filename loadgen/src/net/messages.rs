@@ -15,6 +15,7 @@ pub enum Request<'a> {
     /// The invitee's decoder accepts the invitation automatically.
     Invite(&'a str),
     JoinQueue(u32),
+    LeaveQueue(u32),
     Ready,
     Ping,
     /// A command that goes to the home and changes mirrored state. It is answered with `Pong`.

@@ -17,6 +17,7 @@ pub fn encode(request: Request, codec: &mut CodecState) {
         Request::CreateParty => "c.party.create_new_party".to_owned(),
         Request::Invite(name) => format!("c.party.invite_to_party {name}"),
         Request::JoinQueue(queue) => format!("c.matchmaking.join_queue {queue}"),
+        Request::LeaveQueue(queue) => format!("c.matchmaking.leave_queue {queue}"),
         Request::Ready => "c.matchmaking.ready".to_owned(),
         Request::Ping | Request::SetReady(_) => "PING".to_owned(),
         Request::Exit => "EXIT".to_owned(),

@@ -1,6 +1,7 @@
 //! One simulated player, from arrival to exit.
 
 mod recovery;
+mod requeue;
 
 use std::collections::HashMap;
 use std::net::ToSocketAddrs;
@@ -178,7 +179,7 @@ impl Player {
         };
         if self.pinged_at + PING_INTERVAL <= now {
             self.pinged_at = now;
-            shared.lobbies.send(self.index, Request::Ping);
+            self.ping(shared);
         }
         let is_waiting_on_server = self.stage != Stage::Present && due_at.is_none();
         let stuck_at = is_waiting_on_server.then_some(self.progressed_at + shared.patience);
@@ -192,6 +193,11 @@ impl Player {
             self.go_on_recovering(now, shared, tally),
             Some(self.pinged_at + PING_INTERVAL),
         ])
+    }
+
+    fn ping(&mut self, shared: &mut Shared) {
+        self.recovery.requeue.note_ping();
+        shared.lobbies.send(self.index, Request::Ping);
     }
 
     /// Queues a solo player, or has a leader invite their party. The leader queues once all have

@@ -3,6 +3,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::requeue::Requeue;
 use super::{Player, Shared, Stage};
 use crate::net::{Notice, Request};
 use crate::tally::Tally;
@@ -14,6 +15,7 @@ pub struct Recovery {
     pub is_registered: bool,
     /// How many connections the player has lost or given up.
     pub attempt: usize,
+    pub requeue: Requeue,
     next: Option<(Instant, Step)>,
 }
 
@@ -49,11 +51,28 @@ impl Player {
                 self.recovery.next = Some((now + RETRY_INTERVAL, Step::Connect));
             }
             (Notice::LoggedIn(_), _) => {
-                self.recovery.next = Some((now + RETRY_INTERVAL, Step::Queue))
+                self.recovery.next = Some((now + RETRY_INTERVAL, Step::Queue));
+                if self.has_room() {
+                    self.undo_requeue(shared);
+                }
             }
+            (Notice::Room(_), _) => {
+                self.undo_requeue(shared);
+                return Some(notice);
+            }
+            // It is never accepted, so a ticket to a second match is still a violation.
+            (Notice::ReadyCheck, _) if self.recovery.requeue.explains_ready_check() => {}
+            (Notice::Pong, _) => self.recovery.requeue.note_pong(),
             _ => return Some(notice),
         }
         None
+    }
+
+    fn undo_requeue(&mut self, shared: &mut Shared) {
+        if self.recovery.requeue.begin_leaving() {
+            shared.lobbies.send(self.index, Request::LeaveQueue(shared.queue));
+            self.ping(shared);
+        }
     }
 
     /// Takes the next step if it is due, and returns the time of the one after.
@@ -64,9 +83,14 @@ impl Player {
         tally: &mut Tally,
     ) -> Option<Instant> {
         match self.recovery.next.take_if(|(time, _)| *time <= now) {
-            Some((_, Step::Connect)) => self.connect(now, shared, tally),
+            Some((_, Step::Connect)) => {
+                self.recovery.requeue.note_new_connection();
+                self.connect(now, shared, tally);
+            }
             Some((_, Step::Queue)) if self.stage == Stage::Queued && !self.has_room() => {
                 shared.lobbies.send(self.index, Request::JoinQueue(shared.queue));
+                self.recovery.requeue.note_join();
+                self.ping(shared);
             }
             _ => {}
         }
