@@ -10,6 +10,7 @@ mod recording;
 mod replay;
 mod study;
 mod summary;
+pub mod svg;
 mod tables;
 
 pub use arrivals::{Arrival, Arrivals, Synthetic};
