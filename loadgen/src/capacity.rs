@@ -1,9 +1,11 @@
 //! The `capacity` scenario: journeys of ever more players, until the relay is too slow.
 
+use std::collections::BTreeSet;
+
 use crate::arguments::Arguments;
-use crate::journey;
 use crate::report::{Capacity, Obstacle, Report, Trial};
 use crate::target::Target;
+use crate::{journey, progress};
 
 const PLAYERS_MAX: u32 = 1_000_000;
 
@@ -12,6 +14,7 @@ const PLAYERS_MAX: u32 = 1_000_000;
 pub fn find(arguments: &Arguments) -> anyhow::Result<Report> {
     let (size, bound_us) = (arguments.match_size(), u64::from(arguments.p99_millis) * 1000);
     let (mut trials, mut best, mut faulty) = (Vec::new(), None, None);
+    let mut advice = BTreeSet::new();
     let passes = |matches: u32| {
         let mut arguments = arguments.clone();
         arguments.players = matches * size;
@@ -23,11 +26,15 @@ pub fn find(arguments: &Arguments) -> anyhow::Result<Report> {
         let obstacle = match (report.is_clean(), p99_us <= bound_us) {
             (true, true) => None,
             _ if report.shows_a_fault() => Some(Obstacle::Failures),
+            _ if !report.advice.is_empty() => Some(Obstacle::AddressLimit),
             _ if report.generator.was_bottleneck => Some(Obstacle::Generator),
             (true, false) => Some(Obstacle::Latency),
             (false, _) => Some(Obstacle::Failures),
         };
-        trials.push(Trial { players: arguments.players, p99_us, obstacle });
+        let trial = Trial { players: arguments.players, p99_us, obstacle };
+        progress::note(trial.to_string().trim_start());
+        trials.push(trial);
+        advice.extend(report.advice.clone());
         if report.shows_a_fault() {
             faulty = Some(report);
         } else if obstacle.is_none() || best.is_none() {
@@ -37,7 +44,9 @@ pub fn find(arguments: &Arguments) -> anyhow::Result<Report> {
     };
     let players = size * search(arguments.players.div_ceil(size), PLAYERS_MAX / size, passes)?;
     let mut report = faulty.or(best).expect("a search makes one trial at least");
-    report.capacity = Some(Capacity { players, bound_us, trials });
+    (report.capacity, report.advice) = (Some(Capacity::new(players, bound_us, trials)), advice);
+    // The trial ran with options of its own.
+    report.provenance.options = arguments.clone();
     Ok(report)
 }
 

@@ -1,9 +1,12 @@
 //! Plays many clients against a Muster server, checks what they receive, and measures it.
 
+mod address_limits;
 mod arguments;
 mod capacity;
+mod compare;
 mod hostile;
 mod journey;
+mod latencies;
 mod net;
 mod payload;
 mod presence;
@@ -14,13 +17,16 @@ mod seeding;
 mod spectate;
 mod tally;
 mod target;
+mod threads;
 mod usage;
 
 use std::process::ExitCode;
 
+use anyhow::anyhow;
 use clap::Parser;
 
-use crate::arguments::{Arguments, Scenario};
+use crate::arguments::{Arguments, CommandLine, Scenario, Tool};
+use crate::report::Files;
 use crate::target::Target;
 
 #[global_allocator]
@@ -30,11 +36,20 @@ fn main() -> ExitCode {
     if let Some(code) = target::serve_if_asked() {
         return code;
     }
-    match run(&Arguments::parse()) {
+    let outcome = match CommandLine::parse() {
+        CommandLine { tool: Some(Tool::Compare { before, after, json }), .. } => {
+            compare::run(&before, &after, json).map(|()| true)
+        }
+        CommandLine { run: Some(arguments), .. } => run(&arguments),
+        _ => Err(anyhow!("name a scenario; --help lists them")),
+    };
+    match outcome {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
-            eprintln!("muster-loadgen: {error:#}");
+            let error = format!("{error:#}");
+            progress::note(&error);
+            address_limits::advice(&error).iter().for_each(|advice| progress::note(advice));
             ExitCode::FAILURE
         }
     }
@@ -42,6 +57,8 @@ fn main() -> ExitCode {
 
 /// Returns whether the run was free of errors and violations.
 fn run(arguments: &Arguments) -> anyhow::Result<bool> {
+    arguments.check()?;
+    let files = Files::create(arguments)?;
     muster_engine::raise_descriptor_limit();
     let target = |config: fn(&_) -> _| Target::open(arguments, config);
     let report = match arguments.scenario {
@@ -59,5 +76,6 @@ fn run(arguments: &Arguments) -> anyhow::Result<bool> {
         Scenario::Spectate => spectate::run(arguments, &target(spectate::server_config)?),
     }?;
     report.print(arguments.json)?;
+    files.write(&report)?;
     Ok(report.is_clean())
 }

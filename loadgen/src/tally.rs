@@ -1,10 +1,10 @@
 //! The counts and latencies that a run collects.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
-use hdrhistogram::Histogram;
 use serde::Serialize;
+
+use crate::latencies::{Clock, Latencies};
 
 /// Further kinds of error are counted together.
 const ERROR_KINDS_MAX: usize = 16;
@@ -26,40 +26,7 @@ pub enum Violation {
     Stuck,
 }
 
-#[derive(Clone, Debug)]
-pub struct Latencies(Histogram<u64>);
-
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Percentiles {
-    pub count: u64,
-    pub p50: u64,
-    pub p99: u64,
-    pub p999: u64,
-    pub max: u64,
-}
-
-impl Default for Latencies {
-    fn default() -> Self {
-        Self(Histogram::new(3).expect("three digits are within its range"))
-    }
-}
-
-impl Latencies {
-    pub fn record(&mut self, latency: Duration) {
-        self.0.record(latency.as_micros() as u64).expect("the histogram grows as needed");
-    }
-
-    pub fn count(&self) -> u64 {
-        self.0.len()
-    }
-
-    pub fn percentiles(&self) -> Percentiles {
-        let [p50, p99, p999] = [0.5, 0.99, 0.999].map(|share| self.0.value_at_quantile(share));
-        Percentiles { count: self.0.len(), p50, p99, p999, max: self.0.max() }
-    }
-}
-
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Tally {
     pub completed: u32,
     /// With `--persevere`, how often players connected again, and how many lost their room.
@@ -80,15 +47,52 @@ pub struct Tally {
     pub lateness: Latencies,
 }
 
+#[cfg(test)]
+impl Default for Tally {
+    fn default() -> Self {
+        Self::new(Clock::start(std::time::Duration::from_secs(1)))
+    }
+}
+
 impl Tally {
+    pub fn new(clock: Clock) -> Self {
+        let none = || Latencies::new(clock);
+        Self {
+            completed: 0,
+            retries: 0,
+            seats_lost: 0,
+            errors: BTreeMap::new(),
+            violations: BTreeMap::new(),
+            relayed: none(),
+            heartbeats: none(),
+            pings: none(),
+            requests: none(),
+            sign_ins: none(),
+            matchmaking: none(),
+            result: none(),
+            lateness: none(),
+        }
+    }
+
     pub fn error(&mut self, what: &str) {
         let has_room = self.errors.len() < ERROR_KINDS_MAX || self.errors.contains_key(what);
         *self.errors.entry(if has_room { what } else { "others" }.to_owned()).or_default() += 1;
     }
 
-    pub fn add_failures(&mut self, other: &Self) {
+    pub fn merge(&mut self, other: Self) {
+        self.completed += other.completed;
+        self.retries += other.retries;
+        self.seats_lost += other.seats_lost;
         other.errors.iter().for_each(|(what, count)| (0..*count).for_each(|_| self.error(what)));
         other.violations.iter().for_each(|(&violation, &count)| self.violation(violation, count));
+        self.relayed.merge(other.relayed);
+        self.heartbeats.merge(other.heartbeats);
+        self.pings.merge(other.pings);
+        self.requests.merge(other.requests);
+        self.sign_ins.merge(other.sign_ins);
+        self.matchmaking.merge(other.matchmaking);
+        self.result.merge(other.result);
+        self.lateness.merge(other.lateness);
     }
 
     pub fn violation(&mut self, violation: Violation, count: u64) {

@@ -2,6 +2,7 @@
 //! and times their own commands.
 
 use std::io;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
@@ -33,9 +34,9 @@ impl<'a> Bystander<'a> {
         Ok(Self { shared, connection, id })
     }
 
-    /// Returns the latencies, each from when its command was due, and any refusals and disconnection.
-    pub fn run(mut self) -> (Vec<Duration>, Vec<String>) {
-        let (mut latencies, mut errors, mut due) = (Vec::new(), Vec::new(), Instant::now());
+    /// Returns the waits, each from when its command was due, and any refusals and disconnection.
+    pub fn run(mut self) -> (Vec<Range<Instant>>, Vec<String>) {
+        let (mut waits, mut errors, mut due) = (Vec::new(), Vec::new(), Instant::now());
         for (name, command) in COMMANDS.iter().cycle() {
             due += INTERVAL;
             std::thread::sleep(due.saturating_duration_since(Instant::now()));
@@ -45,7 +46,7 @@ impl<'a> Bystander<'a> {
                 {
                     errors.push(format!("a bystander was refused: {answer}"))
                 }
-                Ok(_) => latencies.push(due.elapsed()),
+                Ok(_) => waits.push(due..Instant::now()),
                 Err(error)
                     if error.kind() == io::ErrorKind::TimedOut
                         && self.shared.is_over.load(Relaxed) =>
@@ -58,6 +59,6 @@ impl<'a> Bystander<'a> {
                 }
             }
         }
-        (latencies, errors)
+        (waits, errors)
     }
 }

@@ -9,7 +9,7 @@ mod script;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
 use self::attacker::{Attacker, Front};
@@ -53,12 +53,13 @@ pub struct Shared {
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<Report> {
     ensure!(
-        arguments.ready_file.is_empty(),
+        arguments.uses_throwaway_server(),
         "`hostile` runs only against its own throwaway server"
     );
     let target = Target::open(arguments, |_| SERVER_CONFIG.to_owned())?;
     let cap = Rlimit { current: Some(MEMORY_BYTES), maximum: Some(MEMORY_BYTES) };
-    prlimit(Pid::from_raw(target.ready.pid.try_into()?), Resource::Data, cap)?;
+    let pid = target.local_pid().context("the throwaway server has ended")?;
+    prlimit(Pid::from_raw(pid.try_into()?), Resource::Data, cap)?;
     let shared = &Shared {
         listeners: Front::ALL
             .iter()
@@ -99,8 +100,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Report> {
         FRONTS.map(|front| Attacker { shared, front, source, account, facts: facts.clone() })
     }));
 
-    let mut tally = Tally::default();
-    let mut report = std::thread::scope(|scope| {
+    let (mut report, tally) = std::thread::scope(|scope| {
         let bystanders =
             Vec::from_iter(bystanders.into_iter().map(|one| scope.spawn(|| one.run())));
         attackers.into_iter().for_each(|one| _ = scope.spawn(|| at_low_priority(|| one.run())));
@@ -110,16 +110,18 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Report> {
         }
         let report = journey::run(arguments, &target);
         shared.is_over.store(true, Relaxed);
-        for (latencies, errors) in
+        let report = report?;
+        let mut tally = Tally::new(report.clock);
+        for (waits, errors) in
             bystanders.into_iter().map(|one| one.join().expect("it does not panic"))
         {
-            latencies.into_iter().for_each(|latency| tally.requests.record(latency));
+            waits.into_iter().for_each(|wait| tally.requests.record(wait.start, wait.end));
             errors.iter().for_each(|error| tally.error(error));
         }
-        report
+        anyhow::Ok((report, tally))
     })?;
     report.add_attack(
-        &tally,
+        tally,
         Attack {
             commands_answered: shared.answered.load(Relaxed),
             sent_bytes: shared.sent_bytes.load(Relaxed),

@@ -5,6 +5,8 @@ mod play;
 mod player;
 
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use muster_engine::{Timers, earliest};
@@ -14,10 +16,11 @@ use self::play::Traffic;
 use self::player::{Player, Shared, Stage};
 use crate::arguments::{Arguments, Scenario};
 use crate::net::{LobbyClients, MatrixClients, MatrixEvent, Reactor, Source};
-use crate::progress::Progress;
-use crate::report::{Report, Sample, Window};
+use crate::progress::{self, Progress};
+use crate::report::Report;
 use crate::tally::Tally;
 use crate::target::Target;
+use crate::threads::{self, MEETING_STEP, Worker};
 
 const SIGN_INS_AT_ONCE: usize = 32;
 /// Idle players connect and close this far apart, which also spreads their heartbeats.
@@ -27,6 +30,21 @@ const PACING_TICK: Duration = Duration::from_millis(1);
 /// A run too short for a heartbeat would measure nothing.
 const IDLE_TIME_MIN: Duration = Duration::from_secs(3);
 
+/// What all threads use.
+struct Plan<'a> {
+    arguments: &'a Arguments,
+    target: &'a Target,
+    ledger: Arc<Ledger>,
+    /// For each thread, its first player's number, and how many players it has in rooms and idle.
+    shares: Vec<(usize, [usize; 2])>,
+    queue_spacing: Duration,
+    play_time: Duration,
+    /// For each thread, how many of its players are left in the queue. It is a whole match while any
+    /// of them is doing something else.
+    left_over: Vec<AtomicUsize>,
+}
+
+/// The players of one thread. A party is never split between threads, but a match may be.
 struct Journey {
     shared: Shared,
     players: Vec<Player>,
@@ -34,13 +52,39 @@ struct Journey {
     woken: Vec<usize>,
     tally: Tally,
     progress: Progress,
+    thread_count: usize,
 }
 
 pub fn run(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
     let (in_rooms, total) = headcount(arguments);
-    let mut journey = Journey::new(arguments, target, in_rooms, total)?;
-    let (in_matches, idlers) = (0..in_rooms, in_rooms..total);
-    let empty = Sample::take(target);
+    let kinds = [(in_rooms, arguments.party_size as usize), (total - in_rooms, 1)];
+    let shares = threads::split_kinds(kinds, arguments.threads.into());
+    let seconds = Duration::from_secs(arguments.seconds.into());
+    let plan = Plan {
+        arguments,
+        target,
+        ledger: Arc::new(Ledger::create(arguments.ledger.as_deref())?),
+        queue_spacing: arguments.ramp.map_or(QUEUE_SPACING, |seconds| {
+            Duration::from_secs(seconds.into()) / in_rooms.max(1) as u32
+        }),
+        play_time: if in_rooms == 0 { seconds.max(IDLE_TIME_MIN) } else { seconds },
+        left_over: shares
+            .iter()
+            .map(|_| AtomicUsize::new(arguments.match_size() as usize))
+            .collect(),
+        shares,
+    };
+    let measured = threads::run(target, arguments.interval(), plan.shares.len(), |worker| {
+        play(&plan, worker)
+    })?;
+    Ok(Report::new(arguments, target, total as u32, measured))
+}
+
+fn play(plan: &Plan, worker: &mut Worker) -> anyhow::Result<Tally> {
+    let (_, [in_rooms, idle]) = plan.shares[worker.index];
+    let (in_matches, idlers) = (0..in_rooms, in_rooms..in_rooms + idle);
+    let mut journey = Journey::new(plan, worker)?;
+    worker.meet(|| journey.serve())?;
 
     journey.sign_in(in_matches.clone())?;
     journey.pace("connecting", idlers.clone(), |player, now, shared, tally| {
@@ -48,37 +92,27 @@ pub fn run(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
     })?;
     journey.wait_while("connecting", idlers.clone(), |stage| stage == Stage::Arriving)?;
 
-    journey.tally.heartbeats = Default::default();
-    let (start, began) = (Sample::take(target), Instant::now());
-    let spacing = arguments.ramp.map_or(QUEUE_SPACING, |seconds| {
-        Duration::from_secs(seconds.into()) / in_rooms.max(1) as u32
-    });
-    for index in in_matches
-        .clone()
-        .filter(|&index| journey.players[index].stage == Stage::Present)
-        .collect::<Vec<_>>()
-    {
-        let leader = index as u32 / arguments.party_size * arguments.party_size;
-        journey.players[index].enter(Stage::Starting(began + spacing * leader), began);
-        journey.woken.push(index);
+    let began = worker.begin(|| journey.serve())?;
+    journey.tally.heartbeats.clear();
+    let party_size = journey.shared.party_size;
+    for (index, player) in journey.players[in_matches.clone()].iter_mut().enumerate() {
+        if player.stage == Stage::Present {
+            // The threads take turns, a party at a time.
+            let place = (index / party_size * worker.count + worker.index) * party_size;
+            player.enter(Stage::Starting(began + plan.queue_spacing * place as u32), began);
+            journey.woken.push(index);
+        }
     }
-    let mut duration = Duration::from_secs(arguments.seconds.into());
-    if in_matches.is_empty() {
-        duration = duration.max(IDLE_TIME_MIN);
+    let end = began + plan.play_time;
+    while Instant::now() < end && journey.players.iter().any(|player| player.stage != Stage::Gone) {
+        let now = Instant::now();
+        journey.progress.show_play(now, began, plan.play_time);
+        journey.serve_until(end.min(now + Duration::from_millis(100)))?;
     }
-    while began.elapsed() < duration
-        && journey.players.iter().any(|player| player.stage != Stage::Gone)
-    {
-        let progress = (began.elapsed().as_secs(), duration.as_secs());
-        journey.step_until(
-            "playing (s)",
-            progress,
-            (Instant::now() + Duration::from_millis(100)).min(began + duration),
-        )?;
-    }
-    journey.finish(in_matches, arguments.match_size() as usize)?;
-    let messages = journey.tally.relayed.count() + journey.tally.heartbeats.count();
-    let window = Window { empty, start, end: Sample::take(target), messages };
+    journey.finish(in_matches, plan, worker)?;
+    worker.end(&mut journey, Journey::serve, |Journey { tally, .. }| {
+        tally.relayed.count() + tally.heartbeats.count()
+    })?;
 
     journey.pace("leaving", idlers.clone(), |player, now, shared, _| {
         if player.stage == Stage::Present {
@@ -86,7 +120,7 @@ pub fn run(arguments: &Arguments, target: &Target) -> anyhow::Result<Report> {
         }
     })?;
     journey.wait_while("leaving", idlers, |stage| stage != Stage::Gone)?;
-    Ok(Report::new(arguments.scenario, target, total as u32, journey.tally, window))
+    Ok(journey.tally)
 }
 
 /// Returns how many players play in rooms, rounded to fill the rooms, and the total.
@@ -97,57 +131,63 @@ fn headcount(arguments: &Arguments) -> (usize, usize) {
         _ => players.next_multiple_of(size),
     };
     if in_rooms > players {
-        eprintln!("muster-loadgen: using {in_rooms} players, to fill matches of {size}");
+        progress::note(&format!("using {in_rooms} players, to fill matches of {size}"));
     }
     (in_rooms as usize, in_rooms.max(players) as usize)
 }
 
 impl Journey {
-    fn new(
-        arguments: &Arguments,
-        target: &Target,
-        in_rooms: usize,
-        total: usize,
-    ) -> anyhow::Result<Self> {
+    fn new(plan: &Plan, worker: &Worker) -> anyhow::Result<Self> {
+        let (Plan { arguments, target, .. }, (first, [in_rooms, idle])) =
+            (plan, plan.shares[worker.index]);
+        let (total, seed) = (in_rooms + idle, arguments.seed.wrapping_add(worker.index as u64));
         let (now, reactor) = (Instant::now(), Reactor::new()?);
         let (server, faults) = (target.listener("matrix")?, arguments.faults());
         let shared = Shared {
-            matrix: MatrixClients::new(&reactor, server, total, faults, arguments.seed, now)?,
-            lobbies: LobbyClients::new(target.lobby_listeners()?, total, 0),
+            first_account: first,
+            matrix: MatrixClients::new(&reactor, server, total, first, faults, seed, now)?,
+            lobbies: LobbyClients::new(target.lobby_listeners()?, total, first),
             reactor,
             traffic: Traffic {
-                origin: now,
+                origin: worker.clock.origin,
                 interval: Duration::from_secs(1) / arguments.rate,
                 count: arguments.rate * arguments.seconds,
                 bytes: arguments.bytes as usize,
                 expects_faults: arguments.persevere,
             },
             queue: arguments.queue(),
-            ledger: Ledger::create(arguments.ledger.as_deref())?,
-            is_cluster: target.is_cluster(),
-            is_seeded: target.is_seeded() && arguments.seeded_count() > 0,
+            ledger: plan.ledger.clone(),
+            is_cluster: target.is_cluster,
+            host: target.host,
+            is_seeded: target.is_throwaway() && arguments.seeded_count() > 0,
             party_size: arguments.party_size as usize,
             party_places: Default::default(),
             accounts: target.accounts.clone(),
             patience: Duration::from_secs(arguments.patience.into()),
         };
         let player = |index| {
-            Player::new(index, (index < in_rooms).then(|| arguments.protocol_of(index)), now)
+            Player::new(
+                index,
+                (index < in_rooms).then(|| arguments.protocol_of(first + index)),
+                now,
+            )
         };
         Ok(Self {
             shared,
             players: (0..total).map(player).collect(),
             timers: Timers::new(now),
             woken: Vec::new(),
-            tally: Tally::default(),
-            progress: Progress::new(now),
+            tally: Tally::new(worker.clock),
+            progress: worker.progress.clone(),
+            thread_count: worker.count,
         })
     }
 
     fn sign_in(&mut self, mut waiting: Range<usize>) -> anyhow::Result<()> {
         let (total, mut arriving) = (waiting.len(), Vec::new());
+        let at_once = SIGN_INS_AT_ONCE.div_ceil(self.thread_count);
         while !waiting.is_empty() || !arriving.is_empty() {
-            for index in waiting.by_ref().take(SIGN_INS_AT_ONCE - arriving.len()) {
+            for index in waiting.by_ref().take(at_once - arriving.len()) {
                 self.players[index].arrive(Instant::now(), &mut self.shared, &mut self.tally);
                 self.woken.push(index);
                 arriving.push(index);
@@ -165,19 +205,28 @@ impl Journey {
 
     /// Waits for the players to finish. After a fault, too few for a match may be left in the
     /// queue; they do not count as stuck.
-    fn finish(&mut self, in_matches: Range<usize>, match_size: usize) -> anyhow::Result<()> {
+    fn finish(
+        &mut self,
+        in_matches: Range<usize>,
+        plan: &Plan,
+        worker: &Worker,
+    ) -> anyhow::Result<()> {
+        let match_size = plan.arguments.match_size() as usize;
         loop {
+            worker.check()?;
             let busy = Vec::from_iter(
                 self.players[in_matches.clone()]
                     .iter_mut()
                     .filter(|player| player.stage != Stage::Gone),
             );
-            let are_left_over = self.shared.traffic.expects_faults && busy.len() < match_size;
-            if busy
-                .iter()
-                .all(|player| are_left_over && player.stage == Stage::Queued && !player.has_room())
-            {
+            let are_queued =
+                busy.iter().all(|player| player.stage == Stage::Queued && !player.has_room());
+            let own = if are_queued { busy.len() } else { match_size };
+            plan.left_over[worker.index].store(own, Relaxed);
+            let left_over = plan.left_over.iter().map(|count| count.load(Relaxed)).sum::<usize>();
+            if busy.is_empty() || self.shared.traffic.expects_faults && left_over < match_size {
                 self.tally.completed += busy.len() as u32;
+                busy.into_iter().for_each(|player| player.enter(Stage::Gone, Instant::now()));
                 return Ok(());
             }
             let progress = ((in_matches.len() - busy.len()) as u64, in_matches.len() as u64);
@@ -193,10 +242,11 @@ impl Journey {
         act: impl Fn(&mut Player, Instant, &mut Shared, &mut Tally),
     ) -> anyhow::Result<()> {
         let total = waiting.len() as u64;
+        let per_tick =
+            (PACING_TICK.div_duration_f32(IDLER_SPACING) as usize).div_ceil(self.thread_count);
         while !waiting.is_empty() {
             let now = Instant::now();
-            for index in waiting.by_ref().take(PACING_TICK.div_duration_f32(IDLER_SPACING) as usize)
-            {
+            for index in waiting.by_ref().take(per_tick) {
                 act(&mut self.players[index], now, &mut self.shared, &mut self.tally);
                 self.woken.push(index);
             }
@@ -229,6 +279,15 @@ impl Journey {
         end: Instant,
     ) -> anyhow::Result<()> {
         self.progress.show(Instant::now(), phase, done, total);
+        self.serve_until(end)
+    }
+
+    /// Keeps the players going while this thread waits for the others.
+    fn serve(&mut self) -> anyhow::Result<()> {
+        self.serve_until(Instant::now() + MEETING_STEP)
+    }
+
+    fn serve_until(&mut self, end: Instant) -> anyhow::Result<()> {
         loop {
             let deadline = self.act().map_or(end, |deadline| deadline.min(end));
             self.listen(deadline)?;

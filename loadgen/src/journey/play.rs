@@ -109,7 +109,7 @@ impl Play {
                 }
                 tally
                     .relayed
-                    .record(now - (traffic.origin + Duration::from_micros(payload.scheduled)));
+                    .record(traffic.origin + Duration::from_micros(payload.scheduled), now);
             }
             Notice::Deadline { .. } => {}
             Notice::Receipt(Receipt::TryAgain) if traffic.expects_faults => {
@@ -117,7 +117,7 @@ impl Play {
             }
             Notice::Receipt(receipt) => {
                 self.has_receipt = true;
-                tally.result.record(now - self.reported_at?);
+                tally.result.record(self.reported_at?, now);
                 // Everyone names the same winner, so a loser's report decides the match.
                 let may_wait = self.ticket.team == WINNER
                     || self.ticket.seat_count > 2
@@ -156,7 +156,7 @@ impl Play {
             if fits && self.sent.is_multiple_of(UNRELIABLE_EVERY) {
                 send(Channel::Unreliable, &message);
             }
-            tally.lateness.record(now - due);
+            tally.lateness.record(due, now);
             self.sent += 1;
         }
         if self.has_heard_all(traffic)

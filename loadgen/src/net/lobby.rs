@@ -58,8 +58,9 @@ impl LobbyClients {
         protocol: Protocol,
         attempt: usize,
     ) -> io::Result<()> {
-        let server = self.servers[(player + attempt) % self.servers.len()][protocol as usize];
-        let socket = begin_connecting(server, self.first_source + player, None)?;
+        let number = self.first_source + player;
+        let server = self.servers[(number + attempt) % self.servers.len()][protocol as usize];
+        let socket = begin_connecting(server, number, None)?;
         reactor.watch(&socket, Source::Stream(player))?;
         let tls = (protocol == Protocol::Angen)
             .then(|| ClientConnection::new(self.tls.clone(), server.ip().into()));
@@ -90,6 +91,10 @@ impl LobbyClients {
         let Some(connection) = &mut self.connections[player] else { return };
         let outcome = connection.read(&mut self.buffer, has_hung_up, &mut on_notice);
         if let Err(error) = outcome.and_then(|()| connection.flush()) {
+            let error = match &connection.tls {
+                Some(tls) => tls::explain(tls, error),
+                None => error,
+            };
             self.connections[player] = None;
             on_notice(Notice::Closed(error.to_string()));
         }

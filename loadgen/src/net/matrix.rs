@@ -41,6 +41,8 @@ struct Impairment {
 
 pub struct MatrixClients {
     server: SocketAddr,
+    /// A player's source address is chosen by this plus their index.
+    first_source: usize,
     players_per_socket: usize,
     sockets: Vec<(UdpSocket, Outbox)>,
     /// Sockets with something in their outbox.
@@ -65,6 +67,7 @@ impl MatrixClients {
         reactor: &Reactor,
         server: SocketAddr,
         players: usize,
+        first_source: usize,
         faults: Faults,
         seed: u64,
         now: Instant,
@@ -82,6 +85,7 @@ impl MatrixClients {
         let slots = (0..players).map(|_| None).collect();
         Ok(Self {
             server,
+            first_source,
             players_per_socket,
             sockets: (0..players.div_ceil(players_per_socket))
                 .map(bind)
@@ -132,7 +136,8 @@ impl MatrixClients {
             let now = Instant::now();
             for (path, bytes) in self.received.datagrams().flatten() {
                 let is_shared = self.players_per_socket > 1;
-                let player = if is_shared { path.local.and_then(player_at) } else { Some(socket) };
+                let own = |address| player_at(address)?.checked_sub(self.first_source);
+                let player = if is_shared { path.local.and_then(own) } else { Some(socket) };
                 match (player, &mut self.impairment) {
                     (None, _) => {}
                     (Some(player), Some(links)) => links.inward.send(now, (player, bytes.to_vec())),
@@ -186,7 +191,10 @@ impl MatrixClients {
         on_event: &mut impl FnMut(usize, Instant, MatrixEvent),
     ) {
         let Some(mut slot) = self.clients.slots[player].take() else { return };
-        let path = Path { remote: slot.server, local: source_address(self.server, player) };
+        let path = Path {
+            remote: slot.server,
+            local: source_address(self.server, self.first_source + player),
+        };
         self.datagram.clear();
         while slot.client.write_datagram(now, &mut self.datagram) {
             match &mut self.impairment {

@@ -26,6 +26,14 @@ pub fn trusting_config() -> Arc<ClientConfig> {
     Arc::new(config)
 }
 
+/// Marks a hang-up during the handshake, which is how a server refuses a connection over TLS.
+pub fn explain(tls: &ClientConnection, error: io::Error) -> io::Error {
+    if tls.is_handshaking() && error.kind() != ErrorKind::ConnectionRefused {
+        return io::Error::new(error.kind(), format!("{error} during the TLS handshake"));
+    }
+    error
+}
+
 pub fn decrypt(tls: &mut ClientConnection, mut bytes: &[u8]) -> io::Result<Vec<u8>> {
     let mut clear_text = Vec::new();
     while !bytes.is_empty() && tls.read_tls(&mut bytes)? > 0 {

@@ -9,10 +9,12 @@ use crate::net::{LobbyClients, Notice, Protocol, Reactor, Request, Source};
 use crate::progress::Progress;
 use crate::tally::{Tally, Violation};
 use crate::target::Target;
+use crate::threads::{MEETING_STEP, Worker};
 
 /// The connections started between two polls, so that the first are served while the rest still
 /// connect.
 const CONNECTS_PER_STEP: usize = 32;
+const CALM_LOGINS_AT_ONCE: usize = 16;
 const STEP: Duration = Duration::from_millis(1);
 const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -44,6 +46,12 @@ enum State {
 
 pub struct Crowd<'a> {
     pub tally: Tally,
+    /// When play began and how long it lasts, if that is known.
+    pub play: Option<(Instant, Duration)>,
+    progress: Progress,
+    /// A fraction of the time between two pings, which keeps the threads from pinging together.
+    ping_offset: f64,
+    kept_alive_at: Instant,
     target: &'a Target,
     patience: Duration,
     first: usize,
@@ -57,11 +65,12 @@ pub struct Crowd<'a> {
 }
 
 impl<'a> Crowd<'a> {
-    /// `indices` selects this crowd's accounts among those of the run.
-    pub fn new(
+    /// Logs in the accounts that `indices` selects among those of the run.
+    pub fn gather(
         arguments: &Arguments,
         target: &'a Target,
         indices: Range<usize>,
+        worker: &mut Worker,
     ) -> anyhow::Result<Self> {
         let member = |index| Member {
             token: target.accounts.token(index),
@@ -70,7 +79,11 @@ impl<'a> Crowd<'a> {
             pings: VecDeque::new(),
         };
         let mut crowd = Self {
-            tally: Tally::default(),
+            tally: Tally::new(worker.clock),
+            play: None,
+            progress: worker.progress.clone(),
+            ping_offset: worker.index as f64 / worker.count as f64,
+            kept_alive_at: Instant::now(),
             target,
             patience: Duration::from_secs(arguments.patience.into()),
             first: indices.start,
@@ -81,11 +94,35 @@ impl<'a> Crowd<'a> {
             wave_began: Instant::now(),
             heard_at: Instant::now(),
         };
-        if !target.is_seeded() {
-            crowd.enter(LoginMethod::Register, CONNECTS_PER_STEP)?;
+        if !target.is_throwaway() {
+            crowd.enter(LoginMethod::Register, CONNECTS_PER_STEP.div_ceil(worker.count))?;
             crowd.drop_all();
         }
+        worker.empty = worker.meet(|| crowd.serve())?;
+        crowd.enter(LoginMethod::Token, CALM_LOGINS_AT_ONCE.div_ceil(worker.count))?;
         Ok(crowd)
+    }
+
+    /// Keeps the members connected while this thread waits for the others.
+    pub fn serve(&mut self) -> anyhow::Result<()> {
+        let now = Instant::now();
+        self.keep_alive(now);
+        self.listen(now + MEETING_STEP)
+    }
+
+    fn keep_alive(&mut self, now: Instant) {
+        if now > self.kept_alive_at + KEEP_ALIVE_INTERVAL {
+            self.kept_alive_at = now;
+            (0..self.members.len()).for_each(|index| self.ping(index, now));
+        }
+    }
+
+    fn show_play(&mut self, now: Instant) {
+        // The members are talking, so they need no other ping.
+        self.kept_alive_at = now;
+        if let Some((began, duration)) = self.play {
+            self.progress.show_play(now, began, duration);
+        }
     }
 
     pub fn drop_all(&mut self) {
@@ -101,8 +138,14 @@ impl<'a> Crowd<'a> {
     /// Logs every member in, and returns when all have succeeded or failed.
     pub fn enter(&mut self, method: LoginMethod, at_once: usize) -> anyhow::Result<()> {
         let (total, now) = (self.members.len(), Instant::now());
-        (self.wave_began, self.heard_at, self.tally.sign_ins) = (now, now, Default::default());
-        let (mut waiting, mut progress, mut pinged_at) = (0..total, Progress::new(now), now);
+        (self.wave_began, self.heard_at, self.kept_alive_at) = (now, now, now);
+        self.tally.sign_ins.clear();
+        let phase = match method {
+            LoginMethod::Register => "registering",
+            LoginMethod::Token => "logging in",
+            LoginMethod::Usual => "returning",
+        };
+        let mut waiting = 0..total;
         while !waiting.is_empty() || self.entering_count > 0 {
             for index in waiting.by_ref().take(CONNECTS_PER_STEP.min(at_once - self.entering_count))
             {
@@ -110,16 +153,13 @@ impl<'a> Crowd<'a> {
             }
             let now = Instant::now();
             self.listen(now + STEP)?;
-            progress.show(
+            self.progress.show(
                 now,
-                "logging in",
+                phase,
                 (total - waiting.len() - self.entering_count) as u64,
                 total as u64,
             );
-            if now > pinged_at + KEEP_ALIVE_INTERVAL {
-                pinged_at = now;
-                (0..total).for_each(|index| self.ping(index, now));
-            }
+            self.keep_alive(now);
             if now > self.heard_at + self.patience {
                 self.give_up(|member| member.state == State::Entering);
             }
@@ -134,25 +174,28 @@ impl<'a> Crowd<'a> {
         is_over: impl Fn() -> bool,
     ) -> anyhow::Result<()> {
         let (began, count) = (Instant::now(), self.members.len());
-        self.tally.pings = Default::default();
-        let due = |number: usize| began + interval.mul_f64(number as f64 / count as f64);
+        self.tally.pings.clear();
+        let offset = self.ping_offset;
+        let due = |number: usize| began + interval.mul_f64((number as f64 + offset) / count as f64);
         let mut number = 0;
         while count > 0 && !is_over() {
-            while let Some(lateness) = Instant::now().checked_duration_since(due(number)) {
-                self.tally.lateness.record(lateness);
+            self.show_play(Instant::now());
+            while let Some(now) = Some(Instant::now()).filter(|&now| due(number) <= now) {
+                self.tally.lateness.record(due(number), now);
                 self.ping(number % count, due(number));
                 number += 1;
             }
-            self.listen(due(number).min(Instant::now() + 100 * STEP))?;
+            self.listen(due(number).min(Instant::now() + 10 * STEP))?;
         }
         self.await_answers()
     }
 
     /// Makes each member send a command as soon as their last is answered, until `end`.
     pub fn command_until(&mut self, end: Instant) -> anyhow::Result<()> {
-        self.tally.pings = Default::default();
+        self.tally.pings.clear();
         let mut is_ready = vec![false; self.members.len()];
         while Instant::now() < end {
+            self.show_play(Instant::now());
             for (index, member) in self
                 .members
                 .iter_mut()
@@ -224,12 +267,12 @@ impl<'a> Crowd<'a> {
                 _ if member.state == State::Failed => {}
                 Notice::LoggedIn(token) => {
                     self.heard_at = Instant::now();
-                    self.tally.sign_ins.record(self.heard_at - self.wave_began);
+                    self.tally.sign_ins.record(self.wave_began, self.heard_at);
                     member.state = State::In;
                     member.token = token.unwrap_or(std::mem::take(&mut member.token));
                 }
                 Notice::Pong => match member.pings.pop_front() {
-                    Some(due) => self.tally.pings.record(due.elapsed()),
+                    Some(due) => self.tally.pings.record(due, Instant::now()),
                     None => self.tally.violation(Violation::Repeated, 1),
                 },
                 Notice::Refused(why) | Notice::Closed(why) => {

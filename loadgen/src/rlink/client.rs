@@ -28,7 +28,10 @@ pub enum Failure {
 
 pub struct Client<'a> {
     pub shared: &'a Shared,
+    /// Its place among this thread's clients.
     pub index: usize,
+    /// Its place in the whole run, which chooses its account and its address.
+    pub number: usize,
     /// The profile's id.
     pub id: u64,
     pub session: String,
@@ -73,10 +76,11 @@ pub fn expect_fields(record: &Value, count: usize) -> Outcome {
 }
 
 impl<'a> Client<'a> {
-    pub fn new(shared: &'a Shared, index: usize) -> Self {
+    pub fn new(shared: &'a Shared, index: usize, number: usize) -> Self {
         Self {
             shared,
             index,
+            number,
             id: 0,
             session: String::new(),
             stat: Value::Null,
@@ -111,7 +115,7 @@ impl<'a> Client<'a> {
         for _ in 0..answer_count {
             body = read_answer(shared, http, route, "200").await?;
         }
-        shared.tally.borrow_mut().requests.record(began.elapsed());
+        shared.tally.borrow_mut().requests.record(began, Instant::now());
         let answer: Value = serde_json::from_slice(&body).or(Err(Violation::Corrupt))?;
         expect_fields(&answer, fields).and_then(|()| match answer[0].as_u64() {
             Some(0) => Ok(answer),
@@ -123,14 +127,15 @@ impl<'a> Client<'a> {
         let body = format!("{form}&sessionID={}", self.session);
         let head =
             format!("POST /game/{route} HTTP/1.1\r\n{HOST}\r\nContent-Length: {}", body.len());
-        let http = self.http.take().map_or_else(|| self.shared.connect(self.index), Ok)?;
+        let http =
+            self.http.take().map_or_else(|| self.shared.connect(self.index, self.number), Ok)?;
         let http = self.http.insert(http);
         http.send(format!("{head}\r\n\r\n{body}").as_bytes())?;
         Ok(http)
     }
 
     pub async fn open_socket(&mut self) -> Outcome {
-        let mut stream = self.shared.connect(self.index)?;
+        let mut stream = self.shared.connect(self.index, self.number)?;
         stream.send(format!("GET /wss/ HTTP/1.1\r\n{HOST}\r\n{UPGRADE}\r\n\r\n").as_bytes())?;
         read_answer(self.shared, &mut stream, "wss", "101").await?;
         say(&mut stream, &json!({ "operation": 0, "sessionToken": self.session }))?;

@@ -14,7 +14,7 @@ pub async fn arrive(client: &mut Client<'_>) -> Outcome {
     let began = Instant::now();
     log_in(client).await?;
     client.open_socket().await?;
-    client.shared.tally.borrow_mut().sign_ins.record(began.elapsed());
+    client.shared.tally.borrow_mut().sign_ins.record(began, Instant::now());
     Ok(())
 }
 
@@ -55,10 +55,10 @@ pub async fn measure(client: &mut Client<'_>, pid: u32) -> Outcome<Option<[f64; 
 }
 
 async fn log_in(client: &mut Client<'_>) -> Outcome {
-    let (index, platform_id) =
-        (client.index, client.shared.first_platform_id + client.index as u64);
+    let (player, platform_id) =
+        (client.number, client.shared.first_platform_id + client.number as u64);
     let form = format!(
-        "accountType=STEAM&platformUserID={platform_id}&alias=Player{index}&clientLibVersion=194\
+        "accountType=STEAM&platformUserID={platform_id}&alias=Player{player}&clientLibVersion=194\
          &macAddress=02-00&country=DE"
     );
     let welcome = client.call("login/platformlogin", &form, 14).await?;

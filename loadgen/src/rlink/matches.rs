@@ -1,6 +1,6 @@
 //! Matchmaking over RLink, from the first poll to the start of the match.
 
-use std::cell::RefCell;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
@@ -21,8 +21,8 @@ const PEER_FIELDS: usize = 7;
 pub struct Queue {
     match_type: u32,
     match_size: usize,
-    /// The match in which each player has been seen, by any client.
-    seen_in: RefCell<FxHashMap<u64, u64>>,
+    /// The match in which each player has been seen, by any client on any thread.
+    seen_in: Mutex<FxHashMap<u64, u64>>,
 }
 
 #[derive(PartialEq)]
@@ -65,7 +65,7 @@ impl Game {
 
 impl Queue {
     pub fn new(match_type: u32, match_size: usize) -> Self {
-        Self { match_type, match_size, seen_in: RefCell::default() }
+        Self { match_type, match_size, seen_in: Mutex::default() }
     }
 
     /// Returns once the match has started.
@@ -83,7 +83,7 @@ impl Queue {
         let start = client.push("MatchStartMessage").await?;
         expect_fields(&start, 6)?;
         require(Game::of_advert(&start[4])? == game, Violation::TwoMatches)?;
-        client.shared.tally.borrow_mut().matchmaking.record(began.elapsed());
+        client.shared.tally.borrow_mut().matchmaking.record(began, Instant::now());
         Ok(game)
     }
 
@@ -114,7 +114,7 @@ impl Queue {
 
     fn check(&self, game: &Game, party: &[u64]) -> Outcome {
         require(game.players.len() == self.match_size, Violation::WrongShape)?;
-        let mut seen_in = self.seen_in.borrow_mut();
+        let mut seen_in = self.seen_in.lock().expect("nothing panics under this lock");
         for &(player, _) in &game.players {
             require(*seen_in.entry(player).or_insert(game.id) == game.id, Violation::TwoMatches)?;
         }

@@ -27,7 +27,7 @@ pub async fn report(client: &mut Client<'_>, game: &Game) -> Outcome {
     let form = format!("match_id={}&profile_ids={ids}&results={results}", game.id);
     let began = Instant::now();
     client.call("party/reportMatch", &form, 16).await?;
-    client.shared.tally.borrow_mut().result.record(began.elapsed());
+    client.shared.tally.borrow_mut().result.record(began, Instant::now());
 
     let result = client.push("GameResultNotificationMessage").await?;
     expect_fields(&result, 6)?;

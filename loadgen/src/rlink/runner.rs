@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use super::client::{Client, Outcome};
 use super::shared::Shared;
 use crate::net::Source;
-use crate::progress::Progress;
 
 /// The steps started between two polls, so that the first are served while the rest still start.
 const STARTS_PER_STEP: usize = 32;
@@ -35,7 +34,7 @@ impl Shared {
         let step = &step;
         let mut slots = Vec::from_iter(clients.iter_mut().map(|client| Some(Slot::Idle(client))));
         let (total, mut busy_count, mut due) = (range.len(), 0, Vec::new());
-        let (mut progress, mut tick_at) = (Progress::new(Instant::now()), Instant::now() + TICK);
+        let (mut progress, mut tick_at) = (self.progress.clone(), Instant::now() + TICK);
         loop {
             for index in range.by_ref().take(STARTS_PER_STEP.min(at_once - busy_count)) {
                 let Some(Slot::Idle(client)) = slots[index].take() else {

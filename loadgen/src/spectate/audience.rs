@@ -1,4 +1,4 @@
-//! Runs the producer and all spectators on one reactor, and checks how each spectator ends.
+//! Runs one thread's spectators, and checks how each ends. The first thread also runs the producer.
 
 use std::net::SocketAddr;
 use std::ops::Range;
@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use anyhow::Context;
 
+use super::batches::Batches;
 use super::frames::Frames;
 use super::producer::Producer;
 use super::script::Script;
@@ -13,16 +14,30 @@ use super::socket::WebSocket;
 use super::spectator::{Shared, Spectator};
 use crate::net::{Reactor, Source};
 use crate::tally::{Tally, Violation};
+use crate::threads::{MEETING_STEP, Worker};
 
 /// It is small, so that a stalled spectator's backlog builds up in the server and not here.
 const STALLED_RECEIVE_BUFFER_BYTES: usize = 4096;
+
+/// What all threads use.
+pub struct Stream {
+    pub server: SocketAddr,
+    pub script: Script,
+    pub batches: Batches,
+    pub token: String,
+    pub password: String,
+    pub spectator_count: usize,
+}
 
 pub struct Audience {
     pub shared: Shared,
     /// How many stalled spectators the server had disconnected by the time they woke.
     pub dropped_count: u32,
     server: SocketAddr,
+    /// A spectator's source address is chosen by this plus their index.
+    first_source: usize,
     reactor: Reactor,
+    producer: Option<Producer>,
     /// The producer's reactor index is `spectators.len()`.
     spectators: Vec<Option<Spectator>>,
     /// The spectators that stop reading once they have their state, until `wake_stalled`.
@@ -32,29 +47,34 @@ pub struct Audience {
 }
 
 impl Audience {
+    /// `own` selects this thread's spectators, and `stalled` counts from the first of those.
     pub fn new(
-        server: SocketAddr,
-        count: usize,
+        stream: &Stream,
+        own: Range<usize>,
         stalled: Range<usize>,
-        token: String,
-        password: String,
+        worker: &Worker,
     ) -> anyhow::Result<Self> {
-        let reactor = Reactor::new()?;
-        let script = Script { lobby: format!("10977524{:010}", rand::random::<u32>()) };
-        let socket = WebSocket::connect(&reactor, server, count, None)?;
+        let (reactor, count) = (Reactor::new()?, own.len());
+        let &Stream { server, ref script, ref batches, spectator_count, .. } = stream;
+        let connect = || WebSocket::connect(&reactor, server, count, spectator_count, None);
+        let producer = (worker.index == 0).then(connect).transpose()?.map(|socket| {
+            Producer::new(socket, script.clone(), stream.password.clone(), batches.clone())
+        });
         let shared = Shared {
-            token,
+            token: stream.token.clone(),
             lobby: script.lobby.clone(),
             frames: Frames::new(script.clone()),
-            producer: Producer::new(socket, script, password),
-            tally: Tally::default(),
+            batches: batches.clone(),
+            tally: Tally::new(worker.clock),
             frame_count: 0,
         };
         Ok(Self {
             shared,
             dropped_count: 0,
             server,
+            first_source: own.start,
             reactor,
+            producer,
             spectators: (0..count).map(|_| None).collect(),
             stalled,
             is_stalling: true,
@@ -65,7 +85,13 @@ impl Audience {
     pub fn join(&mut self, index: usize) {
         let is_stalled = self.stalled.contains(&index);
         let buffer_bytes = is_stalled.then_some(STALLED_RECEIVE_BUFFER_BYTES);
-        match WebSocket::connect(&self.reactor, self.server, index, buffer_bytes) {
+        match WebSocket::connect(
+            &self.reactor,
+            self.server,
+            index,
+            self.first_source + index,
+            buffer_bytes,
+        ) {
             Ok(socket) => self.spectators[index] = Some(Spectator::new(socket, !is_stalled)),
             Err(error) => self.shared.tally.error(&format!("cannot connect: {error}")),
         }
@@ -78,7 +104,7 @@ impl Audience {
 
     /// Whether this spectator is connected, but has not received the latest RPC.
     pub fn is_behind(&self, index: usize) -> bool {
-        let end = self.shared.producer.rpc_count();
+        let end = self.shared.batches.rpc_count();
         self.spectators[index].as_ref().is_some_and(|one| !one.viewer.checker.has_reached(end))
     }
 
@@ -86,9 +112,11 @@ impl Audience {
         let events = Vec::from_iter(self.reactor.wait(deadline)?);
         for (source, has_hung_up) in events {
             let Source::Stream(index) = source else { continue };
-            if index == self.spectators.len() {
-                let outcome = self.shared.producer.serve(&mut self.buffer, has_hung_up);
-                let has_begun = self.shared.producer.batch_count() > 0;
+            if let Some(producer) =
+                self.producer.as_mut().filter(|_| index == self.spectators.len())
+            {
+                let outcome = producer.serve(&mut self.buffer, has_hung_up);
+                let has_begun = self.shared.batches.count() > 0;
                 outcome.context(if has_begun {
                     "the producer"
                 } else {
@@ -99,7 +127,18 @@ impl Audience {
                 self.serve(index, has_hung_up);
             }
         }
-        self.shared.producer.keep_alive(Instant::now()).context("the producer")
+        let outcome = self.producer.as_mut().map(|producer| producer.keep_alive(Instant::now()));
+        outcome.unwrap_or(Ok(())).context("the producer")
+    }
+
+    /// Keeps the connections going while this thread waits for the others.
+    pub fn serve_all(&mut self) -> anyhow::Result<()> {
+        self.listen(Instant::now() + MEETING_STEP)
+    }
+
+    /// Does nothing on a thread without the producer.
+    pub fn write_batch(&mut self) -> anyhow::Result<()> {
+        self.producer.as_mut().map_or(Ok(()), Producer::write_batch).context("the producer")
     }
 
     /// Makes the stalled spectators read again. A close is queued behind their unread data, so only
@@ -111,8 +150,8 @@ impl Audience {
 
     pub fn give_up(&mut self, index: usize) {
         if let Some(spectator) = self.spectators[index].take() {
-            let Shared { producer, tally, .. } = &mut self.shared;
-            spectator.viewer.checker.finish(Some(producer.rpc_count()), tally);
+            let Shared { batches, tally, .. } = &mut self.shared;
+            spectator.viewer.checker.finish(Some(batches.rpc_count()), tally);
             tally.violation(Violation::Stuck, 1);
         }
     }

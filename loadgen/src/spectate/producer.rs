@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use super::batches::Batches;
 use super::script::{Script, sequences_of};
 use super::socket::WebSocket;
 
@@ -17,23 +18,14 @@ pub struct Producer {
     script: Script,
     /// `None` once it has been sent.
     password: Option<String>,
-    /// When each batch was written.
-    pub written_at: Vec<Instant>,
+    batches: Batches,
     kept_alive_at: Instant,
 }
 
 impl Producer {
-    pub fn new(socket: WebSocket, script: Script, password: String) -> Self {
+    pub fn new(socket: WebSocket, script: Script, password: String, batches: Batches) -> Self {
         let (password, kept_alive_at) = (Some(password), Instant::now());
-        Self { socket, script, password, written_at: Vec::new(), kept_alive_at }
-    }
-
-    pub fn batch_count(&self) -> u64 {
-        self.written_at.len() as u64
-    }
-
-    pub fn rpc_count(&self) -> u64 {
-        sequences_of(self.batch_count()).start
+        Self { socket, script, password, batches, kept_alive_at }
     }
 
     /// Discards what the server sends, and opens the lobby as soon as it can.
@@ -47,9 +39,9 @@ impl Producer {
     }
 
     pub fn write_batch(&mut self) -> io::Result<()> {
-        let rpcs = sequences_of(self.batch_count()).map(|sequence| self.script.rpc(sequence));
+        let rpcs = sequences_of(self.batches.count()).map(|sequence| self.script.rpc(sequence));
         self.socket.queue(&lines(rpcs, Some(&self.script.lobby)));
-        self.written_at.push(Instant::now());
+        self.batches.add(Instant::now());
         self.socket.flush()
     }
 

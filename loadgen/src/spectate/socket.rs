@@ -19,14 +19,15 @@ pub struct WebSocket {
 }
 
 impl WebSocket {
-    /// `index` chooses its source address, and identifies it to the reactor.
+    /// `index` identifies it to the reactor, and `source` chooses its address.
     pub fn connect(
         reactor: &Reactor,
         server: SocketAddr,
         index: usize,
+        source: usize,
         receive_buffer_bytes: Option<usize>,
     ) -> io::Result<Self> {
-        let stream = begin_connecting(server, index, receive_buffer_bytes)?;
+        let stream = begin_connecting(server, source, receive_buffer_bytes)?;
         reactor.watch(&stream, Source::Stream(index))?;
         let request = format!(
             "GET / HTTP/1.1\r\nHost: {server}\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\

@@ -6,19 +6,19 @@ use std::time::Instant;
 use muster_wire::websocket::Message;
 use serde_json::{Value, json};
 
+use super::batches::Batches;
 use super::checker::Checker;
 use super::frames::{Frame, Frames};
-use super::producer::Producer;
 use super::script::{batch_of, rpc};
 use super::socket::WebSocket;
 use crate::tally::{Tally, Violation};
 
-/// What all spectators use.
+/// What all spectators of one thread use.
 pub struct Shared {
     pub token: String,
     pub lobby: String,
     pub frames: Frames,
-    pub producer: Producer,
+    pub batches: Batches,
     pub tally: Tally,
     /// Live frames that healthy spectators have read.
     pub frame_count: u64,
@@ -66,19 +66,18 @@ impl Spectator {
 
 impl Viewer {
     fn receive_chunk(&mut self, bytes: &[u8], shared: &mut Shared) {
-        let Shared { frames, producer, tally, frame_count, lobby, .. } = shared;
+        let Shared { frames, batches, tally, frame_count, lobby, .. } = shared;
         let (now, frame) = (Instant::now(), frames.read(bytes));
-        self.checker.receive(frame, producer.rpc_count(), tally);
+        self.checker.receive(frame, batches.rpc_count(), tally);
         match frame {
             Frame::Listing { is_ready: true } => self.subscribe(lobby),
             Frame::Live(runs) if self.is_timed => {
                 *frame_count += 1;
                 // The server may put several of the producer's batches in one frame.
-                let batches =
+                let numbers =
                     runs.iter().flat_map(|run| batch_of(run.start)..=batch_of(run.end - 1));
-                for written_at in batches.map_while(|batch| producer.written_at.get(batch as usize))
-                {
-                    tally.relayed.record(now - *written_at);
+                for written_at in numbers.map_while(|batch| batches.written_at(batch)) {
+                    tally.relayed.record(written_at, now);
                 }
             }
             _ => {}

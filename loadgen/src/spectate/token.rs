@@ -13,7 +13,11 @@ use crate::target::Target;
 pub fn obtain(target: &Target, patience: Duration) -> anyhow::Result<String> {
     let identity = target.accounts.identity(0);
     register(target, &identity, patience).context("cannot register an account")?;
-    fetch(target, &identity, patience).context("cannot get a viewer token")
+    fetch(target, &identity, patience).context(if target.is_throwaway() {
+        "cannot get a viewer token"
+    } else {
+        "cannot get a viewer token (the generator needs `liveview.tls = false`)"
+    })
 }
 
 fn register(target: &Target, identity: &Identity, patience: Duration) -> anyhow::Result<()> {

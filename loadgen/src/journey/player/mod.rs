@@ -4,7 +4,8 @@ mod recovery;
 mod requeue;
 
 use std::collections::HashMap;
-use std::net::ToSocketAddrs;
+use std::net::{IpAddr, ToSocketAddrs};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use muster_engine::earliest;
@@ -13,9 +14,12 @@ use muster_wire::matrix::{ClientState, Connection, Departure};
 use self::recovery::Recovery;
 use super::ledger::Ledger;
 use super::play::{Play, Traffic};
-use crate::net::{LobbyClients, MatrixClients, MatrixEvent, Notice, Protocol, Reactor, Request};
+use crate::net::{
+    Identity, LobbyClients, MatrixClients, MatrixEvent, Notice, Protocol, Reactor, Request,
+};
 use crate::seeding::Accounts;
 use crate::tally::{Tally, Violation};
+use crate::target::reachable;
 
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -34,17 +38,21 @@ pub enum Stage {
     Gone,
 }
 
-/// What all the players share.
+/// What all the players of one thread share.
 pub struct Shared {
+    /// A player's account is chosen by this plus their index.
+    pub first_account: usize,
     pub reactor: Reactor,
     pub lobbies: LobbyClients,
     pub matrix: MatrixClients,
     pub traffic: Traffic,
     pub accounts: Accounts,
     pub queue: u32,
-    pub ledger: Ledger,
+    pub ledger: Arc<Ledger>,
     /// Whether to connect to the node that a room's ticket names.
     pub is_cluster: bool,
+    /// The address of `--target`.
+    pub host: Option<IpAddr>,
     /// Whether the accounts and their tokens exist already.
     pub is_seeded: bool,
     pub party_size: usize,
@@ -66,6 +74,12 @@ pub struct Player {
     stage_since: Instant,
     progressed_at: Instant,
     pinged_at: Instant,
+}
+
+impl Shared {
+    fn identity(&self, index: usize) -> Identity {
+        self.accounts.identity(self.first_account + index)
+    }
 }
 
 impl Player {
@@ -102,7 +116,7 @@ impl Player {
             return shared.matrix.connect(self.index, &[], None, now);
         };
         let (identity, token) =
-            (shared.accounts.identity(self.index), shared.accounts.token(self.index));
+            (shared.identity(self.index), shared.accounts.token(shared.first_account + self.index));
         let request = match (shared.is_seeded, self.recovery.is_registered) {
             (true, _) => Request::LogInByToken(&token),
             (false, true) => Request::LogIn(&identity),
@@ -140,14 +154,16 @@ impl Player {
                 self.enter(Stage::Present, now)
             }
             (MatrixEvent::Welcomed { player_id: 1.. }, Stage::Queued) => {
-                tally.matchmaking.record(now - self.stage_since);
+                tally.matchmaking.record(self.stage_since, now);
                 self.enter(Stage::Playing, now);
             }
             (MatrixEvent::Message(channel, message), _) if let Some(play) = &mut self.play => {
                 self.progressed_at = now;
                 play.receive(now, (channel, message), traffic, tally);
             }
-            (MatrixEvent::Heartbeat(round_trip), _) => tally.heartbeats.record(round_trip),
+            (MatrixEvent::Heartbeat(round_trip), _) => {
+                tally.heartbeats.record(now - round_trip, now)
+            }
             (MatrixEvent::Ended(state), _) => self.room_ending = Some(state),
             _ => tally.violation(Violation::Corrupt, 1),
         }
@@ -208,9 +224,7 @@ impl Player {
         } else if self.index.is_multiple_of(shared.party_size) {
             shared.lobbies.send(self.index, Request::CreateParty);
             for member in self.index + 1..self.index + shared.party_size {
-                shared
-                    .lobbies
-                    .send(self.index, Request::Invite(&shared.accounts.identity(member).name));
+                shared.lobbies.send(self.index, Request::Invite(&shared.identity(member).name));
             }
         }
     }
@@ -230,10 +244,8 @@ impl Player {
             (_, Stage::Gone) => {}
             (Notice::Registered, Stage::Arriving) => {
                 self.recovery.is_registered = true;
-                shared.ledger.registered(&shared.accounts.identity(self.index).name);
-                shared
-                    .lobbies
-                    .send(self.index, Request::LogIn(&shared.accounts.identity(self.index)));
+                shared.ledger.registered(&shared.identity(self.index).name);
+                shared.lobbies.send(self.index, Request::LogIn(&shared.identity(self.index)));
             }
             (Notice::PartySize(size), Stage::Queued)
                 if size == shared.party_size && self.index.is_multiple_of(size) =>
@@ -242,7 +254,7 @@ impl Player {
             }
             (Notice::PartySize(_) | Notice::Pong, _) => {}
             (Notice::LoggedIn(_), Stage::Arriving) => {
-                tally.sign_ins.record(now - self.stage_since);
+                tally.sign_ins.record(self.stage_since, now);
                 self.enter(Stage::Present, now);
             }
             (Notice::Room(ticket), _) if let Some(play) = &self.play => {
@@ -265,7 +277,8 @@ impl Player {
                 let node = shared
                     .is_cluster
                     .then(|| ticket.address.to_socket_addrs().ok()?.next())
-                    .flatten();
+                    .flatten()
+                    .map(|address| reachable(address, shared.host));
                 shared.matrix.connect(self.index, ticket.key.as_bytes(), node, now);
                 shared.ledger.in_room("matched", &ticket);
                 self.play = Some(Play::new(ticket));

@@ -1,22 +1,6 @@
-//! The load generator against its own throwaway server.
+//! Each scenario against the generator's own throwaway server.
 
-use std::process::Command;
-
-use serde_json::Value;
-
-fn run(arguments: &str) -> (bool, Value) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_muster-loadgen"));
-    let output = command.args(arguments.split(' ')).arg("--json").output().unwrap();
-    let log = String::from_utf8_lossy(&output.stderr);
-    (output.status.success(), serde_json::from_slice(&output.stdout).expect(&log))
-}
-
-fn assert_clean(arguments: &str, players: u32) -> Value {
-    let (success, report) = run(arguments);
-    let counts = ["players", "completed", "errors", "violations"].map(|key| report[key].clone());
-    assert!(success && counts == [players, players, 0, 0], "{report}");
-    report
-}
+use crate::support::{assert_clean, refusal, run};
 
 #[test]
 fn a_journey_over_a_bad_network_delivers_every_reliable_message() {
@@ -93,18 +77,26 @@ fn punctual_late_and_stalled_spectators_get_the_whole_stream() {
 #[test]
 fn a_capacity_that_no_crowd_meets_fails_the_run() {
     let (success, report) = run("capacity --players 4 --seconds 1 --p99-millis 0");
-    assert!(!success && report["completed"] == 4 && report["capacity"]["players"] == 0, "{report}");
+    assert!(!success && report["completed"] == 4, "{report}");
+    let capacity = &report["capacity"];
+    // On a busy machine the generator may fall behind even with four players.
+    if report["generator"]["was_bottleneck"] == true {
+        assert!(capacity["verdict"] == "inconclusive" && capacity["players"].is_null(), "{report}");
+    } else {
+        assert!(capacity["verdict"] == "fewer" && capacity["players"] == 0, "{report}");
+    }
+    assert_eq!(report["options"]["seconds"], 1);
 }
 
 #[test]
 fn attackers_harm_nobody_and_are_let_loose_only_on_a_throwaway_server() {
-    for more in ["", " --no-accounts"] {
+    for more in ["", " --no-accounts --threads 2"] {
         let arguments =
             format!("hostile --players 4 --seconds 1 --attackers 2 --attacker-addresses 1{more}");
         let report = assert_clean(&arguments, 4);
         assert!(report["attack"]["commands_answered"].as_u64().unwrap() > 10, "{report}");
     }
-    let mut command = Command::new(env!("CARGO_BIN_EXE_muster-loadgen"));
-    let output = command.args(["hostile", "--ready-file=ready.json"]).output().unwrap();
-    assert!(String::from_utf8_lossy(&output.stderr).contains("only against its own throwaway"));
+    for server in ["--ready-file=ready.json", "--target=127.0.0.2"] {
+        assert!(refusal(&format!("hostile {server}")).contains("only against its own throwaway"));
+    }
 }
