@@ -94,13 +94,16 @@ impl Figure {
         match estimates {
             [Ok(before), Ok(after)] => {
                 let range = before.ratio_range(after);
-                let verdict = match range {
-                    [low, _] if low > 1.0 => Verdict::Higher,
-                    [_, high] if high < 1.0 => Verdict::Lower,
-                    _ => Verdict::WithinNoise,
+                let (verdict, reason) = match range {
+                    [low, _] if low > 1.0 => (Verdict::Higher, None),
+                    [_, high] if high < 1.0 => (Verdict::Lower, None),
+                    [low, high] if low < 0.5 && high > 2.0 => {
+                        (Verdict::CannotTell, Some("even a doubling could hide"))
+                    }
+                    _ => (Verdict::WithinNoise, None),
                 };
                 let (a, b) = (Some(before.value()), Some(after.value()));
-                Self { name, a, b, ratio_range: Some(range), verdict, reason: None }
+                Self { name, a, b, ratio_range: Some(range), verdict, reason }
             }
             [Err(doubt), _] | [_, Err(doubt)] => {
                 let [a, b] = values.each_ref().map(|all| (!all.is_empty()).then(|| mean(all)));
@@ -139,6 +142,8 @@ impl Display for Comparison {
                 Some(value) => format!("{value:.2}"),
             });
             let verdict = match verdict {
+                Verdict::Higher if self.runs == [1, 1] => "higher in this run",
+                Verdict::Lower if self.runs == [1, 1] => "lower in this run",
                 Verdict::Higher => "higher, beyond the noise",
                 Verdict::Lower => "lower, beyond the noise",
                 Verdict::WithinNoise => "within the noise",

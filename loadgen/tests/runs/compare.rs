@@ -60,7 +60,7 @@ fn several_runs_are_judged_by_how_they_differ_from_each_other() {
     let before = side(0, &[1000.0; 5]);
     assert_eq!(compare(&before, &side(10, &[1000.0; 5])).1, ["within_noise"; 4]);
     assert_eq!(compare(&before, &side(10, &[1500.0; 5])).1, ["higher"; 4]);
-    assert_eq!(compare(&before, &side(10, &[700.0, 1500.0, 3000.0])).1, ["within_noise"; 4]);
+    assert_eq!(compare(&before, &side(10, &[700.0, 1500.0, 3000.0])).1, ["cannot_tell"; 4]);
     assert_eq!(compare(&before, &side(10, &[1500.0; 2])).1, ["cannot_tell"; 4]);
 }
 
