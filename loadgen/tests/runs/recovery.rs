@@ -9,6 +9,8 @@ use serde_json::Value;
 use crate::support::{Server, run};
 
 const JOIN: &str = "c.matchmaking.join_queue 1";
+/// The two players meet again at once.
+const QUEUE: &str = "[[queues]]\nid = 1\nname = 'duel'\npairing.avoid_rematch_seconds = 0";
 
 fn lines(stream: &TcpStream) -> impl Iterator<Item = String> {
     BufReader::new(stream).lines().map_while(Result::ok)
@@ -61,7 +63,7 @@ fn proxy(client: &TcpStream, server: &str, holds_ping: bool) {
 }
 
 fn journey(holds_ping: bool) -> Value {
-    let (server, listener) = (Server::start(""), TcpListener::bind("127.0.0.2:0").unwrap());
+    let (server, listener) = (Server::start(QUEUE), TcpListener::bind("127.0.0.2:0").unwrap());
     let spring = server.listener("spring").to_owned();
     let file = server.edited_ready_file(&spring, &listener.local_addr().unwrap().to_string());
     std::thread::spawn(move || {
