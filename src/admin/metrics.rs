@@ -20,7 +20,7 @@ const HELP: &[(&str, &str)] = &[
     ("traffic_bytes_total", "Payload of UDP and TCP."),
     ("datagrams_total", "UDP datagrams."),
     ("connections", "Open connections."),
-    ("events_total", "Drops, refusals and other rare events."),
+    ("events_total", "Drops, refusals and other events."),
     ("store_failures_total", "Requests that the store refused."),
     ("queue_players", "Players who wait."),
     ("queue_matches_total", "Matches made."),

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use muster_wire::rate_limit::RateLimit;
 use siphasher::sip::SipHasher13;
 
-const SLOTS: usize = 1 << 16;
+pub(super) const SLOTS: usize = 1 << 16;
 
 /// Decides which slot an address uses, or that it is exempt.
 #[derive(Clone, Debug)]
@@ -27,7 +27,7 @@ impl AddressKeys {
         Self { key, exempt: exempt.iter().map(IpAddr::to_canonical).collect() }
     }
 
-    fn slot(&self, address: IpAddr) -> Option<usize> {
+    pub(super) fn slot(&self, address: IpAddr) -> Option<usize> {
         let address = address.to_canonical();
         let mut hasher = SipHasher13::new_with_key(&self.key);
         match address {

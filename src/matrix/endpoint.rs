@@ -7,7 +7,8 @@ use super::game::Game;
 use super::peers::{Peer, PeerId, Peers, Stage};
 use super::pokes::PokeLimiter;
 use muster_engine::{
-    AddressCounts, AddressKeys, Budget, Event, Io, Mailbox, Path, Shard, Steering, Timers, earliest,
+    AddressCounts, AddressKeys, Budget, Event, Io, Mailbox, Path, Shard, ShardHints, Steering,
+    Timers, earliest,
 };
 use muster_wire::matrix::{
     Channel, Connection, Datagram, Departure, Grant, Handshake, Inbox, KISS_ID_OFFSET,
@@ -63,6 +64,9 @@ pub struct Endpoint<G> {
     /// The limits may be changed at any time.
     pub settings: EndpointConfig,
     pub ids: SocketIds,
+    /// A POKE from an expected address is answered by the shard that expects it, which then owns
+    /// the connection.
+    pub hints: Option<ShardHints>,
     pokes: PokeLimiter,
     timers: Timers,
     inbox: Inbox,
@@ -83,6 +87,7 @@ impl<G: Game> Endpoint<G> {
             peers,
             settings,
             ids,
+            hints: None,
             pokes,
             timers,
             inbox,
@@ -96,7 +101,7 @@ impl<G: Game> Endpoint<G> {
         self.peers.slots.len()
     }
 
-    fn receive(&mut self, io: &mut Io, path: Path, bytes: &[u8]) {
+    fn receive(&mut self, io: &mut Io, path: Path, bytes: &[u8], is_forwarded: bool) {
         self.peers.set_time(io);
         self.peers.budget.note(bytes.len());
         match Datagram::parse(bytes) {
@@ -109,7 +114,9 @@ impl<G: Game> Endpoint<G> {
                 Some(peer) => self.receive_packets(io, peer, packets),
                 None => io.counters.count("matrix_unknown_connection"),
             },
-            Ok(Datagram::Handshake(Handshake::Poke { .. })) => self.answer_poke(io, path),
+            Ok(Datagram::Handshake(Handshake::Poke { .. })) => {
+                self.receive_poke(io, path, bytes, is_forwarded)
+            }
             Ok(Datagram::Handshake(Handshake::Kiss { id, streaming_version })) => {
                 self.answer_kiss(io, path, id, streaming_version)
             }
@@ -131,9 +138,21 @@ impl<G: Game> Endpoint<G> {
         (self.peers.slots[peer.index as usize].path.remote == path.remote).then_some(peer)
     }
 
-    fn answer_poke(&mut self, io: &mut Io, path: Path) {
+    fn receive_poke(&mut self, io: &mut Io, path: Path, bytes: &[u8], is_forwarded: bool) {
         if !self.pokes.take(io.now) {
             return io.counters.count("matrix_pokes_shed");
+        }
+        let (address, own) = (path.remote.ip(), self.forwarding.shard());
+        if let Some(hints) = &self.hints {
+            if is_forwarded && self.is_full() {
+                // The client repeats its POKE, and a shard that has room can then answer.
+                return hints.forget(address, io.now);
+            } else if !is_forwarded
+                && !self.forwarding.is_congested()
+                && let Some(shard) = hints.shard_for(address, io.now).filter(|&shard| shard != own)
+            {
+                return self.forwarding.send_with(shard, path, &[bytes]);
+            }
         }
         match self.ids.offer(path.remote, io.now, |id| self.peers.find(id).is_some()) {
             Some(id) => send_handshake(io, path, Handshake::Hehe { id }),
@@ -165,11 +184,7 @@ impl<G: Game> Endpoint<G> {
         streaming_version: u16,
     ) -> Option<Grant> {
         let grant = self.ids.verify(id, path.remote, now)?;
-        let limit = self.settings.connections_max.div_ceil(self.forwarding.shard_count());
-        // Used IDs are remembered for two epochs, so they need a bound of their own.
-        let is_full =
-            self.peers.slots.len() >= limit || self.ids.used_count() >= limit.saturating_mul(16);
-        if is_full || self.peers.find(id).is_some() {
+        if self.is_full() || self.peers.find(id).is_some() {
             return None;
         }
         self.peers.insert(Peer {
@@ -184,7 +199,14 @@ impl<G: Game> Endpoint<G> {
             has_waited: false,
         });
         self.ids.consume(id);
+        self.hints.iter().for_each(|hints| hints.settle(path.remote.ip(), now));
         Some(grant)
+    }
+
+    fn is_full(&self) -> bool {
+        let limit = self.settings.connections_max.div_ceil(self.forwarding.shard_count());
+        // Used IDs are remembered for two epochs, so they need a bound of their own.
+        self.peers.slots.len() >= limit || self.ids.used_count() >= limit.saturating_mul(16)
     }
 
     fn receive_packets(&mut self, io: &mut Io, id: PeerId, packets: Packets) {
@@ -259,13 +281,13 @@ impl<G: Game> Endpoint<G> {
 impl<G: Game> Shard for Endpoint<G> {
     fn handle(&mut self, io: &mut Io, event: Event) {
         if let Event::Datagram { path, bytes } = event {
-            self.receive(io, path, bytes);
+            self.receive(io, path, bytes, false);
         }
     }
 
     fn turn(&mut self, io: &mut Io) -> Option<Instant> {
         self.peers.set_time(io);
-        self.forwarding.incoming().read_all(|path, bytes| self.receive(io, path, bytes));
+        self.forwarding.incoming().read_all(|path, bytes| self.receive(io, path, bytes, true));
         while let Some(index) = self.timers.pop_due(io.now) {
             self.peers.touch(index as u32).connection.expire(io.now);
         }

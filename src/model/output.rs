@@ -1,5 +1,6 @@
 //! The world's outputs: replies, pushes, announcements, and work for other threads.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -36,6 +37,12 @@ pub enum Output {
     Room {
         shard: usize,
         order: RoomOrder,
+    },
+    /// A player at `address` has a ticket to a room on `shard`, which should therefore take their
+    /// connection.
+    ExpectPlayer {
+        shard: usize,
+        address: IpAddr,
     },
     Store {
         job: JobId,

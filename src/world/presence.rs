@@ -1,6 +1,8 @@
 //! Who is online, and through which connections.
 
+use std::collections::BTreeSet;
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -146,6 +148,11 @@ impl Presence {
 
     pub fn connections_of(&self, id: UserId) -> impl Iterator<Item = ConnectionId> {
         self.get(id).into_iter().flat_map(|user| &user.connections).map(|(from, _)| from.connection)
+    }
+
+    pub fn addresses_of(&self, id: UserId) -> BTreeSet<IpAddr> {
+        let connections = self.get(id).into_iter().flat_map(|user| &user.connections);
+        connections.map(|(from, _)| from.address).collect()
     }
 
     pub fn connections_on(&self, node: NodeId) -> impl Iterator<Item = ConnectionId> {

@@ -60,6 +60,54 @@ fn duel() -> (Simulated, [Line; 2], [String; 2]) {
     (simulated, lines, tickets)
 }
 
+/// Both members speak. Returns the deliveries so far that stayed on a shard, and that crossed.
+fn exchange(simulated: &mut Simulated, [first, second]: [usize; 2]) -> [u64; 2] {
+    for (from, to) in [(first, second), (second, first)] {
+        simulated.heard(to);
+        simulated.say(from, Reliable, b"\x00\x00hello");
+        assert!(simulated.heard(to).concat().ends_with(b"hello"));
+    }
+    let shards = simulated.server.settled_shards().unwrap();
+    let counts = shards.iter().map(|shard| shard.matrix.game.deliveries());
+    counts.fold([0; 2], |[local, crossed], own| [local + own.local, crossed + own.crossed])
+}
+
+#[test]
+fn members_connect_to_their_rooms_shard_and_so_does_one_who_comes_back() {
+    let (mut simulated, [ada, _], tickets) = duel();
+    simulated.network.host = simulated.host;
+    let [first, second] = tickets.map(|ticket| simulated.enter(&ticket));
+    assert_eq!(exchange(&mut simulated, [first, second]), [2, 0]);
+    // The two returns land on different shards.
+    let mut gamer = first;
+    for local in [4, 6] {
+        simulated.network.gamers[gamer].is_cut_off = true;
+        simulated.wait(seconds(35));
+        let ticket = simulated.new_ticket(ada).unwrap();
+        gamer = simulated.enter(&ticket);
+        assert_eq!(exchange(&mut simulated, [gamer, second]), [local, 0]);
+    }
+}
+
+#[test]
+fn members_from_an_address_that_the_lobby_never_saw_are_served_across_shards() {
+    let (mut simulated, _, tickets) = duel();
+    let gamers = tickets.map(|ticket| simulated.enter(&ticket));
+    assert_eq!(exchange(&mut simulated, gamers), [0, 2]);
+}
+
+#[test]
+fn a_member_gets_in_on_another_shard_when_the_rooms_own_is_full() {
+    let mut simulated = Simulated::new("[limits]\nmatrix_connections = 2");
+    let lines = simulated.sign_in(["ada", "bob"]);
+    let tickets = simulated.make_match(lines);
+    simulated.network.host = simulated.host;
+    // Both land on the shard that does not have the room.
+    simulated.network.shards = Some(0..1);
+    let gamers = tickets.map(|ticket| simulated.enter(&ticket));
+    assert_eq!(exchange(&mut simulated, gamers), [0, 2]);
+}
+
 #[test]
 fn members_report_the_result_in_the_room() {
     let (mut simulated, [ada, _], tickets) = duel();

@@ -5,7 +5,7 @@ use std::time::Instant;
 use rustc_hash::FxHashMap;
 
 use super::mail::{self, Claim, Down, Up};
-use super::rooms::Rooms;
+use super::rooms::{Deliveries, Rooms};
 use muster_engine::{Mailbox, earliest};
 use muster_matrix::{Game, PeerId, Peers};
 use muster_model::{Input, MatchId, RoomEvent, RoomKey, RoomOrder};
@@ -63,6 +63,10 @@ impl Relay {
 
     pub fn full_count(&self) -> u64 {
         self.up.full_count() + self.rooms.notifier.fanout.lane.full_count()
+    }
+
+    pub fn deliveries(&self) -> Deliveries {
+        self.rooms.notifier.deliveries
     }
 
     pub fn room_count(&self) -> usize {

@@ -1,7 +1,8 @@
 //! Match rooms over Matrix. `docs/rooms.md` describes their messages.
 //!
-//! A room lives on one shard and its members' connections on any. Messages go up to the room,
-//! which gives them one order, and come down once for each shard that has a receiver.
+//! A room lives on one shard. Its members' connections are usually there too, but may be on any.
+//! Messages go up to the room, which gives them one order, and come down once for each shard that
+//! has a receiver.
 
 pub mod config;
 mod fanout;
@@ -10,3 +11,4 @@ mod members;
 mod rooms;
 
 pub use members::Relay;
+pub use rooms::Deliveries;

@@ -30,10 +30,19 @@ pub struct Rooms {
     pub notifier: Notifier,
 }
 
+/// How many copies of members' messages the rooms have sent.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Deliveries {
+    /// The sender, the room and the receiver were all on one shard.
+    pub local: u64,
+    pub crossed: u64,
+}
+
 /// Seats members, sends them notices, and collects the events of observed rooms.
 #[derive(Debug)]
 pub struct Notifier {
     pub fanout: Fanout,
+    pub deliveries: Deliveries,
     /// The rooms that are watched or recorded.
     observed: FxHashSet<MatchId>,
     /// The shard takes these in the same turn.
@@ -43,7 +52,8 @@ pub struct Notifier {
 impl Rooms {
     pub fn new(lane: Mailbox<Down>) -> Self {
         let fanout = Fanout::new(lane);
-        let notifier = Notifier { fanout, observed: FxHashSet::default(), room_events: Vec::new() };
+        let (deliveries, observed, room_events) = Default::default();
+        let notifier = Notifier { fanout, deliveries, observed, room_events };
         Self { rooms: FxHashMap::default(), notifier }
     }
 
@@ -196,7 +206,15 @@ impl Notifier {
         let event = || RoomEvent::Message { seat, is_reliable, bytes: message.to_vec() };
         self.note_event(from.match_id, event);
         let header = audience.relayed_header(from.seat);
-        self.fanout.send(receivers.filter_map(|(_, seat)| seat.peer), channel, [&header, body]);
+        let (shard, Deliveries { local, crossed }) =
+            (self.fanout.lane.shard(), &mut self.deliveries);
+        let peers = receivers.filter_map(|(_, seat)| seat.peer).inspect(|to| {
+            match [from.peer.shard, to.shard] == [shard as u16; 2] {
+                true => *local += 1,
+                false => *crossed += 1,
+            }
+        });
+        self.fanout.send(peers, channel, [&header, body]);
     }
 
     /// Tells the new member who is present or gone, and then tells everyone that it has joined.

@@ -1,6 +1,8 @@
 //! The messages and lanes between the shards and the home.
 
+use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -53,6 +55,12 @@ pub enum FromHome {
     },
     Announce(Arc<Announcement>),
     Room(RoomOrder),
+    /// A hint for all shards of the node. `index` counts from its first shard.
+    ExpectPlayer {
+        index: usize,
+        address: IpAddr,
+        life: Duration,
+    },
     Catalogued(CatalogueChange),
     Mirror(Box<MirrorUpdate>),
     /// The named node is the home from now on, if the stamp is newer than any before.

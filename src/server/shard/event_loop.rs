@@ -10,7 +10,7 @@ use super::home::Home;
 use super::home_slot::HomeSlot;
 use super::tasks::ShardTask;
 use crate::admin::Reading;
-use crate::protocols::relay::Relay;
+use crate::protocols::relay::{Deliveries, Relay};
 use crate::protocols::{Context, Front};
 use crate::server::cluster::home_lanes::{FromHome, HOME_SHARD, HomeLanes, Stamp, ToHome};
 use crate::server::cluster::home_link::HomeLink;
@@ -121,6 +121,9 @@ impl ServerShard {
             self.matrix.game.full_count(),
         ];
         counters.add("mailbox_full", full_counts.iter().sum());
+        let Deliveries { local, crossed } = self.matrix.game.deliveries();
+        counters.add("relay_delivered_locally", local);
+        counters.add("relay_delivered_across_shards", crossed);
         let streams = self.listeners.iter().map(|listener| (listener.name, listener.open_count));
         Reading {
             lag,
@@ -244,6 +247,9 @@ impl ServerShard {
                     mirror.forget_room(*match_id);
                 }
                 self.matrix.game.apply(order);
+            }
+            FromHome::ExpectPlayer { index, address, life } => {
+                self.matrix.hints.iter().for_each(|hints| hints.expect(address, index, now, life))
             }
             FromHome::Catalogued(change) => {
                 self.recorder.iter().for_each(|recorder| recorder.confirm(change.clone()))

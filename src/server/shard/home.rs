@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::active_config::ActiveConfig;
 use super::resume::ResumeState;
-use crate::server::cluster::home_lanes::{FromHome, HomeLanes, Stamp, ToHome};
+use crate::server::cluster::home_lanes::{FromHome, HOME_SHARD, HomeLanes, Stamp, ToHome};
 use crate::server::cluster::node_table::NodeTable;
 use crate::server::cluster::pending_commands::{PendingCommands, requester};
 use crate::store::{Store, StoreWorker};
@@ -215,7 +215,7 @@ impl Home {
     fn dispatch_outputs(&mut self, lanes: &mut HomeLanes) {
         // Outputs wait until this node has joined, since orders to pools need its stamp.
         let Some(home_stamp) = self.nodes.stamp_of(self.node) else { return };
-        let nodes = &self.nodes;
+        let (nodes, life) = (&self.nodes, self.world.rules().room_ticket_life);
         for output in self.world.take_outputs() {
             match output {
                 Output::Reply { to, result } => {
@@ -235,6 +235,12 @@ impl Home {
                 }
                 Output::Room { shard, order } => {
                     deliver(nodes, lanes, shard, FromHome::Room(order))
+                }
+                // The home's own shard notes it within this turn, and so ahead of the player's POKE.
+                Output::ExpectPlayer { shard, address } => {
+                    let first = NodeId::of_shard(shard).first_shard();
+                    let hint = FromHome::ExpectPlayer { index: shard - first, address, life };
+                    deliver(nodes, lanes, first + HOME_SHARD, hint)
                 }
                 Output::Catalogued { shard, change } => {
                     deliver(nodes, lanes, shard, FromHome::Catalogued(change))

@@ -26,7 +26,7 @@ use crate::server::shard::tasks::TaskQueues;
 use crate::server::shard::{Control, OpenListener, ResumeState, ServerShard};
 use crate::store::Store;
 use crate::store::recorder::Recorder;
-use muster_engine::{AddressCounts, AddressKeys, Mailbox, TlsIdentity, Waker};
+use muster_engine::{AddressCounts, AddressKeys, Mailbox, ShardHints, TlsIdentity, Waker};
 use muster_matrix::Endpoint;
 
 /// What the shards need besides the configuration.
@@ -149,18 +149,22 @@ pub fn assemble(
     // A room and its members are always on one node.
     let room_lanes = setup.lanes.within_node().into_iter().zip(setup.lanes.within_node());
     let matrix_lanes = room_lanes.zip(Mailbox::lane(wakers));
+    let hints =
+        (wakers.len() > 1).then(|| ShardHints::new(active.constants.address_key, parameters.now));
 
     let mut shards = Vec::<ShardBuilder>::new();
     let parts = home_lanes.into_iter().zip(matrix_lanes).zip(setup.builders).zip(inboxes);
     for (((lanes, ((up, down), forwarding)), builders), inbox) in parts {
         let seeds = Vec::from_iter(builders.iter().map(|_| random.random()));
         let (active, saved, listeners) = (active.clone(), saved.clone(), listeners.clone());
+        let hints = hints.clone();
         // Only the first shard gets these.
         let (resources, resumption, recorder) =
             (resources.take(), resumption.take(), recorder.take());
         shards.push(Box::new(move |now| {
             let relay = Relay::new(up, down, active.config.rooms.rate());
-            let matrix = Endpoint::new(relay, active.matrix.clone(), forwarding, now);
+            let mut matrix = Endpoint::new(relay, active.matrix.clone(), forwarding, now);
+            matrix.hints = hints;
             let (mut fronts, mut to_home) = (Vec::new(), Vec::new());
             for (build, seed) in builders.into_iter().zip(seeds) {
                 let id = (lanes.inputs.shard() as u16, fronts.len() as u8);

@@ -104,6 +104,10 @@ pub fn issue_ticket(cx: &mut impl Scope, place @ (match_id, seat): Place, lobby:
         address: cx.nodes().address(details.shard, details.region.as_deref()),
         expires_at: cx.clock() + life,
     };
+    let shard = details.shard;
+    for address in cx.presence().addresses_of(user) {
+        cx.output(Output::ExpectPlayer { shard, address });
+    }
     presence::push(cx, [user], Push::RoomTicket(ticket));
     review(cx, match_id);
 }

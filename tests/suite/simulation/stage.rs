@@ -26,7 +26,7 @@ const LOSSY: Faults = Faults { loss: 0.1, reordering: 0.1, duplication: 0.1 };
 const TABLES: [&str; 4] = ["matches", "reports", "rating_history", "standings"];
 /// The two pools are on different shards.
 const CONFIG: &str = r#"
-    limits.exempt_addresses = ["192.0.2.1"]
+    limits.exempt_addresses = ["192.0.2.1", "192.0.2.200"]
     spring.commands_per_minute = 10000
     results.claim_seconds = 2
     queues = [

@@ -17,12 +17,16 @@ pub struct Gamer {
     pub is_cut_off: bool,
     /// Where its datagrams land.
     shard: usize,
+    host: u8,
 }
 
 pub struct Network {
     pub gamers: Vec<Gamer>,
     /// Those of the node that the next gamer connects to. By default, all.
     pub shards: Option<std::ops::Range<usize>>,
+    /// The last byte of the next gamer's address. By default it differs from that of the lobby
+    /// clients, so that gamers stay on the shards that they land on, and messages cross shards.
+    pub host: u8,
     /// Longer datagrams vanish, in both directions.
     pub datagram_bytes_max: usize,
     outward: LossyLink<(usize, Vec<u8>)>,
@@ -32,7 +36,14 @@ pub struct Network {
 impl Network {
     pub fn new(faults: Faults, seed: u64) -> Self {
         let [outward, inward] = [seed, !seed].map(|seed| LossyLink::new(faults, LATENCY, seed));
-        Self { gamers: Vec::new(), shards: None, datagram_bytes_max: usize::MAX, outward, inward }
+        Self {
+            gamers: Vec::new(),
+            shards: None,
+            host: 200,
+            datagram_bytes_max: usize::MAX,
+            outward,
+            inward,
+        }
     }
 
     /// What is under way is lost.
@@ -62,6 +73,7 @@ impl Network {
             received: Vec::new(),
             is_cut_off: false,
             shard: shards.start + index % shards.len(),
+            host: self.host,
         });
         index
     }
@@ -72,7 +84,7 @@ impl Network {
         loop {
             let now = server.now();
             while let Some((index, bytes)) = self.outward.receive(now) {
-                let remote = SocketAddr::from(([192, 0, 2, 1], index as u16));
+                let remote = SocketAddr::from(([192, 0, 2, self.gamers[index].host], index as u16));
                 server.send_datagram(
                     self.gamers[index].shard,
                     Path { remote, local: None },
