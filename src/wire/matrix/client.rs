@@ -19,6 +19,8 @@ const POKE_TIMEOUT: Duration = Duration::from_millis(400);
 const KISS_TIMEOUT: Duration = Duration::from_millis(800);
 const TIME_REQUEST_TIMEOUT: Duration = Duration::from_millis(400);
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(2500);
+/// Well under the 250 ms after which the server resends, and longer than most games' ticks.
+const ACK_DELAY: Duration = Duration::from_millis(60);
 /// More than the real client's 8, so that heavy simulated loss still lets everyone in.
 const POKES_MAX: u32 = 32;
 
@@ -44,6 +46,10 @@ enum Phase {
 /// Wraps a `Connection` with a client's handshake, clock samples, Login and heartbeats.
 #[derive(Debug)]
 pub struct Client {
+    /// How long a plain ack waits to share a message's datagram, once the client is welcomed.
+    pub ack_delay: Duration,
+    /// When the acks that are waiting must be sent.
+    ack_at: Option<Instant>,
     phase: Phase,
     /// The encoded Login, which is sent once the clock is synchronised.
     login: Option<Vec<u8>>,
@@ -61,10 +67,11 @@ impl Client {
         let mut login = Vec::new();
         Login { build_number: BUILD_NUMBER, character_id: 0, ticket }.write(&mut login);
         Self {
+            ack_delay: ACK_DELAY,
+            ack_at: None,
             phase: Phase::Poking,
             login: Some(login),
             player_id: None,
-
             started_at: now,
             request_at: now,
             pokes: 0,
@@ -165,9 +172,8 @@ impl Client {
         match self.state() {
             ClientState::Unreachable | ClientState::Ended(_) => None,
             _ => {
-                Some(self.connection().map_or(self.request_at, |connection| {
-                    connection.deadline().min(self.request_at)
-                }))
+                let others = [self.connection().map(Connection::deadline), self.ack_at];
+                Some(others.into_iter().flatten().fold(self.request_at, Instant::min))
             }
         }
     }
@@ -184,6 +190,13 @@ impl Client {
                         now + if synchronised { HEARTBEAT_INTERVAL } else { TIME_REQUEST_TIMEOUT };
                 }
                 connection.expire(now);
+                if self.player_id.is_some()
+                    && connection.has_only_plain_acks()
+                    && now < *self.ack_at.get_or_insert(now + self.ack_delay)
+                {
+                    return false;
+                }
+                self.ack_at = None;
                 return connection.write_datagram(now, out);
             }
             Phase::Unreachable => return false,

@@ -174,11 +174,8 @@ impl Connection {
         match packet {
             Packet::Data(data) => self.receive_data(&data, accepting, inbox),
             Packet::Control(Control::Ack(ack)) => {
-                let feedback = self.senders[ack.channel.index()].acknowledge(
-                    &ack,
-                    self.pacer.round_trip(),
-                    now,
-                );
+                let sender = &mut self.senders[ack.channel.index()];
+                let feedback = sender.acknowledge(&ack, self.pacer.round_trip(), now);
                 self.learn(&feedback);
             }
             Packet::Control(Control::Close) => self.abort(Departure::ClosedByPeer),
@@ -295,13 +292,13 @@ impl Connection {
         }
     }
 
-    /// Whether the next datagram would hold nothing but acks, and none of those shows a gap.
+    /// Whether the next datagram would hold nothing but acks, and none of those is urgent.
     pub fn has_only_plain_acks(&self) -> bool {
-        self.is_open()
+        self.receivers.iter().any(Receiver::is_ack_due)
+            && !self.receivers.iter().any(Receiver::is_ack_urgent)
+            && self.is_open()
             && self.time_messages.is_empty()
             && self.next_piece().is_none()
-            && self.receivers.iter().any(Receiver::is_ack_due)
-            && !self.receivers.iter().any(Receiver::has_gap)
     }
 
     /// Appends one datagram to `out` if there is anything to send now, and returns whether it did.
@@ -341,7 +338,7 @@ impl Connection {
         while let Some((channel, index, piece)) = self.next_piece()
             && out.len() + piece.packet_bytes() <= end
         {
-            if let Some(sender) = self.senders.get_mut(channel.index()) {
+            if let Some(sender) = self.senders.get_mut(channel) {
                 sender.write(index, now, out);
             } else {
                 self.unreliable.write(index, now, out);
@@ -351,16 +348,22 @@ impl Connection {
     }
 
     /// The earliest queued of the packets that may be sent, since games rely on order across channels.
-    fn next_piece(&self) -> Option<(Channel, usize, &Piece)> {
+    /// It comes with its channel's index, and its own in that channel's queue.
+    #[inline]
+    fn next_piece(&self) -> Option<(usize, usize, &Piece)> {
         if !self.is_synchronised() {
             return None;
         }
-        let unreliable = self.unreliable.pieces.front().map(|piece| (0, piece));
-        Channel::ALL
-            .into_iter()
-            .zip([self.senders[0].ready(), self.senders[1].ready(), unreliable])
-            .filter_map(|(channel, ready)| ready.map(|(index, piece)| (channel, index, piece)))
-            .max_by_key(|(_, _, piece)| self.messages_queued.wrapping_sub(piece.order))
+        let age = |piece: &Piece| self.messages_queued.wrapping_sub(piece.order);
+        let mut earliest = self.unreliable.pieces.front().map(|piece| (2, 0, piece));
+        for channel in [1, 0] {
+            if let Some((index, piece)) = self.senders[channel].ready()
+                && earliest.is_none_or(|(_, _, other)| age(piece) > age(other))
+            {
+                earliest = Some((channel, index, piece));
+            }
+        }
+        earliest
     }
 
     fn learn(&mut self, feedback: &Feedback) {

@@ -33,6 +33,7 @@ pub enum Channel {
 }
 
 impl Channel {
+    #[cfg(feature = "full")]
     pub(super) const ALL: [Self; 3] = [Self::Matrix, Self::Reliable, Self::Unreliable];
 
     pub(super) fn index(self) -> usize {

@@ -5,6 +5,10 @@ use super::limits::Limits;
 use super::packet::{Channel, Data, Mark};
 use super::sequence::{Sequence, WINDOW};
 
+/// An ack is urgent once it covers this much, so that a large transfer is not slowed.
+const UNACKED_PACKETS_MAX: u16 = 32;
+const UNACKED_BYTES_MAX: u16 = 8 * 1024;
+
 /// Whole messages, unmasked and in order. The caller empties and reuses it.
 #[derive(Debug, Default)]
 pub struct Inbox {
@@ -52,12 +56,21 @@ struct Held {
     split: bool,
 }
 
+/// What has arrived since the last ack.
+#[derive(Clone, Copy, Debug, Default)]
+struct OwedAck {
+    packets: u16,
+    bytes: u16,
+    /// A packet was repeated, or lay in or beyond a gap, so the sender is about to resend.
+    shows_loss: bool,
+}
+
 /// The receiving half of a reliable channel: ordering, duplicates and reassembly.
 #[derive(Debug)]
 pub(super) struct Receiver {
     channel: Channel,
     next: Sequence,
-    ack_due: bool,
+    owed_ack: Option<OwedAck>,
     /// Packets beyond a gap, nearest first, and their payloads in the same order.
     held: Vec<Held>,
     held_payloads: Vec<u8>,
@@ -70,7 +83,7 @@ impl Receiver {
         Self {
             channel,
             next: start,
-            ack_due: false,
+            owed_ack: None,
             held: Vec::new(),
             held_payloads: Vec::new(),
             partial: Vec::new(),
@@ -85,6 +98,7 @@ impl Receiver {
         limits: &Limits,
         inbox: &mut Inbox,
     ) -> Result<Arrival, MessageTooLarge> {
+        let had_gap = !self.held.is_empty();
         let arrival = match packet.sequence.past(self.next) {
             None => Arrival::Duplicate,
             Some(_) if !accepting => Arrival::Refused,
@@ -96,7 +110,12 @@ impl Receiver {
             Some(1..WINDOW) => self.hold(packet, limits),
             Some(_) => Arrival::Refused,
         };
-        self.ack_due |= arrival != Arrival::Refused;
+        if arrival != Arrival::Refused {
+            let owed = self.owed_ack.get_or_insert_default();
+            owed.packets = owed.packets.saturating_add(1);
+            owed.bytes = owed.bytes.saturating_add(packet.payload.len() as u16);
+            owed.shows_loss |= had_gap || arrival != Arrival::InOrder;
+        }
         Ok(arrival)
     }
 
@@ -160,11 +179,13 @@ impl Receiver {
     }
 
     pub fn is_ack_due(&self) -> bool {
-        self.ack_due
+        self.owed_ack.is_some()
     }
 
-    pub fn has_gap(&self) -> bool {
-        !self.held.is_empty()
+    pub fn is_ack_urgent(&self) -> bool {
+        self.owed_ack.is_some_and(|OwedAck { packets, bytes, shows_loss }| {
+            shows_loss || packets >= UNACKED_PACKETS_MAX || bytes >= UNACKED_BYTES_MAX
+        })
     }
 
     #[cfg(feature = "full")]
@@ -173,7 +194,7 @@ impl Receiver {
     }
 
     pub fn write_due_ack(&mut self, out: &mut Vec<u8>) {
-        if std::mem::take(&mut self.ack_due) {
+        if self.owed_ack.take().is_some() {
             let held = self.held.iter().map(|held| held.sequence);
             control::write_ack(self.channel, self.next, held, out);
         }

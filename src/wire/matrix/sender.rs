@@ -42,6 +42,9 @@ pub(super) struct Sender {
     waiting_since: Option<Instant>,
     /// When a packet in a gap may next be resent early.
     early_at: Option<Instant>,
+    /// The last sample of the round trip. A peer may hold plain acks back, but not those that show
+    /// a gap, so while there is a gap this is truer than the mean.
+    last_sample: Duration,
 }
 
 impl Sender {
@@ -54,6 +57,7 @@ impl Sender {
             interval: RESEND_INTERVAL_START,
             waiting_since: None,
             early_at: None,
+            last_sample: Duration::MAX,
         }
     }
 
@@ -107,6 +111,7 @@ impl Sender {
             self.in_flight -= 1;
         }
         if let Some(sample) = feedback.round_trip {
+            self.last_sample = sample;
             self.set_interval((self.interval + sample * 5 / 2) / 2);
         }
         self.fill_gaps(round_trip, now, &mut feedback);
@@ -136,7 +141,7 @@ impl Sender {
     /// path.
     fn fill_gaps(&mut self, round_trip: Option<Duration>, now: Instant, feedback: &mut Feedback) {
         let gap_end = self.queue.pieces.range(..self.in_flight).rposition(|piece| piece.acked);
-        let early = round_trip.map(|round_trip| (2 * round_trip).max(EARLY_RESEND_MIN));
+        let early = round_trip.map(|mean| (2 * mean.min(self.last_sample)).max(EARLY_RESEND_MIN));
         self.schedule_resends(gap_end.unwrap_or(0), RESEND_INTERVAL_MIN, early, now, feedback);
     }
 

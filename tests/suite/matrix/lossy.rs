@@ -13,6 +13,9 @@ fn every_reliable_message_arrives_once_and_in_order_on_a_bad_network() {
         // The fixed ID allows no second handshake, so the faults start after it.
         let mut network = Network::new(Faults::default(), seed);
         let gamer = network.connect(&mut raw.server, b"ticket");
+        if seed % 2 == 0 {
+            network.gamers[gamer].client.ack_delay = millis(0);
+        }
         let faults = Faults { loss: 0.2, reordering: 0.2, duplication: 0.2 };
         let mut network = network.with_faults(faults, seed);
         let mut sent = Vec::new();

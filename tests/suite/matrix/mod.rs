@@ -1,3 +1,4 @@
+mod acks;
 mod captures;
 mod connection_test;
 mod handshake;
