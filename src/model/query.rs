@@ -237,10 +237,12 @@ queries! {
 }
 
 /// The stored state that a new world starts from.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct StoredState {
     pub last_match_number: u32,
     pub ladders: Vec<Ladder>,
+    /// The profiles of the players who are on those ladders.
+    pub ranked_profiles: Vec<Arc<Profile>>,
 }
 
 /// Why the store failed a request. The store has logged the details.

@@ -95,9 +95,10 @@ impl Store {
                     (spooled, MATCH_NUMBER_GAP),
                 )?,
             };
-            let ladders = sql.open_ladders(ladders)?.into_iter().map(Into::into).collect();
+            let ladders = Vec::from_iter(sql.open_ladders(ladders)?.into_iter().map(Into::into));
             Ok(StoredState {
                 last_match_number: last.min(MatchId::NUMBER_MAX.into()) as u32,
+                ranked_profiles: sql.profiles_on(&ladders)?,
                 ladders,
             })
         };

@@ -12,8 +12,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::context::{Event, Outcome, reply};
 use crate::{ratings, store};
 
-/// One more profile pushes the oldest out of the cache.
-const CACHED_MAX: usize = 100_000;
+/// One more profile pushes the oldest out of the cache, unless that player is on a ladder.
+const RECENT_MAX: usize = 100_000;
 /// How many players' histories or counters one command may read.
 const DETAILED_MAX: usize = 10;
 const MATCHES_MAX: usize = 50;
@@ -25,7 +25,7 @@ pub trait Scope: ratings::Scope {
     fn profiles_mut(&mut self) -> &mut ProfileCache;
 }
 
-/// The profiles in recent use, so that a ladder's page need not wait for the store.
+/// The profiles in recent use and those of the players on ladders, so that a ladder's page need not wait for the store.
 #[derive(Debug, Default)]
 pub struct ProfileCache {
     by_user: FxHashMap<UserId, Arc<Profile>>,
@@ -80,14 +80,21 @@ pub fn run(cx: &mut impl Scope, from: Caller, command: ProfileCommand) -> Outcom
     }
 }
 
+pub fn preload(cx: &mut impl Scope, ranked: Vec<Arc<Profile>>) {
+    cx.profiles_mut().by_user = ranked.into_iter().map(|one| (one.user, one)).collect();
+}
+
 /// Every change to a profile must come through here.
 pub fn remember(cx: &mut impl Scope, profile: &Arc<Profile>) {
     let ProfileCache { by_user, oldest_first } = cx.profiles_mut();
     if by_user.insert(profile.user, profile.clone()).is_none() {
         oldest_first.push_back(profile.user);
     }
-    if oldest_first.len() > CACHED_MAX {
-        oldest_first.pop_front().and_then(|oldest| by_user.remove(&oldest));
+    if oldest_first.len() > RECENT_MAX
+        && let Some(oldest) = oldest_first.pop_front()
+        && !cx.ratings().has_played(oldest)
+    {
+        cx.profiles_mut().by_user.remove(&oldest);
     }
     cx.emit(Event::ProfileChanged(profile.clone()));
 }

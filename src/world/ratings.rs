@@ -39,6 +39,10 @@ impl Ratings {
         played.map(|ladder| (ladder.into(), ladder.look_up(user))).collect()
     }
 
+    pub fn has_played(&self, user: UserId) -> bool {
+        self.0.iter().any(|ladder| ladder.has_played(user))
+    }
+
     fn ladder_mut(&mut self, name: &str) -> Option<&mut Ladder> {
         self.0.iter_mut().find(|ladder| *ladder.rules.name == *name)
     }

@@ -70,6 +70,7 @@ impl World {
         let mut world = Self::empty(Runtime::new(rules.clone(), seed, now));
         results::skip_match_number(&mut world, past.last_match_number);
         past.ladders.into_iter().for_each(|ladder| ratings::add_ladder(&mut world, ladder));
+        profiles::preload(&mut world, past.ranked_profiles);
         nodes::add(&mut world, rules.node.clone());
         world.set_rules(rules);
         // Claims and re-rating may be left from before a restart.

@@ -4,6 +4,7 @@ mod platform;
 
 use std::sync::Arc;
 
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::UserId;
@@ -12,18 +13,19 @@ use crate::timestamp::Timestamp;
 
 pub use self::platform::*;
 
+/// Its texts are stored inline, since the home keeps the profile of every player on a ladder.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
     pub user: UserId,
     /// The account's name, such as `/steam/76561190000000001`.
-    pub name: String,
+    pub name: CompactString,
     pub platform: Platform,
-    pub platform_id: String,
+    pub platform_id: CompactString,
     /// The display name that the player chose. It need not be unique.
-    pub alias: String,
-    pub metadata: String,
-    pub country: String,
-    pub clan: String,
+    pub alias: CompactString,
+    pub metadata: CompactString,
+    pub country: CompactString,
+    pub clan: CompactString,
 }
 
 /// A counter that the game keeps on the server.

@@ -8,8 +8,8 @@ use super::Verdict;
 use super::accounts::read_id;
 use crate::store::sql::{Error, Result, Row, Sql};
 use muster_model::{
-    Account, AvatarStat, CodeHash, OpenedProfile, Platform, PlatformLogin, Profile, ProfileQuery,
-    Refusal, Timestamp, UserId, UserKey, fold_case,
+    Account, AvatarStat, CodeHash, Ladder, OpenedProfile, Platform, PlatformLogin, Profile,
+    ProfileQuery, Refusal, Timestamp, UserId, UserKey, fold_case,
 };
 
 const PROFILE: &str =
@@ -17,19 +17,20 @@ const PROFILE: &str =
                        FROM profiles JOIN accounts ON id = user_id";
 
 fn read_profile(row: &Row) -> Result<Arc<Profile>> {
+    let text = |column| row.get::<String>(column).map(Into::into);
     Ok(Arc::new(Profile {
         user: UserId(row.get(0)?),
-        name: row.get(1)?,
+        name: text(1)?,
         platform: if row.get::<u8>(2)? == Platform::Xbox as u8 {
             Platform::Xbox
         } else {
             Platform::Steam
         },
-        platform_id: row.get(3)?,
-        alias: row.get(4)?,
-        metadata: row.get(5)?,
-        country: row.get(6)?,
-        clan: row.get(7)?,
+        platform_id: text(3)?,
+        alias: text(4)?,
+        metadata: text(5)?,
+        country: text(6)?,
+        clan: text(7)?,
     }))
 }
 
@@ -131,7 +132,21 @@ impl Sql<'_> {
             }
             ProfileQuery::AliasPart(part) => users = self.by_alias(&fold_case(part), limit)?,
         }
-        users.into_iter().filter_map(|user| self.profile(user).transpose()).collect()
+        let (sql, ids) =
+            (format!("{PROFILE} WHERE user_id = ?"), users.iter().map(|user| [user.0]));
+        Ok(self.first_of_each(&sql, ids, read_profile)?.into_iter().flatten().collect())
+    }
+
+    pub fn profiles_on(self, ladders: &[Ladder]) -> Result<Vec<Arc<Profile>>> {
+        let mut profiles = Vec::new();
+        self.stream(PROFILE, (), |row| {
+            let user = UserId(row.get(0)?);
+            if ladders.iter().any(|ladder| ladder.has_played(user)) {
+                profiles.push(read_profile(row)?);
+            }
+            Ok(())
+        })?;
+        Ok(profiles)
     }
 
     /// The users whose alias has a suffix that starts with `part`. Exact matches sort first.

@@ -3,6 +3,7 @@ mod durability;
 mod formulas;
 mod ladders;
 mod liars;
+mod pages;
 mod results;
 mod upgrade;
 mod windows;

@@ -15,7 +15,7 @@ pub fn assert_world_is_mirrored(server: &Simulation<ServerShard>) {
     let mirrors = shards.iter().map(|shard| shard.mirror().unwrap().clone().report()).collect();
     let live = shards[0].world().unwrap();
 
-    let (rules, stored) = (live.rules(), StoredState { last_match_number: 0, ladders: Vec::new() });
+    let (rules, stored) = (live.rules(), StoredState::default());
     let unix_time = server.wall_clock().duration_since(UNIX_EPOCH).unwrap();
     let mut rebuilt = World::new(rules.clone(), [0; 32], stored, server.now());
     rebuilt.advance(server.now(), unix_time);
