@@ -19,6 +19,7 @@ const HELP: &[(&str, &str)] = &[
     ("shard_cpu_seconds_total", "CPU time of the shard's thread."),
     ("traffic_bytes_total", "Payload of UDP and TCP."),
     ("datagrams_total", "UDP datagrams."),
+    ("relay_deliveries_total", "Relayed messages, by whether they went through another core."),
     ("connections", "Open connections."),
     ("events_total", "Drops, refusals and other events."),
     ("store_failures_total", "Requests that the store refused."),
@@ -61,7 +62,7 @@ pub(super) fn render(admin: &AdminState) -> prometheus::Result<String> {
 
 impl Families {
     fn add_shard(&mut self, shard: (&str, &str), reading: &Reading) {
-        let Reading { lag, cpu, traffic, connections, latency, counters } = reading;
+        let Reading { lag, cpu, traffic, connections, latency, counters, .. } = reading;
         self.set("shard_lag_seconds", &[shard], lag.as_secs_f64());
         self.set("shard_cpu_seconds_total", &[shard], cpu.as_secs_f64());
         for (direction, bytes, datagrams) in [
@@ -71,6 +72,11 @@ impl Families {
             let labels = [shard, ("direction", direction)];
             self.set("traffic_bytes_total", &labels, bytes as f64);
             self.set("datagrams_total", &labels, datagrams as f64);
+        }
+        for (crossed, count) in
+            [("no", reading.local_deliveries), ("yes", reading.crossed_deliveries)]
+        {
+            self.set("relay_deliveries_total", &[shard, ("crossed", crossed)], count as f64);
         }
         for &(listener, count) in connections {
             self.set("connections", &[shard, ("listener", listener)], count as f64);

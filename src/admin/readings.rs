@@ -15,6 +15,10 @@ pub struct Reading {
     pub connections: Vec<(&'static str, usize)>,
     /// The time from sending a command to the home until its reply is back.
     pub latency: Histogram,
+    /// The copies of relayed messages whose sender, room and receiver were all on this shard.
+    pub local_deliveries: u64,
+    /// The other copies that this shard's rooms have sent.
+    pub crossed_deliveries: u64,
     pub counters: Counters,
 }
 

@@ -23,10 +23,12 @@ impl Counters {
     }
 
     pub fn add(&mut self, name: &'static str, amount: u64) {
+        if amount == 0 {
+            return;
+        }
         match self.0.iter_mut().find(|(known, _)| *known == name) {
             Some((_, count)) => *count += amount,
-            None if amount > 0 => self.0.push((name, amount)),
-            None => {}
+            None => self.0.push((name, amount)),
         }
     }
 

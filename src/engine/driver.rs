@@ -22,8 +22,8 @@ pub trait Driver {
     /// turn.
     fn flush(&mut self, io: &mut Io) -> Option<Instant>;
 
-    /// Returns false if the timeout passed with nothing to deliver.
-    fn wait(&mut self, timeout: Option<Duration>) -> io::Result<bool>;
+    /// Returns false if there is nothing to deliver, which can happen before the deadline too.
+    fn wait(&mut self, deadline: Option<Instant>) -> io::Result<bool>;
 
     fn deliver(&mut self, io: &mut Io, shard: &mut impl Shard);
 }
@@ -37,7 +37,8 @@ pub struct ShardLoop<S> {
     stop_requested: Arc<AtomicBool>,
     stop_by: Option<Instant>,
     busy_poll: Duration,
-    spin_until: Instant,
+    /// When the last event or mail came. Timers do not count, or an idle shard would never sleep.
+    pub active_at: Instant,
 }
 
 pub enum Next {
@@ -56,7 +57,7 @@ impl<S: Shard> ShardLoop<S> {
     ) -> Self {
         Self {
             shard,
-            spin_until: io.now,
+            active_at: io.now,
             io,
             offload: None,
             waker,
@@ -87,7 +88,7 @@ impl<S: Shard> ShardLoop<S> {
         }
         let is_due = deadline.is_some_and(|deadline| deadline <= io.now);
         // A spinning shard is not marked asleep, so waking it costs no system call.
-        let is_spinning = io.now < self.spin_until;
+        let is_spinning = io.now < self.active_at + self.busy_poll;
         if is_due || is_spinning || io.streams.has_notices() || !self.waker.try_sleep() {
             return Next::Wait(Some(io.now));
         }
@@ -95,16 +96,16 @@ impl<S: Shard> ShardLoop<S> {
     }
 
     pub fn after_wait(&mut self, driver: &mut impl Driver, has_events: bool) {
-        let was_woken = self.waker.resume();
+        self.io.was_woken = self.waker.resume();
         self.io.read_clocks();
-        // Timers do not extend the spinning, or an idle shard would never sleep.
-        if has_events || was_woken {
-            self.spin_until = self.io.now + self.busy_poll;
-        }
+        let datagrams_before = self.io.traffic.datagrams_in;
         // `Closed` events go first, since a new stream may reuse a closed one's index.
         self.io.deliver_notices(&mut self.shard);
         driver.deliver(&mut self.io, &mut self.shard);
         self.io.deliver_notices(&mut self.shard);
+        if has_events || self.io.was_woken || self.io.traffic.datagrams_in > datagrams_before {
+            self.active_at = self.io.now;
+        }
     }
 }
 
@@ -156,14 +157,14 @@ mod tests {
     use super::*;
     use crate::probe::Idle;
 
-    const SPIN: Duration = Duration::from_secs(3600);
+    const SPIN: Duration = Duration::from_secs(10);
 
     impl Driver for Idle {
         fn flush(&mut self, _: &mut Io) -> Option<Instant> {
             None
         }
 
-        fn wait(&mut self, _: Option<Duration>) -> io::Result<bool> {
+        fn wait(&mut self, _: Option<Instant>) -> io::Result<bool> {
             Ok(false)
         }
 
@@ -174,6 +175,7 @@ mod tests {
     fn sleeps(busy_poll: Duration, has_events: bool, is_woken: bool, after: Duration) -> bool {
         let io = Io::new(Instant::now(), std::time::SystemTime::now(), 0);
         let mut shard = ShardLoop::new(Idle, io, Waker::new().unwrap(), Arc::default(), busy_poll);
+        shard.active_at -= busy_poll;
         if is_woken {
             shard.waker.wake();
         }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
 
+use super::alarm::Alarm;
 use super::batched_udp::BatchedUdp;
 use super::driver::{self, ACCEPT_RETRY, Driver, Next, ShardLoop};
 use super::shard::{Io, Shard};
@@ -18,7 +19,8 @@ use super::waker::Waker;
 
 /// epoll tokens. A stream's token is its index, and listeners count up from `FIRST_LISTENER`.
 const WAKER: usize = usize::MAX - 1;
-const UDP: usize = WAKER - 1;
+const ALARM: usize = WAKER - 1;
+const UDP: usize = ALARM - 1;
 const FIRST_LISTENER: usize = usize::MAX / 2;
 
 /// Each socket gets a limited share of a turn, so that none starves the others.
@@ -39,6 +41,7 @@ struct Stream {
 pub struct Epoll {
     poll: Poll,
     events: Events,
+    alarm: Alarm,
     sockets: Arc<ShardSockets>,
     udp: BatchedUdp,
     is_watching_udp: bool,
@@ -51,7 +54,8 @@ pub struct Epoll {
 
 impl Epoll {
     pub fn new(sockets: Arc<ShardSockets>, waker: &Waker) -> io::Result<Self> {
-        let poll = Poll::new()?;
+        let (poll, alarm) = (Poll::new()?, Alarm::new()?);
+        watch(&poll, &alarm, ALARM, Interest::READABLE)?;
         watch(&poll, waker, WAKER, Interest::READABLE)?;
         if let Some(udp) = &sockets.udp {
             watch(&poll, udp, UDP, Interest::READABLE)?;
@@ -62,6 +66,7 @@ impl Epoll {
         Ok(Self {
             poll,
             events: Events::with_capacity(1024),
+            alarm,
             udp: BatchedUdp::default(),
             is_watching_udp: true,
             accept_at: vec![None; sockets.listeners.len()],
@@ -74,7 +79,7 @@ impl Epoll {
 
     pub fn run(mut self, shard: &mut ShardLoop<impl Shard>) -> io::Result<()> {
         while let Next::Wait(deadline) = shard.before_wait(&mut self) {
-            let has_events = self.wait(deadline.map(|deadline| deadline - Instant::now()))?;
+            let has_events = self.wait(deadline)?;
             shard.after_wait(&mut self, has_events);
         }
         Ok(())
@@ -104,7 +109,7 @@ impl Epoll {
     fn note_readiness(&mut self, io: &mut Io) {
         for event in &self.events {
             match event.token().0 {
-                WAKER => {}
+                WAKER | ALARM => {}
                 UDP => self.udp.is_readable = true,
                 token @ FIRST_LISTENER.. => {
                     self.accept_at[token - FIRST_LISTENER].get_or_insert(io.now);
@@ -209,10 +214,11 @@ impl Driver for Epoll {
         self.accept_at.iter().flatten().min().copied()
     }
 
-    fn wait(&mut self, timeout: Option<Duration>) -> io::Result<bool> {
+    fn wait(&mut self, deadline: Option<Instant>) -> io::Result<bool> {
+        let timeout = (!self.alarm.ring_by(deadline)?).then_some(Duration::ZERO);
         match self.poll.poll(&mut self.events, timeout) {
             Err(error) if error.kind() != ErrorKind::Interrupted => Err(error),
-            _ => Ok(!self.events.is_empty()),
+            _ => Ok(self.events.iter().any(|event| event.token().0 != ALARM)),
         }
     }
 

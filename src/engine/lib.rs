@@ -7,7 +7,9 @@
 #![allow(unsafe_code)]
 
 mod address_limits;
+mod alarm;
 mod batched_udp;
+mod batching;
 mod budget;
 mod cores;
 mod counters;
@@ -20,6 +22,7 @@ mod mailbox;
 mod mmsg;
 mod msghdr;
 mod offload;
+mod prefetch;
 mod probe;
 mod runtime;
 mod shard;
@@ -41,6 +44,8 @@ mod workers;
 mod xdp;
 
 pub use address_limits::{AddressCounts, AddressKeys, AddressRates, Occupancy};
+pub use alarm::Alarm;
+pub use batching::{Batching, BatchingRule};
 pub use budget::Budget;
 pub use cores::{Cores, check_pinning};
 pub use counters::{Counters, Traffic};
@@ -50,6 +55,7 @@ pub use entropy::random_bytes;
 pub use mailbox::{Gateway, Mailbox};
 pub use mmsg::{ReceiveBatch, SendBatch};
 pub use offload::SendOffload;
+pub use prefetch::prefetch;
 pub use probe::try_uring;
 pub use runtime::{IoMode, Options, Running, StartError, start, start_with_offloads, uring_remedy};
 pub use shard::{Event, Io, Shard, earliest};

@@ -12,8 +12,14 @@ use super::waker::Waker;
 
 /// A receiver's queue holds this many batches for each shard that can send to it.
 const BATCHES_PER_SENDER: usize = 16;
-/// A sender with this much staged for one receiver reports that it is congested.
+/// A receiver is congested while this much is staged for it.
 const CONGESTION_BYTES: usize = 256 * 1024;
+/// A receiver has stalled once its queue has been full for this long.
+const STALL_TIME: Duration = Duration::from_millis(250);
+/// A receiver that has stalled is overrun once this much is staged for it. Messages are counted as
+/// well as bytes, since they may point to more.
+const OVERRUN_BYTES: usize = 16 << 20;
+const OVERRUN_MESSAGES: usize = 32 * 1024;
 const RETRY_INTERVAL: Duration = Duration::from_millis(1);
 
 #[derive(Debug)]
@@ -41,7 +47,8 @@ struct Inbox<M> {
 /// none is lost.
 ///
 /// While a receiver's queue is full, messages stay staged at the sender. The caller must bound
-/// them, by dropping or holding back its messages while `is_congested` is true.
+/// them: by holding back what it sends to a receiver that `is_congested`, or else by pausing while
+/// it `must_slow_down` and sending no more to a receiver that `is_overrun`.
 #[derive(Debug)]
 pub struct Mailbox<M> {
     /// The number of the lane's first shard.
@@ -63,9 +70,20 @@ pub struct Gateway<M> {
 #[derive(Debug)]
 struct Sender<M> {
     inboxes: Arc<[Inbox<M>]>,
-    staged: Vec<Batch<M>>,
-    congested_count: usize,
+    /// One for each inbox.
+    backlogs: Vec<Backlog<M>>,
+    /// The indices of the backlogs that hold mail, so that a flush costs nothing for idle shards.
+    staged: Vec<usize>,
     full_count: u64,
+}
+
+/// What one sender has yet to pass to one receiver.
+#[derive(Debug)]
+struct Backlog<M> {
+    batch: Batch<M>,
+    /// Since when the receiver's queue has been full.
+    refused_since: Option<Instant>,
+    is_stalled: bool,
 }
 
 impl<M> Inbox<M> {
@@ -129,9 +147,39 @@ impl<M> Mailbox<M> {
         }
     }
 
-    pub fn is_congested(&self) -> bool {
-        self.local.congested_count > 0
-            || self.to_gateway.as_ref().is_some_and(|to_gateway| to_gateway.congested_count > 0)
+    /// All the shards of other nodes count as one receiver.
+    pub fn is_congested(&self, to: usize) -> bool {
+        match self.shards().contains(&to) {
+            true => self.local.backlogs[to - self.first].is_congested(),
+            false => self.is_gateway_congested(),
+        }
+    }
+
+    /// Whether any receiver is congested.
+    pub fn has_congestion(&self) -> bool {
+        self.local.waiting().any(|(_, backlog)| backlog.is_congested())
+            || self.is_gateway_congested()
+    }
+
+    /// Whether a receiver is congested but still reads, so that a pause will let it catch up.
+    pub fn must_slow_down(&self) -> bool {
+        self.local.waiting().any(|(_, backlog)| backlog.is_congested() && !backlog.is_stalled)
+            || self.is_gateway_congested()
+    }
+
+    /// The shards of this node that have stopped reading, as of the last flush.
+    pub fn stalled(&self) -> impl Iterator<Item = usize> {
+        let stalled = self.local.waiting().filter(|(_, backlog)| backlog.is_stalled);
+        stalled.map(|(index, _)| self.first + index)
+    }
+
+    /// `to` must be a shard of this node.
+    pub fn is_overrun(&self, to: usize) -> bool {
+        self.local.backlogs[to - self.first].is_overrun()
+    }
+
+    fn is_gateway_congested(&self) -> bool {
+        self.to_gateway.as_ref().is_some_and(|to_gateway| to_gateway.backlogs[0].is_congested())
     }
 
     /// How often a receiver's queue has been found full.
@@ -173,8 +221,10 @@ impl<M> Gateway<M> {
         self.inward.stage(index, message, &[attachment]);
     }
 
+    /// A shard that has stalled counts only once it is overrun, so that the others get their mail.
     pub fn is_congested(&self) -> bool {
-        self.inward.congested_count > 0
+        let is_full = |one: &Backlog<M>| one.is_congested() && !one.is_stalled || one.is_overrun();
+        self.inward.waiting().any(|(_, backlog)| is_full(backlog))
     }
 
     pub fn flush(&mut self, now: Instant) -> Option<Instant> {
@@ -184,54 +234,63 @@ impl<M> Gateway<M> {
 
 impl<M> Sender<M> {
     fn new(inboxes: &Arc<[Inbox<M>]>) -> Self {
-        Self {
-            inboxes: inboxes.clone(),
-            staged: inboxes.iter().map(|_| Batch::default()).collect(),
-            congested_count: 0,
-            full_count: 0,
-        }
+        let backlog =
+            |_| Backlog { batch: Batch::default(), refused_since: None, is_stalled: false };
+        let backlogs = inboxes.iter().map(backlog).collect();
+        let staged = Vec::with_capacity(inboxes.len());
+        Self { inboxes: inboxes.clone(), backlogs, staged, full_count: 0 }
+    }
+
+    fn waiting(&self) -> impl Iterator<Item = (usize, &Backlog<M>)> {
+        self.staged.iter().map(|&index| (index, &self.backlogs[index]))
     }
 
     fn stage(&mut self, to: usize, message: M, parts: &[&[u8]]) {
-        let batch = &mut self.staged[to];
-        let was_congested = batch.is_congested();
+        let batch = &mut self.backlogs[to].batch;
+        if batch.messages.is_empty() {
+            self.staged.push(to);
+        }
         parts.iter().for_each(|part| batch.bytes.extend_from_slice(part));
         batch.messages.push((message, batch.bytes.len()));
-        self.congested_count += usize::from(batch.is_congested() && !was_congested);
     }
 
     fn flush(&mut self, now: Instant, own: Option<usize>) -> Option<Instant> {
         let mut turn_at = None;
-        for (to, (staged, inbox)) in self.staged.iter_mut().zip(&*self.inboxes).enumerate() {
-            if staged.messages.is_empty() {
-                continue;
+        self.staged.retain(|&to| {
+            let (backlog, inbox) = (&mut self.backlogs[to], &self.inboxes[to]);
+            if let Err(refused) = inbox.batches.push(std::mem::take(&mut backlog.batch)) {
+                backlog.batch = refused;
+                backlog.is_stalled = *backlog.refused_since.get_or_insert(now) + STALL_TIME <= now;
+                self.full_count += 1;
+                turn_at.get_or_insert(now + RETRY_INTERVAL);
+                return true;
             }
-            let was_congested = staged.is_congested();
-            *staged = match inbox.batches.push(std::mem::take(staged)) {
-                Ok(()) => {
-                    self.congested_count -= usize::from(was_congested);
-                    // A shard does not wake itself. It asks for another turn.
-                    if Some(to) == own {
-                        turn_at = Some(now);
-                    } else {
-                        inbox.waker.wake();
-                    }
-                    inbox.spares.pop().unwrap_or_default()
-                }
-                Err(refused) => {
-                    self.full_count += 1;
-                    turn_at.get_or_insert(now + RETRY_INTERVAL);
-                    refused
-                }
-            };
-        }
+            // A shard does not wake itself. It asks for another turn.
+            if Some(to) == own {
+                turn_at = Some(now);
+            } else {
+                inbox.waker.wake();
+            }
+            let batch = inbox.spares.pop().unwrap_or_default();
+            *backlog = Backlog { batch, refused_since: None, is_stalled: false };
+            false
+        });
         turn_at
     }
 }
 
-impl<M> Batch<M> {
+impl<M> Backlog<M> {
+    fn bytes(&self) -> usize {
+        self.batch.bytes.len() + size_of_val(&*self.batch.messages)
+    }
+
     fn is_congested(&self) -> bool {
-        self.bytes.len() + size_of_val(&*self.messages) >= CONGESTION_BYTES
+        self.bytes() >= CONGESTION_BYTES
+    }
+
+    fn is_overrun(&self) -> bool {
+        self.is_stalled
+            && (self.bytes() >= OVERRUN_BYTES || self.batch.messages.len() >= OVERRUN_MESSAGES)
     }
 }
 
@@ -267,6 +326,7 @@ impl<M> Incoming<M> {
         batch.bytes.clear();
         // Batches are reused, so without this, large attachments would in time enlarge them all.
         batch.bytes.shrink_to(2 * CONGESTION_BYTES);
+        batch.messages.shrink_to(2 * CONGESTION_BYTES / size_of::<(M, usize)>());
         // With enough spares already, this one is simply freed.
         let _ = inbox.spares.push(batch);
         true

@@ -147,7 +147,7 @@ pub fn start<S: Shard>(
     start_with_offloads(cores, options, shards, Vec::new())
 }
 
-/// Like [`start`], and gives shard N the Nth of `offloads`, if there is one.
+/// Like [`start`], and hands out `offloads` in order to the shards that have a UDP socket.
 pub fn start_with_offloads<S: Shard>(
     cores: &Cores,
     options: Options,
@@ -170,7 +170,7 @@ pub fn start_with_offloads<S: Shard>(
         instructions.push(instruction);
         let (cpu, waker) = (cores.cpus[index], cores.wakers()[index].clone());
         let (report, stop_requested) = (report.clone(), Arc::clone(&running.stop_requested));
-        let offload = offloads.next();
+        let offload = sockets.udp.as_ref().and_then(|_| offloads.next());
         let thread = spawn_essential(format!("shard-{index}"), move || {
             if let Err(error) = pin_this_thread(cpu) {
                 tracing::warn!("shard {index} runs unpinned: CPU {cpu} was refused: {error}");

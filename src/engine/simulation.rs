@@ -199,10 +199,11 @@ impl<S: Shard> Simulation<S> {
     fn turn_if_due(&mut self, shard: usize) -> bool {
         let core = &mut self.cores[shard];
         let is_due = core.deadline.is_some_and(|deadline| deadline <= self.now);
-        if core.is_stalled || !(core.waker.resume() || is_due) {
+        let io = &mut core.io;
+        io.was_woken = !core.is_stalled && core.waker.resume();
+        if core.is_stalled || !(io.was_woken || is_due) {
             return false;
         }
-        let io = &mut core.io;
         io.deliver_notices(&mut core.shard);
         let turn_at = io.run_turn(&mut core.shard);
         self.datagrams.extend(io.outbox.iter().map(|(path, bytes)| (path, bytes.to_vec())));

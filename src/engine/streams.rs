@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use slab::Slab;
 
+use super::batching::{Batching, BatchingRule};
 use super::budget::Budget;
 #[cfg(feature = "tls")]
 use super::tls::{Tls, TlsIdentity};
@@ -13,6 +14,9 @@ use super::tls::{Tls, TlsIdentity};
 const LINGER: Duration = Duration::from_secs(5);
 /// An output buffer larger than this is freed once it is empty.
 const KEPT_BUFFER_BYTES: usize = 8 * 1024;
+/// The delay is a little over a sixtieth of a second, so that it joins two frames of a live stream.
+const BATCHING: BatchingRule =
+    BatchingRule { messages_per_second: 20_000, step: Duration::from_millis(18), steps_max: 1 };
 
 /// Names a stream on its shard. An ID that outlives its stream is ignored everywhere.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,6 +62,8 @@ struct Stream {
     peer_finished: bool,
     is_listed: bool,
     is_drain_watched: bool,
+    /// Its output is kept from the driver until the batch is released.
+    is_batched: bool,
     /// Output that the driver has not taken yet, already encrypted if there is TLS.
     pending: Vec<u8>,
     #[cfg(feature = "tls")]
@@ -101,7 +107,7 @@ impl Output {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Streams {
     slots: Slab<Stream>,
     generation: u32,
@@ -112,16 +118,39 @@ pub struct Streams {
     drained: VecDeque<StreamId>,
     closed: VecDeque<(StreamId, CloseCause)>,
     lingering: VecDeque<(Instant, StreamId)>,
+    batching: Batching,
+    /// The streams whose output waits for `batch_due_at`.
+    batch: Vec<StreamId>,
+    batch_due_at: Option<Instant>,
 }
 
 /// The methods that a shard calls.
 impl Streams {
     /// Queues the parts as one piece. All of a turn's output for a stream leaves in one write.
     pub fn write(&mut self, id: StreamId, parts: &[&[u8]]) {
-        let limit = self.backlog_bytes_max;
-        let Some(stream) = self.touch_if_open(id) else { return };
+        if let Some(stream) = self.touch_if_open(id) {
+            stream.is_batched = false;
+            self.append(id, parts);
+        }
+    }
+
+    /// Like `write`, but under load the output waits up to 18 ms for more to leave with it.
+    pub fn write_batched(&mut self, id: StreamId, parts: &[&[u8]]) {
+        if self.is_open(id) {
+            let stream = &mut self.slots[id.index()];
+            if !stream.is_batched && stream.backlog() == 0 {
+                stream.is_batched = true;
+                self.batch.push(id);
+            }
+            self.batching.count_message();
+            self.append(id, parts);
+        }
+    }
+
+    fn append(&mut self, id: StreamId, parts: &[&[u8]]) {
+        let stream = &mut self.slots[id.index()];
         let length: usize = parts.iter().map(|part| part.len()).sum();
-        if stream.backlog() + length > limit + stream.allowance {
+        if stream.backlog() + length > self.backlog_bytes_max + stream.allowance {
             return self.kill(id.index(), CloseCause::Backlog);
         }
         let buffer = &mut stream.pending;
@@ -178,7 +207,8 @@ impl Streams {
     /// Raises the backlog's limit for one large message, such as a snapshot, whose size says
     /// nothing about the reader's speed. Repeated calls do not add up.
     pub fn allow(&mut self, id: StreamId, bytes: usize) {
-        if let Some(stream) = self.touch_if_open(id) {
+        if self.is_open(id) {
+            let stream = &mut self.slots[id.index()];
             stream.allowance = stream.allowance.max(bytes);
         }
     }
@@ -187,7 +217,7 @@ impl Streams {
     pub fn close(&mut self, id: StreamId, now: Instant) {
         if let Some(stream) = self.touch_if_open(id) {
             stream.phase = Phase::Flushing;
-            stream.paused = false;
+            (stream.paused, stream.is_batched) = (false, false);
             self.lingering.push_back((now + LINGER, id));
         }
     }
@@ -226,8 +256,22 @@ impl Streams {
 
 /// The methods that a driver calls.
 impl Streams {
-    pub(super) fn new(backlog_bytes_max: usize) -> Self {
-        Self { backlog_bytes_max, ..Self::default() }
+    pub(super) fn new(backlog_bytes_max: usize, now: Instant) -> Self {
+        let (slots, budget, changed, drained, closed, lingering, batch) = Default::default();
+        Self {
+            slots,
+            generation: 0,
+            backlog_bytes_max,
+            budget,
+            sent_bytes: 0,
+            changed,
+            drained,
+            closed,
+            lingering,
+            batching: Batching::new(BATCHING, now),
+            batch,
+            batch_due_at: None,
+        }
     }
 
     pub(super) fn open(&mut self) -> StreamId {
@@ -285,7 +329,7 @@ impl Streams {
     /// Refills `output` if it is spent. Returns whether it holds anything to send.
     pub(super) fn refill(&mut self, index: usize, output: &mut Output) -> bool {
         let stream = &mut self.slots[index];
-        if output.unsent().is_empty() {
+        if output.unsent().is_empty() && !stream.is_batched {
             if output.bytes.capacity() > KEPT_BUFFER_BYTES {
                 output.bytes = Vec::new();
             }
@@ -371,6 +415,20 @@ impl Streams {
 
     pub(super) fn is_flushed(&self) -> bool {
         self.slots.iter().all(|(_, stream)| stream.phase != Phase::Flushing)
+    }
+
+    /// Lets the driver have the batched output once that is due. Returns when it will be.
+    pub(super) fn release_batch(&mut self, now: Instant) -> Option<Instant> {
+        if !self.batch.is_empty()
+            && *self.batch_due_at.get_or_insert_with(|| now + self.batching.delay(now)) <= now
+        {
+            let mut batch = std::mem::take(&mut self.batch);
+            for id in batch.drain(..) {
+                self.touch_if_open(id).into_iter().for_each(|stream| stream.is_batched = false);
+            }
+            (self.batch, self.batch_due_at) = (batch, None);
+        }
+        self.batch_due_at
     }
 
     /// Kills the closing streams that have run out of time, and returns the next such deadline.

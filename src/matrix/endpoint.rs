@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::game::Game;
 use super::peers::{Peer, PeerId, Peers, Stage};
 use super::pokes::PokeLimiter;
+use super::schedule::Schedule;
 use muster_engine::{
     AddressCounts, AddressKeys, Budget, Event, Io, Mailbox, Path, Shard, ShardHints, Steering,
     Timers, earliest,
@@ -33,7 +34,8 @@ pub struct EndpointConfig {
     /// The memory that one shard's connections may hold together.
     pub buffer_bytes_max: usize,
     /// The least time between two flushes. Messages that are queued in between share datagrams.
-    pub flush_interval: Duration,
+    /// With `None` it follows the load.
+    pub flush_interval: Option<Duration>,
 }
 
 impl EndpointConfig {
@@ -51,7 +53,7 @@ impl EndpointConfig {
             per_address: AddressCounts::new(keys, Self::DEFAULT_CONNECTIONS_PER_ADDRESS),
             per_connection: Limits::default(),
             buffer_bytes_max: Budget::default().bytes_max,
-            flush_interval: Duration::ZERO,
+            flush_interval: None,
         }
     }
 }
@@ -70,7 +72,7 @@ pub struct Endpoint<G> {
     pokes: PokeLimiter,
     timers: Timers,
     inbox: Inbox,
-    flush_at: Instant,
+    schedule: Schedule,
     /// Peers whose acks are put off until the next flush. It is used only during a flush.
     waiting: Vec<u32>,
     /// Carries the datagrams that the kernel gave to the wrong shard.
@@ -91,7 +93,7 @@ impl<G: Game> Endpoint<G> {
             pokes,
             timers,
             inbox,
-            flush_at: now,
+            schedule: Schedule::new(now),
             waiting: Vec::new(),
             forwarding,
         }
@@ -125,11 +127,12 @@ impl<G: Game> Endpoint<G> {
     }
 
     fn forward(&mut self, io: &mut Io, id: SocketId, path: Path, bytes: &[u8]) {
-        if self.forwarding.is_congested() {
+        let shard = id.shard(self.forwarding.shard_count());
+        if self.forwarding.is_congested(shard) {
             return io.counters.count("matrix_forwarding_dropped");
         }
         io.counters.count("matrix_forwarded");
-        self.forwarding.send_with(id.shard(self.forwarding.shard_count()), path, &[bytes]);
+        self.forwarding.send_with(shard, path, &[bytes]);
     }
 
     /// Finds a peer only if the datagram came from its address, so a stolen ID is of no use elsewhere.
@@ -148,8 +151,8 @@ impl<G: Game> Endpoint<G> {
                 // The client repeats its POKE, and a shard that has room can then answer.
                 return hints.forget(address, io.now);
             } else if !is_forwarded
-                && !self.forwarding.is_congested()
                 && let Some(shard) = hints.shard_for(address, io.now).filter(|&shard| shard != own)
+                && !self.forwarding.is_congested(shard)
             {
                 return self.forwarding.send_with(shard, path, &[bytes]);
             }
@@ -232,26 +235,23 @@ impl<G: Game> Endpoint<G> {
         }
     }
 
-    /// Sends if a flush is due, and returns the time of the next. While flushes have work,
-    /// datagrams are also read only once per flush.
+    /// Sends if a flush is due. Returns when it must run again.
     fn flush(&mut self, io: &mut Io) -> Option<Instant> {
-        if self.flush_at <= io.now {
-            let (interval, has_work) =
-                (self.settings.flush_interval, !self.peers.listed.is_empty());
-            self.write_datagrams(io);
+        if self.schedule.may_flush(io.now) && !self.peers.listed.is_empty() {
+            let interval =
+                self.settings.flush_interval.unwrap_or_else(|| self.peers.batching.delay(io.now));
+            self.write_datagrams(io, !interval.is_zero());
             self.peers.listed.extend(self.waiting.drain(..));
-            if has_work && !io.outbox.is_full() {
-                let on_schedule = Some(self.flush_at + interval).filter(|&time| time > io.now);
-                self.flush_at = on_schedule.unwrap_or(io.now + interval);
+            if !io.outbox.is_full() {
+                self.schedule.note_flush(io.now, interval);
             }
-            io.datagrams_due_at = Some(self.flush_at).filter(|&time| time > io.now);
         }
+        io.datagrams_due_at = self.schedule.next_read(io.now);
         io.datagrams_due_at.or((!self.peers.listed.is_empty()).then_some(io.now))
     }
 
     /// Stops when the outbox is full. The peer being served then goes to the back of the list.
-    fn write_datagrams(&mut self, io: &mut Io) {
-        let may_wait = !self.settings.flush_interval.is_zero();
+    fn write_datagrams(&mut self, io: &mut Io, may_wait: bool) {
         while let Some(index) = self.peers.listed.pop_front() {
             let peer = &mut self.peers.slots[index as usize];
             // Acks wait for one flush, since in a busy room they can then share a message's datagram.
@@ -281,6 +281,7 @@ impl<G: Game> Endpoint<G> {
 impl<G: Game> Shard for Endpoint<G> {
     fn handle(&mut self, io: &mut Io, event: Event) {
         if let Event::Datagram { path, bytes } = event {
+            self.schedule.count_datagram();
             self.receive(io, path, bytes, false);
         }
     }
@@ -309,7 +310,8 @@ impl<G: Game> Shard for Endpoint<G> {
 
     fn stop(&mut self, io: &mut Io) {
         self.settings.connections_max = 0;
-        (self.settings.flush_interval, self.flush_at) = (Duration::ZERO, io.now);
+        (self.settings.flush_interval, self.schedule) =
+            (Some(Duration::ZERO), Schedule::new(io.now));
         for index in Vec::from_iter(self.peers.slots.iter().map(|(index, _)| index as u32)) {
             self.peers.touch(index).connection.abort(Departure::ClosedHere);
         }

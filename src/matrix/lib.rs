@@ -8,6 +8,7 @@ mod endpoint;
 mod game;
 mod peers;
 mod pokes;
+mod schedule;
 mod server;
 
 // Hidden from the documentation: only the Muster server uses these, and any release may change them.

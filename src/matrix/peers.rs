@@ -2,15 +2,19 @@
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
-use muster_engine::{Budget, Io, Occupancy, Path};
+use muster_engine::{Batching, BatchingRule, Budget, Io, Occupancy, Path, prefetch};
 use muster_wire::matrix::{
     Build, Channel, Connection, Departure, SendError, Sequence, SocketId, Zone,
 };
+
+/// The time between flushes, unless an interval is set. It starts at about a quarter of a core.
+const BATCHING: BatchingRule =
+    BatchingRule { messages_per_second: 40_000, step: Duration::from_millis(2), steps_max: 3 };
 
 /// Names a connection. One that has ended, or belongs to another core, is treated as closed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,13 +54,14 @@ pub(super) struct Peer {
 #[derive(Debug)]
 pub struct Peers {
     now: Instant,
-    unix_time: Duration,
+    wall_clock: SystemTime,
     /// Boxed, so that the table can grow without copying or doubling the connections.
     pub(super) slots: Slab<Box<Peer>>,
     by_socket: FxHashMap<SocketId, u32>,
     /// The peers that may have something to send.
     pub(super) listed: VecDeque<u32>,
     pub(super) budget: Budget,
+    pub(super) batching: Batching,
 }
 
 impl Peers {
@@ -67,7 +72,7 @@ impl Peers {
 
     /// The same moment on the clock that clients are synchronised to, since the Unix epoch.
     pub fn unix_time(&self) -> Duration {
-        self.unix_time
+        self.wall_clock.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
     }
 
     /// Accepts a Login by sending the Welcome of the client's build. Returns false if the peer is
@@ -84,7 +89,7 @@ impl Peers {
     pub fn enter_zone(&mut self, peer: PeerId, zone: &Zone) -> Result<(), SendError> {
         let (build, version) =
             self.build(peer).zip(self.streaming_version(peer)).ok_or(SendError::Closed)?;
-        self.send(peer, Channel::Matrix, &zone.encode(build, version, self.unix_time))
+        self.send(peer, Channel::Matrix, &zone.encode(build, version, self.unix_time()))
     }
 
     /// Queues a message. A turn's messages to one peer share datagrams, and long ones are split.
@@ -95,6 +100,7 @@ impl Peers {
         message: &[u8],
     ) -> Result<(), SendError> {
         self.budget.note(message.len());
+        self.batching.count_message();
         self.touch_live(peer).ok_or(SendError::Closed)?.connection.send(channel, message)
     }
 
@@ -121,7 +127,8 @@ impl Peers {
         self.get(peer).map(|peer| peer.path.remote)
     }
 
-    /// The smoothed round trip, once the peer has acked a message.
+    /// The smoothed round trip, once the peer has acked a message. It includes any time for which
+    /// the peer holds its acks back.
     pub fn round_trip(&self, peer: PeerId) -> Option<Duration> {
         self.get(peer)?.connection.round_trip()
     }
@@ -129,20 +136,23 @@ impl Peers {
     pub(super) fn new(now: Instant) -> Self {
         Self {
             now,
-            unix_time: Duration::ZERO,
+            wall_clock: SystemTime::UNIX_EPOCH,
             slots: Slab::new(),
             by_socket: FxHashMap::default(),
             listed: VecDeque::new(),
             budget: Budget::default(),
+            batching: Batching::new(BATCHING, now),
         }
     }
 
     pub(super) fn set_time(&mut self, io: &Io) {
-        (self.now, self.unix_time) = (io.now, Duration::from_micros(io.unix_micros()));
+        (self.now, self.wall_clock) = (io.now, io.wall_clock);
     }
 
     pub(super) fn find(&self, socket: SocketId) -> Option<PeerId> {
-        self.by_socket.get(&socket).map(|&index| PeerId { index, socket })
+        let &index = self.by_socket.get(&socket)?;
+        prefetch(&*self.slots[index as usize]);
+        Some(PeerId { index, socket })
     }
 
     pub(super) fn insert(&mut self, peer: Peer) {
@@ -179,6 +189,7 @@ impl Peers {
     }
 
     fn touch_live(&mut self, id: PeerId) -> Option<&mut Peer> {
+        prefetch(&**self.slots.get(id.index as usize)?);
         self.get(id)?;
         Some(self.touch(id.index))
     }

@@ -103,10 +103,10 @@ impl Builder {
         self
     }
 
-    /// Sends no more often than this, so that more messages share a datagram. The default is zero,
-    /// and the most 50 ms.
+    /// Sends no more often than this, so that more messages share a datagram. The most is 50 ms.
+    /// By default the interval follows the load: zero at light load, and 6 ms at most.
     pub fn flush_interval(mut self, flush_interval: Duration) -> Self {
-        self.settings.flush_interval = flush_interval;
+        self.settings.flush_interval = Some(flush_interval);
         self
     }
 
@@ -120,7 +120,7 @@ impl Builder {
         let most = EndpointConfig::FLUSH_MILLIS_MAX;
         if let Some((name, _)) = sizes.iter().find(|size| size.1 < DATAGRAM_BYTES_MAX) {
             return refuse(format!("{name} must be at least {DATAGRAM_BYTES_MAX}"));
-        } else if self.settings.flush_interval > Duration::from_millis(most.into()) {
+        } else if self.settings.flush_interval > Some(Duration::from_millis(most.into())) {
             return refuse(format!("flush_interval can be {most} ms at most"));
         }
         Ok(())

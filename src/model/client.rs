@@ -22,7 +22,7 @@ pub struct Capabilities {
     pub enters_rooms: bool,
     /// The user is shown to others, and takes messages and party invitations from anyone.
     pub is_listed: bool,
-    /// A login tells the client of everyone who is online.
+    /// The client is told of everyone who is online, so its shard follows the public state.
     pub lists_everyone: bool,
 }
 

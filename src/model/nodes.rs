@@ -1,5 +1,6 @@
 //! The servers of a cluster.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -31,6 +32,14 @@ pub struct NodeView {
     /// Counts only logged-in connections.
     pub connections: usize,
     pub seats: usize,
+}
+
+/// From this many shards on, a node keeps its first for the home alone.
+const SHARDS_FOR_DEDICATED_HOME: usize = 8;
+
+/// The indices of a node's shards that take connections, rooms, live streams and pools.
+pub fn player_shards(shard_count: usize) -> Range<usize> {
+    usize::from(shard_count >= SHARDS_FOR_DEDICATED_HOME)..shard_count
 }
 
 impl NodeId {

@@ -28,8 +28,11 @@ pub enum Output {
         to: Vec<ConnectionId>,
         push: Arc<Push>,
     },
-    /// Goes to every shard. Replaying the announcements gives the world's public state.
-    Announce(Arc<Announcement>),
+    Announce {
+        /// With `None`, every shard.
+        shards: Option<Arc<[usize]>>,
+        announcement: Arc<Announcement>,
+    },
     Pool {
         shard: usize,
         order: PoolOrder,
@@ -93,4 +96,11 @@ pub enum Announcement {
     },
     /// An account was erased. The `Person` has its new, anonymous name.
     Erased(Person),
+}
+
+impl Announcement {
+    /// Whether it changes the public state: who is online, and in which lobbies.
+    pub fn is_of_public_state(&self) -> bool {
+        !matches!(self, Self::Nodes(_) | Self::AccessChanged { .. } | Self::Erased(_))
+    }
 }

@@ -17,6 +17,7 @@ mod auth;
 mod chat;
 mod context;
 mod continuity;
+mod listeners;
 mod lobbies;
 mod matchmaking;
 mod nodes;

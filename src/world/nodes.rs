@@ -1,10 +1,12 @@
 //! The nodes that the world serves, which of them gets a new room, and their planned stops.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use muster_model::{Announcement, ConnectionId, MatchId, Node, NodeId, NodeView, Push};
+use muster_model::{
+    Announcement, ConnectionId, MatchId, Node, NodeId, NodeView, Push, player_shards,
+};
 
 use crate::presence;
 
@@ -16,6 +18,8 @@ pub trait Scope: presence::Scope {
 #[derive(Debug, Default)]
 pub struct Nodes {
     members: BTreeMap<NodeId, Member>,
+    /// The shards of the home's node that have stopped reading their mail.
+    stalled: BTreeSet<usize>,
     /// The home's lease has lapsed, or it cannot reach the other nodes.
     is_paused: bool,
     /// The world's state has been saved for the next start, and must not change any more.
@@ -76,7 +80,19 @@ impl Nodes {
             (member.stop_at.is_some(), region.is_some() && !serves_region, load)
         };
         let best = self.members.values().min_by_key(rank).expect("the home's node is a member");
-        best.node.id.first_shard() + match_id.number() as usize % best.node.shard_count
+        best.node.id.first_shard() + self.pick_shard(&best.node, match_id.number() as usize)
+    }
+
+    pub fn is_stalled(&self, shard: usize) -> bool {
+        self.stalled.contains(&shard)
+    }
+
+    /// Deals a node's shards out in turn, and skips those that have stalled. Returns an index within
+    /// the node, which is that of the first shard if all others have stalled.
+    pub fn pick_shard(&self, node: &Node, turn: usize) -> usize {
+        let shards = player_shards(node.shard_count);
+        let mut in_turn = shards.clone().cycle().skip(turn % shards.len()).take(shards.len());
+        in_turn.find(|index| !self.is_stalled(node.id.first_shard() + index)).unwrap_or(0)
     }
 
     /// Nodes that share a name each get their number after it.
@@ -111,6 +127,11 @@ pub fn add_seats(cx: &mut impl Scope, shard: usize, count: isize) {
 /// Returns whether the world was paused before.
 pub fn set_paused(cx: &mut impl Scope, is_paused: bool) -> bool {
     std::mem::replace(&mut cx.nodes_mut().is_paused, is_paused)
+}
+
+/// Returns whether the set has changed.
+pub fn set_stalled(cx: &mut impl Scope, shards: BTreeSet<usize>) -> bool {
+    std::mem::replace(&mut cx.nodes_mut().stalled, shards) != cx.nodes().stalled
 }
 
 pub fn mark_stopped(cx: &mut impl Scope) {

@@ -13,8 +13,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::context::{Outcome, TimerKey, reply};
 use crate::{
-    adverts, auth, chat, lobbies, matchmaking, nodes, parties, penalties, presence, profiles,
-    rooms, store, throttle,
+    adverts, auth, chat, listeners, lobbies, matchmaking, nodes, parties, penalties, presence,
+    profiles, rooms, store, throttle,
 };
 
 /// One more replaces the oldest.
@@ -115,6 +115,9 @@ fn enter(cx: &mut impl Scope, from: Caller, account: Account, mut client: Client
 fn attach(cx: &mut impl Scope, from: Caller, user: UserId, client: ClientInfo) {
     if lobbies::lobby_of(cx, user).map_or(true, |lobby| client.can_play(lobby.game)) {
         cancel_grace(cx, user);
+    }
+    if client.capabilities.lists_everyone {
+        listeners::add(cx, from.connection.shard.into());
     }
     presence::attach(cx, from, user, client);
 }

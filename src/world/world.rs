@@ -1,10 +1,11 @@
 //! Puts the areas together, and routes inputs, commands and events to them.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use muster_model::{
-    Announcement, Caller, Command, HashResult, Input, JobId, LobbyCommand, Node, NodeId, Output,
-    RelationAction, Reply, Response, Rules, StoreError, StoredState, Timestamp, query,
+    Caller, Command, HashResult, Input, JobId, LobbyCommand, Node, NodeId, Output, RelationAction,
+    Reply, Response, Rules, StoreError, StoredState, Timestamp, query,
 };
 
 use crate::context::{Context, DONE, Event, Outcome, Runtime, reply};
@@ -204,21 +205,24 @@ impl World {
         continuity::rebuild(self, epoch, nodes);
     }
 
-    /// The first step for a node that joins later. It must then be given the `public_state`.
-    pub fn turn_away(&mut self, mirrors: &[continuity::Mirror]) {
-        continuity::turn_away(self, mirrors);
-    }
-
-    pub fn public_state(&self) -> Announcement {
-        continuity::public_state(self)
-    }
-
     pub fn admit_node(&mut self, node: Node, mirrors: Vec<continuity::Mirror>) {
         continuity::admit_node(self, node, mirrors);
     }
 
     pub fn drop_node(&mut self, node: NodeId) {
         continuity::drop_node(self, node);
+    }
+
+    /// Names the shards of the home's node that have stopped reading their mail. They get no new
+    /// rooms, and their pools move to other shards.
+    pub fn set_stalled(&mut self, shards: BTreeSet<usize>) {
+        if nodes::set_stalled(self, shards) {
+            matchmaking::move_stalled_pools(self);
+        }
+    }
+
+    pub fn cut_off_shard(&mut self, shard: usize) {
+        continuity::cut_off_shard(self, shard);
     }
 }
 

@@ -3,6 +3,7 @@
 mod admin;
 mod allowances;
 mod angen;
+mod batching;
 mod budgets;
 mod cluster;
 mod command_line;
@@ -23,6 +24,7 @@ mod reload;
 mod restart;
 mod rlink;
 mod rooms;
+mod shards;
 mod simulate;
 mod simulation;
 mod spring;

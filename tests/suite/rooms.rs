@@ -14,7 +14,7 @@ use crate::support::{millis, seconds, skips};
 const TURNED_AWAY: ClientState = ClientState::Ended(Departure::ClosedByPeer);
 
 impl Simulated {
-    fn make_match<const N: usize>(&mut self, lines: [Line; N]) -> [String; N] {
+    pub fn make_match<const N: usize>(&mut self, lines: [Line; N]) -> [String; N] {
         lines
             .iter()
             .for_each(|&line| self.send(line, &format!("c.matchmaking.join_queue {}", N / 2)));
@@ -47,7 +47,7 @@ impl Simulated {
         self.network.gamers[gamer].client.send(channel, message).unwrap();
     }
 
-    fn heard(&mut self, gamer: usize) -> Vec<Vec<u8>> {
+    pub fn heard(&mut self, gamer: usize) -> Vec<Vec<u8>> {
         self.wait(millis(50));
         self.network.gamers[gamer].received.drain(..).map(|(_, message)| message).collect()
     }

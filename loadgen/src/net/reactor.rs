@@ -1,15 +1,12 @@
 //! Waits for sockets and deadlines.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd};
 use std::time::{Duration, Instant};
 
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
-use rustix::time::{
-    Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create,
-    timerfd_settime,
-};
+use muster_engine::Alarm;
 
 const TIMER: Token = Token(usize::MAX - 1);
 
@@ -22,20 +19,19 @@ pub enum Source {
     Stream(usize),
 }
 
-/// epoll with a timerfd. epoll's own timeout rounds up to a millisecond, which would count as latency.
+/// epoll with an alarm. epoll's own timeout rounds up to a millisecond, which would count as latency.
 pub struct Reactor {
     poll: Poll,
     events: Events,
-    timer: OwnedFd,
-    timer_at: Option<Instant>,
+    alarm: Alarm,
 }
 
 impl Reactor {
     pub fn new() -> io::Result<Self> {
-        let poll = Poll::new()?;
-        let timer = timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
-        poll.registry().register(&mut SourceFd(&timer.as_raw_fd()), TIMER, Interest::READABLE)?;
-        Ok(Self { poll, events: Events::with_capacity(256), timer, timer_at: None })
+        let (poll, alarm) = (Poll::new()?, Alarm::new()?);
+        let timer = &mut SourceFd(&alarm.as_fd().as_raw_fd());
+        poll.registry().register(timer, TIMER, Interest::READABLE)?;
+        Ok(Self { poll, events: Events::with_capacity(256), alarm })
     }
 
     /// Readiness is edge-triggered.
@@ -53,13 +49,8 @@ impl Reactor {
 
     /// Yields each source that is ready, and whether its peer has hung up.
     pub fn wait(&mut self, deadline: Instant) -> io::Result<impl Iterator<Item = (Source, bool)>> {
-        let remaining = deadline - Instant::now();
-        if !remaining.is_zero() && self.timer_at.replace(deadline) != Some(deadline) {
-            let it_value = Timespec::try_from(remaining).map_err(io::Error::other)?;
-            let setting = Itimerspec { it_interval: Timespec::default(), it_value };
-            timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &setting)?;
-        }
-        match self.poll.poll(&mut self.events, remaining.is_zero().then_some(Duration::ZERO)) {
+        let timeout = (!self.alarm.ring_by(Some(deadline))?).then_some(Duration::ZERO);
+        match self.poll.poll(&mut self.events, timeout) {
             Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
             _ => {}
         }

@@ -50,6 +50,8 @@ pub enum Event<'a> {
 pub struct Io {
     pub now: Instant,
     pub wall_clock: SystemTime,
+    /// Whether another thread has woken the shard for this turn, as it does when it sends mail.
+    pub was_woken: bool,
     pub outbox: Outbox,
     /// While this is set, datagrams wait in the kernel until that time and do not wake the shard.
     /// The shard must ask for a turn then.
@@ -68,9 +70,10 @@ impl Io {
         Self {
             now,
             wall_clock,
+            was_woken: false,
             outbox: Outbox::default(),
             datagrams_due_at: None,
-            streams: Streams::new(stream_backlog_bytes),
+            streams: Streams::new(stream_backlog_bytes, now),
             counters: Counters::default(),
             traffic: Traffic::default(),
             #[cfg(feature = "tls")]
@@ -143,7 +146,12 @@ impl Io {
 
     /// Runs one turn, and returns the time at which the next is due.
     pub(super) fn run_turn(&mut self, shard: &mut impl Shard) -> Option<Instant> {
-        earliest([self.deliver_paced(shard), shard.turn(self), self.streams.expire(self.now)])
+        earliest([
+            self.deliver_paced(shard),
+            shard.turn(self),
+            self.streams.release_batch(self.now),
+            self.streams.expire(self.now),
+        ])
     }
 
     /// Does one turn's share of the TLS handshakes and `Finished` events. Returns the current time

@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_lite::FutureExt;
 use glommio::io::PollableFd;
@@ -12,7 +12,7 @@ use glommio::{LocalExecutor, LocalExecutorBuilder};
 
 use super::{RingSizes, Uring};
 use crate::driver::{Driver, Next, ShardLoop};
-use crate::shard::Shard;
+use crate::shard::{Shard, earliest};
 use crate::sockets::ShardSockets;
 use crate::waker::Waker;
 
@@ -47,14 +47,16 @@ impl UringExecutor {
         executor.run(async {
             let ring = PollableFd::new(driver.ring.as_raw_fd())?;
             while let Next::Wait(deadline) = shard.before_wait(&mut driver) {
-                let timeout = deadline.map_or(Duration::MAX, |deadline| deadline - Instant::now());
-                let mut has_events = driver.wait(Some(timeout.min(PARK_AFTER)))?;
-                if !has_events && timeout > PARK_AFTER {
+                let (now, park_at) = (shard.io.now, shard.active_at + PARK_AFTER);
+                let mut has_events = driver.wait(earliest([deadline, Some(park_at)]))?;
+                let rest = deadline.map_or(PARK_MAX, |deadline| (deadline - now).min(PARK_MAX));
+                if park_at <= now && !rest.is_zero() && driver.completions.is_empty() {
                     let timer = async {
-                        Timer::new((timeout - PARK_AFTER).min(PARK_MAX)).await;
-                        Ok(false)
+                        Timer::new(rest).await;
+                        Ok(())
                     };
-                    has_events = async { ring.readable().await.map(|()| true) }.or(timer).await?;
+                    ring.readable().or(timer).await?;
+                    has_events = driver.wait(Some(now))?;
                 }
                 // The shard is the executor's only task, so it never needs to yield.
                 shard.after_wait(&mut driver, has_events);

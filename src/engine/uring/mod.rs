@@ -19,6 +19,7 @@ pub(super) use self::executor::UringExecutor;
 use self::ring::{Completion, Operation, Ring};
 use self::tcp::Tcp;
 use self::udp::Udp;
+use super::alarm::Alarm;
 use super::driver::Driver;
 use super::shard::{Io, Shard, earliest};
 use super::sockets::ShardSockets;
@@ -48,13 +49,15 @@ struct Sources {
     udp: Option<Udp>,
     tcp: Tcp,
     waker: Waker,
+    alarm: Alarm,
     sockets: Arc<ShardSockets>,
 }
 
 struct Uring {
     ring: Ring,
     sources: ManuallyDrop<Sources>,
-    is_watching_waker: bool,
+    /// The polls of the waker and the alarm that are not on the ring.
+    unwatched: Vec<Operation>,
     completions: Vec<Completion>,
 }
 
@@ -66,21 +69,23 @@ impl Uring {
             udp: udp.transpose()?,
             tcp: Tcp::new(&ring, &sockets.listeners, sizes.tcp_buffers)?,
             waker: waker.clone(),
+            alarm: Alarm::new()?,
             sockets,
         };
         let sources = ManuallyDrop::new(sources);
-        Ok(Self { ring, sources, is_watching_waker: false, completions: Vec::new() })
+        let unwatched = vec![Operation::Wake, Operation::Alarm];
+        Ok(Self { ring, sources, unwatched, completions: Vec::new() })
     }
 }
 
 impl Driver for Uring {
     fn flush(&mut self, io: &mut Io) -> Option<Instant> {
-        let Sources { udp, tcp, waker, sockets } = &mut *self.sources;
-        if !std::mem::replace(&mut self.is_watching_waker, true) {
-            let event = Fd(waker.as_fd().as_raw_fd());
-            let watch = opcode::PollAdd::new(event, libc::POLLIN as u32).multi(true).build();
+        let Sources { udp, tcp, waker, alarm, sockets } = &mut *self.sources;
+        while let Some(operation) = self.unwatched.pop() {
+            let source = if operation == Operation::Wake { waker.as_fd() } else { alarm.as_fd() };
+            let watch = opcode::PollAdd::new(Fd(source.as_raw_fd()), libc::POLLIN as u32);
             // SAFETY: it names no memory, and `sources` keeps the descriptor open.
-            unsafe { self.ring.push(watch, Operation::Wake, 0) };
+            unsafe { self.ring.push(watch.multi(true).build(), operation, 0) };
         }
         let has_more = udp
             .as_mut()
@@ -89,16 +94,20 @@ impl Driver for Uring {
         earliest([tcp.flush(&mut self.ring, io), has_more.then_some(io.now)])
     }
 
-    fn wait(&mut self, timeout: Option<Duration>) -> io::Result<bool> {
-        self.ring.submit_and_wait(timeout)
+    fn wait(&mut self, deadline: Option<Instant>) -> io::Result<bool> {
+        let timeout = (!self.sources.alarm.ring_by(deadline)?).then_some(Duration::ZERO);
+        self.ring.submit_and_wait(timeout)?;
+        self.ring.reap(&mut self.completions);
+        Ok(self.completions.iter().any(|completion| completion.operation != Operation::Alarm))
     }
 
     fn deliver(&mut self, io: &mut Io, shard: &mut impl Shard) {
-        self.ring.reap(&mut self.completions);
         let Sources { udp, tcp, sockets, .. } = &mut *self.sources;
         for completion in self.completions.drain(..) {
             match (completion.operation, udp.as_mut()) {
-                (Operation::Wake, _) => self.is_watching_waker = !completion.is_last,
+                (operation @ (Operation::Wake | Operation::Alarm), _) => {
+                    self.unwatched.extend(completion.is_last.then_some(operation))
+                }
                 (Operation::UdpReceive, Some(udp)) => udp.complete_receive(io, shard, completion),
                 (Operation::UdpCancel, _) => {}
                 // SAFETY: it has just been reaped, and goes nowhere else.

@@ -14,6 +14,7 @@ use super::RingSizes;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
     Wake,
+    Alarm,
     UdpReceive,
     UdpCancel,
     Accept,
@@ -24,8 +25,9 @@ pub enum Operation {
 }
 
 impl Operation {
-    const ALL: [Self; 8] = [
+    const ALL: [Self; 9] = [
         Self::Wake,
+        Self::Alarm,
         Self::UdpReceive,
         Self::UdpCancel,
         Self::Accept,

@@ -20,7 +20,7 @@ use crate::protocols::SharedSettings;
 use crate::protocols::registration::FrontSetup;
 use crate::protocols::web::{Peer, Web, WebHandler};
 use muster_engine::{Mailbox, earliest};
-use muster_model::{Announcement, ConnectionId, MatchId, Refusal, Reply, RoomEvent};
+use muster_model::{Announcement, ConnectionId, MatchId, Refusal, Reply, RoomEvent, player_shards};
 use muster_wire::http::{Request, Status};
 use muster_wire::websocket::Message;
 
@@ -33,8 +33,7 @@ pub struct LiveView {
     taps: Taps,
     routes: Routes,
     lobbies: Lobbies,
-    has_paused_producers: bool,
-    /// Rooms that have lost messages since the lane was last clear.
+    /// The rooms whose last message was left out.
     gaps: FxHashSet<MatchId>,
 }
 
@@ -47,6 +46,7 @@ impl LiveView {
     ) -> Self {
         let output = Output {
             lane: down,
+            overrun: Default::default(),
             recordings: settings.recordings.clone(),
             now,
             unix_millis: 0,
@@ -55,7 +55,8 @@ impl LiveView {
             random: StdRng::from_seed(seed),
             encoder: Default::default(),
         };
-        let capacity = (settings.config.lobbies.get() as usize).div_ceil(up.shard_count());
+        let capacity = (settings.config.lobbies.get() as usize)
+            .div_ceil(player_shards(up.shard_count()).len());
         let downloads = Downloads::new(readers, settings.downloads.clone());
         Self {
             lobbies: Lobbies::new(output, capacity, settings.config.record),
@@ -69,7 +70,6 @@ impl LiveView {
             viewers: Viewers::default(),
             taps: Taps::default(),
             routes: Routes::default(),
-            has_paused_producers: false,
             gaps: FxHashSet::default(),
         }
     }
@@ -92,7 +92,7 @@ impl LiveView {
             (now, (web.io.unix_micros() / 1000) as i64);
         self.services.up.flush(now);
         let mut incoming = self.services.up.incoming();
-        while !lobbies.output.lane.is_congested()
+        while !lobbies.output.lane.must_slow_down()
             && incoming.read_batch(|mail, bytes| lobbies.receive(mail, bytes))
         {}
         let lobbies_at = lobbies.turn();
@@ -102,6 +102,9 @@ impl LiveView {
         let down = &mut lobbies.output.lane;
         down.flush(now);
         down.incoming().read_all(|mail, bytes| {
+            if let Down::Gap(shard) = mail {
+                self.viewers.listings.retain(|lobby, _| self.services.owner(lobby) != shard);
+            }
             self.services.remote_lobbies.translate(mail, bytes, |mail, bytes| {
                 self.taps.receive(&mail, bytes);
                 self.viewers.receive(web, mail, bytes)
@@ -110,8 +113,9 @@ impl LiveView {
         let taps_at = self.taps.turn(&mut self.services, now);
         let up = &mut self.services.up;
         let (up_at, down_at) = (up.flush(now), down.flush(now));
-        let has_mail = up.has_mail() && !down.is_congested();
-        earliest([lobbies_at, taps_at, up_at, down_at, has_mail.then_some(now)])
+        let has_mail = up.has_mail() && !down.must_slow_down();
+        let has_work = lobbies.review_overruns() || has_mail;
+        earliest([lobbies_at, taps_at, up_at, down_at, has_work.then_some(now)])
     }
 }
 
@@ -179,7 +183,7 @@ impl WebHandler for LiveView {
         let (lobby, mut message) = (room_lobby_id(room), Vec::new());
         if let RoomEvent::Message { bytes, .. } = &mut event {
             // The game never waits for its spectators.
-            if self.services.is_congested(web.io.now) {
+            if self.services.is_congested(&lobby, web.io.now) {
                 web.io.counters.count("rpcs_dropped");
                 if self.gaps.insert(room) {
                     self.services.send_up(&lobby, Up::RoomGap(room), &[]);
@@ -188,20 +192,14 @@ impl WebHandler for LiveView {
             }
             message = std::mem::take(bytes);
         }
+        self.gaps.remove(&room);
         self.services.send_up(&lobby, Up::Room(room, event), &message);
     }
 
     fn turn(&mut self, web: &mut Web) -> Option<Instant> {
         let pings_at = self.viewers.turn(web, &mut self.services);
         let mail_at = self.exchange_mail(web);
-        let is_congested = self.services.up.is_congested();
-        if is_congested || self.has_paused_producers {
-            self.has_paused_producers = is_congested;
-            self.viewers.pause_producers(web, is_congested);
-        }
-        if !is_congested {
-            self.gaps.clear();
-        }
+        self.viewers.pace_producers(web, &self.services.up);
         earliest([pings_at, mail_at, self.services.downloads.turn(web)])
     }
 

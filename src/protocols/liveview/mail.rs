@@ -9,12 +9,12 @@ use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 use muster_engine::Mailbox;
-use muster_model::{ConnectionId, MatchId, NodeId, Person, RoomEvent, Secret};
+use muster_model::{ConnectionId, MatchId, NodeId, Person, RoomEvent, Secret, player_shards};
 
 pub type LobbyId = Arc<str>;
 
-/// Mail to a lobby's shard. While this lane is congested, producers are not read, viewers' requests
-/// are refused, and rooms' messages are left out.
+/// Mail to a lobby's shard. While that shard is congested, the producers who send to it are not
+/// read, requests for its lobbies are refused, and rooms' messages for it are left out.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Up {
     /// A producer's line, attached. A line with no lobby is for the list, and goes to every shard.
@@ -53,7 +53,7 @@ pub struct Requester {
     pub password: Option<Secret>,
 }
 
-/// Mail to a shard that holds connections. While this lane is congested, `Up` is not read.
+/// Mail to a shard that holds connections. While a shard lags on this lane, `Up` is not read.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Down {
     /// The lines that describe a lobby to a new connection. `None` if the lobby has closed.
@@ -73,9 +73,18 @@ pub enum Down {
     Remote(LobbyId, usize, Option<Arc<[String]>>),
     /// The link to that node is down, so its lobbies count as closed.
     Lost(NodeId),
+    /// The receiver stalled for so long that this shard left out mail for it. The sender's listings
+    /// follow.
+    Gap(usize),
 }
 
-/// Returns the shard that owns a lobby of this node.
+/// Returns the shard that owns a lobby of this node. A room's is the shard that the home prefers for
+/// the room itself.
 pub fn shard_of<M>(lobby: &str, lane: &Mailbox<M>) -> usize {
-    lane.shards().start + FxBuildHasher.hash_one(lobby) as usize % lane.shard_count()
+    let number = match lobby.parse() {
+        Ok(room) => MatchId(room).number() as usize,
+        Err(_) => FxBuildHasher.hash_one(lobby) as usize,
+    };
+    let shards = player_shards(lane.shard_count());
+    lane.shards().start + shards.start + number % shards.len()
 }

@@ -23,17 +23,23 @@ pub struct Services {
 
 impl Services {
     pub fn send_up(&mut self, lobby: &str, mail: Up, bytes: &[u8]) {
-        let is_from_viewer = matches!(mail, Up::Request(..) | Up::Unsubscribe(..) | Up::Kick(..));
-        let owner = is_from_viewer.then(|| self.remote_lobbies.owner(lobby)).flatten();
-        self.up.send_with(owner.unwrap_or_else(|| shard_of(lobby, &self.up)), mail, &[bytes]);
+        let shard = match mail {
+            Up::Request(..) | Up::Unsubscribe(..) | Up::Kick(..) => self.owner(lobby),
+            _ => shard_of(lobby, &self.up),
+        };
+        self.up.send_with(shard, mail, &[bytes]);
     }
 
     /// Flushes first, so that one turn's burst does not count while its receiver has room.
-    pub fn is_congested(&mut self, now: Instant) -> bool {
-        if self.up.is_congested() {
+    pub fn is_congested(&mut self, lobby: &str, now: Instant) -> bool {
+        self.up.has_congestion() && {
             self.up.flush(now);
+            self.up.is_congested(self.owner(lobby))
         }
-        self.up.is_congested()
+    }
+
+    pub fn owner(&self, lobby: &str) -> usize {
+        self.remote_lobbies.owner(lobby).unwrap_or_else(|| shard_of(lobby, &self.up))
     }
 }
 

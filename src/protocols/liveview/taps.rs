@@ -95,7 +95,7 @@ impl Taps {
         services: &mut Services,
     ) -> Result<Tap, TapRefusal> {
         self.sweep(services);
-        if self.senders.len() >= TAPS_MAX || services.up.is_congested() {
+        if self.senders.len() >= TAPS_MAX || services.up.is_congested(services.owner(&lobby)) {
             return Err(TapRefusal::Busy);
         }
         self.serial = self.serial.wrapping_add(1);
@@ -134,6 +134,10 @@ impl Taps {
                 Down::ListFrame if sender.has_state => Piece::List(chunk()),
                 Down::Refusal(id, reason) if *id == sender.id => Piece::Refusal(reason.clone()),
                 Down::Listing(lobby, None) if *lobby == sender.lobby => Piece::Closed,
+                Down::Gap(_) => {
+                    sender.is_finished = true;
+                    continue;
+                }
                 _ => continue,
             };
             sender.send(piece);

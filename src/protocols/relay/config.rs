@@ -11,7 +11,7 @@ table!(Rooms {
     ticket_seconds: Seconds = Seconds(positive(60)),
     empty_seconds: Seconds = Seconds(positive(120)),
     bytes_per_second: NonZeroU32 = positive(128 << 10),
-    flush_millis: u8 = 0,
+    flush_millis: Option<u8> = None,
 });
 
 impl Rooms {
@@ -23,7 +23,7 @@ impl Rooms {
     pub fn check(&self) -> Result<(), InvalidValue> {
         let most = muster_matrix::EndpointConfig::FLUSH_MILLIS_MAX;
         let text = format!("rooms.flush_millis can be {most} at most");
-        (self.flush_millis <= most)
+        (self.flush_millis <= Some(most))
             .then_some(())
             .ok_or(InvalidValue::new("rooms.flush_millis", text))
     }

@@ -30,6 +30,8 @@ pub enum Down {
     Welcome { claim: Claim, player: UserId, room_shard: usize, seat_count: usize },
     /// The connection's key was refused, or it has lost its seat.
     Close { peer: ConnectionId },
+    /// While `is_held`, the member's messages are left unacked, since its room cannot pass them on.
+    Hold { peer: ConnectionId, is_held: bool },
     /// The attachment holds this many receivers, and then the message.
     Deliver { receivers: usize, channel: Channel },
 }

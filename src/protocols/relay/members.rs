@@ -25,6 +25,7 @@ struct Member {
     senders: u32,
     /// The rate limiter's clock: each message moves it forward by its cost.
     paid_until: Instant,
+    is_held: bool,
 }
 
 /// The game behind the server's Matrix port.
@@ -84,6 +85,11 @@ impl Relay {
         self.to_home.extend(self.unverified.iter().map(shown));
     }
 
+    /// Whether it has inputs for the home, or events of rooms.
+    pub fn has_news(&self) -> bool {
+        !self.to_home.is_empty() || !self.rooms.notifier.room_events.is_empty()
+    }
+
     /// Takes the events of the rooms that are watched or recorded.
     pub fn take_room_events(&mut self) -> impl Iterator<Item = (MatchId, RoomEvent)> {
         self.rooms.notifier.room_events.drain(..)
@@ -101,10 +107,14 @@ impl Relay {
                 self.unverified.remove(&peer);
                 if peers.welcome(peer, player.0.into()) {
                     let (senders, paid_until) = ((seat_count as u32 - 1).max(1), peers.now());
-                    self.members.insert(peer, Member { claim, room_shard, senders, paid_until });
+                    let member = Member { claim, room_shard, senders, paid_until, is_held: false };
+                    self.members.insert(peer, member);
                 } else {
                     self.up.send(room_shard, Up::Left { from: claim, dropped: true });
                 }
+            }
+            Down::Hold { peer, is_held } => {
+                self.members.entry(mail::peer_id(peer)).and_modify(|one| one.is_held = is_held);
             }
             Down::Close { peer } => peers.close(mail::peer_id(peer)),
         }
@@ -147,24 +157,22 @@ impl Game for Relay {
     fn tick(&mut self, peers: &mut Peers) -> Option<Instant> {
         let now = peers.now();
         self.up.flush(now);
-        let mut incoming = self.up.incoming();
-        while !self.rooms.notifier.fanout.lane.is_congested()
-            && incoming.read_batch(|mail, bytes| self.rooms.receive(mail, bytes, &mut self.to_home))
-        {
-        }
+        self.up
+            .incoming()
+            .read_all(|mail, bytes| self.rooms.receive(mail, bytes, &mut self.to_home));
         self.rooms.notifier.fanout.lane.flush(now);
         let incoming = self.rooms.notifier.fanout.lane.incoming();
         incoming.read_all(|mail, bytes| self.receive(peers, mail, bytes));
-
-        let down = &mut self.rooms.notifier.fanout.lane;
-        let retry_at = earliest([self.up.flush(now), down.flush(now)]);
-        if self.up.has_mail() && !down.is_congested() { Some(now) } else { retry_at }
+        let retry_at = self.rooms.notifier.fanout.lane.flush(now);
+        self.rooms.review_holds();
+        earliest([retry_at, self.up.flush(now), self.rooms.notifier.fanout.lane.flush(now)])
     }
 
     fn accepts(&self, peers: &Peers, peer: PeerId) -> bool {
         match self.members.get(&peer) {
             Some(member) => {
-                !self.up.is_congested()
+                !member.is_held
+                    && !self.up.is_congested(member.room_shard)
                     && self.rate.overdrawn_until(member.paid_until, peers.now()).is_none()
             }
             None => !self.home_is_congested,

@@ -27,6 +27,8 @@ struct Seat {
 #[derive(Debug)]
 pub struct Rooms {
     rooms: FxHashMap<MatchId, Vec<Seat>>,
+    /// The members who have sent while a shard was congested, each with whether it is being held.
+    senders_in_congestion: FxHashMap<(MatchId, ConnectionId), bool>,
     pub notifier: Notifier,
 }
 
@@ -54,7 +56,7 @@ impl Rooms {
         let fanout = Fanout::new(lane);
         let (deliveries, observed, room_events) = Default::default();
         let notifier = Notifier { fanout, deliveries, observed, room_events };
-        Self { rooms: FxHashMap::default(), notifier }
+        Self { rooms: FxHashMap::default(), senders_in_congestion: FxHashMap::default(), notifier }
     }
 
     pub fn apply(&mut self, order: RoomOrder) {
@@ -127,6 +129,21 @@ impl Rooms {
         }
     }
 
+    /// Holds back the senders of rooms that have a member on a congested shard, and releases the
+    /// others. Call this after a flush, so that a burst which the receiver can take holds nobody.
+    pub fn review_holds(&mut self) {
+        let lane = &mut self.notifier.fanout.lane;
+        self.senders_in_congestion.retain(|&(match_id, peer), was_held| {
+            let mut members =
+                self.rooms.get(&match_id).into_iter().flatten().flat_map(|seat| seat.peer);
+            let is_held = members.any(|member| lane.is_congested(member.shard.into()));
+            if std::mem::replace(was_held, is_held) != is_held {
+                lane.send(peer.shard.into(), Down::Hold { peer, is_held });
+            }
+            is_held
+        });
+    }
+
     pub fn receive(&mut self, mail: Up, message: &[u8], to_home: &mut Vec<Input>) {
         let (Up::Message { from, .. } | Up::Left { from, .. }) = mail;
         let Claim { match_id, seat, peer } = from;
@@ -137,6 +154,9 @@ impl Rooms {
         }
         match mail {
             Up::Message { channel, .. } => {
+                if self.notifier.fanout.lane.has_congestion() {
+                    self.senders_in_congestion.entry((match_id, peer)).or_default();
+                }
                 let Some(report) = Report::parse(message) else {
                     return self.notifier.relay(seats, from, channel, message);
                 };

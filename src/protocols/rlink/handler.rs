@@ -82,7 +82,7 @@ impl Rlink {
         {
             web.respond(from.id, &Response::json(Status::OK, body.as_bytes()));
             return Ok(());
-        } else if self.lane.is_congested() {
+        } else if session.is_some_and(|(_, shard)| self.lane.is_congested(shard)) {
             return Err(Status::SERVICE_UNAVAILABLE);
         } else if session.is_none() && !self.settings.per_address.requests.admit(from.address, now)
         {

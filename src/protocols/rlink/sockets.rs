@@ -143,11 +143,14 @@ impl Sockets {
     }
 
     pub fn turn(&mut self, web: &mut Web, lane: &mut Mailbox<Mail>) -> Option<Instant> {
-        while !lane.is_congested()
-            && let Some(id) = self.with_news.pop()
-        {
-            self.open.get_mut(&id).into_iter().for_each(|socket| socket.report(id, false, lane));
-        }
+        self.with_news.retain(|&id| {
+            let Some(socket) = self.open.get_mut(&id) else { return false };
+            let must_wait = socket.session.is_some_and(|(_, shard)| lane.is_congested(shard));
+            if !must_wait {
+                socket.report(id, false, lane);
+            }
+            must_wait
+        });
         while let Some(&(deadline, id)) = self.unbound.front() {
             if self.open.get(&id).is_some_and(|socket| socket.session.is_none()) {
                 if deadline > web.io.now {

@@ -172,12 +172,23 @@ impl Web<'_> {
 
     /// Returns whether the WebSocket is open.
     pub fn send(&mut self, id: ConnectionId, opcode: Opcode, payload: &[u8]) -> bool {
-        let connection =
-            self.connections.get(id).filter(|one| matches!(one.phase, Phase::WebSocket(_)));
         let header = websocket::header(opcode, payload.len());
-        connection
-            .map(|connection| self.io.streams.write(connection.stream, &[&header, payload]))
+        self.websocket(id)
+            .map(|stream| self.io.streams.write(stream, &[&header, payload]))
             .is_some()
+    }
+
+    /// Like `send`, but under load the frame may wait to share a write with later ones.
+    pub fn send_batched(&mut self, id: ConnectionId, opcode: Opcode, payload: &[u8]) {
+        if let Some(stream) = self.websocket(id) {
+            let header = websocket::header(opcode, payload.len());
+            self.io.streams.write_batched(stream, &[&header, payload]);
+        }
+    }
+
+    fn websocket(&mut self, id: ConnectionId) -> Option<StreamId> {
+        let connection = self.connections.get(id)?;
+        matches!(connection.phase, Phase::WebSocket(_)).then_some(connection.stream)
     }
 
     pub fn is_open(&mut self, id: ConnectionId) -> bool {

@@ -1,5 +1,6 @@
 //! The messages and lanes between the shards and the home.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -55,9 +56,9 @@ pub enum FromHome {
     },
     Announce(Arc<Announcement>),
     Room(RoomOrder),
-    /// A hint for all shards of the node. `index` counts from its first shard.
+    /// A hint for all shards of the node, that `shard` should take a player's connection.
     ExpectPlayer {
-        index: usize,
+        shard: usize,
         address: IpAddr,
         life: Duration,
     },
@@ -77,7 +78,8 @@ pub struct HomeLanes {
     /// Carries at most one command for each connection. While it is congested, new connections are
     /// refused and Matrix logins wait.
     pub inputs: Mailbox<(Stamp, ToHome)>,
-    /// While this or `pairing` is congested, the home takes no more inputs.
+    /// While a shard lags on this or on `pairing`, the home takes no more inputs. It does not wait
+    /// for one that has stalled.
     pub deliveries: Mailbox<(Stamp, FromHome)>,
     /// Pools run on the home's node, so this lane numbers the shards from 0.
     pub pairing: Mailbox<(Stamp, PoolOrder)>,
@@ -97,7 +99,17 @@ impl HomeLanes {
     }
 
     pub fn is_home_held_back(&self) -> bool {
-        self.deliveries.is_congested() || self.pairing.is_congested()
+        self.deliveries.must_slow_down() || self.pairing.must_slow_down()
+    }
+
+    /// Whether the home, or the way to its node, is too far behind on this shard's inputs.
+    pub fn is_home_congested(&self) -> bool {
+        self.inputs.has_congestion()
+    }
+
+    pub fn stalled_shards(&self) -> BTreeSet<usize> {
+        let pools = self.pairing.stalled().map(|index| self.deliveries.shards().start + index);
+        self.deliveries.stalled().chain(pools).collect()
     }
 
     pub fn deliver_to_node(&mut self, stamp: Stamp, delivery: impl Fn() -> FromHome) {

@@ -1,15 +1,16 @@
 //! The configuration in force and what is derived from it. A reload replaces all of it.
 
 use std::collections::BTreeSet;
+use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::protocols::recordings::RecordingStore;
 use crate::protocols::{AddressLimits, RoomAddress, SharedSettings};
 use crate::server::cluster::Membership;
 use crate::server::config::{Config, RelayConfig};
-use muster_engine::{AddressCounts, AddressKeys, TlsIdentity};
-use muster_model::{Node, Rules};
+use muster_engine::{AddressCounts, AddressKeys, ShardHints, TlsIdentity};
+use muster_model::{Node, NodeId, Rules, player_shards};
 
 /// The values that no reload changes.
 #[derive(Debug)]
@@ -27,7 +28,19 @@ pub struct NodeConstants {
     /// The usage of each address outlasts reloads, which change only the limits.
     pub per_address: AddressLimits,
     pub matrix_per_address: AddressCounts,
+    /// Set if several shards take players. It numbers them from the first that does.
+    pub hints: Option<ShardHints>,
     pub membership: Option<Membership>,
+}
+
+impl NodeConstants {
+    /// Lets a shard of this node take the next Matrix connection from `address`.
+    pub fn expect_player(&self, shard: usize, address: IpAddr, now: Instant, life: Duration) {
+        let first = NodeId::of_shard(shard).first_shard() + player_shards(self.shard_count).start;
+        if let Some((hints, index)) = self.hints.as_ref().zip(shard.checked_sub(first)) {
+            hints.expect(address, index, now, life);
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -59,7 +72,10 @@ impl ActiveConfig {
                 .with_limit(keys, limits.connections_per_address.get()),
             per_connection: Default::default(),
             buffer_bytes_max,
-            flush_interval: Duration::from_millis(config.rooms.flush_millis.into()),
+            flush_interval: config
+                .rooms
+                .flush_millis
+                .map(|millis| Duration::from_millis(millis.into())),
         };
         let shared = Arc::new(SharedSettings {
             sections: config.clone_sections(),

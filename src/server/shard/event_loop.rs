@@ -1,11 +1,12 @@
 //! One shard's state, and the order in which its parts run in each turn.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 use rustc_hash::FxHashMap;
 
-use super::active_config::ActiveConfig;
+use super::active_config::{ActiveConfig, NodeConstants};
 use super::home::Home;
 use super::home_slot::HomeSlot;
 use super::tasks::ShardTask;
@@ -17,7 +18,7 @@ use crate::server::cluster::home_link::HomeLink;
 use crate::store::recorder::Recorder;
 use muster_engine::{Event, Io, Shard, TlsIdentity, earliest};
 use muster_matrix::Endpoint;
-use muster_model::{Input, NodeId, Pools, Refusal, RoomOrder};
+use muster_model::{Input, NodeId, Pools, Refusal, RoomOrder, player_shards};
 use muster_world::{Mirror, World};
 
 #[derive(Clone)]
@@ -53,6 +54,10 @@ pub struct ServerShard {
     /// Only on the first shard, while the node drains.
     stop_at: Option<Instant>,
     is_stopped: bool,
+    /// When the parts other than Matrix must next run, unless mail or a stream's event comes first.
+    others_due_at: Option<Instant>,
+    has_stream_events: bool,
+    constants: Arc<NodeConstants>,
 }
 
 impl ServerShard {
@@ -80,6 +85,9 @@ impl ServerShard {
             home_link: HomeLink::new(active.rules.node.id),
             stop_at: None,
             is_stopped: false,
+            others_due_at: None,
+            has_stream_events: true,
+            constants: active.constants.clone(),
         }
     }
 
@@ -122,8 +130,6 @@ impl ServerShard {
         ];
         counters.add("mailbox_full", full_counts.iter().sum());
         let Deliveries { local, crossed } = self.matrix.game.deliveries();
-        counters.add("relay_delivered_locally", local);
-        counters.add("relay_delivered_across_shards", crossed);
         let streams = self.listeners.iter().map(|listener| (listener.name, listener.open_count));
         Reading {
             lag,
@@ -131,6 +137,8 @@ impl ServerShard {
             traffic: io.total_traffic(),
             connections: streams.chain([("matrix", self.matrix.connection_count())]).collect(),
             latency: self.home_link.latency,
+            local_deliveries: local,
+            crossed_deliveries: crossed,
             counters,
         }
     }
@@ -157,7 +165,7 @@ impl ServerShard {
             self.home_link.send(now, input, &mut self.lanes.inputs);
         }
         let retry_at = self.lanes.inputs.flush(now);
-        self.matrix.game.home_is_congested = self.lanes.inputs.is_congested();
+        self.matrix.game.home_is_congested = self.lanes.is_home_congested();
         earliest([retry_at, self.home_link.deadline()])
     }
 
@@ -248,8 +256,8 @@ impl ServerShard {
                 }
                 self.matrix.game.apply(order);
             }
-            FromHome::ExpectPlayer { index, address, life } => {
-                self.matrix.hints.iter().for_each(|hints| hints.expect(address, index, now, life))
+            FromHome::ExpectPlayer { shard, address, life } => {
+                self.constants.expect_player(shard, address, now, life)
             }
             FromHome::Catalogued(change) => {
                 self.recorder.iter().for_each(|recorder| recorder.confirm(change.clone()))
@@ -267,17 +275,19 @@ impl ServerShard {
 }
 
 fn streams_max(active: &ActiveConfig) -> usize {
-    (active.config.limits.tcp_connections.get() as usize).div_ceil(active.constants.shard_count)
+    let shards = player_shards(active.constants.shard_count);
+    (active.config.limits.tcp_connections.get() as usize).div_ceil(shards.len())
 }
 
 impl Shard for ServerShard {
     fn handle(&mut self, io: &mut Io, event: Event) {
+        self.has_stream_events |= !matches!(event, Event::Datagram { .. });
         let listener = match event {
             Event::Datagram { .. } => return self.matrix.handle(io, event),
             Event::Accepted { stream, listener, .. } => {
                 if self.is_stopped
                     || self.streams.len() >= self.streams_max
-                    || self.lanes.inputs.is_congested()
+                    || self.lanes.is_home_congested()
                 {
                     io.counters.count("connections_refused");
                     return io.streams.close(stream, io.now);
@@ -304,6 +314,17 @@ impl Shard for ServerShard {
     }
 
     fn turn(&mut self, io: &mut Io) -> Option<Instant> {
+        // Most turns bring only datagrams, whose answers should not wait for idle parts.
+        if !std::mem::take(&mut self.has_stream_events)
+            && !io.was_woken
+            && self.others_due_at.is_none_or(|time| time > io.now)
+        {
+            let matrix_at = self.matrix.turn(io);
+            if self.matrix.game.has_news() {
+                self.others_due_at = Some(io.now);
+            }
+            return earliest([matrix_at, self.others_due_at]);
+        }
         // TCP streams get a memory budget of the same size as Matrix's.
         io.streams.budget.bytes_max = self.matrix.settings.buffer_bytes_max;
         // Run only the tasks queued so far, so that a task's output leaves before its sender's next
@@ -317,13 +338,16 @@ impl Shard for ServerShard {
         let fronts_at = self.run_fronts(io);
         let matrix_at = self.matrix.turn(io);
         let events_at = self.forward_room_events(io);
-        earliest([home_at, pools_at, fronts_at, matrix_at, events_at, self.send_home(io.now)])
+        self.others_due_at =
+            earliest([home_at, pools_at, fronts_at, events_at, self.send_home(io.now)]);
+        earliest([matrix_at, self.others_due_at])
     }
 
     fn stop(&mut self, io: &mut Io) {
         if std::mem::replace(&mut self.is_stopped, true) {
             return;
         }
+        self.others_due_at = Some(io.now);
         self.run_fronts(io);
         self.forward_room_events(io);
         self.matrix.stop(io);

@@ -1,16 +1,19 @@
 //! The home: runs the world on the first shard, and carries out the world's outputs.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::active_config::ActiveConfig;
+use super::active_config::{ActiveConfig, NodeConstants};
 use super::resume::ResumeState;
-use crate::server::cluster::home_lanes::{FromHome, HOME_SHARD, HomeLanes, Stamp, ToHome};
+use crate::server::cluster::home_lanes::{FromHome, HomeLanes, Stamp, ToHome};
 use crate::server::cluster::node_table::NodeTable;
 use crate::server::cluster::pending_commands::{PendingCommands, requester};
 use crate::store::{Store, StoreWorker};
 use muster_engine::{Io, Waker, Workers, earliest};
-use muster_model::{HashJob, HashResult, Input, JobId, NodeId, Output, Refusal, StoredState};
+use muster_model::{
+    Announcement, HashJob, HashResult, Input, JobId, NodeId, Output, Refusal, StoredState,
+};
 use muster_world::World;
 
 /// Bounded, since one answer, such as a login's, can cause a burst of output.
@@ -37,6 +40,9 @@ pub struct Home {
     /// Only in a cluster: until when this node is sure to hold the lease and to reach the others.
     pub lease_valid_until: Option<Instant>,
     pending: PendingCommands,
+    /// The stalled shards whose players have been logged out.
+    overrun: BTreeSet<usize>,
+    constants: Arc<NodeConstants>,
 }
 
 impl HomeResources {
@@ -79,6 +85,8 @@ impl Home {
             resumption: None,
             lease_valid_until: None,
             pending,
+            overrun: BTreeSet::new(),
+            constants: active.constants.clone(),
         }
     }
 
@@ -113,10 +121,11 @@ impl Home {
             answer_count += 1;
         }
         self.review_pending(io.now, lanes);
+        self.review_stalls(lanes);
         let mut incoming = lanes.inputs.incoming();
         loop {
             self.admit_nodes(io.now, lanes);
-            self.dispatch_outputs(lanes);
+            self.dispatch_outputs(io.now, lanes);
             let is_held_back = lanes.is_home_held_back();
             let receive = |(stamp, mail), _: &[u8]| {
                 observe(&mail);
@@ -126,7 +135,7 @@ impl Home {
                 break;
             }
         }
-        self.dispatch_outputs(lanes);
+        self.dispatch_outputs(io.now, lanes);
         for (shard, update) in self.world.take_mirror_updates() {
             deliver(&self.nodes, lanes, shard, FromHome::Mirror(Box::new(update)));
         }
@@ -188,6 +197,21 @@ impl Home {
         }
     }
 
+    /// Keeps what waits for a stalled shard within bounds, by giving the world no cause to add to it.
+    fn review_stalls(&mut self, lanes: &HomeLanes) {
+        let stalled = lanes.stalled_shards();
+        self.overrun.retain(|shard| stalled.contains(shard));
+        for &shard in &stalled {
+            if lanes.deliveries.is_overrun(shard) && self.overrun.insert(shard) {
+                tracing::warn!(
+                    "shard {shard} has stalled for so long that its players are logged out"
+                );
+                self.world.cut_off_shard(shard);
+            }
+        }
+        self.world.set_stalled(stalled);
+    }
+
     fn admit_nodes(&mut self, now: Instant, lanes: &mut HomeLanes) {
         if let Some(arrivals) = self.nodes.finish_gathering(now) {
             let (nodes, inputs): (_, Vec<_>) = arrivals
@@ -197,22 +221,16 @@ impl Home {
             self.world.rebuild(self.nodes.epoch(), nodes);
             inputs.into_iter().flatten().for_each(|input| self.handle(now, input));
         }
-        // Flush first: a joining node must get no output that is older than its snapshot.
+        // Flush first: a joining node must get no output from before its arrival.
         while self.nodes.has_arrival() {
-            self.dispatch_outputs(lanes);
+            self.dispatch_outputs(now, lanes);
             let Some((node, mirrors, inputs)) = self.nodes.next_arrival() else { return };
-            self.world.turn_away(&mirrors);
-            self.dispatch_outputs(lanes);
-            let state = Arc::new(self.world.public_state());
-            self.nodes.stamp_of(node.id).into_iter().for_each(|stamp| {
-                lanes.deliver_to_node(stamp, || FromHome::Announce(state.clone()))
-            });
             self.world.admit_node(node, mirrors);
             inputs.into_iter().for_each(|input| self.handle(now, input));
         }
     }
 
-    fn dispatch_outputs(&mut self, lanes: &mut HomeLanes) {
+    fn dispatch_outputs(&mut self, now: Instant, lanes: &mut HomeLanes) {
         // Outputs wait until this node has joined, since orders to pools need its stamp.
         let Some(home_stamp) = self.nodes.stamp_of(self.node) else { return };
         let (nodes, life) = (&self.nodes, self.world.rules().room_ticket_life);
@@ -228,19 +246,18 @@ impl Home {
                         deliver(nodes, lanes, group[0].shard.into(), mail);
                     }
                 }
-                Output::Announce(announcement) => {
-                    nodes.stamps().for_each(|stamp| {
-                        lanes.deliver_to_node(stamp, || FromHome::Announce(announcement.clone()))
-                    });
+                Output::Announce { shards, announcement } => {
+                    announce(nodes, lanes, shards.as_deref(), &announcement)
                 }
                 Output::Room { shard, order } => {
                     deliver(nodes, lanes, shard, FromHome::Room(order))
                 }
-                // The home's own shard notes it within this turn, and so ahead of the player's POKE.
+                // Noted at once where that is possible, so that the player's POKE cannot come first.
+                Output::ExpectPlayer { shard, address } if NodeId::of_shard(shard) == self.node => {
+                    self.constants.expect_player(shard, address, now, life)
+                }
                 Output::ExpectPlayer { shard, address } => {
-                    let first = NodeId::of_shard(shard).first_shard();
-                    let hint = FromHome::ExpectPlayer { index: shard - first, address, life };
-                    deliver(nodes, lanes, first + HOME_SHARD, hint)
+                    deliver(nodes, lanes, shard, FromHome::ExpectPlayer { shard, address, life })
                 }
                 Output::Catalogued { shard, change } => {
                     deliver(nodes, lanes, shard, FromHome::Catalogued(change))
@@ -251,6 +268,26 @@ impl Home {
                     self.hashers.submit((job, work)).expect("the world keeps within their capacity")
                 }
             }
+        }
+    }
+}
+
+/// With no `shards`, every shard is told. Another node is sent one copy for all of its shards.
+fn announce(
+    nodes: &NodeTable,
+    lanes: &mut HomeLanes,
+    shards: Option<&[usize]>,
+    announcement: &Arc<Announcement>,
+) {
+    let mail = || FromHome::Announce(announcement.clone());
+    for stamp in nodes.stamps() {
+        let is_local = lanes.deliveries.shards().contains(&stamp.node.first_shard());
+        let chosen =
+            shards.into_iter().flatten().filter(|&&one| NodeId::of_shard(one) == stamp.node);
+        if shards.is_none() || !is_local && chosen.clone().nth(1).is_some() {
+            lanes.deliver_to_node(stamp, mail);
+        } else {
+            chosen.for_each(|&shard| lanes.deliveries.send(shard, (stamp, mail())));
         }
     }
 }

@@ -28,6 +28,7 @@ use crate::store::Store;
 use crate::store::recorder::Recorder;
 use muster_engine::{AddressCounts, AddressKeys, Mailbox, ShardHints, TlsIdentity, Waker};
 use muster_matrix::Endpoint;
+use muster_model::player_shards;
 
 /// What the shards need besides the configuration.
 pub struct NodeParameters {
@@ -97,6 +98,7 @@ pub fn assemble(
         anyhow::Ok((Arc::new(DiskRecordings::new(&recorder, directory)), recorder))
     };
     let (recordings, mut recorder) = parameters.data_dir.map(start_recorder).transpose()?.unzip();
+    let (address_key, player_shards) = (random.random(), player_shards(wakers.len()));
     let constants = NodeConstants {
         shard_count: wakers.len(),
         hash_threads: parameters.hash_threads,
@@ -105,11 +107,12 @@ pub fn assemble(
 
         server_id,
         recordings: recordings.clone().map(|disk| disk as _),
-        address_key: random.random(),
+        address_key,
         matrix_key: random.random(),
         signing_key: membership.as_ref().map_or(random.random(), |member| member.secret),
         per_address: AddressLimits::new(parameters.now),
         matrix_per_address: AddressCounts::new(AddressKeys::new([0; 16], &[]), 0),
+        hints: (player_shards.len() > 1).then(|| ShardHints::new(address_key, parameters.now)),
         membership,
     };
     let active =
@@ -148,23 +151,22 @@ pub fn assemble(
     let listeners = Vec::from_iter(config.listeners().into_iter().map(open));
     // A room and its members are always on one node.
     let room_lanes = setup.lanes.within_node().into_iter().zip(setup.lanes.within_node());
-    let matrix_lanes = room_lanes.zip(Mailbox::lane(wakers));
-    let hints =
-        (wakers.len() > 1).then(|| ShardHints::new(active.constants.address_key, parameters.now));
+    // Socket IDs name only the shards that take players.
+    let (home_only, for_players) = wakers.split_at(player_shards.start);
+    let matrix_lanes = room_lanes.zip([home_only, for_players].into_iter().flat_map(Mailbox::lane));
 
     let mut shards = Vec::<ShardBuilder>::new();
     let parts = home_lanes.into_iter().zip(matrix_lanes).zip(setup.builders).zip(inboxes);
     for (((lanes, ((up, down), forwarding)), builders), inbox) in parts {
         let seeds = Vec::from_iter(builders.iter().map(|_| random.random()));
         let (active, saved, listeners) = (active.clone(), saved.clone(), listeners.clone());
-        let hints = hints.clone();
         // Only the first shard gets these.
         let (resources, resumption, recorder) =
             (resources.take(), resumption.take(), recorder.take());
         shards.push(Box::new(move |now| {
             let relay = Relay::new(up, down, active.config.rooms.rate());
             let mut matrix = Endpoint::new(relay, active.matrix.clone(), forwarding, now);
-            matrix.hints = hints;
+            matrix.hints = active.constants.hints.clone();
             let (mut fronts, mut to_home) = (Vec::new(), Vec::new());
             for (build, seed) in builders.into_iter().zip(seeds) {
                 let id = (lanes.inputs.shard() as u16, fronts.len() as u8);

@@ -27,10 +27,8 @@ use crate::server::shard::{Control, ResumeState};
 use muster_engine::{
     Cores, Counters, CpuList, IoMode, Options, RingSizes, Running, StoppableThread,
 };
-use muster_model::Principal;
+use muster_model::{Principal, player_shards};
 
-/// Each password hash in progress takes 19 MiB.
-const HASH_THREADS_MAX: usize = 8;
 /// Long enough for a dead home's lease to end. After it, the node starts without a home.
 const HOME_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -119,7 +117,8 @@ impl Server {
             Sockets::open(config, launch, cores.count(), role.server_id(&seed))?;
         let offloads = match &launch.xdp {
             Some(interface) => {
-                xdp::open(interface, listeners.get("matrix").copied(), cores.count())?
+                let shard_count = player_shards(cores.count()).len();
+                xdp::open(interface, listeners.get("matrix").copied(), shard_count)?
             }
             None => Vec::new(),
         };
@@ -131,8 +130,8 @@ impl Server {
             certificates,
             seed,
             matrix_port: listeners.get("matrix").map_or(0, SocketAddr::port),
-            hash_threads: std::thread::available_parallelism()?.get().min(HASH_THREADS_MAX),
-
+            // After `Cores::reserve`, this counts only the CPUs that no shard has.
+            hash_threads: std::thread::available_parallelism()?.get(),
             now: Instant::now(),
         };
         let Assembly { shards, control, exchange, recordings } =

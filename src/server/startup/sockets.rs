@@ -13,6 +13,7 @@ use crate::protocols::registration::{Certificate, HostSetup, Port, Task};
 use crate::server::config::{ADMIN_PORT, Config};
 use muster_engine::ShardSockets;
 use muster_matrix::STEERING;
+use muster_model::player_shards;
 
 const HTTPS_PORT: u16 = 443;
 const UNPRIVILEGED_HTTPS_PORT: u16 = 8443;
@@ -43,17 +44,21 @@ impl Sockets {
         let mut listeners = BTreeMap::new();
         let no_sockets = |_| ShardSockets { udp: None, listeners: Vec::new() };
         let mut sockets = Vec::from_iter((0..shard_count).map(no_sockets));
+        let for_players = &mut sockets[player_shards(shard_count)];
         if let Some(port) = config.open_port("matrix").filter(|_| config.is_on(Protocol::Matrix)) {
-            let group = muster_engine::bind_udp(address(port), shard_count, Some(STEERING))
+            let group = muster_engine::bind_udp(address(port), for_players.len(), Some(STEERING))
                 .with_context(|| refused("matrix", port))?;
             listeners.insert("matrix".to_owned(), group[0].local_addr()?);
-            sockets.iter_mut().zip(group).for_each(|(shard, socket)| shard.udp = Some(socket));
+            for_players.iter_mut().zip(group).for_each(|(shard, socket)| shard.udp = Some(socket));
         }
         for (listener, port) in config.listeners() {
-            let group = bind_tcp(listener, address(port), shard_count)
+            let group = bind_tcp(listener, address(port), for_players.len())
                 .with_context(|| refused(listener.name, port))?;
             listeners.insert(listener.name.to_owned(), group[0].local_addr()?);
-            sockets.iter_mut().zip(group).for_each(|(shard, socket)| shard.listeners.push(socket));
+            for_players
+                .iter_mut()
+                .zip(group)
+                .for_each(|(shard, socket)| shard.listeners.push(socket));
         }
 
         let mut host = HostSetup {

@@ -38,6 +38,8 @@ pub struct Runtime<W> {
     pub rules: Rules,
     random: StdRng,
     pub outputs: Vec<Output>,
+    /// The shards that are told of changes to the public state.
+    pub listeners: Arc<[usize]>,
     pub timers: Timers<W>,
     started_at: Instant,
     now: Instant,
@@ -55,6 +57,7 @@ impl<W> Runtime<W> {
             rules,
             random: StdRng::from_seed(seed),
             outputs: Vec::new(),
+            listeners: Arc::default(),
             timers: Timers::new(),
             started_at: now,
             now,
@@ -125,7 +128,8 @@ pub trait Context: Sized + 'static {
     }
 
     fn announce(&mut self, announcement: Announcement) {
-        self.output(Output::Announce(Arc::new(announcement)));
+        let shards = announcement.is_of_public_state().then(|| self.runtime().listeners.clone());
+        self.output(Output::Announce { shards, announcement: Arc::new(announcement) });
     }
 
     /// Lets the outputs so far go out before the running command's reply.

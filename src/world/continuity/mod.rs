@@ -12,7 +12,7 @@ mod updates;
 use crate::sessions;
 
 pub use self::mirror::{Mirror, MirrorUpdate};
-pub use self::rebuild::{admit_node, drop_node, public_state, rebuild, resume, turn_away};
+pub use self::rebuild::{admit_node, cut_off_shard, drop_node, rebuild, resume};
 pub use self::snapshot::{Snapshot, save};
 pub use self::updates::take_updates;
 

@@ -1,14 +1,15 @@
 //! Starts a world from a snapshot or from mirrors, and takes nodes in and out of one that runs.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use muster_model::{Announcement, ConnectionId, LogoutReason, Node, NodeId, Push};
+use muster_model::{ConnectionId, LogoutReason, Node, NodeId, Push};
 use rustc_hash::FxHashSet;
 
 use super::mirror::Mirror;
 use super::snapshot::Snapshot;
 use super::{Scope, snapshot};
-use crate::{chat, lobbies, matchmaking, nodes, rooms, sessions};
+use crate::{listeners, lobbies, matchmaking, nodes, rooms, sessions};
 
 /// For users who had no connection when the last home ended.
 const FAILOVER_GRACE: Duration = Duration::from_mins(2);
@@ -18,7 +19,6 @@ pub fn resume(cx: &mut impl Scope, mut saved: Snapshot, grace: Duration) {
     saved.users.iter_mut().for_each(|user| user.connections.clear());
     saved.lobbies.retain(|lobby| lobby.view.host.is_some());
     snapshot::restore(cx, saved, grace);
-    cx.announce(public_state(cx));
 }
 
 /// For a new home. Each node comes with the mirrors of its shards.
@@ -57,7 +57,12 @@ pub fn rebuild(cx: &mut impl Scope, epoch: u32, arrivals: Vec<(Node, Vec<Mirror>
     interrupt(cx, behind.into_iter().map(|login| login.0).collect());
     // Clients must hear that a user has left a chat room before they hear that the user is gone.
     seen_rooms.iter().for_each(|(shard, seen)| seen.tell_of_leavers(cx, *shard));
-    cx.announce(public_state(cx));
+    let logins = users.iter().flat_map(|&user| &cx.presence().user(user).connections);
+    let listening = logins.filter(|(_, client)| client.capabilities.lists_everyone);
+    for shard in BTreeSet::from_iter(listening.map(|(from, _)| from.connection.shard)) {
+        listeners::keep(cx, shard.into());
+    }
+    listeners::announce_state(cx);
     seen_rooms.iter().for_each(|(shard, seen)| seen.tell_of_newcomers(cx, *shard));
     nodes::announce(cx);
     saved_rooms.into_iter().for_each(|room| rooms::restore(cx, room));
@@ -68,16 +73,11 @@ pub fn rebuild(cx: &mut impl Scope, epoch: u32, arrivals: Vec<(Node, Vec<Mirror>
     sessions::cut_off(cx, connections.filter(|connection| !kept.contains(connection)).collect());
 }
 
-/// The players of a node that joins a running world must log in again, since the world has gone on
-/// without them. They must be told so before they hear its state.
-pub fn turn_away(cx: &mut impl Scope, mirrors: &[Mirror]) {
-    // The state that the node is given must name all who are in a chat room.
-    chat::complete_departures(cx);
-    interrupt(cx, mirrors.iter().flat_map(Mirror::logins).map(|login| login.0).collect());
-}
-
-/// The node's rooms play on.
+/// For a node that joins a running world. Its rooms play on, but its players must log in again,
+/// since the world has gone on without them.
 pub fn admit_node(cx: &mut impl Scope, node: Node, mirrors: Vec<Mirror>) {
+    interrupt(cx, mirrors.iter().flat_map(Mirror::logins).map(|login| login.0).collect());
+    listeners::remove(cx, |shard| NodeId::of_shard(shard) == node.id);
     nodes::add(cx, node);
     nodes::announce(cx);
     for mirror in mirrors {
@@ -93,18 +93,21 @@ pub fn admit_node(cx: &mut impl Scope, node: Node, mirrors: Vec<Mirror>) {
 
 /// The node's players have dropped, and its rooms are over.
 pub fn drop_node(cx: &mut impl Scope, node: NodeId) {
+    listeners::remove(cx, |shard| NodeId::of_shard(shard) == node);
     rooms::close_all_on(cx, node);
     sessions::cut_off(cx, cx.presence().connections_on(node).collect());
     nodes::remove(cx, node);
     nodes::announce(cx);
 }
 
-/// All the users and lobbies that everyone may see, for a shard that knows none.
-pub fn public_state(cx: &impl Scope) -> Announcement {
-    let listed = cx.presence().ids().map(|id| cx.presence().user(id)).filter(|user| user.is_listed);
-    Announcement::State(
-        listed.map(|user| user.arrival()).chain(cx.lobbies().announcements()).collect(),
-    )
+/// For a shard that has stalled for so long that the home can keep no more news for it. Its
+/// players must log in again, and its rooms play on if it recovers.
+pub fn cut_off_shard(cx: &mut impl Scope, shard: usize) {
+    let on_node = cx.presence().connections_on(NodeId::of_shard(shard));
+    let connections = BTreeSet::from_iter(on_node.filter(|one| usize::from(one.shard) == shard));
+    interrupt(cx, connections.iter().copied().collect());
+    listeners::remove(cx, |listener| listener == shard);
+    sessions::cut_off(cx, connections);
 }
 
 fn interrupt(cx: &mut impl Scope, connections: Vec<ConnectionId>) {

@@ -1,4 +1,4 @@
-//! Changes the queues while players wait in them.
+//! Changes the queues, and moves their pools, while players wait in them.
 
 use std::sync::Arc;
 
@@ -34,8 +34,7 @@ fn is_same_kind(one: &QueueRules, other: &QueueRules) -> bool {
 
 fn open(cx: &mut impl Scope, rules: &Arc<QueueRules>) -> usize {
     let index = cx.matchmaking().queues.len();
-    // The home is on the first shard, so the first pool goes elsewhere.
-    let shard = (index + 1) % cx.rules().node.shard_count;
+    let shard = shard_for_pool(cx, index);
     cx.matchmaking_mut().queues.push(Queue::new(rules.clone(), shard));
     queues::order_pool(cx, index, PoolAction::Open(rules.shape, rules.tuning.clone()));
     index
@@ -47,12 +46,35 @@ fn change(cx: &mut impl Scope, index: usize, new: &Arc<QueueRules>) -> usize {
         (own.tuning.clone(), own.ladder.clone(), own.regions.clone(), own.ping_max)
     };
     if pairing(&old) != pairing(new) {
-        let leaders = leaders_in(cx, index);
-        leaders.iter().for_each(|&leader| tickets::withdraw(cx, leader, |queue| queue == index));
-        queues::order_pool(cx, index, PoolAction::Open(new.shape, new.tuning.clone()));
-        leaders.into_iter().for_each(|leader| tickets::issue(cx, leader));
+        reopen_pool(cx, index, cx.matchmaking().queues[index].pool_shard);
     }
     index
+}
+
+pub fn move_stalled_pools(cx: &mut impl Scope) {
+    for index in cx.matchmaking().listed.clone() {
+        let shard = cx.rules().node.id.first_shard() + cx.matchmaking().queues[index].pool_shard;
+        if cx.nodes().is_stalled(shard) {
+            reopen_pool(cx, index, shard_for_pool(cx, index));
+        }
+    }
+}
+
+fn shard_for_pool(cx: &impl Scope, index: usize) -> usize {
+    // The home is on the first shard, so the first pool goes elsewhere.
+    cx.nodes().pick_shard(&cx.rules().node, index + 1)
+}
+
+/// The searches keep the time that they have waited.
+fn reopen_pool(cx: &mut impl Scope, index: usize, shard: usize) {
+    let leaders = leaders_in(cx, index);
+    leaders.iter().for_each(|&leader| tickets::withdraw(cx, leader, |queue| queue == index));
+    queues::order_pool(cx, index, PoolAction::Close);
+    let queue = &mut cx.matchmaking_mut().queues[index];
+    queue.pool_shard = shard;
+    let opening = PoolAction::Open(queue.rules.shape, queue.rules.tuning.clone());
+    queues::order_pool(cx, index, opening);
+    leaders.into_iter().for_each(|leader| tickets::issue(cx, leader));
 }
 
 fn close(cx: &mut impl Scope, index: usize) {

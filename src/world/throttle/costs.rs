@@ -65,12 +65,14 @@ pub fn of_output(output: &Output, caller: ConnectionId, online: usize) -> Durati
         }
         // Announcements are written in batches, and leave out a lobby's JSON. Only battles are listed
         // to everyone.
-        Output::Announce(announcement) => {
+        Output::Announce { announcement, .. } => {
             let (bytes, listeners) = match &**announcement {
                 Announcement::LobbyOpened(lobby) | Announcement::LobbyChanged(lobby) => {
                     let listeners = if lobby.settings.is_battle() { online } else { 0 };
                     (lobby.settings.summary_bytes() as u32, listeners)
                 }
+                // A shard gets its snapshot once, whoever is the first to log in there.
+                Announcement::State(_) => (0, 0),
                 other => (bytes_of(other), online),
             };
             (BYTE_FOR_OTHERS + DELIVERED_BYTE * listeners as u32) * bytes

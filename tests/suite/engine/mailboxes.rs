@@ -11,7 +11,7 @@ fn a_full_queue_delays_and_congests_but_loses_nothing() {
     let now = Instant::now();
     let [mut sender, receiver] = lane();
     let mut sent = 0;
-    while !sender.is_congested() {
+    while !sender.is_congested(1) {
         sender.send_with(1, sent, &[&sent.to_le_bytes(), &[0; 1000]]);
         sent += 1;
         assert_eq!(sender.flush(now).is_some(), sent > 32);
@@ -26,7 +26,7 @@ fn a_full_queue_delays_and_congests_but_loses_nothing() {
         assert_eq!(sender.flush(now), None);
     }
     assert_eq!(received, Vec::from_iter(0..sent));
-    assert!(!sender.is_congested());
+    assert!(!sender.has_congestion());
 }
 
 #[test]

@@ -343,6 +343,33 @@ fn a_stalled_core_delays_rpcs_but_loses_none() {
 }
 
 #[test]
+fn a_core_that_stalls_for_long_loses_its_spectators_and_others_miss_nothing() {
+    let (mut bench, _) = live_lobby(PASSWORD);
+    // The lobby is on the second shard.
+    bench.simulated.shards = 1..2;
+    let (producer, awake) = (bench.producer(PASSWORD), bench.spectator("ada", "7"));
+    bench.simulated.shards = 0..1;
+    let asleep = bench.spectator("bob", "7");
+    assert_eq!([awake, asleep].map(|one| bench.heard(one)), [OPENING; 2]);
+    bench.simulated.server.set_stalled(0, true);
+    for number in 0..120 {
+        bench.send(producer, &game("New.Tick", json!([number, "x".repeat(250_000)])));
+        bench.wait(millis(20));
+    }
+    let numbers = bench.calls(awake).into_iter().map(|call| call["args"][0].as_u64().unwrap());
+    assert!(numbers.eq(0..120));
+    let opened = ["8", "9"].into_iter().map(|lobby| opening(lobby, false, true));
+    opened.for_each(|lines| bench.send(producer, &lines));
+    bench.wait(millis(20));
+    bench.simulated.server.set_stalled(0, false);
+    bench.wait(millis(100));
+    assert!(bench.simulated.server.is_closed(bench.sockets[asleep].line));
+    let newcomer = bench.open();
+    let created = bench.heard(newcomer).into_iter().filter(|call| call.starts_with("CreateLobby"));
+    assert_eq!(created.count(), 3);
+}
+
+#[test]
 fn a_producer_that_a_stalled_core_holds_back_is_not_closed_for_its_silence() {
     let mut held_count = 0;
     for stalled in 0..2 {

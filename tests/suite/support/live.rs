@@ -14,6 +14,7 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Launcher {
     pub io: IoMode,
+    pub cores: usize,
     pub bind: IpAddr,
     pub ring_sizes: RingSizes,
     pub xdp: Option<String>,
@@ -23,6 +24,7 @@ impl Default for Launcher {
     fn default() -> Self {
         Self {
             io: IoMode::Auto,
+            cores: 2,
             bind: Ipv4Addr::LOCALHOST.into(),
             ring_sizes: RingSizes::default(),
             xdp: None,
@@ -37,8 +39,9 @@ pub struct LiveServer {
 
 impl Launcher {
     pub fn start(self) -> LiveServer {
-        let (Self { io, bind, ring_sizes, xdp }, directory) = (self, tempfile::tempdir().unwrap());
-        let (data_dir, cores) = (directory.path().to_owned(), NonZeroUsize::new(2));
+        let (Self { io, cores, bind, ring_sizes, xdp }, directory) =
+            (self, tempfile::tempdir().unwrap());
+        let (data_dir, cores) = (directory.path().to_owned(), NonZeroUsize::new(cores));
         let launch = Launch {
             config_file: None,
             data_dir,

@@ -65,7 +65,7 @@ impl Lobby {
             output.list.push(create_lobby(&id));
             if output.lane.has_gateway() {
                 let remote = Down::Remote(id.clone(), output.lane.shard(), None);
-                output.lane.send(NodeId::OTHER_NODES, remote);
+                output.send(NodeId::OTHER_NODES, remote, &[]);
             }
         }
         let mut recording = Recording::default();
@@ -202,7 +202,7 @@ impl Lobby {
             }
             ViewerRequest::Subscribe => {
                 self.stream.unsubscribe(viewer);
-                output.lane.send(viewer.shard.into(), Down::ShutOut(self.id.clone(), viewer))
+                output.send(viewer.shard, Down::ShutOut(self.id.clone(), viewer), &[])
             }
             ViewerRequest::Join | ViewerRequest::Record if self.is_room() => {}
             ViewerRequest::Join if is_producer_staying && self.stream.has_subscriber(viewer) => {}
@@ -210,9 +210,7 @@ impl Lobby {
                 self.keep_recording(requester, output)
             }
             ViewerRequest::Join | ViewerRequest::Record => match self.join(&requester, output) {
-                Err(reason) => {
-                    output.lane.send(viewer.shard.into(), Down::Refusal(viewer, reason.into()))
-                }
+                Err(reason) => output.send(viewer.shard, Down::Refusal(viewer, reason.into()), &[]),
                 Ok(()) if request == ViewerRequest::Join => {}
                 Ok(()) if is_trusted || is_open => self.keep_recording(requester, output),
                 Ok(()) => self.candidate = Some(requester),
@@ -230,7 +228,7 @@ impl Lobby {
         } else if self.broadcast_rules.is_shown {
             let lines = self.listing.lines(&self.id, self.record_order.is_some());
             let remote = Down::Remote(self.id.clone(), output.lane.shard(), Some(lines));
-            output.lane.send(node.every_shard(), remote);
+            output.send(node.every_shard(), remote, &[]);
         }
     }
 
@@ -239,6 +237,13 @@ impl Lobby {
         if std::mem::take(&mut self.is_listing_stale) && self.broadcast_rules.is_shown {
             let lines = self.listing.lines(&self.id, self.record_order.is_some());
             output.broadcast(|| Down::Listing(self.id.clone(), Some(lines.clone())), &[]);
+        }
+    }
+
+    pub fn repeat_listing(&self, shard: usize, output: &mut Output) {
+        if self.broadcast_rules.is_shown {
+            let lines = self.listing.lines(&self.id, self.record_order.is_some());
+            output.send(shard, Down::Listing(self.id.clone(), Some(lines)), &[]);
         }
     }
 

@@ -18,7 +18,7 @@ use self::lobby::Lobby;
 pub use self::output::Output;
 pub use self::password_check::{NEEDS_PASSWORD, WRONG_PASSWORD};
 pub use self::rooms::lobby_id as room_lobby_id;
-use super::mail::{LobbyId, Up, shard_of};
+use super::mail::{Down, LobbyId, Up, shard_of};
 use muster_engine::earliest;
 use muster_model::{BroadcastRules, ConnectionId, MatchId, RoomEvent};
 use muster_wire::vtgr::{Rpc, Value, base_class};
@@ -100,6 +100,19 @@ impl Lobbies {
         }
         let care_at = (!self.lobbies.is_empty()).then_some(self.care_at);
         earliest([self.wanted_at.map(|time| time.max(self.batch_at)), care_at])
+    }
+
+    /// Stops sending to the shards that are overrun, and starts afresh with those that read again.
+    /// Call this after a flush. Returns whether it has sent mail.
+    pub fn review_overruns(&mut self) -> bool {
+        let Output { lane, overrun, .. } = &mut self.output;
+        overrun.extend(lane.stalled().filter(|&shard| lane.is_overrun(shard)));
+        let recovered = Vec::from_iter(overrun.extract_if(.., |&shard| !lane.is_overrun(shard)));
+        for &shard in &recovered {
+            self.output.send(shard, Down::Gap(self.output.lane.shard()), &[]);
+            self.lobbies.values().for_each(|lobby| lobby.repeat_listing(shard, &mut self.output));
+        }
+        !recovered.is_empty()
     }
 
     pub fn stop(&mut self) {

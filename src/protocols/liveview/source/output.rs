@@ -1,5 +1,6 @@
 //! The mailbox, recorder and clock that one shard's lobbies send through.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -15,6 +16,8 @@ use muster_wire::vtgr::{Encoder, Rpc};
 
 pub struct Output {
     pub lane: Mailbox<Down>,
+    /// The shards that have stalled for so long that they are sent nothing.
+    pub overrun: BTreeSet<usize>,
     pub recordings: Option<Arc<dyn RecordingStore>>,
     pub now: Instant,
     pub unix_millis: i64,
@@ -33,18 +36,23 @@ impl Output {
         frame
     }
 
+    pub fn send(&mut self, shard: impl Into<usize>, mail: Down, bytes: &[u8]) {
+        let shard = shard.into();
+        if !self.overrun.contains(&shard) {
+            self.lane.send_with(shard, mail, &[bytes]);
+        }
+    }
+
     /// Sends to every shard of every node.
     pub fn broadcast(&mut self, mail: impl Fn() -> Down, bytes: &[u8]) {
         let shards =
             self.lane.shards().chain(self.lane.has_gateway().then_some(NodeId::OTHER_NODES));
-        shards.for_each(|shard| self.lane.send_with(shard, mail(), &[bytes]));
+        shards.for_each(|shard| self.send(shard, mail(), bytes));
     }
 
     /// Sends only within this node, since a producer's lobbies are on the producer's node.
     pub fn tell_producers(&mut self, text: &str) {
-        self.lane
-            .shards()
-            .for_each(|shard| self.lane.send_with(shard, Down::ForProducers, &[text.as_bytes()]));
+        self.lane.shards().for_each(|shard| self.send(shard, Down::ForProducers, text.as_bytes()));
     }
 
     pub fn command(&mut self, command: &serde_json::Value) {

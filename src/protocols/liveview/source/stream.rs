@@ -106,7 +106,7 @@ impl Stream {
         let unauthenticated = self.subscribers.iter().filter(|(_, one)| !one.is_trusted);
         for viewer in Vec::from_iter(unauthenticated.map(|(&viewer, _)| viewer)) {
             self.unsubscribe(viewer);
-            output.lane.send(viewer.shard.into(), Down::ShutOut(lobby.clone(), viewer));
+            output.send(viewer.shard, Down::ShutOut(lobby.clone(), viewer), &[]);
         }
     }
 
@@ -144,7 +144,7 @@ impl Stream {
             }
             let watching = self.shards.iter().filter(|&(_, &count)| count > 0);
             for (&shard, _) in watching.filter(|_| !batch.frame.is_empty()) {
-                output.lane.send_with(shard.into(), Down::Frame(lobby.clone()), &[&batch.frame]);
+                output.send(shard, Down::Frame(lobby.clone()), &batch.frame);
             }
         }
         for viewer in self.awaiting_state.drain(..) {
@@ -154,7 +154,7 @@ impl Stream {
                 subscription.has_state = true;
                 let encode = || output.encode(listing.opening().chain(self.state.rpcs())).into();
                 let state = self.encoded_state.get_or_insert_with(encode).clone();
-                output.lane.send(viewer.shard.into(), Down::State(lobby.clone(), viewer, state));
+                output.send(viewer.shard, Down::State(lobby.clone(), viewer, state), &[]);
             }
         }
     }

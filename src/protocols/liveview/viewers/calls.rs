@@ -151,9 +151,9 @@ impl<'a> Call<'a, '_> {
         self.ask(question(token.clone()), SpectatorCommand::Identify(token.pass))
     }
 
-    fn check_may_watch(&mut self) -> Verdict {
+    fn check_may_watch(&mut self, lobby: &str) -> Verdict {
         self.viewer.login.as_ref().ok_or(NEEDS_LOGIN)?;
-        if self.services.is_congested(self.web.io.now) {
+        if self.services.is_congested(lobby, self.web.io.now) {
             Err(Refusal::Busy.to_string())
         } else {
             Ok(())
@@ -167,8 +167,8 @@ impl<'a> Call<'a, '_> {
     }
 
     fn subscribe(&mut self) -> Verdict {
-        self.check_may_watch()?;
         let lobby = LobbyId::from(self.text(0));
+        self.check_may_watch(&lobby)?;
         // A repeated subscription is left as it is, so that the viewer misses no batch.
         if self.viewer.subscription.as_ref().is_none_or(|(old, _)| *old != lobby) {
             self.audiences.unsubscribe(self.viewer, self.services);
@@ -179,8 +179,8 @@ impl<'a> Call<'a, '_> {
     }
 
     fn join(&mut self, request: ViewerRequest) -> Verdict {
-        self.check_may_watch()?;
         let lobby = LobbyId::from(self.text(0));
+        self.check_may_watch(&lobby)?;
         let password = Some(self.text(1)).filter(|text| !text.is_empty()).map(Secret::new);
         if let Some(password) = &password {
             self.pay_for_address()?;
@@ -245,9 +245,9 @@ impl<'a> Call<'a, '_> {
 
     fn kick(&mut self) -> Verdict {
         self.admin_pass()?;
-        self.check_may_watch()?;
         let (lobby, _) =
             self.viewer.subscription.clone().ok_or("Subscribe to the player's lobby first")?;
+        self.check_may_watch(&lobby)?;
         let player = self.text(0);
         if player.is_empty() || !player.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
             return Err(Refusal::NoUser.to_string());

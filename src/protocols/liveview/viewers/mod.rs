@@ -33,6 +33,8 @@ const LINE_OVERHEAD_BYTES: usize = 160;
 pub struct Viewers {
     viewers: FxHashMap<ConnectionId, Box<Viewer>>,
     producers: FxHashSet<ConnectionId>,
+    /// For each producer, the congested shards that it has sent to.
+    congested_routes: FxHashMap<ConnectionId, FxHashSet<usize>>,
     /// The listings of the lobbies on all shards.
     pub listings: BTreeMap<LobbyId, Arc<[String]>>,
     audiences: Audiences,
@@ -150,6 +152,7 @@ impl Viewers {
                     viewer.refuse(web, &reason);
                 }
             }
+            Down::Gap(_) => viewers.values().for_each(|viewer| viewer.drop_for_lag(web)),
             Down::Remote(..) | Down::Lost(_) => {}
         }
     }

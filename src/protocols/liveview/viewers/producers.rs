@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use super::Viewers;
-use crate::protocols::liveview::mail::{LobbyId, Up};
+use crate::protocols::liveview::mail::{LobbyId, Up, shard_of};
 use crate::protocols::liveview::services::Services;
 use crate::protocols::liveview::source::Address;
 use crate::protocols::web::Web;
-use muster_model::{ConnectionId, Secret};
+use muster_engine::Mailbox;
+use muster_model::{ConnectionId, Secret, player_shards};
 use muster_wire::websocket::{CloseCode, Message};
 
 impl Viewers {
@@ -28,7 +29,7 @@ impl Viewers {
             _ => return,
         };
         if let Some(delay) = viewer.producer_delay {
-            return route(web, id, delay, frame, services);
+            return self.route(web, id, delay, frame, services);
         }
         if frame.trim_ascii_start().starts_with(b"{") {
             return self.call(web, id, frame, services);
@@ -49,32 +50,47 @@ impl Viewers {
         }
     }
 
-    pub fn pause_producers(&mut self, web: &mut Web, is_paused: bool) {
-        for id in &self.producers {
-            web.set_paused(*id, is_paused);
+    /// Pauses the producers who have sent to a shard that is congested, and resumes the others. Call
+    /// this after a flush, so that a burst which the shard can take pauses nobody.
+    pub fn pace_producers(&mut self, web: &mut Web, up: &Mailbox<Up>) {
+        self.congested_routes.retain(|&id, shards| {
+            shards.retain(|&shard| up.is_congested(shard));
+            web.set_paused(id, !shards.is_empty());
             // Its pongs are not read while it is paused, so it must not time out.
-            self.viewers.get_mut(id).into_iter().for_each(|viewer| viewer.heard_at = web.io.now);
-        }
+            self.viewers.entry(id).and_modify(|viewer| viewer.heard_at = web.io.now);
+            !shards.is_empty()
+        });
     }
-}
 
-fn route(
-    web: &mut Web,
-    producer: ConnectionId,
-    delay: Duration,
-    frame: &[u8],
-    services: &mut Services,
-) {
-    for line in frame.split(|&byte| byte == b'\n').filter(|line| line.len() >= 3) {
-        match Address::of(line) {
-            Some(Address::Lobby(id)) => {
-                let lobby = Some(LobbyId::from(&*id));
-                services.send_up(&id, Up::Line { producer, delay, lobby }, line)
+    fn route(
+        &mut self,
+        web: &mut Web,
+        producer: ConnectionId,
+        delay: Duration,
+        frame: &[u8],
+        services: &mut Services,
+    ) {
+        let (first, indices) =
+            (services.up.shards().start, player_shards(services.up.shard_count()));
+        for line in frame.split(|&byte| byte == b'\n').filter(|line| line.len() >= 3) {
+            let (lobby, shards) = match Address::of(line) {
+                Some(Address::Lobby(id)) => {
+                    let shard = shard_of(&id, &services.up);
+                    (Some(LobbyId::from(&*id)), shard..shard + 1)
+                }
+                Some(Address::List) => (None, first + indices.start..first + indices.end),
+                None => {
+                    web.io.counters.count("producer_lines_skipped");
+                    continue;
+                }
+            };
+            for shard in shards {
+                let mail = Up::Line { producer, delay, lobby: lobby.clone() };
+                services.up.send_with(shard, mail, &[line]);
+                if services.up.is_congested(shard) {
+                    self.congested_routes.entry(producer).or_default().insert(shard);
+                }
             }
-            Some(Address::List) => services.up.shards().for_each(|shard| {
-                services.up.send_with(shard, Up::Line { producer, delay, lobby: None }, &[line])
-            }),
-            None => web.io.counters.count("producer_lines_skipped"),
         }
     }
 }

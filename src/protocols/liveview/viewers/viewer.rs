@@ -119,8 +119,14 @@ impl Viewer {
     /// Closes the connection instead if the viewer has fallen too far behind.
     fn send_now(&self, web: &mut Web, opcode: Opcode, payload: &[u8]) {
         if web.backlog(self.peer.id) <= self.backlog_bytes_max + self.allowance {
-            web.send(self.peer.id, opcode, payload);
-        } else if web.is_open(self.peer.id) {
+            web.send_batched(self.peer.id, opcode, payload);
+        } else {
+            self.drop_for_lag(web);
+        }
+    }
+
+    pub fn drop_for_lag(&self, web: &mut Web) {
+        if web.is_open(self.peer.id) {
             web.io.counters.count("spectators_dropped");
             web.close(self.peer.id, CloseCode::TRY_AGAIN_LATER);
         }
