@@ -1,16 +1,19 @@
 //! Measures the CPU to receive and ack a reliable message, beside a bare echo on the same driver.
 //!
-//! Every connection has at most one message in flight, so each datagram gets its own ack.
+//! Every connection has at most one message in flight, so each datagram gets its own ack. The
+//! players are in duels and write to their own team, so a room takes each message and sends none.
 
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use muster_engine::{Cores, Event, Io, IoMode, Options, Shard, ShardSockets};
-use muster_wire::matrix::{Channel, Data, Mark, Sequence};
+use muster_wire::matrix::{Channel, ClientState, Data, Mark, Sequence};
+use muster_wire::room::{Audience, Notice};
 
+use crate::lobby::{Player, fill_rooms, room_queue};
 use crate::process::{Muster, Process, TIMEOUT, announce};
 use crate::table;
-use crate::udp::Crowd;
+use crate::udp::{Connected, Crowd};
 
 pub const URING_ECHO: &str = "Bare echo, uring";
 pub const EPOLL_ECHO: &str = "Bare echo, epoll";
@@ -59,21 +62,45 @@ struct Contender {
     /// The name of the contender that it is compared with.
     reference: String,
     crowd: Crowd,
-    /// The socket ID and next number of each connection.
-    connections: Vec<(u32, Sequence)>,
+    members: Vec<Member>,
+    _lobby: Vec<Player>,
+}
+
+#[derive(Clone)]
+struct Member {
+    socket_id: u32,
+    next: Sequence,
+    team: u8,
+}
+
+impl Member {
+    fn of(Connected { client, start, inbox }: Connected) -> Option<Self> {
+        let own_team = |(_, message)| match (Notice::parse(message)?, client.state()) {
+            (Notice::Joined { team, player_id, .. }, ClientState::Welcomed { player_id: own }) => {
+                (u64::from(player_id) == own).then_some(team)
+            }
+            _ => None,
+        };
+        let team = inbox.messages().find_map(own_team)?;
+        Some(Self { socket_id: client.connection()?.id().0, next: start, team })
+    }
 }
 
 pub fn compare() -> Result<()> {
     let (musters, mut all) = (Muster::all(), Vec::<Contender>::new());
-    let mut add = |server: Process, reference: &str, is_echo| {
+    let config = room_queue(2) + "rooms.bytes_per_second = 100_000_000";
+    let mut add = |server: Process, reference: &str, is_echo: bool| {
         let mut crowd = Crowd::new(server.listener("matrix")?)?;
-        let mut connections = vec![(1, Sequence(0)); CONNECTIONS];
-        for (own, (client, first)) in
-            connections.iter_mut().zip(crowd.connect(if is_echo { 0 } else { CONNECTIONS })?)
-        {
-            *own = (client.connection().expect("it is welcomed").id().0, first);
+        let (mut members, mut lobby): (Vec<_>, _) =
+            (vec![Member { socket_id: 1, next: Sequence(0), team: 0 }; CONNECTIONS], Vec::new());
+        if !is_echo {
+            let tickets: Vec<_>;
+            (lobby, tickets) = fill_rooms(&server, CONNECTIONS)?;
+            let seated = crowd.connect(&tickets)?.into_iter().map(Member::of);
+            members = seated.collect::<Option<_>>().context("a player has no seat")?;
         }
-        all.push(Contender { server, reference: reference.to_owned(), crowd, connections });
+        let reference = reference.to_owned();
+        all.push(Contender { server, reference, crowd, members, _lobby: lobby });
         anyhow::Ok(())
     };
     for muster in &musters {
@@ -81,9 +108,9 @@ pub fn compare() -> Result<()> {
         if muster.name.starts_with("Muster") {
             add(Process::peer(&echo)?, &echo, true)?;
         }
-        add(muster.start("")?, &echo, false)?;
+        add(muster.start(&config)?, &echo, false)?;
     }
-    add(musters[0].with("--cores 2").start("")?, &musters[0].name, false)?;
+    add(musters[0].with("--cores 2").start(&config)?, &musters[0].name, false)?;
 
     let costs = table::alternate(ROUNDS, &mut all, |one| Ok([one.run_round()?]))?;
     let cost_of =
@@ -109,12 +136,14 @@ impl Contender {
         self.server.cost(|| {
             while answered < MESSAGES_PER_ROUND {
                 while sent < MESSAGES_PER_ROUND.min(answered + UNDER_WAY) {
-                    let (id, next) = &mut self.connections[sent % CONNECTIONS];
+                    let Member { socket_id, next, team } = &mut self.members[sent % CONNECTIONS];
+                    let mut payload = [7; 64];
+                    payload[..2].copy_from_slice(&Audience::Team(*team).header());
                     let sequence = std::mem::replace(next, next.plus(1));
                     self.crowd.queue(sent % CONNECTIONS, |out| {
-                        out.extend_from_slice(&id.to_be_bytes());
+                        out.extend_from_slice(&socket_id.to_be_bytes());
                         let (channel, mark) = (Channel::Reliable, Mark::ORIGINAL);
-                        Data { channel, sequence, mark, split: false, payload: &[7; 64] }
+                        Data { channel, sequence, mark, split: false, payload: &payload }
                             .write(out);
                     });
                     sent += 1;

@@ -14,7 +14,7 @@ use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use socket2::{Domain, Socket, Type};
 
 use crate::process::{Muster, Process};
-use crate::udp::{Crowd, address_of};
+use crate::udp::{Connected, Crowd, address_of};
 use crate::{scenarios, table};
 
 const MEMORY_BYTES: u64 = 512 << 20;
@@ -146,15 +146,15 @@ fn datagrams(
 
 fn beyond_a_gap(server: &Process, is_over: &dyn Fn() -> bool) -> Result<usize> {
     let (mut crowd, mut sent, payload) = (Crowd::new(server.listener("matrix")?)?, 0, &[0; 1380]);
-    let clients = crowd.connect(CROWD)?;
+    let clients = crowd.connect(&[""; CROWD])?;
     for distance in (2..100).cycle().take_while(|_| !is_over()) {
-        for (index, (client, first)) in clients.iter().enumerate() {
+        for (index, Connected { client, start, .. }) in clients.iter().enumerate() {
             for channel in [Channel::Matrix, Channel::Reliable] {
                 crowd.queue(index, |out| {
                     out.extend(client.connection().expect("it is welcomed").id().0.to_be_bytes());
                     Data {
                         channel,
-                        sequence: first.plus(distance),
+                        sequence: start.plus(distance),
                         mark: Mark::ORIGINAL,
                         split: false,
                         payload,
@@ -186,7 +186,7 @@ fn streams(
         for index in waiting.by_ref().take(50) {
             let socket = Socket::new(Domain::IPV4, Type::STREAM.nonblocking(), None)?;
             socket.set_recv_buffer_size(4096)?;
-            socket.bind(&SocketAddr::new(address_of(index), 0).into())?;
+            socket.bind(&SocketAddr::new(address_of(address, index), 0).into())?;
             // The socket does not block, so this only starts connecting.
             let _ = socket.connect(&address.into());
             open.push((TcpStream::from(socket), script(index)));

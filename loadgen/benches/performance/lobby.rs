@@ -1,19 +1,53 @@
 //! A blocking Angen client, for setting up a measurement.
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpStream;
+use std::net::{SocketAddr, TcpStream};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
+use socket2::{Domain, Socket, Type};
 
 use crate::process::{Process, TIMEOUT};
+use crate::udp::address_of;
 
 pub struct Player(BufReader<TcpStream>);
+
+/// The configuration of a queue that puts players in rooms of this size.
+pub fn room_queue(room_size: usize) -> String {
+    format!(
+        "queues = [{{ id = 1, name = 'room', team_size = {}, ready_seconds = 0 }}]\n",
+        room_size / 2
+    )
+}
+
+/// Matches players in that queue, each from the address that a `Crowd` gives them. Returns them with
+/// their tickets.
+pub fn fill_rooms(server: &Process, count: usize) -> Result<(Vec<Player>, Vec<String>)> {
+    let (address, mut players) = (server.listener("angen_plain")?, Vec::new());
+    for number in 0..count {
+        let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
+        socket.bind(&SocketAddr::new(address_of(address, number), 0).into())?;
+        socket.connect(&address.into())?;
+        let player =
+            players.push_mut(Player::log_in_on(socket.into(), &format!("player{number}"))?);
+        player.call("matchmaking/join_queue", json!({ "queue_id": 1 }))?;
+    }
+    let ticket = |player: &mut Player| {
+        let joined = player.next_push("lobby/joined")?;
+        let ticket = joined["lobby"]["host_data"]["room"]["ticket"].as_str();
+        ticket.map(str::to_owned).context("no ticket came")
+    };
+    let tickets = players.iter_mut().map(ticket).collect::<Result<_>>()?;
+    Ok((players, tickets))
+}
 
 impl Player {
     /// Creates the account if there is none.
     pub fn log_in(server: &Process, name: &str) -> Result<Self> {
-        let socket = TcpStream::connect(server.listener("angen_plain")?)?;
+        Self::log_in_on(TcpStream::connect(server.listener("angen_plain")?)?, name)
+    }
+
+    fn log_in_on(socket: TcpStream, name: &str) -> Result<Self> {
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(TIMEOUT))?;
         let mut player = Self(BufReader::new(socket));

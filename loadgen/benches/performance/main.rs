@@ -19,6 +19,7 @@ mod seeding;
 mod soak;
 mod table;
 mod udp;
+mod veth;
 
 use std::process::ExitCode;
 
@@ -29,9 +30,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Part = (&'static str, fn() -> Result<()>);
 
-const PARTS: [Part; 9] = [
+const PARTS: [Part; 11] = [
     ("acks", acks::compare),
     ("relay", relay::compare),
+    ("relay-default", relay::compare_defaults),
+    ("shards", relay::compare_shards),
     ("https", https::compare),
     ("fan-out", fan_out::compare),
     ("round-trip", round_trip::compare),
@@ -41,14 +44,16 @@ const PARTS: [Part; 9] = [
     ("floods", floods::run),
 ];
 /// These run only when they are named.
-const LONG_PARTS: [Part; 2] = [("ladder-pages", https::compare_pages), ("soak", soak::run)];
+const LONG_PARTS: [Part; 3] =
+    [("xdp", relay::compare_xdp), ("ladder-pages", https::compare_pages), ("soak", soak::run)];
 /// With one of these as its first argument, this program is that server.
-const PEERS: [Part; 5] = [
+const PEERS: [Part; 6] = [
     (acks::URING_ECHO, acks::serve_uring_echo),
     (acks::EPOLL_ECHO, acks::serve_epoll_echo),
     (round_trip::TOKIO_ECHO, round_trip::serve_tokio_echo),
     (relay::RENET, relay::serve_renet),
     (fan_out::TUNGSTENITE, fan_out::serve_tungstenite),
+    (fan_out::JOINING_TUNGSTENITE, fan_out::serve_joining_tungstenite),
 ];
 
 fn main() -> Result<ExitCode> {

@@ -1,7 +1,8 @@
 //! Servers as child processes on loopback, and what they cost.
 
 use std::fs::{self, File};
-use std::net::SocketAddr;
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::sync::LazyLock;
@@ -10,20 +11,20 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use muster::server::Ready;
 use muster_engine::{CpuList, try_uring};
-use rustix::thread::{CpuSet, sched_setaffinity};
+use rustix::thread::{CpuSet, Pid, sched_setaffinity};
 use tempfile::TempDir;
 
 #[path = "../../src/usage.rs"]
 mod usage;
 
-pub use usage::Usage;
+pub use usage::{Usage, cpu_time};
 
 /// How long to wait for any answer from a server.
 pub const TIMEOUT: Duration = Duration::from_secs(10);
 const READY_FILE: &str = "ready";
 const START_UP_MAX: Duration = Duration::from_secs(90);
 /// Lifts the limits against abuse, so that they do not affect a measurement.
-const CONFIG: &str = "ports.angen_plain = 0\nlimits.exempt_addresses = ['127.0.0.1']\n\
+const CONFIG: &str = "ports.angen_plain = 1\nlimits.exempt_addresses = ['127.0.0.1']\n\
                       limits.allowance_percent = 10_000_000\n\
                       angen = { load_test_logins = true, commands_per_minute = 1_000_000_000 }\n";
 
@@ -43,9 +44,13 @@ pub fn cpus() -> &'static Cpus {
 
 /// Pins this thread to a CPU. The threads and processes that it starts inherit that.
 pub fn pin(cpu: usize) -> Result<()> {
+    pin_thread(None, cpu)
+}
+
+pub fn pin_thread(thread: Option<Pid>, cpu: usize) -> Result<()> {
     let mut set = CpuSet::new();
     set.set(cpu);
-    Ok(sched_setaffinity(None, &set)?)
+    Ok(sched_setaffinity(thread, &set)?)
 }
 
 /// One way to run Muster.
@@ -78,9 +83,14 @@ impl Muster {
     pub fn with(&self, options: &str) -> Self {
         let (name, options) = (
             format!("{}, `{options}`", self.name),
-            options.split(' ').map(str::to_owned).collect(),
+            self.options.iter().cloned().chain(options.split(' ').map(str::to_owned)).collect(),
         );
         Self { name, options, ..self.clone() }
+    }
+
+    /// Like `with`, for options that the name need not show.
+    pub fn quietly_with(&self, options: &str) -> Self {
+        Self { name: self.name.clone(), ..self.with(options) }
     }
 
     pub fn start(&self, config: &str) -> Result<Process> {
@@ -158,6 +168,18 @@ impl Process {
     pub fn listener(&self, name: &str) -> Result<SocketAddr> {
         let text = fs::read_to_string(self.ready_file())?;
         text.parse().or_else(|_| Ok(serde_json::from_str::<Ready>(&text)?.listeners[name]))
+    }
+
+    /// The sum of the lines of `/metrics` that contain every one of `parts`.
+    pub fn metric(&self, parts: &[&str]) -> Result<f64> {
+        let (mut stream, mut text) = (TcpStream::connect(self.listener("admin")?)?, String::new());
+        stream.write_all(b"GET /metrics HTTP/1.0\r\nHost: localhost\r\n\r\n")?;
+        stream.read_to_string(&mut text)?;
+        let lines = text.lines().filter(|line| parts.iter().all(|part| line.contains(part)));
+        let values = lines.filter_map(|line| line.rsplit_once(' ')?.1.parse().ok());
+        values
+            .reduce(|sum: f64, value| sum + value)
+            .with_context(|| format!("no metric has {parts:?}"))
     }
 
     pub fn usage(&self) -> Result<Usage> {

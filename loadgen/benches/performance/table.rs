@@ -4,6 +4,11 @@ use anyhow::Result;
 
 pub const ROUNDS: usize = 7;
 
+/// `MUSTER_ROUNDS` replaces the usual number, for a quick look.
+fn rounds(usual: usize) -> usize {
+    std::env::var("MUSTER_ROUNDS").ok().and_then(|text| text.parse().ok()).unwrap_or(usual)
+}
+
 /// One value for each round.
 #[derive(Clone, Debug, Default)]
 pub struct Series(Vec<f64>);
@@ -15,7 +20,7 @@ pub fn alternate<C, const N: usize>(
     mut measure: impl FnMut(&mut C) -> Result<[f64; N]>,
 ) -> Result<Vec<[Series; N]>> {
     let mut all = vec![[(); N].map(|()| Series::default()); contenders.len()];
-    for _ in 0..rounds {
+    for _ in 0..self::rounds(rounds) {
         for (contender, columns) in contenders.iter_mut().zip(&mut all) {
             columns
                 .iter_mut()

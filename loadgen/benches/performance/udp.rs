@@ -1,7 +1,7 @@
-//! One socket for a crowd of clients, each with an address of its own on loopback.
+//! One socket for a crowd of clients, each with an address of its own.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use muster_engine::{Outbox, Path, ReceiveBatch, SendBatch, bind_udp};
@@ -9,16 +9,31 @@ use muster_wire::matrix::{Client, ClientState, Datagram, Handshake, Inbox, Seque
 
 use crate::process::TIMEOUT;
 
-/// These addresses do not overlap the load generator's.
-const FIRST_ADDRESS: u32 = 0x7F40_0000;
+/// Clients count from x.64.0.0, in the server's /8. The load generator's addresses lie below.
+const FIRST_HOST: u32 = 0x40_0000;
+/// Long enough for the last notices of a room to arrive and be acked.
+const SETTLING_TIME: Duration = Duration::from_millis(100);
 
-pub fn address_of(client: usize) -> IpAddr {
-    Ipv4Addr::from_bits(FIRST_ADDRESS + client as u32).into()
+pub fn address_of(server: SocketAddr, client: usize) -> IpAddr {
+    Ipv4Addr::from_bits(bits(server.ip()) & 0xFF00_0000 | (FIRST_HOST + client as u32)).into()
 }
 
 pub fn client_at(address: IpAddr) -> usize {
+    ((bits(address) & 0xFF_FFFF) - FIRST_HOST) as usize
+}
+
+fn bits(address: IpAddr) -> u32 {
     let IpAddr::V4(address) = address else { unreachable!("the socket is IPv4") };
-    (address.to_bits() - FIRST_ADDRESS) as usize
+    address.to_bits()
+}
+
+/// A Matrix client that has been welcomed.
+pub struct Connected {
+    pub client: Client,
+    /// Its first sequence number.
+    pub start: Sequence,
+    /// All that it has been sent.
+    pub inbox: Inbox,
 }
 
 /// It never blocks, so that no server pays for waking its clients.
@@ -42,7 +57,10 @@ impl Crowd {
         if self.outbox.is_full() {
             self.to_send.send(&self.socket, &mut self.outbox);
         }
-        self.outbox.push_with(Path { remote: self.server, local: Some(address_of(client)) }, write)
+        self.outbox.push_with(
+            Path { remote: self.server, local: Some(address_of(self.server, client)) },
+            write,
+        )
     }
 
     /// Sends what is queued, and returns a batch of received datagrams, each with its client's index.
@@ -53,28 +71,34 @@ impl Crowd {
         Ok(datagrams.filter_map(|(path, bytes)| Some((client_at(path.local?), bytes))))
     }
 
-    /// Opens `count` connection tests. Returns each client with its first sequence number.
-    pub fn connect(&mut self, count: usize) -> Result<Vec<(Client, Sequence)>> {
+    /// Opens a connection for each ticket. An empty one makes a connection test.
+    pub fn connect(&mut self, tickets: &[impl AsRef<str>]) -> Result<Vec<Connected>> {
         let began = Instant::now();
-        let mut all = Vec::from_iter((0..count).map(|_| (Client::new(&[], began), Sequence(0))));
-        loop {
-            let (now, mut is_done) = (Instant::now(), true);
-            for (index, (client, _)) in all.iter_mut().enumerate() {
+        let mut all = Vec::from_iter(tickets.iter().map(|ticket| Connected {
+            client: Client::new(ticket.as_ref().as_bytes(), began),
+            start: Sequence(0),
+            inbox: Inbox::default(),
+        }));
+        let mut busy_at = began;
+        while busy_at.elapsed() < SETTLING_TIME {
+            let now = Instant::now();
+            for (index, Connected { client, .. }) in all.iter_mut().enumerate() {
                 while self.queue(index, |out| _ = client.write_datagram(now, out)) {}
-                is_done &= matches!(client.state(), ClientState::Welcomed { .. });
+                if !matches!(client.state(), ClientState::Welcomed { .. }) {
+                    busy_at = now;
+                }
             }
             for (index, bytes) in self.exchange()? {
-                if let Ok(Datagram::Handshake(Handshake::Hugg { start, .. })) =
+                let Connected { client, start, inbox } = &mut all[index];
+                if let Ok(Datagram::Handshake(Handshake::Hugg { start: first, .. })) =
                     Datagram::parse(bytes)
                 {
-                    all[index].1 = start;
+                    *start = first;
                 }
-                all[index].0.receive(now, bytes, &mut Inbox::default())?;
-            }
-            if is_done {
-                return Ok(all);
+                client.receive(now, bytes, inbox)?;
             }
             ensure!(began.elapsed() < TIMEOUT, "not all could connect");
         }
+        Ok(all)
     }
 }

@@ -9,10 +9,11 @@ use anyhow::{Context, Result, ensure};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use rand::seq::SliceRandom;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use self::client::{Answer, Client};
 use self::wrk::Wrk;
+use crate::lobby::Player;
 use crate::process::{Muster, Process};
 use crate::seeding;
 use crate::table::{self, ROUNDS, Series};
@@ -24,8 +25,8 @@ const FIXED_BODY: &str = "[0,[],100]";
 const LADDER_ID: u32 = 3;
 const LADDER_ROWS: usize = 1_000_000;
 const PAGE_ROWS: usize = 100;
-/// The server caches 100,000 profiles, and those of the sessions are among them.
-const CACHED_ROWS: usize = 99_000;
+const LADDER_NAME: &str = "SOLO_RM_RANKED";
+const ANGEN_PAGES_PER_ROUND: usize = 1000;
 
 struct RlinkServer {
     server: Process,
@@ -73,34 +74,48 @@ pub fn compare() -> Result<()> {
     Ok(())
 }
 
-/// Pages from the whole ladder come last, since they push the others' profiles out of the cache.
+/// Compares a ladder's first page with pages from all of it, on RLink and on Angen.
 pub fn compare_pages() -> Result<()> {
-    let rlink = RlinkServer::open(
-        Muster::all()[0]
-            .start_prepared("", |data| seeding::ladder(data, "SOLO_RM_RANKED", LADDER_ROWS))?,
-    )?;
-    table::head("A page of 100, from the top | CPU per request, µs");
-    for rows in [PAGE_ROWS, CACHED_ROWS, LADDER_ROWS] {
-        let route = |start| {
-            format!(
-                "/game/Leaderboard/getLeaderBoard?leaderboard_id={LADDER_ID}&start={start}&count={PAGE_ROWS}&"
-            )
-        };
-        let mut routes = Vec::from_iter((1..=rows).step_by(PAGE_ROWS).map(route));
-        routes.shuffle(&mut SmallRng::seed_from_u64(1));
-        let case = rlink.case(&routes)?;
-        // This also fills the cache.
-        for Answer { body, .. } in rlink
-            .client
-            .get_all(rlink.port, if rows <= CACHED_ROWS { &case.paths } else { &case.paths[..1] })?
-        {
-            let table: Value = serde_json::from_str(&body)?;
+    let seed = |data: &_| seeding::ladder(data, LADDER_NAME, LADDER_ROWS);
+    let rlink = RlinkServer::open(Muster::all()[0].start_prepared("", seed)?)?;
+    println!("\nMemory at the start: {} MiB", rlink.server.usage()?.resident_bytes >> 20);
+    let mut offsets = Vec::from_iter((0..LADDER_ROWS).step_by(PAGE_ROWS));
+    offsets.shuffle(&mut SmallRng::seed_from_u64(1));
+    let route = |offset: &usize| {
+        let start = offset + 1;
+        format!(
+            "/game/Leaderboard/getLeaderBoard?leaderboard_id={LADDER_ID}&start={start}&count={PAGE_ROWS}&"
+        )
+    };
+    let mut cases =
+        [rlink.case(&[route(&0)])?, rlink.case(&Vec::from_iter(offsets.iter().map(route)))?];
+    for Case { sample, .. } in &cases {
+        let table: Value = serde_json::from_str(&sample.body)?;
+        let is_full = |list: usize| table[list].as_array().map(Vec::len) == Some(PAGE_ROWS);
+        ensure!((1..=3).all(is_full), "a page is not full: {table}");
+    }
+    let on_rlink = alternate(ROUNDS, &mut cases)?;
+
+    let mut player = Player::log_in(&rlink.server, "ada")?;
+    let mut walks = [[0].iter().cycle(), offsets.iter().cycle()];
+    let on_angen = table::alternate(ROUNDS, &mut walks, |walk| {
+        let read_page = |offset: usize| {
+            let command = json!({ "ladder": LADDER_NAME, "start": offset + 1, "limit": PAGE_ROWS });
+            let page = player.call("rating/get_ladder", command)?;
             ensure!(
-                (1..=3).all(|list| table[list].as_array().map(Vec::len) == Some(PAGE_ROWS)),
-                "a page is not full: {body}"
+                page["rows"][PAGE_ROWS - 1]["rank"] == offset + PAGE_ROWS,
+                "a wrong page: {page}"
             );
-        }
-        println!("| {rows} | {} |", alternate(ROUNDS, &mut [case])?[0][0]);
+            Ok(())
+        };
+        let mut pages = walk.take(ANGEN_PAGES_PER_ROUND).copied();
+        Ok([rlink.server.cost(|| pages.try_for_each(read_page).map(|()| ANGEN_PAGES_PER_ROUND))?])
+    })?;
+
+    table::head("CPU for a page of 100, µs | The first | A random one | Ratio");
+    for (name, costs) in [("RLink", on_rlink), ("Angen", on_angen)] {
+        let ([first], [random]) = (&costs[0], &costs[1]);
+        println!("| {name} | {first} | {random} | {} |", random.over(first));
     }
     Ok(())
 }

@@ -3,25 +3,33 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use muster_engine::{Outbox, ReceiveBatch, SendBatch, bind_udp};
 use muster_wire::matrix::{Client, Inbox};
 use renet::{ChannelConfig, ConnectionConfig, RenetServer, SendType};
-use serde_json::json;
 
 use super::clients::{Enet, Link, Matrix, Renet};
 use super::{FLUSH_INTERVAL, PLAYERS, ROOM_SIZE};
-use crate::lobby::Player;
+use crate::lobby::{Player, fill_rooms, room_queue};
 use crate::process::{Muster, Process, announce};
 use crate::udp::client_at;
+use crate::veth::{SERVER_ADDRESS, Veth};
 
 pub const RENET: &str = "renet";
 const ENET_PROGRAM: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/enet-relay");
 
+#[derive(Clone)]
 pub enum Relay {
-    Enet,
+    Enet { flush_millis: u64 },
     Renet,
-    Muster(Muster, Duration),
+    Muster { muster: Muster, flush_millis: Option<u64>, clients_ack_at_once: bool },
+}
+
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub players: usize,
+    /// With `None`, the server is on loopback.
+    pub veth: Option<&'a Veth>,
 }
 
 pub struct Started {
@@ -31,7 +39,7 @@ pub struct Started {
 }
 
 impl Relay {
-    pub fn enet() -> Result<Self> {
+    pub fn enet(flush_millis: u64) -> Result<Self> {
         let source = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/performance/relay/enet.c");
         let status =
             Command::new("cc").args(["-O2", source, "-lenet", "-o", ENET_PROGRAM]).status()?;
@@ -39,52 +47,77 @@ impl Relay {
             status.success(),
             "cannot build the ENet relay. On Debian: apt-get install libenet-dev"
         );
-        Ok(Self::Enet)
+        Ok(Self::Enet { flush_millis })
+    }
+
+    pub fn muster(muster: Muster, flush_millis: Option<u64>) -> Self {
+        Self::Muster { muster, flush_millis, clients_ack_at_once: false }
     }
 
     pub fn name(&self) -> &str {
         match self {
-            Self::Enet => "ENet",
+            Self::Enet { .. } => "ENet",
             Self::Renet => RENET,
-            Self::Muster(muster, _) => &muster.name,
+            Self::Muster { muster, .. } => &muster.name,
         }
     }
 
-    pub fn start(&self) -> Result<Started> {
-        let (mut links, mut lobby) = (Vec::<Box<dyn Link>>::new(), Vec::new());
-        let server = match self {
-            Self::Enet => {
-                links.extend((0..PLAYERS).map(|player| Box::new(Enet::new(player)) as _));
-                Process::start("ENet", &mut Command::new(ENET_PROGRAM), tempfile::tempdir()?)?
+    /// When it sends.
+    pub fn flushes(&self) -> String {
+        match *self {
+            Self::Muster { flush_millis: None, .. } => "By default".to_owned(),
+            Self::Muster { flush_millis: Some(0), .. } | Self::Enet { flush_millis: 0 } => {
+                "At once".to_owned()
+            }
+            Self::Muster { flush_millis: Some(flush_millis), .. } | Self::Enet { flush_millis } => {
+                format!("Every {flush_millis} ms")
+            }
+            Self::Renet => format!("Every {} ms", FLUSH_INTERVAL.as_millis()),
+        }
+    }
+
+    pub fn start(&self, Site { players, veth }: Site) -> Result<Started> {
+        let server = match veth {
+            Some(veth) => veth.on_server(|| self.start_server(SERVER_ADDRESS, players)),
+            None => self.start_server("127.0.0.1", players),
+        }?;
+        let (lobby, links): (_, Vec<Box<dyn Link>>) = match *self {
+            Self::Enet { .. } => {
+                (Vec::new(), (0..players).map(|player| Box::new(Enet::new(player)) as _).collect())
             }
             Self::Renet => {
-                links.extend((0..PLAYERS).map(|_| Box::new(Renet::new()) as _));
-                Process::peer(RENET)?
+                (Vec::new(), (0..players).map(|_| Box::new(Renet::new()) as _).collect())
             }
-            Self::Muster(muster, interval) => {
-                let (millis, team_size) = (interval.as_millis(), ROOM_SIZE / 2);
-                let server = muster.start(&format!(
-                    "rooms.flush_millis = {millis}\nqueues = [{{ id = 1, name = 'room', team_size = {team_size}, ready_seconds = 0 }}]"
-                ))?;
-                for number in 0..PLAYERS {
-                    let player =
-                        lobby.push_mut(Player::log_in(&server, &format!("player{number}"))?);
-                    player.call("matchmaking/join_queue", json!({ "queue_id": 1 }))?;
-                }
-                for player in &mut lobby {
-                    let joined = player.next_push("lobby/joined")?;
-                    let ticket = joined["lobby"]["host_data"]["room"]["ticket"]
-                        .as_str()
-                        .context("no ticket came")?;
-                    links.push(Box::new(Matrix(
-                        Client::new(ticket.as_bytes(), Instant::now()),
-                        Inbox::default(),
-                    )));
-                }
-                server
+            Self::Muster { clients_ack_at_once, .. } => {
+                let (lobby, tickets) = fill_rooms(&server, players)?;
+                let link = |ticket: &String| {
+                    let mut client = Client::new(ticket.as_bytes(), Instant::now());
+                    if clients_ack_at_once {
+                        client.ack_delay = Duration::ZERO;
+                    }
+                    Box::new(Matrix(client, Inbox::default())) as _
+                };
+                (lobby, tickets.iter().map(link).collect())
             }
         };
         Ok(Started { server, links, _lobby: lobby })
+    }
+
+    fn start_server(&self, address: &str, players: usize) -> Result<Process> {
+        match self {
+            Self::Enet { flush_millis } => {
+                let mut command = Command::new(ENET_PROGRAM);
+                command.args([address, &flush_millis.to_string(), &players.to_string()]);
+                Process::start("ENet", &mut command, tempfile::tempdir()?)
+            }
+            Self::Renet => Process::peer(RENET),
+            Self::Muster { muster, flush_millis, .. } => {
+                let flush = flush_millis.map(|millis| format!("rooms.flush_millis = {millis}"));
+                let muster =
+                    muster.quietly_with(&format!("--bind {address} --protocols matrix,angen"));
+                muster.start(&(room_queue(ROOM_SIZE) + &flush.unwrap_or_default()))
+            }
+        }
     }
 }
 
