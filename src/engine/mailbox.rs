@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use super::sync::ArrayQueue;
@@ -14,7 +15,7 @@ use super::waker::Waker;
 const BATCHES_PER_SENDER: usize = 16;
 /// A receiver is congested while this much is staged for it.
 const CONGESTION_BYTES: usize = 256 * 1024;
-/// A receiver has stalled once its queue has been full for this long.
+/// A receiver has stalled once it has left its mail unread for this long.
 const STALL_TIME: Duration = Duration::from_millis(250);
 /// A receiver that has stalled is overrun once this much is staged for it. Messages are counted as
 /// well as bytes, since they may point to more.
@@ -39,6 +40,8 @@ impl<M> Default for Batch<M> {
 struct Inbox<M> {
     batches: ArrayQueue<Batch<M>>,
     spares: ArrayQueue<Batch<M>>,
+    /// How many batches the receiver has taken. Senders watch it to notice a stall.
+    read_count: AtomicU64,
     waker: Waker,
 }
 
@@ -47,8 +50,9 @@ struct Inbox<M> {
 /// none is lost.
 ///
 /// While a receiver's queue is full, messages stay staged at the sender. The caller must bound
-/// them: by holding back what it sends to a receiver that `is_congested`, or else by pausing while
-/// it `must_slow_down` and sending no more to a receiver that `is_overrun`.
+/// them. If it knows whom its work will send to, it holds back the work for a receiver that
+/// `is_congested`. If not, it pauses while it `must_slow_down`, and gives up a receiver that
+/// `is_overrun`.
 #[derive(Debug)]
 pub struct Mailbox<M> {
     /// The number of the lane's first shard.
@@ -72,8 +76,9 @@ struct Sender<M> {
     inboxes: Arc<[Inbox<M>]>,
     /// One for each inbox.
     backlogs: Vec<Backlog<M>>,
-    /// The indices of the backlogs that hold mail, so that a flush costs nothing for idle shards.
-    staged: Vec<usize>,
+    /// The indices of the receivers for whom mail is staged or may be unread, so that a flush costs
+    /// nothing for the others.
+    active: Vec<usize>,
     full_count: u64,
 }
 
@@ -81,8 +86,9 @@ struct Sender<M> {
 #[derive(Debug)]
 struct Backlog<M> {
     batch: Batch<M>,
-    /// Since when the receiver's queue has been full.
-    refused_since: Option<Instant>,
+    is_active: bool,
+    /// The receiver's `read_count`, and since when it has had that count with mail to read.
+    unread: Option<(u64, Instant)>,
     is_stalled: bool,
 }
 
@@ -92,6 +98,7 @@ impl<M> Inbox<M> {
         Self {
             batches: ArrayQueue::new(capacity),
             spares: ArrayQueue::new(capacity),
+            read_count: AtomicU64::new(0),
             waker: waker.clone(),
         }
     }
@@ -157,20 +164,25 @@ impl<M> Mailbox<M> {
 
     /// Whether any receiver is congested.
     pub fn has_congestion(&self) -> bool {
-        self.local.waiting().any(|(_, backlog)| backlog.is_congested())
+        self.local.active_backlogs().any(|(_, backlog)| backlog.is_congested())
             || self.is_gateway_congested()
     }
 
     /// Whether a receiver is congested but still reads, so that a pause will let it catch up.
     pub fn must_slow_down(&self) -> bool {
-        self.local.waiting().any(|(_, backlog)| backlog.is_congested() && !backlog.is_stalled)
-            || self.is_gateway_congested()
+        self.local.must_slow_down() || self.is_gateway_congested()
     }
 
     /// The shards of this node that have stopped reading, as of the last flush.
     pub fn stalled(&self) -> impl Iterator<Item = usize> {
-        let stalled = self.local.waiting().filter(|(_, backlog)| backlog.is_stalled);
+        let stalled = self.local.active_backlogs().filter(|(_, backlog)| backlog.is_stalled);
         stalled.map(|(index, _)| self.first + index)
+    }
+
+    /// When a flush could next find that a shard has stalled.
+    pub fn stall_deadline(&self) -> Option<Instant> {
+        let watched = self.local.active_backlogs().filter(|(_, backlog)| !backlog.is_stalled);
+        watched.filter_map(|(_, backlog)| Some(backlog.unread?.1 + STALL_TIME)).min()
     }
 
     /// `to` must be a shard of this node.
@@ -221,10 +233,14 @@ impl<M> Gateway<M> {
         self.inward.stage(index, message, &[attachment]);
     }
 
-    /// A shard that has stalled counts only once it is overrun, so that the others get their mail.
-    pub fn is_congested(&self) -> bool {
-        let is_full = |one: &Backlog<M>| one.is_congested() && !one.is_stalled || one.is_overrun();
-        self.inward.waiting().any(|(_, backlog)| is_full(backlog))
+    /// As for a [`Mailbox`].
+    pub fn must_slow_down(&self) -> bool {
+        self.inward.must_slow_down()
+    }
+
+    /// `index` counts from the lane's first shard.
+    pub fn is_overrun(&self, index: usize) -> bool {
+        self.inward.backlogs[index].is_overrun()
     }
 
     pub fn flush(&mut self, now: Instant) -> Option<Instant> {
@@ -234,21 +250,29 @@ impl<M> Gateway<M> {
 
 impl<M> Sender<M> {
     fn new(inboxes: &Arc<[Inbox<M>]>) -> Self {
-        let backlog =
-            |_| Backlog { batch: Batch::default(), refused_since: None, is_stalled: false };
+        let backlog = |_| Backlog {
+            batch: Batch::default(),
+            is_active: false,
+            unread: None,
+            is_stalled: false,
+        };
         let backlogs = inboxes.iter().map(backlog).collect();
-        let staged = Vec::with_capacity(inboxes.len());
-        Self { inboxes: inboxes.clone(), backlogs, staged, full_count: 0 }
+        let active = Vec::with_capacity(inboxes.len());
+        Self { inboxes: inboxes.clone(), backlogs, active, full_count: 0 }
     }
 
-    fn waiting(&self) -> impl Iterator<Item = (usize, &Backlog<M>)> {
-        self.staged.iter().map(|&index| (index, &self.backlogs[index]))
+    fn active_backlogs(&self) -> impl Iterator<Item = (usize, &Backlog<M>)> {
+        self.active.iter().map(|&index| (index, &self.backlogs[index]))
+    }
+
+    fn must_slow_down(&self) -> bool {
+        self.active_backlogs().any(|(_, backlog)| backlog.is_congested() && !backlog.is_stalled)
     }
 
     fn stage(&mut self, to: usize, message: M, parts: &[&[u8]]) {
-        let batch = &mut self.backlogs[to].batch;
-        if batch.messages.is_empty() {
-            self.staged.push(to);
+        let Backlog { batch, is_active, .. } = &mut self.backlogs[to];
+        if !std::mem::replace(is_active, true) {
+            self.active.push(to);
         }
         parts.iter().for_each(|part| batch.bytes.extend_from_slice(part));
         batch.messages.push((message, batch.bytes.len()));
@@ -256,30 +280,44 @@ impl<M> Sender<M> {
 
     fn flush(&mut self, now: Instant, own: Option<usize>) -> Option<Instant> {
         let mut turn_at = None;
-        self.staged.retain(|&to| {
+        self.active.retain(|&to| {
             let (backlog, inbox) = (&mut self.backlogs[to], &self.inboxes[to]);
-            if let Err(refused) = inbox.batches.push(std::mem::take(&mut backlog.batch)) {
-                backlog.batch = refused;
-                backlog.is_stalled = *backlog.refused_since.get_or_insert(now) + STALL_TIME <= now;
-                self.full_count += 1;
-                turn_at.get_or_insert(now + RETRY_INTERVAL);
-                return true;
+            if !backlog.batch.messages.is_empty() {
+                backlog.batch = match inbox.batches.push(std::mem::take(&mut backlog.batch)) {
+                    Ok(()) => {
+                        // A shard does not wake itself. It asks for another turn.
+                        if Some(to) == own {
+                            turn_at = Some(now);
+                        } else {
+                            inbox.waker.wake();
+                        }
+                        inbox.spares.pop().unwrap_or_default()
+                    }
+                    Err(refused) => {
+                        self.full_count += 1;
+                        turn_at.get_or_insert(now + RETRY_INTERVAL);
+                        refused
+                    }
+                };
             }
-            // A shard does not wake itself. It asks for another turn.
-            if Some(to) == own {
-                turn_at = Some(now);
-            } else {
-                inbox.waker.wake();
+            if Some(to) != own {
+                backlog.watch(inbox, now);
             }
-            let batch = inbox.spares.pop().unwrap_or_default();
-            *backlog = Backlog { batch, refused_since: None, is_stalled: false };
-            false
+            backlog.is_active = backlog.unread.is_some() || !backlog.batch.messages.is_empty();
+            backlog.is_active
         });
         turn_at
     }
 }
 
 impl<M> Backlog<M> {
+    fn watch(&mut self, inbox: &Inbox<M>, now: Instant) {
+        let read_count = inbox.read_count.load(Relaxed);
+        let unchanged = self.unread.filter(|&(count, _)| count == read_count);
+        self.unread = (!inbox.batches.is_empty()).then(|| unchanged.unwrap_or((read_count, now)));
+        self.is_stalled = self.unread.is_some_and(|(_, since)| since + STALL_TIME <= now);
+    }
+
     fn bytes(&self) -> usize {
         self.batch.bytes.len() + size_of_val(&*self.batch.messages)
     }
@@ -318,6 +356,7 @@ impl<M> Incoming<M> {
         let inbox = &inboxes[self.shard];
         let Some(mut batch) = inbox.batches.pop() else { return false };
         self.batches -= 1;
+        inbox.read_count.fetch_add(1, Relaxed);
         let mut start = 0;
         for (message, end) in batch.messages.drain(..) {
             handle(message, &batch.bytes[start..end]);

@@ -49,7 +49,8 @@ impl ShardHints {
                 Some(old) => Hint {
                     shard: if old.shard == shard { shard } else { SEVERAL },
                     expected: old.expected.saturating_add(1),
-                    expires_at,
+                    // One unused ticket must not keep a busy address without a hint for ever.
+                    expires_at: if old.shard == SEVERAL { old.expires_at } else { expires_at },
                 },
             })
         });
@@ -121,7 +122,9 @@ mod tests {
             assert_eq!(hints.shard_for(address, now), None);
             hints.settle(address, now);
         }
-        hints.expect(address, 2, now, LIFE);
-        assert_eq!(hints.shard_for(address, now), Some(2));
+        for (shard, time) in [(2, now), (1, now), (1, now + LIFE), (3, now + 2 * LIFE)] {
+            hints.expect(address, shard, time, LIFE);
+            assert_eq!(hints.shard_for(address, time), Some(shard).filter(|&shard| shard != 1));
+        }
     }
 }

@@ -104,7 +104,7 @@ impl Builder {
     }
 
     /// Sends no more often than this, so that more messages share a datagram. The most is 50 ms.
-    /// By default the interval follows the load: zero at light load, and 6 ms at most.
+    /// By default the interval follows the load: it is zero at light load, and 6 ms at most.
     pub fn flush_interval(mut self, flush_interval: Duration) -> Self {
         self.settings.flush_interval = Some(flush_interval);
         self

@@ -27,7 +27,10 @@ pub trait LaneCodec: Send {
     fn notify(&mut self, id: NodeId, node: Option<&Arc<Node>>);
     /// Returns when to flush again.
     fn flush(&mut self, now: Instant) -> Option<Instant>;
-    fn is_congested(&self) -> bool;
+    fn must_slow_down(&self) -> bool;
+    /// Returns true, once, when a shard reads again after mail for it was dropped. Call this after a
+    /// flush.
+    fn take_gap(&mut self) -> bool;
 }
 
 /// Creates the lanes of one node. Each method returns one mailbox for each shard.
@@ -62,6 +65,8 @@ struct Lane<M> {
     audience: Audience,
     notice: Notice<M>,
     item: Vec<u8>,
+    /// Whether mail has been dropped for a shard that is overrun.
+    has_gap: bool,
 }
 
 pub fn lane_codec<M>(
@@ -72,7 +77,7 @@ pub fn lane_codec<M>(
 where
     M: Serialize + DeserializeOwned + Send + 'static,
 {
-    Box::new(Lane { gateway, audience, notice, item: Vec::new() })
+    Box::new(Lane { gateway, audience, notice, item: Vec::new(), has_gap: false })
 }
 
 /// An item holds the shard's index in its node, two lengths, the message and its attachment. The
@@ -111,7 +116,11 @@ impl<M: Serialize + DeserializeOwned + Send> LaneCodec for Lane<M> {
             for shard in
                 if to == NodeId::SHARDS_MAX { 0..count } else { to % count..to % count + 1 }
             {
-                self.gateway.deliver(shard, rmp_serde::from_slice(message).ok()?, attachment);
+                if self.gateway.is_overrun(shard) {
+                    self.has_gap = true;
+                } else {
+                    self.gateway.deliver(shard, rmp_serde::from_slice(message).ok()?, attachment);
+                }
             }
             items = rest;
         }
@@ -128,7 +137,14 @@ impl<M: Serialize + DeserializeOwned + Send> LaneCodec for Lane<M> {
         self.gateway.flush(now)
     }
 
-    fn is_congested(&self) -> bool {
-        self.gateway.is_congested()
+    fn must_slow_down(&self) -> bool {
+        self.gateway.must_slow_down()
+    }
+
+    fn take_gap(&mut self) -> bool {
+        let mut shards = 0..self.gateway.shard_count();
+        let is_over = self.has_gap && !shards.any(|shard| self.gateway.is_overrun(shard));
+        self.has_gap &= !is_over;
+        is_over
     }
 }

@@ -76,7 +76,8 @@ impl Nodes {
         let rank = |member: &&Member| {
             let serves_region =
                 member.node.region.as_deref() == region || member.relay_in(region).is_some();
-            let load = member.seats * NodeId::SHARDS_MAX / member.node.shard_count;
+            let load =
+                member.seats * NodeId::SHARDS_MAX / player_shards(member.node.shard_count).len();
             (member.stop_at.is_some(), region.is_some() && !serves_region, load)
         };
         let best = self.members.values().min_by_key(rank).expect("the home's node is a member");

@@ -25,11 +25,14 @@ pub trait Scope: ratings::Scope {
     fn profiles_mut(&mut self) -> &mut ProfileCache;
 }
 
-/// The profiles in recent use and those of the players on ladders, so that a ladder's page need not wait for the store.
+/// The profiles in recent use and those of the players on ladders, so that a ladder's page need not
+/// wait for the store.
 #[derive(Debug, Default)]
 pub struct ProfileCache {
     by_user: FxHashMap<UserId, Arc<Profile>>,
     oldest_first: VecDeque<UserId>,
+    /// Players on ladders who are known to have none, such as imported ones who have yet to log in.
+    absent: FxHashSet<UserId>,
 }
 
 pub fn run(cx: &mut impl Scope, from: Caller, command: ProfileCommand) -> Outcome {
@@ -81,12 +84,15 @@ pub fn run(cx: &mut impl Scope, from: Caller, command: ProfileCommand) -> Outcom
 }
 
 pub fn preload(cx: &mut impl Scope, ranked: Vec<Arc<Profile>>) {
-    cx.profiles_mut().by_user = ranked.into_iter().map(|one| (one.user, one)).collect();
+    let by_user = FxHashMap::from_iter(ranked.into_iter().map(|one| (one.user, one)));
+    let absent = cx.ratings().players().filter(|user| !by_user.contains_key(user)).collect();
+    *cx.profiles_mut() = ProfileCache { by_user, oldest_first: VecDeque::new(), absent };
 }
 
 /// Every change to a profile must come through here.
 pub fn remember(cx: &mut impl Scope, profile: &Arc<Profile>) {
-    let ProfileCache { by_user, oldest_first } = cx.profiles_mut();
+    let ProfileCache { by_user, oldest_first, absent } = cx.profiles_mut();
+    absent.remove(&profile.user);
     if by_user.insert(profile.user, profile.clone()).is_none() {
         oldest_first.push_back(profile.user);
     }
@@ -126,18 +132,26 @@ fn find<W: Scope>(
 fn find_by_id<W: Scope>(
     cx: &mut W,
     from: Caller,
-    users: Vec<UserId>,
+    mut users: Vec<UserId>,
     then: impl FnOnce(&mut W, Vec<Arc<Profile>>) -> Outcome + 'static,
 ) -> Outcome {
+    users.retain(|user| !cx.profiles().absent.contains(user));
     let mut cached = Vec::with_capacity(users.len());
     cached.extend(users.iter().map_while(|user| cx.profiles().by_user.get(user).cloned()));
     if cached.len() == users.len() {
         return then(cx, cached);
     }
-    store::ask(cx, from, query::FindProfiles(ProfileQuery::Ids(users)), |cx, profiles| {
-        profiles.iter().for_each(|profile| remember(cx, profile));
-        then(cx, profiles)
-    })
+    store::ask(
+        cx,
+        from,
+        query::FindProfiles(ProfileQuery::Ids(users.clone())),
+        move |cx, profiles| {
+            users.retain(|&user| cx.ratings().has_played(user));
+            cx.profiles_mut().absent.extend(users);
+            profiles.iter().for_each(|profile| remember(cx, profile));
+            then(cx, profiles)
+        },
+    )
 }
 
 fn list_standings(cx: &impl Scope, profiles: &[Arc<Profile>], names: &[Arc<str>]) -> Outcome {

@@ -39,6 +39,11 @@ impl Ratings {
         played.map(|ladder| (ladder.into(), ladder.look_up(user))).collect()
     }
 
+    /// A player on several ladders comes several times.
+    pub fn players(&self) -> impl Iterator<Item = UserId> {
+        self.0.iter().flat_map(Ladder::players)
+    }
+
     pub fn has_played(&self, user: UserId) -> bool {
         self.0.iter().any(|ladder| ladder.has_played(user))
     }

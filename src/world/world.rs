@@ -217,7 +217,7 @@ impl World {
     /// rooms, and their pools move to other shards.
     pub fn set_stalled(&mut self, shards: BTreeSet<usize>) {
         if nodes::set_stalled(self, shards) {
-            matchmaking::move_stalled_pools(self);
+            matchmaking::place_pools(self);
         }
     }
 

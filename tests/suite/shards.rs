@@ -8,14 +8,21 @@ use crate::support::live::{Launcher, LiveLobby, LiveMatrix, PATIENCE};
 use crate::support::simulated::{Line, Simulated};
 use crate::support::{millis, seconds, skips};
 
-const UNLIMITED: &str = "rooms.bytes_per_second = 100_000_000\nspring.commands_per_minute = 100_000_000\n\
+pub const UNLIMITED: &str = "rooms.bytes_per_second = 100_000_000\nspring.commands_per_minute = 100_000_000\n\
                          limits = { allowance_percent = 10_000_000, exempt_addresses = ['192.0.2.1'] }";
 const NAMES: [&str; 8] = ["a", "b", "c", "d", "e", "f", "g", "h"];
 
 impl Simulated {
-    fn log_in_on(&mut self, shard: usize, name: &str) -> Line {
+    pub fn log_in_on(&mut self, shard: usize, name: &str) -> Line {
         self.shards = shard..shard + 1;
         self.log_in_by_token(name)
+    }
+
+    pub fn whisper(&mut self, from: Line, to: &str, count: usize) {
+        for _ in 0..count / 100 {
+            self.server.write(from, format!("SAYPRIVATE {to} hi\n").repeat(100).as_bytes());
+            self.server.advance(millis(10));
+        }
     }
 
     fn enter_on(&mut self, shard: usize, ticket: &str) -> usize {
@@ -58,10 +65,7 @@ fn whisper_to_a_stalled_shard(simulated: &mut Simulated, count: usize) -> (Line,
         [(0, "a"), (1, "b")].map(|(shard, name)| simulated.log_in_on(shard, name));
     simulated.read(sleeper);
     simulated.server.set_stalled(1, true);
-    for _ in 0..count / 100 {
-        simulated.server.write(talker, "SAYPRIVATE b hi\n".repeat(100).as_bytes());
-        simulated.server.advance(millis(10));
-    }
+    simulated.whisper(talker, "b", count);
     simulated.wait(seconds(1));
     let newcomer = simulated.log_in_on(0, "c");
     assert!(simulated.read(newcomer).contains(&"LOGININFOEND".to_owned()));
@@ -99,10 +103,8 @@ fn a_stalled_shards_pool_moves_and_it_gets_no_new_room() {
     let mut simulated = Simulated::seeded(UNLIMITED, &NAMES);
     let [ada, bob] = ["a", "b"].map(|name| simulated.log_in_on(0, name));
     simulated.server.set_stalled(1, true);
-    for _ in 0..20 {
-        simulated.send(ada, "c.matchmaking.join_queue 1\nc.matchmaking.leave_all_queues");
-    }
-    simulated.wait(millis(300));
+    [ada, bob].into_iter().for_each(|line| simulated.send(line, "c.matchmaking.join_queue 1"));
+    simulated.wait(millis(250));
     let tickets = simulated.make_match([ada, bob]);
     let [first, second] = tickets.map(|ticket| simulated.enter_on(0, &ticket));
     simulated.say(first, Reliable, b"\0\0hello");

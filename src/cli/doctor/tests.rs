@@ -154,3 +154,11 @@ fn what_cannot_be_read_is_unknown_and_not_fine() {
     Case::tuned_but(&[("proc/sys/net/core/somaxconn", "many")])
         .assert_only("unknown", &["cannot make sense of /proc/sys/net/core/somaxconn"]);
 }
+
+#[test]
+fn xdp_without_matrix_fails() {
+    let mut case = Case::tuned_but(&[]);
+    (case.plan.xdp, case.probes.xdp) = (Some("eth0".to_owned()), Ok(64));
+    case.plan.config.protocols = Some([crate::protocols::Protocol::Spring].into());
+    case.assert_only("fail", &["Matrix is off"]);
+}

@@ -50,7 +50,8 @@ impl UringExecutor {
                 let (now, park_at) = (shard.io.now, shard.active_at + PARK_AFTER);
                 let mut has_events = driver.wait(earliest([deadline, Some(park_at)]))?;
                 let rest = deadline.map_or(PARK_MAX, |deadline| (deadline - now).min(PARK_MAX));
-                if park_at <= now && !rest.is_zero() && driver.completions.is_empty() {
+                let is_idle = park_at <= now && driver.completions.is_empty();
+                if is_idle && !rest.is_zero() {
                     let timer = async {
                         Timer::new(rest).await;
                         Ok(())

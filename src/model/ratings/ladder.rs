@@ -78,6 +78,10 @@ impl Ladder {
         self.ranking.len()
     }
 
+    pub fn players(&self) -> impl Iterator<Item = UserId> {
+        self.latest.keys().copied()
+    }
+
     pub fn has_played(&self, user: UserId) -> bool {
         self.latest.contains_key(&user)
     }

@@ -13,7 +13,7 @@ use super::mail::{Down, Up};
 use super::responses::refuse;
 use super::services::Services;
 use super::settings::LiveViewSettings;
-use super::source::{Lobbies, Output, room_lobby_id};
+use super::source::{Lobbies, Output};
 use super::taps::{Tap, TapRefusal, Taps};
 use super::viewers::Viewers;
 use crate::protocols::SharedSettings;
@@ -63,7 +63,7 @@ impl LiveView {
             services: Services {
                 settings,
                 up,
-                remote_lobbies: Default::default(),
+                owners: Default::default(),
                 callers: Default::default(),
                 downloads,
             },
@@ -105,7 +105,7 @@ impl LiveView {
             if let Down::Gap(shard) = mail {
                 self.viewers.listings.retain(|lobby, _| self.services.owner(lobby) != shard);
             }
-            self.services.remote_lobbies.translate(mail, bytes, |mail, bytes| {
+            self.services.owners.translate(mail, bytes, |mail, bytes| {
                 self.taps.receive(&mail, bytes);
                 self.viewers.receive(web, mail, bytes)
             })
@@ -180,20 +180,20 @@ impl WebHandler for LiveView {
     }
 
     fn room_event(&mut self, web: &mut Web, room: MatchId, mut event: RoomEvent) {
-        let (lobby, mut message) = (room_lobby_id(room), Vec::new());
+        let (shard, mut message) = (self.services.up.shard(), Vec::new());
         if let RoomEvent::Message { bytes, .. } = &mut event {
             // The game never waits for its spectators.
-            if self.services.is_congested(&lobby, web.io.now) {
+            if self.services.is_congested(shard, web.io.now) {
                 web.io.counters.count("rpcs_dropped");
                 if self.gaps.insert(room) {
-                    self.services.send_up(&lobby, Up::RoomGap(room), &[]);
+                    self.services.up.send(shard, Up::RoomGap(room));
                 }
                 return;
             }
             message = std::mem::take(bytes);
         }
         self.gaps.remove(&room);
-        self.services.send_up(&lobby, Up::Room(room, event), &message);
+        self.services.up.send_with(shard, Up::Room(room, event), &[&message]);
     }
 
     fn turn(&mut self, web: &mut Web) -> Option<Instant> {

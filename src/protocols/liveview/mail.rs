@@ -68,9 +68,9 @@ pub enum Down {
     /// The lobby is private, and the viewer is not, or no longer, among its spectators.
     ShutOut(LobbyId, ConnectionId),
     Refusal(ConnectionId, Cow<'static, str>),
-    /// The lobby belongs to the given shard of another node. The listing is included if the lobby
-    /// was open before the link came up.
-    Remote(LobbyId, usize, Option<Arc<[String]>>),
+    /// Names the shard that owns a lobby. The listing is included if the lobby is on another node,
+    /// and was open before the link came up.
+    Owner(LobbyId, usize, Option<Arc<[String]>>),
     /// The link to that node is down, so its lobbies count as closed.
     Lost(NodeId),
     /// The receiver stalled for so long that this shard left out mail for it. The sender's listings
@@ -78,13 +78,8 @@ pub enum Down {
     Gap(usize),
 }
 
-/// Returns the shard that owns a lobby of this node. A room's is the shard that the home prefers for
-/// the room itself.
+/// Returns the shard that owns a producer's lobby on this node. A room's stays on the room's shard.
 pub fn shard_of<M>(lobby: &str, lane: &Mailbox<M>) -> usize {
-    let number = match lobby.parse() {
-        Ok(room) => MatchId(room).number() as usize,
-        Err(_) => FxBuildHasher.hash_one(lobby) as usize,
-    };
     let shards = player_shards(lane.shard_count());
-    lane.shards().start + shards.start + number % shards.len()
+    lane.shards().start + shards.start + FxBuildHasher.hash_one(lobby) as usize % shards.len()
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::downloads::Downloads;
 use super::mail::{Up, shard_of};
-use super::remote_lobbies::RemoteLobbies;
+use super::owners::Owners;
 use super::settings::LiveViewSettings;
 use crate::protocols::web::{Peer, Web};
 use muster_engine::Mailbox;
@@ -16,30 +16,26 @@ use muster_model::{Command, ConnectionId, Input, SpectatorCommand};
 pub struct Services {
     pub settings: LiveViewSettings,
     pub up: Mailbox<Up>,
-    pub remote_lobbies: RemoteLobbies,
+    pub owners: Owners,
     pub callers: Callers,
     pub downloads: Downloads,
 }
 
 impl Services {
-    pub fn send_up(&mut self, lobby: &str, mail: Up, bytes: &[u8]) {
-        let shard = match mail {
-            Up::Request(..) | Up::Unsubscribe(..) | Up::Kick(..) => self.owner(lobby),
-            _ => shard_of(lobby, &self.up),
-        };
-        self.up.send_with(shard, mail, &[bytes]);
+    pub fn send_up(&mut self, lobby: &str, mail: Up) {
+        self.up.send(self.owner(lobby), mail);
     }
 
     /// Flushes first, so that one turn's burst does not count while its receiver has room.
-    pub fn is_congested(&mut self, lobby: &str, now: Instant) -> bool {
+    pub fn is_congested(&mut self, shard: usize, now: Instant) -> bool {
         self.up.has_congestion() && {
             self.up.flush(now);
-            self.up.is_congested(self.owner(lobby))
+            self.up.is_congested(shard)
         }
     }
 
     pub fn owner(&self, lobby: &str) -> usize {
-        self.remote_lobbies.owner(lobby).unwrap_or_else(|| shard_of(lobby, &self.up))
+        self.owners.owner(lobby).unwrap_or_else(|| shard_of(lobby, &self.up))
     }
 }
 

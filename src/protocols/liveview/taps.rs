@@ -104,7 +104,7 @@ impl Taps {
         let join = joins.then_some(ViewerRequest::Join);
         for request in [ViewerRequest::Subscribe].into_iter().chain(join) {
             let requester = Requester { viewer: id, sees_private: true, password: None };
-            services.send_up(&lobby, Up::Request(lobby.clone(), request, requester), &[]);
+            services.send_up(&lobby, Up::Request(lobby.clone(), request, requester));
         }
         let (sender, pieces) = bounded(PIECES_MAX);
         let tap = Tap { pieces, waiting_bytes: Arc::default() };
@@ -155,7 +155,7 @@ impl Taps {
             sender.is_finished || Arc::strong_count(&sender.waiting_bytes) == 1
         };
         for TapSender { id, lobby, .. } in self.senders.extract_if(.., is_over) {
-            services.send_up(&lobby, Up::Unsubscribe(lobby.clone(), id), &[]);
+            services.send_up(&lobby, Up::Unsubscribe(lobby.clone(), id));
         }
     }
 }

@@ -163,6 +163,7 @@ impl Game for Relay {
         self.rooms.notifier.fanout.lane.flush(now);
         let incoming = self.rooms.notifier.fanout.lane.incoming();
         incoming.read_all(|mail, bytes| self.receive(peers, mail, bytes));
+        // If a shard is congested at this flush, its retry also brings the next review.
         let retry_at = self.rooms.notifier.fanout.lane.flush(now);
         self.rooms.review_holds();
         earliest([retry_at, self.up.flush(now), self.rooms.notifier.fanout.lane.flush(now)])

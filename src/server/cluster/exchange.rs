@@ -132,8 +132,16 @@ impl Exchange {
                 outgoing.push((Some(id), message));
             }
         }
-        let retries = self.codecs.iter_mut().filter_map(|codec| codec.flush(now));
-        retries.chain(has_more.then_some(now)).fold(self.tick_at, Instant::min)
+        let retry_at = self.codecs.iter_mut().filter_map(|codec| codec.flush(now)).min();
+        // Only a new link brings a shard that has missed mail up to date.
+        let has_gap = self.codecs.iter_mut().fold(false, |found, codec| found | codec.take_gap());
+        if has_gap {
+            for id in Vec::from_iter(self.peers.keys().copied()) {
+                self.drop_link(id, "a shard here stalled, and has missed its mail");
+            }
+        }
+        let again_at = (has_more || has_gap).then_some(now);
+        retry_at.into_iter().chain(again_at).fold(self.tick_at, Instant::min)
     }
 
     fn receive_hello(&mut self, id: NodeId, hello: &[u8]) -> Option<()> {
@@ -155,7 +163,7 @@ impl Exchange {
         // The node's hello has not arrived yet.
         let Some(peer) = self.peers.get_mut(&id) else { return Some(()) };
         let header = std::array::from_fn(|index| u64::from_le_bytes(header.as_chunks().0[index]));
-        let has_room = !self.codecs.iter().any(|codec| codec.is_congested());
+        let has_room = !self.codecs.iter().any(|codec| codec.must_slow_down());
         let effect = peer.link.receive(header, payload, has_room);
         self.counters.add("cluster_gaps", effect.shows_gap.into());
         if effect.went_down {

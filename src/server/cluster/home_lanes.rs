@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use crate::protocols::lanes::{Audience, LaneBuilder};
-use muster_engine::Mailbox;
+use muster_engine::{Mailbox, earliest};
 use muster_model::{
     Announcement, CatalogueChange, ConnectionId, Input, Node, NodeId, PoolOrder, Push, Refusal,
     Reply, RoomOrder,
@@ -107,6 +107,18 @@ impl HomeLanes {
         self.inputs.has_congestion()
     }
 
+    /// Sends what the home has staged, and returns when it must do so again.
+    pub fn flush_from_home(&mut self, now: Instant) -> Option<Instant> {
+        let (deliveries, pairing) = (&mut self.deliveries, &mut self.pairing);
+        earliest([
+            deliveries.flush(now),
+            pairing.flush(now),
+            deliveries.stall_deadline(),
+            pairing.stall_deadline(),
+        ])
+    }
+
+    /// As of the last flush.
     pub fn stalled_shards(&self) -> BTreeSet<usize> {
         let pools = self.pairing.stalled().map(|index| self.deliveries.shards().start + index);
         self.deliveries.stalled().chain(pools).collect()

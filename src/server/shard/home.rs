@@ -272,19 +272,20 @@ impl Home {
     }
 }
 
-/// With no `shards`, every shard is told. Another node is sent one copy for all of its shards.
+/// With no `shards`, every shard is told.
 fn announce(
     nodes: &NodeTable,
     lanes: &mut HomeLanes,
     shards: Option<&[usize]>,
     announcement: &Arc<Announcement>,
 ) {
-    let mail = || FromHome::Announce(announcement.clone());
+    let (mail, local) = (|| FromHome::Announce(announcement.clone()), lanes.deliveries.shards());
     for stamp in nodes.stamps() {
-        let is_local = lanes.deliveries.shards().contains(&stamp.node.first_shard());
-        let chosen =
-            shards.into_iter().flatten().filter(|&&one| NodeId::of_shard(one) == stamp.node);
-        if shards.is_none() || !is_local && chosen.clone().nth(1).is_some() {
+        let is_on_node = |shard: &&usize| NodeId::of_shard(**shard) == stamp.node;
+        let chosen = shards.into_iter().flatten().filter(is_on_node);
+        // One copy for all of another node's shards costs less than several over the network.
+        let remote_count = chosen.clone().filter(|shard| !local.contains(shard)).count();
+        if shards.is_none() || remote_count > 1 {
             lanes.deliver_to_node(stamp, mail);
         } else {
             chosen.for_each(|&shard| lanes.deliveries.send(shard, (stamp, mail())));

@@ -55,9 +55,11 @@ impl HomeSlot {
             lanes.inputs.incoming().read_all(|(_, mail), _| follow(&mut self.peers, &mail));
             return lanes.deliveries.flush(io.now);
         };
+        // A flush also finds out which shards have stalled, which the home needs to know first.
+        lanes.flush_from_home(io.now);
         let deadline = home.turn(io, lanes, |mail| follow(&mut self.peers, mail));
-        let retries = [lanes.deliveries.flush(io.now), lanes.pairing.flush(io.now)];
+        let retry_at = lanes.flush_from_home(io.now);
         let has_inputs = lanes.inputs.has_mail() && !lanes.is_home_held_back();
-        earliest([deadline, retries[0], retries[1], has_inputs.then_some(io.now)])
+        earliest([deadline, retry_at, has_inputs.then_some(io.now)])
     }
 }

@@ -29,6 +29,8 @@ use muster_engine::{
 };
 use muster_model::{Principal, player_shards};
 
+/// The memory of one password hash in progress.
+const HASH_MEGABYTES: u32 = 19;
 /// Long enough for a dead home's lease to end. After it, the node starts without a home.
 const HOME_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -131,7 +133,7 @@ impl Server {
             seed,
             matrix_port: listeners.get("matrix").map_or(0, SocketAddr::port),
             // After `Cores::reserve`, this counts only the CPUs that no shard has.
-            hash_threads: std::thread::available_parallelism()?.get(),
+            hash_threads: hash_threads(std::thread::available_parallelism()?, config),
             now: Instant::now(),
         };
         let Assembly { shards, control, exchange, recordings } =
@@ -212,6 +214,12 @@ impl Server {
     }
 }
 
+/// One for each CPU, as far as their memory fits in one shard's budget for buffers.
+fn hash_threads(cpus: NonZeroUsize, config: &Config) -> usize {
+    let affordable = config.limits.buffer_megabytes.get() / HASH_MEGABYTES;
+    (affordable as usize).clamp(1, cpus.get())
+}
+
 /// Returns once a home answers, or after `HOME_TIMEOUT`.
 fn join_cluster(
     registration: NodeRegistration,
@@ -232,4 +240,17 @@ fn join_cluster(
         }
     }
     Ok((spool_replay::start(spool, backend.clone())?, lease_holder))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hashing_threads_grow_with_the_cpus_within_the_memory_budget() {
+        for (cpus, megabytes, threads) in [(2, 512, 2), (24, 512, 24), (64, 512, 26), (64, 8, 1)] {
+            let config = Config::parse(&format!("limits.buffer_megabytes = {megabytes}")).unwrap();
+            assert_eq!(hash_threads(NonZeroUsize::new(cpus).unwrap(), &config), threads);
+        }
+    }
 }

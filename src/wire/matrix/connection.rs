@@ -355,9 +355,10 @@ impl Connection {
             return None;
         }
         let age = |piece: &Piece| self.messages_queued.wrapping_sub(piece.order);
-        let mut earliest = self.unreliable.pieces.front().map(|piece| (2, 0, piece));
-        for channel in [1, 0] {
-            if let Some((index, piece)) = self.senders[channel].ready()
+        let unreliable = self.unreliable.pieces.front();
+        let mut earliest = unreliable.map(|piece| (Channel::Unreliable.index(), 0, piece));
+        for (channel, sender) in self.senders.iter().enumerate() {
+            if let Some((index, piece)) = sender.ready()
                 && earliest.is_none_or(|(_, _, other)| age(piece) > age(other))
             {
                 earliest = Some((channel, index, piece));

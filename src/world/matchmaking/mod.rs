@@ -49,7 +49,7 @@ pub use self::ready_checks::{accept, cancel_ready_checks, consider, repeat_ready
 pub use self::records::{
     SearchRecord, continue_search, park, record, restore_player, resume_search,
 };
-pub use self::reload::{move_stalled_pools, set_queues};
+pub use self::reload::{place_pools, set_queues};
 pub use self::searches::{abandon_search, drop_search, end_search, leave_queues_of, note_penalty};
 pub use self::statistics::{describe_queues, list_arrivals};
 pub use self::tickets::{refill_pools, renew_tickets};

@@ -51,11 +51,12 @@ fn change(cx: &mut impl Scope, index: usize, new: &Arc<QueueRules>) -> usize {
     index
 }
 
-pub fn move_stalled_pools(cx: &mut impl Scope) {
+/// Moves pools off the shards that have stalled, and back to those that have recovered.
+pub fn place_pools(cx: &mut impl Scope) {
     for index in cx.matchmaking().listed.clone() {
-        let shard = cx.rules().node.id.first_shard() + cx.matchmaking().queues[index].pool_shard;
-        if cx.nodes().is_stalled(shard) {
-            reopen_pool(cx, index, shard_for_pool(cx, index));
+        let shard = shard_for_pool(cx, index);
+        if shard != cx.matchmaking().queues[index].pool_shard {
+            reopen_pool(cx, index, shard);
         }
     }
 }

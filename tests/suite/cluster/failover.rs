@@ -270,3 +270,21 @@ fn a_new_home_frees_an_autohost_that_was_starting_a_match_and_keeps_one_that_is_
     assert!(result.contains("Your rating on q goes from 25.00"), "{result}");
     assert!(community.hosts[0].members.is_empty());
 }
+
+#[test]
+fn a_node_serves_on_with_a_stalled_shard_and_starts_afresh_if_that_has_missed_mail() {
+    let (mesh, mut simulated) = mesh(crate::shards::UNLIMITED);
+    let [talker, awake, sleeper] =
+        [(0, "ada"), (2, "bob"), (3, "eve")].map(|(shard, name)| simulated.log_in_on(shard, name));
+    simulated.server.set_stalled(3, true);
+    simulated.whisper(talker, "eve", 34_000);
+    simulated.whisper(talker, "bob", 100);
+    assert_eq!(simulated.read(awake).last().unwrap(), "SAIDPRIVATE ada hi");
+    assert_eq!(mesh.wire.borrow().count("cluster_links_lost"), 0);
+
+    simulated.server.set_stalled(3, false);
+    simulated.wait(seconds(1));
+    assert_eq!([talker, sleeper].map(|line| simulated.server.is_closed(line)), [false, true]);
+    let again = simulated.log_in_on(3, "eve");
+    assert!(simulated.read(again).iter().any(|line| line.starts_with("ADDUSER ada ")));
+}

@@ -16,12 +16,14 @@ fn a_page_of_profiles_needs_no_query_even_just_after_a_start() {
     Store::open(directory.path()).unwrap().load_state(&ladders).unwrap();
     let seeding = "
         INSERT INTO accounts (id, uuid, name, name_key, created_at)
-            VALUES (1, randomblob(16), '/steam/1', '/steam/1', 0), (2, randomblob(16), '/steam/2', '/steam/2', 0);
+            VALUES (1, randomblob(16), '/steam/1', '/steam/1', 0), (2, randomblob(16), '/steam/2', '/steam/2', 0),
+                (3, randomblob(16), 'imported', 'imported', 0);
         INSERT INTO profiles (user_id, platform, platform_id, alias, country)
             VALUES (1, 3, '1', 'Unranked', 'de'), (2, 3, '2', 'Ranked', 'de');
         INSERT INTO standings (ladder_id, user_id, season, rating, uncertainty, peak, wins, losses, draws,
                 streak, best_streak, played_at)
-            SELECT id, 2, 1, 30, 1, 30, 50, 0, 0, 0, 0, 0 FROM ladders WHERE name = 'duel';";
+            SELECT ladders.id, accounts.id, 1, 30, 1, 30, 50, 0, 0, 0, 0, 0 FROM ladders, accounts
+            WHERE ladders.name = 'duel' AND accounts.id > 1;";
     let database = rusqlite::Connection::open(directory.path().join("muster.db")).unwrap();
     database.execute_batch(seeding).unwrap();
     let stored = Store::open(directory.path()).unwrap().load_state(&ladders).unwrap();

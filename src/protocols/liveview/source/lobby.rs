@@ -63,10 +63,8 @@ impl Lobby {
     ) -> Self {
         if broadcast_rules.is_shown {
             output.list.push(create_lobby(&id));
-            if output.lane.has_gateway() {
-                let remote = Down::Remote(id.clone(), output.lane.shard(), None);
-                output.send(NodeId::OTHER_NODES, remote, &[]);
-            }
+            let shard = output.lane.shard();
+            output.broadcast(|| Down::Owner(id.clone(), shard, None), &[]);
         }
         let mut recording = Recording::default();
         (recording.match_id, recording.is_match_public) = (match_id, broadcast_rules.is_public);
@@ -227,8 +225,8 @@ impl Lobby {
             self.stream.unsubscribe_node(node);
         } else if self.broadcast_rules.is_shown {
             let lines = self.listing.lines(&self.id, self.record_order.is_some());
-            let remote = Down::Remote(self.id.clone(), output.lane.shard(), Some(lines));
-            output.send(node.every_shard(), remote, &[]);
+            let owner = Down::Owner(self.id.clone(), output.lane.shard(), Some(lines));
+            output.send(node.every_shard(), owner, &[]);
         }
     }
 
@@ -243,6 +241,7 @@ impl Lobby {
     pub fn repeat_listing(&self, shard: usize, output: &mut Output) {
         if self.broadcast_rules.is_shown {
             let lines = self.listing.lines(&self.id, self.record_order.is_some());
+            output.send(shard, Down::Owner(self.id.clone(), output.lane.shard(), None), &[]);
             output.send(shard, Down::Listing(self.id.clone(), Some(lines)), &[]);
         }
     }

@@ -17,7 +17,6 @@ pub use self::line::Address;
 use self::lobby::Lobby;
 pub use self::output::Output;
 pub use self::password_check::{NEEDS_PASSWORD, WRONG_PASSWORD};
-pub use self::rooms::lobby_id as room_lobby_id;
 use super::mail::{Down, LobbyId, Up, shard_of};
 use muster_engine::earliest;
 use muster_model::{BroadcastRules, ConnectionId, MatchId, RoomEvent};

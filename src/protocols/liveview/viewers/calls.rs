@@ -153,7 +153,7 @@ impl<'a> Call<'a, '_> {
 
     fn check_may_watch(&mut self, lobby: &str) -> Verdict {
         self.viewer.login.as_ref().ok_or(NEEDS_LOGIN)?;
-        if self.services.is_congested(lobby, self.web.io.now) {
+        if self.services.is_congested(self.services.owner(lobby), self.web.io.now) {
             Err(Refusal::Busy.to_string())
         } else {
             Ok(())
@@ -163,7 +163,7 @@ impl<'a> Call<'a, '_> {
     fn request(&mut self, lobby: &LobbyId, request: ViewerRequest, password: Option<Secret>) {
         let (viewer, sees_private) = (self.viewer.peer.id, self.viewer.sees_private());
         let requester = Requester { viewer, sees_private, password };
-        self.services.send_up(lobby, Up::Request(lobby.clone(), request, requester), &[]);
+        self.services.send_up(lobby, Up::Request(lobby.clone(), request, requester));
     }
 
     fn subscribe(&mut self) -> Verdict {
@@ -252,7 +252,7 @@ impl<'a> Call<'a, '_> {
         if player.is_empty() || !player.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
             return Err(Refusal::NoUser.to_string());
         }
-        self.services.send_up(&lobby, Up::Kick(lobby.clone(), player.to_owned()), &[]);
+        self.services.send_up(&lobby, Up::Kick(lobby.clone(), player.to_owned()));
         Ok(())
     }
 }

@@ -54,7 +54,7 @@ impl Audiences {
         viewer.refuse_at = None;
         if let Some((lobby, _)) = viewer.subscription.take() {
             self.remove(&lobby, viewer.peer.id);
-            services.send_up(&lobby, Up::Unsubscribe(lobby.clone(), viewer.peer.id), &[]);
+            services.send_up(&lobby, Up::Unsubscribe(lobby.clone(), viewer.peer.id));
         }
     }
 }
@@ -152,8 +152,9 @@ impl Viewers {
                     viewer.refuse(web, &reason);
                 }
             }
+            // Producers go too, since they may have missed commands.
             Down::Gap(_) => viewers.values().for_each(|viewer| viewer.drop_for_lag(web)),
-            Down::Remote(..) | Down::Lost(_) => {}
+            Down::Owner(..) | Down::Lost(_) => {}
         }
     }
 

@@ -1,4 +1,4 @@
-//! Tracks which shard of which other node owns each remote lobby.
+//! Tracks which shard owns each lobby that is shown, on this node and on others.
 
 use std::collections::HashMap;
 
@@ -7,9 +7,9 @@ use super::rpcs::{close_lobby, create_lobby, json_text};
 use muster_model::NodeId;
 
 #[derive(Default)]
-pub struct RemoteLobbies(HashMap<LobbyId, usize>);
+pub struct Owners(HashMap<LobbyId, usize>);
 
-impl RemoteLobbies {
+impl Owners {
     pub fn owner(&self, lobby: &str) -> Option<usize> {
         self.0.get(lobby).copied()
     }
@@ -17,7 +17,7 @@ impl RemoteLobbies {
     /// Passes mail on. A node that comes or goes looks like its lobbies opening or closing.
     pub fn translate(&mut self, mail: Down, bytes: &[u8], mut pass: impl FnMut(Down, &[u8])) {
         match mail {
-            Down::Remote(lobby, shard, listing) => {
+            Down::Owner(lobby, shard, listing) => {
                 let is_new = self.0.insert(lobby.clone(), shard).is_none();
                 if let Some(lines) = listing {
                     let opening = is_new.then(|| json_text(&create_lobby(&lobby)));
@@ -32,6 +32,10 @@ impl RemoteLobbies {
                     pass(Down::ListText, json_text(&close_lobby(&lobby)).as_bytes());
                     pass(Down::Listing(lobby, None), &[]);
                 }
+            }
+            Down::Gap(shard) => {
+                self.0.retain(|_, owner| *owner != shard);
+                pass(mail, bytes);
             }
             Down::Listing(ref lobby, None) => {
                 self.0.remove(lobby);
