@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::time::Instant;
 
 use anyhow::Result;
+use memchr::memmem;
 use muster_wire::matrix::{Channel, Client, ClientState, Inbox};
 use muster_wire::room::{Audience, Notice};
 use renet::RenetClient;
@@ -11,22 +12,15 @@ use rusty_enet::{Event, Host, HostSettings, Packet, PeerID, ReadWrite};
 
 use super::servers::renet_config;
 
+/// Takes a message, with the time at which it could first be read.
+pub type Deliver<'a> = &'a mut dyn FnMut(Instant, &[u8]);
+
 pub trait Link {
     fn is_connected(&self) -> bool;
     /// Sends reliably to the rest of the room.
     fn send(&mut self, message: &[u8]) -> Result<()>;
-    fn receive(
-        &mut self,
-        now: Instant,
-        datagram: &[u8],
-        deliver: &mut dyn FnMut(&[u8]),
-    ) -> Result<()>;
-    fn flush(
-        &mut self,
-        now: Instant,
-        deliver: &mut dyn FnMut(&[u8]),
-        transmit: &mut dyn FnMut(&[u8]),
-    );
+    fn receive(&mut self, now: Instant, datagram: &[u8], deliver: Deliver) -> Result<()>;
+    fn flush(&mut self, now: Instant, deliver: Deliver, transmit: &mut dyn FnMut(&[u8]));
 }
 
 pub struct Matrix(pub Client, pub Inbox);
@@ -40,25 +34,20 @@ impl Link for Matrix {
         Ok(self.0.send(Channel::Reliable, &[&Audience::Everyone.header(), message].concat())?)
     }
 
-    fn receive(
-        &mut self,
-        now: Instant,
-        datagram: &[u8],
-        deliver: &mut dyn FnMut(&[u8]),
-    ) -> Result<()> {
+    fn receive(&mut self, now: Instant, datagram: &[u8], deliver: Deliver) -> Result<()> {
         self.1.clear();
         self.0.receive(now, datagram, &mut self.1)?;
         for (channel, message) in self.1.messages() {
             if let (Channel::Reliable, Some(Notice::Relayed { body, .. })) =
                 (channel, Notice::parse(message))
             {
-                deliver(body);
+                deliver(now, body);
             }
         }
         Ok(())
     }
 
-    fn flush(&mut self, now: Instant, _: &mut dyn FnMut(&[u8]), transmit: &mut dyn FnMut(&[u8])) {
+    fn flush(&mut self, now: Instant, _: Deliver, transmit: &mut dyn FnMut(&[u8])) {
         let mut datagram = Vec::with_capacity(256);
         while self.0.write_datagram(now, &mut datagram) {
             transmit(&datagram);
@@ -71,6 +60,8 @@ impl Link for Matrix {
 pub struct Enet {
     host: Host<ReadWrite<(), Infallible>>,
     is_connected: bool,
+    /// The datagrams since the last flush, with their times of arrival.
+    arrivals: Vec<(Instant, Vec<u8>)>,
 }
 
 impl Enet {
@@ -78,7 +69,7 @@ impl Enet {
         let settings = HostSettings { peer_limit: 1, channel_limit: 1, ..HostSettings::default() };
         let mut host = Host::new(ReadWrite::new(), settings).expect("the settings are sound");
         host.connect((), 1, player as u32).expect("its one peer is free");
-        Self { host, is_connected: false }
+        Self { host, is_connected: false, arrivals: Vec::new() }
     }
 }
 
@@ -92,23 +83,25 @@ impl Link for Enet {
     }
 
     /// Reading would also send the acks, so it waits for the flush, as in a game's loop.
-    fn receive(&mut self, _: Instant, datagram: &[u8], _: &mut dyn FnMut(&[u8])) -> Result<()> {
+    fn receive(&mut self, now: Instant, datagram: &[u8], _: Deliver) -> Result<()> {
+        self.arrivals.push((now, datagram.to_vec()));
         self.host.socket_mut().write((), datagram.to_vec());
         Ok(())
     }
 
-    fn flush(
-        &mut self,
-        _: Instant,
-        deliver: &mut dyn FnMut(&[u8]),
-        transmit: &mut dyn FnMut(&[u8]),
-    ) {
+    fn flush(&mut self, _: Instant, deliver: Deliver, transmit: &mut dyn FnMut(&[u8])) {
+        // A message can be read once its own datagram and those of all before it have come.
+        let mut latest = 0;
         while let Ok(Some(event)) = self.host.service() {
             self.is_connected = !matches!(event, Event::Disconnect { .. });
             if let Event::Receive { packet, .. } = event {
-                deliver(packet.data());
+                let holds_it =
+                    |(_, datagram): &(_, Vec<u8>)| memmem::find(datagram, packet.data()).is_some();
+                latest = self.arrivals.iter().position(holds_it).unwrap_or(0).max(latest);
+                deliver(self.arrivals[latest].0, packet.data());
             }
         }
+        self.arrivals.clear();
         while let Some(((), datagram)) = self.host.socket_mut().read() {
             transmit(&datagram);
         }
@@ -138,19 +131,14 @@ impl Link for Renet {
         Ok(())
     }
 
-    fn receive(
-        &mut self,
-        _: Instant,
-        datagram: &[u8],
-        deliver: &mut dyn FnMut(&[u8]),
-    ) -> Result<()> {
+    fn receive(&mut self, now: Instant, datagram: &[u8], deliver: Deliver) -> Result<()> {
         self.0.process_packet(datagram);
         let messages = std::iter::from_fn(|| self.0.receive_message(0));
-        messages.filter(|message| !message.is_empty()).for_each(|message| deliver(&message));
+        messages.filter(|message| !message.is_empty()).for_each(|message| deliver(now, &message));
         Ok(())
     }
 
-    fn flush(&mut self, now: Instant, _: &mut dyn FnMut(&[u8]), transmit: &mut dyn FnMut(&[u8])) {
+    fn flush(&mut self, now: Instant, _: Deliver, transmit: &mut dyn FnMut(&[u8])) {
         self.0.update(now - std::mem::replace(&mut self.1, now));
         self.0.get_packets_to_send().iter().for_each(|packet| transmit(packet));
     }

@@ -26,13 +26,7 @@ static void relay(const ENetEvent *event) {
     }
 }
 
-// Reads every event before relaying any, since enet_host_service also sends what is queued.
-static void serve(ENetHost *host) {
-    enet_uint32 before;
-    do {
-        before = host->totalReceivedPackets;
-        enet_host_service(host, NULL, 0);
-    } while (host->totalReceivedPackets - before >= DATAGRAMS_PER_SERVICE);
+static void handle_events(ENetHost *host) {
     ENetEvent event;
     while (enet_host_check_events(host, &event) > 0) {
         if (event.type == ENET_EVENT_TYPE_CONNECT && event.data < PLAYERS_MAX) {
@@ -42,6 +36,23 @@ static void serve(ENetHost *host) {
             relay(&event);
         }
     }
+}
+
+// enet_host_service sends the acks of all that it has read. Relaying between its datagrams lets the
+// relayed messages leave with those acks.
+static int before_datagram(ENetHost *host, ENetEvent *event) {
+    (void)event;
+    handle_events(host);
+    return 0;
+}
+
+static void serve(ENetHost *host) {
+    enet_uint32 before;
+    do {
+        before = host->totalReceivedPackets;
+        enet_host_service(host, NULL, 0);
+    } while (host->totalReceivedPackets - before >= DATAGRAMS_PER_SERVICE);
+    handle_events(host);
     enet_host_flush(host);
 }
 
@@ -67,6 +78,7 @@ int main(int count, char *arguments[]) {
     if (!ready) {
         return 1;
     }
+    host->intercept = before_datagram;
     enet_socket_set_option(host->socket, ENET_SOCKOPT_RCVBUF, BUFFER_BYTES);
     enet_socket_set_option(host->socket, ENET_SOCKOPT_SNDBUF, BUFFER_BYTES);
     fprintf(ready, "%s:%d", arguments[1], host->address.port);

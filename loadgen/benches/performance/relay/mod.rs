@@ -6,7 +6,7 @@ mod servers;
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use self::play::{FellBehind, Load, Session};
 pub use self::servers::{RENET, serve_renet};
@@ -23,7 +23,6 @@ const PLAYERS_BESIDE_PEERS: usize = 400;
 const ROOM_SIZE: usize = 8;
 /// The flush interval of every client, and in the comparison of every server too.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(10);
-const ROUNDS: usize = 11;
 /// Messages a second from each player.
 const RATES: [u32; 7] = [1, 2, 5, 10, 20, 40, 80];
 /// Messages a second from each player, unless a table gives the load.
@@ -42,14 +41,16 @@ pub fn compare() -> Result<()> {
     })
 }
 
-/// The default settings, beside the fixed intervals that they lie between.
+/// The default settings, beside the fixed intervals that they lie between. ENet is also given the
+/// interval that Muster chooses for each load.
 pub fn compare_defaults() -> Result<()> {
-    let mut all = vec![Relay::enet(0)?, Relay::enet(6)?];
-    all.extend(Muster::all().into_iter().map(|muster| Relay::muster(muster, None)));
-    all.extend(
-        [0, FLUSH_MILLIS].map(|millis| Relay::muster(Muster::all().remove(0), Some(millis))),
-    );
-    tabulate(&mut all, 0.0, LOOPBACK)
+    for (players, chosen_millis) in [(PLAYERS_BESIDE_PEERS, 2), (PLAYERS, 6)] {
+        let mut all = vec![Relay::enet(0)?, Relay::enet(chosen_millis)?];
+        let intervals = [None, Some(0), Some(FLUSH_MILLIS)];
+        all.extend(intervals.map(|millis| Relay::muster(Muster::all().remove(0), millis)));
+        tabulate(&mut all, 0.0, Site { players, veth: None })?;
+    }
+    Ok(())
 }
 
 pub fn compare_xdp() -> Result<()> {
@@ -65,17 +66,25 @@ pub fn compare_xdp() -> Result<()> {
 
 /// The first relay is the one that the others are compared with.
 fn tabulate(all: &mut [Relay], loss: f64, site: Site) -> Result<()> {
-    let results = table::alternate(ROUNDS, all, |relay| {
-        Session::open(relay, site)?.measure(Load { rate: RATE, loss })
+    let results = table::alternate(table::ROUNDS, all, |relay| {
+        let mut session = Session::open(relay, site)?;
+        let figures = session.measure(Load { rate: RATE, loss })?;
+        if relay.name().contains("--xdp") {
+            let count = |parts| session.started.server.metric(parts);
+            let share = count(&["xdp_sent"])? / count(&["datagrams_total", "\"out\""])?;
+            ensure!(share > 0.95, "only {share:.2} of the datagrams took AF_XDP");
+        }
+        Ok(figures)
     })?;
     table::head(&format!(
-        "{}% loss | Sends | Thousand deliveries per CPU second | Times the first | p50, ms | p99, ms | Datagrams per delivery | Flushes skipped, %",
+        "{} players, {}% loss | Sends | Thousand deliveries per CPU second | Times the first | p50, ms | p99, ms | Datagrams per delivery | Share of one core | Flushes skipped, %",
+        site.players,
         100.0 * loss
     ));
-    for (relay, [speed, p50, p99, datagrams, _, skipped]) in all.iter().zip(&results) {
+    for (relay, [speed, p50, p99, datagrams, share, skipped]) in all.iter().zip(&results) {
         let (name, flushes, ratio) = (relay.name(), relay.flushes(), speed.over(&results[0][0]));
         println!(
-            "| {name} | {flushes} | {speed} | {ratio} | {p50} | {p99} | {datagrams} | {skipped} |"
+            "| {name} | {flushes} | {speed} | {ratio} | {p50} | {p99} | {datagrams} | {share} | {skipped} |"
         );
     }
     let costs = results.iter().map(|[speed, ..]| speed.inverse());

@@ -41,8 +41,6 @@ struct Player {
     /// How many messages are due.
     owed: f64,
     last_turn: u32,
-    /// When their last datagram came.
-    arrival: Duration,
 }
 
 pub struct Session<'a> {
@@ -69,11 +67,7 @@ impl<'a> Session<'a> {
             veth: site.veth,
             started,
             players: (0..site.players)
-                .map(|_| Player {
-                    owed: random.random::<f64>(),
-                    last_turn: 0,
-                    arrival: Duration::ZERO,
-                })
+                .map(|_| Player { owed: random.random::<f64>(), last_turn: 0 })
                 .collect(),
             random,
             origin: Instant::now(),
@@ -146,7 +140,8 @@ impl<'a> Session<'a> {
             datagram_count,
             ..
         } = self;
-        let mut deliver = |arrival: Duration, message: &[u8]| {
+        let mut deliver = |time: Instant, message: &[u8]| {
+            let arrival = time - *origin;
             let sent_at = u64::from_le_bytes(*message.first_chunk().expect("it was sent whole"));
             micros.record((arrival.as_micros() as u64).saturating_sub(sent_at)).expect("it grows");
             *delivered_count += 1;
@@ -160,7 +155,7 @@ impl<'a> Session<'a> {
             (self.turn, self.skipped_turns) = (self.turn + skipped, self.skipped_turns + skipped);
             for turn in self.turn..due_turns.min(self.turn + 16) {
                 let player = turn as usize % count;
-                let (link, Player { owed, last_turn, arrival }) =
+                let (link, Player { owed, last_turn }) =
                     (&mut started.links[player], &mut players[player]);
                 let intervals = f64::from(turn - std::mem::replace(last_turn, turn)) / count as f64;
                 *owed += f64::from(load.rate) * FLUSH_INTERVAL.as_secs_f64() * intervals;
@@ -171,7 +166,7 @@ impl<'a> Session<'a> {
                     link.send(&message)?;
                     (*owed, self.sent_count) = (*owed - 1.0, self.sent_count + 1);
                 }
-                link.flush(now, &mut |message| deliver(*arrival, message), &mut |datagram| {
+                link.flush(now, &mut deliver, &mut |datagram| {
                     *datagram_count += 1;
                     if random.random::<f64>() >= load.loss {
                         crowd.queue(player, |out| out.extend_from_slice(datagram));
@@ -184,9 +179,7 @@ impl<'a> Session<'a> {
             for (player, datagram) in arrived {
                 *datagram_count += 1;
                 if random.random::<f64>() >= load.loss {
-                    players[player].arrival = now - *origin;
-                    started.links[player]
-                        .receive(now, datagram, &mut |message| deliver(now - *origin, message))?;
+                    started.links[player].receive(now, datagram, &mut deliver)?;
                 }
             }
         }
