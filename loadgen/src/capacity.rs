@@ -22,10 +22,12 @@ pub fn find(arguments: &Arguments) -> anyhow::Result<Report> {
         let ramp = (journey::QUEUE_SPACING * arguments.players).as_secs() as u32 + 1;
         arguments.seconds += arguments.ramp.unwrap_or(ramp);
         let report = journey::run(&arguments, &Target::open(&arguments, |_| String::new())?)?;
-        let p99_us = report.latency_us.p99;
+        let relay = report.latencies_us.iter().find(|(name, _)| *name == "relay");
+        let p99_us = relay.map_or(0, |(_, percentiles)| percentiles.p99);
         let obstacle = match (report.is_clean(), p99_us <= bound_us) {
             (true, true) => None,
             _ if report.shows_a_fault() => Some(Obstacle::Failures),
+            _ if report.generator.ran_short => Some(Obstacle::Generator),
             _ if !report.advice.is_empty() => Some(Obstacle::AddressLimit),
             _ if report.generator.was_bottleneck => Some(Obstacle::Generator),
             (true, false) => Some(Obstacle::Latency),

@@ -1,6 +1,5 @@
 //! Plays many clients against a Muster server, checks what they receive, and measures it.
 
-mod address_limits;
 mod arguments;
 mod capacity;
 mod compare;
@@ -8,6 +7,7 @@ mod hostile;
 mod journey;
 mod latencies;
 mod net;
+mod obstacles;
 mod payload;
 mod presence;
 mod progress;
@@ -49,7 +49,7 @@ fn main() -> ExitCode {
         Err(error) => {
             let error = format!("{error:#}");
             progress::note(&error);
-            address_limits::advice(&error).iter().for_each(|advice| progress::note(advice));
+            obstacles::advice(&error).iter().for_each(|advice| progress::note(advice));
             ExitCode::FAILURE
         }
     }

@@ -1,4 +1,7 @@
-//! Recognises refusals that come from the server's limits on one address.
+//! Recognises errors that say nothing of the server's capacity: its limits on one address, and the
+//! generator's own limits.
+
+use rustix::io::Errno;
 
 /// How a refusal shows in an error, and the keys that can cause it.
 const SIGNS: [(&[&str], &str); 5] = [
@@ -16,8 +19,11 @@ const SIGNS: [(&[&str], &str); 5] = [
         "`limits.http_requests_per_address_per_minute`",
     ),
     (&["status 503", "HTTP/1.1 503", "HTTP/1.0 503"], "`limits.connections_per_address`"),
-    // The server ignores a Matrix handshake that is over the limit.
-    (&["Matrix connection: Unreachable"], "`limits.connections_per_address`"),
+    // The server ignores a Matrix handshake that is over the limit, just as a firewall would.
+    (
+        &["Matrix connection: Unreachable"],
+        "`limits.connections_per_address`. If no player reached Matrix, check its UDP port and the firewall",
+    ),
 ];
 
 /// Says what to set, if this error looks like such a refusal.
@@ -28,4 +34,10 @@ pub fn advice(error: &str) -> Option<String> {
         "The server may have refused players for its limits on one address. Add the generator's \
          address to its `limits.exempt_addresses`, or raise {keys}."
     ))
+}
+
+/// Whether the error shows that the generator's host ran out of descriptors, ports or buffers.
+pub fn is_local_shortage(error: &str) -> bool {
+    let shortages = [Errno::MFILE, Errno::NFILE, Errno::ADDRNOTAVAIL, Errno::NOBUFS];
+    shortages.iter().any(|shortage| error.contains(&shortage.to_string()))
 }

@@ -1,7 +1,6 @@
 //! The files of `--hlog` and `--svg`.
 
 use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -14,7 +13,8 @@ type Format = fn(&Report) -> anyhow::Result<Vec<u8>>;
 pub struct Files(Vec<(PathBuf, File, Format)>);
 
 impl Files {
-    /// Call this before the run, so that a bad path does not waste it.
+    /// Call this before the run, so that a bad path does not waste it. A file keeps its contents
+    /// until there is a report to replace them.
     pub fn create(arguments: &Arguments) -> anyhow::Result<Self> {
         let formats: [(_, Format); 2] = [
             (&arguments.hlog, hlog::encode),
@@ -25,7 +25,12 @@ impl Files {
             if let Some(path) = path {
                 files.push((
                     path.clone(),
-                    File::create(path).with_context(|| failure(path))?,
+                    File::options()
+                        .write(true)
+                        .create(true)
+                        .truncate(false)
+                        .open(path)
+                        .with_context(|| failure(path))?,
                     format,
                 ));
             }
@@ -34,8 +39,8 @@ impl Files {
     }
 
     pub fn write(self, report: &Report) -> anyhow::Result<()> {
-        self.0.into_iter().try_for_each(|(path, mut file, format)| {
-            file.write_all(&format(report)?).with_context(|| failure(&path))
+        self.0.into_iter().try_for_each(|(path, _, format)| {
+            std::fs::write(&path, format(report)?).with_context(|| failure(&path))
         })
     }
 }

@@ -15,9 +15,9 @@ use serde::Serialize;
 pub use self::capacity::{Capacity, Obstacle, Trial, Verdict};
 pub use self::files::Files;
 use self::provenance::Provenance;
-use crate::address_limits;
 use crate::arguments::{Arguments, Scenario};
 use crate::latencies::{Clock, Latencies, Percentiles};
+use crate::obstacles;
 use crate::tally::{Tally, Violation};
 use crate::target::Target;
 use crate::threads::{Measurement, ThreadLoad};
@@ -45,7 +45,7 @@ pub struct Report {
     /// The first of `latencies_us` that has samples.
     pub latency_us: Percentiles,
     #[serde(serialize_with = "as_map")]
-    latencies_us: Vec<(&'static str, Percentiles)>,
+    pub latencies_us: Vec<(&'static str, Percentiles)>,
     interval_millis: u128,
     #[serde(serialize_with = "as_map")]
     intervals_us: Vec<(&'static str, Vec<Interval>)>,
@@ -107,6 +107,8 @@ pub struct Generator {
     lateness_p99_us: u64,
     /// Whether any thread was.
     pub was_bottleneck: bool,
+    /// Whether it ran out of descriptors, ports or buffers.
+    pub ran_short: bool,
     threads: Vec<ThreadLoad>,
 }
 
@@ -157,9 +159,10 @@ impl Report {
             end.generator.zip(start.generator).map(|(end, start)| end.load_since(start));
         let lateness_p99_us = tally.lateness.percentiles().p99;
         let was_bottleneck = threads.iter().any(|thread| thread.was_bottleneck);
+        let ran_short = tally.errors.keys().any(|error| obstacles::is_local_shortage(error));
         // A throwaway server has an address for each player, so there the same errors mean overload.
         let suspects = tally.errors.keys().filter(|_| !target.is_throwaway());
-        let advice = suspects.filter_map(|error| address_limits::advice(error)).collect();
+        let advice = suspects.filter_map(|error| obstacles::advice(error)).collect();
         let mut report = Self {
             scenario: arguments.scenario,
             provenance: Provenance::new(arguments, clock.origin_date),
@@ -188,7 +191,13 @@ impl Report {
             capacity: None,
             attack: None,
             server: server(),
-            generator: Generator { load_cores, lateness_p99_us, was_bottleneck, threads },
+            generator: Generator {
+                load_cores,
+                lateness_p99_us,
+                was_bottleneck,
+                ran_short,
+                threads,
+            },
         };
         let kinds = [
             ("relay", tally.relayed),

@@ -99,3 +99,11 @@ fn bad_output_options_are_refused_before_the_run() {
         assert!(message.contains(words), "{message}");
     }
 }
+
+#[test]
+fn a_run_that_cannot_start_leaves_an_earlier_log_alone() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&log, "earlier").unwrap();
+    refusal(&format!("journey --ready-file missing.json --hlog {}", log.path().display()));
+    assert_eq!(std::fs::read_to_string(&log).unwrap(), "earlier");
+}

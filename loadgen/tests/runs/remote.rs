@@ -80,3 +80,16 @@ fn a_closed_port_and_a_malformed_target_are_explained() {
         assert!(message.contains(words), "{message}");
     }
 }
+
+#[test]
+fn a_generator_that_runs_out_of_descriptors_does_not_blame_the_server() {
+    let server = Server::start("");
+    let options =
+        format!("--players 30 --seconds 1 --patience 2 --target 127.0.0.2 {}", server.ports());
+    let line = format!("ulimit -n 24 && exec \"$0\" capacity --json {options}");
+    let mut command = std::process::Command::new("sh");
+    let output =
+        command.args(["-c", &line, env!("CARGO_BIN_EXE_muster-loadgen")]).output().unwrap();
+    let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(report["capacity"]["verdict"], "inconclusive", "{report}");
+}
