@@ -174,7 +174,7 @@ fn connect(
 }
 
 fn open_lobby(muster: &Muster, batch: Vec<u8>) -> Result<Broadcast> {
-    let server = muster.start(&format!("liveview = {{ record = false, pong_seconds = 3600, producers = [{{ password = {PRODUCER_PASSWORD:?} }}] }}"))?;
+    let server = muster.start(&format!("limits.http_idle_seconds = 3600\nliveview = {{ record = false, pong_seconds = 3600, producers = [{{ password = {PRODUCER_PASSWORD:?} }}] }}"))?;
     let (address, account) = (
         server.listener("liveview")?,
         json!({ "name": "ada", "password": "secret", "email": "a@b.c" }),

@@ -33,6 +33,8 @@ pub fn compare() -> Result<()> {
     let flush_millis = Some(FLUSH_MILLIS);
     let mut all = vec![Relay::enet(FLUSH_MILLIS)?, Relay::Renet];
     all.extend(Muster::all().into_iter().map(|muster| Relay::muster(muster, flush_millis)));
+    // ENet reads on while it works, which makes its p99 about that of this interval.
+    all.push(Relay::muster(Muster::all().remove(0), Some(FLUSH_MILLIS - 2)));
     let mut muster = Muster::all().remove(0);
     muster.name += ", with clients that ack at once";
     all.push(Relay::Muster { muster, flush_millis, clients_ack_at_once: true });
@@ -69,8 +71,8 @@ fn tabulate(all: &mut [Relay], loss: f64, site: Site) -> Result<()> {
     let results = table::alternate(table::ROUNDS, all, |relay| {
         let mut session = Session::open(relay, site)?;
         let figures = session.measure(Load { rate: RATE, loss })?;
-        if relay.name().contains("--xdp") {
-            let count = |parts| session.started.server.metric(parts);
+        if let Some(veth) = site.veth.filter(|_| relay.name().contains("--xdp")) {
+            let count = |parts| veth.on_server(|| session.started.server.metric(parts));
             let share = count(&["xdp_sent"])? / count(&["datagrams_total", "\"out\""])?;
             ensure!(share > 0.95, "only {share:.2} of the datagrams took AF_XDP");
         }
