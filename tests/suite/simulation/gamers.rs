@@ -21,6 +21,10 @@ struct Gamer {
     index: usize,
     /// Unless the server has let them into a queue since their last match, none may come.
     may_be_matched: bool,
+    /// The requests to queue since the connection last brought anything.
+    unanswered_joins: u32,
+    /// Those of the last connection. A stalled shard may still run them, and its answers are lost.
+    stray_joins: u32,
     /// By the server's run, since a number that was never stored can come again.
     matches: BTreeSet<(u32, u32)>,
     seat: Option<Seat>,
@@ -45,7 +49,14 @@ enum News {
 }
 
 pub async fn play(stage: Shared, index: usize) {
-    let mut gamer = Gamer { index, may_be_matched: true, matches: BTreeSet::new(), seat: None };
+    let mut gamer = Gamer {
+        index,
+        may_be_matched: true,
+        unanswered_joins: 0,
+        stray_joins: 0,
+        matches: BTreeSet::new(),
+        seat: None,
+    };
     loop {
         gamer.stay_connected(&stage).await;
         pause(3).await;
@@ -72,9 +83,11 @@ impl Gamer {
         );
         // An answer may have been lost with the last connection.
         self.may_be_matched = true;
+        self.stray_joins = std::mem::take(&mut self.unanswered_joins);
         for step in 0_u32.. {
             let Some(bytes) = socket.read() else { return };
             for line in String::from_utf8(bytes).unwrap().lines() {
+                self.unanswered_joins = 0;
                 assert!(!is_spring || mirror.apply(line).is_some(), "{name} cannot fit {line:?}");
                 match if is_spring { read_spring(line) } else { read_angen(line) } {
                     Some(News::Queued) => self.may_be_matched = true,
@@ -89,6 +102,7 @@ impl Gamer {
             }
             if self.seat.is_none() && step.is_multiple_of(STEPS_PER_SECOND) {
                 for queue in [2, 1] {
+                    self.unanswered_joins += 1;
                     say(
                         format!("c.matchmaking.join_queue {queue}"),
                         "matchmaking/join_queue",
@@ -103,7 +117,10 @@ impl Gamer {
 
     fn take_ticket(&mut self, run: u32, number: u32, ticket: String) {
         if self.matches.insert((run, number)) {
-            assert!(std::mem::take(&mut self.may_be_matched), "p{} is in two matches", self.index);
+            if !std::mem::take(&mut self.may_be_matched) {
+                assert!(self.stray_joins > 0, "p{} is in two matches", self.index);
+                self.stray_joins -= 1;
+            }
             self.seat = Some(Seat { run, number, ..Seat::default() });
         }
         if let Some(seat) = self.seat.as_mut().filter(|seat| seat.number == number) {
