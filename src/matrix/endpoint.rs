@@ -7,13 +7,15 @@ use super::game::Game;
 use super::peers::{Peer, PeerId, Peers, Stage};
 use super::pokes::PokeLimiter;
 use super::schedule::Schedule;
+use super::sealing::{Nonces, Sealing};
 use muster_engine::{
     AddressCounts, AddressKeys, Budget, Event, Io, Mailbox, Path, Shard, ShardHints, Steering,
     Timers, earliest,
 };
 use muster_wire::matrix::{
-    Channel, Connection, Datagram, Departure, Grant, Handshake, Inbox, KISS_ID_OFFSET,
-    KISS_LETTERS, Limits, Login, Packet, Packets, SocketId, SocketIds, TimeSignal,
+    Channel, Connection, Datagram, Departure, Handshake, Inbox, KISS_ID_OFFSET, KISS_LETTERS,
+    Limits, Login, Packet, Packets, Seal, SealIssuer, SealOffer, SocketId, SocketIds, TicketHash,
+    TimeSignal,
 };
 
 /// Tells the kernel where a Matrix datagram names its shard.
@@ -25,6 +27,8 @@ pub const STEERING: Steering = Steering { tag: KISS_LETTERS, tagged_offset: KISS
 pub struct EndpointConfig {
     /// The secret from which socket IDs are derived. It is the same on all shards.
     pub key: [u8; 16],
+    /// With `None`, no connection is sealed.
+    pub seals: Option<SealIssuer>,
     /// The port that HUGG names.
     pub game_port: u16,
     /// The limit for all shards together.
@@ -48,6 +52,7 @@ impl EndpointConfig {
         let keys = AddressKeys::new(address_key, &[]);
         Self {
             key,
+            seals: None,
             game_port,
             connections_max: Self::DEFAULT_CONNECTIONS as usize,
             per_address: AddressCounts::new(keys, Self::DEFAULT_CONNECTIONS_PER_ADDRESS),
@@ -72,6 +77,9 @@ pub struct Endpoint<G> {
     pokes: PokeLimiter,
     timers: Timers,
     inbox: Inbox,
+    /// The packets of the last sealed datagram, decrypted.
+    unsealed: Vec<u8>,
+    nonces: Nonces,
     schedule: Schedule,
     /// Peers whose acks are put off until the next flush. It is used only during a flush.
     waiting: Vec<u32>,
@@ -93,6 +101,8 @@ impl<G: Game> Endpoint<G> {
             pokes,
             timers,
             inbox,
+            unsealed: Vec::new(),
+            nonces: Nonces::default(),
             schedule: Schedule::new(now),
             waiting: Vec::new(),
             forwarding,
@@ -112,15 +122,18 @@ impl<G: Game> Endpoint<G> {
             {
                 self.forward(io, id, path, bytes);
             }
-            Ok(Datagram::Game { id, packets }) => match self.find(id, path) {
-                Some(peer) => self.receive_packets(io, peer, packets),
-                None => io.counters.count("matrix_unknown_connection"),
+            Ok(Datagram::Game { id, packets }) => match self.peers.find(id) {
+                Some(peer) if self.peers.is_sealed(peer) => {
+                    self.receive_sealed(io, peer, path, bytes)
+                }
+                Some(peer) if self.is_at(peer, path) => self.receive_packets(io, peer, packets),
+                _ => io.counters.count("matrix_unknown_connection"),
             },
             Ok(Datagram::Handshake(Handshake::Poke { .. })) => {
                 self.receive_poke(io, path, bytes, is_forwarded)
             }
-            Ok(Datagram::Handshake(Handshake::Kiss { id, streaming_version })) => {
-                self.answer_kiss(io, path, id, streaming_version)
+            Ok(Datagram::Handshake(Handshake::Kiss { id, streaming_version, seal })) => {
+                self.answer_kiss(io, path, id, streaming_version, seal)
             }
             Ok(Datagram::Handshake(_)) | Err(_) => io.counters.count("matrix_malformed"),
         }
@@ -135,10 +148,9 @@ impl<G: Game> Endpoint<G> {
         self.forwarding.send_with(shard, path, &[bytes]);
     }
 
-    /// Finds a peer only if the datagram came from its address, so a stolen ID is of no use elsewhere.
-    fn find(&self, id: SocketId, path: Path) -> Option<PeerId> {
-        let peer = self.peers.find(id)?;
-        (self.peers.slots[peer.index as usize].path.remote == path.remote).then_some(peer)
+    /// A plain connection takes datagrams only from its address, so a stolen ID is of no use elsewhere.
+    fn is_at(&self, peer: PeerId, path: Path) -> bool {
+        self.peers.slots[peer.index as usize].path.remote == path.remote
     }
 
     fn receive_poke(&mut self, io: &mut Io, path: Path, bytes: &[u8], is_forwarded: bool) {
@@ -163,20 +175,28 @@ impl<G: Game> Endpoint<G> {
         }
     }
 
-    fn answer_kiss(&mut self, io: &mut Io, path: Path, id: SocketId, streaming_version: u16) {
-        let known = self.find(id, path).map(|peer| self.peers.slots[peer.index as usize].start);
-        match known
-            .or_else(|| self.open(io.now, path, id, streaming_version).map(|grant| grant.start))
-        {
-            Some(start) => {
-                send_handshake(
-                    io,
-                    path,
-                    Handshake::Hugg { start, game_port: self.settings.game_port },
-                );
-            }
-            None => io.counters.count("matrix_handshakes_refused"),
+    fn answer_kiss(
+        &mut self,
+        io: &mut Io,
+        path: Path,
+        id: SocketId,
+        streaming_version: u16,
+        offer: Option<SealOffer>,
+    ) {
+        if self.peers.find(id).is_none() {
+            self.open(io.now, path, id, streaming_version, offer);
         }
+        let Some(peer) = self.peers.find(id).filter(|&peer| self.is_at(peer, path)) else {
+            return io.counters.count("matrix_handshakes_refused");
+        };
+        let Peer { start, ref sealing, .. } = *self.peers.slots[peer.index as usize];
+        // A KISS without an offer is too short to be answered with a seal.
+        let seal = offer.and(sealing.as_ref()).map(|sealing| sealing.answer);
+        send_handshake(
+            io,
+            path,
+            Handshake::Hugg { start, game_port: self.settings.game_port, seal },
+        );
     }
 
     fn open(
@@ -185,16 +205,24 @@ impl<G: Game> Endpoint<G> {
         path: Path,
         id: SocketId,
         streaming_version: u16,
-    ) -> Option<Grant> {
-        let grant = self.ids.verify(id, path.remote, now)?;
-        if self.is_full() || self.peers.find(id).is_some() {
-            return None;
-        }
+        offer: Option<SealOffer>,
+    ) -> Option<()> {
+        let start = self.ids.verify(id, path.remote, now).filter(|_| !self.is_full())?.start;
+        let EndpointConfig { key, seals, game_port, per_address, per_connection, .. } =
+            &self.settings;
+        let occupancy = per_address.occupy(path.remote.ip())?;
+        let accept = |(issuer, offer): (&SealIssuer, SealOffer)| {
+            let (secret, random) = (issuer.secret(offer.ticket), self.nonces.next(key, id));
+            let (seal, answer) = Seal::accept(&secret, id, &offer, (start, *game_port), random);
+            (seal, Box::new(Sealing::new(offer.ticket, answer)))
+        };
+        let (seal, sealing) = seals.as_ref().zip(offer).map(accept).unzip();
         self.peers.insert(Peer {
-            _occupancy: self.settings.per_address.occupy(path.remote.ip())?,
-            connection: Connection::new(id, grant.start, self.settings.per_connection, now),
+            _occupancy: occupancy,
+            connection: Connection::new(id, start, *per_connection, now).with_seal(seal),
+            sealing,
             path,
-            start: grant.start,
+            start,
             stage: Stage::Anonymous,
             streaming_version,
             build: None,
@@ -203,13 +231,50 @@ impl<G: Game> Endpoint<G> {
         });
         self.ids.consume(id);
         self.hints.iter().for_each(|hints| hints.settle(path.remote.ip(), now));
-        Some(grant)
+        Some(())
     }
 
     fn is_full(&self) -> bool {
         let limit = self.settings.connections_max.div_ceil(self.forwarding.shard_count());
         // Used IDs are remembered for two epochs, so they need a bound of their own.
         self.peers.slots.len() >= limit || self.ids.used_count() >= limit.saturating_mul(16)
+    }
+
+    /// The seal shows who sent the datagram, so its packets count wherever it came from.
+    fn receive_sealed(&mut self, io: &mut Io, id: PeerId, path: Path, bytes: &[u8]) {
+        let mut buffer = std::mem::take(&mut self.unsealed);
+        match self.peers.slots[id.index as usize].connection.unseal(bytes, &mut buffer) {
+            Some((packets, is_newest)) => {
+                if !self.is_at(id, path) {
+                    self.follow(io, id, path, packets.clone(), is_newest);
+                }
+                self.receive_packets(io, id, packets);
+            }
+            None => io.counters.count("matrix_seals_refused"),
+        }
+        self.unsealed = buffer;
+    }
+
+    /// Moves the connection to `path` if the packets prove it. Otherwise it asks for the proof,
+    /// unless the datagram is a late one from an earlier address.
+    fn follow(&mut self, io: &mut Io, id: PeerId, path: Path, packets: Packets, is_newest: bool) {
+        let peer = self.peers.touch(id.index);
+        let Some(sealing) = &mut peer.sealing else { return };
+        if !sealing.proves(path, packets) {
+            if is_newest {
+                sealing.probe(path, io.now, || self.nonces.next(&self.settings.key, id.socket));
+            }
+            return;
+        }
+        if path.remote.ip() != peer.path.remote.ip() {
+            let Some(occupancy) = self.settings.per_address.occupy(path.remote.ip()) else {
+                return io.counters.count("matrix_moves_refused");
+            };
+            peer._occupancy = occupancy;
+        }
+        peer.path = path;
+        peer.connection.note_new_path(io.now);
+        io.counters.count("matrix_moves");
     }
 
     fn receive_packets(&mut self, io: &mut Io, id: PeerId, packets: Packets) {
@@ -261,13 +326,15 @@ impl<G: Game> Endpoint<G> {
                 continue;
             }
             let (now, path, connection) = (io.now, peer.path, &mut peer.connection);
+            let challenge_at = peer.sealing.as_mut().and_then(|own| own.challenge(io, connection));
             while io.send_datagram(path, |out| _ = connection.write_datagram(now, out)) {}
             if io.outbox.is_full() {
                 return self.peers.listed.push_back(index);
             }
             peer.is_listed = false;
             let Some(departure) = connection.departure() else {
-                self.timers.wake_by(index as usize, connection.deadline());
+                let deadline = challenge_at.into_iter().fold(connection.deadline(), Instant::min);
+                self.timers.wake_by(index as usize, deadline);
                 continue;
             };
             self.timers.cancel(index as usize);
@@ -337,7 +404,10 @@ fn deliver(
         Stage::Playing => game.message(peers, id, channel, message),
         Stage::Testing => {}
         Stage::Anonymous if channel == Channel::Matrix && Login::is_login(message) => {
-            let Some(login) = Login::parse(message) else {
+            let fits_seal = |login: &Login| {
+                peer.sealing.as_ref().is_none_or(|own| own.ticket == TicketHash::of(login.ticket))
+            };
+            let Some(login) = Login::parse(message).filter(fits_seal) else {
                 io.counters.count("matrix_malformed");
                 return peer.connection.close(io.now);
             };

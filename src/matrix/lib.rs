@@ -9,6 +9,7 @@ mod game;
 mod peers;
 mod pokes;
 mod schedule;
+mod sealing;
 mod server;
 
 // Hidden from the documentation: only the Muster server uses these, and any release may change them.

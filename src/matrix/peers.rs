@@ -7,6 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
+use super::sealing::Sealing;
 use muster_engine::{Batching, BatchingRule, Budget, Io, Occupancy, Path, prefetch};
 use muster_wire::matrix::{
     Build, Channel, Connection, Departure, SendError, Sequence, SocketId, Zone,
@@ -47,6 +48,7 @@ pub(super) struct Peer {
     pub is_listed: bool,
     /// Whether its acks have already been put off for one flush.
     pub has_waited: bool,
+    pub sealing: Option<Box<Sealing>>,
     pub _occupancy: Occupancy,
 }
 
@@ -125,6 +127,11 @@ impl Peers {
     /// The address from which the peer completed its handshake.
     pub fn address(&self, peer: PeerId) -> Option<SocketAddr> {
         self.get(peer).map(|peer| peer.path.remote)
+    }
+
+    #[doc(hidden)]
+    pub fn is_sealed(&self, peer: PeerId) -> bool {
+        self.get(peer).is_some_and(|peer| peer.connection.is_sealed())
     }
 
     /// The smoothed round trip, once the peer has acked a message. It includes any time for which

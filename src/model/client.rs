@@ -20,6 +20,9 @@ pub enum Game {
 pub struct Capabilities {
     /// The client can take a ticket to a room, and so join the queues of [`Game::Relay`].
     pub enters_rooms: bool,
+    /// Nobody else can read the connection, so it may be sent the secret that seals a room.
+    #[serde(default)]
+    pub is_private: bool,
     /// The user is shown to others, and takes messages and party invitations from anyone.
     pub is_listed: bool,
     /// The client is told of everyone who is online, so its shard follows the public state.

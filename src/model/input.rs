@@ -71,6 +71,7 @@ pub enum Input {
     RoomKeyPresented {
         peer: ConnectionId,
         key: RoomKey,
+        is_sealed: bool,
     },
     SeatVacated {
         match_id: MatchId,

@@ -20,6 +20,8 @@ pub struct Node {
     pub region: Option<Arc<str>>,
     /// The address of the node's Matrix port. Without a cluster, each player's shard supplies it.
     pub address: Option<Arc<str>>,
+    /// Where its rooms are reached over WebSocket, unless that is the lobby's own listener.
+    pub room_url: Option<Arc<str>>,
     /// Other addresses that lead to the Matrix port, by region.
     pub relays: Vec<(Arc<str>, Arc<str>)>,
 }

@@ -94,6 +94,8 @@ pub enum Refusal {
     NoPlayers,
     #[error("{} has no connection that can play this queue", .0.name)]
     CannotPlay(Person),
+    #[error("This queue needs a connection with TLS, and {} has none", .0.name)]
+    NotPrivate(Person),
     #[error("{} is hosting a match", .0.name)]
     Hosting(Person),
     #[error("No queue")]

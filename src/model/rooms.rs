@@ -26,6 +26,9 @@ pub struct RoomTicket {
     pub region: Option<Arc<str>>,
     /// In a cluster, the address of the room's node.
     pub address: Option<Arc<str>>,
+    /// Where the room is reached over WebSocket, unless that is the lobby's own listener.
+    pub url: Option<Arc<str>>,
+    pub requires_sealing: bool,
     pub expires_at: Timestamp,
 }
 

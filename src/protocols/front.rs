@@ -4,6 +4,7 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::time::Instant;
 
+use super::room_access::RoomAccess;
 use super::shared_settings::SharedSettings;
 use muster_engine::{Event, Io};
 use muster_model::{Announcement, ConnectionId, Input, MatchId, Push, Refusal, Reply, RoomEvent};
@@ -12,6 +13,7 @@ pub struct Context<'a> {
     pub io: &'a mut Io,
     /// The shard sends these to the home, in order.
     pub to_home: &'a mut Vec<Input>,
+    pub rooms: &'a mut dyn RoomAccess,
 }
 
 /// Records that outlast a planned restart, under their key in `resume.json`.

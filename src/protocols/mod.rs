@@ -54,11 +54,13 @@ pub(crate) mod private_file;
 pub mod recordings;
 pub mod registration;
 pub mod relay;
+mod room_access;
 mod room_address;
 mod shared_settings;
 pub mod web;
 
 pub use address_limits::AddressLimits;
 pub use front::{Context, Front, SavedState};
+pub use room_access::{RoomAccess, RoomNotice};
 pub use room_address::RoomAddress;
 pub use shared_settings::SharedSettings;

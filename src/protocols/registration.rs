@@ -71,7 +71,7 @@ pub trait Registration {
     }
 
     /// Sets those of the world's rules that its table holds.
-    fn set_rules(&self, _rules: &mut Rules) {}
+    fn set_rules(&self, _rules: &mut Rules, _: &SharedSettings) {}
 
     /// Opens its own files and sockets. Runs if the protocol is on, and never in a simulation.
     fn open(&self, _host: &mut HostSetup) -> anyhow::Result<()> {

@@ -1,9 +1,10 @@
-//! Chooses the address at which a player is told to join a relay room.
+//! What a player is told about entering a relay room: its address, and the secret that seals.
 
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use muster_model::RoomTicket;
+use muster_wire::matrix::{SealIssuer, TicketHash};
 
 /// The public address of the Matrix port.
 #[derive(Clone, Debug)]
@@ -13,6 +14,7 @@ pub struct RoomAddress {
     pub port: u16,
     /// Pairs of a region and the address that matches in that region are told instead.
     pub relays: Vec<(Arc<str>, Arc<str>)>,
+    pub seals: SealIssuer,
 }
 
 impl RoomAddress {
@@ -23,6 +25,11 @@ impl RoomAddress {
         }
         let host = self.host.clone().unwrap_or_else(|| local.to_canonical().to_string());
         Self::join(&host, self.port)
+    }
+
+    /// In hexadecimal. It must not be sent where others could read it.
+    pub fn secret_of(&self, ticket: &RoomTicket) -> String {
+        hex::encode(self.seals.secret(TicketHash::of(ticket.key.text().as_bytes())).0)
     }
 
     /// `host:port`, with an IPv6 host in brackets.

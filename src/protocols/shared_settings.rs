@@ -1,7 +1,7 @@
 //! The settings that the server hands to every front, at start and after each reload.
 
 use std::any::Any;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::address_limits::AddressLimits;
@@ -20,6 +20,8 @@ pub struct SharedSettings {
     /// For a protocol that keeps per-address limits of its own.
     pub address_keys: AddressKeys,
     pub room_address: RoomAddress,
+    /// The ports that are bound, by their key in `[ports]`.
+    pub bound_ports: BTreeMap<String, u16>,
     /// The certificate of `[tls]`.
     pub tls: TlsIdentity,
     /// Public, and the same on all nodes of a cluster.

@@ -28,6 +28,7 @@ impl CloseCode {
     pub const NORMAL: Self = Self(1000);
     pub const GOING_AWAY: Self = Self(1001);
     pub const PROTOCOL_ERROR: Self = Self(1002);
+    pub const UNSUPPORTED_DATA: Self = Self(1003);
     pub const NOT_UTF8: Self = Self(1007);
     pub const POLICY_VIOLATION: Self = Self(1008);
     pub const TOO_BIG: Self = Self(1009);

@@ -70,6 +70,10 @@ impl Nodes {
         member.relay_in(region).or(member.node.address.as_ref()).cloned()
     }
 
+    pub fn room_url(&self, shard: usize) -> Option<Arc<str>> {
+        self.members.get(&NodeId::of_shard(shard))?.node.room_url.clone()
+    }
+
     /// A new room goes to the node with the fewest seats for each core, among those that serve the
     /// region if there are any.
     pub fn shard_for_room(&self, match_id: MatchId, region: Option<&str>) -> usize {

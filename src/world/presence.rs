@@ -86,6 +86,10 @@ impl User {
         self.connections.iter().any(|(_, client)| client.can_play(game))
     }
 
+    pub fn has_private_connection(&self) -> bool {
+        self.connections.iter().any(|(_, client)| client.capabilities.is_private)
+    }
+
     pub fn newest_connection(&self) -> Option<Caller> {
         self.connections.last().map(|&(caller, _)| caller)
     }

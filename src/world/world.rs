@@ -133,7 +133,9 @@ impl World {
             Input::RoomReport { match_id, seat, user, outcome } => {
                 rooms::report(self, (match_id, seat), user, outcome)
             }
-            Input::RoomKeyPresented { peer, key } => rooms::redeem(self, peer, key),
+            Input::RoomKeyPresented { peer, key, is_sealed } => {
+                rooms::redeem(self, peer, key, is_sealed)
+            }
             Input::SeatVacated { match_id, seat, peer, dropped } => {
                 rooms::note_vacated(self, (match_id, seat), peer, dropped)
             }

@@ -2,13 +2,15 @@
 
 use std::time::{Duration, Instant};
 
+use muster::protocols::relay::Relay;
 use muster::protocols::web::{Peer, Web, WebFront, WebHandler, WebLimits};
 use muster::protocols::{AddressLimits, Context, Front};
 use muster_engine::{
-    AddressCounts, AddressKeys, AddressRates, Event, Io, Shard, Simulation, Waker,
+    AddressCounts, AddressKeys, AddressRates, Event, Io, Mailbox, Shard, Simulation, Waker,
 };
 use muster_model::{ConnectionId, Refusal, Reply};
 use muster_wire::http::{Form, Limits, Parsed, Parser, Request, Response, Status};
+use muster_wire::rate_limit::RateLimit;
 use muster_wire::websocket::{Message, Opcode, masked};
 
 use crate::support::simulated::Line;
@@ -82,7 +84,7 @@ impl WebHandler for Echo {
     fn reply(&mut self, _: &mut Web, _: ConnectionId, _: Result<Reply, Refusal>) {}
 }
 
-pub struct EchoShard(WebFront<Echo>);
+pub struct EchoShard(WebFront<Echo>, Relay);
 
 impl EchoShard {
     pub fn new(now: Instant) -> Self {
@@ -102,17 +104,20 @@ impl EchoShard {
             requests: rates(),
             messages: rates(),
         };
-        Self(WebFront::with_limits(Echo::default(), per_address, limits, (0, 0), now))
+        let wakers = [Waker::new().unwrap()];
+        let (up, down) = (Mailbox::lane(&wakers).remove(0), Mailbox::lane(&wakers).remove(0));
+        let relay = Relay::new(up, down, RateLimit::new(1, seconds(1)));
+        Self(WebFront::with_limits(Echo::default(), per_address, limits, (0, 0), now), relay)
     }
 }
 
 impl Shard for EchoShard {
     fn handle(&mut self, io: &mut Io, event: Event) {
-        self.0.handle(&mut Context { io, to_home: &mut Vec::new() }, event);
+        self.0.handle(&mut Context { io, to_home: &mut Vec::new(), rooms: &mut self.1 }, event);
     }
 
     fn turn(&mut self, io: &mut Io) -> Option<Instant> {
-        self.0.turn(&mut Context { io, to_home: &mut Vec::new() })
+        self.0.turn(&mut Context { io, to_home: &mut Vec::new(), rooms: &mut self.1 })
     }
 }
 

@@ -88,7 +88,8 @@ impl Decoder {
             let sender = if dir == Direction::FromClient { "client" } else { "server" };
             format!("the {sender}'s packet {sequence} on channel {channel} is missing, so that channel is decoded only up to there")
         });
-        losses.chain(gaps).collect()
+        let sealed = "the connection is sealed, so its packets cannot be read";
+        losses.chain(gaps).chain(self.observer.is_sealed().then(|| sealed.to_owned())).collect()
     }
 }
 

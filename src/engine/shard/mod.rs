@@ -45,6 +45,20 @@ pub enum Event<'a> {
     Closed { stream: StreamId, cause: CloseCause },
 }
 
+impl Event<'_> {
+    /// `None` for a datagram.
+    pub fn stream(&self) -> Option<StreamId> {
+        match *self {
+            Self::Datagram { .. } => None,
+            Self::Accepted { stream, .. }
+            | Self::Received { stream, .. }
+            | Self::Drained { stream }
+            | Self::Finished { stream }
+            | Self::Closed { stream, .. } => Some(stream),
+        }
+    }
+}
+
 /// The time, and a shard's queues of output.
 #[derive(Debug)]
 pub struct Io {

@@ -21,6 +21,8 @@ pub struct QueueRules {
     pub host: MatchHost,
     /// Players learn of a match only by polling, and one of them must then open its advert.
     pub is_polled: bool,
+    /// Its rooms refuse connections that others could read or forge.
+    pub requires_sealing: bool,
     pub autohosts: AutohostRules,
     pub shape: Shape,
     pub tuning: Tuning,

@@ -34,7 +34,7 @@ impl Angen {
 }
 
 fn write(context: &mut Context, client: &Client, frame: &[u8]) {
-    context.io.streams.write(client.link.stream, &[frame]);
+    client.link.write_line(context, frame);
 }
 
 fn write_error(context: &mut Context, client: &Client, reason: String, message_id: Option<&str>) {
@@ -125,7 +125,8 @@ impl Dialect for Angen {
                 (Push::MemberLeft { user, .. }, _) if client.link.user_id() == Some(user.id) => {}
                 (Push::RoomTicket(ticket), _) => {
                     let address = self.room_address.seen_from(client.link.local_address, ticket);
-                    write(context, client, &pushes::room_ticket(ticket, &address));
+                    let secret = self.room_address.secret_of(ticket);
+                    write(context, client, &pushes::room_ticket(ticket, &address, &secret));
                 }
                 (_, Some(frame)) => write(context, client, frame),
                 (_, None) => {}

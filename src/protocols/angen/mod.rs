@@ -9,10 +9,13 @@ mod dialect;
 mod frame;
 mod messages;
 mod orders;
+mod origins;
 mod pushes;
 mod ranked;
+mod room_sockets;
 mod schema;
 mod types;
+mod web_front;
 
 pub use config::AngenConfig as Config;
 pub use schema::schema;

@@ -67,8 +67,13 @@ fn limit(given: Option<i64>) -> usize {
 pub fn translate(request: Request, caller: Option<UserId>, config: &AngenConfig) -> Order {
     let plain = |text: String| Password::from_plain(&text);
     let log_in = |credential, name| {
-        let capabilities =
-            Capabilities { enters_rooms: true, is_listed: true, lists_everyone: false };
+        // A listener without TLS is on loopback or behind a proxy, unless the operator chose otherwise.
+        let capabilities = Capabilities {
+            enters_rooms: true,
+            is_private: true,
+            is_listed: true,
+            lists_everyone: false,
+        };
         let grace = config.grace_seconds.duration();
         let client =
             ClientInfo { name, game: Game::Angen, capabilities, is_exclusive: false, grace };

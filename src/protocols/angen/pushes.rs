@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::answers;
+use super::config::ROOM_PATH;
 use super::frame::encode;
 use super::messages::{self, Body};
 use super::types::{DirectMessage, Lobby, MatchMessage, client_changes, lobby_changes, queue_uuid};
@@ -67,12 +68,14 @@ pub fn render(push: &Push) -> Option<Vec<u8>> {
 }
 
 /// The server hosts this lobby, so the room's address goes in the host's connection details.
-pub fn room_ticket(ticket: &RoomTicket, address: &str) -> Vec<u8> {
+pub fn room_ticket(ticket: &RoomTicket, address: &str, secret: &str) -> Vec<u8> {
     let mut lobby = Lobby::from(&*ticket.lobby);
     let room = json!({
         "address": address,
         "region": ticket.region,
         "ticket": ticket.key.text(),
+        "secret": secret,
+        "websocket_url": ticket.url.as_deref().unwrap_or(ROOM_PATH),
         "seat": ticket.seat,
         "seats": ticket.seat_count,
         "team": ticket.team,

@@ -63,6 +63,8 @@ pub struct QueueConfig {
     #[serde(default)]
     public_messages: bool,
     #[serde(default)]
+    require_sealing: bool,
+    #[serde(default)]
     conditions: Conditions,
     #[serde(default)]
     pairing: Tuning,
@@ -113,7 +115,7 @@ pub fn check(queues: &[QueueConfig], ladders: &[LadderConfig]) -> Result<(), Inv
             .or_else(|| queue.shape_problem())
             .or_else(|| queue.content_problem())
             .or_else(|| queue.rating_problem(ladders))
-            .or_else(|| queue.coverage_problem())
+            .or_else(|| queue.room_problem())
             .or_else(|| queue.autohost_problem())
             .or_else(|| queue.pairing.problem());
         if let Some(problem) = problem {
@@ -152,6 +154,7 @@ impl QueueConfig {
             },
             host: self.host,
             is_polled: false,
+            requires_sealing: self.require_sealing,
             autohosts: AutohostRules {
                 names: self.hosts.clone(),
                 game_name: self.game.clone(),
@@ -186,9 +189,9 @@ impl QueueConfig {
         }
     }
 
-    fn coverage_problem(&self) -> Option<&'static str> {
-        ((self.record || self.spectate) && self.host != MatchHost::Relay)
-            .then_some("record and spectate need host = \"relay\"")
+    fn room_problem(&self) -> Option<&'static str> {
+        ((self.record || self.spectate || self.require_sealing) && self.host != MatchHost::Relay)
+            .then_some("record, spectate and require_sealing need host = \"relay\"")
     }
 
     fn autohost_problem(&self) -> Option<&'static str> {

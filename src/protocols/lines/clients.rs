@@ -4,10 +4,12 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::frames::Frames;
 use crate::protocols::Context;
 use muster_engine::{Occupancy, StreamId, TlsIdentity};
 use muster_model::{Caller, Command, ConnectionId, Input, UserId, UserView};
 use muster_wire::lines::LineBuffer;
+use muster_wire::websocket::{self, CloseCode, Opcode};
 
 #[derive(Debug)]
 pub struct Client<S> {
@@ -22,6 +24,8 @@ pub struct Link {
     pub stream: StreamId,
     pub address: IpAddr,
     pub local_address: IpAddr,
+    /// Set on a WebSocket: the code with which it will be closed.
+    pub(super) close_code: Option<CloseCode>,
     pub(super) user: Option<Arc<UserView>>,
     /// Set when the bytes that were received in clear must be thrown away.
     pub(super) has_started_tls: bool,
@@ -44,6 +48,22 @@ impl Link {
         context.io.streams.start_tls(self.stream, identity);
         self.has_started_tls = true;
     }
+
+    /// `line` ends with `\n`. On a WebSocket it goes without that, as one text message.
+    pub fn write_line(&self, context: &mut Context, line: &[u8]) {
+        match self.close_code {
+            Some(_) => self.write_frame(context, Opcode::Text, line.trim_ascii_end()),
+            None => context.io.streams.write(self.stream, &[line]),
+        }
+    }
+
+    pub(super) fn write_frame(&self, context: &mut Context, opcode: Opcode, payload: &[u8]) {
+        context
+            .io
+            .streams
+            .write(self.stream, &[&websocket::header(opcode, payload.len()), payload]);
+    }
+
     /// Sends a command to the home. No further line is read until the dialect has had the reply.
     pub fn submit(&mut self, command: Command) {
         self.submitted = Some(command);
@@ -56,6 +76,9 @@ impl Link {
     /// Sends what is queued, then closes. After a `deliberate` exit the user gets no grace period.
     pub fn close(&mut self, context: &mut Context, deliberate: bool) {
         if std::mem::take(&mut self.is_open) {
+            if let Some(CloseCode(code)) = self.close_code {
+                self.write_frame(context, Opcode::Close, &code.to_be_bytes());
+            }
             context.io.streams.close(self.stream, context.io.now);
             if self.is_known_at_home {
                 context.to_home.push(Input::Disconnected { from: self.caller(), deliberate });
@@ -68,6 +91,8 @@ impl Link {
 pub(super) struct Slot<S> {
     pub client: Client<S>,
     pub lines: LineBuffer,
+    /// Set on a WebSocket.
+    pub frames: Option<Box<Frames>>,
     pub is_waiting: bool,
     pub is_registering: bool,
     pub peer_has_finished: bool,

@@ -1,11 +1,12 @@
 //! Reads lines for a `Dialect`, limits their rate, and sends one command at a time to the home.
 
-use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use super::clients::{Client, Clients, Link, Slot};
+use super::frames::Frames;
 use super::{CloseReason, Dialect, DialectLimits};
 use crate::protocols::registration::FrontSetup;
+use crate::protocols::web::{Peer, ReleasedSocket};
 use crate::protocols::{AddressLimits, Context, Front, SharedSettings};
 use muster_engine::{Event, StreamId, Timers, earliest};
 use muster_model::{
@@ -13,6 +14,7 @@ use muster_model::{
 };
 use muster_wire::lines::{LineBuffer, LineTooLong};
 use muster_wire::rate_limit::RateLimit;
+use muster_wire::websocket::{CloseCode, Opcode};
 
 const MINUTE: Duration = Duration::from_secs(60);
 const BYTES_PER_LINE_CHARGED: usize = 8192;
@@ -56,21 +58,33 @@ impl<D: Dialect> LineFront<D> {
         Self { dialect, clients, per_address, limits, timers, resumed: Vec::new(), last_id }
     }
 
-    fn accept(
-        &mut self,
-        context: &mut Context,
-        stream: StreamId,
-        peer: SocketAddr,
-        local: SocketAddr,
-    ) {
-        let (index, now, address) = (stream.index(), context.io.now, peer.ip().to_canonical());
-        self.last_id.index = index as u32;
-        self.last_id.serial = self.last_id.serial.wrapping_add(1);
+    /// Serves a WebSocket, which keeps its id. A front that adopts must accept no connection itself.
+    pub fn adopt(&mut self, context: &mut Context, socket: ReleasedSocket) {
+        let ReleasedSocket { peer, stream, unread, peer_has_finished } = socket;
+        self.accept(context, stream, peer, true);
+        self.receive(context, stream.index(), &unread);
+        if peer_has_finished {
+            self.handle(context, Event::Finished { stream });
+        }
+    }
+
+    pub fn has_stream(&self, stream: StreamId) -> bool {
+        self.clients.0.get(stream.index()).is_some_and(Option::is_some)
+    }
+
+    pub fn has(&mut self, id: ConnectionId) -> bool {
+        self.clients.get(id).is_some()
+    }
+
+    fn accept(&mut self, context: &mut Context, stream: StreamId, peer: Peer, is_websocket: bool) {
+        let (index, now, Peer { id, address, local_address }) =
+            (stream.index(), context.io.now, peer);
         let link = Link {
-            id: self.last_id,
+            id,
             stream,
             address,
-            local_address: local.ip(),
+            local_address,
+            close_code: is_websocket.then_some(CloseCode::NORMAL),
             user: None,
             has_started_tls: false,
             submitted: None,
@@ -86,6 +100,7 @@ impl<D: Dialect> LineFront<D> {
             Box::new(Slot {
                 client: Client { link, session: D::Session::default() },
                 lines: LineBuffer::default(),
+                frames: is_websocket.then(|| Box::new(Frames::new(self.limits.line_bytes))),
                 is_waiting: false,
                 is_registering: false,
                 peer_has_finished: false,
@@ -104,6 +119,22 @@ impl<D: Dialect> LineFront<D> {
             context.io.counters.count("connections_refused");
             self.dismiss(context, index, CloseReason::Crowded);
         }
+    }
+
+    fn receive(&mut self, context: &mut Context, index: usize, bytes: &[u8]) {
+        let Some(slot) = self.clients.open_slot(index) else { return };
+        let link = &mut slot.client.link;
+        match &mut slot.frames {
+            None => slot.lines.extend(bytes),
+            Some(_) if slot.peer_has_finished => {}
+            Some(frames) => {
+                let answer_ping = |payload: &[u8]| link.write_frame(context, Opcode::Pong, payload);
+                if let Err(code) = frames.read(bytes, &mut slot.lines, answer_ping) {
+                    (link.close_code, slot.peer_has_finished) = (Some(code), true);
+                }
+            }
+        }
+        self.serve(context, index);
     }
 
     /// Handles lines until one needs the home, or none is left.
@@ -162,7 +193,11 @@ impl<D: Dialect> LineFront<D> {
                 self.dialect.flood(context, &mut slot.client, line);
             }
         }
-        context.io.streams.note_unread(slot.client.link.stream, slot.lines.held_bytes());
+        let frame_bytes = slot.frames.as_ref().map_or(0, |frames| frames.held_bytes());
+        context
+            .io
+            .streams
+            .note_unread(slot.client.link.stream, slot.lines.held_bytes() + frame_bytes);
         let is_backed_up = slot.lines.unread_bytes() > self.limits.line_bytes;
         context.io.streams.set_paused(slot.client.link.stream, is_backed_up);
         if let Some((deadline, _)) = timeout(slot, &self.limits) {
@@ -204,14 +239,17 @@ impl<D: Dialect> Front for LineFront<D> {
     fn handle(&mut self, context: &mut Context, event: Event) {
         match event {
             Event::Accepted { stream, peer, local, .. } => {
-                self.accept(context, stream, peer, local)
+                self.last_id.index = stream.index() as u32;
+                self.last_id.serial = self.last_id.serial.wrapping_add(1);
+                let (address, local_address) = (peer.ip().to_canonical(), local.ip());
+                self.accept(
+                    context,
+                    stream,
+                    Peer { id: self.last_id, address, local_address },
+                    false,
+                )
             }
-            Event::Received { stream, bytes } => {
-                if let Some(slot) = self.clients.open_slot(stream.index()) {
-                    slot.lines.extend(bytes);
-                    self.serve(context, stream.index());
-                }
-            }
+            Event::Received { stream, bytes } => self.receive(context, stream.index(), bytes),
             Event::Finished { stream } => {
                 if let Some(slot) = self.clients.open_slot(stream.index()) {
                     slot.peer_has_finished = true;

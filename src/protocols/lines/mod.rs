@@ -1,6 +1,7 @@
 //! What line-based protocols share: framing, limits, timeouts, and one command at a time.
 
 mod clients;
+mod frames;
 mod front;
 
 use std::num::NonZeroU32;

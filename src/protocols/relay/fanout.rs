@@ -29,11 +29,11 @@ impl Fanout {
     ) {
         self.peers.clear();
         self.peers.extend(receivers);
-        self.peers.sort_unstable_by_key(|peer| peer.shard);
-        for group in self.peers.chunk_by(|a, b| a.shard == b.shard) {
+        self.peers.sort_unstable_by_key(|peer| (peer.shard, peer.front));
+        for group in self.peers.chunk_by(|a, b| (a.shard, a.front) == (b.shard, b.front)) {
             self.encoded_peers.clear();
             group.iter().for_each(|&peer| mail::write_receiver(peer, &mut self.encoded_peers));
-            let delivery = Down::Deliver { receivers: group.len(), channel };
+            let delivery = Down::Deliver { front: group[0].front, receivers: group.len(), channel };
             let parts = [&self.encoded_peers, head, tail];
             self.lane.send_with(group[0].shard.into(), delivery, &parts);
         }

@@ -5,6 +5,8 @@ use muster_model::{ConnectionId, MatchId, UserId};
 use muster_wire::matrix::{Channel, SocketId};
 
 const PEER_BYTES: usize = 8;
+/// What a `ConnectionId` of a Matrix connection has for its front.
+pub const MATRIX_FRONT: u8 = u8::MAX;
 
 /// A seat and the connection that claims it.
 #[derive(Clone, Copy, Debug)]
@@ -32,12 +34,17 @@ pub enum Down {
     Close { peer: ConnectionId },
     /// While `is_held`, the member's messages are left unacked, since its room cannot pass them on.
     Hold { peer: ConnectionId, is_held: bool },
-    /// The attachment holds this many receivers, and then the message.
-    Deliver { receivers: usize, channel: Channel },
+    /// The attachment holds this many receivers, all of one front, and then the message.
+    Deliver { front: u8, receivers: usize, channel: Channel },
 }
 
 pub fn connection_id(shard: usize, peer: PeerId) -> ConnectionId {
-    ConnectionId { shard: shard as u16, front: u8::MAX, index: peer.index, serial: peer.socket.0 }
+    ConnectionId {
+        shard: shard as u16,
+        front: MATRIX_FRONT,
+        index: peer.index,
+        serial: peer.socket.0,
+    }
 }
 
 pub fn peer_id(connection: ConnectionId) -> PeerId {
@@ -50,11 +57,15 @@ pub fn write_receiver(peer: ConnectionId, out: &mut Vec<u8>) {
 }
 
 /// Splits the attachment of a `Deliver`.
-pub fn read_delivery(receivers: usize, bytes: &[u8]) -> (impl Iterator<Item = PeerId>, &[u8]) {
+pub fn read_delivery(
+    (shard, front): (u16, u8),
+    receivers: usize,
+    bytes: &[u8],
+) -> (impl Iterator<Item = ConnectionId>, &[u8]) {
     let (list, message) = bytes.split_at(receivers * PEER_BYTES);
-    let peers = list.as_chunks::<PEER_BYTES>().0.iter().map(|&[a, b, c, d, e, f, g, h]| PeerId {
-        index: u32::from_ne_bytes([a, b, c, d]),
-        socket: SocketId(u32::from_ne_bytes([e, f, g, h])),
-    });
-    (peers, message)
+    let read = move |&[a, b, c, d, e, f, g, h]: &[u8; PEER_BYTES]| {
+        let (index, serial) = (u32::from_ne_bytes([a, b, c, d]), u32::from_ne_bytes([e, f, g, h]));
+        ConnectionId { shard, front, index, serial }
+    };
+    (list.as_chunks().0.iter().map(read), message)
 }

@@ -1,14 +1,16 @@
-//! The relay's Matrix `Game`: one shard's connections, whose rooms may be on any shard.
+//! One shard's members of rooms, whatever their transport. Their rooms may be on any shard.
 
+use std::collections::VecDeque;
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
-use super::mail::{self, Claim, Down, Up};
+use super::mail::{self, Claim, Down, MATRIX_FRONT, Up};
 use super::rooms::{Deliveries, Rooms};
+use crate::protocols::{RoomAccess, RoomNotice};
 use muster_engine::{Mailbox, earliest};
 use muster_matrix::{Game, PeerId, Peers};
-use muster_model::{Input, MatchId, RoomEvent, RoomKey, RoomOrder};
+use muster_model::{ConnectionId, Input, MatchId, RoomEvent, RoomKey, RoomOrder};
 use muster_wire::matrix::{Channel, Departure, Login};
 use muster_wire::rate_limit::RateLimit;
 
@@ -28,12 +30,14 @@ struct Member {
     is_held: bool,
 }
 
-/// The game behind the server's Matrix port.
+/// The game behind the server's Matrix port. Fronts reach it as a `RoomAccess`.
 #[derive(Debug)]
 pub struct Relay {
-    members: FxHashMap<PeerId, Member>,
-    /// Connections whose room key the home has not yet checked.
-    unverified: FxHashMap<PeerId, RoomKey>,
+    members: FxHashMap<ConnectionId, Member>,
+    /// Connections whose room key the home has not yet checked, and whether each is sealed.
+    unverified: FxHashMap<ConnectionId, (RoomKey, bool)>,
+    /// For the members that a front holds.
+    notices: VecDeque<RoomNotice>,
     rooms: Rooms,
     up: Mailbox<Up>,
     /// The most that a member is sent by all others together. More could overflow its backlog, and
@@ -50,6 +54,7 @@ impl Relay {
         Self {
             members: FxHashMap::default(),
             unverified: FxHashMap::default(),
+            notices: VecDeque::new(),
             rooms: Rooms::new(down),
             up,
             rate,
@@ -78,16 +83,19 @@ impl Relay {
     /// just accepted is refused, and its player gets another.
     pub fn resend_unconfirmed(&mut self) {
         self.rooms.resend_unconfirmed(&mut self.to_home);
-        let shown = |(&peer, &key)| Input::RoomKeyPresented {
-            peer: mail::connection_id(self.up.shard(), peer),
-            key,
-        };
+        let shown = |(&peer, &(key, is_sealed))| Input::RoomKeyPresented { peer, key, is_sealed };
         self.to_home.extend(self.unverified.iter().map(shown));
     }
 
-    /// Whether it has inputs for the home, or events of rooms.
+    /// Whether it has inputs for the home, or anything for the fronts.
     pub fn has_news(&self) -> bool {
-        !self.to_home.is_empty() || !self.rooms.notifier.room_events.is_empty()
+        !self.to_home.is_empty()
+            || !self.rooms.notifier.room_events.is_empty()
+            || self.has_notices()
+    }
+
+    pub fn has_notices(&self) -> bool {
+        !self.notices.is_empty()
     }
 
     /// Takes the events of the rooms that are watched or recorded.
@@ -95,17 +103,28 @@ impl Relay {
         self.rooms.notifier.room_events.drain(..)
     }
 
+    fn connection_id(&self, peer: PeerId) -> ConnectionId {
+        mail::connection_id(self.up.shard(), peer)
+    }
+
     fn receive(&mut self, peers: &mut Peers, mail: Down, bytes: &[u8]) {
         match mail {
-            Down::Deliver { receivers, channel } => {
-                let (receivers, message) = mail::read_delivery(receivers, bytes);
-                // A receiver that is too slow is closed, and `left` tells its room.
-                receivers.for_each(|peer| _ = peers.send(peer, channel, message));
+            Down::Deliver { front, receivers, channel } => {
+                let shard = self.up.shard() as u16;
+                let (to, message) = mail::read_delivery((shard, front), receivers, bytes);
+                if front == MATRIX_FRONT {
+                    // A receiver that is too slow is closed, and `left` tells its room.
+                    to.for_each(|peer| _ = peers.send(mail::peer_id(peer), channel, message));
+                } else {
+                    let (to, message) = (to.collect(), message.to_vec());
+                    self.notices.push_back(RoomNotice::Deliver { to, channel, message });
+                }
             }
-            Down::Welcome { claim, player, room_shard, seat_count } => {
-                let peer = mail::peer_id(claim.peer);
-                self.unverified.remove(&peer);
-                if peers.welcome(peer, player.0.into()) {
+            Down::Welcome { claim: claim @ Claim { peer, .. }, player, room_shard, seat_count } => {
+                let is_present = self.unverified.remove(&peer).is_some()
+                    && (peer.front != MATRIX_FRONT
+                        || peers.welcome(mail::peer_id(peer), player.0.into()));
+                if is_present {
                     let (senders, paid_until) = ((seat_count as u32 - 1).max(1), peers.now());
                     let member = Member { claim, room_shard, senders, paid_until, is_held: false };
                     self.members.insert(peer, member);
@@ -114,43 +133,70 @@ impl Relay {
                 }
             }
             Down::Hold { peer, is_held } => {
-                self.members.entry(mail::peer_id(peer)).and_modify(|one| one.is_held = is_held);
+                self.members.entry(peer).and_modify(|one| one.is_held = is_held);
             }
-            Down::Close { peer } => peers.close(mail::peer_id(peer)),
+            Down::Close { peer } if peer.front == MATRIX_FRONT => peers.close(mail::peer_id(peer)),
+            Down::Close { peer } => self.notices.push_back(RoomNotice::Close(peer)),
         }
     }
 }
 
-impl Game for Relay {
-    fn login(&mut self, peers: &mut Peers, peer: PeerId, login: &Login) {
-        // Some clients end the ticket like a C string.
-        let Some(key) = RoomKey::parse(login.ticket.strip_suffix(&[0]).unwrap_or(login.ticket))
-        else {
-            return peers.close(peer);
-        };
-        self.unverified.insert(peer, key);
-        let peer = mail::connection_id(self.up.shard(), peer);
-        self.to_home.push(Input::RoomKeyPresented { peer, key });
+impl RoomAccess for Relay {
+    fn present(&mut self, peer: ConnectionId, key: RoomKey, is_sealed: bool) {
+        self.unverified.insert(peer, (key, is_sealed));
+        self.to_home.push(Input::RoomKeyPresented { peer, key, is_sealed });
     }
 
-    fn message(&mut self, peers: &mut Peers, peer: PeerId, channel: Channel, message: &[u8]) {
+    fn send(&mut self, peer: ConnectionId, channel: Channel, message: &[u8], now: Instant) {
         let Some(member) = self.members.get_mut(&peer) else { return };
         let least =
             if channel == Channel::Unreliable { UNRELIABLE_BYTES_MIN } else { RELIABLE_BYTES_MIN };
         let bytes = message.len().max(least) as u32 * member.senders;
-        member.paid_until = self.rate.after_taking(bytes, member.paid_until, peers.now());
+        member.paid_until = self.rate.after_taking(bytes, member.paid_until, now);
         if channel != Channel::Matrix {
             let mail = Up::Message { from: member.claim, channel };
             self.up.send_with(member.room_shard, mail, &[message]);
         }
     }
 
-    fn left(&mut self, _peers: &mut Peers, peer: PeerId, departure: Departure) {
+    fn accepts(&self, peer: ConnectionId, now: Instant) -> bool {
+        match self.members.get(&peer) {
+            Some(member) => {
+                !member.is_held
+                    && !self.up.is_congested(member.room_shard)
+                    && self.rate.overdrawn_until(member.paid_until, now).is_none()
+            }
+            None => !self.home_is_congested && !self.unverified.contains_key(&peer),
+        }
+    }
+
+    fn leave(&mut self, peer: ConnectionId, dropped: bool) {
         self.unverified.remove(&peer);
         if let Some(member) = self.members.remove(&peer) {
-            let dropped = departure != Departure::ClosedByPeer;
             self.up.send(member.room_shard, Up::Left { from: member.claim, dropped });
         }
+    }
+
+    fn next_notice(&mut self) -> Option<RoomNotice> {
+        self.notices.pop_front()
+    }
+}
+
+impl Game for Relay {
+    fn login(&mut self, peers: &mut Peers, peer: PeerId, login: &Login) {
+        // Some clients end the ticket like a C string.
+        match RoomKey::parse(login.ticket.strip_suffix(&[0]).unwrap_or(login.ticket)) {
+            Some(key) => self.present(self.connection_id(peer), key, peers.is_sealed(peer)),
+            None => peers.close(peer),
+        }
+    }
+
+    fn message(&mut self, peers: &mut Peers, peer: PeerId, channel: Channel, message: &[u8]) {
+        self.send(self.connection_id(peer), channel, message, peers.now());
+    }
+
+    fn left(&mut self, _peers: &mut Peers, peer: PeerId, departure: Departure) {
+        self.leave(self.connection_id(peer), departure != Departure::ClosedByPeer);
     }
 
     /// With members and room on one shard, a message goes up and comes down within this call.
@@ -170,13 +216,6 @@ impl Game for Relay {
     }
 
     fn accepts(&self, peers: &Peers, peer: PeerId) -> bool {
-        match self.members.get(&peer) {
-            Some(member) => {
-                !member.is_held
-                    && !self.up.is_congested(member.room_shard)
-                    && self.rate.overdrawn_until(member.paid_until, peers.now()).is_none()
-            }
-            None => !self.home_is_congested,
-        }
+        RoomAccess::accepts(self, self.connection_id(peer), peers.now())
     }
 }

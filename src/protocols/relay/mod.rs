@@ -1,4 +1,4 @@
-//! Match rooms over Matrix. `docs/rooms.md` describes their messages.
+//! Match rooms, over Matrix or a front's connections. `docs/rooms.md` describes their messages.
 //!
 //! A room lives on one shard. Its members' connections are usually there too, but may be on any.
 //! Messages go up to the room, which gives them one order, and come down once for each shard that

@@ -11,6 +11,7 @@ use super::discovery::Discovery;
 use super::handler::Rlink;
 use super::mail::Mail;
 use super::relay_probes;
+use crate::protocols::SharedSettings;
 use crate::protocols::config::{InvalidValue, LadderConfig, QueueConfig, is_public};
 use crate::protocols::lanes::Audience;
 use crate::protocols::registration::{
@@ -76,7 +77,7 @@ impl Registration for RlinkConfig {
         self.ladder_configs()
     }
 
-    fn set_rules(&self, rules: &mut Rules) {
+    fn set_rules(&self, rules: &mut Rules, _: &SharedSettings) {
         rules.platforms = self.platform_rules();
     }
 

@@ -110,10 +110,16 @@ fn enter(
 ) {
     let [has_channels, vets_joins] =
         ["u", "b"].map(|flag| flags.split(' ').any(|given| given == flag));
+    let is_private = conn.context.io.streams.is_encrypted(conn.client.link.stream);
     let client = ClientInfo {
         name: client.to_owned(),
         game: Game::Spring,
-        capabilities: Capabilities { enters_rooms: true, is_listed: true, lists_everyone: true },
+        capabilities: Capabilities {
+            enters_rooms: true,
+            is_private,
+            is_listed: true,
+            lists_everyone: true,
+        },
         is_exclusive: true,
         grace: Duration::ZERO,
     };

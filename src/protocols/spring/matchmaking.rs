@@ -62,6 +62,7 @@ fn say_info(conn: &mut Connection, spelling: &str, view: QueueView) {
 /// Returns whether the push is about matchmaking.
 pub fn push(conn: &mut Connection, push: &Push) -> bool {
     let spellings = &conn.client.session.spellings;
+    let is_private = conn.context.io.streams.is_encrypted(conn.client.link.stream);
     let line = match push {
         Push::MatchFound { queue, .. } => format!("ready_check {}", spellings.of(queue)),
         Push::MatchCancelled { queue, .. } => format!("match_cancelled {}", spellings.of(queue)),
@@ -70,6 +71,7 @@ pub fn push(conn: &mut Connection, push: &Push) -> bool {
         }
         Push::Requeued(queue) => format!("requeued {}", spellings.of(queue)),
         Push::Hints(queues) => format!("hints {}", entries(conn, queues)),
+        Push::RoomTicket(ticket) if ticket.requires_sealing && !is_private => return true,
         Push::RoomTicket(ticket) => {
             let RoomTicket {
                 queue, match_id, key, seat, seat_count, team, map, expires_at, ..
@@ -84,6 +86,10 @@ pub fn push(conn: &mut Connection, push: &Push) -> bool {
                 serde_json::from_str(options).unwrap_or_default();
             let settings = pairs(settings);
             let region = ticket.region.as_deref().unwrap_or("-");
+            if is_private {
+                let secret = conn.spring.room_address.secret_of(ticket);
+                conn.tell(format_args!("s.matchmaking.match_secret {secret}"));
+            }
             format!(
                 "match_room {queue}\t{address}\t{key}\t{place}\t{map}\t{expiry}\t{region}{settings}"
             )

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::time::Instant;
 
 use super::WebLimits;
+use crate::protocols::RoomAccess;
 use muster_engine::{Io, Occupancy, StreamId};
 use muster_model::{Caller, ConnectionId, Input, Timestamp};
 use muster_wire::http::{Dates, Framing, Head, Parser, Response, Status, write_chunk};
@@ -27,6 +28,8 @@ pub(super) enum Phase {
     },
     /// `None` while the reader is taken out to read a frame.
     WebSocket(Option<Reader>),
+    /// A WebSocket that another front is about to take.
+    Released,
     Closed,
 }
 
@@ -65,7 +68,18 @@ pub(super) struct Connections {
 pub struct Web<'a> {
     pub io: &'a mut Io,
     pub to_home: &'a mut Vec<Input>,
+    pub rooms: &'a mut dyn RoomAccess,
     pub(super) connections: &'a mut Connections,
+}
+
+/// A WebSocket that has left its `WebFront`.
+#[derive(Debug)]
+pub struct ReleasedSocket {
+    pub peer: Peer,
+    pub stream: StreamId,
+    /// What came after the request to upgrade.
+    pub unread: Vec<u8>,
+    pub peer_has_finished: bool,
 }
 
 impl Peer {
@@ -170,11 +184,26 @@ impl Web<'_> {
         false
     }
 
+    /// Gives up a connection that has just been upgraded. `WebFront::next_released` then has it.
+    pub fn release(&mut self, id: ConnectionId) {
+        self.connections.get(id).into_iter().for_each(|one| one.phase = Phase::Released);
+    }
+
     /// Returns whether the WebSocket is open.
     pub fn send(&mut self, id: ConnectionId, opcode: Opcode, payload: &[u8]) -> bool {
-        let header = websocket::header(opcode, payload.len());
+        self.send_parts(id, opcode, [payload, &[]])
+    }
+
+    /// Like `send`, for a message in two parts.
+    pub fn send_parts(
+        &mut self,
+        id: ConnectionId,
+        opcode: Opcode,
+        [head, tail]: [&[u8]; 2],
+    ) -> bool {
+        let header = websocket::header(opcode, head.len() + tail.len());
         self.websocket(id)
-            .map(|stream| self.io.streams.write(stream, &[&header, payload]))
+            .map(|stream| self.io.streams.write(stream, &[&header, head, tail]))
             .is_some()
     }
 

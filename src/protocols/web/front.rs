@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Instant;
 
-use super::connections::{Connection, Connections, Peer, Phase, Web};
+use super::connections::{Connection, Connections, Peer, Phase, ReleasedSocket, Web};
 use super::{WebHandler, WebLimits};
 use crate::protocols::registration::FrontSetup;
 use crate::protocols::{AddressLimits, Context, Front, SavedState, SharedSettings};
@@ -20,6 +20,7 @@ pub struct WebFront<S> {
     connections: Connections,
     per_address: AddressLimits,
     timers: Timers,
+    released: Vec<ReleasedSocket>,
     /// The id that the last connection was given.
     last_id: ConnectionId,
 }
@@ -43,13 +44,19 @@ impl<S: WebHandler> WebFront<S> {
             connections: Connections::new(limits),
             per_address,
             timers: Timers::new(now),
+            released: Vec::new(),
             last_id,
         }
     }
 
+    /// Takes a connection that the handler has released. Its stream's events must then go elsewhere.
+    pub fn next_released(&mut self) -> Option<ReleasedSocket> {
+        self.released.pop()
+    }
+
     fn split<'a>(&'a mut self, context: &'a mut Context) -> (&'a mut S, Web<'a>) {
-        let Context { io, to_home } = context;
-        (&mut self.handler, Web { io, to_home, connections: &mut self.connections })
+        let Context { io, to_home, rooms } = context;
+        (&mut self.handler, Web { io, to_home, rooms: *rooms, connections: &mut self.connections })
     }
 
     fn accept(
@@ -107,6 +114,12 @@ impl<S: WebHandler> WebFront<S> {
 
         let limits = self.connections.limits;
         let Some(connection) = self.connections.at(index) else { return };
+        if let Connection { phase: Phase::Released, peer, stream, peer_has_finished, .. } =
+            *connection
+        {
+            self.released.push(ReleasedSocket { peer, stream, unread, peer_has_finished });
+            return self.forget(context, index);
+        }
         if !unread.is_empty() && !matches!(connection.phase, Phase::Closed) {
             connection.unread = unread;
         }
@@ -140,18 +153,29 @@ impl<S: WebHandler> WebFront<S> {
 
     /// Returns how many bytes were used.
     fn read_all(&mut self, context: &mut Context, index: usize, bytes: &mut [u8]) -> usize {
-        let (Context { io, to_home }, mut used) = (context, 0);
-        let web = &mut Web { io, to_home, connections: &mut self.connections };
+        let (Context { io, to_home, rooms }, mut used) = (context, 0);
+        let web = &mut Web { io, to_home, rooms: *rooms, connections: &mut self.connections };
         while used < bytes.len()
             && let Some(length) = read_one(&mut self.handler, web, index, &mut bytes[used..])
         {
             used += length;
-            if let Some(connection) = web.connections.at(index).filter(|one| !one.is_trusted) {
-                connection.resume_at =
-                    self.per_address.charge_message(connection.peer.address, length, web.io.now);
-            }
+            let Some(&mut Connection { peer, is_trusted, .. }) = web.connections.at(index) else {
+                break;
+            };
+            let charge = || self.per_address.charge_message(peer.address, length, web.io.now);
+            let resume_at =
+                (!is_trusted).then(charge).flatten().max(self.handler.holds_until(web, peer.id));
+            web.connections.at(index).into_iter().for_each(|one| one.resume_at = resume_at);
         }
         used
+    }
+
+    fn forget(&mut self, context: &mut Context, index: usize) {
+        self.timers.cancel(index);
+        if let Some(connection) = self.connections.slots[index].take() {
+            let (handler, mut web) = self.split(context);
+            handler.closed(&mut web, connection.peer);
+        }
     }
 
     fn time_out(&mut self, context: &mut Context, index: usize) {
@@ -159,6 +183,10 @@ impl<S: WebHandler> WebFront<S> {
         let Some(connection) = self.connections.at(index) else { return };
         if connection.resume_at.take_if(|time| *time <= context.io.now).is_some() {
             connection.since = context.io.now;
+            let id = connection.peer.id;
+            let (handler, web) = self.split(context);
+            let resume_at = handler.holds_until(&web, id);
+            web.connections.at(index).into_iter().for_each(|one| one.resume_at = resume_at);
             return self.serve(context, index, &mut []);
         }
         let is_clear = context.io.streams.backlog(connection.stream) < BACKLOG_BYTES_MAX;
@@ -188,7 +216,7 @@ fn deadline(
 ) -> Option<Instant> {
     let timeout = match connection.phase {
         _ if connection.resume_at.is_some() => return connection.resume_at,
-        Phase::Answering(_) | Phase::Closed => return None,
+        Phase::Answering(_) | Phase::Released | Phase::Closed => return None,
         // The server is not reading it, so its silence must not time it out.
         Phase::WebSocket(_) if connection.is_paused => return None,
         Phase::Reading(_) if is_waiting_for_peer && !is_blank(&connection.unread) => {
@@ -251,7 +279,7 @@ fn read_one(
 
 fn deliver(handler: &mut impl WebHandler, web: &mut Web, peer: Peer, message: Message) {
     match message {
-        Message::Close(code) => return web.close(peer.id, code.unwrap_or(CloseCode::NORMAL)),
+        Message::Close(code) => web.close(peer.id, code.unwrap_or(CloseCode::NORMAL)),
         Message::Ping(payload) => _ = web.send(peer.id, Opcode::Pong, payload),
         _ => {}
     }
@@ -283,13 +311,7 @@ impl<S: WebHandler> Front for WebFront<S> {
                 }
                 self.serve(context, stream.index(), &mut []);
             }
-            Event::Closed { stream, .. } => {
-                self.timers.cancel(stream.index());
-                if let Some(connection) = self.connections.slots[stream.index()].take() {
-                    let (handler, mut web) = self.split(context);
-                    handler.closed(&mut web, connection.peer);
-                }
-            }
+            Event::Closed { stream, .. } => self.forget(context, stream.index()),
             Event::Datagram { .. } => {}
         }
     }

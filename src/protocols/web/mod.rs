@@ -5,7 +5,7 @@ mod front;
 
 use std::time::{Duration, Instant};
 
-pub use self::connections::{Peer, Web};
+pub use self::connections::{Peer, ReleasedSocket, Web};
 pub use self::front::WebFront;
 use super::config::Limits;
 use super::front::SavedState;
@@ -45,8 +45,14 @@ pub trait WebHandler: 'static {
     /// The connection's next request is not read before this one is answered, which may be later.
     fn request(&mut self, web: &mut Web, peer: Peer, request: Request);
 
-    /// Handles any WebSocket message except a close. A ping has been answered already.
+    /// Handles a WebSocket message. A ping or a close has been answered already.
     fn message(&mut self, _web: &mut Web, _peer: Peer, _message: Message) {}
+
+    /// Asked after each request or frame. Nothing more is read before the time that it returns, and
+    /// then it is asked again.
+    fn holds_until(&self, _web: &Web, _id: ConnectionId) -> Option<Instant> {
+        None
+    }
 
     /// Called when all that was streamed so far has been sent, so that more can follow.
     fn drained(&mut self, _web: &mut Web, _id: ConnectionId) {}

@@ -1,6 +1,6 @@
 //! The configuration in force and what is derived from it. A reload replaces all of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,13 +11,14 @@ use crate::server::cluster::Membership;
 use crate::server::config::{Config, RelayConfig};
 use muster_engine::{AddressCounts, AddressKeys, ShardHints, TlsIdentity};
 use muster_model::{Node, NodeId, Rules, player_shards};
+use muster_wire::matrix::SealIssuer;
 
 /// The values that no reload changes.
 #[derive(Debug)]
 pub struct NodeConstants {
     pub shard_count: usize,
     pub hash_threads: usize,
-    pub matrix_port: u16,
+    pub ports: BTreeMap<String, u16>,
     pub tls: TlsIdentity,
 
     pub server_id: uuid::Uuid,
@@ -61,10 +62,11 @@ impl ActiveConfig {
         let limits = &config.limits;
         let keys = &AddressKeys::new(constants.address_key, &limits.exempt_addresses);
         let per_address = constants.per_address.with_limits(keys, limits);
-        let room_address = room_address(&config, constants.matrix_port);
+        let room_address = room_address(&config, &constants);
         let buffer_bytes_max = (limits.buffer_megabytes.get() as usize) << 20;
         let matrix = muster_matrix::EndpointConfig {
             key: constants.matrix_key,
+            seals: Some(room_address.seals.clone()),
             game_port: room_address.port,
             connections_max: limits.matrix_connections.get() as usize,
             per_address: constants
@@ -84,6 +86,7 @@ impl ActiveConfig {
             per_address,
             address_keys: keys.clone(),
             room_address,
+            bound_ports: constants.ports.clone(),
             tls: constants.tls.clone(),
             server_id: constants.server_id,
             signing_key: constants.signing_key,
@@ -91,12 +94,13 @@ impl ActiveConfig {
             silent_relays,
         });
         let mut rules = rules(&config, &constants, &shared);
-        config.sections().for_each(|(_, section)| section.set_rules(&mut rules));
+        config.sections().for_each(|(_, section)| section.set_rules(&mut rules, &shared));
         Self { rules, shared, matrix, config, constants }
     }
 }
 
-fn room_address(config: &Config, matrix_port: u16) -> RoomAddress {
+fn room_address(config: &Config, constants: &NodeConstants) -> RoomAddress {
+    let matrix_port = constants.ports.get("matrix").copied().unwrap_or_default();
     let public = config.public_address.as_ref();
     let relay = |RelayConfig { region, address }: &RelayConfig| {
         let joined = RoomAddress::join(&address.host, address.port.unwrap_or(matrix_port));
@@ -106,6 +110,7 @@ fn room_address(config: &Config, matrix_port: u16) -> RoomAddress {
         host: public.map(|address| address.host.clone()),
         port: public.and_then(|address| address.port).unwrap_or(matrix_port),
         relays: config.relays.iter().map(relay).collect(),
+        seals: SealIssuer::new(&constants.signing_key),
     }
 }
 

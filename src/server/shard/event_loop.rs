@@ -195,9 +195,12 @@ impl ServerShard {
         self.lanes.pairing.has_mail().then_some(now).or(deadline)
     }
 
+    /// Returns the present time if the fronts have work from the relay.
     fn forward_room_events(&mut self, io: &mut Io) -> Option<Instant> {
-        let (context, mut turn_at) = (&mut Context { io, to_home: &mut self.to_home }, None);
-        for (room, event) in self.matrix.game.take_room_events() {
+        let events = Vec::from_iter(self.matrix.game.take_room_events());
+        let mut turn_at = self.matrix.game.has_notices().then_some(io.now);
+        let context = &mut Context { io, to_home: &mut self.to_home, rooms: &mut self.matrix.game };
+        for (room, event) in events {
             let Some(index) = self.room_observer else { break };
             self.fronts[index].room_event(context, room, event);
             turn_at = Some(context.io.now);
@@ -210,20 +213,20 @@ impl ServerShard {
         let incoming = self.lanes.deliveries.incoming();
         incoming.read_all(|(stamp, delivery), _| self.receive(io, stamp, delivery));
         self.refuse_unanswered(io);
-        let context = &mut Context { io, to_home: &mut self.to_home };
+        let context = &mut Context { io, to_home: &mut self.to_home, rooms: &mut self.matrix.game };
         self.fronts.iter_mut().filter_map(|front| front.turn(context)).min()
     }
 
     fn receive(&mut self, io: &mut Io, stamp: Stamp, delivery: FromHome) {
         let (now, node) = (io.now, self.node());
-        let context = &mut Context { io, to_home: &mut self.to_home };
+        let context = &mut Context { io, to_home: &mut self.to_home, rooms: &mut self.matrix.game };
         match delivery {
             FromHome::Lost(node) => self.home_link.lose(node),
             FromHome::Invite(home) => {
                 if self.home_link.accept_invite(now, stamp, home, &mut self.lanes.inputs) {
                     self.matrix.game.resend_unconfirmed();
                     let draining = self.stop_at.map(|time| Input::Draining(node, time - now));
-                    context.to_home.extend(draining);
+                    self.to_home.extend(draining);
                 }
             }
             _ if !self.home_link.is_current(stamp) => {
@@ -268,7 +271,8 @@ impl ServerShard {
     /// Refuses the commands whose home was lost, or that waited too long for one.
     fn refuse_unanswered(&mut self, io: &mut Io) {
         while let Some(to) = self.home_link.next_refused(io.now) {
-            let context = &mut Context { io, to_home: &mut self.to_home };
+            let context =
+                &mut Context { io, to_home: &mut self.to_home, rooms: &mut self.matrix.game };
             self.fronts[usize::from(to.front)].reply(context, to, Err(Refusal::Busy));
         }
     }
@@ -307,7 +311,8 @@ impl Shard for ServerShard {
                 .inspect(|&listener| self.listeners[usize::from(listener)].open_count -= 1),
         };
         if let Some(listener) = listener {
-            let context = &mut Context { io, to_home: &mut self.to_home };
+            let context =
+                &mut Context { io, to_home: &mut self.to_home, rooms: &mut self.matrix.game };
             self.fronts[usize::from(self.listeners[usize::from(listener)].front)]
                 .handle(context, event);
         }
@@ -351,7 +356,7 @@ impl Shard for ServerShard {
         self.run_fronts(io);
         self.forward_room_events(io);
         self.matrix.stop(io);
-        let context = &mut Context { io, to_home: &mut self.to_home };
+        let context = &mut Context { io, to_home: &mut self.to_home, rooms: &mut self.matrix.game };
         self.fronts.iter_mut().for_each(|front| front.stop(context));
     }
 }

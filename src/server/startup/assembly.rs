@@ -34,7 +34,8 @@ use muster_model::player_shards;
 pub struct NodeParameters {
     /// Seeds every random key and ticket.
     pub seed: [u8; 32],
-    pub matrix_port: u16,
+    /// The ports that are bound, by their key in `[ports]`.
+    pub ports: BTreeMap<String, u16>,
     pub role: Role,
     /// With `None`, nothing is recorded.
     pub data_dir: Option<PathBuf>,
@@ -102,7 +103,7 @@ pub fn assemble(
     let constants = NodeConstants {
         shard_count: wakers.len(),
         hash_threads: parameters.hash_threads,
-        matrix_port: parameters.matrix_port,
+        ports: parameters.ports,
         tls: parameters.tls,
 
         server_id,

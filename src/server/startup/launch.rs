@@ -131,7 +131,7 @@ impl Server {
             tls,
             certificates,
             seed,
-            matrix_port: listeners.get("matrix").map_or(0, SocketAddr::port),
+            ports: listeners.iter().map(|(name, address)| (name.clone(), address.port())).collect(),
             // After `Cores::reserve`, this counts only the CPUs that no shard has.
             hash_threads: hash_threads(std::thread::available_parallelism()?, config),
             now: Instant::now(),

@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use super::connection::{Connection, Departure, SendError, TimeSignal};
 use super::datagram::Datagram;
-use super::handshake::{Handshake, SocketId};
+use super::handshake::{Handshake, SealOffer, SocketId};
 use super::limits::Limits;
 use super::login::{Build, Login};
 use super::packet::{Channel, Malformed};
 use super::receiver::Inbox;
+use super::seal::{Seal, SealSecret, TicketHash};
 
 /// The client presents itself as build 1869.
 const BUILD_NUMBER: u32 = 1869;
@@ -19,6 +20,9 @@ const POKE_TIMEOUT: Duration = Duration::from_millis(400);
 const KISS_TIMEOUT: Duration = Duration::from_millis(800);
 const TIME_REQUEST_TIMEOUT: Duration = Duration::from_millis(400);
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(2500);
+/// A client cannot tell that a router has given it a new port, so a sealed one is never silent for
+/// longer than this.
+const KEEP_ALIVE_INTERVAL: Duration = Duration::from_millis(200);
 /// Well under the 250 ms after which the server resends, and longer than most games' ticks.
 const ACK_DELAY: Duration = Duration::from_millis(60);
 /// More than the real client's 8, so that heavy simulated loss still lets everyone in.
@@ -59,6 +63,16 @@ pub struct Client {
     request_at: Instant,
     pokes: u32,
     kiss_sent: bool,
+    sealing: Option<Box<Sealing>>,
+}
+
+#[derive(Debug)]
+struct Sealing {
+    secret: SealSecret,
+    offer: SealOffer,
+    /// The packets of the last datagram, decrypted.
+    packets: Vec<u8>,
+    keep_alive_at: Option<Instant>,
 }
 
 impl Client {
@@ -76,7 +90,15 @@ impl Client {
             request_at: now,
             pokes: 0,
             kiss_sent: false,
+            sealing: None,
         }
+    }
+
+    /// A client that makes only a sealed connection. `random` must be fresh each time.
+    pub fn sealed(ticket: &[u8], secret: SealSecret, random: [u8; 16], now: Instant) -> Self {
+        let offer = SealOffer { ticket: TicketHash::of(ticket), random };
+        let sealing = Sealing { secret, offer, packets: Vec::new(), keep_alive_at: None };
+        Self { sealing: Some(Box::new(sealing)), ..Self::new(ticket, now) }
     }
 
     pub fn state(&self) -> ClientState {
@@ -129,6 +151,13 @@ impl Client {
                 return Ok(None);
             }
         };
+        let packets = match &mut self.sealing {
+            Some(sealing) => match connection.unseal(datagram, &mut sealing.packets) {
+                Some((packets, _)) => packets,
+                None => return Ok(None),
+            },
+            None => packets,
+        };
         let mut round_trip = None;
         for packet in packets {
             let accepting = connection.is_synchronised();
@@ -158,10 +187,22 @@ impl Client {
     fn receive_handshake(&mut self, now: Instant, message: Handshake) {
         self.phase = match (&self.phase, message) {
             (Phase::Poking, Handshake::Hehe { id }) => Phase::Kissing(id),
-            (&Phase::Kissing(id), Handshake::Hugg { start, game_port }) if game_port != 0 => {
-                Phase::Established(Box::new(Connection::new(id, start, Limits::default(), now)))
+            (&Phase::Kissing(id), Handshake::Hugg { start, game_port, seal }) if game_port != 0 => {
+                let seal = self.sealing.as_ref().and_then(|own| {
+                    Seal::confirm(&own.secret, id, &own.offer, (start, game_port), &seal?)
+                });
+                if seal.is_some() != self.sealing.is_some() {
+                    return;
+                }
+                let connection = Connection::new(id, start, Limits::default(), now);
+                Phase::Established(Box::new(connection.with_seal(seal)))
             }
-            (Phase::Poking | Phase::Kissing(_), Handshake::Abort { .. }) => Phase::Unreachable,
+            // Anyone could forge an ABRT, so a sealed client ignores it.
+            (Phase::Poking | Phase::Kissing(_), Handshake::Abort { .. })
+                if self.sealing.is_none() =>
+            {
+                Phase::Unreachable
+            }
             _ => return,
         };
         self.request_at = now;
@@ -172,7 +213,9 @@ impl Client {
         match self.state() {
             ClientState::Unreachable | ClientState::Ended(_) => None,
             _ => {
-                let others = [self.connection().map(Connection::deadline), self.ack_at];
+                let keep_alive_at = self.sealing.as_ref().and_then(|own| own.keep_alive_at);
+                let others =
+                    [self.connection().map(Connection::deadline), self.ack_at, keep_alive_at];
                 Some(others.into_iter().flatten().fold(self.request_at, Instant::min))
             }
         }
@@ -189,6 +232,14 @@ impl Client {
                     self.request_at =
                         now + if synchronised { HEARTBEAT_INTERVAL } else { TIME_REQUEST_TIMEOUT };
                 }
+                if self
+                    .sealing
+                    .as_ref()
+                    .and_then(|own| own.keep_alive_at)
+                    .is_some_and(|time| time <= now)
+                {
+                    connection.keep_alive();
+                }
                 connection.expire(now);
                 if self.player_id.is_some()
                     && connection.has_only_plain_acks()
@@ -197,12 +248,17 @@ impl Client {
                     return false;
                 }
                 self.ack_at = None;
-                return connection.write_datagram(now, out);
+                let has_written = connection.write_datagram(now, out);
+                if let Some(sealing) = self.sealing.as_mut().filter(|_| has_written) {
+                    sealing.keep_alive_at = Some(now + KEEP_ALIVE_INTERVAL);
+                }
+                return has_written;
             }
             Phase::Unreachable => return false,
             _ if !request_due => return false,
             &mut Phase::Kissing(id) if !self.kiss_sent => {
-                Handshake::Kiss { id, streaming_version: STREAMING_VERSION }.write(out);
+                let seal = self.sealing.as_ref().map(|own| own.offer);
+                Handshake::Kiss { id, streaming_version: STREAMING_VERSION, seal }.write(out);
                 self.kiss_sent = true;
                 self.request_at = now + KISS_TIMEOUT;
             }

@@ -3,12 +3,15 @@
 use std::time::{Duration, Instant};
 
 use super::control::{self, ACK_BYTES_MAX, Control, TIME_REPLY_BYTES};
-use super::datagram::Packet;
+use super::datagram::{Packet, Packets};
 use super::handshake::SocketId;
 use super::limits::Limits;
 use super::pacing::Pacer;
-use super::packet::{Channel, Data, ID_BYTES, PAYLOAD_BYTES_MAX, SENT_DATAGRAM_BYTES_MAX};
+use super::packet::{
+    Channel, DATA_HEADER_BYTES, Data, ID_BYTES, PAYLOAD_BYTES_MAX, SENT_DATAGRAM_BYTES_MAX,
+};
 use super::receiver::{Inbox, MessageTooLarge, Receiver};
+use super::seal::{self, Seal};
 use super::send_queue::{Piece, SendQueue};
 use super::sender::{Feedback, Sender};
 use super::sequence::Sequence;
@@ -21,9 +24,11 @@ const CLOSE_LINGER: Duration = Duration::from_secs(5);
 const TIME_REPLIES_NEEDED: u8 = 2;
 /// The limit on queued unreliable messages. Any that waited behind more would be stale.
 const UNRELIABLE_BACKLOG_BYTES: usize = 64 * 1024;
-const TIME_MESSAGE_BYTES_MAX: usize = 36 * TIME_REPLY_BYTES;
-const _: () =
-    assert!(ID_BYTES + 2 * ACK_BYTES_MAX + TIME_MESSAGE_BYTES_MAX <= SENT_DATAGRAM_BYTES_MAX);
+const CONTROL_BYTES_MAX: usize = 36 * TIME_REPLY_BYTES;
+const _: () = assert!(
+    ID_BYTES + seal::OVERHEAD_BYTES + 2 * ACK_BYTES_MAX + CONTROL_BYTES_MAX
+        <= SENT_DATAGRAM_BYTES_MAX
+);
 
 /// Why a connection ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +46,8 @@ pub enum Departure {
     TooSlow,
     /// The other side sent a message over the size limit.
     MessageTooLarge,
+    /// A sealed connection has sent as many datagrams as its key may protect.
+    KeyUsedUp,
 }
 
 /// Why a message was not queued.
@@ -79,13 +86,14 @@ pub struct Connection {
     id: SocketId,
     limits: Limits,
     state: State,
+    seal: Option<Box<Seal>>,
     senders: [Sender; 2],
     receivers: [Receiver; 2],
     unreliable: SendQueue,
     next_unreliable_in: Sequence,
     pacer: Pacer,
-    /// Encoded time requests and replies that wait for the next datagram.
-    time_messages: Vec<u8>,
+    /// Encoded control messages, other than acks, that wait for the next datagram.
+    control_messages: Vec<u8>,
     time_replies: u8,
     messages_queued: u32,
     heard_at: Instant,
@@ -100,18 +108,43 @@ impl Connection {
             id,
             limits,
             state: State::Open,
+            seal: None,
             senders: reliable.map(|channel| Sender::new(channel, start)),
             receivers: reliable.map(|channel| Receiver::new(channel, start)),
             unreliable: SendQueue::new(Channel::Unreliable, start),
             next_unreliable_in: start,
             pacer: Pacer::new(now),
-            time_messages: Vec::new(),
+            control_messages: Vec::new(),
             time_replies: 0,
             messages_queued: 0,
             heard_at: now,
             logged_in: false,
             busy_since_heartbeat: false,
         }
+    }
+
+    pub fn with_seal(self, seal: Option<Seal>) -> Self {
+        Self { seal: seal.map(Box::new), ..self }
+    }
+
+    pub fn is_sealed(&self) -> bool {
+        self.seal.is_some()
+    }
+
+    /// The longest message that one packet holds, and so the longest that can be unreliable.
+    pub fn payload_bytes_max(&self) -> usize {
+        PAYLOAD_BYTES_MAX - if self.is_sealed() { seal::OVERHEAD_BYTES } else { 0 }
+    }
+
+    /// Decrypts a datagram of a sealed connection into `buffer`. Returns its packets, and whether it
+    /// is the newest so far. `None` if it is forged, altered or replayed.
+    pub fn unseal<'a>(
+        &mut self,
+        datagram: &[u8],
+        buffer: &'a mut Vec<u8>,
+    ) -> Option<(Packets<'a>, bool)> {
+        let is_newest = self.seal.as_mut()?.open(datagram, buffer)?;
+        Some((Packets(buffer), is_newest))
     }
 
     pub fn id(&self) -> SocketId {
@@ -186,7 +219,12 @@ impl Connection {
             Packet::Control(Control::TimeReply { client_time, .. }) => {
                 return Some(TimeSignal::Reply { client_time });
             }
-            Packet::Control(Control::Other { .. }) => {}
+            Packet::Control(Control::PathChallenge(token))
+                if self.is_sealed() && self.has_room_for_control() =>
+            {
+                control::write_path_response(token, &mut self.control_messages)
+            }
+            Packet::Control(_) => {}
         }
         None
     }
@@ -206,14 +244,26 @@ impl Connection {
     }
 
     pub fn request_time(&mut self, client_time: u64) {
-        if self.has_room_for_time_message() {
-            control::write_time_request(client_time, &mut self.time_messages);
+        if self.has_room_for_control() {
+            control::write_time_request(client_time, &mut self.control_messages);
         }
     }
 
+    /// Makes sure that a datagram leaves, even if there is nothing to say.
+    pub(super) fn keep_alive(&mut self) {
+        if self.control_messages.is_empty() {
+            control::write_keep_alive(&mut self.control_messages);
+        }
+    }
+
+    /// For when the peer has proved a new address. What was sent to the old one is sent again.
+    pub fn note_new_path(&mut self, now: Instant) {
+        self.senders.iter_mut().for_each(|sender| sender.resend_all(now));
+    }
+
     pub fn reply_time(&mut self, client_time: u64, unix_micros: u64) {
-        if self.has_room_for_time_message() {
-            control::write_time_reply(client_time, unix_micros, &mut self.time_messages);
+        if self.has_room_for_control() {
+            control::write_time_reply(client_time, unix_micros, &mut self.control_messages);
             self.count_time_reply();
         }
     }
@@ -230,7 +280,8 @@ impl Connection {
         if message.is_empty() {
             return Err(SendError::Empty);
         }
-        let queue = if channel == Channel::Unreliable && message.len() <= PAYLOAD_BYTES_MAX {
+        let piece_bytes = self.payload_bytes_max();
+        let queue = if channel == Channel::Unreliable && message.len() <= piece_bytes {
             if self.unreliable.backlog_bytes() + message.len() > UNRELIABLE_BACKLOG_BYTES {
                 return Err(SendError::Backlog);
             }
@@ -244,7 +295,7 @@ impl Connection {
             }
             &mut self.senders[channel.index().min(Channel::Reliable.index())].queue
         };
-        queue.push(message, self.messages_queued);
+        queue.push(message, piece_bytes, self.messages_queued);
         self.messages_queued = self.messages_queued.wrapping_add(1);
         self.busy_since_heartbeat = true;
         Ok(())
@@ -297,7 +348,7 @@ impl Connection {
         self.receivers.iter().any(Receiver::is_ack_due)
             && !self.receivers.iter().any(Receiver::is_ack_urgent)
             && self.is_open()
-            && self.time_messages.is_empty()
+            && self.control_messages.is_empty()
             && self.next_piece().is_none()
     }
 
@@ -309,29 +360,58 @@ impl Connection {
         }
         let data_may_go = has_data && self.pacer.permits(now);
         let has_control =
-            self.receivers.iter().any(Receiver::is_ack_due) || !self.time_messages.is_empty();
+            self.receivers.iter().any(Receiver::is_ack_due) || !self.control_messages.is_empty();
         match self.state {
             State::Ended(_) => return false,
             State::Open | State::Draining { .. } if !has_control && !data_may_go => return false,
             _ => {}
         }
 
-        let start = out.len();
-        out.extend_from_slice(&self.id.0.to_be_bytes());
+        let start = self.begin_datagram(out);
+        let packets_start = out.len();
         for receiver in &mut self.receivers {
             receiver.write_due_ack(out);
         }
         if let State::CloseDue(departure) = self.state {
             control::write_close(out);
             self.state = State::Ended(departure);
-            return true;
+        } else {
+            let end = packets_start + DATA_HEADER_BYTES + self.payload_bytes_max();
+            out.append(&mut self.control_messages);
+            if data_may_go {
+                self.write_data(now, end, out);
+                self.pacer.spend(out.len() - start, now);
+            }
         }
-        out.append(&mut self.time_messages);
-        if data_may_go {
-            self.write_data(now, start + SENT_DATAGRAM_BYTES_MAX, out);
-            self.pacer.spend(out.len() - start, now);
-        }
+        self.finish_datagram(start, out);
         true
+    }
+
+    /// Appends a datagram that holds only a challenge, to be sent to an unproven address.
+    pub fn write_challenge(&mut self, token: [u8; 16], out: &mut Vec<u8>) {
+        if self.is_live() {
+            let start = self.begin_datagram(out);
+            control::write_path_challenge(token, out);
+            self.finish_datagram(start, out);
+        }
+    }
+
+    /// Returns where the datagram starts.
+    fn begin_datagram(&mut self, out: &mut Vec<u8>) -> usize {
+        let start = out.len();
+        out.extend_from_slice(&self.id.0.to_be_bytes());
+        self.seal.iter_mut().for_each(|seal| seal.begin(out));
+        start
+    }
+
+    fn finish_datagram(&mut self, start: usize, out: &mut Vec<u8>) {
+        if let Some(seal) = &self.seal {
+            seal.finish(start, out);
+            // No Close follows, since the peer would take it for a wish to leave.
+            if seal.is_used_up() {
+                self.state = State::Ended(Departure::KeyUsedUp);
+            }
+        }
     }
 
     fn write_data(&mut self, now: Instant, end: usize, out: &mut Vec<u8>) {
@@ -382,8 +462,8 @@ impl Connection {
         }
     }
 
-    fn has_room_for_time_message(&self) -> bool {
-        self.time_messages.len() + TIME_REPLY_BYTES <= TIME_MESSAGE_BYTES_MAX
+    fn has_room_for_control(&self) -> bool {
+        self.control_messages.len() + TIME_REPLY_BYTES <= CONTROL_BYTES_MAX
     }
 
     fn is_live(&self) -> bool {

@@ -1,13 +1,16 @@
-//! Channel 0: acks, clock messages and the close.
+//! Channel 0: acks, clock messages, the close, and proofs of a new address.
 
 use super::packet::{Channel, HEADER_BYTES, Malformed};
 use super::sequence::Sequence;
 
 const CLOSE: u8 = 0;
+const KEEP_ALIVE: u8 = 1;
 const MATRIX_ACK: u8 = 2;
 const RELIABLE_ACK: u8 = 3;
 const TIME_REQUEST: u8 = 4;
 const TIME_REPLY: u8 = 5;
+const PATH_CHALLENGE: u8 = 0x40;
+const PATH_RESPONSE: u8 = 0x41;
 
 /// The real client sends no more than this many, so its parser may not accept more either.
 const SELECTIVE_ACKS_MAX: usize = 124;
@@ -26,6 +29,9 @@ pub enum Control<'a> {
         client_time: u64,
         unix_micros: u64,
     },
+    /// On a sealed connection, asks the client to show that it receives at a new address.
+    PathChallenge([u8; 16]),
+    PathResponse([u8; 16]),
     /// Keep-alives, MTU probes and unknown ids. They show that the peer is alive, and need no answer.
     Other {
         id: u8,
@@ -75,6 +81,8 @@ impl<'a> Control<'a> {
                 }),
                 _ => Err(Malformed::Control),
             },
+            PATH_CHALLENGE if let Ok(token) = fields.try_into() => Ok(Self::PathChallenge(token)),
+            PATH_RESPONSE if let Ok(token) = fields.try_into() => Ok(Self::PathResponse(token)),
             id => Ok(Self::Other { id }),
         }
     }
@@ -85,6 +93,8 @@ impl<'a> Control<'a> {
             Self::Ack(ack) => ack_id(ack.channel),
             Self::TimeRequest { .. } => TIME_REQUEST,
             Self::TimeReply { .. } => TIME_REPLY,
+            Self::PathChallenge(_) => PATH_CHALLENGE,
+            Self::PathResponse(_) => PATH_RESPONSE,
             Self::Other { id } => id,
         }
     }
@@ -126,4 +136,18 @@ pub(super) fn write_time_reply(client_time: u64, unix_micros: u64, out: &mut Vec
     write_header(TIME_REPLY, 16, out);
     out.extend_from_slice(&client_time.to_le_bytes());
     out.extend_from_slice(&unix_micros.to_le_bytes());
+}
+
+pub(super) fn write_keep_alive(out: &mut Vec<u8>) {
+    write_header(KEEP_ALIVE, 0, out);
+}
+
+pub(super) fn write_path_challenge(token: [u8; 16], out: &mut Vec<u8>) {
+    write_header(PATH_CHALLENGE, token.len(), out);
+    out.extend_from_slice(&token);
+}
+
+pub(super) fn write_path_response(token: [u8; 16], out: &mut Vec<u8>) {
+    write_header(PATH_RESPONSE, token.len(), out);
+    out.extend_from_slice(&token);
 }

@@ -35,7 +35,7 @@ pub enum Packet<'a> {
 
 /// The packets of one datagram. A malformed packet is the last item.
 #[derive(Clone, Debug)]
-pub struct Packets<'a>(&'a [u8]);
+pub struct Packets<'a>(pub(super) &'a [u8]);
 
 impl<'a> Iterator for Packets<'a> {
     type Item = Result<Packet<'a>, Malformed>;

@@ -1,10 +1,13 @@
 //! The handshake's messages, and the socket ID that it assigns.
 
 use super::packet::Malformed;
+use super::seal::TicketHash;
 use super::sequence::Sequence;
 
 pub const KISS_LETTERS: [u8; 4] = *b"KISS";
 pub const KISS_ID_OFFSET: u32 = 8;
+/// Opens the two fields that a sealed connection adds to KISS and to HUGG.
+const SEAL_LETTERS: &[u8] = b"SEAL";
 
 /// The four bytes that open every datagram of a connection, read as big-endian. Never zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,9 +25,23 @@ impl SocketId {
 pub enum Handshake {
     Poke { version: [u8; 4] },
     Hehe { id: SocketId },
-    Kiss { id: SocketId, streaming_version: u16 },
-    Hugg { start: Sequence, game_port: u16 },
+    Kiss { id: SocketId, streaming_version: u16, seal: Option<SealOffer> },
+    Hugg { start: Sequence, game_port: u16, seal: Option<SealAnswer> },
     Abort { reason: u8 },
+}
+
+/// A client's request to seal the connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SealOffer {
+    pub ticket: TicketHash,
+    pub random: [u8; 16],
+}
+
+/// The server's share of the key, and its proof that it knows the secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SealAnswer {
+    pub random: [u8; 16],
+    pub tag: [u8; 16],
 }
 
 impl Handshake {
@@ -35,12 +52,16 @@ impl Handshake {
         Ok(match (letters, fields) {
             (b"POKE", &[a, b, c, d, ..]) => Self::Poke { version: [a, b, c, d] },
             (b"HEHE", &[a, b, c, d, ..]) => Self::Hehe { id: id([a, b, c, d]) },
-            (&KISS_LETTERS, &[a, b, c, d, e, f, ..]) => {
-                Self::Kiss { id: id([a, b, c, d]), streaming_version: u16::from_be_bytes([e, f]) }
-            }
-            (b"HUGG", &[a, b, c, d, ..]) => Self::Hugg {
+            (&KISS_LETTERS, &[a, b, c, d, e, f, ref rest @ ..]) => Self::Kiss {
+                id: id([a, b, c, d]),
+                streaming_version: u16::from_be_bytes([e, f]),
+                seal: parse_seal(rest)
+                    .map(|[ticket, random]| SealOffer { ticket: TicketHash(ticket), random }),
+            },
+            (b"HUGG", &[a, b, c, d, ref rest @ ..]) => Self::Hugg {
                 start: Sequence(u16::from_be_bytes([a, b])),
                 game_port: u16::from_be_bytes([c, d]),
+                seal: parse_seal(rest).map(|[random, tag]| SealAnswer { random, tag }),
             },
             (b"ABRT", &[reason, ..]) => Self::Abort { reason },
             _ => return Err(Malformed::Handshake),
@@ -57,13 +78,26 @@ impl Handshake {
         match self {
             Self::Poke { version } => put(b"POKE", &version, &[]),
             Self::Hehe { id } => put(b"HEHE", &id.0.to_be_bytes(), &[]),
-            Self::Kiss { id, streaming_version } => {
+            Self::Kiss { id, streaming_version, seal } => {
                 put(&KISS_LETTERS, &id.0.to_be_bytes(), &streaming_version.to_be_bytes());
+                write_seal(seal.map(|offer| [offer.ticket.0, offer.random]), out);
             }
-            Self::Hugg { start, game_port } => {
+            Self::Hugg { start, game_port, seal } => {
                 put(b"HUGG", &start.0.to_be_bytes(), &game_port.to_be_bytes());
+                write_seal(seal.map(|answer| [answer.random, answer.tag]), out);
             }
             Self::Abort { reason } => put(b"ABRT", &[reason], &[]),
         }
+    }
+}
+
+fn parse_seal(trailer: &[u8]) -> Option<[[u8; 16]; 2]> {
+    trailer.strip_prefix(SEAL_LETTERS)?.as_chunks().0.first_chunk().copied()
+}
+
+fn write_seal(fields: Option<[[u8; 16]; 2]>, out: &mut Vec<u8>) {
+    if let Some(fields) = fields {
+        out.extend_from_slice(SEAL_LETTERS);
+        out.extend_from_slice(fields.as_flattened());
     }
 }

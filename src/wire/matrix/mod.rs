@@ -12,6 +12,7 @@ mod observer;
 mod pacing;
 mod packet;
 mod receiver;
+mod seal;
 mod segments;
 mod send_queue;
 mod sender;
@@ -23,7 +24,7 @@ pub use client::{Client, ClientState};
 pub use connection::{Connection, Departure, SendError, TimeSignal};
 pub use control::{Ack, Control};
 pub use datagram::{Datagram, Packet, Packets};
-pub use handshake::{Handshake, KISS_ID_OFFSET, KISS_LETTERS, SocketId};
+pub use handshake::{Handshake, KISS_ID_OFFSET, KISS_LETTERS, SealAnswer, SealOffer, SocketId};
 pub use limits::Limits;
 pub use login::{Build, Login, MessageKind};
 #[cfg(feature = "full")]
@@ -32,6 +33,7 @@ pub use packet::{
     Channel, DATAGRAM_BYTES_MAX, Data, Malformed, Mark, PAYLOAD_BYTES_MAX, SENT_DATAGRAM_BYTES_MAX,
 };
 pub use receiver::Inbox;
+pub use seal::{Seal, SealIssuer, SealSecret, TicketHash, short_hash};
 pub use segments::split_segments;
 pub use sequence::Sequence;
 pub use socket_ids::{Grant, SocketIds};

@@ -139,6 +139,7 @@ pub struct Observer {
     /// Indexed by direction, then channel. It is set once the HUGG has given the first number.
     streams: Option<[[Stream; 2]; 2]>,
     has_game_traffic: bool,
+    is_sealed: bool,
     inbox: Inbox,
 }
 
@@ -161,7 +162,8 @@ impl Observer {
             Datagram::Handshake(message) => self.observe_handshake(message),
             Datagram::Game { packets, .. } => {
                 self.has_game_traffic = true;
-                for packet in packets {
+                let is_sealed = self.is_sealed;
+                for packet in packets.filter(|_| !is_sealed) {
                     match packet? {
                         Packet::Control(control) => self.observe_control(line, dir, control),
                         Packet::Data(data) => self.observe_data(dir, &data),
@@ -170,6 +172,11 @@ impl Observer {
             }
         }
         Ok(true)
+    }
+
+    /// Whether the connection is sealed, so that only its datagrams are counted.
+    pub fn is_sealed(&self) -> bool {
+        self.is_sealed
     }
 
     /// Lists the missing packets, which later packets, acks or an unfinished split message reveal.
@@ -200,12 +207,13 @@ impl Observer {
         let seen = &mut self.summary.handshake;
         match message {
             Handshake::Poke { version } => seen.version_hex = Some(hex::encode(version)),
-            Handshake::Kiss { id, streaming_version } => {
+            Handshake::Kiss { id, streaming_version, .. } => {
                 self.kissed = Some(id);
                 seen.socket_id_hex = Some(hex::encode(id.0.to_be_bytes()));
                 seen.streaming_version = Some(streaming_version);
             }
-            Handshake::Hugg { start, game_port } if self.kissed.is_some() => {
+            Handshake::Hugg { start, game_port, seal } if self.kissed.is_some() => {
+                self.is_sealed = seal.is_some();
                 seen.sequence_start = Some(start.0);
                 seen.game_port = Some(game_port);
                 let stream = |channel| Stream {

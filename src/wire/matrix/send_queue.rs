@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use super::packet::{Channel, DATA_HEADER_BYTES, Data, Mark, PAYLOAD_BYTES_MAX};
+use super::packet::{Channel, DATA_HEADER_BYTES, Data, Mark};
 use super::sequence::Sequence;
 
 /// The capacity that an idle queue keeps, so that an occasional small message allocates nothing.
@@ -70,11 +70,11 @@ impl SendQueue {
         self.bytes.capacity() + self.pieces.capacity() * size_of::<Piece>()
     }
 
-    pub fn push(&mut self, message: &[u8], order: u32) {
+    pub fn push(&mut self, message: &[u8], piece_bytes: usize, order: u32) {
         if self.spent >= self.bytes.len() - self.spent {
             self.discard_spent();
         }
-        let mut chunks = message.chunks(PAYLOAD_BYTES_MAX);
+        let mut chunks = message.chunks(piece_bytes);
         while let Some(chunk) = chunks.next() {
             self.pieces.push_back(Piece {
                 position: self.base.wrapping_add(self.bytes.len() as u32),

@@ -133,6 +133,12 @@ impl Sender {
         feedback
     }
 
+    /// For when all that is in flight has gone to an address that the peer has left.
+    pub fn resend_all(&mut self, now: Instant) {
+        self.interval = RESEND_INTERVAL_MIN;
+        self.schedule_resends(self.in_flight, Duration::ZERO, None, now, &mut Feedback::default());
+    }
+
     fn timer_at(&self) -> Option<Instant> {
         Some(self.waiting_since? + self.interval)
     }

@@ -29,6 +29,8 @@ fn admit_member(cx: &impl Scope, id: UserId, leader: UserId, queue: usize) -> Re
         Refusal::Hosting(person)
     } else if !member.can_play(rules.game) {
         Refusal::CannotPlay(person)
+    } else if rules.requires_sealing && !member.has_private_connection() {
+        Refusal::NotPrivate(person)
     } else if version(id) != version(leader) {
         Refusal::OtherVersion(person)
     } else if rating.is_some_and(|rating| !ratings.contains(&rating)) {

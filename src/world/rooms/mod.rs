@@ -61,6 +61,8 @@ pub struct Details {
     queue: QueueRef,
     map: Arc<str>,
     region: Option<Arc<str>>,
+    #[serde(default)]
+    requires_sealing: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -146,7 +148,12 @@ pub fn open(cx: &mut impl Scope, plan: &MatchPlan, record: MatchRecord) {
         is_key_wanted: false,
         participation: Participation::Expected,
     });
-    add(cx, Details { match_id, lobby, shard, queue: plan.queue(), map, region }, seats.collect());
+    let (queue, requires_sealing) = (plan.queue(), plan.rules.requires_sealing);
+    add(
+        cx,
+        Details { match_id, lobby, shard, queue, map, region, requires_sealing },
+        seats.collect(),
+    );
     let (queue, map) = (plan.rules.name.clone(), plan.map.clone());
     let broadcast = plan.rules.broadcast_rules.map(|broadcast_rules| RoomBroadcast {
         broadcast_rules,

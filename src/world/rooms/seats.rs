@@ -33,13 +33,19 @@ pub fn offer_seat_again(cx: &mut impl Scope, user: UserId) {
 }
 
 /// Gives a seat to the connection that shows its key.
-pub fn redeem(cx: &mut impl Scope, peer: ConnectionId, key: RoomKey) {
+pub fn redeem(cx: &mut impl Scope, peer: ConnectionId, key: RoomKey, is_sealed: bool) {
     let Rooms { by_match, places, keys } = cx.rooms();
     let place = keys.get(&key).filter(|(_, expiry)| cx.now() < *expiry).map(|own| places[&own.0]);
     let is_on_this_node = |(id, _): &Place| {
         NodeId::of_shard(by_match[id].details.shard) == NodeId::of_shard(peer.shard)
     };
-    let Some(place @ (match_id, seat)) = place.filter(is_on_this_node) else {
+    let is_exposed =
+        place.is_some_and(|(id, _)| by_match[&id].details.requires_sealing && !is_sealed);
+    let Some(place @ (match_id, seat)) =
+        place.filter(|place| is_on_this_node(place) && !is_exposed)
+    else {
+        // Whoever saw the key could otherwise take the seat with it, over WebSocket.
+        place.filter(|_| is_exposed).into_iter().for_each(|place| replace_key(cx, place, None));
         let order = RoomOrder::Refuse { peer };
         return cx.output(Output::Room { shard: peer.shard.into(), order });
     };
@@ -102,6 +108,8 @@ pub fn issue_ticket(cx: &mut impl Scope, place @ (match_id, seat): Place, lobby:
         map: details.map.clone(),
         region: details.region.clone(),
         address: cx.nodes().address(details.shard, details.region.as_deref()),
+        url: cx.nodes().room_url(details.shard),
+        requires_sealing: details.requires_sealing,
         expires_at: cx.clock() + life,
     };
     let shard = details.shard;

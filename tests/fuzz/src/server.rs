@@ -87,7 +87,7 @@ impl Server {
         let (chain, key) = self_signed(&config).unwrap();
         let parameters = NodeParameters {
             seed: [1; 32],
-            matrix_port: 25000,
+            ports: [("matrix".to_owned(), 25000)].into(),
             role: Role::Alone(Box::new(store), None),
             data_dir: None,
             tls: TlsIdentity::from_pem(chain.as_bytes(), key.as_bytes()).unwrap(),

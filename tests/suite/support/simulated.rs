@@ -280,7 +280,7 @@ pub fn assemble_node(
     // With no threads and no files, a run depends on its seed alone.
     let parameters = NodeParameters {
         seed: [1; 32],
-        matrix_port: config.ports.0["matrix"],
+        ports: config.ports.0.iter().map(|(&name, &port)| (name.to_owned(), port)).collect(),
         role: Role::Member(member),
         data_dir: None,
         certificates: [("rlink", Certificate { identity: tls.clone(), root })].into(),
