@@ -24,7 +24,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use self::api::{Call, read_call};
+pub use self::api::{Call, Tokens, openapi, read_call};
 pub use self::client::{Response, Upload, send};
 use self::health::HealthCheck;
 pub use self::health::statistics;
@@ -35,13 +35,12 @@ use self::socket_file::SocketFile;
 use crate::protocols::liveview::{Listings, RecordingStore, Tap, TapRefusal};
 use crate::store::recorder::Importer;
 use muster_engine::{StoppableThread, TlsIdentity};
-use muster_model::{Principal, Secret};
+use muster_model::Principal;
 
 /// What the admin listener needs from the running server.
 pub trait ManagedServer: Send + Sync {
     fn operator(&self) -> &Operator;
-    /// The admin token. A request that bears it acts as the operator.
-    fn token(&self) -> Option<Secret>;
+    fn tokens(&self) -> Tokens;
     /// A reading from each shard, or `None` for a shard that takes longer than `timeout`.
     fn readings(&self, timeout: Duration) -> Vec<Option<Reading>>;
     /// The recordings' files.

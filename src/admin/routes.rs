@@ -43,8 +43,11 @@ pub(super) fn route(admin: &AdminState, mut request: Request) -> Result<Answer<'
     Ok(match head.uri.path() {
         path if let Some(name) = path.strip_prefix("/api/") => {
             // Signing in needs no token. The world checks the password.
-            let by =
-                if name == "sign-in" { Principal::operator() } else { identify(admin, &request)? };
+            let by = if name == "sign-in" {
+                Principal::operator()
+            } else {
+                identify(admin, &request, name)?
+            };
             let query = head.uri.query().unwrap_or_default().as_bytes();
             let (call, reason) = api::read_call(name, head.method.as_str(), query, &body)?;
             let address = request.address.unwrap_or(Ipv4Addr::LOCALHOST.into());
@@ -52,12 +55,13 @@ pub(super) fn route(admin: &AdminState, mut request: Request) -> Result<Answer<'
             api::run(ApiCaller { admin, address, pass, by }, call, &body, request)?
         }
         _ if !is_read => return Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, "Use GET")),
+        "/openapi.json" => Answer::json(StatusCode::OK, &api::openapi()),
         "/livez" => report(super::health::stalls(&*admin.server)),
         "/healthz" => report(health().faults()),
         "/readyz" => report(health().readiness_problems()),
         "/metrics" => {
             if !request.address.is_some_and(|ip| ip.is_loopback() && names_loopback(&request)) {
-                identify(admin, &request)?;
+                identify(admin, &request, "metrics")?;
             }
             let text = metrics::render(admin)
                 .map_err(|error| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
@@ -81,7 +85,7 @@ fn read_body(admin: &AdminState, request: &mut Request) -> Result<Vec<u8>, Failu
     }
     request.take(SMALL_BODY_BYTES_MAX + 1).read_to_end(&mut body).map_err(Failure::bad_request)?;
     if body.len() as u64 > SMALL_BODY_BYTES_MAX {
-        Refusal::NotAdmin.unless(identify(admin, request)?.is_admin())?;
+        Refusal::NotAdmin.unless(identify(admin, request, "upload")?.is_admin())?;
         request.deadline = Instant::now() + UPLOAD_TIME;
         request.take(BODY_BYTES_MAX).read_to_end(&mut body).map_err(Failure::bad_request)?;
     }
@@ -113,15 +117,16 @@ fn is_cross_site(request: &Request) -> bool {
     }
 }
 
-fn identify(admin: &AdminState, request: &Request) -> Result<Principal, Failure> {
+/// `call` is the name of what is asked for. A limited token acts as the operator, for its calls alone.
+fn identify(admin: &AdminState, request: &Request, call: &str) -> Result<Principal, Failure> {
     let Some(address) = request.address else { return Ok(Principal::operator()) };
     let unauthorized = || {
         Failure::new(StatusCode::UNAUTHORIZED, "Sign in, or send the admin token as a bearer token")
     };
     let pass = bearer_token(request).ok_or_else(unauthorized)?;
-    // The hashes are compared, so that the timing reveals nothing about the token.
-    if admin.server.token().is_some_and(|token| token.hash() == pass.hash()) {
-        return Ok(Principal::operator());
+    if let Some(scope) = admin.server.tokens().scope_of(&pass) {
+        let forbidden = || Failure::new(StatusCode::FORBIDDEN, "This token does not allow that");
+        return scope.allows(call).then(Principal::operator).ok_or_else(forbidden);
     }
     match admin.server.operator().identify(address, pass) {
         Ok(Reply::Staff(staff)) => Ok(Principal { staff: Some(staff), reason: String::new() }),

@@ -37,6 +37,8 @@ enum Command {
     CheckConfig { file: PathBuf },
     /// Look at and manage a running server
     Admin(admin::Arguments),
+    /// Print an OpenAPI description of the admin API
+    Openapi,
     /// Check this host, and print a remedy for whatever holds a server back
     Doctor(doctor::Arguments),
     /// Copy the database, keys and recordings, even while a server runs
@@ -105,6 +107,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Completions { shell } => completions(shell),
         Command::Simulate(arguments) => simulate::run(&arguments),
         Command::Admin(arguments) => admin::run(arguments),
+        Command::Openapi => print(&format!("{:#}", crate::admin::openapi())),
         Command::Angen(AngenCommand::Schema) => print(&format!("{:#}", angen::schema())),
         Command::Rlink(RlinkCommand::ExportCertificate { directory, data_dir, single }) => {
             let paths = export_relay_certificate(&data_dir, single, &directory);

@@ -14,11 +14,13 @@ pub enum Game {
     Spring = 1,
     Angen = 2,
     Rlink = 3,
+    /// Any game that is played on a studio's own servers.
+    Service = 4,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Capabilities {
-    /// The client can take a ticket to a room, and so join the queues of [`Game::Relay`].
+    /// The client can take a ticket, and so join the queues of [`Game::Relay`] and [`Game::Service`].
     pub enters_rooms: bool,
     /// Nobody else can read the connection, so it may be sent the secret that seals a room.
     #[serde(default)]
@@ -46,7 +48,7 @@ pub struct ClientInfo {
 impl Capabilities {
     /// Whether a client of the game `own` can take part in a lobby or queue of `game`.
     pub fn can_play(self, own: Game, game: Game) -> bool {
-        game == own || game == Game::Relay && self.enters_rooms
+        game == own || matches!(game, Game::Relay | Game::Service) && self.enters_rooms
     }
 }
 

@@ -135,3 +135,12 @@ pub enum QueueKey {
     Name(String),
     Both(QueueId, String),
 }
+
+impl fmt::Display for QueueKey {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Id(id) => id.fmt(formatter),
+            Self::Name(name) | Self::Both(_, name) => name.fmt(formatter),
+        }
+    }
+}

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::accounts::Secret;
 use crate::adverts::AdvertEvent;
 use crate::chat::{Channel, ChatRoomView, Message};
+use crate::hosting::ServerTicket;
 use crate::ids::{LobbyId, MatchId, Person, UserId};
 use crate::lobbies::{LobbyEntry, LobbyView, SetupEdit};
 use crate::matchmaking::{Cancellation, QueueExit, QueueRef};
@@ -124,6 +125,7 @@ pub enum Push {
     /// The queues that would now match the receiver at once.
     Hints(Vec<QueueRef>),
     RoomTicket(RoomTicket),
+    ServerTicket(Box<ServerTicket>),
     ResultChanged(Arc<Case>),
     Advert(AdvertEvent),
     /// A message from the operator.

@@ -7,8 +7,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::accounts::{Account, CodeHash, Dodges, Moderation, Secret, StoredToken};
+use crate::accounts::{
+    Account, CodeHash, Dodges, ExternalLogin, ExternalPlayer, Moderation, Secret, StoredToken,
+};
 use crate::chat::{Mail, Message};
+use crate::feed::FeedEvent;
+use crate::hosting::Assignment;
 use crate::ids::{MatchId, Person, QueueId, UserId, UserKey};
 use crate::json::JsonObject;
 use crate::matchmaking::Arrival;
@@ -108,7 +112,7 @@ queries! {
     /// Skips users who do not exist.
     FindPeople(Vec<UserKey>) -> Vec<Person>;
     /// Returns the changed account.
-    Moderate { name: String, action: Moderation } -> Option<Account>;
+    Moderate { name: String, action: Moderation, now: Timestamp } -> Option<Account>;
     SetDodges { user: UserId, dodges: Dodges } -> ();
     /// Merges the patch, if any, and returns all of the user's settings.
     Settings { user: UserId, patch: Option<JsonObject> } -> Result<JsonObject, Refusal>;
@@ -133,6 +137,15 @@ queries! {
         token: StoredToken,
     } -> Option<Account>;
     DeleteToken(CodeHash) -> ();
+    /// Gives a token to the account of an external id, which it makes if need be.
+    OpenExternal {
+        login: ExternalLogin,
+        uuid: Uuid,
+        token: StoredToken,
+        now: Timestamp,
+    } -> Result<Account, Refusal>;
+    /// Skips users who do not exist.
+    ExternalPlayers(Vec<UserId>) -> Vec<ExternalPlayer>;
 
     Relate {
         user: UserId,
@@ -173,6 +186,14 @@ queries! {
     /// Merges `details` into a match that has no players. Returns true, unchanged, if it has any.
     AmendMatch { id: MatchId, agent: ServiceCaller, details: JsonObject } -> Result<bool, Refusal>;
 
+    AssignServer(Assignment) -> ();
+    /// Finds a match that is still being played, and those of its players who have had no later one.
+    FindAssignment(MatchId) -> Option<(Assignment, Vec<UserId>)>;
+    /// Finds the user's latest match, if a service hosts it and it is still being played.
+    AssignmentOf { user: UserId, now: Timestamp } -> Option<Assignment>;
+    ReportHosted { id: MatchId, outcome: MatchOutcome, now: Timestamp } -> CaseUpdate;
+    ReadFeed { after: Option<i64> } -> Result<Vec<FeedEvent>, Refusal>;
+
     OpenLadders(Vec<LadderRules>) -> Vec<OpenedLadder>;
     /// Returns the new season's number.
     BeginSeason(Arc<str>) -> u32;
@@ -199,6 +220,7 @@ queries! {
         login: PlatformLogin,
         uuid: Uuid,
         binds_devices: bool,
+        is_registration_open: bool,
         at: Timestamp,
     } -> Result<Box<(Account, OpenedProfile)>, Refusal>;
     FindProfiles(ProfileQuery) -> Vec<Arc<Profile>>;

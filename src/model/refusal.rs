@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::ids::Person;
+use crate::pairing::Shape;
 use crate::timestamp::Timestamp;
 
 /// Why a command changed nothing. A protocol uses this text unless it has its own.
@@ -36,6 +37,10 @@ pub enum Refusal {
     OtherDevice,
     #[error("Anyone could claim this account, so it can have no role or password")]
     PlatformAccount,
+    #[error("A service can log in to this account, so it can have no role or password")]
+    ExternalAccount,
+    #[error("Registration is closed")]
+    RegistrationClosed,
     #[error("Banned account")]
     Banned,
     #[error("You are muted until {until}")]
@@ -152,6 +157,30 @@ pub enum Refusal {
     NoComplaint,
     #[error("Nothing was imported")]
     BadRows(Vec<RowProblem>),
+    #[error("No account is named {0:?}")]
+    UnknownName(String),
+    #[error("{} is named twice", .0.name)]
+    NamedTwice(Person),
+    #[error("{} is not online", .0.name)]
+    NotOnline(Person),
+    #[error("{} is in another match, or its ready check", .0.name)]
+    InAnotherMatch(Person),
+    #[error("This queue needs {} teams of one size, with {} to {} players each", .0.team_count, .0.team_size_min, .0.team_size)]
+    WrongTeams(Shape),
+    #[error("Only this queue's own pairing can make its matches")]
+    OwnPairingOnly,
+    #[error("The match has been called off, or is over")]
+    CalledOff,
+    #[error("The match is not waiting for a server")]
+    NotWaitingForServer,
+    #[error("The match has been given another server")]
+    OtherServer,
+    #[error("The match is not hosted by a service")]
+    NotHostedByService,
+    #[error("Only the service that hosts this match may report it")]
+    HostedByService,
+    #[error("The feed can continue only after a number from {} to {newest}", oldest - 1)]
+    OutsideFeed { oldest: i64, newest: i64 },
     #[error("The server is about to stop")]
     Stopping,
 }
@@ -172,6 +201,10 @@ pub enum Field {
     Clan,
     #[error("id")]
     Id,
+    #[error("address")]
+    Address,
+    #[error("data")]
+    Data,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -191,6 +224,10 @@ pub enum Problem {
 }
 
 impl Refusal {
+    pub fn taken(fields: Vec<Field>) -> Self {
+        Self::Invalid(fields.into_iter().map(|field| (field, Problem::Taken)).collect())
+    }
+
     pub fn unless(self, is_fine: bool) -> Result<(), Self> {
         if is_fine { Ok(()) } else { Err(self) }
     }

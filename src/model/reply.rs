@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::accounts::{Account, Secret, Token};
+use crate::accounts::{Account, ExternalPlayer, Secret, Token};
 use crate::adverts::{AdvertPresence, AdvertView, PollAnswer};
 use crate::chat::ChatRoomView;
+use crate::feed::FeedEvent;
+use crate::hosting::Allocation;
 use crate::ids::{MatchId, Person, UserId};
 use crate::json::JsonObject;
 use crate::lobbies::{LobbyEntry, LobbyView};
@@ -101,5 +103,11 @@ pub enum Reply {
     Accounts(Vec<(Account, Vec<(LadderView, Ranked)>)>),
     Predictions(Vec<Prediction>),
     Audit(Vec<AuditEntry>),
+    ExternalToken {
+        owner: ExternalPlayer,
+        token: Token,
+    },
+    Allocations(Vec<Allocation>),
+    Feed(Vec<FeedEvent>),
     Document(serde_json::Value),
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::accounts::fold_case;
 use crate::ids::QueueId;
-use crate::matchmaking::QueueRules;
+use crate::matchmaking::{MatchHost, QueueRules};
 use crate::nodes::Node;
 use crate::presence::UserView;
 use crate::profiles::PlatformRules;
@@ -36,6 +36,8 @@ pub struct Rules {
     /// How long after its penalty ends a dodge still raises the next penalty.
     pub dodge_memory: Duration,
     pub records_arrivals: bool,
+    /// Strangers may make accounts.
+    pub is_registration_open: bool,
     pub platforms: PlatformRules,
     pub throttle: ThrottleRules,
 }
@@ -52,6 +54,10 @@ pub struct ThrottleRules {
 impl Rules {
     pub fn queue(&self, id: QueueId) -> Option<Arc<QueueRules>> {
         self.queues.iter().find(|queue| queue.id == id).cloned()
+    }
+
+    pub fn has_hosted_queue(&self) -> bool {
+        self.queues.iter().any(|queue| queue.host == MatchHost::Service)
     }
 
     /// Whether the battles that this user hosts are rated on the custom ladder.

@@ -27,7 +27,7 @@ pub fn run(cx: &mut impl Scope, from: Caller, user: UserId, command: AccountComm
                 check_fields(name.as_deref(), email.as_deref(), None, &[])?;
                 let name = name.unwrap_or_else(|| own_name.clone());
                 store::ask(cx, from, query::SetDetails { user, name, email }, move |cx, person| {
-                    let person = person.map_err(auth::refuse_taken)?;
+                    let person = person.map_err(Refusal::taken)?;
                     presence::correct_view(cx, user, |view| view.person = person);
                     DONE
                 })
@@ -56,19 +56,22 @@ pub fn set_password(cx: &mut impl Scope, from: Caller, user: UserId, new: Passwo
 
 pub fn moderate(cx: &mut impl Scope, from: Caller, person: &Person, action: Moderation) -> Outcome {
     action.check()?;
-    let is_role = matches!(action, Moderation::Grant(_));
-    Refusal::PlatformAccount.unless(!(is_role && person.is_platform_account()))?;
-    store::ask(cx, from, query::Moderate { name: person.name.clone(), action }, |cx, account| {
-        let account = account.ok_or(Refusal::NoUser)?;
-        let user = account.person.id;
-        profiles::forget(cx, user);
-        presence::apply_moderation(cx, &account);
-        match account.check_ban(cx.clock()) {
-            Ok(()) => cx.announce(Announcement::AccessChanged { user, is_kicked: false }),
-            Err(_) => sessions::expel(cx, user, LogoutReason::Banned),
-        }
-        DONE
-    })
+    store::ask(
+        cx,
+        from,
+        query::Moderate { name: person.name.clone(), action, now: cx.clock() },
+        |cx, account| {
+            let account = account.ok_or(Refusal::NoUser)?;
+            let user = account.person.id;
+            profiles::forget(cx, user);
+            presence::apply_moderation(cx, &account);
+            match account.check_ban(cx.clock()) {
+                Ok(()) => cx.announce(Announcement::AccessChanged { user, is_kicked: false }),
+                Err(_) => sessions::expel(cx, user, LogoutReason::Banned),
+            }
+            DONE
+        },
+    )
 }
 
 /// The user is expelled first, so that nothing of theirs is written afterwards, and again in case

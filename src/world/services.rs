@@ -20,6 +20,9 @@ pub fn run(cx: &mut impl Scope, from: Caller, token: &Secret, command: ServiceCo
         match command {
             ServiceCommand::CheckToken => DONE,
             ServiceCommand::CreatePlaceholder { name, uuid } => {
+                if !agent.is_service {
+                    auth::check_registration(cx)?;
+                }
                 auth::create_placeholder(cx, from, name, uuid)
             }
             ServiceCommand::CreateMatch(game, details) => {

@@ -65,8 +65,9 @@ fn log_in_by_platform(
     Refusal::NotAllowed.unless(allowed.is_none_or(|names| names.contains(&name)))?;
     login.alias = visible_part(&login.alias, ALIAS_CHARACTERS_MAX);
     login.country = visible_part(&login.country.to_lowercase(), COUNTRY_CHARACTERS_MAX);
+    let (uuid, is_registration_open) = (cx.random_uuid(), cx.rules().is_registration_open);
     let opening =
-        query::OpenProfile { login, uuid: cx.random_uuid(), binds_devices, at: cx.clock() };
+        query::OpenProfile { login, uuid, binds_devices, is_registration_open, at: cx.clock() };
     store::ask(cx, from, opening, move |cx, opened| {
         let (account, opened) = *opened?;
         profiles::remember(cx, &opened.profile);
@@ -105,6 +106,7 @@ fn enter(cx: &mut impl Scope, from: Caller, account: Account, mut client: Client
     matchmaking::repeat_ready_check(cx, user, from.connection);
     welcome_back(cx, user);
     rooms::offer_seat_again(cx, user);
+    matchmaking::repeat_server(cx, user);
     nodes::tell_of_stop(cx, vec![from.connection]);
     if account.has_mail {
         chat::deliver_mail(cx, user);

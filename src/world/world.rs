@@ -241,6 +241,7 @@ impl Context for World {
         let user = self.presence.user_behind(from);
         match command {
             Command::Register { name, email, password } => {
+                auth::check_registration(self)?;
                 auth::register(self, from, name, email, password, |_, new| {
                     reply(Reply::Registered(new))
                 })

@@ -1,11 +1,13 @@
 //! The admin API's calls. Each is both a route, `/api/NAME`, and a subcommand, `muster admin NAME`.
 
+use std::net::IpAddr;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use serde::de::IntoDeserializer;
+use schemars::JsonSchema;
 use serde::de::value::{Error, MapAccessDeserializer, MapDeserializer};
-use serde::{Deserialize, Serialize};
+use serde::de::{Error as _, IntoDeserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use uuid::Uuid;
 
 use muster_model::{Json, Role};
@@ -15,9 +17,9 @@ const LADDER_ROWS: usize = 50;
 pub const KEPT_BY_ERASURE: &str = "Kept: its matches, under a number; its name and messages inside \
     the files of recordings, and in what a delayed stream has yet to send; its name where players \
     have typed it, and in the server's log, backups and PostgreSQL's unused space; and a hash of a \
-    Steam or Xbox id, for its ban.";
+    Steam, Xbox or external id, for its ban.";
 
-#[derive(clap::Subcommand, Serialize, Deserialize)]
+#[derive(clap::Subcommand, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub enum Call {
     /// Show the server's health, and how many are playing
@@ -52,6 +54,7 @@ pub enum Call {
         name: String,
         /// bot, service, moderator or admin
         #[arg(long)]
+        #[schemars(with = "Option<String>")]
         role: Option<Role>,
         #[arg(skip)]
         password: String,
@@ -64,9 +67,17 @@ pub enum Call {
         password: String,
     },
     /// Give an account a role: bot, service, moderator or admin
-    Grant { name: String, role: Role },
+    Grant {
+        name: String,
+        #[schemars(with = "String")]
+        role: Role,
+    },
     /// Take a role away
-    Revoke { name: String, role: Role },
+    Revoke {
+        name: String,
+        #[schemars(with = "String")]
+        role: Role,
+    },
     /// Disconnect an account
     Kick { name: String },
     /// Disconnect an account and refuse its logins
@@ -172,6 +183,65 @@ pub enum Call {
     /// Void every match that an account has played, and re-rate the ladders
     VoidPlayer { name: String },
 
+    /// Give a login token for an id of your own, and make its account if there is none
+    IssueToken {
+        /// Any text by which you know the player; its case counts
+        external_id: String,
+        /// The name for a new account [default: a random one]
+        #[arg(long)]
+        name: Option<String>,
+        /// The player's address, for a server with limits.tokens_keep_address
+        #[arg(long, value_name = "IP")]
+        address: Option<IpAddr>,
+    },
+    /// Start a match of a queue between chosen players, who must be online
+    StartMatch {
+        /// The queue's name or id
+        queue: String,
+        /// For each team, its players' names with commas between
+        #[arg(required = true, value_name = "TEAM")]
+        #[serde(deserialize_with = "from_json_text")]
+        teams: Vec<Team>,
+    },
+    /// List the oldest 50 matches that wait for a game server
+    Allocations {
+        /// Only those with a higher number
+        #[arg(long, value_name = "MATCH", default_value_t)]
+        #[serde(default)]
+        after: u32,
+        /// If there are none, wait this many seconds for one, up to 60
+        #[arg(long, value_name = "SECONDS", default_value_t)]
+        #[serde(default)]
+        wait: u16,
+    },
+    /// Send a waiting match's players to a game server
+    AssignServer {
+        match_id: Uuid,
+        address: String,
+        /// Whatever else the players need, on one line
+        #[arg(long, value_name = "TEXT", default_value_t, hide_default_value = true)]
+        #[serde(default)]
+        data: String,
+    },
+    /// Call a waiting match off, and put its players back in their places
+    RefuseMatch { match_id: Uuid },
+    /// Give the result of a match that was played on a game server
+    ReportResult {
+        match_id: Uuid,
+        /// The winning team, teams from best to worst (2,0,1), draw, or none to void the match
+        outcome: String,
+    },
+    /// List the next 200 results, re-ratings, bans and reports, oldest first
+    Events {
+        /// The number of the last event that you have [default: start with the oldest kept]
+        #[arg(long, value_name = "N")]
+        after: Option<i64>,
+        /// If there are none, wait this many seconds for one, up to 60
+        #[arg(long, value_name = "SECONDS", default_value_t)]
+        #[serde(default)]
+        wait: u16,
+    },
+
     /// List the newest 100 recordings
     Recordings {
         /// A part of the lobby's name
@@ -233,15 +303,18 @@ pub enum Call {
     /// Print every rating as CSV
     ExportRatings {},
 
+    /// Give a staff account a bearer token
     #[command(skip)]
     SignIn { name: String, password: String },
+    /// Revoke the caller's token
     #[command(skip)]
     SignOut {},
+    /// Describe the caller
     #[command(skip)]
     Whoami {},
 }
 
-#[derive(clap::Args, Serialize, Deserialize)]
+#[derive(clap::Args, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Penalty {
     pub name: String,
@@ -251,12 +324,40 @@ pub struct Penalty {
 }
 
 /// The API takes one file as the body of each request.
-#[derive(clap::Args, Serialize, Deserialize)]
+#[derive(clap::Args, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Uploads {
     #[arg(required = true, value_name = "FILE")]
     #[serde(skip)]
     pub files: Vec<PathBuf>,
+}
+
+/// A team's names: as a list, or as text with commas between.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a team's names, as a list or with commas between")]
+pub enum Team {
+    List(Vec<String>),
+    Text(String),
+}
+
+impl From<String> for Team {
+    fn from(text: String) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl Team {
+    pub fn names(self) -> Vec<String> {
+        match self {
+            Self::List(names) => names,
+            Self::Text(text) => text.split(',').map(|name| name.trim().to_owned()).collect(),
+        }
+    }
+}
+
+/// Every parameter arrives as text, so a list comes as its JSON.
+fn from_json_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Team>, D::Error> {
+    serde_json::from_str(&String::deserialize(deserializer)?).map_err(D::Error::custom)
 }
 
 fn ladder_rows() -> usize {
@@ -290,34 +391,5 @@ impl Call {
         let call = serde_json::to_value(self)
             .and_then(serde_json::from_value::<std::collections::BTreeMap<_, _>>);
         call.ok().and_then(|mut call| call.pop_first()).expect("every variant has named fields")
-    }
-
-    /// Whether GET may make this call. One that changes something, or is audited, needs POST.
-    pub(super) fn only_reads(&self) -> bool {
-        matches!(
-            self,
-            Self::Status {}
-                | Self::Nodes {}
-                | Self::History { .. }
-                | Self::Audit { .. }
-                | Self::Players { .. }
-                | Self::Player { .. }
-                | Self::Reports { .. }
-                | Self::Queues {}
-                | Self::Why { .. }
-                | Self::Arrivals { .. }
-                | Self::Lobbies { .. }
-                | Self::Ladders {}
-                | Self::Ladder { .. }
-                | Self::Ratings { .. }
-                | Self::Calibration { .. }
-                | Self::Matches { .. }
-                | Self::Disputes { .. }
-                | Self::Recordings { .. }
-                | Self::Scene { .. }
-                | Self::Streams { .. }
-                | Self::Watch { join: false, .. }
-                | Self::Whoami {}
-        )
     }
 }

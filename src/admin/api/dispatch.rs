@@ -1,19 +1,24 @@
 //! Carries out each call of the admin API.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hyper::StatusCode;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::call::{KEPT_BY_ERASURE, Penalty};
+use super::call::{KEPT_BY_ERASURE, Penalty, Team};
 use super::{ApiCaller, Call, Failure, export, import, scenes, views};
 use crate::admin::http::{Answer, Request};
 
 use muster_model::{
-    MatchQuery, Moderation, OperatorCommand as Command, Password, PlayerOrder, RatingCommand,
-    Reader, RecordingQuery, Refusal, Reply, Timestamp, UserKey, search_key,
+    ExternalLogin, GameServer, MatchId, MatchQuery, Moderation, OperatorCommand as Command,
+    Password, PlayerOrder, QueueId, QueueKey, RatingCommand, Reader, RecordingQuery, Refusal,
+    Reply, Timestamp, UserKey, search_key,
 };
+
+/// A long poll asks the world again this often, and so needs no state that a failover could lose.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const WAIT_SECONDS_MAX: u16 = 60;
 
 pub fn run<'a>(
     caller: ApiCaller<'a>,
@@ -115,6 +120,25 @@ pub fn run<'a>(
         Call::Rule { number, outcome } => ask(Command::Rule(number, outcome.parse()?))?,
         Call::VoidPlayer { name } => on(name, PlayerOrder::VoidMatches)?,
 
+        Call::IssueToken { external_id, name, address } => {
+            ask(Command::IssueToken { login: ExternalLogin { id: external_id, name }, address })?
+        }
+        Call::StartMatch { queue, teams } => {
+            let queue = queue.parse().map_or(QueueKey::Name(queue), |id| QueueKey::Id(QueueId(id)));
+            ask(Command::StartMatch { queue, teams: teams.into_iter().map(Team::names).collect() })?
+        }
+        Call::Allocations { after, wait } => {
+            long_poll(wait, || ask(Command::ListAllocations { after }))?
+        }
+        Call::AssignServer { match_id, address, data } => {
+            ask(Command::AssignServer(MatchId(match_id), GameServer { address, data }))?
+        }
+        Call::RefuseMatch { match_id } => ask(Command::RefuseMatch(MatchId(match_id)))?,
+        Call::ReportResult { match_id, outcome } => {
+            ask(Command::ReportHosted(MatchId(match_id), outcome.parse()?))?
+        }
+        Call::Events { after, wait } => long_poll(wait, || ask(Command::ReadFeed { after }))?,
+
         Call::Recordings { lobby, player, before } => {
             let [lobby_name, player_name] =
                 [lobby, player].map(|text| search_key(&text.unwrap_or_default()));
@@ -150,6 +174,21 @@ pub fn run<'a>(
         Call::Whoami {} => views::principal(by),
     };
     Ok(Answer::json(StatusCode::OK, &value))
+}
+
+/// Returns the first list that is not empty, or an empty one after `seconds`.
+fn long_poll(seconds: u16, list: impl Fn() -> Result<Value, Failure>) -> Result<Value, Failure> {
+    if seconds > WAIT_SECONDS_MAX {
+        return Err(Failure::bad_request(format!("wait: can be {WAIT_SECONDS_MAX} at most")));
+    }
+    let deadline = Instant::now() + Duration::from_secs(seconds.into());
+    loop {
+        let items = list()?;
+        if items != json!([]) || Instant::now() >= deadline {
+            return Ok(items);
+        }
+        std::thread::sleep(POLL_INTERVAL);
+    }
 }
 
 fn on_player(caller: &ApiCaller, name: String, order: PlayerOrder) -> Result<Reply, Failure> {

@@ -46,10 +46,12 @@ impl From<Refusal> for Failure {
         use Refusal::*;
         let status = match refusal {
             NotAdmin | NotModerator | OwnMatch | Banned => StatusCode::FORBIDDEN,
-            NoUser | NoLadder | NoSeason | NoQueue | NoComplaint | UnknownMatch => {
-                StatusCode::NOT_FOUND
+            NoUser | NoLadder | NoSeason | NoQueue | NoComplaint | UnknownMatch
+            | UnknownName(_) => StatusCode::NOT_FOUND,
+            Invalid(_) | BadRows(_) | BadOutcome | TooLarge | WrongTeams(_) | NamedTwice(_) => {
+                StatusCode::BAD_REQUEST
             }
-            Invalid(_) | BadRows(_) | BadOutcome | TooLarge => StatusCode::BAD_REQUEST,
+            OutsideFeed { .. } => StatusCode::GONE,
             TooManyAttempts => StatusCode::TOO_MANY_REQUESTS,
             Busy | Storage | Stopping => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::CONFLICT,

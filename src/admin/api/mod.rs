@@ -1,11 +1,14 @@
 //! Turns a request into a call, and a call into commands for the world.
 
+mod access;
 mod call;
 mod dispatch;
 mod export;
 mod failure;
 mod import;
+mod openapi;
 mod scenes;
+mod services;
 mod views;
 
 use std::net::IpAddr;
@@ -13,9 +16,11 @@ use std::net::IpAddr;
 use hyper::StatusCode;
 use serde_json::value::RawValue;
 
+pub use self::access::Tokens;
 pub use self::call::Call;
 pub use self::dispatch::run;
 pub use self::failure::Failure;
+pub use self::openapi::openapi;
 
 use super::AdminState;
 use muster_model::{JsonObject, OperatorCommand, Principal, Refusal, Reply, Secret};
@@ -58,7 +63,9 @@ pub fn read_call(
     })?;
     match method {
         "POST" => Ok((call, reason)),
-        "GET" if call.only_reads() => Ok((call, reason)),
+        "GET" if access::accepts_get(name) && !matches!(call, Call::Watch { join: true, .. }) => {
+            Ok((call, reason))
+        }
         _ => Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, "Use POST")),
     }
 }
@@ -70,7 +77,7 @@ fn read_body(body: &[u8]) -> Result<Vec<(String, String)>, Failure> {
     }
     let object: JsonObject = serde_json::from_slice(body).map_err(Failure::bad_request)?;
     let pair = |(key, value): (String, &RawValue)| match value.get() {
-        text if text.starts_with(['[', '{']) => {
+        text if text.starts_with(['[', '{']) && key != "teams" => {
             Err(Failure::bad_request(format!("{key}: expected text, a number or a boolean")))
         }
         text => Ok((key, serde_json::from_str(text).unwrap_or_else(|_| text.to_owned()))),

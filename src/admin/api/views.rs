@@ -3,11 +3,12 @@
 
 use serde_json::{Value, json};
 
+use super::services::{Allocation, Event, IssuedToken, Ladder, LadderPage, Match, Rating};
 use crate::admin::AdminState;
 use muster_model::{
     AuditEntry, Case, Conduct, FiledComplaint, Game, Identity, LadderView, LobbyOverview, NodeView,
-    PlayerDetails, PlayerSummary, Prediction, Principal, QueueOverview, Ranked, Reply, Standing,
-    Timestamp, Wait,
+    PlayerDetails, PlayerSummary, Prediction, Principal, QueueOverview, Ranked, Reply, Timestamp,
+    Wait,
 };
 
 const CALIBRATION_BINS: usize = 10;
@@ -33,11 +34,12 @@ pub fn of(reply: Reply) -> Value {
         Reply::LobbyOverviews { page, total } => {
             json!({ "total": total, "lobbies": Value::from_iter(page.iter().map(gathering)) })
         }
-        Reply::Ladders(all) => all.iter().map(ladder).collect(),
-        Reply::LadderPage(page) => json!({
-            "ladder": page.ladder, "season": page.season,
-            "rows": Value::from_iter(page.rows.iter().map(|(one, row)| join(person(one), ranked(row)))),
-        }),
+        Reply::Ladders(all) => json!(Vec::from_iter(all.iter().map(Ladder::from))),
+        Reply::LadderPage(page) => json!(LadderPage::from(page)),
+        Reply::ExternalToken { owner, token } => json!(IssuedToken::new(owner, &token)),
+        Reply::MatchCreated(id) => json!(Match::from(id)),
+        Reply::Allocations(all) => json!(Vec::from_iter(all.into_iter().map(Allocation::from))),
+        Reply::Feed(all) => json!(Vec::from_iter(all.into_iter().map(Event::from))),
         Reply::Ratings { ratings: all, .. } => ratings(&all),
         Reply::Predictions(all) => calibration(&all),
         Reply::Case(one) => case(&one),
@@ -96,6 +98,7 @@ fn game(game: Game) -> &'static str {
         Game::Spring => "spring",
         Game::Angen => "angen",
         Game::Rlink => "rlink",
+        Game::Service => "service",
     }
 }
 
@@ -126,7 +129,8 @@ fn account(PlayerSummary { account, alias, is_online }: &PlayerSummary) -> Value
     join(
         person(&account.person),
         json!({
-            "uuid": account.person.uuid, "alias": alias, "email": account.email, "roles": account.roles.names(),
+            "uuid": account.person.uuid, "alias": alias, "email": account.email, "external_id": account.external_id,
+            "roles": account.roles.names(),
             "clan": account.clan, "created_at": account.created_at.to_string(), "online": is_online,
             "banned_until": until(account.banned_until), "muted_until": until(account.muted_until),
         }),
@@ -200,20 +204,8 @@ fn gathering(one: &LobbyOverview) -> Value {
     })
 }
 
-fn ladder(ladder: &LadderView) -> Value {
-    json!({ "name": ladder.name, "system": ladder.formula.system.name(), "season": ladder.season, "ranked": ladder.ranked_count })
-}
-
-fn ranked(row: &Ranked) -> Value {
-    let Standing { rating, uncertainty, peak, wins, losses, draws, streak, .. } = row.standing;
-    json!({
-        "rank": row.rank, "rating": rating, "uncertainty": uncertainty, "peak": peak,
-        "wins": wins, "losses": losses, "draws": draws, "streak": streak,
-    })
-}
-
 fn ratings(all: &[(LadderView, Ranked)]) -> Value {
-    all.iter().map(|(ladder, row)| join(json!({ "ladder": ladder.name }), ranked(row))).collect()
+    json!(Vec::from_iter(all.iter().map(Rating::from)))
 }
 
 /// Bins the matches by the favourite's predicted chance, so that each counts once.

@@ -44,6 +44,10 @@ pub fn describe(call: &Call, answer: &Value) -> String {
         Call::Disputes { .. } | Call::Matches { .. } => each(case),
         Call::Rule { .. } => vec![case(answer)],
         Call::VoidPlayer { .. } => vec![format!("matches voided: {}", answer["count"])],
+        Call::IssueToken { .. } => vec![text(&answer["token"])],
+        Call::StartMatch { .. } => vec![format!("match {}", answer["match_number"])],
+        Call::Allocations { .. } => table(answer, "match_id queue map region expires_at players"),
+        Call::Events { .. } => each(event),
         Call::Recordings { .. } => each(|one| {
             [&one["id"], &one["started_at"], &one["info"]["lobbyName"]].map(text).join(" ")
         }),
@@ -153,6 +157,19 @@ fn report(one: &Value) -> String {
     let state = if one["closed"] == true { ", closed" } else { "" };
     let (at, reason, number) = (text(&one["at"]), &one["reason"], &one["number"]);
     format!("{at} {by} about {about}, reason {reason}: {comment:?} (report {number}{state})")
+}
+
+fn event(one: &Value) -> String {
+    let details = match one["kind"].as_str().unwrap_or_default() {
+        "result" => "match_number outcome players",
+        "ban" => "player until",
+        "unban" => "player",
+        "report" => "by about",
+        _ => "ladder",
+    };
+    let details = details.split(' ').map(|key| format!("{key}: {}", text(&one[key])));
+    let [number, at, kind] = ["number", "at", "kind"].map(|key| text(&one[key]));
+    format!("{number} {at} {kind}, {}", Vec::from_iter(details).join("; "))
 }
 
 fn queue(one: &Value) -> String {

@@ -2,6 +2,7 @@
 
 mod credentials;
 mod details;
+mod external;
 mod moderation;
 mod names;
 
@@ -17,6 +18,7 @@ use crate::timestamp::Timestamp;
 
 pub use self::credentials::*;
 pub use self::details::*;
+pub use self::external::*;
 pub use self::moderation::*;
 pub use self::names::*;
 
@@ -25,6 +27,8 @@ pub struct Account {
     pub person: Person,
     pub email: Option<String>,
     pub password_hash: Option<Secret>,
+    /// The id by which a studio's service asks for the account's tokens.
+    pub external_id: Option<String>,
     pub roles: Roles,
     pub created_at: Timestamp,
     pub banned_until: Timestamp,
@@ -40,6 +44,12 @@ pub struct Account {
 impl Account {
     pub fn check_ban(&self, now: Timestamp) -> Result<(), Refusal> {
         Refusal::Banned.unless(self.banned_until <= now)
+    }
+
+    /// An account that something other than its owner's password can open has no role or password.
+    pub fn check_may_have_credentials(&self) -> Result<(), Refusal> {
+        Refusal::PlatformAccount.unless(!self.person.is_platform_account())?;
+        Refusal::ExternalAccount.unless(self.external_id.is_none())
     }
 }
 

@@ -24,6 +24,8 @@ pub struct QueueRules {
     /// Its rooms refuse connections that others could read or forge.
     pub requires_sealing: bool,
     pub autohosts: AutohostRules,
+    /// How long a service has to give a match its server.
+    pub allocation_time: Duration,
     pub shape: Shape,
     pub tuning: Tuning,
     /// For a winner-stays queue, how many of its matches run at once.
@@ -72,6 +74,8 @@ pub enum MatchHost {
     Autohost,
     /// The player who has waited longest, in a new lobby.
     Player,
+    /// A game server that the studio's allocator names.
+    Service,
 }
 
 /// Who may join a queue, checked on joining. The field names are configuration keys.

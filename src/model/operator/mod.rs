@@ -6,10 +6,13 @@ mod overview;
 mod players;
 mod staff;
 
+use std::net::IpAddr;
+
 use serde::{Deserialize, Serialize};
 
-use crate::accounts::{Password, Role, Secret};
-use crate::ids::{QueueKey, UserKey};
+use crate::accounts::{ExternalLogin, Password, Role, Secret};
+use crate::hosting::GameServer;
+use crate::ids::{MatchId, QueueKey, UserKey};
 use crate::ratings::{LadderRules, RatingCommand};
 use crate::recordings::{Recording, RecordingQuery};
 use crate::results::{MatchOutcome, SpooledResult};
@@ -76,6 +79,28 @@ pub enum OperatorCommand {
         before: Option<i64>,
     },
 
+    IssueToken {
+        login: ExternalLogin,
+        /// The player's, if the caller knows it.
+        address: Option<IpAddr>,
+    },
+    /// `teams` holds names.
+    StartMatch {
+        queue: QueueKey,
+        teams: Vec<Vec<String>>,
+    },
+    /// Lists the matches that wait for a game server, and whose number is above `after`.
+    ListAllocations {
+        after: u32,
+    },
+    AssignServer(MatchId, GameServer),
+    RefuseMatch(MatchId),
+    ReportHosted(MatchId, MatchOutcome),
+    /// With `None`, it starts at the oldest event that is kept.
+    ReadFeed {
+        after: Option<i64>,
+    },
+
     ImportAccounts(Rows<ImportedAccount>),
     ImportRatings(Rows<ImportedRating>),
     /// Returns one page of the accounts whose id is above `after`.
@@ -99,6 +124,12 @@ impl OperatorCommand {
         match self {
             Self::OnPlayer(_, order) => order.needs_admin(),
             Self::CreateAccount { .. }
+            | Self::IssueToken { .. }
+            | Self::StartMatch { .. }
+            | Self::ListAllocations { .. }
+            | Self::AssignServer(..)
+            | Self::RefuseMatch(_)
+            | Self::ReportHosted(..)
             | Self::BeginSeason { .. }
             | Self::ImportAccounts(_)
             | Self::ImportRatings(_)
@@ -116,6 +147,7 @@ impl OperatorCommand {
         Some(match self {
             Self::Announce(text) => ("announce", text.clone()),
             Self::CloseComplaint(number) => ("close-report", format!("report {number}")),
+            Self::StartMatch { queue, .. } => ("start-match", queue.to_string()),
             Self::BeginSeason { ladder } => ("new-season", ladder.clone()),
             Self::ImportAccounts(rows) => {
                 let role_count = rows.iter().filter(|(_, account)| account.roles.0 != 0).count();

@@ -268,6 +268,25 @@ impl Case {
         (self.state, self.decided_at) = (ResultState::Settled, now);
     }
 
+    /// Takes the word of the service that has hosted the match. It may repeat that, but not change it.
+    pub fn settle_by_host(
+        &mut self,
+        outcome: &MatchOutcome,
+        now: Timestamp,
+    ) -> Result<(), Refusal> {
+        let outcome = outcome.among(&self.teams())?;
+        match self.decision() {
+            Some(decision) if *decision == outcome => {}
+            Some(_) if self.state == ResultState::Ruled => return Err(Refusal::ResultFinal),
+            Some(_) => return Err(Refusal::AlreadyReported),
+            None => {
+                (self.state, self.outcome, self.decided_at) =
+                    (ResultState::Settled, Some(outcome), now)
+            }
+        }
+        Ok(())
+    }
+
     /// Imposes an outcome. With no `moderator`, the operator rules.
     pub fn rule(
         &mut self,

@@ -71,6 +71,6 @@ impl Registration for AngenConfig {
     }
 
     fn games(&self) -> &'static [Game] {
-        &[Game::Angen, Game::Relay]
+        &[Game::Angen, Game::Relay, Game::Service]
     }
 }

@@ -1,5 +1,7 @@
 //! Every message, by its name on the wire. Encoding and the schema both come from this list.
 
+use std::collections::BTreeMap;
+
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use uuid::Uuid;
@@ -80,6 +82,21 @@ messages! {
     "matchmaking/queue_info" => QueueInfo { queue: Queue }
     "matchmaking/match_found" => MatchFound { queue_id: Uuid, timeout_seconds: u64 }
     "matchmaking/match_cancelled" => MatchCancelled { queue_id: Uuid }
+    "matchmaking/match_server" => MatchServer {
+        match_id: Uuid,
+        queue_id: Uuid,
+        address: String,
+        /// Proves this player to the game server.
+        ticket: String,
+        /// Whatever else the allocator gave.
+        data: String,
+        seat: u8,
+        seats: u8,
+        team: u8,
+        map: String,
+        region: Option<String>,
+        settings: BTreeMap<String, String>,
+    }
     "matchmaking/removed" => Removed { queue_ids: Vec<Uuid>, reason: &'static str }
     "matchmaking/ratings" => Ratings { user_id: Uuid, ratings: Vec<Rating> }
     "matchmaking/waits" => Waits { waits: Vec<Wait> }

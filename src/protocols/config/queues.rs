@@ -45,6 +45,8 @@ pub struct QueueConfig {
     game: Option<String>,
     #[serde(default = "default_sync_seconds")]
     sync_seconds: NonZeroU16,
+    #[serde(default = "default_allocation_seconds")]
+    allocation_seconds: NonZeroU16,
     #[serde(default = "yes")]
     rated: bool,
     ladder: Option<String>,
@@ -101,6 +103,10 @@ fn default_sync_seconds() -> NonZeroU16 {
     NonZeroU16::new(45).expect("it is positive")
 }
 
+fn default_allocation_seconds() -> NonZeroU16 {
+    NonZeroU16::new(30).expect("it is positive")
+}
+
 pub fn defaults() -> Vec<QueueConfig> {
     let queue = |(id, name, team_size): (u32, &str, u8)| {
         let table = toml::toml! { id = id name = name team_size = team_size };
@@ -140,7 +146,7 @@ impl QueueConfig {
         self.rated.then(|| self.ladder.as_deref().unwrap_or(&self.name))
     }
 
-    /// `regions` are all the regions in which a relay match can be played.
+    /// `regions` are all the regions in which a room or a game server can be.
     pub fn rules(&self, regions: &[Arc<str>]) -> QueueRules {
         let seconds = |count: &u32| Duration::from_secs((*count).into());
         let Self { team_size, team_count, .. } = *self;
@@ -151,6 +157,7 @@ impl QueueConfig {
                 MatchHost::Relay => Game::Relay,
                 MatchHost::Autohost => Game::Spring,
                 MatchHost::Player => Game::Angen,
+                MatchHost::Service => Game::Service,
             },
             host: self.host,
             is_polled: false,
@@ -160,6 +167,7 @@ impl QueueConfig {
                 game_name: self.game.clone(),
                 sync_time: seconds(&self.sync_seconds.get().into()),
             },
+            allocation_time: seconds(&self.allocation_seconds.get().into()),
             shape: Shape {
                 team_count,
                 team_size,
@@ -172,7 +180,10 @@ impl QueueConfig {
             party_sizes: self.party_sizes(),
             maps: self.maps.iter().map(|map| map.as_str().into()).collect(),
             settings: Arc::new(self.settings.clone()),
-            regions: if self.host == MatchHost::Relay { regions.to_vec() } else { Vec::new() },
+            regions: match self.host {
+                MatchHost::Relay | MatchHost::Service => regions.to_vec(),
+                _ => Vec::new(),
+            },
             ping_max: self.ping_max,
             broadcast_rules: (self.record || self.spectate).then(|| BroadcastRules {
                 is_recorded: self.record,

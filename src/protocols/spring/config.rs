@@ -42,6 +42,6 @@ impl Registration for SpringConfig {
     }
 
     fn games(&self) -> &'static [Game] {
-        &[Game::Spring, Game::Relay]
+        &[Game::Spring, Game::Relay, Game::Service]
     }
 }

@@ -46,6 +46,16 @@ pub fn word(push: &Push, reader: UserId) -> Option<String> {
             "Your match in {} begins, on {}. The ticket to its room was sent to your client.",
             ticket.queue.name, ticket.map
         ),
+        Push::ServerTicket(own) => format!(
+            "Your match in {} begins, on {}. Connect to {} with the ticket {}. {}",
+            own.queue.name,
+            own.map,
+            own.server.address,
+            own.ticket.text(),
+            own.server.data
+        )
+        .trim_end()
+        .to_owned(),
         Push::ResultChanged(case) => result(case, reader)?,
         _ => return None,
     })

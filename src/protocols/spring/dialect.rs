@@ -258,7 +258,8 @@ fn push_by_chat(conn: &mut Connection, push: &Push) -> bool {
         return false;
     };
     coordinator::say(conn, notice);
-    style == QueueStyle::Chat && !matches!(push, Push::LobbyEntered { .. } | Push::RoomTicket(_))
+    style == QueueStyle::Chat
+        && !matches!(push, Push::LobbyEntered { .. } | Push::RoomTicket(_) | Push::ServerTicket(_))
 }
 
 /// Handles the pushes whose lines differ for each receiver, and returns whether this is one.

@@ -7,7 +7,8 @@ use super::queue_extensions::pairs;
 use super::session::{Connection, Handled, Malformed};
 use super::text::{Sentence, Word};
 use muster_model::{
-    Command, Push, QueueCommand, QueueId, QueueKey, QueueRef, QueueView, Refusal, Reply, RoomTicket,
+    Command, GameServer, Push, QueueCommand, QueueId, QueueKey, QueueRef, QueueView, Refusal,
+    Reply, RoomTicket, ServerTicket,
 };
 
 const QUEUE_BYTES_MAX: usize = 128;
@@ -92,6 +93,18 @@ pub fn push(conn: &mut Connection, push: &Push) -> bool {
             }
             format!(
                 "match_room {queue}\t{address}\t{key}\t{place}\t{map}\t{expiry}\t{region}{settings}"
+            )
+        }
+        Push::ServerTicket(own) => {
+            let ServerTicket {
+                queue, match_id, server, ticket, seat, seat_count, team, map, ..
+            } = &**own;
+            let (queue, GameServer { address, data }, ticket) =
+                (spellings.of(queue), server, ticket.text());
+            let place = format!("{match_id}\t{seat}\t{seat_count}\t{team}\t{}", Sentence(map));
+            let (region, settings) = (own.region.as_deref().unwrap_or("-"), pairs(&*own.settings));
+            format!(
+                "match_server {queue}\t{address}\t{ticket}\t{place}\t{region}\t{data}{settings}"
             )
         }
         _ => return false,

@@ -19,6 +19,8 @@ type Override = (&'static str, fn(&mut Config, Secret));
 /// Environment variables that override secrets. `NAME_FILE` names a file that holds the value.
 const OVERRIDES: &[Override] = &[
     ("MUSTER_ADMIN_TOKEN", |config, secret| config.admin.token = Some(secret)),
+    ("MUSTER_SERVICE_TOKEN", |config, secret| config.admin.service_token = Some(secret)),
+    ("MUSTER_READ_TOKEN", |config, secret| config.admin.read_token = Some(secret)),
     ("MUSTER_NATS_URL", |config, secret| config.cluster.nats_url = Some(secret)),
     ("MUSTER_STORE_URL", |config, secret| config.store.url = Some(secret)),
 ];
@@ -70,7 +72,11 @@ impl Config {
         plain.cluster.nats_url =
             plain.cluster.nats_url.map(|urls| Secret::new(hide_logins(urls.text())));
         let hide = |secret: &mut Secret| *secret = Secret::new("***");
-        plain.admin.token.iter_mut().for_each(hide);
+        let admin = &mut plain.admin;
+        [&mut admin.token, &mut admin.service_token, &mut admin.read_token]
+            .into_iter()
+            .flatten()
+            .for_each(hide);
         plain.sections_mut().flat_map(|section| section.secrets_mut()).for_each(hide);
         let variables = plain.sections().filter_map(|(_, section)| section.secret_variable());
         let variables = BTreeSet::from_iter(variables.chain(OVERRIDES.iter().map(|one| one.0)));

@@ -44,6 +44,7 @@ macro_rules! declare_config {
             tls: Tls = Tls::default(),
             store: Store = Store::default(),
             admin: Admin = Admin::default(),
+            accounts: Accounts = Accounts::default(),
             stop: Stop = Stop::default(),
             cluster: ClusterConfig = ClusterConfig::default(),
             limits: Limits = Limits::default(),
@@ -99,8 +100,44 @@ table!(Admin {
     bind: IpAddr = Ipv4Addr::LOCALHOST.into(),
     tls: Option<bool> = None,
     token: Option<Secret> = None,
+    service_token: Option<Secret> = None,
+    read_token: Option<Secret> = None,
     history_minutes: u8 = 15,
 });
+
+impl Admin {
+    /// Each token with its key.
+    fn tokens(&self) -> impl Iterator<Item = (&'static str, &Secret)> {
+        let keys = ["admin.token", "admin.service_token", "admin.read_token"];
+        let tokens = keys.into_iter().zip([&self.token, &self.service_token, &self.read_token]);
+        tokens.filter_map(|(key, token)| Some((key, token.as_ref()?)))
+    }
+
+    fn check(&self) -> Result<(), InvalidValue> {
+        for (key, token) in self.tokens() {
+            let text = if token.text().chars().count() < SECRET_CHARACTERS_MIN {
+                format!("{key} needs at least {SECRET_CHARACTERS_MIN} characters")
+            } else if let Some((other, _)) =
+                self.tokens().find(|other| other.0 != key && other.1 == token)
+            {
+                format!("{key} and {other} must differ")
+            } else {
+                continue;
+            };
+            return Err(InvalidValue::new(key, text));
+        }
+        Ok(())
+    }
+}
+
+table!(Accounts { registration: AccountCreation = AccountCreation::Open });
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AccountCreation {
+    Open,
+    Closed,
+}
 
 table!(Stop { drain_seconds: u16 = 60, resume_seconds: u16 = 120 });
 
@@ -160,7 +197,6 @@ impl Config {
         let problem = |name| {
             name_problem(name).or(is_shared(name).then_some("a queue is rated on this ladder"))
         };
-        let is_short = |token: &Secret| token.text().chars().count() < SECRET_CHARACTERS_MIN;
         Err(if let Some(problem) = self.custom_ladder().and_then(problem) {
             InvalidValue::new("results.custom_ladder", format!("results.custom_ladder: {problem}"))
         } else if self.custom_ladder().is_none() && !self.results.rated_hosts.is_empty() {
@@ -171,11 +207,8 @@ impl Config {
         } else if self.regions().len() > RELAYS_MAX {
             let text = "there can be at most 32 regions, with those of the relays";
             InvalidValue::new("cluster.regions", text)
-        } else if self.admin.token.as_ref().is_some_and(is_short) {
-            let text = format!("admin.token needs at least {SECRET_CHARACTERS_MIN} characters");
-            InvalidValue::new("admin.token", text)
         } else {
-            return Ok(());
+            return self.admin.check();
         })
     }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crate::protocols::recordings::RecordingStore;
 use crate::protocols::{AddressLimits, RoomAddress, SharedSettings};
 use crate::server::cluster::Membership;
-use crate::server::config::{Config, RelayConfig};
+use crate::server::config::{AccountCreation, Config, RelayConfig};
 use muster_engine::{AddressCounts, AddressKeys, ShardHints, TlsIdentity};
 use muster_model::{Node, NodeId, Rules, player_shards};
 use muster_wire::matrix::SealIssuer;
@@ -139,6 +139,7 @@ fn rules(config: &Config, constants: &NodeConstants, shared: &SharedSettings) ->
         host_cooldown: config.matchmaking.host_rest_seconds.duration(),
         dodge_memory: config.matchmaking.dodge_memory_seconds.duration(),
         records_arrivals: config.matchmaking.record_arrivals,
+        is_registration_open: config.accounts.registration == AccountCreation::Open,
         throttle: config.limits.throttle_rules(),
         platforms: Default::default(),
     }

@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use super::certificate;
 use super::recordings::DiskRecordings;
-use crate::admin::{self, Operator, Reading};
+use crate::admin::{self, Operator, Reading, Tokens};
 use crate::protocols::liveview::{Listings, LiveView, Tap, TapRefusal};
 use crate::protocols::recordings::RecordingStore;
 use crate::server::cluster::lease_holder::LeaseHandle;
 use crate::server::config::{Config, Exposure};
 use crate::server::shard::Control;
 use crate::store::recorder::Importer;
-use muster_model::{OperatorCommand, Principal, Secret};
+use muster_model::{OperatorCommand, Principal};
 
 const AUDIT_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -34,8 +34,9 @@ impl admin::ManagedServer for AdminBackend {
         &self.control.operator
     }
 
-    fn token(&self) -> Option<Secret> {
-        self.control.active().config.admin.token.clone()
+    fn tokens(&self) -> Tokens {
+        let own = self.control.active().config.admin.clone();
+        Tokens { operator: own.token, service: own.service_token, reader: own.read_token }
     }
 
     fn readings(&self, timeout: Duration) -> Vec<Option<Reading>> {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::Verdict;
+use super::feed::FeedEntry;
 use crate::store::sql::{Error, Parameters, Result, Row, Sql, Value, parse_column};
 use muster_model::{
     Account, Dodges, Field, Identity, JsonObject, Moderation, Person, Roles, Secret, Timestamp,
@@ -50,12 +51,13 @@ impl Sql<'_> {
     pub fn account(self, key: &UserKey) -> Result<Option<Account>> {
         let columns = "id, uuid, name, email, password_hash, roles, created_at, banned_until,
              muted_until, penalty_until, EXISTS (SELECT 1 FROM mail WHERE recipient_id = accounts.id),
-             dodge_count, clan, seconds_played";
+             dodge_count, clan, seconds_played, external_id";
         self.first(&select_by(columns, key), key, |row| {
             let person = read_person(row)?;
             Ok(Account {
                 email: row.get(3)?,
                 password_hash: row.get::<Option<String>>(4)?.map(Secret::new),
+                external_id: row.get(14)?,
                 roles: Roles(row.get(5)?),
                 created_at: Timestamp(row.get(6)?),
                 banned_until: Timestamp(row.get(7)?),
@@ -144,10 +146,25 @@ impl Sql<'_> {
         Ok(Ok(person))
     }
 
-    pub fn moderate(self, name: &str, action: &Moderation) -> Result<Option<Account>> {
+    pub fn moderate(
+        self,
+        name: &str,
+        action: &Moderation,
+        now: Timestamp,
+    ) -> Result<Option<Account>> {
         let Some(mut account) = self.account(&UserKey::Name(name.to_owned()))? else {
             return Ok(None);
         };
+        let (user, was_banned) = (account.person.id, account.check_ban(now).is_err());
+        match *action {
+            Moderation::BanUntil(until) if until > now => {
+                self.add_to_feed(now, &FeedEntry::Ban { user, until })?
+            }
+            Moderation::BanUntil(_) if was_banned => {
+                self.add_to_feed(now, &FeedEntry::Unban { user })?
+            }
+            _ => {}
+        }
         action.apply(&mut account);
         self.run(
             "UPDATE accounts SET roles = ?, banned_until = ?, muted_until = ?, clan = ? WHERE id = ?",

@@ -1,6 +1,7 @@
 //! Stores players' complaints about each other.
 
 use super::Verdict;
+use super::feed::FeedEntry;
 use crate::store::sql::{Error, Result, Sql};
 use muster_model::{Complaint, FiledComplaint, Refusal, Timestamp, UserId};
 
@@ -21,7 +22,9 @@ impl Sql<'_> {
             "INSERT INTO complaints (by_id, about_id, reason, comment, at) VALUES (?, ?, ?, ?, ?)";
         let number = self.insert(sql, (by.0, about.0, reason, comment, at.0))?;
         self.run("DELETE FROM complaints WHERE id <= ?", [number - Complaint::KEPT_MAX])?;
-        Ok(Ok(number as u32))
+        let (number, by, about, reason) = (number as u32, *by, *about, *reason);
+        self.add_to_feed(*at, &FeedEntry::Report { number, by, about, reason })?;
+        Ok(Ok(number))
     }
 
     pub fn close_complaint(self, number: u32) -> Result<bool> {

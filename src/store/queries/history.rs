@@ -49,18 +49,22 @@ impl Sql<'_> {
                          THEN match_players.team ELSE ?3 END",
                 (number, user.0, team, leaver.map(|(_, seconds)| seconds)),
             )?;
-            // An ended match is never saved again, so its time is added only once.
-            if let Some(end) = &record.end {
-                self.run(
-                    "UPDATE accounts SET seconds_played = seconds_played + ? WHERE id = ?",
-                    (end.at.since(record.started_at).as_secs() as i64, user.0),
-                )?;
-            }
         }
-        if record.end.is_some() {
-            self.start_windows_of(number)?;
+        // An ended match is never saved again, so its time is added only once.
+        match &record.end {
+            Some(end) if saved > 0 => self.note_end(number, end.at.since(record.started_at)),
+            _ => Ok(()),
         }
-        Ok(())
+    }
+
+    /// Adds a match's length to its players' time played, and starts their last time to report.
+    pub fn note_end(self, number: u32, length: Duration) -> Result<()> {
+        self.run(
+            "UPDATE accounts SET seconds_played = seconds_played + ?
+             WHERE id IN (SELECT user_id FROM match_players WHERE match_id = ?)",
+            (length.as_secs() as i64, number),
+        )?;
+        self.start_windows_of(number)
     }
 
     pub fn save_arrival(self, arrival: &Arrival) -> Result<()> {

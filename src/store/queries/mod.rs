@@ -7,7 +7,10 @@ mod catalogue_erasure;
 mod complaints;
 mod conduct;
 mod erased_names;
+mod external;
+mod feed;
 mod history;
+mod hosting;
 mod imports;
 mod ladders;
 mod names;
@@ -47,7 +50,7 @@ impl Sql<'_> {
             }
             Request::FindAccount(q) => q.respond(self.account(&q.0)?),
             Request::FindPeople(q) => q.respond(self.people(&q.0)?),
-            Request::Moderate(q) => q.respond(self.moderate(&q.name, &q.action)?),
+            Request::Moderate(q) => q.respond(self.moderate(&q.name, &q.action, q.now)?),
             Request::SetDodges(q) => q.respond(self.set_dodges(q.user, q.dodges)?),
             Request::Settings(q) => q.respond(self.settings(q.user, q.patch.as_ref())?),
             Request::Revoke(q) => q.respond(self.revoke(q.user, q.password_hash.as_ref())?),
@@ -64,6 +67,10 @@ impl Sql<'_> {
                 q.respond(owner)
             }
             Request::DeleteToken(q) => q.respond(self.delete_token(&q.0)?),
+            Request::OpenExternal(q) => {
+                q.respond(self.open_external(&q.login, q.uuid, &q.token, q.now)?)
+            }
+            Request::ExternalPlayers(q) => q.respond(self.external_players(&q.0)?),
             Request::Relate(q) => {
                 q.respond(self.relate(q.user, q.other, q.action, q.reason.as_deref())?)
             }
@@ -86,6 +93,11 @@ impl Sql<'_> {
             Request::ListMatches(q) => q.respond(self.list_matches(&q.0)?),
             Request::AdvertHistory(q) => q.respond(self.advert_history(&q.users, &q.numbers)?),
             Request::AmendMatch(q) => q.respond(self.amend_match(q.id, q.agent, &q.details)?),
+            Request::AssignServer(q) => q.respond(self.assign_server(&q.0)?),
+            Request::FindAssignment(q) => q.respond(self.assignment(q.0)?),
+            Request::AssignmentOf(q) => q.respond(self.assignment_of(q.user, q.now)?),
+            Request::ReportHosted(q) => q.respond(self.report_hosted(q.id, &q.outcome, q.now)?),
+            Request::ReadFeed(q) => q.respond(self.read_feed(q.after)?),
             Request::OpenLadders(q) => q.respond(self.open_ladders(&q.0)?),
             Request::BeginSeason(q) => q.respond(self.begin_season(&q.0)?),
             Request::NameRows(q) => q.respond(self.name_rows(&q.0)?),
@@ -97,9 +109,7 @@ impl Sql<'_> {
             Request::Arrivals(q) => q.respond(self.arrivals(q.queue, q.after)?),
             Request::SaveEvent(q) => q.respond(self.save_event(&q.0)?),
             Request::SaveEvents(q) => q.respond(self.save_events(q.agent, &q.events)?),
-            Request::OpenProfile(q) => {
-                q.respond(self.open_profile(&q.login, q.uuid, q.binds_devices, q.at)?)
-            }
+            Request::OpenProfile(q) => q.respond(self.open_profile(q)?),
             Request::FindProfiles(q) => q.respond(self.find_profiles(&q.0)?),
             Request::SetMetadata(q) => q.respond(self.set_metadata(q.user, &q.metadata)?),
             Request::ResetDevice(q) => q.respond(self.reset_device(&q.0)?),

@@ -12,7 +12,7 @@ use muster_model::{CodeHash, Json, Person, Platform, Secret, Timestamp, UserId, 
 const SECTIONS: &[(&str, &str)] = &[
     (
         "account",
-        "SELECT id, uuid, name, email, roles, created_at, banned_until, muted_until, penalty_until, dodge_count, clan, seconds_played FROM accounts WHERE id = ?1",
+        "SELECT id, uuid, name, email, external_id, roles, created_at, banned_until, muted_until, penalty_until, dodge_count, clan, seconds_played FROM accounts WHERE id = ?1",
     ),
     (
         "profile",
@@ -84,6 +84,11 @@ const ERASURES: &[&str] = &[
     "UPDATE audit SET details = '', reason = '' WHERE subject_id = ?1 AND action <> 'erase'",
 ];
 
+/// Stands for an external id where a ban outlasts an erasure. Unlike a name's, its case counts.
+pub(super) fn external_ban_key(id: &str) -> String {
+    format!("/external/{}", hex::encode(id))
+}
+
 fn name_hash(name: &str) -> CodeHash {
     Secret::new(name.to_ascii_lowercase()).hash()
 }
@@ -127,21 +132,25 @@ impl Sql<'_> {
         self.delete_skeletons(user)?;
         ERASURES.iter().try_for_each(|sql| self.run(sql, [user.0]))?;
         // Longer words go first, since an email may contain the name, and the name the Steam id.
-        let words = [account.email.as_deref(), Some(name), steam_id, alias];
+        let external_id = account.external_id.as_deref();
+        let words = [account.email.as_deref(), external_id, Some(name), steam_id, alias];
         self.erase_from_audit(&Vec::from_iter(words.into_iter().flatten()), &new_name)?;
         self.erase_from_catalogue(user, name, steam_id)?;
 
-        // Keep the ban, or the platform's id would get a new account at its next login.
-        let keeps_ban = Platform::is_account_name(name) && account.banned_until > now;
-        let banned_until = if keeps_ban { account.banned_until } else { Timestamp::NEVER };
+        // Keep the ban, or the id would get a new account at its next login.
+        let ban_key = external_id
+            .map(external_ban_key)
+            .or(Platform::is_account_name(name).then(|| name.to_owned()));
+        let ban_key = ban_key.filter(|_| account.banned_until > now);
+        let banned_until = if ban_key.is_some() { account.banned_until } else { Timestamp::NEVER };
         // No password matches an empty hash.
         self.run(
             "UPDATE accounts SET uuid = ?1, name = ?2, name_key = ?2, email = NULL, email_key = NULL,
                password_hash = '', roles = 0, clan = NULL, banned_until = ?3, muted_until = 0,
                penalty_until = 0, dodge_count = 0, seconds_played = 0, is_erased = 1,
-               banned_name_hash = ?5
+               external_id = NULL, banned_name_hash = ?5
              WHERE id = ?4",
-            (uuid, new_name, banned_until.0, user.0, keeps_ban.then(|| name_hash(name))),
+            (uuid, new_name, banned_until.0, user.0, ban_key.as_deref().map(name_hash)),
         )?;
         self.person(&UserKey::Id(user))?.ok_or(Error::NoRow)
     }

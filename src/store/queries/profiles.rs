@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use uuid::Uuid;
-
 use super::Verdict;
 use super::accounts::read_id;
 use crate::store::sql::{Error, Result, Row, Sql};
 use muster_model::{
-    Account, AvatarStat, CodeHash, Ladder, OpenedProfile, Platform, PlatformLogin, Profile,
-    ProfileQuery, Refusal, Timestamp, UserId, UserKey, fold_case,
+    Account, AvatarStat, CodeHash, Ladder, OpenedProfile, Platform, Profile, ProfileQuery, Refusal,
+    Timestamp, UserId, UserKey, fold_case, query,
 };
 
 const PROFILE: &str =
@@ -44,11 +42,10 @@ impl Sql<'_> {
     /// Finds or creates a login's account and profile. Nothing is written if nothing has changed.
     pub fn open_profile(
         self,
-        login: &PlatformLogin,
-        uuid: Uuid,
-        binds_devices: bool,
-        at: Timestamp,
+        opening: &query::OpenProfile,
     ) -> Verdict<Box<(Account, OpenedProfile)>> {
+        let query::OpenProfile { ref login, uuid, binds_devices, is_registration_open, at } =
+            *opening;
         let name = login.platform.account_name(login.platform_id);
         let sql = "SELECT id, alias, device_hash FROM profiles JOIN accounts ON id = user_id WHERE name_key = ?";
         let known: Option<(u32, String, Option<CodeHash>)> =
@@ -66,6 +63,7 @@ impl Sql<'_> {
             None if let Some(person) = self.person(&UserKey::Name(name.clone()))? => {
                 (person.id, "")
             }
+            None if !is_registration_open => return Ok(Err(Refusal::NotAllowed)),
             None if !login.may_create => return Ok(Err(Refusal::TooManyAttempts)),
             None => match self.create_account(uuid, &name, None, None, at)? {
                 Ok(person) => (person.id, ""),

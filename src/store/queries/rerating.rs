@@ -7,6 +7,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
+use super::feed::FeedEntry;
 use super::ladders::{STANDING, StoredLadder};
 use super::rating::{Slot, history_values, rate_match};
 use crate::store::sql::{Result, Sql, parse_column};
@@ -51,7 +52,7 @@ struct Entry {
 }
 
 impl Rerating {
-    pub fn step(&self, sql: Sql, changes: &mut ResultChanges) -> Result<()> {
+    pub fn step(&self, sql: Sql, now: Timestamp, changes: &mut ResultChanges) -> Result<()> {
         let mut current = self.0.borrow_mut();
         let Some(mut round) =
             current.take().map_or_else(|| Round::begin(sql), |own| Ok(Some(own)))?
@@ -69,7 +70,7 @@ impl Rerating {
         if round.is_read {
             round.write(sql, budget, changes)?;
             if round.players.is_empty() {
-                return round.finish(sql);
+                return round.finish(sql, now);
             }
         }
         *current = Some(round);
@@ -213,13 +214,16 @@ impl Round {
     }
 
     /// Ends the round, and leaves any unread matches for the next one.
-    fn finish(&self, sql: Sql) -> Result<()> {
+    fn finish(&self, sql: Sql, now: Timestamp) -> Result<()> {
         let id = self.ladder.id;
         let later = "SELECT position FROM matches WHERE ladder_id = ? AND position >= ? ORDER BY position LIMIT 1";
         if let Some(position) = sql.first(later, (id, self.next), |row| row.get(0))? {
             sql.rerate_from(id, position)?;
         }
         self.first_season.into_iter().try_for_each(|season| sql.forget_season_ranks(id, season))?;
+        if self.row_count > 0 {
+            sql.add_to_feed(now, &FeedEntry::Rerating { ladder: self.ladder.name.to_string() })?;
+        }
         sql.run("UPDATE ladders SET round_from = NULL WHERE id = ?", [id])
     }
 }

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use rusqlite::types::ValueRef;
 
 use super::accounts::read_person;
+use super::feed::FeedEntry;
 use super::ladders::read_standing_at;
 use super::report_windows::millis;
 use super::rerating::Rerating;
 use crate::store::sql::{Error, Result, Sql, parse_column};
 use muster_model::{
     AdvertView, Case, CaseUpdate, Incident, MatchId, MatchKey, MatchOutcome, Participant, Refusal,
-    Report, ResultChanges, ResultState, SpooledResult, Submission, Timestamp, UpkeepStep, UserId,
-    UserKey,
+    Report, ResultChanges, ResultState, Role, SpooledResult, Submission, Timestamp, UpkeepStep,
+    UserId, UserKey,
 };
 
 const CLAIMS_PER_STEP: u32 = 32;
@@ -32,7 +33,10 @@ impl Sql<'_> {
         let reporter = self.account(&UserKey::Id(*by))?.ok_or(Error::NoRow)?;
         let is_open = self.is_window_open(key.number(), *by)?
             || has_waited && self.precedes_decision(key.number(), *now)?;
+        let may_report =
+            reporter.roles.has(Role::Service) || !self.is_hosted_by_service(key.number())?;
         self.amend(*key, *now, *has_room, |case| {
+            Refusal::HostedByService.unless(may_report)?;
             case.hear((reporter.person, reporter.roles), claim, is_open, *now)
         })
     }
@@ -71,7 +75,7 @@ impl Sql<'_> {
         self.with_next_upkeep(changes)
     }
 
-    fn amend(
+    pub(super) fn amend(
         self,
         key: MatchKey,
         now: Timestamp,
@@ -140,7 +144,7 @@ impl Sql<'_> {
             case.settle_claim(step.now);
             self.save_case(&old, case, step.now, &mut changes)?;
         }
-        rerating.step(self, &mut changes)?;
+        rerating.step(self, step.now, &mut changes)?;
         self.with_next_upkeep(changes)
     }
 
@@ -150,12 +154,12 @@ impl Sql<'_> {
         moderator: Option<UserId>,
         now: Timestamp,
     ) -> Result<(u32, ResultChanges)> {
-        let voided: Vec<(Option<i64>, Option<i64>)> = self.all(
+        let mut voided: Vec<(u32, Option<i64>, Option<i64>)> = self.all(
             "UPDATE matches SET state = ?4, outcome = ?5, decided_at = ?3
              WHERE id IN (SELECT match_id FROM match_players WHERE user_id = ?1)
                  AND NOT EXISTS (SELECT 1 FROM match_players WHERE match_id = id AND user_id = ?2)
                  AND (?2 IS NULL OR host_id IS DISTINCT FROM ?2) AND NOT (state = ?4 AND outcome = ?5)
-             RETURNING ladder_id, position",
+             RETURNING id, ladder_id, position",
             (
                 user.0,
                 moderator.map(|id| id.0),
@@ -163,12 +167,18 @@ impl Sql<'_> {
                 ResultState::Ruled as u8,
                 MatchOutcome::NoContest.to_string(),
             ),
-            |row| Ok((row.get(0)?, row.get(1)?)),
+            |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)),
         )?;
-        for (ladder, position) in
-            voided.iter().filter_map(|&(ladder, position)| ladder.zip(position))
-        {
-            self.rerate_from(ladder, position)?;
+        voided.sort_unstable();
+        for &(number, ladder, position) in &voided {
+            let (state, outcome) = (ResultState::Ruled, Some(MatchOutcome::NoContest.to_string()));
+            self.add_to_feed(
+                now,
+                &FeedEntry::Result { number, state, outcome, ratings: Vec::new() },
+            )?;
+            if let Some((ladder, position)) = ladder.zip(position) {
+                self.rerate_from(ladder, position)?;
+            }
         }
         self.drop_disputes_in_voided_matches(user)?;
         Ok((voided.len() as u32, self.with_next_upkeep(ResultChanges::default())?))
@@ -253,6 +263,7 @@ impl Sql<'_> {
         )?;
         if case.decision() != old.decision() {
             self.apply_decision(&mut case, changes)?;
+            self.add_to_feed(now, &(&case).into())?;
         }
         let case = Arc::new(case);
         changes.cases.push(case.clone());

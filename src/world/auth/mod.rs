@@ -18,8 +18,8 @@ use crate::{presence, store};
 pub use self::hashing::{complete_hash, forget_hashes_of, hash_password};
 pub use self::passes::{PassKind, issue_pass};
 pub use self::passwords::authenticate;
-pub use self::registration::{create_placeholder, open_passwordless, refuse_taken, register};
-pub use self::tokens::{check_code, find_token, issue_token, renew_token};
+pub use self::registration::{check_registration, create_placeholder, open_passwordless, register};
+pub use self::tokens::{check_code, find_token, issue_external_token, issue_token, renew_token};
 
 pub trait Scope: presence::Scope {
     fn auth(&self) -> &Auth<Self>;

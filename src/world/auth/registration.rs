@@ -1,8 +1,7 @@
 //! Makes accounts.
 
 use muster_model::{
-    Account, Caller, Field, Password, Person, Problem, Refusal, Reply, Secret, UserKey,
-    check_details, query,
+    Account, Caller, Password, Person, Refusal, Reply, Secret, UserKey, check_details, query,
 };
 use uuid::Uuid;
 
@@ -25,7 +24,7 @@ pub fn register<W: Scope>(
         hashing::hash_password(cx, from, password, move |cx, hash| {
             let (uuid, password_hash, at) = (cx.random_uuid(), Some(hash), cx.clock());
             let creation = query::CreateAccount { uuid, name, email, password_hash, at };
-            store::ask(cx, from, creation, |cx, person| then(cx, person.map_err(refuse_taken)?))
+            store::ask(cx, from, creation, |cx, person| then(cx, person.map_err(Refusal::taken)?))
         })
     })
 }
@@ -39,13 +38,17 @@ pub fn open_passwordless<W: Scope>(
 ) -> Outcome {
     check_details(&name, None, None, &[])?;
     let (uuid, at, key) = (cx.random_uuid(), cx.clock(), UserKey::Name(name.clone()));
-    let creation = query::CreateAccount { uuid, name, email: None, password_hash: None, at };
-    store::ask(cx, from, creation, move |cx, _| {
+    let open = move |cx: &mut W| {
         with_account(cx, from, key, |cx, account| {
             Refusal::WrongPassword.unless(account.password_hash.is_none())?;
             then(cx, account)
         })
-    })
+    };
+    let creation = query::CreateAccount { uuid, name, email: None, password_hash: None, at };
+    match check_registration(cx) {
+        Ok(()) => store::ask(cx, from, creation, |cx, _| open(cx)),
+        Err(_) => open(cx),
+    }
 }
 
 /// Makes an account that nobody can log in to, since no password has the empty hash.
@@ -59,9 +62,10 @@ pub fn create_placeholder(
     let (uuid, password_hash) = (uuid.unwrap_or_else(|| cx.random_uuid()), Some(Secret::default()));
     Refusal::NoUser.unless(!uuid.is_nil())?;
     let creation = query::CreateAccount { uuid, name, email: None, password_hash, at: cx.clock() };
-    store::ask(cx, from, creation, |_, new| reply(Reply::Registered(new.map_err(refuse_taken)?)))
+    store::ask(cx, from, creation, |_, new| reply(Reply::Registered(new.map_err(Refusal::taken)?)))
 }
 
-pub fn refuse_taken(fields: Vec<Field>) -> Refusal {
-    Refusal::Invalid(fields.into_iter().map(|field| (field, Problem::Taken)).collect())
+/// For an account that a stranger would make.
+pub fn check_registration(cx: &impl Scope) -> Result<(), Refusal> {
+    Refusal::RegistrationClosed.unless(cx.rules().is_registration_open)
 }

@@ -1,9 +1,11 @@
 //! Tokens stand in for a password. They are random, so a fast hash is enough to store them.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use muster_model::{
-    Account, Caller, CodeHash, Password, Refusal, Reply, Secret, StoredToken, Token, UserKey, query,
+    Account, Caller, CodeHash, ExternalLogin, ExternalPlayer, Password, Refusal, Reply, Secret,
+    StoredToken, Token, UserKey, query,
 };
 
 use super::{Scope, passwords};
@@ -31,6 +33,23 @@ pub fn issue_token(
             Refusal::WrongPassword.unless(is_created)?;
             reply(Reply::Token { owner: person, token: plain })
         })
+    })
+}
+
+/// `address` is the player's. Without it, the token counts as issued to the caller.
+pub fn issue_external_token(
+    cx: &mut impl Scope,
+    from: Caller,
+    login: ExternalLogin,
+    address: Option<IpAddr>,
+) -> Outcome {
+    login.check_id()?;
+    let holder = Caller { address: address.map_or(from.address, |own| own.to_canonical()), ..from };
+    let (plain, token) = new_token(cx, holder);
+    let opening = query::OpenExternal { login, uuid: cx.random_uuid(), token, now: cx.clock() };
+    store::ask(cx, from, opening, |_, account| {
+        let Account { person, external_id, .. } = account?;
+        reply(Reply::ExternalToken { owner: ExternalPlayer { person, external_id }, token: plain })
     })
 }
 

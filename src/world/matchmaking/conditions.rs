@@ -25,12 +25,10 @@ fn admit_member(cx: &impl Scope, id: UserId, leader: UserId, queue: usize) -> Re
     let person = member.view.person.clone();
     Err(if let Some(until) = penalties::penalised_until(cx, id) {
         Refusal::Penalised { person, until }
-    } else if lobbies::is_hosting_match(cx, id) {
-        Refusal::Hosting(person)
-    } else if !member.can_play(rules.game) {
-        Refusal::CannotPlay(person)
-    } else if rules.requires_sealing && !member.has_private_connection() {
-        Refusal::NotPrivate(person)
+    } else if let Err(refusal) = check_can_play(cx, id, queue) {
+        refusal
+    } else if cx.matchmaking().search_of(id).is_some_and(|search| search.is_ordered) {
+        Refusal::InAnotherMatch(person)
     } else if version(id) != version(leader) {
         Refusal::OtherVersion(person)
     } else if rating.is_some_and(|rating| !ratings.contains(&rating)) {
@@ -43,4 +41,13 @@ fn admit_member(cx: &impl Scope, id: UserId, leader: UserId, queue: usize) -> Re
     } else {
         return Ok(());
     })
+}
+
+/// Whether the user could take part in one of the queue's matches now.
+pub fn check_can_play(cx: &impl Scope, id: UserId, queue: usize) -> Result<(), Refusal> {
+    let (rules, user) = (&cx.matchmaking().queues[queue].rules, cx.presence().user(id));
+    let person = || user.view.person.clone();
+    Refusal::Hosting(person()).unless(!lobbies::is_hosting_match(cx, id))?;
+    Refusal::CannotPlay(person()).unless(user.can_play(rules.game))?;
+    Refusal::NotPrivate(person()).unless(!rules.requires_sealing || user.has_private_connection())
 }

@@ -12,7 +12,7 @@ use muster_model::{
 };
 
 use super::ready_checks::CheckId;
-use super::{Matchmaking, Scope, challenge, host_choice, ready_checks, starts};
+use super::{Matchmaking, Scope, challenge, host_choice, ordered, ready_checks, starts};
 use crate::context::{DONE, Outcome};
 use crate::{lobbies, presence};
 
@@ -73,9 +73,7 @@ pub fn begin(cx: &mut impl Scope, id: CheckId, battle: LobbyId, plan: MatchPlan)
     let (now, players) = (cx.now(), Vec::from_iter(plan.users()));
     let check = cx.matchmaking_mut().edit_check(id);
     (check.battle, check.deadline) = (Some(battle), now + HOST_PATIENCE);
-    for leader in check.teams.concat() {
-        cx.matchmaking_mut().edit_search(leader).is_excused = false;
-    }
+    starts::take_excuses(cx, id);
     let view = cx.lobbies().view(battle);
     let host = view.host.clone().expect("an autohost's battle has a host");
     lobbies::reserve_battle(cx, battle, plan.rules.id);
@@ -191,8 +189,10 @@ pub fn complete_launch(cx: &mut impl Scope, battle: LobbyId) {
         return fail(cx, battle, HostFailure::StartedEarly);
     }
     if let Some(Launch { check, plan, .. }) = cx.matchmaking_mut().launches.remove(&battle) {
+        let match_id = cx.lobbies().view(battle).match_id;
+        ordered::answer(cx, check, Ok(match_id));
         let check = starts::end_searches(cx, check, &plan.seats);
-        challenge::take_table(cx, &check, cx.lobbies().view(battle).match_id, plan);
+        challenge::take_table(cx, &check, match_id, plan);
     }
     lobbies::start_running_match(cx, battle);
 }

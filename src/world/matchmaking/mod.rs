@@ -3,11 +3,13 @@
 //! Pools live on other shards and only propose. This area confirms a proposal if all its tickets are
 //! still current, so nobody is ever in two matches.
 
+mod allocations;
 mod challenge;
 mod conditions;
 mod hints;
 mod host_choice;
 mod launches;
+mod ordered;
 mod polled;
 mod preferences;
 mod queues;
@@ -20,6 +22,7 @@ mod statistics;
 mod tickets;
 mod waits;
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -28,6 +31,7 @@ use muster_model::{
 };
 use rustc_hash::FxHashMap;
 
+use self::allocations::Offer;
 use self::challenge::Table;
 use self::hints::HintWatch;
 use self::launches::Launch;
@@ -38,11 +42,13 @@ use crate::context::{Changes, DONE, Outcome, TrackedMap, reply};
 use crate::presence::Login;
 use crate::{pools, rooms};
 
+pub use self::allocations::{assign_server, list_allocations, refuse_match, repeat_server};
 pub use self::challenge::{note_match_over, note_result, rename};
 pub use self::hints::stop_hints;
 pub use self::launches::{
     complete_launch, hear_admission, launch_awaiting, note_battle_closing, note_kick, review_launch,
 };
+pub use self::ordered::start_match;
 pub use self::polled::{keep_searching, plan_polled_match, reservation_of, reserve};
 pub use self::preferences::Preferences;
 pub use self::ready_checks::{accept, cancel_ready_checks, consider, repeat_ready_check};
@@ -78,6 +84,8 @@ pub struct Matchmaking {
     tickets: FxHashMap<TicketId, UserId>,
     checks: FxHashMap<CheckId, ReadyCheck>,
     launches: FxHashMap<LobbyId, Launch>,
+    /// By match number.
+    offers: BTreeMap<u32, Offer>,
     /// Until when each autohost is passed over: for every match, or for those of one player.
     rests: FxHashMap<(UserId, Option<UserId>), Instant>,
     /// Until when it is remembered that a host kicked the player out of a launch.
@@ -131,7 +139,8 @@ pub fn run(cx: &mut impl Scope, from: Caller, command: QueueCommand) -> Outcome 
         QueueCommand::Hints { watch } => hints::give(cx, from, watch),
         QueueCommand::Accept => accept(cx, user),
         QueueCommand::Decline => ready_checks::decline(cx, user),
-        QueueCommand::Rejoin => rooms::rejoin(cx, user),
+        QueueCommand::Rejoin if cx.rooms().has_seat(user) => rooms::rejoin(cx, user),
+        QueueCommand::Rejoin => allocations::rejoin(cx, from, user),
         QueueCommand::AnswerOrders { text, is_refusal } => {
             launches::hear_autohost(cx, user, &text, is_refusal)
         }

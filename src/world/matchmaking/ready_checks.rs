@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use muster_model::{
-    Automatch, Cancellation, ConnectionId, LobbyId, Proposal, Push, QueueExit, QueueKey, Refusal,
-    UserId,
+    Automatch, Caller, Cancellation, ConnectionId, LobbyId, Proposal, Push, QueueExit, QueueKey,
+    Refusal, UserId,
 };
 
 use super::searches::Leaving;
-use super::{Matchmaking, Scope, challenge, searches, starts, tickets};
+use super::{Matchmaking, Scope, allocations, challenge, ordered, searches, starts, tickets};
 use crate::context::{DONE, Event, Outcome, TimerKey};
 use crate::{lobbies, penalties, presence, throttle};
 
@@ -30,6 +30,10 @@ pub struct ReadyCheck {
     pub reservation: Option<Arc<Automatch>>,
     /// Set while an autohost starts the match. The searches keep their places until it has.
     pub battle: Option<LobbyId>,
+    /// The match's number, while it waits for an allocator.
+    pub offer: Option<u32>,
+    /// Whoever has chosen the players, until they have had their answer.
+    pub ordered_by: Option<Caller>,
 }
 
 impl ReadyCheck {
@@ -69,6 +73,22 @@ pub fn consider(cx: &mut impl Scope, proposal: &Proposal) {
 }
 
 pub fn open(cx: &mut impl Scope, queue: usize, teams: Vec<Vec<UserId>>) {
+    let (id, members) = add(cx, queue, teams);
+    match cx.matchmaking().queues[queue].rules.is_polled {
+        true => cx.emit(Event::PolledMatchFound(starts::seats_of(cx, id))),
+        false => ask(cx, id, members),
+    }
+}
+
+/// Chosen players are not asked.
+pub fn open_ordered(cx: &mut impl Scope, queue: usize, teams: Vec<Vec<UserId>>, by: Caller) {
+    let (id, _) = add(cx, queue, teams);
+    cx.matchmaking_mut().edit_check(id).ordered_by = Some(by);
+    start_if_all_ready(cx, id);
+}
+
+/// Returns the new check, and its players.
+fn add(cx: &mut impl Scope, queue: usize, teams: Vec<Vec<UserId>>) -> (CheckId, Vec<UserId>) {
     let (id, members) = (CheckId(cx.next_serial()), cx.matchmaking().members_of(&teams));
     for &leader in teams.iter().flatten() {
         tickets::withdraw(cx, leader, |_| true);
@@ -78,14 +98,20 @@ pub fn open(cx: &mut impl Scope, queue: usize, teams: Vec<Vec<UserId>>) {
         presence::set_in_ready_check(cx, user, true);
         throttle::retry_commands_of(cx, user);
     }
-    let (undecided, timer, reservation, battle) = Default::default();
-    let check =
-        ReadyCheck { queue, teams, undecided, deadline: cx.now(), timer, reservation, battle };
+    let (undecided, timer, reservation, battle, offer, ordered_by) = Default::default();
+    let check = ReadyCheck {
+        queue,
+        teams,
+        undecided,
+        deadline: cx.now(),
+        timer,
+        reservation,
+        battle,
+        offer,
+        ordered_by,
+    };
     cx.matchmaking_mut().checks.insert(id, check);
-    match cx.matchmaking().queues[queue].rules.is_polled {
-        true => cx.emit(Event::PolledMatchFound(starts::seats_of(cx, id))),
-        false => ask(cx, id, members),
-    }
+    (id, members)
 }
 
 /// Asks these users to accept the match, unless the queue has no ready check.
@@ -176,7 +202,9 @@ fn call_off(
     leavers: &[UserId],
     reason: QueueExit,
 ) {
+    ordered::answer(cx, id, Err(Refusal::CalledOff));
     let check = take(cx, id);
+    check.offer.into_iter().for_each(|number| allocations::withdraw(cx, number));
     check.battle.into_iter().for_each(|battle| lobbies::release_battle(cx, battle));
     challenge::free_table(cx, check.queue);
     let mut others = Vec::new();
@@ -184,7 +212,7 @@ fn call_off(
         let search = cx.matchmaking_mut().edit_search(leader);
         search.check = None;
         search.is_excused |= cause == Cancellation::HostFailed;
-        if search.members.iter().any(|member| leavers.contains(member)) {
+        if search.is_ordered || search.members.iter().any(|member| leavers.contains(member)) {
             searches::leave_entries(cx, leader, |_| true, Leaving::Early(reason));
         } else {
             others.extend(&search.members);

@@ -40,11 +40,13 @@ pub fn record(cx: &impl Scope, leader: UserId) -> Option<SearchRecord> {
     let Some(search) = searches.get(&leader) else {
         return parked.get(&leader).map(|record| SearchRecord::clone(record));
     };
-    let entries = search.entries.iter().map(|entry| {
+    // Its players have been told nothing yet, and the order that made it has had no answer.
+    let entries = search.entries.iter().filter(|_| !search.is_ordered).map(|entry| {
         let since = cx.unix_time().saturating_sub(cx.now() - entry.since);
         (queues[entry.queue].rules.id, entry.position, since)
     });
-    let checked_in = search.check.map(|id| queues[checks[&id].queue].reference());
+    let checked_in =
+        search.check.filter(|_| !search.is_ordered).map(|id| queues[checks[&id].queue].reference());
     Some(SearchRecord { members: search.members.clone(), entries: entries.collect(), checked_in })
 }
 

@@ -17,6 +17,8 @@ pub struct Search {
     pub check: Option<CheckId>,
     /// A host has failed the search. Until it is sent to another, its members may leave at no cost.
     pub is_excused: bool,
+    /// The search exists only for a match between chosen players, and ends with its check.
+    pub is_ordered: bool,
 }
 
 /// A search's place in one queue. The position and the time survive a cancelled match.
@@ -86,7 +88,10 @@ pub fn enter(cx: &mut impl Scope, leader: UserId, entry: Entry) -> Result<Vec<Us
     if !state.searches.contains_key(&leader) {
         members.iter().for_each(|&member| _ = state.leaders.insert(member, leader));
         let (members, entries) = (members.clone(), Vec::new());
-        state.searches.insert(leader, Search { members, entries, check: None, is_excused: false });
+        state.searches.insert(
+            leader,
+            Search { members, entries, check: None, is_excused: false, is_ordered: false },
+        );
     }
     if state.searches[&leader].entry(entry.queue).is_none() {
         state.queues[entry.queue].players += state.searches[&leader].members.len() as u32;
@@ -94,6 +99,18 @@ pub fn enter(cx: &mut impl Scope, leader: UserId, entry: Entry) -> Result<Vec<Us
         tickets::issue(cx, leader);
     }
     Ok(members)
+}
+
+/// For a user who has no search. The caller must put it in a check at once.
+pub fn begin_ordered(cx: &mut impl Scope, user: UserId, queue: usize) {
+    let position = Position::Challenger(cx.next_serial());
+    let entries = vec![Entry { queue, position, since: cx.now(), ticket: None, was_issued: false }];
+    let search =
+        Search { members: vec![user], entries, check: None, is_excused: false, is_ordered: true };
+    let state = cx.matchmaking_mut();
+    state.leaders.insert(user, user);
+    state.searches.insert(user, search);
+    state.queues[queue].players += 1;
 }
 
 /// Any member takes the whole search out. Leaving the queue of a ready check declines it.
@@ -165,22 +182,25 @@ pub fn leave_entries(
     let ended = Vec::from_iter(search.entries.extract_if(.., |entry| is_left(entry.queue)));
     let [left, remaining] = [&ended, &search.entries]
         .map(|entries| Vec::from_iter(entries.iter().map(|entry| queues[entry.queue].reference())));
-    let members = search.members.clone();
+    let (members, is_ordered) = (search.members.clone(), search.is_ordered);
     if remaining.is_empty() {
         searches.remove(&leader);
         members.iter().for_each(|member| _ = leaders.remove(member));
     }
     for entry in ended {
         cx.matchmaking_mut().queues[entry.queue].players -= members.len() as u32;
-        statistics::record_arrival(
-            cx,
-            &entry,
-            &members,
-            leaving == Leaving::MatchedIn(entry.queue),
-        );
+        if !is_ordered {
+            statistics::record_arrival(
+                cx,
+                &entry,
+                &members,
+                leaving == Leaving::MatchedIn(entry.queue),
+            );
+        }
     }
     if let Leaving::Early(reason) = leaving
         && !left.is_empty()
+        && !is_ordered
     {
         // The connection that asked to leave learns of it from its reply.
         let asker = cx.runtime().caller.filter(|_| reason == QueueExit::Withdrawn);

@@ -8,20 +8,24 @@ use super::host_choice::NoHost;
 use super::ready_checks::{CheckId, ReadyCheck};
 use super::searches::Leaving;
 use super::{
-    Scope, challenge, host_choice, launches, preferences, ready_checks, searches, statistics,
+    Scope, allocations, challenge, host_choice, launches, ordered, preferences, ready_checks,
+    searches, statistics,
 };
 use crate::context::Event;
 use crate::{lobbies, results, rooms};
 
 const AUTOHOST_RETRY: Duration = Duration::from_secs(1);
 
-/// Starts the match, or hands it to an autohost, or waits for one.
+/// Starts the match, or hands it to an autohost or an allocator, or waits for one.
 pub fn seek_host(cx: &mut impl Scope, id: CheckId) {
     let ReadyCheck { queue, deadline, ref reservation, .. } = cx.matchmaking().checks[&id];
     let (rules, seats) = (cx.matchmaking().queues[queue].rules.clone(), seats_of(cx, id));
     if let Some(automatch) = reservation.clone() {
         end_searches(cx, id, &seats);
         return cx.emit(Event::PolledMatchAccepted(automatch));
+    } else if rules.host == MatchHost::Service && take_excuses(cx, id) {
+        let pause = allocations::PAUSE_AFTER_REFUSAL;
+        return ready_checks::set_timer(cx, id, pause, move |cx| seek_host(cx, id));
     } else if rules.host != MatchHost::Autohost {
         let plan = draw_plan(cx, queue, seats);
         return start(cx, id, plan);
@@ -53,7 +57,10 @@ fn start(cx: &mut impl Scope, id: CheckId, plan: MatchPlan) {
     results::save_record(cx, record.clone(), move |cx| {
         if cx.nodes().has_stopped() || !cx.matchmaking().checks.contains_key(&id) {
             return results::save_end(cx, MatchRecord { ladder: None, ..record });
+        } else if plan.rules.host == MatchHost::Service {
+            return allocations::offer(cx, id, plan, record);
         }
+        ordered::answer(cx, id, Ok(record.id));
         let (check, match_id) = (end_searches(cx, id, &plan.seats), record.id);
         match plan.rules.host {
             MatchHost::Player => lobbies::start_player_hosted_match(cx, &plan, record),
@@ -61,6 +68,15 @@ fn start(cx: &mut impl Scope, id: CheckId, plan: MatchPlan) {
         }
         challenge::take_table(cx, &check, match_id, plan);
     });
+}
+
+/// Returns whether a host has failed any of the check's searches since they were last sent to one.
+pub fn take_excuses(cx: &mut impl Scope, id: CheckId) -> bool {
+    let (state, mut has_any) = (cx.matchmaking_mut(), false);
+    for leader in state.checks[&id].teams.concat() {
+        has_any |= std::mem::take(&mut state.edit_search(leader).is_excused);
+    }
+    has_any
 }
 
 /// For a match that is now certain to be played.

@@ -58,6 +58,9 @@ pub fn tally_match(cx: &mut impl Scope, queue: usize, teams: &[Vec<UserId>]) {
     let gap = extreme(f64::max) - extreme(f64::min);
     for leader in teams.iter().flatten() {
         let search = &cx.matchmaking().searches[leader];
+        if search.is_ordered {
+            continue;
+        }
         let waited = search.entry(queue).map_or(Duration::ZERO, |entry| cx.now() - entry.since);
         let (points, seconds) = (mean_points(cx, queue, &search.members), waited.as_secs_f64());
         let Queue { tally, mean_wait, .. } = &mut cx.matchmaking_mut().queues[queue];

@@ -102,6 +102,31 @@ pub fn run(cx: &mut impl Scope, from: Caller, by: Principal, command: OperatorCo
         OperatorCommand::ListAudit { before } => {
             store::fetch(cx, from, query::ReadAudit { before }, Reply::Audit)
         }
+        OperatorCommand::IssueToken { login, address } => {
+            // A service asks at every login, so only staff are logged.
+            if by.staff.is_some() {
+                store::audit(cx, from, &by, "issue-token", None, String::new());
+            }
+            auth::issue_external_token(cx, from, login, address)
+        }
+        OperatorCommand::StartMatch { queue, teams } => {
+            matchmaking::start_match(cx, from, queue, teams)
+        }
+        OperatorCommand::ListAllocations { after } => {
+            matchmaking::list_allocations(cx, from, after)
+        }
+        OperatorCommand::AssignServer(id, server) => {
+            matchmaking::assign_server(cx, from, id, server)
+        }
+        OperatorCommand::RefuseMatch(id) => matchmaking::refuse_match(cx, id),
+        OperatorCommand::ReportHosted(id, outcome) => {
+            // Staff must use `rule`, which is logged and which they cannot use on their own matches.
+            Refusal::HostedByService.unless(by.staff.is_none())?;
+            results::report_hosted(cx, from, id, outcome)
+        }
+        OperatorCommand::ReadFeed { after } => {
+            store::ask(cx, from, query::ReadFeed { after }, |_, events| reply(Reply::Feed(events?)))
+        }
         OperatorCommand::ImportAccounts(rows) => imports::accounts(cx, from, rows),
         OperatorCommand::ImportRatings(rows) => imports::ratings(cx, from, rows),
         OperatorCommand::ExportAccounts { after, .. } => {

@@ -1,7 +1,7 @@
 //! Finding a player, and what staff can do about one.
 
 use muster_model::{
-    Account, Caller, Conduct, JudgeCommand, LogoutReason, PlayerDetails, PlayerOrder,
+    Account, Caller, Conduct, JudgeCommand, LogoutReason, Moderation, PlayerDetails, PlayerOrder,
     PlayerSummary, Principal, Refusal, Reply, UserId, UserKey, query,
 };
 
@@ -54,7 +54,12 @@ pub fn act_on(
             })
         }
         PlayerOrder::ExplainWait => matchmaking::explain_wait(cx, from, user),
-        PlayerOrder::Moderate(action) => accounts::moderate(cx, from, person, action),
+        PlayerOrder::Moderate(action) => {
+            if let Moderation::Grant(_) = action {
+                account.check_may_have_credentials()?;
+            }
+            accounts::moderate(cx, from, person, action)
+        }
         PlayerOrder::Kick => store::once_audited(cx, from, move |cx| {
             sessions::expel(cx, user, LogoutReason::Kicked);
             DONE
@@ -68,7 +73,7 @@ pub fn act_on(
             results::judge(cx, from, by, JudgeCommand::VoidMatchesOf(UserKey::Id(user)))
         }
         PlayerOrder::SetPassword(password) => {
-            Refusal::PlatformAccount.unless(!person.is_platform_account())?;
+            account.check_may_have_credentials()?;
             accounts::set_password(cx, from, user, password)
         }
         PlayerOrder::Export => store::fetch(cx, from, query::ExportAccount(user), Reply::Document),

@@ -7,8 +7,9 @@ mod upkeep;
 use std::sync::Arc;
 
 use muster_model::{
-    Caller, Case, CaseUpdate, Claim, JudgeCommand, MatchId, MatchKey, MatchRecord, Principal, Push,
-    Refusal, Reply, ResultChanges, SpooledResult, StoreError, Submission, UserId, query,
+    Caller, Case, CaseUpdate, Claim, JudgeCommand, MatchId, MatchKey, MatchOutcome, MatchRecord,
+    Principal, Push, Refusal, Reply, ResultChanges, SpooledResult, StoreError, Submission, UserId,
+    query,
 };
 use rustc_hash::FxHashSet;
 
@@ -84,6 +85,19 @@ pub fn submit_report<W: Scope>(
     store::try_ask(cx, from, report, |cx, result| match result {
         Ok(_) | Err(StoreError::Spooled) => then(cx, result.ok()),
         Err(_) => Err(Refusal::Storage),
+    })
+}
+
+pub fn report_hosted(
+    cx: &mut impl Scope,
+    from: Caller,
+    id: MatchId,
+    outcome: MatchOutcome,
+) -> Outcome {
+    store::ask(cx, from, query::ReportHosted { id, outcome, now: cx.clock() }, move |cx, update| {
+        conclude(cx, update)?;
+        cx.emit(Event::MatchOver(id));
+        reply(Reply::MatchCreated(id))
     })
 }
 

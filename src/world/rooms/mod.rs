@@ -105,6 +105,17 @@ impl Rooms {
         self.by_match.get(&id).map(|room| &room.details)
     }
 
+    pub fn has_seat(&self, user: UserId) -> bool {
+        self.places.contains_key(&user)
+    }
+
+    /// Whether the user is in a room whose match has no confirmed result, or is on their way to one.
+    pub fn is_playing(&self, user: UserId) -> bool {
+        self.places.get(&user).is_some_and(|&place| {
+            self.seat(place).occupancy != Occupancy::Left && !self.by_match[&place.0].is_decided
+        })
+    }
+
     pub fn describe_seats(&self, id: MatchId) -> Option<Vec<LobbyOverviewMember>> {
         let member = |seat: &Seat| LobbyOverviewMember {
             person: seat.person.clone(),

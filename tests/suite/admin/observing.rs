@@ -6,7 +6,7 @@ use std::time::Duration;
 use muster::admin::{Admin, AdminOptions, ManagedServer, Operator, Reading};
 use muster::protocols::liveview::{Listings, RecordingStore, Tap, TapRefusal};
 use muster_engine::Waker;
-use muster_model::{Principal, Secret};
+use muster_model::{Principal};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -105,8 +105,8 @@ fn health_notices_a_shard_that_has_stalled() {
         fn operator(&self) -> &Operator {
             &self.0
         }
-        fn token(&self) -> Option<Secret> {
-            None
+        fn tokens(&self) -> muster::admin::Tokens {
+            Default::default()
         }
         fn readings(&self, _: Duration) -> Vec<Option<Reading>> {
             vec![Some(Reading::default()), None]

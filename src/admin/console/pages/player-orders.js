@@ -132,7 +132,7 @@ function erase(name) {
       "Kept: its matches, under a number; its name and messages inside the files of recordings, " +
       "and in what a delayed stream has yet to send; its name where players have typed it, " +
       "and in the server's log, backups and PostgreSQL's unreused space; " +
-      "and a hash of a Steam or Xbox id, for its ban.",
+      "and a hash of a Steam, Xbox or external id, for its ban.",
     fields: [{ name: "typed", label: "Type the account's name", required: true }],
     verb: "Erase",
     isHarsh: true,

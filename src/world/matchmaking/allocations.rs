@@ -1,0 +1,174 @@
+//! From a match that everyone has accepted to a game server that a studio's allocator has given it.
+//!
+//! The ready check lasts until the allocator's answer is stored, so any failure leaves the players
+//! in their places. From then on only the store knows the server, so it outlasts this world.
+
+use std::time::Duration;
+
+use muster_model::{
+    Allocation, Assignment, Caller, Cancellation, Game, GameServer, HostedMatch, HostedSeat,
+    MatchId, MatchPlan, MatchRecord, Push, Refusal, Reply, RoomSeat, UserId, query,
+};
+
+use super::ready_checks::CheckId;
+use super::{Scope, challenge, ordered, ready_checks, searches, starts};
+use crate::context::{DONE, Outcome, reply};
+use crate::{lobbies, presence, results, store};
+
+/// The wait before a match with a player who has just been refused a server. It keeps an allocator
+/// that refuses everything from filling the store with matches.
+pub const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(2);
+const TICKET_CHARACTERS: usize = 32;
+
+/// A match that waits for its server.
+#[derive(Debug)]
+pub struct Offer {
+    check: CheckId,
+    plan: MatchPlan,
+    record: MatchRecord,
+    hosted: HostedMatch,
+    /// An answer is on its way to the store.
+    is_answered: bool,
+}
+
+/// For a match whose record has been saved.
+pub fn offer(cx: &mut impl Scope, check: CheckId, plan: MatchPlan, record: MatchRecord) {
+    let seat = |RoomSeat { person, team }: &RoomSeat| HostedSeat {
+        user: person.id,
+        team: *team,
+        ticket: cx.random_secret(TICKET_CHARACTERS),
+    };
+    let hosted = HostedMatch {
+        id: record.id,
+        queue: plan.queue(),
+        map: plan.map.clone(),
+        region: plan.region.clone(),
+        settings: plan.rules.settings.clone(),
+        seats: plan.seats.iter().map(seat).collect(),
+    };
+    let (id, time, now) = (record.id, plan.rules.allocation_time, cx.now());
+    let own = cx.matchmaking_mut().edit_check(check);
+    (own.offer, own.deadline) = (Some(id.number()), now + time);
+    ready_checks::set_timer(cx, check, time, move |cx| {
+        tracing::warn!(number = id.number(), "a match was called off: no allocator answered");
+        ready_checks::cancel(cx, check, Cancellation::NoHost);
+    });
+    let offer = Offer { check, plan, record, hosted, is_answered: false };
+    cx.matchmaking_mut().offers.insert(id.number(), offer);
+    // The service that asked may itself be the allocator, so it must not wait for the server.
+    ordered::answer(cx, check, Ok(id));
+}
+
+/// For a ready check that has ended with no server.
+pub fn withdraw(cx: &mut impl Scope, number: u32) {
+    if let Some(Offer { record, .. }) = cx.matchmaking_mut().offers.remove(&number) {
+        results::save_end(cx, MatchRecord { ladder: None, ..record });
+    }
+}
+
+/// Lists the oldest matches that wait, and whose number is above `after`.
+pub fn list_allocations(cx: &mut impl Scope, from: Caller, after: u32) -> Outcome {
+    let state = cx.matchmaking();
+    let waiting = state.offers.range(after.saturating_add(1)..).filter(|(_, one)| !one.is_answered);
+    let waiting = Vec::from_iter(waiting.take(Allocation::PER_PAGE).map(|(_, offer)| {
+        (offer.hosted.clone(), cx.clock() + (state.checks[&offer.check].deadline - cx.now()))
+    }));
+    if waiting.is_empty() {
+        return reply(Reply::Allocations(Vec::new()));
+    }
+    let users = waiting.iter().flat_map(|(hosted, _)| &hosted.seats).map(|seat| seat.user);
+    store::ask(cx, from, query::ExternalPlayers(users.collect()), |_, players| {
+        let mut players = players.into_iter();
+        let describe = |(hosted, expires_at): (HostedMatch, _)| {
+            let players = players.by_ref().take(hosted.seats.len()).collect();
+            Allocation { hosted, players, expires_at }
+        };
+        reply(Reply::Allocations(waiting.into_iter().map(describe).collect()))
+    })
+}
+
+fn find(cx: &mut impl Scope, id: MatchId) -> Option<&mut Offer> {
+    cx.matchmaking_mut().offers.get_mut(&id.number()).filter(|offer| offer.hosted.id == id)
+}
+
+pub fn assign_server(
+    cx: &mut impl Scope,
+    from: Caller,
+    id: MatchId,
+    server: GameServer,
+) -> Outcome {
+    server.check()?;
+    let Some(offer) = find(cx, id) else { return confirm(cx, from, id, server) };
+    Refusal::Busy.unless(!offer.is_answered)?;
+    let assignment = Assignment { hosted: offer.hosted.clone(), server };
+    let saving = query::AssignServer(assignment.clone());
+    let outcome = store::try_ask(cx, from, saving, move |cx, result| {
+        let offer = find(cx, id).ok_or(Refusal::CalledOff)?;
+        offer.is_answered = false;
+        result.or(Err(Refusal::Storage))?;
+        complete(cx, &assignment);
+        DONE
+    });
+    find(cx, id).into_iter().for_each(|offer| offer.is_answered = matches!(outcome, Ok(None)));
+    outcome
+}
+
+fn complete(cx: &mut impl Scope, assignment: &Assignment) {
+    let id = assignment.hosted.id;
+    let Some(Offer { check, plan, .. }) = cx.matchmaking_mut().offers.remove(&id.number()) else {
+        return;
+    };
+    let check = starts::end_searches(cx, check, &plan.seats);
+    for user in plan.users() {
+        lobbies::leave(cx, user);
+        tell(cx, assignment, user);
+    }
+    challenge::take_table(cx, &check, id, plan);
+}
+
+/// For an allocator that repeats its answer. The world that stored it may have ended before it told
+/// the players, so they are told again.
+fn confirm(cx: &mut impl Scope, from: Caller, id: MatchId, server: GameServer) -> Outcome {
+    store::ask(cx, from, query::FindAssignment(id), move |cx, found| {
+        let (assignment, users) =
+            found.filter(|found| !found.1.is_empty()).ok_or(Refusal::CalledOff)?;
+        Refusal::OtherServer.unless(assignment.server == server)?;
+        for user in users {
+            searches::drop_search(cx, user);
+            tell(cx, &assignment, user);
+        }
+        DONE
+    })
+}
+
+pub fn refuse_match(cx: &mut impl Scope, id: MatchId) -> Outcome {
+    let offer = find(cx, id).ok_or(Refusal::NotWaitingForServer)?;
+    Refusal::Busy.unless(!offer.is_answered)?;
+    let check = offer.check;
+    ready_checks::cancel(cx, check, Cancellation::HostFailed);
+    DONE
+}
+
+/// For a user who has logged in.
+pub fn repeat_server(cx: &mut impl Scope, user: UserId) {
+    if cx.rules().has_hosted_queue() && cx.presence().user(user).can_play(Game::Service) {
+        store::submit(cx, query::AssignmentOf { user, now: cx.clock() }, move |cx, found| {
+            found.into_iter().flatten().for_each(|assignment| tell(cx, &assignment, user));
+        });
+    }
+}
+
+/// For a user who has no seat in a room, and asks where their match is.
+pub fn rejoin(cx: &mut impl Scope, from: Caller, user: UserId) -> Outcome {
+    Refusal::NoMatch.unless(cx.rules().has_hosted_queue())?;
+    store::ask(cx, from, query::AssignmentOf { user, now: cx.clock() }, move |cx, found| {
+        tell(cx, &found.ok_or(Refusal::NoMatch)?, user);
+        DONE
+    })
+}
+
+fn tell(cx: &mut impl Scope, assignment: &Assignment, user: UserId) {
+    if let Some(ticket) = assignment.ticket_of(user) {
+        presence::push(cx, [user], Push::ServerTicket(Box::new(ticket)));
+    }
+}
