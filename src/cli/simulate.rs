@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use crate::server::Config;
-use crate::simulator::{Arrivals, Comparison, Recording, Study, Synthetic, chart};
+use crate::simulator::{Arrivals, Comparison, Recording, Study, Synthetic, by_hour, chart};
 use muster_wire::text::Encoding;
 
 const TICKETS_PER_SEED: u32 = 10_000;
@@ -29,8 +29,11 @@ pub struct Arguments {
     /// Seconds of synthetic arrivals for each seed [default: enough for 10,000 tickets]
     #[arg(long)]
     seconds: Option<f64>,
+    /// Simulate a day on which --rate is the rate at noon, and a hundred times the rate at midnight
+    #[arg(long, conflicts_with = "seconds")]
+    day: bool,
     /// Replay the CSV that `muster admin arrivals` prints
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["rate", "seconds"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["rate", "seconds", "day"])]
     arrivals: Option<PathBuf>,
     /// The encoding of --arrivals, such as windows-1252 [default: UTF-8, or what a byte-order mark says]
     #[arg(long, value_name = "LABEL", requires = "arrivals")]
@@ -42,7 +45,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
     /// Compare Muster with each baseline, in 1v1 and 4v4 at three rates. Takes minutes
-    #[arg(long, conflicts_with_all = ["config", "queue", "rate", "seconds", "arrivals", "svg"])]
+    #[arg(long, conflicts_with_all = ["config", "queue", "rate", "seconds", "day", "arrivals", "svg"])]
     compare: bool,
     /// Print JSON
     #[arg(long)]
@@ -75,6 +78,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     let (source, runs) = arguments.runs(&queue.party_sizes)?;
     let mut study = Study::new(&queue.name, queue.shape, &queue.tuning, source, &runs);
+    if arguments.day || queue.tuning.target_wait_seconds.is_some() {
+        study.hours = by_hour(queue.shape, &queue.tuning, &runs);
+    }
     if let Some(path) = &arguments.svg {
         study.trace_curve(queue.shape, &queue.tuning, &runs);
         std::fs::write(path, chart(&study))
@@ -104,7 +110,10 @@ impl Arguments {
             return Ok((source, (1..=seeds).map(|seed| recording.draw(seed)).collect()));
         }
         ensure!((0.001..=1000.0).contains(&self.rate), "--rate must be from 0.001 to 1000");
-        let mut traffic = Synthetic::of(TICKETS_PER_SEED, self.rate, party_sizes.clone());
+        let mut traffic = match self.day {
+            true => Synthetic::day(self.rate, party_sizes.clone()),
+            false => Synthetic::of(TICKETS_PER_SEED, self.rate, party_sizes.clone()),
+        };
         traffic.seconds = self.seconds.unwrap_or(traffic.seconds);
         ensure!(traffic.seconds > 0.0, "--seconds must be more than 0");
         check_size(traffic.tickets())?;

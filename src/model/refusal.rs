@@ -224,6 +224,11 @@ pub enum Problem {
 }
 
 impl Refusal {
+    /// Whether the same request may succeed later, with no change by the player.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Busy | Self::TooManyAttempts | Self::Storage | Self::Stopping)
+    }
+
     pub fn taken(fields: Vec<Field>) -> Self {
         Self::Invalid(fields.into_iter().map(|field| (field, Problem::Taken)).collect())
     }

@@ -1,5 +1,6 @@
 //! Generates the tickets that join a simulated queue.
 
+use std::f64::consts::TAU;
 use std::fmt;
 use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
@@ -16,6 +17,8 @@ const PARTY_CORRELATION: f64 = 0.9;
 const PARTY_WEIGHTS: [f64; 4] = [70.0, 18.0, 7.0, 5.0];
 /// A player gives up after a time that is uniformly distributed in this range.
 pub const PATIENCE_SECONDS: Range<f64> = 300.0..900.0;
+const DAY_SECONDS: f64 = 86_400.0;
+const DAY_SWING: f64 = 100.0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Arrival {
@@ -38,17 +41,25 @@ pub struct Synthetic {
     pub per_second: f64,
     pub seconds: f64,
     pub party_sizes: RangeInclusive<u8>,
+    /// `per_second` is the rate at noon, and it is this many times lower at midnight.
+    pub swing: f64,
 }
 
 impl Synthetic {
     /// Makes a stream that lasts long enough for this many tickets.
     pub fn of(tickets: u32, per_second: f64, party_sizes: RangeInclusive<u8>) -> Self {
-        Self { per_second, seconds: f64::from(tickets) / per_second, party_sizes }
+        Self { per_second, seconds: f64::from(tickets) / per_second, party_sizes, swing: 1.0 }
+    }
+
+    /// Makes a stream from midnight to midnight.
+    pub fn day(per_second_at_noon: f64, party_sizes: RangeInclusive<u8>) -> Self {
+        Self { per_second: per_second_at_noon, seconds: DAY_SECONDS, party_sizes, swing: DAY_SWING }
     }
 
     /// Roughly how many tickets `draw` makes, including those that are not measured.
     pub fn tickets(&self) -> f64 {
-        (self.warm_up_seconds() + self.seconds + PATIENCE_SECONDS.end) * self.per_second
+        let mean_rate = (0..24).map(|hour| self.rate(f64::from(hour) * 3600.0)).sum::<f64>() / 24.0;
+        (self.warm_up_seconds() + self.seconds + PATIENCE_SECONDS.end) * mean_rate
     }
 
     pub fn draw(&self, seed: u64) -> Arrivals {
@@ -57,7 +68,7 @@ impl Synthetic {
         let end = start + self.seconds;
         let (mut all, mut now) = (Vec::new(), 0.0);
         while now < end + PATIENCE_SECONDS.end {
-            now -= (1.0 - random.f64()).ln() / self.per_second;
+            now -= (1.0 - random.f64()).ln() / self.rate(now - start);
             let size = self.party_size(&mut random);
             let shared = PARTY_CORRELATION.sqrt() * normal(&mut random);
             let own = (1.0 - PARTY_CORRELATION).sqrt();
@@ -70,7 +81,12 @@ impl Synthetic {
     }
 
     fn warm_up_seconds(&self) -> f64 {
-        PATIENCE_SECONDS.start.max(100.0 / self.per_second)
+        PATIENCE_SECONDS.start.max(100.0 / self.rate(0.0))
+    }
+
+    fn rate(&self, seconds_since_midnight: f64) -> f64 {
+        let night = (1.0 + (TAU * seconds_since_midnight / DAY_SECONDS).cos()) / 2.0;
+        self.per_second / self.swing.powf(night)
     }
 
     fn party_size(&self, random: &mut Rng) -> u8 {
@@ -89,8 +105,11 @@ impl Synthetic {
 
 impl fmt::Display for Synthetic {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let Self { per_second, seconds, party_sizes } = self;
+        let Self { per_second, seconds, party_sizes, swing } = self;
         write!(formatter, "synthetic arrivals, {per_second} a second for {seconds:.0} s")?;
+        if *swing > 1.0 {
+            write!(formatter, ", {swing} times fewer at midnight than at noon")?;
+        }
         if *party_sizes.end() > 1 {
             write!(formatter, ", parties of {} to {}", party_sizes.start(), party_sizes.end())?;
         }
@@ -104,7 +123,7 @@ pub fn patience(random: &mut Rng) -> Duration {
 }
 
 fn normal(random: &mut Rng) -> f64 {
-    (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
+    (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (TAU * random.f64()).cos()
 }
 
 /// Turns a z-score into a rating, by linear interpolation and extrapolation of the percentiles.

@@ -6,9 +6,10 @@ use serde::Serialize;
 
 use super::arrivals::Arrivals;
 use super::baselines::Baseline;
+use super::hours::Hour;
 use super::replay::Contender;
 use super::summary::{Estimates, Players, Summary};
-use muster_model::pairing::{Policy, Shape, Tuning};
+use muster_model::pairing::{Shape, Tuning};
 
 const BAND_EDGES: [f64; 4] = [1000.0, 1300.0, 1600.0, 2000.0];
 /// The curve multiplies `points_per_second` by each of these powers of four.
@@ -25,6 +26,8 @@ pub struct Study {
     pub estimates: Option<Estimates>,
     /// Empty until `trace_curve` is called.
     pub curve: Vec<CurvePoint>,
+    /// Empty unless the caller fills it.
+    pub hours: Vec<Hour>,
 }
 
 #[derive(Debug, Serialize)]
@@ -70,6 +73,7 @@ impl Study {
             policies,
             estimates: ours.estimates(),
             curve: Vec::new(),
+            hours: Vec::new(),
         }
     }
 
@@ -77,7 +81,7 @@ impl Study {
     pub fn trace_curve(&mut self, shape: Shape, tuning: &Tuning, runs: &[Arrivals]) {
         self.curve = Vec::from_iter(CURVE_POWERS.map(|power| {
             let points_per_second = tuning.points_per_second * 4f64.powi(power);
-            let tuning = Tuning { policy: Policy::Skill, points_per_second, ..tuning.clone() };
+            let tuning = tuning.fixed_at(points_per_second);
             let summary = Players::of(Contender::Muster(&tuning), shape, runs).summary();
             CurvePoint { points_per_second, summary }
         }));

@@ -2,11 +2,12 @@
 
 use serde::Serialize;
 
-use super::arrivals::Arrivals;
+use super::arrivals::{Arrival, Arrivals};
 use super::replay::{Contender, TicketOutcome, replay};
 use muster_model::pairing::Shape;
 
 /// Each player's rating and outcome, from all runs, sorted by wait.
+#[derive(Default)]
 pub struct Players(Vec<(f64, TicketOutcome)>);
 
 /// Waits are in seconds, and include the time spent by players who gave up. A mean over no players
@@ -34,15 +35,18 @@ pub struct Estimates {
 
 impl Players {
     pub fn of(contender: Contender, shape: Shape, runs: &[Arrivals]) -> Self {
-        let mut players = Vec::new();
+        let mut players = Self::default();
         for run in runs {
-            let outcomes = replay(contender, shape, run);
-            for (arrival, outcome) in run.all[run.measured.clone()].iter().zip(outcomes) {
-                players.extend(arrival.points.iter().map(|&points| (points, outcome)));
-            }
+            players.extend(&run.all[run.measured.clone()], &replay(contender, shape, run));
         }
-        players.sort_by(|a, b| a.1.wait_seconds.total_cmp(&b.1.wait_seconds));
-        Self(players)
+        players
+    }
+
+    pub fn extend(&mut self, arrivals: &[Arrival], outcomes: &[TicketOutcome]) {
+        for (arrival, &outcome) in arrivals.iter().zip(outcomes) {
+            self.0.extend(arrival.points.iter().map(|&points| (points, outcome)));
+        }
+        self.0.sort_by(|a, b| a.1.wait_seconds.total_cmp(&b.1.wait_seconds));
     }
 
     pub fn summary(&self) -> Summary {

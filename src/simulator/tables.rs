@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::comparison::{Cell, Comparison};
+use super::hours::Hour;
 use super::study::Study;
 use super::summary::Summary;
 
@@ -31,6 +32,16 @@ impl Display for Study {
         }
         for point in &self.curve {
             self.write_row(out, &point.points_per_second.to_string(), columns(&point.summary))?;
+        }
+        if !self.hours.is_empty() {
+            heading(out, "Muster, by hour")?;
+        }
+        for Hour { hour, summary, best_fixed } in &self.hours {
+            self.write_row(out, &format!("{hour:02}:00"), columns(summary))?;
+            if let Some(fixed) = best_fixed {
+                let name = format!("  fixed at {:.1e}", fixed.points_per_second);
+                self.write_row(out, &name, columns(&fixed.summary))?;
+            }
         }
         self.estimates.map_or(Ok(()), |estimates| {
             writeln!(

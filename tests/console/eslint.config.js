@@ -20,5 +20,5 @@ export default [
       ],
     },
   },
-  { files: ["tests/**"], languageOptions: { globals: globals.node } },
+  { files: ["tests/**", "docs/examples/*.js"], languageOptions: { globals: globals.node } },
 ];

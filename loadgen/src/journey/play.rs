@@ -225,6 +225,7 @@ mod tests {
         };
         let ticket = RoomTicket {
             key: String::new(),
+            secret: None,
             address: String::new(),
             match_id: 1,
             team: 0,

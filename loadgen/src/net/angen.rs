@@ -1,94 +1,70 @@
-//! Encodes requests as Angen frames, and decodes the answers as notices.
+//! Makes requests through the client library's Angen session, and turns what it hears into notices.
 
-use serde_json::{Value, json};
+use muster_client::Event;
+use muster_client::parts::{self, Incoming, Session, Ticket};
+use serde_json::json;
 
 use super::messages::{CodecState, Identity, Notice, Request, RoomTicket};
 
-const AGENT: &str = "muster-loadgen";
+const SET_READY: &str = "connections/update_client";
 
-fn send(codec: &mut CodecState, name: &str, command: &Value) {
-    codec
-        .unsent
-        .extend(json!({ "name": name, "command": command }).to_string().bytes().chain([b'\n']));
-}
-
-/// A login by password and an invitation each take a second command, which `decode` sends.
-pub fn encode(request: Request, codec: &mut CodecState) {
-    let (name, command) = match request {
-        Request::Register(Identity { name, password }) => (
-            "account/register",
-            json!({ "name": name, "password": password, "email": format!("{name}@example.org") }),
-        ),
-        Request::LogIn(Identity { name, password }) => {
-            ("auth/get_token", json!({ "name": name, "password": password, "user_agent": AGENT }))
+pub fn encode(request: Request, session: &mut Session, codec: &mut CodecState) {
+    let request = match request {
+        Request::Register(Identity { name, password }) => {
+            parts::Request::Register { name, password, email: &format!("{name}@example.org") }
         }
-        Request::LogInByToken(token) => {
-            ("auth/login", json!({ "token": token, "user_agent": AGENT }))
+        Request::LogIn(Identity { name, password }) => parts::Request::LogIn { name, password },
+        Request::LogInByToken(token) => parts::Request::LogInByToken(token),
+        Request::CreateParty => parts::Request::CreateParty,
+        Request::Invite(name) => parts::Request::Invite(name),
+        Request::JoinQueue(queue) => parts::Request::JoinQueue(&queue.to_string()),
+        Request::LeaveQueue(queue) => parts::Request::LeaveQueue(Some(&queue.to_string())),
+        Request::Ready => parts::Request::AcceptMatch,
+        Request::Ping => parts::Request::Ping,
+        Request::SetReady(is_ready) => {
+            parts::Request::Other(SET_READY, &json!({ "ready?": is_ready }))
         }
-        Request::CreateParty => ("party/create", json!({})),
-        Request::Invite(name) => ("account/user_query", json!({ "filters": { "name": name } })),
-        Request::JoinQueue(queue) => ("matchmaking/join_queue", json!({ "queue_id": queue })),
-        Request::LeaveQueue(queue) => ("matchmaking/leave_queue", json!({ "queue_id": queue })),
-        Request::Ready => ("matchmaking/accept", json!({})),
-        Request::Ping => ("system/ping", json!({})),
-        Request::SetReady(is_ready) => ("connections/update_client", json!({ "ready?": is_ready })),
-        Request::Exit => ("connections/disconnect", json!({})),
+        Request::Exit => parts::Request::Disconnect,
     };
-    send(codec, name, &command);
+    session.send(request, None, &mut codec.unsent);
 }
 
 /// `None` for a frame that needs no reaction.
-pub fn decode(line: &[u8], codec: &mut CodecState) -> Option<Notice> {
+pub fn decode(line: &[u8], session: &mut Session, codec: &mut CodecState) -> Option<Notice> {
     let refused = || Notice::Refused(String::from_utf8_lossy(line).into_owned());
-    let Ok(frame) = serde_json::from_slice::<Value>(line) else { return Some(refused()) };
-    let message = &frame["message"];
-    match frame["name"].as_str()? {
-        "account/registered" => return Some(Notice::Registered),
-        "auth/token" => {
-            let token = message["token"]["identifier_code"].as_str()?;
-            encode(Request::LogInByToken(token), codec);
-            codec.token = Some(token.to_owned());
-        }
-        "auth/logged_in" => {
-            message["user"]["id"].as_str()?.clone_into(&mut codec.own);
-            return Some(Notice::LoggedIn(codec.token.take()));
-        }
-        "system/pong" => return Some(Notice::Pong),
-        "system/success" if message["command"] == "connections/update_client" => {
-            return Some(Notice::Pong);
-        }
-        "account/user_list" => {
-            send(codec, "party/invite", &json!({ "user_id": message["users"][0]["id"] }))
-        }
-        "party/updated" => {
-            let party = &message["party"];
-            let size = party["members"].as_array()?.len();
-            let earlier_size = std::mem::replace(&mut codec.party_size, size);
-            if earlier_size == 0 && party["invited"].as_array()?.iter().any(|id| *id == codec.own) {
-                send(codec, "party/accept", &json!({ "party_id": party["id"] }));
+    let Ok(arrival) = session.receive(line, &mut codec.unsent) else { return Some(refused()) };
+    match arrival?.0 {
+        Incoming::Registered => Some(Notice::Registered),
+        Incoming::Pong => Some(Notice::Pong),
+        Incoming::Done { command } if command == SET_READY => Some(Notice::Pong),
+        Incoming::Ticket(ticket) => Some(room_ticket(ticket).map_or_else(refused, Notice::Room)),
+        Incoming::Failure(_) => Some(refused()),
+        Incoming::Event(Event::LoggedIn { token, .. }) => Some(Notice::LoggedIn(Some(token))),
+        Incoming::Event(Event::ReadyCheck { .. }) => Some(Notice::ReadyCheck),
+        Incoming::Event(Event::Invited(party)) => {
+            if std::mem::replace(&mut codec.party_size, party.members.len()) == 0 {
+                session.send(parts::Request::AcceptInvitation(&party.id), None, &mut codec.unsent);
             }
-            return (size > earlier_size).then_some(Notice::PartySize(size));
+            None
         }
-        "matchmaking/match_found" => return Some(Notice::ReadyCheck),
-        "lobby/joined" => {
-            return Some(decode_room(&message["lobby"]).map_or_else(refused, Notice::Room));
+        Incoming::Event(Event::Party(party)) => {
+            let size = party.members.len();
+            (size > std::mem::replace(&mut codec.party_size, size))
+                .then_some(Notice::PartySize(size))
         }
-        "system/failure" | "system/error" => return Some(refused()),
-        _ => {}
+        _ => None,
     }
-    None
 }
 
-fn decode_room(lobby: &Value) -> Option<RoomTicket> {
-    let room = &lobby["host_data"]["room"];
-    let number = |key| room[key].as_u64()?.try_into().ok();
+fn room_ticket(Ticket { place, address, key, secret }: Ticket) -> Option<RoomTicket> {
     Some(RoomTicket {
-        key: room["ticket"].as_str()?.to_owned(),
-        address: room["address"].as_str()?.to_owned(),
+        key,
+        secret: Some(secret),
+        address,
         // A match's UUID ends in its number.
-        match_id: u32::from_str_radix(lobby["match_id"].as_str()?.get(28..)?, 16).ok()?,
-        seat: number("seat")?,
-        seat_count: number("seats")?,
-        team: number("team")?,
+        match_id: u32::from_str_radix(place.match_id.get(28..)?, 16).ok()?,
+        seat: place.seat,
+        seat_count: place.seats,
+        team: place.team,
     })
 }

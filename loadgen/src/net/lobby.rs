@@ -4,8 +4,9 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 
+use muster_client::parts::{SecureStream, Session};
 use muster_wire::lines::LineBuffer;
-use rustls::{ClientConfig, ClientConnection};
+use rustls::ClientConfig;
 
 use super::messages::{CodecState, Notice, Request};
 use super::reactor::{Reactor, Source};
@@ -21,11 +22,14 @@ pub enum Protocol {
 }
 
 struct Connection {
-    protocol: Protocol,
-    socket: TcpStream,
-    tls: Option<ClientConnection>,
+    link: Link,
     lines: LineBuffer,
     codec: CodecState,
+}
+
+enum Link {
+    Spring(TcpStream),
+    Angen(Box<SecureStream>, Session),
 }
 
 pub struct LobbyClients {
@@ -60,22 +64,28 @@ impl LobbyClients {
     ) -> io::Result<()> {
         let number = self.first_source + player;
         let server = self.servers[(number + attempt) % self.servers.len()][protocol as usize];
-        let socket = begin_connecting(server, number, None)?;
-        reactor.watch(&socket, Source::Stream(player))?;
-        let tls = (protocol == Protocol::Angen)
-            .then(|| ClientConnection::new(self.tls.clone(), server.ip().into()));
-        let (tls, (lines, codec)) =
-            (tls.transpose().map_err(io::Error::other)?, Default::default());
-        self.connections[player] =
-            Some(Box::new(Connection { protocol, socket, tls, lines, codec }));
+        let link = match protocol {
+            Protocol::Spring => {
+                let socket = begin_connecting(server, number, None)?;
+                reactor.watch(&socket, Source::Stream(player))?;
+                Link::Spring(socket)
+            }
+            Protocol::Angen => {
+                let stream =
+                    tls::connect_securely(reactor, self.tls.clone(), server, player, number)?;
+                Link::Angen(Box::new(stream), Session::new("muster-loadgen"))
+            }
+        };
+        let (lines, codec) = Default::default();
+        self.connections[player] = Some(Box::new(Connection { link, lines, codec }));
         Ok(())
     }
 
     pub fn send(&mut self, player: usize, request: Request) {
         if let Some(connection) = &mut self.connections[player] {
-            match connection.protocol {
-                Protocol::Spring => spring::encode(request, &mut connection.codec),
-                Protocol::Angen => angen::encode(request, &mut connection.codec),
+            match &mut connection.link {
+                Link::Spring(_) => spring::encode(request, &mut connection.codec),
+                Link::Angen(_, session) => angen::encode(request, session, &mut connection.codec),
             }
             // An error here shows up again in `serve`, as a closed connection.
             let _ = connection.flush();
@@ -91,10 +101,6 @@ impl LobbyClients {
         let Some(connection) = &mut self.connections[player] else { return };
         let outcome = connection.read(&mut self.buffer, has_hung_up, &mut on_notice);
         if let Err(error) = outcome.and_then(|()| connection.flush()) {
-            let error = match &connection.tls {
-                Some(tls) => tls::explain(tls, error),
-                None => error,
-            };
             self.connections[player] = None;
             on_notice(Notice::Closed(error.to_string()));
         }
@@ -109,46 +115,52 @@ impl Connection {
         on_notice: &mut impl FnMut(Notice),
     ) -> io::Result<()> {
         loop {
-            let count = match self.socket.read(buffer) {
-                Ok(0) => return Err(io::Error::other("closed by the server")),
-                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
-                other => other?,
-            };
-            match &mut self.tls {
-                Some(tls) => self.lines.extend(&tls::decrypt(tls, &buffer[..count])?),
-                None => self.lines.extend(&buffer[..count]),
-            }
+            let count =
+                self.read_once(buffer)?.ok_or_else(|| io::Error::other("closed by the server"))?;
             let too_long = |_| io::Error::other("a line is too long");
             while let Some(line) = self.lines.next_line(LINE_BYTES_MAX).map_err(too_long)? {
-                let notice = match self.protocol {
-                    Protocol::Spring => spring::decode(line, &mut self.codec),
-                    Protocol::Angen => angen::decode(line, &mut self.codec),
+                let notice = match &mut self.link {
+                    Link::Spring(_) => spring::decode(line, &mut self.codec),
+                    Link::Angen(_, session) => angen::decode(line, session, &mut self.codec),
                 };
                 notice.map(&mut *on_notice);
             }
-            if count < buffer.len() && !has_hung_up {
+            if count == 0 || count < buffer.len() && !has_hung_up {
                 return Ok(());
+            }
+        }
+    }
+
+    /// Returns how many bytes the socket had, or `None` at its end.
+    fn read_once(&mut self, buffer: &mut [u8]) -> io::Result<Option<usize>> {
+        match &mut self.link {
+            Link::Spring(socket) => match socket.read(buffer) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(Some(0)),
+                other => other.map(|count| {
+                    self.lines.extend(&buffer[..count]);
+                    (count > 0).then_some(count)
+                }),
+            },
+            Link::Angen(stream, _) => {
+                let count = stream.receive(buffer)?;
+                self.lines.extend(&std::mem::take(&mut stream.received));
+                Ok((!stream.has_ended).then_some(count))
             }
         }
     }
 
     fn flush(&mut self) -> io::Result<()> {
         let unsent = &mut self.codec.unsent;
-        let mut write = || -> io::Result<()> {
-            let Some(tls) = &mut self.tls else {
-                while !unsent.is_empty() {
-                    unsent.drain(..self.socket.write(unsent)?);
-                }
-                return Ok(());
-            };
-            tls.writer().write_all(&std::mem::take(unsent))?;
-            while tls.wants_write() {
-                tls.write_tls(&mut self.socket)?;
-            }
-            Ok(())
+        let socket = match &mut self.link {
+            Link::Spring(socket) => socket,
+            Link::Angen(stream, _) => return stream.send(&std::mem::take(unsent)),
         };
-        write().or_else(
-            |error| if error.kind() == ErrorKind::WouldBlock { Ok(()) } else { Err(error) },
-        )
+        while !unsent.is_empty() {
+            match socket.write(unsent) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                other => unsent.drain(..other?),
+            };
+        }
+        Ok(())
     }
 }

@@ -8,6 +8,7 @@ use muster_engine::{Outbox, Path, ReceiveBatch, SendBatch, Timers, bind_udp, ear
 use muster_wire::impairment::{Faults, LossyLink};
 use muster_wire::matrix::{Channel, Client, ClientState, Inbox};
 
+use super::messages::RoomTicket;
 use super::reactor::{Reactor, Source};
 use super::{player_at, source_address};
 
@@ -103,16 +104,20 @@ impl MatrixClients {
         })
     }
 
-    /// An empty ticket makes a connection test. Without `node`, it connects to the ready file's
+    /// No ticket makes a connection test. Without `node`, it connects to the ready file's
     /// listener, since the address in a room's ticket may be reachable only from outside.
     pub fn connect(
         &mut self,
         player: usize,
-        ticket: &[u8],
+        ticket: Option<&RoomTicket>,
         node: Option<SocketAddr>,
         now: Instant,
     ) {
-        let client = Client::new(ticket, now);
+        let key = ticket.map(|ticket| ticket.key.as_bytes()).unwrap_or_default();
+        let client = match ticket.and_then(|ticket| ticket.secret) {
+            Some(secret) => Client::sealed(key, secret, rand::random(), now),
+            None => Client::new(key, now),
+        };
         self.clients.slots[player] = Some(Slot {
             client,
             server: node.unwrap_or(self.server),

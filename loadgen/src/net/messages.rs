@@ -1,5 +1,7 @@
 //! What a player asks of a lobby server and hears from it, in terms that name no protocol.
 
+use muster_wire::matrix::SealSecret;
+
 #[derive(Clone, Debug)]
 pub struct Identity {
     pub name: String,
@@ -26,7 +28,7 @@ pub enum Request<'a> {
 #[derive(Debug)]
 pub enum Notice {
     Registered,
-    /// Holds the token, if the login fetched one.
+    /// Holds the token, if the protocol gives one.
     LoggedIn(Option<String>),
     PartySize(usize),
     ReadyCheck,
@@ -40,6 +42,8 @@ pub enum Notice {
 #[derive(Debug)]
 pub struct RoomTicket {
     pub key: String,
+    /// `None` if the lobby connection is not private, so that the room cannot be sealed.
+    pub secret: Option<SealSecret>,
     pub address: String,
     pub match_id: u32,
     pub seat: u8,
@@ -50,9 +54,8 @@ pub struct RoomTicket {
 /// The state of one connection's encoder and decoder.
 #[derive(Debug, Default)]
 pub struct CodecState {
-    /// The player's name or id, as the protocol spells it.
+    /// The player's name, as Spring spells it.
     pub own: String,
-    pub token: Option<String>,
     pub party_size: usize,
     pub unsent: Vec<u8>,
 }

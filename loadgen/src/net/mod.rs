@@ -5,7 +5,6 @@ mod lobby;
 mod matrix;
 mod messages;
 mod reactor;
-mod secure;
 mod spring;
 mod tls;
 
@@ -19,8 +18,7 @@ pub use self::lobby::{LobbyClients, Protocol};
 pub use self::matrix::{MatrixClients, MatrixEvent};
 pub use self::messages::{Identity, Notice, Request, RoomTicket};
 pub use self::reactor::{Reactor, Source};
-pub use self::secure::SecureStream;
-pub use self::tls::trusting_config;
+pub use self::tls::{connect_securely, trusting_config};
 
 /// 127.1.0.0. Each player gets their own address above it, so per-address limits act as they would
 /// in real use.

@@ -62,6 +62,7 @@ fn decode_room(arguments: &str) -> Option<RoomTicket> {
     };
     Some(RoomTicket {
         key: key.to_owned(),
+        secret: None,
         address: address.to_owned(),
         match_id: match_id.parse().ok()?,
         seat: seat.parse().ok()?,

@@ -8,8 +8,8 @@ use muster_wire::websocket::{self, Message, Opcode, Reader};
 use serde_json::{Value, json};
 
 use super::shared::Shared;
-use crate::net::SecureStream;
 use crate::tally::Violation;
+use muster_client::parts::SecureStream;
 
 const HOST: &str = "Host: aoe-api.worldsedgelink.com";
 const UPGRADE: &str = "Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==";

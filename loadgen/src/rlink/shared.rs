@@ -6,9 +6,10 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use muster_client::parts::SecureStream;
 use rustls::ClientConfig;
 
-use crate::net::{Reactor, SecureStream, trusting_config};
+use crate::net::{Reactor, connect_securely, trusting_config};
 use crate::progress::Progress;
 use crate::tally::Tally;
 use crate::threads::Worker;
@@ -48,6 +49,6 @@ impl Shared {
     }
 
     pub fn connect(&self, client: usize, source: usize) -> io::Result<SecureStream> {
-        SecureStream::connect(&self.reactor.borrow(), self.tls.clone(), self.server, client, source)
+        connect_securely(&self.reactor.borrow(), self.tls.clone(), self.server, client, source)
     }
 }

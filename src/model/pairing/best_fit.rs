@@ -83,7 +83,7 @@ impl<'a> LineupBuilder<'a, '_> {
         if best.as_ref().is_none_or(|best| lineup.surplus > best.surplus) {
             // A line-up far outside its window only explains the wait, and need not improve.
             let near_miss = -NEAR_MISS * tally.worth / tally.players as f64;
-            let is_good_enough = lineup.unevenness <= self.tuning.good_enough_points;
+            let is_good_enough = lineup.unevenness <= self.tuning.good_enough();
             *to_beat = if is_good_enough { f64::MAX } else { lineup.surplus.max(near_miss) };
             lineup.seats = std::mem::take(divided);
             *divided = best.replace(lineup).map(|beaten| beaten.seats).unwrap_or_default();

@@ -1,8 +1,7 @@
 //! A ticket with precomputed values for the search, and the rules that keep two tickets apart.
 
-use super::traffic::Traffic;
-use super::window::Window;
-use super::{Entrant, Micros, Obstacle, Policy, Shape, Ticket, Tuning, seconds};
+use super::window::{Conditions, Window};
+use super::{Entrant, Micros, Obstacle, Policy, Ticket, Tuning, seconds};
 use crate::ids::{TicketId, UserId};
 
 /// Points are clamped to this, so that no sum overflows.
@@ -49,13 +48,8 @@ impl Violation {
 
 impl PoolEntry {
     /// `None` if the ticket fits no team.
-    pub fn new(
-        ticket: Ticket,
-        shape: Shape,
-        tuning: &Tuning,
-        traffic: &Traffic,
-        now: Micros,
-    ) -> Option<Self> {
+    pub fn new(ticket: Ticket, conditions: Conditions, now: Micros) -> Option<Self> {
+        let Conditions { shape, tuning, .. } = conditions;
         let size = ticket.players.len();
         if size == 0 || size > usize::from(shape.team_size) {
             return None;
@@ -77,7 +71,7 @@ impl PoolEntry {
             high: points.fold(f64::MIN, f64::max),
             users,
             avoids: users | bloom(ticket.blocked.iter().chain(&ticket.last_opponents)),
-            first_window: Window::new(shape, tuning, traffic, now, mean),
+            first_window: Window::new(conditions, now, mean),
             ticket,
         })
     }

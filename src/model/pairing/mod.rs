@@ -9,6 +9,7 @@ mod outlook;
 mod packing;
 mod pool;
 mod search;
+mod steering;
 mod ticket;
 mod traffic;
 mod tuning;
@@ -17,7 +18,7 @@ mod window;
 
 pub use pool::Pool;
 pub use ticket::*;
-pub use tuning::{Policy, Tuning};
+pub use tuning::{PRICES, Policy, Tuning};
 
 /// Microseconds. Points in time count from the pool's creation.
 type Micros = i64;

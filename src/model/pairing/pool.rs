@@ -8,8 +8,10 @@ use rustc_hash::FxHashMap;
 
 use super::entry::PoolEntry;
 use super::search::Search;
+use super::steering::Steering;
 use super::traffic::Traffic;
 use super::version_index::VersionIndex;
+use super::window::Conditions;
 use super::{Micros, Outlook, SECOND, Shape, Teams, Ticket, Tuning, outlook};
 use crate::ids::TicketId;
 
@@ -25,6 +27,7 @@ pub struct Pool {
     tuning: Tuning,
     epoch: Instant,
     traffic: Traffic,
+    steering: Option<Steering>,
     tickets: FxHashMap<TicketId, Scheduled>,
     lanes: FxHashMap<u64, VersionIndex>,
     players: usize,
@@ -45,6 +48,7 @@ impl Pool {
             tuning: tuning.clone(),
             epoch: now,
             traffic: Traffic::new(),
+            steering: tuning.target_wait_seconds.map(|target| Steering::new(shape, target)),
             tickets: FxHashMap::default(),
             lanes: FxHashMap::default(),
             players: 0,
@@ -59,6 +63,7 @@ impl Pool {
         let Some(entry) = self.entry(now, ticket).map(Arc::new) else { return };
         if entry.ticket.waited.is_none() {
             self.traffic.record(now, entry.mean, entry.size);
+            self.steering.iter_mut().for_each(|steering| steering.arrived(&entry));
         }
         self.lanes.entry(entry.ticket.version).or_default().insert(&entry);
         self.players += entry.size;
@@ -73,6 +78,7 @@ impl Pool {
             self.schedule.remove(&(time, id));
         }
         self.players -= entry.size;
+        self.steering.iter_mut().for_each(|steering| steering.withdrawn(&entry));
         let version = entry.ticket.version;
         if let Some(lane) = self.lanes.get_mut(&version) {
             lane.remove(&entry);
@@ -85,6 +91,9 @@ impl Pool {
     /// Does one bounded slice of the work that is due. Matched tickets leave the pool.
     pub fn run(&mut self, now: Instant, matches: &mut Vec<Teams>) {
         let (now, mut steps) = (self.micros(now), 0);
+        if let Some(steering) = &mut self.steering {
+            steering.advance(now, self.traffic.players_per_second(now));
+        }
         while let Some(&(time, id)) = self.schedule.first()
             && time <= now
             && steps < SLICE_STEPS
@@ -128,6 +137,10 @@ impl Pool {
             Some(offer) if offer.ready_at <= now => {
                 let teams = offer.teams(self.shape.team_count.into());
                 for &id in teams.iter().flatten() {
+                    if let Some(steering) = &mut self.steering {
+                        let rate = self.traffic.players_per_second(now);
+                        steering.matched(&self.tickets[&id].entry, rate);
+                    }
                     self.withdraw(id);
                     steps += TICKET_STEPS;
                 }
@@ -186,7 +199,10 @@ impl Pool {
     }
 
     fn entry(&self, now: Micros, ticket: Ticket) -> Option<PoolEntry> {
-        PoolEntry::new(ticket, self.shape, &self.tuning, &self.traffic, now)
+        let Self { shape, tuning, traffic, steering, .. } = self;
+        let steered = |steering: &Steering| steering.price(traffic.players_per_second(now));
+        let price = steering.as_ref().map_or(tuning.points_per_second, steered);
+        PoolEntry::new(ticket, Conditions { shape: *shape, tuning, traffic, price }, now)
     }
 
     fn micros(&self, now: Instant) -> Micros {

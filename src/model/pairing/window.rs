@@ -16,6 +16,18 @@ const SLOPE: f64 = 0.4;
 const CURVE: f64 = 0.045;
 /// Extra width that a window gains by the longest wait, when any match must be taken.
 const LATE_POINTS: f64 = 100.0;
+/// Over a window narrower than this the density is constant, and all its growth shrinks with it.
+const NARROW_POINTS: f64 = 2.0;
+
+/// What decides the window of a ticket that arrives now.
+#[derive(Clone, Copy)]
+pub struct Conditions<'a> {
+    pub shape: Shape,
+    pub tuning: &'a Tuning,
+    pub traffic: &'a Traffic,
+    /// The `points_per_second` in force.
+    pub price: f64,
+}
 
 /// In `t` seconds the window will be `points + slope * t + curve * t * t` wide.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,28 +39,35 @@ pub struct Window {
 
 impl Window {
     /// The window of a ticket that arrives now.
-    pub fn new(shape: Shape, tuning: &Tuning, traffic: &Traffic, now: Micros, points: f64) -> Self {
+    pub fn new(conditions: Conditions, now: Micros, points: f64) -> Self {
+        let Conditions { shape, tuning, traffic, price } = conditions;
         if tuning.policy == Policy::FirstCome {
             return Self { points: 0.0, slope: 1.0, curve: 0.0 };
         }
-        let price = tuning.points_per_second;
         let others = shape.players().saturating_sub(1).max(1) as f64;
         let target = price * others * TYPICAL_POINTS / traffic.players_per_second(now);
         // Halving the window doubles the wait to fill it. Bisect for where the two cost the same.
-        let (mut width, mut factor) = (64.0, 8.0f64);
-        for _ in 0..8 {
+        let crowding = |width: f64| {
             let reach = width * REACH;
             let density = traffic.share_near(points, reach) / reach * TYPICAL_POINTS;
             // Leaning further towards rare ratings shortens their waits at little cost to the rest.
             let lean = if shape.team_size == 1 { density.sqrt().sqrt() } else { density.sqrt() };
-            width *= if width * width * density * lean > target { factor.recip() } else { factor };
+            density * lean
+        };
+        let (mut width, mut factor) = (64.0, 8.0f64);
+        for _ in 0..8 {
+            width *= if width * width * crowding(width) > target { factor.recip() } else { factor };
             factor = factor.sqrt();
         }
+        if width < NARROW_POINTS {
+            width = (target / crowding(width)).sqrt().min(NARROW_POINTS);
+        }
+        let late = LATE_POINTS * (width / NARROW_POINTS).min(1.0);
         let longest = f64::from(tuning.longest_wait_seconds.max(1));
         Self {
-            points: tuning.good_enough_points.max(width),
+            points: tuning.good_enough().max(width),
             slope: SLOPE * price,
-            curve: CURVE * price * price / width + LATE_POINTS / (longest * longest),
+            curve: CURVE * price * price / width + late / (longest * longest),
         }
     }
 

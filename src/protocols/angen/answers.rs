@@ -28,15 +28,17 @@ fn each<'a, T, Object: From<&'a T>>(items: &'a [T]) -> Vec<Object> {
 }
 
 impl Pending {
-    pub fn fail(&self, reason: String) -> Vec<u8> {
-        encode(&Failure { command: self.command, reason }, self.message_id.as_deref())
+    pub fn fail(&self, reason: String, is_transient: bool) -> Vec<u8> {
+        encode(&Failure { command: self.command, reason, is_transient }, self.message_id.as_deref())
     }
 
     pub fn answer(&self, result: Result<Reply, Refusal>) -> Vec<u8> {
         let id = self.message_id.as_deref();
         let reply = match result {
             Ok(reply) => self.apply_filter(reply),
-            Err(refusal) => return self.fail(reason(self.command, &refusal)),
+            Err(refusal) => {
+                return self.fail(reason(self.command, &refusal), refusal.is_transient());
+            }
         };
         match (self.command, reply) {
             (_, Reply::Registered(person)) => {

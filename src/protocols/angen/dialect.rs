@@ -37,8 +37,8 @@ fn write(context: &mut Context, client: &Client, frame: &[u8]) {
     client.link.write_line(context, frame);
 }
 
-fn write_error(context: &mut Context, client: &Client, reason: String, message_id: Option<&str>) {
-    write(context, client, &encode(&messages::Error { reason }, message_id));
+fn error(reason: String) -> messages::Error {
+    messages::Error { reason, is_transient: false, is_final: false }
 }
 
 impl Dialect for Angen {
@@ -59,7 +59,9 @@ impl Dialect for Angen {
         let Parsed { message_id, request } = self.parser.parse(line);
         let (command, request) = match request {
             Ok(request) => request,
-            Err(reason) => return write_error(context, client, reason, message_id.as_deref()),
+            Err(reason) => {
+                return write(context, client, &encode(&error(reason), message_id.as_deref()));
+            }
         };
         let pending = Pending { command, message_id, filter: None };
         let id = pending.message_id.as_deref();
@@ -67,7 +69,7 @@ impl Dialect for Angen {
         let (command, filter) = match order {
             Order::Ask(command) => (command, None),
             Order::AskAndFilter(command, filter) => (command, Some(filter)),
-            Order::Fail(reason) => return write(context, client, &pending.fail(reason)),
+            Order::Fail(reason) => return write(context, client, &pending.fail(reason, false)),
             Order::Pong => return write(context, client, &encode(&messages::Pong {}, id)),
             Order::ListNodes => {
                 let nodes = self.nodes.clone().unwrap_or_else(|| vec![self.node_name.clone()]);
@@ -84,7 +86,9 @@ impl Dialect for Angen {
 
     fn flood(&mut self, context: &mut Context, client: &mut Client, line: &[u8]) {
         let message_id = self.parser.parse(line).message_id;
-        write_error(context, client, "Rate limit exceeded".to_owned(), message_id.as_deref());
+        let error =
+            messages::Error { is_transient: true, ..error("Rate limit exceeded".to_owned()) };
+        write(context, client, &encode(&error, message_id.as_deref()));
     }
 
     fn announce(&mut self, _: &mut Context, _: &mut Clients<Session>, announcement: &Announcement) {
@@ -96,7 +100,13 @@ impl Dialect for Angen {
     fn part(&mut self, context: &mut Context, client: &mut Client, why: CloseReason) {
         // A client that revokes its tokens has had its success, and expects the close.
         if why != CloseReason::Revoked {
-            write_error(context, client, why.to_string(), None);
+            let is_final =
+                matches!(why, CloseReason::Replaced | CloseReason::Banned | CloseReason::Kicked);
+            write(
+                context,
+                client,
+                &encode(&messages::Error { is_final, ..error(why.to_string()) }, None),
+            );
         }
     }
 

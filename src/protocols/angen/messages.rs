@@ -1,6 +1,7 @@
 //! Every message, by its name on the wire. Encoding and the schema both come from this list.
 
 use std::collections::BTreeMap;
+use std::ops::Not;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
@@ -36,8 +37,19 @@ pub trait Body: Serialize {
 
 messages! {
     "system/success" => Success { command: &'static str }
-    "system/failure" => Failure { command: &'static str, reason: String }
-    "system/error" => Error { reason: String }
+    "system/failure" => Failure {
+        command: &'static str,
+        reason: String,
+        /// The same request may succeed later.
+        #[serde(rename = "retry?", default, skip_serializing_if = "Not::not")] is_transient: bool,
+    }
+    "system/error" => Error {
+        reason: String,
+        /// The same request may succeed later.
+        #[serde(rename = "retry?", default, skip_serializing_if = "Not::not")] is_transient: bool,
+        /// The server is closing the connection, and the client should not open another unasked.
+        #[serde(rename = "final?", default, skip_serializing_if = "Not::not")] is_final: bool,
+    }
     "system/pong" => Pong {}
     "system/notice" => Notice { text: String }
     "system/nodes" => Nodes { nodes: Vec<String> }

@@ -14,7 +14,7 @@ export const PRODUCER_PASSWORD = "a producer's password";
 /** Only a failing test waits this long. */
 export const PATIENCE_MILLIS = 60_000;
 
-const BINARIES = path.resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug");
+export const BINARIES = path.resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug");
 
 const CONFIG = `
 [ports]
@@ -67,8 +67,8 @@ export class Server {
   #process;
   #ports;
 
-  constructor() {
-    fs.writeFileSync(this.file("muster.toml"), CONFIG);
+  constructor(config = CONFIG) {
+    fs.writeFileSync(this.file("muster.toml"), config);
     process.on("exit", () => this.discard());
   }
 
@@ -91,7 +91,8 @@ export class Server {
       "--config=muster.toml",
       "--ready-file=ready.json",
     ];
-    const child = (this.#process = this.#spawn("muster", ["serve", ...options]));
+    fs.rmSync(this.file("ready.json"), { force: true });
+    const child = (this.#process = this.spawn(path.join(BINARIES, "muster"), ["serve", ...options]));
     await until("the server starts", () => {
       if (child.exitCode !== null) throw new Error(child.output);
       return fs.existsSync(this.file("ready.json"));
@@ -104,8 +105,8 @@ export class Server {
     this.#ports = Object.fromEntries(ports);
   }
 
-  async stop() {
-    this.#process.kill("SIGTERM");
+  async stop(signal = "SIGTERM") {
+    this.#process.kill(signal);
     await once(this.#process, "exit");
   }
 
@@ -125,7 +126,7 @@ export class Server {
 
   /** Resolves when the load has ended well. */
   async load(...words) {
-    const child = this.#spawn("muster-loadgen", [...words, "--ready-file=ready.json"]);
+    const child = this.spawn(path.join(BINARIES, "muster-loadgen"), [...words, "--ready-file=ready.json"]);
     const [code] = await once(child, "exit");
     if (code) throw new Error(child.output);
   }
@@ -135,8 +136,9 @@ export class Server {
     fs.rmSync(this.directory, { recursive: true, force: true, maxRetries: 5 });
   }
 
-  #spawn(name, words) {
-    const child = spawn(path.join(BINARIES, name), words, { cwd: this.directory });
+  /** The program is killed with the server. What it prints gathers in its `output`. */
+  spawn(program, words, env = {}) {
+    const child = spawn(program, words, { cwd: this.directory, env: { ...process.env, ...env } });
     child.output = "";
     [child.stdout, child.stderr].forEach((stream) =>
       stream.on("data", (text) => (child.output += text)),

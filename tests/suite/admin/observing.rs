@@ -6,7 +6,7 @@ use std::time::Duration;
 use muster::admin::{Admin, AdminOptions, ManagedServer, Operator, Reading};
 use muster::protocols::liveview::{Listings, RecordingStore, Tap, TapRefusal};
 use muster_engine::Waker;
-use muster_model::{Principal};
+use muster_model::Principal;
 use rustix::process::Signal;
 use serde_json::json;
 

@@ -113,7 +113,7 @@ impl Player {
 
     pub fn connect(&mut self, now: Instant, shared: &mut Shared, tally: &mut Tally) {
         let Some(protocol) = self.protocol else {
-            return shared.matrix.connect(self.index, &[], None, now);
+            return shared.matrix.connect(self.index, None, None, now);
         };
         let (identity, token) =
             (shared.identity(self.index), shared.accounts.token(shared.first_account + self.index));
@@ -279,7 +279,7 @@ impl Player {
                     .then(|| ticket.address.to_socket_addrs().ok()?.next())
                     .flatten()
                     .map(|address| reachable(address, shared.host));
-                shared.matrix.connect(self.index, ticket.key.as_bytes(), node, now);
+                shared.matrix.connect(self.index, Some(&ticket), node, now);
                 shared.ledger.in_room("matched", &ticket);
                 self.play = Some(Play::new(ticket));
             }
