@@ -6,11 +6,11 @@ import fs from "node:fs";
 
 import { call } from "./muster.js";
 
-const file = fs.openSync(process.argv[2], "a+");
-const text = fs.readFileSync(file, "utf8");
+const file = process.argv[2];
+const text = fs.readFileSync(file, { encoding: "utf8", flag: "a+" });
 // The last line may have been cut short.
 const whole = text.slice(0, text.lastIndexOf("\n") + 1);
-fs.ftruncateSync(file, Buffer.byteLength(whole));
+fs.truncateSync(file, Buffer.byteLength(whole));
 
 /** @type {number | undefined} */
 let after = JSON.parse(whole.split("\n").at(-2) ?? "{}").number;

@@ -7,7 +7,8 @@ use std::path::Path;
 use regex::Regex;
 
 /// A script; the files that take its commands; and what a command's name looks like there.
-const SOURCES: [(&str, &str, &str); 8] = [
+const SOURCES: [(&str, &str, &str); 9] = [
+    ("services", "../admin/api/access.rs", r#""([a-z-]+)""#),
     ("matrix", "../wire/room.rs", r"u8 = 0x([0-7]\w);"),
     ("spring", "spring", r#""([A-Za-z][\w.]+)"(?:, [^=\n]+\))?\s*(?:=>|\|\s|if )"#),
     ("angen", "angen/commands.rs", r#""(\w+/\w+)" =>"#),
@@ -40,8 +41,10 @@ fn every_command_has_an_attack() {
             fs::read_to_string(root.join(format!("src/hostile/scripts/{script}.txt"))).unwrap();
         let (text, pattern) =
             (source(&root.join("../src/protocols").join(path)), Regex::new(pattern).unwrap());
+        // Only staff may make the calls that the admin API lists before those of the limited tokens.
+        let text = text.rsplit("const OF_READERS").next().unwrap();
         let names =
-            BTreeSet::from_iter(pattern.captures_iter(&text).map(|found| found[1].to_owned()));
+            BTreeSet::from_iter(pattern.captures_iter(text).map(|found| found[1].to_owned()));
         assert!(names.len() >= 3, "the pattern no longer finds the commands of {path}");
         let is_attacked = |name: &String| {
             let word = format!(r"(?m)(^|[ ./]){}($|[ ?/])", regex::escape(name));

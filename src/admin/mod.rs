@@ -73,6 +73,7 @@ struct AdminState {
     started_at: Instant,
     health: HealthCheck,
     history: History,
+    long_polls: api::LongPolls,
 }
 
 /// Dropping it closes the listeners.
@@ -88,8 +89,14 @@ impl Admin {
     pub fn start(server: Arc<dyn ManagedServer>, options: AdminOptions) -> io::Result<Self> {
         let AdminOptions { io, data_dir, console, tls, history } = options;
         let (started_at, health) = (Instant::now(), HealthCheck::default());
-        let admin =
-            Arc::new(AdminState { server, io, started_at, health, history: History::new(history) });
+        let admin = Arc::new(AdminState {
+            server,
+            io,
+            started_at,
+            health,
+            history: History::new(history),
+            long_polls: Default::default(),
+        });
         let (local, file) = socket_file::bind(&data_dir)?;
         let listeners = listener::start(local, console, tls, admin.clone())?;
         let sampler = (!history.is_zero()).then(|| start_sampler(admin)).transpose()?;

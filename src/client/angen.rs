@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use muster_wire::matrix::{self, SealSecret};
+use muster_wire::room::Receipt;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -66,6 +67,28 @@ pub enum Incoming {
     Failure(Failure),
 }
 
+impl Incoming {
+    /// The match that it sends the player to.
+    pub fn place(&self) -> Option<&Match> {
+        match self {
+            Self::Ticket(Ticket { place, .. }) => Some(place),
+            Self::Event(Event::HostedMatch(hosted)) => Some(&hosted.place),
+            _ => None,
+        }
+    }
+
+    /// What it means as the answer to a report. One that is only spooled gets a bare success.
+    pub fn as_receipt(&self) -> Receipt {
+        match self {
+            Self::Failure(Failure { is_transient: true, .. }) => Receipt::TryAgain,
+            Self::Failure(_) => Receipt::Refused,
+            Self::Event(Event::Result(result)) if result.is_decided() => Receipt::Decided,
+            Self::Event(Event::Result(result)) if result.state == "disputed" => Receipt::Disputed,
+            _ => Receipt::Claimed,
+        }
+    }
+}
+
 /// A refusal, or with no `command` the server's reason to reject a frame or to hang up.
 #[derive(Debug, Deserialize)]
 pub struct Failure {
@@ -104,7 +127,7 @@ impl Ticket {
         Ok(matrix::Client::sealed(self.key.as_bytes(), self.secret, random, now))
     }
 
-    fn read(lobby: &Value) -> serde_json::Result<Self> {
+    pub fn read(lobby: &Value) -> serde_json::Result<Self> {
         let room = &lobby["host_data"]["room"];
         let place = Match {
             match_id: read(&lobby["match_id"])?,

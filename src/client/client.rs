@@ -3,22 +3,24 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use muster_wire::matrix::{Channel, Connection, SendError};
+use muster_wire::matrix::{Channel, Connection, Limits, SendError};
 use muster_wire::room::{Audience, Receipt, Report};
 use serde_json::Value;
 
 use crate::angen::{Failure, Incoming, Request, SURVEY_TAG, Ticket};
-use crate::event::{Event, Match, MatchResult};
+use crate::event::{Event, Match};
 use crate::lobby::Lobby;
 use crate::options::Options;
 use crate::queues::{JOIN_TAG, Queues};
-use crate::report::{PendingReport, REPORT_TAG, RETRY_PAUSE};
+use crate::report::{REPORT_TAG, Reports};
 use crate::room::{Fate, Room};
 
 const REJOIN_TAG: &str = "rejoin";
 const LEAVE_TAG: &str = "leave";
 /// The game's own requests have a tag, which tells their errors from a reason to hang up.
 const GAME_TAG: &str = "game";
+/// How long to wait after the server has asked to try again.
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
 /// How long `close` waits for a report and for the room to be left.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -32,7 +34,10 @@ pub struct Client {
     room: Option<Room>,
     /// The match of the newest ticket, which the game has been told of.
     place: Option<Match>,
-    report: Option<PendingReport>,
+    reports: Reports,
+    /// What the lobby has said, with its tags. Each takes effect only when the game has heard all
+    /// before it, so that a call in answer to an event never acts on a later match.
+    arrivals: VecDeque<(Incoming, Option<String>)>,
     events: VecDeque<Event>,
     /// Whether `poll` is handing out the events of one read.
     is_in_batch: bool,
@@ -57,7 +62,8 @@ impl Client {
             queues: Queues::default(),
             room: None,
             place: None,
-            report: None,
+            reports: Reports::default(),
+            arrivals: VecDeque::new(),
             events: VecDeque::new(),
             is_in_batch: false,
             stage: Stage::Running,
@@ -72,6 +78,11 @@ impl Client {
         if !self.is_in_batch && self.stage != Stage::Closed {
             self.receive(Instant::now());
         }
+        while self.events.is_empty()
+            && let Some((incoming, tag)) = self.arrivals.pop_front()
+        {
+            self.follow_lobby(incoming, tag.as_deref(), Instant::now());
+        }
         let event = self.events.pop_front();
         self.is_in_batch = event.is_some();
         if event.is_none() {
@@ -83,12 +94,13 @@ impl Client {
     /// Sends now what would wait for the next `poll`.
     pub fn flush(&mut self) {
         let now = Instant::now();
-        if let Some(report) = &mut self.report {
-            report.send_if_due(now, self.room.as_mut(), &mut self.lobby);
+        self.reports.send_due(now, self.room.as_mut(), &mut self.lobby);
+        if self.lobby.is_logged_in() && self.queues.survey_at.is_some_and(|time| time <= now) {
+            self.queues.survey(&mut self.lobby);
         }
         if let Some(room) = &mut self.room {
             let is_drained = room.connection().is_some_and(Connection::is_drained);
-            if room.is_leaving && is_drained && self.report.is_none() {
+            if room.is_leaving && is_drained && self.reports.is_empty() {
                 room.close(now);
             }
             if self.lobby.is_logged_in() && room.ask_at.take_if(|time| *time <= now).is_some() {
@@ -139,7 +151,7 @@ impl Client {
 
     /// Stops waiting in every queue.
     pub fn leave_queues(&mut self) {
-        self.queues.forget_all();
+        self.queues.forget_all(true);
         self.ask(Request::LeaveQueue(None));
     }
 
@@ -150,7 +162,7 @@ impl Client {
 
     /// Declines an [`Event::ReadyCheck`], which leaves every queue and may cost a penalty.
     pub fn decline_match(&mut self) {
-        self.queues.forget_all();
+        self.queues.forget_all(true);
         self.ask(Request::DeclineMatch);
     }
 
@@ -174,7 +186,7 @@ impl Client {
         self.room.as_ref()?.connection()?.round_trip()
     }
 
-    /// Sends a message that arrives once and in order. It fails unless the player is in the room.
+    /// Sends up to 65,534 bytes that arrive once and in order. It fails unless the player is in the room.
     pub fn send(&mut self, to: Audience, data: &[u8]) -> Result<(), SendError> {
         self.send_on(Channel::Reliable, to, data)
     }
@@ -187,9 +199,7 @@ impl Client {
     /// Reports how the match ended, until an [`Event::Receipt`] answers. The room may have closed.
     pub fn report(&mut self, report: Report) {
         match &self.place {
-            Some(place) => {
-                self.report = Some(PendingReport::new(&place.match_id, report, Instant::now()))
-            }
+            Some(place) => self.reports.add(&place.match_id, report, Instant::now()),
             None => self.refuse("rating/report", "Not in a match"),
         }
     }
@@ -200,8 +210,12 @@ impl Client {
     }
 
     fn send_on(&mut self, channel: Channel, to: Audience, data: &[u8]) -> Result<(), SendError> {
-        let room = self.room.as_mut().ok_or(SendError::Closed)?;
-        room.send(channel, &[&to.header(), data].concat())
+        let (room, message) =
+            (self.room.as_mut().ok_or(SendError::Closed)?, [&to.header(), data].concat());
+        if message.len() > Limits::default().message_bytes {
+            return Err(SendError::TooLarge);
+        }
+        room.send(channel, &message)
     }
 
     fn ask(&mut self, request: Request) {
@@ -228,17 +242,14 @@ impl Client {
 
     fn receive(&mut self, now: Instant) {
         self.receive_from_room(now);
-        for (incoming, tag) in self.lobby.receive(now, &mut self.buffer) {
-            self.follow_lobby(incoming, tag.as_deref(), now);
-        }
-        if self.room.as_ref().is_some_and(Room::is_abandoned) && self.report.is_none() {
-            self.lobby.send(Request::GiveUpSeat, Some(LEAVE_TAG));
-            self.lose_room();
+        self.arrivals.extend(self.lobby.receive(now, &mut self.buffer));
+        if self.room.as_ref().is_some_and(Room::is_abandoned) && self.reports.is_empty() {
+            self.give_up_seat();
         }
         if let Stage::ClosingBy(deadline) = self.stage
-            && (deadline <= now || self.room.is_none() && self.report.is_none())
+            && (deadline <= now || self.room.is_none() && self.reports.is_empty())
         {
-            self.end(self.report.as_ref().map(|_| "the report has had no answer".to_owned()));
+            self.end((!self.reports.is_empty()).then(|| "the report has had no answer".to_owned()));
         }
     }
 
@@ -247,52 +258,59 @@ impl Client {
         let mut events = VecDeque::new();
         let fate = room.receive(now, &mut self.buffer, &mut events);
         for event in events {
-            match event {
-                Event::Receipt { receipt } => self.follow_receipt(receipt, now),
-                event => self.tell(event),
+            match (event, &self.place) {
+                (Event::Receipt { receipt }, Some(place)) => {
+                    self.follow_receipt(&place.match_id.clone(), receipt, now)
+                }
+                (event, _) => self.tell(event),
             }
         }
         match fate {
             Fate::Kept => {}
             Fate::Interrupted => {
-                self.repeat_report(now);
+                self.reports.repeat_at(now);
                 self.tell(Event::RoomInterrupted);
+            }
+            Fate::OutOfReach => {
+                self.refuse("room", "The room cannot be reached; UDP may be blocked");
+                self.give_up_seat();
             }
             Fate::Lost => self.lose_room(),
         }
     }
 
     fn follow_lobby(&mut self, incoming: Incoming, tag: Option<&str>, now: Instant) {
-        match (incoming, tag) {
-            (Incoming::Ticket(ticket), _) => self.take_ticket(ticket),
-            (Incoming::Queues(listed), _) => self.queues.rejoin(&listed, &mut self.lobby),
-            (Incoming::Failure(failure), _) => self.follow_failure(failure, tag, now),
-            (Incoming::Event(Event::Closed { reason }), _) => self.end(reason),
-            (Incoming::Event(event), _) if tag != Some(SURVEY_TAG) => {
-                self.follow_event(event, tag, now)
-            }
+        if let Some(match_id) = tag.and_then(|tag| tag.strip_prefix(REPORT_TAG)) {
+            self.follow_receipt(match_id, incoming.as_receipt(), now);
+        }
+        // The game must hear that the last room has closed while its match is still the present one.
+        if self.room.is_some() && incoming.place().is_some_and(|place| self.is_new(place)) {
+            self.lose_room();
+            return self.arrivals.push_front((incoming, None));
+        }
+        match incoming {
+            Incoming::Ticket(ticket) => self.take_ticket(ticket),
+            Incoming::Queues(listed) => self.queues.restore(&listed, &mut self.lobby),
+            Incoming::Failure(failure) => self.follow_failure(failure, tag, now),
+            Incoming::Event(Event::Closed { reason }) => self.end(reason),
+            Incoming::Event(event) if tag != Some(SURVEY_TAG) => self.follow_event(event, now),
             _ => {}
         }
     }
 
-    fn follow_event(&mut self, event: Event, tag: Option<&str>, now: Instant) {
+    fn follow_event(&mut self, event: Event, now: Instant) {
         match &event {
             Event::LoggedIn { .. } => {
                 self.queues.survey(&mut self.lobby);
-                self.repeat_report(now);
+                self.reports.repeat_at(now);
                 // A login brings a ticket if the room still exists. If none comes, asking settles it.
                 self.room.iter_mut().for_each(|room| room.expect_ticket(now));
             }
-            Event::QueueLeft { .. } => self.queues.forget_all(),
-            Event::HostedMatch(hosted) if !self.begin_match(&hosted.place) => return,
-            Event::Result(MatchResult { state, .. }) if tag == Some(REPORT_TAG) => {
-                let receipt = match &**state {
-                    "claimed" => Receipt::Claimed,
-                    "disputed" => Receipt::Disputed,
-                    _ => Receipt::Decided,
-                };
-                self.follow_receipt(receipt, now);
+            Event::QueueLeft { .. } => self.queues.forget_all(false),
+            Event::Other { name, message } if name == "matchmaking/requeued" => {
+                message["queue_id"].as_str().into_iter().for_each(|id| self.queues.remember(id))
             }
+            Event::HostedMatch(hosted) if !self.begin_match(&hosted.place) => return,
             _ => {}
         }
         self.tell(event);
@@ -300,37 +318,33 @@ impl Client {
 
     fn follow_failure(&mut self, failure: Failure, tag: Option<&str>, now: Instant) {
         let Failure { command, reason, is_transient, .. } = failure;
+        let queue = tag.and_then(|tag| tag.strip_prefix(JOIN_TAG));
         match (tag, is_transient) {
-            (Some(REPORT_TAG), true) => self.follow_receipt(Receipt::TryAgain, now),
-            (Some(REPORT_TAG), false) => self.follow_receipt(Receipt::Refused, now),
+            (Some(tag), true) if tag.starts_with(REPORT_TAG) => {}
             (Some(REJOIN_TAG), true) => {
                 self.room.iter_mut().for_each(|room| room.expect_ticket(now))
             }
             (Some(REJOIN_TAG), false) => self.lose_room(),
-            // Without the list, joining a queue twice is better than not at all.
-            (Some(SURVEY_TAG), _) => self.queues.rejoin(&[], &mut self.lobby),
-            (Some(LEAVE_TAG), _) => {}
+            (_, true) if queue.is_some() || tag == Some(SURVEY_TAG) => {
+                self.queues.survey_at = Some(now + RETRY_PAUSE)
+            }
+            (Some(SURVEY_TAG | LEAVE_TAG), _) => {}
             // The server's reason for hanging up comes with `Disconnected`.
             (None, _) if command.is_none() => {}
             _ => {
-                if let Some(queue) = tag.and_then(|tag| tag.strip_prefix(JOIN_TAG)) {
-                    self.queues.forget(queue);
-                }
+                queue.into_iter().for_each(|queue| self.queues.forget(queue));
                 self.refuse(&command.unwrap_or_default(), &reason);
             }
         }
     }
 
-    fn follow_receipt(&mut self, receipt: Receipt, now: Instant) {
+    fn follow_receipt(&mut self, match_id: &str, receipt: Receipt, now: Instant) {
+        let is_present = self.place.as_ref().is_some_and(|place| place.match_id == match_id);
         if receipt == Receipt::TryAgain {
-            self.repeat_report(now + RETRY_PAUSE);
-        } else if self.report.take().is_some() {
+            self.reports.repeat_at(now + RETRY_PAUSE);
+        } else if self.reports.remove(match_id) && is_present {
             self.tell(Event::Receipt { receipt });
         }
-    }
-
-    fn repeat_report(&mut self, at: Instant) {
-        self.report.iter_mut().for_each(|report| report.send_at = Some(at));
     }
 
     fn take_ticket(&mut self, ticket: Ticket) {
@@ -338,25 +352,36 @@ impl Client {
             self.room = Some(Room::new(ticket.place.clone(), self.seals));
             self.tell(Event::Match(ticket.place.clone()));
         }
-        if let Some(room) = self.room.as_mut().filter(|room| room.place == ticket.place) {
+        if let Some(room) = &mut self.room {
             room.offer(ticket, self.lobby.is_ipv4);
         }
     }
 
+    fn is_new(&self, place: &Match) -> bool {
+        self.place.as_ref().is_none_or(|known| known.match_id != place.match_id)
+    }
+
     /// Returns false for a match that the game knows of already.
     fn begin_match(&mut self, place: &Match) -> bool {
-        let is_new = self.place.as_ref().is_none_or(|known| known.match_id != place.match_id);
+        let is_new = self.is_new(place);
         if is_new {
-            self.lose_room();
-            self.queues.forget_all();
+            self.queues.forget_all(false);
             self.place = Some(place.clone());
         }
         is_new
     }
 
+    fn give_up_seat(&mut self) {
+        // Later, the request could meet the player in another match.
+        if self.lobby.is_logged_in() {
+            self.lobby.send(Request::GiveUpSeat, Some(LEAVE_TAG));
+        }
+        self.lose_room();
+    }
+
     fn lose_room(&mut self) {
         if self.room.take().is_some() {
-            self.repeat_report(Instant::now());
+            self.reports.repeat_at(Instant::now());
             self.tell(Event::RoomClosed);
         }
     }

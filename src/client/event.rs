@@ -55,7 +55,7 @@ pub enum Event {
     /// The player is out of the room for good.
     RoomClosed,
 
-    /// The server's answer to the player's report.
+    /// The server's answer to the player's report. None comes once another match has begun.
     Receipt {
         #[serde(serialize_with = "as_code")]
         receipt: Receipt,
@@ -115,11 +115,18 @@ pub struct HostedMatch {
 #[non_exhaustive]
 pub struct MatchResult {
     pub match_id: String,
-    /// `claimed`, `settled`, `disputed` or `ruled`.
+    /// `unreported`, `claimed`, `settled`, `disputed` or `ruled`.
     pub state: String,
     /// `draw`, `none`, or teams from best to worst, such as `2,0`. `None` in a dispute.
     pub outcome: Option<String>,
     pub players: Vec<Participant>,
+}
+
+impl MatchResult {
+    /// Whether the outcome stands, and the ratings are known.
+    pub fn is_decided(&self) -> bool {
+        matches!(&*self.state, "settled" | "ruled")
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -152,12 +152,15 @@ impl Lobby {
     }
 
     fn dial(&mut self) -> Result<Background<(SecureStream, bool)>, Ending> {
-        let servers = Vec::from_iter(self.options.servers.split(',').map(str::trim));
-        let server = servers[self.attempts % servers.len()].to_owned();
-        self.attempts += 1;
-        let Some(name) = server_name(&server) else {
-            return Err(Ending { reason: format!("{server:?} is not host:port"), is_final: true });
+        let parse = |server: &str| {
+            let wrong =
+                || Ending { reason: format!("{server:?} is not host:port"), is_final: true };
+            Ok((server.trim().to_owned(), server_name(server.trim()).ok_or_else(wrong)?))
         };
+        let mut servers =
+            self.options.servers.split(',').map(parse).collect::<Result<Vec<_>, _>>()?;
+        let (server, name) = servers.swap_remove(self.attempts % servers.len());
+        self.attempts += 1;
         let trust = self.options.trust;
         Ok(Background::start(move || connect(&server, name, trust)))
     }

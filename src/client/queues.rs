@@ -1,4 +1,6 @@
-//! Remembers the queues that the game has joined, and joins them again after a lost connection.
+//! Remembers which queues the game wants, and restores that after a lost connection.
+
+use std::time::Instant;
 
 use serde_json::json;
 
@@ -10,45 +12,59 @@ pub const JOIN_TAG: &str = "join ";
 
 #[derive(Debug, Default)]
 pub struct Queues {
+    /// Names or ids.
     wanted: Vec<String>,
+    /// Whether the game has left every queue since its last match. That request may have been lost.
+    has_left: bool,
     /// Whether the server has said, since the login, which queues the player is still in.
     is_surveyed: bool,
+    /// When to ask that.
+    pub survey_at: Option<Instant>,
 }
 
 impl Queues {
     pub fn join(&mut self, queue: &str, lobby: &mut Lobby) {
-        self.forget(queue);
-        self.wanted.push(queue.to_owned());
+        self.remember(queue);
         if self.is_surveyed && lobby.is_logged_in() {
             send_join(queue, lobby);
         }
+    }
+
+    pub fn remember(&mut self, queue: &str) {
+        self.forget(queue);
+        self.wanted.push(queue.to_owned());
     }
 
     pub fn forget(&mut self, queue: &str) {
         self.wanted.retain(|wanted| wanted != queue);
     }
 
-    pub fn forget_all(&mut self) {
-        self.wanted.clear();
+    /// `has_left` is false if the server has ended the search.
+    pub fn forget_all(&mut self, has_left: bool) {
+        (self.wanted, self.has_left) = (Vec::new(), has_left);
     }
 
-    /// For a new login. A match made meanwhile must be heard of before any queue is joined, or the
+    /// A match made during a lost connection must be heard of before any queue is joined, or the
     /// player would be matched twice. Only the world answers the first request, and it does so
     /// after the login's pushes.
     pub fn survey(&mut self, lobby: &mut Lobby) {
-        self.is_surveyed = false;
+        (self.is_surveyed, self.survey_at) = (false, None);
         lobby
             .send(Request::Other("account/get_settings", &json!({ "keys": [] })), Some(SURVEY_TAG));
         lobby.send(Request::ListQueues, Some(SURVEY_TAG));
     }
 
-    pub fn rejoin(&mut self, listed: &[Queue], lobby: &mut Lobby) {
-        if std::mem::replace(&mut self.is_surveyed, true) {
-            return;
+    pub fn restore(&mut self, listed: &[Queue], lobby: &mut Lobby) {
+        self.is_surveyed = true;
+        let names = |queue: &Queue, wanted: &String| queue.name == *wanted || queue.id == *wanted;
+        let joined = listed.iter().filter(|queue| queue.is_joined);
+        for queue in joined.clone().filter(|_| self.has_left) {
+            if !self.wanted.iter().any(|wanted| names(queue, wanted)) {
+                lobby.send(Request::LeaveQueue(Some(&queue.id)), None);
+            }
         }
         for wanted in &self.wanted {
-            let is_it = |queue: &Queue| queue.name == *wanted || queue.id == *wanted;
-            if !listed.iter().any(|queue| queue.is_joined && is_it(queue)) {
+            if !joined.clone().any(|queue| names(queue, wanted)) {
                 send_join(wanted, lobby);
             }
         }

@@ -1,6 +1,7 @@
-//! Keeps a report until the server has stored it, through the room or else through the lobby.
+//! Keeps each report until the server has stored it, through the room or else through the lobby.
 
-use std::time::{Duration, Instant};
+use std::collections::BTreeMap;
+use std::time::Instant;
 
 use muster_wire::matrix::Channel;
 use muster_wire::room::Report;
@@ -9,44 +10,57 @@ use crate::angen::Request;
 use crate::lobby::Lobby;
 use crate::room::Room;
 
-pub const REPORT_TAG: &str = "report";
-/// How long to wait after the server has asked to try again.
-pub const RETRY_PAUSE: Duration = Duration::from_millis(500);
+/// A tag that goes on with the match's id.
+pub const REPORT_TAG: &str = "report ";
+
+/// By the ids of their matches.
+#[derive(Debug, Default)]
+pub struct Reports(BTreeMap<String, Pending>);
 
 #[derive(Debug)]
-pub struct PendingReport {
-    pub match_id: String,
+struct Pending {
     for_room: Vec<u8>,
     for_lobby: String,
     /// `None` while an answer is awaited.
-    pub send_at: Option<Instant>,
+    send_at: Option<Instant>,
 }
 
-impl PendingReport {
-    pub fn new(match_id: &str, report: Report, now: Instant) -> Self {
+impl Reports {
+    pub fn add(&mut self, match_id: &str, report: Report, now: Instant) {
         let for_lobby = match report {
             Report::Ranking(teams) => Vec::from_iter(teams.iter().map(u8::to_string)).join(","),
             Report::Draw => "draw".to_owned(),
             Report::NoContest => "none".to_owned(),
         };
-        Self {
-            match_id: match_id.to_owned(),
-            for_room: report.encode(),
-            for_lobby,
-            send_at: Some(now),
-        }
+        let pending = Pending { for_room: report.encode(), for_lobby, send_at: Some(now) };
+        self.0.insert(match_id.to_owned(), pending);
     }
 
-    pub fn send_if_due(&mut self, now: Instant, room: Option<&mut Room>, lobby: &mut Lobby) {
-        if self.send_at.is_none_or(|time| now < time) {
-            return;
-        }
-        let room = room.filter(|room| room.place.match_id == self.match_id);
-        let request = Request::Report { match_id: &self.match_id, outcome: &self.for_lobby };
-        if room.is_some_and(|room| room.send(Channel::Reliable, &self.for_room).is_ok())
-            || lobby.is_logged_in() && lobby.send(request, Some(REPORT_TAG))
-        {
-            self.send_at = None;
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Returns false if the report has been answered before.
+    pub fn remove(&mut self, match_id: &str) -> bool {
+        self.0.remove(match_id).is_some()
+    }
+
+    /// For reports that may have been lost, or that the server could not store.
+    pub fn repeat_at(&mut self, time: Instant) {
+        self.0.values_mut().for_each(|pending| pending.send_at = Some(time));
+    }
+
+    pub fn send_due(&mut self, now: Instant, mut room: Option<&mut Room>, lobby: &mut Lobby) {
+        let due = self.0.iter_mut().filter(|(_, own)| own.send_at.is_some_and(|time| time <= now));
+        for (match_id, pending) in due {
+            let room = room.as_mut().filter(|room| room.place.match_id == *match_id);
+            let request = Request::Report { match_id, outcome: &pending.for_lobby };
+            if room.is_some_and(|room| room.send(Channel::Reliable, &pending.for_room).is_ok())
+                || lobby.is_logged_in()
+                    && lobby.send(request, Some(&format!("{REPORT_TAG}{match_id}")))
+            {
+                pending.send_at = None;
+            }
         }
     }
 }

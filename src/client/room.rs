@@ -14,8 +14,10 @@ use crate::event::{Event, Match};
 
 /// The most datagrams that one poll reads, so that a flood cannot stall the game.
 const BATCH_DATAGRAMS: usize = 1024;
-/// After the room has closed this many connections, another device is probably taking the seat.
-const CLOSES_MAX: u8 = 3;
+/// The seat is given up after this many connections in a row have failed, or ended within
+/// `STEADY_TIME`. Either UDP is blocked, or another device keeps taking the seat.
+const FAILURES_MAX: u8 = 5;
+const STEADY_TIME: Duration = Duration::from_secs(10);
 /// The server sends a ticket unasked after a loss or a login, so that gets a moment to arrive.
 const TICKET_PAUSE: Duration = Duration::from_millis(500);
 
@@ -29,7 +31,8 @@ pub struct Room {
     link: Link,
     /// The seats that the room has told of.
     heard: BTreeSet<u8>,
-    closes: u8,
+    failures: u8,
+    seated_at: Option<Instant>,
     seals: bool,
 }
 
@@ -51,13 +54,23 @@ enum Link {
 pub enum Fate {
     Kept,
     Interrupted,
+    OutOfReach,
     Lost,
 }
 
 impl Room {
     pub fn new(place: Match, seals: bool) -> Self {
         let (link, heard) = (Link::None, BTreeSet::new());
-        Self { place, is_leaving: false, ask_at: None, link, heard, closes: 0, seals }
+        Self {
+            place,
+            is_leaving: false,
+            ask_at: None,
+            link,
+            heard,
+            failures: 0,
+            seated_at: None,
+            seals,
+        }
     }
 
     /// A ticket cancels the one before, so it is needed unless the seat is held.
@@ -154,16 +167,25 @@ impl Room {
 
     fn judge(&mut self, state: ClientState, now: Instant) -> Fate {
         match state {
-            ClientState::Connecting | ClientState::Welcomed { .. } => return Fate::Kept,
+            ClientState::Connecting => return Fate::Kept,
+            ClientState::Welcomed { .. } => {
+                self.seated_at.get_or_insert(now);
+                return Fate::Kept;
+            }
             ClientState::Ended(Departure::ClosedHere) => return Fate::Lost,
-            ClientState::Ended(Departure::ClosedByPeer) => self.closes += 1,
             ClientState::Ended(_) | ClientState::Unreachable => {}
         }
         // The server may be waiting for the ack of its close.
         self.flush(now);
         self.link = Link::None;
         self.expect_ticket(now);
-        if self.closes < CLOSES_MAX { Fate::Interrupted } else { Fate::Lost }
+        let was_steady = self.seated_at.take().is_some_and(|time| time + STEADY_TIME <= now);
+        self.failures = if was_steady { 0 } else { self.failures + 1 };
+        match state {
+            _ if self.failures < FAILURES_MAX => Fate::Interrupted,
+            ClientState::Unreachable => Fate::OutOfReach,
+            _ => Fate::Lost,
+        }
     }
 }
 

@@ -245,7 +245,10 @@ impl<G: Game> Endpoint<G> {
         let mut buffer = std::mem::take(&mut self.unsealed);
         match self.peers.slots[id.index as usize].connection.unseal(bytes, &mut buffer) {
             Some((packets, is_newest)) => {
-                if !self.is_at(id, path) {
+                // A secret outlasts its ticket, so only a welcomed peer may have strangers challenged.
+                if !self.is_at(id, path)
+                    && matches!(self.peers.slots[id.index as usize].stage, Stage::Playing)
+                {
                     self.follow(io, id, path, packets.clone(), is_newest);
                 }
                 self.receive_packets(io, id, packets);

@@ -10,7 +10,7 @@ use muster_wire::matrix::{
 /// The least time between two challenges for one connection. With `CHALLENGES_PER_DATAGRAM`, it
 /// bounds what a client can make the server send to an address that is not its own.
 const CHALLENGE_INTERVAL: Duration = Duration::from_millis(50);
-const CHALLENGES_PER_DATAGRAM: u8 = 3;
+const CHALLENGES_PER_DATAGRAM: u8 = 2;
 
 /// Makes values that never repeat, and that no client can predict.
 #[derive(Debug, Default)]

@@ -25,6 +25,8 @@ impl FeedEvent {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum FeedChange {
     Result(FeedResult),
+    /// A match that waited for a game server has not got one.
+    CalledOff(MatchId),
     /// A ladder's matches have been rated again, so any of its ratings may have changed.
     Rerating {
         ladder: String,

@@ -186,11 +186,11 @@ queries! {
     /// Merges `details` into a match that has no players. Returns true, unchanged, if it has any.
     AmendMatch { id: MatchId, agent: ServiceCaller, details: JsonObject } -> Result<bool, Refusal>;
 
-    AssignServer(Assignment) -> ();
+    AssignServer(Assignment) -> bool;
     /// Finds a match that is still being played, and those of its players who have had no later one.
     FindAssignment(MatchId) -> Option<(Assignment, Vec<UserId>)>;
-    /// Finds the user's latest match, if a service hosts it and it is still being played.
-    AssignmentOf { user: UserId, now: Timestamp } -> Option<Assignment>;
+    /// Finds a latest match of these users that a service hosts, and that is still being played.
+    AssignmentOf { users: Vec<UserId>, since: Timestamp } -> Option<Assignment>;
     ReportHosted { id: MatchId, outcome: MatchOutcome, now: Timestamp } -> CaseUpdate;
     ReadFeed { after: Option<i64> } -> Result<Vec<FeedEvent>, Refusal>;
 
@@ -250,7 +250,7 @@ queries! {
     Summarise(Vec<UserId>) -> Vec<PlayerSummary>;
     SearchAccounts(String) -> Vec<PlayerSummary>;
     ImportAccounts { rows: Rows<ImportedAccount>, at: Timestamp } -> Result<ResultChanges, Refusal>;
-    ImportRatings(Rows<ImportedRating>) -> Result<ResultChanges, Refusal>;
+    ImportRatings { rows: Rows<ImportedRating>, at: Timestamp } -> Result<ResultChanges, Refusal>;
     /// Returns one page of the accounts with a higher id.
     AccountsAfter(u32) -> Vec<Account>;
     ExportAccount(UserId) -> serde_json::Value;

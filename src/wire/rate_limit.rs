@@ -36,6 +36,11 @@ impl RateLimit {
         (full_at > now + self.period).then(|| full_at - self.period)
     }
 
+    /// The state of a bucket that is empty now.
+    pub fn emptied(self, now: Instant) -> Instant {
+        now + self.period
+    }
+
     pub fn interval(self) -> Duration {
         self.interval
     }

@@ -121,6 +121,11 @@ impl Reader {
         self.fragments.capacity()
     }
 
+    /// Whether a message has begun, and its last fragment is still to come.
+    pub fn is_in_message(&self) -> bool {
+        self.kind.is_some()
+    }
+
     pub fn raise_limit(&mut self, message_bytes_max: usize) {
         self.message_bytes_max = self.message_bytes_max.max(message_bytes_max);
     }

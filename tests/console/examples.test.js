@@ -155,6 +155,8 @@ test("an allocator and a feed reader lose and double nothing through kill -9", a
   const startReader = () => run("feed-reader.js", READ_TOKEN, "feed");
   const feed = () => fs.readFileSync(server.file("feed"), "utf8").split("\n").slice(0, -1).map((line) => JSON.parse(line));
 
+  const results = () => feed().filter(({ kind }) => kind === "result");
+
   const players = [];
   for (let id = 0; id < 12; id++)
     players.push(new Regular(server, (await server.admin("issue-token", `${id}`)).token));
@@ -175,11 +177,11 @@ test("an allocator and a feed reader lose and double nothing through kill -9", a
   const ended = () => [...allocator.output.matchAll(/(\S+) ended (\S+)/g)].map(([, id, outcome]) => `${id} ${outcome}`);
   await until("every match has ended", async () => {
     const [{ players: waiting }] = await server.admin("queues");
-    return waiting === 0 && told().length === 2 * ended().length && feed().length === ended().length;
+    return waiting === 0 && told().length === 2 * ended().length && results().length === ended().length;
   });
-  const events = feed();
-  t.diagnostic(`${events.length} matches, and ${allocator.output.split("called off").length - 1} called off`);
-  assert.deepEqual(events.map(({ number }) => number), events.map((_, index) => index + 1));
+  const [all, events] = [feed(), results()];
+  t.diagnostic(`${events.length} matches, and ${all.length - events.length} called off`);
+  assert.deepEqual(all.map(({ number }) => number), all.map((_, index) => index + 1));
   assert.deepEqual(events.map((one) => `${one.match_id} ${one.outcome}`).sort(), ended().sort());
   assert.deepEqual(told(), events.flatMap(({ match_id }) => [match_id, match_id]).sort());
   for (const [id, player] of players.entries()) {

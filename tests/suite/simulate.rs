@@ -3,7 +3,9 @@
 use std::process::Command;
 use std::time::Duration;
 
-use muster::simulator::{Arrival, Arrivals, Baseline, Contender, Study, Synthetic, replay};
+use muster::simulator::{
+    Arrival, Arrivals, Baseline, Contender, Study, Synthetic, by_hour, replay,
+};
 use muster_model::pairing::{Shape, Tuning};
 use serde_json::Value;
 
@@ -85,6 +87,35 @@ fn the_default_duel_is_quicker_and_fairer_than_lichess_and_foretells_its_waits()
     );
 }
 
+#[test]
+fn a_target_wait_holds_through_a_day_with_gaps_as_small_as_any_fixed_setting_gives() {
+    let tuning = Tuning { target_wait_seconds: Some(20.0), ..Tuning::default() };
+    let day = Synthetic::day(1.0, 1..=1).draw(2001);
+    let outcomes = replay(Contender::Muster(&tuning), versus(1), &day);
+    let (mut hours, measured) = (vec![Vec::new(); 24], &day.all[day.measured.clone()]);
+    for (arrival, outcome) in measured.iter().zip(outcomes) {
+        hours[(arrival.at - measured[0].at).as_secs() as usize / 3600].push(outcome.wait_seconds);
+    }
+    assert!(hours[11].len() > 70 * hours[0].len());
+    for waits in hours.iter_mut().filter(|waits| waits.len() > 360) {
+        waits.sort_by(f64::total_cmp);
+        assert!((15.0..25.0).contains(&waits[waits.len() / 2]), "{}", waits[waits.len() / 2]);
+    }
+
+    // Finding the best fixed setting takes a dozen runs, so only the two hours around noon get one.
+    let noon = day.measured.start + measured.len() / 2;
+    let hours =
+        by_hour(versus(1), &tuning, &[Arrivals { measured: noon - 3400..noon + 3400, ..day }]);
+    let ratios = hours
+        .iter()
+        .map(|hour| hour.summary.gap_mean / hour.best_fixed.as_ref().unwrap().summary.gap_mean);
+    assert!(
+        ratios.clone().sum::<f64>() / (hours.len() as f64) < 1.05,
+        "{:?}",
+        Vec::from_iter(ratios)
+    );
+}
+
 /// What the command prints and the chart that it leaves in `out.svg`, or its error.
 fn simulate(file: &str, arguments: &str) -> Result<(String, String), String> {
     let directory = tempfile::tempdir().unwrap();
@@ -120,6 +151,13 @@ fn the_command_repeats_itself_and_draws_a_chart() {
 }
 
 #[test]
+fn the_command_shows_each_hour_of_a_day_beside_its_best_fixed_setting() {
+    let file = "queues = [{ id = 1, name = 'duel', pairing.target_wait_seconds = 30 }]";
+    let (text, _) = simulate(file, "--config in --day --rate 0.1 --seeds 1").unwrap();
+    assert!(text.contains("\n12:00 ") && text.matches("fixed at").count() > 20, "{text}");
+}
+
+#[test]
 fn a_recording_is_replayed_as_a_spreadsheet_saves_it() {
     let file = "\u{FEFF}seconds,points,gave_up_after\r\n0,\"1500 1500\",\r\n8,1500 1500,\r\n,,\r\n20,900,6\r\n";
     let (json, _) = simulate(file, "--queue doubles --arrivals in --seeds 1 --json").unwrap();
@@ -152,6 +190,12 @@ fn bad_input_is_refused_with_its_reason() {
         (String::new(), "--arrivals missing", "cannot read missing"),
         (String::new(), "--queue chess", "duel, doubles, squads"),
         (queue("winner_stays = true"), "--config in", "challenge queue"),
+        (queue("pairing.target_wait_seconds = 300"), "--config in", "under longest_wait_seconds"),
+        (
+            queue("pairing = { target_wait_seconds = 9, policy = 'first_come' }"),
+            "--config in",
+            "needs the policy",
+        ),
         (String::new(), "--rate 0", "--rate must be"),
         (String::new(), "--seconds NaN", "--seconds must be"),
         (String::new(), "--seconds 1e12", "tickets"),

@@ -27,6 +27,7 @@ function queue(server, name, password, hand) {
   /** @type {(name: string, command?: object) => void} */
   const send = (name, command = {}) => lobby.send(JSON.stringify({ name, command }));
   const user_agent = "rock-paper-scissors";
+  let matchId = "";
   lobby.onerror = () => say("The server is out of reach.");
   lobby.onopen = () => {
     send("account/register", { name, password, email: `${name}@example.org` });
@@ -38,18 +39,22 @@ function queue(server, name, password, hand) {
       case "auth/token":
         return send("auth/login", { token: message.token.identifier_code, user_agent });
       case "auth/logged_in":
-        say("Waiting for an opponent.");
-        return send("matchmaking/join_queue", { queue_id: "duel" });
+        // A page that was reloaded in a match goes back to it. Otherwise this fails, and it queues.
+        return send("matchmaking/rejoin");
       case "matchmaking/match_found":
         return send("matchmaking/accept");
       case "lobby/joined":
+        matchId = message.lobby.match_id;
         return play(server, message.lobby.host_data.room, hand);
       case "rating/result":
-        if (message.result.state === "claimed") return;
+        if (message.result.match_id !== matchId || message.result.state !== "settled") return;
         for (const { user, rating_after } of message.result.players)
           say(`${user.name}: ${Math.round(rating_after)}`);
         return send("connections/disconnect");
       case "system/failure":
+        if (message.command !== "matchmaking/rejoin") return say(message.reason);
+        say("Waiting for an opponent.");
+        return send("matchmaking/join_queue", { queue_id: "duel" });
       case "system/error":
         return say(message.reason);
     }

@@ -96,7 +96,10 @@ pub fn compare() -> Result<()> {
         if !is_echo {
             let tickets: Vec<_>;
             (lobby, tickets) = fill_rooms(&server, CONNECTIONS)?;
-            let seated = crowd.connect(&tickets)?.into_iter().map(Member::of);
+            let seated = crowd
+                .connect(&Vec::from_iter(tickets.iter().map(|one| &one.key)))?
+                .into_iter()
+                .map(Member::of);
             members = seated.collect::<Option<_>>().context("a player has no seat")?;
         }
         let reference = reference.to_owned();

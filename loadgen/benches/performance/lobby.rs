@@ -3,7 +3,8 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpStream};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use muster_client::parts::Ticket;
 use serde_json::{Value, json};
 use socket2::{Domain, Socket, Type};
 
@@ -22,7 +23,7 @@ pub fn room_queue(room_size: usize) -> String {
 
 /// Matches players in that queue, each from the address that a `Crowd` gives them. Returns them with
 /// their tickets.
-pub fn fill_rooms(server: &Process, count: usize) -> Result<(Vec<Player>, Vec<String>)> {
+pub fn fill_rooms(server: &Process, count: usize) -> Result<(Vec<Player>, Vec<Ticket>)> {
     let (address, mut players) = (server.listener("angen_plain")?, Vec::new());
     for number in 0..count {
         let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
@@ -32,11 +33,8 @@ pub fn fill_rooms(server: &Process, count: usize) -> Result<(Vec<Player>, Vec<St
             players.push_mut(Player::log_in_on(socket.into(), &format!("player{number}"))?);
         player.call("matchmaking/join_queue", json!({ "queue_id": 1 }))?;
     }
-    let ticket = |player: &mut Player| {
-        let joined = player.next_push("lobby/joined")?;
-        let ticket = joined["lobby"]["host_data"]["room"]["ticket"].as_str();
-        ticket.map(str::to_owned).context("no ticket came")
-    };
+    let ticket =
+        |player: &mut Player| Ok(Ticket::read(&player.next_push("lobby/joined")?["lobby"])?);
     let tickets = players.iter_mut().map(ticket).collect::<Result<_>>()?;
     Ok((players, tickets))
 }

@@ -30,10 +30,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Part = (&'static str, fn() -> Result<()>);
 
-const PARTS: [Part; 11] = [
+const PARTS: [Part; 12] = [
     ("acks", acks::compare),
     ("relay", relay::compare),
     ("relay-default", relay::compare_defaults),
+    ("sealing", relay::compare_sealing),
     ("shards", relay::compare_shards),
     ("https", https::compare),
     ("fan-out", fan_out::compare),
@@ -47,11 +48,12 @@ const PARTS: [Part; 11] = [
 const LONG_PARTS: [Part; 3] =
     [("xdp", relay::compare_xdp), ("ladder-pages", https::compare_pages), ("soak", soak::run)];
 /// With one of these as its first argument, this program is that server.
-const PEERS: [Part; 6] = [
+const PEERS: [Part; 7] = [
     (acks::URING_ECHO, acks::serve_uring_echo),
     (acks::EPOLL_ECHO, acks::serve_epoll_echo),
     (round_trip::TOKIO_ECHO, round_trip::serve_tokio_echo),
-    (relay::RENET, relay::serve_renet),
+    (relay::RENET, || relay::serve_renet(false)),
+    (relay::ENCRYPTED_RENET, || relay::serve_renet(true)),
     (fan_out::TUNGSTENITE, fan_out::serve_tungstenite),
     (fan_out::JOINING_TUNGSTENITE, fan_out::serve_joining_tungstenite),
 ];

@@ -11,8 +11,6 @@ use super::Shared;
 use super::connection::Connection;
 use super::script::{Facts, Script, expand};
 
-const UPGRADE: &str = "Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n\
-                       Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n";
 /// How to find facts in an answer: each fact's name, the text before it, and the character after it.
 const FACT_PATTERNS: [(&str, &str, char); 7] = [
     ("lobby", "\"lobby_id\":\"", '"'),
@@ -28,10 +26,12 @@ const FACT_PATTERNS: [(&str, &str, char); 7] = [
 pub enum Front {
     Spring,
     Angen,
+    AngenSocket,
     AngenHttp,
     Rlink,
     LiveView,
     LiveViewHttp,
+    Services,
 }
 
 pub struct Attacker<'a> {
@@ -44,20 +44,23 @@ pub struct Attacker<'a> {
 }
 
 impl Front {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 8] = [
         Self::Spring,
         Self::Angen,
+        Self::AngenSocket,
         Self::AngenHttp,
         Self::Rlink,
         Self::LiveView,
         Self::LiveViewHttp,
+        Self::Services,
     ];
 
     pub fn listener(self) -> &'static str {
         match self {
             Self::Spring => "spring",
             Self::Angen => "angen_plain",
-            Self::AngenHttp => "angen_http",
+            Self::AngenSocket | Self::AngenHttp => "angen_http",
+            Self::Services => "admin",
             Self::Rlink => "rlink_plain",
             Self::LiveView | Self::LiveViewHttp => "liveview",
         }
@@ -66,7 +69,8 @@ impl Front {
     pub fn script(self) -> Script {
         Script::new(match self {
             Self::Spring => include_str!("scripts/spring.txt"),
-            Self::Angen => include_str!("scripts/angen.txt"),
+            Self::Services => include_str!("scripts/services.txt"),
+            Self::Angen | Self::AngenSocket => include_str!("scripts/angen.txt"),
             Self::AngenHttp => include_str!("scripts/angen_http.txt"),
             Self::Rlink => include_str!("scripts/rlink.txt"),
             Self::LiveView => include_str!("scripts/liveview.txt"),
@@ -106,8 +110,10 @@ impl<'a> Attacker<'a> {
 
     fn open_session(&mut self, connection: &mut Connection) -> io::Result<()> {
         if self.front == Front::LiveView {
-            connection.request("GET", "/", UPGRADE, "")?;
-            self.learn(&String::from_utf8_lossy(&connection.read_frame()?.1));
+            connection.upgrade("/")?;
+            self.learn(&connection.read_line()?);
+        } else if self.front == Front::AngenSocket {
+            connection.upgrade("/ws")?;
         }
         let Some(account) = self.account else { return Ok(()) };
         let (name, password) = (self.facts["name"].clone(), self.facts["password"].clone());
@@ -118,7 +124,7 @@ impl<'a> Attacker<'a> {
                 let digest = Password::from_plain(&password);
                 self.send(connection, &format!("LOGIN {name} {} 0 * a", digest.digest()))?;
             }
-            Front::Angen => {
+            Front::Angen | Front::AngenSocket => {
                 self.learn(&connection.call("auth/get_token", &credentials)?);
                 self.send(
                     connection,
@@ -140,7 +146,7 @@ impl<'a> Attacker<'a> {
                 self.facts
                     .insert("session", answer.split('"').nth(1).unwrap_or_default().to_owned());
             }
-            Front::LiveViewHttp => {}
+            Front::LiveViewHttp | Front::Services => {}
         }
         Ok(())
     }
@@ -160,10 +166,12 @@ impl<'a> Attacker<'a> {
                     }
                 }
             }
-            Front::Angen => self.learn(&connection.call(first, rest)?),
-            Front::AngenHttp | Front::LiveViewHttp => {
-                let header = format!("Authorization: Bearer {}\r\n", fact("token"));
-                let header = if self.front == Front::AngenHttp { &header } else { "" };
+            Front::Angen | Front::AngenSocket => self.learn(&connection.call(first, rest)?),
+            Front::AngenHttp | Front::LiveViewHttp | Front::Services => {
+                let token =
+                    fact(if self.front == Front::Services { "service_token" } else { "token" });
+                let header = format!("Authorization: Bearer {token}\r\n");
+                let header = if self.front == Front::LiveViewHttp { "" } else { &header };
                 self.learn(&connection.request(first, second, header, body)?);
             }
             Front::Rlink => {

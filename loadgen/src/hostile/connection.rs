@@ -11,7 +11,14 @@ use crate::net::begin_connecting;
 
 const POLL_TIME: Duration = Duration::from_millis(100);
 
-pub struct Connection<'a>(BufReader<Socket<'a>>);
+const UPGRADE: &str = "Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n\
+                       Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n";
+
+pub struct Connection<'a> {
+    reader: BufReader<Socket<'a>>,
+    /// On a WebSocket, each message stands for a line.
+    is_websocket: bool,
+}
 
 struct Socket<'a> {
     stream: TcpStream,
@@ -46,19 +53,29 @@ impl<'a> Connection<'a> {
         stream.set_nonblocking(false)?;
         stream.set_read_timeout(Some(POLL_TIME))?;
         stream.set_write_timeout(Some(POLL_TIME))?;
-        Ok(Self(BufReader::with_capacity(1 << 16, Socket { stream, is_over })))
+        Ok(Self {
+            reader: BufReader::with_capacity(1 << 16, Socket { stream, is_over }),
+            is_websocket: false,
+        })
+    }
+
+    pub fn upgrade(&mut self, path: &str) -> io::Result<()> {
+        self.request("GET", path, UPGRADE, "").map(|_| self.is_websocket = true)
     }
 
     pub fn send(&mut self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
-            bytes = &bytes[self.0.get_mut().retry(|stream| stream.write(bytes))?..];
+            bytes = &bytes[self.reader.get_mut().retry(|stream| stream.write(bytes))?..];
         }
         Ok(())
     }
 
     pub fn read_line(&mut self) -> io::Result<String> {
+        if self.is_websocket {
+            return Ok(format!("{}\n", String::from_utf8_lossy(&self.read_frame()?.1)));
+        }
         let mut line = String::new();
-        if self.0.read_line(&mut line)? == 0 {
+        if self.reader.read_line(&mut line)? == 0 {
             Err(ErrorKind::UnexpectedEof.into())
         } else {
             Ok(line)
@@ -69,7 +86,10 @@ impl<'a> Connection<'a> {
     pub fn call(&mut self, name: &str, command: &str) -> io::Result<String> {
         let frame =
             format!("{{\"name\":\"{name}\",\"command\":{command},\"message_id\":\"own\"}}\n");
-        self.send(frame.as_bytes())?;
+        match self.is_websocket {
+            true => self.send_frame(Opcode::Text, frame.trim_end().as_bytes())?,
+            false => self.send(frame.as_bytes())?,
+        }
         loop {
             let line = self.read_line()?;
             if line.ends_with("\"message_id\":\"own\"}\n") {
@@ -78,11 +98,12 @@ impl<'a> Connection<'a> {
         }
     }
 
-    /// Skips lines until one has `marker`, and returns the text between that and the next quote.
-    pub fn read_after(&mut self, marker: &str) -> io::Result<String> {
+    /// Skips lines until one has `marker`, and returns it.
+    pub fn skip_to(&mut self, marker: &str) -> io::Result<String> {
         loop {
-            if let Some((_, rest)) = self.read_line()?.split_once(marker) {
-                return Ok(rest.split('"').next().unwrap_or_default().to_owned());
+            let line = self.read_line()?;
+            if line.contains(marker) {
+                return Ok(line);
             }
         }
     }
@@ -149,6 +170,6 @@ impl<'a> Connection<'a> {
 
     fn read_bytes(&mut self, count: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; count];
-        self.0.read_exact(&mut bytes).map(|()| bytes)
+        self.reader.read_exact(&mut bytes).map(|()| bytes)
     }
 }

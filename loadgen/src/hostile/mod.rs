@@ -27,15 +27,16 @@ const SERVER_CONFIG: &str =
     "ports = { angen_plain = 0, rlink_plain = 0 }\nlimits.buffer_megabytes = 64";
 pub const MEMORY_BYTES: u64 = 512 << 20;
 /// Each attacker has these connections.
-const FRONTS: [Front; 8] = [
+const FRONTS: [Front; 9] = [
     Front::Spring,
     Front::Angen,
-    Front::Angen,
+    Front::AngenSocket,
     Front::AngenHttp,
     Front::AngenHttp,
     Front::Rlink,
     Front::LiveView,
     Front::LiveViewHttp,
+    Front::Services,
 ];
 /// The index of the first source address, which is above those of the journey's players.
 const FIRST_SOURCE: usize = 1 << 21;
@@ -56,7 +57,9 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Report> {
         arguments.uses_throwaway_server(),
         "`hostile` runs only against its own throwaway server"
     );
-    let target = Target::open(arguments, |_| SERVER_CONFIG.to_owned())?;
+    let service_token = format!("{:032x}", rand::random::<u128>());
+    let config = format!("{SERVER_CONFIG}\nadmin.service_token = '{service_token}'");
+    let target = Target::open(arguments, |_| config.clone())?;
     let cap = Rlimit { current: Some(MEMORY_BYTES), maximum: Some(MEMORY_BYTES) };
     let pid = target.local_pid().context("the throwaway server has ended")?;
     prlimit(Pid::from_raw(pid.try_into()?), Resource::Data, cap)?;
@@ -84,7 +87,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Report> {
         seated[index].log_in(&accounts.token(BYSTANDERS + count + index))?;
     }
     let mut tickets = room_attacker::take_seats(&mut seated)?;
-    tickets.resize(count, String::new());
+    tickets.resize_with(count, || None);
     let matrix = target.listener("matrix")?;
     let attackers = Vec::from_iter((0..count).flat_map(|index| {
         let (own, victim) = (accounts.identity(BYSTANDERS + index), index % BYSTANDERS);
@@ -93,6 +96,10 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Report> {
             ("password", if arguments.no_accounts { "wrong".to_owned() } else { own.password }),
             ("mate", accounts.identity(BYSTANDERS + (index + 1) % count).name),
             ("victim", accounts.identity(victim).name),
+            (
+                "service_token",
+                if arguments.no_accounts { "wrong" } else { &service_token }.to_owned(),
+            ),
             ("victim_id", bystanders[victim].id.clone()),
         ]);
         let source = source(index);
@@ -105,7 +112,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<Report> {
             Vec::from_iter(bystanders.into_iter().map(|one| scope.spawn(|| one.run())));
         attackers.into_iter().for_each(|one| _ = scope.spawn(|| at_low_priority(|| one.run())));
         for (index, ticket) in tickets.into_iter().enumerate() {
-            let attack = move || room_attacker::run(shared, matrix, source(index), ticket);
+            let attack = move || room_attacker::run(shared, matrix, source(index), index, ticket);
             scope.spawn(move || at_low_priority(attack).expect("UDP works on loopback"));
         }
         let report = journey::run(arguments, &target);

@@ -36,7 +36,10 @@ pub struct Target {
 
 impl Target {
     /// `config` gives the configuration file of a throwaway server.
-    pub fn open(arguments: &Arguments, config: fn(&Accounts) -> String) -> anyhow::Result<Self> {
+    pub fn open(
+        arguments: &Arguments,
+        config: impl Fn(&Accounts) -> String,
+    ) -> anyhow::Result<Self> {
         let (accounts, extras) = (Accounts::new(), Accounts::new());
         let start = || Throwaway::start(arguments, &config(&accounts), &accounts, &extras);
         let throwaway = arguments.uses_throwaway_server().then(start).transpose()?;

@@ -1,6 +1,6 @@
 //! Carries out each call of the admin API.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use hyper::StatusCode;
 use serde_json::{Value, json};
@@ -15,10 +15,6 @@ use muster_model::{
     Password, PlayerOrder, QueueId, QueueKey, RatingCommand, Reader, RecordingQuery, Refusal,
     Reply, Timestamp, UserKey, search_key,
 };
-
-/// A long poll asks the world again this often, and so needs no state that a failover could lose.
-const POLL_INTERVAL: Duration = Duration::from_millis(100);
-const WAIT_SECONDS_MAX: u16 = 60;
 
 pub fn run<'a>(
     caller: ApiCaller<'a>,
@@ -128,7 +124,7 @@ pub fn run<'a>(
             ask(Command::StartMatch { queue, teams: teams.into_iter().map(Team::names).collect() })?
         }
         Call::Allocations { after, wait } => {
-            long_poll(wait, || ask(Command::ListAllocations { after }))?
+            admin.long_polls.allocations.run(wait, || ask(Command::ListAllocations { after }))?
         }
         Call::AssignServer { match_id, address, data } => {
             ask(Command::AssignServer(MatchId(match_id), GameServer { address, data }))?
@@ -137,7 +133,9 @@ pub fn run<'a>(
         Call::ReportResult { match_id, outcome } => {
             ask(Command::ReportHosted(MatchId(match_id), outcome.parse()?))?
         }
-        Call::Events { after, wait } => long_poll(wait, || ask(Command::ReadFeed { after }))?,
+        Call::Events { after, wait } => {
+            admin.long_polls.events.run(wait, || ask(Command::ReadFeed { after }))?
+        }
 
         Call::Recordings { lobby, player, before } => {
             let [lobby_name, player_name] =
@@ -174,21 +172,6 @@ pub fn run<'a>(
         Call::Whoami {} => views::principal(by),
     };
     Ok(Answer::json(StatusCode::OK, &value))
-}
-
-/// Returns the first list that is not empty, or an empty one after `seconds`.
-fn long_poll(seconds: u16, list: impl Fn() -> Result<Value, Failure>) -> Result<Value, Failure> {
-    if seconds > WAIT_SECONDS_MAX {
-        return Err(Failure::bad_request(format!("wait: can be {WAIT_SECONDS_MAX} at most")));
-    }
-    let deadline = Instant::now() + Duration::from_secs(seconds.into());
-    loop {
-        let items = list()?;
-        if items != json!([]) || Instant::now() >= deadline {
-            return Ok(items);
-        }
-        std::thread::sleep(POLL_INTERVAL);
-    }
 }
 
 fn on_player(caller: &ApiCaller, name: String, order: PlayerOrder) -> Result<Reply, Failure> {

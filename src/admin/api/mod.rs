@@ -6,6 +6,7 @@ mod dispatch;
 mod export;
 mod failure;
 mod import;
+mod long_poll;
 mod openapi;
 mod scenes;
 mod services;
@@ -20,6 +21,7 @@ pub use self::access::Tokens;
 pub use self::call::Call;
 pub use self::dispatch::run;
 pub use self::failure::Failure;
+pub(super) use self::long_poll::LongPolls;
 pub use self::openapi::openapi;
 
 use super::AdminState;

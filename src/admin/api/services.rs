@@ -91,7 +91,12 @@ enum Change {
         outcome: Option<String>,
         players: Vec<Participant>,
     },
-    /// A changed result has been carried through the ladder, so any of its ratings may have changed.
+    /// A match that waited for a game server has not got one, and will not be played.
+    CalledOff {
+        #[serde(flatten)]
+        id: Match,
+    },
+    /// A changed result or an import has been carried through the ladder, so any of its ratings may have changed.
     Rerating { ladder: String },
     /// A player is banned.
     Ban {
@@ -233,6 +238,7 @@ impl From<model::FeedEvent> for Event {
                     players,
                 }
             }
+            FeedChange::CalledOff(id) => Change::CalledOff { id: id.into() },
             FeedChange::Rerating { ladder } => Change::Rerating { ladder },
             FeedChange::Ban { player, until } => {
                 let until = if until == Timestamp::NEVER {

@@ -162,6 +162,7 @@ fn report(one: &Value) -> String {
 fn event(one: &Value) -> String {
     let details = match one["kind"].as_str().unwrap_or_default() {
         "result" => "match_number outcome players",
+        "called_off" => "match_number",
         "ban" => "player until",
         "unban" => "player",
         "report" => "by about",

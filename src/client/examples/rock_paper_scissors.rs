@@ -14,12 +14,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let trust = Trust::pin(&std::fs::read_to_string(certificate)?)?;
     let mut client = Client::connect(Options::new(&server, login).trusting(trust));
     client.join_queue("duel");
-    let mut team = 0;
+    let (mut match_id, mut team) = (String::new(), 0);
     loop {
         while let Some(event) = client.poll() {
             match event {
                 Event::ReadyCheck { .. } => client.accept_match(),
-                Event::Match(place) => team = place.team,
+                Event::Match(place) => (match_id, team) = (place.match_id, place.team),
                 // It is sent at each arrival, so that a player who returns has it too.
                 Event::Joined { .. } => _ = client.send(Audience::Everyone, &[mine]),
                 Event::Message { data, .. } => match *data {
@@ -30,7 +30,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                     _ => client.report(Report::Ranking(&[team])),
                 },
                 Event::Receipt { .. } => client.leave_room(),
-                Event::Result(result) if result.state != "claimed" => {
+                Event::Result(result) if result.match_id == match_id && result.is_decided() => {
                     for player in result.players {
                         println!("{}: {:.0}", player.user.name, player.rating_after.unwrap_or(0.0));
                     }

@@ -29,7 +29,7 @@ pub enum Up {
 #[derive(Clone, Copy, Debug)]
 pub enum Down {
     /// The claim has been granted, so the connection's login succeeds.
-    Welcome { claim: Claim, player: UserId, room_shard: usize, seat_count: usize },
+    Welcome { claim: Claim, player: UserId, room_shard: usize, seat_count: usize, is_return: bool },
     /// The connection's key was refused, or it has lost its seat.
     Close { peer: ConnectionId },
     /// While `is_held`, the member's messages are left unacked, since its room cannot pass them on.

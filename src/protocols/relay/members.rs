@@ -120,12 +120,21 @@ impl Relay {
                     self.notices.push_back(RoomNotice::Deliver { to, channel, message });
                 }
             }
-            Down::Welcome { claim: claim @ Claim { peer, .. }, player, room_shard, seat_count } => {
+            Down::Welcome {
+                claim: claim @ Claim { peer, .. },
+                player,
+                room_shard,
+                seat_count,
+                is_return,
+            } => {
                 let is_present = self.unverified.remove(&peer).is_some()
                     && (peer.front != MATRIX_FRONT
                         || peers.welcome(mail::peer_id(peer), player.0.into()));
                 if is_present {
-                    let (senders, paid_until) = ((seat_count as u32 - 1).max(1), peers.now());
+                    // Coming back again and again must not earn a new burst each time.
+                    let paid_until =
+                        if is_return { self.rate.emptied(peers.now()) } else { peers.now() };
+                    let senders = (seat_count as u32 - 1).max(1);
                     let member = Member { claim, room_shard, senders, paid_until, is_held: false };
                     self.members.insert(peer, member);
                 } else {

@@ -244,7 +244,8 @@ impl Notifier {
         };
         let (index, seat_count) = (usize::from(claim.seat), seats.len());
         let (player, room_shard) = (seats[index].player.person.id, self.fanout.lane.shard());
-        let welcome = Down::Welcome { claim, player, room_shard, seat_count };
+        let is_return = seats[index].absence.is_some();
+        let welcome = Down::Welcome { claim, player, room_shard, seat_count, is_return };
         self.fanout.lane.send(claim.peer.shard.into(), welcome);
         seats[index].absence = None;
         for (number, seat) in (0..=u8::MAX).zip(&*seats) {

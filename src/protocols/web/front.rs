@@ -12,6 +12,9 @@ use muster_model::{Announcement, ConnectionId, Input, MatchId, Push, Refusal, Re
 use muster_wire::http::{Parsed, Parser, Response, Status};
 use muster_wire::websocket::{CloseCode, Message, Opcode};
 
+/// A trusted peer is charged for shorter fragments, of which a message could have any number.
+const FREE_FRAGMENT_BYTES_MIN: usize = 1024;
+
 /// While a connection has this much output waiting, its further requests are not read.
 const BACKLOG_BYTES_MAX: usize = 64 * 1024;
 
@@ -159,12 +162,18 @@ impl<S: WebHandler> WebFront<S> {
             && let Some(length) = read_one(&mut self.handler, web, index, &mut bytes[used..])
         {
             used += length;
-            let Some(&mut Connection { peer, is_trusted, .. }) = web.connections.at(index) else {
+            let Some(&mut Connection { peer, is_trusted, ref phase, .. }) =
+                web.connections.at(index)
+            else {
                 break;
             };
+            // A handler that trusts a peer limits its messages, and never sees their fragments.
+            let is_fragment =
+                matches!(phase, Phase::WebSocket(Some(reader)) if reader.is_in_message());
+            let is_charged = !is_trusted || is_fragment && length < FREE_FRAGMENT_BYTES_MIN;
             let charge = || self.per_address.charge_message(peer.address, length, web.io.now);
             let resume_at =
-                (!is_trusted).then(charge).flatten().max(self.handler.holds_until(web, peer.id));
+                is_charged.then(charge).flatten().max(self.handler.holds_until(web, peer.id));
             web.connections.at(index).into_iter().for_each(|one| one.resume_at = resume_at);
         }
         used

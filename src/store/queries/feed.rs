@@ -20,6 +20,9 @@ pub(super) enum FeedEntry {
         outcome: Option<String>,
         ratings: Vec<(UserId, (f64, f64))>,
     },
+    CalledOff {
+        number: u32,
+    },
     Rerating {
         ladder: String,
     },
@@ -88,6 +91,13 @@ impl Sql<'_> {
                 let (match_id, ladder, map) = found.ok_or(Error::NoRow)?;
                 let players = self.participants(number, &ratings)?;
                 FeedChange::Result(FeedResult { match_id, ladder, map, state, outcome, players })
+            }
+            FeedEntry::CalledOff { number } => {
+                let found =
+                    self.first("SELECT uuid FROM matches WHERE id = ?", [number], |row| {
+                        row.get(0)
+                    })?;
+                FeedChange::CalledOff(MatchId(found.ok_or(Error::NoRow)?))
             }
             FeedEntry::Rerating { ladder } => FeedChange::Rerating { ladder },
             FeedEntry::Ban { user, until } => FeedChange::Ban { player: player(user)?, until },

@@ -3,12 +3,15 @@
 use std::time::Duration;
 
 use crate::store::sql::{Result, Sql};
-use muster_model::{Arrival, MatchRecord, QueueId, StoredEvent};
+use muster_model::{Arrival, Game, MatchRecord, QueueId, StoredEvent};
 
 impl Sql<'_> {
     pub fn save_match(self, record: &MatchRecord) -> Result<()> {
         let (number, result) =
             (record.id.number(), record.end.as_ref().and_then(|end| end.result.as_ref()));
+        if let (Game::Service, Some(end)) = (record.game, &record.end) {
+            return self.call_off(number, end.at);
+        }
         // If another match has this number, the UUID becomes null and so the statement fails.
         let saved = self.change(
             "INSERT INTO matches (id, uuid, game, queue_id, host_id, name, map, match_type, ladder_id,

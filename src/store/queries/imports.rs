@@ -1,6 +1,9 @@
 //! Imports accounts and ratings. Every row is checked before any is written.
 
+use std::collections::BTreeSet;
+
 use super::Verdict;
+use super::feed::FeedEntry;
 use crate::store::sql::Sql;
 use muster_model::{
     Field, ImportedAccount, ImportedRating, Problem, Refusal, ResultChanges, RowProblem, Rows,
@@ -56,11 +59,20 @@ impl Sql<'_> {
                 ),
             )?;
             self.add_skeletons(own.uuid, &own.name)?;
+            if own.banned_until > at
+                && let Some(person) = self.person(&UserKey::Uuid(own.uuid))?
+            {
+                self.add_to_feed(at, &FeedEntry::Ban { user: person.id, until: own.banned_until })?;
+            }
         }
         self.with_next_upkeep(ResultChanges::default()).map(Ok)
     }
 
-    pub fn import_ratings(self, rows: &Rows<ImportedRating>) -> Verdict<ResultChanges> {
+    pub fn import_ratings(
+        self,
+        rows: &Rows<ImportedRating>,
+        at: Timestamp,
+    ) -> Verdict<ResultChanges> {
         let (mut problems, mut accepted) = (Vec::new(), Vec::new());
         for (row, own) in rows {
             let ladder = self.ladder(&own.ladder)?;
@@ -99,6 +111,9 @@ impl Sql<'_> {
                 Some((standing.rating, standing)),
             )?;
             self.publish_standing(&ladder, user, standing.season, &mut changes)?;
+        }
+        for ladder in BTreeSet::from_iter(rows.iter().map(|(_, own)| &*own.ladder)) {
+            self.add_to_feed(at, &FeedEntry::Rerating { ladder: ladder.to_owned() })?;
         }
         self.with_next_upkeep(changes).map(Ok)
     }

@@ -133,7 +133,9 @@ impl Sql<'_> {
         ERASURES.iter().try_for_each(|sql| self.run(sql, [user.0]))?;
         // Longer words go first, since an email may contain the name, and the name the Steam id.
         let external_id = account.external_id.as_deref();
-        let words = [account.email.as_deref(), external_id, Some(name), steam_id, alias];
+        // A short id, such as 7, would be found in other players' entries too.
+        let long_id = external_id.filter(|id| id.len() >= 8);
+        let words = [account.email.as_deref(), long_id, Some(name), steam_id, alias];
         self.erase_from_audit(&Vec::from_iter(words.into_iter().flatten()), &new_name)?;
         self.erase_from_catalogue(user, name, steam_id)?;
 

@@ -62,6 +62,7 @@ impl Sql<'_> {
     /// Sets the deadlines of windows and claims that have none, and closes the windows that are due.
     pub fn advance_deadlines(self, step: &UpkeepStep) -> Result<()> {
         if step.interruption == Some(Interruption::Restart) {
+            self.call_off_waiting(step.now)?;
             self.run(
                 "UPDATE report_windows SET latest_end = NULL, is_in_match = CASE
                      WHEN (SELECT game FROM matches WHERE id = match_id) = ? THEN 0 ELSE is_in_match END",

@@ -263,6 +263,7 @@ impl Sql<'_> {
         )?;
         if case.decision() != old.decision() {
             self.apply_decision(&mut case, changes)?;
+            self.release_server(&case, now)?;
             self.add_to_feed(now, &(&case).into())?;
         }
         let case = Arc::new(case);

@@ -57,6 +57,9 @@ pub enum SendError {
     /// Matrix has no way to carry an empty message.
     #[error("the message is empty")]
     Empty,
+    /// The peer would close the connection for it.
+    #[error("the message is too large")]
+    TooLarge,
     /// The backlog is full. On a reliable channel this also ends the connection.
     #[error("the peer is too far behind")]
     Backlog,

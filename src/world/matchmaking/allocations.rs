@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use muster_model::{
     Allocation, Assignment, Caller, Cancellation, Game, GameServer, HostedMatch, HostedSeat,
-    MatchId, MatchPlan, MatchRecord, Push, Refusal, Reply, RoomSeat, UserId, query,
+    MatchId, MatchPlan, MatchRecord, Push, Refusal, Reply, RoomSeat, Timestamp, UserId, query,
 };
 
 use super::ready_checks::CheckId;
@@ -68,6 +68,8 @@ pub fn withdraw(cx: &mut impl Scope, number: u32) {
 
 /// Lists the oldest matches that wait, and whose number is above `after`.
 pub fn list_allocations(cx: &mut impl Scope, from: Caller, after: u32) -> Outcome {
+    // After a restore from a backup, the allocator is ahead of the numbers.
+    let after = if after > results::last_match_number(cx) { 0 } else { after };
     let state = cx.matchmaking();
     let waiting = state.offers.range(after.saturating_add(1)..).filter(|(_, one)| !one.is_answered);
     let waiting = Vec::from_iter(waiting.take(Allocation::PER_PAGE).map(|(_, offer)| {
@@ -103,10 +105,13 @@ pub fn assign_server(
     let assignment = Assignment { hosted: offer.hosted.clone(), server };
     let saving = query::AssignServer(assignment.clone());
     let outcome = store::try_ask(cx, from, saving, move |cx, result| {
-        let offer = find(cx, id).ok_or(Refusal::CalledOff)?;
-        offer.is_answered = false;
-        result.or(Err(Refusal::Storage))?;
-        complete(cx, &assignment);
+        find(cx, id).into_iter().for_each(|offer| offer.is_answered = false);
+        let is_stored = result.or(Err(Refusal::Storage))?;
+        match find(cx, id).filter(|_| is_stored) {
+            Some(_) => complete(cx, &assignment),
+            // The offer may have run out meanwhile, but only the store can say that it is off.
+            None => return confirm(cx, from, id, assignment.server),
+        }
         DONE
     });
     find(cx, id).into_iter().for_each(|offer| offer.is_answered = matches!(outcome, Ok(None)));
@@ -133,12 +138,35 @@ fn confirm(cx: &mut impl Scope, from: Caller, id: MatchId, server: GameServer) -
         let (assignment, users) =
             found.filter(|found| !found.1.is_empty()).ok_or(Refusal::CalledOff)?;
         Refusal::OtherServer.unless(assignment.server == server)?;
-        for user in users {
-            searches::drop_search(cx, user);
-            tell(cx, &assignment, user);
-        }
+        send_late(cx, &assignment, users);
         DONE
     })
+}
+
+/// For players who may have been put back in their queues, although their match has a server.
+fn send_late(cx: &mut impl Scope, assignment: &Assignment, users: Vec<UserId>) {
+    for user in users {
+        searches::drop_search(cx, user);
+        tell(cx, assignment, user);
+    }
+}
+
+/// For a search that was in a ready check when the last world ended. That world may have stored its
+/// match's server, and told nobody.
+pub fn recover(cx: &mut impl Scope, users: Vec<UserId>, since: Timestamp) {
+    if cx.rules().has_hosted_queue() {
+        store::submit(cx, query::AssignmentOf { users: users.clone(), since }, move |cx, found| {
+            found.into_iter().flatten().for_each(|found| send_late(cx, &found, users.clone()));
+        });
+    }
+}
+
+/// Asks for a match that any of these users is playing.
+pub fn running_match(cx: &impl Scope, users: Vec<UserId>) -> query::AssignmentOf {
+    query::AssignmentOf {
+        users,
+        since: Timestamp(cx.clock().0 - Assignment::LIFE.as_secs() as i64),
+    }
 }
 
 pub fn refuse_match(cx: &mut impl Scope, id: MatchId) -> Outcome {
@@ -152,7 +180,7 @@ pub fn refuse_match(cx: &mut impl Scope, id: MatchId) -> Outcome {
 /// For a user who has logged in.
 pub fn repeat_server(cx: &mut impl Scope, user: UserId) {
     if cx.rules().has_hosted_queue() && cx.presence().user(user).can_play(Game::Service) {
-        store::submit(cx, query::AssignmentOf { user, now: cx.clock() }, move |cx, found| {
+        store::submit(cx, running_match(cx, vec![user]), move |cx, found| {
             found.into_iter().flatten().for_each(|assignment| tell(cx, &assignment, user));
         });
     }
@@ -161,7 +189,7 @@ pub fn repeat_server(cx: &mut impl Scope, user: UserId) {
 /// For a user who has no seat in a room, and asks where their match is.
 pub fn rejoin(cx: &mut impl Scope, from: Caller, user: UserId) -> Outcome {
     Refusal::NoMatch.unless(cx.rules().has_hosted_queue())?;
-    store::ask(cx, from, query::AssignmentOf { user, now: cx.clock() }, move |cx, found| {
+    store::ask(cx, from, running_match(cx, vec![user]), move |cx, found| {
         tell(cx, &found.ok_or(Refusal::NoMatch)?, user);
         DONE
     })

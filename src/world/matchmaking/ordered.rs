@@ -9,7 +9,7 @@ use muster_model::{
 };
 
 use super::ready_checks::CheckId;
-use super::{Scope, conditions, ready_checks, searches};
+use super::{Scope, allocations, conditions, ready_checks, searches};
 use crate::context::{Outcome, WAITING, reply};
 use crate::{lobbies, store};
 
@@ -23,21 +23,30 @@ pub fn start_match(
     find_queue(cx, &key, &teams)?;
     let keys = teams.iter().flatten().cloned().map(UserKey::Name).collect();
     store::ask(cx, from, query::FindPeople(keys), move |cx, people| {
-        let queue = find_queue(cx, &key, &teams)?;
-        Refusal::Stopping.unless(cx.nodes().can_start_matches())?;
-        let mut chosen = Vec::new();
-        for name in teams.iter().flatten() {
+        let find = |name: &String| {
             let person = people.iter().find(|person| fold_case(&person.name) == fold_case(name));
-            let person = person.ok_or_else(|| Refusal::UnknownName(name.clone()))?;
-            Refusal::NamedTwice(person.clone()).unless(!chosen.contains(&person.id))?;
-            admit(cx, person, queue)?;
-            chosen.push(person.id);
-        }
-        chosen.iter().for_each(|&user| searches::drop_search(cx, user));
-        chosen.iter().for_each(|&user| searches::begin_ordered(cx, user, queue));
-        let teams = chosen.chunks(teams[0].len()).map(<[_]>::to_vec).collect();
-        ready_checks::open_ordered(cx, queue, teams, from);
-        WAITING
+            person.cloned().ok_or_else(|| Refusal::UnknownName(name.clone()))
+        };
+        let people = teams.iter().flatten().map(find).collect::<Result<Vec<_>, _>>()?;
+        let running = allocations::running_match(cx, people.iter().map(|one| one.id).collect());
+        store::ask(cx, from, running, move |cx, running| {
+            let queue = find_queue(cx, &key, &teams)?;
+            Refusal::Stopping.unless(cx.nodes().can_start_matches())?;
+            let mut chosen = Vec::new();
+            for person in &people {
+                let is_playing =
+                    running.as_ref().is_some_and(|own| own.ticket_of(person.id).is_some());
+                Refusal::NamedTwice(person.clone()).unless(!chosen.contains(&person.id))?;
+                Refusal::InAnotherMatch(person.clone()).unless(!is_playing)?;
+                admit(cx, person, queue)?;
+                chosen.push(person.id);
+            }
+            chosen.iter().for_each(|&user| searches::drop_search(cx, user));
+            chosen.iter().for_each(|&user| searches::begin_ordered(cx, user, queue));
+            let teams = chosen.chunks(teams[0].len()).map(<[_]>::to_vec).collect();
+            ready_checks::open_ordered(cx, queue, teams, from);
+            WAITING
+        })
     })
 }
 

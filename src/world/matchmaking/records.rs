@@ -4,11 +4,11 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use muster_model::{Cancellation, Push, QueueExit, QueueId, QueueKey, QueueRef, UserId};
+use muster_model::{Cancellation, Push, QueueExit, QueueId, QueueKey, QueueRef, Timestamp, UserId};
 use serde::{Deserialize, Serialize};
 
 use super::searches::{Entry, Position};
-use super::{Matchmaking, Player, Scope, searches};
+use super::{Matchmaking, Player, Scope, allocations, searches};
 use crate::{parties, presence};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,7 +40,7 @@ pub fn record(cx: &impl Scope, leader: UserId) -> Option<SearchRecord> {
     let Some(search) = searches.get(&leader) else {
         return parked.get(&leader).map(|record| SearchRecord::clone(record));
     };
-    // Its players have been told nothing yet, and the order that made it has had no answer.
+    // A chosen match has no queue to wait in. The new world calls it off.
     let entries = search.entries.iter().filter(|_| !search.is_ordered).map(|entry| {
         let since = cx.unix_time().saturating_sub(cx.now() - entry.since);
         (queues[entry.queue].rules.id, entry.position, since)
@@ -78,6 +78,10 @@ pub fn continue_search(cx: &mut impl Scope, member: UserId) {
     let members = || record.members.iter().copied();
     if let Some(queue) = record.checked_in.clone() {
         presence::push(cx, members(), Push::MatchCancelled { queue, reason: Cancellation::Server });
+        let since = record.entries.iter().map(|entry| entry.2.as_secs() as i64).min();
+        since
+            .into_iter()
+            .for_each(|since| allocations::recover(cx, record.members.clone(), Timestamp(since)));
     }
     if !left.is_empty() {
         let reason = QueueExit::Withdrawn;

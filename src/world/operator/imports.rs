@@ -27,7 +27,7 @@ pub fn ratings(cx: &mut impl Scope, from: Caller, mut rows: Rows<ImportedRating>
     if !problems.is_empty() {
         return Err(Refusal::BadRows(problems));
     }
-    import(cx, from, rows.len(), query::ImportRatings(rows))
+    import(cx, from, rows.len(), query::ImportRatings { rows, at: cx.clock() })
 }
 
 fn import(

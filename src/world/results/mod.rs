@@ -44,6 +44,10 @@ pub fn new_match_id(cx: &mut impl Scope) -> MatchId {
     MatchId::new(number, cx.random_bytes())
 }
 
+pub fn last_match_number(cx: &impl Scope) -> u32 {
+    cx.results().last_match_number
+}
+
 /// Keeps new matches' numbers above one that an earlier world gave out.
 pub fn skip_match_number(cx: &mut impl Scope, number: u32) {
     cx.results_mut().last_match_number = cx.results().last_match_number.max(number);

@@ -102,23 +102,24 @@ pub fn angen(input: &[u8]) {
     });
 }
 
-pub fn angen_seeds() -> Vec<Vec<u8>> {
-    fn example(name: &str, shape: &Value) -> Value {
-        match shape["type"].as_str().or(shape["type"][0].as_str()) {
-            _ if shape["format"] == "uuid" => json!(BOB),
-            _ if name == "queue_id" => json!("quick"),
-            Some("object") => {
-                let fields = shape["properties"].as_object().into_iter().flatten();
-                Map::from_iter(fields.map(|(name, field)| (name.clone(), example(name, field))))
-                    .into()
-            }
-            Some("array") => json!([example(name, &shape["items"])]),
-            Some("integer" | "number") => json!(1),
-            Some("boolean") => json!(true),
-            Some("string") => json!("bob"),
-            _ => json!({}),
+/// A value that fits the schema of the field with this name.
+pub fn example(name: &str, shape: &Value) -> Value {
+    match shape["type"].as_str().or(shape["type"][0].as_str()) {
+        _ if shape["format"] == "uuid" => json!(BOB),
+        _ if name == "queue_id" => json!("quick"),
+        Some("object") => {
+            let fields = shape["properties"].as_object().into_iter().flatten();
+            Map::from_iter(fields.map(|(name, field)| (name.clone(), example(name, field)))).into()
         }
+        Some("array") => json!([example(name, &shape["items"])]),
+        Some("integer" | "number") => json!(1),
+        Some("boolean") => json!(true),
+        Some("string") => json!("bob"),
+        _ => json!({}),
     }
+}
+
+pub fn angen_seeds() -> Vec<Vec<u8>> {
     let (schema, prelude) = (schema(), r#"0{"name":"lobby/open","command":{"name":"x"}}"#);
     let mut seeds = Vec::new();
     for envelope in schema["definitions"]["Request"]["oneOf"].as_array().unwrap() {

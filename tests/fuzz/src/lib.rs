@@ -5,6 +5,7 @@ mod files;
 mod fronts;
 mod server;
 mod streams;
+mod studio;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -35,6 +36,8 @@ targets! {
     fronts::angen, angen_seeds, ["protocols/angen"];
     fronts::rlink, rlink_seeds, ["protocols/rlink"];
     fronts::liveview, liveview_seeds, ["protocols/liveview"];
+    studio::room, room_seeds, ["protocols/angen/commands.rs"];
+    studio::client, client_seeds, ["client/angen.rs", "client/event.rs"];
     files::chunk, chunk_seeds, ["wire/vtgr"];
     files::scene, scene_seeds, ["admin/scene"];
     files::recording, recording_seeds, ["store/vtgr"];

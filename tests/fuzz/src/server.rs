@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use muster::server::{Config, NodeParameters, Role, ServerShard, assemble, self_signed};
 use muster::store::Store;
-use muster_engine::{Simulation, StreamId, TlsIdentity, Waker};
+use muster_engine::{Path, Simulation, StreamId, TlsIdentity, Waker};
 use muster_model::{Secret, StoredToken, Timestamp, UserId, query};
 
 /// Each is also that account's token.
@@ -19,7 +19,7 @@ const CONFIG: &str = r#"
     spring.commands_per_minute = 1000000
     angen = { commands_per_minute = 1000000, grace_seconds = 1 }
     liveview.producers = [{ password = "a producer's password" }]
-    queues = [{ id = 1, name = "duel" }, { id = 2, name = "quick", ready_seconds = 0, spectate = true }]
+    queues = [{ id = 1, name = "duel" }, { id = 2, name = "quick", ready_seconds = 0, spectate = true, dodge_penalty_seconds = 0, pairing.policy = "first_come", pairing.avoid_rematch_seconds = 0 }]
 "#;
 
 pub type Line = (usize, StreamId);
@@ -135,6 +135,23 @@ impl Server {
     }
 
     pub fn wait(&mut self, seconds: u64) {
-        self.simulation.advance(Duration::from_secs(seconds));
+        self.advance(Duration::from_secs(seconds));
+    }
+
+    pub fn advance(&mut self, duration: Duration) {
+        self.simulation.advance(duration);
+    }
+
+    pub fn now(&self) -> Instant {
+        self.simulation.now()
+    }
+
+    pub fn send_datagram(&mut self, from_port: u16, datagram: &[u8]) {
+        let remote = ([192, 0, 2, 1], from_port).into();
+        self.simulation.send_datagram(0, Path { remote, local: None }, datagram);
+    }
+
+    pub fn take_datagrams(&mut self) -> Vec<Vec<u8>> {
+        self.simulation.take_datagrams().into_iter().map(|(_, datagram)| datagram).collect()
     }
 }

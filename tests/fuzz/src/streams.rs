@@ -238,7 +238,10 @@ pub fn admin_seeds() -> Vec<Vec<u8>> {
     let names =
         manual.filter(|word| word.bytes().all(|one| one.is_ascii_lowercase() || one == b'-'));
     let seed = |name| {
-        let body = r#"{"name":"a","minutes":5,"confirm":true}"#;
+        let body = match name {
+            "start-match" => r#"{"queue":"a","teams":[["a","b"],"c,d"]}"#,
+            _ => r#"{"name":"a","minutes":5,"confirm":true}"#,
+        };
         let head =
             format!("POST /api/{name}?reason=%41 HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer x");
         format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).into()

@@ -109,7 +109,7 @@ fn size_rate_and_time_are_limited() {
     simulated.send(fast, &[ping; 4].join("\n"));
     assert_eq!(
         simulated.pushes(fast, "system/error"),
-        [json!({ "reason": "Rate limit exceeded" })]
+        [json!({ "reason": "Rate limit exceeded", "retry?": true })]
     );
     simulated.wait(seconds(45));
     simulated.get(fast, "system/ping", json!({}), "system/pong");

@@ -4,3 +4,4 @@ mod frames;
 mod lobbies;
 mod matchmaking;
 mod social;
+mod websockets;

@@ -8,6 +8,7 @@ pub mod namespaces;
 pub mod network;
 pub mod postgres;
 pub mod process;
+pub mod proxy;
 pub mod schemas;
 pub mod simulated;
 pub mod skips;

@@ -17,7 +17,8 @@ pub struct Gamer {
     pub is_cut_off: bool,
     /// Where its datagrams land.
     shard: usize,
-    host: u8,
+    /// Its port is its index, with or without `OTHER_PORT`.
+    pub address: SocketAddr,
 }
 
 pub struct Network {
@@ -29,11 +30,17 @@ pub struct Network {
     pub host: u8,
     /// Longer datagrams vanish, in both directions.
     pub datagram_bytes_max: usize,
+    /// If it is set, it gets each gamer's datagrams, in both directions.
+    pub tap: Option<Vec<(usize, Vec<u8>)>>,
+    /// How many datagrams the server has sent to an address where no gamer is.
+    pub stray_count: usize,
     outward: LossyLink<(usize, Vec<u8>)>,
     inward: LossyLink<(usize, Vec<u8>)>,
 }
 
 impl Network {
+    pub const OTHER_PORT: u16 = 1 << 15;
+
     pub fn new(faults: Faults, seed: u64) -> Self {
         let [outward, inward] = [seed, !seed].map(|seed| LossyLink::new(faults, LATENCY, seed));
         Self {
@@ -41,6 +48,8 @@ impl Network {
             shards: None,
             host: 200,
             datagram_bytes_max: usize::MAX,
+            tap: None,
+            stray_count: 0,
             outward,
             inward,
         }
@@ -57,7 +66,11 @@ impl Network {
 
     /// Returns the new gamer's index, once it is welcomed or turned away.
     pub fn connect(&mut self, server: &mut Simulation<impl Shard>, ticket: &[u8]) -> usize {
-        let index = self.add(server, ticket);
+        self.connect_with(server, Client::new(ticket, server.now()))
+    }
+
+    pub fn connect_with(&mut self, server: &mut Simulation<impl Shard>, client: Client) -> usize {
+        let index = self.add_with(server, client);
         while self.gamers[index].client.state() == ClientState::Connecting {
             self.run(server, LATENCY);
         }
@@ -66,14 +79,18 @@ impl Network {
 
     /// It connects as the network runs.
     pub fn add(&mut self, server: &Simulation<impl Shard>, ticket: &[u8]) -> usize {
-        let (index, client) = (self.gamers.len(), Client::new(ticket, server.now()));
+        self.add_with(server, Client::new(ticket, server.now()))
+    }
+
+    fn add_with(&mut self, server: &Simulation<impl Shard>, client: Client) -> usize {
+        let index = self.gamers.len();
         let shards = self.shards.clone().unwrap_or(0..server.shard_count());
         self.gamers.push(Gamer {
             client,
             received: Vec::new(),
             is_cut_off: false,
             shard: shards.start + index % shards.len(),
-            host: self.host,
+            address: ([192, 0, 2, self.host], index as u16).into(),
         });
         index
     }
@@ -84,7 +101,8 @@ impl Network {
         loop {
             let now = server.now();
             while let Some((index, bytes)) = self.outward.receive(now) {
-                let remote = SocketAddr::from(([192, 0, 2, self.gamers[index].host], index as u16));
+                let remote = self.gamers[index].address;
+                self.tap.iter_mut().for_each(|tap| tap.push((index, bytes.clone())));
                 server.send_datagram(
                     self.gamers[index].shard,
                     Path { remote, local: None },
@@ -92,8 +110,12 @@ impl Network {
                 );
             }
             for (path, bytes) in server.take_datagrams() {
-                if bytes.len() <= self.datagram_bytes_max {
-                    self.inward.send(now, (path.remote.port().into(), bytes));
+                let index = usize::from(path.remote.port() & !Self::OTHER_PORT);
+                if self.gamers.get(index).is_none_or(|gamer| gamer.address != path.remote) {
+                    self.stray_count += 1;
+                } else if bytes.len() <= self.datagram_bytes_max {
+                    self.tap.iter_mut().for_each(|tap| tap.push((index, bytes.clone())));
+                    self.inward.send(now, (index, bytes));
                 }
             }
             let clients_at = self.run_clients(now);

@@ -7,10 +7,7 @@ use anyhow::Result;
 use memchr::memmem;
 use muster_wire::matrix::{Channel, Client, ClientState, Inbox};
 use muster_wire::room::{Audience, Notice};
-use renet::RenetClient;
 use rusty_enet::{Event, Host, HostSettings, Packet, PeerID, ReadWrite};
-
-use super::servers::renet_config;
 
 /// Takes a message, with the time at which it could first be read.
 pub type Deliver<'a> = &'a mut dyn FnMut(Instant, &[u8]);
@@ -105,41 +102,5 @@ impl Link for Enet {
         while let Some(((), datagram)) = self.host.socket_mut().read() {
             transmit(&datagram);
         }
-    }
-}
-
-/// A renet client, with the time of its last update.
-pub struct Renet(RenetClient, Instant);
-
-impl Renet {
-    pub fn new() -> Self {
-        let mut client = RenetClient::new(renet_config());
-        client.set_connected();
-        // An empty first message tells the server the client's address.
-        client.send_message(0, Vec::new());
-        Self(client, Instant::now())
-    }
-}
-
-impl Link for Renet {
-    fn is_connected(&self) -> bool {
-        self.0.is_connected()
-    }
-
-    fn send(&mut self, message: &[u8]) -> Result<()> {
-        self.0.send_message(0, message.to_vec());
-        Ok(())
-    }
-
-    fn receive(&mut self, now: Instant, datagram: &[u8], deliver: Deliver) -> Result<()> {
-        self.0.process_packet(datagram);
-        let messages = std::iter::from_fn(|| self.0.receive_message(0));
-        messages.filter(|message| !message.is_empty()).for_each(|message| deliver(now, &message));
-        Ok(())
-    }
-
-    fn flush(&mut self, now: Instant, _: Deliver, transmit: &mut dyn FnMut(&[u8])) {
-        self.0.update(now - std::mem::replace(&mut self.1, now));
-        self.0.get_packets_to_send().iter().for_each(|packet| transmit(packet));
     }
 }

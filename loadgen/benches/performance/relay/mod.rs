@@ -2,6 +2,7 @@
 
 mod clients;
 mod play;
+mod renet;
 mod servers;
 
 use std::time::Duration;
@@ -9,8 +10,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use self::play::{FellBehind, Load, Session};
-pub use self::servers::{RENET, serve_renet};
-use self::servers::{Relay, Site};
+pub use self::renet::{ENCRYPTED_RENET, RENET, serve_renet};
+use self::servers::{Clients, Relay, Site};
 use crate::process::Muster;
 use crate::veth::Veth;
 use crate::{chart, table};
@@ -31,16 +32,35 @@ const FLUSH_MILLIS: u64 = FLUSH_INTERVAL.as_millis() as u64;
 
 pub fn compare() -> Result<()> {
     let flush_millis = Some(FLUSH_MILLIS);
-    let mut all = vec![Relay::enet(FLUSH_MILLIS)?, Relay::Renet];
+    let mut all = vec![Relay::enet(FLUSH_MILLIS)?, Relay::Renet { is_encrypted: false }];
     all.extend(Muster::all().into_iter().map(|muster| Relay::muster(muster, flush_millis)));
     // ENet reads on while it works, which makes its p99 about that of this interval.
     all.push(Relay::muster(Muster::all().remove(0), Some(FLUSH_MILLIS - 2)));
     let mut muster = Muster::all().remove(0);
     muster.name += ", with clients that ack at once";
-    all.push(Relay::Muster { muster, flush_millis, clients_ack_at_once: true });
+    all.push(Relay::Muster { muster, flush_millis, clients: Clients::AckingAtOnce });
     [0.0, 0.05].into_iter().try_for_each(|loss| {
         tabulate(&mut all, loss, Site { players: PLAYERS_BESIDE_PEERS, veth: None })
     })
+}
+
+/// What sealing costs Muster, beside what its own encryption costs renet.
+pub fn compare_sealing() -> Result<()> {
+    let (mut sealed, flush_millis) = (Muster::all().remove(0), Some(FLUSH_MILLIS));
+    sealed.name += ", sealed";
+    let pair = |flush_millis| {
+        let (muster, clients) = (sealed.clone(), Clients::Sealed);
+        [
+            Relay::muster(Muster::all().remove(0), flush_millis),
+            Relay::Muster { muster, flush_millis, clients },
+        ]
+    };
+    let site = Site { players: PLAYERS_BESIDE_PEERS, veth: None };
+    let mut all = Vec::from(pair(flush_millis));
+    all.extend([false, true].map(|is_encrypted| Relay::Renet { is_encrypted }));
+    tabulate(&mut all, 0.0, site)?;
+    tabulate(&mut pair(flush_millis), 0.05, site)?;
+    tabulate(&mut pair(None), 0.0, site)
 }
 
 /// The default settings, beside the fixed intervals that they lie between. ENet is also given the
