@@ -57,7 +57,7 @@ async function host(match) {
   }
 }
 
-for (let after = 0; ; ) {
+for (let after = 0; ;) {
   for (const match of /** @type {Match[]} */ (await call("allocations", { after, wait: 30 }))) {
     after = match.match_number;
     void host(match);

@@ -92,9 +92,15 @@ test("a player in C finishes a rated match", async (t) => {
   const { token } = await server.admin("issue-token", "42", "--name", "cat");
   const pem = fs.readFileSync(server.file("muster-data/certificate.pem"));
   const words = [`127.0.0.1:${server.port("angen")}`, new X509Certificate(pem).fingerprint256];
-  const players = [server.spawn(game, [...words, token, "0"]), playNatively(server, "dan", "scissors")];
+  const players = [
+    server.spawn(game, [...words, token, "0"]),
+    playNatively(server, "dan", "scissors"),
+  ];
   await Promise.all(players.map(finish));
-  assert.deepEqual([(await record(server, "cat")).wins, (await record(server, "dan")).losses], [1, 1]);
+  assert.deepEqual(
+    [(await record(server, "cat")).wins, (await record(server, "dan")).losses],
+    [1, 1],
+  );
 });
 
 /** Queues again and again, and plays every match that it is told of. */
@@ -115,7 +121,8 @@ class Regular {
   }
 
   #send(name, command = {}) {
-    if (this.#lobby.readyState === WebSocket.OPEN) this.#lobby.send(JSON.stringify({ name, command }));
+    if (this.#lobby.readyState === WebSocket.OPEN)
+      this.#lobby.send(JSON.stringify({ name, command }));
   }
 
   #queue() {
@@ -149,11 +156,19 @@ test("an allocator and a feed reader lose and double nothing through kill -9", a
   const server = await start(t, HOSTED);
   const MUSTER_URL = await openDoorway(server);
   const run = (name, MUSTER_TOKEN, ...words) =>
-    server.spawn(process.execPath, [path.join(EXAMPLES, name), ...words], { MUSTER_URL, MUSTER_TOKEN });
+    server.spawn(process.execPath, [path.join(EXAMPLES, name), ...words], {
+      MUSTER_URL,
+      MUSTER_TOKEN,
+    });
   const allocator = run("allocator.js", SERVICE_TOKEN);
   fs.writeFileSync(server.file("feed"), "");
   const startReader = () => run("feed-reader.js", READ_TOKEN, "feed");
-  const feed = () => fs.readFileSync(server.file("feed"), "utf8").split("\n").slice(0, -1).map((line) => JSON.parse(line));
+  const feed = () =>
+    fs
+      .readFileSync(server.file("feed"), "utf8")
+      .split("\n")
+      .slice(0, -1)
+      .map((line) => JSON.parse(line));
 
   const results = () => feed().filter(({ kind }) => kind === "result");
 
@@ -161,27 +176,35 @@ test("an allocator and a feed reader lose and double nothing through kill -9", a
   for (let id = 0; id < 12; id++)
     players.push(new Regular(server, (await server.admin("issue-token", `${id}`)).token));
   for (let [round, reader] = [0, startReader()]; round < 10; round++) {
-    const count = feed().length;
-    await until("more matches end", () => feed().length > count + 5);
+    const count = results().length;
+    await until("more matches end", () => results().length > count + 5);
     await server.stop("SIGKILL");
     reader.kill("SIGKILL");
     await once(reader, "exit");
     reader = startReader();
     await server.start();
   }
-  const count = feed().length;
-  await until("matches go on", () => feed().length > count + 5);
+  const count = results().length;
+  await until("matches go on", () => results().length > count + 5);
   players.forEach((player) => player.leave());
 
   const told = () => players.flatMap((player) => [...player.matches]).sort();
-  const ended = () => [...allocator.output.matchAll(/(\S+) ended (\S+)/g)].map(([, id, outcome]) => `${id} ${outcome}`);
+  const ended = () =>
+    [...allocator.output.matchAll(/(\S+) ended (\S+)/g)].map(
+      ([, id, outcome]) => `${id} ${outcome}`,
+    );
   await until("every match has ended", async () => {
     const [{ players: waiting }] = await server.admin("queues");
-    return waiting === 0 && told().length === 2 * ended().length && results().length === ended().length;
+    return (
+      waiting === 0 && told().length === 2 * ended().length && results().length === ended().length
+    );
   });
   const [all, events] = [feed(), results()];
   t.diagnostic(`${events.length} matches, and ${all.length - events.length} called off`);
-  assert.deepEqual(all.map(({ number }) => number), all.map((_, index) => index + 1));
+  assert.deepEqual(
+    all.map(({ number }) => number),
+    all.map((_, index) => index + 1),
+  );
   assert.deepEqual(events.map((one) => `${one.match_id} ${one.outcome}`).sort(), ended().sort());
   assert.deepEqual(told(), events.flatMap(({ match_id }) => [match_id, match_id]).sort());
   for (const [id, player] of players.entries()) {

@@ -92,7 +92,10 @@ export class Server {
       "--ready-file=ready.json",
     ];
     fs.rmSync(this.file("ready.json"), { force: true });
-    const child = (this.#process = this.spawn(path.join(BINARIES, "muster"), ["serve", ...options]));
+    const child = (this.#process = this.spawn(path.join(BINARIES, "muster"), [
+      "serve",
+      ...options,
+    ]));
     await until("the server starts", () => {
       if (child.exitCode !== null) throw new Error(child.output);
       return fs.existsSync(this.file("ready.json"));
@@ -126,7 +129,10 @@ export class Server {
 
   /** Resolves when the load has ended well. */
   async load(...words) {
-    const child = this.spawn(path.join(BINARIES, "muster-loadgen"), [...words, "--ready-file=ready.json"]);
+    const child = this.spawn(path.join(BINARIES, "muster-loadgen"), [
+      ...words,
+      "--ready-file=ready.json",
+    ]);
     const [code] = await once(child, "exit");
     if (code) throw new Error(child.output);
   }

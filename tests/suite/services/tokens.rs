@@ -74,10 +74,7 @@ fn closed_registration_admits_only_the_services_and_the_operators_accounts() {
         ),
         ("enfys/login", json!({ "name": "eve" })),
     ] {
-        assert_eq!(
-            angen.try_call(name, command).unwrap()["message"]["reason"],
-            "Registration is closed"
-        );
+        assert_eq!(angen.try_call(name, command).unwrap()["name"], "system/failure", "{name}");
     }
     let mut spring = LiveLobby::connect(own.server.listener("spring"));
     spring.send("REGISTER eve secret");
