@@ -3,6 +3,7 @@
 
 use std::io::Read;
 use std::net::{IpAddr, Ipv4Addr};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use hyper::body::Body;
@@ -20,6 +21,9 @@ const SMALL_BODY_BYTES_MAX: u64 = 32 << 10;
 const BODY_BYTES_MAX: u64 = 32 << 20;
 /// A recording is streamed to disk, and never held in memory.
 const RECORDING_BYTES_MAX: u64 = 1 << 30;
+
+/// Anyone may ask for it, so it is generated only once.
+static OPENAPI: LazyLock<String> = LazyLock::new(|| api::openapi().to_string());
 
 pub(super) fn route(admin: &AdminState, mut request: Request) -> Result<Answer<'_>, Failure> {
     // A proxy and this server could each believe a different one.
@@ -55,7 +59,7 @@ pub(super) fn route(admin: &AdminState, mut request: Request) -> Result<Answer<'
             api::run(ApiCaller { admin, address, pass, by }, call, &body, request)?
         }
         _ if !is_read => return Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, "Use GET")),
-        "/openapi.json" => Answer::json(StatusCode::OK, &api::openapi()),
+        "/openapi.json" => Answer::whole(StatusCode::OK, Answer::JSON, OPENAPI.clone()),
         "/livez" => report(super::health::stalls(&*admin.server)),
         "/healthz" => report(health().faults()),
         "/readyz" => report(health().readiness_problems()),

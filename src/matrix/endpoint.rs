@@ -191,7 +191,7 @@ impl<G: Game> Endpoint<G> {
         };
         let Peer { start, ref sealing, .. } = *self.peers.slots[peer.index as usize];
         // A KISS without an offer is too short to be answered with a seal.
-        let seal = offer.and(sealing.as_ref()).map(|sealing| sealing.answer);
+        let seal = offer.and(sealing.as_ref()).map(|sealing| sealing.terms.answer);
         send_handshake(
             io,
             path,
@@ -214,7 +214,7 @@ impl<G: Game> Endpoint<G> {
         let accept = |(issuer, offer): (&SealIssuer, SealOffer)| {
             let (secret, random) = (issuer.secret(offer.ticket), self.nonces.next(key, id));
             let (seal, answer) = Seal::accept(&secret, id, &offer, (start, *game_port), random);
-            (seal, Box::new(Sealing::new(offer.ticket, answer)))
+            (seal, Sealing::new(offer.ticket, answer))
         };
         let (seal, sealing) = seals.as_ref().zip(offer).map(accept).unzip();
         self.peers.insert(Peer {
@@ -408,7 +408,9 @@ fn deliver(
         Stage::Testing => {}
         Stage::Anonymous if channel == Channel::Matrix && Login::is_login(message) => {
             let fits_seal = |login: &Login| {
-                peer.sealing.as_ref().is_none_or(|own| own.ticket == TicketHash::of(login.ticket))
+                peer.sealing
+                    .as_ref()
+                    .is_none_or(|own| own.terms.ticket == TicketHash::of(login.ticket))
             };
             let Some(login) = Login::parse(message).filter(fits_seal) else {
                 io.counters.count("matrix_malformed");

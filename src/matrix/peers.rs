@@ -48,7 +48,7 @@ pub(super) struct Peer {
     pub is_listed: bool,
     /// Whether its acks have already been put off for one flush.
     pub has_waited: bool,
-    pub sealing: Option<Box<Sealing>>,
+    pub sealing: Option<Sealing>,
     pub _occupancy: Occupancy,
 }
 

@@ -26,13 +26,19 @@ impl Nonces {
     }
 }
 
+/// Every flush asks whether there is a probe, so the answer takes no further load from memory.
 #[derive(Debug)]
 pub(super) struct Sealing {
+    pub terms: Box<Terms>,
+    probe: Option<Box<Probe>>,
+}
+
+#[derive(Debug)]
+pub(super) struct Terms {
     /// The Login must hold the ticket whose secret made the key.
     pub ticket: TicketHash,
     /// Kept to repeat the HUGG.
     pub answer: SealAnswer,
-    probe: Option<Probe>,
 }
 
 /// Asks a new address to show that the client receives there.
@@ -46,12 +52,12 @@ struct Probe {
 
 impl Sealing {
     pub fn new(ticket: TicketHash, answer: SealAnswer) -> Self {
-        Self { ticket, answer, probe: None }
+        Self { terms: Box::new(Terms { ticket, answer }), probe: None }
     }
 
     /// Whether these packets, which came over `path`, answer the challenge that was sent there.
     pub fn proves(&mut self, path: Path, mut packets: Packets) -> bool {
-        let is_answered = |probe: &mut Probe| {
+        let is_answered = |probe: &mut Box<Probe>| {
             let response = Packet::Control(Control::PathResponse(probe.token));
             probe.path.remote == path.remote && packets.any(|packet| packet == Ok(response))
         };
@@ -59,10 +65,11 @@ impl Sealing {
     }
 
     pub fn probe(&mut self, path: Path, now: Instant, new_token: impl FnOnce() -> [u8; 16]) {
-        let due_at = self.probe.map_or(now, |probe| probe.due_at);
-        let same = self.probe.filter(|probe| probe.path.remote == path.remote);
+        let due_at = self.probe.as_ref().map_or(now, |probe| probe.due_at);
+        let same = self.probe.as_ref().filter(|probe| probe.path.remote == path.remote);
         let token = same.map_or_else(new_token, |probe| probe.token);
-        self.probe = Some(Probe { path, token, challenges_left: CHALLENGES_PER_DATAGRAM, due_at });
+        self.probe =
+            Some(Box::new(Probe { path, token, challenges_left: CHALLENGES_PER_DATAGRAM, due_at }));
     }
 
     /// Sends a challenge if one is due, and returns when the next will be.

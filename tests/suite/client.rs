@@ -155,8 +155,12 @@ fn two_players_finish_a_sealed_match_and_read_its_ladder() {
 
 #[test]
 fn the_manual_shows_the_example_that_is_run() {
-    let (_, program) = include_str!("../../src/client/examples/rock_paper_scissors.rs").split_once("\n\n").unwrap();
-    assert!(include_str!("../../docs/first-game.md").contains(program) && program.lines().count() < 60);
+    let (_, program) = include_str!("../../src/client/examples/rock_paper_scissors.rs")
+        .split_once("\n\n")
+        .unwrap();
+    assert!(
+        include_str!("../../docs/first-game.md").contains(program) && program.lines().count() < 60
+    );
 }
 
 #[test]

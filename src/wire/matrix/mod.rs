@@ -1,5 +1,6 @@
 //! Matrix, Firefall's reliable UDP. `docs/matrix.md` describes the wire format.
 
+mod cipher;
 mod client;
 mod connection;
 mod control;

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use aes_gcm::{AeadInOut, Aes128Gcm, KeyInit, Nonce};
 use hkdf::Hkdf;
 use sha2::{Digest, Sha256};
 
+use super::cipher::{Cipher, Nonce, Tag};
 use super::handshake::{Handshake, SealAnswer, SealOffer, SocketId};
 use super::packet::ID_BYTES;
 use super::sequence::Sequence;
@@ -55,7 +55,7 @@ enum Side {
 
 /// One side's key and counters.
 pub struct Seal {
-    cipher: Aes128Gcm,
+    cipher: Cipher,
     side: Side,
     /// The counter of the last datagram sent. HUGG uses 0.
     sent: u32,
@@ -85,14 +85,18 @@ impl Seal {
         answer: &SealAnswer,
     ) -> Option<Self> {
         let seal = Self::new(secret, id, [offer.random, answer.random], Side::Client);
-        seal.decrypt(0, &hugg_before_tag(start, game_port, answer.random), &mut [], &answer.tag)?;
+        seal.decrypt(
+            0,
+            &hugg_before_tag(start, game_port, answer.random),
+            &mut answer.tag.clone(),
+        )?;
         Some(seal)
     }
 
     fn new(secret: &SealSecret, id: SocketId, randoms: [[u8; 16]; 2], side: Side) -> Self {
         let keys = Hkdf::new(Some(randoms.as_flattened()), &secret.0);
         let key: [u8; 16] = expand(&keys, &[KEY_LABEL, &id.0.to_be_bytes()]);
-        Self { cipher: Aes128Gcm::new(&key.into()), side, sent: 0, received: ReplayWindow::NEW }
+        Self { cipher: Cipher::new(key), side, sent: 0, received: ReplayWindow::NEW }
     }
 
     pub(super) fn is_used_up(&self) -> bool {
@@ -116,41 +120,32 @@ impl Seal {
     /// `None` if it is forged, altered or replayed, and then nothing has changed.
     pub(super) fn open(&mut self, datagram: &[u8], packets: &mut Vec<u8>) -> Option<bool> {
         let (header, rest) = datagram.split_first_chunk::<HEADER_BYTES>()?;
-        let (ciphertext, tag) = rest.split_last_chunk()?;
         let counter = u32::from_be_bytes(*header.last_chunk()?);
         let window = self.received.with(counter)?;
-        ciphertext.clone_into(packets);
-        self.decrypt(counter, header, packets, tag)?;
+        rest.clone_into(packets);
+        let length = self.decrypt(counter, header, packets)?;
+        packets.truncate(length);
         self.received = window;
         Some(window.newest == counter)
     }
 
-    fn encrypt(&self, counter: u32, header: &[u8], text: &mut [u8]) -> [u8; TAG_BYTES] {
-        let tag =
-            self.cipher.encrypt_inout_detached(&nonce(self.side, counter), header, text.into());
-        tag.expect("a datagram is far shorter than AES-GCM's limit").into()
+    fn encrypt(&self, counter: u32, header: &[u8], text: &mut [u8]) -> Tag {
+        self.cipher.encrypt(nonce(self.side, counter), header, text)
     }
 
-    fn decrypt(
-        &self,
-        counter: u32,
-        header: &[u8],
-        text: &mut [u8],
-        tag: &[u8; TAG_BYTES],
-    ) -> Option<()> {
+    fn decrypt(&self, counter: u32, header: &[u8], sealed: &mut [u8]) -> Option<usize> {
         let sender = match self.side {
             Side::Client => Side::Server,
             Side::Server => Side::Client,
         };
-        let nonce = nonce(sender, counter);
-        self.cipher.decrypt_inout_detached(&nonce, header, text.into(), tag.into()).ok()
+        self.cipher.decrypt(nonce(sender, counter), header, sealed)
     }
 }
 
 /// The two directions share a key, so the nonce names the sender.
-fn nonce(sender: Side, counter: u32) -> Nonce<aes_gcm::aead::consts::U12> {
+fn nonce(sender: Side, counter: u32) -> Nonce {
     let [a, b, c, d] = counter.to_be_bytes();
-    [sender as u8, 0, 0, 0, 0, 0, 0, 0, a, b, c, d].into()
+    [sender as u8, 0, 0, 0, 0, 0, 0, 0, a, b, c, d]
 }
 
 fn hugg_before_tag(start: Sequence, game_port: u16, random: [u8; 16]) -> Vec<u8> {

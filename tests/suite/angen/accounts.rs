@@ -243,7 +243,10 @@ fn a_ban_takes_effect_at_once_on_both_protocols_and_runs_out() {
     let simulated = &mut Simulated::seeded("", &["ada"]);
     let (angen, spring) = (simulated.gamer("ada").line, simulated.log_in_by_token("ada"));
     simulated.moderate("ADA", Moderation::BanUntil(Timestamp(50)));
-    assert_eq!(simulated.pushes(angen, "system/error"), [json!({ "reason": "Banned account", "final?": true })]);
+    assert_eq!(
+        simulated.pushes(angen, "system/error"),
+        [json!({ "reason": "Banned account", "final?": true })]
+    );
     assert_eq!(simulated.read(spring).last().unwrap(), "s.system.disconnect Banned account");
     let (angen, spring) = (simulated.connect_angen(), simulated.log_in("ada"));
     simulated.fails(
