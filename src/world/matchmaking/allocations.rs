@@ -135,8 +135,8 @@ fn complete(cx: &mut impl Scope, assignment: &Assignment) {
 /// the players, so they are told again.
 fn confirm(cx: &mut impl Scope, from: Caller, id: MatchId, server: GameServer) -> Outcome {
     store::ask(cx, from, query::FindAssignment(id), move |cx, found| {
-        let (assignment, users) =
-            found.filter(|found| !found.1.is_empty()).ok_or(Refusal::CalledOff)?;
+        // Players who have moved on may have played it first, so it stands until it has a result.
+        let (assignment, users) = found.ok_or(Refusal::CalledOff)?;
         Refusal::OtherServer.unless(assignment.server == server)?;
         send_late(cx, &assignment, users);
         DONE

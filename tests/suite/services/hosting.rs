@@ -94,6 +94,25 @@ fn angen_and_spring_players_are_sent_to_the_server_and_only_the_service_reports(
 }
 
 #[test]
+fn an_answer_that_is_repeated_after_the_players_have_moved_on_still_stands() {
+    let simulated = &mut Simulated::seeded(CONFIG, &NAMES);
+    let gamers = ["ada", "bob"].map(|name| simulated.gamer(name));
+    let [first, second] = ["game:1", "game:2"].map(|address| {
+        gamers.iter().for_each(|gamer| simulated.queue(gamer, "duel"));
+        // Long enough for the rule against rematches to relax.
+        simulated.wait(seconds(if address == "game:1" { 0 } else { 40 }));
+        let id = simulated.only_offer();
+        simulated.assign(id, address).unwrap();
+        id
+    });
+    simulated.assign(first, "game:1").unwrap();
+    let told = simulated.pushes(gamers[0].line, "matchmaking/match_server");
+    assert_eq!(told.last().unwrap()["match_id"], json!(second.0));
+    simulated.report_hosted(first).unwrap();
+    assert_eq!(simulated.feed(), [(first, true)]);
+}
+
+#[test]
 fn a_refusal_or_a_timeout_puts_the_players_back_in_their_places() {
     let simulated = &mut Simulated::seeded(CONFIG, &NAMES);
     let [ada, bob] = ["ada", "bob"].map(|name| simulated.gamer(name));
