@@ -20,7 +20,7 @@ const PERIOD: Duration = Duration::from_secs(1);
 pub struct Sample {
     unix_millis: i64,
     players: Option<usize>,
-    queued: Option<u32>,
+    queued: Option<usize>,
     lobbies: Option<usize>,
     rooms: Option<usize>,
     /// `None` for a shard that has stalled.
@@ -53,6 +53,10 @@ impl History {
         Self { samples: Mutex::default(), capacity: length.div_duration_f32(PERIOD) as usize }
     }
 
+    pub fn length(&self) -> Duration {
+        PERIOD * self.capacity as u32
+    }
+
     pub fn after(&self, unix_millis: i64) -> Vec<Sample> {
         self.samples
             .lock()
@@ -70,7 +74,7 @@ impl History {
         samples.push_back(Sample {
             unix_millis: jiff::Timestamp::now().as_millisecond(),
             players: statistics.map(|statistics| statistics.players),
-            queued: statistics.map(muster_model::Statistics::queued),
+            queued: statistics.map(|statistics| statistics.queued),
             lobbies: statistics.map(|statistics| statistics.lobbies),
             rooms: statistics.map(|statistics| statistics.rooms),
             cores,

@@ -1,10 +1,13 @@
-//! Reads the accounts and ratings of an imported table.
+//! Reads the accounts, relationships and ratings of an imported table.
+
+use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use muster_model::{
-    ImportedAccount, ImportedRating, Password, Role, Roles, RowProblem, Rows, Secret, Timestamp,
+    Ignore, IgnoreLevel, ImportedAccount, ImportedRating, ImportedRelationship, ImportedSanction,
+    Password, Problem, RelationshipKind, Role, Roles, RowProblem, Rows, Secret, Timestamp, UserId,
     normalise_name,
 };
 use muster_wire::table::{self, Layout, Row, Table};
@@ -13,9 +16,30 @@ use muster_wire::text::Encoding;
 const ROWS_MAX: usize = 100_000;
 const ACCOUNTS: Layout = Layout {
     required: &["name"],
-    optional: &["email", "password", "password_hash", "roles", "clan", "banned_until"],
+    optional: &[
+        "id",
+        "email",
+        "password",
+        "password_hash",
+        "external_id",
+        "roles",
+        "clan",
+        "created_at",
+        "minutes_played",
+        "banned_until",
+        "ban_reason",
+        "muted_until",
+        "mute_reason",
+    ],
+    numbers: &["id", "minutes_played"],
+    times: &["created_at", "banned_until", "muted_until"],
+    rows_max: ROWS_MAX,
+};
+const RELATIONSHIPS: Layout = Layout {
+    required: &["name", "relation", "other"],
+    optional: &["reason"],
     numbers: &[],
-    times: &["banned_until"],
+    times: &[],
     rows_max: ROWS_MAX,
 };
 const RATINGS: Layout = Layout {
@@ -34,7 +58,7 @@ pub enum Fault {
 }
 
 /// A file in which every row is valid.
-pub struct Import<T> {
+pub struct ValidTable<T> {
     pub rows: Rows<T>,
     pub unused_columns: Vec<String>,
 }
@@ -44,21 +68,31 @@ pub fn read_accounts(
     file: &[u8],
     encoding: Encoding,
     may_look_alike: bool,
-) -> Result<(Import<ImportedAccount>, Vec<Option<Password>>), Fault> {
+) -> Result<(ValidTable<ImportedAccount>, Vec<Option<Password>>), Fault> {
     let Table { rows, problems, unused_columns } =
         table::read(file, encoding, &ACCOUNTS, |row| read_account(row, may_look_alike))
             .map_err(Fault::File)?;
     let (rows, passwords): (Vec<_>, Vec<_>) =
         rows.into_iter().map(|(row, (account, password))| ((row, account), password)).unzip();
     refuse(problems, ImportedAccount::problems(&rows))?;
-    Ok((Import { rows, unused_columns }, passwords))
+    Ok((ValidTable { rows, unused_columns }, passwords))
 }
 
-pub fn read_ratings(file: &[u8], encoding: Encoding) -> Result<Import<ImportedRating>, Fault> {
+pub fn read_ratings(file: &[u8], encoding: Encoding) -> Result<ValidTable<ImportedRating>, Fault> {
     let Table { rows, problems, unused_columns } =
         table::read(file, encoding, &RATINGS, read_rating).map_err(Fault::File)?;
     refuse(problems, ImportedRating::problems(&rows))?;
-    Ok(Import { rows, unused_columns })
+    Ok(ValidTable { rows, unused_columns })
+}
+
+pub fn read_relationships(
+    file: &[u8],
+    encoding: Encoding,
+) -> Result<ValidTable<ImportedRelationship>, Fault> {
+    let Table { rows, problems, unused_columns } =
+        table::read(file, encoding, &RELATIONSHIPS, read_relationship).map_err(Fault::File)?;
+    refuse(problems, Vec::new())?;
+    Ok(ValidTable { rows, unused_columns })
 }
 
 fn refuse(unread: Rows<String>, mut problems: Vec<RowProblem>) -> Result<(), Fault> {
@@ -77,15 +111,9 @@ fn read_account(
     for name in names.split([' ', ',', ';']).filter(|name| !name.is_empty()) {
         roles.0 |= name.parse::<Role>().map_err(|problem| format!("roles: {problem}"))? as u8;
     }
-    let is_forever =
-        |text: String| text.eq_ignore_ascii_case("forever") || text.starts_with("9999-");
-    let banned_until = if row.text("banned_until").is_some_and(is_forever) {
-        Timestamp::NEVER
-    } else {
-        Timestamp(row.time("banned_until")?.map_or(0, |time| time.as_second()))
-    };
     let name = row.required("name")?;
     let account = ImportedAccount {
+        id: row.value("id").map(|_| row.count("id")).transpose()?.map(UserId),
         uuid: uuid::Uuid::nil(),
         // An existing community may have two names that differ only in their Unicode form.
         name: if may_look_alike { name } else { normalise_name(&name) },
@@ -94,9 +122,41 @@ fn read_account(
         password_hash,
         roles,
         clan: row.value("clan"),
-        banned_until,
+        external_id: row.value("external_id"),
+        created_at: row.time("created_at")?.map(|time| Timestamp(time.as_second())),
+        played: Duration::from_mins(row.count("minutes_played")?.into()),
+        ban: read_sanction(&row, "banned_until", "ban_reason")?,
+        mute: read_sanction(&row, "muted_until", "mute_reason")?,
     };
     Ok((account, password))
+}
+
+fn read_sanction(row: &Row, end: &str, reason: &str) -> Result<ImportedSanction, String> {
+    let is_forever =
+        |text: String| text.eq_ignore_ascii_case("forever") || text.starts_with("9999-");
+    let until = if row.text(end).is_some_and(is_forever) {
+        Timestamp::NEVER
+    } else {
+        Timestamp(row.time(end)?.map_or(0, |time| time.as_second()))
+    };
+    Ok(ImportedSanction { until, reason: row.value(reason).unwrap_or_default() })
+}
+
+fn read_relationship(row: Row) -> Result<ImportedRelationship, String> {
+    let reason = row.value("reason");
+    let limit = Ignore::REASON_CHARACTERS_MAX;
+    if let Some(problem) = reason.as_ref().and_then(|text| Problem::of_text(text, limit)) {
+        return Err(format!("reason: {problem}"));
+    }
+    let ignore = |level| RelationshipKind::Ignore(Ignore { level, reason });
+    let kind = match &*row.required("relation")?.to_lowercase() {
+        "friend" => RelationshipKind::Friend,
+        "ignore" => ignore(IgnoreLevel::Ignore),
+        "avoid" => ignore(IgnoreLevel::Avoid),
+        "block" => ignore(IgnoreLevel::Block),
+        _ => return Err("relation: expected friend, ignore, avoid or block".to_owned()),
+    };
+    Ok(ImportedRelationship { name: row.required("name")?, other: row.required("other")?, kind })
 }
 
 /// Returns the password that needs hashing, and the hash to store, which is empty until then.

@@ -24,7 +24,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use self::api::{Call, Tokens, openapi, read_call};
+pub use self::api::{Call, TableUpload, Tokens, openapi, read_call};
 pub use self::client::{Response, Upload, send};
 use self::health::HealthCheck;
 pub use self::health::statistics;
@@ -52,6 +52,7 @@ pub trait ManagedServer: Send + Sync {
     fn tap(&self, lobby: &str, joins: bool) -> Result<Tap, TapRefusal>;
     /// Lets another node become the home. Returns false if this node is not the home, or none can.
     fn hand_over(&self, by: Principal) -> bool;
+    fn has_config_file(&self) -> bool;
     /// Reloads the configuration, and returns the changed keys that need a restart.
     fn reload(&self, by: Principal) -> anyhow::Result<Vec<String>>;
 }

@@ -17,8 +17,8 @@ use crate::ids::{MatchId, Person, QueueId, UserId, UserKey};
 use crate::json::JsonObject;
 use crate::matchmaking::Arrival;
 use crate::operator::{
-    AuditAction, AuditEntry, ImportedAccount, ImportedRating, MatchQuery, PlayerSummary,
-    Prediction, Rows,
+    AuditAction, AuditEntry, AuditQuery, Import, MatchQuery, PlayerSummary, Prediction,
+    RelationshipKind,
 };
 use crate::profiles::{
     AvatarStat, Complaint, FiledComplaint, OpenedProfile, PlatformLogin, Profile, ProfileQuery,
@@ -28,7 +28,7 @@ use crate::recordings::{CatalogueChange, FoundRecording, RecordingQuery};
 use crate::refusal::{Field, Refusal};
 use crate::results::{
     AttendanceChange, Case, CaseUpdate, Conduct, MatchKey, MatchOutcome, MatchRecord,
-    ResultChanges, SpooledResult, Submission, UpkeepStep,
+    ResultChanges, SeenRuling, SpooledResult, Submission, UpkeepStep, Voided,
 };
 use crate::services::ServiceCaller;
 use crate::social::{RelationAction, RelationChange, Relationships};
@@ -112,7 +112,7 @@ queries! {
     /// Skips users who do not exist.
     FindPeople(Vec<UserKey>) -> Vec<Person>;
     /// Returns the changed account.
-    Moderate { name: String, action: Moderation, now: Timestamp } -> Option<Account>;
+    Moderate { name: String, action: Moderation, now: Timestamp } -> Result<Account, Refusal>;
     SetDodges { user: UserId, dodges: Dodges } -> ();
     /// Merges the patch, if any, and returns all of the user's settings.
     Settings { user: UserId, patch: Option<JsonObject> } -> Result<JsonObject, Refusal>;
@@ -172,10 +172,10 @@ queries! {
         key: MatchKey,
         moderator: Option<UserId>,
         outcome: MatchOutcome,
+        seen: SeenRuling,
         now: Timestamp,
     } -> CaseUpdate;
-    /// Returns how many matches were voided. The moderator's own matches are skipped.
-    VoidMatchesOf { user: UserId, moderator: Option<UserId>, now: Timestamp } -> (u32, ResultChanges);
+    VoidMatchesOf { user: UserId, moderator: Option<UserId>, now: Timestamp } -> (Voided, ResultChanges);
     /// Settles some claims that are due, and re-rates some matches.
     Upkeep(UpkeepStep) -> ResultChanges;
     /// Returns the user's latest matches, newest first.
@@ -195,8 +195,8 @@ queries! {
     ReadFeed { after: Option<i64> } -> Result<Vec<FeedEvent>, Refusal>;
 
     OpenLadders(Vec<LadderRules>) -> Vec<OpenedLadder>;
-    /// Returns the new season's number.
-    BeginSeason(Arc<str>) -> u32;
+    /// Returns the new season's number. Refuses if `ending` is set and is not the current season.
+    BeginSeason { ladder: Arc<str>, ending: Option<u32> } -> Result<u32, Refusal>;
     NameRows(Vec<Ranked>) -> Vec<(Person, Ranked)>;
     PastPage {
         ladder: Arc<str>,
@@ -245,17 +245,26 @@ queries! {
     Probe {} -> ();
     Audit(AuditAction) -> ();
     /// Returns one page of the audit log, newest first.
-    ReadAudit { before: Option<i64> } -> Vec<AuditEntry>;
+    ReadAudit(AuditQuery) -> Result<Vec<AuditEntry>, Refusal>;
     /// Skips users who do not exist.
     Summarise(Vec<UserId>) -> Vec<PlayerSummary>;
     SearchAccounts(String) -> Vec<PlayerSummary>;
-    ImportAccounts { rows: Rows<ImportedAccount>, at: Timestamp } -> Result<ResultChanges, Refusal>;
-    ImportRatings { rows: Rows<ImportedRating>, at: Timestamp } -> Result<ResultChanges, Refusal>;
+    StoreImport { import: Import, at: Timestamp } -> Result<ImportChanges, Refusal>;
+    /// Returns one page of the friends and ignores whose pair of ids is higher.
+    RelationshipsAfter((u32, u32)) -> Vec<(Person, Person, Vec<RelationshipKind>)>;
     /// Returns one page of the accounts with a higher id.
     AccountsAfter(u32) -> Vec<Account>;
     ExportAccount(UserId) -> serde_json::Value;
     /// Returns the account's new, anonymous identity, under which its matches stay.
     Erase { user: UserId, uuid: Uuid, now: Timestamp } -> Person;
+}
+
+/// What an import has changed, of the things that the world holds a copy of.
+#[derive(Debug, Default, Serialize)]
+pub struct ImportChanges {
+    pub results: ResultChanges,
+    /// Each user who now ignores another, with that other.
+    pub ignores: Vec<(UserId, UserId)>,
 }
 
 /// The stored state that a new world starts from.
@@ -295,8 +304,7 @@ impl Request {
                 | Self::VoidMatchesOf(_)
                 | Self::CloseComplaint(_)
                 | Self::BeginSeason(_)
-                | Self::ImportAccounts(_)
-                | Self::ImportRatings(_)
+                | Self::StoreImport(_)
                 | Self::Catalogue(_)
         )
     }
@@ -307,12 +315,12 @@ impl Response {
     pub fn is_refusal(&self) -> bool {
         matches!(
             self.0,
-            Answer::Moderate(None)
+            Answer::Moderate(Err(_))
+                | Answer::BeginSeason(Err(_))
                 | Answer::ResetDevice(false)
                 | Answer::CloseComplaint(false)
                 | Answer::Rule((Err(_), _))
-                | Answer::ImportAccounts(Err(_))
-                | Answer::ImportRatings(Err(_))
+                | Answer::StoreImport(Err(_))
         )
     }
 }

@@ -45,6 +45,8 @@ pub enum Refusal {
     Banned,
     #[error("You are muted until {until}")]
     Muted { until: Timestamp },
+    #[error("One that lasts longer is in force, {}; to shorten it, lift it first", .0.describe_as_end())]
+    LongerSanction(Timestamp),
     #[error("No changes")]
     NoChanges,
     #[error("Too large")]
@@ -147,6 +149,10 @@ pub enum Refusal {
     NotModerator,
     #[error("Moderators cannot judge their own matches")]
     OwnMatch,
+    #[error("Someone has ruled on this match meanwhile; look at it again")]
+    OtherRuling,
+    #[error("The ladder is in season {0}")]
+    OtherSeason(u32),
     #[error("No ladder")]
     NoLadder,
     #[error("No such season")]

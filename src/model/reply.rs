@@ -16,15 +16,15 @@ use crate::lobbies::{LobbyEntry, LobbyView};
 use crate::matchmaking::{Arrival, QueueRef, QueueView, Wait, WinnerStaysView};
 use crate::nodes::NodeView;
 use crate::operator::{
-    AuditEntry, LobbyOverview, PlayerDetails, PlayerSummary, Prediction, QueueOverview, Staff,
-    Statistics,
+    AuditEntry, LobbyOverview, PlayerDetails, PlayerSummary, Prediction, QueueOverview,
+    RelationshipKind, Staff, Statistics,
 };
 use crate::parties::PartyView;
 use crate::presence::UserView;
 use crate::profiles::{AvatarStat, FiledComplaint, OpenedProfile, Profile, ProfileRow};
 use crate::ratings::{LadderPage, LadderView, Ranked, Skills};
 use crate::recordings::FoundRecording;
-use crate::results::Case;
+use crate::results::{Case, Voided};
 use crate::social::Relationships;
 use crate::spectators::Spectator;
 use crate::timestamp::Timestamp;
@@ -70,6 +70,11 @@ pub enum Reply {
     Case(Arc<Case>),
     Cases(Vec<Case>),
     Count(u32),
+    Voided(Voided),
+    Kicked {
+        /// The user was present in the lobby or in a room.
+        was_online: bool,
+    },
     MatchCreated(MatchId),
     ProfileOpened(OpenedProfile),
     Profiles(Vec<Arc<Profile>>),
@@ -101,6 +106,8 @@ pub enum Reply {
     Player(Box<PlayerDetails>),
     /// Each account with its ratings.
     Accounts(Vec<(Account, Vec<(LadderView, Ranked)>)>),
+    /// Each user with another, and what the first is to the second.
+    RelationshipPage(Vec<(Person, Person, Vec<RelationshipKind>)>),
     Predictions(Vec<Prediction>),
     Audit(Vec<AuditEntry>),
     ExternalToken {

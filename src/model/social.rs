@@ -38,6 +38,10 @@ pub struct Ignore {
     pub reason: Option<String>,
 }
 
+impl Ignore {
+    pub const REASON_CHARACTERS_MAX: usize = 128;
+}
+
 /// The discriminants are stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Friendship {

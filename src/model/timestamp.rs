@@ -13,6 +13,11 @@ pub struct Timestamp(pub i64);
 impl Timestamp {
     pub const NEVER: Self = Self(i64::MAX);
 
+    /// For the end of a ban or a mute.
+    pub fn describe_as_end(self) -> String {
+        if self == Self::NEVER { "until lifted".to_owned() } else { format!("until {self}") }
+    }
+
     /// Time since `earlier`: at least zero, and capped so that adding it to an `Instant` is safe.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_secs(self.0.saturating_sub(earlier.0).clamp(0, u32::MAX.into()) as u64)

@@ -150,12 +150,15 @@ impl Store {
 }
 
 fn scans_a_table(request: &Request) -> bool {
-    use Request::{Erase, ExportAccount, OpenLadders, PastPage, SearchAccounts, VoidMatchesOf};
+    use Request::{
+        Erase, ExportAccount, OpenLadders, PastPage, ReadAudit, SearchAccounts, VoidMatchesOf,
+    };
     matches!(
         request.without_audit(),
         Erase(_)
             | ExportAccount(_)
             | OpenLadders(_)
+            | ReadAudit(_)
             | SearchAccounts(_)
             | VoidMatchesOf(_)
             | PastPage(_)

@@ -61,7 +61,7 @@ pub fn moderate(cx: &mut impl Scope, from: Caller, person: &Person, action: Mode
         from,
         query::Moderate { name: person.name.clone(), action, now: cx.clock() },
         |cx, account| {
-            let account = account.ok_or(Refusal::NoUser)?;
+            let account = account?;
             let user = account.person.id;
             profiles::forget(cx, user);
             presence::apply_moderation(cx, &account);

@@ -33,6 +33,8 @@ pub struct Presence {
     connections: TrackedMap<ConnectionId, Option<Login>>,
     users: TrackedMap<UserId, User>,
     by_uuid: HashMap<Uuid, UserId>,
+    /// How many users have a connection.
+    connected_count: usize,
     /// Those whom matchmaking has put in a ready check.
     in_ready_check: FxHashSet<UserId>,
 }
@@ -98,6 +100,10 @@ impl User {
 impl Presence {
     pub fn count(&self) -> usize {
         self.users.len()
+    }
+
+    pub fn connected_count(&self) -> usize {
+        self.connected_count
     }
 
     pub fn ids(&self) -> impl Iterator<Item = UserId> {
@@ -237,23 +243,30 @@ pub fn arrive(cx: &mut impl Scope, account: &Account, client: &ClientInfo) {
 
 /// Nobody is told, here or in `remove`.
 pub fn insert(cx: &mut impl Scope, user: User) {
+    remove(cx, user.view.person.id);
     let (presence, id) = (cx.presence_mut(), user.view.person.id);
     for (from, client) in &user.connections {
         presence.connections.insert(from.connection, Some(Login::new(id, client)));
     }
+    presence.connected_count += usize::from(!user.connections.is_empty());
     presence.by_uuid.insert(user.view.person.uuid, id);
     presence.users.insert(id, user);
 }
 
 pub fn remove(cx: &mut impl Scope, id: UserId) {
     let presence = cx.presence_mut();
-    presence.users.remove(&id).map(|user| presence.by_uuid.remove(&user.view.person.uuid));
+    if let Some(user) = presence.users.remove(&id) {
+        presence.by_uuid.remove(&user.view.person.uuid);
+        presence.connected_count -= usize::from(!user.connections.is_empty());
+    }
 }
 
 pub fn attach(cx: &mut impl Scope, from: Caller, id: UserId, client: ClientInfo) {
     cx.presence_mut().connections.insert(from.connection, Some(Login::new(id, &client)));
     // The new connection must hear nothing before its reply, so it is listed only afterwards.
     update_view(cx, id, Cause::Connection, |view| view.is_connected = true);
+    let is_first = cx.presence().get(id).is_some_and(|user| user.connections.is_empty());
+    cx.presence_mut().connected_count += usize::from(is_first);
     edit(cx, id, |user| user.connections.push((from, client)));
 }
 
@@ -262,7 +275,9 @@ pub fn detach(cx: &mut impl Scope, connection: ConnectionId) -> Option<(UserId, 
     let id = cx.presence_mut().connections.remove(&connection)??.user;
     let connections = &mut cx.presence_mut().users.get_mut(&id)?.connections;
     let index = connections.iter().position(|(from, _)| from.connection == connection)?;
-    Some((id, connections.remove(index).1))
+    let (client, was_last) = (connections.remove(index).1, connections.is_empty());
+    cx.presence_mut().connected_count -= usize::from(was_last);
+    Some((id, client))
 }
 
 /// Tells the user and their lobby if `change` changes anything, and returns whether it did.

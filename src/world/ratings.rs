@@ -96,11 +96,11 @@ pub fn erase(cx: &mut impl Scope, user: UserId) {
     cx.ratings_mut().0.iter_mut().for_each(|ladder| ladder.set(user, None));
 }
 
-pub fn begin_season(cx: &mut impl Scope, from: Caller, name: &str) -> Outcome {
+pub fn begin_season(cx: &mut impl Scope, from: Caller, name: &str, ending: Option<u32>) -> Outcome {
     let name = cx.ratings().ladder(name)?.rules.name.clone();
-    store::ask(cx, from, query::BeginSeason(name.clone()), move |cx, season| {
+    store::ask(cx, from, query::BeginSeason { ladder: name.clone(), ending }, move |cx, season| {
         let ladder = cx.ratings_mut().ladder_mut(&name).ok_or(Refusal::NoLadder)?;
-        ladder.begin_season(season);
+        ladder.begin_season(season?);
         reply(Reply::Ladders(vec![(&*ladder).into()]))
     })
 }

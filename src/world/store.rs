@@ -11,7 +11,6 @@ use crate::context::{Context, Event, Outcome, WAITING, reply};
 
 /// Commands are refused while this many queries wait.
 const WAITING_MAX: usize = 32_768;
-const AUDIT_TEXT_BYTES_MAX: usize = 1024;
 
 pub trait Scope: Context {
     fn store(&self) -> &StoreJobs<Self>;
@@ -137,8 +136,7 @@ pub fn audit(
     subject: Option<UserId>,
     details: String,
 ) {
-    let [details, reason] = [&details, &by.reason]
-        .map(|text| text[..text.floor_char_boundary(AUDIT_TEXT_BYTES_MAX)].to_owned());
+    let [details, reason] = [&details, &by.reason].map(|text| AuditAction::shorten(text));
     let (at, by, action) = (cx.clock(), by.user(), action.to_owned());
     let entry = AuditAction { at, by, action, subject, details, reason };
     cx.store_mut().audits.insert(from.connection, entry);

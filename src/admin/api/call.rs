@@ -43,6 +43,15 @@ pub enum Call {
         /// Only entries with a lower number
         #[arg(long, value_name = "N")]
         before: Option<i64>,
+        /// Only what this staff member has done
+        #[arg(long, value_name = "NAME")]
+        by: Option<String>,
+        /// Only what was done to this account
+        #[arg(long, value_name = "NAME")]
+        subject: Option<String>,
+        /// Only this action, such as ban
+        #[arg(long)]
+        action: Option<String>,
     },
 
     /// Find accounts by a part of their name or alias, or by id or email; or list some who are online
@@ -154,7 +163,12 @@ pub enum Call {
     /// Compare the wins that a ladder's ratings predicted with those that came
     Calibration { ladder: String },
     /// End a ladder's season and begin the next
-    NewSeason { ladder: String },
+    NewSeason {
+        ladder: String,
+        /// Refuse unless this is the current season, so that the call is safe to repeat
+        #[arg(long, value_name = "SEASON")]
+        ending: Option<u32>,
+    },
     /// List the newest 50 matches
     Matches {
         /// Only this account's
@@ -179,6 +193,9 @@ pub enum Call {
         number: u32,
         /// The winning team, teams from best to worst (2,0,1), draw, or none to void the match
         outcome: String,
+        /// Refuse unless this is the match's ruling so far: an outcome, or unruled
+        #[arg(long, value_name = "OUTCOME")]
+        replaces: Option<String>,
     },
     /// Void every match that an account has played, and re-rate the ladders
     VoidPlayer { name: String },
@@ -278,19 +295,19 @@ pub enum Call {
         /// The file's encoding, such as windows-1251 [default: UTF-8, or what a byte-order mark says]
         #[arg(long, value_name = "LABEL")]
         encoding: Option<String>,
+        /// Check the file, and say what would happen, but store nothing
+        #[arg(long)]
+        #[serde(default)]
+        dry_run: bool,
         /// Take names that look like others, for a community that has them already
         #[arg(long)]
         #[serde(default)]
         keep_lookalikes: bool,
     },
+    /// Add friends and ignores from a CSV file: all of them, or none
+    ImportRelationships(TableUpload),
     /// Give accounts their first ratings from a CSV file: all of them, or none
-    ImportRatings {
-        #[serde(skip)]
-        file: PathBuf,
-        /// The file's encoding, as for import-accounts
-        #[arg(long, value_name = "LABEL")]
-        encoding: Option<String>,
-    },
+    ImportRatings(TableUpload),
     /// Add .vtgr files to the catalogue of recordings; one that is there already is skipped
     ImportRecordings(Uploads),
     /// Print every account as CSV
@@ -300,6 +317,8 @@ pub enum Call {
         #[serde(default)]
         hashes: bool,
     },
+    /// Print every friendship and ignore as CSV
+    ExportRelationships {},
     /// Print every rating as CSV
     ExportRatings {},
 
@@ -321,6 +340,21 @@ pub struct Penalty {
     /// For how long [default: until it is lifted]
     #[arg(long, value_name = "N")]
     pub minutes: Option<NonZeroU32>,
+}
+
+/// The API takes the table as the body of the request.
+#[derive(clap::Args, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TableUpload {
+    #[serde(skip)]
+    pub file: PathBuf,
+    /// The file's encoding, as for import-accounts
+    #[arg(long, value_name = "LABEL")]
+    pub encoding: Option<String>,
+    /// Check the file, but store nothing
+    #[arg(long)]
+    #[serde(default)]
+    pub dry_run: bool,
 }
 
 /// The API takes one file as the body of each request.

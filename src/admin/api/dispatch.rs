@@ -6,14 +6,14 @@ use hyper::StatusCode;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::call::{KEPT_BY_ERASURE, Penalty, Team};
+use super::call::{KEPT_BY_ERASURE, Penalty, TableUpload, Team};
 use super::{ApiCaller, Call, Failure, export, import, scenes, views};
 use crate::admin::http::{Answer, Request};
 
 use muster_model::{
-    ExternalLogin, GameServer, MatchId, MatchQuery, Moderation, OperatorCommand as Command,
-    Password, PlayerOrder, QueueId, QueueKey, RatingCommand, Reader, RecordingQuery, Refusal,
-    Reply, Timestamp, UserKey, search_key,
+    AuditQuery, ExternalLogin, GameServer, MatchId, MatchQuery, Moderation,
+    OperatorCommand as Command, Password, PlayerOrder, QueueId, QueueKey, RatingCommand, Reader,
+    RecordingQuery, Refusal, Reply, SeenRuling, Timestamp, UserKey, search_key,
 };
 
 pub fn run<'a>(
@@ -38,7 +38,8 @@ pub fn run<'a>(
             let refused = |error| {
                 Failure::new(StatusCode::CONFLICT, format!("Nothing was reloaded: {error:#}"))
             };
-            json!({ "needs_restart": admin.server.reload(by.clone()).map_err(refused)? })
+            let held = admin.server.reload(by.clone()).map_err(refused)?;
+            json!({ "needs_restart": held, "has_file": admin.server.has_config_file() })
         }
         Call::Nodes {} => ask(Command::ListNodes)?,
         Call::HandOver {} => {
@@ -52,7 +53,9 @@ pub fn run<'a>(
             admin.server.hand_over(by.clone()).then(|| json!({})).ok_or_else(refused)?
         }
         Call::Announce { text } => ask(Command::Announce(text))?,
-        Call::Audit { before } => ask(Command::ListAudit { before })?,
+        Call::Audit { before, by, subject, action } => {
+            ask(Command::ListAudit(AuditQuery { before, by, subject, action }))?
+        }
 
         Call::Players { search } => ask(Command::FindPlayers(search.unwrap_or_default()))?,
         Call::Player { name } => on(name, PlayerOrder::Describe)?,
@@ -101,7 +104,7 @@ pub fn run<'a>(
             ask(Command::Rating(RatingCommand::Ratings(UserKey::Name(name))))?
         }
         Call::Calibration { ladder } => ask(Command::ListPredictions { ladder })?,
-        Call::NewSeason { ladder } => ask(Command::BeginSeason { ladder })?,
+        Call::NewSeason { ladder, ending } => ask(Command::BeginSeason { ladder, ending })?,
         Call::Matches { player, ladder, before } => {
             let player = match player
                 .map(|name| on_player(&caller, name, PlayerOrder::Describe))
@@ -113,7 +116,14 @@ pub fn run<'a>(
             ask(Command::ListMatches(MatchQuery { player, ladder, before }))?
         }
         Call::Disputes { after } => ask(Command::ListDisputes { after })?,
-        Call::Rule { number, outcome } => ask(Command::Rule(number, outcome.parse()?))?,
+        Call::Rule { number, outcome, replaces } => {
+            let seen = match replaces.as_deref() {
+                None => SeenRuling::Unstated,
+                Some("unruled") => SeenRuling::Unruled,
+                Some(text) => SeenRuling::Outcome(text.parse()?),
+            };
+            ask(Command::Rule(number, outcome.parse()?, seen))?
+        }
         Call::VoidPlayer { name } => on(name, PlayerOrder::VoidMatches)?,
 
         Call::IssueToken { external_id, name, address } => {
@@ -157,14 +167,17 @@ pub fn run<'a>(
         Call::Streams { skip } => scenes::list(&caller, skip.unwrap_or(0))?,
         Call::Watch { id, join } => return scenes::follow(caller, id, join),
 
-        Call::ImportAccounts { encoding, keep_lookalikes, .. } => {
-            import::accounts(&caller, upload, encoding, keep_lookalikes)?
+        Call::ImportAccounts { file, encoding, dry_run, keep_lookalikes } => {
+            let table = TableUpload { file, encoding, dry_run };
+            import::accounts(&caller, upload, table, keep_lookalikes)?
         }
-        Call::ImportRatings { encoding, .. } => import::ratings(&caller, upload, encoding)?,
+        Call::ImportRelationships(table) => import::relationships(&caller, upload, table)?,
+        Call::ImportRatings(table) => import::ratings(&caller, upload, table)?,
         Call::ImportRecordings(_) => import::recording(&caller, request)?,
         Call::ExportAccounts { hashes } => {
             return export::accounts(caller, hashes, wants_json);
         }
+        Call::ExportRelationships {} => return export::relationships(caller, wants_json),
         Call::ExportRatings {} => return export::ratings(caller, wants_json),
 
         Call::SignIn { name, password } => sign_in(&caller, name, &password)?,

@@ -8,8 +8,8 @@ use super::views::until;
 use super::{ApiCaller, Failure};
 use crate::admin::http::Answer;
 use muster_model::{
-    Account, Arrival, Json, LadderView, OperatorCommand, QueueId, QueueKey, Ranked, Refusal, Reply,
-    Secret,
+    Account, Arrival, Ignore, IgnoreLevel, Json, LadderView, OperatorCommand, QueueId, QueueKey,
+    Ranked, Refusal, RelationshipKind, Reply, Secret,
 };
 use muster_wire::table::escape_formula;
 
@@ -28,23 +28,57 @@ struct Table {
 pub fn accounts(caller: ApiCaller, has_hashes: bool, wants_json: bool) -> Result<Answer, Failure> {
     let mut columns = vec!["id", "name", "email", "roles", "clan", "banned_until", "created_at"];
     columns.extend(has_hashes.then_some("password_hash"));
+    columns.extend(["muted_until", "minutes_played", "external_id"]);
     let contents = if has_hashes { "accounts, with password hashes" } else { "accounts" };
     let pages = account_pages(caller, contents, move |account, _| {
-        let Account { person, email, roles, clan, banned_until, created_at, password_hash, .. } =
-            account;
+        let Account { person, email, roles, clan, password_hash, external_id, .. } = account;
         let mut row = vec![
             json!(person.id),
             json!(person.name),
             json!(email),
             json!(roles.names().join(" ")),
             json!(clan),
-            until(banned_until),
-            json!(created_at.to_string()),
+            until(account.banned_until),
+            json!(account.created_at.to_string()),
         ];
         row.extend(has_hashes.then(|| json!(password_hash.as_ref().map(Secret::text))));
+        let minutes = account.played.as_secs() / 60;
+        row.extend([until(account.muted_until), json!(minutes), json!(external_id)]);
         vec![row]
     });
     Table { columns, is_for_people: true }.send(pages, wants_json)
+}
+
+pub fn relationships(caller: ApiCaller, wants_json: bool) -> Result<Answer, Failure> {
+    let mut after = (0, 0);
+    let pages = move || {
+        let Reply::RelationshipPage(page) =
+            caller.ask(OperatorCommand::ExportRelationships { after })?
+        else {
+            return Ok(None);
+        };
+        let Some((user, other, _)) = page.last() else { return Ok(None) };
+        after = (user.id.0, other.id.0);
+        let rows = page.iter().flat_map(|(user, other, kinds)| {
+            kinds.iter().map(|kind| {
+                let (word, reason) = describe(kind);
+                vec![json!(user.name), json!(word), json!(other.name), json!(reason)]
+            })
+        });
+        Ok(Some(rows.collect()))
+    };
+    Table { columns: vec!["name", "relation", "other", "reason"], is_for_people: true }
+        .send(pages, wants_json)
+}
+
+fn describe(kind: &RelationshipKind) -> (&'static str, Option<&str>) {
+    let RelationshipKind::Ignore(Ignore { level, reason }) = kind else { return ("friend", None) };
+    let word = match level {
+        IgnoreLevel::Ignore => "ignore",
+        IgnoreLevel::Avoid => "avoid",
+        IgnoreLevel::Block => "block",
+    };
+    (word, reason.as_deref())
 }
 
 pub fn ratings(caller: ApiCaller, wants_json: bool) -> Result<Answer, Failure> {

@@ -18,7 +18,7 @@ use hyper::StatusCode;
 use serde_json::value::RawValue;
 
 pub use self::access::Tokens;
-pub use self::call::Call;
+pub use self::call::{Call, TableUpload};
 pub use self::dispatch::run;
 pub use self::failure::Failure;
 pub(super) use self::long_poll::LongPolls;

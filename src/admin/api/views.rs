@@ -45,6 +45,8 @@ pub fn of(reply: Reply) -> Value {
         Reply::Case(one) => case(&one),
         Reply::Cases(all) => all.iter().map(case).collect(),
         Reply::Count(count) => json!({ "count": count }),
+        Reply::Voided(voided) => json!({ "count": voided.count, "skipped": voided.skipped }),
+        Reply::Kicked { was_online } => json!({ "was_online": was_online }),
         Reply::Recordings(all) => Value::from_iter(all.iter().map(|one| {
             json!({
                 "id": one.id, "started_at": Timestamp(one.started_millis / 1000).to_string(),
@@ -60,13 +62,14 @@ pub(super) fn status(admin: &AdminState) -> Value {
     let own = json!({
         "version": env!("CARGO_PKG_VERSION"), "io": admin.io,
         "uptime_seconds": admin.started_at.elapsed().as_secs(), "problems": health.readiness_problems(),
+        "history_minutes": admin.history.length().as_secs() / 60,
     });
     let Some(statistics) = health.statistics else { return own };
     join(
         own,
         json!({
             "players": statistics.players, "parties": statistics.parties, "lobbies": statistics.lobbies, "rooms": statistics.rooms,
-            "queued": statistics.queued(),
+            "players_away": statistics.players_away, "queued": statistics.queued,
             "matches_made": statistics.queues.iter().map(|queue| queue.matches).sum::<u64>(),
             "logins_waiting": statistics.logins_waiting, "store_waiting": statistics.store_waiting,
         }),

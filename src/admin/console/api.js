@@ -2,6 +2,7 @@
 
 const TOKEN_KEY = "muster-token";
 const READ_MILLIS_MAX = 20_000;
+const ROWS_SHOWN = 10;
 
 /** Fires "signed-out" when the server rejects the token, and "changed" after a command. */
 export const events = new EventTarget();
@@ -32,16 +33,17 @@ export function queryOf(parameters) {
  * @param {"GET" | "POST"} method
  * @param {string} call
  * @param {Arguments} parameters
- * @param {AbortSignal} [signal]
+ * @param {{signal?: AbortSignal, file?: File}} [options] A file is sent as the body.
  */
-async function request(method, call, parameters, signal) {
+async function request(method, call, parameters, { signal, file } = {}) {
   const token = sessionStorage.getItem(TOKEN_KEY);
   const query = queryOf(parameters);
-  const response = await fetch(method === "GET" ? `api/${call}?${query}` : `api/${call}`, {
+  const isInAddress = method === "GET" || file;
+  const response = await fetch(isInAddress ? `api/${call}?${query}` : `api/${call}`, {
     method,
     signal,
     headers: token ? { Authorization: `Bearer ${token}` } : {},
-    body: method === "GET" ? null : query,
+    body: isInAddress ? file : query,
   }).catch(() => {
     throw new ApiError(0, "The server does not answer");
   });
@@ -51,7 +53,17 @@ async function request(method, call, parameters, signal) {
   }
   // A proxy in front may answer with something other than JSON.
   const answer = await response.json().catch(() => ({}));
-  throw new ApiError(response.status, answer.error ?? `The server answered ${response.status}`);
+  const text = answer.error ?? `The server answered ${response.status}`;
+  throw new ApiError(response.status, [text, ...rowProblems(answer)].join("\n"));
+}
+
+/**
+ * The first wrong rows of an import.
+ * @param {{problems?: {row: number, problem: string}[], problem_count?: number}} answer
+ */
+function rowProblems({ problems = [], problem_count = 0 }) {
+  const lines = problems.slice(0, ROWS_SHOWN).map(({ row, problem }) => `Row ${row}: ${problem}`);
+  return problem_count > ROWS_SHOWN ? [...lines, `and ${problem_count - ROWS_SHOWN} more`] : lines;
 }
 
 /** @param {string} notice */
@@ -67,17 +79,31 @@ function forgetToken(notice) {
  * @returns {Promise<Answers[Call]>}
  */
 export async function read(call, parameters = {}) {
-  return (await request("GET", call, parameters, AbortSignal.timeout(READ_MILLIS_MAX))).json();
+  const signal = AbortSignal.timeout(READ_MILLIS_MAX);
+  return (await request("GET", call, parameters, { signal })).json();
 }
 
 /**
  * @param {string} call
  * @param {Arguments} parameters
+ * @param {File} [file]
  */
-export async function order(call, parameters) {
-  const answer = await (await request("POST", call, parameters)).json();
+export async function order(call, parameters, file) {
+  const answer = await (await request("POST", call, parameters, { file })).json();
   events.dispatchEvent(new Event("changed"));
   return answer;
+}
+
+/**
+ * Saves a call's answer as a file.
+ * @param {string} call
+ * @param {Arguments} parameters
+ * @param {string} name
+ */
+export async function download(call, parameters, name) {
+  const href = URL.createObjectURL(await (await request("POST", call, parameters)).blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
 }
 
 /**
@@ -88,7 +114,7 @@ export async function order(call, parameters) {
  * @param {(line: SceneLine) => void} take
  */
 export async function readScene(call, parameters, signal, take) {
-  const { body } = await request("POST", call, parameters, signal);
+  const { body } = await request("POST", call, parameters, { signal });
   const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   while (reader) {

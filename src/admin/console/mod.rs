@@ -32,6 +32,7 @@ const FILES: &[(&str, &str)] = embed![
     "pages/recordings.js",
     "pages/reports.js",
     "pages/sign-in.js",
+    "pages/transfer.js",
     "pages/viewer.js",
     "routes.js",
     "shell.js",

@@ -9,6 +9,8 @@ import { duration } from "./ui/format.js";
 import { badge, button, empty, href } from "./ui/widgets.js";
 
 const STATUS_MILLIS = 2000;
+/** After this long without an answer, the server is no longer shown as healthy. */
+const SILENCE_MILLIS = 3000;
 
 /** @param {AbortSignal} signal Aborted at the sign-out. */
 export function shell(signal) {
@@ -36,6 +38,10 @@ export function shell(signal) {
   }
 
   async function refresh() {
+    const silence = setTimeout(
+      () => patch(state, badge("No answer yet", "warn dot")),
+      SILENCE_MILLIS,
+    );
     try {
       const [status, staff] = await Promise.all([read("status"), read("whoami")]);
       if (signal.aborted) return;
@@ -53,6 +59,8 @@ export function shell(signal) {
     } catch (error) {
       patch(banner, `${explain(error)}. What is shown may be out of date. Trying again…`);
       patch(state, badge("Unreachable", "bad dot"));
+    } finally {
+      clearTimeout(silence);
     }
   }
 
@@ -116,7 +124,9 @@ function reload() {
     text: "Nobody is disconnected. A file with any mistake changes nothing.",
     verb: "Reload",
     act: async (values) => {
-      const held = (await order("reload", values)).needs_restart;
+      const { needs_restart: held, has_file } = await order("reload", values);
+      if (!has_file)
+        return "The server has no configuration file. Only certificates and secrets were read.";
       return held.length ? `Reloaded, but these need a restart: ${held.join(", ")}` : "Reloaded";
     },
   });

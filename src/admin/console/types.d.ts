@@ -27,7 +27,9 @@ interface Status {
   io: string;
   uptime_seconds: number;
   problems: string[];
+  history_minutes: number;
   players?: number;
+  players_away?: number;
   parties?: number;
   lobbies?: number;
   rooms?: number;
@@ -212,6 +214,13 @@ interface AuditEntry {
   subject: Person | null;
   details: string;
   reason: string;
+}
+
+interface ImportAnswer {
+  count: number;
+  dry_run?: boolean;
+  summary?: Record<string, number>;
+  unused_columns?: string[];
 }
 
 interface Pilot {

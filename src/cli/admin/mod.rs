@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::{Context, bail, ensure};
 use serde_json::Value;
 
-use crate::admin::{self, Call, Upload};
+use crate::admin::{self, Call, TableUpload, Upload};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -33,7 +33,9 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<()> {
         *password = read_password()?;
     }
     match &arguments.call {
-        Call::ImportAccounts { file, .. } | Call::ImportRatings { file, .. } => {
+        Call::ImportAccounts { file, .. }
+        | Call::ImportRelationships(TableUpload { file, .. })
+        | Call::ImportRatings(TableUpload { file, .. }) => {
             let table =
                 std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
             call(&arguments, Some((table.len() as u64, Box::new(Cursor::new(table)))))

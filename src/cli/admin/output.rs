@@ -14,6 +14,13 @@ pub fn describe(call: &Call, answer: &Value) -> String {
             &core_samples(answer),
             "unix_millis players core connections cpu lag_ms p50_ms p99_ms bytes_in bytes_out",
         ),
+        Call::Reload {} if answer["has_file"] == false => {
+            vec![
+                "the server has no configuration file; only certificates and secrets were read"
+                    .to_owned(),
+            ]
+        }
+        Call::Kick { .. } if answer["was_online"] == false => vec!["was not online".to_owned()],
         Call::Reload {} => items(&answer["needs_restart"])
             .map(|key| format!("{} needs a restart", text(key)))
             .collect(),
@@ -54,10 +61,13 @@ pub fn describe(call: &Call, answer: &Value) -> String {
         Call::Streams { .. } => {
             table(&answer["streams"], "id connected private name mission players")
         }
-        Call::ImportAccounts { .. } | Call::ImportRatings { .. } => {
+        Call::ImportAccounts { .. } | Call::ImportRelationships(_) | Call::ImportRatings(_) => {
             let unused = items(&answer["unused_columns"]);
             let unused = unused.map(|title| format!("column not used: {}", text(title)));
-            unused.chain([format!("rows imported: {}", answer["count"])]).collect()
+            let verb =
+                if answer["dry_run"] == true { "that would be imported" } else { "imported" };
+            let count = format!("rows {verb}: {}", answer["count"]);
+            unused.chain([count]).chain(fields(&answer["summary"])).collect()
         }
         Call::ImportRecordings(_) => {
             let outcome = if answer["added"] == true { "added" } else { "was there already" };

@@ -80,12 +80,20 @@ impl Moderation {
         Field::Clan.refuse(Problem::of_text(tag, CLAN_CHARACTERS_MAX))
     }
 
+    /// Refuses to shorten a ban or a mute, which whoever gives a new one rarely means to do.
+    pub fn check_against(&self, account: &Account, now: Timestamp) -> Result<(), Refusal> {
+        let (new, old) = match *self {
+            Self::BanUntil(until) => (until, account.banned_until),
+            Self::MuteUntil(until) => (until, account.muted_until),
+            _ => return Ok(()),
+        };
+        Refusal::LongerSanction(old).unless(new <= now || new >= old)
+    }
+
     /// The action's name and details for the audit log.
     pub fn audit_action(&self, now: Timestamp) -> (&'static str, String) {
-        let sentence = |until, [passed, lifted]: [&'static str; 2]| match until {
-            Timestamp::NEVER => (passed, "until lifted".to_owned()),
-            _ if until > now => (passed, format!("until {until}")),
-            _ => (lifted, String::new()),
+        let sentence = |until: Timestamp, [passed, lifted]: [&'static str; 2]| {
+            if until > now { (passed, until.describe_as_end()) } else { (lifted, String::new()) }
         };
         match self {
             Self::Grant(role) => ("grant", role.name().to_owned()),

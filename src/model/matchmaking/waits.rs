@@ -23,7 +23,11 @@ pub enum WaitReason {
     ReadyCheck,
     NoHost,
     Starting,
-    InLine { ahead: usize },
+    /// The server is stopping, or its home has lost contact with the cluster.
+    Paused,
+    InLine {
+        ahead: usize,
+    },
 }
 
 impl Wait {
@@ -49,6 +53,7 @@ impl WaitReason {
             Self::ReadyCheck => "ready_check",
             Self::NoHost => "no_host",
             Self::Starting => "starting",
+            Self::Paused => "paused",
             Self::InLine { .. } => "in_line",
         }
     }
@@ -74,6 +79,7 @@ impl fmt::Display for WaitReason {
             Self::Pool(Obstacle::Block) => "Some of those waiting are being kept apart",
             Self::Pool(Obstacle::Rematch) => "The only match would be an instant rematch",
             Self::ReadyCheck => "A match is found, and not everyone is ready yet",
+            Self::Paused => "The server is making no matches for now",
             Self::NoHost => "Everyone is ready, and no host is free yet",
             Self::Starting => "The game starts when everyone has its map and content",
         })

@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::ids::{Person, UserId};
 use crate::timestamp::Timestamp;
 
+const TEXT_BYTES_MAX: usize = 1024;
+
 /// An audited action. It names users by id, so erasing an account takes its name out of the log.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AuditAction {
@@ -23,6 +25,23 @@ pub struct AuditEntry {
     pub record: AuditAction,
     pub by: Option<Person>,
     pub subject: Option<Person>,
+}
+
+/// Selects the entries that meet every condition that is set, newest first.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct AuditQuery {
+    pub before: Option<i64>,
+    /// This and `subject` are names of accounts.
+    pub by: Option<String>,
+    pub subject: Option<String>,
+    pub action: Option<String>,
+}
+
+impl AuditAction {
+    /// Cuts details or a reason to the length that the log keeps.
+    pub fn shorten(text: &str) -> String {
+        text[..text.floor_char_boundary(TEXT_BYTES_MAX)].to_owned()
+    }
 }
 
 impl AuditEntry {

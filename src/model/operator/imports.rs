@@ -1,18 +1,25 @@
-//! Validates accounts and ratings for import. An import takes every row or none.
+//! Validates accounts, relationships and ratings for import. An import takes every row or none.
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::accounts::{
-    Moderation, Roles, Secret, check_details, fold_case, name_skeletons, normalise_name,
+    ExternalLogin, Moderation, Roles, Secret, check_details, fold_case, name_skeletons,
+    normalise_name,
 };
+use crate::ids::UserId;
 use crate::profiles::Platform;
 use crate::ratings::{Formula, Standing};
 use crate::refusal::{Refusal, RowProblem};
+use crate::social::Ignore;
 use crate::timestamp::Timestamp;
+
+/// Leaves ids for a million more accounts, since a new one gets an id above all the others.
+const ID_MAX: u32 = 15_000_000;
 
 const RATING_MAX: f64 = 1e6;
 
@@ -22,7 +29,23 @@ const GAMES_MAX: u32 = 100_000_000;
 pub type Rows<T> = Vec<(u32, T)>;
 
 #[derive(Debug, Serialize, Deserialize)]
+pub struct Import {
+    pub rows: ImportedRows,
+    /// Checks every row, and stores nothing.
+    pub is_dry_run: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ImportedRows {
+    Accounts(Rows<ImportedAccount>),
+    Relationships(Rows<ImportedRelationship>),
+    Ratings(Rows<ImportedRating>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ImportedAccount {
+    /// With `None`, the account gets a new id.
+    pub id: Option<UserId>,
     pub uuid: Uuid,
     pub name: String,
     /// Allows a lookalike name, since a migrating community may already have such names.
@@ -32,7 +55,32 @@ pub struct ImportedAccount {
     pub password_hash: Option<Secret>,
     pub roles: Roles,
     pub clan: Option<String>,
-    pub banned_until: Timestamp,
+    pub external_id: Option<String>,
+    /// With `None`, the time of the import.
+    pub created_at: Option<Timestamp>,
+    pub played: Duration,
+    pub ban: ImportedSanction,
+    pub mute: ImportedSanction,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ImportedSanction {
+    pub until: Timestamp,
+    pub reason: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ImportedRelationship {
+    pub name: String,
+    pub other: String,
+    pub kind: RelationshipKind,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum RelationshipKind {
+    /// It holds in both directions.
+    Friend,
+    Ignore(Ignore),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -44,6 +92,31 @@ pub struct ImportedRating {
     pub wins: u32,
     pub losses: u32,
     pub draws: u32,
+}
+
+impl Import {
+    /// The action's name and details for the audit log.
+    pub fn audit_action(&self) -> Option<(&'static str, String)> {
+        let size = format!("{} rows", self.rows.count());
+        (!self.is_dry_run).then(|| match &self.rows {
+            ImportedRows::Accounts(rows) => {
+                let role_count = rows.iter().filter(|(_, account)| account.roles.0 != 0).count();
+                ("import-accounts", format!("{size}, {role_count} with roles"))
+            }
+            ImportedRows::Relationships(_) => ("import-relationships", size),
+            ImportedRows::Ratings(_) => ("import-ratings", size),
+        })
+    }
+}
+
+impl ImportedRows {
+    pub fn count(&self) -> usize {
+        match self {
+            Self::Accounts(rows) => rows.len(),
+            Self::Relationships(rows) => rows.len(),
+            Self::Ratings(rows) => rows.len(),
+        }
+    }
 }
 
 /// Remembers on which row each key was first seen.
@@ -72,7 +145,15 @@ impl ImportedAccount {
                 skeletons.filter_map(|one| seen.earlier_row("skeleton", &one, *row)).min();
             let lookalike = (lookalike.filter(|_| !account.may_look_alike))
                 .map(|first| Self::lookalike_problem(&format!("that of row {first}")));
-            let repeat = seen.repeat("name", &account.name, *row).or(lookalike).or(email);
+            let id = account.id.and_then(|id| match id.0 {
+                1..=ID_MAX => seen.repeat("id", &id.to_string(), *row),
+                _ => Some("id must be from 1 to 15,000,000".to_owned()),
+            });
+            // Unlike the other keys, its case counts.
+            let external_id = (account.external_id.as_ref())
+                .and_then(|id| seen.repeat("external_id", &hex::encode(id), *row));
+            let name = seen.repeat("name", &account.name, *row);
+            let repeat = name.or(lookalike).or(email).or(id).or(external_id);
             let problem = account.check().err().map(|refusal| refusal.to_string()).or(repeat)?;
             Some(RowProblem { row: *row, problem })
         };
@@ -87,6 +168,10 @@ impl ImportedAccount {
         let is_platform_account = Platform::is_account_name(&self.name);
         let is_bare = self.password_hash.is_none() && self.roles == Roles::default();
         Refusal::PlatformAccount.unless(is_bare || !is_platform_account)?;
+        if let Some(id) = self.external_id.clone() {
+            Refusal::ExternalAccount.unless(is_bare && !is_platform_account)?;
+            ExternalLogin { id, name: None }.check_id()?;
+        }
         Moderation::SetClan(self.clan.clone()).check()?;
         check_details(
             &self.name[usize::from(is_platform_account)..],

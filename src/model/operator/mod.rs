@@ -15,7 +15,7 @@ use crate::hosting::GameServer;
 use crate::ids::{MatchId, QueueKey, UserKey};
 use crate::ratings::{LadderRules, RatingCommand};
 use crate::recordings::{Recording, RecordingQuery};
-use crate::results::{MatchOutcome, SpooledResult};
+use crate::results::{MatchOutcome, SeenRuling, SpooledResult};
 
 pub use self::audit::*;
 pub use self::imports::*;
@@ -57,7 +57,7 @@ pub enum OperatorCommand {
     ListDisputes {
         after: u32,
     },
-    Rule(u32, MatchOutcome),
+    Rule(u32, MatchOutcome, SeenRuling),
     ListMatches(MatchQuery),
     Rating(RatingCommand),
     /// Lists what the ladder's ratings predicted for its latest matches.
@@ -66,6 +66,8 @@ pub enum OperatorCommand {
     },
     BeginSeason {
         ladder: String,
+        /// The season that the caller means to end.
+        ending: Option<u32>,
     },
     /// Lists one page of a queue's arrivals, after the given time and id.
     ListArrivals {
@@ -75,9 +77,7 @@ pub enum OperatorCommand {
     FindRecordings(RecordingQuery),
     /// Catalogues a file that is already in place. The reply's count is 0 if the id is known.
     ImportRecording(Box<Recording>),
-    ListAudit {
-        before: Option<i64>,
-    },
+    ListAudit(AuditQuery),
 
     IssueToken {
         login: ExternalLogin,
@@ -101,8 +101,11 @@ pub enum OperatorCommand {
         after: Option<i64>,
     },
 
-    ImportAccounts(Rows<ImportedAccount>),
-    ImportRatings(Rows<ImportedRating>),
+    Import(Import),
+    /// Returns one page of friends and ignores, in order of the pair of ids.
+    ExportRelationships {
+        after: (u32, u32),
+    },
     /// Returns one page of the accounts whose id is above `after`.
     ExportAccounts {
         after: u32,
@@ -131,8 +134,8 @@ impl OperatorCommand {
             | Self::RefuseMatch(_)
             | Self::ReportHosted(..)
             | Self::BeginSeason { .. }
-            | Self::ImportAccounts(_)
-            | Self::ImportRatings(_)
+            | Self::Import(_)
+            | Self::ExportRelationships { .. }
             | Self::ImportRecording(_)
             | Self::ExportAccounts { .. }
             | Self::OpenLadders(_)
@@ -148,12 +151,9 @@ impl OperatorCommand {
             Self::Announce(text) => ("announce", text.clone()),
             Self::CloseComplaint(number) => ("close-report", format!("report {number}")),
             Self::StartMatch { queue, .. } => ("start-match", queue.to_string()),
-            Self::BeginSeason { ladder } => ("new-season", ladder.clone()),
-            Self::ImportAccounts(rows) => {
-                let role_count = rows.iter().filter(|(_, account)| account.roles.0 != 0).count();
-                ("import-accounts", format!("{} rows, {role_count} with roles", rows.len()))
-            }
-            Self::ImportRatings(rows) => ("import-ratings", format!("{} rows", rows.len())),
+            Self::BeginSeason { ladder, .. } => ("new-season", ladder.clone()),
+            Self::Import(import) => return import.audit_action(),
+            Self::ExportRelationships { after: (0, 0) } => ("export", "relationships".to_owned()),
             Self::ImportRecording(recording) => ("import-recordings", recording.id.to_string()),
             Self::ExportAccounts { after: 0, contents } => ("export", contents.clone()),
             Self::OpenLadders(_) => ("reload", String::new()),

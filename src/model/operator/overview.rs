@@ -11,7 +11,12 @@ use crate::timestamp::Timestamp;
 /// The world's counters. Reading them costs the same however many users are online.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Statistics {
+    /// Those who have a connection.
     pub players: usize,
+    /// Those who have none, and whose places are kept for a while.
+    pub players_away: usize,
+    /// A player in several queues counts once.
+    pub queued: usize,
     pub parties: usize,
     /// Includes adverts, but not the lobbies of relay rooms.
     pub lobbies: usize,
@@ -94,12 +99,6 @@ pub struct MatchQuery {
     pub before: Option<u32>,
     pub player: Option<UserId>,
     pub ladder: Option<String>,
-}
-
-impl Statistics {
-    pub fn queued(&self) -> u32 {
-        self.queues.iter().map(|queue| queue.players).sum()
-    }
 }
 
 /// The prediction and the result for one team of a decided two-team match.

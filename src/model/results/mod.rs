@@ -50,6 +50,38 @@ pub enum JudgeCommand {
     VoidMatchesOf(UserKey),
 }
 
+/// What a moderator knew of a match's ruling when they decided on their own.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum SeenRuling {
+    /// They did not say, so their ruling replaces any other.
+    Unstated,
+    Unruled,
+    Outcome(MatchOutcome),
+}
+
+impl SeenRuling {
+    /// Refuses to replace a ruling that the moderator has not seen. Repeating one is allowed.
+    pub fn check(&self, case: &Case, new: &MatchOutcome) -> Result<(), Refusal> {
+        let standing = case.outcome.as_ref().filter(|_| case.state == ResultState::Ruled);
+        let is_standing = |outcome: &MatchOutcome| {
+            outcome.among(&case.teams()).is_ok_and(|own| Some(&own) == standing)
+        };
+        let is_seen = match self {
+            Self::Unstated => true,
+            Self::Unruled => standing.is_none(),
+            Self::Outcome(seen) => is_standing(seen),
+        };
+        Refusal::OtherRuling.unless(is_seen || is_standing(new))
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Voided {
+    pub count: u32,
+    /// The matches that still count, because the moderator played in them or hosted them.
+    pub skipped: u32,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Submission {
     pub key: MatchKey,

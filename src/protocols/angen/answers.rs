@@ -4,7 +4,7 @@ use super::frame::encode;
 use super::messages::{self, Failure, Success};
 use super::orders::ReplyFilter;
 use super::types::{ChatRoomSummary, Token, queue_uuid};
-use muster_model::{LobbyEntry, QueueRef, Refusal, Reply};
+use muster_model::{LobbyEntry, QueueRef, Refusal, Reply, Voided};
 
 /// The command that is being answered.
 #[derive(Debug)]
@@ -107,7 +107,9 @@ impl Pending {
                 encode(&messages::ResultChanged { result: (&*case).into() }, id)
             }
             (_, Reply::Cases(cases)) => encode(&messages::ResultList { results: each(&cases) }, id),
-            (_, Reply::Count(match_count)) => encode(&messages::Voided { match_count }, id),
+            (_, Reply::Voided(Voided { count, skipped })) => {
+                encode(&messages::Voided { match_count: count, skipped_count: skipped }, id)
+            }
             (command, _) => encode(&Success { command }, id),
         }
     }

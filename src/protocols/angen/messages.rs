@@ -120,7 +120,7 @@ messages! {
     "rating/ladder" => LadderPage { ladder: String, season: u32, rows: Vec<LadderRow> }
     "rating/result" => ResultChanged { result: MatchResult }
     "rating/result_list" => ResultList { results: Vec<MatchResult> }
-    "rating/voided" => Voided { match_count: u32 }
+    "rating/voided" => Voided { match_count: u32, skipped_count: u32 }
 
     "party/created" => PartyCreated { party: Party }
     "party/updated" => PartyUpdated { party: Party }

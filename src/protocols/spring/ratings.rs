@@ -91,7 +91,9 @@ fn lines(reply: &Reply) -> Vec<String> {
         }
         Reply::Case(case) => vec![result(case)],
         Reply::Cases(cases) => cases.iter().flat_map(with_reports).collect(),
-        Reply::Count(count) => vec![format!("voided {count}")],
+        Reply::Voided(own) => {
+            vec![format!("voided {}", own.count), format!("skipped {}", own.skipped)]
+        }
         _ => Vec::new(),
     }
 }

@@ -75,6 +75,10 @@ impl admin::ManagedServer for AdminBackend {
         lease_holder.resign(false)
     }
 
+    fn has_config_file(&self) -> bool {
+        self.config_file.is_some()
+    }
+
     fn reload(&self, by: Principal) -> anyhow::Result<Vec<String>> {
         let reload = || {
             let config = Config::load(self.config_file.as_deref())?.exposed(&self.exposure);

@@ -10,8 +10,8 @@ use super::Verdict;
 use super::feed::FeedEntry;
 use crate::store::sql::{Error, Parameters, Result, Row, Sql, Value, parse_column};
 use muster_model::{
-    Account, Dodges, Field, Identity, JsonObject, Moderation, Person, Roles, Secret, Timestamp,
-    UserId, UserKey, fold_case, merge_settings,
+    Account, Dodges, Field, Identity, JsonObject, Moderation, Person, Refusal, Roles, Secret,
+    Timestamp, UserId, UserKey, fold_case, merge_settings,
 };
 
 const PERSON: &str = "id, uuid, name";
@@ -146,15 +146,13 @@ impl Sql<'_> {
         Ok(Ok(person))
     }
 
-    pub fn moderate(
-        self,
-        name: &str,
-        action: &Moderation,
-        now: Timestamp,
-    ) -> Result<Option<Account>> {
+    pub fn moderate(self, name: &str, action: &Moderation, now: Timestamp) -> Verdict<Account> {
         let Some(mut account) = self.account(&UserKey::Name(name.to_owned()))? else {
-            return Ok(None);
+            return Ok(Err(Refusal::NoUser));
         };
+        if let Err(refusal) = action.check_against(&account, now) {
+            return Ok(Err(refusal));
+        }
         let (user, was_banned) = (account.person.id, account.check_ban(now).is_err());
         match *action {
             Moderation::BanUntil(until) if until > now => {
@@ -170,7 +168,7 @@ impl Sql<'_> {
             "UPDATE accounts SET roles = ?, banned_until = ?, muted_until = ?, clan = ? WHERE id = ?",
             (account.roles.0, account.banned_until.0, account.muted_until.0, &account.clan, account.person.id.0),
         )?;
-        Ok(Some(account))
+        Ok(Ok(account))
     }
 
     pub fn set_dodges(self, user: UserId, Dodges { count, until }: Dodges) -> Result<()> {

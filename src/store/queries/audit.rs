@@ -1,9 +1,13 @@
 //! Writes and reads the audit log.
 
+use super::Verdict;
 use super::erased_names::replace_word;
 use super::rerating::Rerating;
 use crate::store::sql::{Result, Sql};
-use muster_model::{AuditAction, AuditEntry, Request, Response, Timestamp, UserId, UserKey};
+use muster_model::{
+    AuditAction, AuditEntry, AuditQuery, Refusal, Request, Response, Timestamp, UserId, UserKey,
+    fold_case,
+};
 
 impl Sql<'_> {
     /// Returns the entry's id.
@@ -52,25 +56,38 @@ impl Sql<'_> {
         changes.into_iter().try_for_each(|change| self.run(sql, change))
     }
 
-    pub fn read_audit(self, before: Option<i64>) -> Result<Vec<AuditEntry>> {
+    pub fn read_audit(self, query: &AuditQuery) -> Verdict<Vec<AuditEntry>> {
+        let mut users = [None; 2];
+        for (user, name) in users.iter_mut().zip([&query.by, &query.subject]) {
+            let Some(name) = name else { continue };
+            match self.person(&UserKey::Name(name.clone()))? {
+                Some(person) => *user = Some(person.id.0),
+                None => return Ok(Err(Refusal::UnknownName(name.clone()))),
+            }
+        }
+        let (before, action) =
+            (query.before.unwrap_or(i64::MAX), query.action.as_deref().map(fold_case));
         let sql = "SELECT id, at, by_id, action, subject_id, details, reason FROM audit
-                   WHERE id < ? ORDER BY id DESC LIMIT ?";
+                   WHERE id < ?1 AND (?2 IS NULL OR by_id = ?2) AND (?3 IS NULL OR subject_id = ?3)
+                       AND (?4 IS NULL OR action = ?4) ORDER BY id DESC LIMIT ?5";
         let name = |id: Option<UserId>| id.map_or(Ok(None), |id| self.person(&UserKey::Id(id)));
-        self.all(sql, (before.unwrap_or(i64::MAX), AuditEntry::PER_PAGE), |row| {
-            let record = AuditAction {
-                at: Timestamp(row.get(1)?),
-                by: row.get::<Option<u32>>(2)?.map(UserId),
-                action: row.get(3)?,
-                subject: row.get::<Option<u32>>(4)?.map(UserId),
-                details: row.get(5)?,
-                reason: row.get(6)?,
-            };
-            Ok(AuditEntry {
-                id: row.get(0)?,
-                by: name(record.by)?,
-                subject: name(record.subject)?,
-                record,
-            })
-        })
+        let entries =
+            self.all(sql, (before, users[0], users[1], action, AuditEntry::PER_PAGE), |row| {
+                let record = AuditAction {
+                    at: Timestamp(row.get(1)?),
+                    by: row.get::<Option<u32>>(2)?.map(UserId),
+                    action: row.get(3)?,
+                    subject: row.get::<Option<u32>>(4)?.map(UserId),
+                    details: row.get(5)?,
+                    reason: row.get(6)?,
+                };
+                Ok(AuditEntry {
+                    id: row.get(0)?,
+                    by: name(record.by)?,
+                    subject: name(record.subject)?,
+                    record,
+                })
+            });
+        entries.map(Ok)
     }
 }

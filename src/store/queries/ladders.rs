@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::Verdict;
 use crate::store::sql::{Error, Result, Row, Sql, Value, parse_column};
 use muster_model::{
-    Formula, LadderRules, OpenedLadder, PAST_RANKS_MAX, Person, Ranked, Standing, Timestamp,
-    UserId, UserKey,
+    Formula, LadderRules, OpenedLadder, PAST_RANKS_MAX, Person, Ranked, Refusal, Standing,
+    Timestamp, UserId, UserKey,
 };
 
 /// The columns that `standings` and `rating_history` share.
@@ -101,9 +102,13 @@ impl Sql<'_> {
             .ok_or(Error::NoRow)
     }
 
-    pub fn begin_season(self, name: &str) -> Result<u32> {
+    pub fn begin_season(self, name: &str, ending: Option<u32>) -> Verdict<u32> {
+        let season = self.ladder(name)?.season;
+        if ending.is_some_and(|ending| ending != season) {
+            return Ok(Err(Refusal::OtherSeason(season)));
+        }
         self.run("UPDATE ladders SET season = season + 1 WHERE name = ?", [name])?;
-        Ok(self.ladder(name)?.season)
+        Ok(Ok(season + 1))
     }
 
     pub fn past_page(

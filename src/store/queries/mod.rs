@@ -83,7 +83,7 @@ impl Sql<'_> {
             Request::ReadConduct(q) => q.respond(self.conduct(q.0)?),
             Request::Report(q) => q.respond(self.report(&q.0)?),
             Request::Redeliver(q) => q.respond(self.redeliver(&q.0)?),
-            Request::Rule(q) => q.respond(self.rule(q.key, q.moderator, &q.outcome, q.now)?),
+            Request::Rule(q) => q.respond(self.rule(q)?),
             Request::VoidMatchesOf(q) => {
                 q.respond(self.void_matches_of(q.user, q.moderator, q.now)?)
             }
@@ -99,7 +99,7 @@ impl Sql<'_> {
             Request::ReportHosted(q) => q.respond(self.report_hosted(q.id, &q.outcome, q.now)?),
             Request::ReadFeed(q) => q.respond(self.read_feed(q.after)?),
             Request::OpenLadders(q) => q.respond(self.open_ladders(&q.0)?),
-            Request::BeginSeason(q) => q.respond(self.begin_season(&q.0)?),
+            Request::BeginSeason(q) => q.respond(self.begin_season(&q.ladder, q.ending)?),
             Request::NameRows(q) => q.respond(self.name_rows(&q.0)?),
             Request::PastPage(q) => q.respond(
                 self.name_rows(&self.past_page(&q.ladder, q.season, q.skipped, q.count)?)?,
@@ -122,11 +122,11 @@ impl Sql<'_> {
             Request::FindRecordings(q) => q.respond(self.find_recordings(&q.query, q.now_millis)?),
             Request::Probe(q) => q.respond(self.run("UPDATE probes SET count = count + 1", ())?),
             Request::Audit(q) => q.respond(self.audit(&q.0).map(drop)?),
-            Request::ReadAudit(q) => q.respond(self.read_audit(q.before)?),
+            Request::ReadAudit(q) => q.respond(self.read_audit(&q.0)?),
             Request::Summarise(q) => q.respond(self.summarise(&q.0)?),
             Request::SearchAccounts(q) => q.respond(self.search_accounts(&q.0)?),
-            Request::ImportAccounts(q) => q.respond(self.import_accounts(&q.rows, q.at)?),
-            Request::ImportRatings(q) => q.respond(self.import_ratings(&q.rows, q.at)?),
+            Request::StoreImport(q) => q.respond(self.import(&q.import, q.at)?),
+            Request::RelationshipsAfter(q) => q.respond(self.relationships_after(q.0)?),
             Request::AccountsAfter(q) => q.respond(self.accounts_after(q.0)?),
             Request::ExportAccount(q) => q.respond(self.export_account(q.0)?),
             Request::Erase(q) => q.respond(self.erase(q.user, q.uuid, q.now)?),

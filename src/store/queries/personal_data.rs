@@ -89,7 +89,12 @@ pub(super) fn external_ban_key(id: &str) -> String {
     format!("/external/{}", hex::encode(id))
 }
 
-fn name_hash(name: &str) -> CodeHash {
+/// What an account's ban is kept under after an erasure, if it logs in by an id from elsewhere.
+pub(super) fn ban_key(name: &str, external_id: Option<&str>) -> Option<String> {
+    external_id.map(external_ban_key).or(Platform::is_account_name(name).then(|| name.to_owned()))
+}
+
+pub(super) fn name_hash(name: &str) -> CodeHash {
     Secret::new(name.to_ascii_lowercase()).hash()
 }
 
@@ -140,10 +145,7 @@ impl Sql<'_> {
         self.erase_from_catalogue(user, name, steam_id)?;
 
         // Keep the ban, or the id would get a new account at its next login.
-        let ban_key = external_id
-            .map(external_ban_key)
-            .or(Platform::is_account_name(name).then(|| name.to_owned()));
-        let ban_key = ban_key.filter(|_| account.banned_until > now);
+        let ban_key = ban_key(name, external_id).filter(|_| account.banned_until > now);
         let banned_until = if ban_key.is_some() { account.banned_until } else { Timestamp::NEVER };
         // No password matches an empty hash.
         self.run(

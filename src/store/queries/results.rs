@@ -13,7 +13,7 @@ use crate::store::sql::{Error, Result, Sql, parse_column};
 use muster_model::{
     AdvertView, Case, CaseUpdate, Incident, MatchId, MatchKey, MatchOutcome, Participant, Refusal,
     Report, ResultChanges, ResultState, Role, SpooledResult, Submission, Timestamp, UpkeepStep,
-    UserId, UserKey,
+    UserId, UserKey, Voided, query,
 };
 
 const CLAIMS_PER_STEP: u32 = 32;
@@ -41,14 +41,12 @@ impl Sql<'_> {
         })
     }
 
-    pub fn rule(
-        self,
-        key: MatchKey,
-        moderator: Option<UserId>,
-        outcome: &MatchOutcome,
-        now: Timestamp,
-    ) -> Result<CaseUpdate> {
-        self.amend(key, now, false, |case| case.rule(moderator, outcome, now))
+    pub fn rule(self, ruling: &query::Rule) -> Result<CaseUpdate> {
+        let query::Rule { key, moderator, ref outcome, ref seen, now } = *ruling;
+        self.amend(key, now, false, |case| {
+            seen.check(case, outcome)?;
+            case.rule(moderator, outcome, now)
+        })
     }
 
     /// Stores spooled results. One may already have been committed without the world learning of
@@ -153,7 +151,7 @@ impl Sql<'_> {
         user: UserId,
         moderator: Option<UserId>,
         now: Timestamp,
-    ) -> Result<(u32, ResultChanges)> {
+    ) -> Result<(Voided, ResultChanges)> {
         let mut voided: Vec<(u32, Option<i64>, Option<i64>)> = self.all(
             "UPDATE matches SET state = ?4, outcome = ?5, decided_at = ?3
              WHERE id IN (SELECT match_id FROM match_players WHERE user_id = ?1)
@@ -181,7 +179,13 @@ impl Sql<'_> {
             }
         }
         self.drop_disputes_in_voided_matches(user)?;
-        Ok((voided.len() as u32, self.with_next_upkeep(ResultChanges::default())?))
+        let skipped = self.number(
+            "SELECT count(*) FROM match_players JOIN matches ON id = match_id
+             WHERE user_id = ? AND NOT (state = ? AND outcome = ?)",
+            (user.0, ResultState::Ruled as u8, MatchOutcome::NoContest.to_string()),
+        )?;
+        let voided = Voided { count: voided.len() as u32, skipped: skipped as u32 };
+        Ok((voided, self.with_next_upkeep(ResultChanges::default())?))
     }
 
     /// One page of the matches that are disputed or have an appeal.

@@ -1,13 +1,16 @@
 //! Queries on friends, ignores and offline mail.
 
+use std::sync::Arc;
+
 use super::Verdict;
 use super::accounts::{read_id, read_person};
 use crate::store::sql::{Result, Row, Sql};
 use muster_model::{
-    Friendship, Ignore, IgnoreLevel, Mail, Message, Refusal, Relation, RelationAction,
-    RelationChange, Relationships, Timestamp, UserId,
+    Friendship, Identity, Ignore, IgnoreLevel, Mail, Message, Person, Refusal, Relation,
+    RelationAction, RelationChange, RelationshipKind, Relationships, Timestamp, UserId,
 };
 
+const PAIRS_PER_PAGE: u32 = 1000;
 const RELATION: &str = "friendship, is_ignoring, ignore_level, ignore_reason";
 
 /// Reads a relation's four columns, starting at `first_column`.
@@ -62,6 +65,28 @@ impl Sql<'_> {
                 .filter_map(|(person, relation)| Some((person, relation.ignore?)))
                 .collect(),
             incoming,
+        })
+    }
+
+    /// A friendship comes once, from the account with the lower id.
+    pub fn relationships_after(
+        self,
+        (user, other): (u32, u32),
+    ) -> Result<Vec<(Person, Person, Vec<RelationshipKind>)>> {
+        let sql = format!(
+            "SELECT own.id, own.uuid, own.name, other.id, other.uuid, other.name, {RELATION}
+             FROM bonds JOIN accounts AS own ON own.id = user_id JOIN accounts AS other ON other.id = other_id
+             WHERE (user_id, other_id) > (?, ?) ORDER BY user_id, other_id LIMIT ?"
+        );
+        self.all(&sql, (user, other, PAIRS_PER_PAGE), |row| {
+            let (user, relation) = (read_person(row)?, read_relation(row, 6)?);
+            let other = Identity { id: UserId(row.get(3)?), uuid: row.get(4)?, name: row.get(5)? };
+            let is_friend = relation.friendship == Friendship::Friends && user.id < other.id;
+            let kinds = [
+                is_friend.then_some(RelationshipKind::Friend),
+                relation.ignore.map(RelationshipKind::Ignore),
+            ];
+            Ok((user, Arc::new(other), kinds.into_iter().flatten().collect()))
         })
     }
 

@@ -36,7 +36,12 @@ impl Header {
     pub fn check(&self, layout: &Layout) -> Result<(), String> {
         for name in layout.columns() {
             let is_misspelling = |title: &&String| {
-                let edits_max = if name.len() < 8 { 1 } else { 2 };
+                // One edit turns a very short name into another word, as `id` into `ip`.
+                let edits_max = match name.len() {
+                    ..3 => 0,
+                    3..8 => 1,
+                    _ => 2,
+                };
                 title.len() <= 2 * name.len()
                     && strsim::osa_distance(&letters(title), &letters(name)) <= edits_max
             };

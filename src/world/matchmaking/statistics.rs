@@ -43,6 +43,10 @@ impl Queue {
 }
 
 impl Matchmaking {
+    pub fn searching_count(&self) -> usize {
+        self.leaders.len()
+    }
+
     pub fn statistics(&self) -> Vec<QueueStatistics> {
         self.listed.iter().map(|&index| self.queues[index].statistics()).collect()
     }

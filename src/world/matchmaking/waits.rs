@@ -36,6 +36,8 @@ fn gather(
                 None => WaitReason::ReadyCheck,
             };
             waits.push(wait((reason, Some(check.deadline.saturating_duration_since(cx.now())))));
+        } else if !cx.nodes().can_start_matches() {
+            waits.push(wait((WaitReason::Paused, None)));
         } else if let Some(line) = &queue.line {
             waits.push(wait(line.outlook(entry.position)));
         } else if let Some(ticket) = entry.ticket {

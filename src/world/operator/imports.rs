@@ -1,21 +1,30 @@
-//! Accounts and ratings from elsewhere. An import takes every row or none.
+//! Accounts, relationships and ratings from elsewhere. An import takes every row or none.
 
 use muster_model::{
-    Caller, ImportedAccount, ImportedRating, Query, Refusal, Reply, ResultChanges, RowProblem,
-    Rows, query,
+    Caller, Import, ImportedRating, ImportedRows, Refusal, Reply, RowProblem, Rows, query,
 };
 
 use crate::context::{Outcome, reply};
-use crate::results::Scope;
-use crate::{results, store};
+use crate::matchmaking::Scope;
+use crate::{results, social, store};
 
-pub fn accounts(cx: &mut impl Scope, from: Caller, rows: Rows<ImportedAccount>) -> Outcome {
-    import(cx, from, rows.len(), query::ImportAccounts { rows, at: cx.clock() })
+pub fn run(cx: &mut impl Scope, from: Caller, mut import: Import) -> Outcome {
+    if let ImportedRows::Ratings(rows) = &mut import.rows {
+        resolve_ladders(cx, rows)?;
+    }
+    let count = import.rows.count() as u32;
+    store::ask(cx, from, query::StoreImport { import, at: cx.clock() }, move |cx, changes| {
+        let changes = changes?;
+        results::apply(cx, changes.results);
+        changes.ignores.into_iter().for_each(|(user, other)| social::add_ignore(cx, user, other));
+        reply(Reply::Count(count))
+    })
 }
 
-pub fn ratings(cx: &mut impl Scope, from: Caller, mut rows: Rows<ImportedRating>) -> Outcome {
+/// Gives each row the configured name of its ladder.
+fn resolve_ladders(cx: &impl Scope, rows: &mut Rows<ImportedRating>) -> Result<(), Refusal> {
     let mut problems = Vec::new();
-    for (row, own) in &mut rows {
+    for (row, own) in rows {
         match cx.ratings().name_like(&own.ladder) {
             Some(name) => own.ladder = name,
             None => {
@@ -24,20 +33,5 @@ pub fn ratings(cx: &mut impl Scope, from: Caller, mut rows: Rows<ImportedRating>
             }
         }
     }
-    if !problems.is_empty() {
-        return Err(Refusal::BadRows(problems));
-    }
-    import(cx, from, rows.len(), query::ImportRatings { rows, at: cx.clock() })
-}
-
-fn import(
-    cx: &mut impl Scope,
-    from: Caller,
-    count: usize,
-    import: impl Query<Answer = Result<ResultChanges, Refusal>>,
-) -> Outcome {
-    store::ask(cx, from, import, move |cx, changes| {
-        results::apply(cx, changes?);
-        reply(Reply::Count(count as u32))
-    })
+    if problems.is_empty() { Ok(()) } else { Err(Refusal::BadRows(problems)) }
 }

@@ -81,8 +81,8 @@ pub fn run(cx: &mut impl Scope, from: Caller, by: Principal, command: OperatorCo
         OperatorCommand::ListDisputes { after } => {
             results::judge(cx, from, by, JudgeCommand::ListDisputes { after })
         }
-        OperatorCommand::Rule(number, outcome) => {
-            results::judge(cx, from, by, JudgeCommand::Rule(MatchKey::Number(number), outcome))
+        OperatorCommand::Rule(number, outcome, seen) => {
+            results::rule(cx, from, &by, MatchKey::Number(number), outcome, seen)
         }
         OperatorCommand::ListMatches(search) => {
             search.ladder.iter().try_for_each(|name| cx.ratings().ladder(name).map(drop))?;
@@ -93,14 +93,16 @@ pub fn run(cx: &mut impl Scope, from: Caller, by: Principal, command: OperatorCo
             let name = cx.ratings().ladder(&ladder)?.rules.name.clone();
             store::fetch(cx, from, query::Predictions(name), Reply::Predictions)
         }
-        OperatorCommand::BeginSeason { ladder } => ratings::begin_season(cx, from, &ladder),
+        OperatorCommand::BeginSeason { ladder, ending } => {
+            ratings::begin_season(cx, from, &ladder, ending)
+        }
         OperatorCommand::ListArrivals { queue, after } => {
             matchmaking::list_arrivals(cx, from, &queue, after.unwrap_or_default())
         }
         OperatorCommand::FindRecordings(search) => recordings::find(cx, from, search),
         OperatorCommand::ImportRecording(recording) => recordings::import(cx, from, *recording),
-        OperatorCommand::ListAudit { before } => {
-            store::fetch(cx, from, query::ReadAudit { before }, Reply::Audit)
+        OperatorCommand::ListAudit(search) => {
+            store::ask(cx, from, query::ReadAudit(search), |_, log| reply(Reply::Audit(log?)))
         }
         OperatorCommand::IssueToken { login, address } => {
             // A service asks at every login, so only staff are logged.
@@ -127,8 +129,10 @@ pub fn run(cx: &mut impl Scope, from: Caller, by: Principal, command: OperatorCo
         OperatorCommand::ReadFeed { after } => {
             store::ask(cx, from, query::ReadFeed { after }, |_, events| reply(Reply::Feed(events?)))
         }
-        OperatorCommand::ImportAccounts(rows) => imports::accounts(cx, from, rows),
-        OperatorCommand::ImportRatings(rows) => imports::ratings(cx, from, rows),
+        OperatorCommand::Import(import) => imports::run(cx, from, import),
+        OperatorCommand::ExportRelationships { after } => {
+            store::fetch(cx, from, query::RelationshipsAfter(after), Reply::RelationshipPage)
+        }
         OperatorCommand::ExportAccounts { after, .. } => {
             store::ask(cx, from, query::AccountsAfter(after), |cx, page| {
                 let ratings = Vec::from_iter(page.iter().map(|one| cx.ratings().of(one.person.id)));

@@ -12,7 +12,9 @@ use crate::sessions::Scope;
 pub fn count(cx: &impl Scope, from: Caller) -> Statistics {
     let (commands_deferred, commands_refused) = cx.throttle().counts();
     Statistics {
-        players: cx.presence().count(),
+        players: cx.presence().connected_count(),
+        players_away: cx.presence().count() - cx.presence().connected_count(),
+        queued: cx.matchmaking().searching_count(),
         parties: cx.parties().count(),
         lobbies: cx.lobbies().count() - cx.rooms().count() + cx.adverts().count(),
         rooms: cx.rooms().count(),

@@ -2,26 +2,48 @@
 
 use muster_model::{
     Account, Caller, Conduct, JudgeCommand, LogoutReason, Moderation, PlayerDetails, PlayerOrder,
-    PlayerSummary, Principal, Refusal, Reply, UserId, UserKey, query,
+    PlayerSummary, Principal, Refusal, Reply, UserId, UserKey, fold_case, query,
 };
+use rustc_hash::FxHashSet;
 
 use crate::context::{DONE, Outcome, reply};
 use crate::sessions::Scope;
 use crate::{accounts, auth, matchmaking, parties, results, sessions, store};
 
-/// With no text, it finds some who are online.
-pub fn find<W: Scope>(cx: &mut W, from: Caller, text: &str) -> Outcome {
-    let show = |cx: &mut W, mut found: Vec<PlayerSummary>| {
-        found
-            .iter_mut()
-            .for_each(|one| one.is_online = cx.presence().is_reachable(one.account.person.id));
-        reply(Reply::Players(found))
+/// Exact matches come first, and then those who are online. With no text, it finds only those.
+pub fn find(cx: &mut impl Scope, from: Caller, text: &str) -> Outcome {
+    let (presence, key) = (cx.presence(), fold_case(text));
+    let fits = |&user: &UserId| {
+        presence.is_reachable(user) && fold_case(&presence.view(user).person.name).contains(&key)
     };
-    if !text.is_empty() {
-        return store::ask(cx, from, query::SearchAccounts(text.to_owned()), show);
+    let online = presence.ids().filter(fits).take(PlayerSummary::FOUND_MAX).collect();
+    store::ask(cx, from, query::Summarise(online), move |cx, online| {
+        if key.is_empty() {
+            return rank(cx, online, &key);
+        }
+        store::ask(cx, from, query::SearchAccounts(key.clone()), move |cx, mut found| {
+            found.extend(online);
+            rank(cx, found, &key)
+        })
+    })
+}
+
+fn rank(cx: &impl Scope, mut found: Vec<PlayerSummary>, key: &str) -> Outcome {
+    let mut seen = FxHashSet::default();
+    found.retain(|one| seen.insert(one.account.person.id));
+    for one in &mut found {
+        one.is_online = cx.presence().is_reachable(one.account.person.id);
     }
-    let online = cx.presence().ids().take(PlayerSummary::FOUND_MAX).collect();
-    store::ask(cx, from, query::Summarise(online), show)
+    found.sort_by_cached_key(|PlayerSummary { account, is_online, .. }| {
+        let Account { person, email, .. } = account;
+        let is_exact = [&person.id.to_string(), &person.name]
+            .into_iter()
+            .chain(email)
+            .any(|own| fold_case(own) == key);
+        (!is_exact, !is_online)
+    });
+    found.truncate(PlayerSummary::FOUND_MAX);
+    reply(Reply::Players(found))
 }
 
 pub fn act_on(
@@ -61,8 +83,9 @@ pub fn act_on(
             accounts::moderate(cx, from, person, action)
         }
         PlayerOrder::Kick => store::once_audited(cx, from, move |cx| {
+            let was_online = cx.presence().get(user).is_some() || cx.rooms().has_seat(user);
             sessions::expel(cx, user, LogoutReason::Kicked);
-            DONE
+            reply(Reply::Kicked { was_online })
         }),
         PlayerOrder::ResetDevice => {
             store::ask(cx, from, query::ResetDevice(person.name.clone()), |_, is_found| {

@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use muster_model::{
     Caller, Case, CaseUpdate, Claim, JudgeCommand, MatchId, MatchKey, MatchOutcome, MatchRecord,
-    Principal, Push, Refusal, Reply, ResultChanges, SpooledResult, StoreError, Submission, UserId,
-    query,
+    Principal, Push, Refusal, Reply, ResultChanges, SeenRuling, SpooledResult, StoreError,
+    Submission, UserId, query,
 };
 use rustc_hash::FxHashSet;
 
@@ -122,10 +122,7 @@ pub fn judge(cx: &mut impl Scope, from: Caller, by: Principal, command: JudgeCom
         JudgeCommand::ListDisputes { after } => {
             store::fetch(cx, from, query::Disputes { after }, Reply::Cases)
         }
-        JudgeCommand::Rule(key, outcome) => {
-            store::audit(cx, from, &by, "rule", None, format!("match {}: {outcome}", key.number()));
-            store::ask(cx, from, query::Rule { key, moderator, outcome, now }, conclude)
-        }
+        JudgeCommand::Rule(key, outcome) => rule(cx, from, &by, key, outcome, SeenRuling::Unstated),
         JudgeCommand::VoidMatchesOf(key) => {
             auth::with_account(cx, from, key, move |cx, account| {
                 let user = account.person.id;
@@ -133,13 +130,26 @@ pub fn judge(cx: &mut impl Scope, from: Caller, by: Principal, command: JudgeCom
                 by.check_may_act_on(&account)?;
                 store::audit(cx, from, &by, "void-player", Some(user), String::new());
                 let voiding = query::VoidMatchesOf { user, moderator, now };
-                store::ask(cx, from, voiding, |cx, (count, changes)| {
+                store::ask(cx, from, voiding, |cx, (voided, changes)| {
                     apply(cx, changes);
-                    reply(Reply::Count(count))
+                    reply(Reply::Voided(voided))
                 })
             })
         }
     }
+}
+
+pub fn rule(
+    cx: &mut impl Scope,
+    from: Caller,
+    by: &Principal,
+    key: MatchKey,
+    outcome: MatchOutcome,
+    seen: SeenRuling,
+) -> Outcome {
+    store::audit(cx, from, by, "rule", None, format!("match {}: {outcome}", key.number()));
+    let ruling = query::Rule { key, moderator: by.user(), outcome, seen, now: cx.clock() };
+    store::ask(cx, from, ruling, conclude)
 }
 
 /// Updates the ladders from what the store has committed, and tells the players.

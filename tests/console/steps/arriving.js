@@ -55,6 +55,7 @@ export async function arrive({ step, server, ui, page }) {
       const texts = {
         constructor: "No such page",
         "player?name=nobody": 'No account is named "nobody"',
+        "queues?queue=nothing": 'No queue is named "nothing"',
         "map?stream=none": "No such stream",
         "map?recording=00000000-0000-0000-0000-000000000000": "No such recording",
       };

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 
+import { PHONE } from "../support/browser.js";
 import { HOSTILE } from "../support/seed.js";
 import { until } from "../support/server.js";
 
@@ -80,17 +81,20 @@ export async function look({ step, server, ui, page }) {
     await ui.sees("disputed");
   });
 
-  await step("a narrow window has no sideways scroll", async () => {
+  await step("on a phone, nothing of any page is off the screen's side", async () => {
     const size = page.viewportSize();
-    await page.setViewportSize({ width: 420, height: 800 });
-    await ui.visit("Overview");
-    await ui.sees("Players online");
-    await ui.shoot("narrow");
-    assert.ok(
-      await page
-        .locator("main")
-        .evaluate((main) => main.scrollWidth <= Math.min(420, main.clientWidth)),
-    );
+    await page.setViewportSize(PHONE);
+    const titles = await page.getByRole("navigation").getByRole("link").allInnerTexts();
+    for (const title of titles) {
+      await ui.visit(title);
+      await ui.fits(`phone-${title}`);
+    }
+    await page.goto(`${ui.origin}/#/player?name=Kestrel`);
+    await ui.sees("Latest matches");
+    await ui.fits("phone-player");
+    await ui.press("Ban");
+    await ui.fits("phone-dialog");
+    await ui.press("Cancel");
     await page.setViewportSize(size);
   });
 }

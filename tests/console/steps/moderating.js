@@ -60,6 +60,27 @@ export async function moderate({ step, server, ui, page, players, troll, dispute
     assert.deepEqual([roles, clan], [["moderator"], "OPS"]);
   });
 
+  await step(
+    "a table is checked, imported and exported",
+    async () => {
+      const csv = (text) => ({ name: "a.csv", mimeType: "text/csv", buffer: Buffer.from(text) });
+      await ui.visit("Players");
+      await ui.press("Import");
+      await ui.submit({ "CSV file": csv("id,name\n1,Settler") });
+      await ui.sees('Row 2: id: the account "warden" has it');
+      await ui.shoot("import");
+      const file = csv("id,name,banned_until\n7001,Settler,forever");
+      await ui.submit({ "CSV file": file });
+      await ui.sees(/1 row would be imported \(.*banned: 1/);
+      await assert.rejects(sheet("Settler"), /no account/);
+      await ui.order("Import", { "CSV file": file, "What to do": "Import it" });
+      assert.equal((await sheet("Settler")).id, 7001);
+      const [download] = await Promise.all([page.waitForEvent("download"), ui.order("Export")]);
+      assert.match(fs.readFileSync(await download.path(), "utf8"), /^7001,"Settler"/m);
+    },
+    /status of 400/,
+  );
+
   await step("a dispute is ruled on, and a report closed", async () => {
     await ui.visit("Reports");
     await ui.sees(`Keeps writing ${HOSTILE}`);
@@ -131,6 +152,12 @@ export async function moderate({ step, server, ui, page, players, troll, dispute
     for (const action of ["ban", "grant", "rule", "reset-device", "erase", "announce", "reload"]) {
       assert.ok(actions.includes(action), `${action} is not among ${actions}`);
     }
+    await ui.sees(`match ${dispute}: Team 1 won`);
     await ui.shoot("audit");
+    await page.getByLabel("Subject's name").fill("Cinder");
+    await page.keyboard.press("Enter");
+    const badges = page.locator("tbody .badge");
+    await until("only Cinder's are left", async () => (await badges.count()) === 4);
+    assert.deepEqual(await badges.allInnerTexts(), ["unmute", "unban", "mute", "ban"]);
   });
 }

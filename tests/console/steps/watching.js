@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 
+import { PHONE } from "../support/browser.js";
 import { Producer } from "../support/clients.js";
 import { HOSTILE } from "../support/seed.js";
 import { until } from "../support/server.js";
@@ -68,6 +69,10 @@ export async function watch({ step, server, ui, page }) {
     await ui.sees("Gannet was destroyed", log);
     await page.getByRole("button", { name: "Play", exact: true }).waitFor();
     await ui.shoot("replay");
+    const size = page.viewportSize();
+    await page.setViewportSize(PHONE);
+    await ui.fits("phone-replay");
+    await page.setViewportSize(size);
   });
 
   await step("`muster admin` prints the same scene", async () => {

@@ -7,6 +7,8 @@ import { chromium } from "playwright-core";
 
 import { PATIENCE_MILLIS, ROOT } from "./server.js";
 
+export const PHONE = { width: 390, height: 844 };
+
 const FLAGS = [
   "--disable-gpu",
   "--disable-quic",
@@ -83,7 +85,8 @@ export class Browser {
     for (const [label, value] of Object.entries(values)) {
       const field = dialog.getByLabel(label);
       const isList = await field.evaluate((element) => element.tagName === "SELECT");
-      await (isList ? field.selectOption(value) : field.fill(value));
+      if (value.buffer) await field.setInputFiles(value);
+      else await (isList ? field.selectOption(value) : field.fill(value));
     }
     await dialog.getByRole("button").last().click();
   }
@@ -101,6 +104,22 @@ export class Browser {
     if (!directory) return;
     await this.page.locator(".loading").first().waitFor({ state: "detached" });
     await this.page.screenshot({ path: path.join(directory, `${name}.png`) });
+  }
+
+  /** Fails if a control or a table's cell reaches past the side of the window. */
+  async fits(name) {
+    await this.page.locator(".loading").first().waitFor({ state: "detached" });
+    await this.shoot(name);
+    const outside = await this.page
+      .locator("a, button, input, select, td, dd, .badge")
+      .evaluateAll(
+        (all, width) =>
+          all
+            .filter((one) => one.getBoundingClientRect().right > width)
+            .map((one) => one.outerHTML),
+        this.page.viewportSize().width,
+      );
+    assert.deepEqual(outside, [], name);
   }
 
   async check() {

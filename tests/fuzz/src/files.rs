@@ -170,6 +170,7 @@ pub fn operator(input: &[u8]) {
         0 => drop(Config::parse(&text).map(|config| (config.queue_rules(), config.ladder_rules()))),
         1 => drop((
             import_tables::read_accounts(input, Encoding::UTF_8, false),
+            import_tables::read_relationships(input, Encoding::UTF_8),
             import_tables::read_ratings(input, Encoding::UTF_8),
         )),
         2 => drop(capture::read(file_with(input).path(), |_, _| {})),

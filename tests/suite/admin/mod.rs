@@ -2,7 +2,9 @@
 
 mod access;
 mod erasure;
+mod moving_in;
 mod observing;
+mod orders;
 mod players;
 mod recordings;
 mod staff;

@@ -126,6 +126,9 @@ fn health_notices_a_shard_that_has_stalled() {
         fn tap(&self, _: &str, _: bool) -> Result<Tap, TapRefusal> {
             Err(TapRefusal::Busy)
         }
+        fn has_config_file(&self) -> bool {
+            false
+        }
         fn reload(&self, _: Principal) -> anyhow::Result<Vec<String>> {
             anyhow::bail!("stalled")
         }

@@ -3,7 +3,7 @@ use serde_json::json;
 use super::{Operated, TOKEN};
 
 impl Operated {
-    fn import(&self, kind: &str, file: impl AsRef<[u8]>) -> Result<String, String> {
+    pub fn import(&self, kind: &str, file: impl AsRef<[u8]>) -> Result<String, String> {
         std::fs::write(self.path("import.csv"), file).unwrap();
         self.admin(&format!("import-{kind} import.csv"))
     }

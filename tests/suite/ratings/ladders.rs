@@ -4,8 +4,8 @@ use fastrand::Rng;
 use muster::store::Store;
 use muster_model::{
     CaseUpdate, Game, Ladder, LadderRules, MatchId, MatchKey, MatchOutcome, MatchRecord, Person,
-    Query, QueueId, Ranked, ResultChanges, Side, Standing, Submission, Timestamp, UpkeepStep,
-    UserId, query,
+    Query, QueueId, Ranked, ResultChanges, SeenRuling, Side, Standing, Submission, Timestamp,
+    UpkeepStep, UserId, query,
 };
 
 use super::formulas::formula;
@@ -114,14 +114,19 @@ impl Ledger {
         let outcome =
             winner.map_or(MatchOutcome::NoContest, |team| MatchOutcome::Ranking(vec![team as i32]));
         let key = MatchKey::Number(index as u32 + 1);
-        let (_, changes): CaseUpdate =
-            self.ask(query::Rule { key, moderator: None, outcome, now: Timestamp(0) });
+        let (_, changes): CaseUpdate = self.ask(query::Rule {
+            key,
+            moderator: None,
+            outcome,
+            seen: SeenRuling::Unstated,
+            now: Timestamp(0),
+        });
         self.follow(changes);
         self.played[index].winner = winner;
     }
 
     fn void(&mut self, user: UserId) {
-        let (_, changes): (u32, ResultChanges) =
+        let (_, changes): (_, ResultChanges) =
             self.ask(query::VoidMatchesOf { user, moderator: None, now: Timestamp(0) });
         self.follow(changes);
         let own = self.played.iter_mut().filter(|played| played.users.contains(&user));
@@ -186,7 +191,9 @@ fn a_ladder_always_ends_as_if_only_the_valid_matches_had_been_played() {
                 11 => ledger.reload(rules("")),
                 _ if step == 100 => ledger.void(UserId(1)),
                 _ if step % 150 == 149 => {
-                    let season = ledger.ask(query::BeginSeason("x".into()));
+                    let season = ledger
+                        .ask(query::BeginSeason { ladder: "x".into(), ending: None })
+                        .unwrap();
                     ledger.ladder.begin_season(season);
                 }
                 _ => ledger.play(&mut random),

@@ -250,7 +250,9 @@ fn spring_players_report_and_read_ladders_through_seasons_and_voiding() {
     assert_eq!(page(&mut simulated, ""), rows, "cat has yet to be placed");
     assert_eq!(page(&mut simulated, "2 1"), rows[1..]);
 
-    simulated.operate(OperatorCommand::BeginSeason { ladder: "elo".to_owned() }).unwrap();
+    simulated
+        .operate(OperatorCommand::BeginSeason { ladder: "elo".to_owned(), ending: None })
+        .unwrap();
     assert!(page(&mut simulated, "").is_empty());
     assert_eq!(page(&mut simulated, "1 9 1"), rows);
     let carried = "s.rating.standing elo\t2\tbob\t0\t1484.35\t0.00\t1484.35\t0\t0\t0\t0";

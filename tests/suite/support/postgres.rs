@@ -67,6 +67,15 @@ impl Postgres {
         query(&self.url(), sql)
     }
 
+    /// The result as `psql --csv` prints it.
+    pub fn csv(&self, sql: &str) -> String {
+        let mut psql = self.command("psql");
+        psql.args(["--csv", "--command", sql, &self.url()]).stdout(Stdio::piped());
+        let output = psql.output().unwrap();
+        assert!(output.status.success(), "{}", self.log());
+        String::from_utf8(output.stdout).unwrap()
+    }
+
     /// `kill -9` of all its processes. Each is in a process group of its own.
     pub fn kill(&mut self) {
         let Some(mut postmaster) = self.postmaster.take() else { return };

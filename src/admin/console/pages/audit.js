@@ -1,11 +1,12 @@
 import { read } from "../api.js";
 import { h } from "../ui/dom.js";
 import { feed } from "../ui/feed.js";
-import { NONE } from "../ui/format.js";
+import { dateAndTime, NONE } from "../ui/format.js";
 import {
   badge,
   card,
   empty,
+  filters,
   href,
   moment,
   muted,
@@ -13,6 +14,7 @@ import {
   playerLink,
   table,
 } from "../ui/widgets.js";
+import { describeOutcome } from "./cases.js";
 
 const PER_PAGE = 100;
 
@@ -30,7 +32,8 @@ const TONES = {
 
 /** @param {Visit} visit */
 export function auditPage({ query, signal }) {
-  const before = query.get("before");
+  const { before, by, subject, action } = Object.fromEntries(query);
+  const chosen = { by, subject, action };
   const show = (/** @type {AuditEntry[]} */ entries) => [
     table(
       entries,
@@ -40,18 +43,35 @@ export function auditPage({ query, signal }) {
         ["By", (one) => (one.by ? playerLink(one.by) : muted("the operator"))],
         ["Action", (one) => badge(one.action, TONES[one.action])],
         ["Subject", (one) => (one.subject ? playerLink(one.subject) : muted(NONE))],
-        ["Details", (one) => h("bdi", one.details), "wide"],
+        ["Details", (one) => h("bdi", details(one)), "wide"],
         ["Reason", (one) => h("bdi", one.reason), "wide"],
       ],
-      empty("Nothing has been done yet"),
+      empty(by || subject || action ? "No entry matches" : "Nothing has been done yet"),
     ),
     pager({
-      Newest: before !== null && href("audit"),
-      Older: entries.length === PER_PAGE && href("audit", { before: entries.at(-1)?.number }),
+      Newest: before && href("audit", chosen),
+      Older:
+        entries.length === PER_PAGE && href("audit", { ...chosen, before: entries.at(-1)?.number }),
     }),
   ];
-  return card(
-    "What the operator and staff have done",
-    feed(signal, () => read("audit", { before }), show, 5000),
-  );
+  return [
+    filters("audit", query, {
+      by: "Staff member",
+      subject: "Subject's name",
+      action: "Action, such as ban",
+    }),
+    card(
+      "What the operator and staff have done",
+      feed(signal, () => read("audit", { ...chosen, before }), show, 5000),
+    ),
+  ];
+}
+
+/**
+ * Gives times in the browser's zone, like the rest of the row, and outcomes in words.
+ * @param {AuditEntry} entry
+ */
+function details({ action, details: text }) {
+  if (action === "rule") return text.replace(/(?<=: ).*/, describeOutcome);
+  return ["ban", "mute"].includes(action) ? text.replace(/\d{4}-\S+Z/, dateAndTime) : text;
 }

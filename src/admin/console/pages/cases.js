@@ -17,7 +17,7 @@ const teamsOf = (match) =>
   );
 
 /** @param {string | null} outcome */
-function describe(outcome) {
+export function describeOutcome(outcome) {
   if (outcome === null) return NONE;
   if (outcome.includes(",")) return `Teams in the order ${outcome}`;
   return { draw: "Draw", none: "Void" }[outcome] ?? `Team ${outcome} won`;
@@ -61,10 +61,10 @@ function result({ state, outcome, players, reports }) {
         "div",
         playerLink(one.by),
         muted(one.appeal ? " appeals: " : `${note(one)} says `),
-        describe(one.outcome),
+        describeOutcome(one.outcome),
       ),
     );
-  return outcome === null && lines.length ? lines : [describe(outcome), ...lines];
+  return outcome === null && lines.length ? lines : [describeOutcome(outcome), ...lines];
 }
 
 /** @param {Case} match */
@@ -93,9 +93,10 @@ function rule(match) {
       const ruled = await order("rule", {
         number: match.number,
         outcome: places || outcome,
+        replaces: match.state === "ruled" ? match.outcome : "unruled",
         reason,
       });
-      return `Match ${match.number}: ${describe(ruled.outcome)}`;
+      return `Match ${match.number}: ${describeOutcome(ruled.outcome)}`;
     },
   });
 }

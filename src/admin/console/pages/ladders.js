@@ -132,7 +132,7 @@ function ranks({ name, system, season: latest }, { season, rows }, start, isAdmi
       season > 1 && h("a", { href: at({ season: season - 1 }) }, `Season ${season - 1}`),
       season < latest && h("a", { href: at({ season: season + 1 }) }, `Season ${season + 1}`),
       h("a", { href: href("matches", { ladder: name }) }, "Matches"),
-      isAdmin && button("New season", () => newSeason(name)),
+      isAdmin && button("New season", () => newSeason(name, latest)),
     ],
   );
 }
@@ -154,14 +154,19 @@ function calibration(figures) {
   ];
 }
 
-/** @param {string} ladder */
-function newSeason(ladder) {
+/**
+ * @param {string} ladder
+ * @param {number} ending
+ */
+function newSeason(ladder, ending) {
   ask({
     title: `New season: ${ladder}`,
     text: "Ratings move back towards a newcomer's, and placement starts again. This cannot be undone.",
     verb: "Begin season",
     isHarsh: true,
     act: (values) =>
-      order("new-season", { ladder, ...values }).then(() => `${ladder} has a new season`),
+      order("new-season", { ladder, ending, ...values }).then(
+        () => `${ladder} is in season ${ending + 1}`,
+      ),
   });
 }

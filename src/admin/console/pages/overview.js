@@ -57,7 +57,7 @@ export function overviewPage({ query, signal }) {
   };
   const redraw = () =>
     drawCharts(charts, minutes * 60_000, chosenCore ? [Number(chosenCore)] : allCores());
-  const [chooser, coreRows] = [h("div"), h("div")];
+  const [spans, chooser, coreRows] = [h("div"), h("div"), h("div")];
   const loading = () => Promise.all([read("status"), loadSamples()]);
   const show = (/** @type {[Status, void]} */ [status]) => {
     if (chooser.querySelectorAll("option").length !== allCores().length + 1) {
@@ -73,12 +73,9 @@ export function overviewPage({ query, signal }) {
     }
     redraw();
     patch(coreRows, coreTable());
+    patch(spans, spanTabs(minutes, status.history_minutes));
     return tiles(status);
   };
-  const spans = tabs(
-    "Time span",
-    SPAN_MINUTES.map((one) => [`${one} min`, href("overview", { minutes: one }), one === minutes]),
-  );
   return [
     feed(signal, loading, show, 1000),
     h("div.row", spans, chooser),
@@ -96,6 +93,19 @@ export function overviewPage({ query, signal }) {
       ),
     ),
   ];
+}
+
+/**
+ * Offers only the spans that the server keeps samples for.
+ * @param {number} chosen
+ * @param {number} kept
+ */
+function spanTabs(chosen, kept) {
+  const offered = SPAN_MINUTES.filter((one, index) => one <= kept || index === 0);
+  return tabs(
+    "Time span",
+    offered.map((one) => [`${one} min`, href("overview", { minutes: one }), one === chosen]),
+  );
 }
 
 /**
@@ -144,13 +154,25 @@ function tiles(status) {
     tile(
       "Players online",
       count(status.players),
-      `${count(status.logins_waiting)} waiting to log in`,
+      `${count(status.players_away)} away, ${count(status.logins_waiting)} logging in`,
     ),
-    tile("In queues", count(status.queued), counted(status.parties ?? 0, "party", "parties")),
+    tile(
+      "Players in queues",
+      count(status.queued),
+      `${counted(status.parties ?? 0, "party", "parties")} in all`,
+    ),
     tile("Rooms", count(status.rooms), `and ${counted(status.lobbies ?? 0, "lobby", "lobbies")}`),
     tile("Matches made", count(status.matches_made), "since the start"),
-    tile("Connections", count(now("connections")), `${count(now("commands"))} commands/s`),
-    tile("Traffic out", byteRate(now("bytes_out")), `${count(now("datagrams_out"))} datagrams/s`),
+    tile(
+      "Connections",
+      count(now("connections")),
+      `this node, ${count(now("commands"))} commands/s`,
+    ),
+    tile(
+      "Traffic out",
+      byteRate(now("bytes_out")),
+      `this node, ${count(now("datagrams_out"))} datagrams/s`,
+    ),
   );
 }
 

@@ -1,6 +1,6 @@
 // What staff can do to an account. Each action asks for confirmation.
 
-import { order } from "../api.js";
+import { download, order } from "../api.js";
 import { ask } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { counted } from "../ui/format.js";
@@ -51,10 +51,20 @@ const simple = (call, verb, done, more) => (name) =>
     ...more,
   });
 
-export const kick = simple("kick", "Kick", "Kicked", {
-  text: "They are disconnected from every protocol, and may log in again.",
-  isHarsh: true,
-});
+/** @param {string} name */
+export function kick(name) {
+  ask({
+    title: `Kick: ${name}`,
+    text: "They are disconnected from every protocol, and may log in again.",
+    verb: "Kick",
+    isHarsh: true,
+    act: async (values) =>
+      (await order("kick", { name, ...values })).was_online
+        ? `Kicked ${name}`
+        : `${name} was not online`,
+  });
+}
+
 export const mute = simple("mute", "Mute", "Muted", {
   text: "Their messages are refused.",
   fields: [LENGTH],
@@ -102,10 +112,7 @@ function exportAccount({ id, name }) {
     text: "Saves all that is stored about the account, as JSON.",
     verb: "Export",
     act: async (values) => {
-      const text = JSON.stringify(await order("export-account", { name, ...values }), null, 2);
-      const address = URL.createObjectURL(new Blob([text], { type: "application/json" }));
-      h("a", { href: address, download: `account-${id}.json` }).click();
-      URL.revokeObjectURL(address);
+      await download("export-account", { name, ...values }, `account-${id}.json`);
       return `Exported ${name}`;
     },
   });
@@ -118,8 +125,13 @@ function voidMatches(name) {
     text: "Every match that they have played stops counting, and the ladders are rated again.",
     verb: "Void matches",
     isHarsh: true,
-    act: async (values) =>
-      `Voided ${counted((await order("void-player", { name, ...values })).count, "match", "matches")}`,
+    act: async (values) => {
+      const { count, skipped } = await order("void-player", { name, ...values });
+      const voided = `Voided ${counted(count, "match", "matches")}`;
+      return skipped
+        ? `${voided}. A colleague must void the ${skipped} that you took part in.`
+        : voided;
+    },
   });
 }
 

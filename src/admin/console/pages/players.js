@@ -16,6 +16,7 @@ import {
   theirs,
 } from "../ui/widgets.js";
 import { ban, kick, mute, PASSWORD, ROLES } from "./player-orders.js";
+import { exportTable, importTable } from "./transfer.js";
 
 const FOUND_MAX = 50;
 /** A search reads the store, so it waits for a pause in the typing. */
@@ -53,7 +54,12 @@ export function playersPage({ query, signal, isAdmin }) {
     clearTimeout(timer);
     timer = setTimeout(results.refresh, TYPING_MILLIS);
   };
-  return [h("div.row.search", box, isAdmin && button("Add account", addAccount)), results];
+  const tools = isAdmin && [
+    button("Add account", addAccount),
+    button("Import", importTable),
+    button("Export", exportTable),
+  ];
+  return [h("div.row.search", box, tools), results];
 }
 
 /** @param {Account} account */

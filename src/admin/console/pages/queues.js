@@ -29,8 +29,8 @@ export function queuesPage({ query, signal }) {
     const queues = await read("queues");
     const names = (order ??= byActivity(queues).map((one) => one.name));
     queues.sort((a, b) => names.indexOf(a.name) - names.indexOf(b.name));
-    const chosen = queues.find((one) => one.name === name) ?? queues.at(0);
-    name = chosen?.name ?? null;
+    const chosen = queues.find((one) => one.name === (name ?? one.name));
+    name ??= chosen?.name ?? null;
     const tickets = (chosen?.longest_waiting ?? []).slice(0, TICKETS_SHOWN).map(async (ticket) => {
       const waits = await waitsOf(ticket.members[0].name);
       return { ...ticket, wait: waits.find((wait) => wait.queue === name) };
@@ -38,7 +38,13 @@ export function queuesPage({ query, signal }) {
     return { queues, chosen, tickets: await Promise.all(tickets) };
   }
   return feed(signal, load, ({ queues, chosen, tickets }) => {
-    if (!chosen) return empty("No queues", "Add [[queues]] to the configuration, and reload it.");
+    if (!queues.length)
+      return empty("No queues", "Add [[queues]] to the configuration, and reload it.");
+    if (!chosen)
+      return empty(`No queue is named "${name}"`, h("a", { href: href("queues") }, "All queues"));
+    const shown = tickets.flatMap((ticket) => ticket.members).length;
+    const share =
+      shown < chosen.players && muted(`${count(shown)} of ${count(chosen.players)} players`);
     const entries = queues.map((one) =>
       h(
         "a",
@@ -55,7 +61,7 @@ export function queuesPage({ query, signal }) {
         "div.stack",
         tiles(chosen),
         card("By rating band", bandTable(chosen.bands), muted("The last 1,000 matched tickets")),
-        card("Waiting longest", ticketTable(tickets)),
+        card("Waiting longest", ticketTable(tickets), share),
       ),
     );
   });

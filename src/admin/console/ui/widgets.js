@@ -152,7 +152,9 @@ export function table(rows, columns, otherwise) {
   const body = rows.map((row, index) =>
     h(
       "tr",
-      columns.map(([, cell, kind = ""]) => h(`td.${kind}`, cell(row, index))),
+      columns.map(([title, cell, kind = ""]) =>
+        h(`td.${kind}`, { "data-title": title }, cell(row, index)),
+      ),
     ),
   );
   return h("div.scroll", h("table", h("thead", h("tr", head)), h("tbody", body)));
