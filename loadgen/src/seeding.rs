@@ -6,7 +6,9 @@ use std::path::Path;
 
 use anyhow::{anyhow, ensure};
 use muster::store::Store;
-use muster_model::{HashJob, Password, Request, Secret, StoredToken, Timestamp, UserId, query};
+use muster_model::{
+    EmailTrust, HashJob, Password, Request, Secret, StoredToken, Timestamp, UserId, query,
+};
 
 use crate::net::Identity;
 
@@ -62,7 +64,7 @@ impl Accounts {
             address: Ipv4Addr::LOCALHOST.into(),
             expires_at: Timestamp::NEVER,
         };
-        let email = Some(format!("{name}@example.org"));
+        let email = Some((format!("{name}@example.org"), EmailTrust::AsGiven));
         [
             query::CreateAccount {
                 uuid,

@@ -1,4 +1,4 @@
-//! Reads the accounts, relationships and ratings of an imported table.
+//! Reads the accounts, relationships, ratings and bans of an imported table.
 
 use std::time::Duration;
 
@@ -7,8 +7,8 @@ use base64::engine::general_purpose::STANDARD;
 
 use muster_model::{
     Ignore, IgnoreLevel, ImportedAccount, ImportedRating, ImportedRelationship, ImportedSanction,
-    Password, Problem, RelationshipKind, Role, Roles, RowProblem, Rows, Secret, Timestamp, UserId,
-    normalise_name,
+    Origin, Password, Problem, RelationshipKind, Role, Roles, RowProblem, Rows, Secret, Timestamp,
+    UserId, normalise_name,
 };
 use muster_wire::table::{self, Layout, Row, Table};
 use muster_wire::text::Encoding;
@@ -47,6 +47,13 @@ const RATINGS: Layout = Layout {
     optional: &["uncertainty", "wins", "losses", "draws"],
     numbers: &["rating", "uncertainty", "wins", "losses", "draws"],
     times: &[],
+    rows_max: ROWS_MAX,
+};
+const BANS: Layout = Layout {
+    required: &["origin", "banned_until"],
+    optional: &["reason"],
+    numbers: &[],
+    times: &["banned_until"],
     rows_max: ROWS_MAX,
 };
 
@@ -91,6 +98,22 @@ pub fn read_relationships(
 ) -> Result<ValidTable<ImportedRelationship>, Fault> {
     let Table { rows, problems, unused_columns } =
         table::read(file, encoding, &RELATIONSHIPS, read_relationship).map_err(Fault::File)?;
+    refuse(problems, Vec::new())?;
+    Ok(ValidTable { rows, unused_columns })
+}
+
+pub fn read_bans(
+    file: &[u8],
+    encoding: Encoding,
+) -> Result<ValidTable<(Origin, ImportedSanction)>, Fault> {
+    let read_ban = |row: Row| {
+        let origin =
+            row.required("origin")?.parse::<Origin>().map_err(|refusal| refusal.to_string())?;
+        row.value("banned_until").ok_or("banned_until is empty; give a time, or forever")?;
+        Ok((origin, read_sanction(&row, "banned_until", "reason")?))
+    };
+    let Table { rows, problems, unused_columns } =
+        table::read(file, encoding, &BANS, read_ban).map_err(Fault::File)?;
     refuse(problems, Vec::new())?;
     Ok(ValidTable { rows, unused_columns })
 }

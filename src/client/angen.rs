@@ -148,6 +148,7 @@ impl Ticket {
 #[derive(Default)]
 pub struct Session {
     user_agent: String,
+    accepts_terms: bool,
     token: String,
     user_id: String,
 }
@@ -164,6 +165,11 @@ impl Session {
         Self { user_agent: user_agent.to_owned(), ..Self::default() }
     }
 
+    /// Says with the first login whether the player has accepted the operator's terms of use.
+    pub fn accepting_terms(self, accepts_terms: bool) -> Self {
+        Self { accepts_terms, ..self }
+    }
+
     /// The reply comes with the same `tag`.
     pub fn send(&mut self, request: Request, mut tag: Option<&str>, out: &mut Vec<u8>) {
         let (agent, nothing) = (&self.user_agent, json!({}));
@@ -177,7 +183,10 @@ impl Session {
             ),
             Request::LogInByToken(token) => {
                 token.clone_into(&mut self.token);
-                ("auth/login", json!({ "token": token, "user_agent": agent }))
+                (
+                    "auth/login",
+                    json!({ "token": token, "user_agent": agent, "accept_terms?": self.accepts_terms }),
+                )
             }
             Request::CreateParty => ("party/create", nothing),
             Request::Invite(name) => {
@@ -251,6 +260,8 @@ impl Session {
             "auth/logged_in" => {
                 let user: User = read(&message["user"])?;
                 self.user_id.clone_from(&user.id);
+                // The terms may change, and the player has seen only these.
+                self.accepts_terms = false;
                 Event::LoggedIn { user, token: self.token.clone() }
             }
             "system/notice" => Event::Notice { text: read(&message["text"])? },

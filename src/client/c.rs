@@ -41,6 +41,8 @@ pub struct MusterOptions {
     user_agent: *const c_char,
     /// Leaves connections to rooms unsealed.
     is_plain: bool,
+    /// The player has accepted the operator's terms of use, if there are any.
+    accepts_terms: bool,
 }
 
 /// Each kind's comment says which fields of the event it sets, apart from `json`.
@@ -162,6 +164,7 @@ pub unsafe extern "C" fn muster_connect(options: Option<&MusterOptions>) -> Box<
     own.trust = trust.unwrap_or(own.trust);
     own.user_agent = user_agent.unwrap_or(own.user_agent);
     own.seals = options.is_none_or(|options| !options.is_plain);
+    own.accepts_terms = options.is_some_and(|options| options.accepts_terms);
     let mut client = Client::connect(own);
     if let Err(error) = trust {
         client.end(Some(format!("certificate: {error}")));

@@ -72,7 +72,7 @@ pub type Arrivals = Vec<(Incoming, Option<String>)>;
 impl Lobby {
     pub fn new(options: Options, now: Instant) -> Self {
         Self {
-            session: Session::new(&options.user_agent),
+            session: Session::new(&options.user_agent).accepting_terms(options.accepts_terms),
             link: Link::Waiting(now),
             held: Vec::new(),
             token: if let Login::Token(token) = &options.login {

@@ -18,13 +18,15 @@ pub struct Options {
     pub user_agent: String,
     /// Whether to seal connections to rooms. The default is true.
     pub seals: bool,
+    /// The player has accepted the operator's terms of use, if there are any.
+    pub accepts_terms: bool,
 }
 
 impl Options {
     /// The default settings for these servers.
     pub fn new(servers: &str, login: Login) -> Self {
         let (servers, user_agent) = (servers.to_owned(), "muster-client".to_owned());
-        Self { servers, login, trust: Trust::System, user_agent, seals: true }
+        Self { servers, login, trust: Trust::System, user_agent, seals: true, accepts_terms: false }
     }
 
     /// Believes these certificates in place of the default.

@@ -13,6 +13,16 @@ pub enum ChatCommand {
     /// A room exists while it has members.
     JoinRoom(String),
     LeaveRoom(String),
+    /// This and the next are for staff, and for the operators of a registered room. A topic from
+    /// staff registers the room.
+    SetTopic {
+        room: String,
+        topic: String,
+    },
+    KickFromRoom {
+        room: String,
+        user: UserKey,
+    },
     SayInRoom {
         room: String,
         text: String,
@@ -61,6 +71,39 @@ pub enum Channel {
 pub struct ChatRoomView {
     pub name: Arc<str>,
     pub members: Vec<UserId>,
+    pub topic: Option<Arc<str>>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ChatRoomListing {
+    pub name: Arc<str>,
+    pub member_count: usize,
+    pub topic: Option<Arc<str>>,
+}
+
+/// A chat room that exists even with no members. `Who` is an id in the world, and a `Person` for staff.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RegisteredRoom<Who = UserId> {
+    pub name: Arc<str>,
+    pub topic: Option<Arc<str>>,
+    pub operators: Vec<Who>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum RoomEdit {
+    /// An empty topic clears the old one, and `None` keeps it.
+    Register {
+        topic: Option<String>,
+    },
+    Unregister,
+    AddOperator(UserId),
+    RemoveOperator(UserId),
+}
+
+impl RegisteredRoom {
+    pub const COUNT_MAX: i64 = 1000;
+    pub const OPERATORS_MAX: usize = 50;
+    pub const TOPIC_CHARACTERS_MAX: usize = 500;
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::origins::Origin;
+
 /// Every lobby and queue belongs to one game, and takes only clients that can play it. The
 /// variants' names and discriminants are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +39,8 @@ pub struct ClientInfo {
     /// The program's name, shown to other users.
     pub name: String,
     pub game: Game,
+    #[serde(default)]
+    pub machine: Option<Origin>,
     #[serde(default)]
     pub capabilities: Capabilities,
     /// The connection replaces the user's other exclusive connection, if there is one.

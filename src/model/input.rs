@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::accounts::{AccountCommand, Password, RoomKey, Secret};
+use crate::accounts::{AccountCommand, Consent, Password, RoomKey, Secret};
 use crate::adverts::AdvertCommand;
 use crate::chat::ChatCommand;
 use crate::client::ClientInfo;
@@ -12,7 +12,7 @@ use crate::ids::{Caller, ConnectionId, JobId, MatchId, UserId, UserKey};
 use crate::lobbies::LobbyCommand;
 use crate::matchmaking::{PoolAnswer, Proposal, QueueCommand};
 use crate::nodes::NodeId;
-use crate::operator::{OperatorCommand, Principal};
+use crate::operator::{OperatorCommand, Principal, StaffCommand};
 use crate::parties::PartyCommand;
 use crate::presence::StatusEdit;
 use crate::profiles::{PlatformLogin, ProfileCommand};
@@ -100,7 +100,9 @@ pub enum Command {
     LogIn {
         credential: Credential,
         client: ClientInfo,
+        consent: Option<Consent>,
     },
+    Recovery(RecoveryCommand),
     Record(TelemetryEvent),
     RecordAnonymously(EventBatch),
     /// Authenticated by the token, without a login.
@@ -125,6 +127,18 @@ pub enum Command {
     /// Lists the results of the caller's latest matches.
     ListResults,
     Judge(JudgeCommand),
+    /// The reply's count is the complaint's number.
+    Complain {
+        about: UserKey,
+        reason: i32,
+        comment: String,
+    },
+    /// Needs a connection that nobody else can read. The reason is for the audit log.
+    Staff {
+        command: StaffCommand,
+        reason: String,
+        is_over_tls: bool,
+    },
 }
 
 impl From<AdvertCommand> for Command {
@@ -139,7 +153,29 @@ impl From<ProfileCommand> for Command {
     }
 }
 
+/// These need no login.
 #[derive(Debug, Serialize, Deserialize)]
+pub enum RecoveryCommand {
+    GetTerms,
+    /// Emails a code. The reply is the same whether or not the address has an account.
+    RequestReset {
+        email: String,
+    },
+    /// With no password, the server makes one and emails it.
+    Reset {
+        user: UserKey,
+        code: Secret,
+        password: Option<Password>,
+    },
+    VerifyEmail(Secret),
+    /// For an account that cannot log in until it is verified. `email` corrects its address.
+    ResendVerification {
+        credential: Credential,
+        email: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Credential {
     Password(UserKey, Password),
     Token(Secret),

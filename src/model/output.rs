@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::accounts::{HashJob, Secret};
+use crate::accounts::{Email, HashJob, Secret};
 use crate::ids::{ConnectionId, JobId, LobbyId, Person, UserId};
 use crate::lobbies::LobbyView;
 use crate::matchmaking::PoolOrder;
@@ -55,6 +55,7 @@ pub enum Output {
         job: JobId,
         work: HashJob,
     },
+    Email(Email),
     /// Confirms a stored change to the recorder on the node of `shard`.
     Catalogued {
         shard: usize,

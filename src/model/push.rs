@@ -49,6 +49,12 @@ pub enum Push {
         room: Arc<str>,
         user: UserId,
     },
+    TopicChanged {
+        room: Arc<str>,
+        /// `None` if the author is not online.
+        author: Option<UserId>,
+        topic: Option<Arc<str>>,
+    },
     RoomLeft {
         room: Arc<str>,
         users: Vec<UserId>,
@@ -138,6 +144,7 @@ pub enum LogoutReason {
     Revoked,
     Banned,
     Kicked,
+    Renamed,
     /// The connection's node has lost contact with the home.
     Interrupted,
 }

@@ -3,26 +3,28 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::accounts::{
-    Account, CodeHash, Dodges, ExternalLogin, ExternalPlayer, Moderation, Secret, StoredToken,
+    Account, CodeHash, Dodges, EmailTrust, ExternalLogin, ExternalPlayer, Moderation, Secret,
+    StoredCode, StoredToken,
 };
-use crate::chat::{Mail, Message};
+use crate::chat::{Mail, Message, RegisteredRoom, RoomEdit};
+use crate::complaints::{Complaint, FiledComplaint, QuotedLine};
 use crate::feed::FeedEvent;
 use crate::hosting::Assignment;
 use crate::ids::{MatchId, Person, QueueId, UserId, UserKey};
 use crate::json::JsonObject;
 use crate::matchmaking::Arrival;
 use crate::operator::{
-    AuditAction, AuditEntry, AuditQuery, Import, MatchQuery, PlayerSummary, Prediction,
-    RelationshipKind,
+    AuditAction, AuditEntry, AuditQuery, Import, MatchQuery, PlayerHistory, PlayerSummary,
+    Prediction, RelationshipKind,
 };
-use crate::profiles::{
-    AvatarStat, Complaint, FiledComplaint, OpenedProfile, PlatformLogin, Profile, ProfileQuery,
-};
+use crate::origins::{Origin, OriginBan};
+use crate::profiles::{AvatarStat, OpenedProfile, PlatformLogin, Profile, ProfileQuery};
 use crate::ratings::{Ladder, LadderRules, OpenedLadder, Ranked};
 use crate::recordings::{CatalogueChange, FoundRecording, RecordingQuery};
 use crate::refusal::{Field, Refusal};
@@ -96,18 +98,22 @@ macro_rules! queries {
 }
 
 queries! {
-    /// Returns the fields whose value an account already has.
-    FindConflicts { name: String, email: Option<String> } -> Vec<Field>;
+    IsNameTaken(String) -> bool;
     /// Fails with the fields whose value another account has.
     CreateAccount {
         uuid: Uuid,
         name: String,
-        email: Option<String>,
+        email: Option<(String, EmailTrust)>,
         password_hash: Option<Secret>,
         at: Timestamp,
     } -> Result<Person, Vec<Field>>;
-    /// Fails with the fields whose value another account has.
-    SetDetails { user: UserId, name: String, email: Option<String> } -> Result<Person, Vec<Field>>;
+    /// The old name is held for a while. Its owner may go back to it, unless staff took it away.
+    Rename { user: UserId, name: String, is_by_staff: bool, now: Timestamp } -> Result<Person, Refusal>;
+    /// For a server that cannot verify it.
+    SetEmail { user: UserId, email: String } -> ();
+    AcceptTerms { user: UserId, terms: CodeHash } -> ();
+    /// Counts those who are not banned at this time.
+    CountAdmins(Timestamp) -> i64;
     FindAccount(UserKey) -> Option<Account>;
     /// Skips users who do not exist.
     FindPeople(Vec<UserKey>) -> Vec<Person>;
@@ -117,8 +123,37 @@ queries! {
     /// Merges the patch, if any, and returns all of the user's settings.
     Settings { user: UserId, patch: Option<JsonObject> } -> Result<JsonObject, Refusal>;
 
-    /// Deletes the user's tokens, and sets a new password if one is given.
-    Revoke { user: UserId, password_hash: Option<Secret> } -> ();
+    /// Returns the account, unless it cannot have a password or has had too many codes.
+    IssueResetCode { user: UserKey, code: StoredCode } -> Option<Account>;
+    /// Returns the code's owner if that is `user`, and whether the code has had its one login.
+    FindResetCode { user: UserKey, code: CodeHash, now: Timestamp } -> Option<(Account, bool)>;
+    SpendResetCode(CodeHash) -> ();
+    IssueEmailCode { user: UserId, email: String, code: StoredCode } -> EmailCodeVerdict;
+    /// Gives the code's address to its account, and returns the address. If `user` is known, the
+    /// code must be theirs.
+    VerifyEmail { user: Option<UserId>, code: CodeHash, now: Timestamp } -> Result<String, Refusal>;
+
+    NoteLogin { user: UserId, origins: Vec<Origin>, at: Timestamp } -> ();
+    /// A time in the past lifts the ban.
+    BanOrigin {
+        origin: Origin,
+        until: Timestamp,
+        by: Option<UserId>,
+        reason: String,
+        now: Timestamp,
+    } -> Result<(), Refusal>;
+    /// Returns one page of the bans in force, newest first, and their count.
+    OriginBans { skipped: usize, now: Timestamp } -> (Vec<OriginBan>, usize);
+    /// Deletes some of what has outlived its time, and returns whether more is due.
+    Expire { now: Timestamp, origin_memory: Duration } -> bool;
+
+    /// Returns the room as it now is, if it is registered.
+    EditRoom { room: Arc<str>, edit: RoomEdit } -> Result<Option<RegisteredRoom>, Refusal>;
+    RegisteredRooms {} -> Vec<RegisteredRoom<Person>>;
+
+    /// Deletes the user's tokens. With a new password, it also deletes their one-time codes. Returns
+    /// false if the password has changed meanwhile.
+    Revoke { user: UserId, change: Option<PasswordChange> } -> bool;
     /// Returns false if the password's hash is no longer `password_hash`.
     CreateToken {
         user: UserId,
@@ -232,7 +267,8 @@ queries! {
     /// Returns false if the user would have too many stats.
     SetAvatarStats { user: UserId, stats: Vec<AvatarStat> } -> bool;
     /// Returns the complaint's number.
-    Complain(Complaint) -> Result<u32, Refusal>;
+    Complain { complaint: Complaint, chat: Vec<QuotedLine> } -> Result<u32, Refusal>;
+    ReadComplaint(u32) -> Option<(FiledComplaint, Vec<QuotedLine<Person>>)>;
     /// Returns one page of complaints, newest first.
     Complaints { before: Option<u32>, includes_closed: bool } -> Vec<FiledComplaint>;
     /// Returns false if there is no such complaint.
@@ -249,6 +285,7 @@ queries! {
     /// Skips users who do not exist.
     Summarise(Vec<UserId>) -> Vec<PlayerSummary>;
     SearchAccounts(String) -> Vec<PlayerSummary>;
+    ReadHistory(UserId) -> Box<PlayerHistory>;
     StoreImport { import: Import, at: Timestamp } -> Result<ImportChanges, Refusal>;
     /// Returns one page of the friends and ignores whose pair of ids is higher.
     RelationshipsAfter((u32, u32)) -> Vec<(Person, Person, Vec<RelationshipKind>)>;
@@ -259,12 +296,22 @@ queries! {
     Erase { user: UserId, uuid: Uuid, now: Timestamp } -> Person;
 }
 
+#[derive(Debug, Serialize)]
+pub enum EmailCodeVerdict {
+    Issued,
+    /// The code must not be sent, since this other account has the address.
+    Taken(Person),
+    TooMany,
+}
+
 /// What an import has changed, of the things that the world holds a copy of.
 #[derive(Debug, Default, Serialize)]
 pub struct ImportChanges {
     pub results: ResultChanges,
     /// Each user who now ignores another, with that other.
     pub ignores: Vec<(UserId, UserId)>,
+    pub banned_for_good: Vec<UserId>,
+    pub origin_bans: Vec<(Origin, Timestamp)>,
 }
 
 /// The stored state that a new world starts from.
@@ -274,6 +321,8 @@ pub struct StoredState {
     pub ladders: Vec<Ladder>,
     /// The profiles of the players who are on those ladders.
     pub ranked_profiles: Vec<Arc<Profile>>,
+    pub origin_bans: Vec<(Origin, Timestamp)>,
+    pub registered_rooms: Vec<RegisteredRoom>,
 }
 
 /// Why the store failed a request. The store has logged the details.
@@ -298,6 +347,10 @@ impl Request {
             self,
             Self::Moderate(_)
                 | Self::Revoke(_)
+                | Self::Rename(_)
+                | Self::IssueResetCode(_)
+                | Self::BanOrigin(_)
+                | Self::EditRoom(_)
                 | Self::ResetDevice(_)
                 | Self::Erase(_)
                 | Self::Rule(_)
@@ -316,6 +369,10 @@ impl Response {
         matches!(
             self.0,
             Answer::Moderate(Err(_))
+                | Answer::Rename(Err(_))
+                | Answer::IssueResetCode(None)
+                | Answer::BanOrigin(Err(_))
+                | Answer::EditRoom(Err(_))
                 | Answer::BeginSeason(Err(_))
                 | Answer::ResetDevice(false)
                 | Answer::CloseComplaint(false)
@@ -323,4 +380,11 @@ impl Response {
                 | Answer::StoreImport(Err(_))
         )
     }
+}
+
+/// The hashes of a password, and of the one that it replaces.
+#[derive(Debug, Serialize)]
+pub struct PasswordChange {
+    pub old: Option<Secret>,
+    pub new: Secret,
 }

@@ -1,5 +1,7 @@
 //! The reasons for which a command can be refused.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::ids::Person;
@@ -39,10 +41,40 @@ pub enum Refusal {
     PlatformAccount,
     #[error("A service can log in to this account, so it can have no role or password")]
     ExternalAccount,
+    #[error("This account takes its name from its platform")]
+    PlatformName,
+    #[error("This account has never logged in from a game that binds it to a device")]
+    NoDevice,
     #[error("Registration is closed")]
     RegistrationClosed,
     #[error("Banned account")]
     Banned,
+    #[error("This address or machine is banned")]
+    BannedOrigin,
+    #[error("You have been kicked, and may return in {0} seconds")]
+    Kicked(u64),
+    #[error("{}", describe_consent(terms.is_some(), *needs_code))]
+    NeedsConsent { terms: Option<Arc<str>>, needs_code: bool },
+    #[error("Incorrect code")]
+    WrongCode,
+    #[error("This server sends no email; a moderator can give you a code to reset your password")]
+    NoResetEmail,
+    #[error("This server sends no email, so no verification code is needed")]
+    NoVerification,
+    #[error(
+        "The account has no email address to send a password to; log in with the code as your password"
+    )]
+    NoEmail,
+    #[error("A name can be changed only {} times in 30 days", crate::RENAMES_MAX)]
+    TooManyRenames,
+    #[error("Staff commands need a connection with TLS")]
+    NeedsTls,
+    #[error("You are the only admin; make someone else an admin first")]
+    OnlyAdmin,
+    #[error("No such channel is registered")]
+    NotRegistered,
+    #[error("Must be an operator of the channel")]
+    NotRoomOperator,
     #[error("You are muted until {until}")]
     Muted { until: Timestamp },
     #[error("One that lasts longer is in force, {}; to shorten it, lift it first", .0.describe_as_end())]
@@ -209,6 +241,10 @@ pub enum Field {
     Id,
     #[error("address")]
     Address,
+    #[error("machine")]
+    Machine,
+    #[error("topic")]
+    Topic,
     #[error("data")]
     Data,
 }
@@ -227,6 +263,12 @@ pub enum Problem {
     Invisible,
     #[error("has already been taken")]
     Taken,
+    #[error("is not allowed here")]
+    NotAllowed,
+    #[error("should be an IP address, or a range such as 203.0.113.0/24")]
+    NoRange,
+    #[error("is too wide; the widest range is a /{0}")]
+    TooWide(u8),
 }
 
 impl Refusal {
@@ -256,6 +298,14 @@ impl Problem {
             return Some(Self::Blank);
         }
         (text.chars().count() > characters_max).then_some(Self::TooLong(characters_max))
+    }
+}
+
+fn describe_consent(has_terms: bool, needs_code: bool) -> &'static str {
+    match (has_terms, needs_code) {
+        (true, true) => "Must accept the terms of use, and verify the email address",
+        (true, false) => "Must accept the terms of use",
+        (false, _) => "Must verify the email address",
     }
 }
 

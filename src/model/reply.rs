@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::accounts::{Account, ExternalPlayer, Secret, Token};
 use crate::adverts::{AdvertPresence, AdvertView, PollAnswer};
-use crate::chat::ChatRoomView;
+use crate::chat::{ChatRoomListing, ChatRoomView, RegisteredRoom};
+use crate::complaints::{FiledComplaint, QuotedLine};
 use crate::feed::FeedEvent;
 use crate::hosting::Allocation;
 use crate::ids::{MatchId, Person, UserId};
@@ -16,12 +17,13 @@ use crate::lobbies::{LobbyEntry, LobbyView};
 use crate::matchmaking::{Arrival, QueueRef, QueueView, Wait, WinnerStaysView};
 use crate::nodes::NodeView;
 use crate::operator::{
-    AuditEntry, LobbyOverview, PlayerDetails, PlayerSummary, Prediction, QueueOverview,
-    RelationshipKind, Staff, Statistics,
+    AuditEntry, LobbyOverview, PlayerDetails, PlayerHistory, PlayerSummary, Prediction,
+    QueueOverview, RelationshipKind, Staff, Statistics,
 };
+use crate::origins::OriginBan;
 use crate::parties::PartyView;
 use crate::presence::UserView;
-use crate::profiles::{AvatarStat, FiledComplaint, OpenedProfile, Profile, ProfileRow};
+use crate::profiles::{AvatarStat, OpenedProfile, Profile, ProfileRow};
 use crate::ratings::{LadderPage, LadderView, Ranked, Skills};
 use crate::recordings::FoundRecording;
 use crate::results::{Case, Voided};
@@ -47,8 +49,15 @@ pub enum Reply {
     People(Vec<Person>),
     Settings(JsonObject),
     Relationships(Relationships),
-    /// Each chat room's name and number of members.
-    Rooms(Vec<(Arc<str>, usize)>),
+    Terms(Option<Arc<str>>),
+    EmailVerified(String),
+    PasswordReset(Person),
+    ResetCode {
+        code: Secret,
+        expires_at: Timestamp,
+    },
+    Rooms(Vec<ChatRoomListing>),
+    RegisteredRooms(Vec<RegisteredRoom<Person>>),
     Room(ChatRoomView),
     Party(PartyView),
     Lobbies(Vec<Arc<LobbyView>>),
@@ -83,6 +92,19 @@ pub enum Reply {
     History(Vec<Case>, Vec<Arc<Profile>>),
     AvatarStats(Vec<AvatarStat>),
     Complaints(Vec<FiledComplaint>),
+    Complaint(Box<FiledComplaint>, Vec<QuotedLine<Person>>),
+    OriginBans {
+        page: Vec<OriginBan>,
+        total: usize,
+    },
+    OriginBanned {
+        disconnected_count: usize,
+    },
+    /// The account was under no such ban or mute.
+    NothingToLift,
+    OriginUnbanned {
+        was_banned: bool,
+    },
     Presences(Vec<AdvertPresence>),
     Advert(Arc<AdvertView>),
     Adverts(Vec<Arc<AdvertView>>),
@@ -104,6 +126,7 @@ pub enum Reply {
     },
     Players(Vec<PlayerSummary>),
     Player(Box<PlayerDetails>),
+    PlayerHistory(Box<PlayerHistory>),
     /// Each account with its ratings.
     Accounts(Vec<(Account, Vec<(LadderView, Ranked)>)>),
     /// Each user with another, and what the first is to the second.

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::accounts::fold_case;
+use crate::accounts::{EmailTrust, NameRules, fold_case};
 use crate::ids::QueueId;
 use crate::matchmaking::{MatchHost, QueueRules};
 use crate::nodes::Node;
@@ -36,10 +36,26 @@ pub struct Rules {
     /// How long after its penalty ends a dodge still raises the next penalty.
     pub dodge_memory: Duration,
     pub records_arrivals: bool,
-    /// Strangers may make accounts.
-    pub is_registration_open: bool,
+    pub accounts: AccountRules,
     pub platforms: PlatformRules,
     pub throttle: ThrottleRules,
+}
+
+#[derive(Clone, Debug)]
+pub struct AccountRules {
+    /// Strangers may make accounts.
+    pub is_registration_open: bool,
+    pub names: NameRules,
+    pub terms: Option<Arc<str>>,
+    pub email_trust: EmailTrust,
+    /// How long the addresses and machine ids of logins are kept.
+    pub origin_memory: Duration,
+}
+
+impl AccountRules {
+    pub fn sends_email(&self) -> bool {
+        self.email_trust != EmailTrust::AsGiven
+    }
 }
 
 #[derive(Clone, Debug)]

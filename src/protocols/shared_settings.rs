@@ -15,6 +15,7 @@ pub struct SharedSettings {
     /// Each protocol's table of the configuration. Read it with `section`.
     pub sections: Vec<Box<dyn Any + Send + Sync>>,
     pub node_name: String,
+    pub sends_email: bool,
     pub limits: Limits,
     pub per_address: AddressLimits,
     /// For a protocol that keeps per-address limits of its own.

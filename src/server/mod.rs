@@ -4,6 +4,7 @@
 
 pub mod cluster;
 mod config;
+mod mailer;
 mod shard;
 mod startup;
 

@@ -151,11 +151,13 @@ impl Store {
 
 fn scans_a_table(request: &Request) -> bool {
     use Request::{
-        Erase, ExportAccount, OpenLadders, PastPage, ReadAudit, SearchAccounts, VoidMatchesOf,
+        Erase, Expire, ExportAccount, OpenLadders, PastPage, ReadAudit, SearchAccounts,
+        VoidMatchesOf,
     };
     matches!(
         request.without_audit(),
         Erase(_)
+            | Expire(_)
             | ExportAccount(_)
             | OpenLadders(_)
             | ReadAudit(_)

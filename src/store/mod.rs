@@ -100,6 +100,8 @@ impl Store {
                 last_match_number: last.min(MatchId::NUMBER_MAX.into()) as u32,
                 ranked_profiles: sql.profiles_on(&ladders)?,
                 ladders,
+                origin_bans: sql.all_origin_bans()?,
+                registered_rooms: sql.all_rooms()?,
             })
         };
         self.scan(load_state)

@@ -20,6 +20,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/005.sql"),
     include_str!("migrations/006.sql"),
     include_str!("migrations/007.sql"),
+    include_str!("migrations/008.sql"),
 ];
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"MUST");
 const STATEMENTS_CACHED: usize = 192;

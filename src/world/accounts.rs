@@ -1,18 +1,19 @@
 //! What an account's owner, or staff, may read and change about it. A change takes effect at once,
 //! on every protocol.
 
+use muster_model::query::PasswordChange;
 use muster_model::{
-    Account, AccountCommand, Announcement, Caller, Field, JsonObject, LogoutReason, Moderation,
-    Password, Person, Refusal, Reply, Secret, UserId, UserKey, check_fields, query,
+    Account, AccountCommand, Announcement, Caller, ConnectionId, Field, JsonObject, LogoutReason,
+    Moderation, Password, Person, Refusal, Reply, Timestamp, UserId, UserKey, check_details, query,
 };
 
 use crate::context::{DONE, Outcome, reply};
 use crate::sessions::Scope;
-use crate::{auth, matchmaking, presence, profiles, ratings, rooms, sessions, store};
+use crate::{auth, chat, matchmaking, presence, profiles, ratings, rooms, sessions, store};
 
 const PEOPLE_PER_QUERY_MAX: usize = 1000;
 
-pub fn run(cx: &mut impl Scope, from: Caller, user: UserId, command: AccountCommand) -> Outcome {
+pub fn run<W: Scope>(cx: &mut W, from: Caller, user: UserId, command: AccountCommand) -> Outcome {
     let own = UserKey::Id(user);
     match command {
         AccountCommand::Describe => auth::with_account(cx, from, own, |_, account| {
@@ -20,25 +21,25 @@ pub fn run(cx: &mut impl Scope, from: Caller, user: UserId, command: AccountComm
             reply(Reply::Details { email, created_at, played })
         }),
         AccountCommand::Update { password, name, email } => {
-            auth::authenticate(cx, from, own, password, move |cx, account| {
-                let (own_name, email) = (&account.person.name, email.or(account.email));
-                // A name from before today's rules stays good for as long as it is kept.
-                let name = name.filter(|name| name != own_name);
-                check_fields(name.as_deref(), email.as_deref(), None, &[])?;
-                let name = name.unwrap_or_else(|| own_name.clone());
-                store::ask(cx, from, query::SetDetails { user, name, email }, move |cx, person| {
-                    let person = person.map_err(Refusal::taken)?;
-                    presence::correct_view(cx, user, |view| view.person = person);
-                    DONE
-                })
+            let update = move |cx: &mut W, account| update(cx, from, account, name, email);
+            match password {
+                Some(password) => auth::authenticate(cx, from, own, password, update),
+                None => auth::with_account(cx, from, own, update),
+            }
+        }
+        AccountCommand::RequestEmailChange(email) => {
+            Refusal::NoVerification.unless(cx.rules().accounts.sends_email())?;
+            auth::with_account(cx, from, own, move |cx, account| {
+                update(cx, from, account, None, Some(email))
             })
         }
-        AccountCommand::ChangePassword { current, new } => {
-            auth::authenticate(cx, from, own, current, move |cx, _| {
-                set_password(cx, from, user, new)
+        AccountCommand::ChangePassword { current, new, keeps_own_connection } => {
+            auth::authenticate_or_recover(cx, from, own, current, move |cx, account, _| {
+                let kept = keeps_own_connection.then_some(from.connection);
+                set_password(cx, from, &account, new, kept, |_| DONE)
             })
         }
-        AccountCommand::RevokeTokens => revoke(cx, from, user, None),
+        AccountCommand::RevokeTokens => revoke(cx, from, user, None, None, |_| DONE),
         AccountCommand::FindPeople(keys) => {
             Refusal::TooLarge.unless(keys.len() <= PEOPLE_PER_QUERY_MAX)?;
             store::fetch(cx, from, query::FindPeople(keys), Reply::People)
@@ -48,10 +49,69 @@ pub fn run(cx: &mut impl Scope, from: Caller, user: UserId, command: AccountComm
     }
 }
 
-/// Also deletes the user's tokens and closes their connections.
-pub fn set_password(cx: &mut impl Scope, from: Caller, user: UserId, new: Password) -> Outcome {
+fn update<W: Scope>(
+    cx: &mut W,
+    from: Caller,
+    account: Account,
+    name: Option<String>,
+    email: Option<String>,
+) -> Outcome {
+    account.check_may_have_credentials()?;
+    // A name from before today's rules stays good for as long as it is kept.
+    let name = name.filter(|name| *name != account.person.name);
+    let email = email.filter(|email| !account.owns_email || Some(email) != account.email.as_ref());
+    let problem = name.as_ref().and_then(|name| cx.rules().accounts.names.problem(name));
+    check_details(name.as_deref(), email.as_deref(), &[(Field::Name, problem)])?;
+    let change_email = move |cx: &mut W, person: Person| match email {
+        None => DONE,
+        Some(email) if cx.rules().accounts.sends_email() => {
+            auth::send_verification(cx, person, email).and(DONE)
+        }
+        Some(email) => {
+            store::ask(cx, from, query::SetEmail { user: person.id, email }, |_, ()| DONE)
+        }
+    };
+    let Some(name) = name else { return change_email(cx, account.person) };
+    Refusal::Muted { until: account.muted_until }.unless(account.muted_until <= cx.clock())?;
+    rename(cx, from, account.person.id, name, false, change_email)
+}
+
+pub fn rename<W: Scope>(
+    cx: &mut W,
+    from: Caller,
+    user: UserId,
+    name: String,
+    is_by_staff: bool,
+    then: impl FnOnce(&mut W, Person) -> Outcome + 'static,
+) -> Outcome {
+    store::ask(
+        cx,
+        from,
+        query::Rename { user, name, is_by_staff, now: cx.clock() },
+        move |cx, person| {
+            let person = person?;
+            presence::correct_view(cx, user, |view| view.person = person.clone());
+            rooms::rename(cx, &person);
+            matchmaking::rename(cx, &person);
+            then(cx, person)
+        },
+    )
+}
+
+/// Also deletes the user's tokens and codes, and closes their connections but for `kept`.
+pub fn set_password<W: Scope>(
+    cx: &mut W,
+    from: Caller,
+    account: &Account,
+    new: Password,
+    kept: Option<ConnectionId>,
+    then: impl FnOnce(&mut W) -> Outcome + 'static,
+) -> Outcome {
     Field::Password.refuse(new.problem())?;
-    auth::hash_password(cx, from, new, move |cx, hash| revoke(cx, from, user, Some(hash)))
+    let (user, old) = (account.person.id, account.password_hash.clone());
+    auth::hash_password(cx, from, new, move |cx, new| {
+        revoke(cx, from, user, Some(PasswordChange { old, new }), kept, then)
+    })
 }
 
 pub fn moderate(cx: &mut impl Scope, from: Caller, person: &Person, action: Moderation) -> Outcome {
@@ -65,6 +125,7 @@ pub fn moderate(cx: &mut impl Scope, from: Caller, person: &Person, action: Mode
             let user = account.person.id;
             profiles::forget(cx, user);
             presence::apply_moderation(cx, &account);
+            ratings::set_banned(cx, user, account.banned_until == Timestamp::NEVER);
             match account.check_ban(cx.clock()) {
                 Ok(()) => cx.announce(Announcement::AccessChanged { user, is_kicked: false }),
                 Err(_) => sessions::expel(cx, user, LogoutReason::Banned),
@@ -76,7 +137,8 @@ pub fn moderate(cx: &mut impl Scope, from: Caller, person: &Person, action: Mode
 
 /// The user is expelled first, so that nothing of theirs is written afterwards, and again in case
 /// they were just logging in.
-pub fn erase(cx: &mut impl Scope, from: Caller, user: UserId) -> Outcome {
+pub fn erase(cx: &mut impl Scope, from: Caller, person: Person) -> Outcome {
+    let user = person.id;
     sessions::expel(cx, user, LogoutReason::Banned);
     let erasure = query::Erase { user, uuid: cx.random_uuid(), now: cx.clock() };
     store::ask(cx, from, erasure, move |cx, erased| {
@@ -86,6 +148,7 @@ pub fn erase(cx: &mut impl Scope, from: Caller, user: UserId) -> Outcome {
         cx.announce(Announcement::Erased(erased));
         profiles::forget(cx, user);
         ratings::erase(cx, user);
+        chat::forget_lines_of(cx, &person);
         DONE
     })
 }
@@ -99,15 +162,20 @@ fn merge_settings(
     store::ask(cx, from, query::Settings { user, patch }, |_, all| reply(Reply::Settings(all?)))
 }
 
-fn revoke(
-    cx: &mut impl Scope,
+fn revoke<W: Scope>(
+    cx: &mut W,
     from: Caller,
     user: UserId,
-    password_hash: Option<Secret>,
+    change: Option<PasswordChange>,
+    kept: Option<ConnectionId>,
+    then: impl FnOnce(&mut W) -> Outcome + 'static,
 ) -> Outcome {
-    store::ask(cx, from, query::Revoke { user, password_hash }, move |cx, ()| {
-        sessions::dismiss(cx, user, LogoutReason::Revoked, |_, _| true);
+    store::ask(cx, from, query::Revoke { user, change }, move |cx, is_done| {
+        Refusal::WrongPassword.unless(is_done)?;
+        sessions::dismiss(cx, user, LogoutReason::Revoked, |_, connection, _| {
+            Some(connection) != kept
+        });
         cx.announce(Announcement::AccessChanged { user, is_kicked: false });
-        DONE
+        then(cx)
     })
 }

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use muster_model::{
     Account, Announcement, Caller, Capabilities, Cause, ClientInfo, ConnectionId, Game, NodeId,
-    Person, Push, Refusal, Roles, Slot, Status, StatusEdit, Timestamp, UserId, UserKey, UserView,
-    query,
+    Person, Principal, Push, Refusal, Roles, Slot, Staff, Status, StatusEdit, Timestamp, UserId,
+    UserKey, UserView, query,
 };
 use muster_wire::rate_limit::RateLimit;
 use rustc_hash::FxHashSet;
@@ -82,6 +82,13 @@ impl User {
     pub fn arrival(&self) -> Announcement {
         let (person, client) = (self.view.person.clone(), self.client_name.to_string());
         Announcement::UserArrived { person, client, status: self.view.status }
+    }
+
+    pub fn principal(&self, reason: String) -> Principal {
+        Principal {
+            staff: Some(Staff { person: self.view.person.clone(), roles: self.roles }),
+            reason,
+        }
     }
 
     pub fn can_play(&self, game: Game) -> bool {
@@ -197,6 +204,12 @@ impl Presence {
     }
 }
 
+/// For anything by which the user would write to others.
+pub fn check_mute(cx: &impl Scope, user: UserId) -> Result<(), Refusal> {
+    let until = cx.presence().user(user).muted_until;
+    Refusal::Muted { until }.unless(until <= cx.clock())
+}
+
 /// Tells every connection of each user. Users who are offline are skipped.
 pub fn push(cx: &mut impl Scope, users: impl IntoIterator<Item = UserId>, push: Push) {
     let to = users.into_iter().flat_map(|user| cx.presence().connections_of(user)).collect();
@@ -225,7 +238,8 @@ pub fn arrive(cx: &mut impl Scope, account: &Account, client: &ClientInfo) {
     };
     let user = User {
         view: Arc::new(view),
-        client_name: client.name.as_str().into(),
+        // Everyone reads the name of the program.
+        client_name: if account.muted_until > cx.clock() { "" } else { &client.name }.into(),
         is_listed: client.capabilities.is_listed,
         ignored: account.ignored.iter().copied().collect(),
         muted_until: account.muted_until,

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use muster_model::{
-    AvatarStat, Caller, Complaint, Ladder, PAGE_ROWS_MAX, Profile, ProfileCommand, ProfileQuery,
-    ProfileRow, Ranked, Refusal, Reply, UserId, query,
+    AvatarStat, Caller, Ladder, PAGE_ROWS_MAX, Profile, ProfileCommand, ProfileQuery, ProfileRow,
+    Ranked, Refusal, Reply, UserId, query,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -18,7 +18,6 @@ const RECENT_MAX: usize = 100_000;
 const DETAILED_MAX: usize = 10;
 const MATCHES_MAX: usize = 50;
 const METADATA_BYTES_MAX: usize = 1024;
-const COMPLAINT_BYTES_MAX: usize = 2048;
 
 pub trait Scope: ratings::Scope {
     fn profiles(&self) -> &ProfileCache;
@@ -71,13 +70,6 @@ pub fn run(cx: &mut impl Scope, from: Caller, command: ProfileCommand) -> Outcom
             let stats = Vec::from_iter(values.into_iter().map(stat));
             store::ask(cx, from, query::SetAvatarStats { user, stats: stats.clone() }, |_, fits| {
                 Refusal::TooMany.unless(fits).and(reply(Reply::AvatarStats(stats)))
-            })
-        }
-        ProfileCommand::Complain { about, reason, mut comment } => {
-            comment.truncate(comment.floor_char_boundary(COMPLAINT_BYTES_MAX));
-            let complaint = Complaint { by: user?, about, reason, comment, at };
-            store::ask(cx, from, query::Complain(complaint), |_, number| {
-                reply(Reply::Count(number?))
             })
         }
     }

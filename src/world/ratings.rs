@@ -92,6 +92,11 @@ pub fn set_standing(cx: &mut impl Scope, ladder: &str, user: UserId, latest: Opt
     cx.ratings_mut().ladder_mut(ladder).into_iter().for_each(|ladder| ladder.set(user, latest));
 }
 
+/// A user who is banned for good has no rank.
+pub fn set_banned(cx: &mut impl Scope, user: UserId, is_banned: bool) {
+    cx.ratings_mut().0.iter_mut().for_each(|ladder| ladder.set_banned(user, is_banned));
+}
+
 pub fn erase(cx: &mut impl Scope, user: UserId) {
     cx.ratings_mut().0.iter_mut().for_each(|ladder| ladder.set(user, None));
 }

@@ -7,11 +7,12 @@ use muster_model::{
 
 use crate::context::{DONE, Outcome, reply};
 use crate::telemetry::Scope;
-use crate::{auth, lobbies, results, store, telemetry, throttle};
+use crate::{auth, bans, lobbies, results, store, telemetry, throttle};
 
 pub fn run(cx: &mut impl Scope, from: Caller, token: &Secret, command: ServiceCommand) -> Outcome {
     auth::check_code(cx, from, token.hash(), move |cx, account| {
-        account.check_ban(cx.clock()).or(Err(Refusal::BadToken))?;
+        bans::check_account(cx, from, &account, None).or(Err(Refusal::BadToken))?;
+        auth::check_verified(cx, &account)?;
         let agent =
             ServiceCaller { user: account.person.id, is_service: account.roles.has(Role::Service) };
         let is_result = matches!(command, ServiceCommand::UpdateMatch { outcome: Some(_), .. });
@@ -21,7 +22,7 @@ pub fn run(cx: &mut impl Scope, from: Caller, token: &Secret, command: ServiceCo
             ServiceCommand::CheckToken => DONE,
             ServiceCommand::CreatePlaceholder { name, uuid } => {
                 if !agent.is_service {
-                    auth::check_registration(cx)?;
+                    auth::check_registration(cx, from)?;
                 }
                 auth::create_placeholder(cx, from, name, uuid)
             }

@@ -6,15 +6,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use muster_model::{
-    Account, Announcement, Caller, Cause, ClientInfo, ConnectionId, Credential, LobbyView,
-    LogoutReason, PlatformLogin, PlatformRules, Push, Refusal, Reply, UserId, query, visible_part,
+    Account, Announcement, Caller, Cause, ClientInfo, ConnectionId, Consent, Credential, LobbyView,
+    LogoutReason, Origin, PlatformLogin, PlatformRules, Profile, Push, Refusal, Reply, UserId,
+    query, visible_part,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::auth::ResetCode;
+use crate::bans::Place;
 use crate::context::{Outcome, TimerKey, reply};
 use crate::{
-    adverts, auth, chat, listeners, lobbies, matchmaking, nodes, parties, penalties, presence,
-    profiles, rooms, store, throttle,
+    adverts, auth, bans, chat, listeners, lobbies, matchmaking, nodes, parties, penalties,
+    presence, profiles, rooms, store, throttle,
 };
 
 /// One more replaces the oldest.
@@ -22,6 +25,7 @@ const CONNECTIONS_PER_USER_MAX: usize = 16;
 const CLIENT_NAME_BYTES_MAX: usize = 64;
 const ALIAS_CHARACTERS_MAX: usize = 40;
 const COUNTRY_CHARACTERS_MAX: usize = 2;
+const CODE_NOTICE: &str = "That code will not log you in again. Change your password now, and give the code as the old one.";
 
 pub trait Scope: adverts::Scope + profiles::Scope {
     fn sessions(&self) -> &Sessions;
@@ -41,17 +45,47 @@ pub fn log_in<W: Scope>(
     from: Caller,
     credential: Credential,
     client: ClientInfo,
+    consent: Option<Consent>,
 ) -> Outcome {
     Refusal::AlreadyLoggedIn.unless(cx.presence().login_of(from).is_err())?;
-    let with = |client| move |cx: &mut W, account| enter(cx, from, account, client);
+    auth::begin_attempt(cx, from, "login");
     match credential {
         Credential::Password(user, password) => {
-            auth::authenticate(cx, from, user, password, with(client))
+            auth::authenticate_or_recover(cx, from, user, password, move |cx, account, code| {
+                admit(cx, from, account, client, consent, code)
+            })
         }
-        Credential::Token(code) => auth::check_code(cx, from, code.hash(), with(client)),
-        Credential::NameOnly(name) => auth::open_passwordless(cx, from, name, with(client)),
+        Credential::Token(code) => auth::check_code(cx, from, code.hash(), move |cx, account| {
+            admit(cx, from, account, client, consent, None)
+        }),
+        Credential::NameOnly(name) => {
+            auth::open_passwordless(cx, from, name, move |cx, account| {
+                enter(cx, from, account, client)
+            })
+        }
         Credential::Platform(login) => log_in_by_platform(cx, from, *login, client),
     }
+}
+
+/// For an account whose owner has proved who they are.
+fn admit(
+    cx: &mut impl Scope,
+    from: Caller,
+    account: Account,
+    client: ClientInfo,
+    consent: Option<Consent>,
+    code: Option<ResetCode>,
+) -> Outcome {
+    Refusal::WrongPassword.unless(code.as_ref().is_none_or(|code| !code.is_spent))?;
+    bans::check_account(cx, from, &account, client.machine.as_ref())?;
+    auth::check_consent(cx, from, account, consent, move |cx, account| {
+        let reply = enter(cx, from, account, client)?;
+        if let Some(ResetCode { hash, .. }) = code {
+            store::save(cx, query::SpendResetCode(hash));
+            cx.push_to(vec![from.connection], Push::Notice(CODE_NOTICE.to_owned()));
+        }
+        Ok(reply)
+    })
 }
 
 fn log_in_by_platform(
@@ -63,9 +97,13 @@ fn log_in_by_platform(
     let PlatformRules { allowed, binds_devices } = cx.rules().platforms.clone();
     let name = login.platform.account_name(login.platform_id);
     Refusal::NotAllowed.unless(allowed.is_none_or(|names| names.contains(&name)))?;
+    bans::check_origin(cx, from, client.machine.as_ref())?;
     login.alias = visible_part(&login.alias, ALIAS_CHARACTERS_MAX);
+    if cx.rules().accounts.names.problem(&login.alias).is_some() {
+        login.alias = Profile::NEUTRAL_ALIAS.to_owned();
+    }
     login.country = visible_part(&login.country.to_lowercase(), COUNTRY_CHARACTERS_MAX);
-    let (uuid, is_registration_open) = (cx.random_uuid(), cx.rules().is_registration_open);
+    let (uuid, is_registration_open) = (cx.random_uuid(), cx.rules().accounts.is_registration_open);
     let opening =
         query::OpenProfile { login, uuid, binds_devices, is_registration_open, at: cx.clock() };
     store::ask(cx, from, opening, move |cx, opened| {
@@ -83,12 +121,15 @@ fn log_in_by_platform(
 
 /// The last step of every kind of login.
 fn enter(cx: &mut impl Scope, from: Caller, account: Account, mut client: ClientInfo) -> Outcome {
-    Refusal::NotLoggedIn.unless(cx.presence().is_open(from.connection))?;
-    account.check_ban(cx.clock())?;
     let user = account.person.id;
+    auth::name_attempt(cx, from, &account.person);
+    Refusal::NotLoggedIn.unless(cx.presence().is_open(from.connection))?;
+    bans::check_account(cx, from, &account, client.machine.as_ref())?;
+    bans::check_bar(cx, user, Place::Server)?;
+    note_origins(cx, from, user, &client);
     client.name.truncate(client.name.floor_char_boundary(CLIENT_NAME_BYTES_MAX));
     let is_full = cx.presence().connections_of(user).count() >= CONNECTIONS_PER_USER_MAX;
-    dismiss(cx, user, LogoutReason::Replaced, |index, other| {
+    dismiss(cx, user, LogoutReason::Replaced, |index, _, other| {
         client.is_exclusive && other.is_exclusive || is_full && index == 0
     });
     if cx.presence().get(user).is_none() {
@@ -112,6 +153,13 @@ fn enter(cx: &mut impl Scope, from: Caller, account: Account, mut client: Client
         chat::deliver_mail(cx, user);
     }
     reply(Reply::LoggedIn(view))
+}
+
+fn note_origins(cx: &mut impl Scope, from: Caller, user: UserId, client: &ClientInfo) {
+    if !cx.rules().accounts.origin_memory.is_zero() && !cx.store().is_busy() {
+        let origins = [Origin::of_address(from.address)].into_iter().chain(client.machine.clone());
+        store::save(cx, query::NoteLogin { user, origins: origins.collect(), at: cx.clock() });
+    }
 }
 
 fn attach(cx: &mut impl Scope, from: Caller, user: UserId, client: ClientInfo) {
@@ -150,6 +198,7 @@ fn welcome_back(cx: &mut impl Scope, user: UserId) {
 /// For a connection that has closed, whether or not it had logged in.
 pub fn close_connection(cx: &mut impl Scope, from: Caller, is_deliberate: bool) {
     if auth::forget_hashes_of(cx, from) {
+        auth::forget_attempt(cx, from.connection);
         throttle::charge_step(cx, from, cx.runtime().outputs.len(), Some(&Err(Refusal::Offline)));
     }
     matchmaking::stop_hints(cx, from.connection);
@@ -176,19 +225,26 @@ pub fn dismiss(
     cx: &mut impl Scope,
     user: UserId,
     reason: LogoutReason,
-    is_chosen: impl Fn(usize, &ClientInfo) -> bool,
+    is_chosen: impl Fn(usize, ConnectionId, &ClientInfo) -> bool,
 ) {
     let connections = cx.presence().get(user).into_iter().flat_map(|user| &user.connections);
-    let chosen = connections.enumerate().filter(|(index, (_, client))| is_chosen(*index, client));
+    let chosen = connections
+        .enumerate()
+        .filter(|(index, (from, client))| is_chosen(*index, from.connection, client));
     let chosen = Vec::from_iter(chosen.map(|(_, (from, _))| from.connection));
     cx.push_to(chosen.clone(), Push::Dismissed(reason));
     chosen.into_iter().for_each(|connection| detach(cx, connection, true));
 }
 
-/// Closes every connection of the user's, and takes them out of all that they are in.
-pub fn expel(cx: &mut impl Scope, user: UserId, reason: LogoutReason) {
-    dismiss(cx, user, reason, |_, _| true);
+/// Closes every connection of the user's, and takes them out of all that they are in but a room.
+pub fn log_out(cx: &mut impl Scope, user: UserId, reason: LogoutReason) {
+    dismiss(cx, user, reason, |_, _, _| true);
     remove_user(cx, user);
+}
+
+/// As `log_out`, and the user loses their seat in a room too.
+pub fn expel(cx: &mut impl Scope, user: UserId, reason: LogoutReason) {
+    log_out(cx, user, reason);
     rooms::forfeit_seat(cx, user);
     cx.announce(Announcement::AccessChanged { user, is_kicked: reason == LogoutReason::Kicked });
 }

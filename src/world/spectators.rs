@@ -9,7 +9,7 @@ use muster_model::{
 
 use crate::auth::{PassKind, Scope};
 use crate::context::{DONE, Outcome, reply};
-use crate::{auth, recordings, store};
+use crate::{auth, bans, recordings, store};
 
 const PASS_LIFE: Duration = Duration::from_hours(14 * 24);
 
@@ -18,6 +18,7 @@ pub fn run<W: Scope>(cx: &mut W, from: Caller, command: SpectatorCommand) -> Out
         move |cx: &mut W, owner| auth::issue_pass(cx, from, owner, PassKind::Spectator, PASS_LIFE);
     match command {
         SpectatorCommand::SignIn(user, password) => {
+            auth::begin_attempt(cx, from, "spectator's sign-in");
             auth::authenticate(cx, from, user, password, issue)
         }
         SpectatorCommand::Exchange(token) => auth::check_code(cx, from, token.hash(), issue),
@@ -27,7 +28,7 @@ pub fn run<W: Scope>(cx: &mut W, from: Caller, command: SpectatorCommand) -> Out
         SpectatorCommand::Search(search) => recordings::find(cx, from, search),
         SpectatorCommand::Administer(pass, command) => {
             auth::check_code(cx, from, PassKind::Spectator.hash(&pass), move |cx, account| {
-                account.check_ban(cx.clock())?;
+                bans::check_account(cx, from, &account, None)?;
                 Refusal::BadToken.unless(account.roles.has(Role::Admin))?;
                 administer(cx, from, &account, command)
             })
@@ -38,7 +39,7 @@ pub fn run<W: Scope>(cx: &mut W, from: Caller, command: SpectatorCommand) -> Out
 fn extend_pass(cx: &mut impl Scope, from: Caller, pass: Secret) -> Outcome {
     let code = PassKind::Spectator.hash(&pass);
     auth::check_code(cx, from, code, move |cx, account| {
-        account.check_ban(cx.clock())?;
+        bans::check_account(cx, from, &account, None)?;
         let (now, expires_at) = (cx.clock(), cx.clock() + PASS_LIFE);
         let token = StoredToken { code, renewal: code, address: from.address, expires_at };
         let renewal = query::RenewToken { code, renewal: code, now, address: None, token };
@@ -63,7 +64,7 @@ fn identify(cx: &mut impl Scope, from: Caller, code: Secret, kind: PassKind) -> 
             return identify(cx, from, code, PassKind::GuestKey);
         }
         let account = owner.ok_or(Refusal::BadToken)?;
-        account.check_ban(cx.clock())?;
+        bans::check_account(cx, from, &account, None)?;
         let roles = if is_guest { Roles::default() } else { account.roles };
         reply(Reply::Spectator(Spectator { person: account.person, roles, is_guest }))
     })

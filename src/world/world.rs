@@ -10,9 +10,9 @@ use muster_model::{
 
 use crate::context::{Context, DONE, Event, Outcome, Runtime, reply};
 use crate::{
-    accounts, adverts, auth, chat, continuity, lobbies, matchmaking, nodes, operator, parties,
-    penalties, pools, presence, profiles, ratings, recordings, results, rooms, services, sessions,
-    social, spectators, store, telemetry, throttle,
+    accounts, adverts, auth, bans, chat, complaints, continuity, expiry, lobbies, matchmaking,
+    nodes, operator, parties, penalties, pools, presence, profiles, ratings, recordings, recovery,
+    results, rooms, services, sessions, social, spectators, store, telemetry, throttle,
 };
 
 /// Gives `World` a field for each area's state, and the area's `Scope` its accessors.
@@ -49,6 +49,7 @@ areas! {
     presence: presence::Presence => presence_mut, presence;
     nodes: nodes::Nodes => nodes_mut, nodes;
     throttle: throttle::Throttle => throttle_mut, throttle;
+    bans: bans::Bans => bans_mut, bans;
     auth: auth::Auth<Self> => auth_mut, auth;
     penalties: penalties::Penalties => penalties_mut, penalties;
     parties: parties::Parties => parties_mut, parties;
@@ -72,6 +73,11 @@ impl World {
         results::skip_match_number(&mut world, past.last_match_number);
         past.ladders.into_iter().for_each(|ladder| ratings::add_ladder(&mut world, ladder));
         profiles::preload(&mut world, past.ranked_profiles);
+        for (origin, until) in past.origin_bans {
+            bans::set_origin_ban(&mut world, origin, until);
+        }
+        chat::load_registered(&mut world, past.registered_rooms);
+        expiry::start(&mut world);
         nodes::add(&mut world, rules.node.clone());
         world.set_rules(rules);
         // Claims and re-rating may be left from before a restart.
@@ -241,18 +247,16 @@ impl Context for World {
         let user = self.presence.user_behind(from);
         match command {
             Command::Register { name, email, password } => {
-                auth::check_registration(self)?;
-                auth::register(self, from, name, email, password, |_, new| {
-                    reply(Reply::Registered(new))
-                })
+                auth::register_stranger(self, from, name, email, password)
             }
             Command::IssueToken { user, password, agent } => {
                 auth::issue_token(self, from, user, password, agent)
             }
             Command::RenewToken { code, renewal } => auth::renew_token(self, from, &code, &renewal),
-            Command::LogIn { credential, client } => {
-                sessions::log_in(self, from, credential, client)
+            Command::LogIn { credential, client, consent } => {
+                sessions::log_in(self, from, credential, client, consent)
             }
+            Command::Recovery(command) => recovery::run(self, from, command),
             Command::Record(event) => telemetry::record(self, from, event),
             Command::RecordAnonymously(batch) => telemetry::record_batch(self, from, None, batch),
             Command::Service(token, command) => services::run(self, from, &token, command),
@@ -289,6 +293,12 @@ impl Context for World {
                 store::fetch(self, from, query::RecentMatches(user?), Reply::Cases)
             }
             Command::Judge(command) => operator::judge_as(self, from, user?, command),
+            Command::Complain { about, reason, comment } => {
+                complaints::file(self, from, about, reason, comment)
+            }
+            Command::Staff { command, reason, is_over_tls } => {
+                operator::run_as(self, from, command, reason, is_over_tls)
+            }
         }
     }
 
@@ -299,6 +309,7 @@ impl Context for World {
         self.runtime.caller = None;
         throttle::charge_step(self, from, first_output, result.as_ref());
         if let Some(result) = result {
+            auth::finish_attempt(self, from, &result);
             store::finish_audit(self, to, result.is_ok());
             self.runtime.outputs.insert(self.runtime.reply_position, Output::Reply { to, result });
         }

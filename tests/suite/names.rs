@@ -48,7 +48,7 @@ fn a_lookalike_can_be_neither_registered_nor_taken_by_renaming() {
         assert_eq!(rename(simulated, name).as_deref(), Some(reason), "{name:?}");
     }
     assert_eq!(["B0B", "mark"].map(|name| rename(simulated, name)), [None, None]);
-    assert_eq!(register(simulated, "Bob"), None);
+    assert_eq!(register(simulated, "Bob").as_deref(), Some(TAKEN));
 
     let spring = simulated.connect();
     for name in ["rnark", "C00rdinator"] {

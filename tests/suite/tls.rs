@@ -1,50 +1,18 @@
 //! TLS on both drivers, against a client that checks the certificate.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{Shutdown, TcpStream};
-use std::path::Path;
+use std::io::Read;
+use std::net::Shutdown;
 use std::process::Command;
-use std::sync::Arc;
 
 use muster::server::{Config, self_signed};
-use muster_engine::crypto_provider;
 use rustix::process::Signal;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
+use rustls::StreamOwned;
 use rustls::version::{TLS12, TLS13};
-use rustls::{
-    ClientConfig, ClientConnection, RootCertStore, StreamOwned, SupportedProtocolVersion,
-};
 
 use crate::support::live::LiveLobby;
 use crate::support::process::{MUSTER, Process};
 use crate::support::skips;
-
-struct Secure(BufReader<StreamOwned<ClientConnection, TcpStream>>);
-
-impl Secure {
-    fn over(
-        plain: LiveLobby,
-        certificate: &Path,
-        version: &'static SupportedProtocolVersion,
-    ) -> Self {
-        let mut roots = RootCertStore::empty();
-        roots.add(CertificateDer::from_pem_file(certificate).unwrap()).unwrap();
-        let builder = ClientConfig::builder_with_provider(crypto_provider())
-            .with_protocol_versions(&[version]);
-        let config = builder.unwrap().with_root_certificates(roots).with_no_client_auth();
-        let connection = ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap());
-        Self(BufReader::new(StreamOwned::new(connection.unwrap(), plain.0.into_inner())))
-    }
-
-    fn send(&mut self, line: &str) {
-        self.0.get_mut().write_all(format!("{line}\n").as_bytes()).unwrap();
-    }
-
-    fn line(&mut self) -> String {
-        (&mut self.0).lines().next().unwrap().unwrap()
-    }
-}
+use crate::support::tls::Secure;
 
 #[test]
 fn stls_upgrades_discards_injected_text_and_allows_tokens() {

@@ -15,9 +15,9 @@ use muster_model::{Json, Role};
 const LADDER_ROWS: usize = 50;
 /// The console's dialog has a copy of this text.
 pub const KEPT_BY_ERASURE: &str = "Kept: its matches, under a number; its name and messages inside \
-    the files of recordings, and in what a delayed stream has yet to send; its name where players \
-    have typed it, and in the server's log, backups and PostgreSQL's unused space; and a hash of a \
-    Steam, Xbox or external id, for its ban.";
+    the files of recordings, and in what a delayed stream has yet to send; its name in \
+    titles and topics, and in the server's log, backups and PostgreSQL's unused space; bans of its \
+    addresses and machines; and a hash of a Steam, Xbox or external id, for its ban.";
 
 #[derive(clap::Subcommand, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
@@ -54,10 +54,16 @@ pub enum Call {
         action: Option<String>,
     },
 
-    /// Find accounts by a part of their name or alias, or by id or email; or list some who are online
+    /// Find accounts by a part of their name or alias, or by id, email, address or machine:ID; or list some who are online
     Players { search: Option<String> },
     /// Show an account, and what it is doing
     Player { name: String },
+    /// Show an account's earlier names, addresses, machines, sanctions, reports and incidents
+    PlayerHistory { name: String },
+    /// Change an account's name, and disconnect it
+    Rename { name: String, new_name: String },
+    /// Give a one-time code with which an account's owner can set a new password
+    ResetCode { name: String },
     /// Create an account; its password is asked for, or read from standard input
     AddAccount {
         name: String,
@@ -87,13 +93,37 @@ pub enum Call {
         #[schemars(with = "String")]
         role: Role,
     },
-    /// Disconnect an account
+    /// Disconnect an account, and refuse its logins for a minute
     Kick { name: String },
     /// Disconnect an account and refuse its logins
     Ban(Penalty),
     /// Lift a ban
     Unban { name: String },
-    /// Refuse an account's messages
+    /// Refuse logins from an address or a range, such as 203.0.113.0/24, except those of staff
+    BanAddress {
+        address: String,
+        /// For how long [default: until it is lifted]
+        #[arg(long, value_name = "N")]
+        minutes: Option<NonZeroU32>,
+    },
+    /// Lift the ban of an address or a range
+    UnbanAddress { address: String },
+    /// Refuse logins from a machine id, except those of staff
+    BanMachine {
+        machine: String,
+        /// For how long [default: until it is lifted]
+        #[arg(long, value_name = "N")]
+        minutes: Option<NonZeroU32>,
+    },
+    /// Lift the ban of a machine id
+    UnbanMachine { machine: String },
+    /// List the newest 100 bans of addresses and machines
+    Bans {
+        /// How many to pass over
+        #[arg(long, value_name = "N")]
+        skip: Option<usize>,
+    },
+    /// Refuse an account's messages, and its new names, titles and channels
     Mute(Penalty),
     /// Lift a mute
     Unmute { name: String },
@@ -122,14 +152,39 @@ pub enum Call {
         #[serde(default)]
         all: bool,
     },
+    /// Show a report with its chat
+    Report {
+        #[arg(value_name = "REPORT")]
+        number: u32,
+    },
     /// Mark a report as dealt with
     CloseReport {
         #[arg(value_name = "REPORT")]
         number: u32,
     },
 
-    /// Show each queue, with wait and fairness by rating band
-    Queues {},
+    /// List the registered channels
+    Channels {},
+    /// Register a channel, or set its topic
+    RegisterChannel {
+        channel: String,
+        /// An empty one clears it [default: keep it]
+        #[arg(long, value_name = "TEXT")]
+        topic: Option<String>,
+    },
+    /// Forget a channel's topic and operators
+    UnregisterChannel { channel: String },
+    /// Let an account set a registered channel's topic, and kick from it
+    Op { channel: String, name: String },
+    /// Take those rights away
+    Deop { channel: String, name: String },
+
+    /// Show each queue, with wait and fairness by rating band, and its 20 oldest tickets
+    Queues {
+        /// How many tickets to pass over
+        #[arg(long, value_name = "N")]
+        skip: Option<usize>,
+    },
     /// Show what keeps a player waiting in each of their queues
     Why { name: String },
     /// Print a queue's recorded arrivals as CSV, for `muster simulate --arrivals`
@@ -308,6 +363,8 @@ pub enum Call {
     ImportRelationships(TableUpload),
     /// Give accounts their first ratings from a CSV file: all of them, or none
     ImportRatings(TableUpload),
+    /// Ban addresses and machines from a CSV file: all of them, or none
+    ImportBans(TableUpload),
     /// Add .vtgr files to the catalogue of recordings; one that is there already is skipped
     ImportRecordings(Uploads),
     /// Print every account as CSV

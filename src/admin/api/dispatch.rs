@@ -1,19 +1,20 @@
 //! Carries out each call of the admin API.
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use hyper::StatusCode;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::call::{KEPT_BY_ERASURE, Penalty, TableUpload, Team};
-use super::{ApiCaller, Call, Failure, export, import, scenes, views};
+use super::call::{KEPT_BY_ERASURE, TableUpload, Team};
+use super::{ApiCaller, Call, Failure, aliases, export, import, scenes, views};
 use crate::admin::http::{Answer, Request};
 
 use muster_model::{
     AuditQuery, ExternalLogin, GameServer, MatchId, MatchQuery, Moderation,
-    OperatorCommand as Command, Password, PlayerOrder, QueueId, QueueKey, RatingCommand, Reader,
-    RecordingQuery, Refusal, Reply, SeenRuling, Timestamp, UserKey, search_key,
+    OperatorCommand as Command, Origin, Password, PlayerOrder, QueueId, QueueKey, RatingCommand,
+    Reader, RecordingQuery, Refusal, Reply, SeenRuling, Timestamp, UserKey, search_key,
 };
 
 pub fn run<'a>(
@@ -24,8 +25,18 @@ pub fn run<'a>(
 ) -> Result<Answer<'a>, Failure> {
     let wants_json = request.header("accept") == Some(Answer::JSON);
     let ApiCaller { admin, by, .. } = &caller;
-    let ask = |command| Ok::<_, Failure>(views::of(caller.ask(command)?));
-    let on = |name: String, order| on_player(&caller, name, order).map(views::of);
+    let show = |reply| match reply {
+        // These have their aliases already, or are for programs.
+        Reply::Players(_) | Reply::Feed(_) | Reply::Allocations(_) | Reply::Document(_) => {
+            views::of(reply)
+        }
+        reply => aliases::add(&caller, views::of(reply)),
+    };
+    let ask = |command| Ok::<_, Failure>(show(caller.ask(command)?));
+    let on = |name: String, order| on_player(&caller, name, order).map(show);
+    let set_operator = |room, name, is_operator| {
+        ask(Command::SetRoomOperator { room, user: UserKey::Name(name), is_operator })
+    };
     let moderate = |name, action| on(name, PlayerOrder::Moderate(action));
     let lifted = Timestamp::default();
     let value = match call {
@@ -59,6 +70,9 @@ pub fn run<'a>(
 
         Call::Players { search } => ask(Command::FindPlayers(search.unwrap_or_default()))?,
         Call::Player { name } => on(name, PlayerOrder::Describe)?,
+        Call::PlayerHistory { name } => on(name, PlayerOrder::History)?,
+        Call::Rename { name, new_name } => on(name, PlayerOrder::Rename(new_name))?,
+        Call::ResetCode { name } => on(name, PlayerOrder::IssueResetCode)?,
         Call::AddAccount { name, role, password } => {
             ask(Command::CreateAccount { name, role, password: Password::from_plain(&password) })?
         }
@@ -68,9 +82,22 @@ pub fn run<'a>(
         Call::Grant { name, role } => moderate(name, Moderation::Grant(role))?,
         Call::Revoke { name, role } => moderate(name, Moderation::Revoke(role))?,
         Call::Kick { name } => on(name, PlayerOrder::Kick)?,
-        Call::Ban(ban) => moderate(ban.name.clone(), Moderation::BanUntil(end_of(&ban)))?,
+        Call::Ban(ban) => moderate(ban.name, Moderation::BanUntil(end_of(ban.minutes)))?,
         Call::Unban { name } => moderate(name, Moderation::BanUntil(lifted))?,
-        Call::Mute(mute) => moderate(mute.name.clone(), Moderation::MuteUntil(end_of(&mute)))?,
+        Call::BanAddress { address, minutes } => {
+            ask(Command::BanOrigin(Origin::of_range(address.trim())?, end_of(minutes)))?
+        }
+        Call::UnbanAddress { address } => {
+            ask(Command::BanOrigin(Origin::of_range(address.trim())?, lifted))?
+        }
+        Call::BanMachine { machine, minutes } => {
+            ask(Command::BanOrigin(Origin::of_machine(machine.trim())?, end_of(minutes)))?
+        }
+        Call::UnbanMachine { machine } => {
+            ask(Command::BanOrigin(Origin::of_machine(machine.trim())?, lifted))?
+        }
+        Call::Bans { skip } => ask(Command::ListOriginBans { skipped: skip.unwrap_or(0) })?,
+        Call::Mute(mute) => moderate(mute.name, Moderation::MuteUntil(end_of(mute.minutes)))?,
         Call::Unmute { name } => moderate(name, Moderation::MuteUntil(lifted))?,
         Call::Clan { name, tag } => moderate(name, Moderation::SetClan(tag))?,
         Call::ResetDevice { name } => on(name, PlayerOrder::ResetDevice)?,
@@ -84,9 +111,18 @@ pub fn run<'a>(
         Call::Reports { before, all } => {
             ask(Command::ListComplaints { before, includes_closed: all })?
         }
+        Call::Report { number } => ask(Command::ReadComplaint(number))?,
         Call::CloseReport { number } => ask(Command::CloseComplaint(number))?,
 
-        Call::Queues {} => ask(Command::ListQueues)?,
+        Call::Channels {} => ask(Command::ListRegisteredRooms)?,
+        Call::RegisterChannel { channel, topic } => {
+            ask(Command::RegisterRoom { room: channel, topic })?
+        }
+        Call::UnregisterChannel { channel } => ask(Command::UnregisterRoom(channel))?,
+        Call::Op { channel, name } => set_operator(channel, name, true)?,
+        Call::Deop { channel, name } => set_operator(channel, name, false)?,
+
+        Call::Queues { skip } => ask(Command::ListQueues { skipped_tickets: skip.unwrap_or(0) })?,
         Call::Why { name } => on(name, PlayerOrder::ExplainWait)?,
         Call::Arrivals { queue } => return export::arrivals(caller, queue, wants_json),
         Call::Lobbies { skip } => ask(Command::ListLobbyOverviews { skipped: skip.unwrap_or(0) })?,
@@ -173,6 +209,7 @@ pub fn run<'a>(
         }
         Call::ImportRelationships(table) => import::relationships(&caller, upload, table)?,
         Call::ImportRatings(table) => import::ratings(&caller, upload, table)?,
+        Call::ImportBans(table) => import::bans(&caller, upload, table)?,
         Call::ImportRecordings(_) => import::recording(&caller, request)?,
         Call::ExportAccounts { hashes } => {
             return export::accounts(caller, hashes, wants_json);
@@ -198,8 +235,8 @@ fn on_player(caller: &ApiCaller, name: String, order: PlayerOrder) -> Result<Rep
     })
 }
 
-fn end_of(penalty: &Penalty) -> Timestamp {
-    let time = penalty.minutes.map(|minutes| Duration::from_mins(minutes.get().into()));
+fn end_of(minutes: Option<NonZeroU32>) -> Timestamp {
+    let time = minutes.map(|minutes| Duration::from_mins(minutes.get().into()));
     time.map_or(Timestamp::NEVER, |time| views::now() + time)
 }
 

@@ -32,6 +32,8 @@ pub fn accounts(caller: ApiCaller, has_hashes: bool, wants_json: bool) -> Result
     let contents = if has_hashes { "accounts, with password hashes" } else { "accounts" };
     let pages = account_pages(caller, contents, move |account, _| {
         let Account { person, email, roles, clan, password_hash, external_id, .. } = account;
+        // An import would trust the address, and refuse a second account that has it.
+        let email = email.as_ref().filter(|_| account.owns_email);
         let mut row = vec![
             json!(person.id),
             json!(person.name),

@@ -45,8 +45,10 @@ impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         use Refusal::*;
         let status = match refusal {
-            NotAdmin | NotModerator | OwnMatch | Banned => StatusCode::FORBIDDEN,
-            NoUser | NoLadder | NoSeason | NoQueue | NoComplaint | UnknownMatch
+            NotAdmin | NotModerator | OwnMatch | HostedByService | Banned | BannedOrigin => {
+                StatusCode::FORBIDDEN
+            }
+            NoUser | NoLadder | NoSeason | NoQueue | NoComplaint | UnknownMatch | NotRegistered
             | UnknownName(_) => StatusCode::NOT_FOUND,
             Invalid(_) | BadRows(_) | BadOutcome | TooLarge | WrongTeams(_) | NamedTwice(_) => {
                 StatusCode::BAD_REQUEST

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::call::TableUpload;
 use super::{ApiCaller, Failure, views};
 use crate::admin::import_tables::{
-    Fault, ValidTable, read_accounts, read_ratings, read_relationships,
+    Fault, ValidTable, read_accounts, read_bans, read_ratings, read_relationships,
 };
 use crate::store::recorder::ImportError;
 use muster_engine::random_bytes;
@@ -58,6 +58,11 @@ pub fn relationships(
 pub fn ratings(caller: &ApiCaller, file: &[u8], upload: TableUpload) -> Result<Value, Failure> {
     let ValidTable { rows, unused_columns } = read_ratings(file, prepare(caller, &upload)?)?;
     submit(caller, ImportedRows::Ratings(rows), upload.dry_run, &unused_columns)
+}
+
+pub fn bans(caller: &ApiCaller, file: &[u8], upload: TableUpload) -> Result<Value, Failure> {
+    let ValidTable { rows, unused_columns } = read_bans(file, prepare(caller, &upload)?)?;
+    submit(caller, ImportedRows::Bans(rows), upload.dry_run, &unused_columns)
 }
 
 /// Refuses a caller who may not import, before their file is read.

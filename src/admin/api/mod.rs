@@ -1,12 +1,14 @@
 //! Turns a request into a call, and a call into commands for the world.
 
 mod access;
+mod aliases;
 mod call;
 mod dispatch;
 mod export;
 mod failure;
 mod import;
 mod long_poll;
+mod moderation_views;
 mod openapi;
 mod scenes;
 mod services;

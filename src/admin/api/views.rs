@@ -3,12 +3,14 @@
 
 use serde_json::{Value, json};
 
+use super::moderation_views::{
+    audit_entry, channel, complaint, complaint_with_chat, history, origin_ban,
+};
 use super::services::{Allocation, Event, IssuedToken, Ladder, LadderPage, Match, Rating};
 use crate::admin::AdminState;
 use muster_model::{
-    AuditEntry, Case, Conduct, FiledComplaint, Game, Identity, LadderView, LobbyOverview, NodeView,
-    PlayerDetails, PlayerSummary, Prediction, Principal, QueueOverview, Ranked, Reply, Timestamp,
-    Wait,
+    Case, Conduct, Game, Identity, LadderView, LobbyOverview, NodeView, PlayerDetails,
+    PlayerSummary, Prediction, Principal, QueueOverview, Ranked, Reply, Timestamp, Wait,
 };
 
 const CALIBRATION_BINS: usize = 10;
@@ -29,6 +31,18 @@ pub fn of(reply: Reply) -> Value {
         Reply::Player(sheet) => player(&sheet),
         Reply::Document(all) => all,
         Reply::Complaints(all) => all.iter().map(complaint).collect(),
+        Reply::Complaint(one, chat) => complaint_with_chat(&one, &chat),
+        Reply::PlayerHistory(own) => history(&own),
+        Reply::ResetCode { code, expires_at } => {
+            json!({ "code": code.text(), "expires_at": expires_at.to_string() })
+        }
+        Reply::OriginBans { page, total } => {
+            json!({ "total": total, "bans": Value::from_iter(page.iter().map(origin_ban)) })
+        }
+        Reply::OriginBanned { disconnected_count } => json!({ "disconnected": disconnected_count }),
+        Reply::NothingToLift => json!({ "was_in_force": false }),
+        Reply::OriginUnbanned { was_banned } => json!({ "was_banned": was_banned }),
+        Reply::RegisteredRooms(all) => all.iter().map(channel).collect(),
         Reply::QueueOverviews(all) => all.iter().map(queue).collect(),
         Reply::Waits(all) => all.iter().map(wait).collect(),
         Reply::LobbyOverviews { page, total } => {
@@ -82,7 +96,7 @@ pub fn principal(by: &Principal) -> Value {
     json!({ "name": staff.map(|one| &one.person.name), "roles": staff.map_or(vec!["admin"], |one| one.roles.names()) })
 }
 
-fn join(mut first: Value, mut second: Value) -> Value {
+pub fn join(mut first: Value, mut second: Value) -> Value {
     first
         .as_object_mut()
         .zip(second.as_object_mut())
@@ -91,7 +105,7 @@ fn join(mut first: Value, mut second: Value) -> Value {
     first
 }
 
-fn person(one: &Identity) -> Value {
+pub fn person(one: &Identity) -> Value {
     json!({ "id": one.id, "name": one.name })
 }
 
@@ -109,13 +123,6 @@ fn node(NodeView { node, is_home, is_stopping, connections, seats }: &NodeView) 
     json!({
         "id": node.id, "name": node.name, "home": is_home, "stopping": is_stopping, "cores": node.shard_count,
         "region": node.region, "address": node.address, "logins": connections, "seats": seats,
-    })
-}
-
-fn audit_entry(AuditEntry { id, record, by, subject }: &AuditEntry) -> Value {
-    json!({
-        "number": id, "at": record.at.to_string(), "by": by.as_deref().map(person), "action": record.action,
-        "subject": subject.as_deref().map(person), "details": record.details, "reason": record.reason,
     })
 }
 
@@ -147,7 +154,8 @@ fn player(sheet: &PlayerDetails) -> Value {
         json!({
             "played_seconds": sheet.played.as_secs(), "connections": Value::from_iter(connections),
             "party": Value::from_iter(sheet.party.iter().map(|one| person(one))),
-            "lobby": sheet.lobby.map(|lobby| lobby.number()), "queued": sheet.is_queued, "ratings": ratings(&sheet.ratings),
+            "lobby": sheet.lobby.map(|own| own.1), "lobby_game": sheet.lobby.map(|own| game(own.0)),
+            "queued": sheet.is_queued, "ratings": ratings(&sheet.ratings),
             "conduct": conduct(&sheet.conduct),
         }),
     )
@@ -158,16 +166,6 @@ fn conduct(own: &Conduct) -> Value {
         "distrusted": own.is_distrusted, "open_disputes": own.open_disputes, "disputes_won": own.disputes_won,
         "disputes_lost": own.disputes_lost, "appeals": own.appeals, "false_reports": own.false_reports,
         "leaves": own.leaves, "no_shows": own.no_shows,
-    })
-}
-
-fn complaint(FiledComplaint { number, complaint, profiles, is_closed }: &FiledComplaint) -> Value {
-    let [by, about] = profiles
-        .each_ref()
-        .map(|one| json!({ "id": one.user, "name": one.name, "alias": one.alias }));
-    json!({
-        "number": number, "at": complaint.at.to_string(), "by": by, "about": about,
-        "reason": complaint.reason, "comment": complaint.comment, "closed": is_closed,
     })
 }
 

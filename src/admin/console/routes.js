@@ -1,6 +1,8 @@
 // The pages, and the address of each. All that a page shows follows from its address.
 
 import { auditPage } from "./pages/audit.js";
+import { bansPage } from "./pages/bans.js";
+import { channelsPage } from "./pages/channels.js";
 import { laddersPage } from "./pages/ladders.js";
 import { lobbiesPage } from "./pages/lobbies.js";
 import { matchesPage } from "./pages/matches.js";
@@ -10,7 +12,7 @@ import { playerPage } from "./pages/player.js";
 import { playersPage } from "./pages/players.js";
 import { queuesPage } from "./pages/queues.js";
 import { recordingsPage } from "./pages/recordings.js";
-import { reportsPage } from "./pages/reports.js";
+import { reportPage, reportsPage } from "./pages/reports.js";
 import { viewerPage } from "./pages/viewer.js";
 
 /**
@@ -42,6 +44,17 @@ export const ROUTES = new Map(
     },
     player: { title: "Player", page: playerPage, under: "players" },
     reports: { title: "Reports", page: reportsPage, icon: "M3 15V2h10l-2 3.5L13 9H3" },
+    report: { title: "Report", page: reportPage, under: "reports" },
+    bans: {
+      title: "Bans",
+      page: bansPage,
+      icon: "M8 1.5a6.5 6.5 0 1 0 0 13 6.5 6.5 0 0 0 0-13M3.5 3.5l9 9",
+    },
+    channels: {
+      title: "Channels",
+      page: channelsPage,
+      icon: "M6.5 2 5 14M11 2 9.5 14M2.5 6H14M2 10h11.5",
+    },
     ladders: {
       title: "Ladders",
       page: laddersPage,

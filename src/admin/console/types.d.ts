@@ -141,6 +141,7 @@ interface Sheet extends Account {
   connections: { game: string; client: string; address: string }[];
   party: Person[];
   lobby: number | null;
+  lobby_game: string | null;
   queued: boolean;
   ratings: (Standing & { ladder: string })[];
   conduct: {
@@ -163,6 +164,37 @@ interface Complaint {
   reason: number;
   comment: string;
   closed: boolean;
+  chat_lines: number;
+}
+
+interface Login {
+  origin: string;
+  first_at: string;
+  last_at: string;
+  banned_until: string | null;
+  shared_with: (Person & { banned_until: string | null })[];
+}
+
+interface PlayerHistory {
+  former_names: { name: string; until: string }[];
+  logins: Login[];
+  sanctions: AuditEntry[];
+  reports: Complaint[];
+  incidents: { match: number; kind: string; at: string }[];
+}
+
+interface OriginBan {
+  origin: string;
+  banned_until: string;
+  at: string;
+  by: Person | null;
+  reason: string;
+}
+
+interface Channel {
+  channel: string;
+  topic: string | null;
+  operators: Person[];
 }
 
 interface Case {
@@ -246,6 +278,7 @@ type Ending = "finished" | "damaged" | "full" | "dropped" | "forbidden";
 
 type SceneLine = { t: number } & (
   | { event: "start"; duration: number | null }
+  | { event: "live"; delay: number }
   | ({ event: "lobby" } & LobbyInfo)
   | { event: "spawn"; id: number; kind: Kind; name: string; owner: string; at: Place }
   | { event: "move"; to: [number, Place][] }
@@ -266,7 +299,11 @@ interface Answers {
   nodes: ClusterNode[];
   players: Account[];
   player: Sheet;
+  "player-history": PlayerHistory;
   reports: Complaint[];
+  report: Complaint & { chat: { at: string; place: string; sender: Person; text: string }[] };
+  bans: { total: number; bans: OriginBan[] };
+  channels: Channel[];
   queues: Queue[];
   why: Wait[];
   lobbies: { total: number; lobbies: Lobby[] };

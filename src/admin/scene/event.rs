@@ -33,6 +33,7 @@ pub enum Ending {
 #[serde(tag = "event", rename_all = "lowercase")]
 pub enum Event {
     Start { duration: Option<u64> },
+    Live { delay: u64 },
     Lobby(LobbyInfo),
     Spawn { id: i64, kind: Kind, name: String, owner: String, at: Place },
     Move { to: Vec<(i64, Place)> },

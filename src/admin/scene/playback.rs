@@ -7,7 +7,7 @@ use crossbeam_channel::RecvTimeoutError;
 
 use super::event::{Ending, Event};
 use super::reducer::Reducer;
-use crate::protocols::liveview::{Entry, Piece, Tap};
+use crate::protocols::liveview::{Entry, Piece, Tap, TimedState};
 use muster_wire::vtgr::{CHUNK_BYTES_MAX, Decoder, Rpc, base_class};
 
 /// The limit on positions and message counts. A recording over 250 s long gets a lower one.
@@ -67,6 +67,21 @@ impl<'a> Scene<'a> {
         }
     }
 
+    /// Tells what happened before the scene was asked for, each thing at its own time.
+    fn catch_up(&mut self, state: &TimedState) -> io::Result<Option<Ending>> {
+        let ending = match state.chunk.is_empty() {
+            true => None,
+            false => self.play(&state.chunk, |scene, rpc| {
+                scene.reducer.advance(rpc.timestamp.unwrap_or_default() as u64);
+                scene.reducer.apply(rpc);
+                None
+            })?,
+        };
+        self.reducer.advance(state.elapsed.as_millis() as u64);
+        self.reducer.emit(Event::Live { delay: state.delay.as_millis() as u64 });
+        Ok(ending)
+    }
+
     fn end(mut self, why: Ending) -> io::Result<()> {
         self.reducer.report();
         self.reducer.emit(Event::End { why });
@@ -110,10 +125,17 @@ pub fn follow(
 ) -> io::Result<()> {
     let (mut scene, began) = (Scene::start(out, None), Instant::now());
     let (mut beat_at, mut recheck_at) = (BEAT_INTERVAL, RECHECK_INTERVAL);
+    let mut missed = None;
     loop {
         let (piece, now) = (tap.next(POLL_INTERVAL), began.elapsed());
-        scene.reducer.advance(now.as_millis() as u64);
+        if let Some((missed, since)) = missed {
+            scene.reducer.advance(Duration::as_millis(&(missed + (now - since))) as u64);
+        }
         let mut ending = match piece {
+            Ok(Piece::State(state)) => {
+                missed = Some((state.elapsed, now));
+                scene.catch_up(&state)?
+            }
             Ok(Piece::Game(chunk)) => scene.play(&chunk, |scene, rpc| {
                 scene.reducer.apply(rpc);
                 None

@@ -35,6 +35,7 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<()> {
     match &arguments.call {
         Call::ImportAccounts { file, .. }
         | Call::ImportRelationships(TableUpload { file, .. })
+        | Call::ImportBans(TableUpload { file, .. })
         | Call::ImportRatings(TableUpload { file, .. }) => {
             let table =
                 std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;

@@ -34,8 +34,20 @@ pub fn describe(call: &Call, answer: &Value) -> String {
             [fields(answer), fields(&answer["conduct"]), ratings].concat()
         }
         Call::ExportAccount { .. } => vec![format!("{answer:#}")],
+        Call::PlayerHistory { .. } => history(answer),
+        Call::ResetCode { .. } | Call::BanAddress { .. } | Call::BanMachine { .. } => {
+            fields(answer)
+        }
+        Call::UnbanAddress { .. } | Call::UnbanMachine { .. } if answer["was_banned"] == false => {
+            vec!["had no ban of its own".to_owned()]
+        }
+        Call::Bans { .. } => table(&answer["bans"], "origin banned_until at by reason"),
+        Call::Channels {} => table(answer, "channel operators topic"),
         Call::Reports { .. } => each(report),
-        Call::Queues {} => each(queue),
+        Call::Report { .. } => {
+            [vec![report(answer)], table(&answer["chat"], "at place sender text")].concat()
+        }
+        Call::Queues { .. } => each(queue),
         Call::Why { .. } => each(wait),
         Call::Lobbies { .. } => {
             table(&answer["lobbies"], "number kind game name map started_at members")
@@ -61,7 +73,10 @@ pub fn describe(call: &Call, answer: &Value) -> String {
         Call::Streams { .. } => {
             table(&answer["streams"], "id connected private name mission players")
         }
-        Call::ImportAccounts { .. } | Call::ImportRelationships(_) | Call::ImportRatings(_) => {
+        Call::ImportAccounts { .. }
+        | Call::ImportRelationships(_)
+        | Call::ImportRatings(_)
+        | Call::ImportBans(_) => {
             let unused = items(&answer["unused_columns"]);
             let unused = unused.map(|title| format!("column not used: {}", text(title)));
             let verb =
@@ -159,9 +174,29 @@ fn standings(label: &str, key: &str, rows: &Value) -> Vec<String> {
     std::iter::once(header).chain(rows).collect()
 }
 
+fn history(answer: &Value) -> Vec<String> {
+    let sections = [
+        ("former_names", "name until"),
+        ("logins", "origin first_at last_at banned_until shared_with"),
+        ("sanctions", "at by action details reason"),
+        ("reports", "number at by about closed comment"),
+        ("incidents", "match at kind"),
+    ];
+    let section = |(key, columns)| {
+        let rows = table(&answer[key], columns).into_iter().map(|row| format!("  {row}"));
+        std::iter::once(format!("{key}:")).chain(rows)
+    };
+    sections
+        .into_iter()
+        .filter(|own| items(&answer[own.0]).next().is_some())
+        .flat_map(section)
+        .collect()
+}
+
 fn report(one: &Value) -> String {
     let [by, about] = ["by", "about"].map(|key| {
-        format!("{} {:?}", text(&one[key]), one[key]["alias"].as_str().unwrap_or_default())
+        let alias = one[key]["alias"].as_str().map(|alias| format!(" {alias:?}"));
+        text(&one[key]) + &alias.unwrap_or_default()
     });
     let comment = one["comment"].as_str().unwrap_or_default();
     let state = if one["closed"] == true { ", closed" } else { "" };

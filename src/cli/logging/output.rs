@@ -14,11 +14,14 @@ use tracing_appender::non_blocking::{ErrorCounter, NonBlocking, NonBlockingBuild
 use tracing_subscriber::layer::{Context, Layer};
 
 use super::line::{Format, Line};
+use muster_model::ACCESS_LOG;
 use muster_wire::rate_limit::RateLimit;
 
 pub const PERIOD: Duration = Duration::from_secs(10);
 /// For each place in the code that logs.
 pub const LINES_PER_PERIOD: u32 = 20;
+/// For logins, refusals and disputes, of which a busy server has many.
+const ACCESS_LINES_PER_PERIOD: u32 = 10_000;
 pub const QUEUED_LINES_MAX: usize = 1024;
 /// A reader that has stalled must not keep the server from starting or stopping.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
@@ -67,7 +70,9 @@ impl Output {
     pub fn admits(&self, site: &'static Metadata<'static>, now: Instant) -> bool {
         let mut callsites = self.callsites.lock();
         let (_, full_at, suppressed) = callsites.entry(site.callsite()).or_insert((site, now, 0));
-        let is_admitted = RateLimit::new(LINES_PER_PERIOD, PERIOD).try_take(1, full_at, now);
+        let limit =
+            if site.target() == ACCESS_LOG { ACCESS_LINES_PER_PERIOD } else { LINES_PER_PERIOD };
+        let is_admitted = RateLimit::new(limit, PERIOD).try_take(1, full_at, now);
         *suppressed += u64::from(!is_admitted);
         is_admitted
     }

@@ -94,6 +94,8 @@ typedef struct MusterOptions {
   const char *user_agent;
   // Leaves connections to rooms unsealed.
   bool is_plain;
+  // The player has accepted the operator's terms of use, if there are any.
+  bool accepts_terms;
 } MusterOptions;
 
 // Its pointers are never null, and last until the client's next `muster_poll` or `muster_free`.

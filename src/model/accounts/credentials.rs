@@ -77,6 +77,12 @@ pub enum HashJob {
 pub struct HashResult(pub Option<Secret>);
 
 impl Secret {
+    /// A hash that no password fits, and that takes as long to check as a real one.
+    pub fn decoy_hash() -> Self {
+        let (salt, output) = ("A".repeat(22), "A".repeat(43));
+        Self(format!("$argon2id$v=19$m=19456,t=2,p=1${salt}${output}"))
+    }
+
     /// Whether this is an Argon2 hash that is cheap enough to verify without delaying other logins.
     pub fn is_usable_hash(&self) -> bool {
         let hash = PasswordHash::new(&self.0)
@@ -139,7 +145,11 @@ mod tests {
     fn a_plain_password_and_its_digest_open_the_same_argon2id_hash() {
         let password = Password::from_plain("password");
         let hash = HashJob::Hash { password, salt: [7; 16] }.run().0.unwrap();
-        assert!(hash.0.starts_with("$argon2id$v=19$m=19456,t=2,p=1$"));
+        let decoy = Secret::decoy_hash();
+        assert!(decoy.is_usable_hash());
+        for hash in [&hash, &decoy] {
+            assert!(hash.0.starts_with("$argon2id$v=19$m=19456,t=2,p=1$"));
+        }
         for (digest, fits) in [("X03MO1qnZdYdgyfeuILPmQ==", true), ("password", false)] {
             let job =
                 HashJob::Verify { password: Password::from_digest(digest), hash: hash.clone() };

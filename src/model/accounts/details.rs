@@ -5,40 +5,28 @@ use crate::refusal::{Field, Problem, Refusal};
 
 const EMAIL_CHARACTERS_MAX: usize = 254;
 
+/// Checks the fields that are given. `known` has the problems that the caller has found, of which
+/// a field's first is told unless its form is wrong.
 pub fn check_details(
-    name: &str,
-    email: Option<&str>,
-    password: Option<Problem>,
-    taken: &[Field],
-) -> Result<(), Refusal> {
-    check_fields(Some(name), email, password, taken)
-}
-
-/// Like `check_details`, but checks the name only if one is given.
-pub fn check_fields(
     name: Option<&str>,
     email: Option<&str>,
-    password: Option<Problem>,
-    taken: &[Field],
+    known: &[(Field, Option<Problem>)],
 ) -> Result<(), Refusal> {
-    let is_address = |email: &str| {
-        let sides = email.split_once('@');
-        sides.is_some_and(|(user, host)| !user.is_empty() && !host.is_empty())
-            && !email.contains(char::is_whitespace)
-    };
-    let email_problem = |email| {
-        Problem::of_text(email, EMAIL_CHARACTERS_MAX)
-            .or((!is_address(email)).then_some(Problem::Malformed))
-    };
-    let check = |field, problem: Option<Problem>| {
-        let problem = problem.or(taken.contains(&field).then_some(Problem::Taken));
-        problem.map(|problem| (field, problem))
-    };
-    let problems = [
-        name.and_then(|name| check(Field::Name, name_problem(name))),
-        email.and_then(|email| check(Field::Email, email_problem(email))),
-        password.map(|problem| (Field::Password, problem)),
+    let of_form = [
+        (Field::Name, name.and_then(name_problem)),
+        (Field::Email, email.and_then(email_problem)),
+        (Field::Password, None),
     ];
-    let problems = Vec::from_iter(problems.into_iter().flatten());
+    let problems = Vec::from_iter(of_form.into_iter().filter_map(|(field, problem)| {
+        let mut known = known.iter().filter(|own| own.0 == field);
+        Some((field, problem.or_else(|| known.find_map(|own| own.1))?))
+    }));
     if problems.is_empty() { Ok(()) } else { Err(Refusal::Invalid(problems)) }
+}
+
+fn email_problem(email: &str) -> Option<Problem> {
+    let sides = email.split_once('@');
+    let is_address = sides.is_some_and(|(user, host)| !user.is_empty() && !host.is_empty())
+        && !email.contains(char::is_whitespace);
+    Problem::of_text(email, EMAIL_CHARACTERS_MAX).or((!is_address).then_some(Problem::Malformed))
 }

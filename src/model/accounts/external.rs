@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::check_fields;
+use super::check_details;
 use crate::ids::Person;
 use crate::refusal::{Field, Problem, Refusal};
 
@@ -33,7 +33,7 @@ impl ExternalLogin {
 
     /// The name for a new account. The default is not made from the id, which may be private.
     pub fn new_name(&self, uuid: Uuid) -> Result<String, Refusal> {
-        check_fields(self.name.as_deref(), None, None, &[])?;
+        check_details(self.name.as_deref(), None, &[])?;
         Ok(self.name.clone().unwrap_or_else(|| format!("Player_{:012x}", uuid.as_u128() >> 80)))
     }
 }

@@ -5,6 +5,7 @@ mod details;
 mod external;
 mod moderation;
 mod names;
+mod recovery;
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -21,12 +22,20 @@ pub use self::details::*;
 pub use self::external::*;
 pub use self::moderation::*;
 pub use self::names::*;
+pub use self::recovery::*;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Account {
     pub person: Person,
     pub email: Option<String>,
+    /// The email logs in to this account and resets its password. It does not while it is
+    /// unverified, or if another account had it first.
+    pub owns_email: bool,
+    pub must_verify_email: bool,
+    /// The hash of the terms of use that the owner last accepted.
+    pub accepted_terms: Option<CodeHash>,
     pub password_hash: Option<Secret>,
+    pub has_reset_code: bool,
     /// The id by which a studio's service asks for the account's tokens.
     pub external_id: Option<String>,
     pub roles: Roles,
@@ -85,15 +94,21 @@ const SETTINGS_BYTES_MAX: usize = 16 * 1024;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum AccountCommand {
     Describe,
+    /// A server that sends email changes the address only once its code comes back.
     Update {
-        password: Password,
+        /// `None` if the protocol does not ask for it.
+        password: Option<Password>,
         name: Option<String>,
         email: Option<String>,
     },
-    /// Also deletes the user's tokens and closes all their connections.
+    /// Emails a code for `RecoveryCommand::VerifyEmail` to a new address.
+    RequestEmailChange(String),
+    /// Also deletes the user's tokens and closes their connections.
     ChangePassword {
+        /// A reset code does as well.
         current: Password,
         new: Password,
+        keeps_own_connection: bool,
     },
     /// Also closes all the user's connections.
     RevokeTokens,

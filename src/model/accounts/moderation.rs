@@ -82,12 +82,21 @@ impl Moderation {
 
     /// Refuses to shorten a ban or a mute, which whoever gives a new one rarely means to do.
     pub fn check_against(&self, account: &Account, now: Timestamp) -> Result<(), Refusal> {
-        let (new, old) = match *self {
-            Self::BanUntil(until) => (until, account.banned_until),
-            Self::MuteUntil(until) => (until, account.muted_until),
-            _ => return Ok(()),
-        };
+        let Some((new, old)) = self.ends(account) else { return Ok(()) };
         Refusal::LongerSanction(old).unless(new <= now || new >= old)
+    }
+
+    pub fn lifts_nothing(&self, account: &Account, now: Timestamp) -> bool {
+        self.ends(account).is_some_and(|(new, old)| new.max(old) <= now)
+    }
+
+    /// For a ban or a mute, its new end and the account's present one.
+    fn ends(&self, account: &Account) -> Option<(Timestamp, Timestamp)> {
+        match *self {
+            Self::BanUntil(until) => Some((until, account.banned_until)),
+            Self::MuteUntil(until) => Some((until, account.muted_until)),
+            _ => None,
+        }
     }
 
     /// The action's name and details for the audit log.

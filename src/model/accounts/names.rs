@@ -1,5 +1,7 @@
 //! What an account's name may hold, and when two names count as the same.
 
+use std::time::Duration;
+
 use unicode_normalization::UnicodeNormalization;
 use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
 use unicode_security::skeleton;
@@ -14,6 +16,39 @@ const SKELETON_CHARACTERS_MAX: usize = 256;
 
 /// Line separators, and symbols that fonts draw as blanks.
 const BLANKS: [char; 5] = ['\u{2028}', '\u{2029}', '\u{2800}', '\u{FFFC}', '\u{1D159}'];
+
+/// For this long after a rename, nobody else may take the old name or one that looks like it.
+pub const OLD_NAME_HOLD: Duration = Duration::from_hours(30 * 24);
+/// Within that time, so that one player cannot hold many names.
+pub const RENAMES_MAX: i64 = 5;
+
+/// The names that players may not choose. Staff may still give them.
+#[derive(Clone, Debug, Default)]
+pub struct NameRules {
+    reserved: Vec<String>,
+    denied: Vec<String>,
+}
+
+impl NameRules {
+    pub fn new(reserved_names: &[String], denied_words: &[String]) -> Self {
+        let forms = |texts: &[String]| texts.iter().flat_map(|text| bare_forms(text)).collect();
+        Self { reserved: forms(reserved_names), denied: forms(denied_words) }
+    }
+
+    pub fn problem(&self, name: &str) -> Option<Problem> {
+        let is_barred = |form: String| {
+            self.reserved.contains(&form) || self.denied.iter().any(|word| form.contains(word))
+        };
+        bare_forms(name).any(is_barred).then_some(Problem::NotAllowed)
+    }
+}
+
+/// Skeletons without spaces and punctuation, so that `[A_d_m_i_n]` counts as `admin`.
+fn bare_forms(text: &str) -> impl Iterator<Item = String> {
+    let is_filler = |one: char| one == ' ' || one.is_ascii_punctuation();
+    let forms = name_skeletons(text).into_iter().map(move |form| form.replace(is_filler, ""));
+    forms.filter(|form| !form.is_empty())
+}
 
 /// The form in which names and emails are looked up.
 pub fn fold_case(text: &str) -> String {

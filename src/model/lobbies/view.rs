@@ -157,6 +157,11 @@ impl LobbySettings {
         )
     }
 
+    /// The host's own words, which users outside the lobby read.
+    pub fn listed_text(&self) -> impl PartialEq {
+        (&self.name, &self.tags, [&self.match_type, &self.game_name, &self.game_version, &self.map])
+    }
+
     pub fn summary_bytes(&self) -> usize {
         let names = [&self.match_type, &self.game_name, &self.game_version, &self.map];
         json_bytes(&(&self.name, &self.tags, names, &self.engine))

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::ids::{Person, UserId};
 use crate::timestamp::Timestamp;
 
+/// The target of the lines in the server's log that tell of logins, refusals and disputes.
+pub const ACCESS_LOG: &str = "muster::access";
+
 const TEXT_BYTES_MAX: usize = 1024;
 
 /// An audited action. It names users by id, so erasing an account takes its name out of the log.

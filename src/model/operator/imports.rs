@@ -12,6 +12,7 @@ use crate::accounts::{
     normalise_name,
 };
 use crate::ids::UserId;
+use crate::origins::Origin;
 use crate::profiles::Platform;
 use crate::ratings::{Formula, Standing};
 use crate::refusal::{Refusal, RowProblem};
@@ -40,6 +41,7 @@ pub enum ImportedRows {
     Accounts(Rows<ImportedAccount>),
     Relationships(Rows<ImportedRelationship>),
     Ratings(Rows<ImportedRating>),
+    Bans(Rows<(Origin, ImportedSanction)>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -105,6 +107,7 @@ impl Import {
             }
             ImportedRows::Relationships(_) => ("import-relationships", size),
             ImportedRows::Ratings(_) => ("import-ratings", size),
+            ImportedRows::Bans(_) => ("import-bans", size),
         })
     }
 }
@@ -115,6 +118,7 @@ impl ImportedRows {
             Self::Accounts(rows) => rows.len(),
             Self::Relationships(rows) => rows.len(),
             Self::Ratings(rows) => rows.len(),
+            Self::Bans(rows) => rows.len(),
         }
     }
 }
@@ -174,9 +178,8 @@ impl ImportedAccount {
         }
         Moderation::SetClan(self.clan.clone()).check()?;
         check_details(
-            &self.name[usize::from(is_platform_account)..],
+            Some(&self.name[usize::from(is_platform_account)..]),
             self.email.as_deref(),
-            None,
             &[],
         )
     }

@@ -12,10 +12,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::accounts::{ExternalLogin, Password, Role, Secret};
 use crate::hosting::GameServer;
-use crate::ids::{MatchId, QueueKey, UserKey};
+use crate::ids::{MatchId, QueueKey, UserId, UserKey};
+use crate::origins::Origin;
 use crate::ratings::{LadderRules, RatingCommand};
 use crate::recordings::{Recording, RecordingQuery};
 use crate::results::{MatchOutcome, SeenRuling, SpooledResult};
+use crate::timestamp::Timestamp;
 
 pub use self::audit::*;
 pub use self::imports::*;
@@ -34,12 +36,32 @@ pub enum OperatorCommand {
     ListNodes,
     /// A health check that succeeds if the store can write.
     CheckStore,
-    ListQueues,
+    ListQueues {
+        skipped_tickets: usize,
+    },
     ListLobbyOverviews {
         skipped: usize,
     },
-    /// Searches by part of a name or alias. An empty text lists some online players.
+    /// Searches by part of a name or alias, or by origin. An empty text lists some online players.
     FindPlayers(String),
+    /// Gives the profiles, and so the aliases, of those users who have one.
+    FindProfiles(Vec<UserId>),
+    /// A time in the past lifts the ban.
+    BanOrigin(Origin, Timestamp),
+    ListOriginBans {
+        skipped: usize,
+    },
+    ListRegisteredRooms,
+    RegisterRoom {
+        room: String,
+        topic: Option<String>,
+    },
+    UnregisterRoom(String),
+    SetRoomOperator {
+        room: String,
+        user: UserKey,
+        is_operator: bool,
+    },
     OnPlayer(UserKey, PlayerOrder),
     CreateAccount {
         name: String,
@@ -53,6 +75,7 @@ pub enum OperatorCommand {
         before: Option<u32>,
         includes_closed: bool,
     },
+    ReadComplaint(u32),
     CloseComplaint(u32),
     ListDisputes {
         after: u32,
@@ -149,7 +172,11 @@ impl OperatorCommand {
     pub fn audit_action(&self) -> Option<(&'static str, String)> {
         Some(match self {
             Self::Announce(text) => ("announce", text.clone()),
-            Self::CloseComplaint(number) => ("close-report", format!("report {number}")),
+            Self::RegisterRoom { room, topic: None } => ("register-channel", room.clone()),
+            Self::RegisterRoom { room, topic: Some(topic) } => {
+                ("register-channel", format!("{room}: {topic}"))
+            }
+            Self::UnregisterRoom(room) => ("unregister-channel", room.clone()),
             Self::StartMatch { queue, .. } => ("start-match", queue.to_string()),
             Self::BeginSeason { ladder, .. } => ("new-season", ladder.clone()),
             Self::Import(import) => return import.audit_action(),

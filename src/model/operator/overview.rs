@@ -18,7 +18,7 @@ pub struct Statistics {
     /// A player in several queues counts once.
     pub queued: usize,
     pub parties: usize,
-    /// Includes adverts, but not the lobbies of relay rooms.
+    /// Includes adverts, but not those of parties, or the lobbies of relay rooms.
     pub lobbies: usize,
     pub rooms: usize,
     pub logins_waiting: usize,
@@ -54,7 +54,7 @@ pub struct QueueOverview {
     pub team_count: u8,
     pub ladder: Option<Arc<str>>,
     pub bands: Vec<SkillBand>,
-    /// The longest-waiting tickets: players, points and seconds waited.
+    /// One page of the tickets, longest wait first: players, points and seconds waited.
     pub longest: Vec<(Vec<Person>, f64, f64)>,
 }
 

@@ -1,10 +1,15 @@
 //! Who gives an order, and what they may act on.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
-use crate::accounts::{Account, Role, Roles};
-use crate::ids::{Person, UserId};
+use super::{OperatorCommand, PlayerOrder};
+use crate::accounts::{Account, Moderation, Role, Roles};
+use crate::ids::{Person, UserId, UserKey};
+use crate::origins::Origin;
 use crate::refusal::Refusal;
+use crate::timestamp::Timestamp;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Staff {
@@ -18,6 +23,44 @@ pub struct Principal {
     /// `None` is the operator: whoever holds the data directory or the configured token.
     pub staff: Option<Staff>,
     pub reason: String,
+}
+
+/// What staff can order from a lobby client. A length of `None` lasts until it is lifted, and a
+/// length of zero lifts.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum StaffCommand {
+    LookUp(UserKey),
+    Search(String),
+    Kick(UserKey),
+    Mute(UserKey, Option<Duration>),
+    Ban(UserKey, Option<Duration>),
+    BanOrigin(Origin, Option<Duration>),
+}
+
+impl StaffCommand {
+    /// The same order as the console gives it.
+    pub fn into_operator_command(self, now: Timestamp) -> OperatorCommand {
+        let end = |length: Option<Duration>| match length {
+            None => Timestamp::NEVER,
+            Some(Duration::ZERO) => Timestamp::default(),
+            Some(length) => now + length,
+        };
+        let (user, order) = match self {
+            Self::Search(text) => return OperatorCommand::FindPlayers(text),
+            Self::BanOrigin(origin, length) => {
+                return OperatorCommand::BanOrigin(origin, end(length));
+            }
+            Self::LookUp(user) => (user, PlayerOrder::History),
+            Self::Kick(user) => (user, PlayerOrder::Kick),
+            Self::Mute(user, length) => {
+                (user, PlayerOrder::Moderate(Moderation::MuteUntil(end(length))))
+            }
+            Self::Ban(user, length) => {
+                (user, PlayerOrder::Moderate(Moderation::BanUntil(end(length))))
+            }
+        };
+        OperatorCommand::OnPlayer(user, order)
+    }
 }
 
 impl Principal {

@@ -37,25 +37,6 @@ pub struct AvatarStat {
     pub at: Timestamp,
 }
 
-/// One player's complaint about another.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Complaint {
-    pub by: UserId,
-    pub about: UserId,
-    pub reason: i32,
-    pub comment: String,
-    pub at: Timestamp,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct FiledComplaint {
-    pub number: u32,
-    pub complaint: Complaint,
-    /// The profiles of the complaint's author and of its subject.
-    pub profiles: [Arc<Profile>; 2],
-    pub is_closed: bool,
-}
-
 /// Selects profiles. Keys that match no profile are ignored.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ProfileQuery {
@@ -83,15 +64,12 @@ pub enum ProfileCommand {
     AvatarStats(ProfileQuery),
     SetMetadata(String),
     SetAvatarStats(Vec<(i32, i64)>),
-    Complain {
-        about: UserId,
-        reason: i32,
-        comment: String,
-    },
 }
 
 impl Profile {
     pub const FOUND_MAX: usize = 100;
+    /// Replaces an alias that the operator does not allow, since a platform's name cannot be refused.
+    pub const NEUTRAL_ALIAS: &str = "Player";
 }
 
 impl ProfileQuery {
@@ -100,12 +78,6 @@ impl ProfileQuery {
 
 impl AvatarStat {
     pub const PER_USER_MAX: usize = 1000;
-}
-
-impl Complaint {
-    pub const PER_USER_PER_DAY_MAX: u32 = 20;
-    /// Older complaints are deleted.
-    pub const KEPT_MAX: i64 = 100_000;
 }
 
 #[derive(Debug, Serialize, Deserialize)]

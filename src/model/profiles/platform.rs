@@ -24,7 +24,7 @@ pub struct PlatformRules {
     pub binds_devices: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PlatformLogin {
     pub platform: Platform,
     pub platform_id: u64,

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use indexset::BTreeSet;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::{Formula, Standing};
@@ -30,11 +30,15 @@ pub struct OpenedLadder {
     pub rules: LadderRules,
     pub season: u32,
     pub latest: FxHashMap<UserId, Standing>,
+    /// Every account that is banned for good.
+    pub banned: Vec<UserId>,
 }
 
 impl From<OpenedLadder> for Ladder {
-    fn from(OpenedLadder { rules, season, latest }: OpenedLadder) -> Self {
-        Self::new(rules, season, latest)
+    fn from(OpenedLadder { rules, season, latest, banned }: OpenedLadder) -> Self {
+        let mut ladder = Self::new(rules, season, latest);
+        banned.into_iter().for_each(|user| ladder.set_banned(user, true));
+        ladder
     }
 }
 
@@ -51,12 +55,14 @@ pub struct Ladder {
     ranking: BTreeSet<Key>,
     /// The players of `ranking`, ordered by wins.
     by_wins: BTreeSet<(Reverse<u32>, UserId)>,
+    /// They keep their standings, and have no rank.
+    banned: FxHashSet<UserId>,
 }
 
 impl Ladder {
     pub fn new(rules: LadderRules, season: u32, latest: FxHashMap<UserId, Standing>) -> Self {
-        let mut ladder =
-            Self { rules, season, latest, ranking: BTreeSet::new(), by_wins: BTreeSet::new() };
+        let (ranking, by_wins, banned) = Default::default();
+        let mut ladder = Self { rules, season, latest, ranking, by_wins, banned };
         let keys = ladder.latest.iter().filter_map(|(&user, standing)| ladder.key(user, standing));
         let mut keys = Vec::from_iter(keys);
         // Sorted keys make every insertion an append.
@@ -132,12 +138,21 @@ impl Ladder {
         }
     }
 
+    pub fn set_banned(&mut self, user: UserId, is_banned: bool) {
+        let standing = self.latest.get(&user).copied();
+        self.set(user, None);
+        _ = if is_banned { self.banned.insert(user) } else { self.banned.remove(&user) };
+        self.set(user, standing);
+    }
+
     pub fn begin_season(&mut self, season: u32) {
         (self.season, self.ranking, self.by_wins) = (season, BTreeSet::new(), BTreeSet::new());
     }
 
     fn key(&self, user: UserId, standing: &Standing) -> Option<Key> {
-        let is_ranked = standing.season == self.season && self.rules.formula.is_placed(standing);
+        let is_ranked = standing.season == self.season
+            && self.rules.formula.is_placed(standing)
+            && !self.banned.contains(&user);
         is_ranked.then_some((Reverse((standing.rating * 1e9) as i64), user))
     }
 }

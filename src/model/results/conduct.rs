@@ -9,7 +9,8 @@ use crate::ids::UserId;
 const OPPONENTS_MIN: u32 = 4;
 
 /// The discriminants are stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Incident {
     NoShow = 0,
     /// Left before there was a result, while an opponent played on.
@@ -20,6 +21,18 @@ pub enum Incident {
     Appeal = 5,
     /// A moderator has ruled that the player did worse than they reported.
     FalseReport = 6,
+}
+
+impl Incident {
+    pub const ALL: [Self; 7] = [
+        Self::NoShow,
+        Self::Leave,
+        Self::OpenDispute,
+        Self::DisputeWon,
+        Self::DisputeLost,
+        Self::Appeal,
+        Self::FalseReport,
+    ];
 }
 
 /// A player's whole record, for moderators.

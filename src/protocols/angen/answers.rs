@@ -61,11 +61,19 @@ impl Pending {
             ("account/get_settings", Reply::Settings(settings)) => {
                 encode(&messages::Settings { settings }, id)
             }
+            (_, Reply::Terms(text)) => {
+                encode(&messages::Terms { text: text.as_deref().map(str::to_owned) }, id)
+            }
+            (_, Reply::PlayerHistory(history)) => {
+                encode(&messages::LookedUp { record: (*history).into() }, id)
+            }
+            (_, Reply::Kicked { was_online }) => encode(&messages::Kicked { was_online }, id),
             (_, Reply::Relationships(lists)) => encode(&messages::Relationships::from(&lists), id),
             (_, Reply::Rooms(rooms)) => {
-                let rooms = rooms.into_iter().map(|(name, member_count)| ChatRoomSummary {
-                    name: name.to_string(),
-                    member_count,
+                let rooms = rooms.into_iter().map(|own| ChatRoomSummary {
+                    name: own.name.to_string(),
+                    member_count: own.member_count,
+                    topic: own.topic.as_deref().map(str::to_owned),
                 });
                 encode(&messages::RoomList { rooms: rooms.collect() }, id)
             }

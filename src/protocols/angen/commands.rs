@@ -1,6 +1,7 @@
 //! Every command, by its name on the wire. Parsing and the schema both come from this list.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer};
@@ -44,6 +45,21 @@ commands! {
     "account/register" => Register { name: String, password: String, email: String }
     "account/update" => UpdateAccount { password: String, name: Option<String>, email: Option<String> }
     "account/change_password" => ChangePassword { current_password: String, new_password: String }
+    "account/get_terms" => GetTerms {}
+    "account/request_reset" => RequestReset { email: String }
+    "account/reset_password" => ResetPassword {
+        /// This or `name` says whose code it is.
+        email: Option<String>,
+        name: Option<String>,
+        code: String,
+        new_password: String,
+    }
+    "account/verify_email" => VerifyEmail { code: String }
+    "account/resend_verification" => ResendVerification {
+        token: String,
+        /// Corrects the address of an account that cannot log in yet.
+        email: Option<String>,
+    }
     "account/revoke_tokens" => RevokeTokens {}
     "account/user_query" => UserQuery { filters: UserFilters, limit: Option<i64> }
     "account/get_settings" => GetSettings { keys: Option<Vec<String>> }
@@ -61,6 +77,10 @@ commands! {
         user_agent: String,
         /// Grants nothing.
         #[serde(rename = "bot?")] _bot: Option<bool>,
+        /// The player has accepted the text that `account/get_terms` gives.
+        #[serde(rename = "accept_terms?")] accepts_terms: Option<bool>,
+        /// Lets staff recognise the computer. Up to 64 ASCII characters.
+        machine_id: Option<String>,
     }
     "auth/renew" => Renew { identifier_code: String, renewal_code: String }
     "enfys/login" => LoadTestLogIn { name: String }
@@ -113,6 +133,8 @@ commands! {
     "communication/list_rooms" => ListRooms {}
     "communication/join_room" => JoinRoom { room: String }
     "communication/leave_room" => LeaveRoom { room: String }
+    "communication/set_topic" => SetTopic { room: String, topic: String }
+    "communication/kick_from_room" => KickFromRoom { room: String, user_id: String }
     "communication/send_room_message" => SayInRoom { room: String, content: String }
 
     "events/anonymous" => AnonymousEvent { event: String, hash_id: Uuid, details: Option<JsonObject> }
@@ -157,6 +179,19 @@ commands! {
     }
     "rating/rule" => Rule { match_id: Uuid, outcome: Outcome }
     "rating/void_player" => VoidPlayer { user_id: String }
+
+    "moderation/report" => Complain { user_id: String, comment: String }
+    "moderation/look_up" => LookUp { user_id: String }
+    "moderation/kick" => KickUser { user_id: String, reason: Option<String> }
+    "moderation/mute" => Mute {
+        user_id: String,
+        /// Without it, the mute lasts until it is lifted.
+        minutes: Option<NonZeroU32>,
+        reason: Option<String>,
+    }
+    "moderation/unmute" => Unmute { user_id: String, reason: Option<String> }
+    "moderation/ban" => Ban { user_id: String, minutes: Option<NonZeroU32>, reason: Option<String> }
+    "moderation/unban" => Unban { user_id: String, reason: Option<String> }
 
     "party/create" => CreateParty {}
     "party/invite" => Invite { user_id: String }

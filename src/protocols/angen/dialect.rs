@@ -65,7 +65,12 @@ impl Dialect for Angen {
         };
         let pending = Pending { command, message_id, filter: None };
         let id = pending.message_id.as_deref();
-        let order = orders::translate(request, client.link.user_id(), &self.config);
+        let order = orders::translate(
+            request,
+            client.link.user_id(),
+            client.link.is_encrypted(context),
+            &self.config,
+        );
         let (command, filter) = match order {
             Order::Ask(command) => (command, None),
             Order::AskAndFilter(command, filter) => (command, Some(filter)),

@@ -7,6 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use uuid::Uuid;
 
+use super::moderation::Record;
 use super::ranked::{Challenger, Ladder, LadderRow, MatchResult, Queue, Rating, Wait};
 use super::types::{
     ChatMessage, ChatRoomSummary, Client, DirectMessage, Lobby, LobbySummary, MatchMessage, Party,
@@ -57,6 +58,7 @@ messages! {
     "account/registered" => Registered { user: User }
     "account/user_list" => UserList { users: Vec<User> }
     "account/settings" => Settings { settings: JsonObject }
+    "account/terms" => Terms { text: Option<String> }
     "auth/token" => Issued { token: Token }
     "auth/logged_in" => LoggedIn { user: User }
     "connections/youare" => YouAre { user: User, client: Client }
@@ -88,6 +90,7 @@ messages! {
 
     "communication/received_direct_message" => SaidDirectly { message: DirectMessage }
     "communication/room_list" => RoomList { rooms: Vec<ChatRoomSummary> }
+    "communication/topic" => Topic { room: String, topic: Option<String> }
     "communication/received_room_message" => SaidInRoom { room: String, message: ChatMessage }
 
     "matchmaking/queue_list" => QueueList { queues: Vec<Queue> }
@@ -121,6 +124,9 @@ messages! {
     "rating/result" => ResultChanged { result: MatchResult }
     "rating/result_list" => ResultList { results: Vec<MatchResult> }
     "rating/voided" => Voided { match_count: u32, skipped_count: u32 }
+
+    "moderation/record" => LookedUp { record: Record }
+    "moderation/kicked" => Kicked { #[serde(rename = "was_online?")] was_online: bool }
 
     "party/created" => PartyCreated { party: Party }
     "party/updated" => PartyUpdated { party: Party }

@@ -8,6 +8,7 @@ mod config;
 mod dialect;
 mod frame;
 mod messages;
+mod moderation;
 mod orders;
 mod origins;
 mod pushes;

@@ -1,6 +1,8 @@
 //! Turns an Angen command into a command for the world.
 
 use std::collections::BTreeSet;
+use std::num::NonZeroU32;
+use std::time::Duration;
 
 use uuid::Uuid;
 
@@ -8,11 +10,12 @@ use super::commands::{self, Outcome, QueueName, Request};
 use super::config::AngenConfig;
 use super::types::queue_id;
 use muster_model::{
-    AccountCommand, Capabilities, ChatCommand, ClientInfo, Command, Credential, EventSource, Game,
-    JsonObject, JudgeCommand, LobbyCommand, LobbyEdit, LobbyFilter, LobbyId, LobbySettings,
-    MatchId, MatchKey, MatchOutcome, MatchResult, PartyCommand, PartyId, Password, PreferenceEdit,
-    QueueCommand, QueueId, QueueKey, RatingCommand, Refusal, RelationAction, Secret, SlotEdit,
-    StatusEdit, TelemetryEvent, UserId, UserKey,
+    AccountCommand, Capabilities, ChatCommand, ClientInfo, Command, Consent, Credential,
+    EventSource, Game, JsonObject, JudgeCommand, LobbyCommand, LobbyEdit, LobbyFilter, LobbyId,
+    LobbySettings, MatchId, MatchKey, MatchOutcome, MatchResult, Origin, PartyCommand, PartyId,
+    Password, PreferenceEdit, QueueCommand, QueueId, QueueKey, RatingCommand, RecoveryCommand,
+    Refusal, RelationAction, Secret, SlotEdit, StaffCommand, StatusEdit, TelemetryEvent, UserId,
+    UserKey,
 };
 
 const LIMIT_DEFAULT: i64 = 50;
@@ -64,9 +67,14 @@ fn limit(given: Option<i64>) -> usize {
     given.unwrap_or(LIMIT_DEFAULT).try_into().unwrap_or(0)
 }
 
-pub fn translate(request: Request, caller: Option<UserId>, config: &AngenConfig) -> Order {
+pub fn translate(
+    request: Request,
+    caller: Option<UserId>,
+    is_over_tls: bool,
+    config: &AngenConfig,
+) -> Order {
     let plain = |text: String| Password::from_plain(&text);
-    let log_in = |credential, name| {
+    let log_in = |credential, name, machine, consent| {
         // A listener without TLS is on loopback or behind a proxy, unless the operator chose otherwise.
         let capabilities = Capabilities {
             enters_rooms: true,
@@ -75,10 +83,23 @@ pub fn translate(request: Request, caller: Option<UserId>, config: &AngenConfig)
             lists_everyone: false,
         };
         let grace = config.grace_seconds.duration();
-        let client =
-            ClientInfo { name, game: Game::Angen, capabilities, is_exclusive: false, grace };
-        Command::LogIn { credential, client }
+        let client = ClientInfo {
+            name,
+            game: Game::Angen,
+            machine,
+            capabilities,
+            is_exclusive: false,
+            grace,
+        };
+        Command::LogIn { credential, client, consent }
     };
+    let staff = |command, reason: Option<String>| Command::Staff {
+        command,
+        reason: reason.unwrap_or_default(),
+        is_over_tls,
+    };
+    let length =
+        |minutes: Option<NonZeroU32>| minutes.map(|count| Duration::from_mins(count.get().into()));
     let event = |name, details, source| Command::Record(TelemetryEvent { name, details, source });
     Order::Ask(match request {
         Request::Ping(_) => return Order::Pong,
@@ -94,7 +115,12 @@ pub fn translate(request: Request, caller: Option<UserId>, config: &AngenConfig)
             let user = key.or(body.name.map(UserKey::Name)).unwrap_or(user(""));
             Command::IssueToken { user, password: plain(body.password), agent: body.user_agent }
         }
-        Request::LogIn(body) => log_in(Credential::Token(Secret::new(body.token)), body.user_agent),
+        Request::LogIn(body) => {
+            let machine = body.machine_id.and_then(|id| Origin::of_machine(&id).ok());
+            let consent =
+                (body.accepts_terms == Some(true)).then_some(Consent { email_code: None });
+            log_in(Credential::Token(Secret::new(body.token)), body.user_agent, machine, consent)
+        }
         Request::Renew(body) => Command::RenewToken {
             code: Secret::new(body.identifier_code),
             renewal: Secret::new(body.renewal_code),
@@ -102,14 +128,41 @@ pub fn translate(request: Request, caller: Option<UserId>, config: &AngenConfig)
         Request::LoadTestLogIn(_) if !config.load_test_logins => {
             return Order::Fail("Not enabled".to_owned());
         }
-        Request::LoadTestLogIn(body) => log_in(Credential::NameOnly(body.name), "enfys".to_owned()),
+        Request::LoadTestLogIn(body) => {
+            log_in(Credential::NameOnly(body.name), "enfys".to_owned(), None, None)
+        }
         Request::UpdateAccount(commands::UpdateAccount { password, name, email }) => {
-            Command::Account(AccountCommand::Update { password: plain(password), name, email })
+            Command::Account(AccountCommand::Update {
+                password: Some(plain(password)),
+                name,
+                email,
+            })
         }
         Request::ChangePassword(body) => Command::Account(AccountCommand::ChangePassword {
             current: plain(body.current_password),
             new: plain(body.new_password),
+            keeps_own_connection: false,
         }),
+        Request::GetTerms(_) => Command::Recovery(RecoveryCommand::GetTerms),
+        Request::RequestReset(body) => {
+            Command::Recovery(RecoveryCommand::RequestReset { email: body.email })
+        }
+        Request::ResetPassword(body) => Command::Recovery(RecoveryCommand::Reset {
+            user: body
+                .email
+                .map(UserKey::Email)
+                .or(body.name.map(UserKey::Name))
+                .unwrap_or(user("")),
+            code: Secret::new(body.code),
+            password: Some(plain(body.new_password)),
+        }),
+        Request::VerifyEmail(body) => {
+            Command::Recovery(RecoveryCommand::VerifyEmail(Secret::new(body.code)))
+        }
+        Request::ResendVerification(commands::ResendVerification { token, email }) => {
+            let credential = Credential::Token(Secret::new(token));
+            Command::Recovery(RecoveryCommand::ResendVerification { credential, email })
+        }
         Request::RevokeTokens(_) => Command::Account(AccountCommand::RevokeTokens),
         Request::UserQuery(_) if caller.is_none() => {
             return Order::Fail(Refusal::NotLoggedIn.to_string());
@@ -183,6 +236,30 @@ pub fn translate(request: Request, caller: Option<UserId>, config: &AngenConfig)
         Request::ListRooms(_) => Command::Chat(ChatCommand::ListRooms),
         Request::JoinRoom(body) => Command::Chat(ChatCommand::JoinRoom(body.room)),
         Request::LeaveRoom(body) => Command::Chat(ChatCommand::LeaveRoom(body.room)),
+        Request::SetTopic(commands::SetTopic { room, topic }) => {
+            Command::Chat(ChatCommand::SetTopic { room, topic })
+        }
+        Request::KickFromRoom(body) => {
+            Command::Chat(ChatCommand::KickFromRoom { room: body.room, user: user(&body.user_id) })
+        }
+
+        Request::Complain(body) => {
+            Command::Complain { about: user(&body.user_id), reason: 0, comment: body.comment }
+        }
+        Request::LookUp(body) => staff(StaffCommand::LookUp(user(&body.user_id)), None),
+        Request::KickUser(body) => staff(StaffCommand::Kick(user(&body.user_id)), body.reason),
+        Request::Mute(body) => {
+            staff(StaffCommand::Mute(user(&body.user_id), length(body.minutes)), body.reason)
+        }
+        Request::Unmute(body) => {
+            staff(StaffCommand::Mute(user(&body.user_id), Some(Duration::ZERO)), body.reason)
+        }
+        Request::Ban(body) => {
+            staff(StaffCommand::Ban(user(&body.user_id), length(body.minutes)), body.reason)
+        }
+        Request::Unban(body) => {
+            staff(StaffCommand::Ban(user(&body.user_id), Some(Duration::ZERO)), body.reason)
+        }
 
         Request::AnonymousEvent(body) => {
             event(body.event, body.details, EventSource::Anonymous(body.hash_id))

@@ -25,6 +25,10 @@ pub fn render(push: &Push) -> Option<Vec<u8>> {
         }),
         Push::RelationChange { lists, .. } => frame(messages::Relationships::from(&**lists)),
         Push::Said { channel, message } => said(channel, message),
+        Push::TopicChanged { room, topic, .. } => frame(messages::Topic {
+            room: room.to_string(),
+            topic: topic.as_deref().map(str::to_owned),
+        }),
         Push::PartyChanged { party, .. } => frame(messages::PartyUpdated { party: party.into() }),
         // A relay match's lobby comes with its ticket.
         Push::LobbyEntered { entry, was_asked: false } if entry.lobby.game == Game::Angen => {

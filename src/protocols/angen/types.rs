@@ -158,6 +158,8 @@ pub struct Party {
 pub struct ChatRoomSummary {
     pub name: String,
     pub member_count: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topic: Option<String>,
 }
 
 impl Token {

@@ -39,6 +39,10 @@ impl Link {
         self.user.as_ref().map(|user| user.person.id)
     }
 
+    pub fn is_encrypted(&self, context: &Context) -> bool {
+        context.io.streams.is_encrypted(self.stream)
+    }
+
     pub fn is_bot(&self) -> bool {
         self.user.as_ref().is_some_and(|user| user.status.is_bot)
     }

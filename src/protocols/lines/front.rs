@@ -21,6 +21,9 @@ const BYTES_PER_LINE_CHARGED: usize = 8192;
 /// How long a client still has to log in after a slow reply.
 const LOGIN_TIME_AFTER_REPLY: Duration = Duration::from_secs(10);
 
+/// For reading the terms of use, or fetching a code from an email.
+const CONSENT_TIME: Duration = Duration::from_mins(15);
+
 struct LineLimits {
     line_bytes: usize,
     login_time: Duration,
@@ -313,6 +316,7 @@ impl<D: Dialect> Front for LineFront<D> {
             Err(_) if slot.is_registering => {
                 self.per_address.registrations.refund(slot.client.link.address)
             }
+            Err(Refusal::NeedsConsent { .. }) => slot.login_by = now + CONSENT_TIME,
             Ok(Reply::LoggedIn(user)) => {
                 slot.client.link.user = Some(user.clone());
                 slot.unauthenticated = None;
@@ -346,6 +350,7 @@ impl<D: Dialect> Front for LineFront<D> {
             LogoutReason::Revoked => CloseReason::Revoked,
             LogoutReason::Banned => CloseReason::Banned,
             LogoutReason::Kicked => CloseReason::Kicked,
+            LogoutReason::Renamed => CloseReason::Renamed,
             LogoutReason::Interrupted => CloseReason::Interrupted,
         };
         for &id in to {

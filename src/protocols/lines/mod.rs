@@ -44,6 +44,8 @@ pub enum CloseReason {
     Banned,
     #[error("Kicked by a moderator")]
     Kicked,
+    #[error("Renamed by a moderator; log in with the new name")]
+    Renamed,
     #[error("Connection interrupted; log in again")]
     Interrupted,
     #[error("Server stopping")]

@@ -8,6 +8,7 @@ use std::time::Duration;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
+use super::taps::TimedState;
 use muster_engine::Mailbox;
 use muster_model::{ConnectionId, MatchId, NodeId, Person, RoomEvent, Secret, player_shards};
 
@@ -65,6 +66,8 @@ pub enum Down {
     Frame(LobbyId),
     /// A lobby's state for a new spectator, who gets all later frames too.
     State(LobbyId, ConnectionId, Arc<[u8]>),
+    /// The same for a tap.
+    TimedState(ConnectionId, TimedState),
     /// The lobby is private, and the viewer is not, or no longer, among its spectators.
     ShutOut(LobbyId, ConnectionId),
     Refusal(ConnectionId, Cow<'static, str>),

@@ -24,4 +24,4 @@ mod viewers;
 pub use super::recordings::{Entry, RecordingStore};
 pub use handler::{Listings, LiveView};
 pub use settings::LiveViewConfig as Config;
-pub use taps::{Piece, Tap, TapRefusal};
+pub use taps::{Piece, Tap, TapRefusal, TimedState};

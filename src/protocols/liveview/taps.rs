@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
+use serde::{Deserialize, Serialize};
 
 use super::mail::{Down, LobbyId, Requester, Up, ViewerRequest};
 use super::services::Services;
@@ -19,9 +20,24 @@ const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// The front number in a tap's connection id. No real front has it.
 const FRONT: u8 = u8::MAX - 1;
 
+pub(super) fn is_tap(viewer: ConnectionId) -> bool {
+    viewer.front == FRONT
+}
+
+/// A lobby's state, in which each RPC has its time in milliseconds since the oldest.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TimedState {
+    pub chunk: Arc<[u8]>,
+    /// How far the stream has come, by the same clock.
+    pub elapsed: Duration,
+    pub delay: Duration,
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Piece {
-    /// A chunk: first the lobby's state, then each batch.
+    /// It comes first.
+    State(TimedState),
+    /// A batch, as a chunk.
     Game(Arc<[u8]>),
     /// A chunk of the lobby list, which is about other lobbies too.
     List(Arc<[u8]>),
@@ -62,7 +78,12 @@ pub struct Taps {
 
 impl Piece {
     fn bytes(&self) -> usize {
-        if let Self::Game(chunk) | Self::List(chunk) = self { chunk.len() } else { 0 }
+        match self {
+            Self::State(TimedState { chunk, .. }) | Self::Game(chunk) | Self::List(chunk) => {
+                chunk.len()
+            }
+            Self::Refusal(_) | Self::Closed => 0,
+        }
     }
 }
 
@@ -124,9 +145,9 @@ impl Taps {
         let mut chunk = || copy.get_or_insert_with(|| Arc::<[u8]>::from(bytes)).clone();
         for sender in &mut self.senders {
             let piece = match mail {
-                Down::State(_, id, state) if *id == sender.id => {
+                Down::TimedState(id, state) if *id == sender.id => {
                     sender.has_state = true;
-                    Piece::Game(state.clone())
+                    Piece::State(state.clone())
                 }
                 Down::Frame(lobby) if sender.has_state && *lobby == sender.lobby => {
                     Piece::Game(chunk())

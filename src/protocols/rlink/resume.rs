@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use muster_model::UserId;
+use muster_model::{Origin, UserId};
 
 /// Later releases must still be able to read this.
 #[derive(Serialize, Deserialize)]
@@ -14,6 +14,8 @@ pub struct SessionRecord {
     pub(super) lib: u32,
     pub(super) address: IpAddr,
     pub(super) local_address: IpAddr,
+    #[serde(default)]
+    pub(super) machine: Option<Origin>,
     pub(super) first_push: u64,
     /// The pushes that are not known to have arrived.
     pub(super) pushes: Vec<String>,

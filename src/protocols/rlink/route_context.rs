@@ -67,6 +67,7 @@ pub fn client_info() -> ClientInfo {
     ClientInfo {
         name: "rlink".to_owned(),
         game: Game::Rlink,
+        machine: None,
         capabilities: Capabilities::default(),
         is_exclusive: true,
         grace: Duration::ZERO,

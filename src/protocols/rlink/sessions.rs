@@ -18,7 +18,8 @@ use super::settings::RlinkSettings;
 use crate::protocols::web::{Peer, Web};
 use muster_engine::{Mailbox, Timers};
 use muster_model::{
-    Caller, ConnectionId, Input, LogoutReason, NodeId, Push, Refusal, Reply, UserId,
+    Caller, ClientInfo, Command, ConnectionId, Input, LogoutReason, NodeId, Origin, Push, Refusal,
+    Reply, UserId,
 };
 use muster_wire::http::Status;
 use muster_wire::rate_limit::RateLimit;
@@ -32,6 +33,7 @@ struct Session {
     caller: Caller,
     key: SessionKey,
     member: Option<Member>,
+    machine: Option<Origin>,
     /// The connection that carried its latest request.
     last_peer: Peer,
     heard_at: Instant,
@@ -161,7 +163,17 @@ impl Sessions {
                 (session.member?, session.outbox.pack());
             let Peer { address, local_address, .. } = session.last_peer;
             let (key, lib) = (session.key.text().to_owned(), lib.0);
-            Some(SessionRecord { key, user, lib, address, local_address, first_push, pushes })
+            let machine = session.machine.clone();
+            Some(SessionRecord {
+                key,
+                user,
+                lib,
+                address,
+                local_address,
+                machine,
+                first_push,
+                pushes,
+            })
         };
         self.slots.iter().filter_map(record).collect()
     }
@@ -176,7 +188,9 @@ impl Sessions {
         session.outbox = Outbox::unpack(record.first_push, &record.pushes);
         self.by_key.insert(key, index);
         self.timers.wake_by(index, session.deadline());
-        Input::Resumed { from: session.caller, user, client: client_info() }
+        session.machine.clone_from(&record.machine);
+        let client = ClientInfo { machine: record.machine.clone(), ..client_info() };
+        Input::Resumed { from: session.caller, user, client }
     }
 
     fn open(&mut self, from: Peer, now: Instant) -> usize {
@@ -186,6 +200,7 @@ impl Sessions {
             caller: Caller { connection: self.last_id, address: from.address },
             key: SessionKey::new(self.last_id.shard.into(), &mut self.random),
             member: None,
+            machine: None,
             last_peer: from,
             heard_at: now,
             paid_until: now,
@@ -234,6 +249,9 @@ impl Sessions {
             }
             match step.unwrap_or_else(|| Step::Answer(failure.into())) {
                 Step::Ask(command, continuation) => {
+                    if let Command::LogIn { client, .. } = &command {
+                        session.machine.clone_from(&client.machine);
+                    }
                     (session.continuation, session.is_known_at_home) = (Some(continuation), true);
                     out.web.to_home.push(Input::Command { from: session.caller, command });
                     break;

@@ -4,22 +4,29 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use super::line::{Line, Words};
-use super::session::{Connection, Handled, Malformed};
-use super::text::{self, NAME_BYTES_MAX, Sentence, Word, is_name_character};
+use super::self_service::password;
+use super::session::{Connection, Handled, Login, Malformed};
+use super::text::{self, NAME_BYTES_MAX, Sentence, Word};
 use muster_model::{
-    AccountCommand, Capabilities, ClientInfo, Command, Credential, Field, Game, Password, Problem,
-    Refusal, Reply, Secret, UserId, UserKey,
+    Capabilities, ClientInfo, Command, Consent, Credential, Field, Game, Origin, Password, Problem,
+    RecoveryCommand, Refusal, Reply, Secret, UserId, UserKey,
 };
 
-/// A password digest has 24 bytes. The bound keeps the login queue small.
-const PASSWORD_BYTES_MAX: usize = 256;
-const BAD_LOGIN: &str = "DENIED Invalid details format";
+/// As the password of a login with an email address, it asks for a reset. SpringLobby has no other way.
+const RESET_WORD: &str = "reset";
 
 /// Handles the commands that work before login.
 pub fn command(conn: &mut Connection, line: &Line) -> Option<Handled> {
     match line.command {
         "REGISTER" => return Some(register(conn, line.arguments)),
-        "LOGIN" => log_in(conn, line.arguments),
+        "LOGIN" => log_in(conn, line.arguments)
+            .unwrap_or_else(|_| conn.say(format_args!("DENIED Invalid details format"))),
+        "CONFIRMAGREEMENT" => {
+            let email_code = Words(line.arguments).word().ok().map(Secret::new);
+            if let Some(login) = conn.client.session.held_login.clone() {
+                enter(conn, *login, Some(Consent { email_code }));
+            }
+        }
         "c.user.login" => log_in_by_token(conn, line.arguments),
         "c.user.get_token_by_email" => {
             issue_token(conn, line, |email| UserKey::Email(email.to_owned()))
@@ -32,62 +39,60 @@ pub fn command(conn: &mut Connection, line: &Line) -> Option<Handled> {
 
 fn register(conn: &mut Connection, arguments: &str) -> Handled {
     let (name, password, email) = match Vec::from_iter(arguments.split_ascii_whitespace())[..] {
-        [_, password, ..] if password.len() > PASSWORD_BYTES_MAX => return Err(Malformed),
-        [name, password] => (name, password, None),
-        [name, password, email] => (name, password, Some(email.to_owned())),
+        [name, digest] => (name, password(digest)?, None),
+        [name, digest, email] => (name, password(digest)?, Some(email.to_owned())),
         _ => return Err(Malformed),
     };
     let deny =
         |conn: &mut Connection, reason: &str| conn.say(format_args!("REGISTRATIONDENIED {reason}"));
-    if name.chars().count() > NAME_BYTES_MAX {
-        deny(conn, "Max length 20 characters");
-    } else if !name.chars().all(is_name_character) {
-        deny(conn, "Invalid characters in name (only a-z, A-Z, 0-9, [, ] and _ allowed)");
-    } else if text::is_reserved(name) {
-        deny(conn, "Username already taken");
-    } else {
-        let (name, password) = (name.to_owned(), Password::from_digest(password));
-        conn.ask(Command::Register { name, email, password }, move |conn, result| match result {
-            Ok(_) => conn.say(format_args!("REGISTRATIONACCEPTED")),
-            Err(Refusal::Invalid(problems)) => match problems.first() {
-                Some((Field::Name, _)) => deny(conn, "Username already taken"),
-                Some((_, Problem::Taken)) => deny(conn, "Email already attached to a user"),
-                _ => deny(conn, "invalid email"),
-            },
-            Err(other) => deny(conn, &other.to_string()),
-        });
+    if let Some(problem) = text::name_problem(name) {
+        deny(conn, problem);
+        return Ok(());
     }
+    let registration = Command::Register { name: name.to_owned(), email, password };
+    conn.ask(registration, move |conn, result| match result {
+        Ok(_) => conn.say(format_args!("REGISTRATIONACCEPTED")),
+        Err(Refusal::Invalid(problems)) => match problems.first() {
+            Some((Field::Name, Problem::NotAllowed)) => deny(conn, "That name is not allowed here"),
+            Some((Field::Name, _)) => deny(conn, "Username already taken"),
+            _ => deny(conn, "invalid email"),
+        },
+        Err(other) => deny(conn, &other.to_string()),
+    });
     Ok(())
 }
 
 /// `name password cpu localIP {client name}[\t{machine id}[\t{flags}]]`
-fn log_in(conn: &mut Connection, arguments: &str) {
+fn log_in(conn: &mut Connection, arguments: &str) -> Handled {
     let words = &mut Words(arguments);
-    let (Ok(name), Ok(password), Ok(_cpu), Ok(lan_address), Ok(rest)) =
-        (words.word(), words.word(), words.word(), words.word(), words.rest())
-    else {
-        return conn.say(format_args!("{BAD_LOGIN}"));
-    };
-    if password.len() > PASSWORD_BYTES_MAX {
-        return conn.say(format_args!("{BAD_LOGIN}"));
+    let (name, password, _cpu, lan_address) =
+        (words.word()?, password(words.word()?)?, words.word()?, words.word()?);
+    let mut fields = words.rest()?.split('\t');
+    if name.contains('@') && password.digest() == Password::from_plain(RESET_WORD).digest() {
+        request_reset(conn, name.to_owned());
+        return Ok(());
     }
     if conn.user().is_none() {
         conn.client.session.lan_address = lan_address.parse().ok();
     }
-    let mut fields = rest.split('\t');
-    let client = fields.next().unwrap_or_default();
     let name = Word(&name[..name.floor_char_boundary(4 * NAME_BYTES_MAX)]).to_string();
-    let credential = Credential::Password(text::key(&name), Password::from_digest(password));
-    let flags = fields.nth(1).unwrap_or_default();
-    enter(conn, credential, client, flags, move |refusal| match refusal {
-        Refusal::NoUser => format!("No user found for '{name}'"),
-        Refusal::NameCase(person) => {
-            format!("Username is case sensitive, try '{}'", text::handle(&person))
-        }
-        Refusal::TooManyAttempts => {
-            "Flood protection - Please wait 20 seconds and try again".to_owned()
-        }
-        other => other.to_string(),
+    let [client, ids, flags] = [(); 3].map(|()| fields.next().unwrap_or_default());
+    // The second id describes only the kind of computer, which many players share.
+    let machine = Words(ids).word().ok().and_then(|id| Origin::of_machine(id).ok());
+    let [has_channels, vets_joins] =
+        ["u", "b"].map(|flag| flags.split(' ').any(|given| given == flag));
+    let (credential, client) =
+        (Credential::Password(text::key(&name), password), client_info(conn, client, machine));
+    enter(conn, Login { credential, client, has_channels, vets_joins }, None);
+    Ok(())
+}
+
+fn request_reset(conn: &mut Connection, email: String) {
+    conn.ask(Command::Recovery(RecoveryCommand::RequestReset { email }), |conn, result| match result {
+        Ok(_) => conn.say(format_args!(
+            "DENIED If that address has an account, it gets an email with a code. Log in with your name, and the code as your password."
+        )),
+        Err(refusal) => conn.say(format_args!("DENIED {refusal}")),
     });
 }
 
@@ -95,25 +100,16 @@ fn log_in(conn: &mut Connection, arguments: &str) {
 fn log_in_by_token(conn: &mut Connection, arguments: &str) {
     let mut fields = arguments.split('\t');
     let credential = Credential::Token(Secret::new(fields.next().unwrap_or_default()));
-    enter(conn, credential, fields.next().unwrap_or_default(), "", |refusal| match refusal {
-        Refusal::BadToken => "token_login_failed".to_owned(),
-        other => other.to_string(),
-    });
+    let client = client_info(conn, fields.next().unwrap_or_default(), None);
+    enter(conn, Login { credential, client, has_channels: false, vets_joins: false }, None);
 }
 
-fn enter(
-    conn: &mut Connection,
-    credential: Credential,
-    client: &str,
-    flags: &str,
-    explain: impl FnOnce(Refusal) -> String + 'static,
-) {
-    let [has_channels, vets_joins] =
-        ["u", "b"].map(|flag| flags.split(' ').any(|given| given == flag));
-    let is_private = conn.context.io.streams.is_encrypted(conn.client.link.stream);
-    let client = ClientInfo {
-        name: client.to_owned(),
+fn client_info(conn: &Connection, name: &str, machine: Option<Origin>) -> ClientInfo {
+    let is_private = conn.client.link.is_encrypted(conn.context);
+    ClientInfo {
+        name: name.to_owned(),
         game: Game::Spring,
+        machine,
         capabilities: Capabilities {
             enters_rooms: true,
             is_private,
@@ -122,16 +118,53 @@ fn enter(
         },
         is_exclusive: true,
         grace: Duration::ZERO,
-    };
-    conn.ask(Command::LogIn { credential, client }, move |conn, result| match result {
+    }
+}
+
+fn enter(conn: &mut Connection, login: Login, consent: Option<Consent>) {
+    let (Login { credential, client, .. }, is_answer) = (login.clone(), consent.is_some());
+    conn.ask(Command::LogIn { credential, client, consent }, move |conn, result| match result {
         Ok(Reply::LoggedIn(user)) => {
-            (conn.client.session.has_channels, conn.client.session.vets_joins) =
-                (has_channels, vets_joins);
+            let session = &mut conn.client.session;
+            (session.has_channels, session.vets_joins) = (login.has_channels, login.vets_joins);
+            (session.is_by_token, session.held_login) =
+                (matches!(login.credential, Credential::Token(_)), None);
             write_burst(conn, user.person.id);
         }
         Ok(_) => {}
-        Err(refusal) => conn.say(format_args!("DENIED {}", explain(refusal))),
+        Err(Refusal::NeedsConsent { terms, needs_code }) if !is_answer => {
+            conn.client.session.held_login = Some(Box::new(login));
+            ask_for_consent(conn, terms.as_deref(), needs_code);
+        }
+        Err(refusal) => conn.say(format_args!("DENIED {}", explain(refusal, &login.credential))),
     });
+}
+
+fn ask_for_consent(conn: &mut Connection, terms: Option<&str>, needs_code: bool) {
+    let request = needs_code.then_some("Enter the verification code that was emailed to you.");
+    for line in request.into_iter().chain(terms.unwrap_or_default().lines()) {
+        match line.trim() {
+            "" => conn.say(format_args!("AGREEMENT ")),
+            _ => conn.say(format_args!("AGREEMENT {}", Sentence(line))),
+        }
+    }
+    conn.say(format_args!("AGREEMENTEND"));
+}
+
+fn explain(refusal: Refusal, credential: &Credential) -> String {
+    match (refusal, credential) {
+        (Refusal::BadToken, _) => "token_login_failed".to_owned(),
+        (Refusal::NoUser, Credential::Password(UserKey::Name(name), _)) => {
+            format!("No user found for '{name}'")
+        }
+        (Refusal::NameCase(person), _) => {
+            format!("Username is case sensitive, try '{}'", text::handle(&person))
+        }
+        (Refusal::TooManyAttempts, Credential::Password(..)) => {
+            "Flood protection - Please wait 20 seconds and try again".to_owned()
+        }
+        (other, _) => other.to_string(),
+    }
 }
 
 /// The roster matches the home's state at this reply, so later events follow without a gap.
@@ -154,7 +187,7 @@ fn issue_token(conn: &mut Connection, line: &Line, key: fn(&str) -> UserKey) {
     let refuse = move |conn: &mut Connection, reason: &str| {
         conn.say(format_args!("NO cmd={command}\t{reason}"))
     };
-    if !conn.context.io.streams.is_encrypted(conn.client.link.stream) {
+    if !conn.client.link.is_encrypted(conn.context) {
         return refuse(conn, "cannot get token over insecure connection");
     }
     let Some((user, password)) = line.arguments.split_once('\t') else {
@@ -172,18 +205,5 @@ fn issue_token(conn: &mut Connection, line: &Line, key: fn(&str) -> UserKey) {
             }
             Err(other) => refuse(conn, &other.to_string()),
         }
-    });
-}
-
-pub fn describe(conn: &mut Connection) {
-    conn.ask(Command::Account(AccountCommand::Describe), |conn, result| match result {
-        Ok(Reply::Details { email, created_at, played }) => {
-            conn.say(format_args!("SERVERMSG Registration date: {created_at}"));
-            let email = Sentence(email.as_deref().unwrap_or("none"));
-            conn.say(format_args!("SERVERMSG Email address: {email}"));
-            conn.say(format_args!("SERVERMSG Ingame time: {} minutes", played.as_secs() / 60));
-        }
-        Ok(_) => {}
-        Err(refusal) => conn.complain(&refusal),
     });
 }

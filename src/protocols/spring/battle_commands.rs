@@ -5,8 +5,8 @@ use super::session::{Connection, Handled, Malformed};
 use super::text::Sentence;
 use super::{battle_lines, battle_status};
 use muster_model::{
-    Ai, Command, EngineSetup, LobbyCommand, LobbyEdit, LobbySettings, Reply, Secret, SetupEdit,
-    SlotEdit, UserId,
+    Ai, Command, EngineSetup, LobbyCommand, LobbyEdit, LobbySettings, Refusal, Reply, Secret,
+    SetupEdit, SlotEdit, UserId,
 };
 
 const HANDICAP_MAX: u8 = 100;
@@ -35,7 +35,11 @@ pub fn command(conn: &mut Connection, line: &Line) -> Option<Handled> {
     Some(order.map(|order| {
         // The lobby of a relay match is no battle, and these commands must not reach it.
         if let Some(order) = order.filter(|_| conn.battle().is_some()) {
-            conn.order(Command::Lobby(order));
+            conn.ask(Command::Lobby(order), |conn, result| {
+                if let Err(refusal @ Refusal::Muted { .. }) = result {
+                    conn.complain(&refusal);
+                }
+            });
         }
     }))
 }

@@ -95,7 +95,13 @@ pub fn enter(conn: &mut Connection, LobbyEntry { lobby, users, setup, .. }: &Lob
     lines.push_str(&words("DISABLEUNITS", &setup.disabled_units));
     lines.push_str("REQUESTBATTLESTATUS\n");
     if let Some(user) = conn.user().filter(|_| conn.client.session.has_channels) {
-        lines.push_str(&chat::entry_lines(roster, &channel(lobby.id), user, lobby.audience()));
+        lines.push_str(&chat::entry_lines(
+            roster,
+            &channel(lobby.id),
+            None,
+            user,
+            lobby.audience(),
+        ));
     }
     conn.write(&lines);
 }

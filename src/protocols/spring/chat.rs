@@ -5,10 +5,11 @@ use std::fmt::Write;
 use super::line::{Line, Words};
 use super::roster::Roster;
 use super::session::{Connection, Handled, Malformed, Recipient};
-use super::text::{Sentence, Word};
+use super::text::{COORDINATOR, Sentence, Word};
 use super::{autohost, battle_lines, coordinator, skill_service};
 use muster_model::{
-    Channel, ChatCommand, Command, Message, Push, Refusal, Reply, StatusEdit, UserId,
+    Channel, ChatCommand, ChatRoomListing, Command, Message, Push, Refusal, Reply, StatusEdit,
+    UserId,
 };
 
 const NAMES_PER_LINE: usize = 100;
@@ -24,6 +25,10 @@ pub fn command(conn: &mut Connection, line: &Line) -> Option<Handled> {
         "JOIN" => words.name().map(|room| join(conn, room)),
         "LEAVE" => words.name().map(|room| conn.order(Command::Chat(ChatCommand::LeaveRoom(room)))),
         "CHANNELS" => list(conn),
+        "CHANNELTOPIC" => words.name().map(|room| {
+            let topic = words.rest().unwrap_or_default().to_owned();
+            speak(conn, ChatCommand::SetTopic { room, topic })
+        }),
         "SAY" | "SAYEX" => say_in_channel(conn, words, is_action),
         "SAYPRIVATE" | "SAYPRIVATEEX" => say_private(conn, words, line.command, is_action),
         "SAYBATTLE" | "SAYBATTLEEX" => say_in_battle(conn, words, is_action, None),
@@ -55,8 +60,13 @@ fn join(conn: &mut Connection, room: String) {
     conn.ask(Command::Chat(ChatCommand::JoinRoom(room.clone())), move |conn, result| {
         match (result, conn.user()) {
             (Ok(Reply::Room(view)), Some(user)) => {
-                let lines =
-                    entry_lines(&conn.spring.roster, &view.name, user, view.members.into_iter());
+                let lines = entry_lines(
+                    &conn.spring.roster,
+                    &view.name,
+                    view.topic.as_deref(),
+                    user,
+                    view.members.into_iter(),
+                );
                 lines.lines().for_each(|line| conn.say(format_args!("{line}")));
             }
             (Err(refusal), _) => conn.say(format_args!("JOINFAILED {room} {refusal}")),
@@ -68,22 +78,37 @@ fn join(conn: &mut Connection, room: String) {
 pub fn entry_lines(
     roster: &Roster,
     room: &str,
+    topic: Option<&str>,
     user: UserId,
     members: impl Iterator<Item = UserId>,
 ) -> String {
     let name = roster.name(user);
-    // Channels have no topics, so the joiner is named as the author of an empty one.
-    let mut lines = format!("JOIN {room}\nJOINED {room} {name}\nCHANNELTOPIC {room} {name}\n");
+    // The line needs an author even with no topic, and a stored topic keeps none.
+    let topic = topic_line(room, if topic.is_some() { COORDINATOR } else { name }, topic);
+    let mut lines = format!("JOIN {room}\nJOINED {room} {name}\n{topic}");
     for names in Vec::from_iter(members.map(|member| roster.name(member))).chunks(NAMES_PER_LINE) {
         _ = writeln!(lines, "CLIENTS {room} {}", names.join(" "));
     }
     lines
 }
 
+fn topic_line(room: &str, author: &str, topic: Option<&str>) -> String {
+    format!("CHANNELTOPIC {room} {author}{}\n", last_field(topic))
+}
+
+fn last_field(text: Option<&str>) -> String {
+    text.map(|text| format!(" {}", Sentence(text))).unwrap_or_default()
+}
+
 fn list(conn: &mut Connection) -> Handled {
     conn.ask(Command::Chat(ChatCommand::ListRooms), |conn, result| {
         if let Ok(Reply::Rooms(rooms)) = result {
-            rooms.iter().for_each(|(name, count)| conn.say(format_args!("CHANNEL {name} {count}")));
+            for ChatRoomListing { name, member_count, topic } in rooms {
+                conn.say(format_args!(
+                    "CHANNEL {name} {member_count}{}",
+                    last_field(topic.as_deref())
+                ));
+            }
         }
         conn.say(format_args!("ENDOFCHANNELS"));
     });
@@ -156,6 +181,9 @@ pub fn render(roster: &Roster, push: &Push, recipient: Recipient) -> Option<Stri
         Push::Said { channel, message } => said(roster, channel, message, recipient)?,
         Push::Ring(user) => format!("RING {}\n", roster.name(*user)),
         Push::RoomJoined { room, user } => format!("JOINED {room} {}\n", roster.name(*user)),
+        Push::TopicChanged { room, author, topic } => {
+            topic_line(room, author.map_or(COORDINATOR, |user| roster.name(user)), topic.as_deref())
+        }
         Push::RoomLeft { room, users } => {
             users.iter().map(|&user| format!("LEFT {room} {}\n", roster.name(user))).collect()
         }

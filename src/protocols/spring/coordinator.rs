@@ -1,13 +1,16 @@
-//! Lets any client use queues and ladders, by private messages to the user `Coordinator`.
+//! Lets any client use queues and ladders, and reach the moderators, by private messages to the user `Coordinator`.
 
 use std::fmt::Display;
 
+use super::line::Words;
 use super::matchmaking::parse_queue;
+use super::moderation;
 use super::session::{Connection, QueueStyle};
 use super::text::{self, COORDINATOR, Sentence};
 use muster_model::{
     Case, Command, LadderPage, LadderView, MatchKey, MatchOutcome, QueueCommand, QueueKey,
-    QueueView, Ranked, RatingCommand, Refusal, Reply, UserId, UserKey, Wait, fold_case,
+    QueueView, Ranked, RatingCommand, RecoveryCommand, Refusal, Reply, Secret, UserId, UserKey,
+    Wait, fold_case,
 };
 
 const LADDER_ROWS: usize = 10;
@@ -21,16 +24,29 @@ const HELP: &[&str] = &[
     "rating [PLAYER]: show ratings",
     "ladder [LADDER]: show the best players",
     "report won|lost|draw: give the result of your last match, if its host has not",
+    "report PLAYER WHAT HAPPENED: tell the moderators about a player",
+    "verify CODE: confirm your email address",
+    "help staff: list the orders of staff and of a channel's operators",
 ];
 
 pub fn receive_message(conn: &mut Connection, message: &str) {
-    let mut words = message.trim_start().trim_start_matches(['!', '$']).split_whitespace();
-    let (verb, argument) =
-        (fold_case(words.next().unwrap_or_default()), words.next().map(str::to_owned));
+    let words = &mut Words(message.trim_start().trim_start_matches(['!', '$']));
+    let verb = fold_case(words.word().unwrap_or_default());
+    match moderation::order(conn, &verb, words) {
+        Some(Ok(())) => return,
+        Some(Err(_)) => {
+            return say(conn, "That is not how it goes. Say \"help staff\" for the forms.");
+        }
+        None => {}
+    }
+    let argument = words.word().ok().map(str::to_owned);
     if matches!(&*verb, "join" | "leave" | "ready" | "decline") {
         conn.client.session.queue_style = QueueStyle::Chat;
     }
     match (&*verb, argument) {
+        ("help", Some(topic)) if fold_case(&topic) == "staff" => {
+            moderation::HELP.iter().for_each(|line| say(conn, line))
+        }
         ("help", _) => HELP.iter().for_each(|line| say(conn, line)),
         ("queues", _) | ("join", None) => list_queues(conn),
         ("join", Some(name)) => with_queue(conn, name, join),
@@ -45,6 +61,16 @@ pub fn receive_message(conn: &mut Connection, message: &str) {
         ("why", _) => explain_wait(conn),
         ("rating", name) => show_ratings(conn, name),
         ("ladder", name) => choose_ladder(conn, name),
+        ("report", Some(name))
+            if let Ok(comment) = words.rest()
+                && !["won", "lost", "draw"].contains(&&*fold_case(&name)) =>
+        {
+            moderation::report_by_chat(conn, &name, comment)
+        }
+        ("verify", Some(code)) => {
+            let command = Command::Recovery(RecoveryCommand::VerifyEmail(Secret::new(code)));
+            ask(conn, command, |conn, _| say(conn, "Your email address is confirmed."))
+        }
         ("report", word) => report(conn, fold_case(&word.unwrap_or_default())),
         _ => say(conn, "I do not know that command. Say \"help\" for the list."),
     }
@@ -55,7 +81,7 @@ pub fn say(conn: &mut Connection, message: impl Display) {
 }
 
 /// Sends a command. If it is refused, Coordinator tells the player why.
-fn ask(
+pub fn ask(
     conn: &mut Connection,
     command: Command,
     on_success: impl FnOnce(&mut Connection, Reply) + 'static,

@@ -12,7 +12,8 @@ use super::session::{Connection, Handled, QueueStyle, Recipient, Session};
 use super::text::{Sentence, Word};
 use super::{
     accounts, autohost, battle_commands, battle_lines, chat, coordinator, coordinator_notices,
-    matchmaking, parties, queue_extensions, ratings, social, social_extensions,
+    matchmaking, moderation, parties, queue_extensions, ratings, self_service, social,
+    social_extensions,
 };
 use crate::protocols::lines::{Client, Clients, CloseReason, Dialect, DialectLimits};
 use crate::protocols::{Context, RoomAddress, SharedSettings};
@@ -29,6 +30,7 @@ pub struct Spring {
     pub(super) config: SpringConfig,
     pub(super) room_address: RoomAddress,
     pub(super) tls: TlsIdentity,
+    pub(super) sends_email: bool,
     pub(super) roster: Roster,
     /// One log for clients without battle channels, and one for those with them.
     pub(super) broadcasts: [BroadcastLog; 2],
@@ -47,6 +49,7 @@ impl Spring {
             config: settings.section::<SpringConfig>().clone(),
             room_address: settings.room_address.clone(),
             tls: settings.tls.clone(),
+            sends_email: settings.sends_email,
         }
     }
 
@@ -203,7 +206,9 @@ impl Dialect for Spring {
 
 /// `None` for an unknown command.
 fn dispatch(conn: &mut Connection, line: &Line) -> Option<Handled> {
-    if let Some(handled) = accounts::command(conn, line) {
+    if let Some(handled) =
+        accounts::command(conn, line).or_else(|| self_service::recovery_command(conn, line))
+    {
         return Some(handled);
     }
     match line.command {
@@ -215,7 +220,11 @@ fn dispatch(conn: &mut Connection, line: &Line) -> Option<Handled> {
         "STLS" | "STARTTLS" => start_tls(conn),
         telemetry if telemetry.starts_with("c.telemetry.") => {}
         _ if conn.user().is_none() => conn.say(format_args!("DENIED Unauthenticated")),
-        "GETUSERINFO" => accounts::describe(conn),
+        "BRIDGECLIENTFROM" | "UNBRIDGECLIENTFROM" | "JOINFROM" | "LEAVEFROM" | "SAYFROM" => conn
+            .say(format_args!("FAILED cmd={}\tmsg=This server has no bridged users", line.command)),
+        "PROMOTE" => {
+            conn.say(format_args!("FAILED cmd=PROMOTE\tmsg=This server does not promote battles"))
+        }
         _ => {
             if line.command.starts_with("c.matchmaking.") {
                 conn.client.session.queue_style = QueueStyle::Commands;
@@ -229,6 +238,8 @@ fn dispatch(conn: &mut Connection, line: &Line) -> Option<Handled> {
                 ratings::command,
                 social::command,
                 social_extensions::command,
+                self_service::command,
+                moderation::command,
             ];
             return areas.into_iter().find_map(|area| area(conn, line));
         }
@@ -237,7 +248,7 @@ fn dispatch(conn: &mut Connection, line: &Line) -> Option<Handled> {
 }
 
 fn start_tls(conn: &mut Connection) {
-    if conn.context.io.streams.is_encrypted(conn.client.link.stream) || conn.user().is_some() {
+    if conn.client.link.is_encrypted(conn.context) || conn.user().is_some() {
         return conn.say(format_args!("NO cmd=STLS\tonly once, and before logging in"));
     }
     conn.say(format_args!("OK cmd=STLS"));
@@ -266,9 +277,13 @@ fn push_by_chat(conn: &mut Connection, push: &Push) -> bool {
 fn push_personally(conn: &mut Connection, push: &Push) -> bool {
     let (Some(user), roster) = (conn.user(), &conn.spring.roster) else { return true };
     match push {
-        Push::RoomEntered(room) => {
-            conn.write(&chat::entry_lines(roster, &room.name, user, room.members.iter().copied()))
-        }
+        Push::RoomEntered(room) => conn.write(&chat::entry_lines(
+            roster,
+            &room.name,
+            room.topic.as_deref(),
+            user,
+            room.members.iter().copied(),
+        )),
         Push::LobbyEntered { entry, .. } => battle_lines::enter(conn, entry),
         Push::JoinRefused(refusal) => battle_lines::say_join_failed(conn, refusal),
         Push::Notice(text) => conn.tell(format_args!("SERVERMSG {}", Sentence(text))),

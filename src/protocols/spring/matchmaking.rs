@@ -63,7 +63,7 @@ fn say_info(conn: &mut Connection, spelling: &str, view: QueueView) {
 /// Returns whether the push is about matchmaking.
 pub fn push(conn: &mut Connection, push: &Push) -> bool {
     let spellings = &conn.client.session.spellings;
-    let is_private = conn.context.io.streams.is_encrypted(conn.client.link.stream);
+    let is_private = conn.client.link.is_encrypted(conn.context);
     let line = match push {
         Push::MatchFound { queue, .. } => format!("ready_check {}", spellings.of(queue)),
         Push::MatchCancelled { queue, .. } => format!("match_cancelled {}", spellings.of(queue)),

@@ -8,7 +8,7 @@ use super::matchmaking::Spellings;
 use super::text::Sentence;
 use crate::protocols::Context;
 use crate::protocols::lines::Client;
-use muster_model::{Command, LobbyView, Refusal, Reply, UserId};
+use muster_model::{ClientInfo, Command, Credential, LobbyView, Refusal, Reply, UserId};
 
 type Continuation = Box<dyn FnOnce(&mut Connection, Result<Reply, Refusal>)>;
 
@@ -24,11 +24,22 @@ pub struct Session {
     pub vets_joins: bool,
     /// The address on its local network that the client gave at login.
     pub lan_address: Option<IpAddr>,
+    pub is_by_token: bool,
+    /// A login that waits for `CONFIRMAGREEMENT`.
+    pub held_login: Option<Box<Login>>,
     pub on_reply: Option<Continuation>,
     /// How far it has read in the broadcast log. Set from the login burst on.
     pub broadcast_position: Option<u64>,
     pub spellings: Spellings,
     pub queue_style: QueueStyle,
+}
+
+#[derive(Clone)]
+pub struct Login {
+    pub credential: Credential,
+    pub client: ClientInfo,
+    pub has_channels: bool,
+    pub vets_joins: bool,
 }
 
 /// How a client last used the queues, which decides how it is told of matches and results.

@@ -32,7 +32,18 @@ pub fn alias(person: &Identity) -> String {
     format!("_{}_", person.id).chars().chain(safe).take(NAME_BYTES_MAX).collect()
 }
 
-pub fn is_reserved(name: &str) -> bool {
+/// Why a player cannot choose this name here, in the words of Teiserver.
+pub fn name_problem(name: &str) -> Option<&'static str> {
+    if name.chars().count() > NAME_BYTES_MAX {
+        Some("Max length 20 characters")
+    } else if !name.chars().all(is_name_character) {
+        Some("Invalid characters in name (only a-z, A-Z, 0-9, [, ] and _ allowed)")
+    } else {
+        is_reserved(name).then_some("Username already taken")
+    }
+}
+
+fn is_reserved(name: &str) -> bool {
     aliased_id(name).is_some()
         || [COORDINATOR, SKILL_SERVICE, REPORT_SERVICE]
             .iter()
@@ -52,7 +63,7 @@ fn is_separator(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}' | '\u{2029}')
 }
 
-pub fn is_name_character(character: char) -> bool {
+fn is_name_character(character: char) -> bool {
     character.is_ascii_alphanumeric() || "[]_".contains(character)
 }
 

@@ -10,7 +10,7 @@ use muster_engine::{Counters, Waker};
 use muster_model::{Node, NodeId};
 
 /// The version of the messages and the mail in them. Nodes of different versions ignore each other.
-const VERSION: u8 = 5;
+const VERSION: u8 = 6;
 const HELLO: u8 = 0;
 const GOODBYE: u8 = 1;
 const DATA: u8 = 2;

@@ -22,6 +22,7 @@ const OVERRIDES: &[Override] = &[
     ("MUSTER_SERVICE_TOKEN", |config, secret| config.admin.service_token = Some(secret)),
     ("MUSTER_READ_TOKEN", |config, secret| config.admin.read_token = Some(secret)),
     ("MUSTER_NATS_URL", |config, secret| config.cluster.nats_url = Some(secret)),
+    ("MUSTER_SMTP_URL", |config, secret| config.smtp.url = Some(secret)),
     ("MUSTER_STORE_URL", |config, secret| config.store.url = Some(secret)),
 ];
 
@@ -69,8 +70,9 @@ impl Config {
     pub fn effective_text(path: &Path) -> anyhow::Result<String> {
         let (_, mut plain) = Self::load_both(Some(path))?;
         plain.store.url = plain.store.url.map(|url| Secret::new(hide_password(url.text())));
-        plain.cluster.nats_url =
-            plain.cluster.nats_url.map(|urls| Secret::new(hide_logins(urls.text())));
+        for url in [&mut plain.cluster.nats_url, &mut plain.smtp.url].into_iter().flatten() {
+            *url = Secret::new(hide_logins(url.text()));
+        }
         let hide = |secret: &mut Secret| *secret = Secret::new("***");
         let admin = &mut plain.admin;
         [&mut admin.token, &mut admin.service_token, &mut admin.read_token]

@@ -1,5 +1,6 @@
 //! The configuration file. `docs/configuration.md` explains each key.
 
+mod accounts;
 mod cluster;
 mod exposure;
 mod file;
@@ -16,6 +17,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use self::accounts::Accounts;
 pub use self::cluster::ClusterConfig;
 pub use self::exposure::Exposure;
 pub use self::file::ConfigError;
@@ -27,6 +29,7 @@ use crate::protocols::config::{
 use crate::protocols::registration::Registration;
 use crate::protocols::relay::config::Rooms;
 use crate::protocols::{self, Protocol, with_protocols};
+use crate::server::mailer::SmtpConfig;
 use crate::store::recorder;
 use muster_model::{Game, LadderRules, QueueRules, Secret};
 
@@ -45,6 +48,7 @@ macro_rules! declare_config {
             store: Store = Store::default(),
             admin: Admin = Admin::default(),
             accounts: Accounts = Accounts::default(),
+            smtp: SmtpConfig = SmtpConfig::default(),
             stop: Stop = Stop::default(),
             cluster: ClusterConfig = ClusterConfig::default(),
             limits: Limits = Limits::default(),
@@ -130,15 +134,6 @@ impl Admin {
     }
 }
 
-table!(Accounts { registration: AccountCreation = AccountCreation::Open });
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum AccountCreation {
-    Open,
-    Closed,
-}
-
 table!(Stop { drain_seconds: u16 = 60, resume_seconds: u16 = 120 });
 
 table!(Matchmaking {
@@ -187,6 +182,8 @@ impl Config {
         self.check_relays()?;
         self.sections().try_for_each(|(_, section)| section.check(&self.queues))?;
         self.rooms.check()?;
+        self.smtp.check()?;
+        self.accounts.check(&self.smtp)?;
         self.cluster.check(self.store.url.is_some())?;
         (self.store.url.iter().try_for_each(crate::store::check_url))
             .map_err(|error| InvalidValue::new("store.url", format!("store.url: {error}")))?;

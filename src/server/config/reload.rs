@@ -5,8 +5,8 @@ use toml::{Table, Value};
 use super::Config;
 
 /// Keys that need a restart, besides the protocols' own. A table's name stands for all its keys.
-const FIXED_KEYS: [&str; 5] =
-    ["ports", "store", "admin.bind", "admin.tls", "admin.history_minutes"];
+const FIXED_KEYS: [&str; 6] =
+    ["ports", "store", "smtp", "admin.bind", "admin.tls", "admin.history_minutes"];
 /// In a cluster these need a restart too, since the other nodes have been told them.
 const FIXED_IN_CLUSTER: [&str; 3] = ["node_name", "public_address", "relays"];
 

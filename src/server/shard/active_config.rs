@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crate::protocols::recordings::RecordingStore;
 use crate::protocols::{AddressLimits, RoomAddress, SharedSettings};
 use crate::server::cluster::Membership;
-use crate::server::config::{AccountCreation, Config, RelayConfig};
+use crate::server::config::{Config, RelayConfig};
 use muster_engine::{AddressCounts, AddressKeys, ShardHints, TlsIdentity};
 use muster_model::{Node, NodeId, Rules, player_shards};
 use muster_wire::matrix::SealIssuer;
@@ -82,6 +82,7 @@ impl ActiveConfig {
         let shared = Arc::new(SharedSettings {
             sections: config.clone_sections(),
             node_name: config.node_name.clone(),
+            sends_email: config.smtp.url.is_some(),
             limits: limits.clone(),
             per_address,
             address_keys: keys.clone(),
@@ -139,7 +140,7 @@ fn rules(config: &Config, constants: &NodeConstants, shared: &SharedSettings) ->
         host_cooldown: config.matchmaking.host_rest_seconds.duration(),
         dodge_memory: config.matchmaking.dodge_memory_seconds.duration(),
         records_arrivals: config.matchmaking.record_arrivals,
-        is_registration_open: config.accounts.registration == AccountCreation::Open,
+        accounts: config.accounts.rules(&config.smtp),
         throttle: config.limits.throttle_rules(),
         platforms: Default::default(),
     }

@@ -9,6 +9,7 @@ use super::resume::ResumeState;
 use crate::server::cluster::home_lanes::{FromHome, HomeLanes, Stamp, ToHome};
 use crate::server::cluster::node_table::NodeTable;
 use crate::server::cluster::pending_commands::{PendingCommands, requester};
+use crate::server::mailer::Mailer;
 use crate::store::{Store, StoreWorker};
 use muster_engine::{Io, Waker, Workers, earliest};
 use muster_model::{
@@ -27,6 +28,7 @@ pub struct HomeResources {
     stored: StoredState,
     hashers: Hashers,
     store: StoreWorker,
+    mailer: Option<Mailer>,
 }
 
 pub struct Home {
@@ -35,6 +37,7 @@ pub struct Home {
     node: NodeId,
     hashers: Hashers,
     store: StoreWorker,
+    mailer: Option<Mailer>,
     /// The saved state. It is applied on the first turn, once the world knows the time.
     pub resumption: Option<ResumeState>,
     /// Only in a cluster: until when this node is sure to hold the lease and to reach the others.
@@ -62,14 +65,14 @@ impl HomeResources {
             0 => StoreWorker::inline(store, waker.clone()),
             _ => StoreWorker::start(store, waker.clone())?,
         };
-        Ok(Self { seed, stored, hashers, store })
+        Ok(Self { seed, stored, hashers, store, mailer: Mailer::start(&active.config.smtp)? })
     }
 }
 
 impl Home {
     pub fn new(
         active: &ActiveConfig,
-        HomeResources { seed, stored, hashers, store }: HomeResources,
+        HomeResources { seed, stored, hashers, store, mailer }: HomeResources,
         nodes: NodeTable,
         now: Instant,
     ) -> Self {
@@ -82,6 +85,7 @@ impl Home {
             node,
             hashers,
             store,
+            mailer,
             resumption: None,
             lease_valid_until: None,
             pending,
@@ -264,6 +268,11 @@ impl Home {
                 }
                 Output::Pool { shard, order } => lanes.pairing.send(shard, (home_stamp, order)),
                 Output::Store { job, request } => self.store.submit(job, request),
+                Output::Email(email) => {
+                    if let Some(mailer) = &self.mailer {
+                        mailer.send(email);
+                    }
+                }
                 Output::Hash { job, work } => {
                     self.hashers.submit((job, work)).expect("the world keeps within their capacity")
                 }

@@ -17,6 +17,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/postgres/005.sql"),
     include_str!("../migrations/postgres/006.sql"),
     include_str!("../migrations/postgres/007.sql"),
+    include_str!("../migrations/postgres/008.sql"),
 ];
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// An upgrade may have to build an index.

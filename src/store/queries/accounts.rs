@@ -8,10 +8,10 @@ use uuid::Uuid;
 
 use super::Verdict;
 use super::feed::FeedEntry;
-use crate::store::sql::{Error, Parameters, Result, Row, Sql, Value, parse_column};
+use crate::store::sql::{Parameters, Result, Row, Sql, Value, parse_column};
 use muster_model::{
-    Account, Dodges, Field, Identity, JsonObject, Moderation, Person, Refusal, Roles, Secret,
-    Timestamp, UserId, UserKey, fold_case, merge_settings,
+    Account, CodeHash, Dodges, EmailTrust, Field, Identity, JsonObject, Moderation, Person,
+    Refusal, Roles, Secret, Timestamp, UserId, UserKey, fold_case, merge_settings,
 };
 
 const PERSON: &str = "id, uuid, name";
@@ -51,11 +51,16 @@ impl Sql<'_> {
     pub fn account(self, key: &UserKey) -> Result<Option<Account>> {
         let columns = "id, uuid, name, email, password_hash, roles, created_at, banned_until,
              muted_until, penalty_until, EXISTS (SELECT 1 FROM mail WHERE recipient_id = accounts.id),
-             dodge_count, clan, seconds_played, external_id";
+             dodge_count, clan, seconds_played, external_id, email_key IS NOT NULL, must_verify_email,
+             accepted_terms, EXISTS (SELECT 1 FROM codes WHERE user_id = accounts.id AND purpose > 0 AND expires_at > 0)";
         self.first(&select_by(columns, key), key, |row| {
             let person = read_person(row)?;
             Ok(Account {
                 email: row.get(3)?,
+                owns_email: row.get(15)?,
+                must_verify_email: row.get(16)?,
+                accepted_terms: row.get(17)?,
+                has_reset_code: row.get(18)?,
                 password_hash: row.get::<Option<String>>(4)?.map(Secret::new),
                 external_id: row.get(14)?,
                 roles: Roles(row.get(5)?),
@@ -88,62 +93,53 @@ impl Sql<'_> {
         self.first(&select_by(PERSON, key), key, read_person)
     }
 
-    pub fn conflicts(
-        self,
-        name: &str,
-        email: Option<&str>,
-        owner: Option<UserId>,
-    ) -> Result<Vec<Field>> {
-        let is_other = |holder: &Person| Some(holder.id) != owner;
-        let is_name_taken = match self.person(&UserKey::Name(name.to_owned()))? {
-            Some(holder) if is_other(&holder) => true,
-            // An owner may keep their name, even if another account's looks the same.
-            Some(holder) if holder.name == name => false,
-            _ => self.lookalikes(&[name], owner)?[0].is_some(),
-        };
-        let mut taken = Vec::from_iter(is_name_taken.then_some(Field::Name));
-        if let Some(email) = email {
-            let holder = self.person(&UserKey::Email(email.to_owned()))?;
-            taken.extend(holder.filter(is_other).map(|_| Field::Email));
-        }
-        Ok(taken)
-    }
-
+    /// Fails with the fields whose value another account has. An email is never among them, or a
+    /// stranger could learn who has an account.
     pub fn create_account(
         self,
         uuid: Uuid,
         name: &str,
-        email: Option<&str>,
+        email: Option<&(String, EmailTrust)>,
         hash: Option<&Secret>,
         at: Timestamp,
     ) -> Result<Named> {
-        let mut taken = self.conflicts(name, email, None)?;
+        let mut taken = Vec::from_iter(self.is_name_taken(name, None)?.then_some(Field::Name));
         taken.extend(self.person(&UserKey::Uuid(uuid))?.map(|_| Field::Id));
         if !taken.is_empty() {
             return Ok(Err(taken));
         }
+        let (email, trust) = email.map(|(email, trust)| (email, *trust)).unzip();
         let id = self.insert(
-            "INSERT INTO accounts (uuid, name, name_key, email, email_key, password_hash, created_at)
+            "INSERT INTO accounts (uuid, name, name_key, email, must_verify_email, password_hash, created_at)
              VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (uuid, name, fold_case(name), email, email.map(fold_case), hash.map(Secret::text), at.0),
+            (uuid, name, fold_case(name), email, trust == Some(EmailTrust::MustVerify), hash.map(Secret::text), at.0),
         )?;
+        let id = UserId(id as u32);
+        if let (Some(email), Some(EmailTrust::AsGiven)) = (email, trust) {
+            self.set_email(id, email)?;
+        }
         self.add_skeletons(uuid, name)?;
-        Ok(Ok(Arc::new(Identity { id: UserId(id as u32), uuid, name: name.to_owned() })))
+        Ok(Ok(Arc::new(Identity { id, uuid, name: name.to_owned() })))
     }
 
-    pub fn set_details(self, user: UserId, name: &str, email: Option<&str>) -> Result<Named> {
-        let taken = self.conflicts(name, email, Some(user))?;
-        if !taken.is_empty() {
-            return Ok(Err(taken));
-        }
+    /// The user owns the address unless another account does. Codes that went to the old one are void.
+    pub fn set_email(self, user: UserId, email: &str) -> Result<()> {
+        self.void_codes(user)?;
         self.run(
-            "UPDATE accounts SET name = ?, name_key = ?, email = ?, email_key = ? WHERE id = ?",
-            (name, fold_case(name), email, email.map(fold_case), user.0),
-        )?;
-        let person = self.person(&UserKey::Id(user))?.ok_or(Error::NoRow)?;
-        self.delete_skeletons(user)?;
-        self.add_skeletons(person.uuid, name)?;
-        Ok(Ok(person))
+            "UPDATE accounts SET email = ?1, must_verify_email = 0, email_key = CASE
+                 WHEN NOT EXISTS (SELECT 1 FROM accounts WHERE email_key = ?2 AND id <> ?3) THEN ?2 END
+             WHERE id = ?3",
+            (email, fold_case(email), user.0),
+        )
+    }
+
+    pub fn accept_terms(self, user: UserId, terms: &CodeHash) -> Result<()> {
+        self.run("UPDATE accounts SET accepted_terms = ? WHERE id = ?", (terms, user.0))
+    }
+
+    pub fn count_admins(self, now: Timestamp) -> Result<i64> {
+        // The admin's bit is the highest, and a partial index has this same condition.
+        self.number("SELECT count(*) FROM accounts WHERE roles >= 8 AND banned_until <= ?", [now.0])
     }
 
     pub fn moderate(self, name: &str, action: &Moderation, now: Timestamp) -> Verdict<Account> {
@@ -163,7 +159,15 @@ impl Sql<'_> {
             }
             _ => {}
         }
+        let was_banned_for_good = account.banned_until == Timestamp::NEVER;
         action.apply(&mut account);
+        // A moderator who has kept a code must not gain the role with it.
+        if let Moderation::Grant(_) = action {
+            self.void_codes(user)?;
+        }
+        if was_banned_for_good != (account.banned_until == Timestamp::NEVER) {
+            self.forget_season_ranks_of(user)?;
+        }
         self.run(
             "UPDATE accounts SET roles = ?, banned_until = ?, muted_until = ?, clan = ? WHERE id = ?",
             (account.roles.0, account.banned_until.0, account.muted_until.0, &account.clan, account.person.id.0),

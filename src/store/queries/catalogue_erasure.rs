@@ -15,7 +15,7 @@ impl Sql<'_> {
     pub fn erase_from_catalogue(
         self,
         user: UserId,
-        old_name: &str,
+        names: &[&str],
         steam_id: Option<&str>,
     ) -> Result<()> {
         let (own_id, sql) = (
@@ -28,7 +28,8 @@ impl Sql<'_> {
             for (id, match_uuid, info) in self.all(sql, [format!(r#""id":"{listed_id}""#)], read)? {
                 let is_certain = match_uuid.is_some() || listed_id != own_id;
                 self.anonymise(id, &info, user, |player| {
-                    player["id"] == listed_id && (is_certain || player["name"] == old_name)
+                    player["id"] == listed_id
+                        && (is_certain || names.iter().any(|name| player["name"] == *name))
                 })?;
             }
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Verdict;
+use super::accounts::read_id;
 use crate::store::sql::{Error, Result, Row, Sql, Value, parse_column};
 use muster_model::{
     Formula, LadderRules, OpenedLadder, PAST_RANKS_MAX, Person, Ranked, Refusal, Standing,
@@ -20,6 +21,9 @@ pub(super) const SET_STANDING: &str = "season = excluded.season, rating = exclud
     uncertainty = excluded.uncertainty, peak = excluded.peak, wins = excluded.wins,
     losses = excluded.losses, draws = excluded.draws, streak = excluded.streak,
     best_streak = excluded.best_streak, played_at = excluded.played_at";
+
+/// A partial index has this same condition.
+const BANNED_FOR_GOOD: &str = "SELECT id FROM accounts WHERE banned_until = 9223372036854775807";
 
 pub struct StoredLadder {
     pub id: i64,
@@ -90,7 +94,12 @@ impl Sql<'_> {
         );
         let mut latest = FxHashMap::default();
         self.stream(&sql, [id], |row| read_row(row).map(|own| latest.extend([own])))?;
-        Ok(OpenedLadder { rules: rules.clone(), season, latest })
+        Ok(OpenedLadder {
+            rules: rules.clone(),
+            season,
+            latest,
+            banned: self.all(BANNED_FOR_GOOD, (), read_id)?,
+        })
     }
 
     pub fn ladder(self, name: &str) -> Result<StoredLadder> {
@@ -138,12 +147,15 @@ impl Sql<'_> {
             return Ok(());
         }
         self.run(
-            "INSERT INTO season_ranks (ladder_id, season, rank, user_id)
+            &format!(
+                "INSERT INTO season_ranks (ladder_id, season, rank, user_id)
              SELECT ?1, ?2, row_number() OVER (ORDER BY rating DESC, user_id), user_id FROM (
                  SELECT rating, user_id FROM standings
                  WHERE ladder_id = ?1 AND season = ?2 AND wins + losses + draws >= ?3
+                     AND user_id NOT IN ({BANNED_FOR_GOOD})
                  ORDER BY rating DESC, user_id LIMIT ?4) AS top
-             UNION ALL SELECT ?1, ?2, 0, NULL",
+             UNION ALL SELECT ?1, ?2, 0, NULL"
+            ),
             (ladder.id, season, ladder.formula.placement_games, PAST_RANKS_MAX as i64),
         )
     }
@@ -151,6 +163,15 @@ impl Sql<'_> {
     /// Drops the cached rankings of `season` and all later seasons.
     pub fn forget_season_ranks(self, ladder: i64, season: u32) -> Result<()> {
         self.run("DELETE FROM season_ranks WHERE ladder_id = ? AND season >= ?", (ladder, season))
+    }
+
+    /// Drops the cached rankings of the ladders on which the user has played.
+    pub fn forget_season_ranks_of(self, user: UserId) -> Result<()> {
+        self.run(
+            "DELETE FROM season_ranks WHERE ladder_id IN (SELECT id FROM ladders
+                 WHERE EXISTS (SELECT 1 FROM standings WHERE ladder_id = ladders.id AND user_id = ?))",
+            [user.0],
+        )
     }
 
     pub fn name_rows(self, rows: &[Ranked]) -> Result<Vec<(Person, Ranked)>> {

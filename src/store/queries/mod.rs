@@ -4,9 +4,12 @@ mod accounts;
 mod audit;
 mod catalogue;
 mod catalogue_erasure;
+mod chat_rooms;
+mod codes;
 mod complaints;
 mod conduct;
 mod erased_names;
+mod expiry;
 mod external;
 mod feed;
 mod history;
@@ -14,6 +17,7 @@ mod hosting;
 mod imports;
 mod ladders;
 mod names;
+mod origins;
 mod personal_data;
 mod profiles;
 mod rating;
@@ -35,25 +39,37 @@ type Verdict<T> = Result<std::result::Result<T, Refusal>>;
 impl Sql<'_> {
     pub fn answer(self, request: &Request, rerating: &Rerating) -> Result<Response> {
         Ok(match request {
-            Request::FindConflicts(q) => {
-                q.respond(self.conflicts(&q.name, q.email.as_deref(), None)?)
-            }
+            Request::IsNameTaken(q) => q.respond(self.is_name_taken(&q.0, None)?),
             Request::CreateAccount(q) => q.respond(self.create_account(
                 q.uuid,
                 &q.name,
-                q.email.as_deref(),
+                q.email.as_ref(),
                 q.password_hash.as_ref(),
                 q.at,
             )?),
-            Request::SetDetails(q) => {
-                q.respond(self.set_details(q.user, &q.name, q.email.as_deref())?)
+            Request::Rename(q) => q.respond(self.rename(q)?),
+            Request::SetEmail(q) => q.respond(self.set_email(q.user, &q.email)?),
+            Request::AcceptTerms(q) => q.respond(self.accept_terms(q.user, &q.terms)?),
+            Request::CountAdmins(q) => q.respond(self.count_admins(q.0)?),
+            Request::IssueResetCode(q) => q.respond(self.issue_reset_code(&q.user, &q.code)?),
+            Request::FindResetCode(q) => q.respond(self.find_reset_code(&q.user, &q.code, q.now)?),
+            Request::SpendResetCode(q) => q.respond(self.spend_reset_code(&q.0)?),
+            Request::IssueEmailCode(q) => {
+                q.respond(self.issue_email_code(q.user, &q.email, &q.code)?)
             }
+            Request::VerifyEmail(q) => q.respond(self.verify_email(q.user, &q.code, q.now)?),
+            Request::NoteLogin(q) => q.respond(self.note_login(q.user, &q.origins, q.at)?),
+            Request::BanOrigin(q) => q.respond(self.ban_origin(q)?),
+            Request::OriginBans(q) => q.respond(self.origin_bans(q.skipped, q.now)?),
+            Request::Expire(q) => q.respond(self.expire(q.now, q.origin_memory)?),
+            Request::EditRoom(q) => q.respond(self.edit_room(&q.room, &q.edit)?),
+            Request::RegisteredRooms(q) => q.respond(self.rooms_with_names()?),
             Request::FindAccount(q) => q.respond(self.account(&q.0)?),
             Request::FindPeople(q) => q.respond(self.people(&q.0)?),
             Request::Moderate(q) => q.respond(self.moderate(&q.name, &q.action, q.now)?),
             Request::SetDodges(q) => q.respond(self.set_dodges(q.user, q.dodges)?),
             Request::Settings(q) => q.respond(self.settings(q.user, q.patch.as_ref())?),
-            Request::Revoke(q) => q.respond(self.revoke(q.user, q.password_hash.as_ref())?),
+            Request::Revoke(q) => q.respond(self.revoke(q.user, q.change.as_ref())?),
             Request::CreateToken(q) => q.respond(self.create_token(
                 q.user,
                 q.password_hash.as_ref(),
@@ -115,7 +131,8 @@ impl Sql<'_> {
             Request::ResetDevice(q) => q.respond(self.reset_device(&q.0)?),
             Request::AvatarStats(q) => q.respond(self.avatar_stats(&q.0)?),
             Request::SetAvatarStats(q) => q.respond(self.set_avatar_stats(q.user, &q.stats)?),
-            Request::Complain(q) => q.respond(self.complain(&q.0)?),
+            Request::Complain(q) => q.respond(self.complain(&q.complaint, &q.chat)?),
+            Request::ReadComplaint(q) => q.respond(self.complaint_with_chat(q.0)?),
             Request::Complaints(q) => q.respond(self.complaints(q.before, q.includes_closed)?),
             Request::CloseComplaint(q) => q.respond(self.close_complaint(q.0)?),
             Request::Catalogue(q) => q.respond(self.catalogue(&q.0)?),
@@ -125,6 +142,7 @@ impl Sql<'_> {
             Request::ReadAudit(q) => q.respond(self.read_audit(&q.0)?),
             Request::Summarise(q) => q.respond(self.summarise(&q.0)?),
             Request::SearchAccounts(q) => q.respond(self.search_accounts(&q.0)?),
+            Request::ReadHistory(q) => q.respond(Box::new(self.player_history(q.0)?)),
             Request::StoreImport(q) => q.respond(self.import(&q.import, q.at)?),
             Request::RelationshipsAfter(q) => q.respond(self.relationships_after(q.0)?),
             Request::AccountsAfter(q) => q.respond(self.accounts_after(q.0)?),

@@ -6,7 +6,9 @@ use uuid::Uuid;
 
 use super::erased_names::erased_name;
 use crate::store::sql::{Error, Result, Sql};
-use muster_model::{CodeHash, Json, Person, Platform, Secret, Timestamp, UserId, UserKey};
+use muster_model::{
+    CodeHash, Json, OLD_NAME_HOLD, Person, Platform, Profile, Secret, Timestamp, UserId, UserKey,
+};
 
 /// The export's sections. They omit hashes, and who has reported or ignores the user.
 const SECTIONS: &[(&str, &str)] = &[
@@ -21,6 +23,20 @@ const SECTIONS: &[(&str, &str)] = &[
     (
         "tokens",
         "SELECT agent, address, expires_at FROM tokens WHERE user_id = ?1 ORDER BY expires_at, id",
+    ),
+    ("former_names", "SELECT name, at FROM former_names WHERE user_id = ?1 ORDER BY id"),
+    (
+        "logins",
+        "SELECT origin, first_at, last_at FROM sightings WHERE user_id = ?1 ORDER BY origin",
+    ),
+    (
+        "emails_to_verify",
+        "SELECT email, issued_at FROM codes WHERE user_id = ?1 AND purpose = 0 ORDER BY issued_at, email",
+    ),
+    ("channels_operated", "SELECT room FROM chat_room_operators WHERE user_id = ?1 ORDER BY room"),
+    (
+        "messages_in_reports",
+        "SELECT place, text, at FROM complaint_lines WHERE sender_id = ?1 ORDER BY id",
     ),
     ("settings", "SELECT json FROM settings WHERE user_id = ?1"),
     (
@@ -79,6 +95,11 @@ const ERASURES: &[&str] = &[
     "DELETE FROM profiles WHERE user_id = ?1",
     "DELETE FROM alias_suffixes WHERE user_id = ?1",
     "DELETE FROM avatar_stats WHERE user_id = ?1",
+    "DELETE FROM former_names WHERE user_id = ?1",
+    "DELETE FROM codes WHERE user_id = ?1",
+    "DELETE FROM chat_room_operators WHERE user_id = ?1",
+    "DELETE FROM complaint_lines WHERE sender_id = ?1
+         OR complaint_id IN (SELECT id FROM complaints WHERE by_id = ?1 OR about_id = ?1)",
     "DELETE FROM complaints WHERE by_id = ?1 OR about_id = ?1",
     "UPDATE matches SET name = '' WHERE host_id = ?1",
     "UPDATE audit SET details = '', reason = '' WHERE subject_id = ?1 AND action <> 'erase'",
@@ -134,15 +155,26 @@ impl Sql<'_> {
         }
         let steam_id = name.strip_prefix("/steam/");
         let alias = profile.as_ref().map(|profile| &*profile.alias);
+        let former_names = self.former_names(user)?;
         self.delete_skeletons(user)?;
+        self.erase_sightings(user)?;
         ERASURES.iter().try_for_each(|sql| self.run(sql, [user.0]))?;
         // Longer words go first, since an email may contain the name, and the name the Steam id.
         let external_id = account.external_id.as_deref();
         // A short id, such as 7, would be found in other players' entries too.
         let long_id = external_id.filter(|id| id.len() >= 8);
         let words = [account.email.as_deref(), long_id, Some(name), steam_id, alias];
-        self.erase_from_audit(&Vec::from_iter(words.into_iter().flatten()), &new_name)?;
-        self.erase_from_catalogue(user, name, steam_id)?;
+        let renamed_at =
+            |index: usize| former_names.get(index).map_or(account.created_at, |own| own.1);
+        let since = |word| if word == name { renamed_at(0) } else { account.created_at };
+        let words = words.into_iter().flatten().map(|word| (word, since(word)..=Timestamp::NEVER));
+        let former = former_names.iter().enumerate();
+        let former = former
+            .map(|(index, (old, end))| (&**old, renamed_at(index + 1)..=*end + OLD_NAME_HOLD));
+        let words = words.chain(former).filter(|(word, _)| *word != Profile::NEUTRAL_ALIAS);
+        self.erase_from_typed_text(&Vec::from_iter(words), &new_name)?;
+        let names = Vec::from_iter(former_names.iter().map(|own| &*own.0).chain([name]));
+        self.erase_from_catalogue(user, &names, steam_id)?;
 
         // Keep the ban, or the id would get a new account at its next login.
         let ban_key = ban_key(name, external_id).filter(|_| account.banned_until > now);
@@ -152,7 +184,7 @@ impl Sql<'_> {
             "UPDATE accounts SET uuid = ?1, name = ?2, name_key = ?2, email = NULL, email_key = NULL,
                password_hash = '', roles = 0, clan = NULL, banned_until = ?3, muted_until = 0,
                penalty_until = 0, dodge_count = 0, seconds_played = 0, is_erased = 1,
-               external_id = NULL, banned_name_hash = ?5
+               accepted_terms = NULL, must_verify_email = 0, external_id = NULL, banned_name_hash = ?5
              WHERE id = ?4",
             (uuid, new_name, banned_until.0, user.0, ban_key.as_deref().map(name_hash)),
         )?;

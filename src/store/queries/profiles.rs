@@ -47,9 +47,12 @@ impl Sql<'_> {
         let query::OpenProfile { ref login, uuid, binds_devices, is_registration_open, at } =
             *opening;
         let name = login.platform.account_name(login.platform_id);
-        let sql = "SELECT id, alias, device_hash FROM profiles JOIN accounts ON id = user_id WHERE name_key = ?";
-        let known: Option<(u32, String, Option<CodeHash>)> =
-            self.first(sql, [fold_case(&name)], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
+        let sql = "SELECT id, alias, device_hash, CASE WHEN muted_until > banned_until THEN muted_until ELSE banned_until END
+                   FROM profiles JOIN accounts ON id = user_id WHERE name_key = ?";
+        let known: Option<(u32, String, Option<CodeHash>, i64)> =
+            self.first(sql, [fold_case(&name)], |row| {
+                Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?))
+            })?;
         let bound = known.as_ref().and_then(|known| known.2);
         if let Err(refusal) = login.check_device(bound, binds_devices) {
             return Ok(Err(refusal));
@@ -58,7 +61,7 @@ impl Sql<'_> {
             return Ok(Err(Refusal::Banned));
         }
         let (user, old_alias) = match &known {
-            Some((id, alias, _)) => (UserId(*id), &**alias),
+            Some((id, alias, ..)) => (UserId(*id), &**alias),
             // An imported account has no profile until its first login.
             None if let Some(person) = self.person(&UserKey::Name(name.clone()))? => {
                 (person.id, "")
@@ -70,6 +73,9 @@ impl Sql<'_> {
                 Err(_) => return Ok(Err(Refusal::NotAllowed)),
             },
         };
+        // Others read an alias, so a muted or banned player keeps the old one.
+        let is_silenced = known.as_ref().is_some_and(|known| known.3 > at.0);
+        let alias = if is_silenced { old_alias } else { &login.alias };
         self.run(
             "INSERT INTO profiles (user_id, platform, platform_id, alias, country, device_hash)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6)
@@ -79,18 +85,21 @@ impl Sql<'_> {
                 user.0,
                 login.platform as u8,
                 login.platform_id.to_string(),
-                &login.alias,
+                alias,
                 &login.country,
                 bound.or(login.device),
             ),
         )?;
-        if old_alias != login.alias {
+        if old_alias != alias {
+            if known.is_some() {
+                self.note_former_name(user, old_alias, false, at)?;
+            }
             for (suffix, is_part) in suffixes(old_alias) {
                 let sql =
                     "DELETE FROM alias_suffixes WHERE suffix = ? AND is_part = ? AND user_id = ?";
                 self.run(sql, (suffix, is_part, user.0))?;
             }
-            for (suffix, is_part) in suffixes(&login.alias) {
+            for (suffix, is_part) in suffixes(alias) {
                 let sql = "INSERT INTO alias_suffixes (suffix, is_part, user_id) VALUES (?, ?, ?)";
                 self.run(sql, (suffix, is_part, user.0))?;
             }

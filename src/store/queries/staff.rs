@@ -1,11 +1,11 @@
-//! Queries for staff: player search, past matches, and the accuracy of ratings' predictions.
+//! Queries for staff: player search, a player's history, past matches, and the accuracy of ratings' predictions.
 
 use super::accounts::read_id;
 use super::ladders::{STANDING, read_standing};
-use crate::store::sql::{Result, Row, Sql, parse_column};
+use crate::store::sql::{Error, Result, Row, Sql, parse_column};
 use muster_model::{
-    Account, Case, MatchOutcome, MatchQuery, PlayerSummary, Prediction, ProfileQuery, UserId,
-    UserKey, fold_case,
+    Account, Case, Incident, MatchOutcome, MatchQuery, PlayerHistory, PlayerSummary, Prediction,
+    ProfileQuery, Timestamp, UserId, UserKey, fold_case,
 };
 
 const ACCOUNTS_PER_PAGE: u32 = 500;
@@ -39,6 +39,9 @@ impl Sql<'_> {
         let mut users = Vec::from_iter(
             self.people(&Vec::from_iter(keys.into_iter().flatten()))?.iter().map(|one| one.id),
         );
+        if let Ok(origin) = text.parse() {
+            users.extend(self.users_of(&origin)?);
+        }
         let (key, limit) = (fold_case(text), PlayerSummary::FOUND_MAX);
         let sql = "SELECT id FROM accounts WHERE name_key >= ? AND name_key < ? ORDER BY name_key LIMIT ?";
         users.extend(self.all(
@@ -57,6 +60,24 @@ impl Sql<'_> {
         let mut seen = std::collections::HashSet::new();
         users.retain(|&user| seen.len() < limit && seen.insert(user));
         self.summarise(&users)
+    }
+
+    pub fn player_history(self, user: UserId) -> Result<PlayerHistory> {
+        let account = self.account(&UserKey::Id(user))?.ok_or(Error::NoRow)?;
+        let sql = "SELECT match_id, kind, at FROM incidents WHERE user_id = ? ORDER BY match_id DESC, kind LIMIT ?";
+        let incidents = self.all(sql, (user.0, PlayerHistory::ROWS_MAX), |row| {
+            let stored: u8 = row.get(1)?;
+            let kind = Incident::ALL.into_iter().find(|&kind| kind as u8 == stored);
+            Ok((row.get(0)?, kind.ok_or(Error::NoRow)?, Timestamp(row.get(2)?)))
+        })?;
+        Ok(PlayerHistory {
+            account,
+            former_names: self.former_names(user)?,
+            sightings: self.sightings(user)?,
+            sanctions: self.audit_of(user)?,
+            complaints: self.complaints_involving(user)?,
+            incidents,
+        })
     }
 
     pub fn accounts_after(self, id: u32) -> Result<Vec<Account>> {

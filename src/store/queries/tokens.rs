@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use crate::store::sql::{Result, Sql};
+use muster_model::query::PasswordChange;
 use muster_model::{Account, CodeHash, Secret, StoredToken, Timestamp, UserId, UserKey};
 
 impl Sql<'_> {
@@ -62,10 +63,15 @@ impl Sql<'_> {
         self.run("DELETE FROM tokens WHERE code_hash = ?", [code])
     }
 
-    pub fn revoke(self, user: UserId, password_hash: Option<&Secret>) -> Result<()> {
-        if let Some(hash) = password_hash {
-            self.run("UPDATE accounts SET password_hash = ? WHERE id = ?", (hash.text(), user.0))?;
+    pub fn revoke(self, user: UserId, change: Option<&PasswordChange>) -> Result<bool> {
+        if let Some(PasswordChange { old, new }) = change {
+            let sql = "UPDATE accounts SET password_hash = ?
+                       WHERE id = ? AND is_erased = 0 AND password_hash IS NOT DISTINCT FROM ?";
+            if self.change(sql, (new.text(), user.0, old.as_ref().map(Secret::text)))? == 0 {
+                return Ok(false);
+            }
+            self.void_codes(user)?;
         }
-        self.run("DELETE FROM tokens WHERE user_id = ?", [user.0])
+        self.run("DELETE FROM tokens WHERE user_id = ?", [user.0]).map(|()| true)
     }
 }

@@ -9,14 +9,14 @@ use muster_model::{
 
 use super::attendance::Turnout;
 use super::{Advert, Scope, attendance, automatch, tell};
-use crate::{matchmaking, parties, results, throttle};
+use crate::{matchmaking, parties, presence, results, throttle};
 
 type Shown = Result<Arc<AdvertView>, Refusal>;
 
 pub fn host(
     cx: &mut impl Scope,
     user: UserId,
-    settings: AdvertSettings,
+    mut settings: AdvertSettings,
     site: RelayLocation,
     role: PeerRole,
     is_party: bool,
@@ -29,6 +29,10 @@ pub fn host(
     }
     cx.adverts().player(user)?;
     throttle::spend_match_start(cx, user, None)?;
+    // A refusal would keep a muted player out of parties too.
+    if presence::check_mute(cx, user).is_err() {
+        (settings.description, settings.map) = Default::default();
+    }
     let id = results::new_match_id(cx);
     open(cx, id, user, settings, site, role, is_party);
     Ok(cx.adverts().get(id.number())?.view.clone())
@@ -62,7 +66,7 @@ pub fn open(
         record: None,
         invitations: Vec::new(),
     };
-    cx.adverts_mut().by_number.insert(id.number(), advert);
+    cx.adverts_mut().insert(advert);
     seat(cx, host, id.number(), role);
 }
 
@@ -77,7 +81,12 @@ pub fn update(
     if automatch::reserved_for(cx, user) == Some(number) {
         matchmaking::accept(cx, user)?;
     }
+    let is_muted = presence::check_mute(cx, user).is_err();
     let advert = cx.adverts_mut().edit_as_host(user, number)?;
+    if is_muted {
+        settings.description.clone_from(&advert.view.settings.description);
+        settings.map.clone_from(&advert.view.settings.map);
+    }
     advert.automatch.iter().for_each(|automatch| automatch.apply_to(&mut settings));
     if settings.players_max == 0 {
         settings.players_max = advert.view.settings.players_max;
@@ -236,10 +245,7 @@ pub fn leave(cx: &mut impl Scope, user: UserId, number: u32) {
     if advert.party.is_some() {
         parties::leave(cx, user, user, None);
     }
-    if is_empty
-        && let Some(Advert { record: Some(record), .. }) =
-            cx.adverts_mut().by_number.remove(&number)
-    {
+    if is_empty && let Some(Advert { record: Some(record), .. }) = cx.adverts_mut().remove(number) {
         results::save_end(cx, record);
     }
 }

@@ -41,6 +41,8 @@ pub trait Scope: chat::Scope + matchmaking::Scope {
 pub struct Adverts {
     by_number: TrackedOrderedMap<u32, Advert>,
     players: TrackedMap<UserId, AdvertPlayer>,
+    /// How many of the adverts stand for a party.
+    party_count: usize,
 }
 
 #[derive(Debug)]
@@ -80,8 +82,21 @@ impl Adverts {
         self.by_number.len()
     }
 
-    pub fn views(&self) -> impl Iterator<Item = &Arc<AdvertView>> {
-        self.by_number.values().map(|advert| &advert.view)
+    /// This and `lobby_views` leave out the adverts that stand for a party.
+    pub fn lobby_count(&self) -> usize {
+        self.count() - self.party_count
+    }
+
+    pub fn lobby_views(&self) -> impl Iterator<Item = &Arc<AdvertView>> {
+        self.by_number.values().filter(|advert| advert.party.is_none()).map(|advert| &advert.view)
+    }
+
+    pub fn alias_of(&self, user: UserId) -> Option<&str> {
+        Some(&self.players.get(&user)?.presence.profile.alias)
+    }
+
+    pub fn lobby_of(&self, user: UserId) -> Option<u32> {
+        self.players.get(&user)?.lobby
     }
 
     /// Those who share an advert with the user.
@@ -99,6 +114,18 @@ impl Adverts {
             changes.users.extend(view.users().take(if may_have_newcomer { usize::MAX } else { 1 }));
         }
         changes.users.extend(players);
+    }
+
+    fn insert(&mut self, advert: Advert) {
+        self.remove(advert.view.number);
+        self.party_count += usize::from(advert.party.is_some());
+        self.by_number.insert(advert.view.number, advert);
+    }
+
+    fn remove(&mut self, number: u32) -> Option<Advert> {
+        let advert = self.by_number.remove(&number)?;
+        self.party_count -= usize::from(advert.party.is_some());
+        Some(advert)
     }
 
     fn get(&self, number: u32) -> Result<&Advert, Refusal> {

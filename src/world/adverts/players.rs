@@ -7,7 +7,7 @@ use muster_model::{
 };
 
 use super::{AdvertPlayer, Scope, attendance, membership, tell};
-use crate::chat;
+use crate::chat::{self, Conversation};
 
 const PROPERTIES_MAX: usize = 32;
 const PROPERTY_BYTES_MAX: usize = 256;
@@ -83,7 +83,9 @@ pub fn say(
     Refusal::TooLarge.unless(message.metadata.len() <= CHAT_METADATA_BYTES_MAX)?;
     let is_addressed = |peer: &UserId| to.as_ref().map_or(*peer != user, |to| to.contains(peer));
     let audience = view.users().filter(|id| is_addressed(id) && !cx.presence().ignores(*id, user));
-    tell(cx, Vec::from_iter(audience), AdvertEvent::Said(user, message));
+    let audience = Vec::from_iter(audience);
+    chat::note_message(cx, Conversation::Advert(message.number), user, &message.text, &audience);
+    tell(cx, audience, AdvertEvent::Said(user, message));
     Ok(())
 }
 

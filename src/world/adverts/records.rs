@@ -78,7 +78,7 @@ pub fn restore(cx: &mut impl Scope, players: Vec<PlayerRecord>, adverts: Vec<Adv
         automatch::expect_next_poll(cx, user);
     }
     adverts.into_iter().for_each(|record| restore_advert(cx, record));
-    let Adverts { by_number, players } = cx.adverts_mut();
+    let Adverts { by_number, players, .. } = cx.adverts_mut();
     for user in users {
         let is_peer_of =
             |number: &u32| by_number.get(number).is_some_and(|one| one.view.peer(user).is_some());
@@ -112,6 +112,6 @@ fn restore_advert(cx: &mut impl Scope, record: AdvertRecord) {
     if !view.peers.is_empty() {
         let (turnout, invitations) = (Turnout::new(joined, cx.now()), Vec::new());
         let advert = Advert { id, view, party, automatch, turnout, record, invitations };
-        cx.adverts_mut().by_number.insert(number, advert);
+        cx.adverts_mut().insert(advert);
     }
 }

@@ -1,5 +1,8 @@
-//! The ways to prove an account: passwords, tokens and passes.
+//! The ways to prove an account: passwords, tokens, passes and one-time codes.
 
+mod attempts;
+mod codes;
+mod consent;
 mod hashing;
 mod passes;
 mod passwords;
@@ -9,19 +12,27 @@ mod tokens;
 use std::collections::HashMap;
 use std::net::IpAddr;
 
-use muster_model::{Account, Caller, Refusal, UserId, UserKey, query};
+use muster_model::{Account, Caller, ConnectionId, Refusal, UserKey, query};
+use rustc_hash::FxHashMap;
 
+use self::attempts::Attempt;
 use self::hashing::HashQueue;
+use self::passwords::Target;
 use crate::context::Outcome;
-use crate::{presence, store};
+use crate::{bans, store, throttle};
 
+pub use self::attempts::{begin_attempt, finish_attempt, forget_attempt, name_attempt};
+pub use self::codes::{new_code, new_emailed_code, send_verification};
+pub use self::consent::{awaits_verification, check_consent, check_verified};
 pub use self::hashing::{complete_hash, forget_hashes_of, hash_password};
 pub use self::passes::{PassKind, issue_pass};
-pub use self::passwords::authenticate;
-pub use self::registration::{check_registration, create_placeholder, open_passwordless, register};
+pub use self::passwords::{ResetCode, authenticate, authenticate_or_recover};
+pub use self::registration::{
+    check_registration, create_placeholder, open_passwordless, register, register_stranger,
+};
 pub use self::tokens::{check_code, find_token, issue_external_token, issue_token, renew_token};
 
-pub trait Scope: presence::Scope {
+pub trait Scope: bans::Scope + throttle::Scope {
     fn auth(&self) -> &Auth<Self>;
     fn auth_mut(&mut self) -> &mut Auth<Self>;
 }
@@ -30,12 +41,13 @@ pub struct Auth<W> {
     hashes: HashQueue<W>,
     /// Recent wrong passwords. They count for each pair of account and address, so that nobody can
     /// lock out the other players at their address, or an account's owner elsewhere.
-    failures: HashMap<(UserId, IpAddr), u32>,
+    failures: HashMap<(Target, IpAddr), u32>,
+    attempts: FxHashMap<ConnectionId, Attempt>,
 }
 
 impl<W> Default for Auth<W> {
     fn default() -> Self {
-        Self { hashes: HashQueue::new(), failures: HashMap::new() }
+        Self { hashes: HashQueue::new(), failures: HashMap::new(), attempts: FxHashMap::default() }
     }
 }
 

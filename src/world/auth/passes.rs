@@ -6,9 +6,9 @@ use muster_model::{
     Account, Caller, CodeHash, Refusal, Reply, Secret, StoredToken, Timestamp, query,
 };
 
-use super::Scope;
+use super::{Scope, check_verified};
 use crate::context::{Outcome, reply};
-use crate::store;
+use crate::{bans, store};
 
 const PASS_CHARACTERS: usize = 43;
 
@@ -51,7 +51,8 @@ pub fn issue_pass(
     kind: PassKind,
     life: Duration,
 ) -> Outcome {
-    account.check_ban(cx.clock())?;
+    bans::check_account(cx, from, &account, None)?;
+    check_verified(cx, &account)?;
     let (code, expires_at) = (cx.random_secret(PASS_CHARACTERS), cx.clock() + life);
     store::ask(cx, from, kind.creation(from, &account, &code, expires_at), move |_, is_created| {
         Refusal::WrongPassword.unless(is_created)?;

@@ -1,28 +1,59 @@
 //! Makes accounts.
 
 use muster_model::{
-    Account, Caller, Password, Person, Refusal, Reply, Secret, UserKey, check_details, query,
+    Account, Caller, EmailTrust, Field, Password, Person, Problem, Refusal, Reply, Secret, UserKey,
+    check_details, query,
 };
 use uuid::Uuid;
 
-use super::{Scope, hashing, with_account};
+use super::{Scope, begin_attempt, hashing, name_attempt, send_verification, with_account};
 use crate::context::{Outcome, reply};
-use crate::store;
+use crate::{bans, store};
 
+pub fn register_stranger(
+    cx: &mut impl Scope,
+    from: Caller,
+    name: String,
+    email: Option<String>,
+    password: Password,
+) -> Outcome {
+    begin_attempt(cx, from, "registration");
+    check_registration(cx, from)?;
+    let rules = &cx.rules().accounts;
+    let lacks_email = email.is_none() && rules.email_trust == EmailTrust::MustVerify;
+    let known = [
+        (Field::Name, rules.names.problem(&name)),
+        (Field::Email, lacks_email.then_some(Problem::Blank)),
+    ];
+    register(cx, from, name, email.clone(), password, known.into(), move |cx, person| {
+        name_attempt(cx, from, &person);
+        if let Some(email) = email.filter(|_| cx.rules().accounts.sends_email()) {
+            // The account exists either way, and its owner can ask for another email.
+            _ = send_verification(cx, person.clone(), email);
+        }
+        reply(Reply::Registered(person))
+    })
+}
+
+/// `problems` has those that the caller has found.
 pub fn register<W: Scope>(
     cx: &mut W,
     from: Caller,
     name: String,
     email: Option<String>,
     password: Password,
+    mut problems: Vec<(Field, Option<Problem>)>,
     then: impl FnOnce(&mut W, Person) -> Outcome + 'static,
 ) -> Outcome {
     // Asked first, so that a name that is taken costs no hash.
-    let conflicts = query::FindConflicts { name: name.clone(), email: email.clone() };
-    store::ask(cx, from, conflicts, move |cx, taken| {
-        check_details(&name, email.as_deref(), password.problem(), &taken)?;
+    store::ask(cx, from, query::IsNameTaken(name.clone()), move |cx, is_taken| {
+        // A client that registers at every start takes this problem, and no other, to mean success.
+        problems.insert(0, (Field::Name, is_taken.then_some(Problem::Taken)));
+        problems.push((Field::Password, password.problem()));
+        check_details(Some(&name), email.as_deref(), &problems)?;
         hashing::hash_password(cx, from, password, move |cx, hash| {
             let (uuid, password_hash, at) = (cx.random_uuid(), Some(hash), cx.clock());
+            let email = email.zip(Some(cx.rules().accounts.email_trust));
             let creation = query::CreateAccount { uuid, name, email, password_hash, at };
             store::ask(cx, from, creation, |cx, person| then(cx, person.map_err(Refusal::taken)?))
         })
@@ -36,7 +67,7 @@ pub fn open_passwordless<W: Scope>(
     name: String,
     then: impl FnOnce(&mut W, Account) -> Outcome + 'static,
 ) -> Outcome {
-    check_details(&name, None, None, &[])?;
+    check_details(Some(&name), None, &[])?;
     let (uuid, at, key) = (cx.random_uuid(), cx.clock(), UserKey::Name(name.clone()));
     let open = move |cx: &mut W| {
         with_account(cx, from, key, |cx, account| {
@@ -45,7 +76,7 @@ pub fn open_passwordless<W: Scope>(
         })
     };
     let creation = query::CreateAccount { uuid, name, email: None, password_hash: None, at };
-    match check_registration(cx) {
+    match check_registration(cx, from) {
         Ok(()) => store::ask(cx, from, creation, |cx, _| open(cx)),
         Err(_) => open(cx),
     }
@@ -58,7 +89,7 @@ pub fn create_placeholder(
     name: String,
     uuid: Option<Uuid>,
 ) -> Outcome {
-    check_details(&name, None, None, &[])?;
+    check_details(Some(&name), None, &[(Field::Name, cx.rules().accounts.names.problem(&name))])?;
     let (uuid, password_hash) = (uuid.unwrap_or_else(|| cx.random_uuid()), Some(Secret::default()));
     Refusal::NoUser.unless(!uuid.is_nil())?;
     let creation = query::CreateAccount { uuid, name, email: None, password_hash, at: cx.clock() };
@@ -66,6 +97,7 @@ pub fn create_placeholder(
 }
 
 /// For an account that a stranger would make.
-pub fn check_registration(cx: &impl Scope) -> Result<(), Refusal> {
-    Refusal::RegistrationClosed.unless(cx.rules().is_registration_open)
+pub fn check_registration(cx: &impl Scope, from: Caller) -> Result<(), Refusal> {
+    bans::check_origin(cx, from, None)?;
+    Refusal::RegistrationClosed.unless(cx.rules().accounts.is_registration_open)
 }

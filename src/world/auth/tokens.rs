@@ -8,9 +8,9 @@ use muster_model::{
     StoredToken, Token, UserKey, query,
 };
 
-use super::{Scope, passwords};
+use super::{Scope, begin_attempt, name_attempt, passwords};
 use crate::context::{Outcome, reply};
-use crate::store;
+use crate::{bans, store};
 
 const LIFE: Duration = Duration::from_hours(31 * 24);
 const CODE_CHARACTERS: usize = 255;
@@ -23,9 +23,10 @@ pub fn issue_token(
     password: Password,
     mut agent: String,
 ) -> Outcome {
+    begin_attempt(cx, from, "token request");
     agent.truncate(agent.floor_char_boundary(AGENT_BYTES_MAX));
     passwords::authenticate(cx, from, user, password, move |cx, account| {
-        account.check_ban(cx.clock())?;
+        bans::check_account(cx, from, &account, None)?;
         let (plain, token) = new_token(cx, from);
         let Account { person, password_hash, .. } = account;
         let creation = query::CreateToken { user: person.id, password_hash, token, agent };
@@ -40,10 +41,12 @@ pub fn issue_token(
 pub fn issue_external_token(
     cx: &mut impl Scope,
     from: Caller,
-    login: ExternalLogin,
+    mut login: ExternalLogin,
     address: Option<IpAddr>,
 ) -> Outcome {
     login.check_id()?;
+    // The name is likely the player's own choice. The account then gets the default one.
+    login.name.take_if(|name| cx.rules().accounts.names.problem(name).is_some());
     let holder = Caller { address: address.map_or(from.address, |own| own.to_canonical()), ..from };
     let (plain, token) = new_token(cx, holder);
     let opening = query::OpenExternal { login, uuid: cx.random_uuid(), token, now: cx.clock() };
@@ -70,7 +73,11 @@ pub fn check_code<W: Scope>(
     then: impl FnOnce(&mut W, Account) -> Outcome + 'static,
 ) -> Outcome {
     let search = find_token(cx, from, code);
-    store::ask(cx, from, search, |cx, owner| then(cx, owner.ok_or(Refusal::BadToken)?))
+    store::ask(cx, from, search, move |cx, owner| {
+        let owner = owner.ok_or(Refusal::BadToken)?;
+        name_attempt(cx, from, &owner.person);
+        then(cx, owner)
+    })
 }
 
 pub fn find_token(cx: &impl Scope, from: Caller, code: CodeHash) -> query::FindToken {

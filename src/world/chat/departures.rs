@@ -10,7 +10,7 @@ use std::time::Duration;
 use muster_model::{Announcement, Push, UserId};
 use rustc_hash::FxHashSet;
 
-use super::Scope;
+use super::{Scope, transcript};
 use crate::presence;
 
 /// A departure is told at once if the user's rooms have no more members than this.
@@ -61,6 +61,7 @@ fn tell_of(cx: &mut impl Scope, users: Vec<UserId>) {
     let mut by_room = BTreeMap::<Arc<str>, Vec<UserId>>::new();
     for &user in &users {
         for room in cx.chat_mut().joined.remove(&user).unwrap_or_default() {
+            transcript::note_move(cx, room.clone(), user, false);
             by_room.entry(room).or_default().push(user);
         }
     }

@@ -2,21 +2,27 @@
 
 mod chat_rooms;
 mod departures;
+mod registered;
+mod transcript;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use muster_model::{
     Caller, Channel, ChatCommand, ChatRoomView, Field, Mail, Message, Person, Problem, Push,
-    Refusal, UserId, query,
+    Refusal, RegisteredRoom, UserId, query,
 };
 use rustc_hash::FxHashMap;
 
+use self::transcript::Transcript;
 use crate::context::{Changes, DONE, Outcome, TrackedMap};
+use crate::presence::check_mute;
 use crate::{lobbies, parties, presence, store, throttle};
 
 pub use self::chat_rooms::{repeat_rooms, restore};
 pub use self::departures::{complete_departure, complete_departures};
+pub use self::registered::{edit_room, load_registered};
+pub use self::transcript::{Conversation, forget_lines_of, note_message, quote};
 
 const TEXT_CHARACTERS_MAX: usize = 4096;
 
@@ -29,8 +35,11 @@ pub trait Scope: lobbies::Scope {
 pub struct Chat {
     /// By user, the chat rooms that they are in.
     joined: TrackedMap<UserId, Vec<Arc<str>>>,
-    /// The same by chat room. A room exists while it has members.
+    /// The same by chat room, for those that have members.
     members: BTreeMap<Arc<str>, Vec<UserId>>,
+    /// A copy of what the store has committed.
+    registered: BTreeMap<Arc<str>, RegisteredRoom>,
+    transcript: Transcript,
     /// Users who are offline, but still in their chat rooms and on every client's list of users.
     departing: BTreeSet<UserId>,
     has_departure_timer: bool,
@@ -57,8 +66,16 @@ pub fn run(cx: &mut impl Scope, from: Caller, user: UserId, command: ChatCommand
         ChatCommand::ListRooms => chat_rooms::list(cx),
         ChatCommand::JoinRoom(name) => chat_rooms::join(cx, from, user, &name),
         ChatCommand::LeaveRoom(name) => chat_rooms::leave(cx, user, &name),
+        ChatCommand::SetTopic { room, topic } => {
+            registered::set_topic(cx, from, user, &room, topic)
+        }
+        ChatCommand::KickFromRoom { room, user: target } => {
+            presence::find_user(cx, from, target, move |cx, user, target| {
+                registered::kick(cx, from, user, room, target)
+            })
+        }
         ChatCommand::SayInRoom { room, text, is_action } => {
-            let ChatRoomView { name, members } = cx.chat().view(user, &room)?;
+            let ChatRoomView { name, members, .. } = cx.chat().view(user, &room)?;
             say(cx, members, Channel::Room(name), compose(cx, user, text, is_action)?)
         }
         ChatCommand::SayInLobby { text, is_action, only_to } => {
@@ -107,6 +124,8 @@ pub fn deliver_mail(cx: &mut impl Scope, user: UserId) {
         cx.chat_mut().mail_seen.insert(user, through);
         for Mail { message, .. } in mail {
             let channel = Channel::Direct(cx.presence().person(user));
+            let sender = message.sender.id;
+            note_message(cx, Conversation::between(sender, user), sender, &message.text, &[user]);
             presence::push(cx, [user], Push::Said { channel, message });
         }
         store::save(cx, query::DeleteMail { user, through });
@@ -117,11 +136,6 @@ pub fn deliver_mail(cx: &mut impl Scope, user: UserId) {
 pub fn remove_user(cx: &mut impl Scope, user: UserId) {
     cx.chat_mut().mail_seen.remove(&user);
     departures::begin(cx, user);
-}
-
-fn check_mute(cx: &impl Scope, user: UserId) -> Result<(), Refusal> {
-    let until = cx.presence().user(user).muted_until;
-    Refusal::Muted { until }.unless(until <= cx.clock())
 }
 
 fn compose(
@@ -139,6 +153,13 @@ fn say(cx: &mut impl Scope, mut to: Vec<UserId>, channel: Channel, message: Mess
     if matches!(channel, Channel::Direct(_) | Channel::Party(_)) {
         throttle::charge_private_message(cx, &to, message.text.len() as u32);
     }
+    let place = match &channel {
+        Channel::Room(name) => Conversation::Room(name.clone()),
+        Channel::Lobby(lobby, _) => Conversation::Lobby(*lobby),
+        Channel::Party(party) => Conversation::Party(*party),
+        Channel::Direct(listener) => Conversation::between(message.sender.id, listener.id),
+    };
+    note_message(cx, place, message.sender.id, &message.text, &to);
     presence::push(cx, to, Push::Said { channel, message });
     DONE
 }

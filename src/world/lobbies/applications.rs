@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use muster_model::{LobbyId, LobbySettings, LobbyView, Push, Refusal, Reply, Secret, UserId};
+use muster_model::{LobbyId, LobbySettings, LobbyView, Push, Refusal, Reply, Role, Secret, UserId};
 
 use super::{Lobby, Scope, membership};
+use crate::bans::{self, Place};
 use crate::context::{DONE, Outcome, TimerKey, reply};
 use crate::presence;
 
@@ -42,7 +43,11 @@ pub fn ask_to_join(
 }
 
 pub fn ask_host_about(cx: &mut impl Scope, host: UserId, user: UserId) {
-    let address = cx.presence().user(user).newest_connection().map(|from| from.address);
+    // Autohosts keep bans by address. Anyone else could open a battle just to collect addresses.
+    let roles = cx.presence().user(host).roles;
+    let connection = cx.presence().user(user).newest_connection();
+    let address =
+        connection.filter(|_| roles.has(Role::Bot) || roles.is_staff()).map(|from| from.address);
     presence::push(cx, [host], Push::JoinRequested { user, address });
 }
 
@@ -77,6 +82,7 @@ fn check_may_join(
 ) -> Result<(), Refusal> {
     Refusal::AlreadyAMember.unless(cx.presence().view(user).lobby != Some(lobby.id))?;
     check_is_free(cx, user, &lobby.settings)?;
+    bans::check_bar(cx, user, Place::Lobby(lobby.id))?;
     Refusal::WrongPassword.unless(has_password)?;
     Refusal::LobbyLocked.unless(!lobby.settings.is_locked && !lobby.is_reserved())?;
     Refusal::LobbyFull.unless(lobby.members.len() < MEMBERS_MAX)

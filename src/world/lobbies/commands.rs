@@ -8,6 +8,7 @@ use muster_model::{
 };
 
 use super::{Scope, applications, hosted_by, lobby_of, matches, membership, set_slot, update_view};
+use crate::bans::{self, Place};
 use crate::context::{DONE, Event, Outcome, reply};
 use crate::presence::Login;
 use crate::{parties, presence, store, throttle};
@@ -29,6 +30,7 @@ pub fn run(cx: &mut impl Scope, from: Caller, command: LobbyCommand) -> Outcome 
         }
         LobbyCommand::Open(settings) => {
             applications::check_is_free(cx, user, &settings)?;
+            presence::check_mute(cx, user)?;
             settings.check()?;
             let id = membership::open(cx, game, Some(user), *settings, None);
             return reply(Reply::Lobby(membership::welcome(cx, id, user, None, true)));
@@ -60,11 +62,17 @@ pub fn run(cx: &mut impl Scope, from: Caller, command: LobbyCommand) -> Outcome 
         LobbyCommand::Edit(edit) => {
             let lobby = hosted_by_caller(cx, from)?;
             let settings = edit.apply(&lobby.settings)?;
+            if settings.listed_text() != lobby.settings.listed_text() {
+                presence::check_mute(cx, user)?;
+            }
             update_view(cx, lobby.id, |view| view.settings = Arc::new(settings));
         }
         LobbyCommand::Close => membership::close(cx, hosted_by_caller(cx, from)?.id),
-        LobbyCommand::AnswerApplication { user, refusal } => {
-            applications::answer(cx, hosted_by_caller(cx, from)?.id, user, refusal)
+        LobbyCommand::AnswerApplication { user: applicant, refusal } => {
+            let is_muted = presence::check_mute(cx, user).is_err();
+            let refusal =
+                refusal.map(|text| if is_muted { "Denied by the host".to_owned() } else { text });
+            applications::answer(cx, hosted_by_caller(cx, from)?.id, applicant, refusal)
         }
         LobbyCommand::SetSlot(member, edit) => {
             let lobby = hosting_member(cx, from, member)?;
@@ -80,6 +88,7 @@ pub fn run(cx: &mut impl Scope, from: Caller, command: LobbyCommand) -> Outcome 
             // A player who is kicked has not abandoned the match.
             cx.lobbies_mut().edit(id).assigned.retain(|own| own.0 != member);
             membership::leave(cx, member);
+            bans::bar(cx, member, Place::Lobby(id));
         }
         LobbyCommand::StartMatch => {
             return matches::start(cx, from, hosted_by_caller(cx, from)?.id);
@@ -153,6 +162,9 @@ fn edit_setup(
     mut edit: SetupEdit,
 ) -> Result<(), Refusal> {
     Refusal::LobbyLocked.unless(!(lobby.is_reserved() && matches!(edit, SetupEdit::AddAi(_))))?;
+    if let SetupEdit::AddAi(_) = edit {
+        presence::check_mute(cx, user)?;
+    }
     let mut setup = Setup::clone(&cx.lobbies().get(lobby.id).setup);
     throttle::add_cost(cx, throttle::costs::BYTE * setup.bytes() as u32);
     setup.apply(&mut edit, user, lobby.host_id() == Some(user))?;

@@ -78,7 +78,7 @@ pub fn tally_match(cx: &mut impl Scope, queue: usize, teams: &[Vec<UserId>]) {
     cx.matchmaking_mut().queues[queue].tally.matches += 1;
 }
 
-pub fn describe_queues(cx: &impl Scope) -> Vec<QueueOverview> {
+pub fn describe_queues(cx: &impl Scope, skipped_tickets: usize) -> Vec<QueueOverview> {
     let Matchmaking { queues, listed, searches, .. } = cx.matchmaking();
     let mut waiting = vec![Vec::new(); queues.len()];
     for Search { members, entries, .. } in searches.values() {
@@ -94,10 +94,12 @@ pub fn describe_queues(cx: &impl Scope) -> Vec<QueueOverview> {
         for &ticket in &queue.tally.recent {
             bands.entry(band_of(ticket.points)).or_default().1.push(ticket);
         }
-        waiting.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
-        let longest = waiting.iter().take(LONGEST_SHOWN).map(|&(seconds, points, members)| {
-            (members.iter().map(|&id| cx.presence().person(id)).collect(), points, seconds)
-        });
+        waiting.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.2.cmp(b.2)));
+        let longest = waiting.iter().skip(skipped_tickets).take(LONGEST_SHOWN).map(
+            |&(seconds, points, members)| {
+                (members.iter().map(|&id| cx.presence().person(id)).collect(), points, seconds)
+            },
+        );
         QueueOverview {
             id: queue.rules.id.0,
             statistics: queue.statistics(),

@@ -4,9 +4,10 @@ use muster_model::{
     Caller, Import, ImportedRating, ImportedRows, Refusal, Reply, RowProblem, Rows, query,
 };
 
+use super::origins;
 use crate::context::{Outcome, reply};
-use crate::matchmaking::Scope;
-use crate::{results, social, store};
+use crate::sessions::Scope;
+use crate::{ratings, results, social, store};
 
 pub fn run(cx: &mut impl Scope, from: Caller, mut import: Import) -> Outcome {
     if let ImportedRows::Ratings(rows) = &mut import.rows {
@@ -17,6 +18,8 @@ pub fn run(cx: &mut impl Scope, from: Caller, mut import: Import) -> Outcome {
         let changes = changes?;
         results::apply(cx, changes.results);
         changes.ignores.into_iter().for_each(|(user, other)| social::add_ignore(cx, user, other));
+        changes.banned_for_good.into_iter().for_each(|user| ratings::set_banned(cx, user, true));
+        origins::apply(cx, changes.origin_bans);
         reply(Reply::Count(count))
     })
 }

@@ -1,6 +1,7 @@
 //! What the operator and their staff may see and do.
 
 mod imports;
+mod origins;
 mod overview;
 mod players;
 
@@ -8,13 +9,16 @@ use std::time::Duration;
 
 use muster_model::{
     Account, Caller, Field, JudgeCommand, MatchKey, Moderation, OperatorCommand, Principal,
-    Problem, Push, Refusal, Reply, Staff, Timestamp, UserId, UserKey, query,
+    Problem, ProfileQuery, Push, Refusal, Reply, RoomEdit, Staff, StaffCommand, Timestamp, UserId,
+    UserKey, query,
 };
 
 use crate::auth::PassKind;
 use crate::context::{DONE, Outcome, reply};
 use crate::sessions::Scope;
-use crate::{accounts, auth, matchmaking, nodes, presence, ratings, recordings, results, store};
+use crate::{
+    accounts, auth, chat, matchmaking, nodes, presence, ratings, recordings, results, store,
+};
 
 const NOTICE_CHARACTERS_MAX: usize = 500;
 const CONSOLE_PASS_LIFE: Duration = Duration::from_hours(7 * 24);
@@ -27,6 +31,7 @@ pub fn run(cx: &mut impl Scope, from: Caller, by: Principal, command: OperatorCo
     }
     match command {
         OperatorCommand::SignIn(name, password) => {
+            auth::begin_attempt(cx, from, "console sign-in");
             auth::authenticate(cx, from, UserKey::Name(name), password, move |cx, account| {
                 as_staff(&account, cx.clock())?;
                 auth::issue_pass(cx, from, account, PassKind::Console, CONSOLE_PASS_LIFE)
@@ -46,18 +51,47 @@ pub fn run(cx: &mut impl Scope, from: Caller, by: Principal, command: OperatorCo
         }
         OperatorCommand::ListNodes => reply(Reply::Nodes(nodes::describe(cx))),
         OperatorCommand::CheckStore => store::ask(cx, from, query::Probe {}, |_, ()| DONE),
-        OperatorCommand::ListQueues => {
-            reply(Reply::QueueOverviews(matchmaking::describe_queues(cx)))
+        OperatorCommand::ListQueues { skipped_tickets } => {
+            reply(Reply::QueueOverviews(matchmaking::describe_queues(cx, skipped_tickets)))
         }
         OperatorCommand::ListLobbyOverviews { skipped } => overview::list_lobbies(cx, skipped),
         OperatorCommand::FindPlayers(text) => players::find(cx, from, text.trim()),
+        OperatorCommand::FindProfiles(users) => {
+            store::fetch(cx, from, query::FindProfiles(ProfileQuery::Ids(users)), Reply::Profiles)
+        }
+        OperatorCommand::BanOrigin(origin, until) => origins::ban(cx, from, &by, origin, until),
+        OperatorCommand::ListOriginBans { skipped } => {
+            let listing = query::OriginBans { skipped, now: cx.clock() };
+            store::fetch(cx, from, listing, |(page, total)| Reply::OriginBans { page, total })
+        }
+        OperatorCommand::ListRegisteredRooms => {
+            store::fetch(cx, from, query::RegisteredRooms {}, Reply::RegisteredRooms)
+        }
+        OperatorCommand::RegisterRoom { room, topic } => {
+            chat::edit_room(cx, from, &by, &room, RoomEdit::Register { topic })
+        }
+        OperatorCommand::UnregisterRoom(room) => {
+            chat::edit_room(cx, from, &by, &room, RoomEdit::Unregister)
+        }
+        OperatorCommand::SetRoomOperator { room, user, is_operator } => {
+            auth::with_account(cx, from, user, move |cx, account| {
+                by.check_may_act_on(&account)?;
+                let user = account.person.id;
+                let (action, edit) = match is_operator {
+                    true => ("op", RoomEdit::AddOperator(user)),
+                    false => ("deop", RoomEdit::RemoveOperator(user)),
+                };
+                store::audit(cx, from, &by, action, Some(user), room.clone());
+                chat::edit_room(cx, from, &by, &room, edit)
+            })
+        }
         OperatorCommand::OnPlayer(key, order) => {
             auth::with_account(cx, from, key, move |cx, account| {
                 players::act_on(cx, from, by, account, order)
             })
         }
         OperatorCommand::CreateAccount { name, password, role } => {
-            auth::register(cx, from, name, None, password, move |cx, person| {
+            auth::register(cx, from, name, None, password, Vec::new(), move |cx, person| {
                 let details = role.map(|role| role.name().to_owned()).unwrap_or_default();
                 store::audit(cx, from, &by, "add-account", Some(person.id), details);
                 role.map_or(DONE, |role| {
@@ -73,11 +107,13 @@ pub fn run(cx: &mut impl Scope, from: Caller, by: Principal, command: OperatorCo
         OperatorCommand::ListComplaints { before, includes_closed } => {
             store::fetch(cx, from, query::Complaints { before, includes_closed }, Reply::Complaints)
         }
-        OperatorCommand::CloseComplaint(number) => {
-            store::ask(cx, from, query::CloseComplaint(number), |_, is_found| {
-                Refusal::NoComplaint.unless(is_found).and(DONE)
+        OperatorCommand::ReadComplaint(number) => {
+            store::ask(cx, from, query::ReadComplaint(number), |_, found| {
+                let (complaint, chat) = found.ok_or(Refusal::NoComplaint)?;
+                reply(Reply::Complaint(Box::new(complaint), chat))
             })
         }
+        OperatorCommand::CloseComplaint(number) => close_complaint(cx, from, by, number),
         OperatorCommand::ListDisputes { after } => {
             results::judge(cx, from, by, JudgeCommand::ListDisputes { after })
         }
@@ -152,12 +188,40 @@ pub fn run(cx: &mut impl Scope, from: Caller, by: Principal, command: OperatorCo
     }
 }
 
+fn close_complaint(cx: &mut impl Scope, from: Caller, by: Principal, number: u32) -> Outcome {
+    store::ask(cx, from, query::ReadComplaint(number), move |cx, found| {
+        let accused = found.ok_or(Refusal::NoComplaint)?.0.complaint.about.id;
+        auth::with_account(cx, from, UserKey::Id(accused), move |cx, account| {
+            by.check_may_act_on(&account)?;
+            store::audit(cx, from, &by, "close-report", Some(accused), format!("report {number}"));
+            store::ask(cx, from, query::CloseComplaint(number), |_, is_found| {
+                Refusal::NoComplaint.unless(is_found).and(DONE)
+            })
+        })
+    })
+}
+
 /// For a moderator's command that comes from a game's connection.
 pub fn judge_as(cx: &mut impl Scope, from: Caller, user: UserId, command: JudgeCommand) -> Outcome {
-    let (person, roles) = (cx.presence().person(user), cx.presence().user(user).roles);
-    Refusal::NotModerator.unless(roles.is_staff())?;
-    let by = Principal { staff: Some(Staff { person, roles }), reason: String::new() };
-    results::judge(cx, from, by, command)
+    results::judge(cx, from, online_staff(cx, user, String::new())?, command)
+}
+
+/// For a moderator's order from a lobby client. Its answer may hold addresses.
+pub fn run_as(
+    cx: &mut impl Scope,
+    from: Caller,
+    command: StaffCommand,
+    reason: String,
+    is_over_tls: bool,
+) -> Outcome {
+    let by = online_staff(cx, cx.presence().login_of(from)?.user, reason)?;
+    Refusal::NeedsTls.unless(is_over_tls)?;
+    run(cx, from, by, command.into_operator_command(cx.clock()))
+}
+
+fn online_staff(cx: &impl Scope, user: UserId, reason: String) -> Result<Principal, Refusal> {
+    let user = cx.presence().user(user);
+    Refusal::NotModerator.unless(user.roles.is_staff()).map(|()| user.principal(reason))
 }
 
 fn as_staff(account: &Account, now: Timestamp) -> Result<Staff, Refusal> {

@@ -16,7 +16,7 @@ pub fn count(cx: &impl Scope, from: Caller) -> Statistics {
         players_away: cx.presence().count() - cx.presence().connected_count(),
         queued: cx.matchmaking().searching_count(),
         parties: cx.parties().count(),
-        lobbies: cx.lobbies().count() - cx.rooms().count() + cx.adverts().count(),
+        lobbies: cx.lobbies().count() - cx.rooms().count() + cx.adverts().lobby_count(),
         rooms: cx.rooms().count(),
         logins_waiting: cx.auth().waiting_count(),
         store_waiting: cx.store().count(),
@@ -32,9 +32,9 @@ pub fn count(cx: &impl Scope, from: Caller) -> Statistics {
 /// One page of the lobbies, followed by the adverts.
 pub fn list_lobbies(cx: &impl Scope, skipped: usize) -> Outcome {
     let lobbies = cx.lobbies().views().skip(skipped).map(|view| describe_lobby(cx, view));
-    let adverts = cx.adverts().views().skip(skipped.saturating_sub(cx.lobbies().count()));
+    let adverts = cx.adverts().lobby_views().skip(skipped.saturating_sub(cx.lobbies().count()));
     let all = lobbies.chain(adverts.map(|view| describe_advert(cx, view)));
-    let total = cx.lobbies().count() + cx.adverts().count();
+    let total = cx.lobbies().count() + cx.adverts().lobby_count();
     reply(Reply::LobbyOverviews { page: all.take(LobbyOverview::PER_PAGE).collect(), total })
 }
 

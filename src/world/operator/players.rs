@@ -1,20 +1,24 @@
 //! Finding a player, and what staff can do about one.
 
 use muster_model::{
-    Account, Caller, Conduct, JudgeCommand, LogoutReason, Moderation, PlayerDetails, PlayerOrder,
-    PlayerSummary, Principal, Refusal, Reply, UserId, UserKey, fold_case, query,
+    Account, AdvertView, Caller, CodePurpose, Conduct, JudgeCommand, LogoutReason, Moderation,
+    PlayerDetails, PlayerOrder, PlayerSummary, Principal, Refusal, Reply, Roles, UserId, UserKey,
+    check_details, fold_case, query,
 };
 use rustc_hash::FxHashSet;
 
+use crate::bans::{self, Place};
 use crate::context::{DONE, Outcome, reply};
 use crate::sessions::Scope;
-use crate::{accounts, auth, matchmaking, parties, results, sessions, store};
+use crate::{accounts, auth, lobbies, matchmaking, parties, results, sessions, store};
 
 /// Exact matches come first, and then those who are online. With no text, it finds only those.
 pub fn find(cx: &mut impl Scope, from: Caller, text: &str) -> Outcome {
     let (presence, key) = (cx.presence(), fold_case(text));
     let fits = |&user: &UserId| {
-        presence.is_reachable(user) && fold_case(&presence.view(user).person.name).contains(&key)
+        let mut names =
+            cx.adverts().alias_of(user).into_iter().chain([&*presence.view(user).person.name]);
+        presence.is_reachable(user) && names.any(|name| fold_case(name).contains(&key))
     };
     let online = presence.ids().filter(fits).take(PlayerSummary::FOUND_MAX).collect();
     store::ask(cx, from, query::Summarise(online), move |cx, online| {
@@ -53,13 +57,31 @@ pub fn act_on(
     account: Account,
     order: PlayerOrder,
 ) -> Outcome {
+    if by.user() != Some(account.person.id) || !by.is_admin() || !order.ends_admin(cx.clock()) {
+        return carry_out(cx, from, by, account, order);
+    }
+    store::ask(cx, from, query::CountAdmins(cx.clock()), move |cx, count| {
+        Refusal::OnlyAdmin.unless(count > 1)?;
+        carry_out(cx, from, by, account, order)
+    })
+}
+
+fn carry_out(
+    cx: &mut impl Scope,
+    from: Caller,
+    by: Principal,
+    account: Account,
+    order: PlayerOrder,
+) -> Outcome {
     let (person, user) = (&account.person, account.person.id);
     let entry = match &order {
-        PlayerOrder::Describe | PlayerOrder::ExplainWait => None,
+        PlayerOrder::Describe | PlayerOrder::History | PlayerOrder::ExplainWait => None,
         // `judge` checks and logs this one, since game clients can order it too.
         PlayerOrder::VoidMatches => None,
         PlayerOrder::Moderate(action) => Some(action.audit_action(cx.clock())),
         PlayerOrder::Kick => Some(("kick", String::new())),
+        PlayerOrder::Rename(name) => Some(("rename", format!("{} to {name}", person.name))),
+        PlayerOrder::IssueResetCode => Some(("reset-code", String::new())),
         PlayerOrder::ResetDevice => Some(("reset-device", String::new())),
         PlayerOrder::SetPassword(_) => Some(("set-password", String::new())),
         PlayerOrder::Export => Some(("export-account", String::new())),
@@ -67,6 +89,9 @@ pub fn act_on(
     };
     if let Some((action, details)) = entry {
         by.check_may_act_on(&account)?;
+        if matches!(&order, PlayerOrder::Moderate(own) if own.lifts_nothing(&account, cx.clock())) {
+            return reply(Reply::NothingToLift);
+        }
         store::audit(cx, from, &by, action, Some(user), details);
     }
     match order {
@@ -74,6 +99,39 @@ pub fn act_on(
             store::ask(cx, from, query::ReadConduct(user), move |cx, conduct| {
                 describe(cx, from, user, conduct)
             })
+        }
+        PlayerOrder::History => {
+            store::ask(cx, from, query::ReadHistory(user), |cx, mut history| {
+                history
+                    .sightings
+                    .iter_mut()
+                    .for_each(|own| own.banned_until = cx.bans().end_for(&own.origin));
+                reply(Reply::PlayerHistory(history))
+            })
+        }
+        PlayerOrder::Rename(name) => {
+            Refusal::PlatformName.unless(!person.is_platform_account())?;
+            check_details(Some(&name), None, &[])?;
+            accounts::rename(cx, from, user, name, true, move |cx, _| {
+                // Others' clients keep a name for as long as its user is online.
+                sessions::log_out(cx, user, LogoutReason::Renamed);
+                DONE
+            })
+        }
+        PlayerOrder::IssueResetCode => {
+            account.check_may_have_credentials()?;
+            // Whoever has the code can take the account, and with it a bot's or service's rights.
+            Refusal::NotAdmin.unless(by.is_admin() || account.roles == Roles::default())?;
+            let (text, code) = auth::new_code(cx, CodePurpose::ResetByStaff);
+            store::ask(
+                cx,
+                from,
+                query::IssueResetCode { user: UserKey::Id(user), code },
+                move |_, owner| {
+                    owner.ok_or(Refusal::NoUser)?;
+                    reply(Reply::ResetCode { code: text, expires_at: code.expires_at() })
+                },
+            )
         }
         PlayerOrder::ExplainWait => matchmaking::explain_wait(cx, from, user),
         PlayerOrder::Moderate(action) => {
@@ -85,11 +143,14 @@ pub fn act_on(
         PlayerOrder::Kick => store::once_audited(cx, from, move |cx| {
             let was_online = cx.presence().get(user).is_some() || cx.rooms().has_seat(user);
             sessions::expel(cx, user, LogoutReason::Kicked);
+            if was_online {
+                bans::bar(cx, user, Place::Server);
+            }
             reply(Reply::Kicked { was_online })
         }),
         PlayerOrder::ResetDevice => {
             store::ask(cx, from, query::ResetDevice(person.name.clone()), |_, is_found| {
-                Refusal::NoUser.unless(is_found).and(DONE)
+                Refusal::NoDevice.unless(is_found).and(DONE)
             })
         }
         PlayerOrder::VoidMatches => {
@@ -97,10 +158,10 @@ pub fn act_on(
         }
         PlayerOrder::SetPassword(password) => {
             account.check_may_have_credentials()?;
-            accounts::set_password(cx, from, user, password)
+            accounts::set_password(cx, from, &account, password, None, |_| DONE)
         }
         PlayerOrder::Export => store::fetch(cx, from, query::ExportAccount(user), Reply::Document),
-        PlayerOrder::Erase => accounts::erase(cx, from, user),
+        PlayerOrder::Erase => accounts::erase(cx, from, person.clone()),
     }
 }
 
@@ -112,12 +173,14 @@ fn describe(cx: &mut impl Scope, from: Caller, user: UserId, conduct: Conduct) -
             let connections =
                 connections.map(|(from, own)| (own.game, own.name.clone(), from.address));
             let party = present.and_then(|_| parties::party_of(cx, user).ok());
+            let lobby = present.and_then(|_| lobbies::lobby_of(cx, user).ok());
+            let advert = cx.adverts().lobby_of(user).map(|number| (AdvertView::GAME, number));
             reply(Reply::Player(Box::new(PlayerDetails {
                 summary: PlayerSummary { is_online: cx.presence().is_reachable(user), ..summary },
                 played,
                 connections: connections.collect(),
                 party: party.map(|party| party.members.clone()).unwrap_or_default(),
-                lobby: present.and_then(|user| user.view.lobby),
+                lobby: lobby.map(|own| (own.game, own.id.number())).or(advert),
                 is_queued: cx.matchmaking().is_searching(user),
                 ratings: cx.ratings().of(user),
                 conduct,

@@ -7,9 +7,9 @@ mod upkeep;
 use std::sync::Arc;
 
 use muster_model::{
-    Caller, Case, CaseUpdate, Claim, JudgeCommand, MatchId, MatchKey, MatchOutcome, MatchRecord,
-    Principal, Push, Refusal, Reply, ResultChanges, SeenRuling, SpooledResult, StoreError,
-    Submission, UserId, query,
+    ACCESS_LOG, Caller, Case, CaseUpdate, Claim, JudgeCommand, MatchId, MatchKey, MatchOutcome,
+    MatchRecord, Principal, Push, Refusal, Reply, ResultChanges, ResultState, SeenRuling,
+    SpooledResult, StoreError, Submission, UserId, query,
 };
 use rustc_hash::FxHashSet;
 
@@ -159,6 +159,12 @@ pub fn apply(cx: &mut impl Scope, ResultChanges { cases, standings, upkeep_at }:
     }
     for case in cases {
         let case = with_ranks(cx, case);
+        if case.state == ResultState::Disputed {
+            let reports =
+                case.reports.iter().map(|one| format!("{} says {}", one.by.name, one.outcome));
+            let (number, reports) = (case.match_id.number(), Vec::from_iter(reports).join(", "));
+            tracing::info!(target: ACCESS_LOG, number, reports, "match disputed");
+        }
         let players = case.players.iter().map(|player| player.person.id);
         presence::push(cx, players, Push::ResultChanged(case.clone()));
         cx.emit(Event::ResultChanged(case));

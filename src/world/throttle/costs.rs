@@ -133,11 +133,14 @@ fn of_request(request: &Request) -> Duration {
     use Request::*;
     let bytes = bytes_of(request);
     match request {
-        SaveMatch(_) | AmendMatch(_) | CreateAccount(_) => STORE_WRITE + PERMANENT_BYTE * bytes,
+        SaveMatch(_) | AmendMatch(_) | CreateAccount(_) | Audited(..) | Audit(_) => {
+            STORE_WRITE + PERMANENT_BYTE * bytes
+        }
         SaveEvents(own) => STORE_WRITE + COMMAND * own.events.len() as u32 + STORED_BYTE * bytes,
         SetAvatarStats(own) => STORE_WRITE + COMMAND * own.stats.len() as u32,
         Settings(query::Settings { patch: Some(_), .. })
-        | SetDetails(_)
+        | Rename(_)
+        | SetEmail(_)
         | CreateToken(_)
         | RenewToken(_)
         | Revoke(_)

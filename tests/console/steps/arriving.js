@@ -38,6 +38,8 @@ export async function arrive({ step, server, ui, page }) {
       Lobbies: "No lobbies or rooms",
       Players: "Nobody is online",
       Reports: "No open reports",
+      Bans: "No address or machine is banned",
+      Channels: "No registered channels",
       Ladders: "Nothing to compare yet",
       Matches: "No matches",
       Recordings: "No live streams",

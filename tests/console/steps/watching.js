@@ -37,11 +37,19 @@ export async function watch({ step, server, ui, page }) {
     await ui.shoot("live");
   });
 
+  await step("a map opened in mid-game has the log with its times", async () => {
+    await page.reload();
+    await ui.sees("10 entities");
+    await ui.sees(/^00:(0[4-9]|[1-5]\d)Gannet was destroyed$/, log);
+    sortie.log("Splash one");
+    await ui.sees("Splash one", log);
+  });
+
   await step("a live stream is wound back, and caught up with", async () => {
     await slider.press("Home");
-    await ui.sees("Nothing yet", log);
+    await log.getByText("Splash one").waitFor({ state: "detached" });
     await ui.press("Live");
-    await ui.sees("Gannet was destroyed", log);
+    await ui.sees("Splash one", log);
     assert.match(await server.run(["streams"]), /17 +true +false +Night ops/);
     sortie.close();
     await ui.sees("The stream has ended.");

@@ -7,6 +7,7 @@ import { chromium } from "playwright-core";
 
 import { PATIENCE_MILLIS, ROOT } from "./server.js";
 
+export const DESKTOP = { width: 1440, height: 900 };
 export const PHONE = { width: 390, height: 844 };
 
 const FLAGS = [
@@ -28,7 +29,7 @@ export class Browser {
   /** Chromium logs each failed request as an error. Those that match this are meant to fail. */
   expected = null;
 
-  static async open(origin, viewport = { width: 1440, height: 900 }) {
+  static async open(origin, viewport = DESKTOP) {
     const own = new Browser();
     own.origin = origin;
     own.browser = await chromium.launch({ executablePath: findChromium(), args: FLAGS });

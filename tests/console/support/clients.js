@@ -12,17 +12,25 @@ export class SpringPlayer {
   lines = [];
   isClosed = false;
 
-  static async register(server, name) {
+  /** Logs in, with an account that it makes if there is none. */
+  static async register(server, name, origin) {
+    const player = SpringPlayer.knock(server, name, origin);
+    await player.take("LOGININFOEND");
+    return player;
+  }
+
+  /** The same, without waiting for the answer. */
+  static knock(server, name, { localAddress, machine = 0 } = {}) {
     const player = Object.assign(new SpringPlayer(), { name });
-    player.socket = net.connect({ port: server.port("spring"), host: "127.0.0.1", noDelay: true });
+    const port = server.port("spring");
+    player.socket = net.connect({ port, host: "127.0.0.1", localAddress, noDelay: true });
     player.socket.on("close", () => (player.isClosed = true));
     // A reset is one more way for the server to close it.
     readline
       .createInterface(player.socket)
       .on("line", (line) => player.lines.push(line))
       .on("error", () => {});
-    player.send(`REGISTER ${name} secret\nLOGIN ${name} secret 0 * test`);
-    await player.take("LOGININFOEND");
+    player.send(`REGISTER ${name} secret\nLOGIN ${name} secret 0 * test\t${machine}`);
     return player;
   }
 
@@ -69,6 +77,11 @@ export class RlinkPlayer {
     const answer = await (await fetch(address, { method: "POST", body })).json();
     assert.equal(answer[0], 0, route);
     return answer;
+  }
+
+  hostParty() {
+    const version = { appbinarychecksum: 1, datachecksum: 1, versionFlags: 0 };
+    return this.call("advertisement/host", { ...version, matchtype: 1, maxplayers: 4, visible: 0 });
   }
 
   report(other, comment) {

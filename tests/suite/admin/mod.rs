@@ -28,19 +28,25 @@ pub struct Operated {
     pub directory: TempDir,
 }
 
+fn serve(mut command: Command, directory: &TempDir) -> Process {
+    command.env("MUSTER_ADMIN_TOKEN", TOKEN);
+    Process::start(command, directory.path(), &["--config=muster.toml", "--cores=2"]).unwrap()
+}
+
 impl Operated {
     pub fn start(config: &str) -> Self {
         Self::start_by(Command::new(MUSTER), config)
     }
 
-    pub fn start_by(mut command: Command, config: &str) -> Self {
+    pub fn restart(&mut self) {
+        self.server.terminate();
+        self.server = serve(Command::new(MUSTER), &self.directory);
+    }
+
+    pub fn start_by(command: Command, config: &str) -> Self {
         let directory = tempfile::tempdir().unwrap();
         std::fs::write(directory.path().join("muster.toml"), [CONFIG, config].concat()).unwrap();
-        command.env("MUSTER_ADMIN_TOKEN", TOKEN);
-        let server =
-            Process::start(command, directory.path(), &["--config=muster.toml", "--cores=2"])
-                .unwrap();
-        Self { server, directory }
+        Self { server: serve(command, &directory), directory }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -14,7 +14,7 @@ const DIGEST: &str = "PLTnMmMfR+brlh80VUt83g==";
 
 const UBERSERVER: &str = "
     CREATE TABLE users (id, username, password, register_date, ingame_time, access, email, bot);
-    CREATE TABLE ban (id, user_id, email, reason, end_date);
+    CREATE TABLE ban (id, user_id, ip, reason, end_date);
     CREATE TABLE friends (first_user_id, second_user_id);
     CREATE TABLE ignores (user_id, ignored_user_id, reason);
     INSERT INTO users VALUES
@@ -24,7 +24,7 @@ const UBERSERVER: &str = "
         (9002, 'unread', 'HASH', '2020-01-01 00:00:00.000000', 0, 'agreement', NULL, 0);
     INSERT INTO ban VALUES
         (1, 9001, NULL, 'spam', '2021-01-01 00:00:00.000000'),
-        (2, 9001, NULL, 'cheats, again', '2100-01-01 00:00:00.000000');
+        (2, 9001, '203.0.113.5', 'cheats, again', '2100-01-01 00:00:00.000000');
     INSERT INTO friends VALUES (4000, 17);
     INSERT INTO ignores VALUES (17, 9001, NULL);";
 
@@ -77,7 +77,7 @@ fn log_in(own: &Operated, name: &str) -> LiveLobby {
 }
 
 /// Both databases hold the same community.
-fn move_in(accounts: &str, relationships: &str) {
+fn move_in(accounts: &str, relationships: &str) -> Operated {
     let own = Operated::start("");
     std::fs::write(own.path("accounts.csv"), accounts).unwrap();
     let plan = own.json("import-accounts accounts.csv --dry-run");
@@ -116,6 +116,7 @@ fn move_in(accounts: &str, relationships: &str) {
 
     own.admin_with(&["add-account", "newcomer"], "long secret").unwrap();
     assert_eq!(own.json("player newcomer")["id"], 9002);
+    own
 }
 
 #[test]
@@ -124,7 +125,10 @@ fn a_community_moves_in_from_uberserver() {
     database.execute_batch(&UBERSERVER.replace("HASH", DIGEST)).unwrap();
     let [accounts, relationships] = ["uberserver-accounts", "uberserver-relationships"]
         .map(|name| run_on_sqlite(&database, &query(name)));
-    move_in(&accounts, &relationships);
+    let own = move_in(&accounts, &relationships);
+    own.import("bans", run_on_sqlite(&database, &query("uberserver-bans"))).unwrap();
+    let ban = &own.json("bans")["bans"][0];
+    assert_eq!([&ban["origin"], &ban["reason"]], ["203.0.113.5", "cheats, again"]);
 }
 
 #[test]

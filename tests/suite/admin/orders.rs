@@ -1,5 +1,6 @@
 //! An order says what happened, and overwrites nothing unseen. A count means what its name says.
 
+use std::process::Command;
 use std::time::Duration;
 
 use muster_model::{OperatorCommand, Reply};
@@ -7,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::Operated;
 use crate::support::live::LiveLobby;
+use crate::support::process::{MUSTER, Process};
 use crate::support::simulated::Simulated;
 use crate::support::until;
 
@@ -114,4 +116,24 @@ fn a_player_counts_once_and_is_online_only_with_a_connection() {
     assert_eq!(counts(&mut simulated), [1, 1, 1]);
     simulated.wait(Duration::from_hours(1));
     assert_eq!(counts(&mut simulated), [0, 0, 0]);
+}
+
+#[test]
+fn a_reload_says_when_there_is_no_file() {
+    let mut own = Operated::start("");
+    assert_eq!(own.json("reload")["has_file"], true);
+    own.server.terminate();
+    own.server = Process::start(Command::new(MUSTER), own.directory.path(), &[]).unwrap();
+    assert_eq!(own.json("reload")["has_file"], false);
+}
+
+#[test]
+fn a_queues_tickets_are_paged() {
+    let own = Operated::start("[[queues]]\nid = 1\nname = 'crowd'\nteam_size = 16");
+    let mut gamers = Vec::from_iter((20..43).map(|number| own.gamer(&format!("p{number}"))));
+    for gamer in &mut gamers {
+        gamer.call("matchmaking/join_queue", json!({ "queue_id": "crowd" }));
+    }
+    let last = column(&own.json("queues --skip 20")[0]["longest_waiting"], "/members/0/name");
+    assert_eq!(last, json!(["p40", "p41", "p42"]));
 }

@@ -18,8 +18,6 @@ fn a_kick_and_a_notice_reach_every_protocol() {
         simulated.order(name, PlayerOrder::Kick).unwrap();
     }
     assert!(simulated.server.is_closed(spring) && simulated.server.is_closed(angen));
-    let again = simulated.log_in("ada");
-    simulated.settle_in([again]);
     assert_eq!(
         game.send(&post("/game/advertisement/leave", &format!("sessionID={}", player.session))).0,
         401

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use muster_model::{Moderation, Timestamp};
 use serde_json::{Value, json};
 
@@ -34,7 +36,7 @@ fn registration_lists_every_problem() {
         ),
         (
             json!({ "name": "ADA", "email": "Ada@Example", "password": "short" }),
-            "name: has already been taken, email: has already been taken, password: Passwords must be at least 6 characters long",
+            "name: has already been taken, password: Passwords must be at least 6 characters long",
         ),
     ] {
         simulated.fails(
@@ -129,9 +131,8 @@ fn changing_the_password_ends_every_token_and_connection_on_both_protocols() {
 
 #[test]
 fn a_rename_keeps_springs_roster_consistent() {
-    let simulated = &mut Simulated::seeded("", &["bob"]);
-    let (watcher, [line, other]) =
-        (simulated.log_in_by_token("bob"), [(); 2].map(|()| simulated.connect_angen()));
+    let simulated = &mut Simulated::seeded("spring.silence_seconds = 3600", &["bob"]);
+    let (watcher, line) = (simulated.log_in_by_token("bob"), simulated.connect_angen());
     register(simulated, line, "ada");
     let token = get_token(simulated, line, json!({ "name": "ada", "password": "password" }));
     simulated.get(line, "auth/login", login(&token), "auth/logged_in");
@@ -158,6 +159,12 @@ fn a_rename_keeps_springs_roster_consistent() {
         "Zoë Smith"
     );
 
+    // The old name is free again once its hold has expired.
+    simulated
+        .server
+        .set_wall_clock(simulated.server.wall_clock() + Duration::from_hours(30 * 24 + 1));
+    simulated.wait(Duration::from_mins(6));
+    let other = simulated.connect_angen();
     register(simulated, other, "ada");
     let second = get_token(simulated, other, json!({ "name": "ada", "password": "password" }));
     simulated.get(other, "auth/login", login(&second), "auth/logged_in");

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crossbeam_channel::RecvTimeoutError;
 use muster::admin::scene;
-use muster::protocols::liveview::{LiveView, Piece, Tap, TapRefusal};
+use muster::protocols::liveview::{LiveView, Piece, Tap, TapRefusal, TimedState};
 use serde_json::{Value, json};
 
 use super::bench::{Bench, PASSWORD, info, line, opening, rpcs, summary};
@@ -34,10 +34,20 @@ fn heard(bench: &mut Bench, tap: &Tap) -> Vec<String> {
     bench.wait(millis(20));
     let pieces = std::iter::from_fn(|| tap.next(Duration::ZERO).ok());
     Vec::from_iter(pieces.flat_map(|piece| match piece {
-        Piece::Game(chunk) => rpcs(&chunk).iter().map(summary).collect(),
+        Piece::State(TimedState { chunk, .. }) | Piece::Game(chunk) => {
+            rpcs(&chunk).iter().map(summary).collect()
+        }
         Piece::List(_) => Vec::new(),
         other => vec![format!("{other:?}")],
     }))
+}
+
+/// The scene of lobby 7, which has closed.
+fn scene_of(tap: &Tap) -> Vec<Value> {
+    let mut out = Vec::new();
+    scene::follow(tap, "7", || true, &mut out).unwrap();
+    let lines = serde_json::Deserializer::from_slice(&out).into_iter::<Value>().map(Result::unwrap);
+    lines.filter(|line| line["event"] != "beat").collect()
 }
 
 #[test]
@@ -125,11 +135,39 @@ fn a_live_scene_takes_its_own_lobbys_calls_from_the_list() {
     let close = line(None, "VTOLLobby.CloseLobby#7", json!([]));
     bench.send(producer, &[said("8"), said("7"), close].join("\n"));
     bench.wait(millis(20));
-    let mut out = Vec::new();
-    scene::follow(&tap, "7", || true, &mut out).unwrap();
-    let lines = serde_json::Deserializer::from_slice(&out).into_iter::<Value>().map(Result::unwrap);
-    let lines = Vec::from_iter(lines.filter(|line| line["event"] != "beat"));
+    let lines = scene_of(&tap);
     let events = Vec::from_iter(lines.iter().map(|line| line["event"].as_str().unwrap()));
-    assert_eq!(events, ["start", "lobby", "log", "end"]);
-    assert_eq!((&lines[2]["text"], &lines[3]["why"]), (&json!("7"), &json!("finished")));
+    assert_eq!(events, ["start", "lobby", "live", "log", "end"]);
+    assert_eq!((&lines[3]["text"], &lines[4]["why"]), (&json!("7"), &json!("finished")));
+}
+
+#[test]
+fn a_scene_opened_in_mid_game_has_wrecks_in_their_places_the_times_of_the_past_and_the_delay() {
+    let (mut bench, producer) = lobby("7", &format!("{PASSWORD} 10"), false);
+    let at = |x: i32| json!({"x": x, "y": 0, "z": 0});
+    let steps = [
+        line(
+            Some("7"),
+            "MessageHandler.NetInstantiate",
+            json!([1, "9", "Jet", at(5), at(0), true]),
+        ),
+        line(Some("7"), "F45A.UpdateData#1", json!([at(800), at(0), at(0), at(0)])),
+        line(Some("7"), "F45A.Die#1", json!([])),
+        log("7", "splash"),
+    ];
+    for step in steps {
+        bench.send(producer, &step);
+        bench.wait(seconds(30));
+    }
+    let tap = open(&mut bench, "7", false).unwrap();
+    bench.send(producer, &line(None, "VTOLLobby.CloseLobby#7", json!([])));
+    bench.wait(seconds(11));
+    let lines = scene_of(&tap);
+    let find = |event: &str| lines.iter().find(|line| line["event"] == event).unwrap();
+    let times = ["die", "log", "live"].map(|event| find(event)["t"].as_u64().unwrap() / 1000);
+    assert_eq!(times, [60, 90, 110]);
+    assert_eq!(
+        (&find("die")["at"], &find("live")["delay"]),
+        (&json!([800, 0, 0, 0]), &json!(10_000))
+    );
 }

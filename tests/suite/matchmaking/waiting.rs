@@ -110,3 +110,11 @@ fn a_hint_says_that_joining_would_match_at_once() {
     simulated.wait(seconds(10));
     assert_eq!(simulated.read(eve), [""; 0]);
 }
+
+#[test]
+fn a_server_that_is_stopping_says_that_it_makes_no_matches() {
+    let (mut simulated, [ada, ..]) = world("");
+    simulated.queue(&ada, "q");
+    simulated.control(muster::server::Control::drain);
+    assert_eq!(simulated.why(&ada)["reason"], "paused");
+}

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use muster::store::Store;
 use muster_model::{
-    Field, ProfileQuery, Reader, RecordingQuery, Request, Timestamp, UserId, UserKey, query,
+    EmailTrust, ProfileQuery, Reader, RecordingQuery, Request, Timestamp, UserId, UserKey, query,
 };
 use serde_json::json;
 use tempfile::TempDir;
@@ -104,7 +104,7 @@ fn an_old_database_with_odd_values_answers_alike_on_both() {
         query::CreateAccount {
             uuid: uuid::Uuid::max(),
             name: "x\0\x01".to_owned(),
-            email: Some("\0@b".to_owned()),
+            email: Some(("\0@b".to_owned(), EmailTrust::AsGiven)),
             password_hash: None,
             at: Timestamp::NEVER,
         }
@@ -152,11 +152,8 @@ fn format_2_rows(literal: impl Fn(String) -> String) -> String {
 
 fn assert_format_2_rows_are_whole(mut store: Store) {
     store.load_state(&[]).unwrap();
-    let lookalike = query::FindConflicts { name: "B0B".to_owned(), email: None }.into();
-    assert_eq!(
-        json!(store.answer_all(&[lookalike]))[0]["Ok"]["FindConflicts"],
-        json!([Field::Name])
-    );
+    let lookalike = query::IsNameTaken("B0B".to_owned()).into();
+    assert_eq!(json!(store.answer_all(&[lookalike]))[0]["Ok"]["IsNameTaken"], json!(true));
     let requests = [1, 2].map(|id| query::ExportAccount(UserId(id)).into());
     let found = json!(store.answer_all(&requests));
     let [ada, bob] = [0, 1].map(|index| &found[index]["Ok"]["ExportAccount"]);

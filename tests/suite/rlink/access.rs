@@ -134,5 +134,9 @@ fn reports_about_players_reach_the_operator_and_are_limited() {
     else {
         panic!()
     };
-    assert_eq!((&*all[0].complaint.comment, &*all[0].profiles[1].alias), ("rude", "Player2"));
+    let complaint = &all[0].complaint;
+    assert_eq!(
+        (&*complaint.comment, json!(complaint.about.id), complaint.reason),
+        ("rude", other.id, 7)
+    );
 }

@@ -13,7 +13,6 @@ fn registration_gives_the_first_reason_that_applies() {
         ("this_name_is_too_long! secret", "Max length 20 characters"),
         ("[x]ADA_1 secret no-at-sign", "Username already taken"),
         ("bob secret no-at-sign", "invalid email"),
-        ("bob secret ada@EXAMPLE", "Email already attached to a user"),
     ] {
         assert_eq!(
             simulated.ask(line, &format!("REGISTER {arguments}")),

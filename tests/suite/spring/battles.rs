@@ -75,10 +75,7 @@ fn a_founder_vets_joins_and_commands_its_members() {
         ["JOINBATTLEFAILED Invalid password"]
     );
     simulated.ask(cat, "JOINBATTLE 1 pw");
-    assert_eq!(
-        simulated.read(ada),
-        ["JOINBATTLEREQUEST bob 192.0.2.1", "JOINBATTLEREQUEST cat 192.0.2.1"]
-    );
+    assert_eq!(simulated.read(ada), ["JOINBATTLEREQUEST bob *", "JOINBATTLEREQUEST cat *"]);
     simulated.send(ada, "JOINBATTLEDENY cat Not today\nJOINBATTLEACCEPT cat\nJOINBATTLEACCEPT bob");
     assert_eq!(simulated.read(cat), ["JOINBATTLEFAILED Not today", "JOINEDBATTLE 1 bob"]);
     simulated.read(bob);
@@ -97,6 +94,8 @@ fn a_founder_vets_joins_and_commands_its_members() {
         simulated.read(bob),
         ["SAIDBATTLEEX ada bye", "FORCEQUITBATTLE", "LEFTBATTLE 1 bob"]
     );
+    // The kick bars him for this long.
+    simulated.wait(seconds(60));
     simulated.send(bob, "JOINBATTLE 1 pw");
     simulated.wait(seconds(30));
     assert_eq!(simulated.read(bob), ["JOINBATTLEFAILED The host did not answer"]);

@@ -12,6 +12,8 @@ pub mod proxy;
 pub mod schemas;
 pub mod simulated;
 pub mod skips;
+pub mod smtp;
+pub mod tls;
 
 use std::time::Duration;
 

@@ -4,6 +4,7 @@ import { Timeline } from "./timeline.js";
 
 /** A live scene keeps only this much of its past, so that it can be left open. */
 const LIVE_MILLIS_KEPT = 10 * 60_000;
+const LIVE_LOG_LINES_KEPT = 1000;
 /** A longer gap between positions means that the entity stood still, unless all gaps are that long. */
 const GLIDE_MILLIS_MAX = 2000;
 
@@ -64,6 +65,8 @@ export class Scene {
   duration = null;
   /** @type {Ending | undefined} */
   ending;
+  /** How many milliseconds a live scene runs behind the game. */
+  delay = 0;
   start = 0;
   /** The time of the last line. */
   end = 0;
@@ -81,6 +84,10 @@ export class Scene {
     switch (line.event) {
       case "start":
         this.duration = line.duration;
+        break;
+      case "live":
+        // The past has no movements, so it cannot be played.
+        [this.start, this.delay] = [t, line.delay];
         break;
       case "lobby":
         this.lobby.add(t, line);
@@ -189,11 +196,12 @@ export class Scene {
 
   /** @param {number} time */
   #forgetBefore(time) {
-    if (time <= 0) return;
+    this.log.forgetBefore(this.log.times.at(-LIVE_LOG_LINES_KEPT) ?? -1);
+    if (time <= this.start) return;
     this.start = time;
     this.tracks = this.tracks.filter((track) => track.goneAt > time);
     const seats = [...this.seats.values()].flatMap((seat) => [seat.presence, seat.messages]);
     const places = this.tracks.map((track) => track.places);
-    [this.lobby, this.log, ...seats, ...places].forEach((timeline) => timeline.forgetBefore(time));
+    [this.lobby, ...seats, ...places].forEach((timeline) => timeline.forgetBefore(time));
   }
 }

@@ -21,6 +21,8 @@ const PER_PAGE = 100;
 /** @type {Record<string, string>} */
 const TONES = {
   ban: "bad",
+  "ban-address": "bad",
+  "ban-machine": "bad",
   erase: "bad",
   "void-player": "bad",
   kick: "warn",
@@ -35,17 +37,8 @@ export function auditPage({ query, signal }) {
   const { before, by, subject, action } = Object.fromEntries(query);
   const chosen = { by, subject, action };
   const show = (/** @type {AuditEntry[]} */ entries) => [
-    table(
+    auditTable(
       entries,
-      [
-        ["No.", (one) => muted(one.number), "number"],
-        ["When", (one) => moment(one.at)],
-        ["By", (one) => (one.by ? playerLink(one.by) : muted("the operator"))],
-        ["Action", (one) => badge(one.action, TONES[one.action])],
-        ["Subject", (one) => (one.subject ? playerLink(one.subject) : muted(NONE))],
-        ["Details", (one) => h("bdi", details(one)), "wide"],
-        ["Reason", (one) => h("bdi", one.reason), "wide"],
-      ],
       empty(by || subject || action ? "No entry matches" : "Nothing has been done yet"),
     ),
     pager({
@@ -67,11 +60,33 @@ export function auditPage({ query, signal }) {
   ];
 }
 
+/** @param {Person | null} by */
+export const staffLink = (by) => (by ? playerLink(by) : muted("the operator"));
+
+/**
+ * @param {AuditEntry[]} entries
+ * @param {Child} otherwise
+ */
+export const auditTable = (entries, otherwise) =>
+  table(
+    entries,
+    [
+      ["No.", (one) => muted(one.number), "number"],
+      ["When", (one) => moment(one.at)],
+      ["By", (one) => staffLink(one.by)],
+      ["Action", (one) => badge(one.action, TONES[one.action])],
+      ["Subject", (one) => (one.subject ? playerLink(one.subject) : muted(NONE))],
+      ["Details", (one) => h("bdi", details(one)), "wide"],
+      ["Reason", (one) => h("bdi", one.reason), "wide"],
+    ],
+    otherwise,
+  );
+
 /**
  * Gives times in the browser's zone, like the rest of the row, and outcomes in words.
  * @param {AuditEntry} entry
  */
 function details({ action, details: text }) {
   if (action === "rule") return text.replace(/(?<=: ).*/, describeOutcome);
-  return ["ban", "mute"].includes(action) ? text.replace(/\d{4}-\S+Z/, dateAndTime) : text;
+  return /^(ban|mute)/.test(action) ? text.replace(/\d{4}-\S+Z/, dateAndTime) : text;
 }

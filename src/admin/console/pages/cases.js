@@ -74,7 +74,7 @@ function rule(match) {
     .filter(([team]) => team !== null)
     .map(([team, players]) => [
       String(team),
-      `Team ${team} won: ${players.map((one) => one.name).join(", ")}`,
+      `Team ${team} won: ${players.map((one) => one.alias || one.name).join(", ")}`,
     ]);
   const places = { name: "places", label: "Or the teams from best to worst, such as 2,0,1" };
   ask({

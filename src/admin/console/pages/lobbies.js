@@ -7,10 +7,9 @@ import {
   badge,
   card,
   empty,
-  href,
   moment,
   muted,
-  pager,
+  offsetPager,
   playerLink,
   table,
   theirs,
@@ -22,23 +21,26 @@ const PER_PAGE = 100;
 export function lobbiesPage({ query, signal }) {
   const skip = Number(query.get("skip")) || 0;
   const show = (/** @type {Answers["lobbies"]} */ { total, lobbies }) => {
-    const pages = pager({
-      Previous: skip > 0 && href("lobbies", { skip: Math.max(0, skip - PER_PAGE) }),
-      Next: skip + PER_PAGE < total && href("lobbies", { skip: skip + PER_PAGE }),
-    });
+    const pages = offsetPager("lobbies", {}, skip, PER_PAGE, skip + PER_PAGE < total);
     return card("Lobbies and rooms", [lobbyTable(lobbies), pages], muted(`${count(total)} open`));
   };
   return feed(signal, () => read("lobbies", { skip }), show);
 }
+
+/**
+ * Each game numbers its own lobbies.
+ * @param {string | null} game
+ * @param {number} number
+ */
+export const lobbyLabel = (game, number) => `${game} ${number}`;
 
 /** @param {Lobby[]} lobbies */
 function lobbyTable(lobbies) {
   return table(
     lobbies,
     [
-      ["No.", (one) => muted(one.number), "number"],
+      ["Lobby", (one) => lobbyLabel(one.game, one.number)],
       ["Kind", (one) => badge(one.kind, one.kind === "room" ? "violet" : "info")],
-      ["Game", (one) => one.game],
       ["Name", (one) => theirs(one.name)],
       ["Map", (one) => theirs(one.map)],
       [

@@ -1,7 +1,7 @@
 // What staff can do to an account. Each action asks for confirmation.
 
 import { download, order } from "../api.js";
-import { ask } from "../ui/dialog.js";
+import { ask, tell } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { counted } from "../ui/format.js";
 import { button, href } from "../ui/widgets.js";
@@ -21,7 +21,7 @@ export const PASSWORD = {
 };
 
 /** @type {Field} */
-const LENGTH = {
+export const LENGTH = {
   name: "minutes",
   label: "For how long",
   choices: [
@@ -47,7 +47,10 @@ const simple = (call, verb, done, more) => (name) =>
   ask({
     title: `${verb}: ${name}`,
     verb,
-    act: (values) => order(call, { name, ...values }).then(() => `${done} ${name}`),
+    act: async (values) =>
+      (await order(call, { name, ...values })).was_in_force === false
+        ? `${name} had none to lift`
+        : `${done} ${name}`,
     ...more,
   });
 
@@ -55,7 +58,7 @@ const simple = (call, verb, done, more) => (name) =>
 export function kick(name) {
   ask({
     title: `Kick: ${name}`,
-    text: "They are disconnected from every protocol, and may log in again.",
+    text: "They are disconnected from every protocol, and cannot log in for a minute.",
     verb: "Kick",
     isHarsh: true,
     act: async (values) =>
@@ -66,7 +69,7 @@ export function kick(name) {
 }
 
 export const mute = simple("mute", "Mute", "Muted", {
-  text: "Their messages are refused.",
+  text: "Their messages are refused, and so are new names, titles and channels.",
   fields: [LENGTH],
   isHarsh: true,
 });
@@ -84,6 +87,38 @@ const setPassword = simple("set-password", "Set password", "Set the password of"
 const resetDevice = simple("reset-device", "Reset device", "Reset the device of", {
   text: "The account binds to the next device that uses it.",
 });
+
+/** @param {string} name */
+function rename(name) {
+  ask({
+    title: `Rename: ${name}`,
+    text: "They are disconnected. Nobody else can take the old name for 30 days.",
+    fields: [{ name: "new_name", label: "New name", required: true }],
+    verb: "Rename",
+    act: async (values) => {
+      await order("rename", { name, ...values });
+      location.hash = href("player", { name: values.new_name });
+      return `Renamed ${name} to ${values.new_name}`;
+    },
+  });
+}
+
+/** @param {string} name */
+function issueResetCode(name) {
+  ask({
+    title: `Reset code: ${name}`,
+    text: "Whoever has the code can set a new password. Make sure first that they own the account.",
+    verb: "Issue code",
+    act: async (values) => {
+      const { code } = await order("reset-code", { name, ...values });
+      tell(`Reset code: ${name}`, [
+        h("p.muted", "It works once, within a day, and is not shown again."),
+        h("pre.code", code),
+      ]);
+      return `Issued a code for ${name}`;
+    },
+  });
+}
 
 /** @param {Account} account */
 function setClan({ name, clan }) {
@@ -142,8 +177,9 @@ function erase(name) {
     text:
       "Deletes the account's personal data. This cannot be undone. " +
       "Kept: its matches, under a number; its name and messages inside the files of recordings, " +
-      "and in what a delayed stream has yet to send; its name where players have typed it, " +
-      "and in the server's log, backups and PostgreSQL's unreused space; " +
+      "and in what a delayed stream has yet to send; its name in titles and topics, " +
+      "and in the server's log, backups and PostgreSQL's unused space; " +
+      "bans of its addresses and machines; " +
       "and a hash of a Steam, Xbox or external id, for its ban.",
     fields: [{ name: "typed", label: "Type the account's name", required: true }],
     verb: "Erase",
@@ -172,7 +208,9 @@ export function orderButtons(account, isAdmin) {
   ];
   const settings = [
     button("Set clan", () => setClan(account)),
-    isOfPlatform && button("Reset device", () => resetDevice(name)),
+    isOfPlatform
+      ? button("Reset device", () => resetDevice(name))
+      : [button("Rename", () => rename(name)), button("Reset code", () => issueResetCode(name))],
     isAdmin &&
       !isOfPlatform && [
         roleButton(account, false),

@@ -1,4 +1,4 @@
-// One account: what it is doing, its ratings and its matches.
+// One account: what it is doing, its history, its ratings and its matches.
 
 import { read } from "../api.js";
 import { h } from "../ui/dom.js";
@@ -18,6 +18,8 @@ import {
 } from "../ui/widgets.js";
 import { caseTable } from "./cases.js";
 import { RANK, STANDING } from "./ladders.js";
+import { lobbyLabel } from "./lobbies.js";
+import { historyCards } from "./player-history.js";
 import { orderButtons } from "./player-orders.js";
 import { standingBadges } from "./players.js";
 import { waitsOf } from "./queues.js";
@@ -29,13 +31,14 @@ export function playerPage({ query, signal, isAdmin }) {
   const name = query.get("name") ?? "";
   async function load() {
     const sheet = await read("player", { name });
-    const [waits, matches] = await Promise.all([
+    const [waits, history, matches] = await Promise.all([
       sheet.queued ? waitsOf(name) : [],
+      read("player-history", { name }),
       read("matches", { player: name }),
     ]);
-    return { sheet, waits, matches };
+    return { sheet, waits, history, matches };
   }
-  return feed(signal, load, ({ sheet, waits, matches }) =>
+  return feed(signal, load, ({ sheet, waits, history, matches }) =>
     h(
       "div.stack",
       h(
@@ -48,7 +51,12 @@ export function playerPage({ query, signal, isAdmin }) {
         ),
         orderButtons(sheet, isAdmin),
       ),
-      h("div.halves", card("Account", account(sheet)), card("Right now", activity(sheet, waits))),
+      h(
+        "div.halves",
+        card("Account", account(sheet, history)),
+        card("Right now", activity(sheet, waits)),
+      ),
+      historyCards(history),
       card("Conduct", conduct(sheet.conduct)),
       card("Ratings", ratingTable(sheet.ratings)),
       card(
@@ -60,10 +68,17 @@ export function playerPage({ query, signal, isAdmin }) {
   );
 }
 
-/** @param {Sheet} sheet */
-function account(sheet) {
+/**
+ * @param {Sheet} sheet
+ * @param {PlayerHistory} history
+ */
+function account(sheet, { former_names }) {
+  const names = former_names.map(({ name, until }) =>
+    h("div", h("bdi", name), muted(" until "), moment(until)),
+  );
   return facts([
     ["Id", [sheet.id, muted(` · ${sheet.uuid}`)]],
+    ["Earlier names", names.length ? names : muted(NONE)],
     ["Email", theirs(sheet.email)],
     ["Clan", theirs(sheet.clan)],
     ["Created", moment(sheet.created_at)],
@@ -75,7 +90,7 @@ function account(sheet) {
  * @param {Sheet} sheet
  * @param {Wait[]} waits
  */
-function activity({ online, connections, party, lobby }, waits) {
+function activity({ online, connections, party, lobby, lobby_game }, waits) {
   if (!online) return empty("Offline");
   const links = connections.map(({ game, client, address }) =>
     h("div", `${game} from ${address} `, muted(theirs(client))),
@@ -86,7 +101,7 @@ function activity({ online, connections, party, lobby }, waits) {
   return facts([
     ["Connections", links.length ? links : muted(NONE)],
     ["Party", party.length ? h("div.people", party.map(playerLink)) : muted(NONE)],
-    ["Lobby", lobby === null ? muted(NONE) : `No. ${lobby}`],
+    ["Lobby", lobby === null ? muted(NONE) : lobbyLabel(lobby_game, lobby)],
     ["Queues", queues.length ? queues : muted(NONE)],
   ]);
 }

@@ -2,7 +2,7 @@ import { order, read } from "../api.js";
 import { ask } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { feed } from "../ui/feed.js";
-import { dateAndTime } from "../ui/format.js";
+import { until } from "../ui/format.js";
 import {
   badge,
   button,
@@ -24,7 +24,7 @@ const TYPING_MILLIS = 200;
 
 /** @param {Visit} visit */
 export function playersPage({ query, signal, isAdmin }) {
-  const label = "Name, alias, id or email";
+  const label = "Name, alias, id, email or address";
   const box = h("input", {
     type: "search",
     placeholder: label,
@@ -64,8 +64,6 @@ export function playersPage({ query, signal, isAdmin }) {
 
 /** @param {Account} account */
 export function standingBadges({ online, roles, banned_until, muted_until }) {
-  const until = (/** @type {string} */ time) =>
-    time === "forever" ? "for good" : `until ${dateAndTime(time)}`;
   return h(
     "div.people",
     online ? badge("online", "good dot") : badge("offline"),

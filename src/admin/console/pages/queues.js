@@ -5,9 +5,19 @@ import { HUES } from "../ui/colours.js";
 import { h } from "../ui/dom.js";
 import { feed } from "../ui/feed.js";
 import { count, duration, NONE, shape } from "../ui/format.js";
-import { card, empty, href, meter, muted, playerLink, table, tile } from "../ui/widgets.js";
+import {
+  card,
+  empty,
+  href,
+  meter,
+  muted,
+  offsetPager,
+  playerLink,
+  table,
+  tile,
+} from "../ui/widgets.js";
 
-/** Each ticket's reason takes an API call. The rest are on the players' own pages. */
+/** Each ticket's reason takes an API call. */
 const TICKETS_SHOWN = 10;
 
 /** @param {Queue[]} queues */
@@ -25,8 +35,9 @@ export function queuesPage({ query, signal }) {
   let name = query.get("queue");
   /** @type {string[] | undefined} The order is kept, so that nothing moves under the pointer. */
   let order;
+  const skip = Number(query.get("skip")) || 0;
   async function load() {
-    const queues = await read("queues");
+    const queues = await read("queues", { skip });
     const names = (order ??= byActivity(queues).map((one) => one.name));
     queues.sort((a, b) => names.indexOf(a.name) - names.indexOf(b.name));
     const chosen = queues.find((one) => one.name === (name ?? one.name));
@@ -45,6 +56,8 @@ export function queuesPage({ query, signal }) {
     const shown = tickets.flatMap((ticket) => ticket.members).length;
     const share =
       shown < chosen.players && muted(`${count(shown)} of ${count(chosen.players)} players`);
+    const hasMore = chosen.longest_waiting.length > TICKETS_SHOWN;
+    const pages = offsetPager("queues", { queue: name }, skip, TICKETS_SHOWN, hasMore);
     const entries = queues.map((one) =>
       h(
         "a",
@@ -61,7 +74,7 @@ export function queuesPage({ query, signal }) {
         "div.stack",
         tiles(chosen),
         card("By rating band", bandTable(chosen.bands), muted("The last 1,000 matched tickets")),
-        card("Waiting longest", ticketTable(tickets), share),
+        card("Waiting longest", [ticketTable(tickets), pages], share),
       ),
     );
   });

@@ -4,11 +4,13 @@ import { order, read } from "../api.js";
 import { ask } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { feed } from "../ui/feed.js";
+import { counted, timeOfDay } from "../ui/format.js";
 import {
   badge,
   button,
   card,
   empty,
+  facts,
   href,
   moment,
   muted,
@@ -16,6 +18,7 @@ import {
   playerLink,
   table,
   tabs,
+  theirs,
 } from "../ui/widgets.js";
 import { caseTable } from "./cases.js";
 import { ban, mute } from "./player-orders.js";
@@ -63,19 +66,64 @@ export function reportsPage({ query, signal }) {
   ];
 }
 
+/** @param {Visit} visit */
+export function reportPage({ query, signal }) {
+  const load = () => read("report", { number: query.get("number") });
+  return feed(signal, load, (report) => {
+    const chat = table(
+      report.chat,
+      [
+        ["When", (one) => muted(timeOfDay(one.at))],
+        ["Where", (one) => theirs(one.place)],
+        ["Who", (one) => playerLink(one.sender)],
+        [
+          "Said",
+          (one) => h(one.sender.id === report.about.id ? "bdi.down" : "bdi", one.text),
+          "wide",
+        ],
+      ],
+      empty("No chat", "The reporter saw none from this player, or it is no longer kept."),
+    );
+    const summary = facts([
+      ["About", playerLink(report.about)],
+      ["By", playerLink(report.by)],
+      ["When", moment(report.at)],
+      ["Complaint", grounds(report)],
+    ]);
+    return h(
+      "div.stack",
+      card(`Report ${report.number}`, summary, h("div.row", orders(report))),
+      card("Chat that the reporter could see", chat),
+    );
+  });
+}
+
+/** @param {Complaint} report */
+const orders = ({ number, about, closed }) =>
+  closed
+    ? badge("closed")
+    : [
+        button("Mute", () => mute(about.name), "quiet"),
+        button("Ban", () => ban(about.name), "quiet"),
+        button("Close", () => close(number), "quiet"),
+      ];
+
+/**
+ * Age of Empires II sends only the number of the option that was chosen.
+ * @param {Complaint} report
+ */
+const grounds = ({ comment, reason }) => [
+  h("bdi", comment),
+  reason !== 0 && muted(` (option ${reason} in the game's form)`),
+];
+
 /**
  * @param {Complaint[]} reports
  * @param {Child} otherwise
  */
-function reportTable(reports, otherwise) {
-  const orders = (/** @type {Complaint} */ { number, about, closed }) =>
-    closed
-      ? badge("closed")
-      : [
-          button("Mute", () => mute(about.name), "quiet"),
-          button("Ban", () => ban(about.name), "quiet"),
-          button("Close", () => close(number), "quiet"),
-        ];
+export function reportTable(reports, otherwise) {
+  const link = (/** @type {Complaint} */ { number, chat_lines }) =>
+    h("a", { href: href("report", { number }) }, chat_lines ? counted(chat_lines, "line") : "None");
   return table(
     reports,
     [
@@ -83,8 +131,8 @@ function reportTable(reports, otherwise) {
       ["When", (one) => moment(one.at)],
       ["About", (one) => playerLink(one.about)],
       ["By", (one) => playerLink(one.by)],
-      ["Code", (one) => one.reason, "number"],
-      ["Comment", (one) => h("bdi", one.comment), "wide"],
+      ["Complaint", grounds, "wide"],
+      ["Chat", link],
       ["Actions", orders, "end"],
     ],
     otherwise,

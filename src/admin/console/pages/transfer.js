@@ -1,4 +1,4 @@
-// Imports and exports accounts, relationships and ratings as CSV.
+// Imports and exports tables as CSV.
 
 import { download, order } from "../api.js";
 import { ask } from "../ui/dialog.js";
@@ -20,7 +20,11 @@ export function importTable() {
     title: "Import",
     text: "It takes every row or none. Hashing many passwords can take minutes.",
     fields: [
-      { name: "table", label: "Table", choices: TABLES },
+      {
+        name: "table",
+        label: "Table",
+        choices: [...TABLES, ["bans", "Bans of addresses and machines"]],
+      },
       { name: "file", label: "CSV file", type: "file", required: true, onchange },
       { name: "encoding", label: "Encoding, unless it is UTF-8" },
       {

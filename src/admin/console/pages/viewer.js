@@ -9,7 +9,7 @@ import { Scene } from "../map/scene.js";
 import { drawWorld } from "../map/world.js";
 import { prepare } from "../ui/canvas.js";
 import { h, patch } from "../ui/dom.js";
-import { counted } from "../ui/format.js";
+import { counted, duration } from "../ui/format.js";
 import { badge, button, card, muted, theirs } from "../ui/widgets.js";
 
 const RETRY_MILLIS = 2000;
@@ -109,6 +109,7 @@ export function viewerPage({ query, signal }) {
       theirs(lobby?.name),
       lobby?.mission && muted(theirs(lobby.mission)),
       lobby?.private && badge("private", "warn"),
+      scene.delay > 0 && badge(`delayed by ${duration(scene.delay / 1000)}`, "info"),
     ]);
     patch(
       census,
@@ -120,8 +121,10 @@ export function viewerPage({ query, signal }) {
       chronicle(scene, time, (to) => playback.seek(to)),
     );
     if (problem || !scene.heardAt) patch(notice, problem || "Loading…");
-    else if (!isLive || scene.lobbyAt(Infinity)?.connected !== false) patch(notice, null);
-    else
+    else if (!isLive || scene.lobbyAt(Infinity)?.connected !== false) {
+      const isAwaited = scene.delay > 0 && !scene.tracks.length && !scene.seats.size;
+      patch(notice, isAwaited && "Nothing has come through the delay yet.");
+    } else
       patch(notice, [
         "No producer is in this game.",
         button("Ask one to join", () => source.read(true)),

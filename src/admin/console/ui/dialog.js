@@ -53,10 +53,29 @@ export function form(contents, buttons, send) {
   return element;
 }
 
+/** @param {string} title */
+function addDialog(title) {
+  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() });
+  return document.body.appendChild(dialog);
+}
+
+/**
+ * Shows what must stay until it has been read.
+ * @param {string} title
+ * @param {Child} contents
+ */
+export function tell(title, contents) {
+  const dialog = addDialog(title);
+  dialog.append(
+    form([h("h2", title), contents], h("button.primary", "Done"), async () => dialog.close()),
+  );
+  dialog.showModal();
+}
+
 /** @param {Question} question */
 export function ask({ title, text, fields = [], verb, isHarsh, act }) {
   const reason = { name: "reason", label: "Reason, for the audit log", maxlength: 500 };
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() });
+  const dialog = addDialog(title);
   dialog.append(
     form(
       [h("h2", title), text && h("p.muted", text), [...fields, reason].map(input)],
@@ -73,6 +92,5 @@ export function ask({ title, text, fields = [], verb, isHarsh, act }) {
       },
     ),
   );
-  document.body.append(dialog);
   dialog.showModal();
 }

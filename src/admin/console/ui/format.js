@@ -67,6 +67,12 @@ export function dateAndTime(time) {
 }
 
 /**
+ * How long a ban or a mute lasts.
+ * @param {string} end
+ */
+export const until = (end) => (end === "forever" ? "for good" : `until ${dateAndTime(end)}`);
+
+/**
  * @param {number} amount
  * @param {string} one
  */

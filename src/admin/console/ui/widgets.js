@@ -174,3 +174,17 @@ export function pager(addresses) {
     )
   );
 }
+
+/**
+ * Links to the pages before and after, in a list that is read with `skip`.
+ * @param {string} page
+ * @param {Arguments} parameters
+ * @param {number} skip
+ * @param {number} perPage
+ * @param {boolean} hasMore
+ */
+export const offsetPager = (page, parameters, skip, perPage, hasMore) =>
+  pager({
+    Previous: skip > 0 && href(page, { ...parameters, skip: Math.max(0, skip - perPage) }),
+    Next: hasMore && href(page, { ...parameters, skip: skip + perPage }),
+  });

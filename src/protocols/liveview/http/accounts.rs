@@ -89,6 +89,7 @@ pub fn hand_over(
             (Status::TOO_MANY_REQUESTS, "Too many attempts. Try again later.")
         }
         (_, Err(Refusal::Banned)) => (Status::FORBIDDEN, "This account is banned."),
+        (_, Err(Refusal::BannedOrigin)) => (Status::FORBIDDEN, "This address is banned."),
         _ => (Status::UNAUTHORIZED, "The name or the password is wrong."),
     };
     match handover {

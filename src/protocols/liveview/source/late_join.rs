@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
+use super::wrecks::{Pose, is_vehicle};
 use muster_wire::vtgr::{ROOM_CLASS, Rpc, Value, base_class};
 
 /// Beyond this count or `BYTES_MAX`, the oldest entries are forgotten.
@@ -11,6 +12,14 @@ const ENTRIES_PER_SUBJECT_MAX: usize = 200;
 /// Subjects that were never created, such as an entity that dies after it was destroyed. They have
 /// a bound of their own, so that they cannot push out the others.
 const STRAYS_MAX: usize = 500;
+
+/// An RPC that changes the state.
+pub struct Change {
+    pub rpc: Rpc,
+    pub bytes: usize,
+    /// For a death, where the vehicle last was.
+    pub wreck: Option<Pose>,
+}
 
 /// What an entry is about.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -76,7 +85,7 @@ fn effect(rpc: &Rpc) -> Option<Effect> {
         ("MessageHandler", "SetEntityUnitID") => keep(entity(), String::new(), false),
         ("MessageHandler", "CreateJammer") => keep(entity(), argument(1), false),
         ("MessageHandler", "NetDestroy") => Effect::Destroy(argument(0)),
-        ("PlayerVehicle" | "AIAirVehicle" | "AIGroundUnit", method) => match method {
+        (class, method) if is_vehicle(class) => match method {
             "Spawn" | "Die" => keep(Subject::Entity(id()), String::new(), false),
             "AttachEquip" => keep(Subject::Entity(id()), argument(1), false),
             _ => return None,
@@ -112,9 +121,10 @@ impl LateJoin {
         self.bytes
     }
 
-    pub fn apply(&mut self, rpc: &Rpc, bytes: usize) {
+    pub fn apply(&mut self, &Change { ref rpc, bytes, wreck }: &Change) {
         match effect(rpc) {
             Some(Effect::Keep { subject, slot, creates }) => {
+                wreck.and_then(|pose| self.move_creation(&subject, pose));
                 self.keep(Entry { rpc: rpc.clone(), bytes, subject, slot }, creates)
             }
             Some(Effect::Destroy(id)) => {
@@ -132,6 +142,15 @@ impl LateJoin {
             Some(Effect::Connect(is_connected)) => self.is_connected = is_connected,
             None => {}
         }
+    }
+
+    /// The state has no movements, so an entity is created where it is to be seen.
+    fn move_creation(&mut self, subject: &Subject, pose: Pose) -> Option<()> {
+        let numbers = &self.subjects.get(subject)?.numbers;
+        let number = numbers.iter().find(|one| self.entries[one].rpc.method == "NetInstantiate")?;
+        let arguments = self.entries.get_mut(number)?.rpc.args.get_mut(3..5)?;
+        arguments.clone_from_slice(&pose.map(Value::Vector));
+        Some(())
     }
 
     fn keep(&mut self, entry: Entry, creates: bool) {

@@ -4,13 +4,14 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::late_join::LateJoin;
+use super::late_join::{Change, LateJoin};
 use super::listing::{self, Listing};
 use super::output::Output;
 use super::password_check::PasswordCheck;
 use super::recording::Recording;
 use super::rooms;
 use super::stream::Stream;
+use super::wrecks::LastPoses;
 use crate::protocols::liveview::mail::{Down, LobbyId, Requester, ViewerRequest};
 use crate::protocols::liveview::rpcs::{close_lobby, create_lobby, json_text, rpc};
 use muster_model::{BroadcastRules, ConnectionId, MatchId, NodeId, Person, RoomSeat, Secret};
@@ -42,6 +43,7 @@ pub struct Lobby {
     password: PasswordCheck,
     stream: Stream,
     recording: Recording,
+    last_poses: LastPoses,
     /// The next batch. Each RPC has its size, and whether the lobby list has carried it.
     rpcs: Vec<Rpc>,
     notes: Vec<(usize, bool)>,
@@ -80,6 +82,7 @@ impl Lobby {
             password: PasswordCheck::default(),
             stream: Stream::with_delay(broadcast_rules.delay),
             recording,
+            last_poses: LastPoses::default(),
             rpcs: Vec::new(),
             notes: Vec::new(),
             record_order: None,
@@ -255,7 +258,7 @@ impl Lobby {
 
     pub fn flush(&mut self, output: &mut Output) {
         self.cut_batch(output);
-        self.stream.release(&self.id, &self.listing, output);
+        self.stream.release(&self.id, &self.listing, self.millis(output.now), output);
     }
 
     /// Runs about once a second.
@@ -341,10 +344,12 @@ impl Lobby {
             return;
         }
         let noted = self.rpcs.iter().zip(&self.notes);
-        let changes = noted.clone().filter(|(call, _)| LateJoin::is_changed_by(call));
-        let changes = Vec::from_iter(changes.map(|(call, &(bytes, _))| (call.clone(), bytes)));
+        let changes = Vec::from_iter(noted.clone().filter_map(|(call, &(bytes, _))| {
+            let wreck = self.last_poses.note(call);
+            LateJoin::is_changed_by(call).then(|| Change { rpc: call.clone(), bytes, wreck })
+        }));
         if self.broadcast_rules.is_recorded {
-            changes.iter().for_each(|(call, bytes)| self.recording.state.apply(call, *bytes));
+            changes.iter().for_each(|change| self.recording.state.apply(change));
         }
         if self.broadcast_rules.is_shown {
             let unsent = noted.filter(|(_, (_, is_listed))| !is_listed).map(|(call, _)| call);

@@ -9,6 +9,7 @@ mod password_check;
 mod recording;
 mod rooms;
 mod stream;
+mod wrecks;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};

@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use super::late_join::LateJoin;
+use super::late_join::{Change, LateJoin};
 use super::listing::Listing;
 use super::output::Output;
 use crate::protocols::liveview::mail::{Down, LobbyId};
+use crate::protocols::liveview::taps::{TimedState, is_tap};
 use muster_model::{ConnectionId, NodeId};
 use muster_wire::vtgr::Rpc;
 
@@ -22,8 +23,7 @@ const OVERHEAD_BYTES: usize = 64;
 struct DelayedBatch {
     due: Instant,
     frame: Vec<u8>,
-    /// Those of its RPCs that change the late joiner's state, each with its size.
-    changes: Vec<(Rpc, usize)>,
+    changes: Vec<Change>,
     bytes: usize,
 }
 
@@ -76,7 +76,7 @@ impl Stream {
     /// Edits what late joiners are told, now and once the batches that wait have gone.
     pub fn edit_state(&mut self, edit: impl Fn(&mut Rpc)) {
         let delayed =
-            self.delayed.iter_mut().flat_map(|batch| &mut batch.changes).map(|(rpc, _)| rpc);
+            self.delayed.iter_mut().flat_map(|batch| &mut batch.changes).map(|own| &mut own.rpc);
         self.state.rpcs_mut().chain(delayed).for_each(edit);
         self.encoded_state = None;
     }
@@ -113,7 +113,7 @@ impl Stream {
     pub fn add<'a>(
         &mut self,
         rpcs: impl Iterator<Item = &'a Rpc>,
-        changes: Vec<(Rpc, usize)>,
+        changes: Vec<Change>,
         output: &mut Output,
     ) {
         let frame = if self.delayed_bytes > 2 * DELAYED_BYTES_MAX {
@@ -129,17 +129,24 @@ impl Stream {
             Vec::new()
         };
         let bytes =
-            OVERHEAD_BYTES + frame.len() + changes.iter().map(|(_, bytes)| bytes).sum::<usize>();
+            OVERHEAD_BYTES + frame.len() + changes.iter().map(|own| own.bytes).sum::<usize>();
         self.delayed_bytes += bytes;
         let due = output.now + self.delay;
         self.delayed.push_back(DelayedBatch { due, frame, changes, bytes });
     }
 
-    pub fn release(&mut self, lobby: &LobbyId, listing: &Listing, output: &mut Output) {
+    /// `millis` is the present, by the clock of the RPCs' timestamps.
+    pub fn release(
+        &mut self,
+        lobby: &LobbyId,
+        listing: &Listing,
+        millis: i64,
+        output: &mut Output,
+    ) {
         while let Some(batch) = self.delayed.pop_front_if(|batch| batch.due <= output.now) {
             self.delayed_bytes -= batch.bytes;
-            for (rpc, bytes) in &batch.changes {
-                self.state.apply(rpc, *bytes);
+            for change in &batch.changes {
+                self.state.apply(change);
                 self.encoded_state = None;
             }
             let watching = self.shards.iter().filter(|&(_, &count)| count > 0);
@@ -147,15 +154,37 @@ impl Stream {
                 output.send(shard, Down::Frame(lobby.clone()), &batch.frame);
             }
         }
-        for viewer in self.awaiting_state.drain(..) {
+        for viewer in std::mem::take(&mut self.awaiting_state) {
             if let Some(subscription) =
                 self.subscribers.get_mut(&viewer).filter(|one| !one.has_state)
             {
                 subscription.has_state = true;
-                let encode = || output.encode(listing.opening().chain(self.state.rpcs())).into();
-                let state = self.encoded_state.get_or_insert_with(encode).clone();
-                output.send(viewer.shard, Down::State(lobby.clone(), viewer, state), &[]);
+                let mail = if is_tap(viewer) {
+                    Down::TimedState(viewer, self.timed_state(listing, millis, output))
+                } else {
+                    let encode =
+                        || output.encode(listing.opening().chain(self.state.rpcs())).into();
+                    let state = self.encoded_state.get_or_insert_with(encode).clone();
+                    Down::State(lobby.clone(), viewer, state)
+                };
+                output.send(viewer.shard, mail, &[]);
             }
         }
+    }
+
+    fn timed_state(&self, listing: &Listing, millis: i64, output: &mut Output) -> TimedState {
+        let present = (millis - self.delay.as_millis() as i64) as f64;
+        let start = self.state.rpcs().filter_map(|rpc| rpc.timestamp).fold(present, f64::min);
+        let mut rpcs = Vec::from_iter(listing.opening().chain(self.state.rpcs()).cloned());
+        // The encoder sorts by time, and a repeated creation is newer than what follows it.
+        let mut limit = present;
+        for rpc in rpcs.iter_mut().rev() {
+            limit = limit.min(rpc.timestamp.unwrap_or(start));
+            rpc.timestamp = Some(limit - start);
+        }
+        let mut chunk = Vec::new();
+        output.dropped_count += output.encoder.encode(&rpcs, true, &mut chunk);
+        let elapsed = Duration::from_millis((present - start) as u64);
+        TimedState { chunk: chunk.into(), elapsed, delay: self.delay }
     }
 }

@@ -45,7 +45,10 @@ impl Viewers {
             (Question::Recheck, Ok(Reply::Spectator(holder))) => {
                 log_in(viewer, viewer.login.clone().map(|(_, pass)| (holder, pass)))
             }
-            (Question::User(_) | Question::Recheck, Err(Refusal::BadToken | Refusal::Banned)) => {
+            (
+                Question::User(_) | Question::Recheck,
+                Err(Refusal::BadToken | Refusal::Banned | Refusal::BannedOrigin),
+            ) => {
                 log_in(viewer, None);
                 viewer.tell(web, "invalidateToken", []);
             }

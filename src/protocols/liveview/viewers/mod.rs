@@ -154,7 +154,7 @@ impl Viewers {
             }
             // Producers go too, since they may have missed commands.
             Down::Gap(_) => viewers.values().for_each(|viewer| viewer.drop_for_lag(web)),
-            Down::Owner(..) | Down::Lost(_) => {}
+            Down::Owner(..) | Down::Lost(_) | Down::TimedState(..) => {}
         }
     }
 

@@ -10,8 +10,8 @@ use crate::protocols::rlink::route_context::{
 };
 use crate::protocols::rlink::row::{EMPTY, Each, NULL, record, row};
 use muster_model::{
-    Command, Credential, OpenedProfile, Platform, PlatformLogin, ProfileQuery, ProfileRow, Refusal,
-    Reply, Timestamp,
+    ClientInfo, Command, Credential, OpenedProfile, Origin, Platform, PlatformLogin, ProfileQuery,
+    ProfileRow, Refusal, Reply, Timestamp,
 };
 
 pub const ROUTES: &[Route] = &[
@@ -53,6 +53,9 @@ const CLIENT_SETTINGS: &[[&str; 2]] = &[
     ["RL_MATCHTELEMPERIOD", "600"],
 ];
 
+/// Many unrelated clients send this, so it names no machine.
+const SHARED_MAC: &str = "57-4F-4C-4F-4C-4F";
+
 fn log_in(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
     let platform = match params.get("accountType")? {
         "STEAM" => Platform::Steam,
@@ -82,8 +85,11 @@ fn log_in(ctx: &mut RouteContext, params: &Params) -> Option<Step> {
             ])
         }
     };
-    let credential = Credential::Platform(Box::new(login));
-    Some(Step::Ask(Command::LogIn { credential, client: client_info() }, Box::new(then)))
+    let device = login.device.filter(|_| params.get("macAddress") != Some(SHARED_MAC));
+    let machine = device.and_then(|hash| Origin::of_machine(&hex::encode(&hash[..8])).ok());
+    let (credential, client) =
+        (Credential::Platform(Box::new(login)), ClientInfo { machine, ..client_info() });
+    Some(Step::Ask(Command::LogIn { credential, client, consent: None }, Box::new(then)))
 }
 
 fn welcome(ctx: &mut RouteContext, opened: OpenedProfile, lib: Lib) -> Option<Step> {

@@ -117,10 +117,13 @@ fn ignore(_: &mut RouteContext, params: &Params) -> Option<Step> {
 fn complain(_: &mut RouteContext, params: &Params) -> Option<Step> {
     let (about, reason) =
         (params.user("reportee_profile_id")?, params.number("reportReason").unwrap_or(0));
-    ask(ProfileCommand::Complain { about, reason, comment: params.text("comment") }, |_, reply| {
-        let Reply::Count(number) = reply else { return None };
-        answer([0, number])
-    })
+    ask(
+        Command::Complain { about: UserKey::Id(about), reason, comment: params.text("comment") },
+        |_, reply| {
+            let Reply::Count(number) = reply else { return None };
+            answer([0, number])
+        },
+    )
 }
 
 fn offline_messages(ctx: &mut RouteContext, _: &Params) -> Option<Step> {

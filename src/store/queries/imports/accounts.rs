@@ -66,7 +66,13 @@ impl Sql<'_> {
         Ok(())
     }
 
-    pub(super) fn write_accounts(self, rows: &Rows<ImportedAccount>, at: Timestamp) -> Result<()> {
+    /// Returns those who are banned for good.
+    pub(super) fn write_accounts(
+        self,
+        rows: &Rows<ImportedAccount>,
+        at: Timestamp,
+    ) -> Result<Vec<UserId>> {
+        let mut banned = Vec::new();
         let accounts = || rows.iter().map(|(_, own)| own);
         let highest = self.number("SELECT coalesce(max(id), 0) FROM accounts", ())? as u32;
         let mut last_id = accounts().filter_map(|own| own.id).fold(highest, |a, b| a.max(b.0));
@@ -77,13 +83,14 @@ impl Sql<'_> {
             });
             self.write_account(user, own, at)?;
             self.note_sanctions(user, own, at)?;
+            banned.extend((own.ban.until == Timestamp::NEVER).then_some(user));
         }
         // SQLite does this by itself.
         if matches!(self, Self::Postgres(_)) && last_id > highest {
             let sql = "SELECT setval(pg_get_serial_sequence('accounts', 'id'), ?)";
             self.first(sql, [last_id], read_id)?.ok_or(Error::NoRow)?;
         }
-        Ok(())
+        Ok(banned)
     }
 
     fn write_account(self, user: UserId, own: &ImportedAccount, at: Timestamp) -> Result<()> {

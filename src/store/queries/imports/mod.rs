@@ -6,9 +6,10 @@ mod relationships;
 
 use super::Verdict;
 use crate::store::sql::{Result, Sql};
-use muster_model::query::ImportChanges;
+use muster_model::query::{self, ImportChanges};
 use muster_model::{
-    Import, ImportedRows, Person, Refusal, RowProblem, Timestamp, UserKey, normalise_name,
+    AuditAction, Import, ImportedRows, ImportedSanction, Person, Refusal, RowProblem, Timestamp,
+    UserKey, normalise_name,
 };
 
 impl Sql<'_> {
@@ -19,7 +20,7 @@ impl Sql<'_> {
             ImportedRows::Accounts(rows) => {
                 self.check_accounts(rows, at, &mut problems)?;
                 if may_write(&problems) {
-                    self.write_accounts(rows, at)?;
+                    changes.banned_for_good = self.write_accounts(rows, at)?;
                 }
             }
             ImportedRows::Relationships(rows) => {
@@ -32,6 +33,27 @@ impl Sql<'_> {
                 let checked = self.check_ratings(rows, &mut problems)?;
                 if may_write(&problems) {
                     changes.results = self.write_ratings(checked, at)?;
+                }
+            }
+            ImportedRows::Bans(rows) => {
+                let lasting =
+                    Vec::from_iter(rows.iter().map(|(_, ban)| ban).filter(|ban| ban.1.until > at));
+                if !self.has_room_for_bans(lasting.len())? {
+                    return Ok(Err(Refusal::TooMany));
+                }
+                for (origin, ImportedSanction { until, reason }) in
+                    lasting.into_iter().filter(|_| may_write(&problems))
+                {
+                    let (origin, until, reason) =
+                        (origin.clone(), *until, AuditAction::shorten(reason));
+                    changes.origin_bans.push((origin.clone(), until));
+                    self.extend_origin_ban(&query::BanOrigin {
+                        origin,
+                        until,
+                        by: None,
+                        reason,
+                        now: at,
+                    })?;
                 }
             }
         }
