@@ -9,7 +9,7 @@ const HOME = { localAddress: "127.0.0.9", machine: 515151 };
 
 export async function eraseName({ step, server, ui, page, fits }) {
   /** The pages whose text or attributes have either name. */
-  async function pagesThatTell() {
+  async function pagesThatTell(missing = []) {
     const menu = await page.getByRole("navigation").getByRole("link").all();
     const addresses = await Promise.all(menu.map((link) => link.getAttribute("href")));
     const deeper = ["reports?all=true", "report?number=2", "report?number=3", "player?name=Sorrel"];
@@ -23,7 +23,11 @@ export async function eraseName({ step, server, ui, page, fits }) {
       await page.goto(`${ui.origin}/${address}`);
       await page.locator(".page").waitFor();
       await page.locator(".loading").first().waitFor({ state: "detached" });
-      assert.equal(await page.locator(".failure").count(), 0, address);
+      assert.equal(
+        await page.locator(".failure").count(),
+        Number(missing.includes(address)),
+        address,
+      );
       if (new RegExp(`${FIRST_NAME}|${NAME}`, "i").test(await page.content()))
         telling.push(address);
     }
@@ -50,7 +54,7 @@ export async function eraseName({ step, server, ui, page, fits }) {
         await one.take("SAIDPRIVATE Coordinator The moderators");
       }
       await page.goto(`${ui.origin}/#/player?name=${FIRST_NAME}`);
-      await ui.order("Mute", { Reason: `${FIRST_NAME} boasts` });
+      await ui.order("Mute", { Reason: `${FIRST_NAME} boasts` }, ui.profile);
       await ui.order("Rename", { "New name": NAME });
       await ui.sees(`${FIRST_NAME} until`);
       await ui.visit("Channels");
@@ -84,7 +88,9 @@ export async function eraseName({ step, server, ui, page, fits }) {
       }
       await page.goto(`${ui.origin}/#/player?name=${NAME}`);
       await ui.order("Erase", { "Type the account's name": NAME });
-      assert.deepEqual(await pagesThatTell(), []);
+      // Reports by them and about them go with the account.
+      const missing = ["#/report?number=2", "#/report?number=3"];
+      assert.deepEqual(await pagesThatTell(missing), []);
       await ui.visit("Audit log");
       await fits("erased");
     },

@@ -92,7 +92,7 @@ export async function look({ step, server, ui, page }) {
     await page.goto(`${ui.origin}/#/player?name=Kestrel`);
     await ui.sees("Latest matches");
     await ui.fits("phone-player");
-    await ui.press("Ban");
+    await ui.press("Ban", ui.profile);
     await ui.fits("phone-dialog");
     await ui.press("Cancel");
     await page.setViewportSize(size);

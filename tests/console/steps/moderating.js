@@ -31,12 +31,12 @@ export async function moderate({ step, server, ui, page, players, troll, dispute
 
   await step("a ban and a mute last as long as was chosen, and are lifted", async () => {
     await open("Cinder");
-    await ui.press("Ban");
+    await ui.press("Ban", ui.profile);
     await ui.shoot("dialog");
     await page.keyboard.press("Escape");
     assert.equal((await sheet("Cinder")).banned_until, null);
-    await ui.order("Ban", { "For how long": "1 day" });
-    await ui.order("Mute", { "For how long": "Until it is lifted" });
+    await ui.order("Ban", { "For how long": "1 day" }, ui.profile);
+    await ui.order("Mute", { "For how long": "Until it is lifted" }, ui.profile);
     await until("Cinder is disconnected", () => players.Cinder.isClosed);
     const { banned_until, muted_until } = await sheet("Cinder");
     assert.equal(Math.round((Date.parse(banned_until) - Date.now()) / 3_600_000), 24);

@@ -72,6 +72,11 @@ export class Browser {
     return within.getByText(text).first().waitFor();
   }
 
+  /** The head of a player's page, with the orders about that player. */
+  get profile() {
+    return this.page.locator(".profile");
+  }
+
   row(text) {
     return this.page.getByRole("row").filter({ hasText: text }).first();
   }
