@@ -6,9 +6,9 @@ RUN cargo install --locked --path . --root /installed
 
 FROM debian:bookworm-slim
 COPY --from=build /installed/bin/muster /usr/local/bin/muster
-# The capability permits RLink's port 443 on the host's network.
+# The root certificates are for PostgreSQL, NATS and SMTP. The capability permits RLink's port 443 on the host's network.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends libcap2-bin \
+    && apt-get install --yes --no-install-recommends ca-certificates libcap2-bin \
     && rm -r /var/lib/apt/lists/* \
     && setcap cap_net_bind_service=+ep /usr/local/bin/muster \
     && useradd --uid 10001 --no-create-home muster \
@@ -18,4 +18,4 @@ VOLUME /var/lib/muster
 # RLink is off unless it is listed or configured. Publish 443 for it.
 EXPOSE 25000/udp 4000 8010 8200 8201 8202
 ENTRYPOINT ["muster"]
-CMD ["serve", "--data-dir", "/var/lib/muster", "--bind", "0.0.0.0"]
+CMD ["serve", "--data-dir", "/var/lib/muster", "--bind", "::"]

@@ -38,6 +38,7 @@ enum Body<'a> {
 pub struct Answer<'a> {
     status: StatusCode,
     content_type: &'static str,
+    pub extra_header: Option<(&'static str, &'static str)>,
     body: Body<'a>,
 }
 
@@ -58,11 +59,16 @@ impl<'a> Answer<'a> {
     pub const JSON: &'static str = "application/json";
 
     pub fn whole(status: StatusCode, content_type: &'static str, body: impl Into<Vec<u8>>) -> Self {
-        Self { status, content_type, body: Body::Whole(body.into()) }
+        Self { status, content_type, extra_header: None, body: Body::Whole(body.into()) }
     }
 
     pub fn streamed(content_type: &'static str, source: Source<'a>) -> Self {
-        Self { status: StatusCode::OK, content_type, body: Body::Streamed(source) }
+        Self {
+            status: StatusCode::OK,
+            content_type,
+            extra_header: None,
+            body: Body::Streamed(source),
+        }
     }
 
     pub fn json(status: StatusCode, value: &impl serde::Serialize) -> Self {
@@ -74,7 +80,10 @@ impl<'a> Answer<'a> {
     pub fn send(self, to: oneshot::Sender<Response<BoxBody<Bytes, io::Error>>>) -> io::Result<()> {
         let head =
             Response::builder().status(self.status).header("Content-Type", self.content_type);
-        let head = HEADERS.iter().fold(head, |head, &(name, value)| head.header(name, value));
+        let head = HEADERS
+            .iter()
+            .chain(&self.extra_header)
+            .fold(head, |head, &(name, value)| head.header(name, value));
         let respond = |body| drop(to.send(head.body(body).expect("the headers are constants")));
         match self.body {
             Body::Whole(bytes) => respond(Full::from(bytes).map_err(io::Error::other).boxed()),

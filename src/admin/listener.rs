@@ -1,6 +1,6 @@
 //! Serves HTTP on the admin port and on the data directory's socket, from one thread.
 
-use std::io;
+use std::io::{self, Cursor};
 use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use socket2::SockRef;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::{TcpListener, UnixListener};
 use tokio::sync::{Semaphore, oneshot};
 use tokio::task::{JoinSet, spawn_blocking};
@@ -23,6 +23,7 @@ use super::AdminState;
 use super::api::Failure;
 use super::http::{REQUEST_TIME, Request};
 use super::routes::route;
+use crate::protocols::Preface;
 use muster_engine::{
     AddressCounts, AddressKeys, StoppableThread, TlsIdentity, give_way_to_shards, random_bytes,
 };
@@ -84,20 +85,60 @@ async fn accept<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
 ) {
     let slots = Arc::new(Semaphore::new(CONNECTIONS_MAX));
     while let Some(client) = clients.next().await {
-        let Ok((stream, address)) = client else {
+        let Ok((stream, mut address)) = client else {
             sleep(RETRY_INTERVAL).await;
             continue;
         };
-        let slot = (slots.clone().try_acquire_owned(), address.map(|ip| per_address.occupy(ip)));
-        let (Ok(_), None | Some(Some(_))) = slot else { continue };
+        let proxies = admin.server.trusted_proxies();
+        let proxy = address.filter(|&address| proxies.contains(address));
+        let per_address = per_address.clone();
+        // An HTTP proxy's connections have no one client, so only the listener's limit bounds them.
+        let occupy = move |address: Option<IpAddr>| match address {
+            Some(address) if !proxies.contains(address) => per_address.occupy(address).map(Some),
+            _ => Some(None),
+        };
+        let (Ok(slot), Some(mut occupancy)) = (slots.clone().try_acquire_owned(), occupy(address))
+        else {
+            continue;
+        };
         let (tls, admin) = (tls.as_ref().map(|tls| TlsAcceptor::from(tls.config())), admin.clone());
         tokio::spawn(async move {
-            let Some(tls) = tls else { return serve(stream, address, admin, slot).await };
-            if let Ok(Ok(stream)) = timeout(REQUEST_TIME, tls.accept(stream)).await {
-                serve(stream, address, admin, slot).await;
+            let ((mut reader, writer), mut unread) = (tokio::io::split(stream), Vec::new());
+            if let Some(proxy) = proxy {
+                let client = timeout(REQUEST_TIME, read_client(proxy, &mut reader, &mut unread));
+                address = Some(client.await.ok()??);
+                occupancy = occupy(address)?;
             }
+            let stream = tokio::io::join(AsyncReadExt::chain(Cursor::new(unread), reader), writer);
+            match tls {
+                Some(tls) => {
+                    let stream = timeout(REQUEST_TIME, tls.accept(stream)).await.ok()?.ok()?;
+                    serve(stream, address, admin, (slot, occupancy)).await;
+                }
+                None => serve(stream, address, admin, (slot, occupancy)).await,
+            }
+            Some(())
         });
     }
+}
+
+/// Reads a PROXY header, if one comes. What follows it is left in `unread`.
+async fn read_client(
+    proxy: IpAddr,
+    reader: &mut (impl AsyncRead + Unpin),
+    unread: &mut Vec<u8>,
+) -> Option<IpAddr> {
+    while reader.read_buf(unread).await.ok()? > 0 {
+        match Preface::parse(unread) {
+            Preface::Complete { length, client_and_server } => {
+                unread.drain(..length);
+                return Some(client_and_server.map_or(proxy, |ends| ends.0.ip().to_canonical()));
+            }
+            Preface::Incomplete => {}
+            Preface::Invalid => break,
+        }
+    }
+    None
 }
 
 /// Handlers block, so each request gets a thread. `slot` is held until the connection and its last
@@ -109,9 +150,11 @@ async fn serve(
     slot: impl Send + Sync + 'static,
 ) {
     let shared = Arc::new((admin, slot));
-    let service = service_fn(|request| {
+    let service = service_fn(|request: hyper::Request<_>| {
         let (shared, (respond, response)) = (shared.clone(), oneshot::channel());
-        let request = Request::new(request, address);
+        let hops = request.headers().get_all("x-forwarded-for").iter().map(|hop| hop.as_bytes());
+        let client = address.map(|peer| shared.0.server.trusted_proxies().client(peer, hops));
+        let request = Request::new(request, client);
         spawn_blocking(move || {
             route(&shared.0, request).unwrap_or_else(Failure::into_answer).send(respond)
         });

@@ -7,8 +7,9 @@ use prometheus::proto::{
     self, Bucket, Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType,
 };
 
-use super::{AdminState, Histogram, Reading, health};
-use muster_model::Statistics;
+use super::{AdminState, Reading, health};
+use crate::store::Spool;
+use muster_model::{QueueStatistics, Statistics};
 
 const HELP: &[(&str, &str)] = &[
     ("build_info", "The version and the I/O driver."),
@@ -27,6 +28,12 @@ const HELP: &[(&str, &str)] = &[
     ("queue_matches_total", "Matches made."),
     ("queue_tickets_matched_total", "Players or parties matched."),
     ("queue_wait_seconds_total", "What the matched tickets had waited."),
+    ("queue_time_to_match_seconds", "How long each matched ticket had waited."),
+    ("auth_attempts_total", "Attempts to log in, register or reset a password."),
+    ("disputes_total", "Matches whose reports disagreed."),
+    ("spool_files", "Files of results that wait for PostgreSQL."),
+    ("spool_bytes", "What counts against the spool's limit."),
+    ("certificate_expiry_timestamp_seconds", "When a certificate in use expires."),
     ("players", "Players who are online."),
     ("parties", "Parties."),
     ("lobbies", "Lobbies other than those of rooms."),
@@ -54,6 +61,12 @@ pub(super) fn render(admin: &AdminState) -> prometheus::Result<String> {
         all.set("shard_up", &shard, reading.is_some().into());
         reading.iter().for_each(|reading| all.add_shard(shard[0], reading));
     }
+    for (name, expiry) in admin.server.certificate_expiries() {
+        all.set("certificate_expiry_timestamp_seconds", &[("certificate", &name)], expiry as f64);
+    }
+    let spool = admin.server.spool();
+    all.set("spool_files", &[], spool.map_or(0, Spool::waiting_file_count) as f64);
+    all.set("spool_bytes", &[], spool.map_or(0, Spool::bytes) as f64);
     let health = admin.health.run(&*admin.server);
     all.set("store_up", &[], health.store.is_ok().into());
     health.statistics.iter().for_each(|statistics| all.add_world(statistics));
@@ -84,7 +97,8 @@ impl Families {
         for (event, count) in counters.iter() {
             self.set("events_total", &[shard, ("event", event)], count as f64);
         }
-        self.histogram("command_duration_seconds", &[shard], latency);
+        let totals = (latency.count(), latency.sum.as_secs_f64());
+        self.histogram("command_duration_seconds", &[shard], latency.buckets(), totals);
     }
 
     fn add_world(&mut self, statistics: &Statistics) {
@@ -102,12 +116,23 @@ impl Families {
         {
             self.set("commands_throttled_total", &[("fate", fate)], count as f64);
         }
+        self.set("disputes_total", &[], statistics.disputes as f64);
+        for (kind, counts) in &statistics.attempts {
+            for (outcome, &count) in ["accepted", "refused"].into_iter().zip(counts) {
+                let labels = [("kind", &**kind), ("outcome", outcome)];
+                self.set("auth_attempts_total", &labels, count as f64);
+            }
+        }
         for queue in &statistics.queues {
             let labels = [("queue", &*queue.name)];
             self.set("queue_players", &labels, queue.players.into());
             self.set("queue_matches_total", &labels, queue.matches as f64);
             self.set("queue_tickets_matched_total", &labels, queue.tickets_matched as f64);
             self.set("queue_wait_seconds_total", &labels, queue.seconds_waited);
+            let buckets =
+                QueueStatistics::WAIT_BOUNDS_SECONDS.into_iter().zip(queue.matched_within);
+            let totals = (queue.tickets_matched, queue.seconds_waited);
+            self.histogram("queue_time_to_match_seconds", &labels, buckets, totals);
         }
     }
 
@@ -123,7 +148,14 @@ impl Families {
         }
     }
 
-    fn histogram(&mut self, name: &'static str, labels: Labels, times: &Histogram) {
+    /// Each bucket is a bound, and the count of the values up to it.
+    fn histogram(
+        &mut self,
+        name: &'static str,
+        labels: Labels,
+        buckets: impl Iterator<Item = (f64, u64)>,
+        (count, sum): (u64, f64),
+    ) {
         let bucket = |(bound, count)| {
             let mut bucket = Bucket::default();
             bucket.set_upper_bound(bound);
@@ -131,9 +163,9 @@ impl Families {
             bucket
         };
         let mut histogram = proto::Histogram::default();
-        histogram.set_sample_count(times.count());
-        histogram.set_sample_sum(times.sum.as_secs_f64());
-        histogram.set_bucket(times.buckets().map(bucket).collect());
+        histogram.set_sample_count(count);
+        histogram.set_sample_sum(sum);
+        histogram.set_bucket(buckets.map(bucket).collect());
         self.add(name, MetricType::HISTOGRAM, labels).set_histogram(histogram);
     }
 

@@ -32,7 +32,9 @@ use self::history::{History, start_sampler};
 pub use self::operator::{Operator, OperatorFront};
 pub use self::readings::{Histogram, Reading};
 use self::socket_file::SocketFile;
+use crate::protocols::TrustedProxies;
 use crate::protocols::liveview::{Listings, RecordingStore, Tap, TapRefusal};
+use crate::store::Spool;
 use crate::store::recorder::Importer;
 use muster_engine::{StoppableThread, TlsIdentity};
 use muster_model::Principal;
@@ -41,6 +43,11 @@ use muster_model::Principal;
 pub trait ManagedServer: Send + Sync {
     fn operator(&self) -> &Operator;
     fn tokens(&self) -> Tokens;
+    fn trusted_proxies(&self) -> TrustedProxies;
+    /// The name of each certificate in use, and when it expires, in Unix seconds.
+    fn certificate_expiries(&self) -> Vec<(String, i64)>;
+    /// `None` with SQLite, which needs no spool.
+    fn spool(&self) -> Option<&Spool>;
     /// A reading from each shard, or `None` for a shard that takes longer than `timeout`.
     fn readings(&self, timeout: Duration) -> Vec<Option<Reading>>;
     /// The recordings' files.

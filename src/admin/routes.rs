@@ -58,7 +58,7 @@ pub(super) fn route(admin: &AdminState, mut request: Request) -> Result<Answer<'
             let (pass, by) = (bearer_token(&request), Principal { reason, ..by });
             api::run(ApiCaller { admin, address, pass, by }, call, &body, request)?
         }
-        _ if !is_read => return Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, "Use GET")),
+        _ if !is_read => return Err(Failure::wrong_method("GET, HEAD")),
         "/openapi.json" => Answer::whole(StatusCode::OK, Answer::JSON, OPENAPI.clone()),
         "/livez" => report(super::health::stalls(&*admin.server)),
         "/healthz" => report(health().faults()),
@@ -124,9 +124,8 @@ fn is_cross_site(request: &Request) -> bool {
 /// `call` is the name of what is asked for. A limited token acts as the operator, for its calls alone.
 fn identify(admin: &AdminState, request: &Request, call: &str) -> Result<Principal, Failure> {
     let Some(address) = request.address else { return Ok(Principal::operator()) };
-    let unauthorized = || {
-        Failure::new(StatusCode::UNAUTHORIZED, "Sign in, or send the admin token as a bearer token")
-    };
+    let unauthorized =
+        || Failure::unauthorized("Sign in, or send the admin token as a bearer token");
     let pass = bearer_token(request).ok_or_else(unauthorized)?;
     if let Some(scope) = admin.server.tokens().scope_of(&pass) {
         let forbidden = || Failure::new(StatusCode::FORBIDDEN, "This token does not allow that");

@@ -1,6 +1,6 @@
 //! `muster serve`: starts the server, handles signals, and drains it at the end.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
+use socket2::{Domain, Socket, Type};
 
 use super::logging::{self, Log};
 use super::notify::{State, notify};
@@ -22,7 +23,7 @@ pub struct Arguments {
     /// Where the server keeps its files; created if missing
     #[arg(long, value_name = "DIR", default_value = super::DATA_DIR)]
     data_dir: PathBuf,
-    /// The address to listen on; 0.0.0.0 or :: for all
+    /// The address to listen on; :: for all, or 0.0.0.0 for all of IPv4
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1")]
     bind: IpAddr,
     /// The protocols to serve, with commas between [default: all, but rlink only on loopback or if configured]
@@ -62,7 +63,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         config_file: arguments.config.clone(),
         data_dir: arguments.data_dir.clone(),
         exposure: Exposure {
-            bind: arguments.bind,
+            bind: supported(arguments.bind),
             protocols: arguments.protocols.clone().map(FromIterator::from_iter),
         },
         cores: arguments.cores.and_then(|count| NonZeroUsize::new(count.into())),
@@ -115,6 +116,15 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     }
     tracing::info!("stopped{}", server.stop());
     Ok(())
+}
+
+/// `::` means every address, also on a kernel without IPv6.
+fn supported(bind: IpAddr) -> IpAddr {
+    let lacks_ipv6 = || {
+        let socket = Socket::new(Domain::IPV6, Type::DGRAM, None);
+        socket.is_err_and(|error| error.raw_os_error() == Some(libc::EAFNOSUPPORT))
+    };
+    if bind == Ipv6Addr::UNSPECIFIED && lacks_ipv6() { Ipv4Addr::UNSPECIFIED.into() } else { bind }
 }
 
 /// Waits for the rooms to empty, for their deadline, or for a second signal.

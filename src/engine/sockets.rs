@@ -20,6 +20,8 @@ const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
     .with_time(Duration::from_secs(120))
     .with_interval(Duration::from_secs(10))
     .with_retries(6);
+/// The same limit for a peer that vanishes with data on its way, when no keepalive is sent.
+const USER_TIMEOUT: Duration = Duration::from_secs(180);
 
 #[derive(Debug, Default)]
 pub struct ShardSockets {
@@ -50,9 +52,10 @@ pub fn bind_udp(
 pub fn bind_tcp(address: SocketAddr, count: usize) -> io::Result<Vec<TcpListener>> {
     let sockets = bind_group(address, count, Type::STREAM, |socket| {
         socket.set_reuse_address(true)?;
-        // Accepted sockets inherit both options. Nagle's delay gains nothing, as a turn's output is
+        // Accepted sockets inherit these options. Nagle's delay gains nothing, as a turn's output is
         // one write.
         socket.set_tcp_keepalive(&KEEPALIVE)?;
+        socket.set_tcp_user_timeout(Some(USER_TIMEOUT))?;
         socket.set_tcp_nodelay(true)
     })?;
     sockets.iter().try_for_each(|socket| socket.listen(LISTEN_BACKLOG))?;
@@ -106,4 +109,19 @@ pub(super) fn set_option<T>(socket: &Socket, level: i32, name: i32, value: &T) -
 pub fn raise_descriptor_limit() -> Option<u64> {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).map_or(current, |()| maximum)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_accepted_connection_gives_up_on_a_vanished_peer_with_or_without_data_in_flight() {
+        let listener = bind_tcp(([127, 0, 0, 1], 0).into(), 1).unwrap().remove(0);
+        let _client = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        listener.set_nonblocking(false).unwrap();
+        let accepted = Socket::from(listener.accept().unwrap().0);
+        assert!(accepted.keepalive().unwrap());
+        assert_eq!(accepted.tcp_user_timeout().unwrap(), Some(Duration::from_mins(3)));
+    }
 }

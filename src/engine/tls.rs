@@ -1,7 +1,7 @@
 //! Encrypts streams between a driver and its shard, so that neither drivers nor protocols handle TLS.
 
 use std::io::{ErrorKind, Read, Write};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::pem::PemObject;
@@ -17,7 +17,13 @@ pub fn crypto_provider() -> Arc<CryptoProvider> {
 
 /// A certificate chain with its key. Clones share it, and only new connections take the lock.
 #[derive(Clone, Debug)]
-pub struct TlsIdentity(Arc<RwLock<Arc<ServerConfig>>>);
+pub struct TlsIdentity(Arc<RwLock<Current>>);
+
+#[derive(Clone, Debug)]
+struct Current {
+    config: Arc<ServerConfig>,
+    leaf: CertificateDer<'static>,
+}
 
 impl TlsIdentity {
     pub fn from_pem(chain: &[u8], key: &[u8]) -> Result<Self, String> {
@@ -26,6 +32,7 @@ impl TlsIdentity {
             chain.ok().filter(|chain| !chain.is_empty()).ok_or("no certificate in PEM form")?;
         let key =
             PrivateKeyDer::from_pem_slice(key).or(Err("no unencrypted private key in PEM form"))?;
+        let leaf = chain[0].clone();
         let config = ServerConfig::builder_with_provider(crypto_provider())
             .with_safe_default_protocol_versions()
             .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
@@ -33,17 +40,25 @@ impl TlsIdentity {
         // Resumption would need a cache that all shards lock.
         config.session_storage = Arc::new(NoServerSessionStorage {});
         config.send_tls13_tickets = 0;
-        Ok(Self(Arc::new(RwLock::new(Arc::new(config)))))
+        Ok(Self(Arc::new(RwLock::new(Current { config: Arc::new(config), leaf }))))
     }
 
     /// Changes the certificate for new connections. Open ones keep the old certificate.
     pub fn replace(&self, new: &Self) {
-        let config = new.config();
-        *self.0.write().unwrap_or_else(PoisonError::into_inner) = config;
+        let current = new.current().clone();
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = current;
     }
 
     pub fn config(&self) -> Arc<ServerConfig> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+        self.current().config.clone()
+    }
+
+    pub fn leaf(&self) -> CertificateDer<'static> {
+        self.current().leaf.clone()
+    }
+
+    fn current(&self) -> RwLockReadGuard<'_, Current> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

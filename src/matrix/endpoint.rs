@@ -331,6 +331,7 @@ impl<G: Game> Endpoint<G> {
             let (now, path, connection) = (io.now, peer.path, &mut peer.connection);
             let challenge_at = peer.sealing.as_mut().and_then(|own| own.challenge(io, connection));
             while io.send_datagram(path, |out| _ = connection.write_datagram(now, out)) {}
+            io.counters.add("matrix_resends", connection.take_resend_count().into());
             if io.outbox.is_full() {
                 return self.peers.listed.push_back(index);
             }

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use super::config::Limits;
+use super::proxies::TrustedProxies;
 use muster_engine::{AddressCounts, AddressKeys, AddressRates};
 
 #[derive(Clone, Debug)]
@@ -16,6 +17,8 @@ pub struct AddressLimits {
     pub requests: AddressRates,
     /// Counts connections, lines, requests and frames. The home's allowances miss most of those.
     pub messages: AddressRates,
+    /// Their clients are limited in their place.
+    pub proxies: TrustedProxies,
 }
 
 impl AddressLimits {
@@ -25,12 +28,13 @@ impl AddressLimits {
         let rates = |seconds| AddressRates::new(keys.clone(), 0, Duration::from_secs(seconds), now);
         let [connections, unauthenticated] = [0; 2].map(|_| AddressCounts::new(keys.clone(), 0));
         let [registrations, requests, messages] = [3600, 60, 10].map(rates);
-        Self { connections, unauthenticated, registrations, requests, messages }
+        let proxies = TrustedProxies::default();
+        Self { connections, unauthenticated, registrations, requests, messages, proxies }
     }
 
     /// Returns the same tables with other limits.
     pub fn with_limits(&self, keys: &AddressKeys, limits: &Limits) -> Self {
-        let Self { connections, unauthenticated, registrations, requests, messages } = self;
+        let Self { connections, unauthenticated, registrations, requests, messages, .. } = self;
         let registrations_per_hour = limits.registrations_per_address_per_hour.get();
         let unauthenticated_max = limits.unauthenticated_per_address.get();
         Self {
@@ -39,6 +43,7 @@ impl AddressLimits {
             registrations: registrations.with_count(keys, registrations_per_hour),
             requests: requests.with_count(keys, limits.http_requests_per_address_per_minute.get()),
             messages: messages.with_count(keys, limits.messages_per_address_in_ten_seconds()),
+            proxies: limits.trusted_proxies.clone(),
         }
     }
 

@@ -51,6 +51,7 @@ mod front;
 pub mod lanes;
 mod lines;
 pub(crate) mod private_file;
+mod proxies;
 pub mod recordings;
 pub mod registration;
 pub mod relay;
@@ -61,6 +62,7 @@ pub mod web;
 
 pub use address_limits::AddressLimits;
 pub use front::{Context, Front, SavedState};
+pub use proxies::{Preface, TrustedProxies};
 pub use room_access::{RoomAccess, RoomNotice};
 pub use room_address::RoomAddress;
 pub use shared_settings::SharedSettings;

@@ -87,6 +87,15 @@ impl Spool {
         self.0.state.lock().waiting.is_empty()
     }
 
+    pub fn waiting_file_count(&self) -> usize {
+        self.0.state.lock().waiting.len()
+    }
+
+    /// What counts against the spool's limit.
+    pub fn bytes(&self) -> u64 {
+        self.0.state.lock().bytes
+    }
+
     pub(super) fn highest_match_number(&self) -> Option<u32> {
         self.0.state.lock().waiting.iter().map(|batch| batch.highest_match_number).max()
     }

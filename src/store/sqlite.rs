@@ -23,6 +23,8 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/008.sql"),
 ];
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"MUST");
+/// With less, SQLite may be unable to make its log and the log's index.
+const FREE_BYTES_MIN: u64 = 1 << 20;
 const STATEMENTS_CACHED: usize = 192;
 pub(super) const DATABASE_FILE: &str = "muster.db";
 pub(super) const LOCK_FILE: &str = "muster.lock";
@@ -44,10 +46,23 @@ enum Problem {
     Corrupt(String),
     #[error("it belongs to another program")]
     Foreign,
+    #[error("its disk is full")]
+    DiskFull,
     #[error(transparent)]
     File(#[from] std::io::Error),
     #[error(transparent)]
     Sql(rusqlite::Error),
+}
+
+impl Problem {
+    /// SQLite calls most failures for lack of space a "disk I/O error".
+    fn or_full_disk(self, directory: &Path) -> Self {
+        let free = rustix::fs::statvfs(directory).map(|disk| disk.f_bavail * disk.f_frsize);
+        match self {
+            Self::Sql(_) if free.is_ok_and(|bytes| bytes < FREE_BYTES_MIN) => Self::DiskFull,
+            other => other,
+        }
+    }
 }
 
 impl From<rusqlite::Error> for Problem {
@@ -66,7 +81,7 @@ impl Store {
         let path = directory.join(DATABASE_FILE);
         let (connection, lock) = hold(directory)
             .and_then(|lock| Ok((Self::open_file(&path)?, lock)))
-            .map_err(|problem| OpenError { path, problem })?;
+            .map_err(|problem| OpenError { path, problem: problem.or_full_disk(directory) })?;
         // The last run may have crashed just after an erasure.
         let has_erased_data_in_log = !matches!(truncate_log(&connection), Ok(true));
         let store = Self::new(Database::Sqlite { connection, _lock: Some(lock) });

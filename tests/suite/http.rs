@@ -103,6 +103,7 @@ impl EchoShard {
             registrations: rates(),
             requests: rates(),
             messages: rates(),
+            proxies: Default::default(),
         };
         let wakers = [Waker::new().unwrap()];
         let (up, down) = (Mailbox::lane(&wakers).remove(0), Mailbox::lane(&wakers).remove(0));

@@ -109,3 +109,28 @@ fn a_websocket_library_sends_fragments_pings_and_closes() {
         );
     }
 }
+
+#[test]
+fn a_refusal_names_the_methods_or_the_credentials_that_would_do() {
+    let own = crate::admin::Operated::start("ports.rlink_plain = 0");
+    let agent =
+        ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().new_agent();
+    for (listener, request, header, expected) in [
+        ("admin", "GET /api/status", "www-authenticate", "Bearer"),
+        ("admin", "POST /api/sign-in?name=a&password=b", "www-authenticate", "Bearer"),
+        ("admin", "POST /healthz", "allow", "GET, HEAD"),
+        ("admin", "GET /api/sign-in?name=a&password=b", "allow", "POST"),
+        ("angen_http", "POST /api/ping", "www-authenticate", "Bearer"),
+        ("angen_http", "PUT /api/ping", "allow", "GET, HEAD, POST"),
+        ("liveview", "PUT /api/replay/recordings", "allow", "GET, HEAD, OPTIONS"),
+        ("liveview", "GET /api/auth/token", "allow", "POST"),
+        ("rlink_plain", "PUT /test", "allow", "GET, HEAD, POST"),
+    ] {
+        let (method, path) = request.split_once(' ').unwrap();
+        let url = format!("http://{}{path}", own.server.listener(listener));
+        let sent = ureq::http::Request::builder().method(method).uri(url).body("").unwrap();
+        let response = agent.run(sent).unwrap();
+        let found = response.headers().get(header).map(|value| value.to_str().unwrap());
+        assert_eq!(found, Some(expected), "{request}: {response:?}");
+    }
+}

@@ -21,6 +21,7 @@ mod names;
 mod operations;
 mod pairing;
 mod postgres;
+mod proxies;
 mod ratings;
 mod reload;
 mod restart;

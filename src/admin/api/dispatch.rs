@@ -252,7 +252,7 @@ fn sign_in(caller: &ApiCaller, name: String, password: &str) -> Result<Value, Fa
     caller.ask(Command::SignIn(name, Password::from_plain(password))).map(views::of).map_err(
         |refusal| match refusal {
             Refusal::NoUser | Refusal::WrongPassword | Refusal::NameCase(_) => {
-                Failure::new(StatusCode::UNAUTHORIZED, "Wrong name or password")
+                Failure::unauthorized("Wrong name or password")
             }
             other => other.into(),
         },

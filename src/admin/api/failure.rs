@@ -16,11 +16,22 @@ pub struct Failure {
     text: String,
     /// The faulty rows of an import.
     rows: Vec<RowProblem>,
+    header: Option<(&'static str, &'static str)>,
 }
 
 impl Failure {
     pub fn new(status: StatusCode, text: impl ToString) -> Self {
-        Self { status, text: text.to_string(), rows: Vec::new() }
+        Self { status, text: text.to_string(), rows: Vec::new(), header: None }
+    }
+
+    pub fn unauthorized(text: &str) -> Self {
+        let header = Some(muster_wire::http::Response::BEARER_CHALLENGE);
+        Self { header, ..Self::new(StatusCode::UNAUTHORIZED, text) }
+    }
+
+    pub fn wrong_method(allowed: &'static str) -> Self {
+        let text = format!("Use {}", allowed.replace(", ", " or "));
+        Self { header: Some(("Allow", allowed)), ..Self::new(StatusCode::METHOD_NOT_ALLOWED, text) }
     }
 
     pub fn bad_request(text: impl ToString) -> Self {
@@ -31,13 +42,15 @@ impl Failure {
         let count = self.rows.len();
         self.rows.sort_by_key(|one| one.row);
         self.rows.truncate(ROWS_SHOWN_MAX);
-        match count {
+        let mut answer = match count {
             0 => Answer::json(self.status, &json!({ "error": self.text })),
             _ => Answer::json(
                 self.status,
                 &json!({ "error": self.text, "problem_count": count, "problems": self.rows }),
             ),
-        }
+        };
+        answer.extra_header = self.header;
+        answer
     }
 }
 

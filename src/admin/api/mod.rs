@@ -65,12 +65,11 @@ pub fn read_call(
             _ => Failure::bad_request(error.inner()),
         }
     })?;
+    let accepts_get = access::accepts_get(name) && !matches!(call, Call::Watch { join: true, .. });
     match method {
         "POST" => Ok((call, reason)),
-        "GET" if access::accepts_get(name) && !matches!(call, Call::Watch { join: true, .. }) => {
-            Ok((call, reason))
-        }
-        _ => Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, "Use POST")),
+        "GET" if accepts_get => Ok((call, reason)),
+        _ => Err(Failure::wrong_method(if accepts_get { "GET, POST" } else { "POST" })),
     }
 }
 

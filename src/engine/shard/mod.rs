@@ -138,6 +138,17 @@ impl Io {
     /// Gives the shard the result of a read. Empty `bytes` mean the end of the peer's data.
     pub(super) fn deliver_read(&mut self, shard: &mut impl Shard, index: usize, bytes: &mut [u8]) {
         self.traffic.bytes_in += bytes.len() as u64;
+        self.deliver_input(shard, index, bytes);
+    }
+
+    /// Delivers bytes that the shard has held back, and decrypts them if it has started TLS since.
+    pub fn redeliver(&mut self, shard: &mut impl Shard, stream: StreamId, bytes: &mut [u8]) {
+        if !bytes.is_empty() && self.streams.is_open(stream) {
+            self.deliver_input(shard, stream.index(), bytes);
+        }
+    }
+
+    fn deliver_input(&mut self, shard: &mut impl Shard, index: usize, bytes: &mut [u8]) {
         #[cfg(feature = "tls")]
         if let Some(stream) =
             self.streams.open_id(index).filter(|&id| self.streams.is_encrypted(id))

@@ -28,6 +28,9 @@ pub struct Statistics {
     pub commands_deferred: u64,
     /// Commands that were refused for exceeding a rate limit.
     pub commands_refused: u64,
+    /// For each kind of attempt to log in or register, how many were accepted and how many refused.
+    pub attempts: Vec<(String, [u64; 2])>,
+    pub disputes: u64,
     /// The node that asks is stopping.
     pub is_draining: bool,
     /// No matches are being made for now.
@@ -43,6 +46,13 @@ pub struct QueueStatistics {
     pub matches: u64,
     pub tickets_matched: u64,
     pub seconds_waited: f64,
+    /// How many tickets were matched within each of `WAIT_BOUNDS_SECONDS`.
+    pub matched_within: [u64; QueueStatistics::WAIT_BOUNDS_SECONDS.len()],
+}
+
+impl QueueStatistics {
+    pub const WAIT_BOUNDS_SECONDS: [f64; 12] =
+        [1., 5., 10., 20., 30., 45., 60., 90., 120., 180., 300., 600.];
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -36,7 +36,9 @@ impl AngenApi {
         let (head, now) = (request.head, web.io.now);
         let endpoint = Endpoint::find(head.path).ok_or(Status::NOT_FOUND)?;
         if !matches!((endpoint, head.method), (Endpoint::Ping, "GET" | "HEAD") | (_, "POST")) {
-            return Err(Status::METHOD_NOT_ALLOWED);
+            let is_ping = endpoint == Endpoint::Ping;
+            web.refuse_method(peer.id, if is_ping { "GET, HEAD, POST" } else { "POST" });
+            return Ok(());
         } else if !self.per_address.requests.admit(peer.address, now) {
             return Err(Status::TOO_MANY_REQUESTS);
         }
@@ -152,7 +154,11 @@ impl WebHandler for AngenApi {
             (Err(Refusal::BadToken), deferred)
                 if deferred.is_some() || endpoint != Endpoint::RenewToken =>
             {
-                web.respond(peer.id, &Response::text(Status::UNAUTHORIZED, "Unauthorised"))
+                let refusal = Response::text(Status::UNAUTHORIZED, "Unauthorised");
+                web.respond(
+                    peer.id,
+                    &Response { headers: &[Response::BEARER_CHALLENGE], ..refusal },
+                )
             }
             (Err(refusal), _) => refuse(web, peer, endpoint, Some(refusal)),
             (Ok(_), Some(None)) => refuse(web, peer, endpoint, None),

@@ -4,10 +4,12 @@ use std::net::IpAddr;
 use std::num::NonZeroU32;
 
 use super::{Seconds, positive, table};
+use crate::protocols::TrustedProxies;
 use muster_engine::Budget;
 
 table!(Limits {
     exempt_addresses: Vec<IpAddr> = Vec::new(),
+    trusted_proxies: TrustedProxies = TrustedProxies::default(),
     allowance_percent: NonZeroU32 = positive(100),
     address_allowance_accounts: NonZeroU32 = positive(16),
     matrix_connections: NonZeroU32 = positive(muster_matrix::EndpointConfig::DEFAULT_CONNECTIONS),

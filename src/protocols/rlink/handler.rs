@@ -106,7 +106,8 @@ impl Rlink {
         let mut form = Form::default();
         form.add(query)?;
         if !matches!(head.method, "GET" | "POST" | "HEAD") {
-            return Err(Status::METHOD_NOT_ALLOWED);
+            web.refuse_method(peer.id, "GET, HEAD, POST");
+            return Ok(());
         } else if let Some(route) = routes::find(head.path) {
             form.add(body)?;
             return self.route(web, peer, route, &head, &form);

@@ -36,6 +36,8 @@ pub(super) enum Phase {
 #[derive(Debug)]
 pub(super) struct Connection {
     pub peer: Peer,
+    /// Set if it comes from a trusted proxy. `peer` then has the address of the latest request's client.
+    pub proxy: Option<IpAddr>,
     pub stream: StreamId,
     pub phase: Phase,
     /// What is left of earlier reads: an incomplete message, or requests behind the current one.
@@ -50,7 +52,7 @@ pub(super) struct Connection {
     pub message_bytes: usize,
     /// When the present wait for the peer began.
     pub since: Instant,
-    pub _occupancy: Option<Occupancy>,
+    pub occupancy: Option<Occupancy>,
 }
 
 #[derive(Debug)]
@@ -117,6 +119,11 @@ impl Web<'_> {
         if let Some(framing) = self.write_response(id, response, Some(response.body.len() as u64)) {
             self.end_response(id, framing);
         }
+    }
+
+    pub fn refuse_method(&mut self, id: ConnectionId, allowed: &str) {
+        let headers = &[("Allow", allowed)];
+        self.respond(id, &Response { headers, ..Response::plain(Status::METHOD_NOT_ALLOWED) });
     }
 
     /// Sends the head, and the response's body as a first part. `WebHandler::drained` asks for the next.

@@ -9,7 +9,7 @@ use crate::protocols::registration::FrontSetup;
 use crate::protocols::{AddressLimits, Context, Front, SavedState, SharedSettings};
 use muster_engine::{Event, StreamId, Timers, earliest, put_at};
 use muster_model::{Announcement, ConnectionId, Input, MatchId, Push, Refusal, Reply, RoomEvent};
-use muster_wire::http::{Parsed, Parser, Response, Status};
+use muster_wire::http::{Head, Parsed, Parser, Response, Status};
 use muster_wire::websocket::{CloseCode, Message, Opcode};
 
 /// A trusted peer is charged for shorter fragments, of which a message could have any number.
@@ -72,23 +72,31 @@ impl<S: WebHandler> WebFront<S> {
         self.last_id.index = index as u32;
         self.last_id.serial = self.last_id.serial.wrapping_add(1);
         let peer = Peer { id: self.last_id, address, local_address: local.ip().to_canonical() };
-        let occupancy = self.per_address.connections.occupy(address);
-        let is_admitted = occupancy.is_some();
+        let proxy = self.per_address.proxies.contains(address).then_some(address);
+        let (occupancy, resume_at) = match proxy {
+            Some(_) => (None, None),
+            None => (
+                self.per_address.connections.occupy(address),
+                self.per_address.charge_message(address, 0, context.io.now),
+            ),
+        };
+        let is_admitted = occupancy.is_some() || proxy.is_some();
         put_at(
             &mut self.connections.slots,
             index,
             Box::new(Connection {
                 peer,
+                proxy,
                 stream,
                 phase: Phase::Reading(Parser::default()),
                 unread: Vec::new(),
                 peer_has_finished: false,
                 is_paused: false,
-                resume_at: self.per_address.charge_message(address, 0, context.io.now),
+                resume_at,
                 is_trusted: false,
                 message_bytes: self.connections.limits.message_bytes,
                 since: context.io.now,
-                _occupancy: occupancy,
+                occupancy,
             }),
         );
         if is_admitted {
@@ -159,10 +167,11 @@ impl<S: WebHandler> WebFront<S> {
         let (Context { io, to_home, rooms }, mut used) = (context, 0);
         let web = &mut Web { io, to_home, rooms: *rooms, connections: &mut self.connections };
         while used < bytes.len()
-            && let Some(length) = read_one(&mut self.handler, web, index, &mut bytes[used..])
+            && let Some(length) =
+                read_one(&mut self.handler, web, &self.per_address, index, &mut bytes[used..])
         {
             used += length;
-            let Some(&mut Connection { peer, is_trusted, ref phase, .. }) =
+            let Some(&mut Connection { peer, proxy, is_trusted, ref phase, .. }) =
                 web.connections.at(index)
             else {
                 break;
@@ -170,7 +179,9 @@ impl<S: WebHandler> WebFront<S> {
             // A handler that trusts a peer limits its messages, and never sees their fragments.
             let is_fragment =
                 matches!(phase, Phase::WebSocket(Some(reader)) if reader.is_in_message());
-            let is_charged = !is_trusted || is_fragment && length < FREE_FRAGMENT_BYTES_MIN;
+            let is_shared = proxy.is_some() && !matches!(phase, Phase::WebSocket(_));
+            let is_charged =
+                !is_shared && (!is_trusted || is_fragment && length < FREE_FRAGMENT_BYTES_MIN);
             let charge = || self.per_address.charge_message(peer.address, length, web.io.now);
             let resume_at =
                 is_charged.then(charge).flatten().max(self.handler.holds_until(web, peer.id));
@@ -240,6 +251,7 @@ fn deadline(
 fn read_one(
     handler: &mut impl WebHandler,
     web: &mut Web,
+    per_address: &AddressLimits,
     index: usize,
     bytes: &mut [u8],
 ) -> Option<usize> {
@@ -252,7 +264,10 @@ fn read_one(
                 Ok(Parsed::Whole(request, length)) => {
                     (connection.phase, connection.since) =
                         (Phase::Answering(request.head.framing), web.io.now);
-                    handler.request(web, peer, request);
+                    match admit_client(connection, per_address, &request.head, length, web.io.now) {
+                        Ok(peer) => handler.request(web, peer, request),
+                        Err(status) => web.respond(peer.id, &Response::plain(status)),
+                    }
                     return Some(length);
                 }
                 Ok(Parsed::Partial { wants_continue: true }) => {
@@ -284,6 +299,26 @@ fn read_one(
         }
         _ => None,
     }
+}
+
+/// A proxy sends many clients' requests on one connection. Pausing it would punish the next client,
+/// so one who is over a limit is refused.
+fn admit_client(
+    connection: &mut Connection,
+    per_address: &AddressLimits,
+    head: &Head,
+    length: usize,
+    now: Instant,
+) -> Result<Peer, Status> {
+    let Some(proxy) = connection.proxy else { return Ok(connection.peer) };
+    let client = per_address.proxies.client(proxy, head.values("x-forwarded-for"));
+    (connection.peer.address, connection.occupancy) = (client, None);
+    if !per_address.messages.permits(client, now) {
+        return Err(Status::TOO_MANY_REQUESTS);
+    }
+    per_address.charge_message(client, length, now);
+    connection.occupancy = per_address.connections.occupy(client);
+    connection.occupancy.as_ref().map(|_| connection.peer).ok_or(Status::SERVICE_UNAVAILABLE)
 }
 
 fn deliver(handler: &mut impl WebHandler, web: &mut Web, peer: Peer, message: Message) {

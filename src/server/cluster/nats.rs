@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use async_nats::connection::State;
-use async_nats::{Client, ConnectOptions, Event, Request, ServerAddr, Subscriber};
+use async_nats::{
+    Client, ConnectOptions, Event, ReconnectToServer, Request, Server, ServerAddr, Subscriber,
+};
 use futures_lite::{StreamExt, future};
 use parking_lot::Mutex;
 use tokio::net::unix::pipe;
@@ -122,11 +124,15 @@ async fn connect(NatsSettings { urls, config, .. }: NatsSettings) -> anyhow::Res
     // A program that embeds the server may have installed a provider already.
     let _ =
         rustls::crypto::CryptoProvider::install_default(Arc::unwrap_or_clone(crypto_provider()));
+    let last_tried = Mutex::new(None);
     let mut options = ConnectOptions::new()
         .name("muster")
         .no_echo()
         .max_reconnects(None)
         .reconnect_delay_callback(|attempt| RECONNECT_INTERVAL * u32::from(attempt > 1))
+        .reconnect_to_server_callback(move |pool, _| {
+            std::future::ready(next_server(&pool, &mut last_tried.lock()))
+        })
         .connection_timeout(TIMEOUT)
         .ping_interval(PING_INTERVAL)
         .subscription_capacity(MESSAGES_WAITING_MAX)
@@ -158,6 +164,19 @@ async fn connect(NatsSettings { urls, config, .. }: NatsSettings) -> anyhow::Res
     }
     let client = options.require_tls(true).connect(servers).await;
     client.context("TLS is required; cluster.nats_tls = false allows a NATS without it")
+}
+
+/// Left to itself, the client may first try the server that it has just lost. If that is silent,
+/// the other nodes give this one up before the attempt times out.
+fn next_server(pool: &[Server], last_tried: &mut Option<ServerAddr>) -> Option<ReconnectToServer> {
+    // The client makes its first connection by itself, and then goes through all servers.
+    let first = || Some(pool.iter().find(|server| server.did_connect)?.addr.clone());
+    let last = last_tried.take().or_else(first)?;
+    // A discovered server may be the lost one under another name.
+    let rank =
+        |server: &&Server| (server.addr == last, server.failed_attempts, server.is_discovered);
+    let addr = last_tried.insert(pool.iter().min_by_key(rank)?.addr.clone()).clone();
+    Some(ReconnectToServer { addr, delay: None })
 }
 
 fn is_on_loopback(server: &ServerAddr) -> bool {
@@ -273,5 +292,30 @@ impl RemoteRecordings {
         piece.ok_or_else(|| {
             io::Error::new(io::ErrorKind::NotFound, "no node that is in reach has it")
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_server_that_was_lost_is_tried_only_after_another() {
+        let mut pool = ["found", "lost", "listed"].map(|name| Server {
+            addr: name.parse().unwrap(),
+            failed_attempts: 0,
+            did_connect: false,
+            is_discovered: name == "found",
+            last_error: None,
+        });
+        let mut last_tried = None;
+        assert!(next_server(&pool, &mut last_tried).is_none());
+        pool[1].did_connect = true;
+        let tried = [(); 4].map(|()| {
+            let chosen = next_server(&pool, &mut last_tried).unwrap().addr;
+            pool.iter_mut().find(|server| server.addr == chosen).unwrap().failed_attempts += 1;
+            chosen.host().to_owned()
+        });
+        assert_eq!(tried, ["listed", "lost", "found", "lost"]);
     }
 }

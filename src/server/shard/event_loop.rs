@@ -9,10 +9,11 @@ use rustc_hash::FxHashMap;
 use super::active_config::{ActiveConfig, NodeConstants};
 use super::home::Home;
 use super::home_slot::HomeSlot;
+use super::proxied::{Arrival, ProxiedArrivals};
 use super::tasks::ShardTask;
 use crate::admin::Reading;
 use crate::protocols::relay::{Deliveries, Relay};
-use crate::protocols::{Context, Front};
+use crate::protocols::{Context, Front, TrustedProxies};
 use crate::server::cluster::home_lanes::{FromHome, HOME_SHARD, HomeLanes, Stamp, ToHome};
 use crate::server::cluster::home_link::HomeLink;
 use crate::store::recorder::Recorder;
@@ -41,6 +42,8 @@ pub struct ServerShard {
     /// The listener of each stream that was admitted, by the stream's index.
     streams: FxHashMap<usize, u8>,
     streams_max: usize,
+    proxies: TrustedProxies,
+    proxied: ProxiedArrivals,
     /// The pairing pools, with the stamp of the home that opened them.
     pools: (Stamp, Pools),
     /// Empty except on the first shard.
@@ -76,6 +79,8 @@ impl ServerShard {
             listeners,
             streams: FxHashMap::default(),
             streams_max: streams_max(active),
+            proxies: active.config.limits.trusted_proxies.clone(),
+            proxied: ProxiedArrivals::default(),
             pools: Default::default(),
             home_slot: HomeSlot::default(),
             recorder: None,
@@ -106,6 +111,7 @@ impl ServerShard {
             return;
         }
         self.streams_max = streams_max(active);
+        self.proxies = active.config.limits.trusted_proxies.clone();
         io.streams.backlog_bytes_max = active.config.limits.tcp_backlog_bytes.get() as usize;
         self.matrix.settings = active.matrix.clone();
         self.matrix.game.rate = active.config.rooms.rate();
@@ -268,6 +274,31 @@ impl ServerShard {
         }
     }
 
+    fn has_room(&self) -> bool {
+        !self.is_stopped
+            && self.streams.len() + self.proxied.count() < self.streams_max
+            && !self.lanes.is_home_congested()
+    }
+
+    fn admit(&mut self, io: &mut Io, arrival: Arrival) {
+        let Arrival { stream, listener, peer, local, mut unread } = arrival;
+        if !self.has_room() {
+            io.counters.count("connections_refused");
+            return io.streams.close(stream, io.now);
+        }
+        let open = &mut self.listeners[listener];
+        open.tls.iter().for_each(|identity| io.streams.start_tls(stream, identity));
+        open.open_count += 1;
+        self.streams.insert(stream.index(), listener as u8);
+        self.pass_to_front(io, listener, Event::Accepted { stream, listener, peer, local });
+        io.redeliver(self, stream, &mut unread);
+    }
+
+    fn pass_to_front(&mut self, io: &mut Io, listener: usize, event: Event) {
+        let context = &mut Context { io, to_home: &mut self.to_home, rooms: &mut self.matrix.game };
+        self.fronts[usize::from(self.listeners[listener].front)].handle(context, event);
+    }
+
     /// Refuses the commands whose home was lost, or that waited too long for one.
     fn refuse_unanswered(&mut self, io: &mut Io) {
         while let Some(to) = self.home_link.next_refused(io.now) {
@@ -288,19 +319,12 @@ impl Shard for ServerShard {
         self.has_stream_events |= !matches!(event, Event::Datagram { .. });
         let listener = match event {
             Event::Datagram { .. } => return self.matrix.handle(io, event),
-            Event::Accepted { stream, listener, .. } => {
-                if self.is_stopped
-                    || self.streams.len() >= self.streams_max
-                    || self.lanes.is_home_congested()
-                {
-                    io.counters.count("connections_refused");
-                    return io.streams.close(stream, io.now);
-                }
-                let open = &mut self.listeners[listener];
-                open.tls.iter().for_each(|identity| io.streams.start_tls(stream, identity));
-                open.open_count += 1;
-                self.streams.insert(stream.index(), listener as u8);
-                Some(listener as u8)
+            Event::Accepted { stream, listener, peer, local } => {
+                let arrival = Arrival { stream, listener, peer, local, unread: Vec::new() };
+                return match self.proxies.contains(peer.ip()) && self.has_room() {
+                    true => self.proxied.add(io.now, arrival),
+                    false => self.admit(io, arrival),
+                };
             }
             Event::Received { stream, .. }
             | Event::Finished { stream }
@@ -311,10 +335,9 @@ impl Shard for ServerShard {
                 .inspect(|&listener| self.listeners[usize::from(listener)].open_count -= 1),
         };
         if let Some(listener) = listener {
-            let context =
-                &mut Context { io, to_home: &mut self.to_home, rooms: &mut self.matrix.game };
-            self.fronts[usize::from(self.listeners[usize::from(listener)].front)]
-                .handle(context, event);
+            self.pass_to_front(io, listener.into(), event);
+        } else if let Some(arrival) = self.proxied.handle(io, event) {
+            self.admit(io, arrival);
         }
     }
 
@@ -337,14 +360,23 @@ impl Shard for ServerShard {
         for _ in 0..self.tasks.len() {
             self.tasks.try_recv().into_iter().for_each(|task| task(self, io));
         }
+        while let Some(arrival) = self.proxied.next_silent(io) {
+            self.admit(io, arrival);
+        }
         self.send_home(io.now);
         let home_at = self.home_slot.turn(io, &mut self.lanes);
         let pools_at = self.pair(io.now);
         let fronts_at = self.run_fronts(io);
         let matrix_at = self.matrix.turn(io);
         let events_at = self.forward_room_events(io);
-        self.others_due_at =
-            earliest([home_at, pools_at, fronts_at, events_at, self.send_home(io.now)]);
+        self.others_due_at = earliest([
+            home_at,
+            pools_at,
+            fronts_at,
+            events_at,
+            self.proxied.deadline(),
+            self.send_home(io.now),
+        ]);
         earliest([matrix_at, self.others_due_at])
     }
 

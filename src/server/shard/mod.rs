@@ -6,6 +6,7 @@ mod event_loop;
 mod failover;
 pub(super) mod home;
 mod home_slot;
+mod proxied;
 mod resume;
 pub(super) mod tasks;
 

@@ -1,5 +1,6 @@
 //! Gives the admin API access to the running server.
 
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -8,11 +9,14 @@ use std::time::Duration;
 use super::certificate;
 use super::recordings::DiskRecordings;
 use crate::admin::{self, Operator, Reading, Tokens};
+use crate::protocols::TrustedProxies;
 use crate::protocols::liveview::{Listings, LiveView, Tap, TapRefusal};
 use crate::protocols::recordings::RecordingStore;
+use crate::protocols::registration::Certificate;
 use crate::server::cluster::lease_holder::LeaseHandle;
 use crate::server::config::{Config, Exposure};
 use crate::server::shard::Control;
+use crate::store::Spool;
 use crate::store::recorder::Importer;
 use muster_model::{OperatorCommand, Principal};
 
@@ -25,6 +29,9 @@ pub struct AdminBackend {
     pub config_file: Option<PathBuf>,
     pub exposure: Exposure,
     pub data_dir: PathBuf,
+    pub spool: Option<Spool>,
+    /// Those that protocols have made for themselves.
+    pub certificates: BTreeMap<&'static str, Certificate>,
     /// Set only in a cluster.
     pub lease_holder: OnceLock<LeaseHandle>,
 }
@@ -37,6 +44,20 @@ impl admin::ManagedServer for AdminBackend {
     fn tokens(&self) -> Tokens {
         let own = self.control.active().config.admin.clone();
         Tokens { operator: own.token, service: own.service_token, reader: own.read_token }
+    }
+
+    fn trusted_proxies(&self) -> TrustedProxies {
+        self.control.active().config.limits.trusted_proxies.clone()
+    }
+
+    fn certificate_expiries(&self) -> Vec<(String, i64)> {
+        let active = self.control.active();
+        let own = active.config.needs_certificate().then_some(&active.constants.tls);
+        certificate::expiries(own, &self.certificates)
+    }
+
+    fn spool(&self) -> Option<&Spool> {
+        self.spool.as_ref()
     }
 
     fn readings(&self, timeout: Duration) -> Vec<Option<Reading>> {

@@ -1,10 +1,14 @@
 //! Loads the server's TLS certificate, or makes a self-signed one on first start.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 
 use crate::protocols::private_file::write_private;
+use crate::protocols::registration::Certificate;
 use crate::server::config::Config;
 use muster_engine::TlsIdentity;
 use muster_wire::text::decode_pem;
@@ -29,6 +33,24 @@ pub fn load(config: &Config, data_dir: &Path) -> anyhow::Result<TlsIdentity> {
     TlsIdentity::from_pem(&read(&chain)?, &read(&key)?).map_err(|problem| {
         anyhow!("cannot use {} with {}: {problem}", chain.display(), key.display())
     })
+}
+
+/// Names each certificate, with its expiry in Unix seconds.
+pub fn expiries(
+    own: Option<&TlsIdentity>,
+    of_protocols: &BTreeMap<&str, Certificate>,
+) -> Vec<(String, i64)> {
+    let mut all = Vec::from_iter(own.map(|own| ("tls".to_owned(), own.leaf())));
+    for (&name, Certificate { identity, root }) in of_protocols {
+        all.push((name.to_owned(), identity.leaf()));
+        let root = CertificateDer::from_pem_slice(root.as_bytes());
+        all.extend(root.map(|root| (format!("{name}_root"), root)));
+    }
+    let expiry = |(name, der): (String, CertificateDer)| {
+        let (_, parsed) = x509_parser::parse_x509_certificate(&der).ok()?;
+        Some((name, parsed.validity().not_after.timestamp()))
+    };
+    all.into_iter().filter_map(expiry).collect()
 }
 
 /// A certificate in memory only, for a server with no TLS listener.

@@ -129,7 +129,7 @@ impl Server {
             role,
             data_dir: Some(data_dir.clone()),
             tls,
-            certificates,
+            certificates: certificates.clone(),
             seed,
             ports: listeners.iter().map(|(name, address)| (name.clone(), address.port())).collect(),
             // After `Cores::reserve`, this counts only the CPUs that no shard has.
@@ -153,6 +153,8 @@ impl Server {
             config_file: launch.config_file.clone(),
             exposure: launch.exposure.clone(),
             data_dir: data_dir.clone(),
+            spool: registration.as_ref().map(|own| own.spool.clone()).or(storage.spool.clone()),
+            certificates,
             lease_holder: Default::default(),
         });
         storage.start_spool_replay(backend.clone())?;
@@ -210,7 +212,14 @@ impl Server {
             tracing::error!("parties, lobbies and queues will not outlast this stop: {error:#}");
         }
         drop((admin, cluster));
-        running.stop()
+        let counters = running.stop();
+        if backend.spool.as_ref().is_some_and(|spool| !spool.is_empty()) {
+            tracing::warn!(
+                "results in {} are not in the database yet; keep that directory, and start this server again to store them",
+                backend.data_dir.join("spool").display()
+            );
+        }
+        counters
     }
 }
 

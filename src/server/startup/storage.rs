@@ -26,7 +26,7 @@ const ACQUIRE_FAILURES_MAX: u32 = 5;
 pub struct Storage {
     spool_replay: Option<StoppableThread>,
     _lease: Option<StoppableThread>,
-    spool: Option<Spool>,
+    pub spool: Option<Spool>,
 }
 
 impl Storage {

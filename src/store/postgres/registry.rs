@@ -2,7 +2,7 @@
 //!
 //! Each call is one statement, so a caller that is paused holds no lock.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
@@ -14,7 +14,8 @@ use crate::store::sql::postgres::Session;
 use crate::store::sql::{self, Error, Parameters, Row, Sql};
 use muster_model::Secret;
 
-const CALL_TIMEOUT: Duration = Duration::from_secs(1);
+/// Short, so that a lease can be renewed through another host before it ends.
+const STATEMENT_TIME: Duration = Duration::from_secs(1);
 
 /// A client for the nodes and the lease. It has its own connection, and reconnects on failure.
 #[derive(Debug)]
@@ -129,12 +130,10 @@ impl NodeRegistry {
         parameters: impl Parameters + Copy,
         read: impl Fn(&Row) -> sql::Result<T>,
     ) -> Result<T> {
-        let (mut kept, deadline) = (self.session.lock(), Instant::now() + CALL_TIMEOUT);
-        let time_left = || deadline.saturating_duration_since(Instant::now());
+        let mut kept = self.session.lock();
         let attempt = |session: Option<Session>| {
-            let open = || Session::open(&self.address, time_left(), CALL_TIMEOUT);
+            let open = || Session::open(&self.address, Address::CONNECT_TIMEOUT, STATEMENT_TIME);
             let session = session.map_or_else(open, Ok)?;
-            session.timeout.set(time_left());
             let answer = Sql::Postgres(&session).first(sql, parameters, &read)?;
             Ok((answer.ok_or(Error::NoRow)?, session))
         };

@@ -16,7 +16,6 @@ use crate::store::sql::postgres::Session;
 use crate::store::sql::{Error, Result, Sql};
 use muster_model::Secret;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// After an attempt to connect has failed, requests fail at once for this long.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 
@@ -145,7 +144,8 @@ impl Writer {
     }
 
     fn open_session(&mut self) -> Result<()> {
-        let session = Session::open(&self.address, CONNECT_TIMEOUT, CONNECT_TIMEOUT)?;
+        let session =
+            Session::open(&self.address, Address::CONNECT_TIMEOUT, Address::CONNECT_TIMEOUT)?;
         let sql = Sql::Postgres(&session);
         session.send_script(NAME_SELF.to_owned())?;
         sql.run(END_PREDECESSORS, [self.epoch])?;

@@ -208,7 +208,7 @@ impl<'a> Head<'a> {
         self.values(name).any(|value| has_token(value, token))
     }
 
-    fn values(&self, name: &str) -> impl Iterator<Item = &'a [u8]> {
+    pub fn values(&self, name: &str) -> impl Iterator<Item = &'a [u8]> {
         // The first line is the rest of the request line, and so is skipped.
         self.header_lines.split(|&byte| byte == b'\n').skip(1).filter_map(|line| {
             let (own, rest) = line.split_at_checked(name.len())?;

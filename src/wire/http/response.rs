@@ -70,6 +70,7 @@ impl Dates {
 
 impl<'a> Response<'a> {
     pub const CONTINUE: &'static [u8] = b"HTTP/1.1 100 Continue\r\n\r\n";
+    pub const BEARER_CHALLENGE: (&'static str, &'static str) = ("WWW-Authenticate", "Bearer");
 
     pub fn json(status: Status, body: &'a [u8]) -> Self {
         Self { status, content_type: "application/json;charset=utf-8", headers: &[], body }

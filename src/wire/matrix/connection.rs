@@ -98,6 +98,7 @@ pub struct Connection {
     /// Encoded control messages, other than acks, that wait for the next datagram.
     control_messages: Vec<u8>,
     time_replies: u8,
+    resend_count: u16,
     messages_queued: u32,
     heard_at: Instant,
     logged_in: bool,
@@ -119,6 +120,7 @@ impl Connection {
             pacer: Pacer::new(now),
             control_messages: Vec::new(),
             time_replies: 0,
+            resend_count: 0,
             messages_queued: 0,
             heard_at: now,
             logged_in: false,
@@ -390,6 +392,11 @@ impl Connection {
         true
     }
 
+    /// How many packets have been resent since the last call.
+    pub fn take_resend_count(&mut self) -> u16 {
+        std::mem::take(&mut self.resend_count)
+    }
+
     /// Appends a datagram that holds only a challenge, to be sent to an unproven address.
     pub fn write_challenge(&mut self, token: [u8; 16], out: &mut Vec<u8>) {
         if self.is_live() {
@@ -422,7 +429,8 @@ impl Connection {
             && out.len() + piece.packet_bytes() <= end
         {
             if let Some(sender) = self.senders.get_mut(channel) {
-                sender.write(index, now, out);
+                let is_resend = sender.write(index, now, out);
+                self.resend_count = self.resend_count.saturating_add(is_resend.into());
             } else {
                 self.unreliable.write(index, now, out);
                 self.unreliable.pop();

@@ -73,15 +73,17 @@ impl Sender {
         (within_window && self.in_flight < usize::from(WINDOW)).then_some((self.in_flight, piece))
     }
 
-    /// Appends the packet that `ready` named.
-    pub fn write(&mut self, index: usize, now: Instant, out: &mut Vec<u8>) {
-        if std::mem::take(&mut self.queue.pieces[index].resend_due) {
+    /// Appends the packet that `ready` named. Returns whether it has been sent before.
+    pub fn write(&mut self, index: usize, now: Instant, out: &mut Vec<u8>) -> bool {
+        let is_resend = std::mem::take(&mut self.queue.pieces[index].resend_due);
+        if is_resend {
             self.resends_due -= 1;
         } else {
             self.in_flight += 1;
         }
         self.queue.write(index, now, out);
         self.waiting_since.get_or_insert(now);
+        is_resend
     }
 
     pub fn acknowledge(

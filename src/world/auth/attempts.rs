@@ -1,15 +1,21 @@
-//! Logs how each attempt to log in, register or reset a password has ended.
+//! Logs and counts how each attempt to log in, register or reset a password has ended.
 //!
 //! A line names the account only once it has been found. What was typed may be a misplaced password.
 
 use muster_model::{ACCESS_LOG, Caller, ConnectionId, Person, Refusal, Reply};
 
-use super::Scope;
+use super::{Auth, Scope};
 
 #[derive(Debug)]
 pub struct Attempt {
     kind: &'static str,
     account: Option<Person>,
+}
+
+impl<W> Auth<W> {
+    pub fn attempt_counts(&self) -> Vec<(String, [u64; 2])> {
+        self.attempt_counts.iter().map(|(&kind, &counts)| (kind.to_owned(), counts)).collect()
+    }
 }
 
 pub fn begin_attempt(cx: &mut impl Scope, from: Caller, kind: &'static str) {
@@ -27,6 +33,7 @@ pub fn finish_attempt(cx: &mut impl Scope, from: Caller, result: &Result<Reply, 
     let Some(Attempt { kind, account }) = cx.auth_mut().attempts.remove(&from.connection) else {
         return;
     };
+    cx.auth_mut().attempt_counts.entry(kind).or_default()[usize::from(result.is_err())] += 1;
     let (id, name) = account.as_ref().map(|own| (own.id.0, &*own.name)).unzip();
     let address = from.address;
     match result {

@@ -9,7 +9,7 @@ mod passwords;
 mod registration;
 mod tokens;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 
 use muster_model::{Account, Caller, ConnectionId, Refusal, UserKey, query};
@@ -43,11 +43,18 @@ pub struct Auth<W> {
     /// lock out the other players at their address, or an account's owner elsewhere.
     failures: HashMap<(Target, IpAddr), u32>,
     attempts: FxHashMap<ConnectionId, Attempt>,
+    /// The accepted and the refused attempts of each kind.
+    attempt_counts: BTreeMap<&'static str, [u64; 2]>,
 }
 
 impl<W> Default for Auth<W> {
     fn default() -> Self {
-        Self { hashes: HashQueue::new(), failures: HashMap::new(), attempts: FxHashMap::default() }
+        Self {
+            hashes: HashQueue::new(),
+            failures: HashMap::new(),
+            attempts: FxHashMap::default(),
+            attempt_counts: BTreeMap::new(),
+        }
     }
 }
 

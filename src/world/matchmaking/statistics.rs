@@ -24,6 +24,7 @@ pub struct Tally {
     matches: u64,
     tickets: u64,
     seconds_waited: f64,
+    matched_within: [u64; QueueStatistics::WAIT_BOUNDS_SECONDS.len()],
     recent: VecDeque<MatchedTicket>,
 }
 
@@ -36,9 +37,16 @@ struct MatchedTicket {
 
 impl Queue {
     fn statistics(&self) -> QueueStatistics {
-        let Tally { matches, tickets, seconds_waited, .. } = self.tally;
+        let Tally { matches, tickets, seconds_waited, matched_within, .. } = self.tally;
         let (name, players) = (self.rules.name.clone(), self.players);
-        QueueStatistics { name, players, matches, tickets_matched: tickets, seconds_waited }
+        QueueStatistics {
+            name,
+            players,
+            matches,
+            tickets_matched: tickets,
+            seconds_waited,
+            matched_within,
+        }
     }
 }
 
@@ -70,6 +78,8 @@ pub fn tally_match(cx: &mut impl Scope, queue: usize, teams: &[Vec<UserId>]) {
         let Queue { tally, mean_wait, .. } = &mut cx.matchmaking_mut().queues[queue];
         mean_wait.note(waited);
         (tally.tickets, tally.seconds_waited) = (tally.tickets + 1, tally.seconds_waited + seconds);
+        let buckets = tally.matched_within.iter_mut().zip(QueueStatistics::WAIT_BOUNDS_SECONDS);
+        buckets.for_each(|(count, bound)| *count += u64::from(seconds <= bound));
         if tally.recent.len() == RECENT_TICKETS_MAX {
             tally.recent.pop_front();
         }

@@ -23,6 +23,8 @@ pub fn count(cx: &impl Scope, from: Caller) -> Statistics {
         store_failures: cx.store().failure_count(),
         commands_deferred,
         commands_refused,
+        attempts: cx.auth().attempt_counts(),
+        disputes: cx.results().dispute_count,
         is_draining: cx.nodes().stop_at(from.connection.shard).is_some(),
         is_paused: cx.nodes().is_paused(),
         queues: cx.matchmaking().statistics(),

@@ -36,6 +36,7 @@ pub struct Results {
     in_rooms: FxHashSet<u32>,
     unsaved: Unsaved,
     upkeep: Upkeep,
+    pub dispute_count: u64,
 }
 
 pub fn new_match_id(cx: &mut impl Scope) -> MatchId {
@@ -164,6 +165,7 @@ pub fn apply(cx: &mut impl Scope, ResultChanges { cases, standings, upkeep_at }:
                 case.reports.iter().map(|one| format!("{} says {}", one.by.name, one.outcome));
             let (number, reports) = (case.match_id.number(), Vec::from_iter(reports).join(", "));
             tracing::info!(target: ACCESS_LOG, number, reports, "match disputed");
+            cx.results_mut().dispute_count += 1;
         }
         let players = case.players.iter().map(|player| player.person.id);
         presence::push(cx, players, Push::ResultChanged(case.clone()));

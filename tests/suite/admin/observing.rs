@@ -102,6 +102,15 @@ fn health_notices_a_shard_that_has_stalled() {
 
     struct Stalled(Operator);
     impl ManagedServer for Stalled {
+        fn trusted_proxies(&self) -> muster::protocols::TrustedProxies {
+            Default::default()
+        }
+        fn certificate_expiries(&self) -> Vec<(String, i64)> {
+            Vec::new()
+        }
+        fn spool(&self) -> Option<&muster::store::Spool> {
+            None
+        }
         fn operator(&self) -> &Operator {
             &self.0
         }

@@ -16,7 +16,9 @@ use crate::support::{seconds, skips, until};
 
 /// Longer than a lease.
 const OUTAGE: Duration = seconds(6);
-const QUEUE: &str = "[[queues]]\nid = 1\nname = 'duel'\n";
+pub const QUEUE: &str = "[[queues]]\nid = 1\nname = 'duel'\n";
+
+pub static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
 fn unix_millis() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64
@@ -36,15 +38,24 @@ fn entries(ledger: &Path, event: &str) -> Vec<Value> {
         .collect()
 }
 
-/// `strike` returns once the services are back. Only the rooms of node `victim` may be lost.
 fn survives(name: &str, victim: Option<usize>, strike: impl FnOnce(&mut Cluster)) {
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let (_turn, loadgen) =
-        (ONE_AT_A_TIME.lock(), Path::new(MUSTER).with_file_name("muster-loadgen"));
+    let _turn = ONE_AT_A_TIME.lock();
+    if let Some(mut cluster) = Cluster::start(QUEUE) {
+        play_through(&mut cluster, name, victim, strike);
+    }
+}
+
+/// `strike` returns once the services are back. Only the rooms of node `victim` may be lost.
+pub fn play_through(
+    cluster: &mut Cluster,
+    name: &str,
+    victim: Option<usize>,
+    strike: impl FnOnce(&mut Cluster),
+) {
+    let loadgen = Path::new(MUSTER).with_file_name("muster-loadgen");
     if !loadgen.exists() {
         return skips::skip("a build of muster-loadgen");
     }
-    let Some(mut cluster) = Cluster::start(QUEUE) else { return };
     let (ledger, players) = (
         cluster.nodes[0].path("ledger"),
         std::env::var("MUSTER_FAULT_PLAYERS").unwrap_or("60".to_owned()),
@@ -67,7 +78,7 @@ fn survives(name: &str, victim: Option<usize>, strike: impl FnOnce(&mut Cluster)
     let loadgen = command.arg("--ledger").arg(&ledger).stdout(Stdio::piped()).spawn().unwrap();
     until(|| !entries(&ledger, "matched").is_empty());
     until(|| !entries(&ledger, "receipt").is_empty());
-    strike(&mut cluster);
+    strike(cluster);
     let (back_at, output) = (unix_millis(), loadgen.wait_with_output().unwrap());
     let logs = || String::from_iter(cluster.nodes.iter().map(|node| node.server.log() + "\n"));
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
@@ -83,7 +94,10 @@ fn survives(name: &str, victim: Option<usize>, strike: impl FnOnce(&mut Cluster)
             .iter()
             .map(|entry| entry["name"].as_str().unwrap().to_owned()),
     );
-    assert_eq!((&names, names.len().to_string()), (&column("SELECT name FROM accounts"), players));
+    assert_eq!(
+        (&names, names.len().to_string()),
+        (&column("SELECT name FROM accounts WHERE name NOT LIKE 'bystander%'"), players)
+    );
     let rated = "SELECT count(*) * 2 - (SELECT sum(wins + losses) FROM standings) FROM matches WHERE state = 2";
     assert_eq!(
         (

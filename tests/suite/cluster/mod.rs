@@ -4,6 +4,7 @@ mod failover;
 mod faults;
 mod servers;
 mod sharing;
+mod silence;
 
 use crate::support::angen::Gamer;
 use crate::support::mesh::Mesh;

@@ -56,5 +56,6 @@ fn every_reliable_message_arrives_over_the_smallest_path_that_ipv6_allows() {
         network.run(&mut raw.server, millis(60_000));
         let echoes = network.gamers[gamer].received.iter().map(|(_, message)| message);
         assert!(echoes.eq(&sent), "with loss {loss}");
+        assert_eq!(raw.server.counters().get("matrix_resends") > 0, loss > 0.0);
     }
 }

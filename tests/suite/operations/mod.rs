@@ -1,5 +1,6 @@
 mod backup;
 mod latency;
+mod monitoring;
 pub mod seccomp;
 mod service;
 mod unit;

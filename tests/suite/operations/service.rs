@@ -1,15 +1,20 @@
 //! What a service manager, a log collector and a shell see.
 
 use std::io::Write;
+use std::net::SocketAddr;
 use std::os::unix::net::{UnixDatagram, UnixStream};
 use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process};
+use seccompiler::SeccompCmpArgLen::Dword;
+use seccompiler::{SeccompCmpOp, SeccompCondition, SeccompRule};
 use serde_json::Value;
 
 use super::{assert_refused, muster};
-use crate::support::live::PATIENCE;
+use crate::support::live::{LiveLobby, PATIENCE};
+use crate::support::namespaces::Hosts;
 use crate::support::process::{MUSTER, Process};
+use crate::support::skips;
 
 #[test]
 fn systemd_hears_of_start_and_stop_even_if_nobody_reads_the_log() {
@@ -72,4 +77,45 @@ fn completions_know_the_commands_and_their_options() {
         assert!(script.contains("doctor") && script.contains("busy-poll"), "{shell}");
     }
     assert_refused(".".as_ref(), "completions dos", "bash");
+}
+
+#[test]
+fn a_start_on_a_full_disk_says_so() {
+    let directory = tempfile::tempdir().unwrap();
+    let in_namespace = |script: &str| {
+        let mut command = Command::new("unshare");
+        let mount = "mkdir -p data && mount -t tmpfs -o size=64k tmpfs data";
+        command.args(["--mount", "sh", "-c", &format!("{mount} && {script}"), MUSTER]);
+        command.current_dir(&directory);
+        command
+    };
+    if !in_namespace("true").output().is_ok_and(|output| output.status.success()) {
+        return skips::skip("root");
+    }
+    let command = in_namespace(r#"{ cat /dev/zero > data/filler; exec "$0" "$@"; }"#);
+    let log = Process::start(command, directory.path(), &[]).err().unwrap();
+    assert!(log.contains("muster.db: its disk is full"), "{log}");
+}
+
+#[test]
+fn every_address_means_ipv4_too_and_on_a_kernel_without_ipv6_only_that() {
+    let Some(hosts) = Hosts::new(1) else { return };
+    for (lacks_ipv6, served) in
+        [(false, &["192.0.2.10", "2001:db8:1::10"][..]), (true, &["192.0.2.10"])]
+    {
+        let directory = tempfile::tempdir().unwrap();
+        let server = hosts.server.enter(|| {
+            if lacks_ipv6 {
+                let family =
+                    SeccompCondition::new(0, Dword, SeccompCmpOp::Eq, libc::AF_INET6 as u64);
+                let rule = SeccompRule::new(vec![family.unwrap()]).unwrap();
+                crate::xdp::fail_call(libc::SYS_socket, vec![rule], libc::EAFNOSUPPORT);
+            }
+            Process::start(Command::new(MUSTER), directory.path(), &["--bind=::"]).unwrap()
+        });
+        for host in served {
+            let address = SocketAddr::new(host.parse().unwrap(), server.listener("spring").port());
+            hosts.client.enter(|| LiveLobby::connect(address).wait_for("TASSERVER"));
+        }
+    }
 }

@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use super::muster;
+use super::{assert_refused, muster};
+use crate::admin::Operated;
 use crate::support::process::MUSTER;
 use crate::support::skips;
 
@@ -36,4 +37,14 @@ fn the_unit_and_the_image_pass_options_that_the_server_knows() {
         let help = muster(".".as_ref(), &format!("{arguments} --help")).unwrap();
         assert!(help.starts_with("Run the server"), "{help}");
     }
+}
+
+#[test]
+fn the_units_reload_fails_if_the_file_is_refused() {
+    let own = Operated::start("");
+    let line = UNIT.lines().find_map(|line| line.strip_prefix("ExecReload=")).unwrap();
+    let arguments = line.strip_prefix(INSTALLED).unwrap().trim().replace("/var/lib/muster", "data");
+    muster(own.directory.path(), &arguments).unwrap();
+    own.rewrite_config("no_such_key = 1");
+    assert_refused(own.directory.path(), &arguments, "no_such_key");
 }

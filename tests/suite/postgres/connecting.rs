@@ -1,12 +1,15 @@
-//! The URL, its password and TLS.
+//! The URL, its hosts, its password and TLS.
 
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::process::Command;
 
 use muster::store::NodeRegistry;
 use muster_model::Secret;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 
-use super::{directory, serve};
+use super::{directory, meet, pair, serve};
+use crate::support::millis;
 use crate::support::postgres::{PASSWORD, Postgres};
 use crate::support::process::MUSTER;
 use crate::support::simulated::Simulated;
@@ -33,7 +36,8 @@ fn each_sslmode_believes_only_whom_it_should() {
     let own = CertificateParams::new(["localhost".to_owned()]).unwrap().signed_by(&key, &root);
     std::fs::write(directory.path().join("root.pem"), root.pem()).unwrap();
     std::fs::write(directory.path().join("other.pem"), authority().pem()).unwrap();
-    postgres.require_tls(&own.unwrap().pem(), &key.serialize_pem());
+    let rule = "hostssl all all 127.0.0.1/32 scram-sha-256";
+    postgres.use_tls(&own.unwrap().pem(), &key.serialize_pem(), "", rule);
     let named = url.replace("127.0.0.1", "localhost");
     for (url, query, problem) in [
         (&url, "", None),
@@ -43,7 +47,7 @@ fn each_sslmode_believes_only_whom_it_should() {
         (&url, "sslrootcert=DIR/other.pem", Some("invalid peer certificate")),
         (&named, "sslrootcert=system&hostaddr=127.0.0.1", Some("certificate")),
         (&url, "sslmode=disable", Some("no encryption")),
-        (&url, "sslmode=verify-full&sslrootcert=DIR/root.pem", Some("not valid for name")),
+        (&url, "sslmode=verify-full&sslrootcert=DIR/root.pem", Some("NotValidForName")),
         (&url, "sslmode=verify-full&sslrootcert=DIR/other.pem", Some("invalid peer certificate")),
         (&url, "sslmode=require&sslrootcert=DIR/other.pem", Some("invalid peer certificate")),
         (&url, "sslmode=verify-full&sslrootcert=DIR/none.pem", Some("cannot use sslrootcert")),
@@ -75,4 +79,52 @@ fn the_url_is_never_printed_with_its_password_and_needs_a_restart() {
         assert!(printed.contains(expected) && !printed.contains("hunter2"), "{printed}");
     }
     assert_eq!(Simulated::new("").reload("store.url = 'postgres://db'"), ["store.url"]);
+}
+
+#[test]
+fn a_silent_host_is_passed_over_and_the_next_connection_does_not_wait_for_it() {
+    let Some(postgres) = Postgres::start() else { return };
+    let silent = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+    let url = postgres.url().replace('@', &format!("@{},", silent.local_addr().unwrap()));
+    let registry = NodeRegistry::connect(&Secret::new(url + "?connect_timeout=2")).unwrap();
+    assert_eq!(registry.acquire(1, millis(1)).unwrap(), Some(1));
+    silent.set_nonblocking(true).unwrap();
+    assert_eq!(silent.incoming().map_while(Result::ok).count(), 1);
+}
+
+#[test]
+fn a_database_that_is_a_quarter_of_a_second_away_can_be_used() {
+    let Some(postgres) = Postgres::start() else { return };
+    NodeRegistry::connect(&Secret::new(postgres.url())).unwrap();
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+    let (url, port) = (postgres.url_by(listener.local_addr().unwrap().port()), postgres.port);
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten().take(2) {
+            let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).unwrap();
+            let [mut from, mut to] = [&server, &client].map(|own| own.try_clone().unwrap());
+            std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+            let mut buffer = [0; 4096];
+            while let Ok(count @ 1..) = client.read(&mut buffer) {
+                // The delay is the fault, so this waits for time itself.
+                std::thread::park_timeout(millis(250));
+                let _ = server.write_all(&buffer[..count]);
+            }
+        }
+    });
+    let registry = NodeRegistry::connect(&Secret::new(url)).unwrap();
+    assert_eq!(registry.acquire(1, millis(1)).unwrap(), Some(1));
+}
+
+#[test]
+fn every_table_can_be_published() {
+    let Some(postgres) = Postgres::start() else { return };
+    postgres.query("CREATE PUBLICATION everything FOR ALL TABLES");
+    let directory = directory();
+    let server = serve(&directory, &postgres.url()).unwrap();
+    meet(&mut pair(&server));
+    let unidentified = "
+        SELECT relname FROM pg_class
+        WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace AND relreplident <> 'f'
+            AND oid NOT IN (SELECT indrelid FROM pg_index WHERE indisprimary)";
+    assert_eq!(postgres.query(unidentified), [""; 0]);
 }

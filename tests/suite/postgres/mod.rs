@@ -1,5 +1,6 @@
 //! What only PostgreSQL has. `MUSTER_TEST_POSTGRES` runs the other suites on it.
 
+mod certificates;
 mod commits;
 mod connecting;
 mod lease;

@@ -103,3 +103,21 @@ fn a_restart_between_requests_goes_unnoticed_and_a_statement_that_hangs_is_given
     assert!(store.ask(query::Probe {}).is_ok());
     assert_eq!(postgres.query("SELECT count FROM probes"), ["2"]);
 }
+
+#[test]
+fn spooled_results_show_in_the_metrics_and_at_a_stop() {
+    let Some(mut postgres) = Postgres::start() else { return };
+    let directory = directory();
+    let mut server = serve(&directory, &postgres.url()).unwrap();
+    let mut players = pair(&server);
+    postgres.kill();
+    let report = meet(&mut players);
+    players[1].call("rating/report", report);
+    let mut scraper = LiveLobby::connect(server.listener("admin"));
+    scraper.send("GET /metrics HTTP/1.0\r\nHost: localhost\r\n\r");
+    for name in ["muster_spool_bytes ", "muster_spool_files "] {
+        assert_ne!(scraper.wait_for(name).strip_prefix(name), Some("0"));
+    }
+    assert!(server.terminate().success());
+    assert!(server.log().contains("data/spool are not in the database yet"), "{}", server.log());
+}

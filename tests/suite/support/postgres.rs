@@ -107,14 +107,19 @@ impl Postgres {
         });
     }
 
-    /// Restarts it with this certificate, for clients that use TLS and SCRAM, and no others.
-    pub fn require_tls(&mut self, certificate: &str, key: &str) {
-        self.query(&format!("ALTER ROLE muster PASSWORD '{PASSWORD}'; CHECKPOINT"));
+    /// Restarts it with this certificate, these further settings, and one rule of `pg_hba.conf`.
+    pub fn use_tls(&mut self, certificate: &str, key: &str, settings: &str, rule: &str) {
         self.write("data/server.crt", certificate);
         self.write("data/server.key", key);
-        self.write("data/postgresql.conf", &format!("{SETTINGS}ssl = on"));
-        self.write("data/pg_hba.conf", "hostssl all all 127.0.0.1/32 scram-sha-256");
+        self.write("data/postgresql.conf", &format!("{SETTINGS}ssl = on\n{settings}"));
+        self.write("data/pg_hba.conf", rule);
         self.restart();
+    }
+
+    pub fn admits_libpq(&self, url: &str) -> bool {
+        let mut psql = Command::new(self.programs.join("psql"));
+        psql.env_clear().args(["--no-password", "--command=SELECT", url]);
+        psql.output().unwrap().status.success()
     }
 
     fn command(&self, program: &str) -> Command {
@@ -127,7 +132,7 @@ impl Postgres {
         command
     }
 
-    fn write(&self, name: &str, text: &str) {
+    pub fn write(&self, name: &str, text: &str) {
         std::fs::write(self.path(name), text).unwrap();
         rustix::fs::chmod(self.path(name), rustix::fs::Mode::from_raw_mode(0o600)).unwrap();
         give_away(&self.path(name));

@@ -17,7 +17,10 @@ struct State {
 
 impl Proxy {
     pub fn start(target: SocketAddr) -> Self {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        Self::on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap(), target)
+    }
+
+    pub fn on(listener: TcpListener, target: SocketAddr) -> Self {
         let state = Arc::new(Mutex::new(State { target, is_cut: false, pairs: Vec::new() }));
         let (address, shared) = (listener.local_addr().unwrap(), Arc::downgrade(&state));
         std::thread::spawn(move || {

@@ -31,7 +31,7 @@ fn keep_only(kept: CapabilitySet) {
 }
 
 /// Makes a system call fail for this thread and its children, if it matches a rule or there is none.
-fn fail_call(call: i64, rules: Vec<SeccompRule>, error: i32) {
+pub fn fail_call(call: i64, rules: Vec<SeccompRule>, error: i32) {
     let (refusal, architecture) = (SeccompAction::Errno(error as u32), std::env::consts::ARCH);
     let calls = [(call, rules)].into();
     let filter =

@@ -45,7 +45,8 @@ impl Routes {
             web.respond(peer.id, &Response { headers, ..Response::plain(Status::OK) });
             return Ok(());
         } else if !matches!(head.method, "GET" | "HEAD") {
-            return Err(Status::METHOD_NOT_ALLOWED);
+            web.refuse_method(peer.id, "GET, HEAD, OPTIONS");
+            return Ok(());
         }
         let mut form = Form::default();
         form.add(query)?;
@@ -171,10 +172,17 @@ impl Routes {
                 accounts::redirect(web, peer.id, &[]);
                 return Ok(());
             }
-            (_, "login" | "steam/login" | "token" | "refresh" | "logout", _) => {
-                return Err(Status::METHOD_NOT_ALLOWED);
+            _ => {
+                let allowed = match route {
+                    "login" => "GET, HEAD, POST",
+                    "steam/login" => "GET, HEAD",
+                    "token" => "POST",
+                    "refresh" | "logout" => "GET",
+                    _ => return Err(Status::NOT_FOUND),
+                };
+                web.refuse_method(peer.id, allowed);
+                return Ok(());
             }
-            _ => return Err(Status::NOT_FOUND),
         };
         self.ask(web, peer, Step::Pass(handover), command, services);
         Ok(())

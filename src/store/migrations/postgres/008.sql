@@ -74,3 +74,9 @@ CREATE TABLE chat_room_operators (
     user_id BIGINT NOT NULL REFERENCES accounts,
     PRIMARY KEY (room, user_id)
 );
+
+-- A table with no primary key could not be updated once it is part of a publication.
+ALTER TABLE muster_format REPLICA IDENTITY FULL;
+ALTER TABLE probes REPLICA IDENTITY FULL;
+ALTER TABLE cluster REPLICA IDENTITY FULL;
+ALTER TABLE lease REPLICA IDENTITY FULL;

@@ -1,32 +1,37 @@
 //! Parses a PostgreSQL URL in libpq's format, and hides its password.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use tokio_postgres::Config;
-use tokio_postgres::config::SslMode;
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_postgres::config::{self, SslMode, TargetSessionAttrs};
 
-use super::tls::Trust;
+use super::hosts::{Host, Hosts};
+use super::tls::{TlsSettings, Trust};
 use muster_model::Secret;
 
 /// A peer that acknowledges nothing for this long counts as gone.
 const TCP_TIMEOUT: Duration = Duration::from_secs(5);
+const DEFAULT_PORT: u16 = 5432;
+/// The driver knows few of these, and few of the modes.
+const TLS_KEYS: [&str; 4] = ["sslmode", "sslrootcert", "sslcert", "sslkey"];
+const HOST_KEYS: [&str; 3] = ["host", "hostaddr", "port"];
 
 /// How to reach the database. Displays as its URL, without the password.
 pub struct Address {
-    pub config: Config,
-    pub tls: MakeRustlsConnect,
+    pub(super) hosts: Hosts,
     shown: String,
 }
 
 impl Address {
+    /// For each host, once the server runs.
+    pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+
     pub fn new(url: &Secret) -> anyhow::Result<Self> {
-        let (mut config, trust) = parse(url.text()).context("the PostgreSQL URL will not do")?;
-        config.application_name("muster").tcp_user_timeout(TCP_TIMEOUT);
-        config.keepalives_idle(TCP_TIMEOUT).keepalives_interval(Duration::from_secs(1));
-        Ok(Self { config, tls: trust.connector()?, shown: hide_password(url.text()) })
+        let (hosts, tls) = parse(url.text()).context("the PostgreSQL URL will not do")?;
+        Ok(Self { hosts: Hosts::new(hosts, tls.connector()?), shown: hide_password(url.text()) })
     }
 
     pub fn refusal(&self) -> String {
@@ -51,53 +56,105 @@ pub fn check_url(url: &Secret) -> anyhow::Result<()> {
     parse(url.text()).map(drop)
 }
 
-fn parse(url: &str) -> anyhow::Result<(Config, Trust)> {
-    let is_url = url.starts_with("postgres://") || url.starts_with("postgresql://");
-    ensure!(is_url, "expected postgres://USER:PASSWORD@HOST:PORT/DATABASE");
+fn parse(url: &str) -> anyhow::Result<(Vec<Host>, TlsSettings)> {
+    let rest = url.strip_prefix("postgres://").or(url.strip_prefix("postgresql://"));
+    let rest = rest.context("expected postgres://USER:PASSWORD@HOST:PORT/DATABASE")?;
     // With a second `@`, part of the password would be taken for the host, and shown.
-    ensure!(url.matches('@').count() <= 1, "write each @ but the one before the host as %40");
-    let host = url.find('@').unwrap_or(0);
-    let (base, query) = url.split_at(url[host..].find('?').map_or(url.len(), |at| host + at));
+    ensure!(rest.matches('@').count() <= 1, "write each @ but the one before the host as %40");
+    let (login, rest) = rest.split_at(rest.find('@').map_or(0, |at| at + 1));
+    let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let (hosts, database) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
 
-    // The driver supports neither `sslrootcert` nor the verifying modes, so they are parsed here.
-    let (mut mode, mut roots, mut others): (_, Option<String>, _) = (None, None, Vec::new());
-    for pair in query.trim_start_matches('?').split('&').filter(|pair| !pair.is_empty()) {
+    let (mut of_tls, mut of_hosts, mut others) = (BTreeMap::new(), Vec::new(), Vec::new());
+    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
         match pair.split_once('=') {
-            Some(("sslmode", value)) => mode = Some(value),
-            Some(("sslrootcert", _)) => {
-                let literal = pair.replace('+', "%2B");
-                roots = form_urlencoded::parse(literal.as_bytes()).next().map(|one| one.1.into());
+            Some((key, value)) if TLS_KEYS.contains(&key) => {
+                let value = percent_encoding::percent_decode_str(value).decode_utf8()?;
+                of_tls.insert(key, value.into_owned());
             }
+            Some((key, _)) if HOST_KEYS.contains(&key) => of_hosts.push(pair),
             _ => others.push(pair),
         }
     }
-    let mut config: Config = format!("{base}?{}", others.join("&")).parse().map_err(|error| {
+    let (ssl_modes, tls) = parse_tls(of_tls)?;
+    let mut common = parse_config(&format!("postgres://{login}{database}?{}", others.join("&")))?;
+    common.application_name("muster").tcp_user_timeout(TCP_TIMEOUT);
+    common.keepalives_idle(TCP_TIMEOUT).keepalives_interval(Duration::from_secs(1));
+    let listed = parse_config(&format!("postgres://{hosts}?{}", of_hosts.join("&")))?;
+    Ok((split_hosts(&listed, common, ssl_modes)?, tls))
+}
+
+fn parse_config(url: &str) -> anyhow::Result<Config> {
+    url.parse().map_err(|error| {
         anyhow!("{}", std::error::Error::source(&error).unwrap_or(&error as &tokio_postgres::Error))
-    })?;
-    ensure!(config.get_hosts().len() + config.get_hostaddrs().len() > 0, "it names no host");
+    })
+}
+
+/// Gives each host a configuration of its own, since the driver has one deadline for them all.
+fn split_hosts(
+    listed: &Config,
+    mut common: Config,
+    ssl_modes: &'static [SslMode],
+) -> anyhow::Result<Vec<Host>> {
+    let (names, addresses, ports) =
+        (listed.get_hosts(), listed.get_hostaddrs(), listed.get_ports());
+    let count = names.len().max(addresses.len());
+    ensure!(count > 0, "it names no host");
+    let fits = |length| length == 0 || length == count;
+    ensure!(fits(names.len()) && fits(addresses.len()), "give one hostaddr for each host");
+    ensure!(ports.len() == 1 || fits(ports.len()), "give one port, or one for each host");
+    if count > 1 {
+        // A standby is of no use.
+        common.target_session_attrs(TargetSessionAttrs::ReadWrite);
+    }
+    let host = |index: usize| {
+        let (mut config, address) = (common.clone(), addresses.get(index));
+        let (name, ssl_modes) = match (names.get(index), address) {
+            (Some(config::Host::Tcp(name)), _) if !name.is_empty() => (name.clone(), ssl_modes),
+            (_, Some(address)) => (address.to_string(), ssl_modes),
+            (Some(config::Host::Unix(path)), _) => {
+                (path.display().to_string(), &[SslMode::Disable][..])
+            }
+            _ => bail!("it names no host"),
+        };
+        let port = *ports.get(index).or(ports.first()).unwrap_or(&DEFAULT_PORT);
+        config.host(&name).port(port);
+        address.into_iter().for_each(|&address| _ = config.hostaddr(address));
+        Ok(Host { name: format!("{name}:{port}"), config, ssl_modes })
+    };
+    (0..count).map(host).collect()
+}
+
+fn parse_tls(
+    mut keys: BTreeMap<&str, String>,
+) -> anyhow::Result<(&'static [SslMode], TlsSettings)> {
+    use SslMode::{Disable, Prefer, Require};
+    let [mode, roots, certificate, key] = TLS_KEYS.map(|key| keys.remove(key));
+    ensure!(
+        certificate.is_some() == key.is_some(),
+        "give both sslcert and sslkey; unlike libpq, Muster does not look in ~/.postgresql"
+    );
     let has_system_roots = roots.as_deref() == Some("system");
-    let mode = mode.unwrap_or(match roots {
+    let mode = mode.as_deref().unwrap_or(match roots {
         Some(_) if has_system_roots => "verify-full",
         Some(_) => "verify-ca",
         None => "prefer",
     });
-    let (ssl_mode, trust) = match (mode, roots) {
-        ("verify-full", file) => {
-            (SslMode::Require, Trust::Named(file.filter(|_| !has_system_roots)))
-        }
+    let (modes, trust): (&[_], _) = match (mode, roots) {
+        ("verify-full", file) => (&[Require], Trust::Named(file.filter(|_| !has_system_roots))),
         // Anyone can get a certificate that a public root has signed, so only its name proves anything.
         _ if has_system_roots => {
             bail!("sslrootcert=system needs sslmode=verify-full, or no sslmode")
         }
-        ("disable", _) => (SslMode::Disable, Trust::Anyone),
-        ("prefer", file) => (SslMode::Prefer, file.map_or(Trust::Anyone, Trust::Signed)),
-        ("require", None) => (SslMode::Require, Trust::Anyone),
-        ("require" | "verify-ca", Some(file)) => (SslMode::Require, Trust::Signed(file)),
+        ("disable", _) => (&[Disable], Trust::Anyone),
+        ("allow", file) => (&[Disable, Require], file.map_or(Trust::Anyone, Trust::Signed)),
+        ("prefer", file) => (&[Prefer, Disable], file.map_or(Trust::Anyone, Trust::Signed)),
+        ("require", None) => (&[Require], Trust::Anyone),
+        ("require" | "verify-ca", Some(file)) => (&[Require], Trust::Signed(file)),
         ("verify-ca", None) => bail!("sslmode={mode} needs a file as sslrootcert"),
-        _ => bail!("sslmode must be disable, prefer, require, verify-ca or verify-full"),
+        _ => bail!("sslmode must be disable, allow, prefer, require, verify-ca or verify-full"),
     };
-    config.ssl_mode(ssl_mode);
-    Ok((config, trust))
+    Ok((modes, TlsSettings { trust, identity: certificate.zip(key) }))
 }
 
 /// Masks the password in a line that may hold a URL, even a malformed one.
@@ -123,9 +180,8 @@ mod tests {
     #[test]
     fn a_file_of_roots_is_never_ignored_while_tls_is_used() {
         for (more, mode) in [("", SslMode::Require), ("&sslmode=prefer", SslMode::Prefer)] {
-            let (config, trust) =
-                parse(&format!("postgres://db/x?sslrootcert=a.pem{more}")).unwrap();
-            assert!(config.get_ssl_mode() == mode && matches!(trust, Trust::Signed(_)));
+            let (hosts, tls) = parse(&format!("postgres://db/x?sslrootcert=a.pem{more}")).unwrap();
+            assert!(hosts[0].ssl_modes[0] == mode && matches!(tls.trust, Trust::Signed(_)));
         }
     }
 
@@ -133,14 +189,35 @@ mod tests {
     fn the_roots_of_the_system_mean_verify_full_and_allow_nothing_weaker() {
         let url = "postgres://db/x?sslrootcert=system";
         for more in ["", "&sslmode=verify-full"] {
-            let (config, trust) = parse(&format!("{url}{more}")).unwrap();
+            let (hosts, tls) = parse(&format!("{url}{more}")).unwrap();
             assert!(
-                config.get_ssl_mode() == SslMode::Require && matches!(trust, Trust::Named(None))
+                hosts[0].ssl_modes == [SslMode::Require] && matches!(tls.trust, Trust::Named(None))
             );
         }
         for mode in ["disable", "prefer", "require", "verify-ca"] {
             let refusal = check_url(&Secret::new(format!("{url}&sslmode={mode}"))).unwrap_err();
             assert!(refusal.to_string().contains("needs sslmode=verify-full"), "{refusal}");
+        }
+    }
+
+    #[test]
+    fn hosts_are_read_from_each_place_where_libpq_takes_them() {
+        for (rest, expected) in [
+            ("a:1,b/x", "a:1 b:5432"),
+            ("[::1]:7", "::1:7"),
+            ("/x?host=a&port=7", "a:7"),
+            ("/x?hostaddr=192.0.2.1", "192.0.2.1:5432"),
+            (":7/x?hostaddr=192.0.2.1", "192.0.2.1:7"),
+            ("%2Frun%2Fpostgresql/x", "/run/postgresql:5432"),
+            ("a,b?hostaddr=192.0.2.1", "give one hostaddr for each host"),
+            ("a?sslcert=a.pem", "give both sslcert and sslkey"),
+            ("a?sslcrl=a.pem", "unknown option `sslcrl`"),
+        ] {
+            let found = match parse(&format!("postgres://ada@{rest}")) {
+                Ok((hosts, _)) => Vec::from_iter(hosts.into_iter().map(|host| host.name)).join(" "),
+                Err(error) => error.to_string(),
+            };
+            assert!(found.starts_with(expected), "{rest}: {found}");
         }
     }
 

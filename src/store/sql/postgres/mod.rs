@@ -2,6 +2,8 @@
 
 mod address;
 mod dialect;
+mod hosts;
+mod legacy_certificates;
 mod session;
 mod tls;
 

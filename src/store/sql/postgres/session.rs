@@ -14,6 +14,7 @@ use tokio_postgres::{Client, Row, Statement};
 
 use super::address::Address;
 use super::dialect::{Encoded, translate, type_of};
+use super::hosts::ChosenHost;
 use crate::store::sql::{Error, Parameters, Result, Value};
 
 const UNANSWERED_MAX: usize = 256;
@@ -30,6 +31,7 @@ const SETTINGS: &str = "
 
 pub struct Session {
     client: Arc<Client>,
+    host: ChosenHost,
     /// Prepared statements. The program's queries are fixed, so the cache is bounded.
     statements: RefCell<FxHashMap<String, Statement>>,
     unanswered: RefCell<Vec<Boxed<Result<()>>>>,
@@ -44,10 +46,8 @@ pub struct Session {
 struct Runtime(Option<tokio::runtime::Runtime>);
 
 impl Runtime {
-    fn run<T>(&self, timeout: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let runtime = self.0.as_ref().expect("it is there until it is dropped");
-        runtime
-            .block_on(async { tokio::time::timeout(timeout, work).await.or(Err(Error::TimedOut))? })
+    fn run<T>(&self, work: impl Future<Output = T>) -> T {
+        self.0.as_ref().expect("it is there until it is dropped").block_on(work)
     }
 }
 
@@ -59,20 +59,16 @@ impl Drop for Runtime {
 }
 
 impl Session {
-    /// `timeout` bounds this call, and `statement_time` each statement from then on.
+    /// `timeout` bounds the attempt on each host, and `statement_time` each statement from then on.
     pub fn open(address: &Address, timeout: Duration, statement_time: Duration) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime =
             Runtime(Some(runtime.map_err(|error| Error::Disconnected(error.to_string()))?));
-        let client = runtime.run(timeout, async {
-            let (client, connection) = address.config.connect(address.tls.clone()).await?;
-            tokio::spawn(connection);
-            let limit = format!("SET statement_timeout = {}", statement_time.as_millis());
-            client.batch_execute(&format!("{limit}; {SETTINGS}")).await?;
-            Ok(client)
-        })?;
+        let script = format!("SET statement_timeout = {}; {SETTINGS}", statement_time.as_millis());
+        let (client, host) = runtime.run(address.hosts.connect(timeout, &script))?;
         Ok(Self {
             client: Arc::new(client),
+            host,
             statements: RefCell::default(),
             unanswered: RefCell::default(),
             timeout: Cell::new(statement_time),
@@ -175,7 +171,7 @@ impl Session {
 
     fn wait<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
         let earlier = self.unanswered.take();
-        self.runtime.run(self.timeout.get(), async {
+        let all = async {
             let mut request = pin!(request);
             let early = poll_once(&mut request).await;
             for one in earlier {
@@ -184,6 +180,13 @@ impl Session {
             match early {
                 Some(answer) => answer,
                 None => request.await,
+            }
+        };
+        let outcome =
+            self.runtime.run(async { tokio::time::timeout(self.timeout.get(), all).await });
+        outcome.unwrap_or(Err(Error::TimedOut)).inspect_err(|error| {
+            if error.is_connection_lost() {
+                self.host.demote();
             }
         })
     }

@@ -1,16 +1,21 @@
-//! Verifies PostgreSQL's certificate by libpq's rules.
+//! TLS to PostgreSQL, by libpq's rules.
 
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{self, WebPkiSupportedAlgorithms};
+use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+};
 use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::legacy_certificates;
 
 pub enum Trust {
     Anyone,
@@ -20,52 +25,87 @@ pub enum Trust {
     Named(Option<String>),
 }
 
+pub struct TlsSettings {
+    pub trust: Trust,
+    /// The files of the client's certificate and key.
+    pub identity: Option<(String, String)>,
+}
+
 #[derive(Debug)]
 struct Verifier {
     roots: Option<RootCertStore>,
+    /// Empty for the system's roots, which sign only what rustls can verify.
+    roots_in_file: Vec<CertificateDer<'static>>,
     checks_name: bool,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-impl Trust {
+impl TlsSettings {
     pub fn connector(&self) -> anyhow::Result<MakeRustlsConnect> {
-        let roots = match self {
-            Self::Anyone => None,
-            Self::Signed(file) | Self::Named(Some(file)) => {
-                let roots = read_certificates(file).and_then(root_store);
-                Some(roots.with_context(|| format!("cannot use sslrootcert {file}"))?)
-            }
-            Self::Named(None) => Some(
-                root_store(rustls_native_certs::load_native_certs().certs)
-                    .context("cannot use the system's root certificates; set sslrootcert")?,
-            ),
-        };
         let provider = Arc::new(crypto::aws_lc_rs::default_provider());
-        let verifier = Verifier {
-            roots,
-            checks_name: matches!(self, Self::Named(_)),
-            algorithms: provider.signature_verification_algorithms,
-        };
-        let mut config = ClientConfig::builder_with_provider(provider)
+        let builder = ClientConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier))
-            .with_no_client_auth();
+            .with_custom_certificate_verifier(Arc::new(Verifier::new(&self.trust, &provider)?));
+        let mut config = match &self.identity {
+            Some((chain, key)) => {
+                let identity = SingleCertAndKey::from(read_identity(chain, key, &provider)?);
+                builder.with_client_cert_resolver(Arc::new(identity))
+            }
+            None => builder.with_no_client_auth(),
+        };
         config.alpn_protocols = vec![b"postgresql".to_vec()];
         Ok(MakeRustlsConnect::new(config))
     }
 }
 
-fn read_certificates(file: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let pem = muster_wire::text::decode_pem(&std::fs::read(file)?);
-    Ok(CertificateDer::pem_slice_iter(&pem).collect::<Result<_, _>>()?)
+fn read_pem(file: &str) -> std::io::Result<Vec<u8>> {
+    std::fs::read(file).map(|bytes| muster_wire::text::decode_pem(&bytes))
 }
 
-fn root_store(certificates: Vec<CertificateDer>) -> anyhow::Result<RootCertStore> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(certificates);
-    ensure!(!roots.is_empty(), "no certificate was found");
-    Ok(roots)
+fn read_certificates(file: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let all: Vec<_> = CertificateDer::pem_slice_iter(&read_pem(file)?).collect::<Result<_, _>>()?;
+    ensure!(!all.is_empty(), "no certificate was found");
+    Ok(all)
+}
+
+/// Does not let rustls parse the certificate, since it refuses version 1.
+fn read_identity(
+    chain: &str,
+    key: &str,
+    provider: &CryptoProvider,
+) -> anyhow::Result<CertifiedKey> {
+    let chain = read_certificates(chain).with_context(|| format!("cannot use sslcert {chain}"))?;
+    let load = || {
+        let key = PrivateKeyDer::from_pem_slice(&read_pem(key)?).ok();
+        let key = key.context("no unencrypted private key in PEM form")?;
+        anyhow::Ok(provider.key_provider.load_private_key(key)?)
+    };
+    Ok(CertifiedKey::new(chain, load().with_context(|| format!("cannot use sslkey {key}"))?))
+}
+
+impl Verifier {
+    fn new(trust: &Trust, provider: &CryptoProvider) -> anyhow::Result<Self> {
+        let (mut roots, mut roots_in_file) = (RootCertStore::empty(), Vec::new());
+        match trust {
+            Trust::Anyone => {}
+            Trust::Signed(file) | Trust::Named(Some(file)) => {
+                roots_in_file = read_certificates(file)
+                    .with_context(|| format!("cannot use sslrootcert {file}"))?;
+                roots.add_parsable_certificates(roots_in_file.clone());
+            }
+            Trust::Named(None) => {
+                roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+                ensure!(!roots.is_empty(), "the system has no root certificates; set sslrootcert");
+            }
+        }
+        Ok(Self {
+            roots: (!matches!(trust, Trust::Anyone)).then_some(roots),
+            roots_in_file,
+            checks_name: matches!(trust, Trust::Named(_)),
+            algorithms: provider.signature_verification_algorithms,
+        })
+    }
 }
 
 impl ServerCertVerifier for Verifier {
@@ -77,12 +117,23 @@ impl ServerCertVerifier for Verifier {
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if let Some(roots) = &self.roots {
-            let (own, algorithms) = (ParsedCertificate::try_from(own)?, self.algorithms.all);
-            verify_server_cert_signed_by_trust_anchor(&own, roots, chain, now, algorithms)?;
-            if self.checks_name {
-                verify_server_name(&own, name)?;
+        let Some(roots) = &self.roots else { return Ok(ServerCertVerified::assertion()) };
+        let name = self.checks_name.then_some(name);
+        let strictly = ParsedCertificate::try_from(own).and_then(|own| {
+            verify_server_cert_signed_by_trust_anchor(
+                &own,
+                roots,
+                chain,
+                now,
+                self.algorithms.all,
+            )?;
+            name.map_or(Ok(()), |name| verify_server_name(&own, name))
+        });
+        match strictly {
+            Err(_) if !self.roots_in_file.is_empty() => {
+                legacy_certificates::verify(own, chain, &self.roots_in_file, name, now)?
             }
+            verdict => verdict?,
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -91,18 +142,27 @@ impl ServerCertVerifier for Verifier {
         &self,
         message: &[u8],
         certificate: &CertificateDer,
-        signature: &DigitallySignedStruct,
+        signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
+        let certificate = legacy_certificates::parse(certificate)?;
+        let key = certificate.public_key().subject_public_key.as_ref();
+        let schemes = self.algorithms.mapping.iter().filter(|(own, _)| *own == signed.scheme);
+        let is_valid = schemes
+            .flat_map(|(_, algorithms)| *algorithms)
+            .any(|algorithm| algorithm.verify_signature(key, message, signed.signature()).is_ok());
+        is_valid
+            .then(HandshakeSignatureValid::assertion)
+            .ok_or(CertificateError::BadSignature.into())
     }
 
     fn verify_tls13_signature(
         &self,
         message: &[u8],
         certificate: &CertificateDer,
-        signature: &DigitallySignedStruct,
+        signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        let key = legacy_certificates::parse(certificate)?.tbs_certificate.subject_pki.raw.into();
+        crypto::verify_tls13_signature_with_raw_key(message, &key, signed, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

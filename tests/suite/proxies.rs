@@ -1,0 +1,180 @@
+//! Clients behind `limits.trusted_proxies`.
+
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::process::{Child, Command, Stdio};
+
+use socket2::{Domain, Socket, Type};
+
+use crate::admin::Operated;
+use crate::support::listeners::{ANGEN_HTTP, SPRING};
+use crate::support::live::{LiveLobby, PATIENCE};
+use crate::support::simulated::Simulated;
+use crate::support::tls::Secure;
+use crate::support::{free_port, seconds, skips, until};
+
+const TRUSTING: &str = "limits.trusted_proxies = ['10.0.0.0/8']\n";
+const PROXY: [u8; 4] = [10, 1, 1, 1];
+const HAPROXY_CONFIG: &str = include_str!("../../docs/deploy/haproxy.cfg");
+
+fn header(client: u8) -> String {
+    format!("PROXY TCP4 203.0.113.{client} 198.51.100.7 1000 8200\r\n")
+}
+
+/// The line that accepts or refuses Ada's login.
+fn log_in(simulated: &mut Simulated, from: [u8; 4], header: &str, password: &str) -> String {
+    let line = simulated.connect_from(from.into(), SPRING);
+    let text = format!("{header}LOGIN ada {password} 0 * test\n");
+    text.as_bytes().chunks(7).for_each(|piece| simulated.write(line, piece));
+    let is_verdict = |own: &String| own.starts_with("ACCEPTED") || own.starts_with("DENIED");
+    let verdict = simulated.read(line).into_iter().rfind(is_verdict).unwrap();
+    simulated.server.reset(line);
+    verdict
+}
+
+#[test]
+fn wrong_passwords_lock_out_their_sender_and_only_a_proxy_can_name_another() {
+    let mut simulated = Simulated::seeded(TRUSTING, &["ada"]);
+    for (from, guilty) in [(PROXY, header(1)), ([192, 0, 2, 9], header(2))] {
+        let verdicts = [(); 20].map(|()| log_in(&mut simulated, from, &guilty, "wrong"));
+        assert_ne!(verdicts[0], verdicts[19]);
+        assert_eq!(log_in(&mut simulated, from, &guilty, "secret"), verdicts[19]);
+    }
+    assert!(log_in(&mut simulated, [192, 0, 2, 9], &header(3), "secret").starts_with("DENIED"));
+    assert_eq!(log_in(&mut simulated, PROXY, &header(2), "secret"), "ACCEPTED ada");
+}
+
+#[test]
+fn a_program_on_the_proxys_host_needs_no_header_and_a_broken_header_is_refused() {
+    let mut simulated = Simulated::seeded("", &["ada"]);
+    assert!(simulated.reload(TRUSTING).is_empty());
+    assert_eq!(log_in(&mut simulated, PROXY, "", "secret"), "ACCEPTED ada");
+    let [silent, slow, broken] = [(); 3].map(|()| simulated.connect_from(PROXY.into(), SPRING));
+    simulated.write(slow, b"PROXY TCP4 ");
+    simulated.write(broken, b"PROXY TCP4 a b c d\r\n");
+    assert!(simulated.read(silent).is_empty());
+    simulated.wait(seconds(3));
+    assert!(simulated.read_one(silent).starts_with("TASSERVER"));
+    assert_eq!(
+        [silent, slow, broken].map(|line| simulated.server.is_closed(line)),
+        [false, true, true]
+    );
+    assert_eq!(simulated.server.counters().get("proxy_headers_refused"), 2);
+}
+
+#[test]
+fn clients_who_share_an_http_connection_have_limits_of_their_own() {
+    for limit in ["http_requests_per_address_per_minute = 3", "allowance_percent = 1"] {
+        let mut simulated = Simulated::new(&format!("{TRUSTING}limits.{limit}"));
+        let shared = simulated.connect_from(PROXY.into(), ANGEN_HTTP);
+        let mut status = |forwarded: &str| {
+            let request = format!(
+                "POST /api/enfys/start HTTP/1.1\r\nHost: x\r\nX-Forwarded-For: {forwarded}\r\n\r\n"
+            );
+            simulated.write(shared, request.as_bytes());
+            String::from_utf8(simulated.server.read(shared)[9..12].to_vec()).unwrap()
+        };
+        let forged = |number| format!("192.0.2.{number}, 203.0.113.1");
+        assert_eq!(status(&forged(0)), "201");
+        assert!((1..250).any(|number| status(&forged(number)) == "429"), "{limit}");
+        assert_eq!(status("203.0.113.2"), "201");
+    }
+}
+
+struct HaProxy(Child);
+
+impl HaProxy {
+    /// Returns once it listens on `port`.
+    fn start(config: &str, port: u16) -> Option<Self> {
+        let mut command = Command::new("haproxy");
+        command.env("PATH", std::env::var("PATH").unwrap_or_default() + ":/usr/sbin");
+        let Ok(mut child) = command.args(["-f", "/dev/stdin"]).stdin(Stdio::piped()).spawn() else {
+            skips::skip("haproxy");
+            return None;
+        };
+        child.stdin.take().unwrap().write_all(config.as_bytes()).unwrap();
+        let own = Self(child);
+        until(|| TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok());
+        Some(own)
+    }
+}
+
+impl Drop for HaProxy {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait());
+    }
+}
+
+fn connect_from(host: u8, port: u16) -> LiveLobby {
+    let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+    socket.bind(&SocketAddr::from(([127, 0, 0, host], 0)).into()).unwrap();
+    socket.connect(&SocketAddr::from((Ipv4Addr::LOCALHOST, port)).into()).unwrap();
+    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    LiveLobby(std::io::BufReader::new(socket.into()))
+}
+
+#[test]
+fn behind_haproxy_with_the_documented_configuration_the_server_sees_each_client() {
+    let own = Operated::start("limits.trusted_proxies = ['127.0.0.1']");
+    let defaults = muster::server::Config::default().ports.0;
+    let mut hosts = 2..;
+    for (way, sections) in
+        [("send-proxy-v2", ""), ("send-proxy", ""), ("", "mode http\noption forwardfor\n")]
+    {
+        let listeners = ["spring", "spring_tls", "angen", "angen_http", "liveview", "admin"];
+        let ports = listeners.map(|_| free_port());
+        let admin = "\nlisten admin\nbind :::8080 v4v6\nserver muster 192.0.2.10:8080\n";
+        let config = HAPROXY_CONFIG.replace("send-proxy-v2", way) + admin + sections;
+        let config = listeners.iter().zip(ports).fold(config, |config, (&name, port)| {
+            let bind = format!(":::{} v4v6", defaults[name]);
+            let server = format!("192.0.2.10:{}", defaults[name]);
+            assert!(config.contains(&bind) && config.contains(&server), "{name}");
+            let config = config.replace(&bind, &format!("127.0.0.1:{port}"));
+            config.replace(&server, &own.server.listener(name).to_string())
+        });
+        let Some(_haproxy) = HaProxy::start(&config, ports[5]) else { return };
+        let mut seen = |what: &str, act: &dyn Fn(u8)| {
+            let host = hosts.next().unwrap();
+            act(host);
+            own.server.wait_for_log(&format!("{what} refused address=\"127.0.0.{host}\""));
+        };
+
+        seen("console sign-in", &|host| {
+            let mut client = connect_from(host, ports[5]);
+            client.send(
+                "POST /api/sign-in?name=x&password=y HTTP/1.0\r\nX-Forwarded-For: 192.0.2.1\r\n\r",
+            );
+            client.wait_for("HTTP/1.0 401");
+        });
+        if way.is_empty() {
+            continue;
+        }
+        seen("login", &|host| {
+            let mut client = connect_from(host, ports[0]);
+            client.wait_for("TASSERVER");
+            client.send("LOGIN x y 0 * test");
+            client.wait_for("DENIED");
+        });
+        seen("login", &|host| {
+            let certificate = own.path("data/certificate.pem");
+            let plain = connect_from(host, ports[1]);
+            let mut client = Secure::over(plain, &certificate, &rustls::version::TLS13);
+            client.send("LOGIN x y 0 * test");
+            while !client.line().starts_with("DENIED") {}
+        });
+    }
+}
+
+#[test]
+fn a_header_may_share_a_segment_with_the_start_of_tls() {
+    let own = Operated::start("limits.trusted_proxies = ['127.0.0.1']");
+    let plain = LiveLobby::connect(own.server.listener("spring_tls"));
+    let mut client =
+        Secure::over(plain, &own.path("data/certificate.pem"), &rustls::version::TLS13);
+    let (mut first, stream) = (header(1).into_bytes(), client.0.get_mut());
+    stream.conn.write_tls(&mut first).unwrap();
+    stream.sock.write_all(&first).unwrap();
+    let mut greeting = [0; 9];
+    client.0.read_exact(&mut greeting).unwrap();
+    assert_eq!(&greeting, b"TASSERVER");
+}
