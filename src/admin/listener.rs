@@ -7,13 +7,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_lite::stream::{Stream, StreamExt, poll_fn};
+use hyper::StatusCode;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::{TcpListener, UnixListener};
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutWriter;
@@ -21,11 +22,12 @@ use tokio_rustls::TlsAcceptor;
 
 use super::AdminState;
 use super::api::Failure;
-use super::http::{REQUEST_TIME, Request};
+use super::http::{Answer, REQUEST_TIME, Request};
 use super::routes::route;
-use crate::protocols::Preface;
+use crate::protocols::{Preface, TrustedProxies};
 use muster_engine::{
-    AddressCounts, AddressKeys, StoppableThread, TlsIdentity, give_way_to_shards, random_bytes,
+    AddressCounts, AddressKeys, Occupancy, StoppableThread, TlsIdentity, give_way_to_shards,
+    random_bytes,
 };
 
 /// For each listener, so that a flood on the port cannot lock `muster admin` out.
@@ -85,40 +87,76 @@ async fn accept<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
 ) {
     let slots = Arc::new(Semaphore::new(CONNECTIONS_MAX));
     while let Some(client) = clients.next().await {
-        let Ok((stream, mut address)) = client else {
+        let Ok((stream, address)) = client else {
             sleep(RETRY_INTERVAL).await;
             continue;
         };
+        let Ok(_slot) = slots.clone().try_acquire_owned() else { continue };
         let proxies = admin.server.trusted_proxies();
         let proxy = address.filter(|&address| proxies.contains(address));
-        let per_address = per_address.clone();
-        // An HTTP proxy's connections have no one client, so only the listener's limit bounds them.
-        let occupy = move |address: Option<IpAddr>| match address {
-            Some(address) if !proxies.contains(address) => per_address.occupy(address).map(Some),
-            _ => Some(None),
+        let mut connection = Connection {
+            admin: admin.clone(),
+            per_address: per_address.clone(),
+            proxies,
+            address,
+            _slot,
+            occupancy: None,
         };
-        let (Ok(slot), Some(mut occupancy)) = (slots.clone().try_acquire_owned(), occupy(address))
-        else {
+        if !connection.count() {
             continue;
-        };
-        let (tls, admin) = (tls.as_ref().map(|tls| TlsAcceptor::from(tls.config())), admin.clone());
+        }
+        let tls = tls.as_ref().map(|tls| TlsAcceptor::from(tls.config()));
         tokio::spawn(async move {
             let ((mut reader, writer), mut unread) = (tokio::io::split(stream), Vec::new());
             if let Some(proxy) = proxy {
                 let client = timeout(REQUEST_TIME, read_client(proxy, &mut reader, &mut unread));
-                address = Some(client.await.ok()??);
-                occupancy = occupy(address)?;
+                connection.address = Some(client.await.ok()??);
+                connection.count().then_some(())?;
             }
             let stream = tokio::io::join(AsyncReadExt::chain(Cursor::new(unread), reader), writer);
             match tls {
                 Some(tls) => {
                     let stream = timeout(REQUEST_TIME, tls.accept(stream)).await.ok()?.ok()?;
-                    serve(stream, address, admin, (slot, occupancy)).await;
+                    serve(stream, connection).await;
                 }
-                None => serve(stream, address, admin, (slot, occupancy)).await,
+                None => serve(stream, connection).await,
             }
             Some(())
         });
+    }
+}
+
+/// Held until the connection and its last handler have both ended, which bounds those threads.
+struct Connection {
+    admin: Arc<AdminState>,
+    per_address: AddressCounts,
+    proxies: TrustedProxies,
+    address: Option<IpAddr>,
+    _slot: OwnedSemaphorePermit,
+    occupancy: Option<Occupancy>,
+}
+
+impl Connection {
+    /// Returns false if its address has too many. An HTTP proxy's requests are counted instead.
+    fn count(&mut self) -> bool {
+        let Some(client) = self.address.filter(|&own| !self.proxies.contains(own)) else {
+            return true;
+        };
+        self.occupancy = self.per_address.occupy(client);
+        self.occupancy.is_some()
+    }
+
+    fn answer(&self, mut request: Request) -> Result<(Answer<'_>, Option<Occupancy>), Failure> {
+        let mut occupancy = None;
+        if let (Some(proxy), None) = (self.address, &self.occupancy) {
+            let hops = request.head.headers.get_all("x-forwarded-for").iter();
+            let client = self.proxies.client(proxy, hops.map(|hop| hop.as_bytes()));
+            let crowded =
+                || Failure::new(StatusCode::TOO_MANY_REQUESTS, "Too many requests at once");
+            occupancy = Some(self.per_address.occupy(client).ok_or_else(crowded)?);
+            request.address = Some(client);
+        }
+        Ok((route(&self.admin, request)?, occupancy))
     }
 }
 
@@ -141,22 +179,15 @@ async fn read_client(
     None
 }
 
-/// Handlers block, so each request gets a thread. `slot` is held until the connection and its last
-/// handler have both ended, which bounds those threads.
-async fn serve(
-    stream: impl AsyncRead + AsyncWrite,
-    address: Option<IpAddr>,
-    admin: Arc<AdminState>,
-    slot: impl Send + Sync + 'static,
-) {
-    let shared = Arc::new((admin, slot));
-    let service = service_fn(|request: hyper::Request<_>| {
-        let (shared, (respond, response)) = (shared.clone(), oneshot::channel());
-        let hops = request.headers().get_all("x-forwarded-for").iter().map(|hop| hop.as_bytes());
-        let client = address.map(|peer| shared.0.server.trusted_proxies().client(peer, hops));
-        let request = Request::new(request, client);
-        spawn_blocking(move || {
-            route(&shared.0, request).unwrap_or_else(Failure::into_answer).send(respond)
+/// Handlers block, so each request gets a thread.
+async fn serve(stream: impl AsyncRead + AsyncWrite, connection: Connection) {
+    let connection = Arc::new(connection);
+    let service = service_fn(|request| {
+        let (connection, (respond, response)) = (connection.clone(), oneshot::channel());
+        let request = Request::new(request, connection.address);
+        spawn_blocking(move || match connection.answer(request) {
+            Ok((answer, _occupancy)) => answer.send(respond),
+            Err(failure) => failure.into_answer().send(respond),
         });
         response
     });

@@ -67,6 +67,10 @@ fn parse_hop(hop: &[u8]) -> Option<IpAddr> {
 }
 
 impl Preface {
+    pub fn is_header(bytes: &[u8]) -> bool {
+        SIGNATURES.iter().any(|signature| bytes.starts_with(signature))
+    }
+
     pub fn parse(bytes: &[u8]) -> Self {
         if !SIGNATURES.iter().any(|signature| signature.iter().zip(bytes).all(|(a, b)| a == b)) {
             return Self::Complete { length: 0, client_and_server: None };

@@ -23,6 +23,7 @@ mod pairing;
 mod postgres;
 mod proxies;
 mod ratings;
+mod released;
 mod reload;
 mod restart;
 mod rlink;

@@ -49,17 +49,20 @@ fn a_program_on_the_proxys_host_needs_no_header_and_a_broken_header_is_refused()
     let mut simulated = Simulated::seeded("", &["ada"]);
     assert!(simulated.reload(TRUSTING).is_empty());
     assert_eq!(log_in(&mut simulated, PROXY, "", "secret"), "ACCEPTED ada");
-    let [silent, slow, broken] = [(); 3].map(|()| simulated.connect_from(PROXY.into(), SPRING));
+    let [silent, slow, broken, late] =
+        [(); 4].map(|()| simulated.connect_from(PROXY.into(), SPRING));
     simulated.write(slow, b"PROXY TCP4 ");
     simulated.write(broken, b"PROXY TCP4 a b c d\r\n");
     assert!(simulated.read(silent).is_empty());
     simulated.wait(seconds(3));
     assert!(simulated.read_one(silent).starts_with("TASSERVER"));
+    simulated.send(silent, "PING");
+    simulated.write(late, header(1).as_bytes());
     assert_eq!(
-        [silent, slow, broken].map(|line| simulated.server.is_closed(line)),
-        [false, true, true]
+        [silent, slow, broken, late].map(|line| simulated.server.is_closed(line)),
+        [false, true, true, true]
     );
-    assert_eq!(simulated.server.counters().get("proxy_headers_refused"), 2);
+    assert_eq!(simulated.server.counters().get("proxy_headers_refused"), 3);
 }
 
 #[test]
@@ -79,6 +82,40 @@ fn clients_who_share_an_http_connection_have_limits_of_their_own() {
         assert!((1..250).any(|number| status(&forged(number)) == "429"), "{limit}");
         assert_eq!(status("203.0.113.2"), "201");
     }
+}
+
+#[test]
+fn unfinished_requests_count_as_their_clients_connections() {
+    let mut simulated = Simulated::new(&format!("{TRUSTING}limits.connections_per_address = 2"));
+    let begin = |simulated: &mut Simulated, client| {
+        let line = simulated.connect_from(PROXY.into(), ANGEN_HTTP);
+        let head = "POST /api/ping HTTP/1.1\r\nHost: x\r\nContent-Length: 1";
+        simulated.write(
+            line,
+            format!("{head}\r\nX-Forwarded-For: 203.0.113.{client}\r\n\r\n").as_bytes(),
+        );
+        line
+    };
+    let lines = [1, 1, 1, 2].map(|client| begin(&mut simulated, client));
+    assert_eq!(lines.map(|line| simulated.server.is_closed(line)), [false, false, true, false]);
+    simulated.write(lines[0], b"x");
+    let next = begin(&mut simulated, 1);
+    assert!(!simulated.server.is_closed(next));
+}
+
+#[test]
+fn one_client_of_a_proxy_cannot_fill_the_admin_port() {
+    let own = Operated::start("limits.trusted_proxies = ['127.0.0.1']");
+    let health_for = |client| own.request("GET", "/livez", &[("X-Forwarded-For", client)], &[]).0;
+    let _unfinished = [(); 100].map(|()| {
+        let mut slow = LiveLobby::connect(own.server.listener("admin"));
+        slow.send(
+            "POST /api/sign-in HTTP/1.0\r\nX-Forwarded-For: 192.0.2.1\r\nContent-Length: 9\r\n\r",
+        );
+        slow
+    });
+    until(|| health_for("192.0.2.1") == 429);
+    assert_eq!(health_for("192.0.2.2"), 200);
 }
 
 struct HaProxy(Child);

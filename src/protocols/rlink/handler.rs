@@ -22,7 +22,7 @@ use crate::protocols::{SavedState, SharedSettings};
 use muster_engine::{Mailbox, earliest};
 use muster_model::{ConnectionId, Input, Push, Refusal, Reply};
 use muster_wire::http::{Form, Head, Request, Response, Status};
-use muster_wire::websocket::Message;
+use muster_wire::websocket::{CloseCode, Message};
 
 /// How long a shard caches a successful session check. The next check keeps the session alive.
 const VERIFIED_FOR: Duration = Duration::from_secs(10);
@@ -154,7 +154,12 @@ impl Rlink {
             Mail::Link(node, true) => self.nodes.add(node),
             Mail::Link(node, false) => {
                 let refusal = Response::plain(Status::UNAUTHORIZED);
-                self.nodes.remove(node).for_each(|to| web.respond(to, &refusal));
+                for to in self.nodes.remove(node) {
+                    web.respond(to, &refusal);
+                    // A late answer must not reach the next request, which a proxy may send for
+                    // another client.
+                    web.close(to, CloseCode::NORMAL);
+                }
                 self.sockets.lose(web, node);
                 self.sessions.lose(node);
             }

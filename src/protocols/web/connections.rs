@@ -322,6 +322,7 @@ impl Web<'_> {
             Some(connection) if framing.keeps_alive => {
                 (connection.phase, connection.since) =
                     (Phase::Reading(Parser::default()), self.io.now);
+                connection.occupancy.take_if(|_| connection.proxy.is_some());
                 self.connections.resumed.push(id.index as usize);
             }
             _ => self.close(id, CloseCode::NORMAL),

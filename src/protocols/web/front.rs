@@ -270,10 +270,14 @@ fn read_one(
                     }
                     return Some(length);
                 }
-                Ok(Parsed::Partial { wants_continue: true }) => {
-                    web.io.streams.write(stream, &[Response::CONTINUE])
+                Ok(Parsed::Partial { wants_continue }) => {
+                    let head = parser.pending_head(bytes);
+                    if head.is_some_and(|head| !count_client(connection, per_address, &head)) {
+                        web.refuse(peer.id, Status::SERVICE_UNAVAILABLE);
+                    } else if wants_continue {
+                        web.io.streams.write(stream, &[Response::CONTINUE]);
+                    }
                 }
-                Ok(Parsed::Partial { .. }) => {}
                 Err(status) => web.refuse(peer.id, status),
             }
             None
@@ -310,15 +314,26 @@ fn admit_client(
     length: usize,
     now: Instant,
 ) -> Result<Peer, Status> {
-    let Some(proxy) = connection.proxy else { return Ok(connection.peer) };
-    let client = per_address.proxies.client(proxy, head.values("x-forwarded-for"));
-    (connection.peer.address, connection.occupancy) = (client, None);
-    if !per_address.messages.permits(client, now) {
-        return Err(Status::TOO_MANY_REQUESTS);
+    if !count_client(connection, per_address, head) {
+        return Err(Status::SERVICE_UNAVAILABLE);
+    } else if connection.proxy.is_some() {
+        if !per_address.messages.permits(connection.peer.address, now) {
+            return Err(Status::TOO_MANY_REQUESTS);
+        }
+        per_address.charge_message(connection.peer.address, length, now);
     }
-    per_address.charge_message(client, length, now);
-    connection.occupancy = per_address.connections.occupy(client);
-    connection.occupancy.as_ref().map(|_| connection.peer).ok_or(Status::SERVICE_UNAVAILABLE)
+    Ok(connection.peer)
+}
+
+/// Counts a proxy's connection as its client's, until the response ends. Returns false if that
+/// client has too many.
+fn count_client(connection: &mut Connection, per_address: &AddressLimits, head: &Head) -> bool {
+    if let (Some(proxy), None) = (connection.proxy, &connection.occupancy) {
+        let client = per_address.proxies.client(proxy, head.values("x-forwarded-for"));
+        connection.peer.address = client;
+        connection.occupancy = per_address.connections.occupy(client);
+    }
+    connection.occupancy.is_some()
 }
 
 fn deliver(handler: &mut impl WebHandler, web: &mut Web, peer: Peer, message: Message) {

@@ -124,14 +124,14 @@ async fn connect(NatsSettings { urls, config, .. }: NatsSettings) -> anyhow::Res
     // A program that embeds the server may have installed a provider already.
     let _ =
         rustls::crypto::CryptoProvider::install_default(Arc::unwrap_or_clone(crypto_provider()));
-    let last_tried = Mutex::new(None);
+    let tried = Mutex::new(Vec::new());
     let mut options = ConnectOptions::new()
         .name("muster")
         .no_echo()
         .max_reconnects(None)
         .reconnect_delay_callback(|attempt| RECONNECT_INTERVAL * u32::from(attempt > 1))
         .reconnect_to_server_callback(move |pool, _| {
-            std::future::ready(next_server(&pool, &mut last_tried.lock()))
+            std::future::ready(next_server(&pool, &mut tried.lock()))
         })
         .connection_timeout(TIMEOUT)
         .ping_interval(PING_INTERVAL)
@@ -168,14 +168,24 @@ async fn connect(NatsSettings { urls, config, .. }: NatsSettings) -> anyhow::Res
 
 /// Left to itself, the client may first try the server that it has just lost. If that is silent,
 /// the other nodes give this one up before the attempt times out.
-fn next_server(pool: &[Server], last_tried: &mut Option<ServerAddr>) -> Option<ReconnectToServer> {
+///
+/// `tried` lists the servers of this outage, the latest last.
+fn next_server(pool: &[Server], tried: &mut Vec<ServerAddr>) -> Option<ReconnectToServer> {
     // The client makes its first connection by itself, and then goes through all servers.
-    let first = || Some(pool.iter().find(|server| server.did_connect)?.addr.clone());
-    let last = last_tried.take().or_else(first)?;
+    let last = pool
+        .iter()
+        .find(|server| tried.last().map_or(server.did_connect, |own| *own == server.addr));
+    match last {
+        Some(lost) if lost.failed_attempts == 0 => *tried = vec![lost.addr.clone()],
+        None if tried.is_empty() => return None,
+        _ => {}
+    }
     // A discovered server may be the lost one under another name.
     let rank =
-        |server: &&Server| (server.addr == last, server.failed_attempts, server.is_discovered);
-    let addr = last_tried.insert(pool.iter().min_by_key(rank)?.addr.clone()).clone();
+        |server: &&Server| (tried.iter().position(|own| *own == server.addr), server.is_discovered);
+    let addr = pool.iter().min_by_key(rank)?.addr.clone();
+    tried.retain(|own| *own != addr);
+    tried.push(addr.clone());
     Some(ReconnectToServer { addr, delay: None })
 }
 
@@ -300,22 +310,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_server_that_was_lost_is_tried_only_after_another() {
+    fn the_server_that_was_lost_is_tried_only_after_all_others() {
         let mut pool = ["found", "lost", "listed"].map(|name| Server {
             addr: name.parse().unwrap(),
-            failed_attempts: 0,
+            failed_attempts: if name == "listed" { 100 } else { 0 },
             did_connect: false,
             is_discovered: name == "found",
             last_error: None,
         });
-        let mut last_tried = None;
-        assert!(next_server(&pool, &mut last_tried).is_none());
+        let mut history = Vec::new();
+        assert!(next_server(&pool, &mut history).is_none());
         pool[1].did_connect = true;
         let tried = [(); 4].map(|()| {
-            let chosen = next_server(&pool, &mut last_tried).unwrap().addr;
+            let chosen = next_server(&pool, &mut history).unwrap().addr;
             pool.iter_mut().find(|server| server.addr == chosen).unwrap().failed_attempts += 1;
             chosen.host().to_owned()
         });
-        assert_eq!(tried, ["listed", "lost", "found", "lost"]);
+        assert_eq!(tried, ["listed", "found", "lost", "listed"]);
     }
 }

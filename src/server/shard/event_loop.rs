@@ -326,6 +326,7 @@ impl Shard for ServerShard {
                     false => self.admit(io, arrival),
                 };
             }
+            _ if self.proxied.refuse_late_header(io, &event) => return,
             Event::Received { stream, .. }
             | Event::Finished { stream }
             | Event::Drained { stream } => self.streams.get(&stream.index()).copied(),

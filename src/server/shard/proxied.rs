@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::protocols::Preface;
 use muster_engine::{Event, Io, StreamId};
@@ -25,6 +25,8 @@ pub struct Arrival {
 pub struct ProxiedArrivals {
     waiting: FxHashMap<StreamId, Arrival>,
     deadlines: VecDeque<(Instant, StreamId)>,
+    /// Those that were taken for the proxy's own, and have yet to send anything.
+    silent: FxHashSet<StreamId>,
 }
 
 impl ProxiedArrivals {
@@ -58,6 +60,21 @@ impl ProxiedArrivals {
         None
     }
 
+    /// Closes a connection whose header comes too late, or its client would pass for the proxy.
+    pub fn refuse_late_header(&mut self, io: &mut Io, event: &Event) -> bool {
+        match *event {
+            Event::Received { stream, ref bytes }
+                if self.silent.remove(&stream) && Preface::is_header(bytes) =>
+            {
+                refuse(io, stream);
+                return true;
+            }
+            Event::Closed { stream, .. } => _ = self.silent.remove(&stream),
+            _ => {}
+        }
+        false
+    }
+
     /// The next connection that has sent nothing in time.
     pub fn next_silent(&mut self, io: &mut Io) -> Option<Arrival> {
         while let Some((_, stream)) = self
@@ -65,7 +82,10 @@ impl ProxiedArrivals {
             .pop_front_if(|(time, stream)| *time <= io.now || !self.waiting.contains_key(stream))
         {
             match self.waiting.remove(&stream) {
-                Some(arrival) if arrival.unread.is_empty() => return Some(arrival),
+                Some(arrival) if arrival.unread.is_empty() => {
+                    self.silent.insert(stream);
+                    return Some(arrival);
+                }
                 Some(_) => refuse(io, stream),
                 None => {}
             }

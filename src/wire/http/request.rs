@@ -90,6 +90,13 @@ impl Parser {
         Ok(Parsed::Whole(layout.split_request(&mut bytes[..length]), length))
     }
 
+    /// The head of a request whose body has yet to come. `bytes` are those last given to `parse`.
+    pub fn pending_head<'a>(&self, bytes: &'a [u8]) -> Option<Head<'a>> {
+        let layout = self.layout.as_ref()?;
+        let (line, header_lines) = bytes[..layout.head_end].split_at(layout.target_end);
+        Some(layout.head(line, header_lines))
+    }
+
     /// Returns the head's length, including any empty lines before it, once it is complete.
     fn find_head(&mut self, bytes: &[u8], limits: Limits) -> Result<Option<usize>, Status> {
         let allowed = &bytes[..bytes.len().min(limits.head_bytes)];

@@ -13,9 +13,9 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::store::sql::{Error, Result};
 
-/// A host name may have several addresses, and a silent one must leave time for the next. This
-/// allows for one lost SYN.
-const ADDRESS_TIMEOUT: Duration = Duration::from_millis(1200);
+/// The share of a host's time in which one of its addresses must accept the TCP connection. A name
+/// may have several, and a silent one must leave time for the next.
+const ADDRESS_SHARE: f64 = 0.6;
 
 /// Which host to try first, for each list of hosts. What one connection learns serves all.
 static FAVOURITES: Mutex<BTreeMap<Vec<String>, Arc<AtomicUsize>>> = Mutex::new(BTreeMap::new());
@@ -59,7 +59,7 @@ impl Hosts {
             let host = &self.all[index];
             let timeout = host.config.get_connect_timeout().copied().unwrap_or(timeout);
             let attempt = async {
-                let client = self.log_in(host).await?;
+                let client = self.log_in(host, timeout).await?;
                 client.batch_execute(script).await?;
                 Ok(client)
             };
@@ -75,11 +75,9 @@ impl Hosts {
         Err(Error::Disconnected(failures.join("; ")))
     }
 
-    async fn log_in(&self, host: &Host) -> Result<Client> {
+    async fn log_in(&self, host: &Host, timeout: Duration) -> Result<Client> {
         let (mut config, mut refusals) = (host.config.clone(), Vec::new());
-        if config.get_connect_timeout().is_none() {
-            config.connect_timeout(ADDRESS_TIMEOUT);
-        }
+        config.connect_timeout(timeout.mul_f64(ADDRESS_SHARE));
         for &mode in host.ssl_modes {
             let error = match config.ssl_mode(mode).connect(self.tls.clone()).await {
                 Ok((client, connection)) => {

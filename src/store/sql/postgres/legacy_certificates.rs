@@ -3,7 +3,7 @@
 
 use rustls::CertificateError;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use x509_parser::oid_registry::OID_PKCS1_SHA1WITHRSA;
+use x509_parser::oid_registry::{OID_PKCS1_SHA1WITHRSA, OID_SHA1_WITH_RSA};
 use x509_parser::prelude::{FromDer, GeneralName, ParsedExtension, X509Certificate, X509Version};
 
 const CHAIN_MAX: usize = 8;
@@ -42,7 +42,8 @@ fn check_signed<'a>(
     for depth in 0..CHAIN_MAX {
         let has_issued = |issuer: &X509Certificate| {
             issuer.subject().as_raw() == subject.issuer().as_raw()
-                && subject.signature_algorithm.algorithm != OID_PKCS1_SHA1WITHRSA
+                && ![OID_PKCS1_SHA1WITHRSA, OID_SHA1_WITH_RSA]
+                    .contains(&subject.signature_algorithm.algorithm)
                 && check_usable(issuer, now).is_ok()
                 && subject.verify_signature(Some(issuer.public_key())).is_ok()
         };

@@ -184,11 +184,11 @@ impl Session {
         };
         let outcome =
             self.runtime.run(async { tokio::time::timeout(self.timeout.get(), all).await });
-        outcome.unwrap_or(Err(Error::TimedOut)).inspect_err(|error| {
-            if error.is_connection_lost() {
-                self.host.demote();
-            }
-        })
+        // A statement that the host itself has timed out shows that the host is alive.
+        if matches!(outcome, Err(_) | Ok(Err(Error::Disconnected(_)))) {
+            self.host.demote();
+        }
+        outcome.unwrap_or(Err(Error::TimedOut))
     }
 }
 
