@@ -48,8 +48,8 @@ pub struct AddressCounts {
     counts: Arc<[AtomicU32]>,
 }
 
-/// One unit of an address's count. Dropping it gives the unit back.
-#[derive(Debug)]
+/// One unit of an address's count. Dropping it gives the unit back. The default holds none.
+#[derive(Debug, Default)]
 pub struct Occupancy(Option<(Arc<[AtomicU32]>, usize)>);
 
 impl AddressCounts {

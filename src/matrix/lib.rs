@@ -8,6 +8,8 @@ mod endpoint;
 mod game;
 mod peers;
 mod pokes;
+#[cfg(feature = "saving")]
+mod saving;
 mod schedule;
 mod sealing;
 mod server;
@@ -18,4 +20,6 @@ pub use game::Game;
 pub use muster_engine::IoMode;
 pub use muster_wire::matrix::{Build, Channel, Departure, Login, MessageKind, SendError, Zone};
 pub use peers::{PeerId, Peers};
+#[cfg(feature = "saving")]
+pub use saving::SavedPeer;
 pub use server::{Builder, Server};

@@ -27,6 +27,7 @@ pub struct PeerId {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "saving", derive(serde::Serialize, serde::Deserialize))]
 pub(super) enum Stage {
     Anonymous,
     /// A client's connection test, which is welcomed without the game being told.
@@ -167,6 +168,19 @@ impl Peers {
         let index = self.slots.insert(Box::new(peer)) as u32;
         self.by_socket.insert(socket, index);
         self.touch(index);
+    }
+
+    /// Puts each peer at its index. There must be none yet.
+    #[cfg(feature = "saving")]
+    pub(super) fn fill(&mut self, peers: impl Iterator<Item = (usize, Box<Peer>)>) {
+        assert!(self.slots.is_empty(), "the endpoint is in use");
+        self.slots = peers.collect();
+        for (index, peer) in &mut self.slots {
+            self.by_socket.insert(peer.connection.id(), index as u32);
+            // The flush sets its timer.
+            peer.is_listed = true;
+            self.listed.push_back(index as u32);
+        }
     }
 
     pub(super) fn remove(&mut self, index: u32) -> (PeerId, Stage) {

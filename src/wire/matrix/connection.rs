@@ -11,6 +11,8 @@ use super::packet::{
     Channel, DATA_HEADER_BYTES, Data, ID_BYTES, PAYLOAD_BYTES_MAX, SENT_DATAGRAM_BYTES_MAX,
 };
 use super::receiver::{Inbox, MessageTooLarge, Receiver};
+#[cfg(feature = "saving")]
+use super::saved::{SavedConnection, SavedState};
 use super::seal::{self, Seal};
 use super::send_queue::{Piece, SendQueue};
 use super::sender::{Feedback, Sender};
@@ -32,6 +34,7 @@ const _: () = assert!(
 
 /// Why a connection ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "saving", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Departure {
     /// The other side sent a close.
@@ -483,5 +486,55 @@ impl Connection {
 
     fn silence_deadline(&self) -> Instant {
         self.heard_at + if self.logged_in { SILENCE_AFTER_LOGIN } else { SILENCE_BEFORE_LOGIN }
+    }
+}
+
+#[cfg(feature = "saving")]
+impl Connection {
+    pub fn save(&self, now: Instant) -> SavedConnection {
+        SavedConnection {
+            id: self.id.0,
+            state: match self.state {
+                State::Open => SavedState::Open,
+                State::Draining { until } => SavedState::Draining { time_left: until - now },
+                State::CloseDue(departure) => SavedState::CloseDue(departure),
+                State::Ended(departure) => SavedState::Ended(departure),
+            },
+            seal: self.seal.as_deref().map(Seal::save),
+            senders: self.senders.each_ref().map(|sender| sender.save(now)),
+            receivers: self.receivers.each_ref().map(Receiver::save),
+            unreliable: self.unreliable.save(now),
+            next_unreliable_in: self.next_unreliable_in.0,
+            pace: self.pacer.save(),
+            control_messages: self.control_messages.clone(),
+            time_replies: self.time_replies,
+            messages_queued: self.messages_queued,
+            silent_for: now - self.heard_at,
+            logged_in: self.logged_in,
+        }
+    }
+
+    pub fn restore(saved: SavedConnection, limits: Limits, now: Instant) -> Self {
+        let mut own =
+            Self::new(SocketId(saved.id), Sequence(saved.next_unreliable_in), limits, now);
+        own.senders.iter_mut().zip(saved.senders).for_each(|(one, saved)| one.restore(saved, now));
+        own.receivers.iter_mut().zip(saved.receivers).for_each(|(one, saved)| one.restore(saved));
+        own.unreliable.restore(saved.unreliable, now);
+        own.pacer.restore(&saved.pace);
+        Self {
+            state: match saved.state {
+                SavedState::Open => State::Open,
+                SavedState::Draining { time_left } => State::Draining { until: now + time_left },
+                SavedState::CloseDue(departure) => State::CloseDue(departure),
+                SavedState::Ended(departure) => State::Ended(departure),
+            },
+            seal: saved.seal.as_ref().map(Seal::restore).map(Box::new),
+            control_messages: saved.control_messages,
+            time_replies: saved.time_replies,
+            messages_queued: saved.messages_queued,
+            heard_at: now - saved.silent_for,
+            logged_in: saved.logged_in,
+            ..own
+        }
     }
 }

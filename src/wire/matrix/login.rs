@@ -6,6 +6,7 @@ const PREFERENCE_BYTES: usize = 12;
 
 /// A family of client builds that agree on message ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "saving", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Build {
     /// Build 1802, of 2014.

@@ -13,6 +13,8 @@ mod observer;
 mod pacing;
 mod packet;
 mod receiver;
+#[cfg(feature = "saving")]
+mod saved;
 mod seal;
 mod segments;
 mod send_queue;
@@ -34,6 +36,8 @@ pub use packet::{
     Channel, DATAGRAM_BYTES_MAX, Data, Malformed, Mark, PAYLOAD_BYTES_MAX, SENT_DATAGRAM_BYTES_MAX,
 };
 pub use receiver::Inbox;
+#[cfg(feature = "saving")]
+pub use saved::SavedConnection;
 pub use seal::{Seal, SealIssuer, SealSecret, TicketHash, short_hash};
 pub use segments::split_segments;
 pub use sequence::Sequence;

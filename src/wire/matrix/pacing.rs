@@ -3,6 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::packet::SENT_DATAGRAM_BYTES_MAX;
+#[cfg(feature = "saving")]
+use super::saved::SavedPace;
 use super::sender::Feedback;
 use super::sequence::WINDOW;
 
@@ -75,5 +77,16 @@ impl Pacer {
     fn bytes_per_second(&self) -> u64 {
         let micros = self.round_trip.unwrap_or(ROUND_TRIP_ASSUMED).as_micros().max(1) as u64;
         (self.window_bytes * MICROS_PER_SECOND / micros).max(BYTES_PER_SECOND_MIN)
+    }
+}
+
+#[cfg(feature = "saving")]
+impl Pacer {
+    pub fn save(&self) -> SavedPace {
+        SavedPace { round_trip: self.round_trip, window_bytes: self.window_bytes }
+    }
+
+    pub fn restore(&mut self, saved: &SavedPace) {
+        (self.round_trip, self.window_bytes) = (saved.round_trip, saved.window_bytes);
     }
 }

@@ -3,6 +3,8 @@
 use super::control;
 use super::limits::Limits;
 use super::packet::{Channel, Data, Mark};
+#[cfg(feature = "saving")]
+use super::saved::{SavedEarlyPacket, SavedReceiver};
 use super::sequence::{Sequence, WINDOW};
 
 /// An ack is urgent once it covers this much, so that a large transfer is not slowed.
@@ -208,5 +210,34 @@ impl Receiver {
         self.held.shrink_to_fit();
         self.held_payloads.shrink_to_fit();
         self.partial.shrink_to_fit();
+    }
+}
+
+#[cfg(feature = "saving")]
+impl Receiver {
+    pub fn save(&self) -> SavedReceiver {
+        let mut unsaved = &self.held_payloads[..];
+        let save = |held: &Held| {
+            let (masked, mut payload) = (unsaved.split_off(..held.length.into()), Vec::new());
+            held.mark.append_masked(masked.expect("it is held"), &mut payload);
+            SavedEarlyPacket { sequence: held.sequence.0, is_split: held.split, payload }
+        };
+        SavedReceiver {
+            next: self.next.0,
+            is_ack_due: self.is_ack_due(),
+            early: self.held.iter().map(save).collect(),
+            partial: self.partial.clone(),
+        }
+    }
+
+    /// For a receiver that has not been used.
+    pub fn restore(&mut self, saved: SavedReceiver) {
+        (self.next, self.partial) = (Sequence(saved.next), saved.partial);
+        self.owed_ack = saved.is_ack_due.then(OwedAck::default);
+        for SavedEarlyPacket { sequence, is_split, payload } in saved.early {
+            let (sequence, length) = (Sequence(sequence), payload.len() as u16);
+            self.held.push(Held { sequence, length, mark: Mark::ORIGINAL, split: is_split });
+            self.held_payloads.extend(payload);
+        }
     }
 }

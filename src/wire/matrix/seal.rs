@@ -8,6 +8,8 @@ use sha2::{Digest, Sha256};
 use super::cipher::{Cipher, Nonce, Tag};
 use super::handshake::{Handshake, SealAnswer, SealOffer, SocketId};
 use super::packet::ID_BYTES;
+#[cfg(feature = "saving")]
+use super::saved::SavedSeal;
 use super::sequence::Sequence;
 
 const COUNTER_BYTES: usize = 4;
@@ -56,6 +58,8 @@ enum Side {
 /// One side's key and counters.
 pub struct Seal {
     cipher: Cipher,
+    #[cfg(feature = "saving")]
+    key: [u8; 16],
     side: Side,
     /// The counter of the last datagram sent. HUGG uses 0.
     sent: u32,
@@ -96,7 +100,18 @@ impl Seal {
     fn new(secret: &SealSecret, id: SocketId, randoms: [[u8; 16]; 2], side: Side) -> Self {
         let keys = Hkdf::new(Some(randoms.as_flattened()), &secret.0);
         let key: [u8; 16] = expand(&keys, &[KEY_LABEL, &id.0.to_be_bytes()]);
-        Self { cipher: Cipher::new(key), side, sent: 0, received: ReplayWindow::NEW }
+        Self::with_key(key, side)
+    }
+
+    fn with_key(key: [u8; 16], side: Side) -> Self {
+        Self {
+            cipher: Cipher::new(key),
+            #[cfg(feature = "saving")]
+            key,
+            side,
+            sent: 0,
+            received: ReplayWindow::NEW,
+        }
     }
 
     pub(super) fn is_used_up(&self) -> bool {
@@ -139,6 +154,25 @@ impl Seal {
             Side::Server => Side::Client,
         };
         self.cipher.decrypt(nonce(sender, counter), header, sealed)
+    }
+}
+
+#[cfg(feature = "saving")]
+impl Seal {
+    pub(super) fn save(&self) -> SavedSeal {
+        SavedSeal {
+            key: self.key,
+            is_server: matches!(self.side, Side::Server),
+            sent: self.sent,
+            newest_received: self.received.newest,
+            received_below: self.received.seen,
+        }
+    }
+
+    pub(super) fn restore(saved: &SavedSeal) -> Self {
+        let side = if saved.is_server { Side::Server } else { Side::Client };
+        let received = ReplayWindow { newest: saved.newest_received, seen: saved.received_below };
+        Self { sent: saved.sent, received, ..Self::with_key(saved.key, side) }
     }
 }
 

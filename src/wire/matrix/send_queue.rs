@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use super::packet::{Channel, DATA_HEADER_BYTES, Data, Mark};
+#[cfg(feature = "saving")]
+use super::saved::{SavedPiece, SavedQueue};
 use super::sequence::Sequence;
 
 /// The capacity that an idle queue keeps, so that an occasional small message allocates nothing.
@@ -126,5 +128,39 @@ impl SendQueue {
         self.bytes.drain(..self.spent);
         self.base = self.base.wrapping_add(self.spent as u32);
         self.spent = 0;
+    }
+}
+
+#[cfg(feature = "saving")]
+impl SendQueue {
+    pub fn save(&self, now: Instant) -> SavedQueue {
+        let mut unsaved = &self.bytes[self.spent..];
+        let save = |piece: &Piece| SavedPiece {
+            payload: unsaved.split_off(..piece.length.into()).expect("it was queued").to_vec(),
+            is_split: piece.split,
+            order: piece.order,
+            sendings: piece.sendings,
+            sent_ago: piece.sent_at.map(|time| now - time),
+            is_acked: piece.acked,
+        };
+        SavedQueue { first: self.first.0, pieces: self.pieces.iter().map(save).collect() }
+    }
+
+    /// For a queue that has not been used.
+    pub fn restore(&mut self, saved: SavedQueue, now: Instant) {
+        self.first = Sequence(saved.first);
+        for piece in saved.pieces {
+            self.pieces.push_back(Piece {
+                position: self.bytes.len() as u32,
+                order: piece.order,
+                length: piece.payload.len() as u16,
+                split: piece.is_split,
+                sendings: piece.sendings,
+                acked: piece.is_acked,
+                sent_at: piece.sent_ago.map(|age| now - age),
+                ..Piece::default()
+            });
+            self.bytes.extend(piece.payload);
+        }
     }
 }

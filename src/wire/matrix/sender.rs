@@ -4,6 +4,8 @@ use std::time::{Duration, Instant};
 
 use super::control::Ack;
 use super::packet::Channel;
+#[cfg(feature = "saving")]
+use super::saved::SavedSender;
 use super::send_queue::{Piece, SendQueue};
 use super::sequence::{Sequence, WINDOW};
 
@@ -206,5 +208,23 @@ impl Sender {
 
     fn next_unsent(&self) -> Sequence {
         self.queue.first.plus(self.in_flight as u16)
+    }
+}
+
+#[cfg(feature = "saving")]
+impl Sender {
+    pub fn save(&self, now: Instant) -> SavedSender {
+        let (queue, peer_next) = (self.queue.save(now), self.peer_next.0);
+        SavedSender { queue, peer_next, resend_interval: self.interval }
+    }
+
+    /// For a sender that has not been used.
+    pub fn restore(&mut self, saved: SavedSender, now: Instant) {
+        self.queue.restore(saved.queue, now);
+        self.in_flight = self.queue.pieces.iter().take_while(|piece| piece.sendings > 0).count();
+        self.peer_next = Sequence(saved.peer_next);
+        self.set_interval(saved.resend_interval);
+        // This also starts the timer.
+        self.fill_gaps(None, now, &mut Feedback::default());
     }
 }

@@ -7,5 +7,6 @@ mod lossy;
 mod raw;
 mod reliability;
 mod robustness;
+mod saving;
 mod specification;
 mod tcpdump;

@@ -82,7 +82,7 @@ impl Network {
         self.add_with(server, Client::new(ticket, server.now()))
     }
 
-    fn add_with(&mut self, server: &Simulation<impl Shard>, client: Client) -> usize {
+    pub fn add_with(&mut self, server: &Simulation<impl Shard>, client: Client) -> usize {
         let index = self.gamers.len();
         let shards = self.shards.clone().unwrap_or(0..server.shard_count());
         self.gamers.push(Gamer {
