@@ -55,7 +55,7 @@ impl OriginBan {
 }
 
 impl Sighting {
-    /// One more replaces the account's least recent.
+    /// For addresses, and again for machines.
     pub const PER_USER_MAX: u32 = 100;
     pub const SHARERS_MAX: u32 = 20;
 }

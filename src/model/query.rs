@@ -269,8 +269,8 @@ queries! {
     /// Returns the complaint's number.
     Complain { complaint: Complaint, chat: Vec<QuotedLine> } -> Result<u32, Refusal>;
     ReadComplaint(u32) -> Option<(FiledComplaint, Vec<QuotedLine<Person>>)>;
-    /// Returns one page of complaints, newest first.
-    Complaints { before: Option<u32>, includes_closed: bool } -> Vec<FiledComplaint>;
+    /// Returns one page of complaints, newest first, except those about `hidden`.
+    Complaints { before: Option<u32>, includes_closed: bool, hidden: Option<UserId> } -> Vec<FiledComplaint>;
     /// Returns false if there is no such complaint.
     CloseComplaint(u32) -> bool;
 

@@ -149,6 +149,7 @@ pub fn erase(cx: &mut impl Scope, from: Caller, person: Person) -> Outcome {
         profiles::forget(cx, user);
         ratings::erase(cx, user);
         chat::forget_lines_of(cx, &person);
+        chat::reload_topics(cx);
         DONE
     })
 }

@@ -51,8 +51,10 @@ impl StoredCode {
     /// 59 bits cannot be guessed within a code's life, so no count of attempts is needed, with which
     /// a stranger could spoil someone's code.
     pub const CHARACTERS: usize = 12;
-    /// For each account and purpose, and again for each address.
+    /// For each account and purpose.
     pub const PER_HOUR_MAX: i64 = 3;
+    /// Higher, so that one stranger cannot use up the codes of the address's owner.
+    pub const PER_ADDRESS_AND_HOUR_MAX: i64 = 12;
 
     pub fn hash_of(typed: &Secret) -> CodeHash {
         Self::hash_of_password(&Password::from_plain(&typed.text().trim().to_ascii_lowercase()))

@@ -77,6 +77,12 @@ impl Principal {
         Refusal::NotAdmin.unless(self.is_admin() || !subject.roles.is_staff())
     }
 
+    /// The account whose reports this principal must not see. A moderator may not learn who has
+    /// reported them.
+    pub fn hidden_subject(&self) -> Option<UserId> {
+        self.user().filter(|_| !self.is_admin())
+    }
+
     pub fn user(&self) -> Option<UserId> {
         self.staff.as_ref().map(|staff| staff.person.id)
     }

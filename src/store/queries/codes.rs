@@ -93,17 +93,19 @@ impl Sql<'_> {
     /// Returns false if the account or the address has had too many.
     fn add_code(self, user: UserId, email: Option<&str>, code: &StoredCode) -> Result<bool> {
         let (purpose, key) = (code.purpose as u8, email.map(fold_case));
-        let recent = self.number(
-            "SELECT count(*) FROM codes WHERE (user_id = ? AND purpose = ? OR email_key = ?) AND issued_at > ?",
-            (user.0, purpose, &key, (code.issued_at - Duration::from_hours(1)).0),
-        )?;
-        if recent < StoredCode::PER_HOUR_MAX {
+        let since = (code.issued_at - Duration::from_hours(1)).0;
+        let of_user =
+            "SELECT count(*) FROM codes WHERE user_id = ? AND purpose = ? AND issued_at > ?";
+        let of_address = "SELECT count(*) FROM codes WHERE email_key = ? AND issued_at > ?";
+        let is_allowed = self.number(of_user, (user.0, purpose, since))? < StoredCode::PER_HOUR_MAX
+            && self.number(of_address, (&key, since))? < StoredCode::PER_ADDRESS_AND_HOUR_MAX;
+        if is_allowed {
             self.run(
                 "INSERT INTO codes (hash, user_id, purpose, email, email_key, issued_at, expires_at)
                  VALUES (?, ?, ?, ?, ?, ?, ?)",
                 (code.hash, user.0, purpose, email, key, code.issued_at.0, code.expires_at().0),
             )?;
         }
-        Ok(recent < StoredCode::PER_HOUR_MAX)
+        Ok(is_allowed)
     }
 }

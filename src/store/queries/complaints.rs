@@ -72,13 +72,19 @@ impl Sql<'_> {
         self,
         before: Option<u32>,
         includes_closed: bool,
+        hidden: Option<UserId>,
     ) -> Result<Vec<FiledComplaint>> {
         let sql = format!(
-            "{COMPLAINT} WHERE complaints.id < ? AND is_closed <= ? ORDER BY complaints.id DESC LIMIT ?"
+            "{COMPLAINT} WHERE complaints.id < ? AND is_closed <= ? AND about_id <> ? ORDER BY complaints.id DESC LIMIT ?"
         );
         self.all(
             &sql,
-            (before.unwrap_or(u32::MAX), includes_closed, COMPLAINTS_PER_PAGE),
+            (
+                before.unwrap_or(u32::MAX),
+                includes_closed,
+                hidden.map_or(0, |user| user.0),
+                COMPLAINTS_PER_PAGE,
+            ),
             read_complaint,
         )
     }

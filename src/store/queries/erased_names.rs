@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::store::sql::{Result, Sql};
-use muster_model::{Timestamp, UserId};
+use muster_model::{RegisteredRoom, Timestamp, UserId};
 
 /// The text that people have typed and staff can read: each table, column, and condition on rows.
 /// Each table has the columns `id` and `at`.
@@ -44,6 +44,16 @@ impl Sql<'_> {
             )?;
             let update = format!("UPDATE {table} SET {column} = ? WHERE id = ?");
             changes.into_iter().try_for_each(|change| self.run(&update, change))?;
+        }
+        // A topic is no evidence, so its age does not matter.
+        for RegisteredRoom { name, topic, .. } in self.all_rooms()? {
+            let Some(old) = topic else { continue };
+            let replace =
+                |text: String, (word, _): &(&str, _)| replace_word(&text, word, replacement);
+            let new = words.iter().fold(old.to_string(), replace);
+            if new != *old {
+                self.run("UPDATE chat_rooms SET topic = ? WHERE name = ?", (new, &*name))?;
+            }
         }
         Ok(())
     }

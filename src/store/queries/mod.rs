@@ -133,7 +133,9 @@ impl Sql<'_> {
             Request::SetAvatarStats(q) => q.respond(self.set_avatar_stats(q.user, &q.stats)?),
             Request::Complain(q) => q.respond(self.complain(&q.complaint, &q.chat)?),
             Request::ReadComplaint(q) => q.respond(self.complaint_with_chat(q.0)?),
-            Request::Complaints(q) => q.respond(self.complaints(q.before, q.includes_closed)?),
+            Request::Complaints(q) => {
+                q.respond(self.complaints(q.before, q.includes_closed, q.hidden)?)
+            }
             Request::CloseComplaint(q) => q.respond(self.close_complaint(q.0)?),
             Request::Catalogue(q) => q.respond(self.catalogue(&q.0)?),
             Request::FindRecordings(q) => q.respond(self.find_recordings(&q.query, q.now_millis)?),

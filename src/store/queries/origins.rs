@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use rustc_hash::FxHashSet;
+
 use super::Verdict;
 use super::accounts::read_person;
 use crate::store::sql::{Result, Row, Sql, parse_column};
@@ -29,11 +31,16 @@ impl Sql<'_> {
                 (user.0, origin.to_string(), at.0),
             )?;
         }
-        self.run(
-            "DELETE FROM sightings WHERE user_id = ?1 AND origin IN (
-                 SELECT origin FROM sightings WHERE user_id = ?1 ORDER BY last_at DESC, origin LIMIT ?2 OFFSET ?2)",
-            (user.0, Sighting::PER_USER_MAX),
-        )
+        // A client can make up machine ids, and must not be able to push out its earlier ones.
+        for (kind, order) in [("NOT LIKE", "last_at DESC"), ("LIKE", "first_at")] {
+            let sql = format!(
+                "DELETE FROM sightings WHERE user_id = ?1 AND origin IN (
+                     SELECT origin FROM sightings WHERE user_id = ?1 AND origin {kind} 'machine:%'
+                     ORDER BY {order}, origin LIMIT ?2 OFFSET ?2)"
+            );
+            self.run(&sql, (user.0, Sighting::PER_USER_MAX))?;
+        }
+        Ok(())
     }
 
     /// Most recent first. The world fills in the bans of the origins.
@@ -73,7 +80,8 @@ impl Sql<'_> {
             Ok(())
         })?;
         found.sort_unstable();
-        Ok(found.into_iter().map(|(_, user)| user).take(PlayerSummary::FOUND_MAX).collect())
+        let (users, mut seen) = (found.into_iter().map(|(_, user)| user), FxHashSet::default());
+        Ok(users.filter(|&user| seen.insert(user)).take(PlayerSummary::FOUND_MAX).collect())
     }
 
     pub fn ban_origin(self, ban: &query::BanOrigin) -> Verdict<()> {

@@ -21,7 +21,7 @@ use crate::{lobbies, parties, presence, store, throttle};
 
 pub use self::chat_rooms::{repeat_rooms, restore};
 pub use self::departures::{complete_departure, complete_departures};
-pub use self::registered::{edit_room, load_registered};
+pub use self::registered::{edit_room, load_registered, reload_topics};
 pub use self::transcript::{Conversation, forget_lines_of, note_message, quote};
 
 const TEXT_CHARACTERS_MAX: usize = 4096;

@@ -26,6 +26,19 @@ pub fn load_registered(cx: &mut impl Scope, rooms: Vec<RegisteredRoom>) {
     cx.chat_mut().registered.extend(rooms.into_iter().map(|room| (room.name.clone(), room)));
 }
 
+/// For after an erasure, which takes a name out of the stored topics.
+pub fn reload_topics(cx: &mut impl Scope) {
+    store::submit(cx, query::RegisteredRooms {}, |cx, stored| {
+        for RegisteredRoom { name, topic, .. } in stored.into_iter().flatten() {
+            let own = cx.chat_mut().registered.get_mut(&name);
+            let Some(own) = own.filter(|own| own.topic != topic) else { continue };
+            own.topic.clone_from(&topic);
+            let members = cx.chat().members(&name).to_vec();
+            presence::push(cx, members, Push::TopicChanged { room: name, author: None, topic });
+        }
+    });
+}
+
 /// The caller has checked that `by` may do this.
 pub fn edit_room(
     cx: &mut impl Scope,

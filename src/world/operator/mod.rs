@@ -105,11 +105,14 @@ pub fn run(cx: &mut impl Scope, from: Caller, by: Principal, command: OperatorCo
             DONE
         }
         OperatorCommand::ListComplaints { before, includes_closed } => {
-            store::fetch(cx, from, query::Complaints { before, includes_closed }, Reply::Complaints)
+            let page = query::Complaints { before, includes_closed, hidden: by.hidden_subject() };
+            store::fetch(cx, from, page, Reply::Complaints)
         }
         OperatorCommand::ReadComplaint(number) => {
-            store::ask(cx, from, query::ReadComplaint(number), |_, found| {
+            store::ask(cx, from, query::ReadComplaint(number), move |_, found| {
                 let (complaint, chat) = found.ok_or(Refusal::NoComplaint)?;
+                Refusal::NotAdmin
+                    .unless(by.hidden_subject() != Some(complaint.complaint.about.id))?;
                 reply(Reply::Complaint(Box::new(complaint), chat))
             })
         }

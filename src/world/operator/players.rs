@@ -101,7 +101,10 @@ fn carry_out(
             })
         }
         PlayerOrder::History => {
-            store::ask(cx, from, query::ReadHistory(user), |cx, mut history| {
+            store::ask(cx, from, query::ReadHistory(user), move |cx, mut history| {
+                history
+                    .complaints
+                    .retain(|own| by.hidden_subject() != Some(own.complaint.about.id));
                 history
                     .sightings
                     .iter_mut()

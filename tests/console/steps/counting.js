@@ -1,8 +1,10 @@
 // The overview's counts, against what the test's own clients hold.
 
+import assert from "node:assert/strict";
+
 import { RlinkPlayer, SpringPlayer } from "../support/clients.js";
 
-export async function countPlayers({ step, server, page, fits }) {
+export async function countPlayers({ step, server, ui, page, fits }) {
   const logIn = (names) => Promise.all(names.map((name) => SpringPlayer.register(server, name)));
   async function expect(tiles) {
     for (const [label, [value, note]] of Object.entries(tiles)) {
@@ -32,6 +34,24 @@ export async function countPlayers({ step, server, page, fits }) {
       "Matches made": [1, "since"],
     });
     await fits("overview");
+  });
+
+  await step("it offers only what it has, and shows the alias of an RLink player", async () => {
+    await page.getByRole("link", { name: "15 min" }).waitFor();
+    assert.equal(await page.getByRole("link", { name: "60 min" }).count(), 0);
+    await ui.visit("Players");
+    await ui.sees("Villager", ui.row("/steam/"));
+    await ui.visit("Overview");
+  });
+
+  await step("a frozen server is not called healthy", async () => {
+    server.signal("SIGSTOP");
+    try {
+      await ui.sees("No answer yet");
+    } finally {
+      server.signal("SIGCONT");
+    }
+    await ui.sees("Healthy");
   });
 
   await step(

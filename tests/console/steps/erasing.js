@@ -65,6 +65,7 @@ export async function eraseName({ step, server, ui, page, fits }) {
       await fits("channels");
       await ui.order("Set topic", { Topic: "" });
       assert.equal((await server.admin("channels"))[0].topic, null);
+      await ui.order("Set topic", { Topic: `Ask ${NAME}` });
       await SpringPlayer.register(server, NAME, HOME);
     },
     /status of 404/,

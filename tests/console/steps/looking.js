@@ -85,6 +85,7 @@ export async function look({ step, server, ui, page }) {
     const size = page.viewportSize();
     await page.setViewportSize(PHONE);
     const titles = await page.getByRole("navigation").getByRole("link").allInnerTexts();
+    assert.equal(titles.length, await page.locator("nav a").count());
     for (const title of titles) {
       await ui.visit(title);
       await ui.fits(`phone-${title}`);

@@ -108,8 +108,12 @@ export class Server {
     this.#ports = Object.fromEntries(ports);
   }
 
+  signal(name) {
+    this.#process.kill(name);
+  }
+
   async stop(signal = "SIGTERM") {
-    this.#process.kill(signal);
+    this.signal(signal);
     await once(this.#process, "exit");
   }
 

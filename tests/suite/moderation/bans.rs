@@ -171,3 +171,19 @@ fn a_player_who_is_banned_for_good_leaves_the_ladder_until_the_ban_is_lifted() {
     assert_eq!([(); 2].map(|()| own.json("unban ada")["was_in_force"] == false), [false, true]);
     assert_eq!(leader(&own), "ada");
 }
+
+#[test]
+fn many_addresses_and_made_up_machines_hide_neither_a_first_machine_nor_a_neighbour() {
+    let (mut simulated, _) = online("limits.allowance_percent = 10000", ["ada", "bob"]);
+    log_in(&mut simulated, "bob", "203.0.113.250", 1);
+    log_in(&mut simulated, "ada", "203.0.113.250", 777);
+    for number in 1..=110 {
+        simulated.wait(seconds(1));
+        log_in(&mut simulated, "ada", &format!("203.0.113.{number}"), number);
+    }
+    let kept = origins(&mut simulated, "ada");
+    assert!(kept.len() == 200 && kept.contains(&"machine:777".to_owned()), "{kept:?}");
+    let search = OperatorCommand::FindPlayers("203.0.113.0/24".to_owned());
+    let Ok(Reply::Players(found)) = simulated.operate(search) else { panic!() };
+    assert_eq!(found.len(), 2);
+}

@@ -72,3 +72,25 @@ fn an_operator_kicks_a_player_for_a_minute_but_never_staff() {
     simulated.wait(seconds(61));
     assert_eq!(simulated.ask(ada, "JOIN main")[0], "JOIN main");
 }
+
+#[test]
+fn an_erased_name_leaves_the_topic() {
+    let (mut simulated, [ada, _]) = online("", ["ada", "bob"]);
+    let topic = Some("Ask Bob, or bobby".to_owned());
+    simulated.operate(OperatorCommand::RegisterRoom { room: "help".to_owned(), topic }).unwrap();
+    simulated.ask(ada, "JOIN help");
+    simulated.order("bob", muster_model::PlayerOrder::Erase).unwrap();
+    let lines = simulated.read(ada);
+    assert!(lines.iter().any(|line| line.ends_with("Ask /erased/2, or bobby")), "{lines:?}");
+}
+
+#[test]
+fn the_commands_for_bridges_and_promotion_are_refused_by_name() {
+    let (mut simulated, [ada]) = online("", ["ada"]);
+    for command in
+        ["BRIDGECLIENTFROM", "UNBRIDGECLIENTFROM", "JOINFROM", "LEAVEFROM", "SAYFROM", "PROMOTE"]
+    {
+        let answer = simulated.ask(ada, &format!("{command} a b c")).remove(0);
+        assert!(answer.starts_with(&format!("FAILED cmd={command}\tmsg=This server")), "{answer}");
+    }
+}

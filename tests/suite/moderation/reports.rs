@@ -135,12 +135,23 @@ fn taking_a_word_for_a_name_does_not_erase_it_from_earlier_reports() {
 }
 
 #[test]
-fn only_an_admin_closes_a_report_about_staff() {
+fn a_moderator_neither_sees_nor_closes_a_report_about_themselves() {
     let own = Operated::start("");
     let passes =
         [("warden", "moderator"), ("chief", "admin")].map(|(name, role)| own.staff(name, role));
     let report = json!({ "user_id": own.json("player warden")["uuid"], "comment": "unfair" });
     own.gamer("ada").call("moderation/report", report);
+    for (call, parameters) in [
+        ("reports", json!({})),
+        ("report", json!({ "number": 1 })),
+        ("player-history", json!({ "name": "warden" })),
+        ("player-history", json!({ "name": "ada" })),
+    ] {
+        let sees = |pass: &String| {
+            own.call(pass, call, parameters.clone()).1.to_string().contains("unfair")
+        };
+        assert_eq!(passes.each_ref().map(sees), [false, true], "{call}");
+    }
     assert_eq!(
         passes.map(|pass| own.call(&pass, "close-report", json!({ "number": 1 })).0),
         [403, 200]

@@ -81,6 +81,11 @@ const ON_ACCOUNTS: &[(&str, Rank, Effect, &[&str])] = &[
 
 /// These may fail for other reasons, so only the right to give them is checked.
 const ON_THE_SERVER: &[(&str, Rank)] = &[
+    ("players search=203.0.113.0/24", Moderator),
+    ("bans", Moderator),
+    ("reports", Moderator),
+    ("report number=1", Moderator),
+    ("audit", Moderator),
     ("announce text=hello", Moderator),
     ("ban-address address=203.0.113.5", Moderator),
     ("unban-address address=203.0.113.5", Moderator),
@@ -235,6 +240,7 @@ impl<'a> Order<'a> {
         let order = match self.call {
             "void-player" => return Some(format!("c.rating.void_player {who}")),
             "player-history" => format!("whois {who}"),
+            "players" => format!("find {who}"),
             "kick" | "unmute" | "unban" => format!("{} {who}", self.call),
             "mute" | "ban" => format!("{} {who} 5m", self.call),
             "ban-address" => format!("ban {who} forever"),
@@ -246,6 +252,7 @@ impl<'a> Order<'a> {
         match order.split_once(' ')? {
             _ if by_chat => Some(format!("SAYPRIVATE Coordinator {order}")),
             ("whois", rest) => Some(format!("GETIP {rest}")),
+            ("find", rest) => Some(format!("FINDIP {rest}")),
             (verb @ ("kick" | "ban" | "unban"), rest) => {
                 Some(format!("{} {rest}", verb.to_uppercase()))
             }

@@ -122,7 +122,7 @@ fn an_old_database_with_odd_values_answers_alike_on_both() {
         query::RecentMatches(UserId(1)).into(),
         query::FindAccount(UserKey::Id(UserId(1))).into(),
         query::Predictions("duel".into()).into(),
-        query::Complaints { before: None, includes_closed: true }.into(),
+        query::Complaints { before: None, includes_closed: true, hidden: None }.into(),
         query::Erase { user: UserId(1), uuid: uuid::Uuid::nil(), now: Timestamp(0) }.into(),
         query::ExportAccount(UserId(1)).into(),
     ];

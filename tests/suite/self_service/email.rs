@@ -161,3 +161,16 @@ fn an_address_stays_with_its_owner_who_is_told_when_another_wants_it() {
     let reset = format!("RESETPASSWORD {ADA} {} fresh", smtp.next(ADA, RESET).secret());
     assert_eq!(ask_as_stranger(&mut simulated, &reset), format!("RESETPASSWORDACCEPTED {ADA} ada"));
 }
+
+#[test]
+fn one_stranger_cannot_use_up_the_codes_for_an_address() {
+    let smtp = Smtp::start();
+    let mut simulated = Simulated::seeded(&smtp.config(), &["stranger"]);
+    let stranger = simulated.log_in("stranger");
+    for _ in 0..4 {
+        simulated.send(stranger, "CHANGEEMAILREQUEST eve@example.org");
+        simulated.wait(Duration::from_secs(10));
+    }
+    ask_as_stranger(&mut simulated, "REGISTER eve secret eve@example.org");
+    (0..4).for_each(|_| _ = smtp.next("eve@example.org", VERIFY));
+}
