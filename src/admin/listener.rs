@@ -6,6 +6,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_lite::FutureExt;
 use futures_lite::stream::{Stream, StreamExt, poll_fn};
 use hyper::StatusCode;
 use hyper::server::conn::http1;
@@ -14,7 +15,8 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::{TcpListener, UnixListener};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio::runtime::Handle;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutWriter;
@@ -41,18 +43,46 @@ const LINGER_TIME: Duration = Duration::from_secs(1);
 /// The pause after a failed accept, which usually means that descriptors have run out.
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Dropping the result closes the listeners and their connections.
+/// How long a retiring server gives a connection that it has just accepted to send its request.
+const FIRST_REQUEST_TIME: Duration = Duration::from_millis(50);
+/// How long it then gives the requests under way.
+const RETIREMENT_TIME: Duration = Duration::from_millis(500);
+
+/// Dropping it closes the listeners and their connections.
+#[derive(Debug)]
+pub(super) struct Listeners {
+    /// Each listener and connection holds a receiver.
+    is_retiring: watch::Sender<bool>,
+    runtime: Handle,
+    _thread: StoppableThread,
+}
+
+impl Listeners {
+    pub fn stop_accepting(&self) {
+        self.is_retiring.send_replace(true);
+    }
+
+    pub fn finish_requests(&self) {
+        let closed = self.is_retiring.closed();
+        let _ = self.runtime.block_on(async { timeout(RETIREMENT_TIME, closed).await });
+    }
+}
+
+async fn retirement(mut is_retiring: watch::Receiver<bool>) {
+    let _ = is_retiring.wait_for(|&is_retiring| is_retiring).await;
+}
+
 pub(super) fn start(
     local: std::os::unix::net::UnixListener,
     port: Option<std::net::TcpListener>,
     tls: Option<TlsIdentity>,
     admin: Arc<AdminState>,
-) -> io::Result<StoppableThread> {
+) -> io::Result<Listeners> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let _context = runtime.enter();
     let keys = AddressKeys::new(random_bytes()?, &[]);
     let per_address = AddressCounts::new(keys, CONNECTIONS_PER_ADDRESS_MAX);
-    let mut listeners = JoinSet::new();
+    let (mut listeners, is_retiring) = (JoinSet::new(), watch::Sender::new(false));
     if let Some(port) = port {
         port.set_nonblocking(true)?;
         SockRef::from(&port).set_tcp_nodelay(true)?;
@@ -60,14 +90,21 @@ pub(super) fn start(
         let next = poll_fn(move |context| port.poll_accept(context).map(Some));
         let next =
             next.map(|peer| peer.map(|(stream, from)| (stream, Some(from.ip().to_canonical()))));
-        listeners.spawn(accept(next, tls, per_address.clone(), admin.clone()));
+        listeners.spawn(accept(
+            next,
+            tls,
+            per_address.clone(),
+            admin.clone(),
+            is_retiring.subscribe(),
+        ));
     }
     local.set_nonblocking(true)?;
     let local = UnixListener::from_std(local)?;
     let next =
         poll_fn(move |context| local.poll_accept(context).map_ok(|peer| (peer.0, None)).map(Some));
-    listeners.spawn(accept(next, None, per_address, admin));
-    StoppableThread::spawn("admin", move |stop| {
+    listeners.spawn(accept(next, None, per_address, admin, is_retiring.subscribe()));
+    let handle = runtime.handle().clone();
+    let thread = StoppableThread::spawn("admin", move |stop| {
         // The handlers' threads inherit the priority.
         give_way_to_shards();
         listeners.spawn_blocking_on(move || _ = stop.recv(), runtime.handle());
@@ -76,7 +113,8 @@ pub(super) fn start(
         }
         // A handler may be waiting for a stalled shard.
         runtime.shutdown_background();
-    })
+    })?;
+    Ok(Listeners { is_retiring, runtime: handle, _thread: thread })
 }
 
 async fn accept<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
@@ -84,9 +122,14 @@ async fn accept<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
     tls: Option<TlsIdentity>,
     per_address: AddressCounts,
     admin: Arc<AdminState>,
+    is_retiring: watch::Receiver<bool>,
 ) {
     let slots = Arc::new(Semaphore::new(CONNECTIONS_MAX));
-    while let Some(client) = clients.next().await {
+    let retired = || async {
+        retirement(is_retiring.clone()).await;
+        None
+    };
+    while let Some(client) = retired().or(clients.next()).await {
         let Ok((stream, address)) = client else {
             sleep(RETRY_INTERVAL).await;
             continue;
@@ -106,6 +149,7 @@ async fn accept<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
             continue;
         }
         let tls = tls.as_ref().map(|tls| TlsAcceptor::from(tls.config()));
+        let is_retiring = is_retiring.clone();
         tokio::spawn(async move {
             let ((mut reader, writer), mut unread) = (tokio::io::split(stream), Vec::new());
             if let Some(proxy) = proxy {
@@ -117,13 +161,16 @@ async fn accept<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
             match tls {
                 Some(tls) => {
                     let stream = timeout(REQUEST_TIME, tls.accept(stream)).await.ok()?.ok()?;
-                    serve(stream, connection).await;
+                    serve(stream, connection, is_retiring).await;
                 }
-                None => serve(stream, connection).await,
+                None => serve(stream, connection, is_retiring).await,
             }
             Some(())
         });
     }
+    drop(is_retiring);
+    // The thread ends with the first listener that does.
+    std::future::pending().await
 }
 
 /// Held until the connection and its last handler have both ended, which bounds those threads.
@@ -180,7 +227,11 @@ async fn read_client(
 }
 
 /// Handlers block, so each request gets a thread.
-async fn serve(stream: impl AsyncRead + AsyncWrite, connection: Connection) {
+async fn serve(
+    stream: impl AsyncRead + AsyncWrite,
+    connection: Connection,
+    is_retiring: watch::Receiver<bool>,
+) {
     let connection = Arc::new(connection);
     let service = service_fn(|request| {
         let (connection, (respond, response)) = (connection.clone(), oneshot::channel());
@@ -194,17 +245,26 @@ async fn serve(stream: impl AsyncRead + AsyncWrite, connection: Connection) {
     let mut stream = TimeoutWriter::new(stream);
     stream.set_timeout(Some(WRITE_TIME));
     let mut stream = pin!(stream);
+    let mut http = Box::pin(
+        http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(REQUEST_TIME)
+            .max_header_size(HEAD_BYTES_MAX)
+            .max_headers(HEADERS_MAX)
+            .max_buf_size(4 * HEAD_BYTES_MAX)
+            .half_close(true)
+            .title_case_headers(true)
+            .serve_connection(TokioIo::new(&mut stream), service),
+    );
     // A client that has left or broken the protocol needs nothing more.
-    let _ = http1::Builder::new()
-        .timer(TokioTimer::new())
-        .header_read_timeout(REQUEST_TIME)
-        .max_header_size(HEAD_BYTES_MAX)
-        .max_headers(HEADERS_MAX)
-        .max_buf_size(4 * HEAD_BYTES_MAX)
-        .half_close(true)
-        .title_case_headers(true)
-        .serve_connection(TokioIo::new(&mut stream), service)
-        .await;
+    tokio::select! {
+        _ = &mut http => drop(http),
+        () = async { retirement(is_retiring.clone()).await; sleep(FIRST_REQUEST_TIME).await } => {
+            http.as_mut().graceful_shutdown();
+            return drop(http.await);
+        }
+    }
+    drop(is_retiring);
     // Closing with unread data sends a reset, which could overtake the answer.
     let _ = timeout(LINGER_TIME, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
 }

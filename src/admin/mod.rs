@@ -20,7 +20,8 @@ mod socket_file;
 
 use std::io;
 use std::net::TcpListener;
-use std::path::PathBuf;
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -29,6 +30,7 @@ pub use self::client::{Response, Upload, send};
 use self::health::HealthCheck;
 pub use self::health::statistics;
 use self::history::{History, start_sampler};
+use self::listener::Listeners;
 pub use self::operator::{Operator, OperatorFront};
 pub use self::readings::{Histogram, Reading};
 use self::socket_file::SocketFile;
@@ -36,7 +38,7 @@ use crate::protocols::TrustedProxies;
 use crate::protocols::liveview::{Listings, RecordingStore, Tap, TapRefusal};
 use crate::store::Spool;
 use crate::store::recorder::Importer;
-use muster_engine::{StoppableThread, TlsIdentity};
+use muster_engine::TlsIdentity;
 use muster_model::Principal;
 
 /// What the admin listener needs from the running server.
@@ -62,12 +64,27 @@ pub trait ManagedServer: Send + Sync {
     fn has_config_file(&self) -> bool;
     /// Reloads the configuration, and returns the changed keys that need a restart.
     fn reload(&self, by: Principal) -> anyhow::Result<Vec<String>>;
+    /// Returns once the next build serves. The error says whether this one serves on.
+    fn upgrade(&self, by: Principal) -> anyhow::Result<Upgraded>;
+}
+
+/// The outcome of an upgrade.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Upgraded {
+    pub version: String,
+    pub pid: u32,
+    /// For how long no traffic was relayed.
+    pub pause_ms: u64,
+    /// The changed keys of the configuration that have not been applied.
+    pub needs_restart: Vec<String>,
 }
 
 pub struct AdminOptions {
     /// The name of the I/O driver.
     pub io: String,
     pub data_dir: PathBuf,
+    /// From `Admin::bind_socket`.
+    pub socket: UnixListener,
     pub console: Option<TcpListener>,
     pub tls: Option<TlsIdentity>,
     /// How far back the charts go.
@@ -88,14 +105,29 @@ struct AdminState {
 #[derive(Debug)]
 pub struct Admin {
     _socket_file: SocketFile,
-    _listeners: StoppableThread,
+    listeners: Listeners,
     _sampler: Option<crossbeam_channel::Sender<()>>,
 }
 
 impl Admin {
-    /// The caller must hold the data directory's lock, since this replaces any socket that is there.
+    /// Binds the socket for `muster admin`. The caller must hold the data directory's lock, since
+    /// this replaces any socket that is there.
+    pub fn bind_socket(data_dir: &Path) -> io::Result<UnixListener> {
+        socket_file::bind(data_dir)
+    }
+
+    /// The socket stays, for the next build.
+    pub fn stop_accepting(&self) {
+        self.listeners.stop_accepting();
+    }
+
+    /// Gives the requests under way a moment to finish.
+    pub fn finish_requests(&self) {
+        self.listeners.finish_requests();
+    }
+
     pub fn start(server: Arc<dyn ManagedServer>, options: AdminOptions) -> io::Result<Self> {
-        let AdminOptions { io, data_dir, console, tls, history } = options;
+        let AdminOptions { io, data_dir, socket, console, tls, history } = options;
         let (started_at, health) = (Instant::now(), HealthCheck::default());
         let admin = Arc::new(AdminState {
             server,
@@ -105,9 +137,9 @@ impl Admin {
             history: History::new(history),
             long_polls: Default::default(),
         });
-        let (local, file) = socket_file::bind(&data_dir)?;
-        let listeners = listener::start(local, console, tls, admin.clone())?;
+        let file = SocketFile::in_directory(&data_dir);
+        let listeners = listener::start(socket, console, tls, admin.clone())?;
         let sampler = (!history.is_zero()).then(|| start_sampler(admin)).transpose()?;
-        Ok(Self { _socket_file: file, _listeners: listeners, _sampler: sampler })
+        Ok(Self { _socket_file: file, listeners, _sampler: sampler })
     }
 }

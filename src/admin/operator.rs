@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender, bounded};
 use rustc_hash::FxHashMap;
 
-use crate::protocols::{Context, Front};
+use crate::protocols::{Context, Front, Unfinished};
 use muster_engine::{Event, Waker};
 use muster_model::{
-    Announcement, Caller, ConnectionId, Input, OperatorCommand, Principal, Push, Refusal, Reply,
-    Secret,
+    Announcement, Caller, ConnectionId, ExportReader, ExportWriter, ImportError, Input,
+    OperatorCommand, Principal, Push, Refusal, Reply, Secret,
 };
 
 /// The limit on commands in the queue, and also on commands that await the world's reply.
@@ -44,6 +44,7 @@ pub struct OperatorFront {
     open: FxHashMap<ConnectionId, (Caller, Sender<Outcome>)>,
     shard: u16,
     serial: u32,
+    is_held: bool,
 }
 
 impl Operator {
@@ -87,7 +88,7 @@ impl Front for OperatorFront {
     fn handle(&mut self, _: &mut Context, _: Event) {}
 
     fn turn(&mut self, context: &mut Context) -> Option<Instant> {
-        let queue = self.queue.as_ref().filter(|queue| !queue.is_empty())?;
+        let queue = self.queue.as_ref().filter(|queue| !queue.is_empty() && !self.is_held)?;
         for QueuedCommand { by, address, command, outcome } in
             queue.try_iter().take(COMMANDS_MAX - self.open.len())
         {
@@ -111,6 +112,23 @@ impl Front for OperatorFront {
 
     fn stop(&mut self, _: &mut Context) {
         (self.queue, self.open) = Default::default();
+    }
+
+    fn set_held(&mut self, is_held: bool, _: Instant) {
+        self.is_held = is_held;
+    }
+
+    fn unfinished(&self) -> Unfinished {
+        Unfinished::Commands.only_if(!self.open.is_empty())
+    }
+
+    fn export(&self, out: &mut ExportWriter) {
+        out.put("serial", &self.serial);
+    }
+
+    fn import(&mut self, _: &mut Context, from: ExportReader) -> Result<(), ImportError> {
+        self.serial = from.get("serial")?;
+        Ok(())
     }
 
     fn reply(&mut self, context: &mut Context, to: ConnectionId, result: Outcome) {

@@ -13,7 +13,13 @@ const NAME: &str = "admin.sock";
 #[derive(Debug)]
 pub struct SocketFile(PathBuf);
 
-pub fn bind(data_dir: &Path) -> io::Result<(UnixListener, SocketFile)> {
+impl SocketFile {
+    pub fn in_directory(data_dir: &Path) -> Self {
+        Self(data_dir.join(NAME))
+    }
+}
+
+pub fn bind(data_dir: &Path) -> io::Result<UnixListener> {
     // The socket is made in a private directory, and moved out once its own mode is set.
     let (path, private) = (data_dir.join(NAME), data_dir.join(NAME).with_extension("tmp"));
     let _ = fs::remove_dir_all(&private);
@@ -22,7 +28,7 @@ pub fn bind(data_dir: &Path) -> io::Result<(UnixListener, SocketFile)> {
     fs::set_permissions(private.join(NAME), Permissions::from_mode(0o600))?;
     fs::rename(private.join(NAME), &path)?;
     fs::remove_dir(private)?;
-    Ok((socket, SocketFile(path)))
+    Ok(socket)
 }
 
 pub fn connect(data_dir: &Path) -> io::Result<UnixStream> {

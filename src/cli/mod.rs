@@ -10,7 +10,10 @@ mod logging;
 mod migrate;
 mod notify;
 mod serve;
+mod signals;
 mod simulate;
+mod supervisor;
+mod upgrade;
 pub mod vtgr;
 
 use std::ffi::OsString;
@@ -99,6 +102,10 @@ enum MatrixCommand {
 /// `arguments` starts with the program's name.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let outcome = match Command::parse_from(arguments) {
+        Command::Serve(_) if supervisor::is_wanted() => match supervisor::run() {
+            Ok(code) => return code,
+            Err(error) => Err(error),
+        },
         Command::Serve(arguments) => serve::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Backup(arguments) => backup::back_up(&arguments),

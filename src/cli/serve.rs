@@ -1,4 +1,4 @@
-//! `muster serve`: starts the server, handles signals, and drains it at the end.
+//! `muster serve`: starts the server or takes one over, obeys signals, and drains it at the end.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::num::NonZeroUsize;
@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
-use signal_hook::iterator::Signals;
+use crossbeam_channel::select;
 use socket2::{Domain, Socket, Type};
 
 use super::logging::{self, Log};
 use super::notify::{State, notify};
-use crate::server::{Config, Exposure, Launch, Protocol, Server};
+use super::signals::Orders;
+use super::upgrade::upgrade;
+use crate::server::{Config, Exposure, Launch, Order, Predecessor, Protocol, Server};
 use muster_engine::{CpuList, IoMode, RingSizes};
 
 #[derive(Debug, clap::Args)]
@@ -55,10 +56,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
+    let mut orders = Orders::listen()?;
     let log = Log::start(&arguments.log)?;
-    let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM, SIGXFSZ])?;
-
-    let config = Config::load(arguments.config.as_deref())?;
     let launch = Launch {
         config_file: arguments.config.clone(),
         data_dir: arguments.data_dir.clone(),
@@ -74,42 +73,64 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         ephemeral_ports: arguments.ephemeral_ports,
         ring_sizes: RingSizes::default(),
     };
-    let server = Server::start(&config, &launch)?;
+    let mut predecessor = Predecessor::find()?;
+    let (mut server, supervisor) = match &mut predecessor {
+        Some(predecessor) => {
+            let (server, supervisor) = predecessor.take_over(&launch)?;
+            orders.follow(&supervisor)?;
+            (server, Some(supervisor))
+        }
+        None => (Server::start(&Config::load(arguments.config.as_deref())?, &launch)?, None),
+    };
     let ready = &server.ready;
     let listeners = ready.listeners.iter().map(|(name, address)| format!(" {name}={address}"));
     let listeners = String::from_iter(listeners);
     tracing::info!("serving: io={} cores={}{listeners}", ready.io, ready.cores);
     if let Some(address) = ready.listeners.get("admin") {
         let (scheme, data_dir) =
-            (if config.admin_has_tls() { "https" } else { "http" }, arguments.data_dir.display());
+            (if server.admin_has_tls() { "https" } else { "http" }, arguments.data_dir.display());
         tracing::info!(
             "the console is at {scheme}://{address}/ and `muster admin add-account NAME --role admin --data-dir {data_dir}` makes a login for it"
         );
     }
     log.flush();
-    if let Some(path) = &arguments.ready_file
-        && let Err(error) = ready.write(path)
-    {
-        // A clean stop saves the state that the server has just resumed, for the next start.
-        server.stop();
-        return Err(error).with_context(|| format!("cannot write {}", path.display()));
+    let written = arguments.ready_file.iter().try_for_each(|path| {
+        ready.write(path).with_context(|| format!("cannot write {}", path.display()))
+    });
+    match (predecessor, written) {
+        (Some(predecessor), written) => {
+            written.unwrap_or_else(|error| tracing::error!("{error:#}"));
+            orders.add(predecessor.release());
+        }
+        (None, Ok(())) => notify(State::Ready),
+        (None, Err(error)) => {
+            // A clean stop saves the state that the server has just resumed, for the next start.
+            server.stop();
+            return Err(error);
+        }
     }
-    notify(State::Ready);
 
-    for signal in signals.forever() {
-        match signal {
-            SIGHUP => {
+    let stop = loop {
+        let (order, request) = select! {
+            recv(orders.received) -> order => (order?, None),
+            recv(server.upgrade_requests) -> request => (Order::Upgrade, Some(request?)),
+        };
+        match order {
+            Order::Reload => {
                 notify(State::Reloading);
                 server.reload();
                 notify(State::Ready);
             }
-            // A limit on file size must fail the write, as a full disk does, and not end the process.
-            SIGXFSZ => {}
-            _ => break,
+            Order::Upgrade => {
+                server = upgrade(server, request, supervisor.as_ref(), &mut orders, &log)
+            }
+            Order::Stop | Order::StopNow => break order,
         }
-    }
+    };
     notify(State::Stopping);
-    drain(&server, &mut signals);
+    if stop == Order::Stop {
+        drain(&server, &orders);
+    }
     if let Some(path) = &arguments.ready_file {
         // Whoever started the server may have removed it already.
         let _ = std::fs::remove_file(path);
@@ -128,7 +149,7 @@ fn supported(bind: IpAddr) -> IpAddr {
 }
 
 /// Waits for the rooms to empty, for their deadline, or for a second signal.
-fn drain(server: &Server, signals: &mut Signals) {
+fn drain(server: &Server, orders: &Orders) {
     let (control, began) = (server.control(), Instant::now());
     let time = server.drain();
     if control.has_rooms() {
@@ -139,7 +160,7 @@ fn drain(server: &Server, signals: &mut Signals) {
     }
     while began.elapsed() < time
         && control.has_rooms()
-        && !signals.pending().any(|signal| [SIGINT, SIGTERM].contains(&signal))
+        && !orders.received.try_iter().any(|order| order == Order::StopNow)
     {
         std::thread::sleep(Duration::from_millis(50));
     }

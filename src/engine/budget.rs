@@ -26,20 +26,28 @@ impl Budget {
             return Vec::new();
         }
         self.bytes_since_audit = 0;
-        let mut total: usize = holdings.clone().map(|(_, bytes)| bytes).sum();
-        if total <= self.bytes_max {
-            return Vec::new();
-        }
-        let mut holdings = Vec::from_iter(holdings);
-        holdings.sort_by_key(|&(_, bytes)| Reverse(bytes));
-        let must_go = |(key, bytes)| {
-            (total > self.bytes_max / 4 * 3).then(|| {
-                total -= bytes;
-                key
-            })
-        };
-        holdings.into_iter().map_while(must_go).collect()
+        largest_beyond(self.bytes_max, holdings)
     }
+}
+
+/// If the total is over `bytes_max`, returns the largest holders, down to three quarters of it.
+pub(crate) fn largest_beyond<K>(
+    bytes_max: usize,
+    holdings: impl Iterator<Item = (K, usize)> + Clone,
+) -> Vec<K> {
+    let mut total: usize = holdings.clone().map(|(_, bytes)| bytes).sum();
+    if total <= bytes_max {
+        return Vec::new();
+    }
+    let mut holdings = Vec::from_iter(holdings);
+    holdings.sort_by_key(|&(_, bytes)| Reverse(bytes));
+    let must_go = |(key, bytes)| {
+        (total > bytes_max / 4 * 3).then(|| {
+            total -= bytes;
+            key
+        })
+    };
+    holdings.into_iter().map_while(must_go).collect()
 }
 
 impl Default for Budget {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use socket2::SockRef;
 
 use super::offload::SendOffload;
-use super::shard::{Event, Io, Shard, earliest};
+use super::shard::{Activity, Event, Io, Shard, earliest};
 use super::streams::CloseCause;
 use super::waker::Waker;
 
@@ -70,6 +70,10 @@ impl<S: Shard> ShardLoop<S> {
     pub fn before_wait(&mut self, driver: &mut impl Driver) -> Next {
         let io = &mut self.io;
         if self.stop_by.is_none() && self.stop_requested.load(Ordering::Acquire) {
+            // The connections may be another process's by now, and must hear no goodbye.
+            if io.is_halted() {
+                return Next::Exit;
+            }
             self.stop_by = Some(io.now + STOP_GRACE);
             self.shard.stop(io);
         }
@@ -87,8 +91,10 @@ impl<S: Shard> ShardLoop<S> {
             };
         }
         let is_due = deadline.is_some_and(|deadline| deadline <= io.now);
+        // No later time comes while the clock stands still.
+        let deadline = deadline.filter(|_| io.activity() != Activity::Frozen);
         // A spinning shard is not marked asleep, so waking it costs no system call.
-        let is_spinning = io.now < self.active_at + self.busy_poll;
+        let is_spinning = io.now < self.active_at + self.busy_poll && !io.is_halted();
         if is_due || is_spinning || io.streams.has_notices() || !self.waker.try_sleep() {
             return Next::Wait(Some(io.now));
         }
@@ -109,23 +115,12 @@ impl<S: Shard> ShardLoop<S> {
     }
 }
 
-/// Registers an accepted socket, lets the driver `keep` it, and tells the shard.
-pub fn admit(
-    io: &mut Io,
-    shard: &mut impl Shard,
-    listener: usize,
-    socket: TcpStream,
-    keep: impl FnOnce(usize, TcpStream) -> io::Result<()>,
-) {
+/// Registers an accepted socket, and tells the shard. The driver takes it up in its next flush.
+pub fn admit(io: &mut Io, shard: &mut impl Shard, listener: usize, socket: TcpStream) {
     // A peer that has already reset the connection has no address.
     let (Ok(peer), Ok(local)) = (socket.peer_addr(), socket.local_addr()) else { return };
-    let stream = io.streams.open();
-    if keep(stream.index(), socket).is_ok() {
-        shard.handle(io, Event::Accepted { stream, listener, peer, local });
-    } else {
-        io.counters.count("accept_failed");
-        io.streams.release(stream.index());
-    }
+    let stream = io.streams.open(Some(socket));
+    shard.handle(io, Event::Accepted { stream, listener, peer, local });
 }
 
 /// Shuts down the socket's sending side, if the stream is closing and everything has been sent.
@@ -135,11 +130,11 @@ pub fn shut_down_if_due(io: &mut Io, index: usize, socket: &TcpStream) {
     }
 }
 
-pub fn dispose(io: &mut Io, index: usize, socket: TcpStream) {
+pub fn dispose(io: &mut Io, index: usize, socket: &TcpStream) {
     if io.streams.death(index) == Some(CloseCause::Backlog) {
         io.counters.count("slow_readers_cut_off");
         // A reset frees the kernel's copy of the backlog too. Failing that, a plain close will do.
-        let _ = SockRef::from(&socket).set_linger(Some(Duration::ZERO));
+        let _ = SockRef::from(socket).set_linger(Some(Duration::ZERO));
     }
     io.streams.release(index);
 }

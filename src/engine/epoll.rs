@@ -12,7 +12,7 @@ use mio::{Events, Interest, Poll, Token};
 use super::alarm::Alarm;
 use super::batched_udp::BatchedUdp;
 use super::driver::{self, ACCEPT_RETRY, Driver, Next, ShardLoop};
-use super::shard::{Io, Shard};
+use super::shard::{Activity, Io, Shard};
 use super::sockets::ShardSockets;
 use super::streams::{CloseCause, Output};
 use super::waker::Waker;
@@ -28,7 +28,7 @@ const ACCEPTS_PER_TURN: usize = 128;
 const READ_BYTES_PER_TURN: usize = 32 * 1024;
 
 struct Stream {
-    socket: TcpStream,
+    socket: Arc<TcpStream>,
     output: Output,
     /// Events are edge-triggered, so readiness is remembered until a call would block.
     readable: bool,
@@ -85,18 +85,33 @@ impl Epoll {
         Ok(())
     }
 
+    fn take_up(&mut self, io: &mut Io, index: usize) {
+        let socket = &super::put_at(&mut self.streams, index, Stream::new(io, index)).socket;
+        let interest = Interest::READABLE | Interest::WRITABLE;
+        if socket.set_nonblocking(true).and(watch(&self.poll, socket, index, interest)).is_err() {
+            io.counters.count("accept_failed");
+            io.streams.kill(index, CloseCause::Broken);
+        }
+    }
+
     fn sync_stream(&mut self, io: &mut Io, index: usize) {
+        if self.streams.get(index).is_none_or(Option::is_none) {
+            self.take_up(io, index);
+        }
         let dead = io.streams.death(index).is_some();
         if let Some(stream) = self.streams[index].take_if(|_| dead) {
-            return driver::dispose(io, index, stream.socket);
+            return driver::dispose(io, index, &stream.socket);
         }
         let Some(stream) = &mut self.streams[index] else { return };
+        if io.is_halted() {
+            return io.streams.take_back(index, &mut stream.output);
+        }
         stream.queue_read(io, index, &mut self.to_read);
         while io.streams.refill(index, &mut stream.output) {
             if !stream.writable {
                 return;
             }
-            match stream.socket.write(stream.output.unsent()) {
+            match (&*stream.socket).write(stream.output.unsent()) {
                 Ok(count) => io.streams.note_sent(index, &mut stream.output, count),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => stream.writable = false,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
@@ -131,7 +146,7 @@ impl Epoll {
     fn flush_datagrams(&mut self, io: &mut Io) {
         let Some(socket) = &self.sockets.udp else { return };
         self.udp.send(socket, io);
-        let is_wanted = io.datagrams_due_at.is_none();
+        let is_wanted = io.datagrams_due_at.is_none() && !io.is_halted();
         if self.is_watching_udp != is_wanted {
             // The socket is deregistered, because the kernel does epoll's work for each datagram
             // while it is registered.
@@ -150,12 +165,7 @@ impl Epoll {
     fn accept(&mut self, io: &mut Io, shard: &mut impl Shard, listener: usize) {
         for _ in 0..ACCEPTS_PER_TURN {
             match self.sockets.listeners[listener].accept() {
-                Ok((socket, _)) => driver::admit(io, shard, listener, socket, |index, socket| {
-                    socket.set_nonblocking(true)?;
-                    watch(&self.poll, &socket, index, Interest::READABLE | Interest::WRITABLE)?;
-                    super::put_at(&mut self.streams, index, Stream::new(socket));
-                    Ok(())
-                }),
+                Ok((socket, _)) => driver::admit(io, shard, listener, socket),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     return self.accept_at[listener] = None;
                 }
@@ -173,7 +183,7 @@ impl Epoll {
             return false;
         };
         if io.streams.wants_input(index) {
-            match stream.socket.read(&mut self.read_buffer) {
+            match (&*stream.socket).read(&mut self.read_buffer) {
                 Ok(count) => {
                     stream.readable = count == self.read_buffer.len() || stream.hung_up;
                     io.deliver_read(shard, index, &mut self.read_buffer[..count]);
@@ -189,8 +199,8 @@ impl Epoll {
 }
 
 impl Stream {
-    fn new(socket: TcpStream) -> Self {
-        let output = Output::default();
+    fn new(io: &Io, index: usize) -> Self {
+        let (socket, output) = (io.streams.socket(index), Output::default());
         Self { socket, output, readable: false, writable: true, hung_up: false, is_queued: false }
     }
 
@@ -208,10 +218,11 @@ impl Driver for Epoll {
         while let Some(index) = io.streams.next_changed() {
             self.sync_stream(io, index);
         }
-        if self.udp.is_readable || !self.to_read.is_empty() {
+        io.is_driver_busy = false;
+        if !io.is_halted() && (self.udp.is_readable || !self.to_read.is_empty()) {
             return Some(io.now);
         }
-        self.accept_at.iter().flatten().min().copied()
+        self.accept_at.iter().flatten().min().copied().filter(|_| io.activity() == Activity::Full)
     }
 
     fn wait(&mut self, deadline: Option<Instant>) -> io::Result<bool> {
@@ -224,12 +235,17 @@ impl Driver for Epoll {
 
     fn deliver(&mut self, io: &mut Io, shard: &mut impl Shard) {
         self.note_readiness(io);
+        if io.is_halted() {
+            return;
+        }
         self.sockets.udp.iter().for_each(|socket| self.udp.receive(socket, io, shard));
         let mut to_read = std::mem::take(&mut self.to_read);
         to_read.retain(|&index| self.read(io, shard, index));
         self.to_read = to_read;
         for listener in 0..self.accept_at.len() {
-            if self.accept_at[listener].is_some_and(|time| time <= io.now) {
+            if self.accept_at[listener].is_some_and(|time| time <= io.now)
+                && io.activity() == Activity::Full
+            {
                 self.accept(io, shard, listener);
             }
         }

@@ -216,9 +216,19 @@ impl<M> Mailbox<M> {
     pub fn has_mail(&self) -> bool {
         !self.local.inboxes[self.index].batches.is_empty()
     }
+
+    /// Whether no mail waits to be read or sent.
+    pub fn is_empty(&self) -> bool {
+        !self.has_mail() && self.local.is_empty() && self.to_gateway.iter().all(Sender::is_empty)
+    }
 }
 
 impl<M> Gateway<M> {
+    /// Whether no mail waits to be passed on, in either direction.
+    pub fn is_empty(&self) -> bool {
+        self.outgoing[0].batches.is_empty() && self.inward.is_empty()
+    }
+
     pub fn shard_count(&self) -> usize {
         self.inward.inboxes.len()
     }
@@ -263,6 +273,10 @@ impl<M> Sender<M> {
 
     fn active_backlogs(&self) -> impl Iterator<Item = (usize, &Backlog<M>)> {
         self.active.iter().map(|&index| (index, &self.backlogs[index]))
+    }
+
+    fn is_empty(&self) -> bool {
+        self.active_backlogs().all(|(_, backlog)| backlog.batch.messages.is_empty())
     }
 
     fn must_slow_down(&self) -> bool {

@@ -11,7 +11,7 @@ use super::counters::Counters;
 use super::driver::ShardLoop;
 use super::epoll::Epoll;
 use super::offload::SendOffload;
-use super::shard::{Io, Shard};
+use super::shard::{Activity, Io, Shard};
 use super::sockets::ShardSockets;
 use super::threads::spawn_essential;
 use super::uring::{LOCKED_KIB_PER_SHARD, RingSizes, UringExecutor};
@@ -57,6 +57,8 @@ pub struct Options {
     pub stream_backlog_bytes: usize,
     /// How long after its last event a shard keeps looking for the next, before it sleeps.
     pub busy_poll: Duration,
+    /// With which each shard starts.
+    pub activity: Activity,
 }
 
 impl Default for Options {
@@ -66,6 +68,7 @@ impl Default for Options {
             ring_sizes: RingSizes::default(),
             stream_backlog_bytes: 4 << 20,
             busy_poll: Duration::ZERO,
+            activity: Activity::Full,
         }
     }
 }
@@ -178,7 +181,8 @@ pub fn start_with_offloads<S: Shard>(
             let Some(driver) = prepare(sockets, &waker, options, &received, &report) else {
                 return Counters::default();
             };
-            let io = Io::new(Instant::now(), SystemTime::now(), options.stream_backlog_bytes);
+            let mut io = Io::new(Instant::now(), SystemTime::now(), options.stream_backlog_bytes);
+            io.set_activity(options.activity);
             let mut shard =
                 ShardLoop::new(build(io.now), io, waker, stop_requested, options.busy_poll);
             shard.offload = offload;

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::counters::Counters;
 use super::datagram::Path;
-use super::shard::{Event, Io, Shard, earliest};
+use super::shard::{Activity, Event, Io, Shard, earliest};
 use super::streams::{CloseCause, Output, StreamId};
 use super::waker::Waker;
 
@@ -18,8 +18,6 @@ struct Core<S> {
     waker: Waker,
     deadline: Option<Instant>,
     is_stalled: bool,
-    /// The streams that the shard still holds, by index.
-    streams: FxHashMap<usize, StreamId>,
 }
 
 #[derive(Default)]
@@ -52,10 +50,26 @@ impl<S: Shard> Simulation<S> {
             waker,
             deadline: Some(now),
             is_stalled: false,
-            streams: FxHashMap::default(),
         };
         let cores = shards.into_iter().map(core).collect();
         Self { cores, now, datagrams: Vec::new(), remotes: FxHashMap::default(), backplane: None }
+    }
+
+    /// Starts shards on standby beside the present ones, as an upgrade does. They get no traffic.
+    pub fn successor(&self, shards: impl IntoIterator<Item = (S, Waker)>) -> Self {
+        let mut successor = Self::new(self.now, shards);
+        successor.set_wall_clock(self.wall_clock());
+        successor.cores.iter_mut().for_each(|core| core.io.set_activity(Activity::Standby));
+        successor
+    }
+
+    /// Moves the clients' connections, and the counters, to a successor, whose shards must then import their streams.
+    pub fn pass_clients_to(&mut self, successor: &mut Self) {
+        successor.remotes = std::mem::take(&mut self.remotes);
+        successor.datagrams = std::mem::take(&mut self.datagrams);
+        for (own, next) in self.cores.iter_mut().zip(&mut successor.cores) {
+            next.io.counters = std::mem::take(&mut own.io.counters);
+        }
     }
 
     pub fn set_backplane(&mut self, backplane: Backplane) {
@@ -112,8 +126,7 @@ impl<S: Shard> Simulation<S> {
         local: SocketAddr,
     ) -> (usize, StreamId) {
         let core = &mut self.cores[shard];
-        let stream = core.io.streams.open();
-        core.streams.insert(stream.index(), stream);
+        let stream = core.io.streams.open(None);
         self.remotes.insert((shard, stream), Remote::default());
         let accepted = Event::Accepted { stream, listener, peer, local };
         self.inject(shard, |io, shard| shard.handle(io, accepted));
@@ -211,14 +224,16 @@ impl<S: Shard> Simulation<S> {
 
         let mut reads = Vec::new();
         while let Some(index) = io.streams.next_changed() {
-            let remote = self.remotes.entry((shard, core.streams[&index])).or_default();
+            let remote = self.remotes.entry((shard, io.streams.id(index))).or_default();
             if io.streams.death(index).is_some() {
                 remote.is_closed = true;
                 io.streams.release(index);
                 continue;
             }
-            if !io.streams.is_paused(index) {
-                reads.extend(remote.unread.drain(..).map(|bytes| (index, bytes)));
+            if io.is_halted() {
+                continue;
+            } else if !io.streams.is_paused(index) {
+                reads.extend(remote.unread.drain(..).map(|bytes| (io.streams.id(index), bytes)));
             }
             let mut output = Output::default();
             io.streams.refill(index, &mut output);
@@ -229,10 +244,11 @@ impl<S: Shard> Simulation<S> {
                 io.streams.note_peer_finished(index);
             }
         }
+        io.is_driver_busy = false;
         let has_news = io.streams.has_notices() || !reads.is_empty();
-        for (index, mut bytes) in reads {
-            if core.streams.get(&index).is_some_and(|&stream| io.streams.is_open(stream)) {
-                io.deliver_read(&mut core.shard, index, &mut bytes);
+        for (stream, mut bytes) in reads {
+            if io.streams.is_open(stream) {
+                io.deliver_read(&mut core.shard, stream.index(), &mut bytes);
             }
         }
         core.deadline = earliest([turn_at, has_news.then_some(self.now)]);

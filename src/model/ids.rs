@@ -31,6 +31,11 @@ number_id! {
 }
 
 number_id! {
+    /// Identifies a ready check.
+    CheckId(u64)
+}
+
+number_id! {
     /// Pairs a worker's answer with its question.
     JobId(u64)
 }

@@ -55,6 +55,12 @@ pub enum Input {
     },
     /// The node will stop within this time.
     Draining(NodeId, Duration),
+    /// The node is about to be upgraded, and waits for the answers to its commands. With
+    /// `is_overdue`, those that still wait for a password's hash are refused.
+    Hurry {
+        node: NodeId,
+        is_overdue: bool,
+    },
     Proposal(Proposal),
     PoolAnswered {
         job: JobId,

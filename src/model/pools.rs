@@ -6,7 +6,7 @@ use std::time::Instant;
 use crate::ids::{JobId, QueueId};
 use crate::input::Input;
 use crate::matchmaking::{PoolAction, PoolAnswer, PoolOrder, Proposal};
-use crate::pairing::Pool;
+use crate::pairing::{Estimates, Pool};
 
 /// The most orders in one turn. A question searches the pool, so it counts as `QUESTION_WEIGHT`.
 const ORDERS_PER_TURN: usize = 256;
@@ -19,9 +19,19 @@ pub struct Pools {
     pools: VecDeque<(QueueId, Pool)>,
     orders: VecDeque<PoolOrder>,
     deadline: Option<Instant>,
+    /// From before an upgrade, for pools that have yet to be opened again.
+    inherited: Vec<(QueueId, Estimates)>,
 }
 
 impl Pools {
+    pub fn with_estimates(inherited: Vec<(QueueId, Estimates)>) -> Self {
+        Self { inherited, ..Self::default() }
+    }
+
+    pub fn estimates(&self, now: Instant) -> Vec<(QueueId, Estimates)> {
+        self.pools.iter().map(|(queue, pool)| (*queue, pool.estimates(now))).collect()
+    }
+
     /// While this is false, further orders should wait in their mailbox.
     pub fn wants_orders(&self) -> bool {
         self.orders.len() < ORDERS_PER_TURN
@@ -61,7 +71,10 @@ impl Pools {
             self.pools.retain(|(queue, _)| *queue != order.queue);
         }
         if let PoolAction::Open(shape, tuning) = &order.action {
-            self.pools.push_back((order.queue, Pool::new(*shape, tuning, now)));
+            let mut pool = Pool::new(*shape, tuning, now);
+            let inherited = self.inherited.extract_if(.., |(queue, _)| *queue == order.queue);
+            inherited.for_each(|(_, estimates)| pool.adopt(estimates));
+            self.pools.push_back((order.queue, pool));
         }
         let (_, pool) = self.pools.iter_mut().find(|(queue, _)| *queue == order.queue)?;
         match order.action {

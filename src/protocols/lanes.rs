@@ -28,6 +28,8 @@ pub trait LaneCodec: Send {
     /// Returns when to flush again.
     fn flush(&mut self, now: Instant) -> Option<Instant>;
     fn must_slow_down(&self) -> bool;
+    /// Whether no mail waits to be exported or delivered.
+    fn is_empty(&self) -> bool;
     /// Returns true, once, when a shard reads again after mail for it was dropped. Call this after a
     /// flush.
     fn take_gap(&mut self) -> bool;
@@ -139,6 +141,10 @@ impl<M: Serialize + DeserializeOwned + Send> LaneCodec for Lane<M> {
 
     fn must_slow_down(&self) -> bool {
         self.gateway.must_slow_down()
+    }
+
+    fn is_empty(&self) -> bool {
+        self.gateway.is_empty()
     }
 
     fn take_gap(&mut self) -> bool {

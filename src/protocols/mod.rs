@@ -47,6 +47,7 @@ pub(crate) use with_protocols;
 
 mod address_limits;
 pub(crate) mod config;
+mod descriptors;
 mod front;
 pub mod lanes;
 mod lines;
@@ -61,7 +62,8 @@ mod shared_settings;
 pub mod web;
 
 pub use address_limits::AddressLimits;
-pub use front::{Context, Front, SavedState};
+pub use descriptors::Descriptors;
+pub use front::{Context, Front, SavedState, Unfinished};
 pub use proxies::{Preface, TrustedProxies};
 pub use room_access::{RoomAccess, RoomNotice};
 pub use room_address::RoomAddress;

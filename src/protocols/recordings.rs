@@ -38,6 +38,9 @@ pub trait RecordingStore: Send + Sync + std::fmt::Debug {
     /// Never blocks. Neither do `append` and `stop`.
     fn start(&self, recording: NewRecording);
 
+    /// Goes on with a recording that the last build began. `alive` is as in `NewRecording`.
+    fn resume(&self, id: Uuid, alive: Arc<()>);
+
     /// Returns false if the disk is too far behind.
     fn append(&self, id: Uuid, rpcs: Vec<Rpc>, bytes: usize) -> bool;
 

@@ -12,6 +12,7 @@ use muster_engine::{TlsIdentity, Waker};
 use muster_model::{Game, QueueRules, Rules, Secret};
 
 use super::config::{InvalidValue, LadderConfig, QueueConfig};
+use super::descriptors::Descriptors;
 use super::front::Front;
 use super::lanes::LaneBuilder;
 use super::shared_settings::SharedSettings;
@@ -140,6 +141,8 @@ pub struct HostSetup<'a> {
     pub ports: &'a PortNumbers,
     /// Where to bind the port of this name. `None` if it is off.
     pub address_of: &'a dyn Fn(&str) -> Option<SocketAddr>,
+    /// Every port is bound through this, so that it stays open in an upgrade.
+    pub descriptors: &'a mut Descriptors,
     /// The bound ports, for the ready file.
     pub listeners: BTreeMap<String, SocketAddr>,
     /// By the name of their port.

@@ -17,6 +17,7 @@ use muster_model::{Email, Secret};
 
 const WAITING_MAX: usize = 1024;
 const TIMEOUT: Duration = Duration::from_secs(15);
+const FINISH_TIME: Duration = Duration::from_secs(5);
 const ATTEMPTS_MAX: u8 = 3;
 const RETRY_PAUSE: Duration = Duration::from_mins(1);
 
@@ -24,7 +25,11 @@ table!(SmtpConfig { url: Option<Secret> = None, from: Option<String> = None });
 
 /// Dropping it ends the thread, once the waiting emails are sent.
 #[derive(Debug)]
-pub struct Mailer(Sender<Email>);
+pub struct Mailer {
+    queue: Sender<Email>,
+    /// Closes when the thread ends.
+    ended: Receiver<()>,
+}
 
 impl SmtpConfig {
     pub fn check(&self) -> Result<(), InvalidValue> {
@@ -47,15 +52,25 @@ impl Mailer {
         let (Some(url), Some(from)) = (&config.url, &config.from) else { return Ok(None) };
         let (transport, from, (queue, waiting)) =
             (transport(url)?, sender(from)?, bounded(WAITING_MAX));
+        let (running, ended) = bounded(0);
         spawn_essential("mailer".to_owned(), move || {
             give_way_to_shards();
             run(&waiting, |email| deliver(&transport, &from, email));
+            drop(running);
         })?;
-        Ok(Some(Self(queue)))
+        Ok(Some(Self { queue, ended }))
+    }
+
+    /// Waits, though not for long, until the waiting emails are sent.
+    pub fn finish(self) {
+        drop(self.queue);
+        if self.ended.recv_timeout(FINISH_TIME).is_err_and(|error| error.is_timeout()) {
+            tracing::warn!("some emails were not sent in time");
+        }
     }
 
     pub fn send(&self, email: Email) {
-        if let Err(refused) = self.0.try_send(email) {
+        if let Err(refused) = self.queue.try_send(email) {
             tracing::warn!(
                 name = refused.into_inner().name,
                 "an email was not sent: too many are waiting"

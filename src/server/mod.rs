@@ -13,5 +13,6 @@ pub use cluster::{HomeControl, Membership};
 pub use config::{Config, ConfigError, Exposure};
 pub use shard::{Control, ResumeState, ServerShard};
 pub use startup::{
-    Assembly, Launch, Layout, NodeParameters, Ready, Role, Server, assemble, preflight, self_signed,
+    Assembly, Launch, Layout, NodeParameters, Order, Predecessor, Ready, Role, Server, Successor,
+    UpgradeRequest, assemble, preflight, self_signed,
 };

@@ -2,6 +2,7 @@
 
 pub mod backup;
 mod group_commit;
+mod inherited;
 mod postgres;
 mod queries;
 pub mod recorder;
@@ -11,11 +12,13 @@ mod sqlite;
 pub mod vtgr;
 mod worker;
 
+use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 
+pub use self::inherited::InheritedStore;
 use self::postgres::Writer;
 pub use self::postgres::{LeaseStatus, NodeIdentity, NodeRegistry, migrate};
 use self::queries::Rerating;
@@ -46,7 +49,7 @@ enum Database {
     Sqlite {
         connection: rusqlite::Connection,
         /// Declared after the connection, so that the lock is released only once that has closed.
-        _lock: Option<std::fs::File>,
+        lock: Option<File>,
     },
     Postgres {
         writer: Box<Writer>,
@@ -80,31 +83,20 @@ impl Store {
         }
     }
 
+    /// The lock of the data directory. A copy of its descriptor holds the lock too.
+    pub fn lock(&self) -> Option<&File> {
+        match &self.database {
+            Database::Sqlite { lock, .. } => lock.as_ref(),
+            Database::Postgres { spool, .. } => Some(spool.lock()),
+        }
+    }
+
     /// Loads a new world's state. Creates new ladders, and re-rates those with a new formula.
     pub fn load_state(&mut self, ladders: &[LadderRules]) -> anyhow::Result<StoredState> {
         self.rerating.abandon_round();
         while self.scan(|sql| sql.fill_skeletons())? {}
         let spooled = self.spool().and_then(Spool::highest_match_number);
-        let load_state = |sql: Sql| {
-            let last = match sql {
-                Sql::Sqlite(_) => sql.number("SELECT coalesce(max(id), 0) FROM matches", ())?,
-                Sql::Postgres(_) => sql.number(
-                    "UPDATE cluster SET match_number =
-                         coalesce(greatest(match_number, (SELECT max(id) FROM matches), ?) + ?, 0)
-                     RETURNING match_number",
-                    (spooled, MATCH_NUMBER_GAP),
-                )?,
-            };
-            let ladders = Vec::from_iter(sql.open_ladders(ladders)?.into_iter().map(Into::into));
-            Ok(StoredState {
-                last_match_number: last.min(MatchId::NUMBER_MAX.into()) as u32,
-                ranked_profiles: sql.profiles_on(&ladders)?,
-                ladders,
-                origin_bans: sql.all_origin_bans()?,
-                registered_rooms: sql.all_rooms()?,
-            })
-        };
-        self.scan(load_state)
+        self.scan(|sql| read_state(sql, ladders, spooled))
     }
 
     fn scan<T>(&mut self, work: impl Fn(Sql) -> sql::Result<T>) -> anyhow::Result<T> {
@@ -121,6 +113,27 @@ impl Store {
             Database::Postgres { spool, .. } => Some(spool),
         }
     }
+}
+
+/// `spooled` is the highest match number in the spool.
+fn read_state(sql: Sql, ladders: &[LadderRules], spooled: Option<u32>) -> sql::Result<StoredState> {
+    let last = match sql {
+        Sql::Sqlite(_) => sql.number("SELECT coalesce(max(id), 0) FROM matches", ())?,
+        Sql::Postgres(_) => sql.number(
+            "UPDATE cluster SET match_number =
+                 coalesce(greatest(match_number, (SELECT max(id) FROM matches), ?) + ?, 0)
+             RETURNING match_number",
+            (spooled, MATCH_NUMBER_GAP),
+        )?,
+    };
+    let ladders = Vec::from_iter(sql.open_ladders(ladders)?.into_iter().map(Into::into));
+    Ok(StoredState {
+        last_match_number: last.min(MatchId::NUMBER_MAX.into()) as u32,
+        ranked_profiles: sql.profiles_on(&ladders)?,
+        ladders,
+        origin_bans: sql.all_origin_bans()?,
+        registered_rooms: sql.all_rooms()?,
+    })
 }
 
 impl Database {

@@ -42,7 +42,7 @@ struct Shared {
     state: Mutex<State>,
     /// Held for a whole delivery. Results can still be spooled meanwhile.
     delivering: Mutex<()>,
-    _lock: File,
+    lock: File,
 }
 
 #[derive(Debug, Default)]
@@ -67,6 +67,13 @@ struct Batch {
 
 impl Spool {
     pub fn open(data_dir: &Path) -> anyhow::Result<Self> {
+        Self::open_with(data_dir, || lock_directory(data_dir))
+    }
+
+    pub(super) fn open_with(
+        data_dir: &Path,
+        lock: impl FnOnce() -> anyhow::Result<File>,
+    ) -> anyhow::Result<Self> {
         let refusal = || format!("cannot use the spool in {}", data_dir.display());
         let directory = data_dir.canonicalize().with_context(refusal)?.join("spool");
         let mut open = OPEN.lock();
@@ -75,12 +82,16 @@ impl Spool {
         if let Some(shared) = all.find(|one| one.directory == directory) {
             return Ok(Self(shared));
         }
-        let _lock = lock_directory(data_dir)?;
+        let lock = lock()?;
         let state = Mutex::new(scan_directory(&directory).with_context(refusal)?);
         File::open(data_dir).and_then(|parent| parent.sync_all()).with_context(refusal)?;
-        let shared = Arc::new(Shared { directory, state, delivering: Mutex::default(), _lock });
+        let shared = Arc::new(Shared { directory, state, delivering: Mutex::default(), lock });
         open.push(Arc::downgrade(&shared));
         Ok(Self(shared))
+    }
+
+    pub fn lock(&self) -> &File {
+        &self.0.lock
     }
 
     pub fn is_empty(&self) -> bool {

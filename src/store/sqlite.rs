@@ -9,6 +9,7 @@ use anyhow::Context;
 use rusqlite::config::DbConfig::{SQLITE_DBCONFIG_ENABLE_QPSG, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE};
 use rusqlite::{Connection, ErrorCode};
 
+use super::sql::{self, Sql};
 use super::{Database, Store};
 
 /// The format's version is the number of migrations that have run. Never edit a released one.
@@ -22,6 +23,10 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/007.sql"),
     include_str!("migrations/008.sql"),
 ];
+/// `FULL` syncs the log at each commit, so what is acknowledged survives a power cut too.
+const SETTINGS: &str = "
+    PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
+    PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16384; PRAGMA secure_delete = ON;";
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"MUST");
 /// With less, SQLite may be unable to make its log and the log's index.
 const FREE_BYTES_MIN: u64 = 1 << 20;
@@ -56,12 +61,11 @@ enum Problem {
 
 impl Problem {
     /// SQLite calls most failures for lack of space a "disk I/O error".
-    fn or_full_disk(self, directory: &Path) -> Self {
-        let free = rustix::fs::statvfs(directory).map(|disk| disk.f_bavail * disk.f_frsize);
-        match self {
-            Self::Sql(_) if free.is_ok_and(|bytes| bytes < FREE_BYTES_MIN) => Self::DiskFull,
-            other => other,
-        }
+    fn at(self, path: PathBuf) -> OpenError {
+        let disk = rustix::fs::statvfs(path.parent().unwrap_or(&path));
+        let is_full = disk.is_ok_and(|disk| disk.f_bavail * disk.f_frsize < FREE_BYTES_MIN);
+        let problem = if is_full && matches!(self, Self::Sql(_)) { Self::DiskFull } else { self };
+        OpenError { path, problem }
     }
 }
 
@@ -76,62 +80,93 @@ impl From<rusqlite::Error> for Problem {
     }
 }
 
+/// A database that has been checked, and not changed.
+#[derive(Debug)]
+pub(super) struct CheckedFile {
+    path: PathBuf,
+    connection: Connection,
+    /// How many of the migrations have run.
+    version: usize,
+}
+
 impl Store {
     pub fn open(directory: &Path) -> Result<Self, OpenError> {
-        let path = directory.join(DATABASE_FILE);
-        let (connection, lock) = hold(directory)
-            .and_then(|lock| Ok((Self::open_file(&path)?, lock)))
-            .map_err(|problem| OpenError { path, problem: problem.or_full_disk(directory) })?;
-        // The last run may have crashed just after an erasure.
-        let has_erased_data_in_log = !matches!(truncate_log(&connection), Ok(true));
-        let store = Self::new(Database::Sqlite { connection, _lock: Some(lock) });
-        Ok(Self { has_erased_data_in_log, ..store })
+        let lock = hold(directory).map_err(|problem| problem.at(directory.join(DATABASE_FILE)))?;
+        CheckedFile::open(directory)?.into_store(lock)
     }
 
     /// A store without files, for the simulation.
     pub fn in_memory() -> rusqlite::Result<Self> {
-        let connection = Self::migrate(Connection::open_in_memory()?, 0)?;
-        Ok(Self::new(Database::Sqlite { connection, _lock: None }))
+        let connection = migrate(Connection::open_in_memory()?, 0)?;
+        Ok(Self::new(Database::Sqlite { connection, lock: None }))
+    }
+}
+
+impl CheckedFile {
+    pub fn open(directory: &Path) -> Result<Self, OpenError> {
+        let path = directory.join(DATABASE_FILE);
+        match check(&path) {
+            Ok((connection, version)) => Ok(Self { path, connection, version }),
+            Err(problem) => Err(problem.at(path)),
+        }
     }
 
-    fn open_file(path: &Path) -> Result<Connection, Problem> {
-        check_header(open_private(path)?)?;
-
-        let database = Connection::open(path)?;
-        database.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        let number = |name| database.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
-        let version = number("user_version")?;
-        if number("schema_version")? > 0 && number("application_id")? != APPLICATION_ID {
-            return Err(Problem::Foreign);
-        }
-        let done = usize::try_from(version).ok().filter(|&done| done <= MIGRATIONS.len());
-        let done = done.ok_or(Problem::Newer(version))?;
-        let verdict: String = database.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-        if verdict != "ok" {
-            return Err(Problem::Corrupt(verdict.replace('\n', " ")));
-        }
-        database.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
-        Ok(Self::migrate(database, done)?)
+    pub fn is_current(&self) -> bool {
+        self.version == MIGRATIONS.len()
     }
 
-    fn migrate(mut database: Connection, done: usize) -> rusqlite::Result<Connection> {
-        // `FULL` syncs the log at each commit, so what is acknowledged survives a power cut too.
-        database.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
-             PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16384; PRAGMA secure_delete = ON;",
-        )?;
-        for (version, migration) in (1..).zip(MIGRATIONS).skip(done) {
-            let transaction = database.transaction()?;
-            transaction.execute_batch(migration)?;
-            transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-            transaction.pragma_update(None, "user_version", version)?;
-            transaction.commit()?;
-        }
-        // Otherwise a statement whose plan could depend on its values is compiled again for each use.
-        database.set_db_config(SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-        database.set_prepared_statement_cache_capacity(STATEMENTS_CACHED);
-        Ok(database)
+    /// Runs the migrations and then `work`, and undoes it all.
+    pub fn rehearse<T>(&mut self, work: impl FnOnce(Sql) -> sql::Result<T>) -> anyhow::Result<T> {
+        self.connection.execute_batch(SETTINGS)?;
+        let transaction = self.connection.transaction()?;
+        MIGRATIONS[self.version..].iter().try_for_each(|one| transaction.execute_batch(one))?;
+        Ok(work(Sql::Sqlite(&transaction))?)
     }
+
+    pub fn into_store(self, lock: File) -> Result<Store, OpenError> {
+        let connection = migrate(self.connection, self.version);
+        let connection = connection.map_err(|error| Problem::from(error).at(self.path))?;
+        // The last run may have crashed just after an erasure.
+        let has_erased_data_in_log = !matches!(truncate_log(&connection), Ok(true));
+        let store = Store::new(Database::Sqlite { connection, lock: Some(lock) });
+        Ok(Store { has_erased_data_in_log, ..store })
+    }
+}
+
+/// Returns the database with its version.
+fn check(path: &Path) -> Result<(Connection, usize), Problem> {
+    check_header(open_private(path)?)?;
+
+    let database = Connection::open(path)?;
+    database.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    let number = |name| database.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
+    let version = number("user_version")?;
+    if number("schema_version")? > 0 && number("application_id")? != APPLICATION_ID {
+        return Err(Problem::Foreign);
+    }
+    let done = usize::try_from(version).ok().filter(|&done| done <= MIGRATIONS.len());
+    let done = done.ok_or(Problem::Newer(version))?;
+    let verdict: String = database.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    if verdict != "ok" {
+        return Err(Problem::Corrupt(verdict.replace('\n', " ")));
+    }
+    database.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+    Ok((database, done))
+}
+
+fn migrate(mut database: Connection, done: usize) -> rusqlite::Result<Connection> {
+    database.execute_batch(SETTINGS)?;
+    for (version, migration) in (1..).zip(MIGRATIONS).skip(done) {
+        let transaction = database.transaction()?;
+        transaction.execute_batch(migration)?;
+        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+        transaction.pragma_update(None, "user_version", version)?;
+        transaction.commit()?;
+    }
+    // Otherwise a statement whose plan could depend on its values is compiled again for each use.
+    database.set_db_config(SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    database.set_prepared_statement_cache_capacity(STATEMENTS_CACHED);
+    Ok(database)
 }
 
 /// Moves the write-ahead log into the database and empties it. It waits for no reader, and returns
@@ -146,7 +181,8 @@ pub(super) fn truncate_log(database: &Connection) -> rusqlite::Result<bool> {
 
 /// Checks and upgrades a copy of a database, without taking the directory's lock.
 pub(super) fn open_copy(directory: &Path) -> anyhow::Result<Connection> {
-    Ok(Store::open_file(&directory.join(DATABASE_FILE))?)
+    let (database, version) = check(&directory.join(DATABASE_FILE))?;
+    Ok(migrate(database, version)?)
 }
 
 /// Locks the data directory, with an error message for the operator.

@@ -6,7 +6,9 @@ pub struct LineTooLong;
 
 /// Holds bytes until the caller takes them as lines. An empty buffer holds no memory.
 #[derive(Debug, Default)]
+#[cfg_attr(feature = "saving", derive(serde::Serialize, serde::Deserialize))]
 pub struct LineBuffer {
+    #[cfg_attr(feature = "saving", serde(with = "serde_with::As::<serde_with::Bytes>"))]
     bytes: Vec<u8>,
     start: usize,
     /// There is no line end in `start..searched`, so a line that arrives slowly is scanned only once.

@@ -3,6 +3,7 @@
 use arrayvec::ArrayVec;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 
 use super::http::{Head, Status};
@@ -11,7 +12,7 @@ const FINAL: u8 = 0x80;
 const MASKED: u8 = 0x80;
 const CONTROL_BYTES_MAX: u64 = 125;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Opcode {
     Continuation = 0,
     Text = 1,
@@ -21,7 +22,7 @@ pub enum Opcode {
     Pong = 10,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CloseCode(pub u16);
 
 impl CloseCode {
@@ -46,13 +47,14 @@ pub enum Message<'a> {
 
 /// Reassembles messages from frames. After an error, the connection must be closed with the
 /// returned code.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Reader {
     /// Clients mask their frames, and servers do not.
     is_server: bool,
     message_bytes_max: usize,
     /// The opcode of the message whose fragments are being collected.
     kind: Option<Opcode>,
+    #[serde(with = "serde_with::As::<serde_with::Bytes>")]
     fragments: Vec<u8>,
     /// How many bytes of a text message have been checked to be UTF-8.
     checked: usize,

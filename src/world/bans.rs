@@ -1,11 +1,14 @@
 //! Keeps banned addresses and machines out, and those who have just been kicked from somewhere.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use muster_model::{Account, Caller, LobbyId, Origin, Refusal, Timestamp, UserId};
+use muster_model::{Account, Age, Caller, LobbyId, Origin, Refusal, Timestamp, UserId};
+use serde::{Deserialize, Serialize};
+use serde_with::{As, Same};
 
+use crate::context::Timer;
 use crate::presence;
 
 /// Long enough to end a quarrel, and to defeat a client that reconnects by itself.
@@ -16,17 +19,20 @@ pub trait Scope: presence::Scope {
     fn bans_mut(&mut self) -> &mut Bans;
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Bans {
     /// A copy of what the store has committed.
     origins: HashMap<Origin, Timestamp>,
     /// Those that bans have had, so that an address needs one lookup for each.
     prefix_lengths: BTreeSet<Option<u8>>,
+    #[serde(with = "As::<HashMap<Same, Age>>")]
     barred_until: HashMap<(UserId, Place), Instant>,
+    /// The keys of `barred_until`, oldest first.
+    bar_order: VecDeque<(UserId, Place)>,
 }
 
 /// What a user can be kicked from.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Place {
     Server,
     Lobby(LobbyId),
@@ -82,11 +88,18 @@ pub fn check_account(
 pub fn bar(cx: &mut impl Scope, user: UserId, place: Place) {
     let (key, until) = ((user, place), cx.now() + KICK_BAR);
     cx.bans_mut().barred_until.insert(key.clone(), until);
-    cx.after(KICK_BAR, move |cx| {
-        if cx.bans().barred_until.get(&key) == Some(&until) {
-            cx.bans_mut().barred_until.remove(&key);
-        }
-    });
+    cx.bans_mut().bar_order.push_back(key);
+    cx.after(KICK_BAR, Timer::LiftOldestBar);
+}
+
+/// A bar that has been renewed meanwhile stays.
+pub fn lift_oldest_bar(cx: &mut impl Scope) {
+    let (now, bans) = (cx.now(), cx.bans_mut());
+    if let Some(key) = bans.bar_order.pop_front()
+        && bans.barred_until.get(&key).is_some_and(|&until| until <= now)
+    {
+        bans.barred_until.remove(&key);
+    }
 }
 
 pub fn check_bar(cx: &impl Scope, user: UserId, place: Place) -> Result<(), Refusal> {

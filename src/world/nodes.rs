@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use muster_model::{
-    Announcement, ConnectionId, MatchId, Node, NodeId, NodeView, Push, player_shards,
+    Age, Announcement, ConnectionId, MatchId, Node, NodeId, NodeView, Push, player_shards,
 };
+use serde::{Deserialize, Serialize};
+use serde_with::As;
 
 use crate::presence;
 
@@ -15,7 +17,7 @@ pub trait Scope: presence::Scope {
     fn nodes_mut(&mut self) -> &mut Nodes;
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Nodes {
     members: BTreeMap<NodeId, Member>,
     /// The shards of the home's node that have stopped reading their mail.
@@ -26,12 +28,13 @@ pub struct Nodes {
     has_stopped: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Member {
     node: Node,
     /// In all of its rooms.
     seats: usize,
     /// Set once the node drains.
+    #[serde(with = "As::<Option<Age>>")]
     stop_at: Option<Instant>,
 }
 

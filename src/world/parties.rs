@@ -4,6 +4,7 @@ use muster_model::{
     Caller, Cause, ConnectionId, PartyCommand, PartyEvent, PartyId, PartyView, Person, Push,
     Refusal, Reply, UserId,
 };
+use serde::{Deserialize, Serialize};
 
 use crate::context::{Changes, DONE, Event, Outcome, TrackedMap, reply};
 use crate::presence;
@@ -17,7 +18,7 @@ pub trait Scope: presence::Scope {
     fn parties_mut(&mut self) -> &mut Parties;
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Parties {
     parties: TrackedMap<PartyId, PartyView>,
     invitations: TrackedMap<UserId, Vec<PartyId>>,

@@ -3,9 +3,11 @@
 
 use std::time::{Duration, Instant};
 
-use muster_model::{Dodges, Push, QueueId, Timestamp, UserId, query};
+use muster_model::{Age, Dodges, Push, QueueId, Timestamp, UserId, query};
+use serde::{Deserialize, Serialize};
+use serde_with::As;
 
-use crate::context::{Changes, Event, TimerKey, TrackedMap};
+use crate::context::{Changes, Event, Timer, TimerKey, TrackedMap};
 use crate::{presence, store};
 
 pub trait Scope: presence::Scope {
@@ -14,13 +16,14 @@ pub trait Scope: presence::Scope {
 }
 
 /// An entry outlives its user's logout, since the store may lag behind it.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Penalties(TrackedMap<UserId, Penalty>);
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Penalty {
     dodges: Dodges,
     /// Unlike `dodges.until`, it does not move with a step of the wall clock.
+    #[serde(with = "As::<Age>")]
     ends_at: Instant,
     expiry: TimerKey,
 }
@@ -84,8 +87,12 @@ pub fn restore(cx: &mut impl Scope, user: UserId, stored: Dodges) {
 
 fn remember(cx: &mut impl Scope, user: UserId, dodges: Dodges) {
     let life = (dodges.until + cx.rules().dodge_memory).since(cx.clock());
-    let expiry = cx.after(life, move |cx| _ = cx.penalties_mut().0.remove(&user));
+    let expiry = cx.after(life, Timer::ForgetPenalty(user));
     let ends_at = cx.now() + dodges.until.since(cx.clock());
     let old = cx.penalties_mut().0.insert(user, Penalty { dodges, ends_at, expiry });
     cx.cancel(old.map(|penalty| penalty.expiry));
+}
+
+pub fn forget(cx: &mut impl Scope, user: UserId) {
+    cx.penalties_mut().0.remove(&user);
 }

@@ -20,6 +20,12 @@ impl<W> Default for PoolQuestions<W> {
     }
 }
 
+impl<W> PoolQuestions<W> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
 /// `then` runs when a pool answers the question that carries the id which this returns.
 pub fn await_answer<W: Scope>(
     cx: &mut W,

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use muster_model::{
-    Account, Announcement, Caller, Capabilities, Cause, ClientInfo, ConnectionId, Game, NodeId,
-    Person, Principal, Push, Refusal, Roles, Slot, Staff, Status, StatusEdit, Timestamp, UserId,
-    UserKey, UserView, query,
+    Account, Age, Announcement, Caller, Capabilities, Cause, ClientInfo, ConnectionId, Game,
+    NodeId, Person, Principal, Push, Refusal, Roles, Slot, Staff, Status, StatusEdit, Timestamp,
+    UserId, UserKey, UserView, query,
 };
 use muster_wire::rate_limit::RateLimit;
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+use serde_with::As;
 use uuid::Uuid;
 
 use crate::context::{Changes, Event, Outcome, TrackedMap};
@@ -27,7 +29,7 @@ pub trait Scope: store::Scope {
     fn presence_mut(&mut self) -> &mut Presence;
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Presence {
     /// Every connection that has sent a command, with its login once it has one.
     connections: TrackedMap<ConnectionId, Option<Login>>,
@@ -40,7 +42,7 @@ pub struct Presence {
 }
 
 /// Other areas can read a user, and change one only through this module's functions.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct User {
     pub view: Arc<UserView>,
     /// The program with which the user arrived.
@@ -53,11 +55,12 @@ pub struct User {
     pub played: Duration,
     pub connections: Vec<(Caller, ClientInfo)>,
     /// When the changes of status so far are paid for.
+    #[serde(with = "As::<Age>")]
     pub status_paid_until: Instant,
 }
 
 /// What the rules need to know of a connection that has logged in.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Login {
     pub user: UserId,
     pub game: Game,

@@ -11,10 +11,11 @@ use muster_model::{
     query, visible_part,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use crate::auth::ResetCode;
 use crate::bans::Place;
-use crate::context::{Outcome, TimerKey, reply};
+use crate::context::{Outcome, Timer, TimerKey, reply};
 use crate::{
     adverts, auth, bans, chat, listeners, lobbies, matchmaking, nodes, parties, penalties,
     presence, profiles, rooms, store, throttle,
@@ -32,7 +33,7 @@ pub trait Scope: adverts::Scope + profiles::Scope {
     fn sessions_mut(&mut self) -> &mut Sessions;
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Sessions {
     /// These end the grace of users who have no connection, or none for their lobby's game.
     grace_timers: FxHashMap<UserId, TimerKey>,
@@ -277,15 +278,17 @@ fn detach(cx: &mut impl Scope, connection: ConnectionId, is_deliberate: bool) {
 
 fn begin_grace(cx: &mut impl Scope, user: UserId, grace: Duration) {
     cancel_grace(cx, user);
-    let timer = cx.after(grace, move |cx| {
-        let is_unplayable = |lobby: Arc<LobbyView>| !cx.presence().user(user).can_play(lobby.game);
-        if !cx.presence().is_reachable(user) {
-            remove_user(cx, user);
-        } else if lobbies::lobby_of(cx, user).is_ok_and(is_unplayable) {
-            lobbies::leave(cx, user);
-        }
-    });
+    let timer = cx.after(grace, Timer::EndGrace(user));
     cx.sessions_mut().grace_timers.insert(user, timer);
+}
+
+pub fn end_grace(cx: &mut impl Scope, user: UserId) {
+    let is_unplayable = |lobby: Arc<LobbyView>| !cx.presence().user(user).can_play(lobby.game);
+    if !cx.presence().is_reachable(user) {
+        remove_user(cx, user);
+    } else if lobbies::lobby_of(cx, user).is_ok_and(is_unplayable) {
+        lobbies::leave(cx, user);
+    }
 }
 
 fn cancel_grace(cx: &mut impl Scope, user: UserId) {

@@ -3,10 +3,12 @@
 use std::time::{Duration, Instant};
 
 use muster_model::{
-    BatchedEvent, Caller, EventBatch, EventSource, Refusal, Reply, ServiceCaller, StoredEvent,
+    Age, BatchedEvent, Caller, EventBatch, EventSource, Refusal, Reply, ServiceCaller, StoredEvent,
     TelemetryEvent, query,
 };
 use muster_wire::rate_limit::RateLimit;
+use serde::{Deserialize, Serialize};
+use serde_with::As;
 
 use crate::context::{DONE, Outcome, reply};
 use crate::{lobbies, presence, store};
@@ -20,8 +22,8 @@ pub trait Scope: lobbies::Scope {
 }
 
 /// When the events so far are paid for: those of accounts, and anonymous ones.
-#[derive(Debug, Default)]
-pub struct Telemetry([Option<Instant>; 2]);
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Telemetry(#[serde(with = "As::<[Option<Age>; 2]>")] [Option<Instant>; 2]);
 
 pub fn record(cx: &mut impl Scope, from: Caller, event: TelemetryEvent) -> Outcome {
     let (TelemetryEvent { name, details, source }, at) = (event, cx.clock());

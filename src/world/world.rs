@@ -4,29 +4,42 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use muster_model::{
-    Caller, Command, HashResult, Input, JobId, LobbyCommand, Node, NodeId, Output, RelationAction,
-    Reply, Response, Rules, StoreError, StoredState, Timestamp, query,
+    Caller, Command, Export, ExportReader, ExportWriter, HashResult, ImportError, Input, JobId,
+    LobbyCommand, Node, NodeId, Output, Refusal, RelationAction, Reply, Response, Rules,
+    StoreError, StoredState, Timestamp, query,
 };
 
-use crate::context::{Context, DONE, Event, Outcome, Runtime, reply};
+use crate::context::{Context, DONE, Event, Outcome, Runtime, Timer, reply};
 use crate::{
     accounts, adverts, auth, bans, chat, complaints, continuity, expiry, lobbies, matchmaking,
     nodes, operator, parties, penalties, pools, presence, profiles, ratings, recordings, recovery,
     results, rooms, services, sessions, social, spectators, store, telemetry, throttle,
 };
 
-/// Gives `World` a field for each area's state, and the area's `Scope` its accessors.
+/// Gives `World` a field for each area's state, and the area's `Scope` its accessors. An upgrade
+/// carries each state over, unless it is marked `not_exported`.
 macro_rules! areas {
-    ($($area:ident: $state:ty => $get_mut:ident $(, $get:ident)?;)*) => {
+    (@exported $work:expr) => { $work };
+    (@exported $work:expr, not_exported) => {};
+    ($($(#[$mark:ident])? $area:ident: $state:ty => $get_mut:ident $(, $get:ident)?;)*) => {
         /// Everything whose rules span users. It lives on one shard, the home.
         pub struct World {
-            runtime: Runtime<Self>,
+            runtime: Runtime,
             $($area: $state,)*
         }
 
         impl World {
-            fn empty(runtime: Runtime<Self>) -> Self {
+            fn empty(runtime: Runtime) -> Self {
                 Self { runtime, $($area: Default::default(),)* }
+            }
+
+            fn export_areas(&self, out: &mut ExportWriter) {
+                $(areas!(@exported out.put(stringify!($area), &self.$area) $(, $mark)?);)*
+            }
+
+            fn import_areas(&mut self, from: ExportReader) -> Result<(), ImportError> {
+                $(areas!(@exported self.$area = from.get(stringify!($area))? $(, $mark)?);)*
+                Ok(())
             }
         }
 
@@ -42,10 +55,14 @@ macro_rules! areas {
     };
 }
 
-// From the bottom up: an area can use only those before it.
+/// Longer than an upgrade waits for commands and then for the store, while no answer is read.
+const HOLD_TIME: Duration = Duration::from_secs(12);
+
+// From the bottom up: an area can use only those before it. Those that are not exported are empty
+// once the world has settled, or are read from the store.
 areas! {
-    store: store::StoreJobs<Self> => store_mut, store;
-    pools: pools::PoolQuestions<Self> => pools_mut;
+    #[not_exported] store: store::StoreJobs<Self> => store_mut, store;
+    #[not_exported] pools: pools::PoolQuestions<Self> => pools_mut;
     presence: presence::Presence => presence_mut, presence;
     nodes: nodes::Nodes => nodes_mut, nodes;
     throttle: throttle::Throttle => throttle_mut, throttle;
@@ -53,8 +70,8 @@ areas! {
     auth: auth::Auth<Self> => auth_mut, auth;
     penalties: penalties::Penalties => penalties_mut, penalties;
     parties: parties::Parties => parties_mut, parties;
-    ratings: ratings::Ratings => ratings_mut, ratings;
-    profiles: profiles::ProfileCache => profiles_mut, profiles;
+    #[not_exported] ratings: ratings::Ratings => ratings_mut, ratings;
+    #[not_exported] profiles: profiles::ProfileCache => profiles_mut, profiles;
     results: results::Results => results_mut, results;
     lobbies: lobbies::Lobbies => lobbies_mut, lobbies;
     telemetry: telemetry::Telemetry => telemetry_mut;
@@ -94,13 +111,18 @@ impl World {
     /// Sets the time for the calls that follow, and runs what has fallen due.
     pub fn advance(&mut self, now: Instant, unix_time: Duration) {
         self.runtime.set_time(now, unix_time);
-        while let Some(action) = self.runtime.timers.pop_due(now) {
-            action(self);
+        while let Some(timer) = self.runtime.timers.pop_due(now) {
+            self.fire(timer);
         }
     }
 
     pub fn rules(&self) -> &Rules {
         &self.runtime.rules
+    }
+
+    /// That of the last call of `advance`.
+    pub fn time(&self) -> Instant {
+        self.now()
     }
 
     pub fn clock(&self) -> Timestamp {
@@ -134,6 +156,14 @@ impl World {
             }
             Input::Resumed { from, user, client } => sessions::reattach(self, from, user, client),
             Input::Draining(node, time) => self.drain(node, time),
+            Input::Hurry { node, is_overdue } => {
+                throttle::hurry(self, node);
+                matchmaking::extend_ready_checks(self, HOLD_TIME);
+                if is_overdue {
+                    let is_on_node = |from: Caller| NodeId::of_shard(from.connection.shard) == node;
+                    auth::refuse_waiting_hashes(self, is_on_node);
+                }
+            }
             Input::Proposal(proposal) => matchmaking::consider(self, &proposal),
             Input::PoolAnswered { job, answer } => pools::complete(self, job, answer),
             Input::RoomReport { match_id, seat, user, outcome } => {
@@ -158,9 +188,42 @@ impl World {
         auth::complete_hash(self, job, hashed);
     }
 
-    /// No command waits for the store or for a password's hash.
+    /// Nothing waits for the store, a password's hash or a pool.
     pub fn is_settled(&self) -> bool {
-        self.store.count() == 0 && self.auth.is_idle()
+        self.store.count() == 0 && self.auth.is_idle() && self.pools.is_empty()
+    }
+
+    /// Lets a long queue of logins settle at once.
+    pub fn refuse_waiting_hashes(&mut self) {
+        auth::refuse_waiting_hashes(self, |_| true);
+    }
+
+    /// The world must be settled. Its outputs are not included.
+    pub fn export(&self) -> Export {
+        Export::write(self.now(), |out| {
+            self.runtime.export(out);
+            self.export_areas(out);
+        })
+    }
+
+    /// Goes on at `now` from where the exporter stood. This world's rules then apply, as in a reload.
+    /// It must be new, and read from the exporter's store. After an error it must not be used.
+    pub fn import(&mut self, export: &Export, now: Instant) -> Result<(), ImportError> {
+        self.runtime.outputs.clear();
+        self.runtime.import(export.read(now))?;
+        self.import_areas(export.read(now))?;
+        matchmaking::reopen_pools(self);
+        self.set_rules(self.rules().clone());
+        results::plan_upkeep(self, Duration::ZERO);
+        Ok(())
+    }
+
+    /// Moves every deadline on, as if no time had passed since the last call of `advance`. The
+    /// world must be settled.
+    pub fn skip_to(&mut self, now: Instant) {
+        let export = self.export();
+        let outcome = self.runtime.import(export.read(now));
+        outcome.and(self.import_areas(export.read(now))).expect("a world reads its own export");
     }
 
     /// While the world is paused no match is made.
@@ -232,14 +295,49 @@ impl World {
     pub fn cut_off_shard(&mut self, shard: usize) {
         continuity::cut_off_shard(self, shard);
     }
+
+    fn fire(&mut self, timer: Timer) {
+        match timer {
+            Timer::Refuse(to, refusal) => self.answer(to, |_| Err(refusal)),
+            Timer::AnswerOrder(to, result) => {
+                self.answer(to, |_| reply(Reply::MatchCreated(result?)))
+            }
+            Timer::RetryCommand(from) => throttle::retry(self, from),
+            Timer::LiftOldestBar => bans::lift_oldest_bar(self),
+            Timer::ForgetOldestFailures => auth::forget_oldest_failures(self),
+            Timer::ForgetPenalty(user) => penalties::forget(self, user),
+            Timer::ExpireStoredData => expiry::run_step(self),
+            Timer::UpkeepResults => results::run_upkeep(self),
+            Timer::EndGrace(user) => sessions::end_grace(self, user),
+            Timer::RefuseApplication(user) => lobbies::refuse(self, user, Refusal::HostTimedOut),
+            Timer::ForgetParkedBattles => lobbies::forget_parked(self),
+            Timer::TellOfDepartures => chat::tell_of_batch(self),
+            Timer::SweepTranscript => chat::sweep_transcript(self),
+            Timer::StopWaitingForArrivals(room) => rooms::stop_waiting_for_arrivals(self, room),
+            Timer::PenaliseDropOut { room, .. } if self.rooms.find(room).is_none() => {}
+            Timer::PenaliseDropOut { queue, user, .. } => {
+                penalties::penalise_leave(self, queue, user)
+            }
+            Timer::CloseRoom(room) => rooms::close(self, room),
+            Timer::EndReadyCheck(check) => matchmaking::time_out(self, check),
+            Timer::SeekHost(check) => matchmaking::seek_host(self, check),
+            Timer::ReviewLaunch(battle) => matchmaking::review_launch(self, battle),
+            Timer::WithdrawOffer(check) => matchmaking::withdraw_offer(self, check),
+            Timer::ReviewLine(queue) => matchmaking::review_line(self, queue),
+            Timer::ClearTable(id) => matchmaking::clear_table(self, id),
+            Timer::RefreshHints(from) => matchmaking::refresh_hints(self, from),
+            Timer::NoteSilentPoller(user) => adverts::note_silence(self, user),
+            Timer::EndJoinTime(id) => adverts::end_join_time(self, id),
+        }
+    }
 }
 
 impl Context for World {
-    fn runtime(&self) -> &Runtime<Self> {
+    fn runtime(&self) -> &Runtime {
         &self.runtime
     }
 
-    fn runtime_mut(&mut self) -> &mut Runtime<Self> {
+    fn runtime_mut(&mut self) -> &mut Runtime {
         &mut self.runtime
     }
 

@@ -154,6 +154,24 @@ fn two_players_finish_a_sealed_match_and_read_its_ladder() {
 }
 
 #[test]
+fn players_in_a_sealed_match_notice_no_upgrade() {
+    let table = &mut Table::new();
+    table.start_match("duel");
+    table.own.json("upgrade");
+    for (from, to) in [(0, 1), (1, 0)] {
+        table.client(from).send(Audience::Everyone, b"hello").unwrap();
+        table.client(to).get_ladder("duel", 1, 10);
+        for _ in 0..2 {
+            table.wait(to, |event| match event {
+                Event::Message { .. } | Event::Ladder(_) => Some(()),
+                Event::Disconnected { .. } | Event::RoomInterrupted => panic!("{event:?}"),
+                _ => None,
+            });
+        }
+    }
+}
+
+#[test]
 fn the_manual_shows_the_example_that_is_run() {
     let (_, program) = include_str!("../../src/client/examples/rock_paper_scissors.rs")
         .split_once("\n\n")

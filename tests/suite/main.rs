@@ -38,5 +38,6 @@ mod spring;
 mod store;
 mod support;
 mod tls;
+mod upgrade;
 mod vtgr;
 mod xdp;

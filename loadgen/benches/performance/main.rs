@@ -19,6 +19,7 @@ mod seeding;
 mod soak;
 mod table;
 mod udp;
+mod upgrades;
 mod veth;
 
 use std::process::ExitCode;
@@ -45,8 +46,12 @@ const PARTS: [Part; 12] = [
     ("floods", floods::run),
 ];
 /// These run only when they are named.
-const LONG_PARTS: [Part; 3] =
-    [("xdp", relay::compare_xdp), ("ladder-pages", https::compare_pages), ("soak", soak::run)];
+const LONG_PARTS: [Part; 4] = [
+    ("xdp", relay::compare_xdp),
+    ("ladder-pages", https::compare_pages),
+    ("upgrades", upgrades::run),
+    ("soak", soak::run),
+];
 /// With one of these as its first argument, this program is that server.
 const PEERS: [Part; 7] = [
     (acks::URING_ECHO, acks::serve_uring_echo),
@@ -60,7 +65,7 @@ const PEERS: [Part; 7] = [
 
 fn main() -> Result<ExitCode> {
     let names = Vec::from_iter(std::env::args().skip(1).filter(|name| name != "--bench"));
-    if names.first().is_some_and(|name| name == "serve") {
+    if names.first().is_some_and(|name| name == "serve" || name == "admin") {
         return Ok(muster::cli::run(std::env::args_os()));
     }
     muster_engine::raise_descriptor_limit();

@@ -5,7 +5,7 @@ mod throwaway;
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
@@ -23,6 +23,7 @@ type Listeners = BTreeMap<String, SocketAddr>;
 pub struct Target {
     /// The ready file of the node whose CPU and memory are measured, if there is one.
     pub ready: Option<Ready>,
+    ready_file: Option<PathBuf>,
     /// The address of `--target`.
     pub host: Option<IpAddr>,
     pub is_cluster: bool,
@@ -55,7 +56,9 @@ impl Target {
         };
         ensure!(!nodes.is_empty(), "--spare-first needs a second --ready-file");
         let (is_cluster, ready) = (files.len() > 1, files.into_iter().next());
-        let target = Self { ready, host, is_cluster, nodes, accounts, extras, throwaway };
+        let ready_file = arguments.ready_file.first().cloned();
+        let target =
+            Self { ready, ready_file, host, is_cluster, nodes, accounts, extras, throwaway };
         if let Some(name) = remote::first_listener(arguments).filter(|_| host.is_some()) {
             let address = target.listener(name)?;
             remote::probe(name, address)?;
@@ -80,9 +83,12 @@ impl Target {
     }
 
     /// Returns `None` if the server is on another host or in a container, where its process id is
-    /// not ours to look up.
+    /// not ours to look up, or if an upgrade has put another process in its place.
     pub fn local_pid(&self) -> Option<u32> {
         let pid = self.ready.as_ref().filter(|_| self.host.is_none())?.pid;
+        if self.ready_file.iter().flat_map(|path| read_ready_file(path)).any(|now| now.pid != pid) {
+            return None;
+        }
         let arguments = std::fs::read(format!("/proc/{pid}/cmdline")).ok()?;
         let is_server =
             self.is_throwaway() || arguments.split(|&byte| byte == 0).any(|word| word == b"serve");

@@ -32,6 +32,8 @@ pub enum Call {
     },
     /// Read the configuration file and the certificates again
     Reload {},
+    /// Replace the running server with the program that is now at its path, in mid-match
+    Upgrade {},
     /// List the nodes of the cluster
     Nodes {},
     /// Let another node of the cluster be the home

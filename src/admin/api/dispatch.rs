@@ -52,6 +52,11 @@ pub fn run<'a>(
             let held = admin.server.reload(by.clone()).map_err(refused)?;
             json!({ "needs_restart": held, "has_file": admin.server.has_config_file() })
         }
+        Call::Upgrade {} => {
+            Refusal::NotAdmin.unless(by.is_admin())?;
+            let refused = |error| Failure::new(StatusCode::CONFLICT, format!("{error:#}"));
+            json!(admin.server.upgrade(by.clone()).map_err(refused)?)
+        }
         Call::Nodes {} => ask(Command::ListNodes)?,
         Call::HandOver {} => {
             Refusal::NotAdmin.unless(by.is_admin())?;

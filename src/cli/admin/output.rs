@@ -21,9 +21,14 @@ pub fn describe(call: &Call, answer: &Value) -> String {
             ]
         }
         Call::Kick { .. } if answer["was_online"] == false => vec!["was not online".to_owned()],
-        Call::Reload {} => items(&answer["needs_restart"])
-            .map(|key| format!("{} needs a restart", text(key)))
-            .collect(),
+        Call::Reload {} => needing_restart(answer).collect(),
+        Call::Upgrade {} => {
+            let [version, pid, pause] =
+                ["version", "pid", "pause_ms"].map(|key| text(&answer[key]));
+            let summary =
+                format!("version {version} serves, as process {pid}; play paused for {pause} ms");
+            [summary].into_iter().chain(needing_restart(answer)).collect()
+        }
         Call::Nodes {} => table(answer, "id name home stopping cores logins seats region address"),
         Call::Audit { .. } => table(answer, "number at by action subject details reason"),
         Call::Players { .. } => {
@@ -91,6 +96,10 @@ pub fn describe(call: &Call, answer: &Value) -> String {
         _ => Vec::new(),
     };
     lines.join("\n")
+}
+
+fn needing_restart(answer: &Value) -> impl Iterator<Item = String> {
+    items(&answer["needs_restart"]).map(|key| format!("{} needs a restart", text(key)))
 }
 
 pub fn describe_error(answer: &Value) -> String {

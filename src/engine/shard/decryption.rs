@@ -14,7 +14,7 @@ const HELD_BYTES_MAX: usize = 16 * 1024;
 
 #[derive(Debug, Default)]
 pub(super) struct Decryption {
-    handshakes: VecDeque<StreamId>,
+    pub handshakes: VecDeque<StreamId>,
     clear_text: Vec<u8>,
 }
 
@@ -33,7 +33,7 @@ impl Io {
             // The close waits its turn, or a client could use it to skip the queue of handshakes.
             tls.ends_after_held = true;
             self.streams.note_peer_finished(stream.index());
-        } else if !tls.connection.is_handshaking() {
+        } else if !tls.is_handshaking() {
             self.decrypt(shard, stream, bytes);
         } else {
             if tls.held.is_empty() {

@@ -59,6 +59,19 @@ impl Event<'_> {
     }
 }
 
+/// How much I/O the driver does. The later kinds let another process take the sockets over.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Activity {
+    #[default]
+    Full,
+    /// New connections wait in the kernel.
+    NotAccepting,
+    /// No socket is read, and no stream is written.
+    Standby,
+    /// The same, and the clock stands still, so that no timer makes new work.
+    Frozen,
+}
+
 /// The time, and a shard's queues of output.
 #[derive(Debug)]
 pub struct Io {
@@ -77,6 +90,9 @@ pub struct Io {
     decryption: decryption::Decryption,
     /// Streams whose `Finished` has yet to be delivered.
     finished: VecDeque<StreamId>,
+    activity: Activity,
+    /// Whether the kernel is still using a socket for the driver, as of its last flush.
+    pub(super) is_driver_busy: bool,
 }
 
 impl Io {
@@ -93,7 +109,36 @@ impl Io {
             #[cfg(feature = "tls")]
             decryption: Default::default(),
             finished: VecDeque::new(),
+            activity: Activity::Full,
+            is_driver_busy: false,
         }
+    }
+
+    pub fn activity(&self) -> Activity {
+        self.activity
+    }
+
+    pub fn set_activity(&mut self, activity: Activity) {
+        let was_halted = self.is_halted();
+        self.activity = activity;
+        if was_halted != self.is_halted() {
+            self.streams.revisit_all();
+            self.is_driver_busy = true;
+        }
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.activity >= Activity::Standby
+    }
+
+    /// Whether the driver has let go of the sockets, and the shard has had every event.
+    pub fn is_at_rest(&self) -> bool {
+        #[cfg(feature = "tls")]
+        if !self.decryption.handshakes.is_empty() {
+            return false;
+        }
+        let has_events = self.streams.has_notices() || !self.finished.is_empty();
+        self.is_halted() && !self.is_driver_busy && !self.streams.has_changes() && !has_events
     }
 
     pub fn unix_micros(&self) -> u64 {
@@ -125,8 +170,9 @@ impl Io {
     }
 
     pub(super) fn read_clocks(&mut self) {
-        self.now = Instant::now();
-        self.wall_clock = SystemTime::now();
+        if self.activity != Activity::Frozen {
+            (self.now, self.wall_clock) = (Instant::now(), SystemTime::now());
+        }
     }
 
     pub(super) fn deliver_datagram(&mut self, shard: &mut impl Shard, path: Path, bytes: &[u8]) {
@@ -171,6 +217,10 @@ impl Io {
 
     /// Runs one turn, and returns the time at which the next is due.
     pub(super) fn run_turn(&mut self, shard: &mut impl Shard) -> Option<Instant> {
+        if self.is_halted() {
+            let (paced_at, turn_at) = (self.deliver_paced(shard), shard.turn(self));
+            return earliest([paced_at, turn_at, (!self.is_halted()).then_some(self.now)]);
+        }
         earliest([
             self.deliver_paced(shard),
             shard.turn(self),

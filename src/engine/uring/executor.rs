@@ -48,9 +48,11 @@ impl UringExecutor {
             let ring = PollableFd::new(driver.ring.as_raw_fd())?;
             while let Next::Wait(deadline) = shard.before_wait(&mut driver) {
                 let (now, park_at) = (shard.io.now, shard.active_at + PARK_AFTER);
-                let mut has_events = driver.wait(earliest([deadline, Some(park_at)]))?;
+                let wake_to_park = (!shard.io.is_halted()).then_some(park_at);
+                let mut has_events = driver.wait(earliest([deadline, wake_to_park]))?;
                 let rest = deadline.map_or(PARK_MAX, |deadline| (deadline - now).min(PARK_MAX));
-                let is_idle = park_at <= now && driver.completions.is_empty();
+                let is_idle =
+                    park_at <= now && !shard.io.is_halted() && driver.completions.is_empty();
                 if is_idle && !rest.is_zero() {
                     let timer = async {
                         Timer::new(rest).await;

@@ -91,7 +91,9 @@ impl Driver for Uring {
             .as_mut()
             .zip(sockets.udp.as_ref())
             .is_some_and(|(udp, socket)| udp.flush(socket, &mut self.ring, io));
-        earliest([tcp.flush(&mut self.ring, io), has_more.then_some(io.now)])
+        let accept_at = tcp.flush(&mut self.ring, io);
+        io.is_driver_busy = !(io.is_halted() && tcp.is_quiet() && udp.iter().all(Udp::is_quiet));
+        earliest([accept_at, has_more.then_some(io.now)])
     }
 
     fn wait(&mut self, deadline: Option<Instant>) -> io::Result<bool> {
@@ -109,7 +111,7 @@ impl Driver for Uring {
                     self.unwatched.extend(completion.is_last.then_some(operation))
                 }
                 (Operation::UdpReceive, Some(udp)) => udp.complete_receive(io, shard, completion),
-                (Operation::UdpCancel, _) => {}
+                (Operation::Cancel, _) => {}
                 // SAFETY: it has just been reaped, and goes nowhere else.
                 (Operation::Accept, _) => unsafe { tcp.complete_accept(io, shard, completion) },
                 (Operation::StreamReceive | Operation::StreamSend | Operation::StreamCancel, _) => {

@@ -16,7 +16,8 @@ pub enum Operation {
     Wake,
     Alarm,
     UdpReceive,
-    UdpCancel,
+    /// Of a UDP receive or an accept.
+    Cancel,
     Accept,
     StreamReceive,
     StreamSend,
@@ -29,7 +30,7 @@ impl Operation {
         Self::Wake,
         Self::Alarm,
         Self::UdpReceive,
-        Self::UdpCancel,
+        Self::Cancel,
         Self::Accept,
         Self::StreamReceive,
         Self::StreamSend,

@@ -3,6 +3,7 @@
 use std::io;
 use std::net::{TcpListener, TcpStream};
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::sync::Arc;
 use std::time::Instant;
 
 use io_uring::opcode;
@@ -11,7 +12,7 @@ use io_uring::types::Fd;
 use super::buffers::BufferRing;
 use super::ring::{Completion, Operation, OperationState, Ring};
 use crate::driver::{self, ACCEPT_RETRY};
-use crate::shard::{Io, Shard};
+use crate::shard::{Activity, Io, Shard};
 use crate::streams::{CloseCause, Output};
 
 const GROUP: u16 = 1;
@@ -19,7 +20,7 @@ const BUFFER_BYTES: usize = 4096;
 
 /// A stream stays in the table, with its socket and output, until no operation is in flight for it.
 struct Stream {
-    socket: TcpStream,
+    socket: Arc<TcpStream>,
     output: Output,
     receive: OperationState,
     send: OperationState,
@@ -30,7 +31,7 @@ struct Stream {
 
 struct Listener {
     socket: Fd,
-    is_accepting: bool,
+    accept: OperationState,
     retry_at: Option<Instant>,
 }
 
@@ -46,7 +47,7 @@ impl Tcp {
     pub fn new(ring: &Ring, listeners: &[TcpListener], buffer_count: u16) -> io::Result<Self> {
         let listener = |socket: &TcpListener| Listener {
             socket: Fd(socket.as_raw_fd()),
-            is_accepting: false,
+            accept: OperationState::Idle,
             retry_at: None,
         };
         Ok(Self {
@@ -64,8 +65,15 @@ impl Tcp {
         }
         for (index, listener) in self.listeners.iter_mut().enumerate() {
             listener.retry_at.take_if(|time| *time <= io.now);
-            if !listener.is_accepting && listener.retry_at.is_none() {
-                listener.is_accepting = true;
+            let is_wanted = io.activity() == Activity::Full;
+            if listener.accept == OperationState::Active && !is_wanted {
+                listener.accept = OperationState::Cancelling;
+                ring.cancel(Operation::Accept, index, Operation::Cancel);
+            } else if listener.accept == OperationState::Idle
+                && listener.retry_at.is_none()
+                && is_wanted
+            {
+                listener.accept = OperationState::Active;
                 let accept = opcode::AcceptMulti::new(listener.socket).flags(libc::SOCK_CLOEXEC);
                 // SAFETY: it names no memory, and the driver keeps the listener open.
                 unsafe { ring.push(accept.build(), Operation::Accept, index) };
@@ -74,15 +82,23 @@ impl Tcp {
         self.listeners.iter().filter_map(|listener| listener.retry_at).min()
     }
 
+    pub fn is_quiet(&self) -> bool {
+        self.listeners.iter().all(|listener| listener.accept == OperationState::Idle)
+            && self.streams.iter().flatten().all(Stream::is_quiet)
+    }
+
     fn sync_stream(&mut self, ring: &mut Ring, io: &mut Io, index: usize) {
+        if self.streams.get(index).is_none_or(Option::is_none) {
+            crate::put_at(&mut self.streams, index, Stream::new(io.streams.socket(index)));
+        }
         let is_dead = io.streams.death(index).is_some();
         if let Some(stream) = self.streams[index].take_if(|stream| is_dead && stream.is_quiet()) {
-            return driver::dispose(io, index, stream.socket);
+            return driver::dispose(io, index, &stream.socket);
         }
         let Some(stream) = &mut self.streams[index] else { return };
         let socket = Fd(stream.socket.as_raw_fd());
 
-        if !io.streams.wants_input(index) {
+        if !io.streams.wants_input(index) || io.is_halted() {
             stream.cancel(ring, Operation::StreamReceive, index);
         } else if stream.receive == OperationState::Idle {
             stream.receive = OperationState::Active;
@@ -91,10 +107,14 @@ impl Tcp {
             unsafe { ring.push(receive, Operation::StreamReceive, index) };
         }
 
-        if is_dead {
-            stream.cancel(ring, Operation::StreamSend, index);
-        } else if stream.send == OperationState::Idle {
-            if io.streams.refill(index, &mut stream.output) {
+        if stream.send != OperationState::Idle {
+            if is_dead || io.is_halted() {
+                stream.cancel(ring, Operation::StreamSend, index);
+            }
+        } else if !is_dead {
+            if io.is_halted() {
+                io.streams.take_back(index, &mut stream.output);
+            } else if io.streams.refill(index, &mut stream.output) {
                 stream.start_send(ring, index, io.streams.is_send_awaited(index));
             } else {
                 driver::shut_down_if_due(io, index, &stream.socket);
@@ -112,13 +132,13 @@ impl Tcp {
         completion: Completion,
     ) {
         let listener = &mut self.listeners[completion.index];
-        listener.is_accepting = !completion.is_last;
+        if completion.is_last {
+            listener.accept = OperationState::Idle;
+        }
         // SAFETY: the caller's promise.
         match unsafe { accepted_socket(completion) } {
-            Ok(socket) => driver::admit(io, shard, completion.index, socket, |index, socket| {
-                crate::put_at(&mut self.streams, index, Stream::new(socket));
-                Ok(())
-            }),
+            Ok(socket) => driver::admit(io, shard, completion.index, socket),
+            Err(_) if completion.result == Err(libc::ECANCELED) => {}
             Err(error) => {
                 driver::note_accept_failure(io, &error);
                 listener.retry_at = Some(io.now + ACCEPT_RETRY);
@@ -173,7 +193,7 @@ pub unsafe fn accepted_socket(completion: Completion) -> io::Result<TcpStream> {
 }
 
 impl Stream {
-    fn new(socket: TcpStream) -> Self {
+    fn new(socket: Arc<TcpStream>) -> Self {
         Self {
             socket,
             output: Output::default(),

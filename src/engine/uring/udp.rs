@@ -48,27 +48,32 @@ impl Udp {
     pub fn flush(&mut self, socket: &UdpSocket, ring: &mut Ring, io: &mut Io) -> bool {
         self.buffers.publish();
         self.batched.send(socket, io);
-        match (self.receive, io.datagrams_due_at) {
-            (OperationState::Idle, None) => {
+        let is_wanted = io.datagrams_due_at.is_none() && !io.is_halted();
+        match (self.receive, is_wanted) {
+            (OperationState::Idle, true) => {
                 (self.receive, self.batched.is_readable) = (OperationState::Active, false);
                 let receive =
                     opcode::RecvMsgMulti::new(Fd(socket.as_raw_fd()), &*self.layout, GROUP).build();
                 // SAFETY: the layout is boxed, and it and the buffers live as long as `self`.
                 unsafe { ring.push(receive, Operation::UdpReceive, 0) };
             }
-            (OperationState::Active, Some(_)) => {
+            (OperationState::Active, false) => {
                 self.receive = OperationState::Cancelling;
-                ring.cancel(Operation::UdpReceive, 0, Operation::UdpCancel);
+                ring.cancel(Operation::UdpReceive, 0, Operation::Cancel);
             }
             _ => {}
         }
-        self.batched.is_readable
+        self.batched.is_readable && !io.is_halted()
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.receive == OperationState::Idle
     }
 
     /// Reads with `recvmmsg`, but only once the ring's receive has ended, so that datagrams keep
     /// their order.
     pub fn receive_due(&mut self, socket: &UdpSocket, io: &mut Io, shard: &mut impl Shard) {
-        if self.receive == OperationState::Idle {
+        if self.is_quiet() && !io.is_halted() {
             self.batched.receive(socket, io, shard);
         }
     }

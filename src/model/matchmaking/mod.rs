@@ -117,7 +117,7 @@ pub struct RoomSeat {
 }
 
 /// All that matchmaking decides about a match.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct MatchPlan {
     pub rules: Arc<QueueRules>,
     pub map: Arc<str>,

@@ -13,7 +13,7 @@ use crate::ids::QueueId;
 use crate::pairing::{Shape, Tuning};
 use crate::recordings::BroadcastRules;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct QueueRules {
     pub id: QueueId,
     pub name: Arc<str>,
@@ -53,7 +53,7 @@ pub struct QueueRules {
 }
 
 /// Settings of a queue whose matches run on autohosts.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct AutohostRules {
     /// The bots that may host. An empty list allows any bot whose battle is open.
     pub names: Vec<String>,

@@ -143,6 +143,8 @@ pub enum OperatorCommand {
     Redeliver(Vec<SpooledResult>),
     /// Records a hand-over in the audit log, and does nothing else.
     NoteHandOver,
+    /// The same for an upgrade.
+    NoteUpgrade,
 }
 
 impl OperatorCommand {
@@ -163,7 +165,8 @@ impl OperatorCommand {
             | Self::ExportAccounts { .. }
             | Self::OpenLadders(_)
             | Self::Redeliver(_)
-            | Self::NoteHandOver => true,
+            | Self::NoteHandOver
+            | Self::NoteUpgrade => true,
             _ => false,
         }
     }
@@ -185,6 +188,7 @@ impl OperatorCommand {
             Self::ExportAccounts { after: 0, contents } => ("export", contents.clone()),
             Self::OpenLadders(_) => ("reload", String::new()),
             Self::NoteHandOver => ("hand-over", "asked for".to_owned()),
+            Self::NoteUpgrade => ("upgrade", "asked for".to_owned()),
             _ => return None,
         })
     }

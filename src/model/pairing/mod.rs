@@ -16,7 +16,7 @@ mod tuning;
 mod version_index;
 mod window;
 
-pub use pool::Pool;
+pub use pool::{Estimates, Pool};
 pub use ticket::*;
 pub use tuning::{PRICES, Policy, Tuning};
 

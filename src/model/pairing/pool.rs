@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::entry::PoolEntry;
 use super::search::Search;
@@ -34,6 +35,13 @@ pub struct Pool {
     schedule: BTreeSet<(Micros, TicketId)>,
 }
 
+/// What a pool has learnt from its players.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Estimates {
+    traffic: Traffic,
+    price_correction: f64,
+}
+
 #[derive(Debug)]
 struct Scheduled {
     entry: Arc<PoolEntry>,
@@ -54,6 +62,17 @@ impl Pool {
             players: 0,
             schedule: BTreeSet::new(),
         }
+    }
+
+    pub fn estimates(&self, now: Instant) -> Estimates {
+        let price_correction = self.steering.as_ref().map_or(0.0, |own| own.correction);
+        Estimates { traffic: self.traffic.rebased(self.micros(now)), price_correction }
+    }
+
+    /// For a pool that has just been made.
+    pub fn adopt(&mut self, Estimates { traffic, price_correction }: Estimates) {
+        self.traffic = traffic;
+        self.steering.iter_mut().for_each(|own| own.correction = price_correction);
     }
 
     /// A ticket that fits no team is ignored.

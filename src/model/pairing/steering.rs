@@ -29,7 +29,7 @@ pub struct Steering {
     target: Micros,
     guess: f64,
     /// The logarithm of the product's ratio to `guess`.
-    correction: f64,
+    pub correction: f64,
     player_step: f64,
     /// The sizes of the waiting tickets that have not yet passed the target, oldest first.
     timed: BTreeMap<(Micros, TicketId), usize>,

@@ -1,5 +1,8 @@
 //! A running estimate of how fast players arrive, and with what ratings.
 
+use serde::{Deserialize, Serialize};
+use serde_with::{As, Same};
+
 use super::{Micros, seconds};
 
 const LOWEST_POINTS: f64 = -1000.0;
@@ -14,9 +17,10 @@ const SILENCE_SECONDS_MAX: f64 = 100.0;
 /// The weight, in arrivals, of the prior distribution of ratings.
 const GUESS_WEIGHT: f32 = 30.0;
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Traffic {
     /// The share of arrivals rated below each edge.
+    #[serde(with = "As::<[Same; EDGES]>")]
     below: [f32; EDGES],
     weight: f32,
     recent_players: f64,
@@ -48,6 +52,11 @@ impl Traffic {
         // Decaying all the way to zero would end in slow subnormal numbers.
         under.iter_mut().for_each(|share| *share += (1e-9 - *share) * step);
         over.iter_mut().for_each(|share| *share += (1.0 - *share) * step);
+    }
+
+    /// For a clock that starts again from 0 at `now`.
+    pub fn rebased(&self, now: Micros) -> Self {
+        Self { last_arrival: self.last_arrival - now, ..self.clone() }
     }
 
     pub fn players_per_second(&self, now: Micros) -> f64 {

@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use super::api_orders::{Body, Endpoint};
 use super::types::Token;
 use crate::protocols::web::{Peer, Web, WebHandler};
-use crate::protocols::{AddressLimits, SharedSettings};
+use crate::protocols::{AddressLimits, SharedSettings, Unfinished};
 use muster_model::{
-    Command, ConnectionId, Input, JsonObject, Refusal, Reply, Secret, ServiceCommand,
+    Command, ConnectionId, ExportReader, ExportWriter, ImportError, Input, JsonObject, Refusal,
+    Reply, Secret, ServiceCommand,
 };
 use muster_wire::http::{Form, Request, Response, Status};
 
@@ -130,6 +131,19 @@ fn describe(endpoint: Endpoint, reply: Reply) -> Value {
 impl WebHandler for AngenApi {
     fn reconfigure(&mut self, shared: &SharedSettings) {
         self.per_address = shared.per_address.clone();
+    }
+
+    fn unfinished(&self) -> Unfinished {
+        Unfinished::Commands.only_if(self.callers.values().any(Option::is_some))
+    }
+
+    fn export(&self, out: &mut ExportWriter) {
+        out.put("callers", &Vec::from_iter(self.callers.keys()));
+    }
+
+    fn import(&mut self, _: &mut Web, from: ExportReader) -> Result<(), ImportError> {
+        self.callers = from.get::<Vec<_>>("callers")?.into_iter().map(|id| (id, None)).collect();
+        Ok(())
     }
 
     fn request(&mut self, web: &mut Web, peer: Peer, request: Request) {

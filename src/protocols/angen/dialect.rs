@@ -1,5 +1,7 @@
 //! Angen's line protocol: parses each frame, and writes replies and pushes.
 
+use serde::{Deserialize, Serialize};
+
 use super::answers::Pending;
 use super::config::AngenConfig;
 use super::frame::{Parsed, Parser, encode};
@@ -7,10 +9,17 @@ use super::orders::{self, Order};
 use super::{messages, pushes};
 use crate::protocols::lines::{self, Clients, CloseReason, Dialect, DialectLimits};
 use crate::protocols::{Context, RoomAddress, SharedSettings};
-use muster_model::{Announcement, ConnectionId, Push, Refusal, Reply};
+use muster_model::{
+    Announcement, ConnectionId, ExportReader, ExportWriter, ImportError, Push, Refusal, Reply,
+};
 
-type Session = Option<Box<Pending>>;
 type Client = lines::Client<Session>;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Session {
+    #[serde(skip)]
+    pending: Option<Box<Pending>>,
+}
 
 pub struct Angen {
     config: AngenConfig,
@@ -53,6 +62,15 @@ impl Dialect for Angen {
         *self = Self { nodes: self.nodes.take(), ..Self::new(shared) };
     }
 
+    fn export(&self, out: &mut ExportWriter) {
+        out.put("nodes", &self.nodes);
+    }
+
+    fn import(&mut self, from: ExportReader) -> Result<(), ImportError> {
+        self.nodes = from.get("nodes")?;
+        Ok(())
+    }
+
     fn greet(&mut self, _: &mut Context, _: &mut Client) {}
 
     fn line(&mut self, context: &mut Context, client: &mut Client, line: &[u8]) {
@@ -85,7 +103,7 @@ impl Dialect for Angen {
                 return client.link.close(context, true);
             }
         };
-        client.session = Some(Box::new(Pending { filter, ..pending }));
+        client.session.pending = Some(Box::new(Pending { filter, ..pending }));
         client.link.submit(command);
     }
 
@@ -121,7 +139,7 @@ impl Dialect for Angen {
         client: &mut Client,
         result: Result<Reply, Refusal>,
     ) {
-        if let Some(pending) = client.session.take() {
+        if let Some(pending) = client.session.pending.take() {
             write(context, client, &pending.answer(result));
         }
     }

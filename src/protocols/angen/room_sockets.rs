@@ -3,10 +3,12 @@
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use serde_with::As;
 
 use crate::protocols::RoomNotice;
 use crate::protocols::web::Web;
-use muster_model::{ConnectionId, RoomKey};
+use muster_model::{Age, ConnectionId, RoomKey};
 use muster_wire::matrix::{Channel, Limits};
 use muster_wire::websocket::{CloseCode, Message, Opcode};
 
@@ -19,13 +21,13 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(10);
 /// An unreliable message that would wait behind more than this would be stale.
 const UNRELIABLE_BACKLOG_BYTES: usize = 64 * 1024;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 struct Socket {
     stage: Stage,
     silent_intervals: u8,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 enum Stage {
     #[default]
     AwaitingTicket,
@@ -33,9 +35,10 @@ enum Stage {
     Seated,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct RoomSockets {
     sockets: FxHashMap<ConnectionId, Socket>,
+    #[serde(with = "As::<Option<Age>>")]
     ping_at: Option<Instant>,
 }
 

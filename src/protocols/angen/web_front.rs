@@ -10,9 +10,11 @@ use super::room_sockets::RoomSockets;
 use crate::protocols::lines::LineFront;
 use crate::protocols::registration::FrontSetup;
 use crate::protocols::web::{Peer, Web, WebFront, WebHandler};
-use crate::protocols::{Context, Front, SharedSettings};
+use crate::protocols::{Context, Front, SharedSettings, Unfinished};
 use muster_engine::{Event, earliest};
-use muster_model::{Announcement, ConnectionId, Push, Refusal, Reply};
+use muster_model::{
+    Announcement, ConnectionId, ExportReader, ExportWriter, ImportError, Push, Refusal, Reply,
+};
 use muster_wire::http::{Request, Response, Status};
 use muster_wire::websocket::Message;
 
@@ -74,6 +76,25 @@ impl Front for AngenWeb {
         self.lines.reconfigure(settings);
     }
 
+    fn set_held(&mut self, is_held: bool, now: Instant) {
+        self.web.set_held(is_held, now);
+        self.lines.set_held(is_held, now);
+    }
+
+    fn unfinished(&self) -> Unfinished {
+        self.web.unfinished().max(self.lines.unfinished())
+    }
+
+    fn export(&self, out: &mut ExportWriter) {
+        self.web.export(out);
+        self.lines.export(out);
+    }
+
+    fn import(&mut self, context: &mut Context, from: ExportReader) -> Result<(), ImportError> {
+        self.web.import(context, from)?;
+        self.lines.import(context, from)
+    }
+
     fn reply(&mut self, context: &mut Context, to: ConnectionId, result: Result<Reply, Refusal>) {
         match self.lines.has(to) {
             true => self.lines.reply(context, to, result),
@@ -127,6 +148,20 @@ impl WebHandler for Routes {
     fn reconfigure(&mut self, settings: &SharedSettings) {
         self.api.reconfigure(settings);
         self.origins = settings.section::<AngenConfig>().origins.clone();
+    }
+
+    fn unfinished(&self) -> Unfinished {
+        self.api.unfinished()
+    }
+
+    fn export(&self, out: &mut ExportWriter) {
+        self.api.export(out);
+        out.put("room_sockets", &self.rooms);
+    }
+
+    fn import(&mut self, web: &mut Web, from: ExportReader) -> Result<(), ImportError> {
+        self.rooms = from.get("room_sockets")?;
+        self.api.import(web, from)
     }
 
     fn turn(&mut self, web: &mut Web) -> Option<Instant> {

@@ -4,21 +4,24 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
+use serde::{Deserialize, Serialize};
+use serde_with::As;
+
 use super::frames::Frames;
 use crate::protocols::Context;
 use muster_engine::{Occupancy, StreamId, TlsIdentity};
-use muster_model::{Caller, Command, ConnectionId, Input, UserId, UserView};
+use muster_model::{Age, Caller, Command, ConnectionId, Input, UserId, UserView};
 use muster_wire::lines::LineBuffer;
 use muster_wire::websocket::{self, CloseCode, Opcode};
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Client<S> {
     pub link: Link,
     pub session: S,
 }
 
 /// The part of a connection that all dialects share.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Link {
     pub id: ConnectionId,
     pub stream: StreamId,
@@ -91,7 +94,7 @@ impl Link {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Slot<S> {
     pub client: Client<S>,
     pub lines: LineBuffer,
@@ -100,18 +103,24 @@ pub(super) struct Slot<S> {
     pub is_waiting: bool,
     pub is_registering: bool,
     pub peer_has_finished: bool,
+    #[serde(with = "As::<Age>")]
     pub login_by: Instant,
+    #[serde(with = "As::<Age>")]
     pub heard_at: Instant,
     /// The rate limiter's clock: each line moves it forward by its cost.
+    #[serde(with = "As::<Age>")]
     pub paid_until: Instant,
     /// Set while its address has sent too much, and no line is read.
+    #[serde(with = "As::<Option<Age>>")]
     pub resume_at: Option<Instant>,
+    #[serde(skip)]
     pub unauthenticated: Option<Occupancy>,
+    #[serde(skip)]
     pub _connection: Option<Occupancy>,
 }
 
 /// One protocol's connections on one shard, by the index of their stream.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Clients<S>(pub(super) Vec<Option<Box<Slot<S>>>>);
 
 impl<S> Clients<S> {

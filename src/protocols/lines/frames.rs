@@ -1,12 +1,15 @@
 //! Reads a line protocol from a WebSocket, where each text message is one line.
 
+use serde::{Deserialize, Serialize};
+
 use muster_wire::lines::LineBuffer;
 use muster_wire::websocket::{CloseCode, Message, Reader};
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Frames {
     reader: Reader,
     /// An incomplete frame.
+    #[serde(with = "serde_with::As::<serde_with::Bytes>")]
     unread: Vec<u8>,
 }
 

@@ -7,10 +7,11 @@ use super::frames::Frames;
 use super::{CloseReason, Dialect, DialectLimits};
 use crate::protocols::registration::FrontSetup;
 use crate::protocols::web::{Peer, ReleasedSocket};
-use crate::protocols::{AddressLimits, Context, Front, SharedSettings};
+use crate::protocols::{AddressLimits, Context, Front, SharedSettings, Unfinished};
 use muster_engine::{Event, StreamId, Timers, earliest};
 use muster_model::{
-    Announcement, Channel, Command, ConnectionId, Input, LogoutReason, Push, Refusal, Reply,
+    Announcement, Channel, Command, ConnectionId, ExportReader, ExportWriter, ImportError, Input,
+    LogoutReason, Push, Refusal, Reply,
 };
 use muster_wire::lines::{LineBuffer, LineTooLong};
 use muster_wire::rate_limit::RateLimit;
@@ -50,6 +51,8 @@ pub struct LineFront<D: Dialect> {
     resumed: Vec<usize>,
     /// The id that the last connection was given.
     last_id: ConnectionId,
+    /// While this is set no line is read, and so nobody times out.
+    is_held: bool,
 }
 
 impl<D: Dialect> LineFront<D> {
@@ -58,7 +61,16 @@ impl<D: Dialect> LineFront<D> {
         let (per_address, limits) = (settings.per_address.clone(), LineLimits::new::<D>(settings));
         let last_id = ConnectionId { shard, front, index: 0, serial: 0 };
         let (clients, timers) = (Clients(Vec::new()), Timers::new(now));
-        Self { dialect, clients, per_address, limits, timers, resumed: Vec::new(), last_id }
+        Self {
+            dialect,
+            clients,
+            per_address,
+            limits,
+            timers,
+            resumed: Vec::new(),
+            last_id,
+            is_held: false,
+        }
     }
 
     /// Serves a WebSocket, which keeps its id. A front that adopts must accept no connection itself.
@@ -160,6 +172,9 @@ impl<D: Dialect> LineFront<D> {
             }
             if std::mem::take(&mut slot.client.link.has_started_tls) {
                 slot.lines = LineBuffer::default();
+            }
+            if self.is_held {
+                break;
             }
             slot.resume_at.take_if(|time| *time <= now);
             if let Some(time) = slot.resume_at {
@@ -273,6 +288,9 @@ impl<D: Dialect> Front for LineFront<D> {
         while let Some(index) = self.resumed.pop() {
             self.serve(context, index);
         }
+        if self.is_held {
+            return self.dialect.turn(context, &mut self.clients);
+        }
         while let Some(index) = self.timers.pop_due(context.io.now) {
             if self.clients.open_slot(index).is_some_and(|slot| slot.resume_at.is_some()) {
                 self.serve(context, index);
@@ -294,6 +312,38 @@ impl<D: Dialect> Front for LineFront<D> {
         self.per_address = settings.per_address.clone();
         self.limits = LineLimits::new::<D>(settings);
         self.dialect.reconfigure(settings);
+    }
+
+    fn set_held(&mut self, is_held: bool, now: Instant) {
+        if std::mem::replace(&mut self.is_held, is_held) && !is_held {
+            self.resumed.extend(0..self.clients.index_end());
+            for slot in self.clients.0.iter_mut().flatten() {
+                slot.login_by = slot.login_by.max(now + LOGIN_TIME_AFTER_REPLY);
+            }
+        }
+    }
+
+    fn unfinished(&self) -> Unfinished {
+        let mut slots = self.clients.0.iter().flatten();
+        Unfinished::Commands.only_if(slots.any(|slot| slot.is_waiting && slot.client.link.is_open))
+    }
+
+    fn export(&self, out: &mut ExportWriter) {
+        out.put("clients", &self.clients);
+        out.put("last_client", &self.last_id);
+        self.dialect.export(out);
+    }
+
+    fn import(&mut self, _: &mut Context, from: ExportReader) -> Result<(), ImportError> {
+        (self.clients, self.last_id) = (from.get("clients")?, from.get("last_client")?);
+        for slot in self.clients.0.iter_mut().flatten() {
+            let Link { address, ref user, .. } = slot.client.link;
+            slot._connection = self.per_address.connections.occupy(address);
+            if user.is_none() {
+                slot.unauthenticated = self.per_address.unauthenticated.occupy(address);
+            }
+        }
+        self.dialect.import(from)
     }
 
     fn stop(&mut self, context: &mut Context) {

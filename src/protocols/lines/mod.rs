@@ -7,11 +7,16 @@ mod front;
 use std::num::NonZeroU32;
 use std::time::{Duration, Instant};
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 pub use self::clients::{Client, Clients, Link};
 pub use self::front::LineFront;
 use super::front::Context;
 use super::shared_settings::SharedSettings;
-use muster_model::{Announcement, ConnectionId, Push, Refusal, Reply};
+use muster_model::{
+    Announcement, ConnectionId, ExportReader, ExportWriter, ImportError, Push, Refusal, Reply,
+};
 
 /// The limits per connection that differ between dialects.
 #[derive(Clone, Copy, Debug)]
@@ -54,11 +59,19 @@ pub enum CloseReason {
 
 /// The part that differs between line-based protocols.
 pub trait Dialect: 'static {
-    type Session: Default;
+    /// An upgrade exports it between commands.
+    type Session: Default + Serialize + DeserializeOwned;
 
     fn limits(settings: &SharedSettings) -> DialectLimits;
 
     fn reconfigure(&mut self, _settings: &SharedSettings) {}
+
+    /// Writes what the next build needs besides the sessions.
+    fn export(&self, _out: &mut ExportWriter) {}
+
+    fn import(&mut self, _from: ExportReader) -> Result<(), ImportError> {
+        Ok(())
+    }
 
     fn greet(&mut self, context: &mut Context, client: &mut Client<Self::Session>);
 

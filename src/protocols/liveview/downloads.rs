@@ -2,16 +2,20 @@
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use super::files::{AssetForm, Job, JobOutput, Opened, Reading, Source};
 use super::responses::{ANY_ORIGIN, refuse};
 use super::rpcs::{client_call, error_call};
+use crate::protocols::recordings::RecordingStore;
 use crate::protocols::web::{Peer, Web};
 use muster_engine::{AddressCounts, Occupancy, Waker, Workers};
-use muster_model::ConnectionId;
+use muster_model::{ConnectionId, ExportReader, ExportWriter, ImportError};
 use muster_wire::http::{ByteRange, Response, Status};
 use muster_wire::websocket::{CloseCode, Opcode};
 
@@ -27,7 +31,7 @@ const FRAME_PREFIX: &[u8] = b"REPLAY";
 type TransferId = (ConnectionId, u64);
 pub type Readers = Workers<(TransferId, Job), (TransferId, io::Result<JobOutput>)>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Delivery {
     Response {
         range: Option<ByteRange>,
@@ -39,13 +43,26 @@ pub enum Delivery {
     Chunks(String),
 }
 
+#[derive(Serialize, Deserialize)]
 struct Transfer {
+    peer: Peer,
     number: u64,
+    /// The recording, and any entry of it. `None` for one of the viewer's files.
+    recording: Option<(Uuid, Option<String>)>,
     delivery: Delivery,
     /// `None` while the worker thread has it.
+    #[serde(skip)]
     reading: Option<Reading>,
     has_begun: bool,
+    sent_bytes: u64,
+    #[serde(skip)]
     _occupancy: Occupancy,
+}
+
+impl Delivery {
+    fn range(&self) -> Option<ByteRange> {
+        if let Self::Response { range, .. } = self { *range } else { None }
+    }
 }
 
 pub struct Downloads {
@@ -80,11 +97,24 @@ impl Downloads {
         if let Source::Asset(_, negotiation) = &mut source {
             negotiation.accepts_gzip &= self.transfers.len() < COMPRESSING_TRANSFERS_MAX;
         }
-        let range = if let Delivery::Response { range, .. } = delivery { range } else { None };
+        let recording = match &source {
+            Source::File(_, id) => Some((*id, None)),
+            Source::Entry(_, id, name) => Some((*id, Some(name.clone()))),
+            Source::Asset(..) => None,
+        };
+        let range = delivery.range();
         self.last_number += 1;
         let number = self.last_number;
-        let transfer =
-            Transfer { number, delivery, reading: None, has_begun: false, _occupancy: occupancy };
+        let transfer = Transfer {
+            peer,
+            number,
+            recording,
+            delivery,
+            reading: None,
+            has_begun: false,
+            sent_bytes: 0,
+            _occupancy: occupancy,
+        };
         self.transfers.insert(peer.id, transfer);
         self.submit(web, (peer.id, number), Job::Open(source, range));
     }
@@ -101,6 +131,40 @@ impl Downloads {
                 self.submit(web, ticket, Job::Read(reading));
             }
         }
+    }
+
+    /// Whether any is of the viewer's files, which an upgrade cuts off.
+    pub fn has_assets(&self) -> bool {
+        self.transfers.values().any(|transfer| transfer.recording.is_none())
+    }
+
+    pub fn export(&self, out: &mut ExportWriter) {
+        out.put("transfers", &Vec::from_iter(self.transfers.values()));
+    }
+
+    /// Opens each recording again, to go on where its transfer stood.
+    pub fn import(
+        &mut self,
+        web: &mut Web,
+        from: ExportReader,
+        store: Option<&Arc<dyn RecordingStore>>,
+    ) -> Result<(), ImportError> {
+        for mut transfer in from.get::<Vec<Transfer>>("transfers")? {
+            let source = store.cloned().zip(transfer.recording.clone()).map(|own| match own {
+                (store, (id, None)) => Source::File(store, id),
+                (store, (id, Some(name))) => Source::Entry(store, id, name),
+            });
+            let (ticket, range) = ((transfer.peer.id, transfer.number), transfer.delivery.range());
+            self.last_number = self.last_number.max(transfer.number);
+            transfer._occupancy =
+                self.per_address.occupy(transfer.peer.address).unwrap_or_default();
+            self.transfers.insert(transfer.peer.id, transfer);
+            match source {
+                Some(source) => self.submit(web, ticket, Job::Open(source, range)),
+                None => self.fail(web, ticket, Status::SERVICE_UNAVAILABLE),
+            }
+        }
+        Ok(())
     }
 
     pub fn closed(&mut self, id: ConnectionId) {
@@ -152,12 +216,17 @@ impl Downloads {
     fn begin(&mut self, web: &mut Web, ticket @ (id, _): TransferId, mut opened: Opened) {
         let Some(transfer) = self.transfer(ticket) else { return };
         let (header, mut lengths) = opened.header.take().unwrap_or_default();
+        lengths.retain(|&length| length > 0);
+        if matches!(transfer.delivery, Delivery::Chunks(_)) {
+            opened.reading.cuts = lengths.into();
+        }
         let mut tell = |viewer, method, argument| {
             let text = client_call(viewer, method, [argument]);
             web.allow(id, text.len());
             web.send(id, Opcode::Text, text.as_bytes())
         };
         let has_body = match &transfer.delivery {
+            _ if transfer.has_begun => true,
             Delivery::Response { .. } if let Some(form) = &opened.asset => {
                 respond_with_asset(web, id, &opened, form)
             }
@@ -168,15 +237,13 @@ impl Downloads {
                     && matches!(delivery, Delivery::Slices(_))
             }
             Delivery::Chunks(viewer) => {
-                lengths.retain(|&length| length > 0);
-                let is_open = tell(viewer, "expectChunks", lengths.len().into());
-                opened.reading.cuts = lengths.into();
-                is_open
+                tell(viewer, "expectChunks", opened.reading.cuts.len().into())
             }
         };
         if !has_body || opened.reading.is_finished() {
             return self.finish(web, id);
         }
+        opened.reading.skip_sent(transfer.sent_bytes);
         (transfer.reading, transfer.has_begun) = (Some(opened.reading), true);
         if matches!(transfer.delivery, Delivery::Response { is_paused: true, .. }) {
             self.holds.push_back((web.io.now + BODY_DELAY, ticket));
@@ -193,11 +260,15 @@ impl Downloads {
     ) {
         let Some(transfer) = self.transfer(ticket) else { return };
         let is_response = matches!(transfer.delivery, Delivery::Response { .. });
+        transfer.sent_bytes += piece.len() as u64;
         if is_response {
             web.stream(id, piece);
         } else {
-            web.allow(id, piece.len());
-            web.send(id, Opcode::Binary, &[FRAME_PREFIX, piece].concat());
+            // A piece is empty while what was sent before an upgrade is being skipped.
+            if !piece.is_empty() {
+                web.allow(id, piece.len());
+                web.send(id, Opcode::Binary, &[FRAME_PREFIX, piece].concat());
+            }
             web.watch_drain(id);
         }
         // The end of a response may close the connection, which would give its last piece only seconds.

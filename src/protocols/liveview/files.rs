@@ -83,6 +83,15 @@ impl Reading {
         self.left == Some(0)
     }
 
+    /// Leaves out the pieces that have been sent before. It must not be compressed.
+    pub fn skip_sent(&mut self, mut sent: u64) {
+        self.skip += sent;
+        self.left = self.left.map(|left| left.saturating_sub(sent));
+        while let Some(cut) = self.cuts.pop_front_if(|cut| *cut <= sent) {
+            sent -= cut;
+        }
+    }
+
     fn next_piece(&mut self) -> io::Result<Vec<u8>> {
         let mut piece = Vec::new();
         let (wanted, count) = match &mut self.left {

@@ -16,11 +16,14 @@ use super::settings::LiveViewSettings;
 use super::source::{Lobbies, Output};
 use super::taps::{Tap, TapRefusal, Taps};
 use super::viewers::Viewers;
-use crate::protocols::SharedSettings;
 use crate::protocols::registration::FrontSetup;
 use crate::protocols::web::{Peer, Web, WebHandler};
+use crate::protocols::{SharedSettings, Unfinished};
 use muster_engine::{Mailbox, earliest};
-use muster_model::{Announcement, ConnectionId, MatchId, Refusal, Reply, RoomEvent, player_shards};
+use muster_model::{
+    Announcement, ConnectionId, ExportReader, ExportWriter, ImportError, MatchId, Refusal, Reply,
+    RoomEvent, player_shards,
+};
 use muster_wire::http::{Request, Status};
 use muster_wire::websocket::Message;
 
@@ -201,6 +204,36 @@ impl WebHandler for LiveView {
         let mail_at = self.exchange_mail(web);
         self.viewers.pace_producers(web, &self.services.up);
         earliest([pings_at, mail_at, self.services.downloads.turn(web)])
+    }
+
+    /// What it asks of the home is plain data, and so need not be waited for.
+    fn unfinished(&self) -> Unfinished {
+        Unfinished::Dispensable.only_if(self.services.downloads.has_assets())
+    }
+
+    fn has_mail(&self) -> bool {
+        !self.services.up.is_empty() || !self.lobbies.output.lane.is_empty()
+    }
+
+    fn export(&self, out: &mut ExportWriter) {
+        out.put("viewers", &self.viewers);
+        out.put("routes", &self.routes);
+        out.put("gaps", &self.gaps);
+        out.put("owners", &self.services.owners);
+        out.put("callers", &self.services.callers);
+        self.lobbies.export(out);
+        self.taps.export(out);
+        self.services.downloads.export(out);
+    }
+
+    fn import(&mut self, web: &mut Web, from: ExportReader) -> Result<(), ImportError> {
+        let services = &mut self.services;
+        (self.viewers, self.routes) = (from.get("viewers")?, from.get("routes")?);
+        (services.owners, services.callers) = (from.get("owners")?, from.get("callers")?);
+        self.gaps = from.get("gaps")?;
+        self.lobbies.import(from)?;
+        self.taps.import(from, services)?;
+        services.downloads.import(web, from, services.settings.recordings.as_ref())
     }
 
     fn stop(&mut self, web: &mut Web) {

@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::mail::{Down, LobbyId};
 use super::rpcs::{close_lobby, create_lobby, json_text};
 use muster_model::NodeId;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Owners(HashMap<LobbyId, usize>);
 
 impl Owners {

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 
 use super::downloads::Downloads;
 use super::mail::{Up, shard_of};
@@ -40,7 +41,7 @@ impl Services {
 }
 
 /// The connections that have sent a command. The home must be told when they close.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Callers(FxHashSet<ConnectionId>);
 
 impl Callers {

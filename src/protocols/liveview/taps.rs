@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::mail::{Down, LobbyId, Requester, Up, ViewerRequest};
 use super::services::Services;
-use muster_model::ConnectionId;
+use muster_model::{ConnectionId, ExportReader, ExportWriter, ImportError};
 
 const TAPS_MAX: usize = 32;
 /// A tap with more than either waiting is dropped. A busy lobby and the list make 120 pieces a second.
@@ -163,6 +163,24 @@ impl Taps {
             };
             sender.send(piece);
         }
+    }
+
+    pub fn export(&self, out: &mut ExportWriter) {
+        out.put("taps", &Vec::from_iter(self.senders.iter().map(|tap| (tap.id, &tap.lobby))));
+        out.put("last_tap", &self.serial);
+    }
+
+    /// The taps' readers end with the last build, so their lobbies are told.
+    pub fn import(
+        &mut self,
+        from: ExportReader,
+        services: &mut Services,
+    ) -> Result<(), ImportError> {
+        for (id, lobby) in from.get::<Vec<(_, LobbyId)>>("taps")? {
+            services.send_up(&lobby, Up::Unsubscribe(lobby.clone(), id));
+        }
+        self.serial = from.get("last_tap")?;
+        Ok(())
     }
 
     /// Returns when it must run again.

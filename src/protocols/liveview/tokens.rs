@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use muster_model::{JsonObject, Secret, Spectator, Timestamp};
@@ -14,7 +15,7 @@ use muster_model::{JsonObject, Secret, Spectator, Timestamp};
 const RENEWAL_WINDOW: Duration = Duration::from_hours(4 * 24);
 const TOKEN_BYTES_MAX: usize = 2048;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Token {
     pub pass: Secret,
     pub expires_at: Timestamp,

@@ -1,5 +1,7 @@
 //! The messages between a member's shard and its room's shard.
 
+use serde::{Deserialize, Serialize};
+
 use muster_matrix::PeerId;
 use muster_model::{ConnectionId, MatchId, UserId};
 use muster_wire::matrix::{Channel, SocketId};
@@ -9,7 +11,7 @@ const PEER_BYTES: usize = 8;
 pub const MATRIX_FRONT: u8 = u8::MAX;
 
 /// A seat and the connection that claims it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Claim {
     pub match_id: MatchId,
     pub seat: u8,

@@ -4,13 +4,18 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use serde_with::As;
 
 use super::mail::{self, Claim, Down, MATRIX_FRONT, Up};
 use super::rooms::{Deliveries, Rooms};
 use crate::protocols::{RoomAccess, RoomNotice};
 use muster_engine::{Mailbox, earliest};
 use muster_matrix::{Game, PeerId, Peers};
-use muster_model::{ConnectionId, Input, MatchId, RoomEvent, RoomKey, RoomOrder};
+use muster_model::{
+    Age, ConnectionId, ExportReader, ExportWriter, ImportError, Input, MatchId, RoomEvent, RoomKey,
+    RoomOrder,
+};
 use muster_wire::matrix::{Channel, Departure, Login};
 use muster_wire::rate_limit::RateLimit;
 
@@ -19,13 +24,14 @@ use muster_wire::rate_limit::RateLimit;
 const RELIABLE_BYTES_MIN: usize = 128;
 const UNRELIABLE_BYTES_MIN: usize = 32;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Member {
     claim: Claim,
     room_shard: usize,
     /// How many senders share each receiver's rate, this member included.
     senders: u32,
     /// The rate limiter's clock: each message moves it forward by its cost.
+    #[serde(with = "As::<Age>")]
     paid_until: Instant,
     is_held: bool,
 }
@@ -85,6 +91,23 @@ impl Relay {
         self.rooms.resend_unconfirmed(&mut self.to_home);
         let shown = |(&peer, &(key, is_sealed))| Input::RoomKeyPresented { peer, key, is_sealed };
         self.to_home.extend(self.unverified.iter().map(shown));
+    }
+
+    /// Whether anything is on its way to a room, a member, a front or the home.
+    pub fn has_mail(&self) -> bool {
+        !self.up.is_empty() || !self.rooms.notifier.fanout.lane.is_empty() || self.has_news()
+    }
+
+    /// It must have no mail.
+    pub fn export(&self, out: &mut ExportWriter) {
+        out.put("members", &self.members);
+        out.put("unverified", &self.unverified);
+        self.rooms.export(out);
+    }
+
+    pub fn import(&mut self, from: ExportReader) -> Result<(), ImportError> {
+        (self.members, self.unverified) = (from.get("members")?, from.get("unverified")?);
+        self.rooms.import(from)
     }
 
     /// Whether it has inputs for the home, or anything for the fronts.

@@ -1,18 +1,19 @@
 //! The rooms that one shard owns.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use super::fanout::Fanout;
 use super::mail::{Claim, Down, Up};
 use muster_engine::Mailbox;
 use muster_model::{
-    ConnectionId, Input, MatchId, MatchOutcome, Refusal, ResultState, RoomEvent, RoomOrder,
-    RoomSeat,
+    ConnectionId, ExportReader, ExportWriter, ImportError, Input, MatchId, MatchOutcome, Refusal,
+    ResultState, RoomEvent, RoomOrder, RoomSeat,
 };
 use muster_wire::matrix::Channel;
 use muster_wire::room::{self, Audience, Receipt, Report};
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Seat {
     player: RoomSeat,
     peer: Option<ConnectionId>,
@@ -113,6 +114,19 @@ impl Rooms {
 
     pub fn count(&self) -> usize {
         self.rooms.len()
+    }
+
+    pub fn export(&self, out: &mut ExportWriter) {
+        out.put("rooms", &self.rooms);
+        out.put("senders_in_congestion", &self.senders_in_congestion);
+        out.put("observed_rooms", &self.notifier.observed);
+    }
+
+    pub fn import(&mut self, from: ExportReader) -> Result<(), ImportError> {
+        self.rooms = from.get("rooms")?;
+        self.senders_in_congestion = from.get("senders_in_congestion")?;
+        self.notifier.observed = from.get("observed_rooms")?;
+        Ok(())
     }
 
     pub fn resend_unconfirmed(&self, to_home: &mut Vec<Input>) {

@@ -19,10 +19,14 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Discovery(Arc<UdpSocket>);
 
 impl Discovery {
-    /// Broadcasts reach only a socket that is bound to every address. Replies leave from `bind`,
-    /// since the launcher takes their source for the server's address.
-    pub fn start(bind: IpAddr, port: u16, server_id: Uuid) -> io::Result<Self> {
-        let socket = Arc::new(UdpSocket::bind((Ipv4Addr::UNSPECIFIED, port))?);
+    /// Broadcasts reach only a socket that is bound to every address.
+    pub fn bind(address: SocketAddr) -> io::Result<UdpSocket> {
+        UdpSocket::bind((Ipv4Addr::UNSPECIFIED, address.port()))
+    }
+
+    /// Replies leave from `bind`, since the launcher takes their source for the server's address.
+    pub fn start(socket: UdpSocket, bind: IpAddr, server_id: Uuid) -> io::Result<Self> {
+        let socket = Arc::new(socket);
         socket.set_read_timeout(Some(TIMEOUT))?;
         let interface =
             if let IpAddr::V4(address) = bind { address } else { Ipv4Addr::UNSPECIFIED };

@@ -18,9 +18,11 @@ use super::sockets::Sockets;
 use super::{cloud, launcher};
 use crate::protocols::registration::FrontSetup;
 use crate::protocols::web::{Peer, Web, WebHandler};
-use crate::protocols::{SavedState, SharedSettings};
+use crate::protocols::{SavedState, SharedSettings, Unfinished};
 use muster_engine::{Mailbox, earliest};
-use muster_model::{ConnectionId, Input, Push, Refusal, Reply};
+use muster_model::{
+    ConnectionId, ExportReader, ExportWriter, ImportError, Input, Push, Refusal, Reply,
+};
 use muster_wire::http::{Form, Head, Request, Response, Status};
 use muster_wire::websocket::{CloseCode, Message};
 
@@ -219,6 +221,29 @@ impl WebHandler for Rlink {
                 Err(error) => tracing::warn!("a saved RLink session cannot be read: {error}"),
             }
         }
+    }
+
+    fn set_held(&mut self, is_held: bool) {
+        self.sessions.set_held(is_held);
+    }
+
+    fn unfinished(&self) -> Unfinished {
+        Unfinished::Commands.only_if(self.sessions.awaits_home())
+    }
+
+    fn has_mail(&self) -> bool {
+        !self.lane.is_empty()
+    }
+
+    fn export(&self, out: &mut ExportWriter) {
+        self.sessions.export(out);
+        out.put("sockets", &self.sockets);
+        out.put("nodes", &self.nodes);
+    }
+
+    fn import(&mut self, _: &mut Web, from: ExportReader) -> Result<(), ImportError> {
+        (self.sockets, self.nodes) = (from.get("sockets")?, from.get("nodes")?);
+        self.sessions.import(from)
     }
 
     fn turn(&mut self, web: &mut Web) -> Option<Instant> {

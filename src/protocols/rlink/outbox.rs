@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::row::encode;
 use muster_model::{MatchId, MatchOutcome, UserId};
@@ -10,8 +10,9 @@ use muster_model::{MatchId, MatchOutcome, UserId};
 /// Beyond this size, the oldest pushes are dropped.
 const BYTES_MAX: usize = 256 * 1024;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Outbox {
+    #[serde(with = "serde_with::As::<VecDeque<serde_with::Bytes>>")]
     kept: VecDeque<Vec<u8>>,
     bytes: usize,
     /// The number of the oldest push that is kept.

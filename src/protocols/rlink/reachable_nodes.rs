@@ -1,9 +1,11 @@
 //! Tracks which nodes a shard can forward calls to, and which calls wait for each.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use muster_model::{ConnectionId, NodeId};
 
+#[derive(Serialize, Deserialize)]
 pub struct ReachableNodes {
     /// The first is this shard's node.
     nodes: Vec<NodeId>,

@@ -1,5 +1,7 @@
 //! The records that several routes and pushes share. Flags are 0 or 1, never booleans.
 
+use serde::{Deserialize, Serialize};
+
 use super::route_context::Recipient;
 use super::row::{EMPTY, Each, NULL, record, row};
 use super::settings::RelayAddress;
@@ -12,7 +14,7 @@ pub const UNKNOWN_REGION: u8 = 7;
 const ID_RANGE: u32 = UserId::MAX.0 + 1;
 
 /// A client's `clientLibVersion`, on which some layouts depend.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Lib(pub u32);
 
 impl Lib {

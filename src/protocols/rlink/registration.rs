@@ -91,7 +91,8 @@ impl Registration for RlinkConfig {
         if let Some(address) =
             (host.address_of)("rlink_discovery").filter(|one| is_public(one.ip()))
         {
-            match Discovery::start(address.ip(), address.port(), host.server_id) {
+            let socket = host.descriptors.single("rlink_discovery", || Discovery::bind(address));
+            match socket.and_then(|socket| Discovery::start(socket, address.ip(), host.server_id)) {
                 Ok(discovery) => {
                     host.listeners.insert("rlink_discovery".to_owned(), discovery.address()?);
                     host.tasks.push(Box::new(discovery));

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::outbox::Outbox;
 use super::params::Params;
@@ -25,7 +25,7 @@ pub enum Step {
     Ask(Command, Continuation),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Member {
     pub user: UserId,
     pub lib: Lib,

@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use rand::rngs::StdRng;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use serde_with::{As, Same};
 use slab::Slab;
 
 use super::mail::{Call, Mail, SessionKey};
@@ -18,8 +20,8 @@ use super::settings::RlinkSettings;
 use crate::protocols::web::{Peer, Web};
 use muster_engine::{Mailbox, Timers};
 use muster_model::{
-    Caller, ClientInfo, Command, ConnectionId, Input, LogoutReason, NodeId, Origin, Push, Refusal,
-    Reply, UserId,
+    Age, Caller, ClientInfo, Command, ConnectionId, ExportReader, ExportWriter, ImportError, Input,
+    LogoutReason, NodeId, Origin, Push, Refusal, Reply, UserId,
 };
 use muster_wire::http::Status;
 use muster_wire::rate_limit::RateLimit;
@@ -29,6 +31,7 @@ const LONG_POLL_TIME: Duration = Duration::from_secs(19);
 const CALLS_WAITING_MAX: usize = 16;
 const REMARKS: RateLimit = RateLimit::new(100, Duration::from_mins(1));
 
+#[derive(Serialize, Deserialize)]
 struct Session {
     caller: Caller,
     key: SessionKey,
@@ -36,14 +39,18 @@ struct Session {
     machine: Option<Origin>,
     /// The connection that carried its latest request.
     last_peer: Peer,
+    #[serde(with = "As::<Age>")]
     heard_at: Instant,
+    #[serde(with = "As::<Age>")]
     paid_until: Instant,
     /// Waiting calls. The first is under way if there is a continuation.
     calls: VecDeque<Call>,
+    #[serde(skip)]
     continuation: Option<Continuation>,
     is_known_at_home: bool,
     outbox: Outbox,
     socket: Option<ConnectionId>,
+    #[serde(with = "As::<Option<(Same, Age)>>")]
     long_poll: Option<(ConnectionId, Instant)>,
 }
 
@@ -54,6 +61,10 @@ pub struct Sessions {
     random: StdRng,
     last_id: ConnectionId,
     remarks_paid_until: Instant,
+    /// While this is set, no call is begun.
+    is_held: bool,
+    /// The sessions that have not been looked at since they were held.
+    released: Vec<usize>,
 }
 
 /// What a session needs to answer, to push and to reach the home.
@@ -118,6 +129,8 @@ impl Sessions {
             random,
             last_id: ConnectionId { shard, front, index: 0, serial: 0 },
             remarks_paid_until: now,
+            is_held: false,
+            released: Vec::new(),
         }
     }
 
@@ -151,10 +164,35 @@ impl Sessions {
             self.timers.wake_by(index, session.deadline());
         } else {
             session.calls.push_back(call);
-            if session.continuation.is_none() {
+            if session.continuation.is_none() && !self.is_held {
                 self.serve(out, index, None);
             }
         }
+    }
+
+    pub fn set_held(&mut self, is_held: bool) {
+        self.is_held = is_held;
+        if !is_held {
+            self.released = self.slots.iter().map(|(index, _)| index).collect();
+        }
+    }
+
+    pub fn awaits_home(&self) -> bool {
+        self.slots.iter().any(|(_, session)| session.continuation.is_some())
+    }
+
+    pub fn export(&self, out: &mut ExportWriter) {
+        out.put("sessions", &self.slots);
+        out.put("last_session", &self.last_id);
+    }
+
+    pub fn import(&mut self, from: ExportReader) -> Result<(), ImportError> {
+        (self.slots, self.last_id) = (from.get("sessions")?, from.get("last_session")?);
+        for (index, session) in self.slots.iter().filter(|(_, one)| one.member.is_some()) {
+            self.by_key.insert(session.key, index);
+            self.timers.wake_by(index, session.deadline());
+        }
+        Ok(())
     }
 
     pub fn pack(&self) -> Vec<SessionRecord> {
@@ -223,6 +261,7 @@ impl Sessions {
         let (session, mut remark) = (&mut self.slots[index], None);
         while let Some(call) = session.calls.front()
             && let Action::Handled { handler, failure } = call.route.action
+            && (session.continuation.is_some() || !self.is_held)
         {
             let (key, was_member) = (session.key, session.member.is_some());
             let ctx = &mut RouteContext {
@@ -354,6 +393,11 @@ impl Sessions {
 
     pub fn turn(&mut self, out: &mut SessionIo) -> Option<Instant> {
         let now = out.web.io.now;
+        while let Some(index) = self.released.pop() {
+            if self.slots.get(index).is_some_and(|session| session.continuation.is_none()) {
+                self.serve(out, index, None);
+            }
+        }
         while let Some(index) = self.timers.pop_due(now) {
             let session = &mut self.slots[index];
             if session.deadline() <= now {

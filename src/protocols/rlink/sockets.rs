@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_with::{As, Same};
 
 use super::mail::{Mail, SessionKey};
 use super::reachable_nodes::ReachableNodes;
 use crate::protocols::web::{Peer, Web};
 use muster_engine::Mailbox;
-use muster_model::{ConnectionId, NodeId};
+use muster_model::{Age, ConnectionId, NodeId};
 use muster_wire::websocket::{CloseCode, Message, Opcode};
 
 const BINDING_TIME: Duration = Duration::from_secs(60);
@@ -25,7 +26,7 @@ struct Operation {
     ack_count: Option<u32>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Socket {
     /// The session's key, and the shard that owns it.
     session: Option<(SessionKey, usize)>,
@@ -36,11 +37,12 @@ struct Socket {
     has_news: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Sockets {
     open: FxHashMap<ConnectionId, Socket>,
     with_news: Vec<ConnectionId>,
     /// New WebSockets, each with the time by which it must name its session.
+    #[serde(with = "As::<VecDeque<(Age, Same)>>")]
     unbound: VecDeque<(Instant, ConnectionId)>,
 }
 

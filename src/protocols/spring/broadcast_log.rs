@@ -7,18 +7,21 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+use serde_with::As;
+
 use super::roster::Roster;
 use super::session::Session;
 use super::{battle_lines, host_address};
 use crate::protocols::lines::{Client, Clients};
 use muster_engine::Io;
-use muster_model::{EngineSetup, LobbyView};
+use muster_model::{Age, EngineSetup, LobbyView};
 
 /// 16,000 writes a second: 5,000 users on one core hear of a change within 0.7 s.
 const WRITE_INTERVAL: Duration = Duration::from_nanos(62_500);
 const WRITES_AT_ONCE: u32 = 64;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct BroadcastLog {
     /// Whether this log is for the clients that use battle channels.
     has_channels: bool,
@@ -30,6 +33,7 @@ pub struct BroadcastLog {
     /// The running sweep's next connection, and the position that it brings everyone to.
     sweep: Option<(usize, u64)>,
     /// The pacing clock: each write moves it forward by `WRITE_INTERVAL`.
+    #[serde(with = "As::<Age>")]
     paid_until: Instant,
 }
 

@@ -19,7 +19,8 @@ use crate::protocols::lines::{Client, Clients, CloseReason, Dialect, DialectLimi
 use crate::protocols::{Context, RoomAddress, SharedSettings};
 use muster_engine::{TlsIdentity, earliest};
 use muster_model::{
-    Announcement, ConnectionId, LobbyId, PartyEvent, Push, Refusal, Reply, Secret, UserId,
+    Announcement, ConnectionId, ExportReader, ExportWriter, ImportError, LobbyId, PartyEvent, Push,
+    Refusal, Reply, Secret, UserId,
 };
 
 const GREETING: &str = "TASSERVER 0.38 * 8201 0\n";
@@ -101,6 +102,18 @@ impl Dialect for Spring {
     fn reconfigure(&mut self, settings: &SharedSettings) {
         self.config.clone_from(settings.section());
         self.room_address = settings.room_address.clone();
+    }
+
+    fn export(&self, out: &mut ExportWriter) {
+        out.put("roster", &self.roster);
+        out.put("broadcasts", &self.broadcasts);
+        out.put("local", &self.local);
+    }
+
+    fn import(&mut self, from: ExportReader) -> Result<(), ImportError> {
+        (self.roster, self.broadcasts) = (from.get("roster")?, from.get("broadcasts")?);
+        self.local = from.get("local")?;
+        Ok(())
     }
 
     fn greet(&mut self, context: &mut Context, client: &mut Client<Session>) {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::line::{Line, parse_number};
 use super::queue_extensions::pairs;
 use super::session::{Connection, Handled, Malformed};
@@ -14,7 +16,7 @@ use muster_model::{
 const QUEUE_BYTES_MAX: usize = 128;
 
 /// How a connection has named each queue. Only queues that exist are remembered.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Spellings(Vec<(QueueId, String)>);
 
 impl Spellings {

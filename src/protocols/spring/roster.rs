@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Write;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::text::{self, COORDINATOR, COUNTRY, SKILL_SERVICE, Sentence};
 use super::{battle_lines, host_address};
 use crate::protocols::lines::Link;
 use muster_model::{Announcement, Game, Identity, LobbyId, LobbyView, Status, UserId, UserKey};
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct User {
     /// Fixed while the user is online, since the protocol cannot rename a user.
     name: Box<str>,
@@ -18,13 +20,13 @@ struct User {
     battle: Option<LobbyId>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Battle {
     view: Arc<LobbyView>,
     members: Vec<UserId>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Roster {
     users: BTreeMap<UserId, User>,
     /// Keyed by the name in lower case.

@@ -3,6 +3,8 @@
 use std::fmt::{Arguments, Write};
 use std::net::IpAddr;
 
+use serde::{Deserialize, Serialize};
+
 use super::dialect::Spring;
 use super::matchmaking::Spellings;
 use super::text::Sentence;
@@ -12,7 +14,7 @@ use muster_model::{ClientInfo, Command, Credential, LobbyView, Refusal, Reply, U
 
 type Continuation = Box<dyn FnOnce(&mut Connection, Result<Reply, Refusal>)>;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Session {
     /// The `#id` of the command being answered.
     pub tag: Option<u32>,
@@ -27,6 +29,7 @@ pub struct Session {
     pub is_by_token: bool,
     /// A login that waits for `CONFIRMAGREEMENT`.
     pub held_login: Option<Box<Login>>,
+    #[serde(skip)]
     pub on_reply: Option<Continuation>,
     /// How far it has read in the broadcast log. Set from the login burst on.
     pub broadcast_position: Option<u64>,
@@ -34,7 +37,7 @@ pub struct Session {
     pub queue_style: QueueStyle,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Login {
     pub credential: Credential,
     pub client: ClientInfo,
@@ -43,7 +46,7 @@ pub struct Login {
 }
 
 /// How a client last used the queues, which decides how it is told of matches and results.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum QueueStyle {
     /// Its party's leader may have queued it, so it is told both ways.
     #[default]

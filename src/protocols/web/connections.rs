@@ -3,14 +3,17 @@
 use std::net::IpAddr;
 use std::time::Instant;
 
+use serde::{Deserialize, Serialize};
+use serde_with::As;
+
 use super::WebLimits;
 use crate::protocols::RoomAccess;
 use muster_engine::{Io, Occupancy, StreamId};
-use muster_model::{Caller, ConnectionId, Input, Timestamp};
+use muster_model::{Age, Caller, ConnectionId, Input, Timestamp};
 use muster_wire::http::{Dates, Framing, Head, Parser, Response, Status, write_chunk};
 use muster_wire::websocket::{self, CloseCode, Opcode, Reader};
 
-#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Peer {
     pub id: ConnectionId,
     pub address: IpAddr,
@@ -18,7 +21,7 @@ pub struct Peer {
     pub local_address: IpAddr,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Phase {
     Reading(Parser),
     Answering(Framing),
@@ -33,7 +36,7 @@ pub(super) enum Phase {
     Closed,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Connection {
     pub peer: Peer,
     /// Set if it comes from a trusted proxy. `peer` then has the address of the latest request's client.
@@ -41,17 +44,21 @@ pub(super) struct Connection {
     pub stream: StreamId,
     pub phase: Phase,
     /// What is left of earlier reads: an incomplete message, or requests behind the current one.
+    #[serde(with = "serde_with::As::<serde_with::Bytes>")]
     pub unread: Vec<u8>,
     pub peer_has_finished: bool,
     /// Set while the handler wants nothing read.
     pub is_paused: bool,
     /// Set while its address has sent too much, and nothing is read.
+    #[serde(with = "As::<Option<Age>>")]
     pub resume_at: Option<Instant>,
     /// If set, its messages do not count against its address's limit.
     pub is_trusted: bool,
     pub message_bytes: usize,
     /// When the present wait for the peer began.
+    #[serde(with = "As::<Age>")]
     pub since: Instant,
+    #[serde(skip)]
     pub occupancy: Option<Occupancy>,
 }
 
@@ -62,6 +69,8 @@ pub(super) struct Connections {
     /// Connections that may have more to read, now that their response is out.
     pub resumed: Vec<usize>,
     pub limits: WebLimits,
+    /// While this is set no request is read. WebSockets go on.
+    pub is_held: bool,
     dates: Dates,
     head: Vec<u8>,
 }
@@ -96,6 +105,7 @@ impl Connections {
             slots: Vec::new(),
             resumed: Vec::new(),
             limits,
+            is_held: false,
             dates: Dates::default(),
             head: Vec::new(),
         }

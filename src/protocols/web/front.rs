@@ -6,9 +6,12 @@ use std::time::Instant;
 use super::connections::{Connection, Connections, Peer, Phase, ReleasedSocket, Web};
 use super::{WebHandler, WebLimits};
 use crate::protocols::registration::FrontSetup;
-use crate::protocols::{AddressLimits, Context, Front, SavedState, SharedSettings};
+use crate::protocols::{AddressLimits, Context, Front, SavedState, SharedSettings, Unfinished};
 use muster_engine::{Event, StreamId, Timers, earliest, put_at};
-use muster_model::{Announcement, ConnectionId, Input, MatchId, Push, Refusal, Reply, RoomEvent};
+use muster_model::{
+    Announcement, ConnectionId, ExportReader, ExportWriter, ImportError, Input, MatchId, Push,
+    Refusal, Reply, RoomEvent,
+};
 use muster_wire::http::{Head, Parsed, Parser, Response, Status};
 use muster_wire::websocket::{CloseCode, Message, Opcode};
 
@@ -123,7 +126,7 @@ impl<S: WebHandler> WebFront<S> {
             unread.drain(..used);
         }
 
-        let limits = self.connections.limits;
+        let Connections { limits, is_held, .. } = self.connections;
         let Some(connection) = self.connections.at(index) else { return };
         if let Connection { phase: Phase::Released, peer, stream, peer_has_finished, .. } =
             *connection
@@ -140,12 +143,14 @@ impl<S: WebHandler> WebFront<S> {
             _ => 0,
         };
         streams.note_unread(stream, connection.unread.capacity() + fragment_bytes);
+        let is_held = is_held && matches!(connection.phase, Phase::Reading(_));
         let is_waiting_for_peer = match connection.phase {
+            _ if is_held => false,
             Phase::Reading(_) => streams.backlog(stream) < BACKLOG_BYTES_MAX,
             Phase::WebSocket(_) => true,
             _ => false,
         };
-        if !is_waiting_for_peer && matches!(connection.phase, Phase::Reading(_)) {
+        if !is_waiting_for_peer && !is_held && matches!(connection.phase, Phase::Reading(_)) {
             streams.watch_drain(stream);
         }
         streams.set_paused(
@@ -199,9 +204,11 @@ impl<S: WebHandler> WebFront<S> {
     }
 
     fn time_out(&mut self, context: &mut Context, index: usize) {
-        let limits = self.connections.limits;
+        let Connections { limits, is_held, .. } = self.connections;
         let Some(connection) = self.connections.at(index) else { return };
-        if connection.resume_at.take_if(|time| *time <= context.io.now).is_some() {
+        if is_held && matches!(connection.phase, Phase::Reading(_)) {
+            return;
+        } else if connection.resume_at.take_if(|time| *time <= context.io.now).is_some() {
             connection.since = context.io.now;
             let id = connection.peer.id;
             let (handler, web) = self.split(context);
@@ -255,11 +262,13 @@ fn read_one(
     index: usize,
     bytes: &mut [u8],
 ) -> Option<usize> {
-    let limits = web.connections.limits.http;
+    let (limits, is_held) = (web.connections.limits.http, web.connections.is_held);
     let connection = web.connections.at(index).filter(|one| one.resume_at.is_none())?;
     let (peer, stream) = (connection.peer, connection.stream);
     match &mut connection.phase {
-        Phase::Reading(parser) if web.io.streams.backlog(stream) < BACKLOG_BYTES_MAX => {
+        Phase::Reading(parser)
+            if !is_held && web.io.streams.backlog(stream) < BACKLOG_BYTES_MAX =>
+        {
             match parser.parse(bytes, limits) {
                 Ok(Parsed::Whole(request, length)) => {
                     (connection.phase, connection.since) =
@@ -403,6 +412,46 @@ impl<S: WebHandler> Front for WebFront<S> {
 
     fn resume(&mut self, saved: &SavedState, now: Instant, to_home: &mut Vec<Input>) {
         self.handler.resume(saved, now, to_home);
+    }
+
+    fn set_held(&mut self, is_held: bool, now: Instant) {
+        let connections = &mut self.connections;
+        if std::mem::replace(&mut connections.is_held, is_held) && !is_held {
+            connections.resumed.extend(0..connections.slots.len());
+            // The hold may be what has kept a request incomplete.
+            let all = connections.slots.iter_mut().flatten();
+            all.filter(|one| matches!(one.phase, Phase::Reading(_)))
+                .for_each(|one| one.since = now);
+        }
+        self.handler.set_held(is_held);
+    }
+
+    fn unfinished(&self) -> Unfinished {
+        self.handler.unfinished()
+    }
+
+    fn has_mail(&self) -> bool {
+        self.handler.has_mail()
+    }
+
+    fn export(&self, out: &mut ExportWriter) {
+        out.put("connections", &self.connections.slots);
+        out.put("last_connection", &self.last_id);
+        self.handler.export(out);
+    }
+
+    fn import(&mut self, context: &mut Context, from: ExportReader) -> Result<(), ImportError> {
+        self.connections.slots = from.get("connections")?;
+        self.last_id = from.get("last_connection")?;
+        // That sets the timers of the WebSockets, which go on while requests are held.
+        self.connections.resumed.extend(0..self.connections.slots.len());
+        for connection in self.connections.slots.iter_mut().flatten() {
+            if connection.proxy.is_none() || !matches!(connection.phase, Phase::Reading(_)) {
+                connection.occupancy = self.per_address.connections.occupy(connection.peer.address);
+            }
+        }
+        let (handler, mut web) = self.split(context);
+        handler.import(&mut web, from)
     }
 
     fn observes_rooms(&self) -> bool {

@@ -8,9 +8,12 @@ use std::time::{Duration, Instant};
 pub use self::connections::{Peer, ReleasedSocket, Web};
 pub use self::front::WebFront;
 use super::config::Limits;
-use super::front::SavedState;
+use super::front::{SavedState, Unfinished};
 use super::shared_settings::SharedSettings;
-use muster_model::{Announcement, ConnectionId, Input, MatchId, Push, Refusal, Reply, RoomEvent};
+use muster_model::{
+    Announcement, ConnectionId, ExportReader, ExportWriter, ImportError, Input, MatchId, Push,
+    Refusal, Reply, RoomEvent,
+};
 use muster_wire::http::{self, Request};
 use muster_wire::websocket::Message;
 
@@ -72,6 +75,23 @@ pub trait WebHandler: 'static {
     fn save(&self, _saved: &mut SavedState) {}
 
     fn resume(&mut self, _saved: &SavedState, _now: Instant, _to_home: &mut Vec<Input>) {}
+
+    /// The front itself holds requests back.
+    fn set_held(&mut self, _is_held: bool) {}
+
+    fn unfinished(&self) -> Unfinished {
+        Unfinished::Nothing
+    }
+
+    fn has_mail(&self) -> bool {
+        false
+    }
+
+    fn export(&self, _out: &mut ExportWriter) {}
+
+    fn import(&mut self, _web: &mut Web, _from: ExportReader) -> Result<(), ImportError> {
+        Ok(())
+    }
 
     /// Called before the connections are closed.
     fn stop(&mut self, _web: &mut Web) {}

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
 use super::link::{Header, Link};
 use crate::protocols::lanes::LaneCodec;
 use muster_engine::{Counters, Waker};
-use muster_model::{Node, NodeId};
+use muster_model::{ExportReader, ExportWriter, ImportError, Node, NodeId};
 
 /// The version of the messages and the mail in them. Nodes of different versions ignore each other.
-const VERSION: u8 = 6;
+pub const VERSION: u8 = 6;
 const HELLO: u8 = 0;
 const GOODBYE: u8 = 1;
 const DATA: u8 = 2;
@@ -28,6 +30,7 @@ const BATCHES_MAX: usize = 256;
 /// A message for one node, or with `None` for all nodes.
 pub type Outgoing = (Option<NodeId>, Vec<u8>);
 
+#[derive(Serialize, Deserialize)]
 struct Peer {
     node: Arc<Node>,
     link: Link,
@@ -46,9 +49,17 @@ pub struct Exchange {
     tick_at: Instant,
     tick_count: u64,
     offline_ticks: u32,
+    /// Set while another build has the links, or is about to. Nothing is sent or received.
+    pub is_suspended: bool,
     /// The shards wake it when they have mail for another node.
     pub waker: Waker,
     pub counters: Counters,
+}
+
+impl std::fmt::Debug for Exchange {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "Exchange({:?})", self.local.id)
+    }
 }
 
 impl Exchange {
@@ -69,6 +80,7 @@ impl Exchange {
             tick_at: now,
             tick_count: 0,
             offline_ticks: 0,
+            is_suspended: false,
             waker,
             counters: Counters::default(),
         }
@@ -88,12 +100,36 @@ impl Exchange {
     }
 
     /// The last message of a stopping node, so that its peers need not wait for a timeout.
-    pub fn goodbye(&self) -> Outgoing {
-        (None, vec![VERSION, GOODBYE, self.local.id.0])
+    pub fn goodbye(&self) -> Option<Outgoing> {
+        (!self.is_suspended).then(|| (None, vec![VERSION, GOODBYE, self.local.id.0]))
+    }
+
+    /// Moves mail between the lanes and the links. Returns whether none is left in between.
+    pub fn suspend_and_pass_mail(&mut self, now: Instant) -> bool {
+        self.is_suspended = true;
+        self.collect_mail();
+        self.codecs.iter_mut().for_each(|codec| _ = codec.flush(now));
+        self.codecs.iter().all(|codec| codec.is_empty())
+    }
+
+    pub fn resume(&mut self) {
+        self.is_suspended = false;
+        self.waker.wake();
+    }
+
+    /// What either end sends while the links are suspended is sent again, as after any loss.
+    pub fn export(&self, out: &mut ExportWriter) {
+        out.put("peers", &self.peers);
+    }
+
+    pub fn import(&mut self, from: ExportReader) -> Result<(), ImportError> {
+        self.peers = from.get("peers")?;
+        Ok(())
     }
 
     pub fn receive(&mut self, message: &[u8]) {
         let is_sound = match *message {
+            _ if self.is_suspended => Some(()),
             [VERSION, _, from, ..] if NodeId(from) == self.local.id => Some(()),
             [VERSION, HELLO, from, ref rest @ ..] => self.receive_hello(NodeId(from), rest),
             [VERSION, GOODBYE, from, ..] => return self.drop_link(NodeId(from), "it has stopped"),
@@ -116,6 +152,9 @@ impl Exchange {
         message_bytes_max: usize,
         outgoing: &mut Vec<Outgoing>,
     ) -> Instant {
+        if self.is_suspended {
+            return now + TICK;
+        }
         let has_more = self.collect_mail();
         if now >= self.tick_at {
             self.tick_at = now + TICK;

@@ -98,6 +98,10 @@ impl HomeLanes {
         ends.map(|((inputs, deliveries), pairing)| Self { inputs, deliveries, pairing }).collect()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.inputs.is_empty() && self.deliveries.is_empty() && self.pairing.is_empty()
+    }
+
     pub fn is_home_held_back(&self) -> bool {
         self.deliveries.must_slow_down() || self.pairing.must_slow_down()
     }

@@ -3,28 +3,32 @@
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use serde_with::{As, Same};
 
 use super::home_lanes::{HOME_SHARD, Stamp, ToHome};
 use super::pending_commands::{PendingCommands, requester};
 use crate::admin::Histogram;
 use muster_engine::Mailbox;
-use muster_model::{ConnectionId, Input, NodeId, OperatorCommand};
+use muster_model::{Age, ConnectionId, Input, NodeId, OperatorCommand};
 use muster_world::Mirror;
 
 type Lane = Mailbox<(Stamp, ToHome)>;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct HomeLink {
     stamp: Stamp,
     home: Option<NodeId>,
     is_holding: bool,
     /// When each command that has no reply yet was sent.
+    #[serde(with = "As::<FxHashMap<Same, Age>>")]
     unanswered: FxHashMap<ConnectionId, Instant>,
     pending: PendingCommands,
     /// The connections whose commands must be refused, since no home will answer them.
     refused: Vec<ConnectionId>,
     /// This shard's share of the state from which a new home rebuilds. `None` outside a cluster.
     pub mirror: Option<Mirror>,
+    #[serde(skip)]
     pub latency: Histogram,
 }
 

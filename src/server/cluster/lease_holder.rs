@@ -9,10 +9,12 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, select, unbounded};
 use parking_lot::Mutex;
 
+use super::enrolment::{Enrolment, Membership};
+use super::exchange::Exchange;
 use super::nats::{NatsBridge, Status};
 use crate::store::{NodeRegistry, Store};
 use muster_engine::{Counters, StoppableThread, random_bytes};
-use muster_model::{NodeId, Secret};
+use muster_model::Secret;
 
 /// How long a lease lasts, and so how long a start after a crash may have to wait.
 pub const LEASE_LIFE: Duration = Duration::from_secs(4);
@@ -48,14 +50,17 @@ pub trait HomeControl: Send + Sync {
     fn stop_being_home(&self);
 }
 
-struct Resignation {
-    is_leaving: bool,
-    done: Sender<bool>,
+enum Order {
+    Resign {
+        is_leaving: bool,
+        done: Sender<bool>,
+    },
+    /// It is answered with the epoch of the lease, if this node holds it.
+    SetSuspended(bool, Sender<Option<u32>>),
 }
 
 pub struct ClusterConnections {
-    pub node: NodeId,
-    pub incarnation: u32,
+    pub enrolment: Enrolment,
     pub url: Secret,
     pub data_dir: PathBuf,
     pub registry: NodeRegistry,
@@ -72,20 +77,32 @@ pub struct LeaseHolder {
 /// Lets other threads ask the lease holder to resign, and read its counters.
 #[derive(Clone, Debug)]
 pub struct LeaseHandle {
-    orders: Sender<Resignation>,
+    orders: Sender<Order>,
     status: Arc<Mutex<Status>>,
+    pub exchange: Arc<Mutex<Exchange>>,
 }
 
 #[derive(Clone, Copy)]
-struct Term {
+pub struct Term {
     epoch: u32,
-    safe_until: Instant,
+    pub safe_until: Instant,
+}
+
+impl Term {
+    /// For a lease that the last build has passed on.
+    pub fn renew(registry: &NodeRegistry, epoch: u32) -> anyhow::Result<Self> {
+        let safe_until = Instant::now() + LEASE_LIFE - MARGIN;
+        anyhow::ensure!(registry.renew(epoch, LEASE_LIFE)?, "another node has taken the lease");
+        Ok(Self { epoch, safe_until })
+    }
 }
 
 struct Election<'a> {
     control: &'a dyn HomeControl,
     cluster: ClusterConnections,
     term: Option<Term>,
+    /// Set during an upgrade. The lease is renewed, but neither sought nor given up.
+    is_suspended: bool,
     is_leaving: bool,
     has_resigned: bool,
     vacant_since: Option<Instant>,
@@ -96,14 +113,30 @@ impl LeaseHolder {
     pub fn start(
         control: Arc<dyn HomeControl>,
         cluster: ClusterConnections,
+        term: Option<Term>,
     ) -> std::io::Result<Self> {
+        if term.is_some() {
+            // The links are the last build's, so the other nodes need no time to send their mirrors.
+            cluster
+                .nats
+                .status
+                .lock()
+                .online_since
+                .iter_mut()
+                .for_each(|at| *at -= RECONNECT_GRACE);
+        }
         let (orders, given) = unbounded();
-        let handle = LeaseHandle { orders, status: cluster.nats.status.clone() };
+        let handle = LeaseHandle {
+            orders,
+            status: cluster.nats.status.clone(),
+            exchange: cluster.nats.exchange.clone(),
+        };
         let thread = StoppableThread::spawn("lease-holder", move |stopped| {
             Election {
                 control: &*control,
                 cluster,
-                term: None,
+                term,
+                is_suspended: false,
                 is_leaving: false,
                 has_resigned: false,
                 vacant_since: None,
@@ -119,8 +152,25 @@ impl LeaseHandle {
     /// Returns true if this node was the home and another node can take over.
     pub fn resign(&self, is_leaving: bool) -> bool {
         let (done, outcome) = bounded(1);
-        let _ = self.orders.send(Resignation { is_leaving, done });
+        let _ = self.orders.send(Order::Resign { is_leaving, done });
         outcome.recv().unwrap_or(false)
+    }
+
+    /// Keeps the home where it is, for an upgrade. Returns the lease's epoch if this node holds it.
+    pub fn suspend_elections(&self) -> Option<u32> {
+        self.set_suspended(true).recv().ok()?
+    }
+
+    /// For an upgrade that has failed.
+    pub fn resume(&self) {
+        self.exchange.lock().resume();
+        self.set_suspended(false);
+    }
+
+    fn set_suspended(&self, is_suspended: bool) -> Receiver<Option<u32>> {
+        let (done, epoch) = bounded(1);
+        let _ = self.orders.send(Order::SetSuspended(is_suspended, done));
+        epoch
     }
 
     pub fn counters(&self) -> Counters {
@@ -135,7 +185,7 @@ fn duration_of(since: &mut Option<Instant>, holds: bool) -> Option<Duration> {
 }
 
 impl Election<'_> {
-    fn run(mut self, orders: &Receiver<Resignation>, stopped: &Receiver<()>) {
+    fn run(mut self, orders: &Receiver<Order>, stopped: &Receiver<()>) {
         loop {
             self.review();
             let order = select! {
@@ -143,11 +193,19 @@ impl Election<'_> {
                 recv(stopped) -> _ => break,
                 default(PERIOD) => continue,
             };
-            let Ok(Resignation { is_leaving, done }) = order else { break };
-            self.is_leaving |= is_leaving;
-            // Without PostgreSQL, nobody could take the lease.
-            let has_successor = self.cluster.nats.status().peer_count > 0 && self.renew();
-            let _ = done.send(has_successor && self.resign());
+            match order {
+                Ok(Order::Resign { is_leaving, done }) => {
+                    self.is_leaving |= is_leaving;
+                    // Without PostgreSQL, nobody could take the lease.
+                    let has_successor = self.cluster.nats.status().peer_count > 0 && self.renew();
+                    let _ = done.send(has_successor && !self.is_suspended && self.resign());
+                }
+                Ok(Order::SetSuspended(is_suspended, done)) => {
+                    self.is_suspended = is_suspended;
+                    let _ = done.send(self.term.map(|term| term.epoch));
+                }
+                Err(_) => break,
+            }
         }
         self.resign();
         self.wait_until(|election| election.cluster.nats.status().is_flushed);
@@ -157,8 +215,9 @@ impl Election<'_> {
         let online_for = self.cluster.nats.status().online_since.map(|time| time.elapsed());
         let has_link = online_for >= Some(RECONNECT_GRACE);
         self.renew();
-        let roll = self.cluster.registry.check_in(self.cluster.node.0, has_link).ok();
-        if roll.is_some_and(|roll| roll.incarnation > self.cluster.incarnation) {
+        let Membership { id, incarnation, .. } = self.cluster.enrolment.membership;
+        let roll = self.cluster.registry.check_in(id.0, has_link).ok();
+        if roll.is_some_and(|roll| roll.incarnation > incarnation) {
             exit_as_replaced("another node has started with this one's node-id");
         }
         let is_vacant = roll.is_some_and(|roll| roll.holder.is_none());
@@ -169,10 +228,10 @@ impl Election<'_> {
         if let Some(Term { safe_until, .. }) = self.term {
             let can_go_on =
                 self.control.extend_lease(if has_link { safe_until } else { Instant::now() });
-            if !can_go_on || isolated_for > Some(ISOLATION_MAX) {
+            if !self.is_suspended && (!can_go_on || isolated_for > Some(ISOLATION_MAX)) {
                 self.resign();
             }
-        } else if has_link && vacant_for >= Some(backoff) {
+        } else if !self.is_suspended && has_link && vacant_for >= Some(backoff) {
             self.campaign().unwrap_or_else(|error| {
                 tracing::error!("cannot become the home: {error:#}");
                 self.resign();
@@ -201,7 +260,8 @@ impl Election<'_> {
 
     fn campaign(&mut self) -> anyhow::Result<()> {
         let safe_until = Instant::now() + LEASE_LIFE - MARGIN;
-        let Some(epoch) = self.cluster.registry.acquire(self.cluster.node.0, LEASE_LIFE)? else {
+        let node = self.cluster.enrolment.membership.id;
+        let Some(epoch) = self.cluster.registry.acquire(node.0, LEASE_LIFE)? else {
             return Ok(());
         };
         self.term = Some(Term { epoch, safe_until });

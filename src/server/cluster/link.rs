@@ -5,6 +5,8 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 /// The most unacknowledged bytes in flight. It bounds what the receiver must hold.
 const WINDOW_BYTES: usize = 4 << 20;
 /// The most bytes that may wait for a peer. Beyond it the session ends.
@@ -15,7 +17,7 @@ const LENGTH_BYTES: usize = 4;
 /// sender has received.
 pub type Header = [u64; 4];
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Link {
     /// Each end's session number rises whenever that end starts afresh.
     local_session: u64,

@@ -3,6 +3,7 @@
 //!
 //! `exchange` and `link` do no I/O, so the simulation runs them unchanged.
 
+pub(super) mod enrolment;
 mod exchange;
 pub(super) mod home_lanes;
 pub(super) mod home_link;
@@ -14,6 +15,6 @@ pub(super) mod pending_commands;
 pub(super) mod recording_cache;
 pub(super) mod registration;
 
-pub use exchange::Exchange;
+pub use enrolment::Membership;
+pub use exchange::{Exchange, VERSION as EXCHANGE_VERSION};
 pub use lease_holder::HomeControl;
-pub use registration::Membership;

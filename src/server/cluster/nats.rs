@@ -21,7 +21,7 @@ use uuid::Uuid;
 
 use super::exchange::{Exchange, Outgoing};
 use crate::server::config::ClusterConfig;
-use muster_engine::{Counters, crypto_provider, spawn_essential};
+use muster_engine::{Counters, Waker, crypto_provider, spawn_essential};
 use muster_model::Secret;
 
 /// The NATS server's own limit applies if it is lower.
@@ -55,10 +55,11 @@ pub struct Status {
 }
 
 /// Dropping it says goodbye to the other nodes.
-#[derive(Debug)]
 pub struct NatsBridge {
     pub files: RemoteRecordings,
     pub status: Arc<Mutex<Status>>,
+    /// Only an upgrade takes the lock from another thread.
+    pub exchange: Arc<Mutex<Exchange>>,
     stop: Option<oneshot::Sender<()>>,
     thread: Option<JoinHandle<()>>,
 }
@@ -97,11 +98,24 @@ impl NatsBridge {
             subject: format!("{prefix}.files"),
         };
         let ((stop, stopped), status) = (oneshot::channel(), Arc::<Mutex<Status>>::default());
-        let task = NatsTask { client, prefix, exchange, wake_pipe, status: status.clone() };
+        let (waker, exchange) = (exchange.waker.clone(), Arc::new(Mutex::new(exchange)));
+        let task = NatsTask {
+            client,
+            prefix,
+            exchange: exchange.clone(),
+            waker,
+            wake_pipe,
+            status: status.clone(),
+        };
         let thread = spawn_essential("cluster".to_owned(), move || {
             runtime.block_on(task.run(mail, stopped))
         })?;
-        Ok(Self { files, status, stop: Some(stop), thread: Some(thread) })
+        Ok(Self { files, status, exchange, stop: Some(stop), thread: Some(thread) })
+    }
+
+    /// For links that have been imported.
+    pub fn resume(&self) {
+        self.exchange.lock().resume();
     }
 
     pub fn status(&self) -> Status {
@@ -197,7 +211,8 @@ fn is_on_loopback(server: &ServerAddr) -> bool {
 struct NatsTask {
     client: Client,
     prefix: String,
-    exchange: Exchange,
+    exchange: Arc<Mutex<Exchange>>,
+    waker: Waker,
     /// The descriptor of the exchange's waker. It is polled, and never read.
     wake_pipe: pipe::Receiver,
     status: Arc<Mutex<Status>>,
@@ -205,24 +220,28 @@ struct NatsTask {
 
 impl NatsTask {
     async fn run(
-        mut self,
+        self,
         mut mail: impl futures_lite::Stream<Item = async_nats::Message> + Unpin,
         mut stopped: oneshot::Receiver<()>,
     ) {
         let mut outgoing = Vec::new();
         loop {
-            self.exchange.waker.resume();
+            self.waker.resume();
             for _ in 0..MESSAGES_PER_TURN {
                 let Some(Some(message)) = future::poll_once(mail.next()).await else { break };
-                self.exchange.receive(&message.payload);
+                self.exchange.lock().receive(&message.payload);
             }
             let (now, is_online) =
                 (Instant::now(), self.client.connection_state() == State::Connected);
-            let turn_at =
-                self.exchange.turn(now, is_online, message_bytes_max(&self.client), &mut outgoing);
+            let turn_at = self.exchange.lock().turn(
+                now,
+                is_online,
+                message_bytes_max(&self.client),
+                &mut outgoing,
+            );
             self.publish(&mut outgoing).await;
             self.show_status(is_online.then_some(now));
-            if turn_at <= now || !self.exchange.waker.try_sleep() {
+            if turn_at <= now || !self.waker.try_sleep() {
                 if stopped.try_recv() != Err(oneshot::error::TryRecvError::Empty) {
                     break;
                 }
@@ -230,7 +249,7 @@ impl NatsTask {
                 continue;
             }
             tokio::select! {
-                Some(message) = mail.next() => self.exchange.receive(&message.payload),
+                Some(message) = mail.next() => self.exchange.lock().receive(&message.payload),
                 _ = self.wake_pipe.readable() => {
                     // Only this error makes tokio clear the readiness and wait for the next
                     // wake-up.
@@ -240,7 +259,8 @@ impl NatsTask {
                 _ = &mut stopped => break,
             }
         }
-        self.publish(&mut vec![self.exchange.goodbye()]).await;
+        let goodbye = self.exchange.lock().goodbye();
+        self.publish(&mut Vec::from_iter(goodbye)).await;
         let _ = tokio::time::timeout(TIMEOUT, self.client.flush()).await;
     }
 
@@ -257,11 +277,10 @@ impl NatsTask {
     }
 
     fn show_status(&self, online_at: Option<Instant>) {
-        let mut status = self.status.lock();
+        let (exchange, mut status) = (self.exchange.lock(), self.status.lock());
         status.online_since = online_at.map(|now| status.online_since.unwrap_or(now));
-        (status.peer_count, status.is_flushed) =
-            (self.exchange.peer_count(), self.exchange.is_flushed());
-        status.counters.clone_from(&self.exchange.counters);
+        (status.peer_count, status.is_flushed) = (exchange.peer_count(), exchange.is_flushed());
+        status.counters.clone_from(&exchange.counters);
     }
 }
 

@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+use serde_with::As;
+
 use super::home_lanes::{FromHome, HomeLanes, Stamp};
-use muster_model::{Input, Node, NodeId};
+use muster_model::{Age, Input, Node, NodeId};
 use muster_world::Mirror;
 
 /// How long a new home waits for reports. The players of a node that reports later are logged out.
@@ -14,6 +17,7 @@ const GATHERING_TIME: Duration = Duration::from_secs(3);
 /// A node that has reported, with its mirrors and the inputs that have followed them.
 pub type Arrival = (Node, Vec<Mirror>, Vec<Input>);
 
+#[derive(Serialize, Deserialize)]
 struct NodeEntry {
     node: Arc<Node>,
     stamp: Stamp,
@@ -21,11 +25,13 @@ struct NodeEntry {
     waiting: Option<(Vec<Mirror>, Vec<Input>)>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct NodeTable {
     local: NodeId,
     last_stamp: Stamp,
     nodes: BTreeMap<NodeId, NodeEntry>,
     /// Set until the world has been rebuilt.
+    #[serde(with = "As::<Option<Age>>")]
     gather_until: Option<Instant>,
 }
 

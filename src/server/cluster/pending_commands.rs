@@ -4,16 +4,19 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use serde_with::{As, Same};
 
-use muster_model::{ConnectionId, Input, NodeId};
+use muster_model::{Age, ConnectionId, Input, NodeId};
 
 /// How long a command waits for a home, or for its lease.
 const TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Each connection has at most one command here.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct PendingCommands {
     /// In order of arrival, each with its deadline.
+    #[serde(with = "As::<BTreeMap<Same, (Age, Same, Same)>>")]
     commands: BTreeMap<u64, (Instant, ConnectionId, Input)>,
     places: FxHashMap<ConnectionId, u64>,
 }

@@ -8,12 +8,13 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use uuid::Uuid;
 
+use super::enrolment::{Enrolment, Membership};
 use super::exchange::Exchange;
 use super::lease_holder::ClusterConnections;
 use super::nats::{NatsBridge, NatsSettings, ReadRecording};
 use crate::protocols::private_file::write_private;
 use crate::server::config::Config;
-use crate::store::{NodeRegistry, Spool};
+use crate::store::{NodeIdentity, NodeRegistry};
 use muster_engine::random_bytes;
 use muster_model::{NodeId, Secret};
 
@@ -23,43 +24,28 @@ const DUPLICATE_ID_WAIT: Duration = Duration::from_secs(1);
 
 /// A node that has been given its number, and is not yet connected to NATS.
 pub struct NodeRegistration {
-    pub membership: Membership,
+    pub enrolment: Enrolment,
     settings: NatsSettings,
     store_url: Secret,
     data_dir: PathBuf,
     registry: NodeRegistry,
-    pub spool: Spool,
-}
-
-#[derive(Clone, Debug)]
-pub struct Membership {
-    pub id: NodeId,
-    /// Rises with each start of the node.
-    pub incarnation: u32,
-    /// A secret that all nodes share.
-    pub secret: [u8; 16],
-    /// The host at which players reach this node's rooms, unless `public_address` is set.
-    pub host: String,
 }
 
 impl NodeRegistration {
-    /// `None` for a server on its own.
+    /// The data directory must be locked.
     pub fn obtain(
         config: &Config,
         data_dir: &Path,
         bind: IpAddr,
         shard_count: usize,
-    ) -> anyhow::Result<Option<Self>> {
-        let (Some(urls), Some(store_url)) = (&config.cluster.nats_url, &config.store.url) else {
-            return Ok(None);
-        };
+    ) -> anyhow::Result<Self> {
         ensure!(
             !bind.is_unspecified() || config.public_address.is_some(),
             "a node that listens on {bind} needs public_address, so that the other nodes can send players to its rooms"
         );
         let most = NodeId::SHARDS_MAX;
         ensure!(shard_count <= most, "a node of a cluster has at most {most} shards (see --cores)");
-        let (spool, registry) = (Spool::open(data_dir)?, NodeRegistry::connect(store_url)?);
+        let registry = NodeRegistry::connect(urls(config)?.1)?;
         let path = data_dir.join(ID_FILE);
         let id =
             read_or_create_id(&path).with_context(|| format!("cannot use {}", path.display()))?;
@@ -74,23 +60,24 @@ impl NodeRegistration {
         }
         let entry = registry.enrol(id)?;
         tracing::info!("this is {entry:?}");
-        Ok(Some(Self {
-            membership: Membership {
-                id: NodeId(entry.number),
-                incarnation: entry.incarnation,
-                secret: entry.secret,
-                host: bind.to_string(),
-            },
-            settings: NatsSettings {
-                urls: urls.clone(),
-                config: config.cluster.clone(),
-                cluster: entry.cluster,
-            },
+        let NodeIdentity { number, incarnation, cluster, secret } = entry;
+        let membership =
+            Membership { id: NodeId(number), incarnation, secret, host: bind.to_string() };
+        let own = Self::inherit(config, data_dir, Enrolment { membership, cluster })?;
+        Ok(Self { registry, ..own })
+    }
+
+    /// For a node that has been enrolled already.
+    pub fn inherit(config: &Config, data_dir: &Path, enrolment: Enrolment) -> anyhow::Result<Self> {
+        let (urls, store_url) = urls(config)?;
+        let (config, cluster) = (config.cluster.clone(), enrolment.cluster);
+        Ok(Self {
+            enrolment,
+            settings: NatsSettings { urls: urls.clone(), config, cluster },
             store_url: store_url.clone(),
             data_dir: data_dir.to_owned(),
-            registry,
-            spool,
-        }))
+            registry: NodeRegistry::new(store_url)?,
+        })
     }
 
     pub fn connect(
@@ -98,12 +85,17 @@ impl NodeRegistration {
         exchange: Exchange,
         read_recording: ReadRecording,
     ) -> anyhow::Result<ClusterConnections> {
-        let Self { membership, settings, store_url: url, data_dir, registry, .. } = self;
+        let Self { enrolment, settings, store_url: url, data_dir, registry } = self;
         let nats = NatsBridge::start(settings, exchange, read_recording)
             .context("cannot connect to NATS (see cluster.nats_url)")?;
-        let Membership { id: node, incarnation, .. } = membership;
-        Ok(ClusterConnections { node, incarnation, url, data_dir, registry, nats })
+        Ok(ClusterConnections { enrolment, url, data_dir, registry, nats })
     }
+}
+
+/// Those of NATS and of PostgreSQL.
+fn urls(config: &Config) -> anyhow::Result<(&Secret, &Secret)> {
+    let urls = config.cluster.nats_url.as_ref().zip(config.store.url.as_ref());
+    urls.context("a cluster needs cluster.nats_url and store.url")
 }
 
 /// The id is kept in a file, so that the node keeps its number through restarts.

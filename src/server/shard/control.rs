@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::active_config::ActiveConfig;
 use super::event_loop::ServerShard;
+use super::event_loop::tasks::TaskQueues;
 use super::home::Home;
 use super::resume::ResumeState;
-use super::tasks::TaskQueues;
 use crate::admin::{Operator, Reading};
 use crate::protocols::registration::RunningServer;
 use crate::protocols::web::{WebFront, WebHandler};
@@ -23,7 +23,7 @@ use muster_engine::{Io, Shard, TlsIdentity};
 use muster_model::{OperatorCommand, Principal};
 
 /// A shard that takes longer over a task counts as stalled.
-const TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a stop waits for recordings. The next start catalogues any that take longer.
 const RECORDER_TIMEOUT: Duration = Duration::from_secs(10);
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
@@ -33,7 +33,7 @@ pub struct Control {
     pub operator: Operator,
     pub(super) tasks: TaskQueues,
     active: Mutex<Arc<ActiveConfig>>,
-    /// Locked for the whole of a reload.
+    /// Locked for the whole of a reload or an upgrade.
     reloading: Mutex<()>,
 }
 
@@ -48,6 +48,17 @@ impl Control {
 
     pub(in crate::server) fn active(&self) -> Arc<ActiveConfig> {
         self.active.lock().clone()
+    }
+
+    /// Nothing is reloaded until the guard is dropped.
+    pub(in crate::server) fn lock_configuration(&self) -> MutexGuard<'_, ()> {
+        self.reloading.lock()
+    }
+
+    /// The server's id and its signing key, which a successor must have too.
+    pub fn identity(&self) -> (uuid::Uuid, [u8; 16]) {
+        let constants = &self.active().constants;
+        (constants.server_id, constants.signing_key)
     }
 
     pub fn readings(&self, timeout: Duration) -> Vec<Option<Reading>> {

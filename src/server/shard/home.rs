@@ -13,7 +13,8 @@ use crate::server::mailer::Mailer;
 use crate::store::{Store, StoreWorker};
 use muster_engine::{Io, Waker, Workers, earliest};
 use muster_model::{
-    Announcement, HashJob, HashResult, Input, JobId, NodeId, Output, Refusal, StoredState,
+    Announcement, Export, ExportReader, ExportWriter, HashJob, HashResult, ImportError, Input,
+    JobId, NodeId, Output, Refusal, StoredState,
 };
 use muster_world::World;
 
@@ -37,7 +38,7 @@ pub struct Home {
     node: NodeId,
     hashers: Hashers,
     store: StoreWorker,
-    mailer: Option<Mailer>,
+    pub mailer: Option<Mailer>,
     /// The saved state. It is applied on the first turn, once the world knows the time.
     pub resumption: Option<ResumeState>,
     /// Only in a cluster: until when this node is sure to hold the lease and to reach the others.
@@ -69,6 +70,10 @@ impl HomeResources {
     }
 }
 
+fn read_export(from: ExportReader) -> Result<(Export, NodeTable, PendingCommands), ImportError> {
+    Ok((from.get("world")?, from.get("nodes")?, from.get("pending")?))
+}
+
 impl Home {
     pub fn new(
         active: &ActiveConfig,
@@ -94,6 +99,37 @@ impl Home {
         }
     }
 
+    pub fn import(
+        active: &ActiveConfig,
+        resources: HomeResources,
+        from: ExportReader,
+    ) -> Result<Self, ImportError> {
+        let (world, nodes, pending) = read_export(from)?;
+        let mut home = Self { pending, ..Self::new(active, resources, nodes, from.now) };
+        home.world.import(&world, from.now)?;
+        Ok(home)
+    }
+
+    /// Shows whether `import` would work, without a store.
+    pub fn check(
+        active: &ActiveConfig,
+        stored: StoredState,
+        from: ExportReader,
+    ) -> Result<(), ImportError> {
+        World::new(active.rules.clone(), [0; 32], stored, from.now)
+            .import(&read_export(from)?.0, from.now)
+    }
+
+    /// The home must be held.
+    pub fn export_if_settled(&self) -> Option<Export> {
+        let write = |out: &mut ExportWriter| {
+            out.put("world", &self.world.export());
+            out.put("nodes", &self.nodes);
+            out.put("pending", &self.pending);
+        };
+        self.world.is_settled().then(|| Export::write(self.world.time(), write))
+    }
+
     /// Dropping the store blocks, so the caller must do that on another thread.
     pub fn into_store(self) -> StoreWorker {
         self.store
@@ -107,25 +143,29 @@ impl Home {
         }
     }
 
-    /// `observe` is called with every message that is read from the inputs lane.
+    /// Goes on with the work that has begun, and begins none. Returns when it must run again.
+    pub fn finish_work(&mut self, now: Instant, lanes: &mut HomeLanes) -> Option<Instant> {
+        let answers_at = self.take_answers(now);
+        self.send_outputs(now, lanes);
+        answers_at
+    }
+
+    /// `backlog` is read before the inputs lane. `observe` is called with every message of both.
     pub fn turn(
         &mut self,
         io: &Io,
         lanes: &mut HomeLanes,
+        backlog: &mut Vec<(Stamp, ToHome)>,
         mut observe: impl FnMut(&ToHome),
     ) -> Option<Instant> {
         self.advance(io);
-        while let Some((job, hashed)) = self.hashers.next_outcome() {
-            self.world.hashed(job, hashed);
-        }
-        let mut answer_count = 0;
-        let answers = std::iter::from_fn(|| self.store.next_answer());
-        for (job, answer) in answers.take(STORE_ANSWERS_PER_TURN) {
-            self.world.stored(job, answer);
-            answer_count += 1;
-        }
+        let answers_at = self.take_answers(io.now);
         self.review_pending(io.now, lanes);
         self.review_stalls(lanes);
+        for (stamp, mail) in std::mem::take(backlog) {
+            observe(&mail);
+            self.receive(io.now, stamp, mail, lanes);
+        }
         let mut incoming = lanes.inputs.incoming();
         loop {
             self.admit_nodes(io.now, lanes);
@@ -139,11 +179,7 @@ impl Home {
                 break;
             }
         }
-        self.dispatch_outputs(io.now, lanes);
-        for (shard, update) in self.world.take_mirror_updates() {
-            deliver(&self.nodes, lanes, shard, FromHome::Mirror(Box::new(update)));
-        }
-        let answers_at = (answer_count == STORE_ANSWERS_PER_TURN).then_some(io.now);
+        self.send_outputs(io.now, lanes);
         let lapse_at = self.lease_valid_until.filter(|&time| time > io.now);
         let nodes_at = self.nodes.deadline(io.now);
         earliest([answers_at, self.world.deadline(), nodes_at, self.pending.deadline(), lapse_at])
@@ -153,6 +189,25 @@ impl Home {
         self.nodes
             .stamps()
             .for_each(|stamp| lanes.deliver_to_node(stamp, || FromHome::HoldCommands));
+    }
+
+    /// Returns `now` if more may wait.
+    fn take_answers(&mut self, now: Instant) -> Option<Instant> {
+        while let Some((job, hashed)) = self.hashers.next_outcome() {
+            self.world.hashed(job, hashed);
+        }
+        for _ in 0..STORE_ANSWERS_PER_TURN {
+            let (job, answer) = self.store.next_answer()?;
+            self.world.stored(job, answer);
+        }
+        Some(now)
+    }
+
+    fn send_outputs(&mut self, now: Instant, lanes: &mut HomeLanes) {
+        self.dispatch_outputs(now, lanes);
+        for (shard, update) in self.world.take_mirror_updates() {
+            deliver(&self.nodes, lanes, shard, FromHome::Mirror(Box::new(update)));
+        }
     }
 
     fn has_lease(&self, now: Instant) -> bool {

@@ -2,13 +2,13 @@
 
 pub(super) mod active_config;
 mod control;
-mod event_loop;
+pub(super) mod event_loop;
 mod failover;
 pub(super) mod home;
 mod home_slot;
 mod proxied;
 mod resume;
-pub(super) mod tasks;
+mod upgrade;
 
 pub use control::Control;
 pub(super) use event_loop::OpenListener;

@@ -5,14 +5,18 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+use serde_with::{As, Same};
 
 use crate::protocols::Preface;
 use muster_engine::{Event, Io, StreamId};
+use muster_model::Age;
 
 /// A connection that is silent for this long comes from the proxy's own host, and waits to be greeted.
 const HEADER_TIME: Duration = Duration::from_secs(2);
 
 /// A connection that no front has yet.
+#[derive(Serialize, Deserialize)]
 pub struct Arrival {
     pub stream: StreamId,
     pub listener: usize,
@@ -21,9 +25,10 @@ pub struct Arrival {
     pub unread: Vec<u8>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct ProxiedArrivals {
     waiting: FxHashMap<StreamId, Arrival>,
+    #[serde(with = "As::<VecDeque<(Age, Same)>>")]
     deadlines: VecDeque<(Instant, StreamId)>,
     /// Those that were taken for the proxy's own, and have yet to send anything.
     silent: FxHashSet<StreamId>,

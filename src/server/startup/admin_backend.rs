@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
+
+use anyhow::Context;
+use crossbeam_channel::{Sender, bounded};
 
 use super::certificate;
 use super::recordings::DiskRecordings;
-use crate::admin::{self, Operator, Reading, Tokens};
+use crate::admin::{self, Operator, Reading, Tokens, Upgraded};
 use crate::protocols::TrustedProxies;
 use crate::protocols::liveview::{Listings, LiveView, Tap, TapRefusal};
 use crate::protocols::recordings::RecordingStore;
@@ -21,6 +24,15 @@ use crate::store::recorder::Importer;
 use muster_model::{OperatorCommand, Principal};
 
 const AUDIT_TIMEOUT: Duration = Duration::from_secs(2);
+/// Long enough for the build that the last upgrade replaced to end.
+const UPGRADE_WAIT: Duration = Duration::from_secs(5);
+
+/// Asks the main thread for an upgrade, since a child would inherit another thread's priority.
+#[derive(Debug)]
+pub struct UpgradeRequest {
+    pub by: Principal,
+    pub outcome: Sender<anyhow::Result<Upgraded>>,
+}
 
 #[derive(Debug)]
 pub struct AdminBackend {
@@ -33,7 +45,8 @@ pub struct AdminBackend {
     /// Those that protocols have made for themselves.
     pub certificates: BTreeMap<&'static str, Certificate>,
     /// Set only in a cluster.
-    pub lease_holder: OnceLock<LeaseHandle>,
+    pub lease_holder: Option<LeaseHandle>,
+    pub upgrades: Sender<UpgradeRequest>,
 }
 
 impl admin::ManagedServer for AdminBackend {
@@ -62,7 +75,7 @@ impl admin::ManagedServer for AdminBackend {
 
     fn readings(&self, timeout: Duration) -> Vec<Option<Reading>> {
         let mut readings = self.control.readings(timeout);
-        if let (Some(lease_holder), Some(first)) = (self.lease_holder.get(), &mut readings[0]) {
+        if let (Some(lease_holder), Some(first)) = (&self.lease_holder, &mut readings[0]) {
             first.counters.merge(&lease_holder.counters());
         }
         readings
@@ -87,13 +100,21 @@ impl admin::ManagedServer for AdminBackend {
     }
 
     fn hand_over(&self, by: Principal) -> bool {
-        let Some(lease_holder) = self.lease_holder.get() else { return false };
+        let Some(lease_holder) = &self.lease_holder else { return false };
         // Only a home on this node accepts the audit entry, so it is sent before resigning. A
         // failure to log it must not prevent the hand-over.
         let logged =
             self.operator().submit(Ipv4Addr::LOCALHOST.into(), by, OperatorCommand::NoteHandOver);
         let _ = logged.recv_timeout(AUDIT_TIMEOUT);
         lease_holder.resign(false)
+    }
+
+    fn upgrade(&self, by: Principal) -> anyhow::Result<Upgraded> {
+        let (outcome, given) = bounded(1);
+        let is_taken = self.upgrades.send_timeout(UpgradeRequest { by, outcome }, UPGRADE_WAIT);
+        let outcome = is_taken.ok().and_then(|()| given.recv().ok());
+        outcome
+            .context("Nothing was upgraded: the server is stopping, or being upgraded already")?
     }
 
     fn has_config_file(&self) -> bool {

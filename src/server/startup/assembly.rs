@@ -21,11 +21,11 @@ use crate::server::cluster::node_table::NodeTable;
 use crate::server::cluster::{Exchange, Membership};
 use crate::server::config::Config;
 use crate::server::shard::active_config::{ActiveConfig, NodeConstants};
+use crate::server::shard::event_loop::tasks::TaskQueues;
 use crate::server::shard::home::{Home, HomeResources};
-use crate::server::shard::tasks::TaskQueues;
 use crate::server::shard::{Control, OpenListener, ResumeState, ServerShard};
 use crate::store::Store;
-use crate::store::recorder::Recorder;
+use crate::store::recorder::{Recorder, RecorderThreads};
 use muster_engine::{AddressCounts, AddressKeys, Mailbox, ShardHints, TlsIdentity, Waker};
 use muster_matrix::Endpoint;
 use muster_model::player_shards;
@@ -52,6 +52,12 @@ pub enum Role {
     /// A server outside a cluster, with the state that its last run saved.
     Alone(Box<Store>, Option<ResumeState>),
     Member(Membership),
+    /// A build that is to take over from a running one. Its home and its clients are imported later.
+    Successor {
+        server_id: uuid::Uuid,
+        signing_key: [u8; 16],
+        membership: Option<Membership>,
+    },
 }
 
 impl Role {
@@ -60,6 +66,7 @@ impl Role {
         let secret = match self {
             Self::Alone(..) => &seed[..],
             Self::Member(membership) => &membership.secret,
+            Self::Successor { server_id, .. } => return *server_id,
         };
         let hash = Sha256::new().chain_update("server id").chain_update(secret).finalize();
         uuid::Builder::from_random_bytes(std::array::from_fn(|index| hash[index])).into_uuid()
@@ -76,6 +83,8 @@ pub struct Assembly {
     /// `None` outside a cluster.
     pub exchange: Option<Exchange>,
     pub(super) recordings: Option<Arc<DiskRecordings>>,
+    /// Only for a successor, which must start them once it has the recordings to itself.
+    pub recorder: Option<RecorderThreads>,
 }
 
 pub fn assemble(
@@ -85,17 +94,24 @@ pub fn assemble(
 ) -> anyhow::Result<Assembly> {
     let (mut random, home_waker) = (StdRng::from_seed(parameters.seed), &wakers[HOME_SHARD]);
     let server_id = parameters.role.server_id(&parameters.seed);
-    let (membership, store, mut resumption) = match parameters.role {
-        Role::Alone(store, resumption) => (None, Some(store), resumption),
-        Role::Member(membership) => (Some(membership), None, None),
+    let (membership, store, mut resumption, inherited_key) = match parameters.role {
+        Role::Alone(store, resumption) => (None, Some(store), resumption, None),
+        Role::Member(membership) => (Some(membership), None, None, None),
+        Role::Successor { signing_key, membership, .. } => {
+            (membership, None, None, Some(signing_key))
+        }
     };
+    let (is_successor, mut waiting_threads) = (inherited_key.is_some(), None);
     let start_recorder = |data_dir: PathBuf| {
         let settings = config.recordings.settings(&data_dir);
         let directory = settings.directory.clone();
-        let recorder = Recorder::start(settings, home_waker.clone());
-        let recorder = recorder.with_context(|| {
-            format!("cannot use {} (see recordings.directory)", directory.display())
-        })?;
+        let (recorder, threads) = Recorder::new(settings, home_waker.clone());
+        match is_successor {
+            true => waiting_threads = Some(threads),
+            false => threads.start().with_context(|| {
+                format!("cannot use {} (see recordings.directory)", directory.display())
+            })?,
+        }
         anyhow::Ok((Arc::new(DiskRecordings::new(&recorder, directory)), recorder))
     };
     let (recordings, mut recorder) = parameters.data_dir.map(start_recorder).transpose()?.unzip();
@@ -110,7 +126,9 @@ pub fn assemble(
         recordings: recordings.clone().map(|disk| disk as _),
         address_key,
         matrix_key: random.random(),
-        signing_key: membership.as_ref().map_or(random.random(), |member| member.secret),
+        signing_key: inherited_key
+            .or(membership.as_ref().map(|own| own.secret))
+            .unwrap_or(random.random()),
         per_address: AddressLimits::new(parameters.now),
         matrix_per_address: AddressCounts::new(AddressKeys::new([0; 16], &[]), 0),
         hints: (player_shards.len() > 1).then(|| ShardHints::new(address_key, parameters.now)),
@@ -185,7 +203,16 @@ pub fn assemble(
         }));
     }
     let exchange = membership.zip(setup.lanes.cluster_waker).map(|(member, waker)| {
-        Exchange::new(node, member.incarnation, setup.lanes.codecs, waker, parameters.now)
+        let mut exchange =
+            Exchange::new(node, member.incarnation, setup.lanes.codecs, waker, parameters.now);
+        exchange.is_suspended = is_successor;
+        exchange
     });
-    Ok(Assembly { shards, control: Control::new(active, operator, tasks), exchange, recordings })
+    Ok(Assembly {
+        shards,
+        control: Control::new(active, operator, tasks),
+        exchange,
+        recordings,
+        recorder: waiting_threads,
+    })
 }

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use uuid::Uuid;
@@ -21,7 +21,7 @@ use muster_wire::vtgr::Rpc;
 
 #[derive(Debug)]
 pub struct DiskRecordings {
-    feed: Feed,
+    pub feed: Feed,
     pub importer: Importer,
     directory: PathBuf,
     pub remote: OnceLock<RemoteRecordings>,
@@ -66,6 +66,10 @@ impl RecordingStore for DiskRecordings {
             ..Metadata::default()
         };
         self.feed.send(JournalCommand::Start(Box::new(label), recording.alive));
+    }
+
+    fn resume(&self, id: Uuid, alive: Arc<()>) {
+        self.feed.send(JournalCommand::Resume(id, alive));
     }
 
     fn append(&self, id: Uuid, rpcs: Vec<Rpc>, bytes: usize) -> bool {

@@ -7,9 +7,9 @@ use anyhow::Context;
 use uuid::Uuid;
 
 use super::launch::Launch;
-use crate::protocols::Protocol;
 use crate::protocols::config::is_public;
 use crate::protocols::registration::{Certificate, HostSetup, Port, Task};
+use crate::protocols::{Descriptors, Protocol};
 use crate::server::config::{ADMIN_PORT, Config};
 use muster_engine::ShardSockets;
 use muster_matrix::STEERING;
@@ -33,6 +33,7 @@ impl Sockets {
         launch: &Launch,
         shard_count: usize,
         server_id: Uuid,
+        descriptors: &mut Descriptors,
     ) -> anyhow::Result<Self> {
         let address = |port| {
             SocketAddr::new(launch.exposure.bind, if launch.ephemeral_ports { 0 } else { port })
@@ -46,13 +47,16 @@ impl Sockets {
         let mut sockets = Vec::from_iter((0..shard_count).map(no_sockets));
         let for_players = &mut sockets[player_shards(shard_count)];
         if let Some(port) = config.open_port("matrix").filter(|_| config.is_on(Protocol::Matrix)) {
-            let group = muster_engine::bind_udp(address(port), for_players.len(), Some(STEERING))
-                .with_context(|| refused("matrix", port))?;
+            let bind = || muster_engine::bind_udp(address(port), for_players.len(), Some(STEERING));
+            let group =
+                descriptors.group("matrix", bind).with_context(|| refused("matrix", port))?;
             listeners.insert("matrix".to_owned(), group[0].local_addr()?);
             for_players.iter_mut().zip(group).for_each(|(shard, socket)| shard.udp = Some(socket));
         }
         for (listener, port) in config.listeners() {
-            let group = bind_tcp(listener, address(port), for_players.len())
+            let bind = || bind_tcp(listener, address(port), for_players.len());
+            let group = descriptors
+                .group(listener.name, bind)
                 .with_context(|| refused(listener.name, port))?;
             listeners.insert(listener.name.to_owned(), group[0].local_addr()?);
             for_players
@@ -67,6 +71,7 @@ impl Sockets {
             has_public_address: config.public_address.is_some(),
             ports: &config.ports.0,
             address_of: &|name| config.open_port(name).map(address),
+            descriptors,
             listeners,
             certificates: BTreeMap::new(),
             tasks: Vec::new(),
@@ -76,7 +81,9 @@ impl Sockets {
 
         let console = match config.ports.0["admin"] {
             0 if is_public(config.admin.bind) => None,
-            port => bind_admin(SocketAddr::new(config.admin.bind, address(port).port()))?,
+            port => {
+                bind_admin(SocketAddr::new(config.admin.bind, address(port).port()), descriptors)?
+            }
         };
         if let Some(console) = &console {
             listeners.insert("admin".to_owned(), console.local_addr()?);
@@ -86,9 +93,12 @@ impl Sockets {
 }
 
 /// Many programs use port 8080, so the server starts without a console if that is taken.
-fn bind_admin(address: SocketAddr) -> anyhow::Result<Option<TcpListener>> {
+fn bind_admin(
+    address: SocketAddr,
+    descriptors: &mut Descriptors,
+) -> anyhow::Result<Option<TcpListener>> {
     let refused = format!("cannot listen for admin on {address} (see admin.bind and ports.admin)");
-    match TcpListener::bind(address) {
+    match descriptors.single("admin", || TcpListener::bind(address)) {
         Err(error)
             if error.kind() == std::io::ErrorKind::AddrInUse && address.port() == ADMIN_PORT =>
         {

@@ -1,4 +1,4 @@
-//! Opens the store of a server outside a cluster. On PostgreSQL it also takes the lease.
+//! Opens the store of a server outside a cluster, and any spool. On PostgreSQL it also takes the lease.
 //!
 //! The lease keeps two servers from sharing one database.
 
@@ -25,7 +25,9 @@ const ACQUIRE_FAILURES_MAX: u32 = 5;
 #[derive(Debug, Default)]
 pub struct Storage {
     spool_replay: Option<StoppableThread>,
-    _lease: Option<StoppableThread>,
+    lease: Option<StoppableThread>,
+    /// That of the lease. A node of a cluster has none here.
+    pub epoch: Option<u32>,
     pub spool: Option<Spool>,
 }
 
@@ -40,7 +42,24 @@ impl Storage {
         tracing::info!("the store is {shown}, in epoch {epoch}");
         let lease = keep_lease(registry, epoch, shown)?;
         let store = Store::connect(url, epoch, data_dir)?;
-        Ok((store, Self { spool_replay: None, _lease: Some(lease), spool: Some(spool) }))
+        Ok((
+            store,
+            Self { spool_replay: None, lease: Some(lease), epoch: Some(epoch), spool: Some(spool) },
+        ))
+    }
+
+    /// Holds no lease yet.
+    pub fn with_spool(spool: Option<Spool>, epoch: Option<u32>) -> Self {
+        Self { spool, epoch, ..Self::default() }
+    }
+
+    /// For the lease of `epoch`, which the last build has passed on.
+    pub fn keep_inherited_lease(&mut self, config: &Config) -> anyhow::Result<()> {
+        if let Some((url, epoch)) = config.store.url.as_ref().zip(self.epoch) {
+            self.lease =
+                Some(keep_lease(NodeRegistry::new(url)?, epoch, hide_password(url.text()))?);
+        }
+        Ok(())
     }
 
     pub fn start_spool_replay(&mut self, backend: Arc<dyn ManagedServer>) -> std::io::Result<()> {

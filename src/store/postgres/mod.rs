@@ -2,7 +2,7 @@
 
 mod import;
 mod registry;
-mod schema;
+pub(super) mod schema;
 mod writer;
 
 pub use self::import::migrate;

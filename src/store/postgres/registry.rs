@@ -59,9 +59,14 @@ impl NodeRegistry {
 
     /// Creates or upgrades the tables, which may take longer than the other calls.
     pub fn connect(url: &Secret) -> Result<Self> {
-        let address = Address::new(url)?;
-        schema::prepare(&address)?;
-        Ok(Self { address, session: Mutex::default() })
+        let registry = Self::new(url)?;
+        schema::prepare(&registry.address)?;
+        Ok(registry)
+    }
+
+    /// For a database that is in use. It connects with the first call.
+    pub fn new(url: &Secret) -> Result<Self> {
+        Ok(Self { address: Address::new(url)?, session: Mutex::default() })
     }
 
     pub fn enrol(&self, node: Uuid) -> Result<NodeIdentity> {

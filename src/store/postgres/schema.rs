@@ -44,6 +44,22 @@ pub fn prepare(address: &Address) -> anyhow::Result<()> {
     prepare().with_context(|| address.refusal())
 }
 
+/// Changes nothing. Fails if this build cannot use the database at all.
+pub fn is_current(address: &Address) -> anyhow::Result<bool> {
+    let check = || anyhow::Ok(migrations_after(version(&connect(address)?)?)?.is_empty());
+    check().with_context(|| address.refusal())
+}
+
+/// Runs the migrations and then `work`, and undoes it all.
+pub fn rehearse<T>(address: &Address, work: impl FnOnce(Sql) -> Result<T>) -> anyhow::Result<T> {
+    let session = connect(address)?;
+    session.begin(UPGRADE_TIME)?;
+    upgrade(&session, lock(&session)?)?;
+    let outcome = work(Sql::Postgres(&session))?;
+    session.script("ROLLBACK")?;
+    Ok(outcome)
+}
+
 /// Blocks other upgrades until the transaction ends. Returns the version, or 0 if there is none.
 pub fn lock(session: &Session) -> Result<usize> {
     session.script("SELECT pg_advisory_xact_lock(hashtext('muster'), hashtext(current_schema))")?;
@@ -52,14 +68,17 @@ pub fn lock(session: &Session) -> Result<usize> {
 
 pub fn upgrade(session: &Session, version: usize) -> anyhow::Result<()> {
     let known = MIGRATIONS.len();
-    ensure!(
-        version <= known,
-        "it has format {version}, from a newer version; this one reads up to {known}"
-    );
-    for migration in &MIGRATIONS[version..] {
+    for migration in migrations_after(version)? {
         session.script(migration).context("cannot create Muster's tables")?;
     }
     Ok(session.script(&format!("UPDATE muster_format SET version = {known}"))?)
+}
+
+fn migrations_after(version: usize) -> anyhow::Result<&'static [&'static str]> {
+    let known = MIGRATIONS.len();
+    MIGRATIONS.get(version..).with_context(|| {
+        format!("it has format {version}, from a newer version; this one reads up to {known}")
+    })
 }
 
 fn version(session: &Session) -> Result<usize> {

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
@@ -13,11 +13,10 @@ use uuid::Uuid;
 
 use super::conversion::ImportError;
 use super::disk::{Disk, Extension};
-use super::journal::{self, Contents, Parts};
+use super::journal::{self, Parts};
 use super::metadata::{catalogue_entry, info};
 use crate::store::vtgr::write_file;
 use muster_model::{CatalogueChange, Json, Recording};
-use muster_wire::vtgr::decode;
 
 pub struct FileManager {
     disk: Arc<Disk>,
@@ -67,6 +66,11 @@ impl FileManager {
             }
         }
         Ok(manager)
+    }
+
+    /// For a journal that is still being written.
+    pub fn leave_open(&mut self, id: Uuid) {
+        self.unfinished.remove(&id);
     }
 
     pub fn finish(&mut self, id: Uuid) {
@@ -158,15 +162,11 @@ impl FileManager {
     /// Makes the finished file from a journal. A journal with no RPCs is just deleted.
     fn make_file(&self, id: Uuid) -> io::Result<Option<Recording>> {
         let file = &File::open(self.disk.path(id, Extension::Journal))?;
-        let Contents { metadata, chunks, after_metadata } = journal::scan(file)?;
-        let Some(mut metadata) = metadata.filter(|_| !chunks.is_empty()) else {
+        let mut contents = journal::scan(file)?;
+        let (metadata, chunks) = (contents.take_metadata(file)?, contents.chunks);
+        let Some(metadata) = metadata.filter(|_| !chunks.is_empty()) else {
             return self.disk.remove_journal(id).map(|()| None);
         };
-        for part in &chunks[chunks.len() - after_metadata..] {
-            let mut chunk = Vec::new();
-            Parts { file, left: [part.clone()].into() }.read_to_end(&mut chunk)?;
-            metadata.update_from(&decode(&chunk).map_err(io::Error::other)?);
-        }
         let (info, lengths) = (info(&metadata), chunks.iter().map(|part| part.end - part.start));
         let header =
             Json::from_iter([("id".to_owned(), json!(id)), ("info".to_owned(), info.clone())]);

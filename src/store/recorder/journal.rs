@@ -6,6 +6,7 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
 use super::metadata::Metadata;
+use muster_wire::vtgr::{Rpc, decode};
 
 /// A record's head holds its kind, length and CRC-32.
 const HEAD_BYTES: usize = 9;
@@ -29,6 +30,10 @@ pub struct Contents {
     pub chunks: Vec<Range<u64>>,
     /// How many of the last chunks came after the last metadata record.
     pub after_metadata: usize,
+    /// How many of the last chunks are drafts.
+    pub draft_count: usize,
+    /// Where the last whole record ends.
+    pub end: u64,
 }
 
 /// Returns how much the file has grown.
@@ -56,7 +61,9 @@ pub fn scan(file: &File) -> io::Result<Contents> {
         reader.read_exact(&mut payload)?;
         if checksum(&payload) != u32::from_le_bytes(sum) {
             break;
-        } else if kind == Record::Metadata as u8 {
+        }
+        contents.end = position;
+        if kind == Record::Metadata as u8 {
             (contents.metadata, contents.after_metadata) =
                 (Some(serde_json::from_slice(&payload)?), 0);
             continue;
@@ -69,7 +76,30 @@ pub fn scan(file: &File) -> io::Result<Contents> {
         contents.chunks.push(start..position);
     }
     contents.after_metadata = contents.after_metadata.min(draft_count);
-    Ok(contents)
+    Ok(Contents { draft_count, ..contents })
+}
+
+impl Contents {
+    /// Brings the metadata up to date with the chunks that came after it.
+    pub fn take_metadata(&mut self, file: &File) -> io::Result<Option<Metadata>> {
+        let Some(mut metadata) = self.metadata.take() else { return Ok(None) };
+        for rpcs in self.last_chunks(file, self.after_metadata) {
+            metadata.update_from(&rpcs?);
+        }
+        Ok(Some(metadata))
+    }
+
+    pub fn last_chunks(
+        &self,
+        file: &File,
+        count: usize,
+    ) -> impl Iterator<Item = io::Result<Vec<Rpc>>> {
+        self.chunks[self.chunks.len() - count..].iter().map(move |part| {
+            let mut chunk = Vec::new();
+            Parts { file, left: [part.clone()].into() }.read_to_end(&mut chunk)?;
+            decode(&chunk).map_err(io::Error::other)
+        })
+    }
 }
 
 fn checksum(bytes: &[u8]) -> u32 {

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
+use crossbeam_channel::Sender;
 use uuid::Uuid;
 
 use super::disk::{Disk, Extension};
@@ -28,6 +29,10 @@ pub struct Batch {
 pub enum JournalCommand {
     /// The writer holds the `Arc` while it records, so the sender can tell when it has stopped.
     Start(Box<Metadata>, Arc<()>),
+    /// As `Start`, for a journal that the last build has left open.
+    Resume(Uuid, Arc<()>),
+    /// The sender is dropped once all that came before is in the journals.
+    Flush(Sender<()>),
     Append(Uuid, Batch),
     Stop {
         id: Uuid,
@@ -79,6 +84,19 @@ impl JournalWriter {
                 };
                 self.journals.insert(id, open);
                 self.write(id, OpenJournal::draft)
+            }
+            JournalCommand::Resume(id, hold) => match OpenJournal::reopen(&self.disk, id, hold) {
+                Ok(Some(open)) => self.journals.insert(id, open).and(None),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+                ended => {
+                    ended.err().into_iter().for_each(|error| self.disk.log_failure(id, &error));
+                    Some(id)
+                }
+            },
+            JournalCommand::Flush(_done) => {
+                // A journal that fails here is finished by the next build.
+                self.flush();
+                None
             }
             JournalCommand::Append(id, batch) => self.write(id, |open, disk, encoder| {
                 if open.is_chunk_due(&batch) {
@@ -133,6 +151,32 @@ impl JournalWriter {
 }
 
 impl OpenJournal {
+    /// `None` if the last build has had to end the recording.
+    fn reopen(disk: &Disk, id: Uuid, hold: Arc<()>) -> io::Result<Option<Self>> {
+        let file =
+            File::options().read(true).append(true).open(disk.path(id, Extension::Journal))?;
+        let mut contents = journal::scan(&file)?;
+        let is_whole =
+            contents.end == file.metadata()?.len() && !disk.path(id, Extension::Vtgr).exists();
+        let Some(metadata) = contents.take_metadata(&file)?.filter(|_| is_whole) else {
+            return Ok(None);
+        };
+        // The next chunk replaces the drafts, and so must hold their RPCs.
+        let drafts = contents.last_chunks(&file, contents.draft_count);
+        let batches = drafts.map(|rpcs| Ok(Batch { rpcs: rpcs?, bytes: 0 }));
+        let batches = batches.collect::<io::Result<Vec<_>>>()?;
+        let (drafted, source_bytes, is_metadata_stale) = (batches.len(), 0, true);
+        Ok(Some(Self {
+            file,
+            _hold: hold,
+            metadata,
+            is_metadata_stale,
+            batches,
+            drafted,
+            source_bytes,
+        }))
+    }
+
     fn is_chunk_due(&self, next: &Batch) -> bool {
         let start = |batch: &Batch| batch.rpcs.first()?.timestamp;
         let span = self.batches.first().and_then(start).zip(start(next));

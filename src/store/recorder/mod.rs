@@ -18,7 +18,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, unbounded};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, unbounded};
+use parking_lot::Mutex;
 use tempfile::TempPath;
 use uuid::Uuid;
 
@@ -62,7 +63,18 @@ pub struct Recorder {
     feed: Feed,
     tasks: Sender<FileTask>,
     changes: Receiver<CatalogueChange>,
-    threads: Vec<JoinHandle<()>>,
+    threads: Arc<Mutex<Vec<JoinHandle<()>>>>,
+}
+
+/// A recorder's threads, before they are started.
+pub struct RecorderThreads {
+    disk: Arc<Disk>,
+    waiting: Receiver<Option<JournalCommand>>,
+    waiting_bytes: Arc<AtomicUsize>,
+    tasks: (Sender<FileTask>, Receiver<FileTask>),
+    changed: Sender<CatalogueChange>,
+    home: Waker,
+    handles: Arc<Mutex<Vec<JoinHandle<()>>>>,
 }
 
 pub fn file_path(directory: &Path, id: Uuid) -> PathBuf {
@@ -73,7 +85,7 @@ fn queued_bytes(command: &JournalCommand) -> usize {
     match command {
         JournalCommand::Start(..) => START_BYTES,
         JournalCommand::Append(_, batch) => batch.bytes,
-        JournalCommand::Stop { .. } => 0,
+        JournalCommand::Resume(..) | JournalCommand::Flush(_) | JournalCommand::Stop { .. } => 0,
     }
 }
 
@@ -87,27 +99,38 @@ impl Feed {
         self.waiting_bytes.fetch_add(bytes, Relaxed);
         self.commands.send(Some(command)).is_ok()
     }
+
+    /// Returns whether all that was sent is in the journals in time. They stay open.
+    pub fn flush(&self, timeout: Duration) -> bool {
+        let (done, flushed) = bounded(0);
+        self.send(JournalCommand::Flush(done));
+        flushed.recv_timeout(timeout) == Err(RecvTimeoutError::Disconnected)
+    }
 }
 
 impl Recorder {
     pub fn start(config: RecorderConfig, home: Waker) -> io::Result<Self> {
-        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&config.directory)?;
-        let disk = Arc::new(Disk::new(config));
-        let (manager, writer) =
-            (FileManager::open(disk.clone())?, JournalWriter::new(disk.clone()));
+        let (recorder, threads) = Self::new(config, home);
+        threads.start().map(|()| recorder)
+    }
+
+    /// It only queues what it is sent, until its threads are started.
+    pub fn new(config: RecorderConfig, home: Waker) -> (Self, RecorderThreads) {
         let ((commands, waiting), (tasks, due), (changed, changes)) =
             (unbounded(), unbounded(), unbounded());
         let feed = Feed { commands, waiting_bytes: Arc::default() };
-        let (waiting_bytes, closed) = (feed.waiting_bytes.clone(), tasks.clone());
-        let threads = vec![
-            spawn_essential("journal-writer".to_owned(), move || {
-                run_journal_writer(writer, &waiting, &waiting_bytes, &closed)
-            })?,
-            spawn_essential("recording-files".to_owned(), move || {
-                run_file_manager(manager, &due, &changed, &home)
-            })?,
-        ];
-        Ok(Self { disk, feed, tasks, changes, threads })
+        let disk = Arc::new(Disk::new(config));
+        let own = Self { disk, feed, tasks, changes, threads: Arc::default() };
+        let threads = RecorderThreads {
+            disk: own.disk.clone(),
+            waiting,
+            waiting_bytes: own.feed.waiting_bytes.clone(),
+            tasks: (own.tasks.clone(), due),
+            changed,
+            home,
+            handles: own.threads.clone(),
+        };
+        (own, threads)
     }
 
     /// Whether every recording is finished and catalogued.
@@ -133,15 +156,41 @@ impl Recorder {
     }
 }
 
+impl RecorderThreads {
+    /// No other process may be using the directory.
+    pub fn start(self) -> io::Result<()> {
+        let Self { disk, waiting, waiting_bytes, tasks: (closed, due), changed, home, handles } =
+            self;
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&disk.config.directory)?;
+        let (mut manager, writer) = (FileManager::open(disk.clone())?, JournalWriter::new(disk));
+        let queued = Vec::from_iter(waiting.try_iter());
+        for command in queued.iter().flatten() {
+            if let JournalCommand::Resume(id, _) = command {
+                manager.leave_open(*id);
+            }
+        }
+        handles.lock().extend([
+            spawn_essential("journal-writer".to_owned(), move || {
+                run_journal_writer(writer, queued, &waiting, &waiting_bytes, &closed)
+            })?,
+            spawn_essential("recording-files".to_owned(), move || {
+                run_file_manager(manager, &due, &changed, &home)
+            })?,
+        ]);
+        Ok(())
+    }
+}
+
 impl Drop for Recorder {
     fn drop(&mut self) {
         let _ = self.feed.commands.send(None);
-        self.threads.drain(..).for_each(|thread| _ = thread.join());
+        self.threads.lock().drain(..).for_each(|thread| _ = thread.join());
     }
 }
 
 fn run_journal_writer(
     mut writer: JournalWriter,
+    queued: Vec<Option<JournalCommand>>,
     commands: &Receiver<Option<JournalCommand>>,
     waiting_bytes: &AtomicUsize,
     tasks: &Sender<FileTask>,
@@ -150,8 +199,9 @@ fn run_journal_writer(
     // The send cannot fail, since the other thread runs until it gets `End`.
     let finish = |id| _ = tasks.send(FileTask::Finish(id));
     let mut flush_at = Instant::now() + FLUSH_INTERVAL;
+    let mut queued = queued.into_iter();
     loop {
-        match commands.recv_deadline(flush_at) {
+        match queued.next().map_or_else(|| commands.recv_deadline(flush_at), Ok) {
             Ok(Some(command)) => {
                 waiting_bytes.fetch_sub(queued_bytes(&command), Relaxed);
                 writer.apply(command).into_iter().for_each(finish);

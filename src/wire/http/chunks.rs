@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::response::Status;
 
 /// For a chunk's size line and for each trailer.
 const LINE_BYTES_MAX: usize = 1024;
 
 /// Finds the end of a chunked body. It resumes where it stopped, so each byte is scanned once.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Scanner {
     /// Where the next line starts.
     position: usize,

@@ -3,6 +3,8 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::chunks::{self, Scanner};
 use super::response::{Framing, Status};
 
@@ -40,7 +42,7 @@ pub enum Parsed<'a> {
 }
 
 /// Remembers its progress through one request. After an error the connection must close.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Parser {
     /// The end of the head has been searched for up to this offset.
     searched: usize,
@@ -48,7 +50,7 @@ pub struct Parser {
 }
 
 /// The offsets of a request's parts.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Layout {
     method: Range<usize>,
     path: Range<usize>,
@@ -60,7 +62,7 @@ struct Layout {
     body: Body,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 enum Body {
     Sized(usize),
     Chunked(Scanner),

@@ -1,6 +1,7 @@
 //! Writes HTTP responses.
 
 use jiff::fmt::rfc2822::DateTimePrinter;
+use serde::{Deserialize, Serialize};
 
 /// The code and its phrase.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +31,7 @@ impl Status {
 }
 
 /// The properties of a request that decide how its response is framed.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Framing {
     pub is_head: bool,
     /// HTTP/1.0, which has no chunks.

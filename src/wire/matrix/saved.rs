@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_with::{As, Bytes};
 
 use super::connection::Departure;
 
@@ -59,6 +60,7 @@ pub(super) struct SavedQueue {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct SavedPiece {
+    #[serde(with = "As::<Bytes>")]
     pub payload: Vec<u8>,
     pub is_split: bool,
     pub order: u32,
@@ -73,6 +75,7 @@ pub(super) struct SavedReceiver {
     pub is_ack_due: bool,
     /// The packets beyond a gap. They have been acked, so the peer will not send them again.
     pub early: Vec<SavedEarlyPacket>,
+    #[serde(with = "As::<Bytes>")]
     pub partial: Vec<u8>,
 }
 
@@ -81,6 +84,7 @@ pub(super) struct SavedEarlyPacket {
     pub sequence: u16,
     pub is_split: bool,
     /// Unmasked.
+    #[serde(with = "As::<Bytes>")]
     pub payload: Vec<u8>,
 }
 

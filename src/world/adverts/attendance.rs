@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use muster_model::{Attendance, UserId};
+use muster_model::{Age, Attendance, UserId};
+use serde::{Deserialize, Serialize};
+use serde_with::As;
 
 use super::{Advert, Adverts, Scope};
 use crate::{penalties, results};
@@ -13,8 +15,9 @@ pub const JOIN_TIME: Duration = Duration::from_secs(45);
 /// long, leaving it counts as leaving a game.
 const LINGER_TIME: Duration = Duration::from_mins(2);
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Turnout {
+    #[serde(with = "As::<Age>")]
     opened_at: Instant,
     /// Leaves out those whom the host has only added, or a host could make anyone lose a match.
     joined: Vec<UserId>,

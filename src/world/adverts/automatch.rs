@@ -4,18 +4,21 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use muster_model::{
-    AdvertSettings, Automatch, Peer, PeerRole, Poll, PollAnswer, QueueId, Refusal, RoomSeat, UserId,
+    AdvertSettings, Age, Automatch, Peer, PeerRole, Poll, PollAnswer, QueueId, Refusal, RoomSeat,
+    UserId,
 };
+use serde::{Deserialize, Serialize};
+use serde_with::As;
 
 use super::attendance::JOIN_TIME;
 use super::{Advert, AdvertPlayer, Scope, attendance, matches, membership};
-use crate::context::TimerKey;
+use crate::context::{Timer, TimerKey};
 use crate::{matchmaking, parties, results};
 
 /// A search ends when none of its players has polled for this long.
 const SILENCE_MAX: Duration = Duration::from_secs(30);
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Polling {
     /// Fires when the player has been silent for too long.
     pub timer: Option<TimerKey>,
@@ -27,6 +30,7 @@ pub struct Polling {
     /// The advert that the player's polls are answered with.
     pub matched: Option<u32>,
     /// The first poll since the player last stopped, fell silent or went on from a match.
+    #[serde(with = "As::<Option<Age>>")]
     pub began_at: Option<Instant>,
     /// The advert that the player was matched to, until they leave it or go on to something else.
     pub expected_in: Option<u32>,
@@ -111,12 +115,12 @@ pub fn stop_polling(cx: &mut impl Scope, user: UserId, is_final: bool) -> Result
 pub fn expect_next_poll(cx: &mut impl Scope, user: UserId) {
     if let Ok(player) = cx.adverts().player(user) {
         cx.cancel(player.polling.timer);
-        let timer = cx.after(SILENCE_MAX, move |cx| note_silence(cx, user));
+        let timer = cx.after(SILENCE_MAX, Timer::NoteSilentPoller(user));
         cx.adverts_mut().change_polling(user, |own| own.timer = Some(timer));
     }
 }
 
-fn note_silence(cx: &mut impl Scope, user: UserId) {
+pub fn note_silence(cx: &mut impl Scope, user: UserId) {
     if matchmaking::reservation_of(cx, user).is_some() {
         return expect_next_poll(cx, user);
     }
@@ -169,7 +173,7 @@ pub fn open_automatch(cx: &mut impl Scope, automatch: Arc<Automatch>) {
     let (id, host, mut settings) = (automatch.id, automatch.host(), AdvertSettings::default());
     automatch.apply_to(&mut settings);
     membership::open(cx, id, host, settings, automatch.site(), automatch.peers[0].role, false);
-    cx.after(JOIN_TIME, move |cx| matches::end_join_time(cx, id));
+    cx.after(JOIN_TIME, Timer::EndJoinTime(id));
     for user in automatch.users() {
         expect_next_poll(cx, user);
         cx.adverts_mut().change_polling(user, |own| {

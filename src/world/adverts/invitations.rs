@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use muster_model::{AdvertEvent, Refusal, Secret, UserId};
 use muster_wire::rate_limit::RateLimit;
+use serde::{Deserialize, Serialize};
 
 use super::{Advert, Scope, tell};
 
@@ -13,7 +14,7 @@ const INVITATIONS_MAX: usize = 32;
 const INVITATIONS: RateLimit = RateLimit::new(15, Duration::from_mins(1));
 
 /// It outlasts its answer, which comes before the join and does not tell yes from no.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Invitation {
     invitee: UserId,
     inviter: UserId,

@@ -17,9 +17,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use muster_model::{
-    AdvertEvent, AdvertPresence, AdvertView, Automatch, MatchId, MatchRecord, PartyId, Push,
+    AdvertEvent, AdvertPresence, AdvertView, Age, Automatch, MatchId, MatchRecord, PartyId, Push,
     Refusal, UserId,
 };
+use serde::{Deserialize, Serialize};
+use serde_with::As;
 
 use self::attendance::Turnout;
 use self::automatch::Polling;
@@ -27,8 +29,9 @@ use self::invitations::Invitation;
 use crate::context::{Changes, TrackedMap, TrackedOrderedMap};
 use crate::{chat, matchmaking, presence};
 
-pub use self::automatch::{choose_host, open_automatch};
+pub use self::automatch::{choose_host, note_silence, open_automatch};
 pub use self::commands::run;
+pub use self::matches::end_join_time;
 pub use self::players::{add_player, remove_user, update_profile};
 pub use self::records::{AdvertRecord, PlayerRecord, restore};
 
@@ -37,7 +40,7 @@ pub trait Scope: chat::Scope + matchmaking::Scope {
     fn adverts_mut(&mut self) -> &mut Adverts;
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Adverts {
     by_number: TrackedOrderedMap<u32, Advert>,
     players: TrackedMap<UserId, AdvertPlayer>,
@@ -45,7 +48,7 @@ pub struct Adverts {
     party_count: usize,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Advert {
     id: MatchId,
     view: Arc<AdvertView>,
@@ -61,13 +64,14 @@ struct Advert {
 }
 
 /// A user of adverts, while they are online. Each number is an advert's.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct AdvertPlayer {
     presence: AdvertPresence,
     party: Option<u32>,
     lobby: Option<u32>,
     observed: Option<u32>,
     polling: Polling,
+    #[serde(with = "As::<Age>")]
     invitations_paid_until: Instant,
 }
 

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::attendance::{JOIN_TIME, Turnout};
 use super::automatch::Polling;
-use super::{Advert, AdvertPlayer, Adverts, Scope, automatch, matches};
+use super::{Advert, AdvertPlayer, Adverts, Scope, automatch};
+use crate::context::Timer;
 use crate::results;
 
 /// Invitations are left out, since a client that is refused can be invited again.
@@ -107,7 +108,7 @@ fn restore_advert(cx: &mut impl Scope, record: AdvertRecord) {
         for user in unstarted.users() {
             cx.adverts_mut().change_polling(user, |own| own.unstarted = automatch.clone());
         }
-        cx.after(JOIN_TIME, move |cx| matches::end_join_time(cx, id));
+        cx.after(JOIN_TIME, Timer::EndJoinTime(id));
     }
     if !view.peers.is_empty() {
         let (turnout, invitations) = (Turnout::new(joined, cx.now()), Vec::new());

@@ -8,7 +8,7 @@ use muster_model::{Caller, HashJob, HashResult, JobId, Output, Password, Refusal
 use rustc_hash::FxHashMap;
 
 use super::{Auth, Scope};
-use crate::context::{Outcome, WAITING};
+use crate::context::{Outcome, Timer, WAITING};
 
 type Continuation<W> = Box<dyn FnOnce(&mut W, Option<Secret>) -> Outcome>;
 type Job<W> = (Caller, HashJob, Continuation<W>);
@@ -89,7 +89,7 @@ pub fn enqueue<W: Scope>(
     Refusal::Busy.unless(cx.presence().is_open(from.connection))?;
     if cx.auth().waiting_count() >= cx.rules().login_queue {
         let displaced = cx.auth_mut().hashes.make_room_for(from).ok_or(Refusal::Busy)?;
-        cx.after(Duration::ZERO, move |cx| cx.answer(displaced, |_| Err(Refusal::Busy)));
+        cx.after(Duration::ZERO, Timer::Refuse(displaced, Refusal::Busy));
     }
     cx.auth_mut().hashes.push((from, work, Box::new(then)));
     start_jobs(cx);
@@ -116,6 +116,15 @@ pub fn forget_hashes_of(cx: &mut impl Scope, caller: Caller) -> bool {
         queue.turns.retain(|&address| address != caller.network());
     }
     dropped > 0
+}
+
+/// Refuses the commands whose job has not started, if `is_chosen` picks their caller.
+pub fn refuse_waiting_hashes(cx: &mut impl Scope, is_chosen: impl Fn(Caller) -> bool) {
+    let queue = &mut cx.auth_mut().hashes;
+    let (chosen, others): (Vec<_>, _) =
+        std::iter::from_fn(|| queue.pop()).partition(|job| is_chosen(job.0));
+    others.into_iter().for_each(|job| queue.push(job));
+    chosen.into_iter().for_each(|(from, ..)| cx.answer(from, |_| Err(Refusal::Busy)));
 }
 
 fn start_jobs(cx: &mut impl Scope) {

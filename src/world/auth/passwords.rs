@@ -7,16 +7,17 @@ use muster_model::{
     Account, Caller, CodeHash, HashJob, Password, Refusal, Secret, StoredCode, UserId, UserKey,
     fold_case, query,
 };
+use serde::{Deserialize, Serialize};
 
 use super::{Scope, hashing, name_attempt, with_account};
-use crate::context::Outcome;
+use crate::context::{Outcome, Timer};
 use crate::store;
 
 const FAILURES_MAX: u32 = 5;
 const FAILURE_MEMORY: Duration = Duration::from_secs(20);
 
 /// What a guesser aims at. An email counts as itself, so that the limit holds with or without an account.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Target {
     User(UserId),
     Email(CodeHash),
@@ -127,6 +128,12 @@ fn note_failure(cx: &mut impl Scope, key: (Target, IpAddr)) {
     let count = cx.auth_mut().failures.entry(key).or_default();
     *count += 1;
     if *count == 1 {
-        cx.after(FAILURE_MEMORY, move |cx| _ = cx.auth_mut().failures.remove(&key));
+        cx.auth_mut().failure_order.push_back(key);
+        cx.after(FAILURE_MEMORY, Timer::ForgetOldestFailures);
     }
+}
+
+pub fn forget_oldest_failures(cx: &mut impl Scope) {
+    let auth = cx.auth_mut();
+    auth.failure_order.pop_front().map(|key| auth.failures.remove(&key));
 }

@@ -11,6 +11,7 @@ use muster_model::{Announcement, Push, UserId};
 use rustc_hash::FxHashSet;
 
 use super::{Scope, transcript};
+use crate::context::Timer;
 use crate::presence;
 
 /// A departure is told at once if the user's rooms have no more members than this.
@@ -44,11 +45,11 @@ pub fn complete_departures(cx: &mut impl Scope) {
 fn plan_batch(cx: &mut impl Scope) {
     let chat = cx.chat_mut();
     if !chat.departing.is_empty() && !std::mem::replace(&mut chat.has_departure_timer, true) {
-        cx.after(BATCH_INTERVAL, tell_of_batch);
+        cx.after(BATCH_INTERVAL, Timer::TellOfDepartures);
     }
 }
 
-fn tell_of_batch(cx: &mut impl Scope) {
+pub fn tell_of_batch(cx: &mut impl Scope) {
     cx.chat_mut().has_departure_timer = false;
     let count =
         (LINES_PER_BATCH_MAX / cx.presence().count().max(1)).clamp(1, DEPARTURES_PER_BATCH_MAX);

@@ -13,6 +13,7 @@ use muster_model::{
     Refusal, RegisteredRoom, UserId, query,
 };
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use self::transcript::Transcript;
 use crate::context::{Changes, DONE, Outcome, TrackedMap};
@@ -20,9 +21,9 @@ use crate::presence::check_mute;
 use crate::{lobbies, parties, presence, store, throttle};
 
 pub use self::chat_rooms::{repeat_rooms, restore};
-pub use self::departures::{complete_departure, complete_departures};
+pub use self::departures::{complete_departure, complete_departures, tell_of_batch};
 pub use self::registered::{edit_room, load_registered, reload_topics};
-pub use self::transcript::{Conversation, forget_lines_of, note_message, quote};
+pub use self::transcript::{Conversation, forget_lines_of, note_message, quote, sweep_transcript};
 
 const TEXT_CHARACTERS_MAX: usize = 4096;
 
@@ -31,7 +32,7 @@ pub trait Scope: lobbies::Scope {
     fn chat_mut(&mut self) -> &mut Chat;
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Chat {
     /// By user, the chat rooms that they are in.
     joined: TrackedMap<UserId, Vec<Arc<str>>>,

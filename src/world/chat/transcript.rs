@@ -6,9 +6,12 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use muster_model::{LobbyId, PartyId, Person, QuotedLine, Timestamp, UserId, fold_case};
+use muster_model::{Age, LobbyId, PartyId, Person, QuotedLine, Timestamp, UserId, fold_case};
+use serde::{Deserialize, Serialize};
+use serde_with::{As, Same};
 
 use super::Scope;
+use crate::context::Timer;
 use crate::throttle;
 
 const LIFE: Duration = Duration::from_mins(15);
@@ -20,7 +23,7 @@ const ACCUSED_LINES_MAX: usize = 25;
 /// How many earlier lines of the same conversation go with each line of the accused.
 const CONTEXT_LINES: usize = 2;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Conversation {
     Room(Arc<str>),
     Lobby(LobbyId),
@@ -30,7 +33,7 @@ pub enum Conversation {
     Direct([UserId; 2]),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 enum Entry {
     /// The audience is empty for a chat room.
     Said {
@@ -47,8 +50,9 @@ enum Entry {
     },
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Transcript {
+    #[serde(with = "As::<VecDeque<(Age, Same)>>")]
     entries: VecDeque<(Instant, Entry)>,
     bytes: usize,
     has_timer: bool,
@@ -159,18 +163,18 @@ fn add(cx: &mut impl Scope, entry: Entry) {
     transcript.entries.push_back((now, entry));
     transcript.drop_oldest_while(|_, bytes| bytes > BYTES_MAX);
     if !std::mem::replace(&mut transcript.has_timer, true) {
-        cx.after(SWEEP_INTERVAL, sweep);
+        cx.after(SWEEP_INTERVAL, Timer::SweepTranscript);
     }
 }
 
 /// Drops what would outlive its time before the next sweep.
-fn sweep(cx: &mut impl Scope) {
+pub fn sweep_transcript(cx: &mut impl Scope) {
     let next = cx.now() + SWEEP_INTERVAL;
     let transcript = &mut cx.chat_mut().transcript;
     transcript.drop_oldest_while(|noted_at, _| noted_at + LIFE < next);
     if transcript.entries.is_empty() {
         *transcript = Transcript::default();
     } else {
-        cx.after(SWEEP_INTERVAL, sweep);
+        cx.after(SWEEP_INTERVAL, Timer::SweepTranscript);
     }
 }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use muster_model::{
-    Announcement, Caller, Command, ConnectionId, Output, Push, Refusal, Reply, Rules, Secret,
-    Timestamp,
+    Announcement, Caller, Command, ConnectionId, ExportReader, ExportWriter, ImportError, Output,
+    Push, Refusal, Reply, Rules, Secret, Timestamp,
 };
 use rand::distr::{Alphanumeric, SampleString};
 use rand::rngs::StdRng;
@@ -20,7 +20,7 @@ use uuid::Uuid;
 use self::timers::Timers;
 
 pub use self::events::Event;
-pub use self::timers::TimerKey;
+pub use self::timers::{Timer, TimerKey};
 pub use self::tracked::{Changes, TrackedMap, TrackedOrderedMap};
 
 /// How far a command has come. `None` means that it waits for a worker, whose answer continues it.
@@ -33,14 +33,14 @@ pub fn reply(reply: Reply) -> Outcome {
     Ok(Some(reply))
 }
 
-/// The state behind [`Context`]. `W` is the world, which timers are given when they fire.
-pub struct Runtime<W> {
+/// The state behind [`Context`].
+pub struct Runtime {
     pub rules: Rules,
     random: StdRng,
     pub outputs: Vec<Output>,
     /// The shards that are told of changes to the public state.
     pub listeners: Arc<[usize]>,
-    pub timers: Timers<W>,
+    pub timers: Timers,
     started_at: Instant,
     now: Instant,
     unix_time: Duration,
@@ -51,14 +51,14 @@ pub struct Runtime<W> {
     pub reply_position: usize,
 }
 
-impl<W> Runtime<W> {
+impl Runtime {
     pub fn new(rules: Rules, seed: [u8; 32], now: Instant) -> Self {
         Self {
             rules,
             random: StdRng::from_seed(seed),
             outputs: Vec::new(),
             listeners: Arc::default(),
-            timers: Timers::new(),
+            timers: Timers::default(),
             started_at: now,
             now,
             unix_time: Duration::ZERO,
@@ -71,12 +71,27 @@ impl<W> Runtime<W> {
     pub fn set_time(&mut self, now: Instant, unix_time: Duration) {
         (self.now, self.unix_time) = (now, unix_time);
     }
+
+    pub fn export(&self, out: &mut ExportWriter) {
+        out.put("listeners", &self.listeners);
+        out.put("timers", &self.timers);
+        out.put("uptime", &(self.now - self.started_at));
+        out.put("unix_time", &self.unix_time);
+        out.put("serial", &self.serial);
+    }
+
+    pub fn import(&mut self, from: ExportReader) -> Result<(), ImportError> {
+        (self.listeners, self.timers) = (from.get("listeners")?, from.get("timers")?);
+        (self.started_at, self.now) = (from.now - from.get::<Duration>("uptime")?, from.now);
+        (self.unix_time, self.serial) = (from.get("unix_time")?, from.get("serial")?);
+        Ok(())
+    }
 }
 
 /// The bottom of every area's `Scope`.
 pub trait Context: Sized + 'static {
-    fn runtime(&self) -> &Runtime<Self>;
-    fn runtime_mut(&mut self) -> &mut Runtime<Self>;
+    fn runtime(&self) -> &Runtime;
+    fn runtime_mut(&mut self) -> &mut Runtime;
 
     /// Passes a command to the area that handles it.
     fn run(&mut self, from: Caller, command: Command) -> Outcome;
@@ -107,10 +122,10 @@ pub trait Context: Sized + 'static {
         Timestamp(self.unix_time().as_secs() as i64)
     }
 
-    /// With no delay, `action` runs once the current input has been handled.
-    fn after(&mut self, delay: Duration, action: impl FnOnce(&mut Self) + 'static) -> TimerKey {
+    /// With no delay, the timer fires once the current input has been handled.
+    fn after(&mut self, delay: Duration, timer: Timer) -> TimerKey {
         let time = self.now() + delay;
-        self.runtime_mut().timers.set(time, Box::new(action))
+        self.runtime_mut().timers.set(time, timer)
     }
 
     fn cancel(&mut self, timer: Option<TimerKey>) {

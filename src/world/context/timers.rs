@@ -3,10 +3,53 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-type Action<W> = Box<dyn FnOnce(&mut W)>;
+use muster_model::{Age, Caller, CheckId, LobbyId, MatchId, QueueId, Refusal, UserId};
+use serde::{Deserialize, Serialize};
+use serde_with::As;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct TimerKey(Instant, u64);
+/// What is to be done at a deadline. It is data, so that it can outlast an upgrade. `World::fire`
+/// shows who does each.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Timer {
+    /// These two answer a command after the one that is running.
+    Refuse(Caller, Refusal),
+    AnswerOrder(Caller, Result<MatchId, Refusal>),
+    RetryCommand(Caller),
+    LiftOldestBar,
+    ForgetOldestFailures,
+    ForgetPenalty(UserId),
+    ExpireStoredData,
+    UpkeepResults,
+    EndGrace(UserId),
+
+    RefuseApplication(UserId),
+    ForgetParkedBattles,
+    TellOfDepartures,
+    SweepTranscript,
+
+    StopWaitingForArrivals(MatchId),
+    PenaliseDropOut {
+        room: MatchId,
+        queue: QueueId,
+        user: UserId,
+    },
+    CloseRoom(MatchId),
+
+    EndReadyCheck(CheckId),
+    SeekHost(CheckId),
+    ReviewLaunch(LobbyId),
+    WithdrawOffer(CheckId),
+    /// Names a queue by its index.
+    ReviewLine(usize),
+    ClearTable(MatchId),
+    RefreshHints(Caller),
+
+    NoteSilentPoller(UserId),
+    EndJoinTime(MatchId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct TimerKey(#[serde(with = "As::<Age>")] Instant, u64);
 
 impl TimerKey {
     pub fn due_at(self) -> Instant {
@@ -14,20 +57,17 @@ impl TimerKey {
     }
 }
 
-pub struct Timers<W> {
-    waiting: BTreeMap<TimerKey, Action<W>>,
+#[derive(Default, Serialize, Deserialize)]
+pub struct Timers {
+    waiting: BTreeMap<TimerKey, Timer>,
     count: u64,
 }
 
-impl<W> Timers<W> {
-    pub fn new() -> Self {
-        Self { waiting: BTreeMap::new(), count: 0 }
-    }
-
-    pub fn set(&mut self, time: Instant, action: Action<W>) -> TimerKey {
+impl Timers {
+    pub fn set(&mut self, time: Instant, timer: Timer) -> TimerKey {
         self.count += 1;
         let key = TimerKey(time, self.count);
-        self.waiting.insert(key, action);
+        self.waiting.insert(key, timer);
         key
     }
 
@@ -39,7 +79,7 @@ impl<W> Timers<W> {
         self.waiting.keys().next().map(|key| key.0)
     }
 
-    pub fn pop_due(&mut self, now: Instant) -> Option<Action<W>> {
+    pub fn pop_due(&mut self, now: Instant) -> Option<Timer> {
         self.waiting.first_entry().filter(|first| first.key().0 <= now).map(|first| first.remove())
     }
 }

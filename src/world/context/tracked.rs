@@ -7,6 +7,7 @@ use std::ops::Deref;
 
 use muster_model::{LobbyId, MatchId, UserId};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 pub type TrackedMap<K, V> = Tracked<K, FxHashMap<K, V>>;
 pub type TrackedOrderedMap<K, V> = Tracked<K, BTreeMap<K, V>>;
@@ -23,20 +24,20 @@ pub struct Changes {
 }
 
 /// It reads like the map inside it.
-#[derive(Debug)]
-pub struct Tracked<K, M> {
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Tracked<K: Eq + Hash, M> {
     map: M,
     /// `None` until someone asks for changes, which a server on its own never does.
     changed: Option<FxHashSet<K>>,
 }
 
-impl<K, M: Default> Default for Tracked<K, M> {
+impl<K: Eq + Hash, M: Default> Default for Tracked<K, M> {
     fn default() -> Self {
         Self { map: M::default(), changed: None }
     }
 }
 
-impl<K, M> Deref for Tracked<K, M> {
+impl<K: Eq + Hash, M> Deref for Tracked<K, M> {
     type Target = M;
 
     fn deref(&self) -> &M {

@@ -9,6 +9,8 @@ mod rebuild;
 mod snapshot;
 mod updates;
 
+use serde::{Deserialize, Serialize};
+
 use crate::sessions;
 
 pub use self::mirror::{Mirror, MirrorUpdate};
@@ -20,7 +22,7 @@ pub trait Scope: sessions::Scope {
     fn continuity_mut(&mut self) -> &mut Continuity;
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Continuity {
     /// That of the mirrors' last update. It rises through all epochs. A server on its own has none.
     version: Option<u64>,

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Scope;
 use crate::adverts::{AdvertRecord, PlayerRecord};
+use crate::context::Timer;
 use crate::lobbies::LobbyRecord;
 use crate::matchmaking::{Player, Preferences, SearchRecord};
 use crate::presence::User;
@@ -128,7 +129,7 @@ pub fn restore(cx: &mut impl Scope, snapshot: Snapshot, grace: Duration) {
             matchmaking::park(cx, search);
         }
     }
-    cx.after(grace, lobbies::forget_parked);
+    cx.after(grace, Timer::ForgetParkedBattles);
 }
 
 /// Returns the part of the record that must be restored with the adverts.

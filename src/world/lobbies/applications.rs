@@ -3,17 +3,18 @@
 use std::time::Duration;
 
 use muster_model::{LobbyId, LobbySettings, LobbyView, Push, Refusal, Reply, Role, Secret, UserId};
+use serde::{Deserialize, Serialize};
 
 use super::{Lobby, Scope, membership};
 use crate::bans::{self, Place};
-use crate::context::{DONE, Outcome, TimerKey, reply};
+use crate::context::{DONE, Outcome, Timer, TimerKey, reply};
 use crate::presence;
 
 const MEMBERS_MAX: usize = 255;
 const SECRET_BYTES_MAX: usize = 128;
 const ANSWER_TIME: Duration = Duration::from_secs(30);
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Application {
     pub lobby: LobbyId,
     secret: Secret,
@@ -36,7 +37,7 @@ pub fn ask_to_join(
     };
     withdraw(cx, user);
     let secret = secret.unwrap_or_else(|| membership::new_secret(cx));
-    let expiry = cx.after(ANSWER_TIME, move |cx| refuse(cx, user, Refusal::HostTimedOut));
+    let expiry = cx.after(ANSWER_TIME, Timer::RefuseApplication(user));
     cx.lobbies_mut().applications.insert(user, Application { lobby: lobby.id, secret, expiry });
     ask_host_about(cx, host, user);
     DONE

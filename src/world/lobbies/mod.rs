@@ -14,13 +14,14 @@ use muster_model::{
     SlotEdit, UserId, UserView,
 };
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use self::applications::Application;
 use self::records::Parked;
 use crate::context::{Changes, TrackedOrderedMap};
 use crate::{parties, presence, results, throttle};
 
-pub use self::applications::ask_host_about;
+pub use self::applications::{ask_host_about, refuse};
 pub use self::commands::{hosted_by_caller, run};
 pub use self::matches::{begin_match, follow_host_status, report, start_running_match};
 pub use self::membership::{close, leave, leave_lobbies_of};
@@ -37,7 +38,7 @@ pub trait Scope: parties::Scope + results::Scope + throttle::Scope {
     fn lobbies_mut(&mut self) -> &mut Lobbies;
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Lobbies {
     by_number: TrackedOrderedMap<u32, Lobby>,
     applications: FxHashMap<UserId, Application>,
@@ -47,7 +48,7 @@ pub struct Lobbies {
     awaited: FxHashMap<UserId, LobbyId>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Lobby {
     view: Arc<LobbyView>,
     setup: Arc<Setup>,

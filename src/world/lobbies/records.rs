@@ -24,7 +24,7 @@ pub struct LobbyRecord {
 
 /// A battle that waits for its host after a restart. Its clients cannot be told that they are in it
 /// already, so it is opened again when the host returns, and each member then joins it again.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Parked {
     record: LobbyRecord,
     /// The users who have yet to return.

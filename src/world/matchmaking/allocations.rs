@@ -6,13 +6,14 @@
 use std::time::Duration;
 
 use muster_model::{
-    Allocation, Assignment, Caller, Cancellation, Game, GameServer, HostedMatch, HostedSeat,
-    MatchId, MatchPlan, MatchRecord, Push, Refusal, Reply, RoomSeat, Timestamp, UserId, query,
+    Allocation, Assignment, Caller, Cancellation, CheckId, Game, GameServer, HostedMatch,
+    HostedSeat, MatchId, MatchPlan, MatchRecord, Push, Refusal, Reply, RoomSeat, Timestamp, UserId,
+    query,
 };
+use serde::{Deserialize, Serialize};
 
-use super::ready_checks::CheckId;
 use super::{Scope, challenge, ordered, ready_checks, searches, starts};
-use crate::context::{DONE, Outcome, reply};
+use crate::context::{DONE, Outcome, Timer, reply};
 use crate::{lobbies, presence, results, store};
 
 /// The wait before a match with a player who has just been refused a server. It keeps an allocator
@@ -21,7 +22,7 @@ pub const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(2);
 const TICKET_CHARACTERS: usize = 32;
 
 /// A match that waits for its server.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Offer {
     check: CheckId,
     plan: MatchPlan,
@@ -49,10 +50,7 @@ pub fn offer(cx: &mut impl Scope, check: CheckId, plan: MatchPlan, record: Match
     let (id, time, now) = (record.id, plan.rules.allocation_time, cx.now());
     let own = cx.matchmaking_mut().edit_check(check);
     (own.offer, own.deadline) = (Some(id.number()), now + time);
-    ready_checks::set_timer(cx, check, time, move |cx| {
-        tracing::warn!(number = id.number(), "a match was called off: no allocator answered");
-        ready_checks::cancel(cx, check, Cancellation::NoHost);
-    });
+    ready_checks::set_timer(cx, check, time, Timer::WithdrawOffer(check));
     let offer = Offer { check, plan, record, hosted, is_answered: false };
     cx.matchmaking_mut().offers.insert(id.number(), offer);
     // The service that asked may itself be the allocator, so it must not wait for the server.
@@ -199,4 +197,10 @@ fn tell(cx: &mut impl Scope, assignment: &Assignment, user: UserId) {
     if let Some(ticket) = assignment.ticket_of(user) {
         presence::push(cx, [user], Push::ServerTicket(Box::new(ticket)));
     }
+}
+
+pub fn withdraw_offer(cx: &mut impl Scope, check: CheckId) {
+    let number = cx.matchmaking().checks[&check].offer;
+    tracing::warn!(number, "a match was called off: no allocator answered");
+    ready_checks::cancel(cx, check, Cancellation::NoHost);
 }

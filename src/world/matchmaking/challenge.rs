@@ -6,15 +6,18 @@ use std::time::{Duration, Instant};
 
 use muster_model::pairing::Obstacle;
 use muster_model::{
-    Case, MatchId, MatchOutcome, MatchPlan, Person, Push, Refusal, Reply, ResultState, RoomSeat,
-    UserId, WaitReason, WinnerStaysView,
+    Age, Case, MatchId, MatchOutcome, MatchPlan, Person, Push, Refusal, Reply, ResultState,
+    RoomSeat, UserId, WaitReason, WinnerStaysView,
 };
+use serde::{Deserialize, Serialize};
+use serde_with::As;
+use serde_with::rust::double_option;
 
 use super::queues::MeanTime;
 use super::ready_checks::ReadyCheck;
 use super::searches::Position;
 use super::{Scope, queues, ready_checks, searches};
-use crate::context::{Outcome, TimerKey, reply};
+use crate::context::{Outcome, Timer, TimerKey, reply};
 use crate::{lobbies, presence};
 
 /// How much of a line is shown, and searched for two players of one version.
@@ -22,7 +25,7 @@ const HEAD_LENGTH: usize = 100;
 /// A match that never ends must not hold up the line for ever.
 const TABLE_TIME_MAX: Duration = Duration::from_hours(3);
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Line {
     /// The leader and the version of each search that is not in a ready check.
     pub waiting: BTreeMap<Position, (UserId, u64)>,
@@ -34,14 +37,17 @@ pub struct Line {
 }
 
 /// A match of a winner-stays queue, until its players return to the line.
+#[derive(Serialize, Deserialize)]
 pub struct Table {
     queue: usize,
     /// The leader of each team, until someone on that team leaves the queue.
     stayers: Vec<Option<UserId>>,
     players: Vec<RoomSeat>,
+    #[serde(with = "As::<Age>")]
     since: Instant,
     expiry: TimerKey,
     /// Set once there is a result, which may name no winner.
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "double_option")]
     winner: Option<Option<i32>>,
     is_over: bool,
 }
@@ -86,11 +92,11 @@ fn line_mut(cx: &mut impl Scope, queue: usize) -> Option<&mut Line> {
 /// The review runs by a timer, so that whatever is changing the line has finished first.
 pub fn plan_review(cx: &mut impl Scope, queue: usize) {
     if line_mut(cx, queue).is_some_and(|line| !std::mem::replace(&mut line.is_review_due, true)) {
-        cx.after(Duration::ZERO, move |cx| review(cx, queue));
+        cx.after(Duration::ZERO, Timer::ReviewLine(queue));
     }
 }
 
-fn review(cx: &mut impl Scope, queue: usize) {
+pub fn review_line(cx: &mut impl Scope, queue: usize) {
     loop {
         let avoid = |a, b| cx.presence().ignores(a, b) || cx.presence().ignores(b, a);
         let line = cx.matchmaking().queues[queue].line.as_ref();
@@ -117,7 +123,7 @@ pub fn take_table(cx: &mut impl Scope, check: &ReadyCheck, id: MatchId, plan: Ma
             stayers: check.teams.concat().into_iter().map(Some).collect(),
             players: plan.seats,
             since: cx.now(),
-            expiry: cx.after(TABLE_TIME_MAX, move |cx| clear_table(cx, id)),
+            expiry: cx.after(TABLE_TIME_MAX, Timer::ClearTable(id)),
             winner: None,
             is_over: false,
         };
@@ -140,7 +146,7 @@ pub fn note_match_over(cx: &mut impl Scope, id: MatchId) {
     let (old, claim_time) = (table.expiry, cx.rules().claim_wait + Duration::from_secs(5));
     let wait = if table.winner.is_some() { Duration::ZERO } else { claim_time };
     cx.cancel(Some(old));
-    let expiry = cx.after(wait, move |cx| clear_table(cx, id));
+    let expiry = cx.after(wait, Timer::ClearTable(id));
     cx.matchmaking_mut()
         .tables
         .entry(id)
@@ -163,7 +169,7 @@ pub fn note_result(cx: &mut impl Scope, case: &Case) {
 }
 
 /// With no winner, both teams go to the back of the line.
-fn clear_table(cx: &mut impl Scope, id: MatchId) {
+pub fn clear_table(cx: &mut impl Scope, id: MatchId) {
     let Some(table) = cx.matchmaking_mut().tables.remove(&id) else { return };
     let (queue, length) = (table.queue, cx.now() - table.since);
     cx.cancel(Some(table.expiry));

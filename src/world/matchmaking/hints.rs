@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use muster_model::{Caller, ConnectionId, PoolAction, PoolAnswer, Push, QueueRef, Reply};
+use serde::{Deserialize, Serialize};
 
 use super::{Scope, conditions, queues, tickets};
-use crate::context::{Outcome, TimerKey, WAITING, reply};
+use crate::context::{Outcome, Timer, TimerKey, WAITING, reply};
 use crate::{parties, pools};
 
 const WATCH_PERIOD: Duration = Duration::from_secs(3);
 
 /// A connection that is told whenever its hints change.
+#[derive(Serialize, Deserialize)]
 pub struct HintWatch {
     told: Vec<QueueRef>,
     timer: TimerKey,
@@ -39,11 +41,11 @@ pub fn stop_hints(cx: &mut impl Scope, connection: ConnectionId) {
 }
 
 fn watch_from(cx: &mut impl Scope, from: Caller, told: Vec<QueueRef>) {
-    let timer = cx.after(WATCH_PERIOD, move |cx| refresh(cx, from));
+    let timer = cx.after(WATCH_PERIOD, Timer::RefreshHints(from));
     cx.matchmaking_mut().hint_watches.insert(from.connection, HintWatch { told, timer });
 }
 
-fn refresh<W: Scope>(cx: &mut W, from: Caller) {
+pub fn refresh_hints<W: Scope>(cx: &mut W, from: Caller) {
     let timer = cx.matchmaking().hint_watches[&from.connection].timer;
     let tell = move |cx: &mut W, queues: Vec<QueueRef>| {
         // The watch may have been stopped or replaced while the pools were asked.

@@ -8,12 +8,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use muster_model::{
-    Caller, Cancellation, LobbyId, MatchPlan, Person, Push, QueueExit, UserId, UserView,
+    Age, Caller, Cancellation, CheckId, LobbyId, MatchPlan, Person, Push, QueueExit, UserId,
+    UserView,
 };
+use serde::{Deserialize, Serialize};
+use serde_with::As;
 
-use super::ready_checks::CheckId;
 use super::{Matchmaking, Scope, challenge, host_choice, ordered, ready_checks, starts};
-use crate::context::{DONE, Outcome};
+use crate::context::{DONE, Outcome, Timer};
 use crate::{lobbies, presence};
 
 /// How long the host has to let the players in, and again to start the game.
@@ -24,7 +26,7 @@ const KICK_MEMORY: Duration = Duration::from_hours(1);
 const ANSWERS_KEPT: usize = 4;
 const ANSWER_BYTES_MAX: usize = 256;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Launch {
     check: CheckId,
     host: Person,
@@ -32,7 +34,9 @@ pub struct Launch {
     /// The players whom the host has yet to let in.
     awaited: Vec<UserId>,
     /// Set while only the host holds the start up.
+    #[serde(with = "As::<Option<Age>>")]
     host_deadline: Option<Instant>,
+    #[serde(with = "As::<Age>")]
     next_order: Instant,
     /// The host's last answers, for the log.
     answers: VecDeque<String>,
@@ -180,7 +184,7 @@ pub fn review_launch(cx: &mut impl Scope, battle: LobbyId) {
         }
         _ => {}
     }
-    ready_checks::set_timer(cx, id, REVIEW_INTERVAL, move |cx| review_launch(cx, battle));
+    ready_checks::set_timer(cx, id, REVIEW_INTERVAL, Timer::ReviewLaunch(battle));
 }
 
 /// For when the host of a reserved battle has gone in game.

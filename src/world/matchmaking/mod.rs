@@ -27,36 +27,44 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use muster_model::{
-    Caller, ConnectionId, LobbyId, MatchId, QueueCommand, Refusal, Reply, TicketId, UserId,
+    Age, Caller, CheckId, ConnectionId, LobbyId, MatchId, QueueCommand, Refusal, Reply, TicketId,
+    UserId,
 };
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use serde_with::{As, Same};
 
 use self::allocations::Offer;
 use self::challenge::Table;
 use self::hints::HintWatch;
 use self::launches::Launch;
 use self::queues::Queue;
-use self::ready_checks::{CheckId, ReadyCheck};
+use self::ready_checks::ReadyCheck;
 use self::searches::Search;
 use crate::context::{Changes, DONE, Outcome, TrackedMap, reply};
 use crate::presence::Login;
 use crate::{pools, rooms};
 
-pub use self::allocations::{assign_server, list_allocations, refuse_match, repeat_server};
-pub use self::challenge::{note_match_over, note_result, rename};
-pub use self::hints::stop_hints;
+pub use self::allocations::{
+    assign_server, list_allocations, refuse_match, repeat_server, withdraw_offer,
+};
+pub use self::challenge::{clear_table, note_match_over, note_result, rename, review_line};
+pub use self::hints::{refresh_hints, stop_hints};
 pub use self::launches::{
     complete_launch, hear_admission, launch_awaiting, note_battle_closing, note_kick, review_launch,
 };
 pub use self::ordered::start_match;
 pub use self::polled::{keep_searching, plan_polled_match, reservation_of, reserve};
 pub use self::preferences::Preferences;
-pub use self::ready_checks::{accept, cancel_ready_checks, consider, repeat_ready_check};
+pub use self::ready_checks::{
+    accept, cancel_ready_checks, consider, extend_ready_checks, repeat_ready_check, time_out,
+};
 pub use self::records::{
     SearchRecord, continue_search, park, record, restore_player, resume_search,
 };
-pub use self::reload::{place_pools, set_queues};
+pub use self::reload::{place_pools, reopen_pools, set_queues};
 pub use self::searches::{abandon_search, drop_search, end_search, leave_queues_of, note_penalty};
+pub use self::starts::seek_host;
 pub use self::statistics::{describe_queues, list_arrivals};
 pub use self::tickets::{refill_pools, renew_tickets};
 pub use self::waits::explain_wait;
@@ -66,7 +74,7 @@ pub trait Scope: pools::Scope + rooms::Scope {
     fn matchmaking_mut(&mut self) -> &mut Matchmaking;
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Matchmaking {
     /// Inside this area a queue is named by its index here. One that has closed keeps its index,
     /// since matches under way still name it.
@@ -87,15 +95,17 @@ pub struct Matchmaking {
     /// By match number.
     offers: BTreeMap<u32, Offer>,
     /// Until when each autohost is passed over: for every match, or for those of one player.
+    #[serde(with = "As::<FxHashMap<Same, Age>>")]
     rests: FxHashMap<(UserId, Option<UserId>), Instant>,
     /// Until when it is remembered that a host kicked the player out of a launch.
+    #[serde(with = "As::<FxHashMap<Same, Age>>")]
     kicks: FxHashMap<UserId, Instant>,
     hint_watches: FxHashMap<ConnectionId, HintWatch>,
     tables: FxHashMap<MatchId, Table>,
 }
 
 /// What matchmaking remembers of a user while they are online.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Player {
     pub preferences: Preferences,
     /// In their last match from a queue.

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use muster_model::{
-    Caller, LobbyView, MatchId, Person, QueueKey, Refusal, Reply, UserKey, fold_case, query,
+    Caller, CheckId, LobbyView, MatchId, Person, QueueKey, Refusal, UserKey, fold_case, query,
 };
 
-use super::ready_checks::CheckId;
 use super::{Scope, allocations, conditions, ready_checks, searches};
-use crate::context::{Outcome, WAITING, reply};
+use crate::context::{Outcome, Timer, WAITING};
 use crate::{lobbies, store};
 
 /// The reply comes once the match has a place to be played, or has been offered to the allocator.
@@ -79,8 +78,6 @@ fn admit(cx: &impl Scope, person: &Person, queue: usize) -> Result<(), Refusal> 
 pub fn answer(cx: &mut impl Scope, id: CheckId, result: Result<MatchId, Refusal>) {
     if let Some(from) = cx.matchmaking_mut().edit_check(id).ordered_by.take() {
         // The answer may be due within another command, whose own reply must come first.
-        cx.after(Duration::ZERO, move |cx| {
-            cx.answer(from, |_| reply(Reply::MatchCreated(result?)))
-        });
+        cx.after(Duration::ZERO, Timer::AnswerOrder(from, result));
     }
 }

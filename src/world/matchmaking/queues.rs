@@ -7,12 +7,13 @@ use muster_model::{
     Formula, Ladder, Output, PoolAction, PoolOrder, QueueKey, QueueRef, QueueRules, QueueView,
     Refusal, UserId,
 };
+use serde::{Deserialize, Serialize};
 
 use super::challenge::Line;
 use super::statistics::Tally;
 use super::{Matchmaking, Scope};
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Queue {
     pub rules: Arc<QueueRules>,
     pub pool_shard: usize,
@@ -24,7 +25,7 @@ pub struct Queue {
 }
 
 /// A mean that is weighted towards recent times.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct MeanTime(pub Option<Duration>);
 
 impl MeanTime {

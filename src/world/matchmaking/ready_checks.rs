@@ -4,26 +4,26 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use muster_model::{
-    Automatch, Caller, Cancellation, ConnectionId, LobbyId, Proposal, Push, QueueExit, QueueKey,
-    Refusal, UserId,
+    Age, Automatch, Caller, Cancellation, CheckId, ConnectionId, LobbyId, Proposal, Push,
+    QueueExit, QueueKey, Refusal, UserId,
 };
+use serde::{Deserialize, Serialize};
+use serde_with::As;
 
 use super::searches::Leaving;
 use super::{Matchmaking, Scope, allocations, challenge, ordered, searches, starts, tickets};
-use crate::context::{DONE, Event, Outcome, TimerKey};
+use crate::context::{DONE, Event, Outcome, Timer, TimerKey};
 use crate::{lobbies, penalties, presence, throttle};
 
 const AUTOHOST_PATIENCE: Duration = Duration::from_secs(30);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct CheckId(u64);
-
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct ReadyCheck {
     pub queue: usize,
     /// The leaders of the searches on each team.
     pub teams: Vec<Vec<UserId>>,
     undecided: Vec<UserId>,
+    #[serde(with = "As::<Age>")]
     pub deadline: Instant,
     timer: Option<TimerKey>,
     /// Set in a polled queue, whose match is decided first so that its host can prepare it.
@@ -122,22 +122,30 @@ pub fn ask(cx: &mut impl Scope, id: CheckId, users: Vec<UserId>) {
         presence::push(cx, users.iter().copied(), Push::MatchFound { queue, timeout });
         let check = cx.matchmaking_mut().edit_check(id);
         (check.undecided, check.deadline) = (users, deadline);
-        set_timer(cx, id, timeout, move |cx| {
-            let late = cx.matchmaking().checks[&id].undecided.clone();
-            fail(cx, id, &late, &late, QueueExit::TimedOut);
-        });
+        set_timer(cx, id, timeout, Timer::EndReadyCheck(id));
     }
     start_if_all_ready(cx, id);
 }
 
+/// Leaves every check at least this long, so that nobody is penalised for an answer that is unread.
+pub fn extend_ready_checks(cx: &mut impl Scope, time: Duration) {
+    let deadline = cx.now() + time;
+    let open = cx.matchmaking().checks.iter().filter(|(_, check)| !check.undecided.is_empty());
+    let short = open.filter(|(_, check)| check.deadline < deadline);
+    for id in Vec::from_iter(short.map(|(&id, _)| id)) {
+        cx.matchmaking_mut().edit_check(id).deadline = deadline;
+        set_timer(cx, id, time, Timer::EndReadyCheck(id));
+    }
+}
+
+pub fn time_out(cx: &mut impl Scope, id: CheckId) {
+    let late = cx.matchmaking().checks[&id].undecided.clone();
+    fail(cx, id, &late, &late, QueueExit::TimedOut);
+}
+
 /// A check has one timer at a time, which ends with it.
-pub fn set_timer<W: Scope>(
-    cx: &mut W,
-    id: CheckId,
-    delay: Duration,
-    action: impl FnOnce(&mut W) + 'static,
-) {
-    let timer = cx.after(delay, action);
+pub fn set_timer(cx: &mut impl Scope, id: CheckId, delay: Duration, timer: Timer) {
+    let timer = cx.after(delay, timer);
     let earlier = cx.matchmaking_mut().edit_check(id).timer.replace(timer);
     cx.cancel(earlier);
 }

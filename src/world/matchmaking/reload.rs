@@ -61,6 +61,13 @@ pub fn place_pools(cx: &mut impl Scope) {
     }
 }
 
+/// For shards that have lost their pools.
+pub fn reopen_pools(cx: &mut impl Scope) {
+    for index in cx.matchmaking().listed.clone() {
+        reopen_pool(cx, index, cx.matchmaking().queues[index].pool_shard);
+    }
+}
+
 fn shard_for_pool(cx: &impl Scope, index: usize) -> usize {
     // The home is on the first shard, so the first pool goes elsewhere.
     cx.nodes().pick_shard(&cx.rules().node, index + 1)

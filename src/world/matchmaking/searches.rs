@@ -2,14 +2,14 @@
 
 use std::time::Instant;
 
-use muster_model::{Game, Push, QueueExit, QueueKey, Refusal, TicketId, UserId};
+use muster_model::{Age, CheckId, Game, Push, QueueExit, QueueKey, Refusal, TicketId, UserId};
 use serde::{Deserialize, Serialize};
+use serde_with::As;
 
-use super::ready_checks::CheckId;
 use super::{Matchmaking, Scope, challenge, conditions, ready_checks, statistics, tickets};
 use crate::context::{DONE, Outcome};
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Search {
     pub members: Vec<UserId>,
     pub entries: Vec<Entry>,
@@ -22,10 +22,11 @@ pub struct Search {
 }
 
 /// A search's place in one queue. The position and the time survive a cancelled match.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Entry {
     pub queue: usize,
     pub position: Position,
+    #[serde(with = "As::<Age>")]
     pub since: Instant,
     pub ticket: Option<TicketId>,
     pub was_issued: bool,

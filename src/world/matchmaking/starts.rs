@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use muster_model::{Cancellation, MatchHost, MatchPlan, MatchRecord, QueueExit, RoomSeat};
+use muster_model::{Cancellation, CheckId, MatchHost, MatchPlan, MatchRecord, QueueExit, RoomSeat};
 
 use super::host_choice::NoHost;
-use super::ready_checks::{CheckId, ReadyCheck};
+use super::ready_checks::ReadyCheck;
 use super::searches::Leaving;
 use super::{
     Scope, allocations, challenge, host_choice, launches, ordered, preferences, ready_checks,
     searches, statistics,
 };
-use crate::context::Event;
+use crate::context::{Event, Timer};
 use crate::{lobbies, results, rooms};
 
 const AUTOHOST_RETRY: Duration = Duration::from_secs(1);
@@ -25,7 +25,7 @@ pub fn seek_host(cx: &mut impl Scope, id: CheckId) {
         return cx.emit(Event::PolledMatchAccepted(automatch));
     } else if rules.host == MatchHost::Service && take_excuses(cx, id) {
         let pause = allocations::PAUSE_AFTER_REFUSAL;
-        return ready_checks::set_timer(cx, id, pause, move |cx| seek_host(cx, id));
+        return ready_checks::set_timer(cx, id, pause, Timer::SeekHost(id));
     } else if rules.host != MatchHost::Autohost {
         let plan = draw_plan(cx, queue, seats);
         return start(cx, id, plan);
@@ -46,7 +46,7 @@ pub fn seek_host(cx: &mut impl Scope, id: CheckId) {
                 _ => ready_checks::cancel(cx, id, Cancellation::NoHost),
             }
         }
-        Err(_) => ready_checks::set_timer(cx, id, AUTOHOST_RETRY, move |cx| seek_host(cx, id)),
+        Err(_) => ready_checks::set_timer(cx, id, AUTOHOST_RETRY, Timer::SeekHost(id)),
     }
 }
 

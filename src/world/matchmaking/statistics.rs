@@ -6,6 +6,7 @@ use std::time::Duration;
 use muster_model::{
     Arrival, Caller, QueueKey, QueueOverview, QueueStatistics, Reply, SkillBand, UserId, query,
 };
+use serde::{Deserialize, Serialize};
 
 use super::queues::Queue;
 use super::searches::{Entry, Search};
@@ -19,7 +20,7 @@ const LONGEST_SHOWN: usize = 20;
 /// An arrival's points are rounded to this, since an exact rating could be looked up on the ladder.
 const ARRIVAL_POINTS_STEP: f64 = 10.0;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Tally {
     matches: u64,
     tickets: u64,
@@ -28,7 +29,7 @@ pub struct Tally {
     recent: VecDeque<MatchedTicket>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct MatchedTicket {
     points: f64,
     seconds: f64,

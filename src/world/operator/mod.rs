@@ -187,7 +187,7 @@ pub fn run(cx: &mut impl Scope, from: Caller, by: Principal, command: OperatorCo
             })
         }
         OperatorCommand::Redeliver(reports) => results::redeliver(cx, from, reports),
-        OperatorCommand::NoteHandOver => DONE,
+        OperatorCommand::NoteHandOver | OperatorCommand::NoteUpgrade => DONE,
     }
 }
 

@@ -12,6 +12,7 @@ use muster_model::{
     SpooledResult, StoreError, Submission, UserId, query,
 };
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 
 use self::rosters::Unsaved;
 use self::upkeep::Upkeep;
@@ -22,14 +23,14 @@ pub use self::rosters::{
     forget_unsaved, record_attendance, record_departure, record_lobby_departure, record_no_show,
     save_end, save_record,
 };
-pub use self::upkeep::{note_outage, plan_upkeep};
+pub use self::upkeep::{note_outage, plan_upkeep, run_upkeep};
 
 pub trait Scope: auth::Scope + nodes::Scope + penalties::Scope + ratings::Scope {
     fn results(&self) -> &Results;
     fn results_mut(&mut self) -> &mut Results;
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Results {
     last_match_number: u32,
     /// The numbers of the matches whose room is still open.

@@ -8,6 +8,7 @@ use muster_model::{
     Attendance, AttendanceChange, MatchEnd, MatchId, MatchRecord, QueueId, StoreError, UserId,
     query,
 };
+use serde::{Deserialize, Serialize};
 
 use super::{Scope, upkeep};
 use crate::{penalties, store};
@@ -18,7 +19,7 @@ const RETRIES_PER_STEP: usize = 1024;
 const UPKEEP_DELAY: Duration = Duration::from_millis(250);
 
 /// The latest of each thing that the store has refused, by match number.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Unsaved {
     records: BTreeMap<u32, MatchRecord>,
     attendance: BTreeMap<(u32, UserId), AttendanceChange>,

@@ -6,16 +6,17 @@
 use std::time::Duration;
 
 use muster_model::{Interruption, UpkeepStep, query};
+use serde::{Deserialize, Serialize};
 
 use super::{Scope, apply, rosters};
-use crate::context::{Event, TimerKey};
+use crate::context::{Event, Timer, TimerKey};
 use crate::store;
 
 const RETRY: Duration = Duration::from_secs(1);
 /// A timer that fires later than this shows that the process has stood still.
 const STALL: Duration = Duration::from_secs(2);
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Upkeep {
     timer: Option<TimerKey>,
     is_running: bool,
@@ -36,7 +37,7 @@ pub fn plan_upkeep(cx: &mut impl Scope, delay: Duration) {
     let planned = cx.results().upkeep.timer;
     if planned.is_none_or(|timer| cx.now() + delay < timer.due_at()) {
         cx.cancel(planned);
-        cx.results_mut().upkeep.timer = Some(cx.after(delay, run_step));
+        cx.results_mut().upkeep.timer = Some(cx.after(delay, Timer::UpkeepResults));
     }
 }
 
@@ -46,7 +47,7 @@ pub fn note_outage(cx: &mut impl Scope) {
     plan_upkeep(cx, RETRY);
 }
 
-fn run_step(cx: &mut impl Scope) {
+pub fn run_upkeep(cx: &mut impl Scope) {
     let (now, is_paused) = (cx.now(), cx.nodes().is_paused());
     let upkeep = &mut cx.results_mut().upkeep;
     if upkeep.timer.take().is_some_and(|timer| timer.due_at() + STALL < now) {

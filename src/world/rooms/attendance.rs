@@ -4,6 +4,7 @@ use muster_model::{Attendance, Case, MatchId, RoomOrder};
 use serde::{Deserialize, Serialize};
 
 use super::{Occupancy, Place, Room, Scope, Seat, order};
+use crate::context::Timer;
 use crate::{penalties, results};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,11 +54,8 @@ pub fn note_departure(cx: &mut impl Scope, place @ (id, number): Place) {
         match cx.rooms().find(id).map(|_| cx.rooms().seat(place).participation) {
             Some(Participation::Playing) => {}
             Some(_) if occupancy == Occupancy::Awaited => {
-                let timer = cx.after(cx.rules().room_ticket_life, move |cx| {
-                    if cx.rooms().find(id).is_some() {
-                        penalties::penalise_leave(cx, queue, user);
-                    }
-                });
+                let penalty = Timer::PenaliseDropOut { room: id, queue, user };
+                let timer = cx.after(cx.rules().room_ticket_life, penalty);
                 let earlier = cx.rooms_mut().edit(id).return_timers.insert(number, timer);
                 cx.cancel(earlier);
             }

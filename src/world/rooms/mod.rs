@@ -8,18 +8,19 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use muster_model::{
-    ConnectionId, LobbyId, LobbyOverviewMember, MatchId, MatchKey, MatchOutcome, MatchPlan,
+    Age, ConnectionId, LobbyId, LobbyOverviewMember, MatchId, MatchKey, MatchOutcome, MatchPlan,
     MatchRecord, NodeId, Output, Person, QueueRef, Refusal, ResultState, RoomBroadcast, RoomKey,
     RoomOrder, StoreError, UserId,
 };
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use serde_with::{As, Same};
 
 use self::attendance::Participation;
-use crate::context::{Changes, TimerKey, TrackedMap};
+use crate::context::{Changes, Timer, TimerKey, TrackedMap};
 use crate::{lobbies, nodes, results, store};
 
-pub use self::attendance::{note_result, record_seated_players};
+pub use self::attendance::{note_result, record_seated_players, stop_waiting_for_arrivals};
 pub use self::records::{RoomRecord, close_lobbies_without_room, record, restore};
 pub use self::seats::{forfeit_seat, note_vacated, offer_seat_again, redeem, rejoin};
 
@@ -31,15 +32,16 @@ pub trait Scope: lobbies::Scope {
 /// A room, and the number of a seat in it.
 type Place = (MatchId, u8);
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Rooms {
     by_match: TrackedMap<MatchId, Room>,
     places: FxHashMap<UserId, Place>,
     /// The keys that have not been used, at most one for each seat, with their expiry.
+    #[serde(with = "As::<FxHashMap<Same, (Same, Age)>>")]
     keys: FxHashMap<RoomKey, (UserId, Instant)>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Room {
     details: Details,
     seats: Vec<Seat>,
@@ -193,7 +195,7 @@ fn add(cx: &mut impl Scope, details: Details, seats: Vec<Seat>) {
     cx.rooms_mut()
         .by_match
         .insert(id, Room { details, seats, abandonment, is_decided, return_timers });
-    cx.after(cx.rules().room_ticket_life, move |cx| attendance::stop_waiting_for_arrivals(cx, id));
+    cx.after(cx.rules().room_ticket_life, Timer::StopWaitingForArrivals(id));
 }
 
 /// For a result that a player reports over their connection to the room.
@@ -242,10 +244,10 @@ fn review(cx: &mut impl Scope, id: MatchId) {
         return close(cx, id);
     }
     let life = cx.rules().empty_room_life.max(cx.rules().room_ticket_life);
-    cx.rooms_mut().edit(id).abandonment = Some(cx.after(life, move |cx| close(cx, id)));
+    cx.rooms_mut().edit(id).abandonment = Some(cx.after(life, Timer::CloseRoom(id)));
 }
 
-fn close(cx: &mut impl Scope, match_id: MatchId) {
+pub fn close(cx: &mut impl Scope, match_id: MatchId) {
     order(cx, match_id, RoomOrder::Close { match_id });
     let Some(room) = cx.rooms_mut().by_match.remove(&match_id) else { return };
     results::set_has_room(cx, match_id, false);

@@ -4,11 +4,17 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::time::Instant;
 
-/// Payers who owe nothing are forgotten.
-#[derive(Debug)]
-pub struct Debts<K>(HashMap<K, Instant>);
+use muster_model::Age;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_with::{As, Same};
 
-impl<K> Default for Debts<K> {
+/// Payers who owe nothing are forgotten.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(bound = "K: Serialize + DeserializeOwned")]
+pub struct Debts<K: Eq + Hash>(#[serde(with = "As::<HashMap<Same, Age>>")] HashMap<K, Instant>);
+
+impl<K: Eq + Hash> Default for Debts<K> {
     fn default() -> Self {
         Self(HashMap::new())
     }

@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
-use muster_model::{Caller, Command, ConnectionId, Refusal, UserId};
+use muster_model::{Age, Caller, Command, ConnectionId, NodeId, Refusal, UserId};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use serde_with::As;
 
 use super::{Payer, Scope, Throttle, add_cost, costs, payers, solvent_at};
-use crate::context::TimerKey;
+use crate::context::{Timer, TimerKey};
 use crate::presence;
 
 /// A command that would have to wait longer is refused.
@@ -16,7 +18,7 @@ const WAIT_MAX: Duration = Duration::from_secs(30);
 /// For all the deferred commands of one address. Each counts as at least a 256th of it.
 const BYTES_PER_ADDRESS_MAX: u32 = 1 << 20;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct DeferredCommands {
     commands: FxHashMap<ConnectionId, (Pending, TimerKey)>,
     bytes_by_address: HashMap<IpAddr, u32>,
@@ -24,10 +26,12 @@ pub struct DeferredCommands {
     refused_count: u64,
 }
 
+#[derive(Serialize, Deserialize)]
 struct Pending {
     from: Caller,
     command: Command,
     bytes: u32,
+    #[serde(with = "As::<Age>")]
     deadline: Instant,
 }
 
@@ -62,6 +66,15 @@ pub fn retry_commands_of(cx: &mut impl Scope, user: UserId) {
     }
 }
 
+/// Runs the deferred commands of a node's connections, whatever their senders owe.
+pub fn hurry(cx: &mut impl Scope, node: NodeId) {
+    let all = cx.throttle().deferred.commands.keys().copied();
+    let chosen = all.filter(|one| NodeId::of_shard(one.shard) == node && !cx.nodes().is_paused());
+    for connection in Vec::from_iter(chosen) {
+        take(cx, connection).into_iter().for_each(|pending| run(cx, pending));
+    }
+}
+
 /// For a connection that is ending. Only the report of a result still matters.
 pub fn release_deferred(cx: &mut impl Scope, connection: ConnectionId) {
     match take(cx, connection) {
@@ -82,8 +95,7 @@ fn run_or_defer(cx: &mut impl Scope, pending: Pending) -> bool {
     let payers = payers(cx, from).into_iter().flatten().map(|(payer, _)| payer);
     let binding = payers.filter(|payer| !(is_urgent && matches!(payer, Payer::Address(_))));
     let Some(due) = binding.filter_map(|payer| solvent_at(cx, payer)).max() else {
-        add_cost(cx, costs::COMMAND + costs::BYTE * pending.bytes);
-        cx.answer(from, |cx| cx.run(from, pending.command));
+        run(cx, pending);
         return false;
     };
     let bytes = cx.throttle().deferred.bytes_by_address.get(&from.network()).unwrap_or(&0);
@@ -96,15 +108,20 @@ fn run_or_defer(cx: &mut impl Scope, pending: Pending) -> bool {
     true
 }
 
+fn run(cx: &mut impl Scope, Pending { from, command, bytes, .. }: Pending) {
+    add_cost(cx, costs::COMMAND + costs::BYTE * bytes);
+    cx.answer(from, |cx| cx.run(from, command));
+}
+
 fn defer(cx: &mut impl Scope, pending: Pending, delay: Duration) {
     let from = pending.from;
-    let timer = cx.after(delay, move |cx| retry(cx, from));
+    let timer = cx.after(delay, Timer::RetryCommand(from));
     let deferred = &mut cx.throttle_mut().deferred;
     *deferred.bytes_by_address.entry(from.network()).or_default() += pending.weight();
     deferred.commands.insert(from.connection, (pending, timer));
 }
 
-fn retry(cx: &mut impl Scope, from: Caller) {
+pub fn retry(cx: &mut impl Scope, from: Caller) {
     match take(cx, from.connection) {
         Some(_) if cx.nodes().has_stopped() => {}
         Some(pending) if cx.nodes().is_paused() && pending.command.needs_lease() => {

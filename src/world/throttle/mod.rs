@@ -13,12 +13,13 @@ use std::time::{Duration, Instant};
 use muster_model::{Caller, ConnectionId, Refusal, Reply, Role, Roles, UserId};
 use muster_wire::rate_limit::RateLimit;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use self::debts::Debts;
 use self::deferred::DeferredCommands;
 use crate::nodes;
 
-pub use self::deferred::{admit, release_deferred, retry_commands_of};
+pub use self::deferred::{admit, hurry, release_deferred, retry, retry_commands_of};
 
 /// This much may be spent at once. Debt beyond as much again is forgiven.
 const BURST: Duration = Duration::from_secs(20);
@@ -38,7 +39,7 @@ pub trait Scope: nodes::Scope {
     fn throttle_mut(&mut self) -> &mut Throttle;
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Throttle {
     debts: Debts<Payer>,
     heard: Debts<UserId>,
@@ -50,7 +51,7 @@ pub struct Throttle {
     extra_cost: Duration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Payer {
     Account(UserId),
     /// All connections of an address that have not logged in.

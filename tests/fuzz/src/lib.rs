@@ -30,6 +30,7 @@ targets! {
     streams::matrix, matrix_seeds, ["wire/matrix"];
     streams::http, http_seeds, ["wire/http"];
     streams::websocket, websocket_seeds, ["wire/websocket.rs"];
+    streams::proxy, proxy_seeds, ["protocols/proxies.rs"];
     streams::admin, admin_seeds, ["admin/api"];
     streams::cluster, cluster_seeds, ["server/cluster", "protocols/lanes.rs"];
     fronts::spring, spring_seeds, ["protocols/spring"];

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use muster::matrix::{Channel, Game, Login, PeerId, Peers};
 use muster::protocols::lanes::{Audience, lane_codec};
+use muster::protocols::{Preface, TrustedProxies};
 use muster::server::cluster::Exchange;
 use muster_engine::{Mailbox, Path, Simulation, Waker};
 use muster_matrix::{Endpoint, EndpointConfig};
@@ -182,6 +183,35 @@ pub fn websocket_seeds() -> Vec<Vec<u8>> {
     ];
     let rest = rest.map(|(opcode, payload)| masked(opcode, payload, [1, 2, 3, 4])).concat();
     vec![[vec![3], first, rest].concat(), b"\x01\x81\x02hi".into()]
+}
+
+/// The first bytes from a trusted proxy, and also a value of `X-Forwarded-For`.
+pub fn proxy(input: &[u8]) {
+    read_both_ways(input, bool::default, |has_ended, bytes| match Preface::parse(bytes) {
+        _ if *has_ended => Err(()),
+        Preface::Invalid => Err(()),
+        Preface::Incomplete => Ok(None),
+        Preface::Complete { length, client_and_server } => {
+            *has_ended = true;
+            Ok(Some((length, format!("{length} {client_and_server:?}"))))
+        }
+    });
+    // Whatever a client puts before the address that its proxy adds, that address is believed.
+    let proxies: TrustedProxies = serde_json::from_str(r#"["127.0.0.0/8"]"#).unwrap();
+    std::hint::black_box(proxies.client(PATH.remote.ip(), [input].into_iter()));
+    let forwarded = [input, b", 192.0.2.1"].concat();
+    let client = proxies.client(PATH.remote.ip(), [&forwarded[..]].into_iter());
+    assert_eq!(client.to_string(), "192.0.2.1");
+}
+
+pub fn proxy_seeds() -> Vec<Vec<u8>> {
+    let seeds: [&[u8]; 4] = [
+        b"\x03PROXY TCP4 192.0.2.1 192.0.2.2 258 772\r\nPING\n",
+        b"\x01PROXY TCP6 2001:db8::1 ::1 258 772\r\n",
+        b"\x05\r\n\r\n\0\r\nQUIT\n\x21\x11\0\x10\xc0\0\x02\x01\xc0\0\x02\x02\x01\x02\x03\x04\x04\0\x01x",
+        b"192.0.2.66, [2001:db8::1]:80,127.0.0.2",
+    ];
+    seeds.map(Vec::from).into()
 }
 
 fn cluster_node(id: u8, now: Instant) -> (Exchange, Mailbox<Option<Input>>) {

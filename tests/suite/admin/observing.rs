@@ -135,6 +135,9 @@ fn health_notices_a_shard_that_has_stalled() {
         fn tap(&self, _: &str, _: bool) -> Result<Tap, TapRefusal> {
             Err(TapRefusal::Busy)
         }
+        fn upgrade(&self, _: Principal) -> anyhow::Result<muster::admin::Upgraded> {
+            anyhow::bail!("stalled")
+        }
         fn has_config_file(&self) -> bool {
             false
         }
@@ -148,6 +151,7 @@ fn health_notices_a_shard_that_has_stalled() {
     let settings = AdminOptions {
         io: String::new(),
         data_dir: directory.path().to_owned(),
+        socket: Admin::bind_socket(directory.path()).unwrap(),
         console: Some(console),
         tls: None,
         history: Duration::ZERO,

@@ -96,6 +96,7 @@ const ON_THE_SERVER: &[(&str, Rank)] = &[
     ("register-channel channel=other", Moderator),
     ("unregister-channel channel=other", Moderator),
     ("reload", Admin),
+    ("upgrade", Admin),
     ("hand-over", Admin),
     ("new-season ladder=duel", Admin),
     ("add-account name=Newcomer password=long-enough", Admin),

@@ -10,7 +10,7 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
-use muster::store::{NodeRegistry, Store};
+use muster::store::{InheritedStore, NodeRegistry, Store};
 use muster_model::Secret;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -76,6 +76,14 @@ fn changed<'a>(before: &'a Columns, after: &Columns) -> Vec<&'a str> {
     changed.map(|(name, _)| &**name).collect()
 }
 
+/// As a new build does during an upgrade, while the old one may still have to go on.
+fn rehearse_migration(url: Option<&Secret>, directory: &TempDir) {
+    let (data, lock) = (directory.path().join("data"), tempfile::tempfile().unwrap());
+    let mut store = InheritedStore::check(url, &data, lock).unwrap();
+    assert!(!store.is_current);
+    store.rehearse(&[]).unwrap();
+}
+
 #[track_caller]
 fn assert_community_is_there(own: &Operated, wins: u32) {
     until(|| own.json("ratings ada")[0]["wins"] == wins);
@@ -116,6 +124,8 @@ fn the_sqlite_database_keeps_every_value() {
         read_columns(query, names)
     };
     let before = columns();
+    rehearse_migration(None, &directory);
+    assert!(columns() == before);
     drop(Store::open(&directory.path().join("data")).unwrap());
     assert_eq!(changed(&before, &columns()), [""; 0]);
 }
@@ -166,6 +176,8 @@ fn the_postgres_database_keeps_every_value_and_takes_the_spool() {
                  WHERE table_schema = 'public'";
     let columns = || read_columns(|sql| postgres.query(sql), names);
     let before = columns();
+    rehearse_migration(Some(&Secret::new(postgres.url())), &directory);
+    assert!(columns() == before);
     NodeRegistry::connect(&Secret::new(postgres.url())).unwrap();
     assert_eq!(changed(&before, &columns()), ["muster_format.version"]);
 

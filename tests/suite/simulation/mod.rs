@@ -1,6 +1,6 @@
 //! The whole server on three shards, with players on every protocol, while links lose packets,
-//! shards stall, the store fails and the server restarts. All of it follows from one seed.
-//! With an odd seed the server is a cluster, whose world is rebuilt from its mirrors after each step.
+//! shards stall, the store fails, and the server restarts or is upgraded. All of it follows from
+//! one seed. With an odd seed the server is a cluster, whose world is rebuilt from its mirrors after each step.
 //!
 //! `MUSTER_SEED=N` replays a failure, and `MUSTER_SEEDS=N` searches longer. `.ci/plant-faults` shows
 //! that it catches what it is meant to.
@@ -14,8 +14,11 @@ mod stage;
 use std::pin::Pin;
 use std::task::{Context, Waker};
 
-use self::stage::{Fault, Stage};
-use crate::support::seed_count;
+use muster_model::{OperatorCommand, Reply};
+
+use self::stage::{Fault, Shared, Stage};
+use crate::support::upgrade::Exports;
+use crate::support::{seconds, seed_count};
 
 const GAMERS: usize = 10;
 const TROUBLED_STEPS: usize = 1200;
@@ -32,18 +35,50 @@ struct Outcome {
     report_count: usize,
 }
 
-fn run(seed: u64) -> Outcome {
-    println!("MUSTER_SEED={seed}");
-    let stage = Stage::new(seed, GAMERS);
+/// Returns a function that runs one step.
+fn cast(stage: Shared) -> impl FnMut() {
     let mut actors: Vec<Actor> =
         vec![Box::pin(automatch::play(stage.clone())), Box::pin(spectating::watch(stage.clone()))];
     actors.extend((0..GAMERS).map(|index| Box::pin(gamers::play(stage.clone(), index)) as Actor));
-    let mut step = || {
+    move || {
         for actor in &mut actors {
             assert!(actor.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
         }
         stage.borrow_mut().step();
+    }
+}
+
+/// The exports of a run with no fault, at a few moments.
+pub fn sample_exports(seed: u64) -> Vec<Exports> {
+    let stage = Stage::new(seed, GAMERS);
+    let mut step = cast(stage.clone());
+    let sample = |_| {
+        (0..47).for_each(|_| step());
+        stage.borrow_mut().export()
     };
+    (0..4).map(sample).collect()
+}
+
+/// Goes on from a sample. Returns how many players and rooms there are.
+pub fn take_over(seed: u64, exports: Exports) -> (usize, usize) {
+    let stage = Stage::new(seed, GAMERS);
+    let stage = &mut *stage.borrow_mut();
+    let age = exports.taken_at.duration_since(stage.simulated().server.wall_clock()).unwrap();
+    stage.simulated().wait(age);
+    stage.import(exports);
+    stage.simulated().resume();
+    let Ok(Reply::Statistics(counts)) = stage.simulated().operate(OperatorCommand::Statistics)
+    else {
+        panic!("the home does not answer");
+    };
+    stage.simulated().wait(seconds(300));
+    (counts.players, counts.rooms)
+}
+
+fn run(seed: u64) -> Outcome {
+    println!("MUSTER_SEED={seed}");
+    let stage = Stage::new(seed, GAMERS);
+    let mut step = cast(stage.clone());
     for _ in 0..TROUBLED_STEPS {
         step();
         let roll = stage.borrow_mut().random.u16(..1200);
@@ -54,6 +89,7 @@ fn run(seed: u64) -> Outcome {
             28..44 => Fault::MendStore,
             44..46 => Fault::Crash,
             46..48 => Fault::Restart,
+            48..60 => Fault::Upgrade,
             _ => continue,
         };
         stage.borrow_mut().suffer(fault);

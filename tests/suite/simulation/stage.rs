@@ -9,6 +9,7 @@ use fastrand::Rng;
 use futures_lite::future::yield_now;
 use muster::server::{Control, HomeControl, NodeParameters, ResumeState, Role};
 use muster::store::Store;
+use muster_model::Export;
 use muster_wire::impairment::Faults;
 use rusqlite::Connection;
 use tempfile::TempDir;
@@ -18,6 +19,7 @@ use super::ledger::Ledger;
 use crate::liveview::bench;
 use crate::support::network::Network;
 use crate::support::simulated::{Line, Simulated, seed};
+use crate::support::upgrade::Exports;
 use crate::support::{millis, seconds};
 
 pub const STEPS_PER_SECOND: u32 = 20;
@@ -46,6 +48,8 @@ pub enum Fault {
     Crash,
     /// In a cluster, a new home takes over from the mirrors.
     Restart,
+    /// Commands wait for a few steps, and then a new server goes on, or at times the old one.
+    Upgrade,
 }
 
 pub type Shared = Rc<RefCell<Stage>>;
@@ -60,6 +64,8 @@ pub struct Stage {
     pub digest: DefaultHasher,
     /// The server is a cluster of one node, and so has mirrors, which are checked after each step.
     is_cluster: bool,
+    /// The home's export, while an upgrade is under way.
+    upgrade: Option<Export>,
     epoch: u32,
     step_count: u32,
     is_calm: bool,
@@ -91,6 +97,7 @@ impl Stage {
             ledger: Ledger::default(),
             digest: DefaultHasher::new(),
             is_cluster: seed_number % 2 == 1,
+            upgrade: None,
             epoch: 0,
             step_count: 0,
             is_calm: false,
@@ -112,9 +119,15 @@ impl Stage {
         if self.step_count.is_multiple_of(STEPS_PER_SECOND) {
             self.ledger.check(&self.database);
         }
+        if self.upgrade.is_some() && self.random.u8(..4) == 0 {
+            self.finish_upgrade();
+        }
     }
 
     pub fn suffer(&mut self, fault: Fault) {
+        if matches!(fault, Fault::Restart | Fault::Upgrade) {
+            self.finish_upgrade();
+        }
         let (shard, table) = (self.random.usize(..SHARDS), self.random.choice(TABLES).unwrap());
         match fault {
             Fault::StallShard => self.simulated().server.set_stalled(shard, true),
@@ -135,6 +148,10 @@ impl Stage {
                 self.database.execute_batch(&sql.concat()).unwrap();
             }
             Fault::Crash => self.start(None),
+            Fault::Upgrade => {
+                self.suffer(Fault::ResumeShards);
+                self.upgrade = Some(self.simulated().begin_upgrade().unwrap());
+            }
             Fault::Restart if self.is_cluster => {
                 self.suffer(Fault::ResumeShards);
                 self.simulated().control(Control::stop_being_home);
@@ -166,8 +183,31 @@ impl Stage {
         }
     }
 
+    /// The server serves on afterwards.
+    pub fn export(&mut self) -> Exports {
+        let home = self.simulated().begin_upgrade().unwrap();
+        let exports = self.simulated().freeze(home);
+        self.simulated().resume();
+        exports
+    }
+
+    pub fn import(&mut self, exports: Exports) {
+        let simulated = self.simulated.as_mut().unwrap();
+        simulated.import(exports, self.directory.path()).unwrap();
+    }
+
+    fn finish_upgrade(&mut self) {
+        let Some(home) = self.upgrade.take() else { return };
+        self.suffer(Fault::ResumeShards);
+        let exports = self.simulated().freeze(home);
+        if self.random.u8(..4) > 0 {
+            self.import(exports);
+        }
+        self.simulated().resume();
+    }
+
     fn start(&mut self, resumption: Option<ResumeState>) {
-        self.simulated = None;
+        (self.simulated, self.upgrade) = (None, None);
         self.ledger.check(&self.database);
         self.run += 1;
         let store = (!self.is_cluster).then(|| Store::open(self.directory.path()).unwrap());

@@ -14,6 +14,7 @@ pub mod simulated;
 pub mod skips;
 pub mod smtp;
 pub mod tls;
+pub mod upgrade;
 
 use std::time::Duration;
 

@@ -1,7 +1,7 @@
 //! The `muster` binary as a child process.
 
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::time::Instant;
 
@@ -16,7 +16,8 @@ pub const MUSTER: &str = env!("CARGO_BIN_EXE_muster");
 pub struct Process {
     child: Child,
     pub ready: Ready,
-    log: std::path::PathBuf,
+    ready_file: PathBuf,
+    log: PathBuf,
 }
 
 impl Process {
@@ -39,8 +40,9 @@ impl Process {
             let _ = (child.kill(), child.wait());
             panic!("it never got ready: {}", std::fs::read_to_string(log).unwrap());
         }
-        let ready = serde_json::from_slice(&std::fs::read(ready).unwrap()).unwrap();
-        Ok(Self { child, ready, log })
+        let ready_file = ready;
+        let ready = serde_json::from_slice(&std::fs::read(&ready_file).unwrap()).unwrap();
+        Ok(Self { child, ready, ready_file, log })
     }
 
     /// Runs the binary after a line of shell, such as a `ulimit`.
@@ -48,6 +50,15 @@ impl Process {
         let mut command = Command::new("sh");
         command.arg("-c").arg(format!("{line} && exec \"$0\" \"$@\"")).arg(binary.as_ref());
         command
+    }
+
+    /// After an upgrade it names another process.
+    pub fn current_ready(&self) -> Ready {
+        serde_json::from_slice(&std::fs::read(&self.ready_file).unwrap()).unwrap()
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
     }
 
     pub fn listener(&self, name: &str) -> SocketAddr {

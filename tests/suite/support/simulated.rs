@@ -19,6 +19,7 @@ use muster_model::{
     Secret, StoredToken, Timestamp, UserId, UserKey, query,
 };
 use muster_wire::impairment::Faults;
+use tempfile::TempDir;
 
 use super::mirrors::assert_world_is_mirrored;
 use super::network::Network;
@@ -39,7 +40,14 @@ pub struct Simulated {
     /// Of the node to which they connect.
     pub shards: Range<usize>,
     pub control: Arc<Control>,
-    checks_mirrors: bool,
+    pub(super) config: String,
+    pub(super) checks_mirrors: bool,
+    pub(super) upgrade_count: u32,
+    /// That of the last shard.
+    pub(super) last_waker: Option<Waker>,
+    /// With `MUSTER_TEST_UPGRADES`, where the database is, and the steps between upgrades.
+    upgrades: Option<(TempDir, usize)>,
+    step_count: usize,
     connection_count: usize,
     unread: HashMap<Line, VecDeque<String>>,
 }
@@ -61,6 +69,13 @@ impl Simulated {
             let mut simulated = Self::build(config, |own| NodeParameters { data_dir, ..own });
             simulated.elect(1, seeded_store(names));
             return simulated;
+        }
+        // The recorder's threads would need a second process.
+        if let (Ok(steps), None) = (std::env::var("MUSTER_TEST_UPGRADES"), &data_dir) {
+            let directory = tempfile::tempdir().unwrap();
+            let role = alone(seed(Store::open(directory.path()).unwrap(), names));
+            let simulated = Self::build(config, |own| NodeParameters { role, ..own });
+            return Self { upgrades: Some((directory, steps.parse().unwrap())), ..simulated };
         }
         Self::build(config, |own| NodeParameters {
             role: alone(seeded_store(names)),
@@ -93,6 +108,7 @@ impl Simulated {
         let now = Instant::now();
         let (Assembly { shards, control, exchange, .. }, wakers) =
             assemble_node(config, count, now, adapt);
+        let (config, last_waker) = (config.to_owned(), wakers.last().cloned());
         let mut server =
             Simulation::new(now, shards.into_iter().map(|build| build(now)).zip(wakers));
         if let Some(mut exchange) = exchange {
@@ -100,7 +116,7 @@ impl Simulated {
                 exchange.turn(now, true, 1 << 20, &mut Vec::new())
             }));
         }
-        Self { shards: 0..count, ..Self::on(server, control.into()) }
+        Self { shards: 0..count, config, last_waker, ..Self::on(server, control.into()) }
     }
 
     pub fn on(server: Simulation<ServerShard>, control: Arc<Control>) -> Self {
@@ -111,7 +127,12 @@ impl Simulated {
             host: 1,
             shards: 0..2,
             control,
+            config: String::new(),
             checks_mirrors: false,
+            upgrade_count: 0,
+            last_waker: None,
+            upgrades: None,
+            step_count: 0,
             connection_count: 0,
             unread: HashMap::new(),
         }
@@ -141,6 +162,7 @@ impl Simulated {
 
     /// Returns the keys that need a restart.
     pub fn reload(&mut self, config: &str) -> Vec<String> {
+        self.config = config.to_owned();
         self.control(|control| control.reload(Principal::operator(), &parse(config), None)).unwrap()
     }
 
@@ -210,7 +232,7 @@ impl Simulated {
         let verdict =
             self.control.operator.submit([127, 0, 0, 1].into(), Principal::operator(), command);
         self.server.advance(Duration::ZERO);
-        self.check_mirrors();
+        self.end_step();
         verdict.try_recv().unwrap()
     }
 
@@ -220,7 +242,7 @@ impl Simulated {
 
     pub fn write(&mut self, line: Line, bytes: &[u8]) {
         self.server.write(line, bytes);
-        self.check_mirrors();
+        self.end_step();
     }
 
     pub fn read(&mut self, line: Line) -> Vec<String> {
@@ -238,12 +260,19 @@ impl Simulated {
 
     pub fn wait(&mut self, duration: Duration) {
         self.network.run(&mut self.server, duration);
-        self.check_mirrors();
+        self.end_step();
     }
 
-    fn check_mirrors(&self) {
+    fn end_step(&mut self) {
+        self.step_count += 1;
         if self.checks_mirrors {
             assert_world_is_mirrored(&self.server);
+        } else if let Some((directory, steps)) = &self.upgrades
+            && self.step_count.is_multiple_of(*steps)
+            && self.server.settled_shards().is_some()
+        {
+            let path = directory.path().to_owned();
+            self.upgrade_server(&path);
         }
     }
 

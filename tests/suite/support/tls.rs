@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use muster_engine::crypto_provider;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{
@@ -22,10 +23,19 @@ impl Secure {
         certificate: &Path,
         version: &'static SupportedProtocolVersion,
     ) -> Self {
+        Self::with(crypto_provider(), plain, certificate, version)
+    }
+
+    pub fn with(
+        provider: Arc<CryptoProvider>,
+        plain: LiveLobby,
+        certificate: &Path,
+        version: &'static SupportedProtocolVersion,
+    ) -> Self {
         let mut roots = RootCertStore::empty();
         roots.add(CertificateDer::from_pem_file(certificate).unwrap()).unwrap();
-        let builder = ClientConfig::builder_with_provider(crypto_provider())
-            .with_protocol_versions(&[version]);
+        let builder =
+            ClientConfig::builder_with_provider(provider).with_protocol_versions(&[version]);
         let config = builder.unwrap().with_root_certificates(roots).with_no_client_auth();
         let connection = ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap());
         Self(BufReader::new(StreamOwned::new(connection.unwrap(), plain.0.into_inner())))

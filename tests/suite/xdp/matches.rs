@@ -162,7 +162,7 @@ fn the_connection_test_passes_on_a_shard_with_a_queue_and_on_one_without() {
 }
 
 #[test]
-fn it_works_under_the_seccomp_profile_with_no_capability_but_net_raw() {
+fn it_works_through_upgrades_under_the_seccomp_profile_with_no_capability_but_net_raw() {
     let (Some(hosts), directory) = (Hosts::new(2), tempfile::tempdir().unwrap()) else { return };
     if !cfg!(target_arch = "x86_64") {
         return skips::skip("x86-64");
@@ -172,6 +172,15 @@ fn it_works_under_the_seccomp_profile_with_no_capability_but_net_raw() {
         seccompiler::apply_filter(&seccomp::shipped_filter()).unwrap();
         super::serve_here(directory.path(), "--xdp=eth0 --cores=1 --io=epoll --bind=::").unwrap()
     });
-    Duel::start(&hosts, &server, ["192.0.2.10", "2001:db8:1::10"])
-        .play_until_only_xdp_is_used(&hosts);
+    let mut duel = Duel::start(&hosts, &server, ["192.0.2.10", "2001:db8:1::10"]);
+    for _ in 0..2 {
+        duel.play_until_only_xdp_is_used(&hosts);
+        let before = server.current_ready().pid;
+        server.signal(rustix::process::Signal::USR2);
+        until(|| {
+            duel.play();
+            server.current_ready().pid != before
+        });
+    }
+    duel.play_until_only_xdp_is_used(&hosts);
 }

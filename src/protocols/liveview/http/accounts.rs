@@ -1,5 +1,6 @@
 //! The routes that give a viewer its token.
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::cookies::CookieScope;
@@ -15,7 +16,7 @@ const SIGN_IN_PAGE: &str = include_str!("sign_in.html");
 const NO_STORE: (&str, &str) = ("Cache-Control", "no-store");
 
 /// How the new token is delivered to the client.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum TokenDelivery {
     Json,
     Cookie(CookieScope),

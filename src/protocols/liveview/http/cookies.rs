@@ -5,6 +5,8 @@
 
 use std::net::Ipv4Addr;
 
+use serde::{Deserialize, Serialize};
+
 use crate::protocols::liveview::tokens::Token;
 use muster_model::Secret;
 use muster_wire::http::Head;
@@ -15,7 +17,7 @@ const LOGOUT: &str = "muster_logout";
 const LOGOUT_SECONDS: i64 = 400 * 86_400;
 
 /// Where a browser sends the cookies.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CookieScope {
     /// The domain with which the viewer's script writes `user_token`. A browser keeps a cookie with
     /// a domain apart from one without, and the script would read the older of the two.

@@ -6,6 +6,7 @@ mod cookies;
 mod recordings;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use self::accounts::TokenDelivery;
 use self::cookies::CookieScope;
@@ -18,6 +19,7 @@ use muster_wire::http::{ByteRange, Form, Head, Request, Response, Status};
 use muster_wire::websocket::CloseCode;
 
 /// What a request waits for.
+#[derive(Serialize, Deserialize)]
 enum Step {
     Pass(TokenDelivery),
     Identity(Query),
@@ -25,7 +27,7 @@ enum Step {
     Drain(Query, Reader),
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Routes(FxHashMap<ConnectionId, (Peer, Step)>);
 
 impl Routes {

@@ -1,5 +1,6 @@
 //! The routes that list and send recordings.
 
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::protocols::liveview::downloads::Delivery;
@@ -12,7 +13,7 @@ use muster_model::{FoundRecording, Reader, RecordingQuery};
 use muster_wire::http::{ByteRange, Response, Status};
 use muster_wire::vtgr::DATA_NAME;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Query {
     /// The whole file, or one entry of it.
     Download { id: Uuid, entry: Option<String>, range: Option<ByteRange> },

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
+use serde::{Deserialize, Serialize};
+
 use super::wrecks::{Pose, is_vehicle};
 use muster_wire::vtgr::{ROOM_CLASS, Rpc, Value, base_class};
 
@@ -14,6 +16,7 @@ const ENTRIES_PER_SUBJECT_MAX: usize = 200;
 const STRAYS_MAX: usize = 500;
 
 /// An RPC that changes the state.
+#[derive(Serialize, Deserialize)]
 pub struct Change {
     pub rpc: Rpc,
     pub bytes: usize,
@@ -22,7 +25,7 @@ pub struct Change {
 }
 
 /// What an entry is about.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Subject {
     Entity(String),
     Jammer(String),
@@ -42,7 +45,7 @@ enum Effect {
     Connect(bool),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Entry {
     rpc: Rpc,
     bytes: usize,
@@ -50,14 +53,14 @@ struct Entry {
     slot: Option<String>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 struct SubjectEntries {
     /// Oldest first.
     numbers: Vec<u64>,
     is_created: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct LateJoin {
     entries: BTreeMap<u64, Entry>,
     subjects: HashMap<Subject, SubjectEntries>,

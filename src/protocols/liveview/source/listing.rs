@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::protocols::liveview::rpcs::{json_text, rpc};
 use muster_model::Json;
 use muster_wire::vtgr::lobby_info::{IS_CONNECTED, IS_PRIVATE, PLAYER_COUNT, PLAYERS};
@@ -11,7 +13,7 @@ use muster_wire::vtgr::{INFO_SOURCES, Rpc, Value};
 const KEPT_BYTES_MAX: usize = 32 << 10;
 
 /// The latest RPC of each kind that describes the lobby.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Listing {
     mission: Option<Rpc>,
     info: Option<Rpc>,

@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
+use serde_with::{As, Same};
 
 use super::late_join::{Change, LateJoin};
 use super::listing::{self, Listing};
@@ -14,7 +16,7 @@ use super::stream::Stream;
 use super::wrecks::LastPoses;
 use crate::protocols::liveview::mail::{Down, LobbyId, Requester, ViewerRequest};
 use crate::protocols::liveview::rpcs::{close_lobby, create_lobby, json_text, rpc};
-use muster_model::{BroadcastRules, ConnectionId, MatchId, NodeId, Person, RoomSeat, Secret};
+use muster_model::{Age, BroadcastRules, ConnectionId, MatchId, NodeId, Person, RoomSeat, Secret};
 use muster_wire::vtgr::{Rpc, Value, base_class, remove_secrets, sanitise_markup};
 
 /// Producers are told to leave a lobby that has had no spectator for this long.
@@ -22,11 +24,14 @@ const IDLE_TIME: Duration = Duration::from_secs(5);
 const REJOIN_INTERVAL: Duration = Duration::from_mins(1);
 
 /// A viewer's order to record with nobody watching.
+#[derive(Serialize, Deserialize)]
 struct RecordOrder {
     requester: Requester,
+    #[serde(with = "As::<Age>")]
     rejoin_at: Instant,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Lobby {
     id: LobbyId,
     /// The producers that have listed the lobby. It closes when the last has gone.
@@ -37,12 +42,13 @@ pub struct Lobby {
     pub is_closing: bool,
     broadcast_rules: BroadcastRules,
     /// Timestamps count from here, and so never follow a change of the wall clock.
+    #[serde(with = "As::<(Age, Same)>")]
     origin: (Instant, i64),
     listing: Listing,
     is_listing_stale: bool,
     password: PasswordCheck,
     stream: Stream,
-    recording: Recording,
+    pub recording: Recording,
     last_poses: LastPoses,
     /// The next batch. Each RPC has its size, and whether the lobby list has carried it.
     rpcs: Vec<Rpc>,
@@ -51,7 +57,9 @@ pub struct Lobby {
     /// A viewer who asked to record, and whose password is still being checked.
     candidate: Option<Requester>,
     /// Until then, the delayed stream still holds events from when the lobby was private.
+    #[serde(with = "As::<Age>")]
     private_until: Instant,
+    #[serde(with = "As::<Option<Age>>")]
     leave_at: Option<Instant>,
 }
 

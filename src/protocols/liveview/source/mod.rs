@@ -20,7 +20,9 @@ pub use self::output::Output;
 pub use self::password_check::{NEEDS_PASSWORD, WRONG_PASSWORD};
 use super::mail::{Down, LobbyId, Up, shard_of};
 use muster_engine::earliest;
-use muster_model::{BroadcastRules, ConnectionId, MatchId, RoomEvent};
+use muster_model::{
+    BroadcastRules, ConnectionId, ExportReader, ExportWriter, ImportError, MatchId, RoomEvent,
+};
 use muster_wire::vtgr::{Rpc, Value, base_class};
 
 const BATCH_INTERVAL: Duration = Duration::from_nanos(1_000_000_000 / 60);
@@ -113,6 +115,19 @@ impl Lobbies {
             self.lobbies.values().for_each(|lobby| lobby.repeat_listing(shard, &mut self.output));
         }
         !recovered.is_empty()
+    }
+
+    pub fn export(&self, out: &mut ExportWriter) {
+        out.put("lobbies", &self.lobbies);
+        out.put("list", &self.output.list);
+        out.put("overrun", &self.output.overrun);
+    }
+
+    pub fn import(&mut self, from: ExportReader) -> Result<(), ImportError> {
+        (self.lobbies, self.wanted_at) = (from.get("lobbies")?, Some(from.now));
+        (self.output.list, self.output.overrun) = (from.get("list")?, from.get("overrun")?);
+        self.lobbies.values_mut().for_each(|lobby| lobby.recording.resume(&self.output));
+        Ok(())
     }
 
     pub fn stop(&mut self) {

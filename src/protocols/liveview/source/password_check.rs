@@ -5,8 +5,11 @@
 
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+use serde_with::{As, Same};
+
 use crate::protocols::liveview::mail::Requester;
-use muster_model::{CodeHash, Secret};
+use muster_model::{Age, CodeHash, Secret};
 
 const ATTEMPT_TIME: Duration = Duration::from_mins(1);
 
@@ -14,12 +17,14 @@ pub const NEEDS_PASSWORD: &str = "This lobby is private, and needs its password"
 pub const WRONG_PASSWORD: &str = "That password cannot be confirmed for this lobby";
 const OCCUPIED: &str = "Someone else is joining this lobby; try again shortly";
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct PasswordCheck {
     proven: Option<CodeHash>,
     /// The password that a producer is trying, if any, and when the attempt expires.
+    #[serde(with = "As::<Option<(Same, Age)>>")]
     attempt: Option<(Option<CodeHash>, Instant)>,
     /// After a success the producer counts as inside until then, since the lobby's info may lag.
+    #[serde(with = "As::<Option<Age>>")]
     inside_until: Option<Instant>,
 }
 

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::late_join::LateJoin;
@@ -18,15 +19,16 @@ const LENGTH_MILLIS_MAX: i64 = 3 * 60 * 60 * 1000;
 /// A recording that a full disk has ended is restarted, but no sooner than this after its start.
 const RETRY_MILLIS: i64 = 60 * 1000;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Running {
+    #[serde(skip)]
     alive: Weak<()>,
     id: Uuid,
     started_millis: i64,
     has_gaps: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Recording {
     pub match_id: Option<MatchId>,
     /// Whether the match's queue lets anyone watch it.
@@ -77,6 +79,15 @@ impl Recording {
         let opening = listing.opening().chain(self.state.rpcs()).map(stamped).collect();
         self.append(opening, self.state.bytes(), output);
         Some(id)
+    }
+
+    /// For after an upgrade. A recording that the disk has ended meanwhile is noticed as usual.
+    pub fn resume(&mut self, output: &Output) {
+        if let Some((running, recordings)) = self.running.as_mut().zip(output.recordings.as_ref()) {
+            let alive = Arc::new(());
+            running.alive = Arc::downgrade(&alive);
+            recordings.resume(running.id, alive);
+        }
     }
 
     pub fn append(&mut self, rpcs: Vec<Rpc>, bytes: usize, output: &mut Output) {

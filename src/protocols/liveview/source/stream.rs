@@ -5,13 +5,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use serde_with::{As, Bytes};
 
 use super::late_join::{Change, LateJoin};
 use super::listing::Listing;
 use super::output::Output;
 use crate::protocols::liveview::mail::{Down, LobbyId};
 use crate::protocols::liveview::taps::{TimedState, is_tap};
-use muster_model::{ConnectionId, NodeId};
+use muster_model::{Age, ConnectionId, NodeId};
 use muster_wire::vtgr::Rpc;
 
 /// The most that delayed batches may hold. Sending early could help a player, so beyond this a
@@ -20,27 +22,31 @@ const DELAYED_BYTES_MAX: usize = 64 << 20;
 /// What an entry of a queue costs beyond its contents.
 const OVERHEAD_BYTES: usize = 64;
 
+#[derive(Serialize, Deserialize)]
 struct DelayedBatch {
+    #[serde(with = "As::<Age>")]
     due: Instant,
+    #[serde(with = "As::<Bytes>")]
     frame: Vec<u8>,
     changes: Vec<Change>,
     bytes: usize,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Subscription {
     /// Whether the viewer may stay if the lobby turns private.
     is_trusted: bool,
     has_state: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Stream {
     pub delay: Duration,
     delayed: VecDeque<DelayedBatch>,
     delayed_bytes: usize,
     /// The late joiner's state, as of the last batch that was sent.
     state: LateJoin,
+    #[serde(skip)]
     encoded_state: Option<Arc<[u8]>>,
     subscribers: FxHashMap<ConnectionId, Subscription>,
     awaiting_state: Vec<ConnectionId>,

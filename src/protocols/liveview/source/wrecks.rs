@@ -1,6 +1,7 @@
 //! Notes where each vehicle last was, so that a late joiner sees its wreck there.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use muster_wire::vtgr::{Rpc, Value, base_class};
 
@@ -10,7 +11,7 @@ const VEHICLES_MAX: usize = 10_000;
 /// A position and a rotation.
 pub type Pose = [[f64; 3]; 2];
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct LastPoses(FxHashMap<i64, Pose>);
 
 pub fn is_vehicle(class: &str) -> bool {

@@ -10,7 +10,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
+use serde_with::{As, Same};
 use uuid::Uuid;
 
 use self::viewer::{Question, Viewer};
@@ -20,7 +22,7 @@ use super::services::Services;
 use super::settings::LiveViewSettings;
 use super::source::{NEEDS_PASSWORD, WRONG_PASSWORD};
 use crate::protocols::web::{Peer, Web};
-use muster_model::{ConnectionId, SpectatorCommand, UserId};
+use muster_model::{Age, ConnectionId, SpectatorCommand, UserId};
 use muster_wire::websocket::{CloseCode, Opcode};
 
 const PING_INTERVAL: Duration = Duration::from_secs(1);
@@ -29,7 +31,7 @@ const RECHECK_INTERVAL: Duration = Duration::from_mins(1);
 /// An upper bound on a frame's header and the rest of a `CreateLobby`.
 const LINE_OVERHEAD_BYTES: usize = 160;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Viewers {
     viewers: FxHashMap<ConnectionId, Box<Viewer>>,
     producers: FxHashSet<ConnectionId>,
@@ -38,11 +40,12 @@ pub struct Viewers {
     /// The listings of the lobbies on all shards.
     pub listings: BTreeMap<LobbyId, Arc<[String]>>,
     audiences: Audiences,
+    #[serde(with = "As::<VecDeque<(Age, Same)>>")]
     pings: VecDeque<(Instant, ConnectionId)>,
 }
 
 /// For each lobby, this shard's viewers that have received its state.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Audiences(HashMap<LobbyId, FxHashSet<ConnectionId>>);
 
 impl Audiences {

@@ -3,7 +3,9 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_with::As;
 use uuid::Uuid;
 
 use crate::protocols::liveview::mail::LobbyId;
@@ -12,7 +14,7 @@ use crate::protocols::liveview::services::Services;
 use crate::protocols::liveview::settings::ViewerAge;
 use crate::protocols::liveview::tokens::Token;
 use crate::protocols::web::{Peer, Web};
-use muster_model::{Secret, Spectator, SpectatorCommand};
+use muster_model::{Age, Secret, Spectator, SpectatorCommand};
 use muster_wire::vtgr::Rpc;
 use muster_wire::websocket::{CloseCode, Opcode};
 
@@ -23,13 +25,15 @@ const BUFFERED_FRAME_BYTES: usize = 64;
 
 /// Frames for a viewer whose script has stopped. A browser buffers only about 128 KiB for it, and
 /// then reads nothing more, not even pings.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct BufferedFrames {
+    #[serde(with = "serde_with::As::<Vec<(serde_with::Same, serde_with::Bytes)>>")]
     frames: Vec<(Opcode, Vec<u8>)>,
     bytes: usize,
 }
 
 /// What the home has been asked.
+#[derive(Serialize, Deserialize)]
 pub enum Question {
     User(Token),
     AlphaKey(Token),
@@ -44,17 +48,21 @@ pub enum Question {
     Other,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Viewer {
     pub peer: Peer,
     /// The id that the server assigned to it.
     pub name: String,
     pub age: ViewerAge,
     pub login: Option<(Spectator, Secret)>,
+    #[serde(with = "As::<Age>")]
     pub recheck_at: Instant,
     /// Set for a producer: the delay of the lobbies that it opens.
     pub producer_delay: Option<Duration>,
+    #[serde(with = "As::<Age>")]
     pub heard_at: Instant,
     /// When its script last answered the `ping` RPC. An open prompt stops the script.
+    #[serde(with = "As::<Option<Age>>")]
     pub script_ran_at: Option<Instant>,
     pub buffered: BufferedFrames,
     pub follows_list: bool,
@@ -64,10 +72,12 @@ pub struct Viewer {
     pub password: Option<(LobbyId, Secret)>,
     /// Viewers subscribe and then prompt for the password, so the refusal waits until the script
     /// has run at this time or later.
+    #[serde(with = "As::<Option<Age>>")]
     pub refuse_at: Option<Instant>,
     pub question: Option<Question>,
     /// Calls that wait until the home has answered the question.
     pub calls: VecDeque<Rpc>,
+    #[serde(with = "As::<Age>")]
     pub paid_until: Instant,
     pub backlog_bytes_max: usize,
     /// The largest single message sent to it. Its backlog may exceed the limit by this much.

@@ -1,16 +1,19 @@
 //! One shard's state, and the order in which its parts run in each turn.
 
+mod export;
+pub mod tasks;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 use rustc_hash::FxHashMap;
 
+use self::tasks::ShardTask;
 use super::active_config::{ActiveConfig, NodeConstants};
 use super::home::Home;
 use super::home_slot::HomeSlot;
 use super::proxied::{Arrival, ProxiedArrivals};
-use super::tasks::ShardTask;
 use crate::admin::Reading;
 use crate::protocols::relay::{Deliveries, Relay};
 use crate::protocols::{Context, Front, TrustedProxies};
@@ -121,9 +124,7 @@ impl ServerShard {
 
     /// Returns the home, if it is here, with its clock brought up to date.
     pub(super) fn home_at(&mut self, io: &Io) -> Option<&mut Home> {
-        let home = self.home_slot.home.as_mut()?;
-        home.advance(io);
-        Some(home)
+        self.home_slot.at(io)
     }
 
     pub(super) fn reading(&self, io: &Io, lag: Duration) -> Reading {
@@ -147,6 +148,11 @@ impl ServerShard {
             crossed_deliveries: crossed,
             counters,
         }
+    }
+
+    pub(super) fn stop_operator_front(&mut self, io: &mut Io) {
+        let context = &mut Context { io, to_home: &mut self.to_home, rooms: &mut self.matrix.game };
+        self.fronts[0].stop(context);
     }
 
     pub(super) fn room_count(&self) -> usize {
@@ -274,6 +280,30 @@ impl ServerShard {
         }
     }
 
+    /// Returns when they must run again.
+    fn run_parts(&mut self, io: &mut Io) -> Option<Instant> {
+        // TCP streams get a memory budget of the same size as Matrix's.
+        io.streams.budget.bytes_max = self.matrix.settings.buffer_bytes_max;
+        while let Some(arrival) = self.proxied.next_silent(io) {
+            self.admit(io, arrival);
+        }
+        self.send_home(io.now);
+        let home_at = self.home_slot.turn(io, &mut self.lanes);
+        let pools_at = self.pair(io.now);
+        let fronts_at = self.run_fronts(io);
+        let matrix_at = self.matrix.turn(io);
+        let events_at = self.forward_room_events(io);
+        self.others_due_at = earliest([
+            home_at,
+            pools_at,
+            fronts_at,
+            events_at,
+            self.proxied.deadline(),
+            self.send_home(io.now),
+        ]);
+        earliest([matrix_at, self.others_due_at])
+    }
+
     fn has_room(&self) -> bool {
         !self.is_stopped
             && self.streams.len() + self.proxied.count() < self.streams_max
@@ -344,7 +374,8 @@ impl Shard for ServerShard {
 
     fn turn(&mut self, io: &mut Io) -> Option<Instant> {
         // Most turns bring only datagrams, whose answers should not wait for idle parts.
-        if !std::mem::take(&mut self.has_stream_events)
+        if !io.is_halted()
+            && !std::mem::take(&mut self.has_stream_events)
             && !io.was_woken
             && self.others_due_at.is_none_or(|time| time > io.now)
         {
@@ -354,31 +385,13 @@ impl Shard for ServerShard {
             }
             return earliest([matrix_at, self.others_due_at]);
         }
-        // TCP streams get a memory budget of the same size as Matrix's.
-        io.streams.budget.bytes_max = self.matrix.settings.buffer_bytes_max;
         // Run only the tasks queued so far, so that a task's output leaves before its sender's next
         // task.
         for _ in 0..self.tasks.len() {
             self.tasks.try_recv().into_iter().for_each(|task| task(self, io));
         }
-        while let Some(arrival) = self.proxied.next_silent(io) {
-            self.admit(io, arrival);
-        }
-        self.send_home(io.now);
-        let home_at = self.home_slot.turn(io, &mut self.lanes);
-        let pools_at = self.pair(io.now);
-        let fronts_at = self.run_fronts(io);
-        let matrix_at = self.matrix.turn(io);
-        let events_at = self.forward_room_events(io);
-        self.others_due_at = earliest([
-            home_at,
-            pools_at,
-            fronts_at,
-            events_at,
-            self.proxied.deadline(),
-            self.send_home(io.now),
-        ]);
-        earliest([matrix_at, self.others_due_at])
+        // A halted shard runs only when it is told to step.
+        if io.is_halted() { None } else { self.run_parts(io) }
     }
 
     fn stop(&mut self, io: &mut Io) {

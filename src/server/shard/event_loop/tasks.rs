@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 
-use super::event_loop::ServerShard;
+use super::ServerShard;
 use muster_engine::{Io, Waker};
 
 /// A shard with this many tasks waiting has stalled, and further ones are dropped.

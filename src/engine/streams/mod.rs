@@ -1,10 +1,17 @@
-//! The state of a shard's TCP streams, shared by all drivers. The sockets stay in the driver.
+//! The state of a shard's TCP streams, shared by all drivers.
+
+#[cfg(feature = "tls")]
+mod export;
 
 use std::collections::VecDeque;
+use std::net::TcpStream;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use slab::Slab;
 
+#[cfg(feature = "tls")]
+pub use self::export::ExportedStreams;
 use super::batching::{Batching, BatchingRule};
 use super::budget::Budget;
 #[cfg(feature = "tls")]
@@ -20,6 +27,7 @@ const BATCHING: BatchingRule =
 
 /// Names a stream on its shard. An ID that outlives its stream is ignored everywhere.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "tls", derive(serde::Serialize, serde::Deserialize))]
 pub struct StreamId {
     index: u32,
     generation: u32,
@@ -33,6 +41,7 @@ impl StreamId {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "tls", derive(serde::Serialize, serde::Deserialize))]
 pub enum CloseCause {
     /// The shard closed it.
     Requested,
@@ -44,6 +53,7 @@ pub enum CloseCause {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Default)]
+#[cfg_attr(feature = "tls", derive(serde::Serialize, serde::Deserialize))]
 enum Phase {
     #[default]
     Open,
@@ -56,6 +66,8 @@ enum Phase {
 
 #[derive(Debug, Default)]
 struct Stream {
+    /// `None` in a simulation.
+    socket: Option<Arc<TcpStream>>,
     generation: u32,
     phase: Phase,
     paused: bool,
@@ -274,9 +286,10 @@ impl Streams {
         }
     }
 
-    pub(super) fn open(&mut self) -> StreamId {
+    pub(super) fn open(&mut self, socket: Option<TcpStream>) -> StreamId {
         self.generation = self.generation.wrapping_add(1);
-        let index = self.slots.insert(Stream { generation: self.generation, ..Stream::default() });
+        let (socket, generation) = (socket.map(Arc::new), self.generation);
+        let index = self.slots.insert(Stream { socket, generation, ..Stream::default() });
         self.touch(index);
         self.id(index)
     }
@@ -284,6 +297,16 @@ impl Streams {
     /// Asks the driver to look at the stream in its next flush.
     pub(super) fn revisit(&mut self, index: usize) {
         self.touch(index);
+    }
+
+    pub(super) fn revisit_all(&mut self) {
+        for index in Vec::from_iter(self.slots.iter().map(|(index, _)| index)) {
+            self.touch(index);
+        }
+    }
+
+    pub(super) fn socket(&self, index: usize) -> Arc<TcpStream> {
+        self.slots[index].socket.clone().expect("only a simulation has none")
     }
 
     pub(super) fn next_changed(&mut self) -> Option<usize> {
@@ -336,8 +359,11 @@ impl Streams {
             output.bytes.clear();
             output.sent = 0;
             #[cfg(feature = "tls")]
-            if let Some(tls) = &mut stream.tls {
-                tls.seal(stream.phase == Phase::Flushing, &mut stream.pending);
+            if let Some(tls) = &mut stream.tls
+                && tls.seal(stream.phase == Phase::Flushing, &mut stream.pending).is_none()
+            {
+                self.kill(index, CloseCause::Broken);
+                return false;
             }
             std::mem::swap(&mut output.bytes, &mut stream.pending);
             (stream.unsent, stream.taken) = (output.bytes.len(), output.bytes.len());
@@ -345,6 +371,13 @@ impl Streams {
         }
         self.note_if_drained(index);
         self.slots[index].unsent > 0
+    }
+
+    /// Takes back what the kernel has not taken, so that all of a frozen stream's output is here.
+    pub(super) fn take_back(&mut self, index: usize, output: &mut Output) {
+        let stream = &mut self.slots[index];
+        stream.pending.splice(..0, std::mem::take(output).unsent().iter().copied());
+        (stream.unsent, stream.taken) = (0, 0);
     }
 
     fn note_if_drained(&mut self, index: usize) {
@@ -405,6 +438,11 @@ impl Streams {
         self.slots.remove(index);
     }
 
+    /// Whether the driver has yet to look at a stream.
+    pub(super) fn has_changes(&self) -> bool {
+        !self.changed.is_empty()
+    }
+
     pub(super) fn has_notices(&self) -> bool {
         !self.closed.is_empty() || !self.drained.is_empty()
     }
@@ -460,7 +498,7 @@ impl Streams {
         stream
     }
 
-    fn id(&self, index: usize) -> StreamId {
+    pub(super) fn id(&self, index: usize) -> StreamId {
         StreamId { index: index as u32, generation: self.slots[index].generation }
     }
 }

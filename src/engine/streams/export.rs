@@ -1,0 +1,103 @@
+//! Moves a frozen shard's streams to another shard, which may be in another process.
+
+use std::net::TcpStream;
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use super::{CloseCause, LINGER, Phase, Stream, Streams};
+use crate::budget::largest_beyond;
+use crate::tls::{ExportedTls, Tls};
+
+/// Nothing is relayed while it is copied, so slow readers must not decide how much there is.
+const UNSENT_BYTES_MAX: usize = 64 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub struct ExportedStreams {
+    generation: u32,
+    streams: Vec<ExportedStream>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ExportedStream {
+    index: usize,
+    generation: u32,
+    phase: Phase,
+    is_paused: bool,
+    has_peer_finished: bool,
+    is_drain_watched: bool,
+    #[serde(with = "serde_with::As::<serde_with::Bytes>")]
+    unsent: Vec<u8>,
+    allowance: usize,
+    tls: Option<ExportedTls>,
+}
+
+impl Streams {
+    pub fn has_handshakes(&self) -> bool {
+        let is_handshaking = |tls: &Tls| tls.is_handshaking();
+        self.slots.iter().any(|(_, stream)| stream.tls.as_deref().is_some_and(is_handshaking))
+    }
+
+    /// Takes the TLS keys out of rustls. Ends the streams that have none yet, and the slowest
+    /// readers if too much is unsent. Call this while frozen, and give the shard its `Closed`
+    /// events before `export`.
+    pub fn prepare_export(&mut self) {
+        let backlogs = self.slots.iter().map(|(index, stream)| (index, stream.backlog()));
+        for index in largest_beyond(UNSENT_BYTES_MAX, backlogs) {
+            self.kill(index, CloseCause::Backlog);
+        }
+        let mut lost = Vec::new();
+        for (index, stream) in &mut self.slots {
+            if let Some(tls) = stream.tls.take() {
+                stream.tls = tls.detach(&mut stream.pending).map(Box::new);
+                lost.extend(stream.tls.is_none().then_some(index));
+            }
+        }
+        lost.into_iter().for_each(|index| self.kill(index, CloseCause::Broken));
+    }
+
+    /// Returns the streams, and their sockets in the same order. A simulation has no sockets.
+    pub fn export(&self) -> (ExportedStreams, Vec<Arc<TcpStream>>) {
+        let export = |(index, stream): (usize, &Stream)| ExportedStream {
+            index,
+            generation: stream.generation,
+            phase: stream.phase,
+            is_paused: stream.paused,
+            has_peer_finished: stream.peer_finished,
+            is_drain_watched: stream.is_drain_watched,
+            unsent: stream.pending.clone(),
+            allowance: stream.allowance,
+            tls: stream.tls.as_ref().map(|tls| tls.export()),
+        };
+        let streams = self.slots.iter().map(export).collect();
+        let sockets = self.slots.iter().filter_map(|(_, stream)| stream.socket.clone()).collect();
+        (ExportedStreams { generation: self.generation, streams }, sockets)
+    }
+
+    /// Every `StreamId` stays valid. There must be no stream yet.
+    pub fn import(&mut self, exported: ExportedStreams, sockets: Vec<TcpStream>, now: Instant) {
+        assert!(self.slots.is_empty(), "the shard is in use");
+        let mut sockets = sockets.into_iter().map(Arc::new);
+        let import = |own: ExportedStream| {
+            let stream = Stream {
+                socket: sockets.next(),
+                generation: own.generation,
+                phase: own.phase,
+                paused: own.is_paused,
+                peer_finished: own.has_peer_finished,
+                is_drain_watched: own.is_drain_watched,
+                pending: own.unsent,
+                allowance: own.allowance,
+                tls: own.tls.map(|tls| Box::new(Tls::import(tls))),
+                ..Stream::default()
+            };
+            (own.index, stream)
+        };
+        self.generation = exported.generation;
+        self.slots = exported.streams.into_iter().map(import).collect();
+        let closing = self.slots.iter().filter(|(_, stream)| stream.phase != Phase::Open);
+        self.lingering = closing.map(|(index, _)| (now + LINGER, self.id(index))).collect();
+        self.revisit_all();
+    }
+}
