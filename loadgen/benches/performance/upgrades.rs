@@ -16,8 +16,8 @@ const LOADS: [(&str, f64, f64); 2] = [
     ("journey --players 2000 --protocol mixed --loss 0.05", 1_000.0, 2_000.0),
     ("matrix --players 50000", 100.0, 50_000.0),
 ];
-/// One room whose members send every 2 ms and lose nothing, so that its longest delay is the pause.
-const PROBE: &str = "journey --players 4 --queue 2 --match-size 4 --rate 500 --seconds 20";
+/// One room whose members send every 5 ms and lose nothing, so that its longest delay is the pause.
+const PROBE: &str = "journey --players 4 --queue 2 --match-size 4 --rate 200 --seconds 20";
 
 pub fn run() -> Result<()> {
     table::head(
