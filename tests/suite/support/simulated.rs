@@ -42,6 +42,8 @@ pub struct Simulated {
     pub control: Arc<Control>,
     pub(super) config: String,
     pub(super) checks_mirrors: bool,
+    /// The world is held meanwhile, so it has not heard of hang-ups that the mirrors know of.
+    pub(super) is_upgrading: bool,
     pub(super) upgrade_count: u32,
     /// That of the last shard.
     pub(super) last_waker: Option<Waker>,
@@ -129,6 +131,7 @@ impl Simulated {
             control,
             config: String::new(),
             checks_mirrors: false,
+            is_upgrading: false,
             upgrade_count: 0,
             last_waker: None,
             upgrades: None,
@@ -265,6 +268,9 @@ impl Simulated {
 
     fn end_step(&mut self) {
         self.step_count += 1;
+        if self.is_upgrading {
+            return;
+        }
         if self.checks_mirrors {
             assert_world_is_mirrored(&self.server);
         } else if let Some((directory, steps)) = &self.upgrades

@@ -23,6 +23,7 @@ pub struct Exports {
 impl Simulated {
     /// Rooms play on afterwards, and commands wait. Returns the home's export.
     pub fn begin_upgrade(&mut self) -> anyhow::Result<Export> {
+        self.is_upgrading = true;
         self.control(Control::hold_clients)?;
         Ok(self.control(Control::export_home)?.expect("it is the home"))
     }
@@ -73,6 +74,7 @@ impl Simulated {
 
     /// Ends an upgrade, in the new server or, if it has failed, in the old one.
     pub fn resume(&mut self) {
+        self.is_upgrading = false;
         for step in [Control::resume_rooms, Control::release_clients] {
             let last_waker = self.last_waker.as_ref().unwrap();
             run_on_all_at_once(&mut self.server, last_waker, || step(&self.control));
