@@ -1,5 +1,6 @@
 //! Encrypts streams between a driver and its shard, so that neither drivers nor protocols handle TLS.
 
+mod keys;
 mod records;
 
 use std::io::{ErrorKind, Read, Write};
@@ -12,6 +13,7 @@ use rustls::server::NoServerSessionStorage;
 use rustls::{ServerConfig, ServerConnection};
 use serde::{Deserialize, Serialize};
 
+use self::keys::FirstSecrets;
 use self::records::Records;
 
 const HEADER_BYTES: usize = 5;
@@ -88,7 +90,7 @@ pub(super) struct Tls {
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant, reason = "it is boxed, and nearly all are of the first kind")]
 enum Session {
-    Rustls(ServerConnection),
+    Rustls(ServerConnection, Arc<FirstSecrets>),
     Detached(Records),
 }
 
@@ -103,10 +105,13 @@ pub(super) struct ExportedTls {
 
 impl Tls {
     pub fn accept(identity: &TlsIdentity) -> Option<Self> {
-        let mut connection = ServerConnection::new(identity.config()).ok()?;
+        let secrets = Arc::new(FirstSecrets::default());
+        let mut config = Arc::unwrap_or_clone(identity.config());
+        config.key_log = secrets.clone();
+        let mut connection = ServerConnection::new(Arc::new(config)).ok()?;
         // The stream's own limit on its backlog applies.
         connection.set_buffer_limit(None);
-        Some(Self::new(Session::Rustls(connection)))
+        Some(Self::new(Session::Rustls(connection, secrets)))
     }
 
     fn new(session: Session) -> Self {
@@ -115,13 +120,13 @@ impl Tls {
     }
 
     pub fn is_handshaking(&self) -> bool {
-        matches!(&self.session, Session::Rustls(connection) if connection.is_handshaking())
+        matches!(&self.session, Session::Rustls(connection, _) if connection.is_handshaking())
     }
 
     /// `None` if the connection cannot go on.
     pub fn seal(&mut self, is_closing: bool, wire: &mut Vec<u8>) -> Option<()> {
         let connection = match &mut self.session {
-            Session::Rustls(connection) => connection,
+            Session::Rustls(connection, _) => connection,
             Session::Detached(records) => {
                 return records.seal(&std::mem::take(&mut self.outgoing), is_closing, wire);
             }
@@ -142,7 +147,7 @@ impl Tls {
     /// the protocol.
     pub fn unseal(&mut self, mut bytes: &[u8], clear_text: &mut Vec<u8>) -> Option<bool> {
         let connection = match &mut self.session {
-            Session::Rustls(connection) => connection,
+            Session::Rustls(connection, _) => connection,
             Session::Detached(records) => {
                 self.partial_record.extend_from_slice(bytes);
                 let outcome = records.unseal(&mut self.partial_record, clear_text);
@@ -166,8 +171,8 @@ impl Tls {
     /// Goes on without rustls, whose last output is added to `wire`. `None` during the handshake.
     pub fn detach(mut self, wire: &mut Vec<u8>) -> Option<Self> {
         self.seal(false, wire)?;
-        let Session::Rustls(connection) = self.session else { return Some(self) };
-        Some(Self { session: Session::Detached(Records::take_from(connection)?), ..self })
+        let Session::Rustls(connection, secrets) = self.session else { return Some(self) };
+        Some(Self { session: Session::Detached(Records::take_from(connection, &secrets)?), ..self })
     }
 
     pub fn export(&self) -> ExportedTls {

@@ -1,49 +1,38 @@
 //! Carries on a TLS connection whose handshake another process has made.
 //!
 //! rustls gives up a connection's keys, for the kernel's TLS, but cannot take them back. This does
-//! what the kernel would: it protects application data (RFC 8446 §5.2, RFC 5288, RFC 7905), and
-//! takes any other record for the end of the connection.
+//! what the kernel would: it protects application data (RFC 8446 §5.2, RFC 5288, RFC 7905). It also
+//! follows key updates, and takes any other record for the end of the connection.
 
-use aws_lc_rs::aead::{self, Aad, LessSafeKey, Nonce, UnboundKey};
-use rustls::{ConnectionTrafficSecrets, ProtocolVersion, ServerConnection};
+use aws_lc_rs::aead::{self, Aad, Nonce};
+use rustls::{ProtocolVersion, ServerConnection};
 use serde::{Deserialize, Serialize};
 
+use super::keys::{Cipher, FirstSecrets, Keys};
 use super::{HEADER_BYTES, record_length};
 
 const ALERT: u8 = 21;
+const HANDSHAKE: u8 = 22;
 const APPLICATION_DATA: u8 = 23;
-const CLOSE_NOTIFY: [u8; 2] = [1, 0];
+const CLOSE_NOTIFY: &[u8] = &[1, 0];
+const KEY_UPDATE: &[u8] = &[24, 0, 0, 1, 0];
+/// It asks the peer for a key update of its own.
+const KEY_UPDATE_WITH_REQUEST: &[u8] = &[24, 0, 0, 1, 1];
 /// TLS 1.3 names this version in its records too.
 const VERSION: [u8; 2] = [3, 3];
 const TEXT_BYTES_MAX: usize = 1 << 14;
 const RECORD_BYTES_MAX: usize = HEADER_BYTES + TEXT_BYTES_MAX + 2048;
 const TAG_BYTES: usize = 16;
-/// How many records one AES-GCM key may protect (RFC 8446 §5.5). No new key can be derived here.
-const RECORDS_MAX: u64 = 1 << 24;
-/// In a row. They cost time, and no limit on text counts them.
+/// Records without text, in a row. They cost time, and no limit on text counts them.
 const EMPTY_RECORDS_MAX: u8 = 32;
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-enum Cipher {
-    Aes128Gcm,
-    Aes256Gcm,
-    ChaCha20Poly1305,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct Direction {
-    cipher: Cipher,
-    key: Vec<u8>,
-    iv: [u8; 12],
-    sequence: u64,
-}
 
 /// Once a copy has sent anything, the original must never send again: it would use a nonce twice.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Records {
     is_tls_1_2: bool,
-    sending: Direction,
-    receiving: Direction,
+    sending: Keys,
+    receiving: Keys,
+    owes_key_update: bool,
     has_sent_close: bool,
     empty_records: u8,
 }
@@ -54,57 +43,33 @@ impl std::fmt::Debug for Records {
     }
 }
 
-impl Direction {
-    fn new((sequence, secrets): (u64, ConnectionTrafficSecrets)) -> Option<Self> {
-        let (cipher, key, iv) = match secrets {
-            ConnectionTrafficSecrets::Aes128Gcm { key, iv } => (Cipher::Aes128Gcm, key, iv),
-            ConnectionTrafficSecrets::Aes256Gcm { key, iv } => (Cipher::Aes256Gcm, key, iv),
-            ConnectionTrafficSecrets::Chacha20Poly1305 { key, iv } => {
-                (Cipher::ChaCha20Poly1305, key, iv)
-            }
-            _ => return None,
-        };
-        Some(Self {
-            cipher,
-            key: key.as_ref().to_vec(),
-            iv: iv.as_ref().try_into().ok()?,
-            sequence,
-        })
-    }
-
-    fn key(&self) -> Option<LessSafeKey> {
-        let algorithm = match self.cipher {
-            Cipher::Aes128Gcm => &aead::AES_128_GCM,
-            Cipher::Aes256Gcm => &aead::AES_256_GCM,
-            Cipher::ChaCha20Poly1305 => &aead::CHACHA20_POLY1305,
-        };
-        UnboundKey::new(algorithm, &self.key).map(LessSafeKey::new).ok()
-    }
-
-    /// Returns the next record's sequence number and nonce.
-    fn advance(&mut self) -> ([u8; 8], [u8; 12]) {
-        let (sequence, mut nonce) = (self.sequence.to_be_bytes(), self.iv);
-        self.sequence += 1;
-        nonce[4..].iter_mut().zip(sequence).for_each(|(byte, other)| *byte ^= other);
-        (sequence, nonce)
-    }
-}
-
 impl Records {
     /// The connection must have finished its handshake, and have nothing left to write.
-    pub fn take_from(connection: ServerConnection) -> Option<Self> {
+    pub fn take_from(connection: ServerConnection, first: &FirstSecrets) -> Option<Self> {
         let is_tls_1_2 = connection.protocol_version()? == ProtocolVersion::TLSv1_2;
         let secrets = connection.dangerous_extract_secrets().ok()?;
-        let (sending, receiving) = (Direction::new(secrets.tx)?, Direction::new(secrets.rx)?);
-        Some(Self { is_tls_1_2, sending, receiving, has_sent_close: false, empty_records: 0 })
+        let sending = Keys::new(secrets.tx, first.server.get())?;
+        Some(Self::new(is_tls_1_2, sending, Keys::new(secrets.rx, first.client.get())?))
     }
 
-    /// `None` once the key is worn out.
+    fn new(is_tls_1_2: bool, sending: Keys, receiving: Keys) -> Self {
+        let (owes_key_update, has_sent_close, empty_records) = Default::default();
+        Self { is_tls_1_2, sending, receiving, owes_key_update, has_sent_close, empty_records }
+    }
+
+    /// `None` once the key is worn out and cannot be renewed.
     pub fn seal(&mut self, text: &[u8], is_closing: bool, wire: &mut Vec<u8>) -> Option<()> {
         let is_close_due = is_closing && !std::mem::replace(&mut self.has_sent_close, true);
         let data = text.chunks(TEXT_BYTES_MAX).map(|piece| (APPLICATION_DATA, piece));
-        data.chain(is_close_due.then_some((ALERT, &CLOSE_NOTIFY[..])))
-            .try_for_each(|(kind, text)| self.seal_record(kind, text, wire))
+        for (kind, text) in data.chain(is_close_due.then_some((ALERT, CLOSE_NOTIFY))) {
+            if std::mem::take(&mut self.owes_key_update) || self.sending.is_worn_out() {
+                (!self.is_tls_1_2).then_some(())?;
+                self.seal_record(HANDSHAKE, KEY_UPDATE, wire)?;
+                self.sending.renew()?;
+            }
+            self.seal_record(kind, text, wire)?;
+        }
+        Some(())
     }
 
     /// Takes the whole records off `bytes`, and appends their text. Returns whether the peer has
@@ -116,14 +81,18 @@ impl Records {
             let Some(record) = bytes.get_mut(used..used + length) else { break };
             used += length;
             match self.unseal_record(record)? {
-                (APPLICATION_DATA, []) if self.empty_records < EMPTY_RECORDS_MAX => {
-                    self.empty_records += 1
-                }
                 (APPLICATION_DATA, piece @ [_, ..]) => {
                     self.empty_records = 0;
                     text.extend_from_slice(piece);
                 }
-                (ALERT, alert) if alert == CLOSE_NOTIFY => return Some(true),
+                (ALERT, CLOSE_NOTIFY) => return Some(true),
+                _ if self.empty_records == EMPTY_RECORDS_MAX => return None,
+                (APPLICATION_DATA, []) => self.empty_records += 1,
+                (HANDSHAKE, update @ (KEY_UPDATE | KEY_UPDATE_WITH_REQUEST)) => {
+                    self.empty_records += 1;
+                    self.owes_key_update |= update == KEY_UPDATE_WITH_REQUEST;
+                    self.receiving.renew()?;
+                }
                 _ => return None,
             }
         }
@@ -137,11 +106,6 @@ impl Records {
     }
 
     fn seal_record(&mut self, kind: u8, text: &[u8], wire: &mut Vec<u8>) -> Option<()> {
-        let Direction { cipher, sequence, .. } = self.sending;
-        let key = self
-            .sending
-            .key()
-            .filter(|_| cipher == Cipher::ChaCha20Poly1305 || sequence < RECORDS_MAX)?;
         let (sequence, nonce) = self.sending.advance();
         let explicit = &nonce[nonce.len() - self.explicit_nonce_bytes()..];
         let (outer_kind, hidden_kind) =
@@ -153,7 +117,8 @@ impl Records {
         wire.extend_from_slice(hidden_kind);
         let aad = self.additional_data(sequence, head, text.len());
         let nonce = Nonce::assume_unique_for_key(nonce);
-        let tag = key.seal_in_place_separate_tag(nonce, aad, &mut wire[start..]).ok()?;
+        let tag =
+            self.sending.key()?.seal_in_place_separate_tag(nonce, aad, &mut wire[start..]).ok()?;
         wire.extend_from_slice(tag.as_ref());
         Some(())
     }
@@ -197,26 +162,40 @@ fn header(kind: u8, length: usize) -> [u8; HEADER_BYTES] {
 mod tests {
     use super::*;
 
+    /// A connection that receives what it sends.
+    fn looped(is_tls_1_2: bool, records_left: u64) -> Records {
+        let keys = Keys::with_records_left(records_left);
+        Records::new(is_tls_1_2, keys.clone(), keys)
+    }
+
     #[test]
-    fn a_run_of_empty_records_ends_the_connection() {
-        let direction =
-            Direction { cipher: Cipher::Aes128Gcm, key: vec![1; 16], iv: [2; 12], sequence: 0 };
-        let (sending, receiving) = (direction.clone(), direction);
-        let mut looped = Records {
-            is_tls_1_2: false,
-            sending,
-            receiving,
-            has_sent_close: false,
-            empty_records: 0,
-        };
-        let mut pass = |text: &[u8]| {
-            let mut wire = Vec::new();
-            looped.seal_record(APPLICATION_DATA, text, &mut wire).unwrap();
-            looped.unseal(&mut wire, &mut Vec::new())
-        };
-        for (text, outcome) in [(&b"x"[..], Some(false)), (b"", None)] {
-            assert!((0..EMPTY_RECORDS_MAX).all(|_| pass(b"").is_some()));
-            assert_eq!(pass(text), outcome);
+    fn a_run_of_records_without_text_ends_the_connection() {
+        for (kind, empty) in [(APPLICATION_DATA, &[][..]), (HANDSHAKE, KEY_UPDATE)] {
+            let mut looped = looped(false, 1000);
+            let mut pass = |kind, text: &[u8]| {
+                let mut wire = Vec::new();
+                looped.seal_record(kind, text, &mut wire).unwrap();
+                if kind == HANDSHAKE {
+                    looped.sending.renew().unwrap();
+                }
+                looped.unseal(&mut wire, &mut Vec::new())
+            };
+            assert!((0..EMPTY_RECORDS_MAX).all(|_| pass(kind, empty).is_some()));
+            assert_eq!(pass(APPLICATION_DATA, b"x"), Some(false));
+            assert!((0..EMPTY_RECORDS_MAX).all(|_| pass(kind, empty).is_some()));
+            assert_eq!(pass(kind, empty), None);
+        }
+    }
+
+    #[test]
+    fn a_worn_out_key_is_renewed_or_with_tls_1_2_ends_the_connection() {
+        for (is_tls_1_2, expected) in [(false, "abcde"), (true, "ab")] {
+            let (mut looped, mut wire, mut text) = (looped(is_tls_1_2, 3), Vec::new(), Vec::new());
+            let sent = b"abcde".chunks(1).map_while(|piece| looped.seal(piece, false, &mut wire));
+            assert_eq!(sent.count(), expected.len());
+            assert_eq!(looped.unseal(&mut wire, &mut text), Some(false));
+            assert_eq!(text, expected.as_bytes());
+            assert_eq!(looped.sending.is_worn_out(), is_tls_1_2);
         }
     }
 }

@@ -30,9 +30,8 @@ fn assert_pong(line: &str, number: usize) {
     assert_eq!(pong["message_id"].as_str().map(str::trim), Some(&*number.to_string()), "{line}");
 }
 
-#[test]
-fn tls_goes_on_with_every_cipher_even_in_the_middle_of_a_record() {
-    let own = Operated::start(CONFIG);
+/// A client for each cipher suite, with TLS 1.3's three first.
+fn connect_with_every_cipher(own: &Operated) -> Vec<Secure> {
     let suites = crypto_provider().cipher_suites.clone().into_iter();
     let usable = suites.filter(|suite| !format!("{suite:?}").contains("RSA"));
     let mut clients = Vec::from_iter(usable.map(|suite| {
@@ -46,6 +45,13 @@ fn tls_goes_on_with_every_cipher_even_in_the_middle_of_a_record() {
         client.send(&ping(0, 0));
         assert_pong(&client.line(), 0);
     }
+    clients
+}
+
+#[test]
+fn tls_goes_on_with_every_cipher_even_in_the_middle_of_a_record() {
+    let own = Operated::start(CONFIG);
+    let mut clients = connect_with_every_cipher(&own);
     // The cuts are in a record's header and in its body. The first upgrade starts from rustls.
     for (number, cut) in [(1, 3), (2, 20), (3, 3)] {
         let rests = Vec::from_iter(clients.iter_mut().map(|client| {
@@ -72,6 +78,27 @@ fn tls_goes_on_with_every_cipher_even_in_the_middle_of_a_record() {
     for client in &mut forging {
         client.0.get_mut().sock.write_all(&[&[23, 3, 3, 0, 40][..], &[7; 40]].concat()).unwrap();
         assert_eq!(client.0.read_line(&mut String::new()).unwrap(), 0);
+    }
+}
+
+#[test]
+fn a_client_may_change_its_keys_before_and_after_an_upgrade() {
+    let own = Operated::start(CONFIG);
+    let mut clients = connect_with_every_cipher(&own);
+    clients.truncate(3);
+    for _ in 0..3 {
+        for client in &mut clients {
+            // Several requests in a row get one answer, so the two sides' keys age differently.
+            for (number, requests) in [(1, 1), (2, 3)] {
+                (0..requests).for_each(|_| client.0.get_mut().conn.refresh_traffic_keys().unwrap());
+                client.send(&ping(number, 0));
+                assert_pong(&client.line(), number);
+            }
+            // This one's answer is still owed when the upgrade comes.
+            client.0.get_mut().conn.refresh_traffic_keys().unwrap();
+            client.0.get_mut().flush().unwrap();
+        }
+        upgrade(&own);
     }
 }
 
