@@ -39,18 +39,26 @@ struct Comparison<'a> {
     /// A new home empties the battles in which a queue's match was about to start.
     reserved_battles: Vec<&'a Value>,
     in_reserved_battles: Vec<&'a Value>,
+    /// Matches whose lobbies have no connected member. Their rooms keep the seats all the same.
+    deserted_matches: Vec<&'a Value>,
 }
 
 impl<'a> Comparison<'a> {
     fn new(live: &'a Value, now: u64) -> Self {
         let connected = list(&live["users"]).filter(|user| user["connections"] != json!([]));
-        let reserved = list(&live["lobbies"]).map(|lobby| &lobby["view"]).filter(|view| {
+        let connected = Vec::from_iter(connected.map(|user| &user["view"]["person"]["id"]));
+        let lobbies = list(&live["lobbies"]).map(|lobby| &lobby["view"]);
+        let deserted = lobbies.clone().filter(|view| {
+            view["host"].is_null() && !ids(&view["members"]).any(|id| connected.contains(&id))
+        });
+        let reserved = lobbies.filter(|view| {
             let is_battle = !view["settings"]["engine"].is_null();
             is_battle && !view["queue"].is_null() && view["is_playing"] == false
         });
         Self {
             now,
-            connected: connected.map(|user| &user["view"]["person"]["id"]).collect(),
+            deserted_matches: deserted.map(|view| &view["match_id"]).collect(),
+            connected,
             reserved_battles: reserved.clone().map(|view| &view["id"]).collect(),
             in_reserved_battles: reserved.flat_map(|view| ids(&view["members"])).collect(),
         }
@@ -83,6 +91,11 @@ impl<'a> Comparison<'a> {
                     if kind == "users" && self.in_reserved_battles.contains(&id) {
                         for key in ["lobby", "slot", "revision"] {
                             record["view"][key] = Value::Null;
+                        }
+                    }
+                    if kind == "lobbies" && self.deserted_matches.contains(&id) {
+                        for path in ["/view/members", "/view/players", "/secrets", "/assigned"] {
+                            record.pointer_mut(path).unwrap().take();
                         }
                     }
                     self.normalise("", &mut record);
