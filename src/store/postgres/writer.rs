@@ -28,10 +28,13 @@ const END_PREDECESSORS: &str = "
     WHERE application_name = current_setting('application_name') AND pid != pg_backend_pid()
         AND datname = current_database() AND usename = session_user
         AND EXISTS (SELECT FROM writers WHERE epoch = ? AND NOT is_fenced)";
-const MARK: &str = "UPDATE writers SET connection = connection + 1 WHERE epoch = ?
-                    RETURNING connection, sequence, is_fenced";
+const MARK: &str = "UPDATE writers SET connection = connection + 1, sequence = sequence + ?
+                    WHERE epoch = ? RETURNING connection, sequence, is_fenced";
+/// A new writer skips these sequence numbers. After a failed upgrade the earlier writer goes on, and
+/// it must not take a commit of the new one's for its own.
+const SKIPPED_AT_START: i64 = 2;
 
-/// Runs one epoch's transactions. An epoch must have only one writer.
+/// Runs one epoch's transactions. An epoch must have only one writer at a time.
 #[derive(Debug)]
 pub struct Writer {
     address: Address,
@@ -60,7 +63,8 @@ impl Writer {
             is_fenced: false,
             outage: None,
         };
-        writer.reconnect().with_context(|| writer.address.refusal())?;
+        let opened = writer.open_session(SKIPPED_AT_START).and_then(|()| writer.reconnect());
+        opened.with_context(|| writer.address.refusal())?;
         Ok(writer)
     }
 
@@ -132,7 +136,7 @@ impl Writer {
             }
             _ => {}
         }
-        if let Err(error) = self.open_session() {
+        if let Err(error) = self.open_session(0) {
             self.outage = Some((Instant::now(), error.to_string()));
             return Err(error);
         } else if self.is_fenced {
@@ -143,13 +147,14 @@ impl Writer {
         Ok(())
     }
 
-    fn open_session(&mut self) -> Result<()> {
+    fn open_session(&mut self, skipped: i64) -> Result<()> {
         let session =
             Session::open(&self.address, Address::CONNECT_TIMEOUT, Address::CONNECT_TIMEOUT)?;
         let sql = Sql::Postgres(&session);
         session.send_script(NAME_SELF.to_owned())?;
         sql.run(END_PREDECESSORS, [self.epoch])?;
-        let own = sql.first(MARK, [self.epoch], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)));
+        let own = sql
+            .first(MARK, (skipped, self.epoch), |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)));
         // The row of an epoch that is long past has been deleted.
         let (number, sequence, is_fenced) = own?.unwrap_or((0, self.sequence, true));
         (self.sequence, self.is_fenced) = (sequence, is_fenced);

@@ -1,11 +1,13 @@
 //! Commits whose outcome the store cannot see.
 
-use muster_model::{JobId, StoreError, query};
+use muster::store::Store;
+use muster_model::{Dodges, JobId, Secret, StoreError, Timestamp, UserId, query};
 use serde_json::json;
 
 use super::proxy::{Proxy, Trap};
 use super::{directory, meet, pair, serve, spooled, wins};
 use crate::support::postgres::{Postgres, take_over};
+use crate::support::simulated::seed;
 use crate::support::until;
 
 #[test]
@@ -41,6 +43,23 @@ fn a_cut_commit_is_applied_at_most_once_and_answered_truly() {
         count += u32::from(has_happened);
         assert_eq!(postgres.query("SELECT count FROM probes"), [count.to_string()], "{trap:?}");
     }
+}
+
+#[test]
+fn after_a_failed_upgrade_the_new_builds_commit_is_not_taken_for_the_old_builds() {
+    let Some(postgres) = Postgres::start() else { return };
+    let (url, directory) = (postgres.url(), directory());
+    let mut old = seed(take_over(&url, directory.path()), &["ada"]);
+    // It waits for no answer before its commit, and so learns only then that its connection is gone.
+    let write =
+        |count| query::SetDodges { user: UserId(1), dodges: Dodges { count, until: Timestamp(0) } };
+    assert!(old.ask(write(1)).is_ok());
+    let epoch = postgres.query("SELECT max(epoch) FROM writers")[0].parse().unwrap();
+    let mut new = Store::connect(&Secret::new(url), epoch, directory.path()).unwrap();
+    assert!(new.ask(write(2)).is_ok());
+    drop(new);
+    assert!(old.ask(write(3)).is_ok());
+    assert_eq!(postgres.query("SELECT dodge_count FROM accounts"), ["3"]);
 }
 
 #[test]
