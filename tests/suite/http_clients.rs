@@ -124,11 +124,14 @@ fn a_refusal_names_the_methods_or_the_credentials_that_would_do() {
         ("angen_http", "PUT /api/ping", "allow", "GET, HEAD, POST"),
         ("liveview", "PUT /api/replay/recordings", "allow", "GET, HEAD, OPTIONS"),
         ("liveview", "GET /api/auth/token", "allow", "POST"),
+        ("liveview", "POST /api/auth/token", "www-authenticate", "Bearer"),
+        ("rlink_plain", "POST /game/login/logout?sessionID=x", "www-authenticate", "Bearer"),
         ("rlink_plain", "PUT /test", "allow", "GET, HEAD, POST"),
     ] {
         let (method, path) = request.split_once(' ').unwrap();
         let url = format!("http://{}{path}", own.server.listener(listener));
-        let sent = ureq::http::Request::builder().method(method).uri(url).body("").unwrap();
+        let body = if listener == "liveview" { "name=a&password=b" } else { "" };
+        let sent = ureq::http::Request::builder().method(method).uri(url).body(body).unwrap();
         let response = agent.run(sent).unwrap();
         let found = response.headers().get(header).map(|value| value.to_str().unwrap());
         assert_eq!(found, Some(expected), "{request}: {response:?}");

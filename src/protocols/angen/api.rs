@@ -168,11 +168,7 @@ impl WebHandler for AngenApi {
             (Err(Refusal::BadToken), deferred)
                 if deferred.is_some() || endpoint != Endpoint::RenewToken =>
             {
-                let refusal = Response::text(Status::UNAUTHORIZED, "Unauthorised");
-                web.respond(
-                    peer.id,
-                    &Response { headers: &[Response::BEARER_CHALLENGE], ..refusal },
-                )
+                web.respond(peer.id, &Response::text(Status::UNAUTHORIZED, "Unauthorised"))
             }
             (Err(refusal), _) => refuse(web, peer, endpoint, Some(refusal)),
             (Ok(_), Some(None)) => refuse(web, peer, endpoint, None),

@@ -7,9 +7,5 @@ use muster_wire::http::{Response, Status};
 pub const ANY_ORIGIN: (&str, &str) = ("Access-Control-Allow-Origin", "*");
 
 pub fn refuse(web: &mut Web, id: ConnectionId, status: Status) {
-    let headers = match status {
-        Status::UNAUTHORIZED => &[ANY_ORIGIN, Response::BEARER_CHALLENGE][..],
-        _ => &[ANY_ORIGIN],
-    };
-    web.respond(id, &Response { headers, ..Response::plain(status) });
+    web.respond(id, &Response { headers: &[ANY_ORIGIN], ..Response::plain(status) });
 }

@@ -71,6 +71,7 @@ impl Dates {
 
 impl<'a> Response<'a> {
     pub const CONTINUE: &'static [u8] = b"HTTP/1.1 100 Continue\r\n\r\n";
+    /// Every 401 must carry a challenge (RFC 9110 §15.5.2).
     pub const BEARER_CHALLENGE: (&'static str, &'static str) = ("WWW-Authenticate", "Bearer");
 
     pub fn json(status: Status, body: &'a [u8]) -> Self {
@@ -114,6 +115,10 @@ impl<'a> Response<'a> {
             put(&["\r\nConnection: close"]);
         } else if framing.is_http_1_0 {
             put(&["\r\nConnection: keep-alive"]);
+        }
+        if self.status == Status::UNAUTHORIZED {
+            let (name, scheme) = Self::BEARER_CHALLENGE;
+            put(&["\r\n", name, ": ", scheme]);
         }
         // A value with a control character is left out, since it could inject a header.
         for (name, value) in
