@@ -11,7 +11,6 @@ pub use muster_matrix as matrix;
 pub mod admin;
 #[doc(hidden)]
 pub mod cli;
-
 #[doc(hidden)]
 pub mod protocols;
 #[doc(hidden)]
@@ -20,3 +19,5 @@ pub mod server;
 pub mod simulator;
 #[doc(hidden)]
 pub mod store;
+
+mod outbound_tls;

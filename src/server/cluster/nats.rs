@@ -2,7 +2,6 @@
 
 use std::io;
 use std::os::fd::AsFd;
-
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -10,7 +9,8 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use async_nats::connection::State;
 use async_nats::{
-    Client, ConnectOptions, Event, ReconnectToServer, Request, Server, ServerAddr, Subscriber,
+    Client, ConnectErrorKind, ConnectOptions, Event, ReconnectToServer, Request, Server,
+    ServerAddr, Subscriber,
 };
 use futures_lite::{StreamExt, future};
 use parking_lot::Mutex;
@@ -20,6 +20,7 @@ use tokio::sync::oneshot;
 use uuid::Uuid;
 
 use super::exchange::{Exchange, Outgoing};
+use crate::outbound_tls::{TlsSettings, Trust};
 use crate::server::config::ClusterConfig;
 use muster_engine::{Counters, Waker, crypto_provider, spawn_essential};
 use muster_model::Secret;
@@ -166,18 +167,23 @@ async fn connect(NatsSettings { urls, config, .. }: NatsSettings) -> anyhow::Res
         let loaded = options.credentials_file(&path).await;
         options = loaded.with_context(|| format!("cannot use {}", path.display()))?;
     }
-    if let Some(path) = config.nats_root_certificate {
-        options = options.add_root_certificates(path).require_tls(true);
-    }
-    if let Some((certificate, key)) = config.nats_certificate.zip(config.nats_key) {
-        options = options.add_client_certificate(certificate, key).require_tls(true);
+    let (roots, identity) =
+        (config.nats_root_certificate, config.nats_certificate.zip(config.nats_key));
+    if roots.is_some() || identity.is_some() {
+        let tls = TlsSettings { trust: Trust::Named(roots), identity }.client_config()?;
+        return Ok(options.tls_client_config(tls).require_tls(true).connect(servers).await?);
     }
     // The mail holds passwords, so TLS is the default unless every server is on loopback.
     if !config.nats_tls.unwrap_or_else(|| !servers.iter().all(is_on_loopback)) {
         return Ok(options.connect(servers).await?);
     }
-    let client = options.require_tls(true).connect(servers).await;
-    client.context("TLS is required; cluster.nats_tls = false allows a NATS without it")
+    match options.require_tls(true).connect(servers).await {
+        Err(error) if error.kind() == ConnectErrorKind::Tls => Err(error).context(
+            "TLS is required; set cluster.nats_root_certificate for an authority of your own, \
+             or cluster.nats_tls = false for a NATS without TLS",
+        ),
+        outcome => Ok(outcome?),
+    }
 }
 
 /// Left to itself, the client may first try the server that it has just lost. If that is silent,

@@ -5,6 +5,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::admin::Operated;
+use crate::support::certificates::make_certificates;
 use crate::support::cluster::{Cluster, Nats};
 use crate::support::postgres::Postgres;
 use crate::support::process::{MUSTER, Process};
@@ -105,6 +106,33 @@ fn nats_is_reached_over_tls_and_only_with_the_right_certificate_and_token() {
         assert!(error.contains("cluster.nats_url") && !error.contains(token), "{error}");
     }
     assert!(!start("secret-token", "chain.pem").unwrap().contains("secret-token"));
+}
+
+#[test]
+fn nats_may_have_a_self_signed_certificate_and_ask_for_one_of_version_1() {
+    let Some((files, postgres)) = make_certificates().zip(Postgres::start()) else { return };
+    let [chain, key, root, client, client_key] =
+        ["own-root.crt", "own-root.key", "root.crt", "client.crt", "client.key"]
+            .map(|name| files.path().join(name));
+    let config = format!(
+        "tls {{ cert_file: {chain:?}, key_file: {key:?}, ca_file: {root:?}, verify: true }}"
+    );
+    let Some(nats) = Nats::start(&config, &[]) else { return };
+    let cluster = Cluster { nodes: Vec::new(), nats, postgres };
+    let starts = |host: &str, more: &str| {
+        let directory = tempfile::tempdir().unwrap();
+        let config = cluster.config(
+            &format!("tls://{host}:{}", cluster.nats.port),
+            &format!("cluster.nats_root_certificate = {chain:?}\n{more}"),
+        );
+        std::fs::write(directory.path().join("muster.toml"), config).unwrap();
+        Process::start(Command::new(MUSTER), directory.path(), &["--config=muster.toml"]).map(drop)
+    };
+    let identity =
+        format!("cluster.nats_certificate = {client:?}\ncluster.nats_key = {client_key:?}");
+    assert_eq!(starts("localhost", &identity), Ok(()));
+    assert!(starts("localhost", "").is_err());
+    assert!(starts("127.0.0.1", &identity).unwrap_err().contains("certificate"));
 }
 
 #[test]

@@ -8,8 +8,8 @@ use std::path::Path;
 use self::imports::{Crate, Import};
 
 /// The root crate's folders. Each may import only from the rows below its own.
-const LAYERS: [&[&str]; 4] =
-    [&["cli"], &["server"], &["admin"], &["protocols", "simulator", "store"]];
+const LAYERS: [&[&str]; 5] =
+    [&["cli"], &["server"], &["admin"], &["protocols", "simulator", "store"], &["outbound_tls"]];
 /// The folders of `src/protocols` that are not protocols, so that any protocol may use them.
 const SHARED: [&str; 3] = ["config", "lines", "web"];
 /// In these crates, not even the files at the top may import each other in a circle.

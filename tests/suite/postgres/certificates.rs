@@ -1,41 +1,12 @@
 //! The certificates that PostgreSQL's manual teaches, each judged by Muster and by libpq.
 
 use std::path::Path;
-use std::process::Command;
 
 use muster::store::NodeRegistry;
 use muster_model::Secret;
 
-use super::directory;
+use crate::support::certificates::make_certificates;
 use crate::support::postgres::Postgres;
-use crate::support::skips;
-
-/// Before OpenSSL 3.2, a certificate that is signed with no extensions is of version 1.
-const MAKE_CERTIFICATES: &str = r#"
-    set -e
-    new() { name=$1 subject=$2; shift 2
-        [ -e $name.key ] || openssl ecparam -genkey -noout -name prime256v1 -out $name.key
-        openssl req -new -key $name.key -out $name.crt -subj /CN=$subject "$@"; }
-    sign() { name=$1 issuer=$2; shift 2
-        openssl x509 -req -in $name.crt -CA $issuer.crt -CAkey $issuer.key -out $name.signed "$@"
-        mv $name.signed $name.crt; }
-    extend() { echo "$3" > extensions; sign $1 $2 -extfile extensions; }
-    under() { new $1 localhost; sign $1 $2; cat $2.crt >> $1.crt; }
-
-    new root root -x509; new impostor root -x509
-    openssl genrsa -out own-root.key; new own-root localhost -x509
-    new plain localhost; sign plain root
-    new client muster; sign client root
-    new expired localhost; sign expired root -days -1
-    new elsewhere localhost; extend elsewhere root subjectAltName=DNS:db.example.org
-    new for-clients localhost; extend for-clients root extendedKeyUsage=clientAuth
-    new middle middle; extend middle root basicConstraints=CA:true
-    under chained middle
-    under by-a-leaf client
-    new narrow narrow; extend narrow root "basicConstraints=CA:true
-        nameConstraints=permitted;DNS:example.org"
-    new outside db; extend outside narrow subjectAltName=DNS:localhost; cat narrow.crt >> outside.crt
-"#;
 
 const ANY_USER: &str = "hostssl all all 127.0.0.1/32 scram-sha-256";
 
@@ -51,13 +22,10 @@ fn connects(postgres: &Postgres, files: &Path, host: &str, query: &str) -> bool 
 
 #[test]
 fn muster_and_libpq_agree() {
-    let (Some(mut postgres), directory) = (Postgres::start(), directory()) else { return };
-    if Command::new("openssl").arg("version").output().is_err() {
-        return skips::skip("openssl");
-    }
+    let Some((mut postgres, directory)) = Postgres::start().zip(make_certificates()) else {
+        return;
+    };
     let files = directory.path();
-    let made = Command::new("sh").args(["-c", MAKE_CERTIFICATES]).current_dir(files).output();
-    assert!(made.as_ref().unwrap().status.success(), "{made:?}");
     let read = |name: String| std::fs::read_to_string(files.join(name)).unwrap();
     let serve = |postgres: &mut Postgres, name: &str, settings: &str, rule: &str| {
         let [certificate, key] = ["crt", "key"].map(|kind| read(format!("{name}.{kind}")));

@@ -50,7 +50,7 @@ fn each_sslmode_believes_only_whom_it_should() {
         (&url, "sslmode=verify-full&sslrootcert=DIR/root.pem", Some("NotValidForName")),
         (&url, "sslmode=verify-full&sslrootcert=DIR/other.pem", Some("invalid peer certificate")),
         (&url, "sslmode=require&sslrootcert=DIR/other.pem", Some("invalid peer certificate")),
-        (&url, "sslmode=verify-full&sslrootcert=DIR/none.pem", Some("cannot use sslrootcert")),
+        (&url, "sslmode=verify-full&sslrootcert=DIR/none.pem", Some("cannot use the root")),
         (&named, "sslmode=verify-full&hostaddr=127.0.0.1", Some("certificate")),
     ] {
         match (connect(url, query), problem) {

@@ -1,4 +1,5 @@
 pub mod angen;
+pub mod certificates;
 pub mod cluster;
 pub mod listeners;
 pub mod live;

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use tokio_postgres::Config;
 use tokio_postgres::config::{self, SslMode, TargetSessionAttrs};
+use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::hosts::{Host, Hosts};
-use super::tls::{TlsSettings, Trust};
+use crate::outbound_tls::{TlsSettings, Trust};
 use muster_model::Secret;
 
 /// A peer that acknowledges nothing for this long counts as gone.
@@ -17,7 +19,6 @@ const TCP_TIMEOUT: Duration = Duration::from_secs(5);
 const DEFAULT_PORT: u16 = 5432;
 /// The driver knows few of these, and few of the modes.
 const TLS_KEYS: [&str; 4] = ["sslmode", "sslrootcert", "sslcert", "sslkey"];
-const HOST_KEYS: [&str; 3] = ["host", "hostaddr", "port"];
 
 /// How to reach the database. Displays as its URL, without the password.
 pub struct Address {
@@ -31,7 +32,10 @@ impl Address {
 
     pub fn new(url: &Secret) -> anyhow::Result<Self> {
         let (hosts, tls) = parse(url.text()).context("the PostgreSQL URL will not do")?;
-        Ok(Self { hosts: Hosts::new(hosts, tls.connector()?), shown: hide_password(url.text()) })
+        let mut tls = tls.client_config()?;
+        tls.alpn_protocols = vec![b"postgresql".to_vec()];
+        let hosts = Hosts::new(hosts, MakeRustlsConnect::new(tls));
+        Ok(Self { hosts, shown: hide_password(url.text()) })
     }
 
     pub fn refusal(&self) -> String {
@@ -65,14 +69,16 @@ fn parse(url: &str) -> anyhow::Result<(Vec<Host>, TlsSettings)> {
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
     let (hosts, database) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
 
-    let (mut of_tls, mut of_hosts, mut others) = (BTreeMap::new(), Vec::new(), Vec::new());
+    let (mut of_tls, mut of_hosts, mut others) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
         match pair.split_once('=') {
             Some((key, value)) if TLS_KEYS.contains(&key) => {
                 let value = percent_encoding::percent_decode_str(value).decode_utf8()?;
                 of_tls.insert(key, value.into_owned());
             }
-            Some((key, _)) if HOST_KEYS.contains(&key) => of_hosts.push(pair),
+            // The driver splits the other keys' lists by itself.
+            Some(("host", _)) => _ = of_hosts.insert("host", pair.replace(',', "&host=")),
+            Some((key @ ("hostaddr" | "port"), _)) => _ = of_hosts.insert(key, pair.to_owned()),
             _ => others.push(pair),
         }
     }
@@ -80,8 +86,10 @@ fn parse(url: &str) -> anyhow::Result<(Vec<Host>, TlsSettings)> {
     let mut common = parse_config(&format!("postgres://{login}{database}?{}", others.join("&")))?;
     common.application_name("muster").tcp_user_timeout(TCP_TIMEOUT);
     common.keepalives_idle(TCP_TIMEOUT).keepalives_interval(Duration::from_secs(1));
-    let listed = parse_config(&format!("postgres://{hosts}?{}", of_hosts.join("&")))?;
-    Ok((split_hosts(&listed, common, ssl_modes)?, tls))
+    let listed = parse_config(&format!("postgres://{hosts}"))?;
+    let queried = Vec::from_iter(of_hosts.into_values()).join("&");
+    let queried = parse_config(&format!("postgres://?{queried}"))?;
+    Ok((split_hosts(&listed, &queried, common, ssl_modes)?, tls))
 }
 
 fn parse_config(url: &str) -> anyhow::Result<Config> {
@@ -91,13 +99,16 @@ fn parse_config(url: &str) -> anyhow::Result<Config> {
 }
 
 /// Gives each host a configuration of its own, since the driver has one deadline for them all.
+/// As in libpq, the query's hosts and ports replace those that are listed before the path.
 fn split_hosts(
     listed: &Config,
+    queried: &Config,
     mut common: Config,
     ssl_modes: &'static [SslMode],
 ) -> anyhow::Result<Vec<Host>> {
-    let (names, addresses, ports) =
-        (listed.get_hosts(), listed.get_hostaddrs(), listed.get_ports());
+    let names = if queried.get_hosts().is_empty() { listed } else { queried }.get_hosts();
+    let ports = if queried.get_ports().is_empty() { listed } else { queried }.get_ports();
+    let addresses = queried.get_hostaddrs();
     let count = names.len().max(addresses.len());
     ensure!(count > 0, "it names no host");
     let fits = |length| length == 0 || length == count;
@@ -140,7 +151,7 @@ fn parse_tls(
         Some(_) => "verify-ca",
         None => "prefer",
     });
-    let (modes, trust): (&[_], _) = match (mode, roots) {
+    let (modes, trust): (&[_], _) = match (mode, roots.map(PathBuf::from)) {
         ("verify-full", file) => (&[Require], Trust::Named(file.filter(|_| !has_system_roots))),
         // Anyone can get a certificate that a public root has signed, so only its name proves anything.
         _ if has_system_roots => {
@@ -154,7 +165,10 @@ fn parse_tls(
         ("verify-ca", None) => bail!("sslmode={mode} needs a file as sslrootcert"),
         _ => bail!("sslmode must be disable, allow, prefer, require, verify-ca or verify-full"),
     };
-    Ok((modes, TlsSettings { trust, identity: certificate.zip(key) }))
+    Ok((
+        modes,
+        TlsSettings { trust, identity: certificate.map(PathBuf::from).zip(key.map(PathBuf::from)) },
+    ))
 }
 
 /// Masks the password in a line that may hold a URL, even a malformed one.
@@ -206,6 +220,10 @@ mod tests {
             ("a:1,b/x", "a:1 b:5432"),
             ("[::1]:7", "::1:7"),
             ("/x?host=a&port=7", "a:7"),
+            ("/x?host=a,b&port=7,8", "a:7 b:8"),
+            ("a/x?port=7", "a:7"),
+            ("a:7/x?host=/run/postgresql", "/run/postgresql:7"),
+            ("/x?host=a&host=b", "b:5432"),
             ("/x?hostaddr=192.0.2.1", "192.0.2.1:5432"),
             (":7/x?hostaddr=192.0.2.1", "192.0.2.1:7"),
             ("%2Frun%2Fpostgresql/x", "/run/postgresql:5432"),

@@ -3,9 +3,7 @@
 mod address;
 mod dialect;
 mod hosts;
-mod legacy_certificates;
 mod session;
-mod tls;
 
 pub use self::address::{Address, check_url, hide_password};
 pub use self::dialect::Cell;

@@ -1,5 +1,8 @@
-//! TLS to PostgreSQL, by libpq's rules.
+//! TLS to PostgreSQL and NATS, by libpq's rules.
 
+mod legacy_certificates;
+
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
@@ -13,22 +16,19 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
 };
-use tokio_postgres_rustls::MakeRustlsConnect;
-
-use super::legacy_certificates;
 
 pub enum Trust {
     Anyone,
     /// The certificate must be signed by a root in this file.
-    Signed(String),
+    Signed(PathBuf),
     /// The certificate must also name the host. With no file, the system's roots apply.
-    Named(Option<String>),
+    Named(Option<PathBuf>),
 }
 
 pub struct TlsSettings {
     pub trust: Trust,
     /// The files of the client's certificate and key.
-    pub identity: Option<(String, String)>,
+    pub identity: Option<(PathBuf, PathBuf)>,
 }
 
 #[derive(Debug)]
@@ -41,29 +41,31 @@ struct Verifier {
 }
 
 impl TlsSettings {
-    pub fn connector(&self) -> anyhow::Result<MakeRustlsConnect> {
+    pub fn client_config(&self) -> anyhow::Result<ClientConfig> {
         let provider = Arc::new(crypto::aws_lc_rs::default_provider());
         let builder = ClientConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(Verifier::new(&self.trust, &provider)?));
-        let mut config = match &self.identity {
+        Ok(match &self.identity {
             Some((chain, key)) => {
                 let identity = SingleCertAndKey::from(read_identity(chain, key, &provider)?);
                 builder.with_client_cert_resolver(Arc::new(identity))
             }
             None => builder.with_no_client_auth(),
-        };
-        config.alpn_protocols = vec![b"postgresql".to_vec()];
-        Ok(MakeRustlsConnect::new(config))
+        })
     }
 }
 
-fn read_pem(file: &str) -> std::io::Result<Vec<u8>> {
+fn refusal(what: &str, file: &Path) -> String {
+    format!("cannot use the {what} {}", file.display())
+}
+
+fn read_pem(file: &Path) -> std::io::Result<Vec<u8>> {
     std::fs::read(file).map(|bytes| muster_wire::text::decode_pem(&bytes))
 }
 
-fn read_certificates(file: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+fn read_certificates(file: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
     let all: Vec<_> = CertificateDer::pem_slice_iter(&read_pem(file)?).collect::<Result<_, _>>()?;
     ensure!(!all.is_empty(), "no certificate was found");
     Ok(all)
@@ -71,17 +73,17 @@ fn read_certificates(file: &str) -> anyhow::Result<Vec<CertificateDer<'static>>>
 
 /// Does not let rustls parse the certificate, since it refuses version 1.
 fn read_identity(
-    chain: &str,
-    key: &str,
+    chain: &Path,
+    key: &Path,
     provider: &CryptoProvider,
 ) -> anyhow::Result<CertifiedKey> {
-    let chain = read_certificates(chain).with_context(|| format!("cannot use sslcert {chain}"))?;
+    let chain = read_certificates(chain).with_context(|| refusal("client certificate", chain))?;
     let load = || {
         let key = PrivateKeyDer::from_pem_slice(&read_pem(key)?).ok();
         let key = key.context("no unencrypted private key in PEM form")?;
         anyhow::Ok(provider.key_provider.load_private_key(key)?)
     };
-    Ok(CertifiedKey::new(chain, load().with_context(|| format!("cannot use sslkey {key}"))?))
+    Ok(CertifiedKey::new(chain, load().with_context(|| refusal("client key", key))?))
 }
 
 impl Verifier {
@@ -90,13 +92,16 @@ impl Verifier {
         match trust {
             Trust::Anyone => {}
             Trust::Signed(file) | Trust::Named(Some(file)) => {
-                roots_in_file = read_certificates(file)
-                    .with_context(|| format!("cannot use sslrootcert {file}"))?;
+                roots_in_file =
+                    read_certificates(file).with_context(|| refusal("root certificate", file))?;
                 roots.add_parsable_certificates(roots_in_file.clone());
             }
             Trust::Named(None) => {
                 roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-                ensure!(!roots.is_empty(), "the system has no root certificates; set sslrootcert");
+                ensure!(
+                    !roots.is_empty(),
+                    "the system has no root certificates; name a file of them"
+                );
             }
         }
         Ok(Self {
