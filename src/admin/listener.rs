@@ -12,7 +12,6 @@ use hyper::StatusCode;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::{TcpListener, UnixListener};
 use tokio::runtime::Handle;
@@ -85,7 +84,6 @@ pub(super) fn start(
     let (mut listeners, is_retiring) = (JoinSet::new(), watch::Sender::new(false));
     if let Some(port) = port {
         port.set_nonblocking(true)?;
-        SockRef::from(&port).set_tcp_nodelay(true)?;
         let port = TcpListener::from_std(port)?;
         let next = poll_fn(move |context| port.poll_accept(context).map(Some));
         let next =

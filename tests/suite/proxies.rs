@@ -152,13 +152,14 @@ fn connect_from(host: u8, port: u16) -> LiveLobby {
 
 #[test]
 fn behind_haproxy_with_the_documented_configuration_the_server_sees_each_client() {
-    let own = Operated::start("limits.trusted_proxies = ['127.0.0.1']");
+    let own = Operated::start("limits.trusted_proxies = ['127.0.0.1']\nports.rlink = 443");
     let defaults = muster::server::Config::default().ports.0;
     let mut hosts = 2..;
     for (way, sections) in
         [("send-proxy-v2", ""), ("send-proxy", ""), ("", "mode http\noption forwardfor\n")]
     {
-        let listeners = ["spring", "spring_tls", "angen", "angen_http", "liveview", "admin"];
+        let listeners =
+            ["spring", "spring_tls", "angen", "angen_http", "liveview", "admin", "rlink"];
         let ports = listeners.map(|_| free_port());
         let admin = "\nlisten admin\nbind :::8080 v4v6\nserver muster 192.0.2.10:8080\n";
         let config = HAPROXY_CONFIG.replace("send-proxy-v2", way) + admin + sections;
@@ -198,6 +199,13 @@ fn behind_haproxy_with_the_documented_configuration_the_server_sees_each_client(
             let mut client = Secure::over(plain, &certificate, &rustls::version::TLS13);
             client.send("LOGIN x y 0 * test");
             while !client.line().starts_with("DENIED") {}
+        });
+        seen("spectator's sign-in", &|host| {
+            let mut client = connect_from(host, ports[4]);
+            client.send(
+                "POST /api/auth/token HTTP/1.0\r\nContent-Length: 17\r\n\r\nname=x&password=y",
+            );
+            client.wait_for("HTTP/1.1 401");
         });
     }
 }

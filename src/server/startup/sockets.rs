@@ -98,7 +98,7 @@ fn bind_admin(
     descriptors: &mut Descriptors,
 ) -> anyhow::Result<Option<TcpListener>> {
     let refused = format!("cannot listen for admin on {address} (see admin.bind and ports.admin)");
-    match descriptors.single("admin", || TcpListener::bind(address)) {
+    match descriptors.single("admin", || Ok(muster_engine::bind_tcp(address, 1)?.remove(0))) {
         Err(error)
             if error.kind() == std::io::ErrorKind::AddrInUse && address.port() == ADMIN_PORT =>
         {
