@@ -55,7 +55,7 @@ macro_rules! areas {
     };
 }
 
-/// Longer than an upgrade waits for commands and then for the store, while no answer is read.
+/// Longer than an upgrade leaves a node's answers unread, after its last `Hurry`, while the world runs.
 const HOLD_TIME: Duration = Duration::from_secs(12);
 
 // From the bottom up: an area can use only those before it. Those that are not exported are empty

@@ -10,8 +10,8 @@ use super::{CloseCause, LINGER, Phase, Stream, Streams};
 use crate::budget::largest_beyond;
 use crate::tls::{ExportedTls, Tls};
 
-/// Nothing is relayed while it is copied, so slow readers must not decide how much there is.
-const UNSENT_BYTES_MAX: usize = 64 << 20;
+/// Nothing is relayed while it is copied, so clients must not decide how much there is.
+const BUFFERED_BYTES_MAX: usize = 64 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct ExportedStreams {
@@ -39,12 +39,12 @@ impl Streams {
         self.slots.iter().any(|(_, stream)| stream.tls.as_deref().is_some_and(is_handshaking))
     }
 
-    /// Takes the TLS keys out of rustls. Ends the streams that have none yet, and the slowest
-    /// readers if too much is unsent. Call this while frozen, and give the shard its `Closed`
+    /// Takes the TLS keys out of rustls. Ends the streams that have none yet, and the largest
+    /// holders if too much is buffered. Call this while frozen, and give the shard its `Closed`
     /// events before `export`.
     pub fn prepare_export(&mut self) {
-        let backlogs = self.slots.iter().map(|(index, stream)| (index, stream.backlog()));
-        for index in largest_beyond(UNSENT_BYTES_MAX, backlogs) {
+        let holdings = self.slots.iter().map(|(index, stream)| (index, stream.held_bytes()));
+        for index in largest_beyond(BUFFERED_BYTES_MAX, holdings) {
             self.kill(index, CloseCause::Backlog);
         }
         let mut lost = Vec::new();
@@ -99,5 +99,26 @@ impl Streams {
         let closing = self.slots.iter().filter(|(_, stream)| stream.phase != Phase::Open);
         self.lingering = closing.map(|(index, _)| (now + LINGER, self.id(index))).collect();
         self.revisit_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_largest_holders_are_ended_when_too_much_is_buffered() {
+        let mut streams = Streams::new(BUFFERED_BYTES_MAX, Instant::now());
+        let ids = [(1, 1), (50, 0), (20, 0), (0, 40)].map(|(unsent, unread)| {
+            let id = streams.open(None);
+            streams.write(id, &[&vec![0; unsent << 20]]);
+            streams.note_unread(id, unread << 20);
+            id
+        });
+        streams.prepare_export();
+        let closed = Vec::from_iter(std::iter::from_fn(|| streams.next_closed()));
+        assert_eq!(closed, [ids[1], ids[3]].map(|id| (id, CloseCause::Backlog)));
+        let unsent = streams.export().0.streams.into_iter().map(|one| one.unsent.len());
+        assert_eq!(unsent.sum::<usize>(), 21 << 20);
     }
 }

@@ -41,7 +41,7 @@ pub struct Server {
     pub(super) cluster: Option<LeaseHolder>,
     pub(super) enrolment: Option<Enrolment>,
     pub(super) backend: Arc<AdminBackend>,
-    running: Running,
+    pub(super) running: Running,
     _protocol_tasks: Vec<Task>,
     pub(super) descriptors: Descriptors,
     /// Declared last, so that the lease is held until the last commit.

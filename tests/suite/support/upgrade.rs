@@ -23,9 +23,13 @@ pub struct Exports {
 impl Simulated {
     /// Rooms play on afterwards, and commands wait. Returns the home's export.
     pub fn begin_upgrade(&mut self) -> anyhow::Result<Export> {
-        self.is_upgrading = true;
-        self.control(Control::hold_clients)?;
+        self.hold_clients()?;
         Ok(self.control(Control::export_home)?.expect("it is the home"))
+    }
+
+    pub fn hold_clients(&mut self) -> anyhow::Result<()> {
+        self.is_upgrading = true;
+        self.control(Control::hold_clients)
     }
 
     pub fn freeze(&mut self, home: Export) -> Exports {

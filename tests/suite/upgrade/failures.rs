@@ -78,6 +78,20 @@ fn an_order_that_waits_for_a_host_prevents_it_and_a_ready_check_loses_no_time() 
 }
 
 #[test]
+fn an_answer_to_a_ready_check_that_is_held_past_its_deadline_counts() {
+    let simulated = &mut Simulated::new("queues = [{ id = 1, name = 'quick', ready_seconds = 3 }]");
+    let players = simulated.sign_in(["ada", "bob"]);
+    players.into_iter().for_each(|line| simulated.send(line, "c.matchmaking.join_queue quick"));
+    simulated.wait(seconds(1));
+    // The world runs on, as it does for a node that is not the home.
+    simulated.hold_clients().unwrap();
+    players.into_iter().for_each(|line| simulated.send(line, "c.matchmaking.ready"));
+    simulated.wait(seconds(8));
+    simulated.resume();
+    assert!(simulated.read(players[0]).iter().any(|line| line.contains("match_room")));
+}
+
+#[test]
 fn a_database_of_a_later_format_is_refused() {
     let own = Operated::start("");
     let Ok(true) = own.path("data/muster.db").try_exists() else { return };

@@ -13,16 +13,15 @@ use muster_model::{Export, Input, Pools};
 
 impl ServerShard {
     pub(in crate::server::shard) fn set_held(&mut self, is_held: bool, now: Instant) {
+        self.is_held = is_held;
         self.fronts.iter_mut().for_each(|front| front.set_held(is_held, now));
     }
 
-    /// Returns what is still under way, and has the home finish this node's commands soon.
+    /// Returns what is still under way. Has the home finish this node's commands soon, and give its
+    /// ready checks time for the answers that are being held.
     pub(in crate::server::shard) fn hurry(&mut self, io: &Io, is_overdue: bool) -> Unfinished {
-        let unfinished = self.unfinished(io);
-        if unfinished == Unfinished::Commands {
-            self.to_home.push(Input::Hurry { node: self.node(), is_overdue });
-        }
-        unfinished
+        self.to_home.push(Input::Hurry { node: self.node(), is_overdue });
+        self.unfinished(io)
     }
 
     /// Runs one turn of a frozen shard. All shards step together, until none has mail for another.

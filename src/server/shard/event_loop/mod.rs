@@ -60,6 +60,8 @@ pub struct ServerShard {
     /// Only on the first shard, while the node drains.
     stop_at: Option<Instant>,
     is_stopped: bool,
+    /// Set during an upgrade, while commands and logins to rooms wait.
+    is_held: bool,
     /// When the parts other than Matrix must next run, unless mail or a stream's event comes first.
     others_due_at: Option<Instant>,
     has_stream_events: bool,
@@ -93,6 +95,7 @@ impl ServerShard {
             home_link: HomeLink::new(active.rules.node.id),
             stop_at: None,
             is_stopped: false,
+            is_held: false,
             others_due_at: None,
             has_stream_events: true,
             constants: active.constants.clone(),
@@ -177,7 +180,7 @@ impl ServerShard {
             self.home_link.send(now, input, &mut self.lanes.inputs);
         }
         let retry_at = self.lanes.inputs.flush(now);
-        self.matrix.game.home_is_congested = self.lanes.is_home_congested();
+        self.matrix.game.home_is_congested = self.is_held || self.lanes.is_home_congested();
         earliest([retry_at, self.home_link.deadline()])
     }
 

@@ -17,6 +17,8 @@ pub struct Offer {
     /// The configuration in force, as TOML.
     pub config: String,
     pub shard_count: usize,
+    /// If so, the successor must not fall back to epoll.
+    pub uses_uring: bool,
     pub server_id: uuid::Uuid,
     pub signing_key: [u8; 16],
     /// Set in a cluster, with the version of its messages.

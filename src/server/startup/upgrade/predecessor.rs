@@ -13,6 +13,7 @@ use super::messages::{Accepted, Committed, HomeState, Offer, Order, Serving, Sha
 use crate::admin::{ManagedServer, Upgraded};
 use crate::server::cluster::EXCHANGE_VERSION;
 use crate::server::startup::server::Server;
+use muster_engine::IoMode;
 use muster_model::{Export, OperatorCommand, Principal};
 
 /// Set in the environment of a successor, whose standard input is the channel.
@@ -23,6 +24,8 @@ const AUDIT_TIME: Duration = Duration::from_secs(2);
 const PREPARING_TIME: Duration = Duration::from_mins(5);
 /// Commands wait meanwhile. Spring's clients give up after a minute of silence.
 const LOADING_TIME: Duration = Duration::from_secs(30);
+/// For a node that is not the home. It has nothing to load, and its players' deadlines run on.
+const LOADING_TIME_WITHOUT_HOME: Duration = Duration::from_secs(5);
 /// Nothing is relayed meanwhile.
 const IMPORTING_TIME: Duration = Duration::from_secs(10);
 /// The other nodes give up one that is silent for 3 s.
@@ -109,6 +112,7 @@ impl Server {
         let offer = Offer {
             config: toml::to_string(&active.config)?,
             shard_count: active.constants.shard_count,
+            uses_uring: self.running.io() == IoMode::Uring,
             server_id,
             signing_key,
             cluster: self.enrolment.clone().zip(Some(EXCHANGE_VERSION)),
@@ -131,8 +135,9 @@ impl Server {
             self.storage.spool.as_ref().is_none_or(|spool| spool.is_empty()),
             "results are waiting in the spool; try again once the database has them"
         );
+        let time = if home.is_some() { LOADING_TIME } else { LOADING_TIME_WITHOUT_HOME };
         let Accepted {} =
-            channel.ask(&HomeState { home, epoch }, &[], after(Instant::now(), LOADING_TIME))?;
+            channel.ask(&HomeState { home, epoch }, &[], after(Instant::now(), time))?;
 
         let frozen_at = Instant::now();
         let is_late =

@@ -28,7 +28,7 @@ use crate::server::startup::storage::Storage;
 use crate::server::startup::xdp::LateOffloads;
 use crate::store::InheritedStore;
 use crate::store::recorder::RecorderThreads;
-use muster_engine::random_bytes;
+use muster_engine::{IoMode, random_bytes};
 use muster_model::Export;
 
 /// Descriptors beyond the streams', for which the table is grown ahead.
@@ -120,7 +120,8 @@ impl Predecessor {
             signing_key: offer.signing_key,
             membership: registration.as_ref().map(|own| own.enrolment.membership.clone()),
         };
-        let launch = &Launch { cores: NonZeroUsize::new(offer.shard_count), ..launch.clone() };
+        let io = if offer.uses_uring { IoMode::Uring } else { launch.io };
+        let launch = &Launch { cores: NonZeroUsize::new(offer.shard_count), io, ..launch.clone() };
         let mut shards = Shards::start(&config, launch, launch.claim_cores()?, role, descriptors)?;
         (self.recorder, self.offloads) = (shards.recorder.take(), shards.offloads.take());
         let connections = registration.map(|own| shards.connect(own)).transpose()?;
