@@ -3,15 +3,16 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use muster_model::{
-    Account, Announcement, Caller, Cause, ClientInfo, ConnectionId, Consent, Credential, LobbyView,
-    LogoutReason, Origin, PlatformLogin, PlatformRules, Profile, Push, Refusal, Reply, UserId,
-    query, visible_part,
+    Account, Age, Announcement, Caller, Cause, ClientInfo, ConnectionId, Consent, Credential,
+    LobbyView, LogoutReason, Origin, PlatformLogin, PlatformRules, Profile, Push, Refusal, Reply,
+    UserId, query, visible_part,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
+use serde_with::As;
 
 use crate::auth::ResetCode;
 use crate::bans::Place;
@@ -39,6 +40,9 @@ pub struct Sessions {
     grace_timers: FxHashMap<UserId, TimerKey>,
     /// The users who were here before a restart, and have not been since.
     returning: FxHashSet<UserId>,
+    /// Until then, an upgrade may be why a connection drops.
+    #[serde(default, with = "As::<Option<Age>>")]
+    drops_excused_until: Option<Instant>,
 }
 
 pub fn log_in<W: Scope>(
@@ -192,8 +196,13 @@ pub fn reattach(cx: &mut impl Scope, from: Caller, user: UserId, client: ClientI
 fn welcome_back(cx: &mut impl Scope, user: UserId) {
     if cx.sessions_mut().returning.remove(&user) {
         lobbies::return_to_lobby(cx, user);
-        matchmaking::resume_search(cx, user);
     }
+    matchmaking::resume_search(cx, user);
+}
+
+/// Whoever drops within `time` has dodged no match, and finds their search again if they return.
+pub fn excuse_drops(cx: &mut impl Scope, time: Duration) {
+    cx.sessions_mut().drops_excused_until = Some(cx.now() + time);
 }
 
 /// For a connection that has closed, whether or not it had logged in.
@@ -256,13 +265,21 @@ fn detach(cx: &mut impl Scope, connection: ConnectionId, is_deliberate: bool) {
     };
     let (user, is_final) = (cx.presence().user(id), is_deliberate || grace.is_zero());
     let (is_last, can_still_play) = (user.connections.is_empty(), user.can_play(game));
+    let is_excused =
+        !is_deliberate && cx.sessions().drops_excused_until.is_some_and(|end| cx.now() < end);
     if !is_final && !can_still_play {
         begin_grace(cx, id, grace);
     }
     if is_last && is_final {
+        if is_excused {
+            matchmaking::drop_search(cx, id);
+        }
         remove_user(cx, id);
     } else if is_last {
-        matchmaking::abandon_search(cx, id);
+        match is_excused {
+            true => matchmaking::suspend_search(cx, id),
+            false => matchmaking::abandon_search(cx, id),
+        }
         let since = Some(cx.clock());
         presence::update_view(cx, id, Cause::Connection, |view| {
             (view.is_connected, view.last_disconnected) = (false, since)
@@ -285,6 +302,7 @@ fn begin_grace(cx: &mut impl Scope, user: UserId, grace: Duration) {
 pub fn end_grace(cx: &mut impl Scope, user: UserId) {
     let is_unplayable = |lobby: Arc<LobbyView>| !cx.presence().user(user).can_play(lobby.game);
     if !cx.presence().is_reachable(user) {
+        matchmaking::drop_search(cx, user);
         remove_user(cx, user);
     } else if lobbies::lobby_of(cx, user).is_ok_and(is_unplayable) {
         lobbies::leave(cx, user);

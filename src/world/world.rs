@@ -159,6 +159,7 @@ impl World {
             Input::Hurry { node, is_overdue } => {
                 throttle::hurry(self, node);
                 matchmaking::extend_ready_checks(self, HOLD_TIME);
+                sessions::excuse_drops(self, HOLD_TIME);
                 if is_overdue {
                     let is_on_node = |from: Caller| NodeId::of_shard(from.connection.shard) == node;
                     auth::refuse_waiting_hashes(self, is_on_node);

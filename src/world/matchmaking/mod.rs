@@ -60,7 +60,7 @@ pub use self::ready_checks::{
     accept, cancel_ready_checks, consider, extend_ready_checks, repeat_ready_check, time_out,
 };
 pub use self::records::{
-    SearchRecord, continue_search, park, record, restore_player, resume_search,
+    SearchRecord, continue_search, park, record, restore_player, resume_search, suspend_search,
 };
 pub use self::reload::{place_pools, reopen_pools, set_queues};
 pub use self::searches::{abandon_search, drop_search, end_search, leave_queues_of, note_penalty};
@@ -86,7 +86,7 @@ pub struct Matchmaking {
     searches: TrackedMap<UserId, Search>,
     /// The leader of each searching player.
     leaders: TrackedMap<UserId, UserId>,
-    /// By member, the searches that wait for someone to return after a restart.
+    /// By member, the searches that wait for someone to return after a restart or an upgrade.
     parked: TrackedMap<UserId, Rc<SearchRecord>>,
     /// The leader of each ticket that is current.
     tickets: FxHashMap<TicketId, UserId>,

@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use serde_with::As;
 
 use super::searches::Leaving;
-use super::{Matchmaking, Scope, allocations, challenge, ordered, searches, starts, tickets};
+use super::{
+    Matchmaking, Scope, allocations, challenge, ordered, records, searches, starts, tickets,
+};
 use crate::context::{DONE, Event, Outcome, Timer, TimerKey};
 use crate::{lobbies, penalties, presence, throttle};
 
@@ -140,7 +142,9 @@ pub fn extend_ready_checks(cx: &mut impl Scope, time: Duration) {
 
 pub fn time_out(cx: &mut impl Scope, id: CheckId) {
     let late = cx.matchmaking().checks[&id].undecided.clone();
-    fail(cx, id, &late, &late, QueueExit::TimedOut);
+    // Only an upgrade leaves a player in a check with no connection.
+    let dodgers = late.iter().copied().filter(|&user| cx.presence().is_reachable(user));
+    fail(cx, id, &late, &Vec::from_iter(dodgers), QueueExit::TimedOut);
 }
 
 /// A check has one timer at a time, which ends with it.
@@ -228,7 +232,9 @@ fn call_off(
         }
     }
     let queue = cx.matchmaking().queues[check.queue].reference();
-    presence::push(cx, others, Push::MatchCancelled { queue, reason: cause });
+    presence::push(cx, others.iter().copied(), Push::MatchCancelled { queue, reason: cause });
+    others.retain(|&user| !cx.presence().is_reachable(user));
+    others.into_iter().for_each(|user| records::suspend_search(cx, user));
 }
 
 fn start_if_all_ready(cx: &mut impl Scope, id: CheckId) {

@@ -64,7 +64,18 @@ pub fn park(cx: &mut impl Scope, record: SearchRecord) {
     }
 }
 
-/// For a member who returns after a restart. The members are told which queues they are still in.
+/// Parks the search of a member who is expected back. A ready check goes on without them.
+pub fn suspend_search(cx: &mut impl Scope, member: UserId) {
+    let state = cx.matchmaking();
+    let leader = state.leaders.get(&member).filter(|_| state.check_of(member).is_err());
+    if let Some(record) = leader.and_then(|&leader| record(cx, leader)) {
+        searches::drop_search(cx, member);
+        park(cx, record);
+    }
+}
+
+/// For a member who has logged in. If that ends a parked search's wait, the members are told
+/// which queues they are still in.
 pub fn resume_search(cx: &mut impl Scope, member: UserId) {
     let Some((record, kept, _)) = reenter(cx, member) else { return };
     for queue in kept {

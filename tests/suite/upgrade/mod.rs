@@ -5,6 +5,7 @@ mod failures;
 mod format;
 mod hosting;
 mod recordings;
+mod returns;
 mod streams;
 
 use std::os::unix::fs::PermissionsExt;
