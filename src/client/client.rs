@@ -307,9 +307,10 @@ impl Client {
                 self.room.iter_mut().for_each(|room| room.expect_ticket(now));
             }
             Event::QueueLeft { .. } => self.queues.forget_all(false),
-            Event::Other { name, message } if name == "matchmaking/requeued" => {
-                message["queue_id"].as_str().into_iter().for_each(|id| self.queues.remember(id))
-            }
+            Event::Other { name, message } if name == "matchmaking/requeued" => message["queue_id"]
+                .as_str()
+                .into_iter()
+                .for_each(|id| self.queues.note_requeued(id)),
             Event::HostedMatch(hosted) if !self.begin_match(&hosted.place) => return,
             _ => {}
         }

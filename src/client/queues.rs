@@ -30,7 +30,15 @@ impl Queues {
         }
     }
 
-    pub fn remember(&mut self, queue: &str) {
+    /// A login puts a player back in the queues that a restart or an upgrade has interrupted, even if
+    /// the game has left them meanwhile.
+    pub fn note_requeued(&mut self, queue: &str) {
+        if self.is_surveyed || !self.has_left {
+            self.remember(queue);
+        }
+    }
+
+    fn remember(&mut self, queue: &str) {
         self.forget(queue);
         self.wanted.push(queue.to_owned());
     }
@@ -58,6 +66,11 @@ impl Queues {
         self.is_surveyed = true;
         let names = |queue: &Queue, wanted: &String| queue.name == *wanted || queue.id == *wanted;
         let joined = listed.iter().filter(|queue| queue.is_joined);
+        // This also ends a search that waits for another member's return, which no list shows.
+        if self.has_left && self.wanted.is_empty() {
+            lobby.send(Request::LeaveQueue(None), None);
+            return;
+        }
         for queue in joined.clone().filter(|_| self.has_left) {
             if !self.wanted.iter().any(|wanted| names(queue, wanted)) {
                 lobby.send(Request::LeaveQueue(Some(&queue.id)), None);

@@ -286,7 +286,7 @@ fn detach(cx: &mut impl Scope, connection: ConnectionId, is_deliberate: bool) {
         });
     } else if !can_still_play {
         // The user stays for another game, but has no way left to take part in this one.
-        matchmaking::leave_queues_of(cx, id, game);
+        matchmaking::leave_queues_of(cx, id, game, is_excused);
         if is_final {
             lobbies::leave_lobbies_of(cx, id, game);
         }

@@ -111,6 +111,10 @@ impl Table {
     fn restart(&mut self) {
         self.own.server.signal(rustix::process::Signal::KILL);
         self.own.server.wait();
+        self.start_again();
+    }
+
+    fn start_again(&mut self) {
         let options = ["--config=muster.toml", "--cores=2"];
         self.own.server =
             Process::start(Command::new(MUSTER), self.own.directory.path(), &options).unwrap();
@@ -245,6 +249,20 @@ fn leaving_a_queue_counts_even_if_the_request_is_lost() {
     table.client(ada).leave_queues();
     table.client(ada).flush();
     table.proxy.lead_to(table.own.server.listener("angen"));
+    table.wait_for_queue(0);
+}
+
+#[test]
+fn a_planned_restart_does_not_bring_back_a_queue_that_the_game_has_left() {
+    let table = &mut Table::new();
+    let (ada, _) = table.log_in("ada");
+    table.client(ada).join_queue("open");
+    table.wait_for_queue(1);
+    assert!(table.own.server.terminate().success());
+    expect!(table, ada, Event::Disconnected { .. });
+    table.client(ada).leave_queues();
+    table.start_again();
+    expect!(table, ada, Event::Other { name, .. } if name == "matchmaking/requeued");
     table.wait_for_queue(0);
 }
 

@@ -141,10 +141,10 @@ pub fn extend_ready_checks(cx: &mut impl Scope, time: Duration) {
 }
 
 pub fn time_out(cx: &mut impl Scope, id: CheckId) {
-    let late = cx.matchmaking().checks[&id].undecided.clone();
+    let mut late = cx.matchmaking().checks[&id].undecided.clone();
     // Only an upgrade leaves a player in a check with no connection.
-    let dodgers = late.iter().copied().filter(|&user| cx.presence().is_reachable(user));
-    fail(cx, id, &late, &Vec::from_iter(dodgers), QueueExit::TimedOut);
+    late.retain(|&user| cx.presence().is_reachable(user));
+    fail(cx, id, &late, &late, QueueExit::TimedOut);
 }
 
 /// A check has one timer at a time, which ends with it.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use muster_model::{Cancellation, Push, QueueExit, QueueId, QueueKey, QueueRef, Timestamp, UserId};
 use serde::{Deserialize, Serialize};
 
-use super::searches::{Entry, Position};
+use super::searches::{Entry, Leaving, Position};
 use super::{Matchmaking, Player, Scope, allocations, searches};
 use crate::{parties, presence};
 
@@ -69,7 +69,7 @@ pub fn suspend_search(cx: &mut impl Scope, member: UserId) {
     let state = cx.matchmaking();
     let leader = state.leaders.get(&member).filter(|_| state.check_of(member).is_err());
     if let Some(record) = leader.and_then(|&leader| record(cx, leader)) {
-        searches::drop_search(cx, member);
+        searches::leave_entries(cx, record.members[0], |_| true, Leaving::Parked);
         park(cx, record);
     }
 }
@@ -85,7 +85,16 @@ pub fn resume_search(cx: &mut impl Scope, member: UserId) {
 
 /// For a member who stayed connected through a failover. The members are told only what they lose.
 pub fn continue_search(cx: &mut impl Scope, member: UserId) {
-    let Some((record, remaining, left)) = reenter(cx, member) else { return };
+    let Some(record) = cx.matchmaking().parked.get(&member).cloned() else { return };
+    let (remaining, left) = match reenter(cx, member) {
+        Some((_, remaining, left)) => (remaining, left),
+        // The ready check was waiting for a member to return. Now the search does.
+        None if record.checked_in.is_some() => {
+            park(cx, SearchRecord { checked_in: None, ..SearchRecord::clone(&record) });
+            (Vec::new(), record.entries.iter().map(|entry| reference(cx, entry.0)).collect())
+        }
+        None => return,
+    };
     let members = || record.members.iter().copied();
     if let Some(queue) = record.checked_in.clone() {
         presence::push(cx, members(), Push::MatchCancelled { queue, reason: Cancellation::Server });
@@ -113,14 +122,19 @@ fn reenter(
     let is_same_party = parties::members_with(cx, leader) == record.members;
     for &(id, position, since) in &record.entries {
         let since = cx.now().checked_sub(cx.unix_time().saturating_sub(since)).unwrap_or(cx.now());
-        let Ok(queue) = cx.matchmaking().find_queue(&QueueKey::Id(id)) else {
-            lost.push(QueueRef { id, name: id.to_string().into() });
-            continue;
-        };
-        let entry = Entry { queue, position, since, ticket: None, was_issued: true };
-        let is_kept = is_same_party && searches::enter(cx, leader, entry).is_ok();
-        if is_kept { &mut kept } else { &mut lost }
-            .push(cx.matchmaking().queues[queue].reference());
+        let is_kept = cx.matchmaking().find_queue(&QueueKey::Id(id)).is_ok_and(|queue| {
+            let entry = Entry { queue, position, since, ticket: None, was_issued: true };
+            is_same_party && searches::enter(cx, leader, entry).is_ok()
+        });
+        if is_kept { &mut kept } else { &mut lost }.push(reference(cx, id));
     }
     Some((record, kept, lost))
+}
+
+/// A queue that no longer exists is named by its id.
+fn reference(cx: &impl Scope, id: QueueId) -> QueueRef {
+    match cx.matchmaking().find_queue(&QueueKey::Id(id)) {
+        Ok(queue) => cx.matchmaking().queues[queue].reference(),
+        Err(_) => QueueRef { id, name: id.to_string().into() },
+    }
 }

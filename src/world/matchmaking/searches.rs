@@ -44,6 +44,8 @@ pub enum Leaving {
     /// The members are told this reason.
     Early(QueueExit),
     MatchedIn(usize),
+    /// The members are told that the search is withdrawn, but its wait may go on.
+    Parked,
 }
 
 impl Leaving {
@@ -128,9 +130,10 @@ pub fn abandon_search(cx: &mut impl Scope, user: UserId) {
     withdraw(cx, user, Some(user), |_| true, QueueExit::Withdrawn);
 }
 
-pub fn leave_queues_of(cx: &mut impl Scope, user: UserId, game: Game) {
+pub fn leave_queues_of(cx: &mut impl Scope, user: UserId, game: Game, is_excused: bool) {
     let is_left = Vec::from_iter(cx.matchmaking().queues.iter().map(|one| one.rules.game == game));
-    withdraw(cx, user, Some(user), |queue| is_left[queue], QueueExit::Withdrawn);
+    let actor = (!is_excused).then_some(user);
+    withdraw(cx, user, actor, |queue| is_left[queue], QueueExit::Withdrawn);
 }
 
 /// For a search that something `actor` has done makes pointless. All its members are told.
@@ -190,7 +193,7 @@ pub fn leave_entries(
     }
     for entry in ended {
         cx.matchmaking_mut().queues[entry.queue].players -= members.len() as u32;
-        if !is_ordered {
+        if !is_ordered && leaving != Leaving::Parked {
             statistics::record_arrival(
                 cx,
                 &entry,
@@ -199,10 +202,12 @@ pub fn leave_entries(
             );
         }
     }
-    if let Leaving::Early(reason) = leaving
-        && !left.is_empty()
-        && !is_ordered
-    {
+    let reason = match leaving {
+        Leaving::Early(reason) => reason,
+        Leaving::Parked => QueueExit::Withdrawn,
+        Leaving::MatchedIn(_) => return,
+    };
+    if !left.is_empty() && !is_ordered {
         // The connection that asked to leave learns of it from its reply.
         let asker = cx.runtime().caller.filter(|_| reason == QueueExit::Withdrawn);
         let to = members.into_iter().flat_map(|member| cx.presence().connections_of(member));

@@ -55,6 +55,13 @@ pub fn seek_host(cx: &mut impl Scope, id: CheckId) {
 fn start(cx: &mut impl Scope, id: CheckId, plan: MatchPlan) {
     let record = lobbies::draft_queued_record(cx, &plan);
     results::save_record(cx, record.clone(), move |cx| {
+        // A login repeats a room's ticket and a server's address, but not a lobby's start.
+        if plan.rules.host == MatchHost::Player
+            && cx.matchmaking().checks.contains_key(&id)
+            && plan.seats.iter().any(|seat| !cx.presence().is_reachable(seat.person.id))
+        {
+            ready_checks::cancel(cx, id, Cancellation::Server);
+        }
         if cx.nodes().has_stopped() || !cx.matchmaking().checks.contains_key(&id) {
             return results::save_end(cx, MatchRecord { ladder: None, ..record });
         } else if plan.rules.host == MatchHost::Service {

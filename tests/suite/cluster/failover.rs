@@ -1,5 +1,5 @@
 use muster::matrix::Channel::Reliable;
-use muster::server::HomeControl;
+use muster::server::{Control, HomeControl};
 use serde_json::json;
 
 use super::mesh;
@@ -146,6 +146,27 @@ fn a_lost_node_costs_nobody_a_penalty_and_its_players_keep_their_party() {
             simulated.server.is_closed(ada.line) && !simulated.server.is_closed(ada_again.line)
         );
     }
+}
+
+#[test]
+fn a_failover_tells_a_party_that_waits_for_a_member_after_an_upgrade() {
+    let (mut mesh, mut simulated) = mesh("");
+    let [ada, bob, cat, dan] =
+        ["ada", "bob", "cat", "dan"].map(|name| mesh.gamer(&mut simulated, 1, name));
+    simulated.form_party(&ada, &bob);
+    [&ada, &cat, &dan].into_iter().for_each(|gamer| simulated.queue(gamer, "doubles"));
+    mesh.control(&mut simulated, 2, Control::hold_clients).unwrap();
+    mesh.control(&mut simulated, 2, Control::release_clients);
+    simulated.server.reset(bob.line);
+    simulated.wait(seconds(1));
+    assert_eq!(simulated.pushes(ada.line, "matchmaking/match_found").len(), 1);
+
+    mesh.kill_home(&mut simulated);
+    simulated.wait(seconds(4));
+    mesh.elect(&mut simulated, 1);
+    assert_eq!(simulated.names(ada.line), ["matchmaking/match_cancelled", "matchmaking/removed"]);
+    mesh.gamer(&mut simulated, 1, "bob");
+    assert_eq!(simulated.pushes(ada.line, "matchmaking/requeued").len(), 1);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Players whose connections do not outlast an upgrade.
 
+use muster_model::{OperatorCommand, QueueKey, Reply};
 use serde_json::json;
 
 use crate::support::angen::Gamer;
@@ -9,6 +10,7 @@ use crate::support::simulated::{Line, Simulated};
 const QUEUES: &str = r#"queues = [
     { id = 1, name = "duel", dodge_penalty_seconds = 600 },
     { id = 2, name = "doubles", team_size = 2 },
+    { id = 3, name = "hosted", host = "player", dodge_penalty_seconds = 600 },
 ]"#;
 
 fn world() -> (Simulated, [Gamer; 2]) {
@@ -17,9 +19,9 @@ fn world() -> (Simulated, [Gamer; 2]) {
     (simulated, gamers)
 }
 
-fn in_ready_check() -> (Simulated, [Gamer; 2]) {
+fn in_ready_check(queue: &str) -> (Simulated, [Gamer; 2]) {
     let (mut simulated, gamers) = world();
-    gamers.iter().for_each(|gamer| simulated.queue(gamer, "duel"));
+    gamers.iter().for_each(|gamer| simulated.queue(gamer, queue));
     assert_eq!(simulated.pushes(gamers[0].line, "matchmaking/match_found").len(), 1);
     (simulated, gamers)
 }
@@ -52,11 +54,14 @@ fn a_party_finds_its_queue_and_its_time_waited_once_all_are_back() {
     simulated.gamer("bob");
     assert_eq!(simulated.pushes(ada.line, "matchmaking/requeued").len(), 1);
     assert!(waited_seconds(&mut simulated, &ada) > 40);
+    let queue = QueueKey::Name("doubles".to_owned());
+    let recorded = simulated.operate(OperatorCommand::ListArrivals { queue, after: None });
+    assert!(matches!(&recorded, Ok(Reply::Arrivals(all)) if all.is_empty()), "{recorded:?}");
 }
 
 #[test]
 fn a_ready_check_waits_for_the_player() {
-    let (mut simulated, [ada, bob]) = in_ready_check();
+    let (mut simulated, [ada, bob]) = in_ready_check("duel");
     simulated.ok(bob.line, "matchmaking/accept", json!({}));
     drop_during_hold(&mut simulated, &[ada.line]);
 
@@ -68,7 +73,7 @@ fn a_ready_check_waits_for_the_player() {
 
 #[test]
 fn a_player_who_had_accepted_is_given_their_seat_on_returning() {
-    let (mut simulated, [ada, bob]) = in_ready_check();
+    let (mut simulated, [ada, bob]) = in_ready_check("duel");
     simulated.ok(ada.line, "matchmaking/accept", json!({}));
     drop_during_hold(&mut simulated, &[ada.line]);
     simulated.ok(bob.line, "matchmaking/accept", json!({}));
@@ -80,19 +85,44 @@ fn a_player_who_had_accepted_is_given_their_seat_on_returning() {
 
 #[test]
 fn a_player_who_is_too_late_for_the_ready_check_has_not_dodged_it() {
-    let (mut simulated, [ada, bob]) = in_ready_check();
+    let (mut simulated, [ada, bob]) = in_ready_check("duel");
     simulated.ok(bob.line, "matchmaking/accept", json!({}));
     drop_during_hold(&mut simulated, &[ada.line]);
     simulated.wait(seconds(15));
     assert_eq!(simulated.names(bob.line), ["matchmaking/match_cancelled"]);
 
     let ada = simulated.gamer("ada");
-    simulated.queue(&ada, "duel");
+    simulated.wait(seconds(1));
+    assert_eq!(simulated.names(ada.line), ["matchmaking/requeued", "matchmaking/match_found"]);
+}
+
+#[test]
+fn a_match_that_a_player_hosts_does_not_start_without_them() {
+    let (mut simulated, [ada, bob]) = in_ready_check("hosted");
+    simulated.ok(ada.line, "matchmaking/accept", json!({}));
+    drop_during_hold(&mut simulated, &[ada.line]);
+    simulated.ok(bob.line, "matchmaking/accept", json!({}));
+    assert_eq!(simulated.names(bob.line), ["matchmaking/match_cancelled"]);
+
+    simulated.gamer("ada");
+    simulated.wait(seconds(1));
+    assert_eq!(simulated.names(bob.line), ["matchmaking/match_found"]);
+}
+
+#[test]
+fn a_player_who_stays_connected_for_another_game_has_not_dodged() {
+    let (mut simulated, [ada, bob]) = in_ready_check("hosted");
+    simulated.log_in_by_token("ada");
+    drop_during_hold(&mut simulated, &[ada.line]);
+    assert_eq!(simulated.pushes(bob.line, "matchmaking/match_cancelled").len(), 1);
+
+    let ada = simulated.gamer("ada");
+    simulated.queue(&ada, "hosted");
 }
 
 #[test]
 fn nobody_is_matched_with_a_player_who_has_yet_to_return() {
-    let (mut simulated, [ada, bob]) = in_ready_check();
+    let (mut simulated, [ada, bob]) = in_ready_check("duel");
     drop_during_hold(&mut simulated, &[ada.line]);
     simulated.ok(bob.line, "matchmaking/decline", json!({}));
     let cat = simulated.log_in_by_token("cat");
