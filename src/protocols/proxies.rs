@@ -7,9 +7,9 @@ use ipnet::IpNet;
 use proxy_header::{ParseConfig, ProxyHeader};
 use serde::{Deserialize, Serialize};
 
-/// How versions 1 and 2 of the header begin.
-const SIGNATURES: [&[u8]; 2] = [b"PROXY ", b"\r\n\r\n\0\r\nQUIT\n"];
-const HEADER_BYTES_MAX: usize = 4096;
+/// How versions 1 and 2 of the header begin, and the most bytes that each may have. The parser
+/// enforces the first limit only on a header that arrives in pieces.
+const VERSIONS: [(&[u8], usize); 2] = [(b"PROXY ", 107), (b"\r\n\r\n\0\r\nQUIT\n", 4096)];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -68,20 +68,21 @@ fn parse_hop(hop: &[u8]) -> Option<IpAddr> {
 
 impl Preface {
     pub fn is_header(bytes: &[u8]) -> bool {
-        SIGNATURES.iter().any(|signature| bytes.starts_with(signature))
+        VERSIONS.iter().any(|(signature, _)| bytes.starts_with(signature))
     }
 
     pub fn parse(bytes: &[u8]) -> Self {
-        if !SIGNATURES.iter().any(|signature| signature.iter().zip(bytes).all(|(a, b)| a == b)) {
+        let fits = |signature: &[u8]| signature.iter().zip(bytes).all(|(a, b)| a == b);
+        let Some((_, length_max)) = VERSIONS.into_iter().find(|version| fits(version.0)) else {
             return Self::Complete { length: 0, client_and_server: None };
-        }
-        let allowed = &bytes[..bytes.len().min(HEADER_BYTES_MAX)];
+        };
+        let allowed = &bytes[..bytes.len().min(length_max)];
         match ProxyHeader::parse(allowed, ParseConfig::default()) {
             Ok((header, length)) => {
                 let ends = header.proxied_address().map(|ends| (ends.source, ends.destination));
                 Self::Complete { length, client_and_server: ends }
             }
-            Err(proxy_header::Error::BufferTooShort) if allowed.len() < HEADER_BYTES_MAX => {
+            Err(proxy_header::Error::BufferTooShort) if allowed.len() < length_max => {
                 Self::Incomplete
             }
             Err(_) => Self::Invalid,
@@ -132,8 +133,9 @@ mod tests {
                 }
             }
         }
-        let endless = [&second[..14], &[0xff; HEADER_BYTES_MAX]].concat();
-        for bad in [&b"PROXY TCP4 nowhere 192.0.2.2 1 2\r\n"[..], &endless] {
+        let endless = [&second[..14], &[0xff; 4096]].concat();
+        let padded = format!("PROXY TCP4 192.0.2.1 192.0.2.2 {:0>80} 2\r\n", 1);
+        for bad in [&b"PROXY TCP4 nowhere 192.0.2.2 1 2\r\n"[..], &endless, padded.as_bytes()] {
             assert_eq!(Preface::parse(bad), Preface::Invalid);
         }
         assert_eq!(Preface::parse(b"PO"), Preface::Complete { length: 0, client_and_server: None });
