@@ -11,10 +11,10 @@ use crate::{scenarios, table};
 
 const UPGRADES: usize = 10;
 const INTERVAL: Duration = Duration::from_secs(1);
-/// Each with the number of its rooms, of its Matrix connections and of its results.
-const LOADS: [(&str, f64, f64, u32); 2] = [
-    ("journey --players 2000 --protocol mixed --loss 0.05", 1_000.0, 2_000.0, 1_000),
-    ("matrix --players 50000", 100.0, 50_000.0, 0),
+/// Each with the number of its rooms and of its Matrix connections.
+const LOADS: [(&str, f64, f64); 2] = [
+    ("journey --players 2000 --protocol mixed --loss 0.05", 1_000.0, 2_000.0),
+    ("matrix --players 50000", 100.0, 50_000.0),
 ];
 /// One room whose members send every 5 ms and lose nothing, so that its longest delay is the pause.
 const PROBE: &str = "journey --players 4 --queue 2 --match-size 4 --rate 200 --seconds 20";
@@ -24,7 +24,7 @@ pub fn run() -> Result<()> {
         "Load | Driver | Pause by the server's clock, ms: median, longest \
          | Longest relay delay, ms | The same with no upgrade",
     );
-    for (load, rooms, connections, results) in LOADS {
+    for (load, rooms, connections) in LOADS {
         for muster in Muster::all().into_iter().take(2) {
             let server = &muster.start("")?;
             let (mut pauses, delay, usual_delay) = std::thread::scope(|scope| {
@@ -53,8 +53,8 @@ pub fn run() -> Result<()> {
                 Ok((pauses?, delay?, usual_delay))
             })?;
             let settled = settled_match_count(server)?;
-            // Each of the two probes adds one.
-            ensure!(settled == results + 2, "the database holds {settled} results");
+            // Every room gives one result, and so does each of the two probes.
+            ensure!(f64::from(settled) == rooms + 2.0, "the database holds {settled} results");
             pauses.sort_unstable();
             let (io, median, longest) = (muster.io, pauses[UPGRADES / 2], pauses[UPGRADES - 1]);
             println!("| `{load}` | {io} | {median}, {longest} | {delay} | {usual_delay} |");
