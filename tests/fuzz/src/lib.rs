@@ -43,7 +43,7 @@ targets! {
     files::scene, scene_seeds, ["admin/scene"];
     files::recording, recording_seeds, ["store/vtgr"];
     files::pack, pack_seeds, ["wire/vtgr", "cli/vtgr/packer.rs"];
-    files::operator, operator_seeds, ["server/config", "protocols/config", "protocols/rlink/config", "protocols/liveview/settings.rs", "protocols/spring/config.rs", "protocols/angen/config.rs", "admin/transfer", "cli/capture.rs", "simulator/recording.rs"];
+    files::operator, operator_seeds, ["server/config", "protocols/config", "protocols/rlink/config", "protocols/liveview/settings.rs", "protocols/spring/config.rs", "protocols/angen/config.rs", "admin/import_tables.rs", "cli/capture", "simulator/recording.rs"];
 }
 
 impl Target {
@@ -86,6 +86,8 @@ fn every_target_takes_its_seeds_some_changes_of_them_and_its_findings() {
     let mut random = fastrand::Rng::with_seed(1);
     for target in TARGETS {
         println!("{}", target.name);
+        // This fails if a source that the dictionary is made from has moved.
+        target.words();
         let seeds = (target.seeds)();
         seeds.iter().for_each(|seed| (target.run)(seed));
         for _ in 0..50 {
