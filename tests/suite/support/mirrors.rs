@@ -1,7 +1,7 @@
 //! Shows that no change escapes the mirrors: a world that is rebuilt from them must equal the live one.
 
 use std::collections::BTreeMap;
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use muster::server::ServerShard;
 use muster_engine::Simulation;
@@ -9,8 +9,9 @@ use muster_model::StoredState;
 use muster_world::World;
 use serde_json::{Value, json};
 
-/// For a cluster of one node. Does nothing while a shard is stalled.
-pub fn assert_world_is_mirrored(server: &Simulation<ServerShard>) {
+/// For a cluster of one node. Does nothing while a shard is stalled. An upgrade puts off the
+/// world's deadlines but not the mirrors', so they may differ by `held_time`.
+pub fn assert_world_is_mirrored(server: &Simulation<ServerShard>, held_time: Duration) {
     let Some(shards) = server.settled_shards() else { return };
     let mirrors = shards.iter().map(|shard| shard.mirror().unwrap().clone().report()).collect();
     let live = shards[0].world().unwrap();
@@ -24,10 +25,15 @@ pub fn assert_world_is_mirrored(server: &Simulation<ServerShard>) {
     let (live, rebuilt) = (json!(live.snapshot()), json!(rebuilt.snapshot()));
     let comparison = Comparison::new(&live, unix_time.as_secs());
     let (expected, found) = (comparison.records(&live), comparison.records(&rebuilt));
+    // Saving rounds times, which may add a second.
+    let leeway = held_time.as_secs() + 1;
     for name in expected.keys().chain(found.keys()) {
         let [expected, found] =
             [&expected, &found].map(|all| all.get(name).unwrap_or(&Value::Null));
-        assert!(is_same(expected, found), "{name} is\n{expected}\nbut the mirrors give\n{found}");
+        assert!(
+            is_same(expected, found, leeway),
+            "{name} is\n{expected}\nbut the mirrors give\n{found}"
+        );
     }
 }
 
@@ -131,17 +137,17 @@ impl<'a> Comparison<'a> {
     }
 }
 
-/// Saving rounds times, so those may differ by a second.
-fn is_same(one: &Value, other: &Value) -> bool {
+/// Times may differ by `leeway` seconds.
+fn is_same(one: &Value, other: &Value, leeway: u64) -> bool {
     match (one, other) {
         _ if let Some((a, b)) = one["secs"].as_u64().zip(other["secs"].as_u64()) => {
-            a.abs_diff(b) <= 1
+            a.abs_diff(b) <= leeway
         }
         (Value::Object(a), Value::Object(b)) => {
-            a.keys().eq(b.keys()) && a.iter().all(|(key, own)| is_same(own, &b[key]))
+            a.keys().eq(b.keys()) && a.iter().all(|(key, own)| is_same(own, &b[key], leeway))
         }
         (Value::Array(a), Value::Array(b)) => {
-            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b))
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b, leeway))
         }
         _ => one == other,
     }

@@ -44,6 +44,8 @@ pub struct Simulated {
     pub(super) checks_mirrors: bool,
     /// The world is held meanwhile, so it has not heard of hang-ups that the mirrors know of.
     pub(super) is_upgrading: bool,
+    /// For how long upgrades have held the world.
+    held_time: Duration,
     pub(super) upgrade_count: u32,
     /// That of the last shard.
     pub(super) last_waker: Option<Waker>,
@@ -132,6 +134,7 @@ impl Simulated {
             config: String::new(),
             checks_mirrors: false,
             is_upgrading: false,
+            held_time: Duration::ZERO,
             upgrade_count: 0,
             last_waker: None,
             upgrades: None,
@@ -263,6 +266,9 @@ impl Simulated {
 
     pub fn wait(&mut self, duration: Duration) {
         self.network.run(&mut self.server, duration);
+        if self.is_upgrading {
+            self.held_time += duration;
+        }
         self.end_step();
     }
 
@@ -272,7 +278,7 @@ impl Simulated {
             return;
         }
         if self.checks_mirrors {
-            assert_world_is_mirrored(&self.server);
+            assert_world_is_mirrored(&self.server, self.held_time);
         } else if let Some((directory, steps)) = &self.upgrades
             && self.step_count.is_multiple_of(*steps)
             && self.server.settled_shards().is_some()
