@@ -52,8 +52,9 @@ impl Throwaway {
         command.args(arguments.cpus.as_ref().map(|cpus| format!("--cpus={cpus}")));
         command.args(arguments.busy_poll.map(|micros| format!("--busy-poll={micros}")));
         command.args(arguments.io.map(|io| format!("--io={io}")));
-        // Otherwise every trial of `capacity` would log the same lines.
-        command.args((arguments.scenario == Scenario::Capacity).then_some("--log-level=error"));
+        // A line for each login would bury the report, and `capacity` would repeat every warning.
+        let level = if arguments.scenario == Scenario::Capacity { "error" } else { "warn" };
+        command.arg(format!("--log-level={level}"));
         if !config.is_empty() {
             let path = directory.path().join(CONFIG_FILE);
             std::fs::write(&path, config)?;

@@ -82,6 +82,7 @@ fn a_report_says_what_made_it_and_a_pipe_gets_progress() {
 
     let log = String::from_utf8(output.stderr).unwrap();
     assert!(log.contains("muster-loadgen: signing in: 0 of 2\n") && !log.contains('\r'), "{log}");
+    assert!(!log.contains("login accepted"), "{log}");
 }
 
 #[test]
