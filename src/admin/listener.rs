@@ -15,6 +15,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::{TcpListener, UnixListener};
 use tokio::runtime::Handle;
+use tokio::sync::oneshot::error::RecvError;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::{sleep, timeout};
@@ -23,8 +24,8 @@ use tokio_rustls::TlsAcceptor;
 
 use super::AdminState;
 use super::api::Failure;
-use super::http::{Answer, REQUEST_TIME, Request};
-use super::routes::route;
+use super::http::{Answer, REQUEST_TIME, Request, Response};
+use super::routes::{receive, route};
 use crate::protocols::{Preface, TrustedProxies};
 use muster_engine::{
     AddressCounts, AddressKeys, Occupancy, StoppableThread, TlsIdentity, give_way_to_shards,
@@ -191,17 +192,32 @@ impl Connection {
         self.occupancy.is_some()
     }
 
-    fn answer(&self, mut request: Request) -> Result<(Answer<'_>, Option<Occupancy>), Failure> {
-        let mut occupancy = None;
-        if let (Some(proxy), None) = (self.address, &self.occupancy) {
-            let hops = request.head.headers.get_all("x-forwarded-for").iter();
-            let client = self.proxies.client(proxy, hops.map(|hop| hop.as_bytes()));
-            let crowded =
-                || Failure::new(StatusCode::TOO_MANY_REQUESTS, "Too many requests at once");
-            occupancy = Some(self.per_address.occupy(client).ok_or_else(crowded)?);
-            request.address = Some(client);
-        }
-        Ok((route(&self.admin, request)?, occupancy))
+    /// Finds the client behind an HTTP proxy, and counts the request as its connection.
+    fn count_forwarded(&self, request: &mut Request) -> Result<Option<Occupancy>, Failure> {
+        let (Some(proxy), None) = (self.address, &self.occupancy) else { return Ok(None) };
+        let hops = request.head.headers.get_all("x-forwarded-for").iter();
+        let client = self.proxies.client(proxy, hops.map(|hop| hop.as_bytes()));
+        request.address = Some(client);
+        let crowded = || Failure::new(StatusCode::TOO_MANY_REQUESTS, "Too many requests at once");
+        self.per_address.occupy(client).ok_or_else(crowded).map(Some)
+    }
+
+    /// Handlers block, so a request gets a thread, but only once it has arrived.
+    async fn respond(self: Arc<Self>, mut request: Request) -> Result<Response, RecvError> {
+        let arrival = async {
+            Ok::<_, Failure>((self.count_forwarded(&mut request)?, receive(&mut request).await?))
+        };
+        let (occupancy, body) = match arrival.await {
+            Ok(arrived) => arrived,
+            Err(failure) => return Ok(failure.into_answer().into_response()),
+        };
+        let (respond, response) = oneshot::channel();
+        spawn_blocking(move || {
+            let _occupancy = occupancy;
+            let answer = route(&self.admin, request, body);
+            answer.unwrap_or_else(|failure| Answer::Whole(failure.into_answer())).send(respond)
+        });
+        response.await
     }
 }
 
@@ -224,22 +240,14 @@ async fn read_client(
     None
 }
 
-/// Handlers block, so each request gets a thread.
 async fn serve(
     stream: impl AsyncRead + AsyncWrite,
     connection: Connection,
     is_retiring: watch::Receiver<bool>,
 ) {
     let connection = Arc::new(connection);
-    let service = service_fn(|request| {
-        let (connection, (respond, response)) = (connection.clone(), oneshot::channel());
-        let request = Request::new(request, connection.address);
-        spawn_blocking(move || match connection.answer(request) {
-            Ok((answer, _occupancy)) => answer.send(respond),
-            Err(failure) => failure.into_answer().send(respond),
-        });
-        response
-    });
+    let service =
+        service_fn(|request| connection.clone().respond(Request::new(request, connection.address)));
     let mut stream = TimeoutWriter::new(stream);
     stream.set_timeout(Some(WRITE_TIME));
     let mut stream = pin!(stream);

@@ -3,7 +3,7 @@
 
 use std::io::Read;
 use std::net::{IpAddr, Ipv4Addr};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use hyper::body::Body;
@@ -17,7 +17,7 @@ use muster_model::{Principal, Refusal, Reply, Secret};
 const TEXT: &str = "text/plain; charset=utf-8";
 const UPLOAD_TIME: Duration = Duration::from_mins(5);
 /// Only an admin may send a longer body.
-const SMALL_BODY_BYTES_MAX: u64 = 32 << 10;
+const SMALL_BODY_BYTES_MAX: usize = 32 << 10;
 const BODY_BYTES_MAX: u64 = 32 << 20;
 /// A recording is streamed to disk, and never held in memory.
 const RECORDING_BYTES_MAX: u64 = 1 << 30;
@@ -25,13 +25,35 @@ const RECORDING_BYTES_MAX: u64 = 1 << 30;
 /// Anyone may ask for it, so it is generated only once.
 static OPENAPI: LazyLock<String> = LazyLock::new(|| api::openapi().to_string());
 
-pub(super) fn route(admin: &AdminState, mut request: Request) -> Result<Answer<'_>, Failure> {
+/// Takes as much of the body as anyone may send. A recording is left to be read from `request`.
+pub(super) async fn receive(request: &mut Request) -> Result<Vec<u8>, Failure> {
     // A proxy and this server could each believe a different one.
     let hosts = request.head.headers.get_all("host").iter().count();
     if hosts > 1 || hosts == 0 && request.head.version == Version::HTTP_11 {
         return Err(Failure::bad_request("A request needs exactly one Host header"));
     }
-    let body = read_body(admin, &mut request)?;
+    let (length, mut body) = (request.body.size_hint(), Vec::new());
+    let is_recording = request.head.uri.path() == "/api/import-recordings";
+    if length.lower() > if is_recording { RECORDING_BYTES_MAX } else { BODY_BYTES_MAX } {
+        return Err(too_large());
+    } else if is_recording {
+        length.exact().ok_or(Failure::new(StatusCode::LENGTH_REQUIRED, "Length Required"))?;
+        request.deadline = Instant::now() + UPLOAD_TIME;
+    } else {
+        request.receive(&mut body, SMALL_BODY_BYTES_MAX + 1).await.map_err(Failure::bad_request)?;
+    }
+    Ok(body)
+}
+
+/// `body` is what [`receive`] has taken.
+pub(super) fn route(
+    admin: &Arc<AdminState>,
+    mut request: Request,
+    mut body: Vec<u8>,
+) -> Result<Answer<'_>, Failure> {
+    if body.len() > SMALL_BODY_BYTES_MAX {
+        read_upload(admin, &mut request, &mut body)?;
+    }
     let head = &request.head;
     let is_read = matches!(head.method.as_str(), "GET" | "HEAD");
     let report = |problems: Vec<String>| match problems.is_empty() {
@@ -75,25 +97,19 @@ pub(super) fn route(admin: &AdminState, mut request: Request) -> Result<Answer<'
     })
 }
 
-/// Returns the whole body, except that a recording is left to be read from `request`.
-fn read_body(admin: &AdminState, request: &mut Request) -> Result<Vec<u8>, Failure> {
-    let (length, mut body) = (request.body.size_hint(), Vec::new());
-    let is_recording = request.head.uri.path() == "/api/import-recordings";
-    let too_large = || Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "Content Too Large"));
-    if length.lower() > if is_recording { RECORDING_BYTES_MAX } else { BODY_BYTES_MAX } {
-        return too_large();
-    } else if is_recording {
-        length.exact().ok_or(Failure::new(StatusCode::LENGTH_REQUIRED, "Length Required"))?;
-        request.deadline = Instant::now() + UPLOAD_TIME;
-        return Ok(body);
-    }
-    request.take(SMALL_BODY_BYTES_MAX + 1).read_to_end(&mut body).map_err(Failure::bad_request)?;
-    if body.len() as u64 > SMALL_BODY_BYTES_MAX {
-        Refusal::NotAdmin.unless(identify(admin, request, "upload")?.is_admin())?;
-        request.deadline = Instant::now() + UPLOAD_TIME;
-        request.take(BODY_BYTES_MAX).read_to_end(&mut body).map_err(Failure::bad_request)?;
-    }
-    if body.len() as u64 > BODY_BYTES_MAX { too_large() } else { Ok(body) }
+fn read_upload(
+    admin: &AdminState,
+    request: &mut Request,
+    body: &mut Vec<u8>,
+) -> Result<(), Failure> {
+    Refusal::NotAdmin.unless(identify(admin, request, "upload")?.is_admin())?;
+    request.deadline = Instant::now() + UPLOAD_TIME;
+    request.take(BODY_BYTES_MAX).read_to_end(body).map_err(Failure::bad_request)?;
+    if body.len() as u64 > BODY_BYTES_MAX { Err(too_large()) } else { Ok(()) }
+}
+
+fn too_large() -> Failure {
+    Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "Content Too Large")
 }
 
 fn bearer_token(request: &Request) -> Option<Secret> {

@@ -27,9 +27,7 @@ pub fn run<'a>(
     let ApiCaller { admin, by, .. } = &caller;
     let show = |reply| match reply {
         // These have their aliases already, or are for programs.
-        Reply::Players(_) | Reply::Feed(_) | Reply::Allocations(_) | Reply::Document(_) => {
-            views::of(reply)
-        }
+        Reply::Players(_) | Reply::Document(_) => views::of(reply),
         reply => aliases::add(&caller, views::of(reply)),
     };
     let ask = |command| Ok::<_, Failure>(show(caller.ask(command)?));
@@ -175,7 +173,8 @@ pub fn run<'a>(
             ask(Command::StartMatch { queue, teams: teams.into_iter().map(Team::names).collect() })?
         }
         Call::Allocations { after, wait } => {
-            admin.long_polls.allocations.run(wait, || ask(Command::ListAllocations { after }))?
+            let list = move || Command::ListAllocations { after };
+            return admin.long_polls.allocations.run(&caller, wait, list);
         }
         Call::AssignServer { match_id, address, data } => {
             ask(Command::AssignServer(MatchId(match_id), GameServer { address, data }))?
@@ -185,7 +184,7 @@ pub fn run<'a>(
             ask(Command::ReportHosted(MatchId(match_id), outcome.parse()?))?
         }
         Call::Events { after, wait } => {
-            admin.long_polls.events.run(wait, || ask(Command::ReadFeed { after }))?
+            return admin.long_polls.events.run(&caller, wait, move || Command::ReadFeed { after });
         }
 
         Call::Recordings { lobby, player, before } => {

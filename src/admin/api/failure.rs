@@ -3,7 +3,7 @@
 use hyper::StatusCode;
 use serde_json::json;
 
-use crate::admin::http::Answer;
+use crate::admin::http::WholeAnswer;
 use muster_model::{Refusal, RowProblem};
 
 const ROWS_SHOWN_MAX: usize = 1000;
@@ -38,13 +38,13 @@ impl Failure {
         Self::new(StatusCode::BAD_REQUEST, text)
     }
 
-    pub fn into_answer<'a>(mut self) -> Answer<'a> {
+    pub fn into_answer(mut self) -> WholeAnswer {
         let count = self.rows.len();
         self.rows.sort_by_key(|one| one.row);
         self.rows.truncate(ROWS_SHOWN_MAX);
         let mut answer = match count {
-            0 => Answer::json(self.status, &json!({ "error": self.text })),
-            _ => Answer::json(
+            0 => WholeAnswer::json(self.status, &json!({ "error": self.text })),
+            _ => WholeAnswer::json(
                 self.status,
                 &json!({ "error": self.text, "problem_count": count, "problems": self.rows }),
             ),

@@ -15,6 +15,7 @@ mod services;
 mod views;
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use hyper::StatusCode;
 use serde_json::value::RawValue;
@@ -31,7 +32,7 @@ use muster_model::{JsonObject, OperatorCommand, Principal, Refusal, Reply, Secre
 
 /// Who sent a request.
 pub struct ApiCaller<'a> {
-    pub(super) admin: &'a AdminState,
+    pub(super) admin: &'a Arc<AdminState>,
     pub address: IpAddr,
     pub pass: Option<Secret>,
     pub by: Principal,

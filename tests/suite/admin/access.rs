@@ -6,6 +6,7 @@ use muster_model::{OperatorCommand, Principal, Refusal, Reply, Secret};
 use serde_json::json;
 
 use super::{Operated, TOKEN};
+use crate::support::live::LiveLobby;
 use crate::support::simulated::Simulated;
 use crate::support::skips;
 
@@ -59,10 +60,8 @@ fn the_api_needs_staff_even_on_loopback_and_follows_their_roles() {
 #[test]
 fn a_pass_opens_only_the_console() {
     let own = Operated::start("");
-    let (pass, mut gamer) = (
-        own.staff("ada", "admin"),
-        crate::support::live::LiveLobby::connect(own.server.listener("angen_plain")),
-    );
+    let (pass, mut gamer) =
+        (own.staff("ada", "admin"), LiveLobby::connect(own.server.listener("angen_plain")));
     let reply =
         gamer.try_call("auth/login", json!({ "token": pass, "user_agent": "test" })).unwrap();
     assert_eq!(reply["name"], "system/failure");
@@ -175,6 +174,24 @@ fn strangers_cannot_crowd_out_the_command() {
     let mut crowd = Vec::from_iter((0..65).map(|_| connect()));
     assert_eq!(crowd[64].read(&mut [0]).unwrap(), 0);
     assert_eq!(own.json("status")["problems"], json!([]));
+}
+
+#[test]
+fn a_body_that_is_slow_to_come_holds_no_thread() {
+    let own = Operated::start("");
+    let threads = || std::fs::read_dir(format!("/proc/{}/task", own.server.id())).unwrap().count();
+    let before = threads();
+    let slow = [(); 60].map(|()| {
+        let mut client = LiveLobby::connect(own.server.listener("admin"));
+        client.send("POST /api/status HTTP/1.1\r\nHost: h\r\nExpect: 100-continue\r\nContent-Length: 3\r\n\r");
+        client.wait_for("HTTP/1.1 100");
+        client
+    });
+    assert!(threads() < before + slow.len() / 2);
+    for mut client in slow {
+        client.send("{}");
+        client.wait_for("HTTP/1.1 401");
+    }
 }
 
 #[test]

@@ -42,6 +42,23 @@ fn a_limited_token_can_make_only_the_calls_that_are_described_for_it() {
 }
 
 #[test]
+fn sixteen_readers_may_wait_for_an_event_and_do_not_crowd_out_the_allocator() {
+    let (own, _) = start();
+    own.admin_with(&["add-account", "eve"], "long secret").unwrap();
+    let (sender, answers) = std::sync::mpsc::channel();
+    std::thread::scope(|scope| {
+        for _ in 0..17 {
+            scope.spawn(|| sender.send(own.call(READER, "events", json!({ "wait": 60 }))));
+        }
+        assert_eq!(answers.recv().unwrap().0, 429);
+        assert_eq!(own.call(SERVICE, "allocations", json!({ "wait": 1 })), (200, json!([])));
+        own.admin("ban eve").unwrap();
+    });
+    let kinds = answers.try_iter().map(|(_, events)| events[0]["kind"].clone());
+    assert_eq!(Vec::from_iter(kinds), ["ban"; 16]);
+}
+
+#[test]
 fn a_chosen_match_is_hosted_rated_and_fed_as_described() {
     let (own, description) = start();
     let call = |name: &str, parameters: Value| {
