@@ -8,6 +8,7 @@ use std::io;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
@@ -37,7 +38,11 @@ pub struct Log(Output);
 impl Log {
     pub fn start(arguments: &Arguments) -> io::Result<Self> {
         let output = Output::start(arguments.log_format, io::stderr());
-        tracing_subscriber::registry().with(arguments.log_level).with(output.clone()).init();
+        // glommio warns when it cannot register its file buffers, which the server never uses.
+        let levels = Targets::new()
+            .with_default(arguments.log_level)
+            .with_target("glommio_ng::sys::uring", LevelFilter::ERROR);
+        tracing_subscriber::registry().with(levels).with(output.clone()).init();
         log_panics(output.clone());
         let reporter = output.clone();
         spawn_essential("log-summary".to_owned(), move || {
