@@ -1,12 +1,14 @@
 //! Clients behind `limits.trusted_proxies`.
 
-use std::io::{Read, Write};
+use std::io::{BufReader, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::process::{Child, Command, Stdio};
 
+use serde_json::json;
 use socket2::{Domain, Socket, Type};
 
 use crate::admin::Operated;
+use crate::rlink::client::{login_request, post, read_response, start_tls};
 use crate::support::listeners::{ANGEN_HTTP, SPRING};
 use crate::support::live::{LiveLobby, PATIENCE};
 use crate::support::simulated::Simulated;
@@ -147,7 +149,7 @@ fn connect_from(host: u8, port: u16) -> LiveLobby {
     socket.bind(&SocketAddr::from(([127, 0, 0, host], 0)).into()).unwrap();
     socket.connect(&SocketAddr::from((Ipv4Addr::LOCALHOST, port)).into()).unwrap();
     socket.set_read_timeout(Some(PATIENCE)).unwrap();
-    LiveLobby(std::io::BufReader::new(socket.into()))
+    LiveLobby(BufReader::new(socket.into()))
 }
 
 #[test]
@@ -171,13 +173,17 @@ fn behind_haproxy_with_the_documented_configuration_the_server_sees_each_client(
             config.replace(&server, &own.server.listener(name).to_string())
         });
         let Some(_haproxy) = HaProxy::start(&config, ports[5]) else { return };
-        let mut seen = |what: &str, act: &dyn Fn(u8)| {
+        let mut is_logged_from_its_host = |act: &dyn Fn(u8)| {
             let host = hosts.next().unwrap();
             act(host);
-            own.server.wait_for_log(&format!("{what} refused address=\"127.0.0.{host}\""));
+            own.server.wait_for_log(&format!("address=\"127.0.0.{host}\""));
+        };
+        let secure = |host, port| {
+            let certificate = own.path("data/certificate.pem");
+            Secure::over(connect_from(host, port), &certificate, &rustls::version::TLS13)
         };
 
-        seen("console sign-in", &|host| {
+        is_logged_from_its_host(&|host| {
             let mut client = connect_from(host, ports[5]);
             client.send(
                 "POST /api/sign-in?name=x&password=y HTTP/1.0\r\nX-Forwarded-For: 192.0.2.1\r\n\r",
@@ -187,20 +193,39 @@ fn behind_haproxy_with_the_documented_configuration_the_server_sees_each_client(
         if way.is_empty() {
             continue;
         }
-        seen("login", &|host| {
+        is_logged_from_its_host(&|host| {
             let mut client = connect_from(host, ports[0]);
             client.wait_for("TASSERVER");
             client.send("LOGIN x y 0 * test");
             client.wait_for("DENIED");
         });
-        seen("login", &|host| {
-            let certificate = own.path("data/certificate.pem");
-            let plain = connect_from(host, ports[1]);
-            let mut client = Secure::over(plain, &certificate, &rustls::version::TLS13);
+        is_logged_from_its_host(&|host| {
+            let mut client = secure(host, ports[1]);
             client.send("LOGIN x y 0 * test");
             while !client.line().starts_with("DENIED") {}
         });
-        seen("spectator's sign-in", &|host| {
+        is_logged_from_its_host(&|host| {
+            let mut client = secure(host, ports[2]);
+            let command = json!({ "name": "x", "password": "y", "user_agent": "test" });
+            client.send(
+                &json!({ "name": "auth/get_token", "command": command, "message_id": "1" })
+                    .to_string(),
+            );
+            while !client.line().contains("system/failure") {}
+        });
+        is_logged_from_its_host(&|host| {
+            let mut client = connect_from(host, ports[3]);
+            let form = "email=x@example.org&password=y&user_agent=test";
+            client.send(&post("/api/request_token", form));
+            client.wait_for("HTTP/1.1 ");
+        });
+        is_logged_from_its_host(&|host| {
+            let socket = connect_from(host, ports[6]).0.into_inner();
+            let mut client = start_tls(socket, &own.path("data/rlink-root.pem"));
+            client.write_all(login_request(host.into(), "").as_bytes()).unwrap();
+            assert_eq!(read_response(BufReader::new(client)).unwrap().0, 200);
+        });
+        is_logged_from_its_host(&|host| {
             let mut client = connect_from(host, ports[4]);
             client.send(
                 "POST /api/auth/token HTTP/1.0\r\nContent-Length: 17\r\n\r\nname=x&password=y",

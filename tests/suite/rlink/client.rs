@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
@@ -302,25 +303,29 @@ impl Real {
         Self { server, directory, sockets: HashMap::new() }
     }
 
-    pub fn root_path(&self) -> std::path::PathBuf {
+    pub fn root_path(&self) -> PathBuf {
         self.directory.path().join("data/rlink-root.pem")
     }
 
     fn connect(&self) -> Secure {
-        let mut roots = RootCertStore::empty();
-        roots.add(CertificateDer::from_pem_file(self.root_path()).unwrap()).unwrap();
-        let builder = ClientConfig::builder_with_provider(crypto_provider())
-            .with_safe_default_protocol_versions();
-        let config = builder.unwrap().with_root_certificates(roots).with_no_client_auth();
         let socket =
             TcpStream::connect(("127.0.0.1", self.server.listener("rlink").port())).unwrap();
         socket.set_read_timeout(Some(PATIENCE)).unwrap();
         socket.set_nodelay(true).unwrap();
-        StreamOwned::new(
-            ClientConnection::new(Arc::new(config), HOST.try_into().unwrap()).unwrap(),
-            socket,
-        )
+        start_tls(socket, &self.root_path())
     }
+}
+
+pub fn start_tls(socket: TcpStream, root: &Path) -> Secure {
+    let mut roots = RootCertStore::empty();
+    roots.add(CertificateDer::from_pem_file(root).unwrap()).unwrap();
+    let builder = ClientConfig::builder_with_provider(crypto_provider())
+        .with_safe_default_protocol_versions();
+    let config = builder.unwrap().with_root_certificates(roots).with_no_client_auth();
+    StreamOwned::new(
+        ClientConnection::new(Arc::new(config), HOST.try_into().unwrap()).unwrap(),
+        socket,
+    )
 }
 
 impl Backend for Real {
