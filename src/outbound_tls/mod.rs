@@ -1,6 +1,7 @@
 //! TLS to PostgreSQL and NATS, by libpq's rules.
 
 mod legacy_certificates;
+mod renewable;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,10 +13,12 @@ use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::sign::CertifiedKey;
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
 };
+
+use self::renewable::Renewable;
 
 pub enum Trust {
     Anyone,
@@ -33,23 +36,27 @@ pub struct TlsSettings {
 
 #[derive(Debug)]
 struct Verifier {
-    roots: Option<RootCertStore>,
-    /// Empty for the system's roots, which sign only what rustls can verify.
-    roots_in_file: Vec<CertificateDer<'static>>,
+    roots: Option<Renewable<Roots>>,
     checks_name: bool,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
+struct Roots {
+    store: RootCertStore,
+    /// Empty for the system's roots, which sign only what rustls can verify.
+    in_file: Vec<CertificateDer<'static>>,
+}
+
 impl TlsSettings {
-    pub fn client_config(&self) -> anyhow::Result<ClientConfig> {
+    pub fn client_config(self) -> anyhow::Result<ClientConfig> {
         let provider = Arc::new(crypto::aws_lc_rs::default_provider());
         let builder = ClientConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(Verifier::new(&self.trust, &provider)?));
-        Ok(match &self.identity {
+            .with_custom_certificate_verifier(Arc::new(Verifier::new(self.trust, &provider)?));
+        Ok(match self.identity {
             Some((chain, key)) => {
-                let identity = SingleCertAndKey::from(read_identity(chain, key, &provider)?);
+                let identity = Renewable::new(move || read_identity(&chain, &key, &provider))?;
                 builder.with_client_cert_resolver(Arc::new(identity))
             }
             None => builder.with_no_client_auth(),
@@ -86,30 +93,33 @@ fn read_identity(
     Ok(CertifiedKey::new(chain, load().with_context(|| refusal("client key", key))?))
 }
 
+impl Roots {
+    fn read(file: &Path) -> anyhow::Result<Self> {
+        let in_file = read_certificates(file).with_context(|| refusal("root certificate", file))?;
+        let mut store = RootCertStore::empty();
+        store.add_parsable_certificates(in_file.clone());
+        Ok(Self { store, in_file })
+    }
+
+    fn of_system() -> anyhow::Result<Self> {
+        let mut store = RootCertStore::empty();
+        store.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        ensure!(!store.is_empty(), "the system has no root certificates; name a file of them");
+        Ok(Self { store, in_file: Vec::new() })
+    }
+}
+
 impl Verifier {
-    fn new(trust: &Trust, provider: &CryptoProvider) -> anyhow::Result<Self> {
-        let (mut roots, mut roots_in_file) = (RootCertStore::empty(), Vec::new());
-        match trust {
-            Trust::Anyone => {}
+    fn new(trust: Trust, provider: &CryptoProvider) -> anyhow::Result<Self> {
+        let checks_name = matches!(trust, Trust::Named(_));
+        let roots = match trust {
+            Trust::Anyone => None,
             Trust::Signed(file) | Trust::Named(Some(file)) => {
-                roots_in_file =
-                    read_certificates(file).with_context(|| refusal("root certificate", file))?;
-                roots.add_parsable_certificates(roots_in_file.clone());
+                Some(Renewable::new(move || Roots::read(&file))?)
             }
-            Trust::Named(None) => {
-                roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-                ensure!(
-                    !roots.is_empty(),
-                    "the system has no root certificates; name a file of them"
-                );
-            }
-        }
-        Ok(Self {
-            roots: (!matches!(trust, Trust::Anyone)).then_some(roots),
-            roots_in_file,
-            checks_name: matches!(trust, Trust::Named(_)),
-            algorithms: provider.signature_verification_algorithms,
-        })
+            Trust::Named(None) => Some(Renewable::new(Roots::of_system)?),
+        };
+        Ok(Self { roots, checks_name, algorithms: provider.signature_verification_algorithms })
     }
 }
 
@@ -123,11 +133,11 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         let Some(roots) = &self.roots else { return Ok(ServerCertVerified::assertion()) };
-        let name = self.checks_name.then_some(name);
+        let (roots, name) = (roots.current(), self.checks_name.then_some(name));
         let strictly = ParsedCertificate::try_from(own).and_then(|own| {
             verify_server_cert_signed_by_trust_anchor(
                 &own,
-                roots,
+                &roots.store,
                 chain,
                 now,
                 self.algorithms.all,
@@ -135,8 +145,8 @@ impl ServerCertVerifier for Verifier {
             name.map_or(Ok(()), |name| verify_server_name(&own, name))
         });
         match strictly {
-            Err(_) if !self.roots_in_file.is_empty() => {
-                legacy_certificates::verify(own, chain, &self.roots_in_file, name, now)?
+            Err(_) if !roots.in_file.is_empty() => {
+                legacy_certificates::verify(own, chain, &roots.in_file, name, now)?
             }
             verdict => verdict?,
         }

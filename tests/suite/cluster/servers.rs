@@ -136,6 +136,42 @@ fn nats_may_have_a_self_signed_certificate_and_ask_for_one_of_version_1() {
 }
 
 #[test]
+fn renewed_certificates_are_used_from_the_next_connection_on() {
+    let Some((files, postgres)) = make_certificates().zip(Postgres::start()) else { return };
+    let path = |name: &str| files.path().join(name);
+    let [chain, key, root, client, client_key] =
+        ["a.crt", "a.key", "ca.crt", "b.crt", "b.key"].map(path);
+    let install = |names: [&str; 5]| {
+        for (name, to) in names.into_iter().zip([&chain, &key, &root, &client, &client_key]) {
+            std::fs::copy(path(name), to).unwrap();
+        }
+    };
+    install(["plain.crt", "plain.key", "root.crt", "client.crt", "client.key"]);
+    let config = format!(
+        "tls {{ cert_file: {chain:?}, key_file: {key:?}, ca_file: {root:?}, verify: true }}"
+    );
+    let Some(nats) = Nats::start(&config, &[]) else { return };
+    let mut cluster = Cluster { nodes: Vec::new(), nats, postgres };
+    let node = Operated::start(&cluster.config(
+        &format!("tls://localhost:{}", cluster.nats.port),
+        &format!(
+            "cluster.nats_root_certificate = {root:?}\n\
+             cluster.nats_certificate = {client:?}\ncluster.nats_key = {client_key:?}"
+        ),
+    ));
+    let mut reconnect = |count| {
+        cluster.nats.restart();
+        until(|| node.server.log().matches("connected to NATS").count() == count);
+    };
+
+    install(["own-root.crt", "own-root.key", "own-root.crt", "own-root.crt", "own-root.key"]);
+    reconnect(2);
+    std::fs::remove_file(&client_key).unwrap();
+    reconnect(3);
+    node.server.wait_for_log("cannot use the client key");
+}
+
+#[test]
 fn a_nats_that_is_not_on_loopback_needs_tls_unless_the_operator_says_otherwise() {
     let Some((nats, postgres)) = Nats::start("", &[]).zip(Postgres::start()) else { return };
     let cluster = Cluster { nodes: Vec::new(), nats, postgres };
