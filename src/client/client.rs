@@ -151,8 +151,7 @@ impl Client {
 
     /// Stops waiting in every queue.
     pub fn leave_queues(&mut self) {
-        self.queues.forget_all(true);
-        self.ask(Request::LeaveQueue(None));
+        self.withdraw(Request::LeaveQueue(None));
     }
 
     /// Accepts an [`Event::ReadyCheck`].
@@ -162,8 +161,7 @@ impl Client {
 
     /// Declines an [`Event::ReadyCheck`], which leaves every queue and may cost a penalty.
     pub fn decline_match(&mut self) {
-        self.queues.forget_all(true);
-        self.ask(Request::DeclineMatch);
+        self.withdraw(Request::DeclineMatch);
     }
 
     /// Asks for `count` rows of a ladder, from the rank `start`. They come as [`Event::Ladder`].
@@ -218,8 +216,17 @@ impl Client {
         room.send(channel, &message)
     }
 
+    fn withdraw(&mut self, request: Request) {
+        let tag = self.queues.withdraw();
+        self.ask_tagged(request, &tag);
+    }
+
     fn ask(&mut self, request: Request) {
-        if !self.lobby.send(request, Some(GAME_TAG)) {
+        self.ask_tagged(request, GAME_TAG);
+    }
+
+    fn ask_tagged(&mut self, request: Request, tag: &str) {
+        if !self.lobby.send(request, Some(tag)) {
             self.refuse("", "Too many requests are waiting for the server");
         }
     }
@@ -283,6 +290,9 @@ impl Client {
         if let Some(match_id) = tag.and_then(|tag| tag.strip_prefix(REPORT_TAG)) {
             self.follow_receipt(match_id, incoming.as_receipt(), now);
         }
+        if !matches!(incoming, Incoming::Failure(Failure { is_transient: true, .. })) {
+            tag.into_iter().for_each(|tag| self.queues.note_answer(tag));
+        }
         // The game must hear that the last room has closed while its match is still the present one.
         if self.room.is_some() && incoming.place().is_some_and(|place| self.is_new(place)) {
             self.lose_room();
@@ -306,7 +316,7 @@ impl Client {
                 // A login brings a ticket if the room still exists. If none comes, asking settles it.
                 self.room.iter_mut().for_each(|room| room.expect_ticket(now));
             }
-            Event::QueueLeft { .. } => self.queues.forget_all(false),
+            Event::QueueLeft { .. } => self.queues.forget_all(),
             Event::Other { name, message } if name == "matchmaking/requeued" => message["queue_id"]
                 .as_str()
                 .into_iter()
@@ -366,7 +376,7 @@ impl Client {
     fn begin_match(&mut self, place: &Match) -> bool {
         let is_new = self.is_new(place);
         if is_new {
-            self.queues.forget_all(false);
+            self.queues.forget_all();
             self.place = Some(place.clone());
         }
         is_new

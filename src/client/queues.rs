@@ -9,13 +9,17 @@ use crate::lobby::Lobby;
 
 /// A tag that goes on with the queue's name.
 pub const JOIN_TAG: &str = "join ";
+/// A tag that goes on with the count of the game's withdrawals.
+const WITHDRAWAL_TAG: &str = "withdrawal ";
 
 #[derive(Debug, Default)]
 pub struct Queues {
     /// Names or ids.
     wanted: Vec<String>,
-    /// Whether the game has left every queue since its last match. That request may have been lost.
+    /// Whether the game has left every queue, and the server has yet to answer that. It must not
+    /// last longer, since a party's leader may queue the player again unannounced.
     has_left: bool,
+    withdrawals: u64,
     /// Whether the server has said, since the login, which queues the player is still in.
     is_surveyed: bool,
     /// When to ask that.
@@ -47,9 +51,24 @@ impl Queues {
         self.wanted.retain(|wanted| wanted != queue);
     }
 
-    /// `has_left` is false if the server has ended the search.
-    pub fn forget_all(&mut self, has_left: bool) {
-        (self.wanted, self.has_left) = (Vec::new(), has_left);
+    /// For a search that the server has ended.
+    pub fn forget_all(&mut self) {
+        (self.wanted, self.has_left) = (Vec::new(), false);
+    }
+
+    /// Returns the tag for the request that ends the search.
+    pub fn withdraw(&mut self) -> String {
+        (self.wanted, self.has_left) = (Vec::new(), true);
+        self.withdrawals += 1;
+        self.withdrawal_tag()
+    }
+
+    pub fn note_answer(&mut self, tag: &str) {
+        self.has_left = self.has_left && tag != self.withdrawal_tag();
+    }
+
+    fn withdrawal_tag(&self) -> String {
+        format!("{WITHDRAWAL_TAG}{}", self.withdrawals)
     }
 
     /// A match made during a lost connection must be heard of before any queue is joined, or the
@@ -66,15 +85,18 @@ impl Queues {
         self.is_surveyed = true;
         let names = |queue: &Queue, wanted: &String| queue.name == *wanted || queue.id == *wanted;
         let joined = listed.iter().filter(|queue| queue.is_joined);
-        // This also ends a search that waits for another member's return, which no list shows.
-        if self.has_left && self.wanted.is_empty() {
-            lobby.send(Request::LeaveQueue(None), None);
-            return;
-        }
-        for queue in joined.clone().filter(|_| self.has_left) {
-            if !self.wanted.iter().any(|wanted| names(queue, wanted)) {
-                lobby.send(Request::LeaveQueue(Some(&queue.id)), None);
+        let is_wanted = |queue| self.wanted.iter().any(|wanted| names(queue, wanted));
+        let unwanted = match self.has_left {
+            false => Vec::new(),
+            // This also ends a search that waits for another member's return, which no list shows.
+            true if self.wanted.is_empty() => vec![None],
+            true => {
+                joined.clone().filter(|own| !is_wanted(own)).map(|own| Some(&*own.id)).collect()
             }
+        };
+        self.has_left = !unwanted.is_empty();
+        for queue in unwanted {
+            lobby.send(Request::LeaveQueue(queue), Some(&self.withdrawal_tag()));
         }
         for wanted in &self.wanted {
             if !joined.clone().any(|queue| names(queue, wanted)) {

@@ -15,7 +15,8 @@ use crate::support::until;
 const CONFIG: &str = "limits.exempt_addresses = ['127.0.0.1']\nstop.drain_seconds = 0\n\
     queues = [{ id = 1, name = 'duel', require_sealing = true, settings = { mode = 'ctf' } },\n\
               { id = 2, name = 'coop', team_size = 2, team_count = 1, ready_seconds = 0 },\n\
-              { id = 3, name = 'open', ready_seconds = 0 }]\n\
+              { id = 3, name = 'open', ready_seconds = 0 },\n\
+              { id = 4, name = 'doubles', team_size = 2 }]\n\
     ladders = [{ name = 'duel', placement_games = 1 }]";
 
 /// Players whose lobby connections pass through a proxy. All are polled while one is waited for.
@@ -101,6 +102,11 @@ impl Table {
             self.poll();
             self.own.json("queues")[2]["players"] == length
         });
+    }
+
+    fn wait_for_answers(&mut self, player: usize) {
+        self.client(player).request("social/list", &json!({}));
+        expect!(self, player, Event::Other { name, .. } if name == "social/relationships");
     }
 
     fn talk(&mut self, from: usize, to: usize) {
@@ -264,6 +270,29 @@ fn a_planned_restart_does_not_bring_back_a_queue_that_the_game_has_left() {
     table.start_again();
     expect!(table, ada, Event::Other { name, .. } if name == "matchmaking/requeued");
     table.wait_for_queue(0);
+}
+
+#[test]
+fn a_member_who_once_left_a_queue_does_not_end_the_partys_later_search() {
+    let table = &mut Table::new();
+    let [ada, bob] = ["ada", "bob"].map(|name| table.log_in(name).0);
+    table.client(ada).create_party();
+    table.client(ada).invite("bob");
+    let id = expect!(table, bob, Event::Invited(party) => party.id);
+    table.client(bob).accept_invitation(&id);
+    table.client(bob).leave_queues();
+    table.wait_for_answers(bob);
+    table.client(ada).join_queue("doubles");
+    table.wait_for_answers(ada);
+
+    assert!(table.own.server.terminate().success());
+    table.start_again();
+    expect!(table, bob, Event::Other { name, .. } if name == "matchmaking/requeued");
+    // The first answer follows the survey, and the second follows whatever that leads to.
+    table.wait_for_answers(bob);
+    table.wait_for_answers(bob);
+    assert_eq!(table.own.json("queues")[3]["players"], 2);
+    assert!(!table.players[ada].1.iter().any(|event| matches!(event, Event::QueueLeft { .. })));
 }
 
 #[test]
