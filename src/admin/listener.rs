@@ -211,9 +211,11 @@ impl Connection {
             Ok(arrived) => arrived,
             Err(failure) => return Ok(failure.into_answer().into_response()),
         };
-        let (respond, response) = oneshot::channel();
+        // A streamed answer outlasts this future, and a deferred one outlasts the thread.
+        let occupancy = Arc::new(occupancy);
+        let (streaming, (respond, response)) = (occupancy.clone(), oneshot::channel());
         spawn_blocking(move || {
-            let _occupancy = occupancy;
+            let _occupancy = streaming;
             let answer = route(&self.admin, request, body);
             answer.unwrap_or_else(|failure| Answer::Whole(failure.into_answer())).send(respond)
         });
