@@ -25,6 +25,9 @@ pub struct ReadyCheck {
     /// The leaders of the searches on each team.
     pub teams: Vec<Vec<UserId>>,
     undecided: Vec<UserId>,
+    /// Those whom an upgrade has disconnected. They may return with no time left to answer.
+    #[serde(default)]
+    pub interrupted: Vec<UserId>,
     #[serde(with = "As::<Age>")]
     pub deadline: Instant,
     timer: Option<TimerKey>,
@@ -105,6 +108,7 @@ fn add(cx: &mut impl Scope, queue: usize, teams: Vec<Vec<UserId>>) -> (CheckId, 
         queue,
         teams,
         undecided,
+        interrupted: Vec::new(),
         deadline: cx.now(),
         timer,
         reservation,
@@ -141,10 +145,12 @@ pub fn extend_ready_checks(cx: &mut impl Scope, time: Duration) {
 }
 
 pub fn time_out(cx: &mut impl Scope, id: CheckId) {
-    let mut late = cx.matchmaking().checks[&id].undecided.clone();
+    let check = &cx.matchmaking().checks[&id];
+    let mut late = check.undecided.clone();
     // Only an upgrade leaves a player in a check with no connection.
     late.retain(|&user| cx.presence().is_reachable(user));
-    fail(cx, id, &late, &late, QueueExit::TimedOut);
+    let dodgers = late.iter().copied().filter(|user| !check.interrupted.contains(user));
+    fail(cx, id, &late, &Vec::from_iter(dodgers), QueueExit::TimedOut);
 }
 
 /// A check has one timer at a time, which ends with it.

@@ -8,7 +8,7 @@ use muster_model::{Cancellation, Push, QueueExit, QueueId, QueueKey, QueueRef, T
 use serde::{Deserialize, Serialize};
 
 use super::searches::{Entry, Leaving, Position};
-use super::{Matchmaking, Player, Scope, allocations, searches};
+use super::{Matchmaking, Player, Scope, allocations, conditions, searches};
 use crate::{parties, presence};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -66,9 +66,13 @@ pub fn park(cx: &mut impl Scope, record: SearchRecord) {
 
 /// Parks the search of a member who is expected back. A ready check goes on without them.
 pub fn suspend_search(cx: &mut impl Scope, member: UserId) {
-    let state = cx.matchmaking();
-    let leader = state.leaders.get(&member).filter(|_| state.check_of(member).is_err());
-    if let Some(record) = leader.and_then(|&leader| record(cx, leader)) {
+    let state = cx.matchmaking_mut();
+    if let Ok(check) = state.check_of(member) {
+        let interrupted = &mut state.edit_check(check).interrupted;
+        interrupted.extend(Some(member).filter(|member| !interrupted.contains(member)));
+    } else if let Some(record) =
+        state.leaders.get(&member).copied().and_then(|leader| record(cx, leader))
+    {
         searches::leave_entries(cx, record.members[0], |_| true, Leaving::Parked);
         park(cx, record);
     }
@@ -77,6 +81,14 @@ pub fn suspend_search(cx: &mut impl Scope, member: UserId) {
 /// For a member who has logged in. If that ends a parked search's wait, the members are told
 /// which queues they are still in.
 pub fn resume_search(cx: &mut impl Scope, member: UserId) {
+    let state = cx.matchmaking();
+    // They have come back with a client for another game.
+    if let Ok(check) = state.check_of(member)
+        && state.checks[&check].interrupted.contains(&member)
+        && conditions::check_can_play(cx, member, state.checks[&check].queue).is_err()
+    {
+        return searches::drop_search(cx, member);
+    }
     let Some((record, kept, _)) = reenter(cx, member) else { return };
     for queue in kept {
         presence::push(cx, record.members.iter().copied(), Push::Requeued(queue));

@@ -121,6 +121,29 @@ fn a_player_who_stays_connected_for_another_game_has_not_dodged() {
 }
 
 #[test]
+fn a_player_who_returns_for_another_game_leaves_the_ready_check_and_has_not_dodged() {
+    let (mut simulated, [ada, bob]) = in_ready_check("hosted");
+    simulated.ok(ada.line, "matchmaking/accept", json!({}));
+    drop_during_hold(&mut simulated, &[ada.line]);
+    simulated.log_in_by_token("ada");
+    assert_eq!(simulated.pushes(bob.line, "matchmaking/match_cancelled").len(), 1);
+
+    let ada = simulated.gamer("ada");
+    simulated.queue(&ada, "hosted");
+}
+
+#[test]
+fn a_player_who_returns_and_misses_the_ready_check_has_not_dodged_it() {
+    let (mut simulated, [ada, bob]) = in_ready_check("duel");
+    simulated.ok(bob.line, "matchmaking/accept", json!({}));
+    drop_during_hold(&mut simulated, &[ada.line]);
+    let ada = simulated.gamer("ada");
+    simulated.wait(seconds(15));
+    assert_eq!(simulated.pushes(ada.line, "matchmaking/removed").len(), 1);
+    simulated.queue(&ada, "duel");
+}
+
+#[test]
 fn nobody_is_matched_with_a_player_who_has_yet_to_return() {
     let (mut simulated, [ada, bob]) = in_ready_check("duel");
     drop_during_hold(&mut simulated, &[ada.line]);
